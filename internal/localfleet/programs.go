@@ -1,0 +1,162 @@
+package localfleet
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/mod/semver"
+)
+
+const (
+	routeVariable = "ATOLL_FLEET_PROGRAMS"
+	routeConda    = "conda"
+	routeGo       = "go"
+
+	condaKubernetesVersion = "1.34.3"
+)
+
+var kubernetesPrograms = []string{"kube-apiserver", "kube-controller-manager", "kubectl"}
+
+// Programs holds the paths of the programs that a fleet needs.
+type Programs struct {
+	Etcd, APIServer, ControllerManager, Kubectl string
+}
+
+// GetPrograms installs the programs under atoll/ in the user's cache
+// directory, unless they are there already, and reports its work to progress,
+// which may be nil.
+//
+// Kubernetes comes from conda-forge if micromamba is on PATH, and is otherwise
+// built from test/tools/kubernetes; ATOLL_FLEET_PROGRAMS=conda or =go forces
+// the choice. etcd is always built from test/tools/etcd, because conda-forge's
+// is too old to serve the streaming lists that client-go asks for.
+func GetPrograms(ctx context.Context, progress io.Writer) (Programs, error) {
+	_, err := exec.LookPath("micromamba")
+	route, err := chooseRoute(os.Getenv(routeVariable), err == nil)
+	if err != nil {
+		return Programs{}, err
+	}
+	root, err := RepoRoot()
+	if err != nil {
+		return Programs{}, err
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return Programs{}, fmt.Errorf("finding a directory for etcd and Kubernetes: %w", err)
+	}
+	cache = filepath.Join(cache, "atoll")
+
+	etcd, err := etcdFromSource(root)
+	if err != nil {
+		return Programs{}, err
+	}
+	kube := kubernetesFromConda()
+	if route == routeGo {
+		if kube, err = kubernetesFromSource(root); err != nil {
+			return Programs{}, err
+		}
+	}
+	etcdBin, err := etcd.install(ctx, cache, progress)
+	if err != nil {
+		return Programs{}, err
+	}
+	kubeBin, err := kube.install(ctx, cache, progress)
+	if err != nil {
+		return Programs{}, err
+	}
+	return Programs{
+		Etcd:              filepath.Join(etcdBin, "etcd"),
+		APIServer:         filepath.Join(kubeBin, "kube-apiserver"),
+		ControllerManager: filepath.Join(kubeBin, "kube-controller-manager"),
+		Kubectl:           filepath.Join(kubeBin, "kubectl"),
+	}, nil
+}
+
+func chooseRoute(forced string, haveMicromamba bool) (string, error) {
+	switch {
+	case forced == routeGo, forced == "" && !haveMicromamba:
+		return routeGo, nil
+	case forced != routeConda && forced != "":
+		return "", fmt.Errorf("%s is %q: set it to %q or %q, or unset it", routeVariable, forced, routeConda, routeGo)
+	case !haveMicromamba:
+		return "", fmt.Errorf("%s is %q, but micromamba is not on PATH: install it, or unset the variable", routeVariable, forced)
+	default:
+		return routeConda, nil
+	}
+}
+
+func etcdFromSource(root string) (recipe, error) {
+	const module = "go.etcd.io/etcd/server/v3"
+	source := filepath.Join(root, "test", "tools", "etcd")
+	version, err := pinnedVersion(source, module)
+	if err != nil {
+		return recipe{}, err
+	}
+	return recipe{
+		name:     "etcd-" + strings.TrimPrefix(version, "v"),
+		programs: []string{"etcd"},
+		activity: "Building etcd " + version,
+		usually:  "about 2 minutes on 2 cores",
+		advice:   "check that go can download modules",
+		command: func(dir string) (*exec.Cmd, error) {
+			return goBuild(source, dir, "-o", filepath.Join(dir, "bin", "etcd"), module)
+		},
+	}, nil
+}
+
+func kubernetesFromSource(root string) (recipe, error) {
+	source := filepath.Join(root, "test", "tools", "kubernetes")
+	version, err := pinnedVersion(source, "k8s.io/kubernetes")
+	if err != nil {
+		return recipe{}, err
+	}
+	return recipe{
+		name:     "kubernetes-" + strings.TrimPrefix(version, "v"),
+		programs: kubernetesPrograms,
+		activity: "Building Kubernetes " + version,
+		usually:  "about 15 minutes on 2 cores; with micromamba on PATH a ready build is fetched instead",
+		advice:   "check that go can download modules, or put micromamba on PATH",
+		command: func(dir string) (*exec.Cmd, error) {
+			return goBuild(source, dir, "-ldflags", versionFlags(version), "-o", filepath.Join(dir, "bin")+"/", "tool")
+		},
+	}, nil
+}
+
+func kubernetesFromConda() recipe {
+	return recipe{
+		name:     "kubernetes-" + condaKubernetesVersion,
+		programs: kubernetesPrograms,
+		activity: "Fetching Kubernetes v" + condaKubernetesVersion + " from conda-forge",
+		usually:  "under a minute",
+		advice:   "check that micromamba can reach conda-forge, or set " + routeVariable + "=" + routeGo + " to build from source",
+		command: func(dir string) (*exec.Cmd, error) {
+			return exec.Command("micromamba", "create", "-y", "-p", dir, "--override-channels", "-c", "conda-forge",
+				"kubernetes-server="+condaKubernetesVersion, "kubernetes-client="+condaKubernetesVersion), nil
+		},
+	}
+}
+
+// goBuild returns a build in the module at source. It keeps its work files in
+// dir, where those of a killed build are removed with the rest.
+func goBuild(source, dir string, args ...string) (*exec.Cmd, error) {
+	cmd := exec.Command("go", append([]string{"build"}, args...)...)
+	cmd.Dir = source
+	cmd.Env = append(cmd.Environ(), "GOWORK=off", "GOTMPDIR="+dir)
+	return cmd, os.MkdirAll(dir, 0o750)
+}
+
+// versionFlags returns the linker flags without which Kubernetes' programs
+// report v0.0.0.
+func versionFlags(version string) string {
+	major, minor, _ := strings.Cut(strings.TrimPrefix(semver.MajorMinor(version), "v"), ".")
+	var flags []string
+	for _, pkg := range []string{"k8s.io/component-base/version", "k8s.io/client-go/pkg/version"} {
+		flags = append(flags, fmt.Sprintf("-X %[1]s.gitVersion=%[2]s -X %[1]s.gitMajor=%[3]s -X %[1]s.gitMinor=%[4]s", pkg, version, major, minor))
+	}
+	return strings.Join(flags, " ")
+}
