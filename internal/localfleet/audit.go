@@ -1,0 +1,121 @@
+package localfleet
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sync"
+	"time"
+)
+
+// auditPolicy keeps only the RequestReceived stage. It happens once a request,
+// before authorization and before any effect, and in blocking mode the server
+// goes no further until the line is written.
+const auditPolicy = `apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [ResponseStarted, ResponseComplete, Panic]
+rules:
+- level: Metadata
+  users: [` + AtollUser + `, ` + LimitedUser + `]
+`
+
+// Request is a request that an API server received, whatever it answered.
+// Resource, Subresource, Namespace and Name come from the URI alone, so a
+// create by POST has no Name, and a request such as /readyz has none of them.
+type Request struct {
+	User, Verb, Resource, Subresource, Namespace, Name, URI string
+	Time                                                    time.Time
+}
+
+// IsWrite reports whether the verb is one that changes objects. Dry runs and
+// access reviews use such verbs too.
+func (r Request) IsWrite() bool {
+	return slices.Contains([]string{"create", "update", "patch", "delete", "deletecollection"}, r.Verb)
+}
+
+// Requests returns every request of AtollUser and LimitedUser so far, oldest
+// first, across restarts and rebuilds. Whoever has seen a request's effect or
+// its response finds the request here. A request with a bad credential has no
+// user, and so is not among them.
+func (c *Cluster) Requests() ([]Request, error) {
+	requests, err := c.audit.read()
+	if err != nil {
+		return nil, fmt.Errorf("cluster %s: reading the audit log: %w", c.Name, err)
+	}
+	return requests, nil
+}
+
+// auditLog reads a growing audit log, each line once.
+type auditLog struct {
+	path string
+
+	mu       sync.Mutex
+	offset   int64 // the start of the first unread line
+	requests []Request
+}
+
+func (l *auditLog) read() ([]Request, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	file, err := os.Open(l.path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	if _, err := file.Seek(l.offset, io.SeekStart); err != nil {
+		return nil, err
+	}
+	for reader := bufio.NewReader(file); ; {
+		line, err := reader.ReadBytes('\n')
+		if errors.Is(err, io.EOF) {
+			// A half-written last line is read again next time.
+			return slices.Clone(l.requests), nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		l.offset += int64(len(line))
+		// A broken line is that of a request whose server was killed before it
+		// could act on it.
+		if request, ok := parseAuditLine(line); ok {
+			l.requests = append(l.requests, request)
+		}
+	}
+}
+
+// endLine keeps a line that a killed server left half-written from swallowing
+// the next server's first. Call it while no server runs.
+func (l *auditLog) endLine() error {
+	file, err := os.OpenFile(l.path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString("\n")
+	return errors.Join(err, file.Close())
+}
+
+func parseAuditLine(line []byte) (Request, bool) {
+	var event struct {
+		User                     struct{ Username string }
+		Verb, RequestURI         string
+		ObjectRef                struct{ Resource, Subresource, Namespace, Name string }
+		RequestReceivedTimestamp time.Time
+	}
+	if json.Unmarshal(line, &event) != nil {
+		return Request{}, false
+	}
+	return Request{
+		User:        event.User.Username,
+		Verb:        event.Verb,
+		Resource:    event.ObjectRef.Resource,
+		Subresource: event.ObjectRef.Subresource,
+		Namespace:   event.ObjectRef.Namespace,
+		Name:        event.ObjectRef.Name,
+		URI:         event.RequestURI,
+		Time:        event.RequestReceivedTimestamp,
+	}, true
+}
