@@ -1,0 +1,160 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Cluster registers a member with the federation. Deleting it changes nothing in the member.
+//
+// +genclient
+// +genclient:nonNamespaced
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:scope=Cluster,categories=atoll,shortName=member;members
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=`.spec.mode`
+// +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.kubernetesVersion`
+// +kubebuilder:printcolumn:name="Region",type=string,JSONPath=`.status.region`
+// +kubebuilder:printcolumn:name="Nodes",type=integer,JSONPath=`.status.nodeCount`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Zones",type=string,JSONPath=`.status.zones`,priority=1
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+// +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 50 && !self.metadata.name.contains('.')",message="metadata.name must be a DNS label of at most 50 characters"
+type Cluster struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// spec says how to reach the member.
+	// +required
+	Spec ClusterSpec `json:"spec"`
+
+	// status is what the controller last saw of the member. It is written only when it changes.
+	// +optional
+	Status ClusterStatus `json:"status,omitzero"`
+}
+
+// ClusterMode says which side opens the connection between the host and a member.
+//
+// +kubebuilder:validation:Enum=Push
+type ClusterMode string
+
+// ClusterModePush means that the controller dials the member's API server.
+const ClusterModePush ClusterMode = "Push"
+
+// ClusterSpec says how to reach a member.
+//
+// +kubebuilder:validation:XValidation:rule="self.mode != 'Push' || has(self.secretRef)",message="a Push member needs secretRef"
+type ClusterSpec struct {
+	// mode is Push, the default: the controller dials the member. It can't be changed.
+	// +optional
+	// +kubebuilder:default=Push
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="mode is immutable"
+	Mode ClusterMode `json:"mode,omitempty"`
+
+	// apiEndpoint is the https URL of the member's API server, with a path prefix if a gateway needs one.
+	// Unset, it is the server of the kubeconfig in the Secret.
+	// +optional
+	// +kubebuilder:validation:MaxLength=2048
+	// +kubebuilder:validation:XValidation:rule="self.matches('^https://[^/?#@ ]+(/[^?# ]*)?$')",message="apiEndpoint must look like https://host[:port][/prefix], with no user, query or fragment"
+	APIEndpoint string `json:"apiEndpoint,omitempty"`
+
+	// secretRef names the Secret on the host that holds the member's credentials: a kubeconfig (key
+	// kubeconfig, value or config), or token, or tls.crt and tls.key, the last two with an optional ca.crt.
+	// +optional
+	SecretRef *SecretReference `json:"secretRef,omitempty"`
+
+	// clusterID pins the member to the UID of its kube-system namespace: another cluster at the same
+	// address gets nothing. Unset, a member whose ID changes counts as rebuilt and is filled anew.
+	// +optional
+	// +kubebuilder:validation:MaxLength=128
+	ClusterID string `json:"clusterID,omitempty"`
+
+	// accepted, when false, suspends the member: it is neither probed nor written to, and what it holds
+	// stays. Unset means true.
+	// +optional
+	// +kubebuilder:default=true
+	Accepted *bool `json:"accepted,omitempty"`
+}
+
+// SecretReference names a Secret on the host.
+type SecretReference struct {
+	// name is the Secret's name.
+	// +required
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	Name string `json:"name"`
+
+	// namespace is the Secret's namespace. Unset means the controller's own; any other must be listed in
+	// the controller's --credential-namespaces.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	Namespace string `json:"namespace,omitempty"`
+}
+
+// ClusterStatus is what the controller last saw of a member.
+type ClusterStatus struct {
+	// conditions holds Ready, and NodesListed for as long as the member forbids listing its nodes.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=16
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// clusterID is the UID of the member's kube-system namespace. Unset until the member has answered.
+	// +optional
+	// +kubebuilder:validation:MaxLength=128
+	ClusterID string `json:"clusterID,omitempty"`
+
+	// kubernetesVersion is the version of the member's API server.
+	// +optional
+	// +kubebuilder:validation:MaxLength=128
+	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
+
+	// region is the commonest region among the member's nodes when it was chosen. It stays while any node
+	// carries it or no node has a region.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	Region string `json:"region,omitempty"`
+
+	// zones are the zones of the member's nodes, sorted; the first 128 if there are more.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=128
+	// +kubebuilder:validation:items:MaxLength=63
+	Zones []string `json:"zones,omitempty"`
+
+	// nodeCount is the number of nodes in the member. Unset until they have been listed.
+	// +optional
+	NodeCount *int32 `json:"nodeCount,omitempty"`
+}
+
+// The conditions of a Cluster.
+const (
+	// ConditionReady says whether the member answers, is the right cluster, and may be written to.
+	ConditionReady = "Ready"
+	// ConditionNodesListed is present, as False with ReasonUnauthorized, only while the member forbids
+	// listing its nodes, so that its region and zones may be stale.
+	ConditionNodesListed = "NodesListed"
+)
+
+// The reasons of ConditionReady.
+const (
+	ReasonHealthy            = "Healthy"
+	ReasonNeverConnected     = "NeverConnected"
+	ReasonUnhealthy          = "Unhealthy"
+	ReasonUnreachable        = "Unreachable"
+	ReasonUnauthorized       = "Unauthorized"
+	ReasonInvalidCredentials = "InvalidCredentials"
+	ReasonNotAccepted        = "NotAccepted"
+	ReasonDuplicateCluster   = "DuplicateCluster"
+	ReasonIdentityMismatch   = "IdentityMismatch"
+)
+
+// ClusterList is a list of Clusters.
+//
+// +kubebuilder:object:root=true
+type ClusterList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Cluster `json:"items"`
+}
