@@ -1,0 +1,144 @@
+// Package deliverer hands keys to a handler: now, after a delay, or again after a failure.
+//
+// It guarantees that:
+//   - a key is never handled twice at once, and one that is asked for while it is being handled is
+//     handled again afterwards;
+//   - requests for one key merge, and the earliest time wins: starting to handle a key settles every
+//     request made so far, so a handler that still needs a later turn asks for it again;
+//   - a failed key comes back after a jittered delay that doubles up to a cap, and that success or a new
+//     change resets;
+//   - a change overtakes backfills and retries, but never starves them.
+package deliverer
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
+)
+
+const (
+	firstRetry = 250 * time.Millisecond
+	lastRetry  = time.Minute
+	// maxJitter is the share that may be taken off a retry's delay. Taking off keeps the cap exact.
+	maxJitter = 0.25
+)
+
+// Deliverer schedules keys of type K. Its methods may be called from any goroutine, before Run too.
+type Deliverer[K comparable] struct {
+	clock   clock.WithDelayedExecution
+	order   *priorityQueue[K]
+	queue   workqueue.TypedInterface[K]
+	backoff workqueue.TypedRateLimiter[K]
+
+	// mu is never held across a call to the clock, which may run callbacks under a lock of its own.
+	mu sync.Mutex
+	// due holds each waiting key's earliest time. A timer whose time is no longer here does nothing.
+	due map[K]time.Time
+}
+
+// New returns a Deliverer that takes its time from c. It starts no goroutine.
+func New[K comparable](c clock.WithDelayedExecution) *Deliverer[K] {
+	order := newPriorityQueue[K]()
+	return &Deliverer[K]{
+		clock:   c,
+		order:   order,
+		queue:   workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[K]{Queue: order}),
+		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[K](firstRetry, lastRetry),
+		due:     map[K]time.Time{},
+	}
+}
+
+// Deliver asks for key now because something about it changed. It goes ahead of backfills and resets
+// the key's backoff.
+func (d *Deliverer[K]) Deliver(key K) {
+	d.backoff.Forget(key)
+	d.addUrgent(key)
+}
+
+// Backfill asks for key as part of a bulk of work that changes may overtake.
+func (d *Deliverer[K]) Backfill(key K) {
+	d.queue.Add(key)
+}
+
+// DeliverAfter asks for key once delay has passed, and then ahead of backfills.
+func (d *Deliverer[K]) DeliverAfter(key K, delay time.Duration) {
+	d.after(key, delay, d.addUrgent)
+}
+
+// Len returns the number of keys that are due and wait for a worker.
+func (d *Deliverer[K]) Len() int {
+	return d.queue.Len()
+}
+
+// Run calls handle from the given number of goroutines, and retries a key for which it returns an
+// error. When ctx ends, Run drops what still waits and returns once every call has. It may be called once.
+func (d *Deliverer[K]) Run(ctx context.Context, workers int, handle func(context.Context, K) error) {
+	var wg sync.WaitGroup
+	for range workers {
+		wg.Go(func() {
+			for d.next(ctx, handle) {
+			}
+		})
+	}
+	<-ctx.Done()
+	d.queue.ShutDown()
+	wg.Wait()
+}
+
+func (d *Deliverer[K]) next(ctx context.Context, handle func(context.Context, K) error) bool {
+	key, shutDown := d.queue.Get()
+	if shutDown || ctx.Err() != nil {
+		return false
+	}
+	defer d.queue.Done(key)
+
+	d.mu.Lock()
+	delete(d.due, key)
+	d.mu.Unlock()
+
+	if err := handle(ctx, key); err != nil {
+		delay := float64(d.backoff.When(key)) * (1 - maxJitter*rand.Float64())
+		d.after(key, time.Duration(delay), d.Backfill)
+	} else {
+		d.backoff.Forget(key)
+	}
+	return true
+}
+
+func (d *Deliverer[K]) addUrgent(key K) {
+	d.order.promote(key)
+	d.queue.Add(key)
+}
+
+func (d *Deliverer[K]) after(key K, delay time.Duration, add func(K)) {
+	if delay <= 0 {
+		add(key)
+		return
+	}
+	at := d.clock.Now().Add(delay)
+	if !d.setDue(key, at) {
+		return
+	}
+	d.clock.AfterFunc(delay, func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if d.due[key].Equal(at) {
+			add(key)
+		}
+	})
+}
+
+// setDue reports whether at became the key's earliest time.
+func (d *Deliverer[K]) setDue(key K, at time.Time) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if due, waiting := d.due[key]; waiting && !at.Before(due) {
+		return false
+	}
+	d.due[key] = at
+	return true
+}
