@@ -1,0 +1,179 @@
+package cluster
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/golang/glog"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	informers "github.com/atoll-federation/atoll/federation/client/informers/apis/v1alpha1"
+	listers "github.com/atoll-federation/atoll/federation/client/listers/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/controller"
+	"github.com/atoll-federation/atoll/federation/internal/credentials"
+)
+
+const bySecret = "secret"
+
+// Options say how members are reached and probed.
+type Options struct {
+	MonitorPeriod     time.Duration
+	HealthTimeout     time.Duration
+	HealthPath        string
+	Thresholds        Thresholds
+	ZoneRefreshPeriod time.Duration
+
+	// CredentialNamespaces may hold members' Secrets, beside the controller's own.
+	CredentialNamespaces []string
+	Policy               credentials.Policy
+
+	// QPS and Burst limit the requests to each member, probes aside.
+	QPS       float32
+	Burst     int
+	UserAgent string
+}
+
+// Controller syncs Cluster objects.
+type Controller struct {
+	host     controller.Host
+	options  Options
+	observer Observer
+	informer informers.ClusterIndexInformer
+	lister   listers.ClusterLister
+	secrets  *secrets
+	queue    controller.Queue
+	metrics  metrics
+	synced   chan struct{}
+	monitors sync.WaitGroup
+
+	// mu is never held across a request.
+	mu      sync.Mutex
+	records map[string]*record
+}
+
+// NewController returns a controller that tells observer of every member. The caller starts clusters.
+func NewController(host controller.Host, options Options, clusters informers.TypedClusterInformer, core corev1client.CoreV1Interface, observer Observer) (*Controller, error) {
+	c := &Controller{
+		host:     host,
+		options:  options,
+		observer: observer,
+		informer: clusters.TypedInformer(),
+		lister:   clusters.Lister(),
+		queue:    controller.NewQueue(host, "Cluster"),
+		metrics:  newMetrics(host.Metrics),
+		synced:   make(chan struct{}),
+		records:  map[string]*record{},
+	}
+	var err error
+	if c.secrets, err = newSecrets(core, host.Namespace, options, c.secretChanged); err != nil {
+		return nil, err
+	}
+	if err := c.informer.AddTypedIndexers(informers.ClusterIndexers{
+		bySecret: func(cluster *v1alpha1.Cluster) ([]string, error) {
+			return []string{c.secrets.nameFor(cluster).String()}, nil
+		},
+	}); err != nil {
+		return nil, err
+	}
+	if _, err := c.informer.AddTypedEventHandler(controller.OnChange[*v1alpha1.Cluster](c.queue.Deliver)); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Controller) secretChanged(key string) {
+	names, _ := c.informer.GetIndexer().IndexKeys(bySecret, key) // fails only for an unknown index
+	for _, name := range names {
+		c.queue.Deliver(name)
+	}
+}
+
+// Synced is closed once the observer has been told of every member that was registered at the start.
+func (c *Controller) Synced() <-chan struct{} {
+	return c.synced
+}
+
+// Run returns once ctx has ended and no member is dialled any more.
+func (c *Controller) Run(ctx context.Context) {
+	if !cache.WaitFor(ctx, "", c.informer.HasSyncedChecker(), c.secrets.start(ctx)) {
+		return
+	}
+	c.resume()
+	close(c.synced)
+	c.queue.Run(ctx, c.sync)
+
+	c.mu.Lock()
+	for _, r := range c.records {
+		r.disconnect()
+	}
+	c.mu.Unlock()
+	c.monitors.Wait()
+}
+
+// resume publishes every member as its status left it.
+func (c *Controller) resume() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, obj := range c.informer.GetStore().List() {
+		cluster := obj.(*v1alpha1.Cluster)
+		c.publish(c.recordFor(cluster), cluster)
+	}
+}
+
+func (c *Controller) sync(ctx context.Context, name string) error {
+	cluster, err := c.lister.Get(name)
+	if apierrors.IsNotFound(err) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.forget(name)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+
+	var a access
+	if isAccepted(cluster.Spec) {
+		if !c.secrets.watches(cluster) {
+			c.queue.DeliverAfter(name, c.options.MonitorPeriod)
+		}
+		if a, err = c.secrets.access(ctx, cluster); err != nil {
+			return err
+		}
+	}
+	r, status := c.reconcile(cluster, a)
+	if equality.Semantic.DeepEqual(status, cluster.Status) {
+		return nil
+	}
+	updated := cluster.DeepCopy()
+	updated.Status = status
+	written, err := r.writer.Write(ctx, c.host.Client.FederationV1alpha1().Clusters(), updated)
+	if written {
+		c.announce(cluster.Status, updated)
+	}
+	return err
+}
+
+// announce marks the transitions between a status and the one that replaced it.
+func (c *Controller) announce(old v1alpha1.ClusterStatus, cluster *v1alpha1.Cluster) {
+	was := meta.FindStatusCondition(old.Conditions, v1alpha1.ConditionReady)
+	is := meta.FindStatusCondition(cluster.Status.Conditions, v1alpha1.ConditionReady)
+	wasDuplicate := was != nil && was.Reason == v1alpha1.ReasonDuplicateCluster
+	if id := cluster.Status.ClusterID; old.ClusterID != "" && id != "" && id != old.ClusterID && !wasDuplicate {
+		glog.Infof("Member %s was rebuilt: its ID is now %s", cluster.Name, id)
+		c.host.Events.Eventf(cluster, corev1.EventTypeWarning, "Rebuilt", "the cluster ID changed from %s to %s, so the member is filled anew", old.ClusterID, id)
+	}
+	if is.Status == metav1.ConditionUnknown || (was != nil && was.Reason == is.Reason) {
+		return
+	}
+	glog.Infof("Member %s is %s: %s", cluster.Name, is.Reason, is.Message)
+	c.host.Events.Event(cluster, controller.EventType(is), is.Reason, is.Message)
+}

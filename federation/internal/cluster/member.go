@@ -1,0 +1,68 @@
+// Package cluster keeps one connection to each member, probes it, and publishes what it learns: to the
+// Cluster's status, and to an Observer.
+//
+// It guarantees that:
+//   - each member has its own connections and probe loop, so that none delays another;
+//   - a member has a Session only while it is Ready and has proved its identity with the current
+//     credentials;
+//   - a status is written only when it changes, and a restart changes none by itself.
+package cluster
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/metadata"
+)
+
+// Member is a snapshot of one registered member. Nobody changes it.
+type Member struct {
+	Name string
+	// UID is that of the Cluster object.
+	UID types.UID
+	// ID is the UID of the member's kube-system namespace; empty until the member has answered.
+	ID     string
+	Labels map[string]string
+	Region string
+	// Reason is that of the Ready condition.
+	Reason string
+	// Session is nil while the member may not be written to. That includes a Ready member whose identity
+	// is yet to be proved after a restart or a change of credentials.
+	Session *Session
+}
+
+// Observer is told of members. Calls come one at a time and must not block.
+type Observer interface {
+	MemberChanged(Member)
+	MemberRemoved(name string)
+}
+
+// Session is a span of time in which a member is Ready, with one identity and one set of credentials.
+// Watches belong to a session: the next one starts its own.
+type Session struct {
+	conn *connection
+	id   string
+}
+
+// Client returns the member's client, which is limited to --member-qps. Requests have no deadline but
+// their context's.
+func (s *Session) Client() metadata.Interface {
+	return s.conn.client
+}
+
+// Confirm returns nil if the server is still the cluster that this session began with. Call it before a
+// write: a cluster can be replaced between two probes. It costs a request only after a connection ended.
+func (s *Session) Confirm(ctx context.Context) error {
+	id, err := s.conn.knownID(ctx)
+	if err == nil && id != s.id {
+		return fmt.Errorf("the server is now cluster %s, not %s", id, s.id)
+	}
+	return err
+}
+
+// Describe words an error from this member for a status or a log: on one line, with no credential, and
+// the same each time the same thing goes wrong.
+func (s *Session) Describe(err error) string {
+	return s.conn.describe(err)
+}

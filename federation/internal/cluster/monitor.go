@@ -1,0 +1,103 @@
+package cluster
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/golang/glog"
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/utils/clock"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+)
+
+// firstSurveyWait is how long a new member's first probe waits for its survey, so that one status write
+// usually brings Ready together with the region that placements need.
+const firstSurveyWait = 500 * time.Millisecond
+
+// monitor is one member's probe loop, for one set of credentials.
+type monitor struct {
+	name    string
+	options Options
+	clock   clock.WithTicker
+	// conn is nil if the credentials can't be used. Every probe then ends in unusable.
+	conn     *connection
+	unusable verdict
+	// knownID is the cluster whose facts the status holds.
+	knownID   string
+	probeTime prometheus.Observer
+	onProbe   func(outcome)
+	onSurvey  func(survey)
+
+	surveys    sync.WaitGroup
+	surveyDone chan struct{}
+	nextSurvey time.Time
+}
+
+// run probes at once and then every period. It returns once ctx has ended and its goroutines have.
+func (m *monitor) run(ctx context.Context) {
+	defer m.surveys.Wait()
+	ticker := m.clock.NewTicker(m.options.MonitorPeriod)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		m.onProbe(m.probe(ctx))
+		select {
+		case <-ctx.Done():
+		case <-ticker.C():
+		}
+	}
+}
+
+func (m *monitor) probe(ctx context.Context) outcome {
+	if m.conn == nil {
+		return outcome{verdict: m.unusable}
+	}
+	start := m.clock.Now()
+	result := m.conn.probe(ctx, m.options.HealthPath, m.options.HealthTimeout)
+	if ctx.Err() != nil {
+		return result
+	}
+	m.probeTime.Observe(m.clock.Since(start).Seconds())
+
+	if !result.ready() {
+		glog.V(2).Infof("Member %s failed a probe: %s", m.name, result.message)
+		m.nextSurvey = time.Time{}
+		if result.reason == v1alpha1.ReasonUnreachable {
+			// The socket may be hung where the member is not, and HTTP/2 takes 45 s to notice.
+			m.conn.dialer.reset()
+		}
+		return result
+	}
+	isNew := result.id != m.knownID
+	if (isNew || !start.Before(m.nextSurvey)) && m.startSurvey(ctx, result.id) && isNew {
+		select {
+		case <-m.surveyDone:
+		case <-m.clock.After(firstSurveyWait):
+		}
+	}
+	return result
+}
+
+// startSurvey runs a survey beside the probes, which a long node list must not delay. It does nothing
+// and returns false while the last one runs.
+func (m *monitor) startSurvey(ctx context.Context, id string) bool {
+	if m.surveyDone != nil {
+		select {
+		case <-m.surveyDone:
+		default:
+			return false
+		}
+	}
+	done := make(chan struct{})
+	m.surveyDone, m.knownID, m.nextSurvey = done, id, m.clock.Now().Add(m.options.ZoneRefreshPeriod)
+	m.surveys.Go(func() {
+		defer close(done)
+		result, err := m.conn.survey(ctx, id)
+		if err != nil && ctx.Err() == nil {
+			glog.Warningf("Member %s keeps its last version and zones: %s", m.name, m.conn.describe(err))
+		}
+		m.onSurvey(result)
+	})
+	return true
+}

@@ -1,0 +1,99 @@
+package cluster
+
+import (
+	"context"
+	"reflect"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+)
+
+// Everything in this file needs the controller's lock held.
+
+// connect makes r's connection and monitor match a. While the credentials are unusable, the old
+// connection stays: a Secret that comes back within the failure threshold disturbs nothing.
+func (c *Controller) connect(r *record, a access) {
+	if r.stopMonitor != nil && reflect.DeepEqual(a, r.access) {
+		return
+	}
+	if r.stopMonitor != nil {
+		r.stopMonitor()
+		r.health.reconfigured = true
+		if !r.holds && a.credentials != nil {
+			// It may be another cluster now. Until a probe tells, the verdict stays.
+			r.facts, r.seenID, r.health.verdict = v1alpha1.ClusterStatus{}, "", r.ready
+		}
+	}
+	r.access = a
+
+	m := &monitor{
+		name: r.name, options: c.options, clock: c.host.Clock, unusable: a.unusable, knownID: r.id(),
+		probeTime: c.metrics.probeTime.WithLabelValues(r.name),
+	}
+	if a.credentials != nil {
+		var err error
+		if m.conn, err = c.connection(r, a); err != nil {
+			m.unusable = notReady(v1alpha1.ReasonInvalidCredentials, "%s", a.credentials.Redact(err.Error()))
+		}
+	}
+	c.startMonitor(r, m)
+}
+
+func (c *Controller) connection(r *record, a access) (_ *connection, err error) {
+	if r.conn == nil || !reflect.DeepEqual(r.conn.credentials, a.credentials) {
+		r.closeConnection()
+		r.conn, err = newConnection(a.credentials, c.options)
+	}
+	return r.conn, err
+}
+
+func (c *Controller) startMonitor(r *record, m *monitor) {
+	ctx, cancel := context.WithCancel(context.Background())
+	r.stopMonitor = cancel
+
+	// Monitors are stopped under the lock, so a stopped one's last result is always dropped here.
+	report := func(update func() (changed bool)) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if ctx.Err() == nil && update() {
+			c.queue.Deliver(r.name)
+		}
+	}
+	m.onProbe = func(o outcome) {
+		report(func() bool {
+			health, seenID := r.health, r.seenID
+			r.health = health.observe(o.verdict, c.options.Thresholds)
+			if o.ready() {
+				r.seenID = o.id
+			}
+			return r.health != health || r.seenID != seenID
+		})
+	}
+	m.onSurvey = func(s survey) {
+		report(func() bool {
+			changed := !reflect.DeepEqual(s, r.survey)
+			r.survey = s
+			return changed
+		})
+	}
+	c.monitors.Go(func() { m.run(ctx) })
+}
+
+// disconnect ends all traffic to the member.
+func (r *record) disconnect() {
+	if r.stopMonitor != nil {
+		r.stopMonitor()
+		r.stopMonitor = nil
+	}
+	r.closeConnection()
+}
+
+// closeConnection forgets who answered, but not the verdict that followed from it.
+func (r *record) closeConnection() {
+	if r.conn != nil {
+		r.conn.dialer.retire()
+	}
+	r.conn, r.seenID = nil, ""
+	if r.health.verdict != r.ready {
+		r.health = health{verdict: r.ready, reconfigured: true}
+	}
+}

@@ -1,0 +1,81 @@
+package cluster
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/text"
+)
+
+// verdict is a Ready condition, less its times.
+type verdict struct {
+	status          metav1.ConditionStatus
+	reason, message string
+}
+
+var (
+	healthy        = verdict{metav1.ConditionTrue, v1alpha1.ReasonHealthy, "the member answers its probe"}
+	neverConnected = verdict{metav1.ConditionUnknown, v1alpha1.ReasonNeverConnected, "the member has not passed its first probes yet"}
+	notAccepted    = notReady(v1alpha1.ReasonNotAccepted, "spec.accepted is false")
+)
+
+func notReady(reason, format string, args ...any) verdict {
+	return verdict{metav1.ConditionFalse, reason, text.Message(fmt.Sprintf(format, args...))}
+}
+
+func (v verdict) ready() bool {
+	return v.status == metav1.ConditionTrue
+}
+
+// outcome is the result of one probe.
+type outcome struct {
+	verdict
+	// id is the cluster ID, if the probe passed.
+	id string
+}
+
+// probe asks for the health path and then reads kube-system, because /healthz also answers a credential
+// that has lost all its rights.
+func (c *connection) probe(ctx context.Context, healthPath string, timeout time.Duration) outcome {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var id string
+	err := c.get(ctx, healthPath, nil)
+	if err == nil {
+		id, err = c.readID(ctx)
+	}
+	if err != nil {
+		return outcome{verdict: c.diagnose(err, timeout)}
+	}
+	return outcome{verdict: healthy, id: id}
+}
+
+// diagnose keeps faults of configuration apart from Unreachable and Unhealthy, which mean that the
+// member itself is in trouble.
+func (c *connection) diagnose(err error, timeout time.Duration) verdict {
+	cause := c.describe(err)
+	answer, answered := errors.AsType[*answerError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case answered && answer.code == http.StatusUnauthorized:
+		return notReady(v1alpha1.ReasonUnauthorized, "the member refuses the credential; check that it is this member's and has not expired: %s", cause)
+	case answered && answer.code == http.StatusForbidden:
+		return notReady(v1alpha1.ReasonUnauthorized, "the credential lacks a right in the member: %s", cause)
+	case answered, errors.Is(err, errBadAnswer):
+		return notReady(v1alpha1.ReasonUnhealthy, "%s", cause)
+	case untrusted:
+		return notReady(v1alpha1.ReasonInvalidCredentials, "the certificate of %s is not trusted; check the certificate authority in the Secret, and the address: %s", c.endpoint, cause)
+	case isPluginFailure(err):
+		return notReady(v1alpha1.ReasonInvalidCredentials, "%s", cause)
+	case errors.Is(err, context.DeadlineExceeded):
+		return notReady(v1alpha1.ReasonUnreachable, "%s did not answer within %s", c.endpoint, timeout)
+	}
+	return notReady(v1alpha1.ReasonUnreachable, "%s can't be reached: %s", c.endpoint, cause)
+}

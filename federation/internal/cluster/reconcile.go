@@ -1,0 +1,113 @@
+package cluster
+
+import (
+	"maps"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+)
+
+const (
+	// firstVerdictWait is how long a new Cluster may go without a status, to spare the write of
+	// NeverConnected, and to let an older Cluster show that it is the same member.
+	firstVerdictWait = time.Second
+	firstVerdictPoll = 50 * time.Millisecond
+)
+
+// reconcile brings the Cluster's record up to date, publishes the member, and returns the wished status.
+func (c *Controller) reconcile(cluster *v1alpha1.Cluster, a access) (*record, v1alpha1.ClusterStatus) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	r := c.recordFor(cluster)
+	oldID, held := r.id(), r.holds
+	if isAccepted(cluster.Spec) {
+		c.connect(r, a)
+	} else {
+		r.ready = notAccepted
+		r.disconnect()
+	}
+	r.learn(cluster.Spec.ClusterID)
+
+	now := c.host.Clock.Now()
+	holder := c.holder(r)
+	ready := r.judge(cluster.Spec, holder)
+	if r.ready == neverConnected && now.Sub(r.firstSeen) < firstVerdictWait && (ready == neverConnected || ready.ready() && c.hasUnprobedElder(r)) {
+		c.queue.DeliverAfter(r.name, firstVerdictPoll)
+		c.publish(r, cluster)
+		return r, cluster.Status
+	}
+	r.ready, r.holds = ready, holder == r && r.id() != ""
+	if a.credentials == nil && r.ready.status == metav1.ConditionFalse {
+		r.closeConnection()
+	}
+	if r.id() != oldID || r.holds != held {
+		c.wakeRivals(r, oldID)
+	}
+	c.publish(r, cluster)
+	return r, r.status(cluster, now)
+}
+
+// Everything below needs the controller's lock held.
+
+func (c *Controller) recordFor(cluster *v1alpha1.Cluster) *record {
+	r := c.records[cluster.Name]
+	if r == nil || r.uid != cluster.UID {
+		c.forget(cluster.Name)
+		r = newRecord(cluster, c.host.Clock.Now())
+		c.records[cluster.Name] = r
+	}
+	return r
+}
+
+func (c *Controller) forget(name string) {
+	r := c.records[name]
+	if r == nil {
+		return
+	}
+	delete(c.records, name)
+	c.observer.MemberRemoved(name)
+	r.disconnect()
+	c.metrics.forget(name)
+	c.wakeRivals(r, r.id())
+}
+
+func (c *Controller) publish(r *record, cluster *v1alpha1.Cluster) {
+	c.metrics.setReady(r.name, r.ready.ready())
+	old, m := r.published, r.member(cluster.Labels)
+	if old.Name == "" || m.ID != old.ID || m.Region != old.Region || m.Reason != old.Reason || m.Session != old.Session || !maps.Equal(m.Labels, old.Labels) {
+		r.published = m
+		c.observer.MemberChanged(m)
+	}
+}
+
+// holder returns the Cluster that stands for r's member, which is r unless r is a duplicate.
+func (c *Controller) holder(r *record) *record {
+	holder := r
+	for _, other := range c.records {
+		if r.id() != "" && other.id() == r.id() && other.outranks(holder) {
+			holder = other
+		}
+	}
+	return holder
+}
+
+// hasUnprobedElder reports whether an older Cluster might yet turn out to be r's member.
+func (c *Controller) hasUnprobedElder(r *record) bool {
+	for _, other := range c.records {
+		if other.created.Before(r.created) && other.id() == "" && other.ready == neverConnected {
+			return true
+		}
+	}
+	return false
+}
+
+// wakeRivals syncs the other Clusters whose standing depends on r's.
+func (c *Controller) wakeRivals(r *record, oldID string) {
+	for _, other := range c.records {
+		if id := other.id(); other != r && id != "" && (id == oldID || id == r.id()) {
+			c.queue.Deliver(other.name)
+		}
+	}
+}

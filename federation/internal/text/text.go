@@ -1,0 +1,35 @@
+// Package text makes words that came from users or members fit for a status, an event or a log line.
+package text
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+// MaxMessage is the most bytes that a message in a status or an event may take.
+const MaxMessage = 1024
+
+// Line returns s as one line of printable UTF-8 of at most limit bytes. A cut is marked with "...".
+func Line(s string, limit int) string {
+	s = strings.Join(strings.FieldsFunc(s, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
+	s = strings.ToValidUTF8(s, "?")
+	if len(s) <= limit {
+		return s
+	}
+	return strings.ToValidUTF8(s[:limit-len("...")], "") + "..."
+}
+
+// Message is Line with the limit of a message.
+func Message(s string) string {
+	return Line(s, MaxMessage)
+}
+
+// List joins the first few items with commas and counts the rest.
+func List(items []string) string {
+	const shown = 5
+	if len(items) <= shown {
+		return strings.Join(items, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
+}
