@@ -1,0 +1,144 @@
+package delivery
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/utils/clock"
+
+	"github.com/atoll-federation/atoll/federation/internal/cluster"
+)
+
+// Options are the same for every lane.
+type Options struct {
+	// Federation is the value of the federation label.
+	Federation string
+	// Workers is how many bundles a lane works on at once.
+	Workers int
+}
+
+// Target is a member and its lane.
+type Target struct {
+	cluster.Member
+	Lane *Lane
+}
+
+// Listener is the controller of one kind of source. Its methods must neither block nor call back.
+type Listener interface {
+	// TargetsChanged says that a member came, went or changed, so that every source needs placing again.
+	TargetsChanged()
+	// ResultChanged says that a source stands differently in some lane.
+	ResultChanged(Source)
+	// Adopted says that an object in a member was taken over.
+	Adopted(source Source, member, object string)
+}
+
+// Dispatcher keeps one Lane for each member. It is the cluster controller's Observer.
+type Dispatcher struct {
+	options   Options
+	clock     clock.WithDelayedExecution
+	metrics   *metrics
+	listeners map[string]Listener
+	sessions  sync.WaitGroup
+
+	mu sync.Mutex
+	// targets is sorted by name, and replaced rather than changed.
+	targets []Target
+	stopped bool
+}
+
+// NewDispatcher returns a Dispatcher with no members.
+func NewDispatcher(options Options, c clock.WithDelayedExecution, registry prometheus.Registerer) *Dispatcher {
+	d := &Dispatcher{options: options, clock: c, listeners: map[string]Listener{}}
+	d.metrics = newMetrics(registry, d.Targets)
+	return d
+}
+
+// Listen names the controller of a kind of source. It must be called before any member is known.
+func (d *Dispatcher) Listen(kind string, listener Listener) {
+	d.listeners[kind] = listener
+}
+
+func (d *Dispatcher) listenerFor(source Source) Listener {
+	kind, _, _ := strings.Cut(string(source), "/")
+	return d.listeners[kind]
+}
+
+// Federation returns the federation's name.
+func (d *Dispatcher) Federation() string {
+	return d.options.Federation
+}
+
+// Targets returns every member, sorted by name. The caller must not change the slice.
+func (d *Dispatcher) Targets() []Target {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.targets
+}
+
+// Run returns once ctx has ended and every lane's workers and watches have.
+func (d *Dispatcher) Run(ctx context.Context) {
+	<-ctx.Done()
+	d.mu.Lock()
+	d.stopped = true
+	for _, t := range d.targets {
+		t.Lane.connect(nil)
+	}
+	d.mu.Unlock()
+	d.sessions.Wait()
+}
+
+// MemberChanged implements cluster.Observer.
+func (d *Dispatcher) MemberChanged(m cluster.Member) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.stopped {
+		return
+	}
+	targets := slices.Clone(d.targets)
+	i, found := d.find(m.Name)
+	if !found {
+		targets = slices.Insert(targets, i, Target{})
+	}
+	old, lane := targets[i], targets[i].Lane
+	if found && (old.UID != m.UID || old.ID != m.ID) {
+		// Nothing that was known of another cluster holds for this one.
+		lane.connect(nil)
+		lane = nil
+	}
+	if lane == nil {
+		lane = &Lane{member: m.Name, dispatcher: d, metrics: d.metrics.forMember(m.Name), entries: map[Source]*entry{}}
+	}
+	if m.Session == nil {
+		lane.connect(nil)
+	} else if m.Session != old.Session {
+		lane.connect(m.Session)
+	}
+	targets[i] = Target{Member: m, Lane: lane}
+	d.setTargets(targets)
+}
+
+// MemberRemoved implements cluster.Observer.
+func (d *Dispatcher) MemberRemoved(name string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if i, found := d.find(name); found {
+		d.targets[i].Lane.connect(nil)
+		d.metrics.forget(name)
+		d.setTargets(slices.Delete(slices.Clone(d.targets), i, i+1))
+	}
+}
+
+func (d *Dispatcher) find(name string) (int, bool) {
+	return slices.BinarySearchFunc(d.targets, name, func(t Target, name string) int { return strings.Compare(t.Name, name) })
+}
+
+func (d *Dispatcher) setTargets(targets []Target) {
+	d.targets = targets
+	for _, listener := range d.listeners {
+		listener.TargetsChanged()
+	}
+}

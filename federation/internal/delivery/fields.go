@@ -1,0 +1,103 @@
+package delivery
+
+import (
+	"encoding/json"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// fieldSet is a tree of the fields that one manager owns, in the API's FieldsV1 format: "f:name" is a
+// field, "k:{...}" the item of a list with those keys, and "v:..." a value in a set.
+//
+// Whoever changes or removes a field takes it from its owner. So drift shows as a wished field that is
+// missing here, and finding it needs neither the object's values nor its schema.
+type fieldSet map[string]fieldSet
+
+// parseFieldSet returns nil for what it can't read, which then counts as drift.
+func parseFieldSet(raw string) fieldSet {
+	var set fieldSet
+	if json.Unmarshal([]byte(raw), &set) != nil {
+		return nil
+	}
+	return set
+}
+
+// pick returns the entries of values that s has as fields.
+func (s fieldSet) pick(values map[string]string) map[string]string {
+	picked := make(map[string]string, len(s))
+	for key, value := range values {
+		if _, owned := s["f:"+key]; owned {
+			picked[key] = value
+		}
+	}
+	return picked
+}
+
+// ownsFields reports whether s owns every field of an object. Nulls and empty lists wish nothing.
+func (s fieldSet) ownsFields(object map[string]any) bool {
+	for name, value := range object {
+		if list, isList := value.([]any); value == nil || isList && len(list) == 0 {
+			continue
+		}
+		if child, owned := s["f:"+name]; !owned || !child.owns(value) {
+			return false
+		}
+	}
+	return true
+}
+
+// owns takes the set of a field that is owned. With no children, it is owned as a whole.
+func (s fieldSet) owns(value any) bool {
+	if len(s) == 0 {
+		return true
+	}
+	switch value := value.(type) {
+	case map[string]any:
+		return s.ownsFields(value)
+	case []any:
+		// Items are counted as well, since one whose key the server defaults can match another's entry.
+		items := len(s)
+		if _, self := s["."]; self {
+			items--
+		}
+		return items >= len(value) && !slices.ContainsFunc(value, func(item any) bool { return !s.ownsItem(item) })
+	}
+	return true
+}
+
+func (s fieldSet) ownsItem(item any) bool {
+	for element, child := range s {
+		kind, encoded, _ := strings.Cut(element, ":")
+		var identity any
+		if json.Unmarshal([]byte(encoded), &identity) != nil {
+			continue
+		}
+		if kind == "v" && sameJSON(identity, item) {
+			return true
+		}
+		keys, _ := identity.(map[string]any)
+		if object, ok := item.(map[string]any); ok && kind == "k" && hasKeys(object, keys) && child.ownsFields(object) {
+			return true
+		}
+	}
+	return false
+}
+
+// hasKeys allows keys that object leaves to their default, such as a port's protocol.
+func hasKeys(object, keys map[string]any) bool {
+	for name, key := range keys {
+		if value, given := object[name]; given && !sameJSON(key, value) {
+			return false
+		}
+	}
+	return true
+}
+
+// sameJSON compares a value from encoding/json with one from apimachinery, which keeps integers.
+func sameJSON(decoded, value any) bool {
+	if integer, ok := value.(int64); ok {
+		value = float64(integer)
+	}
+	return reflect.DeepEqual(decoded, value)
+}

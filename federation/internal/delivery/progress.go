@@ -1,0 +1,133 @@
+package delivery
+
+import (
+	"slices"
+	"time"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/text"
+)
+
+const (
+	// patience is how long errors that may pass by themselves last before they count as ApplyFailed. It
+	// is longer than a probe takes to notice an outage, so that a member that blinks changes no result.
+	patience = 30 * time.Second
+
+	// freeRepairs in a row are made at once. Each further one waits twice as long, from firstRepairWait
+	// to lastRepairWait, until a repair holds for repairHolds.
+	freeRepairs     = 5
+	firstRepairWait = time.Second
+	lastRepairWait  = time.Minute
+	repairHolds     = 30 * time.Second
+)
+
+// progress is how one bundle stands in one member. Its methods are pure.
+type progress struct {
+	result Result
+	// tried is whether the member may have been offered the source before, in any version.
+	tried bool
+	// converged is whether this bundle has been seen in sync, which makes any further write a repair.
+	converged bool
+	// trouble is nil for a bundle that is at peace, as nearly all are.
+	trouble *trouble
+}
+
+type trouble struct {
+	// failingSince is when the present run of passing errors began.
+	failingSince time.Time
+
+	repairs    int
+	lastRepair time.Time
+	// undone is whether the last repair is known not to have held.
+	undone bool
+	// conflict is reported while repairs are being slowed down.
+	conflict Problem
+}
+
+// repairWait returns how much longer a write must wait.
+func (p progress) repairWait(now time.Time) time.Duration {
+	if p.trouble == nil || p.trouble.repairs <= freeRepairs {
+		return 0
+	}
+	wait := min(firstRepairWait<<min(p.trouble.repairs-freeRepairs-1, 16), lastRepairWait)
+	return max(0, p.trouble.lastRepair.Add(wait).Sub(now))
+}
+
+// next is what a lane must do after an attempt.
+type next struct {
+	// retry asks for another attempt after the backoff, and after for one at a set time.
+	retry bool
+	after time.Duration
+}
+
+// advance returns the progress after an attempt that ended at now.
+func (p progress) advance(try attempt, r report, now time.Time) (progress, next) {
+	var t trouble
+	if p.trouble != nil {
+		t = *p.trouble
+	}
+	held := try.holdWrites && slices.ContainsFunc(r.problems, func(p Problem) bool { return p.Reason == v1alpha1.ReasonFieldConflict })
+	t.countRepairs(r, p.converged, held, now)
+	p.tried, p.trouble = true, &t
+
+	then := next{retry: len(r.problems) > 0 && !held}
+	switch {
+	case slices.ContainsFunc(r.problems, isProgressing):
+		p.result = t.whileFailing(p.result, r.problems, now)
+	case t.repairs > freeRepairs && (held || len(r.problems) == 0):
+		p.result, t.failingSince = Result{Settled: true, Problems: []Problem{t.conflict}}, time.Time{}
+	default:
+		p.result, t.failingSince = Result{Settled: true, Problems: r.problems}, time.Time{}
+		p.converged = p.converged || len(r.problems) == 0
+	}
+	switch {
+	case held:
+		then.after = max(p.repairWait(now), time.Millisecond)
+	case t.repairs > 0 && !t.undone:
+		then.after = t.lastRepair.Add(repairHolds).Sub(now)
+	}
+	if t == (trouble{}) {
+		p.trouble = nil
+	}
+	return p, then
+}
+
+func (t *trouble) countRepairs(r report, converged, held bool, now time.Time) {
+	if t.repairs > 0 && !t.undone && now.Sub(t.lastRepair) >= repairHolds {
+		*t = trouble{failingSince: t.failingSince}
+	}
+	t.undone = held
+	if !converged || len(r.changes) == 0 {
+		return
+	}
+	t.repairs++
+	t.lastRepair = now
+	if t.repairs == freeRepairs+1 {
+		message := "something in the member keeps undoing Atoll's changes, so repairs are slowed down"
+		if others := r.changes[0].others; others != "" {
+			message += "; its other field managers are " + others
+		}
+		t.conflict = Problem{Object: r.changes[0].object.String(), Reason: v1alpha1.ReasonFieldConflict, Message: text.Message(message)}
+	}
+}
+
+// whileFailing returns the result for problems of which some may pass by themselves. An earlier answer
+// stands until patience runs out.
+func (t *trouble) whileFailing(earlier Result, problems []Problem, now time.Time) Result {
+	if t.failingSince.IsZero() {
+		t.failingSince = now
+	}
+	if now.Sub(t.failingSince) < patience {
+		if earlier.Settled {
+			return earlier
+		}
+		return Result{Problems: problems}
+	}
+	failed := slices.Clone(problems)
+	for i := range failed {
+		if isProgressing(failed[i]) {
+			failed[i].Reason = v1alpha1.ReasonApplyFailed
+		}
+	}
+	return Result{Settled: true, Problems: failed}
+}
