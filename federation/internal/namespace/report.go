@@ -1,0 +1,59 @@
+package namespace
+
+import (
+	"context"
+	"time"
+
+	"github.com/golang/glog"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/controller"
+)
+
+const (
+	// A status waits statusGrace for the members' answers, so that a change costs the host one write and
+	// not one for each member. It goes on waiting, up to maxStatusWait, for a lane that is busy but moving.
+	statusGrace   = 2 * time.Second
+	maxStatusWait = 30 * time.Second
+)
+
+// holdStatus returns how much longer a status should wait for answers that are still owed.
+func (r *record) holdStatus(lastAnswer, now time.Time) time.Duration {
+	if r.waitingSince.IsZero() {
+		r.waitingSince = now
+	}
+	grace := max(r.waitingSince.Sub(now), lastAnswer.Sub(now)) + statusGrace
+	return min(grace, r.waitingSince.Add(maxStatusWait).Sub(now))
+}
+
+func (c *Controller) writeStatus(ctx context.Context, r *record, source *v1alpha1.FederatedNamespace, status v1alpha1.FederatedNamespaceStatus) error {
+	if equality.Semantic.DeepEqual(status, source.Status) {
+		r.waitingSince = time.Time{}
+		return nil
+	}
+	updated := *source // shallow, since the client only encodes it
+	updated.Status = status
+	written, err := r.writer.Write(ctx, c.host.Client.FederationV1alpha1().FederatedNamespaces(), &updated)
+	if !written {
+		return err
+	}
+	r.waitingSince = time.Time{}
+	was := meta.FindStatusCondition(source.Status.Conditions, v1alpha1.ConditionSynced)
+	if is := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionSynced); isNews(was, is) {
+		glog.V(1).Infof("%s %s is %s: %s", kind, source.Name, is.Reason, is.Message)
+		c.host.Events.Event(source, controller.EventType(is), is.Reason, is.Message)
+	}
+	return nil
+}
+
+// isNews reports whether a change of Synced deserves an event: a problem or its end does. The ordinary
+// way to Synced doesn't, since that would double the writes to the host.
+func isNews(was, is *metav1.Condition) bool {
+	if was == nil || was.Reason == v1alpha1.ReasonProgressing {
+		return is.Reason != v1alpha1.ReasonSynced && is.Reason != v1alpha1.ReasonProgressing
+	}
+	return is.Reason != was.Reason && is.Reason != v1alpha1.ReasonProgressing
+}
