@@ -1,0 +1,26 @@
+// Package logging sends Atoll's log (glog) and client-go's (klog) to standard error, in one format.
+package logging
+
+import (
+	"errors"
+	"flag"
+	"strconv"
+
+	_ "github.com/golang/glog" // registers its flags with the flag package
+	"k8s.io/klog/v2"
+)
+
+// maxClientVerbosity keeps client-go from logging bodies, Secrets included, as it does from level 8.
+const maxClientVerbosity = 7
+
+// Setup must be called before anything is logged.
+func Setup(verbosity int) error {
+	// klog's flags have the same names as glog's, so they need a set of their own.
+	clientFlags := flag.NewFlagSet("klog", flag.ContinueOnError)
+	klog.InitFlags(clientFlags)
+	return errors.Join(
+		flag.Set("logtostderr", "true"),
+		flag.Set("v", strconv.Itoa(verbosity)),
+		clientFlags.Set("v", strconv.Itoa(min(verbosity, maxClientVerbosity))),
+	)
+}

@@ -1,0 +1,83 @@
+package manager
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/golang/glog"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/utils/clock"
+
+	"github.com/atoll-federation/atoll/federation/client/clientset/scheme"
+	"github.com/atoll-federation/atoll/federation/client/informers"
+	"github.com/atoll-federation/atoll/federation/internal/cluster"
+	"github.com/atoll-federation/atoll/federation/internal/controller"
+	"github.com/atoll-federation/atoll/federation/internal/delivery"
+	"github.com/atoll-federation/atoll/federation/internal/namespace"
+)
+
+// runControllers is the leader's work. It returns once ctx has ended and no worker runs.
+func runControllers(ctx context.Context, o *options, clients *hostClients, m *monitoring) error {
+	m.enter(syncingCaches)
+	events := record.NewBroadcaster()
+	defer events.Shutdown()
+	events.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: clients.core.Events("")})
+	host := controller.Host{
+		Client:    clients.atoll,
+		Namespace: o.namespace,
+		Events:    events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: userAgent}),
+		Metrics:   m.registry,
+		Clock:     clock.RealClock{},
+	}
+
+	factory := informers.NewSharedInformerFactoryWithOptions(clients.atoll, 0, informers.WithTransform(dropManagedFields))
+	api := factory.Federation().V1alpha1()
+	dispatcher := delivery.NewDispatcher(o.delivery, host.Clock, host.Metrics)
+	clusters, err := cluster.NewController(host, o.cluster, api.Clusters(), clients.core, dispatcher)
+	if err != nil {
+		return err
+	}
+	namespaces, err := namespace.NewController(host, api.FederatedNamespaces(), dispatcher)
+	if err != nil {
+		return err
+	}
+
+	// Nobody waits for the informers to end: they only read, and can sleep through a minute of backoff.
+	factory.StartWithContext(ctx)
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	wg.Go(func() { dispatcher.Run(ctx) })
+	wg.Go(func() { clusters.Run(ctx) })
+	if awaitSync(ctx, clusters.Synced(), "Clusters and the Secrets in "+o.namespace) && awaitSync(ctx, namespaces.Synced(), "FederatedNamespaces") {
+		glog.Infof("Running the federation %s", o.delivery.Federation)
+		m.enter(working)
+		namespaces.Run(ctx)
+	}
+	return nil
+}
+
+// awaitSync returns false if ctx ends first.
+func awaitSync(ctx context.Context, synced <-chan struct{}, what string) bool {
+	for reminder := time.Tick(10 * time.Second); ; {
+		select {
+		case <-synced:
+			return true
+		case <-ctx.Done():
+			return false
+		case <-reminder:
+			glog.Warningf("The host has not listed its %s yet, so nothing is delivered; check that this credential may list and watch them", what)
+		}
+	}
+}
+
+// dropManagedFields saves memory. An update without them leaves the stored ones alone.
+func dropManagedFields(obj any) (any, error) {
+	if object, ok := obj.(metav1.Object); ok {
+		object.SetManagedFields(nil)
+	}
+	return obj, nil
+}

@@ -1,0 +1,109 @@
+package manager
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/client/clientset"
+)
+
+// preflightTimeout is how long the host has to answer at the start.
+const preflightTimeout = 15 * time.Second
+
+// hostClients share their connections. Each has a rate limit of its own.
+type hostClients struct {
+	address string
+	atoll   clientset.Interface
+	core    corev1client.CoreV1Interface
+	leases  coordinationv1.LeasesGetter
+}
+
+func loadHostConfig(o *options) (*rest.Config, error) {
+	if o.kubeconfig == "" && o.context == "" && o.master == "" {
+		if config, err := rest.InClusterConfig(); err == nil {
+			return config, nil
+		}
+	}
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = o.kubeconfig
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: o.context, ClusterInfo: clientcmdapi.Cluster{Server: o.master}}
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("no host is configured: run in a pod with a service account token, or give --kubeconfig")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the host's kubeconfig: %w", err)
+	}
+	return config, nil
+}
+
+func newHostClients(o *options) (*hostClients, error) {
+	config, err := loadHostConfig(o)
+	if err != nil {
+		return nil, err
+	}
+	config.QPS, config.Burst, config.UserAgent = o.hostQPS, o.hostBurst, o.cluster.UserAgent
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("the host's kubeconfig: %w", err)
+	}
+	h := &hostClients{address: config.Host}
+	var errs [3]error
+	h.atoll, errs[0] = clientset.NewForConfigAndClient(config, httpClient)
+	h.core, errs[1] = corev1client.NewForConfigAndClient(config, httpClient)
+	h.leases, errs[2] = coordinationv1.NewForConfigAndClient(config, httpClient)
+	return h, errors.Join(errs[:]...)
+}
+
+// preflight says what to do about a host that Atoll can't run on. It returns the federation's name.
+func (h *hostClients) preflight(ctx context.Context, o *options) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
+	defer cancel()
+
+	var served metav1.APIResourceList
+	err := h.core.RESTClient().Get().AbsPath("/apis", v1alpha1.SchemeGroupVersion.String()).Do(ctx).Into(&served)
+	if err != nil && !apierrors.IsNotFound(err) {
+		return "", h.explain(err)
+	}
+	for _, resource := range []string{"clusters", "federatednamespaces"} {
+		if !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == resource }) {
+			return "", fmt.Errorf("the host %s lacks the CRD %s: install Atoll's CRDs with kubectl apply -f deploy/crds, or choose another host with --context",
+				h.address, v1alpha1.Resource(resource))
+		}
+	}
+
+	// The right to read namespaces is needed only for the federation's default name.
+	if _, err := h.core.Namespaces().Get(ctx, o.namespace, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+		return "", fmt.Errorf("the host %s has no namespace %s: run kubectl create namespace %[2]s, or give --namespace", h.address, o.namespace)
+	}
+	if o.delivery.Federation != "" {
+		return o.delivery.Federation, nil
+	}
+	system, err := h.core.Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	if err != nil {
+		return "", fmt.Errorf("reading kube-system, whose UID names the federation unless --federation-name does: %w", h.explain(err))
+	}
+	return string(system.UID), nil
+}
+
+func (h *hostClients) explain(err error) error {
+	switch {
+	case apierrors.IsUnauthorized(err):
+		return fmt.Errorf("the host %s refuses the credential; check that it has not expired: %w", h.address, err)
+	case apierrors.IsForbidden(err):
+		return fmt.Errorf("the credential lacks a right on the host %s; docs/flags.md lists those it needs: %w", h.address, err)
+	}
+	return fmt.Errorf("the host %s is unreachable; check that it is up, and --kubeconfig, --context and --master: %w", h.address, err)
+}

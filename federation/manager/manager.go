@@ -1,0 +1,92 @@
+// Package manager is the controller-manager program: its flags, and the wiring of its controllers.
+package manager
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/golang/glog"
+
+	"github.com/atoll-federation/atoll/federation/internal/leader"
+	"github.com/atoll-federation/atoll/federation/internal/logging"
+	"github.com/atoll-federation/atoll/federation/internal/version"
+)
+
+const (
+	program = "controller-manager"
+	// userAgent names the program in requests and events, and is the name of its Lease.
+	userAgent = "atoll-" + program
+
+	usage = `Atoll's controller-manager probes the members that are registered on a host cluster, and keeps the
+host's FederatedNamespaces in them.
+
+Usage:
+  controller-manager [flags]
+
+Example:
+  controller-manager --context host
+
+Flags:
+`
+)
+
+// Main runs the controller-manager until SIGINT or SIGTERM, and returns its exit status: 0 after a clean
+// shutdown, 1 after a failure, and 2 for wrong flags. args are those after the program's name.
+func Main(args []string) int {
+	o, err := parseFlags(args)
+	switch {
+	case err != nil:
+		fmt.Fprintf(os.Stderr, "%s: %v\nSee %[1]s --help.\n", program, err)
+		return 2
+	case o.help:
+		fmt.Print(usage, new(options).flags().FlagUsagesWrapped(110))
+		return 0
+	case o.version:
+		fmt.Println(userAgent, version.String())
+		return 0
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // so that a second signal ends the process at once
+	if err := run(ctx, o); err != nil && ctx.Err() == nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", program, err)
+		return 1
+	}
+	glog.Info("Stopped")
+	return 0
+}
+
+func run(ctx context.Context, o *options) error {
+	if err := logging.Setup(o.verbosity); err != nil {
+		return err
+	}
+	o.cluster.UserAgent = userAgent + "/" + version.String()
+	clients, err := newHostClients(o)
+	if err != nil {
+		return err
+	}
+	glog.Infof("Starting %s on the host %s", o.cluster.UserAgent, clients.address)
+
+	m := newMonitoring()
+	if o.httpAddress != "" {
+		stop, err := m.serve(o.httpAddress, o.profiling)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
+	if o.delivery.Federation, err = clients.preflight(ctx, o); err != nil {
+		return err
+	}
+
+	work := func(ctx context.Context) error { return runControllers(ctx, o, clients, m) }
+	if !o.leaderElect {
+		return work(ctx)
+	}
+	m.enter(standingBy)
+	return leader.Election{Timings: o.election, Leases: clients.leases, Namespace: o.namespace, Name: userAgent}.Run(ctx, work)
+}
