@@ -1,0 +1,44 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+MODULE  := github.com/atoll-federation/atoll
+LDFLAGS := -X $(MODULE)/federation/internal/version.stamped=$(VERSION)
+GENERATED := deploy/crds federation/client federation/apis/v1alpha1/zz_generated.deepcopy.go
+
+.DEFAULT_GOAL := help
+.PHONY: help build demo test test-unit test-e2e programs lint generate verify
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build the programs into bin/
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+demo: build ## Run a federation of three members on this machine, until Ctrl-C
+	go build -o bin/ ./test/demo
+	@exec bin/demo
+
+test: test-unit test-e2e ## Run every test
+
+# One package at a time, since some start API servers.
+test-unit: programs ## Run the unit tests, with the race detector
+	go test -race -p 1 $$(go list ./... | grep -v /test/e2e)
+
+test-e2e: programs ## Drive the built controller-manager on the local fleet; RUN=regexp picks tests
+	go test -count=1 -timeout 20m -v -run '$(RUN)' ./test/e2e
+
+programs: ## Get etcd and Kubernetes for the local fleet into the user's cache folder
+	@go run ./test/programs
+
+lint: ## Run go vet and golangci-lint on all code
+	go vet ./...
+	"$$(go -C test/tools/lint tool -n golangci-lint)" run ./...
+
+generate: ## Write the CRDs and the Go client anew
+	test/tools/generate.sh .
+
+verify: ## Fail if a generated file or go.mod is stale
+	@set -e; fresh=$$(mktemp -d); trap 'rm -rf "$$fresh"' EXIT; \
+	test/tools/generate.sh "$$fresh"; \
+	for path in $(GENERATED); do \
+		diff -ru "$$path" "$$fresh/$$path" || { echo "$$path is stale: run make generate" >&2; exit 1; }; \
+	done
+	go mod tidy -diff

@@ -1,0 +1,23 @@
+// Command programs gets the local fleet's etcd and Kubernetes. Tests would get them too, but go test hides
+// the progress, and a first build can outlast its timeout.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/atoll-federation/atoll/internal/localfleet"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	_, err := localfleet.GetPrograms(ctx, os.Stderr)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
