@@ -1,0 +1,123 @@
+package delivery
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+)
+
+var testOwner = Owner{Federation: "fed", Source: "FederatedNamespace/team", SourceUID: "source-1"}
+
+func namespaceObject(name string, labels map[string]string) Object {
+	return Object{Resource: corev1.SchemeGroupVersion.WithResource("namespaces"), Kind: "Namespace", ObjectName: cache.ObjectName{Name: name}, Labels: labels}
+}
+
+func mustBundle(t *testing.T, owner Owner, objects ...Object) *Bundle {
+	t.Helper()
+	b, err := NewBundle(owner, objects...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return b
+}
+
+type edit = func(*metav1.PartialObjectMetadata)
+
+// applied returns the namespace "team" as it is after Atoll has applied the label team=a, and after edits.
+func applied(edits ...edit) *metav1.PartialObjectMetadata {
+	object := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
+		Name: "team", UID: "object-1", ResourceVersion: "10",
+		Labels:      map[string]string{"team": "a", "atoll.dev/federation": "fed", "kubernetes.io/metadata.name": "team"},
+		Annotations: map[string]string{"atoll.dev/source": "FederatedNamespace/team", "atoll.dev/source-uid": "source-1"},
+		ManagedFields: []metav1.ManagedFieldsEntry{{
+			Manager: "atoll", Operation: metav1.ManagedFieldsOperationApply,
+			FieldsV1: metav1.NewFieldsV1(`{"f:metadata":{
+				"f:labels":{"f:team":{},"f:dropped":{},"f:atoll.dev/federation":{}},
+				"f:annotations":{"f:atoll.dev/source":{},"f:atoll.dev/source-uid":{},"f:atoll.dev/adopted":{}}}}`),
+		}},
+	}}
+	for _, edit := range edits {
+		edit(object)
+	}
+	return object
+}
+
+// label sets a label, or removes it if the value is empty. So does annotation.
+func label(key, value string) edit {
+	return func(o *metav1.PartialObjectMetadata) { setOrDelete(o.Labels, key, value) }
+}
+
+func annotation(key, value string) edit {
+	return func(o *metav1.PartialObjectMetadata) { setOrDelete(o.Annotations, key, value) }
+}
+
+func setOrDelete(m map[string]string, key, value string) {
+	if m[key] = value; value == "" {
+		delete(m, key)
+	}
+}
+
+func TestDecide(t *testing.T) {
+	noLabel, noSource := label("atoll.dev/federation", ""), annotation("atoll.dev/source", "")
+	neverApplied := func(o *metav1.PartialObjectMetadata) { o.ManagedFields = nil }
+	terminating := func(o *metav1.PartialObjectMetadata) { o.DeletionTimestamp = &metav1.Time{} }
+
+	for _, c := range []struct {
+		name string
+		live *metav1.PartialObjectMetadata
+		// Each is an action or a reason.
+		refusing, adopting string
+	}{
+		{"absent", nil, "create", "create"},
+		{"as wished", applied(), "", ""},
+		{"with a label of others", applied(label("mesh", "on")), "", ""},
+		{"adopted earlier", applied(annotation("atoll.dev/adopted", "true")), "", ""},
+		{"a label differs", applied(label("team", "b")), "update", "update"},
+		{"a label is no longer wished", applied(label("dropped", "x")), "update", "update"},
+		{"applied by an earlier source of this name", applied(annotation("atoll.dev/source-uid", "source-0")), "update", "update"},
+		{"its field managers were cleared", applied(neverApplied), "update", "update"},
+		{"the federation label was removed", applied(noLabel), "update", "update"},
+		{"the source annotation was removed", applied(noSource), "update", "update"},
+		{"both marks were removed", applied(noLabel, noSource), "Conflict", "adopt"},
+		{"somebody copied the label", applied(noSource, neverApplied), "Conflict", "adopt"},
+		{"another federation's", applied(label("atoll.dev/federation", "other")), "Conflict", "Conflict"},
+		{"another source's", applied(annotation("atoll.dev/source", "FederatedNamespace/x")), "Conflict", "Conflict"},
+		{"another source's, less its label", applied(noLabel, annotation("atoll.dev/source", "FederatedNamespace/x")), "Conflict", "Conflict"},
+		{"terminating", applied(terminating), "Terminating", "Terminating"},
+		{"terminating and unmarked", applied(terminating, noLabel, noSource), "Terminating", "Terminating"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			var live *observed
+			if c.live != nil {
+				live = observe(c.live)
+			}
+			for adopt, want := range map[bool]string{false: c.refusing, true: c.adopting} {
+				owner := testOwner
+				owner.Adopt = adopt
+				bundle := mustBundle(t, owner, namespaceObject("team", map[string]string{"team": "a"}))
+				if d := decide(owner, &bundle.objects[0], live); string(d.action)+d.reason != want {
+					t.Errorf("with Adopt %t: got %+v, want %q", adopt, d, want)
+				}
+			}
+		})
+	}
+}
+
+func TestNewBundleLeavesItsInputAlone(t *testing.T) {
+	labels := map[string]string{"team": "a"}
+	mustBundle(t, testOwner, namespaceObject("team", labels))
+	if len(labels) != 1 {
+		t.Errorf("the caller's labels became %v", labels)
+	}
+}
+
+func TestContentDigestIsSalted(t *testing.T) {
+	object, other := namespaceObject("team", nil), testOwner
+	object.Content, other.SourceUID = map[string]any{"data": "same"}, "source-2"
+	a, b := mustBundle(t, testOwner, object).objects[0].Annotations[annotationDigest], mustBundle(t, other, object).objects[0].Annotations[annotationDigest]
+	if a == "" || a == b {
+		t.Errorf("two sources have the digests %q and %q", a, b)
+	}
+}
