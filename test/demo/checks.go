@@ -1,0 +1,122 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+)
+
+func answersOK(url string) check {
+	return func(ctx context.Context) error {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+		if err != nil {
+			return err
+		}
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		if response.StatusCode != http.StatusOK {
+			return fmt.Errorf("%s answered %s: %q", url, response.Status, body)
+		}
+		return err
+	}
+}
+
+// haveReason holds if the members' Ready conditions have that reason, and are True only for Healthy.
+func (d *demo) haveReason(reason string, members ...member) check {
+	return d.eachStatus(members, func(_ member, status v1alpha1.ClusterStatus) error {
+		ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
+		if ready == nil || ready.Reason != reason || (ready.Status == metav1.ConditionTrue) != (reason == v1alpha1.ReasonHealthy) {
+			return fmt.Errorf("its Ready condition is %s", describe(ready))
+		}
+		return nil
+	})
+}
+
+func (d *demo) haveZones(members ...member) check {
+	return d.eachStatus(members, func(m member, status v1alpha1.ClusterStatus) error {
+		if status.Region != m.region || !slices.Equal(status.Zones, m.zones) {
+			return fmt.Errorf("the region is %q and the zones are %v", status.Region, status.Zones)
+		}
+		return nil
+	})
+}
+
+func (d *demo) eachStatus(members []member, judge func(member, v1alpha1.ClusterStatus) error) check {
+	return func(ctx context.Context) error {
+		for _, m := range members {
+			cluster, err := d.host.FederationV1alpha1().Clusters().Get(ctx, m.name, metav1.GetOptions{})
+			if err == nil {
+				err = judge(m, cluster.Status)
+			}
+			if err != nil {
+				return fmt.Errorf("member %s: %w", m.name, err)
+			}
+		}
+		return nil
+	}
+}
+
+// haveNamespace asks the members themselves, so it doesn't rest on what Atoll reports.
+func haveNamespace(name string, wished labels.Set, members ...member) check {
+	return func(ctx context.Context) error {
+		for _, m := range members {
+			namespace, err := m.cluster.Client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
+			if err != nil {
+				return fmt.Errorf("member %s: %w", m.name, err)
+			}
+			if has := labels.Set(namespace.Labels); !wished.AsSelector().Matches(has) {
+				return fmt.Errorf("member %s: the namespace %s has the labels %s", m.name, name, has)
+			}
+		}
+		return nil
+	}
+}
+
+// isSynced holds if the source's status is current and counts every member as in sync.
+func (d *demo) isSynced(name string) check {
+	return d.sourceStatus(name, func(status v1alpha1.FederatedNamespaceStatus) bool {
+		return meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionSynced) && int(status.Synced) == len(d.members)
+	})
+}
+
+// waitsFor holds if the source's status is current, and names m as not Ready and no other member.
+func (d *demo) waitsFor(name string, m member) check {
+	return d.sourceStatus(name, func(status v1alpha1.FederatedNamespaceStatus) bool {
+		return meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionSynced) && int(status.Synced) == len(d.members)-1 &&
+			len(status.Problems) == 1 && status.Problems[0].Cluster == m.name && status.Problems[0].Reason == v1alpha1.ReasonClusterNotReady
+	})
+}
+
+func (d *demo) sourceStatus(name string, holds func(v1alpha1.FederatedNamespaceStatus) bool) check {
+	return func(ctx context.Context) error {
+		source, err := d.host.FederationV1alpha1().FederatedNamespaces().Get(ctx, name, metav1.GetOptions{})
+		switch {
+		case err != nil:
+			return err
+		case source.Status.ObservedGeneration != source.Generation:
+			return fmt.Errorf("fedns %s: the status describes generation %d, not %d", name, source.Status.ObservedGeneration, source.Generation)
+		case !holds(source.Status):
+			return fmt.Errorf("fedns %s: Synced is %s", name, describe(meta.FindStatusCondition(source.Status.Conditions, v1alpha1.ConditionSynced)))
+		}
+		return nil
+	}
+}
+
+func describe(c *metav1.Condition) string {
+	if c == nil {
+		return "not set"
+	}
+	return fmt.Sprintf("%s (%s): %s", c.Status, c.Reason, c.Message)
+}

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/atoll-federation/atoll/federation/client/clientset"
+	"github.com/atoll-federation/atoll/internal/localfleet"
+)
+
+const logTailLines = 25
+
+// demo is what the steps have started so far. A field is nil until its step has set it.
+type demo struct {
+	// abort ends the tour, or the wait after it, with a cause.
+	abort context.CancelCauseFunc
+
+	fleet   *localfleet.Fleet
+	host    clientset.Interface
+	members []member
+	manager *manager
+
+	// acted is when the latest action began. The times on screen count from it.
+	acted time.Time
+}
+
+func (d *demo) tour(ctx context.Context) error {
+	steps := []struct {
+		title string
+		run   func(context.Context) error
+	}{
+		{"Start a host and three members", d.startFleet},
+		{"Run the controller-manager", d.runManager},
+		{"Register the members", d.registerMembers},
+		{"Federate a namespace", d.federate},
+		{"Repair drift", d.repairDrift},
+		{"Hang a member", d.hangMember},
+		{"Let it catch up", d.resumeMember},
+	}
+
+	fmt.Println("Atoll keeps what you declare on one Kubernetes cluster, the host, in many others, the members.")
+	fmt.Println("This tour runs real API servers on 127.0.0.1. Each \"ok\" is a check that held, with the time")
+	fmt.Println("since the action before it began.")
+	began := time.Now()
+	for i, step := range steps {
+		fmt.Printf("\n== %d/%d. %s\n\n", i+1, len(steps), step.title)
+		if err := step.run(ctx); err != nil {
+			return fmt.Errorf("step %d (%s): %w", i+1, step.title, err)
+		}
+	}
+	fmt.Printf("\nEvery step held. The tour took %s.\n", since(began))
+	return nil
+}
+
+// act announces an action that kubectl doesn't take, and starts the clock.
+func (d *demo) act(format string, args ...any) {
+	say(format, args...)
+	d.acted = time.Now()
+}
+
+// reportFailure must precede close, which removes the log.
+func (d *demo) reportFailure(err error) {
+	fmt.Fprintf(os.Stderr, "\nFAILED: %v\n", err)
+	if d.manager != nil {
+		fmt.Fprintf(os.Stderr, "\nThe controller-manager's log ends:\n%s\n", d.manager.logTail(logTailLines))
+	}
+}
+
+func (d *demo) close() error {
+	if d.manager != nil {
+		d.manager.process.Kill()
+	}
+	if d.fleet == nil {
+		return nil
+	}
+	if err := d.fleet.Close(); err != nil {
+		return err
+	}
+	fmt.Printf("\nStopped every process and removed %s.\n", d.fleet.Dir)
+	return nil
+}
+
+func say(format string, args ...any) {
+	fmt.Printf(format+"\n", args...)
+}
+
+func since(t time.Time) string {
+	return fmt.Sprintf("%.2fs", time.Since(t).Seconds())
+}
