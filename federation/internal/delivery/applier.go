@@ -87,12 +87,12 @@ func (a *applier) apply(ctx context.Context, try attempt) report {
 		if blockedNamespaces[object.Namespace] {
 			continue
 		}
-		d, live, err := a.applyObject(ctx, try, object)
+		d, err := a.applyObject(ctx, try, object)
 		if err != nil {
 			d = blocked(reasonFor(err), "%s", a.member.Describe(err))
 		}
 		if d.action != leave {
-			r.changes = append(r.changes, change{object: object, action: d.action, others: live.others})
+			r.changes = append(r.changes, change{object: object, action: d.action, others: d.others})
 		}
 		if d.reason != "" {
 			r.problems = append(r.problems, Problem{Object: object.String(), Reason: d.reason, Message: text.Message(d.message)})
@@ -104,11 +104,11 @@ func (a *applier) apply(ctx context.Context, try attempt) report {
 	return r
 }
 
-// applyObject returns what it did, and the object as it then is.
-func (a *applier) applyObject(ctx context.Context, try attempt, object *markedObject) (decision, *observed, error) {
+// applyObject acts on what the watch saw, and on a live read where that is not enough. It returns what it did.
+func (a *applier) applyObject(ctx context.Context, try attempt, object *markedObject) (decision, error) {
 	watch := a.watch(object.Resource)
 	if err := watch.await(ctx); err != nil {
-		return decision{}, nil, err
+		return decision{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
 	defer cancel()
@@ -116,18 +116,18 @@ func (a *applier) applyObject(ctx context.Context, try attempt, object *markedOb
 	cached := watch.store.get(object.ObjectName)
 	var refusal error
 	if cached != nil || try.first {
-		d, now, err := a.act(ctx, try, object, cached, &watch.store)
+		d, err := a.act(ctx, try, object, cached, &watch.store)
 		if !mayBeMistaken(err) {
-			return d, now, err
+			return d, err
 		}
 		refusal = err
 	}
 	live, err := a.read(ctx, object)
 	if err != nil {
-		return decision{}, nil, err
+		return decision{}, err
 	}
 	if refusal != nil && sameVersion(live, cached) {
-		return decision{}, nil, refusal
+		return decision{}, refusal
 	}
 	return a.act(ctx, try, object, live, &watch.store)
 }
@@ -142,17 +142,17 @@ func sameVersion(a, b *observed) bool {
 	return a == b || a != nil && b != nil && a.version == b.version
 }
 
-func (a *applier) act(ctx context.Context, try attempt, object *markedObject, live *observed, s *store) (decision, *observed, error) {
+func (a *applier) act(ctx context.Context, try attempt, object *markedObject, live *observed, s *store) (decision, error) {
 	d := decide(try.bundle.owner, object, live)
 	if d.action == leave {
-		return d, live, nil
+		return d, nil
 	}
 	if try.holdWrites {
-		return blocked(v1alpha1.ReasonFieldConflict, "it keeps being changed back"), live, nil
+		return blocked(v1alpha1.ReasonFieldConflict, "it keeps being changed back"), nil
 	}
 	now, err := a.write(ctx, object, d.action, live)
 	if err != nil {
-		return decision{}, nil, err
+		return decision{}, err
 	}
 	if now.federation == a.federation {
 		s.wrote(object.ObjectName, now)
@@ -160,7 +160,7 @@ func (a *applier) act(ctx context.Context, try attempt, object *markedObject, li
 	if now.metadataDigest != object.metadataDigest {
 		d.reason, d.message = v1alpha1.ReasonFieldConflict, "the member's admission control changes or drops its labels or annotations as they are applied"
 	}
-	return d, now, nil
+	return d, nil
 }
 
 func (a *applier) client(object *markedObject) metadata.ResourceInterface {

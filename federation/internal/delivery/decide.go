@@ -18,7 +18,9 @@ const (
 
 // decision is an action, or else the reason why the object must be left although it is not as wished.
 type decision struct {
-	action          action
+	action action
+	// others names the other field managers of an object that is updated.
+	others          string
 	reason, message string
 }
 
@@ -46,7 +48,7 @@ func decide(owner Owner, wished *markedObject, live *observed) decision {
 	case !ours:
 		return blocked(v1alpha1.ReasonConflict, "it already exists and is not Atoll's; set conflictPolicy: Adopt to take it over")
 	case !live.matches(wished):
-		return decision{action: update}
+		return decision{action: update, others: live.others}
 	}
 	return decision{}
 }

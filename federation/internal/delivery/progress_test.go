@@ -72,11 +72,12 @@ func TestRepairsThatAreUndoneSlowDown(t *testing.T) {
 		l.want(t, synced, next{after: 30 * time.Second})
 	}
 	l.after(0, written)
-	for _, seconds := range []time.Duration{1, 2, 4, 8, 16, 32, 60, 60} {
+	for _, seconds := range []int{1, 2, 4, 8, 16, 32, 60, 60} {
+		wait := time.Duration(seconds) * time.Second
 		l.want(t, fought, next{after: 30 * time.Second})
 		l.after(0, written)
-		l.want(t, fought, next{after: seconds * time.Second})
-		l.after(seconds*time.Second, written)
+		l.want(t, fought, next{after: wait})
+		l.after(wait, written)
 	}
 
 	l.after(29*time.Second, report{})

@@ -13,8 +13,8 @@ func TestStore(t *testing.T) {
 	at := func(version string, edits ...edit) *metav1.PartialObjectMetadata {
 		return applied(append(edits, func(o *metav1.PartialObjectMetadata) { o.ResourceVersion = version })...)
 	}
-	wrote := func(s *store, version string) error {
-		s.wrote(name, observe(at(version)))
+	write := func(s *store) error {
+		s.wrote(name, observe(at("12")))
 		return nil
 	}
 	drifted := label("team", "b")
@@ -26,12 +26,12 @@ func TestStore(t *testing.T) {
 		version string
 		changes bool
 	}{
-		{"a write shows before the watch brings it", func(s *store) error { return wrote(s, "12") }, "12", false},
-		{"the echo of a write is no change", func(s *store) error { return errors.Join(wrote(s, "12"), s.Update(at("12"))) }, "12", false},
-		{"an older event doesn't undo a write", func(s *store) error { return errors.Join(wrote(s, "12"), s.Update(at("11", drifted))) }, "12", false},
-		{"an older deletion doesn't undo a write", func(s *store) error { return errors.Join(wrote(s, "12"), s.Delete(at("11"))) }, "12", false},
-		{"an older list doesn't undo a write", func(s *store) error { return errors.Join(wrote(s, "12"), s.Replace(nil, "11")) }, "12", false},
-		{"a late answer brings no deleted object back", func(s *store) error { return errors.Join(s.Delete(at("13")), wrote(s, "12")) }, "", true},
+		{"a write shows before the watch brings it", write, "12", false},
+		{"the echo of a write is no change", func(s *store) error { return errors.Join(write(s), s.Update(at("12"))) }, "12", false},
+		{"an older event doesn't undo a write", func(s *store) error { return errors.Join(write(s), s.Update(at("11", drifted))) }, "12", false},
+		{"an older deletion doesn't undo a write", func(s *store) error { return errors.Join(write(s), s.Delete(at("11"))) }, "12", false},
+		{"an older list doesn't undo a write", func(s *store) error { return errors.Join(write(s), s.Replace(nil, "11")) }, "12", false},
+		{"a late answer brings no deleted object back", func(s *store) error { return errors.Join(s.Delete(at("13")), write(s)) }, "", true},
 		{"drift is a change", func(s *store) error { return s.Update(at("11", drifted)) }, "11", true},
 		{"a label of others is none", func(s *store) error { return s.Update(at("11", label("mesh", "on"))) }, "11", false},
 		{"a list shows a missed deletion", func(s *store) error { return s.Replace(nil, "11") }, "", true},
