@@ -60,3 +60,14 @@ func (c *Cluster) Rebuild(ctx context.Context) error {
 	c.etcdPrefix = newEtcdPrefix(c.Name)
 	return c.start(ctx)
 }
+
+// StopControllers ends the controller manager until Restart or Rebuild, so that
+// a test can fill the cluster without it reacting to every object.
+func (c *Cluster) StopControllers() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.controllerManager != nil {
+		c.controllerManager.Kill()
+		c.controllerManager = nil
+	}
+}

@@ -1,0 +1,77 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/atoll-federation/atoll/internal/localfleet"
+)
+
+// audit counts the controller-manager's requests from a point in time on.
+type audit struct {
+	e     *env
+	start map[*localfleet.Cluster]int
+}
+
+// audit starts counting on the host, the members and any others.
+func (e *env) audit(others ...*localfleet.Cluster) *audit {
+	e.Helper()
+	a := &audit{e: e, start: map[*localfleet.Cluster]int{}}
+	for _, c := range append(others, host, eu, us, ap) {
+		all, err := c.Requests()
+		e.check(err)
+		a.start[c] = len(all)
+	}
+	return a
+}
+
+func (a *audit) requests(c *localfleet.Cluster, keep func(localfleet.Request) bool) []localfleet.Request {
+	a.e.Helper()
+	all, err := c.Requests()
+	a.e.check(err)
+	return slices.DeleteFunc(all[a.start[c]:], func(r localfleet.Request) bool { return !keep(r) })
+}
+
+// writes leaves leader election aside.
+func (a *audit) writes(c *localfleet.Cluster) []string {
+	a.e.Helper()
+	var writes []string
+	for _, r := range a.requests(c, func(r localfleet.Request) bool { return r.IsWrite() && r.Resource != "leases" }) {
+		writes = append(writes, fmt.Sprintf("%s %s %s", r.Verb, r.Resource, r.Name))
+	}
+	return writes
+}
+
+// wantNoWrites checks the given clusters, or else all.
+func (a *audit) wantNoWrites(in ...*localfleet.Cluster) {
+	a.e.Helper()
+	for c := range a.start {
+		if writes := a.writes(c); len(writes) > 0 && (len(in) == 0 || slices.Contains(in, c)) {
+			a.e.Errorf("%s got writes, want none: %q", c.Name, writes)
+		}
+	}
+}
+
+// count returns how many requests c got with a verb for a resource.
+func (a *audit) count(c *localfleet.Cluster, verb, resource string) int {
+	a.e.Helper()
+	return len(a.requests(c, func(r localfleet.Request) bool { return r.Verb == verb && r.Resource == resource }))
+}
+
+// awaitProbes is the clock of tests that show that nothing happens: it returns after c has been probed
+// n more times.
+func (e *env) awaitProbes(c *localfleet.Cluster, n int) {
+	e.Helper()
+	a := e.audit(c)
+	e.eventually(fmt.Sprintf("%d probes of %s", n, c.Name), func() error {
+		got := len(a.requests(c, func(r localfleet.Request) bool { return r.URI == "/healthz" }))
+		return unless(got >= n, "it has had %d", got)
+	})
+}
+
+// settle outlasts everything that the controller-manager holds back: a status waits 2 s at most in a
+// quiet fleet.
+func (e *env) settle(c *localfleet.Cluster) {
+	e.Helper()
+	e.awaitProbes(c, 15)
+}

@@ -1,0 +1,105 @@
+package e2e
+
+import (
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/atoll-federation/atoll/internal/localfleet"
+)
+
+func TestMemberOutage(t *testing.T) {
+	for name, outage := range map[string]struct{ begin, end func(*env) }{
+		"hung": {func(e *env) { e.hang(us) }, func(e *env) { e.check(us.Resume()) }},
+		"dead": {func(e *env) { e.check(us.Kill()) }, func(e *env) { e.check(us.Restart(e.ctx)) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := newEnv(t)
+			m := e.start()
+			e.join(eu, us, ap)
+			idle, edited, added := e.federated(spec{}, 3), e.federated(spec{}, 3), unique("added")
+
+			a := e.audit()
+			outage.begin(e)
+			e.patchSource(edited, `{"spec":{"labels":{"team":"a"}}}`)
+			e.federate(added, spec{})
+			for _, c := range []*localfleet.Cluster{eu, ap} {
+				e.awaitLabels(c, edited, stringMap{"team": "a"})
+				e.awaitLabels(c, added, nil)
+			}
+			e.awaitMember("us", "Unreachable")
+			e.awaitSource(edited, "ClusterNotReady", 2, 3, "us", "Unreachable")
+			e.awaitSource(added, "ClusterNotReady", 2, 3, "us", "Unreachable")
+
+			// A restart in the middle of it changes nothing, and shutting down doesn't wait for the member.
+			e.settle(eu)
+			m.stop()
+			restarted := e.audit()
+			e.start()
+			e.settle(eu)
+			restarted.wantNoWrites(host, eu, ap)
+
+			outage.end(e)
+			e.awaitLabels(us, edited, stringMap{"team": "a"})
+			e.awaitSource(edited, "Synced", 3, 3)
+			e.awaitSource(added, "Synced", 3, 3)
+			for _, c := range []*localfleet.Cluster{host, us} {
+				e.wantEqual("writes for the source that was in sync", 0, len(a.requests(c, func(r localfleet.Request) bool { return r.IsWrite() && r.Name == idle })))
+			}
+		})
+	}
+}
+
+func TestHostListsFailOrHang(t *testing.T) {
+	e := newEnv(t)
+	m := e.start()
+	e.join(eu)
+	name := e.federated(spec{}, 1)
+	e.settle(eu)
+	m.stop()
+	g := e.gateway(host)
+	kubeconfig := e.writeFile("kubeconfig", e.kubeconfigThrough(g), 0o600)
+
+	for _, resource := range []string{"clusters", "federatednamespaces", "secrets"} {
+		for _, fault := range []string{"fail", "hang"} {
+			e.run(resource+" "+fault, func(e *env) {
+				var tries atomic.Int32
+				mended := make(chan struct{})
+				g.intercept(func(w http.ResponseWriter, r *http.Request) bool {
+					if !strings.HasSuffix(r.URL.Path, "/"+resource) {
+						return false
+					}
+					tries.Add(1)
+					if fault == "fail" {
+						http.Error(w, "etcd is away", http.StatusInternalServerError)
+						return true
+					}
+					select {
+					case <-mended:
+					case <-r.Context().Done():
+					}
+					return false
+				})
+				a := e.audit()
+				m := e.launch("--kubeconfig", kubeconfig)
+				e.eventually("the other lists", func() error {
+					watches := a.requests(host, func(r localfleet.Request) bool { return r.Verb == "watch" })
+					return unless(tries.Load() > 0 && len(watches) >= 2, "%d of them were asked for", len(watches))
+				})
+				if _, err := m.get("/readyz"); err == nil {
+					e.Error("/readyz passes before the caches are filled")
+				}
+				e.succeeds(m.get("/healthz"))
+
+				g.intercept(nil)
+				close(mended)
+				e.eventually("/readyz", func() error { _, err := m.get("/readyz"); return err })
+				e.awaitProbes(eu, 5)
+				m.stop()
+				a.wantNoWrites()
+				e.awaitSource(name, "Synced", 1, 1)
+			})
+		}
+	}
+}
