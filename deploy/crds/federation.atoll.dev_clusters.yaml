@@ -52,8 +52,9 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Cluster registers a member with the federation. Deleting it changes
-          nothing in the member.
+        description: |-
+          Cluster registers a member with the federation. Deleting it changes nothing
+          in the member.
         properties:
           apiVersion:
             description: |-
@@ -78,13 +79,14 @@ spec:
               accepted:
                 default: true
                 description: |-
-                  accepted, when false, suspends the member: it is neither probed nor written to, and what it holds
-                  stays. Unset means true.
+                  accepted, when false, suspends the member: it is neither probed nor written
+                  to, and what it holds stays. Unset means true.
                 type: boolean
               apiEndpoint:
                 description: |-
-                  apiEndpoint is the https URL of the member's API server, with a path prefix if a gateway needs one.
-                  Unset, it is the server of the kubeconfig in the Secret.
+                  apiEndpoint is the https URL of the member's API server, with a path prefix
+                  if a gateway needs one. Unset, it is the server of the kubeconfig in the
+                  Secret.
                 maxLength: 2048
                 type: string
                 x-kubernetes-validations:
@@ -93,14 +95,16 @@ spec:
                   rule: self.matches('^https://[^/?#@ ]+(/[^?# ]*)?$')
               clusterID:
                 description: |-
-                  clusterID pins the member to the UID of its kube-system namespace: another cluster at the same
-                  address gets nothing. Unset, a member whose ID changes counts as rebuilt and is filled anew.
+                  clusterID pins the member to the UID of its kube-system namespace: another
+                  cluster at the same address gets nothing. Unset, a member whose ID changes
+                  counts as rebuilt and is filled anew.
                 maxLength: 128
                 type: string
               mode:
                 default: Push
-                description: 'mode is Push, the default: the controller dials the
-                  member. It can''t be changed.'
+                description: |-
+                  mode is Push, the default: the controller dials the member. It can't be
+                  changed.
                 enum:
                 - Push
                 type: string
@@ -109,8 +113,9 @@ spec:
                   rule: self == oldSelf
               secretRef:
                 description: |-
-                  secretRef names the Secret on the host that holds the member's credentials: a kubeconfig (key
-                  kubeconfig, value or config), or token, or tls.crt and tls.key, the last two with an optional ca.crt.
+                  secretRef names the Secret on the host that holds the member's credentials:
+                  a kubeconfig (key kubeconfig, value or config), or token, or tls.crt and
+                  tls.key, the last two with an optional ca.crt.
                 properties:
                   name:
                     description: name is the Secret's name.
@@ -119,8 +124,8 @@ spec:
                     type: string
                   namespace:
                     description: |-
-                      namespace is the Secret's namespace. Unset means the controller's own; any other must be listed in
-                      the controller's --credential-namespaces.
+                      namespace is the Secret's namespace. Unset means the controller's own; any
+                      other must be listed in the controller's --credential-namespaces.
                     maxLength: 63
                     type: string
                 required:
@@ -131,17 +136,20 @@ spec:
             - message: a Push member needs secretRef
               rule: self.mode != 'Push' || has(self.secretRef)
           status:
-            description: status is what the controller last saw of the member. It
-              is written only when it changes.
+            description: |-
+              status is what the controller last saw of the member. It is written only
+              when it changes.
             properties:
               clusterID:
-                description: clusterID is the UID of the member's kube-system namespace.
-                  Unset until the member has answered.
+                description: |-
+                  clusterID is the UID of the member's kube-system namespace. Unset until the
+                  member has answered.
                 maxLength: 128
                 type: string
               conditions:
-                description: conditions holds Ready, and NodesListed for as long as
-                  the member forbids listing its nodes.
+                description: |-
+                  conditions holds Ready, and NodesListed for as long as the member forbids
+                  listing its nodes.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -207,19 +215,21 @@ spec:
                 maxLength: 128
                 type: string
               nodeCount:
-                description: nodeCount is the number of nodes in the member. Unset
-                  until they have been listed.
+                description: |-
+                  nodeCount is the number of nodes in the member. Unset until they have been
+                  listed.
                 format: int32
                 type: integer
               region:
                 description: |-
-                  region is the commonest region among the member's nodes when it was chosen. It stays while any node
-                  carries it or no node has a region.
+                  region is the commonest region among the member's nodes when it was chosen.
+                  It stays while any node carries it or no node has a region.
                 maxLength: 63
                 type: string
               zones:
-                description: zones are the zones of the member's nodes, sorted; the
-                  first 128 if there are more.
+                description: |-
+                  zones are the zones of the member's nodes, sorted; the first 128 if there
+                  are more.
                 items:
                   maxLength: 63
                   type: string

@@ -42,8 +42,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          FederatedNamespace keeps a namespace of the same name in the members. Deleting it leaves the
-          namespace in every member as it is.
+          FederatedNamespace keeps a namespace of the same name in the members.
+          Deleting it leaves the namespace in every member as it is.
         properties:
           apiVersion:
             description: |-
@@ -71,15 +71,16 @@ spec:
                 additionalProperties:
                   type: string
                 description: |-
-                  annotations are set on the namespace in each member, by the same rules as labels. Together they may
-                  take 128 KiB.
+                  annotations are set on the namespace in each member, by the same rules as
+                  labels. Together they may take 128 KiB.
                 maxProperties: 256
                 type: object
               conflictPolicy:
                 default: Refuse
                 description: |-
-                  conflictPolicy says what to do in a member that already has an unmarked namespace of this name:
-                  Refuse, the default, leaves it untouched and reports a Conflict; Adopt takes it over.
+                  conflictPolicy says what to do in a member that already has an unmarked
+                  namespace of this name: Refuse, the default, leaves it untouched and
+                  reports a Conflict; Adopt takes it over.
                 enum:
                 - Refuse
                 - Adopt
@@ -88,18 +89,20 @@ spec:
                 additionalProperties:
                   type: string
                 description: |-
-                  labels are set on the namespace in each member. One that is dropped here is removed there; labels
-                  that others set are left alone. Keys under atoll.dev/ are reserved.
+                  labels are set on the namespace in each member. One that is dropped here is
+                  removed there; labels that others set are left alone. Keys under atoll.dev/
+                  are reserved.
                 maxProperties: 256
                 type: object
               placement:
                 description: |-
-                  placement selects the members that get the namespace. Unset means every member. A member that leaves
-                  the placement keeps the namespace as it is.
+                  placement selects the members that get the namespace. Unset means every
+                  member. A member that leaves the placement keeps the namespace as it is.
                 properties:
                   clusterNames:
-                    description: clusterNames lists members by name. Unset means any;
-                      an empty list is refused.
+                    description: |-
+                      clusterNames lists members by name. Unset means any; an empty list is
+                      refused.
                     items:
                       maxLength: 50
                       minLength: 1
@@ -109,8 +112,9 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                   clusterSelector:
-                    description: clusterSelector selects members by the labels of
-                      their Cluster. Unset or empty means any.
+                    description: |-
+                      clusterSelector selects members by the labels of their Cluster. Unset or
+                      empty means any.
                     properties:
                       matchExpressions:
                         description: matchExpressions is a list of label selector
@@ -156,8 +160,9 @@ spec:
                     type: object
                     x-kubernetes-map-type: atomic
                   regions:
-                    description: regions selects members by status.region. Unset means
-                      any; an empty list is refused.
+                    description: |-
+                      regions selects members by status.region. Unset means any; an empty list is
+                      refused.
                     items:
                       maxLength: 63
                       minLength: 1
@@ -244,13 +249,15 @@ spec:
                 type: integer
               placementDigest:
                 description: |-
-                  placementDigest is an opaque digest of the members that placed counts. A restarted controller tells
-                  from it whether this status covers a member that it can't reach.
+                  placementDigest is an opaque digest of the members that placed counts. A
+                  restarted controller tells from it whether this status covers a member that
+                  it can't reach.
                 maxLength: 64
                 type: string
               problems:
-                description: problems says why members are not in sync, those that
-                  need a person first; at most 20.
+                description: |-
+                  problems says why members are not in sync, those that need a person first;
+                  at most 20.
                 items:
                   description: Problem is why a source is not as wished in one member.
                   properties:
@@ -263,13 +270,15 @@ spec:
                       maxLength: 1024
                       type: string
                     object:
-                      description: object is the object at fault, as Kind/name. Unset
-                        if the problem is the whole member's.
+                      description: |-
+                        object is the object at fault, as Kind/name. Unset if the problem is the
+                        whole member's.
                       maxLength: 320
                       type: string
                     reason:
-                      description: reason is Conflict, FieldConflict, ApplyFailed,
-                        Terminating, ClusterNotReady or Progressing.
+                      description: |-
+                        reason is Conflict, FieldConflict, ApplyFailed, Terminating,
+                        ClusterNotReady or Progressing.
                       maxLength: 64
                       type: string
                   required:
@@ -282,8 +291,8 @@ spec:
                 x-kubernetes-list-type: atomic
               synced:
                 description: |-
-                  synced is the number of those in which the namespace was as wished when last seen. A member that
-                  goes down stays counted.
+                  synced is the number of those in which the namespace was as wished when
+                  last seen. A member that goes down stays counted.
                 format: int32
                 type: integer
             type: object

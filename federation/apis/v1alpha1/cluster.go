@@ -2,7 +2,8 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Cluster registers a member with the federation. Deleting it changes nothing in the member.
+// Cluster registers a member with the federation. Deleting it changes nothing
+// in the member.
 //
 // +genclient
 // +genclient:nonNamespaced
@@ -27,12 +28,14 @@ type Cluster struct {
 	// +required
 	Spec ClusterSpec `json:"spec"`
 
-	// status is what the controller last saw of the member. It is written only when it changes.
+	// status is what the controller last saw of the member. It is written only
+	// when it changes.
 	// +optional
 	Status ClusterStatus `json:"status,omitzero"`
 }
 
-// ClusterMode says which side opens the connection between the host and a member.
+// ClusterMode says which side opens the connection between the host and a
+// member.
 //
 // +kubebuilder:validation:Enum=Push
 type ClusterMode string
@@ -44,32 +47,36 @@ const ClusterModePush ClusterMode = "Push"
 //
 // +kubebuilder:validation:XValidation:rule="self.mode != 'Push' || has(self.secretRef)",message="a Push member needs secretRef"
 type ClusterSpec struct {
-	// mode is Push, the default: the controller dials the member. It can't be changed.
+	// mode is Push, the default: the controller dials the member. It can't be
+	// changed.
 	// +optional
 	// +kubebuilder:default=Push
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="mode is immutable"
 	Mode ClusterMode `json:"mode,omitempty"`
 
-	// apiEndpoint is the https URL of the member's API server, with a path prefix if a gateway needs one.
-	// Unset, it is the server of the kubeconfig in the Secret.
+	// apiEndpoint is the https URL of the member's API server, with a path prefix
+	// if a gateway needs one. Unset, it is the server of the kubeconfig in the
+	// Secret.
 	// +optional
 	// +kubebuilder:validation:MaxLength=2048
 	// +kubebuilder:validation:XValidation:rule="self.matches('^https://[^/?#@ ]+(/[^?# ]*)?$')",message="apiEndpoint must look like https://host[:port][/prefix], with no user, query or fragment"
 	APIEndpoint string `json:"apiEndpoint,omitempty"`
 
-	// secretRef names the Secret on the host that holds the member's credentials: a kubeconfig (key
-	// kubeconfig, value or config), or token, or tls.crt and tls.key, the last two with an optional ca.crt.
+	// secretRef names the Secret on the host that holds the member's credentials:
+	// a kubeconfig (key kubeconfig, value or config), or token, or tls.crt and
+	// tls.key, the last two with an optional ca.crt.
 	// +optional
 	SecretRef *SecretReference `json:"secretRef,omitempty"`
 
-	// clusterID pins the member to the UID of its kube-system namespace: another cluster at the same
-	// address gets nothing. Unset, a member whose ID changes counts as rebuilt and is filled anew.
+	// clusterID pins the member to the UID of its kube-system namespace: another
+	// cluster at the same address gets nothing. Unset, a member whose ID changes
+	// counts as rebuilt and is filled anew.
 	// +optional
 	// +kubebuilder:validation:MaxLength=128
 	ClusterID string `json:"clusterID,omitempty"`
 
-	// accepted, when false, suspends the member: it is neither probed nor written to, and what it holds
-	// stays. Unset means true.
+	// accepted, when false, suspends the member: it is neither probed nor written
+	// to, and what it holds stays. Unset means true.
 	// +optional
 	// +kubebuilder:default=true
 	Accepted *bool `json:"accepted,omitempty"`
@@ -83,8 +90,8 @@ type SecretReference struct {
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 	Name string `json:"name"`
 
-	// namespace is the Secret's namespace. Unset means the controller's own; any other must be listed in
-	// the controller's --credential-namespaces.
+	// namespace is the Secret's namespace. Unset means the controller's own; any
+	// other must be listed in the controller's --credential-namespaces.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	Namespace string `json:"namespace,omitempty"`
@@ -92,14 +99,16 @@ type SecretReference struct {
 
 // ClusterStatus is what the controller last saw of a member.
 type ClusterStatus struct {
-	// conditions holds Ready, and NodesListed for as long as the member forbids listing its nodes.
+	// conditions holds Ready, and NodesListed for as long as the member forbids
+	// listing its nodes.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=16
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// clusterID is the UID of the member's kube-system namespace. Unset until the member has answered.
+	// clusterID is the UID of the member's kube-system namespace. Unset until the
+	// member has answered.
 	// +optional
 	// +kubebuilder:validation:MaxLength=128
 	ClusterID string `json:"clusterID,omitempty"`
@@ -109,30 +118,34 @@ type ClusterStatus struct {
 	// +kubebuilder:validation:MaxLength=128
 	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
 
-	// region is the commonest region among the member's nodes when it was chosen. It stays while any node
-	// carries it or no node has a region.
+	// region is the commonest region among the member's nodes when it was chosen.
+	// It stays while any node carries it or no node has a region.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	Region string `json:"region,omitempty"`
 
-	// zones are the zones of the member's nodes, sorted; the first 128 if there are more.
+	// zones are the zones of the member's nodes, sorted; the first 128 if there
+	// are more.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=128
 	// +kubebuilder:validation:items:MaxLength=63
 	Zones []string `json:"zones,omitempty"`
 
-	// nodeCount is the number of nodes in the member. Unset until they have been listed.
+	// nodeCount is the number of nodes in the member. Unset until they have been
+	// listed.
 	// +optional
 	NodeCount *int32 `json:"nodeCount,omitempty"`
 }
 
 // The conditions of a Cluster.
 const (
-	// ConditionReady says whether the member answers, is the right cluster, and may be written to.
+	// ConditionReady says whether the member answers, is the right cluster, and
+	// may be written to.
 	ConditionReady = "Ready"
-	// ConditionNodesListed is present, as False with ReasonUnauthorized, only while the member forbids
-	// listing its nodes, so that its region and zones may be stale.
+	// ConditionNodesListed is present, as False with ReasonUnauthorized, only
+	// while the member forbids listing its nodes, so that its region and zones
+	// may be stale.
 	ConditionNodesListed = "NodesListed"
 )
 

@@ -2,8 +2,8 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// FederatedNamespace keeps a namespace of the same name in the members. Deleting it leaves the
-// namespace in every member as it is.
+// FederatedNamespace keeps a namespace of the same name in the members.
+// Deleting it leaves the namespace in every member as it is.
 //
 // +genclient
 // +genclient:nonNamespaced
@@ -34,31 +34,34 @@ type FederatedNamespace struct {
 
 // FederatedNamespaceSpec is a wished namespace, and where it should be.
 type FederatedNamespaceSpec struct {
-	// labels are set on the namespace in each member. One that is dropped here is removed there; labels
-	// that others set are left alone. Keys under atoll.dev/ are reserved.
+	// labels are set on the namespace in each member. One that is dropped here is
+	// removed there; labels that others set are left alone. Keys under atoll.dev/
+	// are reserved.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=256
 	Labels map[string]string `json:"labels,omitempty"`
 
-	// annotations are set on the namespace in each member, by the same rules as labels. Together they may
-	// take 128 KiB.
+	// annotations are set on the namespace in each member, by the same rules as
+	// labels. Together they may take 128 KiB.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=256
 	Annotations map[string]string `json:"annotations,omitempty"`
 
-	// placement selects the members that get the namespace. Unset means every member. A member that leaves
-	// the placement keeps the namespace as it is.
+	// placement selects the members that get the namespace. Unset means every
+	// member. A member that leaves the placement keeps the namespace as it is.
 	// +optional
 	Placement *Placement `json:"placement,omitempty"`
 
-	// conflictPolicy says what to do in a member that already has an unmarked namespace of this name:
-	// Refuse, the default, leaves it untouched and reports a Conflict; Adopt takes it over.
+	// conflictPolicy says what to do in a member that already has an unmarked
+	// namespace of this name: Refuse, the default, leaves it untouched and
+	// reports a Conflict; Adopt takes it over.
 	// +optional
 	// +kubebuilder:default=Refuse
 	ConflictPolicy ConflictPolicy `json:"conflictPolicy,omitempty"`
 }
 
-// FederatedNamespaceStatus says in which members a namespace is not as wished, and why.
+// FederatedNamespaceStatus says in which members a namespace is not as
+// wished, and why.
 type FederatedNamespaceStatus struct {
 	// observedGeneration is the generation that this status describes.
 	// +optional
@@ -68,13 +71,14 @@ type FederatedNamespaceStatus struct {
 	// +optional
 	Placed int32 `json:"placed"`
 
-	// synced is the number of those in which the namespace was as wished when last seen. A member that
-	// goes down stays counted.
+	// synced is the number of those in which the namespace was as wished when
+	// last seen. A member that goes down stays counted.
 	// +optional
 	Synced int32 `json:"synced"`
 
-	// placementDigest is an opaque digest of the members that placed counts. A restarted controller tells
-	// from it whether this status covers a member that it can't reach.
+	// placementDigest is an opaque digest of the members that placed counts. A
+	// restarted controller tells from it whether this status covers a member that
+	// it can't reach.
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	PlacementDigest string `json:"placementDigest,omitempty"`
@@ -86,7 +90,8 @@ type FederatedNamespaceStatus struct {
 	// +kubebuilder:validation:MaxItems=16
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// problems says why members are not in sync, those that need a person first; at most 20.
+	// problems says why members are not in sync, those that need a person first;
+	// at most 20.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20

@@ -3,11 +3,12 @@ package v1alpha1
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // Placement selects members. A member must match every part that is given.
-//
-// The lists are omitzero, so that an empty one reaches the API server and is refused rather than
-// meaning every member.
 type Placement struct {
-	// clusterNames lists members by name. Unset means any; an empty list is refused.
+	// The lists are omitzero, so that an empty one reaches the API server and is
+	// refused rather than meaning every member.
+
+	// clusterNames lists members by name. Unset means any; an empty list is
+	// refused.
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MinItems=1
@@ -16,11 +17,13 @@ type Placement struct {
 	// +kubebuilder:validation:items:MaxLength=50
 	ClusterNames []string `json:"clusterNames,omitzero"`
 
-	// clusterSelector selects members by the labels of their Cluster. Unset or empty means any.
+	// clusterSelector selects members by the labels of their Cluster. Unset or
+	// empty means any.
 	// +optional
 	ClusterSelector *metav1.LabelSelector `json:"clusterSelector,omitempty"`
 
-	// regions selects members by status.region. Unset means any; an empty list is refused.
+	// regions selects members by status.region. Unset means any; an empty list is
+	// refused.
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MinItems=1
@@ -30,8 +33,8 @@ type Placement struct {
 	Regions []string `json:"regions,omitzero"`
 }
 
-// ConflictPolicy says what to do when a member already has an object of the same name that no
-// federation has marked.
+// ConflictPolicy says what to do when a member already has an object of the
+// same name that no federation has marked.
 //
 // +kubebuilder:validation:Enum=Refuse;Adopt
 type ConflictPolicy string
@@ -50,12 +53,14 @@ type Problem struct {
 	// +kubebuilder:validation:MaxLength=50
 	Cluster string `json:"cluster"`
 
-	// object is the object at fault, as Kind/name. Unset if the problem is the whole member's.
+	// object is the object at fault, as Kind/name. Unset if the problem is the
+	// whole member's.
 	// +optional
 	// +kubebuilder:validation:MaxLength=320
 	Object string `json:"object,omitempty"`
 
-	// reason is Conflict, FieldConflict, ApplyFailed, Terminating, ClusterNotReady or Progressing.
+	// reason is Conflict, FieldConflict, ApplyFailed, Terminating,
+	// ClusterNotReady or Progressing.
 	// +required
 	// +kubebuilder:validation:MaxLength=64
 	Reason string `json:"reason"`
@@ -66,7 +71,8 @@ type Problem struct {
 	Message string `json:"message"`
 }
 
-// ConditionSynced says whether a source is as wished in every member that it is placed in.
+// ConditionSynced says whether a source is as wished in every member that it
+// is placed in.
 const ConditionSynced = "Synced"
 
 // The reasons of ConditionSynced and of a Problem.
