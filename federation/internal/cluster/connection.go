@@ -148,6 +148,9 @@ func (c *connection) knownID(ctx context.Context) (string, error) {
 }
 
 func (c *connection) describe(err error) string {
+	if errors.Is(err, net.ErrClosed) {
+		return "the connection was given up because the member failed a probe"
+	}
 	message := err.Error()
 	// The URL's query and the local port differ from one attempt to the next.
 	if urlErr, ok := errors.AsType[*url.Error](err); ok {
