@@ -1,0 +1,113 @@
+package placement
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+)
+
+var (
+	prod  = map[string]string{"env": "prod"}
+	fleet = []Candidate{
+		{Name: "eu-1", Labels: prod, Region: "eu"},
+		{Name: "us-1", Labels: prod, Region: "us"},
+		{Name: "bare"},
+		{Name: "eu-1-again", Labels: prod, Region: "eu", Duplicate: true},
+	}
+)
+
+func expression(key string, operator metav1.LabelSelectorOperator, values ...string) *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: key, Operator: operator, Values: values}}}
+}
+
+func TestRule(t *testing.T) {
+	for name, test := range map[string]struct {
+		placement *v1alpha1.Placement
+		// want is in the order of fleet.
+		want         []Verdict
+		unregistered []string
+	}{
+		"omitted is every member": {
+			want: []Verdict{Placed, Placed, Placed, IsDuplicate},
+		},
+		"an empty selector is every member": {
+			placement: &v1alpha1.Placement{ClusterSelector: &metav1.LabelSelector{}},
+			want:      []Verdict{Placed, Placed, Placed, IsDuplicate},
+		},
+		"by name, which doesn't place a duplicate": {
+			placement:    &v1alpha1.Placement{ClusterNames: []string{"zz", "us-1", "eu-1-again", "eu"}},
+			want:         []Verdict{NotNamed, Placed, NotNamed, IsDuplicate},
+			unregistered: []string{"eu", "zz"},
+		},
+		"by labels": {
+			placement: &v1alpha1.Placement{ClusterSelector: &metav1.LabelSelector{MatchLabels: prod}},
+			want:      []Verdict{Placed, Placed, NotSelected, IsDuplicate},
+		},
+		"NotIn matches a member without the label": {
+			placement: &v1alpha1.Placement{ClusterSelector: expression("env", "NotIn", "prod")},
+			want:      []Verdict{NotSelected, NotSelected, Placed, NotSelected},
+		},
+		"by region, which a member without one is not in": {
+			placement: &v1alpha1.Placement{Regions: []string{"us", "ap"}},
+			want:      []Verdict{NotInRegions, Placed, NotInRegions, NotInRegions},
+		},
+		"every part must match": {
+			placement: &v1alpha1.Placement{ClusterNames: []string{"eu-1", "us-1", "bare"}, ClusterSelector: expression("env", "Exists"), Regions: []string{"eu"}},
+			want:      []Verdict{Placed, NotInRegions, NotSelected, NotNamed},
+		},
+		"an empty list of names is no member": {
+			placement: &v1alpha1.Placement{ClusterNames: []string{}},
+			want:      []Verdict{NotNamed, NotNamed, NotNamed, NotNamed},
+		},
+		"an empty list of regions is no member": {
+			placement: &v1alpha1.Placement{Regions: []string{}},
+			want:      []Verdict{NotInRegions, NotInRegions, NotInRegions, NotInRegions},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rule, errs := Compile(test.placement, field.NewPath("placement"))
+			if len(errs) > 0 {
+				t.Fatal(errs)
+			}
+			if diff := cmp.Diff(test.unregistered, rule.Unregistered(fleet), cmpopts.EquateEmpty()); diff != "" {
+				t.Errorf("unregistered (-want +got):\n%s", diff)
+			}
+			var got []Verdict
+			for _, candidate := range fleet {
+				got = append(got, rule.Judge(candidate))
+			}
+			if diff := cmp.Diff(test.want, got); diff != "" {
+				t.Errorf("verdicts (-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestCompileNamesTheFault(t *testing.T) {
+	for name, test := range map[string]struct {
+		selector *metav1.LabelSelector
+		want     string
+	}{
+		"an unknown operator": {expression("env", "Is", "prod"), "matchExpressions[0].operator"},
+		"In without values":   {expression("env", "In"), "matchExpressions[0].values"},
+		"Exists with values":  {expression("env", "Exists", "prod"), "matchExpressions[0].values"},
+		"an invalid key":      {expression("a b", "Exists"), "matchExpressions[0].key"},
+		"an invalid value":    {&metav1.LabelSelector{MatchLabels: map[string]string{"env": "a b"}}, "matchLabels"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, errs := Compile(&v1alpha1.Placement{ClusterSelector: test.selector}, field.NewPath("placement"))
+			var got []string
+			for _, err := range errs {
+				got = append(got, err.Field)
+			}
+			if diff := cmp.Diff([]string{"placement.clusterSelector." + test.want}, got); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
+	}
+}
