@@ -1,0 +1,95 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"testing"
+)
+
+// newSession returns a session with member "a", after the probe that began it.
+func newSession(t *testing.T, member *stub) (session *Session, closeSockets func()) {
+	t.Helper()
+	server := member.serve(t)
+	conn := connectAs(t, server, "token: "+token)
+	check(t, "the first probe", outcome{up, "a"}, conn.probe(t.Context(), "/healthz", ample))
+	member.take()
+	return &Session{conn: conn, id: "a"}, func() {
+		server.CloseClientConnections()
+		eventually(t, "the client sees its socket close", func() bool { return conn.dialer.closes.Load() > 0 })
+	}
+}
+
+func TestConfirm(t *testing.T) {
+	const replaced = "the server is now cluster b, not a"
+	for name, test := range map[string]struct {
+		change       func(*stub)
+		closeSockets bool
+		// want is the error of each of two calls, and requests what both cost together.
+		want     string
+		requests []string
+	}{
+		"it is free while the sockets last": {},
+		"a restarted server is asked once":  {closeSockets: true, requests: []string{kubeSystem}},
+		"a replaced server is noticed": {
+			change: func(s *stub) { s.route(kubeSystem, identify("b")) }, closeSockets: true,
+			want: replaced, requests: []string{kubeSystem},
+		},
+		"a server that won't say is not trusted": {
+			change: func(s *stub) { s.route(kubeSystem, answer(503, "")) }, closeSockets: true,
+			want: "GET /api/v1/namespaces/kube-system answered 503 Service Unavailable", requests: []string{kubeSystem, kubeSystem},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			member := newStub("a")
+			session, closeSockets := newSession(t, member)
+			if test.change != nil {
+				test.change(member)
+			}
+			if test.closeSockets {
+				closeSockets()
+			}
+			for range 2 {
+				check(t, "error", test.want, message(session.Confirm(t.Context())))
+			}
+			check(t, "requests", test.requests, member.take())
+		})
+	}
+
+	t.Run("what a probe has seen counts at once", func(t *testing.T) {
+		member := newStub("a")
+		session, _ := newSession(t, member)
+		member.route(kubeSystem, identify("b"))
+		session.conn.probe(t.Context(), "/healthz", ample)
+		check(t, "error", replaced, message(session.Confirm(t.Context())))
+	})
+}
+
+func TestRetireClosesOnlyItsOwnSocketsForGood(t *testing.T) {
+	member := newStub("a")
+	server := member.serve(t)
+	retired, other := connectAs(t, server, "token: "+token), connectAs(t, server, "token: "+token)
+	retired.probe(t.Context(), "/healthz", ample)
+	other.probe(t.Context(), "/healthz", ample)
+	check(t, "sockets of two connections with equal credentials", 2, member.sockets.Load())
+	member.take()
+
+	retired.dialer.retire()
+	eventually(t, "one socket is left", func() bool { return member.sockets.Load() == 1 })
+	check(t, "the retired one's reason", "Unreachable", retired.probe(t.Context(), "/healthz", ample).reason)
+	check(t, "the other's ID", nil, (&Session{conn: other, id: "a"}).Confirm(t.Context()))
+	check(t, "requests", nil, member.take())
+}
+
+func TestDescribeIsTheSameEachTime(t *testing.T) {
+	loopback := func(port int) net.Addr { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port} }
+	session := &Session{conn: newStub("a").inMemory(t)}
+	for attempt := range 2 {
+		err := fmt.Errorf("watching:\n%w", &url.Error{
+			Op: "Get", URL: fmt.Sprint("https://127.0.0.1:6443/api?resourceVersion=", attempt),
+			Err: &net.OpError{Op: "read", Net: "tcp", Source: loopback(40000 + attempt), Addr: loopback(6443), Err: errors.New("reset by " + token)},
+		})
+		check(t, "description", "watching: read tcp 127.0.0.1:6443: reset by [redacted]", session.Describe(err))
+	}
+}
