@@ -1,0 +1,60 @@
+package namespace
+
+import (
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func TestHoldStatus(t *testing.T) {
+	at := func(seconds int) time.Time { return epoch.Add(time.Duration(seconds) * time.Second) }
+	// The status was first held back at second 0.
+	for name, test := range map[string]struct {
+		lastAnswer, now time.Time
+		want            time.Duration
+	}{
+		"at first it waits the grace":          {time.Time{}, at(0), 2 * time.Second},
+		"asking again doesn't extend it":       {time.Time{}, at(1), time.Second},
+		"an old answer doesn't shorten it":     {at(-60), at(1), time.Second},
+		"a silent lane gets only the grace":    {time.Time{}, at(2), 0},
+		"a lane that moves gets more":          {at(9), at(10), time.Second},
+		"a lane that stops moving doesn't":     {at(9), at(12), 0},
+		"the last wait ends at the limit":      {at(29), at(29), time.Second},
+		"a lane that moves for ever gets 30 s": {at(30), at(30), 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var r record
+			r.holdStatus(time.Time{}, at(0))
+			check(t, "wait", test.want, max(r.holdStatus(test.lastAnswer, test.now), 0))
+		})
+	}
+}
+
+func TestIsNews(t *testing.T) {
+	for _, test := range []struct {
+		was, is string
+		want    bool
+	}{
+		{"", "Synced", false},
+		{"", "Progressing", false},
+		{"", "NoClusters", true},
+		{"Progressing", "Synced", false},
+		{"Progressing", "Conflict", true},
+		{"Synced", "Synced", false},
+		{"Synced", "Progressing", false},
+		{"Synced", "Invalid", true},
+		{"Conflict", "Conflict", false},
+		{"Conflict", "Progressing", false},
+		{"Conflict", "ApplyFailed", true},
+		{"Conflict", "Synced", true},
+	} {
+		var was *metav1.Condition
+		if test.was != "" {
+			was = &metav1.Condition{Reason: test.was}
+		}
+		if got := isNews(was, &metav1.Condition{Reason: test.is}); got != test.want {
+			t.Errorf("from %q to %q: news = %t, want %t", test.was, test.is, got, test.want)
+		}
+	}
+}

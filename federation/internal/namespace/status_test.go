@@ -1,0 +1,230 @@
+package namespace
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/delivery"
+	"github.com/atoll-federation/atoll/federation/internal/placement"
+)
+
+type status = v1alpha1.FederatedNamespaceStatus
+
+var (
+	epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	later = epoch.Add(time.Hour)
+
+	inSync   = delivery.Result{Settled: true}
+	pending  = delivery.Result{}
+	retrying = delivery.Result{Problems: failing("Progressing").Problems}
+)
+
+func failing(reason string) delivery.Result {
+	return delivery.Result{Settled: true, Problems: []delivery.Problem{{Object: "Namespace/team-a", Reason: reason, Message: "why"}}}
+}
+
+func problem(member, reason string) v1alpha1.Problem {
+	return v1alpha1.Problem{Cluster: member, Object: "Namespace/team-a", Reason: reason, Message: "why"}
+}
+
+func up(member string, result delivery.Result) standing {
+	return standing{member: member, clusterID: "id-" + member, readyReason: "Healthy", result: result}
+}
+
+func down(member string, result delivery.Result) standing {
+	return standing{member: member, clusterID: "id-" + member, readyReason: "Unreachable", result: result}
+}
+
+func placed(members ...standing) overview {
+	return overview{placed: members}
+}
+
+// many returns members m00, m01 and so on, which all stand alike.
+func many(count int, result delivery.Result) (members []standing) {
+	for i := range count {
+		members = append(members, up(fmt.Sprintf("m%02d", i), result))
+	}
+	return members
+}
+
+func synced(value metav1.ConditionStatus, reason, message string, since time.Time) []metav1.Condition {
+	return []metav1.Condition{{Type: "Synced", Status: value, Reason: reason, Message: message, ObservedGeneration: 3, LastTransitionTime: metav1.NewTime(since)}}
+}
+
+func TestStatus(t *testing.T) {
+	is := func(message string) []metav1.Condition { return synced("True", "Synced", message, epoch) }
+	not := func(reason, message string) []metav1.Condition { return synced("False", reason, message, epoch) }
+	const notReady = "the member is not Ready (Unreachable); see kubectl describe members b"
+	capped := []v1alpha1.Problem{problem("z", "Conflict")}
+	for i := range 19 {
+		capped = append(capped, problem(fmt.Sprintf("m%02d", i), "ApplyFailed"))
+	}
+	for name, test := range map[string]struct {
+		overview overview
+		want     status
+	}{
+		"all in sync": {
+			placed(up("a", inSync), up("b", inSync)),
+			status{Placed: 2, Synced: 2, Conditions: is("2 of 2 members in sync")},
+		},
+		"a member that went down in sync stays counted": {
+			placed(up("a", inSync), down("b", inSync)),
+			status{Placed: 2, Synced: 2, Conditions: is("2 of 2 members in sync")},
+		},
+		"a member that went down with a problem keeps it": {
+			placed(down("b", failing("Conflict"))),
+			status{Placed: 1, Conditions: not("Conflict", "0 of 1 members in sync; b Namespace/team-a: why"), Problems: []v1alpha1.Problem{problem("b", "Conflict")}},
+		},
+		"a down member that never answered": {
+			placed(up("a", inSync), down("b", retrying)),
+			status{
+				Placed: 2, Synced: 1, Conditions: not("ClusterNotReady", "1 of 2 members in sync; b: "+notReady),
+				Problems: []v1alpha1.Problem{{Cluster: "b", Reason: "ClusterNotReady", Message: notReady}},
+			},
+		},
+		"members that have yet to answer": {
+			placed(up("a", pending), up("b", retrying)),
+			status{
+				Placed: 2, Conditions: not("Progressing", "0 of 2 members in sync; a: the member has not answered yet"),
+				Problems: []v1alpha1.Problem{{Cluster: "a", Reason: "Progressing", Message: "the member has not answered yet"}, problem("b", "Progressing")},
+			},
+		},
+		"what needs a person leads, and then the member's name": {
+			placed(up("a", retrying), down("b", pending), up("c", failing("Terminating")), up("d", failing("ApplyFailed")),
+				up("e", failing("FieldConflict")), up("f", failing("Conflict")), up("g", failing("Conflict"))),
+			status{Placed: 7, Conditions: not("Conflict", "0 of 7 members in sync; f Namespace/team-a: why"), Problems: []v1alpha1.Problem{
+				problem("f", "Conflict"), problem("g", "Conflict"), problem("e", "FieldConflict"), problem("d", "ApplyFailed"),
+				problem("c", "Terminating"), {Cluster: "b", Reason: "ClusterNotReady", Message: notReady}, problem("a", "Progressing"),
+			}},
+		},
+		"the twenty most urgent problems are kept": {
+			placed(append(many(30, failing("ApplyFailed")), up("z", failing("Conflict")))...),
+			status{Placed: 31, Conditions: not("Conflict", "0 of 31 members in sync; z Namespace/team-a: why"), Problems: capped},
+		},
+		"an empty federation": {
+			overview{}, status{Conditions: not("NoClusters", "no member is registered")},
+		},
+		"a placement that selects none": {
+			overview{passedOver: map[placement.Verdict]int{placement.NotInRegions: 1, placement.NotSelected: 2, placement.NotNamed: 3}},
+			status{Conditions: not("NoClusters", "the placement selects no member: 3 not in clusterNames, 1 not in regions, 2 not matched by clusterSelector")},
+		},
+		"only a mistyped name": {
+			overview{passedOver: map[placement.Verdict]int{placement.NotNamed: 1}, unregistered: []string{"ue-1"}},
+			status{Conditions: not("NoClusters", "the placement selects no member: 1 not in clusterNames; named in clusterNames but not registered: ue-1")},
+		},
+		"a mistyped name beside a right one": {
+			overview{placed: []standing{up("a", inSync)}, unregistered: []string{"ue-1"}},
+			status{Placed: 1, Synced: 1, Conditions: is("1 of 1 members in sync; named in clusterNames but not registered: ue-1")},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got := test.overview.status(newSource(spec{}), epoch)
+			test.want.ObservedGeneration, got.PlacementDigest = 3, ""
+			check(t, "status", test.want, got)
+		})
+	}
+}
+
+func TestInvalidStatusFollowsTheOldOne(t *testing.T) {
+	foreign := metav1.Condition{Type: "Billed", Status: "True", Reason: "Done"}
+	for name, test := range map[string]struct {
+		old  []metav1.Condition
+		err  string
+		want []metav1.Condition
+	}{
+		"a new status moves the transition time": {synced("True", "Synced", "", epoch), "why", synced("False", "Invalid", "why", later)},
+		"a new reason doesn't":                   {synced("False", "Conflict", "", epoch), "why", synced("False", "Invalid", "why", epoch)},
+		"others' conditions stay":                {[]metav1.Condition{foreign}, "why", append([]metav1.Condition{foreign}, synced("False", "Invalid", "why", later)...)},
+		"a long message is cut":                  {nil, strings.Repeat("x", 2000), synced("False", "Invalid", strings.Repeat("x", 1021)+"...", later)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			source := newSource(spec{})
+			source.Status = status{ObservedGeneration: 2, Placed: 1, Conditions: test.old, Problems: []v1alpha1.Problem{problem("a", "Conflict")}}
+			cached := source.DeepCopy()
+			check(t, "status", status{ObservedGeneration: 3, Conditions: test.want}, invalidStatus(source, errors.New(test.err), later))
+			check(t, "the cached source", cached, source)
+		})
+	}
+}
+
+func TestDigestFollowsOnlyWhoIsPlaced(t *testing.T) {
+	for name, test := range map[string]struct {
+		other overview
+		same  bool
+	}{
+		"another result and readiness": {placed(down("a", pending)), true},
+		"another member":               {placed(up("b", inSync)), false},
+		"one more member":              {placed(up("a", inSync), up("b", inSync)), false},
+		"a rebuilt member":             {placed(standing{member: "a", clusterID: "new"}), false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			check(t, "the same digest", test.same, placed(up("a", inSync)).digest() == test.other.digest())
+		})
+	}
+}
+
+func TestAwaited(t *testing.T) {
+	for name, test := range map[string]struct {
+		standing standing
+		want     bool
+	}{
+		"a Ready member that owes its answer": {up("a", retrying), true},
+		"a member that has only just joined":  {standing{readyReason: "NeverConnected"}, true},
+		"a member that has answered":          {up("a", failing("Conflict")), false},
+		"a down member":                       {down("a", pending), false},
+	} {
+		t.Run(name, func(t *testing.T) { check(t, "awaited", test.want, test.standing.awaited()) })
+	}
+}
+
+func TestRecallRoundTripsAStatus(t *testing.T) {
+	for name, members := range map[string][]standing{
+		"all in sync": {up("a", inSync), down("b", inSync)},
+		"every kind of standing": {
+			up("a", inSync), up("b", pending), up("c", retrying), down("d", pending), down("e", failing("Conflict")),
+			up("f", failing("FieldConflict")), up("g", failing("ApplyFailed")), up("h", failing("Terminating")),
+		},
+		"a list that is just full": append(many(20, failing("Conflict")), down("z", inSync)),
+	} {
+		t.Run(name, func(t *testing.T) {
+			source := newSource(spec{})
+			source.Status = placed(members...).status(source, epoch)
+			recalled := slices.Clone(members)
+			for i, s := range members {
+				recalled[i].result = recall(source, s.member, true)
+				check(t, "the result in "+s.member, s.result, recalled[i].result)
+			}
+			check(t, "the status after a restart", source.Status, placed(recalled...).status(source, later))
+		})
+	}
+}
+
+func TestRecallVouchesOnlyForWhatTheStatusSays(t *testing.T) {
+	whole := status{ObservedGeneration: 3, Placed: 2, Synced: 1, Problems: []v1alpha1.Problem{problem("a", "Conflict")}}
+	cut, older := whole, whole
+	cut.Placed, older.ObservedGeneration = 30, 2
+	for name, test := range map[string]struct {
+		status      status
+		sameMembers bool
+		// want is for a, which has a problem, and b, which is not listed.
+		want []delivery.Result
+	}{
+		"a whole list":        {whole, true, []delivery.Result{failing("Conflict"), inSync}},
+		"a list that is cut":  {cut, true, []delivery.Result{failing("Conflict"), pending}},
+		"other members":       {whole, false, []delivery.Result{pending, pending}},
+		"an older generation": {older, true, []delivery.Result{pending, pending}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			source := newSource(spec{})
+			source.Status = test.status
+			check(t, "results", test.want, []delivery.Result{recall(source, "a", test.sameMembers), recall(source, "b", test.sameMembers)})
+		})
+	}
+}
