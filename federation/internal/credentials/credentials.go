@@ -14,15 +14,14 @@ import (
 	"net/url"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
-const (
-	byteOrderMark = "\uFEFF"
-	maxTokenBytes = 64 << 10
-)
+const maxTokenBytes = 64 << 10
 
 var (
 	// kubeconfigKeys are in order of preference.
@@ -92,7 +91,16 @@ func read(data map[string][]byte, policy Policy) (*Credentials, error) {
 
 // trim takes off what editors and clipboards put around a value.
 func trim(value []byte) []byte {
-	return bytes.TrimSpace(bytes.TrimPrefix(value, []byte(byteOrderMark)))
+	return bytes.TrimSpace(toUTF8(value))
+}
+
+// toUTF8 takes off a byte order mark, and converts the UTF-16 that Windows PowerShell writes.
+func toUTF8(data []byte) []byte {
+	converted, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return data
+	}
+	return converted
 }
 
 func (c *Credentials) check() error {
@@ -155,16 +163,4 @@ func (c *Credentials) RESTConfig() *rest.Config {
 		config.Proxy = http.ProxyURL(proxy)
 	}
 	return config
-}
-
-// Redact hides the token and the password in text that a server may have echoed them into.
-func (c *Credentials) Redact(text string) string {
-	// Hiding anything shorter would garble ordinary words, and so give the value away.
-	const shortest = 6
-	for _, secret := range []string{c.token, c.password} {
-		if len(secret) >= shortest {
-			text = strings.ReplaceAll(text, secret, "[redacted]")
-		}
-	}
-	return text
 }

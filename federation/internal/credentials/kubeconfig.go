@@ -9,6 +9,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/yaml"
@@ -19,7 +20,7 @@ import (
 
 // The errors in this file finish a sentence that starts with "the kubeconfig".
 
-var yamlLine = regexp.MustCompile(`yaml: (line \d+):`)
+var yamlLine = regexp.MustCompile(`yaml: line (\d+):`)
 
 // fromKubeconfig copies the allowed fields one by one. It doesn't use clientcmd's client config, which
 // opens the files that a kubeconfig names.
@@ -66,19 +67,21 @@ func fromKubeconfig(data []byte, policy Policy) (*Credentials, error) {
 // load reads the one document of data that is not empty.
 func load(data []byte) (*clientcmdapi.Config, error) {
 	var found *clientcmdapi.Config
-	documents := yaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(bytes.TrimPrefix(data, []byte(byteOrderMark)))))
+	data = bytes.ReplaceAll(toUTF8(data), []byte("\r\n"), []byte("\n"))
+	documents := yaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(data)))
 	for {
 		document, err := documents.Read()
 		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err != nil {
-			return nil, malformed(err)
+			return nil, malformed(err, 0)
 		}
 		config, err := clientcmd.Load(document)
 		switch {
 		case err != nil:
-			return nil, malformed(err)
+			before, _, _ := bytes.Cut(data, bytes.TrimSuffix(document, []byte("\n")))
+			return nil, malformed(err, bytes.Count(before, []byte("\n")))
 		case clientcmdapi.IsConfigEmpty(config):
 		case found != nil:
 			return nil, errors.New("has more than one YAML document: keep only the member's")
@@ -93,9 +96,11 @@ func load(data []byte) (*clientcmdapi.Config, error) {
 }
 
 // malformed keeps only the line number of a parser's error, since the rest can quote the input.
-func malformed(err error) error {
+// linesBefore is how many lines of the file come before the document.
+func malformed(err error, linesBefore int) error {
 	if match := yamlLine.FindStringSubmatch(err.Error()); match != nil {
-		return fmt.Errorf("is not valid YAML near %s", match[1])
+		line, _ := strconv.Atoi(match[1])
+		return fmt.Errorf("is not valid YAML near line %d", linesBefore+line)
 	}
 	return errors.New("can't be read as one: check it with kubectl config view, and that it is not base64-encoded twice")
 }

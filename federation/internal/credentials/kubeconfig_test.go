@@ -1,12 +1,15 @@
 package credentials
 
 import (
+	"encoding/binary"
 	"fmt"
 	"strings"
 	"testing"
+	"unicode/utf16"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
@@ -195,4 +198,21 @@ func FuzzKubeconfig(f *testing.F) {
 			}
 		}
 	})
+}
+
+// Windows PowerShell's > writes UTF-16.
+func TestKubeconfigInUTF16(t *testing.T) {
+	var file []byte
+	for _, unit := range utf16.Encode([]rune("\uFEFF" + strings.ReplaceAll(plain, "\n", "\r\n"))) {
+		file = binary.LittleEndian.AppendUint16(file, unit)
+	}
+	if _, err := clientcmd.Load(file); err != nil {
+		t.Fatalf("kubectl would not read it either: %v", err)
+	}
+	checkConfig(t, secret{"kubeconfig": string(file)}, "", Policy{}, rest.Config{Host: server, BearerToken: token})
+}
+
+func TestLineNumbersCountFromTheStartOfTheFile(t *testing.T) {
+	checkRefusal(t, secret{"kubeconfig": "# eu-1\n---\n" + edit("users:", "users: @")}, "", Policy{},
+		`the kubeconfig in key "kubeconfig" is not valid YAML near line 8`)
 }
