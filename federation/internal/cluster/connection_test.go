@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"net/url"
+	"strings"
 	"testing"
 )
 
@@ -91,5 +93,34 @@ func TestDescribeIsTheSameEachTime(t *testing.T) {
 			Err: &net.OpError{Op: "read", Net: "tcp", Source: loopback(40000 + attempt), Addr: loopback(6443), Err: errors.New("reset by " + token)},
 		})
 		check(t, "description", "watching: read tcp 127.0.0.1:6443: reset by [redacted]", session.Describe(err))
+	}
+}
+
+func TestNoFormOfCredentialReachesAStatus(t *testing.T) {
+	long := token + strings.Repeat("x", 2500)
+	goodPlugin, _ := plugin(t, printCredential)
+	sloppyPlugin, _ := plugin(t, `echo '{"kind": "Token", "accessToken": "`+token+`"}'`)
+	echoAsText := func(w http.ResponseWriter, r *http.Request) {
+		http.Error(w, "not for "+r.Header.Get("Authorization"), http.StatusForbidden)
+	}
+	for name, test := range map[string]struct {
+		user    string
+		handler http.HandlerFunc
+		hidden  string
+	}{
+		"an exec plugin's token":           {goodPlugin, echo, token},
+		"a plugin's output of other JSON":  {sloppyPlugin, echo, token},
+		"a password, as it is sent":        {"username: me, password: " + token, echo, "bWU6czNjcjN0LXQwa2Vu"},
+		"a long token that client-go cuts": {"token: " + long, echoAsText, token},
+	} {
+		t.Run(name, func(t *testing.T) {
+			conn := connectAs(t, newStub("a").route("/healthz", test.handler).route(nodesPath, test.handler).serve(t), test.user)
+			s, _ := conn.survey(t.Context(), "a")
+			for _, message := range []string{conn.probe(t.Context(), "/healthz", ample).message, s.refusal} {
+				if strings.Contains(message, test.hidden) {
+					t.Errorf("the credential is in %.200q", message)
+				}
+			}
+		})
 	}
 }

@@ -70,7 +70,12 @@ func (m *monitor) probe(ctx context.Context) outcome {
 		return result
 	}
 	isNew := result.id != m.knownID
-	if (isNew || !start.Before(m.nextSurvey)) && m.startSurvey(ctx, result.id) && isNew {
+	if !isNew && start.Before(m.nextSurvey) || !m.startSurvey(ctx, result.id) {
+		return result
+	}
+	// The next goes with the probe that is nearest to its time.
+	m.knownID, m.nextSurvey = result.id, start.Add(m.options.ZoneRefreshPeriod-m.options.MonitorPeriod/2)
+	if isNew {
 		select {
 		case <-m.surveyDone:
 		case <-m.clock.After(firstSurveyWait):
@@ -90,7 +95,7 @@ func (m *monitor) startSurvey(ctx context.Context, id string) bool {
 		}
 	}
 	done := make(chan struct{})
-	m.surveyDone, m.knownID, m.nextSurvey = done, id, m.clock.Now().Add(m.options.ZoneRefreshPeriod)
+	m.surveyDone = done
 	m.surveys.Go(func() {
 		defer close(done)
 		result, err := m.conn.survey(ctx, id)

@@ -111,3 +111,12 @@ func TestMonitor(t *testing.T) {
 		t.Run(name, func(t *testing.T) { check(t, "reports", test.want, watchMonitor(t, test.span, test.prepare)) })
 	}
 }
+
+func TestTheTimeAProbeTakesDoesNotPostponeTheRefresh(t *testing.T) {
+	got := watchMonitor(t, 17*time.Second, func(m *monitor, member *stub, clock *clocktesting.FakeClock) {
+		m.knownID = "a"
+		slowNodes(member, clock)
+		member.route("/healthz", func(http.ResponseWriter, *http.Request) { <-clock.After(500 * time.Millisecond) })
+	})
+	check(t, "reports", []string{"500ms Healthy", "1.5s survey of a", "5.5s Healthy", "10.5s Healthy", "15.5s Healthy", "16.5s survey of a"}, got)
+}

@@ -5,7 +5,9 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -64,7 +66,7 @@ func (c *connection) diagnose(err error, timeout time.Duration) verdict {
 	answer, answered := errors.AsType[*answerError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
-	case answered && answer.code == http.StatusUnauthorized:
+	case answered && answer.code == http.StatusUnauthorized, isCertificateAlert(err):
 		return notReady(v1alpha1.ReasonUnauthorized, "the member refuses the credential; check that it is this member's and has not expired: %s", cause)
 	case answered && answer.code == http.StatusForbidden:
 		return notReady(v1alpha1.ReasonUnauthorized, "the credential lacks a right in the member: %s", cause)
@@ -78,4 +80,11 @@ func (c *connection) diagnose(err error, timeout time.Duration) verdict {
 		return notReady(v1alpha1.ReasonUnreachable, "%s did not answer within %s", c.endpoint, timeout)
 	}
 	return notReady(v1alpha1.ReasonUnreachable, "%s can't be reached: %s", c.endpoint, cause)
+}
+
+// isCertificateAlert reports whether the server ended the handshake over the client's certificate.
+// crypto/tls gives the alerts that it receives no exported type.
+func isCertificateAlert(err error) bool {
+	opErr, ok := errors.AsType[*net.OpError](err)
+	return ok && opErr.Op == "remote error" && strings.Contains(opErr.Err.Error(), "certificate")
 }

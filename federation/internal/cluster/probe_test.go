@@ -4,8 +4,11 @@ import (
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/x509"
+	"errors"
 	"math/big"
+	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -119,4 +122,10 @@ func TestProbeOfAHungMember(t *testing.T) {
 			check(t, "outcome", failed("Unreachable", server.URL+" did not answer within 100ms"), got)
 		})
 	}
+}
+
+func TestGatewayThatWantsACertificateIsUnauthorized(t *testing.T) {
+	conn := connectAs(t, newStub("a").serve(t), "token: "+token)
+	alert := &url.Error{Op: "Get", Err: &net.OpError{Op: "remote error", Err: errors.New("tls: certificate required")}}
+	check(t, "reason", "Unauthorized", conn.diagnose(alert, ample).reason)
 }

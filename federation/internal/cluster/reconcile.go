@@ -27,10 +27,18 @@ func (c *Controller) reconcile(cluster *v1alpha1.Cluster, a access) (*record, v1
 	} else {
 		r.ready = notAccepted
 		r.disconnect()
+		if c.holder(r) != r {
+			// Its status no longer says that it is a duplicate, so the ID would pass for a claim.
+			r.facts = v1alpha1.ClusterStatus{}
+		}
 	}
-	r.learn(cluster.Spec.ClusterID)
-
 	now := c.host.Clock.Now()
+	if wait := c.waitForHolder(r, now); wait > 0 {
+		c.queue.DeliverAfter(r.name, wait)
+	} else {
+		r.learn(cluster.Spec.ClusterID)
+	}
+
 	holder := c.holder(r)
 	ready := r.judge(cluster.Spec, holder)
 	if r.ready == neverConnected && now.Sub(r.firstSeen) < firstVerdictWait && (ready == neverConnected || ready.ready() && c.hasUnprobedElder(r)) {
@@ -91,6 +99,19 @@ func (c *Controller) holder(r *record) *record {
 		}
 	}
 	return holder
+}
+
+// waitForHolder returns how long a duplicate that sees a new ID must keep the old one. If the member was
+// rebuilt, its holder sees the same ID by its next probe, and goes on standing for it.
+func (c *Controller) waitForHolder(r *record, now time.Time) time.Duration {
+	if r.seenID == "" || r.seenID == r.id() || c.holder(r) == r {
+		r.movedAt = time.Time{}
+		return 0
+	}
+	if r.movedAt.IsZero() {
+		r.movedAt = now
+	}
+	return r.movedAt.Add(c.options.MonitorPeriod + c.options.HealthTimeout + firstSurveyWait).Sub(now)
 }
 
 // hasUnprobedElder reports whether an older Cluster might yet turn out to be r's member.

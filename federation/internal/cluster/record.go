@@ -28,6 +28,8 @@ type record struct {
 	// seenID is the cluster that answered through conn, if any has.
 	seenID string
 	survey survey
+	// movedAt is when a duplicate first saw another cluster than the one whose ID it has.
+	movedAt time.Time
 
 	// holds is whether this Cluster, of all that have its ID, is the one that stands for the member.
 	holds bool
