@@ -33,6 +33,7 @@ func (w *StatusWriter[T]) Write(ctx context.Context, client StatusClient[T], obj
 	stored, err := client.UpdateStatus(ctx, obj, metav1.UpdateOptions{FieldManager: v1alpha1.FieldManager})
 	switch {
 	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
+		w.outdated = version
 		return false, nil
 	case err != nil:
 		return false, fmt.Errorf("writing status: %w", err)
@@ -44,7 +45,7 @@ func (w *StatusWriter[T]) Write(ctx context.Context, client StatusClient[T], obj
 
 // EventType returns the type of the event that marks a change to condition.
 func EventType(condition *metav1.Condition) string {
-	if condition.Status == metav1.ConditionTrue {
+	if condition.Status == metav1.ConditionTrue || condition.Reason == v1alpha1.ReasonProgressing {
 		return corev1.EventTypeNormal
 	}
 	return corev1.EventTypeWarning

@@ -89,3 +89,10 @@ func TestEventType(t *testing.T) {
 		}
 	}
 }
+
+func TestStatusWriterDoesNotResendARefusedVersion(t *testing.T) {
+	checkWrites(t, []write{
+		{cached: "1", err: errConflict, want: outcome{Sent: true}},
+		{cached: "1", err: errConflict},
+	})
+}

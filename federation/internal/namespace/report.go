@@ -52,8 +52,12 @@ func (c *Controller) writeStatus(ctx context.Context, r *record, source *v1alpha
 // isNews reports whether a change of Synced deserves an event: a problem or its end does. The ordinary
 // way to Synced doesn't, since that would double the writes to the host.
 func isNews(was, is *metav1.Condition) bool {
-	if was == nil || was.Reason == v1alpha1.ReasonProgressing {
-		return is.Reason != v1alpha1.ReasonSynced && is.Reason != v1alpha1.ReasonProgressing
+	if was == nil {
+		return isProblem(is)
 	}
-	return is.Reason != was.Reason && is.Reason != v1alpha1.ReasonProgressing
+	return is.Reason != was.Reason && (isProblem(was) || isProblem(is))
+}
+
+func isProblem(synced *metav1.Condition) bool {
+	return synced.Reason != v1alpha1.ReasonSynced && synced.Reason != v1alpha1.ReasonProgressing
 }

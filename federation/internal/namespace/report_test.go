@@ -45,7 +45,7 @@ func TestIsNews(t *testing.T) {
 		{"Synced", "Progressing", false},
 		{"Synced", "Invalid", true},
 		{"Conflict", "Conflict", false},
-		{"Conflict", "Progressing", false},
+		{"Conflict", "Progressing", true},
 		{"Conflict", "ApplyFailed", true},
 		{"Conflict", "Synced", true},
 	} {
