@@ -148,8 +148,8 @@ spec:
                 type: string
               conditions:
                 description: |-
-                  conditions holds Ready, and NodesListed for as long as the member forbids
-                  listing its nodes.
+                  conditions holds Ready, and NodesListed for as long as the member's nodes
+                  can't be listed.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

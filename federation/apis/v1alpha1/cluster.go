@@ -99,8 +99,8 @@ type SecretReference struct {
 
 // ClusterStatus is what the controller last saw of a member.
 type ClusterStatus struct {
-	// conditions holds Ready, and NodesListed for as long as the member forbids
-	// listing its nodes.
+	// conditions holds Ready, and NodesListed for as long as the member's nodes
+	// can't be listed.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -143,11 +143,13 @@ const (
 	// ConditionReady says whether the member answers, is the right cluster, and
 	// may be written to.
 	ConditionReady = "Ready"
-	// ConditionNodesListed is present, as False with ReasonUnauthorized, only
-	// while the member forbids listing its nodes, so that its region and zones
-	// may be stale.
+	// ConditionNodesListed is present, as False, only while the member forbids
+	// listing its nodes or has failed every listing so far.
 	ConditionNodesListed = "NodesListed"
 )
+
+// ReasonListFailed is the reason of ConditionNodesListed.
+const ReasonListFailed = "ListFailed"
 
 // The reasons of ConditionReady.
 const (

@@ -159,5 +159,5 @@ func (c *connection) describe(err error) string {
 	if opErr, ok := errors.AsType[*net.OpError](err); ok && opErr.Source != nil {
 		message = strings.Replace(message, opErr.Source.String()+"->", "", 1)
 	}
-	return text.Message(c.credentials.Redact(message))
+	return text.Message(c.credentials.Redact(hidePluginOutput(message)))
 }

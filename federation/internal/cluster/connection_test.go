@@ -100,6 +100,7 @@ func TestNoFormOfCredentialReachesAStatus(t *testing.T) {
 	long := token + strings.Repeat("x", 2500)
 	goodPlugin, _ := plugin(t, printCredential)
 	sloppyPlugin, _ := plugin(t, `echo '{"kind": "Token", "accessToken": "`+token+`"}'`)
+	aliasPlugin, _ := plugin(t, `echo 'token: *`+token+`'`)
 	echoAsText := func(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "not for "+r.Header.Get("Authorization"), http.StatusForbidden)
 	}
@@ -108,10 +109,11 @@ func TestNoFormOfCredentialReachesAStatus(t *testing.T) {
 		handler http.HandlerFunc
 		hidden  string
 	}{
-		"an exec plugin's token":           {goodPlugin, echo, token},
-		"a plugin's output of other JSON":  {sloppyPlugin, echo, token},
-		"a password, as it is sent":        {"username: me, password: " + token, echo, "bWU6czNjcjN0LXQwa2Vu"},
-		"a long token that client-go cuts": {"token: " + long, echoAsText, token},
+		"an exec plugin's token":            {goodPlugin, echo, token},
+		"a plugin's output of other JSON":   {sloppyPlugin, echo, token},
+		"a plugin's output that is no YAML": {aliasPlugin, echo, token},
+		"a password, as it is sent":         {"username: me, password: " + token, echo, "bWU6czNjcjN0LXQwa2Vu"},
+		"a long token that client-go cuts":  {"token: " + long, echoAsText, token},
 	} {
 		t.Run(name, func(t *testing.T) {
 			conn := connectAs(t, newStub("a").route("/healthz", test.handler).route(nodesPath, test.handler).serve(t), test.user)

@@ -166,8 +166,8 @@ func (c *Controller) sync(ctx context.Context, name string) error {
 func (c *Controller) announce(old v1alpha1.ClusterStatus, cluster *v1alpha1.Cluster) {
 	was := meta.FindStatusCondition(old.Conditions, v1alpha1.ConditionReady)
 	is := meta.FindStatusCondition(cluster.Status.Conditions, v1alpha1.ConditionReady)
-	wasDuplicate := was != nil && was.Reason == v1alpha1.ReasonDuplicateCluster
-	if id := cluster.Status.ClusterID; old.ClusterID != "" && id != "" && id != old.ClusterID && !wasDuplicate {
+	duplicate := is.Reason == v1alpha1.ReasonDuplicateCluster || was != nil && was.Reason == v1alpha1.ReasonDuplicateCluster
+	if id := cluster.Status.ClusterID; old.ClusterID != "" && id != "" && id != old.ClusterID && !duplicate {
 		glog.Infof("Member %s was rebuilt: its ID is now %s", cluster.Name, id)
 		c.host.Events.Eventf(cluster, corev1.EventTypeWarning, "Rebuilt", "the cluster ID changed from %s to %s, so the member is filled anew", old.ClusterID, id)
 	}

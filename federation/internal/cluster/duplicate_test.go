@@ -35,3 +35,16 @@ func TestARestartKeepsTheHolderAmongClustersOfOneSecond(t *testing.T) {
 		})
 	}
 }
+
+func TestASecondNameStaysOutWhenTheFirstSeesTheRebuildFirst(t *testing.T) {
+	withFleet(t, func(f *fleet) {
+		member := newStub("a")
+		f.join("m", member)
+		f.expect(2*time.Second, "0s m Healthy")
+		f.join("again", member)
+		f.expect(time.Second, "2s again DuplicateCluster")
+		member.route(kubeSystem, identify("b"))
+		f.expect(time.Minute, "5s m Healthy", "5s again DuplicateCluster")
+		f.expectSessions("again", 0, false)
+	})
+}

@@ -15,7 +15,16 @@ var errPluginHangs = errors.New("the exec plugin did not finish in time")
 
 // isPluginFailure reports whether err came from an exec plugin. client-go gives such errors no type.
 func isPluginFailure(err error) bool {
-	return errors.Is(err, errPluginHangs) || strings.Contains(err.Error(), "getting credentials: ")
+	return errors.Is(err, errPluginHangs) || strings.Contains(err.Error(), "getting credentials: ") ||
+		strings.Contains(err.Error(), `invalid header field value for "Authorization"`)
+}
+
+// hidePluginOutput cuts off the part of a message that can quote what an exec plugin printed.
+func hidePluginOutput(message string) string {
+	if before, _, found := strings.Cut(message, "decoding stdout"); found {
+		return before + "the exec plugin did not print an ExecCredential"
+	}
+	return message
 }
 
 // impatientTransport returns when a request's context ends. client-go runs exec plugins with no

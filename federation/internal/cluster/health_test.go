@@ -37,9 +37,10 @@ func TestObserve(t *testing.T) {
 		"a recovered member gets the whole count again": {health{verdict: up}, Thresholds{3, 2}, "xxx++xxx", "++xx+++x"},
 		"a new member shows its first failure at once":  {health{verdict: unknown}, Thresholds{3, 1}, "x", "x"},
 		"a new member needs the success threshold":      {health{verdict: unknown}, Thresholds{3, 2}, "++", "?+"},
-		"a new reason shows at once":                    {health{verdict: down}, Thresholds{3, 1}, "c", "c"},
+		"a new reason shows the third time":             {health{verdict: down}, Thresholds{3, 1}, "ccc", "xxc"},
+		"failing in turns changes nothing":              {health{verdict: down}, Thresholds{3, 1}, "cxccxcy", "xxxxxxx"},
 		"a message that keeps changing is not taken":    {health{verdict: down}, Thresholds{3, 1}, "yzyzyz", "xxxxxx"},
-		"a message that is heard twice is":              {health{verdict: down}, Thresholds{3, 1}, "yy", "xy"},
+		"a message that is heard three times is":        {health{verdict: down}, Thresholds{3, 1}, "yyy", "xxy"},
 		"new credentials show their message at once":    {health{verdict: down, reconfigured: true}, Thresholds{3, 1}, "yz", "yy"},
 		"new credentials don't skip the threshold":      {health{verdict: up, reconfigured: true}, Thresholds{3, 1}, "ccc", "++c"},
 	} {

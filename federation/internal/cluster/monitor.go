@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/golang/glog"
@@ -15,6 +16,12 @@ import (
 // firstSurveyWait is how long a new member's first probe waits for its survey, so that one status write
 // usually brings Ready together with the region that placements need.
 const firstSurveyWait = 500 * time.Millisecond
+
+// TimeToNotice returns the longest that a member can be down and still Ready, up to a day.
+func (o Options) TimeToNotice() time.Duration {
+	probe := max(o.MonitorPeriod, o.HealthTimeout)
+	return time.Duration(min(float64(probe)*float64(o.Thresholds.Failure)+float64(o.HealthTimeout), float64(24*time.Hour)))
+}
 
 // monitor is one member's probe loop, for one set of credentials.
 type monitor struct {
@@ -33,6 +40,8 @@ type monitor struct {
 	surveys    sync.WaitGroup
 	surveyDone chan struct{}
 	nextSurvey time.Time
+	// surveyFailed asks for another survey with the next probe.
+	surveyFailed atomic.Bool
 }
 
 // run probes at once and then every period. It returns once ctx has ended and its goroutines have.
@@ -70,7 +79,7 @@ func (m *monitor) probe(ctx context.Context) outcome {
 		return result
 	}
 	isNew := result.id != m.knownID
-	if !isNew && start.Before(m.nextSurvey) || !m.startSurvey(ctx, result.id) {
+	if due := isNew || m.surveyFailed.Load() || !start.Before(m.nextSurvey); !due || !m.startSurvey(ctx, result.id) {
 		return result
 	}
 	// The next goes with the probe that is nearest to its time.
@@ -99,7 +108,7 @@ func (m *monitor) startSurvey(ctx context.Context, id string) bool {
 	m.surveys.Go(func() {
 		defer close(done)
 		result, err := m.conn.survey(ctx, id)
-		if err != nil && ctx.Err() == nil {
+		if again := m.surveyFailed.Swap(err != nil); err != nil && !again && ctx.Err() == nil {
 			glog.Warningf("Member %s keeps its last version and zones: %s", m.name, m.conn.describe(err))
 		}
 		m.onSurvey(result)

@@ -38,6 +38,13 @@ func (c *Controller) connect(r *record, a access) {
 	c.startMonitor(r, m)
 }
 
+// probeAnew probes at once. Until the answer, r has no session and keeps the verdict that it shows.
+func (c *Controller) probeAnew(r *record) {
+	r.stopMonitor()
+	r.stopMonitor, r.seenID, r.health = nil, "", health{verdict: r.ready, reconfigured: true}
+	c.connect(r, r.access)
+}
+
 func (c *Controller) connection(r *record, a access) (_ *connection, err error) {
 	if r.conn == nil || !reflect.DeepEqual(r.conn.credentials, a.credentials) {
 		r.closeConnection()

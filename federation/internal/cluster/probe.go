@@ -25,7 +25,7 @@ type verdict struct {
 var (
 	healthy        = verdict{metav1.ConditionTrue, v1alpha1.ReasonHealthy, "the member answers its probe"}
 	neverConnected = verdict{metav1.ConditionUnknown, v1alpha1.ReasonNeverConnected, "the member has not passed its first probes yet"}
-	notAccepted    = notReady(v1alpha1.ReasonNotAccepted, "spec.accepted is false")
+	notAccepted    = notReady(v1alpha1.ReasonNotAccepted, "the member was suspended with spec.accepted: false, and has not passed its probes since")
 )
 
 func notReady(reason, format string, args ...any) verdict {

@@ -40,6 +40,10 @@ func (c *Controller) reconcile(cluster *v1alpha1.Cluster, a access) (*record, v1
 	}
 
 	holder := c.holder(r)
+	if holder == r && !held && r.id() == oldID && oldID != "" && r.ready.reason == v1alpha1.ReasonDuplicateCluster && isAccepted(cluster.Spec) {
+		// Its holder may have left because the member is another cluster by now.
+		c.probeAnew(r)
+	}
 	ready := r.judge(cluster.Spec, holder)
 	if r.ready == neverConnected && now.Sub(r.firstSeen) < firstVerdictWait && (ready == neverConnected || ready.ready() && c.hasUnprobedElder(r)) {
 		c.queue.DeliverAfter(r.name, firstVerdictPoll)

@@ -33,10 +33,10 @@ type record struct {
 
 	// holds is whether this Cluster, of all that have its ID, is the one that stands for the member.
 	holds bool
-	// ready, facts and nodesRefusal are the wished status. facts has no conditions.
+	// ready, facts and nodesProblem are the wished status. facts has no conditions.
 	ready        verdict
 	facts        v1alpha1.ClusterStatus
-	nodesRefusal string
+	nodesProblem string
 	published    Member
 
 	// Only the Cluster's own sync uses this, and it does so without the lock.
@@ -58,7 +58,7 @@ func newRecord(cluster *v1alpha1.Cluster, now time.Time) *record {
 		r.ready = verdict{c.Status, c.Reason, c.Message}
 	}
 	if c := meta.FindStatusCondition(cluster.Status.Conditions, v1alpha1.ConditionNodesListed); c != nil {
-		r.nodesRefusal = c.Message
+		r.nodesProblem = c.Message
 	}
 	r.health = health{verdict: r.ready}
 	r.holds = r.id() != "" && r.ready.reason != v1alpha1.ReasonDuplicateCluster
@@ -73,14 +73,18 @@ func (r *record) id() string {
 // drops all that was known of the old one.
 func (r *record) learn(pin string) {
 	if r.seenID != "" && r.seenID != r.id() && (pin == "" || pin == r.seenID) {
-		r.facts, r.nodesRefusal, r.holds = v1alpha1.ClusterStatus{ClusterID: r.seenID}, "", false
+		r.facts, r.nodesProblem, r.holds = v1alpha1.ClusterStatus{ClusterID: r.seenID}, "", false
 	}
 	if s := r.survey; s.id == r.id() {
 		r.facts.KubernetesVersion = cmp.Or(s.version, r.facts.KubernetesVersion)
-		r.nodesRefusal = cmp.Or(s.refusal, r.nodesRefusal)
+		r.nodesProblem = cmp.Or(s.refusal, r.nodesProblem)
+		if r.facts.NodeCount == nil {
+			// With no values to keep, a passing failure matters too: placements by region wait on it.
+			r.nodesProblem = cmp.Or(r.nodesProblem, s.failure)
+		}
 		if s.nodes != nil {
 			r.facts.Region = s.nodes.region(r.facts.Region)
-			r.facts.Zones, r.facts.NodeCount, r.nodesRefusal = s.nodes.sortedZones(), new(s.nodes.count), ""
+			r.facts.Zones, r.facts.NodeCount, r.nodesProblem = s.nodes.sortedZones(), new(s.nodes.count), ""
 		}
 	}
 }
@@ -139,10 +143,10 @@ func (r *record) status(cluster *v1alpha1.Cluster, now time.Time) v1alpha1.Clust
 		})
 	}
 	set(v1alpha1.ConditionReady, r.ready)
-	if r.nodesRefusal == "" {
+	if r.nodesProblem == "" {
 		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionNodesListed)
 	} else {
-		set(v1alpha1.ConditionNodesListed, verdict{metav1.ConditionFalse, v1alpha1.ReasonUnauthorized, r.nodesRefusal})
+		set(v1alpha1.ConditionNodesListed, verdict{metav1.ConditionFalse, v1alpha1.ReasonListFailed, r.nodesProblem})
 	}
 	return status
 }

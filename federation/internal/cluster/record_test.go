@@ -30,7 +30,7 @@ func TestRecord(t *testing.T) {
 		wasUp     = condition("Ready", up, epoch)
 		wasDown   = condition("Ready", down, epoch)
 		foreign   = condition("Backup", verdict{"True", "Done", "set by another controller"}, epoch)
-		forbidden = verdict{"False", "Unauthorized", "nodes is forbidden"}
+		forbidden = verdict{"False", "ListFailed", "nodes is forbidden"}
 		pinned    = v1alpha1.ClusterSpec{ClusterID: "a"}
 		inUS      = topologyOf(current("us", "us-a"), nil)
 	)
@@ -72,7 +72,14 @@ func TestRecord(t *testing.T) {
 			old: statusOfA(wasDown), probe: outcome{verdict: unhealthy}, want: statusOfA(condition("Ready", unhealthy, epoch)),
 		},
 		"a failed survey keeps the last values": {
-			old: statusOfA(wasUp), probe: outcome{up, "a"}, survey: survey{id: "a"}, want: statusOfA(wasUp), session: true,
+			old: statusOfA(wasUp), probe: outcome{up, "a"}, survey: survey{id: "a", failure: "timed out"}, want: statusOfA(wasUp), session: true,
+		},
+		"a failed first listing is reported": {
+			probe: outcome{up, "a"}, survey: survey{id: "a", failure: "timed out"},
+			want: status{ClusterID: "a", Conditions: []metav1.Condition{
+				condition("Ready", up, later), condition("NodesListed", verdict{"False", "ListFailed", "timed out"}, later),
+			}},
+			session: true,
 		},
 		"forbidden nodes are reported beside Ready": {
 			old: statusOfA(wasUp), probe: outcome{up, "a"}, survey: survey{id: "a", refusal: "nodes is forbidden"},
@@ -100,15 +107,15 @@ func TestRecord(t *testing.T) {
 		},
 		"a suspension outweighs a passed probe": {
 			old: statusOfA(wasUp), spec: v1alpha1.ClusterSpec{Accepted: new(false)}, probe: outcome{up, "a"},
-			want: statusOfA(condition("Ready", verdict{"False", "NotAccepted", "spec.accepted is false"}, later)),
+			want: statusOfA(condition("Ready", verdict{"False", "NotAccepted", "the member was suspended with spec.accepted: false, and has not passed its probes since"}, later)),
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cluster := &v1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Generation: 1}, Spec: test.spec, Status: test.old}
 			cached := cluster.DeepCopy()
 			r := newRecord(cluster, later)
-			if test.probe != (outcome{}) {
-				r.health, r.seenID = r.health.observe(test.probe.verdict, Thresholds{1, 1}), test.probe.id
+			for i := 0; i < 3 && test.probe != (outcome{}); i++ {
+				r.health, r.seenID = r.health.observe(test.probe.verdict, Thresholds{3, 3}), test.probe.id
 			}
 			r.survey = test.survey
 			r.learn(test.spec.ClusterID)

@@ -90,12 +90,9 @@ func (s *secrets) access(ctx context.Context, cluster *v1alpha1.Cluster) (access
 		return unusable(fmt.Sprintf("its namespace is not in --credential-namespaces; move it to %s, or add the namespace", s.own))
 	}
 
-	var secret *corev1.Secret
-	var err error
-	if informer.HasSynced() {
-		secret, err = corev1listers.NewSecretLister(informer.GetIndexer()).Secrets(name.Namespace).Get(name.Name)
-	} else {
-		// An unsynced cache must not pass for a missing Secret.
+	secret, err := corev1listers.NewSecretLister(informer.GetIndexer()).Secrets(name.Namespace).Get(name.Name)
+	if err != nil {
+		// A cache that is empty or behind must not pass for a missing Secret.
 		secret, err = s.client.Secrets(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
 	}
 	switch {

@@ -31,8 +31,8 @@ type survey struct {
 	id      string
 	version string
 	nodes   *topology
-	// refusal is the member's message if it forbids listing nodes.
-	refusal string
+	// refusal is why the member forbids listing nodes, and failure why the listing failed otherwise.
+	refusal, failure string
 }
 
 // topology sums up a member's nodes.
@@ -52,6 +52,8 @@ func (c *connection) survey(ctx context.Context, id string) (survey, error) {
 	s := survey{id: id, version: text.Line(info.GitVersion, maxFact), nodes: nodes}
 	if apierrors.IsForbidden(nodesErr) {
 		s.refusal, nodesErr = c.describe(nodesErr), nil
+	} else if nodesErr != nil {
+		s.failure = c.describe(nodesErr)
 	}
 	return s, errors.Join(versionErr, nodesErr)
 }

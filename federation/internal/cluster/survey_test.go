@@ -100,7 +100,7 @@ func TestSurvey(t *testing.T) {
 		},
 		"half a list counts for nothing": {
 			nodesPath, paged(refuse(410, "the list has expired")),
-			survey{id: "a", version: "v1.34.3"}, "listing nodes: the list has expired",
+			survey{id: "a", version: "v1.34.3", failure: "listing nodes: the list has expired"}, "listing nodes: the list has expired",
 		},
 		"no nodes is an answer": {
 			nodesPath, nodePage("", ""), survey{id: "a", version: "v1.34.3", nodes: &topology{}}, "",
