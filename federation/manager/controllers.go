@@ -20,6 +20,9 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/namespace"
 )
 
+// patienceMargin is how much longer than the probes a lane waits before it reports errors.
+const patienceMargin = 5 * time.Second
+
 // runControllers is the leader's work. It returns once ctx has ended and no worker runs.
 func runControllers(ctx context.Context, o *options, clients *hostClients, m *monitoring) error {
 	m.enter(syncingCaches)
@@ -36,6 +39,7 @@ func runControllers(ctx context.Context, o *options, clients *hostClients, m *mo
 
 	factory := informers.NewSharedInformerFactoryWithOptions(clients.atoll, 0, informers.WithTransform(dropManagedFields))
 	api := factory.Federation().V1alpha1()
+	o.delivery.Patience = o.cluster.TimeToNotice() + patienceMargin
 	dispatcher := delivery.NewDispatcher(o.delivery, host.Clock, host.Metrics)
 	clusters, err := cluster.NewController(host, o.cluster, api.Clusters(), clients.core, dispatcher)
 	if err != nil {

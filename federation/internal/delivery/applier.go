@@ -40,9 +40,9 @@ type memberAPI interface {
 
 // applier makes the objects of bundles be as wished in one member. It knows nothing of the host.
 type applier struct {
-	federation string
-	member     memberAPI
-	clock      clock.WithDelayedExecution
+	Options
+	member memberAPI
+	clock  clock.WithDelayedExecution
 	// changed asks for another look at one source, and recheck for one at all.
 	changed func(Source)
 	recheck func()
@@ -61,6 +61,8 @@ type attempt struct {
 	first bool
 	// holdWrites leaves objects as they are, and reports those that would be written as FieldConflict.
 	holdWrites bool
+	// patience is that of Options.
+	patience time.Duration
 }
 
 // change is a write that was made.
@@ -154,7 +156,7 @@ func (a *applier) act(ctx context.Context, try attempt, object *markedObject, li
 	if err != nil {
 		return decision{}, err
 	}
-	if now.federation == a.federation {
+	if now.federation == a.Federation {
 		s.wrote(object.ObjectName, now)
 	}
 	if now.metadataDigest != object.metadataDigest {
@@ -204,11 +206,9 @@ func applyPatch(object *markedObject, act action, live *observed) ([]byte, error
 	if act == create {
 		meta.ResourceVersion = createOnly
 	} else {
-		meta.UID = live.uid
-		if act == adopt || live.federation == "" {
-			// Another federation may be marking it at this moment.
-			meta.ResourceVersion = live.version
-		}
+		// The UID keeps an object that has gone from being created. The version keeps one that has changed
+		// hands, unseen by the watch, from being taken back.
+		meta.UID, meta.ResourceVersion = live.uid, live.version
 		if act == adopt || live.adopted {
 			meta.Annotations = with(meta.Annotations, v1alpha1.AnnotationAdopted, "true")
 		}

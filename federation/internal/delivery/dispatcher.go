@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/utils/clock"
@@ -18,6 +19,9 @@ type Options struct {
 	Federation string
 	// Workers is how many bundles a lane works on at once.
 	Workers int
+	// Patience is how long errors that may pass by themselves last before they count. It must be longer
+	// than probes take to notice an outage, so that a member that goes down changes no result.
+	Patience time.Duration
 }
 
 // Target is a member and its lane.

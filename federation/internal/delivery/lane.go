@@ -66,7 +66,7 @@ func (l *Lane) Put(o Order) Result {
 	case old != nil:
 		e.tried = old.tried
 	case o.Before != nil:
-		e.tried, e.result = true, *o.Before
+		e.progress = resume(*o.Before, e.putAt)
 	}
 	l.entries[source] = e
 	switch {
@@ -112,16 +112,18 @@ func (l *Lane) connect(member memberAPI) {
 	queue := deliverer.New[Source](d.clock)
 	l.queue, l.cancel = queue, cancel
 	a := &applier{
-		federation: d.options.Federation,
-		member:     member,
-		clock:      d.clock,
-		changed:    queue.Deliver,
-		recheck:    l.backfill,
-		start:      func(run func(context.Context)) { d.sessions.Go(func() { run(ctx) }) },
-		watches:    map[schema.GroupVersionResource]*resourceWatch{},
+		Options: d.options,
+		member:  member,
+		clock:   d.clock,
+		changed: queue.Deliver,
+		recheck: l.backfill,
+		start:   func(run func(context.Context)) { d.sessions.Go(func() { run(ctx) }) },
+		watches: map[schema.GroupVersionResource]*resourceWatch{},
 	}
 	for source, e := range l.entries {
-		e.trouble = nil
+		if e.trouble != nil {
+			e.trouble.failingSince = time.Time{}
+		}
 		queue.Backfill(source)
 	}
 	d.sessions.Go(func() {
@@ -155,7 +157,7 @@ func (l *Lane) deliver(ctx context.Context, a *applier, source Source) error {
 		l.mu.Unlock()
 		return nil
 	}
-	try := attempt{bundle: e.bundle, first: !e.tried, holdWrites: e.repairWait(l.dispatcher.clock.Now()) > 0}
+	try := attempt{bundle: e.bundle, first: !e.tried, holdWrites: e.repairWait(l.dispatcher.clock.Now()) > 0, patience: a.Patience}
 	l.mu.Unlock()
 
 	r := a.apply(ctx, try)

@@ -136,7 +136,7 @@ func TestApplyPreconditions(t *testing.T) {
 			t.Errorf("%s: got %v, want a refusal that leads to a live read", what, err)
 		}
 	}
-	ghost := &observed{state: state{uid: "gone", federation: "fed"}}
+	ghost := &observed{version: "2", state: state{uid: "gone"}}
 
 	refused("updating an absent object", update, ghost)
 	if live, err := a.read(t.Context(), wished); live != nil || err != nil {
@@ -151,7 +151,10 @@ func TestApplyPreconditions(t *testing.T) {
 
 	_, err = server.Client.CoreV1().Namespaces().Patch(t.Context(), wished.Name, types.MergePatchType, []byte(`{"metadata":{"labels":{"a":"b"}}}`), metav1.PatchOptions{})
 	check(t, err)
-	refused("adopting an object that changed since it was read", adopt, created)
-	_, err = a.write(t.Context(), wished, update, created)
+	refused("updating an object that changed since it was read", update, created)
+	refused("adopting one", adopt, created)
+	live, err := a.read(t.Context(), wished)
+	check(t, err)
+	_, err = a.write(t.Context(), wished, update, live)
 	check(t, err)
 }

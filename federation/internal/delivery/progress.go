@@ -9,10 +9,6 @@ import (
 )
 
 const (
-	// patience is how long errors that may pass by themselves last before they count as ApplyFailed. It
-	// is longer than a probe takes to notice an outage, so that a member that blinks changes no result.
-	patience = 30 * time.Second
-
 	// freeRepairs in a row are made at once. Each further one waits twice as long, from firstRepairWait
 	// to lastRepairWait, until a repair holds for repairHolds.
 	freeRepairs     = 5
@@ -44,6 +40,16 @@ type trouble struct {
 	conflict Problem
 }
 
+// resume returns the progress of a bundle that an earlier controller-manager left with result.
+func resume(result Result, now time.Time) progress {
+	p := progress{result: result, tried: true}
+	if i := slices.IndexFunc(result.Problems, isFieldConflict); i >= 0 {
+		// It is over only once a repair has held.
+		p.converged, p.trouble = true, &trouble{repairs: freeRepairs + 1, lastRepair: now, conflict: result.Problems[i]}
+	}
+	return p
+}
+
 // repairWait returns how much longer a write must wait.
 func (p progress) repairWait(now time.Time) time.Duration {
 	if p.trouble == nil || p.trouble.repairs <= freeRepairs {
@@ -66,21 +72,23 @@ func (p progress) advance(try attempt, r report, now time.Time) (progress, next)
 	if p.trouble != nil {
 		t = *p.trouble
 	}
-	held := try.holdWrites && slices.ContainsFunc(r.problems, func(p Problem) bool { return p.Reason == v1alpha1.ReasonFieldConflict })
+	held := try.holdWrites && slices.ContainsFunc(r.problems, isFieldConflict)
 	t.countRepairs(r, p.converged, held, now)
 	p.tried, p.trouble = true, &t
 
 	then := next{retry: len(r.problems) > 0 && !held}
 	switch {
 	case slices.ContainsFunc(r.problems, isProgressing):
-		p.result = t.whileFailing(p.result, r.problems, now)
+		p.result = t.whileFailing(p.result, r.problems, try.patience, now)
 	case t.repairs > freeRepairs && (held || len(r.problems) == 0):
 		p.result, t.failingSince = Result{Settled: true, Problems: []Problem{t.conflict}}, time.Time{}
 	default:
 		p.result, t.failingSince = Result{Settled: true, Problems: r.problems}, time.Time{}
 		p.converged = p.converged || len(r.problems) == 0
 	}
-	switch {
+	switch left := t.failingSince.Add(try.patience).Sub(now); {
+	case left > 0:
+		then.after = left
 	case held:
 		then.after = max(p.repairWait(now), time.Millisecond)
 	case t.repairs > 0 && !t.undone:
@@ -113,7 +121,7 @@ func (t *trouble) countRepairs(r report, converged, held bool, now time.Time) {
 
 // whileFailing returns the result for problems of which some may pass by themselves. An earlier answer
 // stands until patience runs out.
-func (t *trouble) whileFailing(earlier Result, problems []Problem, now time.Time) Result {
+func (t *trouble) whileFailing(earlier Result, problems []Problem, patience time.Duration, now time.Time) Result {
 	if t.failingSince.IsZero() {
 		t.failingSince = now
 	}

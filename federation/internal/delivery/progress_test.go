@@ -26,7 +26,7 @@ var (
 
 func (l *timeline) after(d time.Duration, r report) {
 	l.now = l.now.Add(d)
-	try := attempt{holdWrites: l.repairWait(l.now) > 0}
+	try := attempt{holdWrites: l.repairWait(l.now) > 0, patience: 30 * time.Second}
 	if try.holdWrites && len(r.changes) > 0 {
 		r = report{problems: []Problem{{Object: "Namespace/team", Reason: "FieldConflict"}}}
 	}
@@ -50,7 +50,7 @@ func TestPassingErrorsBecomeApplyFailed(t *testing.T) {
 	l := newTimeline()
 
 	l.after(0, failing)
-	l.want(t, Result{Problems: []Problem{timedOut}}, next{retry: true})
+	l.want(t, Result{Problems: []Problem{timedOut}}, next{retry: true, after: 30 * time.Second})
 	l.after(30*time.Second, failing)
 	l.want(t, failed, next{retry: true})
 	l.after(time.Second, written)
@@ -59,7 +59,7 @@ func TestPassingErrorsBecomeApplyFailed(t *testing.T) {
 	// An earlier answer stands meanwhile, and the time is counted anew.
 	l.after(time.Hour, failing)
 	l.after(29*time.Second, failing)
-	l.want(t, synced, next{retry: true})
+	l.want(t, synced, next{retry: true, after: time.Second})
 	l.after(time.Second, failing)
 	l.want(t, failed, next{retry: true})
 }
@@ -106,5 +106,16 @@ func TestRivalThatGivesInEndsTheConflict(t *testing.T) {
 	l.want(t, fought, next{after: time.Second})
 	l.after(time.Second, report{})
 	l.after(l.then.after, report{})
+	l.want(t, synced, next{})
+}
+
+func TestFieldConflictOutlastsARestart(t *testing.T) {
+	l := newTimeline()
+	l.progress = resume(fought, l.now)
+	l.after(0, written)
+	l.want(t, fought, next{after: time.Second})
+	l.after(time.Second, written)
+	l.want(t, fought, next{after: 30 * time.Second})
+	l.after(30*time.Second, report{})
 	l.want(t, synced, next{})
 }

@@ -35,3 +35,7 @@ type Problem struct {
 func isProgressing(p Problem) bool {
 	return p.Reason == v1alpha1.ReasonProgressing
 }
+
+func isFieldConflict(p Problem) bool {
+	return p.Reason == v1alpha1.ReasonFieldConflict
+}

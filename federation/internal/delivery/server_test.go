@@ -61,7 +61,7 @@ func newDirectAPI(t *testing.T) directAPI {
 // startLane returns a lane to the server that knows nothing, as after a restart.
 func startLane(t *testing.T) (lane *Lane, stop func()) {
 	t.Helper()
-	d := NewDispatcher(Options{Federation: testOwner.Federation, Workers: 2}, clock.RealClock{}, prometheus.NewRegistry())
+	d := NewDispatcher(Options{Federation: testOwner.Federation, Workers: 2, Patience: time.Minute}, clock.RealClock{}, prometheus.NewRegistry())
 	d.Listen("FederatedNamespace", deafListener{})
 	d.MemberChanged(cluster.Member{Name: "eu"})
 	lane = d.Targets()[0].Lane

@@ -39,6 +39,8 @@ type resourceWatch struct {
 	listed bool
 	// failure is why the watch doesn't work, or nil.
 	failure error
+	// failingSince is when the present run of failed requests began.
+	failingSince time.Time
 }
 
 func newResourceWatch(a *applier, resource schema.GroupVersionResource) *resourceWatch {
@@ -51,7 +53,7 @@ func newResourceWatch(a *applier, resource schema.GroupVersionResource) *resourc
 // run returns soon after ctx ends.
 func (w *resourceWatch) run(ctx context.Context) {
 	client := w.applier.member.Client().Resource(w.resource)
-	selector := v1alpha1.LabelFederation + "=" + w.applier.federation
+	selector := v1alpha1.LabelFederation + "=" + w.applier.Federation
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(_ context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			options.LabelSelector = selector
@@ -104,13 +106,17 @@ func (w *resourceWatch) setListed() {
 	w.setAnswered()
 }
 
-// failed notes err and returns it. Once a store is filled, only a refusal spoils it: if the member is
-// merely away, that is for its probe to report, and what was last seen stands.
+// failed notes err and returns it. Once a store is filled, what was last seen stands until the member
+// refuses or patience runs out: a member that is merely away is for its probe to report.
 func (w *resourceWatch) failed(err error) error {
+	now := w.applier.clock.Now()
 	w.mu.Lock()
-	listed := w.listed
+	if w.failingSince.IsZero() {
+		w.failingSince = now
+	}
+	stands := w.listed && now.Sub(w.failingSince) < w.applier.Patience
 	w.mu.Unlock()
-	if !listed || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+	if !stands || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
 		w.setFailure(err)
 		w.setAnswered()
 	}
@@ -129,7 +135,9 @@ func (e describedError) Unwrap() error { return e.error }
 func (w *resourceWatch) setFailure(err error) {
 	w.mu.Lock()
 	changed := w.listed && (err == nil) != (w.failure == nil)
-	w.failure = err
+	if w.failure = err; err == nil {
+		w.failingSince = time.Time{}
+	}
 	w.mu.Unlock()
 	if changed {
 		w.applier.recheck()
