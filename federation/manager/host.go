@@ -88,6 +88,12 @@ func (h *hostClients) preflight(ctx context.Context, o *options) (string, error)
 	if _, err := h.core.Namespaces().Get(ctx, o.namespace, metav1.GetOptions{}); apierrors.IsNotFound(err) {
 		return "", fmt.Errorf("the host %s has no namespace %s: run kubectl create namespace %[2]s, or give --namespace", h.address, o.namespace)
 	}
+	if o.leaderElect {
+		// Otherwise the replica would stand by for ever, and look ready.
+		if _, err := h.leases.Leases(o.namespace).Get(ctx, userAgent, metav1.GetOptions{}); apierrors.IsForbidden(err) {
+			return "", h.explain(err)
+		}
+	}
 	if o.delivery.Federation != "" {
 		return o.delivery.Federation, nil
 	}
@@ -103,7 +109,7 @@ func (h *hostClients) explain(err error) error {
 	case apierrors.IsUnauthorized(err):
 		return fmt.Errorf("the host %s refuses the credential; check that it has not expired: %w", h.address, err)
 	case apierrors.IsForbidden(err):
-		return fmt.Errorf("the credential lacks a right on the host %s; docs/flags.md lists those it needs: %w", h.address, err)
+		return fmt.Errorf("the credential lacks a right on the host %s; deploy/examples/host-access.yaml has those it needs: %w", h.address, err)
 	}
 	return fmt.Errorf("the host %s is unreachable; check that it is up, and --kubeconfig, --context and --master: %w", h.address, err)
 }

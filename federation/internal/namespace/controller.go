@@ -40,8 +40,9 @@ type Controller struct {
 type record struct {
 	uid        types.UID
 	generation int64
-	wish       wish
-	invalid    error
+	// wish is the last valid one, if this process has seen any.
+	wish    wish
+	invalid error
 	// waitingSince is when a changed status was first held back for a member's answer.
 	waitingSince time.Time
 	writer       controller.StatusWriter[*v1alpha1.FederatedNamespace]
@@ -118,7 +119,9 @@ func (c *Controller) sync(ctx context.Context, name string) error {
 	cause := r.update(source, c.dispatcher.Federation(), c.host.Namespace)
 	now := c.host.Clock.Now()
 	if r.invalid != nil {
-		// The lanes keep the last good bundle.
+		if r.wish.bundle != nil {
+			c.place(source, r.wish, unchanged)
+		}
 		return c.writeStatus(ctx, r, source, invalidStatus(source, r.invalid, now))
 	}
 	o, lastAnswer := c.place(source, r.wish, cause)

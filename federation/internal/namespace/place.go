@@ -26,7 +26,10 @@ func (r *record) update(source *v1alpha1.FederatedNamespace, federation, ownName
 	}
 	first := r.generation == 0
 	r.generation = source.Generation
-	r.wish, r.invalid = render(source, federation, ownNamespace)
+	var w wish
+	if w, r.invalid = render(source, federation, ownNamespace); r.invalid == nil {
+		r.wish = w
+	}
 	if first && source.Status.ObservedGeneration != 0 {
 		return resumed
 	}
