@@ -71,6 +71,16 @@ func (g *gateway) intercept(i interceptor) {
 	g.interceptor.Store(&i)
 }
 
+// failing answers the requests that match with 503.
+func failing(matches func(*http.Request) bool) interceptor {
+	return func(w http.ResponseWriter, r *http.Request) bool {
+		if matches(r) {
+			http.Error(w, "out of order", http.StatusServiceUnavailable)
+		}
+		return matches(r)
+	}
+}
+
 // kubeconfigThrough returns the controller-manager's kubeconfig for the cluster behind g.
 func (e *env) kubeconfigThrough(g *gateway) []byte {
 	return e.kubeconfig(g.cluster, func(cluster *clientcmdapi.Cluster, _ *clientcmdapi.AuthInfo) {

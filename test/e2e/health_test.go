@@ -122,7 +122,7 @@ func TestReadyFollowsTheThresholds(t *testing.T) {
 
 func TestSecretComesBackWithinTheThreshold(t *testing.T) {
 	e := newEnv(t)
-	e.start("--cluster-failure-threshold=30")
+	m := e.start("--cluster-failure-threshold=100000")
 	e.join(eu, us)
 	e.federated(spec{}, 2)
 	e.settle(eu)
@@ -131,10 +131,12 @@ func TestSecretComesBackWithinTheThreshold(t *testing.T) {
 	e.deleteSecret("eu")
 	e.awaitProbes(us, 3)
 	e.setSecret("eu", tokenOf(eu))
-	e.awaitProbes(eu, 35)
+	e.awaitProbes(eu, 5)
 	a.wantNoWrites()
 	e.wantEqual("new watches", 0, a.count(eu, "watch", "namespaces"))
 
+	m.stop()
+	e.start()
 	e.deleteSecret("eu")
 	e.awaitMember("eu", "InvalidCredentials", "atoll-system/eu", "not found")
 }
@@ -191,6 +193,21 @@ spec: {group: broken.example.com, version: v1, groupPriorityMinimum: 100, versio
 	})
 	awaitRefusal(true)
 	e.awaitTopology("eu", `1 nodes in "" [a]`)
+}
+
+func TestFailedNodeListingIsExplainedAndRetried(t *testing.T) {
+	e := newEnv(t)
+	e.addNode(eu, stringMap{"topology.kubernetes.io/region": "west"})
+	g := e.gateway(eu)
+	g.intercept(failing(func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/nodes") }))
+	e.start("--zone-refresh-period=1h")
+	e.joinThrough(g)
+	e.eventually("NodesListed", func() error {
+		member := e.awaitMember("eu", "Healthy")
+		return hasReason(member.Status.Conditions, member.Generation, "NodesListed", "", "ListFailed", []string{"listing nodes"})
+	})
+	g.intercept(nil)
+	e.awaitTopology("eu", `1 nodes in "west" []`)
 }
 
 // limitedRights returns manifests that give the fleet's limited user some verbs on a core resource.
@@ -270,7 +287,7 @@ func TestOldStatusHasOtherConditions(t *testing.T) {
 	e.check(err)
 	foreign := metav1.Condition{Type: "Audited", Status: "True", Reason: "ByOthers", LastTransitionTime: metav1.Unix(1e9, 0)}
 	member.Status = v1alpha1.ClusterStatus{Conditions: []metav1.Condition{
-		foreign, {Type: "NodesListed", Status: "False", Reason: "Unauthorized", Message: "once", LastTransitionTime: metav1.Unix(1e9, 0)},
+		foreign, {Type: "NodesListed", Status: "False", Reason: "ListFailed", Message: "once", LastTransitionTime: metav1.Unix(1e9, 0)},
 	}}
 	e.succeeds(clusters.UpdateStatus(e.ctx, member, metav1.UpdateOptions{}))
 

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/atoll-federation/atoll/internal/localfleet"
 )
 
 func (m *manager) wantExit(code int, mentions ...string) {
@@ -27,6 +29,7 @@ func TestStartSaysWhatIsWrong(t *testing.T) {
 	e := newEnv(t)
 	running := e.start()
 	expired := e.kubeconfig(host, func(_ *server, u *user) { u.Token = "expired" })
+	limited := e.kubeconfig(host, func(_ *server, u *user) { u.Token = host.Token(localfleet.LimitedUser) })
 	for _, c := range []struct {
 		name     string
 		flags    []string
@@ -36,6 +39,7 @@ func TestStartSaysWhatIsWrong(t *testing.T) {
 		{"no CRDs", []string{"--kubeconfig", fleet.Kubeconfig, "--context=eu"}, 1, []string{"lacks the CRD", "kubectl apply -f deploy/crds"}},
 		{"host unreachable", []string{"--master", e.deadEndpoint()}, 1, []string{"is unreachable", "--kubeconfig", "connection refused"}},
 		{"credential refused", []string{"--kubeconfig", e.writeFile("kubeconfig", expired, 0o600)}, 1, []string{"refuses the credential"}},
+		{"no rights", []string{"--kubeconfig", e.writeFile("kubeconfig", limited, 0o600)}, 1, []string{"lacks a right", "leases"}},
 		{"no namespace", []string{"--namespace=elsewhere"}, 1, []string{"kubectl create namespace elsewhere"}},
 		{"no such context", []string{"--context=nowhere"}, 1, []string{"nowhere"}},
 		{"address in use", []string{"--http-address", running.address}, 1, []string{"--http-address"}},
@@ -80,10 +84,7 @@ func TestLeaderThatCannotRenewExits(t *testing.T) {
 	e.launch(flags...)
 	e.join(eu)
 
-	g.intercept(func(w http.ResponseWriter, _ *http.Request) bool {
-		http.Error(w, "cut off", http.StatusBadGateway)
-		return true
-	})
+	g.intercept(failing(func(*http.Request) bool { return true }))
 	name := unique("team")
 	e.federate(name, spec{})
 	first.wantExit(1, "lost the Lease")

@@ -141,6 +141,10 @@ func TestInvalidSourceLeavesTheLastGoodState(t *testing.T) {
 			e.wantUntouched(eu, before)
 		})
 	}
+	e.run("its last valid spec stays in force", func(e *env) {
+		e.patchNamespace(eu, name, `{"metadata":{"labels":{"team":"b"}}}`)
+		e.awaitLabels(eu, name, stringMap{"team": "a"})
+	})
 	e.federate(systemNamespace, spec{})
 	e.awaitEvent(e.awaitSource(systemNamespace, "Invalid", 0, 0, "own namespace"), "Warning", "Invalid")
 	e.wantNoNamespace(eu, systemNamespace)

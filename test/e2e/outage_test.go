@@ -51,6 +51,28 @@ func TestMemberOutage(t *testing.T) {
 	}
 }
 
+func TestWatchFailsWhileProbesPass(t *testing.T) {
+	e := newEnv(t)
+	g := e.gateway(eu)
+	e.start()
+	e.joinThrough(g)
+	lost, drifted := e.federated(spec{}, 1), e.federated(spec{Labels: stringMap{"team": "a"}}, 1)
+	g.intercept(failing(func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/namespaces") }))
+	g.CloseClientConnections()
+
+	// What the watch last saw is no licence to take back a namespace that has changed hands.
+	e.patchNamespace(eu, lost, `{"metadata":{"labels":{"atoll.dev/federation":"theirs"}}}`)
+	theirs := e.namespace(eu, lost)
+	e.patchSource(lost, `{"spec":{"labels":{"team":"a"}}}`)
+
+	e.patchNamespace(eu, drifted, `{"metadata":{"labels":{"team":"b"}}}`)
+	e.awaitSource(drifted, "ApplyFailed", 0, 1, "can't watch namespaces")
+	g.intercept(nil)
+	e.awaitLabels(eu, drifted, stringMap{"team": "a"})
+	e.awaitSource(lost, "Conflict", 0, 1, "theirs")
+	e.wantUntouched(eu, theirs)
+}
+
 func TestHostListsFailOrHang(t *testing.T) {
 	e := newEnv(t)
 	m := e.start()
@@ -82,10 +104,12 @@ func TestHostListsFailOrHang(t *testing.T) {
 					return false
 				})
 				a := e.audit()
-				m := e.launch("--kubeconfig", kubeconfig)
-				e.eventually("the other lists", func() error {
+				m := e.launch("--kubeconfig", kubeconfig, "--leader-elect-retry-period=200ms")
+				// No member is probed yet, so the Lease's renewals are the clock.
+				e.eventually("the other lists, and time to act on them", func() error {
 					watches := a.requests(host, func(r localfleet.Request) bool { return r.Verb == "watch" })
-					return unless(tries.Load() > 0 && len(watches) >= 2, "%d of them were asked for", len(watches))
+					renewals := a.count(host, "update", "leases")
+					return unless(tries.Load() > 0 && len(watches) >= 2 && renewals >= 8, "%d watches and %d renewals", len(watches), renewals)
 				})
 				if _, err := m.get("/readyz"); err == nil {
 					e.Error("/readyz passes before the caches are filled")

@@ -147,7 +147,7 @@ func TestDriftIsRepaired(t *testing.T) {
 
 func TestFightBacksOff(t *testing.T) {
 	e := newEnv(t)
-	e.start()
+	m := e.start()
 	e.join(eu, us)
 	name := e.federated(spec{Labels: stringMap{"team": "a"}}, 2)
 
@@ -171,11 +171,15 @@ func TestFightBacksOff(t *testing.T) {
 	if got, most := len(a.writes(eu)), 6+int(math.Log2(1+time.Since(began).Seconds())); got > most {
 		t.Errorf("the namespace was written %d times, want at most %d", got, most)
 	}
-	e.wantEqual("the source's version", source.ResourceVersion, e.awaitSource(name, "FieldConflict", 1, 2).ResourceVersion)
+	m.stop()
+	e.start()
+	e.awaitProbes(eu, 5)
+	e.wantEqual("the source's version after a restart", source.ResourceVersion, e.awaitSource(name, "FieldConflict", 1, 2).ResourceVersion)
 
 	stop()
 	<-fought
 	e.awaitLabels(eu, name, stringMap{"team": "a"})
+	e.awaitSource(name, "Synced", 2, 2)
 }
 
 func TestTerminatingNamespaceIsRecreatedOnceGone(t *testing.T) {
