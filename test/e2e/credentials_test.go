@@ -74,6 +74,10 @@ func (e *env) wantNoLeak(m *manager, secrets ...string) {
 	e.Helper()
 	objects, err := e.kubectl(host, "", "get", "members,events", "--all-namespaces", "-o", "yaml")
 	e.check(err)
+	// Whether a Secret is among the bodies depends on whether it was read or came by a watch.
+	if strings.Contains(m.Log(), "Response Body") {
+		e.Error("client-go logs bodies")
+	}
 	for where, text := range map[string]string{"the log": m.Log(), "a status or an event": objects} {
 		for i, secret := range secrets {
 			if strings.Contains(text, secret) || strings.Contains(text, base64.StdEncoding.EncodeToString([]byte(secret))) {
