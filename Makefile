@@ -18,9 +18,9 @@ demo: build ## Run a federation of three members on this machine, until Ctrl-C
 
 test: test-unit test-e2e ## Run every test
 
-# One package at a time, since some start API servers.
+# Some packages start API servers, so they run one at a time, and uncached: Go doesn't see which servers.
 test-unit: programs ## Run the unit tests, with the race detector
-	go test -race -p 1 $$(go list ./... | grep -v /test/e2e)
+	go test -race -count=1 -p 1 $$(go list ./... | grep -v /test/e2e)
 
 test-e2e: programs ## Drive the built controller-manager on the local fleet; RUN=regexp picks tests
 	go test -count=1 -timeout 20m -v -run '$(RUN)' ./test/e2e

@@ -101,7 +101,7 @@ func etcdFromSource(root string) (recipe, error) {
 		name:     "etcd-" + strings.TrimPrefix(version, "v"),
 		programs: []string{"etcd"},
 		activity: "Building etcd " + version,
-		usually:  "about 2 minutes on 2 cores",
+		usually:  "about a minute on 2 cores",
 		advice:   "check that go can download modules",
 		command: func(dir string) (*exec.Cmd, error) {
 			return goBuild(source, dir, "-o", filepath.Join(dir, "bin", "etcd"), module)
@@ -119,7 +119,7 @@ func kubernetesFromSource(root string) (recipe, error) {
 		name:     "kubernetes-" + strings.TrimPrefix(version, "v"),
 		programs: kubernetesPrograms,
 		activity: "Building Kubernetes " + version,
-		usually:  "about 15 minutes on 2 cores; with micromamba on PATH a ready build is fetched instead",
+		usually:  "about 10 minutes on 2 cores; with micromamba on PATH a ready build is fetched instead",
 		advice:   "check that go can download modules, or put micromamba on PATH",
 		command: func(dir string) (*exec.Cmd, error) {
 			return goBuild(source, dir, "-ldflags", versionFlags(version), "-o", filepath.Join(dir, "bin")+"/", "tool")
