@@ -28,6 +28,9 @@ test-e2e: programs ## Drive the built controller-manager on the local fleet; RUN
 programs: ## Get etcd and Kubernetes for the local fleet into the user's cache folder
 	@go run ./test/programs
 
+# golangci-lint caches findings by file content but with absolute paths. A cache that another checkout filled, or this
+# one before it moved, points at files that may be gone, and then nothing counts as generated or as `nolint`.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/.lint-cache$(CURDIR)
 lint: ## Run go vet and golangci-lint on all code
 	go vet ./...
 	"$$(go -C test/tools/lint tool -n golangci-lint)" run ./...
