@@ -127,6 +127,8 @@ func (d *Deliverer[K]) after(key K, delay time.Duration, add func(K)) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		if d.due[key].Equal(at) {
+			// The timer of a request that was settled may be set for this same time.
+			delete(d.due, key)
 			add(key)
 		}
 	})

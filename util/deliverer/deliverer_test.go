@@ -275,3 +275,24 @@ func TestRunWaitsForHandlersAndDropsTheRest(t *testing.T) {
 		}
 	})
 }
+
+// A settled request's timer still runs. If it added the key as well, a worker that began between the two
+// would handle the key twice. The test counts additions, which no scheduling can merge.
+func TestTwoTimersForOneTimeAddOnce(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.start(1)
+		added := 0
+		count := func(string) { added++ }
+
+		r.after("a", time.Second, count)
+		r.Deliver("a")
+		r.expect(0, "a")
+		r.finish("a", nil)
+		r.after("a", time.Second, count)
+		r.expect(time.Second)
+
+		if added != 1 {
+			r.t.Errorf("the key was added %d times, want once", added)
+		}
+	})
+}
