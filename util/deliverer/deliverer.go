@@ -37,10 +37,12 @@ type Deliverer[K comparable] struct {
 	// mu is never held across a call to the clock, which may run callbacks under a lock of its own.
 	mu sync.Mutex
 	// due holds each waiting key's earliest time. A timer whose time is no longer here does nothing.
-	due map[K]time.Time
+	due    map[K]time.Time
+	random *rand.Rand
 }
 
-// New returns a Deliverer that takes its time from c. It starts no goroutine.
+// New returns a Deliverer that takes its time from c, and seeds its jitter from it too, so that a run on
+// a fake clock can be repeated. It starts no goroutine.
 func New[K comparable](c clock.WithDelayedExecution) *Deliverer[K] {
 	order := newPriorityQueue[K]()
 	return &Deliverer[K]{
@@ -49,6 +51,7 @@ func New[K comparable](c clock.WithDelayedExecution) *Deliverer[K] {
 		queue:   workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[K]{Queue: order}),
 		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[K](firstRetry, lastRetry),
 		due:     map[K]time.Time{},
+		random:  rand.New(rand.NewPCG(uint64(c.Now().UnixNano()), 0)),
 	}
 }
 
@@ -101,12 +104,17 @@ func (d *Deliverer[K]) next(ctx context.Context, handle func(context.Context, K)
 	d.mu.Unlock()
 
 	if err := handle(ctx, key); err != nil {
-		delay := float64(d.backoff.When(key)) * (1 - maxJitter*rand.Float64())
-		d.after(key, time.Duration(delay), d.Backfill)
+		d.after(key, d.jitter(d.backoff.When(key)), d.Backfill)
 	} else {
 		d.backoff.Forget(key)
 	}
 	return true
+}
+
+func (d *Deliverer[K]) jitter(delay time.Duration) time.Duration {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return time.Duration(float64(delay) * (1 - maxJitter*d.random.Float64()))
 }
 
 func (d *Deliverer[K]) addUrgent(key K) {
