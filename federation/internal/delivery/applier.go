@@ -61,8 +61,6 @@ type attempt struct {
 	first bool
 	// holdWrites leaves objects as they are, and reports those that would be written as FieldConflict.
 	holdWrites bool
-	// patience is that of Options.
-	patience time.Duration
 }
 
 // change is a write that was made.

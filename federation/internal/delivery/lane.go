@@ -157,7 +157,7 @@ func (l *Lane) deliver(ctx context.Context, a *applier, source Source) error {
 		l.mu.Unlock()
 		return nil
 	}
-	try := attempt{bundle: e.bundle, first: !e.tried, holdWrites: e.repairWait(l.dispatcher.clock.Now()) > 0, patience: a.Patience}
+	try := attempt{bundle: e.bundle, first: !e.tried, holdWrites: e.repairWait(l.dispatcher.clock.Now()) > 0}
 	l.mu.Unlock()
 
 	r := a.apply(ctx, try)
@@ -183,7 +183,7 @@ func (l *Lane) record(ctx context.Context, e *entry, try attempt, r report) erro
 
 	now, old := l.dispatcher.clock.Now(), e.progress
 	var then next
-	e.progress, then = old.advance(try, r, now)
+	e.progress, then = old.advance(try, r, l.dispatcher.options.Patience, now)
 	for _, p := range r.problems {
 		glog.V(2).Infof("Member %s: %s for %s: %s: %s", l.member, p.Object, source, p.Reason, p.Message)
 		l.metrics.errors[p.Reason].Inc()

@@ -67,7 +67,7 @@ type next struct {
 }
 
 // advance returns the progress after an attempt that ended at now.
-func (p progress) advance(try attempt, r report, now time.Time) (progress, next) {
+func (p progress) advance(try attempt, r report, patience time.Duration, now time.Time) (progress, next) {
 	var t trouble
 	if p.trouble != nil {
 		t = *p.trouble
@@ -79,14 +79,14 @@ func (p progress) advance(try attempt, r report, now time.Time) (progress, next)
 	then := next{retry: len(r.problems) > 0 && !held}
 	switch {
 	case slices.ContainsFunc(r.problems, isProgressing):
-		p.result = t.whileFailing(p.result, r.problems, try.patience, now)
+		p.result = t.whileFailing(p.result, r.problems, patience, now)
 	case t.repairs > freeRepairs && (held || len(r.problems) == 0):
 		p.result, t.failingSince = Result{Settled: true, Problems: []Problem{t.conflict}}, time.Time{}
 	default:
 		p.result, t.failingSince = Result{Settled: true, Problems: r.problems}, time.Time{}
 		p.converged = p.converged || len(r.problems) == 0
 	}
-	switch left := t.failingSince.Add(try.patience).Sub(now); {
+	switch left := t.failingSince.Add(patience).Sub(now); {
 	case left > 0:
 		then.after = left
 	case held:

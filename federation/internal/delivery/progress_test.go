@@ -26,11 +26,11 @@ var (
 
 func (l *timeline) after(d time.Duration, r report) {
 	l.now = l.now.Add(d)
-	try := attempt{holdWrites: l.repairWait(l.now) > 0, patience: 30 * time.Second}
+	try := attempt{holdWrites: l.repairWait(l.now) > 0}
 	if try.holdWrites && len(r.changes) > 0 {
 		r = report{problems: []Problem{{Object: "Namespace/team", Reason: "FieldConflict"}}}
 	}
-	l.progress, l.then = l.advance(try, r, l.now)
+	l.progress, l.then = l.advance(try, r, 30*time.Second, l.now)
 }
 
 func (l *timeline) want(t *testing.T, result Result, then next) {
