@@ -45,6 +45,10 @@ spec:
       name: Zones
       priority: 1
       type: string
+    - jsonPath: .spec.paused
+      name: Paused
+      priority: 1
+      type: boolean
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -111,6 +115,11 @@ spec:
                 x-kubernetes-validations:
                 - message: mode is immutable
                   rule: self == oldSelf
+              paused:
+                description: |-
+                  paused, when true, stops every write and delete in the member. It is still
+                  probed and watched, and sources report what waits for it.
+                type: boolean
               secretRef:
                 description: |-
                   secretRef names the Secret on the host that holds the member's credentials:

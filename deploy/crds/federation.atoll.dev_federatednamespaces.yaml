@@ -42,8 +42,9 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          FederatedNamespace keeps a namespace of the same name in the members.
-          Deleting it leaves the namespace in every member as it is.
+          FederatedNamespace keeps a namespace of the same name, and a baseline of
+          objects in it, in the members. Deleting it leaves them as they are, unless
+          deletionPolicy says otherwise.
         properties:
           apiVersion:
             description: |-
@@ -72,18 +73,80 @@ spec:
                   type: string
                 description: |-
                   annotations are set on the namespace in each member, by the same rules as
-                  labels. Together they may take 128 KiB.
+                  labels. With those of the profiles, they may take 128 KiB.
                 maxProperties: 256
                 type: object
               conflictPolicy:
                 default: Refuse
                 description: |-
                   conflictPolicy says what to do in a member that already has an unmarked
-                  namespace of this name: Refuse, the default, leaves it untouched and
-                  reports a Conflict; Adopt takes it over.
+                  namespace or object of a wished name: Refuse, the default, leaves it
+                  untouched and reports a Conflict; Adopt takes it over.
                 enum:
                 - Refuse
                 - Adopt
+                type: string
+              copies:
+                description: |-
+                  copies are Secrets and ConfigMaps of the host to keep in the namespace.
+                  One that is dropped here is deleted in the members; one that goes missing
+                  on the host stays there as it is.
+                items:
+                  description: |-
+                    Copy names a Secret or a ConfigMap on the host, which is kept current in the
+                    members under the same name. It must have the label atoll.dev/copy=true.
+                  properties:
+                    kind:
+                      description: kind is Secret or ConfigMap. A service-account
+                        token is never copied.
+                      enum:
+                      - Secret
+                      - ConfigMap
+                      type: string
+                    name:
+                      description: name is its name, on the host and in the members.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                    namespace:
+                      description: |-
+                        namespace is the host namespace that holds it. Unset means the one that
+                        has the name of the namespace it is copied to.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                maxItems: 50
+                type: array
+                x-kubernetes-list-map-keys:
+                - kind
+                - name
+                x-kubernetes-list-type: map
+              deletionPolicy:
+                default: Retain
+                description: |-
+                  deletionPolicy says what deleting this object removes from the placed
+                  members, after the deletion delay: with Retain, the default, nothing; with
+                  DeleteContents, its manifests and copies; with Delete, also the namespace
+                  and all that is in it, if Atoll created it. An object that a host Namespace
+                  owns is always retained.
+                enum:
+                - Retain
+                - DeleteContents
+                - Delete
+                type: string
+              deselectPolicy:
+                default: Retain
+                description: |-
+                  deselectPolicy says the same for a member that leaves the placement.
+                  Nothing is removed while the placement selects no member at all.
+                enum:
+                - Retain
+                - DeleteContents
+                - Delete
                 type: string
               labels:
                 additionalProperties:
@@ -94,10 +157,159 @@ spec:
                   are reserved.
                 maxProperties: 256
                 type: object
+              manifests:
+                description: |-
+                  manifests are objects to keep in the namespace, of the kinds in the
+                  controller's --namespace-kinds. One that is dropped here is deleted in the
+                  members at once. Each may take 256 KiB; with its profiles, a namespace may
+                  have 250 manifests and copies, with 1 MiB of manifests.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
+              overrides:
+                description: |-
+                  overrides change objects in some members, in order, after those of the
+                  profiles.
+                items:
+                  description: |-
+                    Override changes one object in some members. It can't rename or move the
+                    object, nor change a copy.
+                  properties:
+                    patch:
+                      description: |-
+                        patch is a strategic merge patch for a built-in kind, and a JSON merge
+                        patch for any other. It may take 64 KiB and hold no null: use remove.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    placement:
+                      description: |-
+                        placement selects the members in which the override holds. Unset means
+                        all.
+                      properties:
+                        clusterNames:
+                          description: |-
+                            clusterNames lists members by name. Unset means any; an empty list is
+                            refused.
+                          items:
+                            maxLength: 50
+                            minLength: 1
+                            type: string
+                          maxItems: 1000
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        clusterSelector:
+                          description: |-
+                            clusterSelector selects members by the labels of their Cluster. Unset or
+                            empty means any.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        regions:
+                          description: |-
+                            regions selects members by status.region. Unset means any; an empty list is
+                            refused.
+                          items:
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          maxItems: 100
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                      type: object
+                    remove:
+                      description: |-
+                        remove lists fields to take out after the patch, as JSON pointers such as
+                        /spec/hard/services. Each must exist.
+                      items:
+                        maxLength: 512
+                        pattern: ^/
+                        type: string
+                      maxItems: 32
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    target:
+                      description: |-
+                        target names one of the manifests. Unset means the Namespace itself, of
+                        which labels and annotations can be changed.
+                      properties:
+                        kind:
+                          description: kind is the manifest's kind, or Kind.group
+                            where two groups share it.
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        name:
+                          description: name is the manifest's metadata.name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                  type: object
+                  x-kubernetes-validations:
+                  - message: an override needs patch or remove
+                    rule: has(self.patch) || has(self.remove)
+                maxItems: 50
+                type: array
+                x-kubernetes-list-type: atomic
+              paused:
+                description: |-
+                  paused, when true, stops every write and delete for this namespace in the
+                  members. Its status is still kept.
+                type: boolean
               placement:
                 description: |-
                   placement selects the members that get the namespace. Unset means every
-                  member. A member that leaves the placement keeps the namespace as it is.
+                  member.
                 properties:
                   clusterNames:
                     description: |-
@@ -172,6 +384,21 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                 type: object
+              profiles:
+                description: |-
+                  profiles names NamespaceProfiles. They are merged in order, and this spec
+                  last: a later key, or object of one kind and name, replaces an earlier.
+                  While one is missing or invalid, nothing changes in the members.
+                items:
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  type: string
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: a profile may be named once
+                  rule: self.all(a, self.exists_one(b, a == b))
             type: object
           status:
             description: status says in which members the namespace is not as wished,
@@ -238,6 +465,91 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              ledger:
+                description: |-
+                  ledger lists the members from which something may be removed. Unset while
+                  nothing can be.
+                properties:
+                  hold:
+                    description: |-
+                      hold names the deletion that is held. The annotation
+                      atoll.dev/approve-deletion with this value approves it, and no later one.
+                    maxLength: 64
+                    type: string
+                  members:
+                    description: |-
+                      members are those from which something may yet be removed: the placed ones
+                      unless deselectPolicy is Retain, and those with a removal.
+                    items:
+                      description: LedgerEntry is one member in a Ledger.
+                      properties:
+                        clusterID:
+                          description: clusterID is the member's ID. A rebuilt member
+                            is another entry.
+                          maxLength: 128
+                          type: string
+                        name:
+                          description: name is the member's name.
+                          maxLength: 50
+                          type: string
+                        removal:
+                          description: removal is unset while nothing is to be removed
+                            from the member.
+                          properties:
+                            cause:
+                              description: cause is Deselected or SourceDeleted.
+                              enum:
+                              - Deselected
+                              - SourceDeleted
+                              type: string
+                            policy:
+                              description: policy says what is removed.
+                              enum:
+                              - Retain
+                              - DeleteContents
+                              - Delete
+                              type: string
+                            since:
+                              description: |-
+                                since is when the delay of a Pending removal began. Unset while something,
+                                such as a pause, keeps it from running.
+                              format: date-time
+                              type: string
+                            state:
+                              description: |-
+                                state is Pending while the delay runs; Held or HeldForClaims until it is
+                                approved; and Released or ReleasedWithClaims while it is carried out.
+                              enum:
+                              - Pending
+                              - Held
+                              - Released
+                              - HeldForClaims
+                              - ReleasedWithClaims
+                              type: string
+                          required:
+                          - cause
+                          - policy
+                          - state
+                          type: object
+                        uid:
+                          description: uid is that of its Cluster. A member that joins
+                            again is another entry.
+                          maxLength: 128
+                          type: string
+                      required:
+                      - clusterID
+                      - name
+                      - uid
+                      type: object
+                    maxItems: 2000
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  sealed:
+                    description: |-
+                      sealed is true once the source's deletion has been seen. From then on no
+                      member is added.
+                    type: boolean
+                type: object
               observedGeneration:
                 description: observedGeneration is the generation that this status
                   describes.
@@ -249,9 +561,10 @@ spec:
                 type: integer
               placementDigest:
                 description: |-
-                  placementDigest is an opaque digest of the members that placed counts. A
-                  restarted controller tells from it whether this status covers a member that
-                  it can't reach.
+                  placementDigest is an opaque digest of the members that placed counts, and
+                  of the versions of the profiles and copies that they get. A restarted
+                  controller tells from it whether this status covers a member that it can't
+                  reach.
                 maxLength: 64
                 type: string
               problems:
@@ -277,8 +590,8 @@ spec:
                       type: string
                     reason:
                       description: |-
-                        reason is Conflict, FieldConflict, ApplyFailed, Terminating,
-                        ClusterNotReady or Progressing.
+                        reason is DeletionHeld, DeletionPending, Conflict, FieldConflict,
+                        ApplyFailed, Terminating, Paused, ClusterNotReady or Progressing.
                       maxLength: 64
                       type: string
                   required:

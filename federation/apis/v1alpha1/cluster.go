@@ -18,6 +18,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Nodes",type=integer,JSONPath=`.status.nodeCount`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Zones",type=string,JSONPath=`.status.zones`,priority=1
+// +kubebuilder:printcolumn:name="Paused",type=boolean,JSONPath=`.spec.paused`,priority=1
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
 // +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 50 && !self.metadata.name.contains('.')",message="metadata.name must be a DNS label of at most 50 characters"
 type Cluster struct {
@@ -80,6 +81,11 @@ type ClusterSpec struct {
 	// +optional
 	// +kubebuilder:default=true
 	Accepted *bool `json:"accepted,omitempty"`
+
+	// paused, when true, stops every write and delete in the member. It is still
+	// probed and watched, and sources report what waits for it.
+	// +optional
+	Paused bool `json:"paused,omitempty"`
 }
 
 // SecretReference names a Secret on the host.

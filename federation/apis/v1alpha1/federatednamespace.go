@@ -1,9 +1,13 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
 
-// FederatedNamespace keeps a namespace of the same name in the members.
-// Deleting it leaves the namespace in every member as it is.
+// FederatedNamespace keeps a namespace of the same name, and a baseline of
+// objects in it, in the members. Deleting it leaves them as they are, unless
+// deletionPolicy says otherwise.
 //
 // +genclient
 // +genclient:nonNamespaced
@@ -34,6 +38,17 @@ type FederatedNamespace struct {
 
 // FederatedNamespaceSpec is a wished namespace, and where it should be.
 type FederatedNamespaceSpec struct {
+	// profiles names NamespaceProfiles. They are merged in order, and this spec
+	// last: a later key, or object of one kind and name, replaces an earlier.
+	// While one is missing or invalid, nothing changes in the members.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:items:MaxLength=253
+	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	// +kubebuilder:validation:XValidation:rule="self.all(a, self.exists_one(b, a == b))",message="a profile may be named once"
+	Profiles []string `json:"profiles,omitempty"`
+
 	// labels are set on the namespace in each member. One that is dropped here is
 	// removed there; labels that others set are left alone. Keys under atoll.dev/
 	// are reserved.
@@ -42,22 +57,68 @@ type FederatedNamespaceSpec struct {
 	Labels map[string]string `json:"labels,omitempty"`
 
 	// annotations are set on the namespace in each member, by the same rules as
-	// labels. Together they may take 128 KiB.
+	// labels. With those of the profiles, they may take 128 KiB.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=256
 	Annotations map[string]string `json:"annotations,omitempty"`
 
+	// manifests are objects to keep in the namespace, of the kinds in the
+	// controller's --namespace-kinds. One that is dropped here is deleted in the
+	// members at once. Each may take 256 KiB; with its profiles, a namespace may
+	// have 250 manifests and copies, with 1 MiB of manifests.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	Manifests []runtime.RawExtension `json:"manifests,omitempty"`
+
+	// copies are Secrets and ConfigMaps of the host to keep in the namespace.
+	// One that is dropped here is deleted in the members; one that goes missing
+	// on the host stays there as it is.
+	// +optional
+	// +listType=map
+	// +listMapKey=kind
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=50
+	Copies []Copy `json:"copies,omitempty"`
+
+	// overrides change objects in some members, in order, after those of the
+	// profiles.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=50
+	Overrides []Override `json:"overrides,omitempty"`
+
 	// placement selects the members that get the namespace. Unset means every
-	// member. A member that leaves the placement keeps the namespace as it is.
+	// member.
 	// +optional
 	Placement *Placement `json:"placement,omitempty"`
 
 	// conflictPolicy says what to do in a member that already has an unmarked
-	// namespace of this name: Refuse, the default, leaves it untouched and
-	// reports a Conflict; Adopt takes it over.
+	// namespace or object of a wished name: Refuse, the default, leaves it
+	// untouched and reports a Conflict; Adopt takes it over.
 	// +optional
 	// +kubebuilder:default=Refuse
 	ConflictPolicy ConflictPolicy `json:"conflictPolicy,omitempty"`
+
+	// deletionPolicy says what deleting this object removes from the placed
+	// members, after the deletion delay: with Retain, the default, nothing; with
+	// DeleteContents, its manifests and copies; with Delete, also the namespace
+	// and all that is in it, if Atoll created it. An object that a host Namespace
+	// owns is always retained.
+	// +optional
+	// +kubebuilder:default=Retain
+	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+
+	// deselectPolicy says the same for a member that leaves the placement.
+	// Nothing is removed while the placement selects no member at all.
+	// +optional
+	// +kubebuilder:default=Retain
+	DeselectPolicy DeletionPolicy `json:"deselectPolicy,omitempty"`
+
+	// paused, when true, stops every write and delete for this namespace in the
+	// members. Its status is still kept.
+	// +optional
+	Paused bool `json:"paused,omitempty"`
 }
 
 // FederatedNamespaceStatus says in which members a namespace is not as
@@ -76,9 +137,10 @@ type FederatedNamespaceStatus struct {
 	// +optional
 	Synced int32 `json:"synced"`
 
-	// placementDigest is an opaque digest of the members that placed counts. A
-	// restarted controller tells from it whether this status covers a member that
-	// it can't reach.
+	// placementDigest is an opaque digest of the members that placed counts, and
+	// of the versions of the profiles and copies that they get. A restarted
+	// controller tells from it whether this status covers a member that it can't
+	// reach.
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	PlacementDigest string `json:"placementDigest,omitempty"`
@@ -96,6 +158,11 @@ type FederatedNamespaceStatus struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20
 	Problems []Problem `json:"problems,omitempty"`
+
+	// ledger lists the members from which something may be removed. Unset while
+	// nothing can be.
+	// +optional
+	Ledger Ledger `json:"ledger,omitzero"`
 }
 
 // FederatedNamespaceList is a list of FederatedNamespaces.

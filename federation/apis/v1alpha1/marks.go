@@ -12,7 +12,26 @@ const (
 	AnnotationSourceUID = KeyPrefix + "source-uid"
 	// AnnotationAdopted is "true" on an object that existed before Atoll took it over.
 	AnnotationAdopted = KeyPrefix + "adopted"
+	// AnnotationCreated is "true" on a Namespace that Atoll created. No other Namespace is ever deleted.
+	AnnotationCreated = KeyPrefix + "created"
+	// AnnotationCopiedFrom names the origin of a copy on the host, as in "platform/regcred".
+	AnnotationCopiedFrom = KeyPrefix + "copied-from"
 
 	// FieldManager is the name under which Atoll writes.
 	FieldManager = "atoll"
+)
+
+// The marks that Atoll reads, or sets, on objects of the host.
+const (
+	// LabelCopy must be "true" on a Secret or a ConfigMap for sources to copy it.
+	LabelCopy = KeyPrefix + "copy"
+	// LabelFederate keeps a FederatedNamespace for a Namespace when it is "true", and exempts the Namespace
+	// from --federate-all-namespaces when it is "false".
+	LabelFederate = KeyPrefix + "federate"
+	// AnnotationProfiles lists the profiles of such a Namespace, separated by commas.
+	AnnotationProfiles = KeyPrefix + "profiles"
+	// AnnotationApproveDeletion approves the held deletion of a source whose status.ledger.hold it repeats.
+	AnnotationApproveDeletion = KeyPrefix + "approve-deletion"
+	// FinalizerCleanup keeps a source until its deletionPolicy has been carried out.
+	FinalizerCleanup = KeyPrefix + "cleanup"
 )

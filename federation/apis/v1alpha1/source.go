@@ -59,8 +59,8 @@ type Problem struct {
 	// +kubebuilder:validation:MaxLength=320
 	Object string `json:"object,omitempty"`
 
-	// reason is Conflict, FieldConflict, ApplyFailed, Terminating,
-	// ClusterNotReady or Progressing.
+	// reason is DeletionHeld, DeletionPending, Conflict, FieldConflict,
+	// ApplyFailed, Terminating, Paused, ClusterNotReady or Progressing.
 	// +required
 	// +kubebuilder:validation:MaxLength=64
 	Reason string `json:"reason"`
@@ -77,13 +77,17 @@ const ConditionSynced = "Synced"
 
 // The reasons of ConditionSynced and of a Problem.
 const (
-	ReasonSynced          = "Synced"
-	ReasonProgressing     = "Progressing"
-	ReasonNoClusters      = "NoClusters"
-	ReasonInvalid         = "Invalid"
-	ReasonConflict        = "Conflict"
-	ReasonFieldConflict   = "FieldConflict"
-	ReasonClusterNotReady = "ClusterNotReady"
-	ReasonApplyFailed     = "ApplyFailed"
-	ReasonTerminating     = "Terminating"
+	ReasonSynced           = "Synced"
+	ReasonProgressing      = "Progressing"
+	ReasonNoClusters       = "NoClusters"
+	ReasonInvalid          = "Invalid"
+	ReasonConflict         = "Conflict"
+	ReasonFieldConflict    = "FieldConflict"
+	ReasonClusterNotReady  = "ClusterNotReady"
+	ReasonApplyFailed      = "ApplyFailed"
+	ReasonTerminating      = "Terminating"
+	ReasonMissingReference = "MissingReference"
+	ReasonPaused           = "Paused"
+	ReasonDeletionPending  = "DeletionPending"
+	ReasonDeletionHeld     = "DeletionHeld"
 )

@@ -12,6 +12,8 @@ type Interface interface {
 	Clusters() TypedClusterInformer
 	// FederatedNamespaces returns a FederatedNamespaceInformer.
 	FederatedNamespaces() TypedFederatedNamespaceInformer
+	// NamespaceProfiles returns a NamespaceProfileInformer.
+	NamespaceProfiles() TypedNamespaceProfileInformer
 }
 
 type version struct {
@@ -33,4 +35,9 @@ func (v *version) Clusters() TypedClusterInformer {
 // FederatedNamespaces returns a TypedFederatedNamespaceInformer.
 func (v *version) FederatedNamespaces() TypedFederatedNamespaceInformer {
 	return &federatedNamespaceInformer{factory: v.factory, tweakListOptions: v.tweakListOptions}
+}
+
+// NamespaceProfiles returns a TypedNamespaceProfileInformer.
+func (v *version) NamespaceProfiles() TypedNamespaceProfileInformer {
+	return &namespaceProfileInformer{factory: v.factory, tweakListOptions: v.tweakListOptions}
 }

@@ -9,3 +9,7 @@ type ClusterListerExpansion interface{}
 // FederatedNamespaceListerExpansion allows custom methods to be added to
 // FederatedNamespaceLister.
 type FederatedNamespaceListerExpansion interface{}
+
+// NamespaceProfileListerExpansion allows custom methods to be added to
+// NamespaceProfileLister.
+type NamespaceProfileListerExpansion interface{}

@@ -14,6 +14,7 @@ type FederationV1alpha1Interface interface {
 	RESTClient() rest.Interface
 	ClustersGetter
 	FederatedNamespacesGetter
+	NamespaceProfilesGetter
 }
 
 // FederationV1alpha1Client is used to interact with features provided by the federation.atoll.dev group.
@@ -27,6 +28,10 @@ func (c *FederationV1alpha1Client) Clusters() ClusterInterface {
 
 func (c *FederationV1alpha1Client) FederatedNamespaces() FederatedNamespaceInterface {
 	return newFederatedNamespaces(c)
+}
+
+func (c *FederationV1alpha1Client) NamespaceProfiles() NamespaceProfileInterface {
+	return newNamespaceProfiles(c)
 }
 
 // NewForConfig creates a new FederationV1alpha1Client for the given config.

@@ -20,6 +20,10 @@ func (c *FakeFederationV1alpha1) FederatedNamespaces() v1alpha1.FederatedNamespa
 	return newFakeFederatedNamespaces(c)
 }
 
+func (c *FakeFederationV1alpha1) NamespaceProfiles() v1alpha1.NamespaceProfileInterface {
+	return newFakeNamespaceProfiles(c)
+}
+
 // RESTClient returns a RESTClient that is used to communicate
 // with API server by this client implementation.
 func (c *FakeFederationV1alpha1) RESTClient() rest.Interface {
