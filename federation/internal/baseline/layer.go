@@ -1,0 +1,137 @@
+// Package baseline works out a namespace's objects from its profiles and its own spec. Each of those is
+// checked once, into a Layer; layers compose into a Baseline; and a Baseline gives each member its objects.
+//
+// Layers and baselines are immutable, and safe for concurrent use. Every error names the entries at fault,
+// and has the same text for the same input. The package is pure, and imports no client.
+package baseline
+
+import (
+	"fmt"
+	"maps"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/placement"
+)
+
+const kindsFlag = "--namespace-kinds"
+
+var specPath = field.NewPath("spec")
+
+// Layer is what one profile, or a FederatedNamespace itself, adds to a namespace. It shares nothing with
+// the object that it was made of.
+type Layer struct {
+	// prefix starts every message about the layer. It is empty for the source, whose status shows them.
+	prefix              string
+	labels, annotations map[string]string
+	items               []*item
+	overrides           []*override
+}
+
+// item is a manifest, or a copy. Of a copy, only Ref is known, and Namespace, which is then the host's.
+type item struct {
+	manifest.Manifest
+	isCopy bool
+	entry  string
+}
+
+// override is a checked Override whose target has yet to be found.
+type override struct {
+	change manifest.Change
+	target *v1alpha1.OverrideTarget
+	// rule is nil if the override has no placement.
+	rule  *placement.Rule
+	entry string
+}
+
+// OfProfile checks a profile, as far as that can be done without a namespace.
+func OfProfile(p *v1alpha1.NamespaceProfile, kinds manifest.Kinds) (*Layer, error) {
+	return newLayer("nsprofile "+p.Name+": ", &p.Spec, kinds)
+}
+
+// OfSource checks the part of a source's spec that a profile also has.
+func OfSource(s *v1alpha1.FederatedNamespace, kinds manifest.Kinds) (*Layer, error) {
+	return newLayer("", &v1alpha1.NamespaceProfileSpec{
+		Labels:      s.Spec.Labels,
+		Annotations: s.Spec.Annotations,
+		Manifests:   s.Spec.Manifests,
+		Copies:      s.Spec.Copies,
+		Overrides:   s.Spec.Overrides,
+	}, kinds)
+}
+
+func newLayer(prefix string, spec *v1alpha1.NamespaceProfileSpec, kinds manifest.Kinds) (*Layer, error) {
+	l := &Layer{prefix: prefix, labels: maps.Clone(spec.Labels), annotations: maps.Clone(spec.Annotations)}
+	faults := append(l.addItems(spec, kinds), l.addOverrides(spec.Overrides)...)
+	faults.AddFields(manifest.ValidateMetadata(spec.Labels, spec.Annotations, specPath))
+	if err := faults.Err(); err != nil {
+		return nil, fmt.Errorf("%s%w", prefix, err)
+	}
+	return l, nil
+}
+
+func (l *Layer) addItems(spec *v1alpha1.NamespaceProfileSpec, kinds manifest.Kinds) (faults manifest.Faults) {
+	entries := map[manifest.Ref]string{}
+	add := func(entry string, m manifest.Manifest, isCopy bool) {
+		if first, taken := entries[m.Ref]; taken {
+			faults = append(faults, manifest.Fault(entry, m.Ref, fmt.Errorf("duplicates %s", first)))
+			return
+		}
+		entries[m.Ref] = entry
+		l.items = append(l.items, &item{Manifest: m, isCopy: isCopy, entry: l.prefix + entry})
+	}
+
+	parser := manifest.Parser{Kinds: kinds, Flag: kindsFlag}
+	for i, raw := range spec.Manifests {
+		entry := specPath.Child("manifests").Index(i).String()
+		m, err := parser.Parse(entry, raw.Raw)
+		if err != nil {
+			faults = append(faults, err)
+			continue
+		}
+		add(entry, m, false)
+	}
+	for i, c := range spec.Copies {
+		path := specPath.Child("copies").Index(i)
+		ref := manifest.Ref{GroupKind: schema.GroupKind{Kind: c.Kind}, Name: c.Name}
+		if ref.GroupKind != manifest.Secret && ref.GroupKind != manifest.ConfigMap {
+			faults = append(faults, field.NotSupported(path.Child("kind"), c.Kind, []string{manifest.ConfigMap.Kind, manifest.Secret.Kind}))
+			continue
+		}
+		add(path.String(), manifest.Manifest{Object: manifest.Object{Ref: ref}, Namespace: c.Namespace}, true)
+	}
+	return faults
+}
+
+func (l *Layer) addOverrides(overrides []v1alpha1.Override) (faults manifest.Faults) {
+	for i := range overrides {
+		spec, path := overrides[i].DeepCopy(), specPath.Child("overrides").Index(i)
+		o := &override{target: spec.Target, entry: l.prefix + path.String()}
+		var err error
+		if o.change, err = manifest.ParseChange(spec); err != nil {
+			faults = append(faults, manifest.Fault(path.String(), o.writtenTarget(), err))
+		}
+		if spec.Placement != nil {
+			rule, errs := placement.Compile(spec.Placement, path.Child("placement"))
+			faults.AddFields(errs)
+			o.rule = &rule
+		}
+		l.overrides = append(l.overrides, o)
+	}
+	return faults
+}
+
+// writtenTarget returns the target as the override spells it, or the zero Ref if it names none.
+func (o *override) writtenTarget() manifest.Ref {
+	if o.target == nil {
+		return manifest.Ref{}
+	}
+	return manifest.Ref{GroupKind: schema.ParseGroupKind(o.target.Kind), Name: o.target.Name}
+}
+
+func (o *override) holdsIn(c placement.Candidate) bool {
+	return o.rule == nil || o.rule.Judge(c) == placement.Placed
+}
