@@ -1,16 +1,12 @@
 package manifest
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes/scheme"
 	kjson "sigs.k8s.io/json"
 )
 
@@ -40,42 +36,6 @@ func documentOf(o *Object) document {
 	u.SetLabels(o.Labels)
 	u.SetAnnotations(o.Annotations)
 	return u.Object
-}
-
-// checkFields finds unknown fields and wrong types: anywhere in a built-in kind, and in the metadata of any
-// other, whose schema only the members know.
-func checkFields(doc document, o *Object) Faults {
-	var typed any
-	typed, err := scheme.Scheme.New(o.GroupVersionKind())
-	if err != nil {
-		typed, doc = &metav1.PartialObjectMetadata{}, document{"metadata": doc["metadata"]}
-	}
-	raw, err := json.Marshal(doc)
-	if err != nil {
-		return Faults{err}
-	}
-	unknown, err := kjson.UnmarshalStrict(raw, typed)
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return Faults{fmt.Errorf("wrong type in field %q: want %s, got %s", mismatch.Field, jsonType(mismatch.Type), mismatch.Value)}
-	}
-	if err != nil {
-		return Faults{err}
-	}
-	return unknown
-}
-
-// jsonType names a Go type as the author of a manifest knows it.
-func jsonType(t reflect.Type) string {
-	switch kind := t.Kind(); {
-	case kind == reflect.Struct || kind == reflect.Map:
-		return "object"
-	case t == reflect.TypeFor[[]byte]():
-		return "base64 string"
-	case kind == reflect.Slice:
-		return "array"
-	default:
-		return kind.String()
-	}
 }
 
 // dropNulls removes the null entries of every map in value. Empty maps and lists stay: in a selector or a

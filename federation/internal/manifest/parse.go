@@ -105,7 +105,7 @@ func (p Parser) checkKind(gvk schema.GroupVersionKind) error {
 func (m *Manifest) fill(doc document) Faults {
 	// Unchecked, since a newer server may have written it.
 	delete(doc, "status")
-	faults := checkFields(doc, &m.Object)
+	faults := checkFields(doc, m.GroupVersionKind())
 	if isBuiltIn(m.GroupKind) {
 		dropNulls(doc)
 	} else {
