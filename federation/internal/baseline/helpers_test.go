@@ -1,0 +1,131 @@
+package baseline
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/placement"
+)
+
+type (
+	entries = map[string]string
+	fields  = map[string]any
+)
+
+var (
+	kinds = manifest.Kinds{manifest.ConfigMap, {Kind: "ResourceQuota"}, {Group: "example.com", Kind: "ConfigMap"}}
+
+	eu = placement.Candidate{Name: "eu-1", Region: "eu", Labels: entries{"env": "prod"}}
+	us = placement.Candidate{Name: "us-1", Region: "us"}
+)
+
+// unmarshal reads YAML that is indented with tabs to suit the Go around it.
+func unmarshal(t *testing.T, text string, into any) {
+	t.Helper()
+	if err := yaml.UnmarshalStrict([]byte(strings.ReplaceAll(text, "\t", "")), into); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newSource(t *testing.T, spec string) *v1alpha1.FederatedNamespace {
+	t.Helper()
+	s := &v1alpha1.FederatedNamespace{}
+	s.Name = "team-a"
+	unmarshal(t, spec, &s.Spec)
+	return s
+}
+
+func newProfile(t *testing.T, name, spec string) *v1alpha1.NamespaceProfile {
+	t.Helper()
+	p := &v1alpha1.NamespaceProfile{}
+	p.Name = name
+	unmarshal(t, spec, &p.Spec)
+	return p
+}
+
+// layersOf takes the specs of the profiles p0, p1 and so on, and last that of the source.
+func layersOf(t *testing.T, specs ...string) []*Layer {
+	t.Helper()
+	layers := make([]*Layer, len(specs))
+	for i, spec := range specs {
+		var err error
+		if i < len(specs)-1 {
+			layers[i], err = OfProfile(newProfile(t, fmt.Sprint("p", i), spec), kinds)
+		} else {
+			layers[i], err = OfSource(newSource(t, spec), kinds)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	return layers
+}
+
+func mustCompose(t *testing.T, specs ...string) *Baseline {
+	t.Helper()
+	b, err := Compose("team-a", layersOf(t, specs...)...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return b
+}
+
+func objectsIn(t *testing.T, b *Baseline, member placement.Candidate) []manifest.Object {
+	t.Helper()
+	objects, err := b.Objects(b.Variant(member))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return objects
+}
+
+func ref(kind, name string) manifest.Ref {
+	return manifest.Ref{GroupKind: schema.ParseGroupKind(kind), Name: name}
+}
+
+func namespace(labels, annotations entries) manifest.Object {
+	return manifest.Object{Ref: ref("Namespace", "team-a"), Version: "v1", Labels: labels, Annotations: annotations}
+}
+
+func configMap(name string, data fields) manifest.Object {
+	return manifest.Object{Ref: ref("ConfigMap", name), Version: "v1", Content: fields{"data": data}}
+}
+
+// configMaps returns a spec with n ConfigMaps that hold size bytes each.
+func configMaps(prefix string, n, size int) string {
+	var spec strings.Builder
+	spec.WriteString("manifests:\n")
+	for i := range n {
+		fmt.Fprintf(&spec, "- {apiVersion: v1, kind: ConfigMap, metadata: {name: %s%d}, data: {a: %q}}\n", prefix, i, strings.Repeat("x", size))
+	}
+	return spec.String()
+}
+
+func check[T any](t *testing.T, what string, want, got T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+// checkError wants the same error of every try. A want that ends in "..." is a prefix, for long or foreign words.
+func checkError(t *testing.T, want string, try func() error) {
+	t.Helper()
+	err := try()
+	if err == nil {
+		t.Fatalf("no error, want %s", want)
+	}
+	if prefix, open := strings.CutSuffix(want, "..."); !open || !strings.HasPrefix(err.Error(), prefix) {
+		check(t, "error", want, err.Error())
+	}
+	for range 10 {
+		check(t, "the error, another time", err.Error(), try().Error())
+	}
+}

@@ -1,0 +1,63 @@
+package manifest
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+var origin = metav1.ObjectMeta{
+	Namespace: "platform", Name: "shared", UID: "uid-1", Finalizers: []string{"example.com/keep"},
+	Labels:      entries{"atoll.dev/copy": "true", "team": "a"},
+	Annotations: entries{"kubectl.kubernetes.io/last-applied-configuration": "hunter2", "meta.helm.sh/release-name": "x"},
+}
+
+func TestCopySecret(t *testing.T) {
+	for name, test := range map[string]struct {
+		secret corev1.Secret
+		want   fields
+	}{
+		"an immutable one": {
+			corev1.Secret{Type: corev1.SecretTypeBasicAuth, Immutable: new(true), Data: map[string][]byte{"password": []byte("hunter2"), "username": nil}},
+			fields{"type": "kubernetes.io/basic-auth", "data": fields{"password": "aHVudGVyMg==", "username": ""}},
+		},
+		"an empty one": {corev1.Secret{Type: corev1.SecretTypeOpaque, Data: map[string][]byte{}}, fields{"type": "Opaque"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			test.secret.ObjectMeta = origin
+			got, err := CopySecret(&test.secret, DefaultIgnored)
+			if err != nil {
+				t.Fatal(err)
+			}
+			check(t, "copy", Object{Ref: Ref{Secret, "shared"}, Version: "v1", Labels: entries{"team": "a"}, Content: test.want, Origin: "platform/shared"}, got)
+		})
+	}
+}
+
+func TestCopySecretRefusesAToken(t *testing.T) {
+	token := &corev1.Secret{ObjectMeta: origin, Type: corev1.SecretTypeServiceAccountToken, Data: map[string][]byte{"token": []byte("hunter2")}}
+	checkError(t, "the Secret platform/shared is a service-account token, which is never copied", func() error {
+		_, err := CopySecret(token, nil)
+		return err
+	})
+}
+
+func TestCopyConfigMap(t *testing.T) {
+	for name, test := range map[string]struct {
+		configMap corev1.ConfigMap
+		want      fields
+	}{
+		"an immutable one": {
+			corev1.ConfigMap{Immutable: new(true), Data: entries{"a": "text"}, BinaryData: map[string][]byte{"b": {0xff, 0}}},
+			fields{"data": fields{"a": "text"}, "binaryData": fields{"b": "/wA="}},
+		},
+		"an empty one": {corev1.ConfigMap{Data: entries{}}, fields{}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			test.configMap.ObjectMeta = origin
+			want := Object{Ref: Ref{ConfigMap, "shared"}, Version: "v1", Labels: entries{"team": "a"}, Content: test.want, Origin: "platform/shared"}
+			check(t, "copy", want, CopyConfigMap(&test.configMap, DefaultIgnored))
+		})
+	}
+}

@@ -1,0 +1,38 @@
+package manifest
+
+import (
+	"slices"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+func TestRefsSortInTheOrderOfApplying(t *testing.T) {
+	want := []Ref{
+		{Namespace, "z"},
+		{networkPolicy, "deny"},
+		{quota, "default"},
+		{schema.GroupKind{Kind: "LimitRange"}, "default"},
+		{Secret, "regcred"},
+		{ConfigMap, "a"},
+		{ConfigMap, "b"},
+		{ServiceAccount, "ci"},
+		{Claim, "data"},
+		{role, "ci"},
+		{RoleBinding, "ci"},
+		{service, "web"},
+		{deployment, "web"},
+		{schema.GroupKind{Group: "example.com", Kind: "Namespace"}, "b"},
+		{widget, "a"},
+	}
+	got := slices.Clone(want)
+	slices.Reverse(got)
+	slices.SortFunc(got, Ref.Compare)
+	check(t, "order", want, got)
+}
+
+func TestObjectNamesItself(t *testing.T) {
+	o := Object{Ref: Ref{deployment, "web"}, Version: "v1"}
+	check(t, "name", "Deployment/web", o.String())
+	check(t, "type", schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: "Deployment"}, o.GroupVersionKind())
+}
