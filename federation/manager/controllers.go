@@ -18,6 +18,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/controller"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/namespace"
+	"github.com/atoll-federation/atoll/federation/internal/shortway"
 )
 
 // patienceMargin is how much longer than the probes a lane waits before it reports errors.
@@ -31,6 +32,9 @@ func runControllers(ctx context.Context, o *options, clients *hostClients, m *mo
 	events.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: clients.core.Events("")})
 	host := controller.Host{
 		Client:    clients.atoll,
+		Core:      clients.core,
+		Metadata:  clients.metadata,
+		ID:        clients.id,
 		Namespace: o.namespace,
 		Events:    events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: userAgent}),
 		Metrics:   m.registry,
@@ -41,11 +45,15 @@ func runControllers(ctx context.Context, o *options, clients *hostClients, m *mo
 	api := factory.Federation().V1alpha1()
 	o.delivery.Patience = o.cluster.TimeToNotice() + patienceMargin
 	dispatcher := delivery.NewDispatcher(o.delivery, host.Clock, host.Metrics)
-	clusters, err := cluster.NewController(host, o.cluster, api.Clusters(), clients.core, dispatcher)
+	clusters, err := cluster.NewController(host, o.cluster, api.Clusters(), dispatcher)
 	if err != nil {
 		return err
 	}
-	namespaces, err := namespace.NewController(host, api.FederatedNamespaces(), dispatcher)
+	namespaces, err := namespace.NewController(host, o.namespaces, api, dispatcher)
+	if err != nil {
+		return err
+	}
+	labelled, err := shortway.NewController(host, o.shortway, api.FederatedNamespaces())
 	if err != nil {
 		return err
 	}
@@ -56,11 +64,17 @@ func runControllers(ctx context.Context, o *options, clients *hostClients, m *mo
 	defer wg.Wait()
 	wg.Go(func() { dispatcher.Run(ctx) })
 	wg.Go(func() { clusters.Run(ctx) })
-	if awaitSync(ctx, clusters.Synced(), "Clusters and the Secrets in "+o.namespace) && awaitSync(ctx, namespaces.Synced(), "FederatedNamespaces") {
-		glog.Infof("Running the federation %s", o.delivery.Federation)
-		m.enter(working)
-		namespaces.Run(ctx)
+	wg.Go(func() { labelled.Run(ctx) })
+	caches := namespaces.Start(ctx)
+	caches["Clusters and the Secrets in "+o.namespace], caches["Namespaces"] = clusters.Synced(), labelled.Synced()
+	for what, synced := range caches {
+		if !awaitSync(ctx, synced, what) {
+			return nil
+		}
 	}
+	glog.Infof("Running the federation %s", o.delivery.Federation)
+	m.enter(working)
+	namespaces.Run(ctx)
 	return nil
 }
 

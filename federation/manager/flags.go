@@ -10,12 +10,16 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/leaderelection"
 
 	"github.com/atoll-federation/atoll/federation/internal/cluster"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/leader"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/namespace"
+	"github.com/atoll-federation/atoll/federation/internal/shortway"
 )
 
 const maxMemberWorkers = 1000
@@ -26,8 +30,12 @@ type options struct {
 	hostBurst                   int
 	namespace                   string
 
-	cluster  cluster.Options
-	delivery delivery.Options
+	cluster    cluster.Options
+	delivery   delivery.Options
+	namespaces namespace.Options
+	shortway   shortway.Options
+	// namespaceKinds is parsed into namespaces.Kinds.
+	namespaceKinds []string
 
 	leaderElect bool
 	election    leader.Timings
@@ -48,6 +56,13 @@ func (o *options) flags() *pflag.FlagSet {
 	f.StringVar(&o.master, "master", "", "The address of the host's API server, in place of the kubeconfig's.")
 	f.StringVar(&o.namespace, "namespace", "atoll-system", "The host namespace that holds members' Secrets and the leader's Lease.")
 	f.StringVar(&o.delivery.Federation, "federation-name", "", "The name that marks objects in members. Unset: the UID of the host's kube-system. Set it if the host may be rebuilt.")
+	f.BoolVar(&o.delivery.Paused, "paused", false, "Write and delete nothing in any member. Probes and status go on.")
+
+	f.StringSliceVar(&o.namespaceKinds, "namespace-kinds", manifest.DefaultNamespaceKinds, "The kinds that a namespace's manifests may have, as Kind or Kind.group. Objects of a kind that is taken out stay in the members.")
+	f.BoolVar(&o.shortway.All, "federate-all-namespaces", false, "Federate every namespace of the host but platforms' own and those labelled atoll.dev/federate=false.")
+	f.StringSliceVar((*[]string)(&o.namespaces.Ignored), "ignored-metadata-prefixes", manifest.DefaultIgnored, "Prefixes of the labels and annotations of host Namespaces, Secrets and ConfigMaps that members don't get.")
+	f.DurationVar(&o.namespaces.DeletionDelay, "deletion-delay", time.Minute, "How long a removal by deletionPolicy or deselectPolicy waits, and can be cancelled.")
+	f.IntVar(&o.namespaces.MaxPendingDeletions, "max-pending-deletions", 10, "Sources whose removals may wait at once. With more, all are held until approved; 0 holds every one.")
 
 	f.DurationVar(&o.cluster.MonitorPeriod, "cluster-monitor-period", 5*time.Second, "How often each member is probed.")
 	f.DurationVar(&o.cluster.HealthTimeout, "cluster-health-timeout", 3*time.Second, "How long a probe may take. One that outlasts the period delays the next.")
@@ -88,7 +103,24 @@ func parseFlags(args []string) (*options, error) {
 	if f.NArg() > 0 {
 		return nil, fmt.Errorf("unexpected argument %q: there are only flags, and a boolean one is set as --flag=false", f.Arg(0))
 	}
-	return o, o.check()
+	return o, errors.Join(o.check(), o.share())
+}
+
+// share hands the flags that several controllers need to each.
+func (o *options) share() error {
+	o.namespaces.CredentialNamespaces, o.shortway.CredentialNamespaces = o.cluster.CredentialNamespaces, o.cluster.CredentialNamespaces
+	o.shortway.Ignored = o.namespaces.Ignored
+	kinds, err := manifest.ParseKinds(o.namespaceKinds)
+	if err != nil {
+		return fmt.Errorf("--namespace-kinds: %w", err)
+	}
+	o.namespaces.Kinds, o.delivery.Kinds = kinds, slices.Clone(kinds)
+	for _, copied := range []schema.GroupKind{manifest.Secret, manifest.ConfigMap} {
+		if !slices.Contains(kinds, copied) {
+			o.delivery.Kinds = append(o.delivery.Kinds, copied)
+		}
+	}
+	return nil
 }
 
 // check reports every flag that is wrong, not only the first.
@@ -109,6 +141,7 @@ func (o *options) check() error {
 		requireValid("credential-namespaces", namespace, validation.IsDNS1123Label(namespace))
 	}
 	require(!slices.Contains(o.cluster.Policy.AllowedExecPlugins, ""), "--allowed-exec-plugins has an empty entry")
+	require(!slices.Contains(o.namespaces.Ignored, ""), "--ignored-metadata-prefixes has an empty entry, which would match every key")
 	_, err := url.ParseRequestURI(o.cluster.HealthPath)
 	require(err == nil && strings.HasPrefix(o.cluster.HealthPath, "/"), "--cluster-health-path=%q must be a path that starts with /", o.cluster.HealthPath)
 
@@ -131,6 +164,8 @@ func (o *options) check() error {
 		require(number.value > 0, "--%s must be more than 0", number.flag)
 	}
 	require(o.delivery.Workers <= maxMemberWorkers, "--member-workers must be at most %d", maxMemberWorkers)
+	require(o.namespaces.DeletionDelay >= 0, "--deletion-delay must be 0 or more")
+	require(o.namespaces.MaxPendingDeletions >= 0, "--max-pending-deletions must be 0 or more")
 	require(o.verbosity >= 0, "-v must be 0 or more")
 
 	if e := o.election; o.leaderElect {

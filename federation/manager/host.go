@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -25,9 +26,12 @@ const preflightTimeout = 15 * time.Second
 // hostClients share their connections. Each has a rate limit of its own.
 type hostClients struct {
 	address string
-	atoll   clientset.Interface
-	core    corev1client.CoreV1Interface
-	leases  coordinationv1.LeasesGetter
+	// id is the UID of the host's kube-system, which preflight reads.
+	id       string
+	atoll    clientset.Interface
+	core     corev1client.CoreV1Interface
+	metadata metadata.Interface
+	leases   coordinationv1.LeasesGetter
 }
 
 func loadHostConfig(o *options) (*rest.Config, error) {
@@ -60,48 +64,46 @@ func newHostClients(o *options) (*hostClients, error) {
 		return nil, fmt.Errorf("the host's kubeconfig: %w", err)
 	}
 	h := &hostClients{address: config.Host}
-	var errs [3]error
+	var errs [4]error
 	h.atoll, errs[0] = clientset.NewForConfigAndClient(config, httpClient)
 	h.core, errs[1] = corev1client.NewForConfigAndClient(config, httpClient)
 	h.leases, errs[2] = coordinationv1.NewForConfigAndClient(config, httpClient)
+	h.metadata, errs[3] = metadata.NewForConfigAndClient(config, httpClient)
 	return h, errors.Join(errs[:]...)
 }
 
-// preflight says what to do about a host that Atoll can't run on. It returns the federation's name.
-func (h *hostClients) preflight(ctx context.Context, o *options) (string, error) {
+// preflight says what to do about a host that Atoll can't run on.
+func (h *hostClients) preflight(ctx context.Context, o *options) error {
 	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
 	defer cancel()
 
 	var served metav1.APIResourceList
 	err := h.core.RESTClient().Get().AbsPath("/apis", v1alpha1.SchemeGroupVersion.String()).Do(ctx).Into(&served)
 	if err != nil && !apierrors.IsNotFound(err) {
-		return "", h.explain(err)
+		return h.explain(err)
 	}
-	for _, resource := range []string{"clusters", "federatednamespaces"} {
+	for _, resource := range []string{"clusters", "federatednamespaces", "namespaceprofiles"} {
 		if !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == resource }) {
-			return "", fmt.Errorf("the host %s lacks the CRD %s: install Atoll's CRDs with kubectl apply -f deploy/crds, or choose another host with --context",
+			return fmt.Errorf("the host %s lacks the CRD %s: install Atoll's CRDs with kubectl apply -f deploy/crds, or choose another host with --context",
 				h.address, v1alpha1.Resource(resource))
 		}
 	}
 
-	// The right to read namespaces is needed only for the federation's default name.
 	if _, err := h.core.Namespaces().Get(ctx, o.namespace, metav1.GetOptions{}); apierrors.IsNotFound(err) {
-		return "", fmt.Errorf("the host %s has no namespace %s: run kubectl create namespace %[2]s, or give --namespace", h.address, o.namespace)
+		return fmt.Errorf("the host %s has no namespace %s: run kubectl create namespace %[2]s, or give --namespace", h.address, o.namespace)
 	}
 	if o.leaderElect {
 		// Otherwise the replica would stand by for ever, and look ready.
 		if _, err := h.leases.Leases(o.namespace).Get(ctx, userAgent, metav1.GetOptions{}); apierrors.IsForbidden(err) {
-			return "", h.explain(err)
+			return h.explain(err)
 		}
-	}
-	if o.delivery.Federation != "" {
-		return o.delivery.Federation, nil
 	}
 	system, err := h.core.Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
 	if err != nil {
-		return "", fmt.Errorf("reading kube-system, whose UID names the federation unless --federation-name does: %w", h.explain(err))
+		return fmt.Errorf("reading kube-system, whose UID identifies the host: %w", h.explain(err))
 	}
-	return string(system.UID), nil
+	h.id = string(system.UID)
+	return nil
 }
 
 func (h *hostClients) explain(err error) error {

@@ -2,6 +2,7 @@
 package manager
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -21,7 +22,7 @@ const (
 	userAgent = "atoll-" + program
 
 	usage = `Atoll's controller-manager probes the members that are registered on a host cluster, and keeps the
-host's FederatedNamespaces in them.
+host's FederatedNamespaces, with their profiles and copies, in them.
 
 Usage:
   controller-manager [flags]
@@ -79,9 +80,10 @@ func run(ctx context.Context, o *options) error {
 		}
 		defer stop()
 	}
-	if o.delivery.Federation, err = clients.preflight(ctx, o); err != nil {
+	if err := clients.preflight(ctx, o); err != nil {
 		return err
 	}
+	o.delivery.Federation = cmp.Or(o.delivery.Federation, clients.id)
 
 	work := func(ctx context.Context) error { return runControllers(ctx, o, clients, m) }
 	if !o.leaderElect {

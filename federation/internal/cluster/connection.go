@@ -13,8 +13,10 @@ import (
 	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/atoll-federation/atoll/federation/internal/credentials"
 	"github.com/atoll-federation/atoll/federation/internal/text"
@@ -35,9 +37,10 @@ type connection struct {
 	credentials *credentials.Credentials
 	endpoint    string
 	dialer      *dialer
-	// http serves probes, which no rate limit or retry may hold up; client serves all else.
+	// http serves probes, which no rate limit or retry may hold up; the other two serve all else.
 	http   *http.Client
 	client metadata.Interface
+	rest   rest.Interface
 
 	identity atomic.Pointer[identity]
 }
@@ -52,7 +55,7 @@ func newConnection(creds *credentials.Credentials, options Options) (*connection
 	config := creds.RESTConfig()
 	c := &connection{credentials: creds, endpoint: config.Host, dialer: newDialer()}
 	config.Dial = c.dialer.dial
-	config.QPS, config.Burst = options.QPS, options.Burst
+	config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(options.QPS, options.Burst)
 	config.UserAgent = options.UserAgent
 	config.WarningHandlerWithContext = rest.NoWarnings{}
 
@@ -69,6 +72,10 @@ func newConnection(creds *credentials.Credentials, options Options) (*connection
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	if c.client, err = metadata.NewForConfigAndClient(config, c.http); err != nil {
+		return nil, err
+	}
+	config.NegotiatedSerializer = scheme.Codecs.WithoutConversion()
+	if c.rest, err = rest.UnversionedRESTClientForConfigAndClient(config, c.http); err != nil {
 		return nil, err
 	}
 	return c, nil

@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -60,7 +59,7 @@ type Controller struct {
 }
 
 // NewController returns a controller that tells observer of every member. The caller starts clusters.
-func NewController(host controller.Host, options Options, clusters informers.TypedClusterInformer, core corev1client.CoreV1Interface, observer Observer) (*Controller, error) {
+func NewController(host controller.Host, options Options, clusters informers.TypedClusterInformer, observer Observer) (*Controller, error) {
 	c := &Controller{
 		host:     host,
 		options:  options,
@@ -73,7 +72,7 @@ func NewController(host controller.Host, options Options, clusters informers.Typ
 		records:  map[string]*record{},
 	}
 	var err error
-	if c.secrets, err = newSecrets(core, host.Namespace, options, c.secretChanged); err != nil {
+	if c.secrets, err = newSecrets(host.Core, host.Namespace, options, c.secretChanged); err != nil {
 		return nil, err
 	}
 	if err := c.informer.AddTypedIndexers(informers.ClusterIndexers{

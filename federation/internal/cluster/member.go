@@ -14,6 +14,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
 )
 
 // Member is a snapshot of one registered member. Nobody changes it.
@@ -25,6 +26,7 @@ type Member struct {
 	ID     string
 	Labels map[string]string
 	Region string
+	Paused bool
 	// Reason is that of the Ready condition.
 	Reason string
 	// Session is nil while the member may not be written to. That includes a Ready member whose identity
@@ -49,6 +51,11 @@ type Session struct {
 // their context's.
 func (s *Session) Client() metadata.Interface {
 	return s.conn.client
+}
+
+// REST is for the few requests that are not about metadata. It speaks JSON, and shares Client's limit.
+func (s *Session) REST() rest.Interface {
+	return s.conn.rest
 }
 
 // Confirm returns nil if the server is still the cluster that this session began with. Call it before a

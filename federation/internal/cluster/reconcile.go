@@ -87,8 +87,8 @@ func (c *Controller) forget(name string) {
 
 func (c *Controller) publish(r *record, cluster *v1alpha1.Cluster) {
 	c.metrics.setReady(r.name, r.ready.ready())
-	old, m := r.published, r.member(cluster.Labels)
-	if old.Name == "" || m.ID != old.ID || m.Region != old.Region || m.Reason != old.Reason || m.Session != old.Session || !maps.Equal(m.Labels, old.Labels) {
+	old, m := r.published, r.member(cluster)
+	if old.Name == "" || m.ID != old.ID || m.Region != old.Region || m.Paused != old.Paused || m.Reason != old.Reason || m.Session != old.Session || !maps.Equal(m.Labels, old.Labels) {
 		r.published = m
 		c.observer.MemberChanged(m)
 	}

@@ -121,8 +121,8 @@ func isAccepted(spec v1alpha1.ClusterSpec) bool {
 }
 
 // member returns the snapshot to publish. The session lasts as long as what it stands for.
-func (r *record) member(labels map[string]string) Member {
-	m := Member{Name: r.name, UID: r.uid, ID: r.id(), Labels: labels, Region: r.facts.Region, Reason: r.ready.reason}
+func (r *record) member(cluster *v1alpha1.Cluster) Member {
+	m := Member{Name: r.name, UID: r.uid, ID: r.id(), Labels: cluster.Labels, Region: r.facts.Region, Paused: cluster.Spec.Paused, Reason: r.ready.reason}
 	if r.ready.ready() && r.seenID != "" && r.seenID == r.id() {
 		session := Session{conn: r.conn, id: r.seenID}
 		if m.Session = r.published.Session; m.Session == nil || *m.Session != session {

@@ -122,7 +122,7 @@ func TestRecord(t *testing.T) {
 			r.ready = r.judge(test.spec, r)
 
 			check(t, "status", test.want, r.status(cluster, later))
-			check(t, "has a session", test.session, r.member(nil).Session != nil)
+			check(t, "has a session", test.session, r.member(&v1alpha1.Cluster{}).Session != nil)
 			check(t, "the cached Cluster", cached, cluster)
 		})
 	}
@@ -151,15 +151,15 @@ func TestASessionLastsAsLongAsItsConnectionAndIdentity(t *testing.T) {
 		"a new identity":  {func(r *record) { r.seenID, r.facts.ClusterID = "b", "b" }, false},
 		"an outage": {func(r *record) {
 			r.ready = down
-			r.published, r.ready = r.member(nil), up
+			r.published, r.ready = r.member(&v1alpha1.Cluster{}), up
 		}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := &record{ready: up, conn: &connection{}, seenID: "a", facts: statusOfA()}
-			r.published = r.member(nil)
+			r.published = r.member(&v1alpha1.Cluster{})
 			before := r.published.Session
 			test.change(r)
-			after := r.member(nil).Session
+			after := r.member(&v1alpha1.Cluster{}).Session
 			if before == nil || after == nil {
 				t.Fatalf("the sessions are %v and %v, want two", before, after)
 			}

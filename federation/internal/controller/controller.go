@@ -10,6 +10,8 @@ import (
 	"github.com/golang/glog"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/clock"
@@ -26,7 +28,11 @@ const (
 
 // Host is what a controller is given to work with.
 type Host struct {
-	Client clientset.Interface
+	Client   clientset.Interface
+	Core     corev1client.CoreV1Interface
+	Metadata metadata.Interface
+	// ID is the UID of the host's kube-system namespace, by which it is known as a member.
+	ID string
 	// Namespace is the controller-manager's own namespace.
 	Namespace string
 	Events    record.EventRecorder

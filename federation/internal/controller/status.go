@@ -45,7 +45,7 @@ func (w *StatusWriter[T]) Write(ctx context.Context, client StatusClient[T], obj
 
 // EventType returns the type of the event that marks a change to condition.
 func EventType(condition *metav1.Condition) string {
-	if condition.Status == metav1.ConditionTrue || condition.Reason == v1alpha1.ReasonProgressing {
+	if condition.Status == metav1.ConditionTrue || condition.Reason == v1alpha1.ReasonProgressing || condition.Reason == v1alpha1.ReasonPaused {
 		return corev1.EventTypeNormal
 	}
 	return corev1.EventTypeWarning

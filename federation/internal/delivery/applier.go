@@ -2,56 +2,19 @@ package delivery
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
-	"maps"
-	"net/http"
-	"sync"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/metadata"
-	"k8s.io/utils/clock"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/text"
 )
 
-const (
-	// objectTimeout bounds the requests for one object. It outlasts the 30 s that a webhook may take.
-	objectTimeout = 35 * time.Second
-
-	// createOnly is a resource version that no object has. An apply that carries it creates an absent
-	// object and fails with 409 on a present one, where a plain apply would take it over unnoticed.
-	createOnly = "1"
-)
-
-// memberAPI is the way to a member's API server. A cluster.Session is one.
-type memberAPI interface {
-	Client() metadata.Interface
-	// Confirm fails if the server is not the cluster that it was.
-	Confirm(ctx context.Context) error
-	// Describe words an error for a status.
-	Describe(err error) string
-}
-
-// applier makes the objects of bundles be as wished in one member. It knows nothing of the host.
-type applier struct {
-	Options
-	member memberAPI
-	clock  clock.WithDelayedExecution
-	// changed asks for another look at one source, and recheck for one at all.
-	changed func(Source)
-	recheck func()
-	// start runs a watch for as long as the applier is in use.
-	start func(run func(context.Context))
-
-	mu      sync.Mutex
-	watches map[schema.GroupVersionResource]*resourceWatch
-}
+// objectTimeout bounds the requests for one object. It outlasts the 30 s that a webhook may take.
+const objectTimeout = 35 * time.Second
 
 // attempt is one try at a bundle.
 type attempt struct {
@@ -59,13 +22,17 @@ type attempt struct {
 	// first is set if the member is not known to have been offered this source before. An unknown object
 	// is then created without a read, which is one request less for each object of a backfill.
 	first bool
-	// holdWrites leaves objects as they are, and reports those that would be written as FieldConflict.
-	holdWrites bool
+	// mayWait names the objects that are not to be repaired yet.
+	mayWait []string
+	// paused is asked before each write and each delete.
+	paused func() bool
+	// confirm is asked before each delete, which it stops by failing.
+	confirm func() error
 }
 
 // change is a write that was made.
 type change struct {
-	object *markedObject
+	object manifest.Ref
 	action action
 	// others names the object's other field managers.
 	others string
@@ -75,87 +42,119 @@ type change struct {
 type report struct {
 	changes  []change
 	problems []Problem
+	// waiting names the objects in mayWait that need a repair.
+	waiting []string
 }
 
-// apply goes through the bundle in order. A problem holds up no other object, except that one with a
-// Namespace blocks what is inside it.
-func (a *applier) apply(ctx context.Context, try attempt) report {
-	var r report
-	blockedNamespaces := map[string]bool{}
-	for i := range try.bundle.objects {
-		object := &try.bundle.objects[i]
-		if blockedNamespaces[object.Namespace] {
-			continue
+// applier makes one attempt in one member. It knows nothing of the host.
+type applier struct {
+	attempt
+	watches *watches
+	report
+}
+
+// try makes the member be as the attempt's bundle wishes.
+func (t attempt) try(ctx context.Context, ws *watches) report {
+	a := &applier{attempt: t, watches: ws}
+	if t.bundle.Removal != "" {
+		a.removeAll(ctx)
+	} else {
+		a.applyAll(ctx)
+	}
+	return a.report
+}
+
+func (a *applier) problem(ref manifest.Ref, reason, message string) {
+	a.problems = append(a.problems, Problem{Object: ref.String(), Reason: reason, Message: text.Message(message)})
+}
+
+func (a *applier) remote(resource servedKind, ref manifest.Ref) remote {
+	return remote{member: a.watches.member, resource: resource, name: a.bundle.nameOf(ref)}
+}
+
+// applyAll goes through the bundle in order, and prunes last. A problem holds up no other wished object,
+// except that a Namespace that is not the owner's blocks all that is inside it.
+func (a *applier) applyAll(ctx context.Context) {
+	var incomplete []schema.GroupKind
+	for i := range a.bundle.objects {
+		object := &a.bundle.objects[i]
+		d, err := a.applyObject(ctx, object)
+		switch {
+		case err != nil:
+			a.problem(object.Ref, reasonFor(err), describe(a.watches.member, err, object.Origin != ""))
+		case d.reason != "":
+			a.problem(object.Ref, d.reason, d.message)
 		}
-		d, err := a.applyObject(ctx, try, object)
-		if err != nil {
-			d = blocked(reasonFor(err), "%s", a.member.Describe(err))
-		}
-		if d.action != leave {
-			r.changes = append(r.changes, change{object: object, action: d.action, others: d.others})
-		}
-		if d.reason != "" {
-			r.problems = append(r.problems, Problem{Object: object.String(), Reason: d.reason, Message: text.Message(d.message)})
-			if object.isNamespace() {
-				blockedNamespaces[object.Name] = true
-			}
+		switch {
+		case d.ours:
+		case object.GroupKind == manifest.Namespace:
+			return
+		case err != nil:
+			incomplete = append(incomplete, object.GroupKind)
 		}
 	}
-	return r
+	a.prune(ctx, incomplete)
 }
 
-// applyObject acts on what the watch saw, and on a live read where that is not enough. It returns what it did.
-func (a *applier) applyObject(ctx context.Context, try attempt, object *markedObject) (decision, error) {
-	watch := a.watch(object.Resource)
-	if err := watch.await(ctx); err != nil {
+// applyObject acts on what the watch saw, and on a live read where that is not enough.
+func (a *applier) applyObject(ctx context.Context, object *markedObject) (decision, error) {
+	watch := a.watches.of(object.GroupVersionKind())
+	resource, err := watch.await(ctx)
+	if err != nil {
 		return decision{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
 	defer cancel()
 
-	cached := watch.store.get(object.ObjectName)
+	target := a.remote(resource, object.Ref)
+	cached := watch.store.get(target.name)
+	var refused decision
 	var refusal error
-	if cached != nil || try.first {
-		d, err := a.act(ctx, try, object, cached, &watch.store)
-		if !mayBeMistaken(err) {
-			return d, err
+	if cached != nil || a.first {
+		if refused, refusal = a.act(ctx, target, object, cached, &watch.store); !mayBeMistaken(refusal) {
+			return refused, refusal
 		}
-		refusal = err
 	}
-	live, err := a.read(ctx, object)
+	live, err := target.read(ctx)
 	if err != nil {
 		return decision{}, err
 	}
 	if refusal != nil && sameVersion(live, cached) {
-		return decision{}, refusal
+		return refused, refusal
 	}
-	return a.act(ctx, try, object, live, &watch.store)
-}
-
-// mayBeMistaken reports whether a write can have failed because the object was not the one decided on.
-// A wrong UID is Invalid to the API server.
-func mayBeMistaken(err error) bool {
-	return apierrors.IsConflict(err) || apierrors.IsInvalid(err) || apierrors.IsNotFound(err)
+	return a.act(ctx, target, object, live, &watch.store)
 }
 
 func sameVersion(a, b *observed) bool {
 	return a == b || a != nil && b != nil && a.version == b.version
 }
 
-func (a *applier) act(ctx context.Context, try attempt, object *markedObject, live *observed, s *store) (decision, error) {
-	d := decide(try.bundle.owner, object, live)
-	if d.action == leave {
+// act decides, and writes if it must and may. The decision says how the object stands afterwards.
+func (a *applier) act(ctx context.Context, target remote, object *markedObject, live *observed, s *store) (decision, error) {
+	d := decide(a.bundle.Owner, object, live)
+	switch {
+	case d.action == leave:
+		return d, nil
+	case a.paused():
+		d.reason, d.message = v1alpha1.ReasonPaused, "the pause holds back its "+noun[d.action]
+		return d, nil
+	case slices.Contains(a.mayWait, object.String()):
+		a.waiting = append(a.waiting, object.String())
 		return d, nil
 	}
-	if try.holdWrites {
-		return blocked(v1alpha1.ReasonFieldConflict, "it keeps being changed back"), nil
+
+	now, err := target.write(ctx, object, d.action, live)
+	if changesRoleRef(object.Ref, err) && decideUnwished(a.bundle.Owner, object.Ref, live) == remove {
+		d.action = create
+		now, err = a.recreate(ctx, target, object, live)
 	}
-	now, err := a.write(ctx, object, d.action, live)
 	if err != nil {
-		return decision{}, err
+		return d, err
 	}
-	if now.federation == a.Federation {
-		s.wrote(object.ObjectName, now)
+	d.ours = true
+	a.changes = append(a.changes, change{object: object.Ref, action: d.action, others: d.others})
+	if now.federation == a.bundle.Federation {
+		s.wrote(target.name, now)
 	}
 	if now.metadataDigest != object.metadataDigest {
 		d.reason, d.message = v1alpha1.ReasonFieldConflict, "the member's admission control changes or drops its labels or annotations as they are applied"
@@ -163,83 +162,20 @@ func (a *applier) act(ctx context.Context, try attempt, object *markedObject, li
 	return d, nil
 }
 
-func (a *applier) client(object *markedObject) metadata.ResourceInterface {
-	return a.member.Client().Resource(object.Resource).Namespace(object.Namespace)
+var noun = map[action]string{create: "creation", update: "update", adopt: "adoption"}
+
+// changesRoleRef reports whether err refuses the one immutable change that is made by recreating: a
+// RoleBinding holds nothing that its manifest doesn't.
+func changesRoleRef(ref manifest.Ref, err error) bool {
+	return ref.GroupKind == manifest.RoleBinding && apierrors.IsInvalid(err) && slices.Contains(faultyFields(err), "roleRef")
 }
 
-// read returns nil if the object doesn't exist.
-func (a *applier) read(ctx context.Context, object *markedObject) (*observed, error) {
-	live, err := a.client(object).Get(ctx, object.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil, nil
-	}
-	if err != nil {
+func (a *applier) recreate(ctx context.Context, target remote, object *markedObject, live *observed) (*observed, error) {
+	if err := target.couldCreate(ctx, object); err != nil {
 		return nil, err
 	}
-	return observe(live), nil
-}
-
-func (a *applier) write(ctx context.Context, object *markedObject, act action, live *observed) (*observed, error) {
-	patch, err := applyPatch(object, act, live)
-	if err != nil {
+	if err := a.discard(ctx, target, remove, live); err != nil {
 		return nil, err
 	}
-	if err := a.member.Confirm(ctx); err != nil {
-		return nil, err
-	}
-	written, err := a.client(object).Patch(ctx, object.Name, types.ApplyPatchType, patch, metav1.PatchOptions{
-		FieldManager:    v1alpha1.FieldManager,
-		Force:           new(true),
-		FieldValidation: metav1.FieldValidationStrict,
-	})
-	if err != nil {
-		return nil, err
-	}
-	return observe(written), nil
-}
-
-// applyPatch returns a patch that fails unless the object is still the one that was decided on.
-func applyPatch(object *markedObject, act action, live *observed) ([]byte, error) {
-	meta := metav1.ObjectMeta{Name: object.Name, Namespace: object.Namespace, Labels: object.Labels, Annotations: object.Annotations}
-	if act == create {
-		meta.ResourceVersion = createOnly
-	} else {
-		// The UID keeps an object that has gone from being created. The version keeps one that has changed
-		// hands, unseen by the watch, from being taken back.
-		meta.UID, meta.ResourceVersion = live.uid, live.version
-		if act == adopt || live.adopted {
-			meta.Annotations = with(meta.Annotations, v1alpha1.AnnotationAdopted, "true")
-		}
-	}
-	patch := map[string]any{}
-	maps.Copy(patch, object.Content)
-	patch["apiVersion"], patch["kind"], patch["metadata"] = object.Resource.GroupVersion().String(), object.Kind, meta
-	return json.Marshal(patch)
-}
-
-// watch starts watching a resource when a bundle first needs it.
-func (a *applier) watch(resource schema.GroupVersionResource) *resourceWatch {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	w := a.watches[resource]
-	if w == nil {
-		w = newResourceWatch(a, resource)
-		a.watches[resource] = w
-		a.start(w.run)
-	}
-	return w
-}
-
-// reasonFor returns ApplyFailed if the member refused, and Progressing if it gave no real answer.
-func reasonFor(err error) string {
-	var answer apierrors.APIStatus
-	if errors.Is(err, errNotWatched) || !errors.As(err, &answer) {
-		return v1alpha1.ReasonProgressing
-	}
-	switch code := answer.Status().Code; {
-	case code >= http.StatusInternalServerError, code == http.StatusUnauthorized, code == http.StatusRequestTimeout,
-		code == http.StatusConflict, code == http.StatusTooManyRequests:
-		return v1alpha1.ReasonProgressing
-	}
-	return v1alpha1.ReasonApplyFailed
+	return target.write(ctx, object, create, nil)
 }

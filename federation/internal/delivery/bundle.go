@@ -2,9 +2,11 @@
 // renders a Bundle, puts it into the Lane of each placed member, and reads back a Result.
 //
 // It guarantees that:
-//   - it deletes nothing: a bundle that is dropped is only forgotten;
 //   - it writes only by server-side apply, and only an object that is absent, its source's, or being
 //     adopted;
+//   - it deletes only for a bundle, never for the lack of one: a bundle that is dropped is only forgotten;
+//   - it deletes only what that bundle's source UID last applied, once the source's controller has
+//     confirmed the bundle against the host, and only the version of the object that it decided on;
 //   - an object that is as wished costs no request, after a restart too;
 //   - lanes share no queue, worker, watch or backoff.
 package delivery
@@ -18,16 +20,21 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
-// annotationDigest holds a digest of an object's Content, if it has any. With it, a watch of metadata
-// alone tells whether the wished content was applied, whatever the server has normalised or defaulted.
+// annotationDigest holds a digest of an object's Content, if it has any, salted with its source's UID.
+// With it, a watch of metadata alone tells whether the wished content was applied, whatever the server
+// has normalised or defaulted.
 const annotationDigest = v1alpha1.KeyPrefix + "digest"
+
+var namespaceKind = manifest.Namespace.WithVersion(corev1.SchemeGroupVersion.Version)
 
 // Source names the object on the host that a bundle comes from, as the source annotation does.
 type Source string
@@ -43,76 +50,109 @@ func (s Source) Key() string {
 	return key
 }
 
-// Object is one wished object in a member.
-type Object struct {
-	Resource schema.GroupVersionResource
-	Kind     string
-	cache.ObjectName
-	Labels, Annotations map[string]string
-	// Content holds the top-level fields beside apiVersion, kind and metadata, as decoded JSON.
-	Content map[string]any
-}
-
-func (o *Object) String() string {
-	return o.Kind + "/" + o.Name
-}
-
-func (o *Object) isNamespace() bool {
-	return o.Resource.GroupResource() == schema.GroupResource{Resource: "namespaces"}
-}
-
-// Owner is on whose behalf objects are written.
+// Owner is on whose behalf objects are written, and where.
 type Owner struct {
 	Federation string
 	Source     Source
 	SourceUID  types.UID
+	Namespace  string
 	// Adopt allows taking over objects that nobody has marked.
 	Adopt bool
 }
 
-// Bundle is all that one source wishes in a member. It never changes, so lanes share it.
+// Header is what a bundle says beside its objects.
+type Header struct {
+	Owner
+	// Basis names the state of the host that the bundle was made from. Only Listener.Confirm reads it.
+	Basis string
+	// Spared objects are neither written nor deleted. A spared Namespace counts as the owner's.
+	Spared []manifest.Ref
+	// Removal is unset in a bundle that wishes objects.
+	Removal Scope
+}
+
+// Scope is how much a removal deletes.
+type Scope string
+
+const (
+	// Contents is the owner's objects in the namespace.
+	Contents Scope = "contents"
+	// NamespaceUnlessClaims is the namespace, if the owner may delete it, and else Contents. A namespace
+	// that holds a PersistentVolumeClaim is left whole and reported as DeletionHeld.
+	NamespaceUnlessClaims Scope = "namespace"
+	// NamespaceWithClaims doesn't stop at claims.
+	NamespaceWithClaims Scope = "namespace and claims"
+)
+
+// Bundle is all that one source wishes in a member: whatever else the source has applied in the namespace
+// is pruned. It never changes, so lanes share it.
 type Bundle struct {
-	owner   Owner
+	Header
+	// objects are in the order in which they are applied.
 	objects []markedObject
+	// kinds are those that a lane must watch for the bundle.
+	kinds []schema.GroupVersionKind
 }
 
 // markedObject is an Object with its owner's marks.
 type markedObject struct {
-	Object
+	manifest.Object
 	metadataDigest digest
 }
 
-// NewBundle marks copies of objects as owner's. They are applied in this order, so a Namespace goes
-// before what is in it.
-func NewBundle(owner Owner, objects ...Object) (*Bundle, error) {
-	b := &Bundle{owner: owner, objects: make([]markedObject, len(objects))}
+// NewBundle marks copies of objects as the owner's.
+func NewBundle(h Header, objects ...manifest.Object) (*Bundle, error) {
+	b := &Bundle{Header: h, objects: make([]markedObject, len(objects))}
 	for i, o := range objects {
-		o.Labels = with(o.Labels, v1alpha1.LabelFederation, owner.Federation)
-		o.Annotations = with(o.Annotations, v1alpha1.AnnotationSource, string(owner.Source))
-		o.Annotations[v1alpha1.AnnotationSourceUID] = string(owner.SourceUID)
+		o.Labels = with(o.Labels, v1alpha1.LabelFederation, h.Federation)
+		o.Annotations = with(o.Annotations, v1alpha1.AnnotationSource, string(h.Source))
+		o.Annotations[v1alpha1.AnnotationSourceUID] = string(h.SourceUID)
+		if o.Origin != "" {
+			o.Annotations[v1alpha1.AnnotationCopiedFrom] = o.Origin
+		}
 		if len(o.Content) > 0 {
-			content, err := json.Marshal(o.Content)
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", &o, err)
+			hash := sha256.New()
+			fmt.Fprint(hash, h.SourceUID)
+			if err := json.NewEncoder(hash).Encode(o.Content); err != nil {
+				return nil, fmt.Errorf("%s: %w", o.Ref, err)
 			}
-			sum := sha256.Sum256(append([]byte(owner.SourceUID), content...))
-			o.Annotations[annotationDigest] = hex.EncodeToString(sum[:len(digest{})])
+			o.Annotations[annotationDigest] = hex.EncodeToString(hash.Sum(nil)[:len(digest{})])
 		}
 		b.objects[i] = markedObject{Object: o, metadataDigest: digestMetadata(o.Labels, o.Annotations)}
+		if kind := o.GroupVersionKind(); !slices.Contains(b.kinds, kind) {
+			b.kinds = append(b.kinds, kind)
+		}
 	}
+	slices.SortFunc(b.objects, func(x, y markedObject) int { return x.Compare(y.Ref) })
 	return b, nil
 }
 
-// Source returns the source that the bundle comes from.
-func (b *Bundle) Source() Source {
-	return b.owner.Source
+// NewRemoval returns a bundle that removes from a member what h.Removal covers. It is in sync once that
+// is done.
+func NewRemoval(h Header) *Bundle {
+	return &Bundle{Header: h, kinds: []schema.GroupVersionKind{namespaceKind}}
 }
 
-// equal reports whether two bundles wish the same.
+// equal reports whether two bundles wish the same, on whatever basis.
 func (b *Bundle) equal(other *Bundle) bool {
-	return b == other || b.owner == other.owner && slices.EqualFunc(b.objects, other.objects, func(x, y markedObject) bool {
-		return x.Resource == y.Resource && x.ObjectName == y.ObjectName && x.metadataDigest == y.metadataDigest
-	})
+	return b == other || b.Owner == other.Owner && b.Removal == other.Removal && slices.Equal(b.Spared, other.Spared) &&
+		slices.EqualFunc(b.objects, other.objects, func(x, y markedObject) bool {
+			return x.Ref == y.Ref && x.Version == y.Version && x.metadataDigest == y.metadataDigest
+		})
+}
+
+// keeps reports whether the bundle wishes or spares an object.
+func (b *Bundle) keeps(ref manifest.Ref) bool {
+	_, wished := slices.BinarySearchFunc(b.objects, ref, func(o markedObject, ref manifest.Ref) int { return o.Compare(ref) })
+	return wished || slices.Contains(b.Spared, ref)
+}
+
+// nameOf returns where an object of the owner's is.
+func (o Owner) nameOf(ref manifest.Ref) cache.ObjectName {
+	if ref.GroupKind == manifest.Namespace {
+		return cache.ObjectName{Name: ref.Name}
+	}
+	return cache.NewObjectName(o.Namespace, ref.Name)
 }
 
 // with returns a copy of m with one more entry.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
 // action is what is to be done to an object, or was.
@@ -14,11 +15,20 @@ const (
 	create action = "create"
 	update action = "update"
 	adopt  action = "adopt"
+	remove action = "delete"
+	// release takes Atoll's fields and marks off an object, and leaves the rest.
+	release action = "release"
 )
+
+// defaultAccount is made by Kubernetes in every namespace, in a race with Atoll's own write. Deleting it
+// would end the tokens of the pods that run under it.
+var defaultAccount = manifest.Ref{GroupKind: manifest.ServiceAccount, Name: "default"}
 
 // decision is an action, or else the reason why the object must be left although it is not as wished.
 type decision struct {
 	action action
+	// ours is whether the object exists and is the owner's.
+	ours bool
 	// others names the other field managers of an object that is updated.
 	others          string
 	reason, message string
@@ -28,27 +38,52 @@ func blocked(reason, format string, args ...any) decision {
 	return decision{reason: reason, message: fmt.Sprintf(format, args...)}
 }
 
-// decide is the rule of ownership. live is nil if the object doesn't exist.
-func decide(owner Owner, wished *markedObject, live *observed) decision {
-	if live == nil {
-		return decision{action: create}
+// owns reports whether an object is the owner's, by its marks. Either can be taken off by itself. The label
+// alone counts only on an object that Atoll has applied, since people copy labels.
+func (o Owner) owns(live *observed) bool {
+	if live.federation != "" && live.federation != o.Federation {
+		return false
 	}
-	// Either mark can be taken off by itself. The label alone counts only on an object that Atoll has
-	// applied, since people copy labels.
-	ours := live.source == owner.Source || live.source == "" && live.federation == owner.Federation && live.applied
+	return live.source == o.Source || live.source == "" && live.federation != "" && live.applied
+}
+
+// decide is the rule for a wished object. live is nil if the object doesn't exist.
+func decide(owner Owner, wished *markedObject, live *observed) decision {
 	switch {
+	case live == nil:
+		return decision{action: create}
 	case live.terminating:
 		return blocked(v1alpha1.ReasonTerminating, "it is being deleted, and will be created anew once it is gone")
+	case owner.owns(live) && live.matches(wished):
+		return decision{ours: true}
+	case owner.owns(live):
+		return decision{action: update, ours: true, others: live.others}
 	case live.federation != "" && live.federation != owner.Federation:
 		return blocked(v1alpha1.ReasonConflict, "it belongs to the federation %q", live.federation)
-	case live.source != "" && !ours:
+	case live.source != "":
 		return blocked(v1alpha1.ReasonConflict, "it belongs to %q", live.source)
-	case !ours && owner.Adopt:
+	case live.origin:
+		return blocked(v1alpha1.ReasonConflict, "it has the label %s, and the origin of copies is never taken over", v1alpha1.LabelCopy)
+	case owner.Adopt, wished.Ref == defaultAccount && live.others == "":
 		return decision{action: adopt}
-	case !ours:
-		return blocked(v1alpha1.ReasonConflict, "it already exists and is not Atoll's; set conflictPolicy: Adopt to take it over")
-	case !live.matches(wished):
-		return decision{action: update, others: live.others}
 	}
-	return decision{}
+	return blocked(v1alpha1.ReasonConflict, "it already exists and is not Atoll's; set conflictPolicy: Adopt to take it over")
+}
+
+// decideUnwished is the rule for an object that its source no longer wishes. Every delete passes through
+// it. Where decide forgives a missing mark, this needs them all.
+func decideUnwished(owner Owner, ref manifest.Ref, live *observed) action {
+	switch {
+	case live == nil, live.terminating:
+		return leave
+	case live.federation != owner.Federation, live.source != owner.Source, live.sourceUID != owner.SourceUID:
+		return leave
+	case live.origin, ref.GroupKind == manifest.Claim:
+		return leave
+	case ref.GroupKind == manifest.Namespace && (live.adopted || !live.created):
+		return leave
+	case ref == defaultAccount:
+		return release
+	}
+	return remove
 }

@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -11,12 +12,17 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/atoll-federation/atoll/federation/internal/cluster"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
 // Options are the same for every lane.
 type Options struct {
 	// Federation is the value of the federation label.
 	Federation string
+	// Kinds are all that a bundle may hold beside its Namespace. No other is ever deleted.
+	Kinds manifest.Kinds
+	// Paused stops every write and delete in every member.
+	Paused bool
 	// Workers is how many bundles a lane works on at once.
 	Workers int
 	// Patience is how long errors that may pass by themselves last before they count. It must be longer
@@ -24,13 +30,14 @@ type Options struct {
 	Patience time.Duration
 }
 
-// Target is a member and its lane.
+// Target is a member and its lane. The member is Paused if the whole fleet is.
 type Target struct {
 	cluster.Member
 	Lane *Lane
 }
 
-// Listener is the controller of one kind of source. Its methods must neither block nor call back.
+// Listener is the controller of one kind of source. Its methods, Confirm aside, must neither block nor
+// call back.
 type Listener interface {
 	// TargetsChanged says that a member came, went or changed, so that every source needs placing again.
 	TargetsChanged()
@@ -38,6 +45,11 @@ type Listener interface {
 	ResultChanged(Source)
 	// Adopted says that an object in a member was taken over.
 	Adopted(source Source, member, object string)
+	// Deleted says that an object in a member was deleted.
+	Deleted(source Source, member, object string)
+	// Confirm reads the host live, and returns nil only if it still asks for bundle in this member. Nothing
+	// is deleted without it.
+	Confirm(ctx context.Context, bundle *Bundle, member Target) error
 }
 
 // Dispatcher keeps one Lane for each member. It is the cluster controller's Observer.
@@ -71,9 +83,9 @@ func (d *Dispatcher) listenerFor(source Source) Listener {
 	return d.listeners[kind]
 }
 
-// Federation returns the federation's name.
-func (d *Dispatcher) Federation() string {
-	return d.options.Federation
+// Options returns what the Dispatcher was made with.
+func (d *Dispatcher) Options() Options {
+	return d.options
 }
 
 // Targets returns every member, sorted by name. The caller must not change the slice.
@@ -114,8 +126,10 @@ func (d *Dispatcher) MemberChanged(m cluster.Member) {
 		lane = nil
 	}
 	if lane == nil {
-		lane = &Lane{member: m.Name, dispatcher: d, metrics: d.metrics.forMember(m.Name), entries: map[Source]*entry{}}
+		lane = newLane(m.Name, d)
 	}
+	m.Paused = m.Paused || d.options.Paused
+	lane.setPaused(m.Paused)
 	if m.Session == nil {
 		lane.connect(nil)
 	} else if m.Session != old.Session {
@@ -134,6 +148,18 @@ func (d *Dispatcher) MemberRemoved(name string) {
 		d.metrics.forget(name)
 		d.setTargets(slices.Delete(slices.Clone(d.targets), i, i+1))
 	}
+}
+
+// confirm asks the controller of a bundle whether a lane may delete for it.
+func (d *Dispatcher) confirm(ctx context.Context, bundle *Bundle, lane *Lane) error {
+	targets := d.Targets()
+	i := slices.IndexFunc(targets, func(t Target) bool { return t.Lane == lane })
+	if i < 0 {
+		return errors.New("the member has left")
+	}
+	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
+	defer cancel()
+	return d.listenerFor(bundle.Source).Confirm(ctx, bundle, targets[i])
 }
 
 func (d *Dispatcher) find(name string) (int, bool) {

@@ -34,7 +34,8 @@ func (s fieldSet) pick(values map[string]string) map[string]string {
 	return picked
 }
 
-// ownsFields reports whether s owns every field of an object. Nulls and empty lists wish nothing.
+// ownsFields reports whether s owns every field of an object. It passes over nulls, and over empty lists,
+// of which a server records only some.
 func (s fieldSet) ownsFields(object map[string]any) bool {
 	for name, value := range object {
 		if list, isList := value.([]any); value == nil || isList && len(list) == 0 {
@@ -45,6 +46,30 @@ func (s fieldSet) ownsFields(object map[string]any) bool {
 		}
 	}
 	return true
+}
+
+// fillsEmptyList reports whether s, another manager's set, has taken from ours a list that object wishes
+// empty, such as the rules of a policy that denies all. That holds for lists that are owned as a whole; to
+// the others, anybody may add.
+func (s fieldSet) fillsEmptyList(object map[string]any, ours fieldSet) bool {
+	for name, value := range object {
+		theirs, taken := s["f:"+name]
+		if !taken {
+			continue
+		}
+		kept, shared := ours["f:"+name]
+		switch value := value.(type) {
+		case []any:
+			if len(value) == 0 && len(theirs) == 0 && !shared {
+				return true
+			}
+		case map[string]any:
+			if theirs.fillsEmptyList(value, kept) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // owns takes the set of a field that is owned. With no children, it is owned as a whole.

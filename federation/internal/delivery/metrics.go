@@ -29,7 +29,7 @@ func newMetrics(registry prometheus.Registerer, targets func() []Target) *metric
 		}, []string{"member"}),
 		writes: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "atoll_delivery_writes_total",
-			Help: "Objects written in the member.",
+			Help: "Objects written or deleted in the member.",
 		}, []string{"member", "action"}),
 		errors: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "atoll_delivery_errors_total",
@@ -51,7 +51,7 @@ func (m *metrics) forMember(member string) laneMetrics {
 		writes:   map[action]prometheus.Counter{},
 		errors:   map[string]prometheus.Counter{},
 	}
-	for _, a := range []action{create, update, adopt} {
+	for _, a := range []action{create, update, adopt, remove, release} {
 		lane.writes[a] = m.writes.WithLabelValues(member, string(a))
 	}
 	for _, reason := range []string{v1alpha1.ReasonApplyFailed, v1alpha1.ReasonConflict, v1alpha1.ReasonFieldConflict, v1alpha1.ReasonTerminating} {
@@ -60,6 +60,16 @@ func (m *metrics) forMember(member string) laneMetrics {
 	// An error counts at once, whether or not it lasts long enough to show as ApplyFailed.
 	lane.errors[v1alpha1.ReasonProgressing] = lane.errors[v1alpha1.ReasonApplyFailed]
 	return lane
+}
+
+// countErrors passes over what waits by design: for the end of a pause, or for approval.
+func (m laneMetrics) countErrors(r report) {
+	for _, p := range r.problems {
+		if counter := m.errors[p.Reason]; counter != nil {
+			counter.Inc()
+		}
+	}
+	m.errors[v1alpha1.ReasonFieldConflict].Add(float64(len(r.waiting)))
 }
 
 func (m *metrics) forget(member string) {

@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"slices"
+	"strings"
 	"unique"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,8 +13,8 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/text"
 )
 
-// observed is all that is kept of an object in a member. Its size doesn't depend on the object's. Nobody
-// changes one that is in a store.
+// observed is all that is kept of an object in a member. It holds none of the object's values.
+// Nobody changes one that is in a store.
 type observed struct {
 	version string
 	// others names the other field managers, for messages.
@@ -28,30 +29,43 @@ type state struct {
 
 	federation string
 	source     Source
+	// sourceUID and created count only as Atoll's field manager set them. On a clone of an object, or in a
+	// manifest that was exported and applied, the marks are somebody else's.
+	sourceUID types.UID
+	created   bool
 	// hasAdoptedMark is what the object says. adopted also remembers a mark that was taken off.
 	hasAdoptedMark, adopted bool
+	// copied marks a copy, and origin an object that is labelled for being copied.
+	copied, origin bool
 
 	// applied is whether Atoll's field manager owns any field.
 	applied bool
-	// metadataDigest covers the labels and annotations that Atoll owns, less the adopted mark.
+	// metadataDigest covers the labels and annotations that Atoll owns, less those that say how the
+	// object came to be Atoll's.
 	metadataDigest digest
-	// fields is what Atoll owns. Objects of one shape share it.
-	fields unique.Handle[string]
+	// fields is what Atoll owns. otherFields is what the others do, a line each, and is kept only for an
+	// object with content. Objects of one shape share them.
+	fields, otherFields unique.Handle[string]
 }
 
 func observe(object *metav1.PartialObjectMetadata) *observed {
 	var raw string
-	var others []string
+	var others, otherFields []string
 	for _, entry := range object.ManagedFields {
 		if entry.Manager == v1alpha1.FieldManager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == "" {
 			raw = entry.FieldsV1.GetRawString()
 		} else if entry.Subresource == "" {
 			others = append(others, entry.Manager)
+			if object.Annotations[annotationDigest] != "" {
+				otherFields = append(otherFields, entry.FieldsV1.GetRawString())
+			}
 		}
 	}
 	slices.Sort(others)
 	owned := parseFieldSet(raw)["f:metadata"]
 	annotations := owned["f:annotations"].pick(object.Annotations)
+	created := annotations[v1alpha1.AnnotationCreated] == "true"
+	delete(annotations, v1alpha1.AnnotationCreated)
 	delete(annotations, v1alpha1.AnnotationAdopted)
 	adopted := object.Annotations[v1alpha1.AnnotationAdopted] == "true"
 	return &observed{
@@ -62,19 +76,35 @@ func observe(object *metav1.PartialObjectMetadata) *observed {
 			terminating:    object.DeletionTimestamp != nil,
 			federation:     object.Labels[v1alpha1.LabelFederation],
 			source:         Source(object.Annotations[v1alpha1.AnnotationSource]),
+			sourceUID:      types.UID(annotations[v1alpha1.AnnotationSourceUID]),
+			created:        created,
 			hasAdoptedMark: adopted,
 			adopted:        adopted,
+			copied:         object.Annotations[v1alpha1.AnnotationCopiedFrom] != "",
+			origin:         object.Labels[v1alpha1.LabelCopy] == "true",
 			applied:        raw != "",
 			metadataDigest: digestMetadata(owned["f:labels"].pick(object.Labels), annotations),
 			fields:         unique.Make(raw),
+			otherFields:    unique.Make(strings.Join(otherFields, "\n")),
 		},
 	}
 }
 
 // matches reports whether applying wished would change nothing.
 func (s *state) matches(wished *markedObject) bool {
-	return s.metadataDigest == wished.metadataDigest && s.adopted == s.hasAdoptedMark &&
-		(len(wished.Content) == 0 || parseFieldSet(s.fields.Value()).ownsFields(wished.Content))
+	if s.metadataDigest != wished.metadataDigest || s.adopted != s.hasAdoptedMark {
+		return false
+	}
+	if len(wished.Content) == 0 {
+		return true
+	}
+	owned := parseFieldSet(s.fields.Value())
+	for others := range strings.Lines(s.otherFields.Value()) {
+		if parseFieldSet(others).fillsEmptyList(wished.Content, owned) {
+			return false
+		}
+	}
+	return owned.ownsFields(wished.Content)
 }
 
 // isNewer reports whether resource version a is known to come after b.

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -9,8 +10,8 @@ import (
 )
 
 const (
-	// freeRepairs in a row are made at once. Each further one waits twice as long, from firstRepairWait
-	// to lastRepairWait, until a repair holds for repairHolds.
+	// freeRepairs of one object in a row are made at once. Each further one waits twice as long, from
+	// firstRepairWait to lastRepairWait, until a repair holds for repairHolds.
 	freeRepairs     = 5
 	firstRepairWait = time.Second
 	lastRepairWait  = time.Minute
@@ -22,7 +23,9 @@ type progress struct {
 	result Result
 	// tried is whether the member may have been offered the source before, in any version.
 	tried bool
-	// converged is whether this bundle has been seen in sync, which makes any further write a repair.
+	// attempted is whether it has been offered this version, which makes any further write a repair.
+	attempted bool
+	// converged is whether this version has been seen in sync.
 	converged bool
 	// trouble is nil for a bundle that is at peace, as nearly all are.
 	trouble *trouble
@@ -31,32 +34,54 @@ type progress struct {
 type trouble struct {
 	// failingSince is when the present run of passing errors began.
 	failingSince time.Time
+	// repaired holds the objects whose last repair has yet to hold.
+	repaired map[string]repairs
+}
 
-	repairs    int
-	lastRepair time.Time
-	// undone is whether the last repair is known not to have held.
+// repairs is a run of repairs of one object.
+type repairs struct {
+	count int
+	last  time.Time
+	// undone is whether the last one is known not to have held.
 	undone bool
-	// conflict is reported while repairs are being slowed down.
-	conflict Problem
+	// conflict is the message while repairs are being slowed down.
+	conflict string
+}
+
+// due returns when the next repair may be made.
+func (r repairs) due() time.Time {
+	if r.count <= freeRepairs {
+		return r.last
+	}
+	return r.last.Add(min(firstRepairWait<<min(r.count-freeRepairs-1, 16), lastRepairWait))
 }
 
 // resume returns the progress of a bundle that an earlier controller-manager left with result.
 func resume(result Result, now time.Time) progress {
 	p := progress{result: result, tried: true}
-	if i := slices.IndexFunc(result.Problems, isFieldConflict); i >= 0 {
+	for _, problem := range result.Problems {
+		if problem.Reason != v1alpha1.ReasonFieldConflict {
+			continue
+		}
+		if p.trouble == nil {
+			p.attempted, p.trouble = true, &trouble{repaired: map[string]repairs{}}
+		}
 		// It is over only once a repair has held.
-		p.converged, p.trouble = true, &trouble{repairs: freeRepairs + 1, lastRepair: now, conflict: result.Problems[i]}
+		p.trouble.repaired[problem.Object] = repairs{count: freeRepairs + 1, last: now, conflict: problem.Message}
 	}
 	return p
 }
 
-// repairWait returns how much longer a write must wait.
-func (p progress) repairWait(now time.Time) time.Duration {
-	if p.trouble == nil || p.trouble.repairs <= freeRepairs {
-		return 0
+// mayWait returns the objects that are not to be repaired yet.
+func (p progress) mayWait(now time.Time) (objects []string) {
+	if p.trouble != nil {
+		for object, r := range p.trouble.repaired {
+			if r.due().After(now) {
+				objects = append(objects, object)
+			}
+		}
 	}
-	wait := min(firstRepairWait<<min(p.trouble.repairs-freeRepairs-1, 16), lastRepairWait)
-	return max(0, p.trouble.lastRepair.Add(wait).Sub(now))
+	return objects
 }
 
 // next is what a lane must do after an attempt.
@@ -66,57 +91,80 @@ type next struct {
 	after time.Duration
 }
 
+func (n *next) atLatest(after time.Duration) {
+	if after = max(after, time.Millisecond); n.after == 0 || after < n.after {
+		n.after = after
+	}
+}
+
 // advance returns the progress after an attempt that ended at now.
-func (p progress) advance(try attempt, r report, patience time.Duration, now time.Time) (progress, next) {
+func (p progress) advance(r report, patience time.Duration, now time.Time) (progress, next) {
 	var t trouble
 	if p.trouble != nil {
 		t = *p.trouble
 	}
-	held := try.holdWrites && slices.ContainsFunc(r.problems, isFieldConflict)
-	t.countRepairs(r, p.converged, held, now)
-	p.tried, p.trouble = true, &t
+	t.repaired = countRepairs(t.repaired, r, p.attempted, now)
+	p.tried, p.attempted, p.trouble = true, true, nil
 
-	then := next{retry: len(r.problems) > 0 && !held}
-	switch {
-	case slices.ContainsFunc(r.problems, isProgressing):
-		p.result = t.whileFailing(p.result, r.problems, patience, now)
-	case t.repairs > freeRepairs && (held || len(r.problems) == 0):
-		p.result, t.failingSince = Result{Settled: true, Problems: []Problem{t.conflict}}, time.Time{}
-	default:
-		p.result, t.failingSince = Result{Settled: true, Problems: r.problems}, time.Time{}
-		p.converged = p.converged || len(r.problems) == 0
+	// The end of a pause brings its own attempt.
+	then := next{retry: slices.ContainsFunc(r.problems, func(p Problem) bool { return !isPaused(p) })}
+	problems := slices.Clone(r.problems)
+	for _, object := range slices.Sorted(maps.Keys(t.repaired)) {
+		run := t.repaired[object]
+		if run.count > freeRepairs && !r.hasProblem(object) {
+			problems = append(problems, Problem{Object: object, Reason: v1alpha1.ReasonFieldConflict, Message: run.conflict})
+		}
+		if run.undone {
+			then.atLatest(run.due().Sub(now))
+		} else {
+			then.atLatest(run.last.Add(repairHolds).Sub(now))
+		}
 	}
-	switch left := t.failingSince.Add(patience).Sub(now); {
-	case left > 0:
-		then.after = left
-	case held:
-		then.after = max(p.repairWait(now), time.Millisecond)
-	case t.repairs > 0 && !t.undone:
-		then.after = t.lastRepair.Add(repairHolds).Sub(now)
+
+	if slices.ContainsFunc(problems, isProgressing) {
+		p.result = t.whileFailing(p.result, problems, patience, now)
+		if left := t.failingSince.Add(patience).Sub(now); left > 0 {
+			then.atLatest(left)
+		}
+	} else {
+		p.result, t.failingSince = Result{Settled: true, Problems: problems}, time.Time{}
+		p.converged = p.converged || len(problems) == 0
 	}
-	if t == (trouble{}) {
-		p.trouble = nil
+	if !t.failingSince.IsZero() || len(t.repaired) > 0 {
+		p.trouble = &t
 	}
 	return p, then
 }
 
-func (t *trouble) countRepairs(r report, converged, held bool, now time.Time) {
-	if t.repairs > 0 && !t.undone && now.Sub(t.lastRepair) >= repairHolds {
-		*t = trouble{failingSince: t.failingSince}
-	}
-	t.undone = held
-	if !converged || len(r.changes) == 0 {
-		return
-	}
-	t.repairs++
-	t.lastRepair = now
-	if t.repairs == freeRepairs+1 {
-		message := "something in the member keeps undoing Atoll's changes, so repairs are slowed down"
-		if others := r.changes[0].others; others != "" {
-			message += "; its other field managers are " + others
+func (r report) hasProblem(object string) bool {
+	return slices.ContainsFunc(r.problems, func(p Problem) bool { return p.Object == object })
+}
+
+// countRepairs returns the runs of repairs after a report. Writes count only if they are repairs.
+func countRepairs(before map[string]repairs, r report, areRepairs bool, now time.Time) map[string]repairs {
+	after := map[string]repairs{}
+	for object, run := range before {
+		if run.undone || now.Sub(run.last) < repairHolds || slices.Contains(r.waiting, object) {
+			run.undone = slices.Contains(r.waiting, object)
+			after[object] = run
 		}
-		t.conflict = Problem{Object: r.changes[0].object.String(), Reason: v1alpha1.ReasonFieldConflict, Message: text.Message(message)}
 	}
+	for _, c := range r.changes {
+		object := c.object.String()
+		if !areRepairs || c.action == remove || c.action == release || r.hasProblem(object) {
+			continue
+		}
+		run := after[object]
+		run.count, run.last = run.count+1, now
+		if run.count == freeRepairs+1 {
+			run.conflict = "something in the member keeps undoing Atoll's changes, so repairs are slowed down"
+			if c.others != "" {
+				run.conflict = text.Message(run.conflict + "; its other field managers are " + c.others)
+			}
+		}
+		after[object] = run
+	}
+	return after
 }
 
 // whileFailing returns the result for problems of which some may pass by themselves. An earlier answer
@@ -131,11 +179,10 @@ func (t *trouble) whileFailing(earlier Result, problems []Problem, patience time
 		}
 		return Result{Problems: problems}
 	}
-	failed := slices.Clone(problems)
-	for i := range failed {
-		if isProgressing(failed[i]) {
-			failed[i].Reason = v1alpha1.ReasonApplyFailed
+	for i := range problems {
+		if isProgressing(problems[i]) {
+			problems[i].Reason = v1alpha1.ReasonApplyFailed
 		}
 	}
-	return Result{Settled: true, Problems: failed}
+	return Result{Settled: true, Problems: problems}
 }

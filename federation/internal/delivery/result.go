@@ -36,6 +36,6 @@ func isProgressing(p Problem) bool {
 	return p.Reason == v1alpha1.ReasonProgressing
 }
 
-func isFieldConflict(p Problem) bool {
-	return p.Reason == v1alpha1.ReasonFieldConflict
+func isPaused(p Problem) bool {
+	return p.Reason == v1alpha1.ReasonPaused
 }

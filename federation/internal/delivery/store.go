@@ -1,13 +1,14 @@
 package delivery
 
 import (
+	"maps"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 )
 
-// store holds the marked objects of one resource in one member. A reflector fills it, and so do the
+// store holds the marked objects of one kind in one member. A reflector fills it, and so do the
 // answers to Atoll's own writes, so that a watch that lags causes no second write. Of two versions of an
 // object, the newer wins.
 type store struct {
@@ -17,9 +18,39 @@ type store struct {
 	listed func()
 
 	mu      sync.Mutex
-	objects map[cache.ObjectName]*observed
+	objects byNamespace
 	// version is how far the watch has come.
 	version string
+}
+
+// byNamespace holds objects by namespace and name.
+type byNamespace map[string]map[string]*observed
+
+func (b byNamespace) get(name cache.ObjectName) *observed {
+	return b[name.Namespace][name.Name]
+}
+
+func (b byNamespace) put(name cache.ObjectName, o *observed) {
+	if b[name.Namespace] == nil {
+		b[name.Namespace] = map[string]*observed{}
+	}
+	b[name.Namespace][name.Name] = o
+}
+
+func (b byNamespace) delete(name cache.ObjectName) {
+	if delete(b[name.Namespace], name.Name); len(b[name.Namespace]) == 0 {
+		delete(b, name.Namespace)
+	}
+}
+
+func (b byNamespace) all(yield func(cache.ObjectName, *observed) bool) {
+	for namespace, objects := range b {
+		for name, o := range objects {
+			if !yield(cache.NewObjectName(namespace, name), o) {
+				return
+			}
+		}
+	}
 }
 
 var _ cache.ReflectorStore = (*store)(nil)
@@ -27,7 +58,31 @@ var _ cache.ReflectorStore = (*store)(nil)
 func (s *store) get(name cache.ObjectName) *observed {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.objects[name]
+	return s.objects.get(name)
+}
+
+// in returns the objects in a namespace by name.
+func (s *store) in(namespace string) map[string]*observed {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return maps.Clone(s.objects[namespace])
+}
+
+func (s *store) empty() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.objects) == 0
+}
+
+// discarded records that Atoll is done with o, so that a watch that lags causes no second delete.
+func (s *store) discarded(name cache.ObjectName, o *observed) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.objects.get(name) == o {
+		going := *o
+		going.terminating = true
+		s.objects.put(name, &going)
+	}
 }
 
 // wrote records the answer to a write, unless the watch is past it and may have seen the object go.
@@ -42,17 +97,17 @@ func (s *store) wrote(name cache.ObjectName, o *observed) {
 // set makes o, which is nil for an object that went, the object as of version. It returns the sources
 // that have to look at the change. The lock must be held.
 func (s *store) set(name cache.ObjectName, o *observed, version string) []Source {
-	old := s.objects[name]
+	old := s.objects.get(name)
 	// Only a write can be ahead of the watch. Any other version that goes back is a restored etcd's.
 	ahead := old != nil && isNewer(old.version, s.version) && isNewer(old.version, version)
 	switch {
 	case ahead, old == nil && o == nil:
 		return nil
 	case o == nil:
-		delete(s.objects, name)
+		s.objects.delete(name)
 		return []Source{old.source}
 	case old == nil:
-		s.objects[name] = o
+		s.objects.put(name, o)
 		return []Source{o.source}
 	}
 	if old.adopted && old.uid == o.uid && !o.adopted {
@@ -60,7 +115,7 @@ func (s *store) set(name cache.ObjectName, o *observed, version string) []Source
 		remembered.adopted = true
 		o = &remembered
 	}
-	s.objects[name] = o
+	s.objects.put(name, o)
 	if old.state == o.state {
 		return nil
 	}
@@ -92,10 +147,10 @@ func (s *store) Delete(obj any) error { return s.event(obj, true) }
 func (s *store) Resync() error { return nil }
 
 func (s *store) Replace(list []any, version string) error {
-	listed := make(map[cache.ObjectName]*observed, len(list))
+	listed := byNamespace{}
 	for _, obj := range list {
 		object := obj.(*metav1.PartialObjectMetadata)
-		listed[cache.MetaObjectToName(object)] = observe(object)
+		listed.put(cache.MetaObjectToName(object), observe(object))
 	}
 
 	var sources []Source
@@ -104,12 +159,12 @@ func (s *store) Replace(list []any, version string) error {
 		// Nobody has read the store yet, so there is no change to tell of.
 		s.objects = listed
 	} else {
-		for name := range s.objects {
-			if listed[name] == nil {
+		for name := range s.objects.all {
+			if listed.get(name) == nil {
 				sources = append(sources, s.set(name, nil, version)...)
 			}
 		}
-		for name, o := range listed {
+		for name, o := range listed.all {
 			sources = append(sources, s.set(name, o, version)...)
 		}
 	}

@@ -1,10 +1,10 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"sync"
 	"time"
 
@@ -12,60 +12,56 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
-
-	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
 
-// listTimeout is how long workers wait for a resource's first listing before they report it.
+// listTimeout is how long workers wait for a kind's first listing before they report it.
 const listTimeout = 10 * time.Second
 
-// errNotWatched marks the error of a resource whose store can't be trusted.
-var errNotWatched = errors.New("can't watch")
-
-// resourceWatch keeps a store current with the objects of one resource that carry the federation's label.
-type resourceWatch struct {
-	applier  *applier
-	resource schema.GroupVersionResource
-	store    store
-	// answered is closed once the member has listed the resource or has failed to.
+// kindWatch keeps a store current with the objects of one kind that carry the federation's label. It keeps
+// asking for a kind that the member lacks.
+type kindWatch struct {
+	watches *watches
+	kind    schema.GroupVersionKind
+	store   store
+	stop    func()
+	// answered is closed once the member has listed the kind or has failed to.
 	answered    chan struct{}
 	setAnswered func()
 
-	mu     sync.Mutex
-	listed bool
+	mu sync.Mutex
+	// resource is unset until it has been discovered.
+	resource servedKind
+	listed   bool
 	// failure is why the watch doesn't work, or nil.
 	failure error
 	// failingSince is when the present run of failed requests began.
 	failingSince time.Time
 }
 
-func newResourceWatch(a *applier, resource schema.GroupVersionResource) *resourceWatch {
-	w := &resourceWatch{applier: a, resource: resource, answered: make(chan struct{})}
+func newKindWatch(ws *watches, kind schema.GroupVersionKind) *kindWatch {
+	w := &kindWatch{watches: ws, kind: kind, answered: make(chan struct{})}
 	w.setAnswered = sync.OnceFunc(func() { close(w.answered) })
-	w.store.changed, w.store.listed = a.changed, w.setListed
+	w.store.changed, w.store.listed = ws.changed, w.setListed
 	return w
 }
 
 // run returns soon after ctx ends.
-func (w *resourceWatch) run(ctx context.Context) {
-	client := w.applier.member.Client().Resource(w.resource)
-	selector := v1alpha1.LabelFederation + "=" + w.applier.Federation
+func (w *kindWatch) run(ctx context.Context) {
+	defer w.setAnswered()
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(_ context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			options.LabelSelector = selector
-			list, err := client.List(ctx, options) // the reflector's own context for lists never ends
+			list, err := request(ctx, w, options, metadata.Getter.List) // the reflector's own context for lists never ends
 			if err != nil {
 				return nil, w.failed(err)
 			}
 			return list, nil
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			options.LabelSelector = selector
-			events, err := client.Watch(ctx, options)
+			events, err := request(ctx, w, options, metadata.Getter.Watch)
 			switch {
 			case err == nil:
 				w.setFailure(nil)
@@ -73,19 +69,33 @@ func (w *resourceWatch) run(ctx context.Context) {
 			case options.SendInitialEvents != nil:
 				// The reflector falls back on a plain list. Hiding the error's type keeps it from the
 				// reflector's other retry, whose sleep ignores the context.
-				return nil, errors.New(w.applier.member.Describe(err))
+				return nil, errors.New(w.watches.member.Describe(err))
 			}
 			return nil, w.failed(err)
 		},
 	}
 	// Failures reach status. The reflector's own log of each attempt is for debugging.
 	ctx = klog.NewContext(ctx, quiet(klog.Background()))
-	deadline := w.applier.clock.AfterFunc(listTimeout, w.setAnswered)
+	deadline := w.watches.clock.AfterFunc(listTimeout, w.setAnswered)
 	defer deadline.Stop()
 	cache.NewReflectorWithOptions(source, &metav1.PartialObjectMetadata{}, &w.store, cache.ReflectorOptions{
-		Name:    w.resource.GroupResource().String(),
-		Backoff: &wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.5, Cap: 10 * time.Second, Steps: math.MaxInt},
+		Name:    w.kind.GroupKind().String(),
+		Backoff: new(watchBackoff),
 	}).RunWithContext(ctx)
+}
+
+// request lists or watches the marked objects. It discovers the resource each time, since a CRD can come,
+// go and come back under another name.
+func request[T any](ctx context.Context, w *kindWatch, options metav1.ListOptions, call func(metadata.Getter, context.Context, metav1.ListOptions) (T, error)) (answer T, err error) {
+	resource, err := discover(ctx, w.watches.member, w.kind)
+	if err != nil {
+		return answer, err
+	}
+	w.mu.Lock()
+	w.resource = resource
+	w.mu.Unlock()
+	options.LabelSelector = w.watches.selector()
+	return call(w.watches.member.Client().Resource(resource.GroupVersionResource), ctx, options)
 }
 
 func quiet(logger klog.Logger) klog.Logger {
@@ -95,32 +105,32 @@ func quiet(logger klog.Logger) klog.Logger {
 	return klog.Logger{}
 }
 
-func (w *resourceWatch) setListed() {
+func (w *kindWatch) setListed() {
 	w.mu.Lock()
 	first := !w.listed
 	w.listed = true
 	w.mu.Unlock()
 	if first && isClosed(w.answered) {
-		w.applier.recheck()
+		w.watches.recheck()
 	}
 	w.setAnswered()
 }
 
 // failed notes err and returns it. Once a store is filled, what was last seen stands until the member
 // refuses or patience runs out: a member that is merely away is for its probe to report.
-func (w *resourceWatch) failed(err error) error {
-	now := w.applier.clock.Now()
+func (w *kindWatch) failed(err error) error {
+	now := w.watches.clock.Now()
 	w.mu.Lock()
 	if w.failingSince.IsZero() {
 		w.failingSince = now
 	}
-	stands := w.listed && now.Sub(w.failingSince) < w.applier.Patience
+	stands := w.listed && now.Sub(w.failingSince) < w.watches.Patience
 	w.mu.Unlock()
-	if !stands || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+	if !stands || isRefusal(err) {
 		w.setFailure(err)
 		w.setAnswered()
 	}
-	return describedError{error: err, description: w.applier.member.Describe(err)}
+	return describedError{error: err, description: w.watches.member.Describe(err)}
 }
 
 // describedError keeps an error's type for the reflector, and its raw text out of the reflector's log.
@@ -132,7 +142,7 @@ type describedError struct {
 func (e describedError) Error() string { return e.description }
 func (e describedError) Unwrap() error { return e.error }
 
-func (w *resourceWatch) setFailure(err error) {
+func (w *kindWatch) setFailure(err error) {
 	w.mu.Lock()
 	changed := w.listed && (err == nil) != (w.failure == nil)
 	if w.failure = err; err == nil {
@@ -140,26 +150,46 @@ func (w *resourceWatch) setFailure(err error) {
 	}
 	w.mu.Unlock()
 	if changed {
-		w.applier.recheck()
+		w.watches.recheck()
 	}
 }
 
-// await returns nil once the store can be trusted, and an error as soon as it is clear that it can't yet.
-func (w *resourceWatch) await(ctx context.Context) error {
+// await returns the resource once the store can be trusted, and an error as soon as it is clear that it
+// can't yet.
+func (w *kindWatch) await(ctx context.Context) (servedKind, error) {
 	select {
 	case <-ctx.Done():
-		return ctx.Err()
+		return servedKind{}, ctx.Err()
 	case <-w.answered:
+		return w.state()
 	}
+}
+
+// state is await without the wait.
+func (w *kindWatch) state() (servedKind, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	what := cmp.Or(w.resource.GroupResource().String(), w.kind.Kind)
 	switch {
+	case lacksKind(w.failure):
+		return servedKind{}, notServed(w.kind)
 	case w.failure != nil:
-		return fmt.Errorf("%w %s: %w", errNotWatched, w.resource.GroupResource(), w.failure)
+		return servedKind{}, fmt.Errorf("%w %s: %w", errNotWatched, what, w.failure)
 	case !w.listed:
-		return fmt.Errorf("%w %s: the member has not finished listing them", errNotWatched, w.resource.GroupResource())
+		return servedKind{}, fmt.Errorf("%w %s: the member has not finished listing them", errNotWatched, what)
 	}
-	return nil
+	return w.resource, nil
+}
+
+// idle reports whether the watch is known to have nothing to show.
+func (w *kindWatch) idle() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return (w.listed || isRefusal(w.failure)) && w.store.empty()
+}
+
+func isRefusal(err error) bool {
+	return lacksKind(err) || apierrors.IsForbidden(err)
 }
 
 func isClosed(c <-chan struct{}) bool {

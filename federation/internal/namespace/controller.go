@@ -1,35 +1,50 @@
-// Package namespace turns each FederatedNamespace into a bundle for the lanes of its members, and their
-// results into its status.
+// Package namespace turns each FederatedNamespace, with its profiles and copies, into bundles for the lanes
+// of its members, and their results into its status.
 package namespace
 
 import (
 	"context"
-	"slices"
+	"errors"
 	"sync"
 	"time"
 
-	"github.com/golang/glog"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	informers "github.com/atoll-federation/atoll/federation/client/informers/apis/v1alpha1"
 	listers "github.com/atoll-federation/atoll/federation/client/listers/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/origins"
 )
 
 const kind = "FederatedNamespace"
 
+// Options say what sources may hold, and how their removals are braked.
+type Options struct {
+	// Kinds are those that manifests may have.
+	Kinds manifest.Kinds
+	// Ignored is the metadata that copies leave on the host.
+	Ignored manifest.Ignored
+
+	DeletionDelay       time.Duration
+	MaxPendingDeletions int
+	// CredentialNamespaces are never deleted from the host.
+	CredentialNamespaces []string
+}
+
 // Controller syncs FederatedNamespace objects. It talks to no member.
 type Controller struct {
 	host       controller.Host
+	options    Options
 	dispatcher *delivery.Dispatcher
 	informer   informers.FederatedNamespaceIndexInformer
 	lister     listers.FederatedNamespaceLister
+	profiles   *profiles
+	origins    *origins.Cache
+	definition *controller.Definition
 	queue      controller.Queue
 
 	mu      sync.Mutex
@@ -38,71 +53,50 @@ type Controller struct {
 
 // record is what the controller keeps between the syncs of one source. Only those syncs use it.
 type record struct {
-	uid        types.UID
-	generation int64
-	// wish is the last valid one, if this process has seen any.
-	wish    wish
-	invalid error
+	uid types.UID
+	rendering
+	// ledger runs ahead of the one in the status, so that a write that fails loses no decision.
+	ledger v1alpha1.Ledger
 	// waitingSince is when a changed status was first held back for a member's answer.
 	waitingSince time.Time
 	writer       controller.StatusWriter[*v1alpha1.FederatedNamespace]
+	// patched is the resource version whose finalizers were last changed.
+	patched string
 }
 
-// NewController returns a controller that delivers through dispatcher. The caller starts sources.
-func NewController(host controller.Host, sources informers.TypedFederatedNamespaceInformer, dispatcher *delivery.Dispatcher) (*Controller, error) {
+// NewController returns a controller that delivers through dispatcher. The caller starts the informers of api.
+func NewController(host controller.Host, options Options, api informers.Interface, dispatcher *delivery.Dispatcher) (*Controller, error) {
 	c := &Controller{
 		host:       host,
+		options:    options,
 		dispatcher: dispatcher,
-		informer:   sources.TypedInformer(),
-		lister:     sources.Lister(),
+		informer:   api.FederatedNamespaces().TypedInformer(),
+		lister:     api.FederatedNamespaces().Lister(),
+		profiles:   newProfiles(api.NamespaceProfiles(), options.Kinds),
 		queue:      controller.NewQueue(host, kind),
 		records:    map[string]*record{},
 	}
 	dispatcher.Listen(kind, c)
-	_, err := c.informer.AddTypedEventHandler(controller.OnChange[*v1alpha1.FederatedNamespace](c.sourceChanged))
-	return c, err
+	return c, c.watch()
 }
 
-// sourceChanged lets an edit overtake the sources that are only being looked over, as all are at the start.
-func (c *Controller) sourceChanged(name string) {
-	if source, err := c.lister.Get(name); err == nil && source.Status.ObservedGeneration == source.Generation {
-		c.queue.Backfill(name)
-	} else {
-		c.queue.Deliver(name)
+// Start begins to fill the caches that are the controller's own. It returns, by what they hold, the signs
+// that its caches are filled.
+func (c *Controller) Start(ctx context.Context) map[string]<-chan struct{} {
+	c.origins.Start(ctx)
+	c.definition.Start(ctx)
+	return map[string]<-chan struct{}{
+		"FederatedNamespaces":             c.informer.HasSyncedChecker().Done(),
+		"NamespaceProfiles":               c.profiles.informer.HasSyncedChecker().Done(),
+		"labelled Secrets and ConfigMaps": c.origins.Synced(),
+		"CustomResourceDefinitions":       c.definition.Synced(),
 	}
 }
 
-// Synced is closed once the sources have been listed.
-func (c *Controller) Synced() <-chan struct{} {
-	return c.informer.HasSyncedChecker().Done()
-}
-
-// Run must not be called before the dispatcher knows every member, or sources would seem to have none.
-// It returns once ctx has ended and its workers have.
+// Run must not be called before the caches are filled and the dispatcher knows every member, or what is
+// yet to be listed would seem to be missing. It returns once ctx has ended and its workers have.
 func (c *Controller) Run(ctx context.Context) {
-	if cache.WaitFor(ctx, "", c.informer.HasSyncedChecker()) {
-		c.queue.Run(ctx, c.sync)
-	}
-}
-
-// TargetsChanged implements delivery.Listener.
-func (c *Controller) TargetsChanged() {
-	for _, name := range c.informer.GetStore().ListKeys() {
-		c.queue.Backfill(name)
-	}
-}
-
-// ResultChanged implements delivery.Listener. Status can wait for changes that have yet to be delivered.
-func (c *Controller) ResultChanged(source delivery.Source) {
-	c.queue.Backfill(source.Key())
-}
-
-// Adopted implements delivery.Listener.
-func (c *Controller) Adopted(source delivery.Source, member, object string) {
-	glog.Infof("%s adopted %s in member %s", source, object, member)
-	if obj, err := c.lister.Get(source.Key()); err == nil {
-		c.host.Events.Eventf(obj, corev1.EventTypeNormal, "Adopted", "took over %s in member %s", object, member)
-	}
+	c.queue.Run(ctx, c.sync)
 }
 
 func (c *Controller) sync(ctx context.Context, name string) error {
@@ -114,25 +108,19 @@ func (c *Controller) sync(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
+	r, targets, now := c.recordFor(source), c.dispatcher.Targets(), c.host.Clock.Now()
 
-	r := c.recordFor(source)
-	cause := r.update(source, c.dispatcher.Federation(), c.host.Namespace)
-	now := c.host.Clock.Now()
-	if r.invalid != nil {
-		if r.wish.bundle != nil {
-			c.place(source, r.wish, unchanged)
-		}
-		return c.writeStatus(ctx, r, source, invalidStatus(source, r.invalid, now))
+	o := overview{paused: source.Spec.Paused || c.dispatcher.Options().Paused, delay: c.options.DeletionDelay}
+	o.fault = c.render(r, source, targets)
+	decision := c.decideRemovals(r, source, o.fault != nil, targets, now)
+	o.ledger = decision.Ledger
+	lastAnswer := c.place(&o, r, source, decision, targets)
+
+	patched, err := c.keepFinalizer(ctx, r, source, decision.Finalizer)
+	if patched || source.DeletionTimestamp != nil && !decision.Finalizer {
+		return err // the next version gets the status, if there is one
 	}
-	o, lastAnswer := c.place(source, r.wish, cause)
-	status := o.status(source, now)
-	if slices.ContainsFunc(o.placed, standing.awaited) && !equality.Semantic.DeepEqual(status, source.Status) {
-		if wait := r.holdStatus(lastAnswer, now); wait > 0 {
-			c.queue.DeliverAfter(name, wait)
-			return nil
-		}
-	}
-	return c.writeStatus(ctx, r, source, status)
+	return errors.Join(err, c.report(ctx, r, source, o, lastAnswer, now))
 }
 
 func (c *Controller) recordFor(source *v1alpha1.FederatedNamespace) *record {
@@ -145,7 +133,7 @@ func (c *Controller) recordFor(source *v1alpha1.FederatedNamespace) *record {
 	if r != nil {
 		c.forget(source.Name)
 	}
-	r = &record{uid: source.UID}
+	r = &record{uid: source.UID, ledger: source.Status.Ledger}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.records[source.Name] = r

@@ -6,66 +6,63 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
+	"github.com/atoll-federation/atoll/federation/internal/removal"
 )
 
-// cause is why a source is being placed.
-type cause int
-
-const (
-	unchanged cause = iota
-	// edited is a generation that no controller-manager has reported on.
-	edited
-	// resumed is the first sight of a source that an earlier controller-manager has reported on.
-	resumed
-)
-
-// update renders the source if it has changed.
-func (r *record) update(source *v1alpha1.FederatedNamespace, federation, ownNamespace string) cause {
-	if r.generation == source.Generation {
-		return unchanged
-	}
-	first := r.generation == 0
-	r.generation = source.Generation
-	var w wish
-	if w, r.invalid = render(source, federation, ownNamespace); r.invalid == nil {
-		r.wish = w
-	}
-	if first && source.Status.ObservedGeneration != 0 {
-		return resumed
-	}
-	return edited
-}
-
-// place gives the bundle to the lanes of the placed members and takes it from the others. lastAnswer is
-// the latest sign of life from a lane that still owes its answer.
-func (c *Controller) place(source *v1alpha1.FederatedNamespace, w wish, why cause) (o overview, lastAnswer time.Time) {
-	targets := c.dispatcher.Targets()
-	candidates := make([]placement.Candidate, len(targets))
-	var lanes []*delivery.Lane
-	o.passedOver = map[placement.Verdict]int{}
+// place gives each lane the source's bundle, its removal if that is due, or nothing, and notes in o how
+// they stand. lastAnswer is the latest sign of life from a lane that still owes its answer.
+func (c *Controller) place(o *overview, r *record, source *v1alpha1.FederatedNamespace, decision removal.Decision, targets []delivery.Target) (lastAnswer time.Time) {
+	bundles := c.choose(o, r.good, targets)
+	sameWish := r.why == resumed && o.digest() == source.Status.PlacementDigest
+	name, placed := delivery.NewSource(kind, source.Name), o.placed
 	for i, t := range targets {
-		candidates[i] = placement.Candidate{Name: t.Name, Labels: t.Labels, Region: t.Region, Duplicate: t.Reason == v1alpha1.ReasonDuplicateCluster}
-		if verdict := w.rule.Judge(candidates[i]); verdict != placement.Placed {
-			o.passedOver[verdict]++
-			t.Lane.Drop(w.bundle.Source())
-			continue
+		order := delivery.Order{Bundle: bundles[i], Paused: source.Spec.Paused, Urgent: r.why == edited}
+		var s *standing
+		if order.Bundle != nil {
+			s, placed = &placed[0], placed[1:]
+			if r.why == resumed {
+				order.Before = new(recall(source, t.Name, sameWish))
+			}
+		} else if pending := decision.Of(t.Name); pending != nil {
+			o.leaving = append(o.leaving, leaving{standingOf(t), *pending})
+			s = &o.leaving[len(o.leaving)-1].standing
+			if decision.IsDue(t.Name, source.Status.Ledger) {
+				order.Bundle = c.newRemoval(source, pending, t)
+			}
 		}
-		o.placed = append(o.placed, standing{member: t.Name, clusterID: t.ID, readyReason: t.Reason})
-		lanes = append(lanes, t.Lane)
-	}
-	o.unregistered = w.rule.Unregistered(candidates)
-
-	sameMembers := why == resumed && o.digest() == source.Status.PlacementDigest
-	for i, lane := range lanes {
-		s, order := &o.placed[i], delivery.Order{Bundle: w.bundle, Urgent: why == edited}
-		if why == resumed {
-			order.Before = new(recall(source, s.member, sameMembers))
-		}
-		if s.result = lane.Put(order); s.awaited() {
-			if t := lane.LastAnswer(); t.After(lastAnswer) {
+		if order.Bundle == nil {
+			t.Lane.Drop(name)
+		} else if s.result = t.Lane.Put(order); s.awaited() {
+			o.awaitsAnswer = true
+			if t := t.Lane.LastAnswer(); t.After(lastAnswer) {
 				lastAnswer = t
 			}
 		}
 	}
-	return o, lastAnswer
+	return lastAnswer
+}
+
+// choose returns, for each target, its bundle of w or nil, and notes in o what the placement has found.
+func (c *Controller) choose(o *overview, w *wish, targets []delivery.Target) []*delivery.Bundle {
+	bundles := make([]*delivery.Bundle, len(targets))
+	if w == nil {
+		return bundles
+	}
+	candidates := make([]placement.Candidate, len(targets))
+	o.passedOver = map[placement.Verdict]int{}
+	for i, t := range targets {
+		candidates[i] = candidate(t)
+		if verdict := w.rule.Judge(candidates[i]); verdict != placement.Placed {
+			o.passedOver[verdict]++
+		} else if bundle, err := w.bundleFor(candidates[i], c.isHost(t)); err == nil { // else the source has a fault
+			bundles[i], o.placed = bundle, append(o.placed, standingOf(t))
+		}
+	}
+	o.unregistered, o.idleOverrides = w.rule.Unregistered(candidates), w.baseline.Idle(candidates)
+	o.references, o.unusableCopies = w.references(), w.unusableCopies()
+	return bundles
+}
+
+func standingOf(t delivery.Target) standing {
+	return standing{member: t.Name, clusterID: t.ID, readyReason: t.Reason}
 }

@@ -2,85 +2,88 @@ package namespace
 
 import (
 	"fmt"
-	"slices"
-	"strings"
-
-	corev1 "k8s.io/api/core/v1"
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
-	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 )
 
-// maxAnnotationBytes is half of what the API server allows, which leaves room for the marks and for the
-// annotations of others.
-const maxAnnotationBytes = 128 << 10
+// cause is why a source is being placed.
+type cause int
 
-// wish is a valid FederatedNamespace: what it wants, and where.
-type wish struct {
-	bundle *delivery.Bundle
-	rule   placement.Rule
+const (
+	unchanged cause = iota
+	// edited is a generation that no controller-manager has reported on.
+	edited
+	// resumed is the first sight of a source that an earlier controller-manager has reported on.
+	resumed
+)
+
+// rendering is what has been made of a source.
+type rendering struct {
+	generation int64
+	// why is the cause of the present sync.
+	why cause
+
+	// latest and fault, of which one is nil, are what became of basis.
+	basis  string
+	latest *wish
+	fault  *fault
+	// good is the last wish that held for all its members, if this process has seen one.
+	good *wish
 }
 
-// render is pure. ownNamespace is the controller's. The error is the same for the same source.
-func render(source *v1alpha1.FederatedNamespace, federation, ownNamespace string) (wish, error) {
-	spec := field.NewPath("spec")
-	rule, errs := placement.Compile(source.Spec.Placement, spec.Child("placement"))
-	errs = append(errs, validateMetadata(source, spec)...)
-	// The schema refuses the other reserved names. It can't know this one.
-	if source.Name == ownNamespace {
-		errs = append(errs, field.Forbidden(field.NewPath("metadata", "name"), "the controller's own namespace can't be federated"))
+func (r *rendering) see(source *v1alpha1.FederatedNamespace) {
+	switch {
+	case r.generation == source.Generation:
+		r.why = unchanged
+	case r.generation == 0 && source.Status.ObservedGeneration != 0:
+		r.why = resumed
+	default:
+		r.why = edited
 	}
-	if len(errs) > 0 {
-		slices.SortFunc(errs, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
-		return wish{}, errs.ToAggregate()
-	}
-
-	bundle, err := delivery.NewBundle(delivery.Owner{
-		Federation: federation,
-		Source:     delivery.NewSource(kind, source.Name),
-		SourceUID:  source.UID,
-		Adopt:      source.Spec.ConflictPolicy == v1alpha1.ConflictPolicyAdopt,
-	}, delivery.Object{
-		Resource:    corev1.SchemeGroupVersion.WithResource("namespaces"),
-		Kind:        "Namespace",
-		ObjectName:  cache.ObjectName{Name: source.Name},
-		Labels:      source.Spec.Labels,
-		Annotations: source.Spec.Annotations,
-	})
-	return wish{bundle: bundle, rule: rule}, err
+	r.generation = source.Generation
 }
 
-func validateMetadata(source *v1alpha1.FederatedNamespace, spec *field.Path) field.ErrorList {
-	var errs field.ErrorList
-	labels, annotations := spec.Child("labels"), spec.Child("annotations")
-	// One entry at a time, so that an invalid value is reported under its key.
-	for key, value := range source.Spec.Labels {
-		errs = append(errs, metav1validation.ValidateLabels(map[string]string{key: value}, labels.Key(key))...)
-		if key == corev1.LabelMetadataName && value != source.Name {
-			errs = append(errs, field.Invalid(labels.Key(key), value, "the API server sets this label to the namespace's name"))
+// render brings the record's good wish up to date, or returns why the last one stays. A source that is
+// being deleted wishes nothing, so it can go although its profiles went first.
+func (c *Controller) render(r *record, source *v1alpha1.FederatedNamespace, targets []delivery.Target) *fault {
+	r.see(source)
+	if source.DeletionTimestamp != nil {
+		r.latest, r.good = nil, nil
+		if _, err := ruleOf(source); err != nil && !r.ledger.Sealed {
+			return invalid(fmt.Errorf("its deletion waits until it is clear which members it is in, or deletionPolicy is Retain: %w", err))
+		}
+		return nil
+	}
+
+	profiles := c.profiles.of(source)
+	if basis := basisOf(source, profiles); basis != r.basis {
+		r.basis = basis
+		r.latest, r.fault = newWish(source, profiles, c.options.Kinds, c.dispatcher.Options().Federation, c.host.Namespace)
+	}
+	if r.good != nil && r.good != r.latest {
+		r.good.refresh(c.origins.Get)
+	}
+	if r.fault != nil {
+		return r.fault
+	}
+	r.latest.refresh(c.origins.Get)
+	for _, t := range targets {
+		if member := candidate(t); r.latest.rule.Judge(member) == placement.Placed {
+			if _, err := r.latest.bundleFor(member, c.isHost(t)); err != nil {
+				return invalid(fmt.Errorf("for member %s: %w", t.Name, err))
+			}
 		}
 	}
-	size := 0
-	for key, value := range source.Spec.Annotations {
-		errs = append(errs, apivalidation.ValidateAnnotations(map[string]string{key: ""}, annotations.Key(key))...)
-		size += len(key) + len(value)
-	}
-	if size > maxAnnotationBytes {
-		errs = append(errs, field.TooLong(annotations, nil, maxAnnotationBytes))
-	}
-	return slices.Concat(errs, reservedKeys(source.Spec.Labels, labels), reservedKeys(source.Spec.Annotations, annotations))
+	r.good = r.latest
+	return nil
 }
 
-func reservedKeys(m map[string]string, path *field.Path) (errs field.ErrorList) {
-	for key := range m {
-		if strings.HasPrefix(strings.ToLower(key), v1alpha1.KeyPrefix) {
-			errs = append(errs, field.Forbidden(path.Key(key), fmt.Sprintf("keys under %s are Atoll's own", v1alpha1.KeyPrefix)))
-		}
-	}
-	return errs
+func candidate(t delivery.Target) placement.Candidate {
+	return placement.Candidate{Name: t.Name, Labels: t.Labels, Region: t.Region, Duplicate: t.Reason == v1alpha1.ReasonDuplicateCluster}
+}
+
+func (c *Controller) isHost(t delivery.Target) bool {
+	return t.ID == c.host.ID
 }

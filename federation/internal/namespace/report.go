@@ -2,6 +2,7 @@ package namespace
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/golang/glog"
@@ -29,10 +30,18 @@ func (r *record) holdStatus(lastAnswer, now time.Time) time.Duration {
 	return min(grace, r.waitingSince.Add(maxStatusWait).Sub(now))
 }
 
-func (c *Controller) writeStatus(ctx context.Context, r *record, source *v1alpha1.FederatedNamespace, status v1alpha1.FederatedNamespaceStatus) error {
+// report writes the source's status if it has changed. News of a fault or a removal never waits.
+func (c *Controller) report(ctx context.Context, r *record, source *v1alpha1.FederatedNamespace, o overview, lastAnswer, now time.Time) error {
+	status := o.status(source, now)
 	if equality.Semantic.DeepEqual(status, source.Status) {
 		r.waitingSince = time.Time{}
 		return nil
+	}
+	if o.awaitsAnswer && o.fault == nil && equality.Semantic.DeepEqual(removalsIn(status.Ledger), removalsIn(source.Status.Ledger)) {
+		if wait := r.holdStatus(lastAnswer, now); wait > 0 {
+			c.queue.DeliverAfter(source.Name, wait)
+			return nil
+		}
 	}
 	updated := *source // shallow, since the client only encodes it
 	updated.Status = status
@@ -47,6 +56,10 @@ func (c *Controller) writeStatus(ctx context.Context, r *record, source *v1alpha
 		c.host.Events.Event(source, controller.EventType(is), is.Reason, is.Message)
 	}
 	return nil
+}
+
+func removalsIn(ledger v1alpha1.Ledger) []v1alpha1.LedgerEntry {
+	return slices.DeleteFunc(slices.Clone(ledger.Members), func(e v1alpha1.LedgerEntry) bool { return e.Removal == nil })
 }
 
 // isNews reports whether a change of Synced deserves an event: a problem or its end does. The ordinary

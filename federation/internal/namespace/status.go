@@ -26,8 +26,9 @@ const maxProblems = 20
 
 // byUrgency puts the reasons that need a person before those that time may mend.
 var byUrgency = []string{
+	v1alpha1.ReasonDeletionHeld, v1alpha1.ReasonDeletionPending,
 	v1alpha1.ReasonConflict, v1alpha1.ReasonFieldConflict, v1alpha1.ReasonApplyFailed,
-	v1alpha1.ReasonTerminating, v1alpha1.ReasonClusterNotReady, v1alpha1.ReasonProgressing,
+	v1alpha1.ReasonTerminating, v1alpha1.ReasonPaused, v1alpha1.ReasonClusterNotReady, v1alpha1.ReasonProgressing,
 }
 
 // standing is how a source stands in one placed member.
@@ -70,10 +71,25 @@ type overview struct {
 	passedOver map[placement.Verdict]int
 	// unregistered are the names in clusterNames that no Cluster has.
 	unregistered []string
+	// idleOverrides are those that select no member.
+	idleOverrides []string
+	// references names the versions of the profiles and the copies.
+	references string
+
+	// fault is set while the members keep the last good wish, and unusableCopies while they get all the rest.
+	fault, unusableCopies *fault
+	paused                bool
+	// awaitsAnswer is whether a lane's answer is still to be expected.
+	awaitsAnswer bool
+
+	ledger  v1alpha1.Ledger
+	leaving []leaving
+	delay   time.Duration
 }
 
 func (o overview) digest() string {
 	hash := sha256.New()
+	fmt.Fprint(hash, o.references)
 	for _, s := range o.placed {
 		fmt.Fprintln(hash, s.member, s.clusterID)
 	}
@@ -81,33 +97,68 @@ func (o overview) digest() string {
 }
 
 func (o overview) status(source *v1alpha1.FederatedNamespace, now time.Time) v1alpha1.FederatedNamespaceStatus {
-	status := v1alpha1.FederatedNamespaceStatus{PlacementDigest: o.digest()}
+	status := v1alpha1.FederatedNamespaceStatus{Ledger: o.ledger}
 	var problems []v1alpha1.Problem
-	for _, s := range o.placed {
-		status.Placed++
-		if s.result.Synced() {
-			status.Synced++
+	// With a fault, there is no valid wish for a member to be in sync with.
+	if o.fault == nil {
+		status.PlacementDigest = o.digest()
+		for _, s := range o.placed {
+			status.Placed++
+			if s.result.Synced() {
+				status.Synced++
+			}
+			problems = append(problems, s.problems()...)
 		}
-		problems = append(problems, s.problems()...)
+	}
+	for _, l := range o.leaving {
+		problems = append(problems, l.problems(source.Name, o.ledger.Hold, o.delay)...)
 	}
 	slices.SortStableFunc(problems, func(a, b v1alpha1.Problem) int {
 		return cmp.Compare(slices.Index(byUrgency, a.Reason), slices.Index(byUrgency, b.Reason))
 	})
 	status.Problems = problems[:min(len(problems), maxProblems)]
 
-	reason, message := v1alpha1.ReasonSynced, fmt.Sprintf("%d of %d members in sync", status.Synced, status.Placed)
+	reason, message := o.summary(status, source.DeletionTimestamp != nil)
+	return withSynced(status, source, reason, message, now)
+}
+
+// summary returns the reason and the message of Synced.
+func (o overview) summary(status v1alpha1.FederatedNamespaceStatus, deleting bool) (reason, message string) {
+	if o.fault != nil {
+		return o.fault.reason, o.fault.message
+	}
+	// Each finding adds to the message, and the first one gives the reason.
+	parts := []string{fmt.Sprintf("%d of %d members in sync", status.Synced, status.Placed)}
+	found := func(r, words string) { reason, parts = cmp.Or(reason, r), append(parts, words) }
 	switch {
+	case deleting:
+		parts[0] = fmt.Sprintf("being deleted, and still in %d of its members", len(o.leaving))
 	case len(o.placed) == 0:
-		reason, message = v1alpha1.ReasonNoClusters, o.whyNone()
-	case len(problems) > 0:
-		lead := problems[0]
-		reason = lead.Reason
-		message += fmt.Sprintf("; %s: %s", strings.TrimSpace(lead.Cluster+" "+lead.Object), lead.Message)
+		parts = nil
+	}
+	if o.paused {
+		found(v1alpha1.ReasonPaused, "paused, so nothing is written or deleted")
+	}
+	if len(o.placed) == 0 && !deleting {
+		found(v1alpha1.ReasonNoClusters, o.whyNone())
+	}
+	if len(status.Problems) > 0 {
+		lead := status.Problems[0]
+		if o.unusableCopies != nil && lead.Reason != v1alpha1.ReasonDeletionHeld && lead.Reason != v1alpha1.ReasonDeletionPending {
+			reason = cmp.Or(reason, o.unusableCopies.reason)
+		}
+		found(lead.Reason, fmt.Sprintf("%s: %s", strings.TrimSpace(lead.Cluster+" "+lead.Object), lead.Message))
+	}
+	if o.unusableCopies != nil {
+		found(o.unusableCopies.reason, o.unusableCopies.message)
 	}
 	if len(o.unregistered) > 0 {
-		message += "; named in clusterNames but not registered: " + text.List(o.unregistered)
+		parts = append(parts, "named in clusterNames but not registered: "+text.List(o.unregistered))
 	}
-	return withSynced(status, source, reason, message, now)
+	if len(o.idleOverrides) > 0 {
+		parts = append(parts, "overrides that select no member: "+text.List(o.idleOverrides))
+	}
+	return cmp.Or(reason, v1alpha1.ReasonSynced), strings.Join(parts, "; ")
 }
 
 func (o overview) whyNone() string {
@@ -118,12 +169,11 @@ func (o overview) whyNone() string {
 	for _, verdict := range slices.Sorted(maps.Keys(o.passedOver)) {
 		counts = append(counts, fmt.Sprintf("%d %s", o.passedOver[verdict], verdict))
 	}
-	return "the placement selects no member: " + strings.Join(counts, ", ")
-}
-
-// invalidStatus counts no member, since there is no valid wish for one to be in sync with.
-func invalidStatus(source *v1alpha1.FederatedNamespace, err error, now time.Time) v1alpha1.FederatedNamespaceStatus {
-	return withSynced(v1alpha1.FederatedNamespaceStatus{}, source, v1alpha1.ReasonInvalid, err.Error(), now)
+	why := "the placement selects no member: " + strings.Join(counts, ", ")
+	if len(o.ledger.Members) > 0 {
+		why += "; nothing is removed until it selects one"
+	}
+	return why
 }
 
 // withSynced completes status. It keeps conditions that others set.
@@ -138,31 +188,4 @@ func withSynced(status v1alpha1.FederatedNamespaceStatus, source *v1alpha1.Feder
 	status.ObservedGeneration, status.Conditions = source.Generation, slices.Clone(source.Status.Conditions)
 	meta.SetStatusCondition(&status.Conditions, condition)
 	return status
-}
-
-// recall reads back from the source's status how it stood in one member when the last controller-manager
-// ended. sameMembers is whether that status was written for the members that are placed now. What the
-// status can't vouch for is pending.
-func recall(source *v1alpha1.FederatedNamespace, member string, sameMembers bool) delivery.Result {
-	status := source.Status
-	if status.ObservedGeneration != source.Generation || !sameMembers {
-		return delivery.Result{}
-	}
-	result, troubled := delivery.Result{Settled: true}, map[string]bool{}
-	for _, p := range status.Problems {
-		troubled[p.Cluster] = true
-		if p.Cluster != member {
-			continue
-		}
-		if p.Reason == v1alpha1.ReasonProgressing || p.Reason == v1alpha1.ReasonClusterNotReady {
-			result.Settled = false
-		}
-		if p.Object != "" {
-			result.Problems = append(result.Problems, delivery.Problem{Object: p.Object, Reason: p.Reason, Message: p.Message})
-		}
-	}
-	if listIsCut := int(status.Synced)+len(troubled) != int(status.Placed); listIsCut && !troubled[member] {
-		return delivery.Result{}
-	}
-	return result
 }

@@ -13,7 +13,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	corev1listers "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 
@@ -43,7 +42,6 @@ type Options struct {
 type Controller struct {
 	host   controller.Host
 	policy policy
-	core   corev1client.CoreV1Interface
 	queue  controller.Queue
 
 	namespaceInformer cache.SharedIndexInformer
@@ -54,10 +52,10 @@ type Controller struct {
 	refusals refusals
 }
 
-// NewController returns a controller that reads Namespaces through core. The caller starts sources.
-func NewController(host controller.Host, options Options, core corev1client.CoreV1Interface, sources informers.TypedFederatedNamespaceInformer) (*Controller, error) {
+// NewController returns a controller that starts no goroutine. The caller starts sources.
+func NewController(host controller.Host, options Options, sources informers.TypedFederatedNamespaceInformer) (*Controller, error) {
 	queue := controller.NewQueue(host, kind)
-	namespaces, err := watchNamespaces(core, options, queue)
+	namespaces, err := watchNamespaces(host.Core, options, queue)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +65,6 @@ func NewController(host controller.Host, options Options, core corev1client.Core
 	return &Controller{
 		host:              host,
 		policy:            policy{Options: options, ownNamespace: host.Namespace},
-		core:              core,
 		queue:             queue,
 		namespaceInformer: namespaces,
 		namespaces:        corev1listers.NewNamespaceLister(namespaces.GetIndexer()),
@@ -150,7 +147,7 @@ func (c *Controller) readLive(ctx context.Context, name string) (p pair, err err
 	if p.source, err = optional(sources.Get(ctx, name, metav1.GetOptions{})); err != nil {
 		return pair{}, fmt.Errorf("reading its FederatedNamespace: %w", err)
 	}
-	if p.namespace, err = optional(c.core.Namespaces().Get(ctx, name, metav1.GetOptions{})); err != nil {
+	if p.namespace, err = optional(c.host.Core.Namespaces().Get(ctx, name, metav1.GetOptions{})); err != nil {
 		return pair{}, fmt.Errorf("reading it: %w", err)
 	}
 	return p, nil

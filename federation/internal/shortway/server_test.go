@@ -79,7 +79,8 @@ func newFixture(t *testing.T, all bool) fixture {
 		Events:    events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "atoll"}),
 		Metrics:   prometheus.NewRegistry(),
 		Clock:     clock.RealClock{},
-	}, testPolicy(all).Options, corev1client.NewForConfigOrDie(config), informer)
+		Core:      corev1client.NewForConfigOrDie(config),
+	}, testPolicy(all).Options, informer)
 	check(t, err)
 	return fixture{c, t, informer.Informer()}
 }

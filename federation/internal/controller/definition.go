@@ -1,0 +1,61 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/metadata/metadatainformer"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+)
+
+var definitions = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+
+// Definition watches the CRD of one of Atoll's resources. Deleting a CRD deletes its objects, and on an
+// object that looks just like a user's doing.
+type Definition struct {
+	name     string
+	client   metadata.Interface
+	informer cache.SharedIndexInformer
+}
+
+// NewDefinition returns a Definition that calls changed whenever the CRD does.
+func NewDefinition(host Host, resource string, changed func()) (*Definition, error) {
+	d := &Definition{name: v1alpha1.Resource(resource).String(), client: host.Metadata}
+	d.informer = metadatainformer.NewFilteredMetadataInformer(d.client, definitions, metav1.NamespaceAll, 0, nil, func(options *metav1.ListOptions) {
+		options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, d.name).String()
+	}).Informer()
+	_, err := cache.NewTypedSharedIndexInformer[*metav1.PartialObjectMetadata](d.informer).
+		AddTypedEventHandler(OnChange[*metav1.PartialObjectMetadata](func(string) { changed() }))
+	return d, err
+}
+
+// Start watches until ctx ends. Nobody waits for that: a reflector can sleep through a minute of backoff.
+func (d *Definition) Start(ctx context.Context) {
+	go d.informer.RunWithContext(ctx)
+}
+
+// Synced is closed once Going can be asked.
+func (d *Definition) Synced() <-chan struct{} {
+	return d.informer.HasSyncedChecker().Done()
+}
+
+// Going reports whether the CRD was last seen being deleted, or gone.
+func (d *Definition) Going() bool {
+	obj, exists, _ := d.informer.GetStore().GetByKey(d.name) // never fails
+	return !exists || obj.(metav1.Object).GetDeletionTimestamp() != nil
+}
+
+// GoingNow is Going by a live read.
+func (d *Definition) GoingNow(ctx context.Context) (bool, error) {
+	crd, err := d.client.Resource(definitions).Get(ctx, d.name, metav1.GetOptions{})
+	if err != nil {
+		return false, fmt.Errorf("reading the CRD %s: %w", d.name, err)
+	}
+	return crd.DeletionTimestamp != nil, nil
+}

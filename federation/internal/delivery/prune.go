@@ -1,0 +1,97 @@
+package delivery
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+)
+
+// unwished is an object that its source has applied and no longer wishes, as it was last seen.
+type unwished struct {
+	remote
+	live *observed
+	// store is nil if the object was listed live.
+	store *store
+}
+
+// inReverse sorts objects in the order of deletion.
+func inReverse(objects []unwished) []unwished {
+	slices.SortFunc(objects, func(x, y unwished) int { return y.ref().Compare(x.ref()) })
+	// A kind that is watched in two versions shows its objects twice.
+	return slices.CompactFunc(objects, func(x, y unwished) bool { return x.ref() == y.ref() })
+}
+
+// prune deletes what the watches show of the source beyond its bundle. A kind is incomplete if one of its
+// wished objects could not be put in place. That may be the successor of an object that was renamed, so
+// the old one stays.
+func (a *applier) prune(ctx context.Context, incomplete []schema.GroupKind) {
+	var found []unwished
+	for _, w := range a.watches.all(ctx) {
+		resource, err := w.state()
+		if err != nil {
+			continue // its recovery brings another attempt
+		}
+		for name, live := range w.store.in(a.bundle.Namespace) {
+			ref := manifest.Ref{GroupKind: w.kind.GroupKind(), Name: name}
+			if a.isUnwished(ref, live) {
+				found = append(found, unwished{a.remote(resource, ref), live, &w.store})
+			}
+		}
+	}
+	for _, object := range inReverse(found) {
+		if ref := object.ref(); slices.Contains(incomplete, ref.GroupKind) {
+			a.problem(ref, v1alpha1.ReasonApplyFailed, fmt.Sprintf("it is no longer wished, but stays until every wished %s is in place", ref.Kind))
+		} else {
+			a.takeAway(ctx, object)
+		}
+	}
+}
+
+func (a *applier) isUnwished(ref manifest.Ref, live *observed) bool {
+	return !a.bundle.keeps(ref) && decideUnwished(a.bundle.Owner, ref, live) != leave
+}
+
+// takeAway discards an object, and reports whether that went without a problem. If the object has changed
+// since it was seen, it is decided on anew.
+func (a *applier) takeAway(ctx context.Context, object unwished) bool {
+	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
+	defer cancel()
+	ref := object.ref()
+	err := a.discard(ctx, object.remote, decideUnwished(a.bundle.Owner, ref, object.live), object.live)
+	if mayBeMistaken(err) {
+		var live *observed
+		if live, err = object.read(ctx); err == nil {
+			err = a.discard(ctx, object.remote, decideUnwished(a.bundle.Owner, ref, live), live)
+		}
+	}
+	if err != nil {
+		isCopy := ref.GroupKind == manifest.Secret || object.live.copied
+		a.problem(ref, reasonFor(err), "it can't be deleted: "+describe(object.member, err, isCopy))
+	} else if object.store != nil {
+		object.store.discarded(object.name, object.live)
+	}
+	return err == nil
+}
+
+// discard is the only way to a delete.
+func (a *applier) discard(ctx context.Context, target remote, act action, live *observed) error {
+	if act == leave {
+		return nil
+	}
+	if a.paused() {
+		return errPaused
+	}
+	if err := a.confirm(); err != nil {
+		return fmt.Errorf("%w: %s", errUnconfirmed, err.Error()) // the host's answer must not pass for the member's
+	}
+	if err := target.discard(ctx, act, live); err != nil {
+		return err
+	}
+	a.changes = append(a.changes, change{object: target.ref(), action: act})
+	return nil
+}

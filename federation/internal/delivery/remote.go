@@ -1,0 +1,153 @@
+package delivery
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"path"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+)
+
+// createOnly is a resource version that no object has. An apply that carries it creates an absent object
+// and fails with 409 on a present one, where a plain apply would take it over unnoticed.
+const createOnly = "1"
+
+// memberAPI is the way to a member's API server. A cluster.Session is one.
+type memberAPI interface {
+	Client() metadata.Interface
+	REST() rest.Interface
+	// Confirm fails if the server is not the cluster that it was.
+	Confirm(ctx context.Context) error
+	// Describe words an error for a status.
+	Describe(err error) string
+}
+
+// remote is one object in a member. Each of its writes fails unless the object is still the one that was
+// decided on.
+type remote struct {
+	member   memberAPI
+	resource servedKind
+	name     cache.ObjectName
+}
+
+// mayBeMistaken reports whether a write can have failed because the object was not the one decided on.
+// A wrong UID is Invalid to the API server.
+func mayBeMistaken(err error) bool {
+	return apierrors.IsConflict(err) || apierrors.IsInvalid(err) || apierrors.IsNotFound(err)
+}
+
+func (r remote) ref() manifest.Ref {
+	return manifest.Ref{GroupKind: r.resource.kind.GroupKind(), Name: r.name.Name}
+}
+
+func (r remote) client() metadata.ResourceInterface {
+	return r.member.Client().Resource(r.resource.GroupVersionResource).Namespace(r.name.Namespace)
+}
+
+// read returns nil if the object doesn't exist.
+func (r remote) read(ctx context.Context) (*observed, error) {
+	live, err := r.client().Get(ctx, r.name.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return observe(live), nil
+}
+
+// write creates, updates or adopts the object.
+func (r remote) write(ctx context.Context, object *markedObject, act action, live *observed) (*observed, error) {
+	meta := metav1.ObjectMeta{Labels: object.Labels, Annotations: object.Annotations}
+	switch {
+	case act == adopt, act == update && live.adopted:
+		meta.Annotations = with(meta.Annotations, v1alpha1.AnnotationAdopted, "true")
+	case object.GroupKind == manifest.Namespace && (act == create || live.created):
+		meta.Annotations = with(meta.Annotations, v1alpha1.AnnotationCreated, "true")
+	}
+	return r.apply(ctx, meta, object.Content, live)
+}
+
+// discard removes or releases the object.
+func (r remote) discard(ctx context.Context, act action, live *observed) error {
+	if act == release {
+		_, err := r.apply(ctx, metav1.ObjectMeta{}, nil, live)
+		return err
+	}
+	if err := r.member.Confirm(ctx); err != nil {
+		return err
+	}
+	return r.client().Delete(ctx, r.name.Name, metav1.DeleteOptions{
+		Preconditions:     &metav1.Preconditions{UID: &live.uid, ResourceVersion: &live.version},
+		PropagationPolicy: new(metav1.DeletePropagationBackground),
+	})
+}
+
+// apply creates the object if live is nil.
+func (r remote) apply(ctx context.Context, meta metav1.ObjectMeta, content map[string]any, live *observed) (*observed, error) {
+	meta.ResourceVersion = createOnly
+	if live != nil {
+		// The UID keeps an object that has gone from being created. The version keeps one that has changed
+		// hands, unseen by the watch, from being taken back.
+		meta.UID, meta.ResourceVersion = live.uid, live.version
+	}
+	body, err := r.encode(meta, content)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.member.Confirm(ctx); err != nil {
+		return nil, err
+	}
+	written, err := r.client().Patch(ctx, r.name.Name, types.ApplyPatchType, body, metav1.PatchOptions{
+		FieldManager:    v1alpha1.FieldManager,
+		Force:           new(true),
+		FieldValidation: metav1.FieldValidationStrict,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return observe(written), nil
+}
+
+// couldCreate returns nil if the member would create the object once its name is free. A server looks at
+// the name last, after authorization, validation and admission.
+func (r remote) couldCreate(ctx context.Context, object *markedObject) error {
+	body, err := r.encode(metav1.ObjectMeta{Labels: object.Labels, Annotations: object.Annotations}, object.Content)
+	if err != nil {
+		return err
+	}
+	err = r.member.REST().Post().
+		AbsPath(apiPath(r.resource.GroupVersion()), "namespaces", r.name.Namespace, r.resource.Resource).
+		Param("dryRun", metav1.DryRunAll).Param("fieldValidation", metav1.FieldValidationStrict).
+		SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Error()
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}
+
+func (r remote) encode(meta metav1.ObjectMeta, content map[string]any) ([]byte, error) {
+	meta.Namespace, meta.Name = r.name.Parts()
+	object := map[string]any{}
+	maps.Copy(object, content)
+	object["apiVersion"], object["kind"] = r.resource.kind.ToAPIVersionAndKind()
+	object["metadata"] = meta
+	return json.Marshal(object)
+}
+
+func apiPath(version schema.GroupVersion) string {
+	if version.Group == "" {
+		return path.Join("/api", version.Version)
+	}
+	return path.Join("/apis", version.Group, version.Version)
+}

@@ -1,0 +1,126 @@
+package delivery
+
+import (
+	"context"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/clock"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+)
+
+// censusTimeout is how long pruning waits for the census. What it finds later is pruned then.
+const censusTimeout = 3 * time.Second
+
+// watchBackoff paces the attempts to list or watch a kind.
+var watchBackoff = wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.5, Cap: 10 * time.Second, Steps: math.MaxInt}
+
+// watches holds the watches of one session. A kind is watched while a bundle wishes it, or while the
+// member holds marked objects of it.
+type watches struct {
+	Options
+	member memberAPI
+	clock  clock.WithDelayedExecution
+	// changed asks for another look at one source, and recheck for one at all.
+	changed func(Source)
+	recheck func()
+	// start calls run in the background, and ends its context with the session or on stop.
+	start func(run func(context.Context)) (stop func())
+
+	censusOnce sync.Once
+	// counted is closed once the census is done or has timed out.
+	counted chan struct{}
+
+	mu     sync.Mutex
+	byKind map[schema.GroupVersionKind]*kindWatch
+}
+
+func (o Options) selector() string {
+	return v1alpha1.LabelFederation + "=" + o.Federation
+}
+
+// of returns the watch of a kind, which it starts if there is none.
+func (ws *watches) of(kind schema.GroupVersionKind) *kindWatch {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	w := ws.byKind[kind]
+	if w == nil {
+		w = newKindWatch(ws, kind)
+		w.stop = ws.start(w.run)
+		ws.byKind[kind] = w
+	}
+	return w
+}
+
+// stopIdle ends the watches that have nothing to show and that no bundle needs.
+func (ws *watches) stopIdle(needed map[schema.GroupVersionKind]int) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	for kind, w := range ws.byKind {
+		if needed[kind] == 0 && w.idle() {
+			w.stop()
+			delete(ws.byKind, kind)
+		}
+	}
+}
+
+// all returns the watches, once the census has added those of the kinds that no bundle wishes.
+func (ws *watches) all(ctx context.Context) []*kindWatch {
+	ws.censusOnce.Do(ws.takeCensus)
+	select {
+	case <-ws.counted:
+	case <-ctx.Done():
+	}
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	return slices.Collect(maps.Values(ws.byKind))
+}
+
+// takeCensus asks the member, once a session, which of the allowed kinds it holds marked objects of. That
+// is how a kind that was dropped from every bundle is still pruned, with no record of it kept anywhere.
+func (ws *watches) takeCensus() {
+	finish := sync.OnceFunc(func() { close(ws.counted) })
+	var unanswered sync.WaitGroup
+	for _, kind := range ws.Kinds {
+		unanswered.Add(1)
+		ws.start(func(ctx context.Context) {
+			answered := sync.OnceFunc(unanswered.Done)
+			defer answered()
+			_ = watchBackoff.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) { // fails only with ctx
+				defer answered()
+				err := ws.watchIfHeld(ctx, kind)
+				return err == nil || isRefusal(err), nil
+			})
+		})
+	}
+	ws.start(func(context.Context) {
+		defer ws.clock.AfterFunc(censusTimeout, finish).Stop()
+		unanswered.Wait()
+		finish()
+	})
+}
+
+func (ws *watches) watchIfHeld(ctx context.Context, kind schema.GroupKind) error {
+	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
+	defer cancel()
+	served, err := discoverAnyVersion(ctx, ws.member, kind)
+	if err != nil {
+		return err
+	}
+	list, err := ws.member.Client().Resource(served.GroupVersionResource).List(ctx, metav1.ListOptions{LabelSelector: ws.selector(), Limit: 1})
+	if err != nil || len(list.Items) == 0 && list.Continue == "" {
+		return err
+	}
+	_, err = ws.of(served.kind).await(ctx)
+	if err == nil && isClosed(ws.counted) {
+		ws.recheck()
+	}
+	return err
+}

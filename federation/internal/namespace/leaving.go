@@ -1,0 +1,49 @@
+package namespace
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/text"
+)
+
+// leaving is how a source stands in a member that has a removal.
+type leaving struct {
+	standing
+	removal v1alpha1.Removal
+}
+
+// problems says what will be deleted, why, and how to stop it or let it go on. It is never empty.
+func (l leaving) problems(source, hold string, delay time.Duration) []v1alpha1.Problem {
+	what := "what Atoll put in the namespace"
+	if l.removal.Policy == v1alpha1.DeletionPolicyDelete {
+		what = "the namespace (or, unless Atoll created it, what Atoll put in it)"
+	}
+	why, cancel := "the source was deleted", "set deletionPolicy: Retain"
+	if l.removal.Cause == v1alpha1.RemovalCauseDeselected {
+		why, cancel = "the member left the placement", "select it again or set deselectPolicy: Retain"
+	}
+	say := func(reason, format string, args ...any) []v1alpha1.Problem {
+		message := fmt.Sprintf("%s, so %s %s; to cancel, %s", why, what, fmt.Sprintf(format, args...), cancel)
+		return []v1alpha1.Problem{{Cluster: l.member, Reason: reason, Message: text.Message(message)}}
+	}
+	approve := fmt.Sprintf("to approve, run kubectl annotate --overwrite fedns %s %s=%s", source, v1alpha1.AnnotationApproveDeletion, hold)
+
+	switch state := l.removal.State; {
+	case state == v1alpha1.RemovalHeld:
+		return say(v1alpha1.ReasonDeletionHeld, "is to be deleted, but more than --max-pending-deletions sources waited at once; %s", approve)
+	case state == v1alpha1.RemovalHeldForClaims:
+		what = "the namespace"
+		return say(v1alpha1.ReasonDeletionHeld, "is to be deleted, but it holds a PersistentVolumeClaim; %s", approve)
+	case l.removal.Since != nil:
+		return say(v1alpha1.ReasonDeletionPending, "will be deleted at %s", l.removal.Since.Add(delay).UTC().Format(time.RFC3339))
+	case state == v1alpha1.RemovalPending:
+		return say(v1alpha1.ReasonDeletionPending, "will be deleted %s after nothing is paused or invalid and the placement is certain", delay)
+	case l.readyReason != v1alpha1.ReasonHealthy && !l.result.Settled:
+		return say(v1alpha1.ReasonClusterNotReady, "will be deleted once the member is Ready (it is %s), unless it is unjoined", l.readyReason)
+	case len(l.result.Problems) == 0:
+		return say(v1alpha1.ReasonProgressing, "is being deleted")
+	}
+	return l.standing.problems()
+}

@@ -1,0 +1,196 @@
+package namespace
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/baseline"
+	"github.com/atoll-federation/atoll/federation/internal/delivery"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/origins"
+	"github.com/atoll-federation/atoll/federation/internal/placement"
+	"github.com/atoll-federation/atoll/federation/internal/shortway"
+)
+
+// Nothing in this file reads a cache or makes a request.
+
+// fault is why a source can't be had as it is written, in any member.
+type fault struct {
+	// reason is Invalid or MissingReference.
+	reason, message string
+}
+
+func invalid(err error) *fault {
+	return &fault{v1alpha1.ReasonInvalid, err.Error()}
+}
+
+// wish is a valid FederatedNamespace with its profiles: what it wants, and where.
+type wish struct {
+	header   delivery.Header
+	rule     placement.Rule
+	baseline *baseline.Baseline
+	// profiles names the versions of its profiles.
+	profiles string
+	// hostIsOrigin is set if the source stands for a Namespace of the host.
+	hostIsOrigin bool
+
+	// origins has one entry for each of the baseline's copies, which is nil if it is missing.
+	origins []*origins.Origin
+	// bundles holds those that were asked for since the origins last changed.
+	bundles map[variant]rendered
+}
+
+// variant is all that makes one member's bundle differ from another's.
+type variant struct {
+	overrides baseline.Variant
+	isHost    bool
+}
+
+type rendered struct {
+	bundle *delivery.Bundle
+	err    error
+}
+
+// basisOf names all that a wish is made from, its copies aside.
+func basisOf(source *v1alpha1.FederatedNamespace, profiles []profile) string {
+	return fmt.Sprint(specVersion(source), " ", shortway.Owns(source), versionsOf(profiles))
+}
+
+func versionsOf(profiles []profile) string {
+	var versions strings.Builder
+	for _, p := range profiles {
+		versions.WriteString(" " + p.version)
+	}
+	return versions.String()
+}
+
+func ownerOf(source *v1alpha1.FederatedNamespace, federation string) delivery.Owner {
+	return delivery.Owner{
+		Federation: federation,
+		Source:     delivery.NewSource(kind, source.Name),
+		SourceUID:  source.UID,
+		Namespace:  source.Name,
+		Adopt:      source.Spec.ConflictPolicy == v1alpha1.ConflictPolicyAdopt,
+	}
+}
+
+// ruleOf returns nil for an invalid placement, and an error that is the same each time.
+func ruleOf(source *v1alpha1.FederatedNamespace) (*placement.Rule, error) {
+	rule, errs := placement.Compile(source.Spec.Placement, field.NewPath("spec", "placement"))
+	if len(errs) > 0 {
+		slices.SortFunc(errs, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
+		return nil, errs.ToAggregate()
+	}
+	return &rule, nil
+}
+
+// newWish returns a wish or a fault. ownNamespace is the controller's.
+func newWish(source *v1alpha1.FederatedNamespace, profiles []profile, kinds manifest.Kinds, federation, ownNamespace string) (*wish, *fault) {
+	// The schema refuses the other reserved names. It can't know this one.
+	if source.Name == ownNamespace {
+		return nil, invalid(field.Forbidden(field.NewPath("metadata", "name"), "the controller's own namespace can't be federated"))
+	}
+	rule, ruleErr := ruleOf(source)
+	own, ownErr := baseline.OfSource(source, kinds)
+	if err := cmp.Or(ownErr, ruleErr); err != nil {
+		return nil, invalid(err)
+	}
+	var layers []*baseline.Layer
+	for i, p := range profiles {
+		if p.layer == nil {
+			return nil, &fault{v1alpha1.ReasonMissingReference, fmt.Sprintf(
+				"spec.profiles[%d]: there is no nsprofile %s; until it is created or no longer named, nothing changes in the members", i, source.Spec.Profiles[i])}
+		}
+		layer, err := p.layer()
+		if err != nil {
+			return nil, invalid(err)
+		}
+		layers = append(layers, layer)
+	}
+	composed, err := baseline.Compose(source.Name, append(layers, own)...)
+	if err != nil {
+		return nil, invalid(err)
+	}
+	return &wish{
+		header:       delivery.Header{Owner: ownerOf(source, federation), Basis: basisOf(source, profiles)},
+		rule:         *rule,
+		baseline:     composed,
+		profiles:     versionsOf(profiles),
+		hostIsOrigin: shortway.Owns(source),
+		bundles:      map[variant]rendered{},
+	}, nil
+}
+
+// refresh takes in the origins as they are now.
+func (w *wish) refresh(get func(namespace string, ref manifest.Ref) *origins.Origin) {
+	var now []*origins.Origin
+	for _, c := range w.baseline.Copies() {
+		now = append(now, get(c.Namespace, c.Ref))
+	}
+	if !slices.Equal(w.origins, now) {
+		w.origins = now
+		clear(w.bundles)
+	}
+}
+
+// references names the versions of the profiles and the copies. It is empty if there are none.
+func (w *wish) references() string {
+	versions := []string{w.profiles}
+	for _, origin := range w.origins {
+		versions = append(versions, cmp.Or(origin, &origins.Origin{}).Version)
+	}
+	return strings.Join(versions, " ")
+}
+
+// unusableCopies returns the fault of the copies that can't be made, or nil. They hold up nothing else.
+func (w *wish) unusableCopies() *fault {
+	reason, messages := v1alpha1.ReasonMissingReference, []string(nil)
+	for i, c := range w.baseline.Copies() {
+		switch origin := w.origins[i]; {
+		case origin == nil:
+			messages = append(messages, fmt.Sprintf("%s: the host has no %s %s/%s with the label %s=true, so its copies stay as they are", c.Entry, c.Kind, c.Namespace, c.Name, v1alpha1.LabelCopy))
+		case origin.Refusal != nil:
+			reason, messages = v1alpha1.ReasonInvalid, append(messages, fmt.Sprintf("%s: %v", c.Entry, origin.Refusal))
+		}
+	}
+	if messages == nil {
+		return nil
+	}
+	return &fault{reason, strings.Join(messages, "; ")}
+}
+
+// bundleFor fails if an override can't be applied for this member.
+func (w *wish) bundleFor(member placement.Candidate, isHost bool) (*delivery.Bundle, error) {
+	v := variant{w.baseline.Variant(member), isHost}
+	r, known := w.bundles[v]
+	if !known {
+		r.bundle, r.err = w.newBundle(v)
+		w.bundles[v] = r
+	}
+	return r.bundle, r.err
+}
+
+// newBundle spares a copy that can't be made, and on the host whatever is itself the origin.
+func (w *wish) newBundle(v variant) (*delivery.Bundle, error) {
+	objects, err := w.baseline.Objects(v.overrides)
+	if err != nil {
+		return nil, err
+	}
+	header := w.header
+	if v.isHost && w.hostIsOrigin {
+		header.Spared, objects = append(header.Spared, objects[0].Ref), objects[1:]
+	}
+	for i, c := range w.baseline.Copies() {
+		if origin := w.origins[i]; origin == nil || origin.Refusal != nil || v.isHost && c.Namespace == header.Namespace {
+			header.Spared = append(header.Spared, c.Ref)
+		} else {
+			objects = append(objects, origin.Copy)
+		}
+	}
+	return delivery.NewBundle(header, objects...)
+}

@@ -1,0 +1,129 @@
+// Package removal decides when something may be removed from a member that a source has left. It is pure,
+// and imports no client.
+//
+// It guarantees that:
+//   - a removal has one of two causes: a member that the source was seen to serve left its placement, or
+//     the source was deleted while the member was placed;
+//   - a removal belongs to one Cluster object and one cluster ID, and ends with either;
+//   - a removal is released only after an unbroken delay with few others waiting, or by an approval of that
+//     very hold;
+//   - what was left under Retain is forgotten, so that no later policy reaches it.
+package removal
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/placement"
+)
+
+// maxEntries is the limit of a ledger in the schema. Members past it are retained.
+const maxEntries = 2000
+
+// Member is what is known of one registered member.
+type Member struct {
+	placement.Candidate
+	// UID is that of the Cluster object. ClusterID is empty if it is unknown.
+	UID       types.UID
+	ClusterID string
+	Paused    bool
+	Lane      LaneState
+}
+
+// LaneState is what a member's lane holds for the source.
+type LaneState int
+
+const (
+	// Nothing is also a removal that has not ended.
+	Nothing LaneState = iota
+	// Serving is a bundle of wished objects.
+	Serving
+	// Removed is a removal that is complete.
+	Removed
+	// FoundClaims is a removal that stopped at a PersistentVolumeClaim.
+	FoundClaims
+)
+
+// Situation is all that a decision rests on, beside the last ledger.
+type Situation struct {
+	Source  *v1alpha1.FederatedNamespace
+	Members []Member
+	// Rule is the source's placement, or nil if that is invalid.
+	Rule *placement.Rule
+	// Faulty is set while the source is invalid or lacks a profile. Its deletion needs only the Rule.
+	Faulty bool
+	// Incidental is set if the source would go, or is going, with something else: its CRD, or its Namespace
+	// on the host.
+	Incidental bool
+}
+
+// Brake is what stands between a cause and its removal.
+type Brake struct {
+	Delay time.Duration
+	// Crowded reports whether too many sources wait, this one included. It is asked only if this one does.
+	Crowded func() bool
+}
+
+// Decision is how a source's removals stand.
+type Decision struct {
+	Ledger v1alpha1.Ledger
+	// Finalizer is whether the source must not go yet.
+	Finalizer bool
+	// Wake is when a delay ends, or zero.
+	Wake time.Time
+}
+
+// Decide returns what follows from the last ledger. It changes none of its arguments.
+func Decide(last v1alpha1.Ledger, s Situation, brake Brake, now time.Time) Decision {
+	entries, sealed := s.enter(last)
+	d := brake.advance(entries, last.Hold, s.Source, now)
+	d.Ledger.Sealed = sealed
+	d.Finalizer = s.deletionPolicy() != v1alpha1.DeletionPolicyRetain && (!sealed || len(d.Ledger.Members) > 0)
+	return d
+}
+
+// Waits reports whether a source counts towards a crowd: whether it has a removal that is neither released
+// nor approved, or will have one when it is next decided on.
+func Waits(s Situation) bool {
+	last := s.Source.Status.Ledger
+	entries, _ := s.enter(last)
+	return slices.ContainsFunc(entries, func(e entry) bool {
+		return e.Removal != nil && !isReleased(e.Removal) && !e.isApproved(last.Hold, s.Source)
+	})
+}
+
+// Of returns a member's removal, or nil.
+func (d Decision) Of(member string) *v1alpha1.Removal {
+	if e := find(d.Ledger, member); e != nil {
+		return e.Removal
+	}
+	return nil
+}
+
+// IsDue reports whether a member's removal may be carried out now. It must be released in the stored
+// ledger too: what has not been shown, and would not survive a restart, is not acted on.
+func (d Decision) IsDue(member string, stored v1alpha1.Ledger) bool {
+	r := d.Of(member)
+	return r != nil && isReleased(r) && equality.Semantic.DeepEqual(find(d.Ledger, member), find(stored, member))
+}
+
+// find relies on the order of names in which a ledger is written.
+func find(ledger v1alpha1.Ledger, member string) *v1alpha1.LedgerEntry {
+	if i, found := slices.BinarySearchFunc(ledger.Members, member, byName); found {
+		return &ledger.Members[i]
+	}
+	return nil
+}
+
+func isReleased(r *v1alpha1.Removal) bool {
+	return r.State == v1alpha1.RemovalReleased || r.State == v1alpha1.RemovalReleasedWithClaims
+}
+
+// IsHeld reports whether a removal waits for approval.
+func IsHeld(r *v1alpha1.Removal) bool {
+	return r.State == v1alpha1.RemovalHeld || r.State == v1alpha1.RemovalHeldForClaims
+}
