@@ -31,6 +31,17 @@ func newEnv(t *testing.T) *env {
 	t.Cleanup(func() {
 		all := metav1.ListOptions{}
 		e.check(sources.DeleteCollection(e.ctx, metav1.DeleteOptions{}, all))
+		held, err := sources.List(e.ctx, all)
+		e.check(err)
+		for _, source := range held.Items {
+			e.patchSource(source.Name, `{"metadata":{"finalizers":null}}`)
+		}
+		labelled, err := host.Client.CoreV1().Namespaces().List(e.ctx, metav1.ListOptions{LabelSelector: "atoll.dev/federate"})
+		e.check(err)
+		for _, namespace := range labelled.Items {
+			e.patchNamespace(host, namespace.Name, `{"metadata":{"labels":{"atoll.dev/federate":null}}}`)
+		}
+		e.check(profiles.DeleteCollection(e.ctx, metav1.DeleteOptions{}, all))
 		e.check(clusters.DeleteCollection(e.ctx, metav1.DeleteOptions{}, all))
 		e.check(host.Client.CoreV1().Secrets(systemNamespace).DeleteCollection(e.ctx, metav1.DeleteOptions{}, all))
 		e.check(host.Client.CoordinationV1().Leases(systemNamespace).DeleteCollection(e.ctx, metav1.DeleteOptions{}, all))

@@ -30,6 +30,7 @@ var (
 	host, eu, us, ap *localfleet.Cluster
 	clusters         typed.ClusterInterface
 	sources          typed.FederatedNamespaceInterface
+	profiles         typed.NamespaceProfileInterface
 	repoRoot, binary string
 	// federation is the default name of the host's federation.
 	federation string
@@ -89,7 +90,8 @@ func prepareHost(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	clusters, sources = client.FederationV1alpha1().Clusters(), client.FederationV1alpha1().FederatedNamespaces()
+	api := client.FederationV1alpha1()
+	clusters, sources, profiles = api.Clusters(), api.FederatedNamespaces(), api.NamespaceProfiles()
 
 	namespaces := host.Client.CoreV1().Namespaces()
 	if _, err := namespaces.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: systemNamespace}}, metav1.CreateOptions{}); err != nil {

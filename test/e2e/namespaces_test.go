@@ -20,7 +20,8 @@ func TestNamespaceFollowsItsSource(t *testing.T) {
 	const note = "Zoë's \"team\"\n$(date) <b>{{.}}</b>"
 	name := e.federated(spec{Labels: stringMap{"team": "a", "tier": "m"}, Annotations: stringMap{"note": note}}, 3)
 	marks := func() stringMap {
-		return stringMap{"atoll.dev/source": "FederatedNamespace/" + name, "atoll.dev/source-uid": string(e.awaitSource(name, "Synced", 3, 3).UID)}
+		uid := e.awaitSource(name, "Synced", 3, 3).UID
+		return stringMap{"atoll.dev/source": "FederatedNamespace/" + name, "atoll.dev/source-uid": string(uid), "atoll.dev/created": "true"}
 	}
 	want := marks()
 	want["note"] = note
