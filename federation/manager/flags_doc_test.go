@@ -3,6 +3,7 @@ package manager
 import (
 	"os"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -34,7 +35,15 @@ func TestDocsListEveryFlagWithItsDefault(t *testing.T) {
 		}
 		want[name] = f.DefValue
 		value, listed := documented[name]
-		if f.DefValue == "" || f.DefValue == "[]" {
+		if list, isList := f.Value.(pflag.SliceValue); isList && len(list.GetSlice()) > 0 {
+			// A long default is spelled out below the table.
+			for _, item := range list.GetSlice() {
+				if !strings.Contains(string(page), "`"+item+"`") {
+					t.Errorf("%s is in the default of %s, and not on the page", item, name)
+				}
+			}
+			want[name] = value
+		} else if f.DefValue == "" || f.DefValue == "[]" {
 			// The page says in words what unset means.
 			want[name] = value
 		} else if d, err := time.ParseDuration(value); listed && err == nil && f.Value.Type() == "duration" {

@@ -12,13 +12,19 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/credentials"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/leader"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/namespace"
+	"github.com/atoll-federation/atoll/federation/internal/shortway"
 )
 
 func TestFlagDefaults(t *testing.T) {
 	want := map[string]string{
 		"kubeconfig": "", "context": "", "master": "",
-		"namespace": "atoll-system", "federation-name": "",
-		"cluster-monitor-period": "5s", "cluster-health-timeout": "3s", "cluster-health-path": "/healthz",
+		"namespace": "atoll-system", "federation-name": "", "paused": "false",
+		"federate-all-namespaces": "false", "deletion-delay": "1m0s", "max-pending-deletions": "10",
+		"namespace-kinds":           "[ConfigMap,LimitRange,NetworkPolicy.networking.k8s.io,ResourceQuota,Role.rbac.authorization.k8s.io,RoleBinding.rbac.authorization.k8s.io,ServiceAccount]",
+		"ignored-metadata-prefixes": "[" + strings.Join(manifest.DefaultIgnored, ",") + "]",
+		"cluster-monitor-period":    "5s", "cluster-health-timeout": "3s", "cluster-health-path": "/healthz",
 		"cluster-failure-threshold": "3", "cluster-success-threshold": "1", "zone-refresh-period": "1m0s",
 		"kube-api-qps": "500", "kube-api-burst": "1000", "member-qps": "200", "member-burst": "400", "member-workers": "8",
 		"credential-namespaces": "[]", "allowed-exec-plugins": "[]", "allow-insecure-members": "false",
@@ -34,7 +40,9 @@ func TestFlagDefaults(t *testing.T) {
 }
 
 func TestEachFlagSetsItsOption(t *testing.T) {
-	got, err := parseFlags(strings.Fields(`--kubeconfig=k --context=c --master=m --namespace=ns --federation-name=fed
+	got, err := parseFlags(strings.Fields(`--kubeconfig=k --context=c --master=m --namespace=ns --federation-name=fed --paused
+		--namespace-kinds=ConfigMap,Gadget.example.com --federate-all-namespaces --ignored-metadata-prefixes=x/
+		--deletion-delay=14s --max-pending-deletions=15
 		--cluster-monitor-period=1s --cluster-health-timeout=2s --cluster-health-path=/readyz --zone-refresh-period=3s
 		--cluster-failure-threshold=4 --cluster-success-threshold=5
 		--kube-api-qps=6 --kube-api-burst=7 --member-qps=0.5 --member-burst=9 --member-workers=10
@@ -44,6 +52,7 @@ func TestEachFlagSetsItsOption(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	kinds := manifest.Kinds{{Kind: "ConfigMap"}, {Group: "example.com", Kind: "Gadget"}}
 	want := &options{
 		kubeconfig: "k", context: "c", master: "m", hostQPS: 6, hostBurst: 7, namespace: "ns",
 		cluster: cluster.Options{
@@ -52,7 +61,13 @@ func TestEachFlagSetsItsOption(t *testing.T) {
 			CredentialNamespaces: []string{"a", "b", "c"},
 			Policy:               credentials.Policy{AllowedExecPlugins: []string{"p"}, AllowInsecure: true},
 		},
-		delivery:    delivery.Options{Federation: "fed", Workers: 10},
+		delivery:       delivery.Options{Federation: "fed", Workers: 10, Paused: true, Kinds: append(kinds, manifest.Secret)},
+		namespaceKinds: []string{"ConfigMap", "Gadget.example.com"},
+		namespaces: namespace.Options{
+			Kinds: kinds, Ignored: manifest.Ignored{"x/"}, CredentialNamespaces: []string{"a", "b", "c"},
+			DeletionDelay: 14 * time.Second, MaxPendingDeletions: 15,
+		},
+		shortway:    shortway.Options{All: true, Ignored: manifest.Ignored{"x/"}, CredentialNamespaces: []string{"a", "b", "c"}},
 		election:    leader.Timings{LeaseDuration: 13 * time.Second, RenewDeadline: 12 * time.Second, RetryPeriod: 11 * time.Second},
 		httpAddress: "127.0.0.1:0", profiling: true, verbosity: 2, version: true, help: true,
 	}
@@ -70,6 +85,13 @@ func TestFlagChecks(t *testing.T) {
 		"--http-address=:8080": "",
 		"--credential-namespaces= --allowed-exec-plugins=": "",
 		"--cluster-health-path=/readyz?exclude=etcd":       "",
+
+		"--deletion-delay=0s --max-pending-deletions=0":   "",
+		"--namespace-kinds= --ignored-metadata-prefixes=": "",
+		"--deletion-delay=-1s":                            "--deletion-delay must be 0 or more",
+		"--max-pending-deletions=-1":                      "--max-pending-deletions must be 0 or more",
+		"--ignored-metadata-prefixes=a,":                  "--ignored-metadata-prefixes has an empty entry, which would match every key",
+		"--namespace-kinds=Secret":                        `--namespace-kinds: "Secret": a Secret can't be a manifest, where all who read the source would see it; keep it on the host and name it in copies`,
 
 		"--leader-elect false":              `unexpected argument "false": there are only flags, and a boolean one is set as --flag=false`,
 		"--colour":                          "unknown flag: --colour",

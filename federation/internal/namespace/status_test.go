@@ -3,7 +3,6 @@ package namespace
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -108,6 +107,21 @@ func TestStatus(t *testing.T) {
 			placed(append(many(30, failing("ApplyFailed")), up("z", failing("Conflict")))...),
 			status{Placed: 31, Conditions: not("Conflict", "0 of 31 members in sync; z Namespace/team-a: why"), Problems: capped},
 		},
+		"a paused source, even in sync": {
+			overview{placed: []standing{up("a", inSync)}, paused: true},
+			status{Placed: 1, Synced: 1, Conditions: not("Paused", "1 of 1 members in sync; paused, so nothing is written or deleted")},
+		},
+		"a missing copy leads before a member's problem": {
+			overview{placed: []standing{up("a", failing("Conflict"))}, unusableCopies: &fault{"MissingReference", "no regcred"}},
+			status{
+				Placed: 1, Problems: []v1alpha1.Problem{problem("a", "Conflict")},
+				Conditions: not("MissingReference", "0 of 1 members in sync; a Namespace/team-a: why; no regcred"),
+			},
+		},
+		"an override that selects nobody": {
+			overview{placed: []standing{up("a", inSync)}, idleOverrides: []string{"spec.overrides[1]"}},
+			status{Placed: 1, Synced: 1, Conditions: is("1 of 1 members in sync; overrides that select no member: spec.overrides[1]")},
+		},
 		"an empty federation": {
 			overview{}, status{Conditions: not("NoClusters", "no member is registered")},
 		},
@@ -148,13 +162,14 @@ func TestInvalidStatusFollowsTheOldOne(t *testing.T) {
 			source := newSource(spec{})
 			source.Status = status{ObservedGeneration: 2, Placed: 1, Conditions: test.old, Problems: []v1alpha1.Problem{problem("a", "Conflict")}}
 			cached := source.DeepCopy()
-			check(t, "status", status{ObservedGeneration: 3, Conditions: test.want}, invalidStatus(source, errors.New(test.err), later))
+			o := overview{placed: []standing{up("a", inSync)}, fault: invalid(errors.New(test.err))}
+			check(t, "status", status{ObservedGeneration: 3, Conditions: test.want}, o.status(source, later))
 			check(t, "the cached source", cached, source)
 		})
 	}
 }
 
-func TestDigestFollowsOnlyWhoIsPlaced(t *testing.T) {
+func TestDigestFollowsOnlyWhoGetsWhat(t *testing.T) {
 	for name, test := range map[string]struct {
 		other overview
 		same  bool
@@ -162,6 +177,7 @@ func TestDigestFollowsOnlyWhoIsPlaced(t *testing.T) {
 		"another result and readiness": {placed(down("a", pending)), true},
 		"another member":               {placed(up("b", inSync)), false},
 		"one more member":              {placed(up("a", inSync), up("b", inSync)), false},
+		"another version of a profile": {overview{placed: []standing{up("a", inSync)}, references: "uid/2"}, false},
 		"a rebuilt member":             {placed(standing{member: "a", clusterID: "new"}), false},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -181,50 +197,5 @@ func TestAwaited(t *testing.T) {
 		"a down member":                       {down("a", pending), false},
 	} {
 		t.Run(name, func(t *testing.T) { check(t, "awaited", test.want, test.standing.awaited()) })
-	}
-}
-
-func TestRecallRoundTripsAStatus(t *testing.T) {
-	for name, members := range map[string][]standing{
-		"all in sync": {up("a", inSync), down("b", inSync)},
-		"every kind of standing": {
-			up("a", inSync), up("b", pending), up("c", retrying), down("d", pending), down("e", failing("Conflict")),
-			up("f", failing("FieldConflict")), up("g", failing("ApplyFailed")), up("h", failing("Terminating")),
-		},
-		"a list that is just full": append(many(20, failing("Conflict")), down("z", inSync)),
-	} {
-		t.Run(name, func(t *testing.T) {
-			source := newSource(spec{})
-			source.Status = placed(members...).status(source, epoch)
-			recalled := slices.Clone(members)
-			for i, s := range members {
-				recalled[i].result = recall(source, s.member, true)
-				check(t, "the result in "+s.member, s.result, recalled[i].result)
-			}
-			check(t, "the status after a restart", source.Status, placed(recalled...).status(source, later))
-		})
-	}
-}
-
-func TestRecallVouchesOnlyForWhatTheStatusSays(t *testing.T) {
-	whole := status{ObservedGeneration: 3, Placed: 2, Synced: 1, Problems: []v1alpha1.Problem{problem("a", "Conflict")}}
-	cut, older := whole, whole
-	cut.Placed, older.ObservedGeneration = 30, 2
-	for name, test := range map[string]struct {
-		status      status
-		sameMembers bool
-		// want is for a, which has a problem, and b, which is not listed.
-		want []delivery.Result
-	}{
-		"a whole list":        {whole, true, []delivery.Result{failing("Conflict"), inSync}},
-		"a list that is cut":  {cut, true, []delivery.Result{failing("Conflict"), pending}},
-		"other members":       {whole, false, []delivery.Result{pending, pending}},
-		"an older generation": {older, true, []delivery.Result{pending, pending}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			source := newSource(spec{})
-			source.Status = test.status
-			check(t, "results", test.want, []delivery.Result{recall(source, "a", test.sameMembers), recall(source, "b", test.sameMembers)})
-		})
 	}
 }

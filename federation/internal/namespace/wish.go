@@ -83,8 +83,9 @@ func ownerOf(source *v1alpha1.FederatedNamespace, federation string) delivery.Ow
 func ruleOf(source *v1alpha1.FederatedNamespace) (*placement.Rule, error) {
 	rule, errs := placement.Compile(source.Spec.Placement, field.NewPath("spec", "placement"))
 	if len(errs) > 0 {
-		slices.SortFunc(errs, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
-		return nil, errs.ToAggregate()
+		var faults manifest.Faults
+		faults.AddFields(errs)
+		return nil, faults.Err()
 	}
 	return &rule, nil
 }

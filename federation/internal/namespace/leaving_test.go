@@ -1,0 +1,62 @@
+package namespace
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+)
+
+// leavingOverview has the member a in sync, and another that was deselected.
+func leavingOverview(state v1alpha1.RemovalState, since *metav1.Time, member standing) overview {
+	r := v1alpha1.Removal{Cause: v1alpha1.RemovalCauseDeselected, Policy: v1alpha1.DeletionPolicyDelete, State: state, Since: since}
+	return overview{
+		placed:  []standing{up("a", inSync)},
+		leaving: []leaving{{member, r}},
+		ledger:  v1alpha1.Ledger{Hold: "hold-1", Members: []v1alpha1.LedgerEntry{{Name: member.member, Removal: &r}}},
+		delay:   time.Minute,
+	}
+}
+
+func TestStatusExplainsARemoval(t *testing.T) {
+	const approve = "kubectl annotate --overwrite fedns team-a atoll.dev/approve-deletion=hold-1"
+	for name, test := range map[string]struct {
+		state            v1alpha1.RemovalState
+		since            *metav1.Time
+		member           standing
+		reason, mentions string
+	}{
+		"a delay that runs":        {"Pending", &metav1.Time{Time: epoch}, up("b", pending), "DeletionPending", "at 2030-01-01T00:01:00Z; to cancel, select it again"},
+		"a delay that is stopped":  {"Pending", nil, up("b", pending), "DeletionPending", "1m0s after nothing is paused"},
+		"a crowd":                  {"Held", nil, up("b", pending), "DeletionHeld", "--max-pending-deletions sources waited at once; to approve, run " + approve},
+		"a claim":                  {"HeldForClaims", nil, up("b", pending), "DeletionHeld", "PersistentVolumeClaim; to approve, run " + approve},
+		"under way":                {"Released", nil, up("b", pending), "Progressing", "is being deleted"},
+		"a member that is down":    {"Released", nil, down("b", retrying), "ClusterNotReady", "(it is Unreachable), unless it is unjoined"},
+		"a member that refuses it": {"ReleasedWithClaims", nil, up("b", failing("ApplyFailed")), "ApplyFailed", "b Namespace/team-a: why"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := leavingOverview(test.state, test.since, test.member)
+			got := o.status(newSource(spec{}), epoch)
+			check(t, "counts", []int32{1, 1, 1}, []int32{got.Placed, got.Synced, int32(len(got.Problems))})
+			check(t, "ledger", o.ledger, got.Ledger)
+			if c := got.Conditions[0]; c.Reason != test.reason || !strings.Contains(c.Message, test.mentions) {
+				t.Errorf("got %s: %s; want %s with %q", c.Reason, c.Message, test.reason, test.mentions)
+			}
+		})
+	}
+}
+
+func TestNothingHidesARemoval(t *testing.T) {
+	o := leavingOverview("Held", nil, up("b", pending))
+	o.placed, o.unusableCopies = many(30, failing("Conflict")), &fault{"MissingReference", "no regcred"}
+	got := o.status(newSource(spec{}), epoch)
+	check(t, "the reason beside other problems", "DeletionHeld", got.Conditions[0].Reason)
+
+	o.fault = &fault{"Invalid", "why"}
+	got = o.status(newSource(spec{}), epoch)
+	check(t, "the problem beside a fault", "DeletionHeld", got.Problems[0].Reason)
+	check(t, "the ledger beside a fault", o.ledger, got.Ledger)
+}

@@ -1,0 +1,33 @@
+package origins
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+)
+
+func TestVersionFollowsWhatMembersGet(t *testing.T) {
+	version := func(edit func(*corev1.Secret)) string {
+		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "regcred", UID: "uid-1"}, Data: map[string][]byte{"password": []byte("one")}}
+		edit(secret)
+		// An informer may transform an object twice.
+		return convert(convert(secret, manifest.DefaultIgnored), nil).(*Origin).Version
+	}
+	for name, test := range map[string]struct {
+		edit func(*corev1.Secret)
+		same bool
+	}{
+		"other data":                      {func(s *corev1.Secret) { s.Data["password"] = []byte("two") }, false},
+		"another label":                   {func(s *corev1.Secret) { s.Labels = map[string]string{"a": "b"} }, false},
+		"the same data in another Secret": {func(s *corev1.Secret) { s.UID = "uid-2" }, false},
+		"an ignored annotation":           {func(s *corev1.Secret) { s.Annotations = map[string]string{"meta.helm.sh/release-name": "a"} }, true},
+		"another resource version":        {func(s *corev1.Secret) { s.ResourceVersion = "2" }, true},
+	} {
+		if same := version(test.edit) == version(func(*corev1.Secret) {}); same != test.same {
+			t.Errorf("with %s, the version is the same: %t, want %t", name, same, test.same)
+		}
+	}
+}
