@@ -1,5 +1,5 @@
 # Apply this on the host to run the controller-manager under an account of its own, with the rights that it
-# needs and no more. Each of --credential-namespaces also needs the rule for Secrets.
+# needs and no more. Each of --credential-namespaces also needs the Role's rule for Secrets.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -12,15 +12,26 @@ metadata:
   name: atoll-controller-manager
 rules:
   - apiGroups: [federation.atoll.dev]
-    resources: [clusters, federatednamespaces]
-    verbs: [list, watch]
+    resources: [clusters, namespaceprofiles]
+    verbs: [get, list, watch]
+  - apiGroups: [federation.atoll.dev]
+    resources: [federatednamespaces]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [federation.atoll.dev]
     resources: [clusters/status, federatednamespaces/status]
     verbs: [update]
   - apiGroups: [""]
     resources: [namespaces]
-    resourceNames: [kube-system, atoll-system]
-    verbs: [get]
+    verbs: [get, list, watch]
+  # Atoll asks only for those labelled atoll.dev/copy=true, but RBAC can't go by labels.
+  - apiGroups: [""]
+    resources: [secrets, configmaps]
+    verbs: [list, watch]
+  # To tell an uninstall from the deletion of a source.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [federatednamespaces.federation.atoll.dev]
+    verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]

@@ -1,5 +1,6 @@
 # Apply this in a member. It makes an account with the rights that Atoll needs there, and a token for it.
-# The account may not delete anything.
+# They fit the default --namespace-kinds; any further kind needs the same verbs. Since it may bind any role
+# in any namespace, guard the token as you would an administrator's.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -13,9 +14,24 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [namespaces]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch, create, patch, delete] # without delete, only the policy Delete fails
   - apiGroups: [""]
-    resources: [nodes]
+    resources: [configmaps, limitranges, resourcequotas, secrets, serviceaccounts]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles]
+    verbs: [escalate, bind]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    verbs: [bind]
+  - apiGroups: [""]
+    resources: [nodes, persistentvolumeclaims]
     verbs: [list]
   - nonResourceURLs: [/healthz, /version]
     verbs: [get]

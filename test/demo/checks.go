@@ -84,6 +84,28 @@ func haveNamespace(name string, wished labels.Set, members ...member) check {
 	}
 }
 
+// haveQuota holds if the namespaces allow 10 pods, or inProd in a member labelled env=prod.
+func (d *demo) haveQuota(inProd int64, namespaces ...string) check {
+	return func(ctx context.Context) error {
+		for _, m := range d.members {
+			want := int64(10)
+			if m.labels["env"] == "prod" {
+				want = inProd
+			}
+			for _, name := range namespaces {
+				quota, err := m.cluster.Client.CoreV1().ResourceQuotas(name).Get(ctx, "default", metav1.GetOptions{})
+				if err != nil {
+					return fmt.Errorf("member %s: %w", m.name, err)
+				}
+				if pods := quota.Spec.Hard.Pods(); pods.Value() != want {
+					return fmt.Errorf("member %s: the namespace %s allows %s pods", m.name, name, pods)
+				}
+			}
+		}
+		return nil
+	}
+}
+
 // isSynced holds if the source's status is current and counts every member as in sync.
 func (d *demo) isSynced(name string) check {
 	return d.sourceStatus(name, func(status v1alpha1.FederatedNamespaceStatus) bool {

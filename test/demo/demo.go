@@ -35,6 +35,7 @@ func (d *demo) tour(ctx context.Context) error {
 		{"Run the controller-manager", d.runManager},
 		{"Register the members", d.registerMembers},
 		{"Federate a namespace", d.federate},
+		{"Share a profile", d.shareProfile},
 		{"Repair drift", d.repairDrift},
 		{"Hang a member", d.hangMember},
 		{"Let it catch up", d.resumeMember},

@@ -18,8 +18,8 @@ const (
 	hangingMember  = "us-1"
 )
 
-// profile is what tells one member from another.
-type profile struct {
+// traits is what tells one member from another.
+type traits struct {
 	name   string
 	labels map[string]string
 	region string
@@ -27,14 +27,14 @@ type profile struct {
 	zones []string
 }
 
-var profiles = []profile{
+var fleetPlan = []traits{
 	{"eu-1", map[string]string{"env": "prod"}, "eu-west", []string{"eu-west-a", "eu-west-b"}},
 	{"us-1", map[string]string{"env": "prod"}, "us-east", []string{"us-east-a", "us-east-b", "us-east-c"}},
 	{"ap-1", map[string]string{"env": "staging"}, "ap-south", []string{"ap-south-a"}},
 }
 
 type member struct {
-	profile
+	traits
 	cluster *localfleet.Cluster
 }
 

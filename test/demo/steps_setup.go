@@ -16,7 +16,7 @@ import (
 
 func (d *demo) startFleet(ctx context.Context) (err error) {
 	options := localfleet.Options{Progress: os.Stdout}
-	for _, p := range profiles {
+	for _, p := range fleetPlan {
 		options.Members = append(options.Members, p.name)
 	}
 	if d.fleet, err = localfleet.Start(ctx, options); err != nil {
@@ -29,7 +29,7 @@ func (d *demo) startFleet(ctx context.Context) (err error) {
 
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for i, p := range profiles {
+	for i, p := range fleetPlan {
 		m := member{p, d.fleet.Members[i]}
 		if err := m.addNodes(ctx); err != nil {
 			return err

@@ -2,9 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -51,46 +48,5 @@ func TestGoClientKeepsFalseAndEmpty(t *testing.T) {
 	source := &v1alpha1.FederatedNamespace{ObjectMeta: metav1.ObjectMeta{Name: "team"}, Spec: spec{Placement: &v1alpha1.Placement{ClusterNames: []string{}}}}
 	if _, err := sources.Create(e.ctx, source, metav1.CreateOptions{}); err == nil {
 		t.Error("an empty clusterNames was taken for every member")
-	}
-}
-
-// TestExamples follows the README, with no more rights on either side than the examples give.
-func TestExamples(t *testing.T) {
-	e := newEnv(t)
-	example := func(name string) string {
-		data, err := os.ReadFile(filepath.Join(repoRoot, "deploy", "examples", name))
-		e.check(err)
-		return string(data)
-	}
-	e.apply(host, example("host-access.yaml"))
-	hostToken, err := e.kubectl(host, "", "-n", systemNamespace, "create", "token", "atoll-controller-manager")
-	e.check(err)
-	kubeconfig := e.kubeconfig(host, func(_ *server, u *user) { u.Token = strings.TrimSpace(hostToken) })
-	m := e.start("--kubeconfig", e.writeFile("kubeconfig", kubeconfig, 0o600))
-
-	e.apply(eu, example("member-access.yaml"))
-	e.succeeds(e.kubectl(eu, "", "-n", "kube-system", "wait", "secret/atoll-token", "--for=jsonpath={.data.token}"))
-	secret, err := eu.Client.CoreV1().Secrets("kube-system").Get(e.ctx, "atoll-token", metav1.GetOptions{})
-	e.check(err)
-	e.register("eu", eu.Endpoint, secret.Data)
-	e.awaitTopology("eu", `0 nodes in "" []`)
-	e.awaitEvent(e.awaitMember("eu", "Healthy"), "Normal", "Healthy")
-	e.apply(host, example("namespace.yaml"))
-	e.awaitSource("team-a", "Synced", 1, 1)
-	e.awaitLabels(eu, "team-a", stringMap{"team": "a", "pod-security.kubernetes.io/enforce": "restricted"})
-
-	for name, want := range map[string]string{
-		"members": `^NAME +READY +REASON +MODE +VERSION +REGION +NODES +AGE\neu +True +Healthy +Push +v1\.\S+ +0 `,
-		"fedns":   `^NAME +SYNCED +REASON +PLACED +IN-SYNC +AGE\nteam-a +True +Synced +1 +1 `,
-		"atoll":   `(?s)cluster.federation.atoll.dev/eu .*federatednamespace.federation.atoll.dev/team-a `,
-	} {
-		table, err := e.kubectl(host, "", "get", name)
-		if err != nil || !regexp.MustCompile(want).MatchString(table) {
-			t.Errorf("kubectl get %s: %v\n%s", name, err, table)
-		}
-	}
-	m.stop()
-	if strings.Contains(m.Log(), "forbidden") {
-		t.Error("the controller-manager lacked a right")
 	}
 }

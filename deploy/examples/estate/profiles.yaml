@@ -1,0 +1,86 @@
+# What every namespace gets, and three sizes. Apply the whole folder on the host.
+apiVersion: federation.atoll.dev/v1alpha1
+kind: NamespaceProfile
+metadata:
+  name: baseline
+spec:
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+  copies:
+    - {kind: Secret, namespace: platform, name: regcred}
+  manifests:
+    - apiVersion: networking.k8s.io/v1
+      kind: NetworkPolicy
+      metadata:
+        name: default-deny
+      spec:
+        podSelector: {}
+        policyTypes: [Ingress]
+        ingress: [] # spelled out, so that a rule that someone adds is taken out again
+    - apiVersion: v1
+      kind: LimitRange
+      metadata:
+        name: defaults
+      spec:
+        limits:
+          - type: Container
+            defaultRequest: {cpu: 100m, memory: 128Mi}
+    - apiVersion: v1
+      kind: ServiceAccount
+      metadata:
+        name: default
+      imagePullSecrets:
+        - name: regcred
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: RoleBinding
+      metadata:
+        name: team
+      roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit}
+      subjects: [] # each team names its group in an override
+---
+apiVersion: federation.atoll.dev/v1alpha1
+kind: NamespaceProfile
+metadata:
+  name: tier-s
+spec:
+  labels: {tier: s}
+  manifests:
+    - apiVersion: v1
+      kind: ResourceQuota
+      metadata:
+        name: default
+      spec:
+        hard: {pods: "10", requests.cpu: "2", requests.memory: 4Gi}
+---
+apiVersion: federation.atoll.dev/v1alpha1
+kind: NamespaceProfile
+metadata:
+  name: tier-m
+spec:
+  labels: {tier: m}
+  manifests:
+    - apiVersion: v1
+      kind: ResourceQuota
+      metadata:
+        name: default
+      spec:
+        hard: {pods: "50", requests.cpu: "10", requests.memory: 32Gi}
+---
+apiVersion: federation.atoll.dev/v1alpha1
+kind: NamespaceProfile
+metadata:
+  name: tier-l
+spec:
+  labels: {tier: l}
+  manifests:
+    - apiVersion: v1
+      kind: ResourceQuota
+      metadata:
+        name: default
+      spec:
+        hard: {pods: "200", requests.cpu: "50", requests.memory: 128Gi}
+  overrides:
+    - placement:
+        clusterSelector: {matchLabels: {env: prod}}
+      target: {kind: ResourceQuota, name: default}
+      patch: {spec: {hard: {pods: "500"}}}

@@ -1,0 +1,29 @@
+# These two exist in the clusters already, so Atoll is told to take them over. It never deletes a namespace
+# that it has adopted.
+apiVersion: federation.atoll.dev/v1alpha1
+kind: FederatedNamespace
+metadata: {name: payments}
+spec:
+  profiles: [baseline, tier-l]
+  conflictPolicy: Adopt
+  overrides:
+    - {target: {kind: RoleBinding, name: team}, patch: {subjects: [{kind: Group, name: payments}]}}
+---
+apiVersion: federation.atoll.dev/v1alpha1
+kind: FederatedNamespace
+metadata: {name: search}
+spec:
+  profiles: [baseline, tier-m]
+  conflictPolicy: Adopt
+  overrides:
+    - {target: {kind: RoleBinding, name: team}, patch: {subjects: [{kind: Group, name: search}]}}
+---
+# This one is Atoll's own, and goes from the members a minute after this object is deleted.
+apiVersion: federation.atoll.dev/v1alpha1
+kind: FederatedNamespace
+metadata: {name: hackathon}
+spec:
+  profiles: [baseline, tier-s]
+  deletionPolicy: Delete
+  overrides:
+    - {target: {kind: RoleBinding, name: team}, patch: {subjects: [{kind: Group, name: developers}]}}
