@@ -50,6 +50,8 @@ type report struct {
 type applier struct {
 	attempt
 	watches *watches
+	// halted is set once the attempt has met a pause.
+	halted bool
 	report
 }
 
@@ -62,6 +64,12 @@ func (t attempt) try(ctx context.Context, ws *watches) report {
 		a.applyAll(ctx)
 	}
 	return a.report
+}
+
+// isPaused stays true for the rest of an attempt. Going on halfway would write and delete out of order.
+func (a *applier) isPaused() bool {
+	a.halted = a.halted || a.paused()
+	return a.halted
 }
 
 func (a *applier) problem(ref manifest.Ref, reason, message string) {
@@ -89,7 +97,7 @@ func (a *applier) applyAll(ctx context.Context) {
 		case d.ours:
 		case object.GroupKind == manifest.Namespace:
 			return
-		case err != nil:
+		case err != nil, d.reason == v1alpha1.ReasonTerminating:
 			incomplete = append(incomplete, object.GroupKind)
 		}
 	}
@@ -110,7 +118,8 @@ func (a *applier) applyObject(ctx context.Context, object *markedObject) (decisi
 	cached := watch.store.get(target.name)
 	var refused decision
 	var refusal error
-	if cached != nil || a.first {
+	// Under a pause no write would show that an unknown object exists.
+	if cached != nil || a.first && !a.isPaused() {
 		if refused, refusal = a.act(ctx, target, object, cached, &watch.store); !mayBeMistaken(refusal) {
 			return refused, refusal
 		}
@@ -135,7 +144,7 @@ func (a *applier) act(ctx context.Context, target remote, object *markedObject, 
 	switch {
 	case d.action == leave:
 		return d, nil
-	case a.paused():
+	case a.isPaused():
 		d.reason, d.message = v1alpha1.ReasonPaused, "the pause holds back its "+noun[d.action]
 		return d, nil
 	case slices.Contains(a.mayWait, object.String()):

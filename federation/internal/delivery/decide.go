@@ -64,7 +64,7 @@ func decide(owner Owner, wished *markedObject, live *observed) decision {
 		return blocked(v1alpha1.ReasonConflict, "it belongs to %q", live.source)
 	case live.origin:
 		return blocked(v1alpha1.ReasonConflict, "it has the label %s, and the origin of copies is never taken over", v1alpha1.LabelCopy)
-	case owner.Adopt, wished.Ref == defaultAccount && live.others == "":
+	case owner.Adopt, wished.Ref == defaultAccount && live.pristine:
 		return decision{action: adopt}
 	}
 	return blocked(v1alpha1.ReasonConflict, "it already exists and is not Atoll's; set conflictPolicy: Adopt to take it over")

@@ -3,20 +3,16 @@ package delivery
 import (
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/cache"
+
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
 var testOwner = Owner{Federation: "fed", Source: "FederatedNamespace/team", SourceUID: "source-1"}
 
-func namespaceObject(name string, labels map[string]string) Object {
-	return Object{Resource: corev1.SchemeGroupVersion.WithResource("namespaces"), Kind: "Namespace", ObjectName: cache.ObjectName{Name: name}, Labels: labels}
-}
-
-func mustBundle(t *testing.T, owner Owner, objects ...Object) *Bundle {
+func mustBundle(t *testing.T, owner Owner, objects ...manifest.Object) *Bundle {
 	t.Helper()
-	b, err := NewBundle(owner, objects...)
+	b, err := NewBundle(Header{Owner: owner}, objects...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -35,7 +31,7 @@ func applied(edits ...edit) *metav1.PartialObjectMetadata {
 			Manager: "atoll", Operation: metav1.ManagedFieldsOperationApply,
 			FieldsV1: metav1.NewFieldsV1(`{"f:metadata":{
 				"f:labels":{"f:team":{},"f:dropped":{},"f:atoll.dev/federation":{}},
-				"f:annotations":{"f:atoll.dev/source":{},"f:atoll.dev/source-uid":{},"f:atoll.dev/adopted":{}}}}`),
+				"f:annotations":{"f:atoll.dev/source":{},"f:atoll.dev/source-uid":{},"f:atoll.dev/adopted":{},"f:atoll.dev/created":{}}}}`),
 		}},
 	}}
 	for _, edit := range edits {
@@ -59,11 +55,12 @@ func setOrDelete(m map[string]string, key, value string) {
 	}
 }
 
-func TestDecide(t *testing.T) {
-	noLabel, noSource := label("atoll.dev/federation", ""), annotation("atoll.dev/source", "")
-	neverApplied := func(o *metav1.PartialObjectMetadata) { o.ManagedFields = nil }
-	terminating := func(o *metav1.PartialObjectMetadata) { o.DeletionTimestamp = &metav1.Time{} }
+var noLabel, noSource = label("atoll.dev/federation", ""), annotation("atoll.dev/source", "")
 
+func neverApplied(o *metav1.PartialObjectMetadata) { o.ManagedFields = nil }
+func terminating(o *metav1.PartialObjectMetadata)  { o.DeletionTimestamp = &metav1.Time{} }
+
+func TestDecide(t *testing.T) {
 	for _, c := range []struct {
 		name string
 		live *metav1.PartialObjectMetadata
@@ -74,6 +71,7 @@ func TestDecide(t *testing.T) {
 		{"as wished", applied(), "", ""},
 		{"with a label of others", applied(label("mesh", "on")), "", ""},
 		{"adopted earlier", applied(annotation("atoll.dev/adopted", "true")), "", ""},
+		{"created by Atoll", applied(annotation("atoll.dev/created", "true")), "", ""},
 		{"a label differs", applied(label("team", "b")), "update", "update"},
 		{"a label is no longer wished", applied(label("dropped", "x")), "update", "update"},
 		{"applied by an earlier source of this name", applied(annotation("atoll.dev/source-uid", "source-0")), "update", "update"},
@@ -85,6 +83,7 @@ func TestDecide(t *testing.T) {
 		{"another federation's", applied(label("atoll.dev/federation", "other")), "Conflict", "Conflict"},
 		{"another source's", applied(annotation("atoll.dev/source", "FederatedNamespace/x")), "Conflict", "Conflict"},
 		{"another source's, less its label", applied(noLabel, annotation("atoll.dev/source", "FederatedNamespace/x")), "Conflict", "Conflict"},
+		{"an origin of copies", applied(noLabel, noSource, label("atoll.dev/copy", "true")), "Conflict", "Conflict"},
 		{"terminating", applied(terminating), "Terminating", "Terminating"},
 		{"terminating and unmarked", applied(terminating, noLabel, noSource), "Terminating", "Terminating"},
 	} {
@@ -100,6 +99,47 @@ func TestDecide(t *testing.T) {
 				if d := decide(owner, &bundle.objects[0], live); string(d.action)+d.reason != want {
 					t.Errorf("with Adopt %t: got %+v, want %q", adopt, d, want)
 				}
+			}
+		})
+	}
+}
+
+func TestDecideUnwished(t *testing.T) {
+	created, adopted := annotation("atoll.dev/created", "true"), annotation("atoll.dev/adopted", "true")
+	for _, c := range []struct {
+		name, ref string
+		live      *metav1.PartialObjectMetadata
+		want      action
+	}{
+		{"the source's own", "ConfigMap/it", applied(), remove},
+		{"adopted", "ConfigMap/it", applied(adopted), remove},
+		{"drifted", "ConfigMap/it", applied(label("team", "b")), remove},
+		{"absent", "ConfigMap/it", nil, leave},
+		{"terminating", "ConfigMap/it", applied(terminating), leave},
+		{"another federation's", "ConfigMap/it", applied(label("atoll.dev/federation", "other")), leave},
+		{"another source's", "ConfigMap/it", applied(annotation("atoll.dev/source", "FederatedNamespace/x")), leave},
+		{"an earlier source's of this name", "ConfigMap/it", applied(annotation("atoll.dev/source-uid", "source-0")), leave},
+		{"without the label", "ConfigMap/it", applied(noLabel), leave},
+		{"without the source", "ConfigMap/it", applied(noSource), leave},
+		{"without the source's UID", "ConfigMap/it", applied(annotation("atoll.dev/source-uid", "")), leave},
+		{"with marks that Atoll didn't set", "ConfigMap/it", applied(neverApplied), leave},
+		{"an origin of copies", "Secret/it", applied(label("atoll.dev/copy", "true")), leave},
+		{"a claim", "PersistentVolumeClaim/it", applied(), leave},
+		{"a created Namespace", "Namespace/team", applied(created), remove},
+		{"an adopted Namespace", "Namespace/team", applied(adopted), leave},
+		{"a Namespace with both marks", "Namespace/team", applied(created, adopted), leave},
+		{"a Namespace with neither", "Namespace/team", applied(), leave},
+		{"the default account", "ServiceAccount/default", applied(), release},
+		{"another source's default account", "ServiceAccount/default", applied(noSource), leave},
+		{"another account", "ServiceAccount/it", applied(), remove},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			var live *observed
+			if c.live != nil {
+				live = observe(c.live)
+			}
+			if got := decideUnwished(testOwner, object(c.ref, "").Ref, live); got != c.want {
+				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
 	}

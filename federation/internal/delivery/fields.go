@@ -34,24 +34,38 @@ func (s fieldSet) pick(values map[string]string) map[string]string {
 	return picked
 }
 
-// ownsFields reports whether s owns every field of an object. It passes over nulls, and over empty lists,
-// of which a server records only some.
+// ownsFields reports whether s owns every field of an object, less those that may leave no record.
 func (s fieldSet) ownsFields(object map[string]any) bool {
 	for name, value := range object {
-		if list, isList := value.([]any); value == nil || isList && len(list) == 0 {
-			continue
-		}
-		if child, owned := s["f:"+name]; !owned || !child.owns(value) {
+		if child, owned := s["f:"+name]; !isBlank(value) && (!owned || !child.owns(value)) {
 			return false
 		}
 	}
 	return true
 }
 
-// fillsEmptyList reports whether s, another manager's set, has taken from ours a list that object wishes
-// empty, such as the rules of a policy that denies all. That holds for lists that are owned as a whole; to
-// the others, anybody may add.
-func (s fieldSet) fillsEmptyList(object map[string]any, ours fieldSet) bool {
+// isBlank reports whether value is a null, an empty list, or an object with only such fields. A server
+// records only some of these.
+func isBlank(value any) bool {
+	switch value := value.(type) {
+	case []any:
+		return len(value) == 0
+	case map[string]any:
+		for _, field := range value {
+			if !isBlank(field) {
+				return false
+			}
+		}
+		return len(value) > 0
+	}
+	return value == nil
+}
+
+// hasTaken reports whether s, another manager's set, shows drift from object that ours alone doesn't:
+//   - a list that is wished empty was filled, such as the rules of a policy that denies all. That holds for
+//     lists that are owned as a whole; to the others, anybody may add;
+//   - an object that no schema describes has lost all its fields, and so looks as if owned as a whole.
+func (s fieldSet) hasTaken(object map[string]any, ours fieldSet) bool {
 	for name, value := range object {
 		theirs, taken := s["f:"+name]
 		if !taken {
@@ -64,7 +78,7 @@ func (s fieldSet) fillsEmptyList(object map[string]any, ours fieldSet) bool {
 				return true
 			}
 		case map[string]any:
-			if theirs.fillsEmptyList(value, kept) {
+			if len(kept) == 0 && len(theirs) > 0 && !kept.ownsFields(value) || theirs.hasTaken(value, kept) {
 				return true
 			}
 		}
@@ -102,7 +116,7 @@ func (s fieldSet) ownsItem(item any) bool {
 			return true
 		}
 		keys, _ := identity.(map[string]any)
-		if object, ok := item.(map[string]any); ok && kind == "k" && hasKeys(object, keys) && child.ownsFields(object) {
+		if object, ok := item.(map[string]any); ok && kind == "k" && hasKeys(object, keys) && child.owns(object) {
 			return true
 		}
 	}

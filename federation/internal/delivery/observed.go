@@ -19,6 +19,8 @@ type observed struct {
 	version string
 	// others names the other field managers, for messages.
 	others string
+	// pristine is set, by a live read alone, for a default account that is as Kubernetes made it.
+	pristine bool
 	state
 }
 
@@ -100,7 +102,7 @@ func (s *state) matches(wished *markedObject) bool {
 	}
 	owned := parseFieldSet(s.fields.Value())
 	for others := range strings.Lines(s.otherFields.Value()) {
-		if parseFieldSet(others).fillsEmptyList(wished.Content, owned) {
+		if parseFieldSet(others).hasTaken(wished.Content, owned) {
 			return false
 		}
 	}

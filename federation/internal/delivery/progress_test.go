@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -16,7 +17,7 @@ type timeline struct {
 
 var (
 	timedOut = Problem{Object: "Namespace/team", Reason: "Progressing", Message: "timed out"}
-	written  = report{changes: []change{{object: &markedObject{Object: namespaceObject("team", nil)}, action: update, others: "rival"}}}
+	written  = repairOf("Namespace/team")
 	synced   = Result{Settled: true}
 	fought   = Result{Settled: true, Problems: []Problem{{
 		Object: "Namespace/team", Reason: "FieldConflict",
@@ -24,13 +25,22 @@ var (
 	}}}
 )
 
+func repairOf(ref string) report {
+	return report{changes: []change{{object: object(ref, "").Ref, action: update, others: "rival"}}}
+}
+
+// after takes in the report of an attempt that would make the changes in r, if none had to wait.
 func (l *timeline) after(d time.Duration, r report) {
 	l.now = l.now.Add(d)
-	try := attempt{holdWrites: l.repairWait(l.now) > 0}
-	if try.holdWrites && len(r.changes) > 0 {
-		r = report{problems: []Problem{{Object: "Namespace/team", Reason: "FieldConflict"}}}
+	made := report{problems: r.problems}
+	for _, c := range r.changes {
+		if slices.Contains(l.mayWait(l.now), c.object.String()) {
+			made.waiting = append(made.waiting, c.object.String())
+		} else {
+			made.changes = append(made.changes, c)
+		}
 	}
-	l.progress, l.then = l.advance(try, r, 30*time.Second, l.now)
+	l.progress, l.then = l.advance(made, 30*time.Second, l.now)
 }
 
 func (l *timeline) want(t *testing.T, result Result, then next) {
@@ -54,7 +64,7 @@ func TestPassingErrorsBecomeApplyFailed(t *testing.T) {
 	l.after(30*time.Second, failing)
 	l.want(t, failed, next{retry: true})
 	l.after(time.Second, written)
-	l.want(t, synced, next{})
+	l.want(t, synced, next{after: 30 * time.Second})
 
 	// An earlier answer stands meanwhile, and the time is counted anew.
 	l.after(time.Hour, failing)
@@ -118,4 +128,67 @@ func TestFieldConflictOutlastsARestart(t *testing.T) {
 	l.want(t, fought, next{after: 30 * time.Second})
 	l.after(30*time.Second, report{})
 	l.want(t, synced, next{})
+}
+
+func TestRepairsOfDifferentObjectsAreNotSlowed(t *testing.T) {
+	l := newTimeline()
+	l.after(0, report{})
+	for _, name := range []string{"a", "b", "c", "d", "e", "f", "g"} {
+		l.after(0, repairOf("ConfigMap/"+name))
+		l.want(t, synced, next{after: 30 * time.Second})
+		wantStrings(t, "objects that wait", l.mayWait(l.now))
+	}
+}
+
+func TestFightSlowsOnlyItsObject(t *testing.T) {
+	l := newTimeline()
+	for range 8 {
+		l.after(0, written)
+	}
+	l.after(0, report{changes: slices.Concat(written.changes, repairOf("ConfigMap/a").changes)})
+	l.want(t, fought, next{after: time.Second})
+	wantStrings(t, "objects that wait", l.mayWait(l.now), "Namespace/team")
+}
+
+func TestFightIsSlowedBesideALastingConflict(t *testing.T) {
+	conflict := Problem{Object: "ConfigMap/theirs", Reason: "Conflict"}
+	fight := report{changes: written.changes, problems: []Problem{conflict}}
+	both := Result{Settled: true, Problems: []Problem{conflict, fought.Problems[0]}}
+	l := newTimeline()
+	for range 7 {
+		l.after(0, fight)
+	}
+	for _, wait := range []time.Duration{time.Second, 2 * time.Second, 4 * time.Second} {
+		l.after(0, fight)
+		l.want(t, both, next{retry: true, after: wait})
+		// The conflict's own retries bring no repair forward.
+		l.after(wait/2, fight)
+		l.want(t, both, next{retry: true, after: wait / 2})
+		l.after(wait/2, fight)
+	}
+}
+
+func TestPauseIsNotRetried(t *testing.T) {
+	paused := []Problem{{Object: "Namespace/team", Reason: "Paused"}}
+	l := newTimeline()
+	l.after(0, report{problems: paused})
+	l.want(t, Result{Settled: true, Problems: paused}, next{})
+}
+
+func TestFightInAMember(t *testing.T) {
+	r, it := newRig(t), configMap("it")
+	r.sync()
+	r.create(configMap("theirs"))
+	r.deliver(r.bundle(it, configMap("calm"), configMap("theirs")), "ConfigMap/theirs Conflict")
+	for range freeRepairs + 1 {
+		r.patch(it, `{"data":{"key":"rival"}}`)
+		r.awaitField(it, "value", "data", "key")
+	}
+	r.await("ConfigMap/theirs Conflict", "ConfigMap/it FieldConflict")
+	r.delete(configMap("calm"))
+	r.awaitPresent(configMap("calm"))
+
+	// A slowed repair is still made.
+	r.patch(it, `{"data":{"key":"rival"}}`)
+	r.awaitField(it, "value", "data", "key")
 }

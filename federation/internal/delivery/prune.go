@@ -3,6 +3,7 @@ package delivery
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -15,8 +16,6 @@ import (
 type unwished struct {
 	remote
 	live *observed
-	// store is nil if the object was listed live.
-	store *store
 }
 
 // inReverse sorts objects in the order of deletion.
@@ -27,29 +26,41 @@ func inReverse(objects []unwished) []unwished {
 }
 
 // prune deletes what the watches show of the source beyond its bundle. A kind is incomplete if one of its
-// wished objects could not be put in place. That may be the successor of an object that was renamed, so
-// the old one stays.
+// wished objects is missing. That may be the successor of an object that was renamed, so the old one stays.
+// A Conflict doesn't count: it can last for good, and must not keep access from being revoked.
 func (a *applier) prune(ctx context.Context, incomplete []schema.GroupKind) {
-	var found []unwished
-	for _, w := range a.watches.all(ctx) {
-		resource, err := w.state()
-		if err != nil {
-			continue // its recovery brings another attempt
-		}
-		for name, live := range w.store.in(a.bundle.Namespace) {
-			ref := manifest.Ref{GroupKind: w.kind.GroupKind(), Name: name}
-			if a.isUnwished(ref, live) {
-				found = append(found, unwished{a.remote(resource, ref), live, &w.store})
+	watches := a.watches.all(ctx)
+	for _, object := range inReverse(a.findUnwished(watches)) {
+		ref := object.ref()
+		if slices.Contains(incomplete, ref.GroupKind) {
+			a.problem(ref, v1alpha1.ReasonApplyFailed, fmt.Sprintf("it is no longer wished, but stays until every wished %s is in place", ref.Kind))
+		} else if a.takeAway(ctx, object) {
+			for _, w := range watches {
+				w.store.discarded(object.name, object.live)
 			}
 		}
 	}
-	for _, object := range inReverse(found) {
-		if ref := object.ref(); slices.Contains(incomplete, ref.GroupKind) {
-			a.problem(ref, v1alpha1.ReasonApplyFailed, fmt.Sprintf("it is no longer wished, but stays until every wished %s is in place", ref.Kind))
-		} else {
-			a.takeAway(ctx, object)
+}
+
+// findUnwished reports, instead of returning, what was last seen by a watch that has failed since.
+func (a *applier) findUnwished(watches []*kindWatch) (found []unwished) {
+	for _, w := range watches {
+		resource, err := w.state()
+		if lacksKind(err) || !slices.Contains(a.watches.Kinds, w.kind.GroupKind()) {
+			continue
+		}
+		objects := w.store.in(a.bundle.Namespace)
+		for _, name := range slices.Sorted(maps.Keys(objects)) {
+			switch ref := (manifest.Ref{GroupKind: w.kind.GroupKind(), Name: name}); {
+			case !a.isUnwished(ref, objects[name]):
+			case err != nil:
+				a.problem(ref, reasonFor(err), "it can't be deleted: "+a.watches.member.Describe(err))
+			default:
+				found = append(found, unwished{a.remote(resource, ref), objects[name]})
+			}
 		}
 	}
+	return found
 }
 
 func (a *applier) isUnwished(ref manifest.Ref, live *observed) bool {
@@ -64,16 +75,15 @@ func (a *applier) takeAway(ctx context.Context, object unwished) bool {
 	ref := object.ref()
 	err := a.discard(ctx, object.remote, decideUnwished(a.bundle.Owner, ref, object.live), object.live)
 	if mayBeMistaken(err) {
-		var live *observed
-		if live, err = object.read(ctx); err == nil {
+		if live, readErr := object.read(ctx); readErr != nil {
+			err = readErr
+		} else if !sameVersion(live, object.live) {
 			err = a.discard(ctx, object.remote, decideUnwished(a.bundle.Owner, ref, live), live)
 		}
 	}
 	if err != nil {
 		isCopy := ref.GroupKind == manifest.Secret || object.live.copied
 		a.problem(ref, reasonFor(err), "it can't be deleted: "+describe(object.member, err, isCopy))
-	} else if object.store != nil {
-		object.store.discarded(object.name, object.live)
 	}
 	return err == nil
 }
@@ -83,11 +93,15 @@ func (a *applier) discard(ctx context.Context, target remote, act action, live *
 	if act == leave {
 		return nil
 	}
-	if a.paused() {
+	if a.isPaused() {
 		return errPaused
 	}
 	if err := a.confirm(); err != nil {
 		return fmt.Errorf("%w: %s", errUnconfirmed, err.Error()) // the host's answer must not pass for the member's
+	}
+	// The host can take long to answer, and the bundle may have been paused, replaced or dropped since.
+	if a.isPaused() {
+		return errPaused
 	}
 	if err := target.discard(ctx, act, live); err != nil {
 		return err

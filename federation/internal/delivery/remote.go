@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -56,14 +57,46 @@ func (r remote) client() metadata.ResourceInterface {
 
 // read returns nil if the object doesn't exist.
 func (r remote) read(ctx context.Context) (*observed, error) {
-	live, err := r.client().Get(ctx, r.name.Name, metav1.GetOptions{})
+	get := r.getMetadata
+	if r.ref() == defaultAccount {
+		get = r.getAccount
+	}
+	live, err := get(ctx)
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
+	return live, err
+}
+
+func (r remote) getMetadata(ctx context.Context) (*observed, error) {
+	object, err := r.client().Get(ctx, r.name.Name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}
-	return observe(live), nil
+	return observe(object), nil
+}
+
+// getAccount reads the whole object, since its metadata can't tell whether it is pristine: a server records
+// no field managers for an object that was created empty, whatever is done to it short of an apply. Its
+// secrets don't count, since Kubernetes itself may list a token there.
+func (r remote) getAccount(ctx context.Context) (*observed, error) {
+	result := r.member.REST().Get().AbsPath(r.collection(), r.name.Name).Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, err
+	}
+	body, _ := result.Raw() // its error is the one above
+	var account corev1.ServiceAccount
+	if err := json.Unmarshal(body, &account); err != nil {
+		return nil, err
+	}
+	live := observe(&metav1.PartialObjectMetadata{ObjectMeta: account.ObjectMeta})
+	live.pristine = len(account.Labels)+len(account.Annotations)+len(account.ImagePullSecrets) == 0 && account.AutomountServiceAccountToken == nil
+	return live, nil
+}
+
+// collection returns the path of the object's kind in its namespace.
+func (r remote) collection() string {
+	return path.Join(apiPath(r.resource.GroupVersion()), "namespaces", r.name.Namespace, r.resource.Resource)
 }
 
 // write creates, updates or adopts the object.
@@ -126,8 +159,7 @@ func (r remote) couldCreate(ctx context.Context, object *markedObject) error {
 	if err != nil {
 		return err
 	}
-	err = r.member.REST().Post().
-		AbsPath(apiPath(r.resource.GroupVersion()), "namespaces", r.name.Namespace, r.resource.Resource).
+	err = r.member.REST().Post().AbsPath(r.collection()).
 		Param("dryRun", metav1.DryRunAll).Param("fieldValidation", metav1.FieldValidationStrict).
 		SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Error()
 	if apierrors.IsAlreadyExists(err) {

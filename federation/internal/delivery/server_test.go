@@ -5,28 +5,36 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/prometheus/client_golang/prometheus"
-	"k8s.io/apimachinery/pkg/util/rand"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/rest"
-	"k8s.io/utils/clock"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/dynamic"
 
-	"github.com/atoll-federation/atoll/federation/internal/cluster"
 	"github.com/atoll-federation/atoll/internal/localfleet"
 )
 
-// server is the real API server that plays the member.
-var server *localfleet.Cluster
+// waitLimit is reached only by a test that fails.
+const waitLimit = 30 * time.Second
+
+var (
+	// server is the real API server that plays the member.
+	server *localfleet.Cluster
+	// admin acts as the member's own people and controllers.
+	admin dynamic.Interface
+)
 
 func TestMain(m *testing.M) {
 	fleet, err := localfleet.Start(context.Background(), localfleet.Options{Progress: os.Stderr})
 	if err == nil {
-		server = fleet.Host
+		server, admin = fleet.Host, dynamic.NewForConfigOrDie(fleet.Host.Config)
 		m.Run()
 		err = fleet.Close()
 	}
@@ -34,51 +42,6 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-}
-
-// directAPI is a memberAPI with no cluster controller behind it.
-type directAPI struct{ client metadata.Interface }
-
-func (a directAPI) Client() metadata.Interface  { return a.client }
-func (directAPI) Confirm(context.Context) error { return nil }
-func (directAPI) Describe(err error) string     { return err.Error() }
-
-type deafListener struct{}
-
-func (deafListener) TargetsChanged()                {}
-func (deafListener) ResultChanged(Source)           {}
-func (deafListener) Adopted(Source, string, string) {}
-
-func newDirectAPI(t *testing.T) directAPI {
-	t.Helper()
-	config := rest.CopyConfig(server.Config)
-	config.BearerToken = server.Token(localfleet.AtollUser)
-	client, err := metadata.NewForConfig(config)
-	check(t, err)
-	return directAPI{client}
-}
-
-// startLane returns a lane to the server that knows nothing, as after a restart.
-func startLane(t *testing.T) (lane *Lane, stop func()) {
-	t.Helper()
-	d := NewDispatcher(Options{Federation: testOwner.Federation, Workers: 2, Patience: time.Minute}, clock.RealClock{}, prometheus.NewRegistry())
-	d.Listen("FederatedNamespace", deafListener{})
-	d.MemberChanged(cluster.Member{Name: "eu"})
-	lane = d.Targets()[0].Lane
-	lane.connect(newDirectAPI(t))
-
-	ctx, cancel := context.WithCancel(t.Context())
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		d.Run(ctx)
-	}()
-	stop = func() {
-		cancel()
-		<-done
-	}
-	t.Cleanup(stop)
-	return lane, stop
 }
 
 func check(t *testing.T, err error) {
@@ -91,54 +54,40 @@ func check(t *testing.T, err error) {
 func eventually(t *testing.T, condition func() error) {
 	t.Helper()
 	var last error
-	err := wait.PollUntilContextTimeout(t.Context(), 10*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(t.Context(), 10*time.Millisecond, waitLimit, true, func(context.Context) (bool, error) {
 		last = condition()
 		return last == nil, nil
 	})
 	check(t, errors.Join(err, last))
 }
 
-// deliver waits for the bundle to settle, and returns its problems as "Kind/name Reason".
-func deliver(t *testing.T, lane *Lane, b *Bundle) (problems []string) {
-	t.Helper()
-	var result Result
-	eventually(t, func() error {
-		if result = lane.Put(Order{Bundle: b}); !result.Settled {
-			return fmt.Errorf("the bundle is pending: %v", result.Problems)
-		}
-		return nil
-	})
-	for _, p := range result.Problems {
-		problems = append(problems, p.Object+" "+p.Reason)
+func differ(got, want []string) error {
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+		return fmt.Errorf("(-want +got):\n%s", diff)
 	}
-	return problems
-}
-
-// countWrites returns a function that gives the resources written since its last call.
-func countWrites(t *testing.T) func() []string {
-	seen := 0
-	writes := func() (resources []string) {
-		requests, err := server.Requests()
-		check(t, err)
-		for _, r := range requests[seen:] {
-			if r.IsWrite() {
-				resources = append(resources, r.Resource)
-			}
-		}
-		seen = len(requests)
-		return resources
-	}
-	writes()
-	return writes
+	return nil
 }
 
 func wantStrings(t *testing.T, what string, got []string, want ...string) {
 	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
+	if err := differ(got, want); err != nil {
+		t.Fatal(what, err)
 	}
 }
 
-func newName() string {
-	return "team-" + rand.String(5)
+func fromYAML(content string) (fields map[string]any) {
+	if err := yaml.Unmarshal([]byte(content), &fields); err != nil {
+		panic(err)
+	}
+	return fields
+}
+
+// install creates a cluster-scoped object. resource is resource.version.group.
+func install(t *testing.T, resource, content string) {
+	t.Helper()
+	gvr, _ := schema.ParseResourceArg(resource)
+	u := &unstructured.Unstructured{Object: fromYAML(strings.TrimSpace(content))}
+	u.SetAPIVersion(gvr.GroupVersion().String())
+	_, err := admin.Resource(*gvr).Create(t.Context(), u, metav1.CreateOptions{})
+	check(t, err)
 }

@@ -78,8 +78,8 @@ func (s *store) empty() bool {
 func (s *store) discarded(name cache.ObjectName, o *observed) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.objects.get(name) == o {
-		going := *o
+	if known := s.objects.get(name); known != nil && known.uid == o.uid && !isNewer(known.version, o.version) {
+		going := *known
 		going.terminating = true
 		s.objects.put(name, &going)
 	}
@@ -109,6 +109,9 @@ func (s *store) set(name cache.ObjectName, o *observed, version string) []Source
 	case old == nil:
 		s.objects.put(name, o)
 		return []Source{o.source}
+	}
+	if old.uid == o.uid && old.version == o.version {
+		return nil // the echo of a write must not undo discarded
 	}
 	if old.adopted && old.uid == o.uid && !o.adopted {
 		remembered := *o

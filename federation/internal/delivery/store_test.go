@@ -57,3 +57,15 @@ func TestStore(t *testing.T) {
 		})
 	}
 }
+
+func TestEchoOfAWriteDoesNotUndoADelete(t *testing.T) {
+	name := cache.ObjectName{Name: "team"}
+	s := &store{changed: func(Source) { t.Error("the echo counts as a change") }, listed: func() {}}
+	check(t, s.Replace(nil, "9"))
+	s.wrote(name, observe(applied()))
+	s.discarded(name, s.get(name))
+	check(t, s.Add(applied()))
+	if !s.get(name).terminating {
+		t.Error("the object would be deleted again")
+	}
+}

@@ -185,7 +185,7 @@ func (w *kindWatch) state() (servedKind, error) {
 func (w *kindWatch) idle() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return (w.listed || isRefusal(w.failure)) && w.store.empty()
+	return lacksKind(w.failure) || (w.listed || isRefusal(w.failure)) && w.store.empty()
 }
 
 func isRefusal(err error) bool {

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"math"
@@ -59,19 +60,32 @@ func (ws *watches) of(kind schema.GroupVersionKind) *kindWatch {
 	return w
 }
 
-// stopIdle ends the watches that have nothing to show and that no bundle needs.
+// stopIdle ends the watches that no bundle needs, unless they show objects that no other watch does.
 func (ws *watches) stopIdle(needed map[schema.GroupVersionKind]int) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	for kind, w := range ws.byKind {
-		if needed[kind] == 0 && w.idle() {
+		if needed[kind] == 0 && (w.idle() || ws.hasTwin(kind)) {
 			w.stop()
 			delete(ws.byKind, kind)
 		}
 	}
 }
 
-// all returns the watches, once the census has added those of the kinds that no bundle wishes.
+// hasTwin reports whether a kind has a working watch in another version. It needs the lock held.
+func (ws *watches) hasTwin(kind schema.GroupVersionKind) bool {
+	for other, w := range ws.byKind {
+		if other != kind && other.GroupKind() == kind.GroupKind() {
+			if _, err := w.state(); err == nil {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// all returns the watches in a stable order, once the census has added those of the kinds that no bundle
+// wishes.
 func (ws *watches) all(ctx context.Context) []*kindWatch {
 	ws.censusOnce.Do(ws.takeCensus)
 	select {
@@ -80,7 +94,9 @@ func (ws *watches) all(ctx context.Context) []*kindWatch {
 	}
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	return slices.Collect(maps.Values(ws.byKind))
+	return slices.SortedFunc(maps.Values(ws.byKind), func(x, y *kindWatch) int {
+		return cmp.Or(cmp.Compare(x.kind.Kind, y.kind.Kind), cmp.Compare(x.kind.Group, y.kind.Group), cmp.Compare(x.kind.Version, y.kind.Version))
+	})
 }
 
 // takeCensus asks the member, once a session, which of the allowed kinds it holds marked objects of. That
