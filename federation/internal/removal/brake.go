@@ -17,7 +17,7 @@ func (b Brake) advance(entries []entry, lastHold string, source *v1alpha1.Federa
 	var held, grown bool
 	for _, e := range entries {
 		if r := e.Removal; r != nil {
-			if isReleased(r) && e.lane == Removed {
+			if e.isComplete() {
 				continue
 			}
 			before := r.State
@@ -39,6 +39,7 @@ func (b Brake) advance(entries []entry, lastHold string, source *v1alpha1.Federa
 	return d
 }
 
+// next returns the removal after one step. The first rule that applies wins.
 func (b Brake) next(e entry, approved bool, crowded func() bool, now time.Time) v1alpha1.Removal {
 	r := *e.Removal
 	become := func(state v1alpha1.RemovalState) v1alpha1.Removal {
@@ -71,6 +72,10 @@ func (b Brake) next(e entry, approved bool, crowded func() bool, now time.Time) 
 	return r
 }
 
+func (e entry) isComplete() bool {
+	return isReleased(e.Removal) && e.lane == Removed
+}
+
 func (e entry) isApproved(hold string, source *v1alpha1.FederatedNamespace) bool {
 	return IsHeld(e.Removal) && !e.changed && !e.stopped && hold != "" && source.Annotations[v1alpha1.AnnotationApproveDeletion] == hold
 }
@@ -78,6 +83,7 @@ func (e entry) isApproved(hold string, source *v1alpha1.FederatedNamespace) bool
 // newHold returns a name that no earlier hold had, so that an approval that is left in place, or in git,
 // approves nothing else. Its prefix keeps YAML from taking it for a number.
 func newHold(last string, source *v1alpha1.FederatedNamespace, now time.Time) string {
-	sum := sha256.Sum256(fmt.Appendln(nil, last, source.UID, source.ResourceVersion, now.UnixNano()))
+	approved := source.Annotations[v1alpha1.AnnotationApproveDeletion]
+	sum := sha256.Sum256(fmt.Appendln(nil, last, approved, source.UID, source.ResourceVersion, now.UnixNano()))
 	return fmt.Sprintf("hold-%x", sum[:5])
 }

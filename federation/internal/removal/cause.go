@@ -2,7 +2,6 @@ package removal
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
@@ -16,10 +15,6 @@ type entry struct {
 	stopped bool
 	// changed is set if the removal is not the one that the last ledger has.
 	changed bool
-}
-
-func byName(e v1alpha1.LedgerEntry, name string) int {
-	return strings.Compare(e.Name, name)
 }
 
 // standing is what the placement says of a member.
@@ -51,102 +46,117 @@ func (s Situation) standings() []standing {
 	return standings
 }
 
-func (s Situation) deleting() bool {
-	return s.Source.DeletionTimestamp != nil
-}
+// phase is how far the source's deletion has come.
+type phase int
 
-func (s Situation) deletionPolicy() v1alpha1.DeletionPolicy {
-	// Whoever takes the finalizer off a source that is being deleted calls the cleanup off.
-	if s.Incidental || s.deleting() && !slices.Contains(s.Source.Finalizers, v1alpha1.FinalizerCleanup) {
-		return v1alpha1.DeletionPolicyRetain
-	}
-	return milder(s.Source.Spec.DeletionPolicy, v1alpha1.DeletionPolicyDelete)
-}
+const (
+	// open is a source that is not being deleted, or whose deletion waits for a valid placement.
+	open phase = iota
+	// sealing is the decision that settles which members the deletion reaches.
+	sealing
+	sealed
+)
 
-var bySeverity = []v1alpha1.DeletionPolicy{v1alpha1.DeletionPolicyRetain, v1alpha1.DeletionPolicyDeleteContents, v1alpha1.DeletionPolicyDelete}
-
-// milder takes a policy that it doesn't know for Retain.
-func milder(a, b v1alpha1.DeletionPolicy) v1alpha1.DeletionPolicy {
-	return bySeverity[max(0, min(slices.Index(bySeverity, a), slices.Index(bySeverity, b)))]
-}
-
-// policyFor returns what a cause removes. While a source is being deleted, neither of its policies is
-// exceeded in a member that it no longer selects.
-func (s Situation) policyFor(cause v1alpha1.RemovalCause) v1alpha1.DeletionPolicy {
+func (s Situation) phase(last v1alpha1.Ledger) phase {
 	switch {
-	case cause == v1alpha1.RemovalCauseSourceDeleted:
-		return s.deletionPolicy()
-	case s.deleting():
-		return milder(s.Source.Spec.DeselectPolicy, s.deletionPolicy())
+	case !s.deleting():
+		return open
+	case last.Sealed:
+		return sealed
+	case s.Rule == nil && s.MayRemove():
+		return open
 	}
-	return milder(s.Source.Spec.DeselectPolicy, v1alpha1.DeletionPolicyDelete)
-}
-
-// MayRemove reports whether the source's policies allow any removal now. If not, Members and Rule don't
-// matter.
-func (s Situation) MayRemove() bool {
-	if s.deleting() {
-		return s.deletionPolicy() != v1alpha1.DeletionPolicyRetain
-	}
-	return s.policyFor(v1alpha1.RemovalCauseDeselected) != v1alpha1.DeletionPolicyRetain
+	return sealing
 }
 
 // enter returns the members that belong in the ledger, by name, each with the removal that it has a cause
 // for. It moves no removal on.
-func (s Situation) enter(last v1alpha1.Ledger) (entries []entry, sealed bool) {
+func (s Situation) enter(last v1alpha1.Ledger) (entries []entry) {
 	if !s.MayRemove() {
-		return nil, s.deleting()
+		return nil
 	}
-	wasSealed := s.deleting() && last.Sealed
-	sealed = wasSealed || s.deleting() && s.Rule != nil
+	p := s.phase(last)
 	for i, stands := range s.standings() {
 		m := s.Members[i]
-		old := find(last, m.Name)
-		if old != nil && (old.UID != m.UID || m.ClusterID != "" && old.ClusterID != m.ClusterID) {
-			old = nil // it joined again, or was rebuilt
-		}
-		isManaged := m.Lane == Serving || stands == placed && (!s.Faulty || s.deleting())
-		if m.Duplicate || old == nil && (wasSealed || !isManaged || m.ClusterID == "") {
+		e, listed := entryOf(m, last)
+		if m.Duplicate || !listed && !s.admits(m, stands, p) {
 			continue
 		}
-
-		e := entry{LedgerEntry: v1alpha1.LedgerEntry{Name: m.Name, UID: m.UID, ClusterID: m.ClusterID}, lane: m.Lane}
-		if old != nil {
-			e.LedgerEntry = *old.DeepCopy()
-		}
-		isSure := sealed || !s.deleting() && !s.Faulty && stands != unsure
-		e.stopped = !isSure || m.ClusterID == "" || m.Paused || s.Source.Spec.Paused
-
-		cause := v1alpha1.RemovalCauseDeselected
-		switch {
-		case wasSealed && e.Removal != nil:
-			cause = e.Removal.Cause
-		case stands == placed && sealed:
-			cause = v1alpha1.RemovalCauseSourceDeleted
-		case stands == placed:
-			e.Removal = nil
-		}
+		cause := s.cause(e.Removal, stands, p)
 		policy := s.policyFor(cause)
 		if policy == v1alpha1.DeletionPolicyRetain {
-			continue
+			continue // forgotten, so that no later policy reaches it
 		}
-		if e.Removal != nil || sealed || isSure && stands == deselected {
-			e.want(cause, policy)
-		}
+		e.want(cause, policy)
+		e.stopped = s.stops(m, stands, p)
 		entries = append(entries, e)
 	}
 	slices.SortFunc(entries, func(a, b entry) int { return byName(a.LedgerEntry, b.Name) })
-	return entries[:min(len(entries), maxEntries)], sealed
+	return entries[:min(len(entries), maxEntries)]
+}
+
+// entryOf returns the member's entry in the last ledger, or else a new one. A member that joined again or
+// was rebuilt is not the one that is listed; one whose ID is unknown may still be.
+func entryOf(m Member, last v1alpha1.Ledger) (e entry, listed bool) {
+	if old := find(last, m.Name); old != nil && old.UID == m.UID && (old.ClusterID == m.ClusterID || m.ClusterID == "") {
+		return entry{LedgerEntry: *old.DeepCopy(), lane: m.Lane}, true
+	}
+	return entry{LedgerEntry: v1alpha1.LedgerEntry{Name: m.Name, UID: m.UID, ClusterID: m.ClusterID}, lane: m.Lane}, false
+}
+
+// admits reports whether a member that the ledger doesn't list enters it.
+func (s Situation) admits(m Member, stands standing, p phase) bool {
+	switch {
+	case p == sealed, m.ClusterID == "":
+		return false
+	case m.Lane == Serving:
+		// It was not left behind, even if the edit that deselects it is the one that ends Retain.
+		return true
+	case s.Faulty && p == open:
+		// Nothing is delivered by the placement of a faulty source.
+		return false
+	}
+	return stands == placed
+}
+
+const noCause v1alpha1.RemovalCause = ""
+
+// cause returns why something is to be removed from a member of the ledger, whose removal so far is old.
+func (s Situation) cause(old *v1alpha1.Removal, stands standing, p phase) v1alpha1.RemovalCause {
+	switch {
+	case p == sealed && old != nil && (old.Cause == v1alpha1.RemovalCauseDeselected || s.Rule == nil):
+		// A sealed removal never grows, and an invalid placement says nothing against it.
+		return old.Cause
+	case p != open && stands == placed:
+		return v1alpha1.RemovalCauseSourceDeleted
+	case p != open:
+		// Placed or not, the deletion allows the milder policy. This holds after the seal too, which may
+		// have been set on labels that were out of date.
+		return v1alpha1.RemovalCauseDeselected
+	case stands == placed:
+		return noCause
+	case old != nil, stands == deselected && !s.Faulty:
+		// Doubt neither starts a removal nor cancels one.
+		return v1alpha1.RemovalCauseDeselected
+	}
+	return noCause
+}
+
+// stops reports whether something keeps the member's removal from moving towards its release.
+func (s Situation) stops(m Member, stands standing, p phase) bool {
+	inDoubt := p == open && (s.Faulty || stands == unsure)
+	return inDoubt || m.ClusterID == "" || m.Paused || s.Source.Spec.Paused
 }
 
 // want starts the wait anew unless the entry has just this removal. A crowd's hold stays.
 func (e *entry) want(cause v1alpha1.RemovalCause, policy v1alpha1.DeletionPolicy) {
-	old := e.Removal
-	if old != nil && old.Cause == cause && old.Policy == policy {
-		return
-	}
-	e.Removal, e.changed = &v1alpha1.Removal{Cause: cause, Policy: policy, State: v1alpha1.RemovalPending}, true
-	if old != nil && old.State == v1alpha1.RemovalHeld {
-		e.Removal.State = v1alpha1.RemovalHeld
+	switch old := e.Removal; {
+	case cause == noCause:
+		e.Removal = nil
+	case old != nil && old.Cause == cause && old.Policy == policy:
+	case old != nil && old.State == v1alpha1.RemovalHeld:
+		e.Removal, e.changed = &v1alpha1.Removal{Cause: cause, Policy: policy, State: v1alpha1.RemovalHeld}, true
+	default:
+		e.Removal, e.changed = &v1alpha1.Removal{Cause: cause, Policy: policy, State: v1alpha1.RemovalPending}, true
 	}
 }

@@ -3,7 +3,8 @@
 //
 // It guarantees that:
 //   - a removal has one of two causes: a member that the source was seen to serve left its placement, or
-//     the source was deleted while the member was placed;
+//     the source was deleted;
+//   - a deletion exceeds deselectPolicy only in a member that has been placed ever since it was seen;
 //   - a removal belongs to one Cluster object and one cluster ID, and ends with either;
 //   - a removal is released only after an unbroken delay with few others waiting, or by an approval of that
 //     very hold;
@@ -12,6 +13,7 @@ package removal
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -79,10 +81,9 @@ type Decision struct {
 
 // Decide returns what follows from the last ledger. It changes none of its arguments.
 func Decide(last v1alpha1.Ledger, s Situation, brake Brake, now time.Time) Decision {
-	entries, sealed := s.enter(last)
-	d := brake.advance(entries, last.Hold, s.Source, now)
-	d.Ledger.Sealed = sealed
-	d.Finalizer = s.deletionPolicy() != v1alpha1.DeletionPolicyRetain && (!sealed || len(d.Ledger.Members) > 0)
+	d := brake.advance(s.enter(last), last.Hold, s.Source, now)
+	d.Ledger.Sealed = s.phase(last) != open
+	d.Finalizer = s.deletionPolicy() != v1alpha1.DeletionPolicyRetain && (!d.Ledger.Sealed || len(d.Ledger.Members) > 0)
 	return d
 }
 
@@ -90,9 +91,13 @@ func Decide(last v1alpha1.Ledger, s Situation, brake Brake, now time.Time) Decis
 // nor approved, or will have one when it is next decided on.
 func Waits(s Situation) bool {
 	last := s.Source.Status.Ledger
-	entries, _ := s.enter(last)
-	return slices.ContainsFunc(entries, func(e entry) bool {
-		return e.Removal != nil && !isReleased(e.Removal) && !e.isApproved(last.Hold, s.Source)
+	return slices.ContainsFunc(s.enter(last), func(e entry) bool {
+		if e.Removal == nil || e.isComplete() {
+			return false
+		}
+		// In a crowd no delay ends, so the time doesn't matter.
+		next := Brake{}.next(e, e.isApproved(last.Hold, s.Source), func() bool { return true }, time.Time{})
+		return !isReleased(&next)
 	})
 }
 
@@ -117,6 +122,10 @@ func find(ledger v1alpha1.Ledger, member string) *v1alpha1.LedgerEntry {
 		return &ledger.Members[i]
 	}
 	return nil
+}
+
+func byName(e v1alpha1.LedgerEntry, name string) int {
+	return strings.Compare(e.Name, name)
 }
 
 func isReleased(r *v1alpha1.Removal) bool {
