@@ -142,7 +142,7 @@ spec:
                 default: Retain
                 description: |-
                   deselectPolicy says the same for a member that leaves the placement.
-                  Nothing is removed while the placement selects no member at all.
+                  A placement that selects no member at all starts no removal.
                 enum:
                 - Retain
                 - DeleteContents

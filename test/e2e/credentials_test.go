@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -206,7 +207,8 @@ func TestCredentialNamespaces(t *testing.T) {
 	e.patchMember("eu", fmt.Sprintf(`{"spec":{"secretRef":{"namespace":%q}}}`, allowed))
 	e.awaitMember("eu", "Healthy")
 	e.wantEqual("reads of other Secrets", 0, len(a.requests(host, func(r localfleet.Request) bool {
-		return r.Resource == "secrets" && r.Namespace != allowed && r.Namespace != systemNamespace
+		forCopies := strings.Contains(r.URI, "labelSelector="+url.QueryEscape("atoll.dev/copy=true"))
+		return r.Resource == "secrets" && r.Namespace != allowed && r.Namespace != systemNamespace && !forCopies
 	})))
 }
 

@@ -117,8 +117,11 @@ func TestDriftIsRepaired(t *testing.T) {
 	wantRepaired := func(e *env, before *corev1.Namespace) {
 		e.Helper()
 		e.eventually("the annotations", func() error {
-			got := e.namespace(eu, before.Name).Annotations
-			return unless(maps.Equal(before.Annotations, got), "they are %v", got)
+			want, got := maps.Clone(before.Annotations), e.namespace(eu, before.Name).Annotations
+			if got["atoll.dev/created"] == "" {
+				delete(want, "atoll.dev/created") // the mark that allows deleting it is never put back
+			}
+			return unless(maps.Equal(want, got), "they are %v", got)
 		})
 		e.wantEqual("UID", before.UID, e.awaitLabels(eu, before.Name, stringMap{"team": "a"}).UID)
 	}

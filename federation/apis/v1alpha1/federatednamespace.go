@@ -110,7 +110,7 @@ type FederatedNamespaceSpec struct {
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 
 	// deselectPolicy says the same for a member that leaves the placement.
-	// Nothing is removed while the placement selects no member at all.
+	// A placement that selects no member at all starts no removal.
 	// +optional
 	// +kubebuilder:default=Retain
 	DeselectPolicy DeletionPolicy `json:"deselectPolicy,omitempty"`

@@ -17,8 +17,9 @@ import (
 
 var errOutdated = errors.New("its cause has changed")
 
-// Confirm implements delivery.Listener. It trusts no cache for the source, its profiles, its CRD or the
-// member's Cluster, since any of them may be the one that a person has just put right.
+// Confirm implements delivery.Listener. It trusts no cache for what makes up the cause: the source and the
+// member's Cluster, with the profiles for pruning or the CRD for a removal. Any of them may be the one that
+// a person has just put right.
 func (c *Controller) Confirm(ctx context.Context, bundle *delivery.Bundle, t delivery.Target) error {
 	api := c.host.Client.FederationV1alpha1()
 	cluster, err := api.Clusters().Get(ctx, t.Name, metav1.GetOptions{})

@@ -117,8 +117,8 @@ func (c *Controller) sync(ctx context.Context, name string) error {
 	lastAnswer := c.place(&o, r, source, decision, targets)
 
 	patched, err := c.keepFinalizer(ctx, r, source, decision.Finalizer)
-	if patched || source.DeletionTimestamp != nil && !decision.Finalizer {
-		return err // the next version gets the status, if there is one
+	if patched {
+		return nil // the next version gets the status, if there is one
 	}
 	return errors.Join(err, c.report(ctx, r, source, o, lastAnswer, now))
 }

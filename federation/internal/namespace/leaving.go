@@ -15,20 +15,23 @@ type leaving struct {
 }
 
 // problems says what will be deleted, why, and how to stop it or let it go on. It is never empty.
-func (l leaving) problems(source, hold string, delay time.Duration) []v1alpha1.Problem {
+func (l leaving) problems(source string, ledger v1alpha1.Ledger, delay time.Duration) []v1alpha1.Problem {
 	what := "what Atoll put in the namespace"
 	if l.removal.Policy == v1alpha1.DeletionPolicyDelete {
 		what = "the namespace (or, unless Atoll created it, what Atoll put in it)"
 	}
 	why, cancel := "the source was deleted", "set deletionPolicy: Retain"
 	if l.removal.Cause == v1alpha1.RemovalCauseDeselected {
-		why, cancel = "the member left the placement", "select it again or set deselectPolicy: Retain"
+		why = "the member left the placement"
+	}
+	if !ledger.Sealed {
+		cancel = "select it again or set deselectPolicy: Retain"
 	}
 	say := func(reason, format string, args ...any) []v1alpha1.Problem {
 		message := fmt.Sprintf("%s, so %s %s; to cancel, %s", why, what, fmt.Sprintf(format, args...), cancel)
 		return []v1alpha1.Problem{{Cluster: l.member, Reason: reason, Message: text.Message(message)}}
 	}
-	approve := fmt.Sprintf("to approve, run kubectl annotate --overwrite fedns %s %s=%s", source, v1alpha1.AnnotationApproveDeletion, hold)
+	approve := fmt.Sprintf("to approve, run kubectl annotate --overwrite fedns %s %s=%s", source, v1alpha1.AnnotationApproveDeletion, ledger.Hold)
 
 	switch state := l.removal.State; {
 	case state == v1alpha1.RemovalHeld:

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
@@ -37,7 +38,7 @@ func (c *Controller) report(ctx context.Context, r *record, source *v1alpha1.Fed
 		r.waitingSince = time.Time{}
 		return nil
 	}
-	if o.awaitsAnswer && o.fault == nil && equality.Semantic.DeepEqual(removalsIn(status.Ledger), removalsIn(source.Status.Ledger)) {
+	if o.awaitsAnswer && o.fault == nil && onlyAdds(source.Status.Ledger, status.Ledger) {
 		if wait := r.holdStatus(lastAnswer, now); wait > 0 {
 			c.queue.DeliverAfter(source.Name, wait)
 			return nil
@@ -58,8 +59,15 @@ func (c *Controller) report(ctx context.Context, r *record, source *v1alpha1.Fed
 	return nil
 }
 
-func removalsIn(ledger v1alpha1.Ledger) []v1alpha1.LedgerEntry {
-	return slices.DeleteFunc(slices.Clone(ledger.Members), func(e v1alpha1.LedgerEntry) bool { return e.Removal == nil })
+// onlyAdds reports whether a ledger differs from the stored one by no more than new members with no removal.
+// To lose those in a crash is safe; to lose that a member was left behind is not.
+func onlyAdds(stored, ledger v1alpha1.Ledger) bool {
+	listed := sets.New[string]()
+	for _, e := range stored.Members {
+		listed.Insert(e.Name)
+	}
+	ledger.Members = slices.DeleteFunc(slices.Clone(ledger.Members), func(e v1alpha1.LedgerEntry) bool { return e.Removal == nil && !listed.Has(e.Name) })
+	return equality.Semantic.DeepEqual(stored, ledger)
 }
 
 // isNews reports whether a change of Synced deserves an event: a problem or its end does. The ordinary

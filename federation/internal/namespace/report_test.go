@@ -5,6 +5,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
 
 func TestHoldStatus(t *testing.T) {
@@ -56,5 +58,24 @@ func TestIsNews(t *testing.T) {
 		if got := isNews(was, &metav1.Condition{Reason: test.is}); got != test.want {
 			t.Errorf("from %q to %q: news = %t, want %t", test.was, test.is, got, test.want)
 		}
+	}
+}
+
+func TestOnlyNewMembersMayWaitToBeStored(t *testing.T) {
+	eu, us := v1alpha1.LedgerEntry{Name: "eu"}, v1alpha1.LedgerEntry{Name: "us"}
+	leavingUS := v1alpha1.LedgerEntry{Name: "us", Removal: &v1alpha1.Removal{State: v1alpha1.RemovalPending}}
+	type members = []v1alpha1.LedgerEntry
+	for name, test := range map[string]struct {
+		stored, now members
+		want        bool
+	}{
+		"no ledger":                {nil, nil, true},
+		"a first member":           {nil, members{eu}, true},
+		"a new member":             {members{leavingUS}, members{eu, leavingUS}, true},
+		"a member was left behind": {members{eu, us}, members{eu}, false},
+		"a new removal":            {members{eu}, members{eu, leavingUS}, false},
+		"a cancelled removal":      {members{leavingUS}, members{us}, false},
+	} {
+		check(t, name, test.want, onlyAdds(v1alpha1.Ledger{Members: test.stored}, v1alpha1.Ledger{Members: test.now}))
 	}
 }

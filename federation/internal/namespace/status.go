@@ -111,7 +111,7 @@ func (o overview) status(source *v1alpha1.FederatedNamespace, now time.Time) v1a
 		}
 	}
 	for _, l := range o.leaving {
-		problems = append(problems, l.problems(source.Name, o.ledger.Hold, o.delay)...)
+		problems = append(problems, l.problems(source.Name, o.ledger, o.delay)...)
 	}
 	slices.SortStableFunc(problems, func(a, b v1alpha1.Problem) int {
 		return cmp.Compare(slices.Index(byUrgency, a.Reason), slices.Index(byUrgency, b.Reason))
@@ -138,6 +138,9 @@ func (o overview) summary(status v1alpha1.FederatedNamespaceStatus, deleting boo
 	}
 	if o.paused {
 		found(v1alpha1.ReasonPaused, "paused, so nothing is written or deleted")
+	}
+	if deleting && len(o.leaving) == 0 {
+		found(v1alpha1.ReasonProgressing, "it waits only for other finalizers")
 	}
 	if len(o.placed) == 0 && !deleting {
 		found(v1alpha1.ReasonNoClusters, o.whyNone())
