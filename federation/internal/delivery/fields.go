@@ -65,6 +65,7 @@ func isBlank(value any) bool {
 //   - a list that is wished empty was filled, such as the rules of a policy that denies all. That holds for
 //     lists that are owned as a whole; to the others, anybody may add;
 //   - an object that no schema describes has lost all its fields, and so looks as if owned as a whole.
+//     If they were removed rather than changed, no manager has a trace of it, and the drift goes unseen.
 func (s fieldSet) hasTaken(object map[string]any, ours fieldSet) bool {
 	for name, value := range object {
 		theirs, taken := s["f:"+name]

@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -65,7 +66,8 @@ func TestKindThatWasDroppedWhileDownIsPruned(t *testing.T) {
 	r.awaitGone(quota)
 	r.awaitGone(r.widget("v1"))
 	r.awaitWatches("namespaces.v1")
-	r.wantWrites("delete widgets/it", "delete resourcequotas/it")
+	// A census that is slow finds the kinds in any order.
+	wantStrings(t, "writes", slices.Sorted(slices.Values(r.wire.take("apply", "delete"))), "delete resourcequotas/it", "delete widgets/it")
 }
 
 func TestFailedCensusHoldsUpNothingAndCatchesUp(t *testing.T) {

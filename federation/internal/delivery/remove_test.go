@@ -54,12 +54,15 @@ func TestNamespacesThatAreOnlyEmptied(t *testing.T) {
 			r.stop()
 			c.whileDown(r)
 			r.restart()
-			// An update must not make it Atoll's own.
-			if len(r.Spared) == 0 {
-				r.sync(namespaceObject(r.Namespace, map[string]string{"a": "b"}), denyAll, binding("view"))
-			}
 			r.deliver(r.removal(NamespaceWithClaims))
 			r.wantWrites("delete rolebindings/it", "delete networkpolicies/it")
+
+			// Nor does an update make it Atoll's to delete.
+			if len(r.Spared) == 0 {
+				r.sync(namespaceObject(r.Namespace, map[string]string{"a": "b"}))
+				r.deliver(r.removal(NamespaceWithClaims))
+				r.wantWrites()
+			}
 		})
 	}
 }

@@ -54,7 +54,7 @@ func check(t *testing.T, err error) {
 func eventually(t *testing.T, condition func() error) {
 	t.Helper()
 	var last error
-	err := wait.PollUntilContextTimeout(t.Context(), 10*time.Millisecond, waitLimit, true, func(context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(t.Context(), 20*time.Millisecond, waitLimit, true, func(context.Context) (bool, error) {
 		last = condition()
 		return last == nil, nil
 	})
