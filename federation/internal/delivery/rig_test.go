@@ -116,15 +116,14 @@ func (r *rig) order(o Order, problems ...string) (result Result) {
 }
 
 // await waits until the source has settled with these problems.
-func (r *rig) await(problems ...string) (result Result) {
+func (r *rig) await(problems ...string) {
 	r.t.Helper()
 	eventually(r.t, func() error {
-		if _, result = r.lane.Has(r.Source); !result.Settled || differ(r.problems(result), problems) != nil {
+		if _, result := r.lane.Has(r.Source); !result.Settled || differ(r.problems(result), problems) != nil {
 			return fmt.Errorf("the result is %+v, want the problems %q", result, problems)
 		}
 		return nil
 	})
-	return result
 }
 
 func (r *rig) problems(result Result) (problems []string) {
