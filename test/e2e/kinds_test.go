@@ -37,7 +37,8 @@ func TestCustomKinds(t *testing.T) {
 	e.apply(eu, gadgetDefinition)
 	a := e.audit()
 	// Under a name of its own, the federation sees no objects that earlier tests left in the members.
-	e.start("--federation-name", unique("kinds"), "--namespace-kinds=Gadget.example.com,ResourceQuota,LimitRange")
+	// The threshold gives errors that may pass more patience than the test has, so a refusal must show as one.
+	e.start("--federation-name", unique("kinds"), "--namespace-kinds=Gadget.example.com,ResourceQuota,LimitRange", "--cluster-failure-threshold=100000")
 	e.join(eu, us, ap)
 	e.federated(spec{}, 3)
 

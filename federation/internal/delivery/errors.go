@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -20,6 +21,10 @@ var (
 	errUnconfirmed = errors.New("the host has not confirmed the deletion")
 )
 
+// offSchema starts the answer to an apply with an unknown field or a wrong type. Its code is 500, though no
+// retry can mend it.
+const offSchema = "failed to create typed patch object"
+
 // reasonFor returns ApplyFailed if the member refused, and Progressing if it gave no real answer.
 func reasonFor(err error) string {
 	var answer apierrors.APIStatus
@@ -32,6 +37,8 @@ func reasonFor(err error) string {
 		return v1alpha1.ReasonProgressing
 	}
 	switch code := answer.Status().Code; {
+	case strings.HasPrefix(answer.Status().Message, offSchema):
+		return v1alpha1.ReasonApplyFailed
 	case code >= http.StatusInternalServerError, code == http.StatusUnauthorized, code == http.StatusRequestTimeout,
 		code == http.StatusConflict, code == http.StatusTooManyRequests:
 		return v1alpha1.ReasonProgressing
