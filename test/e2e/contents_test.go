@@ -25,7 +25,7 @@ type profileSpec = v1alpha1.NamespaceProfileSpec
 // Manifests that many tests use.
 const (
 	quota    = `{apiVersion: v1, kind: ResourceQuota, metadata: {name: default}, spec: {hard: {pods: "10", cpu: 2000m}}}`
-	denyAll  = `{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny}, spec: {podSelector: {}, policyTypes: [Ingress], ingress: []}}`
+	denyAll  = `{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny}, spec: {podSelector: {}, policyTypes: [Ingress]}}`
 	settings = `{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {level: info}}`
 	editors  = `{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: editors},
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit}, subjects: [{kind: Group, name: team}]}`

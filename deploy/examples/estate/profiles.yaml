@@ -16,7 +16,6 @@ spec:
       spec:
         podSelector: {}
         policyTypes: [Ingress]
-        ingress: [] # spelled out, so that a rule that someone adds is taken out again
     - apiVersion: v1
       kind: LimitRange
       metadata:

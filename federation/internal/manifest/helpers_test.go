@@ -16,11 +16,10 @@ type (
 )
 
 var (
-	quota         = schema.GroupKind{Kind: "ResourceQuota"}
-	deployment    = schema.GroupKind{Group: "apps", Kind: "Deployment"}
-	networkPolicy = schema.GroupKind{Group: "networking.k8s.io", Kind: "NetworkPolicy"}
-	role          = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "Role"}
-	widget        = schema.GroupKind{Group: "example.com", Kind: "Widget"}
+	quota      = schema.GroupKind{Kind: "ResourceQuota"}
+	deployment = schema.GroupKind{Group: "apps", Kind: "Deployment"}
+	role       = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "Role"}
+	widget     = schema.GroupKind{Group: "example.com", Kind: "Widget"}
 
 	parser = Parser{
 		Kinds: Kinds{ConfigMap, ServiceAccount, Claim, service, quota, deployment, networkPolicy, role, widget},

@@ -22,11 +22,13 @@ var (
 	RoleBinding    = schema.GroupKind{Group: rbacv1.GroupName, Kind: "RoleBinding"}
 )
 
+var networkPolicy = schema.GroupKind{Group: networkingv1.GroupName, Kind: "NetworkPolicy"}
+
 // safeOrder puts a namespace's fences before its contents, and what is referred to before what refers to
 // it. Access is granted once both are there. Other kinds come last.
 var safeOrder = []schema.GroupKind{
 	Namespace,
-	{Group: networkingv1.GroupName, Kind: "NetworkPolicy"},
+	networkPolicy,
 	{Group: corev1.GroupName, Kind: "ResourceQuota"},
 	{Group: corev1.GroupName, Kind: "LimitRange"},
 	Secret,
