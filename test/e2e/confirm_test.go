@@ -1,0 +1,259 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"path"
+	"strings"
+	"sync"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/atoll-federation/atoll/internal/localfleet"
+)
+
+// laggingHost stands between a controller-manager and the host. It stops each deletion at its first live
+// read, that of the member's Cluster, and can keep the watches from learning what the test does meanwhile.
+type laggingHost struct {
+	e          *env
+	kubeconfig string
+	audit      *audit
+	// frozen and thawed are each closed once, in this order.
+	frozen, thawed chan struct{}
+
+	mu sync.Mutex
+	// stopped has the member of each read that waits, by the channel that lets it go on.
+	stopped map[chan struct{}]string
+}
+
+func (e *env) laggingHost() *laggingHost {
+	g := e.gateway(host)
+	h := &laggingHost{
+		e: e, kubeconfig: e.writeFile("kubeconfig", e.kubeconfigThrough(g), 0o600), audit: e.audit(),
+		frozen: make(chan struct{}), thawed: make(chan struct{}), stopped: map[chan struct{}]string{},
+	}
+	g.intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		folder, name := path.Split(r.URL.Path)
+		if r.Method == http.MethodGet && strings.HasSuffix(folder, "/clusters/") {
+			h.detain(r.Context(), name)
+		}
+		if _, wrapped := w.(laggingWatch); wrapped || r.URL.Query().Get("watch") != "true" {
+			return false
+		}
+		again := r.Clone(r.Context())
+		again.URL.Path = gatewayPrefix + r.URL.Path
+		g.Config.Handler.ServeHTTP(laggingWatch{w, h, r.Context().Done()}, again)
+		return true
+	})
+	return h
+}
+
+// start runs a controller-manager behind h with no delay. It has a worker for each deletion that is stopped,
+// and its members stay Ready on a slow machine, since a lane that starts anew would pass for a refusal.
+func (h *laggingHost) start() {
+	h.e.Helper()
+	h.e.start("--kubeconfig", h.kubeconfig, noDelay, noCrowd, "--member-workers=20", "--cluster-health-timeout=1m")
+}
+
+func (h *laggingHost) detain(ctx context.Context, member string) {
+	admitted := make(chan struct{})
+	h.mu.Lock()
+	h.stopped[admitted] = member
+	h.mu.Unlock()
+	select {
+	case <-admitted:
+	case <-h.thawed:
+	case <-ctx.Done():
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	delete(h.stopped, admitted)
+}
+
+// awaitStopped waits for n sources to be about to delete in c, and ends the test if one has.
+func (h *laggingHost) awaitStopped(c *localfleet.Cluster, n int) {
+	h.e.Helper()
+	h.e.eventually(fmt.Sprintf("%d deletions in %s to ask the host", n, c.Name), func() error {
+		h.audit.wantNoDeletes(c)
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		got := 0
+		for _, member := range h.stopped {
+			if member == c.Name {
+				got++
+			}
+		}
+		return unless(got == n, "%d do", got)
+	})
+}
+
+// wantRefused lets the n deletions in c read the host. That they come back to try again shows their end.
+func (h *laggingHost) wantRefused(c *localfleet.Cluster, n int) {
+	h.e.Helper()
+	h.awaitStopped(c, n)
+	h.mu.Lock()
+	for admitted, member := range h.stopped {
+		if member == c.Name {
+			close(admitted)
+			delete(h.stopped, admitted)
+		}
+	}
+	h.mu.Unlock()
+	h.awaitStopped(c, n)
+	h.audit.wantNoDeletes(c)
+}
+
+func (h *laggingHost) freeze() { close(h.frozen) }
+
+// thaw lets the watches catch up, and stops no read from then on.
+func (h *laggingHost) thaw() { close(h.thawed) }
+
+// laggingWatch is a response that stands still while its host is frozen.
+type laggingWatch struct {
+	http.ResponseWriter
+	host  *laggingHost
+	ended <-chan struct{}
+}
+
+func (w laggingWatch) Write(data []byte) (int, error) {
+	select {
+	case <-w.host.frozen:
+		select {
+		case <-w.host.thawed:
+		case <-w.ended:
+		}
+	default:
+	}
+	return w.ResponseWriter.Write(data)
+}
+
+func (w laggingWatch) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+// Each deletion is due by all that the controller-manager's caches say, but its cause has been undone.
+func TestDeletionRereadsItsCause(t *testing.T) {
+	e := newEnv(t)
+	h := e.laggingHost()
+	h.start()
+	e.join(eu, us, ap, host)
+	e.setMemberLabel("mistyped", "yes", "eu", "us")
+	e.setMemberLabel("pruned", "yes", "eu")
+	full, trimmed := profileSpec{Manifests: e.manifests(settings, denyAll)}, profileSpec{Manifests: e.manifests(settings)}
+	withProfile := func(profile string) spec {
+		e.setProfile(profile, full)
+		s := e.furnished("", "", "eu")
+		s.Profiles, s.Manifests = []string{profile}, nil
+		return s
+	}
+
+	patch := func(patch string) func(string) { return func(name string) { e.patchSource(name, patch) } }
+	deselect := func(name string) { e.placeOnlyIn(name, "us") }
+	trim := func(name string) { e.setManifests(name, settings) }
+	cases := []*struct {
+		what        string
+		spec        spec
+		cause, undo func(name string)
+		// end is the reason once the caches have caught up, or empty if the source is gone.
+		end string
+
+		tenancy
+	}{
+		{what: "removal, but the member's label is restored", spec: selecting("mistyped", e.furnished("", "Delete")),
+			cause: func(string) { e.setMemberLabel("mistyped", "yse", "eu") },
+			undo:  func(string) { e.setMemberLabel("mistyped", "yes", "eu") }, end: "Synced"},
+		{what: "removal, but deselectPolicy is Retain", spec: e.furnished("", "DeleteContents", "eu", "us"),
+			cause: deselect, undo: patch(`{"spec":{"deselectPolicy":"Retain"}}`), end: "Synced"},
+		{what: "removal, but the source is paused", spec: e.furnished("", "Delete", "eu", "us"),
+			cause: deselect, undo: patch(`{"spec":{"paused":true}}`), end: "Paused"},
+		{what: "removal, but the source lacks a profile", spec: e.furnished("", "Delete", "eu", "us"),
+			cause: deselect, undo: patch(`{"spec":{"profiles":["missing"]}}`), end: "MissingReference"},
+		{what: "removal, but deletionPolicy is Retain", spec: e.furnished("Delete", "", "eu"),
+			cause: e.requestDeletion, undo: patch(`{"spec":{"deletionPolicy":"Retain"}}`)},
+		{what: "removal, but the finalizer is taken off", spec: e.furnished("Delete", "", "eu"),
+			cause: e.requestDeletion, undo: patch(`{"metadata":{"finalizers":null}}`)},
+
+		{what: "pruning, but the manifest is restored", spec: e.furnished("", "", "eu"),
+			cause: trim, undo: func(name string) { e.setManifests(name, settings, denyAll) }, end: "Synced"},
+		{what: "pruning, but the profile is restored", spec: withProfile("restored"),
+			cause: func(string) { e.setProfile("restored", trimmed) },
+			undo:  func(string) { e.setProfile("restored", full) }, end: "Synced"},
+		{what: "pruning, but the profile is deleted", spec: withProfile("deleted"),
+			cause: func(string) { e.setProfile("deleted", trimmed) },
+			undo:  func(string) { e.check(profiles.Delete(e.ctx, "deleted", metav1.DeleteOptions{})) }, end: "MissingReference"},
+		{what: "pruning, but the source is paused", spec: e.furnished("", "", "eu"),
+			cause: trim, undo: patch(`{"spec":{"paused":true}}`), end: "Paused"},
+		{what: "pruning, but the source is deleted under Retain", spec: e.furnished("", "", "eu"),
+			cause: trim, undo: e.requestDeletion},
+		{what: "pruning, but the member has left the placement", spec: selecting("pruned", e.furnished("", "")),
+			cause: trim, undo: func(string) { e.setMemberLabel("pruned", "no", "eu") }, end: "NoClusters"},
+	}
+	for _, c := range cases {
+		c.name = unique("reread")
+		e.federate(c.name, c.spec)
+	}
+	for _, c := range cases {
+		e.awaitVerdict(c.name, "Synced")
+		c.tenancy = e.moveIn(eu, c.name)
+	}
+	// What happens to a Cluster concerns all its sources, so these have a member each.
+	inUS := e.moveIn(us, e.federated(e.furnished("Delete", "", "us"), 1))
+	inAP := e.moveIn(ap, e.federated(e.furnished("Delete", "", "ap"), 1))
+	bare := e.furnished("Delete", "", host.Name)
+	bare.Manifests = nil
+	onHost := e.namespace(host, e.federated(bare, 1))
+	e.deleteFromHostAtTheEnd(onHost.Name)
+
+	for _, c := range cases {
+		c.cause(c.name)
+	}
+	for _, name := range []string{inUS.name, inAP.name, onHost.Name} {
+		e.requestDeletion(name)
+	}
+	for c, n := range map[*localfleet.Cluster]int{eu: len(cases), us: 1, ap: 1, host: 1} {
+		h.awaitStopped(c, n)
+	}
+	h.freeze()
+
+	for _, c := range cases {
+		c.undo(c.name)
+	}
+	h.wantRefused(eu, len(cases))
+
+	e.setOrigin(onHost.Name, "regcred", secretData{"key": []byte("value")})
+	h.wantRefused(host, 1)
+
+	e.patchMember("us", `{"spec":{"paused":true}}`)
+	h.wantRefused(us, 1)
+	e.patchMember("us", `{"spec":{"paused":false,"accepted":false}}`)
+	h.wantRefused(us, 1)
+	e.unjoin("us")
+	e.register("us", us.Endpoint, tokenOf(us))
+	h.wantRefused(us, 1)
+
+	e.patchMember("ap", `{"metadata":{"finalizers":["example.com/hold"]}}`)
+	letGo := sync.OnceFunc(func() { e.patchMember("ap", `{"metadata":{"finalizers":null}}`) })
+	e.Cleanup(letGo)
+	e.unjoin("ap")
+	h.wantRefused(ap, 1)
+	letGo()
+	h.wantRefused(ap, 1)
+
+	h.thaw()
+	for _, c := range cases {
+		e.run(c.what, func(e *env) {
+			if c.end == "" {
+				e.awaitFinalized(c.name)
+			} else {
+				e.awaitVerdict(c.name, c.end)
+			}
+			e.wantFate(intact, c.tenancy)
+		})
+	}
+	for _, name := range []string{inUS.name, inAP.name, onHost.Name} {
+		e.awaitFinalized(name)
+	}
+	e.wantFate(intact, inUS, inAP)
+	e.wantUntouched(host, onHost)
+	h.audit.wantNoDeletes(eu, us, ap, host)
+}
