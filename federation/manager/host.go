@@ -27,11 +27,11 @@ const preflightTimeout = 15 * time.Second
 type hostClients struct {
 	address string
 	// id is the UID of the host's kube-system, which preflight reads.
-	id       string
-	atoll    clientset.Interface
-	core     corev1client.CoreV1Interface
-	metadata metadata.Interface
-	leases   coordinationv1.LeasesGetter
+	id          string
+	atoll, bulk clientset.Interface
+	core        corev1client.CoreV1Interface
+	metadata    metadata.Interface
+	leases      coordinationv1.LeasesGetter
 }
 
 func loadHostConfig(o *options) (*rest.Config, error) {
@@ -64,11 +64,12 @@ func newHostClients(o *options) (*hostClients, error) {
 		return nil, fmt.Errorf("the host's kubeconfig: %w", err)
 	}
 	h := &hostClients{address: config.Host}
-	var errs [4]error
+	var errs [5]error
 	h.atoll, errs[0] = clientset.NewForConfigAndClient(config, httpClient)
 	h.core, errs[1] = corev1client.NewForConfigAndClient(config, httpClient)
 	h.leases, errs[2] = coordinationv1.NewForConfigAndClient(config, httpClient)
 	h.metadata, errs[3] = metadata.NewForConfigAndClient(config, httpClient)
+	h.bulk, errs[4] = clientset.NewForConfigAndClient(config, httpClient)
 	return h, errors.Join(errs[:]...)
 }
 

@@ -28,9 +28,11 @@ const (
 
 // Host is what a controller is given to work with.
 type Host struct {
-	Client   clientset.Interface
-	Core     corev1client.CoreV1Interface
-	Metadata metadata.Interface
+	Client clientset.Interface
+	// BulkClient has a rate limit of its own, for reads that come in floods and must delay no status.
+	BulkClient clientset.Interface
+	Core       corev1client.CoreV1Interface
+	Metadata   metadata.Interface
 	// ID is the UID of the host's kube-system namespace, by which it is known as a member.
 	ID string
 	// Namespace is the controller-manager's own namespace.
