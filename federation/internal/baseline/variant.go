@@ -57,7 +57,7 @@ func (b *Baseline) Objects(v Variant) ([]manifest.Object, error) {
 	objects := make([]manifest.Object, 0, len(current))
 	for i, m := range current {
 		if !b.items[i].isCopy {
-			objects = append(objects, m.Object)
+			objects = append(objects, m.SpelledOut())
 		}
 	}
 	return objects, nil

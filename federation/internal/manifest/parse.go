@@ -113,7 +113,6 @@ func (m *Manifest) fill(doc document) Faults {
 	}
 	u := unstructured.Unstructured{Object: doc}
 	dropAllocated(&u)
-	spellOutDenial(&u)
 	unstructured.RemoveNestedField(doc, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 	m.Namespace, m.Labels, m.Annotations = u.GetNamespace(), nilIfEmpty(u.GetLabels()), nilIfEmpty(u.GetAnnotations())
 

@@ -1,27 +1,38 @@
 package manifest
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
 	networkingv1 "k8s.io/api/networking/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// spellOutDenial gives a NetworkPolicy an empty list of rules for each direction that it governs and has no
-// rules for. To leave them out is the usual way to deny all, and what is left out is anybody's to set: a
-// rule that someone added would open the policy, and be no drift.
-func spellOutDenial(u *unstructured.Unstructured) {
-	spec, _ := u.Object["spec"].(map[string]any)
-	if spec == nil || u.GroupVersionKind().GroupKind() != networkPolicy {
-		return
+// SpelledOut returns a NetworkPolicy with what it means by leaving fields out, and any other object as it
+// is. To leave rules out is the usual way to deny all, and what is left out is anybody's to set: someone
+// could open the policy, and it would be no drift. Overrides must come first, since rules imply directions.
+func (o Object) SpelledOut() Object {
+	if o.GroupKind != networkPolicy {
+		return o
 	}
-	governed, _, _ := unstructured.NestedStringSlice(spec, "policyTypes") // a wrong type is reported elsewhere
-	for _, direction := range []networkingv1.PolicyType{networkingv1.PolicyTypeIngress, networkingv1.PolicyTypeEgress} {
-		rules := strings.ToLower(string(direction))
-		byDefault := len(governed) == 0 && direction == networkingv1.PolicyTypeIngress
-		if spec[rules] == nil && (byDefault || slices.Contains(governed, string(direction))) {
+	written, _ := o.Content["spec"].(map[string]any)
+	spec := map[string]any{"podSelector": map[string]any{}}
+	maps.Copy(spec, written)
+
+	const ingress, egress = string(networkingv1.PolicyTypeIngress), string(networkingv1.PolicyTypeEgress)
+	governed, _ := spec["policyTypes"].([]any)
+	if len(governed) == 0 {
+		governed = []any{ingress}
+		if rules, _ := spec["egress"].([]any); len(rules) > 0 {
+			governed = append(governed, egress)
+		}
+		spec["policyTypes"] = governed
+	}
+	for _, direction := range []string{ingress, egress} {
+		if rules := strings.ToLower(direction); spec[rules] == nil && slices.Contains(governed, any(direction)) {
 			spec[rules] = []any{}
 		}
 	}
+	o.Content = map[string]any{"spec": spec}
+	return o
 }

@@ -4,12 +4,14 @@ import "testing"
 
 func TestPolicyKeepsDenyingWhatItLeavesOut(t *testing.T) {
 	for written, want := range map[string]string{
-		"{podSelector: {}}":       "{podSelector: {}, ingress: []}",
-		"{policyTypes: [Egress]}": "{policyTypes: [Egress], egress: []}",
-		"{policyTypes: [Ingress, Egress], ingress: , egress: [{}]}": "{policyTypes: [Ingress, Egress], ingress: [], egress: [{}]}",
-		"{ingress: [{}]}": "{ingress: [{}]}",
+		"":                          "{podSelector: {}, policyTypes: [Ingress], ingress: []}",
+		"{policyTypes: [Egress]}":   "{podSelector: {}, policyTypes: [Egress], egress: []}",
+		"{ingress: , egress: [{}]}": "{podSelector: {}, policyTypes: [Ingress, Egress], ingress: [], egress: [{}]}",
+		"{podSelector: {matchLabels: {a: b}}, ingress: [{}], egress: []}": "{podSelector: {matchLabels: {a: b}}, policyTypes: [Ingress], ingress: [{}], egress: []}",
 	} {
-		m := mustParse(t, "apiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\nmetadata: {name: deny}\nspec: "+written)
-		check(t, written, fieldsOf(t, "spec: "+want), m.Content)
+		text := "apiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\nmetadata: {name: deny}\nspec: " + written
+		m := mustParse(t, text)
+		check(t, written, fieldsOf(t, "spec: "+want), m.SpelledOut().Content)
+		check(t, "the manifest afterwards", mustParse(t, text), m)
 	}
 }
