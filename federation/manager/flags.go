@@ -58,7 +58,7 @@ func (o *options) flags() *pflag.FlagSet {
 	f.StringVar(&o.delivery.Federation, "federation-name", "", "The name that marks objects in members. Unset: the UID of the host's kube-system. Set it if the host may be rebuilt.")
 	f.BoolVar(&o.delivery.Paused, "paused", false, "Write and delete nothing in any member. Probes and status go on.")
 
-	f.StringSliceVar(&o.namespaceKinds, "namespace-kinds", manifest.DefaultNamespaceKinds, "The kinds that a namespace's manifests may have, as Kind or Kind.group. Objects of a kind that is taken out stay in the members.")
+	f.StringSliceVar(&o.namespaceKinds, "namespace-kinds", manifest.DefaultNamespaceKinds, "The kinds that a namespace's manifests may have, as Kind or Kind.group. Atoll touches no others, copies aside.")
 	f.BoolVar(&o.shortway.All, "federate-all-namespaces", false, "Federate every namespace of the host but platforms' own and those labelled atoll.dev/federate=false.")
 	f.StringSliceVar((*[]string)(&o.namespaces.Ignored), "ignored-metadata-prefixes", manifest.DefaultIgnored, "Prefixes of the labels and annotations of host Namespaces, Secrets and ConfigMaps that members don't get.")
 	f.DurationVar(&o.namespaces.DeletionDelay, "deletion-delay", time.Minute, "How long a removal by deletionPolicy or deselectPolicy waits, and can be cancelled.")
@@ -109,7 +109,7 @@ func parseFlags(args []string) (*options, error) {
 // share hands the flags that several controllers need to each.
 func (o *options) share() error {
 	o.namespaces.CredentialNamespaces, o.shortway.CredentialNamespaces = o.cluster.CredentialNamespaces, o.cluster.CredentialNamespaces
-	o.shortway.Ignored = o.namespaces.Ignored
+	o.shortway.Ignored, o.shortway.Paused = o.namespaces.Ignored, o.delivery.Paused
 	kinds, err := manifest.ParseKinds(o.namespaceKinds)
 	if err != nil {
 		return fmt.Errorf("--namespace-kinds: %w", err)

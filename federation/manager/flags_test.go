@@ -67,7 +67,7 @@ func TestEachFlagSetsItsOption(t *testing.T) {
 			Kinds: kinds, Ignored: manifest.Ignored{"x/"}, CredentialNamespaces: []string{"a", "b", "c"},
 			DeletionDelay: 14 * time.Second, MaxPendingDeletions: 15,
 		},
-		shortway:    shortway.Options{All: true, Ignored: manifest.Ignored{"x/"}, CredentialNamespaces: []string{"a", "b", "c"}},
+		shortway:    shortway.Options{All: true, Paused: true, Ignored: manifest.Ignored{"x/"}, CredentialNamespaces: []string{"a", "b", "c"}},
 		election:    leader.Timings{LeaseDuration: 13 * time.Second, RenewDeadline: 12 * time.Second, RetryPeriod: 11 * time.Second},
 		httpAddress: "127.0.0.1:0", profiling: true, verbosity: 2, version: true, help: true,
 	}

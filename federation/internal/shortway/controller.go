@@ -32,6 +32,8 @@ const (
 type Options struct {
 	// All is --federate-all-namespaces.
 	All bool
+	// Paused is --paused.
+	Paused bool
 	// Ignored is --ignored-metadata-prefixes.
 	Ignored manifest.Ignored
 	// CredentialNamespaces are never federated by All.

@@ -58,7 +58,7 @@ func (p policy) decide(objects pair) (decision, error) {
 	switch {
 	case err != nil:
 		return decision{}, err
-	case !wanted && source != nil:
+	case !wanted && source != nil && !p.Paused && !source.Spec.Paused:
 		return decision{action: remove}, nil
 	case !wanted:
 		return decision{}, nil

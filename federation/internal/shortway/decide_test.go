@@ -57,15 +57,17 @@ func TestDecide(t *testing.T) {
 	}
 
 	for _, test := range []struct {
-		name      string
-		all       bool
-		namespace *corev1.Namespace
-		source    *v1alpha1.FederatedNamespace
-		want      decision
-		wantErr   string
+		name        string
+		all, paused bool
+		namespace   *corev1.Namespace
+		source      *v1alpha1.FederatedNamespace
+		want        decision
+		wantErr     string
 	}{
 		{name: "neither exists"},
 		{name: "no label", namespace: team(nil, nil)},
+		{name: "a paused source outlasts its label", namespace: team(nil, nil), source: owned(spec{Paused: true})},
+		{name: "so does any in a paused fleet", paused: true, namespace: team(nil, nil), source: owned(spec{})},
 		{
 			name: "a label asks for a source, without what stays on the host",
 			namespace: team(
@@ -109,7 +111,9 @@ func TestDecide(t *testing.T) {
 		{name: "bad profiles don't hold up removal", namespace: team(nil, keys{profiles: "A"}), source: owned(spec{}), want: decision{action: remove}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			got, err := testPolicy(test.all).decide(pair{test.namespace, test.source})
+			p := testPolicy(test.all)
+			p.Paused = test.paused
+			got, err := p.decide(pair{test.namespace, test.source})
 			if (err != nil) != (test.wantErr != "") || err != nil && !strings.Contains(err.Error(), test.wantErr) {
 				t.Errorf("got error %v, want %q", err, test.wantErr)
 			}
