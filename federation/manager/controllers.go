@@ -27,18 +27,19 @@ const patienceMargin = 5 * time.Second
 // runControllers is the leader's work. It returns once ctx has ended and no worker runs.
 func runControllers(ctx context.Context, o *options, clients *hostClients, m *monitoring) error {
 	m.enter(syncingCaches)
-	events := record.NewBroadcaster()
+	events := record.NewBroadcaster(record.WithCorrelatorOptions(record.CorrelatorOptions{SpamKeyFunc: spamKey}))
 	defer events.Shutdown()
 	events.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: clients.core.Events("")})
 	host := controller.Host{
-		Client:    clients.atoll,
-		Core:      clients.core,
-		Metadata:  clients.metadata,
-		ID:        clients.id,
-		Namespace: o.namespace,
-		Events:    events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: userAgent}),
-		Metrics:   m.registry,
-		Clock:     clock.RealClock{},
+		Client:     clients.atoll,
+		BulkClient: clients.bulk,
+		Core:       clients.core,
+		Metadata:   clients.metadata,
+		ID:         clients.id,
+		Namespace:  o.namespace,
+		Events:     events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: userAgent}),
+		Metrics:    m.registry,
+		Clock:      clock.RealClock{},
 	}
 
 	factory := informers.NewSharedInformerFactoryWithOptions(clients.atoll, 0, informers.WithTransform(dropManagedFields))
@@ -90,6 +91,11 @@ func awaitSync(ctx context.Context, synced <-chan struct{}, what string) bool {
 			glog.Warningf("The host has not listed its %s yet, so nothing is delivered; check that this credential may list and watch them", what)
 		}
 	}
+}
+
+// spamKey limits an object's events by reason, so that a run of deletes or adoptions crowds out no warning.
+func spamKey(event *corev1.Event) string {
+	return string(event.InvolvedObject.UID) + "/" + event.Reason
 }
 
 // dropManagedFields saves memory. An update without them leaves the stored ones alone.

@@ -105,6 +105,14 @@ func TestCopies(t *testing.T) {
 		})
 	}
 
+	e.run("a mistyped name leaves the copy that it was to replace", func(e *env) {
+		name := e.federated(spec{Copies: []v1alpha1.Copy{e.setOrigin(platform, "pull", token("one"))}}, 2)
+		a := e.audit()
+		e.patchSource(name, `{"spec":{"copies":[{"kind":"Secret","namespace":"`+platform+`","name":"pul"}]}}`)
+		e.awaitSource(name, "MissingReference", 0, 2, "Secret/pull", "stays until", platform+"/pul ")
+		a.wantNoWrites(eu, us)
+	})
+
 	e.run("what may not be copied holds up nothing else", func(e *env) {
 		core := host.Client.CoreV1()
 		e.succeeds(core.ServiceAccounts(platform).Create(e.ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "robot"}}, metav1.CreateOptions{}))

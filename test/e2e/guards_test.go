@@ -167,3 +167,35 @@ func TestUninstallRetainsEverything(t *testing.T) {
 	h.audit.wantNoDeletes(eu)
 	e.wantFate(intact, all[:]...)
 }
+
+func TestForcedUninstallIsNoDeletion(t *testing.T) {
+	const crd = "crd/federatednamespaces.federation.atoll.dev"
+	e := newEnv(t)
+	m := e.startAlone()
+	e.join(eu)
+	tenant := e.moveIn(eu, e.federated(e.furnished("Delete", "Retain"), 1))
+	created := e.awaitSource(tenant.name, "Synced", 1, 1).CreationTimestamp
+	e.eventually("the next second, as the host counts time", func() error {
+		return unless(metav1.Now().Unix() > created.Unix(), "it has not begun")
+	})
+	m.Kill()
+
+	a := e.audit()
+	e.succeeds(e.kubectl(host, "", "delete", "--wait=false", crd))
+	e.eventually("the CRD to take the source", func() error {
+		source, err := sources.Get(e.ctx, tenant.name, metav1.GetOptions{})
+		return unless(err == nil && source.DeletionTimestamp != nil, "it has not: %v", err)
+	})
+	e.succeeds(e.kubectl(host, "", "patch", crd, "--type=merge", "-p", `{"metadata":{"finalizers":[]}}`))
+	e.eventually("the resource to go", func() error {
+		_, err := sources.List(e.ctx, metav1.ListOptions{})
+		return unless(apierrors.IsNotFound(err), "listing gave %v", err)
+	})
+	e.check(fleet.InstallCRDs(e.ctx))
+	e.succeeds(sources.Get(e.ctx, tenant.name, metav1.GetOptions{}))
+
+	e.startAlone("--deletion-delay=0s")
+	e.awaitFinalized(tenant.name)
+	a.wantNoDeletes(eu)
+	e.wantFate(intact, tenant)
+}

@@ -40,22 +40,40 @@ func (d *Definition) Start(ctx context.Context) {
 	go d.informer.RunWithContext(ctx)
 }
 
-// Synced is closed once Going can be asked.
+// Synced is closed once Took can be asked.
 func (d *Definition) Synced() <-chan struct{} {
 	return d.informer.HasSyncedChecker().Done()
 }
 
-// Going reports whether the CRD was last seen being deleted, or gone.
-func (d *Definition) Going() bool {
-	obj, exists, _ := d.informer.GetStore().GetByKey(d.name) // never fails
-	return !exists || obj.(metav1.Object).GetDeletionTimestamp() != nil
+// Took reports whether an object is being deleted along with its CRD, as that was last seen.
+func (d *Definition) Took(object metav1.Object) bool {
+	obj, _, _ := d.informer.GetStore().GetByKey(d.name) // never fails
+	crd, _ := obj.(*metav1.PartialObjectMetadata)
+	return took(crd, object)
 }
 
-// GoingNow is Going by a live read.
-func (d *Definition) GoingNow(ctx context.Context) (bool, error) {
+// TookNow is Took by a live read. Call it after reading the object: a CRD that took it is still going then.
+func (d *Definition) TookNow(ctx context.Context, object metav1.Object) (bool, error) {
+	if object.GetDeletionTimestamp() == nil {
+		return false, nil
+	}
 	crd, err := d.client.Resource(definitions).Get(ctx, d.name, metav1.GetOptions{})
 	if err != nil {
 		return false, fmt.Errorf("reading the CRD %s: %w", d.name, err)
 	}
-	return crd.DeletionTimestamp != nil, nil
+	return took(crd, object), nil
+}
+
+// took takes nil for a CRD that is gone. One that is forced out, by taking its finalizer off, leaves its
+// half-deleted objects in etcd, and they turn up under the next CRD of its name.
+func took(crd *metav1.PartialObjectMetadata, object metav1.Object) bool {
+	deleted := object.GetDeletionTimestamp()
+	switch {
+	case deleted == nil:
+		return false
+	case crd == nil, crd.DeletionTimestamp != nil:
+		return true
+	}
+	installed := crd.CreationTimestamp.Time
+	return object.GetCreationTimestamp().Time.Before(installed) && !deleted.After(installed)
 }

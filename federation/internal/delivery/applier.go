@@ -84,6 +84,9 @@ func (a *applier) remote(resource servedKind, ref manifest.Ref) remote {
 // except that a Namespace that is not the owner's blocks all that is inside it.
 func (a *applier) applyAll(ctx context.Context) {
 	var incomplete []schema.GroupKind
+	for _, ref := range a.bundle.Lacking {
+		incomplete = append(incomplete, ref.GroupKind)
+	}
 	for i := range a.bundle.objects {
 		object := &a.bundle.objects[i]
 		d, err := a.applyObject(ctx, object)
@@ -97,7 +100,7 @@ func (a *applier) applyAll(ctx context.Context) {
 		case d.ours:
 		case object.GroupKind == manifest.Namespace:
 			return
-		case err != nil, d.reason == v1alpha1.ReasonTerminating:
+		case err != nil, d.reason == v1alpha1.ReasonTerminating, d.reason == v1alpha1.ReasonApplyFailed:
 			incomplete = append(incomplete, object.GroupKind)
 		}
 	}
@@ -153,8 +156,12 @@ func (a *applier) act(ctx context.Context, target remote, object *markedObject, 
 	}
 
 	now, err := target.write(ctx, object, d.action, live)
-	if changesRoleRef(object.Ref, err) && decideUnwished(a.bundle.Owner, object.Ref, live) == remove {
-		d.action = create
+	switch {
+	case !changesRoleRef(object.Ref, err):
+	case d.action == adopt:
+		return blocked(v1alpha1.ReasonApplyFailed, "it has another roleRef, which can't be changed, and Atoll deletes nothing to adopt it; delete it in the member"), nil
+	case d.action == update:
+		d.action, d.ours = create, false
 		now, err = a.recreate(ctx, target, object, live)
 	}
 	if err != nil {
@@ -174,7 +181,7 @@ func (a *applier) act(ctx context.Context, target remote, object *markedObject, 
 var noun = map[action]string{create: "creation", update: "update", adopt: "adoption"}
 
 // changesRoleRef reports whether err refuses the one immutable change that is made by recreating: a
-// RoleBinding holds nothing that its manifest doesn't.
+// RoleBinding holds nothing that its manifest doesn't, and with the wrong role it grants what it should not.
 func changesRoleRef(ref manifest.Ref, err error) bool {
 	return ref.GroupKind == manifest.RoleBinding && apierrors.IsInvalid(err) && slices.Contains(faultyFields(err), "roleRef")
 }

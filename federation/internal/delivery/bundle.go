@@ -5,8 +5,9 @@
 //   - it writes only by server-side apply, and only an object that is absent, its source's, or being
 //     adopted;
 //   - it deletes only for a bundle, never for the lack of one: a bundle that is dropped is only forgotten;
-//   - it deletes only what that bundle's source UID last applied, once the source's controller has
-//     confirmed the bundle against the host, and only the version of the object that it decided on;
+//   - it deletes only what that bundle's source UID last applied, or a RoleBinding that it is replacing;
+//     only once the source's controller has confirmed the bundle against the host; and only the version of
+//     the object that it decided on;
 //   - an object that is as wished costs no request, after a restart too;
 //   - lanes share no queue, worker, watch or backoff.
 package delivery
@@ -67,6 +68,9 @@ type Header struct {
 	Basis string
 	// Spared objects are neither written nor deleted. A spared Namespace counts as the owner's.
 	Spared []manifest.Ref
+	// Lacking objects are wished, but can't be had. They are spared, and keep others of their kind from being
+	// pruned, as an object does that the member refuses.
+	Lacking []manifest.Ref
 	// Removal is unset in a bundle that wishes objects.
 	Removal Scope
 }
@@ -135,7 +139,8 @@ func NewRemoval(h Header) *Bundle {
 
 // equal reports whether two bundles wish the same, on whatever basis.
 func (b *Bundle) equal(other *Bundle) bool {
-	return b == other || b.Owner == other.Owner && b.Removal == other.Removal && slices.Equal(b.Spared, other.Spared) &&
+	return b == other || b.Owner == other.Owner && b.Removal == other.Removal &&
+		slices.Equal(b.Spared, other.Spared) && slices.Equal(b.Lacking, other.Lacking) &&
 		slices.EqualFunc(b.objects, other.objects, func(x, y markedObject) bool {
 			return x.Ref == y.Ref && x.Version == y.Version && x.metadataDigest == y.metadataDigest
 		})
@@ -144,7 +149,7 @@ func (b *Bundle) equal(other *Bundle) bool {
 // keeps reports whether the bundle wishes or spares an object.
 func (b *Bundle) keeps(ref manifest.Ref) bool {
 	_, wished := slices.BinarySearchFunc(b.objects, ref, func(o markedObject, ref manifest.Ref) int { return o.Compare(ref) })
-	return wished || slices.Contains(b.Spared, ref)
+	return wished || slices.Contains(b.Spared, ref) || slices.Contains(b.Lacking, ref)
 }
 
 // nameOf returns where an object of the owner's is.

@@ -70,8 +70,8 @@ func decide(owner Owner, wished *markedObject, live *observed) decision {
 	return blocked(v1alpha1.ReasonConflict, "it already exists and is not Atoll's; set conflictPolicy: Adopt to take it over")
 }
 
-// decideUnwished is the rule for an object that its source no longer wishes. Every delete passes through
-// it. Where decide forgives a missing mark, this needs them all.
+// decideUnwished is the rule for an object that its source no longer wishes. Where decide forgives a missing
+// mark, this needs them all.
 func decideUnwished(owner Owner, ref manifest.Ref, live *observed) action {
 	switch {
 	case live == nil, live.terminating:

@@ -261,6 +261,13 @@ func TestRenamedObjectStaysUntilItsSuccessorIsThere(t *testing.T) {
 		r.await()
 		r.awaitGone(old)
 	})
+	t.Run("lacking on the host", func(t *testing.T) {
+		r := newRig(t)
+		r.sync(old)
+		r.Lacking = []manifest.Ref{successor.Ref}
+		r.deliver(r.bundle(), "ConfigMap/old ApplyFailed")
+		r.wantDeletes()
+	})
 	t.Run("terminating", func(t *testing.T) {
 		r := newRig(t)
 		r.sync(old)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
@@ -22,6 +23,26 @@ func TestChangedRoleRefIsRecreatedAfterADryRun(t *testing.T) {
 	r.awaitField(binding(""), "edit", "roleRef", "name")
 }
 
+func TestRecreatedSourceChangesTheRoleRef(t *testing.T) {
+	r := newRig(t)
+	r.sync(binding("edit"))
+	r.SourceUID = "source-2"
+	r.deliver(r.bundle(binding("view")))
+	r.awaitField(binding(""), "view", "roleRef", "name")
+}
+
+func TestAdoptingDeletesNoRoleBinding(t *testing.T) {
+	r := newRig(t)
+	r.sync()
+	_, err := server.Client.RbacV1().RoleBindings(r.Namespace).Create(t.Context(), &rbacv1.RoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: "it"}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "edit"},
+	}, metav1.CreateOptions{})
+	check(t, err)
+	r.Adopt = true
+	r.deliver(r.bundle(binding("view")), "RoleBinding/it ApplyFailed")
+	r.wantDeletes()
+}
+
 func TestRoleBindingsThatAreNotRecreated(t *testing.T) {
 	for _, c := range []struct {
 		name, role, reason string
@@ -29,7 +50,6 @@ func TestRoleBindingsThatAreNotRecreated(t *testing.T) {
 	}{
 		{"the new one is invalid", "not/a/name", "ApplyFailed", func(*rig) {}},
 		{"the new one is forbidden", "edit", "ApplyFailed", func(r *rig) { r.wire.fail(http.StatusForbidden, "dry-run rolebindings") }},
-		{"an earlier source of this name applied it", "edit", "ApplyFailed", func(r *rig) { r.SourceUID = "source-2" }},
 		{"the host doesn't confirm", "edit", "Progressing", func(r *rig) { r.host.onConfirm(func() error { return errors.New("outdated") }) }},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -9,16 +9,12 @@ import (
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/clock"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
-
-// censusTimeout is how long pruning waits for the census. What it finds later is pruned then.
-const censusTimeout = 3 * time.Second
 
 // watchBackoff paces the attempts to list or watch a kind.
 var watchBackoff = wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.5, Cap: 10 * time.Second, Steps: math.MaxInt}
@@ -97,46 +93,4 @@ func (ws *watches) all(ctx context.Context) []*kindWatch {
 	return slices.SortedFunc(maps.Values(ws.byKind), func(x, y *kindWatch) int {
 		return cmp.Or(cmp.Compare(x.kind.Kind, y.kind.Kind), cmp.Compare(x.kind.Group, y.kind.Group), cmp.Compare(x.kind.Version, y.kind.Version))
 	})
-}
-
-// takeCensus asks the member, once a session, which of the allowed kinds it holds marked objects of. That
-// is how a kind that was dropped from every bundle is still pruned, with no record of it kept anywhere.
-func (ws *watches) takeCensus() {
-	finish := sync.OnceFunc(func() { close(ws.counted) })
-	var unanswered sync.WaitGroup
-	for _, kind := range ws.Kinds {
-		unanswered.Add(1)
-		ws.start(func(ctx context.Context) {
-			answered := sync.OnceFunc(unanswered.Done)
-			defer answered()
-			_ = watchBackoff.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) { // fails only with ctx
-				defer answered()
-				err := ws.watchIfHeld(ctx, kind)
-				return err == nil || isRefusal(err), nil
-			})
-		})
-	}
-	ws.start(func(context.Context) {
-		defer ws.clock.AfterFunc(censusTimeout, finish).Stop()
-		unanswered.Wait()
-		finish()
-	})
-}
-
-func (ws *watches) watchIfHeld(ctx context.Context, kind schema.GroupKind) error {
-	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
-	defer cancel()
-	served, err := discoverAnyVersion(ctx, ws.member, kind)
-	if err != nil {
-		return err
-	}
-	list, err := ws.member.Client().Resource(served.GroupVersionResource).List(ctx, metav1.ListOptions{LabelSelector: ws.selector(), Limit: 1})
-	if err != nil || len(list.Items) == 0 && list.Continue == "" {
-		return err
-	}
-	_, err = ws.of(served.kind).await(ctx)
-	if err == nil && isClosed(ws.counted) {
-		ws.recheck()
-	}
-	return err
 }

@@ -13,16 +13,28 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 	"github.com/atoll-federation/atoll/federation/internal/removal"
+	"github.com/atoll-federation/atoll/util/freshread"
 )
 
 var errOutdated = errors.New("its cause has changed")
+
+// liveReads are shared, since one object that is dropped from a profile has every lane confirm every source.
+type liveReads struct {
+	clusters freshread.Group[*v1alpha1.Cluster]
+	sources  freshread.Group[*v1alpha1.FederatedNamespace]
+	profiles freshread.Group[*v1alpha1.NamespaceProfile]
+}
+
+func readLive[T any](ctx context.Context, reads *freshread.Group[T], get func(context.Context, string, metav1.GetOptions) (T, error), name string) (T, error) {
+	return reads.Get(ctx, name, func(ctx context.Context) (T, error) { return get(ctx, name, metav1.GetOptions{}) })
+}
 
 // Confirm implements delivery.Listener. It trusts no cache for what makes up the cause: the source and the
 // member's Cluster, with the profiles for pruning or the CRD for a removal. Any of them may be the one that
 // a person has just put right.
 func (c *Controller) Confirm(ctx context.Context, bundle *delivery.Bundle, t delivery.Target) error {
-	api := c.host.Client.FederationV1alpha1()
-	cluster, err := api.Clusters().Get(ctx, t.Name, metav1.GetOptions{})
+	api := c.host.BulkClient.FederationV1alpha1()
+	cluster, err := readLive(ctx, &c.live.clusters, api.Clusters().Get, t.Name)
 	if err != nil {
 		return err
 	}
@@ -31,7 +43,7 @@ func (c *Controller) Confirm(ctx context.Context, bundle *delivery.Bundle, t del
 	}
 	t.Labels, t.Region = cluster.Labels, cluster.Status.Region
 
-	source, err := api.FederatedNamespaces().Get(ctx, bundle.Source.Key(), metav1.GetOptions{})
+	source, err := readLive(ctx, &c.live.sources, api.FederatedNamespaces().Get, bundle.Source.Key())
 	if err != nil {
 		return err
 	}
@@ -45,7 +57,7 @@ func (c *Controller) Confirm(ctx context.Context, bundle *delivery.Bundle, t del
 func (c *Controller) confirmPruning(ctx context.Context, bundle *delivery.Bundle, source *v1alpha1.FederatedNamespace, t delivery.Target) error {
 	profiles := make([]profile, len(source.Spec.Profiles))
 	for i, name := range source.Spec.Profiles {
-		live, err := c.host.Client.FederationV1alpha1().NamespaceProfiles().Get(ctx, name, metav1.GetOptions{})
+		live, err := readLive(ctx, &c.live.profiles, c.host.BulkClient.FederationV1alpha1().NamespaceProfiles().Get, name)
 		if err != nil {
 			return err
 		}
@@ -59,8 +71,7 @@ func (c *Controller) confirmPruning(ctx context.Context, bundle *delivery.Bundle
 
 // confirmRemoval decides again, on the stored ledger.
 func (c *Controller) confirmRemoval(ctx context.Context, bundle *delivery.Bundle, source *v1alpha1.FederatedNamespace, t delivery.Target) error {
-	// Read after the source: a CRD that took the source with it is still going by then.
-	uninstalling, err := c.definition.GoingNow(ctx)
+	goesWithCRD, err := c.definition.TookNow(ctx, source)
 	if err != nil {
 		return err
 	}
@@ -71,7 +82,7 @@ func (c *Controller) confirmRemoval(ctx context.Context, bundle *delivery.Bundle
 	stored := source.Status.Ledger
 	// The brake has no say over a removal that is released already.
 	brake := removal.Brake{Crowded: func() bool { return true }}
-	decision := removal.Decide(stored, situation(source, members(targets), uninstalling), brake, c.host.Clock.Now())
+	decision := removal.Decide(stored, situation(source, members(targets), goesWithCRD), brake, c.host.Clock.Now())
 	if basisOf(source, nil) != bundle.Basis || !decision.IsDue(t.Name, stored) || c.newRemoval(source, decision.Of(t.Name), t).Removal != bundle.Removal {
 		return errOutdated
 	}

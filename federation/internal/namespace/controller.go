@@ -46,6 +46,7 @@ type Controller struct {
 	origins    *origins.Cache
 	definition *controller.Definition
 	queue      controller.Queue
+	live       liveReads
 
 	mu      sync.Mutex
 	records map[string]*record

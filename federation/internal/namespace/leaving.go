@@ -42,7 +42,7 @@ func (l leaving) problems(source string, ledger v1alpha1.Ledger, delay time.Dura
 	case l.removal.Since != nil:
 		return say(v1alpha1.ReasonDeletionPending, "will be deleted at %s", l.removal.Since.Add(delay).UTC().Format(time.RFC3339))
 	case state == v1alpha1.RemovalPending:
-		return say(v1alpha1.ReasonDeletionPending, "will be deleted %s after nothing is paused or invalid and the placement is certain", delay)
+		return say(v1alpha1.ReasonDeletionPending, "will be deleted after nothing is paused or invalid, the placement is certain, and the delay has passed anew")
 	case l.readyReason != v1alpha1.ReasonHealthy && !l.result.Settled:
 		return say(v1alpha1.ReasonClusterNotReady, "will be deleted once the member is Ready (it is %s), unless it is unjoined", l.readyReason)
 	case len(l.result.Problems) == 0:

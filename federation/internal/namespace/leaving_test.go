@@ -30,7 +30,7 @@ func TestStatusExplainsARemoval(t *testing.T) {
 		reason, mentions string
 	}{
 		"a delay that runs":        {"Pending", &metav1.Time{Time: epoch}, up("b", pending), "DeletionPending", "at 2030-01-01T00:01:00Z; to cancel, select it again"},
-		"a delay that is stopped":  {"Pending", nil, up("b", pending), "DeletionPending", "1m0s after nothing is paused"},
+		"a delay that is stopped":  {"Pending", nil, up("b", pending), "DeletionPending", "after nothing is paused"},
 		"a crowd":                  {"Held", nil, up("b", pending), "DeletionHeld", "--max-pending-deletions sources waited at once; to approve, run " + approve},
 		"a claim":                  {"HeldForClaims", nil, up("b", pending), "DeletionHeld", "PersistentVolumeClaim; to approve, run " + approve},
 		"under way":                {"Released", nil, up("b", pending), "Progressing", "is being deleted"},

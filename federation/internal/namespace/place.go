@@ -55,7 +55,9 @@ func (c *Controller) choose(o *overview, w *wish, targets []delivery.Target) []*
 		if verdict := w.rule.Judge(candidates[i]); verdict != placement.Placed {
 			o.passedOver[verdict]++
 		} else if bundle, err := w.bundleFor(candidates[i], c.isHost(t)); err == nil { // else the source has a fault
-			bundles[i], o.placed = bundle, append(o.placed, standingOf(t))
+			s := standingOf(t)
+			s.overrides = w.baseline.Variant(candidates[i])
+			bundles[i], o.placed = bundle, append(o.placed, s)
 		}
 	}
 	o.unregistered, o.idleOverrides = w.rule.Unregistered(candidates), w.baseline.Idle(candidates)

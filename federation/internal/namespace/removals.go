@@ -22,7 +22,7 @@ import (
 
 // decideRemovals moves the record's ledger on.
 func (c *Controller) decideRemovals(r *record, source *v1alpha1.FederatedNamespace, faulty bool, targets []delivery.Target, now time.Time) removal.Decision {
-	s := situation(source, nil, c.definition.Going())
+	s := situation(source, nil, c.definition.Took(source))
 	if s.Faulty = faulty; s.MayRemove() {
 		s.Members = members(targets)
 		for i, t := range targets {
@@ -38,8 +38,8 @@ func (c *Controller) decideRemovals(r *record, source *v1alpha1.FederatedNamespa
 	return decision
 }
 
-func situation(source *v1alpha1.FederatedNamespace, members []removal.Member, uninstalling bool) removal.Situation {
-	s := removal.Situation{Source: source, Members: members, Incidental: shortway.Owns(source) || uninstalling && source.DeletionTimestamp != nil}
+func situation(source *v1alpha1.FederatedNamespace, members []removal.Member, goesWithCRD bool) removal.Situation {
+	s := removal.Situation{Source: source, Members: members, Incidental: shortway.Owns(source) || goesWithCRD}
 	if s.MayRemove() {
 		s.Rule, _ = ruleOf(source) // render reports the error
 	}
@@ -75,7 +75,7 @@ func (c *Controller) crowded(name string, targets []delivery.Target) bool {
 		if waiting > c.options.MaxPendingDeletions {
 			break
 		}
-		if source, err := c.lister.Get(other); err == nil && other != name && removal.Waits(situation(source, fleet, c.definition.Going())) {
+		if source, err := c.lister.Get(other); err == nil && other != name && removal.Waits(situation(source, fleet, c.definition.Took(source))) {
 			waiting++
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/baseline"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 	"github.com/atoll-federation/atoll/federation/internal/text"
@@ -36,7 +37,9 @@ type standing struct {
 	member, clusterID string
 	// readyReason is the reason of the member's Ready condition.
 	readyReason string
-	result      delivery.Result
+	// overrides says which of them hold in the member.
+	overrides baseline.Variant
+	result    delivery.Result
 }
 
 // awaited reports whether the member's answer is still to be expected.
@@ -91,7 +94,7 @@ func (o overview) digest() string {
 	hash := sha256.New()
 	fmt.Fprint(hash, o.references)
 	for _, s := range o.placed {
-		fmt.Fprintln(hash, s.member, s.clusterID)
+		fmt.Fprintln(hash, s.member, s.clusterID+string(s.overrides))
 	}
 	return hex.EncodeToString(hash.Sum(nil)[:8])
 }

@@ -178,6 +178,7 @@ func TestDigestFollowsOnlyWhoGetsWhat(t *testing.T) {
 		"another member":               {placed(up("b", inSync)), false},
 		"one more member":              {placed(up("a", inSync), up("b", inSync)), false},
 		"another version of a profile": {overview{placed: []standing{up("a", inSync)}, references: "uid/2"}, false},
+		"other overrides":              {placed(standing{member: "a", clusterID: "id-a", overrides: "1"}), false},
 		"a rebuilt member":             {placed(standing{member: "a", clusterID: "new"}), false},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -176,7 +176,7 @@ func (w *wish) bundleFor(member placement.Candidate, isHost bool) (*delivery.Bun
 	return r.bundle, r.err
 }
 
-// newBundle spares a copy that can't be made, and on the host whatever is itself the origin.
+// newBundle spares, on the host, whatever is itself the origin.
 func (w *wish) newBundle(v variant) (*delivery.Bundle, error) {
 	objects, err := w.baseline.Objects(v.overrides)
 	if err != nil {
@@ -187,9 +187,12 @@ func (w *wish) newBundle(v variant) (*delivery.Bundle, error) {
 		header.Spared, objects = append(header.Spared, objects[0].Ref), objects[1:]
 	}
 	for i, c := range w.baseline.Copies() {
-		if origin := w.origins[i]; origin == nil || origin.Refusal != nil || v.isHost && c.Namespace == header.Namespace {
+		switch origin := w.origins[i]; {
+		case origin == nil || origin.Refusal != nil:
+			header.Lacking = append(header.Lacking, c.Ref)
+		case v.isHost && c.Namespace == header.Namespace:
 			header.Spared = append(header.Spared, c.Ref)
-		} else {
+		default:
 			objects = append(objects, origin.Copy)
 		}
 	}

@@ -89,9 +89,9 @@ func TestBundleSparesOriginsAndMissingCopies(t *testing.T) {
 		objects       []manifest.Object
 		spared        []manifest.Ref
 	}{
-		"another member":                {true, false, []manifest.Object{namespace, far, near}, []manifest.Ref{secret("gone"), secret("token")}},
-		"the host":                      {false, true, []manifest.Object{namespace, far}, []manifest.Ref{secret("gone"), secret("near"), secret("token")}},
-		"the host, for a labelled name": {true, true, []manifest.Object{far}, []manifest.Ref{namespace.Ref, secret("gone"), secret("near"), secret("token")}},
+		"another member":                {true, false, []manifest.Object{namespace, far, near}, nil},
+		"the host":                      {false, true, []manifest.Object{namespace, far}, []manifest.Ref{secret("near")}},
+		"the host, for a labelled name": {true, true, []manifest.Object{far}, []manifest.Ref{namespace.Ref, secret("near")}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			source := newSource(spec{Labels: entries{"team": "a"}, ConflictPolicy: "Adopt", Copies: []v1alpha1.Copy{
@@ -107,7 +107,8 @@ func TestBundleSparesOriginsAndMissingCopies(t *testing.T) {
 			check(t, "error", nil, err)
 
 			owner := delivery.Owner{Federation: "fed", Source: "FederatedNamespace/team-a", SourceUID: "uid-1", Namespace: "team-a", Adopt: true}
-			want, err := delivery.NewBundle(delivery.Header{Owner: owner, Basis: got.Basis, Spared: test.spared}, test.objects...)
+			header := delivery.Header{Owner: owner, Basis: got.Basis, Spared: test.spared, Lacking: []manifest.Ref{secret("gone"), secret("token")}}
+			want, err := delivery.NewBundle(header, test.objects...)
 			check(t, "error", nil, err)
 			check(t, "bundle", want, got)
 			check(t, "fault", &fault{"Invalid", "spec.copies[1]: the host has no Secret platform/gone with the label atoll.dev/copy=true, " +
