@@ -134,11 +134,11 @@ func TestComposeRefuses(t *testing.T) {
 
 		"a missing target": {
 			[]string{"overrides: [{" + nowhere + ", target: {kind: ConfigMap, name: b}, patch: {}}]", one},
-			"nsprofile p0: spec.overrides[0] (ConfigMap/b): no manifest has the target's kind ConfigMap and name",
+			`nsprofile p0: spec.overrides[0] (ConfigMap/b): no manifest has the kind "ConfigMap" and the name "b"`,
 		},
 		"a target of another group": {
 			[]string{one + "overrides: [{target: {kind: ConfigMap.example.com, name: a0}, patch: {}}]"},
-			"spec.overrides[0] (ConfigMap/a0): no manifest has the target's kind ConfigMap.example.com and name",
+			`spec.overrides[0] (ConfigMap/a0): no manifest has the kind "ConfigMap.example.com" and the name "a0"`,
 		},
 		"another namespace as the target": {
 			[]string{"overrides: [{target: {kind: Namespace, name: b}, patch: {}}]"},

@@ -69,7 +69,7 @@ func (b *Baseline) findTarget(o *override) (int, error) {
 	case len(matches) == 0 && want.GroupKind == manifest.Namespace:
 		return 0, errors.New("the target is another namespace; leave it out to change this one")
 	case len(matches) == 0:
-		return 0, fmt.Errorf("no manifest has the target's kind %s and name", o.target.Kind)
+		return 0, fmt.Errorf("no manifest has the kind %q and the name %q", o.target.Kind, o.target.Name)
 	case len(matches) > 1:
 		return 0, fmt.Errorf("the target is ambiguous; write its kind as one of %q", matches)
 	case b.items[index].isCopy:

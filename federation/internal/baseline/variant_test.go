@@ -89,8 +89,8 @@ func TestVariantIsFreeWithoutOverrides(t *testing.T) {
 
 func TestIdle(t *testing.T) {
 	b := mustCompose(t,
-		`overrides: [{placement: {regions: [us]}, patch: {}}]`,
-		`overrides: [{patch: {}}, {placement: {clusterNames: [eu-1]}, patch: {}}]`)
+		`overrides: [{placement: {regions: [us]}, patch: {metadata: {labels: {a: b}}}}]`,
+		`overrides: [{patch: {metadata: {labels: {a: b}}}}, {placement: {clusterNames: [eu-1]}, patch: {metadata: {labels: {a: b}}}}]`)
 	for name, test := range map[string]struct {
 		members []placement.Candidate
 		want    []string

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -57,6 +58,17 @@ func findNulls(value any, path *field.Path) (errs field.ErrorList) {
 	return errs
 }
 
+// isHollow reports whether value is an object with nothing in it but such objects.
+func isHollow(value any) bool {
+	object, isObject := value.(map[string]any)
+	for _, child := range object {
+		if !isHollow(child) {
+			return false
+		}
+	}
+	return isObject
+}
+
 // Apply returns what the change makes of o, which is in the given namespace or is that Namespace. The
 // result has o's type and name, passes the checks of a manifest, and shares nothing with o or the change.
 func (c Change) Apply(o *Object, namespace string) (Manifest, error) {
@@ -65,6 +77,9 @@ func (c Change) Apply(o *Object, namespace string) (Manifest, error) {
 		var err error
 		if doc, err = merge(doc, c.patch, o.GroupVersionKind()); err != nil {
 			return Manifest{}, err
+		}
+		if len(c.remove) == 0 && isHollow(c.patch) && reflect.DeepEqual(doc, documentOf(o)) {
+			return Manifest{}, errors.New("the patch sets nothing; if it held a null, kubectl apply has dropped that: use remove")
 		}
 	}
 	for i, p := range c.remove {

@@ -199,3 +199,17 @@ func TestApplyRefuses(t *testing.T) {
 		})
 	}
 }
+
+func TestPatchWhoseNullWasDroppedIsRefused(t *testing.T) {
+	m := mustParse(t, "apiVersion: v1\nkind: ResourceQuota\nmetadata: {name: default}\nspec: {hard: {pods: 5}}")
+	apply := func(patch string) error {
+		change, err := ParseChange(&v1alpha1.Override{Patch: &runtime.RawExtension{Raw: []byte(patch)}})
+		if err == nil {
+			_, err = change.Apply(&m.Object, "team-a")
+		}
+		return err
+	}
+	checkError(t, "the patch sets nothing; if it held a null, kubectl apply has dropped that: use remove", func() error { return apply(`{"spec":{"hard":{}}}`) })
+	check(t, "a patch that adds an empty object", nil, apply(`{"spec":{"scopeSelector":{}}}`))
+	check(t, "a patch that repeats a value", nil, apply(`{"spec":{"hard":{"pods":5}}}`))
+}
