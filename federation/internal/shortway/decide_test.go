@@ -85,7 +85,7 @@ func TestDecide(t *testing.T) {
 		},
 
 		{name: "the label is gone", namespace: team(nil, nil), source: owned(spec{}), want: decision{action: remove}},
-		{name: "the label is not true", namespace: team(keys{federate: "yes"}, nil), source: owned(spec{}), want: decision{action: remove}},
+		{name: "the label is mistyped", namespace: team(keys{federate: "True"}, nil), source: owned(spec{}), wantErr: `label atoll.dev/federate is "True"; set it to "true" or "false", or remove it`},
 		{name: "the Namespace is gone", source: owned(spec{}), want: decision{action: remove}},
 		{name: "a terminating Namespace gets no source", namespace: team(yes, nil, deleted)},
 		{name: "a terminating Namespace loses its source", namespace: team(yes, nil, deleted), source: owned(spec{}), want: decision{action: remove}},

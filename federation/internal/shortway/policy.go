@@ -54,11 +54,11 @@ func (p policy) wants(namespace *corev1.Namespace, hasSource bool) (bool, error)
 		return false, fmt.Errorf("the namespaces default, kube-*, atoll-member-* and the controller's own can't be federated; remove the label %s", v1alpha1.LabelFederate)
 	case value == "true":
 		return true, nil
-	case value == "false" || !p.All:
+	case value == "false":
 		return false, nil
 	case labelled:
 		return false, fmt.Errorf(`label %s is %q; set it to "true" or "false", or remove it`, v1alpha1.LabelFederate, value)
-	case isReserved || platforms.match(name) || slices.Contains(p.CredentialNamespaces, name):
+	case !p.All || isReserved || platforms.match(name) || slices.Contains(p.CredentialNamespaces, name):
 		return false, nil
 	}
 	// What Atoll delivered to a host that is a member must not come back as a source once its own is deleted.

@@ -11,11 +11,12 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/controller"
 )
 
-// watchNamespaces returns an informer, not yet started, of the Namespaces that may be wanted.
+// watchNamespaces returns an informer, not yet started, of the Namespaces that may be wanted, or whose
+// label is mistyped.
 func watchNamespaces(core corev1client.CoreV1Interface, options Options, queue controller.Queue) (cache.SharedIndexInformer, error) {
 	source := cache.NewFilteredListWatchFromClient(core.RESTClient(), "namespaces", metav1.NamespaceAll, func(list *metav1.ListOptions) {
 		if !options.All {
-			list.LabelSelector = v1alpha1.LabelFederate + "=true"
+			list.LabelSelector = v1alpha1.LabelFederate
 		}
 	})
 	informer := cache.NewTypedSharedIndexInformer[*corev1.Namespace](cache.NewSharedIndexInformer(source, &corev1.Namespace{}, 0, nil))
