@@ -25,7 +25,7 @@ func TestDefaultAccountIsAdoptedAndReleased(t *testing.T) {
 			if diff := cmp.Diff(pristine, released); diff != "" {
 				t.Errorf("the account (-pristine +released):\n%s", diff)
 			}
-			wantStrings(t, "events", r.host.heard(), "adopted ServiceAccount/default")
+			wantStrings(t, "events", r.host.heard())
 		})
 	}
 }

@@ -36,6 +36,8 @@ type change struct {
 	action action
 	// others names the object's other field managers.
 	others string
+	// routine marks the adoption of a pristine default account, which takes nothing from anybody.
+	routine bool
 }
 
 // report is what an attempt did and found. A problem that may pass by itself has the reason Progressing.
@@ -121,8 +123,8 @@ func (a *applier) applyObject(ctx context.Context, object *markedObject) (decisi
 	cached := watch.store.get(target.name)
 	var refused decision
 	var refusal error
-	// Under a pause no write would show that an unknown object exists.
-	if cached != nil || a.first && !a.isPaused() {
+	// Under a pause no write would show that an unknown object exists, and the default account usually does.
+	if cached != nil || a.first && !a.isPaused() && object.Ref != defaultAccount {
 		if refused, refusal = a.act(ctx, target, object, cached, &watch.store); !mayBeMistaken(refusal) {
 			return refused, refusal
 		}
@@ -168,7 +170,7 @@ func (a *applier) act(ctx context.Context, target remote, object *markedObject, 
 		return d, err
 	}
 	d.ours = true
-	a.changes = append(a.changes, change{object: object.Ref, action: d.action, others: d.others})
+	a.changes = append(a.changes, change{object: object.Ref, action: d.action, others: d.others, routine: live != nil && live.pristine})
 	if now.federation == a.bundle.Federation {
 		s.wrote(target.name, now)
 	}

@@ -60,8 +60,11 @@ func describe(member memberAPI, err error, isCopy bool) string {
 	message := fmt.Sprintf("the member answered %d %s", code, http.StatusText(code))
 	if fields := slices.DeleteFunc(faultyFields(err), func(field string) bool { return !slices.Contains(copyFields, field) }); len(fields) > 0 {
 		message += " about " + text.List(fields)
+		if slices.Contains(fields, "type") {
+			return message + "; if it has the Secret with another type, which can't be changed, delete it there"
+		}
 	}
-	return message + "; its words are withheld, since they could quote the data: check Atoll's rights there, quotas and admission policies, and that the type has not changed"
+	return message + "; its words are withheld, since they could quote the data: check Atoll's rights there, quotas and admission policies"
 }
 
 func faultyFields(err error) (fields []string) {

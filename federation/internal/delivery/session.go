@@ -105,12 +105,11 @@ func (l *Lane) announce(source Source, changes []change) {
 	for _, c := range changes {
 		glog.V(2).Infof("Member %s: %s %s for %s", l.member, c.action, c.object, source)
 		l.metrics.writes[c.action].Inc()
-		switch c.action {
-		case adopt:
+		switch {
+		case c.action == adopt && !c.routine:
 			listener.Adopted(source, l.member, c.object.String())
-		case remove:
+		case c.action == remove:
 			listener.Deleted(source, l.member, c.object.String())
-		default:
 		}
 	}
 }
