@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,7 +17,7 @@ import (
 )
 
 // laggingHost stands between a controller-manager and the host. It stops each deletion at its first live
-// read, that of the member's Cluster, and can keep the watches from learning what the test does meanwhile.
+// read, that of its source, and can keep the watches from learning what the test does meanwhile.
 type laggingHost struct {
 	e          *env
 	kubeconfig string
@@ -24,7 +26,7 @@ type laggingHost struct {
 	frozen, thawed chan struct{}
 
 	mu sync.Mutex
-	// stopped has the member of each read that waits, by the channel that lets it go on.
+	// stopped has the source of each read that waits, by the channel that lets it go on.
 	stopped map[chan struct{}]string
 }
 
@@ -36,7 +38,7 @@ func (e *env) laggingHost() *laggingHost {
 	}
 	g.intercept(func(w http.ResponseWriter, r *http.Request) bool {
 		folder, name := path.Split(r.URL.Path)
-		if r.Method == http.MethodGet && strings.HasSuffix(folder, "/clusters/") {
+		if r.Method == http.MethodGet && strings.HasSuffix(folder, "/federatednamespaces/") {
 			h.detain(r.Context(), name)
 		}
 		if _, wrapped := w.(laggingWatch); wrapped || r.URL.Query().Get("watch") != "true" {
@@ -57,10 +59,10 @@ func (h *laggingHost) start() {
 	h.e.start("--kubeconfig", h.kubeconfig, noDelay, noCrowd, "--member-workers=20", "--cluster-health-timeout=1m")
 }
 
-func (h *laggingHost) detain(ctx context.Context, member string) {
+func (h *laggingHost) detain(ctx context.Context, source string) {
 	admitted := make(chan struct{})
 	h.mu.Lock()
-	h.stopped[admitted] = member
+	h.stopped[admitted] = source
 	h.mu.Unlock()
 	select {
 	case <-admitted:
@@ -72,36 +74,36 @@ func (h *laggingHost) detain(ctx context.Context, member string) {
 	delete(h.stopped, admitted)
 }
 
-// awaitStopped waits for n sources to be about to delete in c, and ends the test if one has.
-func (h *laggingHost) awaitStopped(c *localfleet.Cluster, n int) {
+// awaitStopped waits for sources to be about to delete in c, and fails the test if one has.
+func (h *laggingHost) awaitStopped(c *localfleet.Cluster, sources ...string) {
 	h.e.Helper()
-	h.e.eventually(fmt.Sprintf("%d deletions in %s to ask the host", n, c.Name), func() error {
+	h.e.eventually(fmt.Sprintf("%d deletions in %s to ask the host", len(sources), c.Name), func() error {
 		h.audit.wantNoDeletes(c)
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		got := 0
-		for _, member := range h.stopped {
-			if member == c.Name {
+		for _, source := range h.stopped {
+			if slices.Contains(sources, source) {
 				got++
 			}
 		}
-		return unless(got == n, "%d do", got)
+		return unless(got == len(sources), "%d do", got)
 	})
 }
 
-// wantRefused lets the n deletions in c read the host. That they come back to try again shows their end.
-func (h *laggingHost) wantRefused(c *localfleet.Cluster, n int) {
+// wantRefused lets the deletions of sources in c read the host. That they come back to try again shows their end.
+func (h *laggingHost) wantRefused(c *localfleet.Cluster, sources ...string) {
 	h.e.Helper()
-	h.awaitStopped(c, n)
+	h.awaitStopped(c, sources...)
 	h.mu.Lock()
-	for admitted, member := range h.stopped {
-		if member == c.Name {
+	for admitted, source := range h.stopped {
+		if slices.Contains(sources, source) {
 			close(admitted)
 			delete(h.stopped, admitted)
 		}
 	}
 	h.mu.Unlock()
-	h.awaitStopped(c, n)
+	h.awaitStopped(c, sources...)
 	h.audit.wantNoDeletes(c)
 }
 
@@ -188,8 +190,10 @@ func TestDeletionRereadsItsCause(t *testing.T) {
 		{what: "pruning, but the member has left the placement", spec: selecting("pruned", e.furnished("", "")),
 			cause: trim, undo: func(string) { e.setMemberLabel("pruned", "no", "eu") }, end: "NoClusters"},
 	}
+	var inEU []string
 	for _, c := range cases {
 		c.name = unique("reread")
+		inEU = append(inEU, c.name)
 		e.federate(c.name, c.spec)
 	}
 	for _, c := range cases {
@@ -210,34 +214,34 @@ func TestDeletionRereadsItsCause(t *testing.T) {
 	for _, name := range []string{inUS.name, inAP.name, onHost.Name} {
 		e.requestDeletion(name)
 	}
-	for c, n := range map[*localfleet.Cluster]int{eu: len(cases), us: 1, ap: 1, host: 1} {
-		h.awaitStopped(c, n)
+	for c, names := range map[*localfleet.Cluster][]string{eu: inEU, us: {inUS.name}, ap: {inAP.name}, host: {onHost.Name}} {
+		h.awaitStopped(c, names...)
 	}
 	h.freeze()
 
 	for _, c := range cases {
 		c.undo(c.name)
 	}
-	h.wantRefused(eu, len(cases))
+	h.wantRefused(eu, inEU...)
 
 	e.setOrigin(onHost.Name, "regcred", secretData{"key": []byte("value")})
-	h.wantRefused(host, 1)
+	h.wantRefused(host, onHost.Name)
 
 	e.patchMember("us", `{"spec":{"paused":true}}`)
-	h.wantRefused(us, 1)
+	h.wantRefused(us, inUS.name)
 	e.patchMember("us", `{"spec":{"paused":false,"accepted":false}}`)
-	h.wantRefused(us, 1)
+	h.wantRefused(us, inUS.name)
 	e.unjoin("us")
 	e.register("us", us.Endpoint, tokenOf(us))
-	h.wantRefused(us, 1)
+	h.wantRefused(us, inUS.name)
 
 	e.patchMember("ap", `{"metadata":{"finalizers":["example.com/hold"]}}`)
 	letGo := sync.OnceFunc(func() { e.patchMember("ap", `{"metadata":{"finalizers":null}}`) })
 	e.Cleanup(letGo)
 	e.unjoin("ap")
-	h.wantRefused(ap, 1)
+	h.wantRefused(ap, inAP.name)
 	letGo()
-	h.wantRefused(ap, 1)
+	h.wantRefused(ap, inAP.name)
 
 	h.thaw()
 	for _, c := range cases {
@@ -256,4 +260,32 @@ func TestDeletionRereadsItsCause(t *testing.T) {
 	e.wantFate(intact, inUS, inAP)
 	e.wantUntouched(host, onHost)
 	h.audit.wantNoDeletes(eu, us, ap, host)
+}
+
+// The watches work, so the removal is due. Each read that could call it off fails in turn.
+func TestRemovalWaitsForEveryLiveRead(t *testing.T) {
+	e := newEnv(t)
+	g := e.gateway(host)
+	e.start("--kubeconfig", e.writeFile("kubeconfig", e.kubeconfigThrough(g), 0o600), noDelay, "--cluster-failure-threshold=100000")
+	e.join(host)
+	name := e.federated(spec{DeletionPolicy: "Delete"}, 1)
+	a := e.audit()
+	for i, read := range []string{
+		"/federatednamespaces/" + name, "/clusters/" + host.Name, "/customresourcedefinitions/federatednamespaces.federation.atoll.dev", name + "/secrets",
+	} {
+		var tries atomic.Int32
+		g.intercept(failing(func(r *http.Request) bool {
+			matches := r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, read)
+			if matches {
+				tries.Add(1)
+			}
+			return matches
+		}))
+		if i == 0 {
+			e.requestDeletion(name)
+		}
+		e.eventually("a failed read of "+read, func() error { return unless(tries.Load() > 0, "there is none") })
+	}
+	e.awaitVerdict(name, "Progressing", "the host has not confirmed the deletion", "origins")
+	a.wantNoDeletes(host)
 }

@@ -141,7 +141,7 @@ func TestUninstallRetainsEverything(t *testing.T) {
 	e.requestDeletion(held.name)
 	e.requestDeletion(released.name)
 	e.awaitVerdict(held.name, "DeletionHeld", heldForClaim)
-	h.awaitStopped(eu, 1)
+	h.awaitStopped(eu, released.name)
 
 	awaitUninstalled := func(meanwhile func(name string)) {
 		e.eventually("the CRD to go", func() error {
@@ -159,7 +159,7 @@ func TestUninstallRetainsEverything(t *testing.T) {
 		e.check(fleet.InstallCRDs(e.ctx))
 	})
 	// Nothing changes on a source that was being deleted already, so only a read of the CRD can stop this one.
-	h.wantRefused(eu, 1)
+	h.wantRefused(eu, released.name)
 
 	h.thaw()
 	awaitUninstalled(func(string) { h.audit.wantNoDeletes(eu) })

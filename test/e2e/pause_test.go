@@ -57,8 +57,8 @@ func (e *env) awaitHeldBack(b *backlog, removalReason string) {
 	e.awaitSource(b.drifted.name, "Paused", 0, 1, b.member.Name+" ConfigMap/settings", "update")
 	e.awaitSource(b.pruned.name, "Paused", 0, 1, b.member.Name+" NetworkPolicy/deny", "can't be deleted")
 	// A removal with no time set is not on its way.
-	e.awaitSource(b.deselected.name, removalReason, 1, 1, "after nothing is paused")
-	e.awaitSource(b.deleted.name, removalReason, 0, 0, "after nothing is paused")
+	e.awaitSource(b.deselected.name, removalReason, 1, 1, "once the pause has ended")
+	e.awaitSource(b.deleted.name, removalReason, 0, 0, "once the pause has ended")
 }
 
 func (e *env) awaitCaughtUp(b *backlog) {

@@ -34,6 +34,10 @@ func readLive[T any](ctx context.Context, reads *freshread.Group[T], get func(co
 // a person has just put right.
 func (c *Controller) Confirm(ctx context.Context, bundle *delivery.Bundle, t delivery.Target) error {
 	api := c.host.BulkClient.FederationV1alpha1()
+	source, err := readLive(ctx, &c.live.sources, api.FederatedNamespaces().Get, bundle.Source.Key())
+	if err != nil {
+		return err
+	}
 	cluster, err := readLive(ctx, &c.live.clusters, api.Clusters().Get, t.Name)
 	if err != nil {
 		return err
@@ -41,12 +45,8 @@ func (c *Controller) Confirm(ctx context.Context, bundle *delivery.Bundle, t del
 	if cluster.UID != t.UID || cluster.DeletionTimestamp != nil || cluster.Spec.Paused || !ptr.Deref(cluster.Spec.Accepted, true) {
 		return errors.New("the member has left, or is paused or suspended")
 	}
-	t.Labels, t.Region = cluster.Labels, cluster.Status.Region
+	t.Labels = cluster.Labels
 
-	source, err := readLive(ctx, &c.live.sources, api.FederatedNamespaces().Get, bundle.Source.Key())
-	if err != nil {
-		return err
-	}
 	if bundle.Removal != "" {
 		return c.confirmRemoval(ctx, bundle, source, t)
 	}

@@ -15,7 +15,7 @@ func leavingOverview(state v1alpha1.RemovalState, since *metav1.Time, member sta
 	r := v1alpha1.Removal{Cause: v1alpha1.RemovalCauseDeselected, Policy: v1alpha1.DeletionPolicyDelete, State: state, Since: since}
 	return overview{
 		placed:  []standing{up("a", inSync)},
-		leaving: []leaving{{member, r}},
+		leaving: []leaving{{standing: member, removal: r}},
 		ledger:  v1alpha1.Ledger{Hold: "hold-1", Members: []v1alpha1.LedgerEntry{{Name: member.member, Removal: &r}}},
 		delay:   time.Minute,
 	}
@@ -30,10 +30,10 @@ func TestStatusExplainsARemoval(t *testing.T) {
 		reason, mentions string
 	}{
 		"a delay that runs":        {"Pending", &metav1.Time{Time: epoch}, up("b", pending), "DeletionPending", "at 2030-01-01T00:01:00Z; to cancel, select it again"},
-		"a delay that is stopped":  {"Pending", nil, up("b", pending), "DeletionPending", "after nothing is paused"},
+		"a delay that is stopped":  {"Pending", nil, up("b", pending), "DeletionPending", "once the spec is valid"},
 		"a crowd":                  {"Held", nil, up("b", pending), "DeletionHeld", "--max-pending-deletions sources waited at once; to approve, run " + approve},
 		"a claim":                  {"HeldForClaims", nil, up("b", pending), "DeletionHeld", "PersistentVolumeClaim; to approve, run " + approve},
-		"under way":                {"Released", nil, up("b", pending), "Progressing", "is being deleted"},
+		"under way":                {"Released", nil, up("b", pending), "Progressing", "is due to be deleted now"},
 		"a member that is down":    {"Released", nil, down("b", retrying), "ClusterNotReady", "(it is Unreachable), unless it is unjoined"},
 		"a member that refuses it": {"ReleasedWithClaims", nil, up("b", failing("ApplyFailed")), "ApplyFailed", "b Namespace/team-a: why"},
 	} {
@@ -47,6 +47,13 @@ func TestStatusExplainsARemoval(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestStatusSaysThatAnApprovalMisses(t *testing.T) {
+	source := newSource(spec{})
+	source.Annotations = entries{"atoll.dev/approve-deletion": "hold-0"}
+	got := leavingOverview("Held", nil, up("b", pending)).status(source, epoch).Conditions[0].Message
+	check(t, got, true, strings.Contains(got, "the approval on it is not for this hold; to approve"))
 }
 
 func TestNothingHidesARemoval(t *testing.T) {

@@ -24,7 +24,7 @@ func (c *Controller) place(o *overview, r *record, source *v1alpha1.FederatedNam
 				order.Before = new(recall(source, t.Name, sameWish))
 			}
 		} else if pending := decision.Of(t.Name); pending != nil {
-			o.leaving = append(o.leaving, leaving{standingOf(t), *pending})
+			o.leaving = append(o.leaving, leaving{standingOf(t), *pending, t.Paused || source.Spec.Paused})
 			s = &o.leaving[len(o.leaving)-1].standing
 			if decision.IsDue(t.Name, source.Status.Ledger) {
 				order.Bundle = c.newRemoval(source, pending, t)

@@ -52,8 +52,13 @@ func (c *Controller) report(ctx context.Context, r *record, source *v1alpha1.Fed
 	}
 	r.waitingSince = time.Time{}
 	was := meta.FindStatusCondition(source.Status.Conditions, v1alpha1.ConditionSynced)
-	if is := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionSynced); isNews(was, is) {
-		glog.V(1).Infof("%s %s is %s: %s", kind, source.Name, is.Reason, is.Message)
+	is := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionSynced)
+	// A new hold outdates the command in the last event.
+	newHold := is.Reason == v1alpha1.ReasonDeletionHeld && status.Ledger.Hold != source.Status.Ledger.Hold
+	if newHold || isNews(was, is) {
+		if isBraked(is.Reason) || bool(glog.V(1)) {
+			glog.Infof("%s %s is %s: %s", kind, source.Name, is.Reason, is.Message)
+		}
 		c.host.Events.Event(source, controller.EventType(is), is.Reason, is.Message)
 	}
 	return nil

@@ -114,7 +114,7 @@ func (o overview) status(source *v1alpha1.FederatedNamespace, now time.Time) v1a
 		}
 	}
 	for _, l := range o.leaving {
-		problems = append(problems, l.problems(source.Name, o.ledger, o.delay)...)
+		problems = append(problems, l.problems(source, o.ledger, o.delay)...)
 	}
 	slices.SortStableFunc(problems, func(a, b v1alpha1.Problem) int {
 		return cmp.Compare(slices.Index(byUrgency, a.Reason), slices.Index(byUrgency, b.Reason))
@@ -127,7 +127,10 @@ func (o overview) status(source *v1alpha1.FederatedNamespace, now time.Time) v1a
 
 // summary returns the reason and the message of Synced.
 func (o overview) summary(status v1alpha1.FederatedNamespaceStatus, deleting bool) (reason, message string) {
-	if o.fault != nil {
+	switch {
+	case o.fault != nil && len(o.leaving) > 0:
+		return o.fault.reason, "a removal waits for this to be mended (see status.problems): " + o.fault.message
+	case o.fault != nil:
 		return o.fault.reason, o.fault.message
 	}
 	// Each finding adds to the message, and the first one gives the reason.
@@ -150,7 +153,7 @@ func (o overview) summary(status v1alpha1.FederatedNamespaceStatus, deleting boo
 	}
 	if len(status.Problems) > 0 {
 		lead := status.Problems[0]
-		if o.unusableCopies != nil && lead.Reason != v1alpha1.ReasonDeletionHeld && lead.Reason != v1alpha1.ReasonDeletionPending {
+		if o.unusableCopies != nil && !isBraked(lead.Reason) {
 			reason = cmp.Or(reason, o.unusableCopies.reason)
 		}
 		found(lead.Reason, fmt.Sprintf("%s: %s", strings.TrimSpace(lead.Cluster+" "+lead.Object), lead.Message))
@@ -165,6 +168,10 @@ func (o overview) summary(status v1alpha1.FederatedNamespaceStatus, deleting boo
 		parts = append(parts, "overrides that select no member: "+text.List(o.idleOverrides))
 	}
 	return cmp.Or(reason, v1alpha1.ReasonSynced), strings.Join(parts, "; ")
+}
+
+func isBraked(reason string) bool {
+	return reason == v1alpha1.ReasonDeletionHeld || reason == v1alpha1.ReasonDeletionPending
 }
 
 func (o overview) whyNone() string {

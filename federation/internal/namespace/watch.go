@@ -29,9 +29,10 @@ const (
 // The values of byRemoval.
 const (
 	// mayRemove is every source that has a removal or could get one without an edit.
-	mayRemove  = "possible"
-	hasPending = "pending"
-	hasHeld    = "held"
+	mayRemove   = "possible"
+	hasPending  = "pending"
+	hasHeld     = "held"
+	hasReleased = "released"
 )
 
 // watch sets up everything that puts a source into the queue. Only an edit of the source itself is urgent:
@@ -51,10 +52,10 @@ func (c *Controller) watch() error {
 	c.origins, errs[4] = origins.NewCache(c.host, c.options.Ignored, c.originChanged)
 	c.definition, errs[5] = controller.NewDefinition(c.host, "federatednamespaces", func() { c.backfill(byRemoval, mayRemove) })
 
-	for _, state := range []string{hasPending, hasHeld} {
+	for _, state := range []string{hasPending, hasHeld, hasReleased} {
 		promauto.With(c.host.Metrics).NewGaugeFunc(prometheus.GaugeOpts{
 			Name:        "atoll_deletions_waiting",
-			Help:        "Sources with a removal that waits for its delay (pending) or for approval (held).",
+			Help:        "Sources with a removal that waits for its delay (pending), for approval (held), or only for its member (released).",
 			ConstLabels: prometheus.Labels{"state": state},
 		}, func() float64 { return float64(len(c.indexed(byRemoval, state))) })
 	}
@@ -79,6 +80,8 @@ func removalKeys(source *v1alpha1.FederatedNamespace) (keys []string) {
 			keys = append(keys, hasPending)
 		case removal.IsHeld(e.Removal):
 			keys = append(keys, hasHeld)
+		default:
+			keys = append(keys, hasReleased)
 		}
 	}
 	return keys
