@@ -1,5 +1,5 @@
-# These two exist in the clusters already, so Atoll is told to take them over. It never deletes a namespace
-# that it has adopted.
+# These two exist in the clusters already, so Atoll is told to take them over. That replaces the subjects
+# of a RoleBinding "team" and the pull secrets of the default account. An adopted namespace is never deleted.
 apiVersion: federation.atoll.dev/v1alpha1
 kind: FederatedNamespace
 metadata: {name: payments}
