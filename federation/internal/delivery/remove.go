@@ -19,7 +19,7 @@ func (a *applier) removeAll(ctx context.Context) {
 	namespace, err := a.readNamespace(ctx, ref)
 	switch live := namespace.live; {
 	case err != nil:
-		a.problem(ref, reasonFor(err), describe(a.watches.member, err, false))
+		a.problem(ref, reasonFor(err), a.watches.member.Describe(err))
 	case live == nil:
 	case !a.bundle.owns(live) && !a.bundle.keeps(ref):
 		// Another's namespace blocks everything inside it.
@@ -55,7 +55,7 @@ func (a *applier) holdsNoClaim(ctx context.Context, namespace manifest.Ref) bool
 	_, claims, err := a.list(ctx, manifest.Claim, metav1.ListOptions{Limit: 1})
 	switch {
 	case err != nil:
-		a.problem(namespace, reasonFor(err), "it is not deleted while its PersistentVolumeClaims can't be listed: "+describe(a.watches.member, err, false))
+		a.problem(namespace, reasonFor(err), "it is not deleted while its PersistentVolumeClaims can't be listed: "+a.watches.member.Describe(err))
 	case len(claims) > 0:
 		a.problem(namespace, v1alpha1.ReasonDeletionHeld, "it holds the PersistentVolumeClaim "+claims[0].Name)
 	}
@@ -67,7 +67,7 @@ func (a *applier) removeContents(ctx context.Context, namespace manifest.Ref) {
 	for _, kind := range a.watches.Kinds {
 		resource, objects, err := a.list(ctx, kind, metav1.ListOptions{LabelSelector: a.watches.selector()})
 		if err != nil && !lacksKind(err) {
-			a.problem(namespace, reasonFor(err), fmt.Sprintf("its objects of kind %s can't be listed: %s", kind.Kind, describe(a.watches.member, err, false)))
+			a.problem(namespace, reasonFor(err), fmt.Sprintf("its objects of kind %s can't be listed: %s", kind.Kind, a.watches.member.Describe(err)))
 		}
 		for i := range objects {
 			ref, live := manifest.Ref{GroupKind: kind, Name: objects[i].Name}, observe(&objects[i])
