@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/atoll-federation/atoll/federation/internal/expect"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
@@ -98,8 +99,8 @@ func TestCompose(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := mustCompose(t, test.specs...)
-			check(t, "objects", test.want, objectsIn(t, b, eu))
-			check(t, "copies", test.wantCopies, b.Copies())
+			expect.Equal(t, "objects", test.want, objectsIn(t, b, eu))
+			expect.Equal(t, "copies", test.wantCopies, b.Copies())
 		})
 	}
 }
@@ -172,7 +173,7 @@ func TestComposeRefuses(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			layers := layersOf(t, test.specs...)
-			checkError(t, test.want, func() error {
+			expect.Error(t, test.want, func() error {
 				_, err := Compose("team-a", layers...)
 				return err
 			})
@@ -182,7 +183,7 @@ func TestComposeRefuses(t *testing.T) {
 
 func TestReplacedManifestsDoNotCount(t *testing.T) {
 	b := mustCompose(t, configMaps("a", 100, 6<<10), configMaps("a", 100, 6<<10), configMaps("b", 100, 0), configMaps("c", 50, 0))
-	check(t, "objects", 251, len(objectsIn(t, b, eu)))
+	expect.Equal(t, "objects", 251, len(objectsIn(t, b, eu)))
 }
 
 func TestNamespacesShareAProfile(t *testing.T) {
@@ -197,13 +198,13 @@ func TestNamespacesShareAProfile(t *testing.T) {
 			if err == nil {
 				results[i], err = b.Objects(b.Variant(eu))
 			}
-			check(t, "error", nil, err)
+			expect.Equal(t, "error", nil, err)
 		})
 	}
 	wg.Wait()
 	for _, objects := range results {
-		check(t, "manifests", []manifest.Object{configMap("a0", fields{"a": "x"}), configMap("a1", fields{"a": "x", "b": "c"})}, objects[1:])
-		check(t, "the map of an untouched manifest", reflect.ValueOf(layers[0].items[0].Content).Pointer(), reflect.ValueOf(objects[1].Content).Pointer())
+		expect.Equal(t, "manifests", []manifest.Object{configMap("a0", fields{"a": "x"}), configMap("a1", fields{"a": "x", "b": "c"})}, objects[1:])
+		expect.Equal(t, "the map of an untouched manifest", reflect.ValueOf(layers[0].items[0].Content).Pointer(), reflect.ValueOf(objects[1].Content).Pointer())
 	}
-	check(t, "the profile's labels", entries{"tier": "m"}, layers[0].labels)
+	expect.Equal(t, "the profile's labels", entries{"tier": "m"}, layers[0].labels)
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/atoll-federation/atoll/federation/internal/expect"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
@@ -74,11 +75,11 @@ func TestLayerNamesEachFaultyEntry(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			checkError(t, test.want, func() error {
+			expect.Error(t, test.want, func() error {
 				_, err := OfSource(newSource(t, test.spec), kinds)
 				return err
 			})
-			checkError(t, "nsprofile base: "+test.want, func() error {
+			expect.Error(t, "nsprofile base: "+test.want, func() error {
 				_, err := OfProfile(newProfile(t, "base", test.spec), kinds)
 				return err
 			})
@@ -98,7 +99,7 @@ func TestLayerSharesNothingWithItsSource(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	check(t, "the source", cached, source)
+	expect.Equal(t, "the source", cached, source)
 
 	source.Spec.Labels["team"] = "b"
 	source.Spec.Overrides[0].Placement.Regions[0] = "us"
@@ -107,5 +108,5 @@ func TestLayerSharesNothingWithItsSource(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	check(t, "objects", []manifest.Object{namespace(entries{"team": "a"}, nil), configMap("a0", fields{"a": "eu"})}, objectsIn(t, b, eu))
+	expect.Equal(t, "objects", []manifest.Object{namespace(entries{"team": "a"}, nil), configMap("a0", fields{"a": "eu"})}, objectsIn(t, b, eu))
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/atoll-federation/atoll/federation/internal/expect"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 )
@@ -35,14 +36,14 @@ func TestEachMemberGetsItsOverrides(t *testing.T) {
 		"elsewhere":             {placement.Candidate{}, fields{"a": "x"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			check(t, "objects", []manifest.Object{namespace(nil, nil), configMap("a0", test.want)}, objectsIn(t, b, test.member))
+			expect.Equal(t, "objects", []manifest.Object{namespace(nil, nil), configMap("a0", test.want)}, objectsIn(t, b, test.member))
 		})
 	}
-	check(t, "the variant of a like member", b.Variant(us), b.Variant(placement.Candidate{Name: "us-2", Region: "us"}))
+	expect.Equal(t, "the variant of a like member", b.Variant(us), b.Variant(placement.Candidate{Name: "us-2", Region: "us"}))
 
 	objects, err := b.Objects("")
-	check(t, "error", nil, err)
-	check(t, "the zero variant", []manifest.Object{namespace(nil, nil), configMap("a0", fields{"a": "x"})}, objects)
+	expect.Equal(t, "error", nil, err)
+	expect.Equal(t, "the zero variant", []manifest.Object{namespace(nil, nil), configMap("a0", fields{"a": "x"})}, objects)
 }
 
 func TestObjectsNamesTheOverrideThatFailsBesideOthers(t *testing.T) {
@@ -64,7 +65,7 @@ func TestObjectsNamesTheOverrideThatFailsBesideOthers(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := mustCompose(t, test.profile, ``)
-			checkError(t, test.want, func() error {
+			expect.Error(t, test.want, func() error {
 				_, err := b.Objects(b.Variant(eu))
 				return err
 			})
@@ -77,14 +78,14 @@ func TestObjectsNamesTheOverrideThatFailsBesideOthers(t *testing.T) {
 func TestObjectsReturnsAFreshSlice(t *testing.T) {
 	b := mustCompose(t, `labels: {team: a}`)
 	clear(objectsIn(t, b, eu))
-	check(t, "objects", []manifest.Object{namespace(entries{"team": "a"}, nil)}, objectsIn(t, b, eu))
+	expect.Equal(t, "objects", []manifest.Object{namespace(entries{"team": "a"}, nil)}, objectsIn(t, b, eu))
 }
 
 func TestVariantIsFreeWithoutOverrides(t *testing.T) {
 	b := mustCompose(t, configMaps("a", 1, 1))
 	variant := Variant("unset")
-	check(t, "allocations", 0, testing.AllocsPerRun(10, func() { variant = b.Variant(eu) }))
-	check(t, "variant", "", variant)
+	expect.Equal(t, "allocations", 0, testing.AllocsPerRun(10, func() { variant = b.Variant(eu) }))
+	expect.Equal(t, "variant", "", variant)
 }
 
 func TestIdle(t *testing.T) {
@@ -99,6 +100,6 @@ func TestIdle(t *testing.T) {
 		"one selects none":      {[]placement.Candidate{us}, []string{"spec.overrides[1]"}},
 		"no members":            {nil, []string{"nsprofile p0: spec.overrides[0]", "spec.overrides[1]"}},
 	} {
-		t.Run(name, func(t *testing.T) { check(t, "idle", test.want, b.Idle(test.members)) })
+		t.Run(name, func(t *testing.T) { expect.Equal(t, "idle", test.want, b.Idle(test.members)) })
 	}
 }

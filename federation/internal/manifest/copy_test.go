@@ -5,6 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/atoll-federation/atoll/federation/internal/expect"
 )
 
 var origin = metav1.ObjectMeta{
@@ -30,14 +32,14 @@ func TestCopySecret(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			check(t, "copy", Object{Ref: Ref{Secret, "shared"}, Version: "v1", Labels: entries{"team": "a"}, Content: test.want, Origin: "platform/shared"}, got)
+			expect.Equal(t, "copy", Object{Ref: Ref{Secret, "shared"}, Version: "v1", Labels: entries{"team": "a"}, Content: test.want, Origin: "platform/shared"}, got)
 		})
 	}
 }
 
 func TestCopySecretRefusesAToken(t *testing.T) {
 	token := &corev1.Secret{ObjectMeta: origin, Type: corev1.SecretTypeServiceAccountToken, Data: map[string][]byte{"token": []byte("hunter2")}}
-	checkError(t, "the Secret platform/shared is a service-account token, which is never copied", func() error {
+	expect.Error(t, "the Secret platform/shared is a service-account token, which is never copied", func() error {
 		_, err := CopySecret(token, nil)
 		return err
 	})
@@ -57,7 +59,7 @@ func TestCopyConfigMap(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			test.configMap.ObjectMeta = origin
 			want := Object{Ref: Ref{ConfigMap, "shared"}, Version: "v1", Labels: entries{"team": "a"}, Content: test.want, Origin: "platform/shared"}
-			check(t, "copy", want, CopyConfigMap(&test.configMap, DefaultIgnored))
+			expect.Equal(t, "copy", want, CopyConfigMap(&test.configMap, DefaultIgnored))
 		})
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/expect"
 )
 
 func FuzzManifestAndOverride(f *testing.F) {
@@ -26,7 +27,7 @@ func FuzzManifestAndOverride(f *testing.F) {
 	f.Fuzz(func(t *testing.T, raw, patch []byte, remove string) {
 		m, err := parser.Parse("m", raw)
 		again, errAgain := parser.Parse("m", raw)
-		check(t, "the error, another time", fmt.Sprint(err), fmt.Sprint(errAgain))
+		expect.Equal(t, "the error, another time", fmt.Sprint(err), fmt.Sprint(errAgain))
 		if err != nil {
 			return
 		}
@@ -42,14 +43,14 @@ func FuzzManifestAndOverride(f *testing.F) {
 		}
 		changed, err := change.Apply(&m.Object, "team-a")
 		_, errAgain = change.Apply(&m.Object, "team-a")
-		check(t, "the override's error, another time", fmt.Sprint(err), fmt.Sprint(errAgain))
-		check(t, "the target afterwards", again, m)
+		expect.Equal(t, "the override's error, another time", fmt.Sprint(err), fmt.Sprint(errAgain))
+		expect.Equal(t, "the target afterwards", again, m)
 		if err != nil {
 			return
 		}
 		checkFit(t, &changed.Object)
-		check(t, "name", m.Ref, changed.Ref)
-		check(t, "version", m.Version, changed.Version)
+		expect.Equal(t, "name", m.Ref, changed.Ref)
+		expect.Equal(t, "version", m.Version, changed.Version)
 	})
 }
 
@@ -61,11 +62,11 @@ func checkFit(t *testing.T, o *Object) {
 	}
 	for _, metadata := range []entries{o.Labels, o.Annotations} {
 		for key := range metadata {
-			check(t, key+" is reserved", false, isReserved(key))
+			expect.Equal(t, key+" is reserved", false, isReserved(key))
 		}
 	}
 	for _, key := range []string{"apiVersion", "kind", "metadata", "status"} {
 		_, found := o.Content[key]
-		check(t, key+" is in the content", false, found)
+		expect.Equal(t, key+" is in the content", false, found)
 	}
 }

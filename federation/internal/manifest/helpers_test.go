@@ -4,7 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
@@ -52,26 +51,4 @@ func mustParse(t *testing.T, text string) Manifest {
 		t.Fatal(err)
 	}
 	return m
-}
-
-func check[T any](t *testing.T, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
-// checkError wants the same error of every try. A want that ends in "..." is a prefix, for long or foreign words.
-func checkError(t *testing.T, want string, try func() error) {
-	t.Helper()
-	err := try()
-	if err == nil {
-		t.Fatalf("no error, want %s", want)
-	}
-	if prefix, open := strings.CutSuffix(want, "..."); !open || !strings.HasPrefix(err.Error(), prefix) {
-		check(t, "error", want, err.Error())
-	}
-	for range 10 {
-		check(t, "the error, another time", err.Error(), try().Error())
-	}
 }

@@ -3,6 +3,8 @@ package manifest
 import (
 	"maps"
 	"testing"
+
+	"github.com/atoll-federation/atoll/federation/internal/expect"
 )
 
 func TestFilter(t *testing.T) {
@@ -30,8 +32,8 @@ func TestFilter(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			in := maps.Clone(test.in)
-			check(t, "kept", test.want, test.ignored.Filter(in))
-			check(t, "the input", test.in, in)
+			expect.Equal(t, "kept", test.want, test.ignored.Filter(in))
+			expect.Equal(t, "the input", test.in, in)
 		})
 	}
 }

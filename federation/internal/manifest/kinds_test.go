@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/atoll-federation/atoll/federation/internal/expect"
 )
 
 func TestParseKinds(t *testing.T) {
@@ -24,7 +26,7 @@ func TestParseKinds(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			check(t, "kinds", test.want, got)
+			expect.Equal(t, "kinds", test.want, got)
 		})
 	}
 }
@@ -50,7 +52,7 @@ func TestParseKindsRefuses(t *testing.T) {
 		"NamespaceProfile.federation.atoll.dev": "the kinds of Atoll itself can't be manifests",
 	} {
 		t.Run(name, func(t *testing.T) {
-			checkError(t, `"`+name+`": `+want, func() error {
+			expect.Error(t, `"`+name+`": `+want, func() error {
 				_, err := ParseKinds([]string{"ConfigMap", name})
 				return err
 			})
@@ -65,7 +67,7 @@ func TestClusterScopedKindsAreSpeltRight(t *testing.T) {
 			continue
 		}
 		for kind := range kinds {
-			check(t, kind+" is built in", true, isBuiltIn(schema.GroupKind{Group: group, Kind: kind}))
+			expect.Equal(t, kind+" is built in", true, isBuiltIn(schema.GroupKind{Group: group, Kind: kind}))
 		}
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/atoll-federation/atoll/federation/internal/expect"
 )
 
 func TestRefsSortInTheOrderOfApplying(t *testing.T) {
@@ -28,11 +30,11 @@ func TestRefsSortInTheOrderOfApplying(t *testing.T) {
 	got := slices.Clone(want)
 	slices.Reverse(got)
 	slices.SortFunc(got, Ref.Compare)
-	check(t, "order", want, got)
+	expect.Equal(t, "order", want, got)
 }
 
 func TestObjectNamesItself(t *testing.T) {
 	o := Object{Ref: Ref{deployment, "web"}, Version: "v1"}
-	check(t, "name", "Deployment/web", o.String())
-	check(t, "type", schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: "Deployment"}, o.GroupVersionKind())
+	expect.Equal(t, "name", "Deployment/web", o.String())
+	expect.Equal(t, "type", schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: "Deployment"}, o.GroupVersionKind())
 }

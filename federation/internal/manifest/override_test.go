@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/expect"
 )
 
 const (
@@ -107,8 +108,8 @@ func TestApply(t *testing.T) {
 				if err != nil {
 					t.Fatal(err)
 				}
-				check(t, "result", want, got.Object)
-				check(t, "the target afterwards", mustParse(t, test.target).Object, target)
+				expect.Equal(t, "result", want, got.Object)
+				expect.Equal(t, "the target afterwards", mustParse(t, test.target).Object, target)
 			}
 		})
 	}
@@ -120,8 +121,8 @@ func TestApplyToTheNamespace(t *testing.T) {
 		t.Fatal(err)
 	}
 	got, err := change.Apply(new(teamNamespace()), "team-a")
-	check(t, "error", nil, err)
-	check(t, "result", Object{Ref: Ref{Namespace, "team-a"}, Version: "v1", Annotations: entries{"region": "us"}}, got.Object)
+	expect.Equal(t, "error", nil, err)
+	expect.Equal(t, "result", Object{Ref: Ref{Namespace, "team-a"}, Version: "v1", Annotations: entries{"region": "us"}}, got.Object)
 }
 
 func TestParseChangeRefuses(t *testing.T) {
@@ -141,7 +142,7 @@ func TestParseChangeRefuses(t *testing.T) {
 		"a bad escape":       {`{}`, []string{"/a~b"}, `remove[0]: Invalid value: "/a~b": must be a JSON pointer...`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			checkError(t, test.want, func() error {
+			expect.Error(t, test.want, func() error {
 				_, err := ParseChange(&v1alpha1.Override{Patch: &runtime.RawExtension{Raw: []byte(test.patch)}, Remove: test.remove})
 				return err
 			})
@@ -192,7 +193,7 @@ func TestApplyRefuses(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			checkError(t, test.want, func() error {
+			expect.Error(t, test.want, func() error {
 				_, err := change.Apply(&test.target, "team-a")
 				return err
 			})
@@ -209,7 +210,7 @@ func TestPatchWhoseNullWasDroppedIsRefused(t *testing.T) {
 		}
 		return err
 	}
-	checkError(t, "the patch sets nothing; if it held a null, kubectl apply has dropped that: use remove", func() error { return apply(`{"spec":{"hard":{}}}`) })
-	check(t, "a patch that adds an empty object", nil, apply(`{"spec":{"scopeSelector":{}}}`))
-	check(t, "a patch that repeats a value", nil, apply(`{"spec":{"hard":{"pods":5}}}`))
+	expect.Error(t, "the patch sets nothing; if it held a null, kubectl apply has dropped that: use remove", func() error { return apply(`{"spec":{"hard":{}}}`) })
+	expect.Equal(t, "a patch that adds an empty object", nil, apply(`{"spec":{"scopeSelector":{}}}`))
+	expect.Equal(t, "a patch that repeats a value", nil, apply(`{"spec":{"hard":{"pods":5}}}`))
 }

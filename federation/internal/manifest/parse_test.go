@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/atoll-federation/atoll/federation/internal/expect"
 )
 
 func TestParse(t *testing.T) {
@@ -118,7 +120,7 @@ func TestParse(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			check(t, "object", test.want, mustParse(t, test.yaml).Object)
+			expect.Equal(t, "object", test.want, mustParse(t, test.yaml).Object)
 		})
 	}
 }
@@ -148,8 +150,8 @@ func TestParseDropsAllocationsOnlyFromExports(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := mustParse(t, fmt.Sprintf("apiVersion: v1\nkind: %s\nmetadata: {name: a, %s}\n%s", test.kind, test.metadata, test.content))
-			check(t, "content", fieldsOf(t, test.want), got.Content)
-			check(t, "annotations", test.wantAnnotations, got.Annotations)
+			expect.Equal(t, "content", fieldsOf(t, test.want), got.Content)
+			expect.Equal(t, "annotations", test.wantAnnotations, got.Annotations)
 		})
 	}
 }
@@ -216,7 +218,7 @@ func TestParseRefuses(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			checkError(t, test.want, func() error {
+			expect.Error(t, test.want, func() error {
 				_, err := parser.Parse("m", toJSON(t, test.yaml))
 				return err
 			})
@@ -228,9 +230,9 @@ func TestParseLimitsSize(t *testing.T) {
 	raw := `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}`
 	raw += strings.Repeat(" ", 256<<10-len(raw))
 	m, err := parser.Parse("m", []byte(raw))
-	check(t, "error", nil, err)
-	check(t, "size", 256<<10, m.Size)
-	checkError(t, "m: takes 262145 bytes, and may take 256 KiB", func() error {
+	expect.Equal(t, "error", nil, err)
+	expect.Equal(t, "size", 256<<10, m.Size)
+	expect.Error(t, "m: takes 262145 bytes, and may take 256 KiB", func() error {
 		_, err := parser.Parse("m", []byte(raw+"!"))
 		return err
 	})
@@ -238,8 +240,8 @@ func TestParseLimitsSize(t *testing.T) {
 
 func TestCheckNamespace(t *testing.T) {
 	anywhere := mustParse(t, "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}")
-	check(t, "no namespace", nil, anywhere.CheckNamespace("team-a"))
+	expect.Equal(t, "no namespace", nil, anywhere.CheckNamespace("team-a"))
 	pinned := mustParse(t, "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a, namespace: team-a}")
-	check(t, "the same namespace", nil, pinned.CheckNamespace("team-a"))
-	checkError(t, `metadata.namespace: Invalid value: "team-a": must be left out, or be "team-b"`, func() error { return pinned.CheckNamespace("team-b") })
+	expect.Equal(t, "the same namespace", nil, pinned.CheckNamespace("team-a"))
+	expect.Error(t, `metadata.namespace: Invalid value: "team-a": must be left out, or be "team-b"`, func() error { return pinned.CheckNamespace("team-b") })
 }

@@ -1,6 +1,10 @@
 package manifest
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/atoll-federation/atoll/federation/internal/expect"
+)
 
 func TestPolicyKeepsDenyingWhatItLeavesOut(t *testing.T) {
 	for written, want := range map[string]string{
@@ -11,7 +15,7 @@ func TestPolicyKeepsDenyingWhatItLeavesOut(t *testing.T) {
 	} {
 		text := "apiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\nmetadata: {name: deny}\nspec: " + written
 		m := mustParse(t, text)
-		check(t, written, fieldsOf(t, "spec: "+want), m.SpelledOut().Content)
-		check(t, "the manifest afterwards", mustParse(t, text), m)
+		expect.Equal(t, written, fieldsOf(t, "spec: "+want), m.SpelledOut().Content)
+		expect.Equal(t, "the manifest afterwards", mustParse(t, text), m)
 	}
 }
