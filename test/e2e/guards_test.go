@@ -1,11 +1,16 @@
 package e2e
 
 import (
+	"context"
 	"net/http"
+	"slices"
+	"strings"
+	"sync"
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/atoll-federation/atoll/internal/localfleet"
 )
@@ -198,4 +203,38 @@ func TestForcedUninstallIsNoDeletion(t *testing.T) {
 	e.awaitFinalized(tenant.name)
 	a.wantNoDeletes(eu)
 	e.wantFate(intact, tenant)
+}
+
+// A merge patch replaces the whole list, and another's finalizer may be all that keeps the source.
+func TestFinalizerThatComesMeanwhileSurvives(t *testing.T) {
+	e := newEnv(t)
+	g := e.gateway(host)
+	e.start("--kubeconfig", e.writeFile("kubeconfig", e.kubeconfigThrough(g), 0o600))
+	e.join(eu)
+	name := e.federated(spec{}, 1)
+
+	overtake := sync.OnceFunc(func() {
+		if _, err := sources.Patch(e.ctx, name, types.MergePatchType, []byte(`{"metadata":{"finalizers":["example.com/hold"]}}`), metav1.PatchOptions{}); err != nil {
+			e.Error(err)
+		}
+	})
+	g.intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.Method == http.MethodPatch && strings.HasSuffix(r.URL.Path, "/federatednamespaces/"+name) {
+			overtake()
+		}
+		return false
+	})
+	// The end alone would not show the loss: a sync of the version in between puts the finalizer back.
+	ctx, cancel := context.WithTimeout(e.ctx, waitLimit)
+	defer cancel()
+	versions, err := sources.Watch(ctx, metav1.SingleObject(e.awaitSource(name, "Synced", 1, 1).ObjectMeta))
+	e.check(err)
+	e.patchSource(name, `{"spec":{"deletionPolicy":"Delete"}}`)
+	for event := range versions.ResultChan() {
+		if source, ok := event.Object.(metav1.Object); ok && slices.Contains(source.GetFinalizers(), "atoll.dev/cleanup") {
+			e.wantEqual("finalizers", []string{"example.com/hold", "atoll.dev/cleanup"}, source.GetFinalizers())
+			return
+		}
+	}
+	e.Fatal("the source never got Atoll's finalizer")
 }
