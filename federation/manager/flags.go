@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/leaderelection"
 
@@ -19,7 +19,9 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/leader"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/namespace"
+	"github.com/atoll-federation/atoll/federation/internal/settings"
 	"github.com/atoll-federation/atoll/federation/internal/shortway"
+	"github.com/atoll-federation/atoll/federation/internal/version"
 )
 
 const maxMemberWorkers = 1000
@@ -50,19 +52,20 @@ type options struct {
 func (o *options) flags() *pflag.FlagSet {
 	f := pflag.NewFlagSet(program, pflag.ContinueOnError)
 	f.SortFlags = false
+	defaults := settings.Defaults()
 
 	f.StringVar(&o.kubeconfig, "kubeconfig", "", "The host's kubeconfig. Unset: in-cluster, else KUBECONFIG, else ~/.kube/config.")
 	f.StringVar(&o.context, "context", "", "The host's context in the kubeconfig. Unset: the current one.")
 	f.StringVar(&o.master, "master", "", "The address of the host's API server, in place of the kubeconfig's.")
-	f.StringVar(&o.namespace, "namespace", "atoll-system", "The host namespace that holds members' Secrets and the leader's Lease.")
+	f.StringVar(&o.namespace, "namespace", settings.DefaultNamespace, "The host namespace that holds members' Secrets and the leader's Lease.")
 	f.StringVar(&o.delivery.Federation, "federation-name", "", "The name that marks objects in members. Unset: the UID of the host's kube-system. Set it if the host may be rebuilt.")
 	f.BoolVar(&o.delivery.Paused, "paused", false, "Write and delete nothing in any member. Probes and status go on.")
 
-	f.StringSliceVar(&o.namespaceKinds, "namespace-kinds", manifest.DefaultNamespaceKinds, "The kinds that a namespace's manifests may have, as Kind or Kind.group. Atoll touches no others, copies aside.")
+	f.StringSliceVar(&o.namespaceKinds, "namespace-kinds", defaults.NamespaceKinds, "The kinds that a namespace's manifests may have, as Kind or Kind.group. Atoll touches no others, copies aside.")
 	f.BoolVar(&o.shortway.All, "federate-all-namespaces", false, "Federate every namespace of the host but platforms' own and those labelled atoll.dev/federate=false.")
-	f.StringSliceVar((*[]string)(&o.namespaces.Ignored), "ignored-metadata-prefixes", manifest.DefaultIgnored, "Prefixes of the labels and annotations of host Namespaces, Secrets and ConfigMaps that members don't get.")
-	f.DurationVar(&o.namespaces.DeletionDelay, "deletion-delay", time.Minute, "How long a removal by deletionPolicy or deselectPolicy waits, and can be cancelled.")
-	f.IntVar(&o.namespaces.MaxPendingDeletions, "max-pending-deletions", 10, "Sources whose removals may wait at once. With more, all are held until approved; 0 holds every one.")
+	f.StringSliceVar((*[]string)(&o.namespaces.Ignored), "ignored-metadata-prefixes", defaults.IgnoredMetadataPrefixes, "Prefixes of the labels and annotations of host Namespaces, Secrets and ConfigMaps that members don't get.")
+	f.DurationVar(&o.namespaces.DeletionDelay, "deletion-delay", defaults.DeletionDelay.Duration, "How long a removal by deletionPolicy or deselectPolicy waits, and can be cancelled.")
+	f.IntVar(&o.namespaces.MaxPendingDeletions, "max-pending-deletions", defaults.MaxPendingDeletions, "Sources whose removals may wait at once. With more, all are held until approved; 0 holds every one.")
 
 	f.DurationVar(&o.cluster.MonitorPeriod, "cluster-monitor-period", 5*time.Second, "How often each member is probed.")
 	f.DurationVar(&o.cluster.HealthTimeout, "cluster-health-timeout", 3*time.Second, "How long a probe may take. One that outlasts the period delays the next.")
@@ -81,7 +84,7 @@ func (o *options) flags() *pflag.FlagSet {
 	f.StringSliceVar(&o.cluster.Policy.AllowedExecPlugins, "allowed-exec-plugins", nil, "Commands that a member's kubeconfig may run, spelled as it spells them.")
 	f.BoolVar(&o.cluster.Policy.AllowInsecure, "allow-insecure-members", false, "Let a member's kubeconfig skip TLS verification.")
 
-	f.BoolVar(&o.leaderElect, "leader-elect", true, "Work only while holding the Lease. Turn it off only for a single replica.")
+	f.BoolVar(&o.leaderElect, "leader-elect", defaults.LeaderElect, "Work only while holding the Lease. Turn it off only for a single replica.")
 	f.DurationVar(&o.election.LeaseDuration, "leader-elect-lease-duration", 15*time.Second, "How long a standby waits for a silent leader, in whole seconds.")
 	f.DurationVar(&o.election.RenewDeadline, "leader-elect-renew-deadline", 10*time.Second, "How long the leader tries to renew the Lease before it exits.")
 	f.DurationVar(&o.election.RetryPeriod, "leader-elect-retry-period", 2*time.Second, "How often the Lease is renewed or tried for.")
@@ -114,13 +117,26 @@ func (o *options) share() error {
 	if err != nil {
 		return fmt.Errorf("--namespace-kinds: %w", err)
 	}
-	o.namespaces.Kinds, o.delivery.Kinds = kinds, slices.Clone(kinds)
-	for _, copied := range []schema.GroupKind{manifest.Secret, manifest.ConfigMap} {
-		if !slices.Contains(kinds, copied) {
-			o.delivery.Kinds = append(o.delivery.Kinds, copied)
-		}
-	}
+	o.namespaces.Kinds, o.delivery.Kinds = kinds, kinds.WithCopies()
 	return nil
+}
+
+// settings returns the flags that atollctl needs, to decide as this controller-manager does.
+func (o *options) settings() settings.Settings {
+	return settings.Settings{
+		Version:                 version.String(),
+		LeaderElect:             o.leaderElect,
+		FederationName:          o.delivery.Federation,
+		Paused:                  o.delivery.Paused,
+		NamespaceKinds:          o.namespaceKinds,
+		FederateAllNamespaces:   o.shortway.All,
+		IgnoredMetadataPrefixes: o.namespaces.Ignored,
+		DeletionDelay:           metav1.Duration{Duration: o.namespaces.DeletionDelay},
+		MaxPendingDeletions:     o.namespaces.MaxPendingDeletions,
+		CredentialNamespaces:    o.cluster.CredentialNamespaces,
+		AllowedExecPlugins:      o.cluster.Policy.AllowedExecPlugins,
+		AllowInsecureMembers:    o.cluster.Policy.AllowInsecure,
+	}
 }
 
 // check reports every flag that is wrong, not only the first.

@@ -13,13 +13,14 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/internal/leader"
 	"github.com/atoll-federation/atoll/federation/internal/logging"
+	"github.com/atoll-federation/atoll/federation/internal/settings"
 	"github.com/atoll-federation/atoll/federation/internal/version"
 )
 
 const (
 	program = "controller-manager"
-	// userAgent names the program in requests and events, and is the name of its Lease.
-	userAgent = "atoll-" + program
+	// userAgent names the program in requests and events.
+	userAgent = settings.Name
 
 	usage = `Atoll's controller-manager probes the members that are registered on a host cluster, and keeps the
 host's FederatedNamespaces, with their profiles and copies, in them.
@@ -86,9 +87,15 @@ func run(ctx context.Context, o *options) error {
 	o.delivery.Federation = cmp.Or(o.delivery.Federation, clients.id)
 
 	work := func(ctx context.Context) error { return runControllers(ctx, o, clients, m) }
-	if !o.leaderElect {
-		return work(ctx)
+	election := leader.Election{Timings: o.election, Leases: clients.leases, Namespace: o.namespace, Name: settings.Name, Annotations: o.settings().Annotations()}
+	if o.leaderElect {
+		m.enter(standingBy)
+		return election.Run(ctx, work)
 	}
-	m.enter(standingBy)
-	return leader.Election{Timings: o.election, Leases: clients.leases, Namespace: o.namespace, Name: userAgent}.Run(ctx, work)
+	annotating, cancel := context.WithTimeout(ctx, preflightTimeout)
+	defer cancel()
+	if err := election.Annotate(annotating); err != nil {
+		glog.Warningf("atollctl will not know this controller-manager's flags, since they can't be noted on its Lease: %v", err)
+	}
+	return work(ctx)
 }

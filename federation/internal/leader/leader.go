@@ -35,6 +35,8 @@ type Election struct {
 	// Leases should have a rate limit of its own, so that no other request delays a renewal.
 	Leases          coordinationv1.LeasesGetter
 	Namespace, Name string
+	// Annotations are on the Lease from the moment that this replica takes it.
+	Annotations map[string]string
 }
 
 // Run waits for the lease and then calls work, whose context ends when ctx does or the lease is lost. It
@@ -43,7 +45,7 @@ func (e Election) Run(ctx context.Context, work func(context.Context) error) err
 	hostname, _ := os.Hostname() // only for people: the UUID makes the identity unique
 	lock := &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: e.Namespace, Name: e.Name},
-		Client:     e.Leases,
+		Client:     e.leases(),
 		LockConfig: resourcelock.ResourceLockConfig{Identity: hostname + "_" + string(uuid.NewUUID())},
 	}
 	elected := make(chan context.Context, 1)

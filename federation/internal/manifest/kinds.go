@@ -50,6 +50,17 @@ func ParseKinds(names []string) (Kinds, error) {
 	return kinds, nil
 }
 
+// WithCopies returns all the kinds that Atoll writes inside a namespace: these, and those of copies.
+func (kinds Kinds) WithCopies() Kinds {
+	all := slices.Clone(kinds)
+	for _, copied := range []schema.GroupKind{Secret, ConfigMap} {
+		if !slices.Contains(all, copied) {
+			all = append(all, copied)
+		}
+	}
+	return all
+}
+
 func resolveKind(name string) (schema.GroupKind, error) {
 	kind := schema.ParseGroupKind(name)
 	// The groups of custom resources have a dot.
