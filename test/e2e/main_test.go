@@ -32,6 +32,7 @@ var (
 	sources          typed.FederatedNamespaceInterface
 	profiles         typed.NamespaceProfileInterface
 	repoRoot, binary string
+	atollctlBinary   string
 	// federation is the default name of the host's federation.
 	federation string
 )
@@ -73,11 +74,13 @@ func build(ctx context.Context) (err error) {
 	if repoRoot, err = localfleet.RepoRoot(); err != nil {
 		return err
 	}
-	binary = filepath.Join(fleet.Dir, "controller-manager")
-	cmd := exec.CommandContext(ctx, "go", "build", "-race", "-o", binary, "./cmd/controller-manager")
-	cmd.Dir = repoRoot
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("building the controller-manager: %w\n%s", err, output)
+	binary, atollctlBinary = filepath.Join(fleet.Dir, "controller-manager"), filepath.Join(fleet.Dir, "atollctl")
+	for _, args := range [][]string{{"-race", "-o", binary, "./cmd/controller-manager"}, {"-o", atollctlBinary, "./cmd/atollctl"}} {
+		cmd := exec.CommandContext(ctx, "go", append([]string{"build"}, args...)...)
+		cmd.Dir = repoRoot
+		if output, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("%s: %w\n%s", cmd, err, output)
+		}
 	}
 	return nil
 }

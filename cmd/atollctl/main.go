@@ -1,0 +1,12 @@
+// Command atollctl installs, inspects and steers an Atoll federation.
+package main
+
+import (
+	"os"
+
+	"github.com/atoll-federation/atoll/federation/ctl"
+)
+
+func main() {
+	os.Exit(ctl.Main(os.Args[0], os.Args[1:]))
+}

@@ -1,0 +1,64 @@
+// Package ctl is the atollctl program: its tree of commands, and its exit status.
+package ctl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/commands"
+)
+
+// The names under which kubectl looks for the plugin, and for its completions.
+const (
+	pluginName    = "kubectl-atoll"
+	completerName = "kubectl_complete-atoll"
+)
+
+// interrupted is the status that shells give a program that SIGINT has ended.
+const interrupted = 130
+
+// Main runs one command, and returns its exit status: 0 after success, 1 after a failure, and 2 for wrong
+// arguments. plan exits as kubectl diff does. path is how the program was called, and args are what followed.
+func Main(path string, args []string) int {
+	env := &cli.Env{Program: cli.Program, In: os.Stdin, Out: os.Stdout, Err: os.Stderr}
+	switch filepath.Base(path) {
+	case completerName:
+		args = append([]string{cobra.ShellCompRequestCmd}, args...)
+		fallthrough
+	case pluginName:
+		env.Program = "kubectl atoll"
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // so that a second signal ends the process at once
+	return run(ctx, env, args)
+}
+
+func run(ctx context.Context, env *cli.Env, args []string) int {
+	root := commands.Root(env)
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	exit, ran := errors.AsType[*cli.Exit](err)
+	switch {
+	case err == nil:
+		return 0
+	case ctx.Err() != nil:
+		fmt.Fprintln(env.Err, "interrupted")
+		return interrupted
+	case !ran:
+		env.Fail(fmt.Errorf("%w\nSee %s --help.", err, cmd.CommandPath())) //nolint:revive,staticcheck // a sentence for a person
+		return cli.StatusUsage
+	case exit.Err != nil:
+		env.Fail(exit.Err)
+	}
+	return exit.Status
+}

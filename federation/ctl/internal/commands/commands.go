@@ -1,0 +1,54 @@
+// Package commands puts atollctl's commands into one tree.
+package commands
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+)
+
+// Root returns the whole tree.
+func Root(env *cli.Env) *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:   cli.Program,
+		Short: "Install, inspect and steer an Atoll federation",
+		Long: `atollctl installs, inspects and steers an Atoll federation.
+
+It talks to the host, which it finds as kubectl does: by --kubeconfig, else KUBECONFIG, else
+~/.kube/config, and by --context, else the current one.`,
+		Example: `  # From an empty cluster to a federation
+  atollctl init --image registry.example.com/atoll:v1
+  atollctl join eu-1 --member-context eu-1
+  atollctl federate team-a`,
+		Annotations:       map[string]string{cobra.CommandDisplayNameAnnotation: env.Program},
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: func(*cobra.Command, []string) error { return env.Start() },
+	}
+	root.SetIn(env.In)
+	root.SetOut(env.Out)
+	root.SetErr(env.Err)
+	env.AddFlags(root)
+
+	addGroup(root, "Set up:")
+	addGroup(root, "Look:")
+	addGroup(root, "Steer:")
+	root.AddCommand(versionCommand(env))
+	addCompletion(root)
+
+	for _, cmd := range append(root.Commands(), root) {
+		cmd.Example = strings.ReplaceAll(cmd.Example, cli.Program+" ", env.Program+" ")
+	}
+	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
+}

@@ -1,0 +1,35 @@
+package commands
+
+import (
+	"github.com/spf13/cobra"
+)
+
+// addCompletion replaces cobra's own command, whose help has no example and whose scripts would take a
+// plugin's two words for the name of a program.
+func addCompletion(root *cobra.Command) {
+	root.CompletionOptions.DisableDefaultCmd = true
+	root.AddCommand(&cobra.Command{
+		Use:   "completion bash|zsh|fish|powershell",
+		Short: "Print a shell's completion script",
+		Long: `Print the script that completes atollctl's commands, flags, contexts, members and sources in a shell.
+
+As a plugin it needs no script: kubectl asks a program named kubectl_complete-atoll on PATH, and a link of
+that name to atollctl is one.`,
+		Example: `  source <(atollctl completion bash)
+  atollctl completion fish > ~/.config/fish/completions/atollctl.fish`,
+		ValidArgs: []string{"bash", "zsh", "fish", "powershell"},
+		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch out := cmd.OutOrStdout(); args[0] {
+			case "bash":
+				return root.GenBashCompletionV2(out, true)
+			case "zsh":
+				return root.GenZshCompletion(out)
+			case "fish":
+				return root.GenFishCompletion(out, true)
+			default:
+				return root.GenPowerShellCompletionWithDesc(out)
+			}
+		},
+	})
+}
