@@ -1,7 +1,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 MODULE  := github.com/atoll-federation/atoll
 LDFLAGS := -X $(MODULE)/federation/internal/version.stamped=$(VERSION)
-GENERATED := deploy/crds federation/client federation/apis/v1alpha1/zz_generated.deepcopy.go
+GENERATED := deploy/crds deploy/chart/files/crds deploy/manifests federation/client federation/apis/v1alpha1/zz_generated.deepcopy.go
 
 .DEFAULT_GOAL := help
 .PHONY: help build demo test test-unit test-e2e programs lint generate verify
@@ -35,7 +35,7 @@ lint: ## Run go vet and golangci-lint on all code
 	go vet ./...
 	"$$(go -C test/tools/lint tool -n golangci-lint)" run ./...
 
-generate: ## Write the CRDs and the Go client anew
+generate: ## Write the CRDs, the plain manifests and the Go client anew
 	test/tools/generate.sh .
 
 verify: ## Fail if a generated file or go.mod is stale

@@ -27,3 +27,9 @@ tool lister-gen --go-header-file /dev/null \
 tool informer-gen --go-header-file /dev/null --single-directory \
 	--versioned-clientset-package "$module/$client/clientset" --listers-package "$module/$client/listers" \
 	--output-dir "$out/$client/informers" --output-pkg "$module/$client/informers" "./$api"
+
+# A packaged chart holds only what is in its folder.
+rm -rf "$out/deploy/chart/files/crds"
+mkdir -p "$out/deploy/chart/files" "$out/deploy/manifests"
+cp -R "$out/deploy/crds" "$out/deploy/chart/files/crds"
+test/tools/manifests.sh >"$out/deploy/manifests/atoll.yaml"

@@ -1,0 +1,36 @@
+{{/* A host runs one federation, and atollctl finds it by this name, so the release's name is no part of it. */}}
+{{- define "atoll.name" -}}
+atoll-controller-manager
+{{- end }}
+
+{{- define "atoll.labels" -}}
+app.kubernetes.io/name: atoll
+app.kubernetes.io/component: controller-manager
+{{- end }}
+
+{{/* The metadata of an object in the release's namespace. */}}
+{{- define "atoll.metadata" -}}
+name: {{ include "atoll.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "atoll.labels" . | nindent 2 }}
+{{- end }}
+
+{{/* A scalar as the user wrote it. YAML and --set take 1234567 for a number, which would print as 1.234567e+06. */}}
+{{- define "atoll.text" -}}
+{{ kindIs "string" . | ternary . (toJson .) }}
+{{- end }}
+
+{{/* Labels or annotations, whose values must be strings. */}}
+{{- define "atoll.strings" -}}
+{{- $strings := dict }}
+{{- range $key, $value := . }}
+{{- $_ := set $strings $key (include "atoll.text" $value) }}
+{{- end }}
+{{- toYaml $strings }}
+{{- end }}
+
+{{/* A list, as a flag's value. */}}
+{{- define "atoll.commas" -}}
+{{- range $i, $item := . }}{{ if $i }},{{ end }}{{ include "atoll.text" $item }}{{ end }}
+{{- end }}

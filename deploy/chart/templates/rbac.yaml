@@ -1,0 +1,96 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "atoll.metadata" . | nindent 2 }}
+  {{- with .Values.serviceAccount.annotations }}
+  annotations:
+    {{- include "atoll.strings" . | nindent 4 }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "atoll.name" . }}
+  labels:
+    {{- include "atoll.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [federation.atoll.dev]
+    resources: [clusters, namespaceprofiles]
+    verbs: [get, list, watch]
+  - apiGroups: [federation.atoll.dev]
+    resources: [federatednamespaces]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [federation.atoll.dev]
+    resources: [clusters/status, federatednamespaces/status]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  # Atoll asks only for those labelled atoll.dev/copy=true, but RBAC can't go by labels.
+  - apiGroups: [""]
+    resources: [secrets, configmaps]
+    verbs: [list, watch]
+  # To tell an uninstall from the deletion of a source.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [federatednamespaces.federation.atoll.dev]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ include "atoll.name" . }}
+  labels:
+    {{- include "atoll.labels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ include "atoll.name" . }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "atoll.name" . }}
+    namespace: {{ .Release.Namespace | quote }}
+{{- $namespaces := include "atoll.commas" (prepend (.Values.credentialNamespaces | default list) .Release.Namespace) }}
+{{- range $namespace := splitList "," $namespaces | uniq }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ include "atoll.name" $ }}
+  namespace: {{ $namespace | quote }}
+  labels:
+    {{- include "atoll.labels" $ | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch]
+  {{- if eq $namespace $.Release.Namespace }}
+  # RBAC can't limit a create to one name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ include "atoll.name" $ }}]
+    verbs: [get, update]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ include "atoll.name" $ }}
+  namespace: {{ $namespace | quote }}
+  labels:
+    {{- include "atoll.labels" $ | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: {{ include "atoll.name" $ }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "atoll.name" $ }}
+    namespace: {{ $.Release.Namespace | quote }}
+{{- end }}

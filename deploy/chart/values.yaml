@@ -1,0 +1,80 @@
+# The controller-manager's image, with its tag or digest. Required: none is published, so build and push one with
+# `make image`.
+image: ""
+# Unset: Kubernetes chooses by the tag.
+imagePullPolicy: ""
+# Such as [{name: regcred}].
+imagePullSecrets: []
+
+crds:
+  # Install and upgrade the CRDs with the release. They stay when it is uninstalled.
+  install: true
+
+# Each value of this group sets the flag of the same name. With null, the flag keeps its default.
+
+# The name that marks objects in members. Unset: the UID of the host's kube-system. Set it if the host may be rebuilt,
+# and never change it.
+federationName: ""
+# Write and delete nothing in any member.
+paused: false
+# Federate every namespace of the host but platforms' own and those labelled atoll.dev/federate=false.
+federateAllNamespaces: false
+# The kinds that a namespace's manifests may have, as Kind or Kind.group. A list replaces the default.
+namespaceKinds: null
+# Prefixes of the labels and annotations that stay on the host. A list replaces the default.
+ignoredMetadataPrefixes: null
+# How long a removal waits, and can be cancelled, such as 10m.
+deletionDelay: null
+# Sources whose removals may wait at once. With more, all are held until approved.
+maxPendingDeletions: null
+# Further host namespaces that a secretRef may name. They must exist: each gets a Role that reads its Secrets.
+credentialNamespaces: []
+# Commands that a member's kubeconfig may run. Bring them in the image, or with initContainers and extraVolumes.
+allowedExecPlugins: []
+# Let a member's kubeconfig skip TLS verification.
+allowInsecureMembers: false
+
+# The flag -v: 1 adds sources' transitions, 2 every write and failure, 6 every request.
+logLevel: 0
+# Any other flags, each as --flag=value.
+extraArgs: []
+
+# One replica works, and the others stand by.
+replicas: 2
+resources:
+  requests:
+    cpu: 100m
+    memory: 128Mi
+  limits:
+    memory: 1Gi
+podDisruptionBudget:
+  enabled: true
+
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
+# Unset: over nodes, where that is possible. A list replaces this.
+topologySpreadConstraints: null
+priorityClassName: ""
+
+# These two meet the restricted Pod Security level. The image names the user.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+podLabels: {}
+podAnnotations: {}
+serviceAccount:
+  # Such as those that give an exec plugin its cloud identity.
+  annotations: {}
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+initContainers: []

@@ -1,0 +1,10 @@
+// Package deploy holds the manifests that install Atoll on a host.
+package deploy
+
+import "embed"
+
+// Manifests has the CRDs in crds/, and all else in manifests/atoll.yaml: the chart with its default values, in the
+// namespace atoll-system, and with a placeholder for the image.
+//
+//go:embed crds/*.yaml manifests/atoll.yaml
+var Manifests embed.FS

@@ -1,0 +1,223 @@
+# Generated from deploy/chart by `make generate`. DO NOT EDIT.
+# Apply deploy/crds first, and put your own image in place of the placeholder: see docs/install.md.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: atoll-system
+  labels:
+    app.kubernetes.io/name: atoll
+    pod-security.kubernetes.io/enforce: restricted
+    pod-security.kubernetes.io/warn: restricted
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: atoll-controller-manager
+  namespace: "atoll-system"
+  labels:
+    app.kubernetes.io/name: atoll
+    app.kubernetes.io/component: controller-manager
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: atoll
+      app.kubernetes.io/component: controller-manager
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: atoll-controller-manager
+  namespace: "atoll-system"
+  labels:
+    app.kubernetes.io/name: atoll
+    app.kubernetes.io/component: controller-manager
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: atoll-controller-manager
+  labels:
+    app.kubernetes.io/name: atoll
+    app.kubernetes.io/component: controller-manager
+rules:
+  - apiGroups: [federation.atoll.dev]
+    resources: [clusters, namespaceprofiles]
+    verbs: [get, list, watch]
+  - apiGroups: [federation.atoll.dev]
+    resources: [federatednamespaces]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [federation.atoll.dev]
+    resources: [clusters/status, federatednamespaces/status]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  # Atoll asks only for those labelled atoll.dev/copy=true, but RBAC can't go by labels.
+  - apiGroups: [""]
+    resources: [secrets, configmaps]
+    verbs: [list, watch]
+  # To tell an uninstall from the deletion of a source.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [federatednamespaces.federation.atoll.dev]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: atoll-controller-manager
+  labels:
+    app.kubernetes.io/name: atoll
+    app.kubernetes.io/component: controller-manager
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: atoll-controller-manager
+subjects:
+  - kind: ServiceAccount
+    name: atoll-controller-manager
+    namespace: "atoll-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: atoll-controller-manager
+  namespace: "atoll-system"
+  labels:
+    app.kubernetes.io/name: atoll
+    app.kubernetes.io/component: controller-manager
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch]
+  # RBAC can't limit a create to one name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [atoll-controller-manager]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: atoll-controller-manager
+  namespace: "atoll-system"
+  labels:
+    app.kubernetes.io/name: atoll
+    app.kubernetes.io/component: controller-manager
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: atoll-controller-manager
+subjects:
+  - kind: ServiceAccount
+    name: atoll-controller-manager
+    namespace: "atoll-system"
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: atoll-controller-manager
+  namespace: "atoll-system"
+  labels:
+    app.kubernetes.io/name: atoll
+    app.kubernetes.io/component: controller-manager
+spec:
+  selector:
+    app.kubernetes.io/name: atoll
+    app.kubernetes.io/component: controller-manager
+  ports:
+    - name: metrics
+      port: 10253
+      targetPort: metrics
+      protocol: TCP
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: atoll-controller-manager
+  namespace: "atoll-system"
+  labels:
+    app.kubernetes.io/name: atoll
+    app.kubernetes.io/component: controller-manager
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: atoll
+      app.kubernetes.io/component: controller-manager
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: controller-manager
+        app.kubernetes.io/name: atoll
+    spec:
+      serviceAccountName: atoll-controller-manager
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: manager
+          image: "registry.example.com/atoll:placeholder"
+          args:
+            - --namespace=atoll-system
+            - --http-address=:10253
+          env:
+            # The garbage collector works harder as the memory limit nears.
+            - name: GOMEMLIMIT
+              valueFrom:
+                resourceFieldRef:
+                  resource: limits.memory
+                  divisor: "1"
+          ports:
+            - name: metrics
+              containerPort: 10253
+              protocol: TCP
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            periodSeconds: 20
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: metrics
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 100m
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+          terminationMessagePolicy: FallbackToLogsOnError
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: atoll
+              app.kubernetes.io/component: controller-manager
+          matchLabelKeys: [pod-template-hash]
+      nodeSelector:
+        kubernetes.io/os: linux
