@@ -17,6 +17,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cluster"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
+	"github.com/atoll-federation/atoll/federation/internal/managerflags"
 	"github.com/atoll-federation/atoll/federation/internal/namespace"
 	"github.com/atoll-federation/atoll/federation/internal/shortway"
 )
@@ -25,7 +26,7 @@ import (
 const patienceMargin = 5 * time.Second
 
 // runControllers is the leader's work. It returns once ctx has ended and no worker runs.
-func runControllers(ctx context.Context, o *options, clients *hostClients, m *monitoring) error {
+func runControllers(ctx context.Context, o *managerflags.Options, clients *hostClients, m *monitoring) error {
 	m.enter(syncingCaches)
 	events := record.NewBroadcaster(record.WithCorrelatorOptions(record.CorrelatorOptions{SpamKeyFunc: spamKey}))
 	defer events.Shutdown()
@@ -36,7 +37,7 @@ func runControllers(ctx context.Context, o *options, clients *hostClients, m *mo
 		Core:       clients.core,
 		Metadata:   clients.metadata,
 		ID:         clients.id,
-		Namespace:  o.namespace,
+		Namespace:  o.Namespace,
 		Events:     events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: userAgent}),
 		Metrics:    m.registry,
 		Clock:      clock.RealClock{},
@@ -44,17 +45,17 @@ func runControllers(ctx context.Context, o *options, clients *hostClients, m *mo
 
 	factory := informers.NewSharedInformerFactoryWithOptions(clients.atoll, 0, informers.WithTransform(dropManagedFields))
 	api := factory.Federation().V1alpha1()
-	o.delivery.Patience = o.cluster.TimeToNotice() + patienceMargin
-	dispatcher := delivery.NewDispatcher(o.delivery, host.Clock, host.Metrics)
-	clusters, err := cluster.NewController(host, o.cluster, api.Clusters(), dispatcher)
+	o.Delivery.Patience = o.Cluster.TimeToNotice() + patienceMargin
+	dispatcher := delivery.NewDispatcher(o.Delivery, host.Clock, host.Metrics)
+	clusters, err := cluster.NewController(host, o.Cluster, api.Clusters(), dispatcher)
 	if err != nil {
 		return err
 	}
-	namespaces, err := namespace.NewController(host, o.namespaces, api, dispatcher)
+	namespaces, err := namespace.NewController(host, o.Namespaces, api, dispatcher)
 	if err != nil {
 		return err
 	}
-	labelled, err := shortway.NewController(host, o.shortway, api.FederatedNamespaces())
+	labelled, err := shortway.NewController(host, o.Shortway, api.FederatedNamespaces())
 	if err != nil {
 		return err
 	}
@@ -67,13 +68,13 @@ func runControllers(ctx context.Context, o *options, clients *hostClients, m *mo
 	wg.Go(func() { clusters.Run(ctx) })
 	wg.Go(func() { labelled.Run(ctx) })
 	caches := namespaces.Start(ctx)
-	caches["Clusters and the Secrets in "+o.namespace], caches["Namespaces"] = clusters.Synced(), labelled.Synced()
+	caches["Clusters and the Secrets in "+o.Namespace], caches["Namespaces"] = clusters.Synced(), labelled.Synced()
 	for what, synced := range caches {
 		if !awaitSync(ctx, synced, what) {
 			return nil
 		}
 	}
-	glog.Infof("Running the federation %s", o.delivery.Federation)
+	glog.Infof("Running the federation %s", o.Delivery.Federation)
 	m.enter(working)
 	namespaces.Run(ctx)
 	return nil

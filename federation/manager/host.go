@@ -18,6 +18,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/client/clientset"
+	"github.com/atoll-federation/atoll/federation/internal/managerflags"
 )
 
 // preflightTimeout is how long the host has to answer at the start.
@@ -34,15 +35,15 @@ type hostClients struct {
 	leases      coordinationv1.LeasesGetter
 }
 
-func loadHostConfig(o *options) (*rest.Config, error) {
-	if o.kubeconfig == "" && o.context == "" && o.master == "" {
+func loadHostConfig(o *managerflags.Options) (*rest.Config, error) {
+	if o.Kubeconfig == "" && o.Context == "" && o.Master == "" {
 		if config, err := rest.InClusterConfig(); err == nil {
 			return config, nil
 		}
 	}
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = o.kubeconfig
-	overrides := &clientcmd.ConfigOverrides{CurrentContext: o.context, ClusterInfo: clientcmdapi.Cluster{Server: o.master}}
+	rules.ExplicitPath = o.Kubeconfig
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: o.Context, ClusterInfo: clientcmdapi.Cluster{Server: o.Master}}
 	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("no host is configured: run in a pod with a service account token, or give --kubeconfig")
@@ -53,12 +54,12 @@ func loadHostConfig(o *options) (*rest.Config, error) {
 	return config, nil
 }
 
-func newHostClients(o *options) (*hostClients, error) {
+func newHostClients(o *managerflags.Options) (*hostClients, error) {
 	config, err := loadHostConfig(o)
 	if err != nil {
 		return nil, err
 	}
-	config.QPS, config.Burst, config.UserAgent = o.hostQPS, o.hostBurst, o.cluster.UserAgent
+	config.QPS, config.Burst, config.UserAgent = o.HostQPS, o.HostBurst, o.Cluster.UserAgent
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("the host's kubeconfig: %w", err)
@@ -74,7 +75,7 @@ func newHostClients(o *options) (*hostClients, error) {
 }
 
 // preflight says what to do about a host that Atoll can't run on.
-func (h *hostClients) preflight(ctx context.Context, o *options) error {
+func (h *hostClients) preflight(ctx context.Context, o *managerflags.Options) error {
 	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
 	defer cancel()
 
@@ -90,12 +91,12 @@ func (h *hostClients) preflight(ctx context.Context, o *options) error {
 		}
 	}
 
-	if _, err := h.core.Namespaces().Get(ctx, o.namespace, metav1.GetOptions{}); apierrors.IsNotFound(err) {
-		return fmt.Errorf("the host %s has no namespace %s: run kubectl create namespace %[2]s, or give --namespace", h.address, o.namespace)
+	if _, err := h.core.Namespaces().Get(ctx, o.Namespace, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+		return fmt.Errorf("the host %s has no namespace %s: run kubectl create namespace %[2]s, or give --namespace", h.address, o.Namespace)
 	}
-	if o.leaderElect {
+	if o.LeaderElect {
 		// Otherwise the replica would stand by for ever, and look ready.
-		if _, err := h.leases.Leases(o.namespace).Get(ctx, userAgent, metav1.GetOptions{}); apierrors.IsForbidden(err) {
+		if _, err := h.leases.Leases(o.Namespace).Get(ctx, userAgent, metav1.GetOptions{}); apierrors.IsForbidden(err) {
 			return h.explain(err)
 		}
 	}

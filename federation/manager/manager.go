@@ -13,6 +13,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/internal/leader"
 	"github.com/atoll-federation/atoll/federation/internal/logging"
+	"github.com/atoll-federation/atoll/federation/internal/managerflags"
 	"github.com/atoll-federation/atoll/federation/internal/settings"
 	"github.com/atoll-federation/atoll/federation/internal/version"
 )
@@ -38,15 +39,15 @@ Flags:
 // Main runs the controller-manager until SIGINT or SIGTERM, and returns its exit status: 0 after a clean
 // shutdown, 1 after a failure, and 2 for wrong flags. args are those after the program's name.
 func Main(args []string) int {
-	o, err := parseFlags(args)
+	o, err := managerflags.Parse(args)
 	switch {
 	case err != nil:
 		fmt.Fprintf(os.Stderr, "%s: %v\nSee %[1]s --help.\n", program, err)
 		return 2
-	case o.help:
-		fmt.Print(usage, new(options).flags().FlagUsagesWrapped(110))
+	case o.Help:
+		fmt.Print(usage, managerflags.All().FlagUsagesWrapped(110))
 		return 0
-	case o.version:
+	case o.Version:
 		fmt.Println(userAgent, version.String())
 		return 0
 	}
@@ -62,20 +63,20 @@ func Main(args []string) int {
 	return 0
 }
 
-func run(ctx context.Context, o *options) error {
-	if err := logging.Setup(o.verbosity); err != nil {
+func run(ctx context.Context, o *managerflags.Options) error {
+	if err := logging.Setup(o.Verbosity); err != nil {
 		return err
 	}
-	o.cluster.UserAgent = userAgent + "/" + version.String()
+	o.Cluster.UserAgent = userAgent + "/" + version.String()
 	clients, err := newHostClients(o)
 	if err != nil {
 		return err
 	}
-	glog.Infof("Starting %s on the host %s", o.cluster.UserAgent, clients.address)
+	glog.Infof("Starting %s on the host %s", o.Cluster.UserAgent, clients.address)
 
 	m := newMonitoring()
-	if o.httpAddress != "" {
-		stop, err := m.serve(o.httpAddress, o.profiling)
+	if o.HTTPAddress != "" {
+		stop, err := m.serve(o.HTTPAddress, o.Profiling)
 		if err != nil {
 			return err
 		}
@@ -84,11 +85,11 @@ func run(ctx context.Context, o *options) error {
 	if err := clients.preflight(ctx, o); err != nil {
 		return err
 	}
-	o.delivery.Federation = cmp.Or(o.delivery.Federation, clients.id)
+	o.Delivery.Federation = cmp.Or(o.Delivery.Federation, clients.id)
 
 	work := func(ctx context.Context) error { return runControllers(ctx, o, clients, m) }
-	election := leader.Election{Timings: o.election, Leases: clients.leases, Namespace: o.namespace, Name: settings.Name, Annotations: o.settings().Annotations()}
-	if o.leaderElect {
+	election := leader.Election{Timings: o.Election, Leases: clients.leases, Namespace: o.Namespace, Name: settings.Name, Annotations: o.Settings().Annotations()}
+	if o.LeaderElect {
 		m.enter(standingBy)
 		return election.Run(ctx, work)
 	}

@@ -1,4 +1,4 @@
-package manager
+package managerflags
 
 import (
 	"strings"
@@ -33,14 +33,14 @@ func TestFlagDefaults(t *testing.T) {
 		"v": "0", "version": "false", "help": "false",
 	}
 	got := map[string]string{}
-	new(options).flags().VisitAll(func(f *pflag.Flag) { got[f.Name] = f.DefValue })
+	All().VisitAll(func(f *pflag.Flag) { got[f.Name] = f.DefValue })
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 
 func TestEachFlagSetsItsOption(t *testing.T) {
-	got, err := parseFlags(strings.Fields(`--kubeconfig=k --context=c --master=m --namespace=ns --federation-name=fed --paused
+	got, err := Parse(strings.Fields(`--kubeconfig=k --context=c --master=m --namespace=ns --federation-name=fed --paused
 		--namespace-kinds=ConfigMap,Gadget.example.com --federate-all-namespaces --ignored-metadata-prefixes=x/
 		--deletion-delay=14s --max-pending-deletions=15
 		--cluster-monitor-period=1s --cluster-health-timeout=2s --cluster-health-path=/readyz --zone-refresh-period=3s
@@ -53,25 +53,25 @@ func TestEachFlagSetsItsOption(t *testing.T) {
 		t.Fatal(err)
 	}
 	kinds := manifest.Kinds{{Kind: "ConfigMap"}, {Group: "example.com", Kind: "Gadget"}}
-	want := &options{
-		kubeconfig: "k", context: "c", master: "m", hostQPS: 6, hostBurst: 7, namespace: "ns",
-		cluster: cluster.Options{
+	want := &Options{
+		Kubeconfig: "k", Context: "c", Master: "m", HostQPS: 6, HostBurst: 7, Namespace: "ns",
+		Cluster: cluster.Options{
 			MonitorPeriod: time.Second, HealthTimeout: 2 * time.Second, HealthPath: "/readyz", ZoneRefreshPeriod: 3 * time.Second,
 			Thresholds: cluster.Thresholds{Failure: 4, Success: 5}, QPS: 0.5, Burst: 9,
 			CredentialNamespaces: []string{"a", "b", "c"},
 			Policy:               credentials.Policy{AllowedExecPlugins: []string{"p"}, AllowInsecure: true},
 		},
-		delivery:       delivery.Options{Federation: "fed", Workers: 10, Paused: true, Kinds: append(kinds, manifest.Secret)},
+		Delivery:       delivery.Options{Federation: "fed", Workers: 10, Paused: true, Kinds: append(kinds, manifest.Secret)},
 		namespaceKinds: []string{"ConfigMap", "Gadget.example.com"},
-		namespaces: namespace.Options{
+		Namespaces: namespace.Options{
 			Kinds: kinds, Ignored: manifest.Ignored{"x/"}, CredentialNamespaces: []string{"a", "b", "c"},
 			DeletionDelay: 14 * time.Second, MaxPendingDeletions: 15,
 		},
-		shortway:    shortway.Options{All: true, Paused: true, Ignored: manifest.Ignored{"x/"}, CredentialNamespaces: []string{"a", "b", "c"}},
-		election:    leader.Timings{LeaseDuration: 13 * time.Second, RenewDeadline: 12 * time.Second, RetryPeriod: 11 * time.Second},
-		httpAddress: "127.0.0.1:0", profiling: true, verbosity: 2, version: true, help: true,
+		Shortway:    shortway.Options{All: true, Paused: true, Ignored: manifest.Ignored{"x/"}, CredentialNamespaces: []string{"a", "b", "c"}},
+		Election:    leader.Timings{LeaseDuration: 13 * time.Second, RenewDeadline: 12 * time.Second, RetryPeriod: 11 * time.Second},
+		HTTPAddress: "127.0.0.1:0", Profiling: true, Verbosity: 2, Version: true, Help: true,
 	}
-	if diff := cmp.Diff(want, got, cmp.AllowUnexported(options{})); diff != "" {
+	if diff := cmp.Diff(want, got, cmp.AllowUnexported(Options{})); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
@@ -124,7 +124,7 @@ func TestFlagChecks(t *testing.T) {
 	for args, want := range tests {
 		t.Run(args, func(t *testing.T) {
 			var got string
-			if _, err := parseFlags(strings.Fields(args)); err != nil {
+			if _, err := Parse(strings.Fields(args)); err != nil {
 				got = err.Error()
 			}
 			if diff := cmp.Diff(want, got); diff != "" {
