@@ -1,7 +1,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 MODULE  := github.com/atoll-federation/atoll
 LDFLAGS := -X $(MODULE)/federation/internal/version.stamped=$(VERSION)
-GENERATED := deploy/crds deploy/chart/files/crds deploy/manifests federation/client federation/apis/v1alpha1/zz_generated.deepcopy.go
+GENERATED := deploy/crds deploy/chart/files/crds deploy/manifests federation/client federation/apis/v1alpha1/zz_generated.deepcopy.go docs/reference
 
 .DEFAULT_GOAL := help
 .PHONY: help build demo test test-unit test-e2e programs lint generate verify
