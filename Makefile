@@ -3,14 +3,26 @@ MODULE  := github.com/atoll-federation/atoll
 LDFLAGS := -X $(MODULE)/federation/internal/version.stamped=$(VERSION)
 GENERATED := deploy/crds deploy/chart/files/crds deploy/manifests federation/client federation/apis/v1alpha1/zz_generated.deepcopy.go docs/reference
 
+IMAGE     ?= atoll:dev
+DOCKER    ?= docker
+DIST      ?= dist
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
 .DEFAULT_GOAL := help
-.PHONY: help build demo test test-unit test-e2e programs lint generate verify
+.PHONY: help build image dist demo test test-unit test-e2e programs lint generate verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the programs into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+image: ## Build the controller-manager's image as IMAGE; IMAGE_FLAGS go to docker build
+	@$(DOCKER) info >/dev/null || { echo "make image needs a running Docker engine: start one, or give DOCKER=podman" >&2; exit 1; }
+	$(DOCKER) build -f deploy/Dockerfile --build-arg 'VERSION=$(VERSION)' -t '$(IMAGE)' $(IMAGE_FLAGS) .
+
+dist: ## Write an archive of the programs for each of PLATFORMS, and checksums, into dist/
+	@deploy/dist.sh '$(DIST)' '$(VERSION)' '$(LDFLAGS)' $(PLATFORMS)
 
 demo: build ## Run a federation of three members on this machine, until Ctrl-C
 	go build -o bin/ ./test/demo
