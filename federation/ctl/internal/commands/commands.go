@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/join"
 )
 
 // Root returns the whole tree.
@@ -33,7 +34,7 @@ It talks to the host, which it finds as kubectl does: by --kubeconfig, else KUBE
 	root.SetErr(env.Err)
 	env.AddFlags(root)
 
-	addGroup(root, "Set up:")
+	addGroup(root, "Set up:", join.Command(env), join.UnjoinCommand(env))
 	addGroup(root, "Look:")
 	addGroup(root, "Steer:")
 	root.AddCommand(versionCommand(env))

@@ -1,0 +1,138 @@
+package join
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+)
+
+// These are the CRD's rules, which would otherwise speak only after the account had been made.
+const maxNameLength = 50
+
+var endpointPattern = regexp.MustCompile(`^https://[^/?#@ ]+(/[^?# ]*)?$`)
+
+type joinOptions struct {
+	name string
+	memberFlags
+	labels map[string]string
+	// endpoint is nil unless the flag was given, so that a repeat keeps the one that is set.
+	endpoint               *string
+	useExisting, printRBAC bool
+	format                 cli.Format
+	wait                   bool
+	timeout                time.Duration
+}
+
+// Command returns join.
+func Command(env *cli.Env) *cobra.Command {
+	var o joinOptions
+	var labels []string
+	var endpoint string
+	cmd := &cobra.Command{
+		Use:   "join NAME --member-context CONTEXT",
+		Short: "Make a cluster a member",
+		Long: `Make a cluster a member, under a name of your choice.
+
+In the member, join makes a ServiceAccount in kube-system, a token for it, and a ClusterRole for the kinds
+that the controller-manager delivers. It proves the token, stores it in a Secret on the host, creates the
+Cluster, pinned to the member's ID, and waits until that is Ready. Your own credential is not stored.
+
+It is safe to repeat: it completes what is missing, merges labels, and fits the role to --namespace-kinds.
+It refuses a member that has joined under another name, and overwrites nothing that it didn't make.
+
+With -o it still makes and proves the member's account, but prints the Secret and the Cluster and writes
+nothing to the host, which must answer but need not have Atoll yet. The output holds the credential.`,
+		Example: `  atollctl join eu-1 --member-context eu-1 --label env=prod
+
+  # The controller-manager reaches the member at another address than you do
+  atollctl join eu-1 --member-context kind-eu --member-endpoint https://eu-control-plane:6443
+
+  # Behind a gateway that accepts only its own tokens
+  atollctl join eu-1 --member-kubeconfig eu-1.yaml --use-existing-credentials
+
+  # For GitOps: encrypt the Secret before you commit it
+  atollctl join eu-1 --member-context eu-1 -o yaml`,
+		Args:              oneName,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		PreRunE: func(cmd *cobra.Command, args []string) (err error) {
+			o.name = args[0]
+			if cmd.Flags().Changed("member-endpoint") {
+				o.endpoint = &endpoint
+			}
+			if o.printRBAC {
+				o.format = cmp.Or(o.format, cli.YAML)
+			}
+			o.labels, err = parseLabels(labels)
+			return errors.Join(err, o.check())
+		},
+		RunE: cli.Run(func(ctx context.Context, _ []string) error { return o.run(ctx, env) }),
+	}
+	o.memberFlags.add(cmd, env)
+	f := cmd.Flags()
+	f.StringSliceVar(&labels, "label", nil, "A label for the Cluster, as key=value. May be repeated.")
+	f.StringVar(&endpoint, "member-endpoint", "", "The member's https address as the controller-manager sees it, if that is not the kubeconfig's. A repeat keeps it; an empty value drops it.")
+	f.BoolVar(&o.useExisting, "use-existing-credentials", false, "Store the context's own credential, and make no account.")
+	f.BoolVar(&o.printRBAC, "print-rbac", false, "Print the member's ClusterRole, ServiceAccount and binding, and change nothing.")
+	f.BoolVar(&o.wait, "wait", true, "Wait until the Cluster is Ready.")
+	f.DurationVar(&o.timeout, "timeout", 2*time.Minute, "How long to wait for the token, and then for Ready.")
+	o.format.AddFlagWithUsage(cmd, "Print the Secret and the Cluster as json or yaml, and write nothing to the host.")
+	cmd.MarkFlagsMutuallyExclusive("use-existing-credentials", "print-rbac")
+	for _, flag := range []string{"label", "member-endpoint", "timeout"} {
+		cli.Complete(cmd, flag, cobra.NoFileCompletions)
+	}
+	return cmd
+}
+
+func (o *joinOptions) check() error {
+	switch {
+	case !o.given():
+		return errors.New("say which cluster is to join, with --member-context or --member-kubeconfig")
+	case o.endpoint != nil && *o.endpoint != "" && !endpointPattern.MatchString(*o.endpoint):
+		return errors.New("--member-endpoint must look like https://host[:port][/prefix], with no user, query or fragment")
+	}
+	return checkTimeout(o.timeout)
+}
+
+func checkTimeout(timeout time.Duration) error {
+	if timeout <= 0 {
+		return errors.New("--timeout must be more than 0")
+	}
+	return nil
+}
+
+func oneName(_ *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("give one member's name, not %d", len(args))
+	}
+	if name := args[0]; len(name) > maxNameLength || len(validation.IsDNS1123Label(name)) > 0 {
+		return fmt.Errorf("%q can't name a member: use at most %d lower-case letters, digits and inner dashes, as in eu-1", name, maxNameLength)
+	}
+	return nil
+}
+
+func parseLabels(pairs []string) (map[string]string, error) {
+	labels := map[string]string{}
+	for _, pair := range pairs {
+		key, value, found := strings.Cut(pair, "=")
+		if !found {
+			return nil, fmt.Errorf("--label %q: write key=value", pair)
+		}
+		if faults := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(value)...); len(faults) > 0 {
+			return nil, fmt.Errorf("--label %q: %s", pair, strings.Join(faults, "; "))
+		}
+		if earlier, twice := labels[key]; twice && earlier != value {
+			return nil, fmt.Errorf("--label %s is given as both %q and %q", key, earlier, value)
+		}
+		labels[key] = value
+	}
+	return labels, nil
+}

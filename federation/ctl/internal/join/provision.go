@@ -1,0 +1,173 @@
+package join
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+)
+
+const pollPeriod = 200 * time.Millisecond
+
+var creating = metav1.CreateOptions{FieldManager: cli.FieldManager}
+
+// checkAccount refuses an account of which somebody else holds a name.
+func (j *joining) checkAccount(ctx context.Context) error {
+	parts, err := j.account.find(ctx, j.member)
+	if err != nil {
+		return needsAdmin(err)
+	}
+	for _, p := range parts {
+		if !j.account.owns(p) {
+			return notOurs(p.String())
+		}
+	}
+	return nil
+}
+
+func notOurs(object string) error {
+	return fmt.Errorf("the member has a %s that join didn't make: delete it, or join under another name", object)
+}
+
+func needsAdmin(err error) error {
+	if apierrors.IsForbidden(err) {
+		return fmt.Errorf("%w; making the account takes an administrator of the member, and --use-existing-credentials makes none", err)
+	}
+	return err
+}
+
+// provision brings the account into being, and returns its token's Secret.
+func (j *joining) provision(ctx context.Context) (*corev1.Secret, error) {
+	role, err := j.ensureRole(ctx)
+	if err != nil {
+		return nil, err
+	}
+	user, binding := j.account.serviceAccount(), j.account.binding()
+	user.OwnerReferences = ownedBy(j.account.role(nil).TypeMeta, role)
+	binding.OwnerReferences = user.OwnerReferences
+	if user, err = ensure(ctx, j, j.member.kube.CoreV1().ServiceAccounts(accountNamespace), user, func(*corev1.ServiceAccount) {}); err != nil {
+		return nil, err
+	}
+	_, err = ensure(ctx, j, j.member.kube.RbacV1().ClusterRoleBindings(), binding, func(live *rbacv1.ClusterRoleBinding) {
+		live.Subjects = binding.Subjects
+	})
+	if err != nil {
+		return nil, err
+	}
+	token, err := j.ensureToken(ctx, user)
+	if err != nil {
+		return nil, fmt.Errorf("the account's token: %w", err)
+	}
+	return j.awaitToken(ctx, token)
+}
+
+func (j *joining) ensureRole(ctx context.Context) (*rbacv1.ClusterRole, error) {
+	rules, err := j.rules(ctx)
+	if err != nil {
+		return nil, err
+	}
+	role := j.account.role(rules)
+	return ensure(ctx, j, j.member.kube.RbacV1().ClusterRoles(), role, func(live *rbacv1.ClusterRole) {
+		// The default kinds are only a guess, for which no right is taken away.
+		if j.controller.Published {
+			live.Rules = role.Rules
+		}
+	})
+}
+
+type object interface {
+	metav1.Object
+	runtime.Object
+}
+
+type client[T object] interface {
+	Get(context.Context, string, metav1.GetOptions) (T, error)
+	Create(context.Context, T, metav1.CreateOptions) (T, error)
+	Update(context.Context, T, metav1.UpdateOptions) (T, error)
+	Delete(context.Context, string, metav1.DeleteOptions) error
+}
+
+// ensure creates a part of the account, or else lets amend correct the live one, and writes only a change.
+func ensure[T object](ctx context.Context, j *joining, c client[T], want T, amend func(live T)) (T, error) {
+	what, change := cli.Describe(want.GetObjectKind().GroupVersionKind().Kind, want), cli.Created
+	live, err := c.Get(ctx, want.GetName(), metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		live, err = c.Create(ctx, want, creating)
+	case err != nil:
+	case !j.account.owns(live):
+		return live, notOurs(what)
+	case live.GetDeletionTimestamp() != nil:
+		return live, fmt.Errorf("the member's %s is being deleted: wait until it is gone", what)
+	case outlivedOwner(live, want):
+		if err = cli.IgnoreNotFound(c.Delete(ctx, live.GetName(), cli.Exactly(live))); err == nil {
+			live, err = c.Create(ctx, want, creating)
+		}
+	default:
+		before := live.DeepCopyObject()
+		amend(live)
+		if len(live.GetOwnerReferences()) == 0 {
+			live.SetOwnerReferences(want.GetOwnerReferences())
+		}
+		if change = cli.Unchanged; !equality.Semantic.DeepEqual(before, live) {
+			change = cli.Updated
+			live, err = c.Update(ctx, live, metav1.UpdateOptions{FieldManager: cli.FieldManager})
+		}
+	}
+	if err != nil {
+		return live, needsAdmin(fmt.Errorf("the member's %s: %w", what, err))
+	}
+	j.say("member: %s %s", what, change)
+	return live, nil
+}
+
+// outlivedOwner reports whether live belongs to an earlier account, and so awaits the garbage collector.
+func outlivedOwner(live, want metav1.Object) bool {
+	return slices.ContainsFunc(live.GetOwnerReferences(), func(had metav1.OwnerReference) bool {
+		return slices.ContainsFunc(want.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
+			return had.Kind == owner.Kind && had.Name == owner.Name && had.UID != owner.UID
+		})
+	})
+}
+
+func (j *joining) ensureToken(ctx context.Context, user *corev1.ServiceAccount) (*corev1.Secret, error) {
+	secrets := j.member.kube.CoreV1().Secrets(accountNamespace)
+	tokens, err := secrets.List(ctx, j.account.tokenSelector())
+	if err != nil {
+		return nil, err
+	}
+	for _, token := range tokens.Items {
+		if token.Annotations[corev1.ServiceAccountUIDKey] == string(user.UID) && token.DeletionTimestamp == nil {
+			j.say("member: %s %s", cli.Describe("Secret", &token), cli.Unchanged)
+			return &token, nil
+		}
+	}
+	token, err := secrets.Create(ctx, j.account.token(user), creating)
+	if err == nil {
+		j.say("member: %s %s", cli.Describe("Secret", token), cli.Created)
+	}
+	return token, err
+}
+
+func (j *joining) awaitToken(ctx context.Context, token *corev1.Secret) (*corev1.Secret, error) {
+	what, name := cli.Describe("Secret", token), token.Name
+	defer j.env.Progress("Waiting for the member to put a token into " + what).Done()
+	err := wait.PollUntilContextTimeout(ctx, pollPeriod, j.timeout, true, func(ctx context.Context) (_ bool, err error) {
+		token, err = j.member.kube.CoreV1().Secrets(accountNamespace).Get(ctx, name, metav1.GetOptions{})
+		return err == nil && len(token.Data[corev1.ServiceAccountTokenKey]) > 0, err
+	})
+	if wait.Interrupted(err) {
+		return nil, fmt.Errorf("the member put no token into %s within %s: check that its kube-controller-manager runs, or give --use-existing-credentials", what, j.timeout)
+	}
+	return token, err
+}

@@ -1,0 +1,137 @@
+package join
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+)
+
+// records are what the host holds that bears on one member's name.
+type records struct {
+	name, namespace, hostID string
+	// cluster and secret have that name, whoever made them, or are nil.
+	cluster *v1alpha1.Cluster
+	secret  *corev1.Secret
+	others  []v1alpha1.Cluster
+}
+
+// readRecords takes a host without Atoll for one without members.
+func readRecords(ctx context.Context, env *cli.Env, host *cli.Host, name string) (r records, err error) {
+	r = records{name: name, namespace: env.Namespace}
+	if r.hostID, err = host.ID(ctx); err != nil {
+		return r, fmt.Errorf("reading kube-system, whose UID identifies the host: %w", host.Explain(err))
+	}
+	clusters, err := host.Atoll.Clusters().List(ctx, metav1.ListOptions{})
+	if cli.IgnoreNotFound(err) != nil {
+		return r, fmt.Errorf("listing the members: %w", host.Explain(err))
+	}
+	for _, cluster := range clusters.Items {
+		if cluster.Name == name {
+			r.cluster = &cluster
+		} else {
+			r.others = append(r.others, cluster)
+		}
+	}
+	if r.secret, err = cli.Find(ctx, host.Kube.CoreV1().Secrets(r.namespace).Get, name); err != nil {
+		return r, fmt.Errorf("reading the Secret %s: %w", r.secretName(), host.Explain(err))
+	}
+	return r, nil
+}
+
+func (r records) secretName() cache.ObjectName {
+	return cache.NewObjectName(r.namespace, r.name)
+}
+
+func (r records) secretOf(cluster *v1alpha1.Cluster) cache.ObjectName {
+	ref := cmp.Or(cluster.Spec.SecretRef, &v1alpha1.SecretReference{})
+	return cache.NewObjectName(cmp.Or(ref.Namespace, r.namespace), ref.Name)
+}
+
+// madeSecret reports whether the Secret exists and is join's.
+func (r records) madeSecret() bool {
+	return r.secret != nil && r.secret.Labels[LabelJoinedAs] == r.name && r.secret.Labels[markJoinedTo] != ""
+}
+
+func (r records) holdsToken() bool {
+	return r.madeSecret() && r.secret.Annotations[AnnotationAccount] != ""
+}
+
+// account goes by the Secret if it can, so that a host that was restored from a backup keeps its accounts.
+func (r records) account() account {
+	if r.madeSecret() {
+		return account{r.name, r.secret.Labels[markJoinedTo]}
+	}
+	return account{r.name, r.hostID}
+}
+
+// clusterID is that of the member under this name, or empty if nothing tells.
+func (r records) clusterID() string {
+	switch {
+	case r.cluster != nil && idOf(r.cluster) != "":
+		return idOf(r.cluster)
+	case r.madeSecret():
+		return r.secret.Annotations[annotationClusterID]
+	}
+	return ""
+}
+
+func idOf(cluster *v1alpha1.Cluster) string {
+	return cmp.Or(cluster.Spec.ClusterID, cluster.Status.ClusterID)
+}
+
+// sharer returns the name of another Cluster that uses the Secret, if there is one.
+func (r records) sharer() string {
+	for _, other := range r.others {
+		if r.secretOf(&other) == r.secretName() {
+			return other.Name
+		}
+	}
+	return ""
+}
+
+// checkIdentity refuses a second cluster under one name, and a second name for one cluster.
+func (r records) checkIdentity(id, program string) error {
+	if r.cluster != nil && idOf(r.cluster) == id {
+		return nil // if it has a duplicate already, the controller says which of them stands
+	}
+	for _, other := range r.others {
+		if idOf(&other) == id {
+			return fmt.Errorf("this cluster (ID %s) is already the member %s: keep that name, or run %s unjoin %[2]s first", id, other.Name, program)
+		}
+	}
+	if r.cluster != nil && idOf(r.cluster) != "" {
+		return fmt.Errorf("the name %s is taken by another cluster (ID %s; this one has %s): choose another, or if the member was rebuilt, run %s unjoin %[1]s and join again",
+			r.name, idOf(r.cluster), id, program)
+	}
+	return nil
+}
+
+// checkOwnership refuses to write over what is somebody else's.
+func (r records) checkOwnership(id, program string) error {
+	if c := r.cluster; c != nil {
+		switch {
+		case c.DeletionTimestamp != nil:
+			return fmt.Errorf("the Cluster %s is being deleted: wait until it is gone", r.name)
+		case c.Annotations[markJoinedTo] == "":
+			return fmt.Errorf("the host has a Cluster %s that join didn't make: to replace it, run %s unjoin %[1]s, which keeps what the member holds, and join again", r.name, program)
+		case r.secretOf(c) != r.secretName():
+			return fmt.Errorf("the Cluster %s uses the Secret %s, and join would make %s: check --atoll-namespace, or run %s unjoin %[1]s and join again",
+				r.name, r.secretOf(c), r.secretName(), program)
+		}
+	}
+	switch {
+	case r.secret == nil:
+	case !r.madeSecret():
+		return fmt.Errorf("the host has a Secret %s that join didn't make: delete it, or join under another name", r.secretName())
+	case r.sharer() != "" && r.secret.Annotations[annotationClusterID] != id:
+		return fmt.Errorf("the member %s uses the Secret %s for another cluster: join under another name", r.sharer(), r.secretName())
+	}
+	return nil
+}

@@ -1,0 +1,165 @@
+package join
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+)
+
+func (j *joining) secret(data secretData) *corev1.Secret {
+	secret := &corev1.Secret{
+		TypeMeta: typeMeta(corev1.SchemeGroupVersion, "Secret"),
+		ObjectMeta: metav1.ObjectMeta{
+			Name: j.name, Namespace: j.env.Namespace, Labels: j.account.marks(),
+			Annotations: map[string]string{annotationClusterID: j.member.id},
+		},
+		Data: data,
+	}
+	if !j.useExisting {
+		secret.Annotations[AnnotationAccount] = j.account.name()
+	}
+	return secret
+}
+
+// cluster has the labels and the address of the live Cluster, unless the flags say otherwise. The Secret
+// keeps the address that worked from here, by which unjoin and plan reach the member.
+func (j *joining) cluster() *v1alpha1.Cluster {
+	cluster := &v1alpha1.Cluster{
+		TypeMeta:   typeMeta(v1alpha1.SchemeGroupVersion, "Cluster"),
+		ObjectMeta: metav1.ObjectMeta{Name: j.name, Labels: j.labels, Annotations: map[string]string{markJoinedTo: j.account.hostID}},
+		Spec:       v1alpha1.ClusterSpec{SecretRef: &v1alpha1.SecretReference{Name: j.name}, ClusterID: j.member.id},
+	}
+	if live := j.records.cluster; live != nil {
+		cluster.Labels, cluster.Spec.APIEndpoint = labels.Merge(live.Labels, j.labels), live.Spec.APIEndpoint
+	}
+	if j.endpoint != nil {
+		cluster.Spec.APIEndpoint = *j.endpoint
+	}
+	return cluster
+}
+
+func (j *joining) checkNamespace(ctx context.Context) error {
+	// Whoever may not read the namespace may still write Secrets in it.
+	if _, err := j.host.Kube.CoreV1().Namespaces().Get(ctx, j.env.Namespace, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+		return fmt.Errorf("the host has no namespace %s: give the controller-manager's as --atoll-namespace, or run %s init", j.env.Namespace, j.env.Program)
+	}
+	return nil
+}
+
+func (j *joining) storeSecret(ctx context.Context, want *corev1.Secret) (err error) {
+	secrets, change := j.host.Kube.CoreV1().Secrets(want.Namespace), cli.Created
+	if live := j.records.secret; live == nil {
+		_, err = secrets.Create(ctx, want, creating)
+	} else {
+		amended := live.DeepCopy()
+		delete(amended.Annotations, AnnotationAccount)
+		amended.Annotations, amended.Data = labels.Merge(amended.Annotations, want.Annotations), want.Data
+		if change = cli.Unchanged; !equality.Semantic.DeepEqual(live, amended) {
+			change = cli.Updated
+			_, err = secrets.Update(ctx, amended, metav1.UpdateOptions{FieldManager: cli.FieldManager})
+		}
+	}
+	return j.stored(cli.Describe("Secret", want), change, err)
+}
+
+func (j *joining) storeCluster(ctx context.Context, want *v1alpha1.Cluster) (err error) {
+	clusters, change := j.host.Atoll.Clusters(), cli.Unchanged
+	switch live := j.records.cluster; {
+	case live == nil:
+		change = cli.Created
+		_, err = clusters.Create(ctx, want, creating)
+	case !maps.Equal(live.Labels, want.Labels) || live.Spec.APIEndpoint != want.Spec.APIEndpoint || live.Spec.ClusterID != want.Spec.ClusterID:
+		change = cli.Updated
+		_, err = clusters.Patch(ctx, j.name, types.MergePatchType, j.clusterPatch(live.UID), metav1.PatchOptions{FieldManager: cli.FieldManager})
+	}
+	return j.stored(cli.Describe("Cluster", want), change, err)
+}
+
+// clusterPatch holds only what was asked for, so that it undoes no edit that was made meanwhile.
+func (j *joining) clusterPatch(uid types.UID) []byte {
+	spec := map[string]any{"clusterID": j.member.id}
+	if j.endpoint != nil {
+		if spec["apiEndpoint"] = nil; *j.endpoint != "" {
+			spec["apiEndpoint"] = *j.endpoint
+		}
+	}
+	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{"uid": uid, "labels": j.labels}, "spec": spec}) // strings
+	return patch
+}
+
+func (j *joining) stored(what string, change cli.Change, err error) error {
+	if err != nil {
+		return fmt.Errorf("writing the host's %s: %w; join again to finish", what, j.host.Explain(err))
+	}
+	j.say("host: %s %s", what, change)
+	return nil
+}
+
+func (j *joining) awaitReady(ctx context.Context) error {
+	progress := j.env.Progress("Waiting for " + j.name + " to be Ready")
+	defer progress.Done()
+	obstacle := errors.New("the host has not answered")
+	err := wait.PollUntilContextTimeout(ctx, pollPeriod, j.timeout, true, func(ctx context.Context) (final bool, _ error) {
+		cluster, err := j.host.Atoll.Clusters().Get(ctx, j.name, metav1.GetOptions{})
+		controller, unknown := j.host.Controller(ctx)
+		switch {
+		case ctx.Err() != nil:
+		case err != nil:
+			final, obstacle = apierrors.IsNotFound(err), j.host.Explain(err)
+		case unknown == nil && controller.Absent():
+			obstacle = j.noLeader(controller)
+		default:
+			final, obstacle = readiness(cluster)
+		}
+		progress.Set("Waiting for %s to be Ready: %v", j.name, obstacle)
+		return final, nil
+	})
+	switch {
+	case obstacle == nil:
+		j.say("%s is Ready.", j.name)
+		return nil
+	case err != nil:
+		return fmt.Errorf("%s has joined, but is not Ready after %s: %w", j.name, j.timeout, obstacle)
+	}
+	return fmt.Errorf("%s is not Ready: %w", j.name, obstacle)
+}
+
+func (j *joining) noLeader(controller cli.Controller) error {
+	since := "none has run yet"
+	if !controller.LastSeen.IsZero() {
+		since = "the last was seen at " + controller.LastSeen.UTC().Format(time.RFC3339)
+	}
+	return fmt.Errorf("no controller-manager holds the lead (%s); see kubectl -n %s get pods", since, j.env.Namespace)
+}
+
+// readiness returns what keeps a Cluster from being Ready, and whether more waiting is pointless.
+func readiness(cluster *v1alpha1.Cluster) (final bool, obstacle error) {
+	ready := meta.FindStatusCondition(cluster.Status.Conditions, v1alpha1.ConditionReady)
+	switch {
+	case ready == nil || ready.ObservedGeneration < cluster.Generation:
+		return false, errors.New("the controller-manager has not probed it yet")
+	case ready.Status == metav1.ConditionTrue:
+		return true, nil
+	}
+	obstacle = fmt.Errorf("%s: %s", ready.Reason, cli.Line(ready.Message))
+	if ready.Reason == v1alpha1.ReasonUnreachable {
+		return false, fmt.Errorf("%w; if the controller-manager needs another address than you do, join again with --member-endpoint", obstacle)
+	}
+	suspended := cluster.Spec.Accepted != nil && !*cluster.Spec.Accepted
+	return suspended || ready.Reason == v1alpha1.ReasonDuplicateCluster, obstacle
+}

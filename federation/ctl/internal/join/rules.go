@@ -1,0 +1,121 @@
+package join
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+)
+
+const reviewsAtOnce = 8
+
+var manage = []string{"get", "list", "watch", "create", "patch", "delete"}
+
+func rule(group string, resources []string, verbs ...string) rbacv1.PolicyRule {
+	return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: resources, Verbs: verbs}
+}
+
+// rulesFor returns the rights that the controller needs to deliver some resources.
+func rulesFor(resources []schema.GroupResource) []rbacv1.PolicyRule {
+	rules := []rbacv1.PolicyRule{rule("", []string{"namespaces"}, manage...)}
+	byGroup := map[string][]string{}
+	for _, r := range resources {
+		byGroup[r.Group] = append(byGroup[r.Group], r.Resource)
+	}
+	for _, group := range slices.Sorted(maps.Keys(byGroup)) {
+		rules = append(rules, rule(group, slices.Sorted(slices.Values(byGroup[group])), manage...))
+	}
+	// Without these, an account can grant only the rights that it has itself.
+	if slices.Contains(byGroup[rbacv1.GroupName], "roles") {
+		rules = append(rules, rule(rbacv1.GroupName, []string{"roles"}, "escalate"))
+	}
+	if slices.Contains(byGroup[rbacv1.GroupName], "rolebindings") {
+		rules = append(rules, rule(rbacv1.GroupName, []string{"clusterroles", "roles"}, "bind"))
+	}
+	return append(rules,
+		rule("", []string{"nodes", "persistentvolumeclaims"}, "list"),
+		rbacv1.PolicyRule{NonResourceURLs: []string{"/healthz", "/livez", "/readyz", "/version"}, Verbs: []string{"get"}},
+	)
+}
+
+// rules returns the rights that the controller needs in this member.
+func (j *joining) rules(ctx context.Context) ([]rbacv1.PolicyRule, error) {
+	kinds, err := manifest.ParseKinds(j.controller.NamespaceKinds)
+	if err != nil {
+		return nil, fmt.Errorf("the controller-manager's --namespace-kinds: %w", err)
+	}
+	_, served, err := discovery.ServerGroupsAndResourcesWithContext(ctx, j.member.kube.Discovery())
+	broken, partial := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err)
+	if err != nil && !partial {
+		return nil, fmt.Errorf("asking which kinds the member serves: %w", err)
+	}
+	var resources []schema.GroupResource
+	for _, kind := range kinds.WithCopies() {
+		if resource, found := resourceOf(kind, served); found {
+			resources = append(resources, resource)
+			continue
+		}
+		if partial && slices.ContainsFunc(slices.Collect(maps.Keys(broken.Groups)), func(v schema.GroupVersion) bool { return v.Group == kind.Group }) {
+			return nil, fmt.Errorf("asking whether the member serves %s: %w", kind, err)
+		}
+		j.env.Warn("the member serves no namespaced kind %s, which is in --namespace-kinds: install its CRD there, and join again", kind)
+	}
+	return rulesFor(resources), nil
+}
+
+func resourceOf(kind schema.GroupKind, served []*metav1.APIResourceList) (schema.GroupResource, bool) {
+	for _, list := range served {
+		if version, err := schema.ParseGroupVersion(list.GroupVersion); err != nil || version.Group != kind.Group {
+			continue
+		}
+		for _, r := range list.APIResources {
+			// A name goes into a role, where a slash or a star means something else.
+			if r.Kind == kind.Kind && r.Namespaced && !strings.ContainsAny(r.Name, "/*") {
+				return schema.GroupResource{Group: kind.Group, Resource: r.Name}, true
+			}
+		}
+	}
+	return schema.GroupResource{}, false
+}
+
+// warnOfMissingRights is for a credential that join didn't make. A gateway may not pass such questions on,
+// so one that has no answer counts as granted.
+func (j *joining) warnOfMissingRights(ctx context.Context, rules []rbacv1.PolicyRule) {
+	var rights []authorizationv1.ResourceAttributes
+	for _, r := range rules {
+		for _, resource := range r.Resources {
+			for _, verb := range r.Verbs {
+				rights = append(rights, authorizationv1.ResourceAttributes{Group: r.APIGroups[0], Resource: resource, Verb: verb})
+			}
+		}
+	}
+	missing := make([]string, len(rights))
+	var reviews errgroup.Group
+	reviews.SetLimit(reviewsAtOnce)
+	for i, right := range rights {
+		reviews.Go(func() error {
+			review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}
+			review, err := j.member.kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+			if err == nil && !review.Status.Allowed {
+				missing[i] = right.Verb + " " + right.Resource
+			}
+			return nil
+		})
+	}
+	_ = reviews.Wait() // none fails
+	if missing = slices.DeleteFunc(missing, func(right string) bool { return right == "" }); len(missing) > 0 {
+		j.env.Warn("the credential lacks %d of the rights that join --print-rbac lists: %s", len(missing), cli.Line(strings.Join(missing, ", ")))
+	}
+}

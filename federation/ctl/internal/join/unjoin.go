@@ -1,0 +1,140 @@
+package join
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+)
+
+// unjoining is one run of unjoin.
+type unjoining struct {
+	memberFlags
+	timeout time.Duration
+
+	env  *cli.Env
+	host *cli.Host
+	records
+	// member is nil without memberFlags. silence is why it has not said who it is.
+	member  *member
+	silence error
+}
+
+// UnjoinCommand returns unjoin.
+func UnjoinCommand(env *cli.Env) *cobra.Command {
+	u := unjoining{env: env}
+	cmd := &cobra.Command{
+		Use:   "unjoin NAME",
+		Short: "Take a member out of the federation",
+		Long: `Take a member out of the federation. All that Atoll delivered there stays as it is.
+
+unjoin deletes the Cluster, then the Secret and the member's account if join made them and no other Cluster
+uses them. The account removes itself with the stored credential, unless you give --member-context.
+
+A member that doesn't answer is unjoined all the same, and keeps the account. To remove that later, repeat
+the command with --member-context, which works even after Atoll has been uninstalled.`,
+		Example: `  atollctl unjoin eu-1
+
+  # Remove the account of a member that was down
+  atollctl unjoin eu-1 --member-context eu-1`,
+		Args: oneName,
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+			if len(args) > 0 {
+				return nil, cobra.ShellCompDirectiveNoFileComp
+			}
+			return env.CompleteNames(cli.Clusters)(cmd, args, typed)
+		},
+		PreRunE: func(*cobra.Command, []string) error { return checkTimeout(u.timeout) },
+		RunE:    cli.Run(func(ctx context.Context, args []string) error { return u.run(ctx, args[0]) }),
+	}
+	u.add(cmd, env)
+	cmd.Flags().DurationVar(&u.timeout, "timeout", 5*time.Second, "How long the member has for its first answer.")
+	cli.Complete(cmd, "timeout", cobra.NoFileCompletions)
+	return cmd
+}
+
+func (u *unjoining) run(ctx context.Context, name string) error {
+	if err := u.prepare(ctx, name); err != nil {
+		return err
+	}
+	if err := u.deregister(ctx); err != nil {
+		return err
+	}
+	registered := u.cluster != nil || u.madeSecret()
+	switch err := u.removeAccount(ctx); {
+	case err != nil && (!registered || ctx.Err() != nil):
+		return err
+	case err != nil:
+		u.env.Warn("%v\nThe account %s stays in the member. To remove it later: %s unjoin %s %s",
+			err, u.account().name(), u.env.Program, name, u.memberFlags)
+	case !registered && !u.given():
+		u.env.Say("To remove an account that an earlier unjoin left, give --member-context.")
+	}
+	if u.cluster != nil {
+		u.env.Say("%s has left the federation. The namespaces that Atoll delivered there stay, with all that is in them.", name)
+	}
+	return nil
+}
+
+// prepare refuses a context that is not this member's, since the name may be the mistake.
+func (u *unjoining) prepare(ctx context.Context, name string) (err error) {
+	if u.given() {
+		if u.member, err = u.load(u.env); err == nil {
+			u.host, err = u.env.Connect()
+		}
+	} else {
+		u.host, err = u.env.Host(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if u.records, err = readRecords(ctx, u.env, u.host, name); err != nil || u.member == nil {
+		return err
+	}
+	if u.silence = u.greet(ctx, u.member); u.silence == nil && u.clusterID() != "" && u.member.id != u.clusterID() {
+		return fmt.Errorf("nothing was changed: %s is the cluster %s, but %s leads to %s; correct that, or leave it out if the member was rebuilt",
+			name, u.clusterID(), u.memberFlags, u.member.id)
+	}
+	return nil
+}
+
+func (u *unjoining) greet(ctx context.Context, m *member) error {
+	ctx, cancel := context.WithTimeout(ctx, u.timeout)
+	defer cancel()
+	defer u.env.Progress("Waiting for the member " + m.cluster.Server).Done()
+	return m.identify(ctx)
+}
+
+// deregister deletes the Cluster first, so that the controller never meets a member without a credential.
+func (u *unjoining) deregister(ctx context.Context) error {
+	if u.cluster == nil {
+		u.env.Say("host: there is no Cluster %s", u.name)
+	} else {
+		if err := u.deleted("host: Cluster "+u.name, u.host.Atoll.Clusters().Delete(ctx, u.name, cli.Exactly(u.cluster))); err != nil {
+			return err
+		}
+		if used := u.secretOf(u.cluster); used != u.secretName() || u.secret != nil && !u.madeSecret() {
+			u.env.Say("host: Secret %s stays, since join didn't make it", used)
+		}
+	}
+	switch {
+	case !u.madeSecret():
+		return nil
+	case u.sharer() != "":
+		u.env.Say("host: Secret %s stays, since the member %s uses it", u.secretName(), u.sharer())
+		return nil
+	}
+	return u.deleted("host: "+cli.Describe("Secret", u.secret), u.host.Kube.CoreV1().Secrets(u.namespace).Delete(ctx, u.name, cli.Exactly(u.secret)))
+}
+
+// deleted tells how a delete went.
+func (u *unjoining) deleted(what string, err error) error {
+	if cli.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("%s could not be deleted: %w", what, err)
+	}
+	u.env.Say("%s %s", what, cli.Deleted)
+	return nil
+}
