@@ -7,7 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/federate"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/join"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/status"
 )
 
 // Root returns the whole tree.
@@ -35,8 +37,8 @@ It talks to the host, which it finds as kubectl does: by --kubeconfig, else KUBE
 	env.AddFlags(root)
 
 	addGroup(root, "Set up:", join.Command(env), join.UnjoinCommand(env))
-	addGroup(root, "Look:")
-	addGroup(root, "Steer:")
+	addGroup(root, "Look:", status.Command(env))
+	addGroup(root, "Steer:", federate.Command(env))
 	root.AddCommand(versionCommand(env))
 	addCompletion(root)
 

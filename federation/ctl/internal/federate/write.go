@@ -1,0 +1,110 @@
+package federate
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/ref"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
+	"github.com/atoll-federation/atoll/federation/internal/text"
+)
+
+type writer struct {
+	// Snapshot has only the controller.
+	standing.Snapshot
+	env  *cli.Env
+	host *cli.Host
+}
+
+func newWriter(ctx context.Context, env *cli.Env, host *cli.Host) writer {
+	w := writer{standing.Snapshot{Namespace: env.Namespace}, env, host}
+	w.Controller, w.LeaseError = host.Controller(ctx)
+	return w
+}
+
+// checkProfiles catches a typo before it is stored, since federate takes no profile away again.
+func (w writer) checkProfiles(ctx context.Context, names []string) error {
+	for _, name := range names {
+		if _, err := w.host.Atoll.NamespaceProfiles().Get(ctx, name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+			return ref.Profile.Named(name).NotFound(w.env.Names(ctx, cli.NamespaceProfiles))
+		}
+	}
+	return nil
+}
+
+// write creates a source, or adds to the one that exists.
+func (w writer) write(ctx context.Context, wish *v1alpha1.FederatedNamespace) error {
+	overtaken := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+	return retry.OnError(retry.DefaultRetry, overtaken, func() error {
+		source, err := w.host.Atoll.FederatedNamespaces().Get(ctx, wish.Name, metav1.GetOptions{})
+		switch {
+		case apierrors.IsNotFound(err):
+			return w.create(ctx, wish)
+		case err != nil:
+			return w.host.Explain(err)
+		case source.DeletionTimestamp != nil:
+			return fmt.Errorf("it is being deleted; see %s explain %s", w.env.Program, ref.Source.Named(wish.Name))
+		}
+		return w.update(ctx, source, wish.Spec)
+	})
+}
+
+func (w writer) create(ctx context.Context, wish *v1alpha1.FederatedNamespace) error {
+	var hostLabels map[string]string
+	// The Namespace only makes for advice, so the right to read it is not needed.
+	if namespace, err := w.host.Kube.CoreV1().Namespaces().Get(ctx, wish.Name, metav1.GetOptions{}); err == nil {
+		hostLabels = namespace.Labels
+	}
+	if hostLabels[v1alpha1.LabelFederate] == "true" {
+		return fmt.Errorf("the host's Namespace has the label %s=true, so the controller-manager makes this source itself; if it doesn't, see kubectl events --for namespace/%s", v1alpha1.LabelFederate, wish.Name)
+	}
+	if _, err := w.host.Atoll.FederatedNamespaces().Create(ctx, wish, metav1.CreateOptions{FieldManager: cli.FieldManager}); err != nil {
+		return w.host.Explain(err)
+	}
+	w.env.Say("%s created", ref.Source.Named(wish.Name))
+
+	left := w.Controller.IgnoredMetadataPrefixes.Filter(hostLabels)
+	if maps.DeleteFunc(left, func(key, value string) bool { return wish.Spec.Labels[key] == value }); len(left) > 0 {
+		w.env.Note("The labels of the host's Namespace %s are not copied (%s). Add them with --label; or, to follow that Namespace, delete this source and label it %s=true.",
+			wish.Name, text.List(slices.Sorted(maps.Keys(left))), v1alpha1.LabelFederate)
+	}
+	return nil
+}
+
+// update patches, so that fields which this release doesn't know survive.
+func (w writer) update(ctx context.Context, source *v1alpha1.FederatedNamespace, wish spec) error {
+	name := ref.Source.Named(source.Name)
+	extended, err := extend(source, wish)
+	switch {
+	case errors.Is(err, errShortWay):
+		return err
+	case err != nil:
+		return fmt.Errorf("%w; to change it, edit its manifest (kubectl get fedns %s -o yaml), check that with %s plan -f, and apply it", err, source.Name, w.env.Program)
+	case equality.Semantic.DeepEqual(extended, source.Spec):
+		w.env.Say("%s unchanged", name)
+		return nil
+	}
+	patch, err := json.Marshal(map[string]any{
+		"metadata": map[string]any{"resourceVersion": source.ResourceVersion},
+		"spec":     spec{Profiles: wish.Profiles, Labels: wish.Labels, Annotations: wish.Annotations, ConflictPolicy: wish.ConflictPolicy},
+	})
+	if err == nil {
+		_, err = w.host.Atoll.FederatedNamespaces().Patch(ctx, source.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: cli.FieldManager})
+	}
+	if err == nil {
+		w.env.Say("%s updated", name)
+	}
+	return w.host.Explain(err)
+}

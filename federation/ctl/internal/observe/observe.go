@@ -1,0 +1,57 @@
+// Package observe reads and follows what the host knows of the fleet. It needs only the rights to list and
+// watch Clusters and sources, and does without the Lease if it must. It dials no member.
+package observe
+
+import (
+	"context"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
+)
+
+// Read returns the host, and how things are on it now.
+func Read(ctx context.Context, env *cli.Env) (*cli.Host, standing.Snapshot, error) {
+	host, err := env.Host(ctx)
+	if err != nil {
+		return nil, standing.Snapshot{}, err
+	}
+	defer env.Progress("Reading the members and the sources").Done()
+	o := observer{host: host, Snapshot: standing.Snapshot{Namespace: env.Namespace}}
+	err = o.list(ctx)
+	return host, o.Snapshot, err
+}
+
+type observer struct {
+	standing.Snapshot
+	host *cli.Host
+	// The resource versions of the last lists.
+	clustersVersion, sourcesVersion string
+}
+
+// list changes nothing if it fails.
+func (o *observer) list(ctx context.Context) error {
+	var clusters *v1alpha1.ClusterList
+	var sources *v1alpha1.FederatedNamespaceList
+	var lists errgroup.Group
+	lists.Go(func() (err error) {
+		clusters, err = o.host.Atoll.Clusters().List(ctx, metav1.ListOptions{})
+		return err
+	})
+	lists.Go(func() (err error) {
+		sources, err = o.host.Atoll.FederatedNamespaces().List(ctx, metav1.ListOptions{})
+		return err
+	})
+	if err := lists.Wait(); err != nil {
+		return fmt.Errorf("listing the members and the sources: %w", o.host.Explain(err))
+	}
+	o.Clusters, o.clustersVersion = clusters.Items, clusters.ResourceVersion
+	o.Sources, o.sourcesVersion = sources.Items, sources.ResourceVersion
+	o.Controller, o.LeaseError = o.host.Controller(ctx)
+	o.Now, o.HostError = o.host.Now(), nil
+	return nil
+}

@@ -1,0 +1,54 @@
+package standing
+
+import (
+	"bytes"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/placement"
+)
+
+// Member is how a member stands.
+type Member struct {
+	Name   string            `json:"name"`
+	Labels map[string]string `json:"labels,omitempty"`
+	// Ready, Reason and Message are those of its condition.
+	Ready             bool   `json:"ready"`
+	Reason            string `json:"reason"`
+	Message           string `json:"message,omitempty"`
+	Paused            bool   `json:"paused"`
+	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
+	Region            string `json:"region,omitempty"`
+	NodeCount         *int32 `json:"nodeCount,omitempty"`
+	Counts
+
+	// Worst is the most urgent problem that any source has in this member in particular, or Synced.
+	Worst  State             `json:"-"`
+	Object *v1alpha1.Cluster `json:"-"`
+	// labelled is the latest time at which a label may have been set.
+	labelled time.Time
+}
+
+func newMember(c *v1alpha1.Cluster) Member {
+	m := Member{
+		Name: c.Name, Labels: c.Labels, Paused: c.Spec.Paused, Object: c,
+		Reason: v1alpha1.ReasonNeverConnected, Message: "no controller-manager has probed it yet",
+		KubernetesVersion: c.Status.KubernetesVersion, Region: c.Status.Region, NodeCount: c.Status.NodeCount,
+	}
+	if ready := meta.FindStatusCondition(c.Status.Conditions, v1alpha1.ConditionReady); ready != nil {
+		m.Ready, m.Reason, m.Message = meta.IsStatusConditionTrue(c.Status.Conditions, v1alpha1.ConditionReady), ready.Reason, ready.Message
+	}
+	for _, write := range c.ManagedFields {
+		if write.Time != nil && write.Time.After(m.labelled) && write.FieldsV1 != nil && bytes.Contains(write.FieldsV1.GetRawBytes(), []byte(`"f:labels"`)) {
+			m.labelled = write.Time.Time
+		}
+	}
+	return m
+}
+
+// Candidate is the member as a placement sees it.
+func (m *Member) Candidate() placement.Candidate {
+	return placement.Candidate{Name: m.Name, Labels: m.Labels, Region: m.Region, Duplicate: m.Reason == v1alpha1.ReasonDuplicateCluster}
+}

@@ -1,0 +1,150 @@
+package standing
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/placement"
+)
+
+// Source is how a source stands.
+type Source struct {
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+	// Reason and Message are those of its condition Synced. If that is out of date, they are Unknown and why.
+	Reason   State  `json:"reason"`
+	Message  string `json:"message,omitempty"`
+	Paused   bool   `json:"paused"`
+	Deleting bool   `json:"deleting"`
+	Counts
+	// Members has, by name, those that it is placed in or is to be removed from.
+	Members []Standing `json:"members"`
+
+	Object *v1alpha1.FederatedNamespace `json:"-"`
+	// rule is nil if the placement is invalid.
+	rule *placement.Rule
+}
+
+// Standing is how one source stands in one member.
+type Standing struct {
+	Member string `json:"member"`
+	Placed bool   `json:"placed"`
+	State  State  `json:"state"`
+	// Message is the cause of any State but Synced and NotPlaced.
+	Message string `json:"message,omitempty"`
+	// Problems are the entries of the source's status that name an object in the member.
+	Problems []Problem `json:"problems,omitempty"`
+	Removal  *Removal  `json:"removal,omitempty"`
+}
+
+// Problem is why one object is not as wished.
+type Problem struct {
+	Object  string `json:"object"`
+	Reason  State  `json:"reason"`
+	Message string `json:"message"`
+}
+
+func (p Problem) String() string {
+	return p.Object + ": " + p.Message
+}
+
+// In returns how the source stands in any member.
+func (s *Source) In(member string) Standing {
+	if in := find(s.Members, member, func(in *Standing) string { return in.Member }); in != nil {
+		return *in
+	}
+	return Standing{Member: member, State: NotPlaced}
+}
+
+// WhyPlaced says why the source is placed in a member, or why not.
+func (s *Source) WhyPlaced(m *Member) string {
+	switch {
+	case s.Deleting:
+		return "the source is being deleted"
+	case s.rule == nil:
+		return "the placement is invalid, so the last valid one stays in force"
+	}
+	return s.rule.Explain(m.Candidate())
+}
+
+func (s Snapshot) newSource(object *v1alpha1.FederatedNamespace, members []Member) Source {
+	source := Source{
+		Kind: "FederatedNamespace", Name: object.Name, Object: object, Members: []Standing{},
+		Paused: object.Spec.Paused, Deleting: object.DeletionTimestamp != nil,
+	}
+	if rule, errs := placement.Compile(object.Spec.Placement, field.NewPath("placement")); len(errs) == 0 {
+		source.rule = &rule
+	}
+	var placed []*Member
+	for i := range members {
+		if source.places(&members[i]) {
+			placed = append(placed, &members[i])
+		}
+	}
+
+	t := newTestimony(object)
+	source.Reason, source.Message = s.verdict(object, t, placed)
+	for i := range members {
+		m := &members[i]
+		in := Standing{Member: m.Name, Placed: len(placed) > 0 && placed[0] == m}
+		if in.Placed {
+			placed = placed[1:]
+		}
+		if entry, leaves := t.removals[m.Name]; leaves && entry.UID == m.Object.UID {
+			in.Removal, in.Problems = s.newRemoval(&source, m, entry.Removal), t.objectsIn(m.Name)
+			in.State, in.Message = in.Removal.state(), in.Removal.describe()
+		} else if in.Placed {
+			source.judge(&in, m, t)
+		} else {
+			continue
+		}
+		source.add(in)
+		source.Members = append(source.Members, in)
+	}
+	if t.isCut && source.Reason != Unknown && !source.Reason.IsFault() {
+		source.Synced = int(object.Status.Synced)
+	}
+	return source
+}
+
+func (s *Source) places(m *Member) bool {
+	return !s.Deleting && s.rule != nil && s.rule.Judge(m.Candidate()) == placement.Placed
+}
+
+// verdict returns the reason and the message of Synced, if they still hold.
+func (s Snapshot) verdict(object *v1alpha1.FederatedNamespace, t testimony, placed []*Member) (State, string) {
+	synced := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionSynced)
+	switch {
+	case synced == nil:
+		return Unknown, "no controller-manager has reported on it yet"
+	case object.Status.ObservedGeneration != object.Generation:
+		return Unknown, "no controller-manager has reported on its latest change yet"
+	case !State(synced.Reason).IsFault() && !t.covers(placed, s.noticed()):
+		return Unknown, "its members have changed since its status was written"
+	}
+	return State(synced.Reason), synced.Message
+}
+
+// judge says how the source stands in a member that it is placed in.
+func (s *Source) judge(in *Standing, m *Member, t testimony) {
+	switch reported := t.problems[m.Name]; {
+	case s.Reason == Unknown:
+		in.State, in.Message = Unknown, s.Message
+	case len(reported) > 0:
+		lead := reported[0]
+		if in.State, in.Message, in.Problems = lead.Reason, lead.Message, t.objectsIn(m.Name); lead.Object != "" {
+			in.Message = lead.String()
+		}
+	case s.Reason.IsFault():
+		in.State, in.Message = s.Reason, s.Message
+	case t.isCut:
+		in.State, in.Message = Unknown, fmt.Sprintf("its status has room for only %d problems, and doesn't say whether this member has one", len(s.Object.Status.Problems))
+	case !m.Ready:
+		in.State, in.Message = LastSeenSynced, fmt.Sprintf("the member is not Ready (%s), and was in sync when it was last seen", m.Reason)
+	default:
+		in.State = Synced
+	}
+}

@@ -1,0 +1,43 @@
+package status
+
+import (
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
+)
+
+// look is how a state is drawn: as a word where the members fit side by side, and else as a symbol.
+type look struct {
+	symbol, word string
+	color        cli.Color
+	meaning      string
+}
+
+var looks = map[standing.State]look{
+	standing.DeletionHeld:     {"H", "Held", cli.Red, "deletion needs approval"},
+	standing.DeletionPending:  {"D", "Pending", cli.Red, "deletion is coming"},
+	standing.Deleting:         {"X", "Deleting", cli.Red, "deletion is under way"},
+	standing.Invalid:          {"I", "Invalid", cli.Red, "source is invalid"},
+	standing.MissingReference: {"M", "Missing", cli.Red, "profile or copy is missing"},
+	standing.Conflict:         {"C", "Conflict", cli.Red, "object is someone else's"},
+	standing.FieldConflict:    {"F", "Fields", cli.Red, "repairs are undone"},
+	standing.ApplyFailed:      {"A", "Failed", cli.Red, "apply failed"},
+	standing.Terminating:      {"T", "Terminating", cli.Yellow, "object is terminating"},
+	standing.ClusterNotReady:  {"N", "NotReady", cli.Yellow, "waits for the member"},
+	standing.Paused:           {"P", "Paused", cli.Cyan, "a pause holds a change back"},
+	standing.Progressing:      {"~", "Progress", cli.Yellow, "on its way"},
+	standing.Unknown:          {"?", "?", cli.Yellow, "status doesn't say"},
+	standing.LastSeenSynced:   {":", "(ok)", cli.Yellow, "member is down, last seen in sync"},
+	standing.Synced:           {".", "ok", cli.Green, "in sync"},
+	standing.NotPlaced:        {" ", "-", cli.Faint, "not placed"},
+}
+
+func lookOf(s standing.State) look {
+	if l, known := looks[s]; known {
+		return l
+	}
+	return look{"!", "Problem", cli.Red, cli.Line(string(s))}
+}
+
+func stateCell(s standing.State) cell {
+	return cell{cli.Line(string(s)), lookOf(s).color}
+}

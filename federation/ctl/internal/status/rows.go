@@ -1,0 +1,129 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
+)
+
+// row is a source in the grid, or several that were folded into one.
+type row struct {
+	name    string
+	sources int
+	counts  standing.Counts
+	// worst is its most urgent state, in the whole selection and not only in the columns.
+	worst standing.State
+	cells []standing.State
+}
+
+func newRow(s *standing.Source, columns []standing.Member) row {
+	r := row{name: s.Name, sources: 1, counts: s.Counts, worst: cmp.Or(ownProblem(s), standing.Synced)}
+	for _, in := range s.Members {
+		if in.State.IsProblem() && in.State.Compare(r.worst) < 0 {
+			r.worst = in.State
+		}
+	}
+	for _, m := range columns {
+		r.cells = append(r.cells, s.In(m.Name).State)
+	}
+	return r
+}
+
+// ownProblem returns a problem that is the source's as a whole, if it has one.
+func ownProblem(s *standing.Source) standing.State {
+	switch {
+	case s.Reason.IsFault(), s.Reason == standing.NoClusters, s.Reason == standing.Unknown:
+		return s.Reason
+	case s.Paused:
+		return standing.Paused
+	case s.Deleting && s.Reason == standing.Progressing && len(s.Object.Status.Ledger.Members) == 0:
+		return standing.Terminating
+	}
+	return ""
+}
+
+func (r row) label() cell {
+	switch {
+	case r.sources == 1:
+		return cell{r.name, cli.Plain}
+	case r.worst.IsProblem():
+		return cell{fmt.Sprintf("%s +%d", r.name, r.sources-1), cli.Plain}
+	}
+	return cell{fmt.Sprintf("(%d in sync)", r.sources), cli.Green}
+}
+
+// tally is empty for several sources, whose counts may differ.
+func (r row) tally() cell {
+	if r.sources > 1 {
+		return cell{}
+	}
+	return cell{ratio(r.counts), lookOf(r.worst).color}
+}
+
+// rowsOf returns at most limit rows with problems, and then those in sync. If there are too many sources,
+// it folds all that are in sync into one row, and if that is not enough, those whose problems look alike.
+func rowsOf(sources []standing.Source, columns []standing.Member, limit int) (rows []row, leftOut int) {
+	for i := range sources {
+		rows = append(rows, newRow(&sources[i], columns))
+	}
+	slices.SortStableFunc(rows, func(a, b row) int { return a.worst.Compare(b.worst) })
+	if len(rows) <= limit {
+		return rows, 0
+	}
+	end := slices.IndexFunc(rows, func(r row) bool { return !r.worst.IsProblem() })
+	if end < 0 {
+		end = len(rows)
+	}
+	problems, inSync := rows[:end], fold(rows[end:], func(row) string { return "" })
+	if len(problems) > limit {
+		problems = fold(problems, row.troubles)
+	}
+	for _, r := range problems[min(len(problems), limit):] {
+		leftOut += r.sources
+	}
+	return slices.Concat(problems[:min(len(problems), limit)], inSync), leftOut
+}
+
+// troubles is equal for rows that have the same problems in the same columns.
+func (r row) troubles() string {
+	key := []byte(r.worst)
+	for i, state := range r.cells {
+		if state.IsProblem() {
+			key = fmt.Append(key, " ", i, state)
+		}
+	}
+	return string(key)
+}
+
+// fold merges the rows of one key. Each cell takes the most urgent of their states.
+func fold(rows []row, key func(row) string) (folded []row) {
+	for _, group := range groupBy(rows, key) {
+		merged := group[0]
+		merged.sources = len(group)
+		for _, r := range group[1:] {
+			for i, state := range r.cells {
+				if state != merged.cells[i] && state.Compare(merged.cells[i]) < 0 {
+					merged.cells[i] = state
+				}
+			}
+		}
+		folded = append(folded, merged)
+	}
+	return folded
+}
+
+// groupBy keeps the order in which the keys first occur.
+func groupBy[T any](items []T, key func(T) string) (groups [][]T) {
+	index := map[string]int{}
+	for _, item := range items {
+		k := key(item)
+		if _, seen := index[k]; !seen {
+			index[k], groups = len(groups), append(groups, nil)
+		}
+		groups[index[k]] = append(groups[index[k]], item)
+	}
+	return groups
+}

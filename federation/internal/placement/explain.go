@@ -1,0 +1,48 @@
+package placement
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/atoll-federation/atoll/federation/internal/text"
+)
+
+// Explain puts Judge's verdict into words: every part of the rule that c fails, or else all that it matches.
+func (r Rule) Explain(c Candidate) string {
+	said := map[bool][]string{}
+	say := func(matches bool, format string, args ...any) {
+		said[matches] = append(said[matches], fmt.Sprintf(format, args...))
+	}
+	if r.names.Has(c.Name) {
+		say(true, "the member is in clusterNames")
+	} else if r.names != nil {
+		say(false, "the member is not in clusterNames")
+	}
+	if r.selector != nil {
+		requirements, _ := r.selector.Requirements()
+		for _, need := range requirements {
+			has := "no label " + need.Key()
+			if value, labelled := c.Labels[need.Key()]; labelled {
+				has = need.Key() + "=" + value
+			}
+			say(need.Matches(labels.Set(c.Labels)), "clusterSelector wants %s, and the member has %s", need.String(), has)
+		}
+	}
+	if r.regions != nil {
+		region := "is " + c.Region
+		if c.Region == "" {
+			region = "is unknown"
+		}
+		say(slices.Contains(r.regions, c.Region), "regions has %s, and the member's region %s", text.List(r.regions), region)
+	}
+	if c.Duplicate {
+		say(false, "the member is %s", IsDuplicate)
+	}
+	if reasons := said[r.Judge(c) == Placed]; len(reasons) > 0 {
+		return strings.Join(reasons, "; ")
+	}
+	return "the placement selects every member"
+}
