@@ -38,6 +38,7 @@ for platform; do
 	echo "Building $folder/$name.tar.gz"
 	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -ldflags "-s -w $ldflags" -o "$stage/$name/" ./cmd/...
 	ln -sf atollctl "$stage/$name/kubectl-atoll"
+	ln -sf atollctl "$stage/$name/kubectl_complete-atoll"
 	cp README.md "$stage/$name/"
 	# COPYFILE_DISABLE and ustar keep macOS's extended attributes out.
 	COPYFILE_DISABLE=1 tar -czf "$out/$name.tar.gz" --format ustar --numeric-owner "${as_root[@]}" -C "$stage" "$name"
