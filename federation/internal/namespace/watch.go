@@ -59,6 +59,7 @@ func (c *Controller) watch() error {
 			ConstLabels: prometheus.Labels{"state": state},
 		}, func() float64 { return float64(len(c.indexed(byRemoval, state))) })
 	}
+	c.host.Metrics.MustRegister(sourcesByReason(c.lister))
 	return errors.Join(errs[:]...)
 }
 
