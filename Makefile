@@ -43,9 +43,10 @@ programs: ## Get etcd and Kubernetes for the local fleet into the user's cache f
 # golangci-lint caches findings by file content but with absolute paths. A cache that another checkout filled, or this
 # one before it moved, points at files that may be gone, and then nothing counts as generated or as `nolint`.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/.lint-cache$(CURDIR)
-lint: ## Run go vet and golangci-lint on all code
+lint: ## Run go vet and golangci-lint on all code, and promtool on the alerts and the dashboard
 	go vet ./...
 	"$$(go -C test/tools/lint tool -n golangci-lint)" run ./...
+	test/tools/lint-monitoring.sh
 
 generate: ## Write the CRDs, the plain manifests and the Go client anew
 	test/tools/generate.sh .

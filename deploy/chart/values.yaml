@@ -54,7 +54,7 @@ nodeSelector:
   kubernetes.io/os: linux
 tolerations: []
 affinity: {}
-# Unset: over nodes, where that is possible. A list replaces this.
+# Unset: over nodes, where that is possible. A list replaces this; the pods have app.kubernetes.io/name=atoll.
 topologySpreadConstraints: null
 priorityClassName: ""
 
@@ -78,3 +78,20 @@ extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []
 initContainers: []
+
+monitoring:
+  # These two need the Prometheus Operator, and the labels by which your Prometheus selects them.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+    # Unset: Prometheus's own.
+    interval: ""
+  prometheusRule:
+    enabled: false
+    labels: {}
+  # A ConfigMap for the sidecar that loads Grafana's dashboards.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
+    annotations: {}

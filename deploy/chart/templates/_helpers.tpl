@@ -16,6 +16,17 @@ labels:
   {{- include "atoll.labels" . | nindent 2 }}
 {{- end }}
 
+{{/* The same, with the labels and annotations of a group of values. It takes a list: the root, and the group. */}}
+{{- define "atoll.metadataWith" -}}
+{{- $metadata := include "atoll.metadata" (first .) | fromYaml }}
+{{- range $field, $values := pick (last .) "labels" "annotations" }}
+  {{- with $values }}
+    {{- $_ := merge $metadata (dict $field (include "atoll.strings" . | fromYaml)) }}
+  {{- end }}
+{{- end }}
+{{- toYaml $metadata }}
+{{- end }}
+
 {{/* A scalar as the user wrote it. YAML and --set take 1234567 for a number, which would print as 1.234567e+06. */}}
 {{- define "atoll.text" -}}
 {{ kindIs "string" . | ternary . (toJson .) }}

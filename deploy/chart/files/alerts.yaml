@@ -1,0 +1,76 @@
+# Prometheus rules for one federation. No alert has the labels of a replica, so it stays the same one across leaders.
+groups:
+  - name: atoll
+    rules:
+      - alert: AtollNoLeader
+        expr: absent(atoll_leader == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No controller-manager leads.
+          description: Nothing is delivered or repaired, and all status is stale. Look at the controller-manager's pods, and whether they are scraped.
+
+      - alert: AtollSeveralLeaders
+        expr: sum(atoll_leader) > 1
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: Several controller-managers write to the members.
+          description: "{{ $value }} lead at once. Look for one with --leader-elect=false or another --namespace."
+
+      - alert: AtollMemberNotReady
+        expr: max by (member) (atoll_member_ready) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A member is not Ready.
+          description: "{{ $labels.member }} gets no changes. See why with: kubectl describe member {{ $labels.member }}"
+
+      - alert: AtollNoMemberReady
+        expr: max(atoll_member_ready) == 0 and count(max by (member) (atoll_member_ready)) > 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No member is Ready.
+          description: "The fault is likely the host's network, or credentials that expired together. See: atollctl status"
+
+      - alert: AtollDeletionsHeld
+        expr: max(atoll_deletions_waiting{state="held"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Deletions wait for approval.
+          description: "Sources held by the brake: {{ $value }}. Find them with atollctl status, then cancel or approve each."
+
+      # The reasons that don't pass by themselves, and have no alert of their own.
+      - alert: AtollSourcesNotSynced
+        expr: max by (kind, reason) (atoll_sources{reason=~"NoClusters|Invalid|MissingReference|Conflict|FieldConflict|ApplyFailed|Terminating"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Sources are not as wished.
+          description: "{{ $labels.kind }} objects with the reason {{ $labels.reason }}: {{ $value }}. See: atollctl status"
+
+      - alert: AtollDeliveryFailing
+        expr: sum by (member) (rate(atoll_delivery_errors_total{reason="ApplyFailed"}[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Writes to a member keep failing.
+          description: "{{ $labels.member }} refuses them or is too slow. See its answers with: atollctl status"
+
+      - alert: AtollMemberBacklog
+        expr: max by (member) (atoll_lane_queue_depth) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A member's lane doesn't catch up.
+          description: "Bundles waiting for {{ $labels.member }}: {{ $value }}. If it answers quickly, raise --member-qps and --member-workers."
+
+      - alert: AtollHostBacklog
+        expr: max by (kind) (atoll_queue_depth) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A controller doesn't catch up.
+          description: "{{ $labels.kind }} objects waiting: {{ $value }}. The host is slow, or refuses a list: read the leader's log."

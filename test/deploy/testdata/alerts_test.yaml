@@ -1,0 +1,144 @@
+# For `promtool test rules`, which `make lint` runs. A sample is a minute.
+rule_files: [../../../deploy/chart/files/alerts.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: a change of leader is no outage, but a standby that never takes over is
+    interval: 1m
+    input_series:
+      - {series: 'atoll_leader{instance="a"}', values: 1x4 stale}
+      - {series: 'atoll_leader{instance="b"}', values: 0x6 1x12 0x20}
+    alert_rule_test:
+      - {alertname: AtollNoLeader, eval_time: 11m}
+      - {alertname: AtollNoLeader, eval_time: 24m}
+      - alertname: AtollNoLeader
+        eval_time: 25m
+        exp_alerts: &no-leader
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No controller-manager leads.
+              description: Nothing is delivered or repaired, and all status is stale. Look at the controller-manager's pods, and whether they are scraped.
+
+  - name: no replica is scraped at all
+    interval: 1m
+    alert_rule_test:
+      - {alertname: AtollNoLeader, eval_time: 5m, exp_alerts: *no-leader}
+
+  - name: a dead leader's last sample lingers, and later two do lead
+    interval: 1m
+    input_series:
+      - {series: 'atoll_leader{instance="a"}', values: 1x4 _x15 1x20}
+      - {series: 'atoll_leader{instance="b"}', values: 0x4 1x40}
+    alert_rule_test:
+      - {alertname: AtollSeveralLeaders, eval_time: 9m}
+      - {alertname: AtollSeveralLeaders, eval_time: 15m}
+      - alertname: AtollSeveralLeaders
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Several controller-managers write to the members.
+              description: 2 lead at once. Look for one with --leader-elect=false or another --namespace.
+
+  - name: one member is down across a change of leader, one blinks, and then it is down too
+    interval: 1m
+    input_series:
+      - {series: 'atoll_member_ready{instance="a", member="eu"}', values: 0x2 stale}
+      - {series: 'atoll_member_ready{instance="b", member="eu"}', values: _x3 0x20}
+      - {series: 'atoll_member_ready{instance="b", member="us"}', values: 0x3 1x5 0x20}
+    alert_rule_test:
+      - {alertname: AtollMemberNotReady, eval_time: 4m}
+      - alertname: AtollMemberNotReady
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, member: eu}
+            exp_annotations:
+              summary: A member is not Ready.
+              description: "eu gets no changes. See why with: kubectl describe member eu"
+      - {alertname: AtollNoMemberReady, eval_time: 14m}
+      - alertname: AtollNoMemberReady
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No member is Ready.
+              description: "The fault is likely the host's network, or credentials that expired together. See: atollctl status"
+
+  - name: an only member that is down says nothing about the host
+    interval: 1m
+    input_series:
+      - {series: 'atoll_member_ready{member="eu"}', values: 0x20}
+    alert_rule_test:
+      - {alertname: AtollNoMemberReady, eval_time: 20m}
+
+  - name: pending deletions are normal, and held ones need a person
+    interval: 1m
+    input_series:
+      - {series: 'atoll_deletions_waiting{state="pending"}', values: 9x9 0x9}
+      - {series: 'atoll_deletions_waiting{state="held"}', values: 0x9 11x9}
+    alert_rule_test:
+      - {alertname: AtollDeletionsHeld, eval_time: 9m}
+      - alertname: AtollDeletionsHeld
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Deletions wait for approval.
+              description: "Sources held by the brake: 11. Find them with atollctl status, then cancel or approve each."
+
+  - name: only a fault that lasts and has no other alert counts as not synced
+    interval: 1m
+    input_series:
+      - {series: 'atoll_sources{kind="FederatedNamespace", reason="Synced"}', values: 600x20}
+      - {series: 'atoll_sources{kind="FederatedNamespace", reason="Paused"}', values: 1x20}
+      - {series: 'atoll_sources{kind="FederatedNamespace", reason="ClusterNotReady"}', values: 5x20}
+      - {series: 'atoll_sources{kind="FederatedNamespace", reason="Terminating"}', values: 1x9 0x10}
+      - {series: 'atoll_sources{kind="FederatedNamespace", reason="Conflict"}', values: 2x20}
+    alert_rule_test:
+      - {alertname: AtollSourcesNotSynced, eval_time: 14m}
+      - alertname: AtollSourcesNotSynced
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: FederatedNamespace, reason: Conflict}
+            exp_annotations:
+              summary: Sources are not as wished.
+              description: "FederatedNamespace objects with the reason Conflict: 2. See: atollctl status"
+
+  - name: one member fails at every retry, one had a burst of errors, and one has a conflict
+    interval: 1m
+    input_series:
+      - {series: 'atoll_delivery_errors_total{member="eu", reason="ApplyFailed"}', values: 0+1x20}
+      - {series: 'atoll_delivery_errors_total{member="us", reason="ApplyFailed"}', values: 0 500x20}
+      - {series: 'atoll_delivery_errors_total{member="ap", reason="Conflict"}', values: 0+1x20}
+    alert_rule_test:
+      - {alertname: AtollDeliveryFailing, eval_time: 14m}
+      - alertname: AtollDeliveryFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, member: eu}
+            exp_annotations:
+              summary: Writes to a member keep failing.
+              description: "eu refuses them or is too slow. See its answers with: atollctl status"
+
+  - name: a backlog that drains is normal, and one that stays is not
+    interval: 1m
+    input_series:
+      - {series: 'atoll_lane_queue_depth{member="eu"}', values: 40x20}
+      - {series: 'atoll_lane_queue_depth{member="us"}', values: 900-100x9 0x10}
+      - {series: 'atoll_queue_depth{kind="FederatedNamespace"}', values: 600x20}
+      - {series: 'atoll_queue_depth{kind="Cluster"}', values: 40 0x20}
+    alert_rule_test:
+      - alertname: AtollMemberBacklog
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, member: eu}
+            exp_annotations:
+              summary: A member's lane doesn't catch up.
+              description: "Bundles waiting for eu: 40. If it answers quickly, raise --member-qps and --member-workers."
+      - alertname: AtollHostBacklog
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: FederatedNamespace}
+            exp_annotations:
+              summary: A controller doesn't catch up.
+              description: "FederatedNamespace objects waiting: 600. The host is slow, or refuses a list: read the leader's log."
