@@ -8,6 +8,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/federate"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/install"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/join"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/status"
 )
@@ -36,7 +37,7 @@ It talks to the host, which it finds as kubectl does: by --kubeconfig, else KUBE
 	root.SetErr(env.Err)
 	env.AddFlags(root)
 
-	addGroup(root, "Set up:", join.Command(env), join.UnjoinCommand(env))
+	addGroup(root, "Set up:", install.InitCommand(env), join.Command(env), join.UnjoinCommand(env), install.UninstallCommand(env))
 	addGroup(root, "Look:", status.Command(env))
 	addGroup(root, "Steer:", federate.Command(env))
 	root.AddCommand(versionCommand(env))

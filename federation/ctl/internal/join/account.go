@@ -21,8 +21,8 @@ const accountNamespace = metav1.NamespaceSystem
 
 // The marks of what join makes.
 const (
-	// LabelJoinedAs holds the member's name, on the account's objects and on the host's Secret.
-	LabelJoinedAs = v1alpha1.KeyPrefix + "joined-as"
+	// labelJoinedAs holds the member's name, on the account's objects and on the host's Secret.
+	labelJoinedAs = v1alpha1.KeyPrefix + "joined-as"
 	// markJoinedTo holds the host's cluster ID. On a Cluster it is an annotation, which no placement sees.
 	markJoinedTo = v1alpha1.KeyPrefix + "joined-to"
 	// AnnotationAccount names the account whose token the host's Secret holds, if it holds one.
@@ -48,7 +48,7 @@ func (a account) username() string {
 }
 
 func (a account) marks() labels.Set {
-	return labels.Set{LabelJoinedAs: a.member, markJoinedTo: a.hostID}
+	return labels.Set{labelJoinedAs: a.member, markJoinedTo: a.hostID}
 }
 
 func (a account) owns(object metav1.Object) bool {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -56,7 +57,20 @@ func (r records) secretOf(cluster *v1alpha1.Cluster) cache.ObjectName {
 
 // madeSecret reports whether the Secret exists and is join's.
 func (r records) madeSecret() bool {
-	return r.secret != nil && r.secret.Labels[LabelJoinedAs] == r.name && r.secret.Labels[markJoinedTo] != ""
+	return r.secret != nil && made(r.secret)
+}
+
+func made(secret *corev1.Secret) bool {
+	return secret.Labels[labelJoinedAs] == secret.Name && secret.Labels[markJoinedTo] != ""
+}
+
+// Secrets returns those that join has made in the controller's namespace.
+func Secrets(ctx context.Context, host *cli.Host, namespace string) ([]corev1.Secret, error) {
+	marked, err := host.Kube.CoreV1().Secrets(namespace).List(ctx, metav1.ListOptions{LabelSelector: labelJoinedAs})
+	if err != nil {
+		return nil, fmt.Errorf("listing the members' Secrets: %w", host.Explain(err))
+	}
+	return slices.DeleteFunc(marked.Items, func(secret corev1.Secret) bool { return !made(&secret) }), nil
 }
 
 func (r records) holdsToken() bool {

@@ -1,0 +1,169 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/settings"
+)
+
+const (
+	helmRelease   = "meta.helm.sh/release-name"
+	helmNamespace = "meta.helm.sh/release-namespace"
+)
+
+// named lists the objects that have the name of an install's.
+var named = metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, settings.Name).String()}
+
+// site is a host, and what was found on it of an install.
+type site struct {
+	env     *cli.Env
+	host    *cli.Host
+	dynamic dynamic.Interface
+
+	hostID     string
+	controller cli.Controller
+	// deployment is the one in the controller's namespace, or nil.
+	deployment *appsv1.Deployment
+	// release is Helm's name for the install and its namespace, as helm takes them, or empty.
+	release string
+	// elsewhere is another namespace that has an install, or empty.
+	elsewhere string
+}
+
+func connect(env *cli.Env) (s *site, err error) {
+	s = &site{env: env}
+	if s.host, err = env.Connect(); err == nil {
+		s.dynamic, err = dynamic.NewForConfig(s.host.Config)
+	}
+	return s, err
+}
+
+func (s *site) survey(ctx context.Context) (err error) {
+	defer s.env.Progress("Waiting for the host " + s.host.Config.Host).Done()
+	if s.hostID, err = s.host.ID(ctx); err != nil {
+		return fmt.Errorf("reading kube-system, whose UID identifies the host: %w", s.host.Explain(err))
+	}
+	if s.controller, err = s.host.Controller(ctx); err != nil {
+		s.env.Warn("%v", err)
+	}
+	binding, err := cli.Find(ctx, s.host.Kube.RbacV1().ClusterRoleBindings().Get, settings.Name)
+	if err != nil {
+		return fmt.Errorf("looking for an install: %w", err)
+	}
+	if binding != nil && isOurs(binding) {
+		own := func(subject rbacv1.Subject) bool { return subject.Name == settings.Name }
+		if i := slices.IndexFunc(binding.Subjects, own); i >= 0 {
+			s.notice(binding, binding.Subjects[i].Namespace)
+		}
+	}
+	deployments, err := s.host.Kube.AppsV1().Deployments(metav1.NamespaceAll).List(ctx, named)
+	if err != nil {
+		return fmt.Errorf("looking for an install: %w", err)
+	}
+	for _, deployment := range deployments.Items {
+		if !isOurs(&deployment) {
+			continue
+		}
+		if s.notice(&deployment, deployment.Namespace); deployment.Namespace == s.env.Namespace {
+			s.deployment = &deployment
+		}
+	}
+	return nil
+}
+
+// notice takes note of a part of the install that is in a namespace. The CRDs don't count, since they
+// outlive Helm's release.
+func (s *site) notice(part metav1.Object, namespace string) {
+	if name := part.GetAnnotations()[helmRelease]; name != "" {
+		s.release = cli.Line(name + " -n " + part.GetAnnotations()[helmNamespace])
+	}
+	if namespace != s.env.Namespace {
+		s.elsewhere = namespace
+	}
+}
+
+func isOurs(o metav1.Object) bool {
+	return o.GetLabels()[labelApp] == app
+}
+
+// manager returns the live container, or nil.
+func (s *site) manager() *corev1.Container {
+	if s.deployment == nil {
+		return nil
+	}
+	containers := s.deployment.Spec.Template.Spec.Containers
+	if i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == containerName }); i >= 0 {
+		return &containers[i]
+	}
+	return nil
+}
+
+// federation returns the name that marks objects in the members, or nothing if no install tells.
+func (s *site) federation() string {
+	if manager := s.manager(); manager != nil {
+		return cmp.Or(parseArgs(manager.Args).value(flagFederation), s.hostID)
+	}
+	if s.controller.Published {
+		return cmp.Or(s.controller.FederationName, s.hostID)
+	}
+	return ""
+}
+
+func (s *site) clientFor(o object) dynamic.ResourceInterface {
+	return s.dynamic.Resource(resourceOf(o)).Namespace(o.GetNamespace())
+}
+
+// find returns the live object, or nil.
+func (s *site) find(ctx context.Context, o object) (object, error) {
+	live, err := s.clientFor(o).Get(ctx, o.GetName(), metav1.GetOptions{})
+	if cli.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("reading %s: %w", describe(o), s.host.Explain(err))
+	}
+	return live, nil
+}
+
+// strays returns an install's Roles and RoleBindings, in any namespace, that are not among some objects.
+func (s *site) strays(ctx context.Context, objects []object) (strays []object, err error) {
+	for _, resource := range []string{"rolebindings", "roles"} {
+		list, err := s.dynamic.Resource(rbacv1.SchemeGroupVersion.WithResource(resource)).List(ctx, named)
+		if err != nil {
+			return nil, fmt.Errorf("listing %s: %w", resource, s.host.Explain(err))
+		}
+		for _, live := range list.Items {
+			if isOurs(&live) && !slices.ContainsFunc(objects, func(o object) bool { return describe(o) == describe(&live) }) {
+				strays = append(strays, &live)
+			}
+		}
+	}
+	return strays, nil
+}
+
+// remove deletes live objects, in order.
+func (s *site) remove(ctx context.Context, objects ...object) error {
+	for _, o := range objects {
+		if err := s.deleted(describe(o), s.clientFor(o).Delete(ctx, o.GetName(), cli.Exactly(o))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// deleted tells how a delete went.
+func (s *site) deleted(what string, err error) error {
+	if cli.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("deleting %s: %w", what, s.host.Explain(err))
+	}
+	s.env.Say("%s %s", what, cli.Deleted)
+	return nil
+}

@@ -1,0 +1,160 @@
+package install
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/metadata"
+
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/join"
+	"github.com/atoll-federation/atoll/federation/internal/settings"
+)
+
+// uninstalling is one run of uninstall.
+type uninstalling struct {
+	yes     bool
+	timeout time.Duration
+
+	*site
+	metadata metadata.Interface
+	// parts are the live objects of the install, less its Namespace. secrets are those that join made.
+	parts   []object
+	secrets []corev1.Secret
+}
+
+func (u *uninstalling) run(ctx context.Context, env *cli.Env) (err error) {
+	if u.site, err = connect(env); err != nil {
+		return err
+	}
+	if u.metadata, err = metadata.NewForConfig(u.host.Config); err != nil {
+		return err
+	}
+	if err := u.takeStock(ctx); err != nil {
+		return err
+	}
+	if len(u.parts)+len(u.secrets) == 0 && !u.controller.Published {
+		env.Say("The host %s has no Atoll.", u.host.Config.Host)
+		return nil
+	}
+	if err := u.confirm(ctx); err != nil {
+		return err
+	}
+	// This comes first, since what tells it is about to go, and a repeat would not know.
+	u.tellWhatStays()
+	if err := u.dismantle(ctx); err != nil {
+		return fmt.Errorf("%w\nThe uninstall is not complete, and is safe to repeat.", err) //nolint:revive,staticcheck // a sentence for a person
+	}
+	env.Say("\nAtoll is uninstalled.")
+	if u.deployment == nil && u.controller.Leader != "" {
+		env.Warn("a controller-manager that is no part of the install held the lead: if %s still runs, stop it", cli.Line(u.controller.Leader))
+	}
+	return nil
+}
+
+func (u *uninstalling) takeStock(ctx context.Context) error {
+	switch err := u.survey(ctx); {
+	case err != nil:
+		return err
+	case u.release != "":
+		return fmt.Errorf("this install is Helm's to manage: run helm uninstall %s, which keeps the CRDs and their objects, and then %s uninstall to remove those", u.release, u.env.Program)
+	case u.elsewhere != "":
+		return fmt.Errorf("the host has Atoll in the namespace %s: give --atoll-namespace %[1]s", u.elsewhere)
+	}
+	objects, err := wish{namespace: u.env.Namespace}.render()
+	if err != nil {
+		return err
+	}
+	if u.parts, err = u.strays(ctx, objects); err != nil {
+		return err
+	}
+	for _, o := range objects {
+		switch live, err := u.find(ctx, o); {
+		case err != nil:
+			return err
+		case live == nil, o.GetKind() == kindNamespace:
+		case o.GetKind() == kindDefinition, isOurs(live):
+			u.parts = append(u.parts, live)
+		default:
+			u.env.Note("%s stays, since it is no part of the install", describe(live))
+		}
+	}
+	u.secrets, err = join.Secrets(ctx, u.host, u.env.Namespace)
+	return err
+}
+
+func (u *uninstalling) confirm(ctx context.Context) error {
+	var losses []string
+	for _, definition := range ofKind(u.parts, kindDefinition) {
+		objects, err := u.objectsOf(ctx, definition)
+		if err != nil {
+			return err
+		}
+		if len(objects) > 0 {
+			losses = append(losses, fmt.Sprintf("%s: %d", resourceDefinedBy(definition), len(objects)))
+		}
+	}
+	if len(u.secrets) > 0 {
+		losses = append(losses, fmt.Sprintf("secrets that join made: %d", len(u.secrets)))
+	}
+	if len(losses) == 0 || u.yes {
+		return nil
+	}
+	u.env.Note("These objects on the host %s would be deleted:\n  %s\nTo save Atoll's own first: kubectl get atoll -o yaml", u.host.Config.Host, strings.Join(losses, "\n  "))
+	return u.env.Confirm(ctx, "Uninstall Atoll?")
+}
+
+func (u *uninstalling) tellWhatStays() {
+	u.env.Say("The members keep all that they hold. The namespace %s stays, and so do the labels on the host's own objects.", u.env.Namespace)
+	if name := u.federation(); name != "" {
+		u.env.Say("To manage the same objects again, install with --federation-name %s", cli.Line(name))
+	}
+	for _, secret := range u.secrets {
+		if account := secret.Annotations[join.AnnotationAccount]; account != "" {
+			u.env.Say("The member %s keeps its account. To remove it, run there: kubectl delete clusterrole %s", secret.Name, cli.Line(account))
+		}
+	}
+	u.env.Say("")
+}
+
+// dismantle is safe beside a controller that goes on running. The sources go first, and with their CRD,
+// which the controller never takes for an order; until then, all that they refer to stays as it is.
+func (u *uninstalling) dismantle(ctx context.Context) error {
+	if err := u.remove(ctx, ofKind(u.parts, kindDeployment)...); err != nil {
+		return err
+	}
+	definitions := ofKind(u.parts, kindDefinition)
+	if i := slices.IndexFunc(definitions, func(d object) bool { return resourceDefinedBy(d) == cli.FederatedNamespaces }); i >= 0 {
+		definitions[0], definitions[i] = definitions[i], definitions[0]
+	}
+	for _, definition := range definitions {
+		if err := u.removeDefinition(ctx, definition); err != nil {
+			return err
+		}
+	}
+	rest := slices.DeleteFunc(slices.Clone(u.parts), func(o object) bool { return o.GetKind() == kindDeployment || o.GetKind() == kindDefinition })
+	if err := u.remove(ctx, rest...); err != nil {
+		return err
+	}
+	for _, secret := range u.secrets {
+		if err := u.deleted(cli.Describe("Secret", &secret), u.host.Kube.CoreV1().Secrets(secret.Namespace).Delete(ctx, secret.Name, cli.Exactly(&secret))); err != nil {
+			return err
+		}
+	}
+	return u.removeLease(ctx)
+}
+
+// removeLease follows the RBAC, so that a pod which is still ending can't bring the Lease back.
+func (u *uninstalling) removeLease(ctx context.Context) error {
+	leases := u.host.Kube.CoordinationV1().Leases(u.env.Namespace)
+	lease, err := leases.Get(ctx, settings.Name, metav1.GetOptions{})
+	if err != nil {
+		return cli.IgnoreNotFound(err)
+	}
+	return u.deleted(cli.Describe("Lease", lease), leases.Delete(ctx, lease.Name, cli.Exactly(lease)))
+}
