@@ -2,26 +2,20 @@ package localfleet
 
 import (
 	"bufio"
+	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
 
-// auditPolicy keeps only the RequestReceived stage. It happens once a request,
-// before authorization and before any effect, and in blocking mode the server
-// goes no further until the line is written.
-const auditPolicy = `apiVersion: audit.k8s.io/v1
-kind: Policy
-omitStages: [ResponseStarted, ResponseComplete, Panic]
-rules:
-- level: Metadata
-  users: [` + AtollUser + `, ` + LimitedUser + `]
-`
+//go:embed audit-policy.yaml
+var auditPolicy string
 
 // Request is a request that an API server received, whatever it answered.
 // Resource, Subresource, Namespace and Name come from the URI alone, so a
@@ -37,31 +31,38 @@ func (r Request) IsWrite() bool {
 	return slices.Contains([]string{"create", "update", "patch", "delete", "deletecollection"}, r.Verb)
 }
 
-// Requests returns every request of AtollUser and LimitedUser so far, oldest
-// first, across restarts and rebuilds. Whoever has seen a request's effect or
-// its response finds the request here. A request with a bad credential has no
-// user, and so is not among them.
+// Requests returns what the cluster's audit log holds, across restarts and rebuilds.
 func (c *Cluster) Requests() ([]Request, error) {
-	requests, err := c.audit.read()
+	requests, err := c.audit.Requests()
 	if err != nil {
 		return nil, fmt.Errorf("cluster %s: reading the audit log: %w", c.Name, err)
 	}
 	return requests, nil
 }
 
-// auditLog reads a growing audit log, each line once.
-type auditLog struct {
-	path string
+// AuditLogPath returns the file that Requests reads.
+func (c *Cluster) AuditLogPath() string {
+	return c.audit.Path
+}
+
+// AuditLog reads the growing log of an API server that has audit-policy.yaml,
+// each line once.
+type AuditLog struct {
+	Path string
 
 	mu       sync.Mutex
 	offset   int64 // the start of the first unread line
 	requests []Request
 }
 
-func (l *auditLog) read() ([]Request, error) {
+// Requests returns every request so far of a user with "atoll" in its name,
+// oldest first. Whoever has seen a request's effect or its response finds the
+// request here. A request with a bad credential has no user, and so is not
+// among them.
+func (l *AuditLog) Requests() ([]Request, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	file, err := os.Open(l.path)
+	file, err := os.Open(l.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +82,7 @@ func (l *auditLog) read() ([]Request, error) {
 		l.offset += int64(len(line))
 		// A broken line is that of a request whose server was killed before it
 		// could act on it.
-		if request, ok := parseAuditLine(line); ok {
+		if request, ok := parseAuditLine(line); ok && strings.Contains(request.User, "atoll") {
 			l.requests = append(l.requests, request)
 		}
 	}
@@ -89,8 +90,8 @@ func (l *auditLog) read() ([]Request, error) {
 
 // endLine keeps a line that a killed server left half-written from swallowing
 // the next server's first. Call it while no server runs.
-func (l *auditLog) endLine() error {
-	file, err := os.OpenFile(l.path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+func (l *AuditLog) endLine() error {
+	file, err := os.OpenFile(l.Path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}

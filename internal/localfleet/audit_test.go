@@ -3,6 +3,7 @@ package localfleet
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -17,8 +18,8 @@ func TestAuditLogSurvivesBrokenLines(t *testing.T) {
 		User: "atoll", Verb: "patch", Resource: "pods", Subresource: "status", Namespace: "ns", Name: "n", URI: "/u",
 		Time: time.Date(2026, 1, 2, 3, 4, 5, 6000, time.UTC),
 	}
-	log := &auditLog{path: filepath.Join(t.TempDir(), "audit.log")}
-	file, err := os.OpenFile(log.path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	log := &AuditLog{Path: filepath.Join(t.TempDir(), "audit.log")}
+	file, err := os.OpenFile(log.Path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	must(t, err)
 	t.Cleanup(func() { must(t, file.Close()) })
 
@@ -32,13 +33,14 @@ func TestAuditLogSurvivesBrokenLines(t *testing.T) {
 		{name: "its other half", write: line[40:], want: []Request{request}},
 		{name: "half a line, then the server is killed", write: line[:40], want: []Request{request}},
 		{name: "the next server's line", restart: true, write: line, want: []Request{request, request}},
+		{name: "another user's line", write: strings.Replace(line, "atoll", "system:serviceaccount:kube-system:other", 1), want: []Request{request, request}},
 	} {
 		if step.restart {
 			must(t, log.endLine())
 		}
 		_, err := file.WriteString(step.write)
 		must(t, err)
-		got, err := log.read()
+		got, err := log.Requests()
 		must(t, err)
 		if diff := cmp.Diff(step.want, got); diff != "" {
 			t.Errorf("after %s (-want +got):\n%s", step.name, diff)

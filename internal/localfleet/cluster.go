@@ -18,6 +18,7 @@ import (
 // The files in a cluster's directory.
 const (
 	caFile                = "ca.crt"
+	caKeyFile             = "ca.key"
 	servingCertFile       = "serving.crt"
 	servingKeyFile        = "serving.key"
 	serviceAccountKeyFile = "service-account.key"
@@ -46,7 +47,7 @@ type Cluster struct {
 	port      int
 	authority *authority
 	tokens    tokens
-	audit     auditLog
+	audit     AuditLog
 
 	mu                sync.Mutex // held for the whole of a start or a fault
 	etcdPrefix        string
@@ -75,7 +76,7 @@ func newCluster(f *Fleet, name string) (*Cluster, error) {
 		tokens:     newTokens(),
 		etcdPrefix: newEtcdPrefix(name),
 	}
-	c.audit.path = c.path(auditLogFile)
+	c.audit.Path = c.path(auditLogFile)
 	c.Config = &rest.Config{
 		Host:            c.Endpoint,
 		BearerToken:     c.Token(adminUser),
@@ -100,6 +101,10 @@ func (c *Cluster) writeFiles() error {
 	if err != nil {
 		return err
 	}
+	caKey, err := keyutil.MarshalPrivateKeyToPEM(c.authority.key)
+	if err != nil {
+		return err
+	}
 	serviceAccountKey, err := keyutil.MakeEllipticPrivateKeyPEM()
 	if err != nil {
 		return err
@@ -113,6 +118,7 @@ func (c *Cluster) writeFiles() error {
 	}
 	for name, content := range map[string][]byte{
 		caFile:                c.CA,
+		caKeyFile:             caKey,
 		servingCertFile:       servingCert,
 		servingKeyFile:        servingKey,
 		serviceAccountKeyFile: serviceAccountKey,

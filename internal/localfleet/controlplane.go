@@ -20,6 +20,9 @@ func (c *Cluster) start(ctx context.Context) error {
 	if err == nil {
 		err = c.startControllerManager(ctx)
 	}
+	if err == nil && c.fleet.lifelike {
+		err = c.furnish(ctx)
+	}
 	if err != nil {
 		c.stop()
 		return fmt.Errorf("cluster %s: %w", c.Name, err)
@@ -58,13 +61,15 @@ func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 		"--service-account-key-file=" + c.path(serviceAccountKeyFile),
 		"--service-account-signing-key-file=" + c.path(serviceAccountKeyFile),
 		"--authorization-mode=RBAC",
-		// No controller here would remove the finalizers that this plugin adds.
-		"--disable-admission-plugins=StorageObjectInUseProtection",
 
 		"--audit-policy-file=" + c.path(auditPolicyFile),
-		"--audit-log-path=" + c.audit.path,
+		"--audit-log-path=" + c.audit.Path,
 		"--audit-log-mode=blocking",
 		"--audit-log-maxsize=1000000", // in MB: never rotate, which 0 does not mean in every version
+	}
+	if !c.fleet.lifelike {
+		// No controller would remove the finalizers that this plugin adds.
+		args = append(args, "--disable-admission-plugins=StorageObjectInUseProtection")
 	}
 	c.apiServer, err = c.fleet.servers.start(ctx, c.path("kube-apiserver.log"), c.fleet.Programs.APIServer, args, c.checkAPIServer)
 	return err
@@ -99,12 +104,17 @@ func (c *Cluster) startControllerManager(ctx context.Context) error {
 		"--leader-elect=false",
 		"--secure-port=0",
 		"--controllers=namespace-controller,garbage-collector-controller,serviceaccount-controller," +
-			"serviceaccount-token-controller,clusterrole-aggregation-controller",
+			"serviceaccount-token-controller,clusterrole-aggregation-controller,certificatesigningrequest-signing-controller",
+		"--cluster-signing-cert-file=" + c.path(caFile),
+		"--cluster-signing-key-file=" + c.path(caKeyFile),
 		"--service-account-private-key-file=" + c.path(serviceAccountKeyFile),
 		"--root-ca-file=" + c.path(caFile),
 		"--kube-api-qps=500",
 		"--kube-api-burst=1000",
 		"--concurrent-namespace-syncs=20",
+	}
+	if c.fleet.lifelike {
+		args = append(args, "--controllers="+lifelikeControllers)
 	}
 	c.controllerManager, err = c.fleet.servers.start(ctx, c.path("kube-controller-manager.log"), c.fleet.Programs.ControllerManager, args,
 		func(ctx context.Context) error {

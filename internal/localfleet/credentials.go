@@ -73,6 +73,13 @@ func kubeconfig(user, currentContext string, clusters ...*Cluster) ([]byte, erro
 		credential := user + "@" + c.Name
 		config.Clusters[c.Name] = &clientcmdapi.Cluster{Server: c.Endpoint, CertificateAuthorityData: c.CA}
 		config.AuthInfos[credential] = &clientcmdapi.AuthInfo{Token: c.Token(user)}
+		if user == adminUser && c.fleet.lifelike {
+			cert, key, err := c.ClientCert(user, "system:masters")
+			if err != nil {
+				return nil, err
+			}
+			config.AuthInfos[credential] = &clientcmdapi.AuthInfo{ClientCertificateData: cert, ClientKeyData: key}
+		}
 		config.Contexts[c.Name] = &clientcmdapi.Context{Cluster: c.Name, AuthInfo: credential}
 	}
 	return clientcmd.Write(*config)

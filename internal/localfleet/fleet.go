@@ -25,6 +25,11 @@ type Options struct {
 	// Members holds the members' names, which must be distinct DNS labels other
 	// than "host". With none, the fleet is only a host.
 	Members []string
+	// Lifelike adds what clusters with kubelets have and tests can trip over: a
+	// Node, a default StorageClass, kube-root-ca.crt in each namespace, the
+	// status of quotas, finalizers on claims, and a certificate for the admin of
+	// Kubeconfig.
+	Lifelike bool
 	// Progress is told of slow steps. With nil, Start is silent.
 	Progress io.Writer
 }
@@ -42,8 +47,9 @@ type Fleet struct {
 	// cluster, named after it; the current one is "host".
 	Kubeconfig string
 
-	servers servers
-	etcdURL string
+	servers  servers
+	etcdURL  string
+	lifelike bool
 
 	mu       sync.Mutex
 	closed   bool
@@ -68,7 +74,7 @@ func Start(ctx context.Context, o Options) (*Fleet, error) {
 	if err != nil {
 		return nil, fmt.Errorf("creating the fleet's directory: %w", err)
 	}
-	f := &Fleet{Programs: programs, Dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig"), clusters: map[string]*Cluster{}}
+	f := &Fleet{Programs: programs, Dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig"), lifelike: o.Lifelike, clusters: map[string]*Cluster{}}
 
 	report(o.Progress, "Starting etcd and the clusters (%s). Each takes a few seconds.", strings.Join(names, ", "))
 	began := time.Now()
@@ -105,6 +111,13 @@ func (f *Fleet) start(ctx context.Context, names []string) (err error) {
 // disturbing those that range over them.
 func (f *Fleet) AddMember(ctx context.Context, name string) (*Cluster, error) {
 	return f.startCluster(ctx, name)
+}
+
+// Cluster returns the host or any member by its name, or nil.
+func (f *Fleet) Cluster(name string) *Cluster {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.clusters[name]
 }
 
 func (f *Fleet) startCluster(ctx context.Context, name string) (*Cluster, error) {

@@ -1,0 +1,88 @@
+// Package testbed gives the end-to-end tests a host and three members, whoever runs them.
+//
+// A Provider is a kubeconfig and the few things that a kubeconfig can't do. Everything else goes through
+// the clusters' APIs, and so is the same code on every provider.
+package testbed
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"strings"
+)
+
+// The variables that choose clusters other than the local fleet's.
+const (
+	// KubeconfigVariable names the kubeconfig of a Program.
+	KubeconfigVariable = "ATOLL_E2E_KUBECONFIG"
+	// ControlVariable names its control program.
+	ControlVariable = "ATOLL_E2E_CONTROL"
+)
+
+const hostName = "host"
+
+var memberNames = []string{"eu", "us", "ap"}
+
+// Verb is a question about one cluster, or something to do to it.
+type Verb string
+
+const (
+	// AuditLog gives the path of a readable file, to which the API server appends by the local fleet's
+	// audit-policy.yaml in blocking mode.
+	AuditLog Verb = "audit-log"
+	// PodEndpoint gives the URL at which the host's pods reach the API server.
+	PodEndpoint Verb = "pod-endpoint"
+	// RunsPods gives true or false.
+	RunsPods Verb = "runs-pods"
+	// KillPod sends SIGKILL to the containers of the pod that its argument names, which the API can't do.
+	KillPod Verb = "kill-pod"
+
+	// Hang makes the API server answer nothing.
+	Hang Verb = "hang"
+	// Resume undoes Hang, and does nothing to a cluster that is not hung.
+	Resume Verb = "resume"
+	// Kill ends the API server without warning.
+	Kill Verb = "kill"
+	// Restart kills it if it runs, and starts it with the same address, authority and data.
+	Restart Verb = "restart"
+	// Rebuild is Restart without the data.
+	Rebuild Verb = "rebuild"
+	// Add starts a cluster, and gives it a context of its name.
+	Add Verb = "add"
+	// Remove ends for good one that was added.
+	Remove Verb = "remove"
+)
+
+// Provider has the clusters.
+type Provider interface {
+	// Kubeconfig returns the path of a file with an admin's context for each cluster: host, which is the
+	// current one, eu, us, ap, and those that were added.
+	Kubeconfig() string
+	// Control returns the answer to a verb, if it has one.
+	Control(ctx context.Context, verb Verb, cluster string, args ...string) (string, error)
+}
+
+// Program provides clusters that someone else has started. It runs `Path VERB CLUSTER [ARGUMENT]`, which
+// answers on standard output.
+type Program struct {
+	Path, KubeconfigPath string
+}
+
+// Kubeconfig implements Provider.
+func (p Program) Kubeconfig() string { return p.KubeconfigPath }
+
+// Control implements Provider.
+func (p Program) Control(ctx context.Context, verb Verb, cluster string, args ...string) (string, error) {
+	return Output(exec.CommandContext(ctx, p.Path, append([]string{string(verb), cluster}, args...)...))
+}
+
+// Output runs cmd and returns its standard output, trimmed. An error has the command and its standard error.
+func Output(cmd *exec.Cmd) (string, error) {
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	stdout, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w\n%s", cmd, err, stderr.String())
+	}
+	return strings.TrimSpace(string(stdout)), nil
+}

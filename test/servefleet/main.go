@@ -1,0 +1,98 @@
+// Servefleet runs a command beside a lifelike local fleet, which the command gets as it would get kind's
+// clusters: by a kubeconfig and a control program.
+//
+//	servefleet COMMAND [ARGUMENT...]
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/rpc"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/atoll-federation/atoll/test/internal/testbed"
+)
+
+// controlName is that of a link to this program, by which it is the control program. The link lies beside the
+// socket of the process that has the fleet.
+const controlName, socketName = "control", "control.sock"
+
+func main() {
+	run := serve
+	if filepath.Base(os.Args[0]) == controlName {
+		run = control
+	}
+	if err := run(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "servefleet:", err)
+		os.Exit(1)
+	}
+}
+
+func serve(command []string) (err error) {
+	if len(command) == 0 {
+		return errors.New("give a command to run, such as go test ./test/e2e")
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	fleet, err := testbed.StartLocal(ctx, true)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, fleet.Close()) }()
+
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	link := filepath.Join(fleet.Dir, controlName)
+	if err := errors.Join(os.Symlink(self, link), rpc.Register(Service{fleet})); err != nil {
+		return err
+	}
+	listener, err := net.Listen("unix", filepath.Join(fleet.Dir, socketName))
+	if err != nil {
+		return err
+	}
+	go rpc.Accept(listener)
+
+	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	cmd.Env = append(cmd.Environ(),
+		testbed.KubeconfigVariable+"="+fleet.Kubeconfig(),
+		testbed.ControlVariable+"="+link,
+		"PATH="+filepath.Dir(fleet.Programs.Kubectl)+string(filepath.ListSeparator)+os.Getenv("PATH"))
+	return cmd.Run()
+}
+
+// Service is a provider, as net/rpc wants it.
+type Service struct {
+	provider testbed.Provider
+}
+
+// Control takes the control program's arguments.
+func (s Service) Control(args []string, answer *string) (err error) {
+	if len(args) < 2 {
+		return errors.New("give a verb and a cluster")
+	}
+	*answer, err = s.provider.Control(context.Background(), testbed.Verb(args[0]), args[1], args[2:]...)
+	return err
+}
+
+func control(args []string) error {
+	client, err := rpc.Dial("unix", filepath.Join(filepath.Dir(os.Args[0]), socketName))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	var answer string
+	if err := client.Call("Service.Control", args, &answer); err != nil {
+		return err
+	}
+	fmt.Println(answer)
+	return nil
+}
