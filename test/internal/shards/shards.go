@@ -1,0 +1,174 @@
+// Package shards runs a package's top-level tests in several processes, for tests that share costly state
+// within a process and so can't run in parallel there.
+//
+// The test binary starts copies of itself, and gives the next test to whichever is free. Each test's output
+// is printed in one piece when it ends.
+package shards
+
+import (
+	"bufio"
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+)
+
+const (
+	shardVariable = "ATOLL_TEST_SHARD"
+	// A shard ends each test's output with one of these lines.
+	passed, failed = "=== SHARD passed", "=== SHARD failed"
+)
+
+// IsShard reports whether Run started this process, which is then to call Serve in place of m.Run.
+func IsShard() bool {
+	return os.Getenv(shardVariable) != ""
+}
+
+// Serve runs the tests that Run gives this process.
+func Serve(m *testing.M) error {
+	patterns := bufio.NewScanner(os.Stdin)
+	for patterns.Scan() {
+		if err := flag.Set("test.run", patterns.Text()); err != nil {
+			return err
+		}
+		verdict := passed
+		if m.Run() != 0 {
+			verdict = failed
+		}
+		fmt.Println(verdict)
+	}
+	return patterns.Err()
+}
+
+// Run runs the tests that -run selects in up to n shards, and returns an error that names those that did not
+// pass. It begins with the slow ones, so that no shard is left alone with one at the end. Flags must have
+// been parsed.
+func Run(ctx context.Context, n int, slow []string) error {
+	top, subtests, _ := strings.Cut(flag.Lookup("test.run").Value.String(), "/")
+	tests, err := list(ctx, top)
+	if err != nil {
+		return err
+	}
+	r := &run{queue: make(chan string, len(tests)), subtests: subtests}
+	for _, isSlow := range []bool{true, false} {
+		for _, test := range tests {
+			if slices.Contains(slow, test) == isSlow {
+				r.queue <- test
+			}
+		}
+	}
+	close(r.queue)
+	var wg sync.WaitGroup
+	for range min(n, len(tests)) {
+		wg.Go(func() {
+			if err := r.shard(ctx); err != nil {
+				r.report("", "a shard: "+err.Error())
+			}
+		})
+	}
+	wg.Wait()
+	if left := len(r.queue); left > 0 {
+		r.report("", fmt.Sprintf("and %d more, for which no shard was left", left))
+	}
+	if len(r.failures) > 0 {
+		return fmt.Errorf("these failed:\n    %s\nFAIL", strings.Join(r.failures, "\n    "))
+	}
+	fmt.Println("PASS")
+	return nil
+}
+
+// list needs a TestMain that prepares nothing for -list.
+func list(ctx context.Context, pattern string) ([]string, error) {
+	output, err := exec.CommandContext(ctx, os.Args[0], "-test.list=(?:"+pattern+")").CombinedOutput()
+	if err != nil {
+		return nil, fmt.Errorf("listing the tests: %w\n%s", err, output)
+	}
+	if len(output) == 0 {
+		return nil, fmt.Errorf("no test matches %q", pattern)
+	}
+	return strings.Fields(string(output)), nil
+}
+
+type run struct {
+	queue    chan string
+	subtests string
+
+	mu       sync.Mutex
+	failures []string
+}
+
+// shard starts a process, and feeds it tests until there are no more or it has ended.
+func (r *run) shard(ctx context.Context) error {
+	cmd := exec.CommandContext(ctx, os.Args[0], os.Args[1:]...)
+	cmd.Env = append(cmd.Environ(), shardVariable+"=true")
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		return err
+	}
+	stdout, err := cmd.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	cmd.Stderr = cmd.Stdout
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	lines, verdict := bufio.NewReader(stdout), passed
+	for test := range r.queue {
+		fmt.Fprintf(stdin, "^%s$/%s\n", test, r.subtests) // a shard that has ended gives no verdict
+		var output string
+		if output, verdict = readTest(lines); verdict == passed {
+			test = ""
+		}
+		if r.report(output, test); verdict == "" {
+			break
+		}
+	}
+	stdin.Close()
+	rest, _ := io.ReadAll(lines) // Wait tells what went wrong
+	r.report(string(rest), "")
+	// The status is that of the last test, unless the shard has failed to clean up.
+	if err := cmd.Wait(); verdict == passed {
+		return err
+	}
+	return nil
+}
+
+// readTest returns no verdict if the shard ends first.
+func readTest(lines *bufio.Reader) (output, verdict string) {
+	var all, brief strings.Builder
+	for {
+		line, err := lines.ReadString('\n')
+		switch text := strings.TrimSuffix(line, "\n"); {
+		case err != nil:
+			return all.String() + line, ""
+		case text == passed:
+			return brief.String(), passed
+		case text == failed:
+			return all.String(), failed
+		case strings.HasPrefix(text, "=== "):
+			all.WriteString(line)
+		case text != "PASS" && text != "FAIL":
+			all.WriteString(line)
+			brief.WriteString(line)
+		}
+	}
+}
+
+// report prints output, and notes a failure unless it is empty.
+func (r *run) report(output, failure string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	fmt.Print(output)
+	if failure != "" {
+		r.failures = append(r.failures, failure)
+	}
+}

@@ -1,0 +1,35 @@
+package shards
+
+import (
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"testing"
+)
+
+func TestRun(t *testing.T) {
+	sample := filepath.Join(t.TempDir(), "sample")
+	if output, err := exec.Command("go", "test", "-c", "-o", sample, "./testdata/sample").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	for _, c := range []struct {
+		name, shards, run string
+		status            int
+		want              string
+	}{
+		{"slow tests come first, and each runs once", "1", "Passes|Slow", 0, `^--- PASS: TestSlow .*\n--- PASS: TestPasses .*\n.*/one .*\n.*/two .*\nPASS\n$`},
+		{"a subtest is chosen", "2", "Passes/two", 0, `^--- PASS: TestPasses .*\n.*/two .*\nPASS\n$`},
+		{"a later pass hides no failure", "1", "Fails|Passes", 1, `(?s)as it should.*--- PASS: TestPasses.*these failed:\n    TestFails\nFAIL\n$`},
+		{"another shard goes on after a panic", "2", "Panics|Passes|Slow", 1, `(?s)--- PASS: TestPasses.*these failed:\n    TestPanics\nFAIL\n$`},
+		{"tests that never ran are a failure", "1", "", 1, `(?s)panic: as it should.*TestFails\n    TestPanics\n    and 1 more, for which no shard was left\nFAIL\n$`},
+		{"so is a pattern that matches none", "2", "Misspelt", 1, `no test matches "Misspelt"`},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			cmd := exec.Command(sample, "-test.v", "-shards", c.shards, "-test.run", c.run)
+			output, err := cmd.CombinedOutput()
+			if cmd.ProcessState.ExitCode() != c.status || !regexp.MustCompile(c.want).Match(output) {
+				t.Errorf("got %v and\n%s\nwant status %d and %s", err, output, c.status, c.want)
+			}
+		})
+	}
+}

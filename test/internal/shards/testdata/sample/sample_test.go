@@ -1,0 +1,41 @@
+package sample
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/atoll-federation/atoll/test/internal/shards"
+)
+
+var count = flag.Int("shards", 1, "")
+
+func TestMain(m *testing.M) {
+	flag.Parse()
+	var err error
+	switch {
+	case flag.Lookup("test.list").Value.String() != "":
+		m.Run()
+	case shards.IsShard():
+		err = shards.Serve(m)
+	default:
+		err = shards.Run(context.Background(), *count, []string{"TestSlow"})
+	}
+	if err != nil {
+		fmt.Println(err)
+		os.Exit(1)
+	}
+}
+
+func TestFails(t *testing.T) { t.Error("as it should") }
+
+func TestPanics(*testing.T) { panic("as it should") }
+
+func TestPasses(t *testing.T) {
+	t.Run("one", func(*testing.T) {})
+	t.Run("two", func(*testing.T) {})
+}
+
+func TestSlow(*testing.T) {}
