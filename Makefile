@@ -7,12 +7,14 @@ IMAGE     ?= atoll:dev
 DOCKER    ?= docker
 DIST      ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+SHARDS ?= 3
+E2E = go test -count=1 -timeout 60m -v -run '$(RUN)' ./test/e2e
 
 .DEFAULT_GOAL := help
-.PHONY: help build image dist demo test test-unit test-e2e programs lint generate verify
+.PHONY: help build image dist demo test test-unit test-e2e test-e2e-kubeconfig e2e-kind programs lint generate verify
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-20s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the programs into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -34,8 +36,14 @@ test: test-unit test-e2e ## Run every test
 test-unit: programs ## Run the unit tests, with the race detector
 	go test -race -count=1 -p 1 $$(go list ./... | grep -v /test/e2e)
 
-test-e2e: programs ## Drive the built controller-manager on the local fleet; RUN=regexp picks tests
-	go test -count=1 -timeout 20m -v -run '$(RUN)' ./test/e2e
+test-e2e: programs ## Drive the built programs on local fleets, SHARDS at once; RUN=regexp picks tests
+	$(E2E) -shards $(SHARDS)
+
+test-e2e-kubeconfig: programs ## The same tests on one lifelike local fleet, given by a kubeconfig as kind's is
+	go run ./test/servefleet $(E2E)
+
+e2e-kind: ## The same tests on new kind clusters, with the image and the chart; needs Docker
+	@test/kind/run.sh $(E2E)
 
 programs: ## Get etcd and Kubernetes for the local fleet into the user's cache folder
 	@go run ./test/programs

@@ -86,7 +86,7 @@ func (h *hostClients) preflight(ctx context.Context, o *managerflags.Options) er
 	}
 	for _, resource := range []string{"clusters", "federatednamespaces", "namespaceprofiles"} {
 		if !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == resource }) {
-			return fmt.Errorf("the host %s lacks the CRD %s: install Atoll's CRDs with kubectl apply -f deploy/crds, or choose another host with --context",
+			return fmt.Errorf("the host %s lacks the CRD %s: install Atoll's CRDs with atollctl init --crds-only, or choose another host with --context",
 				h.address, v1alpha1.Resource(resource))
 		}
 	}
@@ -113,7 +113,7 @@ func (h *hostClients) explain(err error) error {
 	case apierrors.IsUnauthorized(err):
 		return fmt.Errorf("the host %s refuses the credential; check that it has not expired: %w", h.address, err)
 	case apierrors.IsForbidden(err):
-		return fmt.Errorf("the credential lacks a right on the host %s; deploy/examples/host-access.yaml has those it needs: %w", h.address, err)
+		return fmt.Errorf("the credential lacks a right on the host %s; use the account that atollctl init or the chart makes: %w", h.address, err)
 	}
 	return fmt.Errorf("the host %s is unreachable; check that it is up, and --kubeconfig, --context and --master: %w", h.address, err)
 }

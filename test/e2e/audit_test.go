@@ -5,18 +5,19 @@ import (
 	"slices"
 
 	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
 // audit counts the controller-manager's requests from a point in time on.
 type audit struct {
 	e     *env
-	start map[*localfleet.Cluster]int
+	start map[*testbed.Cluster]int
 }
 
 // audit starts counting on the host, the members and any others.
-func (e *env) audit(others ...*localfleet.Cluster) *audit {
+func (e *env) audit(others ...*testbed.Cluster) *audit {
 	e.Helper()
-	a := &audit{e: e, start: map[*localfleet.Cluster]int{}}
+	a := &audit{e: e, start: map[*testbed.Cluster]int{}}
 	for _, c := range append(others, host, eu, us, ap) {
 		all, err := c.Requests()
 		e.check(err)
@@ -25,7 +26,7 @@ func (e *env) audit(others ...*localfleet.Cluster) *audit {
 	return a
 }
 
-func (a *audit) requests(c *localfleet.Cluster, keep func(localfleet.Request) bool) []localfleet.Request {
+func (a *audit) requests(c *testbed.Cluster, keep func(localfleet.Request) bool) []localfleet.Request {
 	a.e.Helper()
 	all, err := c.Requests()
 	a.e.check(err)
@@ -33,7 +34,7 @@ func (a *audit) requests(c *localfleet.Cluster, keep func(localfleet.Request) bo
 }
 
 // writes leaves leader election aside.
-func (a *audit) writes(c *localfleet.Cluster) []string {
+func (a *audit) writes(c *testbed.Cluster) []string {
 	a.e.Helper()
 	var writes []string
 	for _, r := range a.requests(c, func(r localfleet.Request) bool { return r.IsWrite() && r.Resource != "leases" }) {
@@ -43,7 +44,7 @@ func (a *audit) writes(c *localfleet.Cluster) []string {
 }
 
 // wantNoWrites checks the given clusters, or else all.
-func (a *audit) wantNoWrites(in ...*localfleet.Cluster) {
+func (a *audit) wantNoWrites(in ...*testbed.Cluster) {
 	a.e.Helper()
 	for c := range a.start {
 		if writes := a.writes(c); len(writes) > 0 && (len(in) == 0 || slices.Contains(in, c)) {
@@ -53,14 +54,14 @@ func (a *audit) wantNoWrites(in ...*localfleet.Cluster) {
 }
 
 // count returns how many requests c got with a verb for a resource.
-func (a *audit) count(c *localfleet.Cluster, verb, resource string) int {
+func (a *audit) count(c *testbed.Cluster, verb, resource string) int {
 	a.e.Helper()
 	return len(a.requests(c, func(r localfleet.Request) bool { return r.Verb == verb && r.Resource == resource }))
 }
 
 // awaitProbes is the clock of tests that show that nothing happens: it returns after c has been probed
 // n more times.
-func (e *env) awaitProbes(c *localfleet.Cluster, n int) {
+func (e *env) awaitProbes(c *testbed.Cluster, n int) {
 	e.Helper()
 	a := e.audit(c)
 	e.eventually(fmt.Sprintf("%d probes of %s", n, c.Name), func() error {
@@ -71,7 +72,7 @@ func (e *env) awaitProbes(c *localfleet.Cluster, n int) {
 
 // settle outlasts everything that the controller-manager holds back: a status waits 2 s at most in a
 // quiet fleet.
-func (e *env) settle(c *localfleet.Cluster) {
+func (e *env) settle(c *testbed.Cluster) {
 	e.Helper()
 	e.awaitProbes(c, 15)
 }

@@ -57,7 +57,7 @@ func (e *env) fullBaseline() profileSpec {
 func (o object) awaitRestored(was *unstructured.Unstructured) {
 	o.e.Helper()
 	wished := func(u *unstructured.Unstructured) string {
-		u = u.DeepCopy()
+		u = withoutStatus(u).DeepCopy()
 		u.Object["metadata"] = []stringMap{u.GetLabels(), u.GetAnnotations()}
 		return fmt.Sprint(u.Object)
 	}

@@ -13,7 +13,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
 // laggingHost stands between a controller-manager and the host. It stops each deletion at its first live
@@ -75,7 +75,7 @@ func (h *laggingHost) detain(ctx context.Context, source string) {
 }
 
 // awaitStopped waits for sources to be about to delete in c, and fails the test if one has.
-func (h *laggingHost) awaitStopped(c *localfleet.Cluster, sources ...string) {
+func (h *laggingHost) awaitStopped(c *testbed.Cluster, sources ...string) {
 	h.e.Helper()
 	h.e.eventually(fmt.Sprintf("%d deletions in %s to ask the host", len(sources), c.Name), func() error {
 		h.audit.wantNoDeletes(c)
@@ -92,7 +92,7 @@ func (h *laggingHost) awaitStopped(c *localfleet.Cluster, sources ...string) {
 }
 
 // wantRefused lets the deletions of sources in c read the host. That they come back to try again shows their end.
-func (h *laggingHost) wantRefused(c *localfleet.Cluster, sources ...string) {
+func (h *laggingHost) wantRefused(c *testbed.Cluster, sources ...string) {
 	h.e.Helper()
 	h.awaitStopped(c, sources...)
 	h.mu.Lock()
@@ -214,7 +214,7 @@ func TestDeletionRereadsItsCause(t *testing.T) {
 	for _, name := range []string{inUS.name, inAP.name, onHost.Name} {
 		e.requestDeletion(name)
 	}
-	for c, names := range map[*localfleet.Cluster][]string{eu: inEU, us: {inUS.name}, ap: {inAP.name}, host: {onHost.Name}} {
+	for c, names := range map[*testbed.Cluster][]string{eu: inEU, us: {inUS.name}, ap: {inAP.name}, host: {onHost.Name}} {
 		h.awaitStopped(c, names...)
 	}
 	h.freeze()

@@ -18,6 +18,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
 type profileSpec = v1alpha1.NamespaceProfileSpec
@@ -94,7 +95,7 @@ type object struct {
 	what string
 }
 
-func (e *env) object(c *localfleet.Cluster, namespace, kindAndName string) object {
+func (e *env) object(c *testbed.Cluster, namespace, kindAndName string) object {
 	e.Helper()
 	client, err := dynamic.NewForConfig(c.Config)
 	e.check(err)
@@ -136,14 +137,26 @@ func (o object) patch(patch string) {
 	o.e.succeeds(o.api.Patch(o.e.ctx, o.name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: "intruder"}))
 }
 
-// wantUntouched fails the test if the object is not as it was, down to its resource version.
+// wantUntouched fails the test if the object is not as it was, down to its field managers.
 func (o object) wantUntouched(was *unstructured.Unstructured) {
 	o.e.Helper()
-	o.e.wantEqual(o.what, was, o.get())
+	o.e.wantEqual(o.what, withoutStatus(was), withoutStatus(o.get()))
+}
+
+// withoutStatus leaves out every trace of a status, which the cluster's own controllers write at any time.
+func withoutStatus(u *unstructured.Unstructured) *unstructured.Unstructured {
+	if _, has := u.Object["status"]; !has {
+		return u
+	}
+	u = u.DeepCopy()
+	delete(u.Object, "status")
+	u.SetResourceVersion("")
+	u.SetManagedFields(slices.DeleteFunc(u.GetManagedFields(), func(f metav1.ManagedFieldsEntry) bool { return f.Subresource == "status" }))
+	return u
 }
 
 // deletes lists what the controller-manager has asked c to delete, as "resource namespace/name".
-func (a *audit) deletes(c *localfleet.Cluster) (deleted []string) {
+func (a *audit) deletes(c *testbed.Cluster) (deleted []string) {
 	a.e.Helper()
 	for _, r := range a.requests(c, func(r localfleet.Request) bool {
 		return slices.Contains([]string{"delete", "deletecollection"}, r.Verb)

@@ -14,7 +14,7 @@ import (
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
 // originNamespace creates a namespace on the host, whose Secrets and ConfigMaps go when the test ends.
@@ -78,7 +78,7 @@ func TestCopies(t *testing.T) {
 		// Dropping the entry prunes that namespace's copies, and no others.
 		e.patchSource(names[0], `{"spec":{"copies":null}}`)
 		e.awaitSource(names[0], "Synced", 2, 2)
-		for _, c := range []*localfleet.Cluster{eu, us} {
+		for _, c := range []*testbed.Cluster{eu, us} {
 			e.wantEqual("deletes", []string{"configmaps " + names[0] + "/trust", "secrets " + names[0] + "/regcred"}, a.deletes(c))
 		}
 	})
@@ -162,7 +162,7 @@ func TestCopiedDataIsShownNowhere(t *testing.T) {
 	e.join(eu, us)
 	e.federate(name, spec{})
 	e.awaitSource(name, "Synced", 2, 2)
-	for _, c := range []*localfleet.Cluster{eu, us} {
+	for _, c := range []*testbed.Cluster{eu, us} {
 		e.eventually("the policy to quote data", func() error {
 			_, err := e.kubectl(c, "", "create", "-n", name, "secret", "generic", "probe", "--from-literal=token=probe", "--dry-run=server", "--warnings-as-errors")
 			return unless(strings.Contains(fmt.Sprint(err), "too weak: "+inBase64("probe")), "the answer is %v", err)

@@ -20,6 +20,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
 type (
@@ -35,7 +36,7 @@ func (e *env) deadEndpoint() string {
 }
 
 // tunnelTo starts an HTTP proxy that leads to c whatever it is asked for, and counts its tunnels.
-func (e *env) tunnelTo(c *localfleet.Cluster) (url string, tunnels *atomic.Int32) {
+func (e *env) tunnelTo(c *testbed.Cluster) (url string, tunnels *atomic.Int32) {
 	tunnels = new(atomic.Int32)
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		upstream, err := net.Dial("tcp", strings.TrimPrefix(c.Endpoint, "https://"))
@@ -90,9 +91,8 @@ func (e *env) wantNoLeak(m *manager, secrets ...string) {
 
 func TestCredentialForms(t *testing.T) {
 	e := newEnv(t)
-	token := eu.Token(localfleet.AtollUser)
-	cert, key, err := eu.ClientCert(localfleet.AtollUser, "system:masters")
-	e.check(err)
+	token, certificate := memberTokens[eu], e.certificateOf(eu)
+	cert, key := certificate["tls.crt"], certificate["tls.key"]
 	plugin := e.writeFile("plugin", fmt.Appendf(nil, `#!/bin/sh
 echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":%q}}'`, token), 0o700)
 	g := e.gateway(eu)
@@ -106,7 +106,7 @@ echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","s
 	}{
 		{"token", eu.Endpoint, tokenOf(eu)},
 		{"pasted token", eu.Endpoint + "/", secretData{"token": []byte(" " + token + "\r\n"), "ca.crt": eu.CA}},
-		{"client certificate", eu.Endpoint, secretData{"tls.crt": cert, "tls.key": key, "ca.crt": eu.CA}},
+		{"client certificate", eu.Endpoint, certificate},
 		{"key kubeconfig", "", secretData{"kubeconfig": e.kubeconfig(eu)}},
 		{"key value", "", secretData{"value": e.kubeconfig(eu)}},
 		{"key config, saved on Windows", "", secretData{"config": append([]byte("\uFEFF# eu\r\n---\r\n"), bytes.ReplaceAll(e.kubeconfig(eu), []byte("\n"), []byte("\r\n"))...)}},
@@ -136,7 +136,7 @@ echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","s
 
 func TestBadMembersAffectOnlyThemselves(t *testing.T) {
 	e := newEnv(t)
-	token, wrongToken := us.Token(localfleet.AtollUser), unique("not-the-token")
+	token, wrongToken := memberTokens[us], unique("not-the-token")
 	kubeconfig := func(edit func(*server, *user)) secretData { return secretData{"kubeconfig": e.kubeconfig(us, edit)} }
 	ran := filepath.Join(t.TempDir(), "ran")
 	plugin := e.writeFile("plugin", fmt.Appendf(nil, "#!/bin/sh\ntouch %q\n", ran), 0o700)
@@ -157,7 +157,7 @@ func TestBadMembersAffectOnlyThemselves(t *testing.T) {
 		{"wrong-ca", us.Endpoint, secretData{"token": []byte(token), "ca.crt": ap.CA}, "InvalidCredentials", "unknown authority"},
 		{"no-ca", us.Endpoint, secretData{"token": []byte(token)}, "InvalidCredentials", "not trusted"},
 		{"wrong-token", us.Endpoint, secretData{"token": []byte(wrongToken), "ca.crt": us.CA}, "Unauthorized", "401"},
-		{"no-rights", us.Endpoint, secretData{"token": []byte(us.Token(localfleet.LimitedUser)), "ca.crt": us.CA}, "Unauthorized", "kube-system"},
+		{"no-rights", us.Endpoint, e.limitedCredential(us), "Unauthorized", "kube-system"},
 		{"dead", e.deadEndpoint(), tokenOf(us), "Unreachable", "connection refused"},
 		{"http", "", kubeconfig(func(s *server, _ *user) { s.Server = strings.Replace(s.Server, "https", "http", 1) }), "InvalidCredentials", "https://"},
 		{"file", "", kubeconfig(func(_ *server, u *user) { *u = user{TokenFile: e.writeFile("token", []byte(token), 0o600)} }), "InvalidCredentials", "tokenFile"},
@@ -198,6 +198,7 @@ func TestCredentialNamespaces(t *testing.T) {
 		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "eu"}, Data: tokenOf(eu)}
 		e.succeeds(host.Client.CoreV1().Secrets(namespace).Create(e.ctx, secret, metav1.CreateOptions{}))
 	}
+	e.grantAsChart(systemNamespace, allowed)
 	a := e.audit()
 	e.start("--credential-namespaces", allowed)
 	e.register("eu", eu.Endpoint, nil)
@@ -221,10 +222,10 @@ func TestChangedCredentialsNeedNoRestart(t *testing.T) {
 	name := e.federated(spec{Labels: stringMap{"team": "a"}}, 1)
 
 	a := e.audit()
-	e.setSecret("eu", secretData{"kubeconfig": e.kubeconfig(eu, func(_ *server, u *user) { u.Token = eu.Token(localfleet.LimitedUser) })})
+	e.setSecret("eu", secretData{"kubeconfig": e.kubeconfig(eu, func(_ *server, u *user) { u.Token = e.limitedToken(eu) })})
 	e.eventually("the old connections to close", func() error { return unless(g.connections.Load() == 0, "some are open") })
 	e.eventually("a watch with the new credential", func() error {
-		return unless(len(a.requests(eu, func(r localfleet.Request) bool { return r.Verb == "watch" && r.User == localfleet.LimitedUser })) > 0, "there is none")
+		return unless(len(a.requests(eu, func(r localfleet.Request) bool { return r.Verb == "watch" && r.User == limitedUser })) > 0, "there is none")
 	})
 	e.patchNamespace(eu, name, `{"metadata":{"labels":{"team":"b"}}}`)
 	e.awaitLabels(eu, name, stringMap{"team": "a"})

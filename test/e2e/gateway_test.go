@@ -12,10 +12,9 @@ import (
 	"sync/atomic"
 
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
 const gatewayPrefix = "/clusters/behind"
@@ -23,7 +22,7 @@ const gatewayPrefix = "/clusters/behind"
 // gateway stands before an API server, under a path prefix, and can answer in its place.
 type gateway struct {
 	*httptest.Server
-	cluster     *localfleet.Cluster
+	cluster     *testbed.Cluster
 	interceptor atomic.Pointer[interceptor]
 	// connections counts those that are open.
 	connections atomic.Int32
@@ -32,7 +31,7 @@ type gateway struct {
 // interceptor reports whether it has dealt with a request.
 type interceptor func(http.ResponseWriter, *http.Request) bool
 
-func (e *env) gateway(c *localfleet.Cluster) *gateway {
+func (e *env) gateway(c *testbed.Cluster) *gateway {
 	e.Helper()
 	target, err := url.Parse(c.Endpoint)
 	e.check(err)
@@ -87,20 +86,4 @@ func (e *env) kubeconfigThrough(g *gateway) []byte {
 		cluster.Server = g.URL + gatewayPrefix
 		cluster.CertificateAuthorityData = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: g.Certificate().Raw})
 	})
-}
-
-// kubeconfig returns the controller-manager's kubeconfig for c, after edits.
-func (e *env) kubeconfig(c *localfleet.Cluster, edits ...func(*clientcmdapi.Cluster, *clientcmdapi.AuthInfo)) []byte {
-	e.Helper()
-	data, err := c.KubeconfigFor(localfleet.AtollUser)
-	e.check(err)
-	config, err := clientcmd.Load(data)
-	e.check(err)
-	current := config.Contexts[config.CurrentContext]
-	for _, edit := range edits {
-		edit(config.Clusters[current.Cluster], config.AuthInfos[current.AuthInfo])
-	}
-	data, err = clientcmd.Write(*config)
-	e.check(err)
-	return data
 }

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
 func TestRemovalGuards(t *testing.T) {
@@ -91,7 +91,7 @@ func TestRemovalEndsWithItsMember(t *testing.T) {
 	// A Cluster whose credential leads to another cluster is a rebuilt member. Coming back to ap, it finds the
 	// source's own objects, as if from a backup, so a removal that had survived would have something to delete.
 	e.register("rebuilt", "", secretData{"kubeconfig": e.kubeconfig(ap)})
-	rebuildAs := func(c *localfleet.Cluster) {
+	rebuildAs := func(c *testbed.Cluster) {
 		e.setSecret("rebuilt", secretData{"kubeconfig": e.kubeconfig(c)})
 		id := string(e.namespace(c, "kube-system").UID)
 		e.eventually("the new cluster ID", func() error {
@@ -161,7 +161,7 @@ func TestUninstallRetainsEverything(t *testing.T) {
 	e.succeeds(e.kubectl(host, "", "delete", "--wait=false", crd))
 	e.Cleanup(func() {
 		awaitUninstalled(func(name string) { e.patchSource(name, `{"metadata":{"finalizers":null}}`) })
-		e.check(fleet.InstallCRDs(e.ctx))
+		e.reinstallCRDs()
 	})
 	// Nothing changes on a source that was being deleted already, so only a read of the CRD can stop this one.
 	h.wantRefused(eu, released.name)
@@ -196,7 +196,7 @@ func TestForcedUninstallIsNoDeletion(t *testing.T) {
 		_, err := sources.List(e.ctx, metav1.ListOptions{})
 		return unless(apierrors.IsNotFound(err), "listing gave %v", err)
 	})
-	e.check(fleet.InstallCRDs(e.ctx))
+	e.reinstallCRDs()
 	e.succeeds(sources.Get(e.ctx, tenant.name, metav1.GetOptions{}))
 
 	e.startAlone("--deletion-delay=0s")

@@ -10,10 +10,9 @@ import (
 	"testing"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 
-	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
 // waitLimit only ends a test that has failed. It is no target.
@@ -24,34 +23,25 @@ type env struct {
 	*testing.T
 	// ctx outlasts the test, for its cleanups.
 	ctx context.Context
+	// refusalsExpected is shared with the subtests.
+	refusalsExpected *bool
 }
 
 func newEnv(t *testing.T) *env {
-	e := &env{T: t, ctx: context.WithoutCancel(t.Context())}
-	t.Cleanup(func() {
-		all := metav1.ListOptions{}
-		e.check(sources.DeleteCollection(e.ctx, metav1.DeleteOptions{}, all))
-		held, err := sources.List(e.ctx, all)
-		e.check(err)
-		for _, source := range held.Items {
-			e.patchSource(source.Name, `{"metadata":{"finalizers":null}}`)
-		}
-		labelled, err := host.Client.CoreV1().Namespaces().List(e.ctx, metav1.ListOptions{LabelSelector: "atoll.dev/federate"})
-		e.check(err)
-		for _, namespace := range labelled.Items {
-			e.patchNamespace(host, namespace.Name, `{"metadata":{"labels":{"atoll.dev/federate":null}}}`)
-		}
-		e.check(profiles.DeleteCollection(e.ctx, metav1.DeleteOptions{}, all))
-		e.check(clusters.DeleteCollection(e.ctx, metav1.DeleteOptions{}, all))
-		e.check(host.Client.CoreV1().Secrets(systemNamespace).DeleteCollection(e.ctx, metav1.DeleteOptions{}, all))
-		e.check(host.Client.CoordinationV1().Leases(systemNamespace).DeleteCollection(e.ctx, metav1.DeleteOptions{}, all))
-	})
+	e := &env{T: t, ctx: context.WithoutCancel(t.Context()), refusalsExpected: new(bool)}
+	e.prepare()
+	t.Cleanup(e.emptyHost)
 	return e
 }
 
 // run runs a subtest that shares the test's objects and controller-manager.
 func (e *env) run(name string, test func(*env)) {
-	e.Run(name, func(t *testing.T) { test(&env{T: t, ctx: e.ctx}) })
+	e.Run(name, func(t *testing.T) { test(&env{T: t, ctx: e.ctx, refusalsExpected: e.refusalsExpected}) })
+}
+
+// expectRefusals keeps the test from failing when RBAC refuses Atoll's own accounts something.
+func (e *env) expectRefusals() {
+	*e.refusalsExpected = true
 }
 
 func (e *env) check(err error) {
@@ -95,8 +85,8 @@ func unique(name string) string {
 }
 
 // kubectl runs the fleet's kubectl as an admin of c, in the repository's root.
-func (e *env) kubectl(c *localfleet.Cluster, stdin string, args ...string) (string, error) {
-	cmd := exec.CommandContext(e.ctx, fleet.Programs.Kubectl, append([]string{
+func (e *env) kubectl(c *testbed.Cluster, stdin string, args ...string) (string, error) {
+	cmd := exec.CommandContext(e.ctx, fleet.Kubectl, append([]string{
 		"--kubeconfig", fleet.Kubeconfig, "--context", c.Name, "--cache-dir", filepath.Join(fleet.Dir, "kubectl"),
 	}, args...)...)
 	cmd.Dir, cmd.Stdin = repoRoot, strings.NewReader(stdin)
@@ -108,24 +98,40 @@ func (e *env) kubectl(c *localfleet.Cluster, stdin string, args ...string) (stri
 }
 
 // apply puts manifests into c until the test ends.
-func (e *env) apply(c *localfleet.Cluster, manifests string) {
+func (e *env) apply(c *testbed.Cluster, manifests string) {
 	e.Helper()
 	e.succeeds(e.kubectl(c, manifests, "apply", "-f", "-"))
 	e.Cleanup(func() { e.succeeds(e.kubectl(c, manifests, "delete", "--ignore-not-found", "-f", "-")) })
 }
 
 // hang stops c's API server until the test ends or resumes it.
-func (e *env) hang(c *localfleet.Cluster) {
+func (e *env) hang(c *testbed.Cluster) {
 	e.Helper()
 	e.check(c.Hang())
 	e.Cleanup(func() { e.check(c.Resume()) })
 }
 
+// restart kills c if it runs, and waits for it. An API server refuses requests until it has read its roles.
+func (e *env) restart(c *testbed.Cluster) {
+	e.Helper()
+	e.expectRefusals()
+	e.check(c.Restart(e.ctx))
+}
+
+// rebuild makes c a new cluster at the same address, with a new account for Atoll.
+func (e *env) rebuild(c *testbed.Cluster) {
+	e.Helper()
+	e.expectRefusals()
+	e.check(c.Rebuild(e.ctx))
+	e.enrol(c)
+}
+
 // spareMember starts a member that the test may wreck.
-func (e *env) spareMember() *localfleet.Cluster {
+func (e *env) spareMember() *testbed.Cluster {
 	e.Helper()
 	c, err := fleet.AddMember(e.ctx, unique("spare"))
 	e.check(err)
-	e.Cleanup(func() { e.check(c.Kill()) })
+	e.Cleanup(func() { e.check(c.Remove()) })
+	e.enrol(c)
 	return c
 }

@@ -11,29 +11,38 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
-func (e *env) addNode(c *localfleet.Cluster, labels stringMap) string {
+// addedNode labels the Nodes that tests make. Those that a cluster has of its own are in no zone or region.
+const addedNode = "example.com/added"
+
+func (e *env) addNode(c *testbed.Cluster, labels stringMap) string {
 	e.Helper()
-	name := unique("node")
-	e.check(c.AddNode(e.ctx, name, labels))
+	node := corev1apply.Node(unique("node")).WithLabels(labels).WithLabels(stringMap{addedNode: "true"})
+	e.succeeds(c.Client.CoreV1().Nodes().Apply(e.ctx, node, metav1.ApplyOptions{FieldManager: "e2e"}))
 	e.Cleanup(func() {
-		e.check(c.Client.CoreV1().Nodes().DeleteCollection(e.ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
+		e.check(c.Client.CoreV1().Nodes().DeleteCollection(e.ctx, metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: addedNode}))
 	})
-	return name
+	return *node.Name
 }
 
-func (e *env) awaitTopology(name, want string) {
+// awaitTopology counts only the nodes that tests have added.
+func (e *env) awaitTopology(c *testbed.Cluster, want string) {
 	e.Helper()
-	e.eventually(name+" to have "+want, func() error {
-		status := e.awaitMember(name, "Healthy").Status
+	e.eventually(c.Name+" to have "+want, func() error {
+		status := e.awaitMember(c.Name, "Healthy").Status
 		if status.NodeCount == nil {
 			return errors.New("it has no node count")
 		}
-		got := fmt.Sprintf("%d nodes in %q %v", *status.NodeCount, status.Region, status.Zones)
+		own, err := c.Client.CoreV1().Nodes().List(e.ctx, metav1.ListOptions{LabelSelector: "!" + addedNode})
+		if err != nil {
+			return err
+		}
+		got := fmt.Sprintf("%d nodes in %q %v", int(*status.NodeCount)-len(own.Items), status.Region, status.Zones)
 		return unless(got == want, "it has %s", got)
 	})
 }
@@ -47,8 +56,8 @@ func TestStatusDescribesTheMember(t *testing.T) {
 	e.start()
 	e.join(eu, us)
 
-	e.awaitTopology("eu", `4 nodes in "west" [east-a west-a west-b]`)
-	e.awaitTopology("us", `0 nodes in "" []`)
+	e.awaitTopology(eu, `4 nodes in "west" [east-a west-a west-b]`)
+	e.awaitTopology(us, `0 nodes in "" []`)
 	version, err := eu.Client.Discovery().ServerVersion()
 	e.check(err)
 	t.Log("The fleet runs Kubernetes", version.GitVersion)
@@ -59,7 +68,7 @@ func TestStatusDescribesTheMember(t *testing.T) {
 
 	e.addNode(eu, stringMap{"topology.kubernetes.io/zone": "east-a", "topology.kubernetes.io/region": "east"})
 	e.check(eu.Client.CoreV1().Nodes().Delete(e.ctx, current, metav1.DeleteOptions{}))
-	e.awaitTopology("eu", `4 nodes in "west" [east-a west-a]`)
+	e.awaitTopology(eu, `4 nodes in "west" [east-a west-a]`)
 }
 
 // scriptProbes answers g's next health checks by a script of '+' and '-', and returns once the probe
@@ -174,7 +183,7 @@ spec: {group: broken.example.com, version: v1, groupPriorityMinimum: 100, versio
 	e.apply(eu, limitedRights("namespaces", "namespaces", "get, list, watch, create, patch"))
 	e.addNode(eu, stringMap{"topology.kubernetes.io/zone": "a"})
 	e.start()
-	e.register("eu", eu.Endpoint, secretData{"token": []byte(eu.Token(localfleet.LimitedUser)), "ca.crt": eu.CA})
+	e.register("eu", eu.Endpoint, e.limitedCredential(eu))
 
 	e.awaitLabels(eu, e.federated(spec{}, 1), nil)
 	awaitRefusal := func(want bool) {
@@ -188,11 +197,11 @@ spec: {group: broken.example.com, version: v1, groupPriorityMinimum: 100, versio
 
 	e.run("once it may list nodes", func(e *env) {
 		e.apply(eu, limitedRights("nodes", "nodes", "list"))
-		e.awaitTopology("eu", `1 nodes in "" [a]`)
+		e.awaitTopology(eu, `1 nodes in "" [a]`)
 		awaitRefusal(false)
 	})
 	awaitRefusal(true)
-	e.awaitTopology("eu", `1 nodes in "" [a]`)
+	e.awaitTopology(eu, `1 nodes in "" [a]`)
 }
 
 func TestFailedNodeListingIsExplainedAndRetried(t *testing.T) {
@@ -207,10 +216,10 @@ func TestFailedNodeListingIsExplainedAndRetried(t *testing.T) {
 		return hasReason(member.Status.Conditions, member.Generation, "NodesListed", "", "ListFailed", []string{"listing nodes"})
 	})
 	g.intercept(nil)
-	e.awaitTopology("eu", `1 nodes in "west" []`)
+	e.awaitTopology(eu, `1 nodes in "west" []`)
 }
 
-// limitedRights returns manifests that give the fleet's limited user some verbs on a core resource.
+// limitedRights returns manifests that give the limited account some verbs on a core resource.
 func limitedRights(name, resource, verbs string) string {
 	return fmt.Sprintf(`
 apiVersion: rbac.authorization.k8s.io/v1
@@ -222,7 +231,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: limited-%[1]s}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: limited-%[1]s}
-subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: %[4]s}]`, name, resource, verbs, localfleet.LimitedUser)
+subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: %[4]s}]`, name, resource, verbs, limitedUser)
 }
 
 func TestClusterIsDeletedDuringAProbe(t *testing.T) {
@@ -292,7 +301,7 @@ func TestOldStatusHasOtherConditions(t *testing.T) {
 	e.succeeds(clusters.UpdateStatus(e.ctx, member, metav1.UpdateOptions{}))
 
 	e.start()
-	e.awaitTopology("eu", `0 nodes in "" []`)
+	e.awaitTopology(eu, `0 nodes in "" []`)
 	conditions := e.awaitMember("eu", "Healthy").Status.Conditions
 	e.wantEqual("number of conditions", 2, len(conditions))
 	e.wantEqual("the foreign condition", &foreign, meta.FindStatusCondition(conditions, "Audited"))

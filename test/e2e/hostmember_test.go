@@ -90,7 +90,8 @@ func TestHostKeepsWhatTheFederationRestsOn(t *testing.T) {
 	for _, member := range []string{"eu", host.Name} {
 		e.patchMember(member, fmt.Sprintf(`{"spec":{"secretRef":{"namespace":%q}}}`, systemNamespace))
 	}
-	e.start(noDelay, noCrowd, "--namespace", own.name, "--credential-namespaces", credentials+","+systemNamespace)
+	e.grantAsChart(own.name, credentials, systemNamespace)
+	e.start(noDelay, noCrowd, e.asAccount(own.name, controllerName), "--namespace", own.name, "--credential-namespaces", credentials+","+systemNamespace)
 	for _, t := range []tenancy{ordinary, withOrigin, withCredentials, own} {
 		e.requestDeletion(t.name)
 	}

@@ -64,14 +64,16 @@ func TestRebuiltMember(t *testing.T) {
 	spare := e.spareMember()
 	e.addNode(spare, stringMap{"topology.kubernetes.io/region": "old"})
 	m := e.start()
-	e.join(eu, spare)
+	e.register(spare.Name, spare.Endpoint, e.certificateOf(spare))
+	e.join(eu)
+	e.awaitMember(spare.Name, "Healthy")
 	name := e.federated(spec{Labels: stringMap{"team": "a"}}, 2)
 	clusterID := func() string { return string(e.namespace(spare, "kube-system").UID) }
 
 	e.run("unpinned, it is filled anew", func(e *env) {
-		e.check(spare.Rebuild(e.ctx))
+		e.rebuild(spare)
 		e.awaitLabels(spare, name, stringMap{"team": "a"})
-		e.awaitTopology(spare.Name, `0 nodes in "" []`)
+		e.awaitTopology(spare, `0 nodes in "" []`)
 		member := e.awaitMember(spare.Name, "Healthy")
 		e.wantEqual("cluster ID", clusterID(), member.Status.ClusterID)
 		e.awaitEvent(member, "Warning", "Rebuilt")
@@ -86,7 +88,7 @@ func TestRebuiltMember(t *testing.T) {
 	e.run("pinned, it gets nothing even before a probe notices", func(e *env) {
 		m := e.start("--cluster-monitor-period=1h")
 		e.federated(spec{}, 2)
-		e.check(spare.Rebuild(e.ctx))
+		e.rebuild(spare)
 		a := e.audit(spare)
 		late := unique("late")
 		e.federate(late, spec{})

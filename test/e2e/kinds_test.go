@@ -2,10 +2,12 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
 const gadgetDefinition = `
@@ -28,18 +30,29 @@ spec:
             type: object
             properties: {size: {type: integer, minimum: 1}, shape: {type: string, default: round}}`
 
+func (e *env) defineGadgets(c *testbed.Cluster) {
+	e.Helper()
+	e.apply(c, gadgetDefinition)
+	e.eventually("Gadgets in discovery", func() error {
+		served, err := e.kubectl(c, "", "api-resources", "--api-group=example.com")
+		return unless(strings.Contains(served, "Gadget"), "there is %q (%v)", served, err)
+	})
+}
+
 func gadgetWith(fields string) string {
 	return fmt.Sprintf(`{apiVersion: example.com/v1, kind: Gadget, metadata: {name: one}, spec: {%s}}`, fields)
 }
 
 func TestCustomKinds(t *testing.T) {
 	e := newEnv(t)
-	e.apply(eu, gadgetDefinition)
+	e.defineGadgets(eu)
 	a := e.audit()
 	// Under a name of its own, the federation sees no objects that earlier tests left in the members.
 	// The threshold gives errors that may pass more patience than the test has, so a refusal must show as one.
 	e.start("--federation-name", unique("kinds"), "--namespace-kinds=Gadget.example.com,ResourceQuota,LimitRange", "--cluster-failure-threshold=100000")
-	e.join(eu, us, ap)
+	for _, c := range fleet.Members {
+		e.joinByAtollctl(c)
+	}
 	e.federated(spec{}, 3)
 
 	name := unique("team")
@@ -56,12 +69,15 @@ func TestCustomKinds(t *testing.T) {
 	e.object(us, name, "ResourceQuota/default").await("spec.hard.pods", "10")
 	e.federated(spec{Placement: &v1alpha1.Placement{ClusterNames: []string{"us"}}, Manifests: e.manifests(quota)}, 1)
 
-	e.apply(us, gadgetDefinition)
+	// The account has rights only for the kinds that its member served when it joined.
+	e.expectRefusals()
+	e.defineGadgets(us)
+	e.joinByAtollctl(us)
 	e.awaitSource(name, "Synced", 2, 2)
 	e.object(us, name, "Gadget/one").await("spec", "map[shape:round size:2]")
 
 	e.run("a kind is watched only where it is used", func(e *env) {
-		watched := func(c *localfleet.Cluster) map[string]bool {
+		watched := func(c *testbed.Cluster) map[string]bool {
 			set := map[string]bool{}
 			for _, r := range a.requests(c, func(r localfleet.Request) bool { return r.Verb == "watch" }) {
 				set[r.Resource] = true

@@ -1,12 +1,15 @@
-// Package e2e drives the built controller-manager on the local fleet, as an operator would.
+// Package e2e drives the built programs on real API servers, as an operator would, and with no more rights
+// than the chart and `atollctl join` give.
 //
-// The tests share one fleet and run one after another. Each starts its own controller-manager and leaves
-// the host empty. They wait for conditions; where one must show that nothing happens, it counts probes.
+// The tests of a process share one fleet and run one after another, in any order. Each starts its own
+// controller-manager and leaves the host empty. They wait for conditions; where one must show that nothing
+// happens, it counts probes.
 package e2e
 
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,19 +18,32 @@ import (
 	"syscall"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/client/clientset"
 	typed "github.com/atoll-federation/atoll/federation/client/clientset/typed/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/internal/shards"
+	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
-const systemNamespace = "atoll-system"
+const (
+	systemNamespace = "atoll-system"
+	// binariesVariable tells shards where the programs have been built.
+	binariesVariable = "ATOLL_E2E_BINARIES"
+)
 
 var (
-	fleet            *localfleet.Fleet
-	host, eu, us, ap *localfleet.Cluster
+	shardCount = flag.Int("shards", 1, "Run the tests in this many processes, each with a local fleet of its own.")
+	image      = flag.String("image", "registry.example.com/atoll:e2e", "The controller-manager's image, for a host that runs pods.")
+)
+
+// slowTests take 20 s or more.
+var slowTests = []string{"TestWatchFailsWhileProbesPass", "TestInstalledDeployment", "TestMemberOutage", "TestUnrelatedObjectsCostNoMemory"}
+
+var (
+	fleet            *testbed.Fleet
+	host, eu, us, ap *testbed.Cluster
 	clusters         typed.ClusterInterface
 	sources          typed.FederatedNamespaceInterface
 	profiles         typed.NamespaceProfileInterface
@@ -38,6 +54,10 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	if flag.Parse(); flag.Lookup("test.list").Value.String() != "" {
+		m.Run()
+		return
+	}
 	if err := runSuite(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
@@ -47,60 +67,73 @@ func TestMain(m *testing.M) {
 func runSuite(m *testing.M) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if fleet, err = localfleet.Start(ctx, localfleet.Options{Members: []string{"eu", "us", "ap"}, Progress: os.Stderr}); err != nil {
+	if repoRoot, err = localfleet.RepoRoot(); err != nil {
+		return err
+	}
+	if shards.IsShard() {
+		return runOnFleet(ctx, func() error { return shards.Serve(m) })
+	}
+	if *shardCount > 1 && os.Getenv(testbed.KubeconfigVariable) != "" {
+		return fmt.Errorf("shards can't share the clusters of %s: leave out -shards", testbed.KubeconfigVariable)
+	}
+
+	dir, err := os.MkdirTemp("", "atoll-binaries-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	if err := build(ctx, dir); err != nil {
+		return err
+	}
+	if *shardCount > 1 {
+		return shards.Run(ctx, *shardCount, slowTests)
+	}
+	return runOnFleet(ctx, func() error {
+		m.Run() // sets the exit status
+		return nil
+	})
+}
+
+// build turns the race detector on, since only here do all the controllers run together.
+func build(ctx context.Context, dir string) error {
+	for _, args := range [][]string{{"-race", "./cmd/controller-manager"}, {"./cmd/atollctl"}} {
+		cmd := exec.CommandContext(ctx, "go", append([]string{"build", "-o", dir}, args...)...)
+		cmd.Dir = repoRoot
+		if _, err := testbed.Output(cmd); err != nil {
+			return err
+		}
+	}
+	// The race detector would sleep for a second at each exit.
+	return errors.Join(os.Setenv(binariesVariable, dir), os.Setenv("GORACE", "atexit_sleep_ms=0"))
+}
+
+func runOnFleet(ctx context.Context, runTests func() error) (err error) {
+	dir := os.Getenv(binariesVariable)
+	binary, atollctlBinary = filepath.Join(dir, "controller-manager"), filepath.Join(dir, "atollctl")
+	if fleet, err = testbed.Open(ctx); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, fleet.Close()) }()
 	host, eu, us, ap = fleet.Host, fleet.Members[0], fleet.Members[1], fleet.Members[2]
-	if err := errors.Join(build(ctx), prepareHost(ctx)); err != nil {
-		return err
-	}
 
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		m.Run() // sets the exit status
-	}()
-	select {
-	case <-done:
-		return nil
-	case <-ctx.Done():
-		return errors.New("interrupted")
-	}
-}
-
-// build turns the race detector on, since only here do all the controllers run together.
-func build(ctx context.Context) (err error) {
-	if repoRoot, err = localfleet.RepoRoot(); err != nil {
-		return err
-	}
-	binary, atollctlBinary = filepath.Join(fleet.Dir, "controller-manager"), filepath.Join(fleet.Dir, "atollctl")
-	for _, args := range [][]string{{"-race", "-o", binary, "./cmd/controller-manager"}, {"-o", atollctlBinary, "./cmd/atollctl"}} {
-		cmd := exec.CommandContext(ctx, "go", append([]string{"build"}, args...)...)
-		cmd.Dir = repoRoot
-		if output, err := cmd.CombinedOutput(); err != nil {
-			return fmt.Errorf("%s: %w\n%s", cmd, err, output)
-		}
-	}
-	return nil
-}
-
-func prepareHost(ctx context.Context) error {
-	if err := fleet.InstallCRDs(ctx); err != nil {
-		return err
-	}
 	client, err := clientset.NewForConfig(host.Config)
 	if err != nil {
 		return err
 	}
 	api := client.FederationV1alpha1()
 	clusters, sources, profiles = api.Clusters(), api.FederatedNamespaces(), api.NamespaceProfiles()
-
-	namespaces := host.Client.CoreV1().Namespaces()
-	if _, err := namespaces.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: systemNamespace}}, metav1.CreateOptions{}); err != nil {
+	system, err := host.Client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	if err != nil {
 		return err
 	}
-	system, err := namespaces.Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
 	federation = string(system.UID)
-	return err
+
+	done := make(chan error, 1)
+	go func() { done <- runTests() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return errors.New("interrupted")
+	}
 }

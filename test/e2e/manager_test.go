@@ -9,8 +9,6 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/atoll-federation/atoll/internal/localfleet"
 )
 
 func (m *manager) wantExit(code int, mentions ...string) {
@@ -29,17 +27,17 @@ func TestStartSaysWhatIsWrong(t *testing.T) {
 	e := newEnv(t)
 	running := e.start()
 	expired := e.kubeconfig(host, func(_ *server, u *user) { u.Token = "expired" })
-	limited := e.kubeconfig(host, func(_ *server, u *user) { u.Token = host.Token(localfleet.LimitedUser) })
+	limited := e.kubeconfig(host, func(_ *server, u *user) { u.Token = e.limitedToken(host) })
 	for _, c := range []struct {
 		name     string
 		flags    []string
 		code     int
 		mentions []string
 	}{
-		{"no CRDs", []string{"--kubeconfig", fleet.Kubeconfig, "--context=eu"}, 1, []string{"lacks the CRD", "kubectl apply -f deploy/crds"}},
+		{"no CRDs", []string{"--kubeconfig", fleet.Kubeconfig, "--context=eu"}, 1, []string{"lacks the CRD", "atollctl init"}},
 		{"host unreachable", []string{"--master", e.deadEndpoint()}, 1, []string{"is unreachable", "--kubeconfig", "connection refused"}},
 		{"credential refused", []string{"--kubeconfig", e.writeFile("kubeconfig", expired, 0o600)}, 1, []string{"refuses the credential"}},
-		{"no rights", []string{"--kubeconfig", e.writeFile("kubeconfig", limited, 0o600)}, 1, []string{"lacks a right", "leases"}},
+		{"no rights", []string{"--kubeconfig", e.writeFile("kubeconfig", limited, 0o600)}, 1, []string{"lacks a right", "atollctl init", "leases"}},
 		{"no namespace", []string{"--namespace=elsewhere"}, 1, []string{"kubectl create namespace elsewhere"}},
 		{"no such context", []string{"--context=nowhere"}, 1, []string{"nowhere"}},
 		{"address in use", []string{"--http-address", running.address}, 1, []string{"--http-address"}},

@@ -208,7 +208,7 @@ func TestForbiddenWatchIsExplained(t *testing.T) {
 	e := newEnv(t)
 	e.apply(eu, limitedRights("write", "namespaces", "get, create, patch"))
 	e.start()
-	e.register("eu", eu.Endpoint, secretData{"token": []byte(eu.Token(localfleet.LimitedUser)), "ca.crt": eu.CA})
+	e.register("eu", eu.Endpoint, e.limitedCredential(eu))
 	name := unique("team")
 	e.federate(name, spec{})
 	e.awaitSource(name, "Progressing", 0, 1, "can't watch namespaces", "forbidden")

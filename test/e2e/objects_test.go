@@ -15,7 +15,7 @@ import (
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
 type (
@@ -23,10 +23,6 @@ type (
 	stringMap  = map[string]string
 	spec       = v1alpha1.FederatedNamespaceSpec
 )
-
-func tokenOf(c *localfleet.Cluster) secretData {
-	return secretData{"token": []byte(c.Token(localfleet.AtollUser)), "ca.crt": c.CA}
-}
 
 // setSecret creates or replaces a Secret in the controller's namespace.
 func (e *env) setSecret(name string, data secretData) {
@@ -51,7 +47,7 @@ func (e *env) register(name, endpoint string, data secretData) {
 }
 
 // join registers members under their own names and waits for them.
-func (e *env) join(members ...*localfleet.Cluster) {
+func (e *env) join(members ...*testbed.Cluster) {
 	e.Helper()
 	for _, c := range members {
 		e.register(c.Name, c.Endpoint, tokenOf(c))
@@ -148,14 +144,14 @@ func (e *env) awaitEvent(object metav1.Object, eventType, reason string) {
 	})
 }
 
-func (e *env) namespace(c *localfleet.Cluster, name string) *corev1.Namespace {
+func (e *env) namespace(c *testbed.Cluster, name string) *corev1.Namespace {
 	e.Helper()
 	namespace, err := c.Client.CoreV1().Namespaces().Get(e.ctx, name, metav1.GetOptions{})
 	e.check(err)
 	return namespace
 }
 
-func (e *env) createNamespace(c *localfleet.Cluster, object metav1.ObjectMeta) *corev1.Namespace {
+func (e *env) createNamespace(c *testbed.Cluster, object metav1.ObjectMeta) *corev1.Namespace {
 	e.Helper()
 	namespace, err := c.Client.CoreV1().Namespaces().Create(e.ctx, &corev1.Namespace{ObjectMeta: object}, metav1.CreateOptions{})
 	e.check(err)
@@ -163,13 +159,13 @@ func (e *env) createNamespace(c *localfleet.Cluster, object metav1.ObjectMeta) *
 }
 
 // patchNamespace writes as the field manager "intruder".
-func (e *env) patchNamespace(c *localfleet.Cluster, name, patch string) {
+func (e *env) patchNamespace(c *testbed.Cluster, name, patch string) {
 	e.Helper()
 	e.succeeds(c.Client.CoreV1().Namespaces().Patch(e.ctx, name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: "intruder"}))
 }
 
 // awaitLabels waits for a namespace to have the default federation's label, these, and no others.
-func (e *env) awaitLabels(c *localfleet.Cluster, name string, labels stringMap) (namespace *corev1.Namespace) {
+func (e *env) awaitLabels(c *testbed.Cluster, name string, labels stringMap) (namespace *corev1.Namespace) {
 	e.Helper()
 	want := stringMap{"kubernetes.io/metadata.name": name, "atoll.dev/federation": federation}
 	maps.Copy(want, labels)
@@ -182,7 +178,7 @@ func (e *env) awaitLabels(c *localfleet.Cluster, name string, labels stringMap) 
 	return namespace
 }
 
-func (e *env) wantNoNamespace(c *localfleet.Cluster, name string) {
+func (e *env) wantNoNamespace(c *testbed.Cluster, name string) {
 	e.Helper()
 	if _, err := c.Client.CoreV1().Namespaces().Get(e.ctx, name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 		e.Errorf("reading namespace %s in %s: got %v, want it not found", name, c.Name, err)
@@ -190,7 +186,7 @@ func (e *env) wantNoNamespace(c *localfleet.Cluster, name string) {
 }
 
 // wantUntouched fails the test if a namespace is not as it was, down to its resource version.
-func (e *env) wantUntouched(c *localfleet.Cluster, was *corev1.Namespace) {
+func (e *env) wantUntouched(c *testbed.Cluster, was *corev1.Namespace) {
 	e.Helper()
 	e.wantEqual("namespace "+was.Name+" in "+c.Name, was, e.namespace(c, was.Name))
 }

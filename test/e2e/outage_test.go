@@ -7,12 +7,13 @@ import (
 	"testing"
 
 	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
 func TestMemberOutage(t *testing.T) {
 	for name, outage := range map[string]struct{ begin, end func(*env) }{
 		"hung": {func(e *env) { e.hang(us) }, func(e *env) { e.check(us.Resume()) }},
-		"dead": {func(e *env) { e.check(us.Kill()) }, func(e *env) { e.check(us.Restart(e.ctx)) }},
+		"dead": {func(e *env) { e.check(us.Kill()) }, func(e *env) { e.restart(us) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := newEnv(t)
@@ -24,7 +25,7 @@ func TestMemberOutage(t *testing.T) {
 			outage.begin(e)
 			e.patchSource(edited, `{"spec":{"labels":{"team":"a"}}}`)
 			e.federate(added, spec{})
-			for _, c := range []*localfleet.Cluster{eu, ap} {
+			for _, c := range []*testbed.Cluster{eu, ap} {
 				e.awaitLabels(c, edited, stringMap{"team": "a"})
 				e.awaitLabels(c, added, nil)
 			}
@@ -44,7 +45,7 @@ func TestMemberOutage(t *testing.T) {
 			e.awaitLabels(us, edited, stringMap{"team": "a"})
 			e.awaitSource(edited, "Synced", 3, 3)
 			e.awaitSource(added, "Synced", 3, 3)
-			for _, c := range []*localfleet.Cluster{host, us} {
+			for _, c := range []*testbed.Cluster{host, us} {
 				e.wantEqual("writes for the source that was in sync", 0, len(a.requests(c, func(r localfleet.Request) bool { return r.IsWrite() && r.Name == idle })))
 			}
 		})
@@ -54,7 +55,8 @@ func TestMemberOutage(t *testing.T) {
 func TestWatchFailsWhileProbesPass(t *testing.T) {
 	e := newEnv(t)
 	g := e.gateway(eu)
-	e.start()
+	// The threshold shortens the patience of the watch and of the lane, which the test outwaits in turn.
+	e.start("--cluster-failure-threshold=1", "--cluster-health-timeout=1s")
 	e.joinThrough(g)
 	lost, drifted := e.federated(spec{}, 1), e.federated(spec{Labels: stringMap{"team": "a"}}, 1)
 	g.intercept(failing(func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/namespaces") }))
@@ -104,7 +106,7 @@ func TestHostListsFailOrHang(t *testing.T) {
 					return false
 				})
 				a := e.audit()
-				m := e.launch("--kubeconfig", kubeconfig, "--leader-elect-retry-period=200ms")
+				m := e.launch("--kubeconfig", kubeconfig, "--leader-elect-retry-period=100ms")
 				// No member is probed yet, so the Lease's renewals are the clock.
 				e.eventually("the other lists, and time to act on them", func() error {
 					watches := a.requests(host, func(r localfleet.Request) bool { return r.Verb == "watch" })

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
 // overrides takes YAML.
@@ -23,7 +23,7 @@ func TestOverrides(t *testing.T) {
 	e.addNode(eu, stringMap{"topology.kubernetes.io/region": "west"})
 	e.start()
 	e.join(eu, us, ap)
-	e.awaitTopology("eu", `1 nodes in "west" []`)
+	e.awaitTopology(eu, `1 nodes in "west" []`)
 	e.patchMember("us", `{"metadata":{"labels":{"env":"prod"}}}`)
 
 	const (
@@ -47,7 +47,7 @@ func TestOverrides(t *testing.T) {
 		),
 	}, 3)
 	plain, live := stringMap{"stage": "test", "sandbox": "yes"}, stringMap{"stage": "live"}
-	want := func(e *env, c *localfleet.Cluster, labels stringMap, hard string) {
+	want := func(e *env, c *testbed.Cluster, labels stringMap, hard string) {
 		e.Helper()
 		e.awaitLabels(c, name, labels)
 		e.object(c, name, "ResourceQuota/default").await("spec.hard", hard)
@@ -63,7 +63,7 @@ func TestOverrides(t *testing.T) {
 		want(e, ap, live, "map[pods:200]")
 		want(e, us, plain, "map[cpu:2 pods:20]")
 		a.wantNoWrites(eu)
-		for _, c := range []*localfleet.Cluster{us, ap} {
+		for _, c := range []*testbed.Cluster{us, ap} {
 			e.wantEqual("writes to "+c.Name, []string{"patch namespaces " + name, "patch resourcequotas default"}, a.writes(c))
 		}
 	})

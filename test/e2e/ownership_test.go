@@ -179,10 +179,10 @@ func TestFightBacksOff(t *testing.T) {
 	e.awaitProbes(eu, 5)
 	e.wantEqual("the source's version after a restart", source.ResourceVersion, e.awaitSource(name, "FieldConflict", 1, 2).ResourceVersion)
 
+	// That the conflict ends once a repair has held for half a minute is left to a test with a fake clock.
 	stop()
 	<-fought
 	e.awaitLabels(eu, name, stringMap{"team": "a"})
-	e.awaitSource(name, "Synced", 2, 2)
 }
 
 func TestTerminatingNamespaceIsRecreatedOnceGone(t *testing.T) {

@@ -3,19 +3,19 @@ package e2e
 import (
 	"testing"
 
-	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
 // backlog has a source for each thing that a pause must hold back in one member.
 type backlog struct {
-	member                                             *localfleet.Cluster
+	member                                             *testbed.Cluster
 	idle, edited, drifted, pruned, deselected, deleted tenancy
 	// added is created during the pause.
 	added string
 }
 
 // newBacklog needs ap as a member, where the deselected source stays.
-func (e *env) newBacklog(c *localfleet.Cluster) *backlog {
+func (e *env) newBacklog(c *testbed.Cluster) *backlog {
 	e.Helper()
 	b := &backlog{member: c, added: unique("added")}
 	for _, t := range b.all() {

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -28,30 +30,49 @@ func (e *env) writeFile(name string, data []byte, mode os.FileMode) string {
 	return path
 }
 
-// launch starts a controller-manager that probes five times a second. Later flags win.
+// launch starts a controller-manager under the chart's account that probes five times a second. Later flags win.
 func (e *env) launch(flags ...string) *manager {
+	e.Helper()
+	return e.launchWith([]string{
+		e.asAccount(systemNamespace, controllerName),
+		"--cluster-monitor-period=200ms", "--cluster-health-timeout=2s", "--zone-refresh-period=400ms",
+	}, flags)
+}
+
+// launchWith gives the process an address and a log of its own, between flags that this replaces and flags that may
+// replace it.
+func (e *env) launchWith(defaults, flags []string) *manager {
 	e.Helper()
 	port, err := localfleet.FreePort()
 	e.check(err)
 	m := &manager{e: e, address: fmt.Sprintf("127.0.0.1:%d", port)}
-	m.Process, err = localfleet.StartProcess(filepath.Join(e.TempDir(), "log"), binary, append([]string{
-		"--kubeconfig", e.writeFile("kubeconfig", e.kubeconfig(host), 0o600),
-		"--http-address", m.address,
-		"--cluster-monitor-period=200ms", "--cluster-health-timeout=2s", "--zone-refresh-period=400ms",
-		"-v=2",
-	}, flags...)...)
+	args := slices.Concat(defaults, []string{"--http-address", m.address, "-v=2"}, flags)
+	m.Process, err = localfleet.StartProcess(filepath.Join(e.TempDir(), "log"), binary, args...)
 	e.check(err)
 	e.Cleanup(func() {
 		m.Kill()
-		log := m.Log()
-		if strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") {
-			e.Errorf("the controller-manager raced or panicked")
-		}
-		if e.Failed() {
-			e.Logf("the controller-manager's log ends:\n%s", log[max(0, len(log)-8000):])
-		}
+		e.inspectLog(m.Log())
 	})
 	return m
+}
+
+// refusal matches how RBAC refuses a request or an escalation, quoted or not.
+var refusal = regexp.MustCompile(`forbidden: [Uu]ser \\*"`)
+
+// inspectLog fails the test for a race, a panic or a missing right, and shows a failed test the end of the log.
+func (e *env) inspectLog(log string) {
+	if strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") {
+		e.Errorf("the controller-manager raced or panicked")
+	}
+	for line := range strings.Lines(log) {
+		if refusal.MatchString(line) && !strings.Contains(line, limitedUser) && !*e.refusalsExpected {
+			e.Errorf("the controller-manager lacked a right: %s", line)
+			break
+		}
+	}
+	if e.Failed() {
+		e.Logf("the controller-manager's log ends:\n%s", log[max(0, len(log)-8000):])
+	}
 }
 
 // start returns once the controller-manager leads and has listed the host's objects.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
 // startAlone starts a controller-manager that holds no Lease, so that another can follow it at once.
@@ -36,7 +37,7 @@ func (e *env) replaceSpec(name string, s spec) {
 }
 
 // remember returns a check that a namespace and some objects in it are as they are now.
-func (e *env) remember(c *localfleet.Cluster, namespace string, objects ...string) (wantUntouched func(*env)) {
+func (e *env) remember(c *testbed.Cluster, namespace string, objects ...string) (wantUntouched func(*env)) {
 	e.Helper()
 	self, was := e.namespace(c, namespace), map[string]*unstructured.Unstructured{}
 	for _, name := range objects {
@@ -52,7 +53,7 @@ func (e *env) remember(c *localfleet.Cluster, namespace string, objects ...strin
 }
 
 // writesInside lists the writes to a namespace and its contents, in order.
-func (a *audit) writesInside(c *localfleet.Cluster, namespace string) (writes []string) {
+func (a *audit) writesInside(c *testbed.Cluster, namespace string) (writes []string) {
 	a.e.Helper()
 	for _, r := range a.requests(c, func(r localfleet.Request) bool { return r.IsWrite() && r.Namespace == namespace }) {
 		writes = append(writes, fmt.Sprintf("%s %s %s", r.Verb, r.Resource, r.Name))
@@ -87,7 +88,7 @@ func TestProfilesMakeABaseline(t *testing.T) {
 		name := e.federated(spec{Profiles: []string{base, tier}, Labels: stringMap{"c": "own"}, Manifests: e.manifests(configMapOf("settings", "own"))}, 2)
 		want := func(winner, hard string) {
 			e.Helper()
-			for _, c := range []*localfleet.Cluster{eu, us} {
+			for _, c := range []*testbed.Cluster{eu, us} {
 				e.wantEqual("owner", winner, e.awaitLabels(c, name, stringMap{"a": "base", "b": winner, "c": "own"}).Annotations["owner"])
 				e.object(c, name, "ResourceQuota/default").await("spec.hard", hard)
 				e.object(c, name, "ConfigMap/settings").await("data", "map[value:own]")
@@ -106,7 +107,7 @@ func TestProfilesMakeABaseline(t *testing.T) {
 			Manifests: e.manifests(containerLimits, quota, denyAll),
 			Copies:    []v1alpha1.Copy{e.setOrigin(e.originNamespace(), "regcred", secretData{"token": []byte("one")})},
 		}, 2)
-		for _, c := range []*localfleet.Cluster{eu, us} {
+		for _, c := range []*testbed.Cluster{eu, us} {
 			e.wantEqual("writes to "+c.Name, []string{
 				"patch namespaces " + name, "patch networkpolicies deny", "patch resourcequotas default", "patch limitranges limits",
 				"patch secrets regcred", "patch configmaps settings", "patch serviceaccounts robot", "patch roles reader", "patch rolebindings editors",
@@ -129,7 +130,7 @@ func TestProfilesMakeABaseline(t *testing.T) {
 		e.federate(name, spec{Manifests: e.manifests(exported...)})
 		e.awaitSource(name, "Synced", 2, 2)
 		for _, object := range objects {
-			want, got := e.object(ap, name, object).get(), e.object(eu, name, object).get()
+			want, got := withoutStatus(e.object(ap, name, object).get()), withoutStatus(e.object(eu, name, object).get())
 			e.wantEqual("kubectl's record on "+object, "", got.GetAnnotations()["kubectl.kubernetes.io/last-applied-configuration"])
 			delete(want.Object, "metadata")
 			delete(got.Object, "metadata")

@@ -22,7 +22,7 @@ func TestPruning(t *testing.T) {
 		"--namespace-kinds=ConfigMap,LimitRange,NetworkPolicy,PersistentVolumeClaim,ResourceQuota,RoleBinding",
 	}
 	m := e.startAlone(flags...)
-	e.join(eu)
+	e.joinByAtollctl(eu)
 
 	e.run("dropped entries go last, in reverse order, and nothing else does", func(e *env) {
 		name := e.federated(spec{Manifests: e.manifests(denyAll, quota, settings, editors)}, 1)

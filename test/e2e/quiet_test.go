@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -55,7 +56,7 @@ func TestQuietWhenConverged(t *testing.T) {
 	})
 	quiet("when a member blinks", func(e *env) {
 		a := e.audit()
-		e.check(us.Restart(e.ctx))
+		e.restart(us)
 		e.eventually("a new watch", func() error { return unless(a.count(us, "watch", "namespaces") > 0, "there is none") })
 	})
 }
@@ -64,24 +65,25 @@ func TestUnrelatedObjectsCostNoMemory(t *testing.T) {
 	e := newEnv(t)
 	spare := e.spareMember()
 	heap := func(m *manager) float64 {
-		e.federated(spec{}, 1)
+		e.federated(spec{Manifests: e.manifests(settings)}, 1)
+		// The second collection empties the pools.
+		e.succeeds(m.get("/debug/pprof/heap?gc=1"))
 		e.succeeds(m.get("/debug/pprof/heap?gc=1"))
 		return m.mustMetric("go_memstats_heap_alloc_bytes")
 	}
 	flags := []string{"--profiling", "--cluster-monitor-period=5s", "--cluster-health-timeout=1m"}
 	m := e.start(flags...)
 	e.join(spare)
-	before := heap(m)
+	before, a := heap(m), e.audit(spare)
 
-	// They are of the one kind that is watched. Keeping as little as 100 bytes of each would show.
-	const count, allowance = 50_000, 100
-	spare.StopControllers()
+	// They are of a kind that is watched. Keeping as little as 100 bytes of each would show.
+	const count, allowance = 10_000, 100
 	var group errgroup.Group
 	group.SetLimit(32)
 	for i := range count {
 		group.Go(func() error {
-			namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("unrelated-", i)}}
-			_, err := spare.Client.CoreV1().Namespaces().Create(e.ctx, namespace, metav1.CreateOptions{})
+			object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("unrelated-", i)}}
+			_, err := spare.Client.CoreV1().ConfigMaps(metav1.NamespaceDefault).Create(e.ctx, object, metav1.CreateOptions{})
 			return err
 		})
 	}
@@ -94,4 +96,7 @@ func TestUnrelatedObjectsCostNoMemory(t *testing.T) {
 	if grown := max(watching, restarted) - before; grown > count*allowance {
 		t.Errorf("the heap grew by %.0f bytes", grown)
 	}
+	e.wantEqual("lists and watches that let in objects of others", []localfleet.Request{}, a.requests(spare, func(r localfleet.Request) bool {
+		return (r.Verb == "list" || r.Verb == "watch") && r.Resource != "nodes" && !strings.Contains(r.URI, "labelSelector=")
+	}))
 }

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
 const (
@@ -99,13 +99,13 @@ const (
 
 // tenancy is a furnished namespace in one member, as it was when a team had added an object of its own.
 type tenancy struct {
-	member *localfleet.Cluster
+	member *testbed.Cluster
 	name   string
 	// versions has the UID and the resource version of each object.
 	versions stringMap
 }
 
-func (e *env) moveIn(c *localfleet.Cluster, name string) tenancy {
+func (e *env) moveIn(c *testbed.Cluster, name string) tenancy {
 	e.Helper()
 	own := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "teams-own"}}
 	e.succeeds(c.Client.CoreV1().ConfigMaps(name).Create(e.ctx, own, metav1.CreateOptions{}))
@@ -172,7 +172,7 @@ func (e *env) awaitFate(want fate, t tenancy) {
 }
 
 // wantNoDeletes ends the test, since what was to follow has lost its objects.
-func (a *audit) wantNoDeletes(in ...*localfleet.Cluster) {
+func (a *audit) wantNoDeletes(in ...*testbed.Cluster) {
 	a.e.Helper()
 	for _, c := range in {
 		if deletes := a.deletes(c); len(deletes) > 0 {
