@@ -33,7 +33,8 @@ func (l leaving) problems(source *v1alpha1.FederatedNamespace, ledger v1alpha1.L
 		message := fmt.Sprintf("%s, so %s %s; to cancel, %s", why, what, fmt.Sprintf(format, args...), cancel)
 		return []v1alpha1.Problem{{Cluster: l.member, Reason: reason, Message: text.Message(message)}}
 	}
-	approve := fmt.Sprintf("to approve, run kubectl annotate --overwrite fedns %s %s=%s", source.Name, v1alpha1.AnnotationApproveDeletion, ledger.Hold)
+	approve := fmt.Sprintf("to approve, run kubectl annotate --overwrite fedns %s %s=%s; atollctl approve %[1]s does the same",
+		source.Name, v1alpha1.AnnotationApproveDeletion, ledger.Hold)
 	if given := source.Annotations[v1alpha1.AnnotationApproveDeletion]; given != "" && given != ledger.Hold {
 		approve = "the approval on it is not for this hold; " + approve
 	}

@@ -22,7 +22,7 @@ func leavingOverview(state v1alpha1.RemovalState, since *metav1.Time, member sta
 }
 
 func TestStatusExplainsARemoval(t *testing.T) {
-	const approve = "kubectl annotate --overwrite fedns team-a atoll.dev/approve-deletion=hold-1"
+	const approve = "kubectl annotate --overwrite fedns team-a atoll.dev/approve-deletion=hold-1; atollctl approve team-a does the same"
 	for name, test := range map[string]struct {
 		state            v1alpha1.RemovalState
 		since            *metav1.Time

@@ -11,6 +11,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/ctl/internal/install"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/join"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/status"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/steer"
 )
 
 // Root returns the whole tree.
@@ -38,8 +39,8 @@ It talks to the host, which it finds as kubectl does: by --kubeconfig, else KUBE
 	env.AddFlags(root)
 
 	addGroup(root, "Set up:", install.InitCommand(env), join.Command(env), join.UnjoinCommand(env), install.UninstallCommand(env))
-	addGroup(root, "Look:", status.Command(env))
-	addGroup(root, "Steer:", federate.Command(env))
+	addGroup(root, "Look:", status.Command(env), status.ExplainCommand(env))
+	addGroup(root, "Steer:", federate.Command(env), steer.PauseCommand(env), steer.ResumeCommand(env), steer.ApproveCommand(env))
 	root.AddCommand(versionCommand(env))
 	addCompletion(root)
 

@@ -75,11 +75,15 @@ func judge(fleet standing.Fleet, name, program string) (outcome, string) {
 	case s == nil || s.Deleting:
 		return failed, "someone has deleted it meanwhile"
 	case s.Reason == standing.Synced:
-		return succeeded, fmt.Sprintf("is in sync in %d of %d members", s.Synced, s.Placed)
+		words := fmt.Sprintf("is in sync in %d of %d members", s.Synced, s.Placed)
+		if slices.ContainsFunc(s.Members, func(in standing.Standing) bool { return in.State == standing.LastSeenSynced }) {
+			words += ", counting those that were when they went down"
+		}
+		return succeeded, words
 	case len(fleet.Members) == 0 && !s.Reason.IsFault():
 		return succeeded, fmt.Sprintf("has no member to go to yet; add one with %s join", program)
-	case s.Reason == standing.Conflict && s.Object.Spec.ConflictPolicy != v1alpha1.ConflictPolicyAdopt:
-		return failed, fmt.Sprintf("%s: %s; to adopt it, repeat this command with --adopt", s.Reason, s.Message)
+	case slices.ContainsFunc(s.Members, standing.Standing.IsAdoptable):
+		return failed, fmt.Sprintf("%s: %s, or repeat this command with --adopt", s.Reason, s.Message)
 	case s.Reason == standing.Unknown, s.Reason == standing.Progressing, s.Reason == standing.Terminating:
 		return waiting, s.Message
 	case s.Reason == standing.ClusterNotReady && slices.ContainsFunc(s.Members, func(in standing.Standing) bool { return isComing(in, fleet.Member(in.Member)) }):

@@ -14,7 +14,9 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/observe"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/ref"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
 )
 
 type options struct {
@@ -61,7 +63,7 @@ has, and --adopt. It refuses any other change, which is one for a manifest and p
 		RunE: cli.Run(func(ctx context.Context, _ []string) error { return o.run(ctx, env) }),
 	}
 	flags.addTo(cmd, env)
-	cmd.Flags().BoolVar(&o.wait, "wait", true, "Wait until it is in sync, or has a problem that needs a person.")
+	cmd.Flags().BoolVar(&o.wait, "wait", true, "Wait until it is in sync, or has a problem that needs a person. Without, its placement may select no member yet.")
 	cmd.Flags().DurationVar(&o.timeout, "timeout", 2*time.Minute, "How long to wait.")
 	o.format.AddFlagWithUsage(cmd, "Print the manifest as json or yaml, and write nothing.")
 	return cmd
@@ -104,12 +106,12 @@ func (o *options) run(ctx context.Context, env *cli.Env) error {
 		return o.format.PrintObjects(env.Out, objects...)
 	}
 
-	host, err := env.Host(ctx)
+	host, snapshot, err := observe.Read(ctx, env)
 	if err != nil {
 		return err
 	}
-	w := newWriter(ctx, env, host)
-	if err := w.checkProfiles(ctx, o.spec.Profiles); err != nil {
+	w := writer{options: o, env: env, host: host, fleet: standing.Assess(snapshot), ignored: snapshot.Controller.IgnoredMetadataPrefixes}
+	if err := w.checkProfiles(ctx); err != nil {
 		return err
 	}
 	written := slices.DeleteFunc(slices.Clone(o.names), func(name string) bool {
@@ -122,7 +124,7 @@ func (o *options) run(ctx context.Context, env *cli.Env) error {
 	if o.wait && len(written) > 0 {
 		err = await(ctx, env, host, written, o.timeout)
 	} else {
-		for _, warning := range w.Outlook().Warnings {
+		for _, warning := range w.fleet.Warnings {
 			env.Warn("%s", warning)
 		}
 	}

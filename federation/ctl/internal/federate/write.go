@@ -12,36 +12,52 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/ref"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/placement"
 	"github.com/atoll-federation/atoll/federation/internal/text"
 )
 
 type writer struct {
-	// Snapshot has only the controller.
-	standing.Snapshot
+	*options
 	env  *cli.Env
 	host *cli.Host
-}
-
-func newWriter(ctx context.Context, env *cli.Env, host *cli.Host) writer {
-	w := writer{standing.Snapshot{Namespace: env.Namespace}, env, host}
-	w.Controller, w.LeaseError = host.Controller(ctx)
-	return w
+	// fleet is as it was before the first write.
+	fleet   standing.Fleet
+	ignored manifest.Ignored
 }
 
 // checkProfiles catches a typo before it is stored, since federate takes no profile away again.
-func (w writer) checkProfiles(ctx context.Context, names []string) error {
-	for _, name := range names {
+func (w writer) checkProfiles(ctx context.Context) error {
+	for _, name := range w.spec.Profiles {
 		if _, err := w.host.Atoll.NamespaceProfiles().Get(ctx, name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
 			return ref.Profile.Named(name).NotFound(w.env.Names(ctx, cli.NamespaceProfiles))
 		}
 	}
 	return nil
+}
+
+// checkPlacement does the same for a placement that selects none of the members that there are.
+func (w writer) checkPlacement() error {
+	rule, errs := placement.Compile(w.spec.Placement, field.NewPath("placement"))
+	var candidates []placement.Candidate
+	for _, m := range w.fleet.Members {
+		candidates = append(candidates, m.Candidate())
+	}
+	if w.wait && len(candidates) > 0 && !slices.ContainsFunc(candidates, func(c placement.Candidate) bool { return rule.Judge(c) == placement.Placed }) {
+		return fmt.Errorf("not created, since its placement selects no member (for %s: %s); correct it, or give --wait=false for members that are yet to join",
+			candidates[0].Name, cli.Line(rule.Explain(candidates[0])))
+	}
+	if names := rule.Unregistered(candidates); len(names) > 0 {
+		w.env.Warn("--members names what has not joined: %s", text.List(names))
+	}
+	return errs.ToAggregate()
 }
 
 // write creates a source, or adds to the one that exists.
@@ -70,12 +86,15 @@ func (w writer) create(ctx context.Context, wish *v1alpha1.FederatedNamespace) e
 	if hostLabels[v1alpha1.LabelFederate] == "true" {
 		return fmt.Errorf("the host's Namespace has the label %s=true, so the controller-manager makes this source itself; if it doesn't, see kubectl events --for namespace/%s", v1alpha1.LabelFederate, wish.Name)
 	}
+	if err := w.checkPlacement(); err != nil {
+		return err
+	}
 	if _, err := w.host.Atoll.FederatedNamespaces().Create(ctx, wish, metav1.CreateOptions{FieldManager: cli.FieldManager}); err != nil {
 		return w.host.Explain(err)
 	}
 	w.env.Say("%s created", ref.Source.Named(wish.Name))
 
-	left := w.Controller.IgnoredMetadataPrefixes.Filter(hostLabels)
+	left := w.ignored.Filter(hostLabels)
 	if maps.DeleteFunc(left, func(key, value string) bool { return wish.Spec.Labels[key] == value }); len(left) > 0 {
 		w.env.Note("The labels of the host's Namespace %s are not copied (%s). Add them with --label; or, to follow that Namespace, delete this source and label it %s=true.",
 			wish.Name, text.List(slices.Sorted(maps.Keys(left))), v1alpha1.LabelFederate)

@@ -40,6 +40,11 @@ func (k Kind) APIName() string {
 	return kinds[k].name
 }
 
+// Resource returns the kind as a request spells it.
+func (k Kind) Resource() string {
+	return kinds[k].resource
+}
+
 // Ref names an object on the host.
 type Ref struct {
 	Kind Kind
@@ -146,7 +151,7 @@ func (allowed Kinds) Complete(env *cli.Env) cobra.CompletionFunc {
 			kind, prefix = allowed.find(spelling), spelling+"/"
 		}
 		if directive = cobra.ShellCompDirectiveNoFileComp; kind != "" {
-			candidates = env.Names(cmd.Context(), kinds[kind].resource)
+			candidates = env.Names(cmd.Context(), kind.Resource())
 		} else if prefix == "" {
 			candidates, directive = strings.Split(allowed.choices("/"), " or "), directive|cobra.ShellCompDirectiveNoSpace
 		}

@@ -60,7 +60,7 @@ type Controller struct {
 
 // Assess returns how the fleet stands. It changes nothing in the snapshot.
 func Assess(s Snapshot) Fleet {
-	f := Fleet{Outlook: s.Outlook(), Members: make([]Member, len(s.Clusters)), Sources: make([]Source, len(s.Sources))}
+	f := Fleet{Outlook: s.outlook(), Members: make([]Member, len(s.Clusters)), Sources: make([]Source, len(s.Sources))}
 	for i := range s.Clusters {
 		f.Members[i] = newMember(&s.Clusters[i])
 	}
@@ -73,8 +73,7 @@ func Assess(s Snapshot) Fleet {
 	return f
 }
 
-// Outlook is the part of Assess that needs no Clusters and no sources.
-func (s Snapshot) Outlook() Outlook {
+func (s Snapshot) outlook() Outlook {
 	c := s.Controller
 	o := Outlook{Controller: Controller{State: "Unknown", Leader: c.Leader, Version: c.Version, Paused: c.Paused}}
 	warn := func(format string, args ...any) { o.Warnings = append(o.Warnings, fmt.Sprintf(format, args...)) }

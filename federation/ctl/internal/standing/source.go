@@ -2,6 +2,7 @@ package standing
 
 import (
 	"fmt"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -21,7 +22,7 @@ type Source struct {
 	Deleting bool   `json:"deleting"`
 	Counts
 	// Members has, by name, those that it is placed in or is to be removed from.
-	Members []Standing `json:"members"`
+	Members []Standing `json:"members,omitzero"`
 
 	Object *v1alpha1.FederatedNamespace `json:"-"`
 	// rule is nil if the placement is invalid.
@@ -49,6 +50,12 @@ type Problem struct {
 
 func (p Problem) String() string {
 	return p.Object + ": " + p.Message
+}
+
+// IsAdoptable reports whether conflictPolicy: Adopt would end a conflict. The controller-manager suggests it
+// only for an object that is nobody's.
+func (in Standing) IsAdoptable() bool {
+	return in.State == Conflict && strings.Contains(in.Message, "conflictPolicy: "+string(v1alpha1.ConflictPolicyAdopt))
 }
 
 // In returns how the source stands in any member.
@@ -96,7 +103,7 @@ func (s Snapshot) newSource(object *v1alpha1.FederatedNamespace, members []Membe
 		if entry, leaves := t.removals[m.Name]; leaves && entry.UID == m.Object.UID {
 			in.Removal, in.Problems = s.newRemoval(&source, m, entry.Removal), t.objectsIn(m.Name)
 			in.State, in.Message = in.Removal.state(), in.Removal.describe()
-		} else if in.Placed {
+		} else if in.Placed || source.rule == nil && !source.Deleting {
 			source.judge(&in, m, t)
 		} else {
 			continue
@@ -120,6 +127,8 @@ func (s Snapshot) verdict(object *v1alpha1.FederatedNamespace, t testimony, plac
 	switch {
 	case synced == nil:
 		return Unknown, "no controller-manager has reported on it yet"
+	case object.Status.ObservedGeneration != object.Generation && object.DeletionTimestamp != nil:
+		return Unknown, "it is being deleted, and no controller-manager has reported on its latest change yet"
 	case object.Status.ObservedGeneration != object.Generation:
 		return Unknown, "no controller-manager has reported on its latest change yet"
 	case !State(synced.Reason).IsFault() && !t.covers(placed, s.noticed()):
@@ -128,7 +137,7 @@ func (s Snapshot) verdict(object *v1alpha1.FederatedNamespace, t testimony, plac
 	return State(synced.Reason), synced.Message
 }
 
-// judge says how the source stands in a member that it is placed in.
+// judge says how the source stands in a member that it is placed in, or may be.
 func (s *Source) judge(in *Standing, m *Member, t testimony) {
 	switch reported := t.problems[m.Name]; {
 	case s.Reason == Unknown:

@@ -49,7 +49,7 @@ func causesOf(f standing.Fleet) []*cause {
 		case standing.Paused:
 			l.pausedSource(s)
 		default:
-			l.add(cause{state: own, message: s.Message, next: explain(s)}, gist(s.Message, s.Name)).sources.Insert(s.Name)
+			l.add(cause{state: own, message: s.Message, next: explainCommand(s)}, gist(s.Message, s.Name)).sources.Insert(s.Name)
 		}
 		for _, in := range s.Members {
 			if in.State.IsProblem() && in.State != own {
@@ -65,7 +65,7 @@ func causesOf(f standing.Fleet) []*cause {
 }
 
 func (l *causeList) causeOf(s *standing.Source, m *standing.Member, in standing.Standing) *cause {
-	c := cause{state: in.State, message: in.Message, next: explain(s)}
+	c := cause{state: in.State, message: in.Message, next: explainCommand(s)}
 	switch r := in.Removal; {
 	case r != nil:
 		return l.add(c, fmt.Sprint(r.Cause, r.Policy, r.State, r.Approved, r.Obstacle))
@@ -119,7 +119,7 @@ func gist(message, source string) string {
 	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == source }), " ")
 }
 
-func explain(s *standing.Source) string {
+func explainCommand(s *standing.Source) string {
 	return "explain " + ref.Source.Named(s.Name).String()
 }
 

@@ -39,6 +39,8 @@ func ownProblem(s *standing.Source) standing.State {
 		return s.Reason
 	case s.Paused:
 		return standing.Paused
+	case !s.Deleting && s.Placed == 0: // which the reason doesn't say while the fleet is paused
+		return standing.NoClusters
 	case s.Deleting && s.Reason == standing.Progressing && len(s.Object.Status.Ledger.Members) == 0:
 		return standing.Terminating
 	}

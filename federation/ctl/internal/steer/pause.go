@@ -1,0 +1,133 @@
+package steer
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/ref"
+)
+
+// pausedByAll is "true" on a Cluster that only pause --all has paused. resume --all ends no other pause.
+const pausedByAll = v1alpha1.KeyPrefix + "paused-by-all"
+
+var pausable = ref.Kinds{ref.Source, ref.Member}
+
+// PauseCommand returns the command pause.
+func PauseCommand(env *cli.Env) *cobra.Command {
+	o := &options{env: env}
+	return o.complete(&cobra.Command{
+		Use:   "pause KIND/NAME... | --all",
+		Short: "Stop every write and delete for a source, in a member, or everywhere",
+		Long: `Set spec.paused on sources (fedns/NAME) or members (member/NAME). Atoll then writes, repairs and deletes
+nothing for that source, or in that member, while probes and status go on.
+
+--all is the emergency stop: it pauses every member that is registered now. resume --all undoes just that,
+so what was paused before, or is paused by name meanwhile, stays paused.`,
+		Example: `  atollctl pause fedns/team-a member/eu-1
+
+  # Stop everything
+  atollctl pause --all`,
+	}, pausable, "Pause every member.", o.pause)
+}
+
+// pause reads no more than it must: it has to work in a hurry, and on a host that is struggling.
+func (o *options) pause(ctx context.Context) error {
+	host, err := o.env.Host(ctx)
+	if err != nil {
+		return err
+	}
+	known := map[ref.Ref]pauseState{}
+	if o.all {
+		clusters, err := host.Atoll.Clusters().List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return fmt.Errorf("listing the members: %w", host.Explain(err))
+		}
+		for _, c := range clusters.Items {
+			o.refs, known[ref.Member.Named(c.Name)] = append(o.refs, ref.Member.Named(c.Name)), stateOf(&c)
+		}
+		if len(o.refs) == 0 {
+			return o.report([]result{}, []string{"there is no member to pause"})
+		}
+	}
+	defer o.env.Progress("Pausing").Done()
+	return o.report(each(o.refs, func(r ref.Ref, res *result) (err error) {
+		was, listed := known[r]
+		if !listed {
+			if was, err = o.readPause(ctx, host, r); err != nil {
+				return err
+			}
+		}
+		if wish := was.afterPause(o.all); wish != was {
+			err = patch(ctx, host, r, wish.patch())
+		}
+		if res.Changed = err == nil && was == running; res.Changed {
+			res.say("%s paused", r)
+		} else {
+			res.say("%s was paused already", r)
+		}
+		return err
+	}), nil)
+}
+
+type pauseState int
+
+const (
+	running pauseState = iota
+	pausedWithAll
+	pausedByName
+)
+
+func stateOf(c *v1alpha1.Cluster) pauseState {
+	switch {
+	case !c.Spec.Paused:
+		return running
+	case c.Annotations[pausedByAll] == "true":
+		return pausedWithAll
+	}
+	return pausedByName
+}
+
+func (s pauseState) afterPause(all bool) pauseState {
+	if all && s != pausedByName {
+		return pausedWithAll
+	}
+	return pausedByName
+}
+
+func (s pauseState) patch() fields {
+	var paused, mark any // null takes a field out
+	if s != running {
+		paused = true
+	}
+	if s == pausedWithAll {
+		mark = "true"
+	}
+	return fields{"metadata": fields{"annotations": fields{pausedByAll: mark}}, "spec": fields{"paused": paused}}
+}
+
+func (o *options) readPause(ctx context.Context, host *cli.Host, r ref.Ref) (state pauseState, err error) {
+	if r.Kind == ref.Member {
+		var c *v1alpha1.Cluster
+		if c, err = host.Atoll.Clusters().Get(ctx, r.Name, metav1.GetOptions{}); err == nil {
+			state = stateOf(c)
+		}
+	} else {
+		var s *v1alpha1.FederatedNamespace
+		if s, err = host.Atoll.FederatedNamespaces().Get(ctx, r.Name, metav1.GetOptions{}); err == nil && s.Spec.Paused {
+			state = pausedByName
+		}
+	}
+	switch {
+	case apierrors.IsNotFound(err):
+		return state, r.NotFound(o.env.Names(ctx, r.Kind.Resource()))
+	case err != nil:
+		return state, fmt.Errorf("%s: %w", r, host.Explain(err))
+	}
+	return state, nil
+}

@@ -1,0 +1,142 @@
+// Package steer is the commands that stop Atoll and let it go on: pause, resume and approve.
+package steer
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/ref"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
+)
+
+const (
+	// parallelism is how many objects are written at once, so that a stop of many members is quick.
+	parallelism = 16
+	// fieldManager is not the one that sets a Cluster's labels, or status would take a pause for a change of those.
+	fieldManager = cli.FieldManager + "-steer"
+)
+
+// options are those of each command: the objects that it acts on, and its output.
+type options struct {
+	env    *cli.Env
+	refs   []ref.Ref
+	all    bool
+	format cli.Format
+}
+
+// complete gives cmd its arguments, which are objects of some kinds or else --all.
+func (o *options) complete(cmd *cobra.Command, kinds ref.Kinds, allUsage string, run func(context.Context) error) *cobra.Command {
+	cmd.Flags().BoolVar(&o.all, "all", false, allUsage)
+	o.format.AddFlag(cmd)
+	cmd.ValidArgsFunction = kinds.Complete(o.env)
+	cmd.PreRunE = func(_ *cobra.Command, args []string) (err error) {
+		switch {
+		case !o.all:
+			if o.refs, err = kinds.Parse(args); len(args) == 0 {
+				return fmt.Errorf("%w, or --all", err)
+			}
+		case len(args) > 0:
+			return errors.New("give names or --all, not both")
+		}
+		return err
+	}
+	cmd.RunE = cli.Run(func(ctx context.Context, _ []string) error { return run(ctx) })
+	return cmd
+}
+
+// outcome is the output of -o json.
+type outcome struct {
+	Warnings []string `json:"warnings,omitempty"`
+	Results  []result `json:"results"`
+}
+
+// result is what became of one object.
+type result struct {
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+	// Changed is false if it already was as asked, or Error says why it could not be.
+	Changed bool   `json:"changed"`
+	Error   string `json:"error,omitempty"`
+	// Affected is what a resume or an approval lets go on.
+	Affected []affected `json:"affected,omitempty"`
+
+	// said is the same for a person.
+	said []string
+}
+
+type affected struct {
+	Kind   string `json:"kind"`
+	Source string `json:"source"`
+	standing.Standing
+}
+
+// each acts on every object, whatever becomes of the others. The results are in the order of refs.
+func each(refs []ref.Ref, act func(ref.Ref, *result) error) []result {
+	results := make([]result, len(refs))
+	var group errgroup.Group
+	group.SetLimit(parallelism)
+	for i, r := range refs {
+		group.Go(func() error {
+			results[i] = result{Kind: r.Kind.APIName(), Name: r.Name}
+			if err := act(r, &results[i]); err != nil {
+				results[i].Error = err.Error()
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // the results have the errors
+	return results
+}
+
+func (r *result) say(format string, args ...any) {
+	r.said = append(r.said, fmt.Sprintf(format, args...))
+}
+
+// report prints the results, and fails if one of them did.
+func (o *options) report(results []result, warnings []string) (err error) {
+	for _, r := range results {
+		if r.Error != "" {
+			o.env.Fail(errors.New(r.Error))
+			err = &cli.Exit{Status: cli.StatusFailure}
+		} else if !o.format.IsSet() {
+			o.env.Say("%s", strings.Join(r.said, "\n"))
+		}
+	}
+	for _, warning := range warnings {
+		o.env.Warn("%s", warning)
+	}
+	if o.format.IsSet() {
+		return cmp.Or(o.format.Print(o.env.Out, outcome{warnings, results}), err)
+	}
+	return err
+}
+
+// fields are those of a merge patch.
+type fields = map[string]any
+
+func patch(ctx context.Context, host *cli.Host, r ref.Ref, changes fields) error {
+	data, err := json.Marshal(changes)
+	if err != nil {
+		return err
+	}
+	options := metav1.PatchOptions{FieldManager: fieldManager}
+	if r.Kind == ref.Member {
+		_, err = host.Atoll.Clusters().Patch(ctx, r.Name, types.MergePatchType, data, options)
+	} else {
+		_, err = host.Atoll.FederatedNamespaces().Patch(ctx, r.Name, types.MergePatchType, data, options)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", r, host.Explain(err))
+	}
+	return nil
+}
