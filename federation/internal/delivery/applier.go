@@ -28,6 +28,15 @@ type attempt struct {
 	paused func() bool
 	// confirm is asked before each delete, which it stops by failing.
 	confirm func() error
+	writer  writer
+}
+
+// writer makes an attempt's changes, or in a Rehearsal only notes them.
+type writer interface {
+	// write creates, updates or adopts an object.
+	write(ctx context.Context, target remote, object *markedObject, act action, live *observed) (*observed, error)
+	// discard removes or releases one.
+	discard(ctx context.Context, target remote, act action, live *observed) error
 }
 
 // change is a write that was made.
@@ -157,7 +166,7 @@ func (a *applier) act(ctx context.Context, target remote, object *markedObject, 
 		return d, nil
 	}
 
-	now, err := target.write(ctx, object, d.action, live)
+	now, err := a.writer.write(ctx, target, object, d.action, live)
 	switch {
 	case !changesRoleRef(object.Ref, err):
 	case d.action == adopt:
@@ -195,5 +204,5 @@ func (a *applier) recreate(ctx context.Context, target remote, object *markedObj
 	if err := a.discard(ctx, target, remove, live); err != nil {
 		return nil, err
 	}
-	return target.write(ctx, object, create, nil)
+	return a.writer.write(ctx, target, object, create, nil)
 }

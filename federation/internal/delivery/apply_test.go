@@ -58,7 +58,7 @@ func TestApplyPreconditions(t *testing.T) {
 	target, wished := remote{member: r.wire, resource: resource, name: cache.ObjectName{Name: r.Namespace}}, &r.bundle().objects[0]
 	refused := func(what string, act action, live *observed) {
 		t.Helper()
-		if _, err := target.write(t.Context(), wished, act, live); !mayBeMistaken(err) {
+		if _, err := (forReal{}).write(t.Context(), target, wished, act, live); !mayBeMistaken(err) {
 			t.Errorf("%s: got %v, want a refusal that leads to a live read", what, err)
 		}
 	}
@@ -68,9 +68,9 @@ func TestApplyPreconditions(t *testing.T) {
 	if live, err := target.read(t.Context()); live != nil || err != nil {
 		t.Fatalf("after a refused update, the object is %v, %v", live, err)
 	}
-	created, err := target.write(t.Context(), wished, create, nil)
+	created, err := (forReal{}).write(t.Context(), target, wished, create, nil)
 	check(t, err)
-	if _, err := target.write(t.Context(), wished, create, nil); !apierrors.IsConflict(err) {
+	if _, err := (forReal{}).write(t.Context(), target, wished, create, nil); !apierrors.IsConflict(err) {
 		t.Errorf("creating a present object: got %v, want 409", err)
 	}
 	refused("updating a replaced object", update, ghost)
@@ -80,6 +80,6 @@ func TestApplyPreconditions(t *testing.T) {
 	refused("adopting one", adopt, created)
 	live, err := target.read(t.Context())
 	check(t, err)
-	_, err = target.write(t.Context(), wished, update, live)
+	_, err = (forReal{}).write(t.Context(), target, wished, update, live)
 	check(t, err)
 }

@@ -137,8 +137,8 @@ func NewRemoval(h Header) *Bundle {
 	return &Bundle{Header: h, kinds: []schema.GroupVersionKind{namespaceKind}}
 }
 
-// equal reports whether two bundles wish the same, on whatever basis.
-func (b *Bundle) equal(other *Bundle) bool {
+// Equal reports whether two bundles wish the same, on whatever basis.
+func (b *Bundle) Equal(other *Bundle) bool {
 	return b == other || b.Owner == other.Owner && b.Removal == other.Removal &&
 		slices.Equal(b.Spared, other.Spared) && slices.Equal(b.Lacking, other.Lacking) &&
 		slices.EqualFunc(b.objects, other.objects, func(x, y markedObject) bool {
@@ -148,8 +148,15 @@ func (b *Bundle) equal(other *Bundle) bool {
 
 // keeps reports whether the bundle wishes or spares an object.
 func (b *Bundle) keeps(ref manifest.Ref) bool {
-	_, wished := slices.BinarySearchFunc(b.objects, ref, func(o markedObject, ref manifest.Ref) int { return o.Compare(ref) })
-	return wished || slices.Contains(b.Spared, ref) || slices.Contains(b.Lacking, ref)
+	return b.find(ref) != nil || slices.Contains(b.Spared, ref) || slices.Contains(b.Lacking, ref)
+}
+
+// find returns a wished object, or nil.
+func (b *Bundle) find(ref manifest.Ref) *markedObject {
+	if i, found := slices.BinarySearchFunc(b.objects, ref, func(o markedObject, ref manifest.Ref) int { return o.Compare(ref) }); found {
+		return &b.objects[i]
+	}
+	return nil
 }
 
 // nameOf returns where an object of the owner's is.

@@ -51,7 +51,7 @@ var copyFields = []string{"type", "data", "binaryData", "metadata.labels", "meta
 
 // describe words an error about an object. A member's answer about a copy is reduced to its code: admission
 // control sees the data, and may quote it in any form.
-func describe(member memberAPI, err error, isCopy bool) string {
+func describe(member MemberAPI, err error, isCopy bool) string {
 	var answer apierrors.APIStatus
 	if !isCopy || errors.Is(err, errNotWatched) || !errors.As(err, &answer) {
 		return member.Describe(err)

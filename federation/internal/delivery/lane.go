@@ -65,7 +65,7 @@ func (l *Lane) Put(o Order) Result {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	old := l.entries[source]
-	same := old != nil && old.bundle.equal(o.Bundle)
+	same := old != nil && old.bundle.Equal(o.Bundle)
 	if same && old.paused == o.Paused {
 		old.bundle = o.Bundle // so that the lanes share one copy, with the latest basis
 		return old.result

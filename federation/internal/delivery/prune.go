@@ -103,7 +103,7 @@ func (a *applier) discard(ctx context.Context, target remote, act action, live *
 	if a.isPaused() {
 		return errPaused
 	}
-	if err := target.discard(ctx, act, live); err != nil {
+	if err := a.writer.discard(ctx, target, act, live); err != nil {
 		return err
 	}
 	a.changes = append(a.changes, change{object: target.ref(), action: act})

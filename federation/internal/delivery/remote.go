@@ -23,8 +23,8 @@ import (
 // and fails with 409 on a present one, where a plain apply would take it over unnoticed.
 const createOnly = "1"
 
-// memberAPI is the way to a member's API server. A cluster.Session is one.
-type memberAPI interface {
+// MemberAPI is the way to a member's API server. A cluster.Session is one.
+type MemberAPI interface {
 	Client() metadata.Interface
 	REST() rest.Interface
 	// Confirm fails if the server is not the cluster that it was.
@@ -36,7 +36,7 @@ type memberAPI interface {
 // remote is one object in a member. Each of its writes fails unless the object is still the one that was
 // decided on.
 type remote struct {
-	member   memberAPI
+	member   MemberAPI
 	resource servedKind
 	name     cache.ObjectName
 }
@@ -80,11 +80,10 @@ func (r remote) getMetadata(ctx context.Context) (*observed, error) {
 // no field managers for an object that was created empty, whatever is done to it short of an apply. Its
 // secrets don't count, since Kubernetes itself may list a token there.
 func (r remote) getAccount(ctx context.Context) (*observed, error) {
-	result := r.member.REST().Get().AbsPath(r.collection(), r.name.Name).Do(ctx)
-	if err := result.Error(); err != nil {
+	body, err := r.getWhole(ctx)
+	if err != nil {
 		return nil, err
 	}
-	body, _ := result.Raw() // its error is the one above
 	var account corev1.ServiceAccount
 	if err := json.Unmarshal(body, &account); err != nil {
 		return nil, err
@@ -94,25 +93,33 @@ func (r remote) getAccount(ctx context.Context) (*observed, error) {
 	return live, nil
 }
 
-// collection returns the path of the object's kind in its namespace.
+// getWhole returns the object as JSON.
+func (r remote) getWhole(ctx context.Context) ([]byte, error) {
+	return bodyOf(r.member.REST().Get().AbsPath(r.collection(), r.name.Name).Do(ctx))
+}
+
+// bodyOf is Result.Raw with the server's own words in its error.
+func bodyOf(result rest.Result) ([]byte, error) {
+	body, _ := result.Raw()
+	return body, result.Error()
+}
+
+// collection returns the path of the object's kind, in its namespace if it has one.
 func (r remote) collection() string {
+	if r.name.Namespace == "" {
+		return path.Join(apiPath(r.resource.GroupVersion()), r.resource.Resource)
+	}
 	return path.Join(apiPath(r.resource.GroupVersion()), "namespaces", r.name.Namespace, r.resource.Resource)
 }
 
-// write creates, updates or adopts the object.
-func (r remote) write(ctx context.Context, object *markedObject, act action, live *observed) (*observed, error) {
-	meta := metav1.ObjectMeta{Labels: object.Labels, Annotations: object.Annotations}
-	switch {
-	case act == adopt, act == update && live.adopted:
-		meta.Annotations = with(meta.Annotations, v1alpha1.AnnotationAdopted, "true")
-	case object.GroupKind == manifest.Namespace && (act == create || live.created):
-		meta.Annotations = with(meta.Annotations, v1alpha1.AnnotationCreated, "true")
-	}
-	return r.apply(ctx, meta, object.Content, live)
+// forReal is the writer of lanes.
+type forReal struct{}
+
+func (forReal) write(ctx context.Context, r remote, object *markedObject, act action, live *observed) (*observed, error) {
+	return r.apply(ctx, object.metadataFor(act, live), object.Content, live)
 }
 
-// discard removes or releases the object.
-func (r remote) discard(ctx context.Context, act action, live *observed) error {
+func (forReal) discard(ctx context.Context, r remote, act action, live *observed) error {
 	if act == release {
 		_, err := r.apply(ctx, metav1.ObjectMeta{}, nil, live)
 		return err
@@ -126,26 +133,42 @@ func (r remote) discard(ctx context.Context, act action, live *observed) error {
 	})
 }
 
-// apply creates the object if live is nil.
-func (r remote) apply(ctx context.Context, meta metav1.ObjectMeta, content map[string]any, live *observed) (*observed, error) {
+// metadataFor adds the marks that say how the object came to be Atoll's.
+func (o *markedObject) metadataFor(act action, live *observed) metav1.ObjectMeta {
+	meta := metav1.ObjectMeta{Labels: o.Labels, Annotations: o.Annotations}
+	switch {
+	case act == adopt, act == update && live.adopted:
+		meta.Annotations = with(meta.Annotations, v1alpha1.AnnotationAdopted, "true")
+	case o.GroupKind == manifest.Namespace && (act == create || live.created):
+		meta.Annotations = with(meta.Annotations, v1alpha1.AnnotationCreated, "true")
+	}
+	return meta
+}
+
+// guarded adds the preconditions of an apply, which creates the object if live is nil.
+func guarded(meta metav1.ObjectMeta, live *observed) metav1.ObjectMeta {
 	meta.ResourceVersion = createOnly
 	if live != nil {
 		// The UID keeps an object that has gone from being created. The version keeps one that has changed
 		// hands, unseen by the watch, from being taken back.
 		meta.UID, meta.ResourceVersion = live.uid, live.version
 	}
-	body, err := r.encode(meta, content)
+	return meta
+}
+
+func applyOptions() metav1.PatchOptions {
+	return metav1.PatchOptions{FieldManager: v1alpha1.FieldManager, Force: new(true), FieldValidation: metav1.FieldValidationStrict}
+}
+
+func (r remote) apply(ctx context.Context, meta metav1.ObjectMeta, content map[string]any, live *observed) (*observed, error) {
+	body, err := r.encode(guarded(meta, live), content)
 	if err != nil {
 		return nil, err
 	}
 	if err := r.member.Confirm(ctx); err != nil {
 		return nil, err
 	}
-	written, err := r.client().Patch(ctx, r.name.Name, types.ApplyPatchType, body, metav1.PatchOptions{
-		FieldManager:    v1alpha1.FieldManager,
-		Force:           new(true),
-		FieldValidation: metav1.FieldValidationStrict,
-	})
+	written, err := r.client().Patch(ctx, r.name.Name, types.ApplyPatchType, body, applyOptions())
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/golang/glog"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/atoll-federation/atoll/util/deliverer"
 )
@@ -17,7 +16,7 @@ var errRetry = errors.New("the bundle is not in sync")
 
 // connect ends the lane's session without waiting for it, and starts one with member unless that is nil.
 // A new session has new watches and no backoff, and looks at every bundle.
-func (l *Lane) connect(member memberAPI) {
+func (l *Lane) connect(member MemberAPI) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.cancel != nil {
@@ -32,23 +31,8 @@ func (l *Lane) connect(member memberAPI) {
 	ctx, cancel := context.WithCancel(context.Background())
 	queue := deliverer.New[Source](d.clock)
 	l.queue, l.cancel = queue, cancel
-	ws := &watches{
-		Options: d.options,
-		member:  member,
-		clock:   d.clock,
-		changed: queue.Deliver,
-		recheck: l.backfill,
-		start: func(run func(context.Context)) func() {
-			ctx, stop := context.WithCancel(ctx)
-			d.sessions.Go(func() {
-				defer stop()
-				run(ctx)
-			})
-			return stop
-		},
-		counted: make(chan struct{}),
-		byKind:  map[schema.GroupVersionKind]*kindWatch{},
-	}
+	ws := newWatches(ctx, member, d.options, d.clock, d.sessions.Go)
+	ws.changed, ws.recheck = queue.Deliver, l.backfill
 	for source, e := range l.entries {
 		if e.trouble != nil {
 			e.trouble.failingSince = time.Time{}
@@ -75,6 +59,7 @@ func (l *Lane) deliver(ctx context.Context, ws *watches, source Source) error {
 		mayWait: e.mayWait(l.dispatcher.clock.Now()),
 		paused:  func() bool { return l.holdsBack(source, e) },
 		confirm: sync.OnceValue(func() error { return l.dispatcher.confirm(ctx, bundle, l) }),
+		writer:  forReal{},
 	}
 	l.need(bundle, 1)
 	l.mu.Unlock()

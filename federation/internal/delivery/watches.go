@@ -23,7 +23,7 @@ var watchBackoff = wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jit
 // member holds marked objects of it.
 type watches struct {
 	Options
-	member memberAPI
+	member MemberAPI
 	clock  clock.WithDelayedExecution
 	// changed asks for another look at one source, and recheck for one at all.
 	changed func(Source)
@@ -37,6 +37,26 @@ type watches struct {
 
 	mu     sync.Mutex
 	byKind map[schema.GroupVersionKind]*kindWatch
+}
+
+// newWatches returns watches that end with ctx, and run in goroutines from spawn. The caller sets changed
+// and recheck.
+func newWatches(ctx context.Context, member MemberAPI, options Options, c clock.WithDelayedExecution, spawn func(func())) *watches {
+	return &watches{
+		Options: options,
+		member:  member,
+		clock:   c,
+		start: func(run func(context.Context)) func() {
+			ctx, stop := context.WithCancel(ctx)
+			spawn(func() {
+				defer stop()
+				run(ctx)
+			})
+			return stop
+		},
+		counted: make(chan struct{}),
+		byKind:  map[schema.GroupVersionKind]*kindWatch{},
+	}
 }
 
 func (o Options) selector() string {

@@ -19,7 +19,7 @@ import (
 	"github.com/atoll-federation/atoll/internal/localfleet"
 )
 
-// wire is a memberAPI for the real server that records requests, and can fail them or hold back watches.
+// wire is a MemberAPI for the real server that records requests, and can fail them or hold back watches.
 // It names a request as "apply configmaps/a", "list secrets" or "discover /apis/example.com".
 type wire struct {
 	client metadata.Interface
