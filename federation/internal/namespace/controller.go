@@ -37,8 +37,8 @@ type Options struct {
 
 // Controller syncs FederatedNamespace objects. It talks to no member.
 type Controller struct {
+	view
 	host       controller.Host
-	options    Options
 	dispatcher *delivery.Dispatcher
 	informer   informers.FederatedNamespaceIndexInformer
 	lister     listers.FederatedNamespaceLister
@@ -68,8 +68,8 @@ type record struct {
 // NewController returns a controller that delivers through dispatcher. The caller starts the informers of api.
 func NewController(host controller.Host, options Options, api informers.Interface, dispatcher *delivery.Dispatcher) (*Controller, error) {
 	c := &Controller{
+		view:       view{options: options, federation: dispatcher.Options().Federation, hostID: host.ID, ownNamespace: host.Namespace},
 		host:       host,
-		options:    options,
 		dispatcher: dispatcher,
 		informer:   api.FederatedNamespaces().TypedInformer(),
 		lister:     api.FederatedNamespaces().Lister(),
@@ -78,7 +78,9 @@ func NewController(host controller.Host, options Options, api informers.Interfac
 		records:    map[string]*record{},
 	}
 	dispatcher.Listen(kind, c)
-	return c, c.watch()
+	err := c.watch()
+	c.profilesOf, c.originsOf = c.profiles.of, c.origins
+	return c, err
 }
 
 // Start begins to fill the caches that are the controller's own. It returns, by what they hold, the signs

@@ -43,7 +43,7 @@ func (c *Controller) place(o *overview, r *record, source *v1alpha1.FederatedNam
 }
 
 // choose returns, for each target, its bundle of w or nil, and notes in o what the placement has found.
-func (c *Controller) choose(o *overview, w *wish, targets []delivery.Target) []*delivery.Bundle {
+func (v *view) choose(o *overview, w *wish, targets []delivery.Target) []*delivery.Bundle {
 	bundles := make([]*delivery.Bundle, len(targets))
 	if w == nil {
 		return bundles
@@ -54,7 +54,7 @@ func (c *Controller) choose(o *overview, w *wish, targets []delivery.Target) []*
 		candidates[i] = candidate(t)
 		if verdict := w.rule.Judge(candidates[i]); verdict != placement.Placed {
 			o.passedOver[verdict]++
-		} else if bundle, err := w.bundleFor(candidates[i], c.isHost(t)); err == nil { // else the source has a fault
+		} else if bundle, err := w.bundleFor(candidates[i], v.isHost(t)); err == nil { // else the source has a fault
 			s := standingOf(t)
 			s.overrides = w.baseline.Variant(candidates[i])
 			bundles[i], o.placed = bundle, append(o.placed, s)

@@ -29,6 +29,10 @@ type profile struct {
 	layer   func() (*baseline.Layer, error)
 }
 
+func profileOf(object *v1alpha1.NamespaceProfile, kinds manifest.Kinds) profile {
+	return profile{specVersion(object), sync.OnceValues(func() (*baseline.Layer, error) { return baseline.OfProfile(object, kinds) })}
+}
+
 // specVersion changes with an object's spec, and with its identity.
 func specVersion(object metav1.Object) string {
 	return fmt.Sprintf("%s/%d", object.GetUID(), object.GetGeneration())
@@ -48,8 +52,8 @@ func (p *profiles) of(source *v1alpha1.FederatedNamespace) []profile {
 		if err != nil {
 			continue
 		}
-		if version := specVersion(object); p.byName[name].version != version {
-			p.byName[name] = profile{version, sync.OnceValues(func() (*baseline.Layer, error) { return baseline.OfProfile(object, p.kinds) })}
+		if p.byName[name].version != specVersion(object) {
+			p.byName[name] = profileOf(object, p.kinds)
 		}
 		found[i] = p.byName[name]
 	}

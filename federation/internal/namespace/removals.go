@@ -87,12 +87,12 @@ func (c *Controller) crowded(name string, targets []delivery.Target) bool {
 }
 
 // newRemoval spares the host's namespaces that the federation itself rests on.
-func (c *Controller) newRemoval(source *v1alpha1.FederatedNamespace, due *v1alpha1.Removal, t delivery.Target) *delivery.Bundle {
-	h := delivery.Header{Owner: ownerOf(source, c.dispatcher.Options().Federation), Basis: basisOf(source, nil), Removal: delivery.Contents}
+func (v *view) newRemoval(source *v1alpha1.FederatedNamespace, due *v1alpha1.Removal, t delivery.Target) *delivery.Bundle {
+	h := delivery.Header{Owner: ownerOf(source, v.federation), Basis: basisOf(source, nil), Removal: delivery.Contents}
 	switch {
-	case c.isHost(t) && shortway.Owns(source):
+	case v.isHost(t) && shortway.Owns(source):
 		h.Spared = []manifest.Ref{{GroupKind: manifest.Namespace, Name: source.Name}}
-	case c.isHost(t) && (source.Name == c.host.Namespace || slices.Contains(c.options.CredentialNamespaces, source.Name) || c.origins.AnyIn(source.Name)):
+	case v.isHost(t) && (source.Name == v.ownNamespace || slices.Contains(v.options.CredentialNamespaces, source.Name) || v.originsOf.AnyIn(source.Name)):
 	case due.Policy != v1alpha1.DeletionPolicyDelete:
 	case due.State == v1alpha1.RemovalReleasedWithClaims:
 		h.Removal = delivery.NamespaceWithClaims

@@ -47,7 +47,7 @@ func (r *rendering) see(source *v1alpha1.FederatedNamespace) {
 
 // render brings the record's good wish up to date, or returns why the last one stays. A source that is
 // being deleted wishes nothing, so it can go although its profiles went first.
-func (c *Controller) render(r *record, source *v1alpha1.FederatedNamespace, targets []delivery.Target) *fault {
+func (v *view) render(r *record, source *v1alpha1.FederatedNamespace, targets []delivery.Target) *fault {
 	r.see(source)
 	if source.DeletionTimestamp != nil {
 		r.latest, r.good = nil, nil
@@ -57,21 +57,21 @@ func (c *Controller) render(r *record, source *v1alpha1.FederatedNamespace, targ
 		return nil
 	}
 
-	profiles := c.profiles.of(source)
+	profiles := v.profilesOf(source)
 	if basis := basisOf(source, profiles); basis != r.basis {
 		r.basis = basis
-		r.latest, r.fault = newWish(source, profiles, c.options.Kinds, c.dispatcher.Options().Federation, c.host.Namespace)
+		r.latest, r.fault = newWish(source, profiles, v.options.Kinds, v.federation, v.ownNamespace)
 	}
 	if r.good != nil && r.good != r.latest {
-		r.good.refresh(c.origins.Get)
+		r.good.refresh(v.originsOf.Get)
 	}
 	if r.fault != nil {
 		return r.fault
 	}
-	r.latest.refresh(c.origins.Get)
+	r.latest.refresh(v.originsOf.Get)
 	for _, t := range targets {
 		if member := candidate(t); r.latest.rule.Judge(member) == placement.Placed {
-			if _, err := r.latest.bundleFor(member, c.isHost(t)); err != nil {
+			if _, err := r.latest.bundleFor(member, v.isHost(t)); err != nil {
 				return invalid(fmt.Errorf("for member %s: %w", t.Name, err))
 			}
 		}
@@ -84,6 +84,6 @@ func candidate(t delivery.Target) placement.Candidate {
 	return placement.Candidate{Name: t.Name, Labels: t.Labels, Region: t.Region, Duplicate: t.Reason == v1alpha1.ReasonDuplicateCluster}
 }
 
-func (c *Controller) isHost(t delivery.Target) bool {
-	return t.ID == c.host.ID
+func (v *view) isHost(t delivery.Target) bool {
+	return t.ID == v.hostID
 }

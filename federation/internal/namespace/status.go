@@ -161,13 +161,18 @@ func (o overview) summary(status v1alpha1.FederatedNamespaceStatus, deleting boo
 	if o.unusableCopies != nil {
 		found(o.unusableCopies.reason, o.unusableCopies.message)
 	}
+	return cmp.Or(reason, v1alpha1.ReasonSynced), strings.Join(append(parts, o.remarks()...), "; ")
+}
+
+// remarks are about what is allowed, but is more likely a slip.
+func (o overview) remarks() (remarks []string) {
 	if len(o.unregistered) > 0 {
-		parts = append(parts, "named in clusterNames but not registered: "+text.List(o.unregistered))
+		remarks = append(remarks, "named in clusterNames but not registered: "+text.List(o.unregistered))
 	}
 	if len(o.idleOverrides) > 0 {
-		parts = append(parts, "overrides that select no member: "+text.List(o.idleOverrides))
+		remarks = append(remarks, "overrides that select no member: "+text.List(o.idleOverrides))
 	}
-	return cmp.Or(reason, v1alpha1.ReasonSynced), strings.Join(parts, "; ")
+	return remarks
 }
 
 func isBraked(reason string) bool {

@@ -21,7 +21,8 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
-const selector = v1alpha1.LabelCopy + "=true"
+// Selector finds the origins among Secrets and ConfigMaps.
+const Selector = v1alpha1.LabelCopy + "=true"
 
 var kinds = []struct {
 	schema.GroupKind
@@ -54,7 +55,7 @@ func NewCache(host controller.Host, ignored manifest.Ignored, changed func(names
 	c := &Cache{client: host.Metadata, informers: map[schema.GroupKind]cache.SharedIndexInformer{}, synced: make(chan struct{})}
 	for _, kind := range kinds {
 		source := cache.NewFilteredListWatchFromClient(host.Core.RESTClient(), kind.resource, metav1.NamespaceAll, func(options *metav1.ListOptions) {
-			options.LabelSelector = selector
+			options.LabelSelector = Selector
 		})
 		informer := cache.NewSharedIndexInformer(source, kind.example, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
 		if err := informer.SetTransform(func(obj any) (any, error) { return convert(obj, ignored), nil }); err != nil {
@@ -135,7 +136,7 @@ func (c *Cache) AnyIn(namespace string) bool {
 func (c *Cache) AnyInNow(ctx context.Context, namespace string) (bool, error) {
 	for _, kind := range kinds {
 		list, err := c.client.Resource(corev1.SchemeGroupVersion.WithResource(kind.resource)).Namespace(namespace).
-			List(ctx, metav1.ListOptions{LabelSelector: selector})
+			List(ctx, metav1.ListOptions{LabelSelector: Selector})
 		if err != nil || len(list.Items) > 0 {
 			return err == nil, err
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -17,11 +18,7 @@ import (
 func write(ctx context.Context, client v1alpha1client.FederatedNamespaceInterface, p pair, d decision) error {
 	switch d.action {
 	case create:
-		source := &v1alpha1.FederatedNamespace{
-			ObjectMeta: metav1.ObjectMeta{Name: p.namespace.Name, OwnerReferences: []metav1.OwnerReference{ownerReference(p.namespace)}},
-			Spec:       v1alpha1.FederatedNamespaceSpec{Labels: d.wish.labels, Annotations: d.wish.annotations, Profiles: d.wish.profiles},
-		}
-		_, err := client.Create(ctx, source, metav1.CreateOptions{FieldManager: v1alpha1.FieldManager})
+		_, err := client.Create(ctx, newSource(p.namespace, d.wish), metav1.CreateOptions{FieldManager: v1alpha1.FieldManager})
 		return failed("creating", err)
 	case update:
 		patch, err := mergePatch(p.source, d.wish)
@@ -35,6 +32,13 @@ func write(ctx context.Context, client v1alpha1client.FederatedNamespaceInterfac
 		return failed("deleting", unlessOvertaken(err))
 	default:
 		return nil
+	}
+}
+
+func newSource(namespace *corev1.Namespace, w wish) *v1alpha1.FederatedNamespace {
+	return &v1alpha1.FederatedNamespace{
+		ObjectMeta: metav1.ObjectMeta{Name: namespace.Name, OwnerReferences: []metav1.OwnerReference{ownerReference(namespace)}},
+		Spec:       v1alpha1.FederatedNamespaceSpec{Labels: w.labels, Annotations: w.annotations, Profiles: w.profiles},
 	}
 }
 
