@@ -1,0 +1,112 @@
+// Package input reads the manifests that users hand to atollctl, as kubectl would read them: YAML or JSON,
+// several documents to a file, and Lists. It forgives what editors add: a byte order mark, UTF-16, CRLF,
+// comments and empty documents.
+package input
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// The limits hold for all the files of one command together.
+const (
+	MaxBytes   = 64 << 20
+	MaxObjects = 20000
+)
+
+// Stdin is the path that stands for standard input.
+const Stdin = "-"
+
+// Extensions are those of the files that are read in a folder.
+var Extensions = []string{"yaml", "yml", "json"}
+
+// Object is a manifest with a kind and a version.
+type Object struct {
+	*unstructured.Unstructured
+	// Place is its file and document, as in "teams.yaml, document 2 (line 14)".
+	Place string
+}
+
+// Errorf returns an error that says where the object is.
+func (o Object) Errorf(format string, args ...any) error {
+	return fmt.Errorf("%s: %s/%s: %w", o.Place, o.GetKind(), o.GetName(), fmt.Errorf(format, args...))
+}
+
+// Reader reads files, folders and standard input.
+type Reader struct {
+	In io.Reader
+	// Recursive includes the folders in a folder, hidden ones aside.
+	Recursive bool
+	// Warn is told of what kubectl would accept, but the author can't have meant.
+	Warn func(format string, args ...any)
+
+	bytes   int
+	objects []Object
+}
+
+// Read returns the objects in order. It stops at the first file with a fault, and fails if there is no object.
+func (r *Reader) Read(paths ...string) ([]Object, error) {
+	for _, path := range paths {
+		if err := r.readPath(path); err != nil {
+			return nil, err
+		}
+	}
+	if len(r.objects) == 0 {
+		return nil, fmt.Errorf("there is no object in %s; in a folder, only .%s files are read, and subfolders only with --recursive",
+			strings.Join(paths, ", "), strings.Join(Extensions, ", ."))
+	}
+	return r.objects, nil
+}
+
+func (r *Reader) readPath(path string) error {
+	if path == Stdin {
+		return r.readStream("standard input", r.In)
+	}
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return r.readFile(path)
+	}
+	// The trailing separator makes the walk follow a link that the user has named.
+	root := filepath.Clean(path) + string(filepath.Separator)
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || path == root {
+			return err
+		}
+		// Editors' lock files, AppleDouble files and .git are no manifests.
+		hidden := strings.HasPrefix(entry.Name(), ".")
+		switch {
+		case entry.IsDir() && (hidden || !r.Recursive):
+			return fs.SkipDir
+		case entry.IsDir(), hidden, !slices.Contains(Extensions, strings.TrimPrefix(filepath.Ext(path), ".")):
+			return nil
+		}
+		return r.readFile(path)
+	})
+}
+
+func (r *Reader) readFile(path string) error {
+	file, err := os.Open(path)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("%s: %w", path, pathErr.Err)
+	}
+	defer file.Close()
+	return r.readStream(path, file)
+}
+
+func (r *Reader) readStream(name string, stream io.Reader) error {
+	data, err := io.ReadAll(io.LimitReader(stream, int64(MaxBytes-r.bytes)+1))
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	if r.bytes += len(data); r.bytes > MaxBytes {
+		return fmt.Errorf("%s: the files take more than %d MiB; give fewer at a time", name, MaxBytes>>20)
+	}
+	return r.decode(name, data)
+}
