@@ -44,6 +44,14 @@ func (e *Env) Kubeconfig(file, context string) clientcmd.ClientConfig {
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context})
 }
 
+// ContextNamespace returns the namespace that kubectl would use on the host.
+func (e *Env) ContextNamespace() string {
+	if namespace, _, err := e.Kubeconfig("", e.context).Namespace(); err == nil {
+		return namespace
+	}
+	return metav1.NamespaceDefault // connecting reports the error
+}
+
 // RESTConfig returns the client configuration for what Kubeconfig finds.
 func (e *Env) RESTConfig(file, context string) (*rest.Config, error) {
 	config, err := e.Kubeconfig(file, context).ClientConfig()

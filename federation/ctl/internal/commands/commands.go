@@ -10,6 +10,8 @@ import (
 	"github.com/atoll-federation/atoll/federation/ctl/internal/federate"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/install"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/join"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/orphans"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/plan"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/status"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/steer"
 )
@@ -39,7 +41,7 @@ It talks to the host, which it finds as kubectl does: by --kubeconfig, else KUBE
 	env.AddFlags(root)
 
 	addGroup(root, "Set up:", install.InitCommand(env), join.Command(env), join.UnjoinCommand(env), install.UninstallCommand(env))
-	addGroup(root, "Look:", status.Command(env), status.ExplainCommand(env))
+	addGroup(root, "Look:", status.Command(env), status.ExplainCommand(env), plan.Command(env), orphans.Command(env))
 	addGroup(root, "Steer:", federate.Command(env), steer.PauseCommand(env), steer.ResumeCommand(env), steer.ApproveCommand(env))
 	root.AddCommand(versionCommand(env))
 	addCompletion(root)

@@ -1,0 +1,143 @@
+// Package inspect looks at a federation as its controller does: it reads the host's objects into the
+// controller's own decision code, and reaches members with the controller's credentials.
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/pager"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/cluster"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/namespace"
+	"github.com/atoll-federation/atoll/federation/internal/origins"
+)
+
+// State is the host at one moment. Objects are by their cache key, and are replaced rather than changed.
+type State struct {
+	// Controller always has a FederationName.
+	Controller cli.Controller
+	Kinds      manifest.Kinds
+	// HostID is the host's cluster ID, and Namespace is the controller's.
+	HostID, Namespace string
+	Now               time.Time
+
+	Clusters map[string]*v1alpha1.Cluster
+	Sources  map[string]*v1alpha1.FederatedNamespace
+	Profiles map[string]*v1alpha1.NamespaceProfile
+	// Secrets and ConfigMaps are only those that were asked for, or put in.
+	Secrets    map[string]*corev1.Secret
+	ConfigMaps map[string]*corev1.ConfigMap
+}
+
+// Load reads Atoll's own objects.
+func Load(ctx context.Context, env *cli.Env, host *cli.Host) (*State, error) {
+	defer env.Progress("Reading the host").Done()
+	s := &State{Namespace: env.Namespace, Secrets: map[string]*corev1.Secret{}, ConfigMaps: map[string]*corev1.ConfigMap{}}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) { s.Controller, err = host.Controller(ctx); return err })
+	group.Go(func() (err error) { s.HostID, err = host.ID(ctx); return host.Explain(err) })
+	group.Go(func() error { return host.Explain(list(ctx, host.Atoll.Clusters().List, "", &s.Clusters)) })
+	group.Go(func() error { return host.Explain(list(ctx, host.Atoll.FederatedNamespaces().List, "", &s.Sources)) })
+	group.Go(func() error { return host.Explain(list(ctx, host.Atoll.NamespaceProfiles().List, "", &s.Profiles)) })
+	err := group.Wait()
+	if err != nil {
+		return nil, err
+	}
+	s.Now, s.Controller.FederationName = host.Now(), cmp.Or(s.Controller.FederationName, s.HostID)
+	if s.Kinds, err = manifest.ParseKinds(s.Controller.NamespaceKinds); err != nil {
+		return nil, fmt.Errorf("the controller-manager's --namespace-kinds: %w; use the atollctl of its release", err)
+	}
+	return s, nil
+}
+
+// LoadOrigins reads the Secrets and ConfigMaps that are labelled for being copied.
+func (s *State) LoadOrigins(ctx context.Context, host *cli.Host) error {
+	core := host.Kube.CoreV1()
+	if err := list(ctx, core.Secrets(metav1.NamespaceAll).List, origins.Selector, &s.Secrets); err != nil {
+		return host.Explain(err)
+	}
+	return host.Explain(list(ctx, core.ConfigMaps(metav1.NamespaceAll).List, origins.Selector, &s.ConfigMaps))
+}
+
+// list leaves into as it was if it fails.
+func list[T metav1.Object, L runtime.Object](ctx context.Context, call func(context.Context, metav1.ListOptions) (L, error), selector string, into *map[string]T) error {
+	found := map[string]T{}
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return call(ctx, options)
+	})
+	err := pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: selector}, func(item runtime.Object) error {
+		found[Key(item.(T))] = item.(T)
+		return nil
+	})
+	if err == nil {
+		*into = found
+	}
+	return err
+}
+
+// Key returns an object's key in a State.
+func Key(object metav1.Object) string {
+	return cache.MetaObjectToName(object).String()
+}
+
+// Clone returns a State whose objects can be replaced.
+func (s *State) Clone() *State {
+	c := *s
+	c.Clusters, c.Sources, c.Profiles = maps.Clone(s.Clusters), maps.Clone(s.Sources), maps.Clone(s.Profiles)
+	c.Secrets, c.ConfigMaps = maps.Clone(s.Secrets), maps.Clone(s.ConfigMaps)
+	return &c
+}
+
+// Doubt says why the controller may not do what its decision code foresees. It is empty if there is no reason.
+func (s *State) Doubt() string {
+	switch {
+	case !s.Controller.Published:
+		return "no controller-manager has noted its flags on the Lease in " + s.Namespace + ", so their defaults are assumed"
+	case s.Controller.Absent():
+		return "no controller-manager holds the lead, so the flags of the last one are assumed"
+	}
+	return ""
+}
+
+// Foresee returns what the controller makes of each source. earlier is as for namespace.Foresee.
+func (s *State) Foresee(earlier map[string]namespace.Outlook) map[string]namespace.Outlook {
+	flags := s.Controller.Settings
+	snapshot := namespace.Snapshot{
+		Options: namespace.Options{
+			Kinds: s.Kinds, DeletionDelay: flags.DeletionDelay.Duration, MaxPendingDeletions: flags.MaxPendingDeletions, CredentialNamespaces: flags.CredentialNamespaces,
+		},
+		Federation: flags.FederationName, HostID: s.HostID, OwnNamespace: s.Namespace, Now: s.Now,
+		Sources: s.Sources, Profiles: s.Profiles,
+		Origins: origins.NewSet(slices.Collect(maps.Values(s.Secrets)), slices.Collect(maps.Values(s.ConfigMaps)), flags.IgnoredMetadataPrefixes),
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Clusters)) {
+		c := s.Clusters[name]
+		snapshot.Members = append(snapshot.Members, cluster.Member{
+			Name: name, UID: c.UID, ID: c.Status.ClusterID, Labels: c.Labels, Region: c.Status.Region,
+			Paused: c.Spec.Paused || flags.Paused, Reason: ReadyReason(c),
+		})
+	}
+	return namespace.Foresee(snapshot, earlier)
+}
+
+// ReadyReason returns the reason of a Cluster's Ready condition.
+func ReadyReason(c *v1alpha1.Cluster) string {
+	if ready := meta.FindStatusCondition(c.Status.Conditions, v1alpha1.ConditionReady); ready != nil {
+		return ready.Reason
+	}
+	return v1alpha1.ReasonNeverConnected
+}

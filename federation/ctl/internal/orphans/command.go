@@ -1,0 +1,144 @@
+// Package orphans is atollctl orphans: the objects in members that carry the federation's marks, and that no
+// source looks after. It deletes none.
+package orphans
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/inspect"
+	"github.com/atoll-federation/atoll/federation/internal/delivery"
+)
+
+// report is the output of -o json. Its lists are never null.
+type report struct {
+	Orphans []orphan `json:"orphans"`
+	// Failures are about the members that were not searched, and the orphans that were not released.
+	Failures []failure `json:"failures"`
+	Warnings []string  `json:"warnings"`
+}
+
+type orphan struct {
+	Member    string `json:"member"`
+	Namespace string `json:"namespace"`
+	// Object is Kind/name.
+	Object   string `json:"object"`
+	Source   string `json:"source"`
+	Reason   string `json:"reason"`
+	Released bool   `json:"released,omitempty"`
+
+	marked delivery.Marked
+}
+
+type failure struct {
+	Member  string `json:"member"`
+	Message string `json:"message"`
+}
+
+type options struct {
+	env        *cli.Env
+	namespaces []string
+	members    []string
+	release    bool
+	dialer     inspect.Dialer
+	format     cli.Format
+}
+
+// Command returns atollctl orphans.
+func Command(env *cli.Env) *cobra.Command {
+	o := &options{env: env, dialer: inspect.Dialer{Env: env}}
+	cmd := &cobra.Command{
+		Use:   "orphans [NAMESPACE...]",
+		Short: "List what Atoll has left behind in the members",
+		Long: `List the objects in members that carry this federation's marks, and that no source looks after:
+
+  SourceGone  its source was deleted
+  NotPlaced   its member has left the source's placement
+  NotListed   its source doesn't wish it and may not delete it, such as a claim, or an earlier source's object
+  Unjoined    its cluster is no member; name it with --member-context
+
+--release takes the marks off and deletes nothing. The objects are then anybody's: a source that wishes one
+reports a Conflict unless it adopts it, and Atoll never deletes a namespace that it has adopted.
+
+The status is 1 if a member could not be searched, or an orphan not released.`,
+		Example: `  atollctl orphans
+
+  # Hand a namespace over to the team that runs eu-1
+  atollctl orphans team-a --member eu-1 --release
+
+  # A cluster that was unjoined
+  atollctl orphans --member old-1 --member-context old-1=admin@old-1`,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		PreRunE:           func(_ *cobra.Command, args []string) error { return o.check(args) },
+		RunE:              cli.Run(o.run),
+	}
+	cmd.Flags().StringSliceVar(&o.members, "member", nil, "Search only these members. Unset: all.")
+	cmd.Flags().BoolVar(&o.release, "release", false, "Take Atoll's marks off the orphans.")
+	o.dialer.AddFlags(cmd)
+	o.format.AddFlag(cmd)
+	cli.Complete(cmd, "member", env.CompleteNames(cli.Clusters))
+	return cmd
+}
+
+func (o *options) check(namespaces []string) error {
+	for _, name := range namespaces {
+		if faults := validation.IsDNS1123Label(name); len(faults) > 0 {
+			return fmt.Errorf("%q can't be the name of a namespace", name)
+		}
+	}
+	// An unset variable in a script must not widen a release to every member.
+	if o.members != nil && len(o.members) == 0 {
+		return errors.New("--member is empty: name members, or leave it out")
+	}
+	o.namespaces, o.dialer.ReadOnly = namespaces, !o.release
+	return o.dialer.Check()
+}
+
+func (o *options) run(ctx context.Context, _ []string) error {
+	host, err := o.env.Host(ctx)
+	if err != nil {
+		return err
+	}
+	r, err := o.search(ctx, host)
+	if err != nil {
+		return err
+	}
+	for _, warning := range r.Warnings {
+		o.env.Warn("%s", warning)
+	}
+	if o.format.IsSet() {
+		err = o.format.Print(o.env.Out, r)
+	} else {
+		err = r.write(o.env, o.release)
+	}
+	for _, f := range r.Failures {
+		err = errors.Join(err, fmt.Errorf("member %s: %s", f.Member, f.Message))
+	}
+	return err
+}
+
+func (r *report) write(env *cli.Env, releasing bool) error {
+	if len(r.Orphans) == 0 {
+		env.Note("No orphans were found.")
+		return nil
+	}
+	w, released := tabwriter.NewWriter(env.Out, 0, 0, 3, ' ', 0), 0
+	fmt.Fprintln(w, "MEMBER\tNAMESPACE\tOBJECT\tREASON")
+	for _, o := range r.Orphans {
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", cli.Line(o.Member), cli.Line(o.Namespace), cli.Line(o.Object), o.Reason)
+		if o.Released {
+			released++
+		}
+	}
+	err := w.Flush()
+	if releasing {
+		env.Say("Released %d of %d. Nothing was deleted.", released, len(r.Orphans))
+	}
+	return err
+}

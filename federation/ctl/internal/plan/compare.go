@@ -1,0 +1,88 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/inspect"
+	"github.com/atoll-federation/atoll/federation/internal/delivery"
+	"github.com/atoll-federation/atoll/federation/internal/namespace"
+	"github.com/atoll-federation/atoll/federation/internal/removal"
+	"github.com/atoll-federation/atoll/federation/internal/text"
+)
+
+// Everything in this file is pure.
+
+// job is a bundle that a member's lane would get because of the objects, or would be free to work on.
+type job struct {
+	// before is nil if the lane has none of the source now.
+	before, after *delivery.Bundle
+	waitsFor      []string
+}
+
+// compare returns the jobs by member, and notes in p what needs no member to be seen. named holds the names
+// of the sources that are among the objects.
+func (p *plan) compare(now, next *inspect.State, named sets.Set[string]) map[string][]job {
+	before := now.Foresee(nil)
+	after := next.Foresee(before)
+	jobs, unknown := map[string][]job{}, []string(nil)
+	for _, name := range sets.List(sets.KeySet(before).Union(sets.KeySet(after))) {
+		was, is := before[name], after[name]
+		source := string(delivery.NewSource("FederatedNamespace", name))
+		if is.Reason != "" && (named.Has(name) || is.Message != was.Message) {
+			p.Problems = append(p.Problems, problem{Source: source, Reason: is.Reason, Message: is.Message})
+		} else if was.Frozen && is.Frozen {
+			unknown = append(unknown, name)
+		}
+		for _, remark := range is.Remarks {
+			if !slices.Contains(was.Remarks, remark) {
+				p.warn("%s: %s", source, remark)
+			}
+		}
+
+		for _, member := range slices.Sorted(maps.Keys(next.Clusters)) {
+			old, intent := was.Intents[member], is.Intents[member]
+			if old.Cluster != next.Clusters[member].Status.ClusterID {
+				old = namespace.Intent{}
+			}
+			switch {
+			case old.Removal != nil && intent.Removal == nil:
+				p.Changes = append(p.Changes, change{Action: actionCancel, Member: member, Source: source, Namespace: name})
+			case old.Bundle != nil && intent.Bundle == nil:
+				p.Changes = append(p.Changes, change{Action: actionRetain, Member: member, Source: source, Namespace: name})
+			}
+			if intent.Bundle == nil {
+				continue
+			}
+			j := job{before: old.Bundle, after: intent.Bundle, waitsFor: waitsOf(intent, next.Clusters[member])}
+			if old.Bundle == nil || !old.Bundle.Equal(intent.Bundle) || !sets.New(j.waitsFor...).HasAll(waitsOf(old, now.Clusters[member])...) {
+				jobs[member] = append(jobs[member], j)
+			}
+		}
+	}
+	if len(unknown) > 0 {
+		p.warn("left out, since only the controller knows the last good state of a source that is invalid or lacks a profile: %s", text.List(unknown))
+	}
+	return jobs
+}
+
+func waitsOf(intent namespace.Intent, member *v1alpha1.Cluster) (waits []string) {
+	if intent.Paused {
+		waits = append(waits, waitPause)
+	}
+	if !ptr.Deref(member.Spec.Accepted, true) {
+		waits = append(waits, waitAcceptance)
+	}
+	switch r := intent.Removal; {
+	case r == nil:
+	case removal.IsHeld(r):
+		waits = append(waits, waitApproval)
+	case r.State == v1alpha1.RemovalPending:
+		waits = append(waits, waitDelay)
+	}
+	return waits
+}

@@ -1,0 +1,197 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/inspect"
+)
+
+// requestsAtOnce is how many dry runs a cluster gets at a time.
+const requestsAtOnce = 8
+
+var dryRun = []string{metav1.DryRunAll}
+
+// applyOptions say how the user will apply the objects.
+type applyOptions struct {
+	namespace, fieldManager string
+	serverSide, force       bool
+}
+
+// dryRunAll asks the host what it would store for each object.
+func (o applyOptions) dryRunAll(ctx context.Context, env *cli.Env, host *cli.Host, objects []*given) error {
+	config := rest.CopyConfig(host.Config)
+	config.Wrap(inspect.ReadOnly)
+	client, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	defer env.Progress(fmt.Sprintf("Trying %d objects on the host", len(objects))).Done()
+	faults := make([]error, len(objects))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(requestsAtOnce)
+	for i, g := range objects {
+		group.Go(func() error {
+			err := o.dryRun(ctx, client.Resource(g.GroupVersionKind().GroupVersion().WithResource(g.resource)).Namespace(g.GetNamespace()), g)
+			var answer apierrors.APIStatus
+			switch {
+			case apierrors.IsNotFound(err) && slices.ContainsFunc(objects, g.isInside):
+				g.assumeCreated()
+			case errors.As(err, &answer):
+				faults[i] = g.Errorf("the host refuses it: %s", g.describe(answer.Status()))
+			default:
+				return host.Explain(err)
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return joinFew(faults)
+}
+
+func (o applyOptions) dryRun(ctx context.Context, client dynamic.ResourceInterface, g *given) error {
+	var live, stored *unstructured.Unstructured
+	// The controller writes status at any time. That must not pass for a difference.
+	err := retry.OnError(retry.DefaultRetry, func(err error) bool { return errors.Is(err, errMoved) }, func() (err error) {
+		if live, err = client.Get(ctx, g.GetName(), metav1.GetOptions{}); err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+		stored, err = o.apply(ctx, client, g.DeepCopy(), live)
+		if err == nil && live != nil && live.GetResourceVersion() != stored.GetResourceVersion() {
+			return errMoved
+		}
+		return err
+	})
+	if err != nil && !errors.Is(err, errMoved) {
+		return err
+	}
+	switch {
+	case live == nil:
+		g.action = actionCreate
+	case equality.Semantic.DeepEqual(withoutBookkeeping(live), withoutBookkeeping(stored)):
+		g.action = actionNone
+	default:
+		g.action = actionUpdate
+	}
+	g.typed = g.newObject()
+	return runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, g.typed)
+}
+
+var errMoved = errors.New("the object changed between two requests")
+
+// apply is a dry run of what kubectl apply sends. live is nil for a new object.
+func (o applyOptions) apply(ctx context.Context, client dynamic.ResourceInterface, object, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	options := metav1.PatchOptions{DryRun: dryRun, FieldValidation: metav1.FieldValidationStrict}
+	object.SetManagedFields(nil)
+	if live == nil && !o.serverSide {
+		object.SetResourceVersion("")
+		return client.Create(ctx, object, metav1.CreateOptions{DryRun: dryRun, FieldValidation: options.FieldValidation})
+	}
+	patchType, encode := types.MergePatchType, func() ([]byte, error) { return threeWayPatch(object, live) }
+	if o.serverSide {
+		patchType, encode = types.ApplyPatchType, object.MarshalJSON
+		options.FieldManager, options.Force = o.fieldManager, &o.force
+	}
+	patch, err := encode()
+	if err != nil {
+		return nil, err
+	}
+	return client.Patch(ctx, object.GetName(), patchType, patch, options)
+}
+
+// threeWayPatch sets what object has, and removes what the last kubectl apply had and object has not.
+func threeWayPatch(object, live *unstructured.Unstructured) ([]byte, error) {
+	last, applied := live.GetAnnotations()[corev1.LastAppliedConfigAnnotation]
+	if applied {
+		// kubectl always sets this annotation, so it never removes the whole map, with the others' entries.
+		annotations := map[string]string{}
+		maps.Copy(annotations, object.GetAnnotations())
+		annotations[corev1.LastAppliedConfigAnnotation] = last
+		object.SetAnnotations(annotations)
+	}
+	modified, err := object.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	current, err := live.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	return jsonmergepatch.CreateThreeWayJSONMergePatch([]byte(last), modified, current)
+}
+
+func withoutBookkeeping(object *unstructured.Unstructured) map[string]any {
+	object = object.DeepCopy()
+	object.SetManagedFields(nil)
+	annotations := object.GetAnnotations()
+	if delete(annotations, corev1.LastAppliedConfigAnnotation); len(annotations) == 0 {
+		annotations = nil
+	}
+	object.SetAnnotations(annotations)
+	return object.Object
+}
+
+// isInside reports whether other is the Namespace that holds g.
+func (g *given) isInside(other *given) bool {
+	return other.GetKind() == "Namespace" && other.GetName() == g.GetNamespace()
+}
+
+// assumeCreated stands in for the host, which can't try an object in a namespace that doesn't exist yet.
+func (g *given) assumeCreated() {
+	g.action = actionCreate
+	secret, isSecret := g.typed.(*corev1.Secret)
+	if !isSecret {
+		return
+	}
+	if secret.Type == "" {
+		secret.Type = corev1.SecretTypeOpaque
+	}
+	if secret.Data == nil {
+		secret.Data = map[string][]byte{}
+	}
+	for key, value := range secret.StringData {
+		secret.Data[key] = []byte(value)
+	}
+}
+
+// describe withholds a refusal of a Secret that could quote its values: a webhook's, or one of a whole patch.
+func (g *given) describe(refusal metav1.Status) string {
+	if _, isSecret := g.typed.(*corev1.Secret); !isSecret || refusal.Reason == metav1.StatusReasonNotFound || refusal.Reason == metav1.StatusReasonConflict {
+		return withoutEcho(refusal.Message)
+	}
+	message := fmt.Sprintf("%d %s", refusal.Code, refusal.Reason)
+	if refusal.Details != nil {
+		for _, cause := range refusal.Details.Causes {
+			message += fmt.Sprintf(", %s: %s", cause.Field, cause.Type)
+		}
+	}
+	return message + "; its words are withheld, since they could quote the data: kubectl apply --dry-run=server shows them"
+}
+
+// withoutEcho drops the whole object, which a server quotes before it names the field that a patch got wrong.
+func withoutEcho(message string) string {
+	if i := strings.LastIndex(message, "strict decoding error: "); i >= 0 {
+		return message[i:]
+	}
+	return message
+}

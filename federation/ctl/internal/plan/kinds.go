@@ -1,0 +1,123 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/input"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/inspect"
+	"github.com/atoll-federation/atoll/federation/internal/text"
+)
+
+// hostKind is a kind that the controller reads on the host.
+type hostKind struct {
+	resource   string
+	namespaced bool
+	newObject  func() metav1.Object
+}
+
+var hostKinds = map[schema.GroupVersionKind]hostKind{
+	v1alpha1.SchemeGroupVersion.WithKind("Cluster"):            {cli.Clusters, false, func() metav1.Object { return &v1alpha1.Cluster{} }},
+	v1alpha1.SchemeGroupVersion.WithKind("FederatedNamespace"): {cli.FederatedNamespaces, false, func() metav1.Object { return &v1alpha1.FederatedNamespace{} }},
+	v1alpha1.SchemeGroupVersion.WithKind("NamespaceProfile"):   {cli.NamespaceProfiles, false, func() metav1.Object { return &v1alpha1.NamespaceProfile{} }},
+	corev1.SchemeGroupVersion.WithKind("Namespace"):            {"namespaces", false, func() metav1.Object { return &corev1.Namespace{} }},
+	corev1.SchemeGroupVersion.WithKind("Secret"):               {"secrets", true, func() metav1.Object { return &corev1.Secret{} }},
+	corev1.SchemeGroupVersion.WithKind("ConfigMap"):            {"configmaps", true, func() metav1.Object { return &corev1.ConfigMap{} }},
+}
+
+// given is one of the user's objects that bears on the federation.
+type given struct {
+	input.Object
+	hostKind
+	// typed is the object as it is written, and after the dry run as the host would store it.
+	typed  metav1.Object
+	action string
+}
+
+// pick returns the objects that bear on the federation. Of two with one name the last counts, as it would.
+func (p *plan) pick(objects []input.Object, defaultNamespace string) ([]*given, error) {
+	var picked []*given
+	var faults []error
+	index, others := map[string]int{}, sets.New[string]()
+	for _, object := range objects {
+		kind, known := hostKinds[object.GroupVersionKind()]
+		if !known && !strings.Contains(object.GetAPIVersion(), strings.TrimSuffix(v1alpha1.KeyPrefix, "/")) {
+			others.Insert(object.GetKind() + " of " + object.GetAPIVersion())
+			continue
+		}
+		g := &given{Object: object, hostKind: kind}
+		if err := g.check(defaultNamespace); err != nil {
+			faults = append(faults, g.Errorf("%w", err))
+			continue
+		}
+		key := g.GetKind() + "/" + inspect.Key(g)
+		if i, repeated := index[key]; repeated {
+			p.warn("%s is given twice; %s counts, and not %s", key, g.Place, picked[i].Place)
+			picked[i] = g
+		} else {
+			index[key], picked = len(picked), append(picked, g)
+		}
+	}
+	if others.Len() > 0 {
+		p.warn("passed over, since Atoll doesn't read these kinds on the host: %s", text.List(slices.Sorted(maps.Keys(others))))
+	}
+	return picked, joinFew(faults)
+}
+
+// check settles the object's namespace, and finds what a server would report less clearly, or with a
+// Secret's values.
+func (g *given) check(defaultNamespace string) error {
+	switch {
+	case g.newObject == nil:
+		return fmt.Errorf("%s has no such kind: write Cluster, FederatedNamespace or NamespaceProfile of %s", g.GetAPIVersion(), v1alpha1.SchemeGroupVersion)
+	case !g.namespaced:
+		g.SetNamespace("")
+	}
+	encoded, err := g.MarshalJSON()
+	if err != nil {
+		return err
+	}
+	g.typed = g.newObject()
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(encoded, g.typed); err != nil {
+		return fmt.Errorf("%s", strings.TrimPrefix(err.Error(), "json: "))
+	}
+	if g.GetName() == "" {
+		return errors.New("metadata.name is missing")
+	}
+	if g.namespaced && g.GetNamespace() == "" {
+		g.SetNamespace(defaultNamespace)
+		g.typed.SetNamespace(defaultNamespace)
+	}
+	return nil
+}
+
+func sourcesAmong(objects []*given) sets.Set[string] {
+	names := sets.New[string]()
+	for _, g := range objects {
+		if _, isSource := g.typed.(*v1alpha1.FederatedNamespace); isSource {
+			names.Insert(g.GetName())
+		}
+	}
+	return names
+}
+
+// joinFew is errors.Join for what may be thousands.
+func joinFew(faults []error) error {
+	const shown = 10
+	faults = slices.DeleteFunc(faults, func(err error) bool { return err == nil })
+	if len(faults) > shown {
+		faults = append(faults[:shown], fmt.Errorf("and %d more", len(faults)-shown))
+	}
+	return errors.Join(faults...)
+}

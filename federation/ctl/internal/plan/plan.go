@@ -1,0 +1,111 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+)
+
+// plan is the output of -o json. Its lists are never null.
+type plan struct {
+	// Changes are in the order of actions, and then of source, member and delivery.
+	Changes  []change     `json:"changes"`
+	Problems []problem    `json:"problems"`
+	Host     []hostChange `json:"host"`
+	Warnings []string     `json:"warnings"`
+
+	// delay is --deletion-delay.
+	delay time.Duration
+}
+
+// The actions. The first five are those of the controller's metric of writes.
+const (
+	actionDelete = "delete"
+	// actionRelease takes Atoll's fields off a default ServiceAccount.
+	actionRelease = "release"
+	actionAdopt   = "adopt"
+	actionUpdate  = "update"
+	actionCreate  = "create"
+	// actionRetain leaves all of a source in a member that it no longer manages.
+	actionRetain = "retain"
+	// actionCancel calls off a removal that was waiting.
+	actionCancel = "cancel"
+	// actionNone is for an object of the host that would stay as it is.
+	actionNone = "none"
+)
+
+// byHarm puts first what is hardest to undo.
+var byHarm = []string{actionDelete, actionRelease, actionAdopt, actionUpdate, actionCreate, actionRetain, actionCancel}
+
+// What a change may wait for.
+const (
+	waitPause      = "pause"
+	waitAcceptance = "acceptance"
+	waitDelay      = "delay"
+	waitApproval   = "approval"
+)
+
+// change is what would happen to one object in one member.
+type change struct {
+	Action    string `json:"action"`
+	Member    string `json:"member"`
+	Source    string `json:"source"`
+	Namespace string `json:"namespace"`
+	// Object is Kind/name. It is unset for all that the source has in the namespace.
+	Object   string   `json:"object,omitempty"`
+	WaitsFor []string `json:"waitsFor,omitempty"`
+	Note     string   `json:"note,omitempty"`
+	// Estimated is set if the member could not be asked.
+	Estimated bool   `json:"estimated,omitempty"`
+	Diff      string `json:"diff,omitempty"`
+}
+
+// problem is what would not be as wished, by the reasons of status.
+type problem struct {
+	Source  string `json:"source,omitempty"`
+	Member  string `json:"member,omitempty"`
+	Object  string `json:"object,omitempty"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+// hostChange is what would happen to one of the given objects: create, update or none.
+type hostChange struct {
+	Action    string `json:"action"`
+	Object    string `json:"object"`
+	Namespace string `json:"namespace,omitempty"`
+	Place     string `json:"place"`
+}
+
+func newPlan() *plan {
+	return &plan{Changes: []change{}, Problems: []problem{}, Host: []hostChange{}, Warnings: []string{}}
+}
+
+func (p *plan) warn(format string, args ...any) {
+	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
+}
+
+// absorb takes in what was planned for one member.
+func (p *plan) absorb(part *plan) {
+	p.Changes, p.Problems, p.Warnings = append(p.Changes, part.Changes...), append(p.Problems, part.Problems...), append(p.Warnings, part.Warnings...)
+}
+
+func (p *plan) sort() {
+	slices.SortStableFunc(p.Changes, func(a, b change) int {
+		return cmp.Or(cmp.Compare(slices.Index(byHarm, a.Action), slices.Index(byHarm, b.Action)), cmp.Compare(a.Source, b.Source), cmp.Compare(a.Member, b.Member))
+	})
+	slices.SortStableFunc(p.Problems, func(a, b problem) int {
+		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Member, b.Member))
+	})
+}
+
+func (p *plan) differs() bool {
+	return len(p.Changes) > 0 || slices.ContainsFunc(p.Host, func(c hostChange) bool { return c.Action != actionNone })
+}
+
+func (p *plan) hasInvalid() bool {
+	return slices.ContainsFunc(p.Problems, func(p problem) bool { return p.Reason == v1alpha1.ReasonInvalid })
+}

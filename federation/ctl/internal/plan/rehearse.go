@@ -1,0 +1,111 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/inspect"
+	"github.com/atoll-federation/atoll/federation/internal/delivery"
+)
+
+// rehearseAll adds to p what the jobs would do in their members.
+func (o *options) rehearseAll(ctx context.Context, host *cli.Host, p *plan, s *inspect.State, jobs map[string][]job) {
+	members, total := slices.Sorted(maps.Keys(jobs)), 0
+	for _, list := range jobs {
+		total += len(list)
+	}
+	progress := o.env.Progress("Asking the members")
+	defer progress.Done()
+	var done atomic.Int64
+	advance := func() { progress.Set("Asking the members: %d of %d namespaces", done.Add(1), total) }
+
+	parts := make([]*plan, len(members))
+	inspect.Each(members, inspect.MembersAtOnce, func(i int, member string) {
+		parts[i] = o.rehearse(ctx, host, s, member, jobs[member], advance)
+	})
+	for _, part := range parts {
+		p.absorb(part)
+	}
+}
+
+// rehearse plans one member. Once that gives no real answer it is asked no more, and the rest is estimated.
+func (o *options) rehearse(ctx context.Context, host *cli.Host, s *inspect.State, member string, jobs []job, advance func()) *plan {
+	ctx, lose := context.WithCancelCause(ctx)
+	defer lose(nil)
+	p := &plan{}
+	var rehearsal *delivery.Rehearsal
+	if api, err := o.dialer.DialKnown(ctx, host, s, member); err != nil {
+		lose(err)
+	} else {
+		rehearsal = delivery.NewRehearsal(ctx, api, delivery.Options{Federation: s.Controller.FederationName, Kinds: s.Kinds.WithCopies()})
+		for _, why := range rehearsal.Unseen {
+			p.warn("member %s: deletions may be missing, since %s", member, why)
+		}
+	}
+
+	parts := make([]*plan, len(jobs))
+	inspect.Each(jobs, requestsAtOnce, func(i int, j job) {
+		defer advance()
+		if ctx.Err() == nil {
+			steps, problems := rehearsal.Try(ctx, j.after)
+			silent := slices.IndexFunc(problems, func(p delivery.Problem) bool { return p.Reason == v1alpha1.ReasonProgressing })
+			if silent < 0 {
+				parts[i] = o.describe(member, j, steps, problems)
+				return
+			}
+			lose(errors.New(problems[silent].Object + ": " + problems[silent].Message))
+		}
+		parts[i] = o.estimate(member, j)
+	})
+	for _, part := range parts {
+		p.absorb(part)
+	}
+	if ctx.Err() != nil {
+		p.warn("member %s: %v; its changes are estimated from the host alone, blind to conflicts and adoptions", member, context.Cause(ctx))
+	}
+	return p
+}
+
+func (o *options) estimate(member string, j job) *plan {
+	steps := delivery.Estimate(j.before, j.after)
+	p := o.describe(member, j, steps, nil)
+	if len(steps) == 0 && j.after.Removal != "" && (j.before == nil || j.before.Removal != "") {
+		p.Changes = append(p.Changes, j.change(member, actionDelete, "")) // of objects that only the member can name
+	}
+	for i := range p.Changes {
+		p.Changes[i].Estimated = true
+	}
+	return p
+}
+
+func (o *options) describe(member string, j job, steps []delivery.Step, problems []delivery.Problem) *plan {
+	p := &plan{}
+	for _, step := range steps {
+		c := j.change(member, step.Action, step.Object.String())
+		if o.diffs {
+			c.Diff = diff(step)
+		}
+		p.Changes = append(p.Changes, c)
+	}
+	for _, found := range problems {
+		if found.Reason != v1alpha1.ReasonDeletionHeld {
+			p.Problems = append(p.Problems, problem{Source: string(j.after.Source), Member: member, Object: found.Object, Reason: found.Reason, Message: found.Message})
+			continue
+		}
+		c := j.change(member, actionDelete, found.Object)
+		if c.Note = found.Message; !slices.Contains(c.WaitsFor, waitApproval) {
+			c.WaitsFor = append(slices.Clone(c.WaitsFor), waitApproval)
+		}
+		p.Changes = append(p.Changes, c)
+	}
+	return p
+}
+
+func (j job) change(member, action, object string) change {
+	return change{Action: action, Member: member, Source: string(j.after.Source), Namespace: j.after.Namespace, Object: object, WaitsFor: j.waitsFor}
+}

@@ -1,0 +1,175 @@
+package plan
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/text"
+)
+
+// wording says how an action is shown: in a heading, in the summary, and in which colour.
+var wording = map[string]struct {
+	heading, summary string
+	color            cli.Color
+}{
+	actionDelete:  {"Delete", "to delete", cli.Red},
+	actionRelease: {"Take Atoll's fields off", "to release", cli.Red},
+	actionAdopt:   {"Adopt", "to adopt", cli.Yellow},
+	actionUpdate:  {"Change", "to change", cli.Yellow},
+	actionCreate:  {"Create", "to create", cli.Green},
+	actionRetain:  {"Leave the namespace as it is, and manage it no longer", "left behind", cli.Cyan},
+	actionCancel:  {"Call off the deletion that is waiting", "called off", cli.Cyan},
+}
+
+// group is the changes that read the same, wherever they are.
+type group struct {
+	heading, note, diff string
+	action              string
+}
+
+// write prints the plan for people: equal changes once, with the places where they are made.
+func (p *plan) write(out io.Writer, painter cli.Painter) error {
+	w := bufio.NewWriter(out)
+	groups, changes := collect(p.Changes, func(c change) group { return group{p.heading(c), c.Note, c.Diff, c.Action} })
+	for _, g := range groups {
+		fmt.Fprintln(w, painter.Paint(wording[g.action].color, cli.Line(g.heading)))
+		for _, place := range places(changes[g], g.action == actionDelete) {
+			fmt.Fprintln(w, "  "+place)
+		}
+		if g.note != "" {
+			fmt.Fprintln(w, "  "+cli.Line(g.note))
+		}
+		writeDiff(w, painter, g.diff)
+		fmt.Fprintln(w)
+	}
+	p.writeProblems(w, painter)
+	p.writeSummary(w, painter)
+	return w.Flush()
+}
+
+// collect sorts items into lists by a key, and returns the keys in the order of their first items.
+func collect[T any, K comparable](items []T, keyOf func(T) K) (keys []K, lists map[K][]T) {
+	lists = map[K][]T{}
+	for _, item := range items {
+		key := keyOf(item)
+		if lists[key] == nil {
+			keys = append(keys, key)
+		}
+		lists[key] = append(lists[key], item)
+	}
+	return keys, lists
+}
+
+func (p *plan) heading(c change) string {
+	what := cmp.Or(c.Object, "what Atoll put in the namespace")
+	switch isNamespace := c.Object == "Namespace/"+c.Namespace; {
+	case c.Action == actionRetain, c.Action == actionCancel:
+		return wording[c.Action].heading
+	case isNamespace && c.Action == actionDelete:
+		what = "the namespace AND ALL THAT IS IN IT"
+	case isNamespace:
+		what = "the namespace"
+	}
+	var when []string
+	for _, wait := range c.WaitsFor {
+		when = append(when, map[string]string{
+			waitPause:      "once the pause has ended",
+			waitAcceptance: "once the member is accepted",
+			waitDelay:      "after the deletion delay of " + p.delay.String(),
+			waitApproval:   "after approval",
+		}[wait])
+	}
+	if when == nil && c.Action == actionDelete {
+		when = []string{"at once"}
+	}
+	heading := wording[c.Action].heading + " " + what
+	if when != nil {
+		heading += ", " + strings.Join(when, " and ")
+	}
+	if c.Estimated {
+		heading += " (estimated)"
+	}
+	return heading
+}
+
+// places returns a line for each set of members, with the namespaces that change in just those. Unless all is
+// set, long lists are cut.
+func places(changes []change, all bool) (lines []string) {
+	list := text.List
+	if all {
+		list = func(names []string) string { return strings.Join(names, ", ") }
+	}
+	namespaces, byNamespace := collect(changes, func(c change) string { return c.Namespace })
+	sets, bySet := collect(namespaces, func(namespace string) string {
+		var members []string
+		for _, c := range byNamespace[namespace] {
+			members = append(members, c.Member)
+		}
+		return strings.Join(members, " ")
+	})
+	for _, members := range sets {
+		lines = append(lines, list(bySet[members])+" in "+list(strings.Fields(members)))
+	}
+	return lines
+}
+
+func writeDiff(w io.Writer, painter cli.Painter, diff string) {
+	colors := map[byte]cli.Color{'-': cli.Red, '+': cli.Green}
+	for i, line := range slices.Collect(strings.Lines(diff)) {
+		switch line = cli.Lines(strings.TrimSuffix(line, "\n")); {
+		case !strings.HasPrefix(line, "@@"):
+			fmt.Fprintln(w, "    "+painter.Paint(colors[line[0]], line))
+		case i > 0:
+			fmt.Fprintln(w, "    "+painter.Paint(cli.Faint, "..."))
+		}
+	}
+}
+
+// writeProblems gives each cause once: a slip in a profile is one of all its sources.
+func (p *plan) writeProblems(w io.Writer, painter cli.Painter) {
+	causes, byCause := collect(p.Problems, func(p problem) problem { return problem{Object: p.Object, Reason: p.Reason, Message: p.Message} })
+	for _, cause := range causes {
+		var where []string
+		for _, found := range byCause[cause] {
+			where = append(where, strings.Join(slices.DeleteFunc([]string{found.Source, found.Member}, func(s string) bool { return s == "" }), " in "))
+		}
+		fmt.Fprintf(w, "%s %s\n", painter.Paint(cli.Red, cause.Reason+":"), cli.Line(strings.TrimPrefix(cause.Object+": "+cause.Message, ": ")))
+		if where[0] != "" {
+			fmt.Fprintln(w, "  "+text.List(where))
+		}
+		fmt.Fprintln(w)
+	}
+}
+
+func (p *plan) writeSummary(w io.Writer, painter cli.Painter) {
+	_, onHost := collect(p.Host, func(c hostChange) string { return c.Action })
+	var parts []string
+	for _, action := range []string{actionUpdate, actionCreate} {
+		var names []string
+		for _, c := range onHost[action] {
+			names = append(names, c.Object)
+		}
+		if names != nil {
+			parts = append(parts, fmt.Sprintf("%d %s (%s)", len(names), wording[action].summary, text.List(names)))
+		}
+	}
+	if n := len(onHost[actionNone]); n > 0 {
+		parts = append(parts, fmt.Sprintf("%d unchanged", n))
+	}
+	fmt.Fprintf(w, "On the host: %s.\n", cli.Line(cmp.Or(strings.Join(parts, ", "), "no changes")))
+
+	parts = nil
+	actions, byAction := collect(p.Changes, func(c change) string { return c.Action })
+	for _, action := range actions {
+		parts = append(parts, painter.Paint(wording[action].color, fmt.Sprintf("%d %s", len(byAction[action]), wording[action].summary)))
+	}
+	if len(p.Changes) > 0 && byAction[actionDelete] == nil {
+		parts = append(parts, "nothing to delete")
+	}
+	fmt.Fprintf(w, "In the members: %s.\n", cmp.Or(strings.Join(parts, ", "), "no changes"))
+}
