@@ -176,7 +176,8 @@ func (g *given) assumeCreated() {
 
 // describe withholds a refusal of a Secret that could quote its values: a webhook's, or one of a whole patch.
 func (g *given) describe(refusal metav1.Status) string {
-	if _, isSecret := g.typed.(*corev1.Secret); !isSecret || refusal.Reason == metav1.StatusReasonNotFound || refusal.Reason == metav1.StatusReasonConflict {
+	lacksRight := refusal.Reason == metav1.StatusReasonForbidden && strings.Contains(refusal.Message, ` resource "secrets" in API group`)
+	if !g.isSecret() || lacksRight || refusal.Reason == metav1.StatusReasonNotFound || refusal.Reason == metav1.StatusReasonConflict {
 		return withoutEcho(refusal.Message)
 	}
 	message := fmt.Sprintf("%d %s", refusal.Code, refusal.Reason)

@@ -20,7 +20,7 @@ import (
 func (o *options) identify(ctx context.Context, host *cli.Host, p *plan, now, next *inspect.State, objects []*given) (refused sets.Set[string]) {
 	changedSecrets := sets.New[string]()
 	for _, g := range objects {
-		if g.GetKind() == "Secret" && g.action != actionNone {
+		if g.isSecret() && g.action != actionNone {
 			changedSecrets.Insert(inspect.Key(g))
 		}
 	}

@@ -45,6 +45,10 @@ type given struct {
 	action string
 }
 
+func (g *given) isSecret() bool {
+	return g.GetKind() == "Secret"
+}
+
 // pick returns the objects that bear on the federation. Of two with one name the last counts, as it would.
 func (p *plan) pick(objects []input.Object, defaultNamespace string) ([]*given, error) {
 	var picked []*given
@@ -89,13 +93,14 @@ func (g *given) check(defaultNamespace string) error {
 		return err
 	}
 	g.typed = g.newObject()
-	if err := kjson.UnmarshalCaseSensitivePreserveInts(encoded, g.typed); err != nil {
-		return fmt.Errorf("%s", strings.TrimPrefix(err.Error(), "json: "))
-	}
-	if g.GetName() == "" {
+	switch unknown, err := kjson.UnmarshalStrict(encoded, g.typed); {
+	case err != nil:
+		return errors.New(strings.TrimPrefix(err.Error(), "json: "))
+	case len(unknown) > 0 && g.isSecret(): // of other kinds, the host may know more fields than this program
+		return errors.Join(unknown...)
+	case g.GetName() == "":
 		return errors.New("metadata.name is missing")
-	}
-	if g.namespaced && g.GetNamespace() == "" {
+	case g.namespaced && g.GetNamespace() == "":
 		g.SetNamespace(defaultNamespace)
 		g.typed.SetNamespace(defaultNamespace)
 	}
