@@ -34,7 +34,9 @@
   "--namespace" "the release's namespace decides it"
   "--http-address" "the probes and the Service depend on it"
   "--credential-namespaces" "set credentialNamespaces, which also grants the right to read them"
-  "--leader-elect" "two replicas overlap in every rollout, and both would write" }}
+  "--leader-elect" "two replicas overlap in every rollout, and both would write"
+  "--help" "the controller-manager would exit at once"
+  "--version" "the controller-manager would exit at once" }}
 {{- range .Values.extraArgs }}
   {{- $flag := splitList "=" . | first }}
   {{- with get $reserved $flag }}

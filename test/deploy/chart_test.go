@@ -1,0 +1,145 @@
+package deploy
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/atoll-federation/atoll/federation/manager"
+)
+
+func TestValuesBecomeFlags(t *testing.T) {
+	for _, c := range []struct {
+		name   string
+		values []string
+		want   []string
+	}{
+		{"the defaults are the program's own", nil, nil},
+		{"every value", []string{allValues}, []string{
+			"--federation-name=20250101", "--deletion-delay=1h30m", "--max-pending-deletions=0",
+			"--namespace-kinds=ResourceQuota,Certificate.cert-manager.io", "--ignored-metadata-prefixes=",
+			"--credential-namespaces=capi,1234567,capi", "--allowed-exec-plugins=/plugins/get token: #1",
+			"--paused=true", "--federate-all-namespaces=true", "--allow-insecure-members=true", "--v=2",
+			"--member-workers=16", "--profiling", "--leader-elect-lease-duration=30s",
+		}},
+		{"a name that reads as true", []string{"--set=federationName=true"}, []string{"--federation-name=true"}},
+		{"a name that reads as false", []string{"--set=federationName=false"}, []string{"--federation-name=false"}},
+		{"zeros", []string{"--set=federationName=0,deletionDelay=0"}, []string{"--federation-name=0", "--deletion-delay=0"}},
+		{"values that are removed", []string{"--set=federationName=null,credentialNamespaces=null,extraArgs=null,podLabels=null,resources=null,monitoring.dashboard=null"}, nil},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			deployment := typed[appsv1.Deployment](t, render(t, append(c.values, anImage)...).only(t, "Deployment"))
+			args := deployment.Spec.Template.Spec.Containers[0].Args
+			wantEqual(t, "args", append([]string{"--namespace=atoll-system", "--http-address=:10253"}, c.want...), args)
+			// --version ends the program once it has checked its flags.
+			wantEqual(t, "the controller-manager's status", 0, manager.Main(append(args, "--version")))
+		})
+	}
+}
+
+func TestBadValuesAreRefused(t *testing.T) {
+	for value, mention := range map[string]string{
+		"image=":                                   "make image",
+		"image.tag=1":                              "/image",
+		"federationname=prod":                      "federationname",
+		"federationName=my fleet":                  "/federationName",
+		"monitoring.serviceMonitor.enable=true":    "'enable'",
+		"resources.limit.memory=1Gi":               "'limit'",
+		"resources.limits.memory=1GB":              "/resources/limits/memory",
+		"deletionDelay=60":                         "/deletionDelay",
+		"deletionDelay=1d":                         "/deletionDelay",
+		"maxPendingDeletions=-1":                   "/maxPendingDeletions",
+		"paused=yes":                               "/paused",
+		"credentialNamespaces=capi":                "/credentialNamespaces",
+		`allowedExecPlugins={aws\,sh}`:             "/allowedExecPlugins/0",
+		"extraArgs={--member-workers,16}":          "/extraArgs/1",
+		"extraArgs={--leader-elect=false}":         "both would write",
+		"extraArgs={--credential-namespaces=capi}": "set credentialNamespaces",
+	} {
+		t.Run(value, func(t *testing.T) {
+			t.Parallel()
+			args := []string{"template", "atoll", chart, "--set", value}
+			if !strings.HasPrefix(value, "image") {
+				args = append(args, anImage)
+			}
+			// The error opens with the arguments, which must not count as a mention.
+			if _, err := helm(t, args...); err == nil || !strings.Contains(strings.Replace(err.Error(), value, "", 1), mention) {
+				t.Errorf("got %v, want an error that mentions %q", err, mention)
+			}
+		})
+	}
+}
+
+func TestEveryValueIsCheckedTestedAndDocumented(t *testing.T) {
+	keys := func(values map[string]any) []string { return slices.Sorted(maps.Keys(values)) }
+	values := keys(readYAML(t, chart+"/values.yaml"))
+	checked, _, err := unstructured.NestedMap(readYAML(t, chart+"/values.schema.json"), "properties")
+	check(t, err)
+	delete(checked, "global") // Helm gives it to every subchart
+	wantEqual(t, "values.schema.json", values, keys(checked))
+	wantEqual(t, "all-values.yaml", values, keys(readYAML(t, "testdata/all-values.yaml")))
+	page := read(t, root+"docs/install.md")
+	for _, value := range values {
+		if !strings.Contains(page, "`"+value+"`") && !strings.Contains(page, "`"+value+".") {
+			t.Errorf("docs/install.md lacks the value %s", value)
+		}
+	}
+}
+
+func TestEveryValueSet(t *testing.T) {
+	objects := render(t, allValues)
+
+	t.Run("text stays text", func(t *testing.T) {
+		deployment := typed[appsv1.Deployment](t, objects.only(t, "Deployment"))
+		pod := deployment.Spec.Template
+		wantEqual(t, "annotations", map[string]string{"note": "{{ .Release.Name }}: \"quoted\"\nand a second line"}, pod.Annotations)
+		labels := maps.Clone(deployment.Spec.Selector.MatchLabels)
+		labels["audited"] = "true"
+		wantEqual(t, "labels", labels, pod.Labels)
+		wantEqual(t, "the account's annotations", map[string]string{"example.com/account": "123456789012"}, objects.only(t, "ServiceAccount").GetAnnotations())
+	})
+
+	t.Run("no right has a wildcard", func(t *testing.T) {
+		rules := typed[rbacv1.ClusterRole](t, objects.only(t, "ClusterRole")).Rules
+		for _, role := range objects["Role"] {
+			rules = append(rules, typed[rbacv1.Role](t, role).Rules...)
+		}
+		for _, rule := range rules {
+			if strings.Contains(strings.Join(slices.Concat(rule.APIGroups, rule.Resources, rule.Verbs, rule.NonResourceURLs), ""), "*") {
+				t.Errorf("%v has one", rule)
+			}
+		}
+	})
+
+	t.Run("the ServiceMonitor finds the Service's port", func(t *testing.T) {
+		service := typed[corev1.Service](t, objects.only(t, "Service"))
+		monitor := objects.only(t, "ServiceMonitor")
+		selector, _, err := unstructured.NestedStringMap(monitor.Object, "spec", "selector", "matchLabels")
+		check(t, err)
+		wantEqual(t, "selector", service.Labels, selector)
+		endpoints, _, err := unstructured.NestedSlice(monitor.Object, "spec", "endpoints")
+		check(t, err)
+		wantEqual(t, "endpoints", []any{map[string]any{"port": service.Spec.Ports[0].Name, "interval": "15s"}}, endpoints)
+		wantEqual(t, "its label", "1", monitor.GetLabels()["release"])
+	})
+
+	t.Run("the rules and the dashboard arrive as they are", func(t *testing.T) {
+		wantEqual(t, "rules", readYAML(t, chart+"/files/alerts.yaml"), objects.only(t, "PrometheusRule").Object["spec"])
+		dashboard := typed[corev1.ConfigMap](t, objects.only(t, "ConfigMap"))
+		wantEqual(t, "dashboard", map[string]string{"atoll.json": read(t, chart+"/files/dashboard.json")}, dashboard.Data)
+		wantEqual(t, "its folder", "Fleet", dashboard.Annotations["grafana_folder"])
+	})
+}
+
+func TestChartPassesHelmsLint(t *testing.T) {
+	if report, err := helm(t, "lint", "--strict", chart, allValues); err != nil {
+		t.Errorf("%v\n%s", err, report)
+	}
+}

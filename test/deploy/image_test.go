@@ -1,0 +1,38 @@
+package deploy
+
+import (
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// The tests have no Docker engine. These catch the ways in which the code can move away from the Dockerfile.
+
+func TestImageContextHasEveryPackageOfTheProgram(t *testing.T) {
+	cmd := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", "{{if and .Module .Module.Main}}{{slice .ImportPath (len .Module.Path)}}{{end}}", root+"cmd/controller-manager")
+	packages, err := output(cmd)
+	check(t, err)
+	kept := strings.Split(read(t, root+".dockerignore"), "\n")
+	for path := range strings.Lines(packages) {
+		if folder := strings.Split(strings.TrimSpace(path), "/")[1]; !slices.Contains(kept, "!"+folder) {
+			t.Errorf(".dockerignore leaves out %s", path)
+		}
+	}
+}
+
+func TestDockerfileBuildsAsTheMakefileDoes(t *testing.T) {
+	dockerfile := read(t, root+"deploy/Dockerfile")
+	build, err := output(exec.CommandContext(t.Context(), "make", "--directory", root, "--dry-run", "build", "VERSION=v1"))
+	check(t, err)
+	for _, c := range []struct{ what, pattern, in string }{
+		{"release of Go", `(?m)^go (\d+\.\d+)`, read(t, root+"go.mod")},
+		{"variable for the version", `(-X \S+=)v1`, build},
+	} {
+		want := regexp.MustCompile(c.pattern).FindStringSubmatch(c.in)
+		if want == nil || !strings.Contains(dockerfile, want[1]) {
+			t.Errorf("the Dockerfile lacks the %s: %q", c.what, want)
+		}
+	}
+}

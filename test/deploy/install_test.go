@@ -1,0 +1,172 @@
+package deploy
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/atoll-federation/atoll/internal/localfleet"
+)
+
+const sourcesCRD = "crd/federatednamespaces.federation.atoll.dev"
+
+// host is a real API server, as one test uses it.
+type host struct {
+	*testing.T
+	fleet *localfleet.Fleet
+}
+
+// step runs a subtest, and ends the test if it fails, since the next one builds on it.
+func (h host) step(name string, test func(host)) {
+	if !h.Run(name, func(t *testing.T) { test(host{t, h.fleet}) }) {
+		h.FailNow()
+	}
+}
+
+func (h host) kubectl(args ...string) string {
+	h.Helper()
+	args = append([]string{"--kubeconfig", h.fleet.Kubeconfig, "--cache-dir", h.TempDir()}, args...)
+	out, err := output(exec.CommandContext(h.Context(), h.fleet.Programs.Kubectl, args...))
+	check(h.T, err)
+	return out
+}
+
+func (h host) helm(args ...string) string {
+	h.Helper()
+	out, err := helm(h.T, append(args, "--kubeconfig", h.fleet.Kubeconfig, "--namespace=atoll-system")...)
+	check(h.T, err)
+	return out
+}
+
+// wantRestricted makes a pod from the Deployment's template, as its ReplicaSet would.
+func (h host) wantRestricted() {
+	h.Helper()
+	deployment, err := h.fleet.Host.Client.AppsV1().Deployments("atoll-system").Get(h.Context(), name, metav1.GetOptions{})
+	check(h.T, err)
+	pod := &corev1.Pod{ObjectMeta: deployment.Spec.Template.ObjectMeta, Spec: deployment.Spec.Template.Spec}
+	pod.Name = name
+	create := func(pod *corev1.Pod) error {
+		_, err := h.fleet.Host.Client.CoreV1().Pods("atoll-system").Create(h.Context(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return err
+	}
+	lax := pod.DeepCopy()
+	lax.Spec.SecurityContext = nil
+	h.await("the namespace to refuse a lax pod", func() bool { return strings.Contains(fmt.Sprint(create(lax)), `PodSecurity "restricted`) })
+	check(h.T, create(pod))
+}
+
+// await waits out the caches of the API server's admission and authorization.
+func (h host) await(what string, done func() bool) {
+	h.Helper()
+	if wait.PollUntilContextTimeout(h.Context(), 25*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) { return done(), nil }) != nil {
+		h.Fatalf("gave up waiting for %s", what)
+	}
+}
+
+func (h host) may(verb, group, resource, namespace, object string) bool {
+	h.Helper()
+	review, err := h.fleet.Host.Client.AuthorizationV1().SubjectAccessReviews().Create(h.Context(), &authorizationv1.SubjectAccessReview{
+		Spec: authorizationv1.SubjectAccessReviewSpec{
+			User:               "system:serviceaccount:atoll-system:" + name,
+			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: verb, Group: group, Resource: resource, Namespace: namespace, Name: object},
+		},
+	}, metav1.CreateOptions{})
+	check(h.T, err)
+	return review.Status.Allowed
+}
+
+// olderChart returns a packaged chart in which FederatedNamespaces have another short name.
+func (h host) olderChart() string {
+	h.Helper()
+	dir := h.TempDir()
+	check(h.T, os.CopyFS(dir, os.DirFS(chart)))
+	crd := filepath.Join(dir, "files/crds/federation.atoll.dev_federatednamespaces.yaml")
+	check(h.T, os.WriteFile(crd, []byte(strings.Replace(read(h.T, crd), "- fedns\n", "- older\n", 1)), 0o600))
+	packages := h.TempDir()
+	h.helm("package", dir, "--version=0.0.1", "--destination", packages)
+	return filepath.Join(packages, "atoll-0.0.1.tgz")
+}
+
+func (h host) wantShortName(want string) {
+	h.Helper()
+	wantEqual(h.T, "the CRD's short name", want, h.kubectl("get", sourcesCRD, "--output=jsonpath={.spec.names.shortNames[0]}"))
+}
+
+func TestInstallUpgradeAndUninstall(t *testing.T) {
+	fleet, err := localfleet.Start(t.Context(), localfleet.Options{Progress: os.Stderr})
+	check(t, err)
+	t.Cleanup(func() { check(t, fleet.Close()) })
+	h := host{t, fleet}
+	const installed = "deployments,services,poddisruptionbudgets,serviceaccounts,configmaps,roles,rolebindings,clusterroles,clusterrolebindings"
+	var sourceUID string
+	wantSource := func(h host) {
+		h.Helper()
+		wantEqual(h.T, "the source's UID", sourceUID, h.kubectl("get", "federatednamespace/team-a", "--output=jsonpath={.metadata.uid}"))
+	}
+
+	h.step("helm installs a packaged chart on an empty host", func(h host) {
+		notes := h.helm("install", "atoll", h.olderChart(), "--create-namespace", anImage)
+		if !strings.Contains(notes, "atollctl join") || !strings.Contains(notes, "federationName is unset") {
+			h.Errorf("the notes don't say what to do next:\n%s", notes)
+		}
+		h.kubectl("label", "namespace/atoll-system", "pod-security.kubernetes.io/enforce=restricted")
+		h.wantRestricted()
+		h.wantShortName("older")
+		h.kubectl("wait", "--for=condition=Established", sourcesCRD)
+		sourceUID = h.kubectl("create", "--filename", root+"deploy/examples/namespace.yaml", "--output=jsonpath={.metadata.uid}")
+	})
+
+	h.step("an upgrade brings the new CRDs, and takes every value", func(h host) {
+		h.kubectl("create", "namespace", "capi")
+		h.kubectl("create", "namespace", "1234567")
+		// This host has no Prometheus Operator.
+		h.helm("upgrade", "atoll", chart, allValues, "--set=monitoring.serviceMonitor.enabled=false,monitoring.prometheusRule.enabled=false")
+		h.wantShortName("fedns")
+		h.wantRestricted()
+		wantSource(h)
+	})
+
+	h.step("the account has its rights only where it needs them", func(h host) {
+		const leases = "coordination.k8s.io"
+		for _, namespace := range []string{"atoll-system", "capi", "1234567"} {
+			h.await("the right to get Secrets in "+namespace, func() bool { return h.may("get", "", "secrets", namespace, "a") })
+		}
+		wantEqual(h.T, "get Secrets elsewhere", false, h.may("get", "", "secrets", "default", "a"))
+		wantEqual(h.T, "update its Lease, another, and one of its name elsewhere", []bool{true, false, false}, []bool{
+			h.may("update", leases, "leases", "atoll-system", name), h.may("update", leases, "leases", "atoll-system", "other"),
+			h.may("update", leases, "leases", "capi", name),
+		})
+	})
+
+	h.step("an uninstall leaves the CRDs and their objects, and nothing else", func(h host) {
+		h.helm("uninstall", "atoll")
+		wantEqual(h.T, "what is left", "", h.kubectl("get", installed, "--all-namespaces", "--selector=app.kubernetes.io/name=atoll", "--output=name"))
+		wantEqual(h.T, "the CRD's deletion", "", h.kubectl("get", sourcesCRD, "--output=jsonpath={.metadata.deletionTimestamp}"))
+		wantSource(h)
+	})
+
+	h.step("the plain manifests apply, and restrict their namespace", func(h host) {
+		h.kubectl("label", "namespace/atoll-system", "pod-security.kubernetes.io/enforce-")
+		h.kubectl("apply", "--server-side", "--warnings-as-errors", "--filename", root+"deploy/crds", "--filename", root+"deploy/manifests")
+		h.wantRestricted()
+	})
+
+	h.step("helm takes over what was installed without it, and can change it", func(h host) {
+		h.kubectl("annotate", "--filename", root+"deploy/crds", "meta.helm.sh/release-name-", "meta.helm.sh/release-namespace-")
+		h.helm("install", "atoll", chart, anImage, "--take-ownership", "--force-conflicts")
+		h.helm("upgrade", "atoll", h.olderChart(), anImage, "--force-conflicts")
+		h.wantShortName("older")
+		h.wantRestricted()
+		wantSource(h)
+	})
+}
