@@ -7,7 +7,8 @@ IMAGE     ?= atoll:dev
 DOCKER    ?= docker
 DIST      ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
-SHARDS ?= 3
+SHARDS    ?= 3
+
 E2E = go test -count=1 -timeout 60m -v -run '$(RUN)' ./test/e2e
 
 .DEFAULT_GOAL := help

@@ -22,7 +22,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-go@v6
         with:
-          go-version-file: go.mod
+          go-version: 1.26.x
           cache-dependency-path: "**/go.sum"
       # etcd and Kubernetes for the local fleet, which are otherwise built from source.
       - uses: actions/cache@v4
@@ -40,7 +40,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-go@v6
         with:
-          go-version-file: go.mod
+          go-version: 1.26.x
           cache-dependency-path: "**/go.sum"
       - name: Allow enough file watches for five clusters
         run: sudo sysctl fs.inotify.max_user_instances=1024 fs.inotify.max_user_watches=1048576
