@@ -22,7 +22,7 @@ func (d *demo) await(ctx context.Context, claim string, checks ...check) error {
 	for {
 		seen := look(ctx, checks)
 		if seen == nil {
-			say("  ok  %s (%s)", claim, since(d.acted))
+			d.confirm(claim)
 			return nil
 		}
 		select {
@@ -33,6 +33,10 @@ func (d *demo) await(ctx context.Context, claim string, checks ...check) error {
 		case <-tick:
 		}
 	}
+}
+
+func (d *demo) confirm(claim string) {
+	say("  ok  %s (%s)", claim, since(d.acted))
 }
 
 // look has a timeout of its own, so that await's deadline never replaces what was last seen.

@@ -89,7 +89,7 @@ func (d *demo) haveQuota(inProd int64, namespaces ...string) check {
 	return func(ctx context.Context) error {
 		for _, m := range d.members {
 			want := int64(10)
-			if m.labels["env"] == "prod" {
+			if m.env == "prod" {
 				want = inProd
 			}
 			for _, name := range namespaces {

@@ -17,6 +17,8 @@ type demo struct {
 	// abort ends the tour, or the wait after it, with a cause.
 	abort context.CancelCauseFunc
 
+	// bin holds atollctl and the controller-manager.
+	bin     string
 	fleet   *localfleet.Fleet
 	host    clientset.Interface
 	members []member
@@ -32,10 +34,10 @@ func (d *demo) tour(ctx context.Context) error {
 		run   func(context.Context) error
 	}{
 		{"Start a host and three members", d.startFleet},
-		{"Run the controller-manager", d.runManager},
-		{"Register the members", d.registerMembers},
-		{"Federate a namespace", d.federate},
-		{"Share a profile", d.shareProfile},
+		{"Install Atoll", d.install},
+		{"Join the members", d.join},
+		{"Federate namespaces", d.federate},
+		{"Plan an edit, and make it", d.editProfile},
 		{"Repair drift", d.repairDrift},
 		{"Hang a member", d.hangMember},
 		{"Let it catch up", d.resumeMember},
@@ -55,7 +57,7 @@ func (d *demo) tour(ctx context.Context) error {
 	return nil
 }
 
-// act announces an action that kubectl doesn't take, and starts the clock.
+// act announces an action that no command takes, and starts the clock.
 func (d *demo) act(format string, args ...any) {
 	say(format, args...)
 	d.acted = time.Now()

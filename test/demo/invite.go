@@ -2,33 +2,34 @@ package main
 
 import "path/filepath"
 
-// The commands start in the first column, since a shell doesn't see an indented EOF.
 const invitation = `
 == Your turn
 
-The federation stays up. In another terminal, point the fleet's kubectl at it:
+The federation stays up. In another terminal, point atollctl and the fleet's kubectl at it:
 
-export KUBECONFIG=%s
-export KUBECACHEDIR=%s
-export PATH=%s:"$PATH"
+  export KUBECONFIG=%s
+  export KUBECACHEDIR=%s
+  export PATH=%s:%s:"$PATH"
 
 Look around. The current context is the host, and each member has one of its own:
 
-kubectl get members -o wide
-kubectl describe member us-1
-kubectl --context ap-1 get namespaces
+  atollctl status
+  atollctl explain member/us-1
+  kubectl --context ap-1 get namespaces
 
-Delete a namespace in a member, and see a new one take its place:
+Place a namespace in production only. Then see what promoting ap-1 would do, and do it:
 
-kubectl --context eu-1 delete namespace shop
-kubectl --context eu-1 get namespace shop
+  atollctl federate payments --member-selector env=prod
+  atollctl explain fedns/payments
+  kubectl label member ap-1 env=prod --overwrite --dry-run=client -o yaml | atollctl plan -f -
+  kubectl label member ap-1 env=prod --overwrite
 
-Place a namespace in the env=prod members only. Then promote ap-1, and it gets the namespace too:
+Pause a member, and its drift stays until you resume it:
 
-%s
-kubectl get fedns payments
-kubectl label member ap-1 env=prod --overwrite
-kubectl --context ap-1 get namespace payments
+  atollctl pause member/eu-1
+  kubectl --context eu-1 delete namespace shop
+  atollctl status
+  atollctl resume member/eu-1
 
 Metrics: %s/metrics
 Log:     %s
@@ -36,6 +37,6 @@ Log:     %s
 Press Ctrl-C here to stop everything.`
 
 func (d *demo) invite() {
-	say(invitation, quote(d.fleet.Kubeconfig), quote(d.kubectlCache()), quote(filepath.Dir(d.fleet.Programs.Kubectl)),
-		applyLine(paymentsManifest), d.manager.url, quote(d.manager.logPath))
+	say(invitation, quote(d.fleet.Kubeconfig), quote(d.kubectlCache()), quote(d.bin), quote(filepath.Dir(d.fleet.Programs.Kubectl)),
+		d.manager.url, quote(d.manager.logPath))
 }

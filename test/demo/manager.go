@@ -1,18 +1,26 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/atoll-federation/atoll/internal/localfleet"
 )
 
-// probeFlag shortens the wait for the hung member's verdict. The timeout keeps its default, so that a
-// busy machine doesn't make healthy members look hung.
-const probeFlag = "--cluster-monitor-period=2s"
+const (
+	systemNamespace = "atoll-system"
+	deploymentName  = "atoll-controller-manager"
+	// tokenSeconds outlasts any demo, since no kubelet renews the token.
+	tokenSeconds int64 = 365 * 24 * 60 * 60
+)
 
 var errManagerEnded = errors.New("the controller-manager ended by itself")
 
@@ -23,30 +31,28 @@ type manager struct {
 	logPath string
 }
 
-// startManager calls ended as soon as the process ends, with an error that is errManagerEnded.
-func startManager(fleet *localfleet.Fleet, ended func(error)) (*manager, error) {
-	root, err := localfleet.RepoRoot()
+// startManager stands in for a kubelet. If the process ends, it aborts the demo with errManagerEnded.
+func (d *demo) startManager(ctx context.Context) (*manager, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	deployment, err := d.fleet.Host.Client.AppsV1().Deployments(systemNamespace).Get(ctx, deploymentName, metav1.GetOptions{})
 	if err != nil {
+		return nil, err
+	}
+	pod, kubeconfig := deployment.Spec.Template.Spec, filepath.Join(d.fleet.Dir, "atoll.kubeconfig")
+	if err := writeKubeconfig(ctx, kubeconfig, d.fleet.Host, pod.ServiceAccountName); err != nil {
 		return nil, err
 	}
 	port, err := localfleet.FreePort()
 	if err != nil {
 		return nil, err
 	}
-	kubeconfig, err := fleet.Host.KubeconfigFor(localfleet.AtollUser)
-	if err != nil {
-		return nil, err
-	}
-	kubeconfigPath := filepath.Join(fleet.Dir, "atoll.kubeconfig")
-	if err := os.WriteFile(kubeconfigPath, kubeconfig, 0o600); err != nil {
-		return nil, err
-	}
 
 	address := fmt.Sprintf("127.0.0.1:%d", port)
-	m := &manager{url: "http://" + address, logPath: filepath.Join(fleet.Dir, "atoll.log")}
-	m.process, err = localfleet.StartProcess(m.logPath, filepath.Join(root, "bin", "controller-manager"),
-		"--kubeconfig="+kubeconfigPath, "--namespace="+systemNamespace, "--http-address="+address, probeFlag, "-v=1")
-	if err != nil {
+	m := &manager{url: "http://" + address, logPath: filepath.Join(d.fleet.Dir, "atoll.log")}
+	// The last --http-address wins, so nothing listens beyond loopback.
+	args := append(pod.Containers[0].Args, "--kubeconfig="+kubeconfig, "--http-address="+address, "-v=1")
+	if m.process, err = localfleet.StartProcess(m.logPath, filepath.Join(d.bin, "controller-manager"), args...); err != nil {
 		return nil, fmt.Errorf("%w; make demo builds it", err)
 	}
 	go func() {
@@ -54,9 +60,23 @@ func startManager(fleet *localfleet.Fleet, ended func(error)) (*manager, error) 
 		if err := m.process.Wait(); err != nil {
 			status = err.Error()
 		}
-		ended(fmt.Errorf("%w (%s)", errManagerEnded, status))
+		d.abort(fmt.Errorf("%w (%s)", errManagerEnded, status))
 	}()
 	return m, nil
+}
+
+func writeKubeconfig(ctx context.Context, path string, host *localfleet.Cluster, account string) error {
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(tokenSeconds)}}
+	request, err := host.Client.CoreV1().ServiceAccounts(systemNamespace).CreateToken(ctx, account, request, metav1.CreateOptions{})
+	if err != nil {
+		return fmt.Errorf("asking for a token of the ServiceAccount %s: %w", account, err)
+	}
+	return clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{host.Name: {Server: host.Endpoint, CertificateAuthorityData: host.CA}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{account: {Token: request.Status.Token}},
+		Contexts:       map[string]*clientcmdapi.Context{host.Name: {Cluster: host.Name, AuthInfo: account}},
+		CurrentContext: host.Name,
+	}, path)
 }
 
 func (m *manager) logTail(n int) string {

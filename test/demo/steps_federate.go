@@ -1,42 +1,92 @@
 package main
 
-import "context"
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+const (
+	profileFile = "small.yaml"
+	// profile takes the number of pods in production.
+	profile = `apiVersion: federation.atoll.dev/v1alpha1
+kind: NamespaceProfile
+metadata:
+  name: small
+spec:
+  manifests:
+  - {apiVersion: v1, kind: ResourceQuota, metadata: {name: default}, spec: {hard: {pods: "10"}}}
+  overrides:
+  - placement: {clusterSelector: {matchLabels: {env: prod}}}
+    target: {kind: ResourceQuota, name: default}
+    patch: {spec: {hard: {pods: "%d"}}}
+`
+	// planDiffers is the exit status of a plan that would change something.
+	planDiffers = 1
+)
+
+var shopLabels = labels.Set{"team": "web"}
+
+func (d *demo) writeProfile(podsInProd int) error {
+	return os.WriteFile(filepath.Join(d.fleet.Dir, profileFile), fmt.Appendf(nil, profile, podsInProd), 0o600)
+}
 
 func (d *demo) federate(ctx context.Context) error {
-	say("A FederatedNamespace on the host asks for a namespace in every member.")
-	if err := d.apply(ctx, shopManifest); err != nil {
+	say("A NamespaceProfile is a baseline that namespaces share. %s gives more pods in production:\n", profileFile)
+	fmt.Printf(profile, 20)
+	if err := d.writeProfile(20); err != nil {
 		return err
 	}
-	if err := d.await(ctx, "every member has shop, with its labels", haveNamespace("shop", shopLabels, d.members...)); err != nil {
+	if err := d.run(ctx, "kubectl apply -f "+profileFile, "atollctl federate shop --profile small --label team=web"); err != nil {
 		return err
 	}
-	if err := d.await(ctx, "the status on the host says so", d.isSynced("shop")); err != nil {
+	err := d.await(ctx, "every member has shop, with 20 pods in production and 10 elsewhere",
+		haveNamespace("shop", shopLabels, d.members...), d.haveQuota(20, "shop"))
+	if err != nil {
 		return err
 	}
-	if err := d.kubectl(ctx, "get", "fedns"); err != nil {
+
+	say("\nA namespace that the host has needs only a label.")
+	err = d.run(ctx, "kubectl create namespace blog", "kubectl annotate namespace blog atoll.dev/profiles=small",
+		"kubectl label namespace blog atoll.dev/federate=true")
+	if err != nil {
 		return err
 	}
-	for _, m := range d.members {
-		if err := d.showNamespaces(ctx, m, "shop"); err != nil {
-			return err
-		}
+	if err := d.await(ctx, "every member has blog, with its quota", d.haveQuota(20, "blog"), d.isSynced("blog")); err != nil {
+		return err
 	}
-	return nil
+	return d.run(ctx, "atollctl status")
+}
+
+func (d *demo) editProfile(ctx context.Context) error {
+	say("%s is edited to allow 30 pods in production. What would that do?", profileFile)
+	if err := d.writeProfile(30); err != nil {
+		return err
+	}
+	err := d.ask(ctx, "atollctl plan -f "+profileFile, planDiffers, "it names both namespaces, and the members in production", "shop", "blog", "eu-1", "us-1")
+	if err != nil {
+		return err
+	}
+	if err := d.await(ctx, "every quota is as before", d.haveQuota(20, "shop", "blog")); err != nil {
+		return err
+	}
+	if err := d.run(ctx, "kubectl apply -f "+profileFile); err != nil {
+		return err
+	}
+	return d.await(ctx, "shop and blog allow 30 pods in production, and still 10 elsewhere", d.haveQuota(30, "shop", "blog"))
 }
 
 func (d *demo) repairDrift(ctx context.Context) error {
-	m, _ := d.pick(driftingMember)
-	say("Someone changes a label directly in %s. Atoll watches its members, and puts it back.", m.name)
-	if err := d.kubectl(ctx, "--context", m.name, "label", "namespace", "shop", "team=nobody", "--overwrite"); err != nil {
+	m, _ := d.pick("eu-1")
+	say("Someone changes a label directly in eu-1. Atoll watches its members, and puts it back.")
+	if err := d.run(ctx, "kubectl --context eu-1 label namespace shop team=nobody --overwrite"); err != nil {
 		return err
 	}
-	if err := d.await(ctx, m.name+" has team=web again", haveNamespace("shop", shopLabels, m)); err != nil {
+	if err := d.await(ctx, "eu-1 has team=web again", haveNamespace("shop", shopLabels, m)); err != nil {
 		return err
 	}
-	return d.showNamespaces(ctx, m, "shop")
-}
-
-func (d *demo) showNamespaces(ctx context.Context, m member, names ...string) error {
-	args := append([]string{"--context", m.name, "get", "namespace"}, names...)
-	return d.kubectl(ctx, append(args, "-L", "team,tier")...)
+	return d.run(ctx, "kubectl --context eu-1 get namespace shop -L team")
 }

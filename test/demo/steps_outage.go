@@ -3,8 +3,14 @@ package main
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
+
+const hangingMember = "us-1"
+
+var billingLabels = labels.Set{"team": "finance"}
 
 func (d *demo) hangMember(ctx context.Context) error {
 	hung, others := d.pick(hangingMember)
@@ -14,34 +20,25 @@ func (d *demo) hangMember(ctx context.Context) error {
 	}
 	hungAt := d.acted
 
-	say("Meanwhile shop changes, and a second namespace is federated.")
-	if err := d.kubectl(ctx, "patch", "fedns", "shop", "--type", "merge", "-p", shopPatch); err != nil {
-		return err
-	}
-	if err := d.await(ctx, "the other two members have tier=gold", haveNamespace("shop", patchedShopLabels, others...)); err != nil {
-		return err
-	}
-	if err := d.apply(ctx, billingManifest); err != nil {
+	say("Meanwhile another namespace is federated.")
+	if err := d.run(ctx, "atollctl federate billing --label team=finance --wait=false"); err != nil {
 		return err
 	}
 	if err := d.await(ctx, "the other two members have billing", haveNamespace("billing", billingLabels, others...)); err != nil {
 		return err
 	}
 
-	say("\nIt takes several failed probes in a row to mark a member. These times count from the hang.")
+	say("\nIt takes several failed probes in a row to mark a member. This time counts from the hang.")
 	d.acted = hungAt
-	err := d.await(ctx, hung.name+" is Unreachable, and the other two are Ready",
-		d.haveReason(v1alpha1.ReasonUnreachable, hung), d.haveReason(v1alpha1.ReasonHealthy, others...))
+	err := d.await(ctx, hung.name+" is Unreachable, the other two are Ready, and billing waits for it alone",
+		d.haveReason(v1alpha1.ReasonUnreachable, hung), d.haveReason(v1alpha1.ReasonHealthy, others...), d.waitsFor("billing", hung))
 	if err != nil {
 		return err
 	}
-	if err := d.await(ctx, "both statuses name "+hung.name+" and the cause", d.waitsFor("shop", hung), d.waitsFor("billing", hung)); err != nil {
+	if err := d.run(ctx, "atollctl status"); err != nil {
 		return err
 	}
-	if err := d.kubectl(ctx, "get", "members"); err != nil {
-		return err
-	}
-	return d.kubectl(ctx, "get", "fedns", "-o", "wide")
+	return d.ask(ctx, "atollctl explain fedns/billing", 0, "it names the member and the cause", hung.name, v1alpha1.ReasonUnreachable)
 }
 
 func (d *demo) resumeMember(ctx context.Context) error {
@@ -50,18 +47,13 @@ func (d *demo) resumeMember(ctx context.Context) error {
 	if err := m.cluster.Resume(); err != nil {
 		return err
 	}
-	err := d.await(ctx, m.name+" has tier=gold and billing",
-		haveNamespace("shop", patchedShopLabels, m), haveNamespace("billing", billingLabels, m))
+	if err := d.await(ctx, m.name+" has billing", haveNamespace("billing", billingLabels, m)); err != nil {
+		return err
+	}
+	err := d.await(ctx, "every member is Ready, and every namespace in sync",
+		d.haveReason(v1alpha1.ReasonHealthy, d.members...), d.isSynced("shop"), d.isSynced("blog"), d.isSynced("billing"))
 	if err != nil {
 		return err
 	}
-	err = d.await(ctx, "every member is Ready, and both namespaces are in sync",
-		d.haveReason(v1alpha1.ReasonHealthy, d.members...), d.isSynced("shop"), d.isSynced("billing"))
-	if err != nil {
-		return err
-	}
-	if err := d.showNamespaces(ctx, m, "shop", "billing"); err != nil {
-		return err
-	}
-	return d.kubectl(ctx, "get", "fedns")
+	return d.run(ctx, "atollctl status")
 }

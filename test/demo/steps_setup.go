@@ -4,17 +4,24 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
-
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/client/clientset"
 	"github.com/atoll-federation/atoll/internal/localfleet"
 )
 
-func (d *demo) startFleet(ctx context.Context) (err error) {
+// probeFlag shortens the wait for the hung member's verdict. The timeout keeps its default, so that a
+// busy machine doesn't make healthy members look hung.
+const probeFlag = "--cluster-monitor-period=2s"
+
+func (d *demo) startFleet(ctx context.Context) error {
+	root, err := localfleet.RepoRoot()
+	if err != nil {
+		return err
+	}
+	d.bin = filepath.Join(root, "bin")
 	options := localfleet.Options{Progress: os.Stdout}
 	for _, p := range fleetPlan {
 		options.Members = append(options.Members, p.name)
@@ -40,47 +47,26 @@ func (d *demo) startFleet(ctx context.Context) (err error) {
 	return nil
 }
 
-func (d *demo) runManager(ctx context.Context) (err error) {
-	say("The host gets Atoll's CRDs and the namespace %s.", systemNamespace)
-	if err := d.prepareHost(ctx); err != nil {
+func (d *demo) install(ctx context.Context) (err error) {
+	say("The flag makes the controller-manager probe more often than by default, to keep the tour short.")
+	if err := d.run(ctx, "atollctl init --image registry.example.com/atoll:demo --controller-arg="+probeFlag); err != nil {
 		return err
 	}
-	d.act("The controller-manager starts with %s, to probe more often than by default.", probeFlag)
-	if d.manager, err = startManager(d.fleet, d.abort); err != nil {
+	d.act("\nThese clusters have no kubelets, so no pod starts. In its place, the controller-manager runs as a local\n" +
+		"process, with the Deployment's flags and a token of its ServiceAccount.")
+	if d.manager, err = d.startManager(ctx); err != nil {
 		return err
 	}
 	return d.await(ctx, "it answers on /readyz", answersOK(d.manager.url+"/readyz"))
 }
 
-func (d *demo) prepareHost(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	if err := d.fleet.InstallCRDs(ctx); err != nil {
-		return err
-	}
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: systemNamespace}}
-	if _, err := d.fleet.Host.Client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{}); err != nil {
-		return fmt.Errorf("creating the namespace %s: %w", systemNamespace, err)
-	}
-	return nil
-}
-
-func (d *demo) registerMembers(ctx context.Context) error {
-	d.act("Each member gets two objects on the host: a Secret with a token and a CA, and a Cluster with its address.")
-	registering, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
+func (d *demo) join(ctx context.Context) error {
+	say("Each member gets an account for Atoll, and the host its token and a Cluster.")
 	for _, m := range d.members {
-		if err := d.register(registering, m); err != nil {
+		if err := d.run(ctx, fmt.Sprintf("atollctl join %s --member-context %[1]s --label env=%s", m.name, m.env)); err != nil {
 			return err
 		}
 	}
-	err := d.await(ctx, "every member is Ready, with the region and zones of its nodes",
+	return d.await(ctx, "every member is Ready, with the region and zones of its nodes",
 		d.haveReason(v1alpha1.ReasonHealthy, d.members...), d.haveZones(d.members...))
-	if err != nil {
-		return err
-	}
-	if err := d.kubectl(ctx, "get", "members"); err != nil {
-		return err
-	}
-	return d.kubectl(ctx, "get", "members", "-o", "custom-columns=NAME:.metadata.name,ENV:.metadata.labels.env,ZONES:.status.zones[*]")
 }

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/term"
+)
+
+// run shows command lines of atollctl or kubectl with their output. Each must succeed, and starts the clock.
+func (d *demo) run(ctx context.Context, lines ...string) error {
+	for _, line := range lines {
+		if _, err := d.execute(ctx, line, 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ask is run for a command whose answer is the claim: it must end with status, and hold all the words.
+func (d *demo) ask(ctx context.Context, line string, status int, claim string, words ...string) error {
+	output, err := d.execute(ctx, line, status)
+	if err != nil {
+		return err
+	}
+	for _, word := range words {
+		if !strings.Contains(output, word) {
+			return fmt.Errorf("the output of %s lacks %q", line, word)
+		}
+	}
+	d.confirm(claim)
+	return nil
+}
+
+// execute splits line at spaces, and runs it in the fleet's directory.
+func (d *demo) execute(ctx context.Context, line string, status int) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+
+	say("\n$ %s", line)
+	words := strings.Fields(line)
+	cmd := exec.CommandContext(ctx, d.fleet.Programs.Kubectl, words[1:]...)
+	if words[0] == "atollctl" {
+		cmd = exec.CommandContext(ctx, filepath.Join(d.bin, words[0]), append(words[1:], colorFlag())...)
+	}
+	var output strings.Builder
+	cmd.Stdout = io.MultiWriter(os.Stdout, &output)
+	cmd.Stderr, cmd.Dir = cmd.Stdout, d.fleet.Dir
+	// The user's preferences could change what kubectl does.
+	cmd.Env = append(cmd.Environ(), "KUBECONFIG="+d.fleet.Kubeconfig, "KUBECACHEDIR="+d.kubectlCache(), "KUBERC=off")
+	// Ctrl-C must reach the command only through ctx, or its death would pass for a failed step.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+
+	d.acted = time.Now()
+	switch err := cmd.Run(); {
+	case err != nil && ctx.Err() != nil:
+		return "", fmt.Errorf("%s had not ended after %s", line, since(d.acted))
+	case cmd.ProcessState == nil:
+		return "", fmt.Errorf("%s: %w", line, err)
+	case cmd.ProcessState.ExitCode() != status:
+		return "", fmt.Errorf("%s ended with %s, not %d", line, cmd.ProcessState, status)
+	}
+	return output.String(), nil
+}
+
+// colorFlag decides for atollctl, which sees only a pipe.
+func colorFlag() string {
+	if term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == "" {
+		return "--color=always"
+	}
+	return "--color=never"
+}
+
+func (d *demo) kubectlCache() string {
+	return filepath.Join(d.fleet.Dir, "kubectl-cache")
+}
+
+var plainWord = regexp.MustCompile(`^[\w./-][\w./,:=@+-]*$`)
+
+// quote returns word as a POSIX shell reads it back.
+func quote(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
