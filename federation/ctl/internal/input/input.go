@@ -37,7 +37,7 @@ type Object struct {
 
 // Errorf returns an error that says where the object is.
 func (o Object) Errorf(format string, args ...any) error {
-	return fmt.Errorf("%s: %s/%s: %w", o.Place, o.GetKind(), o.GetName(), fmt.Errorf(format, args...))
+	return fmt.Errorf("%s: %s: %w", o.Place, strings.TrimSuffix(o.GetKind()+"/"+o.GetName(), "/"), fmt.Errorf(format, args...))
 }
 
 // Reader reads files, folders and standard input.
@@ -60,17 +60,25 @@ func (r *Reader) Read(paths ...string) ([]Object, error) {
 		}
 	}
 	if len(r.objects) == 0 {
-		return nil, fmt.Errorf("there is no object in %s; in a folder, only .%s files are read, and subfolders only with --recursive",
-			strings.Join(paths, ", "), strings.Join(Extensions, ", ."))
+		hint := ""
+		if slices.ContainsFunc(paths, isFolder) {
+			hint = fmt.Sprintf("; only .%s files are read, and subfolders only with --recursive", strings.Join(Extensions, ", ."))
+		}
+		return nil, fmt.Errorf("there is no object in %s%s", strings.Join(paths, ", "), hint)
 	}
 	return r.objects, nil
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 func (r *Reader) readPath(path string) error {
 	if path == Stdin {
 		return r.readStream("standard input", r.In)
 	}
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+	if !isFolder(path) {
 		return r.readFile(path)
 	}
 	// The trailing separator makes the walk follow a link that the user has named.

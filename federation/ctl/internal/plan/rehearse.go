@@ -87,6 +87,9 @@ func (o *options) describe(member string, j job, steps []delivery.Step, problems
 	p := &plan{}
 	for _, step := range steps {
 		c := j.change(member, step.Action, step.Object.String())
+		if c.Action == actionDelete && slices.ContainsFunc(steps, func(s delivery.Step) bool { return s.Object == step.Object && s.Action == actionCreate }) {
+			c.Note = "to be created anew, since its roleRef can't be changed"
+		}
 		if o.diffs {
 			c.Diff = diff(step)
 		}

@@ -26,25 +26,28 @@ var wording = map[string]struct {
 	actionCancel:  {"Call off the deletion that is waiting", "called off", cli.Cyan},
 }
 
-// group is the changes that read the same, wherever they are.
-type group struct {
-	heading, note, diff string
-	action              string
+// detail is what tells apart the changes under one heading, their places aside.
+type detail struct {
+	note, diff string
 }
 
 // write prints the plan for people: equal changes once, with the places where they are made.
 func (p *plan) write(out io.Writer, painter cli.Painter) error {
 	w := bufio.NewWriter(out)
-	groups, changes := collect(p.Changes, func(c change) group { return group{p.heading(c), c.Note, c.Diff, c.Action} })
-	for _, g := range groups {
-		fmt.Fprintln(w, painter.Paint(wording[g.action].color, cli.Line(g.heading)))
-		for _, place := range places(changes[g], g.action == actionDelete) {
-			fmt.Fprintln(w, "  "+place)
+	headings, byHeading := collect(p.Changes, p.heading)
+	for _, heading := range headings {
+		action := byHeading[heading][0].Action
+		fmt.Fprintln(w, painter.Paint(wording[action].color, cli.Line(heading)))
+		details, byDetail := collect(byHeading[heading], func(c change) detail { return detail{c.Note, c.Diff} })
+		for _, d := range details {
+			for _, place := range places(byDetail[d], action == actionDelete) {
+				fmt.Fprintln(w, "  "+place)
+			}
+			if d.note != "" {
+				fmt.Fprintf(w, "    (%s)\n", cli.Line(d.note))
+			}
+			writeDiff(w, painter, d.diff)
 		}
-		if g.note != "" {
-			fmt.Fprintln(w, "  "+cli.Line(g.note))
-		}
-		writeDiff(w, painter, g.diff)
 		fmt.Fprintln(w)
 	}
 	p.writeProblems(w, painter)
