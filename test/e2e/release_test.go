@@ -109,9 +109,8 @@ func (e *env) runFederation(hostContext, bin, program string, s snapshot) {
 		"--kubeconfig", fleet.Kubeconfig, "--context", hostContext, "--federation-name=released", "--http-address=")
 	e.check(err)
 	defer func() {
-		if controller.Kill(); e.Failed() {
-			e.Logf("the controller-manager's log:\n%s", controller.Log())
-		}
+		controller.Kill()
+		e.inspectLog(controller.Log())
 	}()
 
 	ctl("join", "eu", "--member-context", eu.Name).want(0)
