@@ -115,6 +115,10 @@ func essence(o object) object {
 	o = o.DeepCopy()
 	o.SetResourceVersion("")
 	o.SetManagedFields(nil)
+	unstructured.RemoveNestedField(o.Object, "metadata", "annotations", "deployment.kubernetes.io/revision")
+	if len(o.GetAnnotations()) == 0 {
+		o.SetAnnotations(nil)
+	}
 	delete(o.Object, "status")
 	return o
 }

@@ -8,7 +8,10 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/managerflags"
 )
 
-const flagFederation = "federation-name"
+const (
+	flagFederation = "federation-name"
+	flagKinds      = "namespace-kinds"
+)
 
 // reserved are the controller-manager's flags that init doesn't pass on, and why.
 var reserved = map[string]string{
@@ -93,8 +96,7 @@ func checkGiven(words, dropped []string) error {
 		if why, refused := reserved[arg{word}.name()]; refused {
 			return fmt.Errorf("--controller-arg can't be %s: %s", word, why)
 		}
-		flags := managerflags.All()
-		if err := flags.Parse([]string{word}); err != nil {
+		if err := managerflags.All().Parse([]string{word}); err != nil {
 			return fmt.Errorf("--controller-arg %q: %w", word, err)
 		}
 	}

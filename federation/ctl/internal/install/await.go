@@ -12,33 +12,12 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/ptr"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/settings"
 )
-
-const pollPeriod = 250 * time.Millisecond
-
-// await asks until there is no obstacle, shows the present one, and fails with the last.
-func (s *site) await(ctx context.Context, what string, timeout time.Duration, obstacle func(context.Context) error) error {
-	progress := s.env.Progress("Waiting for " + what)
-	defer progress.Done()
-	last := errors.New("the host has not answered")
-	err := wait.PollUntilContextTimeout(ctx, pollPeriod, timeout, true, func(ctx context.Context) (bool, error) {
-		if found := obstacle(ctx); found == nil || ctx.Err() == nil {
-			last = found
-		}
-		progress.Set("Waiting for %s: %v", what, last)
-		return last == nil, nil
-	})
-	if err != nil {
-		return fmt.Errorf("gave up waiting for %s after %s: %w", what, timeout, last)
-	}
-	return nil
-}
 
 // resourceDefinedBy returns the resource of one of Atoll's CRDs.
 func resourceDefinedBy(definition object) string {
@@ -48,7 +27,7 @@ func resourceDefinedBy(definition object) string {
 
 // awaitDefinitions goes by discovery, which lists a CRD once it is established, and which clients ask.
 func (s *site) awaitDefinitions(ctx context.Context, definitions []object, timeout time.Duration) error {
-	return s.await(ctx, "the CRDs", timeout, func(ctx context.Context) error {
+	return s.env.Await(ctx, "the CRDs", timeout, func() error {
 		var served metav1.APIResourceList
 		err := s.host.Kube.CoreV1().RESTClient().Get().AbsPath("/apis", v1alpha1.SchemeGroupVersion.String()).Do(ctx).Into(&served)
 		if cli.IgnoreNotFound(err) != nil {
@@ -64,7 +43,7 @@ func (s *site) awaitDefinitions(ctx context.Context, definitions []object, timeo
 }
 
 func (s *site) awaitRollout(ctx context.Context, timeout time.Duration) error {
-	return s.await(ctx, "the controller-manager", timeout, func(ctx context.Context) error {
+	return s.env.Await(ctx, "the controller-manager", timeout, func() error {
 		deployment, err := s.host.Kube.AppsV1().Deployments(s.env.Namespace).Get(ctx, settings.Name, metav1.GetOptions{})
 		if err != nil {
 			return err

@@ -16,8 +16,6 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/managerflags"
 )
 
-var errTimeout = errors.New("--timeout must be more than 0")
-
 type initOptions struct {
 	image, federation     string
 	args, dropped         []string
@@ -98,7 +96,7 @@ func (o *initOptions) check() error {
 	case o.format.IsSet() && o.image == "" && !o.crdsOnly:
 		return errNoImage
 	case o.timeout <= 0:
-		return errTimeout
+		return cli.ErrTimeout
 	}
 	return checkGiven(o.args, o.dropped)
 }
@@ -124,7 +122,7 @@ repeat. After helm uninstall, it removes what Helm leaves.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		PreRunE: func(*cobra.Command, []string) error {
 			if u.timeout <= 0 {
-				return errTimeout
+				return cli.ErrTimeout
 			}
 			return nil
 		},

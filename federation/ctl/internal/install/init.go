@@ -178,8 +178,13 @@ func (o *initOptions) finish(ctx context.Context, s *site) error {
 	}
 	if s.deployment == nil {
 		s.env.Say("Next, add a member: %s join NAME --member-context CONTEXT", s.env.Program)
-	} else if manager := s.manager(); o.image == "" {
-		s.env.Say("The image is still %s: --image changes it.", manager.Image)
+		return nil
+	}
+	if o.image == "" {
+		s.env.Say("The image is still %s: --image changes it.", s.manager().Image)
+	}
+	if parseArgs(o.args).index(flagKinds) >= 0 || slices.Contains(o.dropped, flagKinds) {
+		s.env.Say("Once the new pods run, repeat %s join for each member, to fit its role to the kinds.", s.env.Program)
 	}
 	return nil
 }

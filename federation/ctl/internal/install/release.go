@@ -47,7 +47,7 @@ func (u *uninstalling) removeDefinition(ctx context.Context, definition object) 
 	if err := u.clientFor(definition).Delete(ctx, definition.GetName(), cli.Exactly(definition)); err != nil {
 		return u.deleted(describe(definition), err)
 	}
-	err = u.await(ctx, definition.GetName()+" to go", u.timeout, func(ctx context.Context) error {
+	err = u.env.Await(ctx, definition.GetName()+" to go", u.timeout, func() error {
 		if live, err := u.find(ctx, definition); err != nil || live == nil || live.GetUID() != definition.GetUID() {
 			return err
 		}

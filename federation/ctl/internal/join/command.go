@@ -98,13 +98,8 @@ func (o *joinOptions) check() error {
 		return errors.New("say which cluster is to join, with --member-context or --member-kubeconfig")
 	case o.endpoint != nil && *o.endpoint != "" && !endpointPattern.MatchString(*o.endpoint):
 		return errors.New("--member-endpoint must look like https://host[:port][/prefix], with no user, query or fragment")
-	}
-	return checkTimeout(o.timeout)
-}
-
-func checkTimeout(timeout time.Duration) error {
-	if timeout <= 0 {
-		return errors.New("--timeout must be more than 0")
+	case o.timeout <= 0:
+		return cli.ErrTimeout
 	}
 	return nil
 }

@@ -11,7 +11,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -106,13 +105,18 @@ func (j *joining) prove(ctx context.Context, server *clientcmdapi.Cluster, user 
 		return nil, unusable(err)
 	}
 
-	defer j.env.Progress("Proving the credential").Done()
-	_ = wait.PollUntilContextTimeout(ctx, pollPeriod, min(settleTime, j.timeout), true, func(context.Context) (bool, error) {
-		err = m.identify(ctx)
-		return !apierrors.IsUnauthorized(err) && !apierrors.IsForbidden(err), nil
-	}) // err has the last answer
+	err = j.env.Await(ctx, "the member to accept the credential", min(settleTime, j.timeout), func() error {
+		err := m.identify(ctx)
+		switch {
+		case err == nil:
+			return nil
+		case apierrors.IsUnauthorized(err), apierrors.IsForbidden(err):
+			return redacted{err, parsed}
+		}
+		return cli.Hopeless(fmt.Errorf("proving the credential: %w", redacted{err, parsed}))
+	})
 	if err != nil {
-		return nil, redacted{fmt.Errorf("proving the credential: %w", err), parsed}
+		return nil, err
 	}
 	if m.id != j.member.id {
 		return nil, fmt.Errorf("proving the credential: it leads to the cluster %s, and yours to %s; check what is behind %s", m.id, j.member.id, server.Server)

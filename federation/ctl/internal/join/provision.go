@@ -2,9 +2,9 @@ package join
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -12,12 +12,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 )
-
-const pollPeriod = 200 * time.Millisecond
 
 var creating = metav1.CreateOptions{FieldManager: cli.FieldManager}
 
@@ -159,15 +156,16 @@ func (j *joining) ensureToken(ctx context.Context, user *corev1.ServiceAccount) 
 	return token, err
 }
 
-func (j *joining) awaitToken(ctx context.Context, token *corev1.Secret) (*corev1.Secret, error) {
-	what, name := cli.Describe("Secret", token), token.Name
-	defer j.env.Progress("Waiting for the member to put a token into " + what).Done()
-	err := wait.PollUntilContextTimeout(ctx, pollPeriod, j.timeout, true, func(ctx context.Context) (_ bool, err error) {
-		token, err = j.member.kube.CoreV1().Secrets(accountNamespace).Get(ctx, name, metav1.GetOptions{})
-		return err == nil && len(token.Data[corev1.ServiceAccountTokenKey]) > 0, err
+func (j *joining) awaitToken(ctx context.Context, empty *corev1.Secret) (token *corev1.Secret, err error) {
+	err = j.env.Await(ctx, "a token in the member's "+cli.Describe("Secret", empty), j.timeout, func() (err error) {
+		token, err = j.member.kube.CoreV1().Secrets(accountNamespace).Get(ctx, empty.Name, metav1.GetOptions{})
+		switch {
+		case apierrors.IsNotFound(err):
+			return cli.Hopeless(fmt.Errorf("something in the member has deleted the account's token: %w", err))
+		case err == nil && len(token.Data[corev1.ServiceAccountTokenKey]) == 0:
+			return errors.New("it is empty; check that the member's kube-controller-manager runs, or give --use-existing-credentials")
+		}
+		return err
 	})
-	if wait.Interrupted(err) {
-		return nil, fmt.Errorf("the member put no token into %s within %s: check that its kube-controller-manager runs, or give --use-existing-credentials", what, j.timeout)
-	}
 	return token, err
 }

@@ -73,14 +73,21 @@ func Secrets(ctx context.Context, host *cli.Host, namespace string) ([]corev1.Se
 	return slices.DeleteFunc(marked.Items, func(secret corev1.Secret) bool { return !made(&secret) }), nil
 }
 
+func (r records) madeCluster() bool {
+	return r.cluster != nil && r.cluster.Annotations[markJoinedTo] != ""
+}
+
 func (r records) holdsToken() bool {
 	return r.madeSecret() && r.secret.Annotations[AnnotationAccount] != ""
 }
 
-// account goes by the Secret if it can, so that a host that was restored from a backup keeps its accounts.
+// account goes by the marks if it can, so that a host that was restored from a backup keeps its accounts.
 func (r records) account() account {
 	if r.madeSecret() {
 		return account{r.name, r.secret.Labels[markJoinedTo]}
+	}
+	if r.madeCluster() {
+		return account{r.name, r.cluster.Annotations[markJoinedTo]}
 	}
 	return account{r.name, r.hostID}
 }
@@ -133,7 +140,7 @@ func (r records) checkOwnership(id, program string) error {
 		switch {
 		case c.DeletionTimestamp != nil:
 			return fmt.Errorf("the Cluster %s is being deleted: wait until it is gone", r.name)
-		case c.Annotations[markJoinedTo] == "":
+		case !r.madeCluster():
 			return fmt.Errorf("the host has a Cluster %s that join didn't make: to replace it, run %s unjoin %[1]s, which keeps what the member holds, and join again", r.name, program)
 		case r.secretOf(c) != r.secretName():
 			return fmt.Errorf("the Cluster %s uses the Secret %s, and join would make %s: check --atoll-namespace, or run %s unjoin %[1]s and join again",

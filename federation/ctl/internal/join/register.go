@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/ptr"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
@@ -111,32 +111,22 @@ func (j *joining) stored(what string, change cli.Change, err error) error {
 }
 
 func (j *joining) awaitReady(ctx context.Context) error {
-	progress := j.env.Progress("Waiting for " + j.name + " to be Ready")
-	defer progress.Done()
-	obstacle := errors.New("the host has not answered")
-	err := wait.PollUntilContextTimeout(ctx, pollPeriod, j.timeout, true, func(ctx context.Context) (final bool, _ error) {
+	err := j.env.Await(ctx, "the member "+j.name, j.timeout, func() error {
 		cluster, err := j.host.Atoll.Clusters().Get(ctx, j.name, metav1.GetOptions{})
-		controller, unknown := j.host.Controller(ctx)
-		switch {
-		case ctx.Err() != nil:
-		case err != nil:
-			final, obstacle = apierrors.IsNotFound(err), j.host.Explain(err)
-		case unknown == nil && controller.Absent():
-			obstacle = j.noLeader(controller)
-		default:
-			final, obstacle = readiness(cluster)
+		if err != nil {
+			return j.host.Explain(err)
 		}
-		progress.Set("Waiting for %s to be Ready: %v", j.name, obstacle)
-		return final, nil
+		// Without a leader, even a Ready that is True says nothing.
+		if controller, err := j.host.Controller(ctx); err == nil && controller.Absent() {
+			return j.noLeader(controller)
+		}
+		return notReady(cluster)
 	})
-	switch {
-	case obstacle == nil:
-		j.say("%s is Ready.", j.name)
-		return nil
-	case err != nil:
-		return fmt.Errorf("%s has joined, but is not Ready after %s: %w", j.name, j.timeout, obstacle)
+	if err != nil {
+		return fmt.Errorf("%s has joined, but is not Ready: %w", j.name, err)
 	}
-	return fmt.Errorf("%s is not Ready: %w", j.name, obstacle)
+	j.say("%s is Ready.", j.name)
+	return nil
 }
 
 func (j *joining) noLeader(controller cli.Controller) error {
@@ -147,19 +137,21 @@ func (j *joining) noLeader(controller cli.Controller) error {
 	return fmt.Errorf("no controller-manager holds the lead (%s); see kubectl -n %s get pods", since, j.env.Namespace)
 }
 
-// readiness returns what keeps a Cluster from being Ready, and whether more waiting is pointless.
-func readiness(cluster *v1alpha1.Cluster) (final bool, obstacle error) {
+// notReady returns what keeps a Cluster from being Ready, or nil.
+func notReady(cluster *v1alpha1.Cluster) error {
 	ready := meta.FindStatusCondition(cluster.Status.Conditions, v1alpha1.ConditionReady)
 	switch {
 	case ready == nil || ready.ObservedGeneration < cluster.Generation:
-		return false, errors.New("the controller-manager has not probed it yet")
+		return errors.New("the controller-manager has not probed it yet")
 	case ready.Status == metav1.ConditionTrue:
-		return true, nil
+		return nil
 	}
-	obstacle = fmt.Errorf("%s: %s", ready.Reason, cli.Line(ready.Message))
-	if ready.Reason == v1alpha1.ReasonUnreachable {
-		return false, fmt.Errorf("%w; if the controller-manager needs another address than you do, join again with --member-endpoint", obstacle)
+	obstacle := fmt.Errorf("%s: %s", ready.Reason, cli.Line(ready.Message))
+	switch {
+	case ready.Reason == v1alpha1.ReasonDuplicateCluster, !ptr.Deref(cluster.Spec.Accepted, true):
+		return cli.Hopeless(obstacle)
+	case ready.Reason == v1alpha1.ReasonUnreachable:
+		return fmt.Errorf("%w; if the controller-manager needs another address than you do, join again with --member-endpoint", obstacle)
 	}
-	suspended := cluster.Spec.Accepted != nil && !*cluster.Spec.Accepted
-	return suspended || ready.Reason == v1alpha1.ReasonDuplicateCluster, obstacle
+	return obstacle
 }

@@ -20,12 +20,11 @@ var noPlugins = credentials.Policy{AllowInsecure: true}
 
 // removeAccount fails if an account may be left that nobody needs.
 func (u *unjoining) removeAccount(ctx context.Context) error {
-	joined := u.cluster != nil && u.cluster.Annotations[markJoinedTo] != ""
 	switch {
 	case u.silence != nil:
 		return u.silence
 	case u.member != nil, u.holdsToken():
-	case joined && !u.madeSecret():
+	case u.madeCluster() && !u.madeSecret():
 		return fmt.Errorf("the Secret %s that join made is gone, so the member can't be reached", u.secretName())
 	default:
 		return nil

@@ -47,8 +47,13 @@ the command with --member-context, which works even after Atoll has been uninsta
 			}
 			return env.CompleteNames(cli.Clusters)(cmd, args, typed)
 		},
-		PreRunE: func(*cobra.Command, []string) error { return checkTimeout(u.timeout) },
-		RunE:    cli.Run(func(ctx context.Context, args []string) error { return u.run(ctx, args[0]) }),
+		PreRunE: func(*cobra.Command, []string) error {
+			if u.timeout <= 0 {
+				return cli.ErrTimeout
+			}
+			return nil
+		},
+		RunE: cli.Run(func(ctx context.Context, args []string) error { return u.run(ctx, args[0]) }),
 	}
 	u.add(cmd, env)
 	cmd.Flags().DurationVar(&u.timeout, "timeout", 5*time.Second, "How long the member has for its first answer.")
@@ -68,8 +73,11 @@ func (u *unjoining) run(ctx context.Context, name string) error {
 	case err != nil && (!registered || ctx.Err() != nil):
 		return err
 	case err != nil:
-		u.env.Warn("%v\nThe account %s stays in the member. To remove it later: %s unjoin %s %s",
-			err, u.account().name(), u.env.Program, name, u.memberFlags)
+		left := "The account %s stays in the member."
+		if !u.holdsToken() {
+			left = "If the member has the account %s, that stays."
+		}
+		u.env.Warn("%v\n"+left+" To remove it later: %s unjoin %s %s", err, u.account().name(), u.env.Program, name, u.memberFlags)
 	case !registered && !u.given():
 		u.env.Say("To remove an account that an earlier unjoin left, give --member-context.")
 	}

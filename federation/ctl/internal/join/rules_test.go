@@ -1,0 +1,48 @@
+package join
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+func TestRoleHasOnlyWhatTheKindsNeed(t *testing.T) {
+	const rbac = "rbac.authorization.k8s.io"
+	role := account{"eu", "abc"}.role(rulesFor([]schema.GroupResource{{Group: rbac, Resource: "rolebindings"}, {Resource: "secrets"}, {Resource: "configmaps"}}))
+	var got []string
+	for _, r := range role.Rules {
+		got = append(got, fmt.Sprint(r.APIGroups, append(r.Resources, r.NonResourceURLs...), r.ResourceNames, r.Verbs))
+	}
+	want := []string{
+		"[] [namespaces] [] [get list watch create patch delete]",
+		"[] [configmaps secrets] [] [get list watch create patch delete]",
+		"[" + rbac + "] [rolebindings] [] [get list watch create patch delete]",
+		"[" + rbac + "] [clusterroles roles] [] [bind]",
+		"[] [nodes persistentvolumeclaims] [] [list]",
+		"[] [/healthz /livez /readyz /version] [] [get]",
+		"[" + rbac + "] [clusterroles] [atoll-eu-ba7816bf] [get delete]",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestResourceOf(t *testing.T) {
+	served := []*metav1.APIResourceList{
+		{GroupVersion: "other.example.com/v1", APIResources: []metav1.APIResource{{Name: "others", Kind: "Mouse", Namespaced: true}}},
+		{GroupVersion: "example.com/v1beta1", APIResources: []metav1.APIResource{
+			{Name: "mice/status", Kind: "Mouse", Namespaced: true},
+			{Name: "mice", Kind: "Mouse", Namespaced: true},
+			{Name: "planets", Kind: "Planet"},
+			{Name: "*", Kind: "Star", Namespaced: true},
+		}},
+	}
+	for kind, want := range map[string]string{"Mouse": "mice.example.com", "Planet": "", "Star": "", "Ghost": ""} {
+		if got, found := resourceOf(schema.GroupKind{Group: "example.com", Kind: kind}, served); got.String() != want || found != (want != "") {
+			t.Errorf("%s: got %q, %t; want %q", kind, got, found, want)
+		}
+	}
+}
