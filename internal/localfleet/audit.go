@@ -37,7 +37,7 @@ func (c *Cluster) Requests() ([]Request, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cluster %s: reading the audit log: %w", c.Name, err)
 	}
-	return requests, nil
+	return slices.Clone(requests), nil
 }
 
 // AuditLogPath returns the file that Requests reads.
@@ -58,7 +58,7 @@ type AuditLog struct {
 // Requests returns every request so far of a user with "atoll" in its name,
 // oldest first. Whoever has seen a request's effect or its response finds the
 // request here. A request with a bad credential has no user, and so is not
-// among them.
+// among them. The result is shared, so it must not be changed.
 func (l *AuditLog) Requests() ([]Request, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -74,7 +74,7 @@ func (l *AuditLog) Requests() ([]Request, error) {
 		line, err := reader.ReadBytes('\n')
 		if errors.Is(err, io.EOF) {
 			// A half-written last line is read again next time.
-			return slices.Clone(l.requests), nil
+			return slices.Clip(l.requests), nil
 		}
 		if err != nil {
 			return nil, err

@@ -30,7 +30,7 @@ func (a *audit) requests(c *testbed.Cluster, keep func(localfleet.Request) bool)
 	a.e.Helper()
 	all, err := c.Requests()
 	a.e.check(err)
-	return slices.DeleteFunc(all[a.start[c]:], func(r localfleet.Request) bool { return !keep(r) })
+	return slices.DeleteFunc(append([]localfleet.Request{}, all[a.start[c]:]...), func(r localfleet.Request) bool { return !keep(r) })
 }
 
 // writes leaves leader election aside.

@@ -57,15 +57,15 @@ func (e *env) succeeds(_ any, err error) {
 	e.check(err)
 }
 
-// eventually polls until condition returns nil.
+// eventually polls until condition returns nil. A long wait polls less often, and leaves the processor to others.
 func (e *env) eventually(what string, condition func() error) {
 	e.Helper()
-	for deadline := time.Now().Add(waitLimit); ; time.Sleep(25 * time.Millisecond) {
+	for began := time.Now(); ; time.Sleep(min(25*time.Millisecond+time.Since(began)/20, 250*time.Millisecond)) {
 		err := condition()
 		if err == nil {
 			return
 		}
-		if time.Now().After(deadline) {
+		if time.Since(began) > waitLimit {
 			e.Fatalf("gave up waiting for %s: %v", what, err)
 		}
 	}

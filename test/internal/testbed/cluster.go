@@ -62,7 +62,8 @@ func connect(ctx context.Context, p Provider, name string) (*Cluster, error) {
 	return c, c.awaitReady(ctx)
 }
 
-// Requests returns the requests of Atoll's accounts so far, oldest first, across restarts and rebuilds.
+// Requests returns the requests of Atoll's accounts so far, oldest first, across restarts and rebuilds. The
+// result must not be changed.
 func (c *Cluster) Requests() ([]localfleet.Request, error) {
 	requests, err := c.audit.Requests()
 	if err != nil {
