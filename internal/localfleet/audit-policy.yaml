@@ -5,6 +5,6 @@ kind: Policy
 omitStages: [ResponseStarted, ResponseComplete, Panic]
 rules:
   - level: Metadata
-    users: [atoll, atoll-limited]
+    users: [atoll]
   - level: Metadata
     userGroups: ["system:serviceaccounts"]

@@ -14,9 +14,6 @@ const (
 	// AtollUser is what Atoll runs as, so that Requests tells its requests from
 	// a test's. It is in system:masters.
 	AtollUser = "atoll"
-	// LimitedUser has only what every authenticated user has, such as
-	// discovery, until RBAC grants it more.
-	LimitedUser = "atoll-limited"
 
 	adminUser             = "admin"
 	controllerManagerUser = "system:kube-controller-manager"
@@ -26,23 +23,19 @@ const (
 type tokens map[string]string
 
 func newTokens() tokens {
-	return tokens{adminUser: rand.Text(), controllerManagerUser: rand.Text(), AtollUser: rand.Text(), LimitedUser: rand.Text()}
+	return tokens{adminUser: rand.Text(), controllerManagerUser: rand.Text(), AtollUser: rand.Text()}
 }
 
 // csv returns the API server's --token-auth-file.
 func (t tokens) csv() []byte {
 	var file []byte
 	for user, token := range t {
-		file = fmt.Appendf(file, "%s,%s,%s", token, user, user)
-		if user != LimitedUser {
-			file = append(file, ",system:masters"...)
-		}
-		file = append(file, '\n')
+		file = fmt.Appendf(file, "%s,%s,%[2]s,system:masters\n", token, user)
 	}
 	return file
 }
 
-// Token returns the bearer token of "admin", AtollUser or LimitedUser, which no
+// Token returns the bearer token of "admin" or AtollUser, which no
 // other cluster accepts. It returns "" for an unknown user.
 func (c *Cluster) Token(user string) string {
 	return c.tokens[user]

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -98,13 +99,17 @@ func TestFleet(t *testing.T) {
 
 	step("each request is counted once", func(t *testing.T) {
 		accounts := clientFor(t, member, AtollUser).CoreV1().ServiceAccounts("default")
-		_, err := accounts.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "robot"}}, metav1.CreateOptions{})
+		_, err := accounts.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "atoll-robot"}}, metav1.CreateOptions{})
 		must(t, err)
 		watch, err := accounts.Watch(ctx, metav1.ListOptions{})
 		must(t, err)
 		watch.Stop()
-		if err := getNode(ctx, clientFor(t, member, LimitedUser)); !apierrors.IsForbidden(err) {
-			t.Errorf("as the limited user: got %v, want Forbidden", err)
+		issued, err := accounts.CreateToken(ctx, "atoll-robot", &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+		must(t, err)
+		config := rest.CopyConfig(member.Config)
+		config.BearerToken = issued.Status.Token
+		if err := getNode(ctx, kubernetes.NewForConfigOrDie(config)); !apierrors.IsForbidden(err) {
+			t.Errorf("as the service account: got %v, want Forbidden", err)
 		}
 		got, err := member.Requests()
 		must(t, err)
@@ -112,7 +117,8 @@ func TestFleet(t *testing.T) {
 			{User: "atoll", Verb: "get", Resource: "nodes", Name: "node"}, // from before the restart
 			{User: "atoll", Verb: "create", Resource: "serviceaccounts", Namespace: "default"},
 			{User: "atoll", Verb: "watch", Resource: "serviceaccounts", Namespace: "default"},
-			{User: "atoll-limited", Verb: "get", Resource: "nodes", Name: "node"},
+			{User: "atoll", Verb: "create", Resource: "serviceaccounts", Subresource: "token", Namespace: "default", Name: "atoll-robot"},
+			{User: "system:serviceaccount:default:atoll-robot", Verb: "get", Resource: "nodes", Name: "node"},
 		}
 		if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(Request{}, "URI", "Time")); diff != "" {
 			t.Errorf("requests (-want +got):\n%s", diff)

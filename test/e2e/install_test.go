@@ -2,10 +2,13 @@ package e2e
 
 import (
 	"os/exec"
+	"path"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
@@ -23,7 +26,7 @@ func (e *env) prepare() {
 	}
 	if fleet.Given {
 		e.helm("upgrade", "--install", "--create-namespace", "--namespace", systemNamespace)
-		e.succeeds(e.kubectl(host, "", "wait", "--for=condition=Established", "-f", "deploy/crds"))
+		e.awaitCRDs()
 	} else {
 		e.atollctl("init", "--image", *image).want(0)
 	}
@@ -38,7 +41,25 @@ func (e *env) prepare() {
 // reinstallCRDs undoes their deletion.
 func (e *env) reinstallCRDs() {
 	e.Helper()
-	e.atollctl("init", "--crds-only").want(0)
+	e.succeeds(e.kubectl(host, "", "apply", "--server-side", "-f", "deploy/crds"))
+	e.awaitCRDs()
+}
+
+func (e *env) awaitCRDs() {
+	e.Helper()
+	e.awaitServed(host, v1alpha1.SchemeGroupVersion.String(), "clusters", "federatednamespaces", "namespaceprofiles")
+}
+
+// awaitServed asks both kinds of discovery, since clients use either and they are updated one after the other.
+func (e *env) awaitServed(c *testbed.Cluster, groupVersion string, resources ...string) {
+	e.Helper()
+	for _, question := range [][]string{{"get", "--raw", "/apis/" + groupVersion}, {"api-resources", "--api-group", path.Dir(groupVersion)}} {
+		e.eventually(c.Name+" to serve "+groupVersion, func() error {
+			served, err := e.kubectl(c, "", question...)
+			lacks := func(resource string) bool { return !strings.Contains(served, resource) }
+			return unless(!slices.ContainsFunc(resources, lacks), "it serves %s (%v)", served, err)
+		})
+	}
 }
 
 // helm runs a command of the pinned Helm on the chart and the host.

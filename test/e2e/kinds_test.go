@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -33,10 +32,7 @@ spec:
 func (e *env) defineGadgets(c *testbed.Cluster) {
 	e.Helper()
 	e.apply(c, gadgetDefinition)
-	e.eventually("Gadgets in discovery", func() error {
-		served, err := e.kubectl(c, "", "api-resources", "--api-group=example.com")
-		return unless(strings.Contains(served, "Gadget"), "there is %q (%v)", served, err)
-	})
+	e.awaitServed(c, "example.com/v1", "gadgets")
 }
 
 func gadgetWith(fields string) string {

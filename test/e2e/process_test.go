@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -86,7 +87,15 @@ func (e *env) start(flags ...string) *manager {
 func (m *manager) awaitLog(want string) {
 	m.e.Helper()
 	m.e.eventually(fmt.Sprintf("%q in the log", want), func() error {
-		return unless(strings.Contains(m.Log(), want), "it is not there")
+		if strings.Contains(m.Log(), want) {
+			return nil
+		}
+		select {
+		case <-m.Done():
+			m.e.Fatalf("the controller-manager ended (%v) while the test waited for %q in its log", m.Wait(), want)
+		default:
+		}
+		return errors.New("it is not there")
 	})
 }
 
