@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -51,7 +52,7 @@ func (d *demo) startManager(ctx context.Context) (*manager, error) {
 	address := fmt.Sprintf("127.0.0.1:%d", port)
 	m := &manager{url: "http://" + address, logPath: filepath.Join(d.fleet.Dir, "atoll.log")}
 	// The last --http-address wins, so nothing listens beyond loopback.
-	args := append(pod.Containers[0].Args, "--kubeconfig="+kubeconfig, "--http-address="+address, "-v=1")
+	args := slices.Concat(pod.Containers[0].Args, []string{"--kubeconfig=" + kubeconfig, "--http-address=" + address, "-v=1"})
 	if m.process, err = localfleet.StartProcess(m.logPath, filepath.Join(d.bin, "controller-manager"), args...); err != nil {
 		return nil, fmt.Errorf("%w; make demo builds it", err)
 	}

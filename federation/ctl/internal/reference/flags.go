@@ -1,7 +1,7 @@
 package main
 
 import (
-	"strings"
+	"cmp"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -69,17 +69,16 @@ func flagNames(f *pflag.Flag) []string {
 	return []string{"-" + f.Shorthand, "--" + f.Name}
 }
 
-// flagValue replaces the names of Go types in what the help text calls a flag's value.
+// plainTypes replaces the names of Go types in what a help text calls a flag's value.
+var plainTypes = map[string]string{
+	"int": "integer", "float32": "number", "strings": "list", "stringArray": "string, repeatable", "stringToString": "list of key=value",
+}
+
 func flagValue(f *pflag.Flag, name string) string {
-	switch {
-	case f.Value.Type() == "bool":
+	if f.Value.Type() == "bool" {
 		return "boolean"
-	case name == "int":
-		return "integer"
-	case strings.HasPrefix(name, "float"):
-		return "number"
 	}
-	return prose(name)
+	return cmp.Or(plainTypes[name], prose(name))
 }
 
 func flagDefault(f *pflag.Flag) []string {
