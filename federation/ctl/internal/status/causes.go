@@ -11,6 +11,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/ref"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
+	"github.com/atoll-federation/atoll/federation/internal/text"
 )
 
 // cause is one thing that is wrong, however many sources and members it touches.
@@ -123,20 +124,25 @@ func explainCommand(s *standing.Source) string {
 	return "explain " + ref.Source.Named(s.Name).String()
 }
 
-func drawCauses(p *page, causes []*cause, limit int) {
+func drawCauses(p *page, causes []*cause, l limits) {
 	if len(causes) > 0 {
 		p.blank()
 	}
-	for _, c := range causes[:min(len(causes), limit)] {
+	for _, c := range causes[:min(len(causes), l.causes)] {
 		who := slices.DeleteFunc([]string{some(c.sources, "source"), some(c.members, "member")}, func(s string) bool { return s == "" })
-		p.say("", lookOf(c.state).color, "%s: %s", c.title, strings.Join(who, " in "))
+		title := c.title + ": " + strings.Join(who, " in ")
+		if l.brief {
+			p.lines = append(p.lines, p.paint.Paint(lookOf(c.state).color, text.Line(title+": "+c.message, max(p.width, narrowest))))
+			continue
+		}
+		p.say("", lookOf(c.state).color, "%s", title)
 		p.say(gap, cli.Plain, "%s", c.message)
 		p.command("Next", "%s %s", p.program, c.next)
 		if c.state == standing.DeletionHeld {
 			p.command("Then", "%s approve %s", p.program, approvable(c.sources))
 		}
 	}
-	if rest := len(causes) - limit; rest > 0 {
+	if rest := len(causes) - l.causes; rest > 0 {
 		p.say("", cli.Faint, "and %s: see --all", count(rest, "more cause"))
 	}
 }

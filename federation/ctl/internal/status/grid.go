@@ -30,11 +30,11 @@ type grid struct {
 	numbered bool
 }
 
-func newGrid(p *page, sources []standing.Source, columns []standing.Member, limit int) grid {
+func newGrid(p *page, columns []standing.Member, rows []row, limit int) grid {
 	g := grid{page: p, columns: columns}
-	g.rows, g.leftOut = rowsOf(sources, columns, limit)
+	g.rows, g.leftOut = shorten(rows, limit)
 	_, width := measure(g.words())
-	g.numbered = len(columns) > 0 && width > cmp.Or(p.width, pipeWidth)
+	g.numbered = len(columns) > 0 && len(rows) > 0 && width > cmp.Or(p.width, pipeWidth)
 	return g
 }
 
@@ -44,7 +44,7 @@ func (p *page) gridColumns() int {
 }
 
 func (g grid) draw() {
-	if len(g.rows) == 0 {
+	if len(g.rows) == 0 && g.leftOut == 0 {
 		return
 	}
 	if !g.numbered {

@@ -16,27 +16,40 @@ import (
 // limits are the most members, rows of sources and causes that a report shows. It counts the rest.
 type limits struct {
 	members, rows, causes int
+	// brief gives each cause one line.
+	brief bool
 }
 
 var (
 	usual     = limits{members: 50, rows: 25, causes: 10}
-	unlimited = limits{math.MaxInt, math.MaxInt, math.MaxInt}
+	unlimited = limits{members: math.MaxInt, rows: math.MaxInt, causes: math.MaxInt}
 )
 
 // report is a fleet in the order in which it is shown: problems first.
 type report struct {
+	// empty is the page that it is drawn on, and most is what it shows if there is room.
+	empty page
+	most  limits
+
 	fleet   standing.Fleet
 	members []standing.Member
+	// columns are the first of the members.
+	columns []standing.Member
+	rows    []row
 	causes  []*cause
 	// filtered is set if the fleet is only a part of the whole.
 	filtered bool
 }
 
-func newReport(f standing.Fleet, filtered bool) report {
-	r := report{fleet: f, members: slices.Clone(f.Members), causes: causesOf(f), filtered: filtered}
+func newReport(p page, most limits, f standing.Fleet, filtered bool) report {
+	r := report{empty: p, most: most, fleet: f, members: slices.Clone(f.Members), causes: causesOf(f), filtered: filtered}
 	slices.SortStableFunc(r.members, func(a, b standing.Member) int {
 		return cmp.Or(trueFirst(!a.Ready, !b.Ready), a.Worst.Compare(b.Worst), trueFirst(a.Paused, b.Paused))
 	})
+	if r.columns = r.members; most != unlimited {
+		r.columns = r.members[:min(len(r.members), most.members, p.gridColumns())]
+	}
+	r.rows = rowsOf(f.Sources, r.columns)
 	return r
 }
 
@@ -50,18 +63,18 @@ func trueFirst(a, b bool) int {
 	return 1
 }
 
-// draw returns the page with the report on it.
-func (r report) draw(p page, l limits) *page {
+func (r report) String() string {
+	return r.draw(r.most).String()
+}
+
+func (r report) draw(l limits) *page {
+	p := new(r.empty)
 	p.say("", cli.Bold, "%s", r.summary())
 	p.warn(r.fleet.Outlook)
-	shown := r.members[:min(len(r.members), l.members)]
-	if l != unlimited {
-		shown = shown[:min(len(shown), p.gridColumns())]
-	}
-	g := newGrid(&p, r.fleet.Sources, shown, l.rows)
-	r.drawMembers(&p, shown, g.numbered && len(g.rows) > 0)
+	g := newGrid(p, r.columns, r.rows, l.rows)
+	r.drawMembers(p, r.columns[:min(len(r.columns), l.members)], g.numbered)
 	g.draw()
-	drawCauses(&p, r.causes, l.causes)
+	drawCauses(p, r.causes, l)
 
 	if !r.filtered && (len(r.members) == 0 || len(r.fleet.Sources) == 0) {
 		p.blank()
@@ -72,15 +85,24 @@ func (r report) draw(p page, l limits) *page {
 			p.command("Add a source", "%s federate NAMESPACE", p.program)
 		}
 	}
-	return &p
+	return p
 }
 
-// drawWithin returns the fullest report that has no more lines than a screen.
-func (r report) drawWithin(p page, l limits, height int) []string {
-	lines := r.draw(p, l).lines
-	for n := min(height, usual.members); len(lines) > height && n > 0; n = n * 3 / 4 {
-		lines = r.draw(p, limits{members: n, rows: n, causes: (n + 2) / 3}).lines
+// within returns no more lines than a screen has. If the report is longer, its parts share the room.
+func (r report) within(height int) []string {
+	fits := func(l limits) bool { return len(r.draw(l).lines) <= height }
+	l := r.most
+	if !fits(l) {
+		l = limits{brief: true}
+		for range height {
+			for _, part := range []*int{&l.causes, &l.rows, &l.members} {
+				if *part++; !fits(l) {
+					*part--
+				}
+			}
+		}
 	}
+	lines := r.draw(l).lines
 	return lines[:min(len(lines), height)]
 }
 
@@ -110,9 +132,9 @@ func (r report) summary() string {
 	return members + "; " + strings.Join(sources, ", ")
 }
 
-// drawMembers lists the grid's columns, with their numbers if it goes by those.
+// drawMembers lists the first members, with their numbers if the grid goes by those.
 func (r report) drawMembers(p *page, shown []standing.Member, numbered bool) {
-	if len(shown) == 0 {
+	if len(r.members) == 0 {
 		return
 	}
 	rows := [][]cell{heading("#", "MEMBER", "STATUS", "VERSION", "REGION", "NODES", "IN SYNC")}

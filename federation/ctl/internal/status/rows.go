@@ -17,6 +17,8 @@ type row struct {
 	// worst is its most urgent state, in the whole selection and not only in the columns.
 	worst standing.State
 	cells []standing.State
+	// troubles is equal for rows that have the same problems in the same columns.
+	troubles string
 }
 
 func newRow(s *standing.Source, columns []standing.Member) row {
@@ -26,9 +28,13 @@ func newRow(s *standing.Source, columns []standing.Member) row {
 			r.worst = in.State
 		}
 	}
-	for _, m := range columns {
-		r.cells = append(r.cells, s.In(m.Name).State)
+	troubles := []byte(r.worst)
+	for i, m := range columns {
+		if r.cells = append(r.cells, s.In(m.Name).State); r.cells[i].IsProblem() {
+			troubles = fmt.Append(troubles, " ", i, r.cells[i])
+		}
 	}
+	r.troubles = string(troubles)
 	return r
 }
 
@@ -65,13 +71,18 @@ func (r row) tally() cell {
 	return cell{ratio(r.counts), lookOf(r.worst).color}
 }
 
-// rowsOf returns at most limit rows with problems, and then those in sync. If there are too many sources,
-// it folds all that are in sync into one row, and if that is not enough, those whose problems look alike.
-func rowsOf(sources []standing.Source, columns []standing.Member, limit int) (rows []row, leftOut int) {
+// rowsOf returns a row for each source, the most urgent first.
+func rowsOf(sources []standing.Source, columns []standing.Member) (rows []row) {
 	for i := range sources {
 		rows = append(rows, newRow(&sources[i], columns))
 	}
 	slices.SortStableFunc(rows, func(a, b row) int { return a.worst.Compare(b.worst) })
+	return rows
+}
+
+// shorten returns at most limit rows with problems, and then those in sync. If there are too many, it folds
+// all that are in sync into one row, and if that is not enough, those whose problems look alike.
+func shorten(rows []row, limit int) (short []row, leftOut int) {
 	if len(rows) <= limit {
 		return rows, 0
 	}
@@ -81,7 +92,7 @@ func rowsOf(sources []standing.Source, columns []standing.Member, limit int) (ro
 	}
 	problems, inSync := rows[:end], fold(rows[end:], func(row) string { return "" })
 	if len(problems) > limit {
-		problems = fold(problems, row.troubles)
+		problems = fold(problems, func(r row) string { return r.troubles })
 	}
 	for _, r := range problems[min(len(problems), limit):] {
 		leftOut += r.sources
@@ -89,22 +100,11 @@ func rowsOf(sources []standing.Source, columns []standing.Member, limit int) (ro
 	return slices.Concat(problems[:min(len(problems), limit)], inSync), leftOut
 }
 
-// troubles is equal for rows that have the same problems in the same columns.
-func (r row) troubles() string {
-	key := []byte(r.worst)
-	for i, state := range r.cells {
-		if state.IsProblem() {
-			key = fmt.Append(key, " ", i, state)
-		}
-	}
-	return string(key)
-}
-
 // fold merges the rows of one key. Each cell takes the most urgent of their states.
 func fold(rows []row, key func(row) string) (folded []row) {
 	for _, group := range groupBy(rows, key) {
 		merged := group[0]
-		merged.sources = len(group)
+		merged.sources, merged.cells = len(group), slices.Clone(merged.cells)
 		for _, r := range group[1:] {
 			for i, state := range r.cells {
 				if state != merged.cells[i] && state.Compare(merged.cells[i]) < 0 {

@@ -94,15 +94,16 @@ func (o *options) show(ctx context.Context, env *cli.Env) error {
 	if fleet = o.apply(fleet); o.format.IsSet() {
 		return o.format.Print(env.Out, fleet)
 	}
-	_, err = fmt.Fprint(env.Out, newReport(fleet, o.isSet()).draw(newPage(env), o.limits()))
+	_, err = fmt.Fprint(env.Out, o.report(env, fleet))
 	return err
 }
 
-func (o *options) limits() limits {
+func (o *options) report(env *cli.Env, fleet standing.Fleet) report {
+	most := usual
 	if o.all {
-		return unlimited
+		most = unlimited
 	}
-	return usual
+	return newReport(newPage(env), most, fleet, o.isSet())
 }
 
 // filter picks the part of the fleet that is shown.

@@ -52,7 +52,7 @@ func (o *options) redraw(env *cli.Env) func(standing.Fleet) error {
 	return func(fleet standing.Fleet) error {
 		_, height := cli.Size(env.Out)
 		// The last line is the cursor's.
-		lines := newReport(fleet, o.isSet()).drawWithin(newPage(env), o.limits(), max(height-1, 1))
+		lines := o.report(env, fleet).within(max(height-1, 1))
 		// Erasing comes first: after a line as wide as the screen, it would take the last character.
 		_, err := fmt.Fprint(env.Out, wrapOff+home+eraseLine+strings.Join(lines, "\n"+eraseLine)+"\n"+eraseBelow+wrapOn)
 		return err
@@ -65,7 +65,7 @@ func (o *options) printChanges(env *cli.Env) func(standing.Fleet) error {
 	return func(fleet standing.Fleet) error {
 		var now strings.Builder
 		if !o.format.IsSet() {
-			fmt.Fprint(&now, newReport(fleet, o.isSet()).draw(newPage(env), o.limits()))
+			fmt.Fprint(&now, o.report(env, fleet))
 		} else if err := o.format.Print(&now, fleet); err != nil {
 			return err
 		}
