@@ -28,7 +28,14 @@ const interrupted = 130
 // Main runs one command, and returns its exit status: 0 after success, 1 after a failure, and 2 for wrong
 // arguments. plan exits as kubectl diff does. path is how the program was called, and args are what followed.
 func Main(path string, args []string) int {
-	env := &cli.Env{Program: cli.Program, In: os.Stdin, Out: os.Stdout, Err: os.Stderr}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // so that a second signal ends the process at once
+	return run(ctx, &cli.Env{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}, path, args)
+}
+
+func run(ctx context.Context, env *cli.Env, path string, args []string) int {
+	env.Program = cli.Program
 	switch filepath.Base(path) {
 	case completerName:
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
@@ -37,13 +44,6 @@ func Main(path string, args []string) int {
 		env.Program = "kubectl atoll"
 	}
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // so that a second signal ends the process at once
-	return run(ctx, env, args)
-}
-
-func run(ctx context.Context, env *cli.Env, args []string) int {
 	root := commands.Root(env)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)

@@ -59,7 +59,7 @@ func await(ctx context.Context, env *cli.Env, host *cli.Host, names []string, ti
 		})
 		return len(names) == 0
 	})
-	if err != nil && !errors.Is(err, context.DeadlineExceeded) {
+	if err != nil && !errors.Is(limited.Err(), context.DeadlineExceeded) {
 		return err
 	}
 	for _, name := range names {

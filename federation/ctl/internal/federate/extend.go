@@ -26,6 +26,9 @@ func extend(source *v1alpha1.FederatedNamespace, wish spec) (spec, error) {
 	var clashes []string
 	clash := func(format string, args ...any) { clashes = append(clashes, fmt.Sprintf(format, args...)) }
 	merge := func(noun string, have, wish map[string]string) map[string]string {
+		if len(wish) == 0 {
+			return have
+		}
 		for _, key := range slices.Sorted(maps.Keys(wish)) {
 			if value, set := have[key]; set && value != wish[key] {
 				clash("the %s %s=%s", noun, key, value)

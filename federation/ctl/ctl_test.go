@@ -1,0 +1,116 @@
+package ctl
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/commands"
+)
+
+// call runs the program under a name, with no cluster configured, and returns both of its streams.
+func call(t *testing.T, name string, args ...string) (status int, output string) {
+	t.Helper()
+	t.Setenv("KUBECONFIG", os.DevNull)
+	t.Setenv("KUBERNETES_SERVICE_HOST", "")
+	var out strings.Builder
+	status = run(t.Context(), &cli.Env{In: strings.NewReader(""), Out: &out, Err: &out}, filepath.Join("bin", name), append([]string{}, args...))
+	return status, out.String()
+}
+
+func newTree() *cobra.Command {
+	return commands.Root(&cli.Env{Program: cli.Program, Out: io.Discard, Err: io.Discard})
+}
+
+var (
+	// invocation finds the arguments of atollctl in a line for a shell.
+	invocation = regexp.MustCompile(`(?m)^[^#\n]*?\batollctl ((?:'[^']*'|[^|>)#\n])*)`)
+	shellWord  = regexp.MustCompile(`(?:'[^']*'|"[^"]*"|\S)+`)
+)
+
+func TestEveryCommandHasHelpWithExamplesThatParse(t *testing.T) {
+	root := newTree()
+	for _, cmd := range append(root.Commands(), root) {
+		t.Run(cmd.Name(), func(t *testing.T) {
+			if cmd.Short == "" || cmd.Long == "" {
+				t.Error("it lacks Short or Long")
+			}
+			if cmd != root && cmd.Args == nil && cmd.PreRunE == nil {
+				t.Error("nothing checks its arguments")
+			}
+			var shown []string
+			for _, match := range invocation.FindAllStringSubmatch(strings.ReplaceAll(cmd.Example, "\\\n", " "), -1) {
+				shown = append(shown, parse(t, match[1]))
+			}
+			if len(shown) == 0 || cmd != root && !slices.Contains(shown, cmd.Name()) {
+				t.Errorf("its examples show only %q", shown)
+			}
+		})
+	}
+}
+
+// parse puts a command line through every check, runs nothing, and returns the name of its command.
+func parse(t *testing.T, line string) string {
+	t.Helper()
+	root, args := newTree(), shellWord.FindAllString(line, -1)
+	for _, cmd := range root.Commands() {
+		cmd.RunE = func(*cobra.Command, []string) error { return nil }
+	}
+	for i := range args {
+		args[i] = strings.NewReplacer(`'`, "", `"`, "").Replace(args[i])
+	}
+	root.SetArgs(args)
+	cmd, err := root.ExecuteC()
+	if err != nil {
+		t.Errorf("atollctl %s: %v", line, err)
+	}
+	return cmd.Name()
+}
+
+func TestExitStatus(t *testing.T) {
+	for _, test := range []struct {
+		name, args string
+		status     int
+		mentions   string
+	}{
+		{"atollctl", "", 0, "Steer:"},
+		{"atollctl", "help status", 0, "atollctl status --watch"},
+		{"atollctl", "version", 0, "controller-manager unknown"},
+		{"atollctl", "completion bash", 0, "__start_atollctl"},
+		{"atollctl", "status", 1, "no cluster is configured"},
+		{"atollctl", "status --kubeconfig nowhere", 1, "reading the kubeconfig"},
+
+		{"atollctl", "stauts", 2, "Did you mean this?\n\tstatus"},
+		{"atollctl", "status --nope", 2, "See atollctl status --help."},
+		{"atollctl", "status -o wide", 2, "give json or yaml"},
+		{"atollctl", "status --member=", 2, "--member needs a name"},
+		{"atollctl", "status -l a=(", 2, "--selector"},
+		{"atollctl", "status --color=blue", 2, "give auto, always or never"},
+		{"atollctl", "status --request-timeout=0", 2, "--request-timeout"},
+		{"atollctl", "status --atoll-namespace=A", 2, "--atoll-namespace"},
+		{"atollctl", "explain team-a", 2, "give fedns/team-a or member/team-a"},
+		{"atollctl", "explain fedns a b", 2, "only one"},
+		{"atollctl", "pause", 2, "or --all"},
+		{"atollctl", "resume --all member/a", 2, "not both"},
+		{"atollctl", "approve member/a", 2, "must be fedns"},
+		{"atollctl", "completion tcsh", 2, "tcsh"},
+
+		{"kubectl-atoll", "status --help", 0, "Usage:\n  kubectl atoll status"},
+		{"kubectl-atoll", "status --help", 0, "kubectl atoll status --watch"},
+		{"kubectl-atoll", "status --nope", 2, "See kubectl atoll status --help."},
+		{"kubectl_complete-atoll", "stat", 0, "status\t"},
+		{"kubectl_complete-atoll", "explain m", 0, "member/\n:6\n"},
+		{"kubectl_complete-atoll", "federate a --deletion-policy D", 0, "DeleteContents\n"},
+	} {
+		if status, output := call(t, test.name, strings.Fields(test.args)...); status != test.status || !strings.Contains(output, test.mentions) {
+			t.Errorf("%s %s: status %d, want %d and %q\n%s", test.name, test.args, status, test.status, test.mentions, output)
+		}
+	}
+}

@@ -1,0 +1,67 @@
+// Package scene builds snapshots of a host, for tests.
+package scene
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/yaml"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
+	"github.com/atoll-federation/atoll/federation/internal/settings"
+)
+
+// Now is the time of every snapshot.
+var Now = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+
+// Of returns a snapshot in which a controller-manager leads.
+func Of(clusters []v1alpha1.Cluster, sources ...v1alpha1.FederatedNamespace) standing.Snapshot {
+	return standing.Snapshot{
+		Clusters: clusters, Sources: sources, Namespace: settings.DefaultNamespace, Now: Now,
+		Controller: cli.Controller{Settings: settings.Defaults(), Published: true, Leader: "replica-1", LastSeen: Now},
+	}
+}
+
+// Member returns a Cluster whose Ready has a reason, with YAML laid over it. Its UID is its name.
+func Member(name, reason string, overlays ...string) v1alpha1.Cluster {
+	c := v1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name)}}
+	c.Status = v1alpha1.ClusterStatus{ClusterID: name, KubernetesVersion: "v1.34.3", Region: "eu-west-1", NodeCount: new(int32(12))}
+	c.Status.Conditions = condition(v1alpha1.ConditionReady, reason, v1alpha1.ReasonHealthy)
+	return overlay(c, overlays)
+}
+
+// Source returns one with a current status, with YAML laid over it.
+func Source(name, reason string, synced, placed int, overlays ...string) v1alpha1.FederatedNamespace {
+	s := v1alpha1.FederatedNamespace{ObjectMeta: metav1.ObjectMeta{Name: name, Generation: 1}}
+	s.Spec.ConflictPolicy, s.Spec.DeletionPolicy, s.Spec.DeselectPolicy = "Refuse", "Retain", "Retain"
+	s.Status = v1alpha1.FederatedNamespaceStatus{ObservedGeneration: 1, Synced: int32(synced), Placed: int32(placed)}
+	s.Status.Conditions = condition(v1alpha1.ConditionSynced, reason, v1alpha1.ReasonSynced)
+	return overlay(s, overlays)
+}
+
+// Problem returns the overlay of a status whose one problem is a member's Namespace.
+func Problem(member, reason, message string) string {
+	return `status: {problems: [{cluster: ` + member + `, object: Namespace/team, reason: ` + reason + `, message: "` + message + `"}]}`
+}
+
+// Removal returns the overlay of a ledger with one removal, whose fields are YAML.
+func Removal(member, fields string) string {
+	return `status: {ledger: {hold: hold-1, members: [{name: ` + member + `, uid: ` + member + `, removal: {` + fields + `}}]}}`
+}
+
+func condition(kind, reason, good string) []metav1.Condition {
+	status := map[bool]metav1.ConditionStatus{true: metav1.ConditionTrue, false: metav1.ConditionFalse}[reason == good]
+	return []metav1.Condition{{Type: kind, Status: status, Reason: reason, Message: "the message of " + reason, LastTransitionTime: metav1.NewTime(Now)}}
+}
+
+func overlay[T any](object T, overlays []string) T {
+	for _, text := range overlays {
+		if err := yaml.UnmarshalStrict([]byte(text), &object); err != nil {
+			panic(err) // a fault in a test
+		}
+	}
+	return object
+}

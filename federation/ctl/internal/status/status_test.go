@@ -1,0 +1,176 @@
+package status
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/ref"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/standing/scene"
+	"github.com/atoll-federation/atoll/federation/internal/expect"
+)
+
+var update = flag.Bool("update", false, "Write the files in testdata anew.")
+
+func golden(t *testing.T, file, got string) {
+	t.Helper()
+	path := filepath.Join("testdata", file)
+	if *update {
+		expect.Equal(t, "writing "+path, nil, os.WriteFile(path, []byte(got), 0o600))
+	}
+	want, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect.Equal(t, path, string(want), got)
+}
+
+func goldenJSON(t *testing.T, file string, value any) {
+	t.Helper()
+	var out strings.Builder
+	expect.Equal(t, "printing", nil, new(cli.JSON).Print(&out, value))
+	golden(t, file, out.String())
+}
+
+func columns(width int) page {
+	return page{program: cli.Program, width: width}
+}
+
+func reportOf(s standing.Snapshot, width int, l limits) report {
+	return newReport(columns(width), l, standing.Assess(s), false)
+}
+
+func TestReports(t *testing.T) {
+	big := large(600, 40, numbered("team", 0), numbered("prod-eu", 0))
+	unled := scene.Of(nil)
+	unled.Controller.Leader = ""
+	for file, r := range map[string]report{
+		"empty.txt":         reportOf(unled, 80, usual),
+		"small.txt":         reportOf(small(), 80, usual),
+		"600x40-80.txt":     reportOf(big, 80, usual),
+		"600x40-120.txt":    reportOf(big, 120, usual),
+		"long-names-80.txt": reportOf(large(5, 32, numbered("team", 63), numbered("member", 50)), 80, limits{members: 4, rows: 5, causes: 5}),
+	} {
+		golden(t, file, r.String())
+	}
+	golden(t, "600x40-screen.txt", strings.Join(reportOf(big, 80, usual).within(23), "\n")+"\n")
+	goldenJSON(t, "small.json", standing.Assess(small()))
+}
+
+func TestReportsFitTheTerminal(t *testing.T) {
+	for name, snapshot := range map[string]standing.Snapshot{
+		"small":        small(),
+		"long names":   large(300, 40, numbered("team", 63), numbered("member", 50)),
+		"many members": large(30, 1000, numbered("team", 63), numbered("member", 50)),
+		"no members":   scene.Of(nil, scene.Source("team", "NoClusters", 0, 0)),
+		"no sources":   large(0, 40, nil, numbered("member", 50)),
+	} {
+		for _, width := range []int{80, 120} {
+			t.Run(fmt.Sprint(name, " in ", width), func(t *testing.T) {
+				r := reportOf(snapshot, width, usual)
+				for line := range strings.Lines(r.String() + reportOf(snapshot, width, unlimited).String()) {
+					if isCommand := strings.Contains(line, ": "+cli.Program+" "); len(line)-1 > width && !isCommand {
+						t.Fatalf("a line is too wide: %s", line)
+					}
+				}
+				if lines := len(r.draw(usual).lines); lines > 120 {
+					t.Errorf("it has %d lines", lines)
+				}
+				for _, height := range []int{1, 10, 23} {
+					if lines := len(r.within(height)); lines == 0 || lines > height {
+						t.Errorf("it has %d lines on a screen of %d", lines, height)
+					}
+				}
+			})
+		}
+	}
+}
+
+func TestAllLeavesNothingOutOfAPipe(t *testing.T) {
+	source, member := numbered("team", 63), numbered("member", 50)
+	got := reportOf(large(60, 100, source, member), 0, unlimited).String()
+	for i := range 60 {
+		expect.Equal(t, "the rows of "+source(i)+", one in each block of columns", 2, strings.Count(got, "\n"+source(i)+" "))
+	}
+	for i := range 100 {
+		expect.Equal(t, "has "+member(i), true, strings.Contains(got, member(i)))
+	}
+}
+
+func TestColourChangesNothingElse(t *testing.T) {
+	sequence := regexp.MustCompile("\x1b\\[[0-9]+m")
+	r := reportOf(small(), 80, usual)
+	plain := r.String()
+	r.empty.paint = true
+	expect.Equal(t, "has colour", true, sequence.MatchString(r.String()))
+	expect.Equal(t, "less its colour", plain, sequence.ReplaceAllString(r.String(), ""))
+}
+
+func TestForeignTextCannotSteerTheTerminal(t *testing.T) {
+	const evil = `\e[2J\r\a`
+	s := scene.Of(
+		[]v1alpha1.Cluster{scene.Member("a", "Odd\x1b[2J", `status: {region: "`+evil+`", kubernetesVersion: "`+evil+`"}`)},
+		scene.Source("team", "Odd\x1b[2J", 0, 1, scene.Problem("a", `"`+evil+`"`, evil)),
+	)
+	got := reportOf(s, 80, usual).String() + strings.Join(reportOf(s, 80, usual).within(14), "")
+	for _, subject := range []ref.Ref{ref.Member.Named("a"), ref.Source.Named("team")} {
+		e, _ := explain(standing.Assess(s), nil, subject)
+		got += e.draw(columns(80)).String()
+	}
+	if strings.ContainsAny(got, "\x1b\r\a") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestFilter(t *testing.T) {
+	everything, dev := labels.Everything(), labels.SelectorFromSet(labels.Set{"env": "dev"})
+	typo := []ref.Ref{ref.Source.Named("typo")}
+	for want, f := range map[string]filter{
+		"dev eu-1 us-1: shop team team-a typo": {nil, nil, everything, everything},
+		"dev eu-1 us-1: typo":                  {typo, nil, everything, everything},
+		"dev eu-1 us-1:":                       {nil, nil, dev, everything},
+		"dev: shop team team-a":                {nil, nil, everything, dev},
+		"dev: typo":                            {typo, []string{"dev"}, everything, everything},
+	} {
+		part, members, sources := f.apply(standing.Assess(small())), "", ""
+		for _, m := range part.Members {
+			members += " " + m.Name
+		}
+		for _, s := range part.Sources {
+			sources += " " + s.Name
+		}
+		expect.Equal(t, "what is shown", want, strings.TrimSpace(members+":"+sources))
+	}
+}
+
+func TestExplanations(t *testing.T) {
+	baseline := v1alpha1.NamespaceProfile{Spec: v1alpha1.NamespaceProfileSpec{
+		Overrides: []v1alpha1.Override{{Target: &v1alpha1.OverrideTarget{Kind: "ResourceQuota", Name: "default"}}},
+	}}
+	baseline.Name = "baseline"
+	var all strings.Builder
+	for _, subject := range []string{
+		"fedns/shop", "fedns/team", "fedns/typo", "member/us-1", "member/dev", "nsprofile/baseline", "nsprofile/baselien", "nsprofile/base", "fedns/shoq",
+	} {
+		kind, name, _ := strings.Cut(subject, "/")
+		fmt.Fprintf(&all, "$ explain %s\n", subject)
+		e, err := explain(standing.Assess(small()), []v1alpha1.NamespaceProfile{baseline}, ref.Kind(kind).Named(name))
+		if err != nil {
+			fmt.Fprintln(&all, err)
+			continue
+		}
+		if fmt.Fprintln(&all, e.draw(columns(100))); name == "shop" {
+			goldenJSON(t, "explain.json", e)
+		}
+	}
+	golden(t, "explain.txt", all.String())
+}
