@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/commands"
@@ -66,12 +68,28 @@ func parse(t *testing.T, line string) string {
 	for i := range args {
 		args[i] = strings.NewReplacer(`'`, "", `"`, "").Replace(args[i])
 	}
+	configureContexts(t, strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || r == '=' || r == ',' }))
 	root.SetArgs(args)
 	cmd, err := root.ExecuteC()
 	if err != nil {
 		t.Errorf("atollctl %s: %v", line, err)
 	}
 	return cmd.Name()
+}
+
+// configureContexts is for commands that check that a context exists. Nothing dials its server.
+func configureContexts(t *testing.T, names []string) {
+	t.Helper()
+	config := clientcmdapi.NewConfig()
+	config.Clusters["any"] = &clientcmdapi.Cluster{Server: "https://cluster.invalid"}
+	for _, name := range names {
+		config.Contexts[name] = &clientcmdapi.Context{Cluster: "any"}
+	}
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	if err := clientcmd.WriteToFile(*config, path); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("KUBECONFIG", path)
 }
 
 func TestExitStatus(t *testing.T) {

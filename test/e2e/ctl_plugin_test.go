@@ -58,15 +58,16 @@ func TestAtollctlAsAPluginOfKubectl(t *testing.T) {
 	})
 
 	e.run("completion", func(e *env) {
+		const noOffers = ":4\n"
 		complete := func(kubeconfigs []string, args ...string) outcome {
 			return kubectl(e, kubeconfigs, append([]string{"__complete", "atoll"}, args...)...)
 		}
 		complete(admin, "explain", "fedns/te").want(0, "fedns/"+name+"\n")
 		complete(admin, "pause", "members", "").want(0, "eu\n").wantNot(name)
-		complete(admin, "approve", name, "").want(0).wantNot(name)
+		e.wantEqual("the offers after the only name", noOffers, complete(admin, "approve", name, "").want(0).stdout)
 		complete(admin, "status", "--member", "").want(0, "eu\n")
 		complete(admin, "status", "--context", "").want(0, "us\n")
 		complete([]string{member, fleet.Kubeconfig}, "status", "--context=host", "").want(0, name+"\n")
-		complete([]string{dead}, "approve", "").want(0).wantNot("rror")
+		e.wantEqual("the offers of a dead host", noOffers, complete([]string{dead}, "approve", "").want(0).stdout)
 	})
 }
