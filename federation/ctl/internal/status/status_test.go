@@ -121,12 +121,12 @@ func TestForeignTextCannotSteerTheTerminal(t *testing.T) {
 		[]v1alpha1.Cluster{scene.Member("a", "Odd\x1b[2J", `status: {region: "`+evil+`", kubernetesVersion: "`+evil+`"}`)},
 		scene.Source("team", "Odd\x1b[2J", 0, 1, scene.Problem("a", `"`+evil+`"`, evil)),
 	)
-	got := reportOf(s, 80, usual).String() + strings.Join(reportOf(s, 80, usual).within(14), "")
+	got := append(reportOf(s, 80, usual).within(14), reportOf(s, 80, usual).String())
 	for _, subject := range []ref.Ref{ref.Member.Named("a"), ref.Source.Named("team")} {
 		e, _ := explain(standing.Assess(s), nil, subject)
-		got += e.draw(columns(80)).String()
+		got = append(got, e.draw(columns(80)).String())
 	}
-	if strings.ContainsAny(got, "\x1b\r\a") {
+	if strings.ContainsAny(strings.Join(got, ""), "\x1b\r\a") {
 		t.Errorf("got %q", got)
 	}
 }
