@@ -30,7 +30,20 @@ func (a *audit) requests(c *testbed.Cluster, keep func(localfleet.Request) bool)
 	a.e.Helper()
 	all, err := c.Requests()
 	a.e.check(err)
-	return slices.DeleteFunc(append([]localfleet.Request{}, all[a.start[c]:]...), func(r localfleet.Request) bool { return !keep(r) })
+	kept := []localfleet.Request{}
+	for _, r := range all[a.start[c]:] {
+		if keep(r) && !repeatsQuotaWrite(r, kept) {
+			kept = append(kept, r)
+		}
+	}
+	return kept
+}
+
+// repeatsQuotaWrite allows for the quota controller of real clusters. Its write of a status can overtake one of
+// Atoll's, which is then refused as stale and made again. The local fleet has none, so there each write counts.
+func repeatsQuotaWrite(r localfleet.Request, earlier []localfleet.Request) bool {
+	return fleet.Given && r.Resource == "resourcequotas" && r.IsWrite() &&
+		slices.ContainsFunc(earlier, func(other localfleet.Request) bool { return other.Verb == r.Verb && other.URI == r.URI })
 }
 
 // writes leaves leader election aside.

@@ -38,8 +38,10 @@ var (
 	image      = flag.String("image", "registry.example.com/atoll:e2e", "The controller-manager's image, for a host that runs pods.")
 )
 
-// slowTests take 20 s or more.
-var slowTests = []string{"TestWatchFailsWhileProbesPass", "TestInstalledDeployment", "TestMemberOutage", "TestUnrelatedObjectsCostNoMemory"}
+// slowTests would keep the other shards waiting if they came last.
+var slowTests = []string{
+	"TestInstalledDeployment", "TestReleasedProgramsRunAFederation", "TestRemovalPolicies", "TestQuietWhenConverged",
+}
 
 var (
 	fleet            *testbed.Fleet
