@@ -55,12 +55,12 @@ func (e *env) hostSecret(name string) *corev1.Secret {
 	return secret
 }
 
-// stored returns the one context of the kubeconfig that join has stored.
-func (e *env) stored(name string) (*server, *user) {
+// storedUser returns the user in the kubeconfig that join has stored.
+func (e *env) storedUser(name string) *user {
 	e.Helper()
 	config, err := clientcmd.Load(e.hostSecret(name).Data["kubeconfig"])
 	e.check(err)
-	return config.Clusters[name], config.AuthInfos[name]
+	return config.AuthInfos[name]
 }
 
 func (e *env) wantUnregistered(name string) {
@@ -108,7 +108,7 @@ func TestJoinAndUnjoin(t *testing.T) {
 	e.start("--federation-name=named", "--namespace-kinds=ConfigMap,NetworkPolicy,Service,Sprocket.example.com")
 
 	e.run("a repeat finds the account, and fits its role to the kinds", func(e *env) {
-		_, u := e.stored(name)
+		u := e.storedUser(name)
 		e.atollctl(join...).want(0, "ClusterRole "+account+" updated", "serves no namespaced kind Sprocket.example.com", name+" is Ready").wantNot("created", u.Token)
 		role := e.kubectlIn(eu.Name, "get", "clusterrole", account, "-o", "jsonpath={.rules}")
 		if !strings.Contains(role, `"services"`) || strings.Contains(role, "escalate") || strings.Contains(role, "*") {
@@ -129,10 +129,10 @@ func TestJoinAndUnjoin(t *testing.T) {
 		e.atollctl(append(join, "--member-endpoint=")...).want(0, "is Ready")
 	})
 	e.run("a deleted token is replaced by another", func(e *env) {
-		_, before := e.stored(name)
+		before := e.storedUser(name)
 		e.kubectlIn(eu.Name, "-n", "kube-system", "delete", "secrets", "-l", "atoll.dev/joined-as="+name)
 		e.atollctl(join...).want(0, "host: Secret "+systemNamespace+"/"+name+" updated", "is Ready")
-		if _, after := e.stored(name); after.Token == before.Token {
+		if after := e.storedUser(name); after.Token == before.Token {
 			e.Error("the revoked token is back")
 		}
 	})
@@ -195,15 +195,28 @@ func TestJoinAndUnjoin(t *testing.T) {
 
 func TestJoinTakesAnyKubeconfig(t *testing.T) {
 	e := newEnv(t)
-	e.start()
 	token := e.administrator(us.Name)
+
+	// The controller-manager starts while a join waits for it, as it does right after init.
+	early := e.newcomer(us.Name)
+	var output strings.Builder
+	join := e.ctlCommand("join", early, "--member-context", us.Name)
+	join.Stdout, join.Stderr = &output, &output
+	e.check(join.Start())
+	e.Cleanup(func() { _ = join.Process.Kill() }) // it has ended, unless the test has failed
+	e.eventually("the Cluster", func() error { _, err := clusters.Get(e.ctx, early, metav1.GetOptions{}); return err })
+	e.start("--namespace-kinds=ConfigMap,Service")
+	if err := join.Wait(); err != nil || !strings.Contains(output.String(), e.hostSecret(early).Annotations["atoll.dev/account"]+" updated") {
+		e.Errorf("join ended with %v, and is to fit the role to the kinds:\n%s", err, &output)
+	}
+	e.atollctl("unjoin", early).want(0)
 
 	e.run("an exec plugin, a file path and a prefix; and a repeat writes nothing", func(e *env) {
 		name, g := e.newcomer(us.Name), e.gateway(us)
 		join := []string{"join", name, "--member-kubeconfig", e.fileThrough(g, e.pluginFor(token))}
 		e.atollctl(append(join, "--use-existing-credentials")...).want(1, "--allowed-exec-plugins")
 		e.atollctl(join...).want(0, "is Ready")
-		if _, u := e.stored(name); u.Exec != nil || u.Token == token {
+		if u := e.storedUser(name); u.Exec != nil || u.Token == token {
 			e.Error("the user's own credential was stored")
 		}
 		g.intercept(failing(func(r *http.Request) bool { return r.Method != http.MethodGet }))

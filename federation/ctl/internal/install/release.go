@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -39,7 +40,10 @@ func (u *uninstalling) objectsOf(ctx context.Context, definition object) ([]meta
 // finalizers back.
 func (u *uninstalling) removeDefinition(ctx context.Context, definition object) error {
 	progress := u.env.Progress("Releasing " + resourceDefinedBy(definition))
-	_, err := u.letGo(ctx, definition)
+	objects, err := u.objectsOf(ctx, definition)
+	if err == nil {
+		err = u.letGo(ctx, definition, objects)
+	}
 	progress.Done()
 	if err != nil {
 		return err
@@ -51,11 +55,13 @@ func (u *uninstalling) removeDefinition(ctx context.Context, definition object) 
 		if live, err := u.find(ctx, definition); err != nil || live == nil || live.GetUID() != definition.GetUID() {
 			return err
 		}
-		objects, err := u.letGo(ctx, definition)
+		objects, err := u.objectsOf(ctx, definition)
 		if err != nil {
 			return err
 		}
-		return holdup(objects)
+		// Releasing the others once more would only start a fight, which slows the host down.
+		going := slices.DeleteFunc(slices.Clone(objects), func(o metav1.PartialObjectMetadata) bool { return o.DeletionTimestamp == nil })
+		return cmp.Or(u.letGo(ctx, definition, going), holdup(objects))
 	})
 	if err != nil {
 		return err
@@ -63,13 +69,8 @@ func (u *uninstalling) removeDefinition(ctx context.Context, definition object) 
 	return u.deleted(describe(definition), nil)
 }
 
-// letGo takes Atoll's finalizer off a CRD's objects, and returns them. One that has just changed is left
-// for the next round.
-func (u *uninstalling) letGo(ctx context.Context, definition object) ([]metav1.PartialObjectMetadata, error) {
-	objects, err := u.objectsOf(ctx, definition)
-	if err != nil {
-		return nil, err
-	}
+// letGo takes Atoll's finalizer off objects of a CRD. One that has just changed is left for the next round.
+func (u *uninstalling) letGo(ctx context.Context, definition object, objects []metav1.PartialObjectMetadata) error {
 	releases, ctx := errgroup.WithContext(ctx)
 	releases.SetLimit(releasesAtOnce)
 	for _, o := range objects {
@@ -85,7 +86,7 @@ func (u *uninstalling) letGo(ctx context.Context, definition object) ([]metav1.P
 			return fmt.Errorf("taking the finalizer off %s: %w", cli.Describe(resourceDefinedBy(definition), &o), err)
 		})
 	}
-	return objects, releases.Wait()
+	return releases.Wait()
 }
 
 func foreignFinalizers(o metav1.PartialObjectMetadata) []string {

@@ -51,8 +51,9 @@ func (u *uninstalling) run(ctx context.Context, env *cli.Env) (err error) {
 		return fmt.Errorf("%w\nThe uninstall is not complete, and is safe to repeat.", err) //nolint:revive,staticcheck // a sentence for a person
 	}
 	env.Say("\nAtoll is uninstalled.")
-	if u.deployment == nil && u.controller.Leader != "" {
-		env.Warn("a controller-manager that is no part of the install held the lead: if %s still runs, stop it", cli.Line(u.controller.Leader))
+	// A leader goes by its host name, which for the Deployment's pods starts with the Deployment's.
+	if leader := u.controller.Leader; leader != "" && !strings.HasPrefix(leader, settings.Name) {
+		env.Warn("a controller-manager that is no part of the install held the lead: if %s still runs, stop it", cli.Line(leader))
 	}
 	return nil
 }

@@ -76,7 +76,7 @@ nothing to the host, which must answer but need not have Atoll yet. The output h
 		},
 		RunE: cli.Run(func(ctx context.Context, _ []string) error { return o.run(ctx, env) }),
 	}
-	o.memberFlags.add(cmd, env)
+	o.add(cmd, env)
 	f := cmd.Flags()
 	f.StringSliceVar(&labels, "label", nil, "A label for the Cluster, as key=value. May be repeated.")
 	f.StringVar(&endpoint, "member-endpoint", "", "The member's https address as the controller-manager sees it, if that is not the kubeconfig's. A repeat keeps it; an empty value drops it.")

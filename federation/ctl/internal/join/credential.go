@@ -2,8 +2,6 @@ package join
 
 import (
 	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -61,8 +59,7 @@ func (j *joining) proveToken(ctx context.Context, server *clientcmdapi.Cluster, 
 	if authority := token.Data[corev1.ServiceAccountRootCAKey]; server.InsecureSkipTLSVerify && len(authority) > 0 {
 		verified := server.DeepCopy()
 		verified.InsecureSkipTLSVerify, verified.CertificateAuthorityData = false, authority
-		data, err := j.prove(ctx, verified, user)
-		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); !untrusted {
+		if data, err := j.prove(ctx, verified, user); !untrusted(err) {
 			return data, err
 		}
 	}

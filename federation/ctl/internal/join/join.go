@@ -67,7 +67,7 @@ func (o *joinOptions) run(ctx context.Context, env *cli.Env) error {
 
 // prepare reads both sides, and refuses what must be refused before the first write.
 func (j *joining) prepare(ctx context.Context) (err error) {
-	if j.member, err = j.memberFlags.load(j.env); err != nil {
+	if j.member, err = j.load(j.env); err != nil {
 		return err
 	}
 	if j.format.IsSet() {

@@ -3,6 +3,7 @@ package join
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
@@ -115,10 +116,17 @@ func (m *member) identify(ctx context.Context) (err error) {
 	switch {
 	case err == nil:
 		return nil
+	case untrusted(err):
+		return fmt.Errorf("the certificate of the member %s is not trusted; check the kubeconfig's certificate authority: %w", m.cluster.Server, err)
 	case apierrors.IsUnauthorized(err):
 		return fmt.Errorf("the member %s refuses the credential: %w", m.cluster.Server, err)
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("the credential may not read kube-system, whose UID identifies the member %s: %w", m.cluster.Server, err)
 	}
 	return fmt.Errorf("the member %s can't be reached: %w", m.cluster.Server, err)
+}
+
+func untrusted(err error) bool {
+	_, is := errors.AsType[*tls.CertificateVerificationError](err)
+	return is
 }

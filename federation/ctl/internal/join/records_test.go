@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
@@ -14,7 +15,7 @@ import (
 func wantError(t *testing.T, err error, words string) {
 	t.Helper()
 	if (err == nil) != (words == "") || err != nil && !strings.Contains(err.Error(), words) {
-		t.Errorf("got the error %v, want %q", err, words)
+		t.Fatalf("got the error %v, want %q", err, words)
 	}
 }
 
@@ -92,5 +93,16 @@ func TestARestoredHostKeepsItsAccounts(t *testing.T) {
 func TestAccountNamesAreStable(t *testing.T) {
 	if got := (account{"eu-1", "abc"}).name(); got != "atoll-eu-1-ba7816bf" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestOutlivedOwner(t *testing.T) {
+	owned := func(name string, uid types.UID) *metav1.ObjectMeta {
+		return &metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{Kind: "ClusterRole", Name: name, UID: uid}}}
+	}
+	for live, want := range map[*metav1.ObjectMeta]bool{owned("role", "old"): true, owned("role", "new"): false, owned("theirs", "old"): false, {}: false} {
+		if got := outlivedOwner(live, owned("role", "new")); got != want {
+			t.Errorf("%v: got %t", live.OwnerReferences, got)
+		}
 	}
 }
