@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
 const module = "github.com/atoll-federation/atoll"
@@ -24,7 +25,7 @@ type snapshot struct {
 func TestReleasedProgramsRunAFederation(t *testing.T) {
 	e := newEnv(t)
 	s := e.snapshot()
-	emptyHost := e.spareMember().Name
+	emptyHost := e.spareMember()
 
 	e.run("from go install", func(e *env) { e.runFederation(emptyHost, e.goInstall(s), "atollctl", s) })
 	e.run("from an archive, as kubectl's plugin", func(e *env) { e.runFederation(emptyHost, e.unpackDist(s), "kubectl-atoll", s) })
@@ -93,11 +94,11 @@ func (e *env) unpackDist(s snapshot) string {
 }
 
 // runFederation takes an empty host to a federated namespace and back, with no programs but those in bin.
-func (e *env) runFederation(hostContext, bin, program string, s snapshot) {
+func (e *env) runFederation(emptyHost *testbed.Cluster, bin, program string, s snapshot) {
 	e.Helper()
 	ctl := func(args ...string) outcome {
 		e.Helper()
-		cmd := e.ctlCommand(append(args, "--context", hostContext)...)
+		cmd := e.ctlCommand(append(args, "--context", emptyHost.Name)...)
 		cmd.Path, cmd.Args[0], cmd.Dir = filepath.Join(bin, program), program, e.TempDir()
 		return e.outcomeOf(cmd)
 	}
@@ -105,8 +106,9 @@ func (e *env) runFederation(hostContext, bin, program string, s snapshot) {
 	defer func() { ctl("uninstall", "--yes").want(0) }()
 
 	// This stands in for the Deployment's pods.
+	kubeconfig := e.kubeconfig(emptyHost, func(_ *server, u *user) { u.Token = e.accountToken(emptyHost, systemNamespace, controllerName) })
 	controller, err := localfleet.StartProcess(filepath.Join(e.TempDir(), "log"), filepath.Join(bin, "controller-manager"),
-		"--kubeconfig", fleet.Kubeconfig, "--context", hostContext, "--federation-name=released", "--http-address=")
+		"--kubeconfig", e.writeFile("kubeconfig", kubeconfig, 0o600), "--federation-name=released", "--http-address=")
 	e.check(err)
 	defer func() {
 		controller.Kill()

@@ -65,8 +65,10 @@ func Run(ctx context.Context, n int, slow []string) error {
 		}
 	}
 	close(r.queue)
+	n = min(n, len(tests))
+	fmt.Printf("Running %d tests, %d at a time. Each is shown when it ends.\n", len(tests), n)
 	var wg sync.WaitGroup
-	for range min(n, len(tests)) {
+	for range n {
 		wg.Go(func() {
 			if err := r.shard(ctx); err != nil {
 				r.report("", "a shard: "+err.Error())
