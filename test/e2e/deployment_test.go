@@ -25,7 +25,8 @@ type replicas interface {
 func (e *env) deploy() replicas {
 	e.Helper()
 	if fleet.RunsPods {
-		return e.startPods()
+		e.startPods()
+		return pods{}
 	}
 	s := &standIns{owner: e, pod: e.deployment().Spec.Template.Spec}
 	for range replicaCount {
@@ -76,7 +77,7 @@ func (e *env) leader() string {
 
 type pods struct{}
 
-func (e *env) startPods() pods {
+func (e *env) startPods() {
 	e.Helper()
 	e.Cleanup(func() {
 		defer e.scaleToZero()
@@ -96,7 +97,6 @@ func (e *env) startPods() pods {
 		status := e.deployment().Status
 		return unless(status.ReadyReplicas == replicaCount, "its status is %+v", status)
 	})
-	return pods{}
 }
 
 // An identity begins with the hostname, which is the pod's name.

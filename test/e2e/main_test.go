@@ -40,7 +40,7 @@ var (
 
 // slowTests would keep the other shards waiting if they came last.
 var slowTests = []string{
-	"TestInstalledDeployment", "TestReleasedProgramsRunAFederation", "TestRemovalPolicies", "TestQuietWhenConverged",
+	"TestInstalledDeployment", "TestReleasedProgramsRunAFederation", "TestQuietWhenConverged", "TestUnrelatedObjectsCostNoMemory",
 }
 
 var (
