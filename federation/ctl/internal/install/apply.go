@@ -4,14 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/applyconfigurations"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -38,16 +38,17 @@ func (s *site) applyAll(ctx context.Context, steps []step) error {
 
 func (s *site) apply(ctx context.Context, step step) (cli.Change, error) {
 	// The Pod Security labels could lock out whatever else runs in a namespace that was there before.
-	if step.want.GetKind() == kindNamespace && step.live != nil {
+	if step.want.Kind == kindNamespace && step.live != nil {
 		return cli.Unchanged, nil
 	}
-	client, options := s.clientFor(step.want), metav1.ApplyOptions{FieldManager: cli.FieldManager}
-	applied, err := client.Apply(ctx, step.want.GetName(), step.want, options)
+	patch := func(want *object, force bool) (*metav1.PartialObjectMetadata, error) {
+		return s.clientFor(want).Patch(ctx, want.Name, types.ApplyPatchType, want.manifest, metav1.PatchOptions{FieldManager: cli.FieldManager, Force: &force})
+	}
+	applied, err := patch(step.want, false)
 	if contested := contestedFields(err); len(contested) > 0 {
-		var want object
+		var want *object
 		if want, err = s.settle(step.want, contested); err == nil {
-			options.Force = true
-			applied, err = client.Apply(ctx, want.GetName(), want, options)
+			applied, err = patch(want, true)
 		}
 	}
 	switch {
@@ -55,10 +56,18 @@ func (s *site) apply(ctx context.Context, step step) (cli.Change, error) {
 		return "", err
 	case step.live == nil:
 		return cli.Created, nil
-	case equality.Semantic.DeepEqual(essence(step.live), essence(applied)):
+	case isUnchanged(step.live.ObjectMeta, applied.ObjectMeta):
 		return cli.Unchanged, nil
 	}
 	return cli.Updated, nil
+}
+
+// isUnchanged goes by the generation where there is one, since a status changes the resource version too.
+func isUnchanged(was, is metav1.ObjectMeta) bool {
+	if was.Generation == 0 {
+		return was.ResourceVersion == is.ResourceVersion
+	}
+	return was.Generation == is.Generation && maps.Equal(was.Labels, is.Labels) && maps.Equal(was.Annotations, is.Annotations)
 }
 
 // contestedFields returns the fields that an apply failed on because others have given them other values.
@@ -75,8 +84,8 @@ func contestedFields(err error) (paths []string) {
 
 // settle returns what to apply by force. The controller can't work with other CRDs or rights than its own.
 // All else is the operator's to tune.
-func (s *site) settle(want object, contested []string) (object, error) {
-	if want.GetKind() == kindDefinition || want.GroupVersionKind().Group == rbacv1.GroupName {
+func (s *site) settle(want *object, contested []string) (*object, error) {
+	if want.Kind == kindDefinition || want.GroupVersionKind().Group == rbacv1.GroupName {
 		s.env.Warn("%s: replacing what others have set in %s", describe(want), strings.Join(contested, ", "))
 		return want, nil
 	}
@@ -89,7 +98,7 @@ func (s *site) settle(want object, contested []string) (object, error) {
 }
 
 // withoutFields takes paths as the API server spells them in a conflict.
-func withoutFields(o object, paths []string) (object, error) {
+func withoutFields(o *object, paths []string) (*object, error) {
 	converter := applyconfigurations.NewTypeConverter(scheme.Scheme)
 	typed, err := converter.ObjectToTyped(o)
 	if err != nil {
@@ -106,19 +115,5 @@ func withoutFields(o object, paths []string) (object, error) {
 		}
 	})
 	// Extracting the rest leaves no null behind where a map has lost its last key.
-	rest, _ := typed.ExtractItems(all.Leaves().RecursiveDifference(unwanted)).AsValue().Unstructured().(map[string]any)
-	return &unstructured.Unstructured{Object: rest}, nil
-}
-
-// essence leaves out what changes by itself.
-func essence(o object) object {
-	o = o.DeepCopy()
-	o.SetResourceVersion("")
-	o.SetManagedFields(nil)
-	unstructured.RemoveNestedField(o.Object, "metadata", "annotations", "deployment.kubernetes.io/revision")
-	if len(o.GetAnnotations()) == 0 {
-		o.SetAnnotations(nil)
-	}
-	delete(o.Object, "status")
-	return o
+	return wished(typed.ExtractItems(all.Leaves().RecursiveDifference(unwanted)).AsValue().Unstructured())
 }

@@ -20,13 +20,13 @@ import (
 )
 
 // resourceDefinedBy returns the resource of one of Atoll's CRDs.
-func resourceDefinedBy(definition object) string {
+func resourceDefinedBy(definition *object) string {
 	resource, _, _ := strings.Cut(definition.GetName(), ".")
 	return resource
 }
 
 // awaitDefinitions goes by discovery, which lists a CRD once it is established, and which clients ask.
-func (s *site) awaitDefinitions(ctx context.Context, definitions []object, timeout time.Duration) error {
+func (s *site) awaitDefinitions(ctx context.Context, definitions []*object, timeout time.Duration) error {
 	return s.env.Await(ctx, "the CRDs", timeout, func() error {
 		var served metav1.APIResourceList
 		err := s.host.Kube.CoreV1().RESTClient().Get().AbsPath("/apis", v1alpha1.SchemeGroupVersion.String()).Do(ctx).Into(&served)

@@ -39,14 +39,14 @@ func (o *initOptions) run(ctx context.Context, env *cli.Env) error {
 		return err
 	}
 
-	definitions := len(ofKind(objects, kindDefinition))
-	if err := s.applyAll(ctx, steps[:definitions]); err != nil {
+	crds := len(ofKind(objects, kindDefinition))
+	if err := s.applyAll(ctx, steps[:crds]); err != nil {
 		return err
 	}
-	if err := s.awaitDefinitions(ctx, objects[:definitions], o.timeout); err != nil || o.crdsOnly {
+	if err := s.awaitDefinitions(ctx, objects[:crds], o.timeout); err != nil || o.crdsOnly {
 		return err
 	}
-	if err := s.applyAll(ctx, steps[definitions:]); err != nil {
+	if err := s.applyAll(ctx, steps[crds:]); err != nil {
 		return err
 	}
 	strays, err := s.strays(ctx, objects)
@@ -65,8 +65,8 @@ func (o *initOptions) print(env *cli.Env) error {
 		return err
 	}
 	manifests := make([]any, len(objects))
-	for i, object := range objects {
-		manifests[i] = object
+	for i, wanted := range objects {
+		manifests[i] = wanted
 	}
 	return o.format.PrintObjects(env.Out, manifests...)
 }
@@ -96,10 +96,9 @@ func (s *site) helmManages(what string) error {
 }
 
 // objects lays the flags over what is installed.
-func (o *initOptions) objects(s *site) ([]object, error) {
+func (o *initOptions) objects(s *site) ([]*object, error) {
 	if o.crdsOnly {
-		objects, err := embedded()
-		return ofKind(objects, kindDefinition), err
+		return definitions()
 	}
 	w := wish{namespace: s.env.Namespace, image: o.image}
 	if manager := s.manager(); manager != nil {
@@ -127,11 +126,11 @@ func (o *initOptions) objects(s *site) ([]object, error) {
 
 // step is an object to apply, and the live one, which is nil if there is none.
 type step struct {
-	want, live object
+	want, live *object
 }
 
 // prepare reads every object, so that nothing is written if one must be refused.
-func (s *site) prepare(ctx context.Context, objects []object) (steps []step, err error) {
+func (s *site) prepare(ctx context.Context, objects []*object) (steps []step, err error) {
 	for _, want := range objects {
 		live, err := s.find(ctx, want)
 		switch {
@@ -139,13 +138,13 @@ func (s *site) prepare(ctx context.Context, objects []object) (steps []step, err
 			return nil, err
 		case live == nil:
 			err = s.checkNamespace(ctx, want.GetNamespace())
-		case live.GetDeletionTimestamp() != nil && want.GetKind() == kindDefinition:
+		case live.GetDeletionTimestamp() != nil && want.Kind == kindDefinition:
 			err = fmt.Errorf("the %s is being deleted: finish that with %s uninstall, which leaves the members as they are", describe(live), s.env.Program)
 		case live.GetDeletionTimestamp() != nil:
 			err = fmt.Errorf("the %s is being deleted: wait until it is gone", describe(live))
 		case s.release != "" && live.GetAnnotations()[helmRelease] != "":
 			err = s.helmManages("the " + describe(live))
-		case !isOurs(live) && !slices.Contains([]string{kindDefinition, kindNamespace}, want.GetKind()):
+		case !isOurs(live) && !slices.Contains([]string{kindDefinition, kindNamespace}, want.Kind):
 			err = fmt.Errorf("the host has a %s that is no part of an install: delete it, or hand it over with the label %s=%s", describe(live), labelApp, app)
 		}
 		if err != nil {

@@ -1,13 +1,12 @@
 package install
 
 import (
-	"fmt"
+	"encoding/json"
 	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/settings"
@@ -67,7 +66,7 @@ func TestFlagsAreLaidOverTheInstall(t *testing.T) {
 				return
 			}
 			var deployment appsv1.Deployment
-			wantWords(t, runtime.DefaultUnstructuredConverter.FromUnstructured(objects[len(objects)-1].Object, &deployment), "")
+			wantWords(t, json.Unmarshal(objects[len(objects)-1].manifest, &deployment), "")
 			manager := deployment.Spec.Template.Spec.Containers[0]
 			if got := manager.Image + " " + strings.Join(manager.Args, " "); got != c.want || manager.Name != containerName {
 				t.Errorf("the container %s has %q, want %q", manager.Name, got, c.want)
@@ -122,15 +121,15 @@ func TestTheNamespaceIsHonouredEverywhere(t *testing.T) {
 	wantWords(t, err, "")
 	var inVault []string
 	for _, o := range objects {
-		spelled := fmt.Sprint(o.Object)
+		spelled := string(o.manifest)
 		if strings.Contains(spelled, settings.DefaultNamespace) || strings.Contains(spelled, "placeholder") || o.GetNamespace() == "vault" && strings.Contains(spelled, "leases") {
 			t.Errorf("%s is %s", describe(o), spelled)
 		}
-		if o.GetKind() != kindDefinition && !isOurs(o) {
+		if o.Kind != kindDefinition && !isOurs(o) {
 			t.Errorf("%s lacks the label by which uninstall knows it", describe(o))
 		}
 		if o.GetNamespace() == "vault" {
-			inVault = append(inVault, o.GetKind())
+			inVault = append(inVault, o.Kind)
 		}
 	}
 	if got := strings.Join(inVault, " "); got != "Role RoleBinding" {

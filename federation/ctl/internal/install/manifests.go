@@ -3,6 +3,7 @@ package install
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -10,58 +11,39 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/applyconfigurations"
 	appsv1apply "k8s.io/client-go/applyconfigurations/apps/v1"
+	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
+	policyv1apply "k8s.io/client-go/applyconfigurations/policy/v1"
 	rbacv1apply "k8s.io/client-go/applyconfigurations/rbac/v1"
 
 	"github.com/atoll-federation/atoll/deploy"
-	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 )
 
-const (
-	kindDefinition         = "CustomResourceDefinition"
-	kindNamespace          = "Namespace"
-	kindDeployment         = "Deployment"
-	kindRole               = "Role"
-	kindRoleBinding        = "RoleBinding"
-	kindClusterRoleBinding = "ClusterRoleBinding"
+const containerName = "manager"
 
-	containerName = "manager"
-	// Every object of an install but its CRDs has this label, with this value.
-	labelApp, app = "app.kubernetes.io/name", "atoll"
-)
-
-// object has only the fields that its manifest sets, which is what an apply must send.
-type object = *unstructured.Unstructured
-
-func describe(o object) string {
-	return cli.Describe(o.GetKind(), o)
+// definitions returns the CRDs.
+func definitions() ([]*object, error) {
+	return embedded("crds/*.yaml")
 }
 
-func resourceOf(o object) schema.GroupVersionResource {
-	resource, _ := meta.UnsafeGuessKindToResource(o.GroupVersionKind())
-	return resource
-}
-
-func ofKind(objects []object, kinds ...string) []object {
-	return slices.DeleteFunc(slices.Clone(objects), func(o object) bool { return !slices.Contains(kinds, o.GetKind()) })
-}
-
-// embedded returns the manifests as they were built in, with the CRDs first.
-func embedded() (objects []object, err error) {
-	files, err := fs.Glob(deploy.Manifests, "crds/*.yaml")
+// embedded returns the manifests in some files, as they were built in.
+func embedded(pattern string) (objects []*object, err error) {
+	files, err := fs.Glob(deploy.Manifests, pattern)
 	if err != nil {
 		return nil, err
 	}
-	for _, file := range append(files, "manifests/atoll.yaml") {
+	for _, file := range files {
 		data, err := deploy.Manifests.ReadFile(file)
 		for documents := yaml.NewYAMLToJSONDecoder(bytes.NewReader(data)); err == nil; {
-			var o object
-			if err = documents.Decode(&o); o != nil {
+			var manifest json.RawMessage
+			var o *object
+			if err = documents.Decode(&manifest); err == nil {
+				o, err = wished(manifest)
+			}
+			if err == nil && o.Kind != "" {
 				objects = append(objects, o)
 			}
 		}
@@ -79,78 +61,69 @@ type wish struct {
 	credentialNamespaces []string
 }
 
-// render returns an install's objects in the order of their apply: the Deployment is last, so that its
-// pods start with all their rights.
-func (w wish) render() ([]object, error) {
-	objects, err := embedded()
+// render returns an install's objects in the order of their apply, which is that of the manifests: the CRDs are
+// first, and the Deployment is last, so that its pods start with all their rights.
+func (w wish) render() ([]*object, error) {
+	objects, err := definitions()
 	if err != nil {
 		return nil, err
 	}
-	for _, o := range objects {
-		if o.GetNamespace() != "" {
-			o.SetNamespace(w.namespace)
-		}
-		switch o.GetKind() {
-		case kindNamespace:
-			o.SetName(w.namespace)
-		case kindClusterRoleBinding, kindRoleBinding:
-			err = edit(o, w.bind)
-		case kindDeployment:
-			err = edit(o, w.run)
-		}
-		if err != nil {
-			return nil, err
-		}
+	templates, err := embedded("manifests/atoll.yaml")
+	if err != nil {
+		return nil, err
 	}
-	readers, err := w.secretReaders(ofKind(objects, kindRole, kindRoleBinding))
-	deployments := ofKind(objects, kindDeployment)
-	return slices.Concat(slices.DeleteFunc(objects, func(o object) bool { return o.GetKind() == kindDeployment }), readers, deployments), err
-}
-
-// bind suits a ClusterRoleBinding too, which has the same fields.
-func (w wish) bind(binding *rbacv1apply.RoleBindingApplyConfiguration) {
-	for i := range binding.Subjects {
-		binding.Subjects[i].WithNamespace(w.namespace)
-	}
-}
-
-func (w wish) run(deployment *appsv1apply.DeploymentApplyConfiguration) {
-	manager := &deployment.Spec.Template.Spec.Containers[0]
-	manager.Image = &w.image
-	manager.Args = w.args.withDefaults(parseArgs(manager.Args)).with(arg{"--namespace=" + w.namespace}).words()
-}
-
-// secretReaders copies the Role and its binding into each further namespace of credentials, for Secrets alone.
-func (w wish) secretReaders(own []object) (readers []object, err error) {
-	for _, namespace := range slices.Compact(slices.Sorted(slices.Values(w.credentialNamespaces))) {
-		if namespace == w.namespace {
-			continue
+	for _, template := range templates {
+		namespaces := []string{w.namespace}
+		if template.Kind == "Role" || template.Kind == "RoleBinding" {
+			namespaces = append(namespaces, sets.List(sets.New(w.credentialNamespaces...).Delete(w.namespace))...)
 		}
-		for _, o := range own {
-			o = o.DeepCopy()
-			o.SetNamespace(namespace)
-			if o.GetKind() == kindRole {
-				err = errors.Join(err, edit(o, keepSecretRules))
+		for _, namespace := range namespaces {
+			o, err := w.fill(template, namespace)
+			if err != nil {
+				return nil, fmt.Errorf("the built-in %s: %w", describe(template), err)
 			}
-			readers = append(readers, o)
+			objects = append(objects, o)
 		}
 	}
-	return readers, err
+	return objects, nil
 }
 
-func keepSecretRules(role *rbacv1apply.RoleApplyConfiguration) {
-	role.Rules = slices.DeleteFunc(role.Rules, func(rule rbacv1apply.PolicyRuleApplyConfiguration) bool {
-		return !slices.Contains(rule.Resources, string(corev1.ResourceSecrets))
-	})
-}
-
-// edit changes an object by way of its apply configuration.
-func edit[T any](o object, change func(*T)) error {
-	typed := new(T)
-	err := runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, typed)
-	if err == nil {
-		change(typed)
-		o.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
+// fill returns a template as it is wished in a namespace. In any but the controller's, a Role only reads Secrets.
+func (w wish) fill(template *object, namespace string) (*object, error) {
+	typed := applyconfigurations.ForKind(template.GroupVersionKind())
+	if err := json.Unmarshal(template.manifest, typed); err != nil {
+		return nil, err
 	}
-	return err
+	switch o := typed.(type) {
+	case *corev1apply.NamespaceApplyConfiguration:
+		o.WithName(namespace)
+	case *corev1apply.ServiceAccountApplyConfiguration:
+		o.WithNamespace(namespace)
+	case *corev1apply.ServiceApplyConfiguration:
+		o.WithNamespace(namespace)
+	case *policyv1apply.PodDisruptionBudgetApplyConfiguration:
+		o.WithNamespace(namespace)
+	case *rbacv1apply.ClusterRoleApplyConfiguration:
+	case *rbacv1apply.ClusterRoleBindingApplyConfiguration:
+		w.bind(o.Subjects)
+	case *rbacv1apply.RoleApplyConfiguration:
+		o.WithNamespace(namespace).Rules = slices.DeleteFunc(o.Rules, func(rule rbacv1apply.PolicyRuleApplyConfiguration) bool {
+			return namespace != w.namespace && !slices.Contains(rule.Resources, string(corev1.ResourceSecrets))
+		})
+	case *rbacv1apply.RoleBindingApplyConfiguration:
+		w.bind(o.WithNamespace(namespace).Subjects)
+	case *appsv1apply.DeploymentApplyConfiguration:
+		manager := &o.WithNamespace(namespace).Spec.Template.Spec.Containers[0]
+		manager.Image = &w.image
+		manager.Args = w.args.withDefaults(parseArgs(manager.Args)).with(arg{"--namespace=" + namespace}).words()
+	default:
+		return nil, errors.New("init doesn't know its kind")
+	}
+	return wished(typed)
+}
+
+func (w wish) bind(subjects []rbacv1apply.SubjectApplyConfiguration) {
+	for i := range subjects {
+		subjects[i].WithNamespace(w.namespace)
+	}
 }

@@ -21,11 +21,11 @@ import (
 
 const releasesAtOnce = 16
 
-func (u *uninstalling) clientOf(definition object) metadata.Getter {
+func (u *uninstalling) clientOf(definition *object) metadata.Getter {
 	return u.metadata.Resource(v1alpha1.SchemeGroupVersion.WithResource(resourceDefinedBy(definition)))
 }
 
-func (u *uninstalling) objectsOf(ctx context.Context, definition object) ([]metav1.PartialObjectMetadata, error) {
+func (u *uninstalling) objectsOf(ctx context.Context, definition *object) ([]metav1.PartialObjectMetadata, error) {
 	list, err := u.clientOf(definition).List(ctx, metav1.ListOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
@@ -38,7 +38,7 @@ func (u *uninstalling) objectsOf(ctx context.Context, definition object) ([]meta
 
 // removeDefinition goes on releasing until the CRD is gone, since a controller that still runs puts its
 // finalizers back.
-func (u *uninstalling) removeDefinition(ctx context.Context, definition object) error {
+func (u *uninstalling) removeDefinition(ctx context.Context, definition *object) error {
 	progress := u.env.Progress("Releasing " + resourceDefinedBy(definition))
 	objects, err := u.objectsOf(ctx, definition)
 	if err == nil {
@@ -70,7 +70,7 @@ func (u *uninstalling) removeDefinition(ctx context.Context, definition object) 
 }
 
 // letGo takes Atoll's finalizer off objects of a CRD. One that has just changed is left for the next round.
-func (u *uninstalling) letGo(ctx context.Context, definition object, objects []metav1.PartialObjectMetadata) error {
+func (u *uninstalling) letGo(ctx context.Context, definition *object, objects []metav1.PartialObjectMetadata) error {
 	releases, ctx := errgroup.WithContext(ctx)
 	releases.SetLimit(releasesAtOnce)
 	for _, o := range objects {

@@ -9,9 +9,10 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
 
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/settings"
@@ -27,9 +28,9 @@ var named = metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1
 
 // site is a host, and what was found on it of an install.
 type site struct {
-	env     *cli.Env
-	host    *cli.Host
-	dynamic dynamic.Interface
+	env      *cli.Env
+	host     *cli.Host
+	metadata metadata.Interface
 
 	hostID     string
 	controller cli.Controller
@@ -44,7 +45,7 @@ type site struct {
 func connect(env *cli.Env) (s *site, err error) {
 	s = &site{env: env}
 	if s.host, err = env.Connect(); err == nil {
-		s.dynamic, err = dynamic.NewForConfig(s.host.Config)
+		s.metadata, err = metadata.NewForConfig(s.host.Config)
 	}
 	return s, err
 }
@@ -120,29 +121,33 @@ func (s *site) federation() string {
 	return ""
 }
 
-func (s *site) clientFor(o object) dynamic.ResourceInterface {
-	return s.dynamic.Resource(resourceOf(o)).Namespace(o.GetNamespace())
+func (s *site) clientFor(o *object) metadata.ResourceInterface {
+	return s.metadata.Resource(resourceOf(o.TypeMeta)).Namespace(o.GetNamespace())
 }
 
-// find returns the live object, or nil.
-func (s *site) find(ctx context.Context, o object) (object, error) {
+// find returns the live *object, or nil.
+func (s *site) find(ctx context.Context, o *object) (*object, error) {
 	live, err := s.clientFor(o).Get(ctx, o.GetName(), metav1.GetOptions{})
-	if cli.IgnoreNotFound(err) != nil {
+	switch {
+	case apierrors.IsNotFound(err):
+		return nil, nil
+	case err != nil:
 		return nil, fmt.Errorf("reading %s: %w", describe(o), s.host.Explain(err))
 	}
-	return live, nil
+	return stored(o.TypeMeta, live), nil
 }
 
 // strays returns an install's Roles and RoleBindings, in any namespace, that are not among some objects.
-func (s *site) strays(ctx context.Context, objects []object) (strays []object, err error) {
-	for _, resource := range []string{"rolebindings", "roles"} {
-		list, err := s.dynamic.Resource(rbacv1.SchemeGroupVersion.WithResource(resource)).List(ctx, named)
+func (s *site) strays(ctx context.Context, objects []*object) (strays []*object, err error) {
+	for _, name := range []string{"RoleBinding", "Role"} {
+		kind := metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: name}
+		list, err := s.metadata.Resource(resourceOf(kind)).List(ctx, named)
 		if err != nil {
-			return nil, fmt.Errorf("listing %s: %w", resource, s.host.Explain(err))
+			return nil, fmt.Errorf("listing %ss: %w", name, s.host.Explain(err))
 		}
-		for _, live := range list.Items {
-			if isOurs(&live) && !slices.ContainsFunc(objects, func(o object) bool { return describe(o) == describe(&live) }) {
-				strays = append(strays, &live)
+		for _, item := range list.Items {
+			if live := stored(kind, &item); isOurs(live) && !slices.ContainsFunc(objects, func(o *object) bool { return describe(o) == describe(live) }) {
+				strays = append(strays, live)
 			}
 		}
 	}
@@ -150,7 +155,7 @@ func (s *site) strays(ctx context.Context, objects []object) (strays []object, e
 }
 
 // remove deletes live objects, in order.
-func (s *site) remove(ctx context.Context, objects ...object) error {
+func (s *site) remove(ctx context.Context, objects ...*object) error {
 	for _, o := range objects {
 		if err := s.deleted(describe(o), s.clientFor(o).Delete(ctx, o.GetName(), cli.Exactly(o))); err != nil {
 			return err

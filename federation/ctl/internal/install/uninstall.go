@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/metadata"
 
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/join"
@@ -22,17 +21,13 @@ type uninstalling struct {
 	timeout time.Duration
 
 	*site
-	metadata metadata.Interface
 	// parts are the live objects of the install, less its Namespace. secrets are those that join made.
-	parts   []object
+	parts   []*object
 	secrets []corev1.Secret
 }
 
 func (u *uninstalling) run(ctx context.Context, env *cli.Env) (err error) {
 	if u.site, err = connect(env); err != nil {
-		return err
-	}
-	if u.metadata, err = metadata.NewForConfig(u.host.Config); err != nil {
 		return err
 	}
 	if err := u.takeStock(ctx); err != nil {
@@ -78,8 +73,8 @@ func (u *uninstalling) takeStock(ctx context.Context) error {
 		switch live, err := u.find(ctx, o); {
 		case err != nil:
 			return err
-		case live == nil, o.GetKind() == kindNamespace:
-		case o.GetKind() == kindDefinition, isOurs(live):
+		case live == nil, o.Kind == kindNamespace:
+		case o.Kind == kindDefinition, isOurs(live):
 			u.parts = append(u.parts, live)
 		default:
 			u.env.Note("%s stays, since it is no part of the install", describe(live))
@@ -129,16 +124,16 @@ func (u *uninstalling) dismantle(ctx context.Context) error {
 	if err := u.remove(ctx, ofKind(u.parts, kindDeployment)...); err != nil {
 		return err
 	}
-	definitions := ofKind(u.parts, kindDefinition)
-	if i := slices.IndexFunc(definitions, func(d object) bool { return resourceDefinedBy(d) == cli.FederatedNamespaces }); i >= 0 {
-		definitions[0], definitions[i] = definitions[i], definitions[0]
+	crds := ofKind(u.parts, kindDefinition)
+	if i := slices.IndexFunc(crds, func(d *object) bool { return resourceDefinedBy(d) == cli.FederatedNamespaces }); i >= 0 {
+		crds[0], crds[i] = crds[i], crds[0]
 	}
-	for _, definition := range definitions {
+	for _, definition := range crds {
 		if err := u.removeDefinition(ctx, definition); err != nil {
 			return err
 		}
 	}
-	rest := slices.DeleteFunc(slices.Clone(u.parts), func(o object) bool { return o.GetKind() == kindDeployment || o.GetKind() == kindDefinition })
+	rest := slices.DeleteFunc(slices.Clone(u.parts), func(o *object) bool { return o.Kind == kindDeployment || o.Kind == kindDefinition })
 	if err := u.remove(ctx, rest...); err != nil {
 		return err
 	}
