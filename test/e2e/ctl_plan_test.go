@@ -40,12 +40,12 @@ func (e *env) wantPlan(name, manifests string, want ...string) (p planned) {
 	return p
 }
 
-// applyAndSettle applies manifests, and waits for the source to be in sync in n members and for the plan to be empty.
-func (e *env) applyAndSettle(name, manifests string, n int32) {
+// applyAndSettle applies manifests, and waits for the source to be in sync in both members and for the plan to be empty.
+func (e *env) applyAndSettle(name, manifests string) {
 	e.Helper()
 	manifests = strings.ReplaceAll(manifests, "NAME", name)
 	e.succeeds(e.kubectl(host, manifests, "apply", "-f", "-"))
-	e.awaitSource(name, "Synced", n, n)
+	e.awaitSource(name, "Synced", 2, 2)
 	e.atollctlWith(manifests, "plan", "-f", "-").want(0, "In the members: no changes.")
 }
 
@@ -81,7 +81,7 @@ func TestPlan(t *testing.T) {
 		e.wantNoNamespace(eu, name)
 		e.wantEqual("labels in us", stringMap{"kubernetes.io/metadata.name": name}, e.namespace(us, name).Labels)
 		e.atollctl("explain", "fedns/"+name).want(1)
-		e.applyAndSettle(name, first, 2)
+		e.applyAndSettle(name, first)
 
 		e.object(eu, name, "ResourceQuota/default").patch(`{"spec":{"hard":{"secrets":"3"}}}`)
 		was := e.object(eu, name, "ResourceQuota/default").get()
@@ -90,7 +90,7 @@ func TestPlan(t *testing.T) {
 		e.wantEqual("the diff in eu", "@@ -1,5 +1,5 @@\n spec:\n   hard:\n     cpu: \"2\"\n-    pods: \"10\"\n+    pods: \"20\"\n     secrets: \"3\"\n", p.Changes[2].Diff)
 		e.wantEqual("the quota's spec", was.Object["spec"], e.object(eu, name, "ResourceQuota/default").get().Object["spec"])
 		e.wantEqual("deletes", []string(nil), a.deletes(eu))
-		e.applyAndSettle(name, second, 2)
+		e.applyAndSettle(name, second)
 		e.object(eu, name, "ConfigMap/settings").awaitGone()
 		e.wantEqual("deletes", []string{"configmaps " + name + "/settings"}, a.deletes(eu))
 
@@ -102,7 +102,7 @@ func TestPlan(t *testing.T) {
 
 	e.run("a member's label", func(e *env) {
 		name := unique("team")
-		e.applyAndSettle(name, sourceWith(`deselectPolicy: Delete, placement: {clusterSelector: {matchExpressions: [{key: retired, operator: DoesNotExist}]}}`), 2)
+		e.applyAndSettle(name, sourceWith(`deselectPolicy: Delete, placement: {clusterSelector: {matchExpressions: [{key: retired, operator: DoesNotExist}]}}`))
 		e.wantPlan(name, e.memberWith("us", "retired=yes"), "delete us Namespace/NAME delay")
 		e.atollctlWith(e.memberWith("us", "retired=yes"), "plan", "-f", "-").want(1, "Delete the namespace AND ALL THAT IS IN IT, after the deletion delay of 1h0m0s\n  "+name+" in us\n")
 		e.wantPlan(name, e.memberWith("us", "other=label"))
@@ -117,7 +117,7 @@ func TestPlan(t *testing.T) {
 				"{apiVersion: federation.atoll.dev/v1alpha1, kind: NamespaceProfile, metadata: {name: NAME}, spec: {copies: [{kind: Secret, name: db}]}}\n"
 		}
 		e.wantPlan(name, manifests("hunter2"), "create eu Namespace/NAME", "create eu Secret/db", "create us Namespace/NAME", "create us Secret/db")
-		e.applyAndSettle(name, manifests("hunter2"), 2)
+		e.applyAndSettle(name, manifests("hunter2"))
 		plan := func(manifests string) outcome {
 			return e.atollctlWith(strings.ReplaceAll(manifests, "NAME", name), "plan", "-f", "-", "-v=9").wantNot("hunter", "aHVudGVy", "c2FtZQ")
 		}
@@ -151,7 +151,7 @@ func TestPlan(t *testing.T) {
 
 	e.run("a member that can't be reached", func(e *env) {
 		name := unique("team")
-		e.applyAndSettle(name, sourceWith("manifests: ["+settings+"]"), 2)
+		e.applyAndSettle(name, sourceWith("manifests: ["+settings+"]"))
 		edit := strings.ReplaceAll(sourceWith("placement: {clusterNames: [eu, us]}"), "NAME", name)
 		e.deleteSecret("us")
 		e.wantPlan(name, edit, "delete eu ConfigMap/settings", "delete us ConfigMap/settings estimated")

@@ -68,7 +68,7 @@ func (o *Options) flags() *pflag.FlagSet {
 
 	f.DurationVar(&o.Cluster.MonitorPeriod, "cluster-monitor-period", 5*time.Second, "How often each member is probed.")
 	f.DurationVar(&o.Cluster.HealthTimeout, "cluster-health-timeout", 3*time.Second, "How long a probe may take. One that outlasts the period delays the next.")
-	f.StringVar(&o.Cluster.HealthPath, "cluster-health-path", "/healthz", "The path that a probe asks for.")
+	f.StringVar(&o.Cluster.HealthPath, "cluster-health-path", defaults.ClusterHealthPath, "The path that a probe asks for.")
 	f.IntVar(&o.Cluster.Thresholds.Failure, "cluster-failure-threshold", 3, "Failed probes in a row that end a member's readiness.")
 	f.IntVar(&o.Cluster.Thresholds.Success, "cluster-success-threshold", 1, "Passed probes in a row that make a member Ready.")
 	f.DurationVar(&o.Cluster.ZoneRefreshPeriod, "zone-refresh-period", time.Minute, "How often a member's version and nodes are read.")
@@ -134,6 +134,7 @@ func (o *Options) Settings() settings.Settings {
 		DeletionDelay:           metav1.Duration{Duration: o.Namespaces.DeletionDelay},
 		MaxPendingDeletions:     o.Namespaces.MaxPendingDeletions,
 		CredentialNamespaces:    o.Cluster.CredentialNamespaces,
+		ClusterHealthPath:       o.Cluster.HealthPath,
 		AllowedExecPlugins:      o.Cluster.Policy.AllowedExecPlugins,
 		AllowInsecureMembers:    o.Cluster.Policy.AllowInsecure,
 	}

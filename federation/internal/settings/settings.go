@@ -36,6 +36,7 @@ type Settings struct {
 	DeletionDelay           metav1.Duration  `json:"deletionDelay"`
 	MaxPendingDeletions     int              `json:"maxPendingDeletions"`
 	CredentialNamespaces    []string         `json:"credentialNamespaces"`
+	ClusterHealthPath       string           `json:"clusterHealthPath"`
 	AllowedExecPlugins      []string         `json:"allowedExecPlugins"`
 	AllowInsecureMembers    bool             `json:"allowInsecureMembers"`
 }
@@ -48,6 +49,7 @@ func Defaults() Settings {
 		IgnoredMetadataPrefixes: slices.Clone(manifest.DefaultIgnored),
 		DeletionDelay:           metav1.Duration{Duration: time.Minute},
 		MaxPendingDeletions:     10,
+		ClusterHealthPath:       "/healthz",
 	}
 }
 

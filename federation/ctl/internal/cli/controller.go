@@ -30,11 +30,11 @@ func (h *Host) Controller(ctx context.Context) (Controller, error) {
 	if apierrors.IsNotFound(err) {
 		return c, nil
 	}
-	if err == nil {
+	if err = h.Explain(err); err == nil {
 		c.Settings, c.Published, err = settings.Read(lease.Annotations)
 	}
 	if err != nil {
-		return c, fmt.Errorf("reading the Lease %s/%s: %w", h.env.Namespace, settings.Name, h.Explain(err))
+		return c, fmt.Errorf("reading the Lease %s/%s: %w", h.env.Namespace, settings.Name, err)
 	}
 	if renewed := lease.Spec.RenewTime; renewed != nil {
 		c.LastSeen = renewed.Time

@@ -56,7 +56,7 @@ func (e *Env) ContextNamespace() string {
 func (e *Env) RESTConfig(file, context string) (*rest.Config, error) {
 	config, err := e.Kubeconfig(file, context).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("no cluster is configured: give --kubeconfig and --context, or set KUBECONFIG")
+		return nil, errors.New("no cluster is configured: there is no kubeconfig, no current context, or the context names a cluster that is missing; check --kubeconfig, KUBECONFIG and --context")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)

@@ -118,9 +118,9 @@ func (j *joining) prove(ctx context.Context, server *clientcmdapi.Cluster, user 
 	if m.id != j.member.id {
 		return nil, fmt.Errorf("proving the credential: it leads to the cluster %s, and yours to %s; check what is behind %s", m.id, j.member.id, server.Server)
 	}
-	// The controller may be set to another path, and a member that ails can join all the same.
-	if err := m.kube.CoreV1().RESTClient().Get().AbsPath("/healthz").Do(ctx).Error(); err != nil {
-		j.env.Warn("the member fails /healthz, so it may not turn Ready: %s", cli.Line(parsed.Redact(err.Error())))
+	// A member that ails can join all the same.
+	if err := m.kube.CoreV1().RESTClient().Get().RequestURI(j.controller.ClusterHealthPath).Do(ctx).Error(); err != nil {
+		j.env.Warn("the member fails %s, so it may not turn Ready: %s", j.controller.ClusterHealthPath, cli.Line(parsed.Redact(err.Error())))
 	}
 	return data, nil
 }

@@ -27,8 +27,8 @@ func rule(group string, resources []string, verbs ...string) rbacv1.PolicyRule {
 	return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: resources, Verbs: verbs}
 }
 
-// rulesFor returns the rights that the controller needs to deliver some resources.
-func rulesFor(resources []schema.GroupResource) []rbacv1.PolicyRule {
+// rulesFor returns the rights that the controller needs to deliver some resources, and to probe a path.
+func rulesFor(resources []schema.GroupResource, healthPath string) []rbacv1.PolicyRule {
 	rules := []rbacv1.PolicyRule{rule("", []string{"namespaces"}, manage...)}
 	byGroup := map[string][]string{}
 	for _, r := range resources {
@@ -44,9 +44,10 @@ func rulesFor(resources []schema.GroupResource) []rbacv1.PolicyRule {
 	if slices.Contains(byGroup[rbacv1.GroupName], "rolebindings") {
 		rules = append(rules, rule(rbacv1.GroupName, []string{"clusterroles", "roles"}, "bind"))
 	}
+	healthPath, _, _ = strings.Cut(healthPath, "?")
 	return append(rules,
 		rule("", []string{"nodes", "persistentvolumeclaims"}, "list"),
-		rbacv1.PolicyRule{NonResourceURLs: []string{"/healthz", "/livez", "/readyz", "/version"}, Verbs: []string{"get"}},
+		rbacv1.PolicyRule{NonResourceURLs: []string{healthPath, "/version"}, Verbs: []string{"get"}},
 	)
 }
 
@@ -72,7 +73,7 @@ func (j *joining) rules(ctx context.Context) ([]rbacv1.PolicyRule, error) {
 		}
 		j.env.Warn("the member serves no namespaced kind %s, which is in --namespace-kinds: install its CRD there, and join again", kind)
 	}
-	return rulesFor(resources), nil
+	return rulesFor(resources, j.controller.ClusterHealthPath), nil
 }
 
 func resourceOf(kind schema.GroupKind, served []*metav1.APIResourceList) (schema.GroupResource, bool) {

@@ -11,7 +11,7 @@ import (
 
 func TestRoleHasOnlyWhatTheKindsNeed(t *testing.T) {
 	const rbac = "rbac.authorization.k8s.io"
-	role := account{"eu", "abc"}.role(rulesFor([]schema.GroupResource{{Group: rbac, Resource: "rolebindings"}, {Resource: "secrets"}, {Resource: "configmaps"}}))
+	role := account{"eu", "abc"}.role(rulesFor([]schema.GroupResource{{Group: rbac, Resource: "rolebindings"}, {Resource: "secrets"}, {Resource: "configmaps"}}, "/readyz/etcd?verbose"))
 	var got []string
 	for _, r := range role.Rules {
 		got = append(got, fmt.Sprint(r.APIGroups, append(r.Resources, r.NonResourceURLs...), r.ResourceNames, r.Verbs))
@@ -22,7 +22,7 @@ func TestRoleHasOnlyWhatTheKindsNeed(t *testing.T) {
 		"[" + rbac + "] [rolebindings] [] [get list watch create patch delete]",
 		"[" + rbac + "] [clusterroles roles] [] [bind]",
 		"[] [nodes persistentvolumeclaims] [] [list]",
-		"[] [/healthz /livez /readyz /version] [] [get]",
+		"[] [/readyz/etcd /version] [] [get]",
 		"[" + rbac + "] [clusterroles] [atoll-eu-ba7816bf] [get delete]",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
