@@ -96,7 +96,17 @@ func TestPlan(t *testing.T) {
 
 		// A field that the file no longer has goes, as it does with kubectl apply.
 		e.wantPlan(name, sourceWith("conflictPolicy: Adopt"), "delete eu ResourceQuota/default", "delete us ResourceQuota/default")
-		e.atollctlWith(strings.ReplaceAll(sourceWith("conflictPolicy: Adopt"), "NAME", name), "plan", "-f", "-", "--server-side", "--field-manager=other").want(0)
+		bare := strings.ReplaceAll(sourceWith("conflictPolicy: Adopt"), "NAME", name)
+		e.atollctlWith(bare, "plan", "-f", "-", "--server-side", "--field-manager=other").want(1, "Delete ResourceQuota/default", "2 to delete.")
+
+		// Moving an object from a profile into the source is safe in one order only.
+		own := sourceWith("profiles: [NAME], conflictPolicy: Adopt, manifests: [" + strings.Replace(quota, `"10"`, `"20"`, 1) + "]")
+		e.wantPlan(name, profileWith()+own, "delete eu ResourceQuota/default", "delete us ResourceQuota/default")
+		e.wantPlan(name, own+profileWith())
+
+		e.succeeds(e.kubectl(host, bare, "apply", "-f", "-", "--server-side", "--field-manager=other"))
+		e.object(eu, name, "ResourceQuota/default").awaitGone()
+		e.atollctlWith(bare, "plan", "-f", "-", "--server-side", "--field-manager=other").want(0)
 		e.check(sources.Delete(e.ctx, name, metav1.DeleteOptions{}))
 	})
 
@@ -107,6 +117,14 @@ func TestPlan(t *testing.T) {
 		e.atollctlWith(e.memberWith("us", "retired=yes"), "plan", "-f", "-").want(1, "Delete the namespace AND ALL THAT IS IN IT, after the deletion delay of 1h0m0s\n  "+name+" in us\n")
 		e.wantPlan(name, e.memberWith("us", "other=label"))
 		e.wantPlan(name, sourceWith("placement: {clusterNames: [eu]}"), "retain us")
+
+		// No apply has set this label, so none would remove it.
+		e.patchMember("us", `{"metadata":{"labels":{"zone":"a"}}}`)
+		e.patchMember("eu", `{"metadata":{"labels":{"zone":"a"}}}`)
+		e.applyAndSettle(name, sourceWith(`deselectPolicy: Delete, placement: {clusterSelector: {matchLabels: {zone: a}}}`))
+		e.atollctlWith(e.memberWith("us", "zone-"), "plan", "-f", "-").want(2, "Cluster/us", "give --replace")
+		e.atollctlWith(e.memberWith("us", "zone-"), "plan", "-f", "-", "--replace").want(1, "Delete the namespace", name+" in us")
+		e.atollctlWith(e.memberWith("us", "zone-"), "plan", "-f", "-", "--replace=false").want(0)
 	})
 
 	e.run("the short way, with a Secret that stays secret", func(e *env) {
@@ -132,6 +150,8 @@ func TestPlan(t *testing.T) {
 			sourceWith("profile: [a]"):                           {"bad.yaml, document 1", "FederatedNamespace/team", `unknown field "spec.profile"`},
 			sourceWith("placement: {clusterNames: []}"):          {"bad.yaml, document 1", "spec.placement.clusterNames"},
 			sourceWith("labels: {prod: true}"):                   {"bad.yaml, document 1", "spec.labels", "string"},
+			sourceWith("profiles: [absent]"):                     {"MissingReference", "nsprofile absent"},
+			sourceWith("") + sourceWith("paused: true"):          {"bad.yaml, document 2", "keep one"},
 			sourceWith("labels: {atoll.dev/x: z}"):               {"Invalid", "atoll.dev/x"},
 			strings.Replace(sourceWith(""), "v1alpha1", "v1", 1): {"has no such kind"},
 			sourceWith("") + "---\nkind: [":                      {"bad.yaml, document 2", "line 4"},
@@ -158,6 +178,6 @@ func TestPlan(t *testing.T) {
 		e.atollctlWith(edit, "plan", "-f", "-", "--member-context=us=us").want(1, name+" in eu, us").wantNot("estimated")
 		e.atollctlWith(edit, "plan", "-f", "-", "--member-context=us=eu").want(1, "member us: the server is cluster", "(estimated)")
 		e.hang(us)
-		e.atollctlWith(edit, "plan", "-f", "-", "--member-context=us=us", "--member-timeout=1s").want(1, "no answer within 1s", "(estimated)")
+		e.atollctlWith(edit, "plan", "-f", "-", "--member-context=us=us", "--member-timeout=1s").want(1, "no answer within 1s", "(estimated)", "deletions that can't be seen in us")
 	})
 }

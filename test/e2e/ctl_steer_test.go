@@ -82,7 +82,9 @@ func TestPauseResumeAndApproveCommands(t *testing.T) {
 	}
 	plain, stateful, raced, kept := tenancies[0], tenancies[1], tenancies[2], tenancies[3]
 	e.addClaim(stateful)
-	approvalOf := func(e *env, t tenancy) string { return e.storedSource(t.name).Annotations["atoll.dev/approve-deletion"] }
+	approvalOf := func(e *env, t tenancy) string {
+		return e.storedSource(t.name).Annotations["atoll.dev/approve-deletion"]
+	}
 	pausedMembers := func(e *env) string {
 		names, err := e.kubectl(host, "", "get", "members", "-o", "jsonpath={.items[?(@.spec.paused)].metadata.name}")
 		e.check(err)

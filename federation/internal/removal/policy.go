@@ -25,6 +25,11 @@ func milder(a, b v1alpha1.DeletionPolicy) v1alpha1.DeletionPolicy {
 	return bySeverity[max(0, min(slices.Index(bySeverity, a), slices.Index(bySeverity, b)))]
 }
 
+// IsHarsher reports whether a policy removes more than another.
+func IsHarsher(policy, than v1alpha1.DeletionPolicy) bool {
+	return milder(policy, than) != milder(policy, policy)
+}
+
 // policyFor returns what a cause removes, or without one what a deselection would. While a source is being
 // deleted, neither of its policies is exceeded in a member that it no longer selects.
 func (s Situation) policyFor(cause v1alpha1.RemovalCause) v1alpha1.DeletionPolicy {

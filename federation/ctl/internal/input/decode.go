@@ -64,7 +64,7 @@ func parse(document []byte, line int, repeated func(error)) ([]any, error) {
 	converted, err := yaml.YAMLToJSONStrict(document)
 	if err != nil {
 		if converted, err = yaml.YAMLToJSON(inPlace()); err != nil {
-			return nil, err
+			return nil, discreet(err, document)
 		}
 		// To the strict parser, a key that overrides a merged one is a repetition too.
 		if _, err := yaml.YAMLToJSONStrict(inPlace()); !bytes.Contains(document, []byte("<<")) {
@@ -79,6 +79,14 @@ func parse(document []byte, line int, repeated func(error)) ([]any, error) {
 		return nil, err
 	}
 	return []any{value}, nil
+}
+
+// discreet replaces an error that may quote a Secret's value. Those that give a line are about syntax, and don't.
+func discreet(err error, document []byte) error {
+	if bytes.Contains(document, []byte("Secret")) && !strings.HasPrefix(err.Error(), "yaml: line ") {
+		return errors.New("its YAML is faulty, and the parser's words could quote a Secret: look for a value that starts with *, ! or { and lacks quotes")
+	}
+	return err
 }
 
 // hasSequel reports whether anything follows the first value, as it can after "..." or a closing brace.

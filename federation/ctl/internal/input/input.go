@@ -25,7 +25,7 @@ const (
 // Stdin is the path that stands for standard input.
 const Stdin = "-"
 
-// Extensions are those of the files that are read in a folder.
+// Extensions are those of the files that are read in a folder, hidden ones too.
 var Extensions = []string{"yaml", "yml", "json"}
 
 // Object is a manifest with a kind and a version.
@@ -43,7 +43,7 @@ func (o Object) Errorf(format string, args ...any) error {
 // Reader reads files, folders and standard input.
 type Reader struct {
 	In io.Reader
-	// Recursive includes the folders in a folder, hidden ones aside.
+	// Recursive includes the folders in a folder.
 	Recursive bool
 	// Warn is told of what kubectl would accept, but the author can't have meant.
 	Warn func(format string, args ...any)
@@ -87,12 +87,10 @@ func (r *Reader) readPath(path string) error {
 		if err != nil || path == root {
 			return err
 		}
-		// Editors' lock files, AppleDouble files and .git are no manifests.
-		hidden := strings.HasPrefix(entry.Name(), ".")
 		switch {
-		case entry.IsDir() && (hidden || !r.Recursive):
+		case entry.IsDir() && !r.Recursive:
 			return fs.SkipDir
-		case entry.IsDir(), hidden, !slices.Contains(Extensions, strings.TrimPrefix(filepath.Ext(path), ".")):
+		case entry.IsDir(), !slices.Contains(Extensions, strings.TrimPrefix(filepath.Ext(path), ".")):
 			return nil
 		}
 		return r.readFile(path)

@@ -64,6 +64,7 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 	const start = "# title\n---\n" + first + "---\n"
 	for content, want := range map[string]string{
 		start + "kind: A\n\tname: b\n":                "standard input, document 2 (line 12): yaml: line 13: found a tab character that violates indentation",
+		start + "{kind: Secret, a: *hunter2}":         "standard input, document 2 (line 12): its YAML is faulty, and ...",
 		start + "- a list\n":                          "standard input, document 2 (line 12): it is not an object with apiVersion, kind and metadata",
 		start + "apiVersion: v1\n":                    "standard input, document 2 (line 12): kind is missing, or is not a string",
 		start + "{apiVersion: a/b/c, kind: A}":        "standard input, document 2 (line 12): apiVersion: ...",
@@ -91,14 +92,14 @@ func TestRepeatedKeys(t *testing.T) {
 
 func TestFolders(t *testing.T) {
 	t.Chdir(t.TempDir())
-	for _, path := range []string{"b.yml", "a.yaml", "c.json", "README.md", "._a.yaml", "sub/d.yaml", ".git/e.yaml"} {
+	for _, path := range []string{"b.yml", "a.yaml", "c.json", "README.md", ".old.yaml", "sub/d.yaml"} {
 		path = filepath.Join("real", path)
 		expect.Equal(t, "error", nil, os.MkdirAll(filepath.Dir(path), 0o700))
 		expect.Equal(t, "error", nil, os.WriteFile(path, []byte(second), 0o600))
 	}
 	expect.Equal(t, "error", nil, os.Symlink("real", "link"))
 
-	for recursive, want := range map[bool][]string{false: {"link/a.yaml", "link/b.yml", "link/c.json"}, true: {"link/a.yaml", "link/b.yml", "link/c.json", "link/sub/d.yaml"}} {
+	for recursive, want := range map[bool][]string{false: {"link/.old.yaml", "link/a.yaml", "link/b.yml", "link/c.json"}, true: {"link/.old.yaml", "link/a.yaml", "link/b.yml", "link/c.json", "link/sub/d.yaml"}} {
 		objects, err := (&Reader{Recursive: recursive}).Read("link")
 		expect.Equal(t, "error", nil, err)
 		var got []string

@@ -24,6 +24,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/namespace"
 	"github.com/atoll-federation/atoll/federation/internal/origins"
+	"github.com/atoll-federation/atoll/federation/internal/shortway"
 )
 
 // State is the host at one moment. Objects are by their cache key, and are replaced rather than changed.
@@ -73,6 +74,18 @@ func (s *State) LoadOrigins(ctx context.Context, host *cli.Host) error {
 	return host.Explain(list(ctx, core.ConfigMaps(metav1.NamespaceAll).List, origins.Selector, &s.ConfigMaps))
 }
 
+// LoadShortWay adds the sources that the host's Namespaces ask for, and the controller has yet to make.
+func (s *State) LoadShortWay(ctx context.Context, host *cli.Host) error {
+	var namespaces map[string]*corev1.Namespace
+	err := list(ctx, host.Kube.CoreV1().Namespaces().List, "", &namespaces)
+	for name, namespace := range namespaces {
+		if s.Sources[name] == nil {
+			_ = s.FollowShortWay(namespace) // bad input asks for none
+		}
+	}
+	return host.Explain(err)
+}
+
 // list leaves into as it was if it fails.
 func list[T metav1.Object, L runtime.Object](ctx context.Context, call func(context.Context, metav1.ListOptions) (L, error), selector string, into *map[string]T) error {
 	found := map[string]T{}
@@ -100,6 +113,18 @@ func (s *State) Clone() *State {
 	c.Clusters, c.Sources, c.Profiles = maps.Clone(s.Clusters), maps.Clone(s.Sources), maps.Clone(s.Profiles)
 	c.Secrets, c.ConfigMaps = maps.Clone(s.Secrets), maps.Clone(s.ConfigMaps)
 	return &c
+}
+
+// FollowShortWay makes, changes or drops the source of a host Namespace, as the controller would. An error
+// means bad input in the Namespace, which changes nothing.
+func (s *State) FollowShortWay(namespace *corev1.Namespace) error {
+	flags := s.Controller.Settings
+	options := shortway.Options{All: flags.FederateAllNamespaces, Paused: flags.Paused, Ignored: flags.IgnoredMetadataPrefixes, CredentialNamespaces: flags.CredentialNamespaces}
+	source, err := shortway.Foresee(options, s.Namespace, namespace, s.Sources[namespace.Name])
+	if s.Sources[namespace.Name] = source; source == nil {
+		delete(s.Sources, namespace.Name)
+	}
+	return err
 }
 
 // Doubt says why the controller may not do what its decision code foresees. It is empty if there is no reason.

@@ -51,24 +51,28 @@ It reads FederatedNamespaces, NamespaceProfiles, Clusters, Namespaces, Secrets a
 over other kinds. Each member that is concerned is asked, by dry runs, how its objects would change. For one
 that can't be reached, the plan is worked out from the host alone, and says so. A Secret's values are masked.
 
-Exit status: 0 if nothing would change, 1 if something would, 2 after an error or for an invalid source.`,
+Exit status: 0 if nothing would change, 1 if something would, 2 after an error, or if a source would be
+invalid or lack a profile.`,
 		Example: `  # What would this edit of a shared profile do?
   atollctl plan -f profiles.yaml
 
   # A whole repository, without the diffs
   atollctl plan -R -f fleet/ --diff=false
 
-  # What would a new label on a member do?
-  kubectl label member eu-1 env=staging --overwrite --dry-run=client -o yaml | atollctl plan -f -`,
-		Args:              cobra.NoArgs,
+  # What would taking a label off a member do?
+  kubectl label member eu-1 env- --dry-run=client -o yaml | atollctl plan --replace -f -`,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		PreRunE:           func(*cobra.Command, []string) error { return o.check() },
-		RunE:              cli.Run(o.run),
+		PreRunE: func(cmd *cobra.Command, args []string) error {
+			o.apply.isChosen = cmd.Flags().Changed("replace")
+			return o.check(args)
+		},
+		RunE: cli.Run(o.run),
 	}
 	f := cmd.Flags()
 	f.StringSliceVarP(&o.paths, "filename", "f", nil, "A file, a folder of .yaml, .yml and .json files, or - for standard input. Repeatable.")
 	f.BoolVarP(&o.reader.Recursive, "recursive", "R", false, "Read subfolders too.")
 	f.StringVarP(&o.apply.namespace, "namespace", "n", "", "The namespace of Secrets and ConfigMaps that name none. Unset: the context's.")
+	f.BoolVar(&o.apply.replace, "replace", false, "Plan for kubectl replace, edit or label: what an object lacks is removed.")
 	f.BoolVar(&o.apply.serverSide, "server-side", false, "Plan for kubectl apply --server-side.")
 	f.StringVar(&o.apply.fieldManager, "field-manager", "kubectl", "The field manager, with --server-side.")
 	f.BoolVar(&o.apply.force, "force-conflicts", false, "Take over other managers' fields, with --server-side.")
@@ -79,10 +83,12 @@ Exit status: 0 if nothing would change, 1 if something would, 2 after an error o
 	return cmd
 }
 
-func (o *options) check() error {
+func (o *options) check(args []string) error {
 	switch {
-	case len(o.paths) == 0:
+	case len(o.paths) == 0, len(args) > 0:
 		return errors.New("give the objects with -f FILE, -f DIR or -f -")
+	case o.apply.replace && o.apply.serverSide:
+		return errors.New("give --replace or --server-side, not both")
 	case o.apply.force && !o.apply.serverSide:
 		return errors.New("--force-conflicts needs --server-side")
 	}
@@ -97,8 +103,8 @@ func (o *options) run(ctx context.Context, _ []string) error {
 	switch {
 	case err != nil:
 		return &cli.Exit{Status: statusFailure, Err: err}
-	case p.hasInvalid():
-		return &cli.Exit{Status: statusFailure, Err: errors.New("a source would be Invalid: see the problems")}
+	case p.refused:
+		return &cli.Exit{Status: statusFailure, Err: errors.New("a source would be invalid or lack a profile: see the problems")}
 	case p.differs():
 		return &cli.Exit{Status: statusDifferences}
 	}
@@ -134,7 +140,7 @@ func (o *options) plan(ctx context.Context) (*plan, error) {
 	}
 
 	refused := o.identify(ctx, host, p, now, next, objects)
-	jobs := p.compare(now, next, sourcesAmong(objects))
+	jobs := p.compare(now, next, objects)
 	maps.DeleteFunc(jobs, func(member string, _ []job) bool { return refused.Has(member) })
 	o.rehearseAll(ctx, host, p, next, jobs)
 	p.sort()

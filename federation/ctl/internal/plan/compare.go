@@ -24,17 +24,19 @@ type job struct {
 	waitsFor      []string
 }
 
-// compare returns the jobs by member, and notes in p what needs no member to be seen. named holds the names
-// of the sources that are among the objects.
-func (p *plan) compare(now, next *inspect.State, named sets.Set[string]) map[string][]job {
+// compare returns the jobs by member, and notes in p what needs no member to be seen.
+func (p *plan) compare(now, next *inspect.State, objects []*given) map[string][]job {
 	before := now.Foresee(nil)
 	after := next.Foresee(before)
-	jobs, unknown := map[string][]job{}, []string(nil)
+	p.findMidwayDeletions(now, next, objects, before, after)
+	p.warnOfPolicies(now, next)
+	jobs, named, unknown := map[string][]job{}, sourcesAmong(objects), []string(nil)
 	for _, name := range sets.List(sets.KeySet(before).Union(sets.KeySet(after))) {
 		was, is := before[name], after[name]
 		source := string(delivery.NewSource("FederatedNamespace", name))
 		if is.Reason != "" && (named.Has(name) || is.Message != was.Message) {
 			p.Problems = append(p.Problems, problem{Source: source, Reason: is.Reason, Message: is.Message})
+			p.refused = p.refused || is.Frozen || is.Reason == v1alpha1.ReasonInvalid
 		} else if was.Frozen && is.Frozen {
 			unknown = append(unknown, name)
 		}
@@ -68,6 +70,27 @@ func (p *plan) compare(now, next *inspect.State, named sets.Set[string]) map[str
 		p.warn("left out, since only the controller knows the last good state of a source that is invalid or lacks a profile: %s", text.List(unknown))
 	}
 	return jobs
+}
+
+// warnOfPolicies tells of edits that delete nothing now, and let a later one delete more.
+func (p *plan) warnOfPolicies(now, next *inspect.State) {
+	armed := map[string][]string{}
+	for _, name := range slices.Sorted(maps.Keys(next.Sources)) {
+		if old := now.Sources[name]; old != nil {
+			was, is := old.Spec, next.Sources[name].Spec
+			for field, change := range map[string][2]v1alpha1.DeletionPolicy{
+				"deletionPolicy": {was.DeletionPolicy, is.DeletionPolicy}, "deselectPolicy": {was.DeselectPolicy, is.DeselectPolicy},
+			} {
+				if removal.IsHarsher(change[1], change[0]) {
+					key := field + " would become " + string(change[1])
+					armed[key] = append(armed[key], name)
+				}
+			}
+		}
+	}
+	for _, change := range slices.Sorted(maps.Keys(armed)) {
+		p.warn("%s, which lets more be deleted from then on: %s", change, text.List(armed[change]))
+	}
 }
 
 func waitsOf(intent namespace.Intent, member *v1alpha1.Cluster) (waits []string) {

@@ -9,7 +9,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/inspect"
@@ -92,9 +91,9 @@ func TestCompare(t *testing.T) {
 		"the end of a pause": {[]edit{paused("a", true)}, []edit{paused("a", false)}, []string{"eu: deliver a []", "us: deliver a []"}},
 		"a label deselects":  {[]edit{deleting("a")}, []edit{labelled("us", "test")}, []string{"us: retain b", "us: remove a [delay]"}},
 		"one edit ends Retain and deselects": {
-			nil, []edit{deleting("a"), labelled("us", "test")}, []string{"us: retain b", "us: remove a [delay]"},
+			nil, []edit{deleting("a"), labelled("us", "test")}, []string{"us: retain b", "us: remove a [delay]", "a warning"},
 		},
-		"what was left behind stays": {[]edit{labelled("us", "test")}, []edit{deleting("a")}, nil},
+		"what was left behind stays": {[]edit{labelled("us", "test")}, []edit{deleting("a")}, []string{"a warning"}},
 		"as many as may wait": {
 			[]edit{deleting("a"), deleting("b"), func(s *inspect.State) { s.Controller.MaxPendingDeletions = 2 }, ledgered},
 			[]edit{labelled("us", "test")}, []string{"us: remove a [delay]", "us: remove b [delay]"},
@@ -125,7 +124,7 @@ func TestCompare(t *testing.T) {
 			for _, e := range c.next {
 				e(next)
 			}
-			jobs := p.compare(now, next, sets.New[string]())
+			jobs := p.compare(now, next, nil)
 
 			var got []string
 			for _, c := range p.Changes {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -15,8 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
@@ -27,14 +24,6 @@ import (
 
 // requestsAtOnce is how many dry runs a cluster gets at a time.
 const requestsAtOnce = 8
-
-var dryRun = []string{metav1.DryRunAll}
-
-// applyOptions say how the user will apply the objects.
-type applyOptions struct {
-	namespace, fieldManager string
-	serverSide, force       bool
-}
 
 // dryRunAll asks the host what it would store for each object.
 func (o applyOptions) dryRunAll(ctx context.Context, env *cli.Env, host *cli.Host, objects []*given) error {
@@ -55,6 +44,8 @@ func (o applyOptions) dryRunAll(ctx context.Context, env *cli.Env, host *cli.Hos
 			switch {
 			case apierrors.IsNotFound(err) && slices.ContainsFunc(objects, g.isInside):
 				g.assumeCreated()
+			case errors.Is(err, errAmbiguous):
+				faults[i] = g.Errorf("%w", err)
 			case errors.As(err, &answer):
 				faults[i] = g.Errorf("the host refuses it: %s", g.describe(answer.Status()))
 			default:
@@ -76,7 +67,7 @@ func (o applyOptions) dryRun(ctx context.Context, client dynamic.ResourceInterfa
 		if live, err = client.Get(ctx, g.GetName(), metav1.GetOptions{}); err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}
-		stored, err = o.apply(ctx, client, g.DeepCopy(), live)
+		stored, err = o.write(ctx, client, g.Unstructured, live)
 		if err == nil && live != nil && live.GetResourceVersion() != stored.GetResourceVersion() {
 			return errMoved
 		}
@@ -85,10 +76,13 @@ func (o applyOptions) dryRun(ctx context.Context, client dynamic.ResourceInterfa
 	if err != nil && !errors.Is(err, errMoved) {
 		return err
 	}
+	if err := o.checkExport(ctx, client, g, live, stored); err != nil {
+		return err
+	}
 	switch {
 	case live == nil:
 		g.action = actionCreate
-	case equality.Semantic.DeepEqual(withoutBookkeeping(live), withoutBookkeeping(stored)):
+	case isSame(live, stored):
 		g.action = actionNone
 	default:
 		g.action = actionUpdate
@@ -99,45 +93,24 @@ func (o applyOptions) dryRun(ctx context.Context, client dynamic.ResourceInterfa
 
 var errMoved = errors.New("the object changed between two requests")
 
-// apply is a dry run of what kubectl apply sends. live is nil for a new object.
-func (o applyOptions) apply(ctx context.Context, client dynamic.ResourceInterface, object, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	options := metav1.PatchOptions{DryRun: dryRun, FieldValidation: metav1.FieldValidationStrict}
-	object.SetManagedFields(nil)
-	if live == nil && !o.serverSide {
-		object.SetResourceVersion("")
-		return client.Create(ctx, object, metav1.CreateOptions{DryRun: dryRun, FieldValidation: options.FieldValidation})
+// errAmbiguous is for an export that was edited by removing something, as kubectl label --dry-run prints it.
+var errAmbiguous = errors.New("it was exported and lacks something that the host's object has, which kubectl apply would keep, " +
+	"and kubectl replace, edit or label would remove: give --replace, or --replace=false")
+
+// checkExport refuses to guess how an export will be written, where that matters.
+func (o applyOptions) checkExport(ctx context.Context, client dynamic.ResourceInterface, g *given, live, applied *unstructured.Unstructured) error {
+	if o.isChosen || live == nil || g.GetResourceVersion() == "" {
+		return nil
 	}
-	patchType, encode := types.MergePatchType, func() ([]byte, error) { return threeWayPatch(object, live) }
-	if o.serverSide {
-		patchType, encode = types.ApplyPatchType, object.MarshalJSON
-		options.FieldManager, options.Force = o.fieldManager, &o.force
+	replaced, err := applyOptions{replace: true}.write(ctx, client, g.Unstructured, live)
+	if err == nil && !isSame(applied, replaced) {
+		return errAmbiguous
 	}
-	patch, err := encode()
-	if err != nil {
-		return nil, err
-	}
-	return client.Patch(ctx, object.GetName(), patchType, patch, options)
+	return nil // the apply is what was asked for, and the host has accepted it
 }
 
-// threeWayPatch sets what object has, and removes what the last kubectl apply had and object has not.
-func threeWayPatch(object, live *unstructured.Unstructured) ([]byte, error) {
-	last, applied := live.GetAnnotations()[corev1.LastAppliedConfigAnnotation]
-	if applied {
-		// kubectl always sets this annotation, so it never removes the whole map, with the others' entries.
-		annotations := map[string]string{}
-		maps.Copy(annotations, object.GetAnnotations())
-		annotations[corev1.LastAppliedConfigAnnotation] = last
-		object.SetAnnotations(annotations)
-	}
-	modified, err := object.MarshalJSON()
-	if err != nil {
-		return nil, err
-	}
-	current, err := live.MarshalJSON()
-	if err != nil {
-		return nil, err
-	}
-	return jsonmergepatch.CreateThreeWayJSONMergePatch([]byte(last), modified, current)
+func isSame(a, b *unstructured.Unstructured) bool {
+	return equality.Semantic.DeepEqual(withoutBookkeeping(a), withoutBookkeeping(b))
 }
 
 func withoutBookkeeping(object *unstructured.Unstructured) map[string]any {

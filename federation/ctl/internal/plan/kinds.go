@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -49,11 +50,11 @@ func (g *given) isSecret() bool {
 	return g.GetKind() == "Secret"
 }
 
-// pick returns the objects that bear on the federation. Of two with one name the last counts, as it would.
+// pick returns the objects that bear on the federation.
 func (p *plan) pick(objects []input.Object, defaultNamespace string) ([]*given, error) {
 	var picked []*given
 	var faults []error
-	index, others := map[string]int{}, sets.New[string]()
+	index, others := map[string]*given{}, sets.New[string]()
 	for _, object := range objects {
 		kind, known := hostKinds[object.GroupVersionKind()]
 		if !known && !strings.Contains(object.GetAPIVersion(), strings.TrimSuffix(v1alpha1.KeyPrefix, "/")) {
@@ -66,11 +67,11 @@ func (p *plan) pick(objects []input.Object, defaultNamespace string) ([]*given, 
 			continue
 		}
 		key := g.GetKind() + "/" + inspect.Key(g)
-		if i, repeated := index[key]; repeated {
-			p.warn("%s is given twice; %s counts, and not %s", key, g.Place, picked[i].Place)
-			picked[i] = g
-		} else {
-			index[key], picked = len(picked), append(picked, g)
+		switch first := index[key]; {
+		case first == nil:
+			index[key], picked = g, append(picked, g)
+		case !equality.Semantic.DeepEqual(first.Unstructured, g.Unstructured):
+			faults = append(faults, g.Errorf("it differs from the one in %s, and each would take effect in turn: keep one", first.Place))
 		}
 	}
 	if others.Len() > 0 {

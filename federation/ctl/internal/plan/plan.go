@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
-	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
 
 // plan is the output of -o json. Its lists are never null.
@@ -15,8 +13,12 @@ type plan struct {
 	Changes  []change     `json:"changes"`
 	Problems []problem    `json:"problems"`
 	Host     []hostChange `json:"host"`
-	Warnings []string     `json:"warnings"`
+	// Unchecked are the members in which there may be deletions beyond Changes.
+	Unchecked []string `json:"unchecked"`
+	Warnings  []string `json:"warnings"`
 
+	// refused is set if the controller would not act on one of the objects.
+	refused bool
 	// delay is --deletion-delay.
 	delay time.Duration
 }
@@ -77,11 +79,11 @@ type hostChange struct {
 	Action    string `json:"action"`
 	Object    string `json:"object"`
 	Namespace string `json:"namespace,omitempty"`
-	Place     string `json:"place"`
+	Location  string `json:"location"`
 }
 
 func newPlan() *plan {
-	return &plan{Changes: []change{}, Problems: []problem{}, Host: []hostChange{}, Warnings: []string{}}
+	return &plan{Changes: []change{}, Problems: []problem{}, Host: []hostChange{}, Unchecked: []string{}, Warnings: []string{}}
 }
 
 func (p *plan) warn(format string, args ...any) {
@@ -90,7 +92,8 @@ func (p *plan) warn(format string, args ...any) {
 
 // absorb takes in what was planned for one member.
 func (p *plan) absorb(part *plan) {
-	p.Changes, p.Problems, p.Warnings = append(p.Changes, part.Changes...), append(p.Problems, part.Problems...), append(p.Warnings, part.Warnings...)
+	p.Changes, p.Problems = append(p.Changes, part.Changes...), append(p.Problems, part.Problems...)
+	p.Unchecked, p.Warnings = append(p.Unchecked, part.Unchecked...), append(p.Warnings, part.Warnings...)
 }
 
 func (p *plan) sort() {
@@ -104,8 +107,4 @@ func (p *plan) sort() {
 
 func (p *plan) differs() bool {
 	return len(p.Changes) > 0 || slices.ContainsFunc(p.Host, func(c hostChange) bool { return c.Action != actionNone })
-}
-
-func (p *plan) hasInvalid() bool {
-	return slices.ContainsFunc(p.Problems, func(p problem) bool { return p.Reason == v1alpha1.ReasonInvalid })
 }

@@ -66,7 +66,12 @@ func (o *options) rehearse(ctx context.Context, host *cli.Host, s *inspect.State
 		p.absorb(part)
 	}
 	if ctx.Err() != nil {
-		p.warn("member %s: %v; its changes are estimated from the host alone, blind to conflicts and adoptions", member, context.Cause(ctx))
+		p.warn("member %s: %v; its changes are estimated from the host alone", member, context.Cause(ctx))
+	}
+	// A refusal holds deletions back, and the controller's credential may meet none where the user's does.
+	_, asUser := o.dialer.Contexts[member]
+	if ctx.Err() != nil || len(rehearsal.Unseen) > 0 || asUser && slices.ContainsFunc(p.Problems, func(p problem) bool { return p.Reason == v1alpha1.ReasonApplyFailed }) {
+		p.Unchecked = []string{member}
 	}
 	return p
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -18,52 +17,46 @@ import (
 // suppose returns the host as it would be with the objects, once the short way has followed them.
 func (p *plan) suppose(ctx context.Context, host *cli.Host, now *inspect.State, objects []*given) (*inspect.State, error) {
 	next, namespaces := now.Clone(), map[string]*corev1.Namespace{}
-	var owned []string
 	for _, g := range objects {
-		p.Host = append(p.Host, hostChange{Action: g.action, Object: g.GetKind() + "/" + g.GetName(), Namespace: g.GetNamespace(), Place: g.Place})
-		switch object := g.typed.(type) {
-		case *v1alpha1.Cluster:
-			next.Clusters[object.Name] = object
-		case *v1alpha1.FederatedNamespace:
-			if next.Sources[object.Name] = object; shortway.Owns(object) {
-				owned = append(owned, object.Name)
-			}
-		case *v1alpha1.NamespaceProfile:
-			next.Profiles[object.Name] = object
-		case *corev1.Secret:
-			next.Secrets[inspect.Key(object)] = object
-		case *corev1.ConfigMap:
-			next.ConfigMaps[inspect.Key(object)] = object
-		case *corev1.Namespace:
-			namespaces[object.Name] = object
+		p.Host = append(p.Host, hostChange{Action: g.action, Object: g.GetKind() + "/" + g.GetName(), Namespace: g.GetNamespace(), Location: g.Place})
+		g.putInto(next)
+		if namespace, is := g.typed.(*corev1.Namespace); is {
+			namespaces[namespace.Name] = namespace
 		}
 	}
-	for _, name := range owned {
-		if namespaces[name] != nil {
+	for name := range sourcesAmong(objects) {
+		if namespaces[name] != nil || !shortway.Owns(next.Sources[name]) {
 			continue
 		}
-		switch live, err := host.Kube.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{}); {
-		case err == nil:
-			namespaces[name] = live
-		case !apierrors.IsNotFound(err):
+		switch live, err := cli.Find(ctx, host.Kube.CoreV1().Namespaces().Get, name); {
+		case err != nil:
 			return nil, host.Explain(err)
+		case live != nil:
+			namespaces[name] = live
 		}
 	}
-	p.followShortWay(next, namespaces)
+	for _, name := range slices.Sorted(maps.Keys(namespaces)) {
+		if err := next.FollowShortWay(namespaces[name]); err != nil {
+			p.Problems = append(p.Problems, problem{Object: "Namespace/" + name, Reason: v1alpha1.ReasonInvalid, Message: err.Error()})
+			p.refused = true
+		}
+	}
 	return next, nil
 }
 
-func (p *plan) followShortWay(s *inspect.State, namespaces map[string]*corev1.Namespace) {
-	flags := s.Controller.Settings
-	options := shortway.Options{All: flags.FederateAllNamespaces, Paused: flags.Paused, Ignored: flags.IgnoredMetadataPrefixes, CredentialNamespaces: flags.CredentialNamespaces}
-	for _, name := range slices.Sorted(maps.Keys(namespaces)) {
-		source, err := shortway.Foresee(options, s.Namespace, namespaces[name], s.Sources[name])
-		if err != nil {
-			p.Problems = append(p.Problems, problem{Object: "Namespace/" + name, Reason: v1alpha1.ReasonInvalid, Message: err.Error()})
-		}
-		if s.Sources[name] = source; source == nil {
-			delete(s.Sources, name)
-		}
+// putInto leaves a Namespace out: a State has only the source that it stands for.
+func (g *given) putInto(s *inspect.State) {
+	switch object := g.typed.(type) {
+	case *v1alpha1.Cluster:
+		s.Clusters[object.Name] = object
+	case *v1alpha1.FederatedNamespace:
+		s.Sources[object.Name] = object
+	case *v1alpha1.NamespaceProfile:
+		s.Profiles[object.Name] = object
+	case *corev1.Secret:
+		s.Secrets[inspect.Key(object)] = object
+	case *corev1.ConfigMap:
+		s.ConfigMaps[inspect.Key(object)] = object
 	}
 }
 

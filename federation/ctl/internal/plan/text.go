@@ -171,8 +171,11 @@ func (p *plan) writeSummary(w io.Writer, painter cli.Painter) {
 	for _, action := range actions {
 		parts = append(parts, painter.Paint(wording[action].color, fmt.Sprintf("%d %s", len(byAction[action]), wording[action].summary)))
 	}
-	if len(p.Changes) > 0 && byAction[actionDelete] == nil {
+	if len(p.Changes) > 0 && len(p.Unchecked) == 0 && byAction[actionDelete] == nil {
 		parts = append(parts, "nothing to delete")
+	}
+	if len(p.Unchecked) > 0 {
+		parts = append(parts, painter.Paint(cli.Red, "perhaps deletions that can't be seen in "+text.List(p.Unchecked)))
 	}
 	fmt.Fprintf(w, "In the members: %s.\n", cmp.Or(strings.Join(parts, ", "), "no changes"))
 }
