@@ -68,8 +68,8 @@ func (s *specFlags) spec(given *pflag.FlagSet) (spec v1alpha1.FederatedNamespace
 	}
 	var selector *metav1.LabelSelector
 	var errs [5]error
-	spec.Labels, errs[0] = parsePairs("label", s.labels)
-	spec.Annotations, errs[1] = parsePairs("annotation", s.annotations)
+	spec.Labels, errs[0] = cli.ParsePairs("label", s.labels)
+	spec.Annotations, errs[1] = cli.ParsePairs("annotation", s.annotations)
 	spec.DeletionPolicy, errs[2] = parsePolicy("deletion-policy", s.deletionPolicy)
 	spec.DeselectPolicy, errs[3] = parsePolicy("deselect-policy", s.deselectPolicy)
 	selector, errs[4] = parseSelector(s.selector)
@@ -79,17 +79,6 @@ func (s *specFlags) spec(given *pflag.FlagSet) (spec v1alpha1.FederatedNamespace
 	var faults manifest.Faults
 	faults.AddFields(manifest.ValidateMetadata(spec.Labels, spec.Annotations, field.NewPath("spec")))
 	return spec, cmp.Or(cmp.Or(errs[:]...), faults.Err())
-}
-
-func parsePairs(flag string, pairs []string) (parsed map[string]string, err error) {
-	for _, pair := range pairs {
-		key, value, found := strings.Cut(pair, "=")
-		if old, twice := parsed[key]; !found || twice && old != value {
-			return nil, fmt.Errorf("--%s %q: give key=value, and each key once", flag, pair)
-		}
-		parsed = labels.Merge(parsed, labels.Set{key: value})
-	}
-	return parsed, nil
 }
 
 func parsePolicy(flag, value string) (v1alpha1.DeletionPolicy, error) {

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
@@ -86,23 +85,16 @@ func (d *Dialer) DialKnown(ctx context.Context, host *cli.Host, s *State, name s
 	if err != nil {
 		return nil, err
 	}
-	c := s.Clusters[name]
-	if want := cmp.Or(c.Spec.ClusterID, c.Status.ClusterID, m.ID); want != m.ID {
+	if want := cmp.Or(cli.IDOf(s.Clusters[name]), m.ID); want != m.ID {
 		return nil, fmt.Errorf("the server is cluster %s, not %s", m.ID, want)
 	}
 	return m, nil
 }
 
-// SecretOf returns the name of the Secret that holds a member's credentials.
-func (s *State) SecretOf(c *v1alpha1.Cluster) cache.ObjectName {
-	ref := cmp.Or(c.Spec.SecretRef, &v1alpha1.SecretReference{})
-	return cache.NewObjectName(cmp.Or(ref.Namespace, s.Namespace), ref.Name)
-}
-
 // credentialsOf allows no exec plugin, whatever the controller does: it would run as the user, on the word of
 // whoever wrote the Secret.
 func (s *State) credentialsOf(ctx context.Context, host *cli.Host, c *v1alpha1.Cluster) (_ *credentials.Credentials, err error) {
-	name := s.SecretOf(c)
+	name := cli.SecretOf(c, s.Namespace)
 	if name.Namespace != s.Namespace && !slices.Contains(s.Controller.CredentialNamespaces, name.Namespace) {
 		return nil, fmt.Errorf("its Secret %s is not in --credential-namespaces", name)
 	}

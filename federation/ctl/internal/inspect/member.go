@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/text"
 )
 
@@ -28,15 +29,9 @@ type Member struct {
 }
 
 func (m *Member) connect(ctx context.Context, config *rest.Config, timeout time.Duration) error {
-	transport, err := rest.TransportFor(config)
+	client, err := cli.MemberClient(config)
 	if err != nil {
 		return err
-	}
-	client := &http.Client{
-		Transport: transport,
-		Timeout:   config.Timeout,
-		// client-go would send the credential on to wherever a redirect points.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	if m.client, err = metadata.NewForConfigAndClient(config, client); err != nil {
 		return err

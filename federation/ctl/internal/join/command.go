@@ -115,19 +115,11 @@ func oneName(_ *cobra.Command, args []string) error {
 }
 
 func parseLabels(pairs []string) (map[string]string, error) {
-	labels := map[string]string{}
-	for _, pair := range pairs {
-		key, value, found := strings.Cut(pair, "=")
-		if !found {
-			return nil, fmt.Errorf("--label %q: write key=value", pair)
-		}
+	labels, err := cli.ParsePairs("label", pairs)
+	for key, value := range labels {
 		if faults := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(value)...); len(faults) > 0 {
-			return nil, fmt.Errorf("--label %q: %s", pair, strings.Join(faults, "; "))
+			return nil, fmt.Errorf("--label %q: %s", key+"="+value, strings.Join(faults, "; "))
 		}
-		if earlier, twice := labels[key]; twice && earlier != value {
-			return nil, fmt.Errorf("--label %s is given as both %q and %q", key, earlier, value)
-		}
-		labels[key] = value
 	}
-	return labels, nil
+	return labels, err
 }

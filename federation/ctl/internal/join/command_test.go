@@ -21,7 +21,7 @@ func TestWrongArguments(t *testing.T) {
 		strings.Repeat("a", 51):                          "at most 50",
 		good + "--label env":                             "key=value",
 		good + "--label env=a/b":                         `"env=a/b"`,
-		good + "--label env=a --label env=b":             "both",
+		good + "--label env=a --label env=b":             "each key once",
 		good + "--member-endpoint http://eu":             "https://",
 		good + "--member-endpoint https://u:p@eu":        "no user",
 		good + "--timeout 0":                             "more than 0",

@@ -100,7 +100,7 @@ func noSuchContext(name string, known []string) error {
 }
 
 func dial(env *cli.Env, config *rest.Config) (*member, error) {
-	client, err := rest.HTTPClientFor(env.Tune(config))
+	client, err := cli.MemberClient(env.Tune(config))
 	if err != nil {
 		return nil, err
 	}

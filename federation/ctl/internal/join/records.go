@@ -1,7 +1,6 @@
 package join
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -50,11 +49,6 @@ func (r records) secretName() cache.ObjectName {
 	return cache.NewObjectName(r.namespace, r.name)
 }
 
-func (r records) secretOf(cluster *v1alpha1.Cluster) cache.ObjectName {
-	ref := cmp.Or(cluster.Spec.SecretRef, &v1alpha1.SecretReference{})
-	return cache.NewObjectName(cmp.Or(ref.Namespace, r.namespace), ref.Name)
-}
-
 // madeSecret reports whether the Secret exists and is join's.
 func (r records) madeSecret() bool {
 	return r.secret != nil && made(r.secret)
@@ -95,22 +89,18 @@ func (r records) account() account {
 // clusterID is that of the member under this name, or empty if nothing tells.
 func (r records) clusterID() string {
 	switch {
-	case r.cluster != nil && idOf(r.cluster) != "":
-		return idOf(r.cluster)
+	case r.cluster != nil && cli.IDOf(r.cluster) != "":
+		return cli.IDOf(r.cluster)
 	case r.madeSecret():
 		return r.secret.Annotations[annotationClusterID]
 	}
 	return ""
 }
 
-func idOf(cluster *v1alpha1.Cluster) string {
-	return cmp.Or(cluster.Spec.ClusterID, cluster.Status.ClusterID)
-}
-
 // sharer returns the name of another Cluster that uses the Secret, if there is one.
 func (r records) sharer() string {
 	for _, other := range r.others {
-		if r.secretOf(&other) == r.secretName() {
+		if cli.SecretOf(&other, r.namespace) == r.secretName() {
 			return other.Name
 		}
 	}
@@ -119,17 +109,17 @@ func (r records) sharer() string {
 
 // checkIdentity refuses a second cluster under one name, and a second name for one cluster.
 func (r records) checkIdentity(id, program string) error {
-	if r.cluster != nil && idOf(r.cluster) == id {
+	if r.cluster != nil && cli.IDOf(r.cluster) == id {
 		return nil // if it has a duplicate already, the controller says which of them stands
 	}
 	for _, other := range r.others {
-		if idOf(&other) == id {
+		if cli.IDOf(&other) == id {
 			return fmt.Errorf("this cluster (ID %s) is already the member %s: keep that name, or run %s unjoin %[2]s first", id, other.Name, program)
 		}
 	}
-	if r.cluster != nil && idOf(r.cluster) != "" {
+	if r.cluster != nil && cli.IDOf(r.cluster) != "" {
 		return fmt.Errorf("the name %s is taken by another cluster (ID %s; this one has %s): choose another, or if the member was rebuilt, run %s unjoin %[1]s and join again",
-			r.name, idOf(r.cluster), id, program)
+			r.name, cli.IDOf(r.cluster), id, program)
 	}
 	return nil
 }
@@ -142,9 +132,9 @@ func (r records) checkOwnership(id, program string) error {
 			return fmt.Errorf("the Cluster %s is being deleted: wait until it is gone", r.name)
 		case !r.madeCluster():
 			return fmt.Errorf("the host has a Cluster %s that join didn't make: to replace it, run %s unjoin %[1]s, which keeps what the member holds, and join again", r.name, program)
-		case r.secretOf(c) != r.secretName():
+		case cli.SecretOf(c, r.namespace) != r.secretName():
 			return fmt.Errorf("the Cluster %s uses the Secret %s, and join would make %s: check --atoll-namespace, or run %s unjoin %[1]s and join again",
-				r.name, r.secretOf(c), r.secretName(), program)
+				r.name, cli.SecretOf(c, r.namespace), r.secretName(), program)
 		}
 	}
 	switch {

@@ -49,11 +49,11 @@ func (u *unjoining) otherUser(ctx context.Context) (string, error) {
 		id = u.member.id
 	}
 	for _, other := range u.others {
-		name := u.secretOf(&other)
+		name := cli.SecretOf(&other, u.namespace)
 		if name == u.secretName() && u.holdsToken() {
 			return other.Name, nil
 		}
-		if cmp.Or(idOf(&other), id) != id {
+		if cmp.Or(cli.IDOf(&other), id) != id {
 			continue
 		}
 		secret, err := cli.Find(ctx, u.host.Kube.CoreV1().Secrets(name.Namespace).Get, name.Name)

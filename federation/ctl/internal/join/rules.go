@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -103,19 +102,13 @@ func (j *joining) warnOfMissingRights(ctx context.Context, rules []rbacv1.Policy
 		}
 	}
 	missing := make([]string, len(rights))
-	var reviews errgroup.Group
-	reviews.SetLimit(reviewsAtOnce)
-	for i, right := range rights {
-		reviews.Go(func() error {
-			review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}
-			review, err := j.member.kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
-			if err == nil && !review.Status.Allowed {
-				missing[i] = right.Verb + " " + right.Resource
-			}
-			return nil
-		})
-	}
-	_ = reviews.Wait() // none fails
+	cli.Each(rights, reviewsAtOnce, func(i int, right authorizationv1.ResourceAttributes) {
+		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}
+		review, err := j.member.kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+		if err == nil && !review.Status.Allowed {
+			missing[i] = right.Verb + " " + right.Resource
+		}
+	})
 	if missing = slices.DeleteFunc(missing, func(right string) bool { return right == "" }); len(missing) > 0 {
 		j.env.Warn("the credential lacks %d of the rights that join --print-rbac lists: %s", len(missing), cli.Line(strings.Join(missing, ", ")))
 	}

@@ -124,7 +124,7 @@ func (u *unjoining) deregister(ctx context.Context) error {
 		if err := u.deleted("host: Cluster "+u.name, u.host.Atoll.Clusters().Delete(ctx, u.name, cli.Exactly(u.cluster))); err != nil {
 			return err
 		}
-		if used := u.secretOf(u.cluster); used != u.secretName() || u.secret != nil && !u.madeSecret() {
+		if used := cli.SecretOf(u.cluster, u.namespace); used != u.secretName() || u.secret != nil && !u.madeSecret() {
 			u.env.Say("host: Secret %s stays, since join didn't make it", used)
 		}
 	}

@@ -69,7 +69,7 @@ func (o *options) search(ctx context.Context, host *cli.Host) (*report, error) {
 
 func (o *options) each(all []*holdings, doing string, work func(*holdings)) {
 	defer o.env.Progress(doing).Done()
-	inspect.Each(all, inspect.MembersAtOnce, func(_ int, h *holdings) { work(h) })
+	cli.Each(all, cli.MembersAtOnce, func(_ int, h *holdings) { work(h) })
 }
 
 // choose leaves duplicates out: through one, everything in its cluster would seem to be placed elsewhere.
@@ -136,14 +136,13 @@ func (h *holdings) judge(s *inspect.State, outlooks map[string]namespace.Outlook
 // checkIdentity makes sure that no other Cluster stands for the cluster that answered, whose objects would then
 // be judged by the wrong placement.
 func checkIdentity(s *inspect.State, name, id string) error {
-	idOf := func(c *v1alpha1.Cluster) string { return cmp.Or(c.Spec.ClusterID, c.Status.ClusterID) }
 	for other, c := range s.Clusters {
-		if other != name && idOf(c) == id && inspect.ReadyReason(c) != v1alpha1.ReasonDuplicateCluster {
+		if other != name && cli.IDOf(c) == id && inspect.ReadyReason(c) != v1alpha1.ReasonDuplicateCluster {
 			return errors.New("the server is the member " + other)
 		}
 	}
-	if c := s.Clusters[name]; c != nil && idOf(c) != id {
-		return fmt.Errorf("the server is cluster %s, and the member is known as %s", id, cmp.Or(idOf(c), "none yet"))
+	if c := s.Clusters[name]; c != nil && cli.IDOf(c) != id {
+		return fmt.Errorf("the server is cluster %s, and the member is known as %s", id, cmp.Or(cli.IDOf(c), "none yet"))
 	}
 	return nil
 }

@@ -26,12 +26,12 @@ func (o *options) identify(ctx context.Context, host *cli.Host, p *plan, now, ne
 	}
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(next.Clusters)), func(name string) bool {
 		c := next.Clusters[name]
-		return isReachedAlike(now.Clusters[name], c) && !changedSecrets.Has(next.SecretOf(c).String())
+		return isReachedAlike(now.Clusters[name], c) && !changedSecrets.Has(cli.SecretOf(c, next.Namespace).String())
 	})
 
 	defer o.env.Progress("Asking new and changed members who they are").Done()
 	members, errs := make([]*inspect.Member, len(names)), make([]error, len(names))
-	inspect.Each(names, inspect.MembersAtOnce, func(i int, name string) { members[i], errs[i] = o.dialer.Dial(ctx, host, next, name) })
+	cli.Each(names, cli.MembersAtOnce, func(i int, name string) { members[i], errs[i] = o.dialer.Dial(ctx, host, next, name) })
 
 	refused = sets.New[string]()
 	for i, name := range names {

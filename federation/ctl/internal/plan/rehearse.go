@@ -25,7 +25,7 @@ func (o *options) rehearseAll(ctx context.Context, host *cli.Host, p *plan, s *i
 	advance := func() { progress.Set("Asking the members: %d of %d namespaces", done.Add(1), total) }
 
 	parts := make([]*plan, len(members))
-	inspect.Each(members, inspect.MembersAtOnce, func(i int, member string) {
+	cli.Each(members, cli.MembersAtOnce, func(i int, member string) {
 		parts[i] = o.rehearse(ctx, host, s, member, jobs[member], advance)
 	})
 	for _, part := range parts {
@@ -49,7 +49,7 @@ func (o *options) rehearse(ctx context.Context, host *cli.Host, s *inspect.State
 	}
 
 	parts := make([]*plan, len(jobs))
-	inspect.Each(jobs, requestsAtOnce, func(i int, j job) {
+	cli.Each(jobs, requestsAtOnce, func(i int, j job) {
 		defer advance()
 		if ctx.Err() == nil {
 			steps, problems := rehearsal.Try(ctx, j.after)

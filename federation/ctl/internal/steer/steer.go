@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -83,18 +82,12 @@ type affected struct {
 // each acts on every object, whatever becomes of the others. The results are in the order of refs.
 func each(refs []ref.Ref, act func(ref.Ref, *result) error) []result {
 	results := make([]result, len(refs))
-	var group errgroup.Group
-	group.SetLimit(parallelism)
-	for i, r := range refs {
-		group.Go(func() error {
-			results[i] = result{Kind: r.Kind.APIName(), Name: r.Name}
-			if err := act(r, &results[i]); err != nil {
-				results[i].Error = err.Error()
-			}
-			return nil
-		})
-	}
-	_ = group.Wait() // the results have the errors
+	cli.Each(refs, parallelism, func(i int, r ref.Ref) {
+		results[i] = result{Kind: r.Kind.APIName(), Name: r.Name}
+		if err := act(r, &results[i]); err != nil {
+			results[i].Error = err.Error()
+		}
+	})
 	return results
 }
 

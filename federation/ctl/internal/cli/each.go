@@ -1,4 +1,4 @@
-package inspect
+package cli
 
 import "golang.org/x/sync/errgroup"
 
