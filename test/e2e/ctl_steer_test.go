@@ -24,41 +24,45 @@ func TestFederateCommand(t *testing.T) {
 	m := e.start()
 	e.join(eu, us)
 	name, profile := unique("team"), e.newProfile(profileSpec{Labels: stringMap{"tier": "m"}})
-	command := []string{"federate", name, "--profile", profile, "--label", "team=a", "--members", "eu", "--deselect-policy", "DeleteContents"}
+	command := []string{"federate", name, "--profile", profile, "--label", "team=a", "--member", "eu", "--deselect-policy", "DeleteContents"}
 
 	e.run("what it prints can be applied, and is not", func(e *env) {
 		printed := e.atollctl(append(command, "-o", "yaml")...).want(0).stdout
 		e.succeeds(e.kubectl(host, printed, "create", "--dry-run=server", "-f", "-"))
 	})
 
-	e.run("it waits, and a repetition only adds", func(e *env) {
+	e.run("it waits, and a repetition changes nothing", func(e *env) {
 		e.atollctl(command...).want(0, "created", "in sync in 1 of 1")
 		e.wantEqual("the label of the profile", "m", e.namespace(eu, name).Labels["tier"])
 		e.wantNoNamespace(us, name)
 		e.atollctl(command...).want(0, "unchanged")
 		e.atollctl("federate", name).want(0, "unchanged")
-		e.atollctl("federate", name, "--members", "us", "--label", "more=b").want(1, "another placement", "plan -f")
-		want := e.storedSource(name)
-		e.wantEqual("the generation", int64(1), want.Generation)
+		e.atollctl("federate", name, "--member", "us", "--adopt").want(1, "not in the members named us", "plan --replace -f", "kubectl replace -f")
+		e.atollctl("federate", name, "--label", "more=b", "--profile", profile+","+e.newProfile(profileSpec{})).want(1, "no label more", "its profiles are")
+		e.wantEqual("the generation", int64(1), e.storedSource(name).Generation)
+	})
 
-		e.atollctl("federate", name, "--label", "more=b").want(0, "updated")
-		want.Spec.Labels["more"] = "b"
-		e.wantEqual("the spec", want.Spec, e.storedSource(name).Spec)
-		e.wantEqual("the new label", "b", e.namespace(eu, name).Labels["more"])
+	e.run("its advice takes a field out", func(e *env) {
+		exported, err := e.kubectl(host, "", "get", "fedns", name, "-o", "yaml")
+		e.check(err)
+		edited := strings.Replace(exported, "team: a", "more: b", 1)
+		e.succeeds(e.kubectl(host, edited, "replace", "-f", "-"))
+		e.atollctl("federate", name, "--label", "more=b").want(0, "unchanged")
+		e.awaitLabels(eu, name, stringMap{"tier": "m", "more": "b"})
 	})
 
 	e.run("a typo is not stored", func(e *env) {
 		typo := unique("typo")
 		e.atollctl("federate", typo, "--profile", profile+"x").want(1, "did you mean "+profile)
 		e.atollctl("federate", typo, "--member-selector", "env=prdo").want(1, "selects no member", "no label env")
-		e.atollctl("federate", typo, "--members", "later", "--wait=false").want(0, "created", "has not joined: later")
+		e.atollctl("federate", typo, "--member", "later", "--wait=false").want(0, "created", "has not joined: later")
 	})
 
 	e.run("one failure stops no other name, and --adopt mends a conflict", func(e *env) {
 		taken, free := unique("taken"), unique("free")
 		e.createNamespace(us, metav1.ObjectMeta{Name: taken})
-		e.atollctl("federate", "default", taken, free).want(1, "can't be federated", "Conflict", "--adopt", free+" is in sync in 2 of 2")
-		e.atollctl("federate", taken, "--adopt").want(0, "in sync in 2 of 2")
+		e.atollctl("federate", "default", taken, free).want(1, "can't be federated", "Conflict", "--adopt", free+" is in sync in 2 of 2").wantNot("<nil>", `"object"`)
+		e.atollctl("federate", taken, "--adopt").want(0, "now has conflictPolicy: Adopt", "in sync in 2 of 2")
 	})
 
 	e.run("a Namespace of the host lends it nothing", func(e *env) {
@@ -115,6 +119,8 @@ func TestPauseResumeAndApproveCommands(t *testing.T) {
 
 	e.run("an approval waits for a pause, and none is given to what is not held", func(e *env) {
 		e.atollctl("approve", "--all").want(1, plain.name, stateful.name, "--yes")
+		e.atollctl("approve", plain.name, "nope").want(1, "no fedns/nope", "nothing was approved")
+		e.atollctl("approve", "--all", "--dry-run").want(0, "in eu: the namespace", plain.name+" would be approved", stateful.name+" would be approved")
 		e.wantEqual("the approval", "", approvalOf(e, plain))
 		e.atollctl("approve", kept.name, "fedns/"+plain.name).want(1, kept.name+" has no deletion that is held", "in eu: the namespace", "while the member is paused")
 		e.wantEqual("the approval of what is not held", "", approvalOf(e, kept))

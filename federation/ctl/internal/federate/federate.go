@@ -35,13 +35,13 @@ func Command(env *cli.Env) *cobra.Command {
 		Use:   "federate NAMESPACE...",
 		Short: "Keep a namespace in the members",
 		Long: `Create a FederatedNamespace, which keeps a namespace of that name in the members, and wait until it is in
-sync. Without --members, --member-selector or --regions it goes to every member, those that join later too.
+sync. Without --member, --member-selector or --region it goes to every member, those that join later too.
 With several, a member must match each.
 
 Nothing is taken from a Namespace of that name on the host, and none is created there.
 
-It is safe to repeat. To a source that exists it only adds: labels, annotations, profiles after those that it
-has, and --adopt. It refuses any other change, which is one for a manifest and plan.`,
+It is safe to repeat. Of a source that exists it changes only the conflict policy, with --adopt. It succeeds if
+the source has all else that the flags ask, and otherwise says what differs and how to edit it.`,
 		Example: `  atollctl federate team-a
   atollctl federate team-b --profile baseline,tier-m --label team=b --member-selector env=prod
 
@@ -49,7 +49,7 @@ has, and --adopt. It refuses any other change, which is one for a manifest and p
   atollctl federate payments --adopt
 
   # Print the manifest, for git
-  atollctl federate team-c --members eu-1,us-1 -o yaml`,
+  atollctl federate team-c --member eu-1,us-1 -o yaml`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		PreRunE: func(cmd *cobra.Command, args []string) (err error) {
 			if o.timeout <= 0 {

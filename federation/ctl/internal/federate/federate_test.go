@@ -42,7 +42,7 @@ func TestFlagsMakeASpec(t *testing.T) {
 		"a":                                   `{}`,
 		"a|--profile=p,q|--profile=r|--adopt": `{profiles: [p, q, r], conflictPolicy: Adopt}`,
 		"a|--label=k=v,empty=|--annotation=note=a, b=c":               `{labels: {k: v, empty: ""}, annotations: {note: "a, b=c"}}`,
-		"a|--members=eu, us|--regions=west":                           `placement: {clusterNames: [eu, us], regions: [west]}`,
+		"a|--member=eu, us|--member=ap|--region=west":                 `placement: {clusterNames: [eu, us, ap], regions: [west]}`,
 		"a|--deletion-policy=delete|--deselect-policy=DeleteContents": `{deletionPolicy: Delete, deselectPolicy: DeleteContents}`,
 		"a|--member-selector=a=1,b!=2,!c": `placement: {clusterSelector: {matchLabels: {a: "1"},
 			matchExpressions: [{key: b, operator: NotIn, values: ["2"]}, {key: c, operator: DoesNotExist}]}}`,
@@ -56,9 +56,9 @@ func TestFlagsMakeASpec(t *testing.T) {
 
 func TestBadFlagsAreRefused(t *testing.T) {
 	for args, want := range map[string]string{
-		"a|--members=":               "--members has an empty value...",
-		"a|--members=eu,":            "--members has an empty value...",
-		"a|--regions= ":              "--regions has an empty value...",
+		"a|--member=":                "--member has an empty value...",
+		"a|--member=eu,":             "--member has an empty value...",
+		"a|--region= ":               "--region has an empty value...",
 		"a|--member-selector=":       "--member-selector has an empty value...",
 		"a|--member-selector= ":      "--member-selector has an empty value...",
 		"a|--member-selector=,":      "--member-selector: ...",
@@ -77,33 +77,27 @@ func TestBadFlagsAreRefused(t *testing.T) {
 	}
 }
 
-func TestExtendOnlyAdds(t *testing.T) {
-	const have = `spec: {profiles: [p, q], labels: {a: "1"}, placement: {clusterNames: [eu, us]}, deletionPolicy: Delete}`
-	source := scene.Source("team", "Synced", 2, 2, have)
-	for wish, change := range map[string]string{
-		`{}`: ``,
-		`{profiles: [p, q], labels: {a: "1"}, placement: {clusterNames: [us, eu]}, deletionPolicy: Delete, deselectPolicy: Retain}`: ``,
-		`{profiles: [p, q, r], labels: {b: "2"}, conflictPolicy: Adopt}`:                                                            `spec: {profiles: [p, q, r], labels: {b: "2"}, conflictPolicy: Adopt}`,
+func TestCompareSaysWhatDiffers(t *testing.T) {
+	source := scene.Source("team", "Synced", 2, 2, `spec: {profiles: [p, q], labels: {a: "1"}, placement: {clusterNames: [eu, us]}, deletionPolicy: Delete}`)
+	for _, wish := range []string{
+		`{}`, `{profiles: [q], conflictPolicy: Adopt}`,
+		`{profiles: [p, q], labels: {a: "1"}, placement: {clusterNames: [us, eu]}, deletionPolicy: Delete, deselectPolicy: Retain}`,
 	} {
-		got, err := extend(&source, specOf(t, wish))
-		expect.Equal(t, wish, nil, err)
-		expect.Equal(t, wish, scene.Source("team", "Synced", 2, 2, have, change).Spec, got)
+		expect.Equal(t, wish, nil, compare(&source, specOf(t, wish), cli.Program))
 	}
-	for wish, clash := range map[string]string{
-		`profiles: [p]`:                   "the profiles p,q",
-		`profiles: [q, p, r]`:             "the profiles p,q",
-		`labels: {a: "2"}`:                "the label a=1",
-		`placement: {clusterNames: [eu]}`: "another placement",
-		`placement: {clusterNames: [eu, us], clusterSelector: {matchLabels: {a: b}}}`: "another placement",
-		`{deletionPolicy: Retain, deselectPolicy: Delete}`:                            "deletionPolicy: Delete and deselectPolicy: Retain",
+	for _, test := range [][2]string{
+		{`profiles: [p, q, r]`, "its profiles are p,q, not p,q,r"},
+		{`profiles: [q, p]`, "its profiles are p,q, not q,p"},
+		{`{labels: {a: "2"}, annotations: {b: ""}}`, `its label a is "1", not "2"; it has no annotation b`},
+		{`placement: {clusterNames: [eu]}`, "it is placed in the members named eu,us, not in the members named eu"},
+		{`placement: {regions: [west], clusterSelector: {matchLabels: {a: b}}}`, "it is placed in the members named eu,us, not in the members of west and matching a=b"},
+		{`{deletionPolicy: Retain, deselectPolicy: Delete}`, "its deletionPolicy is Delete, not Retain; its deselectPolicy is Retain, not Delete"},
 	} {
-		expect.Error(t, "it exists with "+clash+", and federate only adds", func() error { _, err := extend(&source, specOf(t, wish)); return err })
+		expect.Error(t, "it exists, and was not changed: "+test[1]+"\nTo change it...", func() error { return compare(&source, specOf(t, test[0]), cli.Program) })
 	}
 
 	owned := scene.Source("team", "Synced", 2, 2, `metadata: {ownerReferences: [{apiVersion: v1, kind: Namespace, name: team, controller: true}]}`)
-	expect.Error(t, errShortWay.Error(), func() error { _, err := extend(&owned, specOf(t, `labels: {a: b}`)); return err })
-	_, err := extend(&owned, specOf(t, `conflictPolicy: Adopt`))
-	expect.Equal(t, "adopting for the short way", nil, err)
+	expect.Error(t, "it has no label a; its labels, annotations and profiles follow...", func() error { return compare(&owned, specOf(t, `labels: {a: b}`), cli.Program) })
 }
 
 func TestJudgeWaitsOnlyForWhatMendsItself(t *testing.T) {

@@ -33,18 +33,18 @@ func (s *specFlags) addTo(cmd *cobra.Command, env *cli.Env) {
 	f.StringSliceVar(&s.profiles, "profile", nil, "The NamespaceProfiles that furnish it, in order.")
 	f.StringSliceVar(&s.labels, "label", nil, "A label of the namespace in the members, as key=value. Repeatable.")
 	f.StringArrayVar(&s.annotations, "annotation", nil, "An annotation of the namespace in the members, as key=value. Repeatable.")
-	f.StringSliceVar(&s.members, "members", nil, "Place it only in these members.")
+	f.StringSliceVar(&s.members, "member", nil, "Place it only in these members. Repeatable.")
 	f.StringVar(&s.selector, "member-selector", "", "Place it only in members whose labels match, as in env=prod,tier!=edge.")
-	f.StringSliceVar(&s.regions, "regions", nil, "Place it only in members of these regions.")
+	f.StringSliceVar(&s.regions, "region", nil, "Place it only in members of these regions. Repeatable.")
 	f.BoolVar(&s.adopt, "adopt", false, "Take over the namespace and its objects where a member already has them.")
 	f.StringVar(&s.deletionPolicy, "deletion-policy", "", "What deleting the source removes from the members: Retain (nothing; the default), DeleteContents or Delete.")
 	f.StringVar(&s.deselectPolicy, "deselect-policy", "", "The same, for a member that leaves the placement.")
 	cli.Complete(cmd, "profile", env.CompleteNames(cli.NamespaceProfiles))
-	cli.Complete(cmd, "members", env.CompleteNames(cli.Clusters))
+	cli.Complete(cmd, "member", env.CompleteNames(cli.Clusters))
 	for _, flag := range []string{"deletion-policy", "deselect-policy"} {
 		cli.Complete(cmd, flag, cobra.FixedCompletions(policies, cobra.ShellCompDirectiveNoFileComp))
 	}
-	for _, flag := range []string{"label", "annotation", "member-selector", "regions"} {
+	for _, flag := range []string{"label", "annotation", "member-selector", "region"} {
 		cli.Complete(cmd, flag, cobra.NoFileCompletions)
 	}
 }
@@ -52,7 +52,7 @@ func (s *specFlags) addTo(cmd *cobra.Command, env *cli.Env) {
 // spec has only what the flags say. A flag that is given and empty, as from a shell variable that is not
 // set, is refused: for a placement it would mean every member.
 func (s *specFlags) spec(given *pflag.FlagSet) (spec v1alpha1.FederatedNamespaceSpec, err error) {
-	for flag, values := range map[string][]string{"profile": s.profiles, "members": s.members, "regions": s.regions, "member-selector": {s.selector}} {
+	for flag, values := range map[string][]string{"profile": s.profiles, "member": s.members, "region": s.regions, "member-selector": {s.selector}} {
 		for i := range values {
 			values[i] = strings.TrimSpace(values[i])
 		}

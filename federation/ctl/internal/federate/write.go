@@ -2,13 +2,12 @@ package federate
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -33,7 +32,7 @@ type writer struct {
 	ignored manifest.Ignored
 }
 
-// checkProfiles catches a typo before it is stored, since federate takes no profile away again.
+// checkProfiles catches a typo before it is stored, since federate could not correct it afterwards.
 func (w writer) checkProfiles(ctx context.Context) error {
 	for _, name := range w.spec.Profiles {
 		if _, err := w.host.Atoll.NamespaceProfiles().Get(ctx, name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
@@ -55,12 +54,12 @@ func (w writer) checkPlacement() error {
 			candidates[0].Name, cli.Line(rule.Explain(candidates[0])))
 	}
 	if names := rule.Unregistered(candidates); len(names) > 0 {
-		w.env.Warn("--members names what has not joined: %s", text.List(names))
+		w.env.Warn("--member names what has not joined: %s", text.List(names))
 	}
 	return errs.ToAggregate()
 }
 
-// write creates a source, or adds to the one that exists.
+// write creates a source, or confirms the one that exists.
 func (w writer) write(ctx context.Context, wish *v1alpha1.FederatedNamespace) error {
 	overtaken := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	return retry.OnError(retry.DefaultRetry, overtaken, func() error {
@@ -73,7 +72,7 @@ func (w writer) write(ctx context.Context, wish *v1alpha1.FederatedNamespace) er
 		case source.DeletionTimestamp != nil:
 			return fmt.Errorf("it is being deleted; see %s explain %s", w.env.Program, ref.Source.Named(wish.Name))
 		}
-		return w.update(ctx, source, wish.Spec)
+		return w.confirm(ctx, source, wish.Spec)
 	})
 }
 
@@ -90,40 +89,40 @@ func (w writer) create(ctx context.Context, wish *v1alpha1.FederatedNamespace) e
 		return err
 	}
 	if _, err := w.host.Atoll.FederatedNamespaces().Create(ctx, wish, metav1.CreateOptions{FieldManager: cli.FieldManager}); err != nil {
-		return w.host.Explain(err)
+		return plainCause(w.host.Explain(err))
 	}
 	w.env.Say("%s created", ref.Source.Named(wish.Name))
 
 	left := w.ignored.Filter(hostLabels)
 	if maps.DeleteFunc(left, func(key, value string) bool { return wish.Spec.Labels[key] == value }); len(left) > 0 {
-		w.env.Note("The labels of the host's Namespace %s are not copied (%s). Add them with --label; or, to follow that Namespace, delete this source and label it %s=true.",
+		w.env.Note("The labels of the host's Namespace %s are not copied (%s). Add them to the source's spec.labels; or, to follow that Namespace, delete this source and label it %s=true.",
 			wish.Name, text.List(slices.Sorted(maps.Keys(left))), v1alpha1.LabelFederate)
 	}
 	return nil
 }
 
-// update patches, so that fields which this release doesn't know survive.
-func (w writer) update(ctx context.Context, source *v1alpha1.FederatedNamespace, wish spec) error {
+// plainCause drops what the API server puts before the message of a rule for the whole object.
+func plainCause(err error) error {
+	if _, cause, found := strings.Cut(err.Error(), `<nil>: Invalid value: `); found && apierrors.IsInvalid(err) {
+		return errors.New(strings.TrimPrefix(cause, `"object": `))
+	}
+	return err
+}
+
+// confirm changes nothing but the conflict policy: even one more profile can replace objects in the members.
+func (w writer) confirm(ctx context.Context, source *v1alpha1.FederatedNamespace, wish spec) error {
 	name := ref.Source.Named(source.Name)
-	extended, err := extend(source, wish)
-	switch {
-	case errors.Is(err, errShortWay):
+	if err := compare(source, wish, w.env.Program); err != nil {
 		return err
-	case err != nil:
-		return fmt.Errorf("%w; to change it, edit its manifest (kubectl get fedns %s -o yaml), check that with %s plan -f, and apply it", err, source.Name, w.env.Program)
-	case equality.Semantic.DeepEqual(extended, source.Spec):
+	}
+	if wish.ConflictPolicy == "" || wish.ConflictPolicy == source.Spec.ConflictPolicy {
 		w.env.Say("%s unchanged", name)
 		return nil
 	}
-	patch, err := json.Marshal(map[string]any{
-		"metadata": map[string]any{"resourceVersion": source.ResourceVersion},
-		"spec":     spec{Profiles: wish.Profiles, Labels: wish.Labels, Annotations: wish.Annotations, ConflictPolicy: wish.ConflictPolicy},
-	})
+	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"conflictPolicy":%q}}`, source.ResourceVersion, wish.ConflictPolicy)
+	_, err := w.host.Atoll.FederatedNamespaces().Patch(ctx, source.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: cli.FieldManager})
 	if err == nil {
-		_, err = w.host.Atoll.FederatedNamespaces().Patch(ctx, source.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: cli.FieldManager})
-	}
-	if err == nil {
-		w.env.Say("%s updated", name)
+		w.env.Say("%s now has conflictPolicy: %s", name, wish.ConflictPolicy)
 	}
 	return w.host.Explain(err)
 }
