@@ -26,16 +26,19 @@ func ApproveCommand(env *cli.Env) *cobra.Command {
 		Use:   "approve SOURCE... | --all",
 		Short: "Let a deletion go ahead that the brake holds",
 		Long: `Show what a source with the reason DeletionHeld is to delete in which members, and approve that. It then
-happens at once, and can't be undone. To look without approving, run explain.
+happens at once, and can't be undone. To look without approving, give --dry-run. If one of
+the names is unknown, nothing is approved.
 
 The approval is the annotation atoll.dev/approve-deletion, and covers only the hold that was shown: if more is
 held meanwhile, nothing is approved. A namespace that holds a PersistentVolumeClaim needs an approval for that.
 
 --all lists every hold and asks before it approves them.`,
-		Example: `  atollctl approve team-a
+		Example: `  atollctl approve team-a --dry-run
+  atollctl approve team-a
   atollctl approve --all`,
 	}, ref.Kinds{ref.Source}, "Approve every source that is held, after asking.", func(ctx context.Context) error { return o.approve(ctx, yes) })
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "With --all, don't ask.")
+	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "Show what would be deleted, and approve nothing.")
 	return cmd
 }
 
@@ -45,6 +48,11 @@ func (o *options) approve(ctx context.Context, yes bool) error {
 		return err
 	}
 	fleet := standing.Assess(snapshot)
+	for _, r := range o.refs {
+		if err := fleet.Lacks(r); err != nil {
+			return fmt.Errorf("nothing was approved, since %w", err)
+		}
+	}
 	for i, s := range fleet.Sources {
 		if h := holdOf(&fleet.Sources[i]); o.all && len(h) > 0 && !h.isApproved() {
 			o.refs = append(o.refs, ref.Source.Named(s.Name))
@@ -64,7 +72,7 @@ func (o *options) approve(ctx context.Context, yes bool) error {
 			show("%s is to delete:\n  %s", r, strings.Join(h.losses(), "\n  "))
 		}
 	}
-	if o.all && !yes {
+	if o.all && !yes && !o.dryRun {
 		if err := o.env.Confirm(ctx, "Delete all of this? It can't be undone."); err != nil {
 			return err
 		}
@@ -72,9 +80,6 @@ func (o *options) approve(ctx context.Context, yes bool) error {
 
 	defer o.env.Progress("Approving").Done()
 	return o.report(each(o.refs, func(r ref.Ref, res *result) error {
-		if err := fleet.Lacks(r); err != nil {
-			return err
-		}
 		return o.approveOne(ctx, host, fleet.Source(r.Name), res)
 	}), fleet.Warnings)
 }
@@ -86,6 +91,8 @@ func (o *options) approveOne(ctx context.Context, host *cli.Host, s *standing.So
 		return fmt.Errorf("%s has no deletion that is held, so nothing was approved; its reason is %s, see %s explain %s", r, s.Reason, o.env.Program, r)
 	case h.isApproved():
 		res.say("%s was approved already", r)
+	case o.dryRun:
+		res.say("%s would be approved (dry run)", r)
 	default:
 		if err := o.annotate(ctx, host, s.Object); err != nil {
 			return err
@@ -122,11 +129,7 @@ func (o *options) annotate(ctx context.Context, host *cli.Host, shown *v1alpha1.
 // hold is a source's standings whose removals are held.
 type hold []standing.Standing
 
-// holdOf takes a nil source too.
 func holdOf(s *standing.Source) hold {
-	if s == nil {
-		return nil
-	}
 	return slices.DeleteFunc(slices.Clone(s.Members), func(in standing.Standing) bool { return in.Removal == nil || in.Removal.Hold == "" })
 }
 

@@ -30,6 +30,7 @@ type options struct {
 	env    *cli.Env
 	refs   []ref.Ref
 	all    bool
+	dryRun bool
 	format cli.Format
 }
 
@@ -63,7 +64,7 @@ type outcome struct {
 type result struct {
 	Kind string `json:"kind"`
 	Name string `json:"name"`
-	// Changed is false if it already was as asked, or Error says why it could not be.
+	// Changed is false in a dry run, if it already was as asked, or if Error says why it could not be.
 	Changed bool   `json:"changed"`
 	Error   string `json:"error,omitempty"`
 	// Affected is what a resume or an approval lets go on.
