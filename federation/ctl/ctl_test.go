@@ -15,6 +15,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/commands"
+	"github.com/atoll-federation/atoll/federation/internal/version"
 )
 
 // call runs the program under a name, with no cluster configured, and returns both of its streams.
@@ -101,11 +102,14 @@ func TestExitStatus(t *testing.T) {
 		{"atollctl", "", 0, "Steer:"},
 		{"atollctl", "help status", 0, "atollctl status --watch"},
 		{"atollctl", "version", 0, "controller-manager unknown"},
+		{"atollctl", "--version", 0, "atollctl " + version.String() + "\n"},
+		{"atollctl", "-v 2 version --client", 0, "atollctl " + version.String() + "\n"},
 		{"atollctl", "completion bash", 0, "__start_atollctl"},
 		{"atollctl", "status", 1, "no cluster is configured"},
 		{"atollctl", "status --kubeconfig nowhere", 1, "reading the kubeconfig"},
 
 		{"atollctl", "stauts", 2, "Did you mean this?\n\tstatus"},
+		{"atollctl", "help nope", 2, `unknown command "nope"`},
 		{"atollctl", "status --nope", 2, "See atollctl status --help."},
 		{"atollctl", "status -o wide", 2, "give json or yaml"},
 		{"atollctl", "status --member=", 2, "--member needs a name"},

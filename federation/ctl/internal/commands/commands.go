@@ -2,6 +2,7 @@
 package commands
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,6 +15,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/ctl/internal/plan"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/status"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/steer"
+	"github.com/atoll-federation/atoll/federation/internal/version"
 )
 
 // Root returns the whole tree.
@@ -33,8 +35,11 @@ It talks to the host, which it finds as kubectl does: by --kubeconfig, else KUBE
 		Annotations:       map[string]string{cobra.CommandDisplayNameAnnotation: env.Program},
 		SilenceErrors:     true,
 		SilenceUsage:      true,
-		PersistentPreRunE: func(*cobra.Command, []string) error { return env.Start() },
+		PersistentPreRunE: func(cmd *cobra.Command, args []string) error { return cmp.Or(checkHelpTopic(cmd, args), env.Start()) },
+		Version:           version.String(),
 	}
+	root.SetVersionTemplate(cli.Program + " {{.Version}}\n")
+	root.Flags().Bool("version", false, "Print the version of atollctl.")
 	root.SetIn(env.In)
 	root.SetOut(env.Out)
 	root.SetErr(env.Err)
@@ -50,6 +55,14 @@ It talks to the host, which it finds as kubectl does: by --kubeconfig, else KUBE
 		cmd.Example = strings.ReplaceAll(cmd.Example, cli.Program+" ", env.Program+" ")
 	}
 	return root
+}
+
+// checkHelpTopic refuses help for a command that doesn't exist, which cobra takes for a success.
+func checkHelpTopic(cmd *cobra.Command, args []string) (err error) {
+	if cmd.Name() == "help" {
+		_, _, err = cmd.Root().Find(args)
+	}
+	return err
 }
 
 func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
