@@ -24,7 +24,7 @@ func (e *env) wantOrphans(name string, flags []string, want ...string) {
 
 func TestOrphans(t *testing.T) {
 	e := newEnv(t)
-	e.start("--federation-name=" + unique("orphans"))
+	m := e.start("--federation-name=" + unique("orphans"))
 	e.join(eu, us)
 	kept := e.federated(spec{Manifests: e.manifests(settings)}, 2)
 	name := e.federated(spec{Labels: stringMap{"team": "a"}, Manifests: e.manifests(settings, denyAll)}, 2)
@@ -46,7 +46,11 @@ func TestOrphans(t *testing.T) {
 
 	a, was := e.audit(), e.namespace(us, name)
 	e.atollctl("orphans", "--release", "--member=").want(2, "--member is empty")
-	e.atollctl("orphans", "--release").want(0, "Released 4 of 4")
+	e.atollctl("orphans", "--release").want(1, "give --yes")
+	e.patchMember("us", `{"spec":{"paused":true}}`)
+	e.atollctl("orphans", "--release", "--yes").want(1, "Released 1 of 4", "member us: it is paused")
+	e.patchMember("us", `{"spec":{"paused":false}}`)
+	e.atollctl("orphans", "--release", "--yes").want(0, "Released 3 of 3")
 	e.wantOrphans(name, nil)
 	is := e.namespace(us, name)
 	e.wantEqual("the released namespace", []any{was.UID, stringMap{"kubernetes.io/metadata.name": name, "team": "a"}, 0}, []any{is.UID, is.Labels, len(is.Annotations)})
@@ -65,7 +69,15 @@ func TestOrphans(t *testing.T) {
 		e.unjoin("us")
 		e.atollctl("orphans", "--member=us").want(1, "--member-context us=CONTEXT")
 		e.wantOrphans(kept, []string{kept, "--member-context=us=us"}, "us Namespace/NAME Unjoined", "us ConfigMap/settings Unjoined")
-		e.atollctl("orphans", "--release", "--member=us", "--member-context=us=eu").want(1, "the server is the member eu")
+		e.atollctl("orphans", "--release", "--yes", "--member=us", "--member-context=us=eu").want(1, "the server is the member eu")
 		e.wantOrphans(kept, nil)
+	})
+
+	e.run("a source that the short way has yet to make", func(e *env) {
+		m.stop()
+		e.check(sources.Delete(e.ctx, kept, metav1.DeleteOptions{}))
+		e.wantOrphans(kept, nil, "eu Namespace/NAME SourceGone", "eu ConfigMap/settings SourceGone")
+		e.createNamespace(host, metav1.ObjectMeta{Name: kept, Labels: stringMap{"atoll.dev/federate": "true"}})
+		e.wantOrphans(kept, nil, "eu ConfigMap/settings NotListed")
 	})
 }

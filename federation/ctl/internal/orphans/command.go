@@ -6,48 +6,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/inspect"
-	"github.com/atoll-federation/atoll/federation/internal/delivery"
 )
 
-// report is the output of -o json. Its lists are never null.
-type report struct {
-	Orphans []orphan `json:"orphans"`
-	// Failures are about the members that were not searched, and the orphans that were not released.
-	Failures []failure `json:"failures"`
-	Warnings []string  `json:"warnings"`
-}
-
-type orphan struct {
-	Member    string `json:"member"`
-	Namespace string `json:"namespace"`
-	// Object is Kind/name.
-	Object   string `json:"object"`
-	Source   string `json:"source"`
-	Reason   string `json:"reason"`
-	Released bool   `json:"released,omitempty"`
-
-	marked delivery.Marked
-}
-
-type failure struct {
-	Member  string `json:"member"`
-	Message string `json:"message"`
-}
-
 type options struct {
-	env        *cli.Env
-	namespaces []string
-	members    []string
-	release    bool
-	dialer     inspect.Dialer
-	format     cli.Format
+	env          *cli.Env
+	namespaces   []string
+	members      []string
+	release, yes bool
+	dialer       inspect.Dialer
+	format       cli.Format
 }
 
 // Command returns atollctl orphans.
@@ -63,8 +36,9 @@ func Command(env *cli.Env) *cobra.Command {
   NotListed   its source doesn't wish it and may not delete it, such as a claim, or an earlier source's object
   Unjoined    its cluster is no member; name it with --member-context
 
---release takes the marks off and deletes nothing. The objects are then anybody's: a source that wishes one
-reports a Conflict unless it adopts it, and Atoll never deletes a namespace that it has adopted.
+--release asks, and then takes the marks off. It deletes nothing, and leaves paused members alone. The objects
+are then anybody's: a source that wishes one reports a Conflict unless it adopts it, and Atoll never deletes a
+namespace that it has adopted.
 
 The status is 1 if a member could not be searched, or an orphan not released.`,
 		Example: `  atollctl orphans
@@ -80,6 +54,7 @@ The status is 1 if a member could not be searched, or an orphan not released.`,
 	}
 	cmd.Flags().StringSliceVar(&o.members, "member", nil, "Search only these members. Unset: all.")
 	cmd.Flags().BoolVar(&o.release, "release", false, "Take Atoll's marks off the orphans.")
+	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "Release without asking.")
 	o.dialer.AddFlags(cmd)
 	o.format.AddFlag(cmd)
 	cli.Complete(cmd, "member", env.CompleteNames(cli.Clusters))
@@ -105,40 +80,32 @@ func (o *options) run(ctx context.Context, _ []string) error {
 	if err != nil {
 		return err
 	}
-	r, err := o.search(ctx, host)
+	all, err := o.gather(ctx, host)
 	if err != nil {
 		return err
 	}
-	for _, warning := range r.Warnings {
+	warnings, err := o.judgeAll(ctx, host, all)
+	if err != nil {
+		return err
+	}
+	for _, warning := range warnings {
 		o.env.Warn("%s", warning)
 	}
-	if o.format.IsSet() {
-		err = o.format.Print(o.env.Out, r)
-	} else {
-		err = r.write(o.env, o.release)
+	found := newReport(all, warnings)
+	if !o.format.IsSet() {
+		err = found.write(o.env)
 	}
-	for _, f := range r.Failures {
-		err = errors.Join(err, fmt.Errorf("member %s: %s", f.Member, f.Message))
-	}
-	return err
-}
-
-func (r *report) write(env *cli.Env, releasing bool) error {
-	if len(r.Orphans) == 0 {
-		env.Note("No orphans were found.")
-		return nil
-	}
-	w, released := tabwriter.NewWriter(env.Out, 0, 0, 3, ' ', 0), 0
-	fmt.Fprintln(w, "MEMBER\tNAMESPACE\tOBJECT\tREASON")
-	for _, o := range r.Orphans {
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", cli.Line(o.Member), cli.Line(o.Namespace), cli.Line(o.Object), o.Reason)
-		if o.Released {
-			released++
+	final := found
+	if err == nil && o.release && len(found.Orphans) > 0 {
+		if err = o.releaseAll(ctx, host, all, len(found.Orphans)); err != nil {
+			return err
+		}
+		if final = newReport(all, warnings); !o.format.IsSet() {
+			o.env.Say("Released %d of %d. Nothing was deleted.", final.released(), len(found.Orphans))
 		}
 	}
-	err := w.Flush()
-	if releasing {
-		env.Say("Released %d of %d. Nothing was deleted.", released, len(r.Orphans))
+	if o.format.IsSet() {
+		err = o.format.Print(o.env.Out, final)
 	}
-	return err
+	return errors.Join(err, final.err())
 }

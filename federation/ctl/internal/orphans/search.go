@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -21,50 +20,46 @@ import (
 
 // holdings are the marked objects of one member.
 type holdings struct {
-	name    string
-	api     *inspect.Member
+	name string
+	api  *inspect.Member
+	// objects are narrowed by each judgement to the orphans.
 	objects []delivery.Marked
 	orphans []orphan
+	paused  bool
 	errs    []error
 }
 
-// search reads the host once more after the members. A source that comes later still writes to its objects, and
-// then their release fails, so no object in use loses its marks.
-func (o *options) search(ctx context.Context, host *cli.Host) (*report, error) {
+// gather lists the marked objects of the chosen members.
+func (o *options) gather(ctx context.Context, host *cli.Host) ([]*holdings, error) {
 	s, err := inspect.Load(ctx, o.env, host)
 	if err != nil {
 		return nil, err
 	}
 	all, err := o.choose(s)
+	o.each(all, "Searching the members", func(h *holdings) { o.list(ctx, host, s, h) })
+	return all, err
+}
+
+// judgeAll reads the host anew, so that it knows every source that the objects can have come from.
+func (o *options) judgeAll(ctx context.Context, host *cli.Host, all []*holdings) (warnings []string, err error) {
+	s, err := inspect.Load(ctx, o.env, host)
+	if err == nil {
+		err = s.LoadShortWay(ctx, host)
+	}
 	if err != nil {
 		return nil, err
 	}
-	o.each(all, "Searching the members", func(h *holdings) { o.list(ctx, host, s, h) })
-	if s, err = inspect.Load(ctx, o.env, host); err != nil {
-		return nil, err
-	}
-
-	r := &report{Orphans: []orphan{}, Failures: []failure{}, Warnings: []string{}}
 	if doubt := s.Doubt(); doubt != "" {
-		r.Warnings = append(r.Warnings, doubt)
+		warnings = append(warnings, doubt)
 	}
 	outlooks, doubtful := s.Foresee(nil), sets.New[string]()
 	for _, h := range all {
 		h.judge(s, outlooks, doubtful)
 	}
 	if doubtful.Len() > 0 {
-		r.Warnings = append(r.Warnings, "passed over, since their sources are invalid, select no member, or go by a region that is unknown: "+text.List(sets.List(doubtful)))
+		warnings = append(warnings, "passed over, since their sources are invalid, select no member, or go by a region that is unknown: "+text.List(sets.List(doubtful)))
 	}
-	if o.release {
-		o.each(all, "Releasing", func(h *holdings) { h.release(ctx) })
-	}
-	for _, h := range all {
-		r.Orphans = append(r.Orphans, h.orphans...)
-		for _, err := range h.errs {
-			r.Failures = append(r.Failures, failure{h.name, err.Error()})
-		}
-	}
-	return r, ctx.Err()
+	return warnings, nil
 }
 
 func (o *options) each(all []*holdings, doing string, work func(*holdings)) {
@@ -112,23 +107,26 @@ func (o *options) list(ctx context.Context, host *cli.Host, s *inspect.State, h 
 
 // judge finds the orphans, and adds to doubtful the namespaces of which it can't tell.
 func (h *holdings) judge(s *inspect.State, outlooks map[string]namespace.Outlook, doubtful sets.Set[string]) {
+	objects, member := h.objects, s.Clusters[h.name]
+	h.objects, h.orphans, h.paused = nil, nil, s.Controller.Paused || member != nil && member.Spec.Paused
 	if h.api == nil {
 		return
 	}
 	if err := checkIdentity(s, h.name, h.api.ID); err != nil {
-		h.errs = append(h.errs, err)
+		h.api, h.errs = nil, append(h.errs, err)
 		return
 	}
-	for _, object := range h.objects {
+	for _, object := range objects {
 		reason, unsure := unjoined, false
-		if member := s.Clusters[h.name]; member != nil {
+		if member != nil {
 			reason, unsure = judge(object, member, s.Sources, outlooks)
 		}
 		if unsure {
 			doubtful.Insert(object.Namespace())
 		}
 		if reason != "" {
-			h.orphans = append(h.orphans, orphan{Member: h.name, Namespace: object.Namespace(), Object: object.String(), Source: string(object.Source()), Reason: reason, marked: object})
+			h.objects = append(h.objects, object)
+			h.orphans = append(h.orphans, orphan{Member: h.name, Namespace: object.Namespace(), Object: object.String(), Source: string(object.Source()), Reason: reason})
 		}
 	}
 }
@@ -145,25 +143,4 @@ func checkIdentity(s *inspect.State, name, id string) error {
 		return fmt.Errorf("the server is cluster %s, and the member is known as %s", id, cmp.Or(cli.IDOf(c), "none yet"))
 	}
 	return nil
-}
-
-// release goes through each namespace's contents before the Namespace, and stops at a failure there, so that what
-// is still marked can still be managed.
-func (h *holdings) release(ctx context.Context) {
-	failed := sets.New[string]()
-	for i := range slices.Backward(h.orphans) {
-		o := &h.orphans[i]
-		if failed.Has(o.Namespace) {
-			continue
-		}
-		err := release(ctx, o.marked)
-		if o.Released = err == nil; o.Released {
-			continue
-		}
-		failed.Insert(o.Namespace)
-		h.errs = append(h.errs, fmt.Errorf("%s in %s was not released: %s", o.Object, o.Namespace, h.api.Describe(err)))
-		if _, isSilent := errors.AsType[*url.Error](err); isSilent {
-			return
-		}
-	}
 }
