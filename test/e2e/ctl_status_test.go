@@ -20,8 +20,8 @@ type statusReport struct {
 	Stale      bool
 	Controller struct{ State string }
 	Sources    []struct {
-		Name    string
-		Members []struct{ Member, State string }
+		Name      string
+		Standings []struct{ Member, State string }
 	}
 }
 
@@ -29,7 +29,7 @@ type statusReport struct {
 func (r statusReport) of(source string) string {
 	var row []string
 	for _, s := range r.Sources {
-		for _, in := range s.Members {
+		for _, in := range s.Standings {
 			if s.Name == source {
 				row = append(row, in.Member+"="+in.State)
 			}

@@ -46,6 +46,7 @@ func TestFederateCommand(t *testing.T) {
 		exported, err := e.kubectl(host, "", "get", "fedns", name, "-o", "yaml")
 		e.check(err)
 		edited := strings.Replace(exported, "team: a", "more: b", 1)
+		e.atollctlWith(edited, "plan", "--replace", "-f", "-").want(1, "team: a", "more: b")
 		e.succeeds(e.kubectl(host, edited, "replace", "-f", "-"))
 		e.atollctl("federate", name, "--label", "more=b").want(0, "unchanged")
 		e.awaitLabels(eu, name, stringMap{"tier": "m", "more": "b"})
@@ -131,9 +132,7 @@ func TestPauseResumeAndApproveCommands(t *testing.T) {
 	})
 
 	e.run("a claim takes a second approval", func(e *env) {
-		var printed struct{ Results []struct{ Changed bool } }
-		e.atollctl("approve", stateful.name, "-o", "json").want(0).decode(&printed)
-		e.wantEqual("the results", []struct{ Changed bool }{{true}}, printed.Results)
+		e.atollctl("approve", stateful.name, "-o", "json").want(0, `"changed": true`, `"warnings": []`, `"standings": [`, `"source": "FederatedNamespace/`+stateful.name)
 		e.awaitVerdict(stateful.name, "DeletionHeld", heldForClaim)
 		e.wantFate(intact, stateful)
 	})

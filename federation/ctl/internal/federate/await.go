@@ -76,17 +76,17 @@ func judge(fleet standing.Fleet, name, program string) (outcome, string) {
 		return failed, "someone has deleted it meanwhile"
 	case s.Reason == standing.Synced:
 		words := fmt.Sprintf("is in sync in %d of %d members", s.Synced, s.Placed)
-		if slices.ContainsFunc(s.Members, func(in standing.Standing) bool { return in.State == standing.LastSeenSynced }) {
+		if slices.ContainsFunc(s.Standings, func(in standing.Standing) bool { return in.State == standing.LastSeenSynced }) {
 			words += ", counting those that were when they went down"
 		}
 		return succeeded, words
 	case len(fleet.Members) == 0 && !s.Reason.IsFault():
 		return succeeded, fmt.Sprintf("has no member to go to yet; add one with %s join", program)
-	case slices.ContainsFunc(s.Members, standing.Standing.IsAdoptable):
+	case slices.ContainsFunc(s.Standings, standing.Standing.IsAdoptable):
 		return failed, fmt.Sprintf("%s: %s, or repeat this command with --adopt", s.Reason, s.Message)
 	case s.Reason == standing.Unknown, s.Reason == standing.Progressing, s.Reason == standing.Terminating:
 		return waiting, s.Message
-	case s.Reason == standing.ClusterNotReady && slices.ContainsFunc(s.Members, func(in standing.Standing) bool { return isComing(in, fleet.Member(in.Member)) }):
+	case s.Reason == standing.ClusterNotReady && slices.ContainsFunc(s.Standings, func(in standing.Standing) bool { return isComing(in, fleet.Member(in.Member)) }):
 		return waiting, s.Message
 	}
 	return failed, fmt.Sprintf("%s: %s", s.Reason, s.Message)

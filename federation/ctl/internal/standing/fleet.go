@@ -42,7 +42,7 @@ type Fleet struct {
 type Outlook struct {
 	// Stale is set if no controller-manager leads, or the host has stopped answering.
 	Stale      bool       `json:"stale"`
-	Warnings   []string   `json:"warnings,omitempty"`
+	Warnings   []string   `json:"warnings"`
 	Controller Controller `json:"controller"`
 }
 
@@ -75,7 +75,7 @@ func Assess(s Snapshot) Fleet {
 
 func (s Snapshot) outlook() Outlook {
 	c := s.Controller
-	o := Outlook{Controller: Controller{State: "Unknown", Leader: c.Leader, Version: c.Version, Paused: c.Paused}}
+	o := Outlook{Warnings: []string{}, Controller: Controller{State: "Unknown", Leader: c.Leader, Version: c.Version, Paused: c.Paused}}
 	warn := func(format string, args ...any) { o.Warnings = append(o.Warnings, fmt.Sprintf(format, args...)) }
 	switch {
 	case s.HostError != nil:
@@ -146,7 +146,7 @@ func (f Fleet) Select(keepMember func(Member) bool, keepSource func(Source) bool
 	part.Members = slices.DeleteFunc(slices.Clone(f.Members), func(m Member) bool { return !keepMember(m) })
 	for _, s := range f.Sources {
 		if len(part.Members) < len(f.Members) {
-			s.Members = slices.DeleteFunc(slices.Clone(s.Members), func(in Standing) bool { return part.Member(in.Member) == nil })
+			s.Standings = slices.DeleteFunc(slices.Clone(s.Standings), func(in Standing) bool { return part.Member(in.Member) == nil })
 		}
 		if keepSource(s) {
 			part.Sources = append(part.Sources, s)
@@ -163,7 +163,7 @@ func (f Fleet) count() {
 		m.Counts, m.Worst, byName[m.Name] = Counts{}, Synced, m
 	}
 	for _, s := range f.Sources {
-		for _, in := range s.Members {
+		for _, in := range s.Standings {
 			m := byName[in.Member]
 			if m.add(in); in.State.IsProblem() && !in.State.IsFault() && in.State.Compare(m.Worst) < 0 {
 				m.Worst = in.State
@@ -179,7 +179,7 @@ type Counts struct {
 }
 
 func (c *Counts) add(in Standing) {
-	if in.Placed {
+	if in.Selected {
 		c.Placed++
 	}
 	if in.State.InSync() {

@@ -2,6 +2,7 @@ package standing
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -21,19 +22,24 @@ type Source struct {
 	Paused   bool   `json:"paused"`
 	Deleting bool   `json:"deleting"`
 	Counts
-	// Members has, by name, those that it is placed in or is to be removed from.
-	Members []Standing `json:"members,omitzero"`
+	// Standings has, by name, the members that it is placed in or is to be removed from.
+	Standings []Standing `json:"standings,omitzero"`
 
 	Object *v1alpha1.FederatedNamespace `json:"-"`
 	// rule is nil if the placement is invalid.
 	rule *placement.Rule
+	// mark is how a Standing refers to it.
+	mark string
 }
 
 // Standing is how one source stands in one member.
 type Standing struct {
+	// Source is spelled as in the mark atoll.dev/source: FederatedNamespace/team-a.
+	Source string `json:"source"`
 	Member string `json:"member"`
-	Placed bool   `json:"placed"`
-	State  State  `json:"state"`
+	// Selected is set if the source is placed in the member.
+	Selected bool  `json:"selected"`
+	State    State `json:"state"`
 	// Message is the cause of any State but Synced and NotPlaced.
 	Message string `json:"message,omitempty"`
 	// Problems are the entries of the source's status that name an object in the member.
@@ -58,12 +64,17 @@ func (in Standing) IsAdoptable() bool {
 	return in.State == Conflict && strings.Contains(in.Message, "conflictPolicy: "+string(v1alpha1.ConflictPolicyAdopt))
 }
 
+// IsPastCancelling reports whether the member is already deleting the namespace, for a removal.
+func (in Standing) IsPastCancelling() bool {
+	return in.State == Deleting && slices.ContainsFunc(in.Problems, func(p Problem) bool { return p.Reason == Terminating })
+}
+
 // In returns how the source stands in any member.
 func (s *Source) In(member string) Standing {
-	if in := find(s.Members, member, func(in *Standing) string { return in.Member }); in != nil {
+	if in := find(s.Standings, member, func(in *Standing) string { return in.Member }); in != nil {
 		return *in
 	}
-	return Standing{Member: member, State: NotPlaced}
+	return Standing{Source: s.mark, Member: member, State: NotPlaced}
 }
 
 // WhyPlaced says why the source is placed in a member, or why not.
@@ -79,9 +90,10 @@ func (s *Source) WhyPlaced(m *Member) string {
 
 func (s Snapshot) newSource(object *v1alpha1.FederatedNamespace, members []Member) Source {
 	source := Source{
-		Kind: "FederatedNamespace", Name: object.Name, Object: object, Members: []Standing{},
+		Kind: "FederatedNamespace", Name: object.Name, Object: object, Standings: []Standing{},
 		Paused: object.Spec.Paused, Deleting: object.DeletionTimestamp != nil,
 	}
+	source.mark = source.Kind + "/" + source.Name
 	if rule, errs := placement.Compile(object.Spec.Placement, field.NewPath("placement")); len(errs) == 0 {
 		source.rule = &rule
 	}
@@ -96,20 +108,20 @@ func (s Snapshot) newSource(object *v1alpha1.FederatedNamespace, members []Membe
 	source.Reason, source.Message = s.verdict(object, t, placed)
 	for i := range members {
 		m := &members[i]
-		in := Standing{Member: m.Name, Placed: len(placed) > 0 && placed[0] == m}
-		if in.Placed {
+		in := Standing{Source: source.mark, Member: m.Name, Selected: len(placed) > 0 && placed[0] == m}
+		if in.Selected {
 			placed = placed[1:]
 		}
 		if entry, leaves := t.removals[m.Name]; leaves && entry.UID == m.Object.UID {
 			in.Removal, in.Problems = s.newRemoval(&source, m, entry.Removal), t.objectsIn(m.Name)
 			in.State, in.Message = in.Removal.state(), in.Removal.describe()
-		} else if in.Placed || source.rule == nil && !source.Deleting {
+		} else if in.Selected || source.rule == nil && !source.Deleting {
 			source.judge(&in, m, t)
 		} else {
 			continue
 		}
 		source.add(in)
-		source.Members = append(source.Members, in)
+		source.Standings = append(source.Standings, in)
 	}
 	if t.isCut && source.Reason != Unknown && !source.Reason.IsFault() {
 		source.Synced = int(object.Status.Synced)

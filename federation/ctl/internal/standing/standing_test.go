@@ -155,9 +155,9 @@ func TestOutlook(t *testing.T) {
 func TestSelectLeavesTheWholeAsItIs(t *testing.T) {
 	whole := standing.Assess(scene.Of([]v1alpha1.Cluster{scene.Member("a", "Healthy"), up()}, source("Synced", 2, 2), scene.Source("other", "Synced", 2, 2)))
 	part := whole.Select(func(m standing.Member) bool { return m.Name == "b" }, func(s standing.Source) bool { return s.Name == "team" })
-	expect.Equal(t, "the part's standings", []standing.Standing{{Member: "b", Placed: true, State: "Synced"}}, part.Source("team").Members)
+	expect.Equal(t, "the part's standings", []standing.Standing{{Source: "FederatedNamespace/team", Member: "b", Selected: true, State: "Synced"}}, part.Source("team").Standings)
 	expect.Equal(t, "the counts of the part's member, its source, and the whole's member",
 		[]standing.Counts{{Placed: 1, Synced: 1}, {Placed: 2, Synced: 2}, {Placed: 2, Synced: 2}},
 		[]standing.Counts{part.Member("b").Counts, part.Source("team").Counts, whole.Member("b").Counts})
-	expect.Equal(t, "the whole's standings", 2, len(whole.Source("team").Members))
+	expect.Equal(t, "the whole's standings", 2, len(whole.Source("team").Standings))
 }

@@ -17,7 +17,7 @@ import (
 // cause is one thing that is wrong, however many sources and members it touches.
 type cause struct {
 	state standing.State
-	// title is the state, or else the reason for which members are not Ready.
+	// title is the state, or for members that are down, NotReady and its reason.
 	title string
 	// message and next, which is a command less the program, are those of the first that it touches.
 	message, next    string
@@ -52,7 +52,7 @@ func causesOf(f standing.Fleet) []*cause {
 		default:
 			l.add(cause{state: own, message: s.Message, next: explainCommand(s)}, gist(s.Message, s.Name)).sources.Insert(s.Name)
 		}
-		for _, in := range s.Members {
+		for _, in := range s.Standings {
 			if in.State.IsProblem() && in.State != own {
 				m := f.Member(in.Member)
 				c := l.causeOf(s, m, in)
@@ -82,7 +82,7 @@ func (l *causeList) causeOf(s *standing.Source, m *standing.Member, in standing.
 
 func (l *causeList) down(m *standing.Member) *cause {
 	c := l.add(cause{
-		state: standing.ClusterNotReady, title: m.Reason,
+		state: standing.ClusterNotReady, title: fmt.Sprintf("%s (%s)", notReady, m.Reason),
 		message: "nothing reaches a member until it is Ready; it then catches up", next: "explain " + ref.Member.Named(m.Name).String(),
 	}, "down")
 	c.members.Insert(m.Name)

@@ -18,14 +18,12 @@ type explanation struct {
 	Source  *standing.Source `json:"source,omitempty"`
 	Member  *standing.Member `json:"member,omitempty"`
 	Profile *usage           `json:"profile,omitempty"`
-	// Standings has, for a source, each member; and for a member, each source.
-	Standings []detail `json:"standings,omitzero"`
+	// Standings has, for a source, each member; and for a member, each source. A profile has none.
+	Standings []detail `json:"standings"`
 }
 
 // detail is a standing with its reasons.
 type detail struct {
-	Kind   string `json:"kind"`
-	Source string `json:"source"`
 	standing.Standing
 	// Placement says why the source is placed in the member, or why not.
 	Placement string `json:"placement"`
@@ -60,12 +58,12 @@ type usage struct {
 	Name string `json:"name"`
 	// Exists is false for a profile that sources name and the host lacks.
 	Exists bool `json:"exists"`
-	// UsedBy has the sources, less their members.
+	// UsedBy has the sources, less their standings.
 	UsedBy []standing.Source `json:"usedBy"`
 }
 
 func explain(f standing.Fleet, profiles []v1alpha1.NamespaceProfile, subject ref.Ref) (e explanation, err error) {
-	if e.Outlook = f.Outlook; subject.Kind == ref.Profile {
+	if e.Outlook, e.Standings = f.Outlook, []detail{}; subject.Kind == ref.Profile {
 		e.Profile, err = usageOf(f, profiles, subject)
 		return e, err
 	}
@@ -75,12 +73,11 @@ func explain(f standing.Fleet, profiles []v1alpha1.NamespaceProfile, subject ref
 	members, sources := f.Members, f.Sources
 	if subject.Kind == ref.Source {
 		e.Source = new(*f.Source(subject.Name))
-		sources, e.Source.Members = []standing.Source{*e.Source}, nil
+		sources, e.Source.Standings = []standing.Source{*e.Source}, nil
 	} else {
 		e.Member = f.Member(subject.Name)
 		members = []standing.Member{*e.Member}
 	}
-	e.Standings = []detail{}
 	for i := range sources {
 		overrides := overridesOf(sources[i].Object, profiles)
 		for j := range members {
@@ -91,9 +88,9 @@ func explain(f standing.Fleet, profiles []v1alpha1.NamespaceProfile, subject ref
 }
 
 func newDetail(s *standing.Source, m *standing.Member, overrides []override) detail {
-	d := detail{Kind: s.Kind, Source: s.Name, Standing: s.In(m.Name), Placement: s.WhyPlaced(m), source: s, member: m}
+	d := detail{Standing: s.In(m.Name), Placement: s.WhyPlaced(m), source: s, member: m}
 	for _, o := range overrides {
-		if d.Placed && o.rule.Judge(m.Candidate()) == placement.Placed {
+		if d.Selected && o.rule.Judge(m.Candidate()) == placement.Placed {
 			d.Overrides = append(d.Overrides, o)
 		}
 	}
@@ -129,7 +126,7 @@ func usageOf(f standing.Fleet, profiles []v1alpha1.NamespaceProfile, subject ref
 	}
 	u := &usage{Name: subject.Name, Exists: slices.Contains(names, subject.Name), UsedBy: []standing.Source{}}
 	for _, s := range f.Sources {
-		if s.Members = nil; slices.Contains(s.Object.Spec.Profiles, subject.Name) {
+		if s.Standings = nil; slices.Contains(s.Object.Spec.Profiles, subject.Name) {
 			u.UsedBy = append(u.UsedBy, s)
 		}
 	}

@@ -12,6 +12,9 @@ type look struct {
 	meaning      string
 }
 
+// notReady is the one word for a member that is down, whatever the reason of its condition.
+const notReady = "NotReady"
+
 var looks = map[standing.State]look{
 	standing.DeletionHeld:     {"H", "Held", cli.Red, "deletion needs approval"},
 	standing.DeletionPending:  {"D", "Pending", cli.Red, "deletion is coming"},
@@ -22,11 +25,11 @@ var looks = map[standing.State]look{
 	standing.FieldConflict:    {"F", "Fields", cli.Red, "repairs are undone"},
 	standing.ApplyFailed:      {"A", "Failed", cli.Red, "apply failed"},
 	standing.Terminating:      {"T", "Terminating", cli.Yellow, "object is terminating"},
-	standing.ClusterNotReady:  {"N", "NotReady", cli.Yellow, "waits for the member"},
+	standing.ClusterNotReady:  {"N", notReady, cli.Yellow, "waits for the member (ClusterNotReady)"},
 	standing.Paused:           {"P", "Paused", cli.Cyan, "a pause holds a change back"},
 	standing.Progressing:      {"~", "Progress", cli.Yellow, "on its way"},
 	standing.Unknown:          {"?", "?", cli.Yellow, "status doesn't say"},
-	standing.LastSeenSynced:   {":", "(ok)", cli.Yellow, "member is down, last seen in sync"},
+	standing.LastSeenSynced:   {":", "(ok)", cli.Yellow, "member is NotReady, last seen in sync"},
 	standing.Synced:           {".", "ok", cli.Green, "in sync"},
 	standing.NotPlaced:        {" ", "-", cli.Faint, "not placed"},
 }

@@ -20,10 +20,10 @@ func (e explanation) draw(p page) *page {
 	switch {
 	case e.Source != nil:
 		p.drawSource(e.Source)
-		p.drawDetails(e.Standings, func(d detail) string { return d.Member })
+		p.drawDetails(e.Standings, func(d detail) string { return d.Member }, (*page).drawInMember)
 	case e.Member != nil:
 		p.drawMember(e.Member)
-		p.drawDetails(e.Standings, func(d detail) string { return d.Source })
+		p.drawDetails(e.Standings, func(d detail) string { return d.source.Name }, (*page).drawDetail)
 	default:
 		p.drawUsage(e.Profile)
 	}
@@ -84,64 +84,6 @@ func (p *page) drawMember(m *standing.Member) {
 	if m.Paused {
 		p.command("To resume it", "%s resume %s", p.program, ref.Member.Named(m.Name))
 	}
-}
-
-// drawDetails draws as one the details that differ in nothing but their name.
-func (p *page) drawDetails(details []detail, nameOf func(detail) string) {
-	details = slices.Clone(details)
-	slices.SortStableFunc(details, func(a, b detail) int { return a.State.Compare(b.State) })
-	for _, alike := range groupBy(details, func(d detail) string {
-		body := page{program: p.program}
-		body.drawDetail(d)
-		return string(d.State) + body.String()
-	}) {
-		var names []string
-		for _, d := range alike {
-			names = append(names, nameOf(d))
-		}
-		p.blank()
-		p.say("", lookOf(alike[0].State).color, "%s: %s", alike[0].State, strings.Join(names, ", "))
-		p.drawDetail(alike[0])
-	}
-}
-
-func (p *page) drawDetail(d detail) {
-	p.fact(map[bool]string{true: "Placed", false: "Not placed"}[d.Placed], d.Placement)
-	for _, o := range d.Overrides {
-		p.fact("Override", o.String())
-	}
-	switch {
-	case d.Removal != nil:
-		p.fact("Removal", d.Message)
-	case d.State == standing.ClusterNotReady && !d.member.Ready:
-		p.fact("Why", fmt.Sprintf("the member is not Ready (%s), and has not got this version", d.member.Reason))
-	case len(d.Problems) == 0:
-		p.fact("Why", d.Message)
-	}
-	for _, problem := range d.Problems {
-		p.fact(string(problem.Reason), problem.String())
-	}
-	p.drawRemedies(d)
-}
-
-func (p *page) drawRemedies(d detail) {
-	if d.IsAdoptable() {
-		p.command("To take it over", "%s federate %s --adopt", p.program, d.Source)
-	}
-	if d.State == standing.Paused && d.member.Paused {
-		p.command("To resume the member", "%s resume %s", p.program, ref.Member.Named(d.Member))
-	}
-	if d.Removal == nil {
-		return
-	}
-	if d.Removal.Hold != "" && !d.Removal.Approved {
-		p.command("To approve", "%s approve %s", p.program, d.Source)
-	}
-	label, policy := "To cancel, select the member again, or", "deselectPolicy"
-	if d.source.Deleting {
-		label, policy = "To cancel", "deletionPolicy"
-	}
-	p.command(label, `kubectl patch fedns %s --type merge -p '{"spec":{%q:"Retain"}}'`, d.Source, policy)
 }
 
 func (p *page) drawUsage(u *usage) {

@@ -127,7 +127,11 @@ func (r report) summary() string {
 	sources := []string{fmt.Sprintf("%d of %s in sync", reasons[standing.Synced], count(len(r.fleet.Sources), "source"))}
 	delete(reasons, standing.Synced)
 	for _, reason := range slices.SortedFunc(maps.Keys(reasons), standing.State.Compare) {
-		sources = append(sources, fmt.Sprintf("%d %s", reasons[reason], reason))
+		words := string(reason)
+		if reason == standing.ClusterNotReady {
+			words = "waiting for a " + notReady + " member"
+		}
+		sources = append(sources, fmt.Sprintf("%d %s", reasons[reason], words))
 	}
 	return members + "; " + strings.Join(sources, ", ")
 }
@@ -158,7 +162,7 @@ func (r report) drawMembers(p *page, shown []standing.Member, numbered bool) {
 	p.blank()
 	for i, line := range p.table(rows, elastic...) {
 		if p.lines = append(p.lines, line); i > 0 && !shown[i-1].Ready {
-			p.say(gap+gap, cli.Faint, "%s", shown[i-1].Message)
+			p.say(gap+gap, cli.Faint, "%s: %s", shown[i-1].Reason, shown[i-1].Message)
 		}
 	}
 	if rest := r.members[len(shown):]; len(rest) > 0 {
@@ -170,7 +174,7 @@ func (r report) drawMembers(p *page, shown []standing.Member, numbered bool) {
 func statusCell(m standing.Member) cell {
 	c := cell{"Ready", cli.Green}
 	if !m.Ready {
-		c = cell{cli.Line(m.Reason), cli.Red}
+		c = cell{notReady, cli.Red}
 	} else if m.Paused {
 		c.color = cli.Cyan
 	}

@@ -23,7 +23,7 @@ type row struct {
 
 func newRow(s *standing.Source, columns []standing.Member) row {
 	r := row{name: s.Name, sources: 1, counts: s.Counts, worst: cmp.Or(ownProblem(s), standing.Synced)}
-	for _, in := range s.Members {
+	for _, in := range s.Standings {
 		if in.State.IsProblem() && in.State.Compare(r.worst) < 0 {
 			r.worst = in.State
 		}

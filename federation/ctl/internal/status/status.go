@@ -125,7 +125,7 @@ func (f filter) apply(fleet standing.Fleet) standing.Fleet {
 	return fleet.Select(func(m standing.Member) bool {
 		return (f.members == nil || slices.Contains(f.members, m.Name)) && f.memberSelector.Matches(labels.Set(m.Labels))
 	}, func(s standing.Source) bool {
-		wanted := slices.Contains(f.sources, ref.Source.Named(s.Name)) || f.sources == nil && (!f.picksMembers() || len(s.Members) > 0)
+		wanted := slices.Contains(f.sources, ref.Source.Named(s.Name)) || f.sources == nil && (!f.picksMembers() || len(s.Standings) > 0)
 		return wanted && f.selector.Matches(labels.Set(s.Object.Labels))
 	})
 }

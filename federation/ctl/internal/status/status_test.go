@@ -174,3 +174,17 @@ func TestExplanations(t *testing.T) {
 	}
 	golden(t, "explain.txt", all.String())
 }
+
+func TestExplainOffersToCancelOnlyWhatCanBeSaved(t *testing.T) {
+	for reason, want := range map[string]string{"Progressing": "To cancel what is not deleted yet", "Terminating": "Too late to cancel"} {
+		fleet := standing.Assess(scene.Of([]v1alpha1.Cluster{scene.Member("a", "Healthy")}, scene.Source("team", reason, 0, 0,
+			`metadata: {deletionTimestamp: "2030-01-01T11:00:00Z"}`, scene.Problem("a", reason, "it goes"), scene.Removal("a", "policy: Delete, state: Released"))))
+		e, _ := explain(fleet, nil, ref.Source.Named("team"))
+		expect.Equal(t, reason, []string{want}, regexp.MustCompile(`To.* cancel[^:]*`).FindAllString(e.draw(columns(0)).String(), -1))
+	}
+}
+
+func TestStatusHasOneWordForAMemberThatIsDown(t *testing.T) {
+	golden(t, "down.txt", reportOf(scene.Of([]v1alpha1.Cluster{scene.Member("a", "Unreachable")},
+		scene.Source("team", "ClusterNotReady", 0, 1, scene.Problem("a", "ClusterNotReady", "it waits"))), 80, usual).String())
+}

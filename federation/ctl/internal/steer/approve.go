@@ -100,9 +100,7 @@ func (o *options) approveOne(ctx context.Context, host *cli.Host, s *standing.So
 		res.Changed = true
 		res.say("%s approved (%s)", r, s.Object.Status.Ledger.Hold)
 	}
-	for _, in := range h {
-		res.Affected = append(res.Affected, affected{s.Kind, s.Name, in})
-	}
+	res.Standings = h
 	for _, caveat := range h.caveats() {
 		res.say("  %s", caveat)
 	}
@@ -130,7 +128,7 @@ func (o *options) annotate(ctx context.Context, host *cli.Host, shown *v1alpha1.
 type hold []standing.Standing
 
 func holdOf(s *standing.Source) hold {
-	return slices.DeleteFunc(slices.Clone(s.Members), func(in standing.Standing) bool { return in.Removal == nil || in.Removal.Hold == "" })
+	return slices.DeleteFunc(slices.Clone(s.Standings), func(in standing.Standing) bool { return in.Removal == nil || in.Removal.Hold == "" })
 }
 
 func (h hold) isApproved() bool {

@@ -119,7 +119,7 @@ func (res *result) sayWhatWaited(f standing.Fleet, r ref.Ref) {
 	var going, staying, unknown []string
 	for i := range f.Sources {
 		s := &f.Sources[i]
-		for _, in := range s.Members {
+		for _, in := range s.Standings {
 			other := in.Member
 			if r == ref.Member.Named(in.Member) {
 				other = s.Name
@@ -139,7 +139,7 @@ func (res *result) sayWhatWaited(f standing.Fleet, r ref.Ref) {
 			default:
 				going = append(going, other)
 			}
-			res.Affected = append(res.Affected, affected{s.Kind, s.Name, in})
+			res.Standings = append(res.Standings, in)
 		}
 	}
 	sumUp := func(words string, names []string) {

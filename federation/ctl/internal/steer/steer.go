@@ -56,7 +56,7 @@ func (o *options) complete(cmd *cobra.Command, kinds ref.Kinds, allUsage string,
 
 // outcome is the output of -o json.
 type outcome struct {
-	Warnings []string `json:"warnings,omitempty"`
+	Warnings []string `json:"warnings"`
 	Results  []result `json:"results"`
 }
 
@@ -67,17 +67,11 @@ type result struct {
 	// Changed is false in a dry run, if it already was as asked, or if Error says why it could not be.
 	Changed bool   `json:"changed"`
 	Error   string `json:"error,omitempty"`
-	// Affected is what a resume or an approval lets go on.
-	Affected []affected `json:"affected,omitempty"`
+	// Standings are what a resume or an approval lets go on.
+	Standings []standing.Standing `json:"standings,omitempty"`
 
 	// said is the same for a person.
 	said []string
-}
-
-type affected struct {
-	Kind   string `json:"kind"`
-	Source string `json:"source"`
-	standing.Standing
 }
 
 // each acts on every object, whatever becomes of the others. The results are in the order of refs.
@@ -110,7 +104,7 @@ func (o *options) report(results []result, warnings []string) (err error) {
 		o.env.Warn("%s", warning)
 	}
 	if o.format.IsSet() {
-		return cmp.Or(o.format.Print(o.env.Out, outcome{warnings, results}), err)
+		return cmp.Or(o.format.Print(o.env.Out, outcome{append([]string{}, warnings...), results}), err)
 	}
 	return err
 }

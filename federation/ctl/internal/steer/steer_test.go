@@ -46,7 +46,7 @@ func TestResumeSaysWhatWaited(t *testing.T) {
 		"  another pause still holds changes back: frozen",
 		"  status doesn't say whether changes waited: new",
 	}, res.said)
-	expect.Equal(t, "the number affected", 3, len(res.Affected))
+	expect.Equal(t, "the number affected", 3, len(res.Standings))
 }
 
 func TestHoldSaysWhatIsLostAndWhatStillWaits(t *testing.T) {

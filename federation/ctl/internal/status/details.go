@@ -1,0 +1,100 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/ref"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
+)
+
+// drawDetails gives each state one heading. Details that differ in nothing but their name share a paragraph.
+func (p *page) drawDetails(details []detail, nameOf func(detail) string, draw func(*page, detail)) {
+	names := func(details []detail) string {
+		var names []string
+		for _, d := range details {
+			names = append(names, nameOf(d))
+		}
+		return strings.Join(names, ", ")
+	}
+	indented := func(d detail) *page {
+		body := &page{program: p.program, paint: p.paint, width: max(p.width-len(gap), 0)}
+		draw(body, d)
+		return body
+	}
+	details = slices.Clone(details)
+	slices.SortStableFunc(details, func(a, b detail) int { return a.State.Compare(b.State) })
+	for _, same := range groupBy(details, func(d detail) string { return string(d.State) }) {
+		p.blank()
+		p.say("", lookOf(same[0].State).color, "%s: %s", same[0].State, names(same))
+		paragraphs := groupBy(same, func(d detail) string { return indented(d).String() })
+		if len(paragraphs) == 1 {
+			draw(p, same[0])
+			continue
+		}
+		for _, alike := range paragraphs {
+			p.say(gap, cli.Bold, "%s:", names(alike))
+			for _, line := range indented(alike[0]).lines {
+				p.lines = append(p.lines, gap+line)
+			}
+		}
+	}
+}
+
+// drawInMember adds what ails the member, which a member's own explanation says once, at its top.
+func (p *page) drawInMember(d detail) {
+	p.drawDetail(d)
+	if m := d.member; !m.Ready && d.State != standing.NotPlaced {
+		p.fact(m.Reason, m.Message)
+		p.fact("What to do", remedies[m.Reason])
+		p.command("Next", "%s explain %s", p.program, ref.Member.Named(m.Name))
+	}
+}
+
+func (p *page) drawDetail(d detail) {
+	p.fact(map[bool]string{true: "Placed", false: "Not placed"}[d.Selected], d.Placement)
+	for _, o := range d.Overrides {
+		p.fact("Override", o.String())
+	}
+	switch {
+	case d.Removal != nil:
+		p.fact("Removal", d.Message)
+	case d.State == standing.ClusterNotReady && !d.member.Ready:
+		p.fact("Why", fmt.Sprintf("the member is not Ready (%s), and has not got this version", d.member.Reason))
+	case len(d.Problems) == 0:
+		p.fact("Why", d.Message)
+	}
+	for _, problem := range d.Problems {
+		p.fact(string(problem.Reason), problem.String())
+	}
+	p.drawRemedies(d)
+}
+
+func (p *page) drawRemedies(d detail) {
+	if d.IsAdoptable() {
+		p.command("To take it over", "%s federate %s --adopt", p.program, d.source.Name)
+	}
+	if d.State == standing.Paused && d.member.Paused {
+		p.command("To resume the member", "%s resume %s", p.program, ref.Member.Named(d.Member))
+	}
+	if d.Removal == nil {
+		return
+	}
+	if d.IsPastCancelling() {
+		p.fact("Too late to cancel", "the member is already deleting the namespace")
+		return
+	}
+	if d.Removal.Hold != "" && !d.Removal.Approved {
+		p.command("To approve", "%s approve %s", p.program, d.source.Name)
+	}
+	label, policy := "To cancel", "deletionPolicy"
+	if d.State == standing.Deleting {
+		label += " what is not deleted yet"
+	}
+	if !d.source.Deleting {
+		label, policy = label+", select the member again, or", "deselectPolicy"
+	}
+	p.command(label, `kubectl patch fedns %s --type merge -p '{"spec":{%q:"Retain"}}'`, d.source.Name, policy)
+}
