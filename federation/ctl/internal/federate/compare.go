@@ -71,8 +71,8 @@ func describe(p *v1alpha1.Placement) string {
 	if p.Regions != nil {
 		parts = append(parts, "of "+strings.Join(sets.List(sets.New(p.Regions...)), ","))
 	}
-	if p.ClusterSelector != nil {
-		parts = append(parts, "matching "+metav1.FormatLabelSelector(p.ClusterSelector))
+	if s := p.ClusterSelector; s != nil && len(s.MatchLabels)+len(s.MatchExpressions) > 0 {
+		parts = append(parts, "matching "+metav1.FormatLabelSelector(s))
 	}
 	if parts == nil {
 		return "every member"

@@ -78,7 +78,7 @@ func TestBadFlagsAreRefused(t *testing.T) {
 }
 
 func TestCompareSaysWhatDiffers(t *testing.T) {
-	source := scene.Source("team", "Synced", 2, 2, `spec: {profiles: [p, q], labels: {a: "1"}, placement: {clusterNames: [eu, us]}, deletionPolicy: Delete}`)
+	source := scene.Source("team", "Synced", 2, 2, `spec: {profiles: [p, q], labels: {a: "1"}, placement: {clusterNames: [eu, us], clusterSelector: {}}, deletionPolicy: Delete}`)
 	for _, wish := range []string{
 		`{}`, `{profiles: [q], conflictPolicy: Adopt}`,
 		`{profiles: [p, q], labels: {a: "1"}, placement: {clusterNames: [us, eu]}, deletionPolicy: Delete, deselectPolicy: Retain}`,
