@@ -174,13 +174,6 @@ spec:
           args:
             - --namespace=atoll-system
             - --http-address=:10253
-          env:
-            # The garbage collector works harder as the memory limit nears.
-            - name: GOMEMLIMIT
-              valueFrom:
-                resourceFieldRef:
-                  resource: limits.memory
-                  divisor: "1"
           ports:
             - name: metrics
               containerPort: 10253

@@ -44,6 +44,13 @@ func TestValuesBecomeFlags(t *testing.T) {
 	}
 }
 
+func TestTheEnvironmentIsTheUsersAlone(t *testing.T) {
+	deployment := typed[appsv1.Deployment](t, render(t, anImage, "--set=extraEnv[0].name=GOMEMLIMIT,extraEnv[0].value=900MiB").only(t, "Deployment"))
+	env := deployment.Spec.Template.Spec.Containers[0].Env
+	wantEqual(t, "variables", 1, len(env))
+	wantEqual(t, "GOMEMLIMIT", "900MiB", env[0].Value)
+}
+
 func TestBadValuesAreRefused(t *testing.T) {
 	for value, mention := range map[string]string{
 		"image=":                                   "make image",

@@ -33,16 +33,10 @@ spec:
           {{- end }}
           args:
             {{- include "atoll.args" . | nindent 12 }}
+          {{- with .Values.extraEnv }}
           env:
-            # The garbage collector works harder as the memory limit nears.
-            - name: GOMEMLIMIT
-              valueFrom:
-                resourceFieldRef:
-                  resource: limits.memory
-                  divisor: "1"
-            {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
-            {{- end }}
+          {{- end }}
           ports:
             - name: metrics
               containerPort: 10253
