@@ -36,7 +36,8 @@ manifests that are built in. No image is published, so a first install needs --i
 
 It is safe to repeat. An upgrade keeps the image, the federation's name and the controller-manager's flags
 unless you give others, and keeps what you have set with kubectl, such as replicas and resources. It
-replaces edits of the CRDs and the RBAC, with a warning. It refuses an install that Helm manages.
+replaces edits of the CRDs and the RBAC, with a warning. It refuses an install that Helm manages. If
+the Deployment was deleted, it keeps the name and the settings that are on the Lease.
 
 With -o it prints the manifests of a first install, and asks no cluster.`,
 		Example: `  atollctl init --image registry.example.com/atoll:v1 --federation-name prod --wait

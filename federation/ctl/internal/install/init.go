@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"golang.org/x/mod/semver"
 
@@ -39,6 +40,7 @@ func (o *initOptions) run(ctx context.Context, env *cli.Env) error {
 		return err
 	}
 
+	o.tellRecovered(s)
 	crds := len(ofKind(objects, kindDefinition))
 	if err := s.applyAll(ctx, steps[:crds]); err != nil {
 		return err
@@ -100,7 +102,7 @@ func (o *initOptions) objects(s *site) ([]*object, error) {
 	if o.crdsOnly {
 		return definitions()
 	}
-	w := wish{namespace: s.env.Namespace, image: o.image}
+	w := wish{namespace: s.env.Namespace, image: o.image, args: s.recovered()}
 	if manager := s.manager(); manager != nil {
 		w.image, w.args = cmp.Or(o.image, manager.Image), parseArgs(manager.Args)
 	}
@@ -166,6 +168,14 @@ func (s *site) checkNamespace(ctx context.Context, name string) error {
 	return err
 }
 
+func (o *initOptions) tellRecovered(s *site) {
+	kept := slices.DeleteFunc(s.recovered().without(o.dropped...), func(a arg) bool { return parseArgs(o.args).index(a.name()) >= 0 })
+	if len(kept) > 0 && !o.crdsOnly {
+		s.env.Say("There is no Deployment, so these flags are taken from the last controller-manager's Lease: %s\n"+
+			"--drop-controller-arg takes one back. Flags that the Lease doesn't tell have their defaults.\n", cli.Line(strings.Join(kept.words(), " ")))
+	}
+}
+
 func (o *initOptions) finish(ctx context.Context, s *site) error {
 	if o.wait {
 		if err := s.awaitRollout(ctx, o.timeout); err != nil {
@@ -173,7 +183,7 @@ func (o *initOptions) finish(ctx context.Context, s *site) error {
 		}
 		s.env.Say("\nThe controller-manager is running.")
 	} else {
-		s.env.Say("\nAtoll is installed. To follow its pods: kubectl -n %s get pods --watch", s.env.Namespace)
+		s.env.Say("\nThe manifests are applied; Atoll works once a pod is ready. To follow them: kubectl -n %s get pods --watch", s.env.Namespace)
 	}
 	if s.deployment == nil {
 		s.env.Say("Next, add a member: %s join NAME --member-context CONTEXT", s.env.Program)

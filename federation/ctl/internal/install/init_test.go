@@ -4,11 +4,14 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/expect"
+	"github.com/atoll-federation/atoll/federation/internal/managerflags"
 	"github.com/atoll-federation/atoll/federation/internal/settings"
 )
 
@@ -37,8 +40,31 @@ func siteOfLease(published settings.Settings) *site {
 	return s
 }
 
+func named(federation string) settings.Settings {
+	s := settings.Defaults()
+	s.FederationName = federation
+	return s
+}
+
+func TestEverySettingButTheElectionIsRecovered(t *testing.T) {
+	before, err := managerflags.Parse([]string{
+		"--paused", "--deletion-delay=90m", "--max-pending-deletions=0", "--namespace-kinds=ConfigMap,Service", "--federate-all-namespaces",
+		"--ignored-metadata-prefixes=", "--credential-namespaces=a,b", "--cluster-health-path=/readyz", `--allowed-exec-plugins="/a,b",/c`,
+		"--allow-insecure-members", "--leader-elect=false",
+	})
+	expect.Equal(t, "error", nil, err)
+	want := before.Settings()
+	after, err := managerflags.Parse(siteOfLease(want).recovered().words())
+	expect.Equal(t, "error", nil, err)
+	want.LeaderElect = true
+	expect.Equal(t, "settings", want, after.Settings())
+}
+
 func TestFlagsAreLaidOverTheInstall(t *testing.T) {
 	const base = "--namespace=ns --http-address=:10253"
+	careful, running := named(""), siteWith(base)
+	careful.Paused, careful.DeletionDelay.Duration, careful.MaxPendingDeletions = true, time.Hour, 1
+	running.controller = siteOfLease(careful).controller
 	for name, c := range map[string]struct {
 		site          *site
 		options       initOptions
@@ -57,8 +83,13 @@ func TestFlagsAreLaidOverTheInstall(t *testing.T) {
 		"is dropped":                     {siteWith(base + " --gone=1"), initOptions{dropped: []string{"gone"}}, "old " + base, ""},
 		"a misspelt flag is dropped":     {siteWith(base + " --paused"), initOptions{dropped: []string{"pause"}}, "", "no flag --pause"},
 		"flags that contradict":          {siteWith(base + " --leader-elect-renew-deadline=12s"), initOptions{args: []string{"--leader-elect-lease-duration=11s"}}, "", "must be longer"},
-		"only the Lease knows the name":  {siteOfLease(settings.Settings{FederationName: "prod"}), initOptions{image: "new"}, "new " + base + " --federation-name=prod", ""},
-		"the Lease has the default name": {siteOfLease(settings.Settings{FederationName: "host-id"}), initOptions{image: "new"}, "new " + base, ""},
+		"only the Lease knows the name":  {siteOfLease(named("prod")), initOptions{image: "new"}, "new " + base + " --federation-name=prod", ""},
+		"the Lease has the default name": {siteOfLease(named("host-id")), initOptions{image: "new"}, "new " + base, ""},
+		"the Lease's flags yield to those given": {
+			siteOfLease(careful), initOptions{image: "new", args: []string{"--deletion-delay=2h"}, dropped: []string{"max-pending-deletions"}},
+			"new " + base + " --paused=true --deletion-delay=2h", "",
+		},
+		"and to a Deployment": {running, initOptions{}, "old " + base, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			objects, err := c.options.objects(c.site)
