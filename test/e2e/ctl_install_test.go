@@ -87,6 +87,21 @@ func TestInit(t *testing.T) {
 		atollctl(e, "init").want(1, "helm upgrade atoll -n "+namespace)
 		atollctl(e, "uninstall", "--yes").want(1, "helm uninstall atoll -n "+namespace)
 	})
+	e.run("the namespace is found without the flag", func(e *env) {
+		name := e.newcomer(us.Name)
+		e.atollctl("--context", ap.Name, "init").want(0, "Deployment "+namespace+"/").wantNot("created")
+		e.atollctl("--context", ap.Name, "join", name, "--member-context", us.Name, "--wait=false").want(0, "Secret "+namespace+"/"+name+" created")
+		e.atollctl("--context", ap.Name, "unjoin", name).want(0, "Secret "+namespace+"/"+name+" deleted")
+	})
+	e.run("a deleted Deployment comes back with the settings on the Lease", func(e *env) {
+		e.succeeds(e.kubectl(ap, fmt.Sprintf(`{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: %s, namespace: %s,
+			annotations: {atoll.dev/settings: '{"federationName":"prod","paused":true}'}}}`, controllerName, namespace), "create", "-f", "-"))
+		kubectl(e, "delete", "deployment,clusterrolebinding", controllerName)
+		// A Lease alone could be anybody's, so it stops a join, and doesn't steer it.
+		e.atollctl("--context", ap.Name, "join", e.newcomer(us.Name), "--member-context", us.Name).want(1, "give --atoll-namespace "+namespace)
+		atollctl(e, "init", "--image", noImage).want(0, "Lease: --paused=true\n")
+		e.wantEqual("the flags", "--paused=true --federation-name=prod", deployment(e, "{MANAGER.args[2:]}"))
+	})
 	e.run("a rollout that doesn't finish fails --wait", func(e *env) {
 		atollctl(e, "init", "--wait", "--timeout=1ms").want(1, "gave up waiting for the controller-manager")
 	})

@@ -150,6 +150,8 @@ func TestJoinAndUnjoin(t *testing.T) {
 		e.atollctl("join", second, "--member-context", eu.Name).want(1, "already the member "+name)
 		e.atollctl("join", name, "--member-context", us.Name).want(1, "taken by another cluster", "unjoin "+name)
 		e.atollctl("unjoin", name, "--member-context", us.Name).want(1, "nothing was changed")
+		e.atollctl("join", handMade, "--member-context", us.Name, "--atoll-namespace=default").want(1, "namespace "+systemNamespace+", not default")
+		e.atollctl("unjoin", name, "--atoll-namespace=default").want(1, "nothing was changed").wantNot("deleted")
 		e.setSecret(handMade, secretData{"theirs": []byte("yes")})
 		e.atollctl("join", handMade, "--member-context", us.Name).want(1, "Secret", "that join didn't make")
 		e.deleteSecret(handMade)
@@ -157,7 +159,7 @@ func TestJoinAndUnjoin(t *testing.T) {
 		theirs := strings.Replace(account, name, handMade, 1)
 		e.apply(us, fmt.Sprintf(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: %s, namespace: kube-system}}`, theirs))
 		e.atollctl("join", handMade, "--member-context", us.Name).want(1, "ServiceAccount kube-system/"+theirs+" that join didn't make")
-		e.atollctl("unjoin", handMade, "--member-context", us.Name).want(0, theirs+" stays").wantNot("deleted")
+		e.atollctl("unjoin", handMade, "--member-context", us.Name).want(1, theirs+" stays").wantNot("deleted")
 		if made := slices.Concat(e.accountParts(eu.Name, second), e.accountParts(us.Name, name), e.accountParts(us.Name, handMade)); len(made) > 0 {
 			e.Errorf("the members got %v", made)
 		}
@@ -177,17 +179,23 @@ func TestJoinAndUnjoin(t *testing.T) {
 		e.atollctl("unjoin", name).want(0, "ClusterRole "+account+" deleted", "stay").wantNot("warning")
 		e.wantUnregistered(name)
 		e.awaitNoAccount(eu.Name, name)
-		e.atollctl("unjoin", name).want(0, "there is no Cluster")
+		e.atollctl("unjoin", name).want(1, "there is no Cluster", "--ignore-not-found")
+		e.atollctl("unjoin", name, "--ignore-not-found").want(0)
 		e.wantFate(intact, tenancy)
 	})
 	e.run("a hung member is unjoined, and its account removed later", func(e *env) {
 		e.atollctl(join...).want(0, "is Ready")
 		e.run("hung", func(e *env) {
 			e.hang(eu)
-			e.atollctl("unjoin", name, "--timeout=100ms").want(0, account+" stays", "unjoin "+name+" --member-context")
-			e.atollctl("unjoin", name, "--timeout=100ms", "--member-context", eu.Name).want(1, "can't be reached")
+			type entry struct{ In, Kind, Name string }
+			var got struct{ Removed, Left []entry }
+			e.atollctl("unjoin", name, "--member-timeout=100ms", "-o", "json").want(0, account+" stays", "unjoin "+name+" --member-context").decode(&got)
+			e.wantEqual("what was removed", []entry{{"host", "Cluster", name}, {"host", "Secret", name}}, got.Removed)
+			e.wantEqual("what was left", []entry{{"member", "ClusterRole", account}}, got.Left)
+			e.atollctl("unjoin", name, "--member-timeout=100ms", "--member-context", eu.Name).want(1, "can't be reached")
 		})
 		e.wantUnregistered(name)
+		e.atollctl("unjoin", name, "--member-context", us.Name).want(1, "there is no account", "--ignore-not-found")
 		e.atollctl("unjoin", name, "--member-context", eu.Name).want(0, "ClusterRole "+account+" deleted")
 		e.wantEqual("what is left", []string{}, e.accountParts(eu.Name, name))
 	})

@@ -1,8 +1,12 @@
 package cli
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
+
+	"k8s.io/client-go/rest"
 
 	"github.com/atoll-federation/atoll/federation/internal/expect"
 )
@@ -34,4 +38,18 @@ func TestPrintObjects(t *testing.T) {
 func TestAPipeCannotConfirm(t *testing.T) {
 	env := Env{In: strings.NewReader("yes\n")}
 	expect.Error(t, "nothing was changed: standard input is no terminal...", func() error { return env.Confirm(t.Context(), "Sure?") })
+}
+
+func TestAMembersClientFollowsNoRedirect(t *testing.T) {
+	server := httptest.NewServer(http.RedirectHandler("/elsewhere", http.StatusFound))
+	defer server.Close()
+	client, err := MemberClient(&rest.Config{Host: server.URL, BearerToken: "secret"})
+	expect.Equal(t, "error", nil, err)
+	request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL, nil)
+	response, err := client.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	expect.Equal(t, "status", http.StatusFound, response.StatusCode)
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/klog/v2"
 
@@ -38,11 +39,12 @@ type Env struct {
 	In       io.Reader
 	Out, Err io.Writer
 
-	// Namespace is the controller's, on the host.
+	// Namespace is the controller's, on the host. It is final once Host or Locate has returned.
 	Namespace string
 	// RequestTimeout bounds each request.
 	RequestTimeout time.Duration
 
+	namespaceFlag       *pflag.Flag
 	kubeconfig, context string
 	color               string
 	verbosity           int
@@ -57,7 +59,8 @@ func (e *Env) AddFlags(root *cobra.Command) {
 	f := root.PersistentFlags()
 	f.StringVar(&e.kubeconfig, "kubeconfig", "", "The kubeconfig file. Unset: KUBECONFIG, else ~/.kube/config.")
 	f.StringVar(&e.context, "context", "", "The host's context in the kubeconfig. Unset: the current one.")
-	f.StringVar(&e.Namespace, "atoll-namespace", settings.DefaultNamespace, "The controller-manager's namespace on the host.")
+	f.StringVar(&e.Namespace, "atoll-namespace", settings.DefaultNamespace, "The controller-manager's namespace on the host. Unset: that of the install, if you may see it, else the default.")
+	e.namespaceFlag = f.Lookup("atoll-namespace")
 	f.DurationVar(&e.RequestTimeout, "request-timeout", 30*time.Second, "How long one request to a cluster may take.")
 	f.StringVar(&e.color, "color", colorAuto, "always, never, or auto: on a terminal, unless NO_COLOR is set.")
 	f.IntVarP(&e.verbosity, "v", "v", 0, "Log level: 6 shows every request.")

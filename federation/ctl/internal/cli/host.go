@@ -89,7 +89,7 @@ func (e *Env) Connect() (*Host, error) {
 	return h, nil
 }
 
-// Host returns a host that answers and serves Atoll's API.
+// Host returns a host that answers and serves Atoll's API, and locates the controller's namespace.
 func (e *Env) Host(ctx context.Context) (*Host, error) {
 	h, err := e.Connect()
 	if err != nil {
@@ -103,6 +103,7 @@ func (e *Env) Host(ctx context.Context) (*Host, error) {
 	if err != nil {
 		return nil, h.Explain(err)
 	}
+	h.Locate(ctx)
 	return h, nil
 }
 

@@ -11,7 +11,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/metadata"
 
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
@@ -22,9 +21,6 @@ const (
 	helmRelease   = "meta.helm.sh/release-name"
 	helmNamespace = "meta.helm.sh/release-namespace"
 )
-
-// named lists the objects that have the name of an install's.
-var named = metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, settings.Name).String()}
 
 // site is a host, and what was found on it of an install.
 type site struct {
@@ -55,6 +51,7 @@ func (s *site) survey(ctx context.Context) (err error) {
 	if s.hostID, err = s.host.ID(ctx); err != nil {
 		return fmt.Errorf("reading kube-system, whose UID identifies the host: %w", s.host.Explain(err))
 	}
+	s.host.Locate(ctx)
 	if s.controller, err = s.host.Controller(ctx); err != nil {
 		s.env.Warn("%v", err)
 	}
@@ -62,13 +59,10 @@ func (s *site) survey(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("looking for an install: %w", err)
 	}
-	if binding != nil && isOurs(binding) {
-		own := func(subject rbacv1.Subject) bool { return subject.Name == settings.Name }
-		if i := slices.IndexFunc(binding.Subjects, own); i >= 0 {
-			s.notice(binding, binding.Subjects[i].Namespace)
-		}
+	if binding != nil && isOurs(binding) && cli.BoundNamespace(binding) != "" {
+		s.notice(binding, cli.BoundNamespace(binding))
 	}
-	deployments, err := s.host.Kube.AppsV1().Deployments(metav1.NamespaceAll).List(ctx, named)
+	deployments, err := s.host.Kube.AppsV1().Deployments(metav1.NamespaceAll).List(ctx, cli.Named)
 	if err != nil {
 		return fmt.Errorf("looking for an install: %w", err)
 	}
@@ -141,7 +135,7 @@ func (s *site) find(ctx context.Context, o *object) (*object, error) {
 func (s *site) strays(ctx context.Context, objects []*object) (strays []*object, err error) {
 	for _, name := range []string{"RoleBinding", "Role"} {
 		kind := metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: name}
-		list, err := s.metadata.Resource(resourceOf(kind)).List(ctx, named)
+		list, err := s.metadata.Resource(resourceOf(kind)).List(ctx, cli.Named)
 		if err != nil {
 			return nil, fmt.Errorf("listing %ss: %w", name, s.host.Explain(err))
 		}

@@ -22,12 +22,17 @@ type records struct {
 	others  []v1alpha1.Cluster
 }
 
-// readRecords takes a host without Atoll for one without members.
+// readRecords takes a host without Atoll for one without members. It refuses a namespace that is not the
+// controller's, where a token would be misplaced, or missed.
 func readRecords(ctx context.Context, env *cli.Env, host *cli.Host, name string) (r records, err error) {
-	r = records{name: name, namespace: env.Namespace}
 	if r.hostID, err = host.ID(ctx); err != nil {
 		return r, fmt.Errorf("reading kube-system, whose UID identifies the host: %w", host.Explain(err))
 	}
+	host.Locate(ctx)
+	if err := host.CheckNamespace(ctx); err != nil {
+		return r, err
+	}
+	r.name, r.namespace = name, env.Namespace
 	clusters, err := host.Atoll.Clusters().List(ctx, metav1.ListOptions{})
 	if cli.IgnoreNotFound(err) != nil {
 		return r, fmt.Errorf("listing the members: %w", host.Explain(err))

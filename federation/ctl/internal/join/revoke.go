@@ -25,7 +25,7 @@ func (u *unjoining) removeAccount(ctx context.Context) error {
 		return u.silence
 	case u.member != nil, u.holdsToken():
 	case u.madeCluster() && !u.madeSecret():
-		return fmt.Errorf("the Secret %s that join made is gone, so the member can't be reached", u.secretName())
+		return fmt.Errorf("the Secret %s that join made is gone, or --atoll-namespace is wrong, so the member can't be reached", u.secretName())
 	default:
 		return nil
 	}
@@ -34,7 +34,7 @@ func (u *unjoining) removeAccount(ctx context.Context) error {
 	case err != nil:
 		return err
 	case user != "":
-		u.env.Say("member: the account %s stays, since the member %s uses it", u.account().name(), user)
+		u.spare(u.accountEntry(), "the member "+user+" uses it")
 		return nil
 	case u.member != nil:
 		return u.removeParts(ctx)
@@ -88,7 +88,7 @@ func (u *unjoining) removeParts(ctx context.Context) error {
 		return err
 	}
 	if len(parts) == 0 {
-		u.env.Say("member: there is no account %s", u.account().name())
+		u.say("member: there is no account %s", u.account().name())
 	}
 	for _, p := range parts {
 		if err := u.removePart(ctx, p); err != nil {
@@ -99,11 +99,12 @@ func (u *unjoining) removeParts(ctx context.Context) error {
 }
 
 func (u *unjoining) removePart(ctx context.Context, p part) error {
+	e := entry{In: "member", Kind: p.kind, Namespace: p.Namespace, Name: p.Name}
 	if !u.account().owns(p) {
-		u.env.Say("member: %s stays, since join didn't make it", p)
+		u.spare(e, "join didn't make it")
 		return nil
 	}
-	return u.deleted("member: "+p.String(), p.client.Delete(ctx, p.Name, cli.Exactly(p)))
+	return u.deleted(e, p.client.Delete(ctx, p.Name, cli.Exactly(p)))
 }
 
 // removeSelf has the account delete its own role, which is all that it may, and owns the rest.
@@ -119,7 +120,7 @@ func (u *unjoining) removeSelf(ctx context.Context) error {
 	if err := u.removePart(ctx, role); err != nil || !u.account().owns(role) {
 		return err
 	}
-	u.env.Say("member: the account has no rights left, and its binding, ServiceAccount and token go with the role")
+	u.say("member: the account has no rights left, and its binding, ServiceAccount and token go with the role")
 	return nil
 }
 

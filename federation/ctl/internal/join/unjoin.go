@@ -1,7 +1,9 @@
 package join
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -13,7 +15,9 @@ import (
 // unjoining is one run of unjoin.
 type unjoining struct {
 	memberFlags
-	timeout time.Duration
+	timeout        time.Duration
+	ignoreNotFound bool
+	format         cli.Format
 
 	env  *cli.Env
 	host *cli.Host
@@ -21,6 +25,7 @@ type unjoining struct {
 	// member is nil without memberFlags. silence is why it has not said who it is.
 	member  *member
 	silence error
+	outcome outcome
 }
 
 // UnjoinCommand returns unjoin.
@@ -35,11 +40,16 @@ unjoin deletes the Cluster, then the Secret and the member's account if join mad
 uses them. The account removes itself with the stored credential, unless you give --member-context.
 
 A member that doesn't answer is unjoined all the same, and keeps the account. To remove that later, repeat
-the command with --member-context, which works even after Atoll has been uninstalled.`,
+the command with --member-context, which works even after Atoll has been uninstalled.
+
+It fails if it finds nothing to remove, as with a misspelt name, unless you give --ignore-not-found.`,
 		Example: `  atollctl unjoin eu-1
 
   # Remove the account of a member that was down
-  atollctl unjoin eu-1 --member-context eu-1`,
+  atollctl unjoin eu-1 --member-context eu-1
+
+  # In a script that may run twice, and must know what is left
+  atollctl unjoin eu-1 --ignore-not-found -o json`,
 		Args: oneName,
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 			if len(args) > 0 {
@@ -49,15 +59,17 @@ the command with --member-context, which works even after Atoll has been uninsta
 		},
 		PreRunE: func(*cobra.Command, []string) error {
 			if u.timeout <= 0 {
-				return cli.ErrTimeout
+				return errors.New("--member-timeout must be more than 0")
 			}
 			return nil
 		},
 		RunE: cli.Run(func(ctx context.Context, args []string) error { return u.run(ctx, args[0]) }),
 	}
 	u.add(cmd, env)
-	cmd.Flags().DurationVar(&u.timeout, "timeout", 5*time.Second, "How long the member has for its first answer.")
-	cli.Complete(cmd, "timeout", cobra.NoFileCompletions)
+	cmd.Flags().DurationVar(&u.timeout, "member-timeout", 5*time.Second, "How long the member has for its first answer.")
+	cmd.Flags().BoolVar(&u.ignoreNotFound, "ignore-not-found", false, "Succeed even if there is nothing to remove.")
+	u.format.AddFlagWithUsage(cmd, "Print what was removed and what was left as json or yaml.")
+	cli.Complete(cmd, "member-timeout", cobra.NoFileCompletions)
 	return cmd
 }
 
@@ -65,6 +77,21 @@ func (u *unjoining) run(ctx context.Context, name string) error {
 	if err := u.prepare(ctx, name); err != nil {
 		return err
 	}
+	u.outcome = outcome{Member: name, Removed: []entry{}, Left: []entry{}}
+	err := u.remove(ctx)
+	if err == nil && len(u.outcome.Removed) == 0 && !u.ignoreNotFound {
+		err = fmt.Errorf("nothing of %s was found to remove: check the name and the contexts, or give --ignore-not-found if this is a repeat", name)
+	}
+	if !u.format.IsSet() {
+		return err
+	}
+	if err != nil {
+		u.outcome.Error = err.Error()
+	}
+	return cmp.Or(err, u.format.Print(u.env.Out, u.outcome))
+}
+
+func (u *unjoining) remove(ctx context.Context) error {
 	if err := u.deregister(ctx); err != nil {
 		return err
 	}
@@ -73,16 +100,17 @@ func (u *unjoining) run(ctx context.Context, name string) error {
 	case err != nil && (!registered || ctx.Err() != nil):
 		return err
 	case err != nil:
+		u.leave(u.accountEntry(), err.Error())
 		left := "The account %s stays in the member."
 		if !u.holdsToken() {
 			left = "If the member has the account %s, that stays."
 		}
-		u.env.Warn("%v\n"+left+" To remove it later: %s unjoin %s %s", err, u.account().name(), u.env.Program, name, u.memberFlags)
+		u.env.Warn("%v\n"+left+" To remove it later: %s unjoin %s %s", err, u.account().name(), u.env.Program, u.name, u.memberFlags)
 	case !registered && !u.given():
-		u.env.Say("To remove an account that an earlier unjoin left, give --member-context.")
+		u.say("To remove an account that an earlier unjoin left, give --member-context.")
 	}
 	if u.cluster != nil {
-		u.env.Say("%s has left the federation. The namespaces that Atoll delivered there stay, with all that is in them.", name)
+		u.say("%s has left the federation. The namespaces that Atoll delivered there stay, with all that is in them.", u.name)
 	}
 	return nil
 }
@@ -119,30 +147,21 @@ func (u *unjoining) greet(ctx context.Context, m *member) error {
 // deregister deletes the Cluster first, so that the controller never meets a member without a credential.
 func (u *unjoining) deregister(ctx context.Context) error {
 	if u.cluster == nil {
-		u.env.Say("host: there is no Cluster %s", u.name)
+		u.say("host: there is no Cluster %s", u.name)
 	} else {
-		if err := u.deleted("host: Cluster "+u.name, u.host.Atoll.Clusters().Delete(ctx, u.name, cli.Exactly(u.cluster))); err != nil {
+		if err := u.deleted(entry{In: "host", Kind: "Cluster", Name: u.name}, u.host.Atoll.Clusters().Delete(ctx, u.name, cli.Exactly(u.cluster))); err != nil {
 			return err
 		}
 		if used := cli.SecretOf(u.cluster, u.namespace); used != u.secretName() || u.secret != nil && !u.madeSecret() {
-			u.env.Say("host: Secret %s stays, since join didn't make it", used)
+			u.spare(secretEntry(used), "join didn't make it")
 		}
 	}
 	switch {
 	case !u.madeSecret():
 		return nil
 	case u.sharer() != "":
-		u.env.Say("host: Secret %s stays, since the member %s uses it", u.secretName(), u.sharer())
+		u.spare(secretEntry(u.secretName()), "the member "+u.sharer()+" uses it")
 		return nil
 	}
-	return u.deleted("host: "+cli.Describe("Secret", u.secret), u.host.Kube.CoreV1().Secrets(u.namespace).Delete(ctx, u.name, cli.Exactly(u.secret)))
-}
-
-// deleted tells how a delete went.
-func (u *unjoining) deleted(what string, err error) error {
-	if cli.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("%s could not be deleted: %w", what, err)
-	}
-	u.env.Say("%s %s", what, cli.Deleted)
-	return nil
+	return u.deleted(secretEntry(u.secretName()), u.host.Kube.CoreV1().Secrets(u.namespace).Delete(ctx, u.name, cli.Exactly(u.secret)))
 }
