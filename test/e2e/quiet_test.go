@@ -77,7 +77,7 @@ func TestUnrelatedObjectsCostNoMemory(t *testing.T) {
 	before, a := heap(m), e.audit(spare)
 
 	// They are of a kind that is watched. Keeping as little as 100 bytes of each would show.
-	const count, allowance = 10_000, 100
+	const count, allowance = 50_000, 100
 	var group errgroup.Group
 	group.SetLimit(32)
 	for i := range count {
