@@ -57,10 +57,10 @@ func profileWith(manifests ...string) string {
 	return "---\n{apiVersion: federation.atoll.dev/v1alpha1, kind: NamespaceProfile, metadata: {name: NAME}, spec: {manifests: [" + strings.Join(manifests, ", ") + "]}}\n"
 }
 
-// memberWith returns a member's Cluster as kubectl label --dry-run prints it.
-func (e *env) memberWith(name, label string) string {
+// relabelledUS returns the Cluster us as kubectl label --dry-run prints it.
+func (e *env) relabelledUS(label string) string {
 	e.Helper()
-	manifest, err := e.kubectl(host, "", "label", "member", name, label, "--overwrite", "--dry-run=client", "-o", "yaml")
+	manifest, err := e.kubectl(host, "", "label", "member", "us", label, "--overwrite", "--dry-run=client", "-o", "yaml")
 	e.check(err)
 	return manifest
 }
@@ -113,18 +113,18 @@ func TestPlan(t *testing.T) {
 	e.run("a member's label", func(e *env) {
 		name := unique("team")
 		e.applyAndSettle(name, sourceWith(`deselectPolicy: Delete, placement: {clusterSelector: {matchExpressions: [{key: retired, operator: DoesNotExist}]}}`))
-		e.wantPlan(name, e.memberWith("us", "retired=yes"), "delete us Namespace/NAME delay")
-		e.atollctlWith(e.memberWith("us", "retired=yes"), "plan", "-f", "-").want(1, "Delete the namespace AND ALL THAT IS IN IT, after the deletion delay of 1h0m0s\n  "+name+" in us\n")
-		e.wantPlan(name, e.memberWith("us", "other=label"))
+		e.wantPlan(name, e.relabelledUS("retired=yes"), "delete us Namespace/NAME delay")
+		e.atollctlWith(e.relabelledUS("retired=yes"), "plan", "-f", "-").want(1, "Delete the namespace AND ALL THAT IS IN IT, after the deletion delay of 1h0m0s\n  "+name+" in us\n")
+		e.wantPlan(name, e.relabelledUS("other=label"))
 		e.wantPlan(name, sourceWith("placement: {clusterNames: [eu]}"), "retain us")
 
 		// No apply has set this label, so none would remove it.
 		e.patchMember("us", `{"metadata":{"labels":{"zone":"a"}}}`)
 		e.patchMember("eu", `{"metadata":{"labels":{"zone":"a"}}}`)
 		e.applyAndSettle(name, sourceWith(`deselectPolicy: Delete, placement: {clusterSelector: {matchLabels: {zone: a}}}`))
-		e.atollctlWith(e.memberWith("us", "zone-"), "plan", "-f", "-").want(2, "Cluster/us", "give --replace")
-		e.atollctlWith(e.memberWith("us", "zone-"), "plan", "-f", "-", "--replace").want(1, "Delete the namespace", name+" in us")
-		e.atollctlWith(e.memberWith("us", "zone-"), "plan", "-f", "-", "--replace=false").want(0)
+		e.atollctlWith(e.relabelledUS("zone-"), "plan", "-f", "-").want(2, "Cluster/us", "give --replace")
+		e.atollctlWith(e.relabelledUS("zone-"), "plan", "-f", "-", "--replace").want(1, "Delete the namespace", name+" in us")
+		e.atollctlWith(e.relabelledUS("zone-"), "plan", "-f", "-", "--replace=false").want(0)
 	})
 
 	e.run("the short way, with a Secret that stays secret", func(e *env) {

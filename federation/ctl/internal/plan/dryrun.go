@@ -153,13 +153,13 @@ func (g *given) describe(refusal metav1.Status) string {
 	if !g.isSecret() || lacksRight || refusal.Reason == metav1.StatusReasonNotFound || refusal.Reason == metav1.StatusReasonConflict {
 		return withoutEcho(refusal.Message)
 	}
-	message := fmt.Sprintf("%d %s", refusal.Code, refusal.Reason)
+	parts := []string{fmt.Sprintf("%d %s", refusal.Code, refusal.Reason)}
 	if refusal.Details != nil {
 		for _, cause := range refusal.Details.Causes {
-			message += fmt.Sprintf(", %s: %s", cause.Field, cause.Type)
+			parts = append(parts, fmt.Sprintf("%s: %s", cause.Field, cause.Type))
 		}
 	}
-	return message + "; its words are withheld, since they could quote the data: kubectl apply --dry-run=server shows them"
+	return strings.Join(parts, ", ") + "; its words are withheld, since they could quote the data: kubectl apply --dry-run=server shows them"
 }
 
 // withoutEcho drops the whole object, which a server quotes before it names the field that a patch got wrong.
