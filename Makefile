@@ -33,9 +33,9 @@ demo: build ## Run a federation of three members on this machine, until Ctrl-C
 
 test: test-unit test-e2e ## Run every test
 
-# Some packages start API servers, so they run one at a time, and uncached: Go doesn't see which servers.
+# Some packages start API servers, so they run uncached: Go doesn't see which servers.
 test-unit: programs ## Run the unit tests, with the race detector
-	go test -race -count=1 -p 1 $$(go list ./... | grep -v /test/e2e)
+	go test -race -count=1 $$(go list ./... | grep -v /test/e2e)
 
 test-e2e: programs ## Drive the built programs on local fleets, SHARDS at once; RUN=regexp picks tests
 	$(E2E) -shards $(SHARDS)
