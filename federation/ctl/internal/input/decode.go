@@ -72,7 +72,7 @@ func parse(document []byte, line int, repeated func(error)) ([]any, error) {
 		}
 	}
 	if hasSequel(document) {
-		return nil, errors.New("more follows its end, which kubectl would drop: put a line with --- between documents")
+		return nil, errors.New("more follows its end, which kubectl would drop: put a line with --- between documents, and end lines with LF or CRLF")
 	}
 	var value any
 	if err := utiljson.Unmarshal(converted, &value); err != nil || value == nil {
@@ -81,9 +81,10 @@ func parse(document []byte, line int, repeated func(error)) ([]any, error) {
 	return []any{value}, nil
 }
 
-// discreet replaces an error that may quote a Secret's value. Those that give a line are about syntax, and don't.
+// discreet replaces an error that may quote a Secret's value. Those about syntax don't.
 func discreet(err error, document []byte) error {
-	if bytes.Contains(document, []byte("Secret")) && !strings.HasPrefix(err.Error(), "yaml: line ") {
+	isSyntax := strings.HasPrefix(err.Error(), "yaml: line ") || strings.HasPrefix(err.Error(), "yaml: found ")
+	if !isSyntax && bytes.Contains(document, []byte("Secret")) {
 		return errors.New("its YAML is faulty, and the parser's words could quote a Secret: look for a value that starts with *, ! or { and lacks quotes")
 	}
 	return err

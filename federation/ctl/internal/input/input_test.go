@@ -65,6 +65,7 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 	for content, want := range map[string]string{
 		start + "kind: A\n\tname: b\n":                "standard input, document 2 (line 12): yaml: line 13: found a tab character that violates indentation",
 		start + "{kind: Secret, a: *hunter2}":         "standard input, document 2 (line 12): its YAML is faulty, and ...",
+		"```yaml\nkind: Secret\n":                     "standard input, document 1 (line 1): yaml: found character that cannot start any token",
 		start + "- a list\n":                          "standard input, document 2 (line 12): it is not an object with apiVersion, kind and metadata",
 		start + "apiVersion: v1\n":                    "standard input, document 2 (line 12): kind is missing, or is not a string",
 		start + "{apiVersion: a/b/c, kind: A}":        "standard input, document 2 (line 12): apiVersion: ...",
