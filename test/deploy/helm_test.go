@@ -3,7 +3,6 @@ package deploy
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -15,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
 const (
@@ -27,17 +28,8 @@ const (
 )
 
 var helmProgram = sync.OnceValues(func() (string, error) {
-	return output(exec.Command("go", "-C", "../tools/helm", "tool", "-n", "helm"))
+	return testbed.Output(exec.Command("go", "-C", "../tools/helm", "tool", "-n", "helm"))
 })
-
-// output returns what cmd prints, trimmed. An error has what it printed on standard error.
-func output(cmd *exec.Cmd) (string, error) {
-	out, err := cmd.Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		err = fmt.Errorf("%s: %s", strings.Join(cmd.Args[1:], " "), exit.Stderr)
-	}
-	return strings.TrimSpace(string(out)), err
-}
 
 // helm runs the pinned Helm with none of the user's settings, and so with no cluster but one that args name.
 func helm(t *testing.T, args ...string) (string, error) {
@@ -46,7 +38,7 @@ func helm(t *testing.T, args ...string) (string, error) {
 	check(t, err)
 	cmd := exec.CommandContext(t.Context(), program, args...)
 	cmd.Env = []string{"HOME=" + t.TempDir()}
-	return output(cmd)
+	return testbed.Output(cmd)
 }
 
 func check(t *testing.T, err error) {

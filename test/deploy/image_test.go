@@ -6,13 +6,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
 // The tests have no Docker engine. These catch the ways in which the code can move away from the Dockerfile.
 
 func TestImageContextHasEveryPackageOfTheProgram(t *testing.T) {
 	cmd := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", "{{if and .Module .Module.Main}}{{slice .ImportPath (len .Module.Path)}}{{end}}", root+"cmd/controller-manager")
-	packages, err := output(cmd)
+	packages, err := testbed.Output(cmd)
 	check(t, err)
 	kept := strings.Split(read(t, root+".dockerignore"), "\n")
 	for path := range strings.Lines(packages) {
@@ -24,7 +26,7 @@ func TestImageContextHasEveryPackageOfTheProgram(t *testing.T) {
 
 func TestDockerfileBuildsAsTheMakefileDoes(t *testing.T) {
 	dockerfile := read(t, root+"deploy/Dockerfile")
-	build, err := output(exec.CommandContext(t.Context(), "make", "--directory", root, "--dry-run", "build", "VERSION=v1"))
+	build, err := testbed.Output(exec.CommandContext(t.Context(), "make", "--directory", root, "--dry-run", "build", "VERSION=v1"))
 	check(t, err)
 	for _, c := range []struct{ what, pattern, in string }{
 		{"release of Go", `(?m)^go (\d+\.\d+)`, read(t, root+"go.mod")},

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
 const sourcesCRD = "crd/federatednamespaces.federation.atoll.dev"
@@ -36,7 +37,7 @@ func (h host) step(name string, test func(host)) {
 func (h host) kubectl(args ...string) string {
 	h.Helper()
 	args = append([]string{"--kubeconfig", h.fleet.Kubeconfig, "--cache-dir", h.TempDir()}, args...)
-	out, err := output(exec.CommandContext(h.Context(), h.fleet.Programs.Kubectl, args...))
+	out, err := testbed.Output(exec.CommandContext(h.Context(), h.fleet.Programs.Kubectl, args...))
 	check(h.T, err)
 	return out
 }

@@ -89,12 +89,17 @@ func (e *env) wantNoLeak(m *manager, secrets ...string) {
 	}
 }
 
+// tokenPlugin returns the path of an exec plugin that gives a token.
+func (e *env) tokenPlugin(token string) string {
+	return e.writeFile("plugin", fmt.Appendf(nil, `#!/bin/sh
+echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":%q}}'`, token), 0o700)
+}
+
 func TestCredentialForms(t *testing.T) {
 	e := newEnv(t)
 	token, certificate := memberTokens[eu], e.certificateOf(eu)
 	cert, key := certificate["tls.crt"], certificate["tls.key"]
-	plugin := e.writeFile("plugin", fmt.Appendf(nil, `#!/bin/sh
-echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":%q}}'`, token), 0o700)
+	plugin := e.tokenPlugin(token)
 	g := e.gateway(eu)
 	proxyURL, tunnels := e.tunnelTo(eu)
 	kubeconfig := func(edit func(*server, *user)) secretData { return secretData{"kubeconfig": e.kubeconfig(eu, edit)} }

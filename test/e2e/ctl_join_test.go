@@ -88,12 +88,6 @@ func (e *env) fileThrough(g *gateway, edit func(*server, *user)) string {
 	}), 0o600)
 }
 
-// pluginFor returns an edit by which a kubeconfig gets a token from an exec plugin.
-func (e *env) pluginFor(token string) func(*server, *user) {
-	script := fmt.Sprintf("#!/bin/sh\necho '{\"apiVersion\":\"client.authentication.k8s.io/v1\",\"kind\":\"ExecCredential\",\"status\":{\"token\":%q}}'\n", token)
-	return execPlugin(e.writeFile("plugin", []byte(script), 0o700))
-}
-
 func TestJoinAndUnjoin(t *testing.T) {
 	e := newEnv(t)
 	name := e.newcomer(eu.Name)
@@ -221,7 +215,7 @@ func TestJoinTakesAnyKubeconfig(t *testing.T) {
 
 	e.run("an exec plugin, a file path and a prefix; and a repeat writes nothing", func(e *env) {
 		name, g := e.newcomer(us.Name), e.gateway(us)
-		join := []string{"join", name, "--member-kubeconfig", e.fileThrough(g, e.pluginFor(token))}
+		join := []string{"join", name, "--member-kubeconfig", e.fileThrough(g, execPlugin(e.tokenPlugin(token)))}
 		e.atollctl(append(join, "--use-existing-credentials")...).want(1, "--allowed-exec-plugins")
 		e.atollctl(join...).want(0, "is Ready")
 		if u := e.storedUser(name); u.Exec != nil || u.Token == token {
@@ -234,7 +228,7 @@ func TestJoinTakesAnyKubeconfig(t *testing.T) {
 		g.intercept(nil)
 
 		// Unjoin would run the plugin and get an administrator's token, if it trusted the Secret.
-		secret.Data["kubeconfig"] = e.kubeconfig(us, e.pluginFor(token))
+		secret.Data["kubeconfig"] = e.kubeconfig(us, execPlugin(e.tokenPlugin(token)))
 		e.succeeds(host.Client.CoreV1().Secrets(systemNamespace).Update(e.ctx, secret, metav1.UpdateOptions{}))
 		e.atollctl("unjoin", name).want(0, "no longer holds the account's token", "stays in the member")
 	})

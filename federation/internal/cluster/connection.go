@@ -66,11 +66,7 @@ func newConnection(creds *credentials.Credentials, options Options) (*connection
 	if config.ExecProvider != nil {
 		transport = &impatientTransport{next: transport}
 	}
-	c.http = &http.Client{
-		Transport: transport,
-		// client-go would send the credential on to wherever a redirect points.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
+	c.http = &http.Client{Transport: transport, CheckRedirect: credentials.RefuseRedirect}
 	if c.client, err = metadata.NewForConfigAndClient(config, c.http); err != nil {
 		return nil, err
 	}

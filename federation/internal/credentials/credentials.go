@@ -146,6 +146,12 @@ func (c *Credentials) checkURLs() error {
 	return nil
 }
 
+// RefuseRedirect is the CheckRedirect of every client for a member: client-go would send the credential on to
+// wherever a redirect points.
+func RefuseRedirect(*http.Request, []*http.Request) error {
+	return http.ErrUseLastResponse
+}
+
 // RESTConfig returns a new client configuration.
 func (c *Credentials) RESTConfig() *rest.Config {
 	config := &rest.Config{

@@ -82,7 +82,7 @@ func Output(cmd *exec.Cmd) (string, error) {
 	cmd.Stderr = &stderr
 	stdout, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("%s: %w\n%s", cmd, err, stderr.String())
+		err = fmt.Errorf("%s: %w\n%s", cmd, err, stderr.String())
 	}
-	return strings.TrimSpace(string(stdout)), nil
+	return strings.TrimSpace(string(stdout)), err
 }

@@ -30,10 +30,12 @@ func Complete(cmd *cobra.Command, flag string, complete cobra.CompletionFunc) {
 	}
 }
 
-// CompleteContexts offers the contexts of the host's kubeconfig.
-func (e *Env) CompleteContexts(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	config, _ := e.Kubeconfig("", "").RawConfig() // none, if it fails
-	return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
+// CompleteContexts offers the contexts of the file that a flag names, or else of the host's kubeconfig.
+func (e *Env) CompleteContexts(file *string) cobra.CompletionFunc {
+	return func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		config, _ := e.Kubeconfig(*file, "").RawConfig() // none, if it fails
+		return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
+	}
 }
 
 // CompleteNames offers the names of the host's objects of one resource.

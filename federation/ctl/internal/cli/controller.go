@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/atoll-federation/atoll/federation/internal/credentials"
 	"github.com/atoll-federation/atoll/federation/internal/settings"
 )
 
@@ -43,6 +44,11 @@ func (h *Host) Controller(ctx context.Context) (Controller, error) {
 		}
 	}
 	return c, nil
+}
+
+// Policy is what the controller-manager lets a member's Secret ask for.
+func (c Controller) Policy() credentials.Policy {
+	return credentials.Policy{AllowedExecPlugins: c.AllowedExecPlugins, AllowInsecure: c.AllowInsecureMembers}
 }
 
 // Absent reports whether no controller-manager is at work. Of one that runs unelected, nobody can tell.

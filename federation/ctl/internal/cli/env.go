@@ -64,7 +64,7 @@ func (e *Env) AddFlags(root *cobra.Command) {
 	f.DurationVar(&e.RequestTimeout, "request-timeout", 30*time.Second, "How long one request to a cluster may take.")
 	f.StringVar(&e.color, "color", colorAuto, "always, never, or auto: on a terminal, unless NO_COLOR is set.")
 	f.IntVarP(&e.verbosity, "v", "v", 0, "Log level: 6 shows every request.")
-	Complete(root, "context", e.CompleteContexts)
+	Complete(root, "context", e.CompleteContexts(&e.kubeconfig))
 	Complete(root, "color", cobra.FixedCompletions(colorChoices, cobra.ShellCompDirectiveNoFileComp))
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -31,7 +32,8 @@ type Host struct {
 
 	env *Env
 	// skew is how far the host's clock is ahead of this machine's.
-	skew atomic.Int64
+	skew    atomic.Int64
+	located sync.Once
 }
 
 // Kubeconfig returns a context of a kubeconfig, by kubectl's rules. With no file, that is the host's

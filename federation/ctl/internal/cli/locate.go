@@ -21,9 +21,11 @@ var Named = metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1
 // It goes by the ClusterRoleBinding, which only an administrator can write. Any tenant can make a Lease or a
 // Deployment of that name, and would then be handed the next member's token.
 func (h *Host) Locate(ctx context.Context) {
-	if !h.env.namespaceFlag.Changed && !h.atWork(ctx) {
-		h.env.Namespace = cmp.Or(h.installedIn(ctx), h.env.Namespace)
-	}
+	h.located.Do(func() {
+		if !h.env.namespaceFlag.Changed && !h.atWork(ctx) {
+			h.env.Namespace = cmp.Or(h.installedIn(ctx), h.env.Namespace)
+		}
+	})
 }
 
 // CheckNamespace fails if the host shows that Env.Namespace is not the controller's.

@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/credentials"
 )
 
 // IDOf returns the ID of the cluster that a Cluster stands for: its pin, else the last one seen, else nothing.
@@ -21,12 +22,11 @@ func SecretOf(c *v1alpha1.Cluster, namespace string) cache.ObjectName {
 	return cache.NewObjectName(cmp.Or(ref.Namespace, namespace), ref.Name)
 }
 
-// MemberClient follows no redirect, since client-go would send the credential on to wherever one points.
+// MemberClient follows no redirect.
 func MemberClient(config *rest.Config) (*http.Client, error) {
 	transport, err := rest.TransportFor(config)
 	if err != nil {
 		return nil, err
 	}
-	refuse := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &http.Client{Transport: transport, Timeout: config.Timeout, CheckRedirect: refuse}, nil
+	return &http.Client{Transport: transport, Timeout: config.Timeout, CheckRedirect: credentials.RefuseRedirect}, nil
 }

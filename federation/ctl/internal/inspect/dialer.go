@@ -104,8 +104,7 @@ func (s *State) credentialsOf(ctx context.Context, host *cli.Host, c *v1alpha1.C
 			return nil, fmt.Errorf("its Secret can't be read: %w", err)
 		}
 	}
-	policy := credentials.Policy{AllowedExecPlugins: s.Controller.AllowedExecPlugins, AllowInsecure: s.Controller.AllowInsecureMembers}
-	parsed, err := credentials.Parse(secret.Data, c.Spec.APIEndpoint, policy)
+	parsed, err := credentials.Parse(secret.Data, c.Spec.APIEndpoint, s.Controller.Policy())
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("its Secret %s: %w", name, err)

@@ -89,7 +89,7 @@ func (j *joining) prove(ctx context.Context, server *clientcmdapi.Cluster, user 
 	if err != nil {
 		return nil, unusable(err)
 	}
-	policy := credentials.Policy{AllowedExecPlugins: j.controller.AllowedExecPlugins, AllowInsecure: j.controller.AllowInsecureMembers}
+	policy := j.controller.Policy()
 	if !j.controller.Published {
 		policy = j.assumePolicy(server, user)
 	}

@@ -28,10 +28,7 @@ type memberFlags struct {
 func (m *memberFlags) add(cmd *cobra.Command, env *cli.Env) {
 	cmd.Flags().StringVar(&m.context, "member-context", "", "The member's context. Unset: the current one of --member-kubeconfig.")
 	cmd.Flags().StringVar(&m.kubeconfig, "member-kubeconfig", "", "The kubeconfig file with the member's context. Unset: the host's.")
-	cli.Complete(cmd, "member-context", func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		config, _ := env.Kubeconfig(m.kubeconfig, "").RawConfig() // none, if it fails
-		return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
-	})
+	cli.Complete(cmd, "member-context", env.CompleteContexts(&m.kubeconfig))
 }
 
 func (m memberFlags) given() bool {

@@ -34,11 +34,11 @@ type detail struct {
 // write prints the plan for people: equal changes once, with the places where they are made.
 func (p *plan) write(out io.Writer, painter cli.Painter) error {
 	w := bufio.NewWriter(out)
-	headings, byHeading := collect(p.Changes, p.heading)
+	headings, byHeading := cli.GroupBy(p.Changes, p.heading)
 	for _, heading := range headings {
 		action := byHeading[heading][0].Action
 		fmt.Fprintln(w, painter.Paint(wording[action].color, cli.Line(heading)))
-		details, byDetail := collect(byHeading[heading], func(c change) detail { return detail{c.Note, c.Diff} })
+		details, byDetail := cli.GroupBy(byHeading[heading], func(c change) detail { return detail{c.Note, c.Diff} })
 		for _, d := range details {
 			for _, place := range places(byDetail[d], action == actionDelete) {
 				fmt.Fprintln(w, "  "+place)
@@ -53,19 +53,6 @@ func (p *plan) write(out io.Writer, painter cli.Painter) error {
 	p.writeProblems(w, painter)
 	p.writeSummary(w, painter)
 	return w.Flush()
-}
-
-// collect sorts items into lists by a key, and returns the keys in the order of their first items.
-func collect[T any, K comparable](items []T, keyOf func(T) K) (keys []K, lists map[K][]T) {
-	lists = map[K][]T{}
-	for _, item := range items {
-		key := keyOf(item)
-		if lists[key] == nil {
-			keys = append(keys, key)
-		}
-		lists[key] = append(lists[key], item)
-	}
-	return keys, lists
 }
 
 func (p *plan) heading(c change) string {
@@ -107,8 +94,8 @@ func places(changes []change, all bool) (lines []string) {
 	if all {
 		list = func(names []string) string { return strings.Join(names, ", ") }
 	}
-	namespaces, byNamespace := collect(changes, func(c change) string { return c.Namespace })
-	sets, bySet := collect(namespaces, func(namespace string) string {
+	namespaces, byNamespace := cli.GroupBy(changes, func(c change) string { return c.Namespace })
+	sets, bySet := cli.GroupBy(namespaces, func(namespace string) string {
 		var members []string
 		for _, c := range byNamespace[namespace] {
 			members = append(members, c.Member)
@@ -135,7 +122,7 @@ func writeDiff(w io.Writer, painter cli.Painter, diff string) {
 
 // writeProblems gives each cause once: a slip in a profile is one of all its sources.
 func (p *plan) writeProblems(w io.Writer, painter cli.Painter) {
-	causes, byCause := collect(p.Problems, func(p problem) problem { return problem{Object: p.Object, Reason: p.Reason, Message: p.Message} })
+	causes, byCause := cli.GroupBy(p.Problems, func(p problem) problem { return problem{Object: p.Object, Reason: p.Reason, Message: p.Message} })
 	for _, cause := range causes {
 		var where []string
 		for _, found := range byCause[cause] {
@@ -150,7 +137,7 @@ func (p *plan) writeProblems(w io.Writer, painter cli.Painter) {
 }
 
 func (p *plan) writeSummary(w io.Writer, painter cli.Painter) {
-	_, onHost := collect(p.Host, func(c hostChange) string { return c.Action })
+	_, onHost := cli.GroupBy(p.Host, func(c hostChange) string { return c.Action })
 	var parts []string
 	for _, action := range []string{actionUpdate, actionCreate} {
 		var names []string
@@ -167,7 +154,7 @@ func (p *plan) writeSummary(w io.Writer, painter cli.Painter) {
 	fmt.Fprintf(w, "On the host: %s.\n", cli.Line(cmp.Or(strings.Join(parts, ", "), "no changes")))
 
 	parts = nil
-	actions, byAction := collect(p.Changes, func(c change) string { return c.Action })
+	actions, byAction := cli.GroupBy(p.Changes, func(c change) string { return c.Action })
 	for _, action := range actions {
 		parts = append(parts, painter.Paint(wording[action].color, fmt.Sprintf("%d %s", len(byAction[action]), wording[action].summary)))
 	}

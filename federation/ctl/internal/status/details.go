@@ -26,15 +26,18 @@ func (p *page) drawDetails(details []detail, nameOf func(detail) string, draw fu
 	}
 	details = slices.Clone(details)
 	slices.SortStableFunc(details, func(a, b detail) int { return a.State.Compare(b.State) })
-	for _, same := range groupBy(details, func(d detail) string { return string(d.State) }) {
+	states, byState := cli.GroupBy(details, func(d detail) standing.State { return d.State })
+	for _, state := range states {
+		same := byState[state]
 		p.blank()
-		p.say("", lookOf(same[0].State).color, "%s: %s", same[0].State, names(same))
-		paragraphs := groupBy(same, func(d detail) string { return indented(d).String() })
+		p.say("", lookOf(state).color, "%s: %s", state, names(same))
+		paragraphs, byParagraph := cli.GroupBy(same, func(d detail) string { return indented(d).String() })
 		if len(paragraphs) == 1 {
 			draw(p, same[0])
 			continue
 		}
-		for _, alike := range paragraphs {
+		for _, paragraph := range paragraphs {
+			alike := byParagraph[paragraph]
 			p.say(gap, cli.Bold, "%s:", names(alike))
 			for _, line := range indented(alike[0]).lines {
 				p.lines = append(p.lines, gap+line)

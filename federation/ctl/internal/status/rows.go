@@ -102,7 +102,9 @@ func shorten(rows []row, limit int) (short []row, leftOut int) {
 
 // fold merges the rows of one key. Each cell takes the most urgent of their states.
 func fold(rows []row, key func(row) string) (folded []row) {
-	for _, group := range groupBy(rows, key) {
+	keys, groups := cli.GroupBy(rows, key)
+	for _, k := range keys {
+		group := groups[k]
 		merged := group[0]
 		merged.sources, merged.cells = len(group), slices.Clone(merged.cells)
 		for _, r := range group[1:] {
@@ -115,17 +117,4 @@ func fold(rows []row, key func(row) string) (folded []row) {
 		folded = append(folded, merged)
 	}
 	return folded
-}
-
-// groupBy keeps the order in which the keys first occur.
-func groupBy[T any](items []T, key func(T) string) (groups [][]T) {
-	index := map[string]int{}
-	for _, item := range items {
-		k := key(item)
-		if _, seen := index[k]; !seen {
-			index[k], groups = len(groups), append(groups, nil)
-		}
-		groups[index[k]] = append(groups[index[k]], item)
-	}
-	return groups
 }
