@@ -38,18 +38,25 @@ type Cluster struct {
 // ClusterMode says which side opens the connection between the host and a
 // member.
 //
-// +kubebuilder:validation:Enum=Push
+// +kubebuilder:validation:Enum=Push;Pull
 type ClusterMode string
 
-// ClusterModePush means that the controller dials the member's API server.
-const ClusterModePush ClusterMode = "Push"
+const (
+	// ClusterModePush means that the controller dials the member's API server.
+	ClusterModePush ClusterMode = "Push"
+	// ClusterModePull means that an agent in the member dials the host, which
+	// never dials the member.
+	ClusterModePull ClusterMode = "Pull"
+)
 
 // ClusterSpec says how to reach a member.
 //
 // +kubebuilder:validation:XValidation:rule="self.mode != 'Push' || has(self.secretRef)",message="a Push member needs secretRef"
+// +kubebuilder:validation:XValidation:rule="self.mode != 'Pull' || !has(self.secretRef) && !has(self.apiEndpoint)",message="a Pull member is never dialled, so it takes neither secretRef nor apiEndpoint"
+// +kubebuilder:validation:XValidation:rule="self.mode == 'Pull' || !has(self.leaseDurationSeconds)",message="leaseDurationSeconds is for a Pull member"
 type ClusterSpec struct {
-	// mode is Push, the default: the controller dials the member. It can't be
-	// changed.
+	// mode is Push, the default, if the controller dials the member, and Pull if
+	// the member's agent dials the host. It can't be changed.
 	// +optional
 	// +kubebuilder:default=Push
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="mode is immutable"
@@ -77,7 +84,8 @@ type ClusterSpec struct {
 	ClusterID string `json:"clusterID,omitempty"`
 
 	// accepted, when false, suspends the member: it is neither probed nor written
-	// to, and what it holds stays. Unset means true.
+	// to, its agent loses its rights on the host, and what it holds stays. Unset
+	// means true.
 	// +optional
 	// +kubebuilder:default=true
 	Accepted *bool `json:"accepted,omitempty"`
@@ -86,6 +94,14 @@ type ClusterSpec struct {
 	// probed and watched, and sources report what waits for it.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
+
+	// leaseDurationSeconds is the time between the heartbeats of a Pull member's
+	// agent. After 3 of them in silence it is not Connected, and after 5 not
+	// Ready. Unset means 10.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=86400
+	LeaseDurationSeconds *int32 `json:"leaseDurationSeconds,omitempty"`
 }
 
 // SecretReference names a Secret on the host.
@@ -106,7 +122,8 @@ type SecretReference struct {
 // ClusterStatus is what the controller last saw of a member.
 type ClusterStatus struct {
 	// conditions holds Ready, and NodesListed for as long as the member's nodes
-	// can't be listed.
+	// can't be listed. A Pull member also has Connected and ImportsResources, and
+	// Provisioned for as long as its namespace on the host can't be set up.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -142,6 +159,16 @@ type ClusterStatus struct {
 	// listed.
 	// +optional
 	NodeCount *int32 `json:"nodeCount,omitempty"`
+
+	// agentVersion is the version of a Pull member's agent.
+	// +optional
+	// +kubebuilder:validation:MaxLength=128
+	AgentVersion string `json:"agentVersion,omitempty"`
+
+	// standby is true while a Pull member's agent follows a host that it prefers
+	// to this one. Nothing is removed from the member on this host's account.
+	// +optional
+	Standby bool `json:"standby,omitempty"`
 }
 
 // The conditions of a Cluster.
@@ -152,10 +179,32 @@ const (
 	// ConditionNodesListed is present, as False, only while the member forbids
 	// listing its nodes or has failed every listing so far.
 	ConditionNodesListed = "NodesListed"
+	// ConditionConnected says whether a Pull member's heartbeats arrive.
+	ConditionConnected = "Connected"
+	// ConditionImportsResources says whether a Pull member applies the Works of
+	// this host.
+	ConditionImportsResources = "ImportsResources"
+	// ConditionProvisioned is present, as False, only while a Pull member's
+	// namespace, account, role or Lease on the host can't be set up.
+	ConditionProvisioned = "Provisioned"
 )
 
 // ReasonListFailed is the reason of ConditionNodesListed.
 const ReasonListFailed = "ListFailed"
+
+// ReasonProvisioningFailed is the reason of ConditionProvisioned.
+const ReasonProvisioningFailed = "ProvisioningFailed"
+
+// The reasons of ConditionConnected and ConditionImportsResources, which also
+// have ReasonNeverConnected and ReasonNotAccepted.
+const (
+	ReasonConnected     = "Connected"
+	ReasonDisconnected  = "Disconnected"
+	ReasonElectedLeader = "ElectedLeader"
+	// ReasonNotElectedLeader is also that of a source's Problem in such a member.
+	ReasonNotElectedLeader = "NotElectedLeader"
+	ReasonNoLeaderElected  = "NoLeaderElected"
+)
 
 // The reasons of ConditionReady.
 const (
@@ -168,6 +217,7 @@ const (
 	ReasonNotAccepted        = "NotAccepted"
 	ReasonDuplicateCluster   = "DuplicateCluster"
 	ReasonIdentityMismatch   = "IdentityMismatch"
+	ReasonLeaseUpdateStopped = "LeaseUpdateStopped"
 )
 
 // ClusterList is a list of Clusters.

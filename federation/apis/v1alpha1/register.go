@@ -18,6 +18,8 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&Cluster{}, &ClusterList{},
 		&FederatedNamespace{}, &FederatedNamespaceList{},
 		&NamespaceProfile{}, &NamespaceProfileList{},
+		&MemberClusterAnnounce{}, &MemberClusterAnnounceList{},
+		&Work{}, &WorkList{},
 	)
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
 	return nil

@@ -84,7 +84,8 @@ spec:
                 default: true
                 description: |-
                   accepted, when false, suspends the member: it is neither probed nor written
-                  to, and what it holds stays. Unset means true.
+                  to, its agent loses its rights on the host, and what it holds stays. Unset
+                  means true.
                 type: boolean
               apiEndpoint:
                 description: |-
@@ -104,13 +105,23 @@ spec:
                   counts as rebuilt and is filled anew.
                 maxLength: 128
                 type: string
+              leaseDurationSeconds:
+                description: |-
+                  leaseDurationSeconds is the time between the heartbeats of a Pull member's
+                  agent. After 3 of them in silence it is not Connected, and after 5 not
+                  Ready. Unset means 10.
+                format: int32
+                maximum: 86400
+                minimum: 1
+                type: integer
               mode:
                 default: Push
                 description: |-
-                  mode is Push, the default: the controller dials the member. It can't be
-                  changed.
+                  mode is Push, the default, if the controller dials the member, and Pull if
+                  the member's agent dials the host. It can't be changed.
                 enum:
                 - Push
+                - Pull
                 type: string
                 x-kubernetes-validations:
                 - message: mode is immutable
@@ -144,11 +155,20 @@ spec:
             x-kubernetes-validations:
             - message: a Push member needs secretRef
               rule: self.mode != 'Push' || has(self.secretRef)
+            - message: a Pull member is never dialled, so it takes neither secretRef
+                nor apiEndpoint
+              rule: self.mode != 'Pull' || !has(self.secretRef) && !has(self.apiEndpoint)
+            - message: leaseDurationSeconds is for a Pull member
+              rule: self.mode == 'Pull' || !has(self.leaseDurationSeconds)
           status:
             description: |-
               status is what the controller last saw of the member. It is written only
               when it changes.
             properties:
+              agentVersion:
+                description: agentVersion is the version of a Pull member's agent.
+                maxLength: 128
+                type: string
               clusterID:
                 description: |-
                   clusterID is the UID of the member's kube-system namespace. Unset until the
@@ -158,7 +178,8 @@ spec:
               conditions:
                 description: |-
                   conditions holds Ready, and NodesListed for as long as the member's nodes
-                  can't be listed.
+                  can't be listed. A Pull member also has Connected and ImportsResources, and
+                  Provisioned for as long as its namespace on the host can't be set up.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -235,6 +256,11 @@ spec:
                   It stays while any node carries it or no node has a region.
                 maxLength: 63
                 type: string
+              standby:
+                description: |-
+                  standby is true while a Pull member's agent follows a host that it prefers
+                  to this one. Nothing is removed from the member on this host's account.
+                type: boolean
               zones:
                 description: |-
                   zones are the zones of the member's nodes, sorted; the first 128 if there

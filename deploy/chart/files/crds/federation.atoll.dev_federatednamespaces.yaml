@@ -591,7 +591,8 @@ spec:
                     reason:
                       description: |-
                         reason is DeletionHeld, DeletionPending, Conflict, FieldConflict,
-                        ApplyFailed, Terminating, Paused, ClusterNotReady or Progressing.
+                        ApplyFailed, Terminating, Paused, ClusterNotReady, NotElectedLeader or
+                        Progressing.
                       maxLength: 64
                       type: string
                   required:

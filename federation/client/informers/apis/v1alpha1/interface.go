@@ -12,8 +12,12 @@ type Interface interface {
 	Clusters() TypedClusterInformer
 	// FederatedNamespaces returns a FederatedNamespaceInformer.
 	FederatedNamespaces() TypedFederatedNamespaceInformer
+	// MemberClusterAnnounces returns a MemberClusterAnnounceInformer.
+	MemberClusterAnnounces() TypedMemberClusterAnnounceInformer
 	// NamespaceProfiles returns a NamespaceProfileInformer.
 	NamespaceProfiles() TypedNamespaceProfileInformer
+	// Works returns a WorkInformer.
+	Works() TypedWorkInformer
 }
 
 type version struct {
@@ -37,7 +41,17 @@ func (v *version) FederatedNamespaces() TypedFederatedNamespaceInformer {
 	return &federatedNamespaceInformer{factory: v.factory, tweakListOptions: v.tweakListOptions}
 }
 
+// MemberClusterAnnounces returns a TypedMemberClusterAnnounceInformer.
+func (v *version) MemberClusterAnnounces() TypedMemberClusterAnnounceInformer {
+	return &memberClusterAnnounceInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
+}
+
 // NamespaceProfiles returns a TypedNamespaceProfileInformer.
 func (v *version) NamespaceProfiles() TypedNamespaceProfileInformer {
 	return &namespaceProfileInformer{factory: v.factory, tweakListOptions: v.tweakListOptions}
+}
+
+// Works returns a TypedWorkInformer.
+func (v *version) Works() TypedWorkInformer {
+	return &workInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
 }

@@ -10,6 +10,22 @@ type ClusterListerExpansion interface{}
 // FederatedNamespaceLister.
 type FederatedNamespaceListerExpansion interface{}
 
+// MemberClusterAnnounceListerExpansion allows custom methods to be added to
+// MemberClusterAnnounceLister.
+type MemberClusterAnnounceListerExpansion interface{}
+
+// MemberClusterAnnounceNamespaceListerExpansion allows custom methods to be added to
+// MemberClusterAnnounceNamespaceLister.
+type MemberClusterAnnounceNamespaceListerExpansion interface{}
+
 // NamespaceProfileListerExpansion allows custom methods to be added to
 // NamespaceProfileLister.
 type NamespaceProfileListerExpansion interface{}
+
+// WorkListerExpansion allows custom methods to be added to
+// WorkLister.
+type WorkListerExpansion interface{}
+
+// WorkNamespaceListerExpansion allows custom methods to be added to
+// WorkNamespaceLister.
+type WorkNamespaceListerExpansion interface{}

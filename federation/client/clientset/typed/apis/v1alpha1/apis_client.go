@@ -14,7 +14,9 @@ type FederationV1alpha1Interface interface {
 	RESTClient() rest.Interface
 	ClustersGetter
 	FederatedNamespacesGetter
+	MemberClusterAnnouncesGetter
 	NamespaceProfilesGetter
+	WorksGetter
 }
 
 // FederationV1alpha1Client is used to interact with features provided by the federation.atoll.dev group.
@@ -30,8 +32,16 @@ func (c *FederationV1alpha1Client) FederatedNamespaces() FederatedNamespaceInter
 	return newFederatedNamespaces(c)
 }
 
+func (c *FederationV1alpha1Client) MemberClusterAnnounces(namespace string) MemberClusterAnnounceInterface {
+	return newMemberClusterAnnounces(c, namespace)
+}
+
 func (c *FederationV1alpha1Client) NamespaceProfiles() NamespaceProfileInterface {
 	return newNamespaceProfiles(c)
+}
+
+func (c *FederationV1alpha1Client) Works(namespace string) WorkInterface {
+	return newWorks(c, namespace)
 }
 
 // NewForConfig creates a new FederationV1alpha1Client for the given config.

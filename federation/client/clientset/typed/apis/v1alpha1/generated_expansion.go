@@ -6,4 +6,8 @@ type ClusterExpansion interface{}
 
 type FederatedNamespaceExpansion interface{}
 
+type MemberClusterAnnounceExpansion interface{}
+
 type NamespaceProfileExpansion interface{}
+
+type WorkExpansion interface{}

@@ -20,8 +20,16 @@ func (c *FakeFederationV1alpha1) FederatedNamespaces() v1alpha1.FederatedNamespa
 	return newFakeFederatedNamespaces(c)
 }
 
+func (c *FakeFederationV1alpha1) MemberClusterAnnounces(namespace string) v1alpha1.MemberClusterAnnounceInterface {
+	return newFakeMemberClusterAnnounces(c, namespace)
+}
+
 func (c *FakeFederationV1alpha1) NamespaceProfiles() v1alpha1.NamespaceProfileInterface {
 	return newFakeNamespaceProfiles(c)
+}
+
+func (c *FakeFederationV1alpha1) Works(namespace string) v1alpha1.WorkInterface {
+	return newFakeWorks(c, namespace)
 }
 
 // RESTClient returns a RESTClient that is used to communicate

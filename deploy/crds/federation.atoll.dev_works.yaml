@@ -1,0 +1,278 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: works.federation.atoll.dev
+spec:
+  group: federation.atoll.dev
+  names:
+    categories:
+    - atoll
+    kind: Work
+    listKind: WorkList
+    plural: works
+    singular: work
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.settled
+      name: Settled
+      type: boolean
+    - jsonPath: .status.problems[0].reason
+      name: Problem
+      type: string
+    - jsonPath: .spec.removal.scope
+      name: Removal
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.problems[0].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Work is all that one source wishes in one Pull member, in the host namespace
+          atoll-member-<name>. A Work that vanishes removes nothing. People read it;
+          only Atoll writes it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec is written by the host.
+            properties:
+              adopt:
+                description: adopt allows taking over objects that no federation has
+                  marked.
+                type: boolean
+              copiesRevision:
+                description: |-
+                  copiesRevision is set if there are copies. They travel in the Secret of the
+                  Work's name, whose annotation atoll.dev/revision must have this value.
+                maxLength: 64
+                type: string
+              lacking:
+                description: |-
+                  lacking objects are wished but can't be had. They are spared, and nothing
+                  of their kind is pruned.
+                items:
+                  description: WorkObject names an object in a Work's namespace, or
+                    the Namespace itself.
+                  properties:
+                    kind:
+                      description: kind is Kind.group, or Kind in the core group.
+                      maxLength: 317
+                      type: string
+                    name:
+                      description: name is the object's name.
+                      maxLength: 253
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-type: atomic
+              manifests:
+                description: |-
+                  manifests are the objects, after overrides and without their marks. They
+                  may take 1 MiB.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-type: atomic
+              namespace:
+                description: namespace is the namespace in the member that holds the
+                  objects.
+                maxLength: 63
+                minLength: 1
+                type: string
+              paused:
+                description: paused has the agent report what it would write or delete,
+                  and do neither.
+                type: boolean
+              removal:
+                description: |-
+                  removal is the order to remove the source from the member. Unset in a Work
+                  that wishes objects.
+                properties:
+                  clusterID:
+                    description: clusterID is the cluster that the order is for. Any
+                      other ignores it.
+                    maxLength: 128
+                    minLength: 1
+                    type: string
+                  scope:
+                    description: |-
+                      scope is Contents for what the source put in the namespace, Namespace for
+                      all of it unless it holds a PersistentVolumeClaim, or NamespaceAndClaims.
+                    enum:
+                    - Contents
+                    - Namespace
+                    - NamespaceAndClaims
+                    type: string
+                required:
+                - clusterID
+                - scope
+                type: object
+              source:
+                description: source names the source, as in FederatedNamespace/team-a.
+                maxLength: 384
+                type: string
+              sourceUID:
+                description: sourceUID is the source's UID.
+                maxLength: 128
+                type: string
+              spared:
+                description: spared objects are neither written nor deleted.
+                items:
+                  description: WorkObject names an object in a Work's namespace, or
+                    the Namespace itself.
+                  properties:
+                    kind:
+                      description: kind is Kind.group, or Kind in the core group.
+                      maxLength: 317
+                      type: string
+                    name:
+                      description: name is the object's name.
+                      maxLength: 253
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-type: atomic
+            required:
+            - namespace
+            - source
+            - sourceUID
+            type: object
+            x-kubernetes-validations:
+            - message: a removal has no copies
+              rule: '!has(self.removal) || !has(self.copiesRevision)'
+          status:
+            description: status is written by the agent, when it changes.
+            properties:
+              acts:
+                description: |-
+                  acts are the last 20 adoptions and deletions, of which the host makes
+                  events.
+                items:
+                  description: WorkAct is an adoption or a deletion in the member.
+                  properties:
+                    action:
+                      description: action is Adopted or Deleted.
+                      enum:
+                      - Adopted
+                      - Deleted
+                      type: string
+                    object:
+                      description: object is the object, as Kind/name.
+                      maxLength: 320
+                      type: string
+                    serial:
+                      description: serial counts the Work's acts.
+                      format: int64
+                      maximum: 1000000000000
+                      minimum: 1
+                      type: integer
+                  required:
+                  - action
+                  - object
+                  - serial
+                  type: object
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
+              clusterID:
+                description: clusterID is the cluster that this status is about.
+                maxLength: 128
+                type: string
+              observedGeneration:
+                description: observedGeneration is the generation that this status
+                  is about.
+                format: int64
+                maximum: 1000000000000
+                minimum: 0
+                type: integer
+              problems:
+                description: |-
+                  problems are why objects are not as wished; one of each reason, and the
+                  first of the rest, if there are more than 20.
+                items:
+                  description: WorkProblem is why one object is not as wished.
+                  properties:
+                    message:
+                      description: message gives the cause.
+                      maxLength: 1024
+                      type: string
+                    object:
+                      description: object is the object at fault, as Kind/name.
+                      maxLength: 320
+                      minLength: 1
+                      type: string
+                    reason:
+                      description: reason is as in a source's problems.
+                      enum:
+                      - DeletionHeld
+                      - Conflict
+                      - FieldConflict
+                      - ApplyFailed
+                      - Terminating
+                      - Paused
+                      - Progressing
+                      type: string
+                  required:
+                  - message
+                  - object
+                  - reason
+                  type: object
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
+              question:
+                description: |-
+                  question is set, to a value that is never used twice, while the agent asks
+                  whether it may delete for this generation. The host reads the source anew,
+                  and answers in the annotation atoll.dev/answer.
+                maxLength: 64
+                pattern: ^[-0-9a-z]*$
+                type: string
+              settled:
+                description: |-
+                  settled is true once the member has answered for every object. With no
+                  problems, the Work is then in sync.
+                type: boolean
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
