@@ -132,6 +132,10 @@ func TestUninstallLeavesMembersAsTheyAre(t *testing.T) {
 	member := e.newcomer(eu.Name)
 	atollctl(e, "join", member, "--member-context", eu.Name).want(0, "is Ready")
 	kubectl("create", "secret", "generic", "theirs")
+	// One is of a Pull member whose Cluster the garbage collector can't find out about. The other only looks like one.
+	edge, alike := unique("edge"), unique("edge")
+	e.succeeds(e.kubectl(ap, fmt.Sprintf(`{apiVersion: v1, kind: Namespace, metadata: {name: atoll-member-%s, labels: {atoll.dev/member: %[1]s}}}`, alike), "create", "-f", "-"))
+	e.Cleanup(func() { kubectl("delete", "namespace", "atoll-member-"+alike, "--wait=false") })
 
 	deliver := func(finalizers string) tenancy {
 		name := unique("team")
@@ -158,7 +162,14 @@ func TestUninstallLeavesMembersAsTheyAre(t *testing.T) {
 	m.stop()
 
 	kubectl(release...)
-	atollctl(e, "uninstall", "--yes").want(0, "--federation-name kept", "Secret "+namespace+"/"+member+" deleted")
+	kubectl("delete", "crd", "clusters.federation.atoll.dev")
+	e.succeeds(e.kubectl(ap, fmt.Sprintf(`{apiVersion: v1, kind: Namespace, metadata: {name: atoll-member-%s, labels: {atoll.dev/member: %[1]s},
+		ownerReferences: [{apiVersion: federation.atoll.dev/v1alpha1, kind: Cluster, name: %[1]s, uid: gone}]}}`, edge), "create", "-f", "-"))
+	e.succeeds(e.kubectl(ap, fmt.Sprintf(`{apiVersion: federation.atoll.dev/v1alpha1, kind: Work, metadata: {name: a, namespace: atoll-member-%s},
+		spec: {source: FederatedNamespace/a, sourceUID: a, namespace: a}}`, edge), "create", "-f", "-"))
+	atollctl(e, "uninstall").want(1, "agents' credentials: 1").wantNot("works")
+	atollctl(e, "uninstall", "--yes").want(0, "--federation-name kept", "Secret "+namespace+"/"+member+" deleted", "unjoin "+edge, "Namespace atoll-member-"+edge+" deleted")
+	e.wantEqual("the members' namespaces", "atoll-member-"+alike+" Active", kubectl("get", "namespaces", "-l", "atoll.dev/member in ("+edge+","+alike+")", "-o", "jsonpath={.items[*].metadata.name} {.items[*].status.phase}"))
 	e.wantNoInstall()
 	e.wantEqual("the Secrets", "secret/theirs", kubectl("get", "secrets", "-o", "name"))
 	a.wantNoWrites(eu)

@@ -47,7 +47,7 @@ func (e *env) reinstallCRDs() {
 
 func (e *env) awaitCRDs() {
 	e.Helper()
-	e.awaitServed(host, v1alpha1.SchemeGroupVersion.String(), "clusters", "federatednamespaces", "namespaceprofiles")
+	e.awaitServed(host, v1alpha1.SchemeGroupVersion.String(), "clusters", "federatednamespaces", "namespaceprofiles", "works", "memberclusterannounces")
 }
 
 // awaitServed asks both kinds of discovery, since clients use either and they are updated one after the other.

@@ -112,11 +112,11 @@ func UninstallCommand(env *cli.Env) *cobra.Command {
 removals that are waiting are called off.
 
 It deletes the Deployment, the CRDs with every Cluster, FederatedNamespace and NamespaceProfile, the RBAC,
-the Lease, and the Secrets that join made. It asks first if any of your objects would be lost. The
-namespace stays, with all else that is in it.
+the Lease, the Secrets that join made, and the Pull members' namespaces. It asks first if any of your
+objects would be lost. The controller's namespace stays, with all else that is in it.
 
-It talks to no member, so their accounts stay: unjoin the members first to remove those. It is safe to
-repeat. After helm uninstall, it removes what Helm leaves.`,
+It talks to no member, so their accounts and agents stay: unjoin the members first to remove those. It is
+safe to repeat. After helm uninstall, it removes what Helm leaves.`,
 		Example: `  atollctl uninstall
   atollctl uninstall --yes --atoll-namespace federation`,
 		Args:              cobra.NoArgs,
@@ -130,7 +130,7 @@ repeat. After helm uninstall, it removes what Helm leaves.`,
 		RunE: cli.Run(func(ctx context.Context, _ []string) error { return u.run(ctx, env) }),
 	}
 	cmd.Flags().BoolVarP(&u.yes, "yes", "y", false, "Don't ask.")
-	cmd.Flags().DurationVar(&u.timeout, "timeout", 2*time.Minute, "How long to wait for each CRD and its objects to go.")
+	cmd.Flags().DurationVar(&u.timeout, "timeout", 2*time.Minute, "How long to wait for each CRD and its objects to go, and for the Pull members' namespaces.")
 	cli.Complete(cmd, "timeout", cobra.NoFileCompletions)
 	return cmd
 }

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/join"
 	"github.com/atoll-federation/atoll/federation/internal/settings"
@@ -24,6 +25,8 @@ type uninstalling struct {
 	// parts are the live objects of the install, less its Namespace. secrets are those that join made.
 	parts   []*object
 	secrets []corev1.Secret
+	// namespaces are the Pull members'.
+	namespaces []corev1.Namespace
 }
 
 func (u *uninstalling) run(ctx context.Context, env *cli.Env) (err error) {
@@ -33,7 +36,7 @@ func (u *uninstalling) run(ctx context.Context, env *cli.Env) (err error) {
 	if err := u.takeStock(ctx); err != nil {
 		return err
 	}
-	if len(u.parts)+len(u.secrets) == 0 && !u.controller.Published {
+	if len(u.parts)+len(u.secrets)+len(u.namespaces) == 0 && !u.controller.Published {
 		env.Say("The host %s has no Atoll.", u.host.Config.Host)
 		return nil
 	}
@@ -80,6 +83,9 @@ func (u *uninstalling) takeStock(ctx context.Context) error {
 			u.env.Note("%s stays, since it is no part of the install", describe(live))
 		}
 	}
+	if u.namespaces, err = u.memberNamespaces(ctx); err != nil {
+		return err
+	}
 	u.secrets, err = join.Secrets(ctx, u.host, u.env.Namespace)
 	return err
 }
@@ -87,6 +93,9 @@ func (u *uninstalling) takeStock(ctx context.Context) error {
 func (u *uninstalling) confirm(ctx context.Context) error {
 	var losses []string
 	for _, definition := range ofKind(u.parts, kindDefinition) {
+		if slices.Contains(derived, resourceDefinedBy(definition)) {
+			continue
+		}
 		objects, err := u.objectsOf(ctx, definition)
 		if err != nil {
 			return err
@@ -97,6 +106,9 @@ func (u *uninstalling) confirm(ctx context.Context) error {
 	}
 	if len(u.secrets) > 0 {
 		losses = append(losses, fmt.Sprintf("secrets that join made: %d", len(u.secrets)))
+	}
+	if len(u.namespaces) > 0 {
+		losses = append(losses, fmt.Sprintf("namespaces of Pull members, with their agents' credentials: %d", len(u.namespaces)))
 	}
 	if len(losses) == 0 || u.yes {
 		return nil
@@ -114,6 +126,10 @@ func (u *uninstalling) tellWhatStays() {
 		if account := secret.Annotations[join.AnnotationAccount]; account != "" {
 			u.env.Say("The member %s keeps its account. To remove it, run there: kubectl delete clusterrole %s", secret.Name, cli.Line(account))
 		}
+	}
+	for _, namespace := range u.namespaces {
+		u.env.Say("The member %s keeps its agent, which loses this host. To remove it: %s unjoin %[1]s --member-context CONTEXT",
+			strings.TrimPrefix(namespace.Name, v1alpha1.MemberNamespacePrefix), u.env.Program)
 	}
 	u.env.Say("")
 }
@@ -142,10 +158,13 @@ func (u *uninstalling) dismantle(ctx context.Context) error {
 			return err
 		}
 	}
-	return u.removeLease(ctx)
+	// These follow the RBAC, so that a pod which is still ending can't bring them back.
+	if err := u.removeLease(ctx); err != nil {
+		return err
+	}
+	return u.removeMemberNamespaces(ctx)
 }
 
-// removeLease follows the RBAC, so that a pod which is still ending can't bring the Lease back.
 func (u *uninstalling) removeLease(ctx context.Context) error {
 	leases := u.host.Kube.CoordinationV1().Leases(u.env.Namespace)
 	lease, err := leases.Get(ctx, settings.Name, metav1.GetOptions{})
