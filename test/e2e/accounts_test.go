@@ -111,10 +111,16 @@ func (e *env) certificateOf(c *testbed.Cluster) secretData {
 // kubeconfig returns the controller-manager's kubeconfig for c, after edits. On the host it has the chart's account.
 func (e *env) kubeconfig(c *testbed.Cluster, edits ...func(*server, *user)) []byte {
 	e.Helper()
-	s, u := &server{Server: c.Endpoint, CertificateAuthorityData: c.CA}, &user{Token: memberTokens[c]}
+	token := memberTokens[c]
 	if c == host {
-		u.Token = e.accountToken(host, systemNamespace, controllerName)
+		token = e.accountToken(host, systemNamespace, controllerName)
 	}
+	return e.kubeconfigWith(c, token, edits...)
+}
+
+func (e *env) kubeconfigWith(c *testbed.Cluster, token string, edits ...func(*server, *user)) []byte {
+	e.Helper()
+	s, u := &server{Server: c.Endpoint, CertificateAuthorityData: c.CA}, &user{Token: token}
 	for _, edit := range edits {
 		edit(s, u)
 	}
@@ -131,6 +137,6 @@ func (e *env) kubeconfig(c *testbed.Cluster, edits ...func(*server, *user)) []by
 // asAccount returns the flag that runs a controller-manager under a service account of the host.
 func (e *env) asAccount(namespace, name string) string {
 	e.Helper()
-	kubeconfig := e.kubeconfig(host, func(_ *server, u *user) { u.Token = e.accountToken(host, namespace, name) })
+	kubeconfig := e.kubeconfigWith(host, e.accountToken(host, namespace, name))
 	return "--kubeconfig=" + e.writeFile("kubeconfig", kubeconfig, 0o600)
 }

@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 
 	"k8s.io/client-go/rest"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
@@ -80,10 +79,13 @@ func failing(matches func(*http.Request) bool) interceptor {
 	}
 }
 
+// route is the edit that leads a kubeconfig through g.
+func (g *gateway) route(s *server, _ *user) {
+	s.Server = g.URL + gatewayPrefix
+	s.CertificateAuthorityData = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: g.Certificate().Raw})
+}
+
 // kubeconfigThrough returns the controller-manager's kubeconfig for the cluster behind g.
 func (e *env) kubeconfigThrough(g *gateway) []byte {
-	return e.kubeconfig(g.cluster, func(cluster *clientcmdapi.Cluster, _ *clientcmdapi.AuthInfo) {
-		cluster.Server = g.URL + gatewayPrefix
-		cluster.CertificateAuthorityData = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: g.Certificate().Raw})
-	})
+	return e.kubeconfig(g.cluster, g.route)
 }

@@ -30,7 +30,10 @@ type env struct {
 func newEnv(t *testing.T) *env {
 	e := &env{T: t, ctx: context.WithoutCancel(t.Context()), refusalsExpected: new(bool)}
 	e.prepare()
-	t.Cleanup(e.emptyHost)
+	t.Cleanup(func() {
+		e.emptyHost()
+		e.dropMemberNamespaces(host)
+	})
 	return e
 }
 

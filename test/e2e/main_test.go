@@ -50,6 +50,7 @@ var (
 	sources          typed.FederatedNamespaceInterface
 	profiles         typed.NamespaceProfileInterface
 	repoRoot, binary string
+	agentBinary      string
 	atollctlBinary   string
 	// federation is the default name of the host's federation.
 	federation string
@@ -98,7 +99,7 @@ func runSuite(m *testing.M) (err error) {
 
 // build turns the race detector on, since only here do all the controllers run together.
 func build(ctx context.Context, dir string) error {
-	for _, args := range [][]string{{"-race", "./cmd/controller-manager"}, {"./cmd/atollctl"}} {
+	for _, args := range [][]string{{"-race", "./cmd/controller-manager", "./cmd/member-..."}, {"./cmd/atollctl"}} {
 		cmd := exec.CommandContext(ctx, "go", append([]string{"build", "-o", dir}, args...)...)
 		cmd.Dir = repoRoot
 		if _, err := testbed.Output(cmd); err != nil {
@@ -111,7 +112,7 @@ func build(ctx context.Context, dir string) error {
 
 func runOnFleet(ctx context.Context, runTests func() error) (err error) {
 	dir := os.Getenv(binariesVariable)
-	binary, atollctlBinary = filepath.Join(dir, "controller-manager"), filepath.Join(dir, "atollctl")
+	binary, agentBinary, atollctlBinary = filepath.Join(dir, "controller-manager"), filepath.Join(dir, "member-agent"), filepath.Join(dir, "atollctl")
 	if fleet, err = testbed.Open(ctx); err != nil {
 		return err
 	}

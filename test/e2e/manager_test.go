@@ -1,27 +1,12 @@
 package e2e
 
 import (
-	"errors"
 	"math"
 	"net/http"
-	"os/exec"
-	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
-
-func (m *manager) wantExit(code int, mentions ...string) {
-	m.e.Helper()
-	if exit, ok := errors.AsType[*exec.ExitError](m.exit()); !ok || exit.ExitCode() != code {
-		m.e.Errorf("the controller-manager ended with %v, want status %d", m.Wait(), code)
-	}
-	for _, words := range mentions {
-		if !strings.Contains(m.Log(), words) {
-			m.e.Errorf("the controller-manager did not mention %q", words)
-		}
-	}
-}
 
 func TestStartSaysWhatIsWrong(t *testing.T) {
 	e := newEnv(t)

@@ -146,11 +146,12 @@ func TestInvalidSourceLeavesTheLastGoodState(t *testing.T) {
 		e.patchNamespace(eu, name, `{"metadata":{"labels":{"team":"b"}}}`)
 		e.awaitLabels(eu, name, stringMap{"team": "a"})
 	})
-	e.federate(systemNamespace, spec{})
-	e.awaitEvent(e.awaitSource(systemNamespace, "Invalid", 0, 0, "own namespace"), "Warning", "Invalid")
-	e.wantNoNamespace(eu, systemNamespace)
-
 	a := e.audit()
+	e.federate(systemNamespace, spec{ConflictPolicy: "Adopt"})
+	e.awaitEvent(e.awaitSource(systemNamespace, "Invalid", 0, 0, "own namespace"), "Warning", "Invalid")
+	a.wantNoWrites(eu)
+
+	a = e.audit()
 	m.stop()
 	e.start()
 	e.settle(eu)

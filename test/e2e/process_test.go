@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -17,12 +18,21 @@ import (
 	"github.com/atoll-federation/atoll/internal/localfleet"
 )
 
-// manager is a running controller-manager.
-type manager struct {
+// process is a running program of Atoll's that serves /metrics.
+type process struct {
 	*localfleet.Process
-	e       *env
+	e *env
+	// title names it in the test's messages.
+	title   string
 	address string
+	// refusalsExpected is the test's expectRefusals for this process alone.
+	refusalsExpected bool
 }
+
+// manager is a running controller-manager.
+type manager = process
+
+const managerTitle = "the controller-manager"
 
 func (e *env) writeFile(name string, data []byte, mode os.FileMode) string {
 	e.Helper()
@@ -31,48 +41,57 @@ func (e *env) writeFile(name string, data []byte, mode os.FileMode) string {
 	return path
 }
 
-// launch starts a controller-manager under the chart's account that probes five times a second. Later flags win.
+// briskProbes are five a second. A controller-manager and an agent take the same flags for that.
+var briskProbes = []string{"--cluster-monitor-period=200ms", "--cluster-health-timeout=2s", "--zone-refresh-period=400ms"}
+
+// launch starts a controller-manager under the chart's account. Later flags win.
 func (e *env) launch(flags ...string) *manager {
 	e.Helper()
-	return e.launchWith([]string{
-		e.asAccount(systemNamespace, controllerName),
-		"--cluster-monitor-period=200ms", "--cluster-health-timeout=2s", "--zone-refresh-period=400ms",
-	}, flags)
+	return e.launchWith(append([]string{e.asAccount(systemNamespace, controllerName)}, briskProbes...), flags)
 }
 
-// launchWith gives the process an address and a log of its own, between flags that this replaces and flags that may
-// replace it.
 func (e *env) launchWith(defaults, flags []string) *manager {
+	e.Helper()
+	return e.launchProgram(managerTitle, binary, defaults, flags)
+}
+
+// launchProgram gives the process an address and a log of its own, between flags that this replaces and flags that may
+// replace it. The process is killed when the test ends.
+func (e *env) launchProgram(title, program string, defaults, flags []string) *process {
 	e.Helper()
 	port, err := localfleet.FreePort()
 	e.check(err)
-	m := &manager{e: e, address: fmt.Sprintf("127.0.0.1:%d", port)}
-	args := slices.Concat(defaults, []string{"--http-address", m.address, "-v=2"}, flags)
-	m.Process, err = localfleet.StartProcess(filepath.Join(e.TempDir(), "log"), binary, args...)
+	p := &process{e: e, title: title, address: fmt.Sprintf("127.0.0.1:%d", port)}
+	args := slices.Concat(defaults, []string{"--http-address", p.address, "-v=2"}, flags)
+	p.Process, err = localfleet.StartProcess(filepath.Join(e.TempDir(), "log"), program, args...)
 	e.check(err)
 	e.Cleanup(func() {
-		m.Kill()
-		e.inspectLog(m.Log())
+		p.Kill()
+		e.inspectLogOf(title, p.Log(), p.refusalsExpected)
 	})
-	return m
+	return p
 }
 
 // refusal matches how RBAC refuses a request or an escalation, quoted or not.
 var refusal = regexp.MustCompile(`forbidden: [Uu]ser \\*"`)
 
-// inspectLog fails the test for a race, a panic or a missing right, and shows a failed test the end of the log.
 func (e *env) inspectLog(log string) {
+	e.inspectLogOf(managerTitle, log, false)
+}
+
+// inspectLogOf fails the test for a race, a panic or a missing right, and shows a failed test the end of the log.
+func (e *env) inspectLogOf(title, log string, refusalsExpected bool) {
 	if strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") {
-		e.Errorf("the controller-manager raced or panicked")
+		e.Errorf("%s raced or panicked", title)
 	}
 	for line := range strings.Lines(log) {
-		if refusal.MatchString(line) && !strings.Contains(line, limitedUser) && !*e.refusalsExpected {
-			e.Errorf("the controller-manager lacked a right: %s", line)
+		if refusal.MatchString(line) && !strings.Contains(line, limitedUser) && !refusalsExpected && !*e.refusalsExpected {
+			e.Errorf("%s lacked a right: %s", title, line)
 			break
 		}
 	}
 	if e.Failed() {
-		e.Logf("the controller-manager's log ends:\n%s", log[max(0, len(log)-8000):])
+		e.Logf("the log of %s ends:\n%s", title, log[max(0, len(log)-8000):])
 	}
 }
 
@@ -84,15 +103,15 @@ func (e *env) start(flags ...string) *manager {
 	return m
 }
 
-func (m *manager) awaitLog(want string) {
-	m.e.Helper()
-	m.e.eventually(fmt.Sprintf("%q in the log", want), func() error {
-		if strings.Contains(m.Log(), want) {
+func (p *process) awaitLog(want string) {
+	p.e.Helper()
+	p.e.eventually(fmt.Sprintf("%q in the log", want), func() error {
+		if strings.Contains(p.Log(), want) {
 			return nil
 		}
 		select {
-		case <-m.Done():
-			m.e.Fatalf("the controller-manager ended (%v) while the test waited for %q in its log", m.Wait(), want)
+		case <-p.Done():
+			p.e.Fatalf("%s ended (%v) while the test waited for %q in its log", p.title, p.Wait(), want)
 		default:
 		}
 		return errors.New("it is not there")
@@ -100,25 +119,37 @@ func (m *manager) awaitLog(want string) {
 }
 
 // stop fails the test unless SIGTERM ends the process cleanly.
-func (m *manager) stop() {
-	m.e.Helper()
-	m.e.check(m.Signal(syscall.SIGTERM))
-	m.e.check(m.exit())
+func (p *process) stop() {
+	p.e.Helper()
+	p.e.check(p.Signal(syscall.SIGTERM))
+	p.e.check(p.exit())
 }
 
-func (m *manager) exit() error {
-	m.e.Helper()
+func (p *process) exit() error {
+	p.e.Helper()
 	select {
-	case <-m.Done():
+	case <-p.Done():
 	case <-time.After(waitLimit):
-		m.e.Fatal("the controller-manager did not exit")
+		p.e.Fatalf("%s did not exit", p.title)
 	}
-	return m.Wait()
+	return p.Wait()
+}
+
+func (p *process) wantExit(code int, mentions ...string) {
+	p.e.Helper()
+	if exit, ok := errors.AsType[*exec.ExitError](p.exit()); !ok || exit.ExitCode() != code {
+		p.e.Errorf("%s ended with %v, want status %d", p.title, p.Wait(), code)
+	}
+	for _, words := range mentions {
+		if !strings.Contains(p.Log(), words) {
+			p.e.Errorf("%s did not mention %q", p.title, words)
+		}
+	}
 }
 
 // get returns an error for any answer but 200.
-func (m *manager) get(path string) (string, error) {
-	response, err := http.Get("http://" + m.address + path)
+func (p *process) get(path string) (string, error) {
+	response, err := http.Get("http://" + p.address + path)
 	if err != nil {
 		return "", err
 	}
@@ -131,8 +162,8 @@ func (m *manager) get(path string) (string, error) {
 }
 
 // metric returns the value of a series, spelled as /metrics spells it.
-func (m *manager) metric(series string) (float64, error) {
-	page, err := m.get("/metrics")
+func (p *process) metric(series string) (float64, error) {
+	page, err := p.get("/metrics")
 	if err != nil {
 		return 0, err
 	}
@@ -144,18 +175,18 @@ func (m *manager) metric(series string) (float64, error) {
 	return 0, fmt.Errorf("there is no series %s", series)
 }
 
-func (m *manager) mustMetric(series string) float64 {
-	m.e.Helper()
-	value, err := m.metric(series)
-	m.e.check(err)
+func (p *process) mustMetric(series string) float64 {
+	p.e.Helper()
+	value, err := p.metric(series)
+	p.e.check(err)
 	return value
 }
 
 // awaitMetric waits for a series to be between least and most.
-func (m *manager) awaitMetric(series string, least, most float64) {
-	m.e.Helper()
-	m.e.eventually(fmt.Sprintf("%s to be from %v to %v", series, least, most), func() error {
-		value, err := m.metric(series)
+func (p *process) awaitMetric(series string, least, most float64) {
+	p.e.Helper()
+	p.e.eventually(fmt.Sprintf("%s to be from %v to %v", series, least, most), func() error {
+		value, err := p.metric(series)
 		if err != nil {
 			return err
 		}
