@@ -13,6 +13,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/ctl/internal/observe"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/ref"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
+	"github.com/atoll-federation/atoll/federation/internal/text"
 )
 
 type outcome int
@@ -80,19 +81,36 @@ func judge(fleet standing.Fleet, name, program string) (outcome, string) {
 			words += ", counting those that were when they went down"
 		}
 		return succeeded, words
+	case s.IsStandingBy():
+		return succeeded, fmt.Sprintf("is in sync in %d of %d members; this host is the standby of the rest, which get it from the host that they follow, if that has it too", s.Synced, s.Placed)
 	case len(fleet.Members) == 0 && !s.Reason.IsFault():
 		return succeeded, fmt.Sprintf("has no member to go to yet; add one with %s join", program)
 	case slices.ContainsFunc(s.Standings, standing.Standing.IsAdoptable):
 		return failed, fmt.Sprintf("%s: %s, or repeat this command with --adopt", s.Reason, s.Message)
-	case s.Reason == standing.Unknown, s.Reason == standing.Progressing, s.Reason == standing.Terminating:
+	case s.Reason == standing.Unknown, s.Reason == standing.Progressing, s.Reason == standing.Terminating, s.Reason == standing.NotElectedLeader:
 		return waiting, s.Message
 	case s.Reason == standing.ClusterNotReady && slices.ContainsFunc(s.Standings, func(in standing.Standing) bool { return isComing(in, fleet.Member(in.Member)) }):
-		return waiting, s.Message
+		return waiting, s.Message + agentHint(fleet, s)
 	}
-	return failed, fmt.Sprintf("%s: %s", s.Reason, s.Message)
+	return failed, fmt.Sprintf("%s: %s%s", s.Reason, s.Message, agentHint(fleet, s))
+}
+
+// agentHint asks after the agents of the source's members that are silent.
+func agentHint(fleet standing.Fleet, s *standing.Source) string {
+	var silent []string
+	for _, in := range s.Standings {
+		m := fleet.Member(in.Member)
+		if in.State == standing.ClusterNotReady && m.Agent != nil && (m.Agent.Reason == v1alpha1.ReasonNeverConnected || m.Agent.Reason == v1alpha1.ReasonDisconnected) {
+			silent = append(silent, m.Name)
+		}
+	}
+	if silent == nil {
+		return ""
+	}
+	return fmt.Sprintf(" (is the agent running in %s?)", text.List(silent))
 }
 
 // isComing reports whether a member that lacks the source is about to get it: it is Ready, or it is new.
 func isComing(in standing.Standing, m *standing.Member) bool {
-	return in.State.IsProblem() && in.State != standing.Unknown && (m.Ready || m.Reason == v1alpha1.ReasonNeverConnected)
+	return in.State.IsProblem() && in.State != standing.Unknown && (m.Ready || m.Expected)
 }

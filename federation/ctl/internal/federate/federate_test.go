@@ -129,3 +129,34 @@ func TestJudgeWaitsOnlyForWhatMendsItself(t *testing.T) {
 		expect.Equal(t, name, test.want, got)
 	}
 }
+
+func TestJudgeOfPullMembers(t *testing.T) {
+	const justNow = `metadata: {creationTimestamp: "2030-01-01T11:59:30Z"}`
+	standby := scene.PullMember("a", "Healthy", "NotElectedLeader", scene.Standby)
+	for name, test := range map[string]struct {
+		a v1alpha1.Cluster
+		// inA and inB are the reasons of the problems there, and b is a Push member.
+		b, reason, inA, inB string
+		want                outcome
+		words               string
+	}{
+		"a standby":                         {standby, "Healthy", "NotElectedLeader", "NotElectedLeader", "", succeeded, "in 1 of 2 members; this host is the standby"},
+		"a standby, and a slow member":      {standby, "Healthy", "NotElectedLeader", "NotElectedLeader", "Progressing", waiting, ""},
+		"a standby, and one that is down":   {standby, "Unreachable", "ClusterNotReady", "NotElectedLeader", "ClusterNotReady", failed, ""},
+		"a host about to be elected again":  {scene.PullMember("a", "Healthy", "NotElectedLeader"), "Healthy", "NotElectedLeader", "NotElectedLeader", "", waiting, ""},
+		"an agent that may be starting":     {scene.PullMember("a", "NeverConnected", "NeverConnected", justNow), "Healthy", "ClusterNotReady", "ClusterNotReady", "", waiting, "is the agent running in a?"},
+		"an agent that was never installed": {scene.PullMember("a", "NeverConnected", "NeverConnected"), "Healthy", "ClusterNotReady", "ClusterNotReady", "", failed, "is the agent running in a?"},
+		"an agent that has stopped":         {scene.PullMember("a", "LeaseUpdateStopped", "Disconnected"), "Healthy", "ClusterNotReady", "ClusterNotReady", "", failed, "is the agent running in a?"},
+	} {
+		problems := []v1alpha1.Problem{{Cluster: "a", Reason: test.inA}}
+		if test.inB != "" {
+			problems = append(problems, v1alpha1.Problem{Cluster: "b", Reason: test.inB})
+		}
+		source := scene.Source("team", test.reason, 2-len(problems), 2)
+		source.Status.Problems = problems
+		got, words := judge(standing.Assess(scene.Of([]v1alpha1.Cluster{test.a, scene.Member("b", test.b)}, source)), "team", cli.Program)
+		if got != test.want || !strings.Contains(words, test.words) {
+			t.Errorf("%s: got %d and %q, want %d and %q", name, got, words, test.want, test.words)
+		}
+	}
+}

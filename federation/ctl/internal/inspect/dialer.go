@@ -33,7 +33,7 @@ type Dialer struct {
 // AddFlags gives cmd the flags that say how members are reached.
 func (d *Dialer) AddFlags(cmd *cobra.Command) {
 	f := cmd.Flags()
-	f.StringToStringVar(&d.Contexts, "member-context", nil, "MEMBER=CONTEXT: reach a member by a context of yours, not with the credential on the host. Repeatable.")
+	f.StringToStringVar(&d.Contexts, "member-context", nil, "MEMBER=CONTEXT: reach a member by a context of yours, not with the credential on the host. A Pull member is reached in no other way. Repeatable.")
 	f.StringVar(&d.kubeconfig, "member-kubeconfig", "", "The kubeconfig that has those contexts. Unset: the host's.")
 	f.DurationVar(&d.timeout, "member-timeout", 5*time.Second, "How long a member has to answer at first. One that doesn't is passed over, with a warning.")
 }
@@ -54,6 +54,11 @@ func (d *Dialer) Check() error {
 	return nil
 }
 
+// CanDial is false for a Pull member with no context: the host has neither an address nor a credential for it.
+func (d *Dialer) CanDial(c *v1alpha1.Cluster) bool {
+	return c.Spec.Mode != v1alpha1.ClusterModePull || d.Contexts[c.Name] != ""
+}
+
 // Dial returns the cluster that answers for a member, whichever that is.
 func (d *Dialer) Dial(ctx context.Context, host *cli.Host, s *State, name string) (*Member, error) {
 	m := &Member{redact: func(text string) string { return text }}
@@ -63,6 +68,8 @@ func (d *Dialer) Dial(ctx context.Context, host *cli.Host, s *State, name string
 		if config, err = d.Env.RESTConfig(d.kubeconfig, context); err != nil {
 			return nil, err
 		}
+	} else if !d.CanDial(s.Clusters[name]) {
+		return nil, fmt.Errorf("it is a Pull member, which only --member-context %s=CONTEXT reaches", name)
 	} else {
 		stored, err := s.credentialsOf(ctx, host, s.Clusters[name])
 		if err != nil {
@@ -87,6 +94,12 @@ func (d *Dialer) DialKnown(ctx context.Context, host *cli.Host, s *State, name s
 	}
 	if want := cmp.Or(cli.IDOf(s.Clusters[name]), m.ID); want != m.ID {
 		return nil, fmt.Errorf("the server is cluster %s, not %s", m.ID, want)
+	}
+	// A Pull member has no ID until its agent has connected, and a context of another member must not pass for it.
+	for other, c := range s.Clusters {
+		if cli.IDOf(s.Clusters[name]) == "" && c.Status.ClusterID == m.ID {
+			return nil, errors.New("the server is the member " + other)
+		}
 	}
 	return m, nil
 }

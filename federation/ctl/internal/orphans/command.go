@@ -40,11 +40,16 @@ func Command(env *cli.Env) *cobra.Command {
 are then anybody's: a source that wishes one reports a Conflict unless it adopts it, and Atoll never deletes a
 namespace that it has adopted.
 
+A Pull member is searched only if --member-context names it, and only on the host that it follows.
+
 The status is 1 if a member could not be searched, or an orphan not released.`,
 		Example: `  atollctl orphans
 
   # Hand a namespace over to the team that runs eu-1
   atollctl orphans team-a --member eu-1 --release
+
+  # With a Pull member
+  atollctl orphans --member-context edge-1=admin@edge-1
 
   # A cluster that was unjoined
   atollctl orphans --member old-1 --member-context old-1=admin@old-1`,

@@ -9,6 +9,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/inspect"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/standing/scene"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/expect"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
@@ -81,5 +82,18 @@ func TestCheckIdentity(t *testing.T) {
 		for id, want := range byID {
 			expect.Equal(t, member+" with "+id, want, fmt.Sprint(checkIdentity(s, member, id)))
 		}
+	}
+}
+
+func TestOnlyTheHostThatIsFollowedJudges(t *testing.T) {
+	for _, c := range []v1alpha1.Cluster{
+		scene.Member("push", "Healthy"), scene.PullMember("elected", "Healthy", "ElectedLeader"), scene.PullMember("silent", "LeaseUpdateStopped", "Disconnected"),
+	} {
+		expect.Equal(t, c.Name, nil, checkElection(&c))
+	}
+	for _, c := range []v1alpha1.Cluster{
+		scene.PullMember("returning", "Healthy", "NotElectedLeader"), scene.PullMember("silent standby", "LeaseUpdateStopped", "Disconnected", scene.Standby),
+	} {
+		expect.Error(t, "not searched: it follows another host...", func() error { return checkElection(&c) })
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/inspect"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/namespace"
@@ -88,7 +89,7 @@ func (o *options) choose(s *inspect.State) (chosen []*holdings, err error) {
 func (o *options) list(ctx context.Context, host *cli.Host, s *inspect.State, h *holdings) {
 	var err error
 	if h.api, err = o.dialer.Dial(ctx, host, s, h.name); err != nil {
-		h.errs = append(h.errs, err)
+		h.errs = append(h.errs, fmt.Errorf("not searched: %w", err))
 		return
 	}
 	for _, kind := range append(s.Kinds.WithCopies(), manifest.Namespace) {
@@ -112,7 +113,7 @@ func (h *holdings) judge(s *inspect.State, outlooks map[string]namespace.Outlook
 	if h.api == nil {
 		return
 	}
-	if err := checkIdentity(s, h.name, h.api.ID); err != nil {
+	if err := cmp.Or(checkIdentity(s, h.name, h.api.ID), checkElection(member)); err != nil {
 		h.api, h.errs = nil, append(h.errs, err)
 		return
 	}
@@ -141,6 +142,15 @@ func checkIdentity(s *inspect.State, name, id string) error {
 	}
 	if c := s.Clusters[name]; c != nil && cli.IDOf(c) != id {
 		return fmt.Errorf("the server is cluster %s, and the member is known as %s", id, cmp.Or(cli.IDOf(c), "none yet"))
+	}
+	return nil
+}
+
+// checkElection makes sure that a Pull member's objects are this host's to judge. The hosts of a federation share
+// its marks, so whatever only the other one wishes would seem an orphan.
+func checkElection(member *v1alpha1.Cluster) error {
+	if member != nil && standing.AgentOf(member).FollowsAnother() {
+		return errors.New("not searched: it follows another host, whose sources would seem gone from here; run this command on that host")
 	}
 	return nil
 }

@@ -49,7 +49,8 @@ deletions first. It writes nothing.
 
 It reads FederatedNamespaces, NamespaceProfiles, Clusters, Namespaces, Secrets and ConfigMaps, and passes
 over other kinds. Each member that is concerned is asked, by dry runs, how its objects would change. For one
-that can't be reached, the plan is worked out from the host alone, and says so. A Secret's values are masked.
+that can't be reached, or a Pull member that --member-context doesn't name, the plan is worked out from the host
+alone, and says so. A Secret's values are masked.
 
 Exit status: 0 if nothing would change, 1 if something would, 2 after an error, or if a source would be
 invalid or lack a profile.`,

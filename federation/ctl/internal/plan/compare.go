@@ -9,6 +9,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/inspect"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/namespace"
 	"github.com/atoll-federation/atoll/federation/internal/removal"
@@ -99,6 +100,9 @@ func waitsOf(intent namespace.Intent, member *v1alpha1.Cluster) (waits []string)
 	}
 	if !ptr.Deref(member.Spec.Accepted, true) {
 		waits = append(waits, waitAcceptance)
+	}
+	if standing.AgentOf(member).FollowsAnother() {
+		waits = append(waits, waitElection)
 	}
 	switch r := intent.Removal; {
 	case r == nil:

@@ -1,7 +1,9 @@
 package plan
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -31,7 +33,13 @@ func (o *options) identify(ctx context.Context, host *cli.Host, p *plan, now, ne
 
 	defer o.env.Progress("Asking new and changed members who they are").Done()
 	members, errs := make([]*inspect.Member, len(names)), make([]error, len(names))
-	cli.Each(names, cli.MembersAtOnce, func(i int, name string) { members[i], errs[i] = o.dialer.Dial(ctx, host, next, name) })
+	cli.Each(names, cli.MembersAtOnce, func(i int, name string) {
+		if c := next.Clusters[name]; o.dialer.CanDial(c) {
+			members[i], errs[i] = o.dialer.Dial(ctx, host, next, name)
+		} else {
+			members[i], errs[i] = presume(c)
+		}
+	})
 
 	refused = sets.New[string]()
 	for i, name := range names {
@@ -42,6 +50,18 @@ func (o *options) identify(ctx context.Context, host *cli.Host, p *plan, now, ne
 		}
 	}
 	return refused
+}
+
+// presume stands in for asking a Pull member: it is the cluster that its agent has shown, or else the pinned one.
+func presume(c *v1alpha1.Cluster) (*inspect.Member, error) {
+	id := cmp.Or(c.Status.ClusterID, c.Spec.ClusterID)
+	if inspect.ReadyReason(c) == v1alpha1.ReasonIdentityMismatch {
+		id = c.Spec.ClusterID
+	}
+	if id == "" {
+		return nil, errors.New("which cluster it is stays unknown until its agent connects")
+	}
+	return &inspect.Member{ID: id}, nil
 }
 
 func isReachedAlike(old, c *v1alpha1.Cluster) bool {
@@ -70,7 +90,7 @@ func (p *plan) meet(s *inspect.State, name, id string) bool {
 		if other == name || elder.Status.ClusterID != id || inspect.ReadyReason(elder) == v1alpha1.ReasonDuplicateCluster {
 			continue
 		}
-		if younger.CreationTimestamp.Before(&elder.CreationTimestamp) {
+		if mayDisplace := c.Spec.Mode != v1alpha1.ClusterModePull || c.Spec.ClusterID != ""; mayDisplace && younger.CreationTimestamp.Before(&elder.CreationTimestamp) {
 			elder, younger = younger, elder
 		}
 		ready := metav1.Condition{Type: v1alpha1.ConditionReady, Reason: v1alpha1.ReasonDuplicateCluster}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/inspect"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/namespace"
 )
@@ -44,6 +45,9 @@ func (p *plan) findMidwayDeletions(now, next *inspect.State, objects []*given, b
 		}
 		for name, outlook := range unfinished.Foresee(nil) {
 			for member, midway := range outlook.Intents {
+				if standing.AgentOf(s.Clusters[member]).FollowsAnother() {
+					continue // the moment passes it by
+				}
 				for _, step := range onlyMidway(before[name].Intents[member], midway, after[name].Intents[member]) {
 					if key := [3]string{name, member, step.Object.String()}; !found[key] {
 						found[key] = true
@@ -77,7 +81,7 @@ func onlyMidway(before, midway, after namespace.Intent) []delivery.Step {
 		return nil
 	}
 	takenAway := func(to *delivery.Bundle) []delivery.Step {
-		return slices.DeleteFunc(delivery.Estimate(before.Bundle, to), func(s delivery.Step) bool { return s.Action != actionDelete && s.Action != actionRelease })
+		return slices.DeleteFunc(delivery.Estimate(before.Bundle, to), func(s delivery.Step) bool { return !takesAway(s) })
 	}
 	steps := takenAway(midway.Bundle)
 	if len(steps) == 0 || after.Bundle == nil {

@@ -46,6 +46,7 @@ var byHarm = []string{actionDelete, actionRelease, actionAdopt, actionUpdate, ac
 const (
 	waitPause      = "pause"
 	waitAcceptance = "acceptance"
+	waitElection   = "election"
 	waitDelay      = "delay"
 	waitApproval   = "approval"
 )

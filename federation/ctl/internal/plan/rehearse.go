@@ -10,7 +10,9 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/inspect"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
+	"github.com/atoll-federation/atoll/federation/internal/text"
 )
 
 // rehearseAll adds to p what the jobs would do in their members.
@@ -31,13 +33,26 @@ func (o *options) rehearseAll(ctx context.Context, host *cli.Host, p *plan, s *i
 	for _, part := range parts {
 		p.absorb(part)
 	}
+	if pull := slices.DeleteFunc(members, func(member string) bool { return o.dialer.CanDial(s.Clusters[member]) }); len(pull) > 0 {
+		p.warn("the changes in Pull members are estimated from the host alone: %s; --member-context %s=CONTEXT asks the member itself", text.List(pull), pull[0])
+	}
 }
 
 // rehearse plans one member. Once that gives no real answer it is asked no more, and the rest is estimated.
 func (o *options) rehearse(ctx context.Context, host *cli.Host, s *inspect.State, member string, jobs []job, advance func()) *plan {
+	p, c := &plan{}, s.Clusters[member]
+	// An agent that follows another host reports nothing here.
+	agent := standing.AgentOf(c)
+	var reported hearsay
+	if agent != nil && !agent.FollowsAnother() {
+		var err error
+		if reported, err = readHearsay(ctx, host, c); err != nil && !o.dialer.CanDial(c) {
+			p.warn("member %s: what its agent has reported is left out, since its Works can't be listed: %v", member, err)
+		}
+	}
+
 	ctx, lose := context.WithCancelCause(ctx)
 	defer lose(nil)
-	p := &plan{}
 	var rehearsal *delivery.Rehearsal
 	if api, err := o.dialer.DialKnown(ctx, host, s, member); err != nil {
 		lose(err)
@@ -60,13 +75,16 @@ func (o *options) rehearse(ctx context.Context, host *cli.Host, s *inspect.State
 			}
 			lose(errors.New(problems[silent].Object + ": " + problems[silent].Message))
 		}
-		parts[i] = o.estimate(member, j)
+		parts[i] = o.estimate(c, j, reported[j.after.SourceUID])
 	})
 	for _, part := range parts {
 		p.absorb(part)
 	}
-	if ctx.Err() != nil {
+	if ctx.Err() != nil && o.dialer.CanDial(c) {
 		p.warn("member %s: %v; its changes are estimated from the host alone", member, context.Cause(ctx))
+	}
+	if c.Status.Standby {
+		return p
 	}
 	// A refusal holds deletions back, and the controller's credential may meet none where the user's does.
 	_, asUser := o.dialer.Contexts[member]
@@ -76,16 +94,25 @@ func (o *options) rehearse(ctx context.Context, host *cli.Host, s *inspect.State
 	return p
 }
 
-func (o *options) estimate(member string, j job) *plan {
-	steps := delivery.Estimate(j.before, j.after)
+func (o *options) estimate(c *v1alpha1.Cluster, j job, reported []v1alpha1.WorkProblem) *plan {
+	member, steps := c.Name, delivery.Estimate(j.before, j.after)
+	if c.Status.Standby {
+		// The other host's source has applied all that is there, and only that one may delete it.
+		steps = slices.DeleteFunc(steps, takesAway)
+	}
 	p := o.describe(member, j, steps, nil)
 	if len(steps) == 0 && j.after.Removal != "" && (j.before == nil || j.before.Removal != "") {
 		p.Changes = append(p.Changes, j.change(member, actionDelete, "")) // of objects that only the member can name
 	}
+	o.correct(p, member, j, reported)
 	for i := range p.Changes {
 		p.Changes[i].Estimated = true
 	}
 	return p
+}
+
+func takesAway(s delivery.Step) bool {
+	return s.Action == actionDelete || s.Action == actionRelease
 }
 
 func (o *options) describe(member string, j job, steps []delivery.Step, problems []delivery.Problem) *plan {

@@ -70,6 +70,7 @@ func (p *plan) heading(c change) string {
 		when = append(when, map[string]string{
 			waitPause:      "once the pause has ended",
 			waitAcceptance: "once the member is accepted",
+			waitElection:   "once the member follows this host",
 			waitDelay:      "after the deletion delay of " + p.delay.String(),
 			waitApproval:   "after approval",
 		}[wait])

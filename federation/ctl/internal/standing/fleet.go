@@ -62,7 +62,7 @@ type Controller struct {
 func Assess(s Snapshot) Fleet {
 	f := Fleet{Outlook: s.outlook(), Members: make([]Member, len(s.Clusters)), Sources: make([]Source, len(s.Sources))}
 	for i := range s.Clusters {
-		f.Members[i] = newMember(&s.Clusters[i])
+		f.Members[i] = newMember(&s.Clusters[i], s.Now)
 	}
 	slices.SortFunc(f.Members, func(a, b Member) int { return strings.Compare(a.Name, b.Name) })
 	for i := range s.Sources {

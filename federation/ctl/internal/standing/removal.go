@@ -45,6 +45,8 @@ func (s Snapshot) newRemoval(source *Source, m *Member, entry *v1alpha1.Removal)
 		r.Obstacle = fmt.Sprintf("the source has the reason %s", source.Reason)
 	case !m.Ready:
 		r.Obstacle = "the member is not Ready"
+	default:
+		r.Obstacle = m.Agent.Obstacle()
 	}
 	return r
 }

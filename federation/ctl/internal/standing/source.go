@@ -30,6 +30,8 @@ type Source struct {
 	rule *placement.Rule
 	// mark is how a Standing refers to it.
 	mark string
+	// onStandby counts the members in the state Standby.
+	onStandby int
 }
 
 // Standing is how one source stands in one member.
@@ -77,6 +79,11 @@ func (s *Source) In(member string) Standing {
 	return Standing{Source: s.mark, Member: member, State: NotPlaced}
 }
 
+// IsStandingBy reports whether it is in sync in all members but those for which this host is the standby.
+func (s *Source) IsStandingBy() bool {
+	return s.Reason == NotElectedLeader && s.Synced+s.onStandby == s.Placed
+}
+
 // WhyPlaced says why the source is placed in a member, or why not.
 func (s *Source) WhyPlaced(m *Member) string {
 	switch {
@@ -106,6 +113,7 @@ func (s Snapshot) newSource(object *v1alpha1.FederatedNamespace, members []Membe
 
 	t := newTestimony(object)
 	source.Reason, source.Message = s.verdict(object, t, placed)
+	t.mayHide = t.isCut && !t.cutsOnlyStandbys(placed)
 	for i := range members {
 		m := &members[i]
 		in := Standing{Source: source.mark, Member: m.Name, Selected: len(placed) > 0 && placed[0] == m}
@@ -120,7 +128,9 @@ func (s Snapshot) newSource(object *v1alpha1.FederatedNamespace, members []Membe
 		} else {
 			continue
 		}
-		source.add(in)
+		if source.add(in); in.State == Standby {
+			source.onStandby++
+		}
 		source.Standings = append(source.Standings, in)
 	}
 	if t.isCut && source.Reason != Unknown && !source.Reason.IsFault() {
@@ -159,9 +169,14 @@ func (s *Source) judge(in *Standing, m *Member, t testimony) {
 		if in.State, in.Message, in.Problems = lead.Reason, lead.Message, t.objectsIn(m.Name); lead.Object != "" {
 			in.Message = lead.String()
 		}
+		if in.State == NotElectedLeader && m.IsStandby() {
+			in.State = Standby
+		}
 	case s.Reason.IsFault():
 		in.State, in.Message = s.Reason, s.Message
-	case t.isCut:
+	case t.isCut && m.IsStandby():
+		in.State, in.Message = Standby, m.Agent.Message
+	case t.mayHide:
 		in.State, in.Message = Unknown, fmt.Sprintf("its status has room for only %d problems, and doesn't say whether this member has one", len(s.Object.Status.Problems))
 	case !m.Ready:
 		in.State, in.Message = LastSeenSynced, fmt.Sprintf("the member is not Ready (%s), and was in sync when it was last seen", m.Reason)

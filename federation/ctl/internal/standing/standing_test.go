@@ -20,6 +20,11 @@ const (
 	reported = `metadata: {managedFields: [{manager: atoll, subresource: status, time: "2030-01-01T11:00:00Z"}]}`
 )
 
+var (
+	standby   = scene.PullMember("b", "Healthy", "NotElectedLeader", scene.Standby)
+	returning = scene.PullMember("b", "Healthy", "NotElectedLeader")
+)
+
 func labelledAt(clock string) string {
 	return `metadata: {labels: {env: prod}, managedFields: [{time: "2030-01-01T` + clock + `Z", fieldsV1: {"f:metadata": {"f:labels": {}}}}]}`
 }
@@ -44,7 +49,7 @@ func summary(snapshot standing.Snapshot) string {
 
 func TestOnlyWhatStatusVouchesForIsInSync(t *testing.T) {
 	const doubted, doubtedInB = "Unknown 0/2: Unknown Unknown", "Unknown 0/1: NotPlaced Unknown"
-	conflict := scene.Problem("b", "Conflict", "taken")
+	conflict, elsewhere := scene.Problem("b", "Conflict", "taken"), scene.Problem("b", "NotElectedLeader", "")
 	for name, test := range map[string]struct {
 		b      v1alpha1.Cluster
 		source v1alpha1.FederatedNamespace
@@ -59,6 +64,12 @@ func TestOnlyWhatStatusVouchesForIsInSync(t *testing.T) {
 		"a reason of a new release":  {up(), source("Novel", 1, 2, scene.Problem("b", "Novel", "")), "Novel 1/2: Synced Novel"},
 		"problems that were cut":     {up(), source("Conflict", 0, 2, conflict), "Conflict 0/2: Unknown Conflict"},
 		"a cut list keeps its count": {up(), source("DeletionHeld", 1, 2), "DeletionHeld 1/2: Unknown Unknown"},
+
+		"a standby":                 {standby, source("NotElectedLeader", 1, 2, elsewhere), "NotElectedLeader 1/2: Synced Standby"},
+		"a standby that was cut":    {standby, source("NotElectedLeader", 1, 2), "NotElectedLeader 1/2: Synced Standby"},
+		"more than it was cut":      {standby, source("NotElectedLeader", 0, 2), "NotElectedLeader 0/2: Unknown Standby"},
+		"a standby's own problem":   {standby, source("ApplyFailed", 1, 2, scene.Problem("b", "ApplyFailed", "")), "ApplyFailed 1/2: Synced ApplyFailed"},
+		"a host not yet re-elected": {returning, source("NotElectedLeader", 1, 2, elsewhere), "NotElectedLeader 1/2: Synced NotElectedLeader"},
 
 		"no status":           {up(), source("", 0, 0, `status: {conditions: []}`), doubted},
 		"an older generation": {up(), source("Synced", 2, 2, `metadata: {generation: 2}`), doubted},
@@ -114,6 +125,8 @@ func TestRemovalSaysWhatItWaitsFor(t *testing.T) {
 		"a fault":         {up(), leaving("Invalid", "state: Pending", `status: {placed: 0}`), "while the source has the reason Invalid"},
 		"a faulty copy":   {up(), leaving("Invalid", "state: Released"), "is due now"},
 		"a down member":   {scene.Member("b", "Unreachable"), leaving("ClusterNotReady", "state: Released"), "while the member is not Ready"},
+		"another host":    {returning, leaving("NotElectedLeader", "state: Released"), "while the member follows another host"},
+		"a silent agent":  {scene.PullMember("b", "Healthy", "Disconnected"), leaving("Progressing", "state: Released"), "agent is not connected"},
 		"a claim":         {up(), leaving("DeletionHeld", "state: HeldForClaims"), "PersistentVolumeClaims included; that needs approval, since it holds a claim"},
 		"an approval":     {up(), leaving("DeletionHeld", "state: Held", approval("hold-1")), "has been approved"},
 		"an old approval": {up(), leaving("DeletionHeld", "state: Held", approval("hold-0")), "too many sources waited at once"},

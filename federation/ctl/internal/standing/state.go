@@ -22,6 +22,7 @@ const (
 	NoClusters       State = v1alpha1.ReasonNoClusters
 	Terminating      State = v1alpha1.ReasonTerminating
 	ClusterNotReady  State = v1alpha1.ReasonClusterNotReady
+	NotElectedLeader State = v1alpha1.ReasonNotElectedLeader
 	Paused           State = v1alpha1.ReasonPaused
 	Progressing      State = v1alpha1.ReasonProgressing
 	Synced           State = v1alpha1.ReasonSynced
@@ -35,12 +36,14 @@ const (
 	Unknown State = "Unknown"
 	// LastSeenSynced is a member that was in sync when it went down.
 	LastSeenSynced State = "LastSeenSynced"
-	NotPlaced      State = "NotPlaced"
+	// Standby is NotElectedLeader in a member that prefers the host that it follows, which is as it should be.
+	Standby   State = "Standby"
+	NotPlaced State = "NotPlaced"
 )
 
 var byUrgency = []State{
 	DeletionHeld, DeletionPending, Deleting, Invalid, MissingReference, Conflict, FieldConflict, ApplyFailed, NoClusters,
-	Terminating, ClusterNotReady, Paused, Progressing, Unknown, LastSeenSynced, Synced, NotPlaced,
+	Terminating, ClusterNotReady, Paused, NotElectedLeader, Progressing, Unknown, LastSeenSynced, Standby, Synced, NotPlaced,
 }
 
 // Compare puts what needs a person first, and a state that it doesn't know before all.
@@ -55,7 +58,7 @@ func (s State) InSync() bool {
 
 // IsProblem reports whether something is not known to be as wished.
 func (s State) IsProblem() bool {
-	return !s.InSync() && s != NotPlaced
+	return !s.InSync() && s != NotPlaced && s != Standby
 }
 
 // IsFault reports whether the trouble is in the source, and so in no member in particular.

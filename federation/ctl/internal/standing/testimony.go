@@ -20,6 +20,8 @@ type testimony struct {
 	troubled []string
 	// isCut is set if members are out of sync that it had no room for.
 	isCut bool
+	// mayHide is set if any member but a standby may be among them.
+	mayHide bool
 	// written is zero if it is unknown.
 	written time.Time
 }
@@ -70,6 +72,18 @@ func (t testimony) covers(placed []*Member, noticed time.Time) bool {
 		}
 	}
 	return len(placed) == int(t.source.Status.Placed) && troubled == len(t.troubled)
+}
+
+// cutsOnlyStandbys reports whether the members that the status had no room for are just those that follow a
+// host which they prefer. On a standby, those soon fill it.
+func (t testimony) cutsOnlyStandbys(placed []*Member) bool {
+	accounted := int(t.source.Status.Synced) + len(t.troubled)
+	for _, m := range placed {
+		if m.IsStandby() && t.problems[m.Name] == nil {
+			accounted++
+		}
+	}
+	return accounted == int(t.source.Status.Placed)
 }
 
 // noticed is the time up to which a controller-manager has seen the changes of Clusters.

@@ -35,8 +35,8 @@ type causeList struct {
 func causesOf(f standing.Fleet) []*cause {
 	l := causeList{byKey: map[causeKey]*cause{}}
 	for i := range f.Members {
-		if m := &f.Members[i]; !m.Ready {
-			l.down(m)
+		if m := &f.Members[i]; !m.Ready || m.Agent.IsTroubled() {
+			l.ailing(m)
 		}
 		if m := &f.Members[i]; m.Paused {
 			l.pausedMember(m)
@@ -70,8 +70,8 @@ func (l *causeList) causeOf(s *standing.Source, m *standing.Member, in standing.
 	switch r := in.Removal; {
 	case r != nil:
 		return l.add(c, fmt.Sprint(r.Cause, r.Policy, r.State, r.Approved, r.Obstacle))
-	case in.State == standing.ClusterNotReady && !m.Ready:
-		return l.down(m)
+	case in.State == standing.ClusterNotReady && !m.Ready, in.State == standing.NotElectedLeader && m.Agent.IsTroubled():
+		return l.ailing(m)
 	case in.State == standing.Paused && m.Paused:
 		return l.pausedMember(m)
 	case in.State == standing.Paused, in.State == standing.Progressing, in.State == standing.ClusterNotReady:
@@ -80,11 +80,20 @@ func (l *causeList) causeOf(s *standing.Source, m *standing.Member, in standing.
 	return l.add(c, gist(in.Message, s.Name))
 }
 
-func (l *causeList) down(m *standing.Member) *cause {
-	c := l.add(cause{
-		state: standing.ClusterNotReady, title: fmt.Sprintf("%s (%s)", notReady, m.Reason),
+// ailing is for a member that is down, or whose agent is in trouble.
+func (l *causeList) ailing(m *standing.Member) *cause {
+	reason, _ := ailment(m)
+	like := cause{
+		state: standing.ClusterNotReady, title: fmt.Sprintf("%s (%s)", notReady, reason),
 		message: "nothing reaches a member until it is Ready; it then catches up", next: "explain " + ref.Member.Named(m.Name).String(),
-	}, "down")
+	}
+	if m.Ready {
+		like.title = reason
+	}
+	if m.Agent != nil {
+		like.message = cmp.Or(remedy(m), like.message)
+	}
+	c := l.add(like, like.message)
 	c.members.Insert(m.Name)
 	return c
 }

@@ -49,10 +49,10 @@ func (p *page) drawDetails(details []detail, nameOf func(detail) string, draw fu
 // drawInMember adds what ails the member, which a member's own explanation says once, at its top.
 func (p *page) drawInMember(d detail) {
 	p.drawDetail(d)
-	if m := d.member; !m.Ready && d.State != standing.NotPlaced {
-		p.fact(m.Reason, m.Message)
-		p.fact("What to do", remedies[m.Reason])
-		p.command("Next", "%s explain %s", p.program, ref.Member.Named(m.Name))
+	if reason, message := ailment(d.member); reason != "" && d.State != standing.NotPlaced {
+		p.fact(reason, message)
+		p.fact("What to do", remedy(d.member))
+		p.command("Next", "%s explain %s", p.program, ref.Member.Named(d.Member))
 	}
 }
 

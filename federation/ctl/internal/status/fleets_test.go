@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/standing/scene"
@@ -28,6 +30,30 @@ func small() standing.Snapshot {
 		scene.Source("typo", "MissingReference", 0, 0, inProd, `spec: {profiles: [baselien]}`),
 		scene.Source("shop", "DeletionHeld", 2, 2, inProd, scene.Removal("dev", "cause: Deselected, policy: Delete, state: Held"),
 			`spec: {deselectPolicy: Delete, profiles: [baseline], overrides: [{placement: {regions: [us-east-1]}}]}`),
+	)
+}
+
+// pulled has a Pull member in each state, and one Push member.
+func pulled() standing.Snapshot {
+	only := func(members string) string { return `spec: {placement: {clusterNames: [` + members + `]}}` }
+	problem := func(member, reason string) string {
+		return `status: {problems: [{cluster: ` + member + `, reason: ` + reason + `, message: the problem ` + reason + `}]}`
+	}
+	blocked := scene.PullMember("blocked", "NeverConnected", "NeverConnected")
+	blocked.Status.Conditions = append(blocked.Status.Conditions, metav1.Condition{
+		Type: "Provisioned", Status: "False", Reason: "ProvisioningFailed", Message: "its namespace is another's", LastTransitionTime: metav1.NewTime(scene.Now),
+	})
+	return scene.Of(
+		[]v1alpha1.Cluster{
+			scene.Member("push", "Healthy"), scene.PullMember("edge", "Healthy", "ElectedLeader"), blocked,
+			scene.PullMember("new", "NeverConnected", "NeverConnected"), scene.PullMember("late", "Healthy", "Disconnected"),
+			scene.PullMember("gone", "LeaseUpdateStopped", "Disconnected"), scene.PullMember("back", "Healthy", "NotElectedLeader"),
+			scene.PullMember("spare", "Healthy", "NotElectedLeader", scene.Standby),
+		},
+		scene.Source("shop", "Synced", 4, 4, only("push, edge, late, gone")),
+		scene.Source("blog", "NotElectedLeader", 1, 2, only("push, spare"), problem("spare", "NotElectedLeader")),
+		scene.Source("wiki", "NotElectedLeader", 1, 2, only("push, back"), problem("back", "NotElectedLeader")),
+		scene.Source("kiosk", "ClusterNotReady", 0, 1, only("new"), problem("new", "ClusterNotReady")),
 	)
 }
 

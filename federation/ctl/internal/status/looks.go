@@ -27,9 +27,11 @@ var looks = map[standing.State]look{
 	standing.Terminating:      {"T", "Terminating", cli.Yellow, "object is terminating"},
 	standing.ClusterNotReady:  {"N", notReady, cli.Yellow, "waits for the member (ClusterNotReady)"},
 	standing.Paused:           {"P", "Paused", cli.Cyan, "a pause holds a change back"},
+	standing.NotElectedLeader: {"E", "Elsewhere", cli.Yellow, "member has not returned to this host (NotElectedLeader)"},
 	standing.Progressing:      {"~", "Progress", cli.Yellow, "on its way"},
 	standing.Unknown:          {"?", "?", cli.Yellow, "status doesn't say"},
 	standing.LastSeenSynced:   {":", "(ok)", cli.Yellow, "member is NotReady, last seen in sync"},
+	standing.Standby:          {"s", "standby", cli.Cyan, "member follows the host that it prefers"},
 	standing.Synced:           {".", "ok", cli.Green, "in sync"},
 	standing.NotPlaced:        {" ", "-", cli.Faint, "not placed"},
 }

@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/ref"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
@@ -43,7 +42,7 @@ func (p *page) drawSource(s *standing.Source) {
 	if s.Deleting {
 		where = "being deleted"
 	}
-	p.say("", lookOf(s.Reason).color, "%s: %s, %s", ref.Source.Named(s.Name), s.Reason, where)
+	p.say("", lookOf(verdictOf(s)).color, "%s: %s, %s", ref.Source.Named(s.Name), verdictOf(s), where)
 	// A message that only repeats the first member's problem would say it twice.
 	if ownProblem(s) != "" || s.Reason == standing.Synced && strings.Contains(s.Message, ";") {
 		p.fact("Status", s.Message)
@@ -58,25 +57,20 @@ func (p *page) drawSource(s *standing.Source) {
 	}
 }
 
-// remedies are for the reasons of Ready.
-var remedies = map[string]string{
-	v1alpha1.ReasonNeverConnected:     "wait for its first probes",
-	v1alpha1.ReasonUnreachable:        "check its address, the network from the controller-manager to it, and its API server",
-	v1alpha1.ReasonUnhealthy:          "check its control plane",
-	v1alpha1.ReasonUnauthorized:       "renew its credential and rights, which joining it again does",
-	v1alpha1.ReasonInvalidCredentials: "correct its Secret, or join it again",
-	v1alpha1.ReasonNotAccepted:        "set spec.accepted to true",
-	v1alpha1.ReasonDuplicateCluster:   "delete this Cluster, since an older one stands for the same member",
-	v1alpha1.ReasonIdentityMismatch:   "correct its address, or spec.clusterID if it was rebuilt",
-}
-
 func (p *page) drawMember(m *standing.Member) {
 	status := statusCell(*m)
 	p.say("", status.color, "%s: %s, with %d of %s in sync", ref.Member.Named(m.Name), status.text, m.Synced, count(m.Placed, "source"))
 	for _, c := range m.Object.Status.Conditions {
 		p.fact(c.Type, strings.TrimSuffix(fmt.Sprintf("%s (%s) since %s: %s", c.Status, c.Reason, standing.Timestamp(c.LastTransitionTime.Time), c.Message), ": "))
 	}
-	p.fact("What to do", remedies[m.Reason])
+	p.drawRemedy(m)
+	if m.IsStandby() {
+		p.fact("Standby", "it follows a host that it prefers, and applies this one's sources only while that is away")
+	}
+	if m.Agent != nil {
+		p.fact("Mode", string(m.Mode))
+		p.fact("Agent", m.Agent.Version)
+	}
 	p.fact("Address", m.Object.Spec.APIEndpoint)
 	p.fact("Version", m.KubernetesVersion)
 	p.fact("Region", m.Region)
@@ -97,9 +91,9 @@ func (p *page) drawUsage(u *usage) {
 		return
 	}
 	sources, rows := slices.Clone(u.UsedBy), [][]cell{heading("SOURCE", "REASON", "IN SYNC", "PROFILES")}
-	slices.SortStableFunc(sources, func(a, b standing.Source) int { return a.Reason.Compare(b.Reason) })
+	slices.SortStableFunc(sources, func(a, b standing.Source) int { return verdictOf(&a).Compare(verdictOf(&b)) })
 	for _, s := range sources {
-		rows = append(rows, []cell{{text: s.Name}, stateCell(s.Reason), {text: ratio(s.Counts)}, {text: strings.Join(s.Object.Spec.Profiles, ",")}})
+		rows = append(rows, []cell{{text: s.Name}, stateCell(verdictOf(&s)), {text: ratio(s.Counts)}, {text: strings.Join(s.Object.Spec.Profiles, ",")}})
 	}
 	p.blank()
 	p.lines = append(p.lines, p.table(rows, 3, 0)...)

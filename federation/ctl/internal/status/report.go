@@ -44,7 +44,7 @@ type report struct {
 func newReport(p page, most limits, f standing.Fleet, filtered bool) report {
 	r := report{empty: p, most: most, fleet: f, members: slices.Clone(f.Members), causes: causesOf(f), filtered: filtered}
 	slices.SortStableFunc(r.members, func(a, b standing.Member) int {
-		return cmp.Or(trueFirst(!a.Ready, !b.Ready), a.Worst.Compare(b.Worst), trueFirst(a.Paused, b.Paused))
+		return cmp.Or(trueFirst(!a.Ready, !b.Ready), trueFirst(a.Agent.IsTroubled(), b.Agent.IsTroubled()), a.Worst.Compare(b.Worst), trueFirst(a.Paused, b.Paused))
 	})
 	if r.columns = r.members; most != unlimited {
 		r.columns = r.members[:min(len(r.members), most.members, p.gridColumns())]
@@ -121,15 +121,18 @@ func (r report) summary() string {
 		members += fmt.Sprintf(", %d paused", paused)
 	}
 	reasons := map[standing.State]int{}
-	for _, s := range r.fleet.Sources {
-		reasons[s.Reason]++
+	for i := range r.fleet.Sources {
+		reasons[verdictOf(&r.fleet.Sources[i])]++
 	}
 	sources := []string{fmt.Sprintf("%d of %s in sync", reasons[standing.Synced], count(len(r.fleet.Sources), "source"))}
 	delete(reasons, standing.Synced)
 	for _, reason := range slices.SortedFunc(maps.Keys(reasons), standing.State.Compare) {
 		words := string(reason)
-		if reason == standing.ClusterNotReady {
+		switch reason {
+		case standing.ClusterNotReady:
 			words = "waiting for a " + notReady + " member"
+		case standing.Standby:
+			words = "on standby"
 		}
 		sources = append(sources, fmt.Sprintf("%d %s", reasons[reason], words))
 	}
@@ -141,7 +144,7 @@ func (r report) drawMembers(p *page, shown []standing.Member, numbered bool) {
 	if len(r.members) == 0 {
 		return
 	}
-	rows := [][]cell{heading("#", "MEMBER", "STATUS", "VERSION", "REGION", "NODES", "IN SYNC")}
+	rows := [][]cell{heading("#", "MEMBER", "STATUS", "VERSION", "REGION", "NODES", "IN SYNC", "MODE")}
 	known := func(s string) cell { return cell{cmp.Or(cli.Line(s), "-"), cli.Plain} }
 	for i, m := range shown {
 		var nodes string
@@ -150,7 +153,13 @@ func (r report) drawMembers(p *page, shown []standing.Member, numbered bool) {
 		}
 		rows = append(rows, []cell{
 			{strconv.Itoa(i + 1), cli.Faint}, known(m.Name), statusCell(m), known(m.KubernetesVersion), known(m.Region), known(nodes), known(ratio(m.Counts)),
+			known(string(m.Mode)),
 		})
+	}
+	if !slices.ContainsFunc(r.members, func(m standing.Member) bool { return m.Agent != nil }) {
+		for i, row := range rows {
+			rows[i] = row[:len(row)-1]
+		}
 	}
 	elastic := []int{3, 4, 1}
 	if !numbered {
@@ -161,22 +170,31 @@ func (r report) drawMembers(p *page, shown []standing.Member, numbered bool) {
 	}
 	p.blank()
 	for i, line := range p.table(rows, elastic...) {
-		if p.lines = append(p.lines, line); i > 0 && !shown[i-1].Ready {
-			p.say(gap+gap, cli.Faint, "%s: %s", shown[i-1].Reason, shown[i-1].Message)
+		if p.lines = append(p.lines, line); i == 0 {
+			continue
+		}
+		if reason, message := ailment(&shown[i-1]); reason != "" {
+			p.say(gap+gap, cli.Faint, "%s: %s", reason, message)
 		}
 	}
 	if rest := r.members[len(shown):]; len(rest) > 0 {
-		troubled := slices.DeleteFunc(slices.Clone(rest), func(m standing.Member) bool { return m.Ready && !m.Worst.IsProblem() })
+		troubled := slices.DeleteFunc(slices.Clone(rest), func(m standing.Member) bool { return m.Ready && !m.Agent.IsTroubled() && !m.Worst.IsProblem() })
 		p.say("", cli.Faint, "and %s, %d with problems: see --member or --all", count(len(rest), "more member"), len(troubled))
 	}
 }
 
 func statusCell(m standing.Member) cell {
 	c := cell{"Ready", cli.Green}
-	if !m.Ready {
+	switch {
+	case !m.Ready:
 		c = cell{notReady, cli.Red}
-	} else if m.Paused {
+	case m.Agent.IsTroubled():
+		c.color = cli.Yellow
+	case m.Paused:
 		c.color = cli.Cyan
+	}
+	if m.IsStandby() {
+		c.text += ",Standby"
 	}
 	if m.Paused {
 		c.text += ",Paused"

@@ -23,6 +23,9 @@ type row struct {
 
 func newRow(s *standing.Source, columns []standing.Member) row {
 	r := row{name: s.Name, sources: 1, counts: s.Counts, worst: cmp.Or(ownProblem(s), standing.Synced)}
+	if r.worst == standing.Synced && s.IsStandingBy() {
+		r.worst = standing.Standby
+	}
 	for _, in := range s.Standings {
 		if in.State.IsProblem() && in.State.Compare(r.worst) < 0 {
 			r.worst = in.State
@@ -36,6 +39,14 @@ func newRow(s *standing.Source, columns []standing.Member) row {
 	}
 	r.troubles = string(troubles)
 	return r
+}
+
+// verdictOf is a source's reason, unless that is only what a standby should have.
+func verdictOf(s *standing.Source) standing.State {
+	if s.IsStandingBy() {
+		return standing.Standby
+	}
+	return s.Reason
 }
 
 // ownProblem returns a problem that is the source's as a whole, if it has one.
@@ -59,6 +70,8 @@ func (r row) label() cell {
 		return cell{r.name, cli.Plain}
 	case r.worst.IsProblem():
 		return cell{fmt.Sprintf("%s +%d", r.name, r.sources-1), cli.Plain}
+	case r.worst == standing.Standby:
+		return cell{fmt.Sprintf("(%d on standby)", r.sources), cli.Cyan}
 	}
 	return cell{fmt.Sprintf("(%d in sync)", r.sources), cli.Green}
 }
@@ -81,7 +94,8 @@ func rowsOf(sources []standing.Source, columns []standing.Member) (rows []row) {
 }
 
 // shorten returns at most limit rows with problems, and then those in sync. If there are too many, it folds
-// all that are in sync into one row, and if that is not enough, those whose problems look alike.
+// all that are in sync into one row, those on standby into another, and if that is not enough, those whose
+// problems look alike.
 func shorten(rows []row, limit int) (short []row, leftOut int) {
 	if len(rows) <= limit {
 		return rows, 0
@@ -90,7 +104,7 @@ func shorten(rows []row, limit int) (short []row, leftOut int) {
 	if end < 0 {
 		end = len(rows)
 	}
-	problems, inSync := rows[:end], fold(rows[end:], func(row) string { return "" })
+	problems, inSync := rows[:end], fold(rows[end:], func(r row) string { return string(r.worst) })
 	if len(problems) > limit {
 		problems = fold(problems, func(r row) string { return r.troubles })
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -56,6 +57,7 @@ func TestReports(t *testing.T) {
 	for file, r := range map[string]report{
 		"empty.txt":         reportOf(unled, 80, usual),
 		"small.txt":         reportOf(small(), 80, usual),
+		"pull.txt":          reportOf(pulled(), 120, usual),
 		"600x40-80.txt":     reportOf(big, 80, usual),
 		"600x40-120.txt":    reportOf(big, 120, usual),
 		"long-names-80.txt": reportOf(large(5, 32, numbered("team", 63), numbered("member", 50)), 80, limits{members: 4, rows: 5, causes: 5}),
@@ -69,6 +71,7 @@ func TestReports(t *testing.T) {
 func TestReportsFitTheTerminal(t *testing.T) {
 	for name, snapshot := range map[string]standing.Snapshot{
 		"small":        small(),
+		"pulled":       pulled(),
 		"long names":   large(300, 40, numbered("team", 63), numbered("member", 50)),
 		"many members": large(30, 1000, numbered("team", 63), numbered("member", 50)),
 		"no members":   scene.Of(nil, scene.Source("team", "NoClusters", 0, 0)),
@@ -187,4 +190,26 @@ func TestExplainOffersToCancelOnlyWhatCanBeSaved(t *testing.T) {
 func TestStatusHasOneWordForAMemberThatIsDown(t *testing.T) {
 	golden(t, "down.txt", reportOf(scene.Of([]v1alpha1.Cluster{scene.Member("a", "Unreachable")},
 		scene.Source("team", "ClusterNotReady", 0, 1, scene.Problem("a", "ClusterNotReady", "it waits"))), 80, usual).String())
+}
+
+func TestExplanationsOfPullMembers(t *testing.T) {
+	var all strings.Builder
+	for _, subject := range []ref.Ref{
+		ref.Source.Named("blog"), ref.Source.Named("kiosk"), ref.Member.Named("new"), ref.Member.Named("blocked"), ref.Member.Named("gone"), ref.Member.Named("spare"),
+	} {
+		e, err := explain(standing.Assess(pulled()), nil, subject)
+		expect.Equal(t, "error", nil, err)
+		e.Standings = slices.DeleteFunc(e.Standings, func(d detail) bool { return !d.Selected })
+		fmt.Fprintf(&all, "$ explain %s\n%s\n", subject, e.draw(columns(120)))
+	}
+	golden(t, "explain-pull.txt", all.String())
+	goldenJSON(t, "pull-member.json", standing.Assess(pulled()).Member("spare"))
+}
+
+func TestAStandbyHasNoProblemToShow(t *testing.T) {
+	s := scene.Of([]v1alpha1.Cluster{scene.PullMember("edge", "Healthy", "NotElectedLeader", scene.Standby)})
+	for i := range 30 {
+		s.Sources = append(s.Sources, scene.Source(fmt.Sprint("team-", i), "NotElectedLeader", 0, 1, scene.Problem("edge", "NotElectedLeader", "")))
+	}
+	golden(t, "standby.txt", reportOf(s, 80, usual).String())
 }

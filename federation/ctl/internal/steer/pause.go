@@ -11,6 +11,8 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/ref"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
+	"github.com/atoll-federation/atoll/federation/internal/text"
 )
 
 // pausedByAll is "true" on a Cluster that only pause --all has paused. resume --all ends no other pause.
@@ -42,26 +44,30 @@ func (o *options) pause(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	known := map[ref.Ref]pauseState{}
+	known := map[ref.Ref]*v1alpha1.Cluster{}
 	if o.all {
 		clusters, err := host.Atoll.Clusters().List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return fmt.Errorf("listing the members: %w", host.Explain(err))
 		}
 		for _, c := range clusters.Items {
-			o.refs, known[ref.Member.Named(c.Name)] = append(o.refs, ref.Member.Named(c.Name)), stateOf(&c)
+			o.refs, known[ref.Member.Named(c.Name)] = append(o.refs, ref.Member.Named(c.Name)), &c
 		}
 		if len(o.refs) == 0 {
 			return o.report([]result{}, []string{"there is no member to pause"})
 		}
 	}
 	defer o.env.Progress("Pausing").Done()
-	return o.report(each(o.refs, func(r ref.Ref, res *result) (err error) {
-		was, listed := known[r]
-		if !listed {
-			if was, err = o.readPause(ctx, host, r); err != nil {
-				return err
-			}
+	results := each(o.refs, func(r ref.Ref, res *result) (err error) {
+		var was pauseState
+		member := known[r]
+		if member != nil {
+			was = stateOf(member)
+		} else if was, member, err = o.readPause(ctx, host, r); err != nil {
+			return err
+		}
+		if member != nil {
+			res.unheard = standing.AgentOf(member).Obstacle()
 		}
 		if wish := was.afterPause(o.all); wish != was {
 			err = patch(ctx, host, r, wish.patch())
@@ -72,7 +78,24 @@ func (o *options) pause(ctx context.Context) error {
 			res.say("%s was paused already", r)
 		}
 		return err
-	}), nil)
+	})
+	return o.report(results, unheardPauses(results))
+}
+
+// unheardPauses warns of the Pull members in which writes may go on: an agent that is cut off still repairs
+// drift, and one that follows another host heeds only that one's pause.
+func unheardPauses(results []result) (warnings []string) {
+	obstacles, byObstacle := cli.GroupBy(results, func(r result) string { return r.unheard })
+	for _, obstacle := range obstacles {
+		var names []string
+		for _, r := range byObstacle[obstacle] {
+			names = append(names, r.Name)
+		}
+		if obstacle != "" {
+			warnings = append(warnings, fmt.Sprintf("writes may go on in %s, since the pause is not heard while %s", text.List(names), obstacle))
+		}
+	}
+	return warnings
 }
 
 type pauseState int
@@ -111,9 +134,9 @@ func (s pauseState) patch() fields {
 	return fields{"metadata": fields{"annotations": fields{pausedByAll: mark}}, "spec": fields{"paused": paused}}
 }
 
-func (o *options) readPause(ctx context.Context, host *cli.Host, r ref.Ref) (state pauseState, err error) {
+// readPause also returns the Cluster, if r is a member.
+func (o *options) readPause(ctx context.Context, host *cli.Host, r ref.Ref) (state pauseState, c *v1alpha1.Cluster, err error) {
 	if r.Kind == ref.Member {
-		var c *v1alpha1.Cluster
 		if c, err = host.Atoll.Clusters().Get(ctx, r.Name, metav1.GetOptions{}); err == nil {
 			state = stateOf(c)
 		}
@@ -125,9 +148,9 @@ func (o *options) readPause(ctx context.Context, host *cli.Host, r ref.Ref) (sta
 	}
 	switch {
 	case apierrors.IsNotFound(err):
-		return state, r.NotFound(o.env.Names(ctx, r.Kind.Resource()))
+		return state, nil, r.NotFound(o.env.Names(ctx, r.Kind.Resource()))
 	case err != nil:
-		return state, fmt.Errorf("%s: %w", r, host.Explain(err))
+		return state, nil, fmt.Errorf("%s: %w", r, host.Explain(err))
 	}
-	return state, nil
+	return state, c, nil
 }

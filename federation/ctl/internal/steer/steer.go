@@ -72,6 +72,8 @@ type result struct {
 
 	// said is the same for a person.
 	said []string
+	// unheard is why a Pull member may not learn of its pause.
+	unheard string
 }
 
 // each acts on every object, whatever becomes of the others. The results are in the order of refs.

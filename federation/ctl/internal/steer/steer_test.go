@@ -67,3 +67,17 @@ func TestHoldSaysWhatIsLostAndWhatStillWaits(t *testing.T) {
 		"in a, b: if the namespace holds a PersistentVolumeClaim, it is held again for a second approval",
 	}, h.caveats())
 }
+
+func TestPauseWarnsOfAgentsThatCannotHearIt(t *testing.T) {
+	var results []result
+	for _, c := range []v1alpha1.Cluster{
+		scene.Member("push", "Unreachable"), scene.PullMember("edge", "Healthy", "ElectedLeader"), scene.PullMember("late", "Healthy", "Disconnected"),
+		scene.PullMember("spare", "Healthy", "NotElectedLeader", scene.Standby), scene.PullMember("gone", "LeaseUpdateStopped", "Disconnected"),
+	} {
+		results = append(results, result{Name: c.Name, unheard: standing.AgentOf(&c).Obstacle()})
+	}
+	expect.Equal(t, "warnings", []string{
+		"writes may go on in late, gone, since the pause is not heard while the member's agent is not connected",
+		"writes may go on in spare, since the pause is not heard while the member follows another host",
+	}, unheardPauses(results))
+}

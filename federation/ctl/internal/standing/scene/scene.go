@@ -2,6 +2,7 @@
 package scene
 
 import (
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,6 +33,20 @@ func Member(name, reason string, overlays ...string) v1alpha1.Cluster {
 	c.Status.Conditions = condition(v1alpha1.ConditionReady, reason, v1alpha1.ReasonHealthy)
 	return overlay(c, overlays)
 }
+
+// PullMember is Member for one with an agent, whose ImportsResources has the reason imports.
+func PullMember(name, reason, imports string, overlays ...string) v1alpha1.Cluster {
+	c, connected := Member(name, reason, `{spec: {mode: Pull}, status: {agentVersion: v1.2.0}}`), v1alpha1.ReasonConnected
+	if imports == v1alpha1.ReasonNeverConnected || imports == v1alpha1.ReasonDisconnected {
+		connected = imports
+	}
+	c.Status.Conditions = slices.Concat(c.Status.Conditions,
+		condition(v1alpha1.ConditionConnected, connected, v1alpha1.ReasonConnected), condition(v1alpha1.ConditionImportsResources, imports, v1alpha1.ReasonElectedLeader))
+	return overlay(c, overlays)
+}
+
+// Standby is the overlay of a PullMember that prefers the host that it follows.
+const Standby = `status: {standby: true}`
 
 // Source returns one with a current status, with YAML laid over it.
 func Source(name, reason string, synced, placed int, overlays ...string) v1alpha1.FederatedNamespace {
