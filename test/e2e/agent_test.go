@@ -76,7 +76,7 @@ func (e *env) registerPull(name string, flags ...string) registration {
 		case "Secret":
 			var secret corev1.Secret
 			e.check(runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &secret))
-			r.hostKubeconfig = e.writeFile("host-1", append(secret.Data["host-1"], secret.StringData["host-1"]...), 0o600)
+			r.hostKubeconfig = e.writeFile("host-1", secret.Data["kubeconfig"], 0o600)
 		default:
 			r.account = append(r.account, o)
 		}

@@ -7,14 +7,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/metadata"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 )
 
 const accountNamespace = metav1.NamespaceSystem
@@ -87,7 +84,7 @@ func (a account) binding() *rbacv1.ClusterRoleBinding {
 func (a account) token(owner *corev1.ServiceAccount) *corev1.Secret {
 	return &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
-			GenerateName:    a.name() + "-",
+			GenerateName:    owner.Name + "-",
 			Labels:          a.marks(),
 			Annotations:     map[string]string{corev1.ServiceAccountNameKey: owner.Name, corev1.ServiceAccountUIDKey: string(owner.UID)},
 			OwnerReferences: ownedBy(a.serviceAccount().TypeMeta, owner),
@@ -98,17 +95,6 @@ func (a account) token(owner *corev1.ServiceAccount) *corev1.Secret {
 
 func ownedBy(kind metav1.TypeMeta, owner metav1.Object) []metav1.OwnerReference {
 	return []metav1.OwnerReference{{APIVersion: kind.APIVersion, Kind: kind.Kind, Name: owner.GetName(), UID: owner.GetUID()}}
-}
-
-// part is an object in a member that has one of the account's names.
-type part struct {
-	*metav1.PartialObjectMetadata
-	kind   string
-	client metadata.ResourceInterface
-}
-
-func (p part) String() string {
-	return cli.Describe(p.kind, p)
 }
 
 var clusterRoles = rbacv1.SchemeGroupVersion.WithResource("clusterroles")
@@ -124,19 +110,8 @@ func (a account) find(ctx context.Context, m *member) ([]part, error) {
 	for _, token := range tokens.Items {
 		parts = append(parts, part{&token, "Secret", secrets})
 	}
-	for _, p := range []part{
-		{kind: "ServiceAccount", client: m.metadata.Resource(corev1.SchemeGroupVersion.WithResource("serviceaccounts")).Namespace(accountNamespace)},
-		{kind: "ClusterRoleBinding", client: m.metadata.Resource(rbacv1.SchemeGroupVersion.WithResource("clusterrolebindings"))},
-		{kind: "ClusterRole", client: m.metadata.Resource(clusterRoles)},
-	} {
-		switch p.PartialObjectMetadata, err = p.client.Get(ctx, a.name(), metav1.GetOptions{}); {
-		case err == nil:
-			parts = append(parts, p)
-		case !apierrors.IsNotFound(err):
-			return nil, fmt.Errorf("looking for the %s %s: %w", p.kind, a.name(), err)
-		}
-	}
-	return parts, nil
+	named, err := m.find(ctx, a.serviceAccount(), a.binding(), a.role(nil))
+	return append(parts, named...), err
 }
 
 // tokenSelector passes over the host's own Secret, which has the same marks and could be in kube-system.

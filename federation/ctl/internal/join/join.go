@@ -19,13 +19,18 @@ type joining struct {
 	env        *cli.Env
 	host       *cli.Host
 	controller cli.Controller
-	member     *member
-	records    records
-	account    account
+	// member is nil if a Pull member joins without memberFlags. id is its ID, or empty if nothing tells.
+	member  *member
+	id      string
+	records records
+	account account
 }
 
 func (o *joinOptions) run(ctx context.Context, env *cli.Env) error {
 	j := &joining{joinOptions: o, env: env}
+	if o.mode.isPull() {
+		return (&pulling{joining: j}).run(ctx)
+	}
 	if err := j.prepare(ctx); err != nil {
 		return err
 	}
@@ -66,11 +71,27 @@ func (o *joinOptions) run(ctx context.Context, env *cli.Env) error {
 }
 
 // prepare reads both sides, and refuses what must be refused before the first write.
-func (j *joining) prepare(ctx context.Context) (err error) {
-	if j.member, err = j.load(j.env); err != nil {
+func (j *joining) prepare(ctx context.Context) error {
+	if err := j.read(ctx, !j.format.IsSet()); err != nil {
 		return err
 	}
-	if j.format.IsSet() {
+	if err := j.records.checkIdentity(j.id, j.env.Program); err != nil || j.format.IsSet() {
+		return err
+	}
+	if err := j.records.checkOwnership(j.id, j.env.Program); err != nil {
+		return err
+	}
+	return j.checkNamespace(ctx)
+}
+
+// read learns what the host holds and who the member is, and refuses a change of mode.
+func (j *joining) read(ctx context.Context, needsAtoll bool) (err error) {
+	if j.given() {
+		if j.member, err = j.load(j.env); err != nil {
+			return err
+		}
+	}
+	if !needsAtoll {
 		j.host, err = j.env.Connect()
 	} else {
 		j.host, err = j.env.Host(ctx)
@@ -85,20 +106,14 @@ func (j *joining) prepare(ctx context.Context) (err error) {
 	if j.controller, err = j.host.Controller(ctx); err != nil {
 		j.env.Warn("going by the controller-manager's default settings: %v", err)
 	}
+	if err := j.records.checkMode(j.mode, j.env.Program); err != nil || j.member == nil {
+		return err
+	}
 
-	progress := j.env.Progress("Waiting for the member " + j.member.cluster.Server)
+	defer j.env.Progress("Waiting for the member " + j.member.cluster.Server).Done()
 	err = j.member.identify(ctx)
-	progress.Done()
-	if err != nil {
-		return err
-	}
-	if err := j.records.checkIdentity(j.member.id, j.env.Program); err != nil || j.format.IsSet() {
-		return err
-	}
-	if err := j.records.checkOwnership(j.member.id, j.env.Program); err != nil {
-		return err
-	}
-	return j.checkNamespace(ctx)
+	j.id = j.member.id
+	return err
 }
 
 // followSettings corrects the role if the controller-manager started during the join, with other kinds

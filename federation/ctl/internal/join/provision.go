@@ -2,7 +2,6 @@ package join
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -22,7 +21,7 @@ var creating = metav1.CreateOptions{FieldManager: cli.FieldManager}
 func (j *joining) checkAccount(ctx context.Context) error {
 	parts, err := j.account.find(ctx, j.member)
 	if err != nil {
-		return needsAdmin(err)
+		return j.needsAdmin(err)
 	}
 	for _, p := range parts {
 		if !j.account.owns(p) {
@@ -36,11 +35,14 @@ func notOurs(object string) error {
 	return fmt.Errorf("the member has a %s that join didn't make: delete it, or join under another name", object)
 }
 
-func needsAdmin(err error) error {
-	if apierrors.IsForbidden(err) {
-		return fmt.Errorf("%w; making the account takes an administrator of the member, and --use-existing-credentials makes none", err)
+func (j *joining) needsAdmin(err error) error {
+	switch {
+	case !apierrors.IsForbidden(err):
+		return err
+	case j.mode.isPull():
+		return fmt.Errorf("%w; %s", err, leaveItToAnAdmin)
 	}
-	return err
+	return fmt.Errorf("%w; making the account takes an administrator of the member, and --use-existing-credentials makes none", err)
 }
 
 // provision brings the account into being, and returns its token's Secret.
@@ -61,11 +63,7 @@ func (j *joining) provision(ctx context.Context) (*corev1.Secret, error) {
 	if err != nil {
 		return nil, err
 	}
-	token, err := j.ensureToken(ctx, user)
-	if err != nil {
-		return nil, fmt.Errorf("the account's token: %w", err)
-	}
-	return j.awaitToken(ctx, token)
+	return j.obtainToken(ctx, issuer{side: "member", secrets: j.member.kube.CoreV1().Secrets(accountNamespace), otherwise: ", or give --use-existing-credentials"}, user)
 }
 
 func (j *joining) ensureRole(ctx context.Context) (*rbacv1.ClusterRole, error) {
@@ -94,7 +92,7 @@ type client[T object] interface {
 	Delete(context.Context, string, metav1.DeleteOptions) error
 }
 
-// ensure creates a part of the account, or else lets amend correct the live one, and writes only a change.
+// ensure creates an object in the member, or else lets amend correct the live one, and writes only a change.
 func ensure[T object](ctx context.Context, j *joining, c client[T], want T, amend func(live T)) (T, error) {
 	what, change := cli.Describe(want.GetObjectKind().GroupVersionKind().Kind, want), cli.Created
 	live, err := c.Get(ctx, want.GetName(), metav1.GetOptions{})
@@ -102,7 +100,7 @@ func ensure[T object](ctx context.Context, j *joining, c client[T], want T, amen
 	case apierrors.IsNotFound(err):
 		live, err = c.Create(ctx, want, creating)
 	case err != nil:
-	case !j.account.owns(live):
+	case !markedAlike(live, want):
 		return live, notOurs(what)
 	case live.GetDeletionTimestamp() != nil:
 		return live, fmt.Errorf("the member's %s is being deleted: wait until it is gone", what)
@@ -122,7 +120,7 @@ func ensure[T object](ctx context.Context, j *joining, c client[T], want T, amen
 		}
 	}
 	if err != nil {
-		return live, needsAdmin(fmt.Errorf("the member's %s: %w", what, err))
+		return live, j.needsAdmin(fmt.Errorf("the member's %s: %w", what, err))
 	}
 	j.say("member: %s %s", what, change)
 	return live, nil
@@ -137,35 +135,8 @@ func outlivedOwner(live, want metav1.Object) bool {
 	})
 }
 
-func (j *joining) ensureToken(ctx context.Context, user *corev1.ServiceAccount) (*corev1.Secret, error) {
-	secrets := j.member.kube.CoreV1().Secrets(accountNamespace)
-	tokens, err := secrets.List(ctx, j.account.tokenSelector())
-	if err != nil {
-		return nil, err
-	}
-	for _, token := range tokens.Items {
-		if token.Annotations[corev1.ServiceAccountUIDKey] == string(user.UID) && token.DeletionTimestamp == nil {
-			j.say("member: %s %s", cli.Describe("Secret", &token), cli.Unchanged)
-			return &token, nil
-		}
-	}
-	token, err := secrets.Create(ctx, j.account.token(user), creating)
-	if err == nil {
-		j.say("member: %s %s", cli.Describe("Secret", token), cli.Created)
-	}
-	return token, err
-}
-
-func (j *joining) awaitToken(ctx context.Context, empty *corev1.Secret) (token *corev1.Secret, err error) {
-	err = j.env.Await(ctx, "a token in the member's "+cli.Describe("Secret", empty), j.timeout, func() (err error) {
-		token, err = j.member.kube.CoreV1().Secrets(accountNamespace).Get(ctx, empty.Name, metav1.GetOptions{})
-		switch {
-		case apierrors.IsNotFound(err):
-			return cli.Hopeless(fmt.Errorf("something in the member has deleted the account's token: %w", err))
-		case err == nil && len(token.Data[corev1.ServiceAccountTokenKey]) == 0:
-			return errors.New("it is empty; check that the member's kube-controller-manager runs, or give --use-existing-credentials")
-		}
-		return err
-	})
-	return token, err
+// markedAlike reports whether join made live, for the member and the host that want is for.
+func markedAlike(live, want metav1.Object) bool {
+	has, wants := live.GetLabels(), want.GetLabels()
+	return has[labelJoinedAs] == wants[labelJoinedAs] && has[markJoinedTo] == wants[markJoinedTo]
 }

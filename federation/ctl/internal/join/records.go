@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -112,6 +113,19 @@ func (r records) sharer() string {
 	return ""
 }
 
+func (r records) isPull() bool {
+	return r.cluster != nil && r.cluster.Spec.Mode == v1alpha1.ClusterModePull
+}
+
+// checkMode refuses to change the mode of a Cluster, as its CRD does.
+func (r records) checkMode(wanted mode, program string) error {
+	if r.cluster == nil || r.isPull() == wanted.isPull() {
+		return nil
+	}
+	return fmt.Errorf("%s is a %s member, and a mode can't be changed: give --mode %s, or run %s unjoin %[1]s, which keeps what the member holds, and join again",
+		r.name, r.cluster.Spec.Mode, strings.ToLower(string(r.cluster.Spec.Mode)), program)
+}
+
 // checkIdentity refuses a second cluster under one name, and a second name for one cluster.
 func (r records) checkIdentity(id, program string) error {
 	if r.cluster != nil && cli.IDOf(r.cluster) == id {
@@ -129,12 +143,16 @@ func (r records) checkIdentity(id, program string) error {
 	return nil
 }
 
+func (r records) errGoing() error {
+	return fmt.Errorf("the Cluster %s is being deleted: wait until it is gone", r.name)
+}
+
 // checkOwnership refuses to write over what is somebody else's.
 func (r records) checkOwnership(id, program string) error {
 	if c := r.cluster; c != nil {
 		switch {
 		case c.DeletionTimestamp != nil:
-			return fmt.Errorf("the Cluster %s is being deleted: wait until it is gone", r.name)
+			return r.errGoing()
 		case !r.madeCluster():
 			return fmt.Errorf("the host has a Cluster %s that join didn't make: to replace it, run %s unjoin %[1]s, which keeps what the member holds, and join again", r.name, program)
 		case cli.SecretOf(c, r.namespace) != r.secretName():

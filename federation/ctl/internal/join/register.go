@@ -77,29 +77,54 @@ func (j *joining) storeSecret(ctx context.Context, want *corev1.Secret) (err err
 	return j.stored(cli.Describe("Secret", want), change, err)
 }
 
+// storeCluster leaves the stored Cluster in the records.
 func (j *joining) storeCluster(ctx context.Context, want *v1alpha1.Cluster) (err error) {
 	clusters, change := j.host.Atoll.Clusters(), cli.Unchanged
 	switch live := j.records.cluster; {
 	case live == nil:
 		change = cli.Created
-		_, err = clusters.Create(ctx, want, creating)
-	case !maps.Equal(live.Labels, want.Labels) || live.Spec.APIEndpoint != want.Spec.APIEndpoint || live.Spec.ClusterID != want.Spec.ClusterID:
+		j.records.cluster, err = clusters.Create(ctx, want, creating)
+	case differs(live, want):
 		change = cli.Updated
-		_, err = clusters.Patch(ctx, j.name, types.MergePatchType, j.clusterPatch(live.UID), metav1.PatchOptions{FieldManager: cli.FieldManager})
+		j.records.cluster, err = clusters.Patch(ctx, j.name, types.MergePatchType, j.clusterPatch(live, want), metav1.PatchOptions{FieldManager: cli.FieldManager})
 	}
 	return j.stored(cli.Describe("Cluster", want), change, err)
 }
 
+// differs compares what join's flags can set.
+func differs(live, want *v1alpha1.Cluster) bool {
+	return !maps.Equal(live.Labels, want.Labels) || live.Annotations[annotationKept] != want.Annotations[annotationKept] ||
+		live.Spec.APIEndpoint != want.Spec.APIEndpoint || live.Spec.ClusterID != want.Spec.ClusterID ||
+		!ptr.Equal(live.Spec.LeaseDurationSeconds, want.Spec.LeaseDurationSeconds)
+}
+
 // clusterPatch holds only what was asked for, so that it undoes no edit that was made meanwhile.
-func (j *joining) clusterPatch(uid types.UID) []byte {
-	spec := map[string]any{"clusterID": j.member.id}
-	if j.endpoint != nil {
-		if spec["apiEndpoint"] = nil; *j.endpoint != "" {
-			spec["apiEndpoint"] = *j.endpoint
-		}
+func (j *joining) clusterPatch(live, want *v1alpha1.Cluster) []byte {
+	metadata, spec := map[string]any{"uid": live.UID}, map[string]any{}
+	if len(j.labels) > 0 { // a null would drop them all
+		metadata["labels"] = j.labels
 	}
-	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{"uid": uid, "labels": j.labels}, "spec": spec}) // strings
+	if kept := want.Annotations[annotationKept]; kept != live.Annotations[annotationKept] {
+		metadata["annotations"] = map[string]any{annotationKept: nullIfEmpty(kept)}
+	}
+	if j.id != "" {
+		spec["clusterID"] = j.id
+	}
+	if j.endpoint != nil {
+		spec["apiEndpoint"] = nullIfEmpty(*j.endpoint)
+	}
+	if j.pull.leaseDuration != 0 {
+		spec["leaseDurationSeconds"] = want.Spec.LeaseDurationSeconds
+	}
+	patch, _ := json.Marshal(map[string]any{"metadata": metadata, "spec": spec}) // strings and numbers
 	return patch
+}
+
+func nullIfEmpty(value string) any {
+	if value == "" {
+		return nil
+	}
+	return value
 }
 
 func (j *joining) stored(what string, change cli.Change, err error) error {
@@ -150,6 +175,8 @@ func notReady(cluster *v1alpha1.Cluster) error {
 	switch {
 	case ready.Reason == v1alpha1.ReasonDuplicateCluster, !ptr.Deref(cluster.Spec.Accepted, true):
 		return cli.Hopeless(obstacle)
+	case cluster.Spec.Mode == v1alpha1.ClusterModePull:
+		return fmt.Errorf("%w; see the agent's log, and if it needs another address of the host than you do, join again with --host-endpoint", obstacle)
 	case ready.Reason == v1alpha1.ReasonUnreachable:
 		return fmt.Errorf("%w; if the controller-manager needs another address than you do, join again with --member-endpoint", obstacle)
 	}

@@ -99,12 +99,15 @@ func (u *unjoining) removeParts(ctx context.Context) error {
 }
 
 func (u *unjoining) removePart(ctx context.Context, p part) error {
-	e := entry{In: "member", Kind: p.kind, Namespace: p.Namespace, Name: p.Name}
 	if !u.account().owns(p) {
-		u.spare(e, "join didn't make it")
+		u.spare(p.entry(), "join didn't make it")
 		return nil
 	}
-	return u.deleted(e, p.client.Delete(ctx, p.Name, cli.Exactly(p)))
+	return u.deletePart(ctx, p)
+}
+
+func (u *unjoining) deletePart(ctx context.Context, p part) error {
+	return u.deleted(p.entry(), p.client.Delete(ctx, p.Name, cli.Exactly(p)))
 }
 
 // removeSelf has the account delete its own role, which is all that it may, and owns the rest.

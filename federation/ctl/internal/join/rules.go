@@ -10,6 +10,7 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
@@ -50,16 +51,21 @@ func rulesFor(resources []schema.GroupResource, healthPath string) []rbacv1.Poli
 	)
 }
 
-// rules returns the rights that the controller needs in this member.
+// rules returns the rights that the controller, or an agent, needs in this member. Of a member that it can't
+// ask, it assumes that kinds have the names that they have on the host.
 func (j *joining) rules(ctx context.Context) ([]rbacv1.PolicyRule, error) {
 	kinds, err := manifest.ParseKinds(j.controller.NamespaceKinds)
 	if err != nil {
 		return nil, fmt.Errorf("the controller-manager's --namespace-kinds: %w", err)
 	}
-	_, served, err := discovery.ServerGroupsAndResourcesWithContext(ctx, j.member.kube.Discovery())
+	asked, side := j.host.Kube, "host"
+	if j.member != nil {
+		asked, side = j.member.kube, "member"
+	}
+	_, served, err := discovery.ServerGroupsAndResourcesWithContext(ctx, asked.Discovery())
 	broken, partial := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err)
 	if err != nil && !partial {
-		return nil, fmt.Errorf("asking which kinds the member serves: %w", err)
+		return nil, fmt.Errorf("asking which kinds the %s serves: %w", side, err)
 	}
 	var resources []schema.GroupResource
 	for _, kind := range kinds.WithCopies() {
@@ -68,7 +74,13 @@ func (j *joining) rules(ctx context.Context) ([]rbacv1.PolicyRule, error) {
 			continue
 		}
 		if partial && slices.ContainsFunc(slices.Collect(maps.Keys(broken.Groups)), func(v schema.GroupVersion) bool { return v.Group == kind.Group }) {
-			return nil, fmt.Errorf("asking whether the member serves %s: %w", kind, err)
+			return nil, fmt.Errorf("asking whether the %s serves %s: %w", side, kind, err)
+		}
+		if j.member == nil {
+			guess, _ := meta.UnsafeGuessKindToResource(kind.WithVersion(""))
+			resources = append(resources, guess.GroupResource())
+			j.env.Warn("the host serves no namespaced kind %s, which is in --namespace-kinds: check that its resource in the member is %s", kind, guess.Resource)
+			continue
 		}
 		j.env.Warn("the member serves no namespaced kind %s, which is in --namespace-kinds: install its CRD there, and join again", kind)
 	}
@@ -90,8 +102,7 @@ func resourceOf(kind schema.GroupKind, served []*metav1.APIResourceList) (schema
 	return schema.GroupResource{}, false
 }
 
-// warnOfMissingRights is for a credential that join didn't make. A gateway may not pass such questions on,
-// so one that has no answer counts as granted.
+// warnOfMissingRights is for a credential that join didn't make.
 func (j *joining) warnOfMissingRights(ctx context.Context, rules []rbacv1.PolicyRule) {
 	var rights []authorizationv1.ResourceAttributes
 	for _, r := range rules {
@@ -101,15 +112,21 @@ func (j *joining) warnOfMissingRights(ctx context.Context, rules []rbacv1.Policy
 			}
 		}
 	}
+	if missing := j.member.lacks(ctx, rights); len(missing) > 0 {
+		j.env.Warn("the credential lacks %d of the rights that join --print-rbac lists: %s", len(missing), cli.Line(strings.Join(missing, ", ")))
+	}
+}
+
+// lacks names those of some rights that the credential doesn't have. A gateway may not pass such questions on,
+// so one that has no answer counts as granted.
+func (m *member) lacks(ctx context.Context, rights []authorizationv1.ResourceAttributes) []string {
 	missing := make([]string, len(rights))
 	cli.Each(rights, reviewsAtOnce, func(i int, right authorizationv1.ResourceAttributes) {
 		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}
-		review, err := j.member.kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+		review, err := m.kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
 		if err == nil && !review.Status.Allowed {
 			missing[i] = right.Verb + " " + right.Resource
 		}
 	})
-	if missing = slices.DeleteFunc(missing, func(right string) bool { return right == "" }); len(missing) > 0 {
-		j.env.Warn("the credential lacks %d of the rights that join --print-rbac lists: %s", len(missing), cli.Line(strings.Join(missing, ", ")))
-	}
+	return slices.DeleteFunc(missing, func(right string) bool { return right == "" })
 }

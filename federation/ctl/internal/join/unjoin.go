@@ -25,7 +25,9 @@ type unjoining struct {
 	// member is nil without memberFlags. silence is why it has not said who it is.
 	member  *member
 	silence error
-	outcome outcome
+	// metAgent says that the member had an agent's objects for this host.
+	metAgent bool
+	outcome  outcome
 }
 
 // UnjoinCommand returns unjoin.
@@ -42,10 +44,14 @@ uses them. The account removes itself with the stored credential, unless you giv
 A member that doesn't answer is unjoined all the same, and keeps the account. To remove that later, repeat
 the command with --member-context, which works even after Atoll has been uninstalled.
 
+Of a Pull member, unjoin deletes the Cluster, and the controller-manager then removes the agent's account
+on the host. The agent stays in the member unless you give --member-context, now or later: that takes this
+host off its list, and with the last host removes the agent, but not its namespace.
+
 It fails if it finds nothing to remove, as with a misspelt name, unless you give --ignore-not-found.`,
 		Example: `  atollctl unjoin eu-1
 
-  # Remove the account of a member that was down
+  # Remove the account of a member that was down, or a Pull member's agent
   atollctl unjoin eu-1 --member-context eu-1
 
   # In a script that may run twice, and must know what is left
@@ -95,6 +101,25 @@ func (u *unjoining) remove(ctx context.Context) error {
 	if err := u.deregister(ctx); err != nil {
 		return err
 	}
+	if u.cluster == nil || u.isPull() {
+		if err := u.dismissAgent(ctx); err != nil {
+			return err
+		}
+	}
+	// A Pull member has no account, unless an unjoin before it was broken off.
+	if !u.isPull() && !u.metAgent || u.madeSecret() {
+		if err := u.dismissAccount(ctx); err != nil {
+			return err
+		}
+	}
+	if u.cluster != nil {
+		u.say("%s has left the federation. The namespaces that Atoll delivered there stay, with all that is in them.", u.name)
+	}
+	return nil
+}
+
+// dismissAccount fails only if removing the account is all that there was to do.
+func (u *unjoining) dismissAccount(ctx context.Context) error {
 	registered := u.cluster != nil || u.madeSecret()
 	switch err := u.removeAccount(ctx); {
 	case err != nil && (!registered || ctx.Err() != nil):
@@ -107,10 +132,7 @@ func (u *unjoining) remove(ctx context.Context) error {
 		}
 		u.env.Warn("%v\n"+left+" To remove it later: %s unjoin %s %s", err, u.account().name(), u.env.Program, u.name, u.memberFlags)
 	case !registered && !u.given():
-		u.say("To remove an account that an earlier unjoin left, give --member-context.")
-	}
-	if u.cluster != nil {
-		u.say("%s has left the federation. The namespaces that Atoll delivered there stay, with all that is in them.", u.name)
+		u.say("To remove an account that an earlier unjoin left, give --member-context. So too for an agent.")
 	}
 	return nil
 }
@@ -152,7 +174,7 @@ func (u *unjoining) deregister(ctx context.Context) error {
 		if err := u.deleted(entry{In: "host", Kind: "Cluster", Name: u.name}, u.host.Atoll.Clusters().Delete(ctx, u.name, cli.Exactly(u.cluster))); err != nil {
 			return err
 		}
-		if used := cli.SecretOf(u.cluster, u.namespace); used != u.secretName() || u.secret != nil && !u.madeSecret() {
+		if used := cli.SecretOf(u.cluster, u.namespace); !u.isPull() && (used != u.secretName() || u.secret != nil && !u.madeSecret()) {
 			u.spare(secretEntry(used), "join didn't make it")
 		}
 	}

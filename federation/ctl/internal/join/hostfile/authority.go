@@ -1,0 +1,34 @@
+package hostfile
+
+import (
+	"fmt"
+	"os"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"k8s.io/client-go/util/cert"
+)
+
+// ReadAuthority returns the certificates in a PEM file.
+func ReadAuthority(path string) ([]byte, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content); err == nil {
+		content, err = Certificates(content)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s must hold certificates in PEM, each from a line -----BEGIN CERTIFICATE-----: %w", path, err)
+	}
+	return content, nil
+}
+
+// Certificates drops all else from PEM, such as a private key that was saved with them.
+func Certificates(pem []byte) ([]byte, error) {
+	certificates, err := cert.ParseCertsPEM(pem)
+	if err != nil {
+		return nil, err
+	}
+	return cert.EncodeCertificates(certificates...)
+}
