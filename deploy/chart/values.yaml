@@ -1,4 +1,4 @@
-# The controller-manager's image, with its tag or digest. Required: none is published, so build and push one with
+# Atoll's image, with its tag or digest. Required: none is published, so build and push one with
 # `make image`.
 image: ""
 # Unset: Kubernetes chooses by the tag.
@@ -9,6 +9,25 @@ imagePullSecrets: []
 crds:
   # Install and upgrade the CRDs with the release. They stay when it is uninstalled.
   install: true
+
+# The controller-manager's rights for Pull members, which write Namespaces, Secrets and RBAC on the host.
+#   Confined    An admission policy keeps them to atoll-member-*. Before Kubernetes 1.30, this is None.
+#   Unconfined  They hold in every namespace.
+#   None        Only Push members can join.
+pullRights: Confined
+
+agent:
+  # Install a Pull member's agent, in place of the CRDs and the controller-manager. The values from logLevel on are
+  # then the agent's.
+  enabled: false
+  # Required: the name of the member's Cluster on the host.
+  clusterName: ""
+  # An existing Secret of the release's namespace, with a kubeconfig for each host. Unset: atoll-agent-<clusterName>.
+  hostSecret: ""
+  # Its keys, in order of preference.
+  hostKeys: [host-1]
+  # More rules for the agent's ClusterRole, which fits the default --namespace-kinds and --cluster-health-path.
+  extraRules: []
 
 # Each value of this group sets the flag of the same name. With null, the flag keeps its default.
 

@@ -63,6 +63,8 @@ func TestBadValuesAreRefused(t *testing.T) {
 		"deletionDelay=60":                         "/deletionDelay",
 		"deletionDelay=1d":                         "/deletionDelay",
 		"maxPendingDeletions=-1":                   "/maxPendingDeletions",
+		"pullRights=false":                         "/pullRights",
+		"agent.clusterName=edge":                   "agent.enabled=true",
 		"paused=yes":                               "/paused",
 		"credentialNamespaces=capi":                "/credentialNamespaces",
 		`allowedExecPlugins={aws\,sh}`:             "/allowedExecPlugins/0",
@@ -72,14 +74,41 @@ func TestBadValuesAreRefused(t *testing.T) {
 	} {
 		t.Run(value, func(t *testing.T) {
 			t.Parallel()
-			args := []string{"template", "atoll", chart, "--set", value}
-			if !strings.HasPrefix(value, "image") {
-				args = append(args, anImage)
-			}
-			// The error opens with the arguments, which must not count as a mention.
-			if _, err := helm(t, args...); err == nil || !strings.Contains(strings.Replace(err.Error(), value, "", 1), mention) {
-				t.Errorf("got %v, want an error that mentions %q", err, mention)
-			}
+			wantRefusal(t, mention, value)
+		})
+	}
+}
+
+// wantRefusal sets a value over some others.
+func wantRefusal(t *testing.T, mention, value string, others ...string) {
+	t.Helper()
+	args := append([]string{"template", "atoll", chart, "--set", value}, others...)
+	if !strings.HasPrefix(value, "image") {
+		args = append(args, anImage)
+	}
+	// The error opens with the arguments, which must not count as a mention.
+	if _, err := helm(t, args...); err == nil || !strings.Contains(strings.Replace(err.Error(), value, "", 1), mention) {
+		t.Errorf("got %v, want an error that mentions %q", err, mention)
+	}
+}
+
+func TestPullRights(t *testing.T) {
+	for _, c := range []struct {
+		name, value, kubernetes string
+		roles, policies         int
+	}{
+		{"confined by default", "Confined", "1.30.0-eks-1", 2, 1},
+		{"and in a release from before the value", "null,agent=null", "1.34.3", 2, 1},
+		{"left out where nothing can confine them", "Confined", "1.29.9", 1, 0},
+		{"unless that is asked for", "Unconfined", "1.29.9", 2, 0},
+		{"left out", "None", "1.34.3", 1, 0},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			objects := render(t, anImage, "--set=crds.install=false,pullRights="+c.value, "--kube-version="+c.kubernetes)
+			wantEqual(t, "ClusterRoles, policies, and the bindings of each", []int{c.roles, c.roles, c.policies, c.policies}, []int{
+				len(objects["ClusterRole"]), len(objects["ClusterRoleBinding"]), len(objects["ValidatingAdmissionPolicy"]), len(objects["ValidatingAdmissionPolicyBinding"]),
+			})
 		})
 	}
 }
@@ -114,8 +143,8 @@ func TestEveryValueSet(t *testing.T) {
 	})
 
 	t.Run("no right has a wildcard", func(t *testing.T) {
-		rules := typed[rbacv1.ClusterRole](t, objects.only(t, "ClusterRole")).Rules
-		for _, role := range objects["Role"] {
+		var rules []rbacv1.PolicyRule
+		for _, role := range slices.Concat(objects["ClusterRole"], objects["Role"]) {
 			rules = append(rules, typed[rbacv1.Role](t, role).Rules...)
 		}
 		for _, rule := range rules {
@@ -146,7 +175,9 @@ func TestEveryValueSet(t *testing.T) {
 }
 
 func TestChartPassesHelmsLint(t *testing.T) {
-	if report, err := helm(t, "lint", "--strict", chart, allValues); err != nil {
-		t.Errorf("%v\n%s", err, report)
+	for _, values := range []string{allValues, agentValues} {
+		if report, err := helm(t, "lint", "--strict", chart, values); err != nil {
+			t.Errorf("%v\n%s", err, report)
+		}
 	}
 }

@@ -19,11 +19,12 @@ import (
 )
 
 const (
-	root      = "../../"
-	chart     = root + "deploy/chart"
-	allValues = "--values=testdata/all-values.yaml"
-	anImage   = "--set=image=registry.example.com/atoll:1"
-	// name is that of every object but the CRDs.
+	root        = "../../"
+	chart       = root + "deploy/chart"
+	allValues   = "--values=testdata/all-values.yaml"
+	agentValues = "--values=testdata/agent-values.yaml"
+	anImage     = "--set=image=registry.example.com/atoll:1"
+	// name is that of a host's objects, but for the CRDs and what Pull members take.
 	name = "atoll-controller-manager"
 )
 

@@ -19,7 +19,11 @@ import (
 	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
-const sourcesCRD = "crd/federatednamespaces.federation.atoll.dev"
+const (
+	sourcesCRD = "crd/federatednamespaces.federation.atoll.dev"
+	installed  = "deployments,services,poddisruptionbudgets,serviceaccounts,configmaps,roles,rolebindings,clusterroles,clusterrolebindings," +
+		"validatingadmissionpolicies,validatingadmissionpolicybindings"
+)
 
 // host is a real API server, as one test uses it.
 type host struct {
@@ -50,7 +54,7 @@ func (h host) helm(args ...string) string {
 }
 
 // wantRestricted makes a pod from the Deployment's template, as its ReplicaSet would.
-func (h host) wantRestricted() {
+func (h host) wantRestricted(name string) {
 	h.Helper()
 	deployment, err := h.fleet.Host.Client.AppsV1().Deployments("atoll-system").Get(h.Context(), name, metav1.GetOptions{})
 	check(h.T, err)
@@ -74,11 +78,15 @@ func (h host) await(what string, done func() bool) {
 	}
 }
 
-func (h host) may(verb, group, resource, namespace, object string) bool {
+func account(name string) string {
+	return "system:serviceaccount:atoll-system:" + name
+}
+
+func (h host) may(name, verb, group, resource, namespace, object string) bool {
 	h.Helper()
 	review, err := h.fleet.Host.Client.AuthorizationV1().SubjectAccessReviews().Create(h.Context(), &authorizationv1.SubjectAccessReview{
 		Spec: authorizationv1.SubjectAccessReviewSpec{
-			User:               "system:serviceaccount:atoll-system:" + name,
+			User:               account(name),
 			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: verb, Group: group, Resource: resource, Namespace: namespace, Name: object},
 		},
 	}, metav1.CreateOptions{})
@@ -108,7 +116,6 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	check(t, err)
 	t.Cleanup(func() { check(t, fleet.Close()) })
 	h := host{t, fleet}
-	const installed = "deployments,services,poddisruptionbudgets,serviceaccounts,configmaps,roles,rolebindings,clusterroles,clusterrolebindings"
 	var sourceUID string
 	wantSource := func(h host) {
 		h.Helper()
@@ -121,11 +128,14 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 			h.Errorf("the notes don't say what to do next:\n%s", notes)
 		}
 		h.kubectl("label", "namespace/atoll-system", "pod-security.kubernetes.io/enforce=restricted")
-		h.wantRestricted()
+		h.wantRestricted(name)
 		h.wantShortName("older")
 		h.kubectl("wait", "--for=condition=Established", sourcesCRD)
 		sourceUID = h.kubectl("create", "--filename", root+"deploy/examples/namespace.yaml", "--output=jsonpath={.metadata.uid}")
 	})
+
+	h.step("the rights for Pull members hold in their namespaces alone", host.wantConfined)
+	h.step("an agent installs and uninstalls", host.installAgent)
 
 	h.step("an upgrade brings the new CRDs, and takes every value", func(h host) {
 		h.kubectl("create", "namespace", "capi")
@@ -133,19 +143,20 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 		// This host has no Prometheus Operator.
 		h.helm("upgrade", "atoll", chart, allValues, "--set=monitoring.serviceMonitor.enabled=false,monitoring.prometheusRule.enabled=false")
 		h.wantShortName("fedns")
-		h.wantRestricted()
+		h.awaitConfinement(false)
+		h.wantRestricted(name)
 		wantSource(h)
 	})
 
 	h.step("the account has its rights only where it needs them", func(h host) {
 		const leases = "coordination.k8s.io"
 		for _, namespace := range []string{"atoll-system", "capi", "1234567"} {
-			h.await("the right to get Secrets in "+namespace, func() bool { return h.may("get", "", "secrets", namespace, "a") })
+			h.await("the right to get Secrets in "+namespace, func() bool { return h.may(name, "get", "", "secrets", namespace, "a") })
 		}
-		wantEqual(h.T, "get Secrets elsewhere", false, h.may("get", "", "secrets", "default", "a"))
+		wantEqual(h.T, "get Secrets elsewhere", false, h.may(name, "get", "", "secrets", "default", "a"))
 		wantEqual(h.T, "update its Lease, another, and one of its name elsewhere", []bool{true, false, false}, []bool{
-			h.may("update", leases, "leases", "atoll-system", name), h.may("update", leases, "leases", "atoll-system", "other"),
-			h.may("update", leases, "leases", "capi", name),
+			h.may(name, "update", leases, "leases", "atoll-system", name), h.may(name, "update", leases, "leases", "atoll-system", "other"),
+			h.may(name, "update", leases, "leases", "capi", name),
 		})
 	})
 
@@ -159,7 +170,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	h.step("the plain manifests apply, and restrict their namespace", func(h host) {
 		h.kubectl("label", "namespace/atoll-system", "pod-security.kubernetes.io/enforce-")
 		h.kubectl("apply", "--server-side", "--warnings-as-errors", "--filename", root+"deploy/crds", "--filename", root+"deploy/manifests")
-		h.wantRestricted()
+		h.wantRestricted(name)
 	})
 
 	h.step("helm takes over what was installed without it, and can change it", func(h host) {
@@ -167,7 +178,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 		h.helm("install", "atoll", chart, anImage, "--take-ownership", "--force-conflicts")
 		h.helm("upgrade", "atoll", h.olderChart(), anImage, "--force-conflicts")
 		h.wantShortName("older")
-		h.wantRestricted()
+		h.wantRestricted(name)
 		wantSource(h)
 	})
 }

@@ -31,9 +31,17 @@ func (e *env) secondHost() (namespace string, atollctl func(*env, ...string) out
 func (e *env) wantNoInstall() {
 	e.Helper()
 	e.wantEqual("what is left", "", e.kubectlIn(ap.Name, "get", installKinds, "-A", "--field-selector", "metadata.name="+controllerName, "-o", "name"))
+	e.wantEqual("what is left for Pull members", "", e.pullParts())
 	if left := e.kubectlIn(ap.Name, "get", "crds", "-o", "name"); strings.Contains(left, "atoll.dev") {
 		e.Errorf("CRDs are left: %s", left)
 	}
+}
+
+// pullParts returns the kinds of what an install has for Pull members.
+func (e *env) pullParts() string {
+	e.Helper()
+	return e.kubectlIn(ap.Name, "get", "clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings",
+		"--field-selector", "metadata.name="+controllerName+"-pull", "-o", "jsonpath={.items[*].kind}")
 }
 
 func TestInit(t *testing.T) {
@@ -64,6 +72,17 @@ func TestInit(t *testing.T) {
 			want(0, "clusters.federation.atoll.dev unchanged", "Deployment "+namespace+"/"+controllerName+" created", "RoleBinding default/", "join NAME").wantNot(systemNamespace)
 		e.wantEqual("the right to a credential", "yes", kubectl(e, "auth", "can-i", "get", "secrets", "-n", "default", "--as", "system:serviceaccount:"+namespace+":"+controllerName))
 		atollctl(e, "init").want(0).wantNot("created", "updated", "deleted", "warning")
+	})
+	e.run("the rights for Pull members are confined, or left out for good", func(e *env) {
+		e.eventually("the policy to be in force", func() error {
+			_, err := e.kubectl(ap, "", "create", "secret", "generic", "a", "--dry-run=server", "--as", "system:serviceaccount:"+namespace+":"+controllerName)
+			return unless(strings.Contains(fmt.Sprint(err), "only in the namespaces atoll-member-*"), "got %v", err)
+		})
+		atollctl(e, "init", "--pull-rights=None").want(0, "ClusterRole "+controllerName+"-pull deleted")
+		atollctl(e, "init").want(0).wantNot("created", "updated", "deleted", "warning")
+		e.wantEqual("the parts", "", e.pullParts())
+		atollctl(e, "init", "--pull-rights=Confined").want(0)
+		e.wantEqual("the parts", "ClusterRole ClusterRoleBinding ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding", e.pullParts())
 	})
 	e.run("an upgrade keeps what was set, with init or with kubectl", func(e *env) {
 		kubectl(e, "scale", "deployment", controllerName, "--replicas=3")

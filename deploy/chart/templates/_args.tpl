@@ -1,5 +1,8 @@
 {{/* The controller-manager's arguments. A flag that the values leave alone is left out, and keeps its own default. */}}
 {{- define "atoll.args" -}}
+{{- with (.Values.agent).clusterName }}
+  {{- fail "agent.clusterName is set, but this would install a host: add --set agent.enabled=true" }}
+{{- end }}
 {{- $args := list (print "--namespace=" .Release.Namespace) "--http-address=:10253" }}
 
 {{- /* For these, false, 0 and the empty list are settings. */}}
@@ -26,18 +29,51 @@
     {{- $args = append $args (printf "--%s=true" (kebabcase $value)) }}
   {{- end }}
 {{- end }}
-{{- with .Values.logLevel }}
-  {{- $args = append $args (printf "--v=%d" (int .)) }}
-{{- end }}
 
 {{- $reserved := dict
   "--namespace" "the release's namespace decides it"
   "--http-address" "the probes and the Service depend on it"
-  "--credential-namespaces" "set credentialNamespaces, which also grants the right to read them"
+  "--credential-namespaces" "set credentialNamespaces, which also grants the right to read them" }}
+{{- include "atoll.withCommonArgs" (list . $args $reserved) }}
+{{- end }}
+
+{{/* The agent's arguments. */}}
+{{- define "atoll.agentArgs" -}}
+{{- $ignored := list }}
+{{- range $value := list "federationName" "paused" "federateAllNamespaces" "credentialNamespaces" "allowedExecPlugins" "allowInsecureMembers" }}
+  {{- if index $.Values $value }}{{ $ignored = append $ignored $value }}{{ end }}
+{{- end }}
+{{- range $value := list "namespaceKinds" "ignoredMetadataPrefixes" "deletionDelay" "maxPendingDeletions" }}
+  {{- if not (kindIs "invalid" (index $.Values $value)) }}{{ $ignored = append $ignored $value }}{{ end }}
+{{- end }}
+{{- with $ignored }}
+  {{- fail (printf "an agent takes its settings from the host: set %s there, not with agent.enabled" (join ", " .)) }}
+{{- end }}
+
+{{- $args := list (print "--cluster-name=" (include "atoll.clusterName" .)) }}
+{{- range required "the agent needs a host: give agent.hostKeys, such as [host-1]" .Values.agent.hostKeys }}
+  {{- $args = append $args (print "--host-kubeconfig=/etc/atoll/hosts/" .) }}
+{{- end }}
+{{- $reserved := dict
+  "--cluster-name" "set agent.clusterName"
+  "--host-kubeconfig" "set agent.hostKeys"
+  "--http-address" "the probes and the Service depend on it"
+  "--leader-elect-resource-namespace" "the agent may write its Lease only in kube-system" }}
+{{- include "atoll.withCommonArgs" (list . (append $args "--http-address=:10254") $reserved) }}
+{{- end }}
+
+{{/* It takes a list: the root, a program's own arguments, and the flags that extraArgs can't have, with the reasons. */}}
+{{- define "atoll.withCommonArgs" -}}
+{{- $values := (first .).Values }}
+{{- $args := index . 1 }}
+{{- with $values.logLevel }}
+  {{- $args = append $args (printf "--v=%d" (int .)) }}
+{{- end }}
+{{- $reserved := merge (last .) (dict
   "--leader-elect" "two replicas overlap in every rollout, and both would write"
-  "--help" "the controller-manager would exit at once"
-  "--version" "the controller-manager would exit at once" }}
-{{- range .Values.extraArgs }}
+  "--help" "the program would exit at once"
+  "--version" "the program would exit at once") }}
+{{- range $values.extraArgs }}
   {{- $flag := splitList "=" . | first }}
   {{- with get $reserved $flag }}
     {{- fail (printf "extraArgs can't have %s: %s" $flag .) }}

@@ -1,11 +1,32 @@
-{{/* A host runs one federation, and atollctl finds it by this name, so the release's name is no part of it. */}}
+{{/* atollctl finds a host's federation and a member's agent by these names, so the release's is no part of them. */}}
 {{- define "atoll.name" -}}
+{{- if (.Values.agent).enabled -}}
+atoll-agent-{{ include "atoll.clusterName" . }}
+{{- else -}}
 atoll-controller-manager
+{{- end }}
+{{- end }}
+
+{{- define "atoll.clusterName" -}}
+{{ required "the agent needs the name of its Cluster on the host: give --set agent.clusterName=..." .Values.agent.clusterName | include "atoll.text" }}
+{{- end }}
+
+{{- define "atoll.hostSecret" -}}
+{{ .Values.agent.hostSecret | default (include "atoll.name" .) }}
+{{- end }}
+
+{{- define "atoll.port" -}}
+{{ (.Values.agent).enabled | default false | ternary 10254 10253 }}
 {{- end }}
 
 {{- define "atoll.labels" -}}
 app.kubernetes.io/name: atoll
+{{- if (.Values.agent).enabled }}
+app.kubernetes.io/component: member-agent
+app.kubernetes.io/instance: {{ include "atoll.clusterName" . | quote }}
+{{- else }}
 app.kubernetes.io/component: controller-manager
+{{- end }}
 {{- end }}
 
 {{/* The metadata of an object in the release's namespace. */}}

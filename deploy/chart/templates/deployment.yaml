@@ -1,3 +1,11 @@
+{{- $agent := (.Values.agent).enabled | default false }}
+{{- $volumes := list }}
+{{- $mounts := list }}
+{{- if $agent }}
+  {{- /* As a folder, since the kubelet never updates a file that is mounted by itself. */}}
+  {{- $volumes = list (dict "name" "hosts" "secret" (dict "secretName" (include "atoll.hostSecret" .))) }}
+  {{- $mounts = list (dict "name" "hosts" "mountPath" "/etc/atoll/hosts" "readOnly" true) }}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -26,20 +34,23 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
       containers:
-        - name: manager
+        - name: {{ $agent | ternary "agent" "manager" }}
           image: {{ required "no image of Atoll is published: build and push one with `make image IMAGE=...`, then give --set image=..." .Values.image | quote }}
           {{- with .Values.imagePullPolicy }}
           imagePullPolicy: {{ . }}
           {{- end }}
+          {{- if $agent }}
+          command: [/member-agent]
+          {{- end }}
           args:
-            {{- include "atoll.args" . | nindent 12 }}
+            {{- include ($agent | ternary "atoll.agentArgs" "atoll.args") . | nindent 12 }}
           {{- with .Values.extraEnv }}
           env:
             {{- toYaml . | nindent 12 }}
           {{- end }}
           ports:
             - name: metrics
-              containerPort: 10253
+              containerPort: {{ include "atoll.port" . }}
               protocol: TCP
           livenessProbe:
             httpGet:
@@ -61,7 +72,7 @@ spec:
           securityContext:
             {{- toYaml . | nindent 12 }}
           {{- end }}
-          {{- with .Values.extraVolumeMounts }}
+          {{- with concat $mounts (.Values.extraVolumeMounts | default list) }}
           volumeMounts:
             {{- toYaml . | nindent 12 }}
           {{- end }}
@@ -89,7 +100,7 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
       {{- end }}
-      {{- with .Values.extraVolumes }}
+      {{- with concat $volumes (.Values.extraVolumes | default list) }}
       volumes:
         {{- toYaml . | nindent 8 }}
       {{- end }}

@@ -25,12 +25,15 @@ kind: PrometheusRule
 metadata:
   {{- include "atoll.metadataWith" (list $ .) | nindent 2 }}
 spec:
-  {{- $.Files.Get "files/alerts.yaml" | nindent 2 }}
+  {{- $.Files.Get (($.Values.agent).enabled | default false | ternary "files/agent-alerts.yaml" "files/alerts.yaml") | nindent 2 }}
 {{- end }}
 {{- end }}
 
 {{- with .Values.monitoring.dashboard }}
 {{- if .enabled }}
+{{- if ($.Values.agent).enabled }}
+  {{- fail "the dashboard shows a host: leave monitoring.dashboard out of an agent's values" }}
+{{- end }}
 ---
 apiVersion: v1
 kind: ConfigMap

@@ -6,6 +6,7 @@ metadata:
   annotations:
     {{- include "atoll.strings" . | nindent 4 }}
   {{- end }}
+{{- if not (.Values.agent).enabled }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -38,7 +39,16 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
-  # The rest is for Pull members' namespaces, atoll-member-*. It includes all that an agent's role grants.
+---
+{{ include "atoll.binding" (list . "ClusterRole" (include "atoll.name" .) "") }}
+{{- if ne (include "atoll.pullRights" .) "None" }}
+---
+# For Pull members' namespaces, atoll-member-*. It includes all that an agent's role grants.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "atoll.pullMetadata" . | nindent 2 }}
+rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [create, delete]
@@ -65,20 +75,8 @@ rules:
     resources: [memberclusterannounces/status, works/status]
     verbs: [patch]
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: {{ include "atoll.name" . }}
-  labels:
-    {{- include "atoll.labels" . | nindent 4 }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: {{ include "atoll.name" . }}
-subjects:
-  - kind: ServiceAccount
-    name: {{ include "atoll.name" . }}
-    namespace: {{ .Release.Namespace | quote }}
+{{ include "atoll.binding" (list . "ClusterRole" (print (include "atoll.name" .) "-pull") "") }}
+{{- end }}
 {{- $namespaces := include "atoll.commas" (prepend (.Values.credentialNamespaces | default list) .Release.Namespace) }}
 {{- range $namespace := splitList "," $namespaces | uniq }}
 ---
@@ -94,29 +92,9 @@ rules:
     resources: [secrets]
     verbs: [get, list, watch]
   {{- if eq $namespace $.Release.Namespace }}
-  # RBAC can't limit a create to one name.
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [create]
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [{{ include "atoll.name" $ }}]
-    verbs: [get, update]
+  {{- include "atoll.electionRules" $ | nindent 2 }}
   {{- end }}
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: {{ include "atoll.name" $ }}
-  namespace: {{ $namespace | quote }}
-  labels:
-    {{- include "atoll.labels" $ | nindent 4 }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: {{ include "atoll.name" $ }}
-subjects:
-  - kind: ServiceAccount
-    name: {{ include "atoll.name" $ }}
-    namespace: {{ $.Release.Namespace | quote }}
+{{ include "atoll.binding" (list $ "Role" (include "atoll.name" $) $namespace) }}
+{{- end }}
 {{- end }}

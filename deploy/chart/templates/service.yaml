@@ -1,3 +1,4 @@
+{{- if or (not (.Values.agent).enabled) (.Values.monitoring.serviceMonitor).enabled -}}
 apiVersion: v1
 kind: Service
 metadata:
@@ -7,6 +8,7 @@ spec:
     {{- include "atoll.labels" . | nindent 4 }}
   ports:
     - name: metrics
-      port: 10253
+      port: {{ include "atoll.port" . }}
       targetPort: metrics
       protocol: TCP
+{{- end }}

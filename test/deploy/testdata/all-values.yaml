@@ -3,6 +3,8 @@ image: registry.example.com:5000/atoll@sha256:0000000000000000000000000000000000
 imagePullPolicy: Always
 imagePullSecrets: [{name: regcred}]
 crds: {install: true}
+pullRights: Unconfined
+agent: {enabled: false} # agent-values.yaml has the rest
 federationName: 20250101
 paused: true
 federateAllNamespaces: true

@@ -85,7 +85,7 @@ func contestedFields(err error) (paths []string) {
 // settle returns what to apply by force. The controller can't work with other CRDs or rights than its own.
 // All else is the operator's to tune.
 func (s *site) settle(want *object, contested []string) (*object, error) {
-	if want.Kind == kindDefinition || want.GroupVersionKind().Group == rbacv1.GroupName {
+	if want.Kind == kindDefinition || isPolicy(want) || want.GroupVersionKind().Group == rbacv1.GroupName {
 		s.env.Warn("%s: replacing what others have set in %s", describe(want), strings.Join(contested, ", "))
 		return want, nil
 	}

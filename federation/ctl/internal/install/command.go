@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -18,6 +19,7 @@ import (
 
 type initOptions struct {
 	image, federation     string
+	pullRights            string
 	args, dropped         []string
 	allowRename, crdsOnly bool
 	format                cli.Format
@@ -34,10 +36,11 @@ func InitCommand(env *cli.Env) *cobra.Command {
 		Long: `Install or upgrade Atoll on the host: its CRDs, its RBAC and the controller-manager's Deployment, from
 manifests that are built in. No image is published, so a first install needs --image.
 
-It is safe to repeat. An upgrade keeps the image, the federation's name and the controller-manager's flags
-unless you give others, and keeps what you have set with kubectl, such as replicas and resources. It
-replaces edits of the CRDs and the RBAC, with a warning. It refuses an install that Helm manages. If
-the Deployment was deleted, it keeps the name and the settings that are on the Lease.
+It is safe to repeat. An upgrade keeps the image, the federation's name, --pull-rights and the
+controller-manager's flags unless you give others, and keeps what you have set with kubectl, such as
+replicas and resources. It replaces edits of the CRDs, the RBAC and its admission policy, with a warning.
+It refuses an install that Helm manages. If the Deployment was deleted, it keeps the name and the
+settings that are on the Lease.
 
 With -o it prints the manifests of a first install, and asks no cluster.`,
 		Example: `  atollctl init --image registry.example.com/atoll:v1 --federation-name prod --wait
@@ -57,16 +60,18 @@ With -o it prints the manifests of a first install, and asks no cluster.`,
 	f.BoolVar(&o.allowRename, "allow-rename", false, "Let --federation-name differ from the installed one. What was delivered under that becomes a Conflict.")
 	f.StringArrayVar(&o.args, "controller-arg", nil, "A flag for the controller-manager, in place of the installed one of that name. May be repeated.")
 	f.StringSliceVar(&o.dropped, "drop-controller-arg", nil, "The name of an installed flag that is to have its default again. May be repeated.")
+	f.StringVar(&o.pullRights, "pull-rights", "", "The controller-manager's rights for Pull members: Confined to their namespaces by an admission policy, Unconfined, or None. Unset: as installed, else Confined.")
 	f.BoolVar(&o.crdsOnly, "crds-only", false, "Install only the CRDs.")
 	f.BoolVar(&o.wait, "wait", false, "Wait until every pod is up to date and ready.")
 	f.DurationVar(&o.timeout, "timeout", 5*time.Minute, "How long to wait for the CRDs, and then for the pods.")
 	o.format.AddFlagWithUsage(cmd, "Print the manifests as json or yaml, and install nothing.")
-	for _, flag := range []string{"image", flagFederation, "controller-arg", "drop-controller-arg"} {
+	for _, flag := range []string{"image", flagFederation, "controller-arg", "drop-controller-arg", "pull-rights"} {
 		cmd.MarkFlagsMutuallyExclusive("crds-only", flag)
 	}
 	for _, flag := range []string{"image", flagFederation, "timeout"} {
 		cli.Complete(cmd, flag, cobra.NoFileCompletions)
 	}
+	cli.Complete(cmd, "pull-rights", cobra.FixedCompletions(allPullRights, cobra.ShellCompDirectiveNoFileComp))
 	cli.Complete(cmd, "controller-arg", completeFlags("--%s="))
 	cli.Complete(cmd, "drop-controller-arg", completeFlags("%s"))
 	return cmd
@@ -92,6 +97,8 @@ func (o *initOptions) check() error {
 		return fmt.Errorf("--federation-name=%q: %s", o.federation, strings.Join(faults, "; "))
 	case strings.ContainsFunc(o.image, unicode.IsSpace) || strings.Contains(o.image, "://"):
 		return fmt.Errorf("--image=%q must look like registry.example.com/atoll:v1", o.image)
+	case o.pullRights != "" && !slices.Contains(allPullRights, o.pullRights):
+		return fmt.Errorf("--pull-rights=%q must be one of %s", o.pullRights, strings.Join(allPullRights, ", "))
 	case o.format.IsSet() && o.wait:
 		return errors.New("-o installs nothing, so --wait has nothing to wait for")
 	case o.format.IsSet() && o.image == "" && !o.crdsOnly:

@@ -123,6 +123,9 @@ func (o *initOptions) objects(s *site) ([]*object, error) {
 		return nil, fmt.Errorf("the controller-manager would not start; correct its flags with --controller-arg or --drop-controller-arg: %w", err)
 	}
 	w.credentialNamespaces = parsed.Cluster.CredentialNamespaces
+	if err := w.choosePullRights(o.pullRights, s); err != nil {
+		return nil, err
+	}
 	return w.render()
 }
 

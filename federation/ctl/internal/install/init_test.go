@@ -106,6 +106,38 @@ func TestFlagsAreLaidOverTheInstall(t *testing.T) {
 	}
 }
 
+func TestPullRightsAreKeptAndNeverWidenedUnasked(t *testing.T) {
+	const rights, confined = "ClusterRole ClusterRoleBinding", "ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ClusterRole ClusterRoleBinding"
+	for name, c := range map[string]struct {
+		installed, given string
+		noPolicies       bool
+		want, kept       string
+	}{
+		"a first install":            {"", "", false, confined, ""},
+		"an earlier choice":          {rightsNone, "", false, "", rightsNone},
+		"is taken back":              {rightsNone, rightsConfined, false, confined, ""},
+		"a host that can't confine":  {"", "", true, "", ""},
+		"gets them if that is asked": {"", rightsUnconfined, true, rights, rightsUnconfined},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var warnings strings.Builder
+			s := emptySite()
+			s.pullRights, s.noPolicies, s.env.Err = c.installed, c.noPolicies, &warnings
+			objects, err := (&initOptions{image: "new", pullRights: c.given}).objects(s)
+			wantWords(t, err, "")
+			var kinds []string
+			for _, o := range objects {
+				if o.Name == pullName {
+					kinds = append(kinds, o.Kind)
+				}
+			}
+			expect.Equal(t, "kinds", c.want, strings.Join(kinds, " "))
+			expect.Equal(t, "what is kept", c.kept, ofKind(objects, "ClusterRole")[0].Annotations[annotationPullRights])
+			expect.Equal(t, "a warning", c.noPolicies && c.given == "", strings.Contains(warnings.String(), "Pull members can't join"))
+		})
+	}
+}
+
 func TestWhatInitRefuses(t *testing.T) {
 	newer := siteOfLease(settings.Settings{Version: "v1.3.0"})
 	for name, c := range map[string]struct {
@@ -138,6 +170,7 @@ func TestWrongFlags(t *testing.T) {
 		"own --federation-name": {dropped: []string{"--federation-name"}},
 		"given to both":         {args: []string{"--paused"}, dropped: []string{"paused"}},
 		`="a b"`:                {federation: "a b"},
+		"Unconfined, None":      {pullRights: "off"},
 		"must look like":        {image: "https://registry.example.com/atoll"},
 		"make image":            {format: cli.YAML},
 		"nothing to wait for":   {format: cli.YAML, wait: true},

@@ -3,26 +3,33 @@ package install
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/applyconfigurations"
+	admissionv1apply "k8s.io/client-go/applyconfigurations/admissionregistration/v1"
 	appsv1apply "k8s.io/client-go/applyconfigurations/apps/v1"
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 	policyv1apply "k8s.io/client-go/applyconfigurations/policy/v1"
 	rbacv1apply "k8s.io/client-go/applyconfigurations/rbac/v1"
 
 	"github.com/atoll-federation/atoll/deploy"
+	"github.com/atoll-federation/atoll/federation/internal/settings"
 )
 
-const containerName = "manager"
+const (
+	containerName    = "manager"
+	installManifests = "manifests/atoll.yaml"
+)
 
 // definitions returns the CRDs.
 func definitions() ([]*object, error) {
@@ -59,20 +66,25 @@ type wish struct {
 	namespace, image     string
 	args                 args
 	credentialNamespaces []string
+	// pullRights is empty for the default. cantConfine is set if the host has no policy to meet it with.
+	pullRights  string
+	cantConfine bool
 }
 
-// render returns an install's objects in the order of their apply, which is that of the manifests: the CRDs are
-// first, and the Deployment is last, so that its pods start with all their rights.
+// render returns an install's objects in the order of their apply: the CRDs are first, the policy comes before the
+// rights that it confines, and the Deployment is last, so that its pods start with all their rights.
 func (w wish) render() ([]*object, error) {
 	objects, err := definitions()
 	if err != nil {
 		return nil, err
 	}
-	templates, err := embedded("manifests/atoll.yaml")
+	templates, err := embedded(installManifests)
 	if err != nil {
 		return nil, err
 	}
-	for _, template := range templates {
+	templates = slices.DeleteFunc(templates, w.leavesOut)
+	policies, rest := partition(templates, isPolicy)
+	for _, template := range slices.Concat(policies, rest) {
 		namespaces := []string{w.namespace}
 		if template.Kind == "Role" || template.Kind == "RoleBinding" {
 			namespaces = append(namespaces, sets.List(sets.New(w.credentialNamespaces...).Delete(w.namespace))...)
@@ -103,7 +115,14 @@ func (w wish) fill(template *object, namespace string) (*object, error) {
 		o.WithNamespace(namespace)
 	case *policyv1apply.PodDisruptionBudgetApplyConfiguration:
 		o.WithNamespace(namespace)
+	case *admissionv1apply.ValidatingAdmissionPolicyApplyConfiguration:
+		account := &o.Spec.MatchConditions[0]
+		account.WithExpression(strings.Replace(*account.Expression, ":"+settings.DefaultNamespace+":", ":"+namespace+":", 1))
+	case *admissionv1apply.ValidatingAdmissionPolicyBindingApplyConfiguration:
 	case *rbacv1apply.ClusterRoleApplyConfiguration:
+		if template.Name == settings.Name && cmp.Or(w.pullRights, rightsConfined) != rightsConfined {
+			o.WithAnnotations(map[string]string{annotationPullRights: w.pullRights})
+		}
 	case *rbacv1apply.ClusterRoleBindingApplyConfiguration:
 		w.bind(o.Subjects)
 	case *rbacv1apply.RoleApplyConfiguration:

@@ -58,3 +58,15 @@ func resourceOf(kind metav1.TypeMeta) schema.GroupVersionResource {
 func ofKind(objects []*object, kind string) []*object {
 	return slices.DeleteFunc(slices.Clone(objects), func(o *object) bool { return o.Kind != kind })
 }
+
+// partition keeps the order within each part.
+func partition(objects []*object, test func(*object) bool) (passed, rest []*object) {
+	for _, o := range objects {
+		if test(o) {
+			passed = append(passed, o)
+		} else {
+			rest = append(rest, o)
+		}
+	}
+	return passed, rest
+}

@@ -36,6 +36,9 @@ type site struct {
 	release string
 	// elsewhere is another namespace that has an install, or empty.
 	elsewhere string
+	// pullRights is what an earlier init was given, or empty.
+	pullRights string
+	noPolicies bool
 }
 
 func connect(env *cli.Env) (s *site, err error) {
@@ -74,7 +77,7 @@ func (s *site) survey(ctx context.Context) (err error) {
 			s.deployment = &deployment
 		}
 	}
-	return nil
+	return s.surveyPull(ctx)
 }
 
 // notice takes note of a part of the install that is in a namespace. The CRDs don't count, since they
@@ -131,8 +134,10 @@ func (s *site) find(ctx context.Context, o *object) (*object, error) {
 	return stored(o.TypeMeta, live), nil
 }
 
-// strays returns an install's Roles and RoleBindings, in any namespace, that are not among some objects.
-func (s *site) strays(ctx context.Context, objects []*object) (strays []*object, err error) {
+// strays returns the parts that only some installs have, and that are not among some objects: Roles and RoleBindings
+// in any namespace, and what Pull members take.
+func (s *site) strays(ctx context.Context, objects []*object) ([]*object, error) {
+	var found []*object
 	for _, name := range []string{"RoleBinding", "Role"} {
 		kind := metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: name}
 		list, err := s.metadata.Resource(resourceOf(kind)).List(ctx, cli.Named)
@@ -140,12 +145,23 @@ func (s *site) strays(ctx context.Context, objects []*object) (strays []*object,
 			return nil, fmt.Errorf("listing %ss: %w", name, s.host.Explain(err))
 		}
 		for _, item := range list.Items {
-			if live := stored(kind, &item); isOurs(live) && !slices.ContainsFunc(objects, func(o *object) bool { return describe(o) == describe(live) }) {
-				strays = append(strays, live)
-			}
+			found = append(found, stored(kind, &item))
 		}
 	}
-	return strays, nil
+	parts, err := pullParts()
+	if err != nil {
+		return nil, err
+	}
+	for _, part := range parts {
+		live, err := s.find(ctx, part)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, live)
+	}
+	return slices.DeleteFunc(found, func(live *object) bool {
+		return live == nil || !isOurs(live) || slices.ContainsFunc(objects, func(o *object) bool { return describe(o) == describe(live) })
+	}), nil
 }
 
 // remove deletes live objects, in order.

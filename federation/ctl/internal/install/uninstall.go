@@ -149,8 +149,9 @@ func (u *uninstalling) dismantle(ctx context.Context) error {
 			return err
 		}
 	}
-	rest := slices.DeleteFunc(slices.Clone(u.parts), func(o *object) bool { return o.Kind == kindDeployment || o.Kind == kindDefinition })
-	if err := u.remove(ctx, rest...); err != nil {
+	policies, rest := partition(u.parts, isPolicy)
+	rest = slices.DeleteFunc(rest, func(o *object) bool { return o.Kind == kindDeployment || o.Kind == kindDefinition })
+	if err := u.remove(ctx, slices.Concat(rest, policies)...); err != nil {
 		return err
 	}
 	for _, secret := range u.secrets {

@@ -1,0 +1,51 @@
+{{- if (.Values.agent).enabled -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "atoll.name" . }}
+  labels:
+    {{- include "atoll.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch, create, patch, delete]
+  # The default of the host's --namespace-kinds, and copies.
+  - apiGroups: [""]
+    resources: [configmaps, limitranges, resourcequotas, secrets, serviceaccounts]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings, roles]
+    verbs: [get, list, watch, create, patch, delete]
+  # Without these two, an account can grant only the rights that it has itself.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles]
+    verbs: [escalate]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles, roles]
+    verbs: [bind]
+  - apiGroups: [""]
+    resources: [nodes, persistentvolumeclaims]
+    verbs: [list]
+  - nonResourceURLs: [/healthz, /version]
+    verbs: [get]
+  {{- with .Values.agent.extraRules }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+---
+{{ include "atoll.binding" (list . "ClusterRole" (include "atoll.name" .) "") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ include "atoll.name" . }}
+  namespace: kube-system
+  labels:
+    {{- include "atoll.labels" . | nindent 4 }}
+rules:
+  {{- include "atoll.electionRules" . | nindent 2 }}
+---
+{{ include "atoll.binding" (list . "Role" (include "atoll.name" .) "kube-system") }}
+{{- end }}

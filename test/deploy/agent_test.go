@@ -1,0 +1,86 @@
+package deploy
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+)
+
+const (
+	anAgent = "--set=agent.enabled=true,agent.clusterName=edge"
+	// agentName is that of the objects of agent-values.yaml.
+	agentName = "atoll-agent-20250101"
+)
+
+func TestTheAgentComesAlone(t *testing.T) {
+	objects := render(t, anImage, anAgent)
+	wantEqual(t, "kinds", []string{"ClusterRole", "ClusterRoleBinding", "Deployment", "PodDisruptionBudget", "Role", "RoleBinding", "ServiceAccount"}, slices.Sorted(maps.Keys(objects)))
+	for kind := range objects {
+		wantEqual(t, "the name of the "+kind, "atoll-agent-edge", objects.only(t, kind).GetName())
+	}
+}
+
+func TestEveryAgentValueSet(t *testing.T) {
+	objects := render(t, agentValues)
+	pod := typed[appsv1.Deployment](t, objects.only(t, "Deployment")).Spec.Template
+	container := pod.Spec.Containers[0]
+	wantEqual(t, "args", []string{
+		"--cluster-name=20250101", "--host-kubeconfig=/etc/atoll/hosts/west", "--host-kubeconfig=/etc/atoll/hosts/east.yaml",
+		"--http-address=:10254", "--v=2", "--member-workers=16",
+	}, container.Args)
+	wantEqual(t, "mounts", []corev1.VolumeMount{{Name: "hosts", MountPath: "/etc/atoll/hosts", ReadOnly: true}, {Name: "scratch", MountPath: "/tmp"}}, container.VolumeMounts)
+	wantEqual(t, "the Secret", "hosts.example.com", pod.Spec.Volumes[0].Secret.SecretName)
+
+	service := typed[corev1.Service](t, objects.only(t, "Service"))
+	wantEqual(t, "the Service's selector", pod.Labels, service.Spec.Selector)
+	wantEqual(t, "the ports", []int32{10254, 10254}, []int32{container.Ports[0].ContainerPort, service.Spec.Ports[0].Port})
+	wantEqual(t, "rules", readYAML(t, chart+"/files/agent-alerts.yaml"), objects.only(t, "PrometheusRule").Object["spec"])
+
+	page := read(t, root+"docs/install.md")
+	for value := range readYAML(t, chart+"/values.yaml")["agent"].(map[string]any) {
+		if !strings.Contains(page, "`agent."+value+"`") {
+			t.Errorf("docs/install.md lacks the value agent.%s", value)
+		}
+	}
+}
+
+func TestBadAgentValuesAreRefused(t *testing.T) {
+	for value, mention := range map[string]string{
+		"agent.clusterName=":                     "name of its Cluster",
+		"agent.clusterName=Edge_1":               "/agent/clusterName",
+		"agent.hostKeys=null":                    "needs a host",
+		"agent.hostKeys={a,a}":                   "/agent/hostKeys",
+		"agent.hostKeys={../token}":              "/agent/hostKeys/0",
+		"agent.extraRules[0].verb={get}":         "'verb'",
+		"paused=true,maxPendingDeletions=0":      "set paused, maxPendingDeletions there",
+		"extraArgs={--host-kubeconfig=/my/host}": "set agent.hostKeys",
+		"monitoring.dashboard.enabled=true":      "shows a host",
+	} {
+		t.Run(value, func(t *testing.T) {
+			t.Parallel()
+			wantRefusal(t, mention, value, "--set-json=agent={\"enabled\":true,\"clusterName\":\"edge\"}")
+		})
+	}
+}
+
+// installAgent does so on the host, which may be its own Pull member, beside the controller-manager.
+func (h host) installAgent() {
+	notes := h.helm("install", "agent", chart, agentValues, "--set=monitoring.serviceMonitor.enabled=false,monitoring.prometheusRule.enabled=false")
+	if !strings.Contains(notes, "create secret generic hosts.example.com --from-file west --from-file east.yaml") {
+		h.Errorf("the notes don't say how to give the agent its hosts:\n%s", notes)
+	}
+	h.wantRestricted(agentName)
+	const leases = "coordination.k8s.io"
+	h.await("the agent's rights", func() bool {
+		return h.may(agentName, "patch", "cert-manager.io", "certificates", "team-a", "a") && h.may(agentName, "update", leases, "leases", "kube-system", agentName)
+	})
+	wantEqual(h.T, "update another Lease, and create a pod", []bool{false, false}, []bool{
+		h.may(agentName, "update", leases, "leases", "kube-system", "kube-scheduler"), h.may(agentName, "create", "", "pods", "team-a", ""),
+	})
+	h.helm("uninstall", "agent")
+	wantEqual(h.T, "what is left", "", h.kubectl("get", installed, "--all-namespaces", "--selector=app.kubernetes.io/component=member-agent", "--output=name"))
+}
