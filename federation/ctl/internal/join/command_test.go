@@ -12,7 +12,7 @@ import (
 )
 
 func TestWrongArguments(t *testing.T) {
-	const good = "eu --member-context c "
+	const good, pull = "eu --member-context c ", "eu --mode PULL -o yaml "
 	for args, want := range map[string]string{
 		"--member-context c":                             "one member's name",
 		"eu":                                             "--member-context",
@@ -26,6 +26,32 @@ func TestWrongArguments(t *testing.T) {
 		good + "--member-endpoint https://u:p@eu":        "no user",
 		good + "--timeout 0":                             "more than 0",
 		good + "--print-rbac --use-existing-credentials": "print-rbac",
+
+		good + "--mode poll":                                 "give push or pull",
+		good + "--image i":                                   "give --mode pull",
+		good + "--mode Push --lease-duration 5s":             "give --mode pull",
+		good + "--mode pull --host-count 2":                  "this one tells its hosts",
+		"eu --mode pull":                                     "say how the agent gets its credential",
+		"eu --mode pull --write-host-kubeconfig=":            "name of a file",
+		"eu --mode pull --write-host-kubeconfig -":           "name of a file",
+		"eu --mode pull --write-host-kubeconfig f --image i": "does neither",
+		pull + "--write-host-kubeconfig f":                   "once for each",
+		pull + "--member-endpoint https://eu":                "never dials",
+		pull + "--use-existing-credentials":                  "never dials",
+		pull + "--wait":                                      "no agent starts",
+		pull + "--image https://r/atoll":                     "must look like",
+		pull + "--host-endpoint host:6443":                   "https://",
+		pull + "--host-endpoint https://:6443":               "https://",
+		pull + "--host-endpoint https://h:64430000":          "https://",
+		pull + "--host-endpoint https://u:p@h":               "no user",
+		pull + "--host-tls-server-name h:443":                "no scheme or port",
+		pull + "--host-position 0":                           "from 1 to 8",
+		pull + "--host-position 9":                           "from 1 to 8",
+		pull + "--host-position 2 --host-count 1":            "from this host's position",
+		pull + "--lease-duration 0":                          "whole seconds",
+		pull + "--lease-duration 1500ms":                     "whole seconds",
+		pull + "--lease-duration 25h":                        "whole seconds",
+		pull + "--cluster-id eu":                             "is no UID",
 	} {
 		t.Run(args, func(t *testing.T) {
 			cmd := Command(&cli.Env{})

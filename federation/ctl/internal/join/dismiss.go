@@ -21,15 +21,18 @@ func (u *unjoining) dismissAgent(ctx context.Context) error {
 	}
 	switch {
 	case u.cluster == nil && !u.metAgent:
-		return nil // it may have been a Push member, and dismissAccount meets the same obstacle
+		// It may have been a Push member. dismissAccount tells of a silence.
+		if err != nil && u.silence == nil {
+			u.env.Warn("%v", err)
+		}
+		return nil
 	case u.cluster == nil, ctx.Err() != nil:
 		return err
 	}
 	u.say("host: the controller-manager removes the namespace %s, and with it the agent's access", v1alpha1.MemberNamespace(u.name))
 	left := entry{In: "member", Kind: "Deployment", Namespace: agentNamespace, Name: a.name()}
-	advice := fmt.Sprintf(`If join installed or printed the agent, it stays in the member. To take this host off it: %s unjoin %s %s
-If it has no other host, this removes it too, run in the member:
-  kubectl delete deployments,secrets,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings -A -l %s`, u.env.Program, u.name, u.memberFlags, a.marks())
+	advice := fmt.Sprintf("An agent that join installed or printed stays in the member. To take this host off it: %s unjoin %s %s\n%s",
+		u.env.Program, u.name, u.memberFlags, a.removalByHand())
 	switch {
 	case err != nil:
 		u.leave(left, err.Error())
@@ -41,6 +44,11 @@ If it has no other host, this removes it too, run in the member:
 		u.say("member: join has installed no agent for this host; if one runs, stop it or take this host's kubeconfig from it")
 	}
 	return nil
+}
+
+func (a agent) removalByHand() string {
+	return "If the agent has no other host, this command in the member removes it:\n" +
+		"  kubectl delete deployments,secrets,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings -A -l " + a.marks().String()
 }
 
 // removeHost deletes this host's Secret last, so that no pod is left waiting for it.
@@ -91,17 +99,23 @@ func (u *unjoining) removeAgent(ctx context.Context, a agent) error {
 	if err != nil {
 		return err
 	}
+	u.metAgent = u.metAgent || slices.ContainsFunc(parts, func(p part) bool { return p.kind == "Deployment" && a.owns(p) })
 	foreign := false
 	for _, p := range slices.Backward(parts) {
-		if !a.owns(p) {
+		switch {
+		case !a.owns(p):
 			foreign = true
 			u.spare(p.entry(), "join didn't make it")
-			continue
+		case !u.metAgent:
+			u.spare(p.entry(), "an agent that is run by hand may use it for another host")
+		default:
+			if err := u.deletePart(ctx, p); err != nil {
+				return err
+			}
 		}
-		u.metAgent = true
-		if err := u.deletePart(ctx, p); err != nil {
-			return err
-		}
+	}
+	if !foreign && !u.metAgent && len(parts) > 0 {
+		u.say("%s", a.removalByHand())
 	}
 	if foreign || !u.metAgent {
 		return nil

@@ -13,9 +13,10 @@ import (
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 )
 
-// install writes the Deployment after all that its pods need. Of a live one it changes only the image and the hosts.
+// install writes the Secret first, by which unjoin knows whom the rest is for, and the Deployment after all that
+// its pods need. Of a live Deployment it changes only the image and the hosts.
 func (p *pulling) install(ctx context.Context, kubeconfig []byte) error {
-	if err := p.installAccess(ctx); err != nil {
+	if err := p.ensureNamespace(ctx); err != nil {
 		return err
 	}
 	s, secret := p.setup, p.setup.secret(kubeconfig)
@@ -23,6 +24,9 @@ func (p *pulling) install(ctx context.Context, kubeconfig []byte) error {
 		live.Annotations, live.Data = labels.Merge(live.Annotations, secret.Annotations), secret.Data
 	})
 	if err != nil {
+		return err
+	}
+	if err := p.installAccess(ctx); err != nil {
 		return err
 	}
 	_, err = ensure(ctx, p.joining, p.member.kube.AppsV1().Deployments(agentNamespace), p.agent.deployment(s.image, s.positions), func(live *appsv1.Deployment) {
@@ -53,15 +57,21 @@ func (p *pulling) install(ctx context.Context, kubeconfig []byte) error {
 	return nil
 }
 
+func (p *pulling) ensureNamespace(ctx context.Context) error {
+	if p.setup.hasNamespace {
+		return nil
+	}
+	switch _, err := p.member.kube.CoreV1().Namespaces().Create(ctx, p.agent.namespace(), creating); {
+	case err == nil:
+		p.say("member: Namespace %s %s", agentNamespace, cli.Created)
+	case !apierrors.IsAlreadyExists(err):
+		return p.needsAdmin(fmt.Errorf("the member's Namespace %s: %w", agentNamespace, err))
+	}
+	return nil
+}
+
 func (p *pulling) installAccess(ctx context.Context) error {
 	a, core, rbac := p.agent, p.member.kube.CoreV1(), p.member.kube.RbacV1()
-	if !p.setup.hasNamespace {
-		if _, err := core.Namespaces().Create(ctx, a.namespace(), creating); err == nil {
-			p.say("member: Namespace %s %s", agentNamespace, cli.Created)
-		} else if !apierrors.IsAlreadyExists(err) {
-			return p.needsAdmin(fmt.Errorf("the member's Namespace %s: %w", agentNamespace, err))
-		}
-	}
 	_, err := ensure(ctx, p.joining, core.ServiceAccounts(agentNamespace), a.serviceAccount(), func(*corev1.ServiceAccount) {})
 	if err == nil {
 		_, err = ensure(ctx, p.joining, rbac.ClusterRoles(), a.clusterRole(p.setup.rules), func(live *rbacv1.ClusterRole) { live.Rules = p.setup.rules })

@@ -54,7 +54,11 @@ func (p *pulling) run(ctx context.Context) error {
 		return errors.Join(err, fmt.Errorf("%s is registered on the host: join again to finish, or undo it with %s", p.name, p.unjoinCommand()))
 	}
 	if cluster.Spec.ClusterID == "" {
-		p.env.Note("%s is not pinned, so any cluster with this credential can be it. To pin it, join again with --cluster-id.", p.name)
+		advice := "To pin it, join again with --cluster-id"
+		if !p.records.madeCluster() {
+			advice = "spec.clusterID pins it"
+		}
+		p.env.Note("%s is not pinned, so any cluster with this credential can be it. %s.", p.name, advice)
 	}
 	if !p.wait {
 		return nil

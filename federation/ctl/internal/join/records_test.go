@@ -106,3 +106,14 @@ func TestOutlivedOwner(t *testing.T) {
 		}
 	}
 }
+
+func TestAModeIsNeverChanged(t *testing.T) {
+	with := func(m v1alpha1.ClusterMode) records {
+		return records{name: "eu", cluster: &v1alpha1.Cluster{Spec: v1alpha1.ClusterSpec{Mode: m}}}
+	}
+	wantError(t, records{}.checkMode("pull", "atollctl"), "")
+	wantError(t, with("Pull").checkMode("pull", "atollctl"), "")
+	wantError(t, with("Push").checkMode("", "atollctl"), "")
+	wantError(t, with("Pull").checkMode("", "atollctl"), "give --mode pull, or run atollctl unjoin eu")
+	wantError(t, with("Push").checkMode("pull", "atollctl"), "give --mode push")
+}

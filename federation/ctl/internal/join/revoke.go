@@ -87,7 +87,7 @@ func (u *unjoining) removeParts(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(parts) == 0 {
+	if len(parts) == 0 && !u.metAgent {
 		u.say("member: there is no account %s", u.account().name())
 	}
 	for _, p := range parts {

@@ -37,6 +37,9 @@ func (p *pulling) findRoute(ctx context.Context) (*clientcmdapi.Cluster, error) 
 				hostname(route.Server), route.TLSServerName)
 		}
 	}
+	if p.pull.changed(flagEndpoint) && (p.kept.Authority != nil && !p.pull.changed(flagAuthority) || p.kept.ServerName != "" && !p.pull.changed(flagServerName)) {
+		p.env.Note("The --host-ca-file or --host-tls-server-name of an earlier join still holds: an empty value drops it.")
+	}
 	if p.pull.file == "" && isLoopback(route.Server) {
 		p.env.Warn("the agent will dial %s, which in a pod is the pod itself: give the host's address as the member sees it, with --host-endpoint", route.Server)
 	}

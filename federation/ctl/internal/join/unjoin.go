@@ -107,7 +107,7 @@ func (u *unjoining) remove(ctx context.Context) error {
 		}
 	}
 	// A Pull member has no account, unless an unjoin before it was broken off.
-	if !u.isPull() && !u.metAgent || u.madeSecret() {
+	if !u.isPull() || u.madeSecret() {
 		if err := u.dismissAccount(ctx); err != nil {
 			return err
 		}

@@ -9,6 +9,9 @@ import (
 	"k8s.io/client-go/util/cert"
 )
 
+// maxAuthority leaves room in the annotations of the Cluster, which keeps it.
+const maxAuthority = 64 << 10
+
 // ReadAuthority returns the certificates in a PEM file.
 func ReadAuthority(path string) ([]byte, error) {
 	content, err := os.ReadFile(path)
@@ -20,6 +23,9 @@ func ReadAuthority(path string) ([]byte, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s must hold certificates in PEM, each from a line -----BEGIN CERTIFICATE-----: %w", path, err)
+	}
+	if len(content) > maxAuthority {
+		return nil, fmt.Errorf("%s holds more than %d KiB of certificates: give only the authority that signs the host's", path, maxAuthority>>10)
 	}
 	return content, nil
 }

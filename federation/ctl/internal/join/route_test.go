@@ -1,0 +1,71 @@
+package join
+
+import (
+	"crypto/x509"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/client-go/rest"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/util/cert"
+)
+
+func TestRouteFor(t *testing.T) {
+	authority, key, err := cert.GenerateSelfSignedCertKey("host", nil, nil)
+	wantError(t, err, "")
+	const own, other = "https://host:6443", "https://gateway/prefix"
+	verified := rest.TLSClientConfig{CAData: slices.Concat(authority, key), ServerName: "inner", CertData: authority, KeyData: key}
+	for name, c := range map[string]struct {
+		host string
+		tls  rest.TLSClientConfig
+		kept
+		want    *clientcmdapi.Cluster
+		refusal string
+	}{
+		"the user's own, less the key": {host: own, tls: verified, want: &clientcmdapi.Cluster{Server: own, TLSServerName: "inner", CertificateAuthorityData: authority}},
+		"another address":              {host: own, tls: verified, kept: kept{Endpoint: other + "/"}, want: &clientcmdapi.Cluster{Server: other, CertificateAuthorityData: authority}},
+		"a gateway": {
+			host: own, tls: verified, kept: kept{Endpoint: other, Authority: []byte("its"), ServerName: "outer"},
+			want: &clientcmdapi.Cluster{Server: other, TLSServerName: "outer", CertificateAuthorityData: []byte("its")},
+		},
+		"a public authority":        {host: own, want: &clientcmdapi.Cluster{Server: own}},
+		"no verification":           {host: own, tls: rest.TLSClientConfig{Insecure: true}, refusal: "--host-ca-file"},
+		"a missing authority":       {host: own, tls: rest.TLSClientConfig{CAFile: "testdata/none"}, refusal: "testdata/none"},
+		"kubectl proxy":             {host: "http://localhost:8001", refusal: "--host-endpoint"},
+		"a password in the address": {host: "https://me:secret@host", refusal: "--host-endpoint"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got, err := routeFor(&rest.Config{Host: c.host, TLSClientConfig: c.tls, BearerToken: "mine"}, c.kept)
+			wantError(t, err, c.refusal)
+			if diff := cmp.Diff(c.want, got); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
+}
+
+func TestServerNameFor(t *testing.T) {
+	shown := &x509.Certificate{DNSNames: []string{"host", "*.example.com"}}
+	for _, c := range []struct{ endpoint, ownName, want string }{
+		{"https://api.example.com:443", "inner", ""},
+		{"https://nat:6443", "", "host"},
+		{"https://nat:6443", "inner", "inner"},
+	} {
+		own := &rest.Config{Host: "https://host:6443", TLSClientConfig: rest.TLSClientConfig{ServerName: c.ownName}}
+		if got := serverNameFor(c.endpoint, own, shown); got != c.want {
+			t.Errorf("%v: got %q", c, got)
+		}
+	}
+}
+
+func TestIsLoopback(t *testing.T) {
+	for address, want := range map[string]bool{
+		"https://127.0.0.2:6443": true, "https://[::1]": true, "https://LOCALHOST.": true, "https://0.0.0.0:6443": true, "https://kind.localhost": true,
+		"https://localhost.example.com": false, "https://192.0.2.1": false,
+	} {
+		if got := isLoopback(address); got != want {
+			t.Errorf("%s: got %t", address, got)
+		}
+	}
+}
