@@ -22,10 +22,9 @@ agent:
   enabled: false
   # Required: the name of the member's Cluster on the host.
   clusterName: ""
-  # An existing Secret of the release's namespace, with a kubeconfig for each host. Unset: atoll-agent-<clusterName>.
-  hostSecret: ""
-  # Its keys, in order of preference.
-  hostKeys: [host-1]
+  # Existing Secrets of the release's namespace, one for each host and in order of preference, with the key kubeconfig.
+  # Unset: [atoll-agent-<clusterName>-host-1].
+  hostSecrets: []
   # More rules for the agent's ClusterRole, which fits the default --namespace-kinds and --cluster-health-path.
   extraRules: []
 

@@ -29,11 +29,15 @@ func TestEveryAgentValueSet(t *testing.T) {
 	pod := typed[appsv1.Deployment](t, objects.only(t, "Deployment")).Spec.Template
 	container := pod.Spec.Containers[0]
 	wantEqual(t, "args", []string{
-		"--cluster-name=20250101", "--host-kubeconfig=/etc/atoll/hosts/west", "--host-kubeconfig=/etc/atoll/hosts/east.yaml",
-		"--http-address=:10254", "--v=2", "--member-workers=16",
+		"--cluster-name=20250101", "--http-address=:10254", "--host-kubeconfig=/etc/atoll/hosts/host-1", "--host-kubeconfig=/etc/atoll/hosts/host-2",
+		"--v=2", "--member-workers=16",
 	}, container.Args)
 	wantEqual(t, "mounts", []corev1.VolumeMount{{Name: "hosts", MountPath: "/etc/atoll/hosts", ReadOnly: true}, {Name: "scratch", MountPath: "/tmp"}}, container.VolumeMounts)
-	wantEqual(t, "the Secret", "hosts.example.com", pod.Spec.Volumes[0].Secret.SecretName)
+	files := map[string]string{}
+	for _, source := range pod.Spec.Volumes[0].Projected.Sources {
+		files[source.Secret.Items[0].Path] = source.Secret.Name
+	}
+	wantEqual(t, "the hosts' Secrets", map[string]string{"host-1": "west", "host-2": "1"}, files)
 
 	service := typed[corev1.Service](t, objects.only(t, "Service"))
 	wantEqual(t, "the Service's selector", pod.Labels, service.Spec.Selector)
@@ -52,17 +56,17 @@ func TestBadAgentValuesAreRefused(t *testing.T) {
 	for value, mention := range map[string]string{
 		"agent.clusterName=":                     "name of its Cluster",
 		"agent.clusterName=Edge_1":               "/agent/clusterName",
-		"agent.hostKeys=null":                    "needs a host",
-		"agent.hostKeys={a,a}":                   "/agent/hostKeys",
-		"agent.hostKeys={../token}":              "/agent/hostKeys/0",
+		"agent.hostSecrets={a,a}":                "/agent/hostSecrets",
+		"agent.hostSecrets={a,b,c,d,e,f,g,h,i}":  "/agent/hostSecrets",
+		"agent.hostSecrets={other/a}":            "/agent/hostSecrets/0",
 		"agent.extraRules[0].verb={get}":         "'verb'",
 		"paused=true,maxPendingDeletions=0":      "set paused, maxPendingDeletions there",
-		"extraArgs={--host-kubeconfig=/my/host}": "set agent.hostKeys",
+		"extraArgs={--host-kubeconfig=/my/host}": "set agent.hostSecrets",
 		"monitoring.dashboard.enabled=true":      "shows a host",
 	} {
 		t.Run(value, func(t *testing.T) {
 			t.Parallel()
-			wantRefusal(t, mention, value, "--set-json=agent={\"enabled\":true,\"clusterName\":\"edge\"}")
+			wantRefusal(t, mention, value, agentValues)
 		})
 	}
 }
@@ -70,7 +74,7 @@ func TestBadAgentValuesAreRefused(t *testing.T) {
 // installAgent does so on the host, which may be its own Pull member, beside the controller-manager.
 func (h host) installAgent() {
 	notes := h.helm("install", "agent", chart, agentValues, "--set=monitoring.serviceMonitor.enabled=false,monitoring.prometheusRule.enabled=false")
-	if !strings.Contains(notes, "create secret generic hosts.example.com --from-file west --from-file east.yaml") {
+	if !strings.Contains(notes, "create secret generic west --from-file kubeconfig=") {
 		h.Errorf("the notes don't say how to give the agent its hosts:\n%s", notes)
 	}
 	h.wantRestricted(agentName)

@@ -1,4 +1,4 @@
-# Prometheus rules for a Pull member's agent. They go by job, so several agents may be scraped, and a host beside them.
+# Prometheus rules for a Pull member's agent. The first needs every scraped agent to be gone; the others go by job.
 groups:
   - name: atoll-agent
     rules:

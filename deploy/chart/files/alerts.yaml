@@ -2,8 +2,9 @@
 groups:
   - name: atoll
     rules:
+      # Agents have leaders too, and one Prometheus may scrape both.
       - alert: AtollNoLeader
-        expr: absent(atoll_leader == 1)
+        expr: absent(atoll_leader == 1 unless on (job, instance) atoll_agent_host_elected)
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -11,7 +12,7 @@ groups:
           description: Nothing is delivered or repaired, and all status is stale. Look at the controller-manager's pods, and whether they are scraped.
 
       - alert: AtollSeveralLeaders
-        expr: sum(atoll_leader) > 1
+        expr: sum(atoll_leader unless on (job, instance) atoll_agent_host_elected) > 1
         for: 10m
         labels: {severity: critical}
         annotations:
@@ -42,7 +43,7 @@ groups:
           summary: Deletions wait for approval.
           description: "Sources held by the brake: {{ $value }}. Find them with atollctl status, then cancel or approve each."
 
-      # The reasons that don't pass by themselves, and have no alert of their own.
+      # The reasons that don't pass by themselves, and have no alert of their own. NotElectedLeader is a standby's usual state.
       - alert: AtollSourcesNotSynced
         expr: max by (kind, reason) (atoll_sources{reason=~"NoClusters|Invalid|MissingReference|Conflict|FieldConflict|ApplyFailed|Terminating"}) > 0
         for: 15m

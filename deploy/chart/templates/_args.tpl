@@ -50,16 +50,16 @@
   {{- fail (printf "an agent takes its settings from the host: set %s there, not with agent.enabled" (join ", " .)) }}
 {{- end }}
 
-{{- $args := list (print "--cluster-name=" (include "atoll.clusterName" .)) }}
-{{- range required "the agent needs a host: give agent.hostKeys, such as [host-1]" .Values.agent.hostKeys }}
-  {{- $args = append $args (print "--host-kubeconfig=/etc/atoll/hosts/" .) }}
+{{- $args := list (print "--cluster-name=" (include "atoll.clusterName" .)) "--http-address=:10254" }}
+{{- range $i, $_ := include "atoll.hostSecrets" . | splitList "," }}
+  {{- $args = append $args (printf "--host-kubeconfig=/etc/atoll/hosts/host-%d" (add1 $i)) }}
 {{- end }}
 {{- $reserved := dict
   "--cluster-name" "set agent.clusterName"
-  "--host-kubeconfig" "set agent.hostKeys"
+  "--host-kubeconfig" "set agent.hostSecrets"
   "--http-address" "the probes and the Service depend on it"
   "--leader-elect-resource-namespace" "the agent may write its Lease only in kube-system" }}
-{{- include "atoll.withCommonArgs" (list . (append $args "--http-address=:10254") $reserved) }}
+{{- include "atoll.withCommonArgs" (list . $args $reserved) }}
 {{- end }}
 
 {{/* It takes a list: the root, a program's own arguments, and the flags that extraArgs can't have, with the reasons. */}}

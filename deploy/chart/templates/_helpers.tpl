@@ -11,8 +11,9 @@ atoll-controller-manager
 {{ required "the agent needs the name of its Cluster on the host: give --set agent.clusterName=..." .Values.agent.clusterName | include "atoll.text" }}
 {{- end }}
 
-{{- define "atoll.hostSecret" -}}
-{{ .Values.agent.hostSecret | default (include "atoll.name" .) }}
+{{/* The Secrets of an agent's hosts, in order, between commas. */}}
+{{- define "atoll.hostSecrets" -}}
+{{ .Values.agent.hostSecrets | default (list (print (include "atoll.name" .) "-host-1")) | join "," }}
 {{- end }}
 
 {{- define "atoll.port" -}}
@@ -23,7 +24,7 @@ atoll-controller-manager
 app.kubernetes.io/name: atoll
 {{- if (.Values.agent).enabled }}
 app.kubernetes.io/component: member-agent
-app.kubernetes.io/instance: {{ include "atoll.clusterName" . | quote }}
+app.kubernetes.io/instance: {{ include "atoll.name" . }}
 {{- else }}
 app.kubernetes.io/component: controller-manager
 {{- end }}

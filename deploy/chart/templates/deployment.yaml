@@ -2,8 +2,13 @@
 {{- $volumes := list }}
 {{- $mounts := list }}
 {{- if $agent }}
+  {{- $sources := list }}
+  {{- range $i, $secret := include "atoll.hostSecrets" . | splitList "," }}
+    {{- $file := dict "key" "kubeconfig" "path" (printf "host-%d" (add1 $i)) }}
+    {{- $sources = append $sources (dict "secret" (dict "name" $secret "items" (list $file))) }}
+  {{- end }}
   {{- /* As a folder, since the kubelet never updates a file that is mounted by itself. */}}
-  {{- $volumes = list (dict "name" "hosts" "secret" (dict "secretName" (include "atoll.hostSecret" .))) }}
+  {{- $volumes = list (dict "name" "hosts" "projected" (dict "sources" $sources)) }}
   {{- $mounts = list (dict "name" "hosts" "mountPath" "/etc/atoll/hosts" "readOnly" true) }}
 {{- end -}}
 apiVersion: apps/v1

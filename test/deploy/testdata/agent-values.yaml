@@ -3,8 +3,7 @@ image: registry.example.com/atoll:1
 agent:
   enabled: true
   clusterName: 20250101
-  hostSecret: hosts.example.com
-  hostKeys: [west, east.yaml]
+  hostSecrets: [west, "1"]
   extraRules:
     - {apiGroups: [cert-manager.io], resources: [certificates], verbs: [get, list, watch, create, patch, delete]}
     - {nonResourceURLs: [/readyz], verbs: [get]}

@@ -1,5 +1,5 @@
 # For `promtool test rules`, which `make lint` runs. A sample is a minute.
-rule_files: [../../../deploy/chart/files/alerts.yaml]
+rule_files: [../../../deploy/chart/files/alerts.yaml, ../../../deploy/chart/files/agent-alerts.yaml]
 evaluation_interval: 1m
 
 tests:
@@ -23,6 +23,16 @@ tests:
     interval: 1m
     alert_rule_test:
       - {alertname: AtollNoLeader, eval_time: 5m, exp_alerts: *no-leader}
+
+  - name: an agent's leader is not the host's
+    interval: 1m
+    input_series:
+      - {series: 'atoll_leader{job="host", instance="a"}', values: 1x19 0x20}
+      - {series: 'atoll_leader{job="edge", instance="b"}', values: 1x40}
+      - {series: 'atoll_agent_host_elected{job="edge", instance="b", host="1"}', values: 1x40}
+    alert_rule_test:
+      - {alertname: AtollSeveralLeaders, eval_time: 19m}
+      - {alertname: AtollNoLeader, eval_time: 25m, exp_alerts: *no-leader}
 
   - name: a dead leader's last sample lingers, and later two do lead
     interval: 1m
@@ -90,6 +100,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'atoll_sources{kind="FederatedNamespace", reason="Synced"}', values: 600x20}
+      - {series: 'atoll_sources{kind="FederatedNamespace", reason="NotElectedLeader"}', values: 600x20}
       - {series: 'atoll_sources{kind="FederatedNamespace", reason="Paused"}', values: 1x20}
       - {series: 'atoll_sources{kind="FederatedNamespace", reason="ClusterNotReady"}', values: 5x20}
       - {series: 'atoll_sources{kind="FederatedNamespace", reason="Terminating"}', values: 1x9 0x10}
@@ -142,3 +153,36 @@ tests:
             exp_annotations:
               summary: A controller doesn't catch up.
               description: "FederatedNamespace objects waiting: 600. The host is slow, or refuses a list: read the leader's log."
+
+  - name: an agent goes over to its standby, later loses that too, and then stops
+    interval: 1m
+    input_series:
+      - {series: 'atoll_agent_host_connected{job="edge", host="1"}', values: 1x4 0x34 stale}
+      - {series: 'atoll_agent_host_elected{job="edge", host="1"}', values: 1x4 0x34 stale}
+      - {series: 'atoll_agent_host_connected{job="edge", host="2"}', values: 1x29 0x9 stale}
+      - {series: 'atoll_agent_host_elected{job="edge", host="2"}', values: 0x4 1x24 0x9 stale}
+    alert_rule_test:
+      - {alertname: AtollAgentHostLost, eval_time: 19m}
+      - alertname: AtollAgentHostLost
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: edge, host: "1"}
+            exp_annotations:
+              summary: A host doesn't take an agent's heartbeats.
+              description: "Host 1 of edge is away, or refuses it. Read the agent's log."
+      - {alertname: AtollAgentNoHost, eval_time: 34m}
+      - alertname: AtollAgentNoHost
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: edge}
+            exp_annotations:
+              summary: An agent follows no host.
+              description: "edge applies and repairs nothing: no host both answers and accepts it. Read the agent's log."
+      - {alertname: AtollAgentDown, eval_time: 44m}
+      - alertname: AtollAgentDown
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No agent is at work.
+              description: Nothing is delivered to this member or repaired in it. Look at the agent's pods, and whether they are scraped.
