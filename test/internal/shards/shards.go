@@ -1,4 +1,4 @@
-// Package shards runs a package's top-level tests in several processes, for tests that share costly state
+// Package shards runs a package's tests in several processes, for tests that share costly state
 // within a process and so can't run in parallel there.
 //
 // The test binary starts copies of itself, and gives the next test to whichever is free. Each test's output
@@ -48,21 +48,28 @@ func Serve(m *testing.M) error {
 }
 
 // Run runs the tests that -run selects in up to n shards, and returns an error that names those that did not
-// pass. It begins with the slow ones, so that no shard is left alone with one at the end. Flags must have
-// been parsed.
-func Run(ctx context.Context, n int, slow []string) error {
-	top, subtests, _ := strings.Cut(flag.Lookup("test.run").Value.String(), "/")
-	tests, err := list(ctx, top)
+// pass. It begins with the slow ones, in their order, so that no shard is left alone with one at the end.
+// parts has the full names of subtests that are handed out one by one, in place of their top-level test.
+// Flags must have been parsed.
+func Run(ctx context.Context, n int, slow, parts []string) error {
+	names, err := list(ctx)
 	if err != nil {
 		return err
 	}
-	r := &run{queue: make(chan string, len(tests)), subtests: subtests}
-	for _, isSlow := range []bool{true, false} {
-		for _, test := range tests {
-			if slices.Contains(slow, test) == isSlow {
-				r.queue <- test
-			}
+	tests, err := choose(split(names, parts), flag.Lookup("test.run").Value.String())
+	if err != nil {
+		return err
+	}
+	rank := func(t test) int {
+		if i := slices.IndexFunc(slow, func(name string) bool { return isWithin(t.name, name) }); i >= 0 {
+			return i
 		}
+		return len(slow)
+	}
+	slices.SortStableFunc(tests, func(a, b test) int { return rank(a) - rank(b) })
+	r := &run{queue: make(chan test, len(tests))}
+	for _, t := range tests {
+		r.queue <- t
 	}
 	close(r.queue)
 	n = min(n, len(tests))
@@ -87,20 +94,16 @@ func Run(ctx context.Context, n int, slow []string) error {
 }
 
 // list needs a TestMain that prepares nothing for -list.
-func list(ctx context.Context, pattern string) ([]string, error) {
-	output, err := exec.CommandContext(ctx, os.Args[0], "-test.list=(?:"+pattern+")").CombinedOutput()
+func list(ctx context.Context) ([]string, error) {
+	output, err := exec.CommandContext(ctx, os.Args[0], "-test.list=.").CombinedOutput()
 	if err != nil {
 		return nil, fmt.Errorf("listing the tests: %w\n%s", err, output)
-	}
-	if len(output) == 0 {
-		return nil, fmt.Errorf("no test matches %q", pattern)
 	}
 	return strings.Fields(string(output)), nil
 }
 
 type run struct {
-	queue    chan string
-	subtests string
+	queue chan test
 
 	mu       sync.Mutex
 	failures []string
@@ -124,13 +127,13 @@ func (r *run) shard(ctx context.Context) error {
 		return err
 	}
 	lines, verdict := bufio.NewReader(stdout), passed
-	for test := range r.queue {
-		fmt.Fprintf(stdin, "^%s$/%s\n", test, r.subtests) // a shard that has ended gives no verdict
-		var output string
-		if output, verdict = readTest(lines); verdict == passed {
-			test = ""
+	for t := range r.queue {
+		fmt.Fprintln(stdin, t.pattern) // a shard that has ended gives no verdict
+		var output, failure string
+		if output, verdict = readTest(lines); verdict != passed {
+			failure = t.name
 		}
-		if r.report(output, test); verdict == "" {
+		if r.report(output, failure); verdict == "" {
 			break
 		}
 	}

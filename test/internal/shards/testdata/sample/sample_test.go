@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 	case shards.IsShard():
 		err = shards.Serve(m)
 	default:
-		err = shards.Run(context.Background(), *count, []string{"TestSlow"})
+		err = shards.Run(context.Background(), *count, []string{"TestSlow"}, []string{"TestTable/one", "TestTable/two"})
 	}
 	if err != nil {
 		fmt.Println(err)
@@ -39,3 +39,5 @@ func TestPasses(t *testing.T) {
 }
 
 func TestSlow(*testing.T) {}
+
+func TestTable(t *testing.T) { TestPasses(t) }

@@ -1,0 +1,78 @@
+package shards
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// test is what a shard is given at a time.
+type test struct {
+	name string
+	// pattern selects it alone, and of its subtests those that the user's pattern does.
+	pattern string
+}
+
+func isWithin(name, parent string) bool {
+	return strings.HasPrefix(name+"/", parent+"/")
+}
+
+// split puts parts in the place of their top-level tests.
+func split(names, parts []string) (all []string) {
+	for _, name := range names {
+		own := slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return !isWithin(part, name) })
+		if len(own) == 0 {
+			own = []string{name}
+		}
+		all = append(all, own...)
+	}
+	return all
+}
+
+// choose reads a pattern as go test does: as alternatives, each with an expression for every level of a name.
+func choose(names []string, pattern string) (tests []test, err error) {
+	for _, name := range names {
+		levels := strings.Split(name, "/")
+		var narrowed []string
+		for _, alternative := range cut(pattern, '|') {
+			expressions := cut(alternative, '/')
+			shared, matches := min(len(levels), len(expressions)), true
+			for i := range shared {
+				expression, err := regexp.Compile(expressions[i])
+				if err != nil {
+					return nil, fmt.Errorf("the pattern %q: %w", pattern, err)
+				}
+				matches = matches && expression.MatchString(levels[i])
+			}
+			if matches {
+				narrowed = append(narrowed, "^"+strings.Join(levels, "$/^")+"$/"+strings.Join(expressions[shared:], "/"))
+			}
+		}
+		if len(narrowed) > 0 {
+			tests = append(tests, test{name, strings.Join(narrowed, "|")})
+		}
+	}
+	if len(tests) == 0 {
+		return nil, fmt.Errorf("no test matches %q", pattern)
+	}
+	return tests, nil
+}
+
+// cut splits a pattern at each separator that is neither escaped nor in brackets.
+func cut(pattern string, separator byte) (pieces []string) {
+	start, depth := 0, 0
+	for i := 0; i < len(pattern); i++ {
+		switch c := pattern[i]; {
+		case c == '\\':
+			i++
+		case c == '(' || c == '[':
+			depth++
+		case c == ')' || c == ']':
+			depth--
+		case c == separator && depth == 0:
+			pieces, start = append(pieces, pattern[start:i]), i+1
+		}
+	}
+	return append(pieces, pattern[start:])
+}
