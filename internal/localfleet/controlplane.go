@@ -68,8 +68,10 @@ func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 		"--audit-log-maxsize=1000000", // in MB: never rotate, which 0 does not mean in every version
 	}
 	if !c.fleet.lifelike {
-		// No controller would remove the finalizers that this plugin adds.
-		args = append(args, "--disable-admission-plugins=StorageObjectInUseProtection")
+		args = append(args,
+			"--disable-admission-plugins=StorageObjectInUseProtection", // no controller would remove its finalizers
+			"--enable-priority-and-fairness=false",                     // it costs processor time, and no client here needs protecting
+		)
 	}
 	c.apiServer, err = c.fleet.servers.start(ctx, c.path("kube-apiserver.log"), c.fleet.Programs.APIServer, args, c.checkAPIServer)
 	return err

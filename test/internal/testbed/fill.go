@@ -1,0 +1,50 @@
+package testbed
+
+import (
+	"context"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+)
+
+// AddConfigMaps puts many ConfigMaps into the namespace default, and returns once the API server lists them. It is for
+// a cluster of AddMember: the local fleet's loses its controllers, which would track every object.
+func (c *Cluster) AddConfigMaps(ctx context.Context, count int) (err error) {
+	names := make([]string, count)
+	for i := range names {
+		names[i] = fmt.Sprint("unrelated-", i)
+	}
+	if local, ok := c.provider.(Local); ok {
+		local.Cluster(c.Name).StopControllers()
+		err = local.Cluster(c.Name).SeedConfigMaps(ctx, names)
+	} else {
+		err = c.createConfigMaps(ctx, names)
+	}
+	if err != nil {
+		return err
+	}
+	list, err := c.Client.CoreV1().ConfigMaps(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil {
+		return err
+	}
+	if listed := len(list.Items) + int(ptr.Deref(list.RemainingItemCount, 0)); listed < count {
+		return fmt.Errorf("cluster %s lists %d ConfigMaps, not %d", c.Name, listed, count)
+	}
+	return nil
+}
+
+func (c *Cluster) createConfigMaps(ctx context.Context, names []string) error {
+	var group errgroup.Group
+	group.SetLimit(32)
+	for _, name := range names {
+		group.Go(func() error {
+			object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}}
+			_, err := c.Client.CoreV1().ConfigMaps(metav1.NamespaceDefault).Create(ctx, object, metav1.CreateOptions{})
+			return err
+		})
+	}
+	return group.Wait()
+}
