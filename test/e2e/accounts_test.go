@@ -36,13 +36,6 @@ func (e *env) enrol(c *testbed.Cluster) {
 	memberTokens[c] = config.BearerToken
 }
 
-// joinByAtollctl is join by the command itself, which fits the role to the kinds of the running controller-manager.
-// The account stays for the next test that joins c in this way.
-func (e *env) joinByAtollctl(c *testbed.Cluster, flags ...string) {
-	e.Helper()
-	e.atollctl(append([]string{"join", c.Name, "--member-context", c.Name}, flags...)...).want(0)
-}
-
 func tokenOf(c *testbed.Cluster) secretData {
 	return secretData{"token": []byte(memberTokens[c]), "ca.crt": c.CA}
 }

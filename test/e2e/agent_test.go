@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/client/clientset"
 	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
@@ -146,11 +147,25 @@ func (e *env) hostKubeconfig(h *testbed.Cluster, name string, edits ...func(*ser
 	e.Helper()
 	namespace := v1alpha1.MemberNamespace(name)
 	e.eventually("the agent's account and rights in "+namespace, func() error {
+		live, err := h.Client.CoreV1().Namespaces().Get(e.ctx, namespace, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		if !e.isOwnedByItsCluster(h, live, name) {
+			return errors.New("the namespace is that of an earlier Cluster")
+		}
 		_, noAccount := h.Client.CoreV1().ServiceAccounts(namespace).Get(e.ctx, v1alpha1.AgentAccount, metav1.GetOptions{})
 		_, noRights := h.Client.RbacV1().RoleBindings(namespace).Get(e.ctx, v1alpha1.AgentAccount, metav1.GetOptions{})
 		return errors.Join(noAccount, noRights)
 	})
 	return e.writeFile("host", e.kubeconfigWith(h, e.accountToken(h, namespace, v1alpha1.AgentAccount), edits...), 0o600)
+}
+
+func (e *env) isOwnedByItsCluster(h *testbed.Cluster, namespace *corev1.Namespace, name string) bool {
+	e.Helper()
+	owner, err := clientset.NewForConfigOrDie(h.Config).FederationV1alpha1().Clusters().Get(e.ctx, name, metav1.GetOptions{})
+	e.check(err)
+	return slices.ContainsFunc(namespace.OwnerReferences, func(r metav1.OwnerReference) bool { return r.UID == owner.UID })
 }
 
 // asAgent returns the flag that runs an agent under the account of installAccount, after edits.

@@ -8,7 +8,7 @@ import (
 	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
-// audit counts the controller-manager's requests from a point in time on.
+// audit counts Atoll's requests from a point in time on.
 type audit struct {
 	e     *env
 	start map[*testbed.Cluster]int
@@ -54,6 +54,17 @@ func (a *audit) writes(c *testbed.Cluster) []string {
 		writes = append(writes, fmt.Sprintf("%s %s %s", r.Verb, r.Resource, r.Name))
 	}
 	return writes
+}
+
+// wantWorksDeleted checks that the host's only writes have ended the Works of a source in some members. Push members
+// have none.
+func (a *audit) wantWorksDeleted(source string, members int) {
+	a.e.Helper()
+	var want []string
+	if a.e.pull != nil {
+		want = slices.Repeat([]string{"delete works federatednamespace." + source}, members)
+	}
+	a.e.wantEqual("writes to the host", want, a.writes(host))
 }
 
 // wantNoWrites checks the given clusters, or else all.

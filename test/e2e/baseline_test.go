@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -70,8 +69,7 @@ func (o object) awaitRestored(was *unstructured.Unstructured) {
 	})
 }
 
-func TestDriftOfContentsIsRepaired(t *testing.T) {
-	e := newEnv(t)
+func testDriftOfContentsIsRepaired(e *env) {
 	m := e.startAlone()
 	e.join(eu)
 	s := spec{Profiles: []string{e.newProfile(e.fullBaseline())}}
@@ -122,8 +120,7 @@ func TestDriftOfContentsIsRepaired(t *testing.T) {
 	}
 }
 
-func TestContentsAmongOthers(t *testing.T) {
-	e := newEnv(t)
+func testContentsAmongOthers(e *env) {
 	e.start()
 	e.join(eu, us)
 	theirQuota := func(e *env, namespace string) {

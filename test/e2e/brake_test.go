@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"strings"
-	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -48,9 +47,8 @@ func (m *manager) awaitWaiting(pending, held float64) {
 	m.awaitMetric(`atoll_deletions_waiting{state="held"}`, held, held)
 }
 
-func TestBrake(t *testing.T) {
+func testBrake(e *env) {
 	const limit = "--max-pending-deletions=2"
-	e := newEnv(t)
 	m := e.start(longDelay, limit)
 	e.join(eu, us)
 	e.setMemberLabel("prod", "yes", "eu", "us")

@@ -9,15 +9,16 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
 // laggingHost stands between a controller-manager and the host. It stops each deletion at its first live
-// read, that of its source, and can keep the watches from learning what the test does meanwhile.
+// read, that of its source, and can keep the watches from learning what the test does meanwhile. That of Works goes on,
+// since it brings the agents' questions.
 type laggingHost struct {
 	e          *env
 	kubeconfig string
@@ -41,7 +42,7 @@ func (e *env) laggingHost() *laggingHost {
 		if r.Method == http.MethodGet && strings.HasSuffix(folder, "/federatednamespaces/") {
 			h.detain(r.Context(), name)
 		}
-		if _, wrapped := w.(laggingWatch); wrapped || r.URL.Query().Get("watch") != "true" {
+		if _, wrapped := w.(laggingWatch); wrapped || r.URL.Query().Get("watch") != "true" || name == "works" {
 			return false
 		}
 		again := r.Clone(r.Context())
@@ -134,8 +135,7 @@ func (w laggingWatch) Write(data []byte) (int, error) {
 func (w laggingWatch) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 // Each deletion is due by all that the controller-manager's caches say, but its cause has been undone.
-func TestDeletionRereadsItsCause(t *testing.T) {
-	e := newEnv(t)
+func testDeletionRereadsItsCause(e *env) {
 	h := e.laggingHost()
 	h.start()
 	e.join(eu, us, ap, host)
@@ -218,6 +218,12 @@ func TestDeletionRereadsItsCause(t *testing.T) {
 		h.awaitStopped(c, names...)
 	}
 	h.freeze()
+	// The garbage collector would take an agent's access with its Cluster, and so end its questions.
+	if e.pull != nil {
+		for _, member := range []string{"us", "ap"} {
+			e.patchNamespace(host, v1alpha1.MemberNamespace(member), `{"metadata":{"ownerReferences":null}}`)
+		}
+	}
 
 	for _, c := range cases {
 		c.undo(c.name)
@@ -232,7 +238,7 @@ func TestDeletionRereadsItsCause(t *testing.T) {
 	e.patchMember("us", `{"spec":{"paused":false,"accepted":false}}`)
 	h.wantRefused(us, inUS.name)
 	e.unjoin("us")
-	e.register("us", us.Endpoint, tokenOf(us))
+	e.createCluster("us", us)
 	h.wantRefused(us, inUS.name)
 
 	e.patchMember("ap", `{"metadata":{"finalizers":["example.com/hold"]}}`)
@@ -263,8 +269,7 @@ func TestDeletionRereadsItsCause(t *testing.T) {
 }
 
 // The watches work, so the removal is due. Each read that could call it off fails in turn.
-func TestRemovalWaitsForEveryLiveRead(t *testing.T) {
-	e := newEnv(t)
+func testRemovalWaitsForEveryLiveRead(e *env) {
 	g := e.gateway(host)
 	e.start("--kubeconfig", e.writeFile("kubeconfig", e.kubeconfigThrough(g), 0o600), noDelay, "--cluster-failure-threshold=100000")
 	e.join(host)

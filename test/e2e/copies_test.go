@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"strings"
-	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -40,8 +39,7 @@ func inBase64(text string) string {
 	return base64.StdEncoding.EncodeToString([]byte(text))
 }
 
-func TestCopies(t *testing.T) {
-	e := newEnv(t)
+func testCopies(e *env) {
 	e.start()
 	e.join(eu, us)
 	platform := e.originNamespace()
@@ -153,8 +151,7 @@ metadata: {name: %[1]s}
 spec: {policyName: %[1]s, validationActions: [%[2]s]}`, namespace, action)
 }
 
-func TestCopiedDataIsShownNowhere(t *testing.T) {
-	e := newEnv(t)
+func testCopiedDataIsShownNowhere(e *env) {
 	name, platform := unique("team"), e.originNamespace()
 	e.apply(eu, quotingPolicy(name, "Warn"))
 	e.apply(us, quotingPolicy(name, "Deny"))
@@ -184,15 +181,20 @@ func TestCopiedDataIsShownNowhere(t *testing.T) {
 
 	onHost, err := e.kubectl(host, "", "get", "atoll,events", "--all-namespaces", "-o", "yaml")
 	e.check(err)
-	metrics, err := m.get("/metrics")
-	e.check(err)
+	places := stringMap{"a status, a Work or an event": onHost}
+	for _, p := range m.programs() {
+		places["the metrics of "+p.title], err = p.get("/metrics")
+		e.check(err)
+	}
 	m.stop()
-	places := stringMap{"a status or an event": onHost, "the metrics": metrics, "the log": m.Log()}
+	for _, p := range m.programs() {
+		places["the log of "+p.title] = p.Log()
+	}
 	for object, data := range map[string]string{"Secret/db": inBase64(secret), "ConfigMap/db": setting} {
 		here, there := e.object(eu, name, object).await("data.token", data), e.object(eu, other, object).await("data.token", data)
 		places["the metadata of "+object] = fmt.Sprint(here.Object["metadata"])
 		if digest := here.GetAnnotations()["atoll.dev/digest"]; digest == there.GetAnnotations()["atoll.dev/digest"] {
-			t.Errorf("two sources' copies of %s have the digest %q, so it has no salt", object, digest)
+			e.Errorf("two sources' copies of %s have the digest %q, so it has no salt", object, digest)
 		}
 	}
 	for _, data := range []string{secret, inBase64(secret), setting, inBase64(setting)} {
@@ -200,7 +202,7 @@ func TestCopiedDataIsShownNowhere(t *testing.T) {
 		for place, text := range places {
 			// The start of the hash finds a shortened one too.
 			if strings.Contains(text, data) || strings.Contains(text, hex.EncodeToString(hash[:8])) {
-				t.Errorf("%s or its hash is in %s", data, place)
+				e.Errorf("%s or its hash is in %s", data, place)
 			}
 		}
 	}

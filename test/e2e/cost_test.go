@@ -5,16 +5,14 @@ import (
 	"net/http"
 	"slices"
 	"sync/atomic"
-	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/internal/localfleet"
 )
 
-func TestProfileEditCostsOneWriteANamespace(t *testing.T) {
+func testProfileEditCostsOneWriteANamespace(e *env) {
 	const count = 200
-	e := newEnv(t)
 	g := e.gateway(ap)
 	// With one worker, the audit log has the queue's order. The name keeps later tests from watching all this.
 	name := unique("cost")
@@ -30,8 +28,9 @@ func TestProfileEditCostsOneWriteANamespace(t *testing.T) {
 	for i := range count {
 		e.awaitSource(fmt.Sprint(name, "-", i), "Synced", 1, 1)
 	}
+	applier := e.applier(m, "ap")
 	const waiting = `atoll_lane_queue_depth{member="ap"}`
-	m.awaitMetric(waiting, 0, 0)
+	applier.awaitMetric(waiting, 0, 0)
 
 	// The first write is held until the others and then the new namespace are in the queue.
 	var held atomic.Bool
@@ -49,12 +48,12 @@ func TestProfileEditCostsOneWriteANamespace(t *testing.T) {
 	a, newcomer := e.audit(), unique("team")
 	e.setProfile(s.Profiles[0], profileSpec{Manifests: e.manifests(quotaOfPods(20), denyAll)})
 	e.eventually("the first write", func() error { return unless(held.Load(), "there is none") })
-	m.awaitMetric(waiting, count-1, count-1)
+	applier.awaitMetric(waiting, count-1, count-1)
 	e.federate(newcomer, s)
-	m.awaitMetric(waiting, count, count)
+	applier.awaitMetric(waiting, count, count)
 	close(open)
 
-	m.awaitMetric(waiting, 0, 0)
+	applier.awaitMetric(waiting, 0, 0)
 	e.eventually("every quota", func() error {
 		quotas, err := ap.Client.CoreV1().ResourceQuotas("").List(e.ctx, metav1.ListOptions{LabelSelector: "atoll.dev/federation=" + name})
 		if err != nil {

@@ -15,8 +15,7 @@ import (
 	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
-func TestRemovalGuards(t *testing.T) {
-	e := newEnv(t)
+func testRemovalGuards(e *env) {
 	toUS, toAP := e.gateway(us), e.gateway(ap)
 	e.start(noDelay, noCrowd)
 	e.join(eu)
@@ -83,16 +82,16 @@ func TestRemovalGuards(t *testing.T) {
 	})
 }
 
-func TestRemovalEndsWithItsMember(t *testing.T) {
-	e := newEnv(t)
+func testRemovalEndsWithItsMember(e *env) {
 	m := e.start(longDelay)
 	e.join(eu)
 
-	// A Cluster whose credential leads to another cluster is a rebuilt member. Coming back to ap, it finds the
+	// A Cluster whose name leads to another cluster is a rebuilt member. Coming back to ap, it finds the
 	// source's own objects, as if from a backup, so a removal that had survived would have something to delete.
-	e.register("rebuilt", "", secretData{"kubeconfig": e.kubeconfig(ap)})
+	e.enlist("rebuilt", ap, func(*server, *user) {})
+	e.shortenLease("rebuilt")
 	rebuildAs := func(c *testbed.Cluster) {
-		e.setSecret("rebuilt", secretData{"kubeconfig": e.kubeconfig(c)})
+		e.reseat("rebuilt", c)
 		id := string(e.namespace(c, "kube-system").UID)
 		e.eventually("the new cluster ID", func() error {
 			got := e.awaitMember("rebuilt", "Healthy").Status.ClusterID
@@ -113,7 +112,7 @@ func TestRemovalEndsWithItsMember(t *testing.T) {
 	rejoined := e.moveIn(eu, e.federated(selecting("prod", e.furnished("Delete", "Delete")), 2))
 	m.stop()
 	e.unjoin("eu")
-	e.register("eu", eu.Endpoint, tokenOf(eu))
+	e.enlist("eu", eu)
 	e.start(noDelay)
 	e.awaitSource(rejoined.name, "Synced", 1, 1)
 	e.wantFate(intact, rejoined)
@@ -130,9 +129,8 @@ func TestRemovalEndsWithItsMember(t *testing.T) {
 	e.wantFate(intact, restored, rejoined)
 }
 
-func TestUninstallRetainsEverything(t *testing.T) {
+func testUninstallRetainsEverything(e *env) {
 	const crd = "crd/federatednamespaces.federation.atoll.dev"
-	e := newEnv(t)
 	h := e.laggingHost()
 	h.start()
 	e.join(eu)
@@ -173,9 +171,8 @@ func TestUninstallRetainsEverything(t *testing.T) {
 	e.wantFate(intact, all[:]...)
 }
 
-func TestForcedUninstallIsNoDeletion(t *testing.T) {
+func testForcedUninstallIsNoDeletion(e *env) {
 	const crd = "crd/federatednamespaces.federation.atoll.dev"
-	e := newEnv(t)
 	m := e.startAlone()
 	e.join(eu)
 	tenant := e.moveIn(eu, e.federated(e.furnished("Delete", "Retain"), 1))

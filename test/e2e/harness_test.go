@@ -25,6 +25,8 @@ type env struct {
 	ctx context.Context
 	// refusalsExpected is shared with the subtests.
 	refusalsExpected *bool
+	// pull is set if the test joins its members as Pull members.
+	pull *pullMembers
 }
 
 func newEnv(t *testing.T) *env {
@@ -39,7 +41,7 @@ func newEnv(t *testing.T) *env {
 
 // run runs a subtest that shares the test's objects and controller-manager.
 func (e *env) run(name string, test func(*env)) {
-	e.Run(name, func(t *testing.T) { test(&env{T: t, ctx: e.ctx, refusalsExpected: e.refusalsExpected}) })
+	e.Run(name, func(t *testing.T) { test(&env{T: t, ctx: e.ctx, refusalsExpected: e.refusalsExpected, pull: e.pull}) })
 }
 
 // expectRefusals keeps the test from failing when RBAC refuses Atoll's own accounts something.
@@ -125,7 +127,7 @@ func (e *env) restart(c *testbed.Cluster) {
 func (e *env) rebuild(c *testbed.Cluster) {
 	e.Helper()
 	e.expectRefusals()
-	e.check(c.Rebuild(e.ctx))
+	e.pull.losingAgentsIn(c, func() { e.check(c.Rebuild(e.ctx)) })
 	e.enrol(c)
 }
 

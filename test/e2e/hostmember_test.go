@@ -2,7 +2,7 @@ package e2e
 
 import (
 	"fmt"
-	"testing"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -32,8 +32,7 @@ func (e *env) labelledOnHost(profile string) *corev1.Namespace {
 	return namespace
 }
 
-func TestHostKeepsWhatTheFederationRestsOn(t *testing.T) {
-	e := newEnv(t)
+func testHostKeepsWhatTheFederationRestsOn(e *env) {
 	data := secretData{"key": []byte("value")}
 	credentials := unique("credentials")
 	m := e.start(noDelay, noCrowd, "--credential-namespaces", credentials)
@@ -67,7 +66,7 @@ func TestHostKeepsWhatTheFederationRestsOn(t *testing.T) {
 		e.wantUntouched(host, namespace)
 		origin.wantUntouched(original)
 		e.wantEqual("writes of Namespaces and Secrets on the host", 0, len(a.requests(host, func(r localfleet.Request) bool {
-			return r.IsWrite() && (r.Resource == "namespaces" || r.Resource == "secrets")
+			return r.IsWrite() && (r.Resource == "namespaces" || r.Resource == "secrets") && !strings.HasPrefix(r.Namespace, v1alpha1.MemberNamespacePrefix)
 		})))
 	})
 
@@ -87,8 +86,10 @@ func TestHostKeepsWhatTheFederationRestsOn(t *testing.T) {
 
 	// The controller-manager moves into a namespace that it has created.
 	m.stop()
-	for _, member := range []string{"eu", host.Name} {
-		e.patchMember(member, fmt.Sprintf(`{"spec":{"secretRef":{"namespace":%q}}}`, systemNamespace))
+	if e.pull == nil {
+		for _, member := range []string{"eu", host.Name} {
+			e.patchMember(member, fmt.Sprintf(`{"spec":{"secretRef":{"namespace":%q}}}`, systemNamespace))
+		}
 	}
 	e.grantAsChart(own.name, credentials, systemNamespace)
 	e.start(noDelay, noCrowd, e.asAccount(own.name, controllerName), "--namespace", own.name, "--credential-namespaces", credentials+","+systemNamespace)

@@ -8,8 +8,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
 
-func TestDuplicateGetsNothing(t *testing.T) {
-	e := newEnv(t)
+func testDuplicateGetsNothing(e *env) {
 	m := e.start()
 	e.join(eu)
 	everywhere := e.federated(spec{}, 1)
@@ -17,7 +16,7 @@ func TestDuplicateGetsNothing(t *testing.T) {
 
 	// Its name sorts first, and it is likely made in the same second.
 	a := e.audit()
-	e.register("again", eu.Endpoint, tokenOf(eu))
+	e.enlist("again", eu)
 	e.awaitMember("again", "DuplicateCluster", "registered as eu")
 	only := unique("only")
 	e.federate(only, spec{Placement: &v1alpha1.Placement{ClusterNames: []string{"again"}}})
@@ -38,7 +37,7 @@ func TestDuplicateGetsNothing(t *testing.T) {
 	e.wantUntouched(eu, before)
 
 	e.run("it takes over when the first is deleted", func(e *env) {
-		e.register("again", eu.Endpoint, tokenOf(eu))
+		e.enlist("again", eu)
 		e.awaitMember("again", "DuplicateCluster")
 		e.unjoin("eu")
 		e.awaitSource(only, "Synced", 1, 1)
@@ -59,12 +58,16 @@ func TestOlderClusterWinsThoughProbedLater(t *testing.T) {
 	e.awaitMember("eu", "DuplicateCluster", "registered as older")
 }
 
-func TestRebuiltMember(t *testing.T) {
-	e := newEnv(t)
+func testRebuiltMember(e *env) {
 	spare := e.spareMember()
 	e.addNode(spare, stringMap{"topology.kubernetes.io/region": "old"})
 	m := e.start()
-	e.register(spare.Name, spare.Endpoint, e.certificateOf(spare))
+	if e.pull == nil {
+		e.register(spare.Name, spare.Endpoint, e.certificateOf(spare))
+	} else {
+		e.enlist(spare.Name, spare)
+		e.shortenLease(spare.Name)
+	}
 	e.join(eu)
 	e.awaitMember(spare.Name, "Healthy")
 	name := e.federated(spec{Labels: stringMap{"team": "a"}}, 2)
@@ -85,17 +88,21 @@ func TestRebuiltMember(t *testing.T) {
 	e.awaitMember(spare.Name, "Healthy")
 	m.stop()
 
-	e.run("pinned, it gets nothing even before a probe notices", func(e *env) {
-		m := e.start("--cluster-monitor-period=1h")
-		e.federated(spec{}, 2)
-		e.rebuild(spare)
-		a := e.audit(spare)
-		late := unique("late")
-		e.federate(late, spec{})
-		e.awaitSource(late, "Progressing", 1, 2, "the server is now cluster "+clusterID())
-		a.wantNoWrites(spare)
-		m.stop()
-	})
+	if e.pull != nil {
+		e.rebuild(spare) // no agent outlasts its cluster, so none can be caught unawares
+	} else {
+		e.run("pinned, it gets nothing even before a probe notices", func(e *env) {
+			m := e.start("--cluster-monitor-period=1h")
+			e.federated(spec{}, 2)
+			e.rebuild(spare)
+			a := e.audit(spare)
+			late := unique("late")
+			e.federate(late, spec{})
+			e.awaitSource(late, "Progressing", 1, 2, "the server is now cluster "+clusterID())
+			a.wantNoWrites(spare)
+			m.stop()
+		})
+	}
 
 	e.run("pinned, it is refused at the first probe, until the pin is changed", func(e *env) {
 		a := e.audit(spare)
@@ -110,18 +117,23 @@ func TestRebuiltMember(t *testing.T) {
 	})
 }
 
-func TestSuspensionActsAtOnce(t *testing.T) {
-	e := newEnv(t)
+func testSuspensionActsAtOnce(e *env) {
 	g := e.gateway(us)
-	e.start("--cluster-failure-threshold=100000")
+	m := e.start("--cluster-failure-threshold=100000")
 	e.join(eu)
 	e.joinThrough(g)
 	name := e.federated(spec{}, 2)
 	before := e.namespace(us, name)
 
+	e.shortenLease("us")
+	e.applier(m, "us").refusalsExpected = e.pull != nil
 	e.patchMember("us", `{"spec":{"accepted":false}}`)
 	e.awaitMember("us", "NotAccepted")
-	e.eventually("its connections to close", func() error { return unless(g.connections.Load() == 0, "some are open") })
+	if e.pull == nil {
+		e.eventually("its connections to close", func() error { return unless(g.connections.Load() == 0, "some are open") })
+	} else {
+		e.applier(m, "us").awaitMetric(`atoll_agent_host_elected{host="1"}`, 0, 0)
+	}
 	e.patchSource(name, `{"spec":{"labels":{"team":"a"}}}`)
 	e.awaitSource(name, "ClusterNotReady", 1, 2, "us", "NotAccepted")
 	e.wantUntouched(us, before)

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"testing"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/internal/localfleet"
@@ -39,8 +38,7 @@ func gadgetWith(fields string) string {
 	return fmt.Sprintf(`{apiVersion: example.com/v1, kind: Gadget, metadata: {name: one}, spec: {%s}}`, fields)
 }
 
-func TestCustomKinds(t *testing.T) {
-	e := newEnv(t)
+func testCustomKinds(e *env) {
 	e.defineGadgets(eu)
 	a := e.audit()
 	// Under a name of its own, the federation sees no objects that earlier tests left in the members.

@@ -40,7 +40,8 @@ var (
 
 // slowTests would keep the other shards waiting if they came last.
 var slowTests = []string{
-	"TestInstalledDeployment", "TestReleasedProgramsRunAFederation", "TestQuietWhenConverged", "TestUnrelatedObjectsCostNoMemory",
+	"TestReleasedProgramsRunAFederation", "TestInstalledDeployment", "TestNamespaces/QuietWhenConverged", "TestNamespaces/RebuiltMember",
+	"TestNamespaces/UnrelatedObjectsCostNoMemory", "TestNamespaces/ProfileEditCostsOneWriteANamespace", "TestJoiningAndUnjoiningLeaksNothing",
 }
 
 var (
@@ -89,7 +90,7 @@ func runSuite(m *testing.M) (err error) {
 		return err
 	}
 	if *shardCount > 1 {
-		return shards.Run(ctx, *shardCount, slowTests)
+		return shards.Run(ctx, *shardCount, slowTests, namespaceRuns())
 	}
 	return runOnFleet(ctx, func() error {
 		m.Run() // sets the exit status
@@ -100,7 +101,7 @@ func runSuite(m *testing.M) (err error) {
 // build turns the race detector on, since only here do all the controllers run together.
 func build(ctx context.Context, dir string) error {
 	for _, args := range [][]string{{"-race", "./cmd/controller-manager", "./cmd/member-..."}, {"./cmd/atollctl"}} {
-		cmd := exec.CommandContext(ctx, "go", append([]string{"build", "-o", dir}, args...)...)
+		cmd := exec.CommandContext(ctx, "go", append([]string{"build", "-ldflags=-w", "-o", dir}, args...)...)
 		cmd.Dir = repoRoot
 		if _, err := testbed.Output(cmd); err != nil {
 			return err

@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"testing"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,8 +12,7 @@ import (
 	"github.com/atoll-federation/atoll/internal/localfleet"
 )
 
-func TestNamespaceFollowsItsSource(t *testing.T) {
-	e := newEnv(t)
+func testNamespaceFollowsItsSource(e *env) {
 	m := e.start()
 	e.join(eu, us, ap)
 	const note = "Zoë's \"team\"\n$(date) <b>{{.}}</b>"
@@ -45,7 +43,8 @@ func TestNamespaceFollowsItsSource(t *testing.T) {
 		e.awaitProbes(eu, 5)
 		e.patchNamespace(us, name, `{"metadata":{"labels":{"team":"mine"}}}`)
 		e.awaitProbes(eu, 5)
-		a.wantNoWrites()
+		a.wantNoWrites(eu, us, ap)
+		a.wantWorksDeleted(name, 3)
 		e.wantUntouched(eu, before)
 	})
 	e.run("a new source of that name manages it again", func(e *env) {
@@ -56,8 +55,7 @@ func TestNamespaceFollowsItsSource(t *testing.T) {
 	})
 }
 
-func TestPlacement(t *testing.T) {
-	e := newEnv(t)
+func testPlacement(e *env) {
 	e.addNode(eu, stringMap{"topology.kubernetes.io/region": "west"})
 	e.addNode(us, stringMap{"topology.kubernetes.io/region": "west"})
 	e.start()
@@ -102,8 +100,7 @@ func TestPlacement(t *testing.T) {
 	})
 }
 
-func TestUnjoinAndJoinAgain(t *testing.T) {
-	e := newEnv(t)
+func testUnjoinAndJoinAgain(e *env) {
 	e.start()
 	e.join(eu, us)
 	name := e.federated(spec{Labels: stringMap{"team": "a"}}, 2)
@@ -120,8 +117,7 @@ func TestUnjoinAndJoinAgain(t *testing.T) {
 	e.wantEqual("UID", before.UID, e.awaitLabels(us, name, stringMap{"team": "a"}).UID)
 }
 
-func TestInvalidSourceLeavesTheLastGoodState(t *testing.T) {
-	e := newEnv(t)
+func testInvalidSourceLeavesTheLastGoodState(e *env) {
 	m := e.start()
 	e.join(eu)
 
@@ -161,8 +157,7 @@ func TestInvalidSourceLeavesTheLastGoodState(t *testing.T) {
 	e.awaitEvent(e.awaitSource(name, "Synced", 1, 1), "Normal", "Synced")
 }
 
-func TestAdmissionRefusesOneNamespace(t *testing.T) {
-	e := newEnv(t)
+func testAdmissionRefusesOneNamespace(e *env) {
 	e.start()
 	e.join(eu, us)
 	refused := unique("refused")
@@ -205,11 +200,10 @@ spec: {policyName: refuse, validationActions: [Deny]}`)
 	e.awaitSource(refused, "Synced", 2, 2)
 }
 
-func TestForbiddenWatchIsExplained(t *testing.T) {
-	e := newEnv(t)
+func testForbiddenWatchIsExplained(e *env) {
 	e.apply(eu, limitedRights("write", "namespaces", "get, create, patch"))
 	e.start()
-	e.register("eu", eu.Endpoint, e.limitedCredential(eu))
+	e.enlist("eu", eu, func(_ *server, u *user) { u.Token = e.limitedToken(eu) })
 	name := unique("team")
 	e.federate(name, spec{})
 	e.awaitSource(name, "Progressing", 0, 1, "can't watch namespaces", "forbidden")
@@ -218,8 +212,7 @@ func TestForbiddenWatchIsExplained(t *testing.T) {
 	e.awaitSource(name, "Synced", 1, 1)
 }
 
-func TestHostIsAMember(t *testing.T) {
-	e := newEnv(t)
+func testHostIsAMember(e *env) {
 	e.start()
 	e.join(host, eu)
 	e.awaitLabels(host, e.federated(spec{Labels: stringMap{"team": "a"}}, 2), stringMap{"team": "a"})

@@ -46,29 +46,6 @@ func (e *env) register(name, endpoint string, data secretData) {
 	}, metav1.CreateOptions{}))
 }
 
-// join registers members under their own names and waits for them.
-func (e *env) join(members ...*testbed.Cluster) {
-	e.Helper()
-	for _, c := range members {
-		e.register(c.Name, c.Endpoint, tokenOf(c))
-	}
-	for _, c := range members {
-		e.awaitMember(c.Name, "Healthy")
-	}
-}
-
-// joinThrough registers the member behind g and waits for it.
-func (e *env) joinThrough(g *gateway) {
-	e.Helper()
-	e.register(g.cluster.Name, "", secretData{"kubeconfig": e.kubeconfigThrough(g)})
-	e.awaitMember(g.cluster.Name, "Healthy")
-}
-
-func (e *env) unjoin(name string) {
-	e.Helper()
-	e.check(clusters.Delete(e.ctx, name, metav1.DeleteOptions{}))
-}
-
 func (e *env) patchMember(name, patch string) {
 	e.Helper()
 	e.succeeds(clusters.Patch(e.ctx, name, types.MergePatchType, []byte(patch), metav1.PatchOptions{}))

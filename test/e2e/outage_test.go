@@ -4,56 +4,55 @@ import (
 	"net/http"
 	"strings"
 	"sync/atomic"
-	"testing"
 
 	"github.com/atoll-federation/atoll/internal/localfleet"
 	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
-func TestMemberOutage(t *testing.T) {
-	for name, outage := range map[string]struct{ begin, end func(*env) }{
-		"hung": {func(e *env) { e.hang(us) }, func(e *env) { e.check(us.Resume()) }},
-		"dead": {func(e *env) { e.check(us.Kill()) }, func(e *env) { e.restart(us) }},
-	} {
-		t.Run(name, func(t *testing.T) {
-			e := newEnv(t)
-			m := e.start()
-			e.join(eu, us, ap)
-			idle, edited, added := e.federated(spec{}, 3), e.federated(spec{}, 3), unique("added")
+func testHungMember(e *env) {
+	e.outlastOutage(func() { e.hang(us) }, func() { e.check(us.Resume()) })
+}
 
-			a := e.audit()
-			outage.begin(e)
-			e.patchSource(edited, `{"spec":{"labels":{"team":"a"}}}`)
-			e.federate(added, spec{})
-			for _, c := range []*testbed.Cluster{eu, ap} {
-				e.awaitLabels(c, edited, stringMap{"team": "a"})
-				e.awaitLabels(c, added, nil)
-			}
-			e.awaitMember("us", "Unreachable")
-			e.awaitSource(edited, "ClusterNotReady", 2, 3, "us", "Unreachable")
-			e.awaitSource(added, "ClusterNotReady", 2, 3, "us", "Unreachable")
+func testDeadMember(e *env) {
+	e.outlastOutage(func() { e.check(us.Kill()) }, func() { e.restart(us) })
+}
 
-			// A restart in the middle of it changes nothing, and shutting down doesn't wait for the member.
-			e.settle(eu)
-			m.stop()
-			restarted := e.audit()
-			e.start()
-			e.settle(eu)
-			restarted.wantNoWrites(host, eu, ap)
+// outlastOutage takes the beginning and the end of an outage of us.
+func (e *env) outlastOutage(begin, end func()) {
+	m := e.start()
+	e.join(eu, us, ap)
+	idle, edited, added := e.federated(spec{}, 3), e.federated(spec{}, 3), unique("added")
 
-			outage.end(e)
-			e.awaitLabels(us, edited, stringMap{"team": "a"})
-			e.awaitSource(edited, "Synced", 3, 3)
-			e.awaitSource(added, "Synced", 3, 3)
-			for _, c := range []*testbed.Cluster{host, us} {
-				e.wantEqual("writes for the source that was in sync", 0, len(a.requests(c, func(r localfleet.Request) bool { return r.IsWrite() && r.Name == idle })))
-			}
-		})
+	a := e.audit()
+	begin()
+	e.patchSource(edited, `{"spec":{"labels":{"team":"a"}}}`)
+	e.federate(added, spec{})
+	for _, c := range []*testbed.Cluster{eu, ap} {
+		e.awaitLabels(c, edited, stringMap{"team": "a"})
+		e.awaitLabels(c, added, nil)
+	}
+	e.awaitMember("us", "Unreachable")
+	e.awaitSource(edited, "ClusterNotReady", 2, 3, "us", "Unreachable")
+	e.awaitSource(added, "ClusterNotReady", 2, 3, "us", "Unreachable")
+
+	// A restart in the middle of it changes nothing, and shutting down doesn't wait for the member.
+	e.settle(eu)
+	m.stopAlone()
+	restarted := e.audit()
+	e.start()
+	e.settle(eu)
+	restarted.wantNoWrites(host, eu, ap)
+
+	end()
+	e.awaitLabels(us, edited, stringMap{"team": "a"})
+	e.awaitSource(edited, "Synced", 3, 3)
+	e.awaitSource(added, "Synced", 3, 3)
+	for _, c := range []*testbed.Cluster{host, us} {
+		e.wantEqual("writes for the source that was in sync", 0, len(a.requests(c, func(r localfleet.Request) bool { return r.IsWrite() && strings.HasSuffix(r.Name, idle) })))
 	}
 }
 
-func TestWatchFailsWhileProbesPass(t *testing.T) {
-	e := newEnv(t)
+func testWatchFailsWhileProbesPass(e *env) {
 	g := e.gateway(eu)
 	// The threshold shortens the patience of the watch and of the lane, which the test outwaits in turn.
 	e.start("--cluster-failure-threshold=1", "--cluster-health-timeout=1s")
@@ -75,8 +74,7 @@ func TestWatchFailsWhileProbesPass(t *testing.T) {
 	e.wantUntouched(eu, theirs)
 }
 
-func TestHostListsFailOrHang(t *testing.T) {
-	e := newEnv(t)
+func testHostListsFailOrHang(e *env) {
 	m := e.start()
 	e.join(eu)
 	name := e.federated(spec{}, 1)
@@ -109,7 +107,7 @@ func TestHostListsFailOrHang(t *testing.T) {
 				m := e.launch("--kubeconfig", kubeconfig, "--leader-elect-retry-period=100ms")
 				// No member is probed yet, so the Lease's renewals are the clock.
 				e.eventually("the other lists, and time to act on them", func() error {
-					watches := a.requests(host, func(r localfleet.Request) bool { return r.Verb == "watch" })
+					watches := a.requests(host, func(r localfleet.Request) bool { return r.Verb == "watch" && strings.HasSuffix(r.User, controllerName) })
 					renewals := a.count(host, "update", "leases")
 					return unless(tries.Load() > 0 && len(watches) >= 2 && renewals >= 8, "%d watches and %d renewals", len(watches), renewals)
 				})

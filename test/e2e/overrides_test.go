@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"testing"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/test/internal/testbed"
@@ -18,8 +17,7 @@ func (e *env) overrides(documents ...string) []v1alpha1.Override {
 	return overrides
 }
 
-func TestOverrides(t *testing.T) {
-	e := newEnv(t)
+func testOverrides(e *env) {
 	e.addNode(eu, stringMap{"topology.kubernetes.io/region": "west"})
 	e.start()
 	e.join(eu, us, ap)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,8 +15,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
 
-func TestExistingNamespace(t *testing.T) {
-	e := newEnv(t)
+func testExistingNamespace(e *env) {
 	m := e.start()
 	e.join(eu, us)
 	name := unique("team")
@@ -59,8 +57,7 @@ func TestExistingNamespace(t *testing.T) {
 	})
 }
 
-func TestOthersNamespacesAreNeverAdopted(t *testing.T) {
-	e := newEnv(t)
+func testOthersNamespacesAreNeverAdopted(e *env) {
 	e.start()
 	e.join(eu)
 	for _, c := range []struct{ name, federation, source, owner string }{
@@ -81,8 +78,7 @@ func TestOthersNamespacesAreNeverAdopted(t *testing.T) {
 	}
 }
 
-func TestFieldsOfOthersSurvive(t *testing.T) {
-	e := newEnv(t)
+func testFieldsOfOthersSurvive(e *env) {
 	e.start()
 	e.join(eu)
 	name := e.federated(spec{Labels: stringMap{"team": "a"}}, 1)
@@ -103,8 +99,7 @@ func TestFieldsOfOthersSurvive(t *testing.T) {
 	e.wantEqual("writes", []string{"patch namespaces " + name}, a.writes(eu))
 }
 
-func TestDriftIsRepaired(t *testing.T) {
-	e := newEnv(t)
+func testDriftIsRepaired(e *env) {
 	m := e.start()
 	e.join(eu)
 	drifts := map[string]string{
@@ -148,8 +143,7 @@ func TestDriftIsRepaired(t *testing.T) {
 	}
 }
 
-func TestFightBacksOff(t *testing.T) {
-	e := newEnv(t)
+func testFightBacksOff(e *env) {
 	m := e.start()
 	e.join(eu, us)
 	name := e.federated(spec{Labels: stringMap{"team": "a"}}, 2)
@@ -172,7 +166,7 @@ func TestFightBacksOff(t *testing.T) {
 	e.settle(eu)
 	// Six repairs are made at once; then they are 1 s apart, and twice as far each time.
 	if got, most := len(a.writes(eu)), 6+int(math.Log2(1+time.Since(began).Seconds())); got > most {
-		t.Errorf("the namespace was written %d times, want at most %d", got, most)
+		e.Errorf("the namespace was written %d times, want at most %d", got, most)
 	}
 	m.stop()
 	e.start()
@@ -185,8 +179,7 @@ func TestFightBacksOff(t *testing.T) {
 	e.awaitLabels(eu, name, stringMap{"team": "a"})
 }
 
-func TestTerminatingNamespaceIsRecreatedOnceGone(t *testing.T) {
-	e := newEnv(t)
+func testTerminatingNamespaceIsRecreatedOnceGone(e *env) {
 	e.start()
 	e.join(eu, us)
 	ours, theirs := e.federated(spec{}, 2), unique("theirs")
@@ -206,7 +199,7 @@ func TestTerminatingNamespaceIsRecreatedOnceGone(t *testing.T) {
 	for name, uid := range old {
 		e.awaitSource(name, "Synced", 2, 2)
 		if now := e.awaitLabels(eu, name, nil); now.UID == uid || now.Annotations["atoll.dev/adopted"] != "" {
-			t.Errorf("namespace %s is not a new one: %+v", name, now.ObjectMeta)
+			e.Errorf("namespace %s is not a new one: %+v", name, now.ObjectMeta)
 		}
 	}
 }

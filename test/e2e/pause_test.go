@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"testing"
-
 	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
@@ -75,8 +73,7 @@ func (e *env) awaitCaughtUp(b *backlog) {
 	e.wantFate(intact, b.idle)
 }
 
-func TestPausedSourcesAndMembers(t *testing.T) {
-	e := newEnv(t)
+func testPausedSourcesAndMembers(e *env) {
 	e.start(noDelay, noCrowd)
 	e.join(eu, us, ap)
 	bySource, byMember := e.newBacklog(eu), e.newBacklog(us)
@@ -114,8 +111,7 @@ func TestPausedSourcesAndMembers(t *testing.T) {
 	e.awaitSource(both, "Synced", 2, 2)
 }
 
-func TestPausedFleet(t *testing.T) {
-	e := newEnv(t)
+func testPausedFleet(e *env) {
 	m := e.start()
 	e.join(eu, ap)
 	b := e.newBacklog(eu)

@@ -27,6 +27,8 @@ type process struct {
 	address string
 	// refusalsExpected is the test's expectRefusals for this process alone.
 	refusalsExpected bool
+	// pull has the agents that end with this process, if any do.
+	pull *pullMembers
 }
 
 // manager is a running controller-manager.
@@ -46,6 +48,13 @@ var briskProbes = []string{"--cluster-monitor-period=200ms", "--cluster-health-t
 
 // launch starts a controller-manager under the chart's account. Later flags win.
 func (e *env) launch(flags ...string) *manager {
+	e.Helper()
+	m := e.launchManager(flags)
+	e.pull.runBeside(m, flags)
+	return m
+}
+
+func (e *env) launchManager(flags []string) *manager {
 	e.Helper()
 	return e.launchWith(append([]string{e.asAccount(systemNamespace, controllerName)}, briskProbes...), flags)
 }
@@ -98,8 +107,9 @@ func (e *env) inspectLogOf(title, log string, refusalsExpected bool) {
 // start returns once the controller-manager leads and has listed the host's objects.
 func (e *env) start(flags ...string) *manager {
 	e.Helper()
-	m := e.launch(flags...)
+	m := e.launchManager(flags)
 	m.awaitLog("Running the federation")
+	e.pull.runBeside(m, flags)
 	return m
 }
 
@@ -109,10 +119,8 @@ func (p *process) awaitLog(want string) {
 		if strings.Contains(p.Log(), want) {
 			return nil
 		}
-		select {
-		case <-p.Done():
+		if !p.running() {
 			p.e.Fatalf("%s ended (%v) while the test waited for %q in its log", p.title, p.Wait(), want)
-		default:
 		}
 		return errors.New("it is not there")
 	})
@@ -121,8 +129,31 @@ func (p *process) awaitLog(want string) {
 // stop fails the test unless SIGTERM ends the process cleanly.
 func (p *process) stop() {
 	p.e.Helper()
+	p.pull.endBeside(p, (*process).stop)
+	p.stopAlone()
+}
+
+// stopAlone is stop, but leaves the agents running.
+func (p *process) stopAlone() {
+	p.e.Helper()
+	p.pull.endBeside(p, func(*process) {})
 	p.e.check(p.Signal(syscall.SIGTERM))
 	p.e.check(p.exit())
+}
+
+// Kill sends SIGKILL, and waits.
+func (p *process) Kill() {
+	p.pull.endBeside(p, (*process).Kill)
+	p.Process.Kill()
+}
+
+func (p *process) running() bool {
+	select {
+	case <-p.Done():
+		return false
+	default:
+		return true
+	}
 }
 
 func (p *process) exit() error {

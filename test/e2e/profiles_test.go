@@ -69,8 +69,7 @@ func configMapOf(name, value string) string {
 	return fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {value: %q}}`, name, value)
 }
 
-func TestProfilesMakeABaseline(t *testing.T) {
-	e := newEnv(t)
+func testProfilesMakeABaseline(e *env) {
 	e.start()
 	e.join(eu, us)
 
@@ -139,8 +138,7 @@ func TestProfilesMakeABaseline(t *testing.T) {
 	})
 }
 
-func TestBrokenProfileLeavesTheLastGoodObjects(t *testing.T) {
-	e := newEnv(t)
+func testBrokenProfileLeavesTheLastGoodObjects(e *env) {
 	m := e.startAlone()
 	e.join(eu)
 	good := profileSpec{Labels: stringMap{"tier": "m"}, Manifests: e.manifests(quota, denyAll)}
@@ -205,8 +203,7 @@ func TestBrokenProfileLeavesTheLastGoodObjects(t *testing.T) {
 	}
 }
 
-func TestBadContentsLeaveTheLastGoodState(t *testing.T) {
-	e := newEnv(t)
+func testBadContentsLeaveTheLastGoodState(e *env) {
 	m := e.start()
 	e.join(eu)
 	good := spec{Manifests: e.manifests(quota, denyAll)}
@@ -306,7 +303,9 @@ func TestBadContentsLeaveTheLastGoodState(t *testing.T) {
 			}
 		})
 	}
-	e.wantNoLeak(m, password)
+	for _, p := range m.programs() {
+		e.wantNoLeak(p, password)
+	}
 	a.wantNoWrites(eu)
 
 	e.run("the last good objects are still repaired", func(e *env) {

@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"strings"
 	"sync/atomic"
-	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,8 +12,7 @@ import (
 	"github.com/atoll-federation/atoll/internal/localfleet"
 )
 
-func TestPruning(t *testing.T) {
-	e := newEnv(t)
+func testPruning(e *env) {
 	g := e.gateway(host)
 	flags := []string{
 		"--kubeconfig", e.writeFile("kubeconfig", e.kubeconfigThrough(g), 0o600),
@@ -102,8 +100,7 @@ func TestPruning(t *testing.T) {
 	})
 }
 
-func TestBaselineOutlastsGapsOnTheHost(t *testing.T) {
-	e := newEnv(t)
+func testBaselineOutlastsGapsOnTheHost(e *env) {
 	m := e.startAlone()
 	e.join(eu)
 	name := e.federated(spec{Profiles: []string{e.newProfile(e.fullBaseline())}}, 1)

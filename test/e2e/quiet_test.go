@@ -1,19 +1,13 @@
 package e2e
 
 import (
-	"fmt"
+	"path"
 	"strings"
-	"testing"
-
-	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/internal/localfleet"
 )
 
-func TestQuietWhenConverged(t *testing.T) {
-	e := newEnv(t)
+func testQuietWhenConverged(e *env) {
 	e.addNode(eu, stringMap{"topology.kubernetes.io/zone": "west-a", "topology.kubernetes.io/region": "west"})
 	m := e.start()
 	e.join(eu, us, ap)
@@ -27,9 +21,25 @@ func TestQuietWhenConverged(t *testing.T) {
 	for _, c := range fleet.Members {
 		e.wantEqual("writes to "+c.Name, count, len(a.writes(c)))
 	}
-	// One each, and one more for a namespace that a member took over 2 s to answer for.
-	if got := len(a.writes(host)); got < count || got > count*6/5 {
-		t.Errorf("%d namespaces cost the host %d writes", count, got)
+	// A status each, and one more for a namespace that a member took over 2 s to answer for. A Pull member adds a Work
+	// each, and its status.
+	works := 0
+	if e.pull != nil {
+		works = count * len(fleet.Members)
+	}
+	written := map[string]int{}
+	for _, r := range a.requests(host, func(r localfleet.Request) bool { return r.IsWrite() && r.Resource != "leases" }) {
+		if r.Resource == "works" {
+			written[path.Join(r.Resource, r.Subresource)]++
+		} else {
+			written["others"]++
+		}
+	}
+	e.wantEqual("writes of Works", works, written["works"])
+	for what, least := range map[string]int{"others": count, "works/status": works} {
+		if written[what] < least || written[what] > least*6/5 {
+			e.Errorf("%d namespaces cost the host these writes: %v", count, written)
+		}
 	}
 
 	quiet := func(name string, act func(*env)) {
@@ -50,6 +60,12 @@ func TestQuietWhenConverged(t *testing.T) {
 		m.stop()
 		m = e.start()
 	})
+	if e.pull != nil {
+		quiet("after a restart that the agents sit out", func(*env) {
+			m.stopAlone()
+			m = e.start()
+		})
+	}
 	quiet("after a crash", func(*env) {
 		m.Kill()
 		m = e.start("--leader-elect=false", "--cluster-failure-threshold=100000")
@@ -61,11 +77,11 @@ func TestQuietWhenConverged(t *testing.T) {
 	})
 }
 
-func TestUnrelatedObjectsCostNoMemory(t *testing.T) {
-	e := newEnv(t)
+func testUnrelatedObjectsCostNoMemory(e *env) {
 	spare := e.spareMember()
 	heap := func(m *manager) float64 {
 		e.federated(spec{Manifests: e.manifests(settings)}, 1)
+		m = e.applier(m, spare.Name)
 		// The second collection empties the pools.
 		e.succeeds(m.get("/debug/pprof/heap?gc=1"))
 		e.succeeds(m.get("/debug/pprof/heap?gc=1"))
@@ -78,23 +94,14 @@ func TestUnrelatedObjectsCostNoMemory(t *testing.T) {
 
 	// They are of a kind that is watched. Keeping as little as 100 bytes of each would show.
 	const count, allowance = 50_000, 100
-	var group errgroup.Group
-	group.SetLimit(32)
-	for i := range count {
-		group.Go(func() error {
-			object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("unrelated-", i)}}
-			_, err := spare.Client.CoreV1().ConfigMaps(metav1.NamespaceDefault).Create(e.ctx, object, metav1.CreateOptions{})
-			return err
-		})
-	}
-	e.check(group.Wait())
+	e.check(spare.AddConfigMaps(e.ctx, count))
 
 	watching := heap(m)
 	m.stop()
 	restarted := heap(e.start(flags...))
-	t.Logf("Heap in bytes: %.0f before, %.0f after, %.0f after a restart", before, watching, restarted)
+	e.Logf("Heap in bytes: %.0f before, %.0f after, %.0f after a restart", before, watching, restarted)
 	if grown := max(watching, restarted) - before; grown > count*allowance {
-		t.Errorf("the heap grew by %.0f bytes", grown)
+		e.Errorf("the heap grew by %.0f bytes", grown)
 	}
 	e.wantEqual("lists and watches that let in objects of others", []localfleet.Request{}, a.requests(spare, func(r localfleet.Request) bool {
 		return (r.Verb == "list" || r.Verb == "watch") && r.Resource != "nodes" && !strings.Contains(r.URI, "labelSelector=")

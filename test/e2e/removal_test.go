@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -183,8 +182,7 @@ func (a *audit) wantNoDeletes(in ...*testbed.Cluster) {
 
 // Each case has a source of its own in eu and us. All act while the delay is long, and are judged after a
 // restart without one.
-func TestRemovalPolicies(t *testing.T) {
-	e := newEnv(t)
+func testRemovalPolicies(e *env) {
 	m := e.start(longDelay, noCrowd)
 	e.join(eu, us)
 	e.setMemberLabel("mistyped", "yes", "eu", "us")

@@ -1,14 +1,11 @@
 package e2e
 
 import (
-	"testing"
-
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-func TestShortWay(t *testing.T) {
-	e := newEnv(t)
+func testShortWay(e *env) {
 	m := e.startAlone()
 	e.join(ap)
 	onHost := func(prefix string, labels stringMap) string {
@@ -47,7 +44,7 @@ func TestShortWay(t *testing.T) {
 	e.startAlone("--federate-all-namespaces", "--ignored-metadata-prefixes=billing.example.com/")
 	e.awaitLabels(ap, plain, stringMap{"team": "a", "argocd.argoproj.io/instance": "teams"})
 	e.awaitLabels(ap, onHost("later", nil), nil)
-	for _, name := range []string{labelled, optedOut, platforms, systemNamespace, metav1.NamespaceDefault} {
+	for _, name := range []string{labelled, optedOut, platforms, systemNamespace, metav1.NamespaceDefault, "atoll-member-ap"} {
 		wantNoSource(name)
 	}
 	wantUntouched(e)
