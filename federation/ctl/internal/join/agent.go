@@ -36,7 +36,7 @@ func (a agent) name() string {
 }
 
 func (a agent) podLabels() labels.Set {
-	return labels.Set{"app.kubernetes.io/name": "atoll", labelComponent: agentComponent, "app.kubernetes.io/instance": a.name()}
+	return labels.Set{"app.kubernetes.io/name": "atoll", labelComponent: agentComponent, "app.kubernetes.io/instance": a.member}
 }
 
 // marks select all of the agent's objects, and no Push account of the same member.
@@ -148,8 +148,8 @@ func (a agent) container(image string) corev1.Container {
 		LivenessProbe:  probe("/healthz", 20),
 		ReadinessProbe: probe("/readyz", 5),
 		Resources: corev1.ResourceRequirements{
-			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("50m"), corev1.ResourceMemory: resource.MustParse("64Mi")},
-			Limits:   corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("512Mi")},
+			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("128Mi")},
+			Limits:   corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("1Gi")},
 		},
 		SecurityContext: &corev1.SecurityContext{
 			AllowPrivilegeEscalation: new(false),
