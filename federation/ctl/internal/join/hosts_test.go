@@ -1,6 +1,7 @@
 package join
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -71,7 +72,7 @@ func TestSetHostsKeepsEdits(t *testing.T) {
 	pod.Volumes = append([]corev1.Volume{{Name: "theirs"}}, pod.Volumes...)
 
 	eu.setHosts(&pod, []int{2, 3})
-	got := append(pod.Containers[1].Args, pod.Volumes[0].Name)
+	got := append(slices.Clone(pod.Containers[1].Args), pod.Volumes[0].Name)
 	for _, source := range pod.Volumes[1].Projected.Sources {
 		got = append(got, source.Secret.Name+" as "+source.Secret.Items[0].Path)
 	}

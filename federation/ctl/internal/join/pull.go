@@ -69,7 +69,7 @@ func (p *pulling) run(ctx context.Context) error {
 func (p *pulling) unjoinCommand() string {
 	command := p.env.Program + " unjoin " + p.name
 	if p.given() {
-		command += " " + p.memberFlags.String()
+		command = fmt.Sprintf("%s %s", command, p.memberFlags)
 	}
 	return command
 }
