@@ -19,15 +19,13 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/managerflags"
 	"github.com/atoll-federation/atoll/federation/internal/namespace"
+	"github.com/atoll-federation/atoll/federation/internal/program"
 	"github.com/atoll-federation/atoll/federation/internal/shortway"
 )
 
-// patienceMargin is how much longer than the probes a lane waits before it reports errors.
-const patienceMargin = 5 * time.Second
-
 // runControllers is the leader's work. It returns once ctx has ended and no worker runs.
-func runControllers(ctx context.Context, o *managerflags.Options, clients *hostClients, m *monitoring) error {
-	m.enter(syncingCaches)
+func runControllers(ctx context.Context, o *managerflags.Options, clients *hostClients, m *program.Monitoring) error {
+	m.Enter(program.SyncingCaches)
 	events := record.NewBroadcaster(record.WithCorrelatorOptions(record.CorrelatorOptions{SpamKeyFunc: spamKey}))
 	defer events.Shutdown()
 	events.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: clients.core.Events("")})
@@ -35,18 +33,25 @@ func runControllers(ctx context.Context, o *managerflags.Options, clients *hostC
 		Client:     clients.atoll,
 		BulkClient: clients.bulk,
 		Core:       clients.core,
+		RBAC:       clients.rbac,
+		Leases:     clients.heartbeats,
 		Metadata:   clients.metadata,
 		ID:         clients.id,
 		Namespace:  o.Namespace,
 		Events:     events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: userAgent}),
-		Metrics:    m.registry,
+		Metrics:    m.Registry,
 		Clock:      clock.RealClock{},
 	}
 
 	factory := informers.NewSharedInformerFactoryWithOptions(clients.atoll, 0, informers.WithTransform(dropManagedFields))
 	api := factory.Federation().V1alpha1()
-	o.Delivery.Patience = o.Cluster.TimeToNotice() + patienceMargin
+	o.Delivery.Patience = delivery.PatienceFor(o.Cluster)
 	dispatcher := delivery.NewDispatcher(o.Delivery, host.Clock, host.Metrics)
+	dispatcher.UseWorks(clients.works)
+	o.Cluster.Terms = cluster.Terms{Federation: o.Delivery.Federation, Paused: o.Delivery.Paused}
+	for _, kind := range o.Delivery.Kinds {
+		o.Cluster.Terms.Kinds = append(o.Cluster.Terms.Kinds, kind.String())
+	}
 	clusters, err := cluster.NewController(host, o.Cluster, api.Clusters(), dispatcher)
 	if err != nil {
 		return err
@@ -75,7 +80,7 @@ func runControllers(ctx context.Context, o *managerflags.Options, clients *hostC
 		}
 	}
 	glog.Infof("Running the federation %s", o.Delivery.Federation)
-	m.enter(working)
+	m.Enter(program.Working)
 	namespaces.Run(ctx)
 	return nil
 }

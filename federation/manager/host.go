@@ -11,14 +11,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	rbacv1client "k8s.io/client-go/kubernetes/typed/rbac/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/client/clientset"
+	typed "github.com/atoll-federation/atoll/federation/client/clientset/typed/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/managerflags"
+	"github.com/atoll-federation/atoll/federation/internal/program"
 )
 
 // preflightTimeout is how long the host has to answer at the start.
@@ -28,34 +30,17 @@ const preflightTimeout = 15 * time.Second
 type hostClients struct {
 	address string
 	// id is the UID of the host's kube-system, which preflight reads.
-	id          string
-	atoll, bulk clientset.Interface
-	core        corev1client.CoreV1Interface
-	metadata    metadata.Interface
-	leases      coordinationv1.LeasesGetter
-}
-
-func loadHostConfig(o *managerflags.Options) (*rest.Config, error) {
-	if o.Kubeconfig == "" && o.Context == "" && o.Master == "" {
-		if config, err := rest.InClusterConfig(); err == nil {
-			return config, nil
-		}
-	}
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = o.Kubeconfig
-	overrides := &clientcmd.ConfigOverrides{CurrentContext: o.Context, ClusterInfo: clientcmdapi.Cluster{Server: o.Master}}
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("no host is configured: run in a pod with a service account token, or give --kubeconfig")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading the host's kubeconfig: %w", err)
-	}
-	return config, nil
+	id                 string
+	atoll, bulk        clientset.Interface
+	core               corev1client.CoreV1Interface
+	metadata           metadata.Interface
+	rbac               rbacv1client.RbacV1Interface
+	leases, heartbeats coordinationv1.CoordinationV1Interface
+	works              delivery.WorkOptions
 }
 
 func newHostClients(o *managerflags.Options) (*hostClients, error) {
-	config, err := loadHostConfig(o)
+	config, err := program.LoadConfig("host", o.Kubeconfig, o.Context, o.Master)
 	if err != nil {
 		return nil, err
 	}
@@ -65,12 +50,17 @@ func newHostClients(o *managerflags.Options) (*hostClients, error) {
 		return nil, fmt.Errorf("the host's kubeconfig: %w", err)
 	}
 	h := &hostClients{address: config.Host}
-	var errs [5]error
+	var errs [9]error
 	h.atoll, errs[0] = clientset.NewForConfigAndClient(config, httpClient)
 	h.core, errs[1] = corev1client.NewForConfigAndClient(config, httpClient)
 	h.leases, errs[2] = coordinationv1.NewForConfigAndClient(config, httpClient)
 	h.metadata, errs[3] = metadata.NewForConfigAndClient(config, httpClient)
 	h.bulk, errs[4] = clientset.NewForConfigAndClient(config, httpClient)
+	h.rbac, errs[5] = rbacv1client.NewForConfigAndClient(config, httpClient)
+	h.heartbeats, errs[6] = coordinationv1.NewForConfigAndClient(config, httpClient)
+	h.works.Atoll, errs[7] = typed.NewForConfigAndClient(config, httpClient)
+	h.works.Core, errs[8] = corev1client.NewForConfigAndClient(config, httpClient)
+	h.works.QPS, h.works.Burst = o.Cluster.QPS, o.Cluster.Burst
 	return h, errors.Join(errs[:]...)
 }
 

@@ -52,7 +52,11 @@ type identity struct {
 }
 
 func newConnection(creds *credentials.Credentials, options Options) (*connection, error) {
-	config := creds.RESTConfig()
+	return connectionFor(creds.RESTConfig(), creds, options)
+}
+
+// connectionFor takes config over. creds says what is never to be shown.
+func connectionFor(config *rest.Config, creds *credentials.Credentials, options Options) (*connection, error) {
 	c := &connection{credentials: creds, endpoint: config.Host, dialer: newDialer()}
 	config.Dial = c.dialer.dial
 	config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(options.QPS, options.Burst)

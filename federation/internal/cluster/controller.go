@@ -2,15 +2,11 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
-	"github.com/golang/glog"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -18,6 +14,7 @@ import (
 	listers "github.com/atoll-federation/atoll/federation/client/listers/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
 	"github.com/atoll-federation/atoll/federation/internal/credentials"
+	"github.com/atoll-federation/atoll/federation/internal/memberns"
 )
 
 const bySecret = "secret"
@@ -38,6 +35,9 @@ type Options struct {
 	QPS       float32
 	Burst     int
 	UserAgent string
+
+	// Terms are what every agent is told.
+	Terms Terms
 }
 
 // Controller syncs Cluster objects.
@@ -48,6 +48,7 @@ type Controller struct {
 	informer informers.ClusterIndexInformer
 	lister   listers.ClusterLister
 	secrets  *secrets
+	keeper   *memberns.Keeper
 	queue    controller.Queue
 	metrics  metrics
 	synced   chan struct{}
@@ -71,6 +72,7 @@ func NewController(host controller.Host, options Options, clusters informers.Typ
 		synced:   make(chan struct{}),
 		records:  map[string]*record{},
 	}
+	c.keeper = memberns.NewKeeper(host, c)
 	var err error
 	if c.secrets, err = newSecrets(host.Core, host.Namespace, options, c.secretChanged); err != nil {
 		return nil, err
@@ -107,6 +109,7 @@ func (c *Controller) Run(ctx context.Context) {
 	}
 	c.resume()
 	close(c.synced)
+	c.monitors.Go(func() { c.keeper.Run(ctx) })
 	c.queue.Run(ctx, c.sync)
 
 	c.mu.Lock()
@@ -131,48 +134,30 @@ func (c *Controller) sync(ctx context.Context, name string) error {
 	cluster, err := c.lister.Get(name)
 	if apierrors.IsNotFound(err) {
 		c.mu.Lock()
-		defer c.mu.Unlock()
 		c.forget(name)
-		return nil
+		c.mu.Unlock()
+		return c.keeper.Release(ctx, name)
 	}
 	if err != nil {
 		return err
 	}
+	if cluster.Spec.Mode == v1alpha1.ClusterModePull {
+		return c.syncPull(ctx, cluster)
+	}
+	// It may have been a Pull member a moment ago.
+	return errors.Join(c.syncPush(ctx, cluster), c.keeper.Release(ctx, name))
+}
 
+func (c *Controller) syncPush(ctx context.Context, cluster *v1alpha1.Cluster) (err error) {
 	var a access
 	if isAccepted(cluster.Spec) {
 		if !c.secrets.watches(cluster) {
-			c.queue.DeliverAfter(name, c.options.MonitorPeriod)
+			c.queue.DeliverAfter(cluster.Name, c.options.MonitorPeriod)
 		}
 		if a, err = c.secrets.access(ctx, cluster); err != nil {
 			return err
 		}
 	}
 	r, status := c.reconcile(cluster, a)
-	if equality.Semantic.DeepEqual(status, cluster.Status) {
-		return nil
-	}
-	updated := cluster.DeepCopy()
-	updated.Status = status
-	written, err := r.writer.Write(ctx, c.host.Client.FederationV1alpha1().Clusters(), updated)
-	if written {
-		c.announce(cluster.Status, updated)
-	}
-	return err
-}
-
-// announce marks the transitions between a status and the one that replaced it.
-func (c *Controller) announce(old v1alpha1.ClusterStatus, cluster *v1alpha1.Cluster) {
-	was := meta.FindStatusCondition(old.Conditions, v1alpha1.ConditionReady)
-	is := meta.FindStatusCondition(cluster.Status.Conditions, v1alpha1.ConditionReady)
-	duplicate := is.Reason == v1alpha1.ReasonDuplicateCluster || was != nil && was.Reason == v1alpha1.ReasonDuplicateCluster
-	if id := cluster.Status.ClusterID; old.ClusterID != "" && id != "" && id != old.ClusterID && !duplicate {
-		glog.Infof("Member %s was rebuilt: its ID is now %s", cluster.Name, id)
-		c.host.Events.Eventf(cluster, corev1.EventTypeWarning, "Rebuilt", "the cluster ID changed from %s to %s, so the member is filled anew", old.ClusterID, id)
-	}
-	if is.Status == metav1.ConditionUnknown || (was != nil && was.Reason == is.Reason) {
-		return
-	}
-	glog.Infof("Member %s is %s: %s", cluster.Name, is.Reason, is.Message)
-	c.host.Events.Event(cluster, controller.EventType(is), is.Reason, is.Message)
+	return c.report(ctx, r, cluster, status)
 }

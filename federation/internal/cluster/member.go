@@ -1,5 +1,6 @@
 // Package cluster keeps one connection to each member, probes it, and publishes what it learns: to the
-// Cluster's status, and to an Observer.
+// Cluster's status, and to an Observer. It never dials a Pull member, but listens to its heartbeats and reads
+// its announce; that member's agent probes it with a Self.
 //
 // It guarantees that:
 //   - each member has its own connections and probe loop, so that none delays another;
@@ -11,6 +12,8 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"maps"
+	"reflect"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/metadata"
@@ -32,6 +35,20 @@ type Member struct {
 	// Session is nil while the member may not be written to. That includes a Ready member whose identity
 	// is yet to be proved after a restart or a change of credentials.
 	Session *Session
+
+	// Pull is set for a member that is reached by Works, and never has a Session.
+	Pull bool
+	// Served is whether Works may be written for it. Its agent needn't be up, but must have been accepted.
+	Served bool
+	// Election is where this host stands with its agent.
+	Election Election
+}
+
+func (m Member) equal(other Member) bool {
+	sameLabels := maps.Equal(m.Labels, other.Labels)
+	sameSession := m.Session == other.Session
+	m.Labels, m.Session, other.Labels, other.Session = nil, nil, nil, nil
+	return sameLabels && sameSession && reflect.DeepEqual(m, other)
 }
 
 // Observer is told of members. Calls come one at a time and must not block.

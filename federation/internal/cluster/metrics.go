@@ -8,6 +8,7 @@ import (
 type metrics struct {
 	ready     *prometheus.GaugeVec
 	probeTime *prometheus.HistogramVec
+	beats     *prometheus.CounterVec
 }
 
 func newMetrics(registry prometheus.Registerer) metrics {
@@ -17,12 +18,20 @@ func newMetrics(registry prometheus.Registerer) metrics {
 			Name: "atoll_member_ready",
 			Help: "1 while the member's Ready condition is True, else 0.",
 		}, []string{"member"}),
-		probeTime: factory.NewHistogramVec(prometheus.HistogramOpts{
-			Name:    "atoll_member_probe_duration_seconds",
-			Help:    "Time that a probe took, whether it passed or not.",
-			Buckets: []float64{.005, .025, .1, .25, 1, 2.5, 10},
+		probeTime: newProbeTime(registry),
+		beats: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "atoll_member_heartbeats_total",
+			Help: "Heartbeats that the host has seen from the Pull member.",
 		}, []string{"member"}),
 	}
+}
+
+func newProbeTime(registry prometheus.Registerer) *prometheus.HistogramVec {
+	return promauto.With(registry).NewHistogramVec(prometheus.HistogramOpts{
+		Name:    "atoll_member_probe_duration_seconds",
+		Help:    "Time that a probe took, whether it passed or not.",
+		Buckets: []float64{.005, .025, .1, .25, 1, 2.5, 10},
+	}, []string{"member"})
 }
 
 func (m metrics) setReady(member string, ready bool) {
@@ -36,4 +45,5 @@ func (m metrics) setReady(member string, ready bool) {
 func (m metrics) forget(member string) {
 	m.ready.DeleteLabelValues(member)
 	m.probeTime.DeleteLabelValues(member)
+	m.beats.DeleteLabelValues(member)
 }

@@ -7,7 +7,17 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
 
-// Everything in this file needs the controller's lock held.
+// update takes in a result of the monitor whose context is ctx. Monitors are stopped under the lock, so a
+// stopped one's last result is always dropped.
+func (c *Controller) update(ctx context.Context, r *record, change func() (changed bool)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if ctx.Err() == nil && change() {
+		c.queue.Deliver(r.name)
+	}
+}
+
+// Everything below needs the controller's lock held.
 
 // connect makes r's connection and monitor match a. While the credentials are unusable, the old
 // connection stays: a Secret that comes back within the failure threshold disturbs nothing.
@@ -57,16 +67,8 @@ func (c *Controller) startMonitor(r *record, m *monitor) {
 	ctx, cancel := context.WithCancel(context.Background())
 	r.stopMonitor = cancel
 
-	// Monitors are stopped under the lock, so a stopped one's last result is always dropped here.
-	report := func(update func() (changed bool)) {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if ctx.Err() == nil && update() {
-			c.queue.Deliver(r.name)
-		}
-	}
 	m.onProbe = func(o outcome) {
-		report(func() bool {
+		c.update(ctx, r, func() bool {
 			health, seenID := r.health, r.seenID
 			r.health = health.observe(o.verdict, c.options.Thresholds)
 			if o.ready() {
@@ -76,7 +78,7 @@ func (c *Controller) startMonitor(r *record, m *monitor) {
 		})
 	}
 	m.onSurvey = func(s survey) {
-		report(func() bool {
+		c.update(ctx, r, func() bool {
 			changed := !reflect.DeepEqual(s, r.survey)
 			r.survey = s
 			return changed

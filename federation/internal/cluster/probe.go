@@ -16,7 +16,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/text"
 )
 
-// verdict is a Ready condition, less its times.
+// verdict is a condition, less its times.
 type verdict struct {
 	status          metav1.ConditionStatus
 	reason, message string
@@ -44,12 +44,15 @@ type outcome struct {
 }
 
 // probe asks for the health path and then reads kube-system, because /healthz also answers a credential
-// that has lost all its rights.
+// that has lost all its rights. With no path, it only reads.
 func (c *connection) probe(ctx context.Context, healthPath string, timeout time.Duration) outcome {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var id string
-	err := c.get(ctx, healthPath, nil)
+	var err error
+	if healthPath != "" {
+		err = c.get(ctx, healthPath, nil)
+	}
 	if err == nil {
 		id, err = c.readID(ctx)
 	}

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"maps"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,9 +21,12 @@ func (c *Controller) reconcile(cluster *v1alpha1.Cluster, a access) (*record, v1
 	defer c.mu.Unlock()
 	r := c.recordFor(cluster)
 	oldID, held := r.id(), r.holds
-	if isAccepted(cluster.Spec) {
+	if r.pull != nil {
+		c.hear(r, cluster, a.namespace)
+	} else if isAccepted(cluster.Spec) {
 		c.connect(r, a)
-	} else {
+	}
+	if !isAccepted(cluster.Spec) {
 		r.ready = notAccepted
 		r.disconnect()
 		if c.holder(r) != r {
@@ -40,7 +42,7 @@ func (c *Controller) reconcile(cluster *v1alpha1.Cluster, a access) (*record, v1
 	}
 
 	holder := c.holder(r)
-	if holder == r && !held && r.id() == oldID && oldID != "" && r.ready.reason == v1alpha1.ReasonDuplicateCluster && isAccepted(cluster.Spec) {
+	if r.pull == nil && holder == r && !held && r.id() == oldID && oldID != "" && r.ready.reason == v1alpha1.ReasonDuplicateCluster && isAccepted(cluster.Spec) {
 		// Its holder may have left because the member is another cluster by now.
 		c.probeAnew(r)
 	}
@@ -51,7 +53,7 @@ func (c *Controller) reconcile(cluster *v1alpha1.Cluster, a access) (*record, v1
 		return r, cluster.Status
 	}
 	r.ready, r.holds = ready, holder == r && r.id() != ""
-	if a.credentials == nil && r.ready.status == metav1.ConditionFalse {
+	if r.pull == nil && a.credentials == nil && r.ready.status == metav1.ConditionFalse {
 		r.closeConnection()
 	}
 	if r.id() != oldID || r.holds != held {
@@ -68,6 +70,9 @@ func (c *Controller) recordFor(cluster *v1alpha1.Cluster) *record {
 	if r == nil || r.uid != cluster.UID {
 		c.forget(cluster.Name)
 		r = newRecord(cluster, c.host.Clock.Now())
+		if cluster.Spec.Mode == v1alpha1.ClusterModePull {
+			r.pull = newPull(cluster, c.host.Clock)
+		}
 		c.records[cluster.Name] = r
 	}
 	return r
@@ -87,8 +92,7 @@ func (c *Controller) forget(name string) {
 
 func (c *Controller) publish(r *record, cluster *v1alpha1.Cluster) {
 	c.metrics.setReady(r.name, r.ready.ready())
-	old, m := r.published, r.member(cluster)
-	if old.Name == "" || m.ID != old.ID || m.Region != old.Region || m.Paused != old.Paused || m.Reason != old.Reason || m.Session != old.Session || !maps.Equal(m.Labels, old.Labels) {
+	if m := r.member(cluster); !m.equal(r.published) {
 		r.published = m
 		c.observer.MemberChanged(m)
 	}
@@ -121,7 +125,7 @@ func (c *Controller) waitForHolder(r *record, now time.Time) time.Duration {
 // hasUnprobedElder reports whether an older Cluster might yet turn out to be r's member.
 func (c *Controller) hasUnprobedElder(r *record) bool {
 	for _, other := range c.records {
-		if other.created.Before(r.created) && other.id() == "" && other.ready == neverConnected {
+		if other.created.Before(r.created) && other.id() == "" && other.ready == neverConnected && other.pull == nil {
 			return true
 		}
 	}

@@ -23,6 +23,8 @@ type record struct {
 	access      access
 	conn        *connection
 	stopMonitor context.CancelFunc // nil while no monitor runs
+	// pull is nil for a Push member. A Pull member has no conn, and its listener stands in for the monitor.
+	pull *pull
 
 	health health
 	// seenID is the cluster that answered through conn, if any has.
@@ -50,19 +52,21 @@ func newRecord(cluster *v1alpha1.Cluster, now time.Time) *record {
 		uid:       cluster.UID,
 		created:   cluster.CreationTimestamp.Time,
 		firstSeen: now,
-		ready:     neverConnected,
+		ready:     verdictOf(cluster.Status, v1alpha1.ConditionReady, neverConnected),
 		facts:     *cluster.Status.DeepCopy(),
 	}
 	r.facts.Conditions = nil
-	if c := meta.FindStatusCondition(cluster.Status.Conditions, v1alpha1.ConditionReady); c != nil {
-		r.ready = verdict{c.Status, c.Reason, c.Message}
-	}
-	if c := meta.FindStatusCondition(cluster.Status.Conditions, v1alpha1.ConditionNodesListed); c != nil {
-		r.nodesProblem = c.Message
-	}
+	r.nodesProblem = verdictOf(cluster.Status, v1alpha1.ConditionNodesListed, verdict{}).message
 	r.health = health{verdict: r.ready}
 	r.holds = r.id() != "" && r.ready.reason != v1alpha1.ReasonDuplicateCluster
 	return r
+}
+
+func verdictOf(status v1alpha1.ClusterStatus, conditionType string, otherwise verdict) verdict {
+	if c := meta.FindStatusCondition(status.Conditions, conditionType); c != nil {
+		return verdict{c.Status, c.Reason, c.Message}
+	}
+	return otherwise
 }
 
 func (r *record) id() string {
@@ -75,7 +79,9 @@ func (r *record) learn(pin string) {
 	if r.seenID != "" && r.seenID != r.id() && (pin == "" || pin == r.seenID) {
 		r.facts, r.nodesProblem, r.holds = v1alpha1.ClusterStatus{ClusterID: r.seenID}, "", false
 	}
-	if s := r.survey; s.id == r.id() {
+	if r.pull != nil {
+		r.learnAnnounce()
+	} else if s := r.survey; s.id == r.id() {
 		r.facts.KubernetesVersion = cmp.Or(s.version, r.facts.KubernetesVersion)
 		r.nodesProblem = cmp.Or(s.refusal, r.nodesProblem)
 		if r.facts.NodeCount == nil {
@@ -92,6 +98,9 @@ func (r *record) learn(pin string) {
 // outranks orders Clusters that have one ID: the older first. Creation times are in whole seconds, so
 // among equals the one that holds the member keeps it.
 func (r *record) outranks(other *record) bool {
+	if r.isUnvouched() != other.isUnvouched() {
+		return other.isUnvouched()
+	}
 	if !r.created.Equal(other.created) {
 		return r.created.Before(other.created)
 	}
@@ -99,6 +108,11 @@ func (r *record) outranks(other *record) bool {
 		return r.holds
 	}
 	return r.name < other.name
+}
+
+// isUnvouched reports whether r's claim to its ID rests on an agent's word alone, which displaces nobody.
+func (r *record) isUnvouched() bool {
+	return r.pull != nil && !r.holds && r.pull.pin != r.id()
 }
 
 // judge returns the Ready verdict. holder is the Cluster that stands for r's member, which may be r.
@@ -111,9 +125,17 @@ func (r *record) judge(spec v1alpha1.ClusterSpec, holder *record) verdict {
 	case r.health.verdict.status == metav1.ConditionFalse && !r.health.last.ready():
 		return r.health.verdict
 	case spec.ClusterID != "" && r.seenID != "" && r.seenID != spec.ClusterID:
-		return notReady(v1alpha1.ReasonIdentityMismatch, "the server is cluster %s, but spec.clusterID pins %s; if the member was rebuilt, update the pin", r.seenID, spec.ClusterID)
+		return notReady(v1alpha1.ReasonIdentityMismatch, "%s is cluster %s, but spec.clusterID pins %s; if the member was rebuilt, update the pin", r.witness(), r.seenID, spec.ClusterID)
 	}
 	return r.health.verdict
+}
+
+// witness names what seenID came from.
+func (r *record) witness() string {
+	if r.pull != nil {
+		return "the agent's member"
+	}
+	return "the server"
 }
 
 func isAccepted(spec v1alpha1.ClusterSpec) bool {
@@ -123,7 +145,9 @@ func isAccepted(spec v1alpha1.ClusterSpec) bool {
 // member returns the snapshot to publish. The session lasts as long as what it stands for.
 func (r *record) member(cluster *v1alpha1.Cluster) Member {
 	m := Member{Name: r.name, UID: r.uid, ID: r.id(), Labels: cluster.Labels, Region: r.facts.Region, Paused: cluster.Spec.Paused, Reason: r.ready.reason}
-	if r.ready.ready() && r.seenID != "" && r.seenID == r.id() {
+	if r.pull != nil {
+		m.Pull, m.Served, m.Election = true, r.isServed(), r.pull.election
+	} else if r.ready.ready() && r.seenID != "" && r.seenID == r.id() {
 		session := Session{conn: r.conn, id: r.seenID}
 		if m.Session = r.published.Session; m.Session == nil || *m.Session != session {
 			m.Session = &session
@@ -142,11 +166,20 @@ func (r *record) status(cluster *v1alpha1.Cluster, now time.Time) v1alpha1.Clust
 			ObservedGeneration: cluster.Generation, LastTransitionTime: metav1.NewTime(now),
 		})
 	}
-	set(v1alpha1.ConditionReady, r.ready)
-	if r.nodesProblem == "" {
-		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionNodesListed)
-	} else {
-		set(v1alpha1.ConditionNodesListed, verdict{metav1.ConditionFalse, v1alpha1.ReasonListFailed, r.nodesProblem})
+	setProblem := func(conditionType, reason, problem string) {
+		if problem == "" {
+			meta.RemoveStatusCondition(&status.Conditions, conditionType)
+		} else {
+			set(conditionType, verdict{metav1.ConditionFalse, reason, problem})
+		}
 	}
+	set(v1alpha1.ConditionReady, r.ready)
+	if p := r.pull; p != nil {
+		set(v1alpha1.ConditionConnected, p.connected)
+		set(v1alpha1.ConditionImportsResources, p.imports)
+		setProblem(v1alpha1.ConditionProvisioned, v1alpha1.ReasonProvisioningFailed, p.problem)
+		status.Standby = p.election == Standby
+	}
+	setProblem(v1alpha1.ConditionNodesListed, v1alpha1.ReasonListFailed, r.nodesProblem)
 	return status
 }

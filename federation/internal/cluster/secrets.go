@@ -18,12 +18,15 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
 	"github.com/atoll-federation/atoll/federation/internal/credentials"
+	"github.com/atoll-federation/atoll/federation/internal/memberns"
 )
 
 // access is how a member can be reached: by credentials, or else not, for the reason in unusable.
 type access struct {
 	credentials *credentials.Credentials
 	unusable    verdict
+	// namespace is all that a Pull member has.
+	namespace memberns.State
 }
 
 // secrets watches the namespaces in which credentials may be kept, and no others.

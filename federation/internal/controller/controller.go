@@ -10,7 +10,9 @@ import (
 	"github.com/golang/glog"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	coordinationv1client "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	rbacv1client "k8s.io/client-go/kubernetes/typed/rbac/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
@@ -32,7 +34,10 @@ type Host struct {
 	// BulkClient has a rate limit of its own, for reads that come in floods and must delay no status.
 	BulkClient clientset.Interface
 	Core       corev1client.CoreV1Interface
-	Metadata   metadata.Interface
+	RBAC       rbacv1client.RbacV1Interface
+	// Leases is for heartbeats. It shares no rate limit with the leader's election.
+	Leases   coordinationv1client.CoordinationV1Interface
+	Metadata metadata.Interface
 	// ID is the UID of the host's kube-system namespace, by which it is known as a member.
 	ID string
 	// Namespace is the controller-manager's own namespace.

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -45,7 +46,8 @@ func (w *StatusWriter[T]) Write(ctx context.Context, client StatusClient[T], obj
 
 // EventType returns the type of the event that marks a change to condition.
 func EventType(condition *metav1.Condition) string {
-	if condition.Status == metav1.ConditionTrue || condition.Reason == v1alpha1.ReasonProgressing || condition.Reason == v1alpha1.ReasonPaused {
+	harmless := []string{v1alpha1.ReasonProgressing, v1alpha1.ReasonPaused, v1alpha1.ReasonNotElectedLeader}
+	if condition.Status == metav1.ConditionTrue || slices.Contains(harmless, condition.Reason) {
 		return corev1.EventTypeNormal
 	}
 	return corev1.EventTypeWarning

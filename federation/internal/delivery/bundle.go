@@ -1,5 +1,6 @@
 // Package delivery carries bundles into members. Every source takes this one path: its controller
-// renders a Bundle, puts it into the Lane of each placed member, and reads back a Result.
+// renders a Bundle, puts it into the Lane of each placed member, and reads back a Result. The lane of a Pull member
+// stores the bundle in a Work, from which that member's agent puts it into a lane of its own.
 //
 // It guarantees that:
 //   - it writes only by server-side apply, and only an object that is absent, its source's, or being
@@ -20,6 +21,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -75,17 +77,17 @@ type Header struct {
 	Removal Scope
 }
 
-// Scope is how much a removal deletes.
+// Scope is how much a removal deletes. Works hold these values.
 type Scope string
 
 const (
 	// Contents is the owner's objects in the namespace.
-	Contents Scope = "contents"
+	Contents Scope = "Contents"
 	// NamespaceUnlessClaims is the namespace, if the owner may delete it, and else Contents. A namespace
 	// that holds a PersistentVolumeClaim is left whole and reported as DeletionHeld.
-	NamespaceUnlessClaims Scope = "namespace"
+	NamespaceUnlessClaims Scope = "Namespace"
 	// NamespaceWithClaims doesn't stop at claims.
-	NamespaceWithClaims Scope = "namespace and claims"
+	NamespaceWithClaims Scope = "NamespaceAndClaims"
 )
 
 // Bundle is all that one source wishes in a member: whatever else the source has applied in the namespace
@@ -96,6 +98,10 @@ type Bundle struct {
 	objects []markedObject
 	// kinds are those that a lane must watch for the bundle.
 	kinds []schema.GroupVersionKind
+
+	// summary is worked out when the first Pull member needs it.
+	summarise sync.Once
+	summary   workSummary
 }
 
 // markedObject is an Object with its owner's marks.

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -30,10 +31,20 @@ type Options struct {
 	Patience time.Duration
 }
 
+// PatienceFor returns the Patience that goes with some probes.
+func PatienceFor(probes cluster.Options) time.Duration {
+	const margin = 5 * time.Second
+	return probes.TimeToNotice() + margin
+}
+
 // Target is a member and its lane. The member is Paused if the whole fleet is.
 type Target struct {
 	cluster.Member
-	Lane *Lane
+	Lane Lane
+}
+
+func (t Target) stop() {
+	t.Lane.follow(t.Member, cluster.Member{Paused: true})
 }
 
 // Listener is the controller of one kind of source. Its methods, Confirm aside, must neither block nor
@@ -59,6 +70,8 @@ type Dispatcher struct {
 	metrics   *metrics
 	listeners map[string]Listener
 	sessions  sync.WaitGroup
+	// works is nil in an agent.
+	works *works
 
 	mu sync.Mutex
 	// targets is sorted by name, and replaced rather than changed.
@@ -73,6 +86,9 @@ func NewDispatcher(options Options, c clock.WithDelayedExecution, registry prome
 	return d
 }
 
+// AnyKind stands for the kinds of source that have no Listener of their own.
+const AnyKind = ""
+
 // Listen names the controller of a kind of source. It must be called before any member is known.
 func (d *Dispatcher) Listen(kind string, listener Listener) {
 	d.listeners[kind] = listener
@@ -80,7 +96,7 @@ func (d *Dispatcher) Listen(kind string, listener Listener) {
 
 func (d *Dispatcher) listenerFor(source Source) Listener {
 	kind, _, _ := strings.Cut(string(source), "/")
-	return d.listeners[kind]
+	return cmp.Or(d.listeners[kind], d.listeners[AnyKind])
 }
 
 // Options returns what the Dispatcher was made with.
@@ -97,11 +113,14 @@ func (d *Dispatcher) Targets() []Target {
 
 // Run returns once ctx has ended and every lane's workers and watches have.
 func (d *Dispatcher) Run(ctx context.Context) {
+	if d.works != nil {
+		d.works.run(ctx)
+	}
 	<-ctx.Done()
 	d.mu.Lock()
 	d.stopped = true
 	for _, t := range d.targets {
-		t.Lane.connect(nil)
+		t.stop()
 	}
 	d.mu.Unlock()
 	d.sessions.Wait()
@@ -122,19 +141,18 @@ func (d *Dispatcher) MemberChanged(m cluster.Member) {
 	old, lane := targets[i], targets[i].Lane
 	if found && (old.UID != m.UID || old.ID != m.ID) {
 		// Nothing that was known of another cluster holds for this one.
-		lane.connect(nil)
-		lane = nil
+		old.stop()
+		old, lane = Target{}, nil
 	}
-	if lane == nil {
-		lane = newLane(m.Name, d)
+	switch {
+	case lane != nil:
+	case m.Pull:
+		lane = newWorkLane(m, d)
+	default:
+		lane = newDirectLane(m.Name, d)
 	}
 	m.Paused = m.Paused || d.options.Paused
-	lane.setPaused(m.Paused)
-	if m.Session == nil {
-		lane.connect(nil)
-	} else if m.Session != old.Session {
-		lane.connect(m.Session)
-	}
+	lane.follow(old.Member, m)
 	targets[i] = Target{Member: m, Lane: lane}
 	d.setTargets(targets)
 }
@@ -144,14 +162,14 @@ func (d *Dispatcher) MemberRemoved(name string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if i, found := d.find(name); found {
-		d.targets[i].Lane.connect(nil)
+		d.targets[i].stop()
 		d.metrics.forget(name)
 		d.setTargets(slices.Delete(slices.Clone(d.targets), i, i+1))
 	}
 }
 
 // confirm asks the controller of a bundle whether a lane may delete for it.
-func (d *Dispatcher) confirm(ctx context.Context, bundle *Bundle, lane *Lane) error {
+func (d *Dispatcher) confirm(ctx context.Context, bundle *Bundle, lane Lane) error {
 	targets := d.Targets()
 	i := slices.IndexFunc(targets, func(t Target) bool { return t.Lane == lane })
 	if i < 0 {
@@ -160,6 +178,16 @@ func (d *Dispatcher) confirm(ctx context.Context, bundle *Bundle, lane *Lane) er
 	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
 	defer cancel()
 	return d.listenerFor(bundle.Source).Confirm(ctx, bundle, targets[i])
+}
+
+// laneOf returns nil for an unknown member.
+func (d *Dispatcher) laneOf(member string) Lane {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if i, found := d.find(member); found {
+		return d.targets[i].Lane
+	}
+	return nil
 }
 
 func (d *Dispatcher) find(name string) (int, bool) {

@@ -11,6 +11,7 @@ type metrics struct {
 	duration *prometheus.HistogramVec
 	writes   *prometheus.CounterVec
 	errors   *prometheus.CounterVec
+	works    *prometheus.CounterVec
 }
 
 func newMetrics(registry prometheus.Registerer, targets func() []Target) *metrics {
@@ -35,6 +36,10 @@ func newMetrics(registry prometheus.Registerer, targets func() []Target) *metric
 			Name: "atoll_delivery_errors_total",
 			Help: "Attempts that left an object in the member not as wished.",
 		}, []string{"member", "reason"}),
+		works: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "atoll_work_writes_total",
+			Help: "Works, and Secrets beside them, written or deleted for the Pull member.",
+		}, []string{"member"}),
 	}
 }
 
@@ -75,6 +80,7 @@ func (m laneMetrics) countErrors(r report) {
 func (m *metrics) forget(member string) {
 	labels := prometheus.Labels{"member": member}
 	m.duration.Delete(labels)
+	m.works.Delete(labels)
 	m.writes.DeletePartialMatch(labels)
 	m.errors.DeletePartialMatch(labels)
 }

@@ -29,7 +29,7 @@ type rig struct {
 	host    *host
 
 	dispatcher *Dispatcher
-	lane       *Lane
+	lane       *directLane
 	stop       func()
 }
 
@@ -58,7 +58,7 @@ func (r *rig) restart() {
 	d := NewDispatcher(r.options, clock.RealClock{}, prometheus.NewRegistry())
 	d.Listen("FederatedNamespace", r.host)
 	d.MemberChanged(cluster.Member{Name: "eu"})
-	r.dispatcher, r.lane = d, d.Targets()[0].Lane
+	r.dispatcher, r.lane = d, d.Targets()[0].Lane.(*directLane)
 	r.lane.connect(r.wire)
 
 	ctx, cancel := context.WithCancel(r.t.Context())

@@ -5,48 +5,32 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/golang/glog"
-
-	"github.com/atoll-federation/atoll/util/deliverer"
 )
 
 var errRetry = errors.New("the bundle is not in sync")
 
 // connect ends the lane's session without waiting for it, and starts one with member unless that is nil.
 // A new session has new watches and no backoff, and looks at every bundle.
-func (l *Lane) connect(member MemberAPI) {
+func (l *directLane) connect(member MemberAPI) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.cancel != nil {
-		l.cancel()
-		l.queue, l.cancel = nil, nil
-	}
-	if member == nil {
+	if l.stop(); member == nil {
 		return
 	}
-
-	d := l.dispatcher
-	ctx, cancel := context.WithCancel(context.Background())
-	queue := deliverer.New[Source](d.clock)
-	l.queue, l.cancel = queue, cancel
+	ctx := l.start()
+	d, queue := l.dispatcher, l.queue
 	ws := newWatches(ctx, member, d.options, d.clock, d.sessions.Go)
 	ws.changed, ws.recheck = queue.Deliver, l.backfill
-	for source, e := range l.entries {
-		if e.trouble != nil {
-			e.trouble.failingSince = time.Time{}
-		}
-		queue.Backfill(source)
-	}
 	d.sessions.Go(func() {
 		queue.Run(ctx, d.options.Workers, func(ctx context.Context, source Source) error { return l.deliver(ctx, ws, source) })
 	})
 }
 
-func (l *Lane) deliver(ctx context.Context, ws *watches, source Source) error {
+func (l *directLane) deliver(ctx context.Context, ws *watches, source Source) error {
 	l.mu.Lock()
-	e := l.entries[source]
+	e := l.bySource[source]
 	if e == nil {
 		ws.stopIdle(l.needed)
 		l.mu.Unlock()
@@ -71,21 +55,13 @@ func (l *Lane) deliver(ctx context.Context, ws *watches, source Source) error {
 	defer l.mu.Unlock()
 	l.need(bundle, -1)
 	ws.stopIdle(l.needed)
-	if ctx.Err() != nil || l.entries[source] != e {
+	if ctx.Err() != nil || l.bySource[source] != e {
 		return nil
 	}
 	return l.record(e, r)
 }
 
-// holdsBack reports whether an attempt for e must stop writing. It must also once e has been replaced or
-// dropped, and then nobody reads its report.
-func (l *Lane) holdsBack(source Source, e *entry) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.paused || e.paused || l.entries[source] != e
-}
-
-func (l *Lane) announce(source Source, changes []change) {
+func (l *directLane) announce(source Source, changes []change) {
 	listener := l.dispatcher.listenerFor(source)
 	for _, c := range changes {
 		glog.V(2).Infof("Member %s: %s %s for %s", l.member, c.action, c.object, source)
@@ -100,7 +76,7 @@ func (l *Lane) announce(source Source, changes []change) {
 }
 
 // record takes in a report. It needs the lock held.
-func (l *Lane) record(e *entry, r report) error {
+func (l *directLane) record(e *entry, r report) error {
 	source, now, old := e.bundle.Source, l.dispatcher.clock.Now(), e.progress
 	var then next
 	e.progress, then = old.advance(r, l.dispatcher.options.Patience, now)

@@ -24,6 +24,15 @@ import (
 // releaseTimeout bounds the release, which only spares the next leader a wait.
 const releaseTimeout = 3 * time.Second
 
+// ErrLost marks the error of a leader that could not renew its lease.
+var ErrLost = errors.New("lost the Lease")
+
+// NewIdentity returns a name for a Lease's holder that no other process has.
+func NewIdentity() string {
+	hostname, _ := os.Hostname() // only for people: the UUID makes the identity unique
+	return hostname + "_" + string(uuid.NewUUID())
+}
+
 // Timings are those of client-go's leader election.
 type Timings struct {
 	LeaseDuration, RenewDeadline, RetryPeriod time.Duration
@@ -40,13 +49,12 @@ type Election struct {
 }
 
 // Run waits for the lease and then calls work, whose context ends when ctx does or the lease is lost. It
-// returns once work has, with an error if the lease was lost.
+// returns once work has, with ErrLost if the lease was lost.
 func (e Election) Run(ctx context.Context, work func(context.Context) error) error {
-	hostname, _ := os.Hostname() // only for people: the UUID makes the identity unique
 	lock := &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: e.Namespace, Name: e.Name},
 		Client:     e.leases(),
-		LockConfig: resourcelock.ResourceLockConfig{Identity: hostname + "_" + string(uuid.NewUUID())},
+		LockConfig: resourcelock.ResourceLockConfig{Identity: NewIdentity()},
 	}
 	elected := make(chan context.Context, 1)
 	// ReleaseOnCancel stays off: it would release before the work has ended.
@@ -79,7 +87,7 @@ func (e Election) Run(ctx context.Context, work func(context.Context) error) err
 		defer context.AfterFunc(ctx, stopWorking)()
 		err = work(working)
 		if leading.Err() != nil && ctx.Err() == nil {
-			err = errors.Join(err, fmt.Errorf("lost the Lease %s: it could not be renewed within %s; check the host's API server", lock.Describe(), e.RenewDeadline))
+			err = errors.Join(err, fmt.Errorf("%w %s: it could not be renewed within %s; check the API server", ErrLost, lock.Describe(), e.RenewDeadline))
 		}
 	}
 	stopElecting()

@@ -14,6 +14,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/leader"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/namespace"
+	"github.com/atoll-federation/atoll/federation/internal/sharedflags"
 	"github.com/atoll-federation/atoll/federation/internal/shortway"
 )
 
@@ -67,9 +68,11 @@ func TestEachFlagSetsItsOption(t *testing.T) {
 			Kinds: kinds, Ignored: manifest.Ignored{"x/"}, CredentialNamespaces: []string{"a", "b", "c"},
 			DeletionDelay: 14 * time.Second, MaxPendingDeletions: 15,
 		},
-		Shortway:    shortway.Options{All: true, Paused: true, Ignored: manifest.Ignored{"x/"}, CredentialNamespaces: []string{"a", "b", "c"}},
-		Election:    leader.Timings{LeaseDuration: 13 * time.Second, RenewDeadline: 12 * time.Second, RetryPeriod: 11 * time.Second},
-		HTTPAddress: "127.0.0.1:0", Profiling: true, Verbosity: 2, Version: true, Help: true,
+		Shortway: shortway.Options{All: true, Paused: true, Ignored: manifest.Ignored{"x/"}, CredentialNamespaces: []string{"a", "b", "c"}},
+		Process: sharedflags.Process{
+			Election:    leader.Timings{LeaseDuration: 13 * time.Second, RenewDeadline: 12 * time.Second, RetryPeriod: 11 * time.Second},
+			HTTPAddress: "127.0.0.1:0", Profiling: true, Verbosity: 2, Version: true, Help: true,
+		},
 	}
 	if diff := cmp.Diff(want, got, cmp.AllowUnexported(Options{})); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

@@ -66,5 +66,5 @@ func (v *view) choose(o *overview, w *wish, targets []delivery.Target) []*delive
 }
 
 func standingOf(t delivery.Target) standing {
-	return standing{member: t.Name, clusterID: t.ID, readyReason: t.Reason}
+	return standing{member: t.Name, clusterID: t.ID, readyReason: t.Reason, elsewhere: t.Election.Elsewhere()}
 }

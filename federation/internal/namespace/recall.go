@@ -23,7 +23,7 @@ func recall(source *v1alpha1.FederatedNamespace, member string, sameWish bool) d
 		if p.Cluster != member {
 			continue
 		}
-		if p.Reason == v1alpha1.ReasonProgressing || p.Reason == v1alpha1.ReasonClusterNotReady {
+		if p.Reason == v1alpha1.ReasonProgressing || p.Reason == v1alpha1.ReasonClusterNotReady || p.Reason == v1alpha1.ReasonNotElectedLeader {
 			result.Settled = false
 		}
 		if p.Object != "" {

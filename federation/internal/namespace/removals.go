@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/cluster"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/removal"
@@ -49,7 +50,7 @@ func situation(source *v1alpha1.FederatedNamespace, members []removal.Member, go
 func members(targets []delivery.Target) []removal.Member {
 	members := make([]removal.Member, len(targets))
 	for i, t := range targets {
-		members[i] = removal.Member{Candidate: candidate(t), UID: t.UID, ClusterID: t.ID, Paused: t.Paused}
+		members[i] = removal.Member{Candidate: candidate(t), UID: t.UID, ClusterID: t.ID, Paused: t.Paused, Standby: t.Election == cluster.Standby}
 	}
 	return members
 }

@@ -85,5 +85,6 @@ func isNews(was, is *metav1.Condition) bool {
 }
 
 func isProblem(synced *metav1.Condition) bool {
-	return synced.Reason != v1alpha1.ReasonSynced && synced.Reason != v1alpha1.ReasonProgressing
+	// A member's change of hosts is one event on its Cluster, and not one on every source.
+	return !slices.Contains([]string{v1alpha1.ReasonSynced, v1alpha1.ReasonProgressing, v1alpha1.ReasonNotElectedLeader}, synced.Reason)
 }

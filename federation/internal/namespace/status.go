@@ -30,6 +30,7 @@ var byUrgency = []string{
 	v1alpha1.ReasonDeletionHeld, v1alpha1.ReasonDeletionPending,
 	v1alpha1.ReasonConflict, v1alpha1.ReasonFieldConflict, v1alpha1.ReasonApplyFailed,
 	v1alpha1.ReasonTerminating, v1alpha1.ReasonPaused, v1alpha1.ReasonClusterNotReady, v1alpha1.ReasonProgressing,
+	v1alpha1.ReasonNotElectedLeader,
 }
 
 // standing is how a source stands in one placed member.
@@ -37,6 +38,8 @@ type standing struct {
 	member, clusterID string
 	// readyReason is the reason of the member's Ready condition.
 	readyReason string
+	// elsewhere is set while the member follows another host, so that no result of this one's holds.
+	elsewhere bool
 	// overrides says which of them hold in the member.
 	overrides baseline.Variant
 	result    delivery.Result
@@ -44,12 +47,14 @@ type standing struct {
 
 // awaited reports whether the member's answer is still to be expected.
 func (s standing) awaited() bool {
-	return !s.result.Settled && (s.readyReason == v1alpha1.ReasonHealthy || s.readyReason == v1alpha1.ReasonNeverConnected)
+	return !s.result.Settled && !s.elsewhere && (s.readyReason == v1alpha1.ReasonHealthy || s.readyReason == v1alpha1.ReasonNeverConnected)
 }
 
 // problems takes a settled result as it is even if the member is down, so that an outage rewrites no status.
 func (s standing) problems() []v1alpha1.Problem {
 	switch {
+	case s.elsewhere:
+		return []v1alpha1.Problem{{Cluster: s.member, Reason: v1alpha1.ReasonNotElectedLeader, Message: "the member follows another host, and gets this once it elects this one"}}
 	case s.result.Settled:
 	case s.readyReason != v1alpha1.ReasonHealthy:
 		return []v1alpha1.Problem{{
@@ -107,7 +112,7 @@ func (o overview) status(source *v1alpha1.FederatedNamespace, now time.Time) v1a
 		status.PlacementDigest = o.digest()
 		for _, s := range o.placed {
 			status.Placed++
-			if s.result.Synced() {
+			if s.result.Synced() && !s.elsewhere {
 				status.Synced++
 			}
 			problems = append(problems, s.problems()...)

@@ -79,7 +79,7 @@ func (s Situation) enter(last v1alpha1.Ledger) (entries []entry) {
 	for i, stands := range s.standings() {
 		m := s.Members[i]
 		e, listed := entryOf(m, last)
-		if m.Duplicate || !listed && !s.admits(m, stands, p) {
+		if m.Duplicate || m.Standby || !listed && !s.admits(m, stands, p) {
 			continue
 		}
 		cause := s.cause(e.Removal, stands, p)

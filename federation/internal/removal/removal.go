@@ -33,7 +33,10 @@ type Member struct {
 	UID       types.UID
 	ClusterID string
 	Paused    bool
-	Lane      LaneState
+	// Standby is set if the member follows a host that it prefers. What leaves it is that host's to decide, and a
+	// removal that waited here would strike on the day that host fails.
+	Standby bool
+	Lane    LaneState
 }
 
 // LaneState is what a member's lane holds for the source.

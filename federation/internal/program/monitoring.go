@@ -1,4 +1,4 @@
-package manager
+package program
 
 import (
 	"errors"
@@ -19,26 +19,27 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/version"
 )
 
-// phase is how far a replica has come.
-type phase int32
+// Phase is how far a replica has come.
+type Phase int32
 
+// The phases, in their order.
 const (
-	checkingHost phase = iota
-	standingBy
-	syncingCaches
-	working
+	Starting Phase = iota
+	StandingBy
+	SyncingCaches
+	Working
 )
 
-// monitoring is what a replica shows of itself.
-type monitoring struct {
-	registry *prometheus.Registry
+// Monitoring is what a replica shows of itself.
+type Monitoring struct {
+	Registry *prometheus.Registry
 	phase    atomic.Int32
 }
 
-func newMonitoring() *monitoring {
-	m := &monitoring{registry: prometheus.NewRegistry()}
-	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	factory := promauto.With(m.registry)
+func newMonitoring() *Monitoring {
+	m := &Monitoring{Registry: prometheus.NewRegistry()}
+	m.Registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	factory := promauto.With(m.Registry)
 	factory.NewGauge(prometheus.GaugeOpts{
 		Name:        "atoll_build_info",
 		Help:        "Always 1; the labels say which build this is.",
@@ -48,7 +49,7 @@ func newMonitoring() *monitoring {
 		Name: "atoll_leader",
 		Help: "1 in the replica that does the work, else 0.",
 	}, func() float64 {
-		if phase(m.phase.Load()) >= syncingCaches {
+		if Phase(m.phase.Load()) >= SyncingCaches {
 			return 1
 		}
 		return 0
@@ -56,28 +57,29 @@ func newMonitoring() *monitoring {
 	return m
 }
 
-func (m *monitoring) enter(p phase) {
+// Enter moves the replica on.
+func (m *Monitoring) Enter(p Phase) {
 	m.phase.Store(int32(p))
 }
 
 // readyz counts a standby as ready, or a rolling update would wait for ever. Members have no say in it.
-func (m *monitoring) readyz(w http.ResponseWriter, _ *http.Request) {
-	switch phase(m.phase.Load()) {
-	case checkingHost:
-		http.Error(w, "checking the host", http.StatusServiceUnavailable)
-	case syncingCaches:
+func (m *Monitoring) readyz(w http.ResponseWriter, _ *http.Request) {
+	switch Phase(m.phase.Load()) {
+	case Starting:
+		http.Error(w, "starting", http.StatusServiceUnavailable)
+	case SyncingCaches:
 		http.Error(w, "listing the host's objects", http.StatusServiceUnavailable)
-	case standingBy, working:
+	case StandingBy, Working:
 		fmt.Fprintln(w, "ok")
 	}
 }
 
 // serve listens until stop is called.
-func (m *monitoring) serve(address string, profiling bool) (stop func(), err error) {
+func (m *Monitoring) serve(address string, profiling bool) (stop func(), err error) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", m.readyz)
-	mux.Handle("GET /metrics", promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{}))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(m.Registry, promhttp.HandlerOpts{}))
 	if profiling {
 		mux.HandleFunc("/debug/pprof/", pprof.Index)
 		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)

@@ -1,4 +1,4 @@
-package manager
+package program
 
 import (
 	"net/http"
@@ -8,17 +8,17 @@ import (
 
 func TestReadyz(t *testing.T) {
 	for name, test := range map[string]struct {
-		phase phase
+		phase Phase
 		want  int
 	}{
-		"checking the host":        {checkingHost, http.StatusServiceUnavailable},
-		"a standby":                {standingBy, http.StatusOK},
-		"a leader without a cache": {syncingCaches, http.StatusServiceUnavailable},
-		"a working leader":         {working, http.StatusOK},
+		"starting":                 {Starting, http.StatusServiceUnavailable},
+		"a standby":                {StandingBy, http.StatusOK},
+		"a leader without a cache": {SyncingCaches, http.StatusServiceUnavailable},
+		"a working leader":         {Working, http.StatusOK},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m, recorder := newMonitoring(), httptest.NewRecorder()
-			m.enter(test.phase)
+			m.Enter(test.phase)
 			m.readyz(recorder, nil)
 			if recorder.Code != test.want {
 				t.Errorf("the answer is %d, want %d", recorder.Code, test.want)

@@ -1,0 +1,65 @@
+package delivery
+
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/atoll-federation/atoll/federation/internal/cluster"
+)
+
+// directLane applies bundles to a member whenever it has a session: in the controller-manager to a Push
+// member, and in the agent to its own cluster.
+type directLane struct {
+	entries
+	// needed counts, for each kind, the entries and the running attempts that need its watch.
+	needed map[schema.GroupVersionKind]int
+}
+
+func newDirectLane(member string, d *Dispatcher) *directLane {
+	return &directLane{entries: newEntries(member, d), needed: map[schema.GroupVersionKind]int{}}
+}
+
+func (l *directLane) Put(o Order) Result {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	e, old := l.put(o)
+	if e != old {
+		if old != nil {
+			l.need(old.bundle, -1)
+		}
+		l.need(e.bundle, 1)
+	}
+	return e.result
+}
+
+func (l *directLane) Drop(source Source) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	e := l.bySource[source]
+	if e == nil {
+		return
+	}
+	delete(l.bySource, source)
+	l.need(e.bundle, -1)
+	if l.queue != nil {
+		l.queue.Backfill(source) // ends the watches that only it needed
+	}
+}
+
+func (l *directLane) follow(was, is cluster.Member) {
+	if is.Session == nil {
+		l.connect(nil)
+	}
+	l.setPaused(is.Paused)
+	if is.Session != nil && is.Session != was.Session {
+		l.connect(is.Session)
+	}
+}
+
+// need needs the lock held.
+func (l *directLane) need(b *Bundle, delta int) {
+	for _, kind := range b.kinds {
+		if l.needed[kind] += delta; l.needed[kind] == 0 {
+			delete(l.needed, kind)
+		}
+	}
+}

@@ -1,0 +1,172 @@
+package delivery
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+)
+
+// This file turns a bundle into a Work, and workread.go turns it back. Hosts and agents may be of different
+// releases, so the form may be added to, but never changed.
+
+const (
+	// maxWorkBytes leaves room for a status within the 1.5 MiB that etcd takes. It is also a Secret's limit.
+	maxWorkBytes = 1 << 20
+
+	// secretTypeCopies is the type of the Secret beside a Work. Its one key holds a JSON list of manifests.
+	secretTypeCopies corev1.SecretType = v1alpha1.KeyPrefix + "copies"
+	keyCopies                          = "copies.json"
+	// annotationRevision changes with that Secret's data. A digest in its place would let a reader of Works
+	// guess at the data.
+	annotationRevision = v1alpha1.KeyPrefix + "revision"
+)
+
+// CopiesSelector selects the Secrets beside Works, by field.
+var CopiesSelector = fields.OneTermEqualSelector("type", string(secretTypeCopies)).String()
+
+var errTooLarge = errors.New("it is too large for a Pull member")
+
+// WorkName returns the name of a source's Work, and of the Secret beside it.
+func WorkName(source Source) string {
+	return strings.ToLower(strings.ReplaceAll(string(source), "/", "."))
+}
+
+// CheckWork returns why a bundle can't go to a Pull member, or nil.
+func CheckWork(b *Bundle) error {
+	return b.workSummary().err
+}
+
+// workForm is a bundle as it travels. Its spec lacks what differs among the members that share the bundle:
+// the pause, the copies' revision and the removal's cluster.
+type workForm struct {
+	spec v1alpha1.WorkSpec
+	// copies is nil if there are none.
+	copies []byte
+}
+
+// workSummary is enough of a workForm to tell whether the host holds it.
+type workSummary struct {
+	// copies is zero if there are none.
+	spec, copies digest
+	err          error
+}
+
+func (b *Bundle) workSummary() workSummary {
+	b.summarise.Do(func() {
+		form, err := b.workForm()
+		b.summary = workSummary{spec: digestSpec(form.spec), copies: digestCopies(form.copies), err: err}
+	})
+	return b.summary
+}
+
+func (b *Bundle) workForm() (workForm, error) {
+	f := workForm{spec: v1alpha1.WorkSpec{
+		Source: string(b.Source), SourceUID: b.SourceUID, Namespace: b.Namespace, Adopt: b.Adopt,
+		Spared: workObjects(b.Spared), Lacking: workObjects(b.Lacking),
+	}}
+	if b.Removal != "" {
+		f.spec.Removal = &v1alpha1.WorkRemoval{Scope: string(b.Removal)}
+	}
+	var copies []json.RawMessage
+	size := 0
+	for i := range b.objects {
+		object := &b.objects[i]
+		raw, err := object.unmarked()
+		switch {
+		case err != nil:
+			return f, fmt.Errorf("%s: %w", object.Ref, err)
+		case object.Origin != "":
+			copies = append(copies, raw)
+		default:
+			f.spec.Manifests, size = append(f.spec.Manifests, runtime.RawExtension{Raw: raw}), size+len(raw)
+		}
+	}
+	if copies != nil {
+		f.copies, _ = json.Marshal(copies) // each is JSON already
+	}
+	tooLarge := func(what string, size int) error {
+		return fmt.Errorf("%w: its %s take %d bytes as JSON, and may take %d MiB; until they are smaller, the member keeps what it has", errTooLarge, what, size, maxWorkBytes>>20)
+	}
+	switch {
+	case size > maxWorkBytes:
+		return f, tooLarge("manifests", size)
+	case len(f.copies) > maxWorkBytes:
+		return f, tooLarge("copies", len(f.copies))
+	}
+	return f, nil
+}
+
+// unmarked returns the object as a manifest, with no mark but a copy's origin. It is made of maps alone, so
+// that it comes back from the API server byte for byte.
+func (o *markedObject) unmarked() ([]byte, error) {
+	labels, annotations := maps.Clone(o.Labels), maps.Clone(o.Annotations)
+	delete(labels, v1alpha1.LabelFederation)
+	maps.DeleteFunc(annotations, func(key, _ string) bool { return IsMark(key) && key != v1alpha1.AnnotationCopiedFrom })
+	metadata := map[string]any{"name": o.Name}
+	if len(labels) > 0 {
+		metadata["labels"] = labels
+	}
+	if len(annotations) > 0 {
+		metadata["annotations"] = annotations
+	}
+	document := map[string]any{"metadata": metadata}
+	maps.Copy(document, o.Content)
+	document["apiVersion"], document["kind"] = o.GroupVersionKind().ToAPIVersionAndKind()
+	return json.Marshal(document)
+}
+
+func workObjects(refs []manifest.Ref) (objects []v1alpha1.WorkObject) {
+	for _, ref := range refs {
+		objects = append(objects, v1alpha1.WorkObject{Kind: ref.GroupKind.String(), Name: ref.Name})
+	}
+	return objects
+}
+
+func refsOf(objects []v1alpha1.WorkObject) (refs []manifest.Ref) {
+	for _, o := range objects {
+		refs = append(refs, manifest.Ref{GroupKind: schema.ParseGroupKind(o.Kind), Name: o.Name})
+	}
+	return refs
+}
+
+func copiesSecret(source Source, revision string, copies []byte) *corev1.Secret {
+	return &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:        WorkName(source),
+			Annotations: map[string]string{v1alpha1.AnnotationSource: string(source), annotationRevision: revision},
+		},
+		Type: secretTypeCopies,
+		Data: map[string][]byte{keyCopies: copies},
+	}
+}
+
+// digestSpec leaves out what a workForm does.
+func digestSpec(spec v1alpha1.WorkSpec) digest {
+	spec.Paused, spec.CopiesRevision = false, ""
+	if spec.Removal != nil {
+		spec.Removal = &v1alpha1.WorkRemoval{Scope: spec.Removal.Scope}
+	}
+	hash := sha256.New()
+	_ = json.NewEncoder(hash).Encode(spec) // its manifests were decoded or encoded as JSON
+	return digest(hash.Sum(nil))
+}
+
+func digestCopies(copies []byte) digest {
+	if len(copies) == 0 {
+		return digest{}
+	}
+	sum := sha256.Sum256(copies)
+	return digest(sum[:])
+}

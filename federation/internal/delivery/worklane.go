@@ -1,0 +1,162 @@
+package delivery
+
+import (
+	"context"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/flowcontrol"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/cluster"
+)
+
+// Each change of a result costs its source a status write, so an agent gets only so many a second that no
+// change on the host has asked for.
+const newsPerSecond, newsBurst = 50, 500
+
+// workLane is the lane of a Pull member. It keeps a Work for each bundle, whether the agent is up or not, and
+// reads the results from their statuses.
+type workLane struct {
+	entries
+	works                *works
+	namespace, clusterID string
+	writes               flowcontrol.RateLimiter
+	news                 flowcontrol.PassiveRateLimiter
+	written              prometheus.Counter
+
+	election cluster.Election
+	// byName has the sources of the entries, and those that were dropped and still have a Work. A Work is
+	// deleted only for a Drop, since its source may be one that has yet to be looked at.
+	byName map[string]*workRecord
+}
+
+// workRecord outlasts a source's entries. Only its worker changes it.
+type workRecord struct {
+	source Source
+	// acts is the serial of the last act that was told of, in the Work whose UID is work.
+	work types.UID
+	acts int64
+	// unwritten is set while the entry's result is about the Work itself, and not from it.
+	unwritten bool
+}
+
+func newWorkLane(m cluster.Member, d *Dispatcher) *workLane {
+	return &workLane{
+		entries: newEntries(m.Name, d), works: d.works, namespace: v1alpha1.MemberNamespace(m.Name), clusterID: m.ID,
+		writes:  flowcontrol.NewTokenBucketRateLimiter(d.works.QPS, d.works.Burst),
+		news:    flowcontrol.NewTokenBucketPassiveRateLimiterWithClock(newsPerSecond, newsBurst, d.clock),
+		written: d.metrics.works.WithLabelValues(m.Name),
+		byName:  map[string]*workRecord{},
+	}
+}
+
+func (l *workLane) Put(o Order) Result {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	e, old := l.put(o)
+	if old == nil {
+		l.remember(o.Bundle.Source)
+	}
+	return e.result
+}
+
+func (l *workLane) Drop(source Source) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.bySource[source] == nil && l.works.sourceOf(l.namespace, WorkName(source)) == "" {
+		return
+	}
+	delete(l.bySource, source)
+	l.remember(source)
+	if l.queue != nil {
+		l.queue.Backfill(source)
+	}
+}
+
+// remember needs the lock held.
+func (l *workLane) remember(source Source) {
+	if name := WorkName(source); l.byName[name] == nil {
+		l.byName[name] = &workRecord{source: source}
+	}
+}
+
+// workChanged lets new bundles overtake the agent's reports.
+func (l *workLane) workChanged(name string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.queue != nil {
+		l.enqueue(name)
+	}
+}
+
+// enqueue needs the lock held, and a queue.
+func (l *workLane) enqueue(name string) {
+	if r := l.byName[name]; r != nil {
+		l.queue.Backfill(r.source)
+	} else if source := l.works.sourceOf(l.namespace, name); source != "" {
+		l.queue.Backfill(source)
+	}
+}
+
+func (l *workLane) follow(was, is cluster.Member) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.election, l.paused = is.Election, is.Paused
+	switch {
+	case !is.Served:
+		l.stop()
+		return
+	case l.queue == nil:
+		ctx := l.start()
+		queue := l.queue
+		l.dispatcher.sessions.Go(func() { queue.Run(ctx, l.dispatcher.options.Workers, l.deliver) })
+		l.works.need()
+	case was.Election == is.Election && was.Paused == is.Paused:
+		return
+	}
+	for _, r := range l.byName {
+		l.queue.Backfill(r.source)
+	}
+	for _, name := range slices.Concat(l.works.specs.Names(l.namespace), l.works.copies.Names(l.namespace)) {
+		l.enqueue(name)
+	}
+}
+
+func (l *workLane) deliver(ctx context.Context, source Source) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*objectTimeout)
+	defer cancel()
+	err := l.works.await(ctx)
+
+	l.mu.Lock()
+	e, r := l.bySource[source], l.byName[WorkName(source)]
+	var wish workWish
+	if e != nil {
+		wish = workWish{bundle: e.bundle, paused: e.paused, memberPaused: l.paused}
+	}
+	election := l.election
+	l.mu.Unlock()
+
+	switch {
+	case r == nil:
+		// Its controller answers with a Put or a Drop.
+		if listener := l.dispatcher.listenerFor(source); listener != nil && l.works.sourceOf(l.namespace, WorkName(source)) != "" {
+			listener.ResultChanged(source)
+		}
+		return nil
+	case e == nil && err == nil:
+		return l.withdraw(ctx, source)
+	case e == nil, wish.bundle.Removal != "" && election.Elsewhere():
+		return err
+	}
+	var work *heldWork
+	if err == nil {
+		work, err = l.keep(ctx, wish)
+	}
+	if err != nil {
+		return l.fail(ctx, source, e, r, err)
+	}
+	l.read(source, e, r, work)
+	return l.answer(ctx, e, wish.bundle, work)
+}

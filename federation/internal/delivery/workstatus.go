@@ -1,0 +1,87 @@
+package delivery
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/text"
+)
+
+// The limits of a Work's status in the schema.
+const (
+	maxWorkProblems = 20
+	maxObjectName   = 320
+)
+
+// The actions of a Work's acts.
+const (
+	ActAdopted = "Adopted"
+	ActDeleted = "Deleted"
+)
+
+// annotationAnswer holds the agent's question, and after a space either "yes" or "no: " and why.
+const annotationAnswer = v1alpha1.KeyPrefix + "answer"
+
+// ResultOf returns the Result in a Work's status, made fit to be shown.
+func ResultOf(status v1alpha1.WorkStatus) Result {
+	r := Result{Settled: status.Settled}
+	for _, p := range status.Problems {
+		problem := Problem{Object: text.Line(p.Object, maxObjectName), Reason: p.Reason, Message: text.Message(p.Message)}
+		if problem.Object == "" {
+			problem.Object = "?" // a source's status is read back by its problems' objects
+		}
+		r.Problems = append(r.Problems, problem)
+	}
+	return r
+}
+
+// WorkProblems returns the problems that a Work's status has room for, in their order. No reason is lost,
+// since the most urgent one decides what its source shows.
+func (r Result) WorkProblems() (problems []v1alpha1.WorkProblem) {
+	room := maxWorkProblems
+	leads := func(i int) bool {
+		return slices.IndexFunc(r.Problems, func(p Problem) bool { return p.Reason == r.Problems[i].Reason }) == i
+	}
+	for i := range r.Problems {
+		if leads(i) {
+			room--
+		}
+	}
+	for i, p := range r.Problems {
+		if !leads(i) {
+			if room--; room < 0 {
+				continue
+			}
+		}
+		problems = append(problems, v1alpha1.WorkProblem{Object: text.Line(p.Object, maxObjectName), Reason: p.Reason, Message: p.Message})
+	}
+	return problems
+}
+
+// Answer is the host's word on whether an agent may delete.
+type Answer struct {
+	Question string
+	// Refusal is nil if it may.
+	Refusal error
+}
+
+// AnswerOf returns the last Answer on a Work. Whatever is not a plain yes is a refusal.
+func AnswerOf(work metav1.Object) Answer {
+	question, word, _ := strings.Cut(work.GetAnnotations()[annotationAnswer], " ")
+	if word == "yes" {
+		return Answer{Question: question}
+	}
+	return Answer{question, errors.New(strings.TrimPrefix(word, "no: "))}
+}
+
+func (a Answer) annotations() map[string]string {
+	word := "yes"
+	if a.Refusal != nil {
+		word = "no: " + text.Message(a.Refusal.Error())
+	}
+	return map[string]string{annotationAnswer: a.Question + " " + word}
+}

@@ -1,0 +1,71 @@
+package heartbeat
+
+import "slices"
+
+// Everything in this file is pure.
+
+const (
+	// beatsToSwitch in a row must fail for the agent to leave a host, or succeed for it to return to one.
+	beatsToSwitch = 3
+
+	noHost = -1
+)
+
+// ballot is what the election knows of one host.
+type ballot struct {
+	// good counts the latest beats in a row that were answered and accepted, and bad those that were not.
+	good, bad int
+	// denied is whether the last beat was turned away, which is more than having no answer.
+	denied bool
+	// barred is set while the host says that it refuses the agent, or is of another federation.
+	barred bool
+	// incumbent is whether the announce there names that host as the leader.
+	incumbent bool
+}
+
+func (b ballot) after(accepted, denied bool) ballot {
+	if b.denied = denied; accepted {
+		b.good, b.bad = b.good+1, 0
+	} else {
+		b.good, b.bad = 0, b.bad+1
+	}
+	return b
+}
+
+func (b ballot) usable() bool { return b.good > 0 && !b.barred }
+func (b ballot) lost() bool   { return b.bad >= beatsToSwitch }
+
+// elect returns the position of the host to follow, given the one that is followed. Either may be noHost.
+func elect(current int, hosts []ballot) int {
+	if current == noHost || hosts[current].barred {
+		return electAnew(hosts)
+	}
+	if i := slices.IndexFunc(hosts[:current], func(b ballot) bool { return b.usable() && b.good >= beatsToSwitch }); i >= 0 {
+		return i
+	}
+	if !hosts[current].lost() {
+		return current
+	}
+	if i := slices.IndexFunc(hosts, ballot.usable); i >= 0 {
+		return i
+	}
+	if hosts[current].denied {
+		return noHost
+	}
+	return current // its last Works are better than none
+}
+
+// electAnew doesn't take whichever host answers first: it waits for those before it to be lost. One failed
+// beat of theirs is enough to go on with the host that the last agent followed.
+func electAnew(hosts []ballot) int {
+	first := slices.IndexFunc(hosts, ballot.usable)
+	if first < 0 {
+		return noHost
+	}
+	for _, before := range hosts[:first] {
+		if !before.lost() && (before.bad == 0 || !hosts[first].incumbent) {
+			return noHost
+		}
+	}
+	return first
+}

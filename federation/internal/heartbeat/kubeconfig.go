@@ -1,0 +1,48 @@
+package heartbeat
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+const maxKubeconfigBytes = 1 << 20
+
+func readKubeconfig(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxKubeconfigBytes+1))
+	if len(data) > maxKubeconfigBytes {
+		return nil, fmt.Errorf("it is larger than %d MiB", maxKubeconfigBytes>>20)
+	}
+	return data, err
+}
+
+// parseKubeconfig returns the current context of the file at path, or else its only one. Unlike client-go's
+// loader, it never falls back on the pod's own cluster or on localhost.
+func parseKubeconfig(path string, data []byte) (*rest.Config, error) {
+	config, err := clientcmd.Load(data)
+	if err != nil {
+		return nil, errors.New("it is not a kubeconfig; kubectl config view --kubeconfig says why") // the parser can quote the credential
+	}
+	if config.CurrentContext == "" && len(config.Contexts) == 1 {
+		for name := range config.Contexts {
+			config.CurrentContext = name
+		}
+	}
+	if context := config.Contexts[config.CurrentContext]; context == nil || config.Clusters[context.Cluster] == nil {
+		return nil, errors.New("it has no current context with a cluster; atollctl join --write-host-kubeconfig writes one that has")
+	}
+	if err := clientcmd.ResolvePaths(clientcmd.GetConfigFileReferences(config), filepath.Dir(path)); err != nil {
+		return nil, err
+	}
+	return clientcmd.NewNonInteractiveClientConfig(*config, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+}
