@@ -1,25 +1,38 @@
 package deploy
 
 import (
+	"fmt"
 	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
+
 	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
 // The tests have no Docker engine. These catch the ways in which the code can move away from the Dockerfile.
 
-func TestImageContextHasEveryPackageOfTheProgram(t *testing.T) {
-	cmd := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", "{{if and .Module .Module.Main}}{{slice .ImportPath (len .Module.Path)}}{{end}}", root+"cmd/controller-manager")
+func TestImageContextHasEveryPackageOfThePrograms(t *testing.T) {
+	cmd := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", "{{if and .Module .Module.Main}}{{slice .ImportPath (len .Module.Path)}}{{end}}",
+		root+"cmd/controller-manager", root+"cmd/member-agent")
 	packages, err := testbed.Output(cmd)
 	check(t, err)
 	kept := strings.Split(read(t, root+".dockerignore"), "\n")
 	for path := range strings.Lines(packages) {
 		if folder := strings.Split(strings.TrimSpace(path), "/")[1]; !slices.Contains(kept, "!"+folder) {
 			t.Errorf(".dockerignore leaves out %s", path)
+		}
+	}
+}
+
+func TestImageHasTheAgentWhereItsPodsLook(t *testing.T) {
+	command := typed[appsv1.Deployment](t, render(t, anImage, anAgent).only(t, "Deployment")).Spec.Template.Spec.Containers[0].Command[0]
+	for _, pattern := range []string{`\./cmd%s\b`, `(?m)^COPY .* /out%s .*/$`} {
+		if pattern = fmt.Sprintf(pattern, command); !regexp.MustCompile(pattern).MatchString(read(t, root+"deploy/Dockerfile")) {
+			t.Errorf("the Dockerfile lacks %s", pattern)
 		}
 	}
 }
