@@ -15,6 +15,14 @@ func managerPage(flags *pflag.FlagSet) *page {
 	return p
 }
 
+func agentPage(flags *pflag.FlagSet) *page {
+	p := newPage("member-agent flags", "federation/internal/agentflags")
+	p.block("A Pull member's [agent](../install.md#the-agent) takes the federation's name, the kinds, the health path and a pause\n" +
+		"from its host.")
+	p.flags(flags)
+	return p
+}
+
 func commandsPage(root *cobra.Command) *page {
 	p := newPage(root.Name(), "its help texts")
 	p.text(root.Long)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/commands"
+	"github.com/atoll-federation/atoll/federation/internal/agentflags"
 	"github.com/atoll-federation/atoll/federation/internal/managerflags"
 )
 
@@ -39,6 +40,7 @@ func generate(root string) error {
 	return errors.Join(
 		api.save(folder, "api.md"),
 		managerPage(managerflags.All()).save(folder, "controller-manager.md"),
+		agentPage(agentflags.All()).save(folder, "member-agent.md"),
 		commandsPage(commands.Root(&cli.Env{Program: cli.Program})).save(folder, "atollctl.md"),
 	)
 }
