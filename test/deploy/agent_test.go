@@ -8,6 +8,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/atoll-federation/atoll/federation/agent"
 )
 
 const (
@@ -32,6 +34,8 @@ func TestEveryAgentValueSet(t *testing.T) {
 		"--cluster-name=20250101", "--http-address=:10254", "--host-kubeconfig=/etc/atoll/hosts/host-1", "--host-kubeconfig=/etc/atoll/hosts/host-2",
 		"--v=2", "--member-workers=16",
 	}, container.Args)
+	// --version ends the program once it has checked its flags.
+	wantEqual(t, "the agent's status", 0, agent.Main(append(container.Args, "--version")))
 	wantEqual(t, "mounts", []corev1.VolumeMount{{Name: "hosts", MountPath: "/etc/atoll/hosts", ReadOnly: true}, {Name: "scratch", MountPath: "/tmp"}}, container.VolumeMounts)
 	files := map[string]string{}
 	for _, source := range pod.Spec.Volumes[0].Projected.Sources {

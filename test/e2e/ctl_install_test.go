@@ -151,16 +151,19 @@ func TestUninstallLeavesMembersAsTheyAre(t *testing.T) {
 	member := e.newcomer(eu.Name)
 	atollctl(e, "join", member, "--member-context", eu.Name).want(0, "is Ready")
 	kubectl("create", "secret", "generic", "theirs")
-	// One is of a Pull member whose Cluster the garbage collector can't find out about. The other only looks like one.
-	edge, alike := unique("edge"), unique("edge")
-	e.succeeds(e.kubectl(ap, fmt.Sprintf(`{apiVersion: v1, kind: Namespace, metadata: {name: atoll-member-%s, labels: {atoll.dev/member: %[1]s}}}`, alike), "create", "-f", "-"))
-	e.Cleanup(func() { kubectl("delete", "namespace", "atoll-member-"+alike, "--wait=false") })
+	edge := e.registerPull(unique("edge"), "--context", ap.Name, "--atoll-namespace", namespace, "--member-context", us.Name)
+	e.installAccount(us, edge)
+	agent := e.launchAgent(us, edge.name, []string{edge.hostKubeconfig})
+	e.expectRefusals()
+	kubectl("wait", "member", edge.name, "--for=condition=Ready", "--timeout", waitLimit.String())
 
+	var pulled []tenancy
 	deliver := func(finalizers string) tenancy {
 		name := unique("team")
 		e.succeeds(e.kubectl(ap, fmt.Sprintf(`{apiVersion: federation.atoll.dev/v1alpha1, kind: FederatedNamespace, metadata: {name: %s, finalizers: [%s]},
 			spec: {deletionPolicy: Delete, deselectPolicy: Delete, manifests: [%s, %s]}}`, name, finalizers, settings, denyAll), "create", "-f", "-"))
 		kubectl("wait", "fedns", name, "--for=condition=Synced", "--timeout", waitLimit.String())
+		pulled = append(pulled, e.moveIn(us, name))
 		return e.moveIn(eu, name)
 	}
 	plain, held := deliver(""), deliver("example.com/theirs")
@@ -170,7 +173,7 @@ func TestUninstallLeavesMembersAsTheyAre(t *testing.T) {
 	kubectl("delete", "fedns", waiting.name, "--wait=false")
 	m.awaitWaiting(1, 0)
 
-	atollctl(e, "uninstall").want(1, "federatednamespaces: 3", "--yes").wantNot(" deleted\n")
+	atollctl(e, "uninstall").want(1, "federatednamespaces: 3", "agents' credentials: 1", "--yes").wantNot(" deleted\n", "works", "announces")
 	a := e.audit()
 	atollctl(e, "uninstall", "--yes", "--timeout=500ms").want(1, held.name+" has the finalizer example.com/theirs", "kubectl delete clusterrole atoll-"+member)
 	atollctl(e, "init", "--image", noImage).want(1, "is being deleted", "uninstall")
@@ -181,19 +184,31 @@ func TestUninstallLeavesMembersAsTheyAre(t *testing.T) {
 	m.stop()
 
 	kubectl(release...)
-	kubectl("delete", "crd", "clusters.federation.atoll.dev")
-	e.succeeds(e.kubectl(ap, fmt.Sprintf(`{apiVersion: v1, kind: Namespace, metadata: {name: atoll-member-%s, labels: {atoll.dev/member: %[1]s},
-		ownerReferences: [{apiVersion: federation.atoll.dev/v1alpha1, kind: Cluster, name: %[1]s, uid: gone}]}}`, edge), "create", "-f", "-"))
-	e.succeeds(e.kubectl(ap, fmt.Sprintf(`{apiVersion: federation.atoll.dev/v1alpha1, kind: Work, metadata: {name: a, namespace: atoll-member-%s},
-		spec: {source: FederatedNamespace/a, sourceUID: a, namespace: a}}`, edge), "create", "-f", "-"))
-	atollctl(e, "uninstall").want(1, "agents' credentials: 1").wantNot("works")
-	atollctl(e, "uninstall", "--yes").want(0, "--federation-name kept", "Secret "+namespace+"/"+member+" deleted", "unjoin "+edge, "Namespace atoll-member-"+edge+" deleted")
-	e.wantEqual("the members' namespaces", "atoll-member-"+alike+" Active", kubectl("get", "namespaces", "-l", "atoll.dev/member in ("+edge+","+alike+")", "-o", "jsonpath={.items[*].metadata.name} {.items[*].status.phase}"))
+	atollctl(e, "uninstall", "--yes").want(0, "--federation-name kept", "Secret "+namespace+"/"+member+" deleted", "unjoin "+edge.name)
+	e.wantEqual("the Pull member's namespace", "", kubectl("get", "namespace", "atoll-member-"+edge.name, "--ignore-not-found", "-o", "name"))
+	agent.awaitMetric(`atoll_agent_host_connected{host="1"}`, 0, 0)
 	e.wantNoInstall()
 	e.wantEqual("the Secrets", "secret/theirs", kubectl("get", "secrets", "-o", "name"))
-	a.wantNoWrites(eu)
+	a.wantNoWrites(eu, us)
 	e.wantFate(intact, plain, held, waiting)
+	e.wantFate(intact, pulled...)
 
 	atollctl(e, "unjoin", member, "--member-context", eu.Name).want(0)
 	e.wantEqual("the account", []string{}, e.accountParts(eu.Name, member))
+}
+
+func TestUninstallFindsTheNamespacesOfClustersThatAreGone(t *testing.T) {
+	e := newEnv(t)
+	_, atollctl := e.secondHost()
+	orphan, alike := unique("edge"), unique("edge")
+	for name, owners := range map[string]string{orphan: "{apiVersion: federation.atoll.dev/v1alpha1, kind: Cluster, name: " + orphan + ", uid: gone}", alike: ""} {
+		e.succeeds(e.kubectl(ap, fmt.Sprintf(`{apiVersion: v1, kind: Namespace,
+			metadata: {name: atoll-member-%s, labels: {atoll.dev/member: %[1]s}, ownerReferences: [%s]}}`, name, owners), "create", "-f", "-"))
+	}
+	e.Cleanup(func() { e.dropMemberNamespaces(ap) })
+
+	atollctl(e, "uninstall", "--yes", "--timeout=1ms").want(1, "atoll-member-"+orphan, "safe to repeat").wantNot(alike)
+	e.wantEqual("the phase of the one that no Cluster owned", "Active", string(e.namespace(ap, "atoll-member-"+alike).Status.Phase))
+	phase := e.kubectlIn(ap.Name, "get", "namespace", "atoll-member-"+orphan, "--ignore-not-found", "-o", "jsonpath={.status.phase}")
+	e.check(unless(phase != "Active", "the orphan was not deleted"))
 }

@@ -65,10 +65,15 @@ func (e *env) awaitServed(c *testbed.Cluster, groupVersion string, resources ...
 // helm runs a command of the pinned Helm on the chart and the host.
 func (e *env) helm(command string, flags ...string) string {
 	e.Helper()
+	return e.helmOn(host, append([]string{command, "atoll", "../../../deploy/chart", "--set", "image=" + *image}, flags...)...)
+}
+
+// helmOn runs the pinned Helm on c, unless a later --kube-context names another cluster.
+func (e *env) helmOn(c *testbed.Cluster, args ...string) string {
+	e.Helper()
 	cmd := exec.CommandContext(e.ctx, "go", append([]string{
-		"-C", "test/tools/helm", "tool", "helm", command, "atoll", "../../../deploy/chart",
-		"--kubeconfig", fleet.Kubeconfig, "--kube-context", host.Name, "--set", "image=" + *image,
-	}, flags...)...)
+		"-C", "test/tools/helm", "tool", "helm", "--kubeconfig", fleet.Kubeconfig, "--kube-context", c.Name,
+	}, args...)...)
 	cmd.Dir = repoRoot
 	output, err := testbed.Output(cmd)
 	e.check(err)

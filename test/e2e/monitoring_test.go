@@ -38,36 +38,22 @@ func TestMonitoringNamesOnlyWhatIsExported(t *testing.T) {
 	e := newEnv(t)
 	m := e.start()
 	e.join(eu)
-	e.federated(spec{}, 1)
+	a := e.joinPull(us)
+	e.federated(spec{}, 2)
 	e.federate(unique("lost"), spec{Profiles: []string{"missing"}})
 	m.awaitMetric(`atoll_sources{kind="FederatedNamespace",reason="Synced"}`, 1, 1)
 	m.awaitMetric(`atoll_sources{kind="FederatedNamespace",reason="MissingReference"}`, 1, 1)
-	page, err := m.get("/metrics")
-	e.check(err)
-	parser := expfmt.NewTextParser(model.LegacyValidation)
-	families, err := parser.TextToMetricFamilies(strings.NewReader(page))
-	e.check(err)
+	families, agentFamilies := m.families(), a.families()
+	// The host's queries tell its leader from an agent's by a metric of the agent.
+	const agentsMark = "atoll_agent_host_elected"
 	metrics := exportedBy(families)
-	docs := e.repoFile("docs/metrics.md")
+	metrics[agentsMark] = exportedBy(agentFamilies)[agentsMark]
+	e.check(unless(metrics[agentsMark] != nil, "the agent lacks %s", agentsMark))
+	docs, agentDocs, _ := strings.Cut(e.repoFile("docs/metrics.md"), "\n## An agent\n")
 
 	e.run("the alerts", func(e *env) {
-		var file struct {
-			Groups []struct {
-				Rules []struct {
-					Alert, Expr string
-					Annotations struct{ Summary, Description string }
-				}
-			}
-		}
-		e.check(yaml.Unmarshal([]byte(e.repoFile("deploy/chart/files/alerts.yaml")), &file))
-		var queries []query
-		for _, group := range file.Groups {
-			for _, rule := range group.Rules {
-				queries = append(queries, query{rule.Expr, rule.Annotations.Summary + rule.Annotations.Description})
-				e.check(unless(strings.Contains(docs, "`"+rule.Alert+"`"), "docs/metrics.md lacks %s", rule.Alert))
-			}
-		}
-		e.wantAnswerable(metrics, queries)
+		e.wantAnswerable(metrics, e.alerts("alerts.yaml", docs))
+		e.wantAnswerable(exportedBy(agentFamilies), e.alerts("agent-alerts.yaml", agentDocs))
 	})
 
 	e.run("the dashboard", func(e *env) {
@@ -107,22 +93,59 @@ func TestMonitoringNamesOnlyWhatIsExported(t *testing.T) {
 	})
 
 	e.run("the docs", func(e *env) {
-		want, got := map[string][]string{}, map[string][]string{}
-		for name, family := range families {
-			if strings.HasPrefix(name, "atoll_") {
-				want[name] = []string{strings.ToLower(family.GetType().String())}
-				for _, label := range family.Metric[0].Label {
-					want[name] = append(want[name], label.GetName())
-				}
-			}
-		}
-		for row := range strings.Lines(docs) {
-			if cells := strings.Split(row, "|"); strings.HasPrefix(row, "| `atoll_") {
-				got[strings.Trim(cells[1], " `")] = append([]string{strings.TrimSpace(cells[2])}, sets.List(sets.New(captured(backticked, cells[3])...))...)
-			}
-		}
-		e.wantEqual("the type and labels of each metric in docs/metrics.md", want, got)
+		e.wantDocumented(families, docs)
+		e.wantDocumented(agentFamilies, agentDocs)
 	})
+}
+
+func (p *process) families() map[string]*dto.MetricFamily {
+	p.e.Helper()
+	page, err := p.get("/metrics")
+	p.e.check(err)
+	parser := expfmt.NewTextParser(model.LegacyValidation)
+	families, err := parser.TextToMetricFamilies(strings.NewReader(page))
+	p.e.check(err)
+	return families
+}
+
+// alerts returns the queries in one of the chart's files, whose alerts must be in docs.
+func (e *env) alerts(name, docs string) (queries []query) {
+	e.Helper()
+	var file struct {
+		Groups []struct {
+			Rules []struct {
+				Alert, Expr string
+				Annotations struct{ Summary, Description string }
+			}
+		}
+	}
+	e.check(yaml.Unmarshal([]byte(e.repoFile("deploy/chart/files/"+name)), &file))
+	for _, group := range file.Groups {
+		for _, rule := range group.Rules {
+			queries = append(queries, query{rule.Expr, rule.Annotations.Summary + rule.Annotations.Description})
+			e.check(unless(strings.Contains(docs, "`"+rule.Alert+"`"), "docs/metrics.md lacks %s", rule.Alert))
+		}
+	}
+	return queries
+}
+
+func (e *env) wantDocumented(families map[string]*dto.MetricFamily, docs string) {
+	e.Helper()
+	want, got := map[string][]string{}, map[string][]string{}
+	for name, family := range families {
+		if strings.HasPrefix(name, "atoll_") {
+			want[name] = []string{strings.ToLower(family.GetType().String())}
+			for _, label := range family.Metric[0].Label {
+				want[name] = append(want[name], label.GetName())
+			}
+		}
+	}
+	for row := range strings.Lines(docs) {
+		if cells := strings.Split(row, "|"); strings.HasPrefix(row, "| `atoll_") {
+			got[strings.Trim(cells[1], " `")] = append([]string{strings.TrimSpace(cells[2])}, sets.List(sets.New(captured(backticked, cells[3])...))...)
+		}
+	}
+	e.wantEqual("the type and labels of each metric in docs/metrics.md", want, got)
 }
 
 func (e *env) repoFile(path string) string {

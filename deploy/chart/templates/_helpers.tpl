@@ -24,7 +24,7 @@ atoll-controller-manager
 app.kubernetes.io/name: atoll
 {{- if (.Values.agent).enabled }}
 app.kubernetes.io/component: member-agent
-app.kubernetes.io/instance: {{ include "atoll.name" . }}
+app.kubernetes.io/instance: {{ include "atoll.clusterName" . | quote }}
 {{- else }}
 app.kubernetes.io/component: controller-manager
 {{- end }}

@@ -128,7 +128,7 @@ func (u *uninstalling) tellWhatStays() {
 		}
 	}
 	for _, namespace := range u.namespaces {
-		u.env.Say("The member %s keeps its agent, which loses this host. To remove it: %s unjoin %[1]s --member-context CONTEXT",
+		u.env.Say("The member %s keeps its agent, which loses this host. If join installed it, remove it with: %s unjoin %[1]s --member-context CONTEXT",
 			strings.TrimPrefix(namespace.Name, v1alpha1.MemberNamespacePrefix), u.env.Program)
 	}
 	u.env.Say("")
