@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,11 +16,16 @@ import (
 	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
-const module = "github.com/atoll-federation/atoll"
+const (
+	module = "github.com/atoll-federation/atoll"
+	// release never changes, since the build cache goes by a module's version as well as by its files.
+	release = "v0.0.1-snapshot"
+)
 
-// snapshot is a git repository outside the checkout, whose one commit has the checkout's files as they are now.
+// snapshot is a git repository outside the checkout, whose one commit has the checkout's files as they are now,
+// and the tag release.
 type snapshot struct {
-	dir, commit string
+	dir string
 }
 
 func TestReleasedProgramsRunAFederation(t *testing.T) {
@@ -27,8 +33,8 @@ func TestReleasedProgramsRunAFederation(t *testing.T) {
 	s := e.snapshot()
 	emptyHost := e.spareMember()
 
-	e.run("from go install", func(e *env) { e.runFederation(emptyHost, e.goInstall(s), "atollctl", s) })
-	e.run("from an archive, as kubectl's plugin", func(e *env) { e.runFederation(emptyHost, e.unpackDist(s), "kubectl-atoll", s) })
+	e.run("from go install", func(e *env) { e.runFederation(emptyHost, e.goInstall(s), "atollctl") })
+	e.run("from an archive, as kubectl's plugin", func(e *env) { e.runFederation(emptyHost, e.unpackDist(s), "kubectl-atoll") })
 }
 
 // runIn returns what a program prints. Its git reads no settings but those in extra, and can reach only local folders.
@@ -49,40 +55,63 @@ func (e *env) runIn(dir string, extra []string, program string, args ...string) 
 func (e *env) snapshot() snapshot {
 	e.Helper()
 	dir := e.TempDir()
-	// The same files give the same commit, and so the same version, which the build cache goes by.
 	var identity []string
 	for _, who := range []string{"GIT_AUTHOR", "GIT_COMMITTER"} {
-		identity = append(identity, who+"_NAME=test", who+"_EMAIL=test@example.com", who+"_DATE=2026-01-01T00:00:00Z")
+		identity = append(identity, who+"_NAME=test", who+"_EMAIL=test@example.com")
 	}
-	git := func(args ...string) string { return e.runIn(dir, identity, "git", args...) }
+	git := func(args ...string) { e.runIn(dir, identity, "git", args...) }
 	git("init")
 	git("--work-tree", repoRoot, "add", "--all")
 	git("commit", "--message", "Snapshot")
 	git("reset", "--hard")
-	return snapshot{dir, git("rev-parse", "HEAD")}
+	git("tag", release)
+	return snapshot{dir}
 }
 
-// goInstall returns the folder with the programs. It fills a module cache of its own from the user's, so it dials
-// nothing and leaves no made-up version behind. With the flags of make dist, the two share their compiled dependencies.
+// quickBuild spares the compiler its optimizations in Atoll's own packages, which the two builds can't share, and the
+// linker the debugging tables.
+const quickBuild = "'-gcflags=" + module + "/...=-N -l -dwarf=false' -ldflags=-w"
+
+// goInstall returns the folder with the programs. It has a module cache of its own, so it leaves no made-up version
+// behind, and dials nothing. With the flags of make dist, the two share their compiled dependencies.
 func (e *env) goInstall(s snapshot) string {
 	e.Helper()
-	e.runIn(s.dir, nil, "go", "mod", "download")
-	bin := e.TempDir()
+	bin, usersCache := e.TempDir(), e.runIn(s.dir, nil, "go", "env", "GOMODCACHE")
 	e.runIn(bin, []string{
-		"GOBIN=" + bin, "GOMODCACHE=" + e.TempDir(), "GOFLAGS=-modcacherw -trimpath", "CGO_ENABLED=0",
-		"GOPROXY=file://" + e.runIn(s.dir, nil, "go", "env", "GOMODCACHE") + "/cache/download", "GOSUMDB=off",
+		"GOBIN=" + bin, "GOMODCACHE=" + e.borrowModules(s, usersCache), "GOFLAGS=-modcacherw -trimpath " + quickBuild, "CGO_ENABLED=0",
+		"GOPROXY=file://" + usersCache + "/cache/download", "GOSUMDB=off", "GODEBUG=goindex=0",
 		"GOPRIVATE=" + module, "GONOPROXY=" + module,
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://" + s.dir + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + module,
-	}, "go", "install", module+"/cmd/...@"+s.commit)
+	}, "go", "install", module+"/cmd/...@"+release)
 	return bin
+}
+
+// borrowModules returns a module cache with links to the dependencies in another, which saves unpacking them.
+func (e *env) borrowModules(s snapshot, from string) string {
+	e.Helper()
+	cache := e.TempDir()
+	link := func(original string) {
+		relative, err := filepath.Rel(from, original)
+		e.check(err)
+		e.check(os.MkdirAll(filepath.Dir(filepath.Join(cache, relative)), 0o700))
+		e.check(os.Symlink(original, filepath.Join(cache, relative)))
+	}
+	for modules := json.NewDecoder(strings.NewReader(e.runIn(s.dir, nil, "go", "mod", "download", "-json"))); modules.More(); {
+		var m struct{ Dir, Zip string }
+		e.check(modules.Decode(&m))
+		link(m.Dir)
+		link(m.Zip)
+		link(m.Zip + "hash")
+	}
+	return cache
 }
 
 // unpackDist returns the folder that this platform's archive unpacks into.
 func (e *env) unpackDist(s snapshot) string {
 	e.Helper()
 	dist, unpacked := e.TempDir(), e.TempDir()
-	e.runIn(s.dir, nil, "make", "dist", "DIST="+dist, "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH)
-	name := fmt.Sprintf("atoll_%s_%s_%s", s.commit[:7], runtime.GOOS, runtime.GOARCH)
+	e.runIn(s.dir, []string{"GOFLAGS=" + quickBuild}, "make", "dist", "DIST="+dist, "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH)
+	name := fmt.Sprintf("atoll_%s_%s_%s", release, runtime.GOOS, runtime.GOARCH)
 	archive, err := os.ReadFile(filepath.Join(dist, name+".tar.gz"))
 	e.check(err)
 	sums, err := os.ReadFile(filepath.Join(dist, "SHA256SUMS"))
@@ -94,7 +123,7 @@ func (e *env) unpackDist(s snapshot) string {
 }
 
 // runFederation takes an empty host to a federated namespace and back, with no programs but those in bin.
-func (e *env) runFederation(emptyHost *testbed.Cluster, bin, program string, s snapshot) {
+func (e *env) runFederation(emptyHost *testbed.Cluster, bin, program string) {
 	e.Helper()
 	ctl := func(args ...string) outcome {
 		e.Helper()
@@ -121,7 +150,7 @@ func (e *env) runFederation(emptyHost *testbed.Cluster, bin, program string, s s
 	ctl("federate", name, "--label", "team=a").want(0)
 	e.awaitLabels(eu, name, stringMap{"team": "a", "atoll.dev/federation": "released"})
 	ctl("status", "--all").want(0, "eu", name)
-	if versions := ctl("version").want(0).stdout; strings.Count(versions, s.commit[:7]) != 2 {
-		e.Errorf("want the commit %s in the versions of both programs, got:\n%s", s.commit[:7], versions)
+	if versions := ctl("version").want(0).stdout; strings.Count(versions, release) != 2 {
+		e.Errorf("want %s in the versions of both programs, got:\n%s", release, versions)
 	}
 }
