@@ -7,9 +7,9 @@ IMAGE     ?= atoll:dev
 DOCKER    ?= docker
 DIST      ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
-SHARDS    ?= 3
+SHARDS    ?= 4
 
-E2E = go test -count=1 -timeout 60m -v -run '$(RUN)' ./test/e2e
+E2E = go test -vet=off -count=1 -timeout 60m -v -run '$(RUN)' ./test/e2e
 
 .DEFAULT_GOAL := help
 .PHONY: help build image dist demo test test-unit test-e2e test-e2e-kubeconfig e2e-kind programs lint generate verify
@@ -33,9 +33,9 @@ demo: build ## Run a federation of three members on this machine, until Ctrl-C
 
 test: test-unit test-e2e ## Run every test
 
-# Some packages start API servers, so they run uncached: Go doesn't see which servers.
+# Some packages start API servers, so they run uncached: Go doesn't see which servers. Vetting is lint's job.
 test-unit: programs ## Run the unit tests, with the race detector
-	go test -race -count=1 $$(go list ./... | grep -v /test/e2e)
+	go test -vet=off -race -count=1 $$(go list ./... | grep -v /test/e2e)
 
 test-e2e: programs ## Drive the built programs on local fleets, SHARDS at once; RUN=regexp picks tests
 	$(E2E) -shards $(SHARDS)

@@ -12,7 +12,10 @@ import (
 )
 
 func testProfileEditCostsOneWriteANamespace(e *env) {
-	const count = 200
+	count := 200
+	if e.pull != nil {
+		count = 50 // each namespace costs the host a Work and its status too
+	}
 	g := e.gateway(ap)
 	// With one worker, the audit log has the queue's order. The name keeps later tests from watching all this.
 	name := unique("cost")
@@ -48,9 +51,9 @@ func testProfileEditCostsOneWriteANamespace(e *env) {
 	a, newcomer := e.audit(), unique("team")
 	e.setProfile(s.Profiles[0], profileSpec{Manifests: e.manifests(quotaOfPods(20), denyAll)})
 	e.eventually("the first write", func() error { return unless(held.Load(), "there is none") })
-	applier.awaitMetric(waiting, count-1, count-1)
+	applier.awaitMetric(waiting, float64(count-1), float64(count-1))
 	e.federate(newcomer, s)
-	applier.awaitMetric(waiting, count, count)
+	applier.awaitMetric(waiting, float64(count), float64(count))
 	close(open)
 
 	applier.awaitMetric(waiting, 0, 0)

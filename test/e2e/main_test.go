@@ -100,7 +100,7 @@ func runSuite(m *testing.M) (err error) {
 
 // build turns the race detector on, since only here do all the controllers run together.
 func build(ctx context.Context, dir string) error {
-	for _, args := range [][]string{{"-race", "./cmd/controller-manager", "./cmd/member-..."}, {"./cmd/atollctl"}} {
+	for _, args := range [][]string{{"-race", "./cmd/controller-manager", "./cmd/member-agent"}, {"./cmd/atollctl"}} {
 		cmd := exec.CommandContext(ctx, "go", append([]string{"build", "-ldflags=-w", "-o", dir}, args...)...)
 		cmd.Dir = repoRoot
 		if _, err := testbed.Output(cmd); err != nil {

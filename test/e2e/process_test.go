@@ -44,7 +44,7 @@ func (e *env) writeFile(name string, data []byte, mode os.FileMode) string {
 }
 
 // briskProbes are five a second. A controller-manager and an agent take the same flags for that.
-var briskProbes = []string{"--cluster-monitor-period=200ms", "--cluster-health-timeout=2s", "--zone-refresh-period=400ms"}
+var briskProbes = []string{"--cluster-monitor-period=200ms", "--cluster-health-timeout=2s", "--zone-refresh-period=1s"}
 
 // launch starts a controller-manager under the chart's account. Later flags win.
 func (e *env) launch(flags ...string) *manager {
