@@ -27,8 +27,12 @@ type Terms struct {
 
 func (c *Controller) syncPull(ctx context.Context, cluster *v1alpha1.Cluster) error {
 	namespace, keepErr := c.keeper.Keep(ctx, cluster)
-	if !namespace.Listed {
+	switch {
+	case namespace.Listed:
+	case namespace.Problem == "":
 		c.queue.DeliverAfter(cluster.Name, listingPoll)
+	default:
+		c.queue.DeliverAfter(cluster.Name, c.options.MonitorPeriod)
 	}
 	r, status := c.reconcile(cluster, access{namespace: namespace})
 	var answerErr error

@@ -1,4 +1,4 @@
-// Package expect holds the assertions that the tests of manifests and of baselines share.
+// Package expect holds the assertions that the tests of several packages share.
 package expect
 
 import (

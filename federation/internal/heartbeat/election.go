@@ -15,8 +15,9 @@ const (
 type ballot struct {
 	// good counts the latest beats in a row that were answered and accepted, and bad those that were not.
 	good, bad int
-	// denied is whether the last beat was turned away, which is more than having no answer.
-	denied bool
+	// denied counts the latest in a row that were turned away, which is more than having no answer. A server
+	// that is starting does so too, for a moment.
+	denied int
 	// barred is set while the host says that it refuses the agent, or is of another federation.
 	barred bool
 	// incumbent is whether the announce there names that host as the leader.
@@ -24,7 +25,10 @@ type ballot struct {
 }
 
 func (b ballot) after(accepted, denied bool) ballot {
-	if b.denied = denied; accepted {
+	if b.denied++; !denied {
+		b.denied = 0
+	}
+	if accepted {
 		b.good, b.bad = b.good+1, 0
 	} else {
 		b.good, b.bad = 0, b.bad+1
@@ -49,7 +53,7 @@ func elect(current int, hosts []ballot) int {
 	if i := slices.IndexFunc(hosts, ballot.usable); i >= 0 {
 		return i
 	}
-	if hosts[current].denied {
+	if hosts[current].denied >= beatsToSwitch {
 		return noHost
 	}
 	return current // its last Works are better than none

@@ -181,7 +181,7 @@ func (h *Hosts) count(position int, failure error) {
 	switch trouble := describe(failure); {
 	case failure == nil && host.good == 1:
 		glog.Infof("The host %s accepts this cluster as %s", host.conn.address, h.Member)
-	case failure != nil && (host.bad == 1 || trouble != host.trouble && host.denied):
+	case failure != nil && (host.bad == 1 || trouble != host.trouble && host.denied > 0):
 		glog.Warningf("The host %s: %s", host.conn.address, trouble)
 		host.trouble = trouble
 	}

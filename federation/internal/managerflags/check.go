@@ -23,9 +23,9 @@ func (o *Options) check() error {
 	_, err := url.ParseRequestURI(o.Cluster.HealthPath)
 	f.Require(err == nil && strings.HasPrefix(o.Cluster.HealthPath, "/"), "--cluster-health-path=%q must be a path that starts with /", o.Cluster.HealthPath)
 
-	f.CheckMembers(o.Cluster, o.Delivery)
 	f.RequirePositive("kube-api-qps", float64(o.HostQPS))
 	f.RequirePositive("kube-api-burst", float64(o.HostBurst))
+	f.CheckMembers(o.Cluster, o.Delivery)
 	f.Require(o.Namespaces.DeletionDelay >= 0, "--deletion-delay must be 0 or more")
 	f.Require(o.Namespaces.MaxPendingDeletions >= 0, "--max-pending-deletions must be 0 or more")
 	f.CheckProcess(o.Process)

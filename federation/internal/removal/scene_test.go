@@ -163,6 +163,10 @@ func inB(change func(*Member)) act {
 	}
 }
 
+func standByB(standby bool) act {
+	return inB(func(m *Member) { m.Standby = standby })
+}
+
 func laneOfB(state LaneState) act {
 	return inB(func(m *Member) { m.Lane = state })
 }
