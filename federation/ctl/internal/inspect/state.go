@@ -154,6 +154,7 @@ func (s *State) Foresee(earlier map[string]namespace.Outlook) map[string]namespa
 		snapshot.Members = append(snapshot.Members, cluster.Member{
 			Name: name, UID: c.UID, ID: c.Status.ClusterID, Labels: c.Labels, Region: c.Status.Region,
 			Paused: c.Spec.Paused || flags.Paused, Reason: ReadyReason(c),
+			Pull: c.Spec.Mode == v1alpha1.ClusterModePull, Election: cluster.ElectionOf(c.Status),
 		})
 	}
 	return namespace.Foresee(snapshot, earlier)

@@ -62,7 +62,8 @@ func (p *plan) compare(now, next *inspect.State, objects []*given) map[string][]
 				continue
 			}
 			j := job{before: old.Bundle, after: intent.Bundle, waitsFor: waitsOf(intent, next.Clusters[member])}
-			if old.Bundle == nil || !old.Bundle.Equal(intent.Bundle) || !sets.New(j.waitsFor...).HasAll(waitsOf(old, now.Clusters[member])...) {
+			isNews := old.Bundle == nil || !old.Bundle.Equal(intent.Bundle) || !sets.New(j.waitsFor...).HasAll(waitsOf(old, now.Clusters[member])...)
+			if isNews && p.fits(intent.Bundle, next.Clusters[member]) {
 				jobs[member] = append(jobs[member], j)
 			}
 		}
@@ -71,6 +72,18 @@ func (p *plan) compare(now, next *inspect.State, objects []*given) map[string][]
 		p.warn("left out, since only the controller knows the last good state of a source that is invalid or lacks a profile: %s", text.List(unknown))
 	}
 	return jobs
+}
+
+// fits notes a bundle that is too large for a Pull member, which then keeps what it has.
+func (p *plan) fits(bundle *delivery.Bundle, member *v1alpha1.Cluster) bool {
+	if member.Spec.Mode != v1alpha1.ClusterModePull {
+		return true
+	}
+	err := delivery.CheckWork(bundle)
+	if err != nil {
+		p.Problems = append(p.Problems, problem{string(bundle.Source), member.Name, "Work/" + delivery.WorkName(bundle.Source), v1alpha1.ReasonApplyFailed, err.Error()})
+	}
+	return err == nil
 }
 
 // warnOfPolicies tells of edits that delete nothing now, and let a later one delete more.

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -72,6 +73,14 @@ func TestCompare(t *testing.T) {
 		removal := &v1alpha1.Removal{Cause: v1alpha1.RemovalCauseDeselected, Policy: v1alpha1.DeletionPolicyDelete, State: v1alpha1.RemovalHeld}
 		s.Status.Ledger = v1alpha1.Ledger{Hold: "hold-1", Members: []v1alpha1.LedgerEntry{{Name: "us", UID: "us", ClusterID: "us", Removal: removal}}}
 	})}
+	pulled := func(standby bool) edit {
+		return member("us", func(c *v1alpha1.Cluster) { c.Spec.Mode, c.Status.Standby = v1alpha1.ClusterModePull, standby })
+	}
+	copyTooMuch := func(s *inspect.State) {
+		origin := metav1.ObjectMeta{Namespace: "a", Name: "big", Labels: map[string]string{v1alpha1.LabelCopy: "true"}}
+		s.Secrets = map[string]*corev1.Secret{"a/big": {ObjectMeta: origin, Data: map[string][]byte{"blob": make([]byte, 900<<10)}}}
+		source("a", func(s *v1alpha1.FederatedNamespace) { s.Spec.Copies = []v1alpha1.Copy{{Kind: "Secret", Name: "big"}} })(s)
+	}
 	approve := func(hold string) edit {
 		return source("a", func(s *v1alpha1.FederatedNamespace) {
 			s.Annotations = map[string]string{v1alpha1.AnnotationApproveDeletion: hold}
@@ -111,6 +120,10 @@ func TestCompare(t *testing.T) {
 		"selecting again":             {held, []edit{labelled("us", "prod")}, []string{"us: cancel a", "us: deliver a []", "us: deliver b []"}},
 		"an invalid edit":             {nil, []edit{spoil}, []string{"FederatedNamespace/a Invalid"}},
 		"a source that stays invalid": {[]edit{spoil}, nil, []string{"a warning"}},
+		"an edit on a standby":        {[]edit{pulled(true)}, []edit{relabel}, []string{"eu: deliver a []", "us: deliver a [election]"}},
+		"a standby removes nothing":   {[]edit{deleting("a"), ledgered, pulled(true)}, []edit{labelled("us", "test")}, []string{"us: retain a", "us: retain b"}},
+		"a Pull member is deselected": {[]edit{deleting("a"), ledgered, pulled(false)}, []edit{labelled("us", "test")}, []string{"us: retain b", "us: remove a [delay]"}},
+		"too much for a Work":         {[]edit{pulled(false)}, []edit{copyTooMuch}, []string{"eu: deliver a []", "FederatedNamespace/a ApplyFailed"}},
 		"a rebuilt member": {
 			[]edit{deleting("a")}, []edit{member("us", func(c *v1alpha1.Cluster) { c.Status.ClusterID = "new" })}, []string{"us: deliver a []", "us: deliver b []"},
 		},

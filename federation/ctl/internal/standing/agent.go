@@ -1,6 +1,8 @@
 package standing
 
 import (
+	"strings"
+
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -45,7 +47,12 @@ func AgentOf(c *v1alpha1.Cluster) *Agent {
 
 // IsTroubled is false for no agent, and for one that beats and follows the host that it should.
 func (a *Agent) IsTroubled() bool {
-	return a != nil && a.Reason != v1alpha1.ReasonElectedLeader && (a.Reason != v1alpha1.ReasonNotElectedLeader || !a.Standby)
+	return a != nil && a.Reason != v1alpha1.ReasonElectedLeader && (a.Reason != v1alpha1.ReasonNotElectedLeader || !a.Standby || a.Objects())
+}
+
+// Objects reports whether the agent would not elect this host even if no other answered. Only the message says so.
+func (a *Agent) Objects() bool {
+	return a != nil && strings.Contains(a.Message, "will never follow this one")
 }
 
 // FollowsAnother reports whether the agent, when last heard, applied the Works of another host.

@@ -53,6 +53,9 @@ func remedy(m *standing.Member) string {
 	if m.Agent == nil {
 		return remedies[reason]
 	}
+	if m.Ready && m.Agent.Objects() {
+		return "give all hosts of the member one --federation-name: as it is, this one can't take over"
+	}
 	return cmp.Or(pullRemedies[reason], remedies[reason])
 }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -212,4 +213,12 @@ func TestAStandbyHasNoProblemToShow(t *testing.T) {
 		s.Sources = append(s.Sources, scene.Source(fmt.Sprint("team-", i), "NotElectedLeader", 0, 1, scene.Problem("edge", "NotElectedLeader", "")))
 	}
 	golden(t, "standby.txt", reportOf(s, 80, usual).String())
+}
+
+func TestAStandbyThatCannotTakeOverIsAProblem(t *testing.T) {
+	edge := scene.PullMember("edge", "Healthy", "NotElectedLeader", scene.Standby)
+	meta.FindStatusCondition(edge.Status.Conditions, "ImportsResources").Message = "the agent follows the host a, and will never follow this one: it is another federation"
+	if got := reportOf(scene.Of([]v1alpha1.Cluster{edge}), 0, usual).String(); !strings.Contains(got, "one --federation-name") {
+		t.Errorf("got %s", got)
+	}
 }
