@@ -17,12 +17,13 @@ type demo struct {
 	// abort ends the tour, or the wait after it, with a cause.
 	abort context.CancelCauseFunc
 
-	// bin holds atollctl and the controller-manager.
+	// bin holds the programs.
 	bin     string
 	fleet   *localfleet.Fleet
 	host    clientset.Interface
 	members []member
-	manager *manager
+	// standIns are the controller-manager, and then the agent.
+	standIns []*standIn
 
 	// acted is when the latest action began. The times on screen count from it.
 	acted time.Time
@@ -63,17 +64,17 @@ func (d *demo) act(format string, args ...any) {
 	d.acted = time.Now()
 }
 
-// reportFailure must precede close, which removes the log.
+// reportFailure must precede close, which removes the logs.
 func (d *demo) reportFailure(err error) {
 	fmt.Fprintf(os.Stderr, "\nFAILED: %v\n", err)
-	if d.manager != nil {
-		fmt.Fprintf(os.Stderr, "\nThe controller-manager's log ends:\n%s\n", d.manager.logTail(logTailLines))
+	for _, s := range d.standIns {
+		fmt.Fprintf(os.Stderr, "\nThe %s's log ends:\n%s\n", s.program, s.logTail(logTailLines))
 	}
 }
 
 func (d *demo) close() error {
-	if d.manager != nil {
-		d.manager.process.Kill()
+	for _, s := range d.standIns {
+		s.process.Kill()
 	}
 	if d.fleet == nil {
 		return nil

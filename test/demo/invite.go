@@ -16,6 +16,7 @@ Look around. The current context is the host, and each member has one of its own
   atollctl status
   atollctl explain member/us-1
   kubectl --context ap-1 get namespaces
+  kubectl -n atoll-member-ap-1 get leases,announces,works
 
 Place a namespace in production only. Then see what promoting ap-1 would do, and do it:
 
@@ -30,13 +31,12 @@ Pause a member, and its drift stays until you resume it:
   kubectl --context eu-1 delete namespace shop
   atollctl status
   atollctl resume member/eu-1
-
-Metrics: %s/metrics
-Log:     %s
-
-Press Ctrl-C here to stop everything.`
+`
 
 func (d *demo) invite() {
-	say(invitation, quote(d.fleet.Kubeconfig), quote(d.kubectlCache()), quote(d.bin), quote(filepath.Dir(d.fleet.Programs.Kubectl)),
-		d.manager.url, quote(d.manager.logPath))
+	say(invitation, quote(d.fleet.Kubeconfig), quote(d.kubectlCache()), quote(d.bin), quote(filepath.Dir(d.fleet.Programs.Kubectl)))
+	for _, s := range d.standIns {
+		say("The %s has its metrics at %s/metrics, and its log in %s", s.program, s.url, quote(s.logPath))
+	}
+	say("\nPress Ctrl-C here to stop everything.")
 }

@@ -2,7 +2,7 @@
 // Run it with make demo.
 //
 // With a terminal on standard input it then stays up until a signal. Its exit status is 0 only if the
-// whole tour held and the controller-manager ran until it was stopped.
+// whole tour held and the controller-manager and the agent ran until they were stopped.
 package main
 
 import (
@@ -46,7 +46,7 @@ func run(signalled context.Context, interactive bool) bool {
 
 	// The cause comes first, since a step that was cut short knows only that it was.
 	switch cause := context.Cause(ctx); {
-	case errors.Is(cause, errManagerEnded):
+	case errors.Is(cause, errEnded):
 		err = cause
 		d.reportFailure(err)
 	case err != nil && cause != nil:

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -21,6 +22,9 @@ var fleetPlan = []traits{
 	{"ap-1", "staging", "ap-south", []string{"ap-south-a"}},
 }
 
+// pullMember is the one that the host never dials.
+const pullMember = "ap-1"
+
 type member struct {
 	traits
 	cluster *localfleet.Cluster
@@ -36,6 +40,10 @@ func (d *demo) pick(name string) (picked member, others []member) {
 		}
 	}
 	return picked, others
+}
+
+func (m member) joinCommand() string {
+	return fmt.Sprintf("atollctl join %s --member-context %[1]s --label env=%s", m.name, m.env)
 }
 
 func (m member) addNodes(ctx context.Context) error {

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
 
 const (
@@ -56,6 +58,11 @@ func (d *demo) federate(ctx context.Context) error {
 		return err
 	}
 	if err := d.await(ctx, "every member has blog, with its quota", d.haveQuota(20, "blog"), d.isSynced("blog")); err != nil {
+		return err
+	}
+	say("\nThe Pull member %s fetched the same from the host, as one Work for each namespace.", pullMember)
+	err = d.ask(ctx, "kubectl -n "+v1alpha1.MemberNamespace(pullMember)+" get works", 0, "it has a Work for shop and one for blog", "shop", "blog")
+	if err != nil {
 		return err
 	}
 	return d.run(ctx, "atollctl status")

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -47,25 +46,36 @@ func (d *demo) startFleet(ctx context.Context) error {
 	return nil
 }
 
-func (d *demo) install(ctx context.Context) (err error) {
+func (d *demo) install(ctx context.Context) error {
 	say("The flag makes the controller-manager probe more often than by default, to keep the tour short.")
 	if err := d.run(ctx, "atollctl init --image registry.example.com/atoll:demo --controller-arg="+probeFlag); err != nil {
 		return err
 	}
 	d.act("\nThese clusters have no kubelets, so no pod starts. In its place, the controller-manager runs as a local\n" +
 		"process, with the Deployment's flags and a token of its ServiceAccount.")
-	if d.manager, err = d.startManager(ctx); err != nil {
+	manager, err := d.startStandIn(ctx, d.fleet.Host, "atoll-controller-manager", "controller-manager")
+	if err != nil {
 		return err
 	}
-	return d.await(ctx, "it answers on /readyz", answersOK(d.manager.url+"/readyz"))
+	return d.await(ctx, "it answers on /readyz", answersOK(manager.url+"/readyz"))
 }
 
 func (d *demo) join(ctx context.Context) error {
-	say("Each member gets an account for Atoll, and the host its token and a Cluster.")
-	for _, m := range d.members {
-		if err := d.run(ctx, fmt.Sprintf("atollctl join %s --member-context %[1]s --label env=%s", m.name, m.env)); err != nil {
+	pulled, pushed := d.pick(pullMember)
+	say("The host dials a Push member. Each gets an account for Atoll, and the host its token and a Cluster.")
+	for _, m := range pushed {
+		if err := d.run(ctx, m.joinCommand()); err != nil {
 			return err
 		}
+	}
+	say("\n%s might be behind a firewall. As a Pull member it gets an agent, which dials the host.\n"+
+		"Here it will run on this machine, so the warning about the address doesn't apply.", pulled.name)
+	if err := d.run(ctx, pulled.joinCommand()+" --mode pull"); err != nil {
+		return err
+	}
+	d.act("\nThe agent runs as a local process too, with its Deployment's flags, account and Secret.")
+	if _, err := d.startStandIn(ctx, pulled.cluster, "atoll-agent-"+pulled.name, "member-agent"); err != nil {
+		return err
 	}
 	return d.await(ctx, "every member is Ready, with the region and zones of its nodes",
 		d.haveReason(v1alpha1.ReasonHealthy, d.members...), d.haveZones(d.members...))
