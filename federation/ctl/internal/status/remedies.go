@@ -39,8 +39,8 @@ var pullRemedies = map[string]string{
 // ailment returns the reason and the message of what is wrong with a member itself, or nothing.
 func ailment(m *standing.Member) (reason, message string) {
 	switch a := m.Agent; {
-	// A member that can't be set up is never Ready, and that is only the symptom.
-	case a.IsTroubled() && (m.Ready || a.Reason == v1alpha1.ReasonProvisioningFailed):
+	// A member that can't be set up, or whose agent has never called, is not Ready only because of that.
+	case a.IsTroubled() && (m.Ready || a.Reason == v1alpha1.ReasonProvisioningFailed || a.Reason == v1alpha1.ReasonNeverConnected):
 		return a.Reason, a.Message
 	case !m.Ready:
 		return m.Reason, m.Message
