@@ -155,11 +155,12 @@ func withoutStatus(u *unstructured.Unstructured) *unstructured.Unstructured {
 	return u
 }
 
-// deletes lists what the controller-manager has asked c to delete, as "resource namespace/name".
+// deletes lists what Atoll has asked c to delete, as "resource namespace/name". It leaves aside what the host keeps for
+// Pull members, whose end removes nothing.
 func (a *audit) deletes(c *testbed.Cluster) (deleted []string) {
 	a.e.Helper()
 	for _, r := range a.requests(c, func(r localfleet.Request) bool {
-		return slices.Contains([]string{"delete", "deletecollection"}, r.Verb)
+		return slices.Contains([]string{"delete", "deletecollection"}, r.Verb) && !strings.HasPrefix(r.Namespace, v1alpha1.MemberNamespacePrefix)
 	}) {
 		deleted = append(deleted, fmt.Sprintf("%s %s/%s", r.Resource, r.Namespace, r.Name))
 	}
