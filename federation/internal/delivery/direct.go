@@ -45,6 +45,10 @@ func (l *directLane) Drop(source Source) {
 	}
 }
 
+func (l *directLane) Freeze(owner Owner, _ bool) {
+	l.Drop(owner.Source)
+}
+
 func (l *directLane) follow(was, is cluster.Member) {
 	if is.Session == nil {
 		l.connect(nil)

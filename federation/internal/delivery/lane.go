@@ -14,6 +14,9 @@ type Lane interface {
 	Put(Order) Result
 	// Drop forgets a source. What it delivered stays in the member.
 	Drop(Source)
+	// Freeze is Drop for a source that is still there, and whose last good bundle is not known, as after a
+	// restart. A Work that has that bundle stays in force, and follows the source's pause.
+	Freeze(owner Owner, paused bool)
 	// Has returns the bundle of a source and how it stands, or nil.
 	Has(Source) (*Bundle, Result)
 	// Retry looks at a source again now, whatever its backoff.

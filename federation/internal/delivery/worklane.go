@@ -32,7 +32,7 @@ type workLane struct {
 	byName map[string]*workRecord
 }
 
-// workRecord outlasts a source's entries. Only its worker changes it.
+// workRecord outlasts a source's entries. The lane's lock guards it.
 type workRecord struct {
 	source Source
 	// acts is the serial of the last act that was told of, in the Work whose UID is work.
@@ -40,6 +40,14 @@ type workRecord struct {
 	acts int64
 	// unwritten is set while the entry's result is about the Work itself, and not from it.
 	unwritten bool
+	// frozen counts while the source has no entry.
+	frozen frozen
+}
+
+// frozen names the source whose Work is to stay. It is zero for one that was dropped.
+type frozen struct {
+	sourceUID types.UID
+	paused    bool
 }
 
 func newWorkLane(m cluster.Member, d *Dispatcher) *workLane {
@@ -63,23 +71,33 @@ func (l *workLane) Put(o Order) Result {
 }
 
 func (l *workLane) Drop(source Source) {
+	l.drop(source, frozen{})
+}
+
+func (l *workLane) Freeze(owner Owner, paused bool) {
+	l.drop(owner.Source, frozen{owner.SourceUID, paused})
+}
+
+func (l *workLane) drop(source Source, f frozen) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.bySource[source] == nil && l.works.sourceOf(l.namespace, WorkName(source)) == "" {
 		return
 	}
 	delete(l.bySource, source)
-	l.remember(source)
+	l.remember(source).frozen = f
 	if l.queue != nil {
 		l.queue.Backfill(source)
 	}
 }
 
 // remember needs the lock held.
-func (l *workLane) remember(source Source) {
-	if name := WorkName(source); l.byName[name] == nil {
+func (l *workLane) remember(source Source) *workRecord {
+	name := WorkName(source)
+	if l.byName[name] == nil {
 		l.byName[name] = &workRecord{source: source}
 	}
+	return l.byName[name]
 }
 
 // workChanged lets new bundles overtake the agent's reports.
@@ -132,8 +150,11 @@ func (l *workLane) deliver(ctx context.Context, source Source) error {
 	l.mu.Lock()
 	e, r := l.bySource[source], l.byName[WorkName(source)]
 	var wish workWish
+	var f frozen
 	if e != nil {
 		wish = workWish{bundle: e.bundle, paused: e.paused, memberPaused: l.paused}
+	} else if r != nil {
+		f = r.frozen
 	}
 	election := l.election
 	l.mu.Unlock()
@@ -146,7 +167,7 @@ func (l *workLane) deliver(ctx context.Context, source Source) error {
 		}
 		return nil
 	case e == nil && err == nil:
-		return l.withdraw(ctx, source)
+		return l.withdraw(ctx, source, f)
 	case e == nil, wish.bundle.Removal != "" && election.Elsewhere():
 		return err
 	}

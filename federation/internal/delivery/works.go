@@ -41,6 +41,7 @@ type heldWork struct {
 	uid        types.UID
 	generation int64
 	source     Source
+	sourceUID  types.UID
 	digest     digest
 
 	paused                     bool
@@ -60,7 +61,7 @@ type heldCopies struct {
 
 func holdWork(work *v1alpha1.Work) *heldWork {
 	h := &heldWork{
-		uid: work.UID, generation: work.Generation, source: Source(work.Spec.Source), digest: digestSpec(work.Spec),
+		uid: work.UID, generation: work.Generation, source: Source(work.Spec.Source), sourceUID: work.Spec.SourceUID, digest: digestSpec(work.Spec),
 		paused: work.Spec.Paused, copiesRevision: work.Spec.CopiesRevision, answered: AnswerOf(work).Question, status: work.Status,
 	}
 	if work.Spec.Removal != nil {

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,13 +29,7 @@ func (l *workLane) keep(ctx context.Context, wish workWish) (*heldWork, error) {
 	b, name, summary := wish.bundle, WorkName(wish.bundle.Source), wish.bundle.workSummary()
 	work, copies := l.works.specs.Get(l.namespace, name), l.works.copies.Get(l.namespace, name)
 	if summary.err != nil {
-		// The last Work stays, but a pause must still reach it.
-		if work != nil && work.paused != wish.paused {
-			if _, err := l.patch(ctx, name, types.MergePatchType, map[string]any{"spec": map[string]any{"paused": wish.paused}}); err != nil {
-				return nil, err
-			}
-		}
-		return nil, summary.err
+		return nil, cmp.Or(l.leave(ctx, work, wish.paused), summary.err)
 	}
 
 	// The Secret goes first, so that no Work names a revision that was never written.
@@ -70,6 +65,15 @@ func (l *workLane) keep(ctx context.Context, wish workWish) (*heldWork, error) {
 		return work, l.delete(ctx, l.works.Core.Secrets(l.namespace).Delete, name, copies.uid)
 	}
 	return work, nil
+}
+
+// leave lets the last good Work, which may be nil, stay as it is. A pause must still reach it.
+func (l *workLane) leave(ctx context.Context, work *heldWork, paused bool) error {
+	if work == nil || work.paused == paused {
+		return nil
+	}
+	_, err := l.patch(ctx, WorkName(work.source), types.MergePatchType, map[string]any{"spec": map[string]any{"paused": paused}})
+	return err
 }
 
 func (l *workLane) keepCopies(ctx context.Context, b *Bundle, held *heldCopies) (*heldCopies, error) {
@@ -164,9 +168,13 @@ func (l *workLane) delete(ctx context.Context, request func(context.Context, str
 
 // withdraw deletes the Work of a source that was dropped, and then the Secret beside it. The watch brings the
 // source back after each.
-func (l *workLane) withdraw(ctx context.Context, source Source) (err error) {
+func (l *workLane) withdraw(ctx context.Context, source Source, f frozen) (err error) {
 	name := WorkName(source)
-	if work := l.works.specs.Get(l.namespace, name); work != nil {
+	work := l.works.specs.Get(l.namespace, name)
+	if work != nil && f.sourceUID != "" && work.sourceUID == f.sourceUID && work.removalFor == "" {
+		return l.leave(ctx, work, f.paused)
+	}
+	if work != nil {
 		err = l.delete(ctx, l.works.Atoll.Works(l.namespace).Delete, name, work.uid)
 	} else if copies := l.works.copies.Get(l.namespace, name); copies != nil {
 		err = l.delete(ctx, l.works.Core.Secrets(l.namespace).Delete, name, copies.uid)

@@ -30,9 +30,15 @@ func (c *Controller) place(o *overview, r *record, source *v1alpha1.FederatedNam
 				order.Bundle = c.newRemoval(source, pending, t)
 			}
 		}
-		if order.Bundle == nil {
+		switch {
+		case order.Bundle != nil:
+			s.result = t.Lane.Put(order)
+		case r.good == nil && s == nil && source.DeletionTimestamp == nil:
+			t.Lane.Freeze(ownerOf(source, c.federation), source.Spec.Paused)
+		default:
 			t.Lane.Drop(name)
-		} else if s.result = t.Lane.Put(order); s.awaited() {
+		}
+		if order.Bundle != nil && s.awaited() {
 			o.awaitsAnswer = true
 			if t := t.Lane.LastAnswer(); t.After(lastAnswer) {
 				lastAnswer = t
