@@ -40,6 +40,7 @@ func (e *env) joinByAtollctl(c *testbed.Cluster, flags ...string) {
 	}
 	if e.pull.joined[c.Name] == nil {
 		e.createCluster(c.Name, c)
+		e.pull.replace(c.Name, &pullMember{cluster: c})
 	}
 	e.pull.install(c.Name, c, flags...)
 	e.pull.run()
@@ -51,10 +52,13 @@ func (e *env) joinByAtollctl(c *testbed.Cluster, flags ...string) {
 func (e *env) enlist(name string, c *testbed.Cluster, edits ...func(*server, *user)) {
 	e.Helper()
 	e.createCluster(name, c, edits...)
-	e.pull.run()
+	if e.pull != nil {
+		e.pull.replace(name, &pullMember{cluster: c, edits: edits})
+		e.pull.run()
+	}
 }
 
-// createCluster is enlist, but a Pull member gets its agent only with the next member or controller-manager.
+// createCluster is enlist, but neither starts nor stops an agent.
 func (e *env) createCluster(name string, c *testbed.Cluster, edits ...func(*server, *user)) {
 	e.Helper()
 	switch {
@@ -62,7 +66,6 @@ func (e *env) createCluster(name string, c *testbed.Cluster, edits ...func(*serv
 		e.succeeds(clusters.Create(e.ctx, &v1alpha1.Cluster{
 			ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.ClusterSpec{Mode: v1alpha1.ClusterModePull},
 		}, metav1.CreateOptions{}))
-		e.pull.replace(name, &pullMember{cluster: c, edits: edits})
 	case len(edits) == 0:
 		e.register(name, c.Endpoint, tokenOf(c))
 	default:
@@ -221,7 +224,7 @@ func (p *pullMembers) losingAgentsIn(c *testbed.Cluster, rebuild func()) {
 	p.run()
 }
 
-// programs returns m and the agents that have run beside it, or are the latest to have.
+// programs returns m and the latest agent of each member.
 func (m *manager) programs() []*process {
 	all := []*process{m}
 	if m.pull != nil {
