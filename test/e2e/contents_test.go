@@ -44,6 +44,9 @@ var resources = map[string]schema.GroupVersionResource{
 	"NetworkPolicy":         {Group: "networking.k8s.io", Version: "v1", Resource: "networkpolicies"},
 	"Role":                  {Group: "rbac.authorization.k8s.io", Version: "v1", Resource: "roles"},
 	"RoleBinding":           {Group: "rbac.authorization.k8s.io", Version: "v1", Resource: "rolebindings"},
+	"Lease":                 {Group: "coordination.k8s.io", Version: "v1", Resource: "leases"},
+	"MemberClusterAnnounce": v1alpha1.SchemeGroupVersion.WithResource("memberclusterannounces"),
+	"Work":                  v1alpha1.SchemeGroupVersion.WithResource("works"),
 	"Gadget":                {Group: "example.com", Version: "v1", Resource: "gadgets"},
 }
 
