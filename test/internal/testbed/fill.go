@@ -3,10 +3,12 @@ package testbed
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/ptr"
 )
 
@@ -26,12 +28,18 @@ func (c *Cluster) AddConfigMaps(ctx context.Context, count int) (err error) {
 	if err != nil {
 		return err
 	}
-	list, err := c.Client.CoreV1().ConfigMaps(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{Limit: 1})
+	// The objects of a transaction have one revision, which the server's cache reaches with the first of them.
+	listed := 0
+	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, controlTimeout, true, func(ctx context.Context) (bool, error) {
+		list, err := c.Client.CoreV1().ConfigMaps(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{Limit: 1})
+		if err != nil {
+			return false, err
+		}
+		listed = len(list.Items) + int(ptr.Deref(list.RemainingItemCount, 0))
+		return listed >= count, nil
+	})
 	if err != nil {
-		return err
-	}
-	if listed := len(list.Items) + int(ptr.Deref(list.RemainingItemCount, 0)); listed < count {
-		return fmt.Errorf("cluster %s lists %d ConfigMaps, not %d", c.Name, listed, count)
+		return fmt.Errorf("cluster %s lists %d ConfigMaps of %d: %w", c.Name, listed, count, err)
 	}
 	return nil
 }
