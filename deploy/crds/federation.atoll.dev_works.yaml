@@ -65,6 +65,11 @@ spec:
                 description: adopt allows taking over objects that no federation has
                   marked.
                 type: boolean
+              backfill:
+                description: |-
+                  backfill is true if the last change was one of many, such as a profile's,
+                  which the agent lets others overtake.
+                type: boolean
               copiesRevision:
                 description: |-
                   copiesRevision is set if there are copies. They travel in the Secret of the

@@ -19,6 +19,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/client/clientset"
 	typed "github.com/atoll-federation/atoll/federation/client/clientset/typed/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
+	"github.com/atoll-federation/atoll/federation/internal/heartbeat"
 	"github.com/atoll-federation/atoll/federation/internal/managerflags"
 	"github.com/atoll-federation/atoll/federation/internal/program"
 )
@@ -57,7 +58,7 @@ func newHostClients(o *managerflags.Options) (*hostClients, error) {
 	h.metadata, errs[3] = metadata.NewForConfigAndClient(config, httpClient)
 	h.bulk, errs[4] = clientset.NewForConfigAndClient(config, httpClient)
 	h.rbac, errs[5] = rbacv1client.NewForConfigAndClient(config, httpClient)
-	h.heartbeats, errs[6] = coordinationv1.NewForConfigAndClient(config, httpClient)
+	h.heartbeats, errs[6] = heartbeat.NewLeaseClient(config, httpClient)
 	h.works.Atoll, errs[7] = typed.NewForConfigAndClient(config, httpClient)
 	h.works.Core, errs[8] = corev1client.NewForConfigAndClient(config, httpClient)
 	h.works.QPS, h.works.Burst = o.Cluster.QPS, o.Cluster.Burst

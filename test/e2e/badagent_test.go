@@ -134,6 +134,8 @@ func TestBadAgentAffectsItsMemberAlone(t *testing.T) {
 		e.wantPrintable("the Cluster's status", e.awaitMember(bad.name, "Unhealthy").Status)
 		// In UTC that is a year of five digits, which no client can read back from JSON.
 		e.check(bad.patchLease(`{` + ballast + `,"spec":{"renewTime":"9999-12-31T23:59:59.000000-23:00","leaseTransitions":2147483647}}`))
+		e.check(bad.patchLease(`{"metadata":{"finalizers":["example.com/stay"]}}`))
+		e.check(bad.patchAnnounce(`{"metadata":{"finalizers":["example.com/stay"]}}`))
 		e.check(bad.patchAnnounce(`{"metadata":{"managedFields":[{"manager":"late","operation":"Update","apiVersion":"federation.atoll.dev/v1alpha1",
 			"time":"9999-12-31T23:59:59-23:00","fieldsType":"FieldsV1","fieldsV1":{"f:spec":{"f:region":{}}}}]}}`))
 		e.createdIn(eu.Name)
@@ -147,4 +149,10 @@ func TestBadAgentAffectsItsMemberAlone(t *testing.T) {
 	e.check(newcomer.beat(time.Now()))
 	m.awaitMetric(heartbeatsOf(newcomer.name), 2, 2)
 	e.wantPrintable("what atollctl shows", strings.Split(e.atollctl("status", "--all").stdout, "\n"))
+
+	e.check(clusters.Delete(e.ctx, bad.name, metav1.DeleteOptions{}))
+	e.eventually("its namespace to go, finalizers or not", func() error {
+		_, err := host.Client.CoreV1().Namespaces().Get(e.ctx, v1alpha1.MemberNamespace(bad.name), metav1.GetOptions{})
+		return unless(apierrors.IsNotFound(err), "reading it gives %v", err)
+	})
 }

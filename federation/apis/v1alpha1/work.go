@@ -61,6 +61,11 @@ type WorkSpec struct {
 	// +optional
 	Paused bool `json:"paused,omitempty"`
 
+	// backfill is true if the last change was one of many, such as a profile's,
+	// which the agent lets others overtake.
+	// +optional
+	Backfill bool `json:"backfill,omitempty"`
+
 	// manifests are the objects, after overrides and without their marks. They
 	// may take 1 MiB.
 	// +optional

@@ -74,6 +74,7 @@ func (c *Controller) LeaseChanged(member string, lease heartbeat.Lease) {
 	defer c.mu.Unlock()
 	r := c.records[member]
 	if r == nil || r.pull == nil {
+		c.queue.Deliver(member) // it may keep a namespace from going
 		return
 	}
 	if r.pull.listener != nil && r.pull.owned {
@@ -97,7 +98,7 @@ func (c *Controller) hear(r *record, cluster *v1alpha1.Cluster, namespace member
 		return
 	}
 	if p.connected == revoked && r.id() == "" && namespace.Listed && namespace.Announce == nil {
-		p.connected, r.health = neverHeard, health{verdict: neverConnected}
+		p.connected, r.health = neverHeard, health{verdict: unannounced}
 	}
 	if duration := heartbeat.DurationOf(cluster.Spec); namespace.Listed && (p.listener == nil || p.duration != duration) {
 		c.listen(r, duration)

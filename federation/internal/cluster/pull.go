@@ -24,9 +24,10 @@ const (
 )
 
 var (
-	connected  = verdict{metav1.ConditionTrue, v1alpha1.ReasonConnected, "the agent's heartbeats arrive"}
-	neverHeard = verdict{metav1.ConditionUnknown, v1alpha1.ReasonNeverConnected, "the agent has sent no heartbeat yet; check that it runs, and can reach the host"}
-	revoked    = verdict{metav1.ConditionUnknown, v1alpha1.ReasonNotAccepted, "the agent's rights were revoked with spec.accepted: false, and it has sent no heartbeat since"}
+	connected   = verdict{metav1.ConditionTrue, v1alpha1.ReasonConnected, "the agent's heartbeats arrive"}
+	neverHeard  = verdict{metav1.ConditionUnknown, v1alpha1.ReasonNeverConnected, "the agent has sent no heartbeat yet; check that it runs, and can reach the host"}
+	unannounced = verdict{metav1.ConditionUnknown, v1alpha1.ReasonNeverConnected, "the agent has not reported yet; check that it runs, and can reach the host"}
+	revoked     = verdict{metav1.ConditionUnknown, v1alpha1.ReasonNotAccepted, "the agent's rights were revoked with spec.accepted: false, and it has sent no heartbeat since"}
 )
 
 func silentFor(durations int, duration time.Duration) string {

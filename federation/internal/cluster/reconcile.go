@@ -71,7 +71,8 @@ func (c *Controller) recordFor(cluster *v1alpha1.Cluster) *record {
 		c.forget(cluster.Name)
 		r = newRecord(cluster, c.host.Clock.Now())
 		if cluster.Spec.Mode == v1alpha1.ClusterModePull {
-			r.pull = newPull(cluster, c.host.Clock)
+			r.pull, r.ready = newPull(cluster, c.host.Clock), verdictOf(cluster.Status, v1alpha1.ConditionReady, unannounced)
+			r.health.verdict = r.ready
 		}
 		c.records[cluster.Name] = r
 	}
@@ -125,7 +126,7 @@ func (c *Controller) waitForHolder(r *record, now time.Time) time.Duration {
 // hasUnprobedElder reports whether an older Cluster might yet turn out to be r's member.
 func (c *Controller) hasUnprobedElder(r *record) bool {
 	for _, other := range c.records {
-		if other.created.Before(r.created) && other.id() == "" && other.ready == neverConnected && other.pull == nil {
+		if other.created.Before(r.created) && other.id() == "" && other.ready == neverConnected {
 			return true
 		}
 	}

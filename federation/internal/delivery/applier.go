@@ -159,7 +159,7 @@ func (a *applier) act(ctx context.Context, target remote, object *markedObject, 
 	case d.action == leave:
 		return d, nil
 	case a.isPaused():
-		d.reason, d.message = v1alpha1.ReasonPaused, "the pause holds back its "+noun[d.action]
+		d.reason, d.message = v1alpha1.ReasonPaused, heldBack[d.action]
 		return d, nil
 	case slices.Contains(a.mayWait, object.String()):
 		a.waiting = append(a.waiting, object.String())
@@ -189,7 +189,23 @@ func (a *applier) act(ctx context.Context, target remote, object *markedObject, 
 	return d, nil
 }
 
-var noun = map[action]string{create: "creation", update: "update", adopt: "adoption"}
+// heldBack has the messages of writes that a pause holds back. They are read back from Works, which an agent
+// of another release may have written, so they can't be changed.
+var heldBack = map[action]string{
+	create: "the pause holds back its creation",
+	update: "the pause holds back its update",
+	adopt:  "the pause holds back its adoption",
+}
+
+// HeldBack returns the action of a Step that a problem's message says a pause holds back, if it is a write.
+func HeldBack(message string) string {
+	for act, words := range heldBack {
+		if words == message {
+			return string(act)
+		}
+	}
+	return ""
+}
 
 // changesRoleRef reports whether err refuses the one immutable change that is made by recreating: a
 // RoleBinding holds nothing that its manifest doesn't, and with the wrong role it grants what it should not.

@@ -27,8 +27,8 @@ type entries struct {
 }
 
 type entry struct {
-	bundle *Bundle
-	paused bool
+	bundle         *Bundle
+	paused, urgent bool
 	// putAt is when the bundle came.
 	putAt time.Time
 	progress
@@ -51,7 +51,7 @@ func (l *entries) put(o Order) (e, old *entry) {
 		return old, old
 	}
 
-	e = &entry{bundle: o.Bundle, paused: o.Paused, putAt: l.dispatcher.clock.Now()}
+	e = &entry{bundle: o.Bundle, paused: o.Paused, urgent: o.Urgent, putAt: l.dispatcher.clock.Now()}
 	switch {
 	case same && !slices.ContainsFunc(old.result.Problems, isPaused):
 		e.progress = old.progress

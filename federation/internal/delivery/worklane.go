@@ -152,7 +152,7 @@ func (l *workLane) deliver(ctx context.Context, source Source) error {
 	var wish workWish
 	var f frozen
 	if e != nil {
-		wish = workWish{bundle: e.bundle, paused: e.paused, memberPaused: l.paused}
+		wish = workWish{bundle: e.bundle, paused: e.paused, memberPaused: l.paused, urgent: e.urgent}
 	} else if r != nil {
 		f = r.frozen
 	}

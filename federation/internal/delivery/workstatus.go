@@ -2,13 +2,13 @@ package delivery
 
 import (
 	"errors"
-	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/util/fair"
 )
 
 // The limits of a Work's status in the schema.
@@ -42,21 +42,7 @@ func ResultOf(status v1alpha1.WorkStatus) Result {
 // WorkProblems returns the problems that a Work's status has room for, in their order. No reason is lost,
 // since the most urgent one decides what its source shows.
 func (r Result) WorkProblems() (problems []v1alpha1.WorkProblem) {
-	room := maxWorkProblems
-	leads := func(i int) bool {
-		return slices.IndexFunc(r.Problems, func(p Problem) bool { return p.Reason == r.Problems[i].Reason }) == i
-	}
-	for i := range r.Problems {
-		if leads(i) {
-			room--
-		}
-	}
-	for i, p := range r.Problems {
-		if !leads(i) {
-			if room--; room < 0 {
-				continue
-			}
-		}
+	for _, p := range fair.Cut(r.Problems, maxWorkProblems, func(p Problem) string { return p.Reason }) {
 		problems = append(problems, v1alpha1.WorkProblem{Object: text.Line(p.Object, maxObjectName), Reason: p.Reason, Message: p.Message})
 	}
 	return problems

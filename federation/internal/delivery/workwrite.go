@@ -20,8 +20,8 @@ import (
 
 // workWish is what a Work is to say.
 type workWish struct {
-	bundle               *Bundle
-	paused, memberPaused bool
+	bundle                       *Bundle
+	paused, memberPaused, urgent bool
 }
 
 // keep makes the host hold a bundle, and returns its Work.
@@ -54,7 +54,8 @@ func (l *workLane) keep(ctx context.Context, wish workWish) (*heldWork, error) {
 		if err != nil {
 			return nil, err
 		}
-		if form.spec.Paused, form.spec.CopiesRevision = paused, revision; form.spec.Removal != nil {
+		form.spec.Paused, form.spec.Backfill, form.spec.CopiesRevision = paused, !wish.urgent, revision
+		if form.spec.Removal != nil {
 			form.spec.Removal.ClusterID = removalFor
 		}
 		if work, err = l.writeWork(ctx, name, form.spec, work != nil); err != nil {

@@ -146,7 +146,7 @@ func (f *follower) put(r *record, work *v1alpha1.Work) {
 		return
 	}
 
-	order := delivery.Order{Bundle: bundle, Paused: work.Spec.Paused, Urgent: true}
+	order := delivery.Order{Bundle: bundle, Paused: work.Spec.Paused, Urgent: !work.Spec.Backfill}
 	if status := work.Status; status.ClusterID == terms.ClusterID && status.ObservedGeneration == work.Generation {
 		order.Before, order.Urgent = new(delivery.ResultOf(status)), false
 	} else if status.ClusterID == terms.ClusterID {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -51,7 +52,7 @@ func newConnection(config *rest.Config, member string, changed func()) (*Connect
 		return nil, err
 	}
 	client := &http.Client{Transport: transport, CheckRedirect: credentials.RefuseRedirect}
-	leases, leasesErr := coordinationv1client.NewForConfigAndClient(config, client)
+	leases, leasesErr := NewLeaseClient(config, client)
 	announces, announcesErr := typed.NewForConfigAndClient(config, client)
 	atoll, atollErr := typed.NewForConfigAndClient(config, client)
 	core, coreErr := corev1client.NewForConfigAndClient(config, client)
@@ -69,9 +70,11 @@ func newConnection(config *rest.Config, member string, changed func()) (*Connect
 	return c, nil
 }
 
-// AnnounceOf returns an announce without the metadata that nobody reads, and that an agent can inflate.
+// AnnounceOf returns an announce without the metadata that nobody reads, and that an agent can inflate. Of
+// its finalizers, one is kept.
 func AnnounceOf(a *v1alpha1.MemberClusterAnnounce) *v1alpha1.MemberClusterAnnounce {
-	return &v1alpha1.MemberClusterAnnounce{Spec: a.Spec, Status: a.Status}
+	meta := metav1.ObjectMeta{Finalizers: slices.Clone(a.Finalizers[:min(len(a.Finalizers), 1)])}
+	return &v1alpha1.MemberClusterAnnounce{ObjectMeta: meta, Spec: a.Spec, Status: a.Status}
 }
 
 // Namespace returns the member's namespace on the host.

@@ -12,11 +12,15 @@
 package heartbeat
 
 import (
+	"net/http"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	coordinationv1client "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -37,21 +41,33 @@ func DurationOf(spec v1alpha1.ClusterSpec) time.Duration {
 type Lease struct {
 	UID      types.UID
 	Duration time.Duration
-	version  string
-	holder   string
-	renewed  time.Time
+	// HasFinalizers is what an agent that misbehaves can bring about.
+	HasFinalizers bool
+
+	version string
+	holder  string
+	renewed time.Time
 }
 
 // LeaseOf returns what matters of a Lease.
 func LeaseOf(lease *coordinationv1.Lease) Lease {
 	l := Lease{
 		UID: lease.UID, version: lease.ResourceVersion, holder: ptr.Deref(lease.Spec.HolderIdentity, ""),
-		Duration: time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second,
+		HasFinalizers: len(lease.Finalizers) > 0,
+		Duration:      time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second,
 	}
 	if lease.Spec.RenewTime != nil {
 		l.renewed = lease.Spec.RenewTime.Time
 	}
 	return l
+}
+
+// NewLeaseClient returns a client that speaks protobuf in lists and watches too. A server takes times that no
+// client can read back from JSON, so one Lease could fail the list that all members' are in.
+func NewLeaseClient(config *rest.Config, client *http.Client) (*coordinationv1client.CoordinationV1Client, error) {
+	config = rest.CopyConfig(config)
+	config.ContentType = runtime.ContentTypeProtobuf
+	return coordinationv1client.NewForConfigAndClient(config, client)
 }
 
 // renews reports whether l is a beat, given the last version that was seen.

@@ -2,6 +2,7 @@ package memberns
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/golang/glog"
@@ -61,9 +62,9 @@ func (k *Keeper) keepNamespace(ctx context.Context, cluster *v1alpha1.Cluster) (
 	}
 
 	switch {
-	case n.terminating:
-	case n.owner == cluster.UID:
+	case n.owner == cluster.UID && !n.terminating:
 		return true, nil
+	case n.owner == "" && n.terminating:
 	case n.owner == "":
 		// Whoever made it may be able to read the copies that would be put there.
 		return false, fmt.Errorf("%w: %s exists and was not made for this Cluster; look at what it holds, and delete it", errBlocked, name)
@@ -77,16 +78,23 @@ func (k *Keeper) keepNamespace(ctx context.Context, cluster *v1alpha1.Cluster) (
 
 // Release deletes the namespace of a member that the cache no longer has as a Pull member.
 func (k *Keeper) Release(ctx context.Context, member string) error {
-	if n := k.namespaces.Get("", v1alpha1.MemberNamespace(member)); n != nil && n.owner != "" && !n.terminating {
+	if n := k.namespaces.Get("", v1alpha1.MemberNamespace(member)); n != nil && n.owner != "" {
 		return k.remove(ctx, member, n)
 	}
 	return nil
 }
 
-// remove deletes a namespace if a live read finds its Cluster gone. The agent's rights go first, since a
-// namespace takes seconds to be emptied.
+// remove deletes a namespace if a live read finds its Cluster gone, or helps one on that is being deleted. The
+// agent's rights go first, since a namespace takes seconds to be emptied.
 func (k *Keeper) remove(ctx context.Context, member string, n *namespace) error {
 	name := v1alpha1.MemberNamespace(member)
+	if n.terminating {
+		var err error
+		if k.bindings.Get(name, v1alpha1.AgentAccount) != nil {
+			err = k.revoke(ctx, name) // the garbage collector was quicker
+		}
+		return errors.Join(err, k.unblock(ctx, member))
+	}
 	switch cluster, err := k.host.Client.FederationV1alpha1().Clusters().Get(ctx, member, metav1.GetOptions{}); {
 	case err == nil && cluster.UID == n.owner:
 		return nil

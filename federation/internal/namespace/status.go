@@ -18,6 +18,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/util/fair"
 )
 
 // Everything in this file is pure.
@@ -124,10 +125,18 @@ func (o overview) status(source *v1alpha1.FederatedNamespace, now time.Time) v1a
 	slices.SortStableFunc(problems, func(a, b v1alpha1.Problem) int {
 		return cmp.Compare(slices.Index(byUrgency, a.Reason), slices.Index(byUrgency, b.Reason))
 	})
-	status.Problems = problems[:min(len(problems), maxProblems)]
+	status.Problems = fair.Cut(problems, maxProblems, sufferer)
 
 	reason, message := o.summary(status, source.DeletionTimestamp != nil)
 	return withSynced(status, source, reason, message, now)
+}
+
+// sufferer groups problems so that one member's many hide no other's. Members that only wait share a place.
+func sufferer(p v1alpha1.Problem) string {
+	if p.Reason == v1alpha1.ReasonProgressing || p.Reason == v1alpha1.ReasonNotElectedLeader {
+		return ""
+	}
+	return p.Cluster
 }
 
 // summary returns the reason and the message of Synced.

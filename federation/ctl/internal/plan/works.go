@@ -31,9 +31,6 @@ func readHearsay(ctx context.Context, host *cli.Host, member *v1alpha1.Cluster) 
 	return h, nil
 }
 
-// heldBack is the action that a paused lane's message ends in.
-var heldBack = map[string]string{"creation": actionCreate, "update": actionUpdate, "adoption": actionAdopt}
-
 // correct mends an estimate, which takes the member to hold all that was wished, by what the agent says it
 // doesn't: another's objects, and changes that a pause holds back. It is pure.
 func (o *options) correct(p *plan, member string, j job, reported []v1alpha1.WorkProblem) {
@@ -47,7 +44,7 @@ func (o *options) correct(p *plan, member string, j job, reported []v1alpha1.Wor
 	for _, found := range reported {
 		isIt := func(c change) bool { return c.Object == found.Object }
 		wished, isNamespace := slices.ContainsFunc(afresh, isIt), found.Object == "Namespace/"+j.after.Namespace
-		held := heldBack[found.Message[strings.LastIndex(found.Message, " ")+1:]]
+		held := delivery.HeldBack(found.Message)
 		// action is what becomes of the object instead of what was estimated. Empty, it stays as it is.
 		var action string
 		switch conflict := found.Reason == v1alpha1.ReasonConflict; {

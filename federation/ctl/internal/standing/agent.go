@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/cluster"
 )
 
 // Agent is how a Pull member's agent stands with this host.
@@ -52,7 +53,7 @@ func (a *Agent) IsTroubled() bool {
 
 // Objects reports whether the agent would not elect this host even if no other answered. Only the message says so.
 func (a *Agent) Objects() bool {
-	return a != nil && strings.Contains(a.Message, "will never follow this one")
+	return a != nil && strings.Contains(a.Message, cluster.Objects)
 }
 
 // FollowsAnother reports whether the agent, when last heard, applied the Works of another host.

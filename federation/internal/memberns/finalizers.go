@@ -1,0 +1,29 @@
+package memberns
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+)
+
+// unblock takes the finalizers off the two objects that an agent may write, so that it can't keep a namespace
+// that is being deleted, and with it the member's name.
+func (k *Keeper) unblock(ctx context.Context, member string) error {
+	namespace, patch := v1alpha1.MemberNamespace(member), []byte(`{"metadata":{"finalizers":null}}`)
+	var leaseErr, announceErr error
+	if k.lease(member).HasFinalizers {
+		_, leaseErr = k.host.Leases.Leases(namespace).Patch(ctx, v1alpha1.HeartbeatLease, types.MergePatchType, patch, metav1.PatchOptions{})
+	}
+	if announce := k.announces.Get(namespace, member); announce != nil && len(announce.Finalizers) > 0 {
+		_, announceErr = k.host.Client.FederationV1alpha1().MemberClusterAnnounces(namespace).Patch(ctx, member, types.MergePatchType, patch, metav1.PatchOptions{})
+	}
+	if err := errors.Join(ignoreNotFound(leaseErr), ignoreNotFound(announceErr)); err != nil {
+		return fmt.Errorf("taking off the finalizers in %s: %w", namespace, err)
+	}
+	return nil
+}
