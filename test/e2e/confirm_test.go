@@ -250,6 +250,12 @@ func testDeletionRereadsItsCause(e *env) {
 	h.wantRefused(ap, inAP.name)
 
 	h.thaw()
+	// The new Cluster us needs a namespace and an agent of its own.
+	if e.pull != nil {
+		e.dropNamespace(host, v1alpha1.MemberNamespace("us"))
+		e.pull.replace("us", &pullMember{cluster: us})
+		e.pull.run()
+	}
 	for _, c := range cases {
 		e.run(c.what, func(e *env) {
 			if c.end == "" {
