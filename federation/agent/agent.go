@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/golang/glog"
 	"k8s.io/utils/clock"
@@ -87,14 +88,34 @@ func run(ctx context.Context, o *agentflags.Options, m *program.Monitoring) erro
 	running.Go(func() { hosts.Run(ctx) })
 
 	o.Delivery.Patience = delivery.PatienceFor(o.Cluster)
-	work := func(ctx context.Context) error {
-		m.Enter(program.Working)
-		defer m.Enter(program.StandingBy)
-		hosts.Lead(true)
-		defer hosts.Lead(false)
+	// The follower outlasts a lost Lease, with the Works that it has read: their host may be away too.
+	var leading atomic.Bool
+	member := func() cluster.Member {
+		member := self.Member()
+		if !leading.Load() {
+			member.Session = nil
+		}
+		return member
+	}
+	followed := make(chan struct{})
+	running.Go(func() {
+		defer close(followed)
 		follow.Run(ctx, follow.Config{
-			Leader: hosts.Leader, Member: self.Member, Changed: changed, Delivery: o.Delivery, Clock: clock.RealClock{}, Metrics: m.Registry,
+			Leader: hosts.Leader, Member: member, Changed: changed, Delivery: o.Delivery, Clock: clock.RealClock{}, Metrics: m.Registry,
 		})
+	})
+	lead := func(is bool, phase program.Phase) {
+		leading.Store(is)
+		hosts.Lead(is)
+		m.Enter(phase)
+		tellFollower()
+	}
+	work := func(term context.Context) error {
+		lead(true, program.Working)
+		defer lead(false, program.StandingBy)
+		if <-term.Done(); ctx.Err() != nil {
+			<-followed // before the Lease is given up
+		}
 		return nil
 	}
 	if !o.LeaderElect {

@@ -33,6 +33,7 @@ func TestStore(t *testing.T) {
 		"a late answer brings nothing back":           {"add c@6; delete c@7; wrote c@6", "a@1 b@2", "c c"},
 		"of two answers the newer wins":               {"wrote a@9; wrote a@8", "a@9 b@2", ""},
 		"a listing tells only of what has changed":    {"list 9 a@1 c@8", "a@1 c@8", "b c"},
+		"a listing tells of what a write has brought": {"wrote a@7; list 9 a@7 b@2", "a@7 b@2", "a"},
 		"a listing finds that a written object went":  {"wrote c@7; list 9 a@1 b@2", "a@1 b@2", "c"},
 		"a restored server's older versions are held": {"update a@6; list 3 a@1", "a@1", "a a b"},
 	} {

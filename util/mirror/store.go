@@ -54,7 +54,9 @@ func (s store[O, T]) Replace(list []any, version string) error {
 		}
 	}
 	for _, i := range items {
-		if held := s.items[i.Namespace][i.Name]; held == nil || held.ResourceVersion != i.ResourceVersion && !s.isAhead(i, version) {
+		held := s.items[i.Namespace][i.Name]
+		// The answer to a write can hold others' changes too, and nobody has been told of those.
+		if held == nil || (held.ResourceVersion != i.ResourceVersion || isNewer(held.ResourceVersion, s.version)) && !s.isAhead(i, version) {
 			s.put(i)
 			changed = append(changed, cache.MetaObjectToName(i))
 		}

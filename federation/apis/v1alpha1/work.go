@@ -159,8 +159,7 @@ type WorkStatus struct {
 	// +kubebuilder:validation:Pattern=`^[-0-9a-z]*$`
 	Question string `json:"question,omitempty"`
 
-	// acts are the last 20 adoptions and deletions, of which the host makes
-	// events.
+	// acts are the last 20 of which the host makes events.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20
@@ -186,7 +185,7 @@ type WorkProblem struct {
 	Message string `json:"message"`
 }
 
-// WorkAct is an adoption or a deletion in the member.
+// WorkAct is something that was done to an object in the member.
 type WorkAct struct {
 	// serial counts the Work's acts.
 	// +required
@@ -194,9 +193,10 @@ type WorkAct struct {
 	// +kubebuilder:validation:Maximum=1000000000000
 	Serial int64 `json:"serial"`
 
-	// action is Adopted or Deleted.
+	// action is Adopted, Deleted, or LeftBehind for a namespace that a removal
+	// left because another source of that name had applied it last.
 	// +required
-	// +kubebuilder:validation:Enum=Adopted;Deleted
+	// +kubebuilder:validation:Enum=Adopted;Deleted;LeftBehind
 	Action string `json:"action"`
 
 	// object is the object, as Kind/name.

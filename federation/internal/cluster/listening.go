@@ -110,7 +110,7 @@ func (c *Controller) hear(r *record, cluster *v1alpha1.Cluster, namespace member
 		if p.pace.TryAccept() {
 			p.announce = a.Spec
 		} else {
-			c.queue.DeliverAfter(r.name, announcePace)
+			c.queue.DeliverAfter(r.name, announcePace/10)
 		}
 	}
 	r.believe(c.host.ID)

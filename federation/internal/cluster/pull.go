@@ -16,11 +16,11 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/text"
 )
 
-// An announce can have every source placed anew, so after announceBurst of them in a row, an agent gets one
+// An announce can have every source placed anew and its status rewritten, so after announceBurst of them in a row, an agent gets one
 // read every announcePace.
 const (
-	announceBurst = 10
-	announcePace  = time.Second
+	announceBurst = 20
+	announcePace  = 10 * time.Second
 )
 
 var (
@@ -58,7 +58,7 @@ func newPull(cluster *v1alpha1.Cluster, c clock.PassiveClock) *pull {
 	p := &pull{
 		pin:       cluster.Spec.ClusterID,
 		problem:   verdictOf(cluster.Status, v1alpha1.ConditionProvisioned, verdict{}).message,
-		pace:      flowcontrol.NewTokenBucketPassiveRateLimiterWithClock(float32(time.Second/announcePace), announceBurst, c),
+		pace:      flowcontrol.NewTokenBucketPassiveRateLimiterWithClock(float32(1/announcePace.Seconds()), announceBurst, c),
 		connected: verdictOf(cluster.Status, v1alpha1.ConditionConnected, neverHeard),
 		election:  ElectionOf(cluster.Status),
 	}

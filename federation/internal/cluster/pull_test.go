@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -149,14 +150,14 @@ func TestPullMember(t *testing.T) {
 			e.expect("Healthy Connected NoLeaderElected served")
 		},
 		"a flood of announces is paced": func(e *edge) {
-			for _, region := range strings.Fields("1 2 3 4 5 6 7 8 9 10 11 12") {
-				e.says(spec{ClusterID: "a", LeaderClusterID: "host", Region: region})
+			for region := range 31 {
+				e.says(spec{ClusterID: "a", LeaderClusterID: "host", Region: strconv.Itoa(region)})
 				e.expect(well)
 			}
-			check(e.t, "the region", "9", e.cluster.Status.Region)
+			check(e.t, "the region", "18", e.cluster.Status.Region)
 			e.c.host.Clock.(*clocktesting.FakeClock).Step(announcePace)
 			e.expect(well)
-			check(e.t, "the region a second later", "12", e.cluster.Status.Region)
+			check(e.t, "the region 10 s later", "30", e.cluster.Status.Region)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -55,6 +55,8 @@ type report struct {
 	problems []Problem
 	// waiting names the objects in mayWait that need a repair.
 	waiting []string
+	// leftBehind is set if a removal found its source's namespace last applied by another source UID.
+	leftBehind bool
 }
 
 // applier makes one attempt in one member. It knows nothing of the host.

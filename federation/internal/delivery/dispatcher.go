@@ -58,6 +58,8 @@ type Listener interface {
 	Adopted(source Source, member, object string)
 	// Deleted says that an object in a member was deleted.
 	Deleted(source Source, member, object string)
+	// LeftBehind says that a removal has left a namespace which another source of that name applied last.
+	LeftBehind(source Source, member, object string)
 	// Confirm reads the host live, and returns nil only if it still asks for bundle in this member. Nothing
 	// is deleted without it.
 	Confirm(ctx context.Context, bundle *Bundle, member Target) error

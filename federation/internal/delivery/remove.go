@@ -30,6 +30,7 @@ func (a *applier) removeAll(ctx context.Context) {
 			a.awaitTermination(ref)
 		}
 	default:
+		a.leftBehind = a.bundle.owns(live) && live.sourceUID != "" && live.sourceUID != a.bundle.SourceUID
 		a.removeContents(ctx, ref)
 	}
 }

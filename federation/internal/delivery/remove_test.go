@@ -3,6 +3,7 @@ package delivery
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -65,6 +66,15 @@ func TestNamespacesThatAreOnlyEmptied(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestRemovalTellsOfWhatAnotherUIDApplied(t *testing.T) {
+	r := newRig(t)
+	r.sync(quota)
+	r.SourceUID = "source-2"
+	r.deliver(r.removal(NamespaceWithClaims))
+	r.wantWrites()
+	wantStrings(t, "events", slices.Compact(r.short(r.host.heard())), "left Namespace/team")
 }
 
 func TestStrippedAdoptedMarkIsPutBack(t *testing.T) {

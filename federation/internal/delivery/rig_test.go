@@ -163,10 +163,11 @@ type host struct {
 	events  []string
 }
 
-func (*host) TargetsChanged()                      {}
-func (*host) ResultChanged(Source)                 {}
-func (h *host) Adopted(_ Source, _, object string) { h.note("adopted " + object) }
-func (h *host) Deleted(_ Source, _, object string) { h.note("deleted " + object) }
+func (*host) TargetsChanged()                         {}
+func (*host) ResultChanged(Source)                    {}
+func (h *host) Adopted(_ Source, _, object string)    { h.note("adopted " + object) }
+func (h *host) Deleted(_ Source, _, object string)    { h.note("deleted " + object) }
+func (h *host) LeftBehind(_ Source, _, object string) { h.note("left " + object) }
 
 func (h *host) Confirm(context.Context, *Bundle, Target) error {
 	h.mu.Lock()

@@ -50,6 +50,9 @@ func (l *directLane) deliver(ctx context.Context, ws *watches, source Source) er
 
 	r := t.try(ctx, ws)
 	l.announce(source, r.changes)
+	if r.leftBehind && len(r.problems) == 0 {
+		l.dispatcher.listenerFor(source).LeftBehind(source, l.member, "Namespace/"+bundle.Namespace)
+	}
 
 	l.mu.Lock()
 	defer l.mu.Unlock()

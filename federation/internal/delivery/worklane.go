@@ -100,11 +100,16 @@ func (l *workLane) remember(source Source) *workRecord {
 	return l.byName[name]
 }
 
-// workChanged lets new bundles overtake the agent's reports.
+// workChanged lets new bundles overtake the agent's reports, but not its questions, whose answers go stale.
 func (l *workLane) workChanged(name string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.queue != nil {
+	if l.queue == nil {
+		return
+	}
+	if r, work := l.byName[name], l.works.specs.Get(l.namespace, name); r != nil && work != nil && work.asks() {
+		l.queue.Deliver(r.source)
+	} else {
 		l.enqueue(name)
 	}
 }

@@ -68,8 +68,10 @@ func (l *workLane) tell(source Source, acts []v1alpha1.WorkAct, told int64) {
 		case act.Serial <= told:
 		case act.Action == ActAdopted:
 			listener.Adopted(source, l.member, object)
-		default:
+		case act.Action == ActDeleted:
 			listener.Deleted(source, l.member, object)
+		case act.Action == ActLeftBehind:
+			listener.LeftBehind(source, l.member, object)
 		}
 	}
 }

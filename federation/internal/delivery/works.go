@@ -70,6 +70,11 @@ func holdWork(work *v1alpha1.Work) *heldWork {
 	return h
 }
 
+// asks reports whether the agent's question is unanswered.
+func (h *heldWork) asks() bool {
+	return h.status.Question != "" && h.status.Question != h.answered
+}
+
 func holdCopies(secret *corev1.Secret) *heldCopies {
 	return &heldCopies{
 		uid: secret.UID, source: Source(secret.Annotations[v1alpha1.AnnotationSource]),

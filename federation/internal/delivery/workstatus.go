@@ -19,8 +19,9 @@ const (
 
 // The actions of a Work's acts.
 const (
-	ActAdopted = "Adopted"
-	ActDeleted = "Deleted"
+	ActAdopted    = "Adopted"
+	ActDeleted    = "Deleted"
+	ActLeftBehind = "LeftBehind"
 )
 
 // annotationAnswer holds the agent's question, and after a space either "yes" or "no: " and why.

@@ -196,7 +196,7 @@ func (l *workLane) withdraw(ctx context.Context, source Source, f frozen) (err e
 // deletes wait for.
 func (l *workLane) answer(ctx context.Context, e *entry, b *Bundle, work *heldWork) error {
 	a := Answer{Question: work.status.Question}
-	if !l.speaksOf(work) || a.Question == "" || a.Question == work.answered {
+	if !l.speaksOf(work) || !work.asks() {
 		return nil
 	}
 	a.Refusal = l.dispatcher.confirm(ctx, b, l)

@@ -24,7 +24,7 @@ import (
 // Config is what Run works with.
 type Config struct {
 	// Leader returns the elected host or nil, and Member the agent's cluster. Changed says that either may
-	// have a new answer.
+	// have a new answer. A Member with no Session is not written to.
 	Leader  func() *heartbeat.Leader
 	Member  func() cluster.Member
 	Changed <-chan struct{}

@@ -40,6 +40,8 @@ type follower struct {
 	records map[string]*record
 	// unheard is set from a question that the host left waiting until its next answer.
 	unheard bool
+	// open has the recent questions that may be unanswered.
+	open []*question
 }
 
 // record is what is known of one Work.
@@ -172,6 +174,11 @@ func (f *follower) Adopted(source delivery.Source, _, object string) {
 // Deleted implements delivery.Listener.
 func (f *follower) Deleted(source delivery.Source, _, object string) {
 	f.note(source, delivery.ActDeleted, object)
+}
+
+// LeftBehind implements delivery.Listener.
+func (f *follower) LeftBehind(source delivery.Source, _, object string) {
+	f.note(source, delivery.ActLeftBehind, object)
 }
 
 const (

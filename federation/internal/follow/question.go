@@ -3,6 +3,7 @@ package follow
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -16,6 +17,9 @@ const (
 	// answerLife is how long after its question an answer counts. The host read the source between the two,
 	// so no clock of the host's is needed.
 	answerLife = 30 * time.Second
+	// maxOpen questions are asked within an answerLife and not answered. With no limit, a host that is slow
+	// would give every answer too late.
+	maxOpen = 32
 )
 
 var (
@@ -56,8 +60,12 @@ func (f *follower) Confirm(ctx context.Context, bundle *delivery.Bundle, _ deliv
 	}
 	q := r.question
 	if q == nil || q.isAnswered() && f.Clock.Since(q.asked) > answerLife {
+		f.open = slices.DeleteFunc(f.open, func(q *question) bool { return q.isAnswered() || f.Clock.Since(q.asked) > answerLife })
+		if f.unheard && len(f.open) >= maxOpen {
+			return errUnanswered
+		}
 		q = &question{id: string(uuid.NewUUID()), asked: f.Clock.Now(), answered: make(chan struct{})}
-		r.question = q
+		r.question, f.open = q, append(f.open, q)
 		f.reports.Deliver(name)
 		if !f.unheard {
 			f.await(ctx, q)

@@ -77,6 +77,17 @@ func TestConfirm(t *testing.T) {
 			a.yes()
 			a.confirm(errUnanswered, answerWait, nil)
 		},
+		"a host that is slow gets only so many questions at once": func(a *asker) {
+			a.f.unheard = true
+			for range maxOpen + 1 {
+				a.r.question = nil
+				a.confirm(errUnanswered, 0, nil)
+			}
+			expect.Equal(a.t, "whether one more was asked", false, a.r.question != nil)
+			time.Sleep(answerLife + 1)
+			a.confirm(errUnanswered, 0, nil)
+			expect.Equal(a.t, "whether it was asked later", true, a.r.question != nil)
+		},
 		"a Work that changes ends the wait": func(a *asker) {
 			a.confirm(errOutdated, 0, a.r.withdraw)
 		},

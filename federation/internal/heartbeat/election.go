@@ -59,17 +59,27 @@ func elect(current int, hosts []ballot) int {
 	return current // its last Works are better than none
 }
 
-// electAnew doesn't take whichever host answers first: it waits for those before it to be lost. One failed
-// beat of theirs is enough to go on with the host that the last agent followed.
+// electAnew doesn't take whichever host answers first: it waits for those before it to be lost. It goes on
+// with the host that the last agent followed once each of those has had a beat, so a restart is no short cut
+// for a host that comes and goes.
 func electAnew(hosts []ballot) int {
 	first := slices.IndexFunc(hosts, ballot.usable)
 	if first < 0 {
 		return noHost
 	}
+	for i := len(hosts) - 1; i > first && hosts[first].good < beatsToSwitch; i-- {
+		if h := hosts[i]; h.incumbent && !h.barred && h.bad == 0 {
+			first = i
+			break
+		}
+	}
 	for _, before := range hosts[:first] {
-		if !before.lost() && (before.bad == 0 || !hosts[first].incumbent) {
+		if !before.lost() && (before.good+before.bad == 0 || !hosts[first].incumbent) {
 			return noHost
 		}
+	}
+	if !hosts[first].usable() {
+		return noHost
 	}
 	return first
 }

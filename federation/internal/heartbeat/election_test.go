@@ -30,7 +30,8 @@ func TestElect(t *testing.T) {
 		"a refusal acts at once, the switch after 3 beats": {hosts: []string{"+bbb", "++++"}, want: "1..2"},
 		"a standby that is barred is never elected":        {hosts: []string{"+----", "bbbbb"}, want: "11111"},
 		"a restart goes on with the standby":               {hosts: []string{" --", "+++"}, incumbent: 2, want: ".22"},
-		"unless the first is back":                         {hosts: []string{" ++", "+++"}, incumbent: 2, want: ".11"},
+		"and is no short cut for the first":                {hosts: []string{"++++", " +++"}, incumbent: 2, want: ".211"},
+		"unless the standby fails":                         {hosts: []string{"++", " -"}, incumbent: 2, want: ".1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			ballots, current := make([]ballot, len(test.hosts)), noHost
@@ -39,8 +40,9 @@ func TestElect(t *testing.T) {
 				for i, beats := range test.hosts {
 					if beat := beats[round]; beat != ' ' {
 						ballots[i] = ballots[i].after(beat == '+', beat == 'x' || beat == 'b')
-						ballots[i].barred, ballots[i].incumbent = beat == 'b', test.incumbent == i+1
+						ballots[i].barred = beat == 'b'
 					}
+					ballots[i].incumbent = test.incumbent == i+1
 				}
 				current = elect(current, ballots)
 				got.WriteByte(".123"[current+1])

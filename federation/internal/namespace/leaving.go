@@ -52,7 +52,7 @@ func (l leaving) problems(source *v1alpha1.FederatedNamespace, ledger v1alpha1.L
 	case state == v1alpha1.RemovalPending:
 		return say(v1alpha1.ReasonDeletionPending, "will be deleted once the spec is valid, its placement is certain, and the delay has passed anew")
 	case l.elsewhere:
-		return say(v1alpha1.ReasonNotElectedLeader, "will be deleted once the member has returned to this host")
+		return say(v1alpha1.ReasonNotElectedLeader, "will be deleted once the member has returned to this host, but for what the other host has applied meanwhile")
 	case l.readyReason != v1alpha1.ReasonHealthy && !l.result.Settled:
 		return say(v1alpha1.ReasonClusterNotReady, "will be deleted once the member is Ready (it is %s), unless it is unjoined", l.readyReason)
 	case len(l.result.Problems) == 0:

@@ -2,6 +2,7 @@ package namespace
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/golang/glog"
 	"github.com/prometheus/client_golang/prometheus"
@@ -142,6 +143,15 @@ func (c *Controller) Adopted(source delivery.Source, member, object string) {
 // Deleted implements delivery.Listener.
 func (c *Controller) Deleted(source delivery.Source, member, object string) {
 	c.tell(source, "Deleted", "deleted", object, member)
+}
+
+// LeftBehind implements delivery.Listener.
+func (c *Controller) LeftBehind(source delivery.Source, member, object string) {
+	message := text.Message(fmt.Sprintf("left %s in member %s, since a standby host or an earlier source of this name applied it last; atollctl orphans lists what stays", object, member))
+	glog.Warningf("%s %s", source, message)
+	if obj, err := c.lister.Get(source.Key()); err == nil {
+		c.host.Events.Event(obj, corev1.EventTypeWarning, "LeftBehind", message)
+	}
 }
 
 func (c *Controller) tell(source delivery.Source, reason, did, object, member string) {

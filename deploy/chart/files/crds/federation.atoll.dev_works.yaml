@@ -184,17 +184,19 @@ spec:
             description: status is written by the agent, when it changes.
             properties:
               acts:
-                description: |-
-                  acts are the last 20 adoptions and deletions, of which the host makes
-                  events.
+                description: acts are the last 20 of which the host makes events.
                 items:
-                  description: WorkAct is an adoption or a deletion in the member.
+                  description: WorkAct is something that was done to an object in
+                    the member.
                   properties:
                     action:
-                      description: action is Adopted or Deleted.
+                      description: |-
+                        action is Adopted, Deleted, or LeftBehind for a namespace that a removal
+                        left because another source of that name had applied it last.
                       enum:
                       - Adopted
                       - Deleted
+                      - LeftBehind
                       type: string
                     object:
                       description: object is the object, as Kind/name.
