@@ -21,11 +21,11 @@ const (
 )
 
 // awaitSilent waits for all that the host says of a member whose beats have stopped.
-func (e *env) awaitSilent(name string) *v1alpha1.Cluster {
+func (e *env) awaitSilent(name string) {
 	e.Helper()
 	e.awaitCondition(name, "Connected", "False/Disconnected")
 	e.awaitCondition(name, "ImportsResources", "False/Disconnected")
-	return e.awaitCondition(name, "Ready", "Unknown/LeaseUpdateStopped")
+	e.awaitCondition(name, "Ready", "Unknown/LeaseUpdateStopped")
 }
 
 // wantFullGrace waits for a member with a secondLease to be marked down, and wants neither mark before it is due.

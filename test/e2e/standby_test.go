@@ -119,6 +119,7 @@ func TestStandbyHost(t *testing.T) {
 		e.patchSource(shared, `{"spec":{"labels":{"from":"standby"}}}`)
 		e.awaitLabels(eu, shared, stringMap{"from": "standby"})
 		e.federated(spec{}, 1)
+		agent.awaitMore(agentBeats("2", "ok"), 1)
 		for position, want := range []float64{0, 1} {
 			agent.awaitMetric(fmt.Sprintf(`atoll_agent_host_elected{host="%d"}`, position+1), want, want)
 		}

@@ -76,9 +76,9 @@ func (p *post) beat(at time.Time) {
 }
 
 // expect lets some seconds pass, and checks what was found since the last check.
-func (p *post) expect(seconds time.Duration, found ...string) {
+func (p *post) expect(seconds int, found ...string) {
 	p.t.Helper()
-	time.Sleep(seconds * time.Second)
+	time.Sleep(time.Duration(seconds) * time.Second)
 	synctest.Wait()
 	p.change(func() {
 		expect.Equal(p.t, "found", found, p.found)

@@ -127,12 +127,14 @@ func (r report) summary() string {
 	sources := []string{fmt.Sprintf("%d of %s in sync", reasons[standing.Synced], count(len(r.fleet.Sources), "source"))}
 	delete(reasons, standing.Synced)
 	for _, reason := range slices.SortedFunc(maps.Keys(reasons), standing.State.Compare) {
-		words := string(reason)
+		var words string
 		switch reason {
 		case standing.ClusterNotReady:
 			words = "waiting for a " + notReady + " member"
 		case standing.Standby:
 			words = "on standby"
+		default:
+			words = string(reason)
 		}
 		sources = append(sources, fmt.Sprintf("%d %s", reasons[reason], words))
 	}
