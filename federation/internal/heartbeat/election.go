@@ -61,13 +61,14 @@ func elect(current int, hosts []ballot) int {
 
 // electAnew doesn't take whichever host answers first: it waits for those before it to be lost. It goes on
 // with the host that the last agent followed once each of those has had a beat, so a restart is no short cut
-// for a host that comes and goes.
+// for a host that comes and goes. A standby that was away may still be named from an earlier time, so of two
+// that are named, the preferred one counts.
 func electAnew(hosts []ballot) int {
 	first := slices.IndexFunc(hosts, ballot.usable)
 	if first < 0 {
 		return noHost
 	}
-	for i := len(hosts) - 1; i > first && hosts[first].good < beatsToSwitch; i-- {
+	for i := len(hosts) - 1; i > first && !hosts[first].incumbent && hosts[first].good < beatsToSwitch; i-- {
 		if h := hosts[i]; h.incumbent && !h.barred && h.bad == 0 {
 			first = i
 			break

@@ -1,6 +1,7 @@
 package heartbeat
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -11,9 +12,9 @@ func TestElect(t *testing.T) {
 	// A host's beats are: + accepted, - unanswered, x denied, b answered by a refusal, and a space for none yet.
 	// After each round, want has the position that is followed, or a dot.
 	for name, test := range map[string]struct {
-		hosts     []string
-		incumbent int
-		want      string
+		hosts      []string
+		incumbents string
+		want       string
 	}{
 		"the first host is elected at once":                {hosts: []string{"++", "++"}, want: "11"},
 		"a standby that answers sooner has to wait":        {hosts: []string{"  +", "+++"}, want: "..1"},
@@ -29,9 +30,10 @@ func TestElect(t *testing.T) {
 		"a server that denies as it starts is not left":    {hosts: []string{"+---x+"}, want: "111111"},
 		"a refusal acts at once, the switch after 3 beats": {hosts: []string{"+bbb", "++++"}, want: "1..2"},
 		"a standby that is barred is never elected":        {hosts: []string{"+----", "bbbbb"}, want: "11111"},
-		"a restart goes on with the standby":               {hosts: []string{" --", "+++"}, incumbent: 2, want: ".22"},
-		"and is no short cut for the first":                {hosts: []string{"++++", " +++"}, incumbent: 2, want: ".211"},
-		"unless the standby fails":                         {hosts: []string{"++", " -"}, incumbent: 2, want: ".1"},
+		"a restart goes on with the standby":               {hosts: []string{" --", "+++"}, incumbents: "2", want: ".22"},
+		"and is no short cut for the first":                {hosts: []string{"++++", " +++"}, incumbents: "2", want: ".211"},
+		"unless the standby fails":                         {hosts: []string{"++", " -"}, incumbents: "2", want: ".1"},
+		"or is named from before the first returned":       {hosts: []string{"+++", "+++"}, incumbents: "12", want: "111"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			ballots, current := make([]ballot, len(test.hosts)), noHost
@@ -42,7 +44,7 @@ func TestElect(t *testing.T) {
 						ballots[i] = ballots[i].after(beat == '+', beat == 'x' || beat == 'b')
 						ballots[i].barred = beat == 'b'
 					}
-					ballots[i].incumbent = test.incumbent == i+1
+					ballots[i].incumbent = strings.Contains(test.incumbents, strconv.Itoa(i+1))
 				}
 				current = elect(current, ballots)
 				got.WriteByte(".123"[current+1])
