@@ -3,6 +3,7 @@ package join
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -107,7 +108,7 @@ func (p *pulling) printSetup(kubeconfig []byte) error {
 		return nil
 	}
 	p.env.Note("This is host %d of %d. If the agent has more, join again with --host-position and --host-count: the Deployment lists no others, and applying the Secret over another host's fails.",
-		s.position, len(s.positions))
+		slices.Index(s.positions, s.position)+1, len(s.positions))
 	if len(s.positions) > 1 {
 		p.env.Note("The agent starts only with the Secret of each, and all must have --federation-name %s.", s.federation)
 	}

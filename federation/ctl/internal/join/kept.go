@@ -3,6 +3,7 @@ package join
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/join/hostfile"
@@ -20,6 +21,8 @@ type kept struct {
 	ServerName string `json:"hostTLSServerName,omitempty"`
 	Position   int    `json:"hostPosition,omitempty"`
 	Count      int    `json:"hostCount,omitempty"`
+	// Vacant are the positions up to Count that the member had no host in, as after an unjoin.
+	Vacant []int `json:"vacantPositions,omitempty"`
 }
 
 // over returns what a Cluster, which may be nil, has kept, with the given flags in its place.
@@ -37,6 +40,7 @@ func (p pullFlags) over(cluster *v1alpha1.Cluster) (k kept, err error) {
 	override(&k.ServerName, p.serverName, p.changed(flagServerName))
 	override(&k.Position, p.position, p.changed(flagPosition))
 	override(&k.Count, p.count, p.changed(flagCount))
+	override(&k.Vacant, nil, p.changed(flagCount))
 	override(&k.Authority, nil, p.changed(flagAuthority))
 	if p.changed(flagCount) && k.Count < k.Position {
 		return k, fmt.Errorf("--host-count is %d, but this host joined with --host-position %d: give both", k.Count, k.Position)
@@ -53,6 +57,31 @@ func override[T any](field *T, value T, given bool) {
 	if given {
 		*field = value
 	}
+}
+
+// seats returns this host's position, and those of all of the agent's hosts.
+func (k kept) seats() (own int, all []int) {
+	own = max(k.Position, 1)
+	for position := 1; position <= max(k.Count, own); position++ {
+		if position == own || !slices.Contains(k.Vacant, position) {
+			all = append(all, position)
+		}
+	}
+	return own, all
+}
+
+// withSeats notes what was seen in the member, for a later repeat that can't see it.
+func (k kept) withSeats(own int, all []int) kept {
+	k.Position, k.Count, k.Vacant = 0, 0, nil
+	if last := slices.Max(all); last > 1 {
+		k.Position, k.Count = own, last
+	}
+	for position := 1; position < k.Count; position++ {
+		if !slices.Contains(all, position) {
+			k.Vacant = append(k.Vacant, position)
+		}
+	}
+	return k
 }
 
 // check is for values that may have been edited since their flags were checked.

@@ -1,6 +1,7 @@
 package join
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,6 +19,7 @@ func TestARepeatKeepsFlags(t *testing.T) {
 		"a bare repeat":        {before: all, want: all},
 		"a change":             {before: all, flags: "--image j", want: strings.Replace(all, `"i"`, `"j"`, 1)},
 		"empty values":         {before: all, flags: "--image= --host-endpoint= --host-ca-file= --host-tls-server-name=", want: `{"hostPosition":2,"hostCount":3}`},
+		"a count fills gaps":   {before: `{"hostPosition":2,"hostCount":2,"vacantPositions":[1]}`, flags: "--host-count 2", want: `{"hostPosition":2,"hostCount":2}`},
 		"too few hosts":        {before: all, flags: "--host-count 1", refusal: "give both"},
 		"a missing file":       {flags: "--host-ca-file testdata/none", refusal: "--host-ca-file: open testdata/none"},
 		"a broken annotation":  {before: "{", refusal: "atoll.dev/join-flags"},
@@ -34,6 +36,20 @@ func TestARepeatKeepsFlags(t *testing.T) {
 				t.Errorf("got %s, want %s", got, c.want)
 			}
 		})
+	}
+}
+
+// A Deployment that mounted the Secret of a host that has left would never start.
+func TestARepeatWithoutTheMemberListsTheHostsThatItHad(t *testing.T) {
+	for _, all := range [][]int{{1}, {2}, {1, 2}, {1, 3}, {2, 5, 8}} {
+		for _, own := range all {
+			annotations := map[string]string{annotationKept: kept{}.withSeats(own, all).String()}
+			stored, err := pullFlags{changed: func(string) bool { return false }}.over(&v1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Annotations: annotations}})
+			wantError(t, err, "")
+			if gotOwn, gotAll := stored.seats(); gotOwn != own || !slices.Equal(gotAll, all) {
+				t.Errorf("host %d of %v came back as %d of %v", own, all, gotOwn, gotAll)
+			}
+		}
 	}
 }
 

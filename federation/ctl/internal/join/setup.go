@@ -47,10 +47,7 @@ func (p *pulling) planSetup(ctx context.Context) (s setup, err error) {
 		return s, err
 	}
 	if p.member == nil {
-		s.position = max(p.kept.Position, 1)
-		for position := range max(p.kept.Count, s.position) {
-			s.positions = append(s.positions, position+1)
-		}
+		s.position, s.positions = p.kept.seats()
 		s.hasNamespace = s.isStandby()
 	} else if err := p.survey(ctx, &s); err != nil {
 		return s, p.needsAdmin(err)
@@ -72,10 +69,7 @@ func (p *pulling) survey(ctx context.Context, s *setup) error {
 	own, others := all.split(p.agent, s.hostID)
 	s.vacated = slices.DeleteFunc(own, func(old seat) bool { return old.position == s.position })
 	s.positions = slices.Sorted(slices.Values(append(others.positions(), s.position)))
-	// A later -o without the member goes by these.
-	if p.kept.Position, p.kept.Count = 0, 0; len(s.positions) > 1 || s.position > 1 {
-		p.kept.Position, p.kept.Count = s.position, slices.Max(s.positions)
-	}
+	p.kept = p.kept.withSeats(s.position, s.positions)
 
 	absent, err := p.checkParts(ctx, s)
 	if err != nil {
