@@ -3,7 +3,7 @@ groups:
   - name: atoll-agent
     rules:
       - alert: AtollAgentDown
-        expr: absent(atoll_agent_host_elected)
+        expr: absent(atoll_leader == 1 and on (job, instance) atoll_agent_host_elected)
         for: 5m
         labels: {severity: critical}
         annotations:

@@ -157,6 +157,7 @@ tests:
   - name: an agent goes over to its standby, later loses that too, and then stops
     interval: 1m
     input_series:
+      - {series: 'atoll_leader{job="edge"}', values: 1x39 stale}
       - {series: 'atoll_agent_host_connected{job="edge", host="1"}', values: 1x4 0x34 stale}
       - {series: 'atoll_agent_host_elected{job="edge", host="1"}', values: 1x4 0x34 stale}
       - {series: 'atoll_agent_host_connected{job="edge", host="2"}', values: 1x29 0x9 stale}
@@ -181,8 +182,18 @@ tests:
       - {alertname: AtollAgentDown, eval_time: 44m}
       - alertname: AtollAgentDown
         eval_time: 45m
-        exp_alerts:
+        exp_alerts: &no-agent
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: No agent is at work.
               description: Nothing is delivered to this member or repaired in it. Look at the agent's pods, and whether they are scraped.
+
+  - name: an agent loses its Lease to nobody and goes on beating, beside a controller-manager that leads
+    interval: 1m
+    input_series:
+      - {series: 'atoll_leader{job="host", instance="a"}', values: 1x20}
+      - {series: 'atoll_leader{job="edge", instance="b"}', values: 1x9 0x10}
+      - {series: 'atoll_agent_host_elected{job="edge", instance="b", host="1"}', values: 1x20}
+    alert_rule_test:
+      - {alertname: AtollAgentDown, eval_time: 14m}
+      - {alertname: AtollAgentDown, eval_time: 15m, exp_alerts: *no-agent}
