@@ -173,6 +173,14 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 		h.wantRestricted(name)
 	})
 
+	h.step("their rights for Pull members are a choice", func(h host) {
+		mayDelete := func() bool { return h.may(name, "delete", "", "namespaces", "", "atoll-member-a") }
+		h.await("the uninstalled rights to end", func() bool { return !mayDelete() })
+		h.kubectl("apply", "--server-side", "--warnings-as-errors", "--filename", root+"deploy/manifests/pull")
+		h.await("the right to delete a member's namespace", mayDelete)
+		h.kubectl("get", "validatingadmissionpolicy/"+name+"-pull", "validatingadmissionpolicybinding/"+name+"-pull")
+	})
+
 	h.step("helm takes over what was installed without it, and can change it", func(h host) {
 		h.kubectl("annotate", "--filename", root+"deploy/crds", "meta.helm.sh/release-name-", "meta.helm.sh/release-namespace-")
 		h.helm("install", "atoll", chart, anImage, "--take-ownership", "--force-conflicts")

@@ -32,5 +32,5 @@ tool informer-gen --go-header-file /dev/null --single-directory \
 rm -rf "$out/deploy/chart/files/crds"
 mkdir -p "$out/deploy/chart/files" "$out/deploy/manifests"
 cp -R "$out/deploy/crds" "$out/deploy/chart/files/crds"
-test/tools/manifests.sh >"$out/deploy/manifests/atoll.yaml"
+test/tools/manifests.sh "$out/deploy/manifests"
 go run ./federation/ctl/internal/reference "$out"

@@ -29,6 +29,7 @@ import (
 const (
 	containerName    = "manager"
 	installManifests = "manifests/atoll.yaml"
+	pullManifests    = "manifests/pull/rights.yaml"
 )
 
 // definitions returns the CRDs.
@@ -82,7 +83,11 @@ func (w wish) render() ([]*object, error) {
 	if err != nil {
 		return nil, err
 	}
-	templates = slices.DeleteFunc(templates, w.leavesOut)
+	forPull, err := pullParts()
+	if err != nil {
+		return nil, err
+	}
+	templates = slices.DeleteFunc(slices.Concat(forPull, templates), w.leavesOut)
 	policies, rest := partition(templates, isPolicy)
 	for _, template := range slices.Concat(policies, rest) {
 		namespaces := []string{w.namespace}

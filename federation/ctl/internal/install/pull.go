@@ -71,6 +71,5 @@ func (w wish) leavesOut(template *object) bool {
 
 // pullParts returns those that an install may have, with the rights before the policy, as they are to be deleted.
 func pullParts() ([]*object, error) {
-	templates, err := embedded(installManifests)
-	return slices.DeleteFunc(templates, func(o *object) bool { return o.Name != pullName }), err
+	return embedded(pullManifests)
 }

@@ -1,0 +1,104 @@
+# Generated from deploy/chart by `make generate`. DO NOT EDIT.
+# For a host with Pull members. Before Kubernetes 1.30 the policy fails and the rights are unconfined: see docs/install.md.
+---
+# For Pull members' namespaces, atoll-member-*. It includes all that an agent's role grants.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: atoll-controller-manager-pull
+  labels:
+    app.kubernetes.io/name: atoll
+    app.kubernetes.io/component: controller-manager
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [create, delete]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [list, watch, create, patch]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings]
+    verbs: [list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create, update, delete]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [heartbeat]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [federation.atoll.dev]
+    resources: [memberclusterannounces]
+    verbs: [list, watch, create, patch]
+  - apiGroups: [federation.atoll.dev]
+    resources: [works]
+    verbs: [list, watch, create, patch, delete]
+  - apiGroups: [federation.atoll.dev]
+    resources: [memberclusterannounces/status, works/status]
+    verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: atoll-controller-manager-pull
+  labels:
+    app.kubernetes.io/name: atoll
+    app.kubernetes.io/component: controller-manager
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: atoll-controller-manager-pull
+subjects:
+  - kind: ServiceAccount
+    name: atoll-controller-manager
+    namespace: "atoll-system"
+---
+# RBAC can't confine a right to the namespaces of one prefix.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: atoll-controller-manager-pull
+  labels:
+    app.kubernetes.io/name: atoll
+    app.kubernetes.io/component: controller-manager
+spec:
+  failurePolicy: Fail
+  # An apply takes this as one value, so a default that is left out would count as a change.
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: ["*"]
+        resources: [namespaces, secrets, serviceaccounts]
+        scope: "*"
+        operations: [CREATE, UPDATE, DELETE]
+      - apiGroups: [rbac.authorization.k8s.io]
+        apiVersions: ["*"]
+        resources: [roles, rolebindings]
+        scope: "*"
+        operations: [CREATE, UPDATE, DELETE]
+      - apiGroups: [coordination.k8s.io]
+        apiVersions: ["*"]
+        resources: [leases]
+        resourceNames: [heartbeat]
+        scope: "*"
+        operations: [CREATE, UPDATE, DELETE]
+  matchConditions:
+    - name: controller-manager
+      expression: request.userInfo.username == 'system:serviceaccount:atoll-system:atoll-controller-manager'
+  validations:
+    - expression: "(request.resource.resource == 'namespaces' ? request.name : request.namespace).startsWith('atoll-member-')"
+      message: Atoll's controller-manager may write this only in the namespaces atoll-member-*
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: atoll-controller-manager-pull
+  labels:
+    app.kubernetes.io/name: atoll
+    app.kubernetes.io/component: controller-manager
+spec:
+  policyName: atoll-controller-manager-pull
+  validationActions: [Deny]
