@@ -132,9 +132,9 @@ func TestBadAgentAffectsItsMemberAlone(t *testing.T) {
 		}
 		e.check(bad.patchAnnounce(`{` + ballast + `,"spec":` + e.inJSON(announced) + `}`))
 		e.wantPrintable("the Cluster's status", e.awaitMember(bad.name, "Unhealthy").Status)
+		e.check(bad.patchLease(`{"metadata":{"finalizers":["example.com/stay"]}}`))
 		// In UTC that is a year of five digits, which no client can read back from JSON.
 		e.check(bad.patchLease(`{` + ballast + `,"spec":{"renewTime":"9999-12-31T23:59:59.000000-23:00","leaseTransitions":2147483647}}`))
-		e.check(bad.patchLease(`{"metadata":{"finalizers":["example.com/stay"]}}`))
 		e.check(bad.patchAnnounce(`{"metadata":{"finalizers":["example.com/stay"]}}`))
 		e.check(bad.patchAnnounce(`{"metadata":{"managedFields":[{"manager":"late","operation":"Update","apiVersion":"federation.atoll.dev/v1alpha1",
 			"time":"9999-12-31T23:59:59-23:00","fieldsType":"FieldsV1","fieldsV1":{"f:spec":{"f:region":{}}}}]}}`))
