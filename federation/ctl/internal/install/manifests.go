@@ -87,7 +87,7 @@ func (w wish) render() ([]*object, error) {
 	if err != nil {
 		return nil, err
 	}
-	templates = slices.DeleteFunc(slices.Concat(forPull, templates), w.leavesOut)
+	templates = slices.DeleteFunc(slices.Insert(templates, len(templates)-1, forPull...), w.leavesOut)
 	policies, rest := partition(templates, isPolicy)
 	for _, template := range slices.Concat(policies, rest) {
 		namespaces := []string{w.namespace}
