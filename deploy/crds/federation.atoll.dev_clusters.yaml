@@ -151,6 +151,11 @@ spec:
                 required:
                 - name
                 type: object
+              unschedulable:
+                description: |-
+                  unschedulable, when true, keeps workloads from being placed in the member.
+                  Those that it has stay, and namespaces are not affected.
+                type: boolean
             type: object
             x-kubernetes-validations:
             - message: a Push member needs secretRef
@@ -244,6 +249,12 @@ spec:
                   server.
                 maxLength: 128
                 type: string
+              multipleHosts:
+                description: |-
+                  multipleHosts is true if a Pull member's agent has other hosts too. They
+                  would pick differently, so it takes no workload with clusterCount, Divided
+                  or failover.
+                type: boolean
               nodeCount:
                 description: |-
                   nodeCount is the number of nodes in the member. Unset until they have been

@@ -102,6 +102,10 @@ spec:
                 maxLength: 128
                 pattern: ^[!-~]*$
                 type: string
+              multipleHosts:
+                description: multipleHosts is true if the agent was given more than
+                  one host.
+                type: boolean
               nodeCount:
                 description: |-
                   nodeCount is the number of nodes in the member. Unset until they have been
@@ -165,8 +169,9 @@ spec:
                 maxLength: 128
                 type: string
               kinds:
-                description: kinds are those, as Kind.group, that the agent may delete
-                  objects of.
+                description: |-
+                  kinds are those, as Kind.group, that the agent may delete objects of for a
+                  FederatedNamespace.
                 items:
                   maxLength: 317
                   type: string
@@ -181,6 +186,14 @@ spec:
                   Unset if it doesn't.
                 maxLength: 1024
                 type: string
+              workloadKinds:
+                description: workloadKinds are the same for a FederatedWorkload.
+                items:
+                  maxLength: 317
+                  type: string
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec

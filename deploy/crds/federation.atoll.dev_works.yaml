@@ -76,6 +76,9 @@ spec:
                   Work's name, whose annotation atoll.dev/revision must have this value.
                 maxLength: 64
                 type: string
+              evicted:
+                description: evicted has the agent mark the objects as evicted.
+                type: boolean
               lacking:
                 description: |-
                   lacking objects are wished but can't be had. They are spared, and nothing
@@ -133,11 +136,13 @@ spec:
                   scope:
                     description: |-
                       scope is Contents for what the source put in the namespace, Namespace for
-                      all of it unless it holds a PersistentVolumeClaim, or NamespaceAndClaims.
+                      all of it unless it holds a PersistentVolumeClaim, NamespaceAndClaims, or
+                      Workload for a workload's objects, which ends only once their pods are gone.
                     enum:
                     - Contents
                     - Namespace
                     - NamespaceAndClaims
+                    - Workload
                     type: string
                 required:
                 - clusterID
@@ -172,6 +177,11 @@ spec:
                 maxItems: 1000
                 type: array
                 x-kubernetes-list-type: atomic
+              unmanagedReplicas:
+                description: |-
+                  unmanagedReplicas has the manifests' replicas count only when an object is
+                  created.
+                type: boolean
             required:
             - namespace
             - source
@@ -220,6 +230,81 @@ spec:
                 description: clusterID is the cluster that this status is about.
                 maxLength: 128
                 type: string
+              found:
+                description: |-
+                  found names the workloads that ran in a namespace before this Work of it was
+                  first applied, and have had no Work since. A host that has lost their status
+                  learns from it where they run.
+                items:
+                  maxLength: 63
+                  type: string
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-type: atomic
+              health:
+                description: |-
+                  health is how a workload's objects are doing. Unset for a namespace, and
+                  while it is not known.
+                properties:
+                  failed:
+                    description: failed is true if an object has failed for good,
+                      as a Job can.
+                    type: boolean
+                  message:
+                    description: message names the object that is worst off, and says
+                      how.
+                    maxLength: 256
+                    type: string
+                  readyPercent:
+                    description: |-
+                      readyPercent is the share of ready pods in the object that has the smallest,
+                      rounded down; 100 if none wants any.
+                    format: int32
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                  readyReplicas:
+                    description: readyReplicas is how many of those are ready.
+                    format: int32
+                    maximum: 1000000000
+                    minimum: 0
+                    type: integer
+                  replicas:
+                    description: replicas is how many pods the objects want.
+                    format: int32
+                    maximum: 1000000000
+                    minimum: 0
+                    type: integer
+                  rolledOut:
+                    description: rolledOut is true if every object is as wished, and
+                      has all that it wants.
+                    type: boolean
+                type: object
+              jobs:
+                description: jobs are those of a workload that have run, and are not
+                  created again.
+                items:
+                  description: JobRun records that one version of a Job was created
+                    in a member.
+                  properties:
+                    digest:
+                      description: digest is an opaque digest of its manifest.
+                      maxLength: 64
+                      type: string
+                    failed:
+                      description: failed is true if it was seen to fail.
+                      type: boolean
+                    name:
+                      description: name is the Job's name.
+                      maxLength: 253
+                      type: string
+                  required:
+                  - digest
+                  - name
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
               observedGeneration:
                 description: observedGeneration is the generation that this status
                   is about.

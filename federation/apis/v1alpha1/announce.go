@@ -50,6 +50,10 @@ type MemberClusterAnnounceSpec struct {
 	// +optional
 	Standby bool `json:"standby,omitempty"`
 
+	// multipleHosts is true if the agent was given more than one host.
+	// +optional
+	MultipleHosts bool `json:"multipleHosts,omitempty"`
+
 	// objection says why the agent would not elect this host even if no other
 	// answered. Unset if it would.
 	// +optional
@@ -132,12 +136,20 @@ type MemberClusterAnnounceStatus struct {
 	// +kubebuilder:validation:MaxLength=63
 	Federation string `json:"federation,omitempty"`
 
-	// kinds are those, as Kind.group, that the agent may delete objects of.
+	// kinds are those, as Kind.group, that the agent may delete objects of for a
+	// FederatedNamespace.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=1000
 	// +kubebuilder:validation:items:MaxLength=317
 	Kinds []string `json:"kinds,omitempty"`
+
+	// workloadKinds are the same for a FederatedWorkload.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1000
+	// +kubebuilder:validation:items:MaxLength=317
+	WorkloadKinds []string `json:"workloadKinds,omitempty"`
 
 	// healthPath is the path that the agent's probes ask for.
 	// +optional

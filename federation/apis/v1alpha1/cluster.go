@@ -95,6 +95,11 @@ type ClusterSpec struct {
 	// +optional
 	Paused bool `json:"paused,omitempty"`
 
+	// unschedulable, when true, keeps workloads from being placed in the member.
+	// Those that it has stay, and namespaces are not affected.
+	// +optional
+	Unschedulable bool `json:"unschedulable,omitempty"`
+
 	// leaseDurationSeconds is the time between the heartbeats of a Pull member's
 	// agent. After 3 of them in silence it is not Connected, and after 5 not
 	// Ready. Unset means 10.
@@ -169,6 +174,12 @@ type ClusterStatus struct {
 	// to this one. Nothing is removed from the member on this host's account.
 	// +optional
 	Standby bool `json:"standby,omitempty"`
+
+	// multipleHosts is true if a Pull member's agent has other hosts too. They
+	// would pick differently, so it takes no workload with clusterCount, Divided
+	// or failover.
+	// +optional
+	MultipleHosts bool `json:"multipleHosts,omitempty"`
 }
 
 // The conditions of a Cluster.

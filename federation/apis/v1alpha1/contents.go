@@ -11,7 +11,7 @@ type Copy struct {
 	Kind string `json:"kind"`
 
 	// namespace is the host namespace that holds it. Unset means the one that
-	// has the name of the namespace it is copied to.
+	// has the name of the namespace it is copied to. A workload can name no other.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
@@ -35,7 +35,7 @@ type Override struct {
 	Placement *Placement `json:"placement,omitempty"`
 
 	// target names one of the manifests. Unset means the Namespace itself, of
-	// which labels and annotations can be changed.
+	// which labels and annotations can be changed, but not by a workload.
 	// +optional
 	Target *OverrideTarget `json:"target,omitempty"`
 

@@ -16,6 +16,10 @@ const (
 	AnnotationCreated = KeyPrefix + "created"
 	// AnnotationCopiedFrom names the origin of a copy on the host, as in "platform/regcred".
 	AnnotationCopiedFrom = KeyPrefix + "copied-from"
+	// AnnotationSharedWith lists the further sources that hold a copy, each as source=UID, separated by commas.
+	AnnotationSharedWith = KeyPrefix + "shared-with"
+	// AnnotationEvicted is "true" on the objects that an eviction under the purge mode Never has left.
+	AnnotationEvicted = KeyPrefix + "evicted"
 
 	// FieldManager is the name under which Atoll writes.
 	FieldManager = "atoll"

@@ -17,6 +17,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(SchemeGroupVersion,
 		&Cluster{}, &ClusterList{},
 		&FederatedNamespace{}, &FederatedNamespaceList{},
+		&FederatedWorkload{}, &FederatedWorkloadList{},
 		&NamespaceProfile{}, &NamespaceProfileList{},
 		&MemberClusterAnnounce{}, &MemberClusterAnnounceList{},
 		&Work{}, &WorkList{},

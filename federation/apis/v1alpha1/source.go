@@ -60,8 +60,8 @@ type Problem struct {
 	Object string `json:"object,omitempty"`
 
 	// reason is DeletionHeld, DeletionPending, Conflict, FieldConflict,
-	// ApplyFailed, Terminating, Paused, ClusterNotReady, NotElectedLeader or
-	// Progressing.
+	// ApplyFailed, Terminating, Paused, NamespaceNotSynced, ClusterNotReady,
+	// NotElectedLeader or Progressing.
 	// +required
 	// +kubebuilder:validation:MaxLength=64
 	Reason string `json:"reason"`

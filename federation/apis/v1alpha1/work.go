@@ -57,6 +57,15 @@ type WorkSpec struct {
 	// +optional
 	Adopt bool `json:"adopt,omitempty"`
 
+	// unmanagedReplicas has the manifests' replicas count only when an object is
+	// created.
+	// +optional
+	UnmanagedReplicas bool `json:"unmanagedReplicas,omitempty"`
+
+	// evicted has the agent mark the objects as evicted.
+	// +optional
+	Evicted bool `json:"evicted,omitempty"`
+
 	// paused has the agent report what it would write or delete, and do neither.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
@@ -120,9 +129,10 @@ type WorkRemoval struct {
 	ClusterID string `json:"clusterID"`
 
 	// scope is Contents for what the source put in the namespace, Namespace for
-	// all of it unless it holds a PersistentVolumeClaim, or NamespaceAndClaims.
+	// all of it unless it holds a PersistentVolumeClaim, NamespaceAndClaims, or
+	// Workload for a workload's objects, which ends only once their pods are gone.
 	// +required
-	// +kubebuilder:validation:Enum=Contents;Namespace;NamespaceAndClaims
+	// +kubebuilder:validation:Enum=Contents;Namespace;NamespaceAndClaims;Workload
 	Scope string `json:"scope"`
 }
 
@@ -151,6 +161,26 @@ type WorkStatus struct {
 	// +kubebuilder:validation:MaxItems=20
 	Problems []WorkProblem `json:"problems,omitempty"`
 
+	// health is how a workload's objects are doing. Unset for a namespace, and
+	// while it is not known.
+	// +optional
+	Health *WorkHealth `json:"health,omitempty"`
+
+	// jobs are those of a workload that have run, and are not created again.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	Jobs []JobRun `json:"jobs,omitempty"`
+
+	// found names the workloads that ran in a namespace before this Work of it was
+	// first applied, and have had no Work since. A host that has lost their status
+	// learns from it where they run.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1000
+	// +kubebuilder:validation:items:MaxLength=63
+	Found []string `json:"found,omitempty"`
+
 	// question is set, to a value that is never used twice, while the agent asks
 	// whether it may delete for this generation. The host reads the source anew,
 	// and answers in the annotation atoll.dev/answer.
@@ -164,6 +194,41 @@ type WorkStatus struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20
 	Acts []WorkAct `json:"acts,omitempty"`
+}
+
+// WorkHealth is what a member shows of a workload's objects. The host judges it.
+type WorkHealth struct {
+	// replicas is how many pods the objects want.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000000000
+	Replicas int32 `json:"replicas,omitempty"`
+
+	// readyReplicas is how many of those are ready.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000000000
+	ReadyReplicas int32 `json:"readyReplicas,omitempty"`
+
+	// readyPercent is the share of ready pods in the object that has the smallest,
+	// rounded down; 100 if none wants any.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100
+	ReadyPercent int32 `json:"readyPercent,omitempty"`
+
+	// rolledOut is true if every object is as wished, and has all that it wants.
+	// +optional
+	RolledOut bool `json:"rolledOut,omitempty"`
+
+	// failed is true if an object has failed for good, as a Job can.
+	// +optional
+	Failed bool `json:"failed,omitempty"`
+
+	// message names the object that is worst off, and says how.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	Message string `json:"message,omitempty"`
 }
 
 // WorkProblem is why one object is not as wished.

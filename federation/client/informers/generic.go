@@ -41,6 +41,8 @@ func (f *sharedInformerFactory) ForResource(resource schema.GroupVersionResource
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Federation().V1alpha1().Clusters().Informer()}, nil
 	case v1alpha1.SchemeGroupVersion.WithResource("federatednamespaces"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Federation().V1alpha1().FederatedNamespaces().Informer()}, nil
+	case v1alpha1.SchemeGroupVersion.WithResource("federatedworkloads"):
+		return &genericInformer{resource: resource.GroupResource(), informer: f.Federation().V1alpha1().FederatedWorkloads().Informer()}, nil
 	case v1alpha1.SchemeGroupVersion.WithResource("memberclusterannounces"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Federation().V1alpha1().MemberClusterAnnounces().Informer()}, nil
 	case v1alpha1.SchemeGroupVersion.WithResource("namespaceprofiles"):

@@ -111,7 +111,7 @@ spec:
                     namespace:
                       description: |-
                         namespace is the host namespace that holds it. Unset means the one that
-                        has the name of the namespace it is copied to.
+                        has the name of the namespace it is copied to. A workload can name no other.
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
@@ -277,7 +277,7 @@ spec:
                     target:
                       description: |-
                         target names one of the manifests. Unset means the Namespace itself, of
-                        which labels and annotations can be changed.
+                        which labels and annotations can be changed, but not by a workload.
                       properties:
                         kind:
                           description: kind is the manifest's kind, or Kind.group
@@ -591,8 +591,8 @@ spec:
                     reason:
                       description: |-
                         reason is DeletionHeld, DeletionPending, Conflict, FieldConflict,
-                        ApplyFailed, Terminating, Paused, ClusterNotReady, NotElectedLeader or
-                        Progressing.
+                        ApplyFailed, Terminating, Paused, NamespaceNotSynced, ClusterNotReady,
+                        NotElectedLeader or Progressing.
                       maxLength: 64
                       type: string
                   required:

@@ -85,7 +85,7 @@ spec:
                     namespace:
                       description: |-
                         namespace is the host namespace that holds it. Unset means the one that
-                        has the name of the namespace it is copied to.
+                        has the name of the namespace it is copied to. A workload can name no other.
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
@@ -226,7 +226,7 @@ spec:
                     target:
                       description: |-
                         target names one of the manifests. Unset means the Namespace itself, of
-                        which labels and annotations can be changed.
+                        which labels and annotations can be changed, but not by a workload.
                       properties:
                         kind:
                           description: kind is the manifest's kind, or Kind.group

@@ -12,6 +12,8 @@ type Interface interface {
 	Clusters() TypedClusterInformer
 	// FederatedNamespaces returns a FederatedNamespaceInformer.
 	FederatedNamespaces() TypedFederatedNamespaceInformer
+	// FederatedWorkloads returns a FederatedWorkloadInformer.
+	FederatedWorkloads() TypedFederatedWorkloadInformer
 	// MemberClusterAnnounces returns a MemberClusterAnnounceInformer.
 	MemberClusterAnnounces() TypedMemberClusterAnnounceInformer
 	// NamespaceProfiles returns a NamespaceProfileInformer.
@@ -39,6 +41,11 @@ func (v *version) Clusters() TypedClusterInformer {
 // FederatedNamespaces returns a TypedFederatedNamespaceInformer.
 func (v *version) FederatedNamespaces() TypedFederatedNamespaceInformer {
 	return &federatedNamespaceInformer{factory: v.factory, tweakListOptions: v.tweakListOptions}
+}
+
+// FederatedWorkloads returns a TypedFederatedWorkloadInformer.
+func (v *version) FederatedWorkloads() TypedFederatedWorkloadInformer {
+	return &federatedWorkloadInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
 }
 
 // MemberClusterAnnounces returns a TypedMemberClusterAnnounceInformer.

@@ -10,6 +10,14 @@ type ClusterListerExpansion interface{}
 // FederatedNamespaceLister.
 type FederatedNamespaceListerExpansion interface{}
 
+// FederatedWorkloadListerExpansion allows custom methods to be added to
+// FederatedWorkloadLister.
+type FederatedWorkloadListerExpansion interface{}
+
+// FederatedWorkloadNamespaceListerExpansion allows custom methods to be added to
+// FederatedWorkloadNamespaceLister.
+type FederatedWorkloadNamespaceListerExpansion interface{}
+
 // MemberClusterAnnounceListerExpansion allows custom methods to be added to
 // MemberClusterAnnounceLister.
 type MemberClusterAnnounceListerExpansion interface{}

@@ -14,6 +14,7 @@ type FederationV1alpha1Interface interface {
 	RESTClient() rest.Interface
 	ClustersGetter
 	FederatedNamespacesGetter
+	FederatedWorkloadsGetter
 	MemberClusterAnnouncesGetter
 	NamespaceProfilesGetter
 	WorksGetter
@@ -30,6 +31,10 @@ func (c *FederationV1alpha1Client) Clusters() ClusterInterface {
 
 func (c *FederationV1alpha1Client) FederatedNamespaces() FederatedNamespaceInterface {
 	return newFederatedNamespaces(c)
+}
+
+func (c *FederationV1alpha1Client) FederatedWorkloads(namespace string) FederatedWorkloadInterface {
+	return newFederatedWorkloads(c, namespace)
 }
 
 func (c *FederationV1alpha1Client) MemberClusterAnnounces(namespace string) MemberClusterAnnounceInterface {

@@ -6,6 +6,8 @@ type ClusterExpansion interface{}
 
 type FederatedNamespaceExpansion interface{}
 
+type FederatedWorkloadExpansion interface{}
+
 type MemberClusterAnnounceExpansion interface{}
 
 type NamespaceProfileExpansion interface{}

@@ -20,6 +20,10 @@ func (c *FakeFederationV1alpha1) FederatedNamespaces() v1alpha1.FederatedNamespa
 	return newFakeFederatedNamespaces(c)
 }
 
+func (c *FakeFederationV1alpha1) FederatedWorkloads(namespace string) v1alpha1.FederatedWorkloadInterface {
+	return newFakeFederatedWorkloads(c, namespace)
+}
+
 func (c *FakeFederationV1alpha1) MemberClusterAnnounces(namespace string) v1alpha1.MemberClusterAnnounceInterface {
 	return newFakeMemberClusterAnnounces(c, namespace)
 }
