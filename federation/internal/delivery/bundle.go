@@ -53,6 +53,14 @@ func (s Source) Key() string {
 	return key
 }
 
+// workloadKind is the kind of the sources that are workloads.
+const workloadKind = "FederatedWorkload"
+
+// IsWorkload reports whether the source is a FederatedWorkload.
+func (s Source) IsWorkload() bool {
+	return strings.HasPrefix(string(s), workloadKind+"/")
+}
+
 // Owner is on whose behalf objects are written, and where.
 type Owner struct {
 	Federation string
@@ -75,6 +83,10 @@ type Header struct {
 	Lacking []manifest.Ref
 	// Removal is unset in a bundle that wishes objects.
 	Removal Scope
+	// UnmanagedReplicas has the replicas of Deployments, StatefulSets and ReplicaSets count only at creation.
+	UnmanagedReplicas bool
+	// Evicted marks the objects, but for copies, as left by an eviction.
+	Evicted bool
 }
 
 // Scope is how much a removal deletes. Works hold these values.
@@ -88,6 +100,8 @@ const (
 	NamespaceUnlessClaims Scope = "Namespace"
 	// NamespaceWithClaims doesn't stop at claims.
 	NamespaceWithClaims Scope = "NamespaceAndClaims"
+	// Workload is the owner's objects but for claims. It is done only once they are gone, and their pods too.
+	Workload Scope = "Workload"
 )
 
 // Bundle is all that one source wishes in a member: whatever else the source has applied in the namespace
@@ -119,6 +133,8 @@ func NewBundle(h Header, objects ...manifest.Object) (*Bundle, error) {
 		o.Annotations[v1alpha1.AnnotationSourceUID] = string(h.SourceUID)
 		if o.Origin != "" {
 			o.Annotations[v1alpha1.AnnotationCopiedFrom] = o.Origin
+		} else if h.Evicted {
+			o.Annotations[v1alpha1.AnnotationEvicted] = "true"
 		}
 		if len(o.Content) > 0 {
 			hash := sha256.New()
@@ -146,14 +162,15 @@ func NewRemoval(h Header) *Bundle {
 // Equal reports whether two bundles wish the same, on whatever basis.
 func (b *Bundle) Equal(other *Bundle) bool {
 	return b == other || b.Owner == other.Owner && b.Removal == other.Removal &&
+		b.UnmanagedReplicas == other.UnmanagedReplicas && b.Evicted == other.Evicted &&
 		slices.Equal(b.Spared, other.Spared) && slices.Equal(b.Lacking, other.Lacking) &&
 		slices.EqualFunc(b.objects, other.objects, func(x, y markedObject) bool {
 			return x.Ref == y.Ref && x.Version == y.Version && x.metadataDigest == y.metadataDigest
 		})
 }
 
-// keeps reports whether the bundle wishes or spares an object.
-func (b *Bundle) keeps(ref manifest.Ref) bool {
+// Wishes reports whether the bundle wishes, spares or lacks an object.
+func (b *Bundle) Wishes(ref manifest.Ref) bool {
 	return b.find(ref) != nil || slices.Contains(b.Spared, ref) || slices.Contains(b.Lacking, ref)
 }
 

@@ -20,8 +20,9 @@ import (
 type Options struct {
 	// Federation is the value of the federation label.
 	Federation string
-	// Kinds are all that a bundle may hold beside its Namespace. No other is ever deleted.
-	Kinds manifest.Kinds
+	// Kinds are all that a namespace's bundle may hold beside its Namespace, and WorkloadKinds all that a
+	// workload's may. Both include the kinds of copies. No other is ever deleted for such a source.
+	Kinds, WorkloadKinds manifest.Kinds
 	// Paused stops every write and delete in every member.
 	Paused bool
 	// Workers is how many bundles a lane works on at once.

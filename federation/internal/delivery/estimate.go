@@ -16,7 +16,7 @@ func Estimate(before, after *Bundle) (steps []Step) {
 	}
 	owned := &observed{state: state{federation: after.Federation, source: after.Source, sourceUID: after.SourceUID, created: true}}
 	namespace := manifest.Ref{GroupKind: manifest.Namespace, Name: after.Namespace}
-	if after.Removal != "" && after.Removal != Contents && !after.keeps(namespace) {
+	if after.Removal != "" && after.Removal != Contents && !after.Wishes(namespace) {
 		return []Step{{Object: namespace, Action: string(remove), Before: before.find(namespace).document()}}
 	}
 
@@ -30,7 +30,7 @@ func Estimate(before, after *Bundle) (steps []Step) {
 		}
 	}
 	for _, old := range slices.Backward(before.objects) {
-		if act := decideUnwished(after.Owner, old.Ref, owned); act != leave && old.Ref != namespace && !after.keeps(old.Ref) {
+		if act := decideUnwished(after.Owner, old.Ref, owned); act != leave && old.Ref != namespace && !after.Wishes(old.Ref) {
 			steps = append(steps, Step{Object: old.Ref, Action: string(act), Before: old.document()})
 		}
 	}

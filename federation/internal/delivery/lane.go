@@ -19,6 +19,10 @@ type Lane interface {
 	Freeze(owner Owner, paused bool)
 	// Has returns the bundle of a source and how it stands, or nil.
 	Has(Source) (*Bundle, Result)
+	// Holds reports whether the member runs objects of a workload of that name, whatever its UID. Copies, claims,
+	// and objects that are terminating or marked as evicted don't count. Once that becomes known, the listener of
+	// workloads gets TargetsChanged.
+	Holds(Source) (holds, known bool)
 	// Retry looks at a source again now, whatever its backoff.
 	Retry(Source)
 	// LastAnswer returns when the member last settled a bundle. It tells a lane that is busy from one that

@@ -57,13 +57,13 @@ func (m Marked) Source() Source {
 
 // Tends reports whether a lane with this bundle would keep the object as wished, or else prune it.
 func (b *Bundle) Tends(m Marked) bool {
-	return m.Namespace() == b.Namespace && (b.keeps(m.Ref) || decideUnwished(b.Owner, m.Ref, observe(m.Metadata)) != leave)
+	return m.Namespace() == b.Namespace && (b.Wishes(m.Ref) || decideUnwished(b.Owner, m.Ref, observe(m.Metadata)) != leave)
 }
 
 // IsMark reports whether an annotation is one that Atoll puts on objects in members.
 func IsMark(annotation string) bool {
 	return slices.Contains([]string{
 		v1alpha1.AnnotationSource, v1alpha1.AnnotationSourceUID, v1alpha1.AnnotationAdopted, v1alpha1.AnnotationCreated,
-		v1alpha1.AnnotationCopiedFrom, annotationDigest,
+		v1alpha1.AnnotationCopiedFrom, v1alpha1.AnnotationSharedWith, v1alpha1.AnnotationEvicted, annotationDigest,
 	}, annotation)
 }

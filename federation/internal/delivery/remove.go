@@ -21,7 +21,7 @@ func (a *applier) removeAll(ctx context.Context) {
 	case err != nil:
 		a.problem(ref, reasonFor(err), a.watches.member.Describe(err))
 	case live == nil:
-	case !a.bundle.owns(live) && !a.bundle.keeps(ref):
+	case !a.bundle.owns(live) && !a.bundle.Wishes(ref):
 		// Another's namespace blocks everything inside it.
 	case live.terminating:
 		a.awaitTermination(ref)

@@ -3,6 +3,8 @@ package delivery
 import (
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
 
@@ -12,6 +14,11 @@ type Result struct {
 	Settled bool
 	// Problems are why objects are not as wished. In a pending Result, they are why it is still waiting.
 	Problems []Problem
+	// Health is how the objects of this very bundle are doing. It is set only for a workload's bundle that wishes
+	// objects, and is nil while it isn't known.
+	Health *v1alpha1.WorkHealth
+	// Jobs are those with a time to live that have been created in the member, sorted by name.
+	Jobs []v1alpha1.JobRun
 }
 
 // Synced reports whether every object was as wished when last seen.
@@ -20,7 +27,8 @@ func (r Result) Synced() bool {
 }
 
 func (r Result) equal(other Result) bool {
-	return r.Settled == other.Settled && slices.Equal(r.Problems, other.Problems)
+	return r.Settled == other.Settled && slices.Equal(r.Problems, other.Problems) &&
+		ptr.Equal(r.Health, other.Health) && slices.Equal(r.Jobs, other.Jobs)
 }
 
 // Problem is why one object is not as wished.

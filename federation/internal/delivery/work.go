@@ -74,6 +74,7 @@ func (b *Bundle) workSummary() workSummary {
 func (b *Bundle) workForm() (workForm, error) {
 	f := workForm{spec: v1alpha1.WorkSpec{
 		Source: string(b.Source), SourceUID: b.SourceUID, Namespace: b.Namespace, Adopt: b.Adopt,
+		UnmanagedReplicas: b.UnmanagedReplicas, Evicted: b.Evicted,
 		Spared: workObjects(b.Spared), Lacking: workObjects(b.Lacking),
 	}}
 	if b.Removal != "" {

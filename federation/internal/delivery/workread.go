@@ -25,6 +25,7 @@ func BundleOf(spec v1alpha1.WorkSpec, secret *corev1.Secret, federation, cluster
 	h := Header{
 		Owner:  Owner{Federation: federation, Source: Source(spec.Source), SourceUID: spec.SourceUID, Namespace: spec.Namespace, Adopt: spec.Adopt},
 		Spared: refsOf(spec.Spared), Lacking: refsOf(spec.Lacking),
+		UnmanagedReplicas: spec.UnmanagedReplicas, Evicted: spec.Evicted,
 	}
 	if order := spec.Removal; order != nil {
 		switch h.Removal = Scope(order.Scope); {
