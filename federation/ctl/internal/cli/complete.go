@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
@@ -20,6 +21,7 @@ const completionTimeout = 3 * time.Second
 const (
 	Clusters            = "clusters"
 	FederatedNamespaces = "federatednamespaces"
+	FederatedWorkloads  = "federatedworkloads"
 	NamespaceProfiles   = "namespaceprofiles"
 )
 
@@ -45,8 +47,14 @@ func (e *Env) CompleteNames(resource string) cobra.CompletionFunc {
 	}
 }
 
-// Names is for completions, so it is quick to give up and then returns nothing.
-func (e *Env) Names(ctx context.Context, resource string) (names []string) {
+// Names is for completions, so it is quick to give up and then returns nothing. An object that is in a namespace is
+// named NAMESPACE/NAME.
+func (e *Env) Names(ctx context.Context, resource string) []string {
+	return e.NamesIn(ctx, resource, metav1.NamespaceAll)
+}
+
+// NamesIn is Names for one namespace.
+func (e *Env) NamesIn(ctx context.Context, resource, namespace string) (names []string) {
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
 	config, err := e.RESTConfig("", e.context)
@@ -57,12 +65,12 @@ func (e *Env) Names(ctx context.Context, resource string) (names []string) {
 	if err != nil {
 		return nil
 	}
-	list, err := client.Resource(v1alpha1.SchemeGroupVersion.WithResource(resource)).List(ctx, metav1.ListOptions{})
+	list, err := client.Resource(v1alpha1.SchemeGroupVersion.WithResource(resource)).Namespace(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil
 	}
 	for _, object := range list.Items {
-		names = append(names, object.Name)
+		names = append(names, cache.MetaObjectToName(&object).String())
 	}
 	return names
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
@@ -23,6 +24,8 @@ const (
 	Source  Kind = "fedns"
 	Member  Kind = "member"
 	Profile Kind = "nsprofile"
+	// Workload is the only kind whose objects are in a namespace.
+	Workload Kind = "fedwl"
 )
 
 // kinds has each kind's resource, and its other spellings in the singular.
@@ -30,9 +33,10 @@ var kinds = map[Kind]struct {
 	resource, name string
 	aliases        []string
 }{
-	Source:  {cli.FederatedNamespaces, "FederatedNamespace", []string{"namespace", "ns"}},
-	Member:  {cli.Clusters, "Cluster", nil},
-	Profile: {cli.NamespaceProfiles, "NamespaceProfile", []string{"profile"}},
+	Source:   {cli.FederatedNamespaces, "FederatedNamespace", []string{"namespace", "ns"}},
+	Member:   {cli.Clusters, "Cluster", nil},
+	Profile:  {cli.NamespaceProfiles, "NamespaceProfile", []string{"profile"}},
+	Workload: {cli.FederatedWorkloads, "FederatedWorkload", []string{"workload"}},
 }
 
 // APIName returns the kind as a manifest spells it.
@@ -48,19 +52,39 @@ func (k Kind) Resource() string {
 // Ref names an object on the host.
 type Ref struct {
 	Kind Kind
-	Name string
+	// Namespace is set for a Workload only.
+	Namespace string
+	Name      string
 }
 
 // Named returns the Ref of an object of this kind.
 func (k Kind) Named(name string) Ref {
-	return Ref{k, name}
+	return Ref{Kind: k, Name: name}
+}
+
+// In returns the Ref of an object of this kind in a namespace.
+func (k Kind) In(namespace, name string) Ref {
+	return Ref{Kind: k, Namespace: namespace, Name: name}
+}
+
+// pattern returns what follows the kind in an argument.
+func (k Kind) pattern() string {
+	if k == Workload {
+		return "NAMESPACE/NAME"
+	}
+	return "NAME"
+}
+
+// Key returns NAME, or NAMESPACE/NAME for a workload.
+func (r Ref) Key() string {
+	return cache.NewObjectName(r.Namespace, r.Name).String()
 }
 
 func (r Ref) String() string {
-	return string(r.Kind) + "/" + r.Name
+	return string(r.Kind) + "/" + r.Key()
 }
 
-// NotFound returns the error for an object that is none of those which exist.
+// NotFound returns the error for an object that is none of those which exist, given by their keys.
 func (r Ref) NotFound(existing []string) error {
 	// cobra's rule for a mistyped command suits a mistyped name as well.
 	var names cobra.Command
@@ -68,7 +92,7 @@ func (r Ref) NotFound(existing []string) error {
 	for _, name := range existing {
 		names.AddCommand(&cobra.Command{Use: name, Run: func(*cobra.Command, []string) {}})
 	}
-	switch similar := names.SuggestionsFor(r.Name); {
+	switch similar := names.SuggestionsFor(r.Key()); {
 	case len(similar) > 0:
 		return fmt.Errorf("the host has no %s; did you mean %s?", r, text.List(similar))
 	case len(existing) > 0:
@@ -80,31 +104,56 @@ func (r Ref) NotFound(existing []string) error {
 // Kinds are those that a command takes. If there is only one, a name needs no kind.
 type Kinds []Kind
 
-// Parse reads KIND/NAME... or KIND NAME..., and drops repetitions.
+// Parse reads KIND/NAME... or KIND NAME..., and drops repetitions. A workload's NAME is NAMESPACE/NAME.
 func (allowed Kinds) Parse(args []string) (refs []Ref, err error) {
 	implied, args := allowed.implied(args)
 	for _, arg := range args {
-		r := Ref{implied, arg}
-		if spelling, name, found := strings.Cut(arg, "/"); found {
-			if r = (Ref{allowed.find(spelling), name}); r.Kind == "" {
-				return nil, fmt.Errorf("%q: the kind must be %s", arg, allowed.choices(""))
-			}
+		r, err := allowed.parse(implied, arg)
+		if err != nil {
+			return nil, err
 		}
-		switch {
-		case r.Kind == "" && allowed.find(arg) != "":
-			return nil, fmt.Errorf("give a name too, as in %s/NAME", allowed.find(arg))
-		case len(validation.IsDNS1123Subdomain(r.Name)) > 0:
-			return nil, fmt.Errorf("%q: a name has only lower-case letters, digits, dashes and dots, and is not empty", arg)
-		case r.Kind == "":
-			return nil, fmt.Errorf("%q has no kind: give %s", arg, allowed.choices("/"+arg))
-		case !slices.Contains(refs, r):
+		if !slices.Contains(refs, r) {
 			refs = append(refs, r)
 		}
 	}
 	if len(refs) == 0 {
-		return nil, errors.New("give " + allowed.choices("/NAME"))
+		return nil, errors.New("give " + allowed.choices(func(k Kind) string { return "/" + k.pattern() }))
 	}
 	return refs, nil
+}
+
+func (allowed Kinds) parse(implied Kind, arg string) (Ref, error) {
+	kind, key := allowed.split(implied, arg)
+	r := kind.Named(key)
+	if namespace, name, found := strings.Cut(key, "/"); found && kind == Workload {
+		r = kind.In(namespace, name)
+	}
+	switch named := allowed.find(arg); {
+	case kind == "" && key != arg:
+		return r, fmt.Errorf("%q: the kind must be %s", arg, allowed.choices(func(Kind) string { return "" }))
+	case kind == "" && named != "":
+		return r, fmt.Errorf("give a name too, as in %s/%s", named, named.pattern())
+	case len(validation.IsDNS1123Subdomain(r.Name)) > 0:
+		return r, fmt.Errorf("%q: a name has only lower-case letters, digits, dashes and dots, and is not empty", arg)
+	case kind == "":
+		return r, fmt.Errorf("%q has no kind: give %s", arg, allowed.choices(func(k Kind) string {
+			return "/" + strings.TrimSuffix(k.pattern(), "NAME") + arg
+		}))
+	case kind == Workload && r.Namespace == "":
+		return r, fmt.Errorf("%q has no namespace: give %s", arg, kind.In("NAMESPACE", r.Name))
+	case kind == Workload && len(validation.IsDNS1123Label(r.Namespace)) > 0:
+		return r, fmt.Errorf("%q: a namespace has only lower-case letters, digits and dashes", arg)
+	}
+	return r, nil
+}
+
+// split takes the kind off an argument. What precedes a slash is a kind, or else an implied workload's namespace.
+func (allowed Kinds) split(implied Kind, arg string) (kind Kind, key string) {
+	spelling, key, found := strings.Cut(arg, "/")
+	if kind = allowed.find(spelling); !found || kind == "" && implied == Workload && !strings.Contains(key, "/") {
+		return implied, arg
+	}
+	return kind, key
 }
 
 // implied returns the kind of bare names, if they have one, and the arguments that name objects.
@@ -134,10 +183,10 @@ func (allowed Kinds) find(spelling string) Kind {
 	return ""
 }
 
-func (allowed Kinds) choices(suffix string) string {
+func (allowed Kinds) choices(suffix func(Kind) string) string {
 	var choices []string
 	for _, kind := range allowed {
-		choices = append(choices, string(kind)+suffix)
+		choices = append(choices, string(kind)+suffix(kind))
 	}
 	return strings.Join(choices, " or ")
 }
@@ -145,15 +194,20 @@ func (allowed Kinds) choices(suffix string) string {
 // Complete offers kinds, and then the names that the host has and the command line hasn't.
 func (allowed Kinds) Complete(env *cli.Env) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) (offers []cobra.Completion, directive cobra.ShellCompDirective) {
-		kind, _ := allowed.implied(append(slices.Clip(args), typed))
-		prefix, candidates := "", []string(nil)
-		if spelling, _, found := strings.Cut(typed, "/"); found {
-			kind, prefix = allowed.find(spelling), spelling+"/"
-		}
-		if directive = cobra.ShellCompDirectiveNoFileComp; kind != "" {
+		implied, _ := allowed.implied(append(slices.Clip(args), typed))
+		kind, key := allowed.split(implied, typed)
+		prefix, candidates := strings.TrimSuffix(typed, key), []string(nil)
+		directive = cobra.ShellCompDirectiveNoFileComp
+		switch namespace, _, found := strings.Cut(key, "/"); {
+		case kind == Workload && found: // which a team may list, too
+			candidates = env.NamesIn(cmd.Context(), kind.Resource(), namespace)
+		case kind != "":
 			candidates = env.Names(cmd.Context(), kind.Resource())
-		} else if prefix == "" {
-			candidates, directive = strings.Split(allowed.choices("/"), " or "), directive|cobra.ShellCompDirectiveNoSpace
+		case prefix == "":
+			directive |= cobra.ShellCompDirectiveNoSpace
+			for _, kind := range allowed {
+				candidates = append(candidates, string(kind)+"/")
+			}
 		}
 		for _, candidate := range candidates {
 			if offer := prefix + candidate; strings.HasPrefix(offer, typed) && !slices.Contains(args, offer) {

@@ -10,6 +10,7 @@ import (
 
 func TestParse(t *testing.T) {
 	both, sources := Kinds{Source, Member}, Kinds{Source}
+	all, workloads := Kinds{Source, Workload, Member}, Kinds{Workload}
 	for _, test := range []struct {
 		allowed    Kinds
 		args, want string
@@ -22,6 +23,18 @@ func TestParse(t *testing.T) {
 		{sources, "a fedns/b", "[fedns/a fedns/b]"},
 		{sources, "fedns a", "[fedns/a]"},
 		{sources, "ns", "[fedns/ns]"},
+		{all, "fedwl/a/b FederatedWorkloads.federation.atoll.dev/a/c workload/a/b", "[fedwl/a/b fedwl/a/c]"},
+		{all, "fedwl a/b member/c fedwl/member/c", "[fedwl/a/b member/c fedwl/member/c]"},
+		{workloads, "a/b member/c fedwl/a/d", "[fedwl/a/b fedwl/member/c fedwl/a/d]"},
+
+		{workloads, "", "give fedwl/NAMESPACE/NAME"},
+		{workloads, "b", `"b" has no namespace: give fedwl/NAMESPACE/b`},
+		{workloads, "pod/a/b", `"pod/a/b": the kind must be fedwl`},
+		{all, "fedwl", "give a name too, as in fedwl/NAMESPACE/NAME"},
+		{all, "b", `"b" has no kind: give fedns/b or fedwl/NAMESPACE/b or member/b`},
+		{all, "fedwl//b", `"fedwl//b" has no namespace: give fedwl/NAMESPACE/b`},
+		{all, "fedwl/a.b/c", `"fedwl/a.b/c": a namespace has only lower-case letters, digits and dashes`},
+		{all, "fedwl/a/b/c", `"fedwl/a/b/c": a name has only lower-case letters, digits, dashes and dots, and is not empty`},
 
 		{both, "", "give fedns/NAME or member/NAME"},
 		{both, "a", `"a" has no kind: give fedns/a or member/a`},
