@@ -14,6 +14,7 @@ import (
 // Baseline is what a namespace holds, in every member.
 type Baseline struct {
 	namespace string
+	whole     string
 	// items holds the Namespace, and then the manifests and copies in the order of Ref.Compare.
 	items []*item
 	// size is the number of bytes that the manifests take.
@@ -38,24 +39,25 @@ func Compose(namespace string, layers ...*Layer) (*Baseline, error) {
 	self := &item{}
 	self.Ref, self.Version = manifest.Ref{GroupKind: manifest.Namespace, Name: namespace}, corev1.SchemeGroupVersion.Version
 	merged := map[manifest.Ref]*item{}
+	var whole string
 	for _, l := range layers {
-		faults = append(faults, l.checkFor(namespace)...)
+		whole, faults = l.whole, append(faults, l.checkFor(namespace)...)
 		self.Labels, self.Annotations = overlay(self.Labels, l.labels), overlay(self.Annotations, l.annotations)
 		for _, it := range l.items {
 			merged[it.Ref] = it
 		}
 	}
 
-	b := &Baseline{namespace: namespace, items: slices.AppendSeq([]*item{self}, maps.Values(merged))}
+	b := &Baseline{namespace: namespace, whole: whole, items: slices.AppendSeq([]*item{self}, maps.Values(merged))}
 	slices.SortFunc(b.items, func(x, y *item) int { return x.Compare(y.Ref) })
 	for _, it := range b.items {
 		b.size += it.Size
 	}
 	faults.AddFields(validateAnnotationSize(self.Annotations, specPath))
 	if len(merged) > maxItems {
-		faults = append(faults, fmt.Errorf("with its profiles, the namespace has %d manifests and copies, and may have %d", len(merged), maxItems))
+		faults = append(faults, fmt.Errorf("%s has %d manifests and copies, and may have %d", whole, len(merged), maxItems))
 	}
-	if err := checkSize(b.size); err != nil {
+	if err := b.checkSize(b.size); err != nil {
 		faults = append(faults, err)
 	}
 	// An override of a faulty object would be blamed for that fault too.

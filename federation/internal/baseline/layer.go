@@ -1,6 +1,8 @@
 // Package baseline works out a namespace's objects from its profiles and its own spec. Each of those is
 // checked once, into a Layer; layers compose into a Baseline; and a Baseline gives each member its objects.
 //
+// A workload's objects go the same way, as a single layer.
+//
 // Layers and baselines are immutable, and safe for concurrent use. Every error names the entries at fault,
 // and has the same text for the same input. The package is pure, and imports no client.
 package baseline
@@ -17,15 +19,15 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 )
 
-const kindsFlag = "--namespace-kinds"
-
 var specPath = field.NewPath("spec")
 
 // Layer is what one profile, or a FederatedNamespace itself, adds to a namespace. It shares nothing with
 // the object that it was made of.
 type Layer struct {
 	// prefix starts every message about the layer. It is empty for the source, whose status shows them.
-	prefix              string
+	prefix string
+	// whole names what the layer is a part of, in a message about its size.
+	whole               string
 	labels, annotations map[string]string
 	items               []*item
 	overrides           []*override
@@ -49,7 +51,7 @@ type override struct {
 
 // OfProfile checks a profile, as far as that can be done without a namespace.
 func OfProfile(p *v1alpha1.NamespaceProfile, kinds manifest.Kinds) (*Layer, error) {
-	return newLayer("nsprofile "+p.Name+": ", &p.Spec, kinds)
+	return newLayer("nsprofile "+p.Name+": ", &p.Spec, namespaceParser(kinds))
 }
 
 // OfSource checks the part of a source's spec that a profile also has.
@@ -60,12 +62,16 @@ func OfSource(s *v1alpha1.FederatedNamespace, kinds manifest.Kinds) (*Layer, err
 		Manifests:   s.Spec.Manifests,
 		Copies:      s.Spec.Copies,
 		Overrides:   s.Spec.Overrides,
-	}, kinds)
+	}, namespaceParser(kinds))
 }
 
-func newLayer(prefix string, spec *v1alpha1.NamespaceProfileSpec, kinds manifest.Kinds) (*Layer, error) {
-	l := &Layer{prefix: prefix, labels: maps.Clone(spec.Labels), annotations: maps.Clone(spec.Annotations)}
-	faults := append(l.addItems(spec, kinds), l.addOverrides(spec.Overrides)...)
+func namespaceParser(kinds manifest.Kinds) manifest.Parser {
+	return manifest.Parser{Kinds: kinds, Flag: "--namespace-kinds"}
+}
+
+func newLayer(prefix string, spec *v1alpha1.NamespaceProfileSpec, parser manifest.Parser) (*Layer, error) {
+	l := &Layer{prefix: prefix, whole: "with its profiles, the namespace", labels: maps.Clone(spec.Labels), annotations: maps.Clone(spec.Annotations)}
+	faults := append(l.addItems(spec, parser), l.addOverrides(spec.Overrides)...)
 	faults.AddFields(manifest.ValidateMetadata(spec.Labels, spec.Annotations, specPath))
 	if err := faults.Err(); err != nil {
 		return nil, fmt.Errorf("%s%w", prefix, err)
@@ -73,7 +79,7 @@ func newLayer(prefix string, spec *v1alpha1.NamespaceProfileSpec, kinds manifest
 	return l, nil
 }
 
-func (l *Layer) addItems(spec *v1alpha1.NamespaceProfileSpec, kinds manifest.Kinds) (faults manifest.Faults) {
+func (l *Layer) addItems(spec *v1alpha1.NamespaceProfileSpec, parser manifest.Parser) (faults manifest.Faults) {
 	entries := map[manifest.Ref]string{}
 	add := func(entry string, m manifest.Manifest, isCopy bool) {
 		if first, taken := entries[m.Ref]; taken {
@@ -84,7 +90,6 @@ func (l *Layer) addItems(spec *v1alpha1.NamespaceProfileSpec, kinds manifest.Kin
 		l.items = append(l.items, &item{Manifest: m, isCopy: isCopy, entry: l.prefix + entry})
 	}
 
-	parser := manifest.Parser{Kinds: kinds, Flag: kindsFlag}
 	for i, raw := range spec.Manifests {
 		entry := specPath.Child("manifests").Index(i).String()
 		m, err := parser.Parse(entry, raw.Raw)

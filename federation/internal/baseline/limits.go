@@ -17,11 +17,11 @@ const (
 	maxManifestBytes = 1 << 20
 )
 
-func checkSize(size int) error {
+func (b *Baseline) checkSize(size int) error {
 	if size <= maxManifestBytes {
 		return nil
 	}
-	return fmt.Errorf("with its profiles, the namespace has %d bytes of manifests, and may have %d MiB", size, maxManifestBytes>>20)
+	return fmt.Errorf("%s has %d bytes of manifests, and may have %d MiB", b.whole, size, maxManifestBytes>>20)
 }
 
 func validateAnnotationSize(annotations map[string]string, parent *field.Path) field.ErrorList {

@@ -46,7 +46,7 @@ func (b *Baseline) Objects(v Variant) ([]manifest.Object, error) {
 		changed, err := b.apply(s.override, target)
 		if err == nil {
 			size += changed.Size - target.Size
-			err = checkSize(size)
+			err = b.checkSize(size)
 		}
 		if err != nil {
 			return nil, manifest.Fault(s.entry, target.Ref, err)

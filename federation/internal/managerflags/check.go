@@ -28,6 +28,8 @@ func (o *Options) check() error {
 	f.CheckMembers(o.Cluster, o.Delivery)
 	f.Require(o.Namespaces.DeletionDelay >= 0, "--deletion-delay must be 0 or more")
 	f.Require(o.Namespaces.MaxPendingDeletions >= 0, "--max-pending-deletions must be 0 or more")
+	f.Require(o.Workloads.EvictionRate >= 0.001 && o.Workloads.EvictionRate <= 10000, "--eviction-rate must be from 0.001 to 10000")
+	f.Require(o.Workloads.UnhealthyThreshold >= 0 && o.Workloads.UnhealthyThreshold <= 1, "--unhealthy-cluster-threshold must be from 0 to 1")
 	f.CheckProcess(o.Process)
 	return f.Err()
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/sharedflags"
 	"github.com/atoll-federation/atoll/federation/internal/shortway"
 	"github.com/atoll-federation/atoll/federation/internal/version"
+	"github.com/atoll-federation/atoll/federation/internal/workload"
 )
 
 // Options are the flags' values, sorted by the part of the program that takes them.
@@ -29,8 +30,9 @@ type Options struct {
 	Delivery   delivery.Options
 	Namespaces namespace.Options
 	Shortway   shortway.Options
-	// namespaceKinds is parsed into Namespaces.Kinds.
-	namespaceKinds []string
+	Workloads  workload.Options
+	// namespaceKinds and workloadKinds are parsed into the Kinds of their controllers.
+	namespaceKinds, workloadKinds []string
 
 	sharedflags.Process
 }
@@ -52,11 +54,15 @@ func (o *Options) flags() *pflag.FlagSet {
 	f.StringVar(&o.Delivery.Federation, "federation-name", "", "The name that marks objects in members. Unset: the UID of the host's kube-system. Set it for standby hosts, or if the host may be rebuilt.")
 	f.BoolVar(&o.Delivery.Paused, "paused", false, "Write and delete nothing in any member. Probes and status go on.")
 
-	f.StringSliceVar(&o.namespaceKinds, "namespace-kinds", defaults.NamespaceKinds, "The kinds that a namespace's manifests may have, as Kind or Kind.group. Atoll touches no others, copies aside.")
+	f.StringSliceVar(&o.namespaceKinds, "namespace-kinds", defaults.NamespaceKinds, "The kinds that a namespace's manifests may have, as Kind or Kind.group. For a namespace, Atoll touches no others, copies aside.")
 	f.BoolVar(&o.Shortway.All, "federate-all-namespaces", false, "Federate every namespace of the host but platforms' own and those labelled atoll.dev/federate=false.")
 	f.StringSliceVar((*[]string)(&o.Namespaces.Ignored), "ignored-metadata-prefixes", defaults.IgnoredMetadataPrefixes, "Prefixes of the labels and annotations of host Namespaces, Secrets and ConfigMaps that members don't get.")
 	f.DurationVar(&o.Namespaces.DeletionDelay, "deletion-delay", defaults.DeletionDelay.Duration, "How long a removal by deletionPolicy or deselectPolicy waits, and can be cancelled.")
 	f.IntVar(&o.Namespaces.MaxPendingDeletions, "max-pending-deletions", defaults.MaxPendingDeletions, "Sources whose removals may wait at once. With more, all are held until approved; 0 holds every one.")
+
+	f.StringSliceVar(&o.workloadKinds, "workload-kinds", defaults.WorkloadKinds, "The kinds that a workload's manifests may have, as Kind or Kind.group. Whoever may write workloads can make these in members.")
+	f.Float64Var(&o.Workloads.EvictionRate, "eviction-rate", defaults.EvictionRate, "Evictions that may begin in a second, in the whole fleet.")
+	f.Float64Var(&o.Workloads.UnhealthyThreshold, "unhealthy-cluster-threshold", defaults.UnhealthyClusterThreshold, "While more than this share of the members are down, evictions go at a tenth of their rate.")
 
 	f.StringVar(&o.Cluster.HealthPath, "cluster-health-path", defaults.ClusterHealthPath, "The path that a probe asks for, an agent's too.")
 	sharedflags.AddMembers(f, &o.Cluster, &o.Delivery)
@@ -89,6 +95,10 @@ func (o *Options) share() error {
 		return fmt.Errorf("--namespace-kinds: %w", err)
 	}
 	o.Namespaces.Kinds, o.Delivery.Kinds = kinds, kinds.WithCopies()
+	o.Workloads.DeletionDelay, o.Workloads.MaxPendingDeletions = o.Namespaces.DeletionDelay, o.Namespaces.MaxPendingDeletions
+	if o.Workloads.Kinds, err = manifest.ParseKinds(o.workloadKinds); err != nil {
+		return fmt.Errorf("--workload-kinds: %w", err)
+	}
 	return nil
 }
 
@@ -108,5 +118,9 @@ func (o *Options) Settings() settings.Settings {
 		ClusterHealthPath:       o.Cluster.HealthPath,
 		AllowedExecPlugins:      o.Cluster.Policy.AllowedExecPlugins,
 		AllowInsecureMembers:    o.Cluster.Policy.AllowInsecure,
+
+		WorkloadKinds:             append([]string{}, o.workloadKinds...),
+		EvictionRate:              o.Workloads.EvictionRate,
+		UnhealthyClusterThreshold: o.Workloads.UnhealthyThreshold,
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/namespace"
 	"github.com/atoll-federation/atoll/federation/internal/sharedflags"
 	"github.com/atoll-federation/atoll/federation/internal/shortway"
+	"github.com/atoll-federation/atoll/federation/internal/workload"
 )
 
 func TestFlagDefaults(t *testing.T) {
@@ -31,6 +32,9 @@ func TestFlagDefaults(t *testing.T) {
 		"credential-namespaces": "[]", "allowed-exec-plugins": "[]", "allow-insecure-members": "false",
 		"leader-elect": "true", "leader-elect-lease-duration": "15s", "leader-elect-renew-deadline": "10s", "leader-elect-retry-period": "2s",
 		"http-address": "127.0.0.1:10253", "profiling": "false",
+		"workload-kinds": "[ConfigMap,CronJob.batch,DaemonSet.apps,Deployment.apps,HorizontalPodAutoscaler.autoscaling,Ingress.networking.k8s.io,Job.batch," +
+			"PersistentVolumeClaim,PodDisruptionBudget.policy,Service,ServiceAccount,StatefulSet.apps]",
+		"eviction-rate": "5", "unhealthy-cluster-threshold": "0.55",
 		"v": "0", "version": "false", "help": "false",
 	}
 	got := map[string]string{}
@@ -43,7 +47,7 @@ func TestFlagDefaults(t *testing.T) {
 func TestEachFlagSetsItsOption(t *testing.T) {
 	got, err := Parse(strings.Fields(`--kubeconfig=k --context=c --master=m --namespace=ns --federation-name=fed --paused
 		--namespace-kinds=ConfigMap,Gadget.example.com --federate-all-namespaces --ignored-metadata-prefixes=x/
-		--deletion-delay=14s --max-pending-deletions=15
+		--deletion-delay=14s --max-pending-deletions=15 --workload-kinds=Service --eviction-rate=16 --unhealthy-cluster-threshold=0.17
 		--cluster-monitor-period=1s --cluster-health-timeout=2s --cluster-health-path=/readyz --zone-refresh-period=3s
 		--cluster-failure-threshold=4 --cluster-success-threshold=5
 		--kube-api-qps=6 --kube-api-burst=7 --member-qps=0.5 --member-burst=9 --member-workers=10
@@ -67,6 +71,10 @@ func TestEachFlagSetsItsOption(t *testing.T) {
 		Namespaces: namespace.Options{
 			Kinds: kinds, Ignored: manifest.Ignored{"x/"}, CredentialNamespaces: []string{"a", "b", "c"},
 			DeletionDelay: 14 * time.Second, MaxPendingDeletions: 15,
+		},
+		workloadKinds: []string{"Service"},
+		Workloads: workload.Options{
+			Kinds: manifest.Kinds{{Kind: "Service"}}, DeletionDelay: 14 * time.Second, MaxPendingDeletions: 15, EvictionRate: 16, UnhealthyThreshold: 0.17,
 		},
 		Shortway: shortway.Options{All: true, Paused: true, Ignored: manifest.Ignored{"x/"}, CredentialNamespaces: []string{"a", "b", "c"}},
 		Process: sharedflags.Process{
@@ -95,6 +103,13 @@ func TestFlagChecks(t *testing.T) {
 		"--max-pending-deletions=-1":                      "--max-pending-deletions must be 0 or more",
 		"--ignored-metadata-prefixes=a,":                  "--ignored-metadata-prefixes has an empty entry, which would match every key",
 		"--namespace-kinds=Secret":                        `--namespace-kinds: "Secret": a Secret can't be a manifest, where all who read the source would see it; keep it on the host and name it in copies`,
+
+		"--workload-kinds= --unhealthy-cluster-threshold=1": "",
+		"--workload-kinds=ClusterRole":                      `--workload-kinds: "ClusterRole": ClusterRole is cluster-scoped, and manifests must be of namespaced kinds`,
+		"--eviction-rate=0":                                 "--eviction-rate must be from 0.001 to 10000",
+		"--eviction-rate=Inf":                               "--eviction-rate must be from 0.001 to 10000",
+		"--unhealthy-cluster-threshold=NaN":                 "--unhealthy-cluster-threshold must be from 0 to 1",
+		"--unhealthy-cluster-threshold=55":                  "--unhealthy-cluster-threshold must be from 0 to 1",
 
 		"--leader-elect false":              `unexpected argument "false": there are only flags, and a boolean one is set as --flag=false`,
 		"--colour":                          "unknown flag: --colour",

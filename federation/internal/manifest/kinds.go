@@ -29,6 +29,23 @@ var DefaultNamespaceKinds = []string{
 	"ServiceAccount",
 }
 
+// DefaultWorkloadKinds are the kinds that an application usually has. Teams write workloads, so the kinds that
+// fence a team in, or grant rights, are left out.
+var DefaultWorkloadKinds = []string{
+	"ConfigMap",
+	"CronJob.batch",
+	"DaemonSet.apps",
+	"Deployment.apps",
+	"HorizontalPodAutoscaler.autoscaling",
+	"Ingress.networking.k8s.io",
+	"Job.batch",
+	"PersistentVolumeClaim",
+	"PodDisruptionBudget.policy",
+	"Service",
+	"ServiceAccount",
+	"StatefulSet.apps",
+}
+
 var kindPattern = regexp.MustCompile(`^[A-Z][-A-Za-z0-9]*$`)
 
 // ParseKinds reads names of the form Kind or Kind.group, and keeps the first of equal ones. A bare name is

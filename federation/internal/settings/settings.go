@@ -39,6 +39,11 @@ type Settings struct {
 	ClusterHealthPath       string           `json:"clusterHealthPath"`
 	AllowedExecPlugins      []string         `json:"allowedExecPlugins"`
 	AllowInsecureMembers    bool             `json:"allowInsecureMembers"`
+
+	// WorkloadKinds is nil, and the other two are their defaults, for a release that has no workloads.
+	WorkloadKinds             []string `json:"workloadKinds"`
+	EvictionRate              float64  `json:"evictionRate"`
+	UnhealthyClusterThreshold float64  `json:"unhealthyClusterThreshold"`
 }
 
 // Defaults are the flags' defaults. FederationName is empty, since its default is the host's ID.
@@ -50,6 +55,10 @@ func Defaults() Settings {
 		DeletionDelay:           metav1.Duration{Duration: time.Minute},
 		MaxPendingDeletions:     10,
 		ClusterHealthPath:       "/healthz",
+
+		WorkloadKinds:             slices.Clone(manifest.DefaultWorkloadKinds),
+		EvictionRate:              5,
+		UnhealthyClusterThreshold: 0.55,
 	}
 }
 
@@ -66,6 +75,7 @@ func Read(annotations map[string]string) (s Settings, found bool, err error) {
 	if !found {
 		return s, false, nil
 	}
+	s.WorkloadKinds = nil
 	if err := json.Unmarshal([]byte(encoded), &s); err != nil {
 		return Defaults(), false, fmt.Errorf("annotation %s: %w", annotation, err)
 	}
