@@ -53,6 +53,8 @@ type Controller struct {
 	metrics  metrics
 	synced   chan struct{}
 	monitors sync.WaitGroup
+	// heard holds a time for each member's name. It is written under the lock, and read without.
+	heard sync.Map
 
 	// mu is never held across a request.
 	mu      sync.Mutex
@@ -100,6 +102,17 @@ func (c *Controller) secretChanged(key string) {
 // Synced is closed once the observer has been told of every member that was registered at the start.
 func (c *Controller) Synced() <-chan struct{} {
 	return c.synced
+}
+
+// Heard returns when the member last gave a sign of life, by the host's clock: the start of the last probe
+// that passed, or the arrival of the last heartbeat. It is zero if there was none in this process. A member
+// stays Ready for a while after it has died, so Ready alone doesn't tell. Heard waits for no lock that is held
+// while the Observer is called, and the Observer is not told when it changes.
+func (c *Controller) Heard(name string) time.Time {
+	if at, ok := c.heard.Load(name); ok {
+		return at.(time.Time)
+	}
+	return time.Time{}
 }
 
 // Run returns once ctx has ended and no member is dialled any more.

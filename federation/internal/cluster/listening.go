@@ -13,14 +13,20 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/memberns"
 )
 
-// listingPoll is how often a Pull member is looked at while the namespaces are still being listed.
-const listingPoll = 100 * time.Millisecond
+const (
+	// listingPoll is how often a Pull member is looked at while the namespaces are still being listed.
+	listingPoll = 100 * time.Millisecond
+	// outdatedCRDPoll is how often the workload kinds are offered to a CRD that has no field for them.
+	outdatedCRDPoll = time.Minute
+)
 
 // Terms are the settings that an agent takes from its host.
 type Terms struct {
 	Federation string
 	// Kinds are those that may be deleted, as Kind.group.
 	Kinds []string
+	// WorkloadKinds are the same for workloads.
+	WorkloadKinds []string
 	// Paused is set if the whole fleet is.
 	Paused bool
 }
@@ -37,16 +43,31 @@ func (c *Controller) syncPull(ctx context.Context, cluster *v1alpha1.Cluster) er
 	r, status := c.reconcile(cluster, access{namespace: namespace})
 	var answerErr error
 	if namespace.Owned {
-		answerErr = c.keeper.Answer(ctx, cluster.Name, c.termsFor(r, cluster))
+		answerErr = c.answer(ctx, r, c.termsFor(r, cluster))
 	}
 	return errors.Join(keepErr, answerErr, c.report(ctx, r, cluster, status))
+}
+
+// answer leaves out what the host is known to drop, which would otherwise look like a change at every sync.
+func (c *Controller) answer(ctx context.Context, r *record, terms v1alpha1.MemberClusterAnnounceStatus) error {
+	if wait := r.pull.offerKinds.Sub(c.host.Clock.Now()); wait > 0 {
+		terms.WorkloadKinds = nil
+		c.queue.DeliverAfter(r.name, wait)
+	}
+	stored, err := c.keeper.Answer(ctx, r.name, terms)
+	if stored != nil && len(stored.WorkloadKinds) < len(terms.WorkloadKinds) {
+		r.pull.offerKinds = c.host.Clock.Now().Add(outdatedCRDPoll)
+		c.queue.DeliverAfter(r.name, outdatedCRDPoll)
+	}
+	return err
 }
 
 func (c *Controller) termsFor(r *record, cluster *v1alpha1.Cluster) v1alpha1.MemberClusterAnnounceStatus {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	terms := v1alpha1.MemberClusterAnnounceStatus{
-		HostClusterID: c.host.ID, Federation: c.options.Terms.Federation, Kinds: c.options.Terms.Kinds,
+		HostClusterID: c.host.ID, Federation: c.options.Terms.Federation,
+		Kinds: c.options.Terms.Kinds, WorkloadKinds: c.options.Terms.WorkloadKinds,
 		HealthPath: c.options.HealthPath, Paused: c.options.Terms.Paused || cluster.Spec.Paused,
 	}
 	if r.holds {
@@ -129,10 +150,13 @@ func (c *Controller) listen(r *record, duration time.Duration) {
 		Silent:   r.pull.connected.reason == v1alpha1.ReasonNeverConnected || r.health.verdict.reason == v1alpha1.ReasonLeaseUpdateStopped && !r.pull.alive,
 		Read:     func(ctx context.Context) (heartbeat.Lease, error) { return c.keeper.ReadLease(ctx, r.name) },
 		Found: func(pulse heartbeat.Pulse) {
-			if pulse == heartbeat.Beating {
-				beats.Inc()
-			}
-			c.update(ctx, r, func() bool { return r.feel(pulse) })
+			c.update(ctx, r, func() bool {
+				if pulse == heartbeat.Beating {
+					beats.Inc()
+					c.heard.Store(r.name, c.host.Clock.Now())
+				}
+				return r.feel(pulse)
+			})
 		},
 	})
 	r.stopMonitor, r.pull.listener, r.pull.duration = cancel, listener, duration

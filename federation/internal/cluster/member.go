@@ -30,6 +30,8 @@ type Member struct {
 	Labels map[string]string
 	Region string
 	Paused bool
+	// Unschedulable is set for a member that takes no new workloads.
+	Unschedulable bool
 	// Reason is that of the Ready condition.
 	Reason string
 	// Session is nil while the member may not be written to. That includes a Ready member whose identity
@@ -42,6 +44,8 @@ type Member struct {
 	Served bool
 	// Election is where this host stands with its agent.
 	Election Election
+	// MultipleHosts is set if its agent was given other hosts too.
+	MultipleHosts bool
 }
 
 func (m Member) equal(other Member) bool {

@@ -34,7 +34,7 @@ type monitor struct {
 	// knownID is the cluster whose facts the status holds.
 	knownID   string
 	probeTime prometheus.Observer
-	onProbe   func(outcome)
+	onProbe   func(result outcome, began time.Time)
 	onSurvey  func(survey)
 
 	surveys    sync.WaitGroup
@@ -50,7 +50,8 @@ func (m *monitor) run(ctx context.Context) {
 	ticker := m.clock.NewTicker(m.options.MonitorPeriod)
 	defer ticker.Stop()
 	for ctx.Err() == nil {
-		m.onProbe(m.probe(ctx))
+		began := m.clock.Now()
+		m.onProbe(m.probe(ctx), began)
 		select {
 		case <-ctx.Done():
 		case <-ticker.C():

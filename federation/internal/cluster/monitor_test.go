@@ -39,7 +39,7 @@ func watchMonitor(t *testing.T, span time.Duration, prepare func(*monitor, *stub
 		}
 		m := &monitor{
 			options: testOptions, clock: clock, conn: member.inMemory(t), probeTime: prometheus.ObserverFunc(func(float64) {}),
-			onProbe:  func(o outcome) { report(o.reason) },
+			onProbe:  func(o outcome, _ time.Time) { report(o.reason) },
 			onSurvey: func(s survey) { report("survey of " + s.id) },
 		}
 		m.options.ZoneRefreshPeriod = 15 * time.Second

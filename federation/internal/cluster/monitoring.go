@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"reflect"
+	"time"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
@@ -67,12 +68,13 @@ func (c *Controller) startMonitor(r *record, m *monitor) {
 	ctx, cancel := context.WithCancel(context.Background())
 	r.stopMonitor = cancel
 
-	m.onProbe = func(o outcome) {
+	m.onProbe = func(o outcome, began time.Time) {
 		c.update(ctx, r, func() bool {
 			health, seenID := r.health, r.seenID
 			r.health = health.observe(o.verdict, c.options.Thresholds)
 			if o.ready() {
 				r.seenID = o.id
+				c.heard.Store(r.name, began)
 			}
 			return r.health != health || r.seenID != seenID
 		})

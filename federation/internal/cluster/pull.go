@@ -51,6 +51,10 @@ type pull struct {
 	alive              bool
 	connected, imports verdict
 	election           Election
+
+	// offerKinds is when the workload kinds are next put in the answer, after the host's CRD dropped them. Only
+	// the Cluster's own sync uses it, and it does so without the lock.
+	offerKinds time.Time
 }
 
 // newPull takes over from the Cluster's status.
@@ -117,7 +121,7 @@ func (r *record) learnAnnounce() {
 	if r.seenID == "" || r.seenID != r.id() {
 		return
 	}
-	r.facts.AgentVersion = text.Line(a.AgentVersion, maxFact)
+	r.facts.AgentVersion, r.facts.MultipleHosts = text.Line(a.AgentVersion, maxFact), a.MultipleHosts
 	r.facts.KubernetesVersion = cmp.Or(text.Line(a.KubernetesVersion, maxFact), r.facts.KubernetesVersion)
 	r.facts.Region = cmp.Or(text.Line(a.Region, validation.LabelValueMaxLength), r.facts.Region)
 	r.nodesProblem = text.Message(a.NodesProblem)

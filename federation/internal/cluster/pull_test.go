@@ -124,6 +124,17 @@ func TestPullMember(t *testing.T) {
 			e.expect("Healthy Connected NotElectedLeader served", heartbeat.Beating)
 			check(e.t, "elections", []Election{Returning, Returning}, []Election{e.member.Election, ElectionOf(e.cluster.Status)})
 		},
+		"other hosts and a cordon show, and outlast a restart": func(e *edge) {
+			e.cluster.Spec.Unschedulable = true
+			e.says(spec{ClusterID: "a", LeaderClusterID: "host", MultipleHosts: true})
+			e.expect(well)
+			e.restart()
+			_, status := e.c.reconcile(&e.cluster, access{})
+			check(e.t, "the flags", []bool{true, true, true}, []bool{status.MultipleHosts, e.member.MultipleHosts, e.member.Unschedulable})
+			e.says(spec{ClusterID: "a", LeaderClusterID: "host"})
+			e.expect(well)
+			check(e.t, "the flags with one host", []bool{false, false}, []bool{e.cluster.Status.MultipleHosts, e.member.MultipleHosts})
+		},
 		"another cluster is refused by the pin": func(e *edge) {
 			e.cluster.Spec.ClusterID = "a"
 			e.says(spec{ClusterID: "b", Region: "elsewhere"})

@@ -85,6 +85,7 @@ func (c *Controller) forget(name string) {
 		return
 	}
 	delete(c.records, name)
+	c.heard.Delete(name)
 	c.observer.MemberRemoved(name)
 	r.disconnect()
 	c.metrics.forget(name)

@@ -172,6 +172,19 @@ func TestReconcile(t *testing.T) {
 			f.expect(5*time.Second, "35s m Healthy")
 			f.expectSessions("m", 2, true)
 		},
+		"only a probe that passes is heard": func(f *fleet, member *stub) {
+			f.expect(7 * time.Second)
+			member.route("/healthz", answer(500, ""))
+			f.expect(10 * time.Second)
+			check(f.t, "heard, while still Ready", epoch.Add(5*time.Second), f.c.Heard("m"))
+			f.restart()
+			check(f.t, "heard after a restart", time.Time{}, f.c.Heard("m"))
+			member.route("/healthz", answer(200, "ok"))
+			f.expect(6 * time.Second)
+			check(f.t, "heard again", epoch.Add(22*time.Second), f.c.Heard("m"))
+			f.unjoin("m")
+			check(f.t, "heard after unjoin", time.Time{}, f.c.Heard("m"))
+		},
 		"a Secret that is back within the threshold disturbs nothing": func(f *fleet, _ *stub) {
 			f.change("m", func(r *registration) { r.noSecret = true })
 			f.expect(9 * time.Second)

@@ -144,9 +144,12 @@ func isAccepted(spec v1alpha1.ClusterSpec) bool {
 
 // member returns the snapshot to publish. The session lasts as long as what it stands for.
 func (r *record) member(cluster *v1alpha1.Cluster) Member {
-	m := Member{Name: r.name, UID: r.uid, ID: r.id(), Labels: cluster.Labels, Region: r.facts.Region, Paused: cluster.Spec.Paused, Reason: r.ready.reason}
+	m := Member{
+		Name: r.name, UID: r.uid, ID: r.id(), Labels: cluster.Labels, Region: r.facts.Region,
+		Paused: cluster.Spec.Paused, Unschedulable: cluster.Spec.Unschedulable, Reason: r.ready.reason,
+	}
 	if r.pull != nil {
-		m.Pull, m.Served, m.Election = true, r.isServed(), r.pull.election
+		m.Pull, m.Served, m.Election, m.MultipleHosts = true, r.isServed(), r.pull.election, r.facts.MultipleHosts
 	} else if r.ready.ready() && r.seenID != "" && r.seenID == r.id() {
 		session := Session{conn: r.conn, id: r.seenID}
 		if m.Session = r.published.Session; m.Session == nil || *m.Session != session {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 	"sync"
+	"time"
 
 	"github.com/golang/glog"
 	"github.com/prometheus/client_golang/prometheus"
@@ -56,7 +57,7 @@ func (s *Self) Run(ctx context.Context) {
 		m := &monitor{name: s.name, options: s.options, clock: s.clock, conn: s.conn, probeTime: s.probeTime}
 		s.stopMonitor = cancel
 		s.mu.Unlock()
-		m.onProbe = func(o outcome) { s.update(monitoring, func() bool { return s.observe(o) }) }
+		m.onProbe = func(o outcome, _ time.Time) { s.update(monitoring, func() bool { return s.observe(o) }) }
 		m.onSurvey = func(found survey) {
 			s.update(monitoring, func() bool {
 				changed := !reflect.DeepEqual(found, s.survey)

@@ -205,7 +205,7 @@ func (h *Hosts) announceFor(position int, last v1alpha1.MemberClusterAnnounceSpe
 	spec := h.Self.Describe(last)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	spec.AgentVersion = h.Version
+	spec.AgentVersion, spec.MultipleHosts = h.Version, len(h.hosts) > 1
 	switch {
 	case h.leader != nil:
 		spec.LeaderClusterID = h.leader.Terms.HostClusterID
