@@ -16,6 +16,12 @@ crds:
 #   None        Only Push members can join.
 pullRights: Confined
 
+# The ClusterRoles atoll-workload-editor and atoll-workload-viewer are for RoleBindings in teams' namespaces.
+teamRoles:
+  # Add them to Kubernetes' admin, edit and view. Whoever may edit a federated namespace on the host can then run pods in
+  # its members.
+  aggregate: false
+
 agent:
   # Install a Pull member's agent, in place of the CRDs and the controller-manager. The values from logLevel on are
   # then the agent's.
@@ -25,7 +31,9 @@ agent:
   # Existing Secrets of the release's namespace, one for each host and in order of preference, with the key kubeconfig.
   # Unset: [atoll-agent-<clusterName>-host-1].
   hostSecrets: []
-  # More rules for the agent's ClusterRole, which fits the default --namespace-kinds and --cluster-health-path.
+  # Grant the kinds of the default --workload-kinds. Turn it off for a member that is to take only namespaces.
+  workloadRights: true
+  # More rules for the agent's ClusterRole, which fits the default kinds and --cluster-health-path.
   extraRules: []
 
 # Each value of this group sets the flag of the same name. With null, the flag keeps its default.
@@ -39,12 +47,18 @@ paused: false
 federateAllNamespaces: false
 # The kinds that a namespace's manifests may have, as Kind or Kind.group. A list replaces the default.
 namespaceKinds: null
+# The same for a workload's manifests. With [], members' roles get no rights for workloads.
+workloadKinds: null
 # Prefixes of the labels and annotations that stay on the host. A list replaces the default.
 ignoredMetadataPrefixes: null
 # How long a removal waits, and can be cancelled, such as 10m.
 deletionDelay: null
 # Sources whose removals may wait at once. With more, all are held until approved.
 maxPendingDeletions: null
+# Evictions that may begin in a second, in the whole fleet.
+evictionRate: null
+# While more than this share of the members are down, from 0 to 1, evictions go at a tenth of their rate.
+unhealthyClusterThreshold: null
 # Further host namespaces that a secretRef may name. They must exist: each gets a Role that reads its Secrets.
 credentialNamespaces: []
 # Commands that a member's kubeconfig may run. Bring them in the image, or with initContainers and extraVolumes.

@@ -49,6 +49,10 @@ spec:
       name: Paused
       priority: 1
       type: boolean
+    - jsonPath: .spec.unschedulable
+      name: Unschedulable
+      priority: 1
+      type: boolean
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1

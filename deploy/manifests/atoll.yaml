@@ -49,7 +49,10 @@ rules:
     resources: [federatednamespaces]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [federation.atoll.dev]
-    resources: [clusters/status, federatednamespaces/status]
+    resources: [federatedworkloads]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [federation.atoll.dev]
+    resources: [clusters/status, federatednamespaces/status, federatedworkloads/status]
     verbs: [update]
   - apiGroups: [""]
     resources: [namespaces]
@@ -61,11 +64,36 @@ rules:
   # To tell an uninstall from the deletion of a source.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [federatednamespaces.federation.atoll.dev]
+    resourceNames: [federatednamespaces.federation.atoll.dev, federatedworkloads.federation.atoll.dev]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
+---
+# For a RoleBinding in a team's namespace. Whoever has it can run pods in that namespace of the members.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: atoll-workload-editor
+  labels:
+    app.kubernetes.io/name: atoll
+    app.kubernetes.io/component: controller-manager
+rules:
+  - apiGroups: [federation.atoll.dev]
+    resources: [federatedworkloads]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: atoll-workload-viewer
+  labels:
+    app.kubernetes.io/name: atoll
+    app.kubernetes.io/component: controller-manager
+rules:
+  - apiGroups: [federation.atoll.dev]
+    resources: [federatedworkloads]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -6,13 +6,13 @@
 {{- $args := list (print "--namespace=" .Release.Namespace) "--http-address=:10253" }}
 
 {{- /* For these, false, 0 and the empty list are settings. */}}
-{{- range $value := list "federationName" "deletionDelay" "maxPendingDeletions" }}
+{{- range $value := list "federationName" "deletionDelay" "maxPendingDeletions" "evictionRate" "unhealthyClusterThreshold" }}
   {{- $text := include "atoll.text" (index $.Values $value) }}
   {{- if and $text (not (kindIs "invalid" (index $.Values $value))) }}
     {{- $args = append $args (printf "--%s=%s" (kebabcase $value) $text) }}
   {{- end }}
 {{- end }}
-{{- range $value := list "namespaceKinds" "ignoredMetadataPrefixes" }}
+{{- range $value := list "namespaceKinds" "workloadKinds" "ignoredMetadataPrefixes" }}
   {{- if kindIs "slice" (index $.Values $value) }}
     {{- $args = append $args (printf "--%s=%s" (kebabcase $value) (include "atoll.commas" (index $.Values $value))) }}
   {{- end }}
@@ -43,7 +43,7 @@
 {{- range $value := list "federationName" "paused" "federateAllNamespaces" "credentialNamespaces" "allowedExecPlugins" "allowInsecureMembers" }}
   {{- if index $.Values $value }}{{ $ignored = append $ignored $value }}{{ end }}
 {{- end }}
-{{- range $value := list "namespaceKinds" "ignoredMetadataPrefixes" "deletionDelay" "maxPendingDeletions" }}
+{{- range $value := list "namespaceKinds" "workloadKinds" "ignoredMetadataPrefixes" "deletionDelay" "maxPendingDeletions" "evictionRate" "unhealthyClusterThreshold" }}
   {{- if not (kindIs "invalid" (index $.Values $value)) }}{{ $ignored = append $ignored $value }}{{ end }}
 {{- end }}
 {{- with $ignored }}

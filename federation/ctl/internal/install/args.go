@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	flagFederation = "federation-name"
-	flagKinds      = "namespace-kinds"
+	flagFederation     = "federation-name"
+	flagNamespaceKinds = "namespace-kinds"
+	flagWorkloadKinds  = "workload-kinds"
 )
 
 // reserved are the controller-manager's flags that init doesn't pass on, and why.

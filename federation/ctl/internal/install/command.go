@@ -118,9 +118,10 @@ func UninstallCommand(env *cli.Env) *cobra.Command {
 		Long: `Remove Atoll from the host. Members keep all that they hold, whatever the sources' deletionPolicy, and
 removals that are waiting are called off.
 
-It deletes the Deployment, the CRDs with every Cluster, FederatedNamespace and NamespaceProfile, the RBAC,
-the Lease, the Secrets that join made, and the Pull members' namespaces. It asks first if any of your
-objects would be lost. The controller's namespace stays, with all else that is in it.
+It deletes the Deployment, the CRDs with every Cluster, FederatedNamespace, NamespaceProfile and
+FederatedWorkload, the RBAC, the Lease, the Secrets that join made, and the Pull members' namespaces. It
+asks first if any of your objects would be lost. The controller's namespace stays, with all else that is
+in it.
 
 It talks to no member, so their accounts and agents stay: unjoin the members first to remove those. It is
 safe to repeat. After helm uninstall, it removes what Helm leaves.`,

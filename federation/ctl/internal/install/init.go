@@ -195,8 +195,14 @@ func (o *initOptions) finish(ctx context.Context, s *site) error {
 	if o.image == "" {
 		s.env.Say("The image is still %s: --image changes it.", s.manager().Image)
 	}
-	if parseArgs(o.args).index(flagKinds) >= 0 || slices.Contains(o.dropped, flagKinds) {
+	if o.changes(flagNamespaceKinds) || o.changes(flagWorkloadKinds) {
 		s.env.Say("Once the new pods run, repeat %s join for each member, to fit its role to the kinds.", s.env.Program)
+	} else if o.image != "" && s.controller.Published && s.controller.WorkloadKinds == nil {
+		s.env.Say("Once the new pods run, repeat %s join for each member that is to take workloads. Namespaces go on without that.", s.env.Program)
 	}
 	return nil
+}
+
+func (o *initOptions) changes(flag string) bool {
+	return parseArgs(o.args).index(flag) >= 0 || slices.Contains(o.dropped, flag)
 }

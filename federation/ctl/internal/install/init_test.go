@@ -50,7 +50,7 @@ func TestEverySettingButTheElectionIsRecovered(t *testing.T) {
 	before, err := managerflags.Parse([]string{
 		"--paused", "--deletion-delay=90m", "--max-pending-deletions=0", "--namespace-kinds=ConfigMap,Service", "--federate-all-namespaces",
 		"--ignored-metadata-prefixes=", "--credential-namespaces=a,b", "--cluster-health-path=/readyz", `--allowed-exec-plugins="/a,b",/c`,
-		"--allow-insecure-members", "--leader-elect=false",
+		"--allow-insecure-members", "--leader-elect=false", "--workload-kinds=", "--eviction-rate=0.001", "--unhealthy-cluster-threshold=0",
 	})
 	expect.Equal(t, "error", nil, err)
 	want := before.Settings()
@@ -65,6 +65,8 @@ func TestFlagsAreLaidOverTheInstall(t *testing.T) {
 	careful, running := named(""), siteWith(base)
 	careful.Paused, careful.DeletionDelay.Duration, careful.MaxPendingDeletions = true, time.Hour, 1
 	running.controller = siteOfLease(careful).controller
+	older := named("")
+	older.WorkloadKinds = nil
 	for name, c := range map[string]struct {
 		site          *site
 		options       initOptions
@@ -89,7 +91,8 @@ func TestFlagsAreLaidOverTheInstall(t *testing.T) {
 			siteOfLease(careful), initOptions{image: "new", args: []string{"--deletion-delay=2h"}, dropped: []string{"max-pending-deletions"}},
 			"new " + base + " --paused=true --deletion-delay=2h", "",
 		},
-		"and to a Deployment": {running, initOptions{}, "old " + base, ""},
+		"and to a Deployment":                          {running, initOptions{}, "old " + base, ""},
+		"a Lease from before workloads turns none off": {siteOfLease(older), initOptions{image: "new"}, "new " + base, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			objects, err := c.options.objects(c.site)

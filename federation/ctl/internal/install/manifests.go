@@ -87,9 +87,9 @@ func (w wish) render() ([]*object, error) {
 	if err != nil {
 		return nil, err
 	}
-	templates = slices.DeleteFunc(slices.Insert(templates, len(templates)-1, forPull...), w.leavesOut)
-	policies, rest := partition(templates, isPolicy)
-	for _, template := range slices.Concat(policies, rest) {
+	policies, rest := partition(slices.DeleteFunc(slices.Concat(templates, forPull), w.leavesOut), isPolicy)
+	deployments, rest := partition(rest, func(o *object) bool { return o.Kind == kindDeployment })
+	for _, template := range slices.Concat(policies, rest, deployments) {
 		namespaces := []string{w.namespace}
 		if template.Kind == "Role" || template.Kind == "RoleBinding" {
 			namespaces = append(namespaces, sets.List(sets.New(w.credentialNamespaces...).Delete(w.namespace))...)

@@ -22,11 +22,18 @@ func (s *site) recovered() args {
 // flagsOf leaves out the federation's name, which has rules of its own, and --leader-elect, which replicas need.
 func flagsOf(s settings.Settings) []string {
 	flag := func(name string, value any) string { return fmt.Sprintf("--%s=%v", name, value) }
+	if s.WorkloadKinds == nil {
+		// A release without workloads tells none, which is not the choice of none.
+		s.WorkloadKinds = settings.Defaults().WorkloadKinds
+	}
 	return []string{
 		flag("paused", s.Paused),
 		flag("deletion-delay", s.DeletionDelay.Duration),
 		flag("max-pending-deletions", s.MaxPendingDeletions),
-		flag(flagKinds, list(s.NamespaceKinds)),
+		flag(flagNamespaceKinds, list(s.NamespaceKinds)),
+		flag(flagWorkloadKinds, list(s.WorkloadKinds)),
+		flag("eviction-rate", s.EvictionRate),
+		flag("unhealthy-cluster-threshold", s.UnhealthyClusterThreshold),
 		flag("federate-all-namespaces", s.FederateAllNamespaces),
 		flag("ignored-metadata-prefixes", list(s.IgnoredMetadataPrefixes)),
 		flag("credential-namespaces", list(s.CredentialNamespaces)),

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
@@ -97,7 +98,7 @@ func foreignFinalizers(o metav1.PartialObjectMetadata) []string {
 func holdup(objects []metav1.PartialObjectMetadata) error {
 	for _, o := range objects {
 		if foreign := foreignFinalizers(o); len(foreign) > 0 {
-			return fmt.Errorf("%s has the finalizer %s, which is not Atoll's: let its controller finish, or take it off", o.Name, cli.Line(strings.Join(foreign, ", ")))
+			return fmt.Errorf("%s has the finalizer %s, which is not Atoll's: let its controller finish, or take it off", cache.MetaObjectToName(&o), cli.Line(strings.Join(foreign, ", ")))
 		}
 	}
 	if len(objects) > 0 {

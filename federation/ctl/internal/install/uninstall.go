@@ -113,7 +113,7 @@ func (u *uninstalling) confirm(ctx context.Context) error {
 	if len(losses) == 0 || u.yes {
 		return nil
 	}
-	u.env.Note("These objects on the host %s would be deleted:\n  %s\nTo save Atoll's own first: kubectl get atoll -o yaml", u.host.Config.Host, strings.Join(losses, "\n  "))
+	u.env.Note("These objects on the host %s would be deleted:\n  %s\nTo save Atoll's own first: kubectl get atoll -A -o yaml", u.host.Config.Host, strings.Join(losses, "\n  "))
 	return u.env.Confirm(ctx, "Uninstall Atoll?")
 }
 
@@ -136,15 +136,17 @@ func (u *uninstalling) tellWhatStays() {
 
 // dismantle is safe beside a controller that goes on running. The sources go first, and with their CRD,
 // which the controller never takes for an order; until then, all that they refer to stays as it is.
+// FederatedNamespaces lead, since a workload without one changes nothing in any member.
 func (u *uninstalling) dismantle(ctx context.Context) error {
 	if err := u.remove(ctx, ofKind(u.parts, kindDeployment)...); err != nil {
 		return err
 	}
-	crds := ofKind(u.parts, kindDefinition)
-	if i := slices.IndexFunc(crds, func(d *object) bool { return resourceDefinedBy(d) == cli.FederatedNamespaces }); i >= 0 {
-		crds[0], crds[i] = crds[i], crds[0]
+	defines := func(resource string) func(*object) bool {
+		return func(definition *object) bool { return resourceDefinedBy(definition) == resource }
 	}
-	for _, definition := range crds {
+	namespaces, others := partition(ofKind(u.parts, kindDefinition), defines(cli.FederatedNamespaces))
+	workloads, others := partition(others, defines(cli.FederatedWorkloads))
+	for _, definition := range slices.Concat(namespaces, workloads, others) {
 		if err := u.removeDefinition(ctx, definition); err != nil {
 			return err
 		}

@@ -44,8 +44,9 @@ func Command(env *cli.Env) *cobra.Command {
 		Short: "Make a cluster a member",
 		Long: `Make a cluster a member, under a name of your choice.
 
-It is safe to repeat: it completes what is missing, merges labels, and fits the role to --namespace-kinds.
-It refuses a member that has joined under another name, and overwrites nothing that it didn't make.
+It is safe to repeat: it completes what is missing, merges labels, and fits the role to --namespace-kinds and
+--workload-kinds. It refuses a member that has joined under another name, and overwrites nothing that it
+didn't make.
 
 --mode push, the default: the controller-manager dials the member.
 

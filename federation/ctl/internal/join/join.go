@@ -123,7 +123,7 @@ func (j *joining) followSettings(ctx context.Context) error {
 		return nil
 	}
 	now, _ := j.host.Controller(ctx) // prepare has warned
-	if !now.Published || slices.Equal(now.NamespaceKinds, j.controller.NamespaceKinds) {
+	if !now.Published || slices.Equal(now.NamespaceKinds, j.controller.NamespaceKinds) && slices.Equal(now.WorkloadKinds, j.controller.WorkloadKinds) {
 		return nil
 	}
 	j.controller = now

@@ -27,21 +27,17 @@ func rule(group string, resources []string, verbs ...string) rbacv1.PolicyRule {
 	return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: resources, Verbs: verbs}
 }
 
-// rulesFor returns the rights that the controller needs to deliver some resources, and to probe a path.
-func rulesFor(resources []schema.GroupResource, healthPath string) []rbacv1.PolicyRule {
-	rules := []rbacv1.PolicyRule{rule("", []string{"namespaces"}, manage...)}
-	byGroup := map[string][]string{}
-	for _, r := range resources {
-		byGroup[r.Group] = append(byGroup[r.Group], r.Resource)
-	}
-	for _, group := range slices.Sorted(maps.Keys(byGroup)) {
-		rules = append(rules, rule(group, slices.Sorted(slices.Values(byGroup[group])), manage...))
-	}
+// rulesFor returns the rights that the controller needs to deliver the resources of namespaces and of workloads,
+// and to probe a path. What only workloads need has rules of its own, so that it can come and go by itself.
+func rulesFor(ofNamespaces, ofWorkloads []schema.GroupResource, healthPath string) []rbacv1.PolicyRule {
+	ofWorkloads = slices.DeleteFunc(slices.Clone(ofWorkloads), func(r schema.GroupResource) bool { return slices.Contains(ofNamespaces, r) })
+	rules := slices.Concat([]rbacv1.PolicyRule{rule("", []string{"namespaces"}, manage...)}, managing(ofNamespaces), managing(ofWorkloads))
+	all := slices.Concat(ofNamespaces, ofWorkloads)
 	// Without these, an account can grant only the rights that it has itself.
-	if slices.Contains(byGroup[rbacv1.GroupName], "roles") {
+	if slices.Contains(all, rbacv1.Resource("roles")) {
 		rules = append(rules, rule(rbacv1.GroupName, []string{"roles"}, "escalate"))
 	}
-	if slices.Contains(byGroup[rbacv1.GroupName], "rolebindings") {
+	if slices.Contains(all, rbacv1.Resource("rolebindings")) {
 		rules = append(rules, rule(rbacv1.GroupName, []string{"clusterroles", "roles"}, "bind"))
 	}
 	healthPath, _, _ = strings.Cut(healthPath, "?")
@@ -51,40 +47,81 @@ func rulesFor(resources []schema.GroupResource, healthPath string) []rbacv1.Poli
 	)
 }
 
-// rules returns the rights that the controller, or an agent, needs in this member. Of a member that it can't
-// ask, it assumes that kinds have the names that they have on the host.
+// managing returns one rule for each group.
+func managing(resources []schema.GroupResource) (rules []rbacv1.PolicyRule) {
+	byGroup := map[string][]string{}
+	for _, r := range resources {
+		byGroup[r.Group] = append(byGroup[r.Group], r.Resource)
+	}
+	for _, group := range slices.Sorted(maps.Keys(byGroup)) {
+		rules = append(rules, rule(group, slices.Sorted(slices.Values(byGroup[group])), manage...))
+	}
+	return rules
+}
+
+// rules returns the rights that the controller, or an agent, needs in this member.
 func (j *joining) rules(ctx context.Context) ([]rbacv1.PolicyRule, error) {
-	kinds, err := manifest.ParseKinds(j.controller.NamespaceKinds)
+	namespaceKinds, err := manifest.ParseKinds(j.controller.NamespaceKinds)
 	if err != nil {
 		return nil, fmt.Errorf("the controller-manager's --namespace-kinds: %w", err)
 	}
-	asked, side := j.host.Kube, "host"
-	if j.member != nil {
-		asked, side = j.member.kube, "member"
+	workloadKinds, err := manifest.ParseKinds(j.controller.WorkloadKinds)
+	if err != nil {
+		return nil, fmt.Errorf("the controller-manager's --workload-kinds: %w", err)
 	}
-	_, served, err := discovery.ServerGroupsAndResourcesWithContext(ctx, asked.Discovery())
-	broken, partial := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err)
-	if err != nil && !partial {
-		return nil, fmt.Errorf("asking which kinds the %s serves: %w", side, err)
+	offer, err := j.discover(ctx)
+	if err != nil {
+		return nil, err
 	}
-	var resources []schema.GroupResource
-	for _, kind := range kinds.WithCopies() {
-		if resource, found := resourceOf(kind, served); found {
+	ofNamespaces, err := j.resourcesOf(namespaceKinds.WithCopies(), "--namespace-kinds", offer)
+	if err != nil {
+		return nil, err
+	}
+	ofWorkloads, err := j.resourcesOf(workloadKinds, "--workload-kinds", offer)
+	if err != nil {
+		return nil, err
+	}
+	return rulesFor(ofNamespaces, ofWorkloads, j.controller.ClusterHealthPath), nil
+}
+
+// offer is what the member serves. Of a member that join can't ask, it assumes that kinds have the names that they
+// have on the host.
+type offer struct {
+	side   string
+	served []*metav1.APIResourceList
+	// broken is nil if every group has answered.
+	broken *discovery.ErrGroupDiscoveryFailed
+}
+
+func (j *joining) discover(ctx context.Context) (o offer, err error) {
+	asked := j.host.Kube
+	if o.side = "host"; j.member != nil {
+		asked, o.side = j.member.kube, "member"
+	}
+	_, o.served, err = discovery.ServerGroupsAndResourcesWithContext(ctx, asked.Discovery())
+	if err != nil && !errors.As(err, &o.broken) {
+		return o, fmt.Errorf("asking which kinds the %s serves: %w", o.side, err)
+	}
+	return o, nil
+}
+
+// resourcesOf takes the kinds of one of the controller-manager's flags.
+func (j *joining) resourcesOf(kinds manifest.Kinds, flag string, o offer) (resources []schema.GroupResource, _ error) {
+	for _, kind := range kinds {
+		switch resource, found := resourceOf(kind, o.served); {
+		case found:
 			resources = append(resources, resource)
-			continue
-		}
-		if partial && slices.ContainsFunc(slices.Collect(maps.Keys(broken.Groups)), func(v schema.GroupVersion) bool { return v.Group == kind.Group }) {
-			return nil, fmt.Errorf("asking whether the %s serves %s: %w", side, kind, err)
-		}
-		if j.member == nil {
+		case o.broken != nil && slices.ContainsFunc(slices.Collect(maps.Keys(o.broken.Groups)), func(v schema.GroupVersion) bool { return v.Group == kind.Group }):
+			return nil, fmt.Errorf("asking whether the %s serves %s: %w", o.side, kind, o.broken)
+		case j.member == nil:
 			guess, _ := meta.UnsafeGuessKindToResource(kind.WithVersion(""))
 			resources = append(resources, guess.GroupResource())
-			j.env.Warn("the host serves no namespaced kind %s, which is in --namespace-kinds: check that its resource in the member is %s", kind, guess.Resource)
-			continue
+			j.env.Warn("the host serves no namespaced kind %s, which is in %s: check that its resource in the member is %s", kind, flag, guess.Resource)
+		default:
+			j.env.Warn("the member serves no namespaced kind %s, which is in %s: install its CRD there, and join again", kind, flag)
 		}
-		j.env.Warn("the member serves no namespaced kind %s, which is in --namespace-kinds: install its CRD there, and join again", kind)
 	}
-	return rulesFor(resources, j.controller.ClusterHealthPath), nil
+	return resources, nil
 }
 
 func resourceOf(kind schema.GroupKind, served []*metav1.APIResourceList) (schema.GroupResource, bool) {

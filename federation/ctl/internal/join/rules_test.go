@@ -11,7 +11,9 @@ import (
 
 func TestRoleHasOnlyWhatTheKindsNeed(t *testing.T) {
 	const rbac = "rbac.authorization.k8s.io"
-	role := account{"eu", "abc"}.role(rulesFor([]schema.GroupResource{{Group: rbac, Resource: "rolebindings"}, {Resource: "secrets"}, {Resource: "configmaps"}}, "/readyz/etcd?verbose"))
+	ofNamespaces := []schema.GroupResource{{Group: rbac, Resource: "rolebindings"}, {Resource: "secrets"}, {Resource: "configmaps"}}
+	ofWorkloads := []schema.GroupResource{{Group: "apps", Resource: "deployments"}, {Resource: "services"}, {Resource: "configmaps"}}
+	role := account{"eu", "abc"}.role(rulesFor(ofNamespaces, ofWorkloads, "/readyz/etcd?verbose"))
 	var got []string
 	for _, r := range role.Rules {
 		got = append(got, fmt.Sprint(r.APIGroups, append(r.Resources, r.NonResourceURLs...), r.ResourceNames, r.Verbs))
@@ -20,6 +22,8 @@ func TestRoleHasOnlyWhatTheKindsNeed(t *testing.T) {
 		"[] [namespaces] [] [get list watch create patch delete]",
 		"[] [configmaps secrets] [] [get list watch create patch delete]",
 		"[" + rbac + "] [rolebindings] [] [get list watch create patch delete]",
+		"[] [services] [] [get list watch create patch delete]",
+		"[apps] [deployments] [] [get list watch create patch delete]",
 		"[" + rbac + "] [clusterroles roles] [] [bind]",
 		"[] [nodes persistentvolumeclaims] [] [list]",
 		"[] [/readyz/etcd /version] [] [get]",
