@@ -13,6 +13,10 @@ import (
 // Every flag in this file must be valid in both versions that GetPrograms
 // installs, and every function that starts or stops a server needs c.mu held.
 
+// workloadControllers make pods. The host has none, so a test there may write a workload's status itself.
+const workloadControllers = "deployment-controller,replicaset-controller,statefulset-controller,daemonset-controller," +
+	"job-controller,ttl-after-finished-controller"
+
 // start replaces whatever runs with two ready servers. When it fails, none runs.
 func (c *Cluster) start(ctx context.Context) error {
 	c.stop()
@@ -114,6 +118,9 @@ func (c *Cluster) startControllerManager(ctx context.Context) error {
 		"--kube-api-qps=500",
 		"--kube-api-burst=1000",
 		"--concurrent-namespace-syncs=20",
+	}
+	if c.Name != hostName {
+		args = append(args, "--controllers="+workloadControllers)
 	}
 	if c.fleet.lifelike {
 		args = append(args, "--controllers="+lifelikeControllers)

@@ -8,6 +8,7 @@
 //   - fleets in different processes do not disturb each other;
 //   - no server outlives the process that started it, however that ends.
 //
-// The clusters have no kubelet, scheduler or workload controllers, so no pod
-// ever runs. etcd asks for no credentials: keep real secrets out of a fleet.
+// The members have the controllers that make pods, but no cluster has a
+// scheduler or a kubelet, so a pod stays Pending unless its status is written
+// for it. etcd asks for no credentials: keep real secrets out of a fleet.
 package localfleet

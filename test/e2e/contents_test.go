@@ -41,12 +41,18 @@ var resources = map[string]schema.GroupVersionResource{
 	"ResourceQuota":         {Version: "v1", Resource: "resourcequotas"},
 	"Secret":                {Version: "v1", Resource: "secrets"},
 	"ServiceAccount":        {Version: "v1", Resource: "serviceaccounts"},
+	"Service":               {Version: "v1", Resource: "services"},
+	"DaemonSet":             {Group: "apps", Version: "v1", Resource: "daemonsets"},
+	"Deployment":            {Group: "apps", Version: "v1", Resource: "deployments"},
+	"StatefulSet":           {Group: "apps", Version: "v1", Resource: "statefulsets"},
+	"Job":                   {Group: "batch", Version: "v1", Resource: "jobs"},
 	"NetworkPolicy":         {Group: "networking.k8s.io", Version: "v1", Resource: "networkpolicies"},
 	"Role":                  {Group: "rbac.authorization.k8s.io", Version: "v1", Resource: "roles"},
 	"RoleBinding":           {Group: "rbac.authorization.k8s.io", Version: "v1", Resource: "rolebindings"},
 	"Lease":                 {Group: "coordination.k8s.io", Version: "v1", Resource: "leases"},
 	"MemberClusterAnnounce": v1alpha1.SchemeGroupVersion.WithResource("memberclusterannounces"),
 	"Work":                  v1alpha1.SchemeGroupVersion.WithResource("works"),
+	"FederatedWorkload":     v1alpha1.SchemeGroupVersion.WithResource("federatedworkloads"),
 	"Gadget":                {Group: "example.com", Version: "v1", Resource: "gadgets"},
 }
 

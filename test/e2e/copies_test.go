@@ -16,10 +16,15 @@ import (
 	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
-// originNamespace creates a namespace on the host, whose Secrets and ConfigMaps go when the test ends.
 func (e *env) originNamespace() string {
 	e.Helper()
-	name := e.createNamespace(host, metav1.ObjectMeta{Name: unique("platform")}).Name
+	return e.hostNamespace("platform")
+}
+
+// hostNamespace creates a namespace on the host, whose Secrets and ConfigMaps go when the test ends.
+func (e *env) hostNamespace(prefix string) string {
+	e.Helper()
+	name := e.createNamespace(host, metav1.ObjectMeta{Name: unique(prefix)}).Name
 	e.Cleanup(func() {
 		e.check(host.Client.CoreV1().Secrets(name).DeleteCollection(e.ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
 		e.check(host.Client.CoreV1().ConfigMaps(name).DeleteCollection(e.ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))

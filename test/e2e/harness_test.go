@@ -7,11 +7,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/rand"
 
+	"github.com/atoll-federation/atoll/test/internal/kubelet"
 	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
@@ -27,10 +29,12 @@ type env struct {
 	refusalsExpected *bool
 	// pull is set if the test joins its members as Pull members.
 	pull *pullMembers
+	// kubelets are those of runPods, and are shared with the subtests.
+	kubelets map[*testbed.Cluster]*kubelet.Kubelet
 }
 
 func newEnv(t *testing.T) *env {
-	e := &env{T: t, ctx: context.WithoutCancel(t.Context()), refusalsExpected: new(bool)}
+	e := &env{T: t, ctx: context.WithoutCancel(t.Context()), refusalsExpected: new(bool), kubelets: map[*testbed.Cluster]*kubelet.Kubelet{}}
 	e.prepare()
 	t.Cleanup(func() {
 		e.emptyHost()
@@ -41,7 +45,20 @@ func newEnv(t *testing.T) *env {
 
 // run runs a subtest that shares the test's objects and controller-manager.
 func (e *env) run(name string, test func(*env)) {
-	e.Run(name, func(t *testing.T) { test(&env{T: t, ctx: e.ctx, refusalsExpected: e.refusalsExpected, pull: e.pull}) })
+	e.Run(name, func(t *testing.T) {
+		sub := *e
+		sub.T = t
+		test(&sub)
+	})
+}
+
+// sideBySide runs subtests all at once, and waits for them. They mostly wait, so -parallel doesn't limit them.
+func (e *env) sideBySide(tests map[string]func(*env)) {
+	var running sync.WaitGroup
+	for name, test := range tests {
+		running.Go(func() { e.run(name, test) })
+	}
+	running.Wait()
 }
 
 // expectRefusals keeps the test from failing when RBAC refuses Atoll's own accounts something.

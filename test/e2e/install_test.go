@@ -47,7 +47,8 @@ func (e *env) reinstallCRDs() {
 
 func (e *env) awaitCRDs() {
 	e.Helper()
-	e.awaitServed(host, v1alpha1.SchemeGroupVersion.String(), "clusters", "federatednamespaces", "namespaceprofiles", "works", "memberclusterannounces")
+	e.awaitServed(host, v1alpha1.SchemeGroupVersion.String(),
+		"clusters", "federatednamespaces", "federatedworkloads", "namespaceprofiles", "works", "memberclusterannounces")
 }
 
 // awaitServed asks both kinds of discovery, since clients use either and they are updated one after the other.
@@ -97,6 +98,7 @@ func (e *env) grantAsChart(namespace string, credentialNamespaces ...string) {
 // emptyHost removes what tests make on the host, but for namespaces.
 func (e *env) emptyHost() {
 	all := metav1.ListOptions{}
+	e.dropWorkloads()
 	e.check(sources.DeleteCollection(e.ctx, metav1.DeleteOptions{}, all))
 	held, err := sources.List(e.ctx, all)
 	e.check(err)

@@ -50,6 +50,7 @@ var (
 	clusters         typed.ClusterInterface
 	sources          typed.FederatedNamespaceInterface
 	profiles         typed.NamespaceProfileInterface
+	workloads        func(namespace string) typed.FederatedWorkloadInterface
 	repoRoot, binary string
 	agentBinary      string
 	atollctlBinary   string
@@ -125,7 +126,7 @@ func runOnFleet(ctx context.Context, runTests func() error) (err error) {
 		return err
 	}
 	api := client.FederationV1alpha1()
-	clusters, sources, profiles = api.Clusters(), api.FederatedNamespaces(), api.NamespaceProfiles()
+	clusters, sources, profiles, workloads = api.Clusters(), api.FederatedNamespaces(), api.NamespaceProfiles(), api.FederatedWorkloads
 	system, err := host.Client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
 	if err != nil {
 		return err
