@@ -65,6 +65,7 @@ func TestBadAgentValuesAreRefused(t *testing.T) {
 		"agent.hostSecrets={other/a}":            "/agent/hostSecrets/0",
 		"agent.extraRules[0].verb={get}":         "'verb'",
 		"paused=true,maxPendingDeletions=0":      "set paused, maxPendingDeletions there",
+		"workloadKinds={Service}":                "set workloadKinds there",
 		"extraArgs={--host-kubeconfig=/my/host}": "set agent.hostSecrets",
 		"monitoring.dashboard.enabled=true":      "shows a host",
 	} {
@@ -86,8 +87,9 @@ func (h host) installAgent() {
 	h.await("the agent's rights", func() bool {
 		return h.may(agentName, "patch", "cert-manager.io", "certificates", "team-a", "a") && h.may(agentName, "update", leases, "leases", "kube-system", agentName)
 	})
-	wantEqual(h.T, "update another Lease, and create a pod", []bool{false, false}, []bool{
+	wantEqual(h.T, "update another Lease, and create a pod or a Deployment", []bool{false, false, false}, []bool{
 		h.may(agentName, "update", leases, "leases", "kube-system", "kube-scheduler"), h.may(agentName, "create", "", "pods", "team-a", ""),
+		h.may(agentName, "create", "apps", "deployments", "team-a", ""),
 	})
 	h.helm("uninstall", "agent")
 	wantEqual(h.T, "what is left", "", h.kubectl("get", installed, "--all-namespaces", "--selector=app.kubernetes.io/component=member-agent", "--output=name"))

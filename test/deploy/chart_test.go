@@ -22,8 +22,8 @@ func TestValuesBecomeFlags(t *testing.T) {
 	}{
 		{"the defaults are the program's own", nil, nil},
 		{"every value", []string{allValues}, []string{
-			"--federation-name=20250101", "--deletion-delay=1h30m", "--max-pending-deletions=0",
-			"--namespace-kinds=ResourceQuota,Certificate.cert-manager.io", "--ignored-metadata-prefixes=",
+			"--federation-name=20250101", "--deletion-delay=1h30m", "--max-pending-deletions=0", "--eviction-rate=0.5", "--unhealthy-cluster-threshold=0",
+			"--namespace-kinds=ResourceQuota,Certificate.cert-manager.io", "--workload-kinds=", "--ignored-metadata-prefixes=",
 			"--credential-namespaces=capi,1234567,capi", "--allowed-exec-plugins=/plugins/get token: #1",
 			"--paused=true", "--federate-all-namespaces=true", "--allow-insecure-members=true", "--v=2",
 			"--member-workers=16", "--profiling", "--leader-elect-lease-duration=30s",
@@ -31,7 +31,8 @@ func TestValuesBecomeFlags(t *testing.T) {
 		{"a name that reads as true", []string{"--set=federationName=true"}, []string{"--federation-name=true"}},
 		{"a name that reads as false", []string{"--set=federationName=false"}, []string{"--federation-name=false"}},
 		{"zeros", []string{"--set=federationName=0,deletionDelay=0"}, []string{"--federation-name=0", "--deletion-delay=0"}},
-		{"values that are removed", []string{"--set=federationName=null,credentialNamespaces=null,extraArgs=null,podLabels=null,resources=null,monitoring.dashboard=null"}, nil},
+		{"fractions, which --set takes for text", []string{"--set=evictionRate=0.001,unhealthyClusterThreshold=0.75"}, []string{"--eviction-rate=0.001", "--unhealthy-cluster-threshold=0.75"}},
+		{"values that are removed", []string{"--set=federationName=null,credentialNamespaces=null,extraArgs=null,podLabels=null,resources=null,teamRoles=null,monitoring.dashboard=null"}, nil},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
@@ -63,6 +64,11 @@ func TestBadValuesAreRefused(t *testing.T) {
 		"deletionDelay=60":                         "/deletionDelay",
 		"deletionDelay=1d":                         "/deletionDelay",
 		"maxPendingDeletions=-1":                   "/maxPendingDeletions",
+		"evictionRate=0":                           "/evictionRate",
+		"evictionRate=0.0001":                      "/evictionRate",
+		"unhealthyClusterThreshold=55":             "/unhealthyClusterThreshold",
+		"unhealthyClusterThreshold=1.5":            "/unhealthyClusterThreshold",
+		"workloadKinds={apps/Deployment}":          "/workloadKinds/0",
 		"pullRights=false":                         "/pullRights",
 		"agent.clusterName=edge":                   "agent.enabled=true",
 		"paused=yes":                               "/paused",
@@ -106,7 +112,8 @@ func TestPullRights(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			objects := render(t, anImage, "--set=crds.install=false,pullRights="+c.value, "--kube-version="+c.kubernetes)
-			wantEqual(t, "ClusterRoles, policies, and the bindings of each", []int{c.roles, c.roles, c.policies, c.policies}, []int{
+			const teamRoles = 2
+			wantEqual(t, "ClusterRoles, policies, and the bindings of each", []int{c.roles + teamRoles, c.roles, c.policies, c.policies}, []int{
 				len(objects["ClusterRole"]), len(objects["ClusterRoleBinding"]), len(objects["ValidatingAdmissionPolicy"]), len(objects["ValidatingAdmissionPolicyBinding"]),
 			})
 		})

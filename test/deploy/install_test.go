@@ -84,10 +84,11 @@ func account(name string) string {
 
 func (h host) may(name, verb, group, resource, namespace, object string) bool {
 	h.Helper()
+	resource, subresource, _ := strings.Cut(resource, "/")
 	review, err := h.fleet.Host.Client.AuthorizationV1().SubjectAccessReviews().Create(h.Context(), &authorizationv1.SubjectAccessReview{
 		Spec: authorizationv1.SubjectAccessReviewSpec{
 			User:               account(name),
-			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: verb, Group: group, Resource: resource, Namespace: namespace, Name: object},
+			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: verb, Group: group, Resource: resource, Subresource: subresource, Namespace: namespace, Name: object},
 		},
 	}, metav1.CreateOptions{})
 	check(h.T, err)
@@ -135,6 +136,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	})
 
 	h.step("the rights for Pull members hold in their namespaces alone", host.wantConfined)
+	h.step("a team has its own workloads, and only through Atoll's roles", host.wantTeamRoles)
 	h.step("an agent installs and uninstalls", host.installAgent)
 
 	h.step("an upgrade brings the new CRDs, and takes every value", func(h host) {
@@ -144,6 +146,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 		h.helm("upgrade", "atoll", chart, allValues, "--set=monitoring.serviceMonitor.enabled=false,monitoring.prometheusRule.enabled=false")
 		h.wantShortName("fedns")
 		h.awaitConfinement(false)
+		h.await("the right to write workloads to join admin", func() bool { return h.mayOnWorkloads("admin", "create", "team-a") })
 		h.wantRestricted(name)
 		wantSource(h)
 	})

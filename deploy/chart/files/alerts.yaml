@@ -52,6 +52,24 @@ groups:
           summary: Sources are not as wished.
           description: "{{ $labels.kind }} objects with the reason {{ $labels.reason }}: {{ $value }}. See: atollctl status"
 
+      # A purge under Immediately takes as long as the old pods take to end.
+      - alert: AtollWorkloadsStuck
+        expr: max by (reason) (atoll_workloads_stuck) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Workloads should move, and can't.
+          description: "Workloads with the reason {{ $labels.reason }}: {{ $value }}. Find them with: kubectl get fedwl -A"
+
+      # It outlasts the default start-up allowance and toleration together, so it fires for what failover hasn't mended.
+      - alert: AtollWorkloadsUnhealthy
+        expr: max(atoll_workloads{health="Unhealthy"}) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: Workloads are Unhealthy.
+          description: "Workloads that are Unhealthy: {{ $value }}. Find them with: kubectl get fedwl -A"
+
       - alert: AtollDeliveryFailing
         expr: sum by (member) (rate(atoll_delivery_errors_total{reason="ApplyFailed"}[5m])) > 0
         for: 15m

@@ -4,6 +4,7 @@ agent:
   enabled: true
   clusterName: 20250101
   hostSecrets: [west, "1"]
+  workloadRights: false
   extraRules:
     - {apiGroups: [cert-manager.io], resources: [certificates], verbs: [get, list, watch, create, patch, delete]}
     - {nonResourceURLs: [/readyz], verbs: [get]}

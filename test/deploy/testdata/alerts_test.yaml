@@ -115,6 +115,39 @@ tests:
               summary: Sources are not as wished.
               description: "FederatedNamespace objects with the reason Conflict: 2. See: atollctl status"
 
+  - name: a purge that ends is not stuck, and a copy without a replacement is
+    interval: 1m
+    input_series:
+      - {series: 'atoll_workloads_stuck{reason="AwaitingPurge"}', values: 1x4 0x15}
+      - {series: 'atoll_workloads_stuck{reason="FailoverExhausted"}', values: 0x20}
+      - {series: 'atoll_workloads_stuck{reason="NoReplacement", instance="a"}', values: 2x5 stale}
+      - {series: 'atoll_workloads_stuck{reason="NoReplacement", instance="b"}', values: _x5 2x15}
+    alert_rule_test:
+      - {alertname: AtollWorkloadsStuck, eval_time: 9m}
+      - alertname: AtollWorkloadsStuck
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, reason: NoReplacement}
+            exp_annotations:
+              summary: Workloads should move, and can't.
+              description: "Workloads with the reason NoReplacement: 2. Find them with: kubectl get fedwl -A"
+
+  - name: a workload that failover mends is no news, nor a rollout, but one that stays Unhealthy is
+    interval: 1m
+    input_series:
+      - {series: 'atoll_workloads{health="Degraded"}', values: 3x50}
+      - {series: 'atoll_workloads{health="Unhealthy"}', values: 1x15 0x8 1x25}
+    alert_rule_test:
+      - {alertname: AtollWorkloadsUnhealthy, eval_time: 15m}
+      - {alertname: AtollWorkloadsUnhealthy, eval_time: 44m}
+      - alertname: AtollWorkloadsUnhealthy
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Workloads are Unhealthy.
+              description: "Workloads that are Unhealthy: 1. Find them with: kubectl get fedwl -A"
+
   - name: one member fails at every retry, one had a burst of errors, and one has a conflict
     interval: 1m
     input_series:

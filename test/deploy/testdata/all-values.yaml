@@ -4,14 +4,18 @@ imagePullPolicy: Always
 imagePullSecrets: [{name: regcred}]
 crds: {install: true}
 pullRights: Unconfined
+teamRoles: {aggregate: true}
 agent: {enabled: false} # agent-values.yaml has the rest
 federationName: 20250101
 paused: true
 federateAllNamespaces: true
 namespaceKinds: [ResourceQuota, Certificate.cert-manager.io]
+workloadKinds: []
 ignoredMetadataPrefixes: []
 deletionDelay: 1h30m
 maxPendingDeletions: 0
+evictionRate: 0.5
+unhealthyClusterThreshold: 0
 credentialNamespaces: [capi, 1234567, capi]
 allowedExecPlugins: ["/plugins/get token: #1"]
 allowInsecureMembers: true
