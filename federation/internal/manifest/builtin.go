@@ -61,3 +61,8 @@ var clusterScoped = map[string]sets.Set[string]{
 	"scheduling.k8s.io":            sets.New("PriorityClass"),
 	"storage.k8s.io":               sets.New("CSIDriver", "CSINode", "StorageClass", "VolumeAttachment", "VolumeAttributesClass"),
 }
+
+// IsClusterScoped reports whether kind is one of Kubernetes' own that live outside namespaces.
+func IsClusterScoped(kind schema.GroupKind) bool {
+	return clusterScoped[kind.Group].Has(kind.Kind)
+}

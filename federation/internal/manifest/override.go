@@ -92,8 +92,8 @@ func (c Change) Apply(o *Object, namespace string) (Manifest, error) {
 	if err != nil {
 		return Manifest{}, err
 	}
-	if len(raw) > maxManifestBytes {
-		return Manifest{}, fmt.Errorf("the result takes %d bytes, and may take %d KiB", len(raw), maxManifestBytes>>10)
+	if len(raw) > MaxBytes {
+		return Manifest{}, fmt.Errorf("the result takes %d bytes, and may take %d KiB", len(raw), MaxBytes>>10)
 	}
 	m := Manifest{Size: len(raw)}
 	if m.identify(doc) != nil || m.Ref != o.Ref || m.Version != o.Version {

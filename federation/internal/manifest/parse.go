@@ -13,7 +13,8 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
-const maxManifestBytes = 256 << 10
+// MaxBytes is the most that one manifest may take, as JSON.
+const MaxBytes = 256 << 10
 
 // Manifest is a checked manifest.
 type Manifest struct {
@@ -43,7 +44,7 @@ type Parser struct {
 // Parse checks a manifest in JSON, and drops what a server set in it. The error starts with entry, is the
 // same for the same input, and quotes nothing of a Secret but its name.
 func (p Parser) Parse(entry string, raw []byte) (Manifest, error) {
-	doc, duplicates, err := decode(raw, maxManifestBytes)
+	doc, duplicates, err := decode(raw, MaxBytes)
 	if err != nil {
 		return Manifest{}, Fault(entry, Ref{}, err)
 	}

@@ -23,6 +23,9 @@ import (
 // FieldManager is the name under which atollctl writes.
 const FieldManager = Program
 
+// ErrNoCluster says that there is no cluster to talk to.
+var ErrNoCluster = errors.New("no cluster is configured: there is no kubeconfig, no current context, or the context names a cluster that is missing; check --kubeconfig, KUBECONFIG and --context")
+
 // Host is the way to the host.
 type Host struct {
 	// Config has a Timeout, which would end a watch too.
@@ -58,7 +61,7 @@ func (e *Env) ContextNamespace() string {
 func (e *Env) RESTConfig(file, context string) (*rest.Config, error) {
 	config, err := e.Kubeconfig(file, context).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("no cluster is configured: there is no kubeconfig, no current context, or the context names a cluster that is missing; check --kubeconfig, KUBECONFIG and --context")
+		return nil, ErrNoCluster
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)

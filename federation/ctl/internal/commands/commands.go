@@ -15,6 +15,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/ctl/internal/plan"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/status"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/steer"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/wrap"
 	"github.com/atoll-federation/atoll/federation/internal/version"
 )
 
@@ -47,7 +48,7 @@ It talks to the host, which it finds as kubectl does: by --kubeconfig, else KUBE
 
 	addGroup(root, "Set up:", install.InitCommand(env), join.Command(env), join.UnjoinCommand(env), install.UninstallCommand(env))
 	addGroup(root, "Look:", status.Command(env), status.ExplainCommand(env), plan.Command(env), orphans.Command(env))
-	addGroup(root, "Steer:", federate.Command(env), steer.PauseCommand(env), steer.ResumeCommand(env), steer.ApproveCommand(env))
+	addGroup(root, "Steer:", federate.Command(env), wrap.Command(env), steer.PauseCommand(env), steer.ResumeCommand(env), steer.ApproveCommand(env))
 	root.AddCommand(versionCommand(env))
 	addCompletion(root)
 

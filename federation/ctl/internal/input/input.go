@@ -13,7 +13,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 )
 
 // The limits hold for all the files of one command together.
@@ -52,6 +55,13 @@ type Reader struct {
 	objects []Object
 }
 
+// AddFlags gives cmd the flags -f, which sets paths, and -R.
+func (r *Reader) AddFlags(cmd *cobra.Command, paths *[]string) {
+	cmd.Flags().StringSliceVarP(paths, "filename", "f", nil, "A file, a folder of .yaml, .yml and .json files, or - for standard input. Repeatable.")
+	cmd.Flags().BoolVarP(&r.Recursive, "recursive", "R", false, "Read subfolders too.")
+	cli.Complete(cmd, "filename", cobra.FixedCompletions(Extensions, cobra.ShellCompDirectiveFilterFileExt))
+}
+
 // Read returns the objects in order. It stops at the first file with a fault, and fails if there is no object.
 func (r *Reader) Read(paths ...string) ([]Object, error) {
 	for _, path := range paths {
@@ -67,6 +77,30 @@ func (r *Reader) Read(paths ...string) ([]Object, error) {
 		return nil, fmt.Errorf("there is no object in %s%s", strings.Join(paths, ", "), hint)
 	}
 	return r.objects, nil
+}
+
+// Covers reports whether reading paths takes in a file, or would once the file exists.
+func (r *Reader) Covers(paths []string, file string) bool {
+	names := func(file string) bool {
+		target, err := os.Stat(file)
+		return err == nil && slices.ContainsFunc(paths, func(path string) bool {
+			info, err := os.Stat(path)
+			return err == nil && os.SameFile(info, target)
+		})
+	}
+	absolute, err := filepath.Abs(file)
+	if names(file) || err != nil || !hasExtension(file) {
+		return names(file)
+	}
+	folder := filepath.Dir(absolute)
+	for r.Recursive && !names(folder) && folder != filepath.Dir(folder) {
+		folder = filepath.Dir(folder)
+	}
+	return names(folder)
+}
+
+func hasExtension(path string) bool {
+	return slices.Contains(Extensions, strings.TrimPrefix(filepath.Ext(path), "."))
 }
 
 func isFolder(path string) bool {
@@ -90,7 +124,7 @@ func (r *Reader) readPath(path string) error {
 		switch {
 		case entry.IsDir() && !r.Recursive:
 			return fs.SkipDir
-		case entry.IsDir(), !slices.Contains(Extensions, strings.TrimPrefix(filepath.Ext(path), ".")):
+		case entry.IsDir(), !hasExtension(path):
 			return nil
 		}
 		return r.readFile(path)
