@@ -32,19 +32,24 @@ const (
 // errDone ends Follow at the wish of its caller.
 var errDone = errors.New("done")
 
+// Follow is Scope.Follow with no workloads.
+func Follow(ctx context.Context, env *cli.Env, host *cli.Host, show func(standing.Snapshot) (done bool)) error {
+	return Scope{}.Follow(ctx, env, host, show)
+}
+
 // Follow calls show with how things are, then after each change and once a second, until show returns
 // true or ctx ends. The snapshot is good only until show returns.
 //
 // A host that stops answering shows as the snapshot's HostError, and is listed anew as soon as it is back.
 // Follow fails only if it can't begin, or may not watch.
-func Follow(ctx context.Context, env *cli.Env, host *cli.Host, show func(standing.Snapshot) (done bool)) error {
+func (s Scope) Follow(ctx context.Context, env *cli.Env, host *cli.Host, show func(standing.Snapshot) (done bool)) error {
 	config := rest.CopyConfig(host.Config)
 	config.Timeout = 0
 	watches, err := v1alpha1client.NewForConfig(config)
 	if err != nil {
 		return err
 	}
-	o := observer{host: host, Snapshot: standing.Snapshot{Namespace: env.Namespace}}
+	o := observer{host: host, scope: s, Snapshot: standing.Snapshot{Namespace: env.Namespace}}
 	if err := o.list(ctx); err != nil {
 		return err
 	}
@@ -75,20 +80,29 @@ func Follow(ctx context.Context, env *cli.Env, host *cli.Host, show func(standin
 func (o *observer) watch(ctx context.Context, api v1alpha1client.FederationV1alpha1Interface, show func(standing.Snapshot) bool) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	clusters, err := watchtools.NewRetryWatcherWithContext(ctx, o.clustersVersion, &cache.ListWatch{WatchFuncWithContext: api.Clusters().Watch})
+	clusters, err := resume(ctx, o.clustersVersion, api.Clusters().Watch)
 	if err != nil {
 		return err
 	}
-	sources, err := watchtools.NewRetryWatcherWithContext(ctx, o.sourcesVersion, &cache.ListWatch{WatchFuncWithContext: api.FederatedNamespaces().Watch})
+	sources, err := resume(ctx, o.sourcesVersion, api.FederatedNamespaces().Watch)
+	if err != nil {
+		return err
+	}
+	workloads, err := o.watchWorkloads(ctx, api)
 	if err != nil {
 		return err
 	}
 	for due, tick := time.After(0), time.Tick(period); err == nil; {
 		select {
-		case event := <-clusters.ResultChan():
+		case event := <-clusters:
 			o.Clusters, err = apply[v1alpha1.Cluster](o.Clusters, event)
-		case event := <-sources.ResultChan():
+		case event := <-sources:
 			o.Sources, err = apply[v1alpha1.FederatedNamespace](o.Sources, event)
+		case event := <-workloads:
+			var givenUp bool
+			if givenUp, err = o.applyToWorkloads(event); givenUp {
+				workloads = nil
+			}
 		case <-tick:
 			err = o.readLease(ctx)
 		case <-due:
@@ -102,6 +116,18 @@ func (o *observer) watch(ctx context.Context, api v1alpha1client.FederationV1alp
 		}
 	}
 	return err
+}
+
+// resume watches from a list's resource version. With none, there was no list, and nothing ever comes.
+func resume(ctx context.Context, version string, call cache.WatchFuncWithContext) (<-chan watch.Event, error) {
+	if version == "" {
+		return nil, nil
+	}
+	watcher, err := watchtools.NewRetryWatcherWithContext(ctx, version, &cache.ListWatch{WatchFuncWithContext: call})
+	if err != nil {
+		return nil, err
+	}
+	return watcher.ResultChan(), nil
 }
 
 // readLease fails only if the host does.
@@ -120,6 +146,9 @@ func (o *observer) readLease(ctx context.Context) error {
 
 func (o *observer) ping(ctx context.Context) error {
 	_, err := o.host.Atoll.Clusters().List(ctx, metav1.ListOptions{Limit: 1})
+	if o.FleetError != nil && apierrors.IsForbidden(err) {
+		return nil
+	}
 	return o.host.Explain(err)
 }
 
@@ -136,7 +165,7 @@ func apply[T any, P interface {
 		return objects, errors.New("the host has ended a watch")
 	}
 	for i := range objects {
-		if P(&objects[i]).GetName() == changed.GetName() {
+		if cache.MetaObjectToName(P(&objects[i])) == cache.MetaObjectToName(changed) {
 			objects = slices.Delete(objects, i, i+1)
 			break
 		}

@@ -36,7 +36,7 @@ var kinds = map[Kind]struct {
 	Source:   {cli.FederatedNamespaces, "FederatedNamespace", []string{"namespace", "ns"}},
 	Member:   {cli.Clusters, "Cluster", nil},
 	Profile:  {cli.NamespaceProfiles, "NamespaceProfile", []string{"profile"}},
-	Workload: {cli.FederatedWorkloads, "FederatedWorkload", []string{"workload"}},
+	Workload: {cli.FederatedWorkloads, "FederatedWorkload", nil},
 }
 
 // APIName returns the kind as a manifest spells it.
@@ -101,7 +101,7 @@ func (r Ref) NotFound(existing []string) error {
 	return fmt.Errorf("the host has no %s, nor any other %s", r, r.Kind)
 }
 
-// Kinds are those that a command takes. If there is only one, a name needs no kind.
+// Kinds are those that a command takes. If there is only one, or one and then Workload, a bare name is of the first.
 type Kinds []Kind
 
 // Parse reads KIND/NAME... or KIND NAME..., and drops repetitions. A workload's NAME is NAMESPACE/NAME.
@@ -161,7 +161,7 @@ func (allowed Kinds) implied(args []string) (Kind, []string) {
 	switch {
 	case len(args) > 1 && allowed.find(args[0]) != "":
 		return allowed.find(args[0]), args[1:]
-	case len(allowed) == 1:
+	case len(allowed) == 1, len(allowed) == 2 && allowed[1] == Workload:
 		return allowed[0], args
 	}
 	return "", args

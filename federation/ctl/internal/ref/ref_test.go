@@ -23,8 +23,9 @@ func TestParse(t *testing.T) {
 		{sources, "a fedns/b", "[fedns/a fedns/b]"},
 		{sources, "fedns a", "[fedns/a]"},
 		{sources, "ns", "[fedns/ns]"},
-		{all, "fedwl/a/b FederatedWorkloads.federation.atoll.dev/a/c workload/a/b", "[fedwl/a/b fedwl/a/c]"},
+		{all, "fedwl/a/b FederatedWorkloads.federation.atoll.dev/a/c fedwl/a/b", "[fedwl/a/b fedwl/a/c]"},
 		{all, "fedwl a/b member/c fedwl/member/c", "[fedwl/a/b member/c fedwl/member/c]"},
+		{Kinds{Source, Workload}, "workloads fedwl/a/b c", "[fedns/workloads fedwl/a/b fedns/c]"},
 		{workloads, "a/b member/c fedwl/a/d", "[fedwl/a/b fedwl/member/c fedwl/a/d]"},
 
 		{workloads, "", "give fedwl/NAMESPACE/NAME"},

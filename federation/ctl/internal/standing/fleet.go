@@ -23,19 +23,25 @@ import (
 type Snapshot struct {
 	Clusters   []v1alpha1.Cluster
 	Sources    []v1alpha1.FederatedNamespace
+	Workloads  []v1alpha1.FederatedWorkload
 	Controller cli.Controller
 	// Namespace is the controller's, and Now is when the host last answered, by its own clock.
 	Namespace string
 	Now       time.Time
 	// LeaseError is why Controller holds only the defaults, and HostError why the host has stopped answering.
 	LeaseError, HostError error
+	// FleetError is why there are no Clusters and Sources, and WorkloadsError why Workloads were given up.
+	FleetError, WorkloadsError error
 }
 
-// Fleet is how a federation stands. Its members and sources are sorted by name.
+// Fleet is how a federation stands. Its members and sources are sorted by name, and its workloads by key.
 type Fleet struct {
 	Outlook
-	Members []Member `json:"members"`
-	Sources []Source `json:"sources"`
+	Members   []Member   `json:"members"`
+	Sources   []Source   `json:"sources"`
+	Workloads []Workload `json:"workloads,omitempty"`
+	// MembersHidden is set if the user may read only workloads.
+	MembersHidden bool `json:"-"`
 }
 
 // Outlook says how far a report can be trusted.
@@ -69,6 +75,11 @@ func Assess(s Snapshot) Fleet {
 		f.Sources[i] = s.newSource(&s.Sources[i], f.Members)
 	}
 	slices.SortFunc(f.Sources, func(a, b Source) int { return strings.Compare(a.Name, b.Name) })
+	for i := range s.Workloads {
+		f.Workloads = append(f.Workloads, s.newWorkload(&s.Workloads[i], f))
+	}
+	slices.SortFunc(f.Workloads, func(a, b Workload) int { return strings.Compare(a.Ref().Key(), b.Ref().Key()) })
+	f.MembersHidden = s.FleetError != nil
 	f.count()
 	return f
 }
@@ -81,6 +92,8 @@ func (s Snapshot) outlook() Outlook {
 	case s.HostError != nil:
 		o.Stale = true
 		warn("this is stale: it is what the host said at %s, and since then %v", Timestamp(s.Now), s.HostError)
+	case s.FleetError != nil && s.LeaseError != nil:
+		warn("you may not read the members or the Lease, so this is the workload's own status alone, and it is stale if no controller-manager leads")
 	case s.LeaseError != nil:
 		warn("whether a controller-manager leads is unknown, so status may be stale: %v", s.LeaseError)
 	case c.Absent():
@@ -92,6 +105,12 @@ func (s Snapshot) outlook() Outlook {
 		warn("no controller-manager holds the lead, so status is stale and nothing reaches the members; %s; see kubectl -n %s get pods", since, s.Namespace)
 	case c.Leader != "":
 		o.Controller.State = "Leading"
+	}
+	if s.FleetError != nil && s.LeaseError == nil {
+		warn("the members are left out: %v", s.FleetError)
+	}
+	if s.WorkloadsError != nil {
+		warn("the workloads are left out: %v", s.WorkloadsError)
 	}
 	if c.Paused {
 		warn("the fleet is paused: the controller-manager has the flag --paused, so nothing is written or deleted in any member")
@@ -114,19 +133,32 @@ func (f Fleet) Source(name string) *Source {
 	return find(f.Sources, name, func(s *Source) string { return s.Name })
 }
 
-// Lacks returns an error if the fleet has no such member or source.
+// Workload returns nil if there is none of that key, which is NAMESPACE/NAME.
+func (f Fleet) Workload(key string) *Workload {
+	return find(f.Workloads, key, func(w *Workload) string { return w.Ref().Key() })
+}
+
+// Lacks returns an error if the fleet has no such member, source or workload.
 func (f Fleet) Lacks(r ref.Ref) error {
 	var names []string
-	if r.Kind == ref.Member {
+	switch r.Kind {
+	case ref.Member:
 		for _, m := range f.Members {
 			names = append(names, m.Name)
 		}
-	} else {
+	case ref.Workload:
+		for _, w := range f.Workloads {
+			names = append(names, w.Ref().Key())
+		}
+		if names == nil { // only its namespace may have been read
+			return fmt.Errorf("the host has no %s, nor any other in the namespace %s", r, r.Namespace)
+		}
+	default:
 		for _, s := range f.Sources {
 			names = append(names, s.Name)
 		}
 	}
-	if slices.Contains(names, r.Name) {
+	if slices.Contains(names, r.Key()) {
 		return nil
 	}
 	return r.NotFound(names)
@@ -141,8 +173,8 @@ func find[T any](sorted []T, name string, nameOf func(*T) string) *T {
 
 // Select returns a part of the fleet. A member's counts are of the sources in it, while a source's reason
 // and counts remain those of the whole.
-func (f Fleet) Select(keepMember func(Member) bool, keepSource func(Source) bool) Fleet {
-	part := Fleet{Outlook: f.Outlook, Sources: []Source{}}
+func (f Fleet) Select(keepMember func(Member) bool, keepSource func(Source) bool, keepWorkload func(Workload) bool) Fleet {
+	part := Fleet{Outlook: f.Outlook, Sources: []Source{}, MembersHidden: f.MembersHidden}
 	part.Members = slices.DeleteFunc(slices.Clone(f.Members), func(m Member) bool { return !keepMember(m) })
 	for _, s := range f.Sources {
 		if len(part.Members) < len(f.Members) {
@@ -150,6 +182,14 @@ func (f Fleet) Select(keepMember func(Member) bool, keepSource func(Source) bool
 		}
 		if keepSource(s) {
 			part.Sources = append(part.Sources, s)
+		}
+	}
+	for _, w := range f.Workloads {
+		if len(part.Members) < len(f.Members) {
+			w.Standings = slices.DeleteFunc(slices.Clone(w.Standings), func(c Copy) bool { return part.Member(c.Member) == nil })
+		}
+		if keepWorkload(w) {
+			part.Workloads = append(part.Workloads, w)
 		}
 	}
 	part.count()

@@ -3,6 +3,7 @@ package standing
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -24,6 +25,7 @@ type Member struct {
 	Reason            string `json:"reason"`
 	Message           string `json:"message,omitempty"`
 	Paused            bool   `json:"paused"`
+	Unschedulable     bool   `json:"unschedulable,omitempty"`
 	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
 	Region            string `json:"region,omitempty"`
 	NodeCount         *int32 `json:"nodeCount,omitempty"`
@@ -42,7 +44,7 @@ type Member struct {
 
 func newMember(c *v1alpha1.Cluster, now time.Time) Member {
 	m := Member{
-		Name: c.Name, Labels: c.Labels, Paused: c.Spec.Paused, Object: c,
+		Name: c.Name, Labels: c.Labels, Paused: c.Spec.Paused, Unschedulable: c.Spec.Unschedulable, Object: c,
 		Mode: cmp.Or(c.Spec.Mode, v1alpha1.ClusterModePush), Agent: AgentOf(c),
 		Reason: v1alpha1.ReasonNeverConnected, Message: "no controller-manager has probed it yet",
 		KubernetesVersion: c.Status.KubernetesVersion, Region: c.Status.Region, NodeCount: c.Status.NodeCount,
@@ -65,6 +67,10 @@ func newMember(c *v1alpha1.Cluster, now time.Time) Member {
 // IsStandby reports whether the member follows a host that it prefers to this one.
 func (m *Member) IsStandby() bool {
 	return m.Agent != nil && m.Agent.Standby
+}
+
+func (m *Member) lastSeenInSync() string {
+	return fmt.Sprintf("the member is not Ready (%s), and was in sync when it was last seen", m.Reason)
 }
 
 // Candidate is the member as a placement sees it.

@@ -21,28 +21,43 @@ type Removal struct {
 	Approved bool   `json:"approved,omitempty"`
 	// Obstacle is what keeps it from going ahead, beside the delay and a hold.
 	Obstacle string `json:"obstacle,omitempty"`
+
+	// OfWorkload is set if the source is a workload.
+	OfWorkload bool `json:"-"`
 }
 
-func (s Snapshot) newRemoval(source *Source, m *Member, entry *v1alpha1.Removal) *Removal {
-	r := &Removal{Cause: entry.Cause, Policy: entry.Policy, State: entry.State}
+// remover is what a removal depends on in a source of either kind.
+type remover struct {
+	ledger      v1alpha1.Ledger
+	annotations map[string]string
+	paused      bool
+	reason      State
+	placed      int32
+	isWorkload  bool
+}
+
+// newRemoval takes nil for a member that is not known.
+func (s Snapshot) newRemoval(source remover, m *Member, entry *v1alpha1.Removal) *Removal {
+	r := &Removal{Cause: entry.Cause, Policy: entry.Policy, State: entry.State, OfWorkload: source.isWorkload}
 	if entry.Since != nil && s.Controller.Published {
 		r.Due = metav1.NewTime(entry.Since.Add(s.Controller.DeletionDelay.Duration))
 	}
 	if removal.IsHeld(entry) {
-		r.Hold = source.Object.Status.Ledger.Hold
-		r.Approved = r.Hold != "" && source.Object.Annotations[v1alpha1.AnnotationApproveDeletion] == r.Hold
+		r.Hold = source.ledger.Hold
+		r.Approved = r.Hold != "" && source.annotations[v1alpha1.AnnotationApproveDeletion] == r.Hold
 	}
 	// A fault in a copy leaves the counts as they are, and stops no removal.
-	faulty := source.Reason.IsFault() && source.Object.Status.Placed == 0
+	faulty := source.reason.IsFault() && source.placed == 0
 	switch {
 	case s.Controller.Paused:
 		r.Obstacle = "the fleet is paused"
-	case source.Paused:
+	case source.paused:
 		r.Obstacle = "the source is paused"
-	case m.Paused:
+	case m != nil && m.Paused:
 		r.Obstacle = "the member is paused"
-	case !source.Object.Status.Ledger.Sealed && (faulty || source.Reason == NoClusters):
-		r.Obstacle = fmt.Sprintf("the source has the reason %s", source.Reason)
+	case !source.ledger.Sealed && (faulty || source.reason == NoClusters):
+		r.Obstacle = fmt.Sprintf("the source has the reason %s", source.reason)
+	case m == nil:
 	case !m.Ready:
 		r.Obstacle = "the member is not Ready"
 	default:
@@ -65,6 +80,8 @@ func (r *Removal) state() State {
 // Loss names what the removal deletes.
 func (r *Removal) Loss() string {
 	switch {
+	case r.OfWorkload:
+		return "the workload's objects, PersistentVolumeClaims aside"
 	case r.Policy != v1alpha1.DeletionPolicyDelete:
 		return "what Atoll put in the namespace"
 	case r.State == v1alpha1.RemovalHeldForClaims || r.State == v1alpha1.RemovalReleasedWithClaims:

@@ -60,6 +60,21 @@ func (p Problem) String() string {
 	return p.Object + ": " + p.Message
 }
 
+// ofObjects returns the problems that name an object.
+func ofObjects(problems []Problem) []Problem {
+	return slices.DeleteFunc(slices.Clone(problems), func(p Problem) bool { return p.Object == "" })
+}
+
+// lead lets a problem give the state. m is nil if the member is not known.
+func (in *Standing) lead(p Problem, m *Member) {
+	if in.State, in.Message = p.Reason, p.Message; p.Object != "" {
+		in.Message = p.String()
+	}
+	if in.State == NotElectedLeader && m != nil && m.IsStandby() {
+		in.State = Standby
+	}
+}
+
 // IsAdoptable reports whether conflictPolicy: Adopt would end a conflict. The controller-manager suggests it
 // only for an object that is nobody's.
 func (in Standing) IsAdoptable() bool {
@@ -121,7 +136,7 @@ func (s Snapshot) newSource(object *v1alpha1.FederatedNamespace, members []Membe
 			placed = placed[1:]
 		}
 		if entry, leaves := t.removals[m.Name]; leaves && entry.UID == m.Object.UID {
-			in.Removal, in.Problems = s.newRemoval(&source, m, entry.Removal), t.objectsIn(m.Name)
+			in.Removal, in.Problems = s.newRemoval(source.remover(), m, entry.Removal), ofObjects(t.problems[m.Name])
 			in.State, in.Message = in.Removal.state(), in.Removal.describe()
 		} else if in.Selected || source.rule == nil && !source.Deleting {
 			source.judge(&in, m, t)
@@ -137,6 +152,10 @@ func (s Snapshot) newSource(object *v1alpha1.FederatedNamespace, members []Membe
 		source.Synced = int(object.Status.Synced)
 	}
 	return source
+}
+
+func (s *Source) remover() remover {
+	return remover{s.Object.Status.Ledger, s.Object.Annotations, s.Paused, s.Reason, s.Object.Status.Placed, false}
 }
 
 func (s *Source) places(m *Member) bool {
@@ -165,13 +184,8 @@ func (s *Source) judge(in *Standing, m *Member, t testimony) {
 	case s.Reason == Unknown:
 		in.State, in.Message = Unknown, s.Message
 	case len(reported) > 0:
-		lead := reported[0]
-		if in.State, in.Message, in.Problems = lead.Reason, lead.Message, t.objectsIn(m.Name); lead.Object != "" {
-			in.Message = lead.String()
-		}
-		if in.State == NotElectedLeader && m.IsStandby() {
-			in.State = Standby
-		}
+		in.lead(reported[0], m)
+		in.Problems = ofObjects(reported)
 	case s.Reason.IsFault():
 		in.State, in.Message = s.Reason, s.Message
 	case t.isCut && m.IsStandby():
@@ -179,7 +193,7 @@ func (s *Source) judge(in *Standing, m *Member, t testimony) {
 	case t.mayHide:
 		in.State, in.Message = Unknown, fmt.Sprintf("its status has room for only %d problems, and doesn't say whether this member has one", len(s.Object.Status.Problems))
 	case !m.Ready:
-		in.State, in.Message = LastSeenSynced, fmt.Sprintf("the member is not Ready (%s), and was in sync when it was last seen", m.Reason)
+		in.State, in.Message = LastSeenSynced, m.lastSeenInSync()
 	default:
 		in.State = Synced
 	}

@@ -167,7 +167,7 @@ func TestOutlook(t *testing.T) {
 
 func TestSelectLeavesTheWholeAsItIs(t *testing.T) {
 	whole := standing.Assess(scene.Of([]v1alpha1.Cluster{scene.Member("a", "Healthy"), up()}, source("Synced", 2, 2), scene.Source("other", "Synced", 2, 2)))
-	part := whole.Select(func(m standing.Member) bool { return m.Name == "b" }, func(s standing.Source) bool { return s.Name == "team" })
+	part := whole.Select(func(m standing.Member) bool { return m.Name == "b" }, func(s standing.Source) bool { return s.Name == "team" }, nil)
 	expect.Equal(t, "the part's standings", []standing.Standing{{Source: "FederatedNamespace/team", Member: "b", Selected: true, State: "Synced"}}, part.Source("team").Standings)
 	expect.Equal(t, "the counts of the part's member, its source, and the whole's member",
 		[]standing.Counts{{Placed: 1, Synced: 1}, {Placed: 2, Synced: 2}, {Placed: 2, Synced: 2}},

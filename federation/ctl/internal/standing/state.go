@@ -28,8 +28,24 @@ const (
 	Synced           State = v1alpha1.ReasonSynced
 )
 
+// The states that only a workload has: reasons of its conditions, and its health.
+const (
+	FailoverExhausted  State = v1alpha1.ReasonFailoverExhausted
+	NoReplacement      State = v1alpha1.ReasonNoReplacement
+	AwaitingPurge      State = v1alpha1.ReasonAwaitingPurge
+	NotEnoughClusters  State = v1alpha1.ReasonNotEnoughClusters
+	NamespaceNotSynced State = v1alpha1.ReasonNamespaceNotSynced
+	Scheduled          State = v1alpha1.ReasonScheduled
+
+	Unhealthy = State(v1alpha1.HealthUnhealthy)
+	Degraded  = State(v1alpha1.HealthDegraded)
+	Healthy   = State(v1alpha1.HealthHealthy)
+)
+
 // The states that the API has no reason for.
 const (
+	// Evicting is an eviction that is not over.
+	Evicting State = "Evicting"
 	// Deleting is a removal that has passed the brake.
 	Deleting State = "Deleting"
 	// Unknown is what the source's status doesn't vouch for.
@@ -43,12 +59,24 @@ const (
 
 var byUrgency = []State{
 	DeletionHeld, DeletionPending, Deleting, Invalid, MissingReference, Conflict, FieldConflict, ApplyFailed, NoClusters,
-	Terminating, ClusterNotReady, Paused, NotElectedLeader, Progressing, Unknown, LastSeenSynced, Standby, Synced, NotPlaced,
+	FailoverExhausted, NoReplacement, AwaitingPurge, NamespaceNotSynced, Unhealthy, NotEnoughClusters,
+	Terminating, ClusterNotReady, Paused, Evicting, NotElectedLeader, Degraded, Progressing, Unknown,
+	LastSeenSynced, Standby, Synced, Scheduled, Healthy, NotPlaced,
 }
 
 // Compare puts what needs a person first, and a state that it doesn't know before all.
 func (s State) Compare(other State) int {
 	return slices.Index(byUrgency, s) - slices.Index(byUrgency, other)
+}
+
+// orWorse returns the most urgent of s and the problems among others.
+func (s State) orWorse(others ...State) State {
+	for _, other := range others {
+		if other.IsProblem() && other.Compare(s) < 0 {
+			s = other
+		}
+	}
+	return s
 }
 
 // InSync counts a member that went down in sync, as a source's status does.
@@ -58,7 +86,7 @@ func (s State) InSync() bool {
 
 // IsProblem reports whether something is not known to be as wished.
 func (s State) IsProblem() bool {
-	return !s.InSync() && s != NotPlaced && s != Standby
+	return !s.InSync() && s != NotPlaced && s != Standby && s != Scheduled && s != Healthy
 }
 
 // IsFault reports whether the trouble is in the source, and so in no member in particular.

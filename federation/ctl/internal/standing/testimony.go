@@ -1,7 +1,6 @@
 package standing
 
 import (
-	"slices"
 	"time"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -46,10 +45,6 @@ func newTestimony(source *v1alpha1.FederatedNamespace) testimony {
 		}
 	}
 	return t
-}
-
-func (t testimony) objectsIn(member string) []Problem {
-	return slices.DeleteFunc(slices.Clone(t.problems[member]), func(p Problem) bool { return p.Object == "" })
 }
 
 // covers reports whether the status was written for just these members. One member can take another's place

@@ -20,8 +20,9 @@ type cause struct {
 	// title is the state, or for members that are down, NotReady and its reason.
 	title string
 	// message and next, which is a command less the program, are those of the first that it touches.
-	message, next    string
-	sources, members sets.Set[string]
+	message, remedy, next string
+	// workloads are spelled as arguments.
+	sources, workloads, members sets.Set[string]
 }
 
 type causeKey struct{ title, gist string }
@@ -55,21 +56,28 @@ func causesOf(f standing.Fleet) []*cause {
 		for _, in := range s.Standings {
 			if in.State.IsProblem() && in.State != own {
 				m := f.Member(in.Member)
-				c := l.causeOf(s, m, in)
+				c := l.causeOf(m, in, explainCommand(s), s.Name)
 				c.sources.Insert(s.Name)
 				c.members.Insert(m.Name)
 			}
 		}
 	}
-	slices.SortStableFunc(l.all, func(a, b *cause) int { return cmp.Or(a.state.Compare(b.state), len(b.sources)-len(a.sources)) })
+	for i := range f.Workloads {
+		l.addWorkload(f, &f.Workloads[i])
+	}
+	slices.SortStableFunc(l.all, func(a, b *cause) int {
+		return cmp.Or(a.state.Compare(b.state), len(b.sources)-len(a.sources), len(b.workloads)-len(a.workloads))
+	})
 	return l.all
 }
 
-func (l *causeList) causeOf(s *standing.Source, m *standing.Member, in standing.Standing) *cause {
-	c := cause{state: in.State, message: in.Message, next: explainCommand(s)}
+// causeOf takes the names of the source, and nil for a member that is not known.
+func (l *causeList) causeOf(m *standing.Member, in standing.Standing, next string, names ...string) *cause {
+	c := cause{state: in.State, message: in.Message, next: next}
 	switch r := in.Removal; {
 	case r != nil:
-		return l.add(c, fmt.Sprint(r.Cause, r.Policy, r.State, r.Approved, r.Obstacle))
+		return l.add(c, fmt.Sprint(r.Cause, r.Policy, r.State, r.Approved, r.Obstacle, r.OfWorkload))
+	case m == nil:
 	case in.State == standing.ClusterNotReady && !m.Ready, in.State == standing.NotElectedLeader && m.Agent.IsTroubled():
 		return l.ailing(m)
 	case in.State == standing.Paused && m.Paused:
@@ -77,7 +85,7 @@ func (l *causeList) causeOf(s *standing.Source, m *standing.Member, in standing.
 	case in.State == standing.Paused, in.State == standing.Progressing, in.State == standing.ClusterNotReady:
 		return l.add(c, "")
 	}
-	return l.add(c, gist(in.Message, s.Name))
+	return l.add(c, gist(in.Message, names...))
 }
 
 // ailing is for a member that is down, or whose agent is in trouble.
@@ -116,17 +124,17 @@ func (l *causeList) pausedSource(s *standing.Source) {
 func (l *causeList) add(c cause, gist string) *cause {
 	key := causeKey{cmp.Or(c.title, string(c.state)), gist}
 	if l.byKey[key] == nil {
-		c.title, c.sources, c.members = key.title, sets.New[string](), sets.New[string]()
+		c.title, c.sources, c.workloads, c.members = key.title, sets.New[string](), sets.New[string](), sets.New[string]()
 		l.byKey[key] = new(c)
 		l.all = append(l.all, l.byKey[key])
 	}
 	return l.byKey[key]
 }
 
-// gist is equal for messages that differ only in the name of their source.
-func gist(message, source string) string {
+// gist is equal for messages that differ only in the names of their source.
+func gist(message string, names ...string) string {
 	words := strings.FieldsFunc(message, func(r rune) bool { return strings.ContainsRune(` /"':;,`, r) })
-	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == source }), " ")
+	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return slices.Contains(names, word) }), " ")
 }
 
 func explainCommand(s *standing.Source) string {
@@ -138,22 +146,31 @@ func drawCauses(p *page, causes []*cause, l limits) {
 		p.blank()
 	}
 	for _, c := range causes[:min(len(causes), l.causes)] {
-		who := slices.DeleteFunc([]string{some(c.sources, "source"), some(c.members, "member")}, func(s string) bool { return s == "" })
-		title := c.title + ": " + strings.Join(who, " in ")
+		workloads := strings.Fields(some(c.workloads, "workload"))
+		for i, word := range workloads {
+			workloads[i] = p.cut(word, len(gap)) // two long names are wider than a terminal
+		}
+		title := c.title + ": " + join(" in ", join(" and ", some(c.sources, "source"), strings.Join(workloads, " ")), some(c.members, "member"))
 		if l.brief {
 			p.lines = append(p.lines, p.paint.Paint(lookOf(c.state).color, text.Line(title+": "+c.message, max(p.width, narrowest))))
 			continue
 		}
 		p.say("", lookOf(c.state).color, "%s", title)
 		p.say(gap, cli.Plain, "%s", c.message)
+		p.fact("What to do", c.remedy)
 		p.command("Next", "%s %s", p.program, c.next)
 		if c.state == standing.DeletionHeld {
-			p.command("Then", "%s approve %s", p.program, approvable(c.sources))
+			p.command("Then", "%s approve %s", p.program, approvable(c.sources.Union(c.workloads)))
 		}
 	}
 	if rest := len(causes) - l.causes; rest > 0 {
 		p.say("", cli.Faint, "and %s: see --all", count(rest, "more cause"))
 	}
+}
+
+// join leaves out the parts that are empty.
+func join(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), separator)
 }
 
 func approvable(sources sets.Set[string]) string {

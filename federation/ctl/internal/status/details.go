@@ -11,27 +11,27 @@ import (
 )
 
 // drawDetails gives each state one heading. Details that differ in nothing but their name share a paragraph.
-func (p *page) drawDetails(details []detail, nameOf func(detail) string, draw func(*page, detail)) {
-	names := func(details []detail) string {
+func drawDetails[D interface{ heading() standing.State }](p *page, details []D, nameOf func(D) string, draw func(*page, D)) {
+	names := func(details []D) string {
 		var names []string
 		for _, d := range details {
 			names = append(names, nameOf(d))
 		}
 		return strings.Join(names, ", ")
 	}
-	indented := func(d detail) *page {
+	indented := func(d D) *page {
 		body := &page{program: p.program, paint: p.paint, width: max(p.width-len(gap), 0)}
 		draw(body, d)
 		return body
 	}
 	details = slices.Clone(details)
-	slices.SortStableFunc(details, func(a, b detail) int { return a.State.Compare(b.State) })
-	states, byState := cli.GroupBy(details, func(d detail) standing.State { return d.State })
+	slices.SortStableFunc(details, func(a, b D) int { return a.heading().Compare(b.heading()) })
+	states, byState := cli.GroupBy(details, D.heading)
 	for _, state := range states {
 		same := byState[state]
 		p.blank()
 		p.say("", lookOf(state).color, "%s: %s", state, names(same))
-		paragraphs, byParagraph := cli.GroupBy(same, func(d detail) string { return indented(d).String() })
+		paragraphs, byParagraph := cli.GroupBy(same, func(d D) string { return indented(d).String() })
 		if len(paragraphs) == 1 {
 			draw(p, same[0])
 			continue
@@ -49,10 +49,16 @@ func (p *page) drawDetails(details []detail, nameOf func(detail) string, draw fu
 // drawInMember adds what ails the member, which a member's own explanation says once, at its top.
 func (p *page) drawInMember(d detail) {
 	p.drawDetail(d)
-	if reason, message := ailment(d.member); reason != "" && d.State != standing.NotPlaced {
+	if d.State != standing.NotPlaced {
+		p.drawAilment(d.member)
+	}
+}
+
+func (p *page) drawAilment(m *standing.Member) {
+	if reason, message := ailment(m); reason != "" {
 		p.fact(reason, message)
-		p.fact("What to do", remedy(d.member))
-		p.command("Next", "%s explain %s", p.program, ref.Member.Named(d.Member))
+		p.fact("What to do", remedy(m))
+		p.command("Next", "%s explain %s", p.program, ref.Member.Named(m.Name))
 	}
 }
 
@@ -92,12 +98,17 @@ func (p *page) drawRemedies(d detail) {
 	if d.Removal.Hold != "" && !d.Removal.Approved {
 		p.command("To approve", "%s approve %s", p.program, d.source.Name)
 	}
-	label, policy := "To cancel", "deletionPolicy"
-	if d.State == standing.Deleting {
+	policy := map[bool]string{true: "deletionPolicy", false: "deselectPolicy"}[d.source.Deleting]
+	p.command(cancelLabel(d.State, d.source.Deleting), `kubectl patch fedns %s --type merge -p '{"spec":{%q:"Retain"}}'`, d.source.Name, policy)
+}
+
+func cancelLabel(removal standing.State, sourceIsDeleted bool) string {
+	label := "To cancel"
+	if removal == standing.Deleting {
 		label += " what is not deleted yet"
 	}
-	if !d.source.Deleting {
-		label, policy = label+", select the member again, or", "deselectPolicy"
+	if !sourceIsDeleted {
+		label += ", select the member again, or"
 	}
-	p.command(label, `kubectl patch fedns %s --type merge -p '{"spec":{%q:"Retain"}}'`, d.source.Name, policy)
+	return label
 }

@@ -9,27 +9,30 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/observe"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/ref"
-	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
 )
 
 // ExplainCommand returns the command explain.
 func ExplainCommand(env *cli.Env) *cobra.Command {
 	var format cli.Format
 	var subject ref.Ref
-	kinds := ref.Kinds{ref.Source, ref.Member, ref.Profile}
+	kinds := ref.Kinds{ref.Source, ref.Workload, ref.Member, ref.Profile}
 	cmd := &cobra.Command{
 		Use:   "explain KIND/NAME",
-		Short: "Say why a source is or isn't in a member, and why it is or isn't in sync",
+		Short: "Say why a source or a workload is or isn't in a member, and why it is or isn't in sync",
 		Long: `For a source (fedns/NAME), say of each member why it is placed or not, whether it is in sync and else why,
 which overrides hold there, and what is to be deleted. For a member (member/NAME), give its condition and
-say the same of each source. For a profile (nsprofile/NAME), list the sources that use it.
+say the same of each source, and list its workloads. For a profile (nsprofile/NAME), list the sources that use it.
+
+For a workload (fedwl/NAMESPACE/NAME), say of each member why it is picked or not, its replicas and health there,
+which timers run, when it will move, and what an eviction waits for. With rights in its namespace only, you get
+what its own status says.
 
 KIND may be spelled in any way that kubectl takes, and ns stands for fedns. It reads only the host.`,
 		Example: `  atollctl explain fedns/team-a
+  atollctl explain fedwl/team-a/web
   atollctl explain member eu-1
   atollctl explain nsprofile/baseline -o json`,
 		ValidArgsFunction: kinds.Complete(env),
@@ -60,18 +63,27 @@ KIND may be spelled in any way that kubectl takes, and ns stands for fedns. It r
 }
 
 func readExplanation(ctx context.Context, env *cli.Env, subject ref.Ref) (explanation, error) {
-	host, snapshot, err := observe.Read(ctx, env)
+	var scope observe.Scope
+	if subject.Kind == ref.Workload || subject.Kind == ref.Member {
+		scope = observe.About(subject)
+	}
+	host, snapshot, err := scope.Read(ctx, env)
 	if err != nil {
 		return explanation{}, err
 	}
-	fleet := standing.Assess(snapshot)
+	if snapshot.FleetError != nil {
+		return explain(snapshot, nil, subject)
+	}
 	profiles, err := host.Atoll.NamespaceProfiles().List(ctx, metav1.ListOptions{})
 	if apierrors.IsForbidden(err) && subject.Kind != ref.Profile {
-		fleet.Warnings = append(fleet.Warnings, fmt.Sprintf("the overrides of profiles are left out: %v", err))
-		profiles, err = &v1alpha1.NamespaceProfileList{}, nil
+		e, failed := explain(snapshot, nil, subject)
+		if subject.Kind != ref.Workload {
+			e.Warnings = append(e.Warnings, fmt.Sprintf("the overrides of profiles are left out: %v", err))
+		}
+		return e, failed
 	}
 	if err != nil {
 		return explanation{}, fmt.Errorf("listing the profiles: %w", host.Explain(err))
 	}
-	return explain(fleet, profiles.Items, subject)
+	return explain(snapshot, profiles.Items, subject)
 }

@@ -3,6 +3,7 @@ package status
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -12,14 +13,21 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 )
 
-// explanation is the output of explain -o json. It has one of Source, Member and Profile.
+// explanation is the output of explain -o json. It has one of Source, Workload, Member and Profile.
 type explanation struct {
 	standing.Outlook
-	Source  *standing.Source `json:"source,omitempty"`
-	Member  *standing.Member `json:"member,omitempty"`
-	Profile *usage           `json:"profile,omitempty"`
-	// Standings has, for a source, each member; and for a member, each source. A profile has none.
+	Source   *standing.Source   `json:"source,omitempty"`
+	Workload *standing.Workload `json:"workload,omitempty"`
+	Member   *standing.Member   `json:"member,omitempty"`
+	Profile  *usage             `json:"profile,omitempty"`
+	// Standings has, for a source, each member; and for a member, each source. The others have none.
 	Standings []detail `json:"standings"`
+	// WorkloadStandings has, for a workload, each member; and for a member, its workloads.
+	WorkloadStandings []workloadDetail `json:"workloadStandings,omitempty"`
+	// Remarks are about what a workload may do, but is more likely a slip.
+	Remarks []string `json:"remarks,omitempty"`
+
+	now time.Time
 }
 
 // detail is a standing with its reasons.
@@ -32,6 +40,10 @@ type detail struct {
 
 	source *standing.Source
 	member *standing.Member
+}
+
+func (d detail) heading() standing.State {
+	return d.State
 }
 
 type override struct {
@@ -62,13 +74,18 @@ type usage struct {
 	UsedBy []standing.Source `json:"usedBy"`
 }
 
-func explain(f standing.Fleet, profiles []v1alpha1.NamespaceProfile, subject ref.Ref) (e explanation, err error) {
-	if e.Outlook, e.Standings = f.Outlook, []detail{}; subject.Kind == ref.Profile {
+func explain(s standing.Snapshot, profiles []v1alpha1.NamespaceProfile, subject ref.Ref) (e explanation, err error) {
+	f := standing.Assess(s)
+	if e.Outlook, e.Standings, e.now = f.Outlook, []detail{}, s.Now; subject.Kind == ref.Profile {
 		e.Profile, err = usageOf(f, profiles, subject)
 		return e, err
 	}
 	if err := f.Lacks(subject); err != nil {
 		return e, err
+	}
+	if subject.Kind == ref.Workload {
+		e.explainWorkload(f, f.Workload(subject.Key()), e.foresee(s, profiles)[subject.Key()])
+		return e, nil
 	}
 	members, sources := f.Members, f.Sources
 	if subject.Kind == ref.Source {
@@ -77,6 +94,7 @@ func explain(f standing.Fleet, profiles []v1alpha1.NamespaceProfile, subject ref
 	} else {
 		e.Member = f.Member(subject.Name)
 		members = []standing.Member{*e.Member}
+		e.addWorkloadsOf(f, e.Member, e.foresee(s, profiles))
 	}
 	for i := range sources {
 		overrides := overridesOf(sources[i].Object, profiles)
@@ -97,25 +115,26 @@ func newDetail(s *standing.Source, m *standing.Member, overrides []override) det
 	return d
 }
 
-// overridesOf leaves out those with an invalid placement, which the source's status reports.
 func overridesOf(source *v1alpha1.FederatedNamespace, profiles []v1alpha1.NamespaceProfile) (all []override) {
-	add := func(profile string, overrides []v1alpha1.Override) {
-		for i, o := range overrides {
-			target := "Namespace"
-			if o.Target != nil {
-				target = o.Target.Kind + "/" + o.Target.Name
-			}
-			if rule, errs := placement.Compile(o.Placement, field.NewPath("placement")); len(errs) == 0 {
-				all = append(all, override{profile, i, target, rule})
-			}
-		}
-	}
 	for _, name := range source.Spec.Profiles {
 		if i := slices.IndexFunc(profiles, func(p v1alpha1.NamespaceProfile) bool { return p.Name == name }); i >= 0 {
-			add(name, profiles[i].Spec.Overrides)
+			all = append(all, compileOverrides(name, profiles[i].Spec.Overrides)...)
 		}
 	}
-	add("", source.Spec.Overrides)
+	return append(all, compileOverrides("", source.Spec.Overrides)...)
+}
+
+// compileOverrides leaves out those with an invalid placement, which the source's status reports.
+func compileOverrides(profile string, overrides []v1alpha1.Override) (all []override) {
+	for i, o := range overrides {
+		target := "Namespace"
+		if o.Target != nil {
+			target = o.Target.Kind + "/" + o.Target.Name
+		}
+		if rule, errs := placement.Compile(o.Placement, field.NewPath("placement")); len(errs) == 0 {
+			all = append(all, override{profile, i, target, rule})
+		}
+	}
 	return all
 }
 

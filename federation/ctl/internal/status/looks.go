@@ -36,9 +36,18 @@ var looks = map[standing.State]look{
 	standing.NotPlaced:        {" ", "-", cli.Faint, "not placed"},
 }
 
+// colors are for the states of workloads that are not red. None of theirs is drawn in the grid.
+var colors = map[standing.State]cli.Color{
+	standing.NamespaceNotSynced: cli.Yellow, standing.NotEnoughClusters: cli.Yellow, standing.Evicting: cli.Yellow, standing.Degraded: cli.Yellow,
+	standing.Scheduled: cli.Green, standing.Healthy: cli.Green,
+}
+
 func lookOf(s standing.State) look {
 	if l, known := looks[s]; known {
 		return l
+	}
+	if color, known := colors[s]; known {
+		return look{"!", "Problem", color, string(s)}
 	}
 	return look{"!", "Problem", cli.Red, cli.Line(string(s))}
 }

@@ -94,6 +94,14 @@ func (p *page) fit(c cell, width int) string {
 	return p.paint.Paint(c.color, c.text) + strings.Repeat(" ", width-c.width())
 }
 
+// cut shortens text, as fit does, to what the page has room for after an indent.
+func (p *page) cut(text string, indent int) string {
+	if room := max(p.width-indent, narrowest); p.width > 0 && utf8.RuneCountInString(text) > room {
+		return new(page).fit(cell{text: text}, room)
+	}
+	return text
+}
+
 func heading(titles ...string) (row []cell) {
 	for _, title := range titles {
 		row = append(row, cell{title, cli.Bold})

@@ -19,10 +19,14 @@ func (e explanation) draw(p page) *page {
 	switch {
 	case e.Source != nil:
 		p.drawSource(e.Source)
-		p.drawDetails(e.Standings, func(d detail) string { return d.Member }, (*page).drawInMember)
+		drawDetails(&p, e.Standings, func(d detail) string { return d.Member }, (*page).drawInMember)
 	case e.Member != nil:
 		p.drawMember(e.Member)
-		p.drawDetails(e.Standings, func(d detail) string { return d.source.Name }, (*page).drawDetail)
+		drawDetails(&p, e.Standings, func(d detail) string { return d.source.Name }, (*page).drawDetail)
+		p.drawWorkloadsOf(e.WorkloadStandings)
+	case e.Workload != nil:
+		p.drawWorkload(e.Workload, e.Remarks)
+		drawDetails(&p, e.WorkloadStandings, func(d workloadDetail) string { return d.Member }, func(p *page, d workloadDetail) { p.drawCopyInMember(d, e.now) })
 	default:
 		p.drawUsage(e.Profile)
 	}
@@ -75,6 +79,9 @@ func (p *page) drawMember(m *standing.Member) {
 	p.fact("Version", m.KubernetesVersion)
 	p.fact("Region", m.Region)
 	p.fact("Labels", labels.Set(m.Labels).String())
+	if m.Unschedulable {
+		p.command("It takes no new workloads. To end that", "%s uncordon %s", p.program, m.Name)
+	}
 	if m.Paused {
 		p.command("To resume it", "%s resume %s", p.program, ref.Member.Named(m.Name))
 	}

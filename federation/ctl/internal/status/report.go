@@ -13,16 +13,16 @@ import (
 	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
 )
 
-// limits are the most members, rows of sources and causes that a report shows. It counts the rest.
+// limits are the most members, rows of sources, workloads and causes that a report shows. It counts the rest.
 type limits struct {
-	members, rows, causes int
+	members, rows, workloads, causes int
 	// brief gives each cause one line.
 	brief bool
 }
 
 var (
-	usual     = limits{members: 50, rows: 25, causes: 10}
-	unlimited = limits{members: math.MaxInt, rows: math.MaxInt, causes: math.MaxInt}
+	usual     = limits{members: 50, rows: 25, workloads: 25, causes: 10}
+	unlimited = limits{members: math.MaxInt, rows: math.MaxInt, workloads: math.MaxInt, causes: math.MaxInt}
 )
 
 // report is a fleet in the order in which it is shown: problems first.
@@ -34,9 +34,10 @@ type report struct {
 	fleet   standing.Fleet
 	members []standing.Member
 	// columns are the first of the members.
-	columns []standing.Member
-	rows    []row
-	causes  []*cause
+	columns   []standing.Member
+	rows      []row
+	workloads []standing.Workload
+	causes    []*cause
 	// filtered is set if the fleet is only a part of the whole.
 	filtered bool
 }
@@ -49,7 +50,7 @@ func newReport(p page, most limits, f standing.Fleet, filtered bool) report {
 	if r.columns = r.members; most != unlimited {
 		r.columns = r.members[:min(len(r.members), most.members, p.gridColumns())]
 	}
-	r.rows = rowsOf(f.Sources, r.columns)
+	r.rows, r.workloads = rowsOf(f.Sources, r.columns), byUrgency(f.Workloads)
 	return r
 }
 
@@ -74,6 +75,11 @@ func (r report) draw(l limits) *page {
 	g := newGrid(p, r.columns, r.rows, l.rows)
 	r.drawMembers(p, r.columns[:min(len(r.columns), l.members)], g.numbered)
 	g.draw()
+	membersInARow := 3
+	if l == unlimited {
+		membersInARow = l.members
+	}
+	p.drawWorkloads(r.workloads, l.workloads, membersInARow)
 	drawCauses(p, r.causes, l)
 
 	if !r.filtered && (len(r.members) == 0 || len(r.fleet.Sources) == 0) {
@@ -95,7 +101,7 @@ func (r report) within(height int) []string {
 	if !fits(l) {
 		l = limits{brief: true}
 		for range height {
-			for _, part := range []*int{&l.causes, &l.rows, &l.members} {
+			for _, part := range []*int{&l.causes, &l.rows, &l.workloads, &l.members} {
 				if *part++; !fits(l) {
 					*part--
 				}
@@ -107,7 +113,14 @@ func (r report) within(height int) []string {
 }
 
 func (r report) summary() string {
-	var ready, paused int
+	var workloads string
+	if len(r.workloads) > 0 || r.fleet.MembersHidden {
+		workloads = summariseWorkloads(r.workloads)
+	}
+	if r.fleet.MembersHidden {
+		return workloads
+	}
+	var ready, paused, cordoned int
 	for _, m := range r.members {
 		if m.Ready {
 			ready++
@@ -115,10 +128,16 @@ func (r report) summary() string {
 		if m.Paused {
 			paused++
 		}
+		if m.Unschedulable {
+			cordoned++
+		}
 	}
 	members := fmt.Sprintf("%d of %s Ready", ready, count(len(r.members), "member"))
 	if paused > 0 {
 		members += fmt.Sprintf(", %d paused", paused)
+	}
+	if cordoned > 0 {
+		members += fmt.Sprintf(", %d cordoned", cordoned)
 	}
 	reasons := map[standing.State]int{}
 	for i := range r.fleet.Sources {
@@ -127,18 +146,19 @@ func (r report) summary() string {
 	sources := []string{fmt.Sprintf("%d of %s in sync", reasons[standing.Synced], count(len(r.fleet.Sources), "source"))}
 	delete(reasons, standing.Synced)
 	for _, reason := range slices.SortedFunc(maps.Keys(reasons), standing.State.Compare) {
-		var words string
-		switch reason {
-		case standing.ClusterNotReady:
-			words = "waiting for a " + notReady + " member"
-		case standing.Standby:
-			words = "on standby"
-		default:
-			words = string(reason)
-		}
-		sources = append(sources, fmt.Sprintf("%d %s", reasons[reason], words))
+		sources = append(sources, fmt.Sprintf("%d %s", reasons[reason], summaryWords(reason)))
 	}
-	return members + "; " + strings.Join(sources, ", ")
+	return join("; ", members, strings.Join(sources, ", "), workloads)
+}
+
+func summaryWords(state standing.State) string {
+	switch state {
+	case standing.ClusterNotReady:
+		return "waiting for a " + notReady + " member"
+	case standing.Standby:
+		return "on standby"
+	}
+	return string(state)
 }
 
 // drawMembers lists the first members, with their numbers if the grid goes by those.
@@ -192,7 +212,7 @@ func statusCell(m standing.Member) cell {
 		c = cell{notReady, cli.Red}
 	case m.Agent.IsTroubled():
 		c.color = cli.Yellow
-	case m.Paused:
+	case m.Paused, m.Unschedulable:
 		c.color = cli.Cyan
 	}
 	if m.IsStandby() {
@@ -200,6 +220,9 @@ func statusCell(m standing.Member) cell {
 	}
 	if m.Paused {
 		c.text += ",Paused"
+	}
+	if m.Unschedulable {
+		c.text += ",Cordoned"
 	}
 	return c
 }

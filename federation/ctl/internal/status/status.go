@@ -2,6 +2,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,11 +27,13 @@ type options struct {
 func Command(env *cli.Env) *cobra.Command {
 	var o options
 	var selector, memberSelector string
-	kinds := ref.Kinds{ref.Source}
+	kinds := ref.Kinds{ref.Source, ref.Workload}
 	cmd := &cobra.Command{
-		Use:   "status [SOURCE...]",
-		Short: "Show the members, each source in each member, and what is wrong",
-		Long: `Show the members, a grid of sources by members with problems first, and the causes of those problems.
+		Use:   "status [SOURCE | fedwl/NAMESPACE/NAME]...",
+		Short: "Show the members, each source in each member, the workloads, and what is wrong",
+		Long: `Show the members, a grid of sources by members, where each workload runs and how it is there, and the causes
+of their problems. Problems come first. A source is shown with the workloads in its namespace, and a workload
+with the source of its namespace. For workloads that are named, the right to list those in their namespace is enough.
 
 A large fleet is folded: sources that are in sync share a row, and so do those with the same problems. Where
 the members' names don't fit above the grid, its columns have the numbers that the table of members gives.
@@ -40,8 +43,9 @@ The exit status is 0 whenever it could report, whatever the state of the fleet.`
 		Example: `  atollctl status
   atollctl status --watch
 
-  # Some sources, or some members
+  # Some sources, workloads or members
   atollctl status team-a team-b
+  atollctl status fedwl/team-a/web
   atollctl status --member eu-1,eu-2 --all
   atollctl status --member-selector env=prod -o json`,
 		ValidArgsFunction: kinds.Complete(env),
@@ -71,10 +75,10 @@ The exit status is 0 whenever it could report, whatever the state of the fleet.`
 	}
 	f := cmd.Flags()
 	f.BoolVarP(&o.watch, "watch", "w", false, "Keep the report current until Ctrl-C. Into a pipe, print one after each change.")
-	f.BoolVar(&o.all, "all", false, "Fold nothing: show every member, source and cause.")
-	f.StringVarP(&selector, "selector", "l", "", "Show only the sources whose own labels (metadata.labels) match.")
-	f.StringSliceVar(&o.members, "member", nil, "Show only these members, and the sources in them.")
-	f.StringVar(&memberSelector, "member-selector", "", "Show only the members whose labels match, and the sources in them.")
+	f.BoolVar(&o.all, "all", false, "Fold nothing: show every member, source, workload and cause.")
+	f.StringVarP(&selector, "selector", "l", "", "Show only the sources and workloads whose own labels (metadata.labels) match.")
+	f.StringSliceVar(&o.members, "member", nil, "Show only these members, and the sources and workloads in them.")
+	f.StringVar(&memberSelector, "member-selector", "", "Show only the members whose labels match, and the sources and workloads in them.")
 	o.format.AddFlag(cmd)
 	cli.Complete(cmd, "member", env.CompleteNames(cli.Clusters))
 	cli.Complete(cmd, "selector", cobra.NoFileCompletions)
@@ -83,7 +87,7 @@ The exit status is 0 whenever it could report, whatever the state of the fleet.`
 }
 
 func (o *options) show(ctx context.Context, env *cli.Env) error {
-	_, snapshot, err := observe.Read(ctx, env)
+	_, snapshot, err := observe.About(o.sources...).Read(ctx, env)
 	if err != nil {
 		return err
 	}
@@ -108,6 +112,7 @@ func (o *options) report(env *cli.Env, fleet standing.Fleet) report {
 
 // filter picks the part of the fleet that is shown.
 type filter struct {
+	// sources are of either kind.
 	sources                  []ref.Ref
 	members                  []string
 	selector, memberSelector labels.Selector
@@ -125,13 +130,23 @@ func (f filter) apply(fleet standing.Fleet) standing.Fleet {
 	return fleet.Select(func(m standing.Member) bool {
 		return (f.members == nil || slices.Contains(f.members, m.Name)) && f.memberSelector.Matches(labels.Set(m.Labels))
 	}, func(s standing.Source) bool {
-		wanted := slices.Contains(f.sources, ref.Source.Named(s.Name)) || f.sources == nil && (!f.picksMembers() || len(s.Standings) > 0)
-		return wanted && f.selector.Matches(labels.Set(s.Object.Labels))
+		named := slices.ContainsFunc(f.sources, func(r ref.Ref) bool { return cmp.Or(r.Namespace, r.Name) == s.Name })
+		return f.keeps(named, len(s.Standings), s.Object.Labels)
+	}, func(w standing.Workload) bool {
+		named := slices.Contains(f.sources, w.Ref()) || slices.Contains(f.sources, ref.Source.Named(w.Namespace))
+		return f.keeps(named, len(w.Standings), w.Object.Labels)
 	})
+}
+
+func (f filter) keeps(named bool, standings int, own labels.Set) bool {
+	return (named || f.sources == nil && (!f.picksMembers() || standings > 0)) && f.selector.Matches(own)
 }
 
 // missing returns the error for the first name that the fleet lacks.
 func (f filter) missing(fleet standing.Fleet) error {
+	if fleet.MembersHidden && f.picksMembers() {
+		return errors.New("--member and --member-selector need the right to list the members")
+	}
 	named := slices.Clone(f.sources)
 	for _, name := range f.members {
 		named = append(named, ref.Member.Named(name))

@@ -71,12 +71,14 @@ func TestReports(t *testing.T) {
 
 func TestReportsFitTheTerminal(t *testing.T) {
 	for name, snapshot := range map[string]standing.Snapshot{
-		"small":        small(),
-		"pulled":       pulled(),
-		"long names":   large(300, 40, numbered("team", 63), numbered("member", 50)),
-		"many members": large(30, 1000, numbered("team", 63), numbered("member", 50)),
-		"no members":   scene.Of(nil, scene.Source("team", "NoClusters", 0, 0)),
-		"no sources":   large(0, 40, nil, numbered("member", 50)),
+		"small":          small(),
+		"pulled":         pulled(),
+		"workloads":      running(),
+		"many workloads": crowded(),
+		"long names":     large(300, 40, numbered("team", 63), numbered("member", 50)),
+		"many members":   large(30, 1000, numbered("team", 63), numbered("member", 50)),
+		"no members":     scene.Of(nil, scene.Source("team", "NoClusters", 0, 0)),
+		"no sources":     large(0, 40, nil, numbered("member", 50)),
 	} {
 		for _, width := range []int{80, 120} {
 			t.Run(fmt.Sprint(name, " in ", width), func(t *testing.T) {
@@ -127,7 +129,7 @@ func TestForeignTextCannotSteerTheTerminal(t *testing.T) {
 	)
 	got := append(reportOf(s, 80, usual).within(14), reportOf(s, 80, usual).String())
 	for _, subject := range []ref.Ref{ref.Member.Named("a"), ref.Source.Named("team")} {
-		e, _ := explain(standing.Assess(s), nil, subject)
+		e, _ := explain(s, nil, subject)
 		got = append(got, e.draw(columns(80)).String())
 	}
 	if strings.ContainsAny(strings.Join(got, ""), "\x1b\r\a") {
@@ -167,7 +169,7 @@ func TestExplanations(t *testing.T) {
 	} {
 		kind, name, _ := strings.Cut(subject, "/")
 		fmt.Fprintf(&all, "$ explain %s\n", subject)
-		e, err := explain(standing.Assess(small()), []v1alpha1.NamespaceProfile{baseline}, ref.Kind(kind).Named(name))
+		e, err := explain(small(), []v1alpha1.NamespaceProfile{baseline}, ref.Kind(kind).Named(name))
 		if err != nil {
 			fmt.Fprintln(&all, err)
 			continue
@@ -181,9 +183,9 @@ func TestExplanations(t *testing.T) {
 
 func TestExplainOffersToCancelOnlyWhatCanBeSaved(t *testing.T) {
 	for reason, want := range map[string]string{"Progressing": "To cancel what is not deleted yet", "Terminating": "Too late to cancel"} {
-		fleet := standing.Assess(scene.Of([]v1alpha1.Cluster{scene.Member("a", "Healthy")}, scene.Source("team", reason, 0, 0,
-			`metadata: {deletionTimestamp: "2030-01-01T11:00:00Z"}`, scene.Problem("a", reason, "it goes"), scene.Removal("a", "policy: Delete, state: Released"))))
-		e, _ := explain(fleet, nil, ref.Source.Named("team"))
+		s := scene.Of([]v1alpha1.Cluster{scene.Member("a", "Healthy")}, scene.Source("team", reason, 0, 0,
+			`metadata: {deletionTimestamp: "2030-01-01T11:00:00Z"}`, scene.Problem("a", reason, "it goes"), scene.Removal("a", "policy: Delete, state: Released")))
+		e, _ := explain(s, nil, ref.Source.Named("team"))
 		expect.Equal(t, reason, []string{want}, regexp.MustCompile(`To.* cancel[^:]*`).FindAllString(e.draw(columns(0)).String(), -1))
 	}
 }
@@ -198,7 +200,7 @@ func TestExplanationsOfPullMembers(t *testing.T) {
 	for _, subject := range []ref.Ref{
 		ref.Source.Named("blog"), ref.Source.Named("kiosk"), ref.Member.Named("new"), ref.Member.Named("blocked"), ref.Member.Named("gone"), ref.Member.Named("spare"),
 	} {
-		e, err := explain(standing.Assess(pulled()), nil, subject)
+		e, err := explain(pulled(), nil, subject)
 		expect.Equal(t, "error", nil, err)
 		e.Standings = slices.DeleteFunc(e.Standings, func(d detail) bool { return !d.Selected })
 		fmt.Fprintf(&all, "$ explain %s\n%s\n", subject, e.draw(columns(120)))

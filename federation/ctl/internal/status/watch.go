@@ -33,7 +33,7 @@ func (o *options) follow(ctx context.Context, env *cli.Env) error {
 		show = o.redraw(env)
 	}
 	var failed error
-	err = observe.Follow(ctx, env, host, func(s standing.Snapshot) bool {
+	err = observe.About(o.sources...).Follow(ctx, env, host, func(s standing.Snapshot) bool {
 		fleet := standing.Assess(s)
 		if missing := o.missing(fleet); missing != nil {
 			fleet.Warnings = append(fleet.Warnings, missing.Error())

@@ -2,10 +2,13 @@
 package scene
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
@@ -55,6 +58,41 @@ func Source(name, reason string, synced, placed int, overlays ...string) v1alpha
 	s.Status = v1alpha1.FederatedNamespaceStatus{ObservedGeneration: 1, Synced: int32(synced), Placed: int32(placed)}
 	s.Status.Conditions = condition(v1alpha1.ConditionSynced, reason, v1alpha1.ReasonSynced)
 	return overlay(s, overlays)
+}
+
+// Workload returns one of the key NAMESPACE/NAME, with YAML laid over it. Its status is current, and has it in sync
+// in the members, each given as "NAME HEALTH READY/REPLICAS".
+func Workload(key, scheduled string, members []string, overlays ...string) v1alpha1.FederatedWorkload {
+	w := v1alpha1.FederatedWorkload{ObjectMeta: metav1.ObjectMeta{Generation: 1, UID: types.UID(key)}}
+	w.Namespace, w.Name, _ = strings.Cut(key, "/")
+	w.Spec.ConflictPolicy, w.Spec.DeletionPolicy, w.Status.ObservedGeneration = "Refuse", "Delete", 1
+	w.Spec.Manifests = []runtime.RawExtension{{Raw: []byte(`{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"it"}}`)}}
+	health := v1alpha1.HealthHealthy
+	for _, member := range members {
+		c := v1alpha1.WorkloadCluster{SyncedDigest: "digest"}
+		if _, err := fmt.Sscanf(member, "%s %s %d/%d", &c.Name, &c.Health, &c.ReadyReplicas, &c.Replicas); err != nil {
+			panic(err) // a fault in a test
+		}
+		if c.ClusterID = c.Name; c.Health != v1alpha1.HealthHealthy {
+			health, c.Message = c.Health, "the message of "+string(c.Health)
+		}
+		w.Status.Clusters = append(w.Status.Clusters, c)
+	}
+	w.Status.Placed, w.Status.Synced = int32(len(members)), int32(len(members))
+	w.Status.Conditions = slices.Concat(condition(v1alpha1.ConditionScheduled, scheduled, v1alpha1.ReasonScheduled),
+		condition(v1alpha1.ConditionSynced, v1alpha1.ReasonSynced, v1alpha1.ReasonSynced),
+		condition(v1alpha1.ConditionHealthy, string(health), string(v1alpha1.HealthHealthy)))
+	w = overlay(w, overlays)
+	if problems := w.Status.Problems; len(problems) > 0 {
+		w.Status.Synced--
+		w.Status.Conditions[1] = condition(v1alpha1.ConditionSynced, problems[0].Reason, v1alpha1.ReasonSynced)[0]
+	}
+	return w
+}
+
+// Eviction returns the overlay of a status with one eviction, a minute old, whose further fields are YAML.
+func Eviction(member, fields string) string {
+	return `status: {evictions: [{cluster: ` + member + `, clusterID: ` + member + `, since: "2030-01-01T11:59:00Z", ` + fields + `}]}`
 }
 
 // Problem returns the overlay of a status whose one problem is a member's Namespace.
