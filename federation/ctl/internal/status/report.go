@@ -21,7 +21,7 @@ type limits struct {
 }
 
 var (
-	usual     = limits{members: 50, rows: 25, workloads: 25, causes: 10}
+	usual     = limits{members: 50, rows: 25, workloads: 15, causes: 10}
 	unlimited = limits{members: math.MaxInt, rows: math.MaxInt, workloads: math.MaxInt, causes: math.MaxInt}
 )
 
@@ -75,11 +75,7 @@ func (r report) draw(l limits) *page {
 	g := newGrid(p, r.columns, r.rows, l.rows)
 	r.drawMembers(p, r.columns[:min(len(r.columns), l.members)], g.numbered)
 	g.draw()
-	membersInARow := 3
-	if l == unlimited {
-		membersInARow = l.members
-	}
-	p.drawWorkloads(r.workloads, l.workloads, membersInARow)
+	p.drawWorkloads(r.workloads, l.workloads, l == unlimited)
 	drawCauses(p, r.causes, l)
 
 	if !r.filtered && (len(r.members) == 0 || len(r.fleet.Sources) == 0) {

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -30,7 +31,7 @@ func summariseWorkloads(rows []standing.Workload) string {
 }
 
 // drawWorkloads shows all the rows if the limit allows, and else only some of those with problems.
-func (p *page) drawWorkloads(rows []standing.Workload, limit, membersInARow int) {
+func (p *page) drawWorkloads(rows []standing.Workload, limit int, allMembers bool) {
 	if len(rows) == 0 {
 		return
 	}
@@ -45,7 +46,7 @@ func (p *page) drawWorkloads(rows []standing.Workload, limit, membersInARow int)
 	}
 	p.blank()
 	if len(shown) > 0 {
-		p.drawWorkloadTable(shown, membersInARow)
+		p.drawWorkloadTable(shown, allMembers)
 	}
 	if rest := len(rows) - len(shown); len(shown) == 0 {
 		p.say("", cli.Faint, "%s, %d with problems: see --all", count(rest, "workload"), troubled)
@@ -54,8 +55,8 @@ func (p *page) drawWorkloads(rows []standing.Workload, limit, membersInARow int)
 	}
 }
 
-// drawWorkloadTable ends each row with its members, which flow on below it if the page is too narrow.
-func (p *page) drawWorkloadTable(rows []standing.Workload, membersInARow int) {
+// drawWorkloadTable ends each row with the members that fit, or with all of them, which then flow on below it.
+func (p *page) drawWorkloadTable(rows []standing.Workload, allMembers bool) {
 	const leastForMembers = 24
 	table := [][]cell{heading("WORKLOAD", "STATUS", "READY", "IN SYNC")}
 	for _, r := range rows {
@@ -71,7 +72,10 @@ func (p *page) drawWorkloadTable(rows []standing.Workload, membersInARow int) {
 			start, used = start+p.fit(c, widths[j])+gap, used+widths[j]+len(gap)
 		}
 		if i > 0 {
-			items = memberCells(rows[i-1].Standings, membersInARow)
+			items = memberCells(rows[i-1].Standings)
+		}
+		if !allMembers {
+			items = p.oneLine(items, used)
 		}
 		for j, item := range items {
 			items[j].text = p.cut(item.text, used)
@@ -82,16 +86,26 @@ func (p *page) drawWorkloadTable(rows []standing.Workload, membersInARow int) {
 	}
 }
 
+// oneLine returns the first items that fit after an indent, at least one, and a count of the others.
+func (p *page) oneLine(items []cell, indent int) []cell {
+	const forCount = len(" +999")
+	room := cmp.Or(p.width, pipeWidth) - indent + len(" ")
+	for i, item := range items {
+		if room -= item.width() + len(" "); i > 0 && (room < 0 || room < forCount && i < len(items)-1) {
+			items[0].text = p.cut(items[0].text, indent+forCount)
+			return append(items[:i], cell{fmt.Sprintf("+%d", len(items)-i), cli.Faint})
+		}
+	}
+	return items
+}
+
 // memberCells says where a workload runs, problems first. It leaves out a member in which nothing of it is left.
-func memberCells(copies []standing.Copy, limit int) (cells []cell) {
+func memberCells(copies []standing.Copy) (cells []cell) {
 	copies = slices.DeleteFunc(slices.Clone(copies), func(c standing.Copy) bool {
 		return !c.Selected && !c.State.IsProblem() && (c.Eviction == nil || c.Eviction.State == v1alpha1.EvictionPurged)
 	})
 	slices.SortStableFunc(copies, func(a, b standing.Copy) int { return a.Worst().Compare(b.Worst()) })
 	for i, c := range copies {
-		if i == limit {
-			return append(cells, cell{fmt.Sprintf("and %d more", len(copies)-limit), cli.Faint})
-		}
 		words := c.Member
 		if c.Selected {
 			words += " " + readiness(c.Replicas)
