@@ -18,7 +18,7 @@ import (
 func ExplainCommand(env *cli.Env) *cobra.Command {
 	var format cli.Format
 	var subject ref.Ref
-	kinds := ref.Kinds{ref.Source, ref.Workload, ref.Member, ref.Profile}
+	kinds := ref.Kinds{ref.Source, ref.Member, ref.Workload, ref.Profile}
 	cmd := &cobra.Command{
 		Use:   "explain KIND/NAME",
 		Short: "Say why a source or a workload is or isn't in a member, and why it is or isn't in sync",
