@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -16,6 +17,9 @@ import (
 // objectTimeout bounds the requests for one object. It outlasts the 30 s that a webhook may take.
 const objectTimeout = 35 * time.Second
 
+// maxReads bounds how often an attempt reads an object that keeps changing between a read and a write.
+const maxReads = 4
+
 // attempt is one try at a bundle.
 type attempt struct {
 	bundle *Bundle
@@ -28,7 +32,11 @@ type attempt struct {
 	paused func() bool
 	// confirm is asked before each delete, which it stops by failing.
 	confirm func() error
-	writer  writer
+	// jobs returns the source's records of Jobs, as of now.
+	jobs func() []v1alpha1.JobRun
+	// newer returns the bundles of those holders of a copy whose word on it is no older than this one's.
+	newer  func([]holder) []*Bundle
+	writer writer
 }
 
 // writer makes an attempt's changes, or in a Rehearsal only notes them.
@@ -37,6 +45,8 @@ type writer interface {
 	write(ctx context.Context, target remote, object *markedObject, act action, live *observed) (*observed, error)
 	// discard removes or releases one.
 	discard(ctx context.Context, target remote, act action, live *observed) error
+	// remnant returns what is left of one that was discarded, or nil.
+	remnant(ctx context.Context, target remote) (*observed, error)
 }
 
 // change is a write that was made.
@@ -57,6 +67,9 @@ type report struct {
 	waiting []string
 	// leftBehind is set if a removal found its source's namespace last applied by another source UID.
 	leftBehind bool
+	// found is the answer to Order.Survey, if surveyed is set.
+	found    []string
+	surveyed bool
 }
 
 // applier makes one attempt in one member. It knows nothing of the host.
@@ -71,10 +84,13 @@ type applier struct {
 // try makes the member be as the attempt's bundle wishes.
 func (t attempt) try(ctx context.Context, ws *watches) report {
 	a := &applier{attempt: t, watches: ws}
-	if t.bundle.Removal != "" {
-		a.removeAll(ctx)
-	} else {
+	switch t.bundle.Removal {
+	case "":
 		a.applyAll(ctx)
+	case Workload:
+		a.removeWorkload(ctx)
+	default:
+		a.removeAll(ctx)
 	}
 	return a.report
 }
@@ -90,7 +106,7 @@ func (a *applier) problem(ref manifest.Ref, reason, message string) {
 }
 
 func (a *applier) remote(resource servedKind, ref manifest.Ref) remote {
-	return remote{member: a.watches.member, resource: resource, name: a.bundle.nameOf(ref)}
+	return remote{member: a.watches.member, resource: resource, name: a.bundle.nameOf(ref), whole: a.watches.readsWhole(ref.GroupKind)}
 }
 
 // applyAll goes through the bundle in order, and prunes last. A problem holds up no other wished object,
@@ -132,22 +148,39 @@ func (a *applier) applyObject(ctx context.Context, object *markedObject) (decisi
 
 	target := a.remote(resource, object.Ref)
 	cached := watch.store.get(target.name)
+	if cached == nil && a.hasRun(object) {
+		return decision{ours: true}, nil
+	}
 	var refused decision
 	var refusal error
 	// Under a pause no write would show that an unknown object exists, and the default account usually does.
 	if cached != nil || a.first && !a.isPaused() && object.Ref != defaultAccount {
-		if refused, refusal = a.act(ctx, target, object, cached, &watch.store); !mayBeMistaken(refusal) {
+		if refused, refusal = a.act(ctx, target, object, cached); !mayBeMistaken(refusal) {
 			return refused, refusal
 		}
 	}
-	live, err := target.read(ctx)
-	if err != nil {
-		return decision{}, err
+	for reads, last := 1, cached; ; reads++ {
+		live, err := target.read(ctx)
+		if err != nil {
+			return decision{}, err
+		}
+		if refusal != nil && sameVersion(live, last) {
+			return refused, refusal
+		}
+		if reads == maxReads && a.onlyStatusMoves(live, last) {
+			live.version = "" // which leaves the UID as the precondition
+		}
+		if refused, refusal = a.act(ctx, target, object, live); !apierrors.IsConflict(refusal) || reads == maxReads {
+			return refused, refusal
+		}
+		last = live
 	}
-	if refusal != nil && sameVersion(live, cached) {
-		return refused, refusal
-	}
-	return a.act(ctx, target, object, live, &watch.store)
+}
+
+// onlyStatusMoves reports whether an object of the owner's has changed in nothing that a decision rests on. A
+// status that changes faster than a read and a write take would otherwise keep every update out.
+func (a *applier) onlyStatusMoves(live, last *observed) bool {
+	return live != nil && last != nil && live.gist != nil && live.state == last.state && a.bundle.owns(live)
 }
 
 func sameVersion(a, b *observed) bool {
@@ -155,11 +188,17 @@ func sameVersion(a, b *observed) bool {
 }
 
 // act decides, and writes if it must and may. The decision says how the object stands afterwards.
-func (a *applier) act(ctx context.Context, target remote, object *markedObject, live *observed, s *store) (decision, error) {
+func (a *applier) act(ctx context.Context, target remote, object *markedObject, live *observed) (decision, error) {
 	d := decide(a.bundle.Owner, object, live)
 	switch {
+	case (live == nil || live.terminating) && a.hasRun(object), d.action == update && a.yields(object, live):
+		return decision{ours: true}, nil
 	case d.action == leave:
 		return d, nil
+	case d.action == unshare && a.isPaused():
+		return d, nil
+	case d.action == unshare:
+		return d, a.discard(ctx, target, unshare, live)
 	case a.isPaused():
 		d.reason, d.message = v1alpha1.ReasonPaused, heldBack[d.action]
 		return d, nil
@@ -168,6 +207,7 @@ func (a *applier) act(ctx context.Context, target remote, object *markedObject, 
 		return d, nil
 	}
 
+	object = cmp.Or(d.shared, object)
 	now, err := a.writer.write(ctx, target, object, d.action, live)
 	switch {
 	case !changesRoleRef(object.Ref, err):
@@ -182,13 +222,26 @@ func (a *applier) act(ctx context.Context, target remote, object *markedObject, 
 	}
 	d.ours = true
 	a.changes = append(a.changes, change{object: object.Ref, action: d.action, others: d.others, routine: live != nil && live.pristine})
-	if now.federation == a.bundle.Federation {
-		s.wrote(target.name, now)
-	}
+	a.wrote(target, now)
 	if now.metadataDigest != object.metadataDigest {
 		d.reason, d.message = v1alpha1.ReasonFieldConflict, "the member's admission control changes or drops its labels or annotations as they are applied"
 	}
 	return d, nil
+}
+
+// wrote takes in the answer to a write. The watch will find no news in it, so the other holders of a copy
+// are told here.
+func (a *applier) wrote(target remote, now *observed) {
+	w := a.watches.running(target.resource.kind)
+	if w == nil || now.federation != a.bundle.Federation {
+		return
+	}
+	w.store.wrote(target.name, now)
+	for _, h := range now.holders() {
+		if h.source != a.bundle.Source {
+			a.watches.changed(h.source)
+		}
+	}
 }
 
 // heldBack has the messages of writes that a pause holds back. They are read back from Works, which an agent

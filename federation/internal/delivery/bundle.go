@@ -9,6 +9,7 @@
 //   - it deletes only what that bundle's source UID last applied, or a RoleBinding that it is replacing;
 //     only once the source's controller has confirmed the bundle against the host; and only the version of
 //     the object that it decided on;
+//   - a copy that several sources hold is deleted only by the last of them;
 //   - an object that is as wished costs no request, after a restart too;
 //   - lanes share no queue, worker, watch or backoff.
 package delivery
@@ -19,6 +20,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -121,6 +123,8 @@ type Bundle struct {
 // markedObject is an Object with its owner's marks.
 type markedObject struct {
 	manifest.Object
+	// kept is the part of Content that is kept as wished. The rest counts only when the object is created.
+	kept           map[string]any
 	metadataDigest digest
 }
 
@@ -128,23 +132,17 @@ type markedObject struct {
 func NewBundle(h Header, objects ...manifest.Object) (*Bundle, error) {
 	b := &Bundle{Header: h, objects: make([]markedObject, len(objects))}
 	for i, o := range objects {
-		o.Labels = with(o.Labels, v1alpha1.LabelFederation, h.Federation)
-		o.Annotations = with(o.Annotations, v1alpha1.AnnotationSource, string(h.Source))
-		o.Annotations[v1alpha1.AnnotationSourceUID] = string(h.SourceUID)
-		if o.Origin != "" {
-			o.Annotations[v1alpha1.AnnotationCopiedFrom] = o.Origin
-		} else if h.Evicted {
-			o.Annotations[v1alpha1.AnnotationEvicted] = "true"
+		if h.Evicted && o.Origin == "" {
+			o.Annotations = with(o.Annotations, v1alpha1.AnnotationEvicted, "true")
 		}
-		if len(o.Content) > 0 {
-			hash := sha256.New()
-			fmt.Fprint(hash, h.SourceUID)
-			if err := json.NewEncoder(hash).Encode(o.Content); err != nil {
-				return nil, fmt.Errorf("%s: %w", o.Ref, err)
-			}
-			o.Annotations[annotationDigest] = hex.EncodeToString(hash.Sum(nil)[:len(digest{})])
+		kept := o.Content
+		if h.UnmanagedReplicas && isScalable(o.GroupKind) {
+			kept = withReplicas(kept, nil)
 		}
-		b.objects[i] = markedObject{Object: o, metadataDigest: digestMetadata(o.Labels, o.Annotations)}
+		var err error
+		if b.objects[i], err = mark(o, kept, h.Federation, []holder{h.holder()}); err != nil {
+			return nil, err
+		}
 		if kind := o.GroupVersionKind(); !slices.Contains(b.kinds, kind) {
 			b.kinds = append(b.kinds, kind)
 		}
@@ -153,9 +151,35 @@ func NewBundle(h Header, objects ...manifest.Object) (*Bundle, error) {
 	return b, nil
 }
 
+// mark returns a copy of an object with the marks of its holders.
+func mark(o manifest.Object, kept map[string]any, federation string, holders []holder) (markedObject, error) {
+	first := holders[0]
+	o.Labels = with(o.Labels, v1alpha1.LabelFederation, federation)
+	o.Annotations = with(o.Annotations, v1alpha1.AnnotationSource, string(first.source))
+	o.Annotations[v1alpha1.AnnotationSourceUID] = string(first.uid)
+	if o.Origin != "" {
+		o.Annotations[v1alpha1.AnnotationCopiedFrom] = o.Origin
+	}
+	if len(holders) > 1 {
+		o.Annotations[v1alpha1.AnnotationSharedWith] = formatHolders(holders[1:])
+	}
+	if len(kept) > 0 {
+		hash := sha256.New()
+		fmt.Fprint(hash, first.uid)
+		if err := json.NewEncoder(hash).Encode(kept); err != nil {
+			return markedObject{}, fmt.Errorf("%s: %w", o.Ref, err)
+		}
+		o.Annotations[annotationDigest] = hex.EncodeToString(hash.Sum(nil)[:len(digest{})])
+	}
+	return markedObject{Object: o, kept: kept, metadataDigest: digestMetadata(o.Labels, o.Annotations)}, nil
+}
+
 // NewRemoval returns a bundle that removes from a member what h.Removal covers. It is in sync once that
 // is done.
 func NewRemoval(h Header) *Bundle {
+	if h.Removal == Workload {
+		return &Bundle{Header: h}
+	}
 	return &Bundle{Header: h, kinds: []schema.GroupVersionKind{namespaceKind}}
 }
 
@@ -165,7 +189,8 @@ func (b *Bundle) Equal(other *Bundle) bool {
 		b.UnmanagedReplicas == other.UnmanagedReplicas && b.Evicted == other.Evicted &&
 		slices.Equal(b.Spared, other.Spared) && slices.Equal(b.Lacking, other.Lacking) &&
 		slices.EqualFunc(b.objects, other.objects, func(x, y markedObject) bool {
-			return x.Ref == y.Ref && x.Version == y.Version && x.metadataDigest == y.metadataDigest
+			return x.Ref == y.Ref && x.Version == y.Version && x.metadataDigest == y.metadataDigest &&
+				(!b.UnmanagedReplicas || reflect.DeepEqual(replicasOf(x.Content), replicasOf(y.Content)))
 		})
 }
 

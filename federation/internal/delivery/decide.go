@@ -18,6 +18,8 @@ const (
 	remove action = "delete"
 	// release takes Atoll's fields and marks off an object, and leaves the rest.
 	release action = "release"
+	// unshare takes one holder off a copy that others hold too. Outside the package it is an update.
+	unshare action = "unshare"
 )
 
 // defaultAccount is made by Kubernetes in every namespace, in a race with Atoll's own write. Deleting it
@@ -27,6 +29,8 @@ var defaultAccount = manifest.Ref{GroupKind: manifest.ServiceAccount, Name: "def
 // decision is an action, or else the reason why the object must be left although it is not as wished.
 type decision struct {
 	action action
+	// shared is written in place of the wished object, if that is a copy with other holders.
+	shared *markedObject
 	// ours is whether the object exists and is the owner's.
 	ours bool
 	// others names the other field managers of an object that is updated.
@@ -54,6 +58,18 @@ func decide(owner Owner, wished *markedObject, live *observed) decision {
 		return decision{action: create}
 	case live.terminating:
 		return blocked(v1alpha1.ReasonTerminating, "it is being deleted, and will be created anew once it is gone")
+	case mayShare(owner, wished, live):
+		shared := wished.sharedAs(owner, live)
+		if live.matches(shared) {
+			return decision{ours: true}
+		}
+		return decision{action: update, shared: shared, ours: live.lists(owner.Source), others: live.others}
+	case isCopyKind(wished.Ref) && live.sharedWith != "" && live.federation == owner.Federation && live.hasOtherHolder(owner.Source):
+		d := blocked(v1alpha1.ReasonConflict, "it is a copy of %q that other sources hold", live.copiedFrom)
+		if live.isSharedBy(owner) && !live.origin {
+			d.action = unshare // holders that all turn to another origin would otherwise wait for each other
+		}
+		return d
 	case owner.owns(live) && live.matches(wished):
 		return decision{ours: true}
 	case owner.owns(live):
@@ -76,9 +92,11 @@ func decideUnwished(owner Owner, ref manifest.Ref, live *observed) action {
 	switch {
 	case live == nil, live.terminating:
 		return leave
-	case live.federation != owner.Federation, live.source != owner.Source, live.sourceUID != owner.SourceUID:
-		return leave
 	case live.origin, ref.GroupKind == manifest.Claim:
+		return leave
+	case isCopyKind(ref) && live.isSharedBy(owner):
+		return unshare
+	case live.federation != owner.Federation, live.source != owner.Source, live.sourceUID != owner.SourceUID:
 		return leave
 	case ref.GroupKind == manifest.Namespace && (live.adopted || !live.created):
 		return leave

@@ -12,6 +12,10 @@ type directLane struct {
 	entries
 	// needed counts, for each kind, the entries and the running attempts that need its watch.
 	needed map[schema.GroupVersionKind]int
+	// watches are those of the session, and nil while there is none.
+	watches *watches
+	// asked is set from a call of Holds that had no answer until there is one.
+	asked bool
 }
 
 func newDirectLane(member string, d *Dispatcher) *directLane {

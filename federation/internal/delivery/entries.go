@@ -31,6 +31,10 @@ type entry struct {
 	paused, urgent bool
 	// putAt is when the bundle came.
 	putAt time.Time
+	// copiedAt is when its copies last changed, and zero if that was before the process began.
+	copiedAt time.Time
+	// survey is set until Order.Survey has been answered.
+	survey bool
 	progress
 	// written is set once a Pull member's lane has seen the bundle wait in its Work, which makes it a change.
 	written bool
@@ -56,9 +60,17 @@ func (l *entries) put(o Order) (e, old *entry) {
 	case same && !slices.ContainsFunc(old.result.Problems, isPaused):
 		e.progress = old.progress
 	case old != nil:
-		e.tried = old.tried
+		e.tried, e.result = old.tried, Result{Jobs: old.result.Jobs, Found: old.result.Found}
 	case o.Before != nil:
 		e.progress = resume(*o.Before, e.putAt)
+	}
+	e.copiedAt, e.survey = e.putAt, o.Survey
+	if old != nil {
+		if e.survey = old.survey; same || e.bundle.hasNoNewCopy(old.bundle) {
+			e.copiedAt = old.copiedAt
+		}
+	} else if o.Before != nil && o.Before.Settled {
+		e.copiedAt = time.Time{}
 	}
 	l.bySource[source] = e
 	switch {

@@ -16,7 +16,7 @@ func Estimate(before, after *Bundle) (steps []Step) {
 	}
 	owned := &observed{state: state{federation: after.Federation, source: after.Source, sourceUID: after.SourceUID, created: true}}
 	namespace := manifest.Ref{GroupKind: manifest.Namespace, Name: after.Namespace}
-	if after.Removal != "" && after.Removal != Contents && !after.Wishes(namespace) {
+	if (after.Removal == NamespaceUnlessClaims || after.Removal == NamespaceWithClaims) && !after.Wishes(namespace) {
 		return []Step{{Object: namespace, Action: string(remove), Before: before.find(namespace).document()}}
 	}
 

@@ -1,9 +1,146 @@
 package delivery
 
-func (l *directLane) Holds(Source) (holds, known bool) {
-	return false, true
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+)
+
+// namespaceSourceKind is the kind of the sources that are namespaces.
+const namespaceSourceKind = "FederatedNamespace"
+
+// Workload returns the namespace and the name of a source that is a workload.
+func (s Source) Workload() (namespace, name string) {
+	namespace, name, _ = strings.Cut(s.Key(), "/")
+	return namespace, name
 }
 
-func (l *workLane) Holds(Source) (holds, known bool) {
-	return false, true
+// NamespaceSource returns the source of a workload's namespace.
+func (s Source) NamespaceSource() Source {
+	namespace, _ := s.Workload()
+	return NewSource(namespaceSourceKind, namespace)
+}
+
+// WorkloadSource returns the source of a workload.
+func WorkloadSource(namespace, name string) Source {
+	return NewSource(workloadKind, namespace+"/"+name)
+}
+
+func (l *directLane) Holds(source Source) (holds, known bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	ws := l.watches
+	if ws == nil {
+		return false, false
+	}
+	if !ws.workloads.isComplete() {
+		l.asked = true
+		ws.count(ws.workloads)
+		return false, false
+	}
+	namespace, name := source.Workload()
+	return slices.Contains(ws.workloadsIn(namespace), name), true
+}
+
+// workloadsCounted tells those who wait for the census of the workloads' kinds that it is complete.
+func (l *directLane) workloadsCounted(ws *watches) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.watches != ws {
+		return
+	}
+	if l.asked {
+		l.asked = false
+		l.dispatcher.tellWorkloads()
+	}
+	for source, e := range l.bySource {
+		if e.survey {
+			l.queue.Backfill(source)
+		}
+	}
+}
+
+func (d *Dispatcher) tellWorkloads() {
+	if listener := d.listenerFor(workloadKind); listener != nil {
+		listener.TargetsChanged()
+	}
+}
+
+// workloadsIn returns the sorted names of the workloads that the watches show to run in a namespace.
+func (ws *watches) workloadsIn(namespace string) []string {
+	names := map[string]bool{}
+	for _, w := range ws.sorted() {
+		if kind := w.kind.GroupKind(); kind == manifest.Claim || !slices.Contains(ws.WorkloadKinds, kind) {
+			continue
+		}
+		for _, live := range w.store.in(namespace) {
+			if in, name := live.source.Workload(); live.source.IsWorkload() && in == namespace && live.copiedFrom == "" && !live.terminating && !live.evicted {
+				names[name] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(names))
+}
+
+// survey returns the workloads that ran in a namespace before the attempt of a report, and whether that is known.
+// A census that takes long holds up no namespace: its end brings another attempt.
+func (ws *watches) survey(ctx context.Context, namespace string, r report) (found []string, known bool) {
+	created := func(c change) bool { return c.object.GroupKind == manifest.Namespace && c.action == create }
+	if len(ws.WorkloadKinds) == 0 || slices.ContainsFunc(r.changes, created) {
+		return nil, true
+	}
+	if ws.await(ctx, ws.workloads); !ws.workloads.isComplete() {
+		return nil, false
+	}
+	return ws.workloadsIn(namespace), true
+}
+
+func (l *workLane) Holds(source Source) (holds, known bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if work := l.works.specs.Get(l.namespace, WorkName(source)); work != nil && work.source == source && work.runs {
+		return true, true
+	}
+	namespace := source.NamespaceSource()
+	found, known := l.found(namespace)
+	if !known && !l.asked[namespace] {
+		l.asked[namespace] = true
+		if l.queue != nil {
+			l.queue.Backfill(namespace)
+		}
+	}
+	_, name := source.Workload()
+	return slices.Contains(found, name), known
+}
+
+// found returns the workloads that the agent has found in a namespace. That is not known while the lane waits for
+// the agent's word on the namespace. It needs the lock held.
+func (l *workLane) found(namespace Source) (names []string, known bool) {
+	if synced, _ := l.works.specs.State(); !synced {
+		return nil, false
+	}
+	if work := l.works.specs.Get(l.namespace, WorkName(namespace)); work != nil && work.status.ClusterID == l.clusterID {
+		return work.status.Found, work.status.Settled || len(work.status.Found) > 0
+	}
+	e := l.bySource[namespace]
+	return nil, e == nil || e.result.Settled || l.election.Elsewhere()
+}
+
+// tellIfFound tells the controller of workloads once what it has asked about a namespace is known. It reports
+// whether only another try will show that.
+func (l *workLane) tellIfFound(namespace Source) (again bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.asked[namespace] {
+		return false
+	}
+	if _, known := l.found(namespace); known {
+		delete(l.asked, namespace)
+		l.dispatcher.tellWorkloads()
+	}
+	synced, _ := l.works.specs.State()
+	return !synced
 }

@@ -42,6 +42,9 @@ type Order struct {
 	// Urgent lets a changed bundle overtake backfills.
 	Urgent bool
 	// Before is how the bundle stood when the last process ended, if that one had it. It stands until the
-	// member says otherwise, and is ignored if the lane already has the source.
+	// member says otherwise, and is ignored if the lane already has the source. Its Health never stands.
 	Before *Result
+	// Survey asks which workloads ran in the bundle's namespace, if that exists already. Like Before, it is
+	// ignored if the lane already has the source.
+	Survey bool
 }

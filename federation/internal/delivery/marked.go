@@ -55,6 +55,15 @@ func (m Marked) Source() Source {
 	return observe(m.Metadata).source
 }
 
+// Holders returns Source, and after it the further sources that hold a copy. A copy is an orphan only if it is one
+// for each of them.
+func (m Marked) Holders() (sources []Source) {
+	for _, h := range observe(m.Metadata).holders() {
+		sources = append(sources, h.source)
+	}
+	return sources
+}
+
 // Tends reports whether a lane with this bundle would keep the object as wished, or else prune it.
 func (b *Bundle) Tends(m Marked) bool {
 	return m.Namespace() == b.Namespace && (b.Wishes(m.Ref) || decideUnwished(b.Owner, m.Ref, observe(m.Metadata)) != leave)

@@ -59,6 +59,7 @@ func (m *metrics) forMember(member string) laneMetrics {
 	for _, a := range []action{create, update, adopt, remove, release} {
 		lane.writes[a] = m.writes.WithLabelValues(member, string(a))
 	}
+	lane.writes[unshare] = lane.writes[update]
 	for _, reason := range []string{v1alpha1.ReasonApplyFailed, v1alpha1.ReasonConflict, v1alpha1.ReasonFieldConflict, v1alpha1.ReasonTerminating} {
 		lane.errors[reason] = m.errors.WithLabelValues(member, reason)
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/text"
 )
 
-// observed is all that is kept of an object in a member. It holds none of the object's values.
+// observed is all that is kept of an object in a member. It holds none of the object's values but its gist.
 // Nobody changes one that is in a store.
 type observed struct {
 	version string
@@ -21,6 +21,10 @@ type observed struct {
 	others string
 	// pristine is set, by a live read alone, for a default account that is as Kubernetes made it.
 	pristine bool
+	// discarded is set in a store for an object that Atoll has taken away.
+	discarded bool
+	// gist is nil unless the object was read whole.
+	gist *gist
 	state
 }
 
@@ -37,8 +41,10 @@ type state struct {
 	created   bool
 	// hasAdoptedMark is what the object says. adopted also remembers a mark that was taken off.
 	hasAdoptedMark, adopted bool
-	// copied marks a copy, and origin an object that is labelled for being copied.
-	copied, origin bool
+	// origin marks an object that is labelled for being copied.
+	origin, evicted bool
+	// copiedFrom is set on a copy, and sharedWith on one that has further holders.
+	copiedFrom, sharedWith string
 
 	// applied is whether Atoll's field manager owns any field.
 	applied bool
@@ -82,7 +88,9 @@ func observe(object *metav1.PartialObjectMetadata) *observed {
 			created:        created,
 			hasAdoptedMark: adopted,
 			adopted:        adopted,
-			copied:         object.Annotations[v1alpha1.AnnotationCopiedFrom] != "",
+			evicted:        object.Annotations[v1alpha1.AnnotationEvicted] == "true",
+			copiedFrom:     object.Annotations[v1alpha1.AnnotationCopiedFrom],
+			sharedWith:     object.Annotations[v1alpha1.AnnotationSharedWith],
 			origin:         object.Labels[v1alpha1.LabelCopy] == "true",
 			applied:        raw != "",
 			metadataDigest: digestMetadata(owned["f:labels"].pick(object.Labels), annotations),
@@ -97,16 +105,16 @@ func (s *state) matches(wished *markedObject) bool {
 	if s.metadataDigest != wished.metadataDigest || s.adopted != s.hasAdoptedMark {
 		return false
 	}
-	if len(wished.Content) == 0 {
+	if len(wished.kept) == 0 {
 		return true
 	}
 	owned := parseFieldSet(s.fields.Value())
 	for others := range strings.Lines(s.otherFields.Value()) {
-		if parseFieldSet(others).hasTaken(wished.Content, owned) {
+		if parseFieldSet(others).hasTaken(wished.kept, owned) {
 			return false
 		}
 	}
-	return owned.ownsFields(wished.Content)
+	return owned.ownsFields(wished.kept)
 }
 
 // isNewer reports whether resource version a is known to come after b.

@@ -25,6 +25,8 @@ type progress struct {
 	tried bool
 	// attempted is whether it has been offered this version, which makes any further write a repair.
 	attempted bool
+	// looked is whether that was in the present session, before which its health is not known.
+	looked bool
 	// converged is whether this version has been seen in sync.
 	converged bool
 	// trouble is nil for a bundle that is at peace, as nearly all are.
@@ -58,6 +60,7 @@ func (r repairs) due() time.Time {
 
 // resume returns the progress of a bundle that an earlier controller-manager left with result.
 func resume(result Result, now time.Time) progress {
+	result.Health, result.Unchecked = nil, result.Health != nil
 	p := progress{result: result, tried: true}
 	for _, problem := range result.Problems {
 		if problem.Reason != v1alpha1.ReasonFieldConflict {
@@ -151,7 +154,7 @@ func countRepairs(before map[string]repairs, r report, areRepairs bool, now time
 	}
 	for _, c := range r.changes {
 		object := c.object.String()
-		if !areRepairs || c.action == remove || c.action == release || r.hasProblem(object) {
+		if !areRepairs || c.action == remove || c.action == release || c.action == unshare || r.hasProblem(object) {
 			continue
 		}
 		run := after[object]

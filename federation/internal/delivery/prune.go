@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -29,15 +30,13 @@ func inReverse(objects []unwished) []unwished {
 // wished objects is missing. That may be the successor of an object that was renamed, so the old one stays.
 // A Conflict doesn't count: it can last for good, and must not keep access from being revoked.
 func (a *applier) prune(ctx context.Context, incomplete []schema.GroupKind) {
-	watches := a.watches.all(ctx)
+	watches := a.watches.all(ctx, a.bundle.Source)
 	for _, object := range inReverse(a.findUnwished(watches)) {
 		ref := object.ref()
 		if slices.Contains(incomplete, ref.GroupKind) {
 			a.problem(ref, v1alpha1.ReasonApplyFailed, fmt.Sprintf("it is no longer wished, but stays until every wished %s is in place", ref.Kind))
-		} else if a.takeAway(ctx, object) {
-			for _, w := range watches {
-				w.store.discarded(object.name, object.live)
-			}
+		} else {
+			a.takeAway(ctx, object)
 		}
 	}
 }
@@ -46,7 +45,7 @@ func (a *applier) prune(ctx context.Context, incomplete []schema.GroupKind) {
 func (a *applier) findUnwished(watches []*kindWatch) (found []unwished) {
 	for _, w := range watches {
 		resource, err := w.state()
-		if lacksKind(err) || !slices.Contains(a.watches.Kinds, w.kind.GroupKind()) {
+		if lacksKind(err) || !slices.Contains(a.watches.kindsOf(a.bundle.Source), w.kind.GroupKind()) {
 			continue
 		}
 		objects := w.store.in(a.bundle.Namespace)
@@ -74,15 +73,16 @@ func (a *applier) takeAway(ctx context.Context, object unwished) bool {
 	defer cancel()
 	ref := object.ref()
 	err := a.discard(ctx, object.remote, decideUnwished(a.bundle.Owner, ref, object.live), object.live)
-	if mayBeMistaken(err) {
-		if live, readErr := object.read(ctx); readErr != nil {
-			err = readErr
-		} else if !sameVersion(live, object.live) {
-			err = a.discard(ctx, object.remote, decideUnwished(a.bundle.Owner, ref, live), live)
+	for reads, last := 0, object.live; mayBeMistaken(err) && reads < maxReads; reads++ {
+		live, readErr := object.read(ctx)
+		if readErr != nil || sameVersion(live, last) {
+			err = cmp.Or(readErr, err)
+			break
 		}
+		err, last = a.discard(ctx, object.remote, decideUnwished(a.bundle.Owner, ref, live), live), live
 	}
 	if err != nil {
-		isCopy := ref.GroupKind == manifest.Secret || object.live.copied
+		isCopy := ref.GroupKind == manifest.Secret || object.live.copiedFrom != ""
 		a.problem(ref, reasonFor(err), "it can't be deleted: "+describe(object.member, err, isCopy))
 	}
 	return err == nil
@@ -103,8 +103,17 @@ func (a *applier) discard(ctx context.Context, target remote, act action, live *
 	if a.isPaused() {
 		return errPaused
 	}
-	if err := a.writer.discard(ctx, target, act, live); err != nil {
+	var err error
+	if act == unshare {
+		err = a.unshare(ctx, target, live)
+	} else {
+		err = a.writer.discard(ctx, target, act, live)
+	}
+	if err != nil {
 		return err
+	}
+	if act != unshare && a.writer == (forReal{}) {
+		a.watches.discarded(target, live)
 	}
 	a.changes = append(a.changes, change{object: target.ref(), action: act})
 	return nil

@@ -196,7 +196,7 @@ func TestDeleteNamesTheUID(t *testing.T) {
 	resource, err := discover(t.Context(), r.wire, it.GroupVersionKind())
 	check(t, err)
 	seen := &observed{version: r.get(it).GetResourceVersion(), state: state{uid: "another"}}
-	if err := (forReal{}).discard(t.Context(), remote{r.wire, resource, r.nameOf(it.Ref)}, remove, seen); !apierrors.IsConflict(err) {
+	if err := (forReal{}).discard(t.Context(), remote{member: r.wire, resource: resource, name: r.nameOf(it.Ref)}, remove, seen); !apierrors.IsConflict(err) {
 		t.Errorf("got %v, want 409", err)
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -36,26 +35,41 @@ type Rehearsal struct {
 // would come back for what was counted late.
 func NewRehearsal(ctx context.Context, member MemberAPI, options Options) *Rehearsal {
 	ws := newWatches(ctx, member, options, clock.RealClock{}, func(run func()) { go run() })
-	ws.changed, ws.recheck = func(Source) {}, func() {}
-	failures := make([]string, len(options.Kinds))
+	ws.changed, ws.statusChanged, ws.recheck = func(Source) {}, func(Source) {}, func() {}
+	kinds := slices.Clone(options.Kinds)
+	for _, kind := range options.WorkloadKinds {
+		if !slices.Contains(kinds, kind) {
+			kinds = append(kinds, kind)
+		}
+	}
+	failures := make([]string, len(kinds))
 	var counting sync.WaitGroup
-	for i, kind := range options.Kinds {
+	for i, kind := range kinds {
 		counting.Go(func() {
-			if err := ws.watchIfHeld(ctx, kind); err != nil && !lacksKind(err) {
+			if _, err := ws.watchIfHeld(ctx, kind); err != nil && !lacksKind(err) {
 				failures[i] = fmt.Sprintf("its objects of kind %s can't be listed: %s", kind.Kind, member.Describe(err))
 			}
 		})
 	}
 	counting.Wait()
-	ws.censusOnce.Do(func() { close(ws.counted) })
+	for _, c := range []*census{ws.namespaces, ws.workloads} {
+		c.begin.Do(func() { close(c.counted) })
+	}
 	return &Rehearsal{watches: ws, Unseen: slices.DeleteFunc(failures, func(failure string) bool { return failure == "" })}
 }
 
 // Try returns what a lane would do for a bundle if nothing were paused, in order, and what would be left
-// undone. A problem with the reason Progressing means that the member gave no real answer.
-func (r *Rehearsal) Try(ctx context.Context, bundle *Bundle) ([]Step, []Problem) {
+// undone. A problem with the reason Progressing means that the member gave no real answer. jobs are the
+// source's records for the member, as in a Result.
+func (r *Rehearsal) Try(ctx context.Context, bundle *Bundle, jobs ...v1alpha1.JobRun) ([]Step, []Problem) {
 	n := &notes{}
-	t := attempt{bundle: bundle, first: true, paused: func() bool { return false }, confirm: func() error { return nil }, writer: n}
+	t := attempt{
+		bundle: bundle, first: true, writer: n,
+		paused:  func() bool { return false },
+		confirm: func() error { return nil },
+		jobs:    func() []v1alpha1.JobRun { return jobs },
+		newer:   func([]holder) []*Bundle { return nil },
+	}
 	problems := t.try(ctx, r.watches).problems
 	if n.has(manifest.Ref{GroupKind: manifest.Namespace, Name: bundle.Namespace}, remove) {
 		problems = slices.DeleteFunc(problems, func(p Problem) bool { return p.Reason == v1alpha1.ReasonTerminating })
@@ -80,7 +94,7 @@ func (n *notes) write(ctx context.Context, target remote, object *markedObject, 
 	if n.has(manifest.Ref{GroupKind: manifest.Namespace, Name: target.name.Namespace}, create) || n.has(object.Ref, remove) {
 		// The member can't judge what rests on a step that was not taken.
 		step.After, err = target.encode(meta, object.Content)
-	} else if err = step.dryRun(ctx, target, meta, object.Content, live); err == nil {
+	} else if err = step.dryRun(ctx, target, meta, object.contentFor(live), live); err == nil {
 		applied.metadataDigest, err = metadataDigestOf(step.After)
 	}
 	if err != nil {
@@ -103,6 +117,10 @@ func (n *notes) discard(ctx context.Context, target remote, act action, live *ob
 	return err
 }
 
+func (*notes) remnant(context.Context, remote) (*observed, error) {
+	return nil, nil
+}
+
 // dryRun fills in the object as it is, and as the member would make it.
 func (s *Step) dryRun(ctx context.Context, target remote, meta metav1.ObjectMeta, content map[string]any, live *observed) error {
 	body, err := target.encode(guarded(meta, live), content)
@@ -111,9 +129,7 @@ func (s *Step) dryRun(ctx context.Context, target remote, meta metav1.ObjectMeta
 	}
 	options := applyOptions()
 	options.DryRun = []string{metav1.DryRunAll}
-	request := target.member.REST().Patch(types.ApplyPatchType).AbsPath(target.collection(), target.name.Name).Body(body).
-		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
-	if s.After, err = bodyOf(request.Do(ctx)); err == nil && live != nil {
+	if s.After, err = target.patchWhole(ctx, body, options); err == nil && live != nil {
 		s.Before, err = target.getWhole(ctx)
 	}
 	return err

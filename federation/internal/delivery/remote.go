@@ -39,6 +39,10 @@ type remote struct {
 	member   MemberAPI
 	resource servedKind
 	name     cache.ObjectName
+	// whole has its answers read whole, for their gist.
+	whole bool
+	// foreground keeps it, once deleted, until all that it owns is gone.
+	foreground bool
 }
 
 // mayBeMistaken reports whether a write can have failed because the object was not the one decided on.
@@ -60,6 +64,8 @@ func (r remote) read(ctx context.Context) (*observed, error) {
 	get := r.getMetadata
 	if r.ref() == defaultAccount {
 		get = r.getAccount
+	} else if r.whole {
+		get = r.getGist
 	}
 	live, err := get(ctx)
 	if apierrors.IsNotFound(err) {
@@ -74,6 +80,21 @@ func (r remote) getMetadata(ctx context.Context) (*observed, error) {
 		return nil, err
 	}
 	return observe(object), nil
+}
+
+func (r remote) getGist(ctx context.Context) (*observed, error) {
+	return r.observeWhole(r.getWhole(ctx))
+}
+
+func (r remote) observeWhole(body []byte, err error) (*observed, error) {
+	if err != nil {
+		return nil, err
+	}
+	object, err := decodeWhole(r.ref().GroupKind, body)
+	if err != nil {
+		return nil, err
+	}
+	return object.observe(), nil
 }
 
 // getAccount reads the whole object, since its metadata can't tell whether it is pristine: a server records
@@ -116,7 +137,7 @@ func (r remote) collection() string {
 type forReal struct{}
 
 func (forReal) write(ctx context.Context, r remote, object *markedObject, act action, live *observed) (*observed, error) {
-	return r.apply(ctx, object.metadataFor(act, live), object.Content, live)
+	return r.apply(ctx, object.metadataFor(act, live), object.contentFor(live), live)
 }
 
 func (forReal) discard(ctx context.Context, r remote, act action, live *observed) error {
@@ -127,10 +148,19 @@ func (forReal) discard(ctx context.Context, r remote, act action, live *observed
 	if err := r.member.Confirm(ctx); err != nil {
 		return err
 	}
+	// Either way is named, since a Job's default would orphan its pods.
+	propagation := metav1.DeletePropagationBackground
+	if r.foreground {
+		propagation = metav1.DeletePropagationForeground
+	}
 	return r.client().Delete(ctx, r.name.Name, metav1.DeleteOptions{
 		Preconditions:     &metav1.Preconditions{UID: &live.uid, ResourceVersion: &live.version},
-		PropagationPolicy: new(metav1.DeletePropagationBackground),
+		PropagationPolicy: &propagation,
 	})
+}
+
+func (forReal) remnant(ctx context.Context, r remote) (*observed, error) {
+	return r.read(ctx)
 }
 
 // metadataFor adds the marks that say how the object came to be Atoll's.
@@ -168,11 +198,20 @@ func (r remote) apply(ctx context.Context, meta metav1.ObjectMeta, content map[s
 	if err := r.member.Confirm(ctx); err != nil {
 		return nil, err
 	}
+	if r.whole {
+		return r.observeWhole(r.patchWhole(ctx, body, applyOptions()))
+	}
 	written, err := r.client().Patch(ctx, r.name.Name, types.ApplyPatchType, body, applyOptions())
 	if err != nil {
 		return nil, err
 	}
 	return observe(written), nil
+}
+
+// patchWhole applies body, and returns the object as JSON.
+func (r remote) patchWhole(ctx context.Context, body []byte, options metav1.PatchOptions) ([]byte, error) {
+	return bodyOf(r.member.REST().Patch(types.ApplyPatchType).AbsPath(r.collection(), r.name.Name).Body(body).
+		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Do(ctx))
 }
 
 // couldCreate returns nil if the member would create the object once its name is free. A server looks at

@@ -65,7 +65,7 @@ func (a *applier) holdsNoClaim(ctx context.Context, namespace manifest.Ref) bool
 
 func (a *applier) removeContents(ctx context.Context, namespace manifest.Ref) {
 	var found []unwished
-	for _, kind := range a.watches.Kinds {
+	for _, kind := range a.watches.kindsOf(a.bundle.Source) {
 		resource, objects, err := a.list(ctx, kind, metav1.ListOptions{LabelSelector: a.watches.selector()})
 		if err != nil && !lacksKind(err) {
 			a.problem(namespace, reasonFor(err), fmt.Sprintf("its objects of kind %s can't be listed: %s", kind.Kind, a.watches.member.Describe(err)))

@@ -19,6 +19,10 @@ type Result struct {
 	Health *v1alpha1.WorkHealth
 	// Jobs are those with a time to live that have been created in the member, sorted by name.
 	Jobs []v1alpha1.JobRun
+	// Unchecked is set while Health is nil only because that of Order.Before has yet to be checked.
+	Unchecked bool
+	// Found are the names of the workloads that an Order.Survey has found, sorted.
+	Found []string
 }
 
 // Synced reports whether every object was as wished when last seen.
@@ -28,7 +32,8 @@ func (r Result) Synced() bool {
 
 func (r Result) equal(other Result) bool {
 	return r.Settled == other.Settled && slices.Equal(r.Problems, other.Problems) &&
-		ptr.Equal(r.Health, other.Health) && slices.Equal(r.Jobs, other.Jobs)
+		ptr.Equal(r.Health, other.Health) && slices.Equal(r.Jobs, other.Jobs) &&
+		r.Unchecked == other.Unchecked && slices.Equal(r.Found, other.Found)
 }
 
 // Problem is why one object is not as wished.

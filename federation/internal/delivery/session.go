@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"github.com/golang/glog"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
 
 var errRetry = errors.New("the bundle is not in sync")
@@ -16,13 +18,33 @@ var errRetry = errors.New("the bundle is not in sync")
 func (l *directLane) connect(member MemberAPI) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.stop(); member == nil {
+	if l.watches != nil {
+		for source := range l.bySource {
+			l.noteJobs(l.watches, source) // one that was just created may be gone by the next session
+		}
+	}
+	l.stop()
+	if l.watches = nil; member == nil {
 		return
+	}
+	for source, e := range l.bySource {
+		if e.looked = false; e.result.Health != nil {
+			e.result.Health = nil
+			l.dispatcher.listenerFor(source).ResultChanged(source)
+		}
 	}
 	ctx := l.start()
 	d, queue := l.dispatcher, l.queue
 	ws := newWatches(ctx, member, d.options, d.clock, d.sessions.Go)
-	ws.changed, ws.recheck = queue.Deliver, l.backfill
+	ws.changed = func(source Source) {
+		if source.IsWorkload() {
+			l.jobs(ws, source)
+		}
+		queue.Deliver(source)
+	}
+	ws.statusChanged = func(source Source) { l.statusChanged(ws, source) }
+	ws.recheck, ws.workloads.completed = l.backfill, func() { l.workloadsCounted(ws) }
+	l.watches = ws
 	d.sessions.Go(func() {
 		queue.Run(ctx, d.options.Workers, func(ctx context.Context, source Source) error { return l.deliver(ctx, ws, source) })
 	})
@@ -36,13 +58,15 @@ func (l *directLane) deliver(ctx context.Context, ws *watches, source Source) er
 		l.mu.Unlock()
 		return nil
 	}
-	bundle := e.bundle
+	bundle, survey := e.bundle, e.survey && e.bundle.Removal == ""
 	t := attempt{
 		bundle:  bundle,
 		first:   !e.tried,
 		mayWait: e.mayWait(l.dispatcher.clock.Now()),
 		paused:  func() bool { return l.holdsBack(source, e) },
 		confirm: sync.OnceValue(func() error { return l.dispatcher.confirm(ctx, bundle, l) }),
+		jobs:    func() []v1alpha1.JobRun { return l.jobs(ws, source) },
+		newer:   func(holders []holder) []*Bundle { return l.newerThan(e, holders) },
 		writer:  forReal{},
 	}
 	l.need(bundle, 1)
@@ -53,12 +77,19 @@ func (l *directLane) deliver(ctx context.Context, ws *watches, source Source) er
 	if r.leftBehind && len(r.problems) == 0 {
 		l.dispatcher.listenerFor(source).LeftBehind(source, l.member, "Namespace/"+bundle.Namespace)
 	}
+	if survey {
+		r.found, r.surveyed = ws.survey(ctx, bundle.Namespace, r)
+	}
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if bundle.Removal != "" && (len(r.changes) > 0 || len(r.problems) == 0) {
+		l.forgetJobs(source)
+	}
 	l.need(bundle, -1)
 	ws.stopIdle(l.needed)
 	if ctx.Err() != nil || l.bySource[source] != e {
+		l.noteJobs(ws, source)
 		return nil
 	}
 	return l.record(e, r)
@@ -83,6 +114,12 @@ func (l *directLane) record(e *entry, r report) error {
 	source, now, old := e.bundle.Source, l.dispatcher.clock.Now(), e.progress
 	var then next
 	e.progress, then = old.advance(r, l.dispatcher.options.Patience, now)
+	e.looked, e.result.Unchecked = true, false
+	e.result.Jobs, e.result.Found = old.result.Jobs, old.result.Found
+	if r.surveyed {
+		e.survey, e.result.Found = false, r.found
+	}
+	l.review(e)
 	for _, p := range r.problems {
 		glog.V(2).Infof("Member %s: %s for %s: %s: %s", l.member, p.Object, source, p.Reason, p.Message)
 	}

@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 )
 
 // store holds the marked objects of one kind in one member. A reflector fills it, and so do the
@@ -14,11 +15,15 @@ import (
 type store struct {
 	// changed is called, without the lock, with the source of an object that the watch found changed.
 	changed func(Source)
+	// statusChanged is called in its place if only the object's gist has.
+	statusChanged func(Source)
 	// listed is called after each complete listing.
 	listed func()
 
 	mu      sync.Mutex
 	objects byNamespace
+	// gone has the last state of the recorded Jobs that went, until it is taken.
+	gone byNamespace
 	// version is how far the watch has come.
 	version string
 }
@@ -68,6 +73,18 @@ func (s *store) in(namespace string) map[string]*observed {
 	return maps.Clone(s.objects[namespace])
 }
 
+// takeGone returns the objects in a namespace by name, and those of a source that went, which it forgets.
+func (s *store) takeGone(namespace string, source Source) (present, gone map[string]*observed) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	gone = maps.Clone(s.gone[namespace])
+	maps.DeleteFunc(gone, func(_ string, o *observed) bool { return o.source != source })
+	for name := range gone {
+		s.gone.delete(cache.NewObjectName(namespace, name))
+	}
+	return maps.Clone(s.objects[namespace]), gone
+}
+
 func (s *store) empty() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -78,9 +95,9 @@ func (s *store) empty() bool {
 func (s *store) discarded(name cache.ObjectName, o *observed) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if known := s.objects.get(name); known != nil && known.uid == o.uid && !isNewer(known.version, o.version) {
+	if known := s.objects.get(name); known != nil && known.uid == o.uid {
 		going := *known
-		going.terminating = true
+		going.discarded, going.terminating = true, going.terminating || !isNewer(known.version, o.version)
 		s.objects.put(name, &going)
 	}
 }
@@ -94,9 +111,37 @@ func (s *store) wrote(name cache.ObjectName, o *observed) {
 	}
 }
 
-// set makes o, which is nil for an object that went, the object as of version. It returns the sources
-// that have to look at the change. The lock must be held.
-func (s *store) set(name cache.ObjectName, o *observed, version string) []Source {
+// news tells a source to look at a change.
+type news struct {
+	source     Source
+	onlyStatus bool
+}
+
+func newsOf(objects ...*observed) (all []news) {
+	for _, o := range objects {
+		all = append(all, news{source: o.source})
+		if o.sharedWith != "" {
+			for _, h := range o.holders() {
+				all = append(all, news{source: h.source})
+			}
+		}
+	}
+	return all
+}
+
+// tell must be called without the lock.
+func (s *store) tell(all []news) {
+	for _, n := range all {
+		if n.onlyStatus {
+			s.statusChanged(n.source)
+		} else {
+			s.changed(n.source)
+		}
+	}
+}
+
+// set makes o, which is nil for an object that went, the object as of version. The lock must be held.
+func (s *store) set(name cache.ObjectName, o *observed, version string) []news {
 	old := s.objects.get(name)
 	// Only a write can be ahead of the watch. Any other version that goes back is a restored etcd's.
 	ahead := old != nil && isNewer(old.version, s.version) && isNewer(old.version, version)
@@ -105,39 +150,70 @@ func (s *store) set(name cache.ObjectName, o *observed, version string) []Source
 		return nil
 	case o == nil:
 		s.objects.delete(name)
-		return []Source{old.source}
+		return newsOf(old)
 	case old == nil:
 		s.objects.put(name, o)
-		return []Source{o.source}
+		return newsOf(o)
 	}
 	if old.uid == o.uid && old.version == o.version {
 		return nil // the echo of a write must not undo discarded
 	}
-	if old.adopted && old.uid == o.uid && !o.adopted {
+	if old.uid == o.uid && (old.adopted && !o.adopted || old.discarded && o.terminating) {
 		remembered := *o
-		remembered.adopted = true
+		remembered.adopted, remembered.discarded = old.adopted || o.adopted, old.discarded && o.terminating
 		o = &remembered
 	}
 	s.objects.put(name, o)
-	if old.state == o.state {
-		return nil
+	switch {
+	case old.state != o.state:
+		return newsOf(old, o)
+	case !ptr.Equal(old.gist, o.gist):
+		return []news{{source: o.source, onlyStatus: true}}
 	}
-	return []Source{old.source, o.source}
+	return nil
+}
+
+// unset is set for an object that went. last is how it was then, or nil if the watch has missed that.
+func (s *store) unset(name cache.ObjectName, last *observed, version string) []news {
+	old := s.objects.get(name)
+	all := s.set(name, nil, version)
+	if len(all) == 0 || !old.isRecorded() {
+		return all
+	}
+	end := *old
+	if last != nil {
+		end.gist = last.gist
+	} else {
+		end.gist = new(*old.gist)
+		end.gist.health.Finished = end.gist.health.Finished || !old.terminating
+	}
+	if s.gone == nil {
+		s.gone = byNamespace{}
+	}
+	s.gone.put(name, &end)
+	return all
+}
+
+// observeItem takes an item of a list or a watch.
+func observeItem(item any) (cache.ObjectName, *observed) {
+	if whole, ok := item.(*wholeObject); ok {
+		return cache.MetaObjectToName(whole), whole.observe()
+	}
+	object := item.(*metav1.PartialObjectMetadata)
+	return cache.MetaObjectToName(object), observe(object)
 }
 
 func (s *store) event(obj any, gone bool) error {
-	object := obj.(*metav1.PartialObjectMetadata)
-	var o *observed
-	if !gone {
-		o = observe(object)
+	name, o := observeItem(obj)
+	change := s.set
+	if gone {
+		change = s.unset
 	}
 	s.mu.Lock()
-	sources := s.set(cache.MetaObjectToName(object), o, object.ResourceVersion)
-	s.version = object.ResourceVersion
+	all := change(name, o, o.version)
+	s.version = o.version
 	s.mu.Unlock()
-	for _, source := range sources {
-		s.changed(source)
-	}
+	s.tell(all)
 	return nil
 }
 
@@ -152,11 +228,10 @@ func (s *store) Resync() error { return nil }
 func (s *store) Replace(list []any, version string) error {
 	listed := byNamespace{}
 	for _, obj := range list {
-		object := obj.(*metav1.PartialObjectMetadata)
-		listed.put(cache.MetaObjectToName(object), observe(object))
+		listed.put(observeItem(obj))
 	}
 
-	var sources []Source
+	var all []news
 	s.mu.Lock()
 	if s.objects == nil {
 		// Nobody has read the store yet, so there is no change to tell of.
@@ -164,19 +239,17 @@ func (s *store) Replace(list []any, version string) error {
 	} else {
 		for name := range s.objects.all {
 			if listed.get(name) == nil {
-				sources = append(sources, s.set(name, nil, version)...)
+				all = append(all, s.unset(name, nil, version)...)
 			}
 		}
 		for name, o := range listed.all {
-			sources = append(sources, s.set(name, o, version)...)
+			all = append(all, s.set(name, o, version)...)
 		}
 	}
 	s.version = version
 	s.mu.Unlock()
 
 	s.listed()
-	for _, source := range sources {
-		s.changed(source)
-	}
+	s.tell(all)
 	return nil
 }

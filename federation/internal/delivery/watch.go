@@ -45,7 +45,7 @@ type kindWatch struct {
 func newKindWatch(ws *watches, kind schema.GroupVersionKind) *kindWatch {
 	w := &kindWatch{watches: ws, kind: kind, answered: make(chan struct{})}
 	w.setAnswered = sync.OnceFunc(func() { close(w.answered) })
-	w.store.changed, w.store.listed = ws.changed, w.setListed
+	w.store.changed, w.store.statusChanged, w.store.listed = ws.changed, ws.statusChanged, w.setListed
 	return w
 }
 
@@ -54,14 +54,14 @@ func (w *kindWatch) run(ctx context.Context) {
 	defer w.setAnswered()
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(_ context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			list, err := request(ctx, w, options, metadata.Getter.List) // the reflector's own context for lists never ends
+			list, err := request(ctx, w, options, kindClient.list) // the reflector's own context for lists never ends
 			if err != nil {
 				return nil, w.failed(err)
 			}
 			return list, nil
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			events, err := request(ctx, w, options, metadata.Getter.Watch)
+			events, err := request(ctx, w, options, kindClient.watch)
 			switch {
 			case err == nil:
 				w.setFailure(nil)
@@ -78,7 +78,7 @@ func (w *kindWatch) run(ctx context.Context) {
 	ctx = klog.NewContext(ctx, quiet(klog.Background()))
 	deadline := w.watches.clock.AfterFunc(listTimeout, w.setAnswered)
 	defer deadline.Stop()
-	cache.NewReflectorWithOptions(source, &metav1.PartialObjectMetadata{}, &w.store, cache.ReflectorOptions{
+	cache.NewReflectorWithOptions(source, nil, &w.store, cache.ReflectorOptions{
 		Name:    w.kind.GroupKind().String(),
 		Backoff: new(watchBackoff),
 	}).RunWithContext(ctx)
@@ -86,7 +86,7 @@ func (w *kindWatch) run(ctx context.Context) {
 
 // request lists or watches the marked objects. It discovers the resource each time, since a CRD can come,
 // go and come back under another name.
-func request[T any](ctx context.Context, w *kindWatch, options metav1.ListOptions, call func(metadata.Getter, context.Context, metav1.ListOptions) (T, error)) (answer T, err error) {
+func request[T any](ctx context.Context, w *kindWatch, options metav1.ListOptions, call func(kindClient, context.Context, metav1.ListOptions) (T, error)) (answer T, err error) {
 	resource, err := discover(ctx, w.watches.member, w.kind)
 	if err != nil {
 		return answer, err
@@ -95,7 +95,26 @@ func request[T any](ctx context.Context, w *kindWatch, options metav1.ListOption
 	w.resource = resource
 	w.mu.Unlock()
 	options.LabelSelector = w.watches.selector()
-	return call(w.watches.member.Client().Resource(resource.GroupVersionResource), ctx, options)
+	if w.watches.readsWhole(w.kind.GroupKind()) {
+		return call(wholeClient{w.watches.member.REST(), resource}, ctx, options)
+	}
+	return call(metadataClient{w.watches.member.Client().Resource(resource.GroupVersionResource)}, ctx, options)
+}
+
+// kindClient lists and watches a kind in all namespaces.
+type kindClient interface {
+	list(context.Context, metav1.ListOptions) (runtime.Object, error)
+	watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+type metadataClient struct{ metadata.Getter }
+
+func (c metadataClient) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	return c.List(ctx, options)
+}
+
+func (c metadataClient) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	return c.Watch(ctx, options)
 }
 
 func quiet(logger klog.Logger) klog.Logger {

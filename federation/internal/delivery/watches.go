@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
 // watchBackoff paces the attempts to list or watch a kind.
@@ -25,22 +26,22 @@ type watches struct {
 	Options
 	member MemberAPI
 	clock  clock.WithDelayedExecution
-	// changed asks for another look at one source, and recheck for one at all.
-	changed func(Source)
-	recheck func()
+	// changed asks for another look at one source, and recheck for one at all. statusChanged says that only
+	// the health of one of a source's objects has changed.
+	changed, statusChanged func(Source)
+	recheck                func()
 	// start calls run in the background, and ends its context with the session or on stop.
 	start func(run func(context.Context)) (stop func())
 
-	censusOnce sync.Once
-	// counted is closed once the census is done or has timed out.
-	counted chan struct{}
+	// Each kind of source has its census, so that a member that gets no workload is not asked about their kinds.
+	namespaces, workloads *census
 
 	mu     sync.Mutex
 	byKind map[schema.GroupVersionKind]*kindWatch
 }
 
-// newWatches returns watches that end with ctx, and run in goroutines from spawn. The caller sets changed
-// and recheck.
+// newWatches returns watches that end with ctx, and run in goroutines from spawn. The caller sets the
+// callbacks.
 func newWatches(ctx context.Context, member MemberAPI, options Options, c clock.WithDelayedExecution, spawn func(func())) *watches {
 	return &watches{
 		Options: options,
@@ -54,13 +55,38 @@ func newWatches(ctx context.Context, member MemberAPI, options Options, c clock.
 			})
 			return stop
 		},
-		counted: make(chan struct{}),
-		byKind:  map[schema.GroupVersionKind]*kindWatch{},
+		namespaces: newCensus(options.Kinds),
+		workloads:  newCensus(options.WorkloadKinds),
+		byKind:     map[schema.GroupVersionKind]*kindWatch{},
 	}
 }
 
 func (o Options) selector() string {
 	return v1alpha1.LabelFederation + "=" + o.Federation
+}
+
+// kindsOf returns the kinds that may be deleted for a source.
+func (o Options) kindsOf(source Source) manifest.Kinds {
+	if source.IsWorkload() {
+		return o.WorkloadKinds
+	}
+	return o.Kinds
+}
+
+// running returns the watch of a kind, or nil.
+func (ws *watches) running(kind schema.GroupVersionKind) *kindWatch {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	return ws.byKind[kind]
+}
+
+// discarded tells the watches of an object's kind, in every version, that Atoll is done with it.
+func (ws *watches) discarded(target remote, live *observed) {
+	for _, w := range ws.sorted() {
+		if w.kind.GroupKind() == target.ref().GroupKind {
+			w.store.discarded(target.name, live)
+		}
+	}
 }
 
 // of returns the watch of a kind, which it starts if there is none.
@@ -100,14 +126,18 @@ func (ws *watches) hasTwin(kind schema.GroupVersionKind) bool {
 	return false
 }
 
-// all returns the watches in a stable order, once the census has added those of the kinds that no bundle
-// wishes.
-func (ws *watches) all(ctx context.Context) []*kindWatch {
-	ws.censusOnce.Do(ws.takeCensus)
-	select {
-	case <-ws.counted:
-	case <-ctx.Done():
+// all returns the watches, once the census has added those of the source's kinds that no bundle wishes.
+func (ws *watches) all(ctx context.Context, source Source) []*kindWatch {
+	if source.IsWorkload() {
+		ws.await(ctx, ws.workloads)
+	} else {
+		ws.await(ctx, ws.namespaces)
 	}
+	return ws.sorted()
+}
+
+// sorted returns the watches in a stable order.
+func (ws *watches) sorted() []*kindWatch {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	return slices.SortedFunc(maps.Values(ws.byKind), func(x, y *kindWatch) int {

@@ -30,6 +30,8 @@ type workLane struct {
 	// byName has the sources of the entries, and those that were dropped and still have a Work. A Work is
 	// deleted only for a Drop, since its source may be one that has yet to be looked at.
 	byName map[string]*workRecord
+	// asked has the sources of the namespaces in which Holds had no answer.
+	asked map[Source]bool
 }
 
 // workRecord outlasts a source's entries. The lane's lock guards it.
@@ -57,6 +59,7 @@ func newWorkLane(m cluster.Member, d *Dispatcher) *workLane {
 		news:    flowcontrol.NewTokenBucketPassiveRateLimiterWithClock(newsPerSecond, newsBurst, d.clock),
 		written: d.metrics.works.WithLabelValues(m.Name),
 		byName:  map[string]*workRecord{},
+		asked:   map[Source]bool{},
 	}
 }
 
@@ -142,12 +145,24 @@ func (l *workLane) follow(was, is cluster.Member) {
 	for _, r := range l.byName {
 		l.queue.Backfill(r.source)
 	}
+	for source := range l.asked {
+		l.queue.Backfill(source)
+	}
 	for _, name := range slices.Concat(l.works.specs.Names(l.namespace), l.works.copies.Names(l.namespace)) {
 		l.enqueue(name)
 	}
 }
 
 func (l *workLane) deliver(ctx context.Context, source Source) error {
+	err := l.exchange(ctx, source)
+	if l.tellIfFound(source) {
+		return errRetry
+	}
+	return err
+}
+
+// exchange brings a source's Work up to date, and takes in its status.
+func (l *workLane) exchange(ctx context.Context, source Source) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*objectTimeout)
 	defer cancel()
 	err := l.works.await(ctx)

@@ -31,7 +31,7 @@ func BundleOf(spec v1alpha1.WorkSpec, secret *corev1.Secret, federation, cluster
 		switch h.Removal = Scope(order.Scope); {
 		case order.ClusterID != clusterID:
 			return nil, fmt.Errorf("its removal is for cluster %s, and this is cluster %s", order.ClusterID, clusterID)
-		case !slices.Contains([]Scope{Contents, NamespaceUnlessClaims, NamespaceWithClaims}, h.Removal):
+		case !slices.Contains([]Scope{Contents, NamespaceUnlessClaims, NamespaceWithClaims, Workload}, h.Removal):
 			return nil, fmt.Errorf("the agent knows no removal of scope %q; upgrade it", order.Scope)
 		}
 		return NewRemoval(h), nil

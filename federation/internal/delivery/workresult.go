@@ -36,7 +36,14 @@ func (l *workLane) read(source Source, e *entry, r *workRecord, work *heldWork) 
 	if l.speaksOf(work) {
 		result = ResultOf(work.status)
 	} else if r.unwritten {
-		result = Result{}
+		result = Result{Jobs: result.Jobs}
+	}
+	// An agent that follows another host no longer corrects what it has said here.
+	if result.Unchecked = false; !l.speaksOf(work) || l.election.Elsewhere() || e.bundle.Removal != "" {
+		result.Health = nil
+	}
+	if !source.IsWorkload() {
+		result.Health, result.Jobs = nil, nil
 	}
 	e.trouble, e.written = nil, e.written || !l.speaksOf(work)
 	if result.equal(e.result) && last == r.acts {
@@ -79,8 +86,10 @@ func (l *workLane) tell(source Source, acts []v1alpha1.WorkAct, told int64) {
 // setResult needs the lock held.
 func (l *workLane) setResult(source Source, e *entry, result Result) {
 	if !result.equal(e.result) {
+		if !slices.Equal(result.Problems, e.result.Problems) {
+			l.metrics.countErrors(report{problems: result.Problems})
+		}
 		e.result = result
-		l.metrics.countErrors(report{problems: result.Problems})
 		l.dispatcher.listenerFor(source).ResultChanged(source)
 	}
 }
@@ -106,6 +115,7 @@ func (l *workLane) fail(ctx context.Context, source Source, e *entry, r *workRec
 		}
 		result = e.trouble.whileFailing(e.result, slices.Clone(result.Problems), l.dispatcher.options.Patience, l.dispatcher.clock.Now())
 	}
+	result.Jobs = e.result.Jobs
 	r.unwritten = r.unwritten || !result.equal(e.result)
 	l.setResult(source, e, result)
 	return err

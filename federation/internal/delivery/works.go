@@ -44,7 +44,8 @@ type heldWork struct {
 	sourceUID  types.UID
 	digest     digest
 
-	paused                     bool
+	// runs is set if it wishes objects that are not marked as evicted.
+	runs, paused               bool
 	copiesRevision, removalFor string
 	// answered is the last question that the host has answered.
 	answered string
@@ -64,6 +65,7 @@ func holdWork(work *v1alpha1.Work) *heldWork {
 		uid: work.UID, generation: work.Generation, source: Source(work.Spec.Source), sourceUID: work.Spec.SourceUID, digest: digestSpec(work.Spec),
 		paused: work.Spec.Paused, copiesRevision: work.Spec.CopiesRevision, answered: AnswerOf(work).Question, status: work.Status,
 	}
+	h.runs = len(work.Spec.Manifests) > 0 && work.Spec.Removal == nil && !work.Spec.Evicted
 	if work.Spec.Removal != nil {
 		h.removalFor = work.Spec.Removal.ClusterID
 	}

@@ -2,11 +2,13 @@ package delivery
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/health"
 	"github.com/atoll-federation/atoll/federation/internal/text"
 	"github.com/atoll-federation/atoll/util/fair"
 )
@@ -15,6 +17,9 @@ import (
 const (
 	maxWorkProblems = 20
 	maxObjectName   = 320
+	maxWorkJobs     = 100
+	maxJobName      = 253
+	maxJobDigest    = 64
 )
 
 // The actions of a Work's acts.
@@ -37,7 +42,23 @@ func ResultOf(status v1alpha1.WorkStatus) Result {
 		}
 		r.Problems = append(r.Problems, problem)
 	}
+	if status.Health != nil {
+		r.Health = new(health.Bounded(*status.Health))
+	}
+	for _, run := range status.Jobs {
+		run.Name, run.Digest = text.Line(run.Name, maxJobName), text.Line(run.Digest, maxJobDigest)
+		if run.Name != "" && run.Digest != "" {
+			r.Jobs = append(r.Jobs, run)
+		}
+	}
+	slices.SortStableFunc(r.Jobs, func(x, y v1alpha1.JobRun) int { return strings.Compare(x.Name, y.Name) })
+	r.Jobs = slices.CompactFunc(r.Jobs, func(x, y v1alpha1.JobRun) bool { return x.Name == y.Name })
 	return r
+}
+
+// WorkJobs returns the Jobs that a Work's status has room for.
+func (r Result) WorkJobs() []v1alpha1.JobRun {
+	return r.Jobs[:min(len(r.Jobs), maxWorkJobs)]
 }
 
 // WorkProblems returns the problems that a Work's status has room for, in their order. No reason is lost,

@@ -69,7 +69,8 @@ func Run(ctx context.Context, config Config) {
 // isSame reports whether a follower of one leader can go on for the other, which may be nil.
 func isSame(a, b *heartbeat.Leader) bool {
 	return b != nil && a.Connection == b.Connection && a.Terms.ClusterID == b.Terms.ClusterID &&
-		a.Terms.Federation == b.Terms.Federation && slices.Equal(a.Terms.Kinds, b.Terms.Kinds)
+		a.Terms.Federation == b.Terms.Federation && slices.Equal(a.Terms.Kinds, b.Terms.Kinds) &&
+		slices.Equal(a.Terms.WorkloadKinds, b.Terms.WorkloadKinds)
 }
 
 func background(ctx context.Context, run func(context.Context)) (stop func()) {

@@ -55,6 +55,10 @@ type record struct {
 
 	question *question
 	acts     []v1alpha1.WorkAct
+
+	// found is status.found. surveying is set while the lane has yet to find any.
+	found     []string
+	surveying bool
 }
 
 func newFollower(config Config, leader *heartbeat.Leader, member cluster.Member) *follower {
@@ -66,6 +70,9 @@ func newFollower(config Config, leader *heartbeat.Leader, member cluster.Member)
 	options.Federation = leader.Terms.Federation
 	for _, kind := range leader.Terms.Kinds {
 		options.Kinds = append(options.Kinds, schema.ParseGroupKind(kind))
+	}
+	for _, kind := range leader.Terms.WorkloadKinds {
+		options.WorkloadKinds = append(options.WorkloadKinds, schema.ParseGroupKind(kind))
 	}
 	f.dispatcher = delivery.NewDispatcher(options, config.Clock, f.registry)
 	f.dispatcher.Listen(delivery.AnyKind, f)
@@ -123,6 +130,7 @@ func (f *follower) takeIn(_ context.Context, name string) error {
 	if r == nil {
 		r = &record{source: delivery.Source(work.Spec.Source), uid: work.UID, acts: work.Status.Acts}
 		f.records[name] = r
+		f.beginFound(r, work)
 	}
 	if r.generation != work.Generation || r.fault != nil {
 		f.put(r, work)
@@ -148,11 +156,12 @@ func (f *follower) put(r *record, work *v1alpha1.Work) {
 		return
 	}
 
-	order := delivery.Order{Bundle: bundle, Paused: work.Spec.Paused, Urgent: !work.Spec.Backfill}
+	order := delivery.Order{Bundle: bundle, Paused: work.Spec.Paused, Urgent: !work.Spec.Backfill, Survey: r.surveying}
 	if status := work.Status; status.ClusterID == terms.ClusterID && status.ObservedGeneration == work.Generation {
 		order.Before, order.Urgent = new(delivery.ResultOf(status)), false
 	} else if status.ClusterID == terms.ClusterID {
-		order.Before = &delivery.Result{} // it was offered before, so its objects may well exist
+		// It was offered before, so its objects may well exist.
+		order.Before = &delivery.Result{Jobs: delivery.ResultOf(status).Jobs}
 	}
 	r.generation, r.bundle, r.fault = work.Generation, bundle, nil
 	f.lane.Put(order)

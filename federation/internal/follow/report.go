@@ -60,17 +60,25 @@ func (f *follower) statusOf(work *v1alpha1.Work) (status v1alpha1.WorkStatus, du
 	if r == nil || r.uid != work.UID || r.generation != work.Generation {
 		return status, false
 	}
-	_, result := f.lane.Has(r.source)
+	stored := work.Status
+	bundle, result := f.lane.Has(r.source)
+	if bundle == nil && stored.ClusterID == f.leader.Terms.ClusterID {
+		result.Jobs = stored.Jobs
+	}
+	if result.Unchecked && stored.ObservedGeneration == r.generation {
+		result.Health = stored.Health
+	}
+	found := f.found(r, work, result)
 	if r.fault != nil {
-		result = delivery.Result{Settled: true, Problems: []delivery.Problem{
+		result = delivery.Result{Settled: true, Jobs: result.Jobs, Problems: []delivery.Problem{
 			{Object: "Work/" + work.Name, Reason: v1alpha1.ReasonApplyFailed, Message: text.Message(r.fault.Error())},
 		}}
 	}
 	status = v1alpha1.WorkStatus{
 		ObservedGeneration: r.generation, ClusterID: f.leader.Terms.ClusterID,
 		Settled: result.Settled, Problems: result.WorkProblems(), Acts: r.acts,
+		Health: result.Health, Jobs: result.WorkJobs(), Found: found,
 	}
-	stored := work.Status
 	if r.question != nil {
 		status.Question = r.question.id
 	} else if stored.Question = ""; !result.Settled && len(result.Problems) == 0 {
