@@ -122,6 +122,12 @@ func TestExitStatus(t *testing.T) {
 		{"atollctl", "pause", 2, "or --all"},
 		{"atollctl", "resume --all member/a", 2, "not both"},
 		{"atollctl", "approve member/a", 2, "must be fedns"},
+		{"atollctl", "cordon", 2, "give member/NAME\n"},
+		{"atollctl", "drain --all", 2, "unknown flag"},
+		{"atollctl", "drain a --timeout 0", 2, "--wait=false"},
+		{"atollctl", "evict a/b", 2, "with --from"},
+		{"atollctl", "wrap web", 2, "-f FILE"},
+		{"atollctl", "wrap web -f -", 1, "there is no object"},
 		{"atollctl", "completion tcsh", 2, "tcsh"},
 
 		{"kubectl-atoll", "status --help", 0, "Usage:\n  kubectl atoll status"},

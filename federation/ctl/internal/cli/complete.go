@@ -14,8 +14,8 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
 
-// completionTimeout keeps a host that is down from freezing a shell.
-const completionTimeout = 3 * time.Second
+// CompletionTimeout keeps a host that is down from freezing a shell.
+const CompletionTimeout = 3 * time.Second
 
 // The resources of Atoll's kinds.
 const (
@@ -55,7 +55,7 @@ func (e *Env) Names(ctx context.Context, resource string) []string {
 
 // NamesIn is Names for one namespace.
 func (e *Env) NamesIn(ctx context.Context, resource, namespace string) (names []string) {
-	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
+	ctx, cancel := context.WithTimeout(ctx, CompletionTimeout)
 	defer cancel()
 	config, err := e.RESTConfig("", e.context)
 	if err != nil {

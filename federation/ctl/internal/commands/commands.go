@@ -49,6 +49,7 @@ It talks to the host, which it finds as kubectl does: by --kubeconfig, else KUBE
 	addGroup(root, "Set up:", install.InitCommand(env), join.Command(env), join.UnjoinCommand(env), install.UninstallCommand(env))
 	addGroup(root, "Look:", status.Command(env), status.ExplainCommand(env), plan.Command(env), orphans.Command(env))
 	addGroup(root, "Steer:", federate.Command(env), wrap.Command(env), steer.PauseCommand(env), steer.ResumeCommand(env), steer.ApproveCommand(env))
+	addGroup(root, "Maintain:", steer.CordonCommand(env), steer.UncordonCommand(env), steer.DrainCommand(env), steer.EvictCommand(env))
 	root.AddCommand(versionCommand(env))
 	addCompletion(root)
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -25,25 +24,46 @@ func ApproveCommand(env *cli.Env) *cobra.Command {
 	cmd := o.complete(&cobra.Command{
 		Use:   "approve SOURCE... | --all",
 		Short: "Let a deletion go ahead that the brake holds",
-		Long: `Show what a source with the reason DeletionHeld is to delete in which members, and approve that. It then
-happens at once, and can't be undone. To look without approving, give --dry-run. If one of
-the names is unknown, nothing is approved.
+		Long: `Show what a source (NAME, fedns/NAME or fedwl/NAMESPACE/NAME) with the reason DeletionHeld is to delete in which
+members, and approve that. It then happens at once, and can't be undone. To look without approving, give
+--dry-run. If one of the names is unknown, nothing is approved.
 
 The approval is the annotation atoll.dev/approve-deletion, and covers only the hold that was shown: if more is
 held meanwhile, nothing is approved. A namespace that holds a PersistentVolumeClaim needs an approval for that.
 
 --all lists every hold and asks before it approves them.`,
 		Example: `  atollctl approve team-a --dry-run
-  atollctl approve team-a
+  atollctl approve team-a fedwl/team-b/web
   atollctl approve --all`,
-	}, ref.Kinds{ref.Source}, "Approve every source that is held, after asking.", func(ctx context.Context) error { return o.approve(ctx, yes) })
+	}, approvable{}, "Approve every source that is held, after asking.", func(ctx context.Context) error { return o.approve(ctx, yes) })
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "With --all, don't ask.")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "Show what would be deleted, and approve nothing.")
 	return cmd
 }
 
+// approvable reads the names of sources. That of a FederatedNamespace needs no kind.
+type approvable struct{}
+
+var sourceKinds = ref.Kinds{ref.Source, ref.Workload}
+
+func (approvable) Parse(args []string) ([]ref.Ref, error) {
+	if refs, err := sourceKinds.Parse(args); err == nil || len(args) == 0 || args[0] == string(ref.Workload) && len(args) > 1 {
+		return refs, err
+	}
+	return sourceKinds.Parse(append([]string{string(ref.Source)}, args...))
+}
+
+func (approvable) Complete(env *cli.Env) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		if strings.Contains(typed, "/") {
+			return sourceKinds.Complete(env)(cmd, args, typed)
+		}
+		return ref.Kinds{ref.Source}.Complete(env)(cmd, args, typed)
+	}
+}
+
 func (o *options) approve(ctx context.Context, yes bool) error {
-	host, snapshot, err := observe.Read(ctx, o.env)
+	host, snapshot, err := observe.About(o.refs...).Read(ctx, o.env)
 	if err != nil {
 		return err
 	}
@@ -53,9 +73,9 @@ func (o *options) approve(ctx context.Context, yes bool) error {
 			return fmt.Errorf("nothing was approved, since %w", err)
 		}
 	}
-	for i, s := range fleet.Sources {
-		if h := holdOf(&fleet.Sources[i]); o.all && len(h) > 0 && !h.isApproved() {
-			o.refs = append(o.refs, ref.Source.Named(s.Name))
+	for _, s := range sourcesOf(fleet) {
+		if h := holdOf(s); o.all && len(h) > 0 && !h.isApproved() {
+			o.refs = append(o.refs, s.Ref)
 		}
 	}
 	if len(o.refs) == 0 {
@@ -68,7 +88,7 @@ func (o *options) approve(ctx context.Context, yes bool) error {
 		show = o.env.Note
 	}
 	for _, r := range o.refs {
-		if h := holdOf(fleet.Source(r.Name)); len(h) > 0 {
+		if h := holdOf(sourceIn(fleet, r)); len(h) > 0 {
 			show("%s is to delete:\n  %s", r, strings.Join(h.losses(), "\n  "))
 		}
 	}
@@ -80,25 +100,25 @@ func (o *options) approve(ctx context.Context, yes bool) error {
 
 	defer o.env.Progress("Approving").Done()
 	return o.report(each(o.refs, func(r ref.Ref, res *result) error {
-		return o.approveOne(ctx, host, fleet.Source(r.Name), res)
+		return o.approveOne(ctx, host, sourceIn(fleet, r), res)
 	}), fleet.Warnings)
 }
 
-func (o *options) approveOne(ctx context.Context, host *cli.Host, s *standing.Source, res *result) error {
-	r, h := ref.Source.Named(s.Name), holdOf(s)
+func (o *options) approveOne(ctx context.Context, host *cli.Host, s source, res *result) error {
+	r, h := s.Ref, holdOf(s)
 	switch {
 	case len(h) == 0:
-		return fmt.Errorf("%s has no deletion that is held, so nothing was approved; its reason is %s, see %s explain %s", r, s.Reason, o.env.Program, r)
+		return fmt.Errorf("%s has no deletion that is held, so nothing was approved; its reason is %s, see %s explain %s", r, s.reason, o.env.Program, r)
 	case h.isApproved():
 		res.say("%s was approved already", r)
 	case o.dryRun:
 		res.say("%s would be approved (dry run)", r)
 	default:
-		if err := o.annotate(ctx, host, s.Object); err != nil {
+		if err := o.annotate(ctx, host, s); err != nil {
 			return err
 		}
 		res.Changed = true
-		res.say("%s approved (%s)", r, s.Object.Status.Ledger.Hold)
+		res.say("%s approved (%s)", r, s.hold)
 	}
 	res.Standings = h
 	for _, caveat := range h.caveats() {
@@ -108,18 +128,18 @@ func (o *options) approveOne(ctx context.Context, host *cli.Host, s *standing.So
 }
 
 // annotate approves the hold that shown has, and only while the source still has it.
-func (o *options) annotate(ctx context.Context, host *cli.Host, shown *v1alpha1.FederatedNamespace) error {
-	r, hold := ref.Source.Named(shown.Name), shown.Status.Ledger.Hold
+func (o *options) annotate(ctx context.Context, host *cli.Host, shown source) error {
+	r, hold := shown.Ref, shown.hold
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		live, err := host.Atoll.FederatedNamespaces().Get(ctx, shown.Name, metav1.GetOptions{})
+		live, err := getSource(ctx, host, r)
 		switch {
 		case err != nil && !apierrors.IsNotFound(err):
 			return fmt.Errorf("%s: %w", r, host.Explain(err))
-		case err != nil || live.UID != shown.UID || live.Status.Ledger.Hold != hold:
+		case err != nil || live.object.GetUID() != shown.object.GetUID() || live.hold != hold:
 			return fmt.Errorf("%s: what it holds has changed since it was shown, so nothing was approved; see %s explain %s", r, o.env.Program, r)
 		}
 		return patch(ctx, host, r, fields{"metadata": fields{
-			"resourceVersion": live.ResourceVersion, "annotations": fields{v1alpha1.AnnotationApproveDeletion: hold},
+			"resourceVersion": live.object.GetResourceVersion(), "annotations": fields{v1alpha1.AnnotationApproveDeletion: hold},
 		}})
 	})
 }
@@ -127,8 +147,8 @@ func (o *options) annotate(ctx context.Context, host *cli.Host, shown *v1alpha1.
 // hold is a source's standings whose removals are held.
 type hold []standing.Standing
 
-func holdOf(s *standing.Source) hold {
-	return slices.DeleteFunc(slices.Clone(s.Standings), func(in standing.Standing) bool { return in.Removal == nil || in.Removal.Hold == "" })
+func holdOf(s source) hold {
+	return slices.DeleteFunc(slices.Clone(s.standings), func(in standing.Standing) bool { return in.Removal == nil || in.Removal.Hold == "" })
 }
 
 func (h hold) isApproved() bool {
@@ -147,7 +167,7 @@ func (h hold) caveats() []string {
 		}
 		return "nothing is deleted while " + r.Obstacle + "; the approval stands"
 	}), h.byMembers(func(r *standing.Removal) string {
-		if r.State != v1alpha1.RemovalHeld || r.Policy != v1alpha1.DeletionPolicyDelete {
+		if r.OfWorkload || r.State != v1alpha1.RemovalHeld || r.Policy != v1alpha1.DeletionPolicyDelete {
 			return ""
 		}
 		return "if the namespace holds a PersistentVolumeClaim, it is held again for a second approval"

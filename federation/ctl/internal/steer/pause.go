@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -18,7 +17,7 @@ import (
 // pausedByAll is "true" on a Cluster that only pause --all has paused. resume --all ends no other pause.
 const pausedByAll = v1alpha1.KeyPrefix + "paused-by-all"
 
-var pausable = ref.Kinds{ref.Source, ref.Member}
+var pausable = ref.Kinds{ref.Source, ref.Workload, ref.Member}
 
 // PauseCommand returns the command pause.
 func PauseCommand(env *cli.Env) *cobra.Command {
@@ -26,12 +25,12 @@ func PauseCommand(env *cli.Env) *cobra.Command {
 	return o.complete(&cobra.Command{
 		Use:   "pause KIND/NAME... | --all",
 		Short: "Stop every write and delete for a source, in a member, or everywhere",
-		Long: `Set spec.paused on sources (fedns/NAME) or members (member/NAME). Atoll then writes, repairs and deletes
-nothing for that source, or in that member, while probes and status go on.
+		Long: `Set spec.paused on sources (fedns/NAME, fedwl/NAMESPACE/NAME) or members (member/NAME). Atoll then writes,
+repairs, moves and deletes nothing for that source, or in that member, while probes and status go on.
 
 --all is the emergency stop: it pauses every member that is registered now. resume --all undoes just that,
 so what was paused before, or is paused by name meanwhile, stays paused.`,
-		Example: `  atollctl pause fedns/team-a member/eu-1
+		Example: `  atollctl pause fedns/team-a fedwl/team-b/web member/eu-1
 
   # Stop everything
   atollctl pause --all`,
@@ -135,22 +134,17 @@ func (s pauseState) patch() fields {
 }
 
 // readPause also returns the Cluster, if r is a member.
-func (o *options) readPause(ctx context.Context, host *cli.Host, r ref.Ref) (state pauseState, c *v1alpha1.Cluster, err error) {
+func (o *options) readPause(ctx context.Context, host *cli.Host, r ref.Ref) (pauseState, *v1alpha1.Cluster, error) {
 	if r.Kind == ref.Member {
-		if c, err = host.Atoll.Clusters().Get(ctx, r.Name, metav1.GetOptions{}); err == nil {
-			state = stateOf(c)
+		c, err := o.getMember(ctx, host, r)
+		if err != nil {
+			return running, nil, err
 		}
-	} else {
-		var s *v1alpha1.FederatedNamespace
-		if s, err = host.Atoll.FederatedNamespaces().Get(ctx, r.Name, metav1.GetOptions{}); err == nil && s.Spec.Paused {
-			state = pausedByName
-		}
+		return stateOf(c), c, nil
 	}
-	switch {
-	case apierrors.IsNotFound(err):
-		return state, nil, r.NotFound(o.env.Names(ctx, r.Kind.Resource()))
-	case err != nil:
-		return state, nil, fmt.Errorf("%s: %w", r, host.Explain(err))
+	s, err := getSource(ctx, host, r)
+	if err != nil || !s.paused {
+		return running, nil, o.explain(ctx, host, r, err)
 	}
-	return state, c, nil
+	return pausedByName, nil, nil
 }

@@ -20,9 +20,9 @@ func ResumeCommand(env *cli.Env) *cobra.Command {
 	return o.complete(&cobra.Command{
 		Use:   "resume KIND/NAME... | --all",
 		Short: "End a pause",
-		Long: `End the pause of sources (fedns/NAME) or members (member/NAME), and say what was waiting for that. A removal
-that is pending waits the whole deletion delay anew; an object that was dropped from a spec goes at once.
-To see these beforehand, run explain.
+		Long: `End the pause of sources (fedns/NAME, fedwl/NAMESPACE/NAME) or members (member/NAME), and say what was waiting
+for that. A removal that is pending waits the whole deletion delay anew, and so does a failover its toleration; an
+object that was dropped from a spec goes at once. To see these beforehand, run explain.
 
 --all undoes pause --all. It leaves paused what was paused in any other way, and names it.`,
 		Example: `  atollctl resume fedns/team-a
@@ -32,7 +32,7 @@ To see these beforehand, run explain.
 
 func (o *options) resume(ctx context.Context) error {
 	// This comes first, since afterwards the controller-manager soon takes what waited out of the status.
-	host, snapshot, err := observe.Read(ctx, o.env)
+	host, snapshot, err := observe.About(o.refs...).Read(ctx, o.env)
 	if err != nil {
 		return err
 	}
@@ -87,9 +87,9 @@ func splitPaused(f standing.Fleet) (withAll []ref.Ref, others []string) {
 			others = append(others, r.String())
 		}
 	}
-	for _, s := range f.Sources {
-		if s.Paused {
-			others = append(others, ref.Source.Named(s.Name).String())
+	for _, s := range sourcesOf(f) {
+		if s.paused {
+			others = append(others, s.String())
 		}
 	}
 	return withAll, others
@@ -99,16 +99,19 @@ func isPaused(f standing.Fleet, r ref.Ref) bool {
 	if r.Kind == ref.Member {
 		return f.Member(r.Name).Paused
 	}
-	return f.Source(r.Name).Paused
+	return sourceIn(f, r).paused
 }
 
 func withoutPauses(s standing.Snapshot, resumed []ref.Ref) standing.Snapshot {
-	s.Clusters, s.Sources = slices.Clone(s.Clusters), slices.Clone(s.Sources)
+	s.Clusters, s.Sources, s.Workloads = slices.Clone(s.Clusters), slices.Clone(s.Sources), slices.Clone(s.Workloads)
 	for i, c := range s.Clusters {
 		s.Clusters[i].Spec.Paused = c.Spec.Paused && !slices.Contains(resumed, ref.Member.Named(c.Name))
 	}
 	for i, source := range s.Sources {
 		s.Sources[i].Spec.Paused = source.Spec.Paused && !slices.Contains(resumed, ref.Source.Named(source.Name))
+	}
+	for i, w := range s.Workloads {
+		s.Workloads[i].Spec.Paused = w.Spec.Paused && !slices.Contains(resumed, ref.Workload.In(w.Namespace, w.Name))
 	}
 	return s
 }
@@ -117,24 +120,25 @@ func withoutPauses(s standing.Snapshot, resumed []ref.Ref) standing.Snapshot {
 func (res *result) sayWhatWaited(f standing.Fleet, r ref.Ref) {
 	res.say("%s resumed", r)
 	var going, staying, unknown []string
-	for i := range f.Sources {
-		s := &f.Sources[i]
-		for _, in := range s.Standings {
-			other := in.Member
+	for _, s := range sourcesOf(f) {
+		for _, in := range s.standings {
+			other, member := in.Member, f.Member(in.Member)
 			if r == ref.Member.Named(in.Member) {
-				other = s.Name
-			} else if r != ref.Source.Named(s.Name) {
+				other = s.Key()
+			} else if r != s.Ref {
 				continue
 			}
-			switch {
+			switch eviction := s.evictions[in.Member]; {
+			case eviction.IsUnderWay():
+				res.say("  %s in %s: its eviction (%s) is %s", s.Key(), in.Member, eviction.Reason, eviction.State)
 			case in.Removal != nil:
-				res.say("  %s in %s: %s", s.Name, in.Member, in.Message)
+				res.say("  %s in %s: %s", s.Key(), in.Member, in.Message)
 			case in.State == standing.Unknown:
 				unknown = append(unknown, other)
 				continue
 			case !slices.ContainsFunc(in.Problems, func(p standing.Problem) bool { return p.Reason == standing.Paused }):
 				continue
-			case f.Controller.Paused || s.Paused || f.Member(in.Member).Paused:
+			case f.Controller.Paused || s.paused || member != nil && member.Paused:
 				staying = append(staying, other)
 			default:
 				going = append(going, other)

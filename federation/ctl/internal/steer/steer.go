@@ -1,4 +1,5 @@
-// Package steer is the commands that stop Atoll and let it go on: pause, resume and approve.
+// Package steer is the commands that stop Atoll and let it go on, which are pause, resume and approve, and those that
+// move workloads out of a member: cordon, uncordon, drain and evict.
 package steer
 
 import (
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/ref"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
@@ -34,15 +36,23 @@ type options struct {
 	format cli.Format
 }
 
-// complete gives cmd its arguments, which are objects of some kinds or else --all.
-func (o *options) complete(cmd *cobra.Command, kinds ref.Kinds, allUsage string, run func(context.Context) error) *cobra.Command {
-	cmd.Flags().BoolVar(&o.all, "all", false, allUsage)
+// arguments reads and completes the names of objects, as ref.Kinds does.
+type arguments interface {
+	Parse(args []string) ([]ref.Ref, error)
+	Complete(*cli.Env) cobra.CompletionFunc
+}
+
+// complete gives cmd its arguments, which are objects of some kinds or else, if that has a usage, --all.
+func (o *options) complete(cmd *cobra.Command, kinds arguments, allUsage string, run func(context.Context) error) *cobra.Command {
+	if allUsage != "" {
+		cmd.Flags().BoolVar(&o.all, "all", false, allUsage)
+	}
 	o.format.AddFlag(cmd)
 	cmd.ValidArgsFunction = kinds.Complete(o.env)
 	cmd.PreRunE = func(_ *cobra.Command, args []string) (err error) {
 		switch {
 		case !o.all:
-			if o.refs, err = kinds.Parse(args); len(args) == 0 {
+			if o.refs, err = kinds.Parse(args); len(args) == 0 && allUsage != "" {
 				return fmt.Errorf("%w, or --all", err)
 			}
 		case len(args) > 0:
@@ -62,8 +72,12 @@ type outcome struct {
 
 // result is what became of one object.
 type result struct {
-	Kind string `json:"kind"`
-	Name string `json:"name"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+	// From is the member that a workload is to leave, and Eviction the state of that, once it has one.
+	From     string                 `json:"from,omitempty"`
+	Eviction v1alpha1.EvictionState `json:"eviction,omitempty"`
 	// Changed is false in a dry run, if it already was as asked, or if Error says why it could not be.
 	Changed bool   `json:"changed"`
 	Error   string `json:"error,omitempty"`
@@ -80,12 +94,16 @@ type result struct {
 func each(refs []ref.Ref, act func(ref.Ref, *result) error) []result {
 	results := make([]result, len(refs))
 	cli.Each(refs, parallelism, func(i int, r ref.Ref) {
-		results[i] = result{Kind: r.Kind.APIName(), Name: r.Name}
+		results[i] = resultOf(r)
 		if err := act(r, &results[i]); err != nil {
 			results[i].Error = err.Error()
 		}
 	})
 	return results
+}
+
+func resultOf(r ref.Ref) result {
+	return result{Kind: r.Kind.APIName(), Namespace: r.Namespace, Name: r.Name}
 }
 
 func (r *result) say(format string, args ...any) {
@@ -120,9 +138,12 @@ func patch(ctx context.Context, host *cli.Host, r ref.Ref, changes fields) error
 		return err
 	}
 	options := metav1.PatchOptions{FieldManager: fieldManager}
-	if r.Kind == ref.Member {
+	switch r.Kind {
+	case ref.Member:
 		_, err = host.Atoll.Clusters().Patch(ctx, r.Name, types.MergePatchType, data, options)
-	} else {
+	case ref.Workload:
+		_, err = host.Atoll.FederatedWorkloads(r.Namespace).Patch(ctx, r.Name, types.MergePatchType, data, options)
+	default:
 		_, err = host.Atoll.FederatedNamespaces().Patch(ctx, r.Name, types.MergePatchType, data, options)
 	}
 	if err != nil {

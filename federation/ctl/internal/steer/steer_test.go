@@ -55,9 +55,9 @@ func TestHoldSaysWhatIsLostAndWhatStillWaits(t *testing.T) {
   {name: b, uid: b, removal: {cause: SourceDeleted, policy: Delete, state: Held}},
   {name: c, uid: c, removal: {cause: SourceDeleted, policy: Delete, state: HeldForClaims}},
   {name: d, uid: d, removal: {cause: SourceDeleted, policy: Delete, state: Released}}]}}`
-	h := holdOf(standing.Assess(scene.Of([]v1alpha1.Cluster{
+	h := holdOf(sourceIn(standing.Assess(scene.Of([]v1alpha1.Cluster{
 		scene.Member("a", "Healthy"), scene.Member("b", "Healthy", paused), scene.Member("c", "Healthy"), scene.Member("d", "Healthy"),
-	}, scene.Source("team", "DeletionHeld", 0, 0, deleted, ledger))).Source("team"))
+	}, scene.Source("team", "DeletionHeld", 0, 0, deleted, ledger))), ref.Source.Named("team")))
 	expect.Equal(t, "losses", []string{
 		"in a, b: the namespace and all in it (or, unless Atoll created it, what Atoll put in it), since the source was deleted",
 		"in c: the namespace and all in it, PersistentVolumeClaims included, since the source was deleted",

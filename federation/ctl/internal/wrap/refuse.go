@@ -70,6 +70,8 @@ func (p *parcel) whyNotKind(kind schema.GroupKind) string {
 		return "a FederatedNamespace makes the namespace; create that with federate"
 	case manifest.IsClusterScoped(kind):
 		return "it is cluster-scoped, and a workload stays in its namespace; install it in the members in another way"
+	case kind.Group == "" && strings.EqualFold(kind.Kind, manifest.Secret.Kind):
+		return "write kind: Secret"
 	case kind.Group == v1alpha1.GroupName:
 		return "it is an object of Atoll's; apply it to the host as it is"
 	case kind.Group == rbacv1.GroupName:

@@ -206,7 +206,7 @@ func TestRefusals(t *testing.T) {
 		{secretStart + `password: hunter2`, "check the indentation", "Secret/a"},
 		{secretStart + `stringData: {a: ` + strings.Repeat("hunter2!", 1<<17) + `x}`, "may take 1 MiB", "Secret/a"},
 		{`apiVersion: v1, kind: Secret, metadata: {name: A}, stringData: {a: hunter2}`, "Secret/A: metadata.name: Invalid", "Secret/A"},
-		{`apiVersion: v1, kind: secret, metadata: {name: a}, stringData: {a: hunter2}`, "the kind secret", "secret"},
+		{`apiVersion: v1, kind: secret, metadata: {name: a}, stringData: {a: hunter2}`, "write kind: Secret", "secret"},
 		{`apiVersion: v1, kind: Service, metadata: {name: web}`, "a second time, after standard input, document 1", ""},
 		{`apiVersion: v1, kind: Service, metadata: {name: "$(id)"}`, "metadata.name: Invalid", ""},
 		{`apiVersion: v1, kind: Secret, metadata: 7`, "wrong type", ""},
