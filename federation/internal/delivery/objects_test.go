@@ -17,10 +17,17 @@ import (
 )
 
 var groups = map[string]string{
-	"Deployment":    "apps",
-	"NetworkPolicy": "networking.k8s.io",
-	"Role":          "rbac.authorization.k8s.io",
-	"RoleBinding":   "rbac.authorization.k8s.io",
+	"CronJob":                 "batch",
+	"DaemonSet":               "apps",
+	"Deployment":              "apps",
+	"HorizontalPodAutoscaler": "autoscaling",
+	"Ingress":                 "networking.k8s.io",
+	"Job":                     "batch",
+	"PodDisruptionBudget":     "policy",
+	"StatefulSet":             "apps",
+	"NetworkPolicy":           "networking.k8s.io",
+	"Role":                    "rbac.authorization.k8s.io",
+	"RoleBinding":             "rbac.authorization.k8s.io",
 }
 
 // object takes Kind/name, and the content in YAML.
@@ -82,13 +89,13 @@ func (r *rig) create(o manifest.Object) {
 }
 
 // patch takes a JSON patch or a merge patch.
-func (r *rig) patch(o manifest.Object, patch string) {
+func (r *rig) patch(o manifest.Object, patch string, subresource ...string) {
 	r.t.Helper()
 	kind := types.MergePatchType
 	if strings.HasPrefix(patch, "[") {
 		kind = types.JSONPatchType
 	}
-	_, err := r.resource(o).Patch(r.t.Context(), o.Name, kind, []byte(patch), metav1.PatchOptions{FieldManager: "rival"})
+	_, err := r.resource(o).Patch(r.t.Context(), o.Name, kind, []byte(patch), metav1.PatchOptions{FieldManager: "rival"}, subresource...)
 	check(r.t, err)
 }
 

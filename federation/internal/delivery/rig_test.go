@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -56,7 +57,7 @@ func newRig(t *testing.T, edits ...func(*rig)) *rig {
 func (r *rig) restart() {
 	r.stop()
 	d := NewDispatcher(r.options, clock.RealClock{}, prometheus.NewRegistry())
-	d.Listen("FederatedNamespace", r.host)
+	d.Listen(AnyKind, r.host)
 	d.MemberChanged(cluster.Member{Name: "eu"})
 	r.dispatcher, r.lane = d, d.Targets()[0].Lane.(*directLane)
 	r.lane.connect(r.wire)
@@ -161,10 +162,12 @@ type host struct {
 	mu      sync.Mutex
 	confirm func() error
 	events  []string
+	// targets counts the calls of TargetsChanged, and results those of ResultChanged.
+	targets, results atomic.Int64
 }
 
-func (*host) TargetsChanged()                         {}
-func (*host) ResultChanged(Source)                    {}
+func (h *host) TargetsChanged()                       { h.targets.Add(1) }
+func (h *host) ResultChanged(Source)                  { h.results.Add(1) }
 func (h *host) Adopted(_ Source, _, object string)    { h.note("adopted " + object) }
 func (h *host) Deleted(_ Source, _, object string)    { h.note("deleted " + object) }
 func (h *host) LeftBehind(_ Source, _, object string) { h.note("left " + object) }

@@ -73,11 +73,16 @@ func TestAgentGetsTheBundleThatWasSent(t *testing.T) {
 	awkward := object("ConfigMap/awkward", "")
 	awkward.Content = map[string]any{"spec": map[string]any{"big": int64(1<<62 + 1), "half": 0.5, "none": []any{}, "null": nil, "text": "<é&\u2028>"}}
 	bundles := []*Bundle{teamBundle(t), teamBundle(t, namespaceObject("team", nil), awkward, binding("view"), copyOf("aHVzaA=="))}
-	for _, scope := range []Scope{Contents, NamespaceUnlessClaims, NamespaceWithClaims} {
+	for _, scope := range []Scope{Contents, NamespaceUnlessClaims, NamespaceWithClaims, Workload} {
 		h := teamHeader
 		h.Removal = scope
 		bundles = append(bundles, NewRemoval(h))
 	}
+	h := teamHeader
+	h.UnmanagedReplicas, h.Evicted = true, true
+	left, err := NewBundle(h, web(3, "v1"), copyOf("aHVzaA=="))
+	check(t, err)
+	bundles = append(bundles, left)
 	for _, sent := range bundles {
 		spec, secret := travel(t, sent)
 		got, err := BundleOf(spec, secret, "fed", "a")
@@ -140,4 +145,15 @@ func TestOnlyAPlainYesAllowsDeleting(t *testing.T) {
 	expect.Equal(t, "a no", "q|yes", answerIn(Answer{"q", errors.New("yes")}.annotations()))
 	expect.Equal(t, "a bare question", "q|", answerIn(map[string]string{annotationAnswer: "q"}))
 	expect.Equal(t, "no answer", "|", answerIn(nil))
+}
+
+func TestAgentsWordsOnAWorkloadAreMadeFit(t *testing.T) {
+	got := ResultOf(v1alpha1.WorkStatus{
+		Health: &v1alpha1.WorkHealth{Replicas: 2, ReadyReplicas: 9, ReadyPercent: 100, RolledOut: true, Failed: true, Message: "a\n\x1bb"},
+		Jobs:   []v1alpha1.JobRun{{Name: "b", Digest: "1"}, {Name: "\n", Digest: "2"}, {Name: "a", Digest: "3"}, {Name: "b", Digest: "4"}},
+	})
+	expect.Equal(t, "the result", Result{
+		Health: &v1alpha1.WorkHealth{Replicas: 2, ReadyReplicas: 2, ReadyPercent: 100, Failed: true, Message: "a b"},
+		Jobs:   []v1alpha1.JobRun{{Name: "a", Digest: "3"}, {Name: "b", Digest: "1"}},
+	}, got)
 }
