@@ -79,6 +79,32 @@ spec:
               evicted:
                 description: evicted has the agent mark the objects as evicted.
                 type: boolean
+              jobs:
+                description: |-
+                  jobs are those that the host knows to have run. They count until the status
+                  is about the agent's cluster, so that a Work that is made anew runs none again.
+                items:
+                  description: JobRun records that one version of a Job was created
+                    in a member.
+                  properties:
+                    digest:
+                      description: digest is an opaque digest of its manifest.
+                      maxLength: 64
+                      type: string
+                    failed:
+                      description: failed is true if it was seen to fail.
+                      type: boolean
+                    name:
+                      description: name is the Job's name.
+                      maxLength: 253
+                      type: string
+                  required:
+                  - digest
+                  - name
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
               lacking:
                 description: |-
                   lacking objects are wished but can't be had. They are spared, and nothing

@@ -66,6 +66,13 @@ type WorkSpec struct {
 	// +optional
 	Evicted bool `json:"evicted,omitempty"`
 
+	// jobs are those that the host knows to have run. They count until the status
+	// is about the agent's cluster, so that a Work that is made anew runs none again.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	Jobs []JobRun `json:"jobs,omitempty"`
+
 	// paused has the agent report what it would write or delete, and do neither.
 	// +optional
 	Paused bool `json:"paused,omitempty"`

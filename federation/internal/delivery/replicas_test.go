@@ -114,13 +114,21 @@ func TestApplicationIsQuietAndKeepsWhatTheMemberGaveIt(t *testing.T) {
 	r.patch(claim, `{"spec": {"volumeName": "pv-1"}}`)
 	r.patch(account, `{"secrets": [{"name": "added"}]}`)
 	r.patch(web(1, ""), `{"metadata": {"annotations": {"deployment.kubernetes.io/revision": "1"}}}`)
-	r.patch(web(1, ""), `{"spec": {"template": {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": "now"}}}}}`)
 	given := func() []string {
 		return []string{r.field(service, "spec", "clusterIP"), r.field(service, "spec", "ports"), r.field(claim, "spec", "volumeName"), r.field(account, "secrets")}
 	}
 	before := given()
 	r.lookAgain()
 	r.wantWrites()
+
+	// A restart takes the wished empty map over, which Atoll shares again with one write.
+	r.patch(web(1, ""), `{"spec": {"template": {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": "now"}}}}}`)
+	generation := r.get(web(1, "")).GetGeneration()
+	r.lookAgain()
+	r.wire.take()
+	r.lookAgain()
+	r.wantWrites()
+	expect.Equal(t, "the generation after a restart", generation, r.get(web(1, "")).GetGeneration())
 
 	r.Evicted = true // which updates every object
 	r.deliver(r.bundle(objects...))

@@ -49,7 +49,7 @@ func CheckWork(b *Bundle) error {
 }
 
 // workForm is a bundle as it travels. Its spec lacks what differs among the members that share the bundle:
-// the pause, the priority, the copies' revision and the removal's cluster.
+// the pause, the priority, the copies' revision, the Jobs and the removal's cluster.
 type workForm struct {
 	spec v1alpha1.WorkSpec
 	// copies is nil if there are none.
@@ -155,7 +155,7 @@ func copiesSecret(source Source, revision string, copies []byte) *corev1.Secret 
 
 // digestSpec leaves out what a workForm does.
 func digestSpec(spec v1alpha1.WorkSpec) digest {
-	spec.Paused, spec.Backfill, spec.CopiesRevision = false, false, ""
+	spec.Paused, spec.Backfill, spec.CopiesRevision, spec.Jobs = false, false, "", nil
 	if spec.Removal != nil {
 		spec.Removal = &v1alpha1.WorkRemoval{Scope: spec.Removal.Scope}
 	}

@@ -172,7 +172,7 @@ func (l *workLane) exchange(ctx context.Context, source Source) error {
 	var wish workWish
 	var f frozen
 	if e != nil {
-		wish = workWish{bundle: e.bundle, paused: e.paused, memberPaused: l.paused, urgent: e.urgent}
+		wish = workWish{bundle: e.bundle, paused: e.paused, memberPaused: l.paused, urgent: e.urgent, jobs: e.result.WorkJobs()}
 	} else if r != nil {
 		f = r.frozen
 	}

@@ -22,6 +22,7 @@ import (
 type workWish struct {
 	bundle                       *Bundle
 	paused, memberPaused, urgent bool
+	jobs                         []v1alpha1.JobRun
 }
 
 // keep makes the host hold a bundle, and returns its Work.
@@ -55,6 +56,9 @@ func (l *workLane) keep(ctx context.Context, wish workWish) (*heldWork, error) {
 			return nil, err
 		}
 		form.spec.Paused, form.spec.Backfill, form.spec.CopiesRevision = paused, !wish.urgent, revision
+		if work == nil || work.status.ClusterID != l.clusterID {
+			form.spec.Jobs = wish.jobs
+		}
 		if form.spec.Removal != nil {
 			form.spec.Removal.ClusterID = removalFor
 		}

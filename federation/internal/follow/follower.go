@@ -162,6 +162,8 @@ func (f *follower) put(r *record, work *v1alpha1.Work) {
 	} else if status.ClusterID == terms.ClusterID {
 		// It was offered before, so its objects may well exist.
 		order.Before = &delivery.Result{Jobs: delivery.ResultOf(status).Jobs}
+	} else if len(work.Spec.Jobs) > 0 {
+		order.Before = &delivery.Result{Jobs: work.Spec.Jobs}
 	}
 	r.generation, r.bundle, r.fault = work.Generation, bundle, nil
 	f.lane.Put(order)

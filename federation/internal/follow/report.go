@@ -62,8 +62,10 @@ func (f *follower) statusOf(work *v1alpha1.Work) (status v1alpha1.WorkStatus, du
 	}
 	stored := work.Status
 	bundle, result := f.lane.Has(r.source)
-	if bundle == nil && stored.ClusterID == f.leader.Terms.ClusterID {
-		result.Jobs = stored.Jobs
+	if bundle == nil {
+		if result.Jobs = work.Spec.Jobs; stored.ClusterID == f.leader.Terms.ClusterID {
+			result.Jobs = stored.Jobs
+		}
 	}
 	if result.Unchecked && stored.ObservedGeneration == r.generation {
 		result.Health = stored.Health
