@@ -2,6 +2,7 @@ package placement
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -9,6 +10,15 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/internal/text"
 )
+
+// Tally words how many members have each verdict.
+func Tally(verdicts map[Verdict]int) string {
+	var counts []string
+	for _, verdict := range slices.Sorted(maps.Keys(verdicts)) {
+		counts = append(counts, fmt.Sprintf("%d %s", verdicts[verdict], verdict))
+	}
+	return strings.Join(counts, ", ")
+}
 
 // Explain puts Judge's verdict into words: every part of the rule that c fails, or else all that it matches.
 func (r Rule) Explain(c Candidate) string {

@@ -1,0 +1,151 @@
+package failover
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/placement"
+)
+
+// answerRequests must see the last state: a request stays until what it led to is stored.
+func (m *machine) answerRequests() {
+	for _, member := range m.Members {
+		e := m.evictions[member.Name]
+		toBeForced := member.Request == v1alpha1.EvictByForce && e != nil && blocks(e)
+		if member.Request != "" && m.copies[member.Name] == nil && !toBeForced {
+			m.Answered = append(m.Answered, member.Name)
+		}
+	}
+}
+
+// evict begins the evictions that are due and can be made, and notes why the others wait.
+func (m *machine) evict() {
+	for _, name := range slices.Sorted(maps.Keys(m.copies)) {
+		c, member, waiting := m.copies[name], m.members[name], m.evictions[name]
+		reason, due := m.failure(c)
+		if reason != "" {
+			m.Due[name] = due
+		}
+		switch {
+		case member.Request != "":
+			reason = v1alpha1.EvictionManual
+		case reason == "" || !m.reached(due):
+			delete(m.evictions, name)
+			continue
+		case reason == v1alpha1.EvictionApplicationFailure && member.Copy.Health == nil:
+			continue // the member has yet to say that it is still so
+		}
+
+		e := &v1alpha1.Eviction{Cluster: name, ClusterID: member.ClusterID, Reason: reason, State: v1alpha1.EvictionWaiting, Since: *m.stamp()}
+		if waiting != nil && waiting.Reason == reason {
+			e.Since = waiting.Since
+		}
+		m.evictions[name] = e
+		replacement, stuck, why := m.clearWay(e)
+		if why != "" {
+			m.stuck[name], e.Message = stuck, why
+			continue
+		}
+		m.begin(e, replacement)
+	}
+}
+
+// clearWay returns the member to move to, which is nil if the others are to take over its replicas, or else the
+// reason for Scheduled and why the eviction must wait.
+func (m *machine) clearWay(e *v1alpha1.Eviction) (replacement *Member, stuck, why string) {
+	member, automatic := m.members[e.Cluster], e.Reason != v1alpha1.EvictionManual
+	// A member that went down with this one, or a host that was cut off from both, shows only a moment later.
+	var since metav1.Time
+	if down := m.copies[e.Cluster].DownSince; down != nil {
+		since = *down
+	}
+	replacement, takers, whyNone := m.replacementFor(e.Cluster)
+	returning := replacement != nil && m.healthNow(replacement.Name) == v1alpha1.HealthHealthy
+	waitsForPods := m.Policy.PurgeMode == v1alpha1.PurgeImmediately && member.Request != v1alpha1.EvictByForce
+
+	switch {
+	case member.Paused:
+		return nil, v1alpha1.ReasonPaused, "the member is paused"
+	case automatic && m.Moves >= maxMoves && !returning:
+		return nil, v1alpha1.ReasonFailoverExhausted, fmt.Sprintf("%d moves have brought no Healthy copy, so it stays until its spec is changed", maxMoves)
+	case len(takers) == 0:
+		return nil, v1alpha1.ReasonNoReplacement, "the copy stays, since no member can replace it: " + whyNone
+	case m.blocker() != "" || waitsForPods && m.awaited() != "":
+		return nil, v1alpha1.ReasonAwaitingPurge, fmt.Sprintf("the copy in %s must be gone first", m.awaited())
+	case waitsForPods && !member.Ready:
+		return nil, v1alpha1.ReasonAwaitingPurge, outOfReach
+	case !slices.ContainsFunc(takers, func(taker *Member) bool { return m.heardSince(taker, since.Time) }):
+		return nil, v1alpha1.ReasonProgressing, "it waits for a sign of life from the replacement"
+	}
+	if turn := m.Admit(); !turn.IsZero() {
+		m.reached(turn)
+		return nil, v1alpha1.ReasonProgressing, "it waits for its turn under --eviction-rate"
+	}
+	return replacement, "", ""
+}
+
+const outOfReach = "purgeMode is Immediately, and the member is not Ready, so its pods may still run; if they are sure to be gone, use atollctl evict --force"
+
+// replacementFor returns the member that would be picked in place of one, if any, and all that would take over
+// its work. With none of those, it says why.
+func (m *machine) replacementFor(old string) (replacement *Member, takers []*Member, whyNone string) {
+	if m.everywhere() {
+		return nil, nil, "without clusterCount or Divided, it is in every member that matches"
+	}
+	sites := m.sites(replacing)
+	for i := range sites {
+		if sites[i].Name == old {
+			sites[i].Excluded = beingEvicted
+		} else if sites[i].Has {
+			sites[i].Excluded = placement.Placed // which it may not be, if nothing matches
+		}
+	}
+	passedOver := map[placement.Verdict]int{}
+	for i, verdict := range m.Request.Pick(sites) {
+		switch member := &m.Members[i]; {
+		case member.Name == old:
+		case verdict != placement.Placed:
+			passedOver[verdict]++
+		case !sites[i].Has:
+			return member, []*Member{member}, ""
+		case m.Divided && member.Closed == placement.Placed && member.Unready == placement.Placed && member.Request == "" && merits[m.healthNow(member.Name)] > 0:
+			takers = append(takers, member)
+		default:
+			passedOver["with a copy already"]++
+		}
+	}
+	if len(passedOver) == 0 {
+		return nil, takers, "there is no other"
+	}
+	return nil, takers, placement.Tally(passedOver)
+}
+
+var firstStates = map[v1alpha1.PurgeMode]v1alpha1.EvictionState{
+	v1alpha1.PurgeGracefully: v1alpha1.EvictionReplacing, v1alpha1.PurgeImmediately: v1alpha1.EvictionPurging, v1alpha1.PurgeNever: v1alpha1.EvictionMarking,
+}
+
+func (m *machine) begin(e *v1alpha1.Eviction, replacement *Member) {
+	old, member := m.copies[e.Cluster], m.members[e.Cluster]
+	e.PurgeMode, e.State, e.Since = m.Policy.PurgeMode, firstStates[m.Policy.PurgeMode], *m.stamp()
+	e.Forced = e.PurgeMode == v1alpha1.PurgeImmediately && member.Request == v1alpha1.EvictByForce
+	e.Replicas, e.Shares, e.Jobs = old.Replicas, member.Copy.Shares, old.Jobs
+	e.GraceSince = m.keepSince(nil, e.State == v1alpha1.EvictionReplacing && m.Policy.Grace != nil && !m.timersStopped())
+	e.Message = "its replicas go to the other members"
+	if e.Reason != v1alpha1.EvictionManual {
+		m.Moves++
+	}
+	delete(m.copies, e.Cluster)
+	delete(m.Due, e.Cluster)
+	m.Verdicts[e.Cluster] = beingEvicted
+	if replacement != nil {
+		e.Message = "it moves to " + replacement.Name
+		if !blocks(e) {
+			m.add(replacement, e.Cluster)
+		}
+	}
+	m.Begun = append(m.Begun, *e)
+}

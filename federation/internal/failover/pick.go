@@ -1,0 +1,251 @@
+package failover
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/placement"
+)
+
+// The verdicts that come of the state. Like placement's, they read as the end of a sentence about members.
+const (
+	beingEvicted placement.Verdict = "being evicted"
+	coolingDown  placement.Verdict = "in the cooldown after an eviction"
+	awaitingOld  placement.Verdict = "waiting for the old copy to go"
+	awaitingWord placement.Verdict = "waiting for members to answer"
+)
+
+// purpose is what members are picked for.
+type purpose int
+
+const (
+	// filling is for a place that is free.
+	filling purpose = iota
+	// replacing may return to a copy that an eviction has yet to remove.
+	replacing
+	// rescuing is for a workload that is left with no pick at all, which no cooldown justifies.
+	rescuing
+)
+
+// pick drops the copies that are excluded or too many, and fills the places that are free.
+func (m *machine) pick() {
+	if !slices.ContainsFunc(m.Members, func(member Member) bool { return member.Excluded == placement.Placed }) {
+		// An empty match is far more often a typo than a wish, so every copy stays.
+		for _, member := range m.Members {
+			if m.copies[member.Name] == nil {
+				m.Verdicts[member.Name] = member.Excluded
+			}
+		}
+		return
+	}
+	m.reclaim()
+	held := placement.Placed
+	if len(m.copies) == 0 && len(m.evictions) == 0 {
+		if m.Undecided = m.awaitsAnswers(); m.Undecided {
+			held = awaitingWord
+		} else {
+			m.rebuild()
+		}
+	}
+
+	verdicts := m.Request.Pick(m.sites(filling))
+	if len(m.copies) == 0 && !slices.Contains(verdicts, placement.Placed) {
+		verdicts = m.Request.Pick(m.sites(rescuing))
+	}
+	for i, verdict := range verdicts {
+		if member := &m.Members[i]; verdict != placement.Placed && m.copies[member.Name] != nil {
+			m.drop(member.Name)
+		}
+	}
+	if m.Request.Count > 0 && m.awaited() != "" {
+		held = awaitingOld
+	}
+	for i, verdict := range verdicts {
+		switch member := &m.Members[i]; {
+		case m.copies[member.Name] != nil:
+		case verdict != placement.Placed || held != placement.Placed:
+			m.Verdicts[member.Name] = cmp.Or(verdict, held)
+		default:
+			m.add(member, m.unreplaced())
+		}
+	}
+}
+
+// awaitsAnswers keeps a sticky pick, or a share, from going to whichever member answers first.
+func (m *machine) awaitsAnswers() bool {
+	return m.Patient && !m.everywhere() &&
+		slices.ContainsFunc(m.Members, func(member Member) bool { return member.Undecided && member.Excluded == placement.Placed })
+}
+
+// everywhere reports whether every member that matches gets a whole copy, so that none needs to be able to start it.
+func (m *machine) everywhere() bool {
+	return m.Request.Count == 0 && !m.Divided
+}
+
+// rebuild takes up the copies that a lost state had.
+func (m *machine) rebuild() {
+	for i := range m.Members {
+		if member := &m.Members[i]; member.Holds && member.Excluded == placement.Placed {
+			m.add(member, "")
+		}
+	}
+}
+
+func (m *machine) sites(p purpose) []placement.Site {
+	sites := make([]placement.Site, len(m.Members))
+	for i := range m.Members {
+		member, s := &m.Members[i], &sites[i]
+		s.Candidate, s.Excluded, s.Merit = member.Candidate, member.Excluded, merits[m.healthNow(member.Name)]
+		if s.Has = m.copies[member.Name] != nil; s.Has && member.Unsure {
+			s.Excluded = placement.Placed
+		}
+		if s.Has || s.Excluded != placement.Placed {
+			continue
+		}
+		if s.Unfit = cmp.Or(m.evicted(member.Name, p), member.Closed); !m.everywhere() {
+			s.Unfit = cmp.Or(s.Unfit, member.Unready)
+		}
+	}
+	return sites
+}
+
+var merits = map[v1alpha1.Health]int{v1alpha1.HealthHealthy: 2, v1alpha1.HealthDegraded: 1, v1alpha1.HealthUnhealthy: -1}
+
+// evicted returns why an eviction from a member keeps it from being picked.
+func (m *machine) evicted(member string, p purpose) placement.Verdict {
+	e := m.evictions[member]
+	if e == nil {
+		return placement.Placed
+	}
+	var mayReturn bool
+	switch e.State {
+	case v1alpha1.EvictionReplacing:
+		mayReturn = p == rescuing || p == replacing && m.healthNow(member) == v1alpha1.HealthHealthy
+	case v1alpha1.EvictionPurging:
+		mayReturn = p != filling && e.PurgeMode != v1alpha1.PurgeImmediately
+	case v1alpha1.EvictionMarking:
+		mayReturn = p != filling
+	default:
+		mayReturn = true
+	}
+	switch {
+	case !mayReturn:
+		return beingEvicted
+	case p != rescuing && !m.reached(e.Since.Add(m.Policy.Cooldown)):
+		return coolingDown
+	}
+	return placement.Placed
+}
+
+// add picks a member, which ends any eviction from it.
+func (m *machine) add(member *Member, replaces string) {
+	c := &v1alpha1.WorkloadCluster{Name: member.Name, ClusterID: member.ClusterID, Health: v1alpha1.HealthUnknown, Message: unanswered, Replaces: replaces}
+	if e := m.evictions[member.Name]; e != nil {
+		c.Jobs = e.Jobs
+	}
+	m.copies[member.Name] = c
+	delete(m.evictions, member.Name)
+	delete(m.Verdicts, member.Name)
+}
+
+// drop leaves a copy to the ledger.
+func (m *machine) drop(member string) {
+	delete(m.copies, member)
+	delete(m.evictions, member)
+}
+
+// leaving returns the members whose copy is no longer kept, and waits for its removal.
+func (m *machine) leaving() (members []*Member) {
+	for i := range m.Members {
+		if member := &m.Members[i]; member.Listed && m.copies[member.Name] == nil && m.evictions[member.Name] == nil {
+			members = append(members, member)
+		}
+	}
+	return members
+}
+
+// reclaim picks a member again that matches again before its copy is removed, in place of its stand-in if it has
+// one. So a label that is mistyped and restored deletes nothing that was there before.
+func (m *machine) reclaim() {
+	for _, member := range m.leaving() {
+		if member.Excluded != placement.Placed {
+			continue
+		}
+		standIn := m.replacementOf(member.Name)
+		if standIn != "" && m.Request.Count > 0 {
+			m.drop(standIn)
+		}
+		if standIn != "" || m.hasRoom() {
+			m.add(member, "")
+		}
+	}
+}
+
+func (m *machine) hasRoom() bool {
+	taken := 0
+	for name := range m.copies {
+		if member := m.members[name]; member.Excluded == placement.Placed || member.Unsure {
+			taken++
+		}
+	}
+	return m.Request.Count == 0 || taken < m.Request.Count && m.blocker() == ""
+}
+
+// unreplaced returns an excluded member that is leaving, and has no stand-in yet.
+func (m *machine) unreplaced() string {
+	if m.Request.Count == 0 {
+		return ""
+	}
+	for _, member := range m.leaving() {
+		if member.Excluded != placement.Placed && m.replacementOf(member.Name) == "" {
+			return member.Name
+		}
+	}
+	return ""
+}
+
+func (m *machine) replacementOf(member string) string {
+	for _, name := range slices.Sorted(maps.Keys(m.copies)) {
+		if m.copies[name].Replaces == member {
+			return name
+		}
+	}
+	return ""
+}
+
+// forgetReplaced clears Replaces where there is no copy left to wait for or to return to.
+func (m *machine) forgetReplaced() {
+	for _, c := range m.copies {
+		if c.Replaces == "" {
+			continue
+		}
+		e := m.evictions[c.Replaces]
+		purging := e != nil && (e.State == v1alpha1.EvictionReplacing || e.State == v1alpha1.EvictionPurging)
+		if !purging && !slices.Contains(m.leaving(), m.members[c.Replaces]) {
+			c.Replaces = ""
+		}
+	}
+}
+
+// blocker returns a member whose purge must end before a new copy starts.
+func (m *machine) blocker() string {
+	for _, name := range slices.Sorted(maps.Keys(m.evictions)) {
+		if blocks(m.evictions[name]) {
+			return name
+		}
+	}
+	return ""
+}
+
+// awaited is blocker, or under Immediately a member that a change of the placement has left a copy in.
+func (m *machine) awaited() string {
+	if blocker := m.blocker(); blocker != "" || m.Policy.PurgeMode != v1alpha1.PurgeImmediately {
+		return blocker
+	}
+	if leaving := m.leaving(); len(leaving) > 0 {
+		return leaving[0].Name
+	}
+	return ""
+}
