@@ -3,7 +3,6 @@ package manager
 import (
 	"context"
 	"sync"
-	"time"
 
 	"github.com/golang/glog"
 	corev1 "k8s.io/api/core/v1"
@@ -17,10 +16,13 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cluster"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
+	"github.com/atoll-federation/atoll/federation/internal/lifecycle"
 	"github.com/atoll-federation/atoll/federation/internal/managerflags"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/namespace"
 	"github.com/atoll-federation/atoll/federation/internal/program"
 	"github.com/atoll-federation/atoll/federation/internal/shortway"
+	"github.com/atoll-federation/atoll/federation/internal/workload"
 )
 
 // runControllers is the leader's work. It returns once ctx has ended and no worker runs.
@@ -43,23 +45,33 @@ func runControllers(ctx context.Context, o *managerflags.Options, clients *hostC
 		Clock:      clock.RealClock{},
 	}
 
-	factory := informers.NewSharedInformerFactoryWithOptions(clients.atoll, 0, informers.WithTransform(dropManagedFields))
+	factory := newFactory(clients)
 	api := factory.Federation().V1alpha1()
 	o.Delivery.Patience = delivery.PatienceFor(o.Cluster)
 	dispatcher := delivery.NewDispatcher(o.Delivery, host.Clock, host.Metrics)
 	dispatcher.UseWorks(clients.works)
-	o.Cluster.Terms = cluster.Terms{Federation: o.Delivery.Federation, Paused: o.Delivery.Paused}
-	for _, kind := range o.Delivery.Kinds {
-		o.Cluster.Terms.Kinds = append(o.Cluster.Terms.Kinds, kind.String())
+	o.Cluster.Terms = cluster.Terms{
+		Federation: o.Delivery.Federation, Paused: o.Delivery.Paused, Kinds: names(o.Delivery.Kinds), WorkloadKinds: names(o.Delivery.WorkloadKinds),
 	}
 	clusters, err := cluster.NewController(host, o.Cluster, api.Clusters(), dispatcher)
 	if err != nil {
 		return err
 	}
-	namespaces, err := namespace.NewController(host, o.Namespaces, api, dispatcher)
+	crowd := lifecycle.NewCrowd(o.Namespaces.MaxPendingDeletions, host.Metrics)
+	namespaces, err := namespace.NewController(host, o.Namespaces, api, dispatcher, crowd)
 	if err != nil {
 		return err
 	}
+	workloads, err := workload.NewController(workload.Config{
+		Options: o.Workloads, Host: host, Dispatcher: dispatcher, Crowd: crowd,
+		Workloads:  newFactory(clients).Federation().V1alpha1().FederatedWorkloads(),
+		Namespaces: api.FederatedNamespaces().Lister(), Origins: namespaces.Origins(),
+		Heard: clusters.Heard, ContentsChanged: namespaces.ContentsChanged,
+	})
+	if err != nil {
+		return err
+	}
+	namespaces.Serve(workloads)
 	labelled, err := shortway.NewController(host, o.Shortway, api.FederatedNamespaces())
 	if err != nil {
 		return err
@@ -75,28 +87,26 @@ func runControllers(ctx context.Context, o *managerflags.Options, clients *hostC
 	caches := namespaces.Start(ctx)
 	caches["Clusters and the Secrets in "+o.Namespace], caches["Namespaces"] = clusters.Synced(), labelled.Synced()
 	for what, synced := range caches {
-		if !awaitSync(ctx, synced, what) {
+		if !controller.AwaitSync(ctx, synced, what, "nothing is delivered") {
 			return nil
 		}
 	}
 	glog.Infof("Running the federation %s", o.Delivery.Federation)
 	m.Enter(program.Working)
+	wg.Go(func() { workloads.Run(ctx) })
 	namespaces.Run(ctx)
 	return nil
 }
 
-// awaitSync returns false if ctx ends first.
-func awaitSync(ctx context.Context, synced <-chan struct{}, what string) bool {
-	for reminder := time.Tick(10 * time.Second); ; {
-		select {
-		case <-synced:
-			return true
-		case <-ctx.Done():
-			return false
-		case <-reminder:
-			glog.Warningf("The host has not listed its %s yet, so nothing is delivered; check that this credential may list and watch them", what)
-		}
+func newFactory(clients *hostClients) informers.SharedInformerFactory {
+	return informers.NewSharedInformerFactoryWithOptions(clients.atoll, 0, informers.WithTransform(dropManagedFields))
+}
+
+func names(kinds manifest.Kinds) (names []string) {
+	for _, kind := range kinds {
+		names = append(names, kind.String())
 	}
+	return names
 }
 
 // spamKey limits an object's events by reason, so that a run of deletes or adoptions crowds out no warning.

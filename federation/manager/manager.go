@@ -18,7 +18,7 @@ const (
 	userAgent = settings.Name
 
 	usage = `Atoll's controller-manager probes the members that are registered on a host cluster, and keeps the
-host's FederatedNamespaces, with their profiles and copies, in them.
+host's FederatedNamespaces and FederatedWorkloads in them. It moves a workload when it or its member fails.
 
 Usage:
   controller-manager [flags]

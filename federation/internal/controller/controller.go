@@ -86,3 +86,17 @@ func OnChange[T cache.Object](changed func(key string)) cache.TypedResourceEvent
 		DeleteFunc: func(obj cache.DeletedObject[T]) { changed(obj.GetKey()) },
 	}
 }
+
+// AwaitSync returns false if ctx ends first. While it waits, it logs what the host has not listed, and what follows.
+func AwaitSync(ctx context.Context, synced <-chan struct{}, what, so string) bool {
+	for reminder := time.Tick(10 * time.Second); ; {
+		select {
+		case <-synced:
+			return true
+		case <-ctx.Done():
+			return false
+		case <-reminder:
+			glog.Warningf("The host has not listed its %s yet, so %s; check that this credential may list and watch them", what, so)
+		}
+	}
+}

@@ -24,11 +24,16 @@ type StatusWriter[T metav1.Object] struct {
 	outdated string
 }
 
+// IsBehind reports whether the host is known to have a newer version of obj, which the informer will bring.
+func (w *StatusWriter[T]) IsBehind(obj T) bool {
+	return obj.GetResourceVersion() == w.outdated
+}
+
 // Write reports whether it stored obj's status. When it didn't and there is no error, obj was stale, and
 // the informer will bring the newer version or the deletion.
 func (w *StatusWriter[T]) Write(ctx context.Context, client StatusClient[T], obj T) (bool, error) {
 	version := obj.GetResourceVersion()
-	if version == w.outdated {
+	if w.IsBehind(obj) {
 		return false, nil
 	}
 	stored, err := client.UpdateStatus(ctx, obj, metav1.UpdateOptions{FieldManager: v1alpha1.FieldManager})

@@ -99,6 +99,9 @@ func (o *Options) share() error {
 	if o.Workloads.Kinds, err = manifest.ParseKinds(o.workloadKinds); err != nil {
 		return fmt.Errorf("--workload-kinds: %w", err)
 	}
+	if len(o.Workloads.Kinds) > 0 {
+		o.Delivery.WorkloadKinds = o.Workloads.Kinds.WithCopies()
+	}
 	return nil
 }
 

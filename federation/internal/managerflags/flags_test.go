@@ -66,7 +66,8 @@ func TestEachFlagSetsItsOption(t *testing.T) {
 			CredentialNamespaces: []string{"a", "b", "c"},
 			Policy:               credentials.Policy{AllowedExecPlugins: []string{"p"}, AllowInsecure: true},
 		},
-		Delivery:       delivery.Options{Federation: "fed", Workers: 10, Paused: true, Kinds: append(kinds, manifest.Secret)},
+		Delivery: delivery.Options{Federation: "fed", Workers: 10, Paused: true, Kinds: append(kinds, manifest.Secret),
+			WorkloadKinds: manifest.Kinds{{Kind: "Service"}, manifest.Secret, manifest.ConfigMap}},
 		namespaceKinds: []string{"ConfigMap", "Gadget.example.com"},
 		Namespaces: namespace.Options{
 			Kinds: kinds, Ignored: manifest.Ignored{"x/"}, CredentialNamespaces: []string{"a", "b", "c"},

@@ -2,31 +2,23 @@ package namespace
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
+	"github.com/atoll-federation/atoll/federation/internal/lifecycle"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 	"github.com/atoll-federation/atoll/federation/internal/removal"
 	"github.com/atoll-federation/atoll/util/freshread"
 )
 
-var errOutdated = errors.New("its cause has changed")
-
 // liveReads are shared, since one object that is dropped from a profile has every lane confirm every source.
 type liveReads struct {
-	clusters freshread.Group[*v1alpha1.Cluster]
+	members  lifecycle.LiveMembers
 	sources  freshread.Group[*v1alpha1.FederatedNamespace]
 	profiles freshread.Group[*v1alpha1.NamespaceProfile]
-}
-
-func readLive[T any](ctx context.Context, reads *freshread.Group[T], get func(context.Context, string, metav1.GetOptions) (T, error), name string) (T, error) {
-	return reads.Get(ctx, name, func(ctx context.Context) (T, error) { return get(ctx, name, metav1.GetOptions{}) })
 }
 
 // Confirm implements delivery.Listener. It trusts no cache for what makes up the cause: the source and the
@@ -34,19 +26,13 @@ func readLive[T any](ctx context.Context, reads *freshread.Group[T], get func(co
 // a person has just put right.
 func (c *Controller) Confirm(ctx context.Context, bundle *delivery.Bundle, t delivery.Target) error {
 	api := c.host.BulkClient.FederationV1alpha1()
-	source, err := readLive(ctx, &c.live.sources, api.FederatedNamespaces().Get, bundle.Source.Key())
+	source, err := lifecycle.ReadLive(ctx, &c.live.sources, api.FederatedNamespaces().Get, bundle.Source.Key(), bundle.Source.Key())
 	if err != nil {
 		return err
 	}
-	cluster, err := readLive(ctx, &c.live.clusters, api.Clusters().Get, t.Name)
-	if err != nil {
+	if t, err = c.live.members.Check(ctx, c.host, t); err != nil {
 		return err
 	}
-	if cluster.UID != t.UID || cluster.DeletionTimestamp != nil || cluster.Spec.Paused || !ptr.Deref(cluster.Spec.Accepted, true) {
-		return errors.New("the member has left, or is paused or suspended")
-	}
-	t.Labels = cluster.Labels
-
 	if bundle.Removal != "" {
 		return c.confirmRemoval(ctx, bundle, source, t)
 	}
@@ -57,14 +43,14 @@ func (c *Controller) Confirm(ctx context.Context, bundle *delivery.Bundle, t del
 func (c *Controller) confirmPruning(ctx context.Context, bundle *delivery.Bundle, source *v1alpha1.FederatedNamespace, t delivery.Target) error {
 	profiles := make([]profile, len(source.Spec.Profiles))
 	for i, name := range source.Spec.Profiles {
-		live, err := readLive(ctx, &c.live.profiles, c.host.BulkClient.FederationV1alpha1().NamespaceProfiles().Get, name)
+		live, err := lifecycle.ReadLive(ctx, &c.live.profiles, c.host.BulkClient.FederationV1alpha1().NamespaceProfiles().Get, name, name)
 		if err != nil {
 			return err
 		}
 		profiles[i].version = specVersion(live)
 	}
-	if rule, _ := ruleOf(source); basisOf(source, profiles) != bundle.Basis || rule == nil || rule.Judge(candidate(t)) != placement.Placed {
-		return errOutdated
+	if rule, _ := ruleOf(source); basisOf(source, profiles) != bundle.Basis || rule == nil || rule.Judge(lifecycle.Candidate(t)) != placement.Placed {
+		return lifecycle.ErrOutdated
 	}
 	return nil
 }
@@ -75,25 +61,33 @@ func (c *Controller) confirmRemoval(ctx context.Context, bundle *delivery.Bundle
 	if err != nil {
 		return err
 	}
-	targets := slices.Clone(c.dispatcher.Targets())
-	if i := slices.IndexFunc(targets, func(other delivery.Target) bool { return other.Lane == t.Lane }); i >= 0 {
-		targets[i] = t
-	}
+	targets := lifecycle.Among(c.dispatcher.Targets(), t)
 	stored := source.Status.Ledger
 	// The brake has no say over a removal that is released already.
 	brake := removal.Brake{Crowded: func() bool { return true }}
-	decision := removal.Decide(stored, situation(source, members(targets), goesWithCRD), brake, c.host.Clock.Now())
+	decision := removal.Decide(stored, situation(source, lifecycle.Members(targets), goesWithCRD), brake, c.host.Clock.Now())
 	if basisOf(source, nil) != bundle.Basis || !decision.IsDue(t.Name, stored) || c.newRemoval(source, decision.Of(t.Name), t).Removal != bundle.Removal {
-		return errOutdated
+		return lifecycle.ErrOutdated
 	}
 
 	if c.isHost(t) && bundle.Removal != delivery.Contents {
-		switch holds, err := c.origins.AnyInNow(ctx, source.Name); {
-		case err != nil:
-			return fmt.Errorf("looking for the origins of copies: %w", err)
-		case holds:
-			return errOutdated
-		}
+		return c.confirmVacant(ctx, source.Name)
+	}
+	return nil
+}
+
+// confirmVacant fails if a namespace of the host holds something that the federation rests on.
+func (c *Controller) confirmVacant(ctx context.Context, namespace string) error {
+	holdsOrigins, err := c.origins.AnyInNow(ctx, namespace)
+	if err != nil {
+		return fmt.Errorf("looking for the origins of copies: %w", err)
+	}
+	workloads, err := c.host.BulkClient.FederationV1alpha1().FederatedWorkloads(namespace).List(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil && c.workloads.Served() {
+		return fmt.Errorf("looking for workloads: %w", err)
+	}
+	if holdsOrigins || err == nil && len(workloads.Items) > 0 {
+		return lifecycle.ErrOutdated
 	}
 	return nil
 }

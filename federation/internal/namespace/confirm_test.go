@@ -11,6 +11,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cluster"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
+	"github.com/atoll-federation/atoll/federation/internal/lifecycle"
 )
 
 // The ledger changes without a new generation, so the basis doesn't show that a bundle goes too far.
@@ -31,7 +32,7 @@ func TestConfirmationCoversOnlyWhatIsReleased(t *testing.T) {
 	}
 	withClaims := released
 	withClaims.State = v1alpha1.RemovalReleasedWithClaims
-	if err := c.confirmRemoval(t.Context(), c.newRemoval(source, &withClaims, us), source, us); !errors.Is(err, errOutdated) {
-		t.Errorf("a removal that would take claims too: got %v, want %v", err, errOutdated)
+	if err := c.confirmRemoval(t.Context(), c.newRemoval(source, &withClaims, us), source, us); !errors.Is(err, lifecycle.ErrOutdated) {
+		t.Errorf("a removal that would take claims too: got %v, want %v", err, lifecycle.ErrOutdated)
 	}
 }

@@ -16,11 +16,18 @@ import (
 	listers "github.com/atoll-federation/atoll/federation/client/listers/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
+	"github.com/atoll-federation/atoll/federation/internal/lifecycle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/origins"
+	"github.com/atoll-federation/atoll/federation/internal/synced"
 )
 
 const kind = "FederatedNamespace"
+
+// Source returns the name under which lanes hold the bundle of a namespace.
+func Source(name string) delivery.Source {
+	return delivery.NewSource(kind, name)
+}
 
 // Options say what sources may hold, and how their removals are braked.
 type Options struct {
@@ -35,9 +42,24 @@ type Options struct {
 	CredentialNamespaces []string
 }
 
+// Workloads is the controller of the FederatedWorkloads, which rest on their namespaces. Its methods don't block.
+type Workloads interface {
+	// Served reports whether the host is known to have their CRD.
+	Served() bool
+	// AnyIn reports whether a namespace of the host was last seen to hold one.
+	AnyIn(namespace string) bool
+	// NamespaceChanged says that a FederatedNamespace may stand differently, and OriginChanged that an origin of
+	// copies in a namespace does.
+	NamespaceChanged(name string)
+	OriginChanged(namespace string)
+}
+
 // Controller syncs FederatedNamespace objects. It talks to no member.
 type Controller struct {
 	view
+	lifecycle.Teller
+	crowd      *lifecycle.Crowd
+	workloads  Workloads
 	host       controller.Host
 	dispatcher *delivery.Dispatcher
 	informer   informers.FederatedNamespaceIndexInformer
@@ -57,18 +79,18 @@ type record struct {
 	uid types.UID
 	rendering
 	// ledger runs ahead of the one in the status, so that a write that fails loses no decision.
-	ledger v1alpha1.Ledger
-	// waitingSince is when a changed status was first held back for a member's answer.
-	waitingSince time.Time
-	writer       controller.StatusWriter[*v1alpha1.FederatedNamespace]
-	// patched is the resource version whose finalizers were last changed.
-	patched string
+	ledger   v1alpha1.Ledger
+	writer   controller.StatusWriter[*v1alpha1.FederatedNamespace]
+	metadata lifecycle.MetadataWriter[*v1alpha1.FederatedNamespace]
+	wait     lifecycle.StatusWait
 }
 
 // NewController returns a controller that delivers through dispatcher. The caller starts the informers of api.
-func NewController(host controller.Host, options Options, api informers.Interface, dispatcher *delivery.Dispatcher) (*Controller, error) {
+func NewController(host controller.Host, options Options, api informers.Interface, dispatcher *delivery.Dispatcher, crowd *lifecycle.Crowd) (*Controller, error) {
 	c := &Controller{
 		view:       view{options: options, federation: dispatcher.Options().Federation, hostID: host.ID, ownNamespace: host.Namespace},
+		Teller:     lifecycle.Teller{Events: host.Events, Sources: api.FederatedNamespaces().Informer().GetStore()},
+		crowd:      crowd,
 		host:       host,
 		dispatcher: dispatcher,
 		informer:   api.FederatedNamespaces().TypedInformer(),
@@ -81,6 +103,16 @@ func NewController(host controller.Host, options Options, api informers.Interfac
 	err := c.watch()
 	c.profilesOf, c.originsOf = c.profiles.of, c.origins
 	return c, err
+}
+
+// Origins returns the cache of origins, which the workloads share.
+func (c *Controller) Origins() origins.Lookup {
+	return c.origins
+}
+
+// Serve must be called before Start, and before the informers of api are.
+func (c *Controller) Serve(workloads Workloads) {
+	c.workloads, c.holdsWorkloads = workloads, workloads.AnyIn
 }
 
 // Start begins to fill the caches that are the controller's own. It returns, by what they hold, the signs
@@ -103,6 +135,7 @@ func (c *Controller) Run(ctx context.Context) {
 }
 
 func (c *Controller) sync(ctx context.Context, name string) error {
+	defer c.workloads.NamespaceChanged(name)
 	source, err := c.lister.Get(name)
 	if apierrors.IsNotFound(err) {
 		c.forget(name)
@@ -113,13 +146,13 @@ func (c *Controller) sync(ctx context.Context, name string) error {
 	}
 	r, targets, now := c.recordFor(source), c.dispatcher.Targets(), c.host.Clock.Now()
 
-	o := overview{paused: source.Spec.Paused || c.dispatcher.Options().Paused, delay: c.options.DeletionDelay}
-	o.fault = c.render(r, source, targets)
-	decision := c.decideRemovals(r, source, o.fault != nil, targets, now)
-	o.ledger = decision.Ledger
+	o := overview{Overview: synced.Overview{Paused: source.Spec.Paused || c.dispatcher.Options().Paused, Delay: c.options.DeletionDelay}}
+	o.Fault = c.render(r, source, targets)
+	decision := c.decideRemovals(r, source, o.Fault != nil, targets, now)
+	o.Ledger = decision.Ledger
 	lastAnswer := c.place(&o, r, source, decision, targets)
 
-	patched, err := c.keepFinalizer(ctx, r, source, decision.Finalizer)
+	patched, err := r.metadata.KeepFinalizer(ctx, c.host.Client.FederationV1alpha1().FederatedNamespaces(), c.host.Events, source, decision.Finalizer)
 	if patched {
 		return nil // the next version gets the status, if there is one
 	}
@@ -145,7 +178,7 @@ func (c *Controller) recordFor(source *v1alpha1.FederatedNamespace) *record {
 
 // forget stops managing a source's objects, and leaves them as they are.
 func (c *Controller) forget(name string) {
-	source := delivery.NewSource(kind, name)
+	source := Source(name)
 	for _, target := range c.dispatcher.Targets() {
 		target.Lane.Drop(source)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cluster"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
+	"github.com/atoll-federation/atoll/federation/internal/lifecycle"
 	"github.com/atoll-federation/atoll/federation/internal/origins"
 	"github.com/atoll-federation/atoll/federation/internal/removal"
 )
@@ -27,6 +28,8 @@ type Snapshot struct {
 	Sources  map[string]*v1alpha1.FederatedNamespace
 	Profiles map[string]*v1alpha1.NamespaceProfile
 	Origins  origins.Lookup
+	// WithWorkloads has the namespaces of the host that hold a FederatedWorkload.
+	WithWorkloads sets.Set[string]
 }
 
 // Outlook is what the controller makes of one source.
@@ -63,7 +66,7 @@ func Foresee(s Snapshot, earlier map[string]Outlook) map[string]Outlook {
 		checked[name] = profileOf(object, s.Kinds)
 	}
 	f := forecaster{Snapshot: s, view: view{
-		options: s.Options, federation: s.Federation, hostID: s.HostID, ownNamespace: s.OwnNamespace, originsOf: s.Origins,
+		options: s.Options, federation: s.Federation, hostID: s.HostID, ownNamespace: s.OwnNamespace, originsOf: s.Origins, holdsWorkloads: s.WithWorkloads.Has,
 		profilesOf: func(source *v1alpha1.FederatedNamespace) (profiles []profile) {
 			for _, name := range source.Spec.Profiles {
 				profiles = append(profiles, checked[name])
@@ -98,11 +101,12 @@ type forecaster struct {
 // outlook is Controller.sync without lanes and without writes.
 func (f *forecaster) outlook(source *v1alpha1.FederatedNamespace, last Outlook) Outlook {
 	r := last.record
-	o := overview{fault: f.render(&r, source, f.targets)}
-	decision := f.decideRemovals(r.ledger, source, o.fault != nil, last.Intents)
-	r.ledger, o.ledger = decision.Ledger, decision.Ledger
+	var o overview
+	o.Fault = f.render(&r, source, f.targets)
+	decision := f.decideRemovals(r.ledger, source, o.Fault != nil, last.Intents)
+	r.ledger, o.Ledger = decision.Ledger, decision.Ledger
 
-	out := Outlook{Intents: map[string]Intent{}, Frozen: o.fault != nil}
+	out := Outlook{Intents: map[string]Intent{}, Frozen: o.Fault != nil}
 	for i, bundle := range f.choose(&o, r.good, f.targets) {
 		t := f.targets[i]
 		intent := Intent{Bundle: bundle, Paused: t.Paused || source.Spec.Paused, Cluster: t.ID}
@@ -113,23 +117,23 @@ func (f *forecaster) outlook(source *v1alpha1.FederatedNamespace, last Outlook) 
 			out.Intents[t.Name] = intent
 		}
 	}
-	switch why := cmp.Or(o.fault, o.unusableCopies); {
+	switch why := cmp.Or(o.Fault, o.UnusableCopies); {
 	case why != nil:
-		out.Reason, out.Message = why.reason, why.message
-	case len(o.placed) == 0 && source.DeletionTimestamp == nil:
+		out.Reason, out.Message = why.Reason, why.Message
+	case len(o.Placed) == 0 && source.DeletionTimestamp == nil:
 		out.Reason, out.Message = v1alpha1.ReasonNoClusters, o.whyNone()
 	}
-	out.Remarks, out.record = o.remarks(), r
+	out.Remarks, out.record = o.Remarks, r
 	return out
 }
 
 func (f *forecaster) decideRemovals(last v1alpha1.Ledger, source *v1alpha1.FederatedNamespace, faulty bool, lanes map[string]Intent) removal.Decision {
 	s := situation(source, nil, false)
 	if s.Faulty = faulty; s.MayRemove() {
-		s.Members = members(f.targets)
+		s.Members = lifecycle.Members(f.targets)
 		for i, m := range s.Members {
 			if lane := lanes[m.Name]; lane.Cluster == m.ClusterID {
-				s.Members[i].Lane = laneState(lane.Bundle, delivery.Result{})
+				s.Members[i].Lane = lifecycle.LaneState(lane.Bundle, delivery.Result{})
 			}
 		}
 	}
@@ -144,7 +148,7 @@ func (f *forecaster) decideRemovals(last v1alpha1.Ledger, source *v1alpha1.Feder
 }
 
 func (f *forecaster) findWaiting() sets.Set[string] {
-	waiting, fleet := sets.New[string](), members(f.targets)
+	waiting, fleet := sets.New[string](), lifecycle.Members(f.targets)
 	for name, source := range f.Sources {
 		if removal.Waits(situation(source, fleet, false)) {
 			waiting.Insert(name)

@@ -8,17 +8,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/synced"
 )
 
 // leavingOverview has the member a in sync, and another that was deselected.
-func leavingOverview(state v1alpha1.RemovalState, since *metav1.Time, member standing) overview {
+func leavingOverview(state v1alpha1.RemovalState, since *metav1.Time, member synced.Standing) overview {
 	r := v1alpha1.Removal{Cause: v1alpha1.RemovalCauseDeselected, Policy: v1alpha1.DeletionPolicyDelete, State: state, Since: since}
-	return overview{
-		placed:  []standing{up("a", inSync)},
-		leaving: []leaving{{standing: member, removal: r}},
-		ledger:  v1alpha1.Ledger{Hold: "hold-1", Members: []v1alpha1.LedgerEntry{{Name: member.member, Removal: &r}}},
-		delay:   time.Minute,
-	}
+	return overview{Overview: synced.Overview{
+		Placed:  []synced.Standing{up("a", inSync)},
+		Leaving: []synced.Leaving{{Standing: member, Removal: r}},
+		Ledger:  v1alpha1.Ledger{Hold: "hold-1", Members: []v1alpha1.LedgerEntry{{Name: member.Member, Removal: &r}}},
+		Delay:   time.Minute,
+	}}
 }
 
 func TestStatusExplainsARemoval(t *testing.T) {
@@ -26,7 +27,7 @@ func TestStatusExplainsARemoval(t *testing.T) {
 	for name, test := range map[string]struct {
 		state            v1alpha1.RemovalState
 		since            *metav1.Time
-		member           standing
+		member           synced.Standing
 		reason, mentions string
 	}{
 		"a delay that runs":        {"Pending", &metav1.Time{Time: epoch}, up("b", pending), "DeletionPending", "at 2030-01-01T00:01:00Z; to cancel, select it again"},
@@ -41,7 +42,7 @@ func TestStatusExplainsARemoval(t *testing.T) {
 			o := leavingOverview(test.state, test.since, test.member)
 			got := o.status(newSource(spec{}), epoch)
 			check(t, "counts", []int32{1, 1, 1}, []int32{got.Placed, got.Synced, int32(len(got.Problems))})
-			check(t, "ledger", o.ledger, got.Ledger)
+			check(t, "ledger", o.Ledger, got.Ledger)
 			if c := got.Conditions[0]; c.Reason != test.reason || !strings.Contains(c.Message, test.mentions) {
 				t.Errorf("got %s: %s; want %s with %q", c.Reason, c.Message, test.reason, test.mentions)
 			}
@@ -58,12 +59,12 @@ func TestStatusSaysThatAnApprovalMisses(t *testing.T) {
 
 func TestNothingHidesARemoval(t *testing.T) {
 	o := leavingOverview("Held", nil, up("b", pending))
-	o.placed, o.unusableCopies = many(30, failing("Conflict")), &fault{"MissingReference", "no regcred"}
+	o.Placed, o.UnusableCopies = many(30, failing("Conflict")), &synced.Fault{Reason: "MissingReference", Message: "no regcred"}
 	got := o.status(newSource(spec{}), epoch)
 	check(t, "the reason beside other problems", "DeletionHeld", got.Conditions[0].Reason)
 
-	o.fault = &fault{"Invalid", "why"}
+	o.Fault = &synced.Fault{Reason: "Invalid", Message: "why"}
 	got = o.status(newSource(spec{}), epoch)
 	check(t, "the problem beside a fault", "DeletionHeld", got.Problems[0].Reason)
-	check(t, "the ledger beside a fault", o.ledger, got.Ledger)
+	check(t, "the ledger beside a fault", o.Ledger, got.Ledger)
 }

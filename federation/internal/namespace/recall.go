@@ -4,6 +4,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/removal"
+	"github.com/atoll-federation/atoll/federation/internal/synced"
 )
 
 // recall reads back from the source's status how it stood in one member when the last controller-manager
@@ -14,24 +15,15 @@ func recall(source *v1alpha1.FederatedNamespace, member string, sameWish bool) d
 	if status.ObservedGeneration != source.Generation || !sameWish {
 		return delivery.Result{}
 	}
-	result, troubled := delivery.Result{Settled: true}, map[string]bool{}
+	troubled := map[string]bool{}
 	stored := removal.Decision{Ledger: status.Ledger}
 	for _, p := range status.Problems {
 		if stored.Of(p.Cluster) == nil {
 			troubled[p.Cluster] = true
 		}
-		if p.Cluster != member {
-			continue
-		}
-		if p.Reason == v1alpha1.ReasonProgressing || p.Reason == v1alpha1.ReasonClusterNotReady || p.Reason == v1alpha1.ReasonNotElectedLeader {
-			result.Settled = false
-		}
-		if p.Object != "" {
-			result.Problems = append(result.Problems, delivery.Problem{Object: p.Object, Reason: p.Reason, Message: p.Message})
-		}
 	}
 	if listIsCut := int(status.Synced)+len(troubled) != int(status.Placed); listIsCut && !troubled[member] {
 		return delivery.Result{}
 	}
-	return result
+	return synced.Recall(status.Problems, member)
 }

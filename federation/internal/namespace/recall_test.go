@@ -6,10 +6,11 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
+	"github.com/atoll-federation/atoll/federation/internal/synced"
 )
 
 func TestRecallRoundTripsAStatus(t *testing.T) {
-	for name, members := range map[string][]standing{
+	for name, members := range map[string][]synced.Standing{
 		"all in sync": {up("a", inSync), down("b", inSync)},
 		"every kind of standing": {
 			up("a", inSync), up("b", pending), up("c", retrying), down("d", pending), down("e", failing("Conflict")),
@@ -22,8 +23,8 @@ func TestRecallRoundTripsAStatus(t *testing.T) {
 			source.Status = placed(members...).status(source, epoch)
 			recalled := slices.Clone(members)
 			for i, s := range members {
-				recalled[i].result = recall(source, s.member, true)
-				check(t, "the result in "+s.member, s.result, recalled[i].result)
+				recalled[i].Result = recall(source, s.Member, true)
+				check(t, "the result in "+s.Member, s.Result, recalled[i].Result)
 			}
 			check(t, "the status after a restart", source.Status, placed(recalled...).status(source, later))
 		})

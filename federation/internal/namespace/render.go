@@ -5,7 +5,9 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
+	"github.com/atoll-federation/atoll/federation/internal/lifecycle"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
+	"github.com/atoll-federation/atoll/federation/internal/synced"
 )
 
 // cause is why a source is being placed.
@@ -28,7 +30,7 @@ type rendering struct {
 	// latest and fault, of which one is nil, are what became of basis.
 	basis  string
 	latest *wish
-	fault  *fault
+	fault  *synced.Fault
 	// good is the last wish that held for all its members, if this process has seen one.
 	good *wish
 }
@@ -47,12 +49,12 @@ func (r *rendering) see(source *v1alpha1.FederatedNamespace) {
 
 // render brings the record's good wish up to date, or returns why the last one stays. A source that is
 // being deleted wishes nothing, so it can go although its profiles went first.
-func (v *view) render(r *record, source *v1alpha1.FederatedNamespace, targets []delivery.Target) *fault {
+func (v *view) render(r *record, source *v1alpha1.FederatedNamespace, targets []delivery.Target) *synced.Fault {
 	r.see(source)
 	if source.DeletionTimestamp != nil {
 		r.latest, r.good = nil, nil
 		if _, err := ruleOf(source); err != nil && !r.ledger.Sealed {
-			return invalid(fmt.Errorf("its deletion waits until it is clear which members it is in, or deletionPolicy is Retain: %w", err))
+			return synced.Invalid(fmt.Errorf("its deletion waits until it is clear which members it is in, or deletionPolicy is Retain: %w", err))
 		}
 		return nil
 	}
@@ -70,18 +72,14 @@ func (v *view) render(r *record, source *v1alpha1.FederatedNamespace, targets []
 	}
 	r.latest.refresh(v.originsOf.Get)
 	for _, t := range targets {
-		if member := candidate(t); r.latest.rule.Judge(member) == placement.Placed {
+		if member := lifecycle.Candidate(t); r.latest.rule.Judge(member) == placement.Placed {
 			if _, err := r.latest.bundleFor(member, v.isHost(t)); err != nil {
-				return invalid(fmt.Errorf("for member %s: %w", t.Name, err))
+				return synced.Invalid(fmt.Errorf("for member %s: %w", t.Name, err))
 			}
 		}
 	}
 	r.good = r.latest
 	return nil
-}
-
-func candidate(t delivery.Target) placement.Candidate {
-	return placement.Candidate{Name: t.Name, Labels: t.Labels, Region: t.Region, Duplicate: t.Reason == v1alpha1.ReasonDuplicateCluster}
 }
 
 func (v *view) isHost(t delivery.Target) bool {

@@ -10,8 +10,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/baseline"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
+	"github.com/atoll-federation/atoll/federation/internal/synced"
 )
 
 type status = v1alpha1.FederatedNamespaceStatus
@@ -33,33 +35,33 @@ func problem(member, reason string) v1alpha1.Problem {
 	return v1alpha1.Problem{Cluster: member, Object: "Namespace/team-a", Reason: reason, Message: "why"}
 }
 
-func up(member string, result delivery.Result) standing {
-	return standing{member: member, clusterID: "id-" + member, readyReason: "Healthy", result: result}
+func up(member string, result delivery.Result) synced.Standing {
+	return synced.Standing{Member: member, ClusterID: "id-" + member, ReadyReason: "Healthy", Result: result}
 }
 
-func down(member string, result delivery.Result) standing {
-	return standing{member: member, clusterID: "id-" + member, readyReason: "Unreachable", result: result}
+func down(member string, result delivery.Result) synced.Standing {
+	return synced.Standing{Member: member, ClusterID: "id-" + member, ReadyReason: "Unreachable", Result: result}
 }
 
-func placed(members ...standing) overview {
-	return overview{placed: members}
+func placed(members ...synced.Standing) overview {
+	return overview{Overview: synced.Overview{Placed: members}}
 }
 
 // many returns members m00, m01 and so on, which all stand alike.
-func many(count int, result delivery.Result) (members []standing) {
+func many(count int, result delivery.Result) (members []synced.Standing) {
 	for i := range count {
 		members = append(members, up(fmt.Sprintf("m%02d", i), result))
 	}
 	return members
 }
 
-func synced(value metav1.ConditionStatus, reason, message string, since time.Time) []metav1.Condition {
+func syncedAs(value metav1.ConditionStatus, reason, message string, since time.Time) []metav1.Condition {
 	return []metav1.Condition{{Type: "Synced", Status: value, Reason: reason, Message: message, ObservedGeneration: 3, LastTransitionTime: metav1.NewTime(since)}}
 }
 
 func TestStatus(t *testing.T) {
-	is := func(message string) []metav1.Condition { return synced("True", "Synced", message, epoch) }
-	not := func(reason, message string) []metav1.Condition { return synced("False", reason, message, epoch) }
+	is := func(message string) []metav1.Condition { return syncedAs("True", "Synced", message, epoch) }
+	not := func(reason, message string) []metav1.Condition { return syncedAs("False", reason, message, epoch) }
 	const notReady = "the member is not Ready (Unreachable); see kubectl describe members b"
 	capped := []v1alpha1.Problem{problem("z", "Conflict")}
 	for i := range 19 {
@@ -108,18 +110,18 @@ func TestStatus(t *testing.T) {
 			status{Placed: 31, Conditions: not("Conflict", "0 of 31 members in sync; z Namespace/team-a: why"), Problems: capped},
 		},
 		"a paused source, even in sync": {
-			overview{placed: []standing{up("a", inSync)}, paused: true},
+			overview{Overview: synced.Overview{Placed: []synced.Standing{up("a", inSync)}, Paused: true}},
 			status{Placed: 1, Synced: 1, Conditions: not("Paused", "1 of 1 members in sync; paused, so nothing is written or deleted")},
 		},
 		"a missing copy leads before a member's problem": {
-			overview{placed: []standing{up("a", failing("Conflict"))}, unusableCopies: &fault{"MissingReference", "no regcred"}},
+			overview{Overview: synced.Overview{Placed: []synced.Standing{up("a", failing("Conflict"))}, UnusableCopies: &synced.Fault{Reason: "MissingReference", Message: "no regcred"}}},
 			status{
 				Placed: 1, Problems: []v1alpha1.Problem{problem("a", "Conflict")},
 				Conditions: not("MissingReference", "0 of 1 members in sync; a Namespace/team-a: why; no regcred"),
 			},
 		},
 		"an override that selects nobody": {
-			overview{placed: []standing{up("a", inSync)}, idleOverrides: []string{"spec.overrides[1]"}},
+			overview{Overview: synced.Overview{Placed: []synced.Standing{up("a", inSync)}, Remarks: synced.Slips(nil, []string{"spec.overrides[1]"})}},
 			status{Placed: 1, Synced: 1, Conditions: is("1 of 1 members in sync; overrides that select no member: spec.overrides[1]")},
 		},
 		"an empty federation": {
@@ -130,11 +132,11 @@ func TestStatus(t *testing.T) {
 			status{Conditions: not("NoClusters", "the placement selects no member: 3 not in clusterNames, 1 not in regions, 2 not matched by clusterSelector")},
 		},
 		"only a mistyped name": {
-			overview{passedOver: map[placement.Verdict]int{placement.NotNamed: 1}, unregistered: []string{"ue-1"}},
+			overview{passedOver: map[placement.Verdict]int{placement.NotNamed: 1}, Overview: synced.Overview{Remarks: synced.Slips([]string{"ue-1"}, nil)}},
 			status{Conditions: not("NoClusters", "the placement selects no member: 1 not in clusterNames; named in clusterNames but not registered: ue-1")},
 		},
 		"a mistyped name beside a right one": {
-			overview{placed: []standing{up("a", inSync)}, unregistered: []string{"ue-1"}},
+			overview{Overview: synced.Overview{Placed: []synced.Standing{up("a", inSync)}, Remarks: synced.Slips([]string{"ue-1"}, nil)}},
 			status{Placed: 1, Synced: 1, Conditions: is("1 of 1 members in sync; named in clusterNames but not registered: ue-1")},
 		},
 	} {
@@ -153,16 +155,16 @@ func TestInvalidStatusFollowsTheOldOne(t *testing.T) {
 		err  string
 		want []metav1.Condition
 	}{
-		"a new status moves the transition time": {synced("True", "Synced", "", epoch), "why", synced("False", "Invalid", "why", later)},
-		"a new reason doesn't":                   {synced("False", "Conflict", "", epoch), "why", synced("False", "Invalid", "why", epoch)},
-		"others' conditions stay":                {[]metav1.Condition{foreign}, "why", append([]metav1.Condition{foreign}, synced("False", "Invalid", "why", later)...)},
-		"a long message is cut":                  {nil, strings.Repeat("x", 2000), synced("False", "Invalid", strings.Repeat("x", 1021)+"...", later)},
+		"a new status moves the transition time": {syncedAs("True", "Synced", "", epoch), "why", syncedAs("False", "Invalid", "why", later)},
+		"a new reason doesn't":                   {syncedAs("False", "Conflict", "", epoch), "why", syncedAs("False", "Invalid", "why", epoch)},
+		"others' conditions stay":                {[]metav1.Condition{foreign}, "why", append([]metav1.Condition{foreign}, syncedAs("False", "Invalid", "why", later)...)},
+		"a long message is cut":                  {nil, strings.Repeat("x", 2000), syncedAs("False", "Invalid", strings.Repeat("x", 1021)+"...", later)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			source := newSource(spec{})
 			source.Status = status{ObservedGeneration: 2, Placed: 1, Conditions: test.old, Problems: []v1alpha1.Problem{problem("a", "Conflict")}}
 			cached := source.DeepCopy()
-			o := overview{placed: []standing{up("a", inSync)}, fault: invalid(errors.New(test.err))}
+			o := overview{Overview: synced.Overview{Placed: []synced.Standing{up("a", inSync)}, Fault: synced.Invalid(errors.New(test.err))}}
 			check(t, "status", status{ObservedGeneration: 3, Conditions: test.want}, o.status(source, later))
 			check(t, "the cached source", cached, source)
 		})
@@ -177,9 +179,9 @@ func TestDigestFollowsOnlyWhoGetsWhat(t *testing.T) {
 		"another result and readiness": {placed(down("a", pending)), true},
 		"another member":               {placed(up("b", inSync)), false},
 		"one more member":              {placed(up("a", inSync), up("b", inSync)), false},
-		"another version of a profile": {overview{placed: []standing{up("a", inSync)}, references: "uid/2"}, false},
-		"other overrides":              {placed(standing{member: "a", clusterID: "id-a", overrides: "1"}), false},
-		"a rebuilt member":             {placed(standing{member: "a", clusterID: "new"}), false},
+		"another version of a profile": {overview{Overview: synced.Overview{Placed: []synced.Standing{up("a", inSync)}}, references: "uid/2"}, false},
+		"other overrides":              {overview{Overview: placed(up("a", inSync)).Overview, variants: map[string]baseline.Variant{"a": "1"}}, false},
+		"a rebuilt member":             {placed(synced.Standing{Member: "a", ClusterID: "new"}), false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			check(t, "the same digest", test.same, placed(up("a", inSync)).digest() == test.other.digest())
@@ -189,14 +191,14 @@ func TestDigestFollowsOnlyWhoGetsWhat(t *testing.T) {
 
 func TestAwaited(t *testing.T) {
 	for name, test := range map[string]struct {
-		standing standing
+		standing synced.Standing
 		want     bool
 	}{
 		"a Ready member that owes its answer": {up("a", retrying), true},
-		"a member that has only just joined":  {standing{readyReason: "NeverConnected"}, true},
+		"a member that has only just joined":  {synced.Standing{ReadyReason: "NeverConnected"}, true},
 		"a member that has answered":          {up("a", failing("Conflict")), false},
 		"a down member":                       {down("a", pending), false},
 	} {
-		t.Run(name, func(t *testing.T) { check(t, "awaited", test.want, test.standing.awaited()) })
+		t.Run(name, func(t *testing.T) { check(t, "awaited", test.want, test.standing.Awaited()) })
 	}
 }

@@ -15,4 +15,6 @@ type view struct {
 	// profilesOf returns a source's profiles, in its order.
 	profilesOf func(*v1alpha1.FederatedNamespace) []profile
 	originsOf  origins.Lookup
+	// holdsWorkloads reports whether a namespace of the host has a FederatedWorkload.
+	holdsWorkloads func(namespace string) bool
 }

@@ -15,19 +15,10 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/origins"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 	"github.com/atoll-federation/atoll/federation/internal/shortway"
+	"github.com/atoll-federation/atoll/federation/internal/synced"
 )
 
 // Nothing in this file reads a cache or makes a request.
-
-// fault is why a source can't be had as it is written, in any member.
-type fault struct {
-	// reason is Invalid or MissingReference.
-	reason, message string
-}
-
-func invalid(err error) *fault {
-	return &fault{v1alpha1.ReasonInvalid, err.Error()}
-}
 
 // wish is a valid FederatedNamespace with its profiles: what it wants, and where.
 type wish struct {
@@ -72,7 +63,7 @@ func versionsOf(profiles []profile) string {
 func ownerOf(source *v1alpha1.FederatedNamespace, federation string) delivery.Owner {
 	return delivery.Owner{
 		Federation: federation,
-		Source:     delivery.NewSource(kind, source.Name),
+		Source:     Source(source.Name),
 		SourceUID:  source.UID,
 		Namespace:  source.Name,
 		Adopt:      source.Spec.ConflictPolicy == v1alpha1.ConflictPolicyAdopt,
@@ -91,31 +82,31 @@ func ruleOf(source *v1alpha1.FederatedNamespace) (*placement.Rule, error) {
 }
 
 // newWish returns a wish or a fault. ownNamespace is the controller's.
-func newWish(source *v1alpha1.FederatedNamespace, profiles []profile, kinds manifest.Kinds, federation, ownNamespace string) (*wish, *fault) {
+func newWish(source *v1alpha1.FederatedNamespace, profiles []profile, kinds manifest.Kinds, federation, ownNamespace string) (*wish, *synced.Fault) {
 	// The schema refuses the other reserved names. It can't know this one.
 	if source.Name == ownNamespace {
-		return nil, invalid(field.Forbidden(field.NewPath("metadata", "name"), "the controller's own namespace can't be federated"))
+		return nil, synced.Invalid(field.Forbidden(field.NewPath("metadata", "name"), "the controller's own namespace can't be federated"))
 	}
 	rule, ruleErr := ruleOf(source)
 	own, ownErr := baseline.OfSource(source, kinds)
 	if err := cmp.Or(ownErr, ruleErr); err != nil {
-		return nil, invalid(err)
+		return nil, synced.Invalid(err)
 	}
 	var layers []*baseline.Layer
 	for i, p := range profiles {
 		if p.layer == nil {
-			return nil, &fault{v1alpha1.ReasonMissingReference, fmt.Sprintf(
+			return nil, &synced.Fault{Reason: v1alpha1.ReasonMissingReference, Message: fmt.Sprintf(
 				"spec.profiles[%d]: there is no nsprofile %s; until it is created or no longer named, nothing changes in the members", i, source.Spec.Profiles[i])}
 		}
 		layer, err := p.layer()
 		if err != nil {
-			return nil, invalid(err)
+			return nil, synced.Invalid(err)
 		}
 		layers = append(layers, layer)
 	}
 	composed, err := baseline.Compose(source.Name, append(layers, own)...)
 	if err != nil {
-		return nil, invalid(err)
+		return nil, synced.Invalid(err)
 	}
 	return &wish{
 		header:       delivery.Header{Owner: ownerOf(source, federation), Basis: basisOf(source, profiles)},
@@ -149,20 +140,8 @@ func (w *wish) references() string {
 }
 
 // unusableCopies returns the fault of the copies that can't be made, or nil. They hold up nothing else.
-func (w *wish) unusableCopies() *fault {
-	reason, messages := v1alpha1.ReasonMissingReference, []string(nil)
-	for i, c := range w.baseline.Copies() {
-		switch origin := w.origins[i]; {
-		case origin == nil:
-			messages = append(messages, fmt.Sprintf("%s: the host has no %s %s/%s with the label %s=true, so its copies stay as they are", c.Entry, c.Kind, c.Namespace, c.Name, v1alpha1.LabelCopy))
-		case origin.Refusal != nil:
-			reason, messages = v1alpha1.ReasonInvalid, append(messages, fmt.Sprintf("%s: %v", c.Entry, origin.Refusal))
-		}
-	}
-	if messages == nil {
-		return nil
-	}
-	return &fault{reason, strings.Join(messages, "; ")}
+func (w *wish) unusableCopies() *synced.Fault {
+	return synced.UnusableCopies(w.baseline.Copies(), w.origins)
 }
 
 // bundleFor fails if an override can't be applied for this member.

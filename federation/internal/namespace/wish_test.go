@@ -16,6 +16,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/origins"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
+	"github.com/atoll-federation/atoll/federation/internal/synced"
 )
 
 type (
@@ -45,7 +46,7 @@ func mustWish(t *testing.T, source *v1alpha1.FederatedNamespace, profiles ...pro
 	t.Helper()
 	w, fault := newWish(source, profiles, testKinds, "fed", "atoll-system")
 	if fault != nil {
-		t.Fatal(fault.message)
+		t.Fatal(fault.Message)
 	}
 	return w
 }
@@ -57,17 +58,17 @@ func TestWishNamesItsFault(t *testing.T) {
 		spec         spec
 		profiles     []profile
 		ownNamespace string
-		want         fault
+		want         synced.Fault
 	}{
-		"the controller's namespace": {spec{}, nil, "team-a", fault{"Invalid", "metadata.name: Forbidden: the controller's own namespace can't be federated"}},
-		"an invalid placement": {spec{Placement: badSelector}, nil, "", fault{
-			"Invalid", `spec.placement.clusterSelector.matchExpressions[0].operator: Invalid value: "Is": not a valid selector operator`,
+		"the controller's namespace": {spec{}, nil, "team-a", synced.Fault{Reason: "Invalid", Message: "metadata.name: Forbidden: the controller's own namespace can't be federated"}},
+		"an invalid placement": {spec{Placement: badSelector}, nil, "", synced.Fault{
+			Reason: "Invalid", Message: `spec.placement.clusterSelector.matchExpressions[0].operator: Invalid value: "Is": not a valid selector operator`,
 		}},
-		"an invalid profile": {spec{Profiles: []string{"base"}}, []profile{badProfile}, "", fault{
-			"Invalid", "nsprofile base: spec.labels[atoll.dev/a]: Forbidden: keys under atoll.dev/ are Atoll's own",
+		"an invalid profile": {spec{Profiles: []string{"base"}}, []profile{badProfile}, "", synced.Fault{
+			Reason: "Invalid", Message: "nsprofile base: spec.labels[atoll.dev/a]: Forbidden: keys under atoll.dev/ are Atoll's own",
 		}},
-		"a missing profile": {spec{Profiles: []string{"base", "tier"}}, []profile{newProfile("p/1", v1alpha1.NamespaceProfileSpec{}), {}}, "", fault{
-			"MissingReference", "spec.profiles[1]: there is no nsprofile tier; until it is created or no longer named, nothing changes in the members",
+		"a missing profile": {spec{Profiles: []string{"base", "tier"}}, []profile{newProfile("p/1", v1alpha1.NamespaceProfileSpec{}), {}}, "", synced.Fault{
+			Reason: "MissingReference", Message: "spec.profiles[1]: there is no nsprofile tier; until it is created or no longer named, nothing changes in the members",
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -111,7 +112,7 @@ func TestBundleSparesOriginsAndMissingCopies(t *testing.T) {
 			want, err := delivery.NewBundle(header, test.objects...)
 			check(t, "error", nil, err)
 			check(t, "bundle", want, got)
-			check(t, "fault", &fault{"Invalid", "spec.copies[1]: the host has no Secret platform/gone with the label atoll.dev/copy=true, " +
+			check(t, "fault", &synced.Fault{Reason: "Invalid", Message: "spec.copies[1]: the host has no Secret platform/gone with the label atoll.dev/copy=true, " +
 				"so its copies stay as they are; spec.copies[3]: it is a token"}, w.unusableCopies())
 			check(t, "the cached source", cached, source)
 		})

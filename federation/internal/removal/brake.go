@@ -12,7 +12,7 @@ import (
 )
 
 // advance moves each removal on by at most one state, and drops those that are complete.
-func (b Brake) advance(entries []entry, lastHold string, source *v1alpha1.FederatedNamespace, now time.Time) (d Decision) {
+func (b Brake) advance(entries []entry, lastHold string, source Source, now time.Time) (d Decision) {
 	crowded := sync.OnceValue(b.Crowded)
 	var held, grown bool
 	for _, e := range entries {
@@ -76,13 +76,13 @@ func (e entry) isComplete() bool {
 	return isReleased(e.Removal) && e.lane == Removed
 }
 
-func (e entry) isApproved(hold string, source *v1alpha1.FederatedNamespace) bool {
+func (e entry) isApproved(hold string, source Source) bool {
 	return IsHeld(e.Removal) && !e.changed && !e.stopped && hold != "" && source.Annotations[v1alpha1.AnnotationApproveDeletion] == hold
 }
 
 // newHold returns a name that no earlier hold had, so that an approval that is left in place, or in git,
 // approves nothing else. Its prefix keeps YAML from taking it for a number.
-func newHold(last string, source *v1alpha1.FederatedNamespace, now time.Time) string {
+func newHold(last string, source Source, now time.Time) string {
 	approved := source.Annotations[v1alpha1.AnnotationApproveDeletion]
 	sum := sha256.Sum256(fmt.Appendln(nil, last, approved, source.UID, source.ResourceVersion, now.UnixNano()))
 	return fmt.Sprintf("hold-%x", sum[:5])

@@ -72,7 +72,7 @@ func TestBrake(t *testing.T) {
 
 func TestHoldSurvivesARestart(t *testing.T) {
 	s := story{acts: []act{heldB}, want: bHeld}.tell(t)
-	stored := s.Source.Status.Ledger
+	stored := s.Source.Ledger
 	s.Source.ResourceVersion = "later"
 	d := Decide(stored, s.Situation, Brake{Crowded: func() bool { return false }}, s.now.Add(time.Hour))
 	if diff := cmp.Diff(Decision{Ledger: stored, Finalizer: true}, d); diff != "" {

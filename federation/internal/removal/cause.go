@@ -29,6 +29,13 @@ const (
 
 func (s Situation) standings() []standing {
 	standings := make([]standing, len(s.Members))
+	if s.Keeps != nil {
+		for i, m := range s.Members {
+			if standings[i] = deselected; s.Keeps(m.Name) {
+				standings[i] = placed
+			}
+		}
+	}
 	if s.Rule == nil {
 		return standings
 	}
@@ -44,6 +51,11 @@ func (s Situation) standings() []standing {
 		clear(standings) // an empty match is far more often a typo than a wish
 	}
 	return standings
+}
+
+// unplaceable reports whether the source's placement is invalid.
+func (s Situation) unplaceable() bool {
+	return s.Rule == nil && s.Keeps == nil
 }
 
 // phase is how far the source's deletion has come.
@@ -63,7 +75,7 @@ func (s Situation) phase(last v1alpha1.Ledger) phase {
 		return open
 	case last.Sealed:
 		return sealed
-	case s.Rule == nil && s.MayRemove():
+	case s.unplaceable() && s.MayRemove():
 		return open
 	}
 	return sealing
@@ -124,7 +136,7 @@ const noCause v1alpha1.RemovalCause = ""
 // cause returns why something is to be removed from a member of the ledger, whose removal so far is old.
 func (s Situation) cause(old *v1alpha1.Removal, stands standing, p phase) v1alpha1.RemovalCause {
 	switch {
-	case p == sealed && old != nil && (old.Cause == v1alpha1.RemovalCauseDeselected || s.Rule == nil):
+	case p == sealed && old != nil && (old.Cause == v1alpha1.RemovalCauseDeselected || s.unplaceable()):
 		// A sealed removal never grows, and an invalid placement says nothing against it.
 		return old.Cause
 	case p != open && stands == placed:
@@ -145,7 +157,7 @@ func (s Situation) cause(old *v1alpha1.Removal, stands standing, p phase) v1alph
 // stops reports whether something keeps the member's removal from moving towards its release.
 func (s Situation) stops(m Member, stands standing, p phase) bool {
 	inDoubt := p == open && (s.Faulty || stands == unsure)
-	return inDoubt || m.ClusterID == "" || m.Paused || s.Source.Spec.Paused
+	return inDoubt || m.ClusterID == "" || m.Paused || s.Source.Paused
 }
 
 // want starts the wait anew unless the entry has just this removal. A crowd's hold stays.

@@ -15,7 +15,7 @@ func (s Situation) deletionPolicy() v1alpha1.DeletionPolicy {
 	if s.Incidental || s.deleting() && !slices.Contains(s.Source.Finalizers, v1alpha1.FinalizerCleanup) {
 		return v1alpha1.DeletionPolicyRetain
 	}
-	return milder(s.Source.Spec.DeletionPolicy, v1alpha1.DeletionPolicyDelete)
+	return milder(s.Source.DeletionPolicy, v1alpha1.DeletionPolicyDelete)
 }
 
 var bySeverity = []v1alpha1.DeletionPolicy{v1alpha1.DeletionPolicyRetain, v1alpha1.DeletionPolicyDeleteContents, v1alpha1.DeletionPolicyDelete}
@@ -37,9 +37,9 @@ func (s Situation) policyFor(cause v1alpha1.RemovalCause) v1alpha1.DeletionPolic
 	case cause == v1alpha1.RemovalCauseSourceDeleted:
 		return s.deletionPolicy()
 	case s.deleting():
-		return milder(s.Source.Spec.DeselectPolicy, s.deletionPolicy())
+		return milder(s.Source.DeselectPolicy, s.deletionPolicy())
 	}
-	return milder(s.Source.Spec.DeselectPolicy, v1alpha1.DeletionPolicyDelete)
+	return milder(s.Source.DeselectPolicy, v1alpha1.DeletionPolicyDelete)
 }
 
 // MayRemove reports whether the source's policies allow any removal now. If not, Members and Rule don't

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -53,12 +54,33 @@ const (
 	FoundClaims
 )
 
+// Source is what matters of a source of either kind.
+type Source struct {
+	*metav1.ObjectMeta
+	DeletionPolicy, DeselectPolicy v1alpha1.DeletionPolicy
+	Paused                         bool
+	// Ledger is the one in its status.
+	Ledger v1alpha1.Ledger
+}
+
+// OfNamespace returns the Source that a FederatedNamespace is.
+func OfNamespace(s *v1alpha1.FederatedNamespace) Source {
+	return Source{&s.ObjectMeta, s.Spec.DeletionPolicy, s.Spec.DeselectPolicy, s.Spec.Paused, s.Status.Ledger}
+}
+
+// OfWorkload returns the Source that a FederatedWorkload is. It has one policy for both causes.
+func OfWorkload(s *v1alpha1.FederatedWorkload) Source {
+	return Source{&s.ObjectMeta, s.Spec.DeletionPolicy, s.Spec.DeletionPolicy, s.Spec.Paused, s.Status.Ledger}
+}
+
 // Situation is all that a decision rests on, beside the last ledger.
 type Situation struct {
-	Source  *v1alpha1.FederatedNamespace
+	Source  Source
 	Members []Member
 	// Rule is the source's placement, or nil if that is invalid.
 	Rule *placement.Rule
+	// Keeps stands in for Rule where picks are more than a rule. It is asked of every member, and has no doubts.
+	Keeps func(member string) bool
 	// Faulty is set while the source is invalid or lacks a profile. Its deletion needs only the Rule.
 	Faulty bool
 	// Incidental is set if the source would go, or is going, with something else: its CRD, or its Namespace
@@ -93,7 +115,7 @@ func Decide(last v1alpha1.Ledger, s Situation, brake Brake, now time.Time) Decis
 // Waits reports whether a source counts towards a crowd: whether it has a removal that is neither released
 // nor approved, or will have one when it is next decided on.
 func Waits(s Situation) bool {
-	last := s.Source.Status.Ledger
+	last := s.Source.Ledger
 	return slices.ContainsFunc(s.enter(last), func(e entry) bool {
 		if e.Removal == nil || e.isComplete() {
 			return false
@@ -102,6 +124,11 @@ func Waits(s Situation) bool {
 		next := Brake{}.next(e, e.isApproved(last.Hold, s.Source), func() bool { return true }, time.Time{})
 		return !isReleased(&next)
 	})
+}
+
+// Lists reports whether the ledger has a member.
+func (d Decision) Lists(member string) bool {
+	return find(d.Ledger, member) != nil
 }
 
 // Of returns a member's removal, or nil.

@@ -68,7 +68,7 @@ func TestIsDue(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t)
 			s.play([]act{nothing, test.stored})
-			stored := s.Source.Status.Ledger
+			stored := s.Source.Ledger
 			s.play([]act{test.unstored})
 			if got := s.last.IsDue("b", stored); got != test.want {
 				t.Errorf("got %t, want %t", got, test.want)

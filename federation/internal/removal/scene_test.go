@@ -41,9 +41,9 @@ type scene struct {
 
 func newScene(t *testing.T) *scene {
 	return &scene{t: t, now: start, Situation: Situation{
-		Source: &v1alpha1.FederatedNamespace{
-			ObjectMeta: metav1.ObjectMeta{Name: "team", UID: "team-1", Finalizers: []string{v1alpha1.FinalizerCleanup}},
-			Spec:       v1alpha1.FederatedNamespaceSpec{DeletionPolicy: all, DeselectPolicy: all},
+		Source: Source{
+			ObjectMeta:     &metav1.ObjectMeta{Name: "team", UID: "team-1", Finalizers: []string{v1alpha1.FinalizerCleanup}},
+			DeletionPolicy: all, DeselectPolicy: all,
 		},
 		Members: []Member{newMember("b", "us"), newMember("a", "eu")},
 		Rule:    &placement.Rule{},
@@ -65,7 +65,8 @@ func compile(p *v1alpha1.Placement) *placement.Rule {
 func (s *scene) decide() {
 	s.t.Helper()
 	brake := Brake{Delay: delay, Crowded: func() bool { return s.crowded }}
-	last, source, members := s.last.Ledger.DeepCopy(), s.Source.DeepCopy(), slices.Clone(s.Members)
+	last, source, members := s.last.Ledger.DeepCopy(), s.Source, slices.Clone(s.Members)
+	source.ObjectMeta, source.Ledger = source.DeepCopy(), *source.Ledger.DeepCopy()
 	d := Decide(s.last.Ledger, s.Situation, brake, s.now)
 	Waits(s.Situation)
 	if was, is := []any{last, source, members}, []any{&s.last.Ledger, s.Source, s.Members}; !reflect.DeepEqual(was, is) {
@@ -87,7 +88,7 @@ func (s *scene) decide() {
 	if d.Ledger.Hold != "" && d.Ledger.Hold != last.Hold {
 		s.holds = append(s.holds, d.Ledger.Hold)
 	}
-	s.last, s.Source.Status.Ledger = d, *d.Ledger.DeepCopy()
+	s.last, s.Source.Ledger = d, *d.Ledger.DeepCopy()
 	for i := range s.Members {
 		s.Members[i].Lane = Nothing
 	}
@@ -146,11 +147,11 @@ func regions(names ...string) act {
 }
 
 func onDeselect(p v1alpha1.DeletionPolicy) act {
-	return func(s *scene) { s.Source.Spec.DeselectPolicy = p }
+	return func(s *scene) { s.Source.DeselectPolicy = p }
 }
 
 func onDeletion(p v1alpha1.DeletionPolicy) act {
-	return func(s *scene) { s.Source.Spec.DeletionPolicy = p }
+	return func(s *scene) { s.Source.DeletionPolicy = p }
 }
 
 func after(d time.Duration) act {
@@ -184,8 +185,8 @@ var (
 	deleted    act = func(s *scene) { s.Source.DeletionTimestamp = new(metav1.NewTime(s.now)) }
 	incidental act = func(s *scene) { s.Incidental = true }
 	letGo      act = func(s *scene) { s.Source.Finalizers = []string{"example.com/other"} }
-	pause      act = func(s *scene) { s.Source.Spec.Paused = true }
-	resume     act = func(s *scene) { s.Source.Spec.Paused = false }
+	pause      act = func(s *scene) { s.Source.Paused = true }
+	resume     act = func(s *scene) { s.Source.Paused = false }
 	crowd      act = func(s *scene) { s.crowded = true }
 	noCrowd    act = func(s *scene) { s.crowded = false }
 	approve    act = func(s *scene) { annotate(s.last.Ledger.Hold)(s) }

@@ -179,7 +179,7 @@ func (c cluster) candidate() placement.Candidate {
 var labelsOf = map[string]map[string]string{"prod": {"env": "prod"}, "test": {"env": "test"}}
 
 func (v *view) situation(source *version, lanes [fleetSize]LaneState) Situation {
-	s := Situation{Source: &source.FederatedNamespace, Incidental: source.owned || v.uninstalling && source.DeletionTimestamp != nil}
+	s := Situation{Source: OfNamespace(&source.FederatedNamespace), Incidental: source.owned || v.uninstalling && source.DeletionTimestamp != nil}
 	if s.MayRemove() {
 		s.Rule = rules[source.Spec.Placement]
 		for slot, c := range v.fleet {

@@ -1,4 +1,4 @@
-package namespace
+package lifecycle
 
 import (
 	"testing"
@@ -7,10 +7,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/expect"
 )
 
-func TestHoldStatus(t *testing.T) {
-	at := func(seconds int) time.Time { return epoch.Add(time.Duration(seconds) * time.Second) }
+func TestStatusWait(t *testing.T) {
+	at := func(seconds int) time.Time { return time.Unix(1e9, 0).Add(time.Duration(seconds) * time.Second) }
 	// The status was first held back at second 0.
 	for name, test := range map[string]struct {
 		lastAnswer, now time.Time
@@ -26,9 +27,9 @@ func TestHoldStatus(t *testing.T) {
 		"a lane that moves for ever gets 30 s": {at(30), at(30), 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var r record
-			r.holdStatus(time.Time{}, at(0))
-			check(t, "wait", test.want, max(r.holdStatus(test.lastAnswer, test.now), 0))
+			var w StatusWait
+			w.Left(time.Time{}, at(0))
+			expect.Equal(t, "wait", test.want, max(w.Left(test.lastAnswer, test.now), 0))
 		})
 	}
 }
@@ -76,6 +77,6 @@ func TestOnlyNewMembersMayWaitToBeStored(t *testing.T) {
 		"a new removal":            {members{eu}, members{eu, leavingUS}, false},
 		"a cancelled removal":      {members{leavingUS}, members{us}, false},
 	} {
-		check(t, name, test.want, onlyAdds(v1alpha1.Ledger{Members: test.stored}, v1alpha1.Ledger{Members: test.now}))
+		expect.Equal(t, name, test.want, OnlyAdds(v1alpha1.Ledger{Members: test.stored}, v1alpha1.Ledger{Members: test.now}))
 	}
 }

@@ -1,11 +1,14 @@
-package namespace
+package lifecycle
 
 import (
 	"maps"
+	"strconv"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/prometheus/client_golang/prometheus"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
@@ -29,7 +32,7 @@ func TestCountByReason(t *testing.T) {
 		{"a reason that a later version wrote", sources{reporting("Novel", 2)}, map[string]int{"Novel": 1}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			got := countByReason(c.sources)
+			got := countByReason(t, c.sources)
 			if _, has := got["Invalid"]; !has {
 				t.Error("a reason that no source has is not counted as 0")
 			}
@@ -39,4 +42,26 @@ func TestCountByReason(t *testing.T) {
 			}
 		})
 	}
+}
+
+func countByReason(t *testing.T, sources []*v1alpha1.FederatedNamespace) map[string]int {
+	t.Helper()
+	store := cache.NewStore(cache.MetaNamespaceKeyFunc)
+	for i, source := range sources {
+		source.Name = strconv.Itoa(i)
+		if err := store.Add(source); err != nil {
+			t.Fatal(err)
+		}
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(SourcesByReason("Kind", store, SyncedReasons, func(s *v1alpha1.FederatedNamespace) []metav1.Condition { return s.Status.Conditions }))
+	families, err := registry.Gather()
+	if err != nil {
+		t.Fatal(err)
+	}
+	counts := map[string]int{}
+	for _, metric := range families[0].GetMetric() {
+		counts[metric.GetLabel()[1].GetValue()] = int(metric.GetGauge().GetValue())
+	}
+	return counts
 }
