@@ -10,6 +10,7 @@
 //     only once the source's controller has confirmed the bundle against the host; and only the version of
 //     the object that it decided on;
 //   - a copy that several sources hold is deleted only by the last of them;
+//   - a change of a workload's health costs no request, and no health is reported that the session has not seen;
 //   - an object that is as wished costs no request, after a restart too;
 //   - lanes share no queue, worker, watch or backoff.
 package delivery

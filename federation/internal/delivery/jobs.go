@@ -4,26 +4,16 @@ import (
 	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/health"
 )
 
 // A Job that its time to live has removed leaves no trace in the member, so a workload's Result records those
-// that were created. One that is absent is taken to have finished, unless the watch saw it go unfinished.
+// that were created. One that is absent is taken to have finished, unless the watch saw it go unfinished. The
+// time to live is read from the member's Job, since admission control may have added it.
 
 var jobKind = health.Job.WithVersion(batchv1.SchemeGroupVersion.Version)
-
-func hasTimeToLive(job map[string]any) bool {
-	seconds, _, _ := unstructured.NestedFieldNoCopy(job, "spec", "ttlSecondsAfterFinished")
-	return seconds != nil
-}
-
-// expires reports whether the object is a Job that the member deletes once it has finished.
-func (o *markedObject) expires() bool {
-	return o.GroupKind == health.Job && hasTimeToLive(o.Content)
-}
 
 // isRun reports whether a record is of this very manifest.
 func (o *markedObject) isRun(run v1alpha1.JobRun) bool {
@@ -54,7 +44,7 @@ func (ws *watches) jobsOf(b *Bundle, before []v1alpha1.JobRun) (runs []v1alpha1.
 	}
 	for i := range b.objects {
 		wished := &b.objects[i]
-		if !wished.expires() {
+		if wished.GroupKind != health.Job {
 			continue
 		}
 		last, ended := present[wished.Name], false
@@ -62,11 +52,11 @@ func (ws *watches) jobsOf(b *Bundle, before []v1alpha1.JobRun) (runs []v1alpha1.
 			last, ended = gone[wished.Name], true
 		}
 		switch known := slices.IndexFunc(before, func(run v1alpha1.JobRun) bool { return run.Name == wished.Name }); {
-		case !last.isRecorded() || last.source != b.Source:
+		case last == nil || last.source != b.Source:
 			if known >= 0 {
 				runs = append(runs, before[known])
 			}
-		case last.discarded, (ended || last.terminating) && !last.gist.health.Finished:
+		case !last.isRecorded(), last.discarded, (ended || last.terminating) && !last.gist.health.Finished:
 		default:
 			runs = append(runs, v1alpha1.JobRun{Name: wished.Name, Digest: last.gist.runDigest, Failed: last.gist.health.Failed})
 		}
@@ -110,5 +100,5 @@ func (l *directLane) jobs(ws *watches, source Source) []v1alpha1.JobRun {
 
 // hasRun reports whether an object is a Job that is not to be created again.
 func (a *applier) hasRun(object *markedObject) bool {
-	return object.expires() && slices.ContainsFunc(a.jobs(), object.isRun)
+	return object.GroupKind == health.Job && slices.ContainsFunc(a.jobs(), object.isRun)
 }

@@ -80,6 +80,21 @@ func TestJobThatGoesDuringAnOutageHasRun(t *testing.T) {
 	r.wantWrites()
 }
 
+func TestTimeToLiveCountsWhoeverSetsIt(t *testing.T) {
+	r := newWorkloadRig(t)
+	job := migration("v1")
+	delete(job.Content["spec"].(map[string]any), "ttlSecondsAfterFinished")
+	expect.Equal(t, "the records of a Job that stays", nil, r.deliver(r.bundle(job)).Jobs)
+	r.wire.take()
+	r.patch(job, `{"spec": {"ttlSecondsAfterFinished": 60}}`)
+	r.finish(job, false)
+	r.awaitHealth("1/1 rolled out")
+	r.expire(job)
+	r.awaitGone(job)
+	r.lookAgain()
+	r.wantWrites()
+}
+
 func TestJobThatIsDeletedUnfinishedIsRunAgain(t *testing.T) {
 	for _, propagation := range []metav1.DeletionPropagation{metav1.DeletePropagationBackground, metav1.DeletePropagationForeground} {
 		t.Run(string(propagation), func(t *testing.T) {

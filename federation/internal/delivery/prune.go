@@ -113,7 +113,7 @@ func (a *applier) discard(ctx context.Context, target remote, act action, live *
 		return err
 	}
 	if act != unshare && a.writer == (forReal{}) {
-		a.watches.discarded(target, live)
+		a.watches.discarded(target, live) // a Rehearsal leaves the stores as they are
 	}
 	a.changes = append(a.changes, change{object: target.ref(), action: act})
 	return nil

@@ -40,7 +40,7 @@ func (o *markedObject) contentFor(live *observed) map[string]any {
 	}
 	if isScalable(o.GroupKind) && replicasOf(o.kept) == nil && live.gist != nil {
 		if _, owned := parseFieldSet(live.fields.Value())["f:spec"]["f:replicas"]; owned {
-			return withReplicas(o.kept, live.gist.health.Replicas)
+			return withReplicas(o.kept, live.gist.replicas)
 		}
 	}
 	return o.kept

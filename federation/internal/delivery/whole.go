@@ -27,6 +27,8 @@ func (o Options) readsWhole(kind schema.GroupKind) bool {
 // gist is all that is kept of an object beyond its metadata.
 type gist struct {
 	health health.Object
+	// replicas is spec.replicas of a kind that can be scaled.
+	replicas int32
 	// runDigest is the digest of a Job that has a time to live.
 	runDigest string
 }
@@ -46,11 +48,20 @@ func decodeWhole(kind schema.GroupKind, raw []byte) (*wholeObject, error) {
 	if err := kjson.Unmarshal(raw, &o.PartialObjectMetadata); err != nil {
 		return nil, err
 	}
-	if kind == health.Job {
-		var content map[string]any
-		if kjson.Unmarshal(raw, &content) == nil && hasTimeToLive(content) {
-			o.gist.runDigest = o.Annotations[annotationDigest]
-		}
+	if kind != health.Job && !isScalable(kind) {
+		return o, nil
+	}
+	var content struct {
+		Spec struct {
+			Replicas   int32  `json:"replicas"`
+			TimeToLive *int32 `json:"ttlSecondsAfterFinished"`
+		} `json:"spec"`
+	}
+	if err := kjson.Unmarshal(raw, &content); err != nil {
+		return nil, err
+	}
+	if o.gist.replicas = content.Spec.Replicas; content.Spec.TimeToLive != nil {
+		o.gist.runDigest = o.Annotations[annotationDigest]
 	}
 	return o, nil
 }

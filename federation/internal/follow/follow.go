@@ -53,7 +53,7 @@ func Run(ctx context.Context, config Config) {
 		if leader != nil {
 			member.Paused = leader.Terms.Paused
 			if f == nil {
-				f = newFollower(config, leader, member)
+				f = newFollower(config, leader, leader.Namespace(), member)
 				stop = background(ctx, f.run)
 			}
 			f.dispatcher.MemberChanged(member)

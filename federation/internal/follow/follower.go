@@ -26,6 +26,7 @@ import (
 type follower struct {
 	Config
 	leader     *heartbeat.Leader
+	namespace  string
 	works      *mirror.Mirror[*v1alpha1.Work, *v1alpha1.Work]
 	secrets    *mirror.Mirror[*corev1.Secret, *corev1.Secret]
 	registry   *prometheus.Registry
@@ -61,9 +62,9 @@ type record struct {
 	surveying bool
 }
 
-func newFollower(config Config, leader *heartbeat.Leader, member cluster.Member) *follower {
+func newFollower(config Config, leader *heartbeat.Leader, namespace string, member cluster.Member) *follower {
 	f := &follower{
-		Config: config, leader: leader, registry: prometheus.NewRegistry(), records: map[string]*record{},
+		Config: config, leader: leader, namespace: namespace, registry: prometheus.NewRegistry(), records: map[string]*record{},
 		intake: deliverer.New[string](config.Clock), reports: deliverer.New[string](config.Clock),
 	}
 	options := config.Delivery
@@ -80,9 +81,9 @@ func newFollower(config Config, leader *heartbeat.Leader, member cluster.Member)
 	f.lane = f.dispatcher.Targets()[0].Lane
 
 	changed := func(name cache.ObjectName) { f.intake.Deliver(name.Name) }
-	f.works = mirror.New(mirror.Source{Client: leader.Atoll.RESTClient(), Resource: "works", Namespace: leader.Namespace()}, trim[*v1alpha1.Work], changed)
+	f.works = mirror.New(mirror.Source{Client: leader.Atoll.RESTClient(), Resource: "works", Namespace: namespace}, trim[*v1alpha1.Work], changed)
 	f.secrets = mirror.New(mirror.Source{
-		Client: leader.Core.RESTClient(), Resource: "secrets", Namespace: leader.Namespace(), FieldSelector: delivery.CopiesSelector,
+		Client: leader.Core.RESTClient(), Resource: "secrets", Namespace: namespace, FieldSelector: delivery.CopiesSelector,
 	}, trim[*corev1.Secret], changed)
 	return f
 }
@@ -106,7 +107,7 @@ func (f *follower) run(ctx context.Context) {
 
 // work returns nil for a Work that is gone, or that no host would have named so.
 func (f *follower) work(name string) *v1alpha1.Work {
-	if work := f.works.Get(f.leader.Namespace(), name); work != nil && delivery.WorkName(delivery.Source(work.Spec.Source)) == name {
+	if work := f.works.Get(f.namespace, name); work != nil && delivery.WorkName(delivery.Source(work.Spec.Source)) == name {
 		return work
 	}
 	return nil
@@ -144,7 +145,7 @@ func (f *follower) takeIn(_ context.Context, name string) error {
 func (f *follower) put(r *record, work *v1alpha1.Work) {
 	terms := f.leader.Terms
 	r.withdraw()
-	bundle, err := delivery.BundleOf(work.Spec, f.secrets.Get(f.leader.Namespace(), work.Name), terms.Federation, terms.ClusterID)
+	bundle, err := delivery.BundleOf(work.Spec, f.secrets.Get(f.namespace, work.Name), terms.Federation, terms.ClusterID)
 	if err != nil {
 		// The last good bundle stays in force, but for a pause, and deletes nothing.
 		if last, _ := f.lane.Has(r.source); last != nil {
