@@ -78,6 +78,8 @@ func (m *machine) clearWay(e *v1alpha1.Eviction) (replacement *Member, stuck, wh
 		return nil, v1alpha1.ReasonAwaitingPurge, fmt.Sprintf("the copy in %s must be gone first", m.awaited())
 	case waitsForPods && !member.Ready:
 		return nil, v1alpha1.ReasonAwaitingPurge, outOfReach
+	case waitsForPods && m.Divided && !slices.Equal(m.last.Sharers(), m.state().Sharers()):
+		return nil, v1alpha1.ReasonProgressing, "the replicas are divided anew first"
 	case !slices.ContainsFunc(takers, func(taker *Member) bool { return m.heardSince(taker, since.Time) }):
 		return nil, v1alpha1.ReasonProgressing, "it waits for a sign of life from the replacement"
 	}

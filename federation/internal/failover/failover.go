@@ -120,7 +120,8 @@ type Decision struct {
 type machine struct {
 	Situation
 	Decision
-	now time.Time
+	last State
+	now  time.Time
 
 	members   map[string]*Member
 	copies    map[string]*v1alpha1.WorkloadCluster
@@ -141,19 +142,25 @@ func Decide(last State, s Situation, now time.Time) Decision {
 		m.forgetReplaced()
 		m.conclude()
 	}
+	m.State = m.state()
+	return m.Decision
+}
+
+func (m *machine) state() State {
+	s := State{Moves: m.Moves}
 	for _, name := range slices.Sorted(maps.Keys(m.copies)) {
-		m.Clusters = append(m.Clusters, *m.copies[name])
+		s.Clusters = append(s.Clusters, *m.copies[name])
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.evictions)) {
-		m.Evictions = append(m.Evictions, *m.evictions[name])
+		s.Evictions = append(s.Evictions, *m.evictions[name])
 	}
-	return m.Decision
+	return s
 }
 
 // newMachine forgets what was in a member that is unjoined, and what was in a rebuilt one but the pick.
 func newMachine(last State, s Situation, now time.Time) *machine {
 	m := &machine{
-		Situation: s, now: now,
+		Situation: s, last: last, now: now,
 		Decision:  Decision{Purge: sets.New[string](), Verdicts: map[string]placement.Verdict{}, Due: map[string]time.Time{}},
 		members:   make(map[string]*Member, len(s.Members)),
 		copies:    map[string]*v1alpha1.WorkloadCluster{},

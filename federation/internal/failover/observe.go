@@ -68,6 +68,11 @@ func (m *machine) healthNow(member string) v1alpha1.Health {
 	return m.Policy.judge(m.members[member].Copy.Health)
 }
 
+// isOutstanding reports whether a copy's entry stands only because its member has yet to answer again.
+func (m *machine) isOutstanding(member string) bool {
+	return m.members[member].Copy.Health == nil && m.copies[member].Health != v1alpha1.HealthUnknown
+}
+
 // anyServes reports whether a copy is Healthy, other than by having no replicas while another has some.
 func (m *machine) anyServes() bool {
 	var idle, wanted bool

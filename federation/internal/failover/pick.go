@@ -59,7 +59,7 @@ func (m *machine) pick() {
 			m.drop(member.Name)
 		}
 	}
-	if m.Request.Count > 0 && m.awaited() != "" {
+	if m.Request.Count > 0 && m.awaited() != "" || m.Divided && m.blocker() != "" {
 		held = awaitingOld
 	}
 	for i, verdict := range verdicts {

@@ -48,7 +48,9 @@ func (m *machine) awaitReplacement(e *v1alpha1.Eviction, member *Member) {
 	switch replaced := m.isReplaced(e, member); {
 	case m.Policy.PurgeMode == v1alpha1.PurgeNever:
 		e.PurgeMode, e.State, e.GraceSince, e.ReplacedSince = v1alpha1.PurgeNever, v1alpha1.EvictionMarking, nil, nil
-	case replaced && !member.Paused:
+	case replaced && member.Paused:
+		e.Message = "the member is paused"
+	case replaced:
 		e.State = v1alpha1.EvictionPurging
 	}
 }
@@ -92,18 +94,21 @@ func (m *machine) isReplaced(e *v1alpha1.Eviction, member *Member) bool {
 		return true
 	}
 	successors := m.successorsOf(e)
+	if slices.ContainsFunc(successors, m.isOutstanding) {
+		return false
+	}
 	unhealthy := slices.DeleteFunc(slices.Clone(successors), func(name string) bool {
 		return m.healthNow(name) == v1alpha1.HealthHealthy && m.members[name].Excluded == placement.Placed
 	})
 	healthy := len(successors) > 0 && len(unhealthy) == 0
-	e.ReplacedSince = m.keepSince(e.ReplacedSince, healthy && member.Ready)
+	e.ReplacedSince = m.keepSince(e.ReplacedSince, healthy && member.Ready && !member.Paused)
 	switch {
 	case len(successors) == 0:
 		e.Message = "the old copy stays until another has replicas, and is Healthy"
 	case !healthy:
 		e.Message = "the old copy stays until it is Healthy in " + text.List(unhealthy)
-	case !member.Ready:
-		return true // and is asked anew when the member returns
+	case !member.Ready, member.Paused:
+		return true // and is asked anew once the member can be written to
 	case slices.ContainsFunc(successors, func(name string) bool { return !m.heardSince(m.members[name], e.ReplacedSince.Time) }):
 		e.Message = "the old copy stays until the replacement gives another sign of life"
 	default:

@@ -1,0 +1,113 @@
+package placement
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/expect"
+)
+
+// sitesOf takes names whose first letter is the region, with a * for one that has the workload.
+func sitesOf(names string) (sites []Site) {
+	for name := range strings.FieldsSeq(names) {
+		name, has := strings.CutSuffix(name, "*")
+		sites = append(sites, Site{Candidate: Candidate{Name: name, Region: name[:1]}, Has: has})
+	}
+	return sites
+}
+
+func picks(r Request, sites []Site) (names []string) {
+	for i, verdict := range r.Pick(sites) {
+		if verdict == Placed {
+			names = append(names, sites[i].Name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func TestPick(t *testing.T) {
+	order := strings.Fields("e1 e2 u1 u2 a1")
+	for name, test := range map[string]struct {
+		request     Request
+		sites, want string
+	}{
+		"every member":                    {Request{}, "e1 u1 a1", "a1 e1 u1"},
+		"in the order of clusterNames":    {Request{Count: 2}, "a1 u1 e2 e1", "e1 e2"},
+		"a pick is sticky":                {Request{Count: 2}, "a1* u1 e2 e1", "a1 e1"},
+		"the least preferred is given up": {Request{Count: 1}, "a1* u1* e1", "u1"},
+		"fewer than wished":               {Request{Count: 3}, "e1", "e1"},
+		"in as many regions as there are": {Request{Count: 3, Spread: true}, "e1 e2 u1 u2 a1", "a1 e1 u1"},
+		"and then evenly":                 {Request{Count: 4, Spread: true}, "e1 e2 e3 u1 u2", "e1 e2 u1 u2"},
+		"beside the regions that it has":  {Request{Count: 2, Spread: true}, "e1 e2* u1", "e2 u1"},
+		"a new region moves nothing":      {Request{Count: 2, Spread: true}, "e1* e2* u1", "e1 e2"},
+		"a lower count keeps the spread":  {Request{Count: 2, Spread: true}, "e1* e2* u1*", "e1 u1"},
+	} {
+		test.request.Order = order
+		expect.Equal(t, name, strings.Fields(test.want), picks(test.request, sitesOf(test.sites)))
+	}
+}
+
+func TestEveryMemberHasAReason(t *testing.T) {
+	sites := sitesOf("a* b* c d e")
+	sites[0].Excluded, sites[1].Unfit, sites[2].Unfit, sites[4].Merit = NotNamed, "cordoned", "cordoned", 1
+	expect.Equal(t, "verdicts", []Verdict{NotNamed, Placed, "cordoned", Surplus, Placed}, Request{Count: 2, Order: []string{"d"}}.Pick(sites))
+}
+
+func TestPicksAreEvenAndIndependentOfOrder(t *testing.T) {
+	random, sites, load := rand.New(rand.NewPCG(1, 0)), sitesOf("a1 a2 b1 b2"), map[string]int{}
+	for i := range 1000 {
+		r := Request{Count: 1 + i%2, Spread: i%3 == 0, Seed: fmt.Sprint(i)}
+		first := picks(r, sites)
+		random.Shuffle(len(sites), func(i, j int) { sites[i], sites[j] = sites[j], sites[i] })
+		expect.Equal(t, "in another order", first, picks(r, sites))
+		for _, name := range first {
+			load[name]++
+		}
+	}
+	for _, s := range sites {
+		if load[s.Name] < 300 || load[s.Name] > 450 {
+			t.Errorf("the picks are uneven: %v", load)
+		}
+	}
+}
+
+func TestDivide(t *testing.T) {
+	weights, errs := CompileWeights([]v1alpha1.Weight{
+		{Placement: v1alpha1.Placement{ClusterNames: []string{"e1"}}, Weight: 3},
+		{Placement: v1alpha1.Placement{Regions: []string{"e"}}, Weight: 2},
+	}, nil)
+	expect.Equal(t, "faults", 0, len(errs))
+	members := []Candidate{{Name: "e1", Region: "e"}, {Name: "e2", Region: "e"}, {Name: "u1"}}
+	r := Request{Order: []string{"u1", "e2", "e1"}}
+	expect.Equal(t, "by the first weight that selects each", []int32{6, 4, 2}, r.Divide(12, members, weights))
+	expect.Equal(t, "a tie goes to the preferred", []int32{1, 1, 2}, r.Divide(4, members, nil))
+	expect.Equal(t, "none", []int32{0, 0, 0}, r.Divide(0, members, weights))
+	expect.Equal(t, "the most there can be", []int32{math.MaxInt32}, r.Divide(math.MaxInt32, members[:1], weights))
+}
+
+func TestSharesSumAndNeverShrink(t *testing.T) {
+	random := rand.New(rand.NewPCG(2, 0))
+	for seed := range 500 {
+		var members []Candidate
+		var weights Weights
+		for i := range 2 + random.IntN(6) {
+			members = append(members, Candidate{Name: fmt.Sprint(i), Region: fmt.Sprint(i)})
+			weights = append(weights, weight{Rule{regions: []string{fmt.Sprint(i)}}, 1 + random.Int64N(5)})
+		}
+		r, total := Request{Seed: fmt.Sprint(seed)}, random.Int32N(40)
+		shares, scaledUp, without := r.Divide(total, members, weights), r.Divide(total+1, members, weights), r.Divide(total, members[1:], weights)
+		var sum int32
+		for i, share := range shares {
+			if sum += share; scaledUp[i] < share || i > 0 && without[i-1] < share {
+				t.Fatalf("seed %d: %v becomes %v with one more replica, and %v without the first member", seed, shares, scaledUp, without)
+			}
+		}
+		expect.Equal(t, fmt.Sprint("the sum, seed ", seed), total, sum)
+	}
+}
