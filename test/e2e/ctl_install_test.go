@@ -31,6 +31,7 @@ func (e *env) secondHost() (namespace string, atollctl func(*env, ...string) out
 func (e *env) wantNoInstall() {
 	e.Helper()
 	e.wantEqual("what is left", "", e.kubectlIn(ap.Name, "get", installKinds, "-A", "--field-selector", "metadata.name="+controllerName, "-o", "name"))
+	e.wantEqual("the teams' roles", "", e.kubectlIn(ap.Name, "get", "clusterroles", "atoll-workload-editor", "atoll-workload-viewer", "--ignore-not-found", "-o", "name"))
 	e.wantEqual("what is left for Pull members", "", e.pullParts())
 	if left := e.kubectlIn(ap.Name, "get", "crds", "-o", "name"); strings.Contains(left, "atoll.dev") {
 		e.Errorf("CRDs are left: %s", left)
@@ -167,13 +168,19 @@ func TestUninstallLeavesMembersAsTheyAre(t *testing.T) {
 		return e.moveIn(eu, name)
 	}
 	plain, held := deliver(""), deliver("example.com/theirs")
+	kubectl("create", "namespace", plain.name)
+	e.Cleanup(func() { e.dropNamespace(ap, plain.name) })
+	e.succeeds(e.kubectl(ap, fmt.Sprintf(`{apiVersion: federation.atoll.dev/v1alpha1, kind: FederatedWorkload, metadata: {name: web, namespace: %s},
+		spec: {manifests: [{apiVersion: v1, kind: ConfigMap, metadata: {name: web}}]}}`, plain.name), "create", "-f", "-"))
+	kubectl("-n", plain.name, "wait", "fedwl", "web", "--for=condition=Synced", "--timeout", waitLimit.String())
+	e.wantEqual("the workload's finalizers", "atoll.dev/cleanup", kubectl("-n", plain.name, "get", "fedwl", "web", "-o", "jsonpath={.metadata.finalizers[*]}"))
 	release := []string{"patch", "fedns", held.name, "--type=merge", "-p", `{"metadata":{"finalizers":null}}`}
 	e.Cleanup(func() { _, _ = e.kubectl(ap, "", release...) }) // it is gone, unless the test has failed
 	waiting := deliver("")
 	kubectl("delete", "fedns", waiting.name, "--wait=false")
 	m.awaitWaiting(1, 0)
 
-	atollctl(e, "uninstall").want(1, "federatednamespaces: 3", "agents' credentials: 1", "--yes").wantNot(" deleted\n", "works", "announces")
+	atollctl(e, "uninstall").want(1, "federatednamespaces: 3", "federatedworkloads: 1", "agents' credentials: 1", "--yes").wantNot(" deleted\n", "works", "announces")
 	a := e.audit()
 	atollctl(e, "uninstall", "--yes", "--timeout=500ms").want(1, held.name+" has the finalizer example.com/theirs", "kubectl delete clusterrole atoll-"+member)
 	atollctl(e, "init", "--image", noImage).want(1, "is being deleted", "uninstall")
@@ -192,6 +199,8 @@ func TestUninstallLeavesMembersAsTheyAre(t *testing.T) {
 	a.wantNoWrites(eu, us)
 	e.wantFate(intact, plain, held, waiting)
 	e.wantFate(intact, pulled...)
+	e.object(eu, plain.name, "ConfigMap/web").get()
+	e.object(us, plain.name, "ConfigMap/web").get()
 
 	atollctl(e, "unjoin", member, "--member-context", eu.Name).want(0)
 	e.wantEqual("the account", []string{}, e.accountParts(eu.Name, member))

@@ -99,13 +99,27 @@ func TestJoinAndUnjoin(t *testing.T) {
 		e.atollctl(append(join, "--timeout=1ms")...).want(1, "has joined", "no controller-manager holds the lead").wantNot("created", "updated")
 		account = e.hostSecret(name).Annotations["atoll.dev/account"]
 	})
-	e.start("--federation-name=named", "--namespace-kinds=ConfigMap,NetworkPolicy,Service,Sprocket.example.com")
+	e.run("workload rights go by what the controller has published", func(e *env) {
+		for settings, want := range map[string]string{
+			`{}`: "", // a release without workloads
+			`{"workloadKinds":["Job.batch","Service"]}`: "jobs services",
+		} {
+			e.run(settings, func(e *env) {
+				e.apply(host, fmt.Sprintf(`{apiVersion: coordination.k8s.io/v1, kind: Lease,
+					metadata: {name: %s, namespace: %s, annotations: {atoll.dev/settings: '%s'}}}`, controllerName, systemNamespace, settings))
+				printed := e.atollctl(append(join, "--print-rbac")...).want(0).stdout
+				granted := slices.DeleteFunc([]string{"deployments", "jobs", "services"}, func(r string) bool { return !strings.Contains(printed, r) })
+				e.wantEqual("the resources", want, strings.Join(granted, " "))
+			})
+		}
+	})
+	e.start("--federation-name=named", "--namespace-kinds=ConfigMap,NetworkPolicy,Service,Sprocket.example.com", "--workload-kinds=")
 
 	e.run("a repeat finds the account, and fits its role to the kinds", func(e *env) {
 		u := e.storedUser(name)
 		e.atollctl(join...).want(0, "ClusterRole "+account+" updated", "serves no namespaced kind Sprocket.example.com", name+" is Ready").wantNot("created", u.Token)
 		role := e.kubectlIn(eu.Name, "get", "clusterrole", account, "-o", "jsonpath={.rules}")
-		if !strings.Contains(role, `"services"`) || strings.Contains(role, "escalate") || strings.Contains(role, "*") {
+		if !strings.Contains(role, `"services"`) || strings.Contains(role, "escalate") || strings.Contains(role, "apps") || strings.Contains(role, "*") {
 			e.Errorf("the role has the rules %s", role)
 		}
 		e.wantEqual("the pin", string(e.namespace(eu, "kube-system").UID), e.awaitMember(name, "Healthy").Spec.ClusterID)
