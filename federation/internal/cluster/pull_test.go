@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clocktesting "k8s.io/utils/clock/testing"
 
@@ -134,6 +135,18 @@ func TestPullMember(t *testing.T) {
 			e.says(spec{ClusterID: "a", LeaderClusterID: "host"})
 			e.expect(well)
 			check(e.t, "the flags with one host", []bool{false, false}, []bool{e.cluster.Status.MultipleHosts, e.member.MultipleHosts})
+		},
+		"a beat is heard by the host's clock, whatever the agent's says": func(e *edge) {
+			renew := func(at time.Time) {
+				e.c.LeaseChanged("edge", heartbeat.LeaseOf(&coordinationv1.Lease{
+					ObjectMeta: metav1.ObjectMeta{UID: "lease"}, Spec: coordinationv1.LeaseSpec{RenewTime: &metav1.MicroTime{Time: at}},
+				}))
+			}
+			renew(epoch.Add(time.Hour))
+			check(e.t, "heard before a renewal", time.Time{}, e.c.Heard("edge"))
+			e.c.host.Clock.(*clocktesting.FakeClock).Step(time.Second)
+			renew(epoch.Add(2 * time.Hour))
+			eventually(e.t, "the beat to be heard", func() bool { return e.c.Heard("edge").Equal(epoch.Add(time.Second)) })
 		},
 		"another cluster is refused by the pin": func(e *edge) {
 			e.cluster.Spec.ClusterID = "a"
