@@ -64,7 +64,7 @@ func (m *machine) clearWay(e *v1alpha1.Eviction) (replacement *Member, stuck, wh
 		since = *down
 	}
 	replacement, takers, whyNone := m.replacementFor(e.Cluster)
-	returning := replacement != nil && m.healthNow(replacement.Name) == v1alpha1.HealthHealthy
+	returning := replacement != nil && m.serves(replacement.Name)
 	waitsForPods := m.Policy.PurgeMode == v1alpha1.PurgeImmediately && member.Request != v1alpha1.EvictByForce
 
 	switch {

@@ -27,7 +27,7 @@ func (m *machine) observe() {
 			e.ReplacedSince = nil
 		}
 	}
-	if m.anyServes() {
+	if m.isWell() {
 		m.Moves = 0
 	}
 }
@@ -73,17 +73,21 @@ func (m *machine) isOutstanding(member string) bool {
 	return m.members[member].Copy.Health == nil && m.copies[member].Health != v1alpha1.HealthUnknown
 }
 
-// anyServes reports whether a copy is Healthy, other than by having no replicas while another has some.
-func (m *machine) anyServes() bool {
-	var idle, wanted bool
-	for name, c := range m.copies {
-		healthy := m.healthNow(name) == v1alpha1.HealthHealthy
-		if healthy && c.Replicas > 0 {
+// serves reports whether a member has a Healthy copy with replicas.
+func (m *machine) serves(member string) bool {
+	return m.healthNow(member) == v1alpha1.HealthHealthy && m.members[member].Copy.Health.Replicas > 0
+}
+
+// isWell reports whether a picked copy serves, or else all are Healthy because the workload wants no pods.
+func (m *machine) isWell() bool {
+	all := len(m.copies) > 0 && m.blocker() == ""
+	for name := range m.copies {
+		if m.serves(name) {
 			return true
 		}
-		idle, wanted = idle || healthy, wanted || c.Replicas > 0
+		all = all && m.healthNow(name) == v1alpha1.HealthHealthy
 	}
-	return idle && !wanted
+	return all
 }
 
 // failure returns why a copy is to be evicted and when, if a toleration runs.

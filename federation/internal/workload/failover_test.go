@@ -357,3 +357,12 @@ func TestCopyWithNoReplicasIsNoReplacement(t *testing.T) {
 	w.run(ages).expect("b=Unhealthy c=Healthy a:Replacing | a b c")
 	expect.Equal(t, "replicas", []int32{1, 1, 0}, w.replicas())
 }
+
+func TestCopyWithNoReplicasDoesNotLiftTheCap(t *testing.T) {
+	w := newWorld(t, 3, "scheduling: {clusterCount: 2, replicaMode: Divided}, manifests: ["+deployment(1, "")+"]")
+	w.edit("failover: {cooldownSeconds: 0, purgeMode: Immediately, application: {tolerationSeconds: 0, startupSeconds: 5}}")
+	for _, site := range w.sites {
+		site.broken = true
+	}
+	w.run(ages).expectCondition(scheduled, "FailoverExhausted", "").expectMoves(3)
+}

@@ -26,7 +26,7 @@ type trial struct {
 }
 
 func TestProperties(t *testing.T) {
-	var moves, purges int
+	var ran, moves, purges int
 	for seed := range uint64(*seeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			tr := newTrial(t, seed)
@@ -42,10 +42,10 @@ func TestProperties(t *testing.T) {
 			}
 			tr.checkMovesEnd()
 			tr.checkRecovery()
-			moves += len(tr.begun)
+			ran, moves = ran+1, moves+len(tr.begun)
 		})
 	}
-	if t.Logf("%d moves, %d purges", moves, purges); moves < 3*(*seeds) || purges < *seeds {
+	if t.Logf("%d moves, %d purges", moves, purges); moves < 3*ran || purges < ran {
 		t.Error("the schedules are too tame to show anything")
 	}
 }
@@ -138,7 +138,7 @@ func (tr *trial) checkMovesEnd() {
 	for _, s := range tr.sites {
 		s.broken, s.deadSince = true, time.Time{}
 	}
-	// A copy with no replicas can't fail, so it takes a moment until no copy counts as healthy.
+	// The last healthy answers take a moment to be corrected.
 	before := len(tr.run(2 * s).begun)
 	if moves := len(tr.run(10*minute).begun) - before; moves > 3 {
 		tr.t.Fatalf("%d moves with no healthy copy: %s", moves, tr)
