@@ -128,6 +128,8 @@ type machine struct {
 	evictions map[string]*v1alpha1.Eviction
 	// stuck holds, by member, the reason for Scheduled of an eviction that can't go on.
 	stuck map[string]string
+	// vacated is the member whose purge has just ended, if its place was kept free until then.
+	vacated string
 }
 
 // Decide returns what follows from the last state. It changes none of its arguments.

@@ -128,7 +128,8 @@ func (m *machine) evicted(member string, p purpose) placement.Verdict {
 	case v1alpha1.EvictionMarking:
 		mayReturn = p != filling
 	default:
-		mayReturn = true
+		// A purge can outlast the cooldown, and the place that it frees is still for another member.
+		mayReturn = p != filling || member != m.vacated
 	}
 	switch {
 	case !mayReturn:

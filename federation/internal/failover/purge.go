@@ -59,6 +59,9 @@ func (m *machine) awaitReplacement(e *v1alpha1.Eviction, member *Member) {
 // a purge that was nearly done.
 func (m *machine) purge(e *v1alpha1.Eviction, member *Member) {
 	if member.Copy.Done {
+		if blocks(e) && m.Request.Count > 0 {
+			m.vacated = e.Cluster
+		}
 		m.evictions[e.Cluster] = ended(e, v1alpha1.EvictionPurged)
 		return
 	}

@@ -151,6 +151,12 @@ func TestImmediatelyWaitsForAnUnreachableMember(t *testing.T) {
 	})
 }
 
+func TestPurgeThatOutlastsTheCooldownStillMoves(t *testing.T) {
+	w := single(t, 2, "purgeMode: Immediately, cooldownSeconds: 0")
+	w.request("a", "true")
+	w.run(ages).expect("b=Healthy | b")
+}
+
 func TestRestartInEachPhaseKeepsTheDeadlines(t *testing.T) {
 	for _, mode := range purgeModes {
 		want := map[string]string{"Never": "b=Healthy a:Kept | a b"}[mode]
