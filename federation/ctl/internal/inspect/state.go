@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
 	"github.com/atoll-federation/atoll/federation/internal/cluster"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/namespace"
@@ -31,7 +33,8 @@ import (
 type State struct {
 	// Controller always has a FederationName.
 	Controller cli.Controller
-	Kinds      manifest.Kinds
+	// WorkloadKinds is nil for a controller-manager that has no workloads.
+	Kinds, WorkloadKinds manifest.Kinds
 	// HostID is the host's cluster ID, and Namespace is the controller's.
 	HostID, Namespace string
 	Now               time.Time
@@ -39,7 +42,11 @@ type State struct {
 	Clusters map[string]*v1alpha1.Cluster
 	Sources  map[string]*v1alpha1.FederatedNamespace
 	Profiles map[string]*v1alpha1.NamespaceProfile
-	// Secrets and ConfigMaps are only those that were asked for, or put in.
+	// Workloads is empty, and WorkloadsError says why, for a user who may not list them.
+	Workloads      map[string]*v1alpha1.FederatedWorkload
+	WorkloadsError error
+	// Secrets and ConfigMaps are only those that were asked for, or put in. HasOrigins is set if all origins are among them.
+	HasOrigins bool
 	Secrets    map[string]*corev1.Secret
 	ConfigMaps map[string]*corev1.ConfigMap
 }
@@ -48,26 +55,71 @@ type State struct {
 func Load(ctx context.Context, env *cli.Env, host *cli.Host) (*State, error) {
 	defer env.Progress("Reading the host").Done()
 	s := &State{Namespace: env.Namespace, Secrets: map[string]*corev1.Secret{}, ConfigMaps: map[string]*corev1.ConfigMap{}}
+	s.Workloads = map[string]*v1alpha1.FederatedWorkload{}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) { s.Controller, err = host.Controller(ctx); return err })
 	group.Go(func() (err error) { s.HostID, err = host.ID(ctx); return host.Explain(err) })
 	group.Go(func() error { return host.Explain(list(ctx, host.Atoll.Clusters().List, "", &s.Clusters)) })
 	group.Go(func() error { return host.Explain(list(ctx, host.Atoll.FederatedNamespaces().List, "", &s.Sources)) })
 	group.Go(func() error { return host.Explain(list(ctx, host.Atoll.NamespaceProfiles().List, "", &s.Profiles)) })
-	err := group.Wait()
-	if err != nil {
+	group.Go(func() error { return s.loadWorkloads(ctx, host) })
+	if err := group.Wait(); err != nil {
 		return nil, err
 	}
 	s.Now, s.Controller.FederationName = host.Now(), cmp.Or(s.Controller.FederationName, s.HostID)
-	if s.Kinds, err = manifest.ParseKinds(s.Controller.NamespaceKinds); err != nil {
-		return nil, fmt.Errorf("the controller-manager's --namespace-kinds: %w; use the atollctl of its release", err)
+	return s, s.parseKinds()
+}
+
+// FromSnapshot returns a State that is good for reasons and times, but not for bundles: it has no origins, and no
+// ID of the host.
+func FromSnapshot(snapshot standing.Snapshot, profiles []v1alpha1.NamespaceProfile) (*State, error) {
+	s := &State{
+		Controller: snapshot.Controller, Namespace: snapshot.Namespace, Now: snapshot.Now,
+		Clusters: byKey(snapshot.Clusters), Sources: byKey(snapshot.Sources), Profiles: byKey(profiles), Workloads: byKey(snapshot.Workloads),
 	}
-	return s, nil
+	return s, s.parseKinds()
+}
+
+func byKey[T any, P interface {
+	*T
+	metav1.Object
+}](objects []T) map[string]P {
+	all := make(map[string]P, len(objects))
+	for i := range objects {
+		all[Key(P(&objects[i]))] = &objects[i]
+	}
+	return all
+}
+
+func (s *State) parseKinds() (err error) {
+	const advice = "the controller-manager's %s: %w; use the atollctl of its release"
+	if s.Kinds, err = manifest.ParseKinds(s.Controller.NamespaceKinds); err != nil {
+		return fmt.Errorf(advice, "--namespace-kinds", err)
+	}
+	if s.Controller.WorkloadKinds == nil {
+		return nil
+	}
+	if s.WorkloadKinds, err = manifest.ParseKinds(s.Controller.WorkloadKinds); err != nil {
+		return fmt.Errorf(advice, "--workload-kinds", err)
+	}
+	return nil
+}
+
+// loadWorkloads takes a host that lacks the CRD to have none.
+func (s *State) loadWorkloads(ctx context.Context, host *cli.Host) error {
+	switch err := list(ctx, host.Atoll.FederatedWorkloads(metav1.NamespaceAll).List, "", &s.Workloads); {
+	case apierrors.IsForbidden(err):
+		s.WorkloadsError = err
+	case !apierrors.IsNotFound(err):
+		return host.Explain(err)
+	}
+	return nil
 }
 
 // LoadOrigins reads the Secrets and ConfigMaps that are labelled for being copied.
 func (s *State) LoadOrigins(ctx context.Context, host *cli.Host) error {
 	core := host.Kube.CoreV1()
+	s.HasOrigins = true
 	if err := list(ctx, core.Secrets(metav1.NamespaceAll).List, origins.Selector, &s.Secrets); err != nil {
 		return host.Explain(err)
 	}
@@ -111,7 +163,7 @@ func Key(object metav1.Object) string {
 func (s *State) Clone() *State {
 	c := *s
 	c.Clusters, c.Sources, c.Profiles = maps.Clone(s.Clusters), maps.Clone(s.Sources), maps.Clone(s.Profiles)
-	c.Secrets, c.ConfigMaps = maps.Clone(s.Secrets), maps.Clone(s.ConfigMaps)
+	c.Workloads, c.Secrets, c.ConfigMaps = maps.Clone(s.Workloads), maps.Clone(s.Secrets), maps.Clone(s.ConfigMaps)
 	return &c
 }
 
@@ -146,18 +198,25 @@ func (s *State) Foresee(earlier map[string]namespace.Outlook) map[string]namespa
 			Kinds: s.Kinds, DeletionDelay: flags.DeletionDelay.Duration, MaxPendingDeletions: flags.MaxPendingDeletions, CredentialNamespaces: flags.CredentialNamespaces,
 		},
 		Federation: flags.FederationName, HostID: s.HostID, OwnNamespace: s.Namespace, Now: s.Now,
-		Sources: s.Sources, Profiles: s.Profiles,
-		Origins: origins.NewSet(slices.Collect(maps.Values(s.Secrets)), slices.Collect(maps.Values(s.ConfigMaps)), flags.IgnoredMetadataPrefixes),
-	}
-	for _, name := range slices.Sorted(maps.Keys(s.Clusters)) {
-		c := s.Clusters[name]
-		snapshot.Members = append(snapshot.Members, cluster.Member{
-			Name: name, UID: c.UID, ID: c.Status.ClusterID, Labels: c.Labels, Region: c.Status.Region,
-			Paused: c.Spec.Paused || flags.Paused, Reason: ReadyReason(c),
-			Pull: c.Spec.Mode == v1alpha1.ClusterModePull, Election: cluster.ElectionOf(c.Status),
-		})
+		Sources: s.Sources, Profiles: s.Profiles, Origins: s.origins(), Members: s.members(),
 	}
 	return namespace.Foresee(snapshot, earlier)
+}
+
+func (s *State) origins() origins.Set {
+	return origins.NewSet(slices.Collect(maps.Values(s.Secrets)), slices.Collect(maps.Values(s.ConfigMaps)), s.Controller.IgnoredMetadataPrefixes)
+}
+
+func (s *State) members() (members []cluster.Member) {
+	for _, name := range slices.Sorted(maps.Keys(s.Clusters)) {
+		c := s.Clusters[name]
+		members = append(members, cluster.Member{
+			Name: name, UID: c.UID, ID: c.Status.ClusterID, Labels: c.Labels, Region: c.Status.Region,
+			Paused: c.Spec.Paused || s.Controller.Paused, Unschedulable: c.Spec.Unschedulable, Reason: ReadyReason(c),
+			Pull: c.Spec.Mode == v1alpha1.ClusterModePull, Election: cluster.ElectionOf(c.Status), MultipleHosts: c.Status.MultipleHosts,
+		})
+	}
+	return members
 }
 
 // ReadyReason returns the reason of a Cluster's Ready condition.

@@ -32,9 +32,12 @@ func Command(env *cli.Env) *cobra.Command {
 		Long: `List the objects in members that carry this federation's marks, and that no source looks after:
 
   SourceGone  its source was deleted
-  NotPlaced   its member has left the source's placement
+  NotPlaced   its member has left the source's placement, or the workload has left the member
+  Evicted     an eviction with the purge mode Never has left it
   NotListed   its source doesn't wish it and may not delete it, such as a claim, or an earlier source's object
   Unjoined    its cluster is no member; name it with --member-context
+
+A copy that several sources hold is listed only once none of them looks after it.
 
 --release asks, and then takes the marks off. It deletes nothing, and leaves paused members alone. The objects
 are then anybody's: a source that wishes one reports a Conflict unless it adopts it, and Atoll never deletes a

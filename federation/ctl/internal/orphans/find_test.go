@@ -65,7 +65,7 @@ func TestJudge(t *testing.T) {
 		source.Status.Ledger.Members = []v1alpha1.LedgerEntry{{Name: "eu", UID: "eu", ClusterID: "eu-id"}}
 		s := &inspect.State{Kinds: manifest.Kinds{manifest.ConfigMap}, Clusters: members(), Sources: map[string]*v1alpha1.FederatedNamespace{"team": source}}
 		s.Controller.FederationName = "f"
-		got, doubtful := judge(c.object, s.Clusters["eu"], s.Sources, s.Foresee(nil))
+		got, doubtful := know(s).judge(c.object, s.Clusters["eu"])
 		if doubtful {
 			got += doubt
 		}

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -15,7 +17,6 @@ import (
 	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
-	"github.com/atoll-federation/atoll/federation/internal/namespace"
 	"github.com/atoll-federation/atoll/federation/internal/text"
 )
 
@@ -53,12 +54,18 @@ func (o *options) judgeAll(ctx context.Context, host *cli.Host, all []*holdings)
 	if doubt := s.Doubt(); doubt != "" {
 		warnings = append(warnings, doubt)
 	}
-	outlooks, doubtful := s.Foresee(nil), sets.New[string]()
+	known, doubtful := know(s), sets.New[string]()
 	for _, h := range all {
-		h.judge(s, outlooks, doubtful)
+		h.judge(known, doubtful)
 	}
 	if doubtful.Len() > 0 {
-		warnings = append(warnings, "passed over, since their sources are invalid, select no member, or go by a region that is unknown: "+text.List(sets.List(doubtful)))
+		why := "their sources are invalid, select no member, or go by a region that is unknown"
+		if s.WorkloadsError != nil {
+			why += ", or are workloads, which you may not list"
+		} else if len(s.Workloads) > 0 || s.WorkloadKinds == nil {
+			why += ", or are workloads without a current status"
+		}
+		warnings = append(warnings, "passed over, since "+why+": "+text.List(sets.List(doubtful)))
 	}
 	return warnings, nil
 }
@@ -92,9 +99,12 @@ func (o *options) list(ctx context.Context, host *cli.Host, s *inspect.State, h 
 		h.errs = append(h.errs, fmt.Errorf("not searched: %w", err))
 		return
 	}
-	for _, kind := range append(s.Kinds.WithCopies(), manifest.Namespace) {
+	baseline := append(s.Kinds.WithCopies(), manifest.Namespace)
+	isBaseline := func(kind schema.GroupKind) bool { return slices.Contains(baseline, kind) }
+	for _, kind := range slices.Concat(baseline, slices.DeleteFunc(slices.Clone(s.WorkloadKinds), isBaseline)) {
 		objects, err := delivery.ListMarked(ctx, h.api, s.Controller.FederationName, kind)
-		if err != nil {
+		// A member that was joined for namespaces alone has not granted the kinds of workloads.
+		if err != nil && (isBaseline(kind) || len(s.Workloads) > 0 || !apierrors.IsForbidden(err)) {
 			h.errs = append(h.errs, fmt.Errorf("its objects of kind %s can't be listed: %s", kind.Kind, h.api.Describe(err)))
 		}
 		h.objects = append(h.objects, slices.DeleteFunc(objects, func(object delivery.Marked) bool {
@@ -107,20 +117,20 @@ func (o *options) list(ctx context.Context, host *cli.Host, s *inspect.State, h 
 }
 
 // judge finds the orphans, and adds to doubtful the namespaces of which it can't tell.
-func (h *holdings) judge(s *inspect.State, outlooks map[string]namespace.Outlook, doubtful sets.Set[string]) {
+func (h *holdings) judge(s knowledge, doubtful sets.Set[string]) {
 	objects, member := h.objects, s.Clusters[h.name]
 	h.objects, h.orphans, h.paused = nil, nil, s.Controller.Paused || member != nil && member.Spec.Paused
 	if h.api == nil {
 		return
 	}
-	if err := cmp.Or(checkIdentity(s, h.name, h.api.ID), checkElection(member)); err != nil {
+	if err := cmp.Or(checkIdentity(s.State, h.name, h.api.ID), checkElection(member)); err != nil {
 		h.api, h.errs = nil, append(h.errs, err)
 		return
 	}
 	for _, object := range objects {
 		reason, unsure := unjoined, false
 		if member != nil {
-			reason, unsure = judge(object, member, s.Sources, outlooks)
+			reason, unsure = s.judge(object, member)
 		}
 		if unsure {
 			doubtful.Insert(object.Namespace())

@@ -23,6 +23,8 @@ type applyOptions struct {
 	serverSide, force       bool
 	// replace is kubectl replace. isChosen says that the user has decided for or against it.
 	replace, isChosen bool
+	// deletes is kubectl delete.
+	deletes bool
 }
 
 var (

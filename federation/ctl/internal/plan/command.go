@@ -47,18 +47,22 @@ func Command(env *cli.Env) *cobra.Command {
 		Long: `Show what kubectl apply of these objects would create, change, adopt and delete in which members,
 deletions first. It writes nothing.
 
-It reads FederatedNamespaces, NamespaceProfiles, Clusters, Namespaces, Secrets and ConfigMaps, and passes
-over other kinds. Each member that is concerned is asked, by dry runs, how its objects would change. For one
-that can't be reached, or a Pull member that --member-context doesn't name, the plan is worked out from the host
-alone, and says so. A Secret's values are masked.
+It reads FederatedNamespaces, FederatedWorkloads, NamespaceProfiles, Clusters, Namespaces, Secrets and ConfigMaps,
+and passes over other kinds. Each member that is concerned is asked, by dry runs, how its objects would change.
+For one that can't be reached, or a Pull member that --member-context doesn't name, the plan is worked out from
+the host alone, and says so. A Secret's values are masked.
 
 Exit status: 0 if nothing would change, 1 if something would, 2 after an error, or if a source would be
-invalid or lack a profile.`,
+invalid or lack a profile or its FederatedNamespace.`,
 		Example: `  # What would this edit of a shared profile do?
   atollctl plan -f profiles.yaml
 
   # A whole repository, without the diffs
   atollctl plan -R -f fleet/ --diff=false
+
+  # Where would this workload run? And what would deleting it remove?
+  atollctl plan -f web.yaml
+  atollctl plan --delete -f web.yaml
 
   # What would taking a label off a member do?
   kubectl label member eu-1 env- --dry-run=client -o yaml | atollctl plan --replace -f -`,
@@ -72,8 +76,9 @@ invalid or lack a profile.`,
 	f := cmd.Flags()
 	f.StringSliceVarP(&o.paths, "filename", "f", nil, "A file, a folder of .yaml, .yml and .json files, or - for standard input. Repeatable.")
 	f.BoolVarP(&o.reader.Recursive, "recursive", "R", false, "Read subfolders too.")
-	f.StringVarP(&o.apply.namespace, "namespace", "n", "", "The namespace of Secrets and ConfigMaps that name none. Unset: the context's.")
+	f.StringVarP(&o.apply.namespace, "namespace", "n", "", "The namespace of workloads, Secrets and ConfigMaps that name none. Unset: the context's.")
 	f.BoolVar(&o.apply.replace, "replace", false, "Plan for kubectl replace, edit or label: what an object lacks is removed.")
+	f.BoolVar(&o.apply.deletes, "delete", false, "Plan for kubectl delete, of FederatedWorkloads, Secrets and ConfigMaps.")
 	f.BoolVar(&o.apply.serverSide, "server-side", false, "Plan for kubectl apply --server-side.")
 	f.StringVar(&o.apply.fieldManager, "field-manager", "kubectl", "The field manager, with --server-side.")
 	f.BoolVar(&o.apply.force, "force-conflicts", false, "Take over other managers' fields, with --server-side.")
@@ -90,6 +95,8 @@ func (o *options) check(args []string) error {
 		return errors.New("give the objects with -f FILE, -f DIR or -f -")
 	case o.apply.replace && o.apply.serverSide:
 		return errors.New("give --replace or --server-side, not both")
+	case o.apply.deletes && (o.apply.replace || o.apply.serverSide):
+		return errors.New("--delete goes with neither --replace nor --server-side")
 	case o.apply.force && !o.apply.serverSide:
 		return errors.New("--force-conflicts needs --server-side")
 	}
@@ -105,7 +112,7 @@ func (o *options) run(ctx context.Context, _ []string) error {
 	case err != nil:
 		return &cli.Exit{Status: statusFailure, Err: err}
 	case p.refused:
-		return &cli.Exit{Status: statusFailure, Err: errors.New("a source would be invalid or lack a profile: see the problems")}
+		return &cli.Exit{Status: statusFailure, Err: errors.New("a source would be invalid or lack a profile or its FederatedNamespace: see the problems")}
 	case p.differs():
 		return &cli.Exit{Status: statusDifferences}
 	}
@@ -129,6 +136,9 @@ func (o *options) plan(ctx context.Context) (*plan, error) {
 	if doubt := now.Doubt(); doubt != "" {
 		p.warn("%s", doubt)
 	}
+	if err := p.checkWorkloads(now, objects); err != nil {
+		return nil, err
+	}
 	p.delay = now.Controller.DeletionDelay.Duration
 	next, err := p.suppose(ctx, host, now, objects)
 	if err != nil {
@@ -146,6 +156,20 @@ func (o *options) plan(ctx context.Context) (*plan, error) {
 	o.rehearseAll(ctx, host, p, next, jobs)
 	p.sort()
 	return p, ctx.Err()
+}
+
+// checkWorkloads fails if a workload is given, and what becomes of it can't be known.
+func (p *plan) checkWorkloads(now *inspect.State, objects []*given) error {
+	i := slices.IndexFunc(objects, func(g *given) bool { return g.resource == cli.FederatedWorkloads })
+	switch {
+	case i >= 0 && now.WorkloadsError != nil:
+		return objects[i].Errorf("listing the workloads: %w", now.WorkloadsError)
+	case i >= 0 && now.WorkloadKinds == nil:
+		return objects[i].Errorf("%s: upgrade it first", inspect.NoWorkloads)
+	case now.WorkloadsError != nil:
+		p.warn("what would become of workloads is left out: %v", now.WorkloadsError)
+	}
+	return nil
 }
 
 // readHost returns the host as it is, and fills in what it would store for each of the objects.

@@ -3,12 +3,14 @@ package plan
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/inspect"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/ref"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/namespace"
@@ -23,23 +25,28 @@ type job struct {
 	// before is nil if the lane has none of the source now.
 	before, after *delivery.Bundle
 	waitsFor      []string
+	// neighbours are all the bundles that the lane would have for that namespace.
+	neighbours []*delivery.Bundle
+	// ran are the Jobs of a workload that are not created again.
+	ran []v1alpha1.JobRun
 }
 
 // compare returns the jobs by member, and notes in p what needs no member to be seen.
 func (p *plan) compare(now, next *inspect.State, objects []*given) map[string][]job {
-	before := now.Foresee(nil)
-	after := next.Foresee(before)
-	p.findMidwayDeletions(now, next, objects, before, after)
+	first := now.ForeseeAll(inspect.Outlooks{})
+	second := next.ForeseeAll(first)
+	p.findMidwayDeletions(now, next, objects, first.Namespaces, second.Namespaces)
 	p.warnOfPolicies(now, next)
+	before, after := first.BySource(), second.BySource()
+	members, neighbours := slices.Sorted(maps.Keys(next.Clusters)), bundlesByPlace(after)
 	jobs, named, unknown := map[string][]job{}, sourcesAmong(objects), []string(nil)
-	for _, name := range sets.List(sets.KeySet(before).Union(sets.KeySet(after))) {
-		was, is := before[name], after[name]
-		source := string(delivery.NewSource("FederatedNamespace", name))
-		if is.Reason != "" && (named.Has(name) || is.Message != was.Message) {
+	for _, key := range sets.List(sets.KeySet(before).Union(sets.KeySet(after))) {
+		was, is, source, name := before[key], after[key], string(key), namespaceOf(key)
+		if is.Reason != "" && (named.Has(key) || is.Message != was.Message) {
 			p.Problems = append(p.Problems, problem{Source: source, Reason: is.Reason, Message: is.Message})
 			p.refused = p.refused || is.Frozen || is.Reason == v1alpha1.ReasonInvalid
 		} else if was.Frozen && is.Frozen {
-			unknown = append(unknown, name)
+			unknown = append(unknown, nameOf(key))
 		}
 		for _, remark := range is.Remarks {
 			if !slices.Contains(was.Remarks, remark) {
@@ -47,7 +54,7 @@ func (p *plan) compare(now, next *inspect.State, objects []*given) map[string][]
 			}
 		}
 
-		for _, member := range slices.Sorted(maps.Keys(next.Clusters)) {
+		for _, member := range members {
 			old, intent := was.Intents[member], is.Intents[member]
 			if old.Cluster != next.Clusters[member].Status.ClusterID {
 				old = namespace.Intent{}
@@ -55,23 +62,73 @@ func (p *plan) compare(now, next *inspect.State, objects []*given) map[string][]
 			switch {
 			case old.Removal != nil && intent.Removal == nil:
 				p.Changes = append(p.Changes, change{Action: actionCancel, Member: member, Source: source, Namespace: name})
-			case old.Bundle != nil && intent.Bundle == nil:
+			case old.Bundle != nil && intent.Bundle == nil && !(key.IsWorkload() && is.Frozen):
 				p.Changes = append(p.Changes, change{Action: actionRetain, Member: member, Source: source, Namespace: name})
 			}
 			if intent.Bundle == nil {
 				continue
 			}
-			j := job{before: old.Bundle, after: intent.Bundle, waitsFor: waitsOf(intent, next.Clusters[member])}
+			j := job{before: old.Bundle, after: intent.Bundle, waitsFor: waitsOf(intent, next.Clusters[member]), neighbours: neighbours[place{member, name}]}
 			isNews := old.Bundle == nil || !old.Bundle.Equal(intent.Bundle) || !sets.New(j.waitsFor...).HasAll(waitsOf(old, now.Clusters[member])...)
-			if isNews && p.fits(intent.Bundle, next.Clusters[member]) {
-				jobs[member] = append(jobs[member], j)
+			if !isNews || !p.fits(intent.Bundle, next.Clusters[member]) {
+				continue
 			}
+			if w := next.Workloads[key.Key()]; key.IsWorkload() {
+				j.addStatus(w, next.Sources[name], member)
+			}
+			jobs[member] = append(jobs[member], j)
 		}
 	}
 	if len(unknown) > 0 {
 		p.warn("left out, since only the controller knows the last good state of a source that is invalid or lacks a profile: %s", text.List(unknown))
 	}
 	return jobs
+}
+
+// place is a namespace in a member.
+type place struct{ member, namespace string }
+
+func bundlesByPlace(outlooks map[delivery.Source]namespace.Outlook) map[place][]*delivery.Bundle {
+	bundles := map[place][]*delivery.Bundle{}
+	for _, outlook := range outlooks {
+		for member, intent := range outlook.Intents {
+			if intent.Bundle != nil {
+				at := place{member, intent.Bundle.Namespace}
+				bundles[at] = append(bundles[at], intent.Bundle)
+			}
+		}
+	}
+	return bundles
+}
+
+func namespaceOf(source delivery.Source) string {
+	namespace, _, _ := strings.Cut(source.Key(), "/")
+	return namespace
+}
+
+// nameOf spells a source for people: a namespace by its name, and a workload as an argument.
+func nameOf(source delivery.Source) string {
+	if source.IsWorkload() {
+		return ref.Workload.In(source.Workload()).String()
+	}
+	return source.Key()
+}
+
+// addStatus takes in what the host has recorded of a workload and its namespace in a member.
+func (j *job) addStatus(w *v1alpha1.FederatedWorkload, baseline *v1alpha1.FederatedNamespace, member string) {
+	for _, c := range w.Status.Clusters {
+		if c.Name == member {
+			j.ran = c.Jobs
+		}
+	}
+	for _, e := range w.Status.Evictions {
+		if e.Cluster == member && j.ran == nil {
+			j.ran = e.Jobs
+		}
+	}
+	if j.after.Removal == "" && baseline != nil && slices.ContainsFunc(baseline.Status.Problems, func(p v1alpha1.Problem) bool { return p.Cluster == member }) {
+		j.waitsFor = append(j.waitsFor, waitNamespace)
+	}
 }
 
 // fits notes a bundle that is too large for a Pull member, which then keeps what it has.
@@ -100,6 +157,12 @@ func (p *plan) warnOfPolicies(now, next *inspect.State) {
 					armed[key] = append(armed[key], name)
 				}
 			}
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(next.Workloads)) {
+		if old, w := now.Workloads[key], next.Workloads[key]; old != nil && removal.IsHarsher(w.Spec.DeletionPolicy, old.Spec.DeletionPolicy) {
+			change := "deletionPolicy would become " + string(w.Spec.DeletionPolicy)
+			armed[change] = append(armed[change], ref.Workload.In(w.Namespace, w.Name).String())
 		}
 	}
 	for _, change := range slices.Sorted(maps.Keys(armed)) {

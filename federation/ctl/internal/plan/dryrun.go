@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/inspect"
 )
@@ -44,7 +45,7 @@ func (o applyOptions) dryRunAll(ctx context.Context, env *cli.Env, host *cli.Hos
 			switch {
 			case apierrors.IsNotFound(err) && slices.ContainsFunc(objects, g.isInside):
 				g.assumeCreated()
-			case errors.Is(err, errAmbiguous):
+			case errors.Is(err, errAmbiguous), errors.Is(err, errNotDeletable):
 				faults[i] = g.Errorf("%w", err)
 			case errors.As(err, &answer):
 				faults[i] = g.Errorf("the host refuses it: %s", g.describe(answer.Status()))
@@ -61,6 +62,9 @@ func (o applyOptions) dryRunAll(ctx context.Context, env *cli.Env, host *cli.Hos
 }
 
 func (o applyOptions) dryRun(ctx context.Context, client dynamic.ResourceInterface, g *given) error {
+	if o.deletes {
+		return g.findToDelete(ctx, client)
+	}
 	var live, stored *unstructured.Unstructured
 	// The controller writes status at any time. That must not pass for a difference.
 	err := retry.OnError(retry.DefaultRetry, func(err error) bool { return errors.Is(err, errMoved) }, func() (err error) {
@@ -132,6 +136,9 @@ func (g *given) isInside(other *given) bool {
 // assumeCreated stands in for the host, which can't try an object in a namespace that doesn't exist yet.
 func (g *given) assumeCreated() {
 	g.action = actionCreate
+	if w, is := g.typed.(*v1alpha1.FederatedWorkload); is {
+		w.Generation, w.Status = 1, v1alpha1.FederatedWorkloadStatus{}
+	}
 	secret, isSecret := g.typed.(*corev1.Secret)
 	if !isSecret {
 		return

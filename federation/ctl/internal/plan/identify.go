@@ -22,7 +22,7 @@ import (
 func (o *options) identify(ctx context.Context, host *cli.Host, p *plan, now, next *inspect.State, objects []*given) (refused sets.Set[string]) {
 	changedSecrets := sets.New[string]()
 	for _, g := range objects {
-		if g.isSecret() && g.action != actionNone {
+		if g.isSecret() && g.action != actionNone && !g.toDelete {
 			changedSecrets.Insert(inspect.Key(g))
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/input"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/inspect"
+	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/text"
 )
 
@@ -31,6 +32,7 @@ type hostKind struct {
 var hostKinds = map[schema.GroupVersionKind]hostKind{
 	v1alpha1.SchemeGroupVersion.WithKind("Cluster"):            {cli.Clusters, false, func() metav1.Object { return &v1alpha1.Cluster{} }},
 	v1alpha1.SchemeGroupVersion.WithKind("FederatedNamespace"): {cli.FederatedNamespaces, false, func() metav1.Object { return &v1alpha1.FederatedNamespace{} }},
+	v1alpha1.SchemeGroupVersion.WithKind("FederatedWorkload"):  {cli.FederatedWorkloads, true, func() metav1.Object { return &v1alpha1.FederatedWorkload{} }},
 	v1alpha1.SchemeGroupVersion.WithKind("NamespaceProfile"):   {cli.NamespaceProfiles, false, func() metav1.Object { return &v1alpha1.NamespaceProfile{} }},
 	corev1.SchemeGroupVersion.WithKind("Namespace"):            {"namespaces", false, func() metav1.Object { return &corev1.Namespace{} }},
 	corev1.SchemeGroupVersion.WithKind("Secret"):               {"secrets", true, func() metav1.Object { return &corev1.Secret{} }},
@@ -44,6 +46,8 @@ type given struct {
 	// typed is the object as it is written, and after the dry run as the host would store it.
 	typed  metav1.Object
 	action string
+	// toDelete is set if the user will delete it rather than write it.
+	toDelete bool
 }
 
 func (g *given) isSecret() bool {
@@ -85,7 +89,7 @@ func (p *plan) pick(objects []input.Object, defaultNamespace string) ([]*given, 
 func (g *given) check(defaultNamespace string) error {
 	switch {
 	case g.newObject == nil:
-		return fmt.Errorf("%s has no such kind: write Cluster, FederatedNamespace or NamespaceProfile of %s", g.GetAPIVersion(), v1alpha1.SchemeGroupVersion)
+		return fmt.Errorf("%s has no such kind: write Cluster, FederatedNamespace, FederatedWorkload or NamespaceProfile of %s", g.GetAPIVersion(), v1alpha1.SchemeGroupVersion)
 	case !g.namespaced:
 		g.SetNamespace("")
 	}
@@ -108,14 +112,15 @@ func (g *given) check(defaultNamespace string) error {
 	return nil
 }
 
-func sourcesAmong(objects []*given) sets.Set[string] {
-	names := sets.New[string]()
+func sourcesAmong(objects []*given) sets.Set[delivery.Source] {
+	sources := sets.New[delivery.Source]()
 	for _, g := range objects {
-		if _, isSource := g.typed.(*v1alpha1.FederatedNamespace); isSource {
-			names.Insert(g.GetName())
+		switch g.typed.(type) {
+		case *v1alpha1.FederatedNamespace, *v1alpha1.FederatedWorkload:
+			sources.Insert(delivery.NewSource(g.GetKind(), inspect.Key(g)))
 		}
 	}
-	return names
+	return sources
 }
 
 // joinFew is errors.Join for what may be thousands.

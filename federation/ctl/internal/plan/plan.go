@@ -47,6 +47,7 @@ const (
 	waitPause      = "pause"
 	waitAcceptance = "acceptance"
 	waitElection   = "election"
+	waitNamespace  = "namespace"
 	waitDelay      = "delay"
 	waitApproval   = "approval"
 )
@@ -75,7 +76,7 @@ type problem struct {
 	Message string `json:"message"`
 }
 
-// hostChange is what would happen to one of the given objects: create, update or none.
+// hostChange is what would happen to one of the given objects: create, update, delete or none.
 type hostChange struct {
 	Action    string `json:"action"`
 	Object    string `json:"object"`

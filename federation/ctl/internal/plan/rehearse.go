@@ -12,6 +12,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/ctl/internal/inspect"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/text"
 )
 
@@ -24,7 +25,7 @@ func (o *options) rehearseAll(ctx context.Context, host *cli.Host, p *plan, s *i
 	progress := o.env.Progress("Asking the members")
 	defer progress.Done()
 	var done atomic.Int64
-	advance := func() { progress.Set("Asking the members: %d of %d namespaces", done.Add(1), total) }
+	advance := func() { progress.Set("Asking the members: %d of %d sources", done.Add(1), total) }
 
 	parts := make([]*plan, len(members))
 	cli.Each(members, cli.MembersAtOnce, func(i int, member string) {
@@ -57,28 +58,34 @@ func (o *options) rehearse(ctx context.Context, host *cli.Host, s *inspect.State
 	if api, err := o.dialer.DialKnown(ctx, host, s, member); err != nil {
 		lose(err)
 	} else {
-		rehearsal = delivery.NewRehearsal(ctx, api, delivery.Options{Federation: s.Controller.FederationName, Kinds: s.Kinds.WithCopies()})
+		options := delivery.Options{Federation: s.Controller.FederationName, Kinds: s.Kinds.WithCopies()}
+		if slices.ContainsFunc(jobs, job.isWorkload) { // a member that takes none needn't grant their kinds
+			options.WorkloadKinds = s.WorkloadKinds.WithCopies()
+		}
+		rehearsal = delivery.NewRehearsal(ctx, api, options)
 		for _, why := range rehearsal.Unseen {
 			p.warn("member %s: deletions may be missing, since %s", member, why)
 		}
 	}
 
-	parts := make([]*plan, len(jobs))
-	cli.Each(jobs, requestsAtOnce, func(i int, j job) {
+	trials := tryAll(jobs, func(j job) *trial {
 		defer advance()
-		if ctx.Err() == nil {
-			steps, problems := rehearsal.Try(ctx, j.after)
-			silent := slices.IndexFunc(problems, func(p delivery.Problem) bool { return p.Reason == v1alpha1.ReasonProgressing })
-			if silent < 0 {
-				parts[i] = o.describe(member, j, steps, problems)
-				return
-			}
-			lose(errors.New(problems[silent].Object + ": " + problems[silent].Message))
+		if ctx.Err() != nil {
+			return nil
 		}
-		parts[i] = o.estimate(c, j, reported[j.after.SourceUID])
+		steps, problems := rehearsal.Try(ctx, j.after, j.ran...)
+		if silent := slices.IndexFunc(problems, func(p delivery.Problem) bool { return p.Reason == v1alpha1.ReasonProgressing }); silent >= 0 {
+			lose(errors.New(problems[silent].Object + ": " + problems[silent].Message))
+			return nil
+		}
+		return &trial{steps, problems}
 	})
-	for _, part := range parts {
-		p.absorb(part)
+	for i, j := range jobs {
+		if t := trials[i]; t != nil {
+			p.absorb(o.describe(member, j, t.steps, t.problems))
+		} else {
+			p.absorb(o.estimate(c, j, reported[j.after.SourceUID]))
+		}
 	}
 	if ctx.Err() != nil && o.dialer.CanDial(c) {
 		p.warn("member %s: %v; its changes are estimated from the host alone", member, context.Cause(ctx))
@@ -94,8 +101,47 @@ func (o *options) rehearse(ctx context.Context, host *cli.Host, s *inspect.State
 	return p
 }
 
+// tryAll returns a trial for each job, or nil where try gives none. Workloads come after namespaces, since they
+// rest on those: one waits if its namespace has a problem, and no member can try one whose namespace it lacks.
+func tryAll(jobs []job, try func(job) *trial) []*trial {
+	trials, baselines := make([]*trial, len(jobs)), map[string]*trial{}
+	cli.Each(jobs, requestsAtOnce, func(i int, j job) {
+		if !j.isWorkload() {
+			trials[i] = try(j)
+		}
+	})
+	for i, j := range jobs {
+		if trials[i] != nil {
+			baselines[j.after.Namespace] = trials[i]
+		}
+	}
+	cli.Each(jobs, requestsAtOnce, func(i int, j job) {
+		if !j.isWorkload() {
+			return
+		}
+		baseline := baselines[j.after.Namespace]
+		if baseline == nil || j.after.Removal != "" {
+			trials[i] = try(j)
+			return
+		}
+		// The trial is newer than the namespace's status.
+		if jobs[i].waitsFor = slices.DeleteFunc(j.waitsFor, func(wait string) bool { return wait == waitNamespace }); len(baseline.problems) > 0 {
+			jobs[i].waitsFor = append(jobs[i].waitsFor, waitNamespace)
+		}
+		if slices.ContainsFunc(baseline.steps, func(s delivery.Step) bool {
+			return s.Object.GroupKind == manifest.Namespace && s.Action == actionCreate
+		}) {
+			trials[i] = &trial{steps: delivery.Estimate(nil, j.after)}
+		} else {
+			trials[i] = try(j)
+		}
+	})
+	deleteWithLastHolder(jobs, trials)
+	return trials
+}
+
 func (o *options) estimate(c *v1alpha1.Cluster, j job, reported []v1alpha1.WorkProblem) *plan {
-	member, steps := c.Name, delivery.Estimate(j.before, j.after)
+	member, steps := c.Name, slices.DeleteFunc(delivery.Estimate(j.before, j.after), j.isKeptByOthers)
 	if c.Status.Standby {
 		// The other host's source has applied all that is there, and only that one may delete it.
 		steps = slices.DeleteFunc(steps, takesAway)
@@ -122,6 +168,9 @@ func (o *options) describe(member string, j job, steps []delivery.Step, problems
 		if c.Action == actionDelete && slices.ContainsFunc(steps, func(s delivery.Step) bool { return s.Object == step.Object && s.Action == actionCreate }) {
 			c.Note = "to be created anew, since its roleRef can't be changed"
 		}
+		if j.letsGo(step) {
+			c.Note = "only this source's hold on it ends: others hold the copy too"
+		}
 		if o.diffs {
 			c.Diff = diff(step)
 		}
@@ -139,6 +188,10 @@ func (o *options) describe(member string, j job, steps []delivery.Step, problems
 		p.Changes = append(p.Changes, c)
 	}
 	return p
+}
+
+func (j job) isWorkload() bool {
+	return j.after.Source.IsWorkload()
 }
 
 func (j job) change(member, action, object string) change {

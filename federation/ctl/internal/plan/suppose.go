@@ -24,8 +24,9 @@ func (p *plan) suppose(ctx context.Context, host *cli.Host, now *inspect.State, 
 			namespaces[namespace.Name] = namespace
 		}
 	}
-	for name := range sourcesAmong(objects) {
-		if namespaces[name] != nil || !shortway.Owns(next.Sources[name]) {
+	for source := range sourcesAmong(objects) {
+		name := source.Key()
+		if source.IsWorkload() || namespaces[name] != nil || !shortway.Owns(next.Sources[name]) {
 			continue
 		}
 		switch live, err := cli.Find(ctx, host.Kube.CoreV1().Namespaces().Get, name); {
@@ -46,7 +47,13 @@ func (p *plan) suppose(ctx context.Context, host *cli.Host, now *inspect.State, 
 
 // putInto leaves a Namespace out: a State has only the source that it stands for.
 func (g *given) putInto(s *inspect.State) {
+	if g.toDelete {
+		g.deleteFrom(s)
+		return
+	}
 	switch object := g.typed.(type) {
+	case *v1alpha1.FederatedWorkload:
+		s.Workloads[inspect.Key(object)] = object
 	case *v1alpha1.Cluster:
 		s.Clusters[object.Name] = object
 	case *v1alpha1.FederatedNamespace:
@@ -63,7 +70,7 @@ func (g *given) putInto(s *inspect.State) {
 // loadOrigins spares the rights to Secrets where no decision rests on them: with no copies, and with a host
 // that is no member, whose namespaces an origin would protect.
 func loadOrigins(ctx context.Context, host *cli.Host, s *inspect.State, objects []*given) error {
-	all := slices.Concat(values(s.Sources), values(s.Profiles), values(s.Clusters))
+	all := slices.Concat(values(s.Sources), values(s.Workloads), values(s.Profiles), values(s.Clusters))
 	for _, g := range objects {
 		all = append(all, g.typed)
 	}
@@ -71,6 +78,8 @@ func loadOrigins(ctx context.Context, host *cli.Host, s *inspect.State, objects 
 		switch object := object.(type) {
 		case *v1alpha1.FederatedNamespace:
 			return len(object.Spec.Copies) > 0
+		case *v1alpha1.FederatedWorkload:
+			return len(object.Spec.Copies) > 0 || object.Spec.PropagateDependencies
 		case *v1alpha1.NamespaceProfile:
 			return len(object.Spec.Copies) > 0
 		case *v1alpha1.Cluster:

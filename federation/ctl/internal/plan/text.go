@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/text"
 )
 
@@ -57,9 +58,13 @@ func (p *plan) write(out io.Writer, painter cli.Painter) error {
 
 func (p *plan) heading(c change) string {
 	what := cmp.Or(c.Object, "what Atoll put in the namespace")
-	switch isNamespace := c.Object == "Namespace/"+c.Namespace; {
+	switch isNamespace, ofWorkload := c.Object == "Namespace/"+c.Namespace, delivery.Source(c.Source).IsWorkload(); {
+	case ofWorkload && c.Action == actionRetain:
+		return "Leave the workload as it is, and manage it no longer"
 	case c.Action == actionRetain, c.Action == actionCancel:
 		return wording[c.Action].heading
+	case ofWorkload:
+		what = cmp.Or(c.Object, "the workload's objects")
 	case isNamespace && c.Action == actionDelete:
 		what = "the namespace AND ALL THAT IS IN IT"
 	case isNamespace:
@@ -71,6 +76,7 @@ func (p *plan) heading(c change) string {
 			waitPause:      "once the pause has ended",
 			waitAcceptance: "once the member is accepted",
 			waitElection:   "once the member follows this host",
+			waitNamespace:  "once its namespace is in sync there",
 			waitDelay:      "after the deletion delay of " + p.delay.String(),
 			waitApproval:   "after approval",
 		}[wait])
@@ -88,17 +94,17 @@ func (p *plan) heading(c change) string {
 	return heading
 }
 
-// places returns a line for each set of members, with the namespaces that change in just those. Unless all is
+// places returns a line for each set of members, with the sources that change in just those. Unless all is
 // set, long lists are cut.
 func places(changes []change, all bool) (lines []string) {
 	list := text.List
 	if all {
 		list = func(names []string) string { return strings.Join(names, ", ") }
 	}
-	namespaces, byNamespace := cli.GroupBy(changes, func(c change) string { return c.Namespace })
-	sets, bySet := cli.GroupBy(namespaces, func(namespace string) string {
+	sources, bySource := cli.GroupBy(changes, func(c change) string { return nameOf(delivery.Source(c.Source)) })
+	sets, bySet := cli.GroupBy(sources, func(source string) string {
 		var members []string
-		for _, c := range byNamespace[namespace] {
+		for _, c := range bySource[source] {
 			members = append(members, c.Member)
 		}
 		return strings.Join(members, " ")
@@ -140,7 +146,7 @@ func (p *plan) writeProblems(w io.Writer, painter cli.Painter) {
 func (p *plan) writeSummary(w io.Writer, painter cli.Painter) {
 	_, onHost := cli.GroupBy(p.Host, func(c hostChange) string { return c.Action })
 	var parts []string
-	for _, action := range []string{actionUpdate, actionCreate} {
+	for _, action := range []string{actionDelete, actionUpdate, actionCreate} {
 		var names []string
 		for _, c := range onHost[action] {
 			names = append(names, c.Object)

@@ -2,21 +2,17 @@ package status
 
 import (
 	"cmp"
-	"time"
+	"errors"
+	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/inspect"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
+	"github.com/atoll-federation/atoll/federation/internal/workload"
 )
-
-// forecast is what the controller's code makes of one workload.
-type forecast struct {
-	Why     map[string]string
-	Due     map[string]time.Time
-	Remarks []string
-}
 
 // workloadDetail is a workload's standing in a member, with its reasons.
 type workloadDetail struct {
@@ -33,7 +29,7 @@ type workloadDetail struct {
 }
 
 // explainWorkload has each member or, if those are hidden, each that the workload's status names.
-func (e *explanation) explainWorkload(f standing.Fleet, w *standing.Workload, outlook forecast) {
+func (e *explanation) explainWorkload(f standing.Fleet, w *standing.Workload, outlook workload.Outlook) {
 	e.Workload, e.Remarks = new(*w), outlook.Remarks
 	e.Workload.Standings = nil
 	for i := range f.Members {
@@ -47,7 +43,7 @@ func (e *explanation) explainWorkload(f standing.Fleet, w *standing.Workload, ou
 }
 
 // addWorkloadsOf adds those that run in a member, are leaving it or have lately left it.
-func (e *explanation) addWorkloadsOf(f standing.Fleet, m *standing.Member, outlooks map[string]forecast) {
+func (e *explanation) addWorkloadsOf(f standing.Fleet, m *standing.Member, outlooks map[string]workload.Outlook) {
 	for i := range f.Workloads {
 		w := &f.Workloads[i]
 		if c := w.In(m.Name); c.State != standing.NotPlaced || c.Eviction != nil {
@@ -56,7 +52,7 @@ func (e *explanation) addWorkloadsOf(f standing.Fleet, m *standing.Member, outlo
 	}
 }
 
-func newWorkloadDetail(w *standing.Workload, c standing.Copy, m *standing.Member, outlook forecast) workloadDetail {
+func newWorkloadDetail(w *standing.Workload, c standing.Copy, m *standing.Member, outlook workload.Outlook) workloadDetail {
 	d := workloadDetail{Copy: c, Placement: outlook.Why[c.Member], Due: metav1.NewTime(outlook.Due[c.Member]), workload: w, member: m}
 	if c.Selected && m != nil {
 		for _, o := range compileOverrides("", w.Object.Spec.Overrides) {
@@ -79,6 +75,18 @@ func (d workloadDetail) heading() standing.State {
 	return cmp.Or(d.Health.Reason, d.State)
 }
 
-func (e *explanation) foresee(standing.Snapshot, []v1alpha1.NamespaceProfile) map[string]forecast {
-	return nil
+// foresee returns what the controller's own code makes of each workload, or nothing if that can't be known.
+func (e *explanation) foresee(s standing.Snapshot, profiles []v1alpha1.NamespaceProfile) map[string]workload.Outlook {
+	if len(s.Workloads) == 0 || s.FleetError != nil {
+		return nil
+	}
+	state, err := inspect.FromSnapshot(s, profiles)
+	if err == nil && state.WorkloadKinds == nil {
+		err = errors.New(inspect.NoWorkloads)
+	}
+	if err != nil {
+		e.Warnings = append(e.Warnings, fmt.Sprintf("the reasons for picks and the times of moves are left out: %v", err))
+		return nil
+	}
+	return state.ForeseeAll(inspect.Outlooks{}).Workloads
 }
