@@ -23,6 +23,7 @@ type statusReport struct {
 		Name      string
 		Standings []struct{ Member, State string }
 	}
+	Workloads []struct{ Name, State string }
 }
 
 // of spells a source's row, as in "eu=Synced us=Conflict".
