@@ -71,9 +71,9 @@ func TestCommandsShowWorkloads(t *testing.T) {
 		e.atollctlWith(named(all), "plan", "-f", "-").want(0, "In the members: no changes.")
 		e.atollctlWith(named(strings.Replace(webFile, goodImage, nextImage, 1)), "plan", "-f", "-").want(1, "Change Deployment/web\n  "+webRef+" in eu", "+      - image: "+nextImage)
 		e.wantPlan(name, originWith("debug"), "update eu ConfigMap/shared", "update eu ConfigMap/shared")
-		e.wantPlan(name, sourceWith("placement: {clusterNames: [us]}"),
+		e.wantPlan(name, sourceWith("placement: {clusterNames: [us]}, deselectPolicy: DeleteContents"),
 			"delete eu Deployment/api delay", "delete eu ConfigMap/shared delay", "delete eu Deployment/web delay", "update eu ConfigMap/shared delay",
-			"create us ConfigMap/shared", "create us Deployment/api", "create us ConfigMap/shared", "create us Deployment/web", "retain eu")
+			"create us ConfigMap/shared", "create us Deployment/api", "create us ConfigMap/shared", "create us Deployment/web")
 		e.atollctlWith(named(webFile), "plan", "--delete", "-f", "-").want(1, "Delete Deployment/web, after the deletion delay", "others hold the copy too").wantNot("Delete ConfigMap")
 		e.atollctlWith(named(sourceWith("")), "plan", "--delete", "-f", "-").want(2, "--delete takes only")
 		e.atollctlWith(named(workloadWith("web", "", quota)), "plan", "-f", "-").want(2, "Invalid", "--workload-kinds")

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/pager"
 
@@ -198,7 +199,10 @@ func (s *State) Foresee(earlier map[string]namespace.Outlook) map[string]namespa
 			Kinds: s.Kinds, DeletionDelay: flags.DeletionDelay.Duration, MaxPendingDeletions: flags.MaxPendingDeletions, CredentialNamespaces: flags.CredentialNamespaces,
 		},
 		Federation: flags.FederationName, HostID: s.HostID, OwnNamespace: s.Namespace, Now: s.Now,
-		Sources: s.Sources, Profiles: s.Profiles, Origins: s.origins(), Members: s.members(),
+		Sources: s.Sources, Profiles: s.Profiles, Origins: s.origins(), Members: s.members(), WithWorkloads: sets.New[string](),
+	}
+	for _, w := range s.Workloads {
+		snapshot.WithWorkloads.Insert(w.Namespace)
 	}
 	return namespace.Foresee(snapshot, earlier)
 }

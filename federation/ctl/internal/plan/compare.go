@@ -68,15 +68,16 @@ func (p *plan) compare(now, next *inspect.State, objects []*given) map[string][]
 			if intent.Bundle == nil {
 				continue
 			}
-			j := job{before: old.Bundle, after: intent.Bundle, waitsFor: waitsOf(intent, next.Clusters[member]), neighbours: neighbours[place{member, name}]}
-			isNews := old.Bundle == nil || !old.Bundle.Equal(intent.Bundle) || !sets.New(j.waitsFor...).HasAll(waitsOf(old, now.Clusters[member])...)
-			if !isNews || !p.fits(intent.Bundle, next.Clusters[member]) {
-				continue
+			j := job{before: old.Bundle, after: intent.Bundle, waitsFor: waitsOf(intent, next, member), neighbours: neighbours[place{member, name}]}
+			waited := waitsOf(old, now, member)
+			isNews := old.Bundle == nil || !old.Bundle.Equal(intent.Bundle) || !sets.New(j.waitsFor...).HasAll(waited...)
+			if old.Bundle != nil && slices.Contains(j.waitsFor, waitNamespace) && !slices.Contains(waited, waitNamespace) {
+				p.warn("%s would stay in %s, but no longer be written there, since its namespace would not be in sync there", nameOf(key), member)
 			}
-			if w := next.Workloads[key.Key()]; key.IsWorkload() {
-				j.addStatus(w, next.Sources[name], member)
+			if isNews && p.fits(intent.Bundle, next.Clusters[member]) {
+				j.ran = jobsRun(next.Workloads[key.Key()], member)
+				jobs[member] = append(jobs[member], j)
 			}
-			jobs[member] = append(jobs[member], j)
 		}
 	}
 	if len(unknown) > 0 {
@@ -114,21 +115,18 @@ func nameOf(source delivery.Source) string {
 	return source.Key()
 }
 
-// addStatus takes in what the host has recorded of a workload and its namespace in a member.
-func (j *job) addStatus(w *v1alpha1.FederatedWorkload, baseline *v1alpha1.FederatedNamespace, member string) {
-	for _, c := range w.Status.Clusters {
-		if c.Name == member {
-			j.ran = c.Jobs
-		}
+// jobsRun returns the records of a workload's Jobs in a member, and none for no workload.
+func jobsRun(w *v1alpha1.FederatedWorkload, member string) []v1alpha1.JobRun {
+	if w == nil {
+		return nil
 	}
-	for _, e := range w.Status.Evictions {
-		if e.Cluster == member && j.ran == nil {
-			j.ran = e.Jobs
-		}
+	if i := slices.IndexFunc(w.Status.Clusters, func(c v1alpha1.WorkloadCluster) bool { return c.Name == member }); i >= 0 {
+		return w.Status.Clusters[i].Jobs
 	}
-	if j.after.Removal == "" && baseline != nil && slices.ContainsFunc(baseline.Status.Problems, func(p v1alpha1.Problem) bool { return p.Cluster == member }) {
-		j.waitsFor = append(j.waitsFor, waitNamespace)
+	if i := slices.IndexFunc(w.Status.Evictions, func(e v1alpha1.Eviction) bool { return e.Cluster == member }); i >= 0 {
+		return w.Status.Evictions[i].Jobs
 	}
+	return nil
 }
 
 // fits notes a bundle that is too large for a Pull member, which then keeps what it has.
@@ -170,9 +168,20 @@ func (p *plan) warnOfPolicies(now, next *inspect.State) {
 	}
 }
 
-func waitsOf(intent namespace.Intent, member *v1alpha1.Cluster) (waits []string) {
-	if intent.Paused {
+func waitsOf(intent namespace.Intent, s *inspect.State, name string) (waits []string) {
+	if intent.Bundle == nil {
+		return nil
+	}
+	// A workload's lane is also paused while the controller holds it back.
+	member := s.Clusters[name]
+	switch w := s.Workloads[intent.Bundle.Source.Key()]; {
+	case !intent.Paused:
+	case w == nil, w.Spec.Paused, member.Spec.Paused, s.Controller.Paused:
 		waits = append(waits, waitPause)
+	case intent.Bundle.Removal == "":
+		waits = append(waits, waitNamespace)
+	default:
+		waits = append(waits, waitEviction)
 	}
 	if !ptr.Deref(member.Spec.Accepted, true) {
 		waits = append(waits, waitAcceptance)

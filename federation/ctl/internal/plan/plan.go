@@ -48,6 +48,7 @@ const (
 	waitAcceptance = "acceptance"
 	waitElection   = "election"
 	waitNamespace  = "namespace"
+	waitEviction   = "eviction"
 	waitDelay      = "delay"
 	waitApproval   = "approval"
 )

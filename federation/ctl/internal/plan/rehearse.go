@@ -111,7 +111,7 @@ func tryAll(jobs []job, try func(job) *trial) []*trial {
 		}
 	})
 	for i, j := range jobs {
-		if trials[i] != nil {
+		if trials[i] != nil && j.after.Removal == "" {
 			baselines[j.after.Namespace] = trials[i]
 		}
 	}

@@ -77,6 +77,7 @@ func (p *plan) heading(c change) string {
 			waitAcceptance: "once the member is accepted",
 			waitElection:   "once the member follows this host",
 			waitNamespace:  "once its namespace is in sync there",
+			waitEviction:   "once the eviction has come that far",
 			waitDelay:      "after the deletion delay of " + p.delay.String(),
 			waitApproval:   "after approval",
 		}[wait])

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -54,6 +55,7 @@ func TestCompareWorkloads(t *testing.T) {
 	}
 	cordon := member("us", func(c *v1alpha1.Cluster) { c.Spec.Unschedulable = true })
 	conflict := func(s *inspect.State) {
+		s.Sources["a"].Status.ObservedGeneration, s.Sources["a"].Status.Placed = 1, 2
 		s.Sources["a"].Status.Problems = []v1alpha1.Problem{{Cluster: "us", Reason: "Conflict"}}
 	}
 	shared := source("a", func(s *v1alpha1.FederatedNamespace) { s.Spec.Copies = []v1alpha1.Copy{{Kind: "Secret", Name: "db"}} })
@@ -67,7 +69,10 @@ func TestCompareWorkloads(t *testing.T) {
 		"a cordon moves nothing":         {[]edit{web()}, []edit{member("eu", func(c *v1alpha1.Cluster) { c.Spec.Unschedulable = true })}, nil},
 		"one more member":                {[]edit{web()}, []edit{webWith(`scheduling: {clusterCount: 2}`)}, []string{"us: create ConfigMap/it []"}},
 		"where its namespace is refused": {[]edit{web(), conflict}, []edit{webWith(`placement: {clusterNames: [us]}, deletionPolicy: Retain`)}, []string{"eu: retain  []", "us: create ConfigMap/it [namespace]"}},
-		"its namespace leaves a member":  {[]edit{web()}, []edit{labelled("eu", "test")}, []string{"eu: delete ConfigMap/it [delay]", "us: create ConfigMap/it []"}},
+		"its namespace leaves a member":  {[]edit{web(), deleting("a")}, []edit{labelled("eu", "test")}, []string{"eu: delete ConfigMap/it [delay]", "us: create ConfigMap/it []"}},
+		"its namespace is left behind":   {[]edit{web()}, []edit{labelled("eu", "test")}, []string{"fedwl/a/web would stay in eu"}},
+		"an edit while it is paused":     {[]edit{web()}, []edit{webWith(`paused: true, ` + copies), origin("new")}, []string{"eu: create Secret/db [pause]"}},
+		"an eviction":                    {[]edit{web()}, []edit{web(`metadata: {annotations: {evict.atoll.dev/eu: "true"}}`)}, []string{"us: create ConfigMap/it []"}},
 		"a changed origin":               {[]edit{web(`spec: {` + copies + `}`), origin("old")}, []edit{origin("new")}, []string{"eu: update Secret/db []"}},
 		"a dropped copy":                 {[]edit{web(`spec: {` + copies + `}`), origin("old")}, []edit{webWith(``)}, []string{"eu: delete Secret/db []"}},
 		"a dropped copy that is shared":  {[]edit{web(`spec: {` + copies + `}`), origin("old"), shared}, []edit{webWith(``)}, nil},
@@ -103,6 +108,10 @@ func TestCompareWorkloads(t *testing.T) {
 			}
 			for _, problem := range p.Problems {
 				got = append(got, problem.Reason)
+			}
+			for _, warning := range p.Warnings {
+				gist, _, _ := strings.Cut(warning, ",")
+				got = append(got, gist)
 			}
 			expect.Equal(t, "plan", c.want, got)
 		})

@@ -91,8 +91,16 @@ func (p *page) drawCopyInMember(d workloadDetail, now time.Time) {
 }
 
 func (p *page) drawCopy(d workloadDetail, now time.Time) {
-	p.fact(map[bool]string{true: "Picked", false: "Not picked"}[d.Selected], d.Placement)
-	p.fact("In place of", d.Replaces)
+	switch why, isPick := strings.CutPrefix(d.Placement, "picked "); {
+	case why == "":
+		p.fact("In place of", d.Replaces)
+	case d.Selected:
+		p.fact("Picked", why)
+	case isPick: // which its status doesn't say yet
+		p.fact("About to be picked", why)
+	default:
+		p.fact("Not picked", why)
+	}
 	for _, o := range d.Overrides {
 		p.fact("Override", o.String())
 	}
