@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -96,7 +97,8 @@ func TestCommandsShowWorkloads(t *testing.T) {
 		is("Healthy")
 		web.breakIn(eu)
 		is("Unhealthy")
-		e.atollctl("explain", webRef).want(0, "Unhealthy: eu", "Picked: ", "Moves, if nothing changes, at", "(in 59m)", "NotPlaced: us", "Not picked: ", "registry")
+		due := web.in(e).get().Status.Clusters[0].UnhealthySince.Add(time.Hour).UTC().Format(time.RFC3339)
+		e.atollctl("explain", webRef).want(0, "Unhealthy: eu", "Picked: ", "Moves, if nothing changes, at: "+due, "NotPlaced: us", "Not picked: ", "registry")
 		e.atollctl("explain", webRef, limited).want(0, "own status alone", "Unhealthy since")
 		e.atollctl("explain", "member/eu").want(0, named("NAME/web"), "due at")
 	})

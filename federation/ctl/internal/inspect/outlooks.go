@@ -1,6 +1,9 @@
 package inspect
 
 import (
+	"maps"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/ref"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/namespace"
@@ -42,10 +45,30 @@ func (s *State) foreseeWorkloads(baselines map[string]namespace.Outlook, earlier
 			EvictionRate: flags.EvictionRate, UnhealthyThreshold: flags.UnhealthyClusterThreshold,
 		},
 		Federation: flags.FederationName, HostID: s.HostID, Now: s.Now,
-		Members: s.members(), Namespaces: s.Sources, Baselines: baselines, Sources: s.Workloads,
+		Members: s.members(), Namespaces: caughtUp(s.Sources, baselines), Baselines: baselines, Sources: s.Workloads,
 	}
 	if s.HasOrigins {
 		snapshot.Origins = s.origins()
 	}
 	return workload.Foresee(snapshot, earlier)
+}
+
+// caughtUp returns the sources as they are once the controller has reported on their latest change. Until then it
+// moves none of their workloads, but a forecast must not stop there.
+func caughtUp(sources map[string]*v1alpha1.FederatedNamespace, baselines map[string]namespace.Outlook) map[string]*v1alpha1.FederatedNamespace {
+	sources = maps.Clone(sources)
+	for name, source := range sources {
+		reported := *source
+		if source.Status.ObservedGeneration != source.Generation {
+			reported.Status.ObservedGeneration, reported.Status.Problems = source.Generation, nil
+		}
+		reported.Status.Placed = 0
+		for _, intent := range baselines[name].Intents {
+			if intent.Removal == nil && !baselines[name].Frozen {
+				reported.Status.Placed++
+			}
+		}
+		sources[name] = &reported
+	}
+	return sources
 }

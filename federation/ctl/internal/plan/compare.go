@@ -71,7 +71,7 @@ func (p *plan) compare(now, next *inspect.State, objects []*given) map[string][]
 			j := job{before: old.Bundle, after: intent.Bundle, waitsFor: waitsOf(intent, next, member), neighbours: neighbours[place{member, name}]}
 			waited := waitsOf(old, now, member)
 			isNews := old.Bundle == nil || !old.Bundle.Equal(intent.Bundle) || !sets.New(j.waitsFor...).HasAll(waited...)
-			if old.Bundle != nil && slices.Contains(j.waitsFor, waitNamespace) && !slices.Contains(waited, waitNamespace) {
+			if old.Bundle != nil && !is.Frozen && slices.Contains(j.waitsFor, waitNamespace) && !slices.Contains(waited, waitNamespace) {
 				p.warn("%s would stay in %s, but no longer be written there, since its namespace would not be in sync there", nameOf(key), member)
 			}
 			if isNews && p.fits(intent.Bundle, next.Clusters[member]) {

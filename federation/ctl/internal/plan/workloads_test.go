@@ -56,7 +56,7 @@ func TestCompareWorkloads(t *testing.T) {
 	cordon := member("us", func(c *v1alpha1.Cluster) { c.Spec.Unschedulable = true })
 	conflict := func(s *inspect.State) {
 		s.Sources["a"].Status.ObservedGeneration, s.Sources["a"].Status.Placed = 1, 2
-		s.Sources["a"].Status.Problems = []v1alpha1.Problem{{Cluster: "us", Reason: "Conflict"}}
+		s.Sources["a"].Status.Problems = []v1alpha1.Problem{{Cluster: "eu", Object: "Namespace/a", Reason: "Conflict"}}
 	}
 	shared := source("a", func(s *v1alpha1.FederatedNamespace) { s.Spec.Copies = []v1alpha1.Copy{{Kind: "Secret", Name: "db"}} })
 	for name, c := range map[string]struct {
@@ -68,7 +68,8 @@ func TestCompareWorkloads(t *testing.T) {
 		"a new one, and a cordon":        {[]edit{cordon}, []edit{fresh}, []string{"eu: create ConfigMap/it []"}},
 		"a cordon moves nothing":         {[]edit{web()}, []edit{member("eu", func(c *v1alpha1.Cluster) { c.Spec.Unschedulable = true })}, nil},
 		"one more member":                {[]edit{web()}, []edit{webWith(`scheduling: {clusterCount: 2}`)}, []string{"us: create ConfigMap/it []"}},
-		"where its namespace is refused": {[]edit{web(), conflict}, []edit{webWith(`placement: {clusterNames: [us]}, deletionPolicy: Retain`)}, []string{"eu: retain  []", "us: create ConfigMap/it [namespace]"}},
+		"where its namespace is refused": {[]edit{web(), conflict}, []edit{webWith(copies), origin("new")}, []string{"eu: create Secret/db [namespace]"}},
+		"deselected under Retain":        {[]edit{web()}, []edit{webWith(`placement: {clusterNames: [us]}, deletionPolicy: Retain`)}, []string{"eu: retain  []", "us: create ConfigMap/it []"}},
 		"its namespace leaves a member":  {[]edit{web(), deleting("a")}, []edit{labelled("eu", "test")}, []string{"eu: delete ConfigMap/it [delay]", "us: create ConfigMap/it []"}},
 		"its namespace is left behind":   {[]edit{web()}, []edit{labelled("eu", "test")}, []string{"fedwl/a/web would stay in eu"}},
 		"an edit while it is paused":     {[]edit{web()}, []edit{webWith(`paused: true, ` + copies), origin("new")}, []string{"eu: create Secret/db [pause]"}},

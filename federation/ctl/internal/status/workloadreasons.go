@@ -140,10 +140,10 @@ func (p *page) drawEviction(d workloadDetail, now time.Time) {
 func (p *page) moment(label string, t *metav1.Time, now time.Time) {
 	switch {
 	case t.IsZero():
-	case t.After(now):
+	case t.Sub(now) > time.Second: // the host's clock is known only to the second
 		p.fact(label, fmt.Sprintf("%s (in %s)", standing.Timestamp(t.Time), duration.HumanDuration(t.Sub(now))))
 	default:
-		p.fact(label, fmt.Sprintf("%s (%s ago)", standing.Timestamp(t.Time), duration.HumanDuration(now.Sub(t.Time))))
+		p.fact(label, fmt.Sprintf("%s (%s ago)", standing.Timestamp(t.Time), duration.HumanDuration(max(now.Sub(t.Time), 0))))
 	}
 }
 
