@@ -66,7 +66,7 @@ func runControllers(ctx context.Context, o *managerflags.Options, clients *hostC
 		Options: o.Workloads, Host: host, Dispatcher: dispatcher, Crowd: crowd,
 		Workloads:  newFactory(clients).Federation().V1alpha1().FederatedWorkloads(),
 		Namespaces: api.FederatedNamespaces().Lister(), Origins: namespaces.Origins(),
-		Heard: clusters.Heard, ContentsChanged: namespaces.ContentsChanged,
+		Heard: clusters.Heard, TimeToNotice: o.Cluster.TimeToNotice(), ContentsChanged: namespaces.ContentsChanged,
 	})
 	if err != nil {
 		return err

@@ -119,6 +119,14 @@ type Eviction struct {
 	// +kubebuilder:validation:MaxLength=1024
 	Message string `json:"message,omitempty"`
 
+	// generation is the workload's when the move began.
+	// +optional
+	Generation int64 `json:"generation,omitempty"`
+
+	// pickedAt is the old copy's, for as long as it has a share.
+	// +optional
+	PickedAt *metav1.Time `json:"pickedAt,omitempty"`
+
 	// purgeMode is the one that the move began under.
 	// +optional
 	PurgeMode PurgeMode `json:"purgeMode,omitempty"`

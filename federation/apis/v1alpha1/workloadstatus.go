@@ -89,6 +89,11 @@ type WorkloadCluster struct {
 	// +kubebuilder:validation:MaxLength=256
 	Message string `json:"message,omitempty"`
 
+	// pickedAt is when the member was picked. Under Divided, a replica that could
+	// go to either of two members goes to the earlier.
+	// +optional
+	PickedAt *metav1.Time `json:"pickedAt,omitempty"`
+
 	// startingSince is when the copy's start-up allowance began. Unset once it has
 	// been Healthy.
 	// +optional
@@ -162,8 +167,8 @@ const (
 
 // The conditions of a FederatedWorkload, beside ConditionSynced.
 const (
-	// ConditionScheduled says whether the application is placed in as many members as wished, and none of them
-	// is one that it should have left.
+	// ConditionScheduled says whether the application is placed in as many members as wished, and no eviction
+	// waits to begin or holds a new copy back.
 	ConditionScheduled = "Scheduled"
 	// ConditionHealthy says whether it is Healthy in all of them.
 	ConditionHealthy = "Healthy"

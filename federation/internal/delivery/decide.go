@@ -65,7 +65,7 @@ func decide(owner Owner, wished *markedObject, live *observed) decision {
 		}
 		return decision{action: update, shared: shared, ours: live.lists(owner.Source), others: live.others}
 	case isCopyKind(wished.Ref) && live.sharedWith != "" && live.federation == owner.Federation && live.hasOtherHolder(owner.Source):
-		d := blocked(v1alpha1.ReasonConflict, "it is a copy of %q that other sources hold", live.copiedFrom)
+		d := blocked(v1alpha1.ReasonConflict, "it is a copy of %q that other sources hold, first %q", live.copiedFrom, live.source)
 		if live.isSharedBy(owner) && !live.origin {
 			d.action = unshare // holders that all turn to another origin would otherwise wait for each other
 		}

@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"slices"
+	"strings"
 
 	"k8s.io/utils/ptr"
 
@@ -51,4 +52,10 @@ func isProgressing(p Problem) bool {
 
 func isPaused(p Problem) bool {
 	return p.Reason == v1alpha1.ReasonPaused
+}
+
+// IsConflictWithWorkload reports whether a workload of a namespace holds the object. The problem may have been read
+// back from a status, so it goes by the owner that the message quotes.
+func (p Problem) IsConflictWithWorkload(namespace string) bool {
+	return p.Reason == v1alpha1.ReasonConflict && strings.Contains(p.Message, `"`+string(WorkloadSource(namespace, "")))
 }

@@ -45,7 +45,7 @@ func (m *machine) shortcoming() (reason, message string) {
 	case blocker != "":
 		return v1alpha1.ReasonAwaitingPurge, fmt.Sprintf("the eviction from %s (%s): %s", blocker, m.evictions[blocker].Reason, m.evictions[blocker].Message)
 	case passedOver[awaitingOld] > 0:
-		return v1alpha1.ReasonAwaitingPurge, fmt.Sprintf("purgeMode is Immediately, so the new copy waits for the removal from %s", m.awaited())
+		return v1alpha1.ReasonAwaitingPurge, fmt.Sprintf("purgeMode is Immediately, so the new copy waits for the removal from %s, unless atollctl evict --force is given for that member", m.awaited())
 	case m.Undecided:
 		return v1alpha1.ReasonProgressing, "the picks wait for members to answer"
 	case len(m.Members) == 0:
@@ -54,6 +54,8 @@ func (m *machine) shortcoming() (reason, message string) {
 		return v1alpha1.ReasonNoClusters, "no member can take it: " + placement.Tally(passedOver)
 	case !slices.ContainsFunc(m.Members, func(member Member) bool { return member.Excluded == placement.Placed }):
 		return v1alpha1.ReasonNoClusters, "the placement selects no member, and nothing is removed until it selects one"
+	case m.marooned:
+		return v1alpha1.ReasonNoReplacement, "it stays where the placement no longer wants it, since no member can take it: " + placement.Tally(passedOver)
 	case len(m.copies) < m.Request.Count && len(passedOver) == 0:
 		return v1alpha1.ReasonNotEnoughClusters, fmt.Sprintf("clusterCount is %d, and there is no other member", m.Request.Count)
 	case len(m.copies) < m.Request.Count:

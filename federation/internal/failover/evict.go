@@ -1,6 +1,7 @@
 package failover
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,13 +14,34 @@ import (
 
 // answerRequests must see the last state: a request stays until what it led to is stored.
 func (m *machine) answerRequests() {
-	for _, member := range m.Members {
-		e := m.evictions[member.Name]
-		toBeForced := member.Request == v1alpha1.EvictByForce && e != nil && blocks(e)
-		if member.Request != "" && m.copies[member.Name] == nil && !toBeForced {
+	for i := range m.Members {
+		if member := &m.Members[i]; member.Request != "" && m.copies[member.Name] == nil && !m.isToBeForced(member) {
 			m.Answered = append(m.Answered, member.Name)
 		}
 	}
+}
+
+// isToBeForced reports whether a new copy waits for the old one in a member, and is asked not to.
+func (m *machine) isToBeForced(member *Member) bool {
+	if member.Request != v1alpha1.EvictByForce || m.copies[member.Name] != nil {
+		return false
+	}
+	if e := m.evictions[member.Name]; e != nil {
+		return blocks(e)
+	}
+	return member.Listed && m.Policy.PurgeMode == v1alpha1.PurgeImmediately
+}
+
+// force makes an eviction of a removal that a new copy waits for.
+func (m *machine) force(member *Member) {
+	if m.evictions[member.Name] == nil {
+		e := v1alpha1.Eviction{
+			Cluster: member.Name, ClusterID: member.ClusterID, Reason: v1alpha1.EvictionManual, State: v1alpha1.EvictionPurging, Since: *m.stamp(),
+			Generation: m.Generation, PurgeMode: v1alpha1.PurgeImmediately, Message: "the new copy no longer waits for its removal",
+		}
+		m.evictions[member.Name], m.Begun = &e, append(m.Begun, e)
+	}
+	m.evictions[member.Name].Forced = true
 }
 
 // evict begins the evictions that are due and can be made, and notes why the others wait.
@@ -36,8 +58,6 @@ func (m *machine) evict() {
 		case reason == "" || !m.reached(due):
 			delete(m.evictions, name)
 			continue
-		case reason == v1alpha1.EvictionApplicationFailure && member.Copy.Health == nil:
-			continue // the member has yet to say that it is still so
 		}
 
 		e := &v1alpha1.Eviction{Cluster: name, ClusterID: member.ClusterID, Reason: reason, State: v1alpha1.EvictionWaiting, Since: *m.stamp()}
@@ -74,12 +94,16 @@ func (m *machine) clearWay(e *v1alpha1.Eviction) (replacement *Member, stuck, wh
 		return nil, v1alpha1.ReasonFailoverExhausted, fmt.Sprintf("%d moves have brought no Healthy copy, so it stays until its spec is changed", maxMoves)
 	case len(takers) == 0:
 		return nil, v1alpha1.ReasonNoReplacement, "the copy stays, since no member can replace it: " + whyNone
+	case waitsForPods && m.Incomplete:
+		return nil, v1alpha1.ReasonNoReplacement, "the copy stays, since purgeMode is Immediately and a new one would lack a ConfigMap or a Secret (see the condition Synced)"
 	case m.blocker() != "" || waitsForPods && m.awaited() != "":
 		return nil, v1alpha1.ReasonAwaitingPurge, fmt.Sprintf("the copy in %s must be gone first", m.awaited())
 	case waitsForPods && !member.Ready:
 		return nil, v1alpha1.ReasonAwaitingPurge, outOfReach
 	case waitsForPods && m.Divided && !slices.Equal(m.last.Sharers(), m.state().Sharers()):
 		return nil, v1alpha1.ReasonProgressing, "the replicas are divided anew first"
+	case e.Reason == v1alpha1.EvictionApplicationFailure && member.Copy.Health == nil:
+		return nil, v1alpha1.ReasonProgressing, "the member has yet to say that the copy is still Unhealthy"
 	case !slices.ContainsFunc(takers, func(taker *Member) bool { return m.heardSince(taker, since.Time) }):
 		return nil, v1alpha1.ReasonProgressing, "it waits for a sign of life from the replacement"
 	}
@@ -113,14 +137,17 @@ func (m *machine) replacementFor(old string) (replacement *Member, takers []*Mem
 		case verdict != placement.Placed:
 			passedOver[verdict]++
 		case !sites[i].Has:
-			return member, []*Member{member}, ""
-		case m.Divided && member.Closed == placement.Placed && member.Unready == placement.Placed && member.Request == "" && merits[m.healthNow(member.Name)] > 0:
+			replacement = cmp.Or(replacement, member)
+		case m.Divided && member.Closed == placement.Placed && member.Unready == placement.Placed && member.Request == "" && m.meritOf(member) > 0:
 			takers = append(takers, member)
 		default:
 			passedOver["with a copy already"]++
 		}
 	}
-	if len(passedOver) == 0 {
+	switch {
+	case replacement != nil && (m.Request.Count > 0 || len(takers) == 0): // without a count, it can only be one that was left
+		return replacement, []*Member{replacement}, ""
+	case len(passedOver) == 0:
 		return nil, takers, "there is no other"
 	}
 	return nil, takers, placement.Tally(passedOver)
@@ -134,7 +161,7 @@ func (m *machine) begin(e *v1alpha1.Eviction, replacement *Member) {
 	old, member := m.copies[e.Cluster], m.members[e.Cluster]
 	e.PurgeMode, e.State, e.Since = m.Policy.PurgeMode, firstStates[m.Policy.PurgeMode], *m.stamp()
 	e.Forced = e.PurgeMode == v1alpha1.PurgeImmediately && member.Request == v1alpha1.EvictByForce
-	e.Replicas, e.Shares, e.Jobs = old.Replicas, member.Copy.Shares, old.Jobs
+	e.Generation, e.PickedAt, e.Replicas, e.Shares, e.Jobs = m.Generation, old.PickedAt, old.Replicas, member.Copy.Shares, old.Jobs
 	e.GraceSince = m.keepSince(nil, e.State == v1alpha1.EvictionReplacing && m.Policy.Grace != nil && !m.timersStopped())
 	e.Message = "its replicas go to the other members"
 	if e.Reason != v1alpha1.EvictionManual {

@@ -53,7 +53,8 @@ type Member struct {
 	// Holds is set if the member runs the workload, whatever the state says. It counts only in an empty state.
 	Holds bool
 	// Listed is set if the member is in the workload's ledger, so that a copy there is removed once it is not kept.
-	Listed bool
+	// Released is set once that removal may have begun.
+	Listed, Released bool
 	// Request is the value of the annotation that asks to evict the copy here, if there is one.
 	Request string
 	Copy    Observation
@@ -84,8 +85,11 @@ type Situation struct {
 
 	// Frozen keeps the picks and the evictions as they are, and stops the timers.
 	Frozen bool
-	// Edited is set if the last state was decided for another generation.
-	Edited bool
+	// Generation is the workload's. Edited is set if the last state was decided for another.
+	Generation int64
+	Edited     bool
+	// Incomplete is set while a new copy would lack a ConfigMap or a Secret.
+	Incomplete bool
 	// Patient lets the first picks wait for members that are Undecided.
 	Patient bool
 	Fleet   Fleet
@@ -128,6 +132,8 @@ type machine struct {
 	evictions map[string]*v1alpha1.Eviction
 	// stuck holds, by member, the reason for Scheduled of an eviction that can't go on.
 	stuck map[string]string
+	// marooned is set if no member that matches has a copy, or can take one.
+	marooned bool
 	// vacated is the member whose purge has just ended, if its place was kept free until then.
 	vacated string
 }
@@ -180,6 +186,7 @@ func newMachine(last State, s Situation, now time.Time) *machine {
 			m.copies[c.Name] = &c
 		} else if member != nil {
 			m.add(member, c.Replaces)
+			m.copies[c.Name].PickedAt = c.PickedAt
 		}
 	}
 	for _, e := range last.Evictions {

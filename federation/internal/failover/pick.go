@@ -13,6 +13,7 @@ import (
 const (
 	beingEvicted placement.Verdict = "being evicted"
 	coolingDown  placement.Verdict = "in the cooldown after an eviction"
+	failedThere  placement.Verdict = "left out until the spec changes, since the application failed there"
 	awaitingOld  placement.Verdict = "waiting for the old copy to go"
 	awaitingWord placement.Verdict = "waiting for members to answer"
 )
@@ -51,15 +52,17 @@ func (m *machine) pick() {
 	}
 
 	verdicts := m.Request.Pick(m.sites(filling))
-	if len(m.copies) == 0 && !slices.Contains(verdicts, placement.Placed) {
+	if !slices.Contains(verdicts, placement.Placed) {
 		verdicts = m.Request.Pick(m.sites(rescuing))
 	}
+	// The last copies stay until there is a member to take over.
+	m.marooned = !slices.Contains(verdicts, placement.Placed)
 	for i, verdict := range verdicts {
-		if member := &m.Members[i]; verdict != placement.Placed && m.copies[member.Name] != nil {
+		if member := &m.Members[i]; verdict != placement.Placed && m.copies[member.Name] != nil && !m.marooned {
 			m.drop(member.Name)
 		}
 	}
-	if m.Request.Count > 0 && m.awaited() != "" || m.Divided && m.blocker() != "" {
+	if m.awaited() != "" {
 		held = awaitingOld
 	}
 	for i, verdict := range verdicts {
@@ -97,7 +100,7 @@ func (m *machine) sites(p purpose) []placement.Site {
 	sites := make([]placement.Site, len(m.Members))
 	for i := range m.Members {
 		member, s := &m.Members[i], &sites[i]
-		s.Candidate, s.Excluded, s.Merit = member.Candidate, member.Excluded, merits[m.healthNow(member.Name)]
+		s.Candidate, s.Excluded, s.Merit = member.Candidate, member.Excluded, m.meritOf(member)
 		if s.Has = m.copies[member.Name] != nil; s.Has && member.Unsure {
 			s.Excluded = placement.Placed
 		}
@@ -112,6 +115,25 @@ func (m *machine) sites(p purpose) []placement.Site {
 }
 
 var merits = map[v1alpha1.Health]int{v1alpha1.HealthHealthy: 2, v1alpha1.HealthDegraded: 1, v1alpha1.HealthUnhealthy: -1}
+
+// meritOf goes by the last state while an answer is outstanding, as after an edit. A member that the workload has
+// left comes last, unless the old copy serves again.
+func (m *machine) meritOf(member *Member) int {
+	last := m.last.Copy(member.Name)
+	switch {
+	case m.copies[member.Name] == nil && m.evictions[member.Name] != nil && !m.serves(member.Name):
+		return -2
+	case last != nil && member.Copy.Health == nil && member.Copy.Silence == "":
+		return merits[last.Health]
+	}
+	return merits[m.healthNow(member.Name)]
+}
+
+// staysOut reports whether a member is not to get its share back by itself. If the application still fails there,
+// those replicas would be out of service after each cooldown.
+func (m *machine) staysOut(e *v1alpha1.Eviction) bool {
+	return m.Divided && m.Request.Count == 0 && e.Reason == v1alpha1.EvictionApplicationFailure && e.Generation == m.Generation
+}
 
 // evicted returns why an eviction from a member keeps it from being picked.
 func (m *machine) evicted(member string, p purpose) placement.Verdict {
@@ -134,6 +156,8 @@ func (m *machine) evicted(member string, p purpose) placement.Verdict {
 	switch {
 	case !mayReturn:
 		return beingEvicted
+	case p == filling && m.staysOut(e):
+		return failedThere
 	case p != rescuing && !m.reached(e.Since.Add(m.Policy.Cooldown)):
 		return coolingDown
 	}
@@ -142,7 +166,7 @@ func (m *machine) evicted(member string, p purpose) placement.Verdict {
 
 // add picks a member, which ends any eviction from it.
 func (m *machine) add(member *Member, replaces string) {
-	c := &v1alpha1.WorkloadCluster{Name: member.Name, ClusterID: member.ClusterID, Health: v1alpha1.HealthUnknown, Message: unanswered, Replaces: replaces}
+	c := &v1alpha1.WorkloadCluster{Name: member.Name, ClusterID: member.ClusterID, Health: v1alpha1.HealthUnknown, Message: unanswered, Replaces: replaces, PickedAt: m.stamp()}
 	if e := m.evictions[member.Name]; e != nil {
 		c.Jobs = e.Jobs
 	}
@@ -174,11 +198,10 @@ func (m *machine) reclaim() {
 		if member.Excluded != placement.Placed {
 			continue
 		}
-		standIn := m.replacementOf(member.Name)
-		if standIn != "" && m.Request.Count > 0 {
+		if standIn := m.replacementOf(member.Name); standIn != "" && member.Ready && !member.Released && !m.hasRoom() {
 			m.drop(standIn)
 		}
-		if standIn != "" || m.hasRoom() {
+		if m.hasRoom() {
 			m.add(member, "")
 		}
 	}
@@ -194,13 +217,15 @@ func (m *machine) hasRoom() bool {
 	return m.Request.Count == 0 || taken < m.Request.Count && m.blocker() == ""
 }
 
-// unreplaced returns an excluded member that is leaving, and has no stand-in yet.
+// unreplaced returns a member that this decision has found excluded, and that has no stand-in yet. Only a Healthy
+// copy is worth giving a stand-in up for.
 func (m *machine) unreplaced() string {
 	if m.Request.Count == 0 {
 		return ""
 	}
 	for _, member := range m.leaving() {
-		if member.Excluded != placement.Placed && m.replacementOf(member.Name) == "" {
+		last := m.last.Copy(member.Name)
+		if last != nil && last.Health == v1alpha1.HealthHealthy && member.Excluded != placement.Placed && m.replacementOf(member.Name) == "" {
 			return member.Name
 		}
 	}

@@ -11,6 +11,11 @@ import (
 
 // carryOn moves each eviction that has begun on by at most one state.
 func (m *machine) carryOn() {
+	for i := range m.Members {
+		if m.isToBeForced(&m.Members[i]) {
+			m.force(&m.Members[i])
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(m.evictions)) {
 		switch e, member := m.evictions[name], m.members[name]; e.State {
 		case v1alpha1.EvictionWaiting:
@@ -22,13 +27,14 @@ func (m *machine) carryOn() {
 		case v1alpha1.EvictionPurging:
 			m.purge(e, member)
 		case v1alpha1.EvictionMarking:
-			if e.Message = "the old copy is to be marked as evicted"; member.Copy.Done {
+			// A member that the namespace has left is never written to again.
+			if e.Message = "the old copy is to be marked as evicted"; member.Copy.Done || member.Fenced && member.Excluded != placement.Placed {
 				m.evictions[name] = ended(e, v1alpha1.EvictionKept)
 			}
 		case v1alpha1.EvictionKept:
 			// Its entry is what keeps it from the ledger's removal.
 		case v1alpha1.EvictionPurged:
-			if m.reached(e.Since.Add(m.Policy.Cooldown)) && !member.Listed {
+			if m.reached(e.Since.Add(m.Policy.Cooldown)) && !member.Listed && !m.staysOut(e) {
 				delete(m.evictions, name)
 			}
 		}
@@ -37,7 +43,10 @@ func (m *machine) carryOn() {
 
 // ended returns what is kept of an eviction that is done.
 func ended(e *v1alpha1.Eviction, state v1alpha1.EvictionState) *v1alpha1.Eviction {
-	kept := &v1alpha1.Eviction{Cluster: e.Cluster, ClusterID: e.ClusterID, Reason: e.Reason, State: state, Since: e.Since, PurgeMode: e.PurgeMode, Forced: e.Forced}
+	kept := &v1alpha1.Eviction{
+		Cluster: e.Cluster, ClusterID: e.ClusterID, Reason: e.Reason, State: state, Since: e.Since,
+		Generation: e.Generation, PurgeMode: e.PurgeMode, Forced: e.Forced,
+	}
 	if state == v1alpha1.EvictionKept {
 		kept.Jobs = e.Jobs
 	}
@@ -55,7 +64,7 @@ func (m *machine) awaitReplacement(e *v1alpha1.Eviction, member *Member) {
 	}
 }
 
-// purge leaves a purge that has lost its cause where it is. To put the old copy back would undo, over a restart,
+// purge leaves a graceful purge that has lost its cause where it is. To put the old copy back would undo, over a restart,
 // a purge that was nearly done.
 func (m *machine) purge(e *v1alpha1.Eviction, member *Member) {
 	if member.Copy.Done {
@@ -66,9 +75,13 @@ func (m *machine) purge(e *v1alpha1.Eviction, member *Member) {
 		return
 	}
 	if e.PurgeMode == v1alpha1.PurgeImmediately {
-		e.Forced = e.Forced || member.Request == v1alpha1.EvictByForce
 		missed := len(m.copies) == 0 || !e.Forced && (m.Divided || len(m.copies) < m.Request.Count)
 		if _, takers, whyNone := m.replacementFor(e.Cluster); missed && len(takers) == 0 {
+			if m.mayTakeBack(e, member) {
+				m.add(member, "")
+				m.copies[e.Cluster].PickedAt = e.PickedAt
+				return
+			}
 			m.stuck[e.Cluster], e.Message = v1alpha1.ReasonNoReplacement, "the purge waits, since no member can replace the copy any more: "+whyNone
 			return
 		}
@@ -88,6 +101,13 @@ func (m *machine) purge(e *v1alpha1.Eviction, member *Member) {
 		e.Message = "the old copy is being deleted"
 		m.Purge.Insert(e.Cluster)
 	}
+}
+
+// mayTakeBack reports whether a purge under Immediately that has lost its replacement is to be called off. Nothing
+// has started elsewhere, so the application is better off where it was.
+func (m *machine) mayTakeBack(e *v1alpha1.Eviction, member *Member) bool {
+	return !e.Forced && member.Excluded == placement.Placed && member.Unready == placement.Placed &&
+		!slices.ContainsFunc(m.Members, func(other Member) bool { return other.Undecided })
 }
 
 // isReplaced reports whether a graceful purge has its cause now, and otherwise says in e what it waits for.
@@ -120,13 +140,13 @@ func (m *machine) isReplaced(e *v1alpha1.Eviction, member *Member) bool {
 	return false
 }
 
-// successorsOf returns the members whose copies must be Healthy for an evicted one to go: its replacement, or with
-// none all that are left. A copy with no replicas doesn't replace one that had some.
+// successorsOf returns the members whose copies must be Healthy for an evicted one to go: its replacement, or all
+// that are left if it has none or its replicas were divided among them. A copy with no replicas doesn't replace one that had some.
 func (m *machine) successorsOf(e *v1alpha1.Eviction) []string {
 	idle := func(name string) bool {
 		return e.Replicas > 0 && m.copies[name].Replicas == 0 && m.healthNow(name) == v1alpha1.HealthHealthy
 	}
-	if name := m.replacementOf(e.Cluster); name != "" && !idle(name) {
+	if name := m.replacementOf(e.Cluster); name != "" && !m.Divided && !idle(name) {
 		return []string{name}
 	}
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(m.copies)), idle)

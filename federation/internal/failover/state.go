@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
 
@@ -93,6 +95,21 @@ func (s State) Sharers() (members []string) {
 	}
 	slices.Sort(members)
 	return members
+}
+
+// Seniority is higher for a sharer that was picked earlier. A newcomer that won a tie would take a replica that
+// serves, before its own has started.
+func (s State) Seniority(sharer string) int {
+	var pickedAt *metav1.Time
+	if c := s.Copy(sharer); c != nil {
+		pickedAt = c.PickedAt
+	} else if e := s.Eviction(sharer); e != nil {
+		pickedAt = e.PickedAt
+	}
+	if pickedAt == nil {
+		return 0
+	}
+	return -int(pickedAt.Unix())
 }
 
 // blocks reports whether no new copy may start before an eviction has ended.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -83,7 +84,7 @@ func (c *Controller) confirmVacant(ctx context.Context, namespace string) error 
 		return fmt.Errorf("looking for the origins of copies: %w", err)
 	}
 	workloads, err := c.host.BulkClient.FederationV1alpha1().FederatedWorkloads(namespace).List(ctx, metav1.ListOptions{Limit: 1})
-	if err != nil && c.workloads.Served() {
+	if err != nil && !apierrors.IsNotFound(err) && c.workloads.Served() {
 		return fmt.Errorf("looking for workloads: %w", err)
 	}
 	if holdsOrigins || err == nil && len(workloads.Items) > 0 {

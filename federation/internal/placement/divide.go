@@ -36,20 +36,20 @@ func (w Weights) of(c Candidate) int64 {
 }
 
 // Divide returns each member's share of total. The shares sum to it exactly. They are apportioned by highest
-// averages, so that no share shrinks when total grows or another member leaves; ties go to the member that r
-// prefers.
-func (r Request) Divide(total int32, members []Candidate, w Weights) []int32 {
+// averages, so that no share shrinks when total grows or another member leaves; ties go by Merit, and then
+// to the member that r prefers.
+func (r Request) Divide(total int32, members []Site, w Weights) []int32 {
 	shares, weights := make([]int32, len(members)), make([]int64, len(members))
 	if len(members) == 0 {
 		return shares
 	}
-	sites, preferred := make([]Site, len(members)), make([]int, len(members))
+	preferred := make([]int, len(members))
 	var sum int64
 	for i, m := range members {
-		sites[i].Candidate, preferred[i], weights[i] = m, i, w.of(m)
+		preferred[i], weights[i] = i, w.of(m.Candidate)
 		sum += weights[i]
 	}
-	r.rank(preferred, sites)
+	r.rank(preferred, members)
 
 	left := total
 	for i := range shares {

@@ -83,7 +83,7 @@ func TestDivide(t *testing.T) {
 		{Placement: v1alpha1.Placement{Regions: []string{"e"}}, Weight: 2},
 	}, nil)
 	expect.Equal(t, "faults", 0, len(errs))
-	members := []Candidate{{Name: "e1", Region: "e"}, {Name: "e2", Region: "e"}, {Name: "u1"}}
+	members := sitesOf("e1 e2 u1")
 	r := Request{Order: []string{"u1", "e2", "e1"}}
 	expect.Equal(t, "by the first weight that selects each", []int32{6, 4, 2}, r.Divide(12, members, weights))
 	expect.Equal(t, "a tie goes to the preferred", []int32{1, 1, 2}, r.Divide(4, members, nil))
@@ -94,10 +94,10 @@ func TestDivide(t *testing.T) {
 func TestSharesSumAndNeverShrink(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 0))
 	for seed := range 500 {
-		var members []Candidate
+		var members []Site
 		var weights Weights
 		for i := range 2 + random.IntN(6) {
-			members = append(members, Candidate{Name: fmt.Sprint(i), Region: fmt.Sprint(i)})
+			members = append(members, sitesOf(fmt.Sprint(i))...)
 			weights = append(weights, weight{Rule{regions: []string{fmt.Sprint(i)}}, 1 + random.Int64N(5)})
 		}
 		r, total := Request{Seed: fmt.Sprint(seed)}, random.Int32N(40)

@@ -144,7 +144,7 @@ func (a *assessment) isStored() bool {
 func (a *assessment) survey() {
 	a.members = make([]member, len(a.targets))
 	var provided *delivery.Bundle
-	var sharers []placement.Candidate
+	var sharers []placement.Site
 	sharing := a.stored.Sharers()
 	for i, t := range a.targets {
 		bundle, result := a.lanes.has(t, namespace.Source(a.source.Namespace))
@@ -153,7 +153,7 @@ func (a *assessment) survey() {
 			provided = cmp.Or(provided, bundle)
 		}
 		if _, shares := slices.BinarySearch(sharing, t.Name); shares {
-			sharers = append(sharers, lifecycle.Candidate(t))
+			sharers = append(sharers, placement.Site{Candidate: lifecycle.Candidate(t), Merit: a.stored.Seniority(t.Name)})
 		}
 	}
 	var shares map[string]map[string]int32
@@ -170,8 +170,8 @@ func (a *assessment) survey() {
 func (a *assessment) situation() failover.Situation {
 	s := failover.Situation{
 		Policy: failover.PolicyOf(a.source.Spec.Failover), Members: make([]failover.Member, len(a.members)),
-		Frozen: a.isFrozen(), Edited: a.source.Status.ObservedGeneration != a.source.Generation,
-		Patient: a.patient, Fleet: a.fleet, Admit: a.admit,
+		Frozen: a.isFrozen(), Generation: a.source.Generation, Edited: a.source.Status.ObservedGeneration != a.source.Generation,
+		Patient: a.patient, Fleet: a.fleet, Admit: a.admit, Incomplete: a.unusableCopies() != nil,
 	}
 	if a.wish != nil {
 		s.Policy, s.Request, s.Divided = a.wish.policy, a.wish.request, a.wish.totals != nil

@@ -45,6 +45,8 @@ type Config struct {
 	Origins    origins.Lookup
 	// Heard returns when a member last gave a sign of life.
 	Heard func(member string) time.Time
+	// TimeToNotice is how long probes take to notice an outage.
+	TimeToNotice time.Duration
 	// ContentsChanged is told of the namespace of each workload that comes or goes.
 	ContentsChanged func(namespace string)
 }
@@ -158,7 +160,7 @@ func (c *Controller) surroundings(source *v1alpha1.FederatedWorkload, fedns *v1a
 	options := c.Dispatcher.Options()
 	s := surroundings{
 		Options: c.Options, federation: options.Federation, hostID: c.Host.ID, paused: options.Paused,
-		grant: grantOf(source.Namespace, fedns), origins: c.Origins, lanes: realLanes{c.Heard},
+		grant: grantOf(source.Namespace, fedns), origins: c.Origins, lanes: realLanes{c.Heard, c.TimeToNotice},
 	}
 	// Under one lock, so that the fleet is never taken back to members that an earlier sync saw.
 	c.mu.Lock()
@@ -241,7 +243,8 @@ func (c *Controller) forget(key string) {
 
 // realLanes asks the dispatcher's.
 type realLanes struct {
-	heardOf func(member string) time.Time
+	heardOf      func(member string) time.Time
+	timeToNotice time.Duration
 }
 
 func (realLanes) has(t delivery.Target, source delivery.Source) (*delivery.Bundle, delivery.Result) {
@@ -252,7 +255,11 @@ func (realLanes) holds(t delivery.Target, source delivery.Source) (holds, known 
 	return t.Lane.Holds(source)
 }
 
+// heard backdates a heartbeat, since an agent goes on beating until it notices that its cluster is down.
 func (l realLanes) heard(t delivery.Target) time.Time {
+	if t.Pull {
+		return l.heardOf(t.Name).Add(-l.timeToNotice)
+	}
 	return l.heardOf(t.Name)
 }
 

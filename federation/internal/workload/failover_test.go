@@ -326,49 +326,37 @@ func TestPauseStopsTheTimers(t *testing.T) {
 	}
 }
 
-func (w *world) replicas() (shares []int32) {
-	for _, s := range w.sites {
-		if shares = append(shares, 0); s.copy != nil {
-			shares[len(shares)-1] = s.copy.replicas
-		}
-	}
-	return shares
+func TestRestartKeepsTheReasonOfAMoveThatWaits(t *testing.T) {
+	w := single(t, 1, "")
+	w.in("a").broken = true
+	writes := w.run(minute).expectCondition(scheduled, "NoReplacement", "there is no other").writes
+	w.restart()
+	expect.Equal(t, "writes", writes, w.run(minute).writes)
 }
 
-func TestEvictedReplicasGoToTheRemainingMembers(t *testing.T) {
-	evicted := func(t *testing.T, mode string) *world {
-		w := newWorld(t, 3, "scheduling: {replicaMode: Divided}, failover: {application: {tolerationSeconds: 0}, purgeMode: "+mode+"}").run(10 * s)
-		expect.Equal(t, "at first", []int32{2, 2, 2}, w.replicas())
-		w.in("a").broken = true
-		return w.run(2 * s)
-	}
-	t.Run("Gracefully", func(t *testing.T) {
-		w := evicted(t, "Gracefully")
-		expect.Equal(t, "while they start", []int32{2, 3, 3}, w.replicas())
-		expect.Equal(t, "then", []int32{0, 3, 3}, w.run(minute).replicas())
-		w.in("a").broken = false
-		expect.Equal(t, "after the cooldown", []int32{2, 2, 2}, w.run(10*minute).replicas())
-	})
-	t.Run("Immediately", func(t *testing.T) {
-		w := evicted(t, "Immediately")
-		expect.Equal(t, "while the old pods go", []int32{2, 2, 2}, w.replicas())
-		expect.Equal(t, "then", []int32{0, 3, 3}, w.run(minute).replicas())
-	})
-}
-
-func TestCopyWithNoReplicasIsNoReplacement(t *testing.T) {
-	w := newWorld(t, 3, "scheduling: {clusterCount: 2, replicaMode: Divided}, manifests: ["+deployment(1, "")+"]").run(10 * s)
-	w.in("b").broken = true
+func TestPullMemberMustOutlastItsAgentsProbes(t *testing.T) {
+	w := single(t, 2, "")
+	w.in("b").Pull = true
 	w.request("a", "true")
-	w.run(ages).expect("b=Unhealthy c=Healthy a:Replacing | a b c")
-	expect.Equal(t, "replicas", []int32{1, 1, 0}, w.replicas())
+	w.run(startup + noticing).expect("b=Healthy a:Replacing | a b").run(10 * s).expect("b=Healthy a:Purged | b")
 }
 
-func TestCopyWithNoReplicasDoesNotLiftTheCap(t *testing.T) {
-	w := newWorld(t, 3, "scheduling: {clusterCount: 2, replicaMode: Divided}, manifests: ["+deployment(1, "")+"]")
-	w.edit("failover: {cooldownSeconds: 0, purgeMode: Immediately, application: {tolerationSeconds: 0, startupSeconds: 5}}")
-	for _, site := range w.sites {
-		site.broken = true
-	}
-	w.run(ages).expectCondition(scheduled, "FailoverExhausted", "").expectMoves(3)
+func TestImmediatelyDoesNotPickTheMemberThatItHasPurged(t *testing.T) {
+	w := single(t, 2, "purgeMode: Immediately, cooldownSeconds: 0")
+	w.in("a").broken = true
+	w.run(ages).expect("b=Healthy | b").expectMoves(1)
+}
+
+func TestImmediatelyGoesBackIfItLosesItsReplacement(t *testing.T) {
+	w := single(t, 2, "purgeMode: Immediately")
+	w.request("a", "true")
+	w.run(s).expect("a:Purging | a").in("b").Unschedulable = true
+	w.run(minute).expect("a=Healthy | a")
+}
+
+func TestImmediatelyWaitsWhileTheNewCopyWouldLackASecret(t *testing.T) {
+	w := single(t, 2, "purgeMode: Immediately")
+	w.edit("copies: [{kind: Secret, name: gone}]")
+	w.request("a", "drain")
+	w.run(ages).expect("a=Healthy a:Waiting | a").expectCondition(scheduled, "NoReplacement", "would lack")
 }

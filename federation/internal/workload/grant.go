@@ -2,6 +2,7 @@ package workload
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
@@ -79,12 +80,18 @@ func (g grant) footingIn(t delivery.Target, bundle *delivery.Bundle, result deli
 			outside: true, unsure: !reported || broken || g.rule == nil || g.source.Spec.Paused || isUnsure(verdict, t),
 			fence: fmt.Sprintf("the member is not in the placement of fedns %s, so the copy there is frozen; evict it, or leave the member out of this placement", g.name),
 		}
-	case served && result.Synced():
+	case served && result.Settled && !slices.ContainsFunc(result.Problems, g.fences):
 		return footing{}
 	case !served && broken, served && result.Settled, t.Election.Elsewhere():
 		return footing{fence: notInSync}
 	}
 	return footing{pending: true}
+}
+
+// fences reports whether a problem of the namespace keeps its workloads out. One that a workload causes doesn't,
+// or that workload could never let the object go.
+func (g grant) fences(p delivery.Problem) bool {
+	return !p.IsConflictWithWorkload(g.name)
 }
 
 // isUnsure reports whether a verdict rests on a region that is not known.

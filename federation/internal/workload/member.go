@@ -85,12 +85,13 @@ func (a *assessment) listen(m *member) {
 
 // describe returns the member as failover sees it.
 func (a *assessment) describe(m *member) failover.Member {
-	listed := removal.Decision{Ledger: a.source.Status.Ledger}.Lists(m.Name) || m.role == failover.Run
+	ledger := removal.Decision{Ledger: a.source.Status.Ledger}
+	listed := ledger.Lists(m.Name) || m.role == failover.Run
 	d := failover.Member{
 		Candidate: lifecycle.Candidate(m.Target), ClusterID: m.ID,
 		Ready: m.isReady(), Down: failover.IsDown(m.Reason), Paused: m.Paused, Fenced: m.footing.fence != "", Heard: a.lanes.heard(m.Target),
-		Listed: listed && a.source.Spec.DeletionPolicy != v1alpha1.DeletionPolicyRetain,
-		Copy:   a.observe(m),
+		Listed:   listed && a.source.Spec.DeletionPolicy != v1alpha1.DeletionPolicyRetain,
+		Released: ledger.IsDue(m.Name, ledger.Ledger), Copy: a.observe(m),
 	}
 	if request := a.source.Annotations[v1alpha1.AnnotationEvictPrefix+m.Name]; slices.Contains(requests, request) {
 		d.Request = request

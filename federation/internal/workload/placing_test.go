@@ -55,6 +55,40 @@ func TestMistypedLabelDeletesNothingThatWasThere(t *testing.T) {
 	}
 }
 
+func TestLowerCountGoesByTheLastHealthWhileAnswersAreOutstanding(t *testing.T) {
+	w := newWorld(t, 2, "scheduling: {clusterCount: 2}").run(10 * s)
+	w.in("a").broken = true
+	w.run(s).edit("scheduling: {clusterCount: 1}, manifests: [" + deployment(5, "") + "]")
+	w.run(ages).expect("b=Healthy | b")
+}
+
+func TestStandInIsGivenUpOnlyForACopyThatIsWell(t *testing.T) {
+	for name, test := range map[string]struct {
+		before, after func(*site)
+		want          string
+	}{
+		"it was broken": {func(a *site) { a.broken = true }, func(*site) {}, "b=Healthy | b"},
+		"it has died":   {func(*site) {}, (*site).die, "b=Healthy | a b"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := single(t, 2, "")
+			test.before(w.in("a"))
+			w.run(s).edit("placement: {clusterNames: [b]}")
+			test.after(w.run(s).in("a"))
+			w.run(30 * s).edit("placement: {clusterNames: [a, b]}")
+			w.run(ages).expect(test.want)
+		})
+	}
+}
+
+func TestLastCopyStaysUntilAMemberCanTakeOver(t *testing.T) {
+	w := single(t, 2, "")
+	w.in("b").die()
+	w.run(minute).edit("placement: {clusterNames: [b]}")
+	w.run(ages).expect("a=Healthy | a").expectCondition(scheduled, "NoReplacement", "1 not Ready").in("b").revive()
+	w.run(2 * minute).expect("b=Healthy | b")
+}
+
 func TestEmptyMatchAndUnknownRegionRemoveNothing(t *testing.T) {
 	w := newWorld(t, 2, "").run(10 * s)
 	w.edit("placement: {regions: [eu]}")
@@ -64,9 +98,21 @@ func TestEmptyMatchAndUnknownRegionRemoveNothing(t *testing.T) {
 }
 
 func TestImmediatelyHoldsForAChangeOfThePlacementToo(t *testing.T) {
-	w := single(t, 2, "purgeMode: Immediately")
-	w.edit("placement: {clusterNames: [b]}")
-	w.run(deletionDelay).expect("| a").expectCondition(scheduled, "AwaitingPurge", "removal from a").run(minute).expect("b=Healthy | b")
+	for _, scheduling := range []string{"clusterCount: 1", "replicaMode: Divided", ""} {
+		t.Run(scheduling, func(t *testing.T) {
+			w := newWorld(t, 2, "placement: {clusterNames: [a]}, failover: {purgeMode: Immediately}, scheduling: {"+scheduling+"}").run(10 * s)
+			w.edit("placement: {clusterNames: [b]}")
+			w.run(deletionDelay).expect("| a").expectCondition(scheduled, "AwaitingPurge", "removal from a").run(minute).expect("b=Healthy | b")
+		})
+	}
+	t.Run("unless forced", func(t *testing.T) {
+		w := single(t, 2, "purgeMode: Immediately")
+		w.in("a").die()
+		w.edit("placement: {clusterNames: [b]}")
+		w.run(ages).expect("| a").request("a", "force")
+		w.run(minute).expect("b=Healthy a:Purging | a b").in("a").revive()
+		w.run(minute).expect("b=Healthy a:Purged | b")
+	})
 }
 
 func TestDeletion(t *testing.T) {
@@ -138,6 +184,17 @@ func TestNamespaceBoundsTheWorkload(t *testing.T) {
 		w := newWorld(t, 2, "")
 		w.in("a").namespace.Problems = []delivery.Problem{{Reason: "Conflict"}}
 		w.run(ages).expect("a=Unhealthy b=Healthy | b").expectCondition("Synced", "NamespaceNotSynced", "fedns team")
+	})
+	t.Run("but for a conflict that a workload has to end", func(t *testing.T) {
+		w := newWorld(t, 1, "")
+		w.in("a").namespace.Problems = []delivery.Problem{{Reason: "Conflict", Message: `it belongs to "FederatedWorkload/team/web"`}}
+		w.run(minute).expect("a=Healthy | a")
+	})
+	t.Run("Never leaves unmarked what it may not write", func(t *testing.T) {
+		w := single(t, 2, "purgeMode: Never")
+		narrow(w, v1alpha1.DeletionPolicyRetain)
+		w.request("a", "true")
+		w.run(minute).expect("b=Healthy a:Kept | a b")
 	})
 	t.Run("without it, copies freeze", func(t *testing.T) {
 		w := single(t, 2, "")

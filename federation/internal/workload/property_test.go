@@ -152,7 +152,8 @@ func (tr *trial) checkRecovery() {
 	tr.crashes = func() bool { return false }
 	status, want := tr.run(5*minute).source.Status, tr.count
 	if want == 0 {
-		want = len(tr.sites)
+		tr.edit("") // which lets the members back in that the application failed in
+		status, want = tr.run(minute).source.Status, len(tr.sites)
 	}
 	unfinished := slices.ContainsFunc(status.Evictions, func(e v1alpha1.Eviction) bool { return e.State != v1alpha1.EvictionKept })
 	if int(status.Healthy) != want || int(status.Placed) != want || unfinished {

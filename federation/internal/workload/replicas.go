@@ -54,14 +54,14 @@ func withReplicas(objects []manifest.Object, shares map[string]int32) []manifest
 
 // division is the shares of some members, by member and then by Kind/name.
 type division struct {
-	among  []placement.Candidate
+	among  []placement.Site
 	shares map[string]map[string]int32
 }
 
 // divide returns nil unless the replica mode is Divided.
-func (w *wish) divide(among []placement.Candidate) map[string]map[string]int32 {
-	same := func(a, b placement.Candidate) bool {
-		return a.Name == b.Name && a.Region == b.Region && a.Duplicate == b.Duplicate && maps.Equal(a.Labels, b.Labels)
+func (w *wish) divide(among []placement.Site) map[string]map[string]int32 {
+	same := func(a, b placement.Site) bool {
+		return a.Name == b.Name && a.Merit == b.Merit && a.Region == b.Region && a.Duplicate == b.Duplicate && maps.Equal(a.Labels, b.Labels)
 	}
 	if w.totals == nil || slices.EqualFunc(among, w.divided.among, same) {
 		return w.divided.shares

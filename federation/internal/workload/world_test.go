@@ -123,7 +123,7 @@ func (w *world) surroundings() surroundings {
 	s := surroundings{
 		Options: Options{Kinds: testKinds, DeletionDelay: deletionDelay}, federation: "fed", hostID: "host", now: w.clock.Now(),
 		grant: grantOf("team", w.fedns), origins: w.origins, patient: true, crowded: func() bool { return false },
-		lanes: realLanes{func(name string) time.Time {
+		lanes: realLanes{timeToNotice: noticing, heardOf: func(name string) time.Time {
 			return w.sites[slices.IndexFunc(w.sites, func(s *site) bool { return s.Name == name })].heard
 		}},
 	}

@@ -655,6 +655,12 @@ spec:
                       description: name is the member's name.
                       maxLength: 50
                       type: string
+                    pickedAt:
+                      description: |-
+                        pickedAt is when the member was picked. Under Divided, a replica that could
+                        go to either of two members goes to the earlier.
+                      format: date-time
+                      type: string
                     readyReplicas:
                       description: readyReplicas is how many of those are ready; 0
                         while health is Unknown.
@@ -781,6 +787,10 @@ spec:
                       description: forced is true if the new copy doesn't wait for
                         the old one's pods to go.
                       type: boolean
+                    generation:
+                      description: generation is the workload's when the move began.
+                      format: int64
+                      type: integer
                     graceSince:
                       description: graceSince is when the grace period began to run.
                         Unset while it doesn't.
@@ -813,6 +823,11 @@ spec:
                     message:
                       description: message says what it waits for.
                       maxLength: 1024
+                      type: string
+                    pickedAt:
+                      description: pickedAt is the old copy's, for as long as it has
+                        a share.
+                      format: date-time
                       type: string
                     purgeMode:
                       description: purgeMode is the one that the move began under.
