@@ -123,7 +123,7 @@ func (o *evictor) evict(ctx context.Context) error {
 		if !m.hasCopy() && m.eviction().State == "" {
 			return fmt.Errorf("nothing was changed: %s has no copy in %s; %s", r, o.from, m.whereabouts())
 		}
-		if m.forces = o.force; o.force && m.isPlaced() && (w.Spec.Failover == nil || w.Spec.Failover.PurgeMode != v1alpha1.PurgeImmediately) {
+		if m.forces = o.force; o.force && m.isPlaced() && !m.purgesImmediately() {
 			o.env.Warn("--force changes nothing for %s, whose purgeMode is not Immediately", r)
 		}
 		o.moves = append(o.moves, m)
@@ -152,8 +152,10 @@ func (o *evictor) evict(ctx context.Context) error {
 // forEvict replaces drain's request, so that it outlasts an uncordon, and never weakens a forced one.
 func forEvict(m *move) string {
 	switch {
+	case m.forces && m.holdsUp():
+		return v1alpha1.EvictByForce
 	case m.awaitsRemoval():
-	case m.forces && (m.isPlaced() || m.holdsUp()):
+	case m.forces && m.isPlaced():
 		return v1alpha1.EvictByForce
 	case m.isPlaced() && m.request() != v1alpha1.EvictByForce:
 		return v1alpha1.EvictPlainly

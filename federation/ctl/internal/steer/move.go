@@ -65,7 +65,14 @@ func (m *move) hasCopy() bool {
 // holdsUp reports whether the new copy waits for the old one to go, which is all that force changes.
 func (m *move) holdsUp() bool {
 	e := m.eviction()
+	if m.awaitsRemoval() {
+		return m.w.DeletionTimestamp == nil && m.purgesImmediately()
+	}
 	return e.State == v1alpha1.EvictionPurging && e.PurgeMode == v1alpha1.PurgeImmediately && !e.Forced
+}
+
+func (m *move) purgesImmediately() bool {
+	return m.w.Spec.Failover != nil && m.w.Spec.Failover.PurgeMode == v1alpha1.PurgeImmediately
 }
 
 // awaitsRemoval reports whether the copy goes by the ledger, since the workload was deleted or the member deselected.
@@ -121,6 +128,7 @@ func (m *move) judge(member *v1alpha1.Cluster) (phase, string) {
 		return over, fmt.Sprintf("has left %s%s; %s", m.From, oldCopy, m.whereabouts())
 	}
 	switch {
+	case m.awaitsRemoval() && m.forces && m.holdsUp():
 	case m.awaitsRemoval():
 		return stuck, fmt.Sprintf("still has a copy in %s, which goes as its deletionPolicy says, and not by a move", m.From)
 	case m.isPlaced():

@@ -78,6 +78,16 @@ func TestNoCommandWeakensAnothersRequest(t *testing.T) {
 	}
 }
 
+func TestForceEndsTheWaitForADeselectedMember(t *testing.T) {
+	m := leavingA("b", "AwaitingPurge", scene.Removal("a", "state: Released"))
+	m.forces = true
+	expect.Equal(t, "the request under Gracefully", "", forEvict(m))
+	m.w.Spec.Failover = &v1alpha1.Failover{PurgeMode: v1alpha1.PurgeImmediately}
+	expect.Equal(t, "the request under Immediately", v1alpha1.EvictByForce, forEvict(m))
+	phase, _ := m.judge(nil)
+	expect.Equal(t, "the phase", underWay, phase)
+}
+
 func TestArguments(t *testing.T) {
 	evict := &evictor{namespace: "mine"}
 	for _, test := range []struct {
