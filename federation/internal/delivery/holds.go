@@ -125,8 +125,9 @@ func (l *workLane) found(namespace Source) (names []string, known bool) {
 	if work := l.works.specs.Get(l.namespace, WorkName(namespace)); work != nil && work.status.ClusterID == l.clusterID {
 		return work.status.Found, work.status.Settled || len(work.status.Found) > 0
 	}
+	// A result that is in sync with no word in the Work is from before a restart, and says nothing of workloads.
 	e := l.bySource[namespace]
-	return nil, e == nil || e.result.Settled || l.election.Elsewhere()
+	return nil, e == nil || e.result.Settled && !e.result.Synced() || l.election.Elsewhere()
 }
 
 // tellIfFound tells the controller of workloads once what it has asked about a namespace is known. It reports
