@@ -40,13 +40,14 @@ func (d *demo) ask(ctx context.Context, line string, status int, claim string, w
 	return nil
 }
 
-// execute splits line at spaces, and runs it in the fleet's directory.
+// execute splits line at spaces, and runs it in the fleet's directory. It may end in "> FILE".
 func (d *demo) execute(ctx context.Context, line string, status int) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 
 	say("\n$ %s", line)
-	words := strings.Fields(line)
+	command, file, redirected := strings.Cut(line, " > ")
+	words := strings.Fields(command)
 	cmd := exec.CommandContext(ctx, d.fleet.Programs.Kubectl, words[1:]...)
 	if words[0] == "atollctl" {
 		cmd = exec.CommandContext(ctx, filepath.Join(d.bin, words[0]), append(words[1:], colorFlag())...)
@@ -54,6 +55,9 @@ func (d *demo) execute(ctx context.Context, line string, status int) (string, er
 	var output strings.Builder
 	cmd.Stdout = io.MultiWriter(os.Stdout, &output)
 	cmd.Stderr, cmd.Dir = cmd.Stdout, d.fleet.Dir
+	if redirected {
+		cmd.Stdout, cmd.Stderr = &output, os.Stdout
+	}
 	// The user's preferences could change what kubectl does.
 	cmd.Env = append(cmd.Environ(), "KUBECONFIG="+d.fleet.Kubeconfig, "KUBECACHEDIR="+d.kubectlCache(), "KUBERC=off")
 	// Ctrl-C must reach the command only through ctx, or its death would pass for a failed step.
@@ -67,6 +71,8 @@ func (d *demo) execute(ctx context.Context, line string, status int) (string, er
 		return "", fmt.Errorf("%s: %w", line, err)
 	case cmd.ProcessState.ExitCode() != status:
 		return "", fmt.Errorf("%s ended with %s, not %d", line, cmd.ProcessState, status)
+	case redirected:
+		return "", os.WriteFile(filepath.Join(d.fleet.Dir, file), []byte(output.String()), 0o600)
 	}
 	return output.String(), nil
 }

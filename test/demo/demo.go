@@ -42,6 +42,8 @@ func (d *demo) tour(ctx context.Context) error {
 		{"Repair drift", d.repairDrift},
 		{"Hang a member", d.hangMember},
 		{"Let it catch up", d.resumeMember},
+		{"Run an application", d.runApplication},
+		{"Break it in one member", d.breakApplication},
 	}
 
 	fmt.Println("Atoll keeps what you declare on one Kubernetes cluster, the host, in many others, the members.")

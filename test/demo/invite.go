@@ -25,6 +25,12 @@ Place a namespace in production only. Then see what promoting ap-1 would do, and
   kubectl label member ap-1 env=prod --overwrite --dry-run=client -o yaml | atollctl plan -f -
   kubectl label member ap-1 env=prod --overwrite
 
+Let the application return to eu-1 without its cooldown, and move it there by hand:
+
+  kubectl -n blog patch fedwl web --type merge -p '{"spec":{"failover":{"cooldownSeconds":0}}}'
+  atollctl evict blog/web --from us-1
+  kubectl --context eu-1 -n blog get pods
+
 Pause a member, and its drift stays until you resume it:
 
   atollctl pause member/eu-1

@@ -9,6 +9,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/client/clientset"
 	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/internal/kubelet"
 )
 
 // probeFlag shortens the wait for the hung member's verdict. The timeout keeps its default, so that a
@@ -33,13 +34,14 @@ func (d *demo) startFleet(ctx context.Context) error {
 	}
 	say("Their data is in %s.", d.fleet.Dir)
 
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	setup, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for i, p := range fleetPlan {
-		m := member{p, d.fleet.Members[i]}
-		if err := m.addNodes(ctx); err != nil {
+		m := member{p, d.fleet.Members[i], kubelet.New(d.fleet.Members[i].Client, false)}
+		if err := m.addNodes(setup); err != nil {
 			return err
 		}
+		go m.kubelet.Run(ctx)
 		d.members = append(d.members, m)
 		say("  %s is at %s, with one node per zone: %s", m.name, m.cluster.Endpoint, strings.Join(m.zones, ", "))
 	}

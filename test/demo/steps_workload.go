@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/test/internal/kubelet"
+)
+
+const (
+	appNamespace, appName, appReplicas = "blog", "web", 2
+
+	appFile     = "app.yaml"
+	application = `apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  replicas: 2
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec: {containers: [{name: web, image: "registry.example.com/web:1"}]}
+`
+	failingMember = "eu-1"
+)
+
+func (d *demo) runApplication(ctx context.Context) error {
+	say("The members have real Deployment controllers, and a stand-in for their kubelets marks the pods as ready.\n"+
+		"%s is a plain manifest:\n", appFile)
+	fmt.Print(application)
+	if err := os.WriteFile(filepath.Join(d.fleet.Dir, appFile), []byte(application), 0o600); err != nil {
+		return err
+	}
+	say("\nWrapped in a FederatedWorkload, it is to run in two members, and to leave one where it fails for 3 s.")
+	err := d.run(ctx,
+		"atollctl wrap web -n blog -f "+appFile+" --member eu-1,us-1,ap-1 --cluster-count 2 --failover application --toleration 3s > web.yaml",
+		"kubectl apply -f web.yaml")
+	if err != nil {
+		return err
+	}
+	spare, first := d.pick(pullMember)
+	err = d.await(ctx, "eu-1 and us-1 run it, and ap-1 doesn't", runApp(first...), lacksApp(spare), d.hasHealth(v1alpha1.HealthHealthy, first...))
+	if err != nil {
+		return err
+	}
+	return d.run(ctx, "kubectl -n blog get fedwl")
+}
+
+func (d *demo) breakApplication(ctx context.Context) error {
+	failing, others := d.pick(failingMember)
+	pods := kubelet.Match{Namespace: appNamespace}
+	d.act("The pods in %s begin to crash. Nothing else is done.", failing.name)
+	failing.kubelet.Break(pods)
+	defer failing.kubelet.Mend(pods)
+
+	if err := d.await(ctx, "the workload is Unhealthy in "+failing.name, d.hasHealth(v1alpha1.HealthUnhealthy, failing)); err != nil {
+		return err
+	}
+	err := d.await(ctx, "it has moved to the Pull member "+pullMember+", and is Healthy there",
+		runApp(others...), d.hasHealth(v1alpha1.HealthHealthy, others...))
+	if err != nil {
+		return err
+	}
+	if err := d.await(ctx, "the old copy in "+failing.name+" is deleted", lacksApp(failing), d.isPurgedFrom(failing)); err != nil {
+		return err
+	}
+	if err := d.run(ctx, "atollctl status"); err != nil {
+		return err
+	}
+	return d.ask(ctx, "atollctl explain fedwl/blog/web", 0, "it names the member that was left, and why", failing.name, string(v1alpha1.EvictionApplicationFailure))
+}
+
+// runApp asks the members themselves, as lacksApp does.
+func runApp(members ...member) check {
+	return func(ctx context.Context) error {
+		for _, m := range members {
+			deployment, err := m.cluster.Client.AppsV1().Deployments(appNamespace).Get(ctx, appName, metav1.GetOptions{})
+			if err != nil {
+				return fmt.Errorf("member %s: %w", m.name, err)
+			}
+			if ready := deployment.Status.ReadyReplicas; ready != appReplicas {
+				return fmt.Errorf("member %s: %d pods are ready", m.name, ready)
+			}
+		}
+		return nil
+	}
+}
+
+func lacksApp(m member) check {
+	return func(ctx context.Context) error {
+		_, err := m.cluster.Client.AppsV1().Deployments(appNamespace).Get(ctx, appName, metav1.GetOptions{})
+		if err == nil {
+			return fmt.Errorf("member %s has the Deployment", m.name)
+		}
+		if apierrors.IsNotFound(err) {
+			return nil
+		}
+		return err
+	}
+}
+
+func (d *demo) hasHealth(health v1alpha1.Health, members ...member) check {
+	return d.workloadStatus(func(status v1alpha1.FederatedWorkloadStatus) bool {
+		return !slices.ContainsFunc(members, func(m member) bool {
+			return !slices.ContainsFunc(status.Clusters, func(c v1alpha1.WorkloadCluster) bool { return c.Name == m.name && c.Health == health })
+		})
+	})
+}
+
+func (d *demo) isPurgedFrom(m member) check {
+	return d.workloadStatus(func(status v1alpha1.FederatedWorkloadStatus) bool {
+		return len(status.Evictions) == 1 && status.Evictions[0].Cluster == m.name && status.Evictions[0].State == v1alpha1.EvictionPurged
+	})
+}
+
+func (d *demo) workloadStatus(holds func(v1alpha1.FederatedWorkloadStatus) bool) check {
+	return func(ctx context.Context) error {
+		w, err := d.host.FederationV1alpha1().FederatedWorkloads(appNamespace).Get(ctx, appName, metav1.GetOptions{})
+		if err == nil && !holds(w.Status) {
+			return fmt.Errorf("fedwl %s/%s has the copies %+v and the evictions %+v", appNamespace, appName, w.Status.Clusters, w.Status.Evictions)
+		}
+		return err
+	}
+}
