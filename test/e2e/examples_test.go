@@ -46,6 +46,25 @@ func TestExamples(t *testing.T) {
 		}
 	}
 
+	e.run("the workload", func(e *env) {
+		e.runPods(eu, us)
+		e.succeeds(e.kubectl(host, example("workload.yaml"), "apply", "-f", "-"))
+		w := workload{e, "team-a", "web"}
+		w.await("eu=Healthy")
+		table, err := e.kubectl(host, "", "get", "fedwl", "-n", w.namespace)
+		if want := `^NAME +SCHEDULED +SYNCED +HEALTH +PLACED +HEALTHY +AGE\nweb +Scheduled +Synced +Healthy +1 +1 `; !regexp.MustCompile(want).MatchString(table) {
+			e.Errorf("kubectl get fedwl: %v\n%s", err, table)
+		}
+
+		e.join(us)
+		w.patch("{metadata: {annotations: {evict.atoll.dev/eu: 'true'}}}")
+		w.await("us=Healthy eu:Purged")
+		w.object(us, "Service/web").get()
+		w.delete()
+		w.awaitGone()
+		e.unjoin("us")
+	})
+
 	e.run("the estate", func(e *env) {
 		e.patchMember("eu", `{"metadata":{"labels":{"env":"prod"}}}`)
 		e.succeeds(e.kubectl(eu, "", "create", "namespace", "payments"))
