@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -50,15 +49,6 @@ func (e *env) run(name string, test func(*env)) {
 		sub.T = t
 		test(&sub)
 	})
-}
-
-// sideBySide runs subtests all at once, and waits for them. They mostly wait, so -parallel doesn't limit them.
-func (e *env) sideBySide(tests map[string]func(*env)) {
-	var running sync.WaitGroup
-	for name, test := range tests {
-		running.Go(func() { e.run(name, test) })
-	}
-	running.Wait()
 }
 
 // expectRefusals keeps the test from failing when RBAC refuses Atoll's own accounts something.

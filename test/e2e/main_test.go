@@ -42,6 +42,7 @@ var (
 var slowTests = []string{
 	"TestReleasedProgramsRunAFederation", "TestInstalledDeployment", "TestNamespaces/QuietWhenConverged", "TestNamespaces/RebuiltMember",
 	"TestNamespaces/UnrelatedObjectsCostNoMemory", "TestNamespaces/ProfileEditCostsOneWriteANamespace", "TestJoiningAndUnjoiningLeaksNothing",
+	"TestClusterFailover", "TestApplicationFailover",
 }
 
 var (
