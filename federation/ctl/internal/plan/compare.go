@@ -62,7 +62,7 @@ func (p *plan) compare(now, next *inspect.State, objects []*given) map[string][]
 			switch {
 			case old.Removal != nil && intent.Removal == nil:
 				p.Changes = append(p.Changes, change{Action: actionCancel, Member: member, Source: source, Namespace: name})
-			case old.Bundle != nil && intent.Bundle == nil && !(key.IsWorkload() && is.Frozen):
+			case old.Bundle != nil && intent.Bundle == nil && (!key.IsWorkload() || !is.Frozen):
 				p.Changes = append(p.Changes, change{Action: actionRetain, Member: member, Source: source, Namespace: name})
 			}
 			if intent.Bundle == nil {

@@ -2,6 +2,7 @@ package standing_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -39,10 +40,10 @@ func TestWorkloads(t *testing.T) {
 		})
 		s.Workloads = append(s.Workloads, c.workload)
 		w := standing.Assess(s).Workload("team/web")
-		got := fmt.Sprintf("%s, %d healthy:", w.State, w.Healthy)
+		got := []string{fmt.Sprintf("%s, %d healthy:", w.State, w.Healthy)}
 		for _, in := range w.Standings {
-			got += fmt.Sprint(" ", in.Member, " ", in.State)
+			got = append(got, in.Member, string(in.State))
 		}
-		expect.Equal(t, name, c.want, got)
+		expect.Equal(t, name, c.want, strings.Join(got, " "))
 	}
 }

@@ -153,8 +153,9 @@ func summaryWords(state standing.State) string {
 		return "waiting for a " + notReady + " member"
 	case standing.Standby:
 		return "on standby"
+	default:
+		return string(state)
 	}
-	return string(state)
 }
 
 // drawMembers lists the first members, with their numbers if the grid goes by those.
