@@ -32,6 +32,9 @@ func (a *assessment) orderFor(m *member) (handling, delivery.Order) {
 	case m.role == failover.Purge:
 		// Held back, it still tells whether the copy is gone.
 		order.Paused = !a.decision.Purge.Has(m.Name)
+	case !m.runs() && a.decision.Undecided:
+		// With the status lost, a Work is all that says that a Pull member runs the workload.
+		return leave, order
 	case !m.runs():
 		return drop, order
 	case order.Bundle == nil:
