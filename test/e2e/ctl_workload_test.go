@@ -104,7 +104,8 @@ func TestCommandsShowWorkloads(t *testing.T) {
 	})
 
 	e.run("the right to watch workloads is not needed", func(e *env) {
-		e.apply(host, listerOfWorkloads+readerOfMembersAndSources[strings.Index(readerOfMembersAndSources, "---"):])
+		_, binding, _ := strings.Cut(readerOfMembersAndSources, "---")
+		e.apply(host, listerOfWorkloads+"---"+binding)
 		e.eventually("the role to count", func() error { o := e.atollctl("status", limited); return unless(o.status == 0, "%s", o.stderr) })
 		w := e.watchStatus(limited)
 		w.await("a report without workloads", func(r statusReport) bool { return r.Workloads == nil && r.of(name) == "eu=Synced us=Synced" })
