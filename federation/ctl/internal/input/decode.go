@@ -38,7 +38,8 @@ func (r *Reader) decode(file string, data []byte) error {
 			return nil
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w", place(), err)
+			// The reader has no other fault to find in memory, and its words quote the line, which may be a key's.
+			return fmt.Errorf("%s: a line starts with --- and goes on; indent it, or end it there if it separates documents", place())
 		}
 		values, err := parse(document, line, func(err error) { r.Warn("%s: %v; the last value counts", place(), err) })
 		if err != nil {
@@ -133,6 +134,8 @@ func (r *Reader) add(value any, place string) error {
 	for _, field := range []string{"apiVersion", "kind"} {
 		if text, _ := fields[field].(string); text == "" {
 			return fmt.Errorf("%s: %s is missing, or is not a string", place, field)
+		} else if strings.ContainsAny(text, "\r\n") {
+			return fmt.Errorf("%s: %s has a line break", place, field)
 		}
 	}
 	if _, err := schema.ParseGroupVersion(object.GetAPIVersion()); err != nil {

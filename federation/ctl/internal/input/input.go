@@ -40,7 +40,7 @@ type Object struct {
 
 // Errorf returns an error that says where the object is.
 func (o Object) Errorf(format string, args ...any) error {
-	return fmt.Errorf("%s: %s: %w", o.Place, strings.TrimSuffix(o.GetKind()+"/"+o.GetName(), "/"), fmt.Errorf(format, args...))
+	return fmt.Errorf("%s: %s: %w", o.Place, cli.Line(strings.TrimSuffix(o.GetKind()+"/"+o.GetName(), "/")), fmt.Errorf(format, args...))
 }
 
 // Reader reads files, folders and standard input.
@@ -123,6 +123,9 @@ func (r *Reader) readPath(path string) error {
 		}
 		switch {
 		case entry.IsDir() && !r.Recursive:
+			if inside, _ := os.ReadDir(path); slices.ContainsFunc(inside, func(e fs.DirEntry) bool { return hasExtension(e.Name()) }) {
+				r.Warn("%s is not read: give --recursive for subfolders", path)
+			}
 			return fs.SkipDir
 		case entry.IsDir(), !hasExtension(path):
 			return nil

@@ -66,6 +66,8 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 		start + "kind: A\n\tname: b\n":                "standard input, document 2 (line 12): yaml: line 13: found a tab character that violates indentation",
 		start + "{kind: Secret, a: *hunter2}":         "standard input, document 2 (line 12): its YAML is faulty, and ...",
 		"```yaml\nkind: Secret\n":                     "standard input, document 1 (line 1): yaml: found character that cannot start any token",
+		start + "kind: Secret\n-----BEGIN hunter2\n":  "standard input, document 2 (line 12): a line starts with --- and goes on; indent it, or end it there if it separates documents",
+		start + `{apiVersion: v1, kind: "A\nB"}`:      "standard input, document 2 (line 12): kind has a line break",
 		start + "- a list\n":                          "standard input, document 2 (line 12): it is not an object with apiVersion, kind and metadata",
 		start + "apiVersion: v1\n":                    "standard input, document 2 (line 12): kind is missing, or is not a string",
 		start + "{apiVersion: a/b/c, kind: A}":        "standard input, document 2 (line 12): apiVersion: ...",
@@ -101,7 +103,9 @@ func TestFolders(t *testing.T) {
 	expect.Equal(t, "error", nil, os.Symlink("real", "link"))
 
 	for recursive, want := range map[bool][]string{false: {"link/.old.yaml", "link/a.yaml", "link/b.yml", "link/c.json"}, true: {"link/.old.yaml", "link/a.yaml", "link/b.yml", "link/c.json", "link/sub/d.yaml"}} {
-		objects, err := (&Reader{Recursive: recursive}).Read("link")
+		var warned bool
+		objects, err := (&Reader{Recursive: recursive, Warn: func(string, ...any) { warned = true }}).Read("link")
+		expect.Equal(t, "a warning about the subfolder", !recursive, warned)
 		expect.Equal(t, "error", nil, err)
 		var got []string
 		for _, object := range objects {
