@@ -17,10 +17,16 @@ import (
 // startOn installs Atoll in a spare cluster, and runs its controller-manager for the federation of the fleet's host.
 func (e *env) startOn(h *testbed.Cluster, flags ...string) *manager {
 	e.Helper()
+	return e.startAlone(append(flags, e.installOn(h)...)...)
+}
+
+// installOn returns the flags of a controller-manager for the installation.
+func (e *env) installOn(h *testbed.Cluster) []string {
+	e.Helper()
 	e.atollctl("init", "--context", h.Name, "--image", *image, "--federation-name", federation).want(0)
 	e.succeeds(e.kubectl(h, "", "--namespace", systemNamespace, "scale", "deployment", controllerName, "--replicas=0"))
 	kubeconfig := e.writeFile("kubeconfig", e.kubeconfigWith(h, e.accountToken(h, systemNamespace, controllerName)), 0o600)
-	return e.startAlone(append(flags, "--kubeconfig", kubeconfig, "--federation-name", federation)...)
+	return []string{"--kubeconfig", kubeconfig, "--federation-name", federation}
 }
 
 // The preferred host is a spare cluster, which the test may kill. The fleet's host is the standby.

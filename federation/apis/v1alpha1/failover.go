@@ -196,7 +196,7 @@ const (
 )
 
 // An annotation on a FederatedWorkload whose key is AnnotationEvictPrefix and a member's name asks to evict the
-// copy there. The controller takes it off once the move has begun, or if the member has no copy.
+// copy there. The controller takes it off once the move can no longer be called off, or if the member has no copy.
 const (
 	AnnotationEvictPrefix = "evict." + KeyPrefix
 

@@ -15,7 +15,9 @@ import (
 // answerRequests must see the last state: a request stays until what it led to is stored.
 func (m *machine) answerRequests() {
 	for i := range m.Members {
-		if member := &m.Members[i]; member.Request != "" && m.copies[member.Name] == nil && !m.isToBeForced(member) {
+		member := &m.Members[i]
+		e := m.evictions[member.Name] // one that blocks can still be taken back
+		if member.Request != "" && m.copies[member.Name] == nil && (e == nil || !blocks(e)) && !m.isToBeForced(member) {
 			m.Answered = append(m.Answered, member.Name)
 		}
 	}
@@ -29,7 +31,15 @@ func (m *machine) isToBeForced(member *Member) bool {
 	if e := m.evictions[member.Name]; e != nil {
 		return blocks(e)
 	}
-	return member.Listed && m.Policy.PurgeMode == v1alpha1.PurgeImmediately
+	if !member.Listed || m.Policy.PurgeMode != v1alpha1.PurgeImmediately {
+		return false
+	}
+	for i, verdict := range m.Request.Pick(m.sites(replacing)) {
+		if other := &m.Members[i]; verdict == placement.Placed && other != member && m.copies[other.Name] == nil {
+			return true
+		}
+	}
+	return false
 }
 
 // force makes an eviction of a removal that a new copy waits for.
@@ -78,16 +88,19 @@ func (m *machine) evict() {
 // reason for Scheduled and why the eviction must wait.
 func (m *machine) clearWay(e *v1alpha1.Eviction) (replacement *Member, stuck, why string) {
 	member, automatic := m.members[e.Cluster], e.Reason != v1alpha1.EvictionManual
-	// A member that went down with this one, or a host that was cut off from both, shows only a moment later.
-	var since metav1.Time
-	if down := m.copies[e.Cluster].DownSince; down != nil {
-		since = *down
-	}
 	replacement, takers, whyNone := m.replacementFor(e.Cluster)
 	returning := replacement != nil && m.serves(replacement.Name)
 	waitsForPods := m.Policy.PurgeMode == v1alpha1.PurgeImmediately && member.Request != v1alpha1.EvictByForce
+	// A member that has died shows only a moment later. That matters if it may have gone down with this one, as
+	// all do for a host that is cut off, and if this copy is to go before the new one has been seen.
+	var since metav1.Time
+	if down := m.copies[e.Cluster].DownSince; down != nil {
+		since = *down
+	} else if waitsForPods {
+		since = e.Since
+	}
 
-	switch {
+	switch unready := m.unreadySharer(e.Cluster); {
 	case member.Paused:
 		return nil, v1alpha1.ReasonPaused, "the member is paused"
 	case automatic && m.Moves >= maxMoves && !returning:
@@ -96,6 +109,8 @@ func (m *machine) clearWay(e *v1alpha1.Eviction) (replacement *Member, stuck, wh
 		return nil, v1alpha1.ReasonNoReplacement, "the copy stays, since no member can replace it: " + whyNone
 	case waitsForPods && m.Incomplete:
 		return nil, v1alpha1.ReasonNoReplacement, "the copy stays, since purgeMode is Immediately and a new one would lack a ConfigMap or a Secret (see the condition Synced)"
+	case waitsForPods && unready != nil:
+		return nil, v1alpha1.ReasonNoReplacement, fmt.Sprintf("the copy stays, since its replicas could go to %s, which is %s", unready.Name, unready.Unready)
 	case m.blocker() != "" || waitsForPods && m.awaited() != "":
 		return nil, v1alpha1.ReasonAwaitingPurge, fmt.Sprintf("the copy in %s must be gone first", m.awaited())
 	case waitsForPods && !member.Ready:
@@ -112,6 +127,16 @@ func (m *machine) clearWay(e *v1alpha1.Eviction) (replacement *Member, stuck, wh
 		return nil, v1alpha1.ReasonProgressing, "it waits for its turn under --eviction-rate"
 	}
 	return replacement, "", ""
+}
+
+// unreadySharer returns a member beside old that would get replicas and could not start them, or nil.
+func (m *machine) unreadySharer(old string) *Member {
+	for i := range m.Members {
+		if member := &m.Members[i]; m.Divided && member.Name != old && m.copies[member.Name] != nil && member.Unready != placement.Placed {
+			return member
+		}
+	}
+	return nil
 }
 
 const outOfReach = "purgeMode is Immediately, and the member is not Ready, so its pods may still run; if they are sure to be gone, use atollctl evict --force"
@@ -174,6 +199,8 @@ func (m *machine) begin(e *v1alpha1.Eviction, replacement *Member) {
 		e.Message = "it moves to " + replacement.Name
 		if !blocks(e) {
 			m.add(replacement, e.Cluster)
+		} else if earlier := m.evictions[replacement.Name]; earlier != nil {
+			earlier.Generation = 0 // so that it doesn't stay out when its turn comes
 		}
 	}
 	m.Begun = append(m.Begun, *e)

@@ -14,6 +14,7 @@ const (
 	beingEvicted placement.Verdict = "being evicted"
 	coolingDown  placement.Verdict = "in the cooldown after an eviction"
 	failedThere  placement.Verdict = "left out until the spec changes, since the application failed there"
+	incomplete   placement.Verdict = "unable to start it while a ConfigMap or a Secret is missing"
 	awaitingOld  placement.Verdict = "waiting for the old copy to go"
 	awaitingWord placement.Verdict = "waiting for members to answer"
 )
@@ -53,10 +54,18 @@ func (m *machine) pick() {
 
 	verdicts := m.Request.Pick(m.sites(filling))
 	if !slices.Contains(verdicts, placement.Placed) {
-		verdicts = m.Request.Pick(m.sites(rescuing))
+		if m.Undecided = len(m.copies) == 0 && m.awaitsAnswers(); !m.Undecided {
+			verdicts = m.Request.Pick(m.sites(rescuing))
+		}
 	}
-	// The last copies stay until there is a member to take over.
-	m.marooned = !slices.Contains(verdicts, placement.Placed)
+	// The last copies stay until there is a member to take over, even those that were already on their way out.
+	if m.marooned = !slices.Contains(verdicts, placement.Placed); m.marooned && len(m.copies) == 0 {
+		for _, member := range m.leaving() {
+			if !member.Released {
+				m.add(member, "")
+			}
+		}
+	}
 	for i, verdict := range verdicts {
 		if member := &m.Members[i]; verdict != placement.Placed && m.copies[member.Name] != nil && !m.marooned {
 			m.drop(member.Name)
@@ -98,6 +107,8 @@ func (m *machine) rebuild() {
 
 func (m *machine) sites(p purpose) []placement.Site {
 	sites := make([]placement.Site, len(m.Members))
+	// A pick that can't start must not be what a running copy is removed for.
+	stalled := m.Incomplete && m.Policy.PurgeMode == v1alpha1.PurgeImmediately && p != replacing && len(m.copies)+len(m.leaving()) > 0
 	for i := range m.Members {
 		member, s := &m.Members[i], &sites[i]
 		s.Candidate, s.Excluded, s.Merit = member.Candidate, member.Excluded, m.meritOf(member)
@@ -109,6 +120,12 @@ func (m *machine) sites(p purpose) []placement.Site {
 		}
 		if s.Unfit = cmp.Or(m.evicted(member.Name, p), member.Closed); !m.everywhere() {
 			s.Unfit = cmp.Or(s.Unfit, member.Unready)
+		}
+		switch {
+		case stalled:
+			s.Unfit = cmp.Or(s.Unfit, incomplete)
+		case p == filling && member.Request != "":
+			s.Unfit = cmp.Or(s.Unfit, beingEvicted)
 		}
 	}
 	return sites
@@ -198,17 +215,18 @@ func (m *machine) reclaim() {
 		if member.Excluded != placement.Placed {
 			continue
 		}
-		if standIn := m.replacementOf(member.Name); standIn != "" && member.Ready && !member.Released && !m.hasRoom() {
+		if standIn := m.replacementOf(member.Name); standIn != "" && member.Ready && !member.Released && !m.hasRoom(0) && m.hasRoom(1) {
 			m.drop(standIn)
 		}
-		if m.hasRoom() {
+		if m.hasRoom(0) {
 			m.add(member, "")
 		}
 	}
 }
 
-func (m *machine) hasRoom() bool {
-	taken := 0
+// hasRoom reports whether a place is free, once so many copies are dropped.
+func (m *machine) hasRoom(dropped int) bool {
+	taken := -dropped
 	for name := range m.copies {
 		if member := m.members[name]; member.Excluded == placement.Placed || member.Unsure {
 			taken++

@@ -121,7 +121,7 @@ func (m *machine) isReplaced(e *v1alpha1.Eviction, member *Member) bool {
 		return false
 	}
 	unhealthy := slices.DeleteFunc(slices.Clone(successors), func(name string) bool {
-		return m.healthNow(name) == v1alpha1.HealthHealthy && m.members[name].Excluded == placement.Placed
+		return m.healthNow(name) == v1alpha1.HealthHealthy && (m.members[name].Excluded == placement.Placed || m.members[name].Unsure)
 	})
 	healthy := len(successors) > 0 && len(unhealthy) == 0
 	e.ReplacedSince = m.keepSince(e.ReplacedSince, healthy && member.Ready && !member.Paused)

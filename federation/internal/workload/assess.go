@@ -165,6 +165,10 @@ func (a *assessment) survey() {
 		a.render(&a.members[i], shares, provided)
 		a.listen(&a.members[i])
 	}
+	if a.wish != nil && len(a.copies) == 0 { // what is missing matters before a member is picked, too
+		plain := a.wish.variant("")
+		a.copies[plain] = a.wish.copiesOf(plain, a.source.Namespace, a.origins, provided)
+	}
 }
 
 func (a *assessment) situation() failover.Situation {

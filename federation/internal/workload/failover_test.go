@@ -351,7 +351,7 @@ func TestImmediatelyGoesBackIfItLosesItsReplacement(t *testing.T) {
 	w := single(t, 2, "purgeMode: Immediately")
 	w.request("a", "true")
 	w.run(s).expect("a:Purging | a").in("b").Unschedulable = true
-	w.run(minute).expect("a=Healthy | a")
+	w.run(minute).expect("a=Healthy a:Waiting | a")
 }
 
 func TestImmediatelyWaitsWhileTheNewCopyWouldLackASecret(t *testing.T) {
@@ -359,4 +359,37 @@ func TestImmediatelyWaitsWhileTheNewCopyWouldLackASecret(t *testing.T) {
 	w.edit("copies: [{kind: Secret, name: gone}]")
 	w.request("a", "drain")
 	w.run(ages).expect("a=Healthy a:Waiting | a").expectCondition(scheduled, "NoReplacement", "would lack")
+}
+
+func TestImmediatelyPurgesNothingOnADeadMembersWord(t *testing.T) {
+	w := single(t, 2, "purgeMode: Immediately")
+	w.in("b").die()
+	w.run(5*s).request("a", "true")
+	w.run(ages).expect("a=Healthy a:Waiting | a").expectMoves(0)
+}
+
+func TestRequestOutlastsAMoveThatIsTakenBack(t *testing.T) {
+	w := single(t, 2, "purgeMode: Immediately")
+	w.request("a", "drain")
+	w.run(s).in("b").Paused = true
+	w.run(minute).expect("a=Healthy a:Waiting | a").in("b").Paused = false
+	w.run(minute).expect("b=Healthy a:Purged | b")
+	expect.Equal(t, "annotations", 0, len(w.source.Annotations))
+}
+
+func TestReplacementThatHasYetToAnswerIsWaitedFor(t *testing.T) {
+	w := single(t, 2, "purgeMode: Immediately")
+	w.request("a", "true")
+	w.run(shutdown).in("b").namespace.Settled = false
+	w.run(5 * s).expect("a:Purged |").in("b").namespace.Settled = true
+	w.run(minute).expect("b=Healthy a:Purged | b")
+}
+
+func TestEvictionWaitsForItsTurn(t *testing.T) {
+	w := single(t, 2, "")
+	w.pacer.Rate = 0.1
+	w.pacer.Admit("another", w.fleet, w.clock.Now())
+	w.request("a", "true")
+	w.run(9*s).expectCondition(scheduled, "Progressing", "--eviction-rate").expectMoves(0)
+	w.run(s).expectMoves(1)
 }

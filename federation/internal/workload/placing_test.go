@@ -81,6 +81,20 @@ func TestStandInIsGivenUpOnlyForACopyThatIsWell(t *testing.T) {
 	}
 }
 
+func TestStandInIsNotGivenUpForNothing(t *testing.T) {
+	w := newWorld(t, 3, "scheduling: {clusterCount: 2}").run(10 * s)
+	w.in("b").broken = true
+	w.edit("placement: {clusterNames: [b, c]}")
+	w.run(10 * s).edit("placement: {clusterNames: [a, b, c]}, scheduling: {clusterCount: 1}")
+	w.run(ages).expect("a=Healthy | a")
+}
+
+func TestSpreadByRegion(t *testing.T) {
+	w := newWorld(t, 3, "scheduling: {clusterCount: 2, spreadBy: Region}")
+	w.in("a").Region, w.in("b").Region, w.in("c").Region = "eu", "eu", "us"
+	w.run(10 * s).expect("a=Healthy c=Healthy | a c")
+}
+
 func TestLastCopyStaysUntilAMemberCanTakeOver(t *testing.T) {
 	w := single(t, 2, "")
 	w.in("b").die()
@@ -105,6 +119,23 @@ func TestImmediatelyHoldsForAChangeOfThePlacementToo(t *testing.T) {
 			w.run(deletionDelay).expect("| a").expectCondition(scheduled, "AwaitingPurge", "removal from a").run(minute).expect("b=Healthy | b")
 		})
 	}
+	for name, spoil := range map[string]func(*world){
+		"the old copy stays if the new member dies": func(w *world) { w.in("b").die() },
+		"or if the new copy would lack a Secret":    func(w *world) { w.edit("copies: [{kind: Secret, name: gone}]") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := single(t, 2, "purgeMode: Immediately")
+			w.edit("placement: {clusterNames: [b]}")
+			spoil(w.run(5 * s).expect("| a"))
+			w.run(ages).expect("a=Healthy | a").expectCondition(scheduled, "NoReplacement", "")
+		})
+	}
+	t.Run("force with no new copy to start leaves the brake on", func(t *testing.T) {
+		w := newWorld(t, 2, "scheduling: {clusterCount: 2}, failover: {purgeMode: Immediately}").run(10 * s)
+		w.edit("placement: {clusterNames: [b]}")
+		w.run(s).request("a", "force")
+		w.run(30 * s).expect("b=Healthy | a b").expectMoves(0)
+	})
 	t.Run("unless forced", func(t *testing.T) {
 		w := single(t, 2, "purgeMode: Immediately")
 		w.in("a").die()

@@ -21,6 +21,8 @@ type trial struct {
 	mode           string
 	count, total   int
 	divided, force bool
+	// steered has members cordoned and relabelled too.
+	steered bool
 	// changedAt is when a member last died or broke.
 	changedAt time.Time
 }
@@ -63,6 +65,9 @@ func newTrial(t *testing.T, seed uint64) *trial {
 	tr.world = newWorld(t, 3+r.IntN(3), fmt.Sprintf(
 		"manifests: [%s], scheduling: {%s}, failover: {purgeMode: %s, cooldownSeconds: %d, application: {tolerationSeconds: %d, startupSeconds: %d}, cluster: {tolerationSeconds: %d}}",
 		deployment(tr.total, ""), scheduling, tr.mode, r.IntN(3)*30, r.IntN(3)*5, 5+r.IntN(10), r.IntN(3)*5))
+	if tr.steered = r.IntN(2) == 0; tr.steered {
+		tr.edit(byLabel)
+	}
 	tr.crashes = func() bool { return r.IntN(20) == 0 }
 	return tr
 }
@@ -85,11 +90,18 @@ func (tr *trial) disturb() {
 		tr.request(site.Name, v1alpha1.EvictPlainly)
 	case roll == 21 && tr.force:
 		tr.request(site.Name, v1alpha1.EvictByForce)
+	case roll == 22 && tr.steered:
+		tr.in(site.Name).Unschedulable = !site.Unschedulable
+	case roll == 23 && tr.steered:
+		tr.in(site.Name).Labels = map[string]string{"env": []string{"prod", "test"}[tr.random.IntN(2)]}
 	}
 }
 
 // checkPurge allows only for a failure in the very second of the purge, which nobody can have seen.
 func (tr *trial) checkPurge(purged *site) {
+	if failover.StateOf(tr.source.Status).Role(purged.Name, purged.ID) != failover.Purge {
+		return // the placement has dropped it
+	}
 	if tr.mode == "Never" {
 		tr.t.Fatalf("%s is purged: %s", purged.Name, tr)
 	}
@@ -137,6 +149,7 @@ func (tr *trial) checkMovesEnd() {
 	clear(tr.source.Annotations)
 	for _, s := range tr.sites {
 		s.broken, s.deadSince = true, time.Time{}
+		tr.in(s.Name).Unschedulable, s.Labels = false, map[string]string{"env": "prod"}
 	}
 	// The last healthy answers take a moment to be corrected.
 	before := len(tr.run(2 * s).begun)

@@ -80,3 +80,18 @@ func TestDividedPurgeWaitsForEveryMemberThatTookReplicas(t *testing.T) {
 	w.request("a", "true")
 	w.run(ages).expect("b=Degraded c=Healthy a:Replacing | a b c")
 }
+
+func TestMemberThatStaysOutStillReplacesTheLastOne(t *testing.T) {
+	w := newWorld(t, 2, "scheduling: {replicaMode: Divided}, failover: {purgeMode: Immediately, application: {tolerationSeconds: 0}}").run(10 * s)
+	w.in("a").broken = true
+	w.run(ages).expect("b=Healthy a:Purged | b")
+	w.in("a").broken, w.in("b").broken = false, true
+	w.run(minute).expect("a=Healthy b:Purged | a")
+}
+
+func TestImmediatelyGivesNoReplicasToAMemberThatIsDown(t *testing.T) {
+	w := newWorld(t, 3, "scheduling: {replicaMode: Divided}, failover: {purgeMode: Immediately}, manifests: ["+deployment(1, "")+"]").run(10 * s)
+	w.in("b").die()
+	w.run(minute).request("a", "true")
+	w.run(ages).expectCondition(scheduled, "NoReplacement", "could go to b, which is not Ready").expectMoves(0)
+}

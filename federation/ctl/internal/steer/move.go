@@ -6,10 +6,13 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/ref"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
+	"github.com/atoll-federation/atoll/federation/internal/failover"
 	"github.com/atoll-federation/atoll/federation/internal/text"
 )
 
@@ -19,6 +22,8 @@ type move struct {
 	Ref ref.Ref
 	// w is nil once the workload is gone.
 	w *v1alpha1.FederatedWorkload
+	// pickedAt tells the copy that is to leave from a later one in the same member.
+	pickedAt *metav1.Time
 	// err is why the request could not be made.
 	err error
 	// forces is set if the command doesn't wait for the old pods either.
@@ -29,6 +34,7 @@ func newMove(w *v1alpha1.FederatedWorkload, from string) *move {
 	r := ref.Workload.In(w.Namespace, w.Name)
 	m := &move{result: resultOf(r), Ref: r, w: w}
 	m.From = from
+	m.pickedAt = m.entry().PickedAt
 	return m
 }
 
@@ -44,8 +50,13 @@ func (m *move) request() string {
 	return m.w.Annotations[v1alpha1.AnnotationEvictPrefix+m.From]
 }
 
+// entry returns the zero value unless the member is picked.
+func (m *move) entry() v1alpha1.WorkloadCluster {
+	return ptr.Deref(failover.StateOf(m.w.Status).Copy(m.From), v1alpha1.WorkloadCluster{})
+}
+
 func (m *move) isPlaced() bool {
-	return slices.ContainsFunc(m.w.Status.Clusters, func(c v1alpha1.WorkloadCluster) bool { return c.Name == m.From })
+	return m.entry().Name != ""
 }
 
 // eviction returns the zero value if there is none.
@@ -128,9 +139,11 @@ func (m *move) judge(member *v1alpha1.Cluster) (phase, string) {
 		return over, fmt.Sprintf("has left %s%s; %s", m.From, oldCopy, m.whereabouts())
 	}
 	switch {
-	case m.awaitsRemoval() && m.forces && m.holdsUp():
+	case m.awaitsRemoval() && m.request() == v1alpha1.EvictByForce:
 	case m.awaitsRemoval():
 		return stuck, fmt.Sprintf("still has a copy in %s, which goes as its deletionPolicy says, and not by a move", m.From)
+	case m.isPlaced() && m.request() == "" && !m.entry().PickedAt.Equal(m.pickedAt):
+		return over, fmt.Sprintf("has left %s, and was picked there again, since its cooldown is over", m.From)
 	case m.isPlaced():
 	case e.State == v1alpha1.EvictionKept:
 		return left(", where its old copy is kept, since purgeMode is Never")

@@ -84,6 +84,7 @@ func TestForceEndsTheWaitForADeselectedMember(t *testing.T) {
 	expect.Equal(t, "the request under Gracefully", "", forEvict(m))
 	m.w.Spec.Failover = &v1alpha1.Failover{PurgeMode: v1alpha1.PurgeImmediately}
 	expect.Equal(t, "the request under Immediately", v1alpha1.EvictByForce, forEvict(m))
+	m.w.Annotations = map[string]string{v1alpha1.AnnotationEvictPrefix + "a": v1alpha1.EvictByForce}
 	phase, _ := m.judge(nil)
 	expect.Equal(t, "the phase", underWay, phase)
 }
