@@ -191,7 +191,11 @@ func (a *assessment) situation() failover.Situation {
 func (a *assessment) decideRemovals() {
 	roleOf := func(m *member) failover.Role { return a.decision.Role(m.Name, m.ID) }
 	kept := map[string]bool{}
-	s := removal.Situation{Source: removal.OfWorkload(a.source), Keeps: func(name string) bool { return kept[name] }, Faulty: a.fault != nil, Incidental: a.incidental}
+	s := removal.Situation{
+		Source: removal.OfWorkload(a.source), Keeps: func(name string) bool { return kept[name] }, Incidental: a.incidental,
+		// A placement that yields no member is in doubt, and stops the removals that an earlier one began.
+		Faulty: a.fault != nil || a.decision.Reason == v1alpha1.ReasonNoClusters,
+	}
 	for i, entry := range lifecycle.Members(a.targets) {
 		m := &a.members[i]
 		role := roleOf(m)

@@ -111,6 +111,14 @@ func TestEmptyMatchAndUnknownRegionRemoveNothing(t *testing.T) {
 	w.run(2 * minute).expect("a=Healthy | a")
 }
 
+func TestEmptyMatchStopsARemovalThatWaits(t *testing.T) {
+	w := single(t, 2, "purgeMode: Immediately")
+	w.edit("placement: {clusterNames: [b]}")
+	w.run(5 * s).edit("placement: {clusterNames: [typo]}")
+	w.run(ages).expect("| a").edit("placement: {clusterNames: [b]}")
+	w.run(2 * minute).expect("b=Healthy | b")
+}
+
 func TestImmediatelyHoldsForAChangeOfThePlacementToo(t *testing.T) {
 	for _, scheduling := range []string{"clusterCount: 1", "replicaMode: Divided", ""} {
 		t.Run(scheduling, func(t *testing.T) {
