@@ -258,6 +258,9 @@ const failsEverywhere = "placement: {clusterNames: [eu, us, ap]}, scheduling: {c
 
 func testFailoverIsCapped(e *env, m *manager) {
 	w := e.webIn(failsEverywhere+", purgeMode: Immediately}", deploymentOf("web", 1, brokenImage))
+	for move := range int32(3) {
+		w.awaitStatus(fmt.Sprint("move ", move+1), func(live *v1alpha1.FederatedWorkload) bool { return live.Status.Moves > move })
+	}
 	status := w.awaitCondition("Scheduled", "FailoverExhausted", "3 moves").Status
 	m.awaitMetric(`atoll_workloads_stuck{reason="FailoverExhausted"}`, 1, 1)
 	a := e.audit()

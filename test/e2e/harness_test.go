@@ -16,8 +16,8 @@ import (
 	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
-// waitLimit only ends a test that has failed. It is no target.
-const waitLimit = 90 * time.Second
+// waitLimit only ends a test that has failed. It is no target, and allows for shards that share few cores.
+const waitLimit = 3 * time.Minute
 
 // env is one test's use of the fleet.
 type env struct {
