@@ -137,8 +137,8 @@ func NewBundle(h Header, objects ...manifest.Object) (*Bundle, error) {
 			o.Annotations = with(o.Annotations, v1alpha1.AnnotationEvicted, "true")
 		}
 		kept := o.Content
-		if h.UnmanagedReplicas && isScalable(o.GroupKind) {
-			kept = withReplicas(kept, nil)
+		if h.UnmanagedReplicas && manifest.IsScalable(o.GroupKind) {
+			kept = manifest.WithReplicas(kept, nil)
 		}
 		var err error
 		if b.objects[i], err = mark(o, kept, h.Federation, []holder{h.holder()}); err != nil {
@@ -191,7 +191,7 @@ func (b *Bundle) Equal(other *Bundle) bool {
 		slices.Equal(b.Spared, other.Spared) && slices.Equal(b.Lacking, other.Lacking) &&
 		slices.EqualFunc(b.objects, other.objects, func(x, y markedObject) bool {
 			return x.Ref == y.Ref && x.Version == y.Version && x.metadataDigest == y.metadataDigest &&
-				(!b.UnmanagedReplicas || reflect.DeepEqual(replicasOf(x.Content), replicasOf(y.Content)))
+				(!b.UnmanagedReplicas || reflect.DeepEqual(manifest.ReplicasOf(x.Content), manifest.ReplicasOf(y.Content)))
 		})
 }
 

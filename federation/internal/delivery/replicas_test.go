@@ -47,7 +47,7 @@ func TestDroppedReplicasAreNotReset(t *testing.T) {
 	r.sync(web(3, "v1"))
 	for _, version := range []string{"v2", "v3"} {
 		app := web(3, version)
-		app.Content = withReplicas(app.Content, nil)
+		app.Content = manifest.WithReplicas(app.Content, nil)
 		r.sync(app)
 		expect.Equal(t, "replicas", "3", r.field(app, "spec", "replicas"))
 	}

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/atoll-federation/atoll/federation/internal/health"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
 // readsWhole reports whether the objects of a kind are read whole, and not as metadata.
@@ -48,7 +49,7 @@ func decodeWhole(kind schema.GroupKind, raw []byte) (*wholeObject, error) {
 	if err := kjson.Unmarshal(raw, &o.PartialObjectMetadata); err != nil {
 		return nil, err
 	}
-	if kind != health.Job && !isScalable(kind) {
+	if kind != health.Job && !manifest.IsScalable(kind) {
 		return o, nil
 	}
 	var content struct {

@@ -17,7 +17,7 @@ func (m *machine) answerRequests() {
 	for i := range m.Members {
 		member := &m.Members[i]
 		e := m.evictions[member.Name] // one that blocks can still be taken back
-		if member.Request != "" && m.copies[member.Name] == nil && (e == nil || !blocks(e)) && !m.isToBeForced(member) {
+		if member.Request != "" && m.copies[member.Name] == nil && (e == nil || !Blocks(e)) && !m.isToBeForced(member) {
 			m.Answered = append(m.Answered, member.Name)
 		}
 	}
@@ -29,7 +29,7 @@ func (m *machine) isToBeForced(member *Member) bool {
 		return false
 	}
 	if e := m.evictions[member.Name]; e != nil {
-		return blocks(e)
+		return Blocks(e)
 	}
 	if !member.Listed || m.Policy.PurgeMode != v1alpha1.PurgeImmediately {
 		return false
@@ -197,7 +197,7 @@ func (m *machine) begin(e *v1alpha1.Eviction, replacement *Member) {
 	m.Verdicts[e.Cluster] = beingEvicted
 	if replacement != nil {
 		e.Message = "it moves to " + replacement.Name
-		if !blocks(e) {
+		if !Blocks(e) {
 			m.add(replacement, e.Cluster)
 		} else if earlier := m.evictions[replacement.Name]; earlier != nil {
 			earlier.Generation = 0 // so that it doesn't stay out when its turn comes

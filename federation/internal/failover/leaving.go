@@ -100,7 +100,7 @@ func (m *machine) forgetReplaced() {
 // blocker returns a member whose purge must end before a new copy starts.
 func (m *machine) blocker() string {
 	for _, name := range slices.Sorted(maps.Keys(m.evictions)) {
-		if blocks(m.evictions[name]) {
+		if Blocks(m.evictions[name]) {
 			return name
 		}
 	}

@@ -68,7 +68,7 @@ func (m *machine) awaitReplacement(e *v1alpha1.Eviction, member *Member) {
 // a purge that was nearly done.
 func (m *machine) purge(e *v1alpha1.Eviction, member *Member) {
 	if member.Copy.Done {
-		if blocks(e) && m.Request.Count > 0 {
+		if Blocks(e) && m.Request.Count > 0 {
 			m.vacated = e.Cluster
 		}
 		m.evictions[e.Cluster] = ended(e, v1alpha1.EvictionPurged)
@@ -89,11 +89,11 @@ func (m *machine) purge(e *v1alpha1.Eviction, member *Member) {
 		return
 	}
 	switch {
-	case m.Policy.PurgeMode == v1alpha1.PurgeNever && !blocks(e):
+	case m.Policy.PurgeMode == v1alpha1.PurgeNever && !Blocks(e):
 		e.Message = "the purge is called off, since purgeMode is Never now"
 	case member.Paused:
 		e.Message = "the member is paused"
-	case !member.Ready && blocks(e):
+	case !member.Ready && Blocks(e):
 		e.Message = outOfReach
 	case !member.Ready:
 		e.Message = "the old copy is deleted once the member is Ready"

@@ -89,7 +89,7 @@ func (s State) Sharers() (members []string) {
 		members = append(members, c.Name)
 	}
 	for i := range s.Evictions {
-		if blocks(&s.Evictions[i]) {
+		if Blocks(&s.Evictions[i]) {
 			members = append(members, s.Evictions[i].Cluster)
 		}
 	}
@@ -112,8 +112,8 @@ func (s State) Seniority(sharer string) int {
 	return -int(pickedAt.Unix())
 }
 
-// blocks reports whether no new copy may start before an eviction has ended.
-func blocks(e *v1alpha1.Eviction) bool {
+// Blocks reports whether no new copy may start before an eviction has ended.
+func Blocks(e *v1alpha1.Eviction) bool {
 	return e.State == v1alpha1.EvictionPurging && e.PurgeMode == v1alpha1.PurgeImmediately && !e.Forced
 }
 

@@ -22,6 +22,9 @@ var (
 	RoleBinding    = schema.GroupKind{Group: rbacv1.GroupName, Kind: "RoleBinding"}
 )
 
+// RootCA is put into every namespace by Kubernetes.
+var RootCA = Ref{GroupKind: ConfigMap, Name: "kube-root-ca.crt"}
+
 var networkPolicy = schema.GroupKind{Group: networkingv1.GroupName, Kind: "NetworkPolicy"}
 
 // safeOrder puts a namespace's fences before its contents, and what is referred to before what refers to

@@ -66,6 +66,11 @@ const (
 	IsDuplicate  Verdict = "a duplicate of another Cluster"
 )
 
+// IsUnsure reports whether the verdict on c rests on a region that is not known.
+func (v Verdict) IsUnsure(c Candidate) bool {
+	return v == NotInRegions && c.Region == ""
+}
+
 // Judge returns the first part of the rule that c fails, or Placed.
 func (r Rule) Judge(c Candidate) Verdict {
 	switch {

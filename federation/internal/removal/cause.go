@@ -43,7 +43,7 @@ func (s Situation) standings() []standing {
 		switch verdict := s.Rule.Judge(m.Candidate); {
 		case verdict == placement.Placed:
 			standings[i] = placed
-		case verdict != placement.NotInRegions || m.Region != "":
+		case !verdict.IsUnsure(m.Candidate):
 			standings[i] = deselected
 		}
 	}

@@ -93,6 +93,11 @@ type assessment struct {
 	copies   map[*variant]*copies
 	decision failover.Decision
 	removals removal.Decision
+	// isStored is set if the status already wants of each member what the decision does. Until then the lanes get
+	// nothing new, so that a crash can lose no pick that was acted on.
+	isStored bool
+	// dividesAnew is set if the decision shares the replicas among other members than the status does.
+	dividesAnew bool
 }
 
 func assess(r *rendering, source *v1alpha1.FederatedWorkload, s surroundings) *assessment {
@@ -110,6 +115,8 @@ func assess(r *rendering, source *v1alpha1.FederatedWorkload, s surroundings) *a
 	a.wish = r.good
 	a.survey()
 	a.decision = failover.Decide(a.stored, a.situation(), s.now)
+	a.isStored = a.decision.WantsTheSame(a.stored)
+	a.dividesAnew = a.wish != nil && a.wish.totals != nil && !slices.Equal(a.stored.Sharers(), a.decision.Sharers())
 	a.decideRemovals()
 	return a
 }
@@ -132,12 +139,6 @@ func (a *assessment) isPaused() bool {
 
 func (a *assessment) isFrozen() bool {
 	return a.fault != nil || a.isPaused() || a.isDeleting()
-}
-
-// isStored reports whether the status already wants of each member what the decision does. Until then the lanes
-// get nothing new, so that a crash can lose no pick that was acted on.
-func (a *assessment) isStored() bool {
-	return a.decision.WantsTheSame(a.stored)
 }
 
 // survey finds out what the stored state wishes in each member, and how that stands.
@@ -189,7 +190,6 @@ func (a *assessment) situation() failover.Situation {
 // decideRemovals leaves to the ledger the members that the decision doesn't keep. It forgets one that is purged,
 // and one that the namespace leaves behind.
 func (a *assessment) decideRemovals() {
-	roleOf := func(m *member) failover.Role { return a.decision.Role(m.Name, m.ID) }
 	kept := map[string]bool{}
 	s := removal.Situation{
 		Source: removal.OfWorkload(a.source), Keeps: func(name string) bool { return kept[name] }, Incidental: a.incidental,
@@ -198,7 +198,7 @@ func (a *assessment) decideRemovals() {
 	}
 	for i, entry := range lifecycle.Members(a.targets) {
 		m := &a.members[i]
-		role := roleOf(m)
+		role := a.decision.Role(m.Name, m.ID)
 		if kept[m.Name] = role != failover.None; role != failover.Purged && (kept[m.Name] || !a.isLeftBehind(m)) {
 			entry.Lane = lifecycle.LaneState(a.lanes.has(m.Target, a.name))
 			s.Members = append(s.Members, entry)

@@ -10,9 +10,6 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/origins"
 )
 
-// rootCA is put into every namespace by Kubernetes.
-var rootCA = manifest.Ref{GroupKind: manifest.ConfigMap, Name: "kube-root-ca.crt"}
-
 // copies is what one variant gets of the host's Secrets and ConfigMaps at one moment.
 type copies struct {
 	// wished are to be copied. origins has an entry for each, which is nil if it is missing.
@@ -31,7 +28,7 @@ type copies struct {
 func (w *wish) copiesOf(v *variant, namespace string, lookup origins.Lookup, provided *delivery.Bundle) *copies {
 	c := &copies{wished: w.contents.Copies()}
 	for _, d := range v.dependencies {
-		if d.Ref == rootCA || slices.ContainsFunc(v.objects, func(o manifest.Object) bool { return o.Ref == d.Ref }) ||
+		if d.Ref == manifest.RootCA || slices.ContainsFunc(v.objects, func(o manifest.Object) bool { return o.Ref == d.Ref }) ||
 			slices.ContainsFunc(c.wished, func(named baseline.Copy) bool { return named.Ref == d.Ref }) {
 			continue
 		}

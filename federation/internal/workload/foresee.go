@@ -102,7 +102,7 @@ func Foresee(s Snapshot, earlier map[string]Outlook) map[string]Outlook {
 func settle(r *rendering, source *v1alpha1.FederatedWorkload, s surroundings) *assessment {
 	const enough = 5 // each step that needs no answer of a member's comes at most once
 	a := assess(r, source, s)
-	for i := 0; i < enough && !a.isStored(); i++ {
+	for i := 0; i < enough && !a.isStored; i++ {
 		next := *a.source
 		next.Status = a.status(a.overview())
 		a = assess(r, &next, s)

@@ -72,18 +72,17 @@ func (g grant) footingIn(t delivery.Target, bundle *delivery.Bundle, result deli
 	reported := g.source.Status.ObservedGeneration == g.source.Generation
 	// A namespace that is placed nowhere is invalid, lacks a profile, or has an empty match.
 	broken := reported && g.source.Status.Placed == 0
-	notInSync := fmt.Sprintf("fedns %s is not in sync in the member, so nothing is written there; see kubectl describe fedns %[1]s", g.name)
 
 	switch {
 	case !served && verdict != placement.Placed:
 		return footing{
-			outside: true, unsure: !reported || broken || g.rule == nil || g.source.Spec.Paused || isUnsure(verdict, t),
+			outside: true, unsure: !reported || broken || g.rule == nil || g.source.Spec.Paused || verdict.IsUnsure(lifecycle.Candidate(t)),
 			fence: fmt.Sprintf("the member is not in the placement of fedns %s, so the copy there is frozen; evict it, or leave the member out of this placement", g.name),
 		}
 	case served && result.Settled && !slices.ContainsFunc(result.Problems, g.fences):
 		return footing{}
 	case !served && broken, served && result.Settled, t.Election.Elsewhere():
-		return footing{fence: notInSync}
+		return footing{fence: fmt.Sprintf("fedns %s is not in sync in the member, so nothing is written there; see kubectl describe fedns %[1]s", g.name)}
 	}
 	return footing{pending: true}
 }
@@ -92,9 +91,4 @@ func (g grant) footingIn(t delivery.Target, bundle *delivery.Bundle, result deli
 // or that workload could never let the object go.
 func (g grant) fences(p delivery.Problem) bool {
 	return !p.IsConflictWithWorkload(g.name)
-}
-
-// isUnsure reports whether a verdict rests on a region that is not known.
-func isUnsure(verdict placement.Verdict, t delivery.Target) bool {
-	return verdict == placement.NotInRegions && t.Region == ""
 }

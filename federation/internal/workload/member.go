@@ -101,7 +101,7 @@ func (a *assessment) describe(m *member) failover.Member {
 	}
 
 	d.Excluded = a.wish.rule.Judge(d.Candidate)
-	if d.Unsure = isUnsure(d.Excluded, m.Target); d.Excluded == placement.Placed && m.footing.outside {
+	if d.Unsure = d.Excluded.IsUnsure(d.Candidate); d.Excluded == placement.Placed && m.footing.outside {
 		// A counted copy that is left running must go on counting, or there would be one too many.
 		d.Excluded, d.Unsure = outsideNamespace, m.footing.unsure || a.grant.retains() && !a.wish.isEverywhere()
 	}

@@ -23,7 +23,7 @@ const (
 func (a *assessment) orderFor(m *member) (handling, delivery.Order) {
 	order := delivery.Order{Bundle: m.wished.bundle, Paused: a.source.Spec.Paused, Urgent: true}
 	switch {
-	case !a.isStored():
+	case !a.isStored:
 		return leave, order
 	case a.removals.IsDue(m.Name, a.source.Status.Ledger):
 		order.Bundle = newRemoval(a.owner)

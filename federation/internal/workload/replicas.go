@@ -5,8 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
-	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -14,15 +12,11 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 )
 
-func hasReplicas(ref manifest.Ref) bool {
-	return ref.Group == appsv1.GroupName && (ref.Kind == "Deployment" || ref.Kind == "StatefulSet" || ref.Kind == "ReplicaSet")
-}
-
 // replicasOf returns the replicas of the objects that have any, by Kind/name.
 func replicasOf(objects []manifest.Object) (map[string]int32, error) {
 	totals := map[string]int32{}
 	for _, o := range objects {
-		if !hasReplicas(o.Ref) {
+		if !manifest.IsScalable(o.GroupKind) {
 			continue
 		}
 		replicas, set, _ := unstructured.NestedInt64(o.Content, "spec", "replicas") // its type and range are checked
@@ -41,12 +35,8 @@ func replicasOf(objects []manifest.Object) (map[string]int32, error) {
 func withReplicas(objects []manifest.Object, shares map[string]int32) []manifest.Object {
 	objects = slices.Clone(objects)
 	for i := range objects {
-		if o := &objects[i]; hasReplicas(o.Ref) {
-			written, _ := o.Content["spec"].(map[string]any)
-			spec, content := map[string]any{}, map[string]any{}
-			maps.Copy(spec, written)
-			maps.Copy(content, o.Content)
-			spec["replicas"], content["spec"], o.Content = int64(shares[o.String()]), spec, content
+		if o := &objects[i]; manifest.IsScalable(o.GroupKind) {
+			o.Content = manifest.WithReplicas(o.Content, int64(shares[o.String()]))
 		}
 	}
 	return objects
@@ -83,18 +73,8 @@ func (w *wish) contestedReplicas() (remarks []string) {
 	if w.spec.Scheduling.ReplicaMode == v1alpha1.ReplicaModeUnmanaged {
 		return nil
 	}
-	objects := w.variant("").objects
-	for _, scaler := range objects {
-		if scaler.Group != autoscalingv1.GroupName {
-			continue
-		}
-		kind, _, _ := unstructured.NestedString(scaler.Content, "spec", "scaleTargetRef", "kind")
-		name, _, _ := unstructured.NestedString(scaler.Content, "spec", "scaleTargetRef", "name")
-		for _, o := range objects {
-			if _, set, _ := unstructured.NestedInt64(o.Content, "spec", "replicas"); o.Kind == kind && o.Name == name && (set || w.totals != nil) {
-				remarks = append(remarks, fmt.Sprintf("%s scales %s, whose replicas Atoll sets back: use replicaMode: Unmanaged", scaler.Ref, o.Ref))
-			}
-		}
+	for _, c := range manifest.Contests(w.variant("").objects, w.totals != nil) {
+		remarks = append(remarks, fmt.Sprintf("%s scales %s, whose replicas Atoll sets back: use replicaMode: Unmanaged", c.Scaler, c.Target))
 	}
 	return remarks
 }

@@ -62,7 +62,7 @@ func (a *assessment) mayWait(status v1alpha1.FederatedWorkloadStatus) bool {
 	sameTimers := func(x, y v1alpha1.WorkloadCluster) bool {
 		return len(x.Jobs) == len(y.Jobs) && (a.source.Spec.Failover == nil || x.UnhealthySince.Equal(y.UnhealthySince) && x.DownSince.Equal(y.DownSince))
 	}
-	return a.fault == nil && a.isStored() && lifecycle.OnlyAdds(stored.Ledger, status.Ledger) &&
+	return a.fault == nil && a.isStored && lifecycle.OnlyAdds(stored.Ledger, status.Ledger) &&
 		equality.Semantic.DeepEqual(stored.Evictions, status.Evictions) && slices.EqualFunc(a.stored.Clusters, status.Clusters, sameTimers)
 }
 

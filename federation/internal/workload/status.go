@@ -105,7 +105,7 @@ func (a *assessment) overview() synced.Overview {
 		s := a.standingIn(m)
 		switch role, pending := a.decision.Role(m.Name, m.ID), a.removals.Of(m.Name); {
 		case pending != nil:
-			if s = synced.StandingOf(m.Target); a.isStored() && a.removals.IsDue(m.Name, a.source.Status.Ledger) {
+			if s = synced.StandingOf(m.Target); a.isStored && a.removals.IsDue(m.Name, a.source.Status.Ledger) {
 				s.Result = m.result
 			}
 			o.Leaving = append(o.Leaving, synced.Leaving{Standing: s, Removal: *pending, Paused: m.Paused || a.isPaused()})
@@ -131,7 +131,7 @@ func (a *assessment) standingIn(m *member) synced.Standing {
 	case m.role != a.decision.Role(m.Name, m.ID):
 	case m.runs() && m.footing.fence != "":
 		s.Result = delivery.Result{Settled: true, Problems: []delivery.Problem{{Reason: v1alpha1.ReasonNamespaceNotSynced, Message: m.footing.fence}}}
-	case m.role != failover.Run || a.wish == nil || a.wish.totals == nil || slices.Equal(a.stored.Sharers(), a.decision.Sharers()):
+	case m.role != failover.Run || !a.dividesAnew:
 		s.Result = m.result
 	}
 	return s

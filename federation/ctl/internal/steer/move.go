@@ -79,7 +79,7 @@ func (m *move) holdsUp() bool {
 	if m.awaitsRemoval() {
 		return m.w.DeletionTimestamp == nil && m.purgesImmediately()
 	}
-	return e.State == v1alpha1.EvictionPurging && e.PurgeMode == v1alpha1.PurgeImmediately && !e.Forced
+	return failover.Blocks(&e)
 }
 
 func (m *move) purgesImmediately() bool {

@@ -23,7 +23,6 @@ const (
 
 // Every member makes these in each namespace.
 var (
-	rootCA         = manifest.Ref{GroupKind: manifest.ConfigMap, Name: "kube-root-ca.crt"}
 	defaultAccount = manifest.Ref{GroupKind: manifest.ServiceAccount, Name: "default"}
 )
 
@@ -50,7 +49,7 @@ func (p *parcel) whyNot(o input.Object) string {
 		return fmt.Sprintf("it is for the namespace %s, and a workload stays in its own, %s; wrap it apart, or move it with --from-namespace", namespace, p.namespace)
 	case r.Name == "" && o.GetGenerateName() != "":
 		return fmt.Sprintf("it has generateName %q, and an object has the same name in every member; give it metadata.name instead", o.GetGenerateName())
-	case r == rootCA:
+	case r == manifest.RootCA:
 		return "each member makes its own; leave it out"
 	case r == defaultAccount && !p.adopts:
 		return "each member makes its own; leave it out, or take that over with --adopt"

@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/input"
@@ -14,8 +12,6 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/text"
 )
-
-var autoscaler = schema.GroupKind{Group: autoscalingv2.GroupName, Kind: "HorizontalPodAutoscaler"}
 
 // lossesOf tells of what an author wrote in an object's metadata, and members won't get or heed.
 func lossesOf(o input.Object) (losses []string) {
@@ -35,7 +31,7 @@ func (p *parcel) warnings(w *v1alpha1.FederatedWorkload) []string {
 
 func (p *parcel) unprovided(propagates bool) (warnings []string) {
 	for _, d := range dependency.Of(p.manifests) {
-		if _, provided := p.places[d.Ref]; provided || d.Ref == rootCA {
+		if _, provided := p.places[d.Ref]; provided || d.Ref == manifest.RootCA {
 			continue
 		}
 		verb, remedy := "needs", fmt.Sprintf("unless every member has it, add it, or label it %s=true on the host and give --propagate-dependencies", v1alpha1.LabelCopy)
@@ -52,17 +48,11 @@ func (p *parcel) unprovided(propagates bool) (warnings []string) {
 
 // contestedReplicas finds the objects whose replicas both Atoll and an autoscaler would set.
 func (p *parcel) contestedReplicas(mode v1alpha1.ReplicaMode) (warnings []string) {
-	for _, scaler := range p.manifests {
-		if scaler.GroupKind != autoscaler || mode == v1alpha1.ReplicaModeUnmanaged {
-			continue
-		}
-		target, _, _ := unstructured.NestedStringMap(scaler.Content, "spec", "scaleTargetRef")
-		for _, o := range p.manifests {
-			_, hasReplicas, _ := unstructured.NestedFieldNoCopy(o.Content, "spec", "replicas")
-			if o.Kind == target["kind"] && o.Name == target["name"] && (hasReplicas || mode == v1alpha1.ReplicaModeDivided) {
-				warnings = append(warnings, fmt.Sprintf("Atoll would undo what %s does to the replicas of %s; give --replica-mode Unmanaged", scaler.Ref, o.Ref))
-			}
-		}
+	if mode == v1alpha1.ReplicaModeUnmanaged {
+		return nil
+	}
+	for _, c := range manifest.Contests(p.manifests, mode == v1alpha1.ReplicaModeDivided) {
+		warnings = append(warnings, fmt.Sprintf("Atoll would undo what %s does to the replicas of %s; give --replica-mode Unmanaged", c.Scaler, c.Target))
 	}
 	return warnings
 }
