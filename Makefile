@@ -12,7 +12,7 @@ SHARDS    ?= 4
 E2E = go test -vet=off -count=1 -timeout 60m -v -run '$(RUN)' ./test/e2e
 
 .DEFAULT_GOAL := help
-.PHONY: help build image dist demo test test-unit test-e2e test-e2e-kubeconfig e2e-kind programs lint generate verify
+.PHONY: help build image dist demo bench test test-unit test-e2e test-e2e-kubeconfig e2e-kind programs lint generate verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-20s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -30,6 +30,11 @@ dist: ## Write an archive of the programs for each of PLATFORMS, and checksums, 
 demo: build ## Run a federation of three members on this machine, until Ctrl-C
 	go build -o bin/ ./test/demo
 	@exec bin/demo
+
+bench: build ## Measure the controller-manager; takes RUN=regexp, RUNS, SCALE, JSON, CHART, PROFILES, or FROM=file to run nothing
+	go build -o bin/ ./test/bench/...
+	@exec bin/bench -run '$(RUN)' $(if $(RUNS),-runs '$(RUNS)') $(if $(SCALE),-scale '$(SCALE)') \
+		-json '$(JSON)' -chart '$(CHART)' -profiles '$(PROFILES)' $(FROM)
 
 test: test-unit test-e2e ## Run every test
 

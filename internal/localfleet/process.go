@@ -69,6 +69,11 @@ func (p *Process) Signal(sig syscall.Signal) error {
 	return p.cmd.Process.Signal(sig)
 }
 
+// PID returns the process's ID.
+func (p *Process) PID() int {
+	return p.cmd.Process.Pid
+}
+
 // Done is closed once the process has ended.
 func (p *Process) Done() <-chan struct{} {
 	return p.done

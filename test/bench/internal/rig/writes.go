@@ -1,0 +1,22 @@
+package rig
+
+import (
+	"github.com/atoll-federation/atoll/internal/localfleet"
+)
+
+// leaderLease is renewed every 2 s whatever happens, so its cost goes with time and not with work.
+const leaderLease = "atoll-controller-manager"
+
+// Writes returns how many write requests a cluster has had from Atoll so far, by its audit log. Events and refused
+// requests count. Updates of the leader's Lease do not.
+func Writes(c *localfleet.Cluster) (int, error) {
+	requests, err := c.Requests()
+	count := 0
+	for _, r := range requests {
+		renewal := r.Verb == "update" && r.Resource == "leases" && r.Namespace == Namespace && r.Name == leaderLease
+		if r.IsWrite() && !renewal {
+			count++
+		}
+	}
+	return count, err
+}
