@@ -7,7 +7,8 @@
 //     request made so far, so a handler that still needs a later turn asks for it again;
 //   - a failed key comes back after a jittered delay that doubles up to a cap, and that success or a new
 //     change resets;
-//   - a change overtakes backfills and retries, but never starves them.
+//   - a change overtakes new keys, and those overtake backfills and retries, but none starves another;
+//   - it has goroutines only for the keys that it is handling, and the one that called Run.
 package deliverer
 
 import (
@@ -33,6 +34,8 @@ type Deliverer[K comparable] struct {
 	order   *priorityQueue[K]
 	queue   workqueue.TypedInterface[K]
 	backoff workqueue.TypedRateLimiter[K]
+	// room tells Run that it may be able to start another call.
+	room chan struct{}
 
 	// mu is never held across a call to the clock, which may run callbacks under a lock of its own.
 	mu sync.Mutex
@@ -44,22 +47,30 @@ type Deliverer[K comparable] struct {
 // New returns a Deliverer that takes its time from c, and seeds its jitter from it too, so that a run on
 // a fake clock can be repeated. It starts no goroutine.
 func New[K comparable](c clock.WithDelayedExecution) *Deliverer[K] {
-	order := newPriorityQueue[K]()
+	order := &priorityQueue[K]{}
 	return &Deliverer[K]{
 		clock:   c,
 		order:   order,
 		queue:   workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[K]{Queue: order}),
 		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[K](firstRetry, lastRetry),
+		room:    make(chan struct{}, 1),
 		due:     map[K]time.Time{},
 		random:  rand.New(rand.NewPCG(uint64(c.Now().UnixNano()), 0)),
 	}
 }
 
-// Deliver asks for key now because something about it changed. It goes ahead of backfills and resets
+// Deliver asks for key now because something about it changed. It goes ahead of all else and resets
 // the key's backoff.
 func (d *Deliverer[K]) Deliver(key K) {
 	d.backoff.Forget(key)
 	d.addUrgent(key)
+}
+
+// DeliverNew is Deliver for something that has just come to be. Those often come by the thousand, so changes
+// overtake them.
+func (d *Deliverer[K]) DeliverNew(key K) {
+	d.backoff.Forget(key)
+	d.add(key, fresh)
 }
 
 // Backfill asks for key as part of a bulk of work that changes may overtake.
@@ -77,26 +88,47 @@ func (d *Deliverer[K]) Len() int {
 	return d.queue.Len()
 }
 
-// Run calls handle from the given number of goroutines, and retries a key for which it returns an
-// error. When ctx ends, Run drops what still waits and returns once every call has. It may be called once.
+// Run calls handle for up to workers keys at once, and retries a key for which it returns an error. When ctx
+// ends, Run drops what still waits and returns once every call has. It may be called once.
 func (d *Deliverer[K]) Run(ctx context.Context, workers int, handle func(context.Context, K) error) {
-	var wg sync.WaitGroup
-	for range workers {
-		wg.Go(func() {
-			for d.next(ctx, handle) {
-			}
-		})
-	}
-	<-ctx.Done()
-	d.queue.ShutDown()
-	wg.Wait()
+	d.RunIn(ctx, &Pool{Size: workers}, workers, handle)
 }
 
-func (d *Deliverer[K]) next(ctx context.Context, handle func(context.Context, K) error) bool {
-	key, shutDown := d.queue.Get()
-	if shutDown || ctx.Err() != nil {
-		return false
+// RunIn is Run with no more calls at once than its share of pool.
+func (d *Deliverer[K]) RunIn(ctx context.Context, pool *Pool, workers int, handle func(context.Context, K) error) {
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	context.AfterFunc(ctx, func() {
+		d.queue.ShutDown()
+		d.wake()
+	})
+	c := &crew{pool: pool, workers: workers}
+	for ctx.Err() == nil {
+		if !c.hasRoom() {
+			<-d.room
+			continue
+		}
+		key, shutDown := d.queue.Get()
+		if shutDown || ctx.Err() != nil {
+			return
+		}
+		c.begin()
+		calls.Go(func() {
+			d.call(ctx, key, handle)
+			c.end()
+			d.wake()
+		})
 	}
+}
+
+func (d *Deliverer[K]) wake() {
+	select {
+	case d.room <- struct{}{}:
+	default:
+	}
+}
+
+func (d *Deliverer[K]) call(ctx context.Context, key K, handle func(context.Context, K) error) {
 	defer d.queue.Done(key)
 
 	d.mu.Lock()
@@ -108,7 +140,6 @@ func (d *Deliverer[K]) next(ctx context.Context, handle func(context.Context, K)
 	} else {
 		d.backoff.Forget(key)
 	}
-	return true
 }
 
 func (d *Deliverer[K]) jitter(delay time.Duration) time.Duration {
@@ -118,8 +149,13 @@ func (d *Deliverer[K]) jitter(delay time.Duration) time.Duration {
 }
 
 func (d *Deliverer[K]) addUrgent(key K) {
-	d.order.promote(key)
+	d.add(key, urgent)
+}
+
+func (d *Deliverer[K]) add(key K, p priority) {
+	d.order.promote(key, p)
 	d.queue.Add(key)
+	d.wake() // its share may have grown while a call is stuck
 }
 
 func (d *Deliverer[K]) after(key K, delay time.Duration, add func(K)) {

@@ -34,19 +34,21 @@ func withRig(t *testing.T, test func(*rig)) {
 }
 
 func (r *rig) start(workers int) {
-	go r.Run(r.t.Context(), workers, func(ctx context.Context, key string) error {
-		result := make(chan error)
-		r.mu.Lock()
-		r.started, r.running[key] = append(r.started, key), result
-		r.mu.Unlock()
-		select {
-		case err := <-result:
-			return err
-		case <-ctx.Done():
-			return nil
-		}
-	})
+	go r.Run(r.t.Context(), workers, r.handle)
 	synctest.Wait()
+}
+
+func (r *rig) handle(ctx context.Context, key string) error {
+	result := make(chan error)
+	r.mu.Lock()
+	r.started, r.running[key] = append(r.started, key), result
+	r.mu.Unlock()
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		return nil
+	}
 }
 
 // take returns the keys whose handling began since it was last called.

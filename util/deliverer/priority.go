@@ -5,71 +5,109 @@ import (
 	"sync"
 )
 
-// maxOvertakes is how many urgent keys in a row may go ahead of a waiting bulk key.
+// maxOvertakes is how many keys of one line in a row may go ahead of a key that waits in a lower one.
 const maxOvertakes = 8
 
-// priorityQueue is a workqueue.Queue of two lines, urgent and bulk, each first in, first out.
+// priority names a line. Keys that nobody has promoted are bulk.
+type priority uint8
+
+const (
+	bulk priority = iota
+	fresh
+	urgent
+)
+
+// priorityQueue is a workqueue.Queue with a line for each priority, which is first in, first out.
 type priorityQueue[K comparable] struct {
-	// The workqueue's lock guards these.
-	urgent, bulk list.List
-	inBulk       map[K]*list.Element
-	overtakes    int
-
-	mu       sync.Mutex
-	promoted map[K]bool
+	// mu is taken under the workqueue's lock, but for promote.
+	mu    sync.Mutex
+	lines [urgent + 1]line
+	// places is nil while it would be empty, since a map keeps the memory of the largest backlog.
+	places map[K]place
 }
 
-func newPriorityQueue[K comparable]() *priorityQueue[K] {
-	return &priorityQueue[K]{inBulk: map[K]*list.Element{}, promoted: map[K]bool{}}
+type line struct {
+	list.List
+	overtakes int
 }
 
-// promote makes key urgent from its next Push or Touch until it is popped.
-func (q *priorityQueue[K]) promote(key K) {
+// place is where a key waits, if element is set, and the line that it has been promoted to.
+type place struct {
+	element  *list.Element
+	in, owed priority
+}
+
+// promote gives key at least priority p from its next Push or Touch until it is popped.
+func (q *priorityQueue[K]) promote(key K, p priority) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.promoted[key] = true
+	at := q.places[key]
+	at.owed = max(at.owed, p)
+	q.set(key, at)
 }
 
-func (q *priorityQueue[K]) isPromoted(key K) bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.promoted[key]
+func (q *priorityQueue[K]) set(key K, at place) {
+	if q.places == nil {
+		q.places = map[K]place{}
+	}
+	q.places[key] = at
 }
 
 func (q *priorityQueue[K]) Push(key K) {
-	if q.isPromoted(key) {
-		q.urgent.PushBack(key)
-	} else {
-		q.inBulk[key] = q.bulk.PushBack(key)
-	}
+	q.Touch(key)
 }
 
 func (q *priorityQueue[K]) Touch(key K) {
-	if element, ok := q.inBulk[key]; ok && q.isPromoted(key) {
-		delete(q.inBulk, key)
-		q.urgent.PushBack(q.bulk.Remove(element))
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	at := q.places[key]
+	if at.element != nil {
+		if at.in == at.owed {
+			return
+		}
+		q.lines[at.in].Remove(at.element)
 	}
+	at.element, at.in = q.lines[at.owed].PushBack(key), at.owed
+	q.set(key, at)
 }
 
 func (q *priorityQueue[K]) Len() int {
-	return q.urgent.Len() + q.bulk.Len()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.upTo(urgent)
+}
+
+// upTo counts the keys that wait with at most priority p.
+func (q *priorityQueue[K]) upTo(p priority) (n int) {
+	for i := range p + 1 {
+		n += q.lines[i].Len()
+	}
+	return n
 }
 
 func (q *priorityQueue[K]) Pop() K {
-	line := &q.urgent
-	switch {
-	case q.bulk.Len() == 0:
-		q.overtakes = 0
-	case q.urgent.Len() == 0 || q.overtakes == maxOvertakes:
-		line, q.overtakes = &q.bulk, 0
-	default:
-		q.overtakes++
-	}
-	key := line.Remove(line.Front()).(K)
-	delete(q.inBulk, key)
-
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	delete(q.promoted, key)
+	next := q.nextLine()
+	key := next.Remove(next.Front()).(K)
+	if delete(q.places, key); len(q.places) == 0 {
+		q.places = nil
+	}
 	return key
+}
+
+func (q *priorityQueue[K]) nextLine() *line {
+	for p := urgent; p > bulk; p-- {
+		switch l := &q.lines[p]; {
+		case q.upTo(p-1) == 0:
+			l.overtakes = 0
+			return l
+		case l.Len() > 0 && l.overtakes < maxOvertakes:
+			l.overtakes++
+			return l
+		default:
+			l.overtakes = 0
+		}
+	}
+	return &q.lines[bulk]
 }

@@ -27,6 +27,17 @@ func TestOrder(t *testing.T) {
 			each("x y z", r.Backfill)
 			each("a b c d e f g h i j k l m n o p q", r.Deliver)
 		}, "a b c d e f g h x i j k l m n o p y q z"},
+		"new keys go between changes and backfills": {func(r *rig) {
+			r.Backfill("x")
+			each("m n o", r.DeliverNew)
+			each("a o", r.Deliver)
+			r.DeliverNew("a")
+		}, "a o m n x"},
+		"no line starves": {func(r *rig) {
+			r.Backfill("x")
+			each("0 1 2 3 4 5 6 7 8", r.DeliverNew)
+			each("a b c d e f g h i", r.Deliver)
+		}, "a b c d e f g h 0 i 1 2 3 4 5 6 7 x 8"},
 		"a change promotes a waiting backfill": {func(r *rig) {
 			each("x y z", r.Backfill)
 			each("a z", r.Deliver)

@@ -14,7 +14,12 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/internal/cluster"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/util/deliverer"
 )
+
+// fleetWorkers is how many bundles the lanes that are at work share among them, with at least one each. More
+// requests at once deliver nothing sooner: they take memory, and make probes wait for a core until they time out.
+const fleetWorkers = 1024
 
 // Options are the same for every lane.
 type Options struct {
@@ -25,7 +30,7 @@ type Options struct {
 	Kinds, WorkloadKinds manifest.Kinds
 	// Paused stops every write and delete in every member.
 	Paused bool
-	// Workers is how many bundles a lane works on at once.
+	// Workers is the most bundles that a lane works on at once.
 	Workers int
 	// Patience is how long errors that may pass by themselves last before they count. It must be longer
 	// than probes take to notice an outage, so that a member that goes down changes no result.
@@ -73,6 +78,7 @@ type Dispatcher struct {
 	metrics   *metrics
 	listeners map[string]Listener
 	sessions  sync.WaitGroup
+	pool      deliverer.Pool
 	// works is nil in an agent.
 	works *works
 
@@ -84,7 +90,7 @@ type Dispatcher struct {
 
 // NewDispatcher returns a Dispatcher with no members.
 func NewDispatcher(options Options, c clock.WithDelayedExecution, registry prometheus.Registerer) *Dispatcher {
-	d := &Dispatcher{options: options, clock: c, listeners: map[string]Listener{}}
+	d := &Dispatcher{options: options, clock: c, listeners: map[string]Listener{}, pool: deliverer.Pool{Size: max(fleetWorkers, options.Workers)}}
 	d.metrics = newMetrics(registry, d.Targets)
 	return d
 }

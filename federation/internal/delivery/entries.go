@@ -27,15 +27,15 @@ type entries struct {
 }
 
 type entry struct {
-	bundle         *Bundle
-	paused, urgent bool
+	bundle *Bundle
 	// putAt is when the bundle came.
 	putAt time.Time
 	// copiedAt is when its copies last changed, and zero if that was before the process began.
 	copiedAt time.Time
+	progress
+	paused, urgent bool
 	// survey is set until Order.Survey has been answered.
 	survey bool
-	progress
 	// written is set once a Pull member's lane has seen the bundle wait in its Work, which makes it a change.
 	written bool
 }
@@ -75,6 +75,8 @@ func (l *entries) put(o Order) (e, old *entry) {
 	l.bySource[source] = e
 	switch {
 	case l.queue == nil:
+	case o.Urgent && old == nil:
+		l.queue.DeliverNew(source)
 	case o.Urgent:
 		l.queue.Deliver(source)
 	default:

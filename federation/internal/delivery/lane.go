@@ -39,7 +39,7 @@ type Order struct {
 	Bundle *Bundle
 	// Paused has the lane report what it would write or delete, and do neither.
 	Paused bool
-	// Urgent lets a changed bundle overtake backfills.
+	// Urgent lets a new bundle overtake backfills, and a changed one overtake both.
 	Urgent bool
 	// Before is how the bundle stood when the last process ended, if that one had it. It stands until the
 	// member says otherwise, and is ignored if the lane already has the source. Its Health never stands.

@@ -46,7 +46,7 @@ func (l *directLane) connect(member MemberAPI) {
 	ws.recheck, ws.workloads.completed = l.backfill, func() { l.workloadsCounted(ws) }
 	l.watches = ws
 	d.sessions.Go(func() {
-		queue.Run(ctx, d.options.Workers, func(ctx context.Context, source Source) error { return l.deliver(ctx, ws, source) })
+		queue.RunIn(ctx, &d.pool, d.options.Workers, func(ctx context.Context, source Source) error { return l.deliver(ctx, ws, source) })
 	})
 }
 

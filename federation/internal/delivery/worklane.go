@@ -137,7 +137,7 @@ func (l *workLane) follow(was, is cluster.Member) {
 	case l.queue == nil:
 		ctx := l.start()
 		queue := l.queue
-		l.dispatcher.sessions.Go(func() { queue.Run(ctx, l.dispatcher.options.Workers, l.deliver) })
+		l.dispatcher.sessions.Go(func() { queue.RunIn(ctx, &l.dispatcher.pool, l.dispatcher.options.Workers, l.deliver) })
 		l.works.need()
 	case was.Election == is.Election && was.Paused == is.Paused:
 		return

@@ -1,0 +1,41 @@
+package deliverer
+
+import "sync/atomic"
+
+// Pool bounds the calls that many Deliverers make at once, which would otherwise all slow each other, and the
+// rest of the process, to a crawl. Those that are at work share its Size evenly. None ever waits for another:
+// each may make one call, whatever the others hold.
+type Pool struct {
+	// Size is the number of calls that are shared out.
+	Size int
+	// busy counts the Deliverers that have a call running.
+	busy atomic.Int64
+}
+
+// share returns how many calls a Deliverer may have running, if it wants that many.
+func (p *Pool) share(wanted int) int {
+	return min(wanted, max(1, p.Size/max(1, int(p.busy.Load()))))
+}
+
+// crew is the running calls of one Deliverer.
+type crew struct {
+	pool    *Pool
+	workers int
+	running atomic.Int64
+}
+
+func (c *crew) hasRoom() bool {
+	return int(c.running.Load()) < c.pool.share(c.workers)
+}
+
+func (c *crew) begin() {
+	if c.running.Add(1) == 1 {
+		c.pool.busy.Add(1)
+	}
+}
+
+func (c *crew) end() {
+	if c.running.Add(-1) == 0 {
+		c.pool.busy.Add(-1)
+	}
+}
