@@ -12,7 +12,7 @@
 //   - a copy that several sources hold is deleted only by the last of them;
 //   - a change of a workload's health costs no request, and no health is reported that the session has not seen;
 //   - an object that is as wished costs no request, after a restart too;
-//   - lanes share no queue, worker, watch or backoff.
+//   - lanes share no queue, watch or backoff, and none waits for another's worker.
 package delivery
 
 import (
@@ -23,6 +23,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -227,12 +228,13 @@ func with(m map[string]string, key, value string) map[string]string {
 type digest [16]byte
 
 func digestMetadata(labels, annotations map[string]string) digest {
-	hash := sha256.New()
+	text := make([]byte, 0, 1024)
 	for _, m := range []map[string]string{labels, annotations} {
 		for _, key := range slices.Sorted(maps.Keys(m)) {
-			fmt.Fprintf(hash, "%q=%q", key, m[key])
+			text = strconv.AppendQuote(append(strconv.AppendQuote(text, key), '='), m[key])
 		}
-		fmt.Fprintln(hash)
+		text = append(text, '\n')
 	}
-	return digest(hash.Sum(nil))
+	sum := sha256.Sum256(text)
+	return digest(sum[:])
 }

@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"k8s.io/utils/lru"
 )
 
 // fieldSet is a tree of the fields that one manager owns, in the API's FieldsV1 format: "f:name" is a
@@ -14,11 +16,23 @@ import (
 // missing here, and finding it needs neither the object's values nor its schema.
 type fieldSet map[string]fieldSet
 
-// parseFieldSet returns nil for what it can't read, which then counts as drift.
+// parsedSets has the small sets that were read last. Objects come in few shapes, and each write and each event
+// needs its set.
+var parsedSets = lru.New(64)
+
+const maxCachedSet = 4 << 10
+
+// parseFieldSet returns nil for what it can't read, which then counts as drift. Callers must not change the set.
 func parseFieldSet(raw string) fieldSet {
+	if set, ok := parsedSets.Get(raw); ok {
+		return set.(fieldSet)
+	}
 	var set fieldSet
 	if json.Unmarshal([]byte(raw), &set) != nil {
 		return nil
+	}
+	if len(raw) <= maxCachedSet {
+		parsedSets.Add(raw, set)
 	}
 	return set
 }

@@ -14,7 +14,6 @@ import (
 )
 
 // observed is all that is kept of an object in a member. It holds none of the object's values but its gist.
-// Nobody changes one that is in a store.
 type observed struct {
 	version string
 	// others names the other field managers, for messages.

@@ -28,37 +28,7 @@ type store struct {
 	version string
 }
 
-// byNamespace holds objects by namespace and name.
-type byNamespace map[string]map[string]*observed
-
-func (b byNamespace) get(name cache.ObjectName) *observed {
-	return b[name.Namespace][name.Name]
-}
-
-func (b byNamespace) put(name cache.ObjectName, o *observed) {
-	if b[name.Namespace] == nil {
-		b[name.Namespace] = map[string]*observed{}
-	}
-	b[name.Namespace][name.Name] = o
-}
-
-func (b byNamespace) delete(name cache.ObjectName) {
-	if delete(b[name.Namespace], name.Name); len(b[name.Namespace]) == 0 {
-		delete(b, name.Namespace)
-	}
-}
-
-func (b byNamespace) all(yield func(cache.ObjectName, *observed) bool) {
-	for namespace, objects := range b {
-		for name, o := range objects {
-			if !yield(cache.NewObjectName(namespace, name), o) {
-				return
-			}
-		}
-	}
-}
-
-var _ cache.ReflectorStore = (*store)(nil)
+var _ cache.TransformingStore = (*store)(nil)
 
 func (s *store) get(name cache.ObjectName) *observed {
 	s.mu.Lock()
@@ -70,19 +40,19 @@ func (s *store) get(name cache.ObjectName) *observed {
 func (s *store) in(namespace string) map[string]*observed {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return maps.Clone(s.objects[namespace])
+	return s.objects.in(namespace)
 }
 
 // takeGone returns the objects in a namespace by name, and those of a source that went, which it forgets.
 func (s *store) takeGone(namespace string, source Source) (present, gone map[string]*observed) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	gone = maps.Clone(s.gone[namespace])
+	gone = s.gone.in(namespace)
 	maps.DeleteFunc(gone, func(_ string, o *observed) bool { return o.source != source })
 	for name := range gone {
 		s.gone.delete(cache.NewObjectName(namespace, name))
 	}
-	return maps.Clone(s.objects[namespace]), gone
+	return s.objects.in(namespace), gone
 }
 
 func (s *store) empty() bool {
@@ -96,9 +66,8 @@ func (s *store) discarded(name cache.ObjectName, o *observed) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if known := s.objects.get(name); known != nil && known.uid == o.uid {
-		going := *known
-		going.discarded, going.terminating = true, going.terminating || !isNewer(known.version, o.version)
-		s.objects.put(name, &going)
+		known.discarded, known.terminating = true, known.terminating || !isNewer(known.version, o.version)
+		s.objects.put(name, pack(known))
 	}
 }
 
@@ -152,7 +121,7 @@ func (s *store) set(name cache.ObjectName, o *observed, version string) []news {
 		s.objects.delete(name)
 		return newsOf(old)
 	case old == nil:
-		s.objects.put(name, o)
+		s.objects.put(name, pack(o))
 		return newsOf(o)
 	}
 	if old.uid == o.uid && old.version == o.version {
@@ -163,7 +132,7 @@ func (s *store) set(name cache.ObjectName, o *observed, version string) []news {
 		remembered.adopted, remembered.discarded = old.adopted || o.adopted, old.discarded && o.terminating
 		o = &remembered
 	}
-	s.objects.put(name, o)
+	s.objects.put(name, pack(o))
 	switch {
 	case old.state != o.state:
 		return newsOf(old, o)
@@ -190,17 +159,35 @@ func (s *store) unset(name cache.ObjectName, last *observed, version string) []n
 	if s.gone == nil {
 		s.gone = byNamespace{}
 	}
-	s.gone.put(name, &end)
+	s.gone.put(name, pack(&end))
 	return all
 }
 
 // observeItem takes an item of a list or a watch.
 func observeItem(item any) (cache.ObjectName, *observed) {
-	if whole, ok := item.(*wholeObject); ok {
-		return cache.MetaObjectToName(whole), whole.observe()
+	switch item := item.(type) {
+	case *listedItem:
+		return cache.MetaObjectToName(item), item.packed.unpack()
+	case *wholeObject:
+		return cache.MetaObjectToName(item), item.observe()
 	}
 	object := item.(*metav1.PartialObjectMetadata)
 	return cache.MetaObjectToName(object), observe(object)
+}
+
+// listedItem has just the metadata by which a reflector knows it.
+type listedItem struct {
+	metav1.ObjectMeta
+	packed *packed
+}
+
+// Transformer keeps whole objects out of memory while they are being listed, as they are in every member at once
+// after a restart.
+func (s *store) Transformer() cache.TransformFunc {
+	return func(item any) (any, error) {
+		name, o := observeItem(item)
+		return &listedItem{metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}, pack(o)}, nil
+	}
 }
 
 func (s *store) event(obj any, gone bool) error {
@@ -228,7 +215,8 @@ func (s *store) Resync() error { return nil }
 func (s *store) Replace(list []any, version string) error {
 	listed := byNamespace{}
 	for _, obj := range list {
-		listed.put(observeItem(obj))
+		name, o := observeItem(obj)
+		listed.put(name, pack(o))
 	}
 
 	var all []news
@@ -238,12 +226,12 @@ func (s *store) Replace(list []any, version string) error {
 		s.objects = listed
 	} else {
 		for name := range s.objects.all {
-			if listed.get(name) == nil {
+			if !listed.has(name) {
 				all = append(all, s.unset(name, nil, version)...)
 			}
 		}
-		for name, o := range listed.all {
-			all = append(all, s.set(name, o, version)...)
+		for name, p := range listed.all {
+			all = append(all, s.set(name, p.unpack(), version)...)
 		}
 	}
 	s.version = version
