@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -15,6 +17,8 @@ const (
 	// not one for each member. It goes on waiting, up to maxStatusWait, for a lane that is busy but moving.
 	statusGrace   = 2 * time.Second
 	maxStatusWait = 30 * time.Second
+	// maxIdleWait takes its place if the status would only say that it waits, and corrects no claim.
+	maxIdleWait = 10 * time.Minute
 )
 
 // StatusWait holds one source's changed status back for answers that are still owed. Its zero value holds none.
@@ -22,19 +26,32 @@ type StatusWait struct {
 	since time.Time
 }
 
-// Left returns how much longer the status should wait. lastAnswer is the latest sign of life from a lane that
-// owes its answer.
-func (w *StatusWait) Left(lastAnswer, now time.Time) time.Duration {
+// Left returns how long the status should wait before it is looked at again. lastAnswer is the latest sign of life
+// from a lane that owes its answer. The looks get rarer, or a long backfill would be spent on them.
+func (w *StatusWait) Left(limit time.Duration, lastAnswer, now time.Time) time.Duration {
 	if w.since.IsZero() {
 		w.since = now
 	}
-	grace := max(w.since.Sub(now), lastAnswer.Sub(now)) + statusGrace
-	return min(grace, w.since.Add(maxStatusWait).Sub(now))
+	waited := now.Sub(w.since)
+	if now.Sub(lastAnswer) >= statusGrace {
+		return statusGrace - waited
+	}
+	return min(max(statusGrace, waited), limit-waited)
 }
 
 // End says that the stored status is current.
 func (w *StatusWait) End() {
 	w.since = time.Time{}
+}
+
+// WaitLimit returns how long the conditions in wished may wait to replace those that are stored.
+func WaitLimit(stored, wished []metav1.Condition) time.Duration {
+	was, is := meta.FindStatusCondition(stored, v1alpha1.ConditionSynced), meta.FindStatusCondition(wished, v1alpha1.ConditionSynced)
+	claims := was != nil && was.ObservedGeneration == is.ObservedGeneration && was.Reason != v1alpha1.ReasonProgressing
+	if is.Reason == v1alpha1.ReasonProgressing && !claims {
+		return maxIdleWait
+	}
+	return maxStatusWait
 }
 
 // OnlyAdds reports whether a ledger differs from the stored one by no more than new members with no removal.

@@ -21,16 +21,34 @@ func TestStatusWait(t *testing.T) {
 		"asking again doesn't extend it":       {time.Time{}, at(1), time.Second},
 		"an old answer doesn't shorten it":     {at(-60), at(1), time.Second},
 		"a silent lane gets only the grace":    {time.Time{}, at(2), 0},
-		"a lane that moves gets more":          {at(9), at(10), time.Second},
+		"a lane that moves gets more":          {at(9), at(10), 10 * time.Second},
 		"a lane that stops moving doesn't":     {at(9), at(12), 0},
 		"the last wait ends at the limit":      {at(29), at(29), time.Second},
 		"a lane that moves for ever gets 30 s": {at(30), at(30), 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var w StatusWait
-			w.Left(time.Time{}, at(0))
-			expect.Equal(t, "wait", test.want, max(w.Left(test.lastAnswer, test.now), 0))
+			w.Left(maxStatusWait, time.Time{}, at(0))
+			expect.Equal(t, "wait", test.want, max(w.Left(maxStatusWait, test.lastAnswer, test.now), 0))
 		})
+	}
+}
+
+func TestOnlyAStatusWithoutNewsWaitsLong(t *testing.T) {
+	synced := func(reason string, generation int64) []metav1.Condition {
+		return []metav1.Condition{{Type: v1alpha1.ConditionSynced, Reason: reason, ObservedGeneration: generation}}
+	}
+	for name, test := range map[string]struct {
+		stored, wished []metav1.Condition
+		want           time.Duration
+	}{
+		"a new source":                {nil, synced("Progressing", 1), maxIdleWait},
+		"an edited one":               {synced("Synced", 1), synced("Progressing", 2), maxIdleWait},
+		"one that has come further":   {synced("Progressing", 1), synced("Progressing", 1), maxIdleWait},
+		"a problem":                   {nil, synced("Conflict", 1), maxStatusWait},
+		"a claim that is out of date": {synced("Synced", 1), synced("Progressing", 1), maxStatusWait},
+	} {
+		expect.Equal(t, name, test.want, WaitLimit(test.stored, test.wished))
 	}
 }
 

@@ -48,10 +48,11 @@ type Workloads interface {
 	Served() bool
 	// AnyIn reports whether a namespace of the host was last seen to hold one.
 	AnyIn(namespace string) bool
-	// NamespaceChanged says that a FederatedNamespace may stand differently, and OriginChanged that an origin of
-	// copies in a namespace does.
+	// NamespaceChanged says that a FederatedNamespace has been looked at, and may stand differently.
 	NamespaceChanged(name string)
-	OriginChanged(namespace string)
+	// Recheck says that something else has changed on which a namespace's workloads rest: its result in a member,
+	// or an origin of copies.
+	Recheck(namespace string)
 }
 
 // Controller syncs FederatedNamespace objects. It talks to no member.
@@ -83,6 +84,8 @@ type record struct {
 	writer   controller.StatusWriter[*v1alpha1.FederatedNamespace]
 	metadata lifecycle.MetadataWriter[*v1alpha1.FederatedNamespace]
 	wait     lifecycle.StatusWait
+	// results alone is used by the lanes too.
+	results *tally
 }
 
 // NewController returns a controller that delivers through dispatcher. The caller starts the informers of api.
@@ -146,6 +149,13 @@ func (c *Controller) sync(ctx context.Context, name string) error {
 	}
 	r, targets, now := c.recordFor(source), c.dispatcher.Targets(), c.host.Clock.Now()
 
+	seen, wanted := r.results.seen(), 1
+	defer func() {
+		if r.results.await(seen, wanted) {
+			c.queue.Backfill(name)
+		}
+	}()
+
 	o := overview{Overview: synced.Overview{Paused: source.Spec.Paused || c.dispatcher.Options().Paused, Delay: c.options.DeletionDelay}}
 	o.Fault = c.render(r, source, targets)
 	decision := c.decideRemovals(r, source, o.Fault != nil, targets, now)
@@ -156,7 +166,11 @@ func (c *Controller) sync(ctx context.Context, name string) error {
 	if patched {
 		return nil // the next version gets the status, if there is one
 	}
-	return errors.Join(err, c.report(ctx, r, source, o, lastAnswer, now))
+	heldBack, reportErr := c.report(ctx, r, source, o, lastAnswer, now)
+	if heldBack && len(o.Leaving) == 0 {
+		wanted = o.awaited
+	}
+	return errors.Join(err, reportErr)
 }
 
 func (c *Controller) recordFor(source *v1alpha1.FederatedNamespace) *record {
@@ -169,7 +183,7 @@ func (c *Controller) recordFor(source *v1alpha1.FederatedNamespace) *record {
 	if r != nil {
 		c.forget(source.Name)
 	}
-	r = &record{uid: source.UID, ledger: source.Status.Ledger}
+	r = &record{uid: source.UID, ledger: source.Status.Ledger, results: &tally{}}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.records[source.Name] = r

@@ -42,7 +42,7 @@ func (c *Controller) place(o *overview, r *record, source *v1alpha1.FederatedNam
 			t.Lane.Drop(name)
 		}
 		if order.Bundle != nil && s.Awaited() {
-			o.awaitsAnswer = true
+			o.awaited++
 			if t := t.Lane.LastAnswer(); t.After(lastAnswer) {
 				lastAnswer = t
 			}
@@ -58,6 +58,7 @@ func (v *view) choose(o *overview, w *wish, targets []delivery.Target) []*delive
 		return bundles
 	}
 	candidates := make([]placement.Candidate, len(targets))
+	o.Placed = make([]synced.Standing, 0, len(targets))
 	o.passedOver, o.variants = map[placement.Verdict]int{}, map[string]baseline.Variant{}
 	for i, t := range targets {
 		candidates[i] = lifecycle.Candidate(t)

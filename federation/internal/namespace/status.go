@@ -3,7 +3,6 @@ package namespace
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"time"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -23,15 +22,21 @@ type overview struct {
 	passedOver map[placement.Verdict]int
 	// references names the versions of the profiles and the copies.
 	references string
-	// awaitsAnswer is whether a lane's answer is still to be expected.
-	awaitsAnswer bool
+	// awaited counts the lanes whose answers are still to be expected.
+	awaited int
 }
 
 func (o overview) digest() string {
 	hash := sha256.New()
-	fmt.Fprint(hash, o.references)
-	for _, s := range o.Placed {
-		fmt.Fprintln(hash, s.Member, s.ClusterID+string(o.variants[s.Member]))
+	line := []byte(o.references)
+	hash.Write(line)
+	for i := range o.Placed {
+		s := &o.Placed[i]
+		line = line[:0]
+		for _, part := range [...]string{s.Member, " ", s.ClusterID, string(o.variants[s.Member]), "\n"} {
+			line = append(line, part...)
+		}
+		hash.Write(line)
 	}
 	return hex.EncodeToString(hash.Sum(nil)[:8])
 }

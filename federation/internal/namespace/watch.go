@@ -60,11 +60,15 @@ func (c *Controller) backfill(index, value string) {
 	}
 }
 
-// sourceChanged lets an edit overtake the sources that are only being looked over, as all are at the start.
+// sourceChanged lets an edit overtake new sources, and both overtake those that are only being looked over, as all
+// are at the start.
 func (c *Controller) sourceChanged(name string) {
-	if source, err := c.lister.Get(name); err == nil && source.Status.ObservedGeneration == source.Generation {
+	switch source, err := c.lister.Get(name); {
+	case err == nil && source.Status.ObservedGeneration == source.Generation:
 		c.queue.Backfill(name)
-	} else {
+	case err == nil && source.Generation == 1:
+		c.queue.DeliverNew(name)
+	default:
 		c.queue.Deliver(name)
 	}
 }
@@ -80,7 +84,7 @@ func (c *Controller) originChanged(namespace string, ref manifest.Ref) {
 		c.backfill(byProfile, name)
 	}
 	c.ContentsChanged(namespace)
-	c.workloads.OriginChanged(namespace)
+	c.workloads.Recheck(namespace)
 }
 
 // ContentsChanged says that an origin or a workload came or went in a namespace of the host, on which it depends
@@ -98,5 +102,13 @@ func (c *Controller) TargetsChanged() {
 
 // ResultChanged implements delivery.Listener. Status can wait for changes that have yet to be delivered.
 func (c *Controller) ResultChanged(source delivery.Source) {
-	c.queue.Backfill(source.Key())
+	name := source.Key()
+	c.mu.Lock()
+	r := c.records[name]
+	c.mu.Unlock()
+	if r == nil || r.results.count() {
+		c.queue.Backfill(name)
+	} else {
+		c.workloads.Recheck(name) // they wait for no other member
+	}
 }

@@ -79,12 +79,15 @@ func (c *Controller) isServed(ctx context.Context) bool {
 }
 
 // sourceChanged lets an edit, a request and a pick that was just stored overtake the workloads that are only being
-// looked over.
+// looked over. A new workload goes between.
 func (c *Controller) sourceChanged(was, is *v1alpha1.FederatedWorkload) {
-	if is.Status.ObservedGeneration != is.Generation || !maps.Equal(was.Annotations, is.Annotations) ||
-		!failover.StateOf(was.Status).WantsTheSame(failover.StateOf(is.Status)) {
+	switch {
+	case is.Generation == 1 && is.Status.ObservedGeneration == 0:
+		c.queue.DeliverNew(keyOf(is))
+	case is.Status.ObservedGeneration != is.Generation, !maps.Equal(was.Annotations, is.Annotations),
+		!failover.StateOf(was.Status).WantsTheSame(failover.StateOf(is.Status)):
 		c.queue.Deliver(keyOf(is))
-	} else {
+	default:
 		c.queue.Backfill(keyOf(is))
 	}
 }
@@ -133,7 +136,7 @@ func (c *Controller) NamespaceChanged(name string) {
 		delete(c.placed, name)
 	}
 	c.mu.Unlock()
-	c.backfill(cache.NamespaceIndex, name)
+	c.Recheck(name)
 }
 
 func (c *Controller) isPlaced(namespace string) bool {
@@ -142,8 +145,8 @@ func (c *Controller) isPlaced(namespace string) bool {
 	return c.placed[namespace]
 }
 
-// OriginChanged implements namespace.Workloads.
-func (c *Controller) OriginChanged(namespace string) {
+// Recheck implements namespace.Workloads.
+func (c *Controller) Recheck(namespace string) {
 	c.backfill(cache.NamespaceIndex, namespace)
 }
 
