@@ -50,9 +50,9 @@ func TestInstalledDeployment(t *testing.T) {
 		killed := e.leader()
 		stream()
 		deployed.killLeader(e)
-		stream()
-		// Had the Lease been released, or passed on already, these changes would have had a leader.
+		// Had the Lease been released, the next changes would have a leader from the start.
 		e.wantEqual("the Lease's holder", killed, e.leader())
+		stream()
 		e.eventually("a new leader", func() error { return unless(e.leader() != killed, "there is none") })
 		stream()
 
