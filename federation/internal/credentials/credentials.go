@@ -14,11 +14,11 @@ import (
 	"net/url"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/atoll-federation/atoll/util/textfile"
 )
 
 const maxTokenBytes = 64 << 10
@@ -91,16 +91,7 @@ func read(data map[string][]byte, policy Policy) (*Credentials, error) {
 
 // trim takes off what editors and clipboards put around a value.
 func trim(value []byte) []byte {
-	return bytes.TrimSpace(toUTF8(value))
-}
-
-// toUTF8 takes off a byte order mark, and converts the UTF-16 that Windows PowerShell writes.
-func toUTF8(data []byte) []byte {
-	converted, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return data
-	}
-	return converted
+	return bytes.TrimSpace(textfile.UTF8(value))
 }
 
 func (c *Credentials) check() error {
@@ -116,6 +107,8 @@ func (c *Credentials) check() error {
 		return errors.New("it has both a token and a username: keep one")
 	case hasCert != hasKey:
 		return errors.New("a client certificate (tls.crt) and its key (tls.key) must come together")
+	case len(c.tls.CAData) > 0 && c.tls.Insecure:
+		return errors.New("it has both a certificate authority and insecure-skip-tls-verify: keep one")
 	case len(c.tls.CAData) > 0 && !x509.NewCertPool().AppendCertsFromPEM(c.tls.CAData):
 		return errors.New("the certificate authority (ca.crt) holds no PEM certificate: check that it is not base64-encoded twice")
 	}

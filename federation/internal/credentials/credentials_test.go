@@ -36,20 +36,20 @@ func (s secret) parse(endpoint string, policy Policy) (*Credentials, error) {
 }
 
 // newKeyPair returns a certificate and its key in PEM, without the last line break.
-func newKeyPair(t *testing.T) (cert, key string) {
-	t.Helper()
+func newKeyPair(tb testing.TB) (cert, key string) {
+	tb.Helper()
 	public, private, err := ed25519.GenerateKey(nil)
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
 	certDER, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	keyDER, err := x509.MarshalPKCS8PrivateKey(private)
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	encode := func(kind string, der []byte) string {
 		return strings.TrimSpace(string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))

@@ -1,7 +1,6 @@
 package credentials
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -12,10 +11,11 @@ import (
 	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/atoll-federation/atoll/util/textfile"
 )
 
 // The errors in this file finish a sentence that starts with "the kubeconfig".
@@ -67,8 +67,8 @@ func fromKubeconfig(data []byte, policy Policy) (*Credentials, error) {
 // load reads the one document of data that is not empty.
 func load(data []byte) (*clientcmdapi.Config, error) {
 	var found *clientcmdapi.Config
-	data = bytes.ReplaceAll(toUTF8(data), []byte("\r\n"), []byte("\n"))
-	documents := yaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(data)))
+	data = bytes.ReplaceAll(textfile.UTF8(data), []byte("\r\n"), []byte("\n"))
+	documents := textfile.Documents(data)
 	for {
 		document, err := documents.Read()
 		if errors.Is(err, io.EOF) {

@@ -172,32 +172,11 @@ func TestNoExecPluginIsAllowedByDefault(t *testing.T) {
 		`the kubeconfig in key "config" runs the exec plugin "plugin", which --allowed-exec-plugins doesn't name`)
 }
 
-func FuzzKubeconfig(f *testing.F) {
-	for _, file := range []string{plain, asJSON, kubeconfig("", "exec: {command: plugin}")} {
-		f.Add(file, "")
-		f.Add(file, other)
-	}
-	for _, test := range refusals() {
-		f.Add(test.file, "")
-	}
-	f.Fuzz(func(t *testing.T, file, endpoint string) {
-		c, err := secret{"kubeconfig": file}.parse(endpoint, Policy{AllowedExecPlugins: []string{"plugin"}})
-		if err != nil {
-			return
-		}
-		config := c.RESTConfig()
-		for fault, found := range map[string]bool{
-			"names a file":        config.CAFile+config.CertFile+config.KeyFile+config.BearerTokenFile != "",
-			"has a provider":      config.AuthProvider != nil,
-			"runs another plugin": config.ExecProvider != nil && config.ExecProvider.Command != "plugin",
-			"skips verification":  config.Insecure,
-			"is not https":        !strings.HasPrefix(strings.ToLower(config.Host), "https://"),
-		} {
-			if found {
-				t.Errorf("the config %s: %v", fault, config)
-			}
-		}
-	})
+func TestSkippedVerificationExcludesAnAuthority(t *testing.T) {
+	ca, _ := newKeyPair(t)
+	file := kubeconfig("insecure-skip-tls-verify: true, certificate-authority-data: "+base64Of(ca), "token: "+token)
+	checkRefusal(t, secret{"kubeconfig": file}, "", Policy{AllowInsecure: true},
+		"it has both a certificate authority and insecure-skip-tls-verify: keep one")
 }
 
 // Windows PowerShell's > writes UTF-16.

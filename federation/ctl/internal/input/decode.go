@@ -1,7 +1,6 @@
 package input
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
@@ -10,27 +9,22 @@ import (
 	"strings"
 
 	goyaml "go.yaml.in/yaml/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
+
+	"github.com/atoll-federation/atoll/util/textfile"
 )
 
 const byteOrderMark = "\ufeff"
 
 // decode adds the objects of one file. Empty documents have no number.
 func (r *Reader) decode(file string, data []byte) error {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return fmt.Errorf("%s: %w", file, err)
-	}
 	// Files that were joined with cat have a mark each.
-	data = bytes.ReplaceAll(data, []byte("\n"+byteOrderMark), []byte("\n"))
-
-	documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(data)))
+	data = bytes.ReplaceAll(textfile.UTF8(data), []byte("\n"+byteOrderMark), []byte("\n"))
+	documents := textfile.Documents(data)
 	for number, line := 1, 1; ; {
 		place := func() string { return fmt.Sprintf("%s, document %d (line %d)", file, number, line) }
 		document, err := documents.Read()
@@ -68,7 +62,7 @@ func parse(document []byte, line int, repeated func(error)) ([]any, error) {
 			return nil, discreet(err, document)
 		}
 		// To the strict parser, a key that overrides a merged one is a repetition too.
-		if _, err := yaml.YAMLToJSONStrict(inPlace()); !bytes.Contains(document, []byte("<<")) {
+		if _, err := yaml.YAMLToJSONStrict(inPlace()); err != nil && !bytes.Contains(document, []byte("<<")) {
 			repeated(errors.New(strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: unmarshal errors:")), " ")))
 		}
 	}

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"os"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"k8s.io/client-go/util/cert"
+
+	"github.com/atoll-federation/atoll/util/textfile"
 )
 
 // maxAuthority leaves room in the annotations of the Cluster, which keeps it.
@@ -18,10 +18,7 @@ func ReadAuthority(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content); err == nil {
-		content, err = Certificates(content)
-	}
-	if err != nil {
+	if content, err = Certificates(textfile.UTF8(content)); err != nil {
 		return nil, fmt.Errorf("%s must hold certificates in PEM, each from a line -----BEGIN CERTIFICATE-----: %w", path, err)
 	}
 	if len(content) > maxAuthority {
