@@ -8,11 +8,12 @@ DOCKER    ?= docker
 DIST      ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 SHARDS    ?= 4
+FUZZTIME  ?= 45s
 
 E2E = go test -vet=off -count=1 -timeout 60m -v -run '$(RUN)' ./test/e2e
 
 .DEFAULT_GOAL := help
-.PHONY: help build image dist demo bench test test-unit test-e2e test-e2e-kubeconfig e2e-kind programs lint generate verify
+.PHONY: help build image dist demo bench test test-unit test-e2e test-e2e-kubeconfig e2e-kind fuzz programs lint generate verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-20s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -50,6 +51,15 @@ test-e2e-kubeconfig: programs ## The same tests on one lifelike local fleet, giv
 
 e2e-kind: ## The same tests on new kind clusters, with the image and the chart; needs Docker
 	@test/kind/run.sh $(E2E)
+
+# Go fuzzes one target at a time.
+fuzz: ## Run each fuzz target for FUZZTIME; RUN=regexp picks targets, and FUZZ_FLAGS go to go test
+	@set -e; for file in $$(grep -rl --include '*_test.go' '^func Fuzz' federation util); do \
+		for target in $$(grep -o '^func Fuzz[A-Za-z]*' "$$file" | cut -c 6- | grep -E -e '$(or $(RUN),.)'); do \
+			echo "$$target in $${file%/*}"; \
+			go test -vet=off -run '^$$' -fuzz "^$$target\$$" -fuzztime '$(FUZZTIME)' -fuzzminimizetime 2s $(FUZZ_FLAGS) "./$${file%/*}"; \
+		done; \
+	done
 
 programs: ## Get etcd and Kubernetes for the local fleet into the user's cache folder
 	@go run ./test/programs

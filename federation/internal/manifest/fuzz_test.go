@@ -1,72 +1,180 @@
 package manifest
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/expect"
 )
 
-func FuzzManifestAndOverride(f *testing.F) {
+const (
+	accountYAML = `{apiVersion: v1, kind: ServiceAccount, metadata: {name: a, uid: b}, secrets: [null, {name: a-token-b}]}`
+	serviceYAML = `{apiVersion: v1, kind: Service, metadata: {name: a, uid: b}, spec: {clusterIPs: [a], ports: [{port: 1}]}}`
+)
+
+// flowToJSON is toJSON for YAML in flow style, which would pass for JSON by its first brace.
+func flowToJSON(tb testing.TB, text string) []byte {
+	tb.Helper()
+	return toJSON(tb, "---\n"+text)
+}
+
+func FuzzManifest(f *testing.F) {
+	for _, seed := range []string{
+		quotaYAML, deploymentYAML, widgetYAML, accountYAML, serviceYAML,
+		`{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: team-a, annotations: {atoll.de/a: b, c: null}}, status: {}}`,
+		`{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: team-b, labels: {Atoll.dev/source: b}}}`,
+		`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: a, uid: b}, spec: {volumeName: c, resources: {requests: {storage: "1e-999"}}}}`,
+		`{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: a}, spec: {egress: [{}], ingress: null}}`,
+		`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: "a:b", ownerReferences: [{name: c}], finalizers: [d]}}`,
+		`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: a}}`,
+		`{apiVersion: v1, kind: Secret, metadata: {name: a, annotations: {b: hunter2}}, data: {c: hunter2}}`,
+		`{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: Secret}]}`,
+	} {
+		f.Add(flowToJSON(f, seed))
+	}
+	f.Add([]byte(`{"apiVersion":"v1","kind":"ConfigMap","kind":"Secret","metadata":{"name":"a"},"metadata":{"name":"b"}}`))
+	f.Fuzz(func(t *testing.T, raw []byte) {
+		m, err := parser.Parse("m", raw)
+		again, errAgain := parser.Parse("m", raw)
+		expect.Equal(t, "the error, another time", fmt.Sprint(err), fmt.Sprint(errAgain))
+		expect.Equal(t, "the manifest, another time", m, again)
+
+		var written unstructured.Unstructured
+		if utiljson.Unmarshal(raw, &written.Object) == nil && written.GetKind() == Secret.Kind && len(raw) <= MaxBytes {
+			bare := fields{"apiVersion": written.GetAPIVersion(), "kind": Secret.Kind, "metadata": fields{"name": written.GetName()}}
+			_, errBare := parser.Parse("m", encode(t, bare))
+			expect.Equal(t, "the error for a Secret, which depends on nothing in it", fmt.Sprint(errBare), fmt.Sprint(err))
+		}
+		if err != nil {
+			return
+		}
+		expect.Equal(t, "the kind is allowed", true, slices.Contains(parser.Kinds, m.GroupKind))
+		expect.Equal(t, "the object", written.GetKind()+"/"+written.GetName(), m.String())
+		namespace := written.GetNamespace()
+		expect.Equal(t, "it may go into team-a", namespace == "" || namespace == "team-a", m.CheckNamespace("team-a") == nil)
+		checkFit(t, &m.Object)
+
+		// What a member gets is a manifest itself, and parsing has no more to take out of it.
+		sent := encode(t, documentOf(&m.Object))
+		if len(sent) > MaxBytes {
+			return
+		}
+		reread, err := parser.Parse("m", sent)
+		if err != nil {
+			t.Fatalf("%s: %v", sent, err)
+		}
+		expect.Equal(t, "the result, parsed again", string(sent), string(encode(t, documentOf(&reread.Object))))
+	})
+}
+
+func FuzzOverride(f *testing.F) {
+	// No manifest stands for the Namespace.
 	for _, seed := range []struct{ manifest, patch, remove string }{
+		{"", `metadata: {labels: {tier: m}, annotations: {atoll.de/a: b}}`, "/metadata/labels/team"},
+		{"", `metadata: {name: team-a, namespace: team-a}`, ""},
 		{quotaYAML, `spec: {hard: {pods: "200"}}`, "/spec/scopes/1"},
+		{quotaYAML, `{apiVersion: v1, kind: ResourceQuota, metadata: {name: default, namespace: team-a}}`, "/metadata/labels/example.com~1tier"},
 		{quotaYAML, `metadata: {$patch: replace, name: default, labels: {atoll.de/a: b}}`, "/spec"},
 		{quotaYAML, `spec: {$retainKeys: [scopes], $deleteFromPrimitiveList/scopes: [BestEffort]}`, ""},
 		{deploymentYAML, `spec: {template: {spec: {$setElementOrder/containers: [{name: proxy}, {name: web}], containers: [{name: web, env: [{name: A}]}]}}}`, ""},
 		{deploymentYAML, `spec: {template: {spec: {containers: [{image: a}], volumes: [[]]}}}`, "/metadata/name"},
 		{widgetYAML, `spec: {parts: {a: [1.5]}, parent: {}}`, "/spec/a~0b"},
-		{"apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: a, uid: b}\nsecrets: [null, {name: a-token-b}]", `secrets: [{name: c}]`, ""},
-		{"apiVersion: v1\nkind: Service\nmetadata: {name: a, uid: b}\nspec: {clusterIPs: [a], ports: [{port: 1}]}", `spec: {ports: [{port: 1, targetPort: a}]}`, ""},
+		{widgetYAML, `metadata: {name: w, namespace: team-b}`, ""},
+		{accountYAML, `secrets: [{name: c}]`, ""},
+		{serviceYAML, `spec: {ports: [{port: 1, targetPort: a}]}`, ""},
 	} {
-		f.Add(toJSON(f, seed.manifest), toJSON(f, seed.patch), seed.remove)
+		var raw []byte
+		if seed.manifest != "" {
+			raw = flowToJSON(f, seed.manifest)
+		}
+		f.Add(raw, flowToJSON(f, seed.patch), seed.remove)
 	}
 	f.Fuzz(func(t *testing.T, raw, patch []byte, remove string) {
-		m, err := parser.Parse("m", raw)
-		again, errAgain := parser.Parse("m", raw)
+		target := teamNamespace()
+		if m, err := parser.Parse("m", raw); err == nil {
+			target = m.Object
+		}
+		override := &v1alpha1.Override{Remove: strings.Fields(remove)}
+		if len(patch) > 0 {
+			override.Patch = &runtime.RawExtension{Raw: patch}
+		}
+		change, err := ParseChange(override)
+		_, errAgain := ParseChange(override)
 		expect.Equal(t, "the error, another time", fmt.Sprint(err), fmt.Sprint(errAgain))
 		if err != nil {
 			return
 		}
-		checkFit(t, &m.Object)
 
-		override := &v1alpha1.Override{Patch: &runtime.RawExtension{Raw: patch}}
-		if remove != "" {
-			override.Remove = []string{remove}
-		}
-		change, err := ParseChange(override)
+		inputs := func() string { return string(encode(t, list{documentOf(&target), change.patch})) }
+		before := inputs()
+		changed, err := change.Apply(&target, "team-a")
+		again, errAgain := change.Apply(&target, "team-a")
+		expect.Equal(t, "the error of Apply, another time", fmt.Sprint(err), fmt.Sprint(errAgain))
+		expect.Equal(t, "the result, another time", changed, again)
+		// Emptying a result shows whatever it shares with the inputs.
+		empty(again.Content)
+		clear(again.Labels)
+		clear(again.Annotations)
+		expect.Equal(t, "the target and the patch afterwards", before, inputs())
 		if err != nil {
 			return
 		}
-		changed, err := change.Apply(&m.Object, "team-a")
-		_, errAgain = change.Apply(&m.Object, "team-a")
-		expect.Equal(t, "the override's error, another time", fmt.Sprint(err), fmt.Sprint(errAgain))
-		expect.Equal(t, "the target afterwards", again, m)
-		if err != nil {
-			return
-		}
+		expect.Equal(t, "the object", target.Ref, changed.Ref)
+		expect.Equal(t, "the version", target.Version, changed.Version)
+		expect.Equal(t, "it stays in team-a", true, changed.Namespace == "" || changed.Namespace == "team-a")
 		checkFit(t, &changed.Object)
-		expect.Equal(t, "name", m.Ref, changed.Ref)
-		expect.Equal(t, "version", m.Version, changed.Version)
+		if target.GroupKind == Namespace {
+			expect.Equal(t, "the Namespace's content", nil, changed.Content)
+		}
 	})
 }
 
 // checkFit checks what delivery relies on.
 func checkFit(t *testing.T, o *Object) {
 	t.Helper()
-	if !slices.Contains(parser.Kinds, o.GroupKind) || o.Name == "" || o.Version == "" {
-		t.Errorf("got a %s called %q", o.GroupVersionKind(), o.Name)
+	if o.Name == "" || o.Name == "." || o.Name == ".." || strings.ContainsAny(o.Name, "/%") || o.Version == "" {
+		t.Errorf("got a %s called %q, which has no URL", o.GroupVersionKind(), o.Name)
 	}
 	for _, metadata := range []entries{o.Labels, o.Annotations} {
 		for key := range metadata {
-			expect.Equal(t, key+" is reserved", false, isReserved(key))
+			expect.Equal(t, key+" is Atoll's own", false, strings.HasPrefix(strings.ToLower(key), "atoll.dev/"))
 		}
 	}
 	for _, key := range []string{"apiVersion", "kind", "metadata", "status"} {
 		_, found := o.Content[key]
 		expect.Equal(t, key+" is in the content", false, found)
+	}
+}
+
+func encode(t *testing.T, value any) []byte {
+	t.Helper()
+	raw, err := json.Marshal(value)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return raw
+}
+
+// empty clears every map and list in value.
+func empty(value any) {
+	switch value := value.(type) {
+	case fields:
+		for _, child := range value {
+			empty(child)
+		}
+		clear(value)
+	case list:
+		for _, item := range value {
+			empty(item)
+		}
+		clear(value)
 	}
 }
