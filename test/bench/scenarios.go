@@ -3,8 +3,8 @@ package main
 import (
 	"slices"
 
-	"github.com/atoll-federation/atoll/test/bench/internal/rig"
+	"github.com/atoll-federation/atoll/test/bench/internal/onreal"
 )
 
 // scenarios run in this order.
-var scenarios = slices.Concat[[]rig.Scenario]()
+var scenarios = slices.Concat(onreal.Scenarios)

@@ -1,6 +1,8 @@
 package rig
 
 import (
+	"slices"
+
 	"github.com/atoll-federation/atoll/internal/localfleet"
 )
 
@@ -8,13 +10,13 @@ import (
 const leaderLease = "atoll-controller-manager"
 
 // Writes returns how many write requests a cluster has had from Atoll so far, by its audit log. Events and refused
-// requests count. Updates of the leader's Lease do not.
-func Writes(c *localfleet.Cluster) (int, error) {
+// requests count. Updates of the leader's Lease do not, nor do writes to objects with a name in except.
+func Writes(c *localfleet.Cluster, except ...string) (int, error) {
 	requests, err := c.Requests()
 	count := 0
 	for _, r := range requests {
 		renewal := r.Verb == "update" && r.Resource == "leases" && r.Namespace == Namespace && r.Name == leaderLease
-		if r.IsWrite() && !renewal {
+		if r.IsWrite() && !renewal && !slices.Contains(except, r.Name) {
 			count++
 		}
 	}

@@ -1,0 +1,46 @@
+package onreal
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/test/bench/internal/rig"
+)
+
+// revisionLabel is what an edit changes. Its value only grows.
+const revisionLabel = "revision"
+
+// atoll writes the sources, and leaves the rest to the controller-manager.
+type atoll struct{ rig *rig.Rig }
+
+// startAtoll starts the controller-manager and joins the members.
+func startAtoll(ctx context.Context, r *rig.Rig) (*rig.Manager, error) {
+	manager, err := r.StartManager(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return manager, r.Join(ctx, r.RealMembers()...)
+}
+
+func (a atoll) federate(ctx context.Context, names []string) (time.Duration, error) {
+	return a.rig.Federate(ctx, names, len(members))
+}
+
+func (a atoll) edit(ctx context.Context, name string, revision int64) error {
+	_, err := editSource(ctx, a.rig, name, revision)
+	return err
+}
+
+func editSource(ctx context.Context, r *rig.Rig, name string, revision int64) (*v1alpha1.FederatedNamespace, error) {
+	patch := fmt.Appendf(nil, `{"spec":{"labels":{%q:"%d"}}}`, revisionLabel, revision)
+	source, err := r.Atoll.FederationV1alpha1().FederatedNamespaces().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("editing FederatedNamespace %s: %w", name, err)
+	}
+	return source, nil
+}

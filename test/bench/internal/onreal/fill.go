@@ -1,0 +1,198 @@
+package onreal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/atoll-federation/atoll/test/bench/internal/report"
+	"github.com/atoll-federation/atoll/test/bench/internal/rig"
+)
+
+// editPeriod is the time between edits during a fill. At a hundred namespaces a second, they add 2% to its load.
+const editPeriod = 500 * time.Millisecond
+
+// fill times the way of new namespaces into all members. Each side of each run has a new fleet.
+type fill struct {
+	namespaces int
+	memory     report.Target
+	// edits says that edits are made and timed meanwhile.
+	edits bool
+}
+
+// filled is what one side took.
+type filled struct {
+	took  time.Duration
+	edits []time.Duration
+}
+
+// fillRuns is a fill at the scale that was asked for.
+type fillRuns struct {
+	fill
+	rig.Options
+	result *report.Result
+	names  []string
+}
+
+func (f fill) run(ctx context.Context, o rig.Options, result *report.Result) error {
+	runs := fillRuns{f, o, result, rig.Names("team", o.Size(f.namespaces))}
+	result.Note(fmt.Sprintf("Each side of each run has new clusters, warmed up with %d more namespaces. Sources are created %d at once; the baseline delivers %d at once.",
+		len(subjects), rig.Concurrency, baselineWorkers))
+	result.Note(writesNote)
+	if f.edits {
+		result.Note(fmt.Sprintf("On both sides an edit of another namespace starts every %s of the fill. The time includes that load; the writes leave it out.", editPeriod))
+	}
+	for run := range o.Runs {
+		o.Logf("run %d of %d", run+1, o.Runs)
+		if err := inTurn(run, func() error { return runs.byBaseline(ctx) }, func() error { return runs.byAtoll(ctx) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f fillRuns) size() string {
+	return fmt.Sprintf("%d namespaces x %d members", len(f.names), len(members))
+}
+
+func (f fillRuns) timeFigure() *report.Figure {
+	return f.result.Figure(f.size()+": time until all are Synced", "s", report.RatioAtMost(1.25))
+}
+
+func (f fillRuns) editFigure() *report.Figure {
+	return f.result.Figure(f.size()+": an edit meanwhile reaches all members", "ms", report.RatioAtMost(1.5))
+}
+
+func (f fillRuns) byBaseline(ctx context.Context) (err error) {
+	r, err := rig.Start(ctx, f.Options, f.result, members...)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, r.Close()) }()
+	b, err := newBaseline(ctx, r)
+	if err != nil {
+		return err
+	}
+	watch, err := f.warmUp(ctx, r, b)
+	if err != nil {
+		return err
+	}
+	got, err := f.measure(ctx, b, watch)
+	if err != nil {
+		return err
+	}
+	f.Logf("the baseline took %s", got)
+	f.timeFigure().AddBaseline("baseline", got.took.Seconds())
+	if f.edits {
+		f.editFigure().AddBaseline("baseline", milliseconds(report.Median(got.edits)))
+	}
+	return checkContents(ctx, r, f.names)
+}
+
+func (f fillRuns) byAtoll(ctx context.Context) (err error) {
+	r, err := rig.Start(ctx, f.Options, f.result, members...)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, r.Close()) }()
+	manager, err := startAtoll(ctx, r)
+	if err != nil {
+		return err
+	}
+	watch, err := f.warmUp(ctx, r, atoll{r})
+	if err != nil {
+		return err
+	}
+	before, err := manager.Usage()
+	if err != nil {
+		return err
+	}
+	var got filled
+	written, err := writesDuring(r, subjects, func() error {
+		return manager.Profile(ctx, "fill", func() (err error) {
+			if got, err = f.measure(ctx, atoll{r}, watch); err != nil {
+				return err
+			}
+			return r.Observe(ctx, settling)
+		})
+	})
+	if err != nil {
+		return err
+	}
+	after, err := manager.Usage()
+	if err != nil {
+		return err
+	}
+	cpu, count := after.CPU-before.CPU, float64(len(f.names))
+	f.Logf("Atoll took %s, %.2fs of CPU and %.1f MiB; it wrote %d times to the host and %v to the members", got, cpu.Seconds(), after.PeakMiB, written.host, written.members)
+	f.timeFigure().Add(got.took.Seconds())
+	if f.edits {
+		f.editFigure().Add(milliseconds(report.Median(got.edits)))
+	}
+	f.result.Figure(f.size()+": writes an object, in the member with most", "", report.AlwaysAtMost(1)).Add(float64(slices.Max(written.members)) / count)
+	f.result.Figure(f.size()+": writes a namespace on the host", "", report.AlwaysAtMost(1.2)).Add(float64(written.host) / count)
+	f.result.Figure(f.size()+": peak memory", "MiB", f.memory).Add(after.PeakMiB)
+	f.result.Figure(f.size()+": CPU time", "s", report.NoTarget).Add(cpu.Seconds())
+	return checkContents(ctx, r, f.names)
+}
+
+// warmUp takes the costs of first use off the clock: connections, watches, and the servers' own preparations.
+func (f fillRuns) warmUp(ctx context.Context, r *rig.Rig, c courier) (watch *stopwatch, err error) {
+	if _, err := c.federate(ctx, subjects); err != nil {
+		return nil, err
+	}
+	if f.edits {
+		if watch, err = newStopwatch(ctx, r); err != nil {
+			return nil, err
+		}
+	}
+	return watch, r.Observe(ctx, settling)
+}
+
+// measure starts each edit by the clock, however long the others take. Otherwise a slow edit would keep those of
+// its time from being made, and the median would be that of the good times. All that were started are waited for.
+func (f fillRuns) measure(ctx context.Context, c courier, watch *stopwatch) (filled, error) {
+	var (
+		got  filled
+		mu   sync.Mutex
+		full = make(chan struct{})
+	)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		defer close(full)
+		got.took, err = c.federate(ctx, f.names)
+		return err
+	})
+	for ticks, editing := time.Tick(editPeriod), f.edits; editing; {
+		group.Go(func() error {
+			took, err := watch.edit(ctx, c, len(members))
+			if err != nil {
+				return err
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			got.edits = append(got.edits, took.inFirst(len(members)))
+			return nil
+		})
+		select {
+		case <-ticks:
+		case <-full:
+			editing = false
+		}
+	}
+	err := group.Wait()
+	return got, err
+}
+
+func (f filled) String() string {
+	text := f.took.Round(10 * time.Millisecond).String()
+	if len(f.edits) > 0 {
+		text += fmt.Sprintf(" (%d edits: median %.1f ms, slowest %.1f ms)", len(f.edits), milliseconds(report.Median(f.edits)), milliseconds(slices.Max(f.edits)))
+	}
+	return text
+}

@@ -1,0 +1,81 @@
+package onreal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/atoll-federation/atoll/test/bench/internal/report"
+	"github.com/atoll-federation/atoll/test/bench/internal/rig"
+)
+
+const (
+	// idleSpan is one run's. The runs follow one another, so three cover the longest period, that of reading zones.
+	idleSpan = 20 * time.Second
+	// restartProbes is how many of each member a new process must have made before its writes are counted.
+	restartProbes = 3
+)
+
+// runQuiet counts the writes to all clusters once they have converged.
+func runQuiet(ctx context.Context, o rig.Options, result *report.Result) (err error) {
+	r, err := rig.Start(ctx, o, result, members...)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, r.Close()) }()
+	manager, count, err := populate(ctx, o, r)
+	if err != nil {
+		return err
+	}
+	result.Note(writesNote)
+	result.Note(fmt.Sprintf("A restart lasts from SIGTERM until the new process has probed each member %d times, has every source Synced and has empty queues.", restartProbes))
+	record := func(when string, work func() error) error {
+		written, err := writesDuring(r, nil, work)
+		if err != nil {
+			return err
+		}
+		o.Logf("%s: %d writes to the host and %v to the members", when, written.host, written.members)
+		name := fmt.Sprintf("%d namespaces x %d members: writes %s", count, len(members), when)
+		result.Figure(name, "", report.AlwaysAtMost(0)).Add(float64(written.total()))
+		return nil
+	}
+	span := max(time.Second, time.Duration(float64(idleSpan)*o.Scale).Round(time.Second))
+	for range o.Runs {
+		err := record(fmt.Sprintf("in %.0f s of idling", span.Seconds()), func() error {
+			return manager.Profile(ctx, "idle", func() error { return r.Observe(ctx, span) })
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for range o.Runs {
+		err := record("in a restart", func() (err error) {
+			manager, err = restart(ctx, r, manager, count)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func restart(ctx context.Context, r *rig.Rig, old *rig.Manager, sources int) (*rig.Manager, error) {
+	if err := old.Stop(ctx); err != nil {
+		return nil, err
+	}
+	manager, err := r.StartManager(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return manager, manager.Await(ctx, "come to rest after a restart", func(m rig.Metrics) bool {
+		probes := m.By("atoll_member_probe_duration_seconds", "member")
+		for _, member := range members {
+			if probes[member] < restartProbes {
+				return false
+			}
+		}
+		return int(m.By("atoll_sources", "reason")["Synced"]) == sources && m.Sum("atoll_queue_depth")+m.Sum("atoll_lane_queue_depth") == 0
+	})
+}

@@ -1,0 +1,103 @@
+package onreal
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+
+	"github.com/atoll-federation/atoll/test/bench/internal/rig"
+)
+
+// subjects are the namespaces that are edited and made to drift, each in its turn. Federating them is the warm-up.
+var subjects = rig.Names("subject", 50)
+
+// stopwatch times changes of the subjects, from the start of the request until a watch on a member shows the effect.
+// It is safe for concurrent use.
+type stopwatch struct {
+	rig *rig.Rig
+	// watches has one for each member. They select the subjects, so that other load doesn't pass through them.
+	watches  []*rig.Tracker[*corev1.Namespace]
+	revision atomic.Int64
+}
+
+func newStopwatch(ctx context.Context, r *rig.Rig) (*stopwatch, error) {
+	s := &stopwatch{rig: r}
+	for _, member := range r.Members {
+		informer := coreinformers.NewFilteredNamespaceInformer(member.Client, 0, nil, func(o *metav1.ListOptions) {
+			o.LabelSelector = fmt.Sprintf("%s in (%s)", corev1.LabelMetadataName, strings.Join(subjects, ","))
+		})
+		watch, err := rig.Track[*corev1.Namespace](ctx, r, member.Name+"'s Namespace", informer)
+		if err != nil {
+			return nil, err
+		}
+		s.watches = append(s.watches, watch)
+	}
+	return s, nil
+}
+
+func (s *stopwatch) next() (subject string, revision int64) {
+	revision = s.revision.Add(1)
+	return subjects[revision%int64(len(subjects))], revision
+}
+
+// arrivals holds the time that one edit took to each member, in their order.
+type arrivals []time.Duration
+
+// inFirst returns the time until the first n members all had the edit.
+func (a arrivals) inFirst(n int) time.Duration {
+	return slices.Max(a[:n])
+}
+
+// edit makes one, and waits until the first n members have it.
+func (s *stopwatch) edit(ctx context.Context, c courier, n int) (arrivals, error) {
+	name, revision := s.next()
+	var expected []*rig.Expectation[*corev1.Namespace]
+	for _, watch := range s.watches[:n] {
+		expected = append(expected, watch.Expect("edited", []string{name}, func(namespace *corev1.Namespace) bool {
+			// A very late edit may arrive as part of the next.
+			seen, err := strconv.ParseInt(namespace.Labels[revisionLabel], 10, 64)
+			return err == nil && seen >= revision
+		}))
+	}
+	began := time.Now()
+	if err := c.edit(ctx, name, revision); err != nil {
+		return nil, err
+	}
+	var took arrivals
+	for _, e := range expected {
+		ended, err := e.Wait(ctx)
+		if err != nil {
+			return nil, err
+		}
+		took = append(took, ended.Sub(began))
+	}
+	return took, nil
+}
+
+// drift changes a label that Atoll owns in one member, and waits until it is back. It comes to the same object again
+// only after all others, since repairs that keep being undone back off.
+func (s *stopwatch) drift(ctx context.Context) (time.Duration, error) {
+	name, revision := s.next()
+	i := revision / int64(len(subjects)) % int64(len(s.watches))
+	// The annotation comes with the drift and survives the repair, which tells the repaired object from the one before.
+	stamp := strconv.FormatInt(revision, 10)
+	repaired := s.watches[i].Expect("repaired", []string{name}, func(namespace *corev1.Namespace) bool {
+		return namespace.Annotations["drift"] == stamp && namespace.Labels["team"] == name
+	})
+	patch := fmt.Appendf(nil, `{"metadata":{"labels":{"team":"drifted"},"annotations":{"drift":%q}}}`, stamp)
+	member, began := s.rig.Members[i], time.Now()
+	if _, err := member.Client.CoreV1().Namespaces().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+		return 0, fmt.Errorf("changing Namespace %s in %s: %w", name, member.Name, err)
+	}
+	ended, err := repaired.Wait(ctx)
+	return ended.Sub(began), err
+}

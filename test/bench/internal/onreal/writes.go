@@ -1,0 +1,48 @@
+package onreal
+
+import (
+	"slices"
+
+	"github.com/atoll-federation/atoll/test/bench/internal/rig"
+)
+
+const writesNote = "Writes are Atoll's requests in the audit logs, events and refused ones included. " +
+	"Renewals of the leader's Lease, one every 2 s whatever happens, are left out."
+
+// writes counts Atoll's write requests: those to the host, and those to each member.
+type writes struct {
+	host    int
+	members []int
+}
+
+// writesDuring counts those that arrive while work runs, less those to objects with a name in except.
+func writesDuring(r *rig.Rig, except []string, work func() error) (writes, error) {
+	clusters := append(slices.Clone(r.Members), r.Host)
+	counts := make([]int, len(clusters))
+	tally := func(sign int) error {
+		for i, c := range clusters {
+			count, err := rig.Writes(c, except...)
+			if err != nil {
+				return err
+			}
+			counts[i] += sign * count
+		}
+		return nil
+	}
+	if err := tally(-1); err != nil {
+		return writes{}, err
+	}
+	if err := work(); err != nil {
+		return writes{}, err
+	}
+	err := tally(+1)
+	return writes{host: counts[len(r.Members)], members: counts[:len(r.Members)]}, err
+}
+
+func (w writes) total() int {
+	total := w.host
+	for _, count := range w.members {
+		total += count
+	}
+	return total
+}
