@@ -53,6 +53,11 @@ func parse(args []string, known []rig.Scenario, output io.Writer) (*request, err
 		return nil, err
 	}
 	r.inputs = flags.Args()
+	for _, input := range r.inputs {
+		if strings.HasPrefix(input, "-") {
+			return nil, fmt.Errorf("%s comes after a file: put the flags first", input)
+		}
+	}
 	pattern, err := regexp.Compile(r.pattern)
 	switch {
 	case err != nil:

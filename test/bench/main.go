@@ -124,7 +124,7 @@ func (r *request) openOutput() (*output, error) {
 func (o *output) publish(results ...*report.Result) error {
 	o.all.Merge(results...)
 	fresh := report.Report{Results: results}
-	return errors.Join(fresh.WriteTable(os.Stdout), save(o.json, o.all.WriteJSON))
+	return errors.Join(fresh.WriteTable(os.Stdout), save(o.json, o.all.WriteJSON), save(o.chart, o.all.WriteChart))
 }
 
 // save does nothing without a path, and leaves the file alone if write fails.
