@@ -38,8 +38,13 @@ func describeOrigin(ctx context.Context, command string) (report.Origin, error) 
 			o.Hardware.CPU = string(match[1])
 		}
 	}
-	if commit, err := exec.CommandContext(ctx, "git", "describe", "--always", "--dirty", "--exclude=*").Output(); err == nil {
+	if commit, err := exec.CommandContext(ctx, "git", "rev-parse", "--short", "HEAD").Output(); err == nil {
 		o.Commit = strings.TrimSpace(string(commit))
+		// An earlier run's results, and the page about them, change nothing that is measured.
+		changes, err := exec.CommandContext(ctx, "git", "status", "--porcelain", "--", ":/*.go", ":/go.mod", ":/deploy/crds").Output()
+		if err != nil || len(changes) > 0 {
+			o.Commit += "-dirty"
+		}
 	}
 	return o, nil
 }

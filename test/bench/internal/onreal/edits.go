@@ -2,7 +2,6 @@ package onreal
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -31,12 +30,7 @@ type editRuns struct {
 	edit, drift, hung, down *report.Figure
 }
 
-func runEdits(ctx context.Context, o rig.Options, result *report.Result) (err error) {
-	r, err := rig.Start(ctx, o, result, members...)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, r.Close()) }()
+func runEdits(ctx context.Context, o rig.Options, r *rig.Rig, result *report.Result) error {
 	manager, count, err := populate(ctx, o, r)
 	if err != nil {
 		return err

@@ -2,7 +2,6 @@ package onreal
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -47,9 +46,11 @@ func (f fill) run(ctx context.Context, o rig.Options, result *report.Result) err
 	if f.edits {
 		result.Note(fmt.Sprintf("On both sides an edit of another namespace starts every %s of the fill. The time includes that load; the writes leave it out.", editPeriod))
 	}
+	byBaseline := func() error { return onNewFleet(ctx, o, result, runs.byBaseline) }
+	byAtoll := func() error { return onNewFleet(ctx, o, result, runs.byAtoll) }
 	for run := range o.Runs {
 		o.Logf("run %d of %d", run+1, o.Runs)
-		if err := inTurn(run, func() error { return runs.byBaseline(ctx) }, func() error { return runs.byAtoll(ctx) }); err != nil {
+		if err := inTurn(run, byBaseline, byAtoll); err != nil {
 			return err
 		}
 	}
@@ -68,12 +69,7 @@ func (f fillRuns) editFigure() *report.Figure {
 	return f.result.Figure(f.size()+": an edit meanwhile reaches all members", "ms", report.RatioAtMost(1.5))
 }
 
-func (f fillRuns) byBaseline(ctx context.Context) (err error) {
-	r, err := rig.Start(ctx, f.Options, f.result, members...)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, r.Close()) }()
+func (f fillRuns) byBaseline(ctx context.Context, r *rig.Rig) error {
 	b, err := newBaseline(ctx, r)
 	if err != nil {
 		return err
@@ -94,12 +90,7 @@ func (f fillRuns) byBaseline(ctx context.Context) (err error) {
 	return checkContents(ctx, r, f.names)
 }
 
-func (f fillRuns) byAtoll(ctx context.Context) (err error) {
-	r, err := rig.Start(ctx, f.Options, f.result, members...)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, r.Close()) }()
+func (f fillRuns) byAtoll(ctx context.Context, r *rig.Rig) error {
 	manager, err := startAtoll(ctx, r)
 	if err != nil {
 		return err

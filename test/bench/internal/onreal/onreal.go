@@ -6,6 +6,7 @@ package onreal
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/atoll-federation/atoll/test/bench/internal/report"
@@ -15,8 +16,8 @@ import (
 // Scenarios lists them, the quickest first.
 var Scenarios = []rig.Scenario{
 	{Name: "real-500x3", Run: fill{namespaces: 500, memory: report.AtMost(60)}.run},
-	{Name: "real-edits", Run: runEdits},
-	{Name: "real-quiet", Run: runQuiet},
+	{Name: "real-edits", Run: onOneFleet(runEdits)},
+	{Name: "real-quiet", Run: onOneFleet(runQuiet)},
 	{Name: "real-5000x3", Run: fill{namespaces: 5000, edits: true}.run},
 }
 
@@ -35,6 +36,21 @@ type courier interface {
 	federate(ctx context.Context, names []string) (time.Duration, error)
 	// edit gives a source a new revision, and sees to it that the members get it. It may return before they have.
 	edit(ctx context.Context, name string, revision int64) error
+}
+
+func onNewFleet(ctx context.Context, o rig.Options, result *report.Result, work func(context.Context, *rig.Rig) error) error {
+	r, err := rig.Start(ctx, o, result, members...)
+	if err != nil {
+		return err
+	}
+	return errors.Join(work(ctx, r), r.Close())
+}
+
+// onOneFleet makes a scenario whose runs share their clusters.
+func onOneFleet(run func(context.Context, rig.Options, *rig.Rig, *report.Result) error) func(context.Context, rig.Options, *report.Result) error {
+	return func(ctx context.Context, o rig.Options, result *report.Result) error {
+		return onNewFleet(ctx, o, result, func(ctx context.Context, r *rig.Rig) error { return run(ctx, o, r, result) })
+	}
 }
 
 // inTurn calls both, and swaps their order from one run to the next.

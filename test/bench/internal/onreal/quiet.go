@@ -2,7 +2,6 @@ package onreal
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -18,12 +17,7 @@ const (
 )
 
 // runQuiet counts the writes to all clusters once they have converged.
-func runQuiet(ctx context.Context, o rig.Options, result *report.Result) (err error) {
-	r, err := rig.Start(ctx, o, result, members...)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, r.Close()) }()
+func runQuiet(ctx context.Context, o rig.Options, r *rig.Rig, result *report.Result) error {
 	manager, count, err := populate(ctx, o, r)
 	if err != nil {
 		return err

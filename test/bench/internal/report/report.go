@@ -19,7 +19,7 @@ type Report struct {
 // Origin says how, when and where a result was taken.
 type Origin struct {
 	Command string `json:"command"`
-	// Commit ends in "-dirty" if the checkout had changes.
+	// Commit ends in "-dirty" if the code had changes that were not committed.
 	Commit     string    `json:"commit"`
 	Date       time.Time `json:"date"`
 	Hardware   Hardware  `json:"hardware"`
