@@ -4,7 +4,8 @@ import (
 	"slices"
 
 	"github.com/atoll-federation/atoll/test/bench/internal/onreal"
+	"github.com/atoll-federation/atoll/test/bench/internal/simulated"
 )
 
 // scenarios run in this order.
-var scenarios = slices.Concat(onreal.Scenarios)
+var scenarios = slices.Concat(onreal.Scenarios, simulated.Scenarios())
