@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,6 +21,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/heartbeat"
 	"github.com/atoll-federation/atoll/federation/internal/managerflags"
 	"github.com/atoll-federation/atoll/federation/internal/program"
+	"github.com/atoll-federation/atoll/util/served"
 )
 
 // preflightTimeout is how long the host has to answer at the start.
@@ -70,13 +70,12 @@ func (h *hostClients) preflight(ctx context.Context, o *managerflags.Options) er
 	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
 	defer cancel()
 
-	var served metav1.APIResourceList
-	err := h.core.RESTClient().Get().AbsPath("/apis", v1alpha1.SchemeGroupVersion.String()).Do(ctx).Into(&served)
+	resources, err := served.Resources(ctx, h.core.RESTClient(), v1alpha1.SchemeGroupVersion)
 	if err != nil && !apierrors.IsNotFound(err) {
 		return h.explain(err)
 	}
 	for _, resource := range []string{"clusters", "federatednamespaces", "namespaceprofiles"} {
-		if !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == resource }) {
+		if !resources.Has(resource) {
 			return fmt.Errorf("the host %s lacks the CRD %s: install Atoll's CRDs with atollctl init --crds-only, or choose another host with --context",
 				h.address, v1alpha1.Resource(resource))
 		}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/golang/glog"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -19,6 +18,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/lifecycle"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 	"github.com/atoll-federation/atoll/federation/internal/removal"
+	"github.com/atoll-federation/atoll/util/served"
 )
 
 // definitionPoll is how often a host that lacks the CRD is asked for it.
@@ -69,9 +69,8 @@ func (c *Controller) start(ctx context.Context) bool {
 func (c *Controller) isServed(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, definitionPoll)
 	defer cancel()
-	var served metav1.APIResourceList
-	err := c.Host.Core.RESTClient().Get().AbsPath("/apis", v1alpha1.SchemeGroupVersion.String()).Do(ctx).Into(&served)
-	lacks := err == nil && !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == resource })
+	resources, err := served.Resources(ctx, c.Host.Core.RESTClient(), v1alpha1.SchemeGroupVersion)
+	lacks := err == nil && !resources.Has(resource)
 	if lacked := c.unserved.Swap(lacks); lacks && !lacked {
 		glog.Warningf("The host lacks the CRD %s, so only namespaces are served: install Atoll's CRDs with atollctl init --crds-only", v1alpha1.Resource(resource))
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/settings"
+	"github.com/atoll-federation/atoll/util/served"
 )
 
 // resourceDefinedBy returns the resource of one of Atoll's CRDs.
@@ -28,13 +29,12 @@ func resourceDefinedBy(definition *object) string {
 // awaitDefinitions goes by discovery, which lists a CRD once it is established, and which clients ask.
 func (s *site) awaitDefinitions(ctx context.Context, definitions []*object, timeout time.Duration) error {
 	return s.env.Await(ctx, "the CRDs", timeout, func() error {
-		var served metav1.APIResourceList
-		err := s.host.Kube.CoreV1().RESTClient().Get().AbsPath("/apis", v1alpha1.SchemeGroupVersion.String()).Do(ctx).Into(&served)
+		resources, err := served.Resources(ctx, s.host.Kube.CoreV1().RESTClient(), v1alpha1.SchemeGroupVersion)
 		if cli.IgnoreNotFound(err) != nil {
 			return err
 		}
 		for _, d := range definitions {
-			if !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == resourceDefinedBy(d) }) {
+			if !resources.Has(resourceDefinedBy(d)) {
 				return fmt.Errorf("the host doesn't serve %s yet; see kubectl describe crd %[1]s", d.GetName())
 			}
 		}

@@ -7,11 +7,11 @@ import (
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/settings"
+	"github.com/atoll-federation/atoll/util/served"
 )
 
 // The values of --pull-rights, which are those of the chart's pullRights.
@@ -43,12 +43,11 @@ func (s *site) surveyPull(ctx context.Context) error {
 	if role != nil {
 		s.pullRights = role.Annotations[annotationPullRights]
 	}
-	var served metav1.APIResourceList
-	err = s.host.Kube.CoreV1().RESTClient().Get().AbsPath("/apis", admissionv1.SchemeGroupVersion.String()).Do(ctx).Into(&served)
+	resources, err := served.Resources(ctx, s.host.Kube.CoreV1().RESTClient(), admissionv1.SchemeGroupVersion)
 	if cli.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("asking whether the host has admission policies: %w", s.host.Explain(err))
 	}
-	s.noPolicies = !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == "validatingadmissionpolicies" })
+	s.noPolicies = !resources.Has("validatingadmissionpolicies")
 	return nil
 }
 
