@@ -57,12 +57,15 @@ func (s Source) Key() string {
 	return key
 }
 
-// workloadKind is the kind of the sources that are workloads.
-const workloadKind = "FederatedWorkload"
+// The kinds of source.
+const (
+	KindOfNamespaces = "FederatedNamespace"
+	KindOfWorkloads  = "FederatedWorkload"
+)
 
 // IsWorkload reports whether the source is a FederatedWorkload.
 func (s Source) IsWorkload() bool {
-	return strings.HasPrefix(string(s), workloadKind+"/")
+	return strings.HasPrefix(string(s), KindOfWorkloads+"/")
 }
 
 // Owner is on whose behalf objects are written, and where.

@@ -9,9 +9,6 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
-// namespaceSourceKind is the kind of the sources that are namespaces.
-const namespaceSourceKind = "FederatedNamespace"
-
 // Workload returns the namespace and the name of a source that is a workload.
 func (s Source) Workload() (namespace, name string) {
 	namespace, name, _ = strings.Cut(s.Key(), "/")
@@ -21,12 +18,12 @@ func (s Source) Workload() (namespace, name string) {
 // NamespaceSource returns the source of a workload's namespace.
 func (s Source) NamespaceSource() Source {
 	namespace, _ := s.Workload()
-	return NewSource(namespaceSourceKind, namespace)
+	return NewSource(KindOfNamespaces, namespace)
 }
 
 // WorkloadSource returns the source of a workload.
 func WorkloadSource(namespace, name string) Source {
-	return NewSource(workloadKind, namespace+"/"+name)
+	return NewSource(KindOfWorkloads, namespace+"/"+name)
 }
 
 func (l *directLane) Holds(source Source) (holds, known bool) {
@@ -64,7 +61,7 @@ func (l *directLane) workloadsCounted(ws *watches) {
 }
 
 func (d *Dispatcher) tellWorkloads() {
-	if listener := d.listenerFor(workloadKind); listener != nil {
+	if listener := d.listenerFor(KindOfWorkloads); listener != nil {
 		listener.TargetsChanged()
 	}
 }

@@ -37,7 +37,7 @@ func (r *rig) as(name string) *rig {
 
 // asNamespace makes the namespace the rig's source.
 func (r *rig) asNamespace() *rig {
-	r.Source, r.SourceUID = NewSource(namespaceSourceKind, r.Namespace), "source-1"
+	r.Source, r.SourceUID = NewSource(KindOfNamespaces, r.Namespace), "source-1"
 	return r
 }
 

@@ -22,7 +22,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/synced"
 )
 
-const kind = "FederatedNamespace"
+const kind = delivery.KindOfNamespaces
 
 // Source returns the name under which lanes hold the bundle of a namespace.
 func Source(name string) delivery.Source {

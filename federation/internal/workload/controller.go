@@ -27,7 +27,7 @@ import (
 )
 
 const (
-	kind     = "FederatedWorkload"
+	kind     = delivery.KindOfWorkloads
 	resource = "federatedworkloads"
 	// pickWait is how long a workload's first picks wait for members that have yet to answer.
 	pickWait = 10 * time.Second

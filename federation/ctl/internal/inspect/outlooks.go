@@ -4,7 +4,6 @@ import (
 	"maps"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/ctl/internal/ref"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/namespace"
 	"github.com/atoll-federation/atoll/federation/internal/workload"
@@ -29,10 +28,10 @@ func (s *State) ForeseeAll(earlier Outlooks) Outlooks {
 func (o Outlooks) BySource() map[delivery.Source]namespace.Outlook {
 	all := make(map[delivery.Source]namespace.Outlook, len(o.Namespaces)+len(o.Workloads))
 	for name, outlook := range o.Namespaces {
-		all[delivery.NewSource(ref.Source.APIName(), name)] = outlook
+		all[namespace.Source(name)] = outlook
 	}
 	for key, w := range o.Workloads {
-		all[delivery.NewSource(ref.Workload.APIName(), key)] = namespace.Outlook{Intents: w.Intents, Reason: w.Reason, Message: w.Message, Frozen: w.Frozen, Remarks: w.Remarks}
+		all[delivery.NewSource(delivery.KindOfWorkloads, key)] = namespace.Outlook{Intents: w.Intents, Reason: w.Reason, Message: w.Message, Frozen: w.Frozen, Remarks: w.Remarks}
 	}
 	return all
 }

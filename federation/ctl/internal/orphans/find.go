@@ -6,7 +6,6 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/inspect"
-	"github.com/atoll-federation/atoll/federation/ctl/internal/ref"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/namespace"
 )
@@ -52,7 +51,7 @@ func (k knowledge) judgeFor(source delivery.Source, object delivery.Marked, memb
 	outlook, exists := k.outlooks[source]
 	intent, placed := outlook.Intents[member.Name]
 	switch {
-	case !source.IsWorkload() && source != delivery.NewSource(ref.Source.APIName(), source.Key()):
+	case !source.IsWorkload() && source != namespace.Source(source.Key()):
 		// The mark of a kind of source that a later release has.
 		return "", false
 	case source.IsWorkload() && (k.WorkloadsError != nil || k.WorkloadKinds == nil):

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/ctl/internal/ref"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 )
 
@@ -112,7 +113,7 @@ func (s *Source) WhyPlaced(m *Member) string {
 
 func (s Snapshot) newSource(object *v1alpha1.FederatedNamespace, members []Member) Source {
 	source := Source{
-		Kind: "FederatedNamespace", Name: object.Name, Object: object, Standings: []Standing{},
+		Kind: ref.Source.APIName(), Name: object.Name, Object: object, Standings: []Standing{},
 		Paused: object.Spec.Paused, Deleting: object.DeletionTimestamp != nil,
 	}
 	source.mark = source.Kind + "/" + source.Name
