@@ -83,7 +83,7 @@ func decide(owner Owner, wished *markedObject, live *observed) decision {
 	case owner.Adopt, wished.Ref == defaultAccount && live.pristine:
 		return decision{action: adopt}
 	}
-	return blocked(v1alpha1.ReasonConflict, "it already exists and is not Atoll's; set conflictPolicy: Adopt to take it over")
+	return blocked(v1alpha1.ReasonConflict, "it already exists and is not Atoll's; set %s to take it over", adviceToAdopt)
 }
 
 // decideUnwished is the rule for an object that its source no longer wishes. Where decide forgives a missing

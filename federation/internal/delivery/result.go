@@ -54,6 +54,15 @@ func isPaused(p Problem) bool {
 	return p.Reason == v1alpha1.ReasonPaused
 }
 
+// adviceToAdopt is in the message of a Conflict with an object that is nobody's. It is read back from statuses, so
+// it can't be changed.
+const adviceToAdopt = "conflictPolicy: " + string(v1alpha1.ConflictPolicyAdopt)
+
+// IsAdoptable reports whether conflictPolicy: Adopt would end the problem.
+func (p Problem) IsAdoptable() bool {
+	return p.Reason == v1alpha1.ReasonConflict && strings.Contains(p.Message, adviceToAdopt)
+}
+
 // IsConflictWithWorkload reports whether a workload of a namespace holds the object. The problem may have been read
 // back from a status, so it goes by the owner that the message quotes.
 func (p Problem) IsConflictWithWorkload(namespace string) bool {

@@ -33,6 +33,11 @@ func (p patterns) match(name string) bool {
 	})
 }
 
+// IsReserved reports whether no host can federate a namespace of that name.
+func IsReserved(name string) bool {
+	return reserved.match(name)
+}
+
 // policy is all that a decision depends on, apart from the objects.
 type policy struct {
 	Options
@@ -47,7 +52,7 @@ func (p policy) wants(namespace *corev1.Namespace, hasSource bool) (bool, error)
 		return false, nil
 	}
 	name := namespace.Name
-	isReserved := reserved.match(name) || name == p.ownNamespace
+	isReserved := IsReserved(name) || name == p.ownNamespace
 	value, labelled := namespace.Labels[v1alpha1.LabelFederate]
 	switch {
 	case value == "true" && isReserved:

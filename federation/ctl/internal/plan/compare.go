@@ -13,6 +13,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/ctl/internal/ref"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
+	"github.com/atoll-federation/atoll/federation/internal/failover"
 	"github.com/atoll-federation/atoll/federation/internal/namespace"
 	"github.com/atoll-federation/atoll/federation/internal/removal"
 	"github.com/atoll-federation/atoll/federation/internal/text"
@@ -120,11 +121,12 @@ func jobsRun(w *v1alpha1.FederatedWorkload, member string) []v1alpha1.JobRun {
 	if w == nil {
 		return nil
 	}
-	if i := slices.IndexFunc(w.Status.Clusters, func(c v1alpha1.WorkloadCluster) bool { return c.Name == member }); i >= 0 {
-		return w.Status.Clusters[i].Jobs
+	state := failover.StateOf(w.Status)
+	if c := state.Copy(member); c != nil {
+		return c.Jobs
 	}
-	if i := slices.IndexFunc(w.Status.Evictions, func(e v1alpha1.Eviction) bool { return e.Cluster == member }); i >= 0 {
-		return w.Status.Evictions[i].Jobs
+	if e := state.Eviction(member); e != nil {
+		return e.Jobs
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package plan
 import (
 	"context"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -48,7 +47,7 @@ func (o *options) correct(p *plan, member string, j job, reported []v1alpha1.Wor
 		// action is what becomes of the object instead of what was estimated. Empty, it stays as it is.
 		var action string
 		switch conflict := found.Reason == v1alpha1.ReasonConflict; {
-		case conflict && wished && j.after.Adopt && strings.Contains(found.Message, "conflictPolicy: "+string(v1alpha1.ConflictPolicyAdopt)):
+		case wished && j.after.Adopt && delivery.Problem{Reason: found.Reason, Message: found.Message}.IsAdoptable():
 			action = actionAdopt
 		case conflict && wished:
 			p.Problems = append(p.Problems, problem{string(j.after.Source), member, found.Object, found.Reason, found.Message})

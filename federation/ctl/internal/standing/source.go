@@ -3,13 +3,13 @@ package standing
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/ref"
+	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 )
 
@@ -79,7 +79,7 @@ func (in *Standing) lead(p Problem, m *Member) {
 // IsAdoptable reports whether conflictPolicy: Adopt would end a conflict. The controller-manager suggests it
 // only for an object that is nobody's.
 func (in Standing) IsAdoptable() bool {
-	return in.State == Conflict && strings.Contains(in.Message, "conflictPolicy: "+string(v1alpha1.ConflictPolicyAdopt))
+	return delivery.Problem{Reason: string(in.State), Message: in.Message}.IsAdoptable()
 }
 
 // IsPastCancelling reports whether the member is already deleting the namespace, for a removal.

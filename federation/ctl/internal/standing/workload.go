@@ -10,6 +10,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/ref"
+	"github.com/atoll-federation/atoll/federation/internal/failover"
 )
 
 // Workload is how a FederatedWorkload stands.
@@ -70,6 +71,8 @@ type Eviction struct {
 	PurgeMode  v1alpha1.PurgeMode      `json:"purgeMode,omitempty"`
 	Forced     bool                    `json:"forced,omitempty"`
 	GraceSince *metav1.Time            `json:"graceSince,omitempty"`
+	// Blocks is set if no new copy may start before it has ended.
+	Blocks bool `json:"-"`
 }
 
 // IsUnderWay is false for no eviction, and for one that is over.
@@ -138,7 +141,7 @@ func (s Snapshot) newWorkload(object *v1alpha1.FederatedWorkload, f Fleet) Workl
 		in(p.Cluster).Problems = append(in(p.Cluster).Problems, Problem{p.Object, State(p.Reason), p.Message})
 	}
 	for _, e := range status.Evictions {
-		in(e.Cluster).Eviction = &Eviction{e.Reason, e.State, e.Since, e.Message, e.PurgeMode, e.Forced, e.GraceSince}
+		in(e.Cluster).Eviction = &Eviction{e.Reason, e.State, e.Since, e.Message, e.PurgeMode, e.Forced, e.GraceSince, failover.Blocks(&e)}
 	}
 	for _, entry := range status.Ledger.Members {
 		if m := f.Member(entry.Name); entry.Removal != nil && (s.FleetError != nil || m != nil && m.Object.UID == entry.UID) {

@@ -166,7 +166,7 @@ func (p *page) drawCopyRemedies(d workloadDetail) {
 		p.command("To see what is left", "%s orphans %s --member %s", p.program, w.Namespace, d.Member)
 	case e.State == v1alpha1.EvictionWaiting && e.Reason == v1alpha1.EvictionManual:
 		p.command("To withdraw it", "kubectl -n %s annotate fedwl %s %s-", w.Namespace, w.Name, v1alpha1.AnnotationEvictPrefix+d.Member)
-	case e.State == v1alpha1.EvictionPurging && e.PurgeMode == v1alpha1.PurgeImmediately && !e.Forced:
+	case e.Blocks:
 		p.command("To start the new copy while old pods may still run", "%s evict %s --from %s --force", p.program, w.Ref(), d.Member)
 	}
 }

@@ -61,10 +61,7 @@ func (m *move) isPlaced() bool {
 
 // eviction returns the zero value if there is none.
 func (m *move) eviction() v1alpha1.Eviction {
-	if i := slices.IndexFunc(m.w.Status.Evictions, func(e v1alpha1.Eviction) bool { return e.Cluster == m.From }); i >= 0 {
-		return m.w.Status.Evictions[i]
-	}
-	return v1alpha1.Eviction{}
+	return ptr.Deref(failover.StateOf(m.w.Status).Eviction(m.From), v1alpha1.Eviction{})
 }
 
 // hasCopy reports whether the member has a copy, be it one that is on its way out or was kept.

@@ -2,14 +2,13 @@ package wrap
 
 import (
 	"fmt"
-	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/atoll-federation/atoll/federation/ctl/internal/input"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/shortway"
 	"github.com/atoll-federation/atoll/federation/internal/text"
 )
 
@@ -19,7 +18,7 @@ func checkNamespace(name string) error {
 	case name == "":
 	case len(faults) > 0:
 		return fmt.Errorf("%q can't be the name of a namespace: %s", name, faults[0])
-	case name == metav1.NamespaceDefault, strings.HasPrefix(name, "kube-"), strings.HasPrefix(name, "atoll-member-"):
+	case shortway.IsReserved(name):
 		return fmt.Errorf("the namespace %s can't be federated, so no workload can run in it", name)
 	}
 	return nil
