@@ -23,7 +23,7 @@ const preflightTimeout = 15 * time.Second
 func preflight(ctx context.Context, config *rest.Config, o *agentflags.Options) (leader.Election, error) {
 	core, coreErr := corev1client.NewForConfig(config)
 	leases, leasesErr := coordinationv1.NewForConfig(config)
-	election := leader.Election{Timings: o.Election, Leases: leases, Namespace: o.ElectionNamespace, Name: "atoll-agent-" + o.ClusterName}
+	election := leader.Election{Timings: o.Election, Leases: leases, Namespace: o.ElectionNamespace, Name: agentflags.Name(o.ClusterName)}
 	if err := errors.Join(coreErr, leasesErr); err != nil {
 		return election, fmt.Errorf("the member's kubeconfig: %w", err)
 	}

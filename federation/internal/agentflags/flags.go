@@ -16,9 +16,14 @@ import (
 const (
 	// MaxHosts is how many hosts an agent takes.
 	MaxHosts = 8
-	// maxName is the limit of a Cluster's name in the schema.
-	maxName = 50
+	// MaxMemberName is the limit of a Cluster's name in the schema.
+	MaxMemberName = 50
 )
+
+// Name returns that of a member's agent: of its Lease, and of the objects that install it.
+func Name(member string) string {
+	return "atoll-agent-" + member
+}
 
 // Options are the flags' values, sorted by the part of the program that takes them.
 type Options struct {
@@ -67,7 +72,7 @@ func (o *Options) check() error {
 	var f sharedflags.Faults
 	if f.Require(o.ClusterName != "", "--cluster-name is required: give the name under which this cluster has joined"); o.ClusterName != "" {
 		f.RequireValid("cluster-name", o.ClusterName, validation.IsDNS1123Label(o.ClusterName))
-		f.Require(len(o.ClusterName) <= maxName, "--cluster-name may have %d characters", maxName)
+		f.Require(len(o.ClusterName) <= MaxMemberName, "--cluster-name may have %d characters", MaxMemberName)
 	}
 	f.Require(len(o.HostKubeconfigs) > 0, "--host-kubeconfig is required: atollctl join --mode pull --write-host-kubeconfig writes one")
 	f.Require(len(o.HostKubeconfigs) <= MaxHosts, "--host-kubeconfig is given %d times, and may be %d times", len(o.HostKubeconfigs), MaxHosts)

@@ -23,9 +23,9 @@ const (
 	Standby
 )
 
-// Objects is in the message of ImportsResources if the agent would not elect this host even if no other
+// Objection is in the message of ImportsResources if the agent would not elect this host even if no other
 // answered. atollctl looks for it, so it can't be changed.
-const Objects = "will never follow this one"
+const Objection = "will never follow this one"
 
 // Elsewhere reports whether the agent follows another host.
 func (e Election) Elsewhere() bool {
@@ -49,7 +49,7 @@ func ElectionOf(status v1alpha1.ClusterStatus) Election {
 func electionIn(announce v1alpha1.MemberClusterAnnounceSpec, hostID string) (Election, verdict) {
 	passedOver := func(why string) verdict {
 		if announce.Objection != "" {
-			why = "and " + Objects + ": " + announce.Objection
+			why = "and " + Objection + ": " + announce.Objection
 		}
 		return verdict{metav1.ConditionFalse, v1alpha1.ReasonNotElectedLeader, text.Message(fmt.Sprintf("the agent follows the host %s, %s", announce.LeaderClusterID, why))}
 	}
@@ -57,7 +57,7 @@ func electionIn(announce v1alpha1.MemberClusterAnnounceSpec, hostID string) (Ele
 	case announce.LeaderClusterID == hostID:
 		return Elected, verdict{metav1.ConditionTrue, v1alpha1.ReasonElectedLeader, "the agent applies this host's Works"}
 	case announce.LeaderClusterID == "" && announce.Objection != "":
-		return Undecided, verdict{metav1.ConditionUnknown, v1alpha1.ReasonNoLeaderElected, text.Message("the agent follows no host, and " + Objects + ": " + announce.Objection)}
+		return Undecided, verdict{metav1.ConditionUnknown, v1alpha1.ReasonNoLeaderElected, text.Message("the agent follows no host, and " + Objection + ": " + announce.Objection)}
 	case announce.LeaderClusterID == "":
 		return Undecided, verdict{metav1.ConditionUnknown, v1alpha1.ReasonNoLeaderElected, "the agent follows no host: none has accepted it yet, or it waits for one that it prefers"}
 	case announce.Standby:

@@ -15,7 +15,7 @@ func IsDown(readyReason string) bool {
 
 // Fleet is how the members stand as a whole.
 type Fleet struct {
-	// Dark is set while there are members and none is Ready. The fault is then likely the host's.
+	// Dark is set while some member is down and none is Ready. The fault is then likely the host's.
 	Dark bool
 	// SettledAt is when timers may start anew after that. Members don't all return in the same instant.
 	SettledAt time.Time

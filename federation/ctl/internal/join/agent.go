@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/atoll-federation/atoll/federation/internal/agentflags"
 	"github.com/atoll-federation/atoll/federation/internal/settings"
 )
 
@@ -32,7 +33,7 @@ type agent struct {
 }
 
 func (a agent) name() string {
-	return "atoll-agent-" + a.member
+	return agentflags.Name(a.member)
 }
 
 func (a agent) podLabels() labels.Set {

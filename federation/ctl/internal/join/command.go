@@ -13,10 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/agentflags"
 )
 
 // These are the CRD's rules, which would otherwise speak only after the account had been made.
-const maxNameLength = 50
+const maxNameLength = agentflags.MaxMemberName
 
 var endpointPattern = regexp.MustCompile(`^https://[^/?#@ ]+(/[^?# ]*)?$`)
 

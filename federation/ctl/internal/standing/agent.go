@@ -48,12 +48,12 @@ func AgentOf(c *v1alpha1.Cluster) *Agent {
 
 // IsTroubled is false for no agent, and for one that beats and follows the host that it should.
 func (a *Agent) IsTroubled() bool {
-	return a != nil && a.Reason != v1alpha1.ReasonElectedLeader && (a.Reason != v1alpha1.ReasonNotElectedLeader || !a.Standby || a.Objects())
+	return a != nil && a.Reason != v1alpha1.ReasonElectedLeader && (a.Reason != v1alpha1.ReasonNotElectedLeader || !a.Standby || a.HasObjection())
 }
 
-// Objects reports whether the agent would not elect this host even if no other answered. Only the message says so.
-func (a *Agent) Objects() bool {
-	return a != nil && strings.Contains(a.Message, cluster.Objects)
+// HasObjection reports whether the agent would not elect this host even if no other answered. Only the message says so.
+func (a *Agent) HasObjection() bool {
+	return a != nil && strings.Contains(a.Message, cluster.Objection)
 }
 
 // FollowsAnother reports whether the agent, when last heard, applied the Works of another host.

@@ -68,7 +68,7 @@ func (p *page) drawMember(m *standing.Member) {
 		p.fact(c.Type, strings.TrimSuffix(fmt.Sprintf("%s (%s) since %s: %s", c.Status, c.Reason, standing.Timestamp(c.LastTransitionTime.Time), c.Message), ": "))
 	}
 	p.drawRemedy(m)
-	if m.IsStandby() && !m.Agent.Objects() {
+	if m.IsStandby() && !m.Agent.HasObjection() {
 		p.fact("Standby", "it follows a host that it prefers, and applies this one's sources only while that is away")
 	}
 	if m.Agent != nil {

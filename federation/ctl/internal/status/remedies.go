@@ -5,6 +5,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
+	"github.com/atoll-federation/atoll/federation/internal/agentflags"
 )
 
 // remedies are for the reasons of Ready.
@@ -53,7 +54,7 @@ func remedy(m *standing.Member) string {
 	if m.Agent == nil {
 		return remedies[reason]
 	}
-	if m.Ready && m.Agent.Objects() {
+	if m.Ready && m.Agent.HasObjection() {
 		return "give all hosts of the member one --federation-name: as it is, this one can't take over"
 	}
 	return cmp.Or(pullRemedies[reason], remedies[reason])
@@ -66,7 +67,7 @@ func (p *page) drawRemedy(m *standing.Member) {
 	case "", v1alpha1.ReasonProvisioningFailed, v1alpha1.ReasonNotAccepted, v1alpha1.ReasonDuplicateCluster:
 	default:
 		if m.Agent != nil {
-			p.command("The agent's log, in the member", "kubectl -n atoll-system logs deployment/atoll-agent-%s", m.Name)
+			p.command("The agent's log, in the member", "kubectl -n atoll-system logs deployment/%s", agentflags.Name(m.Name))
 		}
 	}
 }
