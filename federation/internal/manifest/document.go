@@ -28,11 +28,12 @@ func decode(raw []byte, limit int) (document, Faults, error) {
 	return doc, duplicates, nil
 }
 
-// documentOf returns o as a document that shares nothing with it.
-func documentOf(o *Object) document {
+// Document returns o as a manifest that shares nothing with it. namespace may be empty.
+func (o *Object) Document(namespace string) map[string]any {
 	u := unstructured.Unstructured{Object: runtime.DeepCopyJSON(o.Content)}
 	u.SetGroupVersionKind(o.GroupVersionKind())
 	u.SetName(o.Name)
+	u.SetNamespace(namespace)
 	u.SetLabels(o.Labels)
 	u.SetAnnotations(o.Annotations)
 	return u.Object

@@ -63,7 +63,7 @@ func FuzzManifest(f *testing.F) {
 		checkFit(t, &m.Object)
 
 		// What a member gets is a manifest itself, and parsing has no more to take out of it.
-		sent := encode(t, documentOf(&m.Object))
+		sent := encode(t, m.Document(""))
 		if len(sent) > MaxBytes {
 			return
 		}
@@ -71,7 +71,7 @@ func FuzzManifest(f *testing.F) {
 		if err != nil {
 			t.Fatalf("%s: %v", sent, err)
 		}
-		expect.Equal(t, "the result, parsed again", string(sent), string(encode(t, documentOf(&reread.Object))))
+		expect.Equal(t, "the result, parsed again", string(sent), string(encode(t, reread.Document(""))))
 	})
 }
 
@@ -113,7 +113,7 @@ func FuzzOverride(f *testing.F) {
 			return
 		}
 
-		inputs := func() string { return string(encode(t, list{documentOf(&target), change.patch})) }
+		inputs := func() string { return string(encode(t, list{target.Document(""), change.patch})) }
 		before := inputs()
 		changed, err := change.Apply(&target, "team-a")
 		again, errAgain := change.Apply(&target, "team-a")

@@ -72,13 +72,13 @@ func isHollow(value any) bool {
 // Apply returns what the change makes of o, which is in the given namespace or is that Namespace. The
 // result has o's type and name, passes the checks of a manifest, and shares nothing with o or the change.
 func (c Change) Apply(o *Object, namespace string) (Manifest, error) {
-	doc := documentOf(o)
+	doc := o.Document("")
 	if c.patch != nil {
 		var err error
 		if doc, err = merge(doc, c.patch, o.GroupVersionKind()); err != nil {
 			return Manifest{}, err
 		}
-		if len(c.remove) == 0 && isHollow(c.patch) && reflect.DeepEqual(doc, documentOf(o)) {
+		if len(c.remove) == 0 && isHollow(c.patch) && reflect.DeepEqual(doc, o.Document("")) {
 			return Manifest{}, errors.New("the patch sets nothing; if it held a null, kubectl apply has dropped that: use remove")
 		}
 	}

@@ -135,8 +135,8 @@ func (r *Reader) add(value any, place string) error {
 	if _, err := schema.ParseGroupVersion(object.GetAPIVersion()); err != nil {
 		return fmt.Errorf("%s: apiVersion: %w", place, err)
 	}
-	if r.objects = append(r.objects, object); len(r.objects) > MaxObjects {
-		return fmt.Errorf("%s: there are more than %d objects; give fewer at a time", place, MaxObjects)
+	if r.objects = append(r.objects, object); len(r.objects) > maxObjects {
+		return fmt.Errorf("%s: there are more than %d objects; give fewer at a time", place, maxObjects)
 	}
 	return nil
 }

@@ -21,15 +21,15 @@ import (
 
 // The limits hold for all the files of one command together.
 const (
-	MaxBytes   = 64 << 20
-	MaxObjects = 20000
+	maxBytes   = 64 << 20
+	maxObjects = 20000
 )
 
 // Stdin is the path that stands for standard input.
 const Stdin = "-"
 
-// Extensions are those of the files that are read in a folder, hidden ones too.
-var Extensions = []string{"yaml", "yml", "json"}
+// extensions are those of the files that are read in a folder, hidden ones too.
+var extensions = []string{"yaml", "yml", "json"}
 
 // Object is a manifest with a kind and a version.
 type Object struct {
@@ -59,7 +59,7 @@ type Reader struct {
 func (r *Reader) AddFlags(cmd *cobra.Command, paths *[]string) {
 	cmd.Flags().StringSliceVarP(paths, "filename", "f", nil, "A file, a folder of .yaml, .yml and .json files, or - for standard input. Repeatable.")
 	cmd.Flags().BoolVarP(&r.Recursive, "recursive", "R", false, "Read subfolders too.")
-	cli.Complete(cmd, "filename", cobra.FixedCompletions(Extensions, cobra.ShellCompDirectiveFilterFileExt))
+	cli.Complete(cmd, "filename", cobra.FixedCompletions(extensions, cobra.ShellCompDirectiveFilterFileExt))
 }
 
 // Read returns the objects in order. It stops at the first file with a fault, and fails if there is no object.
@@ -72,7 +72,7 @@ func (r *Reader) Read(paths ...string) ([]Object, error) {
 	if len(r.objects) == 0 {
 		hint := ""
 		if slices.ContainsFunc(paths, isFolder) {
-			hint = fmt.Sprintf("; only .%s files are read, and subfolders only with --recursive", strings.Join(Extensions, ", ."))
+			hint = fmt.Sprintf("; only .%s files are read, and subfolders only with --recursive", strings.Join(extensions, ", ."))
 		}
 		return nil, fmt.Errorf("there is no object in %s%s", strings.Join(paths, ", "), hint)
 	}
@@ -100,7 +100,7 @@ func (r *Reader) Covers(paths []string, file string) bool {
 }
 
 func hasExtension(path string) bool {
-	return slices.Contains(Extensions, strings.TrimPrefix(filepath.Ext(path), "."))
+	return slices.Contains(extensions, strings.TrimPrefix(filepath.Ext(path), "."))
 }
 
 func isFolder(path string) bool {
@@ -144,12 +144,12 @@ func (r *Reader) readFile(path string) error {
 }
 
 func (r *Reader) readStream(name string, stream io.Reader) error {
-	data, err := io.ReadAll(io.LimitReader(stream, int64(MaxBytes-r.bytes)+1))
+	data, err := io.ReadAll(io.LimitReader(stream, int64(maxBytes-r.bytes)+1))
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	if r.bytes += len(data); r.bytes > MaxBytes {
-		return fmt.Errorf("%s: the files take more than %d MiB; give fewer at a time", name, MaxBytes>>20)
+	if r.bytes += len(data); r.bytes > maxBytes {
+		return fmt.Errorf("%s: the files take more than %d MiB; give fewer at a time", name, maxBytes>>20)
 	}
 	return r.decode(name, data)
 }

@@ -76,8 +76,8 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 		start + first + "...\n" + second:              "standard input, document 2 (line 12): ...",
 		"# nothing\n---\n":                            "there is no object in -",
 		"\x00\x01\x02":                                "standard input, document 1 (line 1): yaml: control characters are not allowed",
-		strings.Repeat(" ", MaxBytes+1):               "standard input: the files take more than 64 MiB; give fewer at a time",
-		strings.Repeat(secondJSON+"\n", MaxObjects+1): "standard input, document 20001 (line 1): there are more than 20000 objects; give fewer at a time",
+		strings.Repeat(" ", maxBytes+1):               "standard input: the files take more than 64 MiB; give fewer at a time",
+		strings.Repeat(secondJSON+"\n", maxObjects+1): "standard input, document 20001 (line 1): there are more than 20000 objects; give fewer at a time",
 	} {
 		_, _, err := read(content)
 		if prefix, _ := strings.CutSuffix(want, "..."); err == nil || !strings.HasPrefix(err.Error(), prefix) {

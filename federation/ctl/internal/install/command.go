@@ -1,13 +1,13 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -95,8 +95,6 @@ func (o *initOptions) check() error {
 	switch faults := validation.IsValidLabelValue(o.federation); {
 	case len(faults) > 0:
 		return fmt.Errorf("--federation-name=%q: %s", o.federation, strings.Join(faults, "; "))
-	case strings.ContainsFunc(o.image, unicode.IsSpace) || strings.Contains(o.image, "://"):
-		return fmt.Errorf("--image=%q must look like registry.example.com/atoll:v1", o.image)
 	case o.pullRights != "" && !slices.Contains(allPullRights, o.pullRights):
 		return fmt.Errorf("--pull-rights=%q must be one of %s", o.pullRights, strings.Join(allPullRights, ", "))
 	case o.format.IsSet() && o.wait:
@@ -106,7 +104,7 @@ func (o *initOptions) check() error {
 	case o.timeout <= 0:
 		return cli.ErrTimeout
 	}
-	return checkGiven(o.args, o.dropped)
+	return cmp.Or(cli.CheckImage(o.image), checkGiven(o.args, o.dropped))
 }
 
 // UninstallCommand returns uninstall.

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -124,8 +123,6 @@ func (o *joinOptions) checkPull() error {
 
 func (p pullFlags) check() error {
 	switch {
-	case strings.ContainsFunc(p.image, unicode.IsSpace) || strings.Contains(p.image, "://"):
-		return fmt.Errorf("--image=%q must look like registry.example.com/atoll:v1", p.image)
 	case p.endpoint != "" && !isEndpoint(p.endpoint):
 		return errors.New("--host-endpoint must look like https://host[:port][/prefix], with no user, query or fragment")
 	case p.serverName != "" && net.ParseIP(p.serverName) == nil && len(validation.IsDNS1123Subdomain(strings.ToLower(p.serverName))) > 0:
@@ -139,7 +136,7 @@ func (p pullFlags) check() error {
 	case p.changed(flagClusterID) && !uidPattern.MatchString(p.clusterID):
 		return fmt.Errorf("--cluster-id=%q is no UID: give what this prints in the member: kubectl get namespace kube-system -o jsonpath='{.metadata.uid}'", p.clusterID)
 	}
-	return nil
+	return cli.CheckImage(p.image)
 }
 
 // isEndpoint is stricter than the CRD, since only the agent's log would tell of a mistake.

@@ -73,9 +73,8 @@ invalid or lack a profile or its FederatedNamespace.`,
 		},
 		RunE: cli.Run(o.run),
 	}
+	o.reader.AddFlags(cmd, &o.paths)
 	f := cmd.Flags()
-	f.StringSliceVarP(&o.paths, "filename", "f", nil, "A file, a folder of .yaml, .yml and .json files, or - for standard input. Repeatable.")
-	f.BoolVarP(&o.reader.Recursive, "recursive", "R", false, "Read subfolders too.")
 	f.StringVarP(&o.apply.namespace, "namespace", "n", "", "The namespace of workloads, Secrets and ConfigMaps that name none. Unset: the context's.")
 	f.BoolVar(&o.apply.replace, "replace", false, "Plan for kubectl replace, edit or label: what an object lacks is removed.")
 	f.BoolVar(&o.apply.deletes, "delete", false, "Plan for kubectl delete, of FederatedWorkloads, Secrets and ConfigMaps.")
@@ -85,7 +84,6 @@ invalid or lack a profile or its FederatedNamespace.`,
 	f.BoolVar(&o.diffs, "diff", true, "Show how each object would change.")
 	o.dialer.AddFlags(cmd)
 	o.format.AddFlag(cmd)
-	cli.Complete(cmd, "filename", cobra.FixedCompletions(input.Extensions, cobra.ShellCompDirectiveFilterFileExt))
 	return cmd
 }
 

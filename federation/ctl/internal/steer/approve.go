@@ -17,6 +17,8 @@ import (
 	"github.com/atoll-federation/atoll/federation/ctl/internal/standing"
 )
 
+var sourceKinds = ref.Kinds{ref.Source, ref.Workload}
+
 // ApproveCommand returns the command approve.
 func ApproveCommand(env *cli.Env) *cobra.Command {
 	o := &options{env: env}
@@ -35,31 +37,10 @@ held meanwhile, nothing is approved. A namespace that holds a PersistentVolumeCl
 		Example: `  atollctl approve team-a --dry-run
   atollctl approve team-a fedwl/team-b/web
   atollctl approve --all`,
-	}, approvable{}, "Approve every source that is held, after asking.", func(ctx context.Context) error { return o.approve(ctx, yes) })
+	}, sourceKinds, "Approve every source that is held, after asking.", func(ctx context.Context) error { return o.approve(ctx, yes) })
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "With --all, don't ask.")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "Show what would be deleted, and approve nothing.")
 	return cmd
-}
-
-// approvable reads the names of sources. That of a FederatedNamespace needs no kind.
-type approvable struct{}
-
-var sourceKinds = ref.Kinds{ref.Source, ref.Workload}
-
-func (approvable) Parse(args []string) ([]ref.Ref, error) {
-	if refs, err := sourceKinds.Parse(args); err == nil || len(args) == 0 || args[0] == string(ref.Workload) && len(args) > 1 {
-		return refs, err
-	}
-	return sourceKinds.Parse(append([]string{string(ref.Source)}, args...))
-}
-
-func (approvable) Complete(env *cli.Env) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		if strings.Contains(typed, "/") {
-			return sourceKinds.Complete(env)(cmd, args, typed)
-		}
-		return ref.Kinds{ref.Source}.Complete(env)(cmd, args, typed)
-	}
 }
 
 func (o *options) approve(ctx context.Context, yes bool) error {

@@ -95,11 +95,11 @@ func TestArguments(t *testing.T) {
 		parser     arguments
 		args, want string
 	}{
-		{approvable{}, "a fedns/b fedwl/c/d", "[fedns/a fedns/b fedwl/c/d]"},
-		{approvable{}, "fedns a b", "[fedns/a fedns/b]"},
-		{approvable{}, "workload a", "[fedns/workload fedns/a]"},
-		{approvable{}, "fedwl a/b", "[fedwl/a/b]"},
-		{approvable{}, "fedwl a", "[]"},
+		{sourceKinds, "a fedns/b fedwl/c/d", "[fedns/a fedns/b fedwl/c/d]"},
+		{sourceKinds, "fedns a b", "[fedns/a fedns/b]"},
+		{sourceKinds, "workload a", "[fedns/workload fedns/a]"},
+		{sourceKinds, "fedwl a/b", "[fedwl/a/b]"},
+		{sourceKinds, "fedwl a", "[]"},
 		{evict, "a fedwl/b c/d fedwl/e/f", "[fedwl/mine/a fedwl/mine/b fedwl/c/d fedwl/e/f]"},
 		{evict, "fedwl a", "[fedwl/mine/a]"},
 		{evict, "A", "[]"},

@@ -129,17 +129,6 @@ func dropBookkeeping(u *unstructured.Unstructured) {
 	}
 }
 
-// documentOf returns an object as a manifest. namespace may be empty.
-func documentOf(o *manifest.Object, namespace string) map[string]any {
-	u := unstructured.Unstructured{Object: maps.Clone(o.Content)}
-	u.SetGroupVersionKind(o.GroupVersionKind())
-	u.SetName(o.Name)
-	u.SetNamespace(namespace)
-	u.SetLabels(o.Labels)
-	u.SetAnnotations(o.Annotations)
-	return u.Object
-}
-
 // workload returns one that the schema's limits and the controller's checks accept.
 func (p *parcel) workload(name string, spec v1alpha1.FederatedWorkloadSpec) (*v1alpha1.FederatedWorkload, error) {
 	const split = "split the input into several workloads"
@@ -157,7 +146,7 @@ func (p *parcel) workload(name string, spec v1alpha1.FederatedWorkloadSpec) (*v1
 		Spec:       spec,
 	}
 	for i := range p.manifests {
-		raw, err := json.Marshal(documentOf(&p.manifests[i], ""))
+		raw, err := json.Marshal(p.manifests[i].Document(""))
 		if err != nil {
 			return nil, err
 		}

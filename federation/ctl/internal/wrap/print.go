@@ -26,7 +26,7 @@ func (o *options) print(p *parcel, w *v1alpha1.FederatedWorkload) error {
 	var shown, apart []any
 	var secrets []string
 	for _, origin := range p.origins {
-		document := documentOf(&origin, p.namespace)
+		document := origin.Document(p.namespace)
 		if origin.GroupKind == manifest.Secret {
 			secrets = append(secrets, origin.String())
 		}

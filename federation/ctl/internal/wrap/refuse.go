@@ -21,10 +21,8 @@ const (
 	helmReleaseType = "helm.sh/release.v1"
 )
 
-// Every member makes these in each namespace.
-var (
-	defaultAccount = manifest.Ref{GroupKind: manifest.ServiceAccount, Name: "default"}
-)
+// defaultAccount is made by every member in each namespace.
+var defaultAccount = manifest.Ref{GroupKind: manifest.ServiceAccount, Name: "default"}
 
 func hookOf(o input.Object) string {
 	hook, _, _ := unstructured.NestedString(o.Object, "metadata", "annotations", helmHook)
