@@ -120,7 +120,7 @@ To rotate the token, delete its Secret in the host's namespace atoll-member-NAME
 	f.Var(&o.mode, "mode", "Which side dials the other: the host in push, the member's agent in pull. Unset: push.")
 	cli.Complete(cmd, "mode", cobra.FixedCompletions([]string{"push", "pull"}, cobra.ShellCompDirectiveNoFileComp))
 	o.pull.add(cmd)
-	f.StringSliceVar(&labels, "label", nil, "A label for the Cluster, as key=value. May be repeated.")
+	f.StringSliceVar(&labels, "label", nil, "A label for the Cluster, as key=value. Repeatable.")
 	f.StringVar(&endpoint, "member-endpoint", "", "Push: the member's https address as the controller-manager sees it, if that is not the kubeconfig's. A repeat keeps it; an empty value drops it.")
 	f.BoolVar(&o.useExisting, "use-existing-credentials", false, "Push: store the context's own credential, and make no account.")
 	f.BoolVar(&o.printRBAC, "print-rbac", false, "Print the member's ServiceAccount, roles and bindings, and change nothing.")

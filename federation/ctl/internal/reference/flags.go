@@ -79,7 +79,9 @@ func flagNames(f *pflag.Flag) []string {
 
 // plainTypes replaces the names of Go types in what a help text calls a flag's value.
 var plainTypes = map[string]string{
-	"int": "integer", "float32": "number", "strings": "list", "stringArray": "string, repeatable", "stringToString": "list of key=value",
+	"int32": "integer",
+	"float": "number",
+	"int":   "integer", "float32": "number", "strings": "list", "stringArray": "string, repeatable", "stringToString": "list of key=value",
 }
 
 func flagValue(f *pflag.Flag, name string) string {
