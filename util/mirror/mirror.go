@@ -56,11 +56,6 @@ func New[O Object, T any](source Source, digest func(O) T, changed func(cache.Ob
 	return m
 }
 
-// Synced is closed once the objects have been listed. Until then, absence means nothing.
-func (m *Mirror[O, T]) Synced() <-chan struct{} {
-	return m.synced
-}
-
 // Await returns nil once the objects have been listed, and an error while their listing fails.
 func (m *Mirror[O, T]) Await(ctx context.Context) error {
 	for failed := m.failed; ; failed = nil {

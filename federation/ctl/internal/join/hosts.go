@@ -13,11 +13,11 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/agentflags"
 )
 
 const (
-	// maxHosts is the agent's limit.
-	maxHosts    = 8
+	maxHosts    = agentflags.MaxHosts
 	hostsVolume = "hosts"
 	hostsFolder = "/etc/atoll/hosts"
 	hostArg     = "--host-kubeconfig=" + hostsFolder + "/"
