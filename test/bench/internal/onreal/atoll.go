@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -25,6 +26,16 @@ func startAtoll(ctx context.Context, r *rig.Rig) (*rig.Manager, error) {
 		return nil, err
 	}
 	return manager, r.Join(ctx, r.RealMembers()...)
+}
+
+// readySince returns when the Ready of each member, which must have joined, last changed.
+func readySince(r *rig.Rig) []time.Time {
+	var times []time.Time
+	for _, name := range members {
+		cluster, _ := r.Clusters.Get(name)
+		times = append(times, meta.FindStatusCondition(cluster.Status.Conditions, v1alpha1.ConditionReady).LastTransitionTime.Time)
+	}
+	return times
 }
 
 func (a atoll) federate(ctx context.Context, names []string) (time.Duration, error) {

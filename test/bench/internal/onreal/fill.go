@@ -103,6 +103,7 @@ func (f fillRuns) byAtoll(ctx context.Context, r *rig.Rig) error {
 	if err != nil {
 		return err
 	}
+	joined := readySince(r)
 	var got filled
 	written, err := writesDuring(r, subjects, func() error {
 		return manager.Profile(ctx, "fill", func() (err error) {
@@ -118,6 +119,9 @@ func (f fillRuns) byAtoll(ctx context.Context, r *rig.Rig) error {
 	after, err := manager.Usage()
 	if err != nil {
 		return err
+	}
+	if !slices.EqualFunc(joined, readySince(r), time.Time.Equal) {
+		f.result.Note("In a run, a member was marked down during the fill, which may have cost time and writes.")
 	}
 	cpu, count := after.CPU-before.CPU, float64(len(f.names))
 	f.Logf("Atoll took %s, %.2fs of CPU and %.1f MiB; it wrote %d times to the host and %v to the members", got, cpu.Seconds(), after.PeakMiB, written.host, written.members)

@@ -92,7 +92,7 @@ func (f *Figure) row(y int) chartRow {
 	case !measured:
 		row.Value = f.quantity(f.Median) + ", with nothing to compare"
 	case f.Target.Of == ofRatio:
-		row.Value = fmt.Sprintf("%s× (%s; %s: %s)", number(value), f.quantity(f.Median), f.Against, f.quantity(f.Baseline.Median))
+		row.Value = fmt.Sprintf("%s× (%s; %s: %s)", f.number(value), f.quantity(f.Median), f.Against, f.quantity(f.Baseline.Median))
 		row.Baseline, _ = barLength(1, f.Target.AtMost)
 	default:
 		row.Value = f.quantity(value)

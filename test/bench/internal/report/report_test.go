@@ -99,6 +99,13 @@ func TestTable(t *testing.T) {
 	}
 }
 
+func TestRoundingHidesNoMiss(t *testing.T) {
+	f := figureOf("writes", AlwaysAtMost(1), []float64{5001.0 / 5000, 1, 1.23456}, nil)
+	if got, want := f.numbers(f.Runs), "1.0002 1 1.23"; got != want {
+		t.Errorf("the runs read %q, want %q", got, want)
+	}
+}
+
 func TestChart(t *testing.T) {
 	var drawn bytes.Buffer
 	if err := sample().WriteChart(&drawn); err != nil {

@@ -22,12 +22,12 @@ func (r *Report) WriteTable(w io.Writer) error {
 		for _, f := range result.Figures {
 			baseline, ratio := "", ""
 			if len(f.Baseline.Runs) > 0 {
-				baseline = fmt.Sprintf("%s: %s (%s)", f.Against, f.quantity(f.Baseline.Median), numbers(f.Baseline.Runs))
+				baseline = fmt.Sprintf("%s: %s (%s)", f.Against, f.quantity(f.Baseline.Median), f.numbers(f.Baseline.Runs))
 			}
 			if f.Ratio != nil {
-				ratio = number(*f.Ratio)
+				ratio = f.number(*f.Ratio)
 			}
-			fmt.Fprintf(table, "  %s\t%s\t%s\t%s\t%s\t%s\t%s\n", f.Name, f.quantity(f.Median), numbers(f.Runs), baseline, ratio, f.bound(), f.Verdict)
+			fmt.Fprintf(table, "  %s\t%s\t%s\t%s\t%s\t%s\t%s\n", f.Name, f.quantity(f.Median), f.numbers(f.Runs), baseline, ratio, f.bound(), f.Verdict)
 		}
 		for _, note := range result.Notes {
 			fmt.Fprintf(table, "  - %s\n", note)
@@ -48,7 +48,7 @@ func (h Hardware) String() string {
 }
 
 func (f *Figure) quantity(value float64) string {
-	return strings.TrimSpace(number(value) + " " + f.Unit)
+	return strings.TrimSpace(f.number(value) + " " + f.Unit)
 }
 
 // bound returns the target in words.
@@ -72,10 +72,18 @@ func number(value float64) string {
 	return strconv.FormatFloat(value, 'g', 3, 64)
 }
 
-func numbers(values []float64) string {
+// number never rounds a value that is over the bound down to it, as it would 5,001 writes for 5,000 objects.
+func (f *Figure) number(value float64) string {
+	if value > f.Target.AtMost && number(value) == number(f.Target.AtMost) {
+		return strconv.FormatFloat(value, 'g', 6, 64)
+	}
+	return number(value)
+}
+
+func (f *Figure) numbers(values []float64) string {
 	texts := make([]string, len(values))
 	for i, value := range values {
-		texts[i] = number(value)
+		texts[i] = f.number(value)
 	}
 	return strings.Join(texts, " ")
 }
