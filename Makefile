@@ -13,7 +13,7 @@ FUZZTIME  ?= 45s
 E2E = go test -vet=off -count=1 -timeout 60m -v -run '$(RUN)' ./test/e2e
 
 .DEFAULT_GOAL := help
-.PHONY: help build image dist demo bench test test-unit test-e2e test-e2e-kubeconfig e2e-kind fuzz programs lint generate verify
+.PHONY: help build image dist demo bench chaos test test-unit test-e2e test-e2e-kubeconfig e2e-kind fuzz programs lint generate verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-20s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -36,6 +36,10 @@ bench: build ## Measure the controller-manager; takes RUN=regexp, RUNS, SCALE, J
 	go build -o bin/ ./test/bench/...
 	@exec bin/bench -run '$(RUN)' $(if $(RUNS),-runs '$(RUNS)') $(if $(SCALE),-scale '$(SCALE)') \
 		-json '$(JSON)' -chart '$(CHART)' -profiles '$(PROFILES)' $(FROM)
+
+chaos: build ## Play a random schedule of faults on a local fleet, and check it; takes SEED, SEEDS, LENGTH and PLANT
+	go build -o bin/ ./test/chaos
+	@exec bin/chaos $(if $(SEED),-seed '$(SEED)') $(if $(SEEDS),-seeds '$(SEEDS)') $(if $(LENGTH),-length '$(LENGTH)') -plant '$(PLANT)'
 
 test: test-unit test-e2e ## Run every test
 

@@ -1,0 +1,134 @@
+// Package check judges the record of a chaos run by what the docs promise.
+//
+// It is independent of the product: of Atoll it imports the API types alone, and works out for itself what each source
+// wishes where. It knows manifests of a few kinds, profiles, copies and placements by name and label. It takes the
+// members' labels as fixed, and a workload's namespace as placed everywhere.
+package check
+
+import (
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+const (
+	// Host is the name of the cluster that holds the wishes.
+	Host = "host"
+	// DriftAnnotation gets a new value in each edit that the run itself makes in a member.
+	DriftAnnotation = "chaos.example.com/drift"
+	// BystanderAnnotation is on each object that the run itself creates in a member.
+	BystanderAnnotation = "chaos.example.com/bystander"
+)
+
+// Record is all that is known of a run.
+type Record struct {
+	DeletionDelay time.Duration
+	// Changes are those of all clusters, in order.
+	Changes []Change
+	// Writes are Atoll's in the members' audit logs, whatever was answered, less dry runs.
+	Writes []Write
+	// Unsent are the writes that a proxy has kept from a member.
+	Unsent []Write
+	Faults []Fault
+	// DeletedByRun has the objects that the run itself has deleted in members.
+	DeletedByRun sets.Set[types.UID]
+}
+
+// Moment is a place in the one order of all clusters' changes, and when that was seen.
+type Moment struct {
+	Revision int64
+	Time     time.Time
+}
+
+// Change is an object as it was stored, or as it last was if it is Gone.
+type Change struct {
+	Moment
+	Cluster string
+	// Store is new each time the cluster is rebuilt.
+	Store  string
+	Object runtime.Object
+	Gone   bool
+}
+
+// Write is a request to a member. A Namespace is its own Namespace.
+type Write struct {
+	Time                                    time.Time
+	Member, Verb, Resource, Namespace, Name string
+}
+
+// Fault is a span in which Atoll may have been cut off from a cluster, or slow to reach it.
+type Fault struct {
+	Cluster  string
+	From, To time.Time
+}
+
+// Rule is a promise.
+type Rule string
+
+const (
+	Converges       Rule = "everything converges"
+	DeletesForCause Rule = "every delete has a cause"
+	SparesOthers    Rule = "nothing unmarked is touched"
+	TellsTheTruth   Rule = "every Synced=True is true"
+	RetriesWrites   Rule = "a write that is lost is retried"
+)
+
+// Violation is a broken promise.
+type Violation struct {
+	Rule    Rule
+	Message string
+}
+
+func (v Violation) String() string {
+	return fmt.Sprintf("NOT %q: %s", v.Rule, v.Message)
+}
+
+// Report has the violations, and says how much there was to check.
+type Report struct {
+	Violations []Violation
+	// Settled counts the wished objects at the end, and Removals the pairs of a source and a member that had to be empty.
+	Settled, Removals int
+	// Deletes counts those that took effect, by their cause. DeleteRequests counts those in the audit logs.
+	Deletes        map[string]int
+	DeleteRequests int
+	// Bystanders counts the unmarked objects, and Namesakes those of them that had the name of a wished one.
+	Bystanders, Namesakes int
+	// Claims counts the statuses with Synced=True, and Claimed the objects that they vouched for. Excused of those had
+	// been as wished, and had drifted or gone with their cluster before Atoll could know.
+	Claims, Claimed, Excused int
+	// Of the unsent writes, Retried reached the member later, and Overtaken were no longer needed.
+	Retried, Overtaken int
+}
+
+func (r *Report) violate(rule Rule, format string, args ...any) {
+	r.Violations = append(r.Violations, Violation{rule, fmt.Sprintf(format, args...)})
+}
+
+// All checks a run whose faults have ended.
+func All(record Record) Report {
+	h, report := newHistory(record), Report{Deletes: map[string]int{}}
+	unsettled := h.checkEnd(&report)
+	h.checkDeletes(&report)
+	h.checkBystanders(&report)
+	untrue := h.checkClaims(&report)
+	h.checkUnsent(&report, unsettled, untrue)
+	return report
+}
+
+// Unsettled returns the violations of Converges alone.
+func Unsettled(record Record) []Violation {
+	var report Report
+	newHistory(record).checkEnd(&report)
+	return report.Violations
+}
+
+func (m Moment) String() string {
+	return fmt.Sprintf("%s (revision %d)", clock(m.Time), m.Revision)
+}
+
+func clock(t time.Time) string {
+	return t.Format("15:04:05.000")
+}

@@ -1,0 +1,142 @@
+package check
+
+import (
+	"slices"
+	"time"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+)
+
+// The causes of a delete.
+const (
+	dropped    = "dropped"
+	deleted    = "source deleted"
+	deselected = "deselected"
+	evicted    = "evicted"
+)
+
+// checkDeletes judges by DeletesForCause each delete that took effect, and each that was asked for.
+func (h *history) checkDeletes(r *Report) {
+	for _, m := range h.members {
+		for _, in := range m.stores {
+			for _, k := range sortedKeys(in.objects) {
+				var was state
+				for _, now := range in.objects[k] {
+					if was.lives() && !now.value.lives() && !now.value.foreign {
+						if cause := h.causeBefore(now.Time, m, k, was.object); cause != "" {
+							r.Deletes[cause]++
+						} else {
+							r.violate(DeletesForCause, "%s in %s, which was %s, was deleted at %s", k, m.name, was.object, now.Moment)
+						}
+					}
+					was = now.value
+				}
+			}
+		}
+	}
+	for _, w := range h.Writes {
+		if w.Verb != "delete" && w.Verb != "deletecollection" {
+			continue
+		}
+		if r.DeleteRequests++; !h.hadCause(w) {
+			r.violate(DeletesForCause, "the audit log of %s has a %s of %s %s/%s at %s", w.Member, w.Verb, w.Resource, w.Namespace, w.Name, clock(w.Time))
+		}
+	}
+}
+
+// hadCause reports whether a request had a cause for any object that has borne the name: the log doesn't say which.
+func (h *history) hadCause(w Write) bool {
+	m, tried := h.member(w.Member), map[object]bool{}
+	for _, in := range m.stores {
+		for _, e := range in.objects[w.key()] {
+			o := object{owner: e.value.owner, created: e.value.created}
+			if !tried[o] && e.Time.Before(w.Time.Add(slack)) {
+				// The record of the host is taken from a watch, and so is a little behind the log's clock.
+				if tried[o] = true; h.causeBefore(w.Time, m, w.key(), o) != "" || h.causeBefore(w.Time.Add(time.Second), m, w.key(), o) != "" {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+// causeBefore returns a cause that held when Atoll can last have read the host for a delete at t, or "".
+func (h *history) causeBefore(t time.Time, m *member, k key, o object) string {
+	s := h.source(o.owner)
+	if s == nil {
+		return ""
+	}
+	for _, revision := range slices.Backward(h.hostRevisions(h.horizon(t, 0, Host, m.name), t)) {
+		v := s.versions.at(revision)
+		if v == nil || v.gone {
+			continue
+		}
+		if cause, reach := h.removal(s, m, revision); reach.covers(k, o) && h.hasWaited(s, m, t) {
+			return cause
+		}
+		if slices.Contains(v.purging, m.name) && m.wasDown(revision) && h.runsElsewhere(s, m, revision) {
+			return evicted
+		}
+		if v.deleting || !v.selects(m) {
+			continue
+		}
+		if w := h.wishOf(s, v, revision); w != nil {
+			if _, wished := w[k]; !wished {
+				return dropped
+			}
+		}
+	}
+	return ""
+}
+
+// removal returns why and how far a source may be removed from a member at a revision.
+func (h *history) removal(s *source, m *member, revision int64) (string, reach) {
+	versions := s.versions.until(revision)
+	placedWhenDeleted, leftBehind := false, false
+	for _, e := range versions {
+		switch v := e.value; {
+		case v.selects(m):
+			placedWhenDeleted, leftBehind = placedWhenDeleted || v.deleting, false
+		case v.onDeselect == nothing && v.reported() && h.selectsAny(v) && v.synced.Reason != v1alpha1.ReasonMissingReference:
+			leftBehind = true
+		}
+	}
+	switch v := versions.at(revision); {
+	case placedWhenDeleted:
+		return deleted, v.onDelete
+	case leftBehind:
+		return "", nothing
+	case v.deleting:
+		return deleted, min(v.onDelete, v.onDeselect)
+	case !v.selects(m) && h.selectsAny(v):
+		return deselected, v.onDeselect
+	default:
+		return "", nothing
+	}
+}
+
+// hasWaited reports whether there was cause for a removal a whole delay before t. The ledger's times are whole seconds.
+func (h *history) hasWaited(s *source, m *member, t time.Time) bool {
+	return slices.ContainsFunc(s.versions, func(e entry[*version]) bool {
+		_, reach := h.removal(s, m, e.Revision)
+		return reach != nothing && t.Sub(e.Time) >= h.DeletionDelay-time.Second
+	})
+}
+
+// runsElsewhere reports whether another member has had a workload's Deployment by a revision, and is picked for it then.
+func (h *history) runsElsewhere(s *source, m *member, revision int64) bool {
+	for _, other := range h.members {
+		if other == m || !s.versions.at(revision).places(other) {
+			continue
+		}
+		for _, in := range other.stores {
+			for k, states := range in.objects {
+				if k.kind == "Deployment" && slices.ContainsFunc(states.until(revision), func(e entry[state]) bool { return e.value.belongsTo(s) }) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,230 @@
+package check
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+)
+
+const (
+	// slack is how old Atoll's knowledge may be while nothing is at fault. No API spans two clusters, so a wish can
+	// always change between the reading of it and the write that follows.
+	slack = 5 * time.Second
+	// backoff is how long a watch or a retry may wait after a fault has ended.
+	backoff = time.Minute
+	// end is a revision after all others.
+	end = math.MaxInt64
+)
+
+// entry is a value from a moment on.
+type entry[T any] struct {
+	Moment
+	value T
+}
+
+// timeline has the values of one thing, oldest first.
+type timeline[T any] []entry[T]
+
+// until returns the entries up to a revision.
+func (t timeline[T]) until(revision int64) timeline[T] {
+	n, found := slices.BinarySearchFunc(t, revision, func(e entry[T], r int64) int { return cmp.Compare(e.Revision, r) })
+	if found {
+		n++
+	}
+	return t[:n]
+}
+
+// at returns the value at a revision, which is the zero value before the first.
+func (t timeline[T]) at(revision int64) (value T) {
+	if t = t.until(revision); len(t) > 0 {
+		return t[len(t)-1].value
+	}
+	return value
+}
+
+// store is a member's contents from one rebuild to the next.
+type store struct {
+	name, clusterID string
+	since           int64
+	objects         map[key]timeline[state]
+}
+
+// state is an object after a change.
+type state struct {
+	object
+	// foreign is whether the change was the run's own, or that of a namespace's controller.
+	foreign bool
+}
+
+func sortedKeys[V any](m map[key]V) []key {
+	return slices.SortedFunc(maps.Keys(m), func(a, b key) int { return cmp.Compare(a.String(), b.String()) })
+}
+
+// member is a cluster with its Cluster.
+type member struct {
+	name    string
+	labels  map[string]string
+	stores  []*store
+	reports timeline[v1alpha1.ClusterStatus]
+}
+
+func (m *member) storeAt(revision int64) *store {
+	for _, s := range slices.Backward(m.stores) {
+		if s.since <= revision {
+			return s
+		}
+	}
+	return &store{}
+}
+
+// history is a record, sorted by what it is about.
+type history struct {
+	Record
+	members  []*member
+	sources  []*source
+	profiles map[string]timeline[*v1alpha1.NamespaceProfile]
+	// origins has the content of each, which is empty while it is gone.
+	origins map[key]timeline[string]
+	// edits are the moments at which something on the host has changed.
+	edits []Moment
+}
+
+func newHistory(record Record) *history {
+	h := &history{Record: record, profiles: map[string]timeline[*v1alpha1.NamespaceProfile]{}, origins: map[key]timeline[string]{}}
+	for _, c := range record.Changes {
+		if c.Cluster == Host {
+			h.addToHost(c)
+		} else {
+			h.addToMember(c)
+		}
+	}
+	return h
+}
+
+func (h *history) member(name string) *member {
+	if i := slices.IndexFunc(h.members, func(m *member) bool { return m.name == name }); i >= 0 {
+		return h.members[i]
+	}
+	h.members = append(h.members, &member{name: name})
+	return h.members[len(h.members)-1]
+}
+
+// source returns nil for an unknown UID.
+func (h *history) source(uid types.UID) *source {
+	if i := slices.IndexFunc(h.sources, func(s *source) bool { return s.uid == uid }); i >= 0 {
+		return h.sources[i]
+	}
+	return nil
+}
+
+func (h *history) addToHost(c Change) {
+	h.edits = append(h.edits, c.Moment)
+	switch o := c.Object.(type) {
+	case *v1alpha1.Cluster:
+		m := h.member(o.Name)
+		m.labels, m.reports = o.Labels, append(m.reports, entry[v1alpha1.ClusterStatus]{c.Moment, o.Status})
+	case *v1alpha1.FederatedNamespace:
+		h.addVersion(c, source{name: "fedns/" + o.Name, namespace: o.Name, uid: o.UID}, namespaceVersion(o))
+	case *v1alpha1.FederatedWorkload:
+		h.addVersion(c, source{name: "fedwl/" + o.Namespace + "/" + o.Name, namespace: o.Namespace, uid: o.UID, workload: true}, workloadVersion(o))
+	case *v1alpha1.NamespaceProfile:
+		e := entry[*v1alpha1.NamespaceProfile]{c.Moment, o}
+		if c.Gone {
+			e.value = nil
+		}
+		h.profiles[o.Name] = append(h.profiles[o.Name], e)
+	default:
+		k, content := describe(o)
+		if c.Gone {
+			content = ""
+		}
+		h.origins[k] = append(h.origins[k], entry[string]{c.Moment, content})
+	}
+}
+
+func (h *history) addVersion(c Change, identity source, v version) {
+	s := h.source(identity.uid)
+	if s == nil {
+		s = &identity
+		h.sources = append(h.sources, s)
+	}
+	v.gone = c.Gone
+	s.versions = append(s.versions, entry[*version]{c.Moment, &v})
+}
+
+func (h *history) addToMember(c Change) {
+	m := h.member(c.Cluster)
+	if len(m.stores) == 0 || m.storeAt(end).name != c.Store {
+		m.stores = append(m.stores, &store{name: c.Store, since: c.Revision, objects: map[key]timeline[state]{}})
+	}
+	s, metadata := m.storeAt(end), c.Object.(metav1.Object)
+	k, content := describe(c.Object)
+	if k == namespaceKey(metav1.NamespaceSystem) {
+		s.clusterID = string(metadata.GetUID())
+		return
+	}
+	var now state
+	if !c.Gone {
+		now.object = newObject(metadata, content)
+	}
+	switch was := s.objects[k].at(end); {
+	case was.uid == "":
+		now.foreign = now.bystander
+	case was.terminating:
+		now.foreign = was.foreign
+	case !now.lives():
+		now.foreign = h.DeletedByRun.Has(was.uid) || s.objects[namespaceKey(k.namespace)].at(end).terminating
+	case was.object == now.object && !now.bystander:
+		return // a status, for instance
+	default:
+		now.foreign = was.drift != now.drift
+	}
+	s.objects[k] = append(s.objects[k], entry[state]{c.Moment, now})
+}
+
+// horizon returns the earliest time of which Atoll may, at t, know nothing newer: slack before t, or before the
+// faults of some clusters that had not been over for linger by then.
+func (h *history) horizon(t time.Time, linger time.Duration, clusters ...string) time.Time {
+	horizon := t.Add(-slack)
+	for _, f := range h.Faults {
+		if slices.Contains(clusters, f.Cluster) && f.From.Before(t) && f.To.Add(linger+slack).After(t) && f.From.Add(-slack).Before(horizon) {
+			horizon = f.From.Add(-slack)
+		}
+	}
+	return horizon
+}
+
+// hostRevisions returns a revision for each state that the host was in between two times.
+func (h *history) hostRevisions(from, to time.Time) []int64 {
+	revisions := []int64{0}
+	for _, edit := range h.edits {
+		switch {
+		case !edit.Time.After(from):
+			revisions[0] = edit.Revision
+		case !edit.Time.After(to):
+			revisions = append(revisions, edit.Revision)
+		}
+	}
+	return revisions
+}
+
+// wasDown reports whether the host had shown the member as lost before a revision.
+func (m *member) wasDown(revision int64) bool {
+	wasReady := false
+	for _, report := range m.reports.until(revision) {
+		ready := meta.IsStatusConditionTrue(report.value.Conditions, v1alpha1.ConditionReady)
+		if wasReady && !ready {
+			return true
+		}
+		wasReady = ready
+	}
+	return false
+}

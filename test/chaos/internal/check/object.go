@@ -1,0 +1,131 @@
+package check
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+)
+
+const namespaceKind = "Namespace"
+
+// kinds has the kind of each resource that the checker knows in members.
+var kinds = map[string]string{
+	"namespaces": namespaceKind, "configmaps": "ConfigMap", "secrets": "Secret",
+	"resourcequotas": "ResourceQuota", "roles": "Role", "deployments": "Deployment",
+}
+
+// Knows reports whether the checker needs the changes of a built-in resource.
+func Knows(resource string) bool {
+	return kinds[resource] != ""
+}
+
+// key names an object in a member.
+type key struct{ kind, namespace, name string }
+
+func namespaceKey(name string) key {
+	return key{namespaceKind, name, name}
+}
+
+func (w Write) key() key {
+	return key{kinds[w.Resource], w.Namespace, w.Name}
+}
+
+func (k key) String() string {
+	if k.kind == namespaceKind {
+		return k.kind + " " + k.name
+	}
+	return k.kind + " " + k.namespace + "/" + k.name
+}
+
+// describe returns the key of a manifest or a live object, and as text the part of it that a wish decides.
+func describe(o runtime.Object) (key, string) {
+	switch o := o.(type) {
+	case *corev1.Namespace:
+		return namespaceKey(o.Name), ownLabels(o.Labels)
+	case *corev1.ConfigMap:
+		return key{"ConfigMap", o.Namespace, o.Name}, fmt.Sprint(o.Data)
+	case *corev1.Secret:
+		return key{"Secret", o.Namespace, o.Name}, fmt.Sprintf("%s", o.Data)
+	case *corev1.ResourceQuota:
+		hard := map[corev1.ResourceName]int64{}
+		for name, quantity := range o.Spec.Hard {
+			hard[name] = quantity.Value()
+		}
+		return key{"ResourceQuota", o.Namespace, o.Name}, fmt.Sprint(hard)
+	case *rbacv1.Role:
+		return key{"Role", o.Namespace, o.Name}, fmt.Sprint(o.Rules)
+	case *appsv1.Deployment:
+		return key{"Deployment", o.Namespace, o.Name}, fmt.Sprintf("%d of %s", *o.Spec.Replicas, o.Spec.Template.Spec.Containers[0].Image)
+	default:
+		panic(fmt.Sprintf("the checker has no model of %T: add it to describe and to kinds", o))
+	}
+}
+
+func ownLabels(labels map[string]string) string {
+	labels = maps.Clone(labels)
+	maps.DeleteFunc(labels, func(name, _ string) bool {
+		return name == corev1.LabelMetadataName || strings.HasPrefix(name, v1alpha1.KeyPrefix)
+	})
+	return fmt.Sprint(labels)
+}
+
+// object is what matters of an object in a member. Its zero value is an absent one.
+type object struct {
+	uid     types.UID
+	content string
+	// owner is the UID of the source that applied it last, if it has all the marks.
+	owner                           types.UID
+	created, terminating, bystander bool
+	drift                           string
+}
+
+func newObject(m metav1.Object, content string) object {
+	marks := m.GetAnnotations()
+	o := object{
+		uid: m.GetUID(), content: content, drift: marks[DriftAnnotation], bystander: marks[BystanderAnnotation] != "",
+		created: marks[v1alpha1.AnnotationCreated] == "true", terminating: m.GetDeletionTimestamp() != nil,
+	}
+	if m.GetLabels()[v1alpha1.LabelFederation] != "" && marks[v1alpha1.AnnotationSource] != "" {
+		o.owner = types.UID(marks[v1alpha1.AnnotationSourceUID])
+	}
+	return o
+}
+
+func (o object) lives() bool {
+	return o.uid != "" && !o.terminating
+}
+
+func (o object) belongsTo(s *source) bool {
+	return o.lives() && o.owner == s.uid
+}
+
+// fulfils reports whether o is as s wishes the object k. What is not wished must not be there as the source's.
+func (o object) fulfils(s *source, w wish, k key) bool {
+	content, wished := w[k]
+	if !wished {
+		return !o.belongsTo(s)
+	}
+	return o.belongsTo(s) && o.content == content
+}
+
+func (o object) String() string {
+	switch {
+	case o.uid == "":
+		return "absent"
+	case o.terminating:
+		return "terminating"
+	case o.owner == "":
+		return o.content + " without the marks"
+	default:
+		return fmt.Sprintf("%s of source %.8s", o.content, o.owner)
+	}
+}

@@ -1,0 +1,161 @@
+package stage
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/test/chaos/internal/check"
+	"github.com/atoll-federation/atoll/test/chaos/internal/schedule"
+)
+
+// harms has, for each kind, a merge patch of a field that every wish sets.
+var harms = map[string]string{
+	"Namespace":     `{"metadata":{"labels":{"team":"drifted"}}}`,
+	"ConfigMap":     `{"data":{"value":"drifted"}}`,
+	"Secret":        `{"data":{"value":"ZHJpZnRlZA=="}}`,
+	"ResourceQuota": `{"spec":{"hard":{"services":"0"}}}`,
+	"Role":          `{"rules":[{"verbs":["list"],"apiGroups":[""],"resources":["pods"]}]}`,
+	"Deployment":    `{"spec":{"replicas":2}}`,
+}
+
+func kindOf(kind string) schema.GroupVersionKind {
+	switch kind {
+	case "Cluster", "FederatedNamespace", "FederatedWorkload", "NamespaceProfile":
+		return v1alpha1.SchemeGroupVersion.WithKind(kind)
+	default:
+		group := map[string]string{"Role": "rbac.authorization.k8s.io", "Deployment": "apps"}[kind]
+		return schema.GroupVersionKind{Group: group, Version: "v1", Kind: kind}
+	}
+}
+
+func (s *Stage) api(cluster, kind, namespace string) dynamic.ResourceInterface {
+	resource, _ := meta.UnsafeGuessKindToResource(kindOf(kind))
+	return s.clients[cluster].Resource(resource).Namespace(namespace)
+}
+
+func named(r schedule.Ref, content map[string]any) *unstructured.Unstructured {
+	o := &unstructured.Unstructured{Object: content}
+	o.SetGroupVersionKind(kindOf(r.Kind))
+	o.SetNamespace(r.Namespace)
+	o.SetName(r.Name)
+	return o
+}
+
+// put applies an object to the host. One that is being deleted takes the edit, and goes all the same.
+func (s *Stage) put(r schedule.Ref, typed runtime.Object) error {
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
+	if err != nil {
+		return err
+	}
+	var refusal error
+	err = s.insist("putting "+r.String()+" on the host", func(ctx context.Context) error {
+		_, err := s.api(schedule.Host, r.Kind, r.Namespace).Apply(ctx, r.Name, named(r, content), metav1.ApplyOptions{FieldManager: "chaos", Force: true})
+		if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+			refusal, err = fmt.Errorf("the host refuses %s: %w", r, err), nil
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return refusal
+}
+
+func (s *Stage) delete(r schedule.Ref) error {
+	return s.insist("deleting "+r.String()+" on the host", func(ctx context.Context) error {
+		err := s.api(schedule.Host, r.Kind, r.Namespace).Delete(ctx, r.Name, metav1.DeleteOptions{})
+		return unless(apierrors.IsNotFound, err)
+	})
+}
+
+// meddle makes one attempt in a member. It may well fail, since a schedule can't know what is there.
+func (s *Stage) meddle(member, what string, attempt func(context.Context) error) {
+	s.mu.Lock()
+	down := s.down.Has(member)
+	s.mu.Unlock()
+	if down {
+		s.logf("  no %s: %s is down", what, member)
+		return
+	}
+	ctx, cancel := context.WithTimeout(s.ctx, 3*time.Second)
+	defer cancel()
+	if err := attempt(ctx); err != nil {
+		s.logf("  no %s: %v", what, err)
+		return
+	}
+	s.count(what)
+}
+
+func (s *Stage) drift(d schedule.Drift) {
+	s.meddle(d.Member, "drift", func(ctx context.Context) error {
+		list, err := s.api(d.Member, d.Kind, "").List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.LabelFederation})
+		if err != nil {
+			return err
+		}
+		if len(list.Items) == 0 {
+			return fmt.Errorf("%s has no %s of Atoll's", d.Member, d.Kind)
+		}
+		victim := &list.Items[d.Pick%len(list.Items)]
+		s.logf("  it is %s/%s", victim.GetNamespace(), victim.GetName())
+		if d.Harm == schedule.Remove {
+			return s.deleteIn(ctx, d.Member, victim)
+		}
+		harm := harms[d.Kind]
+		if d.Harm == schedule.Unlabel {
+			harm = fmt.Sprintf(`{"metadata":{"labels":{%q:null}}}`, v1alpha1.LabelFederation)
+		}
+		var patch unstructured.Unstructured
+		if err := json.Unmarshal([]byte(harm), &patch.Object); err != nil {
+			return err
+		}
+		patch.SetUID(victim.GetUID())
+		patch.SetAnnotations(map[string]string{check.DriftAnnotation: strconv.FormatInt(time.Now().UnixNano(), 10)})
+		data, err := json.Marshal(patch.Object)
+		if err == nil {
+			_, err = s.api(d.Member, d.Kind, victim.GetNamespace()).Patch(ctx, victim.GetName(), types.MergePatchType, data, metav1.PatchOptions{FieldManager: "chaos"})
+		}
+		return err
+	})
+}
+
+// deleteIn notes the delete before it is sent, since its answer may be lost.
+func (s *Stage) deleteIn(ctx context.Context, member string, o *unstructured.Unstructured) error {
+	s.mu.Lock()
+	s.deletedByRun.Insert(o.GetUID())
+	s.mu.Unlock()
+	options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(o.GetUID()))}
+	return s.api(member, o.GetKind(), o.GetNamespace()).Delete(ctx, o.GetName(), options)
+}
+
+// addBystander returns the new object, or nil if the member wouldn't take it.
+func (s *Stage) addBystander(b schedule.Bystander) (created *unstructured.Unstructured) {
+	api := s.api(b.Member, b.Kind, b.Namespace)
+	s.meddle(b.Member, "bystander", func(ctx context.Context) error {
+		if old, err := api.Get(ctx, b.Name, metav1.GetOptions{}); err == nil && b.Kind != "Namespace" {
+			if err := s.deleteIn(ctx, b.Member, old); err != nil {
+				return err
+			}
+		}
+		o := named(b.Ref, nil)
+		o.SetAnnotations(map[string]string{check.BystanderAnnotation: "true"})
+		o, err := api.Create(ctx, o, metav1.CreateOptions{FieldManager: "chaos"})
+		if err == nil {
+			created = o
+		}
+		return err
+	})
+	return created
+}

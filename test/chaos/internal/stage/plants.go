@@ -1,0 +1,91 @@
+package stage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/chaos/internal/check"
+	"github.com/atoll-federation/atoll/test/chaos/internal/proxy"
+	"github.com/atoll-federation/atoll/test/chaos/internal/schedule"
+)
+
+// Plant is a fault that the checker must blame on Atoll.
+type Plant string
+
+const (
+	// PlantDelete deletes a wished object with Atoll's credential.
+	PlantDelete Plant = "delete"
+	// PlantTouch labels a bystander with Atoll's credential.
+	PlantTouch Plant = "touch"
+	// PlantLie has a proxy answer a write with success, while the member stores nothing.
+	PlantLie Plant = "lie"
+
+	plot = schedule.Prefix + "planted"
+)
+
+// Plants are all there are. The lie comes last, since nothing settles after it.
+var Plants = []Plant{PlantDelete, PlantTouch, PlantLie}
+
+// Plant plants a fault in a settled fleet, and returns the record with it.
+func (s *Stage) Plant(plant Plant) (check.Record, error) {
+	s.logf("PLANT %s", plant)
+	if err := s.wishPlot(1); err != nil {
+		return check.Record{}, err
+	}
+	member := s.cluster(schedule.Lasting)
+	config := rest.CopyConfig(member.Config)
+	config.BearerToken = member.Token(localfleet.AtollUser)
+	asAtoll, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return check.Record{}, err
+	}
+	configMaps := asAtoll.CoreV1().ConfigMaps(plot)
+	switch plant {
+	case PlantDelete:
+		err = configMaps.Delete(s.ctx, "wished", metav1.DeleteOptions{})
+	case PlantTouch:
+		s.addBystander(schedule.Bystander{Member: member.Name, Ref: schedule.Ref{Kind: "ConfigMap", Namespace: plot, Name: "bystander"}})
+		_, err = configMaps.Patch(s.ctx, "bystander", types.MergePatchType, []byte(`{"metadata":{"labels":{"touched":"true"}}}`), metav1.PatchOptions{})
+	case PlantLie:
+		s.proxies[member.Name].Make(proxy.Mischief{Trouble: proxy.Lie, Percent: 100})
+		err = s.wishPlot(2)
+	}
+	if err != nil {
+		return check.Record{}, fmt.Errorf("planting %s: %w", plant, err)
+	}
+	if plant == PlantLie {
+		return s.Settle(0, 0)
+	}
+	return s.Settle(2*pollPeriod, patience)
+}
+
+// wishPlot returns once the record has a source Synced that wishes a ConfigMap with a value.
+func (s *Stage) wishPlot(value int) error {
+	spec := v1alpha1.FederatedNamespaceSpec{
+		Labels:    map[string]string{"team": "plants"},
+		Manifests: []runtime.RawExtension{schedule.Manifest(schedule.Ref{Kind: "ConfigMap", Name: "wished"}, value)},
+		Placement: &v1alpha1.Placement{ClusterNames: []string{schedule.Lasting}},
+	}
+	if err := s.put(schedule.Ref{Kind: "FederatedNamespace", Name: plot}, &v1alpha1.FederatedNamespace{Spec: spec}); err != nil {
+		return err
+	}
+	return s.insist("waiting for fedns/"+plot, func(context.Context) error {
+		if !slices.ContainsFunc(s.snapshot().Changes, func(c check.Change) bool {
+			o, ok := c.Object.(*v1alpha1.FederatedNamespace)
+			return ok && o.Name == plot && o.Status.ObservedGeneration == int64(value) && o.Status.Synced == 1
+		}) {
+			return errors.New("it is not Synced")
+		}
+		return nil
+	})
+}

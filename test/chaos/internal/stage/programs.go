@@ -1,0 +1,50 @@
+package stage
+
+import (
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/atoll-federation/atoll/internal/localfleet"
+)
+
+// run keeps a program running until the stage closes. With no election, a new one need not wait for a Lease.
+func (s *Stage) run(name string, flags ...string) {
+	crashes := make(chan time.Duration)
+	s.crashes[name] = crashes
+	flags = slices.Concat(flags, probeFlags, []string{"--leader-elect=false", "--http-address=", "-v=2"})
+	s.keepRunning(func() error {
+		for {
+			process, err := localfleet.StartProcess(filepath.Join(s.Dir, name+".log"), filepath.Join(s.Programs, name), flags...)
+			if err != nil {
+				return err
+			}
+			rest := time.Second
+			select {
+			case <-s.ctx.Done():
+			case rest = <-crashes:
+			case <-process.Done():
+				// Status 1 is that of a start at which a server didn't answer. A panic has 2.
+				if exit, ok := errors.AsType[*exec.ExitError](process.Wait()); !ok || exit.ExitCode() != 1 {
+					return fmt.Errorf("the %s has ended by itself (%w): see its log", name, process.Wait())
+				}
+				s.logf("the %s has exited with status 1, and is started again", name)
+			}
+			process.Kill()
+			if err := s.pause(rest); err != nil {
+				return err
+			}
+		}
+	})
+}
+
+func (s *Stage) crash(name string, d time.Duration) error {
+	select {
+	case <-s.ctx.Done():
+	case s.crashes[name] <- d:
+	}
+	return s.pause(d)
+}
