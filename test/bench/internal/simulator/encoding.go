@@ -47,6 +47,16 @@ func negotiate(accept string, isList bool) (encoding, error) {
 	return encoding{}, unknownf("it can't answer in %q", accept)
 }
 
+// negotiateStatus passes over the clauses that ask for metadata, which a Status has not.
+func negotiateStatus(accept string) encoding {
+	for _, clause := range goautoneg.ParseAccept(accept) {
+		if mediaType := clause.Type + "/" + clause.SubType; clause.Params["as"] == "" && mediaType != runtime.ContentTypeCBOR {
+			return encoding{protobuf: mediaType == runtime.ContentTypeProtobuf}
+		}
+	}
+	return encoding{}
+}
+
 func (e encoding) mediaType() string {
 	if e.protobuf {
 		return runtime.ContentTypeProtobuf

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
@@ -58,7 +59,9 @@ func (m *member) list(c *call) error {
 	}
 	items := make([]runtime.Object, len(objects))
 	for i, o := range objects {
-		items[i] = c.encoding.view(o.typed())
+		item := o.typed()
+		item.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{}) // the list has said it
+		items[i] = c.encoding.view(item)
 	}
 	if err := meta.SetList(list, items); err != nil {
 		return err

@@ -171,8 +171,9 @@ func (c *call) sendObject(code int, o object) error {
 
 func (c *call) sendStatus(code int, status metav1.Status) {
 	status.APIVersion, status.Kind = "v1", "Status"
-	body, _ := c.encoding.encode(&status) // every Status can be encoded
-	c.send(code, c.encoding.mediaType(), body)
+	e := negotiateStatus(c.r.Header.Get("Accept"))
+	body, _ := e.encode(&status) // every Status can be encoded
+	c.send(code, e.mediaType(), body)
 }
 
 func (c *call) send(code int, mediaType string, body []byte) {

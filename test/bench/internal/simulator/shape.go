@@ -2,6 +2,7 @@ package simulator
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -43,13 +44,18 @@ type shapes struct {
 	// seeds are the objects that each member begins with.
 	seeds []*shape
 
-	mu sync.Mutex
-	// byBody is by the body of an apply, less the values of its preconditions.
-	byBody map[string]*shape
+	mu    sync.Mutex
+	known map[applyKey]*shape
+}
+
+// applyKey is an apply, less the values of its preconditions.
+type applyKey struct {
+	target
+	manager, body string
 }
 
 func newShapes() *shapes {
-	return &shapes{schemas: applyconfigurations.NewTypeConverter(scheme.Scheme), seeds: seeds(), byBody: map[string]*shape{}}
+	return &shapes{schemas: applyconfigurations.NewTypeConverter(scheme.Scheme), seeds: seeds(), known: map[applyKey]*shape{}}
 }
 
 // preconditions are those of an apply. One that is empty holds.
@@ -60,29 +66,21 @@ type preconditions struct {
 // of returns what an apply asks for.
 func (ss *shapes) of(t target, manager string, body []byte) (*shape, preconditions, error) {
 	var required preconditions
-	key := bytes.Clone(body)
-	key, required.uid = cutValue(key, `"uid":"`)
-	key, required.version = cutValue(key, `"resourceVersion":"`)
+	rest := bytes.Clone(body)
+	rest, required.uid = cutValue(rest, `"uid":"`)
+	rest, required.version = cutValue(rest, `"resourceVersion":"`)
+	key := applyKey{t, manager, string(rest)}
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
-	s := ss.byBody[string(key)]
-	if s == nil {
-		var err error
-		if s, err = ss.parse(t.kind, manager, body, required); err != nil {
+	if ss.known[key] == nil {
+		s, err := ss.parse(t, manager, body, required)
+		if err != nil {
 			return nil, required, err
 		}
-		ss.byBody[string(key)] = s
+		ss.known[key] = s
 	}
-	switch {
-	case s.target != t:
-		return nil, required, apierrors.NewBadRequest("the kind, the namespace or the name in the body is not the one in the path")
-	case s.manager != manager:
-		return nil, required, errTwoManagers
-	}
-	return s, required, nil
+	return ss.known[key], required, nil
 }
-
-const errTwoManagers = unknownCall("it keeps only one field manager for an object")
 
 // cutValue takes the string that follows the first opening out of body, in place.
 func cutValue(body []byte, opening string) (rest []byte, value string) {
@@ -95,7 +93,8 @@ func cutValue(body []byte, opening string) (rest []byte, value string) {
 	return append(body[:len(body)-len(after)], after[end:]...), value
 }
 
-func (ss *shapes) parse(k *kind, manager string, body []byte, cut preconditions) (*shape, error) {
+func (ss *shapes) parse(t target, manager string, body []byte, cut preconditions) (*shape, error) {
+	k := t.kind
 	if k != namespaces && k != deployments {
 		return nil, unknownCall("it applies only Namespaces and Deployments")
 	}
@@ -106,8 +105,9 @@ func (ss *shapes) parse(k *kind, manager string, body []byte, cut preconditions)
 	if err := applied.UnmarshalJSON(body); err != nil {
 		return nil, err
 	}
-	if manager == "" || applied.GroupVersionKind() != k.GroupVersionKind {
-		return nil, apierrors.NewBadRequest("an apply needs a fieldManager, and a body of the kind in the path")
+	applied.SetNamespace(cmp.Or(applied.GetNamespace(), t.name.Namespace))
+	if manager == "" || applied.GroupVersionKind() != k.GroupVersionKind || cache.MetaObjectToName(applied) != t.name {
+		return nil, apierrors.NewBadRequest("an apply needs a fieldManager, and a body with the kind, the namespace and the name in the path")
 	}
 	if cut != (preconditions{string(applied.GetUID()), applied.GetResourceVersion()}) {
 		return nil, unknownCall("it takes the first uid and the first resourceVersion in compact JSON for the object's own, and here they are not")

@@ -89,7 +89,7 @@ func (s *store) apply(wished *shape, required preconditions) (now object, create
 	case required.uid != "" && required.uid != string(old.uid()):
 		return now, false, apierrors.NewInvalid(k.GroupKind(), name.Name, field.ErrorList{field.Invalid(field.NewPath("metadata", "uid"), required.uid, "field is immutable")})
 	case old.manager != wished.manager:
-		return now, false, errTwoManagers
+		return now, false, unknownCall("it keeps only one field manager for an object")
 	case old.digest == wished.digest:
 		return old, false, nil
 	default:
