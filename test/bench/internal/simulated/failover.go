@@ -152,7 +152,7 @@ func (f *failover) measure(ctx context.Context) error {
 		return f.result.Figure(fmt.Sprintf("A member with %d workloads dies: %s", len(f.keys), name), unit, target)
 	}
 	figure("not moved exactly once", "workloads", report.AlwaysAtMost(0)).Add(float64(wrong))
-	figure("evictions counted beyond one each", "evictions", report.AlwaysAtMost(0)).Add(math.Abs(metrics.Sum("atoll_evictions_total") - count))
+	figure("atoll_evictions_total is off by", "evictions", report.AlwaysAtMost(0)).Add(math.Abs(metrics.Sum("atoll_evictions_total") - count))
 	apart := arrivals[len(arrivals)-1].Sub(arrivals[0]).Seconds() * 1000 / (count - 1)
 	pace := figure("mean time between moves", "ms", report.NoTarget)
 	pace.Add(apart)

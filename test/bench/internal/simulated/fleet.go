@@ -1,6 +1,7 @@
 package simulated
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,9 +50,8 @@ func withFleet(ctx context.Context, o rig.Options, result *report.Result, work f
 	defer f.simProcess.Kill()
 	defer f.sim.Close()
 	result.Note("The members are simulated by one process on the same cores. They answer as API servers do, but store and check next to nothing.")
-	if err = work(f); err == nil {
-		err = f.sim.Check()
-	}
+	err = work(f)
+	err = cmp.Or(f.sim.Check(), err) // an unknown call is the likely cause of whatever else has failed
 	select {
 	case <-f.simProcess.Done():
 		return errors.Join(err, fmt.Errorf("the simulator ended unasked; its log:\n%s", f.simProcess.Log()))

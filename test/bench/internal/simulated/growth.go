@@ -137,6 +137,7 @@ func (fl *filling) record(result *report.Result, smaller *filling) {
 	compare(figure("memory per delivery", "B", ratio), (*filling).memoryEach)
 	compare(figure("controller CPU per delivery", "µs", report.NoTarget), (*filling).cpuEach)
 	figure("simulator CPU per delivery", "µs", report.NoTarget).Add(fl.perDelivery(float64((fl.after.simulator.CPU - fl.before.simulator.CPU).Microseconds())))
+	figure("simulator's peak memory", "MiB", report.NoTarget).Add(fl.after.simulator.PeakMiB)
 	figure("member writes per delivery", "writes", report.AlwaysAtMost(1)).Add(fl.perDelivery(float64(fl.after.memberWritesSince(fl.before))))
 	figure("host writes per namespace", "writes", report.AtMost(1.2)).Add(float64(fl.after.hostWrites-fl.before.hostWrites) / float64(fl.namespaces))
 	figure("members that left Ready meanwhile", "members", report.NoTarget).Add(float64(fl.lapsed))

@@ -49,6 +49,11 @@ func (f *fleet) measureHang(ctx context.Context) error {
 	unnoticed, noticed := o.figure(edits+", at first", "s", asFast), o.figure(edits+", once it is noticed", "s", asFast)
 	f.result.Note("Before the hang, the edits also go to the members that are to hang. Only the others are timed.")
 
+	lapses, err := watchLapses(ctx, f.Rig)
+	if err != nil {
+		return err
+	}
+
 	f.options.Logf("timing edits before %d members hang", count)
 	for range batches {
 		took, err := o.edit(ctx)
@@ -72,7 +77,8 @@ func (f *fleet) measureHang(ctx context.Context) error {
 		return err
 	}
 	unnoticed.Add(took.Seconds())
-	if err := o.compare(ctx, "at first", before); err != nil {
+	// Until the hang is noticed, each worker of those members holds a request. Bounded means that nothing piles up later.
+	if err := o.compare(ctx, "at first", before, report.NoTarget); err != nil {
 		return err
 	}
 	if _, err := down.Wait(ctx); err != nil {
@@ -90,9 +96,10 @@ func (f *fleet) measureHang(ctx context.Context) error {
 		}
 		noticed.Add(took.Seconds())
 	}
-	if err := o.compare(ctx, "after those edits", before); err != nil {
+	if err := o.compare(ctx, "after those edits", before, bounded); err != nil {
 		return err
 	}
+	o.figure("others that left Ready meanwhile", "members", report.AlwaysAtMost(0)).Add(float64(lapses.among(o.rest...)))
 	return o.end(ctx)
 }
 
@@ -140,12 +147,12 @@ func (o *outage) footprint(ctx context.Context) (footprint, error) {
 	return footprint{usage.ResidentMiB, metrics.Sum("go_goroutines")}, errors.Join(usageErr, metricsErr)
 }
 
-func (o *outage) compare(ctx context.Context, when string, before footprint) error {
+func (o *outage) compare(ctx context.Context, when string, before footprint, target report.Target) error {
 	now, err := o.footprint(ctx)
 	if err != nil {
 		return err
 	}
-	memory, goroutines := o.figure("memory "+when, "MiB", bounded), o.figure("goroutines "+when, "goroutines", bounded)
+	memory, goroutines := o.figure("memory "+when, "MiB", target), o.figure("goroutines "+when, "goroutines", target)
 	memory.Add(now.residentMiB)
 	memory.AddBaseline("before", before.residentMiB)
 	goroutines.Add(now.goroutines)

@@ -35,6 +35,8 @@ func (f *fleet) measureIdle(ctx context.Context) error {
 	f.result.Figure(idle+"writes to the host", "writes", report.AlwaysAtMost(0)).Add(float64(after.hostWrites - before.hostWrites))
 	f.result.Figure(idle+"longest gap between a member's probes", "s", report.AlwaysAtMost((probePeriod + probeSlack).Seconds())).
 		Add(after.members.LongestProbeGap.Seconds())
+	probes := float64(after.members.Probes - before.members.Probes)
+	f.result.Figure(idle+"probes of a member", "probes", report.NoTarget).Add(probes / float64(len(f.members)))
 	f.result.Figure(idle+"controller CPU", "cores", report.AtMost(0.5)).Add(after.coresSince(before))
 	f.result.Note(fmt.Sprintf("A probe is due every %s, and counts as on time if it is at most %s late.", probePeriod, probeSlack))
 	return nil
