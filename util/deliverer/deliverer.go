@@ -8,7 +8,7 @@
 //   - a failed key comes back after a jittered delay that doubles up to a cap, and that success or a new
 //     change resets;
 //   - a change overtakes new keys, and those overtake backfills and retries, but none starves another;
-//   - it has goroutines only for the keys that it is handling, and the one that called Run.
+//   - it starts no more workers than it has had calls at once.
 package deliverer
 
 import (
@@ -96,14 +96,16 @@ func (d *Deliverer[K]) Run(ctx context.Context, workers int, handle func(context
 
 // RunIn is Run with no more calls at once than its share of pool.
 func (d *Deliverer[K]) RunIn(ctx context.Context, pool *Pool, workers int, handle func(context.Context, K) error) {
-	var calls sync.WaitGroup
-	defer calls.Wait()
 	context.AfterFunc(ctx, func() {
 		d.queue.ShutDown()
 		d.wake()
 	})
+	var working sync.WaitGroup
+	defer working.Wait()
+	keys := make(chan K)
+	defer close(keys)
 	c := &crew{pool: pool, workers: workers}
-	for ctx.Err() == nil {
+	for started := 0; ctx.Err() == nil; {
 		if !c.hasRoom() {
 			<-d.room
 			continue
@@ -112,12 +114,17 @@ func (d *Deliverer[K]) RunIn(ctx context.Context, pool *Pool, workers int, handl
 		if shutDown || ctx.Err() != nil {
 			return
 		}
-		c.begin()
-		calls.Go(func() {
-			d.call(ctx, key, handle)
-			c.end()
-			d.wake()
-		})
+		if c.begin() > started {
+			started++
+			working.Go(func() {
+				for key := range keys {
+					d.call(ctx, key, handle)
+					c.end()
+					d.wake()
+				}
+			})
+		}
+		keys <- key
 	}
 }
 

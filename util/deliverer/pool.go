@@ -28,10 +28,13 @@ func (c *crew) hasRoom() bool {
 	return int(c.running.Load()) < c.pool.share(c.workers)
 }
 
-func (c *crew) begin() {
-	if c.running.Add(1) == 1 {
+// begin returns how many calls are running with this one.
+func (c *crew) begin() int {
+	running := c.running.Add(1)
+	if running == 1 {
 		c.pool.busy.Add(1)
 	}
+	return int(running)
 }
 
 func (c *crew) end() {
