@@ -56,12 +56,12 @@ test-e2e-kubeconfig: programs ## The same tests on one lifelike local fleet, giv
 e2e-kind: ## The same tests on new kind clusters, with the image and the chart; needs Docker
 	@test/kind/run.sh $(E2E)
 
-# Go fuzzes one target at a time.
+# Go fuzzes one target at a time. Left to itself, it would spend most of a short run on shrinking what it has found.
 fuzz: ## Run each fuzz target for FUZZTIME; RUN=regexp picks targets, and FUZZ_FLAGS go to go test
 	@set -e; for file in $$(grep -rl --include '*_test.go' '^func Fuzz' federation util); do \
 		for target in $$(grep -o '^func Fuzz[A-Za-z]*' "$$file" | cut -c 6- | grep -E -e '$(or $(RUN),.)'); do \
 			echo "$$target in $${file%/*}"; \
-			go test -vet=off -run '^$$' -fuzz "^$$target\$$" -fuzztime '$(FUZZTIME)' -fuzzminimizetime 2s $(FUZZ_FLAGS) "./$${file%/*}"; \
+			go test -vet=off -run '^$$' -fuzz "^$$target\$$" -fuzztime '$(FUZZTIME)' -fuzzminimizetime 20x $(FUZZ_FLAGS) "./$${file%/*}"; \
 		done; \
 	done
 

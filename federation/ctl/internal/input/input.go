@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/text"
 )
 
 // The limits hold for all the files of one command together.
@@ -40,7 +40,7 @@ type Object struct {
 
 // Errorf returns an error that says where the object is.
 func (o Object) Errorf(format string, args ...any) error {
-	return fmt.Errorf("%s: %s: %w", o.Place, cli.Line(strings.TrimSuffix(o.GetKind()+"/"+o.GetName(), "/")), fmt.Errorf(format, args...))
+	return fmt.Errorf("%s: %s: %w", o.Place, text.Message(strings.TrimSuffix(o.GetKind()+"/"+o.GetName(), "/")), fmt.Errorf(format, args...))
 }
 
 // Reader reads files, folders and standard input.
@@ -59,7 +59,7 @@ type Reader struct {
 func (r *Reader) AddFlags(cmd *cobra.Command, paths *[]string) {
 	cmd.Flags().StringSliceVarP(paths, "filename", "f", nil, "A file, a folder of .yaml, .yml and .json files, or - for standard input. Repeatable.")
 	cmd.Flags().BoolVarP(&r.Recursive, "recursive", "R", false, "Read subfolders too.")
-	cli.Complete(cmd, "filename", cobra.FixedCompletions(extensions, cobra.ShellCompDirectiveFilterFileExt))
+	_ = cmd.MarkFlagFilename("filename", extensions...) // fails only for an unknown flag
 }
 
 // Read returns the objects in order. It stops at the first file with a fault, and fails if there is no object.
