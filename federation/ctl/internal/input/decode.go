@@ -132,8 +132,8 @@ func (r *Reader) add(value any, place string) error {
 			return fmt.Errorf("%s: %s has a line break", place, field)
 		}
 	}
-	if _, err := schema.ParseGroupVersion(object.GetAPIVersion()); err != nil {
-		return fmt.Errorf("%s: apiVersion: %w", place, err)
+	if version, err := schema.ParseGroupVersion(object.GetAPIVersion()); err != nil || version.Version == "" {
+		return fmt.Errorf("%s: apiVersion: write a version or group/version, such as v1 or apps/v1", place)
 	}
 	if r.objects = append(r.objects, object); len(r.objects) > maxObjects {
 		return fmt.Errorf("%s: there are more than %d objects; give fewer at a time", place, maxObjects)

@@ -17,6 +17,7 @@ func FuzzRead(f *testing.F) {
 		firstJSON + "\n" + secondJSON,
 		`{apiVersion: v1, kind: List, items: [` + firstJSON + `, {kind: AList, items: [` + secondJSON + `]}]}`,
 		second + "  name: c\n",
+		"apiVersion: apps/\nkind: Deployment\n",
 		second + "a: &a {x: 1, 2: 1e3, z: !!binary aGk=}\nb: {<<: *a, x: 2}\n",
 		"\xff\xfek\x00i\x00n\x00d\x00:\x00 \x00A\x00\n\x00",
 		second + "---\n\ufeff\ufeffa: 1\n\"\ufeffb\": 2\na: 3\n",
@@ -59,14 +60,14 @@ func FuzzRead(f *testing.F) {
 func FuzzSecretValue(f *testing.F) {
 	for _, seed := range [][2]string{
 		{"", ""}, {"*", ""}, {"!!int ", ""}, {"!", "!a b"}, {"{", "}"}, {"{{", "}}"}, {`"\x`, `"`}, {"|\n    a\n", "\n"},
-		{"a\n-----BEGIN ", ""}, {"a\n  password: ", ""}, {"a\n...\n", ""},
+		{"a\n-----BEGIN ", ""}, {"a\n  password: ", ""}, {"a\n...\n", ""}, {"a\napiVersion: b/c/", ""},
 	} {
 		f.Add(seed[0], seed[1])
 	}
 	f.Fuzz(func(t *testing.T, before, after string) {
 		const password = "hunter2"
-		if strings.Contains(before, "apiVersion") || strings.Contains(before, "&") {
-			return // It could be in an apiVersion, or by an anchor be a repeated key. Those are quoted by right.
+		if strings.Contains(before, "&") {
+			return // An anchor could make it a repeated key, which is quoted by right.
 		}
 		_, warnings, err := read("apiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData:\n  password: " + before + password + after)
 		if said := fmt.Sprint(err, warnings); strings.Contains(said, password) {
