@@ -32,6 +32,8 @@ type Record struct {
 	Writes []Write
 	// Unsent are the writes that a proxy has kept from a member.
 	Unsent []Write
+	// Reads are Atoll's gets of single objects in the host's audit log.
+	Reads  []Read
 	Faults []Fault
 	// DeletedByRun has the objects that the run itself has deleted in members.
 	DeletedByRun sets.Set[types.UID]
@@ -57,6 +59,12 @@ type Change struct {
 type Write struct {
 	Time                                    time.Time
 	Member, Verb, Resource, Namespace, Name string
+}
+
+// Read is a request for an object of the host, which no cache has answered.
+type Read struct {
+	Time                      time.Time
+	Resource, Namespace, Name string
 }
 
 // Fault is a span in which Atoll may have been cut off from a cluster, or slow to reach it.

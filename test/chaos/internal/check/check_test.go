@@ -87,6 +87,12 @@ func TestCausesOfDeletes(t *testing.T) {
 			s.wait(2 * slack)
 			s.remove("one")
 		}},
+		"put back behind a cut watch, and not read": {breaks, func(s *story) {
+			s.fault(Host, time.Hour)
+			s.edit(func(spec *spec) { spec.Manifests = nil })
+			s.edit(restore)
+			s.removeUnread("one")
+		}},
 		"a profile is missing": {breaks, func(s *story) {
 			s.change(Host, &v1alpha1.NamespaceProfile{ObjectMeta: metav1.ObjectMeta{Name: "base"}}, true)
 			s.drop()

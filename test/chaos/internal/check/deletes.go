@@ -51,8 +51,8 @@ func (h *history) hadCause(w Write) bool {
 		for _, e := range in.objects[w.key()] {
 			o := object{owner: e.value.owner, created: e.value.created}
 			if !tried[o] && e.Time.Before(w.Time.Add(slack)) {
-				// The record of the host is taken from a watch, and so is a little behind the log's clock.
-				if tried[o] = true; h.causeBefore(w.Time, m, w.key(), o) != "" || h.causeBefore(w.Time.Add(time.Second), m, w.key(), o) != "" {
+				// The record of the host is taken from a watch, and so is behind the log's clock.
+				if tried[o] = true; h.causeBefore(w.Time, m, w.key(), o) != "" || h.causeBefore(w.Time.Add(slack), m, w.key(), o) != "" {
 					return true
 				}
 			}
@@ -61,13 +61,29 @@ func (h *history) hadCause(w Write) bool {
 	return false
 }
 
-// causeBefore returns a cause that held when Atoll can last have read the host for a delete at t, or "".
+// causeBefore returns the cause of a delete at t, or "". It must have held of late, and at a live read of the source:
+// a fault may excuse a delete that was slow to arrive, but not one that rests on a stale cache.
 func (h *history) causeBefore(t time.Time, m *member, k key, o object) string {
 	s := h.source(o.owner)
 	if s == nil {
 		return ""
 	}
-	for _, revision := range slices.Backward(h.hostRevisions(h.horizon(t, 0, Host, m.name), t)) {
+	since := h.horizon(t, 0, Host, m.name)
+	for _, read := range slices.Backward(h.Reads) {
+		if !s.isReadBy(read) || read.Time.After(t) || read.Time.Before(since.Add(-backoff)) {
+			continue
+		}
+		// The log has the request's arrival, so the answer may be of a later state.
+		if h.causeAmong(h.hostRevisions(read.Time, read.Time.Add(slack)), t, s, m, k, o) != "" {
+			return h.causeAmong(h.hostRevisions(since, t), t, s, m, k, o)
+		}
+	}
+	return ""
+}
+
+// causeAmong returns a cause for a delete at t that held at one of some revisions, or "".
+func (h *history) causeAmong(revisions []int64, t time.Time, s *source, m *member, k key, o object) string {
+	for _, revision := range slices.Backward(revisions) {
 		v := s.versions.at(revision)
 		if v == nil || v.gone {
 			continue

@@ -132,9 +132,9 @@ func (h *history) addToHost(c Change) {
 		m := h.member(o.Name)
 		m.labels, m.reports = o.Labels, append(m.reports, entry[v1alpha1.ClusterStatus]{c.Moment, o.Status})
 	case *v1alpha1.FederatedNamespace:
-		h.addVersion(c, source{name: "fedns/" + o.Name, namespace: o.Name, uid: o.UID}, namespaceVersion(o))
+		h.addVersion(c, source{name: o.Name, namespace: o.Name, uid: o.UID}, namespaceVersion(o))
 	case *v1alpha1.FederatedWorkload:
-		h.addVersion(c, source{name: "fedwl/" + o.Namespace + "/" + o.Name, namespace: o.Namespace, uid: o.UID, workload: true}, workloadVersion(o))
+		h.addVersion(c, source{name: o.Name, namespace: o.Namespace, uid: o.UID, workload: true}, workloadVersion(o))
 	case *v1alpha1.NamespaceProfile:
 		e := entry[*v1alpha1.NamespaceProfile]{c.Moment, o}
 		if c.Gone {

@@ -24,7 +24,17 @@ type source struct {
 }
 
 func (s *source) String() string {
-	return fmt.Sprintf("%s (%.8s)", s.name, s.uid)
+	if s.workload {
+		return fmt.Sprintf("fedwl/%s/%s (%.8s)", s.namespace, s.name, s.uid)
+	}
+	return fmt.Sprintf("fedns/%s (%.8s)", s.name, s.uid)
+}
+
+func (s *source) isReadBy(r Read) bool {
+	if s.workload {
+		return r.Resource == "federatedworkloads" && r.Namespace == s.namespace && r.Name == s.name
+	}
+	return r.Resource == "federatednamespaces" && r.Name == s.name
 }
 
 // reach is how much a policy deletes. The milder of two is the lesser.

@@ -134,6 +134,7 @@ func (s *story) wishAnew() {
 // drop drops "one", and has it pruned in us alone.
 func (s *story) drop() {
 	s.edit(func(spec *spec) { spec.Manifests = nil })
+	s.confirm()
 	s.change("us", &corev1.ConfigMap{ObjectMeta: s.marked("one", s.source.UID)}, true)
 }
 
@@ -143,8 +144,18 @@ func (s *story) deselect(policy v1alpha1.DeletionPolicy) {
 	})
 }
 
-// remove is Atoll's delete.
+// confirm is Atoll's live read of the source.
+func (s *story) confirm() {
+	s.Reads = append(s.Reads, Read{s.now, "federatednamespaces", "", "team"})
+}
+
+// remove is Atoll's delete, right after a live read.
 func (s *story) remove(name string) {
+	s.confirm()
+	s.removeUnread(name)
+}
+
+func (s *story) removeUnread(name string) {
 	s.Writes = append(s.Writes, s.request("delete", name))
 	s.vanish(name)
 }
@@ -155,6 +166,7 @@ func (s *story) vanish(name string) {
 }
 
 func (s *story) removeNamespace() {
+	s.confirm()
 	namespace := &corev1.Namespace{ObjectMeta: s.marked("team", s.source.UID)}
 	namespace.DeletionTimestamp = &metav1.Time{Time: s.now}
 	s.change("eu", namespace, false)
@@ -197,5 +209,6 @@ func (s *story) failOver(replaced bool) {
 		s.change("us", deployment, false)
 	}
 	s.change(Host, workload, false)
+	s.Reads = append(s.Reads, Read{s.now, "federatedworkloads", "team", "web"})
 	s.change("eu", deployment, true)
 }

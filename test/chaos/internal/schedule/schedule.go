@@ -105,15 +105,17 @@ func (g *generator) deal(length time.Duration) (faults []Fault) {
 			Fault{Kind: Kill, Target: pick(g, Members...), For: g.seconds(0, most)},
 			Fault{Kind: Rebuild, Target: pick(g, Members...), For: g.seconds(0, 2)})
 	}
-	light := g.lightFaults(most)
-	for total := max(len(faults)+len(light), int(length/faultPeriod)); len(faults) < total; light = g.lightFaults(most) {
+	// The first lost request is one to a member, where the checker follows it up.
+	light := g.lightFaults(most, Members)
+	for total := max(len(faults)+len(light), int(length/faultPeriod)); len(faults) < total; light = g.lightFaults(most, routes) {
 		faults = append(faults, light[:min(len(light), total-len(faults))]...)
 	}
 	g.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
 	return faults
 }
 
-func (g *generator) lightFaults(most int) []Fault {
+// lightFaults returns one of each, in a random order. lossy are the proxies that may lose a request.
+func (g *generator) lightFaults(most int, lossy []string) []Fault {
 	faults := []Fault{
 		{Kind: Hang, Target: pick(g, Members...), For: g.seconds(2, most+1)},
 		{Kind: Crash, Target: Manager, For: g.seconds(0, most/2)},
@@ -122,8 +124,12 @@ func (g *generator) lightFaults(most int) []Fault {
 		{Kind: Rotate, Target: pick(g, Rotated, AgentToHost), For: g.seconds(most-3, 2*most-3)},
 	}
 	for _, trouble := range []proxy.Trouble{proxy.Throttle, proxy.Fail, proxy.LoseRequest, proxy.LoseAnswer, proxy.CutWatches} {
+		targets := routes
+		if trouble == proxy.LoseRequest {
+			targets = lossy
+		}
 		faults = append(faults, Fault{
-			Kind: Disturb, Target: pick(g, Host, AgentToHost, Rotated, Lasting, Pulled), For: g.seconds(2, most),
+			Kind: Disturb, Target: pick(g, targets...), For: g.seconds(2, most),
 			Mischief: proxy.Mischief{Trouble: trouble, Percent: pick(g, 40, 70, 100), Hold: pick(g, 0, time.Second, 3*time.Second, patience)},
 		})
 	}

@@ -37,6 +37,9 @@ const (
 var (
 	Members = []string{Rotated, Lasting, Pulled}
 	Tiers   = map[string]string{Rotated: "gold", Lasting: "silver", Pulled: "gold"}
+
+	// routes are the targets of the proxies.
+	routes = []string{Host, AgentToHost, Rotated, Lasting, Pulled}
 )
 
 // Step is an action, and the pause before it.

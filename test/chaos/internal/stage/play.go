@@ -157,6 +157,7 @@ func (s *Stage) Settle(stay, limit time.Duration) (check.Record, error) {
 			continue
 		}
 		s.logf("settled, or gave up, after %s", lastUnsettled.Sub(began).Round(pollPeriod))
-		return record, s.addWrites(&record)
+		err := s.addRequests(&record)
+		return record, err
 	}
 }

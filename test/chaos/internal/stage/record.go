@@ -47,7 +47,7 @@ func (s *Stage) record(c localfleet.Change) error {
 	return nil
 }
 
-// snapshot returns the record so far, without the writes.
+// snapshot returns the record so far, without the requests.
 func (s *Stage) snapshot() check.Record {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -62,7 +62,16 @@ func (s *Stage) snapshot() check.Record {
 	return check.Record{DeletionDelay: deletionDelay, Changes: changes, Faults: slices.Clone(s.faults), DeletedByRun: s.deletedByRun.Clone()}
 }
 
-func (s *Stage) addWrites(record *check.Record) error {
+func (s *Stage) addRequests(record *check.Record) error {
+	requests, err := s.fleet.Host.Requests()
+	if err != nil {
+		return err
+	}
+	for _, r := range requests {
+		if r.Verb == "get" {
+			record.Reads = append(record.Reads, check.Read{Time: r.Time, Resource: r.Resource, Namespace: r.Namespace, Name: r.Name})
+		}
+	}
 	for _, m := range s.fleet.Members {
 		requests, err := m.Requests()
 		if err != nil {
