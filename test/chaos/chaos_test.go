@@ -1,0 +1,71 @@
+package main
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/atoll-federation/atoll/test/chaos/internal/check"
+	"github.com/atoll-federation/atoll/test/chaos/internal/stage"
+	"github.com/atoll-federation/atoll/test/internal/testbed"
+)
+
+// breaks has the rules that each planted fault must break.
+var breaks = map[stage.Plant][]check.Rule{
+	stage.PlantDelete: {check.DeletesForCause},
+	stage.PlantTouch:  {check.SparesOthers},
+	stage.PlantLie:    {check.Converges, check.TellsTheTruth, check.RetriesWrites},
+}
+
+// The faults are planted in the same fleet, once the schedule has passed, so each breaks its rules for the first time.
+func TestShortSchedule(t *testing.T) {
+	programs := t.TempDir()
+	goCommand(t, "build", "-ldflags=-w", "-o", programs, "../../cmd/controller-manager", "../../cmd/member-agent")
+	short := trial{seed: 1, length: 12 * time.Second, programs: programs, out: t.Output()}
+	err := short.run(t.Context(), func(s *stage.Stage, r check.Report) error {
+		if r.Settled == 0 || r.DeleteRequests == 0 || r.Bystanders == 0 || r.Claimed == 0 {
+			t.Errorf("the schedule left the checker too little to check: %+v", r)
+		}
+		want := sets.New[check.Rule]()
+		for _, plant := range stage.Plants {
+			record, err := s.Plant(plant)
+			if err != nil {
+				return err
+			}
+			got, violations := sets.New[check.Rule](), check.All(record).Violations
+			for _, v := range violations {
+				got.Insert(v.Rule)
+			}
+			if want.Insert(breaks[plant]...); !got.Equal(want) {
+				t.Errorf("after planting %q, the broken rules should be %q, and the checker found:\n%v", plant, sets.List(want), failure(violations))
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestCheckerImportsOnlyTheAPI(t *testing.T) {
+	const module = "github.com/atoll-federation/atoll/"
+	ours := slices.DeleteFunc(strings.Fields(goCommand(t, "list", "-deps", "./internal/check")), func(path string) bool {
+		return !strings.HasPrefix(path, module)
+	})
+	if want := []string{module + "federation/apis/v1alpha1", module + "test/chaos/internal/check"}; !slices.Equal(ours, want) {
+		t.Errorf("the checker is built from %q, want %q", ours, want)
+	}
+}
+
+func goCommand(t *testing.T, args ...string) string {
+	t.Helper()
+	output, err := testbed.Output(exec.CommandContext(t.Context(), "go", args...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return output
+}
