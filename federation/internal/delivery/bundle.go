@@ -17,13 +17,13 @@ package delivery
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -230,13 +230,16 @@ func with(m map[string]string, key, value string) map[string]string {
 
 type digest [16]byte
 
+// digestMetadata is for comparing within a process, and is never stored.
 func digestMetadata(labels, annotations map[string]string) digest {
 	text := make([]byte, 0, 1024)
 	for _, m := range []map[string]string{labels, annotations} {
+		text = binary.AppendUvarint(text, uint64(len(m)))
 		for _, key := range slices.Sorted(maps.Keys(m)) {
-			text = strconv.AppendQuote(append(strconv.AppendQuote(text, key), '='), m[key])
+			for _, s := range []string{key, m[key]} {
+				text = append(binary.AppendUvarint(text, uint64(len(s))), s...)
+			}
 		}
-		text = append(text, '\n')
 	}
 	sum := sha256.Sum256(text)
 	return digest(sum[:])

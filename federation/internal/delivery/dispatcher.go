@@ -75,6 +75,7 @@ type Listener interface {
 type Dispatcher struct {
 	options   Options
 	clock     clock.WithDelayedExecution
+	began     time.Time
 	metrics   *metrics
 	listeners map[string]Listener
 	sessions  sync.WaitGroup
@@ -90,9 +91,13 @@ type Dispatcher struct {
 
 // NewDispatcher returns a Dispatcher with no members.
 func NewDispatcher(options Options, c clock.WithDelayedExecution, registry prometheus.Registerer) *Dispatcher {
-	d := &Dispatcher{options: options, clock: c, listeners: map[string]Listener{}, pool: deliverer.Pool{Size: max(fleetWorkers, options.Workers)}}
+	d := &Dispatcher{options: options, clock: c, began: c.Now(), listeners: map[string]Listener{}, pool: deliverer.Pool{Size: max(fleetWorkers, options.Workers)}}
 	d.metrics = newMetrics(registry, d.Targets)
 	return d
+}
+
+func (d *Dispatcher) uptime() time.Duration {
+	return d.clock.Since(d.began)
 }
 
 // AnyKind stands for the kinds of source that have no Listener of their own.

@@ -26,12 +26,11 @@ type entries struct {
 	lastAnswer time.Time
 }
 
+// entry is kept small, since a large fleet has a million.
 type entry struct {
 	bundle *Bundle
-	// putAt is when the bundle came.
-	putAt time.Time
-	// copiedAt is when its copies last changed, and zero if that was before the process began.
-	copiedAt time.Time
+	// putAt is when the bundle came, and copiedAt when its copies last changed. Both are the dispatcher's uptime.
+	putAt, copiedAt time.Duration
 	progress
 	paused, urgent bool
 	// survey is set until Order.Survey has been answered.
@@ -55,14 +54,14 @@ func (l *entries) put(o Order) (e, old *entry) {
 		return old, old
 	}
 
-	e = &entry{bundle: o.Bundle, paused: o.Paused, urgent: o.Urgent, putAt: l.dispatcher.clock.Now()}
+	e = &entry{bundle: o.Bundle, paused: o.Paused, urgent: o.Urgent, putAt: l.dispatcher.uptime()}
 	switch {
 	case same && !slices.ContainsFunc(old.result.Problems, isPaused):
 		e.progress = old.progress
 	case old != nil:
 		e.tried, e.result = old.tried, Result{Jobs: old.result.Jobs, Found: old.result.Found}
 	case o.Before != nil:
-		e.progress = resume(*o.Before, e.putAt)
+		e.progress = resume(*o.Before, l.dispatcher.clock.Now())
 	}
 	e.copiedAt, e.survey = e.putAt, o.Survey
 	if old != nil {
@@ -70,7 +69,7 @@ func (l *entries) put(o Order) (e, old *entry) {
 			e.copiedAt = old.copiedAt
 		}
 	} else if o.Before != nil && o.Before.Settled {
-		e.copiedAt = time.Time{}
+		e.copiedAt = -1 // before the process began
 	}
 	l.bySource[source] = e
 	switch {

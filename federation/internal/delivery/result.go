@@ -13,6 +13,8 @@ import (
 type Result struct {
 	// Settled is false until the member has given an answer for every object.
 	Settled bool
+	// Unchecked is set while Health is nil only because that of Order.Before has yet to be checked.
+	Unchecked bool
 	// Problems are why objects are not as wished. In a pending Result, they are why it is still waiting.
 	Problems []Problem
 	// Health is how the objects of this very bundle are doing. It is set only for a workload's bundle that wishes
@@ -20,8 +22,6 @@ type Result struct {
 	Health *v1alpha1.WorkHealth
 	// Jobs are those with a time to live that have been created in the member, sorted by name.
 	Jobs []v1alpha1.JobRun
-	// Unchecked is set while Health is nil only because that of Order.Before has yet to be checked.
-	Unchecked bool
 	// Found are the names of the workloads that an Order.Survey has found, sorted.
 	Found []string
 }

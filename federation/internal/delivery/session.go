@@ -128,7 +128,7 @@ func (l *directLane) record(e *entry, r report) error {
 		l.lastAnswer = now
 	}
 	if e.converged && !old.converged && len(r.changes) > 0 {
-		l.metrics.duration.Observe(now.Sub(e.putAt).Seconds())
+		l.metrics.duration.Observe((l.dispatcher.uptime() - e.putAt).Seconds())
 	}
 	if !e.result.equal(old.result) {
 		l.dispatcher.listenerFor(source).ResultChanged(source)

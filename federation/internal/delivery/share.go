@@ -114,7 +114,7 @@ func (l *directLane) newerThan(e *entry, holders []holder) (bundles []*Bundle) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, h := range holders {
-		if other := l.bySource[h.source]; other != nil && other != e && !other.copiedAt.Before(e.copiedAt) {
+		if other := l.bySource[h.source]; other != nil && other != e && other.copiedAt >= e.copiedAt {
 			bundles = append(bundles, other.bundle)
 		}
 	}

@@ -62,7 +62,7 @@ func (l *workLane) read(source Source, e *entry, r *workRecord, work *heldWork) 
 		l.lastAnswer = now
 	}
 	if result.Synced() && !e.converged && e.written {
-		l.metrics.duration.Observe(now.Sub(e.putAt).Seconds())
+		l.metrics.duration.Observe((l.dispatcher.uptime() - e.putAt).Seconds())
 	}
 	e.attempted, e.converged = true, e.converged || result.Synced()
 	l.setResult(source, e, result)

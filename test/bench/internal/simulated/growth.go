@@ -56,7 +56,10 @@ func (g *growth) runLarge(ctx context.Context, o rig.Options, result *report.Res
 		if err := f.manager.Profile(ctx, "idle", func() error { return f.measureIdle(ctx) }); err != nil {
 			return err
 		}
-		return f.manager.Profile(ctx, "hang", func() error { return f.measureHang(ctx) })
+		if err := f.manager.Profile(ctx, "hang", func() error { return f.measureHang(ctx) }); err != nil {
+			return err
+		}
+		return f.measureRestart(ctx)
 	})
 }
 
