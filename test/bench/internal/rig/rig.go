@@ -70,13 +70,13 @@ func Start(ctx context.Context, o Options, result *report.Result, members ...str
 }
 
 func (r *Rig) prepare(ctx context.Context) error {
-	r.Host.StopControllers()
 	for _, member := range r.Members {
 		member.StopControllers()
 	}
 	if err := r.InstallCRDs(ctx); err != nil {
 		return err
 	}
+	r.Host.StopControllers() // only now, since installing CRDs starts them anew
 	version, err := r.Host.Client.Discovery().ServerVersion()
 	if err != nil {
 		return err
