@@ -12,7 +12,7 @@
 //   - a copy that several sources hold is deleted only by the last of them;
 //   - a change of a workload's health costs no request, and no health is reported that the session has not seen;
 //   - an object that is as wished costs no request, after a restart too;
-//   - lanes share no queue, watch or backoff, and none waits for another's worker.
+//   - lanes share no queue, watch or backoff. One waits for others only to begin a session, while many do.
 package delivery
 
 import (
@@ -24,7 +24,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -42,31 +41,6 @@ import (
 const annotationDigest = v1alpha1.KeyPrefix + "digest"
 
 var namespaceKind = manifest.Namespace.WithVersion(corev1.SchemeGroupVersion.Version)
-
-// Source names the object on the host that a bundle comes from, as the source annotation does.
-type Source string
-
-// NewSource returns the Source for the object of a kind with the given cache key.
-func NewSource(kind, key string) Source {
-	return Source(kind + "/" + key)
-}
-
-// Key returns the source's cache key.
-func (s Source) Key() string {
-	_, key, _ := strings.Cut(string(s), "/")
-	return key
-}
-
-// The kinds of source.
-const (
-	KindOfNamespaces = "FederatedNamespace"
-	KindOfWorkloads  = "FederatedWorkload"
-)
-
-// IsWorkload reports whether the source is a FederatedWorkload.
-func (s Source) IsWorkload() bool {
-	return strings.HasPrefix(string(s), KindOfWorkloads+"/")
-}
 
 // Owner is on whose behalf objects are written, and where.
 type Owner struct {

@@ -15,11 +15,16 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cluster"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/util/deliverer"
+	"github.com/atoll-federation/atoll/util/turnstile"
 )
 
 // fleetWorkers is how many bundles the lanes that are at work share among them, with at least one each. More
 // requests at once deliver nothing sooner: they take memory, and make probes wait for a core until they time out.
 const fleetWorkers = 1024
+
+// A session's first attempt lists the member. After a restart all members are due for that at once, which would
+// starve the probes and the leader's Lease. So only so many do it at a time, and one that is slow makes room.
+const maxOpenings, openingHold = 32, 2 * time.Second
 
 // Options are the same for every lane.
 type Options struct {
@@ -80,6 +85,7 @@ type Dispatcher struct {
 	listeners map[string]Listener
 	sessions  sync.WaitGroup
 	pool      deliverer.Pool
+	openings  *turnstile.Turnstile
 	// works is nil in an agent.
 	works *works
 
@@ -91,7 +97,10 @@ type Dispatcher struct {
 
 // NewDispatcher returns a Dispatcher with no members.
 func NewDispatcher(options Options, c clock.WithDelayedExecution, registry prometheus.Registerer) *Dispatcher {
-	d := &Dispatcher{options: options, clock: c, began: c.Now(), listeners: map[string]Listener{}, pool: deliverer.Pool{Size: max(fleetWorkers, options.Workers)}}
+	d := &Dispatcher{
+		options: options, clock: c, began: c.Now(), listeners: map[string]Listener{},
+		pool: deliverer.Pool{Size: fleetWorkers}, openings: turnstile.New(maxOpenings, openingHold, c),
+	}
 	d.metrics = newMetrics(registry, d.Targets)
 	return d
 }

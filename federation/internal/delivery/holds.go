@@ -4,27 +4,9 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
-
-// Workload returns the namespace and the name of a source that is a workload.
-func (s Source) Workload() (namespace, name string) {
-	namespace, name, _ = strings.Cut(s.Key(), "/")
-	return namespace, name
-}
-
-// NamespaceSource returns the source of a workload's namespace.
-func (s Source) NamespaceSource() Source {
-	namespace, _ := s.Workload()
-	return NewSource(KindOfNamespaces, namespace)
-}
-
-// WorkloadSource returns the source of a workload.
-func WorkloadSource(namespace, name string) Source {
-	return NewSource(KindOfWorkloads, namespace+"/"+name)
-}
 
 func (l *directLane) Holds(source Source) (holds, known bool) {
 	l.mu.Lock()

@@ -45,8 +45,12 @@ func (l *directLane) connect(member MemberAPI) {
 	ws.statusChanged = func(source Source) { l.statusChanged(ws, source) }
 	ws.recheck, ws.workloads.completed = l.backfill, func() { l.workloadsCounted(ws) }
 	l.watches = ws
+	open := sync.OnceValue(func() func() { return d.openings.Enter(ctx) })
 	d.sessions.Go(func() {
-		queue.RunIn(ctx, &d.pool, d.options.Workers, func(ctx context.Context, source Source) error { return l.deliver(ctx, ws, source) })
+		queue.RunIn(ctx, &d.pool, d.options.Workers, func(ctx context.Context, source Source) error {
+			defer open()()
+			return l.deliver(ctx, ws, source)
+		})
 	})
 }
 

@@ -5,11 +5,9 @@ package namespace
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	informers "github.com/atoll-federation/atoll/federation/client/informers/apis/v1alpha1"
@@ -70,14 +68,11 @@ type Controller struct {
 	definition *controller.Definition
 	queue      controller.Queue
 	live       liveReads
-
-	mu      sync.Mutex
-	records map[string]*record
+	records    *lifecycle.Records[record]
 }
 
 // record is what the controller keeps between the syncs of one source. Only those syncs use it.
 type record struct {
-	uid types.UID
 	rendering
 	// ledger runs ahead of the one in the status, so that a write that fails loses no decision.
 	ledger   v1alpha1.Ledger
@@ -100,7 +95,7 @@ func NewController(host controller.Host, options Options, api informers.Interfac
 		lister:     api.FederatedNamespaces().Lister(),
 		profiles:   newProfiles(api.NamespaceProfiles(), options.Kinds),
 		queue:      controller.NewQueue(host, kind),
-		records:    map[string]*record{},
+		records:    lifecycle.NewRecords[record](kind, dispatcher),
 	}
 	dispatcher.Listen(kind, c)
 	err := c.watch()
@@ -141,13 +136,14 @@ func (c *Controller) sync(ctx context.Context, name string) error {
 	defer c.workloads.NamespaceChanged(name)
 	source, err := c.lister.Get(name)
 	if apierrors.IsNotFound(err) {
-		c.forget(name)
+		c.records.Forget(name)
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	r, targets, now := c.recordFor(source), c.dispatcher.Targets(), c.host.Clock.Now()
+	r := c.records.Of(name, source.UID, func() *record { return &record{ledger: source.Status.Ledger, results: &tally{}} })
+	targets, now := c.dispatcher.Targets(), c.host.Clock.Now()
 
 	seen, wanted := r.results.seen(), 1
 	defer func() {
@@ -171,32 +167,4 @@ func (c *Controller) sync(ctx context.Context, name string) error {
 		wanted = o.awaited
 	}
 	return errors.Join(err, reportErr)
-}
-
-func (c *Controller) recordFor(source *v1alpha1.FederatedNamespace) *record {
-	c.mu.Lock()
-	r := c.records[source.Name]
-	c.mu.Unlock()
-	if r != nil && r.uid == source.UID {
-		return r
-	}
-	if r != nil {
-		c.forget(source.Name)
-	}
-	r = &record{uid: source.UID, ledger: source.Status.Ledger, results: &tally{}}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.records[source.Name] = r
-	return r
-}
-
-// forget stops managing a source's objects, and leaves them as they are.
-func (c *Controller) forget(name string) {
-	source := Source(name)
-	for _, target := range c.dispatcher.Targets() {
-		target.Lane.Drop(source)
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.records, name)
 }

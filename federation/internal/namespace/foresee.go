@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -44,6 +45,7 @@ type Outlook struct {
 	// Remarks are about what is allowed, but is more likely a slip.
 	Remarks []string
 
+	uid    types.UID
 	record record
 }
 
@@ -82,8 +84,8 @@ func Foresee(s Snapshot, earlier map[string]Outlook) map[string]Outlook {
 	outlooks := make(map[string]Outlook, len(s.Sources))
 	for name, source := range s.Sources {
 		last, known := earlier[name]
-		if !known || last.record.uid != source.UID {
-			last = Outlook{record: record{uid: source.UID, ledger: source.Status.Ledger}}
+		if !known || last.uid != source.UID {
+			last = Outlook{record: record{ledger: source.Status.Ledger}}
 		}
 		outlooks[name] = f.outlook(source, last)
 	}
@@ -106,7 +108,7 @@ func (f *forecaster) outlook(source *v1alpha1.FederatedNamespace, last Outlook) 
 	decision := f.decideRemovals(r.ledger, source, o.Fault != nil, last.Intents)
 	r.ledger, o.Ledger = decision.Ledger, decision.Ledger
 
-	out := Outlook{Intents: map[string]Intent{}, Frozen: o.Fault != nil}
+	out := Outlook{Intents: map[string]Intent{}, Frozen: o.Fault != nil, uid: source.UID}
 	for i, bundle := range f.choose(&o, r.good, f.targets) {
 		t := f.targets[i]
 		intent := Intent{Bundle: bundle, Paused: t.Paused || source.Spec.Paused, Cluster: t.ID}

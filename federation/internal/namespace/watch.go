@@ -103,10 +103,7 @@ func (c *Controller) TargetsChanged() {
 // ResultChanged implements delivery.Listener. Status can wait for changes that have yet to be delivered.
 func (c *Controller) ResultChanged(source delivery.Source) {
 	name := source.Key()
-	c.mu.Lock()
-	r := c.records[name]
-	c.mu.Unlock()
-	if r == nil || r.results.count() {
+	if r := c.records.Find(name); r == nil || r.results.count() {
 		c.queue.Backfill(name)
 	} else {
 		c.workloads.Recheck(name) // they wait for no other member

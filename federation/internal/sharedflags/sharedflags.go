@@ -94,13 +94,13 @@ type Process struct {
 // AddProcess defines the flags of a Process that serves on address by default.
 func AddProcess(f *pflag.FlagSet, p *Process, address string) {
 	f.BoolVar(&p.LeaderElect, "leader-elect", true, "Work only while holding the Lease. Turn it off only for a single replica.")
-	f.DurationVar(&p.Election.LeaseDuration, "leader-elect-lease-duration", 15*time.Second, "How long a standby waits for a silent leader, in whole seconds.")
+	f.DurationVar(&p.Election.LeaseDuration, "leader-elect-lease-duration", 15*time.Second, "How long the other replicas wait for a silent leader, in whole seconds.")
 	f.DurationVar(&p.Election.RenewDeadline, "leader-elect-renew-deadline", 10*time.Second, "How long the leader tries to renew the Lease before it stops working.")
 	f.DurationVar(&p.Election.RetryPeriod, "leader-elect-retry-period", 2*time.Second, "How often the Lease is renewed or tried for.")
 
 	f.StringVar(&p.HTTPAddress, "http-address", address, "Where /healthz, /readyz and /metrics are served, without authentication. Empty: nowhere.")
 	f.BoolVar(&p.Profiling, "profiling", false, "Also serve /debug/pprof/.")
-	f.IntVarP(&p.Verbosity, "v", "v", 0, "Log level: 1 adds sources' transitions, 2 every write and failure, 6 every request.")
+	f.IntVarP(&p.Verbosity, "v", "v", 0, "Log level: 1 adds the transitions of sources on the host, 2 every write and failure, 6 every request.")
 	f.BoolVar(&p.Version, "version", false, "Print the version and exit.")
 	f.BoolVarP(&p.Help, "help", "h", false, "Print this help and exit.")
 }
@@ -110,7 +110,7 @@ func (f *Faults) CheckProcess(p Process) {
 	f.RequirePositive("leader-elect-retry-period", p.Election.RetryPeriod.Seconds())
 	f.Require(p.Verbosity >= 0, "-v must be 0 or more")
 	if e := p.Election; p.LeaderElect {
-		// A Lease holds whole seconds, so the standbys would wait less than the leader thinks.
+		// A Lease holds whole seconds, so the other replicas would wait less than the leader thinks.
 		f.Require(e.LeaseDuration%time.Second == 0, "--leader-elect-lease-duration (%s) must be whole seconds", e.LeaseDuration)
 		f.Require(e.LeaseDuration > e.RenewDeadline, "--leader-elect-lease-duration (%s) must be longer than --leader-elect-renew-deadline (%s)", e.LeaseDuration, e.RenewDeadline)
 		f.Require(e.RenewDeadline.Seconds() > leaderelection.JitterFactor*e.RetryPeriod.Seconds(),

@@ -113,7 +113,7 @@ func assess(r *rendering, source *v1alpha1.FederatedWorkload, s surroundings) *a
 		a.fault = cmp.Or(a.fault, s.grant.fault)
 	}
 	a.wish = r.good
-	a.survey()
+	a.takeStock()
 	a.decision = failover.Decide(a.stored, a.situation(), s.now)
 	a.isStored = a.decision.WantsTheSame(a.stored)
 	a.dividesAnew = a.wish != nil && a.wish.totals != nil && !slices.Equal(a.stored.Sharers(), a.decision.Sharers())
@@ -141,8 +141,8 @@ func (a *assessment) isFrozen() bool {
 	return a.fault != nil || a.isPaused() || a.isDeleting()
 }
 
-// survey finds out what the stored state wishes in each member, and how that stands.
-func (a *assessment) survey() {
+// takeStock finds out what the stored state wishes in each member, and how that stands.
+func (a *assessment) takeStock() {
 	a.members = make([]member, len(a.targets))
 	var provided *delivery.Bundle
 	var sharers []placement.Site

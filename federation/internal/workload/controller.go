@@ -13,7 +13,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -60,12 +59,12 @@ type Controller struct {
 	queue      controller.Queue
 	pacer      failover.Pacer
 	live       liveReads
+	records    *lifecycle.Records[record]
 	metrics    metrics
 	// unserved is set while the host is known to lack the CRD.
 	unserved atomic.Bool
 
-	mu      sync.Mutex
-	records map[string]*record
+	mu sync.Mutex
 	// placed has the FederatedNamespaces that their own controller has looked at.
 	placed map[string]bool
 	fleet  failover.Fleet
@@ -74,7 +73,6 @@ type Controller struct {
 // record is what the controller keeps between the syncs of one workload. Only those syncs use it, and no decision
 // is lost with it.
 type record struct {
-	uid types.UID
 	rendering
 	// undecidedSince is when the first picks began to wait.
 	undecidedSince time.Time
@@ -94,7 +92,7 @@ func NewController(config Config) (*Controller, error) {
 		informer: informer, queue: controller.NewQueue(config.Host, kind),
 		pacer:   failover.Pacer{Rate: config.EvictionRate, Threshold: config.UnhealthyThreshold},
 		metrics: newMetrics(config.Host.Metrics, informer.GetStore()),
-		records: map[string]*record{}, placed: map[string]bool{},
+		records: lifecycle.NewRecords[record](kind, config.Dispatcher), placed: map[string]bool{},
 	}
 	config.Dispatcher.Listen(kind, c)
 	return c, c.watch()
@@ -123,10 +121,10 @@ func (c *Controller) get(key string) *v1alpha1.FederatedWorkload {
 func (c *Controller) sync(ctx context.Context, key string) error {
 	source := c.get(key)
 	if source == nil {
-		c.forget(key)
+		c.records.Forget(key)
 		return nil
 	}
-	r := c.recordFor(source)
+	r := c.records.Of(key, source.UID, func() *record { return &record{} })
 	fedns, _ := c.Namespaces.Get(source.Namespace) // nil if it is missing
 	if r.writer.IsBehind(source) || fedns != nil && !c.isPlaced(fedns.Name) {
 		return nil // either comes with another sync
@@ -211,34 +209,6 @@ func (c *Controller) wakeFor(r *record, a *assessment) {
 			c.queue.DeliverAfter(keyOf(a.source), at.Sub(c.Host.Clock.Now()))
 		}
 	}
-}
-
-func (c *Controller) recordFor(source *v1alpha1.FederatedWorkload) *record {
-	key := keyOf(source)
-	c.mu.Lock()
-	r := c.records[key]
-	c.mu.Unlock()
-	if r != nil && r.uid == source.UID {
-		return r
-	}
-	if r != nil {
-		c.forget(key)
-	}
-	r = &record{uid: source.UID}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.records[key] = r
-	return r
-}
-
-// forget stops managing a workload's objects, and leaves them as they are.
-func (c *Controller) forget(key string) {
-	for _, target := range c.Dispatcher.Targets() {
-		target.Lane.Drop(delivery.NewSource(kind, key))
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.records, key)
 }
 
 // realLanes asks the dispatcher's.
