@@ -39,9 +39,15 @@ type Deliverer[K comparable] struct {
 
 	// mu is never held across a call to the clock, which may run callbacks under a lock of its own.
 	mu sync.Mutex
-	// due holds each waiting key's earliest time. A timer whose time is no longer here does nothing.
-	due    map[K]time.Time
+	// due holds each waiting request's earliest time. A timer whose time is no longer here does nothing.
+	due    map[request[K]]time.Time
 	random *rand.Rand
+}
+
+// request is a key that is to join a line. An urgent one keeps its time although a bulk one comes first.
+type request[K comparable] struct {
+	key  K
+	line priority
 }
 
 // New returns a Deliverer that takes its time from c, and seeds its jitter from it too, so that a run on
@@ -54,7 +60,7 @@ func New[K comparable](c clock.WithDelayedExecution) *Deliverer[K] {
 		queue:   workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[K]{Queue: order}),
 		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[K](firstRetry, lastRetry),
 		room:    make(chan struct{}, 1),
-		due:     map[K]time.Time{},
+		due:     map[request[K]]time.Time{},
 		random:  rand.New(rand.NewPCG(uint64(c.Now().UnixNano()), 0)),
 	}
 }
@@ -63,7 +69,7 @@ func New[K comparable](c clock.WithDelayedExecution) *Deliverer[K] {
 // the key's backoff.
 func (d *Deliverer[K]) Deliver(key K) {
 	d.backoff.Forget(key)
-	d.addUrgent(key)
+	d.add(key, urgent)
 }
 
 // DeliverNew is Deliver for something that has just come to be. Those often come by the thousand, so changes
@@ -75,12 +81,17 @@ func (d *Deliverer[K]) DeliverNew(key K) {
 
 // Backfill asks for key as part of a bulk of work that changes may overtake.
 func (d *Deliverer[K]) Backfill(key K) {
-	d.queue.Add(key)
+	d.add(key, bulk)
 }
 
 // DeliverAfter asks for key once delay has passed, and then ahead of backfills.
 func (d *Deliverer[K]) DeliverAfter(key K, delay time.Duration) {
-	d.after(key, delay, d.addUrgent)
+	d.after(request[K]{key, urgent}, delay)
+}
+
+// BackfillAfter is Backfill once delay has passed.
+func (d *Deliverer[K]) BackfillAfter(key K, delay time.Duration) {
+	d.after(request[K]{key, bulk}, delay)
 }
 
 // Len returns the number of keys that are due and wait for a worker.
@@ -139,11 +150,12 @@ func (d *Deliverer[K]) call(ctx context.Context, key K, handle func(context.Cont
 	defer d.queue.Done(key)
 
 	d.mu.Lock()
-	delete(d.due, key)
+	delete(d.due, request[K]{key, urgent})
+	delete(d.due, request[K]{key, bulk})
 	d.mu.Unlock()
 
 	if err := handle(ctx, key); err != nil {
-		d.after(key, d.jitter(d.backoff.When(key)), d.Backfill)
+		d.BackfillAfter(key, d.jitter(d.backoff.When(key)))
 	} else {
 		d.backoff.Forget(key)
 	}
@@ -155,43 +167,41 @@ func (d *Deliverer[K]) jitter(delay time.Duration) time.Duration {
 	return time.Duration(float64(delay) * (1 - maxJitter*d.random.Float64()))
 }
 
-func (d *Deliverer[K]) addUrgent(key K) {
-	d.add(key, urgent)
-}
-
-func (d *Deliverer[K]) add(key K, p priority) {
-	d.order.promote(key, p)
+func (d *Deliverer[K]) add(key K, line priority) {
+	if line != bulk {
+		d.order.promote(key, line)
+	}
 	d.queue.Add(key)
 	d.wake() // its share may have grown while a call is stuck
 }
 
-func (d *Deliverer[K]) after(key K, delay time.Duration, add func(K)) {
+func (d *Deliverer[K]) after(r request[K], delay time.Duration) {
 	if delay <= 0 {
-		add(key)
+		d.add(r.key, r.line)
 		return
 	}
 	at := d.clock.Now().Add(delay)
-	if !d.setDue(key, at) {
+	if !d.setDue(r, at) {
 		return
 	}
 	d.clock.AfterFunc(delay, func() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		if d.due[key].Equal(at) {
+		if d.due[r].Equal(at) {
 			// The timer of a request that was settled may be set for this same time.
-			delete(d.due, key)
-			add(key)
+			delete(d.due, r)
+			d.add(r.key, r.line)
 		}
 	})
 }
 
-// setDue reports whether at became the key's earliest time.
-func (d *Deliverer[K]) setDue(key K, at time.Time) bool {
+// setDue reports whether at became the request's earliest time.
+func (d *Deliverer[K]) setDue(r request[K], at time.Time) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if due, waiting := d.due[key]; waiting && !at.Before(due) {
+	if due, waiting := d.due[r]; waiting && !at.Before(due) {
 		return false
 	}
-	d.due[key] = at
+	d.due[r] = at
 	return true
 }

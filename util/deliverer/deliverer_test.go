@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/client-go/util/workqueue"
 	clocktesting "k8s.io/utils/clock/testing"
 )
 
@@ -282,19 +283,30 @@ func TestRunWaitsForHandlersAndDropsTheRest(t *testing.T) {
 // would handle the key twice. The test counts additions, which no scheduling can merge.
 func TestTwoTimersForOneTimeAddOnce(t *testing.T) {
 	withRig(t, func(r *rig) {
+		adds := &countedAdds{TypedInterface: r.queue}
+		r.queue = adds
 		r.start(1)
-		added := 0
-		count := func(string) { added++ }
 
-		r.after("a", time.Second, count)
+		r.DeliverAfter("a", time.Second)
 		r.Deliver("a")
 		r.expect(0, "a")
 		r.finish("a", nil)
-		r.after("a", time.Second, count)
-		r.expect(time.Second)
+		r.DeliverAfter("a", time.Second)
+		adds.count = 0
+		r.expect(time.Second, "a")
 
-		if added != 1 {
-			r.t.Errorf("the key was added %d times, want once", added)
+		if adds.count != 1 {
+			r.t.Errorf("the key was added %d times, want once", adds.count)
 		}
 	})
+}
+
+type countedAdds struct {
+	workqueue.TypedInterface[string]
+	count int
+}
+
+func (q *countedAdds) Add(key string) {
+	q.count++
+	q.TypedInterface.Add(key)
 }

@@ -58,6 +58,14 @@ func TestOrder(t *testing.T) {
 			r.DeliverAfter("a", time.Second)
 			r.clock.Step(time.Second)
 		}, "a x"},
+		"a delayed backfill doesn't, nor keep a later deadline from it": {func(r *rig) {
+			r.Backfill("x")
+			r.BackfillAfter("y", time.Second)
+			r.BackfillAfter("a", time.Second)
+			r.DeliverAfter("a", time.Minute)
+			r.clock.Step(time.Second)
+			r.clock.Step(time.Minute)
+		}, "a x y"},
 		"a change overtakes a retry": {func(r *rig) {
 			r.Deliver("x")
 			r.finish("busy", nil)

@@ -19,7 +19,7 @@ func (c *Controller) report(ctx context.Context, r *record, source *v1alpha1.Fed
 	}
 	if o.awaited > 0 && o.Fault == nil && lifecycle.OnlyAdds(source.Status.Ledger, status.Ledger) {
 		if wait := r.wait.Left(lifecycle.WaitLimit(source.Status.Conditions, status.Conditions), lastAnswer, now); wait > 0 {
-			c.queue.DeliverAfter(source.Name, wait)
+			c.queue.BackfillAfter(source.Name, wait)
 			return true, nil
 		}
 	}

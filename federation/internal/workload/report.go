@@ -28,7 +28,7 @@ func (c *Controller) report(ctx context.Context, r *record, a *assessment) error
 	}
 	if lastAnswer, owed := a.answersOwed(overview); owed && a.mayWait(status) {
 		if wait := r.wait.Left(lifecycle.WaitLimit(source.Status.Conditions, status.Conditions), lastAnswer, a.now); wait > 0 {
-			c.queue.DeliverAfter(keyOf(source), wait)
+			c.queue.BackfillAfter(keyOf(source), wait)
 			return nil
 		}
 	}
