@@ -4,17 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/atoll-federation/atoll/test/bench/internal/report"
 	"github.com/atoll-federation/atoll/test/bench/internal/rig"
 )
-
-// editPeriod is the time between edits during a fill. At a hundred namespaces a second, they add 2% to its load.
-const editPeriod = 500 * time.Millisecond
 
 // fill times the way of new namespaces into all members. Each side of each run has a new fleet.
 type fill struct {
@@ -46,15 +40,7 @@ func (f fill) run(ctx context.Context, o rig.Options, result *report.Result) err
 	if f.edits {
 		result.Note(fmt.Sprintf("On both sides an edit of another namespace starts every %s of the fill. The time includes that load; the writes leave it out.", editPeriod))
 	}
-	byBaseline := func() error { return onNewFleet(ctx, o, result, runs.byBaseline) }
-	byAtoll := func() error { return onNewFleet(ctx, o, result, runs.byAtoll) }
-	for run := range o.Runs {
-		o.Logf("run %d of %d", run+1, o.Runs)
-		if err := inTurn(run, byBaseline, byAtoll); err != nil {
-			return err
-		}
-	}
-	return nil
+	return onNewFleets(ctx, o, result, runs.byBaseline, runs.byAtoll)
 }
 
 func (f fillRuns) size() string {
@@ -66,7 +52,7 @@ func (f fillRuns) timeFigure() *report.Figure {
 }
 
 func (f fillRuns) editFigure() *report.Figure {
-	return f.result.Figure(f.size()+": an edit meanwhile reaches all members", "ms", report.RatioAtMost(1.5))
+	return f.result.Figure(f.size()+": an edit while they are created and delivered", "ms", report.RatioAtMost(1.5))
 }
 
 func (f fillRuns) byBaseline(ctx context.Context, r *rig.Rig) error {
@@ -149,38 +135,16 @@ func (f fillRuns) warmUp(ctx context.Context, r *rig.Rig, c courier) (watch *sto
 	return watch, r.Observe(ctx, settling)
 }
 
-// measure starts each edit by the clock, however long the others take. Otherwise a slow edit would keep those of
-// its time from being made, and the median would be that of the good times. All that were started are waited for.
-func (f fillRuns) measure(ctx context.Context, c courier, watch *stopwatch) (filled, error) {
-	var (
-		got  filled
-		mu   sync.Mutex
-		full = make(chan struct{})
-	)
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() (err error) {
-		defer close(full)
+func (f fillRuns) measure(ctx context.Context, c courier, watch *stopwatch) (got filled, err error) {
+	federate := func(ctx context.Context) (err error) {
 		got.took, err = c.federate(ctx, f.names)
 		return err
-	})
-	for ticks, editing := time.Tick(editPeriod), f.edits; editing; {
-		group.Go(func() error {
-			took, err := watch.edit(ctx, c, len(members))
-			if err != nil {
-				return err
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			got.edits = append(got.edits, took.inFirst(len(members)))
-			return nil
-		})
-		select {
-		case <-ticks:
-		case <-full:
-			editing = false
-		}
 	}
-	err := group.Wait()
+	if f.edits {
+		got.edits, err = watch.editsDuring(ctx, c, federate)
+	} else {
+		err = federate(ctx)
+	}
 	return got, err
 }
 

@@ -18,6 +18,7 @@ var Scenarios = []rig.Scenario{
 	{Name: "real-500x3", Run: fill{namespaces: 500, memory: report.AtMost(60)}.run},
 	{Name: "real-edits", Run: onOneFleet(runEdits)},
 	{Name: "real-quiet", Run: onOneFleet(runQuiet)},
+	{Name: "real-backfill", Run: runBackfill},
 	{Name: "real-5000x3", Run: fill{namespaces: 5000, edits: true}.run},
 }
 
@@ -44,6 +45,20 @@ func onNewFleet(ctx context.Context, o rig.Options, result *report.Result, work 
 		return err
 	}
 	return errors.Join(work(ctx, r), r.Close())
+}
+
+// onNewFleets gives each side of each run its own.
+func onNewFleets(ctx context.Context, o rig.Options, result *report.Result, byBaseline, byAtoll func(context.Context, *rig.Rig) error) error {
+	for run := range o.Runs {
+		o.Logf("run %d of %d", run+1, o.Runs)
+		if err := inTurn(run,
+			func() error { return onNewFleet(ctx, o, result, byBaseline) },
+			func() error { return onNewFleet(ctx, o, result, byAtoll) },
+		); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // onOneFleet makes a scenario whose runs share their clusters.

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -81,6 +83,40 @@ func (s *stopwatch) edit(ctx context.Context, c courier, n int) (arrivals, error
 		took = append(took, ended.Sub(began))
 	}
 	return took, nil
+}
+
+// editPeriod is the time between edits under load. At a hundred namespaces a second, they add 2% to it.
+const editPeriod = 500 * time.Millisecond
+
+// editsDuring times edits to all members while load runs. It starts each by the clock, however long the others take.
+// Otherwise a slow edit would keep those of its time from being made, and the median would be that of the good times.
+// All that were started are waited for.
+func (s *stopwatch) editsDuring(ctx context.Context, c courier, load func(context.Context) error) (edits []time.Duration, err error) {
+	var mu sync.Mutex
+	done := make(chan struct{})
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer close(done)
+		return load(ctx)
+	})
+	for ticks := time.Tick(editPeriod); ; {
+		group.Go(func() error {
+			took, err := s.edit(ctx, c, len(members))
+			if err != nil {
+				return err
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			edits = append(edits, took.inFirst(len(members)))
+			return nil
+		})
+		select {
+		case <-ticks:
+		case <-done:
+			err = group.Wait()
+			return edits, err
+		}
+	}
 }
 
 // drift changes a label that Atoll owns in one member, and waits until it is back. It comes to the same object again

@@ -1,0 +1,122 @@
+package onreal
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/test/bench/internal/report"
+	"github.com/atoll-federation/atoll/test/bench/internal/rig"
+)
+
+const (
+	backlog = 5000
+	// backfillSpan is how much of a backfill is watched. That is its start, when most is ahead of an edit.
+	backfillSpan = 20 * time.Second
+)
+
+// backfill times edits while sources that the host already has are being delivered. In a fill, the host is busy
+// creating them as well.
+type backfill struct {
+	rig.Options
+	names []string
+	edits *report.Figure
+}
+
+func runBackfill(ctx context.Context, o rig.Options, result *report.Result) error {
+	b := backfill{Options: o, names: rig.Names("team", o.Size(backlog))}
+	b.edits = result.Figure(fmt.Sprintf("An edit reaches all members during a backfill of %d namespaces", len(b.names)), "ms", report.RatioAtMost(1.5))
+	result.Note(fmt.Sprintf("The sources are created while nothing delivers. Then an edit of another starts every %s, for the first %s of their delivery.", editPeriod, backfillSpan))
+	return onNewFleets(ctx, o, result, b.byBaseline, b.byAtoll)
+}
+
+func (b backfill) byBaseline(ctx context.Context, r *rig.Rig) error {
+	c, err := newBaseline(ctx, r)
+	if err != nil {
+		return err
+	}
+	if _, err := c.federate(ctx, subjects); err != nil {
+		return err
+	}
+	sources, err := b.create(ctx, r)
+	if err != nil {
+		return err
+	}
+	took, err := b.measure(ctx, r, c, func(ctx context.Context) error { return rig.Each(ctx, baselineWorkers, sources, c.deliver) })
+	if err == nil {
+		b.edits.AddBaseline("baseline", took)
+	}
+	return err
+}
+
+func (b backfill) byAtoll(ctx context.Context, r *rig.Rig) error {
+	manager, err := startAtoll(ctx, r)
+	if err != nil {
+		return err
+	}
+	if _, err := (atoll{r}).federate(ctx, subjects); err != nil {
+		return err
+	}
+	if err := manager.Stop(ctx); err != nil {
+		return err
+	}
+	if _, err := b.create(ctx, r); err != nil {
+		return err
+	}
+	synced := r.ExpectSynced(b.names, len(members))
+	if _, err := r.StartManager(ctx); err != nil {
+		return err
+	}
+	took, err := b.measure(ctx, r, atoll{r}, func(ctx context.Context) error {
+		_, err := synced.Wait(ctx)
+		return err
+	})
+	if err == nil {
+		b.edits.Add(took)
+	}
+	return err
+}
+
+func (b backfill) create(ctx context.Context, r *rig.Rig) (sources []*v1alpha1.FederatedNamespace, err error) {
+	var mu sync.Mutex
+	err = rig.Each(ctx, rig.Concurrency, b.names, func(ctx context.Context, name string) error {
+		source, err := r.CreateSource(ctx, name)
+		mu.Lock()
+		defer mu.Unlock()
+		sources = append(sources, source)
+		return err
+	})
+	return sources, err
+}
+
+// measure returns the median edit, in milliseconds, while deliver runs.
+func (b backfill) measure(ctx context.Context, r *rig.Rig, c courier, deliver func(context.Context) error) (float64, error) {
+	watch, err := newStopwatch(ctx, r)
+	if err != nil {
+		return 0, err
+	}
+	edits, err := watch.editsDuring(ctx, c, func(ctx context.Context) error {
+		span, cancel := context.WithTimeout(ctx, backfillSpan)
+		defer cancel()
+		if err := deliver(span); span.Err() == nil {
+			return err
+		}
+		return ctx.Err()
+	})
+	if err != nil {
+		return 0, err
+	}
+	// Quick edits would mean little if the load had stood still for them.
+	held, err := r.Members[0].Client.CoreV1().Namespaces().List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.LabelFederation})
+	if err != nil {
+		return 0, err
+	}
+	median := milliseconds(report.Median(edits))
+	b.Logf("%d edits: median %.1f ms, slowest %.1f ms; %d namespaces came meanwhile", len(edits), median, milliseconds(slices.Max(edits)), len(held.Items)-len(subjects))
+	return median, nil
+}
