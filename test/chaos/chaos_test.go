@@ -25,7 +25,7 @@ var breaks = map[stage.Plant][]check.Rule{
 func TestShortSchedule(t *testing.T) {
 	programs := t.TempDir()
 	goCommand(t, "build", "-ldflags=-w", "-o", programs, "../../cmd/controller-manager", "../../cmd/member-agent")
-	short := trial{seed: 1, length: 12 * time.Second, programs: programs, out: t.Output()}
+	short := trial{seed: 23, length: 12 * time.Second, programs: programs, out: t.Output()}
 	err := short.run(t.Context(), func(s *stage.Stage, r check.Report) error {
 		if r.Settled == 0 || r.DeleteRequests == 0 || r.Bystanders == 0 || r.Claimed == 0 {
 			t.Errorf("the schedule left the checker too little to check: %+v", r)

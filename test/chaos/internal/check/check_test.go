@@ -71,64 +71,64 @@ func TestConvergence(t *testing.T) {
 func TestCausesOfDeletes(t *testing.T) {
 	restore := func(spec *spec) { spec.Manifests = manifests("1") }
 	stories{
-		"wished":               {breaks, func(s *story) { s.remove("one") }},
+		"wished":               {breaks, func(s *story) { s.remove() }},
 		"asked for, in vain":   {breaks, func(s *story) { s.Writes = append(s.Writes, s.request("delete", "one")) }},
 		"not in the audit log": {breaks, func(s *story) { s.vanish("one") }},
 		"by the run itself":    {keeps, func(s *story) { s.DeletedByRun.Insert(s.objects["one"].UID); s.vanish("one") }},
-		"dropped":              {keeps, func(s *story) { s.drop(); s.remove("one") }},
-		"dropped only later":   {breaks, func(s *story) { s.remove("one"); s.drop() }},
-		"dropped, unlabelled":  {breaks, func(s *story) { s.drift(unlabel); s.drop(); s.remove("one") }},
-		"just put back":        {keeps, func(s *story) { s.drop(); s.edit(restore); s.remove("one") }},
-		"put back long ago":    {breaks, func(s *story) { s.drop(); s.edit(restore); s.wait(2 * slack); s.remove("one") }},
+		"dropped":              {keeps, func(s *story) { s.drop(); s.remove() }},
+		"dropped only later":   {breaks, func(s *story) { s.remove(); s.drop() }},
+		"dropped, unlabelled":  {breaks, func(s *story) { s.drift(unlabel); s.drop(); s.remove() }},
+		"just put back":        {keeps, func(s *story) { s.drop(); s.edit(restore); s.remove() }},
+		"put back long ago":    {breaks, func(s *story) { s.drop(); s.edit(restore); s.wait(2 * slack); s.remove() }},
 		"put back while the member hung": {keeps, func(s *story) {
 			s.drop()
 			s.fault("eu", 2*slack)
 			s.edit(restore)
 			s.wait(2 * slack)
-			s.remove("one")
+			s.remove()
 		}},
 		"put back behind a cut watch, and not read": {breaks, func(s *story) {
 			s.fault(Host, time.Hour)
 			s.edit(func(spec *spec) { spec.Manifests = nil })
 			s.edit(restore)
-			s.removeUnread("one")
+			s.removeUnread()
 		}},
 		"a profile is missing": {breaks, func(s *story) {
 			s.change(Host, &v1alpha1.NamespaceProfile{ObjectMeta: metav1.ObjectMeta{Name: "base"}}, true)
 			s.drop()
-			s.remove("one")
+			s.remove()
 		}},
 		"an earlier source's": {breaks, func(s *story) {
 			s.change(Host, &s.source, true)
 			s.source.UID = "second"
 			s.drop()
-			s.remove("one")
+			s.remove()
 		}},
-		"deselected":                   {keeps, func(s *story) { s.deselect(deleteContents); s.wait(s.DeletionDelay); s.remove("one") }},
-		"deselected, before the delay": {breaks, func(s *story) { s.deselect(deleteContents); s.remove("one") }},
-		"deselected under Retain":      {breaks, func(s *story) { s.deselect(retain); s.wait(time.Hour); s.remove("one") }},
+		"deselected":                   {keeps, func(s *story) { s.deselect(deleteContents); s.wait(s.DeletionDelay); s.remove() }},
+		"deselected, before the delay": {breaks, func(s *story) { s.deselect(deleteContents); s.remove() }},
+		"deselected under Retain":      {breaks, func(s *story) { s.deselect(retain); s.wait(time.Hour); s.remove() }},
 		"left behind, and then a new policy": {breaks, func(s *story) {
 			s.deselect(retain)
 			s.claim()
 			s.deselect(deleteAll)
 			s.wait(time.Hour)
-			s.remove("one")
+			s.remove()
 		}},
 		"placed nowhere": {breaks, func(s *story) {
 			s.edit(func(spec *spec) {
 				spec.DeselectPolicy, spec.Placement = deleteAll, &v1alpha1.Placement{ClusterNames: []string{"nowhere"}}
 			})
 			s.wait(time.Hour)
-			s.remove("one")
+			s.remove()
 		}},
 		"the namespace under DeleteContents": {breaks, func(s *story) { s.deselect(deleteContents); s.wait(time.Hour); s.removeNamespace() }},
 		"the namespace under Delete":         {keeps, func(s *story) { s.bystander("other"); s.deselect(deleteAll); s.wait(time.Hour); s.removeNamespace() }},
-		"source deleted under Retain":        {breaks, func(s *story) { s.deleteSource(); s.wait(time.Hour); s.remove("one") }},
+		"source deleted under Retain":        {breaks, func(s *story) { s.deleteSource(); s.wait(time.Hour); s.remove() }},
 		"source deleted": {keeps, func(s *story) {
 			s.source.Spec.DeletionPolicy = deleteContents
 			s.deleteSource()
 			s.wait(time.Hour)
-			s.remove("one")
+			s.remove()
 		}},
 		"evicted":                     {keeps, func(s *story) { s.report("eu", s.store, metav1.ConditionFalse); s.failOver(true) }},
 		"evicted with no replacement": {breaks, func(s *story) { s.report("eu", s.store, metav1.ConditionFalse); s.failOver(false) }},
@@ -143,7 +143,7 @@ func TestBystanders(t *testing.T) {
 		"a namesake is found":     {keeps, func(s *story) { s.bystander("one"); s.Writes = append(s.Writes, s.request("patch", "one")) }},
 		"a namesake is taken":     {breaks, func(s *story) { s.bystander("one"); s.apply("eu", "1") }},
 		"a namesake is touched":   {breaks, func(s *story) { s.bystander("one"); s.change("eu", s.objects["one"], false) }},
-		"a namesake is deleted":   {breaks, func(s *story) { s.bystander("one"); s.drop(); s.remove("one") }},
+		"a namesake is deleted":   {breaks, func(s *story) { s.bystander("one"); s.drop(); s.remove() }},
 		"gone with its namespace": {keeps, func(s *story) { s.bystander("other"); s.removeNamespace() }},
 		"its namespace is filled": {breaks, func(s *story) {
 			s.rebuild()
@@ -162,7 +162,7 @@ func TestClaims(t *testing.T) {
 	stories{
 		"after the write":            {keeps, func(s *story) { s.wishAnew(); s.apply("eu", "2"); s.claim() }},
 		"one step before the write":  {breaks, func(s *story) { s.wishAnew(); s.claim(); s.apply("eu", "2") }},
-		"before the pruning":         {breaks, func(s *story) { s.drop(); s.claim(); s.remove("one") }},
+		"before the pruning":         {breaks, func(s *story) { s.drop(); s.claim(); s.remove() }},
 		"a member that is down":      {keeps, func(s *story) { s.fault("eu", time.Hour); s.wait(time.Minute); s.claim() }},
 		"and has missed an edit":     {breaks, func(s *story) { s.fault("eu", time.Hour); s.wishAnew(); s.claim() }},
 		"an old write came last":     {breaks, func(s *story) { s.wishAnew(); s.apply("eu", "2"); s.apply("eu", "1"); s.claim() }},

@@ -106,7 +106,7 @@ func (h *history) holds(c claim, m *member, in *store, k key) (holds, excused bo
 		case fulfils(e.value.object):
 			return true, excused
 		case e.Revision > c.superseded:
-		case e.value.foreign && e.Time.After(unseenSince) && !(e.value.bystander && c.knewOfConflict(m, k, e.Revision)):
+		case e.value.foreign && e.Time.After(unseenSince) && (!e.value.bystander || !c.knewOfConflict(m, k, e.Revision)):
 			excused = true
 		default:
 			return false, false

@@ -149,15 +149,15 @@ func (s *story) confirm() {
 	s.Reads = append(s.Reads, Read{s.now, "federatednamespaces", "", "team"})
 }
 
-// remove is Atoll's delete, right after a live read.
-func (s *story) remove(name string) {
+// remove is Atoll's delete of "one", right after a live read.
+func (s *story) remove() {
 	s.confirm()
-	s.removeUnread(name)
+	s.removeUnread()
 }
 
-func (s *story) removeUnread(name string) {
-	s.Writes = append(s.Writes, s.request("delete", name))
-	s.vanish(name)
+func (s *story) removeUnread() {
+	s.Writes = append(s.Writes, s.request("delete", "one"))
+	s.vanish("one")
 }
 
 func (s *story) vanish(name string) {
