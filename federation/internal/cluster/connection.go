@@ -37,10 +37,10 @@ type connection struct {
 	credentials *credentials.Credentials
 	endpoint    string
 	dialer      *dialer
-	// http serves probes, which no rate limit or retry may hold up; the other two serve all else.
-	http   *http.Client
-	client metadata.Interface
-	rest   rest.Interface
+	// probes waits for no other request. client and rest are built on http, and add a rate limit and retries.
+	probes, http *http.Client
+	client       metadata.Interface
+	rest         rest.Interface
 
 	identity atomic.Pointer[identity]
 }
@@ -70,7 +70,8 @@ func connectionFor(config *rest.Config, creds *credentials.Credentials, options 
 	if config.ExecProvider != nil {
 		transport = &impatientTransport{next: transport}
 	}
-	c.http = &http.Client{Transport: transport, CheckRedirect: credentials.RefuseRedirect}
+	c.probes = &http.Client{Transport: transport, CheckRedirect: credentials.RefuseRedirect}
+	c.http = &http.Client{Transport: newRedialOnce(transport, c.dialer), CheckRedirect: credentials.RefuseRedirect}
 	if c.client, err = metadata.NewForConfigAndClient(config, c.http); err != nil {
 		return nil, err
 	}
@@ -108,12 +109,12 @@ func (e *answerError) Error() string {
 }
 
 // get requests path once, and decodes the JSON answer into out unless that is nil.
-func (c *connection) get(ctx context.Context, path string, out any) error {
+func (c *connection) get(ctx context.Context, client *http.Client, path string, out any) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.endpoint+path, nil)
 	if err != nil {
 		return err
 	}
-	response, err := c.http.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		return err
 	}
@@ -131,10 +132,10 @@ func (c *connection) get(ctx context.Context, path string, out any) error {
 }
 
 // readID asks the member who it is, which also proves the credential.
-func (c *connection) readID(ctx context.Context) (string, error) {
+func (c *connection) readID(ctx context.Context, client *http.Client) (string, error) {
 	closes := c.dialer.closes.Load()
 	var namespace metav1.PartialObjectMetadata
-	if err := c.get(ctx, identityPath, &namespace); err != nil {
+	if err := c.get(ctx, client, identityPath, &namespace); err != nil {
 		return "", err
 	}
 	id := string(namespace.UID)
@@ -151,7 +152,7 @@ func (c *connection) knownID(ctx context.Context) (string, error) {
 	if known := c.identity.Load(); known != nil && known.closes == c.dialer.closes.Load() {
 		return known.id, nil
 	}
-	return c.readID(ctx)
+	return c.readID(ctx, c.http)
 }
 
 func (c *connection) describe(err error) string {

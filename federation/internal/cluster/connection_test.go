@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -82,6 +83,43 @@ func TestRetireClosesOnlyItsOwnSocketsForGood(t *testing.T) {
 	check(t, "the retired one's reason", "Unreachable", retired.probe(t.Context(), "/healthz", ample).reason)
 	check(t, "the other's ID", nil, (&Session{conn: other, id: "a"}).Confirm(t.Context()))
 	check(t, "requests", nil, member.take())
+}
+
+func TestWhichSocketsAFailedProbeCloses(t *testing.T) {
+	for name, test := range map[string]struct {
+		heard  bool
+		probes []verdict
+		closed uint64
+	}{
+		"a silent one":                         {false, []verdict{down}, 1},
+		"not a slow one":                       {true, []verdict{down}, 0},
+		"unless the next probe fails too":      {true, []verdict{down, down}, 1},
+		"a passed probe starts the count anew": {true, []verdict{down, up, down}, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			session, _ := newSession(t, newStub("a"))
+			m := &monitor{conn: session.conn}
+			for _, v := range test.probes {
+				if m.conn.dialer.listen(); test.heard {
+					check(t, "a request", nil, session.REST().Get().AbsPath("/version").Do(t.Context()).Error())
+				}
+				m.dropHungSockets(outcome{verdict: v})
+			}
+			check(t, "closed sockets", test.closed, m.conn.dialer.closes.Load())
+		})
+	}
+}
+
+func TestRequestsShareOneNewSocket(t *testing.T) {
+	session, closeSockets := newSession(t, newStub("a"))
+	closeSockets()
+	var requests sync.WaitGroup
+	for range 20 {
+		requests.Go(func() { check(t, "a request", nil, session.Confirm(t.Context())) })
+	}
+	requests.Wait()
+	d := session.conn.dialer
+	check(t, "sockets in all", 2, len(d.sockets())+int(d.closes.Load()))
 }
 
 func TestDescribeIsTheSameEachTime(t *testing.T) {

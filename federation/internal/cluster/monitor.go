@@ -40,6 +40,8 @@ type monitor struct {
 	surveys    sync.WaitGroup
 	surveyDone chan struct{}
 	nextSurvey time.Time
+	// unreachable says that the last probe found the member so.
+	unreachable bool
 	// surveyFailed asks for another survey with the next probe.
 	surveyFailed atomic.Bool
 }
@@ -64,19 +66,17 @@ func (m *monitor) probe(ctx context.Context) outcome {
 		return outcome{verdict: m.unusable}
 	}
 	start := m.clock.Now()
+	m.conn.dialer.listen()
 	result := m.conn.probe(ctx, m.options.HealthPath, m.options.HealthTimeout)
 	if ctx.Err() != nil {
 		return result
 	}
 	m.probeTime.Observe(m.clock.Since(start).Seconds())
+	m.dropHungSockets(result)
 
 	if !result.ready() {
 		glog.V(2).Infof("Member %s failed a probe: %s", m.name, result.message)
 		m.nextSurvey = time.Time{}
-		if result.reason == v1alpha1.ReasonUnreachable {
-			// The socket may be hung where the member is not, and HTTP/2 takes 45 s to notice.
-			m.conn.dialer.reset()
-		}
 		return result
 	}
 	isNew := result.id != m.knownID
@@ -92,6 +92,18 @@ func (m *monitor) probe(ctx context.Context) outcome {
 		}
 	}
 	return result
+}
+
+// dropHungSockets is for a socket that is hung where the member is not, which HTTP/2 takes 45 s to notice. One that
+// still brings something gets a second probe, and no more: it may lead to the one sick server behind a balancer.
+func (m *monitor) dropHungSockets(result outcome) {
+	again := m.unreachable
+	switch m.unreachable = result.reason == v1alpha1.ReasonUnreachable; {
+	case m.unreachable && again:
+		m.conn.dialer.closeAll()
+	case m.unreachable:
+		m.conn.dialer.closeSilent()
+	}
 }
 
 // startSurvey runs a survey beside the probes, which a long node list must not delay. It does nothing

@@ -51,10 +51,10 @@ func (c *connection) probe(ctx context.Context, healthPath string, timeout time.
 	var id string
 	var err error
 	if healthPath != "" {
-		err = c.get(ctx, healthPath, nil)
+		err = c.get(ctx, c.probes, healthPath, nil)
 	}
 	if err == nil {
-		id, err = c.readID(ctx)
+		id, err = c.readID(ctx, c.probes)
 	}
 	if err != nil {
 		return outcome{verdict: c.diagnose(err, timeout)}

@@ -144,7 +144,7 @@ func (s *stub) RoundTrip(r *http.Request) (*http.Response, error) {
 func (s *stub) inMemory(t *testing.T) *connection {
 	t.Helper()
 	conn := connectTo(t, "https://127.0.0.1", nil, "", "token: "+token)
-	conn.http.Transport = s
+	conn.http.Transport, conn.probes.Transport = s, s
 	return conn
 }
 

@@ -47,7 +47,7 @@ func (c *connection) survey(ctx context.Context, id string) (survey, error) {
 	defer cancel()
 
 	var info version.Info
-	versionErr := c.get(ctx, "/version", &info)
+	versionErr := c.get(ctx, c.http, "/version", &info)
 	nodes, nodesErr := c.listNodes(ctx)
 	s := survey{id: id, version: text.Line(info.GitVersion, maxFact), nodes: nodes}
 	if apierrors.IsForbidden(nodesErr) {
