@@ -14,9 +14,10 @@ import (
 
 const (
 	// A status waits statusGrace for the members' answers, so that a change costs the host one write and
-	// not one for each member. It goes on waiting, up to maxStatusWait, for a lane that is busy but moving.
-	statusGrace   = 2 * time.Second
-	maxStatusWait = 30 * time.Second
+	// not one for each member.
+	statusGrace = 2 * time.Second
+	// MaxStatusWait is how long it goes on waiting for a lane that is busy but moving.
+	MaxStatusWait = 30 * time.Second
 	// maxIdleWait takes its place if the status would only say that it waits, and corrects no claim.
 	maxIdleWait = 10 * time.Minute
 )
@@ -27,7 +28,8 @@ type StatusWait struct {
 }
 
 // Left returns how long the status should wait before it is looked at again. lastAnswer is the latest sign of life
-// from a lane that owes its answer. The looks get rarer, or a long backfill would be spent on them.
+// from a lane that owes its answer. The looks get rarer, or a long backfill would be spent on them, but never so
+// rare that a problem would be found later than it may be told.
 func (w *StatusWait) Left(limit time.Duration, lastAnswer, now time.Time) time.Duration {
 	if w.since.IsZero() {
 		w.since = now
@@ -36,7 +38,7 @@ func (w *StatusWait) Left(limit time.Duration, lastAnswer, now time.Time) time.D
 	if now.Sub(lastAnswer) >= statusGrace {
 		return statusGrace - waited
 	}
-	return min(max(statusGrace, waited), limit-waited)
+	return min(max(statusGrace, waited), MaxStatusWait, limit-waited)
 }
 
 // End says that the stored status is current.
@@ -44,14 +46,15 @@ func (w *StatusWait) End() {
 	w.since = time.Time{}
 }
 
-// WaitLimit returns how long the conditions in wished may wait to replace those that are stored.
+// WaitLimit returns how long the conditions in wished may wait to replace those that are stored. It is for a status
+// that has no news beside Synced, which a workload's health would be.
 func WaitLimit(stored, wished []metav1.Condition) time.Duration {
 	was, is := meta.FindStatusCondition(stored, v1alpha1.ConditionSynced), meta.FindStatusCondition(wished, v1alpha1.ConditionSynced)
 	claims := was != nil && was.ObservedGeneration == is.ObservedGeneration && was.Reason != v1alpha1.ReasonProgressing
 	if is.Reason == v1alpha1.ReasonProgressing && !claims {
 		return maxIdleWait
 	}
-	return maxStatusWait
+	return MaxStatusWait
 }
 
 // OnlyAdds reports whether a ledger differs from the stored one by no more than new members with no removal.

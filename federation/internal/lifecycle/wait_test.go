@@ -28,10 +28,18 @@ func TestStatusWait(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var w StatusWait
-			w.Left(maxStatusWait, time.Time{}, at(0))
-			expect.Equal(t, "wait", test.want, max(w.Left(maxStatusWait, test.lastAnswer, test.now), 0))
+			w.Left(MaxStatusWait, time.Time{}, at(0))
+			expect.Equal(t, "wait", test.want, max(w.Left(MaxStatusWait, test.lastAnswer, test.now), 0))
 		})
 	}
+}
+
+func TestALongWaitIsStillLookedAt(t *testing.T) {
+	var w StatusWait
+	began := time.Unix(1e9, 0)
+	w.Left(maxIdleWait, began, began)
+	later := began.Add(5 * time.Minute)
+	expect.Equal(t, "wait", MaxStatusWait, w.Left(maxIdleWait, later, later))
 }
 
 func TestOnlyAStatusWithoutNewsWaitsLong(t *testing.T) {
@@ -45,8 +53,8 @@ func TestOnlyAStatusWithoutNewsWaitsLong(t *testing.T) {
 		"a new source":                {nil, synced("Progressing", 1), maxIdleWait},
 		"an edited one":               {synced("Synced", 1), synced("Progressing", 2), maxIdleWait},
 		"one that has come further":   {synced("Progressing", 1), synced("Progressing", 1), maxIdleWait},
-		"a problem":                   {nil, synced("Conflict", 1), maxStatusWait},
-		"a claim that is out of date": {synced("Synced", 1), synced("Progressing", 1), maxStatusWait},
+		"a problem":                   {nil, synced("Conflict", 1), MaxStatusWait},
+		"a claim that is out of date": {synced("Synced", 1), synced("Progressing", 1), MaxStatusWait},
 	} {
 		expect.Equal(t, name, test.want, WaitLimit(test.stored, test.wished))
 	}

@@ -27,7 +27,7 @@ func (c *Controller) report(ctx context.Context, r *record, a *assessment) error
 		return nil
 	}
 	if lastAnswer, owed := a.answersOwed(overview); owed && a.mayWait(status) {
-		if wait := r.wait.Left(lifecycle.WaitLimit(source.Status.Conditions, status.Conditions), lastAnswer, a.now); wait > 0 {
+		if wait := r.wait.Left(lifecycle.MaxStatusWait, lastAnswer, a.now); wait > 0 {
 			c.queue.BackfillAfter(keyOf(source), wait)
 			return nil
 		}
