@@ -25,12 +25,14 @@ const (
 type backfill struct {
 	rig.Options
 	names []string
-	edits *report.Figure
+	// Quick edits would mean little if the load had stood still for them.
+	edits, progress *report.Figure
 }
 
 func runBackfill(ctx context.Context, o rig.Options, result *report.Result) error {
 	b := backfill{Options: o, names: rig.Names("team", o.Size(backlog))}
 	b.edits = result.Figure(fmt.Sprintf("An edit reaches all members during a backfill of %d namespaces", len(b.names)), "ms", report.RatioAtMost(1.5))
+	b.progress = result.Figure("Namespaces that a member gets meanwhile", "namespaces", report.NoTarget)
 	result.Note(fmt.Sprintf("The sources are created while nothing delivers. Then an edit of another starts every %s, for the first %s of their delivery.", editPeriod, backfillSpan))
 	return onNewFleets(ctx, o, result, b.byBaseline, b.byAtoll)
 }
@@ -47,9 +49,10 @@ func (b backfill) byBaseline(ctx context.Context, r *rig.Rig) error {
 	if err != nil {
 		return err
 	}
-	took, err := b.measure(ctx, r, c, func(ctx context.Context) error { return rig.Each(ctx, baselineWorkers, sources, c.deliver) })
+	took, came, err := b.measure(ctx, r, c, func(ctx context.Context) error { return rig.Each(ctx, baselineWorkers, sources, c.deliver) })
 	if err == nil {
 		b.edits.AddBaseline("baseline", took)
+		b.progress.AddBaseline("baseline", came)
 	}
 	return err
 }
@@ -72,12 +75,13 @@ func (b backfill) byAtoll(ctx context.Context, r *rig.Rig) error {
 	if _, err := r.StartManager(ctx); err != nil {
 		return err
 	}
-	took, err := b.measure(ctx, r, atoll{r}, func(ctx context.Context) error {
+	took, came, err := b.measure(ctx, r, atoll{r}, func(ctx context.Context) error {
 		_, err := synced.Wait(ctx)
 		return err
 	})
 	if err == nil {
 		b.edits.Add(took)
+		b.progress.Add(came)
 	}
 	return err
 }
@@ -94,11 +98,11 @@ func (b backfill) create(ctx context.Context, r *rig.Rig) (sources []*v1alpha1.F
 	return sources, err
 }
 
-// measure returns the median edit, in milliseconds, while deliver runs.
-func (b backfill) measure(ctx context.Context, r *rig.Rig, c courier, deliver func(context.Context) error) (float64, error) {
+// measure returns the median edit, in milliseconds, while deliver runs, and how many namespaces came meanwhile.
+func (b backfill) measure(ctx context.Context, r *rig.Rig, c courier, deliver func(context.Context) error) (median, came float64, err error) {
 	watch, err := newStopwatch(ctx, r)
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	edits, err := watch.editsDuring(ctx, c, func(ctx context.Context) error {
 		span, cancel := context.WithTimeout(ctx, backfillSpan)
@@ -109,14 +113,13 @@ func (b backfill) measure(ctx context.Context, r *rig.Rig, c courier, deliver fu
 		return ctx.Err()
 	})
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
-	// Quick edits would mean little if the load had stood still for them.
 	held, err := r.Members[0].Client.CoreV1().Namespaces().List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.LabelFederation})
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
-	median := milliseconds(report.Median(edits))
-	b.Logf("%d edits: median %.1f ms, slowest %.1f ms; %d namespaces came meanwhile", len(edits), median, milliseconds(slices.Max(edits)), len(held.Items)-len(subjects))
-	return median, nil
+	median, came = milliseconds(report.Median(edits)), float64(len(held.Items)-len(subjects))
+	b.Logf("%d edits: median %.1f ms, slowest %.1f ms; %.0f namespaces came meanwhile", len(edits), median, milliseconds(slices.Max(edits)), came)
+	return median, came, nil
 }

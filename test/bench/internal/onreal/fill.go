@@ -36,7 +36,7 @@ func (f fill) run(ctx context.Context, o rig.Options, result *report.Result) err
 	runs := fillRuns{f, o, result, rig.Names("team", o.Size(f.namespaces))}
 	result.Note(fmt.Sprintf("Each side of each run has new clusters, warmed up with %d more namespaces. Sources are created %d at once; the baseline delivers %d at once.",
 		len(subjects), rig.Concurrency, baselineWorkers))
-	result.Note(writesNote)
+	result.Note(rig.WritesNote)
 	if f.edits {
 		result.Note(fmt.Sprintf("On both sides an edit of another namespace starts every %s of the fill. The time includes that load; the writes leave it out.", editPeriod))
 	}

@@ -22,7 +22,7 @@ func runQuiet(ctx context.Context, o rig.Options, r *rig.Rig, result *report.Res
 	if err != nil {
 		return err
 	}
-	result.Note(writesNote)
+	result.Note(rig.WritesNote)
 	result.Note(fmt.Sprintf("A restart lasts from SIGTERM until the new process has probed each member %d times, has every source Synced and has empty queues.", restartProbes))
 	record := func(when string, work func() error) error {
 		written, err := writesDuring(r, nil, work)

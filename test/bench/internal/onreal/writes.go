@@ -6,9 +6,6 @@ import (
 	"github.com/atoll-federation/atoll/test/bench/internal/rig"
 )
 
-const writesNote = "Writes are Atoll's requests in the audit logs, events and refused ones included. " +
-	"Renewals of the leader's Lease, one every 2 s whatever happens, are left out."
-
 // writes counts Atoll's write requests: those to the host, and those to each member.
 type writes struct {
 	host    int

@@ -9,6 +9,10 @@ import (
 // leaderLease is renewed every 2 s whatever happens, so its cost goes with time and not with work.
 const leaderLease = "atoll-controller-manager"
 
+// WritesNote is for a result that has counts from Writes.
+const WritesNote = "Writes to real servers are Atoll's requests in the audit logs, events and refused ones included. " +
+	"Renewals of the leader's Lease, one every 2 s whatever happens, are left out."
+
 // Writes returns how many write requests a cluster has had from Atoll so far, by its audit log. Events and refused
 // requests count. Updates of the leader's Lease do not, nor do writes to objects with a name in except.
 func Writes(c *localfleet.Cluster, except ...string) (int, error) {

@@ -50,6 +50,7 @@ func withFleet(ctx context.Context, o rig.Options, result *report.Result, work f
 	defer f.simProcess.Kill()
 	defer f.sim.Close()
 	result.Note("The members are simulated by one process on the same cores. They answer as API servers do, but store and check next to nothing.")
+	result.Note(rig.WritesNote)
 	err = work(f)
 	err = cmp.Or(f.sim.Check(), err) // an unknown call is the likely cause of whatever else has failed
 	select {

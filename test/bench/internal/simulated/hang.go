@@ -47,7 +47,8 @@ func (f *fleet) measureHang(ctx context.Context) error {
 	o := &outage{fleet: f, hung: f.members[:count], rest: f.members[count:], batch: f.namespaces[:min(batchSize, len(f.namespaces))]}
 	edits := fmt.Sprintf("%d edits reach the other %d", len(o.batch), len(o.rest))
 	unnoticed, noticed := o.figure(edits+", at first", "s", asFast), o.figure(edits+", once it is noticed", "s", asFast)
-	f.result.Note("Before the hang, the edits also go to the members that are to hang. Only the others are timed.")
+	f.result.Note("Before the hang, edits also go to the members that are to hang. That time is cut to the others' share of the work.")
+	share := float64(len(o.rest)) / float64(len(o.members))
 
 	lapses, err := watchLapses(ctx, f.Rig)
 	if err != nil {
@@ -60,8 +61,8 @@ func (f *fleet) measureHang(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		unnoticed.AddBaseline("before", took.Seconds())
-		noticed.AddBaseline("before", took.Seconds())
+		unnoticed.AddBaseline("before", share*took.Seconds())
+		noticed.AddBaseline("before", share*took.Seconds())
 	}
 	before, err := o.footprint(ctx)
 	if err != nil {
