@@ -59,6 +59,12 @@ func TestConvergence(t *testing.T) {
 		"a conflict is reported":     {keeps, func(s *story) { s.bystander("one"); s.status(1, v1alpha1.ReasonConflict) }},
 		"a deleted source stays":     {breaks, func(s *story) { s.deleteSource() }},
 		"Retain leaves all":          {keeps, func(s *story) { s.deselect(retain); s.claim() }},
+		"a removal is forgotten after a conflict": {breaks, func(s *story) {
+			s.edit(func(spec *spec) { spec.DeselectPolicy = deleteContents })
+			s.status(s.source.Generation, v1alpha1.ReasonConflict)
+			s.deselect(deleteContents)
+			s.claim()
+		}},
 		"a removal is forgotten": {breaks, func(s *story) {
 			s.edit(func(spec *spec) { spec.DeselectPolicy = deleteContents })
 			s.claim()
@@ -107,6 +113,14 @@ func TestCausesOfDeletes(t *testing.T) {
 		"deselected":                   {keeps, func(s *story) { s.deselect(deleteContents); s.wait(s.DeletionDelay); s.remove() }},
 		"deselected, before the delay": {breaks, func(s *story) { s.deselect(deleteContents); s.remove() }},
 		"deselected under Retain":      {breaks, func(s *story) { s.deselect(retain); s.wait(time.Hour); s.remove() }},
+		"deselected again, before the delay": {breaks, func(s *story) {
+			s.deselect(deleteContents)
+			s.edit(func(spec *spec) { spec.Placement = nil })
+			s.claim()
+			s.wait(time.Hour)
+			s.deselect(deleteContents)
+			s.remove()
+		}},
 		"left behind, and then a new policy": {breaks, func(s *story) {
 			s.deselect(retain)
 			s.claim()
@@ -133,6 +147,11 @@ func TestCausesOfDeletes(t *testing.T) {
 		"evicted":                     {keeps, func(s *story) { s.report("eu", s.store, metav1.ConditionFalse); s.failOver(true) }},
 		"evicted with no replacement": {breaks, func(s *story) { s.report("eu", s.store, metav1.ConditionFalse); s.failOver(false) }},
 		"evicted though never down":   {breaks, func(s *story) { s.failOver(true) }},
+		"evicted for an outage before its pick": {breaks, func(s *story) {
+			s.report("eu", s.store, metav1.ConditionFalse)
+			s.report("eu", s.store, metav1.ConditionTrue)
+			s.failOver(true)
+		}},
 	}.judge(t, DeletesForCause)
 }
 

@@ -88,10 +88,10 @@ func (h *history) causeAmong(revisions []int64, t time.Time, s *source, m *membe
 		if v == nil || v.gone {
 			continue
 		}
-		if cause, reach := h.removal(s, m, revision); reach.covers(k, o) && h.hasWaited(s, m, t) {
+		if cause, reach := h.removal(s, m, revision); reach.covers(k, o) && h.hasWaited(s, m, revision, t) {
 			return cause
 		}
-		if slices.Contains(v.purging, m.name) && m.wasDown(revision) && h.runsElsewhere(s, m, revision) {
+		if slices.Contains(v.purging, m.name) && h.hasFailedOver(s, m, revision) {
 			return evicted
 		}
 		if v.deleting || !v.selects(m) {
@@ -132,23 +132,34 @@ func (h *history) removal(s *source, m *member, revision int64) (string, reach) 
 	}
 }
 
-// hasWaited reports whether there was cause for a removal a whole delay before t. The ledger's times are whole seconds.
-func (h *history) hasWaited(s *source, m *member, t time.Time) bool {
-	return slices.ContainsFunc(s.versions, func(e entry[*version]) bool {
-		_, reach := h.removal(s, m, e.Revision)
-		return reach != nothing && t.Sub(e.Time) >= h.DeletionDelay-time.Second
-	})
+// hasWaited reports whether the removal of a revision had its cause a whole delay before t, and has not been seen to
+// be cancelled since. The ledger's times are whole seconds.
+func (h *history) hasWaited(s *source, m *member, revision int64, t time.Time) bool {
+	for _, e := range slices.Backward(s.versions.until(revision)) {
+		if _, reach := h.removal(s, m, e.Revision); reach != nothing && t.Sub(e.Time) >= h.DeletionDelay-time.Second {
+			return true
+		}
+		if v := e.value; !v.deleting && v.places(m) && v.reported() && v.settled() {
+			return false
+		}
+	}
+	return false
 }
 
-// runsElsewhere reports whether another member has had a workload's Deployment by a revision, and is picked for it then.
-func (h *history) runsElsewhere(s *source, m *member, revision int64) bool {
+// hasFailedOver reports whether, between a member's latest pick and a revision, it has been down and another that is
+// picked then has had the workload's Deployment.
+func (h *history) hasFailedOver(s *source, m *member, revision int64) bool {
+	since := s.pickedAt(m, revision)
+	if !m.wasDown(since, revision) {
+		return false
+	}
 	for _, other := range h.members {
 		if other == m || !s.versions.at(revision).places(other) {
 			continue
 		}
 		for _, in := range other.stores {
 			for k, states := range in.objects {
-				if k.kind == "Deployment" && slices.ContainsFunc(states.until(revision), func(e entry[state]) bool { return e.value.belongsTo(s) }) {
+				if k.kind == "Deployment" && slices.ContainsFunc(states.between(since, revision), func(e entry[state]) bool { return e.value.belongsTo(s) }) {
 					return true
 				}
 			}

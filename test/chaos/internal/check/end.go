@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -99,7 +98,7 @@ func (h *history) checkRemoved(r *Report, s *source, m *member, amiss sets.Set[p
 }
 
 // owed returns what must have gone from a member that a source has left. Atoll promises a removal only where it has
-// had the chance to note the member, so this is the mildest policy since the source was last in sync there.
+// had the chance to note the member, so this is the mildest policy since a status last showed that it had.
 func (h *history) owed(s *source, m *member) reach {
 	onDelete, onDeselect, deselected := everything, everything, false
 	for _, e := range slices.Backward(s.versions) {
@@ -108,7 +107,7 @@ func (h *history) owed(s *source, m *member) reach {
 			return nothing
 		}
 		onDelete, onDeselect, deselected = min(onDelete, v.onDelete), min(onDeselect, v.onDeselect), deselected || !v.places(m)
-		if v.deleting || v.gone || !v.places(m) || !v.reported() || v.synced.Status != metav1.ConditionTrue {
+		if v.deleting || v.gone || !v.places(m) || !v.reported() || !v.settled() {
 			continue
 		}
 		if m.reports.at(e.Revision).ClusterID != m.storeAt(end).clusterID {

@@ -42,6 +42,11 @@ func (t timeline[T]) until(revision int64) timeline[T] {
 	return t[:n]
 }
 
+// between returns the entries that hold at some time from one revision to another.
+func (t timeline[T]) between(from, to int64) timeline[T] {
+	return t.until(to)[max(0, len(t.until(from))-1):]
+}
+
 // at returns the value at a revision, which is the zero value before the first.
 func (t timeline[T]) at(revision int64) (value T) {
 	if t = t.until(revision); len(t) > 0 {
@@ -216,15 +221,12 @@ func (h *history) hostRevisions(from, to time.Time) []int64 {
 	return revisions
 }
 
-// wasDown reports whether the host had shown the member as lost before a revision.
-func (m *member) wasDown(revision int64) bool {
-	wasReady := false
-	for _, report := range m.reports.until(revision) {
-		ready := meta.IsStatusConditionTrue(report.value.Conditions, v1alpha1.ConditionReady)
-		if wasReady && !ready {
-			return true
-		}
-		wasReady = ready
+// wasDown reports whether the host has shown the member as lost between two revisions.
+func (m *member) wasDown(from, to int64) bool {
+	isReady := func(report entry[v1alpha1.ClusterStatus]) bool {
+		return meta.IsStatusConditionTrue(report.value.Conditions, v1alpha1.ConditionReady)
 	}
-	return false
+	return slices.ContainsFunc(m.reports.between(from, to), func(report entry[v1alpha1.ClusterStatus]) bool {
+		return !isReady(report) && slices.ContainsFunc(m.reports.until(report.Revision), isReady)
+	})
 }

@@ -37,6 +37,19 @@ func (s *source) isReadBy(r Read) bool {
 	return r.Resource == "federatednamespaces" && r.Name == s.name
 }
 
+// pickedAt returns when a member last became one of a workload's picks, up to a revision.
+func (s *source) pickedAt(m *member, revision int64) (at int64) {
+	was := false
+	for _, e := range s.versions.until(revision) {
+		is := slices.Contains(e.value.picked, m.name)
+		if is && !was {
+			at = e.Revision
+		}
+		was = is
+	}
+	return at
+}
+
 // reach is how much a policy deletes. The milder of two is the lesser.
 type reach int
 
@@ -117,6 +130,11 @@ func syncedOf(conditions []metav1.Condition) metav1.Condition {
 // reported is whether the status is that of this generation.
 func (v *version) reported() bool {
 	return v.synced.ObservedGeneration == v.generation
+}
+
+// settled is whether the status tells of a delivery that has gone as far as it can.
+func (v *version) settled() bool {
+	return v.synced.Reason == v1alpha1.ReasonSynced || v.synced.Reason == v1alpha1.ReasonConflict
 }
 
 func (v *version) selects(m *member) bool {

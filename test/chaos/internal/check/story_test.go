@@ -202,9 +202,11 @@ func (s *story) failOver(replaced bool) {
 	workload.Spec.Scheduling.ClusterCount = new(int32(1))
 	workload.Spec.Manifests = []runtime.RawExtension{{Raw: []byte(
 		`{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"web"},"spec":{"replicas":1,"template":{"spec":{"containers":[{"image":"web"}]}}}}`)}}
+	workload.Status.Clusters = []v1alpha1.WorkloadCluster{{Name: "eu"}}
+	s.change(Host, workload, false)
+	s.change("eu", deployment, false)
 	workload.Status.Clusters = []v1alpha1.WorkloadCluster{{Name: "us"}}
 	workload.Status.Evictions = []v1alpha1.Eviction{{Cluster: "eu", State: v1alpha1.EvictionPurging}}
-	s.change("eu", deployment, false)
 	if replaced {
 		s.change("us", deployment, false)
 	}

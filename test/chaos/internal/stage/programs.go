@@ -11,27 +11,31 @@ import (
 	"github.com/atoll-federation/atoll/internal/localfleet"
 )
 
+// startUp is longer than a program's checks at its start can take.
+const startUp = 20 * time.Second
+
 // run keeps a program running until the stage closes. With no election, a new one need not wait for a Lease.
 func (s *Stage) run(name string, flags ...string) {
 	crashes := make(chan time.Duration)
 	s.crashes[name] = crashes
 	flags = slices.Concat(flags, probeFlags, []string{"--leader-elect=false", "--http-address=", "-v=2"})
 	s.keepRunning(func() error {
-		for {
+		for again := false; ; again = true {
 			process, err := localfleet.StartProcess(filepath.Join(s.Dir, name+".log"), filepath.Join(s.Programs, name), flags...)
 			if err != nil {
 				return err
 			}
-			rest := time.Second
+			rest, began := time.Second, time.Now()
 			select {
 			case <-s.ctx.Done():
 			case rest = <-crashes:
 			case <-process.Done():
 				// Status 1 is that of a start at which a server didn't answer. A panic has 2.
-				if exit, ok := errors.AsType[*exec.ExitError](process.Wait()); !ok || exit.ExitCode() != 1 {
+				if exit, ok := errors.AsType[*exec.ExitError](process.Wait()); !ok || exit.ExitCode() != 1 || !again || time.Since(began) > startUp {
 					return fmt.Errorf("the %s has ended by itself (%w): see its log", name, process.Wait())
 				}
 				s.logf("the %s has exited with status 1, and is started again", name)
+				s.count("failed start of the " + name)
 			}
 			process.Kill()
 			if err := s.pause(rest); err != nil {
