@@ -13,7 +13,7 @@ FUZZTIME  ?= 45s
 E2E = go test -vet=off -count=1 -timeout 60m -v -run '$(RUN)' ./test/e2e
 
 .DEFAULT_GOAL := help
-.PHONY: help build image dist demo bench chaos test test-unit test-e2e test-e2e-kubeconfig e2e-kind fuzz programs lint generate verify
+.PHONY: help build image dist demo bench chaos test test-all test-unit test-e2e test-e2e-quick test-e2e-kubeconfig e2e-kind fuzz programs lint generate verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-20s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -41,7 +41,9 @@ chaos: build ## Play a random schedule of faults on a local fleet, and check it;
 	go build -o bin/ ./test/chaos
 	@exec bin/chaos $(if $(SEED),-seed '$(SEED)') $(if $(SEEDS),-seeds '$(SEEDS)') $(if $(LENGTH),-length '$(LENGTH)') -plant '$(PLANT)'
 
-test: test-unit test-e2e ## Run every test
+test: test-unit test-e2e-quick ## Run the unit tests and the quick end-to-end tests
+
+test-all: test-unit test-e2e ## Run every test
 
 # Some packages start API servers, so they run uncached: Go doesn't see which servers. Vetting is lint's job.
 test-unit: programs ## Run the unit tests, with the race detector
@@ -50,7 +52,10 @@ test-unit: programs ## Run the unit tests, with the race detector
 test-e2e: programs ## Drive the built programs on local fleets, SHARDS at once; RUN=regexp picks tests
 	$(E2E) -shards $(SHARDS)
 
-test-e2e-kubeconfig: programs ## The same tests on one lifelike local fleet, given by a kubeconfig as kind's is
+test-e2e-quick: programs ## The same, without the race detector and the costliest tests
+	$(E2E) -shards $(SHARDS) -quick
+
+test-e2e-kubeconfig: programs ## The end-to-end tests on one lifelike local fleet, given by a kubeconfig as kind's is
 	go run ./test/servefleet $(E2E)
 
 e2e-kind: ## The same tests on new kind clusters, with the image and the chart; needs Docker

@@ -13,9 +13,17 @@ concurrency:
   cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
 jobs:
-  ci:
+  local:
     runs-on: ubuntu-24.04
     timeout-minutes: 75
+    strategy:
+      fail-fast: false
+      matrix:
+        command:
+          - .ci/run
+          - make test-e2e
+          # A few tests by the route that kind's clusters take.
+          - make test-e2e-kubeconfig RUN='TestExamples|TestNamespaces/RebuiltMember/Push|TestNamespaces/Copies/Pull|TestRestartIsNotHeldUp|TestStatusDescribes'
     steps:
       - uses: actions/checkout@v5
         with:
@@ -29,7 +37,7 @@ jobs:
         with:
           path: ~/.cache/atoll
           key: programs-${{ runner.os }}-${{ hashFiles('test/tools/etcd/go.sum', 'test/tools/kubernetes/go.sum') }}
-      - run: .ci/run
+      - run: ${{ matrix.command }}
 
   kind:
     runs-on: ubuntu-24.04

@@ -35,15 +35,9 @@ const (
 
 var (
 	shardCount = flag.Int("shards", 1, "Run the tests in this many processes, each with a local fleet of its own.")
+	quick      = flag.Bool("quick", false, "Leave out the costliest tests, and build the programs without the race detector.")
 	image      = flag.String("image", "registry.example.com/atoll:e2e", "The controller-manager's image, for a host that runs pods.")
 )
-
-// slowTests would keep the other shards waiting if they came last.
-var slowTests = []string{
-	"TestReleasedProgramsRunAFederation", "TestInstalledDeployment", "TestNamespaces/QuietWhenConverged", "TestNamespaces/RebuiltMember",
-	"TestNamespaces/UnrelatedObjectsCostNoMemory", "TestNamespaces/ProfileEditCostsOneWriteANamespace", "TestJoiningAndUnjoiningLeaksNothing",
-	"TestClusterFailover", "TestApplicationFailover",
-}
 
 var (
 	fleet            *testbed.Fleet
@@ -91,8 +85,8 @@ func runSuite(m *testing.M) (err error) {
 	if err := build(ctx, dir); err != nil {
 		return err
 	}
-	if *shardCount > 1 {
-		return shards.Run(ctx, *shardCount, slowTests, namespaceRuns())
+	if *shardCount > 1 || *quick {
+		return shards.Run(ctx, *shardCount, plan(*quick))
 	}
 	return runOnFleet(ctx, func() error {
 		m.Run() // sets the exit status
@@ -100,9 +94,9 @@ func runSuite(m *testing.M) (err error) {
 	})
 }
 
-// build turns the race detector on, since only here do all the controllers run together.
+// build turns the race detector on unless the run is to be quick, since only here do all the controllers run together.
 func build(ctx context.Context, dir string) error {
-	for _, args := range [][]string{{"-race", "./cmd/controller-manager", "./cmd/member-agent"}, {"./cmd/atollctl"}} {
+	for _, args := range [][]string{{fmt.Sprint("-race=", !*quick), "./cmd/controller-manager", "./cmd/member-agent"}, {"./cmd/atollctl"}} {
 		cmd := exec.CommandContext(ctx, "go", append([]string{"build", "-ldflags=-w", "-o", dir}, args...)...)
 		cmd.Dir = repoRoot
 		if _, err := testbed.Output(cmd); err != nil {

@@ -30,6 +30,19 @@ func split(names, parts []string) (all []string) {
 	return all
 }
 
+// without refuses to leave out what isn't there, so that a list of names can't go stale.
+func without(names, leftOut []string) ([]string, error) {
+	kept := slices.Clone(names)
+	for _, parent := range leftOut {
+		within := func(name string) bool { return isWithin(name, parent) }
+		if !slices.ContainsFunc(names, within) {
+			return nil, fmt.Errorf("there is no test %s to leave out", parent)
+		}
+		kept = slices.DeleteFunc(kept, within)
+	}
+	return kept, nil
+}
+
 // choose reads a pattern as go test does: as alternatives, each with an expression for every level of a name.
 func choose(names []string, pattern string) (tests []test, err error) {
 	for _, name := range names {

@@ -47,24 +47,40 @@ func Serve(m *testing.M) error {
 	return patterns.Err()
 }
 
+// Plan says how tests are handed out.
+type Plan struct {
+	// Parts has the full names of subtests that are handed out one by one, in place of their top-level test.
+	Parts []string
+	// Slow tests come first, in this order, so that no shard is left alone with one at the end.
+	Slow []string
+	// LeftOut names tests and parts that are not run.
+	LeftOut []string
+}
+
 // Run runs the tests that -run selects in up to n shards, and returns an error that names those that did not
-// pass. It begins with the slow ones, in their order, so that no shard is left alone with one at the end.
-// parts has the full names of subtests that are handed out one by one, in place of their top-level test.
-// Flags must have been parsed.
-func Run(ctx context.Context, n int, slow, parts []string) error {
+// pass. Flags must have been parsed.
+func Run(ctx context.Context, n int, plan Plan) error {
 	names, err := list(ctx)
 	if err != nil {
 		return err
 	}
-	tests, err := choose(split(names, parts), flag.Lookup("test.run").Value.String())
+	all := split(names, plan.Parts)
+	kept, err := without(all, plan.LeftOut)
+	if err != nil {
+		return err
+	}
+	if len(kept) < len(all) {
+		fmt.Printf("Leaving out %d of %d tests.\n", len(all)-len(kept), len(all))
+	}
+	tests, err := choose(kept, flag.Lookup("test.run").Value.String())
 	if err != nil {
 		return err
 	}
 	rank := func(t test) int {
-		if i := slices.IndexFunc(slow, func(name string) bool { return isWithin(t.name, name) }); i >= 0 {
+		if i := slices.IndexFunc(plan.Slow, func(name string) bool { return isWithin(t.name, name) }); i >= 0 {
 			return i
 		}
-		return len(slow)
+		return len(plan.Slow)
 	}
 	slices.SortStableFunc(tests, func(a, b test) int { return rank(a) - rank(b) })
 	r := &run{queue: make(chan test, len(tests))}

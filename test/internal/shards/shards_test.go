@@ -4,6 +4,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 )
 
@@ -25,9 +26,12 @@ func TestRun(t *testing.T) {
 		{"another shard goes on after a panic", "2", "Panics|Passes|Slow", 1, `(?s)--- PASS: TestPasses.*these failed:\n    TestPanics\nFAIL\n$`},
 		{"tests that never ran are a failure", "1", "", 1, `(?s)panic: as it should.*TestFails\n    TestPanics\n    and 3 more, for which no shard was left\nFAIL\n$`},
 		{"so is a pattern that matches none", "2", "Misspelt", 1, `no test matches "Misspelt"`},
+		{"tests and parts are left out", "1", "Fails|Table without TestFails TestTable/one", 0, `^Leaving out 2 of 6 tests.\nRunning 1 tests, 1 .*\n--- PASS: TestTable .*\n.*/two .*\nPASS\n$`},
+		{"but only those that exist", "1", "Passes without TestMisspelt", 1, `no test TestMisspelt to leave out`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			cmd := exec.Command(sample, "-test.v", "-shards", c.shards, "-test.run", c.run)
+			run, leftOut, _ := strings.Cut(c.run, " without ")
+			cmd := exec.Command(sample, "-test.v", "-shards", c.shards, "-test.run", run, "-left-out", leftOut)
 			output, err := cmd.CombinedOutput()
 			if cmd.ProcessState.ExitCode() != c.status || !regexp.MustCompile(c.want).Match(output) {
 				t.Errorf("got %v and\n%s\nwant status %d and %s", err, output, c.status, c.want)

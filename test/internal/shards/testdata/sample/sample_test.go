@@ -5,12 +5,16 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/atoll-federation/atoll/test/internal/shards"
 )
 
-var count = flag.Int("shards", 1, "")
+var (
+	count   = flag.Int("shards", 1, "")
+	leftOut = flag.String("left-out", "", "")
+)
 
 func TestMain(m *testing.M) {
 	flag.Parse()
@@ -21,7 +25,9 @@ func TestMain(m *testing.M) {
 	case shards.IsShard():
 		err = shards.Serve(m)
 	default:
-		err = shards.Run(context.Background(), *count, []string{"TestSlow"}, []string{"TestTable/one", "TestTable/two"})
+		err = shards.Run(context.Background(), *count, shards.Plan{
+			Parts: []string{"TestTable/one", "TestTable/two"}, Slow: []string{"TestSlow"}, LeftOut: strings.Fields(*leftOut),
+		})
 	}
 	if err != nil {
 		fmt.Println(err)
