@@ -8,6 +8,7 @@
 //   - a failed key comes back after a jittered delay that doubles up to a cap, and that success or a new
 //     change resets;
 //   - a change overtakes new keys, and those overtake backfills and retries, but none starves another;
+//   - a quarter of the workers, rounded down, start calls only while a change waits;
 //   - it starts no more workers than it has had calls at once.
 package deliverer
 
@@ -117,11 +118,11 @@ func (d *Deliverer[K]) RunIn(ctx context.Context, pool *Pool, workers int, handl
 	defer close(keys)
 	c := &crew{pool: pool, workers: workers}
 	for started := 0; ctx.Err() == nil; {
-		if !c.hasRoom() {
+		if d.queue.Len() == 0 || !c.hasRoom(d.order.hasUrgent()) {
 			<-d.room
 			continue
 		}
-		key, shutDown := d.queue.Get()
+		key, shutDown := d.take()
 		if shutDown || ctx.Err() != nil {
 			return
 		}
@@ -146,14 +147,19 @@ func (d *Deliverer[K]) wake() {
 	}
 }
 
-func (d *Deliverer[K]) call(ctx context.Context, key K, handle func(context.Context, K) error) {
-	defer d.queue.Done(key)
-
+// take settles the next key's requests as it leaves the queue, so that no timer asks for it again in between.
+// The queue must not be empty.
+func (d *Deliverer[K]) take() (key K, shutDown bool) {
 	d.mu.Lock()
+	defer d.mu.Unlock()
+	key, shutDown = d.queue.Get()
 	delete(d.due, request[K]{key, urgent})
 	delete(d.due, request[K]{key, bulk})
-	d.mu.Unlock()
+	return key, shutDown
+}
 
+func (d *Deliverer[K]) call(ctx context.Context, key K, handle func(context.Context, K) error) {
+	defer d.queue.Done(key)
 	if err := handle(ctx, key); err != nil {
 		d.BackfillAfter(key, d.jitter(d.backoff.When(key)))
 	} else {
@@ -172,7 +178,7 @@ func (d *Deliverer[K]) add(key K, line priority) {
 		d.order.promote(key, line)
 	}
 	d.queue.Add(key)
-	d.wake() // its share may have grown while a call is stuck
+	d.wake()
 }
 
 func (d *Deliverer[K]) after(r request[K], delay time.Duration) {

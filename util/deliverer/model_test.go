@@ -10,11 +10,21 @@ import (
 
 // promise is what the package comment promises about one key.
 type promise struct {
-	// If asked, the key may begin from notBefore, and must by notAfter unless it or every worker is busy.
+	// If asked, the key may begin from notBefore, and must by notAfter unless it or every worker for bulk is busy.
 	asked               bool
 	notBefore, notAfter time.Duration
-	running             bool
-	backoff             time.Duration
+	// If changed, any worker will do from changedAt.
+	changed   bool
+	changedAt time.Duration
+	running   bool
+	backoff   time.Duration
+}
+
+func (p *promise) change(at time.Duration) {
+	p.ask(at, at)
+	if !p.changed || at < p.changedAt {
+		p.changed, p.changedAt = true, at
+	}
 }
 
 func (p *promise) ask(notBefore, notAfter time.Duration) {
@@ -39,7 +49,7 @@ func (m *model) act(r *rig, random *rand.Rand) string {
 	switch n := random.IntN(20); {
 	case n < 1:
 		r.Deliver(key)
-		p.ask(m.now, m.now)
+		p.change(m.now)
 		p.backoff = 0
 		return "deliver " + key
 	case n < 2:
@@ -48,7 +58,7 @@ func (m *model) act(r *rig, random *rand.Rand) string {
 		return "backfill " + key
 	case n < 5:
 		r.DeliverAfter(key, span)
-		p.ask(m.now+span, m.now+span)
+		p.change(m.now + span)
 		return fmt.Sprint("deliver ", key, " after ", span)
 	case n < 8 && p.running:
 		r.finish(key, nil)
@@ -72,7 +82,7 @@ func (m *model) check(begun []string) error {
 		if p.running || !p.asked || m.now < p.notBefore {
 			return fmt.Errorf("%s began out of turn: %+v", key, *p)
 		}
-		p.asked, p.running = false, true
+		p.asked, p.changed, p.running = false, false, true
 	}
 	idle := m.workers
 	for _, p := range m.keys {
@@ -84,7 +94,9 @@ func (m *model) check(begun []string) error {
 		return fmt.Errorf("more than %d keys are being handled", m.workers)
 	}
 	for key, p := range m.keys {
-		if idle > 0 && p.asked && !p.running && m.now >= p.notAfter {
+		asBulk := idle > m.workers/4 && p.asked && m.now >= p.notAfter
+		asChange := idle > 0 && p.changed && m.now >= p.changedAt
+		if !p.running && (asBulk || asChange) {
 			return fmt.Errorf("%s is overdue beside an idle worker: %+v", key, *p)
 		}
 	}

@@ -24,8 +24,13 @@ type crew struct {
 	running atomic.Int64
 }
 
-func (c *crew) hasRoom() bool {
-	return int(c.running.Load()) < c.pool.share(c.workers)
+// hasRoom keeps a quarter of the share for changes, so that they need not wait for a bulk call to end.
+func (c *crew) hasRoom(forChange bool) bool {
+	room := c.pool.share(c.workers)
+	if !forChange {
+		room -= room / 4
+	}
+	return int(c.running.Load()) < room
 }
 
 // begin returns how many calls are running with this one.

@@ -39,3 +39,28 @@ func TestPoolIsSharedAmongThoseAtWork(t *testing.T) {
 		second.expect(0, "z") // the others are done, so a stuck call holds up no change
 	})
 }
+
+func TestAQuarterOfTheWorkersIsKeptForChanges(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.start(4)
+		for _, key := range []string{"a", "b", "c"} {
+			r.Backfill(key)
+			r.expect(0, key)
+		}
+		r.Backfill("old")
+		r.DeliverNew("new")
+		r.expect(0)
+
+		r.Deliver("edited")
+		r.expect(0, "edited")
+		r.Deliver("old")
+		r.expect(0) // all four are at work
+
+		r.finish("edited", nil)
+		r.expect(0, "old")
+		r.finish("old", nil)
+		r.expect(0)
+		r.finish("a", nil)
+		r.expect(0, "new")
+	})
+}

@@ -77,6 +77,12 @@ func (q *priorityQueue[K]) Len() int {
 	return q.upTo(urgent)
 }
 
+func (q *priorityQueue[K]) hasUrgent() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.lines[urgent].Len() > 0
+}
+
 // upTo counts the keys that wait with at most priority p.
 func (q *priorityQueue[K]) upTo(p priority) (n int) {
 	for i := range p + 1 {

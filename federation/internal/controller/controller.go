@@ -23,7 +23,8 @@ import (
 )
 
 const (
-	workers = 8
+	// workers is few, since more would only queue in the host's API server, ahead of its users' requests.
+	workers = 4
 	// syncTimeout bounds one sync, so that a request the host never answers is retried.
 	syncTimeout = 30 * time.Second
 )
