@@ -24,7 +24,8 @@ type crew struct {
 	running atomic.Int64
 }
 
-// hasRoom keeps a quarter of the share for changes, so that they need not wait for a bulk call to end.
+// hasRoom opens the last quarter of the share only while a change waits, so that few changes wait for a bulk call to
+// end. A lower line whose turn has come gets that room too, or constant changes would starve it.
 func (c *crew) hasRoom(forChange bool) bool {
 	room := c.pool.share(c.workers)
 	if !forChange {

@@ -63,7 +63,7 @@ func AddMembers(f *pflag.FlagSet, c *cluster.Options, d *delivery.Options) {
 	f.DurationVar(&c.ZoneRefreshPeriod, "zone-refresh-period", time.Minute, "How often a member's version and nodes are read.")
 	f.Float32Var(&c.QPS, "member-qps", 200, "Requests a second to a member, probes aside, and to the host for a Pull member's Works.")
 	f.IntVar(&c.Burst, "member-burst", 400, "Such requests in a burst.")
-	f.IntVar(&d.Workers, "member-workers", 8, "Bundles that are applied to a member at once. A quarter of that number is kept for edits and repairs.")
+	f.IntVar(&d.Workers, "member-workers", 8, "Bundles that are applied to a member at once. A quarter of that number, rounded down, is used only while an edit or a repair waits.")
 }
 
 // CheckMembers checks the flags of AddMembers.
