@@ -72,11 +72,15 @@ func (b backfill) byAtoll(ctx context.Context, r *rig.Rig) error {
 		return err
 	}
 	synced := r.ExpectSynced(b.names, len(members))
-	if _, err := r.StartManager(ctx); err != nil {
+	if manager, err = r.StartManager(ctx); err != nil {
 		return err
 	}
-	took, came, err := b.measure(ctx, r, atoll{r}, func(ctx context.Context) error {
-		_, err := synced.Wait(ctx)
+	var took, came float64
+	err = manager.Profile(ctx, "edits", func() (err error) {
+		took, came, err = b.measure(ctx, r, atoll{r}, func(ctx context.Context) error {
+			_, err := synced.Wait(ctx)
+			return err
+		})
 		return err
 	})
 	if err == nil {
