@@ -13,12 +13,8 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/memberns"
 )
 
-const (
-	// listingPoll is how often a Pull member is looked at while the namespaces are still being listed.
-	listingPoll = 100 * time.Millisecond
-	// outdatedCRDPoll is how often the workload kinds are offered to a CRD that has no field for them.
-	outdatedCRDPoll = time.Minute
-)
+// listingPoll is how often a Pull member is looked at while the namespaces are still being listed.
+const listingPoll = 100 * time.Millisecond
 
 // Terms are the settings that an agent takes from its host.
 type Terms struct {
@@ -43,23 +39,9 @@ func (c *Controller) syncPull(ctx context.Context, cluster *v1alpha1.Cluster) er
 	r, status := c.reconcile(cluster, access{namespace: namespace})
 	var answerErr error
 	if namespace.Owned {
-		answerErr = c.answer(ctx, r, c.termsFor(r, cluster))
+		answerErr = c.keeper.Answer(ctx, r.name, c.termsFor(r, cluster))
 	}
 	return errors.Join(keepErr, answerErr, c.report(ctx, r, cluster, status))
-}
-
-// answer leaves out what the host is known to drop, which would otherwise look like a change at every sync.
-func (c *Controller) answer(ctx context.Context, r *record, terms v1alpha1.MemberClusterAnnounceStatus) error {
-	if wait := r.pull.offerKinds.Sub(c.host.Clock.Now()); wait > 0 {
-		terms.WorkloadKinds = nil
-		c.queue.DeliverAfter(r.name, wait)
-	}
-	stored, err := c.keeper.Answer(ctx, r.name, terms)
-	if stored != nil && len(stored.WorkloadKinds) < len(terms.WorkloadKinds) {
-		r.pull.offerKinds = c.host.Clock.Now().Add(outdatedCRDPoll)
-		c.queue.DeliverAfter(r.name, outdatedCRDPoll)
-	}
-	return err
 }
 
 func (c *Controller) termsFor(r *record, cluster *v1alpha1.Cluster) v1alpha1.MemberClusterAnnounceStatus {

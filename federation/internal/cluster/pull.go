@@ -51,10 +51,6 @@ type pull struct {
 	alive              bool
 	connected, imports verdict
 	election           Election
-
-	// offerKinds is when the workload kinds are next put in the answer, after the host's CRD dropped them. Only
-	// the Cluster's own sync uses it, and it does so without the lock.
-	offerKinds time.Time
 }
 
 // newPull takes over from the Cluster's status.

@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -127,8 +126,8 @@ func (c *Connection) renew(ctx context.Context, holder string, at time.Time) err
 }
 
 // writeAnnounce creates by applying, which RBAC can limit to one name, and replaces by patching, which also
-// clears the fields that another manager set. It returns what the host stored.
-func (c *Connection) writeAnnounce(ctx context.Context, spec v1alpha1.MemberClusterAnnounceSpec) (*v1alpha1.MemberClusterAnnounceSpec, error) {
+// clears the fields that another manager set.
+func (c *Connection) writeAnnounce(ctx context.Context, spec v1alpha1.MemberClusterAnnounceSpec) error {
 	kind, body := types.JSONPatchType, any([]map[string]any{{"op": "add", "path": "/spec", "value": spec}})
 	if c.announce() == nil {
 		kind, body = types.ApplyPatchType, v1alpha1.MemberClusterAnnounce{
@@ -139,17 +138,12 @@ func (c *Connection) writeAnnounce(ctx context.Context, spec v1alpha1.MemberClus
 	}
 	patch, err := json.Marshal(body)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	written, err := c.announces.Patch(ctx, c.member, kind, patch, metav1.PatchOptions{FieldManager: v1alpha1.FieldManager})
-	if err != nil && kind == types.ApplyPatchType && spec.MultipleHosts && strings.Contains(err.Error(), "multipleHosts") {
-		// An older CRD drops the field from a patch, but refuses an apply that has it.
-		spec.MultipleHosts = false
-		return c.writeAnnounce(ctx, spec)
-	}
 	if err != nil {
-		return nil, fmt.Errorf("announcing the cluster: %w", err)
+		return fmt.Errorf("announcing the cluster: %w", err)
 	}
 	c.announceMirror.Wrote(written)
-	return &written.Spec, nil
+	return nil
 }

@@ -44,8 +44,6 @@ type link struct {
 	lastBeat time.Time
 	failure  error
 	accepted bool
-	// outdatedCRD is set once the host has dropped multipleHosts from an announce.
-	outdatedCRD bool
 }
 
 func (l *link) run(ctx context.Context) {
@@ -147,18 +145,10 @@ func (l *link) announce(ctx context.Context) error {
 		!l.otherBeat.IsZero() && l.hosts.Clock.Since(l.otherBeat) < LateAfter*l.duration() {
 		return fmt.Errorf("%w: the name %s is taken by cluster %s, and this is cluster %s; join it under another name", errRefused, l.hosts.Member, other, spec.ClusterID)
 	}
-	// The CRD that has a field for multipleHosts is the one that has a field for workloadKinds.
-	if l.outdatedCRD && len(stored.Status.WorkloadKinds) == 0 {
-		spec.MultipleHosts = stored.Spec.MultipleHosts && spec.MultipleHosts
-	}
 	if equality.Semantic.DeepEqual(spec, stored.Spec) {
 		return nil
 	}
-	written, err := l.conn.writeAnnounce(ctx, spec)
-	if err == nil && spec.MultipleHosts {
-		l.outdatedCRD = !written.MultipleHosts
-	}
-	return err
+	return l.conn.writeAnnounce(ctx, spec)
 }
 
 // load returns a connection for the kubeconfig on disk, or nil if that is the one in use.

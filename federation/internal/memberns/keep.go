@@ -68,24 +68,23 @@ func (k *Keeper) ReadLease(ctx context.Context, member string) (heartbeat.Lease,
 }
 
 // Answer writes the host's terms into a member's announce, if it has one and they have changed.
-// It returns what the host stored, or nil if nothing was written.
-func (k *Keeper) Answer(ctx context.Context, member string, terms v1alpha1.MemberClusterAnnounceStatus) (*v1alpha1.MemberClusterAnnounceStatus, error) {
+func (k *Keeper) Answer(ctx context.Context, member string, terms v1alpha1.MemberClusterAnnounceStatus) error {
 	namespace := v1alpha1.MemberNamespace(member)
 	if announce := k.announces.Get(namespace, member); announce == nil || equality.Semantic.DeepEqual(announce.Status, terms) {
-		return nil, nil
+		return nil
 	}
 	// With no resource version, an agent that keeps writing can't keep the answer out.
 	patch, err := json.Marshal([]map[string]any{{"op": "add", "path": "/status", "value": terms}})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	written, err := k.host.Client.FederationV1alpha1().MemberClusterAnnounces(namespace).
 		Patch(ctx, member, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: v1alpha1.FieldManager}, "status")
 	if err != nil {
-		return nil, ignoreNotFound(fmt.Errorf("answering the announce: %w", err))
+		return ignoreNotFound(fmt.Errorf("answering the announce: %w", err))
 	}
 	k.announces.Wrote(written)
-	return &written.Status, nil
+	return nil
 }
 
 func ignoreNotFound(err error) error {
