@@ -8,7 +8,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
@@ -22,7 +21,7 @@ const preflightTimeout = 15 * time.Second
 // preflight says what to do about a member that the agent can't run in, and else returns its replicas' election.
 func preflight(ctx context.Context, config *rest.Config, o *agentflags.Options) (leader.Election, error) {
 	core, coreErr := corev1client.NewForConfig(config)
-	leases, leasesErr := coordinationv1.NewForConfig(config)
+	leases, leasesErr := leader.NewClient(config, o.Election)
 	election := leader.Election{Timings: o.Election, Leases: leases, Namespace: o.ElectionNamespace, Name: agentflags.Name(o.ClusterName)}
 	if err := errors.Join(coreErr, leasesErr); err != nil {
 		return election, fmt.Errorf("the member's kubeconfig: %w", err)

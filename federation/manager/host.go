@@ -19,6 +19,7 @@ import (
 	typed "github.com/atoll-federation/atoll/federation/client/clientset/typed/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/heartbeat"
+	"github.com/atoll-federation/atoll/federation/internal/leader"
 	"github.com/atoll-federation/atoll/federation/internal/managerflags"
 	"github.com/atoll-federation/atoll/federation/internal/program"
 	"github.com/atoll-federation/atoll/util/served"
@@ -27,17 +28,18 @@ import (
 // preflightTimeout is how long the host has to answer at the start.
 const preflightTimeout = 15 * time.Second
 
-// hostClients share their connections. Each has a rate limit of its own.
+// hostClients each have their own rate limit. All but leases, which is for leader election, share their connections.
 type hostClients struct {
 	address string
 	// id is the UID of the host's kube-system, which preflight reads.
-	id                 string
-	atoll, bulk        clientset.Interface
-	core               corev1client.CoreV1Interface
-	metadata           metadata.Interface
-	rbac               rbacv1client.RbacV1Interface
-	leases, heartbeats coordinationv1.CoordinationV1Interface
-	works              delivery.WorkOptions
+	id          string
+	atoll, bulk clientset.Interface
+	core        corev1client.CoreV1Interface
+	metadata    metadata.Interface
+	rbac        rbacv1client.RbacV1Interface
+	leases      coordinationv1.LeasesGetter
+	heartbeats  coordinationv1.CoordinationV1Interface
+	works       delivery.WorkOptions
 }
 
 func newHostClients(o *managerflags.Options) (*hostClients, error) {
@@ -54,7 +56,7 @@ func newHostClients(o *managerflags.Options) (*hostClients, error) {
 	var errs [9]error
 	h.atoll, errs[0] = clientset.NewForConfigAndClient(config, httpClient)
 	h.core, errs[1] = corev1client.NewForConfigAndClient(config, httpClient)
-	h.leases, errs[2] = coordinationv1.NewForConfigAndClient(config, httpClient)
+	h.leases, errs[2] = leader.NewClient(config, o.Election)
 	h.metadata, errs[3] = metadata.NewForConfigAndClient(config, httpClient)
 	h.bulk, errs[4] = clientset.NewForConfigAndClient(config, httpClient)
 	h.rbac, errs[5] = rbacv1client.NewForConfigAndClient(config, httpClient)

@@ -41,7 +41,7 @@ type Timings struct {
 // Election is one replica's part in the election for a Lease.
 type Election struct {
 	Timings
-	// Leases should have a rate limit of its own, so that no other request delays a renewal.
+	// Leases should come from NewClient and serve only this election, so that no other request delays a renewal.
 	Leases          coordinationv1.LeasesGetter
 	Namespace, Name string
 	// Annotations are on the Lease from the moment that this replica takes it.
