@@ -99,6 +99,37 @@ func TestJoinPull(t *testing.T) {
 	e.run("for an agent that is run by hand", func(e *env) { e.testSavedCredential(e.newSite(ap)) })
 }
 
+func TestAgentReachesItsHostThroughAProxy(t *testing.T) {
+	e := newEnv(t)
+	e.start()
+	proxyURL, _ := e.tunnelTo(host)
+	// Nothing listens on this address, so only the proxy leads to the host.
+	endpoint := e.deadEndpoint()
+	wantDelivery := func(e *env, c *testbed.Cluster, r registration) {
+		e.Helper()
+		e.installAccount(c, r)
+		e.launchAgent(c, c.Name, []string{r.hostKubeconfig}, alone)
+		e.awaitMember(c.Name, "Healthy")
+		e.createdIn(c.Name)
+	}
+
+	e.run("from the flag, which a repeat keeps", func(e *env) {
+		e.registerPull(eu.Name, "--member-context", eu.Name, "--host-endpoint", endpoint, "--host-proxy-url", proxyURL)
+		wantDelivery(e, eu, e.registerPull(eu.Name, "--member-context", eu.Name))
+	})
+	e.run("from the user's kubeconfig", func(e *env) {
+		config, err := clientcmd.LoadFromFile(fleet.Kubeconfig)
+		e.check(err)
+		cluster := config.Clusters[config.Contexts[host.Name].Cluster]
+		cluster.Server, cluster.ProxyURL = endpoint, proxyURL
+		data, err := clientcmd.Write(*config)
+		e.check(err)
+		flags := []string{"--member-context", us.Name, "--kubeconfig", e.writeFile("kubeconfig", data, 0o600)}
+		wantDelivery(e, us, e.registerPull(us.Name, flags...))
+		e.joinSite(site{us, us.Name}, append(flags, "-o", "yaml")...).want(0, "your kubeconfig's proxy-url", "in a pod is the pod itself")
+	})
+}
+
 func (e *env) testInstalledAgent(s site) {
 	join := func(flags ...string) outcome {
 		e.Helper()

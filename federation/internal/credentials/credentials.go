@@ -129,14 +129,16 @@ func (c *Credentials) checkURLs() error {
 	if err != nil || u.Scheme != "https" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(c.endpoint, "?#") {
 		return errors.New("the server's address must look like https://host[:port][/prefix], with no user, query or fragment")
 	}
-	if c.proxy == "" {
-		return nil
-	}
-	u, err = url.Parse(c.proxy)
-	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https" && u.Scheme != "socks5") {
+	if c.proxy != "" && !IsProxyURL(c.proxy) {
 		return errors.New("proxy-url must be an http, https or socks5 URL")
 	}
 	return nil
+}
+
+// IsProxyURL reports whether address is valid as a kubeconfig's proxy-url.
+func IsProxyURL(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && u.Hostname() != "" && (u.Scheme == "http" || u.Scheme == "https" || u.Scheme == "socks5")
 }
 
 // RefuseRedirect is the CheckRedirect of every client for a member: client-go would send the credential on to

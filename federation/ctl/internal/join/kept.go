@@ -19,6 +19,7 @@ type kept struct {
 	Endpoint   string `json:"hostEndpoint,omitempty"`
 	Authority  []byte `json:"hostCA,omitempty"`
 	ServerName string `json:"hostTLSServerName,omitempty"`
+	ProxyURL   string `json:"hostProxyURL,omitempty"`
 	Position   int    `json:"hostPosition,omitempty"`
 	Count      int    `json:"hostCount,omitempty"`
 	// Vacant are the positions up to Count that the member had no host in, as after an unjoin.
@@ -38,6 +39,7 @@ func (p pullFlags) over(cluster *v1alpha1.Cluster) (k kept, err error) {
 	override(&k.Image, p.image, p.changed(flagImage))
 	override(&k.Endpoint, p.endpoint, p.changed(flagEndpoint))
 	override(&k.ServerName, p.serverName, p.changed(flagServerName))
+	override(&k.ProxyURL, p.proxyURL, p.changed(flagProxyURL))
 	override(&k.Position, p.position, p.changed(flagPosition))
 	override(&k.Count, p.count, p.changed(flagCount))
 	override(&k.Vacant, nil, p.changed(flagCount))
@@ -89,7 +91,10 @@ func (k kept) check() error {
 	if min(k.Position, k.Count) < 0 || max(k.Position, k.Count) > maxHosts {
 		return fmt.Errorf("an agent has from 1 to %d hosts", maxHosts)
 	}
-	return pullFlags{image: k.Image, endpoint: k.Endpoint, serverName: k.ServerName, changed: func(string) bool { return false }}.check()
+	return pullFlags{
+		image: k.Image, endpoint: k.Endpoint, serverName: k.ServerName, proxyURL: k.ProxyURL,
+		changed: func(string) bool { return false },
+	}.check()
 }
 
 // String is empty if there is nothing to keep.

@@ -12,18 +12,19 @@ import (
 )
 
 func TestARepeatKeepsFlags(t *testing.T) {
-	const all = `{"image":"i","hostEndpoint":"https://h","hostCA":"Y2E=","hostTLSServerName":"n","hostPosition":2,"hostCount":3}`
+	const all = `{"image":"i","hostEndpoint":"https://h","hostCA":"Y2E=","hostTLSServerName":"n","hostProxyURL":"http://p","hostPosition":2,"hostCount":3}`
 	for name, c := range map[string]struct{ before, flags, want, refusal string }{
 		"nothing to keep":      {},
 		"a first join":         {flags: "--image i --host-position 2", want: `{"image":"i","hostPosition":2}`},
 		"a bare repeat":        {before: all, want: all},
 		"a change":             {before: all, flags: "--image j", want: strings.Replace(all, `"i"`, `"j"`, 1)},
-		"empty values":         {before: all, flags: "--image= --host-endpoint= --host-ca-file= --host-tls-server-name=", want: `{"hostPosition":2,"hostCount":3}`},
+		"empty values":         {before: all, flags: "--image= --host-endpoint= --host-ca-file= --host-tls-server-name= --host-proxy-url=", want: `{"hostPosition":2,"hostCount":3}`},
 		"a count fills gaps":   {before: `{"hostPosition":2,"hostCount":2,"vacantPositions":[1]}`, flags: "--host-count 2", want: `{"hostPosition":2,"hostCount":2}`},
 		"too few hosts":        {before: all, flags: "--host-count 1", refusal: "give both"},
 		"a missing file":       {flags: "--host-ca-file testdata/none", refusal: "--host-ca-file: open testdata/none"},
 		"a broken annotation":  {before: "{", refusal: "atoll.dev/join-flags"},
 		"an edited address":    {before: `{"hostEndpoint":"http://h"}`, refusal: "https://"},
+		"an edited proxy":      {before: `{"hostProxyURL":"ftp://p"}`, refusal: "socks5"},
 		"an edited host count": {before: `{"hostCount":99}`, refusal: "from 1 to 8"},
 	} {
 		t.Run(name, func(t *testing.T) {

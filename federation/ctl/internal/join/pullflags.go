@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/credentials"
 )
 
 const (
@@ -22,6 +23,7 @@ const (
 	flagEndpoint   = "host-endpoint"
 	flagAuthority  = "host-ca-file"
 	flagServerName = "host-tls-server-name"
+	flagProxyURL   = "host-proxy-url"
 	flagPosition   = "host-position"
 	flagCount      = "host-count"
 	flagLease      = "lease-duration"
@@ -34,7 +36,7 @@ const (
 
 var (
 	pushOnly = []string{"member-endpoint", "use-existing-credentials"}
-	pullOnly = []string{flagImage, flagEndpoint, flagAuthority, flagServerName, flagPosition, flagCount, flagLease, flagClusterID, flagFile}
+	pullOnly = []string{flagImage, flagEndpoint, flagAuthority, flagServerName, flagProxyURL, flagPosition, flagCount, flagLease, flagClusterID, flagFile}
 
 	uidPattern = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 )
@@ -61,6 +63,7 @@ func (mode) Type() string { return "push|pull" }
 // pullFlags are those that only a Pull member takes.
 type pullFlags struct {
 	image, endpoint, authorityFile, serverName string
+	proxyURL                                   string
 	position, count                            int
 	leaseDuration                              time.Duration
 	clusterID, file                            string
@@ -75,6 +78,7 @@ func (p *pullFlags) add(cmd *cobra.Command) {
 	f.StringVar(&p.endpoint, flagEndpoint, "", "Pull: the host's https address as the member sees it, if that is not the kubeconfig's.")
 	f.StringVar(&p.authorityFile, flagAuthority, "", "Pull: a PEM file with the certificate authority of that address. Unset: the kubeconfig's.")
 	f.StringVar(&p.serverName, flagServerName, "", "Pull: the name that the agent expects in the host's certificate. Unset: that of --host-endpoint if the certificate has it, else the one that you use.")
+	f.StringVar(&p.proxyURL, flagProxyURL, "", "Pull: the http, https or socks5 proxy through which the agent reaches the host. Unset: the kubeconfig's proxy-url, or none with --host-endpoint.")
 	f.IntVar(&p.position, flagPosition, 0, fmt.Sprintf("Pull: this host's place in the agent's order of preference, from 1 to %d. Unset: after the member's other hosts, or 1 without --member-context.", maxHosts))
 	f.IntVar(&p.count, flagCount, 0, "Pull, with -o and no --member-context: how many hosts the agent has. Unset: this host is the last.")
 	f.DurationVar(&p.leaseDuration, flagLease, 0, "Pull: the time between the agent's heartbeats, in whole seconds. Unset: 10s.")
@@ -127,6 +131,10 @@ func (p pullFlags) check() error {
 		return errors.New("--host-endpoint must look like https://host[:port][/prefix], with no user, query or fragment")
 	case p.serverName != "" && net.ParseIP(p.serverName) == nil && len(validation.IsDNS1123Subdomain(strings.ToLower(p.serverName))) > 0:
 		return fmt.Errorf("--host-tls-server-name=%q must be a DNS name or an IP address, with no scheme or port", p.serverName)
+	case p.proxyURL != "" && !credentials.IsProxyURL(p.proxyURL):
+		return errors.New("--host-proxy-url must be an http, https or socks5 URL")
+	case strings.Contains(p.proxyURL, "@"):
+		return errors.New("--host-proxy-url can't have a user or password, because it is stored in the Cluster: set HTTPS_PROXY for the agent instead")
 	case p.changed(flagPosition) && (p.position < 1 || p.position > maxHosts):
 		return fmt.Errorf("--host-position must be from 1 to %d", maxHosts)
 	case p.changed(flagCount) && (p.count < max(p.position, 1) || p.count > maxHosts):
