@@ -158,6 +158,8 @@ metadata:
     app.kubernetes.io/name: atoll
     app.kubernetes.io/component: controller-manager
 spec:
+  # The metrics of a replica that is not ready must still be scraped.
+  publishNotReadyAddresses: true
   selector:
     app.kubernetes.io/name: atoll
     app.kubernetes.io/component: controller-manager

@@ -75,8 +75,11 @@ func run(ctx context.Context, o *agentflags.Options, m *program.Monitoring) erro
 	if err != nil {
 		return err
 	}
-	election, err := preflight(ctx, config, o)
+	clients, err := newMemberClients(config, o)
 	if err != nil {
+		return err
+	}
+	if err := clients.preflight(ctx, o); err != nil {
 		return err
 	}
 
@@ -86,6 +89,7 @@ func run(ctx context.Context, o *agentflags.Options, m *program.Monitoring) erro
 	defer cancel()
 	running.Go(func() { self.Run(ctx) })
 	running.Go(func() { hosts.Run(ctx) })
+	go m.RunReadinessCheck(ctx, func(ctx context.Context) error { return clients.checkReady(ctx, o) })
 
 	o.Delivery.Patience = delivery.PatienceFor(o.Cluster)
 	// The follower outlasts a lost Lease, with the Works that it has read: their host may be away too.
@@ -122,6 +126,7 @@ func run(ctx context.Context, o *agentflags.Options, m *program.Monitoring) erro
 		return work(ctx)
 	}
 	m.Enter(program.StandingBy)
+	election := leader.Election{Timings: o.Election, Leases: clients.election, Namespace: o.ElectionNamespace, Name: agentflags.Name(o.ClusterName)}
 	// The Lease is lost whenever the member's API server is down, which is just when the hosts need to hear
 	// from the agent. So it stands for election again, where the controller-manager would exit.
 	for {

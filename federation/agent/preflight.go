@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
@@ -18,34 +19,60 @@ import (
 // preflightTimeout is how long the member has to answer at the start. No host has to.
 const preflightTimeout = 15 * time.Second
 
-// preflight says what to do about a member that the agent can't run in, and else returns its replicas' election.
-func preflight(ctx context.Context, config *rest.Config, o *agentflags.Options) (leader.Election, error) {
-	core, coreErr := corev1client.NewForConfig(config)
-	leases, leasesErr := leader.NewClient(config, o.Election)
-	election := leader.Election{Timings: o.Election, Leases: leases, Namespace: o.ElectionNamespace, Name: agentflags.Name(o.ClusterName)}
-	if err := errors.Join(coreErr, leasesErr); err != nil {
-		return election, fmt.Errorf("the member's kubeconfig: %w", err)
-	}
+// memberClients are for the agent's own cluster. Only leader election uses election.
+type memberClients struct {
+	address          string
+	core             corev1client.CoreV1Interface
+	leases, election coordinationv1.LeasesGetter
+}
 
+func newMemberClients(config *rest.Config, o *agentflags.Options) (*memberClients, error) {
+	c := &memberClients{address: config.Host}
+	var errs [3]error
+	c.core, errs[0] = corev1client.NewForConfig(config)
+	c.leases, errs[1] = coordinationv1.NewForConfig(config)
+	c.election, errs[2] = leader.NewClient(config, o.Election)
+	if err := errors.Join(errs[:]...); err != nil {
+		return nil, fmt.Errorf("the member's kubeconfig: %w", err)
+	}
+	return c, nil
+}
+
+// preflight says what to do about a member that the agent can't run in.
+func (c *memberClients) preflight(ctx context.Context, o *agentflags.Options) error {
 	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
 	defer cancel()
-	_, err := core.Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
-	// Otherwise the replica would stand by for ever, and look ready.
-	if err == nil && o.LeaderElect {
-		if _, err := core.Namespaces().Get(ctx, election.Namespace, metav1.GetOptions{}); apierrors.IsNotFound(err) {
-			return election, fmt.Errorf("the member %s has no namespace %s: give another --leader-elect-resource-namespace", config.Host, election.Namespace)
-		}
-		if _, err = leases.Leases(election.Namespace).Get(ctx, election.Name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
-			err = nil
+	if o.LeaderElect {
+		_, err := c.core.Namespaces().Get(ctx, o.ElectionNamespace, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			return fmt.Errorf("the member %s has no namespace %s: give another --leader-elect-resource-namespace", c.address, o.ElectionNamespace)
 		}
 	}
+	return c.checkReady(ctx, o)
+}
+
+// checkReady returns nil if the agent can read its own cluster's ID and its Lease. It contacts no host, because an
+// agent keeps working while its hosts are unreachable.
+func (c *memberClients) checkReady(ctx context.Context, o *agentflags.Options) error {
+	_, err := c.core.Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	if err != nil {
+		return c.explain(err)
+	}
+	if o.LeaderElect {
+		_, err := c.leases.Leases(o.ElectionNamespace).Get(ctx, agentflags.Name(o.ClusterName), metav1.GetOptions{})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return c.explain(err)
+		}
+	}
+	return nil
+}
+
+func (c *memberClients) explain(err error) error {
 	switch {
-	case err == nil:
-		return election, nil
 	case apierrors.IsUnauthorized(err):
-		return election, fmt.Errorf("the member %s refuses the credential; check that it has not expired: %w", config.Host, err)
+		return fmt.Errorf("the member %s refuses the credential; check that it has not expired: %w", c.address, err)
 	case apierrors.IsForbidden(err):
-		return election, fmt.Errorf("the credential lacks a right in the member %s; use the account that atollctl join or the chart makes: %w", config.Host, err)
+		return fmt.Errorf("the credential lacks a right in the member %s; use the account that atollctl join or the chart makes: %w", c.address, err)
 	}
-	return election, fmt.Errorf("the member %s is unreachable; check that it is up, and --kubeconfig and --context: %w", config.Host, err)
+	return fmt.Errorf("the member %s is unreachable; check that it is up, and --kubeconfig and --context: %w", c.address, err)
 }

@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	rbacv1client "k8s.io/client-go/kubernetes/typed/rbac/v1"
@@ -28,18 +29,21 @@ import (
 // preflightTimeout is how long the host has to answer at the start.
 const preflightTimeout = 15 * time.Second
 
+// requiredResources are the custom resources that the controller-manager can't work without.
+var requiredResources = []string{"clusters", "federatednamespaces", "namespaceprofiles"}
+
 // hostClients each have their own rate limit. All but leases, which is for leader election, share their connections.
 type hostClients struct {
 	address string
 	// id is the UID of the host's kube-system, which preflight reads.
-	id          string
-	atoll, bulk clientset.Interface
-	core        corev1client.CoreV1Interface
-	metadata    metadata.Interface
-	rbac        rbacv1client.RbacV1Interface
-	leases      coordinationv1.LeasesGetter
-	heartbeats  coordinationv1.CoordinationV1Interface
-	works       delivery.WorkOptions
+	id                  string
+	atoll, bulk         clientset.Interface
+	core                corev1client.CoreV1Interface
+	metadata, readiness metadata.Interface
+	rbac                rbacv1client.RbacV1Interface
+	leases              coordinationv1.LeasesGetter
+	heartbeats          coordinationv1.CoordinationV1Interface
+	works               delivery.WorkOptions
 }
 
 func newHostClients(o *managerflags.Options) (*hostClients, error) {
@@ -53,7 +57,7 @@ func newHostClients(o *managerflags.Options) (*hostClients, error) {
 		return nil, fmt.Errorf("the host's kubeconfig: %w", err)
 	}
 	h := &hostClients{address: config.Host}
-	var errs [9]error
+	var errs [10]error
 	h.atoll, errs[0] = clientset.NewForConfigAndClient(config, httpClient)
 	h.core, errs[1] = corev1client.NewForConfigAndClient(config, httpClient)
 	h.leases, errs[2] = leader.NewClient(config, o.Election)
@@ -63,6 +67,7 @@ func newHostClients(o *managerflags.Options) (*hostClients, error) {
 	h.heartbeats, errs[6] = heartbeat.NewLeaseClient(config, httpClient)
 	h.works.Atoll, errs[7] = typed.NewForConfigAndClient(config, httpClient)
 	h.works.Core, errs[8] = corev1client.NewForConfigAndClient(config, httpClient)
+	h.readiness, errs[9] = metadata.NewForConfigAndClient(config, httpClient)
 	h.works.QPS, h.works.Burst = o.Cluster.QPS, o.Cluster.Burst
 	return h, errors.Join(errs[:]...)
 }
@@ -76,10 +81,9 @@ func (h *hostClients) preflight(ctx context.Context, o *managerflags.Options) er
 	if err != nil && !apierrors.IsNotFound(err) {
 		return h.explain(err)
 	}
-	for _, resource := range []string{"clusters", "federatednamespaces", "namespaceprofiles"} {
+	for _, resource := range requiredResources {
 		if !resources.Has(resource) {
-			return fmt.Errorf("the host %s lacks the CRD %s: install Atoll's CRDs with atollctl init --crds-only, or choose another host with --context",
-				h.address, v1alpha1.Resource(resource))
+			return h.missingCRD(v1alpha1.Resource(resource))
 		}
 	}
 
@@ -98,6 +102,11 @@ func (h *hostClients) preflight(ctx context.Context, o *managerflags.Options) er
 	}
 	h.id = string(system.UID)
 	return nil
+}
+
+func (h *hostClients) missingCRD(resource schema.GroupResource) error {
+	return fmt.Errorf("the host %s lacks the CRD %s: install Atoll's CRDs with atollctl init --crds-only, or choose another host with --context",
+		h.address, resource)
 }
 
 func (h *hostClients) explain(err error) error {

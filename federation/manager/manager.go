@@ -52,6 +52,7 @@ func run(ctx context.Context, o *managerflags.Options, m *program.Monitoring) er
 		return err
 	}
 	o.Delivery.Federation = cmp.Or(o.Delivery.Federation, clients.id)
+	go m.RunReadinessCheck(ctx, func(ctx context.Context) error { return clients.checkReady(ctx, o) })
 
 	work := func(ctx context.Context) error { return runControllers(ctx, o, clients, m) }
 	election := leader.Election{Timings: o.Election, Leases: clients.leases, Namespace: o.Namespace, Name: settings.Name, Annotations: o.Settings().Annotations()}

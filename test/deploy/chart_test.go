@@ -163,6 +163,7 @@ func TestEveryValueSet(t *testing.T) {
 
 	t.Run("the ServiceMonitor finds the Service's port", func(t *testing.T) {
 		service := typed[corev1.Service](t, objects.only(t, "Service"))
+		wantEqual(t, "publishNotReadyAddresses", true, service.Spec.PublishNotReadyAddresses)
 		monitor := objects.only(t, "ServiceMonitor")
 		selector, _, err := unstructured.NestedStringMap(monitor.Object, "spec", "selector", "matchLabels")
 		check(t, err)

@@ -10,7 +10,7 @@ import (
 var slowTests = []string{
 	"TestReleasedProgramsRunAFederation", "TestInstalledDeployment", "TestNamespaces/QuietWhenConverged", "TestNamespaces/RebuiltMember",
 	"TestNamespaces/UnrelatedObjectsCostNoMemory", "TestNamespaces/ProfileEditCostsOneWriteANamespace", "TestJoiningAndUnjoiningLeaksNothing",
-	"TestClusterFailover", "TestApplicationFailover",
+	"TestClusterFailover", "TestApplicationFailover", "TestControllerManagerReadiness",
 }
 
 // costlyTests are those that a quick run leaves out.

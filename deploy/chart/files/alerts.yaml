@@ -11,6 +11,14 @@ groups:
           summary: No controller-manager leads.
           description: Nothing is delivered or repaired, and all status is stale. Look at the controller-manager's pods, and whether they are scraped.
 
+      - alert: AtollLeaderNotReady
+        expr: count(atoll_leader == 1 and atoll_ready == 0 unless on (job, instance) atoll_agent_host_elected) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The leading controller-manager can't work.
+          description: It can't read what it needs from the host. Its log and its /readyz name the cause.
+
       - alert: AtollSeveralLeaders
         expr: sum(atoll_leader unless on (job, instance) atoll_agent_host_elected) > 1
         for: 10m

@@ -4,6 +4,8 @@ kind: Service
 metadata:
   {{- include "atoll.metadata" . | nindent 2 }}
 spec:
+  # The metrics of a replica that is not ready must still be scraped.
+  publishNotReadyAddresses: true
   selector:
     {{- include "atoll.labels" . | nindent 4 }}
   ports:

@@ -14,7 +14,8 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
 
-var definitions = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+// Definitions is the resource of CustomResourceDefinitions.
+var Definitions = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 
 // Definition watches the CRD of one of Atoll's resources. Deleting a CRD deletes its objects, and on an
 // object that looks just like a user's doing.
@@ -27,7 +28,7 @@ type Definition struct {
 // NewDefinition returns a Definition that calls changed whenever the CRD does.
 func NewDefinition(host Host, resource string, changed func()) (*Definition, error) {
 	d := &Definition{name: v1alpha1.Resource(resource).String(), client: host.Metadata}
-	d.informer = metadatainformer.NewFilteredMetadataInformer(d.client, definitions, metav1.NamespaceAll, 0, nil, func(options *metav1.ListOptions) {
+	d.informer = metadatainformer.NewFilteredMetadataInformer(d.client, Definitions, metav1.NamespaceAll, 0, nil, func(options *metav1.ListOptions) {
 		options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, d.name).String()
 	}).Informer()
 	_, err := cache.NewTypedSharedIndexInformer[*metav1.PartialObjectMetadata](d.informer).
@@ -57,7 +58,7 @@ func (d *Definition) TookNow(ctx context.Context, object metav1.Object) (bool, e
 	if object.GetDeletionTimestamp() == nil {
 		return false, nil
 	}
-	crd, err := d.client.Resource(definitions).Get(ctx, d.name, metav1.GetOptions{})
+	crd, err := d.client.Resource(Definitions).Get(ctx, d.name, metav1.GetOptions{})
 	if err != nil {
 		return false, fmt.Errorf("reading the CRD %s: %w", d.name, err)
 	}

@@ -34,6 +34,8 @@ const (
 type Monitoring struct {
 	Registry *prometheus.Registry
 	phase    atomic.Int32
+	// checkResult points to the result of the last readiness check. It is nil until the first one has finished.
+	checkResult atomic.Pointer[error]
 }
 
 func newMonitoring() *Monitoring {
@@ -54,24 +56,21 @@ func newMonitoring() *Monitoring {
 		}
 		return 0
 	})
+	factory.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "atoll_ready",
+		Help: "1 while the replica's /readyz passes, else 0.",
+	}, func() float64 {
+		if m.ready() == nil {
+			return 1
+		}
+		return 0
+	})
 	return m
 }
 
 // Enter moves the replica on.
 func (m *Monitoring) Enter(p Phase) {
 	m.phase.Store(int32(p))
-}
-
-// readyz counts a standby as ready, or a rolling update would wait for ever. Members have no say in it.
-func (m *Monitoring) readyz(w http.ResponseWriter, _ *http.Request) {
-	switch Phase(m.phase.Load()) {
-	case Starting:
-		http.Error(w, "starting", http.StatusServiceUnavailable)
-	case SyncingCaches:
-		http.Error(w, "listing the host's objects", http.StatusServiceUnavailable)
-	case StandingBy, Working:
-		fmt.Fprintln(w, "ok")
-	}
 }
 
 // serve listens until stop is called.

@@ -19,6 +19,26 @@ tests:
               summary: No controller-manager leads.
               description: Nothing is delivered or repaired, and all status is stale. Look at the controller-manager's pods, and whether they are scraped.
 
+  - name: a standby and an agent are not ready, and later the leader is not either
+    interval: 1m
+    input_series:
+      - {series: 'atoll_leader{job="host", instance="a"}', values: 1x20}
+      - {series: 'atoll_ready{job="host", instance="a"}', values: 1x9 0x10}
+      - {series: 'atoll_leader{job="host", instance="b"}', values: 0x20}
+      - {series: 'atoll_ready{job="host", instance="b"}', values: 0x20}
+      - {series: 'atoll_leader{job="edge", instance="c"}', values: 1x20}
+      - {series: 'atoll_ready{job="edge", instance="c"}', values: 0x20}
+      - {series: 'atoll_agent_host_elected{job="edge", instance="c", host="1"}', values: 1x20}
+    alert_rule_test:
+      - {alertname: AtollLeaderNotReady, eval_time: 14m}
+      - alertname: AtollLeaderNotReady
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: The leading controller-manager can't work.
+              description: It can't read what it needs from the host. Its log and its /readyz name the cause.
+
   - name: no replica is scraped at all
     interval: 1m
     alert_rule_test:
