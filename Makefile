@@ -22,8 +22,7 @@ build: ## Build the programs into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 image: ## Build the image of the controller-manager and the agent as IMAGE; IMAGE_FLAGS go to docker build
-	@$(DOCKER) info >/dev/null || { echo "make image needs a running Docker engine: start one, or give DOCKER=podman" >&2; exit 1; }
-	$(DOCKER) build -f deploy/Dockerfile --build-arg 'VERSION=$(VERSION)' -t '$(IMAGE)' $(IMAGE_FLAGS) .
+	@deploy/image.sh '$(DOCKER)' '$(IMAGE)' '$(LDFLAGS)' $(IMAGE_FLAGS)
 
 dist: ## Write an archive of the programs for each of PLATFORMS, and checksums, into dist/
 	@deploy/dist.sh '$(DIST)' '$(VERSION)' '$(LDFLAGS)' $(PLATFORMS)
