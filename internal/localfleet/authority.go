@@ -38,10 +38,10 @@ func newAuthority(cluster string) (*authority, error) {
 	return &authority{cert: cert, key: key, pem: pem}, nil
 }
 
-func (a *authority) servingCert() (certPEM, keyPEM []byte, err error) {
+func (a *authority) servingCert(ips []net.IP) (certPEM, keyPEM []byte, err error) {
 	return a.issue(&x509.Certificate{
 		Subject:     pkix.Name{CommonName: "kube-apiserver"},
-		IPAddresses: []net.IP{net.ParseIP(loopback)},
+		IPAddresses: ips,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	})
 }

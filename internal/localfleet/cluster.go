@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"sync"
@@ -45,6 +46,7 @@ type Cluster struct {
 	fleet     *Fleet
 	dir       string
 	port      int
+	machine   Machine // nil if the API server is a local process
 	authority *authority
 	tokens    tokens
 	audit     AuditLog
@@ -55,8 +57,8 @@ type Cluster struct {
 	controllerManager *Process // nil while killed
 }
 
-// newCluster prepares a cluster's port, credentials and files. It starts nothing.
-func newCluster(f *Fleet, name string) (*Cluster, error) {
+// newCluster prepares a cluster's port, credentials and files. It starts no server.
+func newCluster(ctx context.Context, f *Fleet, name string) (*Cluster, error) {
 	port, err := FreePort()
 	if err != nil {
 		return nil, err
@@ -86,6 +88,11 @@ func newCluster(f *Fleet, name string) (*Cluster, error) {
 	if c.Client, err = kubernetes.NewForConfig(c.Config); err != nil {
 		return nil, err
 	}
+	if f.newMachine != nil {
+		if c.machine, err = f.newMachine(ctx, MachineSpec{Cluster: name, Dir: f.Dir, Port: port}); err != nil {
+			return nil, fmt.Errorf("creating its machine: %w", err)
+		}
+	}
 	if err := c.writeFiles(); err != nil {
 		return nil, fmt.Errorf("writing its credentials: %w", err)
 	}
@@ -97,7 +104,11 @@ func newEtcdPrefix(cluster string) string {
 }
 
 func (c *Cluster) writeFiles() error {
-	servingCert, servingKey, err := c.authority.servingCert()
+	ips := []net.IP{net.ParseIP(loopback)}
+	if c.machine != nil {
+		ips = append(ips, c.machine.IPs()...)
+	}
+	servingCert, servingKey, err := c.authority.servingCert(ips)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package localfleet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -13,14 +14,18 @@ import (
 // Every flag in this file must be valid in both versions that GetPrograms
 // installs, and every function that starts or stops a server needs c.mu held.
 
-// workloadControllers make pods. The host has none, so a test there may write a workload's status itself.
+// workloadControllers make pods. A host with no machine has none, so a test there may write a workload's status itself.
 const workloadControllers = "deployment-controller,replicaset-controller,statefulset-controller,daemonset-controller," +
 	"job-controller,ttl-after-finished-controller"
 
+const endpointControllers = "endpoints-controller,endpointslice-controller"
+
 // start replaces whatever runs with two ready servers. When it fails, none runs.
 func (c *Cluster) start(ctx context.Context) error {
-	c.stop()
-	err := c.startAPIServer(ctx)
+	err := c.stop()
+	if err == nil {
+		err = c.startAPIServer(ctx)
+	}
 	if err == nil {
 		err = c.startControllerManager(ctx)
 	}
@@ -28,19 +33,22 @@ func (c *Cluster) start(ctx context.Context) error {
 		err = c.furnish(ctx)
 	}
 	if err != nil {
-		c.stop()
-		return fmt.Errorf("cluster %s: %w", c.Name, err)
+		return fmt.Errorf("cluster %s: %w", c.Name, errors.Join(err, c.stop()))
 	}
 	return nil
 }
 
-func (c *Cluster) stop() {
+func (c *Cluster) stop() error {
 	for _, p := range []*Process{c.apiServer, c.controllerManager} {
 		if p != nil {
 			p.Kill()
 		}
 	}
 	c.apiServer, c.controllerManager = nil, nil
+	if c.machine != nil {
+		return c.machine.Kill()
+	}
+	return nil
 }
 
 func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
@@ -51,7 +59,6 @@ func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 		"--etcd-servers=" + c.fleet.etcdURL,
 		"--etcd-prefix=" + c.etcdPrefix,
 
-		"--bind-address=" + loopback,
 		"--advertise-address=" + loopback,
 		"--secure-port=" + strconv.Itoa(c.port),
 		"--endpoint-reconciler-type=none", // Endpoints may not hold a loopback address
@@ -77,7 +84,14 @@ func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 			"--enable-priority-and-fairness=false",                     // it costs processor time, and no client here needs protecting
 		)
 	}
-	c.apiServer, err = c.fleet.servers.start(ctx, c.path("kube-apiserver.log"), c.fleet.Programs.APIServer, args, c.checkAPIServer)
+	program := c.fleet.Programs.APIServer
+	if c.machine == nil {
+		args = append(args, "--bind-address="+loopback)
+	} else {
+		command := c.machine.Command(program, args)
+		program, args = command[0], command[1:]
+	}
+	c.apiServer, err = c.fleet.servers.start(ctx, c.path("kube-apiserver.log"), program, args, c.checkAPIServer)
 	return err
 }
 
@@ -119,8 +133,11 @@ func (c *Cluster) startControllerManager(ctx context.Context) error {
 		"--kube-api-burst=1000",
 		"--concurrent-namespace-syncs=20",
 	}
-	if c.Name != hostName {
+	if c.Name != hostName || c.machine != nil {
 		args = append(args, "--controllers="+workloadControllers)
+	}
+	if c.machine != nil {
+		args = append(args, "--controllers="+endpointControllers)
 	}
 	if c.fleet.lifelike {
 		args = append(args, "--controllers="+lifelikeControllers)

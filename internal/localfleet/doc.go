@@ -4,7 +4,7 @@
 // containers nor root.
 //
 // It guarantees that
-//   - every server listens on 127.0.0.1 only;
+//   - every server listens on 127.0.0.1 only, but for one on a [Machine];
 //   - fleets in different processes do not disturb each other;
 //   - no server outlives the process that started it, however that ends.
 //

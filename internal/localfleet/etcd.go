@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 )
 
-// startEtcd starts the etcd that all clusters share and returns its URL.
+// startEtcd starts the etcd that all clusters share and returns its URL for their API servers.
 func (f *Fleet) startEtcd(ctx context.Context) (string, error) {
 	clientPort, err := FreePort()
 	if err != nil {
@@ -18,10 +18,16 @@ func (f *Fleet) startEtcd(ctx context.Context) (string, error) {
 		return "", err
 	}
 	clientURL, peerURL := "http://"+address(clientPort), "http://"+address(peerPort)
+	listenURLs, serverURL := clientURL, clientURL
+	if f.newMachine != nil {
+		// A machine shares the fleet's directory, but not its loopback interface.
+		serverURL = "unix://" + filepath.Join(f.Dir, "etcd.sock")
+		listenURLs += "," + serverURL
+	}
 	args := []string{
 		"--name=fleet",
 		"--data-dir=" + filepath.Join(f.Dir, "etcd"),
-		"--listen-client-urls=" + clientURL,
+		"--listen-client-urls=" + listenURLs,
 		"--advertise-client-urls=" + clientURL,
 		"--listen-peer-urls=" + peerURL,
 		"--initial-advertise-peer-urls=" + peerURL,
@@ -33,7 +39,7 @@ func (f *Fleet) startEtcd(ctx context.Context) (string, error) {
 	_, err = f.servers.start(ctx, filepath.Join(f.Dir, "etcd.log"), f.Programs.Etcd, args, func(ctx context.Context) error {
 		return checkEtcd(ctx, clientURL)
 	})
-	return clientURL, err
+	return serverURL, err
 }
 
 func checkEtcd(ctx context.Context, url string) error {

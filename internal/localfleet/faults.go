@@ -8,13 +8,16 @@ import (
 	"syscall"
 )
 
-// Hang stops the API server with SIGSTOP. From its return until Resume, the
-// port accepts connections and nothing answers.
+// Hang stops the API server with SIGSTOP, or pauses its machine. From its return
+// until Resume, the port accepts connections and nothing answers.
 func (c *Cluster) Hang() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.apiServer == nil {
 		return fmt.Errorf("cluster %s is not running, so it cannot hang: restart it first", c.Name)
+	}
+	if c.machine != nil {
+		return c.machine.Pause()
 	}
 	if err := c.apiServer.suspend(); err != nil {
 		return fmt.Errorf("cluster %s: stopping kube-apiserver: %w", c.Name, err)
@@ -29,6 +32,9 @@ func (c *Cluster) Resume() error {
 	if c.apiServer == nil {
 		return nil
 	}
+	if c.machine != nil {
+		return c.machine.Resume()
+	}
 	if err := c.apiServer.Signal(syscall.SIGCONT); err != nil && !errors.Is(err, os.ErrProcessDone) {
 		return fmt.Errorf("cluster %s: resuming kube-apiserver: %w", c.Name, err)
 	}
@@ -40,8 +46,7 @@ func (c *Cluster) Resume() error {
 func (c *Cluster) Kill() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.stop()
-	return nil
+	return c.stop()
 }
 
 // Restart kills the cluster if it runs, and returns once it is ready again with

@@ -30,6 +30,10 @@ type Options struct {
 	// status of quotas, finalizers on claims, and a certificate for the admin of
 	// Kubeconfig.
 	Lifelike bool
+	// NewMachine, if set, gives each API server a machine to run on. Such a fleet
+	// is meant to run pods: the host has the workload controllers too, and
+	// Services get endpoints.
+	NewMachine NewMachineFunc
 	// Progress is told of slow steps. With nil, Start is silent.
 	Progress io.Writer
 }
@@ -47,9 +51,10 @@ type Fleet struct {
 	// cluster, named after it; the current one is "host".
 	Kubeconfig string
 
-	servers  servers
-	etcdURL  string
-	lifelike bool
+	servers    servers
+	etcdURL    string
+	lifelike   bool
+	newMachine NewMachineFunc
 
 	mu       sync.Mutex
 	closed   bool
@@ -66,7 +71,11 @@ func Start(ctx context.Context, o Options) (*Fleet, error) {
 			return nil, err
 		}
 	}
-	programs, err := GetPrograms(ctx, o.Progress)
+	route := os.Getenv(routeVariable)
+	if o.NewMachine != nil {
+		route = routeGo // Only those binaries are known to be static.
+	}
+	programs, err := getPrograms(ctx, route, o.Progress)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +83,10 @@ func Start(ctx context.Context, o Options) (*Fleet, error) {
 	if err != nil {
 		return nil, fmt.Errorf("creating the fleet's directory: %w", err)
 	}
-	f := &Fleet{Programs: programs, Dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig"), lifelike: o.Lifelike, clusters: map[string]*Cluster{}}
+	f := &Fleet{
+		Programs: programs, Dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig"),
+		lifelike: o.Lifelike, newMachine: o.NewMachine, clusters: map[string]*Cluster{},
+	}
 
 	report(o.Progress, "Starting etcd and the clusters (%s). Each takes a few seconds.", strings.Join(names, ", "))
 	began := time.Now()
@@ -121,7 +133,7 @@ func (f *Fleet) Cluster(name string) *Cluster {
 }
 
 func (f *Fleet) startCluster(ctx context.Context, name string) (*Cluster, error) {
-	c, err := f.register(name)
+	c, err := f.register(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +143,7 @@ func (f *Fleet) startCluster(ctx context.Context, name string) (*Cluster, error)
 	return c, nil
 }
 
-func (f *Fleet) register(name string) (*Cluster, error) {
+func (f *Fleet) register(ctx context.Context, name string) (*Cluster, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.closed {
@@ -140,7 +152,7 @@ func (f *Fleet) register(name string) (*Cluster, error) {
 	if err := checkName(name, slices.Collect(maps.Keys(f.clusters))); err != nil {
 		return nil, err
 	}
-	c, err := newCluster(f, name)
+	c, err := newCluster(ctx, f, name)
 	if err != nil {
 		return nil, fmt.Errorf("cluster %s: %w", name, err)
 	}

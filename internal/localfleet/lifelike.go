@@ -15,10 +15,15 @@ import (
 const lifelikeControllers = "root-ca-certificate-publisher-controller,resourcequota-controller," +
 	"persistentvolumeclaim-protection-controller,persistentvolume-binder-controller"
 
+// NodeName returns the name of the Node that Options.Lifelike gives a cluster.
+func NodeName(cluster string) string {
+	return cluster + "-control-plane"
+}
+
 // furnish creates the objects of Options.Lifelike.
 func (c *Cluster) furnish(ctx context.Context) error {
 	options := metav1.ApplyOptions{FieldManager: "localfleet"}
-	node := corev1apply.Node(c.Name + "-control-plane").WithLabels(map[string]string{corev1.LabelOSStable: "linux"})
+	node := corev1apply.Node(NodeName(c.Name)).WithLabels(map[string]string{corev1.LabelOSStable: "linux"})
 	class := storagev1apply.StorageClass("standard").
 		WithAnnotations(map[string]string{"storageclass.kubernetes.io/is-default-class": "true"}).
 		WithProvisioner("example.com/none").

@@ -36,8 +36,12 @@ type Programs struct {
 // the choice. etcd is always built from test/tools/etcd, because conda-forge's
 // is too old to serve the streaming lists that client-go asks for.
 func GetPrograms(ctx context.Context, progress io.Writer) (Programs, error) {
+	return getPrograms(ctx, os.Getenv(routeVariable), progress)
+}
+
+func getPrograms(ctx context.Context, forcedRoute string, progress io.Writer) (Programs, error) {
 	_, err := exec.LookPath("micromamba")
-	route, err := chooseRoute(os.Getenv(routeVariable), err == nil)
+	route, err := chooseRoute(forcedRoute, err == nil)
 	if err != nil {
 		return Programs{}, err
 	}
@@ -98,7 +102,7 @@ func etcdFromSource(root string) (recipe, error) {
 		return recipe{}, err
 	}
 	return recipe{
-		name:     "etcd-" + strings.TrimPrefix(version, "v"),
+		name:     "etcd-static-" + strings.TrimPrefix(version, "v"),
 		programs: []string{"etcd"},
 		activity: "Building etcd " + version,
 		usually:  "about a minute on 2 cores",
@@ -116,7 +120,7 @@ func kubernetesFromSource(root string) (recipe, error) {
 		return recipe{}, err
 	}
 	return recipe{
-		name:     "kubernetes-" + strings.TrimPrefix(version, "v"),
+		name:     "kubernetes-static-" + strings.TrimPrefix(version, "v"),
 		programs: kubernetesPrograms,
 		activity: "Building Kubernetes " + version,
 		usually:  "about 10 minutes on 2 cores; with micromamba on PATH a ready build is fetched instead",
@@ -142,11 +146,12 @@ func kubernetesFromConda() recipe {
 }
 
 // goBuild returns a build in the module at source. It keeps its work files in
-// dir, where those of a killed build are removed with the rest.
+// dir, where those of a killed build are removed with the rest. The binaries
+// are static, so they also run in a container that has nothing else.
 func goBuild(source, dir string, args ...string) (*exec.Cmd, error) {
-	cmd := exec.Command("go", append([]string{"build"}, args...)...)
+	cmd := exec.Command("go", append([]string{"build", "-gcflags=all=-dwarf=false"}, args...)...)
 	cmd.Dir = source
-	cmd.Env = append(cmd.Environ(), "GOWORK=off", "GOTMPDIR="+dir)
+	cmd.Env = append(cmd.Environ(), "GOWORK=off", "CGO_ENABLED=0", "GOTMPDIR="+dir)
 	return cmd, os.MkdirAll(dir, 0o750)
 }
 

@@ -1,12 +1,14 @@
 // Servefleet runs a command beside a lifelike local fleet, which the command gets as it would get kind's
-// clusters: by a kubeconfig and a control program.
+// clusters: by a kubeconfig and a control program. With -docker the fleet runs pods, and the command gets
+// -images REPOSITORY as further arguments.
 //
-//	servefleet COMMAND [ARGUMENT...]
+//	servefleet [-docker] COMMAND [ARGUMENT...]
 package main
 
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"net"
 	"net/rpc"
@@ -16,6 +18,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/atoll-federation/atoll/test/internal/dockerfleet"
 	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
@@ -34,24 +37,38 @@ func main() {
 	}
 }
 
-func serve(command []string) (err error) {
+func serve(args []string) error {
+	flags := flag.NewFlagSet("servefleet", flag.ExitOnError)
+	inDocker := flags.Bool("docker", false, "Run the API servers and the pods as Docker containers.")
+	_ = flags.Parse(args)
+	command := flags.Args()
 	if len(command) == 0 {
 		return errors.New("give a command to run, such as go test ./test/e2e")
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	fleet, err := testbed.StartLocal(ctx, true)
+	if !*inDocker {
+		fleet, err := testbed.StartLocal(ctx, true)
+		if err != nil {
+			return err
+		}
+		return errors.Join(runBeside(ctx, fleet, fleet, command), fleet.Close())
+	}
+	fleet, err := dockerfleet.Start(ctx, testbed.MemberNames, os.Stderr)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, fleet.Close()) }()
+	return errors.Join(runBeside(ctx, fleet.Local, fleet, append(command, "-images", string(fleet.Images))), fleet.Close())
+}
 
+// runBeside runs command with a control program that leads to provider.
+func runBeside(ctx context.Context, fleet testbed.Local, provider testbed.Provider, command []string) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
 	link := filepath.Join(fleet.Dir, controlName)
-	if err := errors.Join(os.Symlink(self, link), rpc.Register(Service{fleet})); err != nil {
+	if err := errors.Join(os.Symlink(self, link), rpc.Register(Service{provider})); err != nil {
 		return err
 	}
 	listener, err := net.Listen("unix", filepath.Join(fleet.Dir, socketName))
@@ -62,7 +79,11 @@ func serve(command []string) (err error) {
 
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	// A signal kills the command with its children. Their temporary files go with the fleet's directory.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.Env = append(cmd.Environ(),
+		"TMPDIR="+fleet.Dir,
 		testbed.KubeconfigVariable+"="+fleet.Kubeconfig(),
 		testbed.ControlVariable+"="+link,
 		"PATH="+filepath.Dir(fleet.Programs.Kubectl)+string(filepath.ListSeparator)+os.Getenv("PATH"))

@@ -72,7 +72,7 @@ func (c *Cluster) Requests() ([]localfleet.Request, error) {
 	return requests, nil
 }
 
-// PodEndpoint returns the URL at which the host's pods reach the API server now.
+// PodEndpoint returns the URL at which the pods of other clusters reach the API server now.
 func (c *Cluster) PodEndpoint(ctx context.Context) (string, error) {
 	return c.provider.Control(ctx, PodEndpoint, c.Name)
 }
@@ -88,6 +88,12 @@ func (c *Cluster) Kill() error { return c.do(Kill) }
 
 // KillPod sends SIGKILL to a pod's containers.
 func (c *Cluster) KillPod(name string) error { return c.do(KillPod, name) }
+
+// Disconnect cuts the cluster and its pods off from the other clusters until Reconnect.
+func (c *Cluster) Disconnect() error { return c.do(Disconnect) }
+
+// Reconnect does nothing to a cluster that is connected.
+func (c *Cluster) Reconnect() error { return c.do(Reconnect) }
 
 // Remove ends a cluster of AddMember for good.
 func (c *Cluster) Remove() error { return c.do(Remove) }

@@ -70,7 +70,7 @@ func (f *Fleet) chooseProvider(ctx context.Context) (err error) {
 func (f *Fleet) connect(ctx context.Context) error {
 	f.Kubeconfig = f.provider.Kubeconfig()
 	var all []*Cluster
-	for _, name := range append([]string{hostName}, memberNames...) {
+	for _, name := range append([]string{hostName}, MemberNames...) {
 		c, err := connect(ctx, f.provider, name)
 		if err != nil {
 			return err

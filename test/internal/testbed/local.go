@@ -15,7 +15,7 @@ type Local struct {
 
 // StartLocal starts a fleet, which runs until Close.
 func StartLocal(ctx context.Context, lifelike bool) (Local, error) {
-	fleet, err := localfleet.Start(ctx, localfleet.Options{Members: memberNames, Lifelike: lifelike, Progress: os.Stderr})
+	fleet, err := localfleet.Start(ctx, localfleet.Options{Members: MemberNames, Lifelike: lifelike, Progress: os.Stderr})
 	return Local{fleet}, err
 }
 

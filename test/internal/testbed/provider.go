@@ -21,7 +21,8 @@ const (
 
 const hostName = "host"
 
-var memberNames = []string{"eu", "us", "ap"}
+// MemberNames are those of the members that a Provider starts with.
+var MemberNames = []string{"eu", "us", "ap"}
 
 // Verb is a question about one cluster, or something to do to it.
 type Verb string
@@ -30,12 +31,16 @@ const (
 	// AuditLog gives the path of a readable file, to which the API server appends by the local fleet's
 	// audit-policy.yaml in blocking mode.
 	AuditLog Verb = "audit-log"
-	// PodEndpoint gives the URL at which the host's pods reach the API server.
+	// PodEndpoint gives the URL at which the pods of other clusters reach the API server.
 	PodEndpoint Verb = "pod-endpoint"
 	// RunsPods gives true or false.
 	RunsPods Verb = "runs-pods"
 	// KillPod sends SIGKILL to the containers of the pod that its argument names, which the API can't do.
 	KillPod Verb = "kill-pod"
+	// Disconnect cuts the cluster and its pods off from the other clusters. The kubeconfig still reaches it.
+	Disconnect Verb = "disconnect"
+	// Reconnect undoes Disconnect, and does nothing to a cluster that is connected.
+	Reconnect Verb = "reconnect"
 
 	// Hang makes the API server answer nothing.
 	Hang Verb = "hang"

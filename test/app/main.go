@@ -1,0 +1,47 @@
+// App is the application that tests and the demo run in pods. It serves on port 8080:
+//
+//	GET /       answers with the time at which it started and the current time, as JSON
+//	GET /ready  is for the readiness probe
+//	POST /fail  makes /ready answer 503 from then on
+//
+// It listens on every interface, so run it only in a container.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"log"
+	"net/http"
+	"os/signal"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+func main() {
+	shutdownDelay := flag.Duration("shutdown-delay", 0, "How long to go on serving after SIGTERM.")
+	flag.Parse()
+	terminated, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+
+	started := time.Now()
+	var failing atomic.Bool
+	http.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
+		_ = json.NewEncoder(w).Encode(map[string]time.Time{"started": started, "now": time.Now()})
+	})
+	http.HandleFunc("GET /ready", func(w http.ResponseWriter, _ *http.Request) {
+		if failing.Load() {
+			http.Error(w, "failing on request", http.StatusServiceUnavailable)
+		}
+	})
+	http.HandleFunc("POST /fail", func(http.ResponseWriter, *http.Request) {
+		log.Print("The readiness probe fails from now on")
+		failing.Store(true)
+	})
+	go func() { log.Fatal(http.ListenAndServe(":8080", nil)) }()
+
+	log.Print("Serving on port 8080")
+	<-terminated.Done()
+	time.Sleep(*shutdownDelay)
+}
