@@ -11,9 +11,11 @@ SHARDS    ?= 4
 FUZZTIME  ?= 45s
 
 E2E = go test -vet=off -count=1 -timeout 60m -v -run '$(RUN)' ./test/e2e
+# One fleet runs the whole suite, with RUN=., a test at a time.
+E2E_PODS = go test -vet=off -count=1 -timeout 3h -v -tags pods -run '$(or $(RUN),^TestPods)' ./test/e2e
 
 .DEFAULT_GOAL := help
-.PHONY: help build image dist demo bench chaos test test-all test-unit test-e2e test-e2e-quick test-e2e-kubeconfig e2e-kind fuzz programs lint generate verify
+.PHONY: help build image dist demo demo-docker bench chaos test test-all test-unit test-e2e test-e2e-quick test-e2e-kubeconfig e2e-docker e2e-kind fuzz programs lint generate verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-20s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -30,6 +32,10 @@ dist: ## Write an archive of the programs for each of PLATFORMS, and checksums, 
 demo: build ## Run a federation of three members on this machine, until Ctrl-C
 	go build -o bin/ ./test/demo
 	@exec bin/demo
+
+demo-docker: build ## The same with the image, and pods that run as containers; needs Docker on Linux
+	go build -o bin/ ./test/demo
+	@exec bin/demo -docker
 
 bench: build ## Measure the controller-manager; takes RUN=regexp, RUNS, SCALE, JSON, CHART, PROFILES, or FROM=file to run nothing
 	go build -o bin/ ./test/bench/...
@@ -57,8 +63,12 @@ test-e2e-quick: programs ## The same, without the race detector and the costlies
 test-e2e-kubeconfig: programs ## The end-to-end tests on one lifelike local fleet, given by a kubeconfig as kind's is
 	go run ./test/servefleet $(E2E)
 
-e2e-kind: ## The same tests on new kind clusters, with the image and the chart; needs Docker
-	@test/kind/run.sh $(E2E)
+e2e-docker: ## The tests that need pods, with the image, on a fleet of containers; needs Docker on Linux. RUN=. runs every test
+	go build -o bin/ ./test/servefleet
+	@exec bin/servefleet -docker $(E2E_PODS)
+
+e2e-kind: ## The same on new kind clusters; needs a Docker engine that allows privileged containers, and a registry
+	@test/kind/run.sh $(E2E_PODS)
 
 # Go fuzzes one target at a time. Left to itself, it would spend most of a short run on shrinking what it has found.
 fuzz: ## Run each fuzz target for FUZZTIME; RUN=regexp picks targets, and FUZZ_FLAGS go to go test
@@ -76,7 +86,7 @@ programs: ## Get etcd and Kubernetes for the local fleet into the user's cache f
 # one before it moved, points at files that may be gone, and then nothing counts as generated or as `nolint`.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/.lint-cache$(CURDIR)
 lint: ## Run go vet and golangci-lint on all code, and promtool on the alerts and the dashboard
-	go vet ./...
+	go vet -tags pods ./...
 	"$$(go -C test/tools/lint tool -n golangci-lint)" run ./...
 	test/tools/lint-monitoring.sh
 

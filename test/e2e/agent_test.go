@@ -68,7 +68,7 @@ type registration struct {
 func (e *env) registerPull(name string, flags ...string) registration {
 	e.Helper()
 	printed := e.atollctl(append([]string{
-		"join", name, "--mode", "pull", "--image", *image, "--lease-duration", shortLease.String(), "-o", "yaml",
+		"join", name, "--mode", "pull", "--image", placeholderImage, "--lease-duration", shortLease.String(), "-o", "yaml",
 	}, flags...)...).want(0).stdout
 	r := registration{name: name}
 	for _, o := range e.decodeObjects(printed) {

@@ -15,7 +15,7 @@ func TestTheChartInstallsTheAgentAsJoinDoes(t *testing.T) {
 	release := []string{"--kube-context", us.Name, "--namespace", systemNamespace, "--set", "agent.enabled=true,agent.clusterName=" + name}
 
 	e.run("the objects agree", func(e *env) {
-		printed := e.atollctl("join", name, "--mode", "pull", "--member-context", us.Name, "--image", *image, "-o", "yaml").want(0).stdout
+		printed := e.atollctl("join", name, "--mode", "pull", "--member-context", us.Name, "--image", placeholderImage, "-o", "yaml").want(0).stdout
 		joined := slices.DeleteFunc(e.decodeObjects(printed), func(o *unstructured.Unstructured) bool {
 			return o.GetKind() == "Namespace" || o.GetKind() == "Secret"
 		})

@@ -137,7 +137,7 @@ func (e *env) testInstalledAgent(s site) {
 	}
 	join("--label=env=prod", "--lease-duration=2s").want(0, "Deployment "+systemNamespace+"/"+agentName(s.name)+" created", "in a pod is the pod itself")
 	installed, first := e.mountedHosts(s)
-	e.wantEqual("the image", *image, installed)
+	e.wantEqual("the image", placeholderImage, installed)
 	e.wantAgentOf(s, e.configOf(first[0]))
 	a := e.launchAgent(s.Cluster, s.name, []string{e.writeFile("host", []byte(first[0]), 0o600)})
 	join("--wait").want(0, s.name+" is Ready").wantNot("created", "updated", e.configOf(first[0]).BearerToken)

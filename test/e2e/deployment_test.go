@@ -1,9 +1,7 @@
 package e2e
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -15,19 +13,9 @@ import (
 // replicaCount is the chart's.
 const replicaCount = 2
 
-// replicas are those of the installed Deployment.
-type replicas interface {
-	// killLeader sends SIGKILL to the one that has the Lease, which is then started again as a kubelet would.
-	killLeader(*env)
-}
-
-// deploy runs the installed Deployment until the test ends, and returns once all its replicas are ready.
-func (e *env) deploy() replicas {
+// deploy runs stand-ins for the installed Deployment's pods until the test ends, and returns once all are ready.
+func (e *env) deploy() *standIns {
 	e.Helper()
-	if fleet.RunsPods {
-		e.startPods()
-		return pods{}
-	}
 	s := &standIns{owner: e, pod: e.deployment().Spec.Template.Spec}
 	for range replicaCount {
 		s.running = append(s.running, s.start())
@@ -42,16 +30,11 @@ func (e *env) deployment() *appsv1.Deployment {
 	return deployment
 }
 
-func (e *env) scale(count int) {
-	e.Helper()
-	patch := fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, count)
-	e.succeeds(host.Client.AppsV1().Deployments(systemNamespace).Patch(e.ctx, controllerName, types.MergePatchType, patch, metav1.PatchOptions{}, "scale"))
-}
-
 // scaleToZero leaves the host to the controller-managers that tests start themselves.
 func (e *env) scaleToZero() {
 	e.Helper()
-	e.scale(0)
+	patch := []byte(`{"spec":{"replicas":0}}`)
+	e.succeeds(host.Client.AppsV1().Deployments(systemNamespace).Patch(e.ctx, controllerName, types.MergePatchType, patch, metav1.PatchOptions{}, "scale"))
 	e.eventually("the Deployment's pods to go", func() error {
 		d, left := e.deployment(), len(e.pods())
 		seen := !fleet.RunsPods || d.Status.ObservedGeneration == d.Generation
@@ -75,37 +58,6 @@ func (e *env) leader() string {
 	return ptr.Deref(lease.Spec.HolderIdentity, "")
 }
 
-type pods struct{}
-
-func (e *env) startPods() {
-	e.Helper()
-	e.Cleanup(func() {
-		defer e.scaleToZero()
-		for _, pod := range e.pods() {
-			for _, previous := range []bool{true, false} {
-				log, err := host.Client.CoreV1().Pods(systemNamespace).GetLogs(pod.Name, &corev1.PodLogOptions{Previous: previous}).DoRaw(e.ctx)
-				if err == nil {
-					e.inspectLog(string(log))
-				} else if !previous {
-					e.Errorf("the log of %s: %v", pod.Name, err)
-				}
-			}
-		}
-	})
-	e.scale(replicaCount)
-	e.eventually("the Deployment's pods to be ready", func() error {
-		status := e.deployment().Status
-		return unless(status.ReadyReplicas == replicaCount, "its status is %+v", status)
-	})
-}
-
-// An identity begins with the hostname, which is the pod's name.
-func (pods) killLeader(e *env) {
-	e.Helper()
-	pod, _, _ := strings.Cut(e.leader(), "_")
-	e.check(host.KillPod(pod))
-}
-
 // standIns are local processes with the arguments, the account and the probes of the Deployment's pods.
 type standIns struct {
 	// owner is the test at whose end they stop.
@@ -123,6 +75,7 @@ func (s *standIns) start() *manager {
 	return m
 }
 
+// killLeader sends SIGKILL to the one that has the Lease, and starts it again as a kubelet would.
 func (s *standIns) killLeader(e *env) {
 	e.Helper()
 	i := slices.IndexFunc(s.running, func(m *manager) bool { return m.mustMetric("atoll_leader") == 1 })

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/atoll-federation/atoll/test/internal/kubelet"
 )
 
 // TestExamples follows the README.
@@ -48,9 +50,12 @@ func TestExamples(t *testing.T) {
 
 	e.run("the workload", func(e *env) {
 		e.runPods(eu, us)
-		e.succeeds(e.kubectl(host, example("workload.yaml"), "apply", "-f", "-"))
+		// A real kubelet would pull the example's image.
+		manifest := regexp.MustCompile(`(?m)^( +)containers:$`).ReplaceAllString(example("workload.yaml"), "${1}schedulerName: "+kubelet.SchedulerName+"\n$0")
+		e.succeeds(e.kubectl(host, manifest, "apply", "-f", "-"))
 		w := workload{e, "team-a", "web"}
 		w.await("eu=Healthy")
+		w.object(eu, web).await("spec.template.spec.schedulerName", kubelet.SchedulerName)
 		table, err := e.kubectl(host, "", "get", "fedwl", "-n", w.namespace)
 		if want := `^NAME +SCHEDULED +SYNCED +HEALTH +PLACED +HEALTHY +AGE\nweb +Scheduled +Synced +Healthy +1 +1 `; !regexp.MustCompile(want).MatchString(table) {
 			e.Errorf("kubectl get fedwl: %v\n%s", err, table)

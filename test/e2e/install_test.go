@@ -28,7 +28,7 @@ func (e *env) prepare() {
 		e.helm("upgrade", "--install", "--create-namespace", "--namespace", systemNamespace)
 		e.awaitCRDs()
 	} else {
-		e.atollctl("init", "--image", *image).want(0)
+		e.atollctl("init", "--image", placeholderImage).want(0)
 	}
 	e.scaleToZero()
 	for _, c := range append([]*testbed.Cluster{host}, fleet.Members...) {
@@ -66,7 +66,7 @@ func (e *env) awaitServed(c *testbed.Cluster, groupVersion string, resources ...
 // helm runs a command of the pinned Helm on the chart and the host.
 func (e *env) helm(command string, flags ...string) string {
 	e.Helper()
-	return e.helmOn(host, append([]string{command, "atoll", "../../../deploy/chart", "--set", "image=" + *image}, flags...)...)
+	return e.helmOn(host, append([]string{command, "atoll", "../../../deploy/chart", "--set", "image=" + placeholderImage}, flags...)...)
 }
 
 // helmOn runs the pinned Helm on c, unless a later --kube-context names another cluster.

@@ -31,12 +31,13 @@ const (
 	systemNamespace = "atoll-system"
 	// binariesVariable tells shards where the programs have been built.
 	binariesVariable = "ATOLL_E2E_BINARIES"
+	// placeholderImage is one that no cluster has, so no pod competes with the processes that a test starts.
+	placeholderImage = "registry.example.com/atoll:e2e"
 )
 
 var (
 	shardCount = flag.Int("shards", 1, "Run the tests in this many processes, each with a local fleet of its own.")
 	quick      = flag.Bool("quick", false, "Leave out the costliest tests, and build the programs without the race detector.")
-	image      = flag.String("image", "registry.example.com/atoll:e2e", "The controller-manager's image, for a host that runs pods.")
 )
 
 var (

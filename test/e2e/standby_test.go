@@ -23,7 +23,7 @@ func (e *env) startOn(h *testbed.Cluster, flags ...string) *manager {
 // installOn returns the flags of a controller-manager for the installation.
 func (e *env) installOn(h *testbed.Cluster) []string {
 	e.Helper()
-	e.atollctl("init", "--context", h.Name, "--image", *image, "--federation-name", federation).want(0)
+	e.atollctl("init", "--context", h.Name, "--image", placeholderImage, "--federation-name", federation).want(0)
 	e.succeeds(e.kubectl(h, "", "--namespace", systemNamespace, "scale", "deployment", controllerName, "--replicas=0"))
 	kubeconfig := e.writeFile("kubeconfig", e.kubeconfigWith(h, e.accountToken(h, systemNamespace, controllerName)), 0o600)
 	return []string{"--kubeconfig", kubeconfig, "--federation-name", federation}

@@ -9,6 +9,10 @@ cluster=$ATOLL_KIND_PREFIX-$name
 node=$cluster-control-plane
 export KUBECONFIG=$ATOLL_E2E_KUBECONFIG KIND_EXPERIMENTAL_PROVIDER=docker
 
+ip_of() {
+	docker inspect --format '{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}' "$1"
+}
+
 resume() {
 	if [[ $(docker inspect --format '{{.State.Paused}}' "$node") == true ]]; then
 		docker unpause "$node"
@@ -23,11 +27,19 @@ restart() {
 
 case $verb in
 audit-log) echo "$dir/audit.log" ;;
-pod-endpoint) docker inspect --format 'https://{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}:6443' "$node" ;;
+pod-endpoint) echo "https://$(ip_of "$node"):6443" ;;
 runs-pods) echo true ;;
 kill-pod) docker exec "$node" crictl stop --timeout 0 "$(docker exec "$node" crictl ps --quiet --label "io.kubernetes.pod.name=$3")" ;;
 hang) docker pause "$node" ;;
 resume) resume ;;
+disconnect)
+	# Routes, since a node that leaves Docker's network loses its published port, and may come back at another address.
+	for other in "$ATOLL_KIND_DIR"/clusters/*/; do
+		other=$(basename "$other")
+		[[ $other == "$name" ]] || docker exec "$node" ip route replace blackhole "$(ip_of "$ATOLL_KIND_PREFIX-$other-control-plane")"
+	done
+	;;
+reconnect) docker exec "$node" ip route flush type blackhole ;;
 kill) docker stop -t 0 "$node" ;;
 restart) restart ;;
 rebuild)
@@ -47,6 +59,7 @@ add)
 	cp "$here/../../internal/localfleet/audit-policy.yaml" .
 	touch audit.log # the API server would create one that only root can read
 	"$ATOLL_KIND" create cluster --name "$cluster" --config "$here/cluster.yaml" --wait 3m
+	xargs "$ATOLL_KIND" load docker-image --name "$cluster" <<<"$ATOLL_KIND_IMAGES"
 	kubectl config rename-context "kind-$cluster" "$name"
 	kubectl config use-context host
 	;;

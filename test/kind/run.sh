@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 fail() {
-	echo "make e2e-kind $1. Without it, make test-e2e runs the same tests on the local fleet." >&2
+	echo "make e2e-kind $1. Without it, make test-e2e runs the tests that need no pods." >&2
 	exit 1
 }
 docker info >/dev/null 2>&1 || fail "needs a running Docker engine, and 'docker info' finds none"
@@ -16,7 +16,8 @@ ATOLL_KIND_PREFIX=atoll-e2e-$(od -An -N4 -tx4 /dev/urandom | tr -d ' ')
 ATOLL_KIND_DIR=$(mktemp -d)
 export ATOLL_KIND ATOLL_KIND_PREFIX ATOLL_KIND_DIR KIND_EXPERIMENTAL_PROVIDER=docker
 export ATOLL_E2E_KUBECONFIG=$ATOLL_KIND_DIR/kubeconfig ATOLL_E2E_CONTROL=$PWD/test/kind/control.sh
-image=registry.example.com/atoll:$ATOLL_KIND_PREFIX
+repository=registry.example.com/$ATOLL_KIND_PREFIX
+export ATOLL_KIND_IMAGES="$repository/atoll:v0.0.1 $repository/atoll:v0.0.2 $repository/app:v1"
 
 clean_up() {
 	local status=$? dir name
@@ -34,19 +35,24 @@ clean_up() {
 			status=1
 		fi
 	done
-	docker image rm "$image" >/dev/null 2>&1
+	xargs docker image rm <<<"$ATOLL_KIND_IMAGES" >/dev/null 2>&1
 	rm -rf "$ATOLL_KIND_DIR"
 	exit "$status"
 }
 trap clean_up EXIT
 trap 'exit 1' INT TERM HUP
 
-make image IMAGE="$image" DOCKER=docker
+test/tools/images.sh "$repository"
+# kind would find this out only after it has pulled its node image.
+docker run --rm --privileged --network none "$repository/app:v1" -help >/dev/null 2>"$ATOLL_KIND_DIR/refusal" || {
+	cat "$ATOLL_KIND_DIR/refusal" >&2
+	echo "kind's nodes are privileged containers, which this engine can't start. make e2e-docker needs none." >&2
+	exit 1
+}
 mkdir "$ATOLL_KIND_DIR/clusters"
 for name in host eu us ap; do
 	"$ATOLL_E2E_CONTROL" add "$name"
 done
-"$ATOLL_KIND" load docker-image "$image" --name "$ATOLL_KIND_PREFIX-host"
 
 # The tests install the chart and join the members, as they do on any clusters of a kubeconfig.
-"$@" -image "$image"
+"$@" -images "$repository"
