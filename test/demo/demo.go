@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/atoll-federation/atoll/federation/client/clientset"
@@ -18,12 +19,11 @@ type demo struct {
 	abort context.CancelCauseFunc
 
 	// bin holds the programs.
-	bin     string
-	fleet   *localfleet.Fleet
-	host    clientset.Interface
-	members []member
-	// standIns are the controller-manager, and then the agent.
-	standIns []*standIn
+	bin      string
+	platform platform
+	fleet    *localfleet.Fleet
+	host     clientset.Interface
+	members  []member
 
 	// acted is when the latest action began. The times on screen count from it.
 	acted time.Time
@@ -69,22 +69,24 @@ func (d *demo) act(format string, args ...any) {
 // reportFailure must precede close, which removes the logs.
 func (d *demo) reportFailure(err error) {
 	fmt.Fprintf(os.Stderr, "\nFAILED: %v\n", err)
-	for _, s := range d.standIns {
-		fmt.Fprintf(os.Stderr, "\nThe %s's log ends:\n%s\n", s.program, s.logTail(logTailLines))
+	if d.fleet != nil {
+		d.platform.printLogs()
 	}
 }
 
+func logTail(log string) string {
+	lines := strings.Split(strings.TrimRight(log, "\n"), "\n")
+	return strings.Join(lines[max(0, len(lines)-logTailLines):], "\n")
+}
+
 func (d *demo) close() error {
-	for _, s := range d.standIns {
-		s.process.Kill()
-	}
 	if d.fleet == nil {
 		return nil
 	}
-	if err := d.fleet.Close(); err != nil {
+	if err := d.platform.close(); err != nil {
 		return err
 	}
-	fmt.Printf("\nStopped every process and removed %s.\n", d.fleet.Dir)
+	fmt.Printf("\nStopped everything and removed %s.\n", d.fleet.Dir)
 	return nil
 }
 

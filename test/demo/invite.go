@@ -41,8 +41,6 @@ Pause a member, and its drift stays until you resume it:
 
 func (d *demo) invite() {
 	say(invitation, quote(d.fleet.Kubeconfig), quote(d.kubectlCache()), quote(d.bin), quote(filepath.Dir(d.fleet.Programs.Kubectl)))
-	for _, s := range d.standIns {
-		say("The %s has its metrics at %s/metrics, and its log in %s", s.program, s.url, quote(s.logPath))
-	}
+	say("%s", d.platform.describe())
 	say("\nPress Ctrl-C here to stop everything.")
 }

@@ -1,13 +1,14 @@
 // Command demo tours a federation of three members on this machine, and checks each claim that it makes.
-// Run it with make demo.
+// Run it with make demo, or with make demo-docker for pods that run as containers.
 //
 // With a terminal on standard input it then stays up until a signal. Its exit status is 0 only if the
-// whole tour held and the controller-manager and the agent ran until they were stopped.
+// whole tour held and no local process of Atoll's ended before it was stopped.
 package main
 
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/signal"
@@ -17,8 +18,10 @@ import (
 )
 
 func main() {
-	if len(os.Args) > 1 {
-		fmt.Fprintln(os.Stderr, "demo: there are no arguments; run it with make demo")
+	inDocker := flag.Bool("docker", false, "Run the API servers and the pods as Docker containers.")
+	flag.Parse()
+	if flag.NArg() > 0 {
+		fmt.Fprintln(os.Stderr, "demo: there are no arguments; run it with make demo or make demo-docker")
 		os.Exit(2)
 	}
 
@@ -27,16 +30,20 @@ func main() {
 	// Uncaught, a closed pipe on standard output would end the process and leave the fleet's directory.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	if !run(ctx, term.IsTerminal(int(os.Stdin.Fd()))) {
+	if !run(ctx, *inDocker, term.IsTerminal(int(os.Stdin.Fd()))) {
 		os.Exit(1)
 	}
 }
 
 // run reports whether all went well, and has said why if not.
-func run(signalled context.Context, interactive bool) bool {
+func run(signalled context.Context, inDocker, interactive bool) bool {
 	ctx, abort := context.WithCancelCause(signalled)
 	defer abort(nil)
 	d := &demo{abort: abort}
+	d.platform = &processes{demo: d}
+	if inDocker {
+		d.platform = &containers{demo: d}
+	}
 
 	err := d.tour(ctx)
 	if err == nil && interactive {

@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/atoll-federation/atoll/internal/localfleet"
-	"github.com/atoll-federation/atoll/test/internal/kubelet"
 )
 
 // traits is what tells one member from another.
@@ -29,7 +28,6 @@ const pullMember = "ap-1"
 type member struct {
 	traits
 	cluster *localfleet.Cluster
-	kubelet *kubelet.Kubelet
 }
 
 // pick returns the member of that name, and the others.

@@ -35,18 +35,18 @@ type standIn struct {
 }
 
 // startStandIn does a kubelet's work. If the process ends, it aborts the demo with errEnded.
-func (d *demo) startStandIn(ctx context.Context, c *localfleet.Cluster, name, program string) (*standIn, error) {
+func (p *processes) startStandIn(ctx context.Context, c *localfleet.Cluster, name, program string) (*standIn, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	deployment, err := c.Client.AppsV1().Deployments(systemNamespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}
-	pod, kubeconfig := deployment.Spec.Template.Spec, filepath.Join(d.fleet.Dir, program+".kubeconfig")
+	pod, kubeconfig := deployment.Spec.Template.Spec, filepath.Join(p.fleet.Dir, program+".kubeconfig")
 	if err := writeKubeconfig(ctx, kubeconfig, c, pod.ServiceAccountName); err != nil {
 		return nil, err
 	}
-	args, err := d.mountSecrets(ctx, c, pod)
+	args, err := p.mountSecrets(ctx, c, pod)
 	if err != nil {
 		return nil, err
 	}
@@ -56,25 +56,25 @@ func (d *demo) startStandIn(ctx context.Context, c *localfleet.Cluster, name, pr
 	}
 
 	address := fmt.Sprintf("127.0.0.1:%d", port)
-	s := &standIn{program: program, url: "http://" + address, logPath: filepath.Join(d.fleet.Dir, program+".log")}
+	s := &standIn{program: program, url: "http://" + address, logPath: filepath.Join(p.fleet.Dir, program+".log")}
 	// The last --http-address wins, so nothing listens beyond loopback.
 	args = append(args, "--kubeconfig="+kubeconfig, "--http-address="+address, "-v=1")
-	if s.process, err = localfleet.StartProcess(s.logPath, filepath.Join(d.bin, program), args...); err != nil {
+	if s.process, err = localfleet.StartProcess(s.logPath, filepath.Join(p.bin, program), args...); err != nil {
 		return nil, fmt.Errorf("%w; make demo builds it", err)
 	}
-	d.standIns = append(d.standIns, s)
+	p.standIns = append(p.standIns, s)
 	go func() {
 		status := "exit status 0"
 		if err := s.process.Wait(); err != nil {
 			status = err.Error()
 		}
-		d.abort(fmt.Errorf("the %s %w (%s)", program, errEnded, status))
+		p.abort(fmt.Errorf("the %s %w (%s)", program, errEnded, status))
 	}()
 	return s, nil
 }
 
 // mountSecrets writes the pod's Secrets into the fleet's directory, and returns its arguments with those paths.
-func (d *demo) mountSecrets(ctx context.Context, c *localfleet.Cluster, pod corev1.PodSpec) ([]string, error) {
+func (p *processes) mountSecrets(ctx context.Context, c *localfleet.Cluster, pod corev1.PodSpec) ([]string, error) {
 	container, paths := pod.Containers[0], []string(nil)
 	for _, mount := range container.VolumeMounts {
 		volume := pod.Volumes[slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
@@ -86,7 +86,7 @@ func (d *demo) mountSecrets(ctx context.Context, c *localfleet.Cluster, pod core
 			if err != nil {
 				return nil, err
 			}
-			item, local := source.Secret.Items[0], filepath.Join(d.fleet.Dir, secret.Name)
+			item, local := source.Secret.Items[0], filepath.Join(p.fleet.Dir, secret.Name)
 			if err := os.WriteFile(local, secret.Data[item.Key], 0o600); err != nil {
 				return nil, err
 			}
@@ -112,9 +112,4 @@ func writeKubeconfig(ctx context.Context, path string, c *localfleet.Cluster, ac
 		Contexts:       map[string]*clientcmdapi.Context{c.Name: {Cluster: c.Name, AuthInfo: account}},
 		CurrentContext: c.Name,
 	}, path)
-}
-
-func (s *standIn) logTail(n int) string {
-	lines := strings.Split(strings.TrimRight(s.process.Log(), "\n"), "\n")
-	return strings.Join(lines[max(0, len(lines)-n):], "\n")
 }

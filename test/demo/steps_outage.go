@@ -14,7 +14,7 @@ var billingLabels = labels.Set{"team": "finance"}
 
 func (d *demo) hangMember(ctx context.Context) error {
 	hung, others := d.pick(hangingMember)
-	d.act("The API server of %s is stopped with SIGSTOP. It accepts connections and never answers.", hung.name)
+	d.act("The API server of %s is frozen. It accepts connections and never answers.", hung.name)
 	if err := hung.cluster.Hang(); err != nil {
 		return err
 	}

@@ -11,13 +11,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/test/internal/kubelet"
 )
 
 const (
 	appNamespace, appName, appReplicas = "blog", "web", 2
 
-	appFile     = "app.yaml"
+	appFile = "app.yaml"
+	// application takes the image.
 	application = `apiVersion: apps/v1
 kind: Deployment
 metadata: {name: web}
@@ -26,16 +26,20 @@ spec:
   selector: {matchLabels: {app: web}}
   template:
     metadata: {labels: {app: web}}
-    spec: {containers: [{name: web, image: "registry.example.com/web:1"}]}
+    spec:
+      containers:
+      - name: web
+        image: %s
+        readinessProbe: {httpGet: {path: /ready, port: 8080}, periodSeconds: 1}
 `
 	failingMember = "eu-1"
 )
 
 func (d *demo) runApplication(ctx context.Context) error {
-	say("The members have real Deployment controllers, and a stand-in for their kubelets marks the pods as ready.\n"+
-		"%s is a plain manifest:\n", appFile)
-	fmt.Print(application)
-	if err := os.WriteFile(filepath.Join(d.fleet.Dir, appFile), []byte(application), 0o600); err != nil {
+	manifest := fmt.Sprintf(application, d.platform.appImage())
+	say("The members have real Deployment controllers. %s is a plain manifest:\n", appFile)
+	fmt.Print(manifest)
+	if err := os.WriteFile(filepath.Join(d.fleet.Dir, appFile), []byte(manifest), 0o600); err != nil {
 		return err
 	}
 	say("\nWrapped in a FederatedWorkload, it is to run in two members, and to leave one where it fails for 3 s.")
@@ -55,15 +59,17 @@ func (d *demo) runApplication(ctx context.Context) error {
 
 func (d *demo) breakApplication(ctx context.Context) error {
 	failing, others := d.pick(failingMember)
-	pods := kubelet.Match{Namespace: appNamespace}
-	d.act("The pods in %s begin to crash. Nothing else is done.", failing.name)
-	failing.kubelet.Break(pods)
-	defer failing.kubelet.Mend(pods)
+	d.act("The pods in %s begin to fail their readiness probe. Nothing else is done.", failing.name)
+	undo, err := d.platform.breakApp(ctx, failing)
+	if err != nil {
+		return err
+	}
+	defer undo()
 
 	if err := d.await(ctx, "the workload is Unhealthy in "+failing.name, d.hasHealth(v1alpha1.HealthUnhealthy, failing)); err != nil {
 		return err
 	}
-	err := d.await(ctx, "it has moved to the Pull member "+pullMember+", and is Healthy there",
+	err = d.await(ctx, "it has moved to the Pull member "+pullMember+", and is Healthy there",
 		runApp(others...), d.hasHealth(v1alpha1.HealthHealthy, others...))
 	if err != nil {
 		return err
