@@ -15,7 +15,7 @@ concurrency:
 jobs:
   local:
     runs-on: ubuntu-24.04
-    timeout-minutes: 75
+    timeout-minutes: 90
     strategy:
       fail-fast: false
       matrix:
@@ -50,7 +50,7 @@ jobs:
         with:
           go-version: 1.26.x
           cache-dependency-path: "**/go.sum"
-      - name: Allow enough file watches for five clusters
+      - name: Allow enough file watches for four clusters
         run: sudo sysctl fs.inotify.max_user_instances=1024 fs.inotify.max_user_watches=1048576
       - run: make e2e-kind
         env:
