@@ -105,19 +105,16 @@ func TestAgentReachesItsHostThroughAProxy(t *testing.T) {
 	proxyURL, _ := e.tunnelTo(host)
 	// Nothing listens on this address, so only the proxy leads to the host.
 	endpoint := e.deadEndpoint()
-	wantDelivery := func(e *env, c *testbed.Cluster, r registration) {
-		e.Helper()
-		e.installAccount(c, r)
-		e.launchAgent(c, c.Name, []string{r.hostKubeconfig}, alone)
-		e.awaitMember(c.Name, "Healthy")
-		e.createdIn(c.Name)
-	}
 
 	e.run("from the flag, which a repeat keeps", func(e *env) {
 		e.registerPull(eu.Name, "--member-context", eu.Name, "--host-endpoint", endpoint, "--host-proxy-url", proxyURL)
-		wantDelivery(e, eu, e.registerPull(eu.Name, "--member-context", eu.Name))
+		repeated := e.registerPull(eu.Name, "--member-context", eu.Name)
+		e.installAccount(eu, repeated)
+		e.launchAgent(eu, eu.Name, []string{repeated.hostKubeconfig}, alone)
+		e.awaitMember(eu.Name, "Healthy")
+		e.createdIn(eu.Name)
 	})
-	e.run("from the user's kubeconfig", func(e *env) {
+	e.run("never from the user's kubeconfig", func(e *env) {
 		config, err := clientcmd.LoadFromFile(fleet.Kubeconfig)
 		e.check(err)
 		cluster := config.Clusters[config.Contexts[host.Name].Cluster]
@@ -125,8 +122,10 @@ func TestAgentReachesItsHostThroughAProxy(t *testing.T) {
 		data, err := clientcmd.Write(*config)
 		e.check(err)
 		flags := []string{"--member-context", us.Name, "--kubeconfig", e.writeFile("kubeconfig", data, 0o600)}
-		wantDelivery(e, us, e.registerPull(us.Name, flags...))
-		e.joinSite(site{us, us.Name}, append(flags, "-o", "yaml")...).want(0, "your kubeconfig's proxy-url", "in a pod is the pod itself")
+		flags = append(flags, "-o", "yaml")
+		e.joinSite(site{us, us.Name}, flags...).want(0, "which the agent doesn't get", "--host-proxy-url")
+		e.joinSite(site{us, us.Name}, append(flags, "--host-proxy-url", proxyURL)...).
+			want(0, "connect to "+proxyURL+", which in a pod is the pod itself").wantNot("doesn't get")
 	})
 }
 

@@ -78,7 +78,7 @@ func (p *pullFlags) add(cmd *cobra.Command) {
 	f.StringVar(&p.endpoint, flagEndpoint, "", "Pull: the host's https address as the member sees it, if that is not the kubeconfig's.")
 	f.StringVar(&p.authorityFile, flagAuthority, "", "Pull: a PEM file with the certificate authority of that address. Unset: the kubeconfig's.")
 	f.StringVar(&p.serverName, flagServerName, "", "Pull: the name that the agent expects in the host's certificate. Unset: that of --host-endpoint if the certificate has it, else the one that you use.")
-	f.StringVar(&p.proxyURL, flagProxyURL, "", "Pull: the http, https or socks5 proxy through which the agent reaches the host. Unset: the kubeconfig's proxy-url, or none with --host-endpoint.")
+	f.StringVar(&p.proxyURL, flagProxyURL, "", "Pull: the http, https or socks5 proxy through which the agent reaches the host. Unset: none.")
 	f.IntVar(&p.position, flagPosition, 0, fmt.Sprintf("Pull: this host's place in the agent's order of preference, from 1 to %d. Unset: after the member's other hosts, or 1 without --member-context.", maxHosts))
 	f.IntVar(&p.count, flagCount, 0, "Pull, with -o and no --member-context: how many hosts the agent has. Unset: this host is the last.")
 	f.DurationVar(&p.leaseDuration, flagLease, 0, "Pull: the time between the agent's heartbeats, in whole seconds. Unset: 10s.")

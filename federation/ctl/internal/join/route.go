@@ -40,22 +40,23 @@ func (p *pulling) findRoute(ctx context.Context) (*clientcmdapi.Cluster, error) 
 	if p.pull.changed(flagEndpoint) && (p.kept.Authority != nil && !p.pull.changed(flagAuthority) || p.kept.ServerName != "" && !p.pull.changed(flagServerName)) {
 		p.env.Note("The --host-ca-file or --host-tls-server-name of an earlier join still holds: an empty value drops it.")
 	}
-	switch {
-	case route.ProxyURL != p.kept.ProxyURL:
-		p.env.Note("The agent will use your kubeconfig's proxy-url, %s. Give --host-proxy-url for another proxy, or --host-endpoint for none.", route.ProxyURL)
-	case route.ProxyURL == "" && own.Proxy != nil && p.kept.Endpoint == "":
-		p.env.Warn("your kubeconfig's proxy-url has a user or password, so the agent doesn't get it: give --host-proxy-url or --host-endpoint, or set HTTPS_PROXY for the agent")
+	if own.Proxy != nil && p.kept.Endpoint == "" && route.ProxyURL == "" {
+		p.env.Warn("you reach the host through a proxy-url, which the agent doesn't get: " +
+			"give --host-proxy-url if the member needs a proxy too, or else --host-endpoint")
 	}
-	if p.pull.file == "" && isLoopback(route.ProxyURL) {
-		p.env.Warn("the agent will connect to the proxy %s, which in a pod is the pod itself: give --host-proxy-url for another proxy, or --host-endpoint for none", route.ProxyURL)
+	firstHop, flag := route.Server, flagEndpoint
+	if route.ProxyURL != "" {
+		firstHop, flag = route.ProxyURL, flagProxyURL
 	}
-	if p.pull.file == "" && route.ProxyURL == "" && isLoopback(route.Server) {
-		p.env.Warn("the agent will dial %s, which in a pod is the pod itself: give the host's address as the member sees it, with --host-endpoint", route.Server)
+	if p.pull.file == "" && isLoopback(firstHop) {
+		p.env.Warn("the agent will connect to %s, which in a pod is the pod itself: "+
+			"give the address as the member sees it, with --%s", firstHop, flag)
 	}
 	return route, nil
 }
 
-// routeFor takes the address, the proxy and the means to verify the host from the user's config, and no credential.
+// routeFor takes only the address and the means to verify the host from the user's config. The user's proxy is often a
+// tunnel on their own machine, so an agent that got it would be cut off.
 func routeFor(own *rest.Config, k kept) (route *clientcmdapi.Cluster, err error) {
 	route = &clientcmdapi.Cluster{
 		Server:                   strings.TrimRight(cmp.Or(k.Endpoint, own.Host), "/"),
@@ -65,7 +66,6 @@ func routeFor(own *rest.Config, k kept) (route *clientcmdapi.Cluster, err error)
 	}
 	if k.Endpoint == "" {
 		route.TLSServerName = cmp.Or(k.ServerName, own.ServerName)
-		route.ProxyURL = cmp.Or(k.ProxyURL, shareableProxyURL(own))
 	}
 	switch {
 	case !isEndpoint(route.Server):
@@ -86,18 +86,6 @@ func routeFor(own *rest.Config, k kept) (route *clientcmdapi.Cluster, err error)
 		return nil, fmt.Errorf("the host's certificate authority: %w", err)
 	}
 	return route, nil
-}
-
-// shareableProxyURL returns the proxy-url of the user's kubeconfig, or "" if there is none or it has a credential.
-func shareableProxyURL(own *rest.Config) string {
-	if own.Proxy == nil {
-		return ""
-	}
-	proxy, err := own.Proxy(&http.Request{}) // a kubeconfig's proxy is the same for every request
-	if err != nil || proxy == nil || proxy.User != nil {
-		return ""
-	}
-	return proxy.String()
 }
 
 // serverNameFor returns the name that has verified the host for the user, unless the endpoint's own does too.

@@ -50,18 +50,15 @@ func TestRouteFor(t *testing.T) {
 func TestRouteProxy(t *testing.T) {
 	const users, sites, endpoint = "socks5://office:1080", "http://site:3128", "https://gateway"
 	for name, c := range map[string]struct {
-		own string
 		kept
 		want string
 	}{
-		"the user's proxy":              {own: users, want: users},
-		"the flag overrides it":         {own: users, kept: kept{ProxyURL: sites}, want: sites},
-		"another address drops it":      {own: users, kept: kept{Endpoint: endpoint}},
-		"another address with the flag": {own: users, kept: kept{Endpoint: endpoint, ProxyURL: sites}, want: sites},
-		"a proxy with a password":       {own: "http://me:secret@office:3128"},
+		"the user's proxy is not passed on": {},
+		"the flag":                          {kept: kept{ProxyURL: sites}, want: sites},
+		"the flag and another address":      {kept: kept{Endpoint: endpoint, ProxyURL: sites}, want: sites},
 	} {
 		t.Run(name, func(t *testing.T) {
-			proxy, err := url.Parse(c.own)
+			proxy, err := url.Parse(users)
 			wantError(t, err, "")
 			route, err := routeFor(&rest.Config{Host: "https://host:6443", Proxy: http.ProxyURL(proxy)}, c.kept)
 			wantError(t, err, "")
