@@ -17,11 +17,14 @@ const (
 	checkPeriod      = 10 * time.Second
 	checkRetryPeriod = 2 * time.Second
 	checkTimeout     = 10 * time.Second
+	// failureLogPeriod is how often a check that keeps failing is logged, since its cause can change.
+	failureLogPeriod = time.Minute
 )
 
 // RunReadinessCheck calls check periodically until ctx ends. The replica is ready only while the last call succeeded.
 // /readyz serves the stored result, so a request to it never reaches an API server.
 func (m *Monitoring) RunReadinessCheck(ctx context.Context, check func(context.Context) error) {
+	var loggedFailure time.Time // zero while the check passes
 	for {
 		checkCtx, cancel := context.WithTimeout(ctx, checkTimeout)
 		err := check(checkCtx)
@@ -29,29 +32,24 @@ func (m *Monitoring) RunReadinessCheck(ctx context.Context, check func(context.C
 		if ctx.Err() != nil {
 			return
 		}
-		m.recordCheck(err)
+		m.checkResult.Store(&err)
 
 		wait := checkPeriod
 		if err != nil {
 			wait = checkRetryPeriod
+			if time.Since(loggedFailure) >= failureLogPeriod {
+				glog.Warningf("The readiness check failed: %s", text.Message(err.Error()))
+				loggedFailure = time.Now()
+			}
+		} else if !loggedFailure.IsZero() {
+			glog.Info("The readiness check passes again")
+			loggedFailure = time.Time{}
 		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(wait):
 		}
-	}
-}
-
-// recordCheck logs only the start and the end of a series of failures.
-func (m *Monitoring) recordCheck(err error) {
-	previous := m.checkResult.Swap(&err)
-	wasFailing := previous != nil && *previous != nil
-	switch {
-	case err != nil && !wasFailing:
-		glog.Warningf("The readiness check failed: %s", text.Message(err.Error()))
-	case err == nil && wasFailing:
-		glog.Info("The readiness check passes again")
 	}
 }
 

@@ -50,7 +50,7 @@ func TestReadyz(t *testing.T) {
 			m := newMonitoring()
 			m.Enter(test.phase)
 			for _, err := range test.checks {
-				m.recordCheck(err)
+				m.checkResult.Store(&err)
 			}
 			wantReadyz(t, m, test.want)
 		})
