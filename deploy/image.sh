@@ -16,7 +16,7 @@ while (($# > 0)); do
 	esac
 	shift
 done
-IFS=', ' read -ra platforms <<<"${platforms:-linux/$(go env GOHOSTARCH)}"
+IFS=', ' read -ra platforms <<<"${platforms:-${DOCKER_DEFAULT_PLATFORM:-linux/$(go env GOHOSTARCH)}}"
 for platform in "${platforms[@]}"; do
 	if [[ ! $platform =~ ^linux/[a-z0-9]+(/v[0-9]+)?$ ]]; then
 		echo "--platform has $platform: give linux/ARCH, such as linux/amd64" >&2

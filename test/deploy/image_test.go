@@ -30,18 +30,23 @@ cd "$context" && find . -type f -perm -o=r | LC_ALL=C sort
 )
 
 func TestImageIsBuiltForEachPlatform(t *testing.T) {
-	for _, c := range []struct{ name, flags, want string }{
-		{"this machine's", "", `build --platform linux/riscv64 --tag a:1 --build-arg TARGETARCH=riscv64 CONTEXT
+	for _, c := range []struct{ name, variable, want string }{
+		{"this machine's", "IMAGE_FLAGS=", `build --platform linux/riscv64 --tag a:1 --build-arg TARGETARCH=riscv64 CONTEXT
 ./Dockerfile
 ./ca-certificates.crt
 ./riscv64/built-for-linux-riscv64-cgo0
 `},
-		{"another", "--platform=linux/arm/v7", `build --platform linux/arm/v7 --tag a:1 --build-arg TARGETARCH=arm CONTEXT
+		{"another", "IMAGE_FLAGS=--platform=linux/arm/v7", `build --platform linux/arm/v7 --tag a:1 --build-arg TARGETARCH=arm CONTEXT
 ./Dockerfile
 ./arm/built-for-linux-arm-cgo0
 ./ca-certificates.crt
 `},
-		{"several", "--platform linux/amd64,linux/arm64 --push", `build --platform linux/amd64,linux/arm64 --tag a:1 --push CONTEXT
+		{"the engine's default", "DOCKER_DEFAULT_PLATFORM=linux/s390x", `build --platform linux/s390x --tag a:1 --build-arg TARGETARCH=s390x CONTEXT
+./Dockerfile
+./ca-certificates.crt
+./s390x/built-for-linux-s390x-cgo0
+`},
+		{"several", "IMAGE_FLAGS=--platform linux/amd64,linux/arm64 --push", `build --platform linux/amd64,linux/arm64 --tag a:1 --push CONTEXT
 ./Dockerfile
 ./amd64/built-for-linux-amd64-cgo0
 ./arm64/built-for-linux-arm64-cgo0
@@ -49,7 +54,7 @@ func TestImageIsBuiltForEachPlatform(t *testing.T) {
 `},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			output, err := makeImage(t, "IMAGE_FLAGS="+c.flags)
+			output, err := makeImage(t, c.variable)
 			check(t, err)
 			got := regexp.MustCompile(`(?m) /\S+$`).ReplaceAllString(output, " CONTEXT")
 			if diff := cmp.Diff(c.want, got); diff != "" {
