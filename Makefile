@@ -68,6 +68,7 @@ e2e-docker: ## The tests that need pods, with the image, on a fleet of container
 	@exec bin/servefleet -docker $(E2E_PODS)
 
 e2e-kind: ## The same on new kind clusters; needs a Docker engine that allows privileged containers, and a registry
+	$(if $(OFFLINE),$(error kind pulls its node image, so it can't run offline: use make e2e-docker, which pulls nothing))
 	@test/kind/run.sh $(E2E_PODS)
 
 # Go fuzzes one target at a time. Left to itself, it would spend most of a short run on shrinking what it has found.

@@ -89,7 +89,8 @@ func newCluster(ctx context.Context, f *Fleet, name string) (*Cluster, error) {
 		return nil, err
 	}
 	if f.newMachine != nil {
-		if c.machine, err = f.newMachine(ctx, MachineSpec{Cluster: name, Dir: f.Dir, Port: port}); err != nil {
+		c.machine, err = f.newMachine(ctx, MachineSpec{Cluster: name, Dir: f.Dir, Port: port})
+		if err != nil {
 			return nil, fmt.Errorf("creating its machine: %w", err)
 		}
 	}

@@ -10,7 +10,7 @@ type Machine interface {
 	// IPs returns the addresses at which pods reach the API server. Its certificate names them.
 	IPs() []net.IP
 	// Command returns the command line that runs a static binary on the machine, and ends when that does.
-	Command(program string, args []string) []string
+	Command(binary string, args []string) []string
 	// Kill ends that binary if it runs, whether or not the machine is paused. Killing the command does not.
 	Kill() error
 	// Pause freezes everything on the machine until Resume.

@@ -25,6 +25,6 @@ type platform interface {
 
 	// describe says how pods run, and where their logs are.
 	describe() string
-	// printLogs writes the end of the logs of Atoll's programs to standard error.
+	// printLogs writes the end of the logs of the controller-manager and the agent to standard error.
 	printLogs()
 }

@@ -20,7 +20,8 @@ type containers struct {
 }
 
 func (p *containers) start(ctx context.Context, members []string) (_ *localfleet.Fleet, err error) {
-	if p.docker, err = dockerfleet.Start(ctx, members, os.Stdout); err != nil {
+	p.docker, err = dockerfleet.Start(ctx, members, os.Stdout)
+	if err != nil {
 		return nil, err
 	}
 	return p.docker.Fleet, nil

@@ -31,8 +31,9 @@ const (
 	systemNamespace = "atoll-system"
 	// binariesVariable tells shards where the programs have been built.
 	binariesVariable = "ATOLL_E2E_BINARIES"
-	// placeholderImage is one that no cluster has, so no pod competes with the processes that a test starts.
-	placeholderImage = "registry.example.com/atoll:e2e"
+	// placeholderImage is one that no cluster has, so no pod competes with the processes that a test starts. A
+	// kubelet that tries to pull it asks only its own node.
+	placeholderImage = "localhost/atoll:e2e"
 )
 
 var (

@@ -36,6 +36,7 @@ func testInstall(e *env, install installer) {
 		killed := e.leadingPod()
 		e.killLeaderAmidChanges(func() { e.check(host.KillPod(killed)) })
 		e.wantEqual("restarts of "+killed, int32(1), e.restartsIn(host)[killed])
+		e.inspectPodLogs(host)
 	})
 
 	e.run("rolling to a new image loses no change", func(e *env) {
@@ -43,6 +44,7 @@ func testInstall(e *env, install installer) {
 		e.amidChanges(func(change func()) { e.rollAmid(install, change) })
 		e.awaitRollout(host, controllerName)
 		e.wantVersionOfLeader(testbed.NextAtollVersion)
+		e.inspectPodLogs(host)
 	})
 
 	e.run("a proxy for the members is not used for the host", func(e *env) {

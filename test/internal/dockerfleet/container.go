@@ -97,7 +97,8 @@ func (c *container) start(ctx context.Context, pod *corev1.Pod) (err error) {
 	if _, err := docker("start", c.name); err != nil {
 		return err
 	}
-	if c.ip, err = containerIP(c.name, c.node.network.name); err != nil {
+	c.ip, err = containerIP(c.name, c.node.network.name)
+	if err != nil {
 		return err
 	}
 	if c.state.Terminated != nil {

@@ -51,10 +51,11 @@ func Start(ctx context.Context, members []string, progress io.Writer) (*Fleet, e
 	}
 	id := "atoll-" + rand.String(8)
 	f := &Fleet{id: id, Images: testbed.Images("registry.example.com/" + id), nodes: map[string]*node{}}
-	var err error
-	if f.reaper, err = startReaper(f.label(), f.Images); err != nil {
+	reaper, err := startReaper(f.label(), f.Images)
+	if err != nil {
 		return nil, err
 	}
+	f.reaper = reaper
 	if err := f.start(ctx, members, progress); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
@@ -66,14 +67,21 @@ func (f *Fleet) start(ctx context.Context, members []string, progress io.Writer)
 	if err != nil {
 		return err
 	}
+	f.network, err = createNetworkWithFixedIPs(f.id, f.label())
+	if err != nil {
+		return err
+	}
+	if err := f.network.checkLocal(); err != nil {
+		return err
+	}
 	fmt.Fprintln(progress, "Building the images. The first time, that takes a few minutes.")
-	if _, err := testbed.Output(exec.CommandContext(ctx, filepath.Join(root, "test/tools/images.sh"), string(f.Images))); err != nil {
+	build := exec.CommandContext(ctx, filepath.Join(root, "test/tools/images.sh"), string(f.Images))
+	f.reaper.waitFor(build)
+	if _, err := testbed.Output(build); err != nil {
 		return err
 	}
-	if f.network, err = createNetworkWithFixedIPs(f.id, f.label()); err != nil {
-		return err
-	}
-	f.Fleet, err = localfleet.Start(ctx, localfleet.Options{Members: members, Lifelike: true, NewMachine: f.newNode, Progress: progress})
+	options := localfleet.Options{Members: members, Lifelike: true, NewMachine: f.newNode, Progress: progress}
+	f.Fleet, err = localfleet.Start(ctx, options)
 	if err != nil {
 		return err
 	}

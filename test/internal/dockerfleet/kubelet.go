@@ -125,10 +125,12 @@ func (k *kubelet) syncPod(ctx context.Context, pod *corev1.Pod) error {
 
 // bind first tells the API server where the logs are, which a rebuilt cluster has forgotten.
 func (k *kubelet) bind(ctx context.Context, pod *corev1.Pod) error {
-	status := corev1apply.NodeStatus().
-		WithAddresses(corev1apply.NodeAddress().WithType(corev1.NodeInternalIP).WithAddress(k.logAddress.Addr().String())).
-		WithDaemonEndpoints(corev1apply.NodeDaemonEndpoints().WithKubeletEndpoint(corev1apply.DaemonEndpoint().WithPort(int32(k.logAddress.Port()))))
-	_, err := k.client.CoreV1().Nodes().ApplyStatus(ctx, corev1apply.Node(k.nodeName).WithStatus(status), metav1.ApplyOptions{FieldManager: "kubelet", Force: true})
+	address := corev1apply.NodeAddress().WithType(corev1.NodeInternalIP).WithAddress(k.logAddress.Addr().String())
+	endpoint := corev1apply.DaemonEndpoint().WithPort(int32(k.logAddress.Port()))
+	node := corev1apply.Node(k.nodeName).WithStatus(corev1apply.NodeStatus().
+		WithAddresses(address).
+		WithDaemonEndpoints(corev1apply.NodeDaemonEndpoints().WithKubeletEndpoint(endpoint)))
+	_, err := k.client.CoreV1().Nodes().ApplyStatus(ctx, node, metav1.ApplyOptions{FieldManager: "kubelet", Force: true})
 	if err != nil {
 		return err
 	}

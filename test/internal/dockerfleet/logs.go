@@ -15,7 +15,8 @@ func (k *kubelet) serveLogs() (*httptest.Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	if k.logAddress, err = netip.ParseAddrPort(listener.Addr().String()); err != nil {
+	k.logAddress, err = netip.ParseAddrPort(listener.Addr().String())
+	if err != nil {
 		return nil, err
 	}
 	mux := http.NewServeMux()

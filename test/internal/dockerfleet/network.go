@@ -63,6 +63,16 @@ func (n network) gateway() netip.Addr {
 	return n.ip(1)
 }
 
+// checkLocal fails unless this machine is on the network. Otherwise, a connection to a container's address would go to
+// whatever has that address elsewhere.
+func (n network) checkLocal() error {
+	listener, err := net.Listen("tcp", netip.AddrPortFrom(n.gateway(), 0).String())
+	if err != nil {
+		return fmt.Errorf("the Docker engine's networks are not on this machine; use a local engine that is not rootless: %w", err)
+	}
+	return listener.Close()
+}
+
 func (n network) ip(offset int) netip.Addr {
 	ip := n.subnet.Addr()
 	for range offset {

@@ -32,7 +32,8 @@ type node struct {
 }
 
 func (n *node) create() (err error) {
-	if n.network, err = createNetwork(n.name, n.fleet.label()); err != nil {
+	n.network, err = createNetwork(n.name, n.fleet.label())
+	if err != nil {
 		return err
 	}
 	if err := n.createContainer(n.name, n.fleet.Images.App()); err != nil {
@@ -45,11 +46,13 @@ func (n *node) create() (err error) {
 	if err != nil {
 		return err
 	}
-	if n.clusterIP, err = netip.ParseAddr(ip); err != nil {
+	n.clusterIP, err = netip.ParseAddr(ip)
+	if err != nil {
 		return err
 	}
 	port := strconv.Itoa(n.Port)
-	if n.forwarder, err = net.Listen("tcp", net.JoinHostPort("127.0.0.1", port)); err != nil {
+	n.forwarder, err = net.Listen("tcp", net.JoinHostPort("127.0.0.1", port))
+	if err != nil {
 		return err
 	}
 	go forward(n.forwarder, net.JoinHostPort(ip, port))
@@ -58,7 +61,11 @@ func (n *node) create() (err error) {
 
 // commonFlags are those of every container of the node.
 func (n *node) commonFlags(name string) []string {
-	return []string{"--name", name, "--label", n.fleet.label(), "--label", n.label(), "--pull", "never"}
+	return []string{
+		"--name", name, "--label", n.fleet.label(), "--label", n.label(), "--pull", "never",
+		// Docker's client would fill these in from the user's configuration.
+		"--env", "HTTP_PROXY=", "--env", "http_proxy=", "--env", "HTTPS_PROXY=", "--env", "https_proxy=",
+	}
 }
 
 func (n *node) label() string {
@@ -75,7 +82,10 @@ func (n *node) createContainer(name string, args ...string) error {
 	if n.disconnected {
 		return nil
 	}
-	return n.connect(name)
+	if err := n.connect(name); err != nil {
+		return errors.Join(err, each([]string{name}, "rm")) // so that the next attempt can use the name
+	}
+	return nil
 }
 
 func (n *node) connect(container string) error {
@@ -97,10 +107,10 @@ func (n *node) IPs() []net.IP {
 }
 
 // Command implements localfleet.Machine. The binary is mounted, so any image serves.
-func (n *node) Command(program string, args []string) []string {
+func (n *node) Command(binary string, args []string) []string {
 	flags := []string{
 		"--network", "container:" + n.name, "--user", fmt.Sprintf("%d:%d", os.Getuid(), os.Getgid()), "--env", "GOGC",
-		"--volume", n.Dir + ":" + n.Dir, "--volume", program + ":/server:ro", "--entrypoint", "/server",
+		"--volume", n.Dir + ":" + n.Dir, "--volume", binary + ":/server:ro", "--entrypoint", "/server",
 	}
 	return slices.Concat([]string{"docker", "run"}, n.commonFlags(n.apiServerContainer()), flags, []string{n.fleet.Images.App()}, args)
 }
@@ -136,15 +146,17 @@ func (n *node) reconnect() error {
 	return n.set(&n.disconnected, false, func() error { return n.eachEndpoint(n.connect) })
 }
 
-// set calls change unless state already has the value.
-func (n *node) set(state *bool, value bool, change func() error) error {
+// set begins or ends a fault by calling change, unless that is done already. After a failure the fault counts as in
+// force, so the next attempt to end it is carried out.
+func (n *node) set(fault *bool, inForce bool, change func() error) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if *state == value {
+	if *fault == inForce {
 		return nil
 	}
-	*state = value
-	return change()
+	err := change()
+	*fault = inForce || err != nil
+	return err
 }
 
 // eachContainer runs a Docker command on the node's containers that match the filters.

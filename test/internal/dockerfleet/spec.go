@@ -2,9 +2,10 @@ package dockerfleet
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,8 +16,8 @@ import (
 // createArgs translates a pod into the arguments of docker create. The pod's volumes are folders of volumeDir.
 // Docker's default seccomp profile always applies, and no container is privileged.
 func createArgs(pod *corev1.Pod, imageUser, volumeDir string) ([]string, error) {
-	if len(pod.Spec.Containers) != 1 || len(pod.Spec.InitContainers) > 0 {
-		return nil, errors.New("only pods with one container are supported")
+	if err := checkSupported(pod); err != nil {
+		return nil, err
 	}
 	spec := &pod.Spec.Containers[0]
 	args, err := securityFlags(pod, imageUser)
@@ -27,22 +28,11 @@ func createArgs(pod *corev1.Pod, imageUser, volumeDir string) ([]string, error) 
 	if limit := spec.Resources.Limits.Memory(); !limit.IsZero() {
 		args = append(args, "--memory", strconv.FormatInt(limit.Value(), 10))
 	}
-	if len(spec.EnvFrom) > 0 {
-		return nil, errors.New("envFrom is not supported")
-	}
 	for _, variable := range spec.Env {
-		if variable.ValueFrom != nil {
-			return nil, fmt.Errorf("the variable %s: valueFrom is not supported", variable.Name)
-		}
 		args = append(args, "--env", variable.Name+"="+variable.Value)
 	}
 	for _, mount := range spec.VolumeMounts {
 		args = append(args, "--volume", filepath.Join(volumeDir, mount.Name, mount.SubPath)+":"+mount.MountPath+":ro")
-	}
-	for _, probe := range []*corev1.Probe{spec.ReadinessProbe, spec.LivenessProbe} {
-		if probe != nil && probe.HTTPGet == nil {
-			return nil, errors.New("only HTTP probes are supported")
-		}
 	}
 	if len(spec.Command) == 0 {
 		args = append(args, "--", spec.Image)
@@ -51,6 +41,41 @@ func createArgs(pod *corev1.Pod, imageUser, volumeDir string) ([]string, error) 
 		args = append(args, spec.Command[1:]...)
 	}
 	return append(args, spec.Args...), nil
+}
+
+// checkSupported refuses a pod that would not run as it does under a kubelet.
+func checkSupported(pod *corev1.Pod) error {
+	spec := &pod.Spec.Containers[0]
+	ofPod := ptr.Deref(pod.Spec.SecurityContext, corev1.PodSecurityContext{})
+	security := ptr.Deref(spec.SecurityContext, corev1.SecurityContext{})
+	texts := slices.Concat(spec.Command, spec.Args)
+	for _, variable := range spec.Env {
+		texts = append(texts, variable.Value)
+	}
+	hasSource := func(variable corev1.EnvVar) bool { return variable.ValueFrom != nil }
+	isNotHTTP := func(probe *corev1.Probe) bool {
+		return probe != nil && (probe.HTTPGet == nil || probe.HTTPGet.Scheme == corev1.URISchemeHTTPS)
+	}
+
+	features := map[string]bool{
+		"a second container":      len(pod.Spec.Containers)+len(pod.Spec.InitContainers) > 1,
+		"valueFrom or envFrom":    len(spec.EnvFrom) > 0 || slices.ContainsFunc(spec.Env, hasSource),
+		"$(VARIABLE)":             strings.Contains(strings.Join(texts, " "), "$("),
+		"a probe other than HTTP": isNotHTTP(spec.ReadinessProbe) || isNotHTTP(spec.LivenessProbe),
+		"startupProbe":            spec.StartupProbe != nil,
+		"lifecycle":               spec.Lifecycle != nil,
+		"workingDir":              spec.WorkingDir != "",
+		"runAsGroup or fsGroup":   cmp.Or(security.RunAsGroup, ofPod.RunAsGroup, ofPod.FSGroup) != nil,
+		"host namespaces":         pod.Spec.HostNetwork || pod.Spec.HostPID || pod.Spec.HostIPC,
+		"privileged":              ptr.Deref(security.Privileged, false),
+		"added capabilities":      security.Capabilities != nil && len(security.Capabilities.Add) > 0,
+	}
+	for _, name := range slices.Sorted(maps.Keys(features)) {
+		if features[name] {
+			return fmt.Errorf("the stand-in for the kubelet doesn't support %s", name)
+		}
+	}
+	return nil
 }
 
 func securityFlags(pod *corev1.Pod, imageUser string) (flags []string, err error) {
