@@ -2,6 +2,7 @@ package manager
 
 import (
 	"context"
+	"fmt"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -47,6 +48,11 @@ func (h *hostClients) checkReady(ctx context.Context, o *managerflags.Options) e
 		_, err := h.readiness.Resource(q.resource).Namespace(q.namespace).List(ctx, options)
 		if apierrors.IsNotFound(err) {
 			return h.missingCRD(q.resource.GroupResource())
+		}
+		// The API server's own message would name an object that was never meant to exist.
+		if apierrors.IsForbidden(err) {
+			return fmt.Errorf("the credential may not list %s on the host %s: "+
+				"restore its permissions with atollctl init or helm upgrade", q.resource.GroupResource(), h.address)
 		}
 		if err != nil {
 			return h.explain(err)

@@ -94,7 +94,7 @@ func TestControllerManagerReadiness(t *testing.T) {
 	const crd = "federatednamespaces.federation.atoll.dev"
 	e.wantReadinessToFollow(leader, standby,
 		deleted("crd", crd, "lacks the CRD "+crd),
-		deleted("clusterrolebinding", controllerName, "cannot list resource"),
+		deleted("clusterrolebinding", controllerName, "may not list clusters.federation.atoll.dev"),
 		deleted("rolebinding", controllerName, `cannot get resource "leases"`),
 		invalidToken(g),
 		readinessFault{name: "the host is down", cause: "is unreachable", begin: func() { e.check(h.Kill()) }, end: func() { e.restart(h) }},
