@@ -67,7 +67,7 @@ e2e-docker: ## The tests that need pods, with the image, on a fleet of container
 	go build -o bin/ ./test/servefleet
 	@exec bin/servefleet -docker $(E2E_PODS)
 
-e2e-kind: ## The same on new kind clusters; needs a Docker engine that allows privileged containers, and a registry
+e2e-kind: ## The same on new kind clusters; needs a Docker engine that allows privileged containers, and pulls kind's node image
 	$(if $(OFFLINE),$(error kind pulls its node image, so it can't run offline: use make e2e-docker, which pulls nothing))
 	@test/kind/run.sh $(E2E_PODS)
 

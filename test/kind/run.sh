@@ -43,8 +43,8 @@ trap clean_up EXIT
 trap 'exit 1' INT TERM HUP
 
 test/tools/images.sh "$repository"
-# kind would find this out only after it has pulled its node image.
-docker run --rm --privileged --network none "$repository/app:v1" -help >/dev/null 2>"$ATOLL_KIND_DIR/refusal" || {
+# kind would find this out only after it has pulled its node image. Only root is given the capabilities, as in a node.
+docker run --rm --privileged --user 0 --network none "$repository/app:v1" -help >/dev/null 2>"$ATOLL_KIND_DIR/refusal" || {
 	cat "$ATOLL_KIND_DIR/refusal" >&2
 	echo "kind's nodes are privileged containers, which this engine can't start. make e2e-docker needs none." >&2
 	exit 1

@@ -39,7 +39,7 @@ func TestRunDeletesWhatItMade(t *testing.T) {
 		{name: "they are interrupted", tests: "kill -TERM $PPID", status: 1, deleted: all},
 		{name: "there is no engine", failing: "docker info", status: 1, mention: "needs a running Docker engine"},
 		{name: "the image can't be built", failing: "make *", status: 1},
-		{name: "the engine refuses privileged containers", failing: "docker run *--privileged*", status: 1, mention: "make e2e-docker needs none"},
+		{name: "the engine refuses privileged containers", failing: "docker run *--privileged --user 0 *", status: 1, mention: "make e2e-docker needs none"},
 		{name: "a cluster can't be created", failing: "kind create *-eu *", status: 1, deleted: []string{"eu", "host"}},
 		{name: "one can't be deleted", failing: "kind delete *-eu", tests: "true", status: 1, deleted: all, mention: "A cluster may be left"},
 	} {
