@@ -3,6 +3,11 @@
 # Usage: image.sh ENGINE IMAGE LDFLAGS [BUILD FLAG...]
 set -euo pipefail
 
+fail() {
+	echo "make image: $1" >&2
+	exit 1
+}
+
 read -ra engine <<<"$1"
 image=$2 ldflags=$3
 shift 3
@@ -10,23 +15,22 @@ shift 3
 platforms='' flags=(--tag "$image")
 while (($# > 0)); do
 	case $1 in
-	--platform=*) platforms+=" ${1#*=}" ;;
-	--platform) platforms+=" ${2:?--platform needs a value, such as linux/amd64}" && shift ;;
+	--platform=?*) platforms+=" ${1#*=}" ;;
+	--platform | --platform=)
+		[[ $1 == --platform && -n ${2:-} ]] || fail "--platform needs a value, such as linux/amd64"
+		platforms+=" $2"
+		shift
+		;;
 	*) flags+=("$1") ;;
 	esac
 	shift
 done
 IFS=', ' read -ra platforms <<<"${platforms:-${DOCKER_DEFAULT_PLATFORM:-linux/$(go env GOHOSTARCH)}}"
 for platform in "${platforms[@]}"; do
-	if [[ ! $platform =~ ^linux/[a-z0-9]+(/v[0-9]+)?$ ]]; then
-		echo "--platform has $platform: give linux/ARCH, such as linux/amd64" >&2
-		exit 2
-	fi
+	[[ $platform =~ ^linux/[a-z0-9]+(/v[0-9]+)?$ ]] || fail "--platform has $platform: give linux/ARCH, such as linux/amd64"
 done
-if ! "${engine[@]}" info >/dev/null; then
-	echo "make image needs a running Docker engine: start one, or give DOCKER=podman" >&2
-	exit 1
-fi
+command -v "${engine[0]:-}" >/dev/null || fail "DOCKER is '${engine[*]:-}', which is not a command: install Docker, or give DOCKER=podman"
+"${engine[@]}" info >/dev/null || fail "it needs a running Docker engine: start one, or give DOCKER=podman"
 
 source=$(cd "$(dirname "$0")/.." && pwd)
 context=$(mktemp -d)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/atoll-federation/atoll/internal/localfleet"
 	"github.com/atoll-federation/atoll/test/internal/kubelet"
@@ -75,11 +76,12 @@ func (p *processes) breakApp(_ context.Context, m member) (undo func(), err erro
 }
 
 func (p *processes) describe() string {
-	text := "No container runs: a stand-in for the kubelets marks the pods as ready."
+	lines := []string{"No container runs: a stand-in for the kubelets marks the pods as ready."}
 	for _, s := range p.standIns {
-		text += fmt.Sprintf("\nThe %s has its metrics at %s/metrics, and its log in %s", s.program, s.url, quote(s.logPath))
+		lines = append(lines,
+			fmt.Sprintf("The %s has its metrics at %s/metrics, and its log in %s", s.program, s.url, quote(s.logPath)))
 	}
-	return text
+	return strings.Join(lines, "\n")
 }
 
 func (p *processes) printLogs() {

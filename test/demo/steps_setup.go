@@ -40,7 +40,7 @@ func (d *demo) startFleet(ctx context.Context) error {
 			return err
 		}
 		d.members = append(d.members, m)
-		say("  %s is at %s, with one node per zone: %s", m.name, m.cluster.Endpoint, strings.Join(m.zones, ", "))
+		say("  %s is at %s, with a node in each of the zones %s", m.name, m.cluster.Endpoint, strings.Join(m.zones, ", "))
 	}
 	say("%s", d.platform.describe())
 	return nil

@@ -68,6 +68,8 @@ func TestImageRefusesWhatItCannotBuild(t *testing.T) {
 	for variable, want := range map[string]string{
 		"IMAGE_FLAGS=--platform windows/amd64": "--platform has windows/amd64: give linux/ARCH",
 		"IMAGE_FLAGS=--platform":               "--platform needs a value",
+		"IMAGE_FLAGS=--platform=":              "--platform needs a value",
+		"DOCKER=":                              "not a command",
 		"DOCKER=false":                         "needs a running Docker engine",
 	} {
 		if output, err := makeImage(t, variable); err == nil || !strings.Contains(output, want) {

@@ -71,7 +71,8 @@ func (c *container) sync(ctx context.Context, pod *corev1.Pod) error {
 		return c.tend(ctx, pod)
 	case pod.DeletionTimestamp == nil && !c.finished(pod) && time.Now().After(c.nextStart):
 		if err := c.start(ctx, pod); err != nil {
-			c.state = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CreateContainerError", Message: err.Error()}}
+			waiting := &corev1.ContainerStateWaiting{Reason: "CreateContainerError", Message: err.Error()}
+			c.state = corev1.ContainerState{Waiting: waiting}
 			c.nextStart = time.Now().Add(retryDelay)
 		}
 	}

@@ -58,17 +58,17 @@ func checkSupported(pod *corev1.Pod) error {
 	}
 
 	features := map[string]bool{
-		"a second container":      len(pod.Spec.Containers)+len(pod.Spec.InitContainers) > 1,
-		"valueFrom or envFrom":    len(spec.EnvFrom) > 0 || slices.ContainsFunc(spec.Env, hasSource),
-		"$(VARIABLE)":             strings.Contains(strings.Join(texts, " "), "$("),
-		"a probe other than HTTP": isNotHTTP(spec.ReadinessProbe) || isNotHTTP(spec.LivenessProbe),
-		"startupProbe":            spec.StartupProbe != nil,
-		"lifecycle":               spec.Lifecycle != nil,
-		"workingDir":              spec.WorkingDir != "",
-		"runAsGroup or fsGroup":   cmp.Or(security.RunAsGroup, ofPod.RunAsGroup, ofPod.FSGroup) != nil,
-		"host namespaces":         pod.Spec.HostNetwork || pod.Spec.HostPID || pod.Spec.HostIPC,
-		"privileged":              ptr.Deref(security.Privileged, false),
-		"added capabilities":      security.Capabilities != nil && len(security.Capabilities.Add) > 0,
+		"a second container or an init container": len(pod.Spec.Containers)+len(pod.Spec.InitContainers) > 1,
+		"valueFrom or envFrom":                    len(spec.EnvFrom) > 0 || slices.ContainsFunc(spec.Env, hasSource),
+		"$(VARIABLE)":                             strings.Contains(strings.Join(texts, " "), "$("),
+		"a probe other than HTTP":                 isNotHTTP(spec.ReadinessProbe) || isNotHTTP(spec.LivenessProbe),
+		"startupProbe":                            spec.StartupProbe != nil,
+		"lifecycle":                               spec.Lifecycle != nil,
+		"workingDir":                              spec.WorkingDir != "",
+		"runAsGroup or fsGroup":                   cmp.Or(security.RunAsGroup, ofPod.RunAsGroup, ofPod.FSGroup) != nil,
+		"host namespaces":                         pod.Spec.HostNetwork || pod.Spec.HostPID || pod.Spec.HostIPC,
+		"privileged":                              ptr.Deref(security.Privileged, false),
+		"added capabilities":                      security.Capabilities != nil && len(security.Capabilities.Add) > 0,
 	}
 	for _, name := range slices.Sorted(maps.Keys(features)) {
 		if features[name] {

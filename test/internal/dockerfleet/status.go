@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 )
 
 // podStatus returns the pod's status with what is known of its container.
@@ -13,6 +14,8 @@ func (c *container) podStatus(pod *corev1.Pod) corev1.PodStatus {
 	running := c.state.Running != nil
 	ready := running && c.readiness.passing && pod.DeletionTimestamp == nil
 
+	// kubectl describe shows this, but not the message of a container that waits.
+	status.Message = ptr.Deref(c.state.Waiting, corev1.ContainerStateWaiting{}).Message
 	switch {
 	case c.finished(pod) && c.state.Terminated.ExitCode == 0:
 		status.Phase = corev1.PodSucceeded
