@@ -5,9 +5,11 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"strings"
+	"syscall"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -81,8 +83,17 @@ func (c *connection) diagnose(err error, timeout time.Duration) verdict {
 		return notReady(v1alpha1.ReasonInvalidCredentials, "%s", cause)
 	case errors.Is(err, context.DeadlineExceeded):
 		return notReady(v1alpha1.ReasonUnreachable, "%s did not answer within %s", c.endpoint, timeout)
+	case isConnectionClosed(err):
+		return notReady(v1alpha1.ReasonUnreachable, "%s can't be reached: it closed the connection", c.endpoint)
 	}
 	return notReady(v1alpha1.ReasonUnreachable, "%s can't be reached: %s", c.endpoint, cause)
+}
+
+// isConnectionClosed reports whether the peer ended the connection, as a load balancer with no backend does. Timing
+// decides which of these errors that gives, so they must share a message, or the status would be rewritten.
+func isConnectionClosed(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }
 
 // isCertificateAlert reports whether the server ended the handshake over the client's certificate.

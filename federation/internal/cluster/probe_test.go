@@ -107,6 +107,33 @@ func TestProbeOfAClosedPort(t *testing.T) {
 	check(t, "outcome", want, conn.probe(t.Context(), "/healthz", ample))
 }
 
+// A close with unread data resets the connection, and one without ends it in order.
+func TestProbeOfALoadBalancerWithNoBackend(t *testing.T) {
+	for name, readFirst := range map[string]int{"at once": 0, "amid the handshake": 1, "after the client's hello": 1 << 16} {
+		t.Run(name, func(t *testing.T) {
+			listener, err := net.Listen("tcp", "127.0.0.1:0")
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer listener.Close()
+			go func() {
+				for {
+					conn, err := listener.Accept()
+					if err != nil {
+						return
+					}
+					_, _ = conn.Read(make([]byte, readFirst))
+					_ = conn.Close()
+				}
+			}()
+			address := "https://" + listener.Addr().String()
+			conn := connectTo(t, address, newStub("a").serve(t).Certificate().Raw, "", "token: "+token)
+			want := failed("Unreachable", address+" can't be reached: it closed the connection")
+			check(t, "outcome", want, conn.probe(t.Context(), "/healthz", ample))
+		})
+	}
+}
+
 func TestProbeOfAHungMember(t *testing.T) {
 	for name, member := range map[string]*stub{
 		"at the health path": newStub("a").route("/healthz", hang),
