@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
+
+	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
 // replicaCount is the chart's.
@@ -44,8 +46,13 @@ func (e *env) scaleToZero() {
 
 func (e *env) pods() []corev1.Pod {
 	e.Helper()
-	selector := metav1.FormatLabelSelector(e.deployment().Spec.Selector)
-	list, err := host.Client.CoreV1().Pods(systemNamespace).List(e.ctx, metav1.ListOptions{LabelSelector: selector})
+	return e.listPods(host, systemNamespace, metav1.FormatLabelSelector(e.deployment().Spec.Selector))
+}
+
+// listPods returns the pods of a namespace that match a label selector, terminating ones too.
+func (e *env) listPods(c *testbed.Cluster, namespace, selector string) []corev1.Pod {
+	e.Helper()
+	list, err := c.Client.CoreV1().Pods(namespace).List(e.ctx, metav1.ListOptions{LabelSelector: selector})
 	e.check(err)
 	return list.Items
 }

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
@@ -64,14 +63,6 @@ func (e *env) uninstall() {
 	e.helmOn(host, "uninstall", "atoll", "--namespace", systemNamespace, "--ignore-not-found")
 	e.atollctl("uninstall", "--yes").want(0)
 	e.succeeds(e.kubectl(host, "", "delete", "namespace", systemNamespace))
-}
-
-// listPods returns the pods of a namespace that match a label selector, terminating ones too.
-func (e *env) listPods(c *testbed.Cluster, namespace, selector string) []corev1.Pod {
-	e.Helper()
-	list, err := c.Client.CoreV1().Pods(namespace).List(e.ctx, metav1.ListOptions{LabelSelector: selector})
-	e.check(err)
-	return list.Items
 }
 
 // restartsIn maps the name of each of Atoll's pods in c to the number of its restarts.

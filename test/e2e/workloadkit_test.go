@@ -217,9 +217,7 @@ func (w workload) mendIn(members ...*testbed.Cluster) {
 // podsIn returns the pods of the workload's namespace, terminating ones too.
 func (w workload) podsIn(c *testbed.Cluster) []corev1.Pod {
 	w.e.Helper()
-	list, err := c.Client.CoreV1().Pods(w.namespace).List(w.e.ctx, metav1.ListOptions{})
-	w.e.check(err)
-	return list.Items
+	return w.e.listPods(c, w.namespace, "")
 }
 
 // holdPodsIn returns once the namespace has pods in c, and each would stay terminating until releasePodsIn.
