@@ -11,12 +11,12 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/atoll-federation/atoll/federation/internal/agentflags"
-	"github.com/atoll-federation/atoll/federation/internal/cluster"
+	"github.com/atoll-federation/atoll/federation/internal/controller/cluster"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/follow"
-	"github.com/atoll-federation/atoll/federation/internal/heartbeat"
 	"github.com/atoll-federation/atoll/federation/internal/leader"
 	"github.com/atoll-federation/atoll/federation/internal/program"
+	"github.com/atoll-federation/atoll/federation/internal/pull/heartbeat"
 	"github.com/atoll-federation/atoll/federation/internal/version"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
-	"github.com/atoll-federation/atoll/federation/ctl/internal/commands"
+	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/cli/commands"
 )
 
 // The names under which kubectl looks for the plugin, and for its completions.

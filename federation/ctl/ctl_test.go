@@ -13,8 +13,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/atoll-federation/atoll/federation/ctl/internal/cli"
-	"github.com/atoll-federation/atoll/federation/ctl/internal/commands"
+	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/cli/commands"
 	"github.com/atoll-federation/atoll/federation/internal/version"
 )
 

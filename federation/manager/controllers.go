@@ -13,15 +13,15 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/client/clientset/scheme"
 	"github.com/atoll-federation/atoll/federation/client/informers"
-	"github.com/atoll-federation/atoll/federation/internal/cluster"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
+	"github.com/atoll-federation/atoll/federation/internal/controller/autofederate"
+	"github.com/atoll-federation/atoll/federation/internal/controller/cluster"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/lifecycle"
 	"github.com/atoll-federation/atoll/federation/internal/managerflags"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/namespace"
 	"github.com/atoll-federation/atoll/federation/internal/program"
-	"github.com/atoll-federation/atoll/federation/internal/shortway"
 	"github.com/atoll-federation/atoll/federation/internal/workload"
 )
 
@@ -72,7 +72,7 @@ func runControllers(ctx context.Context, o *managerflags.Options, clients *hostC
 		return err
 	}
 	namespaces.Serve(workloads)
-	labelled, err := shortway.NewController(host, o.Shortway, api.FederatedNamespaces())
+	labelled, err := autofederate.NewController(host, o.Shortway, api.FederatedNamespaces())
 	if err != nil {
 		return err
 	}

@@ -19,10 +19,10 @@ import (
 	"github.com/atoll-federation/atoll/federation/client/clientset"
 	typed "github.com/atoll-federation/atoll/federation/client/clientset/typed/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
-	"github.com/atoll-federation/atoll/federation/internal/heartbeat"
 	"github.com/atoll-federation/atoll/federation/internal/leader"
 	"github.com/atoll-federation/atoll/federation/internal/managerflags"
 	"github.com/atoll-federation/atoll/federation/internal/program"
+	"github.com/atoll-federation/atoll/federation/internal/pull/heartbeat"
 	"github.com/atoll-federation/atoll/util/served"
 )
 

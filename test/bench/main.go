@@ -18,8 +18,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/atoll-federation/atoll/internal/localfleet"
 	"github.com/atoll-federation/atoll/test/bench/internal/report"
+	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
 func main() {

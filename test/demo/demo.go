@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/atoll-federation/atoll/federation/client/clientset"
-	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
 const logTailLines = 25

@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 
-	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
 // platform is what runs the clusters, Atoll and the application: local processes, or containers.

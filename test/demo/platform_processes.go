@@ -6,8 +6,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/atoll-federation/atoll/internal/localfleet"
 	"github.com/atoll-federation/atoll/test/internal/kubelet"
+	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
 // processes is the platform that needs no Docker. No pod runs on it.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/atoll-federation/atoll/internal/localfleet"
 	"github.com/atoll-federation/atoll/test/internal/testbed"
+	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
 // audit counts Atoll's requests from a point in time on.

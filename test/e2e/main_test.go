@@ -22,9 +22,9 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/client/clientset"
 	typed "github.com/atoll-federation/atoll/federation/client/clientset/typed/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/internal/localfleet"
 	"github.com/atoll-federation/atoll/test/internal/shards"
 	"github.com/atoll-federation/atoll/test/internal/testbed"
+	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
 const (

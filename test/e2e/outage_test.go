@@ -5,8 +5,8 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/atoll-federation/atoll/internal/localfleet"
 	"github.com/atoll-federation/atoll/test/internal/testbed"
+	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
 func testHungMember(e *env) {

@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
 // process is a running program of Atoll's that serves /metrics.

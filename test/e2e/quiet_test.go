@@ -4,7 +4,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
 func testQuietWhenConverged(e *env) {

@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/internal/localfleet"
 	"github.com/atoll-federation/atoll/test/internal/testbed"
+	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
 // startOn installs Atoll in a spare cluster, and runs its controller-manager for the federation of the fleet's host.

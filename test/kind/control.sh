@@ -56,7 +56,7 @@ add)
 	# The folder is how run.sh knows what to delete, so it comes first.
 	mkdir "$dir"
 	cd "$dir"
-	cp "$here/../../internal/localfleet/audit-policy.yaml" .
+	cp "$here/../localfleet/audit-policy.yaml" .
 	touch audit.log # the API server would create one that only root can read
 	"$ATOLL_KIND" create cluster --name "$cluster" --config "$here/cluster.yaml" --wait 3m
 	xargs "$ATOLL_KIND" load docker-image --name "$cluster" <<<"$ATOLL_KIND_IMAGES"

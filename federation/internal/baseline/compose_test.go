@@ -7,8 +7,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/atoll-federation/atoll/federation/internal/expect"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/test/expect"
 )
 
 func TestCompose(t *testing.T) {

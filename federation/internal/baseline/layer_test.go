@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/atoll-federation/atoll/federation/internal/expect"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/test/expect"
 )
 
 func TestLayerAccepts(t *testing.T) {

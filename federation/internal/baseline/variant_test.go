@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/atoll-federation/atoll/federation/internal/expect"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
+	"github.com/atoll-federation/atoll/test/expect"
 )
 
 func TestEachMemberGetsItsOverrides(t *testing.T) {

@@ -3,7 +3,7 @@ package delivery
 import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/atoll-federation/atoll/federation/internal/cluster"
+	"github.com/atoll-federation/atoll/federation/internal/controller/cluster"
 )
 
 // directLane applies bundles to a member whenever it has a session: in the controller-manager to a Push

@@ -3,7 +3,7 @@ package delivery
 import (
 	"time"
 
-	"github.com/atoll-federation/atoll/federation/internal/cluster"
+	"github.com/atoll-federation/atoll/federation/internal/controller/cluster"
 )
 
 // Lane holds every bundle for one member, and gets them there. Bundles and results outlast the member's

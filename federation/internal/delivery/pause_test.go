@@ -4,7 +4,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/atoll-federation/atoll/federation/internal/cluster"
+	"github.com/atoll-federation/atoll/federation/internal/controller/cluster"
 )
 
 // pauses has each way to pause a rig. It returns whether orders must say so, and how to resume.

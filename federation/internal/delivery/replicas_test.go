@@ -3,8 +3,8 @@ package delivery
 import (
 	"testing"
 
-	"github.com/atoll-federation/atoll/federation/internal/expect"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/test/expect"
 )
 
 func TestUnmanagedReplicas(t *testing.T) {

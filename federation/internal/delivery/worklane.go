@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/cluster"
+	"github.com/atoll-federation/atoll/federation/internal/controller/cluster"
 )
 
 // Each change of a result costs its source a status write, so an agent gets only so many a second that no

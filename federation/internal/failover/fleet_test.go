@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/atoll-federation/atoll/federation/internal/expect"
+	"github.com/atoll-federation/atoll/test/expect"
 )
 
 // Decide is tested with its controller's observations and simulated members, in package workload.

@@ -15,9 +15,9 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/cluster"
+	"github.com/atoll-federation/atoll/federation/internal/controller/cluster"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
-	"github.com/atoll-federation/atoll/federation/internal/heartbeat"
+	"github.com/atoll-federation/atoll/federation/internal/pull/heartbeat"
 	"github.com/atoll-federation/atoll/util/deliverer"
 	"github.com/atoll-federation/atoll/util/mirror"
 )

@@ -17,10 +17,10 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	typed "github.com/atoll-federation/atoll/federation/client/clientset/typed/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/cluster"
+	"github.com/atoll-federation/atoll/federation/internal/controller/cluster"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
-	"github.com/atoll-federation/atoll/federation/internal/heartbeat"
-	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/federation/internal/pull/heartbeat"
+	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
 const (

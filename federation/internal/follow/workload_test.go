@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
-	"github.com/atoll-federation/atoll/federation/internal/expect"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/test/expect"
 )
 
 func (r *rig) bundle(source delivery.Source, kind, name, content string) *delivery.Bundle {

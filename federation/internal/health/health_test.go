@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/expect"
+	"github.com/atoll-federation/atoll/test/expect"
 )
 
 func TestOf(t *testing.T) {

@@ -8,13 +8,13 @@ import (
 	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/atoll-federation/atoll/federation/internal/cluster"
+	"github.com/atoll-federation/atoll/federation/internal/controller/autofederate"
+	"github.com/atoll-federation/atoll/federation/internal/controller/cluster"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/namespace"
 	"github.com/atoll-federation/atoll/federation/internal/settings"
 	"github.com/atoll-federation/atoll/federation/internal/sharedflags"
-	"github.com/atoll-federation/atoll/federation/internal/shortway"
 	"github.com/atoll-federation/atoll/federation/internal/version"
 	"github.com/atoll-federation/atoll/federation/internal/workload"
 )
@@ -29,7 +29,7 @@ type Options struct {
 	Cluster    cluster.Options
 	Delivery   delivery.Options
 	Namespaces namespace.Options
-	Shortway   shortway.Options
+	Shortway   autofederate.Options
 	Workloads  workload.Options
 	// namespaceKinds and workloadKinds are parsed into the Kinds of their controllers.
 	namespaceKinds, workloadKinds []string

@@ -8,14 +8,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/spf13/pflag"
 
-	"github.com/atoll-federation/atoll/federation/internal/cluster"
+	"github.com/atoll-federation/atoll/federation/internal/controller/autofederate"
+	"github.com/atoll-federation/atoll/federation/internal/controller/cluster"
 	"github.com/atoll-federation/atoll/federation/internal/credentials"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/leader"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/namespace"
 	"github.com/atoll-federation/atoll/federation/internal/sharedflags"
-	"github.com/atoll-federation/atoll/federation/internal/shortway"
 	"github.com/atoll-federation/atoll/federation/internal/workload"
 )
 
@@ -77,7 +77,7 @@ func TestEachFlagSetsItsOption(t *testing.T) {
 		Workloads: workload.Options{
 			Kinds: manifest.Kinds{{Kind: "Service"}}, DeletionDelay: 14 * time.Second, MaxPendingDeletions: 15, EvictionRate: 16, UnhealthyThreshold: 0.17,
 		},
-		Shortway: shortway.Options{All: true, Paused: true, Ignored: manifest.Ignored{"x/"}, CredentialNamespaces: []string{"a", "b", "c"}},
+		Shortway: autofederate.Options{All: true, Paused: true, Ignored: manifest.Ignored{"x/"}, CredentialNamespaces: []string{"a", "b", "c"}},
 		Process: sharedflags.Process{
 			Election:    leader.Timings{LeaseDuration: 13 * time.Second, RenewDeadline: 12 * time.Second, RetryPeriod: 11 * time.Second},
 			HTTPAddress: "127.0.0.1:0", Profiling: true, Verbosity: 2, Version: true, Help: true,

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"testing"
 
-	"github.com/atoll-federation/atoll/federation/internal/expect"
+	"github.com/atoll-federation/atoll/test/expect"
 )
 
 func TestFilter(t *testing.T) {

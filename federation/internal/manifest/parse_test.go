@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/atoll-federation/atoll/federation/internal/expect"
+	"github.com/atoll-federation/atoll/test/expect"
 )
 
 func TestParse(t *testing.T) {

@@ -3,7 +3,7 @@ package manifest
 import (
 	"testing"
 
-	"github.com/atoll-federation/atoll/federation/internal/expect"
+	"github.com/atoll-federation/atoll/test/expect"
 )
 
 func TestPolicyKeepsDenyingWhatItLeavesOut(t *testing.T) {

@@ -5,11 +5,11 @@ import (
 	"time"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/controller/autofederate"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/lifecycle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/removal"
-	"github.com/atoll-federation/atoll/federation/internal/shortway"
 )
 
 // decideRemovals moves the record's ledger on.
@@ -31,7 +31,7 @@ func (c *Controller) decideRemovals(r *record, source *v1alpha1.FederatedNamespa
 }
 
 func situation(source *v1alpha1.FederatedNamespace, members []removal.Member, goesWithCRD bool) removal.Situation {
-	s := removal.Situation{Source: removal.OfNamespace(source), Members: members, Incidental: shortway.Owns(source) || goesWithCRD}
+	s := removal.Situation{Source: removal.OfNamespace(source), Members: members, Incidental: autofederate.Owns(source) || goesWithCRD}
 	if s.MayRemove() {
 		s.Rule, _ = ruleOf(source) // render reports the error
 	}
@@ -48,7 +48,7 @@ func (c *Controller) waits(name string, fleet []removal.Member) bool {
 func (v *view) newRemoval(source *v1alpha1.FederatedNamespace, due *v1alpha1.Removal, t delivery.Target) *delivery.Bundle {
 	h := delivery.Header{Owner: ownerOf(source, v.federation), Basis: basisOf(source, nil), Removal: delivery.Contents}
 	switch {
-	case v.isHost(t) && shortway.Owns(source):
+	case v.isHost(t) && autofederate.Owns(source):
 		h.Spared = []manifest.Ref{{GroupKind: manifest.Namespace, Name: source.Name}}
 	case v.isHost(t) && (source.Name == v.ownNamespace || slices.Contains(v.options.CredentialNamespaces, source.Name) || v.originsOf.AnyIn(source.Name) || v.holdsWorkloads(source.Name)):
 	case due.Policy != v1alpha1.DeletionPolicyDelete:

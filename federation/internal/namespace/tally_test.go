@@ -3,7 +3,7 @@ package namespace
 import (
 	"testing"
 
-	"github.com/atoll-federation/atoll/federation/internal/expect"
+	"github.com/atoll-federation/atoll/test/expect"
 )
 
 func TestTally(t *testing.T) {

@@ -10,11 +10,11 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/baseline"
+	"github.com/atoll-federation/atoll/federation/internal/controller/autofederate"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/origins"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
-	"github.com/atoll-federation/atoll/federation/internal/shortway"
 	"github.com/atoll-federation/atoll/federation/internal/synced"
 )
 
@@ -49,7 +49,7 @@ type rendered struct {
 
 // basisOf names all that a wish is made from, its copies aside.
 func basisOf(source *v1alpha1.FederatedNamespace, profiles []profile) string {
-	return fmt.Sprint(specVersion(source), " ", shortway.Owns(source), versionsOf(profiles))
+	return fmt.Sprint(specVersion(source), " ", autofederate.Owns(source), versionsOf(profiles))
 }
 
 func versionsOf(profiles []profile) string {
@@ -113,7 +113,7 @@ func newWish(source *v1alpha1.FederatedNamespace, profiles []profile, kinds mani
 		rule:         *rule,
 		baseline:     composed,
 		profiles:     versionsOf(profiles),
-		hostIsOrigin: shortway.Owns(source),
+		hostIsOrigin: autofederate.Owns(source),
 		bundles:      map[variant]rendered{},
 	}, nil
 }

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/expect"
+	"github.com/atoll-federation/atoll/test/expect"
 )
 
 // sitesOf takes names whose first letter is the region, with a * for one that has the workload.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
-	"github.com/atoll-federation/atoll/federation/internal/expect"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/origins"
+	"github.com/atoll-federation/atoll/test/expect"
 )
 
 const byLabel = "placement: {clusterSelector: {matchLabels: {env: prod}}}"

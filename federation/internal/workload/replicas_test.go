@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/atoll-federation/atoll/federation/internal/expect"
+	"github.com/atoll-federation/atoll/test/expect"
 )
 
 func (w *world) replicas() (shares []int32) {

@@ -17,7 +17,7 @@ import (
 	testingclock "k8s.io/utils/clock/testing"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/cluster"
+	"github.com/atoll-federation/atoll/federation/internal/controller/cluster"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/failover"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"

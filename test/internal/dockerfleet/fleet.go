@@ -22,8 +22,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/rand"
 
-	"github.com/atoll-federation/atoll/internal/localfleet"
 	"github.com/atoll-federation/atoll/test/internal/testbed"
+	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
 // Fleet is a running host and its members. It is a testbed.Provider, and safe for concurrent use.

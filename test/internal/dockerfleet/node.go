@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
 // node is the containers of one cluster: its API server's and its pods'. It is a localfleet.Machine.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
 // Local provides the clusters of a local fleet.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/client/clientset"
-	"github.com/atoll-federation/atoll/internal/localfleet"
 	"github.com/atoll-federation/atoll/test/bench/internal/rig"
+	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
 // baselineWorkers is how many sources the baseline delivers at once, each to all members at once. That keeps the

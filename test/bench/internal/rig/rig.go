@@ -20,8 +20,8 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/client/clientset"
 	informers "github.com/atoll-federation/atoll/federation/client/informers/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/internal/localfleet"
 	"github.com/atoll-federation/atoll/test/bench/internal/report"
+	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
 const (

@@ -3,7 +3,7 @@ package rig
 import (
 	"slices"
 
-	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
 // leaderLease is renewed every 2 s whatever happens, so its cost goes with time and not with work.

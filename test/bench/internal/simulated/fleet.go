@@ -11,10 +11,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/atoll-federation/atoll/internal/localfleet"
 	"github.com/atoll-federation/atoll/test/bench/internal/report"
 	"github.com/atoll-federation/atoll/test/bench/internal/rig"
 	"github.com/atoll-federation/atoll/test/bench/internal/simulator"
+	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
 // settling is how long late writes, such as events, get before writes are counted or the next thing is timed.

@@ -13,10 +13,10 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/internal/localfleet"
 	"github.com/atoll-federation/atoll/test/chaos/internal/check"
 	"github.com/atoll-federation/atoll/test/chaos/internal/proxy"
 	"github.com/atoll-federation/atoll/test/chaos/internal/schedule"
+	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
 // Plant is a fault that the checker must blame on Atoll.

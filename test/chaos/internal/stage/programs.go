@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/atoll-federation/atoll/internal/localfleet"
+	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
 // startUp is longer than a program's checks at its start can take.

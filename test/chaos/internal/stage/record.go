@@ -17,9 +17,9 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	atollscheme "github.com/atoll-federation/atoll/federation/client/clientset/scheme"
-	"github.com/atoll-federation/atoll/internal/localfleet"
 	"github.com/atoll-federation/atoll/test/chaos/internal/check"
 	"github.com/atoll-federation/atoll/test/chaos/internal/schedule"
+	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
 // record keeps the changes of the wishes, the Clusters, the schedule's namespaces and each member's identity. Works

@@ -17,11 +17,11 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/internal/localfleet"
 	"github.com/atoll-federation/atoll/test/chaos/internal/check"
 	"github.com/atoll-federation/atoll/test/chaos/internal/proxy"
 	"github.com/atoll-federation/atoll/test/chaos/internal/schedule"
 	"github.com/atoll-federation/atoll/test/internal/kubelet"
+	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
 const (

@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/atoll-federation/atoll/test/expect"
+)
+
+func TestForeignTextIsMadeSafe(t *testing.T) {
+	const foreign = "a\x1b[2J\r\n\tb  \u202eé"
+	expect.Equal(t, "Line", "a [2J b é", Line(foreign))
+	expect.Equal(t, "Lines", `a\x1b[2J\r`+"\n\tb  "+`\u202eé`, Lines(foreign))
+}
+
+func TestAPipeGetsColourOnlyIfAsked(t *testing.T) {
+	for choice, want := range map[string]string{colorAuto: "a", colorNever: "a", colorAlways: "\x1b[31ma\x1b[0m"} {
+		env := Env{Out: &strings.Builder{}, color: choice}
+		expect.Equal(t, choice, want, env.Painter().Paint(Red, "a"))
+	}
+}
+
+func TestPrintObjects(t *testing.T) {
+	for format, want := range map[Format]string{
+		YAML: "--- a: 1 --- a: 2",
+		JSON: `{ "apiVersion": "v1", "items": [ { "a": 1 }, { "a": 2 } ], "kind": "List" }`,
+	} {
+		var out strings.Builder
+		expect.Equal(t, "error", nil, format.PrintObjects(&out, map[string]int{"a": 1}, map[string]int{"a": 2}))
+		expect.Equal(t, string(format), want, Line(out.String()))
+	}
+}
+
+func TestAPipeCannotConfirm(t *testing.T) {
+	env := Env{In: strings.NewReader("yes\n")}
+	expect.Error(t, "nothing was changed: standard input is no terminal...", func() error { return env.Confirm(t.Context(), "Sure?") })
+}
+
+func TestAMembersClientFollowsNoRedirect(t *testing.T) {
+	server := httptest.NewServer(http.RedirectHandler("/elsewhere", http.StatusFound))
+	defer server.Close()
+	client, err := MemberClient(&rest.Config{Host: server.URL, BearerToken: "secret"})
+	expect.Equal(t, "error", nil, err)
+	request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL, nil)
+	response, err := client.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	expect.Equal(t, "status", http.StatusFound, response.StatusCode)
+}

@@ -1,0 +1,142 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/managerflags"
+)
+
+type initOptions struct {
+	image, federation     string
+	pullRights            string
+	args, dropped         []string
+	allowRename, crdsOnly bool
+	format                cli.Format
+	wait                  bool
+	timeout               time.Duration
+}
+
+// InitCommand returns init.
+func InitCommand(env *cli.Env) *cobra.Command {
+	var o initOptions
+	cmd := &cobra.Command{
+		Use:   "init",
+		Short: "Install or upgrade Atoll on the host",
+		Long: `Install or upgrade Atoll on the host: its CRDs, its RBAC and the controller-manager's Deployment, from
+manifests that are built in. No image is published, so a first install needs --image.
+
+It is safe to repeat. An upgrade keeps the image, the federation's name, --pull-rights and the
+controller-manager's flags unless you give others, and keeps what you have set with kubectl, such as
+replicas and resources. It replaces edits of the CRDs, the RBAC and its admission policy, with a warning.
+It refuses an install that Helm manages. If the Deployment was deleted, it keeps the name and the
+settings that are on the Lease.
+
+With -o it prints the manifests of a first install, and asks no cluster.`,
+		Example: `  atollctl init --image registry.example.com/atoll:v1 --federation-name prod --wait
+
+  # Change one flag of the controller-manager, and take another back
+  atollctl init --controller-arg=--deletion-delay=5m --drop-controller-arg paused
+
+  atollctl init --image registry.example.com/atoll:v1 -o yaml`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		PreRunE:           func(*cobra.Command, []string) error { return o.check() },
+		RunE:              cli.Run(func(ctx context.Context, _ []string) error { return o.run(ctx, env) }),
+	}
+	f := cmd.Flags()
+	f.StringVar(&o.image, "image", "", "The controller-manager's image. Unset: the installed one.")
+	f.StringVar(&o.federation, flagFederation, "", "The name that marks objects in members. Unset: the installed one, else the UID of the host's kube-system. Set it if the host may be rebuilt.")
+	f.BoolVar(&o.allowRename, "allow-rename", false, "Let --federation-name differ from the installed one. What was delivered under that becomes a Conflict.")
+	f.StringArrayVar(&o.args, "controller-arg", nil, "A flag for the controller-manager, in place of the installed one of that name. Repeatable.")
+	f.StringSliceVar(&o.dropped, "drop-controller-arg", nil, "The name of an installed flag that is to have its default again. Repeatable.")
+	f.StringVar(&o.pullRights, "pull-rights", "", "The controller-manager's rights for Pull members: Confined to their namespaces by an admission policy, Unconfined, or None. Unset: as installed, else Confined.")
+	f.BoolVar(&o.crdsOnly, "crds-only", false, "Install only the CRDs.")
+	f.BoolVar(&o.wait, "wait", false, "Wait until every pod is up to date and ready.")
+	f.DurationVar(&o.timeout, "timeout", 5*time.Minute, "How long to wait for the CRDs, and then for the pods.")
+	o.format.AddFlagWithUsage(cmd, "Print the manifests as json or yaml, and install nothing.")
+	for _, flag := range []string{"image", flagFederation, "controller-arg", "drop-controller-arg", "pull-rights"} {
+		cmd.MarkFlagsMutuallyExclusive("crds-only", flag)
+	}
+	for _, flag := range []string{"image", flagFederation, "timeout"} {
+		cli.Complete(cmd, flag, cobra.NoFileCompletions)
+	}
+	cli.Complete(cmd, "pull-rights", cobra.FixedCompletions(allPullRights, cobra.ShellCompDirectiveNoFileComp))
+	cli.Complete(cmd, "controller-arg", completeFlags("--%s="))
+	cli.Complete(cmd, "drop-controller-arg", completeFlags("%s"))
+	return cmd
+}
+
+func completeFlags(format string) cobra.CompletionFunc {
+	return func(*cobra.Command, []string, string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
+		managerflags.All().VisitAll(func(flag *pflag.Flag) {
+			if reserved[flag.Name] == "" {
+				names = append(names, cobra.CompletionWithDesc(fmt.Sprintf(format, flag.Name), flag.Usage))
+			}
+		})
+		return names, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
+	}
+}
+
+func (o *initOptions) check() error {
+	for i, name := range o.dropped {
+		o.dropped[i] = arg{name}.name()
+	}
+	switch faults := validation.IsValidLabelValue(o.federation); {
+	case len(faults) > 0:
+		return fmt.Errorf("--federation-name=%q: %s", o.federation, strings.Join(faults, "; "))
+	case o.pullRights != "" && !slices.Contains(allPullRights, o.pullRights):
+		return fmt.Errorf("--pull-rights=%q must be one of %s", o.pullRights, strings.Join(allPullRights, ", "))
+	case o.format.IsSet() && o.wait:
+		return errors.New("-o installs nothing, so --wait has nothing to wait for")
+	case o.format.IsSet() && o.image == "" && !o.crdsOnly:
+		return errNoImage
+	case o.timeout <= 0:
+		return cli.ErrTimeout
+	}
+	return cmp.Or(cli.CheckImage(o.image), checkGiven(o.args, o.dropped))
+}
+
+// UninstallCommand returns uninstall.
+func UninstallCommand(env *cli.Env) *cobra.Command {
+	var u uninstalling
+	cmd := &cobra.Command{
+		Use:   "uninstall",
+		Short: "Remove Atoll from the host, and leave the members as they are",
+		Long: `Remove Atoll from the host. Members keep all that they hold, whatever the sources' deletionPolicy, and
+removals that are waiting are called off.
+
+It deletes the Deployment, the CRDs with every Cluster, FederatedNamespace, NamespaceProfile and
+FederatedWorkload, the RBAC, the Lease, the Secrets that join made, and the Pull members' namespaces. It
+asks first if any of your objects would be lost. The controller's namespace stays, with all else that is
+in it.
+
+It talks to no member, so their accounts and agents stay: unjoin the members first to remove those. It is
+safe to repeat. After helm uninstall, it removes what Helm leaves.`,
+		Example: `  atollctl uninstall
+  atollctl uninstall --yes --atoll-namespace federation`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		PreRunE: func(*cobra.Command, []string) error {
+			if u.timeout <= 0 {
+				return cli.ErrTimeout
+			}
+			return nil
+		},
+		RunE: cli.Run(func(ctx context.Context, _ []string) error { return u.run(ctx, env) }),
+	}
+	cmd.Flags().BoolVarP(&u.yes, "yes", "y", false, "Don't ask.")
+	cmd.Flags().DurationVar(&u.timeout, "timeout", 2*time.Minute, "How long to wait for each CRD and its objects to go, and for the Pull members' namespaces.")
+	cli.Complete(cmd, "timeout", cobra.NoFileCompletions)
+	return cmd
+}

@@ -1,0 +1,129 @@
+package join
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/atoll-federation/atoll/federation/internal/cli"
+)
+
+// memberFlags name the user's own way to a member.
+type memberFlags struct {
+	kubeconfig, context string
+}
+
+func (m *memberFlags) add(cmd *cobra.Command, env *cli.Env) {
+	cmd.Flags().StringVar(&m.context, "member-context", "", "The member's context. Unset: the current one of --member-kubeconfig.")
+	cmd.Flags().StringVar(&m.kubeconfig, "member-kubeconfig", "", "The kubeconfig file with the member's context. Unset: the host's.")
+	cli.Complete(cmd, "member-context", env.CompleteContexts(&m.kubeconfig))
+}
+
+func (m memberFlags) given() bool {
+	return m != memberFlags{}
+}
+
+// String spells the flags for a command in a message.
+func (m memberFlags) String() string {
+	var flags []string
+	if m.kubeconfig != "" {
+		flags = append(flags, "--member-kubeconfig", m.kubeconfig)
+	}
+	if m.context != "" || m.kubeconfig == "" {
+		flags = append(flags, "--member-context", cmp.Or(m.context, "CONTEXT"))
+	}
+	return strings.Join(flags, " ")
+}
+
+// member is a way to a member.
+type member struct {
+	kube     kubernetes.Interface
+	metadata metadata.Interface
+	// cluster and user are the kubeconfig's entries.
+	cluster *clientcmdapi.Cluster
+	user    *clientcmdapi.AuthInfo
+	// id is set by identify.
+	id string
+}
+
+// load makes no request. It reads the file once, since it may be a pipe.
+func (m memberFlags) load(env *cli.Env) (*member, error) {
+	loader := env.Kubeconfig(m.kubeconfig, m.context)
+	file, err := loader.RawConfig()
+	if err != nil {
+		return nil, fmt.Errorf("reading the member's kubeconfig: %w", err)
+	}
+	name := cmp.Or(m.context, file.CurrentContext)
+	chosen := file.Contexts[name]
+	if chosen == nil {
+		return nil, noSuchContext(name, slices.Sorted(maps.Keys(file.Contexts)))
+	}
+	if file.Clusters[chosen.Cluster] == nil {
+		return nil, fmt.Errorf("the member's kubeconfig has no cluster %q, which its context %q names", chosen.Cluster, name)
+	}
+	config, err := loader.ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("the member's context %q: %w", name, err)
+	}
+	loaded, err := dial(env, config)
+	if err != nil {
+		return nil, fmt.Errorf("the member's context %q: %w", name, err)
+	}
+	loaded.cluster, loaded.user = file.Clusters[chosen.Cluster], cmp.Or(file.AuthInfos[chosen.AuthInfo], &clientcmdapi.AuthInfo{})
+	return loaded, nil
+}
+
+func noSuchContext(name string, known []string) error {
+	choice := cli.Line(strings.Join(known, ", "))
+	switch {
+	case len(known) == 0:
+		return errors.New("the member's kubeconfig has no contexts: check --member-kubeconfig, --kubeconfig and KUBECONFIG")
+	case name == "":
+		return fmt.Errorf("the member's kubeconfig has no current context: give --member-context, one of %s", choice)
+	}
+	return fmt.Errorf("the member's kubeconfig has no context %q: give --member-context, one of %s", name, choice)
+}
+
+func dial(env *cli.Env, config *rest.Config) (*member, error) {
+	client, err := cli.MemberClient(env.Tune(config))
+	if err != nil {
+		return nil, err
+	}
+	m := &member{cluster: &clientcmdapi.Cluster{Server: config.Host}}
+	if m.kube, err = kubernetes.NewForConfigAndClient(config, client); err == nil {
+		m.metadata, err = metadata.NewForConfigAndClient(config, client)
+	}
+	return m, err
+}
+
+func (m *member) identify(ctx context.Context) (err error) {
+	m.id, err = cli.ClusterID(ctx, m.kube)
+	switch {
+	case err == nil:
+		return nil
+	case untrusted(err):
+		return fmt.Errorf("the certificate of the member %s is not trusted; check the kubeconfig's certificate authority: %w", m.cluster.Server, err)
+	case apierrors.IsUnauthorized(err):
+		return fmt.Errorf("the member %s refuses the credential: %w", m.cluster.Server, err)
+	case apierrors.IsForbidden(err):
+		return fmt.Errorf("the credential may not read kube-system, whose UID identifies the member %s: %w", m.cluster.Server, err)
+	}
+	return fmt.Errorf("the member %s can't be reached: %w", m.cluster.Server, err)
+}
+
+func untrusted(err error) bool {
+	_, is := errors.AsType[*tls.CertificateVerificationError](err)
+	return is
+}

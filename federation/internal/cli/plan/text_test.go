@@ -1,0 +1,61 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/atoll-federation/atoll/test/expect"
+)
+
+func TestTextPutsDeletionsFirstAndEqualChangesTogether(t *testing.T) {
+	p := &plan{delay: time.Minute, Host: []hostChange{{Action: actionUpdate, Object: "NamespaceProfile/base"}, {Action: actionNone}}}
+	add := func(c change, namespaces int, members ...string) {
+		for i := range namespaces {
+			for _, c.Member = range members {
+				c.Namespace = fmt.Sprint("team-", i)
+				c.Source = "FederatedNamespace/" + c.Namespace
+				p.Changes = append(p.Changes, c)
+			}
+		}
+	}
+	add(change{Action: actionUpdate, Object: "ConfigMap/motd", Diff: "@@ -1 +1 @@\n-a: b\n+a: \x1b[2J\n@@ -9 +9 @@\n-y: z\n"}, 7, "eu", "us")
+	add(change{Action: actionRetain}, 1, "ap")
+	add(change{Action: actionDelete, Object: "Role/old"}, 7, "eu", "us")
+	add(change{Action: actionDelete, Object: "Namespace/team-0", WaitsFor: []string{waitPause, waitDelay}, Estimated: true}, 1, "sa")
+	p.Problems = []problem{
+		{"FederatedNamespace/team-0", "eu", "Role/new", "Conflict", "it is taken"},
+		{"FederatedNamespace/team-1", "eu", "Role/new", "Conflict", "it is taken"},
+		{"", "twin", "", "DuplicateCluster", "it is eu"},
+	}
+	p.sort()
+
+	var out strings.Builder
+	expect.Equal(t, "error", nil, p.write(&out, false))
+	expect.Equal(t, "text", `Delete Role/old, at once
+  team-0, team-1, team-2, team-3, team-4, team-5, team-6 in eu, us
+
+Delete the namespace AND ALL THAT IS IN IT, once the pause has ended and after the deletion delay of 1m0s (estimated)
+  team-0 in sa
+
+Change ConfigMap/motd
+  team-0, team-1, team-2, team-3, team-4 and 2 more in eu, us
+    -a: b
+    +a: \x1b[2J
+    ...
+    -y: z
+
+Leave the namespace as it is, and manage it no longer
+  team-0 in ap
+
+DuplicateCluster: it is eu
+  twin
+
+Conflict: Role/new: it is taken
+  FederatedNamespace/team-0 in eu, FederatedNamespace/team-1 in eu
+
+On the host: 1 to change (NamespaceProfile/base), 1 unchanged.
+In the members: 15 to delete, 14 to change, 1 left behind.
+`, out.String())
+}

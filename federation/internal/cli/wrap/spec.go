@@ -1,0 +1,148 @@
+package wrap
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/cli/specflags"
+	"github.com/atoll-federation/atoll/federation/internal/placement"
+)
+
+const (
+	onApplication = "application"
+	onCluster     = "cluster"
+)
+
+var (
+	spreads      = specflags.Choices[v1alpha1.SpreadBy]{v1alpha1.SpreadByRegion}
+	replicaModes = specflags.Choices[v1alpha1.ReplicaMode]{v1alpha1.ReplicaModeDuplicated, v1alpha1.ReplicaModeDivided, v1alpha1.ReplicaModeUnmanaged}
+	failures     = specflags.Choices[string]{onApplication, onCluster}
+	purgeModes   = specflags.Choices[v1alpha1.PurgeMode]{v1alpha1.PurgeGracefully, v1alpha1.PurgeImmediately, v1alpha1.PurgeNever}
+	policies     = specflags.Choices[v1alpha1.DeletionPolicy]{v1alpha1.DeletionPolicyDelete, v1alpha1.DeletionPolicyRetain}
+)
+
+// specFlags make up all of a spec but its manifests and copies.
+type specFlags struct {
+	placement                                        specflags.Placement
+	clusterCount                                     int32
+	spreadBy, replicaMode, purgeMode, deletionPolicy string
+	weights, failures                                []string
+	toleration                                       time.Duration
+	propagate, adopt                                 bool
+}
+
+func (s *specFlags) addTo(cmd *cobra.Command, env *cli.Env) {
+	s.placement.AddTo(cmd, env)
+	f := cmd.Flags()
+	f.Int32Var(&s.clusterCount, "cluster-count", 0, "Run it in this many of the members that match. Unset: in all of them.")
+	f.StringVar(&s.spreadBy, "spread-by", "", "Region picks those members in as many regions as there are.")
+	f.StringVar(&s.replicaMode, "replica-mode", "", "Duplicated (each member runs all replicas; the default), Divided (they share them) or Unmanaged (an autoscaler sets them).")
+	f.StringSliceVar(&s.weights, "weight", nil, "A member's share under Divided, as MEMBER=N. Others have 1. Repeatable.")
+	f.StringSliceVar(&s.failures, "failover", nil, "Move it when these fail: application, cluster, or both.")
+	f.DurationVar(&s.toleration, "toleration", 0, "How long such a failure may last before it moves. Unset: 5m.")
+	f.StringVar(&s.purgeMode, "purge-mode", "", "When a move deletes the old copy: Gracefully (once the new one is healthy; the default), Immediately or Never.")
+	f.BoolVar(&s.propagate, "propagate-dependencies", false, "Also copy the host's labelled ConfigMaps and Secrets that its pods name.")
+	f.BoolVar(&s.adopt, "adopt", false, "Take over its objects where a member already has them. The FederatedNamespace must adopt too.")
+	f.StringVar(&s.deletionPolicy, "deletion-policy", "", "What deleting the workload, or deselecting a member, does there: Delete (the default) or Retain.")
+	spreads.Complete(cmd, "spread-by")
+	replicaModes.Complete(cmd, "replica-mode")
+	failures.Complete(cmd, "failover")
+	purgeModes.Complete(cmd, "purge-mode")
+	policies.Complete(cmd, "deletion-policy")
+	for _, flag := range []string{"cluster-count", "weight", "toleration"} {
+		cli.Complete(cmd, flag, cobra.NoFileCompletions)
+	}
+}
+
+// spec has only what the flags say, and leaves the defaults to the API server.
+func (s *specFlags) spec(given *pflag.FlagSet) (spec v1alpha1.FederatedWorkloadSpec, err error) {
+	if spec.PropagateDependencies = s.propagate; s.adopt {
+		spec.ConflictPolicy = v1alpha1.ConflictPolicyAdopt
+	}
+	var errs [4]error
+	spec.Placement, errs[0] = s.placement.Parse(given)
+	spec.Scheduling, errs[1] = s.scheduling(given)
+	spec.Failover, errs[2] = s.failover(given)
+	spec.DeletionPolicy, errs[3] = policies.Parse("deletion-policy", s.deletionPolicy)
+	_, faults := placement.Compile(spec.Placement, field.NewPath("placement"))
+	return spec, cmp.Or(cmp.Or(errs[:]...), error(faults.ToAggregate()))
+}
+
+func (s *specFlags) scheduling(given *pflag.FlagSet) (scheduling v1alpha1.Scheduling, err error) {
+	var errs [3]error
+	scheduling.SpreadBy, errs[0] = spreads.Parse("spread-by", s.spreadBy)
+	scheduling.ReplicaMode, errs[1] = replicaModes.Parse("replica-mode", s.replicaMode)
+	scheduling.Weights, errs[2] = parseWeights(s.weights)
+	if given.Changed("cluster-count") {
+		scheduling.ClusterCount = &s.clusterCount
+	}
+	switch err = cmp.Or(errs[:]...); {
+	case err != nil:
+	case scheduling.ClusterCount != nil && (s.clusterCount < 1 || s.clusterCount > maxClusterCount):
+		err = fmt.Errorf("--cluster-count must be from 1 to %d", maxClusterCount)
+	case scheduling.SpreadBy != "" && scheduling.ClusterCount == nil:
+		err = errors.New("--spread-by needs --cluster-count")
+	case scheduling.Weights != nil && scheduling.ReplicaMode != v1alpha1.ReplicaModeDivided:
+		err = errors.New("--weight needs --replica-mode Divided")
+	}
+	return scheduling, err
+}
+
+func parseWeights(pairs []string) (weights []v1alpha1.Weight, err error) {
+	byMember, err := cli.ParsePairs("weight", pairs)
+	if len(byMember) > maxWeights {
+		return nil, fmt.Errorf("--weight may name %d members; for more, edit spec.scheduling.weights, which also takes selectors", maxWeights)
+	}
+	for _, member := range slices.Sorted(maps.Keys(byMember)) {
+		weight, err := strconv.ParseInt(byMember[member], 10, 32)
+		if err != nil || member == "" || weight < 1 || weight > maxWeight {
+			return nil, fmt.Errorf("--weight %s=%s: give MEMBER=N, with N from 1 to %d", member, byMember[member], maxWeight)
+		}
+		weights = append(weights, v1alpha1.Weight{Placement: v1alpha1.Placement{ClusterNames: []string{member}}, Weight: int32(weight)})
+	}
+	return weights, err
+}
+
+func (s *specFlags) failover(given *pflag.FlagSet) (*v1alpha1.Failover, error) {
+	mode, err := purgeModes.Parse("purge-mode", s.purgeMode)
+	if err := cmp.Or(err, specflags.TrimNames(given, "failover", s.failures)); err != nil {
+		return nil, err
+	}
+	var toleration *int32
+	switch seconds := s.toleration / time.Second; {
+	case !given.Changed("toleration"):
+	case s.failures == nil:
+		return nil, errors.New("--toleration needs --failover")
+	case s.toleration < 0 || s.toleration%time.Second != 0 || seconds > math.MaxInt32:
+		return nil, fmt.Errorf("--toleration %s: give whole seconds, as in 90s or 5m", s.toleration)
+	default:
+		toleration = new(int32(seconds))
+	}
+	if s.failures == nil && mode == "" {
+		return nil, nil
+	}
+	failover := &v1alpha1.Failover{PurgeMode: mode}
+	for _, written := range s.failures {
+		switch failure, err := failures.Parse("failover", written); failure {
+		case onApplication:
+			failover.Application = &v1alpha1.ApplicationFailover{TolerationSeconds: toleration}
+		case onCluster:
+			failover.Cluster = &v1alpha1.ClusterFailover{TolerationSeconds: toleration}
+		default:
+			return nil, err
+		}
+	}
+	return failover, nil
+}
