@@ -1,6 +1,6 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 MODULE  := github.com/atoll-federation/atoll
-LDFLAGS := -X $(MODULE)/federation/internal/version.stamped=$(VERSION)
+LDFLAGS := -X $(MODULE)/federation/internal/config.buildVersion=$(VERSION)
 GENERATED := deploy/crds deploy/chart/files/crds deploy/manifests federation/client federation/apis/v1alpha1/zz_generated.deepcopy.go docs/reference
 
 IMAGE     ?= atoll:dev

@@ -265,6 +265,12 @@ spec:
                   listed.
                 format: int32
                 type: integer
+              objection:
+                description: |-
+                  objection says why a Pull member's agent will never follow this host, even
+                  if no other host responds. It is set only while the agent is connected.
+                maxLength: 1024
+                type: string
               region:
                 description: |-
                   region is the commonest region among the member's nodes when it was chosen.

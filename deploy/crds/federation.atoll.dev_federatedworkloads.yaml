@@ -1005,6 +1005,10 @@ spec:
                 items:
                   description: Problem is why a source is not as wished in one member.
                   properties:
+                    adoptable:
+                      description: 'adoptable is true for a Conflict that conflictPolicy:
+                        Adopt would resolve.'
+                      type: boolean
                     cluster:
                       description: cluster is the member's name.
                       maxLength: 50
@@ -1018,6 +1022,20 @@ spec:
                         object is the object at fault, as Kind/name. Unset if the problem is the
                         whole member's.
                       maxLength: 320
+                      type: string
+                    owner:
+                      description: |-
+                        owner is the source that the object belongs to, as Kind/name or
+                        Kind/namespace/name. It is set for a Conflict with another source of this
+                        federation.
+                      maxLength: 340
+                      type: string
+                    pendingAction:
+                      description: |-
+                        pendingAction is the write that a pause is holding back: create, update or
+                        adopt.
+                      maxLength: 16
+                      pattern: ^[a-z]*$
                       type: string
                     reason:
                       description: |-

@@ -10,14 +10,13 @@ import (
 	"github.com/golang/glog"
 	"k8s.io/utils/clock"
 
-	"github.com/atoll-federation/atoll/federation/internal/agentflags"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/controller/cluster"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
-	"github.com/atoll-federation/atoll/federation/internal/follow"
-	"github.com/atoll-federation/atoll/federation/internal/leader"
-	"github.com/atoll-federation/atoll/federation/internal/program"
+	"github.com/atoll-federation/atoll/federation/internal/member"
+	"github.com/atoll-federation/atoll/federation/internal/process"
+	pullagent "github.com/atoll-federation/atoll/federation/internal/pull/agent"
 	"github.com/atoll-federation/atoll/federation/internal/pull/heartbeat"
-	"github.com/atoll-federation/atoll/federation/internal/version"
 )
 
 const usage = `Atoll's member-agent runs in a member that the host can't dial. It sends heartbeats to its hosts, elects one,
@@ -35,22 +34,22 @@ Flags:
 // Main runs the agent until SIGINT or SIGTERM, and returns its exit status: 0 after a clean shutdown, 1 after
 // a failure, and 2 for wrong flags. args are those after the program's name.
 func Main(args []string) int {
-	p := program.Program{Command: "member-agent", Name: "atoll-member-agent", Usage: usage, Flags: agentflags.All()}
-	o, err := agentflags.Parse(args)
+	p := process.Binary{Command: "member-agent", Name: "atoll-member-agent", Usage: usage, Flags: config.AgentFlags()}
+	cfg, err := config.ParseAgent(args)
 	if err != nil {
 		return p.Refuse(err)
 	}
-	o.Cluster.UserAgent = p.UserAgent()
-	return p.Main(o.Process, func(ctx context.Context, m *program.Monitoring) error { return run(ctx, o, m) })
+	cfg.UserAgent = p.UserAgent()
+	return p.Main(cfg, func(ctx context.Context, m *process.Monitoring) error { return run(ctx, cfg, m) })
 }
 
-func run(ctx context.Context, o *agentflags.Options, m *program.Monitoring) error {
-	config, err := program.LoadConfig("member", o.Kubeconfig, o.Context, "")
+func run(ctx context.Context, cfg *config.Config, m *process.Monitoring) error {
+	restConfig, err := process.LoadConfig("member", cfg.Kubeconfig, cfg.Context, "")
 	if err != nil {
 		return err
 	}
-	config.UserAgent = o.Cluster.UserAgent
-	glog.Infof("Starting %s for the member %s at %s", config.UserAgent, o.ClusterName, config.Host)
+	restConfig.UserAgent = cfg.UserAgent
+	glog.Infof("Starting %s for the member %s at %s", restConfig.UserAgent, cfg.ClusterName, restConfig.Host)
 
 	changed := make(chan struct{}, 1)
 	tellFollower := func() {
@@ -60,7 +59,7 @@ func run(ctx context.Context, o *agentflags.Options, m *program.Monitoring) erro
 		}
 	}
 	var hosts *heartbeat.Hosts
-	self, err := cluster.NewSelf(o.ClusterName, config, o.Cluster, clock.RealClock{}, m.Registry, func() {
+	self, err := cluster.NewSelf(cfg.ClusterName, restConfig, cluster.OptionsFrom(cfg), clock.RealClock{}, m.Registry, func() {
 		hosts.SelfChanged()
 		tellFollower()
 	})
@@ -68,18 +67,18 @@ func run(ctx context.Context, o *agentflags.Options, m *program.Monitoring) erro
 		return err
 	}
 	hosts, err = heartbeat.NewHosts(heartbeat.Config{
-		Member: o.ClusterName, Kubeconfigs: o.HostKubeconfigs, Identity: leader.NewIdentity(),
-		Version: version.String(), UserAgent: config.UserAgent, QPS: o.Cluster.QPS, Burst: o.Cluster.Burst,
+		Member: cfg.ClusterName, Kubeconfigs: cfg.HostKubeconfigs, Identity: process.NewIdentity(),
+		Version: config.BuildVersion(), UserAgent: restConfig.UserAgent, QPS: cfg.MemberQPS, Burst: cfg.MemberBurst,
 		Self: self, Clock: clock.RealClock{}, Metrics: m.Registry, LeaderChanged: tellFollower,
 	})
 	if err != nil {
 		return err
 	}
-	clients, err := newMemberClients(config, o)
+	clients, err := newMemberClients(restConfig, cfg)
 	if err != nil {
 		return err
 	}
-	if err := clients.preflight(ctx, o); err != nil {
+	if err := clients.preflight(ctx, cfg); err != nil {
 		return err
 	}
 
@@ -89,12 +88,11 @@ func run(ctx context.Context, o *agentflags.Options, m *program.Monitoring) erro
 	defer cancel()
 	running.Go(func() { self.Run(ctx) })
 	running.Go(func() { hosts.Run(ctx) })
-	go m.RunReadinessCheck(ctx, func(ctx context.Context) error { return clients.checkReady(ctx, o) })
+	go m.RunReadinessCheck(ctx, func(ctx context.Context) error { return clients.checkReady(ctx, cfg) })
 
-	o.Delivery.Patience = delivery.PatienceFor(o.Cluster)
 	// The follower outlasts a lost Lease, with the Works that it has read: their host may be away too.
 	var leading atomic.Bool
-	member := func() cluster.Member {
+	handle := func() member.Handle {
 		member := self.Member()
 		if !leading.Load() {
 			member.Session = nil
@@ -104,33 +102,33 @@ func run(ctx context.Context, o *agentflags.Options, m *program.Monitoring) erro
 	followed := make(chan struct{})
 	running.Go(func() {
 		defer close(followed)
-		follow.Run(ctx, follow.Config{
-			Leader: hosts.Leader, Member: member, Changed: changed, Delivery: o.Delivery, Clock: clock.RealClock{}, Metrics: m.Registry,
+		pullagent.Run(ctx, pullagent.Config{
+			Leader: hosts.Leader, Member: handle, Changed: changed, Delivery: delivery.OptionsFrom(cfg), Clock: clock.RealClock{}, Metrics: m.Registry,
 		})
 	})
-	lead := func(is bool, phase program.Phase) {
+	lead := func(is bool, phase process.Phase) {
 		leading.Store(is)
 		hosts.Lead(is)
 		m.Enter(phase)
 		tellFollower()
 	}
 	work := func(term context.Context) error {
-		lead(true, program.Working)
-		defer lead(false, program.StandingBy)
+		lead(true, process.Working)
+		defer lead(false, process.StandingBy)
 		if <-term.Done(); ctx.Err() != nil {
 			<-followed // before the Lease is given up
 		}
 		return nil
 	}
-	if !o.LeaderElect {
+	if !cfg.LeaderElect {
 		return work(ctx)
 	}
-	m.Enter(program.StandingBy)
-	election := leader.Election{Timings: o.Election, Leases: clients.election, Namespace: o.ElectionNamespace, Name: agentflags.Name(o.ClusterName)}
+	m.Enter(process.StandingBy)
+	election := process.Election{Timings: process.TimingsFrom(cfg), Leases: clients.election, Namespace: cfg.LeaderElectNamespace, Name: config.AgentName(cfg.ClusterName)}
 	// The Lease is lost whenever the member's API server is down, which is just when the hosts need to hear
 	// from the agent. So it stands for election again, where the controller-manager would exit.
 	for {
-		if err := election.Run(ctx, work); !errors.Is(err, leader.ErrLost) {
+		if err := election.Run(ctx, work); !errors.Is(err, process.ErrLeaseLost) {
 			return err
 		}
 		glog.Warning("Lost the agents' Lease, so nothing is applied until it is won again; check the member's API server")

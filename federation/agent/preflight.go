@@ -12,8 +12,8 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/atoll-federation/atoll/federation/internal/agentflags"
-	"github.com/atoll-federation/atoll/federation/internal/leader"
+	"github.com/atoll-federation/atoll/federation/internal/config"
+	"github.com/atoll-federation/atoll/federation/internal/process"
 )
 
 // preflightTimeout is how long the member has to answer at the start. No host has to.
@@ -26,12 +26,12 @@ type memberClients struct {
 	leases, election coordinationv1.LeasesGetter
 }
 
-func newMemberClients(config *rest.Config, o *agentflags.Options) (*memberClients, error) {
-	c := &memberClients{address: config.Host}
+func newMemberClients(restConfig *rest.Config, cfg *config.Config) (*memberClients, error) {
+	c := &memberClients{address: restConfig.Host}
 	var errs [3]error
-	c.core, errs[0] = corev1client.NewForConfig(config)
-	c.leases, errs[1] = coordinationv1.NewForConfig(config)
-	c.election, errs[2] = leader.NewClient(config, o.Election)
+	c.core, errs[0] = corev1client.NewForConfig(restConfig)
+	c.leases, errs[1] = coordinationv1.NewForConfig(restConfig)
+	c.election, errs[2] = process.NewLeaseClient(restConfig, process.TimingsFrom(cfg))
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, fmt.Errorf("the member's kubeconfig: %w", err)
 	}
@@ -39,27 +39,27 @@ func newMemberClients(config *rest.Config, o *agentflags.Options) (*memberClient
 }
 
 // preflight says what to do about a member that the agent can't run in.
-func (c *memberClients) preflight(ctx context.Context, o *agentflags.Options) error {
+func (c *memberClients) preflight(ctx context.Context, cfg *config.Config) error {
 	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
 	defer cancel()
-	if o.LeaderElect {
-		_, err := c.core.Namespaces().Get(ctx, o.ElectionNamespace, metav1.GetOptions{})
+	if cfg.LeaderElect {
+		_, err := c.core.Namespaces().Get(ctx, cfg.LeaderElectNamespace, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
-			return fmt.Errorf("the member %s has no namespace %s: give another --leader-elect-resource-namespace", c.address, o.ElectionNamespace)
+			return fmt.Errorf("the member %s has no namespace %s: give another --leader-elect-resource-namespace", c.address, cfg.LeaderElectNamespace)
 		}
 	}
-	return c.checkReady(ctx, o)
+	return c.checkReady(ctx, cfg)
 }
 
 // checkReady returns nil if the agent can read its own cluster's ID and its Lease. It contacts no host, because an
 // agent keeps working while its hosts are unreachable.
-func (c *memberClients) checkReady(ctx context.Context, o *agentflags.Options) error {
+func (c *memberClients) checkReady(ctx context.Context, cfg *config.Config) error {
 	_, err := c.core.Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
 	if err != nil {
 		return c.explain(err)
 	}
-	if o.LeaderElect {
-		_, err := c.leases.Leases(o.ElectionNamespace).Get(ctx, agentflags.Name(o.ClusterName), metav1.GetOptions{})
+	if cfg.LeaderElect {
+		_, err := c.leases.Leases(cfg.LeaderElectNamespace).Get(ctx, config.AgentName(cfg.ClusterName), metav1.GetOptions{})
 		if err != nil && !apierrors.IsNotFound(err) {
 			return c.explain(err)
 		}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/commands"
-	"github.com/atoll-federation/atoll/federation/internal/version"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
 // call runs the program under a name, with no cluster configured, and returns both of its streams.
@@ -102,8 +102,8 @@ func TestExitStatus(t *testing.T) {
 		{"atollctl", "", 0, "Steer:"},
 		{"atollctl", "help status", 0, "atollctl status --watch"},
 		{"atollctl", "version", 0, "controller-manager unknown"},
-		{"atollctl", "--version", 0, "atollctl " + version.String() + "\n"},
-		{"atollctl", "-v 2 version --client", 0, "atollctl " + version.String() + "\n"},
+		{"atollctl", "--version", 0, "atollctl " + config.BuildVersion() + "\n"},
+		{"atollctl", "-v 2 version --client", 0, "atollctl " + config.BuildVersion() + "\n"},
 		{"atollctl", "completion bash", 0, "__start_atollctl"},
 		{"atollctl", "status", 1, "no cluster is configured"},
 		{"atollctl", "status --kubeconfig nowhere", 1, "reading the kubeconfig"},

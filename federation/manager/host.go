@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	rbacv1client "k8s.io/client-go/kubernetes/typed/rbac/v1"
@@ -18,19 +20,17 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/client/clientset"
 	typed "github.com/atoll-federation/atoll/federation/client/clientset/typed/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
-	"github.com/atoll-federation/atoll/federation/internal/leader"
-	"github.com/atoll-federation/atoll/federation/internal/managerflags"
-	"github.com/atoll-federation/atoll/federation/internal/program"
+	"github.com/atoll-federation/atoll/federation/internal/process"
 	"github.com/atoll-federation/atoll/federation/internal/pull/heartbeat"
-	"github.com/atoll-federation/atoll/util/served"
 )
 
 // preflightTimeout is how long the host has to answer at the start.
 const preflightTimeout = 15 * time.Second
 
 // requiredResources are the custom resources that the controller-manager can't work without.
-var requiredResources = []string{"clusters", "federatednamespaces", "namespaceprofiles"}
+var requiredResources = []string{"clusters", "federatednamespaces", "federatedworkloads", "namespaceprofiles"}
 
 // hostClients each have their own rate limit. All but leases, which is for leader election, share their connections.
 type hostClients struct {
@@ -46,53 +46,54 @@ type hostClients struct {
 	works               delivery.WorkOptions
 }
 
-func newHostClients(o *managerflags.Options) (*hostClients, error) {
-	config, err := program.LoadConfig("host", o.Kubeconfig, o.Context, o.Master)
+func newHostClients(cfg *config.Config) (*hostClients, error) {
+	restConfig, err := process.LoadConfig("host", cfg.Kubeconfig, cfg.Context, cfg.Master)
 	if err != nil {
 		return nil, err
 	}
-	config.QPS, config.Burst, config.UserAgent = o.HostQPS, o.HostBurst, o.Cluster.UserAgent
-	httpClient, err := rest.HTTPClientFor(config)
+	restConfig.QPS, restConfig.Burst, restConfig.UserAgent = cfg.KubeAPIQPS, cfg.KubeAPIBurst, cfg.UserAgent
+	httpClient, err := rest.HTTPClientFor(restConfig)
 	if err != nil {
 		return nil, fmt.Errorf("the host's kubeconfig: %w", err)
 	}
-	h := &hostClients{address: config.Host}
+	h := &hostClients{address: restConfig.Host}
 	var errs [10]error
-	h.atoll, errs[0] = clientset.NewForConfigAndClient(config, httpClient)
-	h.core, errs[1] = corev1client.NewForConfigAndClient(config, httpClient)
-	h.leases, errs[2] = leader.NewClient(config, o.Election)
-	h.metadata, errs[3] = metadata.NewForConfigAndClient(config, httpClient)
-	h.bulk, errs[4] = clientset.NewForConfigAndClient(config, httpClient)
-	h.rbac, errs[5] = rbacv1client.NewForConfigAndClient(config, httpClient)
-	h.heartbeats, errs[6] = heartbeat.NewLeaseClient(config, httpClient)
-	h.works.Atoll, errs[7] = typed.NewForConfigAndClient(config, httpClient)
-	h.works.Core, errs[8] = corev1client.NewForConfigAndClient(config, httpClient)
-	h.readiness, errs[9] = metadata.NewForConfigAndClient(config, httpClient)
-	h.works.QPS, h.works.Burst = o.Cluster.QPS, o.Cluster.Burst
+	h.atoll, errs[0] = clientset.NewForConfigAndClient(restConfig, httpClient)
+	h.core, errs[1] = corev1client.NewForConfigAndClient(restConfig, httpClient)
+	h.leases, errs[2] = process.NewLeaseClient(restConfig, process.TimingsFrom(cfg))
+	h.metadata, errs[3] = metadata.NewForConfigAndClient(restConfig, httpClient)
+	h.bulk, errs[4] = clientset.NewForConfigAndClient(restConfig, httpClient)
+	h.rbac, errs[5] = rbacv1client.NewForConfigAndClient(restConfig, httpClient)
+	h.heartbeats, errs[6] = heartbeat.NewLeaseClient(restConfig, httpClient)
+	h.works.Atoll, errs[7] = typed.NewForConfigAndClient(restConfig, httpClient)
+	h.works.Core, errs[8] = corev1client.NewForConfigAndClient(restConfig, httpClient)
+	h.readiness, errs[9] = metadata.NewForConfigAndClient(restConfig, httpClient)
+	h.works.QPS, h.works.Burst = cfg.MemberQPS, cfg.MemberBurst
 	return h, errors.Join(errs[:]...)
 }
 
 // preflight says what to do about a host that Atoll can't run on.
-func (h *hostClients) preflight(ctx context.Context, o *managerflags.Options) error {
+func (h *hostClients) preflight(ctx context.Context, cfg *config.Config) error {
 	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
 	defer cancel()
 
-	resources, err := served.Resources(ctx, h.core.RESTClient(), v1alpha1.SchemeGroupVersion)
+	resources, err := discovery.NewDiscoveryClient(h.core.RESTClient()).
+		ServerResourcesForGroupVersionWithContext(ctx, v1alpha1.SchemeGroupVersion.String())
 	if err != nil && !apierrors.IsNotFound(err) {
 		return h.explain(err)
 	}
 	for _, resource := range requiredResources {
-		if !resources.Has(resource) {
+		if err != nil || !slices.ContainsFunc(resources.APIResources, func(r metav1.APIResource) bool { return r.Name == resource }) {
 			return h.missingCRD(v1alpha1.Resource(resource))
 		}
 	}
 
-	if _, err := h.core.Namespaces().Get(ctx, o.Namespace, metav1.GetOptions{}); apierrors.IsNotFound(err) {
-		return fmt.Errorf("the host %s has no namespace %s: run kubectl create namespace %[2]s, or give --namespace", h.address, o.Namespace)
+	if _, err := h.core.Namespaces().Get(ctx, cfg.Namespace, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+		return fmt.Errorf("the host %s has no namespace %s: run kubectl create namespace %[2]s, or give --namespace", h.address, cfg.Namespace)
 	}
-	if o.LeaderElect {
+	if cfg.LeaderElect {
 		// Otherwise the replica would stand by for ever, and look ready.
-		if _, err := h.leases.Leases(o.Namespace).Get(ctx, userAgent, metav1.GetOptions{}); apierrors.IsForbidden(err) {
+		if _, err := h.leases.Leases(cfg.Namespace).Get(ctx, userAgent, metav1.GetOptions{}); apierrors.IsForbidden(err) {
 			return h.explain(err)
 		}
 	}

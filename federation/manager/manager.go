@@ -7,15 +7,13 @@ import (
 
 	"github.com/golang/glog"
 
-	"github.com/atoll-federation/atoll/federation/internal/leader"
-	"github.com/atoll-federation/atoll/federation/internal/managerflags"
-	"github.com/atoll-federation/atoll/federation/internal/program"
-	"github.com/atoll-federation/atoll/federation/internal/settings"
+	"github.com/atoll-federation/atoll/federation/internal/config"
+	"github.com/atoll-federation/atoll/federation/internal/process"
 )
 
 const (
 	// userAgent names the program in requests and events.
-	userAgent = settings.Name
+	userAgent = config.ManagerName
 
 	usage = `Atoll's controller-manager probes the members that are registered on a host cluster, and keeps the
 host's FederatedNamespaces and FederatedWorkloads in them. It moves a workload when it or its member fails.
@@ -33,31 +31,31 @@ Flags:
 // Main runs the controller-manager until SIGINT or SIGTERM, and returns its exit status: 0 after a clean
 // shutdown, 1 after a failure, and 2 for wrong flags. args are those after the program's name.
 func Main(args []string) int {
-	p := program.Program{Command: "controller-manager", Name: userAgent, Usage: usage, Flags: managerflags.All()}
-	o, err := managerflags.Parse(args)
+	p := process.Binary{Command: "controller-manager", Name: userAgent, Usage: usage, Flags: config.ManagerFlags()}
+	cfg, err := config.ParseManager(args)
 	if err != nil {
 		return p.Refuse(err)
 	}
-	o.Cluster.UserAgent = p.UserAgent()
-	return p.Main(o.Process, func(ctx context.Context, m *program.Monitoring) error { return run(ctx, o, m) })
+	cfg.UserAgent = p.UserAgent()
+	return p.Main(cfg, func(ctx context.Context, m *process.Monitoring) error { return run(ctx, cfg, m) })
 }
 
-func run(ctx context.Context, o *managerflags.Options, m *program.Monitoring) error {
-	clients, err := newHostClients(o)
+func run(ctx context.Context, cfg *config.Config, m *process.Monitoring) error {
+	clients, err := newHostClients(cfg)
 	if err != nil {
 		return err
 	}
-	glog.Infof("Starting %s on the host %s", o.Cluster.UserAgent, clients.address)
-	if err := clients.preflight(ctx, o); err != nil {
+	glog.Infof("Starting %s on the host %s", cfg.UserAgent, clients.address)
+	if err := clients.preflight(ctx, cfg); err != nil {
 		return err
 	}
-	o.Delivery.Federation = cmp.Or(o.Delivery.Federation, clients.id)
-	go m.RunReadinessCheck(ctx, func(ctx context.Context) error { return clients.checkReady(ctx, o) })
+	cfg.FederationName = cmp.Or(cfg.FederationName, clients.id)
+	go m.RunReadinessCheck(ctx, func(ctx context.Context) error { return clients.checkReady(ctx, cfg) })
 
-	work := func(ctx context.Context) error { return runControllers(ctx, o, clients, m) }
-	election := leader.Election{Timings: o.Election, Leases: clients.leases, Namespace: o.Namespace, Name: settings.Name, Annotations: o.Settings().Annotations()}
-	if o.LeaderElect {
-		m.Enter(program.StandingBy)
+	work := func(ctx context.Context) error { return runControllers(ctx, cfg, clients, m) }
+	election := process.Election{Timings: process.TimingsFrom(cfg), Leases: clients.leases, Namespace: cfg.Namespace, Name: config.ManagerName, Annotations: cfg.LeaseAnnotations()}
+	if cfg.LeaderElect {
+		m.Enter(process.StandingBy)
 		return election.Run(ctx, work)
 	}
 	annotating, cancel := context.WithTimeout(ctx, preflightTimeout)

@@ -12,17 +12,16 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
-	"github.com/atoll-federation/atoll/federation/internal/managerflags"
-	"github.com/atoll-federation/atoll/federation/internal/origins"
-	"github.com/atoll-federation/atoll/federation/internal/settings"
+	"github.com/atoll-federation/atoll/federation/internal/render"
 )
 
 // checkReady returns nil if the replica can read everything that a leader needs before it delivers anything.
 //
 // It sends new requests, because a standby has no watches, and a leader's watches stay open after its credential or
 // permissions are revoked.
-func (h *hostClients) checkReady(ctx context.Context, o *managerflags.Options) error {
+func (h *hostClients) checkReady(ctx context.Context, cfg *config.Config) error {
 	type query struct {
 		resource                 schema.GroupVersionResource
 		namespace, labelSelector string
@@ -33,12 +32,12 @@ func (h *hostClients) checkReady(ctx context.Context, o *managerflags.Options) e
 		queries = append(queries, query{resource: v1alpha1.SchemeGroupVersion.WithResource(resource)})
 	}
 	queries = append(queries,
-		query{resource: controller.Definitions},
+		query{resource: controller.CRDs},
 		query{resource: core.WithResource("namespaces")},
-		query{resource: core.WithResource("secrets"), namespace: o.Namespace},
+		query{resource: core.WithResource("secrets"), namespace: cfg.Namespace},
 		// The leader lists these two in all namespaces. One namespace stands for all, which saves the host a scan.
-		query{resource: core.WithResource("secrets"), namespace: metav1.NamespaceDefault, labelSelector: origins.Selector},
-		query{resource: core.WithResource("configmaps"), namespace: metav1.NamespaceDefault, labelSelector: origins.Selector},
+		query{resource: core.WithResource("secrets"), namespace: metav1.NamespaceDefault, labelSelector: render.OriginSelector},
+		query{resource: core.WithResource("configmaps"), namespace: metav1.NamespaceDefault, labelSelector: render.OriginSelector},
 	)
 	// Selecting a name makes each list a lookup of one key. The object need not exist, so any name would do, but RBAC
 	// limits the list of CRDs to this one.
@@ -59,9 +58,9 @@ func (h *hostClients) checkReady(ctx context.Context, o *managerflags.Options) e
 		}
 	}
 
-	if o.LeaderElect {
-		leases := h.readiness.Resource(coordinationv1.SchemeGroupVersion.WithResource("leases")).Namespace(o.Namespace)
-		_, err := leases.Get(ctx, settings.Name, metav1.GetOptions{})
+	if cfg.LeaderElect {
+		leases := h.readiness.Resource(coordinationv1.SchemeGroupVersion.WithResource("leases")).Namespace(cfg.Namespace)
+		_, err := leases.Get(ctx, config.ManagerName, metav1.GetOptions{})
 		if err != nil && !apierrors.IsNotFound(err) {
 			return h.explain(err)
 		}

@@ -176,6 +176,12 @@ type ClusterStatus struct {
 	// +optional
 	Standby bool `json:"standby,omitempty"`
 
+	// objection says why a Pull member's agent will never follow this host, even
+	// if no other host responds. It is set only while the agent is connected.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	Objection string `json:"objection,omitempty"`
+
 	// multipleHosts is true if a Pull member's agent has other hosts too. They
 	// would pick differently, so it takes no workload with clusterCount, Divided
 	// or failover.

@@ -70,6 +70,30 @@ type Problem struct {
 	// +required
 	// +kubebuilder:validation:MaxLength=1024
 	Message string `json:"message"`
+
+	ProblemDetails `json:",inline"`
+}
+
+// ProblemDetails are the facts about a problem that a tool can act on. A
+// message is for people, and may change between releases.
+type ProblemDetails struct {
+	// owner is the source that the object belongs to, as Kind/name or
+	// Kind/namespace/name. It is set for a Conflict with another source of this
+	// federation.
+	// +optional
+	// +kubebuilder:validation:MaxLength=340
+	Owner string `json:"owner,omitempty"`
+
+	// adoptable is true for a Conflict that conflictPolicy: Adopt would resolve.
+	// +optional
+	Adoptable bool `json:"adoptable,omitempty"`
+
+	// pendingAction is the write that a pause is holding back: create, update or
+	// adopt.
+	// +optional
+	// +kubebuilder:validation:MaxLength=16
+	// +kubebuilder:validation:Pattern=`^[a-z]*$`
+	PendingAction string `json:"pendingAction,omitempty"`
 }
 
 // ConditionSynced says whether a source is as wished in every member that it

@@ -255,6 +255,8 @@ type WorkProblem struct {
 	// +required
 	// +kubebuilder:validation:MaxLength=1024
 	Message string `json:"message"`
+
+	ProblemDetails `json:",inline"`
 }
 
 // WorkAct is something that was done to an object in the member.

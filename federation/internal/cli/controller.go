@@ -9,14 +9,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/credentials"
-	"github.com/atoll-federation/atoll/federation/internal/settings"
 )
 
 // Controller is what the Lease says of the controller-manager.
 type Controller struct {
 	// Settings are those of the leader, or of the last one. Unless Published, they are the defaults.
-	settings.Settings
+	*config.Config
 	Published bool
 	// Leader is the holder of the Lease. It is empty if there is none, or the Lease has expired.
 	Leader string
@@ -26,16 +26,18 @@ type Controller struct {
 
 // Controller reads the Lease. Beside an error it returns the defaults, for commands that can do without.
 func (h *Host) Controller(ctx context.Context) (Controller, error) {
-	c := Controller{Settings: settings.Defaults()}
-	lease, err := h.Kube.CoordinationV1().Leases(h.env.Namespace).Get(ctx, settings.Name, metav1.GetOptions{})
+	c := Controller{Config: config.Default()}
+	c.Namespace = h.env.Namespace
+	lease, err := h.Kube.CoordinationV1().Leases(h.env.Namespace).Get(ctx, config.ManagerName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return c, nil
 	}
 	if err = h.Explain(err); err == nil {
-		c.Settings, c.Published, err = settings.Read(lease.Annotations)
+		c.Config, c.Published, err = config.FromLease(lease.Annotations)
+		c.Namespace = h.env.Namespace
 	}
 	if err != nil {
-		return c, fmt.Errorf("reading the Lease %s/%s: %w", h.env.Namespace, settings.Name, err)
+		return c, fmt.Errorf("reading the Lease %s/%s: %w", h.env.Namespace, config.ManagerName, err)
 	}
 	if renewed := lease.Spec.RenewTime; renewed != nil {
 		c.LastSeen = renewed.Time

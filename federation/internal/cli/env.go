@@ -19,8 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/klog/v2"
 
-	"github.com/atoll-federation/atoll/federation/internal/logging"
-	"github.com/atoll-federation/atoll/federation/internal/settings"
+	"github.com/atoll-federation/atoll/federation/internal/config"
+	"github.com/atoll-federation/atoll/federation/internal/process"
 )
 
 // Program is the name in help texts, unless atollctl runs as a plugin of kubectl.
@@ -59,7 +59,7 @@ func (e *Env) AddFlags(root *cobra.Command) {
 	f := root.PersistentFlags()
 	f.StringVar(&e.kubeconfig, "kubeconfig", "", "The kubeconfig file. Unset: KUBECONFIG, else ~/.kube/config.")
 	f.StringVar(&e.context, "context", "", "The host's context in the kubeconfig. Unset: the current one.")
-	f.StringVar(&e.Namespace, "atoll-namespace", settings.DefaultNamespace, "The controller-manager's namespace on the host. Unset: that of the install, if you may see it, else the default.")
+	f.StringVar(&e.Namespace, "atoll-namespace", config.DefaultNamespace, "The controller-manager's namespace on the host. Unset: that of the install, if you may see it, else the default.")
 	e.namespaceFlag = f.Lookup("atoll-namespace")
 	f.DurationVar(&e.RequestTimeout, "request-timeout", 30*time.Second, "How long one request to a cluster may take.")
 	f.StringVar(&e.color, "color", colorAuto, "always, never, or auto: on a terminal, unless NO_COLOR is set.")
@@ -82,7 +82,7 @@ func (e *Env) Start() error {
 	if e.verbosity <= 0 {
 		klog.SetLogger(klog.Logger{}) // what client-go would log comes back as an error too
 	}
-	return logging.Setup(max(e.verbosity, 0))
+	return process.SetupLogging(max(e.verbosity, 0))
 }
 
 // Exit ends a command with a status. Any other error that reaches the program is one of usage.

@@ -17,7 +17,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	v1alpha1client "github.com/atoll-federation/atoll/federation/client/clientset/typed/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/version"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
 // FieldManager is the name under which atollctl writes.
@@ -59,34 +59,34 @@ func (e *Env) ContextNamespace() string {
 
 // RESTConfig returns the client configuration for what Kubeconfig finds.
 func (e *Env) RESTConfig(file, context string) (*rest.Config, error) {
-	config, err := e.Kubeconfig(file, context).ClientConfig()
+	restConfig, err := e.Kubeconfig(file, context).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, ErrNoCluster
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
-	return e.Tune(config), nil
+	return e.Tune(restConfig), nil
 }
 
-// Tune gives config what every client of atollctl has, and returns it. The server's own fairness is the
+// Tune gives a configuration what every client of atollctl has, and returns it. The server's own fairness is the
 // only rate limit.
-func (e *Env) Tune(config *rest.Config) *rest.Config {
-	config.QPS, config.Timeout, config.UserAgent = -1, e.RequestTimeout, Program+"/"+version.String()
-	config.WarningHandlerWithContext = rest.NoWarnings{}
-	return config
+func (e *Env) Tune(restConfig *rest.Config) *rest.Config {
+	restConfig.QPS, restConfig.Timeout, restConfig.UserAgent = -1, e.RequestTimeout, Program+"/"+config.BuildVersion()
+	restConfig.WarningHandlerWithContext = rest.NoWarnings{}
+	return restConfig
 }
 
 // Connect makes no request, and so suits a host on which Atoll may not be installed.
 func (e *Env) Connect() (*Host, error) {
-	config, err := e.RESTConfig("", e.context)
+	restConfig, err := e.RESTConfig("", e.context)
 	if err != nil {
 		return nil, err
 	}
-	h := &Host{Config: config, env: e}
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return clockReader{next, h} })
-	if h.Kube, err = kubernetes.NewForConfig(config); err == nil {
-		h.Atoll, err = v1alpha1client.NewForConfig(config)
+	h := &Host{Config: restConfig, env: e}
+	restConfig.Wrap(func(next http.RoundTripper) http.RoundTripper { return clockReader{next, h} })
+	if h.Kube, err = kubernetes.NewForConfig(restConfig); err == nil {
+		h.Atoll, err = v1alpha1client.NewForConfig(restConfig)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the host's kubeconfig: %w", err)

@@ -10,11 +10,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
-	"github.com/atoll-federation/atoll/federation/internal/settings"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
 // Named lists the objects that have the controller-manager's name.
-var Named = metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, settings.Name).String()}
+var Named = metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, config.ManagerName).String()}
 
 // Locate sets Env.Namespace to the install's, unless the flag was given. For a user who may not look, the default stays.
 //
@@ -54,7 +54,7 @@ func (h *Host) atWork(ctx context.Context) bool {
 }
 
 func (h *Host) installedIn(ctx context.Context) string {
-	binding, err := h.Kube.RbacV1().ClusterRoleBindings().Get(ctx, settings.Name, metav1.GetOptions{})
+	binding, err := h.Kube.RbacV1().ClusterRoleBindings().Get(ctx, config.ManagerName, metav1.GetOptions{})
 	if err != nil {
 		return ""
 	}
@@ -64,7 +64,7 @@ func (h *Host) installedIn(ctx context.Context) string {
 // BoundNamespace returns the namespace of the controller-manager's account in a binding, or nothing.
 func BoundNamespace(binding *rbacv1.ClusterRoleBinding) string {
 	for _, subject := range binding.Subjects {
-		if subject.Name == settings.Name {
+		if subject.Name == config.ManagerName {
 			return subject.Namespace
 		}
 	}

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 const (

@@ -3,9 +3,7 @@ package controller
 import (
 	"context"
 	"fmt"
-	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -47,13 +45,4 @@ func (w *StatusWriter[T]) Write(ctx context.Context, client StatusClient[T], obj
 		w.outdated = version
 	}
 	return true, nil
-}
-
-// EventType returns the type of the event that marks a change to condition.
-func EventType(condition *metav1.Condition) string {
-	harmless := []string{v1alpha1.ReasonProgressing, v1alpha1.ReasonPaused, v1alpha1.ReasonNotElectedLeader}
-	if condition.Status == metav1.ConditionTrue || slices.Contains(harmless, condition.Reason) {
-		return corev1.EventTypeNormal
-	}
-	return corev1.EventTypeWarning
 }

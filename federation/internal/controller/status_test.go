@@ -9,6 +9,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 var errConflict = apierrors.NewConflict(schema.GroupResource{}, "a", errors.New("modified"))
@@ -84,7 +86,7 @@ func TestStatusWriter(t *testing.T) {
 
 func TestEventType(t *testing.T) {
 	for status, want := range map[metav1.ConditionStatus]string{"True": "Normal", "False": "Warning", "Unknown": "Warning"} {
-		if got := EventType(&metav1.Condition{Status: status}); got != want {
+		if got := model.EventType(&metav1.Condition{Status: status}); got != want {
 			t.Errorf("EventType(%s) = %s, want %s", status, got, want)
 		}
 	}

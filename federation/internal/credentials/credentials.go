@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/atoll-federation/atoll/util/textfile"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 const maxTokenBytes = 64 << 10
@@ -91,7 +91,7 @@ func read(data map[string][]byte, policy Policy) (*Credentials, error) {
 
 // trim takes off what editors and clipboards put around a value.
 func trim(value []byte) []byte {
-	return bytes.TrimSpace(textfile.UTF8(value))
+	return bytes.TrimSpace(text.ToUTF8(value))
 }
 
 func (c *Credentials) check() error {

@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/atoll-federation/atoll/util/textfile"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // The errors in this file finish a sentence that starts with "the kubeconfig".
@@ -67,8 +67,8 @@ func fromKubeconfig(data []byte, policy Policy) (*Credentials, error) {
 // load reads the one document of data that is not empty.
 func load(data []byte) (*clientcmdapi.Config, error) {
 	var found *clientcmdapi.Config
-	data = bytes.ReplaceAll(textfile.UTF8(data), []byte("\r\n"), []byte("\n"))
-	documents := textfile.Documents(data)
+	data = bytes.ReplaceAll(text.ToUTF8(data), []byte("\r\n"), []byte("\n"))
+	documents := text.YAMLDocuments(data)
 	for {
 		document, err := documents.Read()
 		if errors.Is(err, io.EOF) {

@@ -9,7 +9,7 @@ import (
 var account = object("ServiceAccount/default", "automountServiceAccountToken: false")
 
 func TestDefaultAccountIsAdoptedAndReleased(t *testing.T) {
-	for way, bundle := range deletions {
+	for way, desired := range deletions {
 		t.Run(way, func(t *testing.T) {
 			r := newRig(t)
 			r.sync()
@@ -18,7 +18,7 @@ func TestDefaultAccountIsAdoptedAndReleased(t *testing.T) {
 			r.sync(account)
 			r.awaitField(account, "false", "automountServiceAccountToken")
 
-			r.deliver(bundle(r))
+			r.deliver(desired(r))
 			r.wantWrites("apply serviceaccounts/default")
 			released := r.get(account)
 			pristine.SetResourceVersion(released.GetResourceVersion())

@@ -10,8 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
-	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // objectTimeout bounds the requests for one object. It outlasts the 30 s that a webhook may take.
@@ -22,7 +24,7 @@ const maxReads = 4
 
 // attempt is one try at a bundle.
 type attempt struct {
-	bundle *Bundle
+	bundle *bundle.Bundle
 	// first is set if the member is not known to have been offered this source before. An unknown object
 	// is then created without a read, which is one request less for each object of a backfill.
 	first bool
@@ -35,14 +37,14 @@ type attempt struct {
 	// jobs returns the source's records of Jobs, as of now.
 	jobs func() []v1alpha1.JobRun
 	// newer returns the bundles of those holders of a copy whose word on it is no older than this one's.
-	newer  func([]holder) []*Bundle
+	newer  func([]bundle.Holder) []*bundle.Bundle
 	writer writer
 }
 
 // writer makes an attempt's changes, or in a Rehearsal only notes them.
 type writer interface {
 	// write creates, updates or adopts an object.
-	write(ctx context.Context, target remote, object *markedObject, act action, live *observed) (*observed, error)
+	write(ctx context.Context, target remote, object *bundle.Object, act action, live *observed) (*observed, error)
 	// discard removes or releases one.
 	discard(ctx context.Context, target remote, act action, live *observed) error
 	// remnant returns what is left of one that was discarded, or nil.
@@ -62,7 +64,7 @@ type change struct {
 // report is what an attempt did and found. A problem that may pass by itself has the reason Progressing.
 type report struct {
 	changes  []change
-	problems []Problem
+	problems []model.Problem
 	// waiting names the objects in mayWait that need a repair.
 	waiting []string
 	// leftBehind is set if a removal found its source's namespace last applied by another source UID.
@@ -87,7 +89,7 @@ func (t attempt) try(ctx context.Context, ws *watches) report {
 	switch t.bundle.Removal {
 	case "":
 		a.applyAll(ctx)
-	case Workload:
+	case bundle.ScopeWorkload:
 		a.removeWorkload(ctx)
 	default:
 		a.removeAll(ctx)
@@ -102,28 +104,29 @@ func (a *applier) isPaused() bool {
 }
 
 func (a *applier) problem(ref manifest.Ref, reason, message string) {
-	a.problems = append(a.problems, Problem{Object: ref.String(), Reason: reason, Message: text.Message(message)})
+	a.problems = append(a.problems, model.Problem{Object: ref.String(), Reason: reason, Message: text.Message(message)})
 }
 
 func (a *applier) remote(resource servedKind, ref manifest.Ref) remote {
-	return remote{member: a.watches.member, resource: resource, name: a.bundle.nameOf(ref), whole: a.watches.readsWhole(ref.GroupKind)}
+	return remote{member: a.watches.member, resource: resource, name: a.bundle.NameOf(ref), whole: a.watches.readsWhole(ref.GroupKind)}
 }
 
 // applyAll goes through the bundle in order, and prunes last. A problem holds up no other wished object,
 // except that a Namespace that is not the owner's blocks all that is inside it.
 func (a *applier) applyAll(ctx context.Context) {
 	var incomplete []schema.GroupKind
-	for _, ref := range a.bundle.Lacking {
+	for _, ref := range a.bundle.Unresolved {
 		incomplete = append(incomplete, ref.GroupKind)
 	}
-	for i := range a.bundle.objects {
-		object := &a.bundle.objects[i]
+	for i := range a.bundle.Objects {
+		object := &a.bundle.Objects[i]
 		d, err := a.applyObject(ctx, object)
 		switch {
 		case err != nil:
 			a.problem(object.Ref, reasonFor(err), describe(a.watches.member, err, object.Origin != ""))
 		case d.reason != "":
 			a.problem(object.Ref, d.reason, d.message)
+			a.problems[len(a.problems)-1].ProblemDetails = d.details
 		}
 		switch {
 		case d.ours:
@@ -137,7 +140,7 @@ func (a *applier) applyAll(ctx context.Context) {
 }
 
 // applyObject acts on what the watch saw, and on a live read where that is not enough.
-func (a *applier) applyObject(ctx context.Context, object *markedObject) (decision, error) {
+func (a *applier) applyObject(ctx context.Context, object *bundle.Object) (decision, error) {
 	watch := a.watches.of(object.GroupVersionKind())
 	resource, err := watch.await(ctx)
 	if err != nil {
@@ -180,7 +183,7 @@ func (a *applier) applyObject(ctx context.Context, object *markedObject) (decisi
 // onlyStatusMoves reports whether an object of the owner's has changed in nothing that a decision rests on. A
 // status that changes faster than a read and a write take would otherwise keep every update out.
 func (a *applier) onlyStatusMoves(live, last *observed) bool {
-	return live != nil && last != nil && live.gist != nil && live.state == last.state && a.bundle.owns(live)
+	return live != nil && last != nil && live.gist != nil && live.state == last.state && owns(a.bundle.Owner, live)
 }
 
 func sameVersion(a, b *observed) bool {
@@ -188,7 +191,7 @@ func sameVersion(a, b *observed) bool {
 }
 
 // act decides, and writes if it must and may. The decision says how the object stands afterwards.
-func (a *applier) act(ctx context.Context, target remote, object *markedObject, live *observed) (decision, error) {
+func (a *applier) act(ctx context.Context, target remote, object *bundle.Object, live *observed) (decision, error) {
 	d := decide(a.bundle.Owner, object, live)
 	switch {
 	case (live == nil || live.terminating) && a.hasRun(object), d.action == update && a.yields(object, live):
@@ -201,6 +204,7 @@ func (a *applier) act(ctx context.Context, target remote, object *markedObject, 
 		return d, a.discard(ctx, target, unshare, live)
 	case a.isPaused():
 		d.reason, d.message = v1alpha1.ReasonPaused, heldBack[d.action]
+		d.details.PendingAction = string(d.action)
 		return d, nil
 	case slices.Contains(a.mayWait, object.String()):
 		a.waiting = append(a.waiting, object.String())
@@ -223,7 +227,7 @@ func (a *applier) act(ctx context.Context, target remote, object *markedObject, 
 	d.ours = true
 	a.changes = append(a.changes, change{object: object.Ref, action: d.action, others: d.others, routine: live != nil && live.pristine})
 	a.wrote(target, now)
-	if now.metadataDigest != object.metadataDigest {
+	if now.metadataDigest != object.MetadataDigest {
 		d.reason, d.message = v1alpha1.ReasonFieldConflict, "the member's admission control changes or drops its labels or annotations as they are applied"
 	}
 	return d, nil
@@ -238,28 +242,17 @@ func (a *applier) wrote(target remote, now *observed) {
 	}
 	w.store.wrote(target.name, now)
 	for _, h := range now.holders() {
-		if h.source != a.bundle.Source {
-			a.watches.changed(h.source)
+		if h.Source != a.bundle.Source {
+			a.watches.changed(h.Source)
 		}
 	}
 }
 
-// heldBack has the messages of writes that a pause holds back. They are read back from Works, which an agent
-// of another release may have written, so they can't be changed.
+// heldBack has the messages of writes that a pause holds back.
 var heldBack = map[action]string{
 	create: "the pause holds back its creation",
 	update: "the pause holds back its update",
 	adopt:  "the pause holds back its adoption",
-}
-
-// HeldBack returns the action of a Step that a problem's message says a pause holds back, if it is a write.
-func HeldBack(message string) string {
-	for act, words := range heldBack {
-		if words == message {
-			return string(act)
-		}
-	}
-	return ""
 }
 
 // changesRoleRef reports whether err refuses the one immutable change that is made by recreating: a
@@ -268,7 +261,7 @@ func changesRoleRef(ref manifest.Ref, err error) bool {
 	return ref.GroupKind == manifest.RoleBinding && apierrors.IsInvalid(err) && slices.Contains(faultyFields(err), "roleRef")
 }
 
-func (a *applier) recreate(ctx context.Context, target remote, object *markedObject, live *observed) (*observed, error) {
+func (a *applier) recreate(ctx context.Context, target remote, object *bundle.Object, live *observed) (*observed, error) {
 	if err := target.couldCreate(ctx, object); err != nil {
 		return nil, err
 	}

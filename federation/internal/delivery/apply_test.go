@@ -6,6 +6,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
@@ -41,7 +42,7 @@ func TestProblemsStayWithTheirObject(t *testing.T) {
 	r.deliver(r.bundle(objects...), "Namespace/team Conflict")
 	r.wantWrites("apply namespaces/team")
 
-	r.Spared = []manifest.Ref{r.namespace().Ref}
+	r.Protected = []manifest.Ref{r.namespace().Ref}
 	r.deliver(r.bundle(objects...), "ConfigMap/invalid ApplyFailed", "ConfigMap/theirs Conflict")
 	r.wantPresent(binding("view"))
 	if now := r.get(configMap("theirs")); now.GetResourceVersion() != theirs {
@@ -53,9 +54,9 @@ func TestProblemsStayWithTheirObject(t *testing.T) {
 // objects unnoticed.
 func TestApplyPreconditions(t *testing.T) {
 	r := newRig(t)
-	resource, err := discover(t.Context(), r.wire, namespaceKind)
+	resource, err := discover(t.Context(), r.wire, bundle.NamespaceKind)
 	check(t, err)
-	target, wished := remote{member: r.wire, resource: resource, name: cache.ObjectName{Name: r.Namespace}}, &r.bundle().objects[0]
+	target, wished := remote{member: r.wire, resource: resource, name: cache.ObjectName{Name: r.Namespace}}, &r.bundle().Objects[0]
 	refused := func(what string, act action, live *observed) {
 		t.Helper()
 		if _, err := (forReal{}).write(t.Context(), target, wished, act, live); !mayBeMistaken(err) {

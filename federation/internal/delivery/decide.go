@@ -4,7 +4,9 @@ import (
 	"fmt"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // action is what is to be done to an object, or was.
@@ -22,6 +24,9 @@ const (
 	unshare action = "unshare"
 )
 
+// maxOwner is the schema's limit on a problem's owner.
+const maxOwner = 340
+
 // defaultAccount is made by Kubernetes in every namespace, in a race with Atoll's own write. Deleting it
 // would end the tokens of the pods that run under it.
 var defaultAccount = manifest.Ref{GroupKind: manifest.ServiceAccount, Name: "default"}
@@ -30,12 +35,13 @@ var defaultAccount = manifest.Ref{GroupKind: manifest.ServiceAccount, Name: "def
 type decision struct {
 	action action
 	// shared is written in place of the wished object, if that is a copy with other holders.
-	shared *markedObject
+	shared *bundle.Object
 	// ours is whether the object exists and is the owner's.
 	ours bool
 	// others names the other field managers of an object that is updated.
 	others          string
 	reason, message string
+	details         v1alpha1.ProblemDetails
 }
 
 func blocked(reason, format string, args ...any) decision {
@@ -44,7 +50,7 @@ func blocked(reason, format string, args ...any) decision {
 
 // owns reports whether an object is the owner's, by its marks. Either can be taken off by itself. The label
 // alone counts only on an object that Atoll has applied, since people copy labels.
-func (o Owner) owns(live *observed) bool {
+func owns(o bundle.Owner, live *observed) bool {
 	if live.federation != "" && live.federation != o.Federation {
 		return false
 	}
@@ -52,47 +58,52 @@ func (o Owner) owns(live *observed) bool {
 }
 
 // decide is the rule for a wished object. live is nil if the object doesn't exist.
-func decide(owner Owner, wished *markedObject, live *observed) decision {
+func decide(owner bundle.Owner, wished *bundle.Object, live *observed) decision {
 	switch {
 	case live == nil:
 		return decision{action: create}
 	case live.terminating:
 		return blocked(v1alpha1.ReasonTerminating, "it is being deleted, and will be created anew once it is gone")
 	case mayShare(owner, wished, live):
-		shared := wished.sharedAs(owner, live)
+		shared := sharedAs(wished, owner, live)
 		if live.matches(shared) {
 			return decision{ours: true}
 		}
 		return decision{action: update, shared: shared, ours: live.lists(owner.Source), others: live.others}
 	case isCopyKind(wished.Ref) && live.sharedWith != "" && live.federation == owner.Federation && live.hasOtherHolder(owner.Source):
 		d := blocked(v1alpha1.ReasonConflict, "it is a copy of %q that other sources hold, first %q", live.copiedFrom, live.source)
+		d.details.Owner = text.Line(string(live.source), maxOwner)
 		if live.isSharedBy(owner) && !live.origin {
 			d.action = unshare // holders that all turn to another origin would otherwise wait for each other
 		}
 		return d
-	case owner.owns(live) && live.matches(wished):
+	case owns(owner, live) && live.matches(wished):
 		return decision{ours: true}
-	case owner.owns(live):
+	case owns(owner, live):
 		return decision{action: update, ours: true, others: live.others}
 	case live.federation != "" && live.federation != owner.Federation:
 		return blocked(v1alpha1.ReasonConflict, "it belongs to the federation %q", live.federation)
 	case live.source != "":
-		return blocked(v1alpha1.ReasonConflict, "it belongs to %q", live.source)
+		d := blocked(v1alpha1.ReasonConflict, "it belongs to %q", live.source)
+		d.details.Owner = text.Line(string(live.source), maxOwner)
+		return d
 	case live.origin:
 		return blocked(v1alpha1.ReasonConflict, "it has the label %s, and the origin of copies is never taken over", v1alpha1.LabelCopy)
 	case owner.Adopt, wished.Ref == defaultAccount && live.pristine:
 		return decision{action: adopt}
 	}
-	return blocked(v1alpha1.ReasonConflict, "it already exists and is not Atoll's; set %s to take it over", adviceToAdopt)
+	d := blocked(v1alpha1.ReasonConflict, "it already exists and is not Atoll's; set conflictPolicy: Adopt to take it over")
+	d.details.Adoptable = true
+	return d
 }
 
 // decideUnwished is the rule for an object that its source no longer wishes. Where decide forgives a missing
 // mark, this needs them all.
-func decideUnwished(owner Owner, ref manifest.Ref, live *observed) action {
+func decideUnwished(owner bundle.Owner, ref manifest.Ref, live *observed) action {
 	switch {
 	case live == nil, live.terminating:
 		return leave
-	case live.origin, ref.GroupKind == manifest.Claim:
+	case live.origin, ref.GroupKind == manifest.PersistentVolumeClaim:
 		return leave
 	case isCopyKind(ref) && live.isSharedBy(owner):
 		return unshare

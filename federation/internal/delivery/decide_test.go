@@ -5,14 +5,15 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
-var testOwner = Owner{Federation: "fed", Source: "FederatedNamespace/team", SourceUID: "source-1"}
+var testOwner = bundle.Owner{Federation: "fed", Source: "FederatedNamespace/team", SourceUID: "source-1"}
 
-func mustBundle(t *testing.T, owner Owner, objects ...manifest.Object) *Bundle {
+func mustBundle(t *testing.T, owner bundle.Owner, objects ...manifest.Object) *bundle.Bundle {
 	t.Helper()
-	b, err := NewBundle(Header{Owner: owner}, objects...)
+	b, err := bundle.New(bundle.Header{Owner: owner}, objects...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -95,8 +96,8 @@ func TestDecide(t *testing.T) {
 			for adopt, want := range map[bool]string{false: c.refusing, true: c.adopting} {
 				owner := testOwner
 				owner.Adopt = adopt
-				bundle := mustBundle(t, owner, namespaceObject("team", map[string]string{"team": "a"}))
-				if d := decide(owner, &bundle.objects[0], live); string(d.action)+d.reason != want {
+				desired := mustBundle(t, owner, namespaceObject("team", map[string]string{"team": "a"}))
+				if d := decide(owner, &desired.Objects[0], live); string(d.action)+d.reason != want {
 					t.Errorf("with Adopt %t: got %+v, want %q", adopt, d, want)
 				}
 			}
@@ -156,7 +157,7 @@ func TestNewBundleLeavesItsInputAlone(t *testing.T) {
 func TestContentDigestIsSalted(t *testing.T) {
 	object, other := namespaceObject("team", nil), testOwner
 	object.Content, other.SourceUID = map[string]any{"data": "same"}, "source-2"
-	a, b := mustBundle(t, testOwner, object).objects[0].Annotations[annotationDigest], mustBundle(t, other, object).objects[0].Annotations[annotationDigest]
+	a, b := mustBundle(t, testOwner, object).Objects[0].Annotations[bundle.AnnotationDigest], mustBundle(t, other, object).Objects[0].Annotations[bundle.AnnotationDigest]
 	if a == "" || a == b {
 		t.Errorf("two sources have the digests %q and %q", a, b)
 	}

@@ -3,7 +3,9 @@ package delivery
 import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/atoll-federation/atoll/federation/internal/controller/cluster"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/member"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 // directLane applies bundles to a member whenever it has a session: in the controller-manager to a Push
@@ -22,7 +24,7 @@ func newDirectLane(member string, d *Dispatcher) *directLane {
 	return &directLane{entries: newEntries(member, d), needed: map[schema.GroupVersionKind]int{}}
 }
 
-func (l *directLane) Put(o Order) Result {
+func (l *directLane) Put(o bundle.Order) model.Result {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	e, old := l.put(o)
@@ -35,7 +37,7 @@ func (l *directLane) Put(o Order) Result {
 	return e.result
 }
 
-func (l *directLane) Drop(source Source) {
+func (l *directLane) Drop(source model.SourceRef) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	e := l.bySource[source]
@@ -49,11 +51,11 @@ func (l *directLane) Drop(source Source) {
 	}
 }
 
-func (l *directLane) Freeze(owner Owner, _ bool) {
+func (l *directLane) Freeze(owner bundle.Owner, _ bool) {
 	l.Drop(owner.Source)
 }
 
-func (l *directLane) follow(was, is cluster.Member) {
+func (l *directLane) follow(was, is member.Handle) {
 	if is.Session == nil {
 		l.connect(nil)
 	}
@@ -64,8 +66,8 @@ func (l *directLane) follow(was, is cluster.Member) {
 }
 
 // need needs the lock held.
-func (l *directLane) need(b *Bundle, delta int) {
-	for _, kind := range b.kinds {
+func (l *directLane) need(b *bundle.Bundle, delta int) {
+	for _, kind := range b.Kinds {
 		if l.needed[kind] += delta; l.needed[kind] == 0 {
 			delete(l.needed, kind)
 		}

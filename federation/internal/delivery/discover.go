@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/atoll-federation/atoll/federation/internal/member"
 )
 
 // errNotServed marks the error for a kind that a member lacks.
@@ -29,7 +31,7 @@ type servedKind struct {
 
 // discover finds a kind's resource. It asks nothing for a built-in kind, and for any other about that
 // kind's group alone, so that another API that is broken doesn't matter.
-func discover(ctx context.Context, member MemberAPI, kind schema.GroupVersionKind) (servedKind, error) {
+func discover(ctx context.Context, member member.Session, kind schema.GroupVersionKind) (servedKind, error) {
 	if scheme.Scheme.Recognizes(kind) {
 		resource, _ := meta.UnsafeGuessKindToResource(kind)
 		return servedKind{resource, kind}, nil
@@ -47,7 +49,7 @@ func discover(ctx context.Context, member MemberAPI, kind schema.GroupVersionKin
 }
 
 // discoverAnyVersion is discover for a kind that no bundle gives a version for.
-func discoverAnyVersion(ctx context.Context, member MemberAPI, kind schema.GroupKind) (servedKind, error) {
+func discoverAnyVersion(ctx context.Context, member member.Session, kind schema.GroupKind) (servedKind, error) {
 	if v1 := kind.WithVersion("v1"); scheme.Scheme.Recognizes(v1) {
 		return discover(ctx, member, v1)
 	}
@@ -64,7 +66,7 @@ func discoverAnyVersion(ctx context.Context, member MemberAPI, kind schema.Group
 }
 
 // getDiscovery leaves out empty if the member lacks the group or the version.
-func getDiscovery(ctx context.Context, member MemberAPI, version schema.GroupVersion, out any) error {
+func getDiscovery(ctx context.Context, member member.Session, version schema.GroupVersion, out any) error {
 	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
 	defer cancel()
 	body, err := member.REST().Get().AbsPath(apiPath(version)).DoRaw(ctx)

@@ -1,3 +1,18 @@
+// Package delivery carries bundles into members. Every source takes this one path: its controller
+// renders a Bundle, puts it into the Lane of each placed member, and reads back a Result. The lane of a Pull member
+// stores the bundle in a Work, from which that member's agent puts it into a lane of its own.
+//
+// It guarantees that:
+//   - it writes only by server-side apply, and only an object that is absent, its source's, or being
+//     adopted;
+//   - it deletes only for a bundle, never for the lack of one: a bundle that is dropped is only forgotten;
+//   - it deletes only what that bundle's source UID last applied, or a RoleBinding that it is replacing;
+//     only once the source's controller has confirmed the bundle against the host; and only the version of
+//     the object that it decided on;
+//   - a copy that several sources hold is deleted only by the last of them;
+//   - a change of a workload's health costs no request, and no health is reported that the session has not seen;
+//   - an object that is as wished costs no request, after a restart too;
+//   - lanes share no queue, watch or backoff. One waits for others only to begin a session, while many do.
 package delivery
 
 import (
@@ -12,10 +27,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/utils/clock"
 
-	"github.com/atoll-federation/atoll/federation/internal/controller/cluster"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/member"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/util/deliverer"
-	"github.com/atoll-federation/atoll/util/turnstile"
 )
 
 // fleetWorkers is how many bundles the lanes that are at work share among them, with at least one each. More
@@ -42,38 +59,40 @@ type Options struct {
 	Patience time.Duration
 }
 
-// PatienceFor returns the Patience that goes with some probes.
-func PatienceFor(probes cluster.Options) time.Duration {
-	const margin = 5 * time.Second
-	return probes.TimeToNotice() + margin
+// OptionsFrom returns the Options that a Config asks for.
+func OptionsFrom(cfg *config.Config) Options {
+	return Options{
+		Federation: cfg.FederationName, Kinds: cfg.ManagedNamespaceKinds(), WorkloadKinds: cfg.ManagedWorkloadKinds(),
+		Paused: cfg.Paused, Workers: cfg.MemberWorkers, Patience: cfg.ErrorGracePeriod(),
+	}
 }
 
 // Target is a member and its lane. The member is Paused if the whole fleet is.
 type Target struct {
-	cluster.Member
+	member.Handle
 	Lane Lane
 }
 
 func (t Target) stop() {
-	t.Lane.follow(t.Member, cluster.Member{Paused: true})
+	t.Lane.follow(t.Handle, member.Handle{Member: model.Member{Paused: true}})
 }
 
 // Listener is the controller of one kind of source. Its methods, Confirm aside, must neither block nor
 // call back.
 type Listener interface {
-	// TargetsChanged says that a member came, went or changed, so that every source needs placing again.
-	TargetsChanged()
+	// MembersChanged says that a member came, went or changed, so that every source needs placing again.
+	MembersChanged()
 	// ResultChanged says that a source stands differently in some lane.
-	ResultChanged(Source)
+	ResultChanged(model.SourceRef)
 	// Adopted says that an object in a member was taken over.
-	Adopted(source Source, member, object string)
+	Adopted(source model.SourceRef, member, object string)
 	// Deleted says that an object in a member was deleted.
-	Deleted(source Source, member, object string)
+	Deleted(source model.SourceRef, member, object string)
 	// LeftBehind says that a removal has left a namespace which another source of that name applied last.
-	LeftBehind(source Source, member, object string)
-	// Confirm reads the host live, and returns nil only if it still asks for bundle in this member. Nothing
+	LeftBehind(source model.SourceRef, member, object string)
+	// ConfirmDelete reads the host live, and returns nil only if it still asks for bundle in this member. Nothing
 	// is deleted without it.
-	Confirm(ctx context.Context, bundle *Bundle, member Target) error
+	ConfirmDelete(ctx context.Context, desired *bundle.Bundle, member model.Member) error
 }
 
 // Dispatcher keeps one Lane for each member. It is the cluster controller's Observer.
@@ -85,13 +104,15 @@ type Dispatcher struct {
 	listeners map[string]Listener
 	sessions  sync.WaitGroup
 	pool      deliverer.Pool
-	openings  *turnstile.Turnstile
+	openings  *turnstile
 	// works is nil in an agent.
 	works *works
 
 	mu sync.Mutex
 	// targets is sorted by name, and replaced rather than changed.
 	targets []Target
+	members []model.Member
+	lanes   []Lane
 	stopped bool
 }
 
@@ -99,10 +120,17 @@ type Dispatcher struct {
 func NewDispatcher(options Options, c clock.WithDelayedExecution, registry prometheus.Registerer) *Dispatcher {
 	d := &Dispatcher{
 		options: options, clock: c, began: c.Now(), listeners: map[string]Listener{},
-		pool: deliverer.Pool{Size: fleetWorkers}, openings: turnstile.New(maxOpenings, openingHold, c),
+		pool: deliverer.Pool{Size: fleetWorkers}, openings: newTurnstile(maxOpenings, openingHold, c),
 	}
 	d.metrics = newMetrics(registry, d.Targets)
 	return d
+}
+
+// Members returns every member, sorted by name, and the lane of each. The caller must not modify the slices.
+func (d *Dispatcher) Members() ([]model.Member, []Lane) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.members, d.lanes
 }
 
 func (d *Dispatcher) uptime() time.Duration {
@@ -117,7 +145,7 @@ func (d *Dispatcher) Listen(kind string, listener Listener) {
 	d.listeners[kind] = listener
 }
 
-func (d *Dispatcher) listenerFor(source Source) Listener {
+func (d *Dispatcher) listenerFor(source model.SourceRef) Listener {
 	kind, _, _ := strings.Cut(string(source), "/")
 	return cmp.Or(d.listeners[kind], d.listeners[AnyKind])
 }
@@ -150,7 +178,7 @@ func (d *Dispatcher) Run(ctx context.Context) {
 }
 
 // MemberChanged implements cluster.Observer.
-func (d *Dispatcher) MemberChanged(m cluster.Member) {
+func (d *Dispatcher) MemberChanged(m member.Handle) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.stopped {
@@ -162,7 +190,7 @@ func (d *Dispatcher) MemberChanged(m cluster.Member) {
 		targets = slices.Insert(targets, i, Target{})
 	}
 	old, lane := targets[i], targets[i].Lane
-	if found && (old.UID != m.UID || old.ID != m.ID) {
+	if found && (old.UID != m.UID || old.ClusterID != m.ClusterID) {
 		// Nothing that was known of another cluster holds for this one.
 		old.stop()
 		old, lane = Target{}, nil
@@ -175,8 +203,8 @@ func (d *Dispatcher) MemberChanged(m cluster.Member) {
 		lane = newDirectLane(m.Name, d)
 	}
 	m.Paused = m.Paused || d.options.Paused
-	lane.follow(old.Member, m)
-	targets[i] = Target{Member: m, Lane: lane}
+	lane.follow(old.Handle, m)
+	targets[i] = Target{Handle: m, Lane: lane}
 	d.setTargets(targets)
 }
 
@@ -192,7 +220,7 @@ func (d *Dispatcher) MemberRemoved(name string) {
 }
 
 // confirm asks the controller of a bundle whether a lane may delete for it.
-func (d *Dispatcher) confirm(ctx context.Context, bundle *Bundle, lane Lane) error {
+func (d *Dispatcher) confirm(ctx context.Context, desired *bundle.Bundle, lane Lane) error {
 	targets := d.Targets()
 	i := slices.IndexFunc(targets, func(t Target) bool { return t.Lane == lane })
 	if i < 0 {
@@ -200,7 +228,7 @@ func (d *Dispatcher) confirm(ctx context.Context, bundle *Bundle, lane Lane) err
 	}
 	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
 	defer cancel()
-	return d.listenerFor(bundle.Source).Confirm(ctx, bundle, targets[i])
+	return d.listenerFor(desired.Source).ConfirmDelete(ctx, desired, targets[i].Member)
 }
 
 // laneOf returns nil for an unknown member.
@@ -219,7 +247,13 @@ func (d *Dispatcher) find(name string) (int, bool) {
 
 func (d *Dispatcher) setTargets(targets []Target) {
 	d.targets = targets
+	d.members = make([]model.Member, len(targets))
+	d.lanes = make([]Lane, len(targets))
+	for i, t := range targets {
+		d.members[i] = t.Member
+		d.lanes[i] = t.Lane
+	}
 	for _, listener := range d.listeners {
-		listener.TargetsChanged()
+		listener.MembersChanged()
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/util/deliverer"
 )
 
@@ -17,10 +19,10 @@ type entries struct {
 
 	// mu is never held across a request.
 	mu       sync.Mutex
-	bySource map[Source]*entry
+	bySource map[model.SourceRef]*entry
 	paused   bool
 	// queue and cancel are nil while the lane can't work.
-	queue  *deliverer.Deliverer[Source]
+	queue  *deliverer.Deliverer[model.SourceRef]
 	cancel context.CancelFunc
 	// lastAnswer is when a bundle last settled.
 	lastAnswer time.Time
@@ -28,7 +30,7 @@ type entries struct {
 
 // entry is kept small, since a large fleet has a million.
 type entry struct {
-	bundle *Bundle
+	bundle *bundle.Bundle
 	// putAt is when the bundle came, and copiedAt when its copies last changed. Both are the dispatcher's uptime.
 	putAt, copiedAt time.Duration
 	progress
@@ -40,12 +42,12 @@ type entry struct {
 }
 
 func newEntries(member string, d *Dispatcher) entries {
-	return entries{member: member, dispatcher: d, metrics: d.metrics.forMember(member), bySource: map[Source]*entry{}}
+	return entries{member: member, dispatcher: d, metrics: d.metrics.forMember(member), bySource: map[model.SourceRef]*entry{}}
 }
 
 // put returns the order's entry, and the one before it. They are one if nothing has changed. It needs the
 // lock held.
-func (l *entries) put(o Order) (e, old *entry) {
+func (l *entries) put(o bundle.Order) (e, old *entry) {
 	source := o.Bundle.Source
 	old = l.bySource[source]
 	same := old != nil && old.bundle.Equal(o.Bundle)
@@ -59,16 +61,16 @@ func (l *entries) put(o Order) (e, old *entry) {
 	case same && !slices.ContainsFunc(old.result.Problems, isPaused):
 		e.progress = old.progress
 	case old != nil:
-		e.tried, e.result = old.tried, Result{Jobs: old.result.Jobs, Found: old.result.Found}
-	case o.Before != nil:
-		e.progress = resume(*o.Before, l.dispatcher.clock.Now())
+		e.tried, e.result = old.tried, model.Result{Jobs: old.result.Jobs, FoundWorkloads: old.result.FoundWorkloads}
+	case o.Previous != nil:
+		e.progress = resume(*o.Previous, l.dispatcher.clock.Now())
 	}
-	e.copiedAt, e.survey = e.putAt, o.Survey
+	e.copiedAt, e.survey = e.putAt, o.FindWorkloads
 	if old != nil {
-		if e.survey = old.survey; same || e.bundle.hasNoNewCopy(old.bundle) {
+		if e.survey = old.survey; same || hasNoNewCopy(e.bundle, old.bundle) {
 			e.copiedAt = old.copiedAt
 		}
-	} else if o.Before != nil && o.Before.Settled {
+	} else if o.Previous != nil && o.Previous.Settled {
 		e.copiedAt = -1 // before the process began
 	}
 	l.bySource[source] = e
@@ -84,16 +86,16 @@ func (l *entries) put(o Order) (e, old *entry) {
 	return e, old
 }
 
-func (l *entries) Has(source Source) (*Bundle, Result) {
+func (l *entries) Get(source model.SourceRef) (*bundle.Bundle, model.Result) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if e := l.bySource[source]; e != nil {
 		return e.bundle, e.result
 	}
-	return nil, Result{}
+	return nil, model.Result{}
 }
 
-func (l *entries) Retry(source Source) {
+func (l *entries) Retry(source model.SourceRef) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.queue != nil {
@@ -101,7 +103,7 @@ func (l *entries) Retry(source Source) {
 	}
 }
 
-func (l *entries) LastAnswer() time.Time {
+func (l *entries) LastResponse() time.Time {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.lastAnswer
@@ -109,7 +111,7 @@ func (l *entries) LastAnswer() time.Time {
 
 // holdsBack reports whether nothing may be written for e. That is so too once e has been replaced or dropped,
 // and then nobody reads its report.
-func (l *entries) holdsBack(source Source, e *entry) bool {
+func (l *entries) holdsBack(source model.SourceRef, e *entry) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.paused || e.paused || l.bySource[source] != e
@@ -148,7 +150,7 @@ func (l *entries) stop() {
 // the lock held.
 func (l *entries) start() context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
-	l.queue, l.cancel = deliverer.New[Source](l.dispatcher.clock), cancel
+	l.queue, l.cancel = deliverer.New[model.SourceRef](l.dispatcher.clock), cancel
 	for source, e := range l.bySource {
 		if e.trouble != nil {
 			e.trouble.failingSince = time.Time{}

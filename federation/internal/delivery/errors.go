@@ -10,7 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/federation/internal/member"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 var (
@@ -51,7 +52,7 @@ var copyFields = []string{"type", "data", "binaryData", "metadata.labels", "meta
 
 // describe words an error about an object. A member's answer about a copy is reduced to its code: admission
 // control sees the data, and may quote it in any form.
-func describe(member MemberAPI, err error, isCopy bool) string {
+func describe(member member.Session, err error, isCopy bool) string {
 	var answer apierrors.APIStatus
 	if !isCopy || errors.Is(err, errNotWatched) || !errors.As(err, &answer) {
 		return member.Describe(err)

@@ -5,10 +5,12 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
-func (l *directLane) Holds(source Source) (holds, known bool) {
+func (l *directLane) RunsWorkload(source model.SourceRef) (holds, known bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	ws := l.watches
@@ -43,8 +45,8 @@ func (l *directLane) workloadsCounted(ws *watches) {
 }
 
 func (d *Dispatcher) tellWorkloads() {
-	if listener := d.listenerFor(KindOfWorkloads); listener != nil {
-		listener.TargetsChanged()
+	if listener := d.listenerFor(model.KindWorkload); listener != nil {
+		listener.MembersChanged()
 	}
 }
 
@@ -52,7 +54,7 @@ func (d *Dispatcher) tellWorkloads() {
 func (ws *watches) workloadsIn(namespace string) []string {
 	names := map[string]bool{}
 	for _, w := range ws.sorted() {
-		if kind := w.kind.GroupKind(); kind == manifest.Claim || !slices.Contains(ws.WorkloadKinds, kind) {
+		if kind := w.kind.GroupKind(); kind == manifest.PersistentVolumeClaim || !slices.Contains(ws.WorkloadKinds, kind) {
 			continue
 		}
 		for _, live := range w.store.in(namespace) {
@@ -77,13 +79,13 @@ func (ws *watches) survey(ctx context.Context, namespace string, r report) (foun
 	return ws.workloadsIn(namespace), true
 }
 
-func (l *workLane) Holds(source Source) (holds, known bool) {
+func (l *workLane) RunsWorkload(source model.SourceRef) (holds, known bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if work := l.works.specs.Get(l.namespace, WorkName(source)); work != nil && work.source == source && work.runs {
+	if work := l.works.specs.Get(l.namespace, bundle.WorkName(source)); work != nil && work.source == source && work.runs {
 		return true, true
 	}
-	namespace := source.NamespaceSource()
+	namespace := model.NamespaceRef(source.Namespace())
 	found, known := l.found(namespace)
 	if !known && !l.asked[namespace] {
 		l.asked[namespace] = true
@@ -97,21 +99,21 @@ func (l *workLane) Holds(source Source) (holds, known bool) {
 
 // found returns the workloads that the agent has found in a namespace. That is not known while the lane waits for
 // the agent's word on the namespace. It needs the lock held.
-func (l *workLane) found(namespace Source) (names []string, known bool) {
+func (l *workLane) found(namespace model.SourceRef) (names []string, known bool) {
 	if synced, _ := l.works.specs.State(); !synced {
 		return nil, false
 	}
-	if work := l.works.specs.Get(l.namespace, WorkName(namespace)); work != nil && work.status.ClusterID == l.clusterID {
+	if work := l.works.specs.Get(l.namespace, bundle.WorkName(namespace)); work != nil && work.status.ClusterID == l.clusterID {
 		return work.status.Found, work.status.Settled || len(work.status.Found) > 0
 	}
 	// A result that is in sync with no word in the Work is from before a restart, and says nothing of workloads.
 	e := l.bySource[namespace]
-	return nil, e == nil || e.result.Settled && !e.result.Synced() || l.election.Elsewhere()
+	return nil, e == nil || e.result.Settled && !e.result.Synced() || l.election.FollowsOtherHost()
 }
 
 // tellIfFound tells the controller of workloads once what it has asked about a namespace is known. It reports
 // whether only another try will show that.
-func (l *workLane) tellIfFound(namespace Source) (again bool) {
+func (l *workLane) tellIfFound(namespace model.SourceRef) (again bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.asked[namespace] {

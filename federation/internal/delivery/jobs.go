@@ -6,7 +6,9 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/health"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 // A Job that its time to live has removed leaves no trace in the member, so a workload's Result records those
@@ -16,8 +18,8 @@ import (
 var jobKind = health.Job.WithVersion(batchv1.SchemeGroupVersion.Version)
 
 // isRun reports whether a record is of this very manifest.
-func (o *markedObject) isRun(run v1alpha1.JobRun) bool {
-	return o.GroupKind == health.Job && run.Name == o.Name && run.Digest == o.Annotations[annotationDigest]
+func isRun(o *bundle.Object, run v1alpha1.JobRun) bool {
+	return o.GroupKind == health.Job && run.Name == o.Name && run.Digest == o.Annotations[bundle.AnnotationDigest]
 }
 
 // isRecorded reports whether the object is a workload's Job whose end must not be missed.
@@ -26,7 +28,7 @@ func (o *observed) isRecorded() bool {
 }
 
 // takeJobs returns the Jobs in a workload's namespace, and its own that have gone since the last call.
-func (ws *watches) takeJobs(source Source) (present, gone map[string]*observed) {
+func (ws *watches) takeJobs(source model.SourceRef) (present, gone map[string]*observed) {
 	w := ws.running(jobKind)
 	if w == nil {
 		return nil, nil
@@ -37,13 +39,13 @@ func (ws *watches) takeJobs(source Source) (present, gone map[string]*observed) 
 
 // jobsOf returns the records of a bundle's Jobs: those from before, corrected by what the watch has seen. It
 // uses up the store's memory of the source's Jobs that went, so the caller must keep the answer.
-func (ws *watches) jobsOf(b *Bundle, before []v1alpha1.JobRun) (runs []v1alpha1.JobRun) {
+func (ws *watches) jobsOf(b *bundle.Bundle, before []v1alpha1.JobRun) (runs []v1alpha1.JobRun) {
 	present, gone := ws.takeJobs(b.Source)
 	if b.Removal != "" {
 		return before // until it has begun, a removal can be called off
 	}
-	for i := range b.objects {
-		wished := &b.objects[i]
+	for i := range b.Objects {
+		wished := &b.Objects[i]
 		if wished.GroupKind != health.Job {
 			continue
 		}
@@ -65,7 +67,7 @@ func (ws *watches) jobsOf(b *Bundle, before []v1alpha1.JobRun) (runs []v1alpha1.
 }
 
 // noteJobs brings the records of a source up to date, and returns them. It needs the lock held.
-func (l *directLane) noteJobs(ws *watches, source Source) []v1alpha1.JobRun {
+func (l *directLane) noteJobs(ws *watches, source model.SourceRef) []v1alpha1.JobRun {
 	if !source.IsWorkload() {
 		return nil
 	}
@@ -84,7 +86,7 @@ func (l *directLane) noteJobs(ws *watches, source Source) []v1alpha1.JobRun {
 }
 
 // forgetJobs needs the lock held.
-func (l *directLane) forgetJobs(source Source) {
+func (l *directLane) forgetJobs(source model.SourceRef) {
 	if e := l.bySource[source]; e != nil && e.result.Jobs != nil {
 		e.result.Jobs = nil
 		l.dispatcher.listenerFor(source).ResultChanged(source)
@@ -92,13 +94,13 @@ func (l *directLane) forgetJobs(source Source) {
 }
 
 // jobs is noteJobs with the lock.
-func (l *directLane) jobs(ws *watches, source Source) []v1alpha1.JobRun {
+func (l *directLane) jobs(ws *watches, source model.SourceRef) []v1alpha1.JobRun {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.noteJobs(ws, source)
 }
 
 // hasRun reports whether an object is a Job that is not to be created again.
-func (a *applier) hasRun(object *markedObject) bool {
-	return object.GroupKind == health.Job && slices.ContainsFunc(a.jobs(), object.isRun)
+func (a *applier) hasRun(object *bundle.Object) bool {
+	return object.GroupKind == health.Job && slices.ContainsFunc(a.jobs(), func(run v1alpha1.JobRun) bool { return isRun(object, run) })
 }

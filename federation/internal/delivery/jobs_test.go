@@ -6,7 +6,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/test/expect"
 )
 
@@ -55,7 +57,7 @@ func TestExpiredJobIsNotRunAgain(t *testing.T) {
 			expect.Equal(t, "whether it failed", failed, before.Jobs[0].Failed)
 
 			r.restart()
-			r.lane.Put(Order{Bundle: r.bundle(job, configMap("it")), Before: &Result{Jobs: before.Jobs}})
+			r.lane.Put(bundle.Order{Bundle: r.bundle(job, configMap("it")), Previous: &model.Result{Jobs: before.Jobs}})
 			r.await()
 			expect.Equal(t, "the result after a restart", before, r.result())
 			r.wantWrites("apply configmaps/it")
@@ -123,11 +125,11 @@ func TestOnlyARemovalThatIsCarriedOutForgetsAJob(t *testing.T) {
 	r.awaitGone(job)
 	r.awaitHealth("1/1 rolled out")
 
-	r.order(Order{Bundle: r.removal(Workload), Paused: true}, "ConfigMap/it Paused")
+	r.order(bundle.Order{Bundle: r.removal(bundle.ScopeWorkload), Paused: true}, "ConfigMap/it Paused")
 	r.deliver(r.bundle(job, configMap("it")))
 	r.wantWrites()
 
-	expect.Equal(t, "the removal's result", Result{Settled: true}, r.deliver(r.removal(Workload)))
+	expect.Equal(t, "the removal's result", model.Result{Settled: true}, r.deliver(r.removal(bundle.ScopeWorkload)))
 	r.deliver(r.bundle(job))
 	r.wantWrites("delete configmaps/it", "apply jobs/migrate")
 }

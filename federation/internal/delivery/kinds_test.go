@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
@@ -99,10 +100,10 @@ func TestKindThatComesAndGoes(t *testing.T) {
 	crds := admin.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
 	check(t, crds.Delete(t.Context(), "widgets."+widget.Group, metav1.DeleteOptions{}))
 	r.await("Widget/it ApplyFailed")
-	r.lane.Put(Order{Bundle: r.bundle(configMap("it"))})
+	r.lane.Put(bundle.Order{Bundle: r.bundle(configMap("it"))})
 	r.await()
 	r.awaitWatches("configmaps.v1", "namespaces.v1")
-	r.lane.Put(Order{Bundle: r.removal(Contents)})
+	r.lane.Put(bundle.Order{Bundle: r.removal(bundle.ScopeContents)})
 	r.await()
 	r.awaitGone(configMap("it"))
 }

@@ -2,7 +2,6 @@ package delivery
 
 import (
 	"context"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -10,8 +9,10 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/pager"
 
-	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/member"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 // Marked is an object in a member that carries a federation's label.
@@ -23,7 +24,7 @@ type Marked struct {
 }
 
 // ListMarked returns a member's marked objects of one kind, and none if it lacks the kind.
-func ListMarked(ctx context.Context, member MemberAPI, federation string, kind schema.GroupKind) (marked []Marked, err error) {
+func ListMarked(ctx context.Context, member member.Session, federation string, kind schema.GroupKind) (marked []Marked, err error) {
 	served, err := discoverAnyVersion(ctx, member, kind)
 	if err == nil {
 		client := member.Client().Resource(served.GroupVersionResource)
@@ -51,28 +52,20 @@ func (m Marked) Namespace() string {
 }
 
 // Source returns the source that the object's marks name, which is empty if somebody has only copied the label.
-func (m Marked) Source() Source {
+func (m Marked) Source() model.SourceRef {
 	return observe(m.Metadata).source
 }
 
 // Holders returns Source, and after it the further sources that hold a copy. A copy is an orphan only if it is one
 // for each of them.
-func (m Marked) Holders() (sources []Source) {
+func (m Marked) Holders() (sources []model.SourceRef) {
 	for _, h := range observe(m.Metadata).holders() {
-		sources = append(sources, h.source)
+		sources = append(sources, h.Source)
 	}
 	return sources
 }
 
 // Tends reports whether a lane with this bundle would keep the object as wished, or else prune it.
-func (b *Bundle) Tends(m Marked) bool {
-	return m.Namespace() == b.Namespace && (b.Wishes(m.Ref) || decideUnwished(b.Owner, m.Ref, observe(m.Metadata)) != leave)
-}
-
-// IsMark reports whether an annotation is one that Atoll puts on objects in members.
-func IsMark(annotation string) bool {
-	return slices.Contains([]string{
-		v1alpha1.AnnotationSource, v1alpha1.AnnotationSourceUID, v1alpha1.AnnotationAdopted, v1alpha1.AnnotationCreated,
-		v1alpha1.AnnotationCopiedFrom, v1alpha1.AnnotationSharedWith, v1alpha1.AnnotationEvicted, annotationDigest,
-	}, annotation)
+func Tends(b *bundle.Bundle, m Marked) bool {
+	return m.Namespace() == b.Namespace && (b.Includes(m.Ref) || decideUnwished(b.Owner, m.Ref, observe(m.Metadata)) != leave)
 }

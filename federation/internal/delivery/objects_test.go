@@ -67,7 +67,7 @@ func (r *rig) namespace() manifest.Object {
 
 func (r *rig) resource(o manifest.Object) dynamic.ResourceInterface {
 	resource, _ := meta.UnsafeGuessKindToResource(o.GroupVersionKind())
-	return admin.Resource(resource).Namespace(r.nameOf(o.Ref).Namespace)
+	return admin.Resource(resource).Namespace(r.NameOf(o.Ref).Namespace)
 }
 
 func (r *rig) get(o manifest.Object) *unstructured.Unstructured {

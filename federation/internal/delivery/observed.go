@@ -10,7 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // observed is all that is kept of an object in a member. It holds none of the object's values but its gist.
@@ -33,7 +35,7 @@ type state struct {
 	terminating bool
 
 	federation string
-	source     Source
+	source     model.SourceRef
 	// sourceUID and created count only as Atoll's field manager set them. On a clone of an object, or in a
 	// manifest that was exported and applied, the marks are somebody else's.
 	sourceUID types.UID
@@ -49,7 +51,7 @@ type state struct {
 	applied bool
 	// metadataDigest covers the labels and annotations that Atoll owns, less those that say how the
 	// object came to be Atoll's.
-	metadataDigest digest
+	metadataDigest bundle.Digest
 	// fields is what Atoll owns. otherFields is what the others do, a line each, and is kept only for an
 	// object with content. Objects of one shape share them.
 	fields, otherFields unique.Handle[string]
@@ -63,7 +65,7 @@ func observe(object *metav1.PartialObjectMetadata) *observed {
 			raw = entry.FieldsV1.GetRawString()
 		} else if entry.Subresource == "" {
 			others = append(others, entry.Manager)
-			if object.Annotations[annotationDigest] != "" {
+			if object.Annotations[bundle.AnnotationDigest] != "" {
 				otherFields = append(otherFields, entry.FieldsV1.GetRawString())
 			}
 		}
@@ -82,7 +84,7 @@ func observe(object *metav1.PartialObjectMetadata) *observed {
 			uid:            object.UID,
 			terminating:    object.DeletionTimestamp != nil,
 			federation:     object.Labels[v1alpha1.LabelFederation],
-			source:         Source(object.Annotations[v1alpha1.AnnotationSource]),
+			source:         model.SourceRef(object.Annotations[v1alpha1.AnnotationSource]),
 			sourceUID:      types.UID(annotations[v1alpha1.AnnotationSourceUID]),
 			created:        created,
 			hasAdoptedMark: adopted,
@@ -92,7 +94,7 @@ func observe(object *metav1.PartialObjectMetadata) *observed {
 			sharedWith:     object.Annotations[v1alpha1.AnnotationSharedWith],
 			origin:         object.Labels[v1alpha1.LabelCopy] == "true",
 			applied:        raw != "",
-			metadataDigest: digestMetadata(owned["f:labels"].pick(object.Labels), annotations),
+			metadataDigest: bundle.DigestMetadata(owned["f:labels"].pick(object.Labels), annotations),
 			fields:         unique.Make(raw),
 			otherFields:    unique.Make(strings.Join(otherFields, "\n")),
 		},
@@ -100,20 +102,20 @@ func observe(object *metav1.PartialObjectMetadata) *observed {
 }
 
 // matches reports whether applying wished would change nothing.
-func (s *state) matches(wished *markedObject) bool {
-	if s.metadataDigest != wished.metadataDigest || s.adopted != s.hasAdoptedMark {
+func (s *state) matches(wished *bundle.Object) bool {
+	if s.metadataDigest != wished.MetadataDigest || s.adopted != s.hasAdoptedMark {
 		return false
 	}
-	if len(wished.kept) == 0 {
+	if len(wished.Enforced) == 0 {
 		return true
 	}
 	owned := parseFieldSet(s.fields.Value())
 	for others := range strings.Lines(s.otherFields.Value()) {
-		if parseFieldSet(others).hasTaken(wished.kept, owned) {
+		if parseFieldSet(others).hasTaken(wished.Enforced, owned) {
 			return false
 		}
 	}
-	return owned.ownsFields(wished.kept)
+	return owned.ownsFields(wished.Enforced)
 }
 
 // isNewer reports whether resource version a is known to come after b.

@@ -4,26 +4,27 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/atoll-federation/atoll/federation/internal/controller/cluster"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/member"
 )
 
 // pauses has each way to pause a rig. It returns whether orders must say so, and how to resume.
-var pauses = map[string]func(*rig) (inOrder bool, resume func(*Bundle)){
-	"the order": func(r *rig) (bool, func(*Bundle)) {
-		return true, func(b *Bundle) { r.lane.Put(Order{Bundle: b}) }
+var pauses = map[string]func(*rig) (inOrder bool, resume func(*bundle.Bundle)){
+	"the order": func(r *rig) (bool, func(*bundle.Bundle)) {
+		return true, func(b *bundle.Bundle) { r.lane.Put(bundle.Order{Bundle: b}) }
 	},
-	"the member": func(r *rig) (bool, func(*Bundle)) {
-		r.dispatcher.MemberChanged(cluster.Member{Name: "eu", Paused: true})
+	"the member": func(r *rig) (bool, func(*bundle.Bundle)) {
+		r.dispatcher.MemberChanged(member.Handle{Name: "eu", Paused: true})
 		r.lane.connect(r.wire)
-		return false, func(*Bundle) { r.lane.setPaused(false) }
+		return false, func(*bundle.Bundle) { r.lane.setPaused(false) }
 	},
-	"the fleet": func(r *rig) (bool, func(*Bundle)) {
+	"the fleet": func(r *rig) (bool, func(*bundle.Bundle)) {
 		r.options.Paused = true
 		r.restart()
-		return false, func(b *Bundle) {
+		return false, func(b *bundle.Bundle) {
 			r.options.Paused = false
 			r.restart()
-			r.lane.Put(Order{Bundle: b})
+			r.lane.Put(bundle.Order{Bundle: b})
 		}
 	},
 }
@@ -35,7 +36,7 @@ func TestPauseHoldsBackWritesAndPruning(t *testing.T) {
 			r.sync(configMap("changed"), configMap("dropped"), configMap("same"))
 			inOrder, resume := pause(r)
 			b := r.bundle(configMap("added"), object("ConfigMap/changed", ""), configMap("same"))
-			r.order(Order{Bundle: b, Paused: inOrder}, "ConfigMap/added Paused", "ConfigMap/changed Paused", "ConfigMap/dropped Paused")
+			r.order(bundle.Order{Bundle: b, Paused: inOrder}, "ConfigMap/added Paused", "ConfigMap/changed Paused", "ConfigMap/dropped Paused")
 			r.wantWrites()
 
 			resume(b)
@@ -54,12 +55,12 @@ func TestPauseHoldsBackRemovals(t *testing.T) {
 			r.sync(quota)
 			r.host.onConfirm(func() error { return errors.New("the host refuses what is paused") })
 			inOrder, resume := pause(r)
-			r.order(Order{Bundle: r.removal(NamespaceWithClaims), Paused: inOrder}, "Namespace/team Paused")
-			r.order(Order{Bundle: r.removal(Contents), Paused: inOrder}, "ResourceQuota/it Paused")
+			r.order(bundle.Order{Bundle: r.removal(bundle.ScopeNamespaceAndPVCs), Paused: inOrder}, "Namespace/team Paused")
+			r.order(bundle.Order{Bundle: r.removal(bundle.ScopeContents), Paused: inOrder}, "ResourceQuota/it Paused")
 			r.wantWrites()
 
 			r.host.onConfirm(nil)
-			resume(r.removal(Contents))
+			resume(r.removal(bundle.ScopeContents))
 			r.await()
 			r.wantWrites("delete resourcequotas/it")
 		})
@@ -69,7 +70,7 @@ func TestPauseHoldsBackRemovals(t *testing.T) {
 func TestPausedBundleIsInSyncUntilItDrifts(t *testing.T) {
 	r := newRig(t)
 	r.sync(quota)
-	r.order(Order{Bundle: r.bundle(quota), Paused: true})
+	r.order(bundle.Order{Bundle: r.bundle(quota), Paused: true})
 	r.delete(quota)
 	r.await("ResourceQuota/it Paused")
 	r.wantWrites()
@@ -78,7 +79,7 @@ func TestPausedBundleIsInSyncUntilItDrifts(t *testing.T) {
 func TestPauseHidesNoConflict(t *testing.T) {
 	r := newRig(t)
 	r.create(r.namespace())
-	r.order(Order{Bundle: r.bundle(), Paused: true}, "Namespace/team Conflict")
+	r.order(bundle.Order{Bundle: r.bundle(), Paused: true}, "Namespace/team Conflict")
 	r.wantWrites()
 }
 
@@ -90,7 +91,7 @@ func TestPauseThatEndsHalfwayKeepsTheOrder(t *testing.T) {
 		r.lane.setPaused(false)
 		return 0
 	})
-	r.lane.Put(Order{Bundle: r.bundle(denyAll, binding("view"))})
+	r.lane.Put(bundle.Order{Bundle: r.bundle(denyAll, binding("view"))})
 	r.await()
 	r.wantWrites("apply networkpolicies/it", "apply rolebindings/it", "delete configmaps/old")
 }

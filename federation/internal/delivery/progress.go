@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 const (
@@ -20,7 +21,7 @@ const (
 
 // progress is how one bundle stands in one member. Its methods are pure.
 type progress struct {
-	result Result
+	result model.Result
 	// tried is whether the member may have been offered the source before, in any version.
 	tried bool
 	// attempted is whether it has been offered this version, which makes any further write a repair.
@@ -59,8 +60,8 @@ func (r repairs) due() time.Time {
 }
 
 // resume returns the progress of a bundle that an earlier controller-manager left with result.
-func resume(result Result, now time.Time) progress {
-	result.Health, result.Unchecked = nil, result.Health != nil
+func resume(result model.Result, now time.Time) progress {
+	result.Health, result.HealthUnverified = nil, result.Health != nil
 	p := progress{result: result, tried: true}
 	for _, problem := range result.Problems {
 		if problem.Reason != v1alpha1.ReasonFieldConflict {
@@ -110,12 +111,12 @@ func (p progress) advance(r report, patience time.Duration, now time.Time) (prog
 	p.tried, p.attempted, p.trouble = true, true, nil
 
 	// The end of a pause brings its own attempt.
-	then := next{retry: slices.ContainsFunc(r.problems, func(p Problem) bool { return !isPaused(p) })}
+	then := next{retry: slices.ContainsFunc(r.problems, func(p model.Problem) bool { return !isPaused(p) })}
 	problems := slices.Clone(r.problems)
 	for _, object := range slices.Sorted(maps.Keys(t.repaired)) {
 		run := t.repaired[object]
 		if run.count > freeRepairs && !r.hasProblem(object) {
-			problems = append(problems, Problem{Object: object, Reason: v1alpha1.ReasonFieldConflict, Message: run.conflict})
+			problems = append(problems, model.Problem{Object: object, Reason: v1alpha1.ReasonFieldConflict, Message: run.conflict})
 		}
 		if run.undone {
 			then.atLatest(run.due().Sub(now))
@@ -130,7 +131,7 @@ func (p progress) advance(r report, patience time.Duration, now time.Time) (prog
 			then.atLatest(left)
 		}
 	} else {
-		p.result, t.failingSince = Result{Settled: true, Problems: problems}, time.Time{}
+		p.result, t.failingSince = model.Result{Settled: true, Problems: problems}, time.Time{}
 		p.converged = p.converged || len(problems) == 0
 	}
 	if !t.failingSince.IsZero() || len(t.repaired) > 0 {
@@ -140,7 +141,7 @@ func (p progress) advance(r report, patience time.Duration, now time.Time) (prog
 }
 
 func (r report) hasProblem(object string) bool {
-	return slices.ContainsFunc(r.problems, func(p Problem) bool { return p.Object == object })
+	return slices.ContainsFunc(r.problems, func(p model.Problem) bool { return p.Object == object })
 }
 
 // countRepairs returns the runs of repairs after a report. Writes count only if they are repairs.
@@ -172,7 +173,7 @@ func countRepairs(before map[string]repairs, r report, areRepairs bool, now time
 
 // whileFailing returns the result for problems of which some may pass by themselves. An earlier answer
 // stands until patience runs out.
-func (t *trouble) whileFailing(earlier Result, problems []Problem, patience time.Duration, now time.Time) Result {
+func (t *trouble) whileFailing(earlier model.Result, problems []model.Problem, patience time.Duration, now time.Time) model.Result {
 	if t.failingSince.IsZero() {
 		t.failingSince = now
 	}
@@ -180,12 +181,20 @@ func (t *trouble) whileFailing(earlier Result, problems []Problem, patience time
 		if earlier.Settled {
 			return earlier
 		}
-		return Result{Problems: problems}
+		return model.Result{Problems: problems}
 	}
 	for i := range problems {
 		if isProgressing(problems[i]) {
 			problems[i].Reason = v1alpha1.ReasonApplyFailed
 		}
 	}
-	return Result{Settled: true, Problems: problems}
+	return model.Result{Settled: true, Problems: problems}
+}
+
+func isProgressing(p model.Problem) bool {
+	return p.Reason == v1alpha1.ReasonProgressing
+}
+
+func isPaused(p model.Problem) bool {
+	return p.Reason == v1alpha1.ReasonPaused
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 // timeline feeds one bundle's progress with reports, as a lane would.
@@ -16,10 +18,10 @@ type timeline struct {
 }
 
 var (
-	timedOut = Problem{Object: "Namespace/team", Reason: "Progressing", Message: "timed out"}
+	timedOut = model.Problem{Object: "Namespace/team", Reason: "Progressing", Message: "timed out"}
 	written  = repairOf("Namespace/team")
-	synced   = Result{Settled: true}
-	fought   = Result{Settled: true, Problems: []Problem{{
+	synced   = model.Result{Settled: true}
+	fought   = model.Result{Settled: true, Problems: []model.Problem{{
 		Object: "Namespace/team", Reason: "FieldConflict",
 		Message: "something in the member keeps undoing Atoll's changes, so repairs are slowed down; its other field managers are rival",
 	}}}
@@ -43,7 +45,7 @@ func (l *timeline) after(d time.Duration, r report) {
 	l.progress, l.then = l.advance(made, 30*time.Second, l.now)
 }
 
-func (l *timeline) want(t *testing.T, result Result, then next) {
+func (l *timeline) want(t *testing.T, result model.Result, then next) {
 	t.Helper()
 	if diff := cmp.Diff(result, l.result); diff != "" || l.then != then {
 		t.Fatalf("next is %+v, want %+v; result (-want +got):\n%s", l.then, then, diff)
@@ -55,12 +57,12 @@ func newTimeline() *timeline {
 }
 
 func TestPassingErrorsBecomeApplyFailed(t *testing.T) {
-	failing := report{problems: []Problem{timedOut}}
-	failed := Result{Settled: true, Problems: []Problem{{Object: "Namespace/team", Reason: "ApplyFailed", Message: "timed out"}}}
+	failing := report{problems: []model.Problem{timedOut}}
+	failed := model.Result{Settled: true, Problems: []model.Problem{{Object: "Namespace/team", Reason: "ApplyFailed", Message: "timed out"}}}
 	l := newTimeline()
 
 	l.after(0, failing)
-	l.want(t, Result{Problems: []Problem{timedOut}}, next{retry: true, after: 30 * time.Second})
+	l.want(t, model.Result{Problems: []model.Problem{timedOut}}, next{retry: true, after: 30 * time.Second})
 	l.after(30*time.Second, failing)
 	l.want(t, failed, next{retry: true})
 	l.after(time.Second, written)
@@ -151,9 +153,9 @@ func TestFightSlowsOnlyItsObject(t *testing.T) {
 }
 
 func TestFightIsSlowedBesideALastingConflict(t *testing.T) {
-	conflict := Problem{Object: "ConfigMap/theirs", Reason: "Conflict"}
-	fight := report{changes: written.changes, problems: []Problem{conflict}}
-	both := Result{Settled: true, Problems: []Problem{conflict, fought.Problems[0]}}
+	conflict := model.Problem{Object: "ConfigMap/theirs", Reason: "Conflict"}
+	fight := report{changes: written.changes, problems: []model.Problem{conflict}}
+	both := model.Result{Settled: true, Problems: []model.Problem{conflict, fought.Problems[0]}}
 	l := newTimeline()
 	for range 7 {
 		l.after(0, fight)
@@ -169,10 +171,10 @@ func TestFightIsSlowedBesideALastingConflict(t *testing.T) {
 }
 
 func TestPauseIsNotRetried(t *testing.T) {
-	paused := []Problem{{Object: "Namespace/team", Reason: "Paused"}}
+	paused := []model.Problem{{Object: "Namespace/team", Reason: "Paused"}}
 	l := newTimeline()
 	l.after(0, report{problems: paused})
-	l.want(t, Result{Settled: true, Problems: paused}, next{})
+	l.want(t, model.Result{Settled: true, Problems: paused}, next{})
 }
 
 func TestFightInAMember(t *testing.T) {

@@ -63,7 +63,7 @@ func (a *applier) findUnwished(watches []*kindWatch) (found []unwished) {
 }
 
 func (a *applier) isUnwished(ref manifest.Ref, live *observed) bool {
-	return !a.bundle.Wishes(ref) && decideUnwished(a.bundle.Owner, ref, live) != leave
+	return !a.bundle.Includes(ref) && decideUnwished(a.bundle.Owner, ref, live) != leave
 }
 
 // takeAway discards an object, and reports whether that went without a problem. If the object has changed

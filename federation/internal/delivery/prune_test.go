@@ -9,13 +9,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
 // deletions are the two ways in which a source's objects go. Each guard must hold for both.
-var deletions = map[string]func(*rig) *Bundle{
-	"pruning": func(r *rig) *Bundle { return r.bundle() },
-	"removal": func(r *rig) *Bundle { return r.removal(Contents) },
+var deletions = map[string]func(*rig) *bundle.Bundle{
+	"pruning": func(r *rig) *bundle.Bundle { return r.bundle() },
+	"removal": func(r *rig) *bundle.Bundle { return r.removal(bundle.ScopeContents) },
 }
 
 func clone(r *rig, o manifest.Object, keepManagers bool) {
@@ -33,20 +34,20 @@ func clone(r *rig, o manifest.Object, keepManagers bool) {
 func TestObjectsThatAreNeverDeleted(t *testing.T) {
 	kept, doomed := configMap("kept"), configMap("doomed")
 	// as has another owner apply kept in the rig's namespace.
-	as := func(edit func(*Owner)) func(*rig) {
+	as := func(edit func(*bundle.Owner)) func(*rig) {
 		return func(r *rig) {
 			header, options := r.Header, r.options
 			edit(&r.Owner)
-			r.Spared, r.options.Federation = []manifest.Ref{r.namespace().Ref, doomed.Ref}, r.Federation
+			r.Protected, r.options.Federation = []manifest.Ref{r.namespace().Ref, doomed.Ref}, r.Federation
 			r.restart()
 			r.sync(kept)
 			r.Header, r.options = header, options
 		}
 	}
 	for name, arrange := range map[string]func(*rig){
-		"an earlier source's of this name": as(func(o *Owner) { o.SourceUID = "source-0" }),
-		"another source's":                 as(func(o *Owner) { o.Source = "FederatedNamespace/other" }),
-		"another federation's":             as(func(o *Owner) { o.Federation += "-other" }),
+		"an earlier source's of this name": as(func(o *bundle.Owner) { o.SourceUID = "source-0" }),
+		"another source's":                 as(func(o *bundle.Owner) { o.Source = "FederatedNamespace/other" }),
+		"another federation's":             as(func(o *bundle.Owner) { o.Federation += "-other" }),
 		"an unmarked one":                  func(r *rig) { r.create(kept) },
 		"a clone":                          func(r *rig) { clone(r, doomed, false) },
 		"a clone with its field managers":  func(r *rig) { clone(r, doomed, true) },
@@ -57,16 +58,16 @@ func TestObjectsThatAreNeverDeleted(t *testing.T) {
 		},
 		"a spared one": func(r *rig) {
 			r.sync(doomed, kept)
-			r.Spared = []manifest.Ref{kept.Ref}
+			r.Protected = []manifest.Ref{kept.Ref}
 		},
 	} {
-		for way, bundle := range deletions {
+		for way, desired := range deletions {
 			t.Run(name+" in "+way, func(t *testing.T) {
-				r := newRig(t, func(r *rig) { r.options.Kinds = manifest.Kinds{manifest.ConfigMap, manifest.Claim} })
+				r := newRig(t, func(r *rig) { r.options.Kinds = manifest.Kinds{manifest.ConfigMap, manifest.PersistentVolumeClaim} })
 				r.sync(doomed)
 				arrange(r)
 				r.restart()
-				r.deliver(bundle(r))
+				r.deliver(desired(r))
 				r.awaitGone(doomed)
 				r.stop()
 				r.wantDeletes("delete configmaps/doomed")
@@ -81,7 +82,7 @@ func TestRecreatedSourceLeavesOrphans(t *testing.T) {
 	r.SourceUID = "source-2"
 	r.deliver(r.bundle(configMap("listed")))
 	r.wantWrites("apply namespaces/team", "apply configmaps/listed")
-	r.deliver(r.removal(Contents))
+	r.deliver(r.removal(bundle.ScopeContents))
 	r.wantWrites("delete configmaps/listed")
 }
 
@@ -89,7 +90,7 @@ func TestKindThatIsNotAllowedIsNeverDeleted(t *testing.T) {
 	r := newRig(t, func(r *rig) { r.options.Kinds = manifest.Kinds{manifest.ConfigMap} })
 	r.sync(quota)
 	r.deliver(r.bundle())
-	r.deliver(r.removal(Contents))
+	r.deliver(r.removal(bundle.ScopeContents))
 	r.wantWrites()
 }
 
@@ -109,7 +110,7 @@ func TestNothingIsDeletedUnconfirmed(t *testing.T) {
 		"the host":              func(r *rig, err error) { r.host.onConfirm(func() error { return err }) },
 		"the member's identity": func(r *rig, err error) { r.wire.setStranger(err) },
 	} {
-		for way, bundle := range deletions {
+		for way, desired := range deletions {
 			t.Run(name+" in "+way, func(t *testing.T) {
 				r := newRig(t)
 				r.sync(quota)
@@ -119,7 +120,7 @@ func TestNothingIsDeletedUnconfirmed(t *testing.T) {
 					err = apierrors.NewNotFound(schema.GroupResource{Resource: "federatednamespaces"}, "team")
 				}
 				doubt(r, err)
-				r.deliver(bundle(r), "ResourceQuota/it Progressing")
+				r.deliver(desired(r), "ResourceQuota/it Progressing")
 				r.wantWrites()
 				doubt(r, nil)
 				r.await()
@@ -133,7 +134,7 @@ func TestDropDeletesNothing(t *testing.T) {
 	r := newRig(t)
 	r.sync(configMap("it"))
 	r.lane.Drop(r.Source)
-	r.Source, r.Spared = "FederatedNamespace/other", []manifest.Ref{r.namespace().Ref}
+	r.Source, r.Protected = "FederatedNamespace/other", []manifest.Ref{r.namespace().Ref}
 	r.deliver(r.bundle(configMap("other")))
 	r.stop()
 	r.wantWrites("apply configmaps/other")
@@ -142,7 +143,7 @@ func TestDropDeletesNothing(t *testing.T) {
 func TestBundleThatGoesWhileTheHostConfirmsDeletesNothing(t *testing.T) {
 	for name, interrupt := range map[string]func(*rig){
 		"dropped":  func(r *rig) { r.lane.Drop(r.Source) },
-		"replaced": func(r *rig) { r.lane.Put(Order{Bundle: r.bundle(quota)}) },
+		"replaced": func(r *rig) { r.lane.Put(bundle.Order{Bundle: r.bundle(quota)}) },
 		"paused":   func(r *rig) { r.lane.setPaused(true) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -154,11 +155,11 @@ func TestBundleThatGoesWhileTheHostConfirmsDeletesNothing(t *testing.T) {
 				interrupted <- struct{}{}
 				return nil
 			})
-			r.lane.Put(Order{Bundle: r.bundle()})
+			r.lane.Put(bundle.Order{Bundle: r.bundle()})
 			<-interrupted
 
 			// The only worker gets to this bundle once it is done with the other.
-			barrier, err := NewBundle(Header{Owner: Owner{Source: "FederatedNamespace/barrier"}})
+			barrier, err := bundle.New(bundle.Header{Owner: bundle.Owner{Source: "FederatedNamespace/barrier"}})
 			check(t, err)
 			r.deliver(barrier)
 			r.wantWrites()
@@ -196,7 +197,7 @@ func TestDeleteNamesTheUID(t *testing.T) {
 	resource, err := discover(t.Context(), r.wire, it.GroupVersionKind())
 	check(t, err)
 	seen := &observed{version: r.get(it).GetResourceVersion(), state: state{uid: "another"}}
-	if err := (forReal{}).discard(t.Context(), remote{member: r.wire, resource: resource, name: r.nameOf(it.Ref)}, remove, seen); !apierrors.IsConflict(err) {
+	if err := (forReal{}).discard(t.Context(), remote{member: r.wire, resource: resource, name: r.NameOf(it.Ref)}, remove, seen); !apierrors.IsConflict(err) {
 		t.Errorf("got %v, want 409", err)
 	}
 }
@@ -232,7 +233,7 @@ func TestObjectWithAFinalizerIsDeletedOnce(t *testing.T) {
 	r.sync()
 	r.restart()
 	r.deliver(r.bundle())
-	r.deliver(r.removal(Contents))
+	r.deliver(r.removal(bundle.ScopeContents))
 	r.wantWrites()
 }
 
@@ -243,8 +244,8 @@ func TestConflictingNamespaceBlocksDeletion(t *testing.T) {
 	r.patch(r.namespace(), `{"metadata":{"annotations":{"atoll.dev/source":"FederatedNamespace/other"}}}`)
 	r.restart()
 	r.deliver(r.bundle(), "Namespace/team Conflict")
-	r.deliver(r.removal(Contents))
-	r.deliver(r.removal(NamespaceWithClaims))
+	r.deliver(r.removal(bundle.ScopeContents))
+	r.deliver(r.removal(bundle.ScopeNamespaceAndPVCs))
 	r.wantWrites()
 }
 
@@ -264,7 +265,7 @@ func TestRenamedObjectStaysUntilItsSuccessorIsThere(t *testing.T) {
 	t.Run("lacking on the host", func(t *testing.T) {
 		r := newRig(t)
 		r.sync(old)
-		r.Lacking = []manifest.Ref{successor.Ref}
+		r.Unresolved = []manifest.Ref{successor.Ref}
 		r.deliver(r.bundle(), "ConfigMap/old ApplyFailed")
 		r.wantDeletes()
 	})
@@ -298,7 +299,7 @@ func TestUnwishedObjectBehindAFailedWatchIsNoSuccess(t *testing.T) {
 	mend := r.wire.fail(http.StatusForbidden, "watch resourcequotas")
 	r.options.Patience = 0
 	r.restart()
-	r.lane.Put(Order{Bundle: r.bundle(quota)})
+	r.lane.Put(bundle.Order{Bundle: r.bundle(quota)})
 	r.await("ResourceQuota/it ApplyFailed")
 
 	r.deliver(r.bundle(), "ResourceQuota/it ApplyFailed")

@@ -48,7 +48,7 @@ func isUsedByPods(ref manifest.Ref) bool {
 // remains reports whether an object is yet to be taken away, or is the source's and yet to go.
 func (a *applier) remains(ref manifest.Ref, live *observed) bool {
 	if live != nil && live.terminating {
-		return live.federation == a.bundle.Federation && live.source == a.bundle.Source && ref.GroupKind != manifest.Claim && !a.bundle.Wishes(ref)
+		return live.federation == a.bundle.Federation && live.source == a.bundle.Source && ref.GroupKind != manifest.PersistentVolumeClaim && !a.bundle.Includes(ref)
 	}
 	return a.isUnwished(ref, live)
 }

@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/test/expect"
 )
@@ -53,11 +54,11 @@ func TestPurgeEndsOnlyOnceThePodsAreGone(t *testing.T) {
 	pod, end := r.podOf(app)
 	r.awaitCollector()
 
-	result := r.deliver(r.removal(Workload), "Deployment/web Terminating")
+	result := r.deliver(r.removal(bundle.ScopeWorkload), "Deployment/web Terminating")
 	expect.Equal(t, "health", nil, result.Health)
 	r.awaitTerminating(pod)
 	r.restart()
-	r.deliver(r.removal(Workload), "Deployment/web Terminating")
+	r.deliver(r.removal(bundle.ScopeWorkload), "Deployment/web Terminating")
 	r.wantPresent(configMap("it"), secret)
 
 	end()
@@ -72,28 +73,28 @@ func TestPurgeDeletesNothingWithoutCause(t *testing.T) {
 	r := newWorkloadRig(t)
 	app := web(1, "v1")
 	r.sync(app, configMap("it"))
-	r.order(Order{Bundle: r.removal(Workload), Paused: true}, "Deployment/web Paused")
+	r.order(bundle.Order{Bundle: r.removal(bundle.ScopeWorkload), Paused: true}, "Deployment/web Paused")
 
 	r.restart()
 	mend := r.wire.fail(http.StatusForbidden, "list jobs")
-	r.deliver(r.removal(Workload), "Namespace/team ApplyFailed")
+	r.deliver(r.removal(bundle.ScopeWorkload), "Namespace/team ApplyFailed")
 	r.stop()
 	mend()
 
 	r.restart()
 	r.host.onConfirm(func() error { return errors.New("it is placed again") })
-	r.deliver(r.removal(Workload), "Deployment/web Progressing")
-	r.as("other").deliver(r.removal(Workload))
+	r.deliver(r.removal(bundle.ScopeWorkload), "Deployment/web Progressing")
+	r.as("other").deliver(r.removal(bundle.ScopeWorkload))
 	r.wantDeletes()
 }
 
 func TestRehearsedPurge(t *testing.T) {
 	r := newWorkloadRig(t)
 	r.sync(web(1, "v1"), configMap("it"), claim)
-	steps, problems := NewRehearsal(t.Context(), r.wire, r.options).Try(t.Context(), r.removal(Workload))
+	steps, problems := NewRehearsal(t.Context(), r.wire, r.options).Try(t.Context(), r.removal(bundle.ScopeWorkload))
 	expect.Equal(t, "problems", nil, problems)
 	wantStrings(t, "steps", wordSteps(steps), "delete Deployment/web", "delete ConfigMap/it")
-	wantStrings(t, "the estimate", wordSteps(Estimate(r.bundle(web(1, "v1"), configMap("it"), claim), r.removal(Workload))), wordSteps(steps)...)
+	wantStrings(t, "the estimate", wordSteps(Estimate(r.bundle(web(1, "v1"), configMap("it"), claim), r.removal(bundle.ScopeWorkload))), wordSteps(steps)...)
 	r.wantDeletes()
 }
 

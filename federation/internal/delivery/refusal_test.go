@@ -12,7 +12,9 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 func TestChangedRoleRefIsRecreatedAfterADryRun(t *testing.T) {
@@ -114,11 +116,11 @@ func TestRefusalOfACopyQuotesNoData(t *testing.T) {
 	r.sync(copyOf("Secret/changed", "old"), copyOf("Secret/dropped", "hunter2"), copyOf("ConfigMap/dropped", "hunter2"))
 	r.quoteData()
 
-	results := []Result{
+	results := []model.Result{
 		r.deliver(r.bundle(copyOf("Secret/changed", "hunter2")), "Secret/changed ApplyFailed", "ConfigMap/dropped ApplyFailed", "Secret/dropped ApplyFailed"),
-		r.deliver(r.removal(Contents), "ConfigMap/dropped ApplyFailed"),
+		r.deliver(r.removal(bundle.ScopeContents), "ConfigMap/dropped ApplyFailed"),
 	}
-	r.Spared = []manifest.Ref{copyOf("Secret/changed", "").Ref, copyOf("Secret/dropped", "").Ref, copyOf("ConfigMap/dropped", "").Ref}
+	r.Protected = []manifest.Ref{copyOf("Secret/changed", "").Ref, copyOf("Secret/dropped", "").Ref, copyOf("ConfigMap/dropped", "").Ref}
 	results = append(results, r.deliver(r.bundle(copyOf("Secret/new", "hunter2"), copyOf("ConfigMap/new", "hunter2")), "Secret/new ApplyFailed", "ConfigMap/new ApplyFailed"))
 	for _, result := range results {
 		for _, p := range result.Problems {

@@ -11,7 +11,10 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/member"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 // Step is a change that a bundle would make.
@@ -33,9 +36,9 @@ type Rehearsal struct {
 
 // NewRehearsal watches the member until ctx ends. Unlike a lane, it waits for the whole census: nothing
 // would come back for what was counted late.
-func NewRehearsal(ctx context.Context, member MemberAPI, options Options) *Rehearsal {
+func NewRehearsal(ctx context.Context, member member.Session, options Options) *Rehearsal {
 	ws := newWatches(ctx, member, options, clock.RealClock{}, func(run func()) { go run() })
-	ws.changed, ws.statusChanged, ws.recheck = func(Source) {}, func(Source) {}, func() {}
+	ws.changed, ws.statusChanged, ws.recheck = func(model.SourceRef) {}, func(model.SourceRef) {}, func() {}
 	kinds := slices.Clone(options.Kinds)
 	for _, kind := range options.WorkloadKinds {
 		if !slices.Contains(kinds, kind) {
@@ -61,18 +64,18 @@ func NewRehearsal(ctx context.Context, member MemberAPI, options Options) *Rehea
 // Try returns what a lane would do for a bundle if nothing were paused, in order, and what would be left
 // undone. A problem with the reason Progressing means that the member gave no real answer. jobs are the
 // source's records for the member, as in a Result.
-func (r *Rehearsal) Try(ctx context.Context, bundle *Bundle, jobs ...v1alpha1.JobRun) ([]Step, []Problem) {
+func (r *Rehearsal) Try(ctx context.Context, desired *bundle.Bundle, jobs ...v1alpha1.JobRun) ([]Step, []model.Problem) {
 	n := &notes{}
 	t := attempt{
-		bundle: bundle, first: true, writer: n,
+		bundle: desired, first: true, writer: n,
 		paused:  func() bool { return false },
 		confirm: func() error { return nil },
 		jobs:    func() []v1alpha1.JobRun { return jobs },
-		newer:   func([]holder) []*Bundle { return nil },
+		newer:   func([]bundle.Holder) []*bundle.Bundle { return nil },
 	}
 	problems := t.try(ctx, r.watches).problems
-	if n.has(manifest.Ref{GroupKind: manifest.Namespace, Name: bundle.Namespace}, remove) {
-		problems = slices.DeleteFunc(problems, func(p Problem) bool { return p.Reason == v1alpha1.ReasonTerminating })
+	if n.has(manifest.Ref{GroupKind: manifest.Namespace, Name: desired.Namespace}, remove) {
+		problems = slices.DeleteFunc(problems, func(p model.Problem) bool { return p.Reason == v1alpha1.ReasonTerminating })
 	}
 	return n.steps, problems
 }
@@ -87,14 +90,14 @@ func (n *notes) has(object manifest.Ref, act action) bool {
 }
 
 // write returns nothing that a store would take in.
-func (n *notes) write(ctx context.Context, target remote, object *markedObject, act action, live *observed) (*observed, error) {
-	meta, step := object.metadataFor(act, live), Step{Object: object.Ref, Action: string(act)}
-	applied := &observed{state: state{metadataDigest: object.metadataDigest}}
+func (n *notes) write(ctx context.Context, target remote, object *bundle.Object, act action, live *observed) (*observed, error) {
+	meta, step := metadataFor(object, act, live), Step{Object: object.Ref, Action: string(act)}
+	applied := &observed{state: state{metadataDigest: object.MetadataDigest}}
 	var err error
 	if n.has(manifest.Ref{GroupKind: manifest.Namespace, Name: target.name.Namespace}, create) || n.has(object.Ref, remove) {
 		// The member can't judge what rests on a step that was not taken.
 		step.After, err = target.encode(meta, object.Content)
-	} else if err = step.dryRun(ctx, target, meta, object.contentFor(live), live); err == nil {
+	} else if err = step.dryRun(ctx, target, meta, contentFor(object, live), live); err == nil {
 		applied.metadataDigest, err = metadataDigestOf(step.After)
 	}
 	if err != nil {
@@ -135,7 +138,7 @@ func (s *Step) dryRun(ctx context.Context, target remote, meta metav1.ObjectMeta
 	return err
 }
 
-func metadataDigestOf(object []byte) (digest, error) {
+func metadataDigestOf(object []byte) (bundle.Digest, error) {
 	var meta metav1.PartialObjectMetadata
 	err := json.Unmarshal(object, &meta)
 	return observe(&meta).metadataDigest, err

@@ -5,7 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 func (r *rig) steps(steps []Step) (described []string) {
@@ -19,26 +21,26 @@ func (r *rig) steps(steps []Step) (described []string) {
 func TestRehearsalForetellsALane(t *testing.T) {
 	bigger := object("ResourceQuota/it", "spec: {hard: {pods: 20}}")
 	for name, c := range map[string]struct {
-		arrange         func(*rig) *Bundle
+		arrange         func(*rig) *bundle.Bundle
 		steps, problems []string
 	}{
 		"a new namespace": {
-			arrange: func(r *rig) *Bundle { return r.bundle(quota, binding("view")) },
+			arrange: func(r *rig) *bundle.Bundle { return r.bundle(quota, binding("view")) },
 			steps:   []string{"create Namespace/team", "create ResourceQuota/it", "create RoleBinding/it"},
 		},
 		"nothing to do": {
-			arrange: func(r *rig) *Bundle { r.sync(quota); return r.bundle(quota) },
+			arrange: func(r *rig) *bundle.Bundle { r.sync(quota); return r.bundle(quota) },
 		},
 		"an edit that drops a whole kind": {
-			arrange: func(r *rig) *Bundle { r.sync(quota, denyAll, claim); return r.bundle(bigger, configMap("a")) },
+			arrange: func(r *rig) *bundle.Bundle { r.sync(quota, denyAll, claim); return r.bundle(bigger, configMap("a")) },
 			steps:   []string{"update ResourceQuota/it", "create ConfigMap/a", "delete NetworkPolicy/it"},
 		},
 		"another's namespace": {
-			arrange:  func(r *rig) *Bundle { r.create(r.namespace()); return r.bundle(quota) },
+			arrange:  func(r *rig) *bundle.Bundle { r.create(r.namespace()); return r.bundle(quota) },
 			problems: []string{"Namespace/team Conflict"},
 		},
 		"adoption": {
-			arrange: func(r *rig) *Bundle {
+			arrange: func(r *rig) *bundle.Bundle {
 				r.create(r.namespace())
 				r.create(quota)
 				r.Adopt = true
@@ -47,48 +49,48 @@ func TestRehearsalForetellsALane(t *testing.T) {
 			steps: []string{"adopt Namespace/team", "create NetworkPolicy/it", "adopt ResourceQuota/it"},
 		},
 		"another roleRef": {
-			arrange: func(r *rig) *Bundle { r.sync(binding("view")); return r.bundle(binding("edit")) },
+			arrange: func(r *rig) *bundle.Bundle { r.sync(binding("view")); return r.bundle(binding("edit")) },
 			steps:   []string{"delete RoleBinding/it", "create RoleBinding/it"},
 		},
 		"a successor that the member refuses": {
-			arrange: func(r *rig) *Bundle {
+			arrange: func(r *rig) *bundle.Bundle {
 				r.sync(configMap("old"))
 				return r.bundle(object("ConfigMap/new", "data: {'no spaces': allowed}"))
 			},
 			problems: []string{"ConfigMap/new ApplyFailed", "ConfigMap/old ApplyFailed"},
 		},
 		"a removal of contents": {
-			arrange: func(r *rig) *Bundle {
+			arrange: func(r *rig) *bundle.Bundle {
 				r.sync()
 				r.awaitPresent(account)
 				r.sync(quota, account, claim)
-				return r.removal(Contents)
+				return r.removal(bundle.ScopeContents)
 			},
 			steps: []string{"release ServiceAccount/default", "delete ResourceQuota/it"},
 		},
 		"a removal of the namespace": {
-			arrange: func(r *rig) *Bundle { r.sync(quota); return r.removal(NamespaceUnlessClaims) },
+			arrange: func(r *rig) *bundle.Bundle { r.sync(quota); return r.removal(bundle.ScopeNamespace) },
 			steps:   []string{"delete Namespace/team"},
 		},
 		"a removal that meets a claim": {
-			arrange:  func(r *rig) *Bundle { r.sync(claim); return r.removal(NamespaceUnlessClaims) },
+			arrange:  func(r *rig) *bundle.Bundle { r.sync(claim); return r.removal(bundle.ScopeNamespace) },
 			problems: []string{"Namespace/team DeletionHeld"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
-			bundle := c.arrange(r)
+			desired := c.arrange(r)
 			r.stop()
 			r.wire.take()
 
 			rehearsal := NewRehearsal(t.Context(), r.wire, r.options)
-			steps, problems := rehearsal.Try(t.Context(), bundle)
+			steps, problems := rehearsal.Try(t.Context(), desired)
 			wantStrings(t, "unseen kinds", rehearsal.Unseen)
 			wantStrings(t, "steps", r.steps(steps), c.steps...)
-			wantStrings(t, "problems", r.problems(Result{Problems: problems}), c.problems...)
+			wantStrings(t, "problems", r.problems(model.Result{Problems: problems}), c.problems...)
 			wantStrings(t, "writes", r.wire.take("apply", "post", "put", "delete"))
 
-			earnest := attempt{bundle: bundle, paused: func() bool { return false }, confirm: func() error { return nil }, writer: forReal{}}
+			earnest := attempt{bundle: desired, paused: func() bool { return false }, confirm: func() error { return nil }, writer: forReal{}}
 			var done []Step
 			for _, made := range earnest.try(t.Context(), NewRehearsal(t.Context(), r.wire, r.options).watches).changes {
 				done = append(done, Step{Object: made.object, Action: string(made.action)})
@@ -124,13 +126,13 @@ func TestRehearsalSaysWhatItCannotList(t *testing.T) {
 }
 
 func TestEstimate(t *testing.T) {
-	r := &rig{t: t, Header: Header{Owner: Owner{Federation: "f", Source: "FederatedNamespace/team", SourceUID: "1", Namespace: "team"}}}
+	r := &rig{t: t, Header: bundle.Header{Owner: bundle.Owner{Federation: "f", Source: "FederatedNamespace/team", SourceUID: "1", Namespace: "team"}}}
 	before := r.bundle(quota, claim, configMap("a"), account)
 	withoutOrigin := r.bundle(quota, claim, account)
-	withoutOrigin.Lacking = []manifest.Ref{configMap("a").Ref}
+	withoutOrigin.Unresolved = []manifest.Ref{configMap("a").Ref}
 
 	for name, c := range map[string]struct {
-		before, after *Bundle
+		before, after *bundle.Bundle
 		want          []string
 	}{
 		"a new member":     {nil, r.bundle(quota), []string{"create Namespace/team", "create ResourceQuota/it"}},
@@ -139,8 +141,8 @@ func TestEstimate(t *testing.T) {
 		"an edit": {before, r.bundle(object("ResourceQuota/it", "spec: {hard: {pods: 20}}"), denyAll), []string{
 			"create NetworkPolicy/it", "update ResourceQuota/it", "release ServiceAccount/default", "delete ConfigMap/a",
 		}},
-		"a removal of contents":      {before, r.removal(Contents), []string{"release ServiceAccount/default", "delete ConfigMap/a", "delete ResourceQuota/it"}},
-		"a removal of the namespace": {nil, r.removal(NamespaceUnlessClaims), []string{"delete Namespace/team"}},
+		"a removal of contents":      {before, r.removal(bundle.ScopeContents), []string{"release ServiceAccount/default", "delete ConfigMap/a", "delete ResourceQuota/it"}},
+		"a removal of the namespace": {nil, r.removal(bundle.ScopeNamespace), []string{"delete Namespace/team"}},
 	} {
 		wantStrings(t, name, r.steps(Estimate(c.before, c.after)), c.want...)
 	}

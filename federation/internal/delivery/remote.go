@@ -16,27 +16,19 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/member"
 )
 
 // createOnly is a resource version that no object has. An apply that carries it creates an absent object
 // and fails with 409 on a present one, where a plain apply would take it over unnoticed.
 const createOnly = "1"
 
-// MemberAPI is the way to a member's API server. A cluster.Session is one.
-type MemberAPI interface {
-	Client() metadata.Interface
-	REST() rest.Interface
-	// Confirm fails if the server is not the cluster that it was.
-	Confirm(ctx context.Context) error
-	// Describe words an error for a status.
-	Describe(err error) string
-}
-
 // remote is one object in a member. Each of its writes fails unless the object is still the one that was
 // decided on.
 type remote struct {
-	member   MemberAPI
+	member   member.Session
 	resource servedKind
 	name     cache.ObjectName
 	// whole has its answers read whole, for their gist.
@@ -136,8 +128,8 @@ func (r remote) collection() string {
 // forReal is the writer of lanes.
 type forReal struct{}
 
-func (forReal) write(ctx context.Context, r remote, object *markedObject, act action, live *observed) (*observed, error) {
-	return r.apply(ctx, object.metadataFor(act, live), object.contentFor(live), live)
+func (forReal) write(ctx context.Context, r remote, object *bundle.Object, act action, live *observed) (*observed, error) {
+	return r.apply(ctx, metadataFor(object, act, live), contentFor(object, live), live)
 }
 
 func (forReal) discard(ctx context.Context, r remote, act action, live *observed) error {
@@ -145,7 +137,7 @@ func (forReal) discard(ctx context.Context, r remote, act action, live *observed
 		_, err := r.apply(ctx, metav1.ObjectMeta{}, nil, live)
 		return err
 	}
-	if err := r.member.Confirm(ctx); err != nil {
+	if err := r.member.VerifyIdentity(ctx); err != nil {
 		return err
 	}
 	// Either way is named, since a Job's default would orphan its pods.
@@ -164,13 +156,13 @@ func (forReal) remnant(ctx context.Context, r remote) (*observed, error) {
 }
 
 // metadataFor adds the marks that say how the object came to be Atoll's.
-func (o *markedObject) metadataFor(act action, live *observed) metav1.ObjectMeta {
+func metadataFor(o *bundle.Object, act action, live *observed) metav1.ObjectMeta {
 	meta := metav1.ObjectMeta{Labels: o.Labels, Annotations: o.Annotations}
 	switch {
 	case act == adopt, act == update && live.adopted:
-		meta.Annotations = with(meta.Annotations, v1alpha1.AnnotationAdopted, "true")
+		meta.Annotations = bundle.With(meta.Annotations, v1alpha1.AnnotationAdopted, "true")
 	case o.GroupKind == manifest.Namespace && (act == create || live.created):
-		meta.Annotations = with(meta.Annotations, v1alpha1.AnnotationCreated, "true")
+		meta.Annotations = bundle.With(meta.Annotations, v1alpha1.AnnotationCreated, "true")
 	}
 	return meta
 }
@@ -195,7 +187,7 @@ func (r remote) apply(ctx context.Context, meta metav1.ObjectMeta, content map[s
 	if err != nil {
 		return nil, err
 	}
-	if err := r.member.Confirm(ctx); err != nil {
+	if err := r.member.VerifyIdentity(ctx); err != nil {
 		return nil, err
 	}
 	if r.whole {
@@ -216,7 +208,7 @@ func (r remote) patchWhole(ctx context.Context, body []byte, options metav1.Patc
 
 // couldCreate returns nil if the member would create the object once its name is free. A server looks at
 // the name last, after authorization, validation and admission.
-func (r remote) couldCreate(ctx context.Context, object *markedObject) error {
+func (r remote) couldCreate(ctx context.Context, object *bundle.Object) error {
 	body, err := r.encode(metav1.ObjectMeta{Labels: object.Labels, Annotations: object.Annotations}, object.Content)
 	if err != nil {
 		return err

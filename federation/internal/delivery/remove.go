@@ -8,29 +8,30 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
 // removeAll carries out a removal. Its end lets a source go for good, so it rests on live reads alone, and
 // a read that fails is a problem, never an empty answer.
 func (a *applier) removeAll(ctx context.Context) {
-	a.watches.of(namespaceKind) // tells when a terminating namespace is gone
+	a.watches.of(bundle.NamespaceKind) // tells when a terminating namespace is gone
 	ref := manifest.Ref{GroupKind: manifest.Namespace, Name: a.bundle.Namespace}
 	namespace, err := a.readNamespace(ctx, ref)
 	switch live := namespace.live; {
 	case err != nil:
 		a.problem(ref, reasonFor(err), a.watches.member.Describe(err))
 	case live == nil:
-	case !a.bundle.owns(live) && !a.bundle.Wishes(ref):
+	case !owns(a.bundle.Owner, live) && !a.bundle.Includes(ref):
 		// Another's namespace blocks everything inside it.
 	case live.terminating:
 		a.awaitTermination(ref)
-	case a.bundle.Removal != Contents && a.isUnwished(ref, live):
-		if (a.bundle.Removal == NamespaceWithClaims || a.holdsNoClaim(ctx, ref)) && a.takeAway(ctx, namespace) {
+	case a.bundle.Removal != bundle.ScopeContents && a.isUnwished(ref, live):
+		if (a.bundle.Removal == bundle.ScopeNamespaceAndPVCs || a.holdsNoClaim(ctx, ref)) && a.takeAway(ctx, namespace) {
 			a.awaitTermination(ref)
 		}
 	default:
-		a.leftBehind = a.bundle.owns(live) && live.sourceUID != "" && live.sourceUID != a.bundle.SourceUID
+		a.leftBehind = owns(a.bundle.Owner, live) && live.sourceUID != "" && live.sourceUID != a.bundle.SourceUID
 		a.removeContents(ctx, ref)
 	}
 }
@@ -42,7 +43,7 @@ func (a *applier) awaitTermination(namespace manifest.Ref) {
 func (a *applier) readNamespace(ctx context.Context, ref manifest.Ref) (unwished, error) {
 	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
 	defer cancel()
-	resource, err := discover(ctx, a.watches.member, namespaceKind)
+	resource, err := discover(ctx, a.watches.member, bundle.NamespaceKind)
 	if err != nil {
 		return unwished{}, err
 	}
@@ -53,7 +54,7 @@ func (a *applier) readNamespace(ctx context.Context, ref manifest.Ref) (unwished
 
 // holdsNoClaim looks at every claim in the namespace, whoever made it.
 func (a *applier) holdsNoClaim(ctx context.Context, namespace manifest.Ref) bool {
-	_, claims, err := a.list(ctx, manifest.Claim, metav1.ListOptions{Limit: 1})
+	_, claims, err := a.list(ctx, manifest.PersistentVolumeClaim, metav1.ListOptions{Limit: 1})
 	switch {
 	case err != nil:
 		a.problem(namespace, reasonFor(err), "it is not deleted while its PersistentVolumeClaims can't be listed: "+a.watches.member.Describe(err))

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
@@ -18,7 +19,7 @@ func TestCreatedNamespaceIsDeletedAfterUpdates(t *testing.T) {
 	r.restart()
 	r.sync(namespaceObject(r.Namespace, map[string]string{"a": "2"}), quota)
 
-	r.deliver(r.removal(NamespaceUnlessClaims), "Namespace/team Terminating")
+	r.deliver(r.removal(bundle.ScopeNamespace), "Namespace/team Terminating")
 	r.await()
 	r.wantWrites("delete namespaces/team")
 	r.awaitGone(r.namespace())
@@ -42,10 +43,10 @@ func TestNamespacesThatAreOnlyEmptied(t *testing.T) {
 		{"adopted, with a created mark of others", adopted, annotate(`"atoll.dev/adopted":null,"atoll.dev/created":"true"`)},
 		{"created, with the mark stripped", nothing, annotate(`"atoll.dev/created":null`)},
 		{"created, and marked as adopted", nothing, annotate(`"atoll.dev/adopted":"true"`)},
-		{"spared", nothing, func(r *rig) { r.Spared = []manifest.Ref{r.namespace().Ref} }},
+		{"spared", nothing, func(r *rig) { r.Protected = []manifest.Ref{r.namespace().Ref} }},
 		{"spared and unmarked", func(r *rig) {
 			r.create(r.namespace())
-			r.Spared = []manifest.Ref{r.namespace().Ref}
+			r.Protected = []manifest.Ref{r.namespace().Ref}
 		}, nothing},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -55,13 +56,13 @@ func TestNamespacesThatAreOnlyEmptied(t *testing.T) {
 			r.stop()
 			c.whileDown(r)
 			r.restart()
-			r.deliver(r.removal(NamespaceWithClaims))
+			r.deliver(r.removal(bundle.ScopeNamespaceAndPVCs))
 			r.wantWrites("delete rolebindings/it", "delete networkpolicies/it")
 
 			// Nor does an update make it Atoll's to delete.
-			if len(r.Spared) == 0 {
+			if len(r.Protected) == 0 {
 				r.sync(namespaceObject(r.Namespace, map[string]string{"a": "b"}))
-				r.deliver(r.removal(NamespaceWithClaims))
+				r.deliver(r.removal(bundle.ScopeNamespaceAndPVCs))
 				r.wantWrites()
 			}
 		})
@@ -72,7 +73,7 @@ func TestRemovalTellsOfWhatAnotherUIDApplied(t *testing.T) {
 	r := newRig(t)
 	r.sync(quota)
 	r.SourceUID = "source-2"
-	r.deliver(r.removal(NamespaceWithClaims))
+	r.deliver(r.removal(bundle.ScopeNamespaceAndPVCs))
 	r.wantWrites()
 	wantStrings(t, "events", slices.Compact(r.short(r.host.heard())), "left Namespace/team")
 }
@@ -88,13 +89,13 @@ func TestStrippedAdoptedMarkIsPutBack(t *testing.T) {
 func TestRemovalOfContentsKeepsTheNamespace(t *testing.T) {
 	r := newRig(t)
 	r.sync(quota)
-	r.deliver(r.removal(Contents))
+	r.deliver(r.removal(bundle.ScopeContents))
 	r.wantWrites("delete resourcequotas/it")
 }
 
 func TestRemovalOfAnAbsentNamespaceIsDone(t *testing.T) {
 	r := newRig(t)
-	r.deliver(r.removal(NamespaceWithClaims))
+	r.deliver(r.removal(bundle.ScopeNamespaceAndPVCs))
 	r.wantWrites()
 }
 
@@ -102,26 +103,26 @@ func TestClaimHoldsItsNamespace(t *testing.T) {
 	r := newRig(t)
 	r.sync(quota)
 	r.create(claim)
-	r.deliver(r.removal(NamespaceUnlessClaims), "Namespace/team DeletionHeld")
+	r.deliver(r.removal(bundle.ScopeNamespace), "Namespace/team DeletionHeld")
 	r.wantWrites()
-	r.deliver(r.removal(NamespaceWithClaims), "Namespace/team Terminating")
+	r.deliver(r.removal(bundle.ScopeNamespaceAndPVCs), "Namespace/team Terminating")
 	r.wantWrites("delete namespaces/team")
 }
 
 func TestFailedReadRemovesNothing(t *testing.T) {
 	for _, c := range []struct {
 		name, request string
-		scope         Scope
+		scope         bundle.Scope
 		code          int
 		reason        string
 	}{
-		{"claims are forbidden", "list persistentvolumeclaims", NamespaceUnlessClaims, http.StatusForbidden, "ApplyFailed"},
-		{"claims are not found", "list persistentvolumeclaims", NamespaceUnlessClaims, http.StatusNotFound, "ApplyFailed"},
-		{"claims fail", "list persistentvolumeclaims", NamespaceUnlessClaims, http.StatusInternalServerError, "Progressing"},
-		{"a kind is forbidden", "list rolebindings", Contents, http.StatusForbidden, "ApplyFailed"},
-		{"a kind fails", "list rolebindings", Contents, http.StatusServiceUnavailable, "Progressing"},
-		{"discovery fails", "discover /apis/example.com", Contents, http.StatusServiceUnavailable, "Progressing"},
-		{"the namespace fails", "", Contents, http.StatusInternalServerError, "Progressing"},
+		{"claims are forbidden", "list persistentvolumeclaims", bundle.ScopeNamespace, http.StatusForbidden, "ApplyFailed"},
+		{"claims are not found", "list persistentvolumeclaims", bundle.ScopeNamespace, http.StatusNotFound, "ApplyFailed"},
+		{"claims fail", "list persistentvolumeclaims", bundle.ScopeNamespace, http.StatusInternalServerError, "Progressing"},
+		{"a kind is forbidden", "list rolebindings", bundle.ScopeContents, http.StatusForbidden, "ApplyFailed"},
+		{"a kind fails", "list rolebindings", bundle.ScopeContents, http.StatusServiceUnavailable, "Progressing"},
+		{"discovery fails", "discover /apis/example.com", bundle.ScopeContents, http.StatusServiceUnavailable, "Progressing"},
+		{"the namespace fails", "", bundle.ScopeContents, http.StatusInternalServerError, "Progressing"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			r := newRig(t, func(r *rig) {
@@ -131,7 +132,7 @@ func TestFailedReadRemovesNothing(t *testing.T) {
 			mend := r.wire.fail(c.code, cmp.Or(c.request, "get namespaces/"+r.Namespace))
 			r.deliver(r.removal(c.scope), "Namespace/team "+c.reason)
 			r.wantWrites()
-			if c.scope == Contents {
+			if c.scope == bundle.ScopeContents {
 				mend()
 				r.await()
 				r.wantWrites("delete resourcequotas/it")
@@ -144,6 +145,6 @@ func TestFencesStayWhileAccessCannotBeRevoked(t *testing.T) {
 	r := newRig(t)
 	r.sync(denyAll, binding("view"))
 	r.wire.fail(http.StatusForbidden, "delete rolebindings/it")
-	r.deliver(r.removal(Contents), "RoleBinding/it ApplyFailed")
+	r.deliver(r.removal(bundle.ScopeContents), "RoleBinding/it ApplyFailed")
 	r.wantPresent(denyAll)
 }

@@ -1,17 +1,20 @@
 package delivery
 
-import "github.com/atoll-federation/atoll/federation/internal/manifest"
+import (
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+)
 
 // contentFor returns what to apply to live, which is nil for an object that is created. Replicas that are not
 // wished are repeated for as long as Atoll owns them, since the member would reset them to 1.
-func (o *markedObject) contentFor(live *observed) map[string]any {
+func contentFor(o *bundle.Object, live *observed) map[string]any {
 	if live == nil {
 		return o.Content
 	}
-	if manifest.IsScalable(o.GroupKind) && manifest.ReplicasOf(o.kept) == nil && live.gist != nil {
+	if manifest.IsScalable(o.GroupKind) && manifest.ReplicasOf(o.Enforced) == nil && live.gist != nil {
 		if _, owned := parseFieldSet(live.fields.Value())["f:spec"]["f:replicas"]; owned {
-			return manifest.WithReplicas(o.kept, live.gist.replicas)
+			return manifest.WithReplicas(o.Enforced, live.gist.replicas)
 		}
 	}
-	return o.kept
+	return o.Enforced
 }

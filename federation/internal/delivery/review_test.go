@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/test/expect"
 )
 
@@ -39,11 +41,11 @@ func TestHealthFollowsTheWatch(t *testing.T) {
 
 func TestPausedBundleObserves(t *testing.T) {
 	r := newWorkloadRig(t)
-	result := r.order(Order{Bundle: r.bundle(web(2, "v1")), Paused: true}, "Deployment/web Paused")
+	result := r.order(bundle.Order{Bundle: r.bundle(web(2, "v1")), Paused: true}, "Deployment/web Paused")
 	expect.Equal(t, "health", v1alpha1.WorkHealth{Replicas: 2, Message: "Deployment/web: it is missing"}, *result.Health)
 
 	r.sync(web(2, "v1"))
-	r.order(Order{Bundle: r.bundle(web(2, "v2")), Paused: true}, "Deployment/web Paused")
+	r.order(bundle.Order{Bundle: r.bundle(web(2, "v2")), Paused: true}, "Deployment/web Paused")
 	r.runPods(web(2, "v1"), 2)
 	r.awaitHealth("100% Deployment/web: it is not as wished")
 	r.wantWrites()
@@ -60,12 +62,12 @@ func TestHealthIsUnknownUntilTheMemberShowsIt(t *testing.T) {
 	open := make(chan struct{})
 	r.wire.on("watch deployments", func() int { <-open; return 0 })
 	r.lane.connect(r.wire)
-	expect.Equal(t, "the result in a new session", Result{Settled: true}, r.result())
+	expect.Equal(t, "the result in a new session", model.Result{Settled: true}, r.result())
 	close(open)
 	r.awaitHealth("1/1 rolled out")
 
 	r.restart()
-	expect.Equal(t, "the result after a restart", Result{Settled: true, Unchecked: true}, r.lane.Put(Order{Bundle: b, Before: &before}))
+	expect.Equal(t, "the result after a restart", model.Result{Settled: true, HealthUnverified: true}, r.lane.Put(bundle.Order{Bundle: b, Previous: &before}))
 	r.awaitHealth("1/1 rolled out")
 	expect.Equal(t, "the result once checked", before, r.result())
 
@@ -104,8 +106,8 @@ func TestNamespaceHasNoHealthAndAsksAboutNoWorkloadKind(t *testing.T) {
 	for _, request := range []string{"list deployments", "watch deployments"} {
 		r.wire.on(request, func() int { asked.Store(true); return http.StatusForbidden })
 	}
-	expect.Equal(t, "the result", Result{Settled: true}, r.deliver(r.bundle(quota, configMap("it"))))
-	r.deliver(r.removal(Contents))
+	expect.Equal(t, "the result", model.Result{Settled: true}, r.deliver(r.bundle(quota, configMap("it"))))
+	r.deliver(r.removal(bundle.ScopeContents))
 	r.awaitGone(quota)
 	expect.Equal(t, "whether Deployments were asked about", false, asked.Load())
 }
@@ -116,7 +118,7 @@ func TestSourcePrunesOnlyItsOwnKinds(t *testing.T) {
 	r.restart()
 	r.deliver(r.bundle(configMap("it")))
 	r.awaitGone(web(1, "v1"))
-	r.deliver(r.removal(Workload))
+	r.deliver(r.removal(bundle.ScopeWorkload))
 	r.wantPresent(quota)
 }
 
@@ -159,7 +161,7 @@ func TestHolds(t *testing.T) {
 	r.wire.fail(http.StatusForbidden, "list jobs")
 	mend := r.wire.fail(http.StatusInternalServerError, "list deployments")
 	r.restart()
-	holds := func(name string) string { return fmt.Sprint(r.lane.Holds(WorkloadSource(r.Namespace, name))) }
+	holds := func(name string) string { return fmt.Sprint(r.lane.RunsWorkload(model.WorkloadRef(r.Namespace, name))) }
 	told := r.host.targets.Load()
 	expect.Equal(t, "at first", "false false", holds("web"))
 	r.lane.watches.await(t.Context(), r.lane.watches.workloads)
@@ -184,16 +186,16 @@ func TestHolds(t *testing.T) {
 
 func TestSurvey(t *testing.T) {
 	r := newRig(t, allowWorkloads)
-	expect.Equal(t, "in a new namespace", nil, r.order(Order{Bundle: r.bundle(), Survey: true}).Found)
+	expect.Equal(t, "in a new namespace", nil, r.order(bundle.Order{Bundle: r.bundle(), FindWorkloads: true}).FoundWorkloads)
 	namespace := r.bundle()
 	r.as("web").sync(web(1, "v1"))
 
 	r.restart()
-	expect.Equal(t, "in one that exists", []string{"web"}, r.order(Order{Bundle: namespace, Survey: true}).Found)
+	expect.Equal(t, "in one that exists", []string{"web"}, r.order(bundle.Order{Bundle: namespace, FindWorkloads: true}).FoundWorkloads)
 
 	mend := r.wire.fail(http.StatusInternalServerError, "list deployments")
 	r.restart()
-	expect.Equal(t, "while a kind can't be listed", Result{Settled: true}, r.order(Order{Bundle: namespace, Survey: true}))
+	expect.Equal(t, "while a kind can't be listed", model.Result{Settled: true}, r.order(bundle.Order{Bundle: namespace, FindWorkloads: true}))
 	mend()
-	eventually(t, func() error { return differ(r.asNamespace().result().Found, []string{"web"}) })
+	eventually(t, func() error { return differ(r.asNamespace().result().FoundWorkloads, []string{"web"}) })
 }

@@ -15,8 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/utils/clock"
 
-	"github.com/atoll-federation/atoll/federation/internal/controller/cluster"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/member"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 // rig is a lane to the server for one source. It has a federation and a namespace of its own, so tests run
@@ -24,7 +26,7 @@ import (
 type rig struct {
 	t *testing.T
 	// Header is that of the next bundle, and options are those of the next start.
-	Header
+	bundle.Header
 	options Options
 	wire    *wire
 	host    *host
@@ -38,11 +40,11 @@ func newRig(t *testing.T, edits ...func(*rig)) *rig {
 	t.Helper()
 	t.Parallel()
 	name := "team-" + rand.String(8)
-	kinds, err := manifest.ParseKinds(append([]string{"PersistentVolumeClaim"}, manifest.DefaultNamespaceKinds...))
+	kinds, err := manifest.ParseKinds(append([]string{"PersistentVolumeClaim"}, manifest.DefaultNamespaceKinds.Names()...))
 	check(t, err)
 	r := &rig{
 		t: t, wire: newWire(t), host: &host{}, stop: func() {},
-		Header:  Header{Owner: Owner{Federation: name, Source: NewSource("FederatedNamespace", name), SourceUID: "source-1", Namespace: name}},
+		Header:  bundle.Header{Owner: bundle.Owner{Federation: name, Source: model.NewSourceRef("FederatedNamespace", name), SourceUID: "source-1", Namespace: name}},
 		options: Options{Federation: name, Kinds: append(kinds, manifest.Secret), Workers: 2, Patience: time.Hour},
 	}
 	for _, edit := range edits {
@@ -58,7 +60,7 @@ func (r *rig) restart() {
 	r.stop()
 	d := NewDispatcher(r.options, clock.RealClock{}, prometheus.NewRegistry())
 	d.Listen(AnyKind, r.host)
-	d.MemberChanged(cluster.Member{Name: "eu"})
+	d.MemberChanged(member.Handle{Name: "eu"})
 	r.dispatcher, r.lane = d, d.Targets()[0].Lane.(*directLane)
 	r.lane.connect(r.wire)
 
@@ -71,22 +73,22 @@ func (r *rig) restart() {
 	}
 }
 
-// bundle returns a bundle of the Namespace, unless that is spared or given, and of objects.
-func (r *rig) bundle(objects ...manifest.Object) *Bundle {
+// desired returns a bundle of the Namespace, unless that is spared or given, and of objects.
+func (r *rig) desired(objects ...manifest.Object) *bundle.Bundle {
 	r.t.Helper()
 	namespace := namespaceObject(r.Namespace, nil)
-	if !slices.Contains(r.Spared, namespace.Ref) && (len(objects) == 0 || objects[0].Ref != namespace.Ref) {
+	if !slices.Contains(r.Protected, namespace.Ref) && (len(objects) == 0 || objects[0].Ref != namespace.Ref) {
 		objects = append([]manifest.Object{namespace}, objects...)
 	}
-	b, err := NewBundle(r.Header, objects...)
+	b, err := bundle.New(r.Header, objects...)
 	check(r.t, err)
 	return b
 }
 
-func (r *rig) removal(scope Scope) *Bundle {
+func (r *rig) removal(scope bundle.Scope) *bundle.Bundle {
 	h := r.Header
 	h.Removal = scope
-	return NewRemoval(h)
+	return bundle.NewRemoval(h)
 }
 
 // sync delivers objects with no problem, and forgets the requests that it took.
@@ -97,12 +99,12 @@ func (r *rig) sync(objects ...manifest.Object) {
 }
 
 // deliver wants the first result of a bundle to have these problems, each as "Kind/name Reason".
-func (r *rig) deliver(b *Bundle, problems ...string) Result {
+func (r *rig) deliver(b *bundle.Bundle, problems ...string) model.Result {
 	r.t.Helper()
-	return r.order(Order{Bundle: b}, problems...)
+	return r.order(bundle.Order{Bundle: b}, problems...)
 }
 
-func (r *rig) order(o Order, problems ...string) (result Result) {
+func (r *rig) order(o bundle.Order, problems ...string) (result model.Result) {
 	r.t.Helper()
 	eventually(r.t, func() error {
 		if result = r.lane.Put(o); !result.Settled && len(result.Problems) == 0 {
@@ -120,14 +122,14 @@ func (r *rig) order(o Order, problems ...string) (result Result) {
 func (r *rig) await(problems ...string) {
 	r.t.Helper()
 	eventually(r.t, func() error {
-		if _, result := r.lane.Has(r.Source); !result.Settled || differ(r.problems(result), problems) != nil {
+		if _, result := r.lane.Get(r.Source); !result.Settled || differ(r.problems(result), problems) != nil {
 			return fmt.Errorf("the result is %+v, want the problems %q", result, problems)
 		}
 		return nil
 	})
 }
 
-func (r *rig) problems(result Result) (problems []string) {
+func (r *rig) problems(result model.Result) (problems []string) {
 	for _, p := range result.Problems {
 		problems = append(problems, p.Object+" "+p.Reason)
 	}
@@ -166,13 +168,13 @@ type host struct {
 	targets, results atomic.Int64
 }
 
-func (h *host) TargetsChanged()                       { h.targets.Add(1) }
-func (h *host) ResultChanged(Source)                  { h.results.Add(1) }
-func (h *host) Adopted(_ Source, _, object string)    { h.note("adopted " + object) }
-func (h *host) Deleted(_ Source, _, object string)    { h.note("deleted " + object) }
-func (h *host) LeftBehind(_ Source, _, object string) { h.note("left " + object) }
+func (h *host) MembersChanged()                                { h.targets.Add(1) }
+func (h *host) ResultChanged(model.SourceRef)                  { h.results.Add(1) }
+func (h *host) Adopted(_ model.SourceRef, _, object string)    { h.note("adopted " + object) }
+func (h *host) Deleted(_ model.SourceRef, _, object string)    { h.note("deleted " + object) }
+func (h *host) LeftBehind(_ model.SourceRef, _, object string) { h.note("left " + object) }
 
-func (h *host) Confirm(context.Context, *Bundle, Target) error {
+func (h *host) Confirm(context.Context, *bundle.Bundle, Target) error {
 	h.mu.Lock()
 	confirm := h.confirm
 	h.mu.Unlock()

@@ -10,7 +10,9 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 // Several sources may wish a copy of one origin in one namespace. The copy lists them itself, so the count
@@ -20,63 +22,45 @@ func isCopyKind(ref manifest.Ref) bool {
 	return ref.GroupKind == manifest.Secret || ref.GroupKind == manifest.ConfigMap
 }
 
-// holder is a source that holds an object.
-type holder struct {
-	source Source
-	uid    types.UID
-}
-
-func (o Owner) holder() holder {
-	return holder{o.Source, o.SourceUID}
-}
-
 // holders returns the sources that the marks name. Only a copy has more than one.
-func (s *state) holders() (holders []holder) {
+func (s *state) holders() (holders []bundle.Holder) {
 	if s.source != "" {
-		holders = append(holders, holder{s.source, s.sourceUID})
+		holders = append(holders, bundle.Holder{Source: s.source, UID: s.sourceUID})
 	}
 	for entry := range strings.SplitSeq(s.sharedWith, ",") {
 		source, uid, _ := strings.Cut(entry, "=")
-		if source != "" && indexOf(holders, Source(source)) < 0 {
-			holders = append(holders, holder{Source(source), types.UID(uid)})
+		if source != "" && indexOf(holders, model.SourceRef(source)) < 0 {
+			holders = append(holders, bundle.Holder{Source: model.SourceRef(source), UID: types.UID(uid)})
 		}
 	}
 	return holders
 }
 
-func indexOf(holders []holder, source Source) int {
-	return slices.IndexFunc(holders, func(h holder) bool { return h.source == source })
-}
-
-func formatHolders(holders []holder) string {
-	entries := make([]string, len(holders))
-	for i, h := range holders {
-		entries[i] = string(h.source) + "=" + string(h.uid)
-	}
-	return strings.Join(entries, ",")
+func indexOf(holders []bundle.Holder, source model.SourceRef) int {
+	return slices.IndexFunc(holders, func(h bundle.Holder) bool { return h.Source == source })
 }
 
 // isSharedBy reports whether the object is a copy that the owner holds together with others.
-func (s *state) isSharedBy(owner Owner) bool {
+func (s *state) isSharedBy(owner bundle.Owner) bool {
 	if s.sharedWith == "" || s.federation != owner.Federation {
 		return false
 	}
 	holders := s.holders()
-	return len(holders) > 1 && slices.Contains(holders, owner.holder())
+	return len(holders) > 1 && slices.Contains(holders, owner.Holder())
 }
 
 // hasOtherHolder reports whether a source of another name holds the object.
-func (s *state) hasOtherHolder(source Source) bool {
-	return slices.ContainsFunc(s.holders(), func(h holder) bool { return h.source != source })
+func (s *state) hasOtherHolder(source model.SourceRef) bool {
+	return slices.ContainsFunc(s.holders(), func(h bundle.Holder) bool { return h.Source != source })
 }
 
 // lists reports whether a source of that name holds the object.
-func (s *state) lists(source Source) bool {
+func (s *state) lists(source model.SourceRef) bool {
 	return indexOf(s.holders(), source) >= 0
 }
 
 // mayShare reports whether live is a copy of the wished origin that others of the federation hold.
-func mayShare(owner Owner, wished *markedObject, live *observed) bool {
+func mayShare(owner bundle.Owner, wished *bundle.Object, live *observed) bool {
 	if wished.Origin == "" || live.origin || !live.hasOtherHolder(owner.Source) {
 		return false
 	}
@@ -86,35 +70,35 @@ func mayShare(owner Owner, wished *markedObject, live *observed) bool {
 }
 
 // sharedAs returns the wished copy with the marks of live's holders, and the owner among them.
-func (o *markedObject) sharedAs(owner Owner, live *observed) *markedObject {
+func sharedAs(o *bundle.Object, owner bundle.Owner, live *observed) *bundle.Object {
 	holders := live.holders()
 	if i := indexOf(holders, owner.Source); i >= 0 {
-		holders[i] = owner.holder()
+		holders[i] = owner.Holder()
 	} else {
-		holders = append(holders, owner.holder())
+		holders = append(holders, owner.Holder())
 	}
-	shared, _ := mark(o.Object, o.kept, owner.Federation, holders) // NewBundle has encoded it
+	shared, _ := bundle.NewObject(o.Object, o.Enforced, owner.Federation, holders) // NewBundle has encoded it
 	return &shared
 }
 
 // yields reports whether a shared copy is as another holder wishes whose word is no older. Holders hear of a
 // change of the origin one after the other, and one that is frozen never does. It must not undo the change.
-func (a *applier) yields(object *markedObject, live *observed) bool {
+func (a *applier) yields(object *bundle.Object, live *observed) bool {
 	if live == nil || !live.isSharedBy(a.bundle.Owner) {
 		return false
 	}
-	return slices.ContainsFunc(a.newer(live.holders()), func(other *Bundle) bool {
-		wished := other.find(object.Ref)
+	return slices.ContainsFunc(a.newer(live.holders()), func(other *bundle.Bundle) bool {
+		wished := other.Find(object.Ref)
 		return wished != nil && wished.Origin == object.Origin && decide(other.Owner, wished, live).action == leave
 	})
 }
 
 // newerThan returns the bundles of the other holders whose copies have changed no earlier than e's.
-func (l *directLane) newerThan(e *entry, holders []holder) (bundles []*Bundle) {
+func (l *directLane) newerThan(e *entry, holders []bundle.Holder) (bundles []*bundle.Bundle) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, h := range holders {
-		if other := l.bySource[h.source]; other != nil && other != e && other.copiedAt >= e.copiedAt {
+		if other := l.bySource[h.Source]; other != nil && other != e && other.copiedAt >= e.copiedAt {
 			bundles = append(bundles, other.bundle)
 		}
 	}
@@ -122,13 +106,13 @@ func (l *directLane) newerThan(e *entry, holders []holder) (bundles []*Bundle) {
 }
 
 // hasNoNewCopy reports whether other wishes each of the bundle's copies, and just as it does.
-func (b *Bundle) hasNoNewCopy(other *Bundle) bool {
-	return !slices.ContainsFunc(b.objects, func(o markedObject) bool {
+func hasNoNewCopy(b *bundle.Bundle, other *bundle.Bundle) bool {
+	return !slices.ContainsFunc(b.Objects, func(o bundle.Object) bool {
 		if o.Origin == "" {
 			return false
 		}
-		same := other.find(o.Ref)
-		return same == nil || same.metadataDigest != o.metadataDigest
+		same := other.Find(o.Ref)
+		return same == nil || same.MetadataDigest != o.MetadataDigest
 	})
 }
 
@@ -138,9 +122,9 @@ func (a *applier) unshare(ctx context.Context, target remote, live *observed) er
 	if err != nil {
 		return err
 	}
-	others := slices.DeleteFunc(live.holders(), func(h holder) bool { return h.source == a.bundle.Source })
+	others := slices.DeleteFunc(live.holders(), func(h bundle.Holder) bool { return h.Source == a.bundle.Source })
 	object.Origin = live.copiedFrom
-	rest, err := mark(object, object.Content, a.bundle.Federation, others)
+	rest, err := bundle.NewObject(object, object.Content, a.bundle.Federation, others)
 	if err != nil {
 		return err
 	}
@@ -172,7 +156,7 @@ func (r remote) readOwned(ctx context.Context) (manifest.Object, error) {
 		Labels:      owned["f:metadata"]["f:labels"].pick(live.Metadata.Labels),
 		Annotations: owned["f:metadata"]["f:annotations"].pick(live.Metadata.Annotations),
 	}
-	for _, key := range []string{v1alpha1.AnnotationSharedWith, v1alpha1.AnnotationAdopted, annotationDigest} {
+	for _, key := range []string{v1alpha1.AnnotationSharedWith, v1alpha1.AnnotationAdopted, bundle.AnnotationDigest} {
 		delete(o.Annotations, key)
 	}
 	if _, ok := owned["f:type"]; ok {

@@ -8,7 +8,9 @@ import (
 	"testing"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/test/expect"
 )
 
@@ -27,7 +29,7 @@ func (r *rig) holders() (uids []string) {
 	check(r.t, err)
 	for _, m := range marked {
 		for _, h := range observe(m.Metadata).holders() {
-			uids = append(uids, string(h.uid))
+			uids = append(uids, string(h.UID))
 		}
 	}
 	return uids
@@ -45,18 +47,18 @@ func TestSharedCopyGoesWithItsLastHolder(t *testing.T) {
 	r.lookAgain()
 	r.wantWrites()
 
-	r.asNamespace().deliver(r.removal(Contents))
+	r.asNamespace().deliver(r.removal(bundle.ScopeContents))
 	wantStrings(t, "holders", r.holders(), "a-1", "b-1")
 	r.as("a").deliver(r.bundle(configMap("it")))
 	r.lookAgain()
 	r.wantWrites("apply secrets/regcred", "apply configmaps/it", "apply secrets/regcred")
-	live, alone := r.get(secret), r.as("b").bundle(secret).objects[0]
+	live, alone := r.get(secret), r.as("b").bundle(secret).Objects[0]
 	expect.Equal(t, "annotations of the last holder", alone.Annotations, live.GetAnnotations())
 	expect.Equal(t, "labels", alone.Labels, live.GetLabels())
 	expect.Equal(t, "the copy", fmt.Sprint(uid, " map[key:b2xk theirs:eA==]"), fmt.Sprint(live.GetUID(), " ", live.Object["data"]))
 	wantStrings(t, "events", r.host.heard())
 
-	r.deliver(r.removal(Workload))
+	r.deliver(r.removal(bundle.ScopeWorkload))
 	r.awaitGone(secret)
 }
 
@@ -68,13 +70,13 @@ func TestRetainedHolderKeepsTheCopy(t *testing.T) {
 	expect.Equal(t, "data", newData, r.field(regcred(""), "data", "key"))
 
 	r.SourceUID = "b-2"
-	r.deliver(r.removal(Workload))
+	r.deliver(r.removal(bundle.ScopeWorkload))
 	wantStrings(t, "holders after a stranger's removal", r.holders(), "retained-1", "b-1")
 	r.sync(regcred(newData))
 	wantStrings(t, "holders", r.holders(), "retained-1", "b-2")
 
 	r.host.onConfirm(func() error { return errors.New("no") })
-	r.deliver(r.removal(Workload), "Secret/regcred Progressing")
+	r.deliver(r.removal(bundle.ScopeWorkload), "Secret/regcred Progressing")
 	r.wantWrites()
 	r.host.onConfirm(nil)
 	r.await()
@@ -124,14 +126,14 @@ func TestManyHoldersAtOnce(t *testing.T) {
 	r := newWorkloadRig(t, func(r *rig) { r.options.Workers = 4 })
 	names := strings.Fields("a b c d e f")
 	for _, name := range names {
-		r.lane.Put(Order{Bundle: r.as(name).bundle(regcred(oldData))})
+		r.lane.Put(bundle.Order{Bundle: r.as(name).bundle(regcred(oldData))})
 	}
 	for _, name := range names {
 		r.as(name).await()
 	}
 	expect.Equal(t, "holders", len(names), len(r.holders()))
 	for _, name := range names {
-		r.lane.Put(Order{Bundle: r.as(name).removal(Workload)})
+		r.lane.Put(bundle.Order{Bundle: r.as(name).removal(bundle.ScopeWorkload)})
 	}
 	r.awaitGone(regcred(""))
 }
@@ -159,12 +161,12 @@ func TestSharedCopyInRehearsalsAndListings(t *testing.T) {
 	r.as("b").sync(regcred(oldData))
 	marked, err := ListMarked(t.Context(), r.wire, r.Federation, manifest.Secret)
 	check(t, err)
-	expect.Equal(t, "holders", []Source{WorkloadSource(r.Namespace, "a"), r.Source}, marked[0].Holders())
-	expect.Equal(t, "whether a holder tends it", true, r.bundle().Tends(marked[0]))
-	expect.Equal(t, "whether another does", false, r.as("c").bundle().Tends(marked[0]))
+	expect.Equal(t, "holders", []model.SourceRef{model.WorkloadRef(r.Namespace, "a"), r.Source}, marked[0].Holders())
+	expect.Equal(t, "whether a holder tends it", true, Tends(r.bundle(), marked[0]))
+	expect.Equal(t, "whether another does", false, r.as("c").Tends(bundle(), marked[0]))
 
 	rehearsal := NewRehearsal(t.Context(), r.wire, r.options)
-	for _, b := range []*Bundle{r.bundle(regcred(oldData)), r.as("a").removal(Workload)} {
+	for _, b := range []*bundle.Bundle{r.bundle(regcred(oldData)), r.as("a").removal(bundle.ScopeWorkload)} {
 		steps, problems := rehearsal.Try(t.Context(), b)
 		expect.Equal(t, "problems", nil, problems)
 		wantStrings(t, "steps", wordSteps(steps), "update Secret/regcred")
@@ -172,7 +174,7 @@ func TestSharedCopyInRehearsalsAndListings(t *testing.T) {
 	wantStrings(t, "holders", r.holders(), "a-1", "b-1")
 
 	r.wire.fail(http.StatusForbidden, "apply secrets/regcred")
-	if message := r.deliver(r.removal(Workload), "Secret/regcred ApplyFailed").Problems[0].Message; strings.Contains(message, "injected") {
+	if message := r.deliver(r.removal(bundle.ScopeWorkload), "Secret/regcred ApplyFailed").Problems[0].Message; strings.Contains(message, "injected") {
 		t.Errorf("the message quotes the member: %s", message)
 	}
 }

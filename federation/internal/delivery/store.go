@@ -7,6 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
+
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 // store holds the marked objects of one kind in one member. A reflector fills it, and so do the
@@ -14,9 +16,9 @@ import (
 // object, the newer wins.
 type store struct {
 	// changed is called, without the lock, with the source of an object that the watch found changed.
-	changed func(Source)
+	changed func(model.SourceRef)
 	// statusChanged is called in its place if only the object's gist has.
-	statusChanged func(Source)
+	statusChanged func(model.SourceRef)
 	// listed is called after each complete listing.
 	listed func()
 
@@ -44,7 +46,7 @@ func (s *store) in(namespace string) map[string]*observed {
 }
 
 // takeGone returns the objects in a namespace by name, and those of a source that went, which it forgets.
-func (s *store) takeGone(namespace string, source Source) (present, gone map[string]*observed) {
+func (s *store) takeGone(namespace string, source model.SourceRef) (present, gone map[string]*observed) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	gone = s.gone.in(namespace)
@@ -82,7 +84,7 @@ func (s *store) wrote(name cache.ObjectName, o *observed) {
 
 // news tells a source to look at a change.
 type news struct {
-	source     Source
+	source     model.SourceRef
 	onlyStatus bool
 }
 
@@ -91,7 +93,7 @@ func newsOf(objects ...*observed) (all []news) {
 		all = append(all, news{source: o.source})
 		if o.sharedWith != "" {
 			for _, h := range o.holders() {
-				all = append(all, news{source: h.source})
+				all = append(all, news{source: h.Source})
 			}
 		}
 	}

@@ -5,6 +5,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 func TestStore(t *testing.T) {
@@ -38,7 +40,7 @@ func TestStore(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			changes := false
-			s := &store{changed: func(source Source) { changes = changes || source == testOwner.Source }, listed: func() {}}
+			s := &store{changed: func(source model.SourceRef) { changes = changes || source == testOwner.Source }, listed: func() {}}
 			check(t, s.Replace([]any{at("10")}, "10"))
 			if c.write && !c.late {
 				s.wrote(name, observe(at("12")))
@@ -60,7 +62,7 @@ func TestStore(t *testing.T) {
 
 func TestEchoOfAWriteDoesNotUndoADelete(t *testing.T) {
 	name := cache.ObjectName{Name: "team"}
-	s := &store{changed: func(Source) { t.Error("the echo counts as a change") }, listed: func() {}}
+	s := &store{changed: func(model.SourceRef) { t.Error("the echo counts as a change") }, listed: func() {}}
 	check(t, s.Replace(nil, "9"))
 	s.wrote(name, observe(applied()))
 	s.discarded(name, s.get(name))

@@ -15,6 +15,8 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/member"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 // watchBackoff paces the attempts to list or watch a kind.
@@ -24,11 +26,11 @@ var watchBackoff = wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jit
 // member holds marked objects of it.
 type watches struct {
 	Options
-	member MemberAPI
+	member member.Session
 	clock  clock.WithDelayedExecution
 	// changed asks for another look at one source, and recheck for one at all. statusChanged says that only
 	// the health of one of a source's objects has changed.
-	changed, statusChanged func(Source)
+	changed, statusChanged func(model.SourceRef)
 	recheck                func()
 	// start calls run in the background, and ends its context with the session or on stop.
 	start func(run func(context.Context)) (stop func())
@@ -42,7 +44,7 @@ type watches struct {
 
 // newWatches returns watches that end with ctx, and run in goroutines from spawn. The caller sets the
 // callbacks.
-func newWatches(ctx context.Context, member MemberAPI, options Options, c clock.WithDelayedExecution, spawn func(func())) *watches {
+func newWatches(ctx context.Context, member member.Session, options Options, c clock.WithDelayedExecution, spawn func(func())) *watches {
 	return &watches{
 		Options: options,
 		member:  member,
@@ -66,7 +68,7 @@ func (o Options) selector() string {
 }
 
 // kindsOf returns the kinds that may be deleted for a source.
-func (o Options) kindsOf(source Source) manifest.Kinds {
+func (o Options) kindsOf(source model.SourceRef) manifest.Kinds {
 	if source.IsWorkload() {
 		return o.WorkloadKinds
 	}
@@ -127,7 +129,7 @@ func (ws *watches) hasTwin(kind schema.GroupVersionKind) bool {
 }
 
 // all returns the watches, once the census has added those of the source's kinds that no bundle wishes.
-func (ws *watches) all(ctx context.Context, source Source) []*kindWatch {
+func (ws *watches) all(ctx context.Context, source model.SourceRef) []*kindWatch {
 	if source.IsWorkload() {
 		ws.await(ctx, ws.workloads)
 	} else {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/health"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
@@ -62,7 +63,7 @@ func decodeWhole(kind schema.GroupKind, raw []byte) (*wholeObject, error) {
 		return nil, err
 	}
 	if o.gist.replicas = content.Spec.Replicas; content.Spec.TimeToLive != nil {
-		o.gist.runDigest = o.Annotations[annotationDigest]
+		o.gist.runDigest = o.Annotations[bundle.AnnotationDigest]
 	}
 	return o, nil
 }

@@ -12,14 +12,16 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/test/expect"
 )
 
-var teamHeader = Header{
-	Owner:   Owner{Federation: "fed", Source: "FederatedNamespace/team", SourceUID: "uid", Namespace: "team", Adopt: true},
-	Spared:  []manifest.Ref{denyAll.Ref},
-	Lacking: []manifest.Ref{{GroupKind: manifest.Secret, Name: "missing"}},
+var teamHeader = bundle.Header{
+	Owner:      bundle.Owner{Federation: "fed", Source: "FederatedNamespace/team", SourceUID: "uid", Namespace: "team", Adopt: true},
+	Protected:  []manifest.Ref{denyAll.Ref},
+	Unresolved: []manifest.Ref{{GroupKind: manifest.Secret, Name: "missing"}},
 }
 
 func copyOf(data string) manifest.Object {
@@ -29,23 +31,23 @@ func copyOf(data string) manifest.Object {
 }
 
 // travel returns a bundle's Work and Secret for cluster "a".
-func travel(t *testing.T, b *Bundle) (v1alpha1.WorkSpec, *corev1.Secret) {
+func travel(t *testing.T, b *bundle.Bundle) (v1alpha1.WorkSpec, *corev1.Secret) {
 	t.Helper()
-	form, err := b.workForm()
+	form, err := b.WorkContent()
 	check(t, err)
-	if form.spec.Removal != nil {
-		form.spec.Removal.ClusterID = "a"
+	if form.Spec.Removal != nil {
+		form.Spec.Removal.ClusterID = "a"
 	}
-	if form.copies == nil {
-		return form.spec, nil
+	if form.Copies == nil {
+		return form.Spec, nil
 	}
-	form.spec.CopiesRevision = "1"
-	return form.spec, copiesSecret(b.Source, "1", form.copies)
+	form.Spec.CopiesRevision = "1"
+	return form.Spec, bundle.NewCopiesSecret(b.Source, "1", form.Copies)
 }
 
-func teamBundle(t *testing.T, objects ...manifest.Object) *Bundle {
+func teamBundle(t *testing.T, objects ...manifest.Object) *bundle.Bundle {
 	t.Helper()
-	b, err := NewBundle(teamHeader, objects...)
+	b, err := bundle.New(teamHeader, objects...)
 	check(t, err)
 	return b
 }
@@ -72,22 +74,22 @@ func TestFormOfAWork(t *testing.T) {
 func TestAgentGetsTheBundleThatWasSent(t *testing.T) {
 	awkward := object("ConfigMap/awkward", "")
 	awkward.Content = map[string]any{"spec": map[string]any{"big": int64(1<<62 + 1), "half": 0.5, "none": []any{}, "null": nil, "text": "<é&\u2028>"}}
-	bundles := []*Bundle{teamBundle(t), teamBundle(t, namespaceObject("team", nil), awkward, binding("view"), copyOf("aHVzaA=="))}
-	for _, scope := range []Scope{Contents, NamespaceUnlessClaims, NamespaceWithClaims, Workload} {
+	bundles := []*bundle.Bundle{teamBundle(t), teamBundle(t, namespaceObject("team", nil), awkward, binding("view"), copyOf("aHVzaA=="))}
+	for _, scope := range []bundle.Scope{bundle.ScopeContents, bundle.ScopeNamespace, bundle.ScopeNamespaceAndPVCs, bundle.ScopeWorkload} {
 		h := teamHeader
 		h.Removal = scope
-		bundles = append(bundles, NewRemoval(h))
+		bundles = append(bundles, bundle.NewRemoval(h))
 	}
 	h := teamHeader
 	h.UnmanagedReplicas, h.Evicted = true, true
-	left, err := NewBundle(h, web(3, "v1"), copyOf("aHVzaA=="))
+	left, err := bundle.New(h, web(3, "v1"), copyOf("aHVzaA=="))
 	check(t, err)
 	bundles = append(bundles, left)
 	for _, sent := range bundles {
 		spec, secret := travel(t, sent)
-		got, err := BundleOf(spec, secret, "fed", "a")
+		got, err := bundle.FromWork(spec, secret, "fed", "a")
 		check(t, err)
-		if !got.Equal(sent) || got.workSummary() != sent.workSummary() {
+		if !got.Equal(sent) || got.WorkSummary() != sent.WorkSummary() {
 			t.Errorf("the agent got %+v, want %+v", got, sent)
 		}
 	}
@@ -99,10 +101,10 @@ func TestWorkIsReadWholeOrNotAtAll(t *testing.T) {
 		secret *corev1.Secret
 	}
 	for want, spoil := range map[string]func(*work){
-		ErrCopiesBehind.Error():                                        func(w *work) { w.secret = nil },
+		bundle.ErrCopiesOutdated.Error():                               func(w *work) { w.secret = nil },
 		"the Secret beside the Work has ano...":                        func(w *work) { w.CopiesRevision = "2" },
-		"the key copies.json of its Secret is not a list of manifests": func(w *work) { w.secret.Data[keyCopies] = []byte(`["hush`) },
-		"its object 2 is not a manifest...":                            func(w *work) { w.secret.Data[keyCopies] = []byte(`[{"data":"hush"}]`) },
+		"the key copies.json of its Secret is not a list of manifests": func(w *work) { w.secret.Data[bundle.CopiesKey] = []byte(`["hush`) },
+		"its object 2 is not a manifest...":                            func(w *work) { w.secret.Data[bundle.CopiesKey] = []byte(`[{"data":"hush"}]`) },
 		"its object 1 is not a manifest...":                            func(w *work) { w.Manifests = []runtime.RawExtension{{}} },
 		"its removal is for cluster b, and this is cluster a":          func(w *work) { w.Removal = &v1alpha1.WorkRemoval{ClusterID: "b", Scope: "Contents"} },
 		`the agent knows no removal of scope "All"; upgrade it`:        func(w *work) { w.Removal = &v1alpha1.WorkRemoval{ClusterID: "a", Scope: "All"} },
@@ -110,7 +112,7 @@ func TestWorkIsReadWholeOrNotAtAll(t *testing.T) {
 		var w work
 		w.WorkSpec, w.secret = travel(t, teamBundle(t, configMap("it"), copyOf("aHVzaA==")))
 		spoil(&w)
-		expect.Error(t, want, func() error { _, err := BundleOf(w.WorkSpec, w.secret, "fed", "a"); return err })
+		expect.Error(t, want, func() error { _, err := bundle.FromWork(w.WorkSpec, w.secret, "fed", "a"); return err })
 	}
 }
 
@@ -121,19 +123,19 @@ func TestCheckWork(t *testing.T) {
 		o.Content = map[string]any{"data": map[string]any{"key": data}}
 		return o
 	}
-	check(t, CheckWork(teamBundle(t, manifestOf(large), copyOf(large))))
+	check(t, bundle.CheckWork(teamBundle(t, manifestOf(large), copyOf(large))))
 	large += strings.Repeat("x", 200)
-	expect.Error(t, "it is too large for a Pull member: its manifests take...", func() error { return CheckWork(teamBundle(t, manifestOf(large))) })
-	expect.Error(t, "it is too large for a Pull member: its copies take...", func() error { return CheckWork(teamBundle(t, copyOf(large))) })
+	expect.Error(t, "it is too large for a Pull member: its manifests take...", func() error { return bundle.CheckWork(teamBundle(t, manifestOf(large))) })
+	expect.Error(t, "it is too large for a Pull member: its copies take...", func() error { return bundle.CheckWork(teamBundle(t, copyOf(large))) })
 }
 
 func TestWorkProblemsLoseNoReason(t *testing.T) {
-	var r Result
+	var r model.Result
 	for i := range 30 {
-		r.Problems = append(r.Problems, Problem{Object: fmt.Sprint("ConfigMap/", i), Reason: v1alpha1.ReasonPaused})
+		r.Problems = append(r.Problems, model.Problem{Object: fmt.Sprint("ConfigMap/", i), Reason: v1alpha1.ReasonPaused})
 	}
 	r.Problems[29].Reason = v1alpha1.ReasonConflict
-	expect.Equal(t, "problems", append(r.Problems[:19:19], r.Problems[29]), ResultOf(v1alpha1.WorkStatus{Problems: r.WorkProblems()}).Problems)
+	expect.Equal(t, "problems", append(r.Problems[:19:19], r.Problems[29]), ResultOf(v1alpha1.WorkStatus{Problems: WorkProblems(r)}).Problems)
 }
 
 func TestOnlyAPlainYesAllowsDeleting(t *testing.T) {
@@ -152,7 +154,7 @@ func TestAgentsWordsOnAWorkloadAreMadeFit(t *testing.T) {
 		Health: &v1alpha1.WorkHealth{Replicas: 2, ReadyReplicas: 9, ReadyPercent: 100, RolledOut: true, Failed: true, Message: "a\n\x1bb"},
 		Jobs:   []v1alpha1.JobRun{{Name: "b", Digest: "1"}, {Name: "\n", Digest: "2"}, {Name: "a", Digest: "3"}, {Name: "b", Digest: "4"}},
 	})
-	expect.Equal(t, "the result", Result{
+	expect.Equal(t, "the result", model.Result{
 		Health: &v1alpha1.WorkHealth{Replicas: 2, ReadyReplicas: 2, ReadyPercent: 100, Failed: true, Message: "a b"},
 		Jobs:   []v1alpha1.JobRun{{Name: "a", Digest: "3"}, {Name: "b", Digest: "1"}},
 	}, got)

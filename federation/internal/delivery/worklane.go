@@ -9,7 +9,9 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/controller/cluster"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/member"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 // Each change of a result costs its source a status write, so an agent gets only so many a second that no
@@ -26,17 +28,17 @@ type workLane struct {
 	news                 flowcontrol.PassiveRateLimiter
 	written              prometheus.Counter
 
-	election cluster.Election
+	election model.Election
 	// byName has the sources of the entries, and those that were dropped and still have a Work. A Work is
 	// deleted only for a Drop, since its source may be one that has yet to be looked at.
 	byName map[string]*workRecord
 	// asked has the sources of the namespaces in which Holds had no answer.
-	asked map[Source]bool
+	asked map[model.SourceRef]bool
 }
 
 // workRecord outlasts a source's entries. The lane's lock guards it.
 type workRecord struct {
-	source Source
+	source model.SourceRef
 	// acts is the serial of the last act that was told of, in the Work whose UID is work.
 	work types.UID
 	acts int64
@@ -52,18 +54,18 @@ type frozen struct {
 	paused    bool
 }
 
-func newWorkLane(m cluster.Member, d *Dispatcher) *workLane {
+func newWorkLane(m member.Handle, d *Dispatcher) *workLane {
 	return &workLane{
-		entries: newEntries(m.Name, d), works: d.works, namespace: v1alpha1.MemberNamespace(m.Name), clusterID: m.ID,
+		entries: newEntries(m.Name, d), works: d.works, namespace: v1alpha1.MemberNamespace(m.Name), clusterID: m.ClusterID,
 		writes:  flowcontrol.NewTokenBucketRateLimiter(d.works.QPS, d.works.Burst),
 		news:    flowcontrol.NewTokenBucketPassiveRateLimiterWithClock(newsPerSecond, newsBurst, d.clock),
 		written: d.metrics.works.WithLabelValues(m.Name),
 		byName:  map[string]*workRecord{},
-		asked:   map[Source]bool{},
+		asked:   map[model.SourceRef]bool{},
 	}
 }
 
-func (l *workLane) Put(o Order) Result {
+func (l *workLane) Put(o bundle.Order) model.Result {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	e, old := l.put(o)
@@ -73,18 +75,18 @@ func (l *workLane) Put(o Order) Result {
 	return e.result
 }
 
-func (l *workLane) Drop(source Source) {
+func (l *workLane) Drop(source model.SourceRef) {
 	l.drop(source, frozen{})
 }
 
-func (l *workLane) Freeze(owner Owner, paused bool) {
+func (l *workLane) Freeze(owner bundle.Owner, paused bool) {
 	l.drop(owner.Source, frozen{owner.SourceUID, paused})
 }
 
-func (l *workLane) drop(source Source, f frozen) {
+func (l *workLane) drop(source model.SourceRef, f frozen) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.bySource[source] == nil && l.works.sourceOf(l.namespace, WorkName(source)) == "" {
+	if l.bySource[source] == nil && l.works.sourceOf(l.namespace, bundle.WorkName(source)) == "" {
 		return
 	}
 	delete(l.bySource, source)
@@ -95,8 +97,8 @@ func (l *workLane) drop(source Source, f frozen) {
 }
 
 // remember needs the lock held.
-func (l *workLane) remember(source Source) *workRecord {
-	name := WorkName(source)
+func (l *workLane) remember(source model.SourceRef) *workRecord {
+	name := bundle.WorkName(source)
 	if l.byName[name] == nil {
 		l.byName[name] = &workRecord{source: source}
 	}
@@ -126,12 +128,12 @@ func (l *workLane) enqueue(name string) {
 	}
 }
 
-func (l *workLane) follow(was, is cluster.Member) {
+func (l *workLane) follow(was, is member.Handle) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.election, l.paused = is.Election, is.Paused
 	switch {
-	case !is.Served:
+	case !is.WorksAllowed:
 		l.stop()
 		return
 	case l.queue == nil:
@@ -153,7 +155,7 @@ func (l *workLane) follow(was, is cluster.Member) {
 	}
 }
 
-func (l *workLane) deliver(ctx context.Context, source Source) error {
+func (l *workLane) deliver(ctx context.Context, source model.SourceRef) error {
 	err := l.exchange(ctx, source)
 	if l.tellIfFound(source) {
 		return errRetry
@@ -162,17 +164,17 @@ func (l *workLane) deliver(ctx context.Context, source Source) error {
 }
 
 // exchange brings a source's Work up to date, and takes in its status.
-func (l *workLane) exchange(ctx context.Context, source Source) error {
+func (l *workLane) exchange(ctx context.Context, source model.SourceRef) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*objectTimeout)
 	defer cancel()
 	err := l.works.await(ctx)
 
 	l.mu.Lock()
-	e, r := l.bySource[source], l.byName[WorkName(source)]
+	e, r := l.bySource[source], l.byName[bundle.WorkName(source)]
 	var wish workWish
 	var f frozen
 	if e != nil {
-		wish = workWish{bundle: e.bundle, paused: e.paused, memberPaused: l.paused, urgent: e.urgent, jobs: e.result.WorkJobs()}
+		wish = workWish{bundle: e.bundle, paused: e.paused, memberPaused: l.paused, urgent: e.urgent, jobs: WorkJobs(e.result)}
 	} else if r != nil {
 		f = r.frozen
 	}
@@ -182,13 +184,13 @@ func (l *workLane) exchange(ctx context.Context, source Source) error {
 	switch {
 	case r == nil:
 		// Its controller answers with a Put or a Drop.
-		if listener := l.dispatcher.listenerFor(source); listener != nil && l.works.sourceOf(l.namespace, WorkName(source)) != "" {
+		if listener := l.dispatcher.listenerFor(source); listener != nil && l.works.sourceOf(l.namespace, bundle.WorkName(source)) != "" {
 			listener.ResultChanged(source)
 		}
 		return nil
 	case e == nil && err == nil:
 		return l.withdraw(ctx, source, f)
-	case e == nil, wish.bundle.Removal != "" && election.Elsewhere():
+	case e == nil, wish.bundle.Removal != "" && election.FollowsOtherHost():
 		return err
 	}
 	var work *heldWork

@@ -10,6 +10,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 // The server runs a garbage collector and no workload controller, so tests write statuses themselves.
@@ -31,13 +32,13 @@ func newWorkloadRig(t *testing.T, edits ...func(*rig)) *rig {
 
 // as makes a workload the rig's source.
 func (r *rig) as(name string) *rig {
-	r.Source, r.SourceUID, r.Spared = WorkloadSource(r.Namespace, name), types.UID(name+"-1"), []manifest.Ref{r.namespace().Ref}
+	r.Source, r.SourceUID, r.Protected = model.WorkloadRef(r.Namespace, name), types.UID(name+"-1"), []manifest.Ref{r.namespace().Ref}
 	return r
 }
 
 // asNamespace makes the namespace the rig's source.
 func (r *rig) asNamespace() *rig {
-	r.Source, r.SourceUID = NewSource(KindOfNamespaces, r.Namespace), "source-1"
+	r.Source, r.SourceUID = model.NewSourceRef(model.KindNamespace, r.Namespace), "source-1"
 	return r
 }
 
@@ -70,8 +71,8 @@ func wordHealth(h *v1alpha1.WorkHealth) string {
 	return fmt.Sprintf("%d%% %s", h.ReadyPercent, h.Message)
 }
 
-func (r *rig) result() Result {
-	_, result := r.lane.Has(r.Source)
+func (r *rig) result() model.Result {
+	_, result := r.lane.Get(r.Source)
 	return result
 }
 

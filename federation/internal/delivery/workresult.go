@@ -9,7 +9,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // speaksOf reports whether a Work's status is about its present spec, in this lane's cluster.
@@ -18,7 +20,7 @@ func (l *workLane) speaksOf(work *heldWork) bool {
 }
 
 // read takes in the status of a Work that holds e's bundle. Until that speaks of it, the last result stands.
-func (l *workLane) read(source Source, e *entry, r *workRecord, work *heldWork) {
+func (l *workLane) read(source model.SourceRef, e *entry, r *workRecord, work *heldWork) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.bySource[source] != e || l.queue == nil {
@@ -36,17 +38,17 @@ func (l *workLane) read(source Source, e *entry, r *workRecord, work *heldWork) 
 	if l.speaksOf(work) {
 		result = ResultOf(work.status)
 	} else if r.unwritten {
-		result = Result{Jobs: result.Jobs}
+		result = model.Result{Jobs: result.Jobs}
 	}
 	// An agent that follows another host no longer corrects what it has said here.
-	if result.Unchecked = false; !l.speaksOf(work) || l.election.Elsewhere() || e.bundle.Removal != "" {
+	if result.HealthUnverified = false; !l.speaksOf(work) || l.election.FollowsOtherHost() || e.bundle.Removal != "" {
 		result.Health = nil
 	}
 	if !source.IsWorkload() {
 		result.Health, result.Jobs = nil, nil
 	}
 	e.trouble, e.written = nil, e.written || !l.speaksOf(work)
-	if result.equal(e.result) && last == r.acts {
+	if result.Equal(e.result) && last == r.acts {
 		r.unwritten = false
 		return
 	}
@@ -68,7 +70,7 @@ func (l *workLane) read(source Source, e *entry, r *workRecord, work *heldWork) 
 	l.setResult(source, e, result)
 }
 
-func (l *workLane) tell(source Source, acts []v1alpha1.WorkAct, told int64) {
+func (l *workLane) tell(source model.SourceRef, acts []v1alpha1.WorkAct, told int64) {
 	listener := l.dispatcher.listenerFor(source)
 	for _, act := range acts {
 		switch object := text.Line(act.Object, maxObjectName); {
@@ -84,8 +86,8 @@ func (l *workLane) tell(source Source, acts []v1alpha1.WorkAct, told int64) {
 }
 
 // setResult needs the lock held.
-func (l *workLane) setResult(source Source, e *entry, result Result) {
-	if !result.equal(e.result) {
+func (l *workLane) setResult(source model.SourceRef, e *entry, result model.Result) {
+	if !result.Equal(e.result) {
 		if !slices.Equal(result.Problems, e.result.Problems) {
 			l.metrics.countErrors(report{problems: result.Problems})
 		}
@@ -95,20 +97,20 @@ func (l *workLane) setResult(source Source, e *entry, result Result) {
 }
 
 // fail reports that e's bundle is not in its Work, and returns an error if trying again can help.
-func (l *workLane) fail(ctx context.Context, source Source, e *entry, r *workRecord, err error) error {
+func (l *workLane) fail(ctx context.Context, source model.SourceRef, e *entry, r *workRecord, err error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if errors.Is(ctx.Err(), context.Canceled) || l.bySource[source] != e {
 		return nil
 	}
-	p := Problem{Object: "Work/" + WorkName(source), Reason: reasonFor(err), Message: text.Message("it can't be written on the host: " + err.Error())}
+	p := model.Problem{Object: "Work/" + bundle.WorkName(source), Reason: reasonFor(err), Message: text.Message("it can't be written on the host: " + err.Error())}
 	switch {
-	case errors.Is(err, errTooLarge):
+	case errors.Is(err, bundle.ErrTooLarge):
 		p.Reason, p.Message, err = v1alpha1.ReasonApplyFailed, text.Message(err.Error()), nil
 	case apierrors.IsNotFound(err):
 		p.Reason = v1alpha1.ReasonProgressing // the watch is behind
 	}
-	result := Result{Settled: true, Problems: []Problem{p}}
+	result := model.Result{Settled: true, Problems: []model.Problem{p}}
 	if isProgressing(p) {
 		if e.trouble == nil {
 			e.trouble = &trouble{}
@@ -116,7 +118,7 @@ func (l *workLane) fail(ctx context.Context, source Source, e *entry, r *workRec
 		result = e.trouble.whileFailing(e.result, slices.Clone(result.Problems), l.dispatcher.options.Patience, l.dispatcher.clock.Now())
 	}
 	result.Jobs = e.result.Jobs
-	r.unwritten = r.unwritten || !result.equal(e.result)
+	r.unwritten = r.unwritten || !result.Equal(e.result)
 	l.setResult(source, e, result)
 	return err
 }

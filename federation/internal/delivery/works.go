@@ -12,6 +12,8 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	typed "github.com/atoll-federation/atoll/federation/client/clientset/typed/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/util/mirror"
 )
 
@@ -40,9 +42,9 @@ type works struct {
 type heldWork struct {
 	uid        types.UID
 	generation int64
-	source     Source
+	source     model.SourceRef
 	sourceUID  types.UID
-	digest     digest
+	digest     bundle.Digest
 
 	// runs is set if it wishes objects that are not marked as evicted.
 	runs, paused               bool
@@ -55,14 +57,14 @@ type heldWork struct {
 // heldCopies is what matters of the Secret beside a Work.
 type heldCopies struct {
 	uid      types.UID
-	source   Source
+	source   model.SourceRef
 	revision string
-	digest   digest
+	digest   bundle.Digest
 }
 
 func holdWork(work *v1alpha1.Work) *heldWork {
 	h := &heldWork{
-		uid: work.UID, generation: work.Generation, source: Source(work.Spec.Source), sourceUID: work.Spec.SourceUID, digest: digestSpec(work.Spec),
+		uid: work.UID, generation: work.Generation, source: model.SourceRef(work.Spec.Source), sourceUID: work.Spec.SourceUID, digest: bundle.DigestWorkSpec(work.Spec),
 		paused: work.Spec.Paused, copiesRevision: work.Spec.CopiesRevision, answered: AnswerOf(work).Question, status: work.Status,
 	}
 	h.runs = len(work.Spec.Manifests) > 0 && work.Spec.Removal == nil && !work.Spec.Evicted
@@ -79,8 +81,8 @@ func (h *heldWork) asks() bool {
 
 func holdCopies(secret *corev1.Secret) *heldCopies {
 	return &heldCopies{
-		uid: secret.UID, source: Source(secret.Annotations[v1alpha1.AnnotationSource]),
-		revision: secret.Annotations[annotationRevision], digest: digestCopies(secret.Data[keyCopies]),
+		uid: secret.UID, source: model.SourceRef(secret.Annotations[v1alpha1.AnnotationSource]),
+		revision: secret.Annotations[bundle.AnnotationCopiesRevision], digest: bundle.DigestCopies(secret.Data[bundle.CopiesKey]),
 	}
 }
 
@@ -95,7 +97,7 @@ func (d *Dispatcher) UseWorks(options WorkOptions) {
 	w := &works{WorkOptions: options, needed: make(chan struct{})}
 	w.need = sync.OnceFunc(func() { close(w.needed) })
 	w.specs = mirror.New(mirror.Source{Client: options.Atoll.RESTClient(), Resource: "works"}, holdWork, changed)
-	w.copies = mirror.New(mirror.Source{Client: options.Core.RESTClient(), Resource: "secrets", FieldSelector: CopiesSelector}, holdCopies, changed)
+	w.copies = mirror.New(mirror.Source{Client: options.Core.RESTClient(), Resource: "secrets", FieldSelector: bundle.CopiesSelector}, holdCopies, changed)
 	d.works = w
 }
 
@@ -122,14 +124,14 @@ func (w *works) await(ctx context.Context) error {
 
 // sourceOf returns the source that the Work or the Secret of a name is for, and nothing for one that Atoll
 // would not have named so.
-func (w *works) sourceOf(namespace, name string) Source {
-	var source Source
+func (w *works) sourceOf(namespace, name string) model.SourceRef {
+	var source model.SourceRef
 	if work := w.specs.Get(namespace, name); work != nil {
 		source = work.source
 	} else if copies := w.copies.Get(namespace, name); copies != nil {
 		source = copies.source
 	}
-	if WorkName(source) != name {
+	if bundle.WorkName(source) != name {
 		return ""
 	}
 	return source

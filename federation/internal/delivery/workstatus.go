@@ -9,17 +9,16 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/health"
-	"github.com/atoll-federation/atoll/federation/internal/text"
-	"github.com/atoll-federation/atoll/util/fair"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // The limits of a Work's status in the schema.
 const (
-	maxWorkProblems = 20
-	maxObjectName   = 320
-	maxWorkJobs     = 100
-	maxJobName      = 253
-	maxJobDigest    = 64
+	maxObjectName = 320
+	maxWorkJobs   = 100
+	maxJobName    = 253
+	maxJobDigest  = 64
 )
 
 // The actions of a Work's acts.
@@ -33,10 +32,10 @@ const (
 const annotationAnswer = v1alpha1.KeyPrefix + "answer"
 
 // ResultOf returns the Result in a Work's status, made fit to be shown.
-func ResultOf(status v1alpha1.WorkStatus) Result {
-	r := Result{Settled: status.Settled}
+func ResultOf(status v1alpha1.WorkStatus) model.Result {
+	r := model.Result{Settled: status.Settled}
 	for _, p := range status.Problems {
-		problem := Problem{Object: text.Line(p.Object, maxObjectName), Reason: p.Reason, Message: text.Message(p.Message)}
+		problem := model.Problem{Object: text.Line(p.Object, maxObjectName), Reason: p.Reason, Message: text.Message(p.Message), ProblemDetails: p.ProblemDetails}
 		if problem.Object == "" {
 			problem.Object = "?" // a source's status is read back by its problems' objects
 		}
@@ -57,15 +56,15 @@ func ResultOf(status v1alpha1.WorkStatus) Result {
 }
 
 // WorkJobs returns the Jobs that a Work's status has room for.
-func (r Result) WorkJobs() []v1alpha1.JobRun {
+func WorkJobs(r model.Result) []v1alpha1.JobRun {
 	return r.Jobs[:min(len(r.Jobs), maxWorkJobs)]
 }
 
 // WorkProblems returns the problems that a Work's status has room for, in their order. No reason is lost,
 // since the most urgent one decides what its source shows.
-func (r Result) WorkProblems() (problems []v1alpha1.WorkProblem) {
-	for _, p := range fair.Cut(r.Problems, maxWorkProblems, func(p Problem) string { return p.Reason }) {
-		problems = append(problems, v1alpha1.WorkProblem{Object: text.Line(p.Object, maxObjectName), Reason: p.Reason, Message: p.Message})
+func WorkProblems(r model.Result) (problems []v1alpha1.WorkProblem) {
+	for _, p := range model.TruncateProblems(r.Problems, func(p model.Problem) string { return p.Reason }) {
+		problems = append(problems, v1alpha1.WorkProblem{Object: text.Line(p.Object, maxObjectName), Reason: p.Reason, Message: p.Message, ProblemDetails: p.ProblemDetails})
 	}
 	return problems
 }

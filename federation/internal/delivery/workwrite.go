@@ -15,27 +15,28 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/controller/cluster"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 // workWish is what a Work is to say.
 type workWish struct {
-	bundle                       *Bundle
+	bundle                       *bundle.Bundle
 	paused, memberPaused, urgent bool
 	jobs                         []v1alpha1.JobRun
 }
 
 // keep makes the host hold a bundle, and returns its Work.
 func (l *workLane) keep(ctx context.Context, wish workWish) (*heldWork, error) {
-	b, name, summary := wish.bundle, WorkName(wish.bundle.Source), wish.bundle.workSummary()
+	b, name, summary := wish.bundle, bundle.WorkName(wish.bundle.Source), wish.bundle.WorkSummary()
 	work, copies := l.works.specs.Get(l.namespace, name), l.works.copies.Get(l.namespace, name)
-	if summary.err != nil {
-		return nil, cmp.Or(l.leave(ctx, work, wish.paused), summary.err)
+	if summary.Err != nil {
+		return nil, cmp.Or(l.leave(ctx, work, wish.paused), summary.Err)
 	}
 
 	// The Secret goes first, so that no Work names a revision that was never written.
 	var revision, removalFor string
-	hasCopies := summary.copies != digest{}
+	hasCopies := summary.Copies != bundle.Digest{}
 	if hasCopies {
 		var err error
 		if copies, err = l.keepCopies(ctx, b, copies); err != nil {
@@ -46,23 +47,23 @@ func (l *workLane) keep(ctx context.Context, wish workWish) (*heldWork, error) {
 	if b.Removal != "" {
 		removalFor = l.clusterID
 	}
-	current := work != nil && work.digest == summary.spec && work.copiesRevision == revision && work.removalFor == removalFor
+	current := work != nil && work.digest == summary.Spec && work.copiesRevision == revision && work.removalFor == removalFor
 	// The agent hears of a member's pause in the announce, so it costs no write here. But that is another watch,
 	// and a change must not overtake it.
 	paused := wish.paused || wish.memberPaused && (!current || work.paused)
 	if !current || work.paused != paused {
-		form, err := b.workForm()
+		form, err := b.WorkContent()
 		if err != nil {
 			return nil, err
 		}
-		form.spec.Paused, form.spec.Backfill, form.spec.CopiesRevision = paused, !wish.urgent, revision
+		form.Spec.Paused, form.Spec.Backfill, form.Spec.CopiesRevision = paused, !wish.urgent, revision
 		if work == nil || work.status.ClusterID != l.clusterID {
-			form.spec.Jobs = wish.jobs
+			form.Spec.Jobs = wish.jobs
 		}
-		if form.spec.Removal != nil {
-			form.spec.Removal.ClusterID = removalFor
+		if form.Spec.Removal != nil {
+			form.Spec.Removal.ClusterID = removalFor
 		}
-		if work, err = l.writeWork(ctx, name, form.spec, work != nil); err != nil {
+		if work, err = l.writeWork(ctx, name, form.Spec, work != nil); err != nil {
 			return nil, err
 		}
 	}
@@ -77,19 +78,19 @@ func (l *workLane) leave(ctx context.Context, work *heldWork, paused bool) error
 	if work == nil || work.paused == paused {
 		return nil
 	}
-	_, err := l.patch(ctx, WorkName(work.source), types.MergePatchType, map[string]any{"spec": map[string]any{"paused": paused}})
+	_, err := l.patch(ctx, bundle.WorkName(work.source), types.MergePatchType, map[string]any{"spec": map[string]any{"paused": paused}})
 	return err
 }
 
-func (l *workLane) keepCopies(ctx context.Context, b *Bundle, held *heldCopies) (*heldCopies, error) {
-	if held != nil && held.digest == b.workSummary().copies && held.source == b.Source && held.revision != "" {
+func (l *workLane) keepCopies(ctx context.Context, b *bundle.Bundle, held *heldCopies) (*heldCopies, error) {
+	if held != nil && held.digest == b.WorkSummary().Copies && held.source == b.Source && held.revision != "" {
 		return held, nil
 	}
-	form, err := b.workForm()
+	form, err := b.WorkContent()
 	if err != nil {
 		return nil, err
 	}
-	secrets, secret := l.works.Core.Secrets(l.namespace), copiesSecret(b.Source, string(uuid.NewUUID()), form.copies)
+	secrets, secret := l.works.Core.Secrets(l.namespace), bundle.NewCopiesSecret(b.Source, string(uuid.NewUUID()), form.Copies)
 	err = l.write(ctx, func() (err error) {
 		if held == nil {
 			secret, err = secrets.Create(ctx, secret, metav1.CreateOptions{FieldManager: v1alpha1.FieldManager})
@@ -173,8 +174,8 @@ func (l *workLane) delete(ctx context.Context, request func(context.Context, str
 
 // withdraw deletes the Work of a source that was dropped, and then the Secret beside it. The watch brings the
 // source back after each.
-func (l *workLane) withdraw(ctx context.Context, source Source, f frozen) (err error) {
-	name := WorkName(source)
+func (l *workLane) withdraw(ctx context.Context, source model.SourceRef, f frozen) (err error) {
+	name := bundle.WorkName(source)
 	work := l.works.specs.Get(l.namespace, name)
 	if work != nil && f.sourceUID != "" && work.sourceUID == f.sourceUID && work.removalFor == "" {
 		return l.leave(ctx, work, f.paused)
@@ -198,7 +199,7 @@ func (l *workLane) withdraw(ctx context.Context, source Source, f frozen) (err e
 
 // answer tells an agent that has asked whether it may delete. It is the very check that a Push member's
 // deletes wait for.
-func (l *workLane) answer(ctx context.Context, e *entry, b *Bundle, work *heldWork) error {
+func (l *workLane) answer(ctx context.Context, e *entry, b *bundle.Bundle, work *heldWork) error {
 	a := Answer{Question: work.status.Question}
 	if !l.speaksOf(work) || !work.asks() {
 		return nil
@@ -206,10 +207,10 @@ func (l *workLane) answer(ctx context.Context, e *entry, b *Bundle, work *heldWo
 	a.Refusal = l.dispatcher.confirm(ctx, b, l)
 	heldBack := l.holdsBack(b.Source, e)
 	l.mu.Lock()
-	if a.Refusal == nil && (heldBack || l.election != cluster.Elected) {
+	if a.Refusal == nil && (heldBack || l.election != model.Elected) {
 		a.Refusal = errors.New("it is paused, has changed, or is not this host's to order")
 	}
 	l.mu.Unlock()
-	_, err := l.patch(ctx, WorkName(b.Source), types.MergePatchType, map[string]any{"metadata": map[string]any{"annotations": a.annotations()}})
+	_, err := l.patch(ctx, bundle.WorkName(b.Source), types.MergePatchType, map[string]any{"metadata": map[string]any{"annotations": a.annotations()}})
 	return err
 }

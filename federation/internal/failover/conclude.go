@@ -7,7 +7,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
-	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // byUrgency puts the reasons that need a person first.
@@ -37,8 +37,8 @@ func (m *machine) shortcoming() (reason, message string) {
 			}
 		}
 	}
-	passedOver := map[placement.Verdict]int{}
-	for _, verdict := range m.Verdicts {
+	passedOver := map[placement.Reason]int{}
+	for _, verdict := range m.NotScheduled {
 		passedOver[verdict]++
 	}
 	switch blocker := m.blocker(); {
@@ -46,20 +46,20 @@ func (m *machine) shortcoming() (reason, message string) {
 		return v1alpha1.ReasonAwaitingPurge, fmt.Sprintf("the eviction from %s (%s): %s", blocker, m.evictions[blocker].Reason, m.evictions[blocker].Message)
 	case passedOver[awaitingOld] > 0:
 		return v1alpha1.ReasonAwaitingPurge, fmt.Sprintf("purgeMode is Immediately, so the new copy waits for the removal from %s, unless atollctl evict --force is given for that member", m.awaited())
-	case m.Undecided:
+	case m.Waiting:
 		return v1alpha1.ReasonProgressing, "the picks wait for members to answer"
 	case len(m.Members) == 0:
 		return v1alpha1.ReasonNoClusters, "no member is registered"
 	case len(m.copies) == 0:
-		return v1alpha1.ReasonNoClusters, "no member can take it: " + placement.Tally(passedOver)
-	case !slices.ContainsFunc(m.Members, func(member Member) bool { return member.Excluded == placement.Placed }):
+		return v1alpha1.ReasonNoClusters, "no member can take it: " + placement.Summarize(passedOver)
+	case !slices.ContainsFunc(m.Members, func(member Candidate) bool { return member.Excluded == placement.Placed }):
 		return v1alpha1.ReasonNoClusters, "the placement selects no member, and nothing is removed until it selects one"
 	case m.marooned:
-		return v1alpha1.ReasonNoReplacement, "it stays where the placement no longer wants it, since no member can take it: " + placement.Tally(passedOver)
+		return v1alpha1.ReasonNoReplacement, "it stays where the placement no longer wants it, since no member can take it: " + placement.Summarize(passedOver)
 	case len(m.copies) < m.Request.Count && len(passedOver) == 0:
 		return v1alpha1.ReasonNotEnoughClusters, fmt.Sprintf("clusterCount is %d, and there is no other member", m.Request.Count)
 	case len(m.copies) < m.Request.Count:
-		return v1alpha1.ReasonNotEnoughClusters, fmt.Sprintf("clusterCount is %d, and no other member can take it: %s", m.Request.Count, placement.Tally(passedOver))
+		return v1alpha1.ReasonNotEnoughClusters, fmt.Sprintf("clusterCount is %d, and no other member can take it: %s", m.Request.Count, placement.Summarize(passedOver))
 	}
 	return "", ""
 }

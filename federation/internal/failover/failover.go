@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 )
 
@@ -29,35 +30,33 @@ const (
 	recheck = time.Second
 )
 
-// Member is what is known of one registered member, for one workload.
-type Member struct {
-	placement.Candidate
-	// ClusterID is empty if it is unknown.
-	ClusterID string
+// Candidate is what is known of one registered member, for one workload.
+type Candidate struct {
+	model.Member
 
 	// Excluded is why the workload may not be in the member. If that is Unsure, a copy there stays all the same.
-	Excluded placement.Verdict
-	Unsure   bool
-	// Closed is why the member takes no new copy, and Unready why it could not start one now.
-	Closed, Unready placement.Verdict
-	// Undecided is set if an answer that bears on picking the member is about to come.
-	Undecided bool
+	Excluded  placement.Reason
+	Uncertain bool
+	// Refused is why the member takes no new copy, and Unready why it could not start one now.
+	Refused, Unavailable placement.Reason
+	// Pending is set if an answer that bears on picking the member is about to come.
+	Pending bool
 
-	// Ready is the member's condition. Down is set for those of its reasons that cluster failover counts.
-	Ready, Down, Paused bool
-	// Fenced is set while the workload may not be written in the member.
-	Fenced bool
-	// Heard is when the member last gave a sign of life.
-	Heard time.Time
+	// Ready is true if the member is Ready and doesn't follow another host.
+	Ready bool
+	// Blocked is set while the workload may not be written in the member.
+	Blocked bool
+	// LastSeen is when the member last gave a sign of life.
+	LastSeen time.Time
 
-	// Holds is set if the member runs the workload, whatever the state says. It counts only in an empty state.
-	Holds bool
-	// Listed is set if the member is in the workload's ledger, so that a copy there is removed once it is not kept.
+	// RunsWorkload is set if the member runs the workload, whatever the state says. It counts only in an empty state.
+	RunsWorkload bool
+	// InLedger is set if the member is in the workload's ledger, so that a copy there is removed once it is not kept.
 	// Released is set once that removal may have begun.
-	Listed, Released bool
-	// Request is the value of the annotation that asks to evict the copy here, if there is one.
-	Request string
-	Copy    Observation
+	InLedger, RemovalReleased bool
+	// EvictionRequest is the value of the annotation that asks to evict the copy here, if there is one.
+	EvictionRequest string
+	Instance        Observation
 }
 
 // Observation is how a member has answered for what the last state wishes in it.
@@ -67,32 +66,32 @@ type Observation struct {
 	Shares   map[string]int32
 
 	// Health is nil if it is not known. Silence then says why, or is empty if the answer is merely outstanding.
-	Health  *v1alpha1.WorkHealth
-	Silence string
+	Health     *v1alpha1.WorkHealth
+	WhyUnknown string
 	// Jobs is nil if the member has not answered, or has none.
 	Jobs []v1alpha1.JobRun
 	// Done is set once an eviction's marking or purge is complete.
 	Done bool
 }
 
-// Situation is all that a decision rests on, beside the last state.
-type Situation struct {
+// Inputs is all that a decision rests on, beside the last state.
+type Inputs struct {
 	Policy  Policy
 	Request placement.Request
 	Divided bool
 	// Members are sorted by name.
-	Members []Member
+	Members []Candidate
 
 	// Frozen keeps the picks and the evictions as they are, and stops the timers.
 	Frozen bool
 	// Generation is the workload's. Edited is set if the last state was decided for another.
 	Generation int64
 	Edited     bool
-	// Incomplete is set while a new copy would lack a ConfigMap or a Secret.
-	Incomplete bool
-	// Patient lets the first picks wait for members that are Undecided.
-	Patient bool
-	Fleet   Fleet
+	// CopiesMissing is set while a new copy would lack a ConfigMap or a Secret.
+	CopiesMissing bool
+	// WaitForMembers lets the first picks wait for members that are Undecided.
+	WaitForMembers bool
+	Fleet          Fleet
 	// Admit is asked last, before an eviction begins. It returns the zero time if that may be now, and else
 	// when to ask again.
 	Admit func() time.Time
@@ -105,29 +104,29 @@ type Decision struct {
 	Purge sets.Set[string]
 	// Begun are the evictions that this decision begins.
 	Begun []v1alpha1.Eviction
-	// Answered are the members whose Request the last state has dealt with.
-	Answered []string
+	// HandledRequests are the members whose Request the last state has dealt with.
+	HandledRequests []string
 
-	// Verdicts say, by member, why it is not picked.
-	Verdicts map[string]placement.Verdict
-	// Due says, by member, when its copy is to be evicted if nothing changes.
-	Due map[string]time.Time
+	// NotScheduled say, by member, why it is not picked.
+	NotScheduled map[string]placement.Reason
+	// EvictionDue says, by member, when its copy is to be evicted if nothing changes.
+	EvictionDue map[string]time.Time
 	// Reason and Message are those of the condition Scheduled, unless the situation is Frozen.
 	Reason, Message string
-	// Undecided is set if the first picks wait.
-	Undecided bool
-	// Wake is when to decide again although nothing has changed, or zero.
-	Wake time.Time
+	// Waiting is set if the first picks wait.
+	Waiting bool
+	// RequeueAt is when to decide again although nothing has changed, or zero.
+	RequeueAt time.Time
 }
 
 // machine is one decision in the making.
 type machine struct {
-	Situation
+	Inputs
 	Decision
 	last State
 	now  time.Time
 
-	members   map[string]*Member
+	members   map[string]*Candidate
 	copies    map[string]*v1alpha1.WorkloadCluster
 	evictions map[string]*v1alpha1.Eviction
 	// stuck holds, by member, the reason for Scheduled of an eviction that can't go on.
@@ -139,7 +138,7 @@ type machine struct {
 }
 
 // Decide returns what follows from the last state. It changes none of its arguments.
-func Decide(last State, s Situation, now time.Time) Decision {
+func Decide(last State, s Inputs, now time.Time) Decision {
 	m := newMachine(last, s, now)
 	m.answerRequests()
 	m.observe()
@@ -166,11 +165,11 @@ func (m *machine) state() State {
 }
 
 // newMachine forgets what was in a member that is unjoined, and what was in a rebuilt one but the pick.
-func newMachine(last State, s Situation, now time.Time) *machine {
+func newMachine(last State, s Inputs, now time.Time) *machine {
 	m := &machine{
-		Situation: s, last: last, now: now,
-		Decision:  Decision{Purge: sets.New[string](), Verdicts: map[string]placement.Verdict{}, Due: map[string]time.Time{}},
-		members:   make(map[string]*Member, len(s.Members)),
+		Inputs: s, last: last, now: now,
+		Decision:  Decision{Purge: sets.New[string](), NotScheduled: map[string]placement.Reason{}, EvictionDue: map[string]time.Time{}},
+		members:   make(map[string]*Candidate, len(s.Members)),
 		copies:    map[string]*v1alpha1.WorkloadCluster{},
 		evictions: map[string]*v1alpha1.Eviction{},
 		stuck:     map[string]string{},
@@ -200,7 +199,7 @@ func newMachine(last State, s Situation, now time.Time) *machine {
 }
 
 // is reports whether the member may still be the cluster that something was recorded for.
-func (m *Member) is(clusterID string) bool {
+func (m *Candidate) is(clusterID string) bool {
 	return clusterID == "" || m.ClusterID == "" || clusterID == m.ClusterID
 }
 
@@ -225,13 +224,13 @@ func (m *machine) reached(t time.Time) bool {
 	if !m.now.Before(t) {
 		return true
 	}
-	if m.Wake.IsZero() || t.Before(m.Wake) {
-		m.Wake = t
+	if m.RequeueAt.IsZero() || t.Before(m.RequeueAt) {
+		m.RequeueAt = t
 	}
 	return false
 }
 
 // heardSince reports whether a member has given a sign of life since t, and otherwise asks to look again.
-func (m *machine) heardSince(member *Member, t time.Time) bool {
-	return !member.Heard.Before(t) || m.reached(m.now.Add(recheck))
+func (m *machine) heardSince(member *Candidate, t time.Time) bool {
+	return !member.LastSeen.Before(t) || m.reached(m.now.Add(recheck))
 }

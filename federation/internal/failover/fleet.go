@@ -4,37 +4,31 @@ import (
 	"sync"
 	"time"
 
-	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
-
-// IsDown reports whether cluster failover counts a reason of a member's Ready condition. The others say that the
-// registration is at fault, and the application probably runs.
-func IsDown(readyReason string) bool {
-	return readyReason == v1alpha1.ReasonUnreachable || readyReason == v1alpha1.ReasonUnhealthy || readyReason == v1alpha1.ReasonLeaseUpdateStopped
-}
 
 // Fleet is how the members stand as a whole.
 type Fleet struct {
-	// Dark is set while some member is down and none is Ready. The fault is then likely the host's.
-	Dark bool
+	// AllDown is set while some member is down and none is Ready. The fault is then likely the host's.
+	AllDown bool
 	// SettledAt is when timers may start anew after that. Members don't all return in the same instant.
 	SettledAt time.Time
 	// DownShare is the share of the members that are down.
 	DownShare float64
 }
 
-// Next returns the Fleet whose members have these reasons of Ready. settling is how long they may take to return.
-func (f Fleet) Next(readyReasons []string, settling time.Duration, now time.Time) Fleet {
+// Next returns the Fleet that has these members. settling is how long they may take to return.
+func (f Fleet) Next(members []model.Member, settling time.Duration, now time.Time) Fleet {
 	var ready, down int
-	for _, reason := range readyReasons {
-		if reason == v1alpha1.ReasonHealthy {
+	for _, member := range members {
+		if member.IsReady() {
 			ready++
-		} else if IsDown(reason) {
+		} else if member.IsDown() {
 			down++
 		}
 	}
-	next := Fleet{Dark: ready == 0 && down > 0, SettledAt: f.SettledAt, DownShare: float64(down) / float64(max(len(readyReasons), 1))}
-	if f.Dark && !next.Dark {
+	next := Fleet{AllDown: ready == 0 && down > 0, SettledAt: f.SettledAt, DownShare: float64(down) / float64(max(len(members), 1))}
+	if f.AllDown && !next.AllDown {
 		next.SettledAt = now.Add(settling)
 	}
 	return next

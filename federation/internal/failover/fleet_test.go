@@ -22,7 +22,7 @@ func TestFleet(t *testing.T) {
 		{"", Fleet{}},
 		{"NeverConnected", Fleet{}},
 		{"Healthy Unreachable Unauthorized LeaseUpdateStopped", Fleet{DownShare: 0.5}},
-		{"Unhealthy Unauthorized", Fleet{Dark: true, DownShare: 0.5}},
+		{"Unhealthy Unauthorized", Fleet{AllDown: true, DownShare: 0.5}},
 		{"Unhealthy Healthy", Fleet{SettledAt: epoch.Add(4*time.Second + time.Minute), DownShare: 0.5}},
 		{"Healthy Healthy", Fleet{SettledAt: epoch.Add(4*time.Second + time.Minute)}},
 	} {

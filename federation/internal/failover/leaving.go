@@ -11,9 +11,9 @@ import (
 // This file is about old copies that are on their way out, and the picks that stand in for them or wait for them.
 
 // leaving returns the members whose copy is no longer kept, and waits for its removal.
-func (m *machine) leaving() (members []*Member) {
+func (m *machine) leaving() (members []*Candidate) {
 	for i := range m.Members {
-		if member := &m.Members[i]; member.Listed && m.copies[member.Name] == nil && m.evictions[member.Name] == nil {
+		if member := &m.Members[i]; member.InLedger && m.copies[member.Name] == nil && m.evictions[member.Name] == nil {
 			members = append(members, member)
 		}
 	}
@@ -26,7 +26,7 @@ func (m *machine) keepLastCopies() {
 		return
 	}
 	for _, member := range m.leaving() {
-		if !member.Released {
+		if !member.RemovalReleased {
 			m.add(member, "")
 		}
 	}
@@ -39,7 +39,7 @@ func (m *machine) reclaim() {
 		if member.Excluded != placement.Placed {
 			continue
 		}
-		if standIn := m.replacementOf(member.Name); standIn != "" && member.Ready && !member.Released && !m.hasRoom(0) && m.hasRoom(1) {
+		if standIn := m.replacementOf(member.Name); standIn != "" && member.Ready && !member.RemovalReleased && !m.hasRoom(0) && m.hasRoom(1) {
 			m.drop(standIn)
 		}
 		if m.hasRoom(0) {
@@ -52,7 +52,7 @@ func (m *machine) reclaim() {
 func (m *machine) hasRoom(dropped int) bool {
 	taken := -dropped
 	for name := range m.copies {
-		if member := m.members[name]; member.Excluded == placement.Placed || member.Unsure {
+		if member := m.members[name]; member.Excluded == placement.Placed || member.Uncertain {
 			taken++
 		}
 	}
@@ -66,7 +66,7 @@ func (m *machine) unreplaced() string {
 		return ""
 	}
 	for _, member := range m.leaving() {
-		last := m.last.Copy(member.Name)
+		last := m.last.Instance(member.Name)
 		if last != nil && last.Health == v1alpha1.HealthHealthy && member.Excluded != placement.Placed && m.replacementOf(member.Name) == "" {
 			return member.Name
 		}

@@ -14,13 +14,13 @@ func (m *machine) observe() {
 		member := m.members[name]
 		stopped := stopped || member.Paused
 		c.ClusterID = cmp.Or(member.ClusterID, c.ClusterID)
-		c.DownSince = m.keepSince(c.DownSince, member.Down && !stopped)
-		m.observeCopy(c, member.Copy, stopped || member.Fenced)
+		c.DownSince = m.keepSince(c.DownSince, member.IsDown() && !stopped)
+		m.observeCopy(c, member.Instance, stopped || member.Blocked)
 	}
 	for name, e := range m.evictions {
 		graceful := e.PurgeMode == v1alpha1.PurgeGracefully && (e.State == v1alpha1.EvictionReplacing || e.State == v1alpha1.EvictionPurging)
 		e.GraceSince = m.keepSince(e.GraceSince, graceful && m.Policy.Grace != nil && !stopped && !m.members[name].Paused)
-		if seen := m.members[name].Copy; seen.Jobs != nil && (e.State == v1alpha1.EvictionReplacing || e.State == v1alpha1.EvictionMarking) {
+		if seen := m.members[name].Instance; seen.Jobs != nil && (e.State == v1alpha1.EvictionReplacing || e.State == v1alpha1.EvictionMarking) {
 			e.Jobs = seen.Jobs
 		}
 		if m.Frozen {
@@ -33,7 +33,7 @@ func (m *machine) observe() {
 }
 
 func (m *machine) timersStopped() bool {
-	return m.Frozen || m.Fleet.Dark || !m.reached(m.Fleet.SettledAt)
+	return m.Frozen || m.Fleet.AllDown || !m.reached(m.Fleet.SettledAt)
 }
 
 func (m *machine) observeCopy(c *v1alpha1.WorkloadCluster, seen Observation, stopped bool) {
@@ -44,8 +44,8 @@ func (m *machine) observeCopy(c *v1alpha1.WorkloadCluster, seen Observation, sto
 	case seen.Health != nil:
 		c.Health, c.Message = m.Policy.judge(seen.Health), seen.Health.Message
 		c.Replicas, c.ReadyReplicas = seen.Health.Replicas, seen.Health.ReadyReplicas
-	case seen.Silence != "" || seen.Revision != c.Revision:
-		c.Health, c.Message, c.ReadyReplicas = v1alpha1.HealthUnknown, cmp.Or(seen.Silence, unanswered), 0
+	case seen.WhyUnknown != "" || seen.Revision != c.Revision:
+		c.Health, c.Message, c.ReadyReplicas = v1alpha1.HealthUnknown, cmp.Or(seen.WhyUnknown, unanswered), 0
 	}
 
 	// The allowance runs from the member's first answer for a revision. One that is interrupted is given anew.
@@ -65,17 +65,17 @@ const unanswered = "the member has not answered yet"
 
 // healthNow is a copy's health by a present answer alone.
 func (m *machine) healthNow(member string) v1alpha1.Health {
-	return m.Policy.judge(m.members[member].Copy.Health)
+	return m.Policy.judge(m.members[member].Instance.Health)
 }
 
 // isOutstanding reports whether a copy's entry stands only because its member has yet to answer again.
 func (m *machine) isOutstanding(member string) bool {
-	return m.members[member].Copy.Health == nil && m.copies[member].Health != v1alpha1.HealthUnknown
+	return m.members[member].Instance.Health == nil && m.copies[member].Health != v1alpha1.HealthUnknown
 }
 
 // serves reports whether a member has a Healthy copy with replicas.
 func (m *machine) serves(member string) bool {
-	return m.healthNow(member) == v1alpha1.HealthHealthy && m.members[member].Copy.Health.Replicas > 0
+	return m.healthNow(member) == v1alpha1.HealthHealthy && m.members[member].Instance.Health.Replicas > 0
 }
 
 // isWell reports whether a picked copy serves, or else all are Healthy because the workload wants no pods.

@@ -10,12 +10,12 @@ import (
 
 // The verdicts that come of the state. Like placement's, they read as the end of a sentence about members.
 const (
-	beingEvicted placement.Verdict = "being evicted"
-	coolingDown  placement.Verdict = "in the cooldown after an eviction"
-	failedThere  placement.Verdict = "left out until the spec changes, since the application failed there"
-	incomplete   placement.Verdict = "unable to start it while a ConfigMap or a Secret is missing"
-	awaitingOld  placement.Verdict = "waiting for the old copy to go"
-	awaitingWord placement.Verdict = "waiting for members to answer"
+	beingEvicted placement.Reason = "being evicted"
+	coolingDown  placement.Reason = "in the cooldown after an eviction"
+	failedThere  placement.Reason = "left out until the spec changes, since the application failed there"
+	incomplete   placement.Reason = "unable to start it while a ConfigMap or a Secret is missing"
+	awaitingOld  placement.Reason = "waiting for the old copy to go"
+	awaitingWord placement.Reason = "waiting for members to answer"
 )
 
 // purpose is what members are picked for.
@@ -32,11 +32,11 @@ const (
 
 // pick drops the copies that are excluded or too many, and fills the places that are free.
 func (m *machine) pick() {
-	if !slices.ContainsFunc(m.Members, func(member Member) bool { return member.Excluded == placement.Placed }) {
+	if !slices.ContainsFunc(m.Members, func(member Candidate) bool { return member.Excluded == placement.Placed }) {
 		// An empty match is far more often a typo than a wish, so every copy stays.
 		for _, member := range m.Members {
 			if m.copies[member.Name] == nil {
-				m.Verdicts[member.Name] = member.Excluded
+				m.NotScheduled[member.Name] = member.Excluded
 			}
 		}
 		return
@@ -44,7 +44,7 @@ func (m *machine) pick() {
 	m.reclaim()
 	held := placement.Placed
 	if len(m.copies) == 0 && len(m.evictions) == 0 {
-		if m.Undecided = m.awaitsAnswers(); m.Undecided {
+		if m.Waiting = m.awaitsAnswers(); m.Waiting {
 			held = awaitingWord
 		} else {
 			m.rebuild()
@@ -67,7 +67,7 @@ func (m *machine) pick() {
 		switch member := &m.Members[i]; {
 		case m.copies[member.Name] != nil:
 		case verdict != placement.Placed || held != placement.Placed:
-			m.Verdicts[member.Name] = cmp.Or(verdict, held)
+			m.NotScheduled[member.Name] = cmp.Or(verdict, held)
 		default:
 			m.add(member, m.unreplaced())
 		}
@@ -75,21 +75,21 @@ func (m *machine) pick() {
 }
 
 // choose returns a verdict for each member.
-func (m *machine) choose() []placement.Verdict {
-	verdicts := m.Request.Pick(m.sites(filling))
+func (m *machine) choose() []placement.Reason {
+	verdicts := m.Request.Schedule(m.sites(filling))
 	if slices.Contains(verdicts, placement.Placed) {
 		return verdicts
 	}
-	if m.Undecided = len(m.copies) == 0 && m.awaitsAnswers(); m.Undecided {
+	if m.Waiting = len(m.copies) == 0 && m.awaitsAnswers(); m.Waiting {
 		return verdicts
 	}
-	return m.Request.Pick(m.sites(rescuing))
+	return m.Request.Schedule(m.sites(rescuing))
 }
 
 // awaitsAnswers keeps a sticky pick, or a share, from going to whichever member answers first.
 func (m *machine) awaitsAnswers() bool {
-	return m.Patient && !m.everywhere() &&
-		slices.ContainsFunc(m.Members, func(member Member) bool { return member.Undecided && member.Excluded == placement.Placed })
+	return m.WaitForMembers && !m.everywhere() &&
+		slices.ContainsFunc(m.Members, func(member Candidate) bool { return member.Pending && member.Excluded == placement.Placed })
 }
 
 // everywhere reports whether every member that matches gets a whole copy, so that none needs to be able to start it.
@@ -100,33 +100,33 @@ func (m *machine) everywhere() bool {
 // rebuild takes up the copies that a lost state had.
 func (m *machine) rebuild() {
 	for i := range m.Members {
-		if member := &m.Members[i]; member.Holds && member.Excluded == placement.Placed {
+		if member := &m.Members[i]; member.RunsWorkload && member.Excluded == placement.Placed {
 			m.add(member, "")
 		}
 	}
 }
 
-func (m *machine) sites(p purpose) []placement.Site {
-	sites := make([]placement.Site, len(m.Members))
+func (m *machine) sites(p purpose) []placement.Candidate {
+	sites := make([]placement.Candidate, len(m.Members))
 	// A pick that can't start must not be what a running copy is removed for.
-	stalled := m.Incomplete && m.Policy.PurgeMode == v1alpha1.PurgeImmediately && p != replacing && len(m.copies)+len(m.leaving()) > 0
+	stalled := m.CopiesMissing && m.Policy.PurgeMode == v1alpha1.PurgeImmediately && p != replacing && len(m.copies)+len(m.leaving()) > 0
 	for i := range m.Members {
 		member, s := &m.Members[i], &sites[i]
-		s.Candidate, s.Excluded, s.Merit = member.Candidate, member.Excluded, m.meritOf(member)
-		if s.Has = m.copies[member.Name] != nil; s.Has && member.Unsure {
+		s.Member, s.Excluded, s.Score = member.Member, member.Excluded, m.meritOf(member)
+		if s.Scheduled = m.copies[member.Name] != nil; s.Scheduled && member.Uncertain {
 			s.Excluded = placement.Placed
 		}
-		if s.Has || s.Excluded != placement.Placed {
+		if s.Scheduled || s.Excluded != placement.Placed {
 			continue
 		}
-		if s.Unfit = cmp.Or(m.evicted(member.Name, p), member.Closed); !m.everywhere() {
-			s.Unfit = cmp.Or(s.Unfit, member.Unready)
+		if s.Infeasible = cmp.Or(m.evicted(member.Name, p), member.Refused); !m.everywhere() {
+			s.Infeasible = cmp.Or(s.Infeasible, member.Unavailable)
 		}
 		switch {
 		case stalled:
-			s.Unfit = cmp.Or(s.Unfit, incomplete)
-		case p == filling && member.Request != "":
-			s.Unfit = cmp.Or(s.Unfit, beingEvicted)
+			s.Infeasible = cmp.Or(s.Infeasible, incomplete)
+		case p == filling && member.EvictionRequest != "":
+			s.Infeasible = cmp.Or(s.Infeasible, beingEvicted)
 		}
 	}
 	return sites
@@ -136,12 +136,12 @@ var merits = map[v1alpha1.Health]int{v1alpha1.HealthHealthy: 2, v1alpha1.HealthD
 
 // meritOf goes by the last state while an answer is outstanding, as after an edit. A member that the workload has
 // left comes last, unless the old copy serves again.
-func (m *machine) meritOf(member *Member) int {
-	last := m.last.Copy(member.Name)
+func (m *machine) meritOf(member *Candidate) int {
+	last := m.last.Instance(member.Name)
 	switch {
 	case m.copies[member.Name] == nil && m.evictions[member.Name] != nil && !m.serves(member.Name):
 		return -2
-	case last != nil && member.Copy.Health == nil && member.Copy.Silence == "":
+	case last != nil && member.Instance.Health == nil && member.Instance.WhyUnknown == "":
 		return merits[last.Health]
 	}
 	return merits[m.healthNow(member.Name)]
@@ -154,7 +154,7 @@ func (m *machine) staysOut(e *v1alpha1.Eviction) bool {
 }
 
 // evicted returns why an eviction from a member keeps it from being picked.
-func (m *machine) evicted(member string, p purpose) placement.Verdict {
+func (m *machine) evicted(member string, p purpose) placement.Reason {
 	e := m.evictions[member]
 	if e == nil {
 		return placement.Placed
@@ -183,14 +183,14 @@ func (m *machine) evicted(member string, p purpose) placement.Verdict {
 }
 
 // add picks a member, which ends any eviction from it.
-func (m *machine) add(member *Member, replaces string) {
+func (m *machine) add(member *Candidate, replaces string) {
 	c := &v1alpha1.WorkloadCluster{Name: member.Name, ClusterID: member.ClusterID, Health: v1alpha1.HealthUnknown, Message: unanswered, Replaces: replaces, PickedAt: m.stamp()}
 	if e := m.evictions[member.Name]; e != nil {
 		c.Jobs = e.Jobs
 	}
 	m.copies[member.Name] = c
 	delete(m.evictions, member.Name)
-	delete(m.Verdicts, member.Name)
+	delete(m.NotScheduled, member.Name)
 }
 
 // drop leaves a copy to the ledger.

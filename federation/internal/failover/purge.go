@@ -6,7 +6,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
-	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // carryOn moves each eviction that has begun on by at most one state.
@@ -28,13 +28,13 @@ func (m *machine) carryOn() {
 			m.purge(e, member)
 		case v1alpha1.EvictionMarking:
 			// A member that the namespace has left is never written to again.
-			if e.Message = "the old copy is to be marked as evicted"; member.Copy.Done || member.Fenced && member.Excluded != placement.Placed {
+			if e.Message = "the old copy is to be marked as evicted"; member.Instance.Done || member.Blocked && member.Excluded != placement.Placed {
 				m.evictions[name] = ended(e, v1alpha1.EvictionKept)
 			}
 		case v1alpha1.EvictionKept:
 			// Its entry is what keeps it from the ledger's removal.
 		case v1alpha1.EvictionPurged:
-			if m.reached(e.Since.Add(m.Policy.Cooldown)) && !member.Listed && !m.staysOut(e) {
+			if m.reached(e.Since.Add(m.Policy.Cooldown)) && !member.InLedger && !m.staysOut(e) {
 				delete(m.evictions, name)
 			}
 		}
@@ -53,7 +53,7 @@ func ended(e *v1alpha1.Eviction, state v1alpha1.EvictionState) *v1alpha1.Evictio
 	return kept
 }
 
-func (m *machine) awaitReplacement(e *v1alpha1.Eviction, member *Member) {
+func (m *machine) awaitReplacement(e *v1alpha1.Eviction, member *Candidate) {
 	switch replaced := m.isReplaced(e, member); {
 	case m.Policy.PurgeMode == v1alpha1.PurgeNever:
 		e.PurgeMode, e.State, e.GraceSince, e.ReplacedSince = v1alpha1.PurgeNever, v1alpha1.EvictionMarking, nil, nil
@@ -66,8 +66,8 @@ func (m *machine) awaitReplacement(e *v1alpha1.Eviction, member *Member) {
 
 // purge leaves a graceful purge that has lost its cause where it is. To put the old copy back would undo, over a restart,
 // a purge that was nearly done.
-func (m *machine) purge(e *v1alpha1.Eviction, member *Member) {
-	if member.Copy.Done {
+func (m *machine) purge(e *v1alpha1.Eviction, member *Candidate) {
+	if member.Instance.Done {
 		if Blocks(e) && m.Request.Count > 0 {
 			m.vacated = e.Cluster
 		}
@@ -105,13 +105,13 @@ func (m *machine) purge(e *v1alpha1.Eviction, member *Member) {
 
 // mayTakeBack reports whether a purge under Immediately that has lost its replacement is to be called off. Nothing
 // has started elsewhere, so the application is better off where it was.
-func (m *machine) mayTakeBack(e *v1alpha1.Eviction, member *Member) bool {
-	return !e.Forced && member.Excluded == placement.Placed && member.Unready == placement.Placed &&
-		!slices.ContainsFunc(m.Members, func(other Member) bool { return other.Undecided })
+func (m *machine) mayTakeBack(e *v1alpha1.Eviction, member *Candidate) bool {
+	return !e.Forced && member.Excluded == placement.Placed && member.Unavailable == placement.Placed &&
+		!slices.ContainsFunc(m.Members, func(other Candidate) bool { return other.Pending })
 }
 
 // isReplaced reports whether a graceful purge has its cause now, and otherwise says in e what it waits for.
-func (m *machine) isReplaced(e *v1alpha1.Eviction, member *Member) bool {
+func (m *machine) isReplaced(e *v1alpha1.Eviction, member *Candidate) bool {
 	if m.Policy.Grace != nil && len(m.copies) > 0 && e.GraceSince != nil && m.reached(e.GraceSince.Add(*m.Policy.Grace)) {
 		e.ReplacedSince = nil
 		return true
@@ -121,7 +121,7 @@ func (m *machine) isReplaced(e *v1alpha1.Eviction, member *Member) bool {
 		return false
 	}
 	unhealthy := slices.DeleteFunc(slices.Clone(successors), func(name string) bool {
-		return m.healthNow(name) == v1alpha1.HealthHealthy && (m.members[name].Excluded == placement.Placed || m.members[name].Unsure)
+		return m.healthNow(name) == v1alpha1.HealthHealthy && (m.members[name].Excluded == placement.Placed || m.members[name].Uncertain)
 	})
 	healthy := len(successors) > 0 && len(unhealthy) == 0
 	e.ReplacedSince = m.keepSince(e.ReplacedSince, healthy && member.Ready && !member.Paused)

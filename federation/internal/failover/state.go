@@ -28,8 +28,8 @@ func StateOf(status v1alpha1.FederatedWorkloadStatus) State {
 	}
 }
 
-// Copy returns a picked member's entry, or nil.
-func (s State) Copy(member string) *v1alpha1.WorkloadCluster {
+// Instance returns a picked member's entry, or nil.
+func (s State) Instance(member string) *v1alpha1.WorkloadCluster {
 	if i, found := slices.BinarySearchFunc(s.Clusters, member, func(c v1alpha1.WorkloadCluster, name string) int { return strings.Compare(c.Name, name) }); found {
 		return &s.Clusters[i]
 	}
@@ -52,10 +52,10 @@ const (
 	None Role = iota
 	// Run is a picked member.
 	Run
-	// Linger keeps an evicted copy going until it is replaced.
-	Linger
-	// Mark has an evicted copy marked, and Leave has it left alone afterwards.
-	Mark
+	// AwaitReplacement keeps an evicted copy going until it is replaced.
+	AwaitReplacement
+	// Annotate has an evicted copy marked, and Leave has it left alone afterwards.
+	Annotate
 	Leave
 	// Purge has an evicted copy deleted, and Purged is a member where that is done.
 	Purge
@@ -63,7 +63,7 @@ const (
 )
 
 var roles = map[v1alpha1.EvictionState]Role{
-	v1alpha1.EvictionReplacing: Linger, v1alpha1.EvictionMarking: Mark, v1alpha1.EvictionKept: Leave,
+	v1alpha1.EvictionReplacing: AwaitReplacement, v1alpha1.EvictionMarking: Annotate, v1alpha1.EvictionKept: Leave,
 	v1alpha1.EvictionPurging: Purge, v1alpha1.EvictionPurged: Purged,
 }
 
@@ -72,7 +72,7 @@ var roles = map[v1alpha1.EvictionState]Role{
 func (s State) Role(member, clusterID string) Role {
 	e := s.Eviction(member)
 	switch {
-	case s.Copy(member) != nil:
+	case s.Instance(member) != nil:
 		return Run
 	case e == nil:
 		return None
@@ -82,9 +82,9 @@ func (s State) Role(member, clusterID string) Role {
 	return roles[e.State]
 }
 
-// Sharers returns the members that replicas are divided among. One that is purged Immediately keeps its share
+// ReplicaHolders returns the members that replicas are divided among. One that is purged Immediately keeps its share
 // until its pods are gone.
-func (s State) Sharers() (members []string) {
+func (s State) ReplicaHolders() (members []string) {
 	for _, c := range s.Clusters {
 		members = append(members, c.Name)
 	}
@@ -101,7 +101,7 @@ func (s State) Sharers() (members []string) {
 // serves, before its own has started.
 func (s State) Seniority(sharer string) int {
 	var pickedAt *metav1.Time
-	if c := s.Copy(sharer); c != nil {
+	if c := s.Instance(sharer); c != nil {
 		pickedAt = c.PickedAt
 	} else if e := s.Eviction(sharer); e != nil {
 		pickedAt = e.PickedAt
@@ -117,8 +117,8 @@ func Blocks(e *v1alpha1.Eviction) bool {
 	return e.State == v1alpha1.EvictionPurging && e.PurgeMode == v1alpha1.PurgeImmediately && !e.Forced
 }
 
-// WantsTheSame reports whether two states give every member the same role and the same share.
-func (s State) WantsTheSame(other State) bool {
+// HasSameRoles reports whether two states give every member the same role and the same share.
+func (s State) HasSameRoles(other State) bool {
 	begun := func(s State) []v1alpha1.Eviction {
 		return slices.DeleteFunc(slices.Clone(s.Evictions), func(e v1alpha1.Eviction) bool { return e.State == v1alpha1.EvictionWaiting })
 	}

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // The limits of a WorkHealth in the schema.

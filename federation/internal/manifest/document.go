@@ -15,7 +15,7 @@ import (
 type document = map[string]any
 
 // decode reads a JSON object of at most limit bytes. It returns duplicate fields as faults beside it.
-func decode(raw []byte, limit int) (document, Faults, error) {
+func decode(raw []byte, limit int) (document, Errors, error) {
 	if len(raw) > limit {
 		return nil, nil, fmt.Errorf("takes %d bytes, and may take %d KiB", len(raw), limit>>10)
 	}

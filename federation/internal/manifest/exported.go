@@ -43,7 +43,7 @@ func dropAllocated(u *unstructured.Unstructured) {
 		}
 		unstructured.RemoveNestedField(u.Object, "spec", "clusterIP")
 		dropItems(u.Object["spec"], "clusterIPs", func(ip any) bool { return ip != corev1.ClusterIPNone })
-	case Claim:
+	case PersistentVolumeClaim:
 		unstructured.RemoveNestedField(u.Object, "spec", "volumeName")
 		for _, key := range binderAnnotations {
 			unstructured.RemoveNestedField(u.Object, "metadata", "annotations", key)

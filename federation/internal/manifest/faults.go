@@ -9,11 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// Faults collects what is wrong with an input, in any order.
-type Faults []error
+// Errors collects what is wrong with an input, in any order.
+type Errors []error
 
 // AddFields adds each of errs.
-func (f *Faults) AddFields(errs field.ErrorList) {
+func (f *Errors) AddFields(errs field.ErrorList) {
 	for _, err := range errs {
 		*f = append(*f, err)
 	}
@@ -21,15 +21,15 @@ func (f *Faults) AddFields(errs field.ErrorList) {
 
 // Err returns the faults as one error, or nil. Its text doesn't depend on their order, so a status that
 // quotes it stays as it is.
-func (f Faults) Err() error {
+func (f Errors) Err() error {
 	return utilerrors.NewAggregate(slices.SortedFunc(slices.Values(f), func(a, b error) int {
 		return strings.Compare(a.Error(), b.Error())
 	}))
 }
 
-// Fault makes err start with the entry of a spec that it is about, and with the entry's object as far as
+// EntryError makes err start with the entry of a spec that it is about, and with the entry's object as far as
 // that is known: "spec.manifests[2] (ResourceQuota/default): ...".
-func Fault(entry string, ref Ref, err error) error {
+func EntryError(entry string, ref Ref, err error) error {
 	switch {
 	case ref.Kind == "":
 		return fmt.Errorf("%s: %w", entry, err)

@@ -22,12 +22,12 @@ var hugeExponent = regexp.MustCompile(`("[^!-~]*[-+]?[0-9.]*)[eE]([-+]?[0-9]{4})
 
 // checkFields finds unknown fields and the first value of a wrong type: anywhere in a built-in kind, and in
 // the metadata of any other, whose schema only the members know.
-func checkFields(doc document, gvk schema.GroupVersionKind) Faults {
+func checkFields(doc document, gvk schema.GroupVersionKind) Errors {
 	typed, err := scheme.Scheme.New(gvk)
 	if err != nil {
 		typed, doc = &metav1.PartialObjectMetadata{}, document{"metadata": doc["metadata"]}
 	}
-	decodeStrictly := func(value any) (Faults, error) {
+	decodeStrictly := func(value any) (Errors, error) {
 		raw, err := json.Marshal(value)
 		if err != nil {
 			return nil, err
@@ -39,7 +39,7 @@ func checkFields(doc document, gvk schema.GroupVersionKind) Faults {
 	if err == nil {
 		return unknown
 	}
-	return Faults{locate(doc, nil, func(value any) error {
+	return Errors{locate(doc, nil, func(value any) error {
 		_, err := decodeStrictly(value)
 		return err
 	})}

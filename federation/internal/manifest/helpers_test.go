@@ -21,7 +21,7 @@ var (
 	widget     = schema.GroupKind{Group: "example.com", Kind: "Widget"}
 
 	parser = Parser{
-		Kinds: Kinds{ConfigMap, ServiceAccount, Claim, service, quota, deployment, networkPolicy, role, widget},
+		Kinds: Kinds{ConfigMap, ServiceAccount, PersistentVolumeClaim, service, quota, deployment, networkPolicy, role, widget},
 		Flag:  "--namespace-kinds",
 	}
 )

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -19,31 +20,31 @@ import (
 type Kinds []schema.GroupKind
 
 // DefaultNamespaceKinds are the kinds that a namespace's baseline usually has.
-var DefaultNamespaceKinds = []string{
-	"ConfigMap",
-	"LimitRange",
-	"NetworkPolicy.networking.k8s.io",
-	"ResourceQuota",
-	"Role.rbac.authorization.k8s.io",
-	"RoleBinding.rbac.authorization.k8s.io",
-	"ServiceAccount",
+var DefaultNamespaceKinds = Kinds{
+	{Kind: "ConfigMap"},
+	{Kind: "LimitRange"},
+	{Group: "networking.k8s.io", Kind: "NetworkPolicy"},
+	{Kind: "ResourceQuota"},
+	{Group: "rbac.authorization.k8s.io", Kind: "Role"},
+	{Group: "rbac.authorization.k8s.io", Kind: "RoleBinding"},
+	{Kind: "ServiceAccount"},
 }
 
 // DefaultWorkloadKinds are the kinds that an application usually has. Teams write workloads, so the kinds that
 // fence a team in, or grant rights, are left out.
-var DefaultWorkloadKinds = []string{
-	"ConfigMap",
-	"CronJob.batch",
-	"DaemonSet.apps",
-	"Deployment.apps",
-	"HorizontalPodAutoscaler.autoscaling",
-	"Ingress.networking.k8s.io",
-	"Job.batch",
-	"PersistentVolumeClaim",
-	"PodDisruptionBudget.policy",
-	"Service",
-	"ServiceAccount",
-	"StatefulSet.apps",
+var DefaultWorkloadKinds = Kinds{
+	{Kind: "ConfigMap"},
+	{Group: "batch", Kind: "CronJob"},
+	{Group: "apps", Kind: "DaemonSet"},
+	{Group: "apps", Kind: "Deployment"},
+	{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"},
+	{Group: "networking.k8s.io", Kind: "Ingress"},
+	{Group: "batch", Kind: "Job"},
+	{Kind: "PersistentVolumeClaim"},
+	{Group: "policy", Kind: "PodDisruptionBudget"},
+	{Kind: "Service"},
+	{Kind: "ServiceAccount"},
+	{Group: "apps", Kind: "StatefulSet"},
 }
 
 var kindPattern = regexp.MustCompile(`^[A-Z][-A-Za-z0-9]*$`)
@@ -65,6 +66,30 @@ func ParseKinds(names []string) (Kinds, error) {
 		}
 	}
 	return kinds, nil
+}
+
+// Names returns the kinds as ParseKinds reads them. It never returns nil.
+func (kinds Kinds) Names() []string {
+	names := make([]string, len(kinds))
+	for i, kind := range kinds {
+		names[i] = kind.String()
+	}
+	return names
+}
+
+// MarshalJSON encodes the kinds as a list of their names.
+func (kinds Kinds) MarshalJSON() ([]byte, error) {
+	return json.Marshal(kinds.Names())
+}
+
+// UnmarshalJSON parses a list of names.
+func (kinds *Kinds) UnmarshalJSON(data []byte) error {
+	var names []string
+	err := json.Unmarshal(data, &names)
+	if err == nil {
+		*kinds, err = ParseKinds(names)
+	}
+	return err
 }
 
 // WithCopies returns all the kinds that Atoll writes inside a namespace: these, and those of copies.

@@ -14,7 +14,7 @@ func TestParseKinds(t *testing.T) {
 		want  Kinds
 	}{
 		"none":                           {nil, nil},
-		"the defaults":                   {DefaultNamespaceKinds, Kinds{ConfigMap, {Kind: "LimitRange"}, networkPolicy, quota, role, RoleBinding, ServiceAccount}},
+		"the defaults":                   {DefaultNamespaceKinds.Names(), Kinds{ConfigMap, {Kind: "LimitRange"}, networkPolicy, quota, role, RoleBinding, ServiceAccount}},
 		"bare names of other groups":     {[]string{"NetworkPolicy", "Role", "Deployment", "Ingress"}, Kinds{networkPolicy, role, deployment, {Group: "networking.k8s.io", Kind: "Ingress"}}},
 		"a name that core shares":        {[]string{"Event", "Event.events.k8s.io"}, Kinds{{Kind: "Event"}, {Group: "events.k8s.io", Kind: "Event"}}},
 		"a custom kind":                  {[]string{"Widget.example.com"}, Kinds{widget}},

@@ -14,12 +14,12 @@ import (
 
 // The kinds that Atoll treats in a way of their own.
 var (
-	Namespace      = schema.GroupKind{Kind: "Namespace"}
-	Secret         = schema.GroupKind{Kind: "Secret"}
-	ConfigMap      = schema.GroupKind{Kind: "ConfigMap"}
-	ServiceAccount = schema.GroupKind{Kind: "ServiceAccount"}
-	Claim          = schema.GroupKind{Kind: "PersistentVolumeClaim"}
-	RoleBinding    = schema.GroupKind{Group: rbacv1.GroupName, Kind: "RoleBinding"}
+	Namespace             = schema.GroupKind{Kind: "Namespace"}
+	Secret                = schema.GroupKind{Kind: "Secret"}
+	ConfigMap             = schema.GroupKind{Kind: "ConfigMap"}
+	ServiceAccount        = schema.GroupKind{Kind: "ServiceAccount"}
+	PersistentVolumeClaim = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+	RoleBinding           = schema.GroupKind{Group: rbacv1.GroupName, Kind: "RoleBinding"}
 )
 
 // RootCA is put into every namespace by Kubernetes.
@@ -37,7 +37,7 @@ var safeOrder = []schema.GroupKind{
 	Secret,
 	ConfigMap,
 	ServiceAccount,
-	Claim,
+	PersistentVolumeClaim,
 	{Group: rbacv1.GroupName, Kind: "Role"},
 	RoleBinding,
 }

@@ -19,7 +19,7 @@ func TestRefsSortInTheOrderOfApplying(t *testing.T) {
 		{ConfigMap, "a"},
 		{ConfigMap, "b"},
 		{ServiceAccount, "ci"},
-		{Claim, "data"},
+		{PersistentVolumeClaim, "data"},
 		{role, "ci"},
 		{RoleBinding, "ci"},
 		{service, "web"},

@@ -22,11 +22,11 @@ type Change struct {
 // ParseChange checks what can be known of an override's patch and removals without their target.
 func ParseChange(override *v1alpha1.Override) (Change, error) {
 	var change Change
-	var faults Faults
+	var faults Errors
 	if override.Patch != nil {
 		var err error
 		if change.patch, faults, err = decode(override.Patch.Raw, maxPatchBytes); err != nil {
-			faults = Faults{fmt.Errorf("patch %w", err)}
+			faults = Errors{fmt.Errorf("patch %w", err)}
 		}
 		faults.AddFields(findNulls(change.patch, field.NewPath("patch")))
 	}
@@ -115,7 +115,7 @@ func (c Change) Apply(o *Object, namespace string) (Manifest, error) {
 // checkOverridable refuses the fields that no member would get. In a manifest they are the remains of an
 // export, but a patch that sets one means to, and would do nothing.
 func checkOverridable(doc document, ref Ref) error {
-	var faults Faults
+	var faults Errors
 	metadata, _ := doc["metadata"].(map[string]any)
 	for key := range metadata {
 		if key != "name" && key != "labels" && key != "annotations" && (key != "namespace" || ref.GroupKind == Namespace) {

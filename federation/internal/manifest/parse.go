@@ -46,7 +46,7 @@ type Parser struct {
 func (p Parser) Parse(entry string, raw []byte) (Manifest, error) {
 	doc, duplicates, err := decode(raw, MaxBytes)
 	if err != nil {
-		return Manifest{}, Fault(entry, Ref{}, err)
+		return Manifest{}, EntryError(entry, Ref{}, err)
 	}
 	m := Manifest{Size: len(raw)}
 	if err = m.identify(doc); err == nil {
@@ -56,7 +56,7 @@ func (p Parser) Parse(entry string, raw []byte) (Manifest, error) {
 		err = append(duplicates, m.fill(doc)...).Err()
 	}
 	if err != nil {
-		return Manifest{}, Fault(entry, m.Ref, err)
+		return Manifest{}, EntryError(entry, m.Ref, err)
 	}
 	return m, nil
 }
@@ -69,7 +69,7 @@ func (m *Manifest) identify(doc document) error {
 	version, err := schema.ParseGroupVersion(u.GetAPIVersion())
 	m.Group, m.Version = version.Group, version.Version
 
-	var faults Faults
+	var faults Errors
 	switch path := field.NewPath("apiVersion"); {
 	case u.GetAPIVersion() == "":
 		faults = append(faults, field.Required(path, ""))
@@ -103,7 +103,7 @@ func (p Parser) checkKind(gvk schema.GroupVersionKind) error {
 }
 
 // fill checks doc, which m was identified by, and moves what members get of it into m.
-func (m *Manifest) fill(doc document) Faults {
+func (m *Manifest) fill(doc document) Errors {
 	// Unchecked, since a newer server may have written it.
 	delete(doc, "status")
 	faults := checkFields(doc, m.GroupVersionKind())

@@ -37,13 +37,13 @@ func WithReplicas(content map[string]any, replicas any) map[string]any {
 	return content
 }
 
-// Contest is an autoscaler, and an object whose replicas both it and Atoll would set.
-type Contest struct {
+// AutoscalerConflict is an autoscaler, and an object whose replicas both it and Atoll would set.
+type AutoscalerConflict struct {
 	Scaler, Target Ref
 }
 
-// Contests finds those among objects. Replicas that are divided are set even if a manifest leaves them out.
-func Contests(objects []Object, divided bool) (contests []Contest) {
+// AutoscalerConflicts finds those among objects. Replicas that are divided are set even if a manifest leaves them out.
+func AutoscalerConflicts(objects []Object, divided bool) (contests []AutoscalerConflict) {
 	for _, scaler := range objects {
 		if scaler.GroupKind != autoscaler {
 			continue
@@ -51,7 +51,7 @@ func Contests(objects []Object, divided bool) (contests []Contest) {
 		target, _, _ := unstructured.NestedStringMap(scaler.Content, "spec", "scaleTargetRef")
 		for _, o := range objects {
 			if o.Kind == target["kind"] && o.Name == target["name"] && (divided || ReplicasOf(o.Content) != nil) {
-				contests = append(contests, Contest{scaler.Ref, o.Ref})
+				contests = append(contests, AutoscalerConflict{scaler.Ref, o.Ref})
 			}
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 // Weights are checked weights. With none, every member has the weight 1.
@@ -26,9 +27,9 @@ func CompileWeights(weights []v1alpha1.Weight, path *field.Path) (compiled Weigh
 	return compiled, errs
 }
 
-func (w Weights) of(c Candidate) int64 {
+func (w Weights) of(c model.Member) int64 {
 	for _, entry := range w {
-		if entry.rule.Judge(c) == Placed {
+		if entry.rule.Evaluate(c) == Placed {
 			return entry.value
 		}
 	}
@@ -38,7 +39,7 @@ func (w Weights) of(c Candidate) int64 {
 // Divide returns each member's share of total. The shares sum to it exactly. They are apportioned by highest
 // averages, so that no share shrinks when total grows or another member leaves; ties go by Merit, and then
 // to the member that r prefers.
-func (r Request) Divide(total int32, members []Site, w Weights) []int32 {
+func (r Request) Divide(total int32, members []Candidate, w Weights) []int32 {
 	shares, weights := make([]int32, len(members)), make([]int64, len(members))
 	if len(members) == 0 {
 		return shares
@@ -46,7 +47,7 @@ func (r Request) Divide(total int32, members []Site, w Weights) []int32 {
 	preferred := make([]int, len(members))
 	var sum int64
 	for i, m := range members {
-		preferred[i], weights[i] = i, w.of(m.Candidate)
+		preferred[i], weights[i] = i, w.of(m.Member)
 		sum += weights[i]
 	}
 	r.rank(preferred, members)

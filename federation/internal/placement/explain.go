@@ -8,11 +8,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
-// Tally words how many members have each verdict.
-func Tally(verdicts map[Verdict]int) string {
+// Summarize words how many members have each verdict.
+func Summarize(verdicts map[Reason]int) string {
 	var counts []string
 	for _, verdict := range slices.Sorted(maps.Keys(verdicts)) {
 		counts = append(counts, fmt.Sprintf("%d %s", verdicts[verdict], verdict))
@@ -21,7 +22,7 @@ func Tally(verdicts map[Verdict]int) string {
 }
 
 // Explain puts Judge's verdict into words: every part of the rule that c fails, or else all that it matches.
-func (r Rule) Explain(c Candidate) string {
+func (r Rule) Explain(c model.Member) string {
 	said := map[bool][]string{}
 	say := func(matches bool, format string, args ...any) {
 		said[matches] = append(said[matches], fmt.Sprintf(format, args...))
@@ -48,10 +49,10 @@ func (r Rule) Explain(c Candidate) string {
 		}
 		say(slices.Contains(r.regions, c.Region), "regions has %s, and the member's region %s", text.List(r.regions), region)
 	}
-	if c.Duplicate {
+	if c.IsDuplicate() {
 		say(false, "the member is %s", IsDuplicate)
 	}
-	if reasons := said[r.Judge(c) == Placed]; len(reasons) > 0 {
+	if reasons := said[r.Evaluate(c) == Placed]; len(reasons) > 0 {
 		return strings.Join(reasons, "; ")
 	}
 	return "the placement selects every member"

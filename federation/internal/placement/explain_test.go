@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/test/expect"
 )
 
@@ -15,7 +16,7 @@ func TestExplain(t *testing.T) {
 	}
 	for _, test := range []struct {
 		placement *v1alpha1.Placement
-		member    Candidate
+		member    model.Member
 		want      string
 	}{
 		{nil, fleet[0], "the placement selects every member"},

@@ -5,13 +5,15 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"slices"
+
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
-// MaxPicks is the most members that one workload runs in.
-const MaxPicks = 1000
+// MaxScheduled is the most members that one workload runs in.
+const MaxScheduled = 1000
 
 // Surplus is the verdict on a member that could have been picked, and was not needed.
-const Surplus Verdict = "not needed, since enough other members are picked"
+const Surplus Reason = "not needed, since enough other members are picked"
 
 // Request is how many members a workload wants, and which it prefers.
 type Request struct {
@@ -25,36 +27,36 @@ type Request struct {
 	Seed  string
 }
 
-// Site is a member, as far as picking goes.
-type Site struct {
-	Candidate
+// Candidate is a member, as far as picking goes.
+type Candidate struct {
+	model.Member
 	// Excluded is why the workload may not be in the member at all, and Unfit is why it may not start there now.
-	Excluded, Unfit Verdict
-	// Has is set if the member is picked already.
-	Has bool
-	// Merit comes before Order. The higher is picked sooner, and given up later.
-	Merit int
+	Excluded, Infeasible Reason
+	// Scheduled is set if the member is picked already.
+	Scheduled bool
+	// Score comes before Order. The higher is picked sooner, and given up later.
+	Score int
 }
 
-// Pick returns a verdict for each site, which is Placed for those that are picked. A site that has the workload
+// Schedule returns a verdict for each site, which is Placed for those that are picked. A site that has the workload
 // keeps it, unless it is excluded or there are too many, so a new member displaces none. The result doesn't
 // depend on the order of sites.
-func (r Request) Pick(sites []Site) []Verdict {
-	verdicts := make([]Verdict, len(sites))
+func (r Request) Schedule(sites []Candidate) []Reason {
+	verdicts := make([]Reason, len(sites))
 	var holding, fit []int
 	for i, s := range sites {
 		switch verdicts[i] = Surplus; {
 		case s.Excluded != Placed:
 			verdicts[i] = s.Excluded
-		case s.Has:
+		case s.Scheduled:
 			holding = append(holding, i)
-		case s.Unfit != Placed:
-			verdicts[i] = s.Unfit
+		case s.Infeasible != Placed:
+			verdicts[i] = s.Infeasible
 		default:
 			fit = append(fit, i)
 		}
 	}
-	room, inRegion := cmp.Or(r.Count, MaxPicks), map[string]int{}
+	room, inRegion := cmp.Or(r.Count, MaxScheduled), map[string]int{}
 	for _, pool := range [][]int{holding, fit} {
 		contested := room > 0 && len(pool) > room
 		if contested {
@@ -77,7 +79,7 @@ func (r Request) Pick(sites []Site) []Verdict {
 }
 
 // rank sorts indexes of sites, the most preferred first.
-func (r Request) rank(pool []int, sites []Site) {
+func (r Request) rank(pool []int, sites []Candidate) {
 	position := make(map[string]int, len(r.Order))
 	for i, name := range r.Order {
 		position[name] = i - len(r.Order) // before the zero of those that are not listed
@@ -89,6 +91,6 @@ func (r Request) rank(pool []int, sites []Site) {
 	}
 	slices.SortFunc(pool, func(i, j int) int {
 		a, b := &sites[i], &sites[j]
-		return cmp.Or(cmp.Compare(b.Merit, a.Merit), cmp.Compare(position[a.Name], position[b.Name]), bytes.Compare(lots[i], lots[j]))
+		return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(position[a.Name], position[b.Name]), bytes.Compare(lots[i], lots[j]))
 	})
 }

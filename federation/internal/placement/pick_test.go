@@ -9,20 +9,21 @@ import (
 	"testing"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/test/expect"
 )
 
 // sitesOf takes names whose first letter is the region, with a * for one that has the workload.
-func sitesOf(names string) (sites []Site) {
+func sitesOf(names string) (sites []Candidate) {
 	for name := range strings.FieldsSeq(names) {
 		name, has := strings.CutSuffix(name, "*")
-		sites = append(sites, Site{Candidate: Candidate{Name: name, Region: name[:1]}, Has: has})
+		sites = append(sites, Candidate{Member: model.Member{Name: name, Region: name[:1]}, Scheduled: has})
 	}
 	return sites
 }
 
-func picks(r Request, sites []Site) (names []string) {
-	for i, verdict := range r.Pick(sites) {
+func picks(r Request, sites []Candidate) (names []string) {
+	for i, verdict := range r.Schedule(sites) {
 		if verdict == Placed {
 			names = append(names, sites[i].Name)
 		}
@@ -55,8 +56,8 @@ func TestPick(t *testing.T) {
 
 func TestEveryMemberHasAReason(t *testing.T) {
 	sites := sitesOf("a* b* c d e")
-	sites[0].Excluded, sites[1].Unfit, sites[2].Unfit, sites[4].Merit = NotNamed, "cordoned", "cordoned", 1
-	expect.Equal(t, "verdicts", []Verdict{NotNamed, Placed, "cordoned", Surplus, Placed}, Request{Count: 2, Order: []string{"d"}}.Pick(sites))
+	sites[0].Excluded, sites[1].Infeasible, sites[2].Infeasible, sites[4].Score = NotNamed, "cordoned", "cordoned", 1
+	expect.Equal(t, "verdicts", []Reason{NotNamed, Placed, "cordoned", Surplus, Placed}, Request{Count: 2, Order: []string{"d"}}.Schedule(sites))
 }
 
 func TestPicksAreEvenAndIndependentOfOrder(t *testing.T) {
@@ -94,7 +95,7 @@ func TestDivide(t *testing.T) {
 func TestSharesSumAndNeverShrink(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 0))
 	for seed := range 500 {
-		var members []Site
+		var members []Candidate
 		var weights Weights
 		for i := range 2 + random.IntN(6) {
 			members = append(members, sitesOf(fmt.Sprint(i))...)

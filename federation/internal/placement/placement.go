@@ -11,17 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
-
-// Candidate is what placement knows of a member. Readiness is no part of it: a member that is down stays
-// placed.
-type Candidate struct {
-	Name   string
-	Labels map[string]string
-	Region string
-	// Duplicate marks a second registration of a member. It is never placed.
-	Duplicate bool
-}
 
 // Rule is a checked Placement. The zero Rule selects every member.
 type Rule struct {
@@ -54,25 +45,25 @@ func Compile(p *v1alpha1.Placement, path *field.Path) (Rule, field.ErrorList) {
 	return rule, nil
 }
 
-// Verdict says whether a member is placed, and if not, why.
-type Verdict string
+// Reason says whether a member is placed, and if not, why.
+type Reason string
 
 // The verdicts. All but Placed read as the end of a sentence about members.
 const (
-	Placed       Verdict = ""
-	NotNamed     Verdict = "not in clusterNames"
-	NotSelected  Verdict = "not matched by clusterSelector"
-	NotInRegions Verdict = "not in regions"
-	IsDuplicate  Verdict = "a duplicate of another Cluster"
+	Placed       Reason = ""
+	NotNamed     Reason = "not in clusterNames"
+	NotSelected  Reason = "not matched by clusterSelector"
+	NotInRegions Reason = "not in regions"
+	IsDuplicate  Reason = "a duplicate of another Cluster"
 )
 
-// IsUnsure reports whether the verdict on c rests on a region that is not known.
-func (v Verdict) IsUnsure(c Candidate) bool {
+// IsUncertain reports whether the verdict on c rests on a region that is not known.
+func (v Reason) IsUncertain(c model.Member) bool {
 	return v == NotInRegions && c.Region == ""
 }
 
-// Judge returns the first part of the rule that c fails, or Placed.
-func (r Rule) Judge(c Candidate) Verdict {
+// Evaluate returns the first part of the rule that c fails, or Placed.
+func (r Rule) Evaluate(c model.Member) Reason {
 	switch {
 	case r.names != nil && !r.names.Has(c.Name):
 		return NotNamed
@@ -80,14 +71,19 @@ func (r Rule) Judge(c Candidate) Verdict {
 		return NotSelected
 	case r.regions != nil && !slices.Contains(r.regions, c.Region):
 		return NotInRegions
-	case c.Duplicate:
+	case c.IsDuplicate():
 		return IsDuplicate
 	}
 	return Placed
 }
 
+// Matches reports whether the rule selects a member.
+func (r Rule) Matches(member model.Member) bool {
+	return r.Evaluate(member) == Placed
+}
+
 // Unregistered returns, sorted, the names in clusterNames that no candidate has.
-func (r Rule) Unregistered(candidates []Candidate) []string {
+func (r Rule) Unregistered(candidates []model.Member) []string {
 	if r.names == nil {
 		return nil
 	}

@@ -9,11 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 var (
 	prod  = map[string]string{"env": "prod"}
-	fleet = []Candidate{
+	fleet = []model.Member{
 		{Name: "eu-1", Labels: prod, Region: "eu"},
 		{Name: "us-1", Labels: prod, Region: "us"},
 		{Name: "bare"},
@@ -29,44 +30,44 @@ func TestRule(t *testing.T) {
 	for name, test := range map[string]struct {
 		placement *v1alpha1.Placement
 		// want is in the order of fleet.
-		want         []Verdict
+		want         []Reason
 		unregistered []string
 	}{
 		"omitted is every member": {
-			want: []Verdict{Placed, Placed, Placed, IsDuplicate},
+			want: []Reason{Placed, Placed, Placed, IsDuplicate},
 		},
 		"an empty selector is every member": {
 			placement: &v1alpha1.Placement{ClusterSelector: &metav1.LabelSelector{}},
-			want:      []Verdict{Placed, Placed, Placed, IsDuplicate},
+			want:      []Reason{Placed, Placed, Placed, IsDuplicate},
 		},
 		"by name, which doesn't place a duplicate": {
 			placement:    &v1alpha1.Placement{ClusterNames: []string{"zz", "us-1", "eu-1-again", "eu"}},
-			want:         []Verdict{NotNamed, Placed, NotNamed, IsDuplicate},
+			want:         []Reason{NotNamed, Placed, NotNamed, IsDuplicate},
 			unregistered: []string{"eu", "zz"},
 		},
 		"by labels": {
 			placement: &v1alpha1.Placement{ClusterSelector: &metav1.LabelSelector{MatchLabels: prod}},
-			want:      []Verdict{Placed, Placed, NotSelected, IsDuplicate},
+			want:      []Reason{Placed, Placed, NotSelected, IsDuplicate},
 		},
 		"NotIn matches a member without the label": {
 			placement: &v1alpha1.Placement{ClusterSelector: expression("env", "NotIn", "prod")},
-			want:      []Verdict{NotSelected, NotSelected, Placed, NotSelected},
+			want:      []Reason{NotSelected, NotSelected, Placed, NotSelected},
 		},
 		"by region, which a member without one is not in": {
 			placement: &v1alpha1.Placement{Regions: []string{"us", "ap"}},
-			want:      []Verdict{NotInRegions, Placed, NotInRegions, NotInRegions},
+			want:      []Reason{NotInRegions, Placed, NotInRegions, NotInRegions},
 		},
 		"every part must match": {
 			placement: &v1alpha1.Placement{ClusterNames: []string{"eu-1", "us-1", "bare"}, ClusterSelector: expression("env", "Exists"), Regions: []string{"eu"}},
-			want:      []Verdict{Placed, NotInRegions, NotSelected, NotNamed},
+			want:      []Reason{Placed, NotInRegions, NotSelected, NotNamed},
 		},
 		"an empty list of names is no member": {
 			placement: &v1alpha1.Placement{ClusterNames: []string{}},
-			want:      []Verdict{NotNamed, NotNamed, NotNamed, NotNamed},
+			want:      []Reason{NotNamed, NotNamed, NotNamed, NotNamed},
 		},
 		"an empty list of regions is no member": {
 			placement: &v1alpha1.Placement{Regions: []string{}},
-			want:      []Verdict{NotInRegions, NotInRegions, NotInRegions, NotInRegions},
+			want:      []Reason{NotInRegions, NotInRegions, NotInRegions, NotInRegions},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -77,9 +78,9 @@ func TestRule(t *testing.T) {
 			if diff := cmp.Diff(test.unregistered, rule.Unregistered(fleet), cmpopts.EquateEmpty()); diff != "" {
 				t.Errorf("unregistered (-want +got):\n%s", diff)
 			}
-			var got []Verdict
+			var got []Reason
 			for _, candidate := range fleet {
-				got = append(got, rule.Judge(candidate))
+				got = append(got, rule.Evaluate(candidate))
 			}
 			if diff := cmp.Diff(test.want, got); diff != "" {
 				t.Errorf("verdicts (-want +got):\n%s", diff)

@@ -13,7 +13,7 @@ import (
 
 // advance moves each removal on by at most one state, and drops those that are complete.
 func (b Brake) advance(entries []entry, lastHold string, source Source, now time.Time) (d Decision) {
-	crowded := sync.OnceValue(b.Crowded)
+	crowded := sync.OnceValue(b.BudgetExceeded)
 	var held, grown bool
 	for _, e := range entries {
 		if r := e.Removal; r != nil {
@@ -24,8 +24,8 @@ func (b Brake) advance(entries []entry, lastHold string, source Source, now time
 			*r = b.next(e, e.isApproved(lastHold, source), crowded, now)
 			held = held || IsHeld(r)
 			grown = grown || IsHeld(r) && (e.changed || r.State != before)
-			if r.Since != nil && (d.Wake.IsZero() || r.Since.Add(b.Delay).Before(d.Wake)) {
-				d.Wake = r.Since.Add(b.Delay)
+			if r.Since != nil && (d.RequeueAt.IsZero() || r.Since.Add(b.Delay).Before(d.RequeueAt)) {
+				d.RequeueAt = r.Since.Add(b.Delay)
 			}
 		}
 		d.Ledger.Members = append(d.Ledger.Members, e.LedgerEntry)
@@ -55,7 +55,7 @@ func (b Brake) next(e entry, approved bool, crowded func() bool, now time.Time) 
 	case isReleased(&r) && e.stopped:
 		// Whoever pulled the cord gets the whole delay again afterwards.
 		return become(v1alpha1.RemovalPending)
-	case r.State == v1alpha1.RemovalReleased && e.lane == FoundClaims:
+	case r.State == v1alpha1.RemovalReleased && e.lane == FoundPVCs:
 		return become(v1alpha1.RemovalHeldForClaims)
 	case isReleased(&r):
 		return r

@@ -35,14 +35,14 @@ func TestBrake(t *testing.T) {
 		"the hold outlasts a pause and doubt":  {acts: []act{heldB, together(pause, invalid), together(resume, pendingB), wholeDelay}, want: bHeld},
 		"the hold outlasts a change of policy": {acts: []act{heldB, onDeselect(contents), wholeDelay}, want: "a, b Deselected DeleteContents Held"},
 		"claims hold":                          {acts: []act{claimsB, wholeDelay, wholeDelay}, want: bClaims},
-		"claims don't cut a delay short":       {acts: []act{pendingB, laneOfB(FoundClaims)}, want: bPending},
+		"claims don't cut a delay short":       {acts: []act{pendingB, laneOfB(FoundPVCs)}, want: bPending},
 		"DeleteContents ends a hold for claims": {
 			acts: []act{claimsB, onDeselect(contents), wholeDelay}, want: "a, b Deselected DeleteContents Released",
 		},
 
 		"an approval releases, whatever the crowd":   {acts: []act{heldB, crowd, approve}, want: bReleased},
-		"an approval of claims releases them":        {acts: []act{claimsB, approve, laneOfB(FoundClaims)}, want: bReleased + "WithClaims"},
-		"an approval of a crowd is none of claims":   {acts: []act{heldB, approve, laneOfB(FoundClaims), wholeDelay}, want: bClaims},
+		"an approval of claims releases them":        {acts: []act{claimsB, approve, laneOfB(FoundPVCs)}, want: bReleased + "WithClaims"},
+		"an approval of a crowd is none of claims":   {acts: []act{heldB, approve, laneOfB(FoundPVCs), wholeDelay}, want: bClaims},
 		"an approval waits for the end of a pause":   {acts: []act{heldB, pauseB, approve}, want: bHeld},
 		"and counts then":                            {acts: []act{heldB, pauseB, approve, resumeB}, want: bReleased},
 		"a pause takes an approval of claims back":   {acts: []act{claimsB, approve, pause, resume, wholeDelay}, want: bReleased},
@@ -61,7 +61,7 @@ func TestBrake(t *testing.T) {
 			before: joinC, acts: []act{crowd, only("a", "c"), together(noCrowd, only("a")), approve}, want: bReleased + ", c Deselected Delete Pending",
 		},
 		"an approval is not for claims found since": {
-			before: joinC, acts: []act{only("a", "c"), wholeDelay, together(crowd, only("a")), together(approve, laneOfB(FoundClaims))},
+			before: joinC, acts: []act{only("a", "c"), wholeDelay, together(crowd, only("a")), together(approve, laneOfB(FoundPVCs))},
 			want: bClaims + ", c Deselected Delete Released",
 		},
 		"a hold that lost its name is not approved by no annotation": {
@@ -74,7 +74,7 @@ func TestHoldSurvivesARestart(t *testing.T) {
 	s := story{acts: []act{heldB}, want: bHeld}.tell(t)
 	stored := s.Source.Ledger
 	s.Source.ResourceVersion = "later"
-	d := Decide(stored, s.Situation, Brake{Crowded: func() bool { return false }}, s.now.Add(time.Hour))
+	d := Decide(stored, s.Inputs, Brake{BudgetExceeded: func() bool { return false }}, s.now.Add(time.Hour))
 	if diff := cmp.Diff(Decision{Ledger: stored, Finalizer: true}, d); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
@@ -103,7 +103,7 @@ func TestCrowdIsCountedOnlyIfNeeded(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s, asked := newScene(t), 0
 			s.play([]act{nothing, test.act})
-			Decide(s.last.Ledger, s.Situation, Brake{Delay: delay, Crowded: func() bool { asked++; return false }}, s.now)
+			Decide(s.last.Ledger, s.Inputs, Brake{Delay: delay, BudgetExceeded: func() bool { asked++; return false }}, s.now)
 			if asked != test.want {
 				t.Errorf("it was counted %d times, want %d", asked, test.want)
 			}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 )
 
@@ -27,11 +28,11 @@ const (
 	deselected
 )
 
-func (s Situation) standings() []standing {
+func (s Inputs) standings() []standing {
 	standings := make([]standing, len(s.Members))
-	if s.Keeps != nil {
+	if s.Scheduled != nil {
 		for i, m := range s.Members {
-			if standings[i] = deselected; s.Keeps(m.Name) {
+			if standings[i] = deselected; s.Scheduled.Has(m.Name) {
 				standings[i] = placed
 			}
 		}
@@ -40,10 +41,10 @@ func (s Situation) standings() []standing {
 		return standings
 	}
 	for i, m := range s.Members {
-		switch verdict := s.Rule.Judge(m.Candidate); {
+		switch verdict := s.Rule.Evaluate(m); {
 		case verdict == placement.Placed:
 			standings[i] = placed
-		case !verdict.IsUnsure(m.Candidate):
+		case !verdict.IsUncertain(m):
 			standings[i] = deselected
 		}
 	}
@@ -54,8 +55,8 @@ func (s Situation) standings() []standing {
 }
 
 // unplaceable reports whether the source's placement is invalid.
-func (s Situation) unplaceable() bool {
-	return s.Rule == nil && s.Keeps == nil
+func (s Inputs) unplaceable() bool {
+	return s.Rule == nil && s.Scheduled == nil
 }
 
 // phase is how far the source's deletion has come.
@@ -69,7 +70,7 @@ const (
 	sealed
 )
 
-func (s Situation) phase(last v1alpha1.Ledger) phase {
+func (s Inputs) phase(last v1alpha1.Ledger) phase {
 	switch {
 	case !s.deleting():
 		return open
@@ -83,7 +84,7 @@ func (s Situation) phase(last v1alpha1.Ledger) phase {
 
 // enter returns the members that belong in the ledger, by name, each with the removal that it has a cause
 // for. It moves no removal on.
-func (s Situation) enter(last v1alpha1.Ledger) (entries []entry) {
+func (s Inputs) enter(last v1alpha1.Ledger) (entries []entry) {
 	if !s.MayRemove() {
 		return nil
 	}
@@ -91,7 +92,12 @@ func (s Situation) enter(last v1alpha1.Ledger) (entries []entry) {
 	for i, stands := range s.standings() {
 		m := s.Members[i]
 		e, listed := entryOf(m, last)
-		if m.Duplicate || m.Standby || !listed && !s.admits(m, stands, p) {
+		if s.Lanes != nil {
+			e.lane = s.Lanes[i]
+		}
+		// The host that a Standby member prefers decides what leaves it. A removal that waited here would be carried out on
+		// the day when that host fails.
+		if m.IsDuplicate() || m.Election == model.Standby || !listed && !s.admits(m, e.lane, stands, p) {
 			continue
 		}
 		cause := s.cause(e.Removal, stands, p)
@@ -109,22 +115,22 @@ func (s Situation) enter(last v1alpha1.Ledger) (entries []entry) {
 
 // entryOf returns the member's entry in the last ledger, or else a new one. A member that joined again or
 // was rebuilt is not the one that is listed; one whose ID is unknown may still be.
-func entryOf(m Member, last v1alpha1.Ledger) (e entry, listed bool) {
+func entryOf(m model.Member, last v1alpha1.Ledger) (e entry, listed bool) {
 	if old := find(last, m.Name); old != nil && old.UID == m.UID && (old.ClusterID == m.ClusterID || m.ClusterID == "") {
-		return entry{LedgerEntry: *old.DeepCopy(), lane: m.Lane}, true
+		return entry{LedgerEntry: *old.DeepCopy()}, true
 	}
-	return entry{LedgerEntry: v1alpha1.LedgerEntry{Name: m.Name, UID: m.UID, ClusterID: m.ClusterID}, lane: m.Lane}, false
+	return entry{LedgerEntry: v1alpha1.LedgerEntry{Name: m.Name, UID: m.UID, ClusterID: m.ClusterID}}, false
 }
 
 // admits reports whether a member that the ledger doesn't list enters it.
-func (s Situation) admits(m Member, stands standing, p phase) bool {
+func (s Inputs) admits(m model.Member, lane LaneState, stands standing, p phase) bool {
 	switch {
 	case p == sealed, m.ClusterID == "":
 		return false
-	case m.Lane == Serving:
+	case lane == Serving:
 		// It was not left behind, even if the edit that deselects it is the one that ends Retain.
 		return true
-	case s.Faulty && p == open:
+	case s.SpecInvalid && p == open:
 		// Nothing is delivered by the placement of a faulty source.
 		return false
 	}
@@ -134,7 +140,7 @@ func (s Situation) admits(m Member, stands standing, p phase) bool {
 const noCause v1alpha1.RemovalCause = ""
 
 // cause returns why something is to be removed from a member of the ledger, whose removal so far is old.
-func (s Situation) cause(old *v1alpha1.Removal, stands standing, p phase) v1alpha1.RemovalCause {
+func (s Inputs) cause(old *v1alpha1.Removal, stands standing, p phase) v1alpha1.RemovalCause {
 	switch {
 	case p == sealed && old != nil && (old.Cause == v1alpha1.RemovalCauseDeselected || s.unplaceable()):
 		// A sealed removal never grows, and an invalid placement says nothing against it.
@@ -147,7 +153,7 @@ func (s Situation) cause(old *v1alpha1.Removal, stands standing, p phase) v1alph
 		return v1alpha1.RemovalCauseDeselected
 	case stands == placed:
 		return noCause
-	case old != nil, stands == deselected && !s.Faulty:
+	case old != nil, stands == deselected && !s.SpecInvalid:
 		// Doubt neither starts a removal nor cancels one.
 		return v1alpha1.RemovalCauseDeselected
 	}
@@ -155,8 +161,8 @@ func (s Situation) cause(old *v1alpha1.Removal, stands standing, p phase) v1alph
 }
 
 // stops reports whether something keeps the member's removal from moving towards its release.
-func (s Situation) stops(m Member, stands standing, p phase) bool {
-	inDoubt := p == open && (s.Faulty || stands == unsure)
+func (s Inputs) stops(m model.Member, stands standing, p phase) bool {
+	inDoubt := p == open && (s.SpecInvalid || stands == unsure)
 	return inDoubt || m.ClusterID == "" || m.Paused || s.Source.Paused
 }
 

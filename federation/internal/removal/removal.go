@@ -18,27 +18,15 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 )
 
 // maxEntries is the limit of a ledger in the schema. Members past it are retained.
 const maxEntries = 2000
-
-// Member is what is known of one registered member.
-type Member struct {
-	placement.Candidate
-	// UID is that of the Cluster object. ClusterID is empty if it is unknown.
-	UID       types.UID
-	ClusterID string
-	Paused    bool
-	// Standby is set if the member follows a host that it prefers. What leaves it is that host's to decide, and a
-	// removal that waited here would strike on the day that host fails.
-	Standby bool
-	Lane    LaneState
-}
 
 // LaneState is what a member's lane holds for the source.
 type LaneState int
@@ -50,8 +38,8 @@ const (
 	Serving
 	// Removed is a removal that is complete.
 	Removed
-	// FoundClaims is a removal that stopped at a PersistentVolumeClaim.
-	FoundClaims
+	// FoundPVCs is a removal that stopped at a PersistentVolumeClaim.
+	FoundPVCs
 )
 
 // Source is what matters of a source of either kind.
@@ -59,40 +47,32 @@ type Source struct {
 	*metav1.ObjectMeta
 	DeletionPolicy, DeselectPolicy v1alpha1.DeletionPolicy
 	Paused                         bool
+	// CascadeDeleted is true if the source would be deleted, or is being deleted, along with something else: its CRD, or
+	// its Namespace on the host. Such a deletion removes nothing from the members.
+	CascadeDeleted bool
 	// Ledger is the one in its status.
 	Ledger v1alpha1.Ledger
 }
 
-// OfNamespace returns the Source that a FederatedNamespace is.
-func OfNamespace(s *v1alpha1.FederatedNamespace) Source {
-	return Source{&s.ObjectMeta, s.Spec.DeletionPolicy, s.Spec.DeselectPolicy, s.Spec.Paused, s.Status.Ledger}
-}
-
-// OfWorkload returns the Source that a FederatedWorkload is. It has one policy for both causes.
-func OfWorkload(s *v1alpha1.FederatedWorkload) Source {
-	return Source{&s.ObjectMeta, s.Spec.DeletionPolicy, s.Spec.DeletionPolicy, s.Spec.Paused, s.Status.Ledger}
-}
-
-// Situation is all that a decision rests on, beside the last ledger.
-type Situation struct {
+// Inputs is all that a decision rests on, beside the last ledger.
+type Inputs struct {
 	Source  Source
-	Members []Member
+	Members []model.Member
+	// Lanes[i] is the state of the lane of Members[i]. If it is nil, every lane holds Nothing.
+	Lanes []LaneState
 	// Rule is the source's placement, or nil if that is invalid.
 	Rule *placement.Rule
-	// Keeps stands in for Rule where picks are more than a rule. It is asked of every member, and has no doubts.
-	Keeps func(member string) bool
-	// Faulty is set while the source is invalid or lacks a profile. Its deletion needs only the Rule.
-	Faulty bool
-	// Incidental is set if the source would go, or is going, with something else: its CRD, or its Namespace
-	// on the host.
-	Incidental bool
+	// Scheduled takes the place of Rule for a workload. It holds the members that keep the source.
+	Scheduled sets.Set[string]
+	// SpecInvalid is set while the source is invalid or lacks a profile. Its deletion needs only the Rule.
+	SpecInvalid bool
 }
 
 // Brake is what stands between a cause and its removal.
 type Brake struct {
 	Delay time.Duration
-	// Crowded reports whether too many sources wait, this one included. It is asked only if this one does.
-	Crowded func() bool
+	// BudgetExceeded reports whether too many sources wait, this one included. It is asked only if this one does.
+	BudgetExceeded func() bool
 }
 
 // Decision is how a source's removals stand.
@@ -100,21 +80,21 @@ type Decision struct {
 	Ledger v1alpha1.Ledger
 	// Finalizer is whether the source must not go yet.
 	Finalizer bool
-	// Wake is when a delay ends, or zero.
-	Wake time.Time
+	// RequeueAt is when a delay ends, or zero.
+	RequeueAt time.Time
 }
 
 // Decide returns what follows from the last ledger. It changes none of its arguments.
-func Decide(last v1alpha1.Ledger, s Situation, brake Brake, now time.Time) Decision {
+func Decide(last v1alpha1.Ledger, s Inputs, brake Brake, now time.Time) Decision {
 	d := brake.advance(s.enter(last), last.Hold, s.Source, now)
 	d.Ledger.Sealed = s.phase(last) != open
 	d.Finalizer = s.deletionPolicy() != v1alpha1.DeletionPolicyRetain && (!d.Ledger.Sealed || len(d.Ledger.Members) > 0)
 	return d
 }
 
-// Waits reports whether a source counts towards a crowd: whether it has a removal that is neither released
+// IsPending reports whether a source counts towards a crowd: whether it has a removal that is neither released
 // nor approved, or will have one when it is next decided on.
-func Waits(s Situation) bool {
+func IsPending(s Inputs) bool {
 	last := s.Source.Ledger
 	return slices.ContainsFunc(s.enter(last), func(e entry) bool {
 		if e.Removal == nil || e.isComplete() {

@@ -20,7 +20,7 @@ func TestWholeDecision(t *testing.T) {
 			Since: new(metav1.Date(2030, 1, 1, 0, 0, second, 0, time.UTC)),
 		}
 	}
-	want := Decision{Finalizer: true, Wake: time.Date(2030, 1, 1, 0, 1, 1, 0, time.UTC), Ledger: v1alpha1.Ledger{Members: []v1alpha1.LedgerEntry{
+	want := Decision{Finalizer: true, RequeueAt: time.Date(2030, 1, 1, 0, 1, 1, 0, time.UTC), Ledger: v1alpha1.Ledger{Members: []v1alpha1.LedgerEntry{
 		{Name: "a", UID: "uid-a", ClusterID: "id-a"},
 		{Name: "b", UID: "uid-b", ClusterID: "id-new", Removal: since(21)},
 		{Name: "c", UID: "uid-c", ClusterID: "id-c", Removal: since(1)},
@@ -29,7 +29,7 @@ func TestWholeDecision(t *testing.T) {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 
-	s.play([]act{func(s *scene) { s.now = want.Wake }})
+	s.play([]act{func(s *scene) { s.now = want.RequeueAt }})
 	if got, want := describe(s.last.Ledger), bPending+", c Deselected Delete Released"; got != want {
 		t.Errorf("at the time to wake, the ledger is %q, want %q", got, want)
 	}
@@ -40,7 +40,7 @@ func TestLedgerFitsItsSchema(t *testing.T) {
 	for i := range 2000 {
 		s.Members = append(s.Members, newMember(fmt.Sprint("m", i), "eu"))
 	}
-	if got := len(Decide(v1alpha1.Ledger{}, s.Situation, Brake{}, start).Ledger.Members); got != 2000 {
+	if got := len(Decide(v1alpha1.Ledger{}, s.Inputs, Brake{}, start).Ledger.Members); got != 2000 {
 		t.Errorf("it lists %d members, want 2000", got)
 	}
 }
@@ -97,14 +97,14 @@ func TestWaits(t *testing.T) {
 		"approved wrongly":                  {heldB, annotate("true"), true},
 		"about to wait anew for its policy": {releasedB, onDeselect(contents), true},
 		"about to wait anew for a pause":    {releasedB, pause, true},
-		"about to be held for claims":       {releasedB, laneOfB(FoundClaims), true},
+		"about to be held for claims":       {releasedB, laneOfB(FoundPVCs), true},
 		"complete, although paused":         {releasedB, together(pause, laneOfB(Removed)), false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t)
 			s.play([]act{nothing, test.decided})
 			test.since(s)
-			if got := Waits(s.Situation); got != test.want {
+			if got := IsPending(s.Inputs); got != test.want {
 				t.Errorf("got %t, want %t", got, test.want)
 			}
 		})

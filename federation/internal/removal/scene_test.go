@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 )
 
@@ -29,7 +30,7 @@ var start = time.Date(2030, 1, 1, 0, 0, 0, 400e6, time.UTC)
 
 // scene is a source whose policies are both Delete, placed in its two members: a in eu, and b in us.
 type scene struct {
-	Situation
+	Inputs
 	t       *testing.T
 	now     time.Time
 	crowded bool
@@ -40,7 +41,7 @@ type scene struct {
 }
 
 func newScene(t *testing.T) *scene {
-	return &scene{t: t, now: start, Situation: Situation{
+	return &scene{t: t, now: start, Inputs: Inputs{
 		Source: Source{
 			ObjectMeta:     &metav1.ObjectMeta{Name: "team", UID: "team-1", Finalizers: []string{v1alpha1.FinalizerCleanup}},
 			DeletionPolicy: all, DeselectPolicy: all,
@@ -51,7 +52,7 @@ func newScene(t *testing.T) *scene {
 }
 
 func newMember(name, region string) Member {
-	return Member{Candidate: placement.Candidate{Name: name, Region: region}, UID: types.UID("uid-" + name), ClusterID: "id-" + name}
+	return Member{Member: model.Member{Name: name, Region: region}, UID: types.UID("uid-" + name), ClusterID: "id-" + name}
 }
 
 func compile(p *v1alpha1.Placement) *placement.Rule {
@@ -64,19 +65,19 @@ func compile(p *v1alpha1.Placement) *placement.Rule {
 // decide also checks what holds for every decision.
 func (s *scene) decide() {
 	s.t.Helper()
-	brake := Brake{Delay: delay, Crowded: func() bool { return s.crowded }}
+	brake := Brake{Delay: delay, BudgetExceeded: func() bool { return s.crowded }}
 	last, source, members := s.last.Ledger.DeepCopy(), s.Source, slices.Clone(s.Members)
 	source.ObjectMeta, source.Ledger = source.DeepCopy(), *source.Ledger.DeepCopy()
-	d := Decide(s.last.Ledger, s.Situation, brake, s.now)
-	Waits(s.Situation)
+	d := Decide(s.last.Ledger, s.Inputs, brake, s.now)
+	IsPending(s.Inputs)
 	if was, is := []any{last, source, members}, []any{&s.last.Ledger, s.Source, s.Members}; !reflect.DeepEqual(was, is) {
 		s.t.Fatalf("an argument changed (-before +after):\n%s", cmp.Diff(was, is))
 	}
 
-	again := Decide(d.Ledger, s.Situation, brake, s.now)
+	again := Decide(d.Ledger, s.Inputs, brake, s.now)
 	// A released removal that is stopped takes one step to Pending, and in a crowd another to Held.
 	if s.crowded && strings.Contains(describe(d.Ledger), "stopped") {
-		d, again = again, Decide(again.Ledger, s.Situation, brake, s.now)
+		d, again = again, Decide(again.Ledger, s.Inputs, brake, s.now)
 	}
 	if !reflect.DeepEqual(d, again) {
 		s.t.Fatalf("deciding again at the same instant differs (-first +second):\n%s", cmp.Diff(d, again))
@@ -180,8 +181,8 @@ var (
 	nothing    act = func(*scene) {}
 	everywhere act = func(s *scene) { s.Rule = &placement.Rule{} }
 	invalid    act = func(s *scene) { s.Rule = nil }
-	faulty     act = func(s *scene) { s.Faulty = true }
-	mended     act = func(s *scene) { s.Faulty = false }
+	faulty     act = func(s *scene) { s.SpecInvalid = true }
+	mended     act = func(s *scene) { s.SpecInvalid = false }
 	deleted    act = func(s *scene) { s.Source.DeletionTimestamp = new(metav1.NewTime(s.now)) }
 	incidental act = func(s *scene) { s.Incidental = true }
 	letGo      act = func(s *scene) { s.Source.Finalizers = []string{"example.com/other"} }
@@ -211,7 +212,7 @@ var (
 	pendingB  = only("a")
 	releasedB = inTurn(pendingB, wholeDelay)
 	heldB     = inTurn(together(crowd, pendingB), noCrowd)
-	claimsB   = inTurn(releasedB, laneOfB(FoundClaims))
+	claimsB   = inTurn(releasedB, laneOfB(FoundPVCs))
 )
 
 // A story's acts each end with a decision. So does before, which sets the scene.

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 )
 
@@ -172,19 +173,19 @@ func (w *world) restart() {
 	w.records, w.lanes, w.cache = [sourceCount]record{}, [fleetSize][sourceCount]order{}, w.host
 }
 
-func (c cluster) candidate() placement.Candidate {
-	return placement.Candidate{Name: c.name, Labels: labelsOf[c.env], Region: c.region, Duplicate: c.duplicate}
+func (c cluster) candidate() model.Member {
+	return model.Member{Name: c.name, Labels: labelsOf[c.env], Region: c.region, Duplicate: c.duplicate}
 }
 
 var labelsOf = map[string]map[string]string{"prod": {"env": "prod"}, "test": {"env": "test"}}
 
-func (v *view) situation(source *version, lanes [fleetSize]LaneState) Situation {
-	s := Situation{Source: OfNamespace(&source.FederatedNamespace), Incidental: source.owned || v.uninstalling && source.DeletionTimestamp != nil}
+func (v *view) situation(source *version, lanes [fleetSize]LaneState) Inputs {
+	s := Inputs{Source: OfNamespace(&source.FederatedNamespace), Incidental: source.owned || v.uninstalling && source.DeletionTimestamp != nil}
 	if s.MayRemove() {
 		s.Rule = rules[source.Spec.Placement]
 		for slot, c := range v.fleet {
 			if c.uid != "" {
-				s.Members = append(s.Members, Member{Candidate: c.candidate(), UID: c.uid, ClusterID: c.id, Paused: c.paused, Lane: lanes[slot]})
+				s.Members = append(s.Members, Member{Member: c.candidate(), UID: c.uid, ClusterID: c.id, Paused: c.paused, Lane: lanes[slot]})
 			}
 		}
 	}
@@ -194,7 +195,7 @@ func (v *view) situation(source *version, lanes [fleetSize]LaneState) Situation 
 func (w *world) crowded(i int) bool {
 	waiting := 1
 	for j, other := range w.cache.sources {
-		if j != i && other != nil && Waits(w.cache.situation(other, [fleetSize]LaneState{})) {
+		if j != i && other != nil && IsPending(w.cache.situation(other, [fleetSize]LaneState{})) {
 			waiting++
 		}
 	}
@@ -224,11 +225,11 @@ func (w *world) sync(i int) {
 
 	s := w.cache.situation(source, lanes)
 	if source.DeletionTimestamp != nil {
-		r.good, s.Faulty = nil, source.invalid() && !r.ledger.Sealed
-	} else if s.Faulty = source.faulty(); !s.Faulty {
+		r.good, s.SpecInvalid = nil, source.invalid() && !r.ledger.Sealed
+	} else if s.SpecInvalid = source.faulty(); !s.SpecInvalid {
 		r.good = rules[source.Spec.Placement]
 	}
-	d := Decide(r.ledger, s, Brake{Delay: delay, Crowded: func() bool { return w.crowded(i) }}, w.now)
+	d := Decide(r.ledger, s, Brake{Delay: delay, BudgetExceeded: func() bool { return w.crowded(i) }}, w.now)
 	r.ledger = d.Ledger
 	w.place(i, d)
 	w.store(i, d)
@@ -240,7 +241,7 @@ func (w *world) place(i int, d Decision) {
 		o := order{generation: source.Generation, paused: source.Spec.Paused}
 		switch {
 		case c.uid == "":
-		case good != nil && good.Judge(c.candidate()) == placement.Placed:
+		case good != nil && good.Evaluate(c.candidate()) == placement.Placed:
 			o.owner, o.state = source.UID, Serving
 		case d.IsDue(c.name, source.Status.Ledger):
 			if o.bundle = removalOf(source, d.Of(c.name)); o.bundle == w.lanes[slot][i].bundle {
@@ -309,7 +310,7 @@ func (w *world) work(slot, i int) {
 	case ns.owner != o.owner || o.removes == contents && !ns.contents:
 		o.state = Removed
 	case o.removes == all && ns.claim && !o.withClaims:
-		o.state = FoundClaims
+		o.state = FoundPVCs
 	default:
 		if live := w.confirm(slot, i); live != nil {
 			w.checkDelete(slot, i, live)
@@ -331,7 +332,7 @@ func (w *world) confirm(slot, i int) *sighting {
 	}
 	target.env, target.region, target.paused = c.env, c.region, c.paused
 	stored := source.Status.Ledger
-	d := Decide(stored, live.situation(source, [fleetSize]LaneState{}), Brake{Crowded: func() bool { return true }}, w.now)
+	d := Decide(stored, live.situation(source, [fleetSize]LaneState{}), Brake{BudgetExceeded: func() bool { return true }}, w.now)
 	if !d.IsDue(c.name, stored) || removalOf(source, d.Of(c.name)) != o.bundle {
 		w.tally["deletes called off by a live read"]++
 		return nil

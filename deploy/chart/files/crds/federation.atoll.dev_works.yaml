@@ -345,6 +345,10 @@ spec:
                 items:
                   description: WorkProblem is why one object is not as wished.
                   properties:
+                    adoptable:
+                      description: 'adoptable is true for a Conflict that conflictPolicy:
+                        Adopt would resolve.'
+                      type: boolean
                     message:
                       description: message gives the cause.
                       maxLength: 1024
@@ -353,6 +357,20 @@ spec:
                       description: object is the object at fault, as Kind/name.
                       maxLength: 320
                       minLength: 1
+                      type: string
+                    owner:
+                      description: |-
+                        owner is the source that the object belongs to, as Kind/name or
+                        Kind/namespace/name. It is set for a Conflict with another source of this
+                        federation.
+                      maxLength: 340
+                      type: string
+                    pendingAction:
+                      description: |-
+                        pendingAction is the write that a pause is holding back: create, update or
+                        adopt.
+                      maxLength: 16
+                      pattern: ^[a-z]*$
                       type: string
                     reason:
                       description: reason is as in a source's problems.

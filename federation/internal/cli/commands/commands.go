@@ -16,7 +16,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cli/status"
 	"github.com/atoll-federation/atoll/federation/internal/cli/steer"
 	"github.com/atoll-federation/atoll/federation/internal/cli/wrap"
-	"github.com/atoll-federation/atoll/federation/internal/version"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
 // Root returns the whole tree.
@@ -37,7 +37,7 @@ It talks to the host, which it finds as kubectl does: by --kubeconfig, else KUBE
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		PersistentPreRunE: func(cmd *cobra.Command, args []string) error { return cmp.Or(checkHelpTopic(cmd, args), env.Start()) },
-		Version:           version.String(),
+		Version:           config.BuildVersion(),
 	}
 	root.SetVersionTemplate(cli.Program + " {{.Version}}\n")
 	root.Flags().Bool("version", false, "Print the version of atollctl.")

@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
-	"github.com/atoll-federation/atoll/federation/internal/text"
-	"github.com/atoll-federation/atoll/federation/internal/version"
+	"github.com/atoll-federation/atoll/federation/internal/config"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // versions is the output of -o json.
@@ -36,7 +36,7 @@ of the Pull members' agents. A host that can't be asked is a warning, not a fail
   atollctl version --client -o json`,
 		Args: cobra.NoArgs,
 		RunE: cli.Run(func(ctx context.Context, _ []string) error {
-			v := versions{Client: version.String()}
+			v := versions{Client: config.BuildVersion()}
 			if !clientOnly {
 				if err := v.ask(ctx, env); err != nil {
 					env.Warn("the controller-manager's version is unknown: %v", err)

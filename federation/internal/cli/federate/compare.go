@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/controller/autofederate"
+	"github.com/atoll-federation/atoll/federation/internal/render"
 )
 
 type spec = v1alpha1.FederatedNamespaceSpec
@@ -27,7 +27,7 @@ func compare(source *v1alpha1.FederatedNamespace, wish spec, program string) err
 		differ("its profiles are %s, not %s", cmp.Or(strings.Join(have.Profiles, ","), "none"), strings.Join(wish.Profiles, ","))
 	}
 	// The controller would undo an edit of these.
-	if differences != nil && autofederate.Owns(source) {
+	if differences != nil && render.IsAutoFederated(source) {
 		return fmt.Errorf("%s; its labels, annotations and profiles follow the host's Namespace of that name, so set them there", strings.Join(differences, "; "))
 	}
 	if wish.Placement != nil && describe(have.Placement) != describe(wish.Placement) {

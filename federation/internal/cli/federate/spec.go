@@ -55,7 +55,7 @@ func (s *specFlags) spec(given *pflag.FlagSet) (spec v1alpha1.FederatedNamespace
 	spec.DeletionPolicy, errs[2] = policies.Parse("deletion-policy", s.deletionPolicy)
 	spec.DeselectPolicy, errs[3] = policies.Parse("deselect-policy", s.deselectPolicy)
 	spec.Placement, errs[4] = s.placement.Parse(given)
-	var faults manifest.Faults
+	var faults manifest.Errors
 	faults.AddFields(manifest.ValidateMetadata(spec.Labels, spec.Annotations, field.NewPath("spec")))
 	return spec, cmp.Or(cmp.Or(errs[:]...), faults.Err())
 }

@@ -19,8 +19,9 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
 	"github.com/atoll-federation/atoll/federation/internal/cli/standing"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
-	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 type writer struct {
@@ -45,11 +46,11 @@ func (w writer) checkProfiles(ctx context.Context) error {
 // checkPlacement does the same for a placement that selects none of the members that there are.
 func (w writer) checkPlacement() error {
 	rule, errs := placement.Compile(w.spec.Placement, field.NewPath("placement"))
-	var candidates []placement.Candidate
+	var candidates []model.Member
 	for _, m := range w.fleet.Members {
 		candidates = append(candidates, m.Candidate())
 	}
-	if w.wait && len(candidates) > 0 && !slices.ContainsFunc(candidates, func(c placement.Candidate) bool { return rule.Judge(c) == placement.Placed }) {
+	if w.wait && len(candidates) > 0 && !slices.ContainsFunc(candidates, func(c model.Member) bool { return rule.Evaluate(c) == placement.Placed }) {
 		return fmt.Errorf("not created, since its placement selects no member (for %s: %s); correct it, or give --wait=false for members that are yet to join",
 			candidates[0].Name, cli.Line(rule.Explain(candidates[0])))
 	}

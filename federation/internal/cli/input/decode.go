@@ -15,7 +15,7 @@ import (
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
-	"github.com/atoll-federation/atoll/util/textfile"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 const byteOrderMark = "\ufeff"
@@ -23,8 +23,8 @@ const byteOrderMark = "\ufeff"
 // decode adds the objects of one file. Empty documents have no number.
 func (r *Reader) decode(file string, data []byte) error {
 	// Files that were joined with cat have a mark each.
-	data = bytes.ReplaceAll(textfile.UTF8(data), []byte("\n"+byteOrderMark), []byte("\n"))
-	documents := textfile.Documents(data)
+	data = bytes.ReplaceAll(text.ToUTF8(data), []byte("\n"+byteOrderMark), []byte("\n"))
+	documents := text.YAMLDocuments(data)
 	for number, line := 1, 1; ; {
 		place := func() string { return fmt.Sprintf("%s, document %d (line %d)", file, number, line) }
 		document, err := documents.Read()

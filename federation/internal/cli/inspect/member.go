@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
-	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // Member is a member that has answered. It is a delivery.MemberAPI.
@@ -59,8 +59,8 @@ func (m *Member) Client() metadata.Interface { return m.client }
 // REST returns the client for all else.
 func (m *Member) REST() rest.Interface { return m.rest }
 
-// Confirm has nothing to do: a command is over in moments, and what it writes has a UID as its precondition.
-func (*Member) Confirm(context.Context) error { return nil }
+// VerifyIdentity has nothing to do: a command is over in moments, and what it writes has a UID as its precondition.
+func (*Member) VerifyIdentity(context.Context) error { return nil }
 
 // Describe words an error with no URL and no credential.
 func (m *Member) Describe(err error) string {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/atoll-federation/atoll/federation/internal/managerflags"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
 const (
@@ -97,7 +97,7 @@ func checkGiven(words, dropped []string) error {
 		if why, refused := reserved[arg{word}.name()]; refused {
 			return fmt.Errorf("--controller-arg can't be %s: %s", word, why)
 		}
-		if err := managerflags.All().Parse([]string{word}); err != nil {
+		if err := config.ManagerFlags().Parse([]string{word}); err != nil {
 			return fmt.Errorf("--controller-arg %q: %w", word, err)
 		}
 	}

@@ -12,12 +12,14 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/discovery"
 	"k8s.io/utils/ptr"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
-	"github.com/atoll-federation/atoll/federation/internal/settings"
-	"github.com/atoll-federation/atoll/util/served"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
 // resourceDefinedBy returns the resource of one of Atoll's CRDs.
@@ -26,10 +28,23 @@ func resourceDefinedBy(definition *object) string {
 	return resource
 }
 
+// servedResources returns the names of the resources that the host serves in one API group.
+func (s *site) servedResources(ctx context.Context, version schema.GroupVersion) (sets.Set[string], error) {
+	list, err := discovery.NewDiscoveryClient(s.host.Kube.CoreV1().RESTClient()).ServerResourcesForGroupVersionWithContext(ctx, version.String())
+	if err != nil {
+		return nil, err
+	}
+	names := sets.New[string]()
+	for _, resource := range list.APIResources {
+		names.Insert(resource.Name)
+	}
+	return names, nil
+}
+
 // awaitDefinitions goes by discovery, which lists a CRD once it is established, and which clients ask.
 func (s *site) awaitDefinitions(ctx context.Context, definitions []*object, timeout time.Duration) error {
 	return s.env.Await(ctx, "the CRDs", timeout, func() error {
-		resources, err := served.Resources(ctx, s.host.Kube.CoreV1().RESTClient(), v1alpha1.SchemeGroupVersion)
+		resources, err := s.servedResources(ctx, v1alpha1.SchemeGroupVersion)
 		if cli.IgnoreNotFound(err) != nil {
 			return err
 		}
@@ -44,7 +59,7 @@ func (s *site) awaitDefinitions(ctx context.Context, definitions []*object, time
 
 func (s *site) awaitRollout(ctx context.Context, timeout time.Duration) error {
 	return s.env.Await(ctx, "the controller-manager", timeout, func() error {
-		deployment, err := s.host.Kube.AppsV1().Deployments(s.env.Namespace).Get(ctx, settings.Name, metav1.GetOptions{})
+		deployment, err := s.host.Kube.AppsV1().Deployments(s.env.Namespace).Get(ctx, config.ManagerName, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}

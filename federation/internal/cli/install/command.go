@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
-	"github.com/atoll-federation/atoll/federation/internal/managerflags"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
 type initOptions struct {
@@ -79,7 +79,7 @@ With -o it prints the manifests of a first install, and asks no cluster.`,
 
 func completeFlags(format string) cobra.CompletionFunc {
 	return func(*cobra.Command, []string, string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
-		managerflags.All().VisitAll(func(flag *pflag.Flag) {
+		config.ManagerFlags().VisitAll(func(flag *pflag.Flag) {
 			if reserved[flag.Name] == "" {
 				names = append(names, cobra.CompletionWithDesc(fmt.Sprintf(format, flag.Name), flag.Usage))
 			}

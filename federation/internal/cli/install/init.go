@@ -11,8 +11,7 @@ import (
 	"golang.org/x/mod/semver"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
-	"github.com/atoll-federation/atoll/federation/internal/managerflags"
-	"github.com/atoll-federation/atoll/federation/internal/version"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
 var errNoImage = errors.New("give --image: none is published, so build one in Atoll's source with make image IMAGE=registry.example.com/atoll:v1, and push it")
@@ -28,7 +27,7 @@ func (o *initOptions) run(ctx context.Context, env *cli.Env) error {
 	if err := s.survey(ctx); err != nil {
 		return err
 	}
-	if err := o.checkSite(s, version.String()); err != nil {
+	if err := o.checkSite(s, config.BuildVersion()); err != nil {
 		return err
 	}
 	objects, err := o.objects(s)
@@ -110,7 +109,7 @@ func (o *initOptions) objects(s *site) ([]*object, error) {
 		return nil, errNoImage
 	}
 	for _, name := range o.dropped {
-		if w.args.index(name) < 0 && managerflags.All().Lookup(name) == nil {
+		if w.args.index(name) < 0 && config.ManagerFlags().Lookup(name) == nil {
 			return nil, fmt.Errorf("--drop-controller-arg: the controller-manager has no flag --%s", name)
 		}
 	}
@@ -118,11 +117,11 @@ func (o *initOptions) objects(s *site) ([]*object, error) {
 	if name := cmp.Or(o.federation, s.federation()); name != "" && name != cmp.Or(w.args.value(flagFederation), s.hostID) {
 		w.args = w.args.with(arg{"--" + flagFederation + "=" + name})
 	}
-	parsed, err := managerflags.Parse(w.args.words())
+	parsed, err := config.ParseManager(w.args.words())
 	if err != nil {
 		return nil, fmt.Errorf("the controller-manager would not start; correct its flags with --controller-arg or --drop-controller-arg: %w", err)
 	}
-	w.credentialNamespaces = parsed.Cluster.CredentialNamespaces
+	w.credentialNamespaces = parsed.CredentialNamespaces
 	if err := w.choosePullRights(o.pullRights, s); err != nil {
 		return nil, err
 	}
@@ -197,8 +196,6 @@ func (o *initOptions) finish(ctx context.Context, s *site) error {
 	}
 	if o.changes(flagNamespaceKinds) || o.changes(flagWorkloadKinds) {
 		s.env.Say("Once the new pods run, repeat %s join for each member, to fit its role to the kinds.", s.env.Program)
-	} else if o.image != "" && s.controller.Published && s.controller.WorkloadKinds == nil {
-		s.env.Say("Once the new pods run, repeat %s join for each member that is to take workloads. Namespaces go on without that.", s.env.Program)
 	}
 	return nil
 }

@@ -10,8 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
-	"github.com/atoll-federation/atoll/federation/internal/managerflags"
-	"github.com/atoll-federation/atoll/federation/internal/settings"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/test/expect"
 )
 
@@ -34,27 +33,27 @@ func siteWith(flags string) *site {
 	return s
 }
 
-func siteOfLease(published settings.Settings) *site {
+func siteOfLease(published config.Config) *site {
 	s := emptySite()
-	s.controller = cli.Controller{Settings: published, Published: true}
+	s.controller = cli.Controller{Config: published, Published: true}
 	return s
 }
 
-func named(federation string) settings.Settings {
-	s := settings.Defaults()
+func named(federation string) config.Config {
+	s := config.Default()
 	s.FederationName = federation
 	return s
 }
 
 func TestEverySettingButTheElectionIsRecovered(t *testing.T) {
-	before, err := managerflags.Parse([]string{
+	before, err := config.ParseManager([]string{
 		"--paused", "--deletion-delay=90m", "--max-pending-deletions=0", "--namespace-kinds=ConfigMap,Service", "--federate-all-namespaces",
 		"--ignored-metadata-prefixes=", "--credential-namespaces=a,b", "--cluster-health-path=/readyz", `--allowed-exec-plugins="/a,b",/c`,
 		"--allow-insecure-members", "--leader-elect=false", "--workload-kinds=", "--eviction-rate=0.001", "--unhealthy-cluster-threshold=0",
 	})
 	expect.Equal(t, "error", nil, err)
 	want := before.Settings()
-	after, err := managerflags.Parse(siteOfLease(want).recovered().words())
+	after, err := config.ParseManager(siteOfLease(want).recovered().words())
 	expect.Equal(t, "error", nil, err)
 	want.LeaderElect = true
 	expect.Equal(t, "settings", want, after.Settings())
@@ -142,7 +141,7 @@ func TestPullRightsAreKeptAndNeverWidenedUnasked(t *testing.T) {
 }
 
 func TestWhatInitRefuses(t *testing.T) {
-	newer := siteOfLease(settings.Settings{Version: "v1.3.0"})
+	newer := siteOfLease(config.Config{Version: "v1.3.0"})
 	for name, c := range map[string]struct {
 		site    *site
 		options initOptions
@@ -151,11 +150,11 @@ func TestWhatInitRefuses(t *testing.T) {
 		"the same name":               {siteWith("--federation-name=prod"), initOptions{federation: "prod"}, ""},
 		"another name":                {siteWith("--federation-name=prod"), initOptions{federation: "test"}, "Conflict"},
 		"a name for the default":      {siteWith(""), initOptions{federation: "test"}, "name is host-id"},
-		"another than the Lease's":    {siteOfLease(settings.Settings{FederationName: "prod"}), initOptions{federation: "test"}, "name is prod"},
+		"another than the Lease's":    {siteOfLease(config.Config{FederationName: "prod"}), initOptions{federation: "test"}, "name is prod"},
 		"a rename that is asked for":  {siteWith(""), initOptions{federation: "test", allowRename: true}, ""},
 		"older CRDs":                  {newer, initOptions{crdsOnly: true}, "could drop fields"},
 		"older CRDs with an image":    {newer, initOptions{image: "old"}, ""},
-		"a controller of no version":  {siteOfLease(settings.Settings{Version: "devel"}), initOptions{}, ""},
+		"a controller of no version":  {siteOfLease(config.Config{Version: "devel"}), initOptions{}, ""},
 		"CRDs beside a Helm release":  {&site{release: "atoll -n ns"}, initOptions{crdsOnly: true}, ""},
 		"a Deployment that is unlike": {&site{deployment: &appsv1.Deployment{}}, initOptions{}, "no container"},
 	} {
@@ -189,7 +188,7 @@ func TestTheNamespaceIsHonouredEverywhere(t *testing.T) {
 	var inVault []string
 	for _, o := range objects {
 		spelled := string(o.manifest)
-		if strings.Contains(spelled, settings.DefaultNamespace) || strings.Contains(spelled, "placeholder") || o.GetNamespace() == "vault" && strings.Contains(spelled, "leases") {
+		if strings.Contains(spelled, config.DefaultNamespace) || strings.Contains(spelled, "placeholder") || o.GetNamespace() == "vault" && strings.Contains(spelled, "leases") {
 			t.Errorf("%s is %s", describe(o), spelled)
 		}
 		if o.Kind != kindDefinition && !isOurs(o) {

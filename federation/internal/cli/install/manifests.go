@@ -23,7 +23,7 @@ import (
 	rbacv1apply "k8s.io/client-go/applyconfigurations/rbac/v1"
 
 	"github.com/atoll-federation/atoll/deploy"
-	"github.com/atoll-federation/atoll/federation/internal/settings"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
 const (
@@ -122,10 +122,10 @@ func (w wish) fill(template *object, namespace string) (*object, error) {
 		o.WithNamespace(namespace)
 	case *admissionv1apply.ValidatingAdmissionPolicyApplyConfiguration:
 		account := &o.Spec.MatchConditions[0]
-		account.WithExpression(strings.Replace(*account.Expression, ":"+settings.DefaultNamespace+":", ":"+namespace+":", 1))
+		account.WithExpression(strings.Replace(*account.Expression, ":"+config.DefaultNamespace+":", ":"+namespace+":", 1))
 	case *admissionv1apply.ValidatingAdmissionPolicyBindingApplyConfiguration:
 	case *rbacv1apply.ClusterRoleApplyConfiguration:
-		if template.Name == settings.Name && cmp.Or(w.pullRights, rightsConfined) != rightsConfined {
+		if template.Name == config.ManagerName && cmp.Or(w.pullRights, rightsConfined) != rightsConfined {
 			o.WithAnnotations(map[string]string{annotationPullRights: w.pullRights})
 		}
 	case *rbacv1apply.ClusterRoleBindingApplyConfiguration:

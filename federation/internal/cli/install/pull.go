@@ -10,8 +10,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
-	"github.com/atoll-federation/atoll/federation/internal/settings"
-	"github.com/atoll-federation/atoll/util/served"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
 // The values of --pull-rights, which are those of the chart's pullRights.
@@ -25,7 +24,7 @@ var allPullRights = []string{rightsConfined, rightsUnconfined, rightsNone}
 
 const (
 	// pullName is that of the role for Pull members, of the policy that confines it, and of their bindings.
-	pullName = settings.Name + "-pull"
+	pullName = config.ManagerName + "-pull"
 	// annotationPullRights, on the controller's ClusterRole, keeps another choice than the default for upgrades.
 	annotationPullRights = v1alpha1.KeyPrefix + "pull-rights"
 )
@@ -36,14 +35,14 @@ func isPolicy(o *object) bool {
 
 // surveyPull finds which rights were last chosen, and whether the host can confine them.
 func (s *site) surveyPull(ctx context.Context) error {
-	role, err := cli.Find(ctx, s.host.Kube.RbacV1().ClusterRoles().Get, settings.Name)
+	role, err := cli.Find(ctx, s.host.Kube.RbacV1().ClusterRoles().Get, config.ManagerName)
 	if err != nil {
 		return fmt.Errorf("looking for an install: %w", err)
 	}
 	if role != nil {
 		s.pullRights = role.Annotations[annotationPullRights]
 	}
-	resources, err := served.Resources(ctx, s.host.Kube.CoreV1().RESTClient(), admissionv1.SchemeGroupVersion)
+	resources, err := s.servedResources(ctx, admissionv1.SchemeGroupVersion)
 	if cli.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("asking whether the host has admission policies: %w", s.host.Explain(err))
 	}
@@ -55,7 +54,7 @@ func (s *site) surveyPull(ctx context.Context) error {
 func (w *wish) choosePullRights(given string, s *site) error {
 	switch w.pullRights = cmp.Or(given, s.pullRights, rightsConfined); {
 	case !slices.Contains(allPullRights, w.pullRights):
-		return fmt.Errorf("the ClusterRole %s has %s=%q, which is unknown: give --pull-rights", settings.Name, annotationPullRights, w.pullRights)
+		return fmt.Errorf("the ClusterRole %s has %s=%q, which is unknown: give --pull-rights", config.ManagerName, annotationPullRights, w.pullRights)
 	case w.pullRights == rightsConfined && s.noPolicies:
 		w.cantConfine = true
 		s.env.Warn("Pull members can't join: the host has no ValidatingAdmissionPolicy, which came with Kubernetes 1.30, to confine the rights for them. " +

@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/metadata"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
-	"github.com/atoll-federation/atoll/federation/internal/settings"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
 const (
@@ -58,7 +58,7 @@ func (s *site) survey(ctx context.Context) (err error) {
 	if s.controller, err = s.host.Controller(ctx); err != nil {
 		s.env.Warn("%v", err)
 	}
-	binding, err := cli.Find(ctx, s.host.Kube.RbacV1().ClusterRoleBindings().Get, settings.Name)
+	binding, err := cli.Find(ctx, s.host.Kube.RbacV1().ClusterRoleBindings().Get, config.ManagerName)
 	if err != nil {
 		return fmt.Errorf("looking for an install: %w", err)
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/join"
-	"github.com/atoll-federation/atoll/federation/internal/settings"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
 // uninstalling is one run of uninstall.
@@ -50,7 +50,7 @@ func (u *uninstalling) run(ctx context.Context, env *cli.Env) (err error) {
 	}
 	env.Say("\nAtoll is uninstalled.")
 	// A leader goes by its host name, which for the Deployment's pods starts with the Deployment's.
-	if leader := u.controller.Leader; leader != "" && !strings.HasPrefix(leader, settings.Name) {
+	if leader := u.controller.Leader; leader != "" && !strings.HasPrefix(leader, config.ManagerName) {
 		env.Warn("a controller-manager that is no part of the install held the lead: if %s still runs, stop it", cli.Line(leader))
 	}
 	return nil
@@ -170,7 +170,7 @@ func (u *uninstalling) dismantle(ctx context.Context) error {
 
 func (u *uninstalling) removeLease(ctx context.Context) error {
 	leases := u.host.Kube.CoordinationV1().Leases(u.env.Namespace)
-	lease, err := leases.Get(ctx, settings.Name, metav1.GetOptions{})
+	lease, err := leases.Get(ctx, config.ManagerName, metav1.GetOptions{})
 	if err != nil {
 		return cli.IgnoreNotFound(err)
 	}

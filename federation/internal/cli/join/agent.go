@@ -12,12 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/atoll-federation/atoll/federation/internal/agentflags"
-	"github.com/atoll-federation/atoll/federation/internal/settings"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
 const (
-	agentNamespace = settings.DefaultNamespace
+	agentNamespace = config.DefaultNamespace
 	// electionNamespace is where the agent's replicas keep their Lease.
 	electionNamespace = metav1.NamespaceSystem
 	agentContainer    = "agent"
@@ -33,7 +32,7 @@ type agent struct {
 }
 
 func (a agent) name() string {
-	return agentflags.Name(a.member)
+	return config.AgentName(a.member)
 }
 
 func (a agent) podLabels() labels.Set {

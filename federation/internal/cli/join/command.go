@@ -12,12 +12,12 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/atoll-federation/atoll/federation/internal/agentflags"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
 // These are the CRD's rules, which would otherwise speak only after the account had been made.
-const maxNameLength = agentflags.MaxMemberName
+const maxNameLength = config.MaxMemberName
 
 var endpointPattern = regexp.MustCompile(`^https://[^/?#@ ]+(/[^?# ]*)?$`)
 

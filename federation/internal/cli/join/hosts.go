@@ -12,12 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/agentflags"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
 const (
-	maxHosts    = agentflags.MaxHosts
+	maxHosts    = config.MaxHosts
 	hostsVolume = "hosts"
 	hostsFolder = "/etc/atoll/hosts"
 	hostArg     = "--host-kubeconfig=" + hostsFolder + "/"

@@ -61,14 +61,7 @@ func managing(resources []schema.GroupResource) (rules []rbacv1.PolicyRule) {
 
 // rules returns the rights that the controller, or an agent, needs in this member.
 func (j *joining) rules(ctx context.Context) ([]rbacv1.PolicyRule, error) {
-	namespaceKinds, err := manifest.ParseKinds(j.controller.NamespaceKinds)
-	if err != nil {
-		return nil, fmt.Errorf("the controller-manager's --namespace-kinds: %w", err)
-	}
-	workloadKinds, err := manifest.ParseKinds(j.controller.WorkloadKinds)
-	if err != nil {
-		return nil, fmt.Errorf("the controller-manager's --workload-kinds: %w", err)
-	}
+	namespaceKinds, workloadKinds := j.controller.NamespaceKinds, j.controller.WorkloadKinds
 	offer, err := j.discover(ctx)
 	if err != nil {
 		return nil, err

@@ -16,7 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
-	"github.com/atoll-federation/atoll/federation/internal/settings"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
 const (
@@ -169,7 +169,7 @@ func (p *pulling) chooseImage(ctx context.Context, s setup) (string, error) {
 	if p.kept.Image != "" {
 		return p.kept.Image, nil
 	}
-	controller, err := cli.Find(ctx, p.host.Kube.AppsV1().Deployments(p.env.Namespace).Get, settings.Name)
+	controller, err := cli.Find(ctx, p.host.Kube.AppsV1().Deployments(p.env.Namespace).Get, config.ManagerName)
 	if err != nil {
 		return "", fmt.Errorf("reading the controller-manager's image, which --image does without: %w", p.host.Explain(err))
 	}

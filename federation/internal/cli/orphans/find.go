@@ -7,7 +7,8 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli/inspect"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
-	"github.com/atoll-federation/atoll/federation/internal/namespace"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/federation/internal/plan"
 )
 
 // The reasons why an object is an orphan.
@@ -22,11 +23,11 @@ const (
 // knowledge is the host, and what the controller makes of it.
 type knowledge struct {
 	*inspect.State
-	outlooks map[delivery.Source]namespace.Outlook
+	outlooks map[model.SourceRef]plan.Outcome
 }
 
 func know(s *inspect.State) knowledge {
-	return knowledge{s, s.ForeseeAll(inspect.Outlooks{}).BySource()}
+	return knowledge{s, plan.Simulate(&s.Host, nil)}
 }
 
 // judge returns why a marked object in a registered member is an orphan, or nothing if it is none. doubtful is
@@ -47,27 +48,27 @@ func (k knowledge) judge(object delivery.Marked, member *v1alpha1.Cluster) (reas
 	return reason, false
 }
 
-func (k knowledge) judgeFor(source delivery.Source, object delivery.Marked, member *v1alpha1.Cluster) (reason string, doubtful bool) {
+func (k knowledge) judgeFor(source model.SourceRef, object delivery.Marked, member *v1alpha1.Cluster) (reason string, doubtful bool) {
 	outlook, exists := k.outlooks[source]
 	intent, placed := outlook.Intents[member.Name]
 	switch {
-	case !source.IsWorkload() && source != namespace.Source(source.Key()):
+	case !source.IsWorkload() && source != model.NamespaceRef(source.Key()):
 		// The mark of a kind of source that a later release has.
 		return "", false
-	case source.IsWorkload() && (k.WorkloadsError != nil || k.WorkloadKinds == nil):
+	case source.IsWorkload() && k.WorkloadsError != nil:
 		return "", true
 	case !exists:
 		return sourceGone, false
 	case outlook.Frozen:
 		return "", true
-	case placed && (intent.Removal != nil || intent.Bundle.Tends(object)):
+	case placed && (intent.Removal != nil || delivery.Tends(intent.Bundle, object)):
 		// A removal can still be called off, and then the source needs its marks.
 		return "", false
 	case placed:
 		return notListed, false
 	case source.IsWorkload():
 		return k.judgeUnpicked(k.Workloads[source.Key()], outlook, object, member)
-	case outlook.Reason == v1alpha1.ReasonNoClusters || isRegionUnknown(k.Sources[source.Key()].Spec.Placement, member):
+	case outlook.Reason == v1alpha1.ReasonNoClusters || isRegionUnknown(k.Namespaces[source.Key()].Spec.Placement, member):
 		return "", true
 	}
 	return notPlaced, false
@@ -75,12 +76,12 @@ func (k knowledge) judgeFor(source delivery.Source, object delivery.Marked, memb
 
 // judgeUnpicked is for a workload that would want nothing of the member. Its picks are kept in its status, and are
 // rebuilt from these very marks if that is lost, so only a current status can disown an object.
-func (k knowledge) judgeUnpicked(w *v1alpha1.FederatedWorkload, outlook namespace.Outlook, object delivery.Marked, member *v1alpha1.Cluster) (reason string, doubtful bool) {
+func (k knowledge) judgeUnpicked(w *v1alpha1.FederatedWorkload, outlook plan.Outcome, object delivery.Marked, member *v1alpha1.Cluster) (reason string, doubtful bool) {
 	isPicked := slices.ContainsFunc(w.Status.Clusters, func(c v1alpha1.WorkloadCluster) bool { return c.Name == member.Name })
 	isLeaving := slices.ContainsFunc(w.Status.Evictions, func(e v1alpha1.Eviction) bool {
 		return e.Cluster == member.Name && e.State != v1alpha1.EvictionPurged && e.State != v1alpha1.EvictionKept
 	})
-	baseline := k.Sources[w.Namespace]
+	baseline := k.Namespaces[w.Namespace]
 	switch {
 	case isPicked, isLeaving:
 		return "", false

@@ -63,7 +63,7 @@ func TestJudge(t *testing.T) {
 	} {
 		source := &v1alpha1.FederatedNamespace{ObjectMeta: metav1.ObjectMeta{Name: "team", UID: "now", Generation: 1}, Spec: c.spec}
 		source.Status.Ledger.Members = []v1alpha1.LedgerEntry{{Name: "eu", UID: "eu", ClusterID: "eu-id"}}
-		s := &inspect.State{Kinds: manifest.Kinds{manifest.ConfigMap}, Clusters: members(), Sources: map[string]*v1alpha1.FederatedNamespace{"team": source}}
+		s := &inspect.State{Kinds: manifest.Kinds{manifest.ConfigMap}, Clusters: members(), Namespaces: map[string]*v1alpha1.FederatedNamespace{"team": source}}
 		s.Controller.FederationName = "f"
 		got, doubtful := know(s).judge(c.object, s.Clusters["eu"])
 		if doubtful {

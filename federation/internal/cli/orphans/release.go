@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 )
@@ -63,7 +64,7 @@ func (h *holdings) release(ctx context.Context) {
 func release(ctx context.Context, object delivery.Marked) error {
 	annotations := map[string]any{}
 	for key := range object.Metadata.Annotations {
-		if delivery.IsMark(key) {
+		if bundle.IsOwnershipAnnotation(key) {
 			annotations[key] = nil
 		}
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cli/standing"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
-	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // holdings are the marked objects of one member.
@@ -62,7 +62,7 @@ func (o *options) judgeAll(ctx context.Context, host *cli.Host, all []*holdings)
 		why := "their sources are invalid, select no member, or go by a region that is unknown"
 		if s.WorkloadsError != nil {
 			why += ", or are workloads, which you may not list"
-		} else if len(s.Workloads) > 0 || s.WorkloadKinds == nil {
+		} else if len(s.Workloads) > 0 {
 			why += ", or are workloads without a current status"
 		}
 		warnings = append(warnings, "passed over, since "+why+": "+text.List(sets.List(doubtful)))
@@ -99,9 +99,9 @@ func (o *options) list(ctx context.Context, host *cli.Host, s *inspect.State, h 
 		h.errs = append(h.errs, fmt.Errorf("not searched: %w", err))
 		return
 	}
-	baseline := append(s.Kinds.WithCopies(), manifest.Namespace)
+	baseline := append(s.Config.NamespaceKinds.WithCopies(), manifest.Namespace)
 	isBaseline := func(kind schema.GroupKind) bool { return slices.Contains(baseline, kind) }
-	for _, kind := range slices.Concat(baseline, slices.DeleteFunc(slices.Clone(s.WorkloadKinds), isBaseline)) {
+	for _, kind := range slices.Concat(baseline, slices.DeleteFunc(slices.Clone(s.Config.WorkloadKinds), isBaseline)) {
 		objects, err := delivery.ListMarked(ctx, h.api, s.Controller.FederationName, kind)
 		// A member that was joined for namespaces alone has not granted the kinds of workloads.
 		if err != nil && (isBaseline(kind) || len(s.Workloads) > 0 || !apierrors.IsForbidden(err)) {

@@ -117,7 +117,7 @@ func (o *options) run(ctx context.Context, _ []string) error {
 	return nil
 }
 
-func (o *options) plan(ctx context.Context) (*plan, error) {
+func (o *options) plan(ctx context.Context) (*changeSet, error) {
 	p := newPlan()
 	read, err := o.reader.Read(o.paths...)
 	if err != nil {
@@ -157,13 +157,11 @@ func (o *options) plan(ctx context.Context) (*plan, error) {
 }
 
 // checkWorkloads fails if a workload is given, and what becomes of it can't be known.
-func (p *plan) checkWorkloads(now *inspect.State, objects []*given) error {
+func (p *changeSet) checkWorkloads(now *inspect.State, objects []*given) error {
 	i := slices.IndexFunc(objects, func(g *given) bool { return g.resource == cli.FederatedWorkloads })
 	switch {
 	case i >= 0 && now.WorkloadsError != nil:
 		return objects[i].Errorf("listing the workloads: %w", now.WorkloadsError)
-	case i >= 0 && now.WorkloadKinds == nil:
-		return objects[i].Errorf("%s: upgrade it first", inspect.NoWorkloads)
 	case now.WorkloadsError != nil:
 		p.warn("what would become of workloads is left out: %v", now.WorkloadsError)
 	}
@@ -186,7 +184,7 @@ func (o *options) readHost(ctx context.Context, objects []*given) (*cli.Host, *i
 	return host, now, loadOrigins(ctx, host, now, objects)
 }
 
-func (o *options) print(p *plan) error {
+func (o *options) print(p *changeSet) error {
 	for _, warning := range p.Warnings {
 		o.env.Warn("%s", warning)
 	}

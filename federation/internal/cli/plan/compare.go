@@ -9,14 +9,15 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/cli/inspect"
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
 	"github.com/atoll-federation/atoll/federation/internal/cli/standing"
-	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/failover"
-	"github.com/atoll-federation/atoll/federation/internal/namespace"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/federation/internal/plan"
 	"github.com/atoll-federation/atoll/federation/internal/removal"
-	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // Everything in this file is pure.
@@ -24,21 +25,20 @@ import (
 // job is a bundle that a member's lane would get because of the objects, or would be free to work on.
 type job struct {
 	// before is nil if the lane has none of the source now.
-	before, after *delivery.Bundle
+	before, after *bundle.Bundle
 	waitsFor      []string
 	// neighbours are all the bundles that the lane would have for that namespace.
-	neighbours []*delivery.Bundle
+	neighbours []*bundle.Bundle
 	// ran are the Jobs of a workload that are not created again.
 	ran []v1alpha1.JobRun
 }
 
 // compare returns the jobs by member, and notes in p what needs no member to be seen.
-func (p *plan) compare(now, next *inspect.State, objects []*given) map[string][]job {
-	first := now.ForeseeAll(inspect.Outlooks{})
-	second := next.ForeseeAll(first)
-	p.findMidwayDeletions(now, next, objects, first.Namespaces, second.Namespaces)
+func (p *changeSet) compare(now, next *inspect.State, objects []*given) map[string][]job {
+	before := plan.Simulate(&now.Host, nil)
+	after := plan.Simulate(&next.Host, before)
+	p.findMidwayDeletions(now, next, objects, before, after)
 	p.warnOfPolicies(now, next)
-	before, after := first.BySource(), second.BySource()
 	members, neighbours := slices.Sorted(maps.Keys(next.Clusters)), bundlesByPlace(after)
 	jobs, named, unknown := map[string][]job{}, sourcesAmong(objects), []string(nil)
 	for _, key := range sets.List(sets.KeySet(before).Union(sets.KeySet(after))) {
@@ -49,16 +49,16 @@ func (p *plan) compare(now, next *inspect.State, objects []*given) map[string][]
 		} else if was.Frozen && is.Frozen {
 			unknown = append(unknown, nameOf(key))
 		}
-		for _, remark := range is.Remarks {
-			if !slices.Contains(was.Remarks, remark) {
+		for _, remark := range is.Warnings {
+			if !slices.Contains(was.Warnings, remark) {
 				p.warn("%s: %s", source, remark)
 			}
 		}
 
 		for _, member := range members {
 			old, intent := was.Intents[member], is.Intents[member]
-			if old.Cluster != next.Clusters[member].Status.ClusterID {
-				old = namespace.Intent{}
+			if old.ClusterID != next.Clusters[member].Status.ClusterID {
+				old = plan.Intent{}
 			}
 			switch {
 			case old.Removal != nil && intent.Removal == nil:
@@ -90,8 +90,8 @@ func (p *plan) compare(now, next *inspect.State, objects []*given) map[string][]
 // place is a namespace in a member.
 type place struct{ member, namespace string }
 
-func bundlesByPlace(outlooks map[delivery.Source]namespace.Outlook) map[place][]*delivery.Bundle {
-	bundles := map[place][]*delivery.Bundle{}
+func bundlesByPlace(outlooks map[model.SourceRef]plan.Outcome) map[place][]*bundle.Bundle {
+	bundles := map[place][]*bundle.Bundle{}
 	for _, outlook := range outlooks {
 		for member, intent := range outlook.Intents {
 			if intent.Bundle != nil {
@@ -103,13 +103,13 @@ func bundlesByPlace(outlooks map[delivery.Source]namespace.Outlook) map[place][]
 	return bundles
 }
 
-func namespaceOf(source delivery.Source) string {
+func namespaceOf(source model.SourceRef) string {
 	namespace, _, _ := strings.Cut(source.Key(), "/")
 	return namespace
 }
 
 // nameOf spells a source for people: a namespace by its name, and a workload as an argument.
-func nameOf(source delivery.Source) string {
+func nameOf(source model.SourceRef) string {
 	if source.IsWorkload() {
 		return ref.Workload.In(source.Workload()).String()
 	}
@@ -122,7 +122,7 @@ func jobsRun(w *v1alpha1.FederatedWorkload, member string) []v1alpha1.JobRun {
 		return nil
 	}
 	state := failover.StateOf(w.Status)
-	if c := state.Copy(member); c != nil {
+	if c := state.Instance(member); c != nil {
 		return c.Jobs
 	}
 	if e := state.Eviction(member); e != nil {
@@ -132,27 +132,27 @@ func jobsRun(w *v1alpha1.FederatedWorkload, member string) []v1alpha1.JobRun {
 }
 
 // fits notes a bundle that is too large for a Pull member, which then keeps what it has.
-func (p *plan) fits(bundle *delivery.Bundle, member *v1alpha1.Cluster) bool {
+func (p *changeSet) fits(b *bundle.Bundle, member *v1alpha1.Cluster) bool {
 	if member.Spec.Mode != v1alpha1.ClusterModePull {
 		return true
 	}
-	err := delivery.CheckWork(bundle)
+	err := bundle.CheckWork(b)
 	if err != nil {
-		p.Problems = append(p.Problems, problem{string(bundle.Source), member.Name, "Work/" + delivery.WorkName(bundle.Source), v1alpha1.ReasonApplyFailed, err.Error()})
+		p.Problems = append(p.Problems, problem{string(b.Source), member.Name, "Work/" + bundle.WorkName(b.Source), v1alpha1.ReasonApplyFailed, err.Error()})
 	}
 	return err == nil
 }
 
 // warnOfPolicies tells of edits that delete nothing now, and let a later one delete more.
-func (p *plan) warnOfPolicies(now, next *inspect.State) {
+func (p *changeSet) warnOfPolicies(now, next *inspect.State) {
 	armed := map[string][]string{}
-	for _, name := range slices.Sorted(maps.Keys(next.Sources)) {
-		if old := now.Sources[name]; old != nil {
-			was, is := old.Spec, next.Sources[name].Spec
+	for _, name := range slices.Sorted(maps.Keys(next.Namespaces)) {
+		if old := now.Namespaces[name]; old != nil {
+			was, is := old.Spec, next.Namespaces[name].Spec
 			for field, change := range map[string][2]v1alpha1.DeletionPolicy{
 				"deletionPolicy": {was.DeletionPolicy, is.DeletionPolicy}, "deselectPolicy": {was.DeselectPolicy, is.DeselectPolicy},
 			} {
-				if removal.IsHarsher(change[1], change[0]) {
+				if removal.DeletesMore(change[1], change[0]) {
 					key := field + " would become " + string(change[1])
 					armed[key] = append(armed[key], name)
 				}
@@ -160,7 +160,7 @@ func (p *plan) warnOfPolicies(now, next *inspect.State) {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(next.Workloads)) {
-		if old, w := now.Workloads[key], next.Workloads[key]; old != nil && removal.IsHarsher(w.Spec.DeletionPolicy, old.Spec.DeletionPolicy) {
+		if old, w := now.Workloads[key], next.Workloads[key]; old != nil && removal.DeletesMore(w.Spec.DeletionPolicy, old.Spec.DeletionPolicy) {
 			change := "deletionPolicy would become " + string(w.Spec.DeletionPolicy)
 			armed[change] = append(armed[change], ref.Workload.In(w.Namespace, w.Name).String())
 		}
@@ -170,7 +170,7 @@ func (p *plan) warnOfPolicies(now, next *inspect.State) {
 	}
 }
 
-func waitsOf(intent namespace.Intent, s *inspect.State, name string) (waits []string) {
+func waitsOf(intent plan.Intent, s *inspect.State, name string) (waits []string) {
 	if intent.Bundle == nil {
 		return nil
 	}

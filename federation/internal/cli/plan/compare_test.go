@@ -13,23 +13,23 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli/inspect"
-	"github.com/atoll-federation/atoll/federation/internal/settings"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/test/expect"
 )
 
 // estate has the members eu and us, and the sources a and b, which select env=prod.
 func estate() *inspect.State {
 	s := &inspect.State{
-		Namespace: settings.DefaultNamespace, HostID: "host", Now: time.Unix(1e9, 0),
-		Clusters: map[string]*v1alpha1.Cluster{}, Sources: map[string]*v1alpha1.FederatedNamespace{},
+		Namespace: config.DefaultNamespace, ID: "host", Now: time.Unix(1e9, 0),
+		Clusters: map[string]*v1alpha1.Cluster{}, Namespaces: map[string]*v1alpha1.FederatedNamespace{},
 	}
-	s.Controller.Settings = settings.Defaults()
+	s.Controller.Config = config.Default()
 	prod := map[string]string{"env": "prod"}
 	for _, name := range []string{"eu", "us"} {
 		s.Clusters[name] = &v1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), Labels: prod}, Status: v1alpha1.ClusterStatus{ClusterID: name}}
 	}
 	for _, name := range []string{"a", "b"} {
-		s.Sources[name] = &v1alpha1.FederatedNamespace{
+		s.Namespaces[name] = &v1alpha1.FederatedNamespace{
 			ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), Generation: 1},
 			Spec:       v1alpha1.FederatedNamespaceSpec{Placement: &v1alpha1.Placement{ClusterSelector: &metav1.LabelSelector{MatchLabels: prod}}},
 		}
@@ -41,9 +41,9 @@ type edit func(*inspect.State)
 
 func source(name string, change func(*v1alpha1.FederatedNamespace)) edit {
 	return func(s *inspect.State) {
-		s.Sources[name] = s.Sources[name].DeepCopy()
-		s.Sources[name].Generation++
-		change(s.Sources[name])
+		s.Namespaces[name] = s.Namespaces[name].DeepCopy()
+		s.Namespaces[name].Generation++
+		change(s.Namespaces[name])
 	}
 }
 
@@ -163,7 +163,7 @@ func TestCompare(t *testing.T) {
 
 // ledgered gives the sources the ledgers that a controller would have written for them.
 func ledgered(s *inspect.State) {
-	for _, source := range s.Sources {
+	for _, source := range s.Namespaces {
 		source.Status.Ledger.Members = []v1alpha1.LedgerEntry{{Name: "eu", UID: "eu", ClusterID: "eu"}, {Name: "us", UID: "us", ClusterID: "us"}}
 	}
 }

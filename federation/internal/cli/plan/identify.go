@@ -19,7 +19,7 @@ import (
 
 // identify asks the members that would be reached in a new way who they are, and puts into next what the
 // controller's first probe would. It returns those that would get nothing, since they are not the pinned one.
-func (o *options) identify(ctx context.Context, host *cli.Host, p *plan, now, next *inspect.State, objects []*given) (refused sets.Set[string]) {
+func (o *options) identify(ctx context.Context, host *cli.Host, p *changeSet, now, next *inspect.State, objects []*given) (refused sets.Set[string]) {
 	changedSecrets := sets.New[string]()
 	for _, g := range objects {
 		if g.isSecret() && g.action != actionNone && !g.toDelete {
@@ -70,7 +70,7 @@ func isReachedAlike(old, c *v1alpha1.Cluster) bool {
 }
 
 // meet takes in the ID that a member gave, and returns false if that is not the pinned one.
-func (p *plan) meet(s *inspect.State, name, id string) bool {
+func (p *changeSet) meet(s *inspect.State, name, id string) bool {
 	c := s.Clusters[name]
 	switch pin := c.Spec.ClusterID; {
 	case pin != "" && pin != id:

@@ -18,8 +18,8 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/input"
 	"github.com/atoll-federation/atoll/federation/internal/cli/inspect"
-	"github.com/atoll-federation/atoll/federation/internal/delivery"
-	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // hostKind is a kind that the controller reads on the host.
@@ -55,7 +55,7 @@ func (g *given) isSecret() bool {
 }
 
 // pick returns the objects that bear on the federation.
-func (p *plan) pick(objects []input.Object, defaultNamespace string) ([]*given, error) {
+func (p *changeSet) pick(objects []input.Object, defaultNamespace string) ([]*given, error) {
 	var picked []*given
 	var faults []error
 	index, others := map[string]*given{}, sets.New[string]()
@@ -112,12 +112,12 @@ func (g *given) check(defaultNamespace string) error {
 	return nil
 }
 
-func sourcesAmong(objects []*given) sets.Set[delivery.Source] {
-	sources := sets.New[delivery.Source]()
+func sourcesAmong(objects []*given) sets.Set[model.SourceRef] {
+	sources := sets.New[model.SourceRef]()
 	for _, g := range objects {
 		switch g.typed.(type) {
 		case *v1alpha1.FederatedNamespace, *v1alpha1.FederatedWorkload:
-			sources.Insert(delivery.NewSource(g.GetKind(), inspect.Key(g)))
+			sources.Insert(model.NewSourceRef(g.GetKind(), inspect.Key(g)))
 		}
 	}
 	return sources

@@ -8,16 +8,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/cli/inspect"
 	"github.com/atoll-federation/atoll/federation/internal/cli/standing"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
-	"github.com/atoll-federation/atoll/federation/internal/namespace"
+	"github.com/atoll-federation/atoll/federation/internal/plan"
 )
 
 // findMidwayDeletions adds what the controller would delete between two of the objects, though a later one wishes
 // it again: kubectl writes them one at a time, and pruning has no delay. Only sources and profiles can drop an
 // object, so no other kind is followed. It is pure.
-func (p *plan) findMidwayDeletions(now, next *inspect.State, objects []*given, before, after map[string]namespace.Outlook) {
+func (p *changeSet) findMidwayDeletions(now, next *inspect.State, objects []*given, before, after plan.Outcomes) {
 	changed := slices.DeleteFunc(slices.Clone(objects), func(g *given) bool { return g.action == actionNone })
 	touched, lastTouch := make([][]string, len(changed)), map[string]int{}
 	for i, g := range changed {
@@ -34,21 +35,25 @@ func (p *plan) findMidwayDeletions(now, next *inspect.State, objects []*given, b
 			_ = s.FollowShortWay(namespace) // suppose has reported it
 		}
 		unfinished := *s
-		unfinished.Sources = map[string]*v1alpha1.FederatedNamespace{}
+		unfinished.Namespaces = map[string]*v1alpha1.FederatedNamespace{}
 		for _, name := range touched[i] {
-			if source := s.Sources[name]; source != nil && lastTouch[name] > i {
-				unfinished.Sources[name] = source
+			if source := s.Namespaces[name]; source != nil && lastTouch[name] > i {
+				unfinished.Namespaces[name] = source
 			}
 		}
-		if len(unfinished.Sources) == 0 {
+		if len(unfinished.Namespaces) == 0 {
 			continue
 		}
-		for name, outlook := range unfinished.Foresee(nil) {
+		for source, outlook := range plan.Simulate(&unfinished.Host, nil) {
+			if source.IsWorkload() {
+				continue
+			}
+			name := source.Key()
 			for member, midway := range outlook.Intents {
 				if standing.AgentOf(s.Clusters[member]).FollowsAnother() {
 					continue // the moment passes it by
 				}
-				for _, step := range onlyMidway(before[name].Intents[member], midway, after[name].Intents[member]) {
+				for _, step := range onlyMidway(before[source].Intents[member], midway, after[source].Intents[member]) {
 					if key := [3]string{name, member, step.Object.String()}; !found[key] {
 						found[key] = true
 						c := job{after: midway.Bundle}.change(member, step.Action, step.Object.String())
@@ -70,17 +75,17 @@ func (g *given) bearsOn(now, next *inspect.State) []string {
 		uses := func(source *v1alpha1.FederatedNamespace) bool {
 			return source != nil && slices.Contains(source.Spec.Profiles, g.GetName())
 		}
-		return slices.DeleteFunc(slices.Collect(maps.Keys(now.Sources)), func(name string) bool { return !uses(now.Sources[name]) && !uses(next.Sources[name]) })
+		return slices.DeleteFunc(slices.Collect(maps.Keys(now.Namespaces)), func(name string) bool { return !uses(now.Namespaces[name]) && !uses(next.Namespaces[name]) })
 	}
 	return nil
 }
 
 // onlyMidway returns what is taken away on the way from before to midway, and not on the way to after.
-func onlyMidway(before, midway, after namespace.Intent) []delivery.Step {
+func onlyMidway(before, midway, after plan.Intent) []delivery.Step {
 	if before.Bundle == nil || midway.Paused || midway.Removal != nil {
 		return nil
 	}
-	takenAway := func(to *delivery.Bundle) []delivery.Step {
+	takenAway := func(to *bundle.Bundle) []delivery.Step {
 		return slices.DeleteFunc(delivery.Estimate(before.Bundle, to), func(s delivery.Step) bool { return !takesAway(s) })
 	}
 	steps := takenAway(midway.Bundle)

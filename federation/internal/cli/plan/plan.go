@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// plan is the output of -o json. Its lists are never null.
-type plan struct {
+// changeSet is the output of -o json. Its lists are never null.
+type changeSet struct {
 	// Changes are in the order of actions, and then of source, member and delivery.
 	Changes  []change     `json:"changes"`
 	Problems []problem    `json:"problems"`
@@ -85,21 +85,21 @@ type hostChange struct {
 	Location  string `json:"location"`
 }
 
-func newPlan() *plan {
-	return &plan{Changes: []change{}, Problems: []problem{}, Host: []hostChange{}, Unchecked: []string{}, Warnings: []string{}}
+func newPlan() *changeSet {
+	return &changeSet{Changes: []change{}, Problems: []problem{}, Host: []hostChange{}, Unchecked: []string{}, Warnings: []string{}}
 }
 
-func (p *plan) warn(format string, args ...any) {
+func (p *changeSet) warn(format string, args ...any) {
 	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
 }
 
 // absorb takes in what was planned for one member.
-func (p *plan) absorb(part *plan) {
+func (p *changeSet) absorb(part *changeSet) {
 	p.Changes, p.Problems = append(p.Changes, part.Changes...), append(p.Problems, part.Problems...)
 	p.Unchecked, p.Warnings = append(p.Unchecked, part.Unchecked...), append(p.Warnings, part.Warnings...)
 }
 
-func (p *plan) sort() {
+func (p *changeSet) sort() {
 	slices.SortStableFunc(p.Changes, func(a, b change) int {
 		return cmp.Or(cmp.Compare(slices.Index(byHarm, a.Action), slices.Index(byHarm, b.Action)), cmp.Compare(a.Source, b.Source), cmp.Compare(a.Member, b.Member))
 	})
@@ -108,6 +108,6 @@ func (p *plan) sort() {
 	})
 }
 
-func (p *plan) differs() bool {
+func (p *changeSet) differs() bool {
 	return len(p.Changes) > 0 || slices.ContainsFunc(p.Host, func(c hostChange) bool { return c.Action != actionNone })
 }

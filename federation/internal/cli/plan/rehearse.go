@@ -13,11 +13,12 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cli/standing"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
-	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // rehearseAll adds to p what the jobs would do in their members.
-func (o *options) rehearseAll(ctx context.Context, host *cli.Host, p *plan, s *inspect.State, jobs map[string][]job) {
+func (o *options) rehearseAll(ctx context.Context, host *cli.Host, p *changeSet, s *inspect.State, jobs map[string][]job) {
 	members, total := slices.Sorted(maps.Keys(jobs)), 0
 	for _, list := range jobs {
 		total += len(list)
@@ -27,7 +28,7 @@ func (o *options) rehearseAll(ctx context.Context, host *cli.Host, p *plan, s *i
 	var done atomic.Int64
 	advance := func() { progress.Set("Asking the members: %d of %d sources", done.Add(1), total) }
 
-	parts := make([]*plan, len(members))
+	parts := make([]*changeSet, len(members))
 	cli.Each(members, cli.MembersAtOnce, func(i int, member string) {
 		parts[i] = o.rehearse(ctx, host, s, member, jobs[member], advance)
 	})
@@ -40,8 +41,8 @@ func (o *options) rehearseAll(ctx context.Context, host *cli.Host, p *plan, s *i
 }
 
 // rehearse plans one member. Once that gives no real answer it is asked no more, and the rest is estimated.
-func (o *options) rehearse(ctx context.Context, host *cli.Host, s *inspect.State, member string, jobs []job, advance func()) *plan {
-	p, c := &plan{}, s.Clusters[member]
+func (o *options) rehearse(ctx context.Context, host *cli.Host, s *inspect.State, member string, jobs []job, advance func()) *changeSet {
+	p, c := &changeSet{}, s.Clusters[member]
 	// An agent that follows another host reports nothing here.
 	agent := standing.AgentOf(c)
 	var reported hearsay
@@ -58,9 +59,9 @@ func (o *options) rehearse(ctx context.Context, host *cli.Host, s *inspect.State
 	if api, err := o.dialer.DialKnown(ctx, host, s, member); err != nil {
 		lose(err)
 	} else {
-		options := delivery.Options{Federation: s.Controller.FederationName, Kinds: s.Kinds.WithCopies()}
+		options := delivery.Options{Federation: s.Controller.FederationName, Kinds: s.Config.NamespaceKinds.WithCopies()}
 		if slices.ContainsFunc(jobs, job.isWorkload) { // a member that takes none needn't grant their kinds
-			options.WorkloadKinds = s.WorkloadKinds.WithCopies()
+			options.WorkloadKinds = s.Config.WorkloadKinds.WithCopies()
 		}
 		rehearsal = delivery.NewRehearsal(ctx, api, options)
 		for _, why := range rehearsal.Unseen {
@@ -74,7 +75,7 @@ func (o *options) rehearse(ctx context.Context, host *cli.Host, s *inspect.State
 			return nil
 		}
 		steps, problems := rehearsal.Try(ctx, j.after, j.ran...)
-		if silent := slices.IndexFunc(problems, func(p delivery.Problem) bool { return p.Reason == v1alpha1.ReasonProgressing }); silent >= 0 {
+		if silent := slices.IndexFunc(problems, func(p model.Problem) bool { return p.Reason == v1alpha1.ReasonProgressing }); silent >= 0 {
 			lose(errors.New(problems[silent].Object + ": " + problems[silent].Message))
 			return nil
 		}
@@ -140,7 +141,7 @@ func tryAll(jobs []job, try func(job) *trial) []*trial {
 	return trials
 }
 
-func (o *options) estimate(c *v1alpha1.Cluster, j job, reported []v1alpha1.WorkProblem) *plan {
+func (o *options) estimate(c *v1alpha1.Cluster, j job, reported []v1alpha1.WorkProblem) *changeSet {
 	member, steps := c.Name, slices.DeleteFunc(delivery.Estimate(j.before, j.after), j.isKeptByOthers)
 	if c.Status.Standby {
 		// The other host's source has applied all that is there, and only that one may delete it.
@@ -161,8 +162,8 @@ func takesAway(s delivery.Step) bool {
 	return s.Action == actionDelete || s.Action == actionRelease
 }
 
-func (o *options) describe(member string, j job, steps []delivery.Step, problems []delivery.Problem) *plan {
-	p := &plan{}
+func (o *options) describe(member string, j job, steps []delivery.Step, problems []model.Problem) *changeSet {
+	p := &changeSet{}
 	for _, step := range steps {
 		c := j.change(member, step.Action, step.Object.String())
 		if c.Action == actionDelete && slices.ContainsFunc(steps, func(s delivery.Step) bool { return s.Object == step.Object && s.Action == actionCreate }) {

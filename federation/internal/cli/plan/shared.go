@@ -6,8 +6,10 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 // Several sources may hold one copy, and each job is tried by itself. Everything in this file is pure.
@@ -15,19 +17,19 @@ import (
 // trial is what a member answered for a job.
 type trial struct {
 	steps    []delivery.Step
-	problems []delivery.Problem
+	problems []model.Problem
 }
 
 // letsGo reports whether a step only takes the job's source off the holders of a copy.
 func (j job) letsGo(step delivery.Step) bool {
-	return step.Action == actionUpdate && !j.after.Wishes(step.Object)
+	return step.Action == actionUpdate && !j.after.Includes(step.Object)
 }
 
 // isKeptByOthers reports whether a step would delete a copy that another source goes on wishing.
 func (j job) isKeptByOthers(step delivery.Step) bool {
 	return step.Action == actionDelete && step.Object.GroupKind != manifest.Namespace &&
-		slices.ContainsFunc(j.neighbours, func(other *delivery.Bundle) bool {
-			return other.Source != j.after.Source && other.Wishes(step.Object)
+		slices.ContainsFunc(j.neighbours, func(other *bundle.Bundle) bool {
+			return other.Source != j.after.Source && other.Includes(step.Object)
 		})
 }
 

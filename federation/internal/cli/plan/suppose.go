@@ -11,11 +11,11 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/inspect"
-	"github.com/atoll-federation/atoll/federation/internal/controller/autofederate"
+	"github.com/atoll-federation/atoll/federation/internal/render"
 )
 
 // suppose returns the host as it would be with the objects, once the short way has followed them.
-func (p *plan) suppose(ctx context.Context, host *cli.Host, now *inspect.State, objects []*given) (*inspect.State, error) {
+func (p *changeSet) suppose(ctx context.Context, host *cli.Host, now *inspect.State, objects []*given) (*inspect.State, error) {
 	next, namespaces := now.Clone(), map[string]*corev1.Namespace{}
 	for _, g := range objects {
 		p.Host = append(p.Host, hostChange{Action: g.action, Object: g.GetKind() + "/" + g.GetName(), Namespace: g.GetNamespace(), Location: g.Place})
@@ -26,7 +26,7 @@ func (p *plan) suppose(ctx context.Context, host *cli.Host, now *inspect.State, 
 	}
 	for source := range sourcesAmong(objects) {
 		name := source.Key()
-		if source.IsWorkload() || namespaces[name] != nil || !autofederate.Owns(next.Sources[name]) {
+		if source.IsWorkload() || namespaces[name] != nil || !render.IsAutoFederated(next.Namespaces[name]) {
 			continue
 		}
 		switch live, err := cli.Find(ctx, host.Kube.CoreV1().Namespaces().Get, name); {
@@ -57,7 +57,7 @@ func (g *given) putInto(s *inspect.State) {
 	case *v1alpha1.Cluster:
 		s.Clusters[object.Name] = object
 	case *v1alpha1.FederatedNamespace:
-		s.Sources[object.Name] = object
+		s.Namespaces[object.Name] = object
 	case *v1alpha1.NamespaceProfile:
 		s.Profiles[object.Name] = object
 	case *corev1.Secret:
@@ -70,7 +70,7 @@ func (g *given) putInto(s *inspect.State) {
 // loadOrigins spares the rights to Secrets where no decision rests on them: with no copies, and with a host
 // that is no member, whose namespaces an origin would protect.
 func loadOrigins(ctx context.Context, host *cli.Host, s *inspect.State, objects []*given) error {
-	all := slices.Concat(values(s.Sources), values(s.Workloads), values(s.Profiles), values(s.Clusters))
+	all := slices.Concat(values(s.Namespaces), values(s.Workloads), values(s.Profiles), values(s.Clusters))
 	for _, g := range objects {
 		all = append(all, g.typed)
 	}
@@ -83,7 +83,7 @@ func loadOrigins(ctx context.Context, host *cli.Host, s *inspect.State, objects 
 		case *v1alpha1.NamespaceProfile:
 			return len(object.Spec.Copies) > 0
 		case *v1alpha1.Cluster:
-			return object.Status.ClusterID == s.HostID
+			return object.Status.ClusterID == s.ID
 		}
 		return false
 	})

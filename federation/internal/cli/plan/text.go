@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
-	"github.com/atoll-federation/atoll/federation/internal/delivery"
-	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // wording says how an action is shown: in a heading, in the summary, and in which colour.
@@ -33,7 +33,7 @@ type detail struct {
 }
 
 // write prints the plan for people: equal changes once, with the places where they are made.
-func (p *plan) write(out io.Writer, painter cli.Painter) error {
+func (p *changeSet) write(out io.Writer, painter cli.Painter) error {
 	w := bufio.NewWriter(out)
 	headings, byHeading := cli.GroupBy(p.Changes, p.heading)
 	for _, heading := range headings {
@@ -56,9 +56,9 @@ func (p *plan) write(out io.Writer, painter cli.Painter) error {
 	return w.Flush()
 }
 
-func (p *plan) heading(c change) string {
+func (p *changeSet) heading(c change) string {
 	what := cmp.Or(c.Object, "what Atoll put in the namespace")
-	switch isNamespace, ofWorkload := c.Object == "Namespace/"+c.Namespace, delivery.Source(c.Source).IsWorkload(); {
+	switch isNamespace, ofWorkload := c.Object == "Namespace/"+c.Namespace, model.SourceRef(c.Source).IsWorkload(); {
 	case ofWorkload && c.Action == actionRetain:
 		return "Leave the workload as it is, and manage it no longer"
 	case c.Action == actionRetain, c.Action == actionCancel:
@@ -102,7 +102,7 @@ func places(changes []change, all bool) (lines []string) {
 	if all {
 		list = func(names []string) string { return strings.Join(names, ", ") }
 	}
-	sources, bySource := cli.GroupBy(changes, func(c change) string { return nameOf(delivery.Source(c.Source)) })
+	sources, bySource := cli.GroupBy(changes, func(c change) string { return nameOf(model.SourceRef(c.Source)) })
 	sets, bySet := cli.GroupBy(sources, func(source string) string {
 		var members []string
 		for _, c := range bySource[source] {
@@ -129,7 +129,7 @@ func writeDiff(w io.Writer, painter cli.Painter, diff string) {
 }
 
 // writeProblems gives each cause once: a slip in a profile is one of all its sources.
-func (p *plan) writeProblems(w io.Writer, painter cli.Painter) {
+func (p *changeSet) writeProblems(w io.Writer, painter cli.Painter) {
 	causes, byCause := cli.GroupBy(p.Problems, func(p problem) problem { return problem{Object: p.Object, Reason: p.Reason, Message: p.Message} })
 	for _, cause := range causes {
 		var where []string
@@ -144,7 +144,7 @@ func (p *plan) writeProblems(w io.Writer, painter cli.Painter) {
 	}
 }
 
-func (p *plan) writeSummary(w io.Writer, painter cli.Painter) {
+func (p *changeSet) writeSummary(w io.Writer, painter cli.Painter) {
 	_, onHost := cli.GroupBy(p.Host, func(c hostChange) string { return c.Action })
 	var parts []string
 	for _, action := range []string{actionDelete, actionUpdate, actionCreate} {

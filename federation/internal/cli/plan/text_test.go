@@ -10,7 +10,7 @@ import (
 )
 
 func TestTextPutsDeletionsFirstAndEqualChangesTogether(t *testing.T) {
-	p := &plan{delay: time.Minute, Host: []hostChange{{Action: actionUpdate, Object: "NamespaceProfile/base"}, {Action: actionNone}}}
+	p := &changeSet{delay: time.Minute, Host: []hostChange{{Action: actionUpdate, Object: "NamespaceProfile/base"}, {Action: actionNone}}}
 	add := func(c change, namespaces int, members ...string) {
 		for i := range namespaces {
 			for _, c.Member = range members {

@@ -12,11 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/cli/input"
 	"github.com/atoll-federation/atoll/federation/internal/cli/inspect"
 	"github.com/atoll-federation/atoll/federation/internal/cli/standing/scene"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/test/expect"
 )
 
@@ -55,8 +57,8 @@ func TestCompareWorkloads(t *testing.T) {
 	}
 	cordon := member("us", func(c *v1alpha1.Cluster) { c.Spec.Unschedulable = true })
 	conflict := func(s *inspect.State) {
-		s.Sources["a"].Status.ObservedGeneration, s.Sources["a"].Status.Placed = 1, 2
-		s.Sources["a"].Status.Problems = []v1alpha1.Problem{{Cluster: "eu", Object: "Namespace/a", Reason: "Conflict"}}
+		s.Namespaces["a"].Status.ObservedGeneration, s.Namespaces["a"].Status.Placed = 1, 2
+		s.Namespaces["a"].Status.Problems = []v1alpha1.Problem{{Cluster: "eu", Object: "Namespace/a", Reason: "Conflict"}}
 	}
 	shared := source("a", func(s *v1alpha1.FederatedNamespace) { s.Spec.Copies = []v1alpha1.Copy{{Kind: "Secret", Name: "db"}} })
 	for name, c := range map[string]struct {
@@ -80,11 +82,11 @@ func TestCompareWorkloads(t *testing.T) {
 		"a deletion":                     {[]edit{web()}, []edit{deleteWeb}, []string{"eu: delete ConfigMap/it [delay]"}},
 		"a deletion under Retain":        {[]edit{web(`{metadata: {finalizers: []}, spec: {deletionPolicy: Retain}}`)}, []edit{deleteWeb}, []string{"eu: retain  []"}},
 		"an invalid edit":                {[]edit{web()}, []edit{webWith(`manifests: [{apiVersion: v1, kind: Node, metadata: {name: a}}]`)}, []string{"Invalid"}},
-		"its namespace's source goes":    {[]edit{web()}, []edit{func(s *inspect.State) { delete(s.Sources, "a") }}, []string{"MissingReference"}},
+		"its namespace's source goes":    {[]edit{web()}, []edit{func(s *inspect.State) { delete(s.Namespaces, "a") }}, []string{"MissingReference"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			now := estate()
-			now.Workloads, now.WorkloadKinds, now.HasOrigins = map[string]*v1alpha1.FederatedWorkload{}, manifest.Kinds{manifest.ConfigMap}, true
+			now.Workloads, now.Config.WorkloadKinds, now.HasOrigins = map[string]*v1alpha1.FederatedWorkload{}, manifest.Kinds{manifest.ConfigMap}, true
 			for _, member := range now.Clusters {
 				member.Status = scene.Member(member.Name, "Healthy").Status
 			}
@@ -103,7 +105,7 @@ func TestCompareWorkloads(t *testing.T) {
 			}
 			var got []string
 			for _, c := range p.Changes {
-				if delivery.Source(c.Source).IsWorkload() {
+				if model.SourceRef(c.Source).IsWorkload() {
 					got = append(got, fmt.Sprintf("%s: %s %s %v", c.Member, c.Action, c.Object, c.WaitsFor))
 				}
 			}
@@ -124,8 +126,8 @@ func TestACopyGoesWithItsLastHolder(t *testing.T) {
 	for holders, want := range map[int][]string{1: {actionUpdate}, 2: {actionUpdate, actionDelete}} {
 		jobs := make([]job, holders)
 		for i := range jobs {
-			owner := delivery.Owner{Source: delivery.WorkloadSource("a", "xy"[i:i+1]), Namespace: "a"}
-			jobs[i] = job{after: delivery.NewRemoval(delivery.Header{Owner: owner, Removal: delivery.Workload}), waitsFor: []string{waitDelay}[:i]}
+			owner := bundle.Owner{Source: model.WorkloadRef("a", "xy"[i:i+1]), Namespace: "a"}
+			jobs[i] = job{after: bundle.NewRemoval(bundle.Header{Owner: owner, Removal: bundle.ScopeWorkload}), waitsFor: []string{waitDelay}[:i]}
 		}
 		var got []string
 		for _, tried := range tryAll(jobs, func(job) *trial {

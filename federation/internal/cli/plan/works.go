@@ -32,7 +32,7 @@ func readHearsay(ctx context.Context, host *cli.Host, member *v1alpha1.Cluster) 
 
 // correct mends an estimate, which takes the member to hold all that was wished, by what the agent says it
 // doesn't: another's objects, and changes that a pause holds back. It is pure.
-func (o *options) correct(p *plan, member string, j job, reported []v1alpha1.WorkProblem) {
+func (o *options) correct(p *changeSet, member string, j job, reported []v1alpha1.WorkProblem) {
 	if len(reported) == 0 {
 		return
 	}
@@ -43,11 +43,11 @@ func (o *options) correct(p *plan, member string, j job, reported []v1alpha1.Wor
 	for _, found := range reported {
 		isIt := func(c change) bool { return c.Object == found.Object }
 		wished, isNamespace := slices.ContainsFunc(afresh, isIt), found.Object == "Namespace/"+j.after.Namespace
-		held := delivery.HeldBack(found.Message)
+		held := found.PendingAction
 		// action is what becomes of the object instead of what was estimated. Empty, it stays as it is.
 		var action string
 		switch conflict := found.Reason == v1alpha1.ReasonConflict; {
-		case wished && j.after.Adopt && delivery.Problem{Reason: found.Reason, Message: found.Message}.IsAdoptable():
+		case wished && j.after.Adopt && found.Adoptable:
 			action = actionAdopt
 		case conflict && wished:
 			p.Problems = append(p.Problems, problem{string(j.after.Source), member, found.Object, found.Reason, found.Message})

@@ -5,21 +5,21 @@ import (
 	"testing"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/delivery"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/test/expect"
 )
 
 // bundleOf has the Namespace team, and ConfigMaps by name with their content.
-func bundleOf(t *testing.T, adopt bool, configMaps map[string]string) *delivery.Bundle {
+func bundleOf(t *testing.T, adopt bool, configMaps map[string]string) *bundle.Bundle {
 	t.Helper()
 	objects := []manifest.Object{{Ref: manifest.Ref{GroupKind: manifest.Namespace, Name: "team"}, Version: "v1"}}
 	for name, content := range configMaps {
 		objects = append(objects, manifest.Object{Ref: manifest.Ref{GroupKind: manifest.ConfigMap, Name: name}, Version: "v1", Content: map[string]any{"data": content}})
 	}
-	bundle, err := delivery.NewBundle(delivery.Header{Owner: delivery.Owner{Federation: "f", Source: "FederatedNamespace/team", Namespace: "team", Adopt: adopt}}, objects...)
+	b, err := bundle.New(bundle.Header{Owner: bundle.Owner{Federation: "f", Source: "FederatedNamespace/team", Namespace: "team", Adopt: adopt}}, objects...)
 	expect.Equal(t, "error", nil, err)
-	return bundle
+	return b
 }
 
 func TestEstimateHeedsWhatTheAgentHasReported(t *testing.T) {
@@ -30,9 +30,9 @@ func TestEstimateHeedsWhatTheAgentHasReported(t *testing.T) {
 	}
 	before := bundleOf(t, false, map[string]string{"a": "1", "b": "1"})
 	edited, adopting := bundleOf(t, false, map[string]string{"a": "2"}), bundleOf(t, true, map[string]string{"a": "1", "b": "1"})
-	removal := delivery.NewRemoval(delivery.Header{Owner: before.Owner, Removal: delivery.NamespaceUnlessClaims})
+	removal := bundle.NewRemoval(bundle.Header{Owner: before.Owner, Removal: bundle.ScopeNamespace})
 	for name, c := range map[string]struct {
-		after    *delivery.Bundle
+		after    *bundle.Bundle
 		standby  bool
 		reported reports
 		want     []string

@@ -10,10 +10,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/atoll-federation/atoll/federation/internal/agentflags"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/commands"
-	"github.com/atoll-federation/atoll/federation/internal/managerflags"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
 func main() {
@@ -39,8 +38,8 @@ func generate(root string) error {
 	folder := filepath.Join(root, "docs", "reference")
 	return errors.Join(
 		api.save(folder, "api.md"),
-		managerPage(managerflags.All()).save(folder, "controller-manager.md"),
-		agentPage(agentflags.All()).save(folder, "member-agent.md"),
+		managerPage(config.ManagerFlags()).save(folder, "controller-manager.md"),
+		agentPage(config.AgentFlags()).save(folder, "member-agent.md"),
 		commandsPage(commands.Root(&cli.Env{Program: cli.Program})).save(folder, "atollctl.md"),
 	)
 }

@@ -1,13 +1,10 @@
 package standing
 
 import (
-	"strings"
-
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/controller/cluster"
 )
 
 // Agent is how a Pull member's agent stands with this host.
@@ -20,8 +17,9 @@ type Agent struct {
 	Standby bool `json:"standby"`
 	// Reason and Message are those of the first of Provisioned, Connected and ImportsResources that is not
 	// True, or else of the last.
-	Reason  string `json:"reason"`
-	Message string `json:"message,omitempty"`
+	Reason    string `json:"reason"`
+	Message   string `json:"message,omitempty"`
+	Objection string `json:"-"`
 }
 
 // AgentOf returns nil for a Push member.
@@ -31,7 +29,7 @@ func AgentOf(c *v1alpha1.Cluster) *Agent {
 	}
 	conditions := c.Status.Conditions
 	a := &Agent{
-		Version: c.Status.AgentVersion, Standby: c.Status.Standby,
+		Version: c.Status.AgentVersion, Standby: c.Status.Standby, Objection: c.Status.Objection,
 		Connected: meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionConnected),
 		Elected:   meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionImportsResources),
 		Reason:    v1alpha1.ReasonNeverConnected, Message: "no controller-manager has reported on it yet",
@@ -51,9 +49,9 @@ func (a *Agent) IsTroubled() bool {
 	return a != nil && a.Reason != v1alpha1.ReasonElectedLeader && (a.Reason != v1alpha1.ReasonNotElectedLeader || !a.Standby || a.HasObjection())
 }
 
-// HasObjection reports whether the agent would not elect this host even if no other answered. Only the message says so.
+// HasObjection reports whether the agent would not elect this host even if no other answered.
 func (a *Agent) HasObjection() bool {
-	return a != nil && strings.Contains(a.Message, cluster.Objection)
+	return a != nil && a.Objection != ""
 }
 
 // FollowsAnother reports whether the agent, when last heard, applied the Works of another host.

@@ -16,7 +16,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
-	"github.com/atoll-federation/atoll/federation/internal/settings"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
 // Snapshot is what was read from the host.
@@ -100,7 +100,7 @@ func (s Snapshot) outlook() Outlook {
 		o.Stale, o.Controller.State, o.Controller.LastSeen = true, "Absent", metav1.NewTime(c.LastSeen)
 		since := "the last was seen at " + Timestamp(c.LastSeen)
 		if c.LastSeen.IsZero() {
-			since = fmt.Sprintf("none has taken the Lease %s/%s, so check --atoll-namespace too", s.Namespace, settings.Name)
+			since = fmt.Sprintf("none has taken the Lease %s/%s, so check --atoll-namespace too", s.Namespace, config.ManagerName)
 		}
 		warn("no controller-manager holds the lead, so status is stale and nothing reaches the members; %s; see kubectl -n %s get pods", since, s.Namespace)
 	case c.Leader != "":

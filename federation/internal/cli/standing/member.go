@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/placement"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 // startTime is how long a new Pull member's agent may take to start, its image's pull included.
@@ -74,6 +74,6 @@ func (m *Member) lastSeenInSync() string {
 }
 
 // Candidate is the member as a placement sees it.
-func (m *Member) Candidate() placement.Candidate {
-	return placement.Candidate{Name: m.Name, Labels: m.Labels, Region: m.Region, Duplicate: m.Reason == v1alpha1.ReasonDuplicateCluster}
+func (m *Member) Candidate() model.Member {
+	return model.Member{Name: m.Name, Labels: m.Labels, Region: m.Region, ReadyReason: m.Reason}
 }

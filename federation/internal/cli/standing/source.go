@@ -9,7 +9,6 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
-	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 )
 
@@ -52,9 +51,10 @@ type Standing struct {
 
 // Problem is why one object is not as wished.
 type Problem struct {
-	Object  string `json:"object"`
-	Reason  State  `json:"reason"`
-	Message string `json:"message"`
+	Object    string `json:"object"`
+	Reason    State  `json:"reason"`
+	Message   string `json:"message"`
+	Adoptable bool   `json:"-"`
 }
 
 func (p Problem) String() string {
@@ -79,7 +79,7 @@ func (in *Standing) lead(p Problem, m *Member) {
 // IsAdoptable reports whether conflictPolicy: Adopt would end a conflict. The controller-manager suggests it
 // only for an object that is nobody's.
 func (in Standing) IsAdoptable() bool {
-	return delivery.Problem{Reason: string(in.State), Message: in.Message}.IsAdoptable()
+	return len(in.Problems) > 0 && in.Problems[0].Reason == in.State && in.Problems[0].Adoptable
 }
 
 // IsPastCancelling reports whether the member is already deleting the namespace, for a removal.
@@ -160,7 +160,7 @@ func (s *Source) remover() remover {
 }
 
 func (s *Source) places(m *Member) bool {
-	return !s.Deleting && s.rule != nil && s.rule.Judge(m.Candidate()) == placement.Placed
+	return !s.Deleting && s.rule != nil && s.rule.Evaluate(m.Candidate()) == placement.Placed
 }
 
 // verdict returns the reason and the message of Synced, if they still hold.

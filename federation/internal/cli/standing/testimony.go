@@ -36,7 +36,7 @@ func newTestimony(source *v1alpha1.FederatedNamespace) testimony {
 		if _, leaves := t.removals[p.Cluster]; !leaves && t.problems[p.Cluster] == nil {
 			t.troubled = append(t.troubled, p.Cluster)
 		}
-		t.problems[p.Cluster] = append(t.problems[p.Cluster], Problem{p.Object, State(p.Reason), p.Message})
+		t.problems[p.Cluster] = append(t.problems[p.Cluster], Problem{p.Object, State(p.Reason), p.Message, p.Adoptable})
 	}
 	t.isCut = int(source.Status.Synced)+len(t.troubled) != int(source.Status.Placed)
 	for _, write := range source.ManagedFields {

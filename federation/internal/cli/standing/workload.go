@@ -138,7 +138,7 @@ func (s Snapshot) newWorkload(object *v1alpha1.FederatedWorkload, f Fleet) Workl
 		return copies[member]
 	}
 	for _, p := range status.Problems {
-		in(p.Cluster).Problems = append(in(p.Cluster).Problems, Problem{p.Object, State(p.Reason), p.Message})
+		in(p.Cluster).Problems = append(in(p.Cluster).Problems, Problem{p.Object, State(p.Reason), p.Message, p.Adoptable})
 	}
 	for _, e := range status.Evictions {
 		in(e.Cluster).Eviction = &Eviction{e.Reason, e.State, e.Since, e.Message, e.PurgeMode, e.Forced, e.GraceSince, failover.Blocks(&e)}

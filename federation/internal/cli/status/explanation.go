@@ -108,7 +108,7 @@ func explain(s standing.Snapshot, profiles []v1alpha1.NamespaceProfile, subject 
 func newDetail(s *standing.Source, m *standing.Member, overrides []override) detail {
 	d := detail{Standing: s.In(m.Name), Placement: s.WhyPlaced(m), source: s, member: m}
 	for _, o := range overrides {
-		if d.Selected && o.rule.Judge(m.Candidate()) == placement.Placed {
+		if d.Selected && o.rule.Evaluate(m.Candidate()) == placement.Placed {
 			d.Overrides = append(d.Overrides, o)
 		}
 	}

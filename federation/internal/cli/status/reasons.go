@@ -10,7 +10,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
 	"github.com/atoll-federation/atoll/federation/internal/cli/standing"
-	"github.com/atoll-federation/atoll/federation/internal/controller/autofederate"
+	"github.com/atoll-federation/atoll/federation/internal/render"
 )
 
 // draw returns the page with the explanation on it.
@@ -53,7 +53,7 @@ func (p *page) drawSource(s *standing.Source) {
 	}
 	p.fact("Profiles", strings.Join(spec.Profiles, ", "))
 	p.fact("Policies", fmt.Sprintf("on a conflict %s, on deletion %s, on deselection %s", spec.ConflictPolicy, spec.DeletionPolicy, spec.DeselectPolicy))
-	if autofederate.Owns(s.Object) {
+	if render.IsAutoFederated(s.Object) {
 		p.fact("Owner", "the host's Namespace of that name, whose labels, annotations and profiles it follows")
 	}
 	if s.Paused {

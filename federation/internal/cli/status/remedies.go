@@ -4,8 +4,8 @@ import (
 	"cmp"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/agentflags"
 	"github.com/atoll-federation/atoll/federation/internal/cli/standing"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
 // remedies are for the reasons of Ready.
@@ -67,7 +67,7 @@ func (p *page) drawRemedy(m *standing.Member) {
 	case "", v1alpha1.ReasonProvisioningFailed, v1alpha1.ReasonNotAccepted, v1alpha1.ReasonDuplicateCluster:
 	default:
 		if m.Agent != nil {
-			p.command("The agent's log, in the member", "kubectl -n atoll-system logs deployment/%s", agentflags.Name(m.Name))
+			p.command("The agent's log, in the member", "kubectl -n atoll-system logs deployment/%s", config.AgentName(m.Name))
 		}
 	}
 }

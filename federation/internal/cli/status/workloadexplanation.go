@@ -2,8 +2,6 @@ package status
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -11,7 +9,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cli/inspect"
 	"github.com/atoll-federation/atoll/federation/internal/cli/standing"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
-	"github.com/atoll-federation/atoll/federation/internal/workload"
+	"github.com/atoll-federation/atoll/federation/internal/plan"
 )
 
 // workloadDetail is a workload's standing in a member, with its reasons.
@@ -29,8 +27,8 @@ type workloadDetail struct {
 }
 
 // explainWorkload has each member or, if those are hidden, each that the workload's status names.
-func (e *explanation) explainWorkload(f standing.Fleet, w *standing.Workload, outlook workload.Outlook) {
-	e.Workload, e.Remarks = new(*w), outlook.Remarks
+func (e *explanation) explainWorkload(f standing.Fleet, w *standing.Workload, outlook plan.Outcome) {
+	e.Workload, e.Remarks = new(*w), outlook.Warnings
 	e.Workload.Standings = nil
 	for i := range f.Members {
 		e.WorkloadStandings = append(e.WorkloadStandings, newWorkloadDetail(w, w.In(f.Members[i].Name), &f.Members[i], outlook))
@@ -43,7 +41,7 @@ func (e *explanation) explainWorkload(f standing.Fleet, w *standing.Workload, ou
 }
 
 // addWorkloadsOf adds those that run in a member, are leaving it or have lately left it.
-func (e *explanation) addWorkloadsOf(f standing.Fleet, m *standing.Member, outlooks map[string]workload.Outlook) {
+func (e *explanation) addWorkloadsOf(f standing.Fleet, m *standing.Member, outlooks map[string]plan.Outcome) {
 	for i := range f.Workloads {
 		w := &f.Workloads[i]
 		if c := w.In(m.Name); c.State != standing.NotPlaced || c.Eviction != nil {
@@ -52,11 +50,11 @@ func (e *explanation) addWorkloadsOf(f standing.Fleet, m *standing.Member, outlo
 	}
 }
 
-func newWorkloadDetail(w *standing.Workload, c standing.Copy, m *standing.Member, outlook workload.Outlook) workloadDetail {
-	d := workloadDetail{Copy: c, Placement: outlook.Why[c.Member], Due: metav1.NewTime(outlook.Due[c.Member]), workload: w, member: m}
+func newWorkloadDetail(w *standing.Workload, c standing.Copy, m *standing.Member, outlook plan.Outcome) workloadDetail {
+	d := workloadDetail{Copy: c, Placement: outlook.Why[c.Member], Due: metav1.NewTime(outlook.EvictionDue[c.Member]), workload: w, member: m}
 	if c.Selected && m != nil {
 		for _, o := range compileOverrides("", w.Object.Spec.Overrides) {
-			if o.rule.Judge(m.Candidate()) == placement.Placed {
+			if o.rule.Evaluate(m.Candidate()) == placement.Placed {
 				d.Overrides = append(d.Overrides, o)
 			}
 		}
@@ -76,17 +74,15 @@ func (d workloadDetail) heading() standing.State {
 }
 
 // foresee returns what the controller's own code makes of each workload, or nothing if that can't be known.
-func (e *explanation) foresee(s standing.Snapshot, profiles []v1alpha1.NamespaceProfile) map[string]workload.Outlook {
+func (e *explanation) foresee(s standing.Snapshot, profiles []v1alpha1.NamespaceProfile) map[string]plan.Outcome {
 	if len(s.Workloads) == 0 || s.FleetError != nil {
 		return nil
 	}
-	state, err := inspect.FromSnapshot(s, profiles)
-	if err == nil && state.WorkloadKinds == nil {
-		err = errors.New(inspect.NoWorkloads)
+	outcomes := map[string]plan.Outcome{}
+	for source, outcome := range plan.Simulate(&inspect.FromSnapshot(s, profiles).Host, nil) {
+		if source.IsWorkload() {
+			outcomes[source.Key()] = outcome
+		}
 	}
-	if err != nil {
-		e.Warnings = append(e.Warnings, fmt.Sprintf("the reasons for picks and the times of moves are left out: %v", err))
-		return nil
-	}
-	return state.ForeseeAll(inspect.Outlooks{}).Workloads
+	return outcomes
 }

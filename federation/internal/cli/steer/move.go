@@ -13,7 +13,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
 	"github.com/atoll-federation/atoll/federation/internal/cli/standing"
 	"github.com/atoll-federation/atoll/federation/internal/failover"
-	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // A move is one workload's leaving one member, as the workload last showed it.
@@ -52,7 +52,7 @@ func (m *move) request() string {
 
 // entry returns the zero value unless the member is picked.
 func (m *move) entry() v1alpha1.WorkloadCluster {
-	return ptr.Deref(failover.StateOf(m.w.Status).Copy(m.From), v1alpha1.WorkloadCluster{})
+	return ptr.Deref(failover.StateOf(m.w.Status).Instance(m.From), v1alpha1.WorkloadCluster{})
 }
 
 func (m *move) isPlaced() bool {

@@ -11,7 +11,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
 	"github.com/atoll-federation/atoll/federation/internal/cli/standing"
-	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // pausedByAll is "true" on a Cluster that only pause --all has paused. resume --all ends no other pause.

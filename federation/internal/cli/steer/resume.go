@@ -11,7 +11,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cli/observe"
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
 	"github.com/atoll-federation/atoll/federation/internal/cli/standing"
-	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // ResumeCommand returns the command resume.

@@ -52,7 +52,7 @@ func (k *kindFlags) resolve(ctx context.Context, env *cli.Env) (allowed allowedK
 		}
 	}
 	if allowed.areAssumed = names == nil; allowed.areAssumed {
-		names = manifest.DefaultWorkloadKinds
+		names = manifest.DefaultWorkloadKinds.Names()
 	}
 	if allowed.Kinds, err = manifest.ParseKinds(names); err != nil {
 		return allowed, fmt.Errorf("the host's --workload-kinds are beyond this %s, so upgrade it or give the flag yourself: %w", env.Program, err)
@@ -72,9 +72,7 @@ func askHost(ctx context.Context, env *cli.Env) ([]string, error) {
 		return nil, err
 	case !controller.Published:
 		return nil, errors.New("no controller-manager has told the host its flags")
-	case controller.WorkloadKinds == nil:
-		return nil, errors.New("the host's controller-manager is of a release without workloads; upgrade it")
 	default:
-		return controller.WorkloadKinds, nil
+		return controller.WorkloadKinds.Names(), nil
 	}
 }

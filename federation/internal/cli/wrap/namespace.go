@@ -7,9 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli/input"
-	"github.com/atoll-federation/atoll/federation/internal/controller/autofederate"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
-	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/federation/internal/render"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // checkNamespace refuses one in which no workload can run. It passes the empty name.
@@ -18,7 +18,7 @@ func checkNamespace(name string) error {
 	case name == "":
 	case len(faults) > 0:
 		return fmt.Errorf("%q can't be the name of a namespace: %s", name, faults[0])
-	case autofederate.IsReserved(name):
+	case render.IsReservedNamespace(name):
 		return fmt.Errorf("the namespace %s can't be federated, so no workload can run in it", name)
 	}
 	return nil

@@ -55,7 +55,7 @@ func parseOrigin(o input.Object) (manifest.Object, error) {
 
 // checkContent also makes a null value the empty string, as the API server would.
 func checkContent(o *manifest.Object) error {
-	var faults manifest.Faults
+	var faults manifest.Errors
 	size := 0
 	for field, value := range o.Content {
 		_, isText := value.(string)

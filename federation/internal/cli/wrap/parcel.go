@@ -15,10 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/baseline"
 	"github.com/atoll-federation/atoll/federation/internal/cli/input"
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/render"
 )
 
 // The limits in the schema of a FederatedWorkload.
@@ -155,12 +155,12 @@ func (p *parcel) workload(name string, spec v1alpha1.FederatedWorkloadSpec) (*v1
 	for _, origin := range p.origins {
 		w.Spec.Copies = append(w.Spec.Copies, v1alpha1.Copy{Kind: origin.Kind, Name: origin.Name})
 	}
-	layer, err := baseline.OfWorkload(w, p.kinds.Kinds)
+	layer, err := render.WorkloadLayer(w, p.kinds.Kinds)
 	if err != nil {
 		return nil, err
 	}
 	// With no overrides, only the sum of the manifests can be at fault.
-	if _, err := baseline.Compose(w.Namespace, layer); err != nil {
+	if _, err := render.Compose(w.Namespace, layer); err != nil {
 		return nil, fmt.Errorf("%w; %s, or label large ConfigMaps %s=true to have them copied", err, split, v1alpha1.LabelCopy)
 	}
 	return w, nil

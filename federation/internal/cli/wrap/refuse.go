@@ -73,7 +73,7 @@ func (p *parcel) whyNotKind(kind schema.GroupKind) string {
 		return "it is an object of Atoll's; apply it to the host as it is"
 	case kind.Group == rbacv1.GroupName:
 		return "a workload may not grant rights; " + intoBaseline
-	case slices.Contains(manifest.DefaultNamespaceKinds, kind.String()) && kind != manifest.ConfigMap && kind != manifest.ServiceAccount:
+	case slices.Contains(manifest.DefaultNamespaceKinds, kind) && kind != manifest.ConfigMap && kind != manifest.ServiceAccount:
 		return "a workload may not set its namespace's limits; " + intoBaseline
 	case slices.ContainsFunc(p.kinds.Kinds, func(k schema.GroupKind) bool { return strings.EqualFold(k.Kind, kind.Kind) }):
 		return "" // the parser names the kind that may be meant

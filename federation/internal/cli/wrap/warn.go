@@ -8,9 +8,8 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli/input"
-	"github.com/atoll-federation/atoll/federation/internal/dependency"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
-	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // lossesOf tells of what an author wrote in an object's metadata, and members won't get or heed.
@@ -18,7 +17,7 @@ func lossesOf(o input.Object) (losses []string) {
 	if !isExported(o) && len(o.GetFinalizers())+len(o.GetOwnerReferences()) > 0 {
 		losses = append(losses, o.Errorf("its finalizers and ownerReferences are dropped, since they hold in one cluster only").Error())
 	}
-	if o.GetAnnotations()["helm.sh/resource-policy"] == "keep" && o.GroupVersionKind().GroupKind() != manifest.Claim {
+	if o.GetAnnotations()["helm.sh/resource-policy"] == "keep" && o.GroupVersionKind().GroupKind() != manifest.PersistentVolumeClaim {
 		losses = append(losses, o.Errorf("Atoll doesn't heed helm.sh/resource-policy: keep, and deletes it in the members like any other object").Error())
 	}
 	return losses
@@ -30,7 +29,7 @@ func (p *parcel) warnings(w *v1alpha1.FederatedWorkload) []string {
 }
 
 func (p *parcel) unprovided(propagates bool) (warnings []string) {
-	for _, d := range dependency.Of(p.manifests) {
+	for _, d := range manifest.Dependencies(p.manifests) {
 		if _, provided := p.places[d.Ref]; provided || d.Ref == manifest.RootCA {
 			continue
 		}
@@ -51,7 +50,7 @@ func (p *parcel) contestedReplicas(mode v1alpha1.ReplicaMode) (warnings []string
 	if mode == v1alpha1.ReplicaModeUnmanaged {
 		return nil
 	}
-	for _, c := range manifest.Contests(p.manifests, mode == v1alpha1.ReplicaModeDivided) {
+	for _, c := range manifest.AutoscalerConflicts(p.manifests, mode == v1alpha1.ReplicaModeDivided) {
 		warnings = append(warnings, fmt.Sprintf("Atoll would undo what %s does to the replicas of %s; give --replica-mode Unmanaged", c.Scaler, c.Target))
 	}
 	return warnings
@@ -66,7 +65,7 @@ func (p *parcel) failoverCaveats(spec *v1alpha1.FederatedWorkloadSpec) (warnings
 	}
 	var withData []string
 	for _, o := range p.manifests {
-		if templates, _, _ := unstructured.NestedSlice(o.Content, "spec", "volumeClaimTemplates"); o.GroupKind == manifest.Claim || len(templates) > 0 {
+		if templates, _, _ := unstructured.NestedSlice(o.Content, "spec", "volumeClaimTemplates"); o.GroupKind == manifest.PersistentVolumeClaim || len(templates) > 0 {
 			withData = append(withData, o.String())
 		}
 	}

@@ -11,15 +11,18 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1listers "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	informers "github.com/atoll-federation/atoll/federation/client/informers/apis/v1alpha1"
 	listers "github.com/atoll-federation/atoll/federation/client/listers/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
-	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/render"
 )
 
 const (
@@ -28,22 +31,16 @@ const (
 	recheckDelay = time.Minute
 )
 
-// Options says which Namespaces are federated, and with what.
-type Options struct {
-	// All is --federate-all-namespaces.
-	All bool
-	// Paused is --paused.
-	Paused bool
-	// Ignored is --ignored-metadata-prefixes.
-	Ignored manifest.Ignored
-	// CredentialNamespaces are never federated by All.
-	CredentialNamespaces []string
+// pair is the Namespace and the FederatedNamespace of one name. Either is nil if it doesn't exist.
+type pair struct {
+	namespace *corev1.Namespace
+	source    *v1alpha1.FederatedNamespace
 }
 
 // Controller syncs the host's Namespaces. It talks to no member.
 type Controller struct {
 	host   controller.Host
-	policy policy
+	config *config.Config
 	queue  controller.Queue
 
 	namespaceInformer cache.SharedIndexInformer
@@ -55,9 +52,9 @@ type Controller struct {
 }
 
 // NewController returns a controller that starts no goroutine. The caller starts sources.
-func NewController(host controller.Host, options Options, sources informers.TypedFederatedNamespaceInformer) (*Controller, error) {
+func NewController(host controller.Host, cfg *config.Config, sources informers.TypedFederatedNamespaceInformer) (*Controller, error) {
 	queue := controller.NewQueue(host, kind)
-	namespaces, err := watchNamespaces(host.Core, options, queue)
+	namespaces, err := watchNamespaces(host.Core, cfg, queue)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +63,7 @@ func NewController(host controller.Host, options Options, sources informers.Type
 	}
 	return &Controller{
 		host:              host,
-		policy:            policy{Options: options, ownNamespace: host.Namespace},
+		config:            cfg,
 		queue:             queue,
 		namespaceInformer: namespaces,
 		namespaces:        corev1listers.NewNamespaceLister(namespaces.GetIndexer()),
@@ -103,8 +100,9 @@ func (c *Controller) sync(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	d, needed := c.nextWrite(name, live)
-	if cached.namespace == nil && live.namespace != nil && d.action != remove {
+	desired, needed := c.nextWrite(name, live)
+	deletes := needed && desired == nil
+	if cached.namespace == nil && live.namespace != nil && !deletes {
 		// If the label goes again before the informer has seen it, no event will tell.
 		c.queue.DeliverAfter(name, recheckDelay)
 	}
@@ -112,8 +110,8 @@ func (c *Controller) sync(ctx context.Context, name string) error {
 		return nil
 	}
 
-	err = write(ctx, c.host.Client.FederationV1alpha1().FederatedNamespaces(), live, d)
-	if apierrors.IsInvalid(err) && d.action != remove {
+	err = write(ctx, c.host.Client.FederationV1alpha1().FederatedNamespaces(), live.source, desired)
+	if apierrors.IsInvalid(err) && !deletes {
 		c.refusals.record(live, err)
 		return nil
 	}
@@ -121,17 +119,17 @@ func (c *Controller) sync(ctx context.Context, name string) error {
 }
 
 // nextWrite decides, reports bad input, and says whether a write is left that the host may accept.
-func (c *Controller) nextWrite(name string, p pair) (d decision, needed bool) {
-	d, err := c.policy.decide(p)
+func (c *Controller) nextWrite(name string, p pair) (desired *v1alpha1.FederatedNamespace, needed bool) {
+	desired, err := render.AutoFederate(c.config, p.namespace, p.source)
 	switch {
 	case err != nil:
 		c.refusals.record(p, err)
-	case d.action == leave:
+	case desired == p.source:
 		c.refusals.forget(name)
 	default:
 		needed = !c.refusals.stands(name, p)
 	}
-	return d, needed
+	return desired, needed
 }
 
 func (c *Controller) readCaches(name string) (p pair, err error) {

@@ -8,7 +8,7 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // refusals remembers the Namespaces that hold bad input, so that it is neither reported nor sent twice.

@@ -8,14 +8,16 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	informers "github.com/atoll-federation/atoll/federation/client/informers/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
+	"github.com/atoll-federation/atoll/federation/internal/render"
 )
 
 // watchNamespaces returns an informer, not yet started, of the Namespaces that may be wanted, or whose
 // label is mistyped.
-func watchNamespaces(core corev1client.CoreV1Interface, options Options, queue controller.Queue) (cache.SharedIndexInformer, error) {
+func watchNamespaces(core corev1client.CoreV1Interface, cfg *config.Config, queue controller.Queue) (cache.SharedIndexInformer, error) {
 	source := cache.NewFilteredListWatchFromClient(core.RESTClient(), "namespaces", metav1.NamespaceAll, func(list *metav1.ListOptions) {
-		if !options.All {
+		if !cfg.FederateAllNamespaces {
 			list.LabelSelector = v1alpha1.LabelFederate
 		}
 	})
@@ -37,7 +39,7 @@ func trim(obj any) (any, error) {
 }
 
 func watchSources(informer informers.FederatedNamespaceIndexInformer, queue controller.Queue) error {
-	_, err := informer.AddTypedEventHandler(wake(queue, Owns))
+	_, err := informer.AddTypedEventHandler(wake(queue, render.IsAutoFederated))
 	return err
 }
 

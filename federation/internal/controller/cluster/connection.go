@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/atoll-federation/atoll/federation/internal/credentials"
-	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 const (

@@ -54,7 +54,7 @@ func TestConfirm(t *testing.T) {
 				closeSockets()
 			}
 			for range 2 {
-				check(t, "error", test.want, message(session.Confirm(t.Context())))
+				check(t, "error", test.want, message(session.VerifyIdentity(t.Context())))
 			}
 			check(t, "requests", test.requests, member.take())
 		})
@@ -65,7 +65,7 @@ func TestConfirm(t *testing.T) {
 		session, _ := newSession(t, member)
 		member.route(kubeSystem, identify("b"))
 		session.conn.probe(t.Context(), "/healthz", ample)
-		check(t, "error", replaced, message(session.Confirm(t.Context())))
+		check(t, "error", replaced, message(session.VerifyIdentity(t.Context())))
 	})
 }
 
@@ -81,7 +81,7 @@ func TestRetireClosesOnlyItsOwnSocketsForGood(t *testing.T) {
 	retired.dialer.retire()
 	eventually(t, "one socket is left", func() bool { return member.sockets.Load() == 1 })
 	check(t, "the retired one's reason", "Unreachable", retired.probe(t.Context(), "/healthz", ample).reason)
-	check(t, "the other's ID", nil, (&Session{conn: other, id: "a"}).Confirm(t.Context()))
+	check(t, "the other's ID", nil, (&Session{conn: other, id: "a"}).VerifyIdentity(t.Context()))
 	check(t, "requests", nil, member.take())
 }
 
@@ -115,7 +115,7 @@ func TestRequestsShareOneNewSocket(t *testing.T) {
 	closeSockets()
 	var requests sync.WaitGroup
 	for range 20 {
-		requests.Go(func() { check(t, "a request", nil, session.Confirm(t.Context())) })
+		requests.Go(func() { check(t, "a request", nil, session.VerifyIdentity(t.Context())) })
 	}
 	requests.Wait()
 	d := session.conn.dialer

@@ -12,6 +12,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	informers "github.com/atoll-federation/atoll/federation/client/informers/apis/v1alpha1"
 	listers "github.com/atoll-federation/atoll/federation/client/listers/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
 	"github.com/atoll-federation/atoll/federation/internal/controller/cluster/agentaccess"
 	"github.com/atoll-federation/atoll/federation/internal/credentials"
@@ -38,6 +39,21 @@ type Options struct {
 
 	// Terms are what every agent is told.
 	Terms Terms
+}
+
+// OptionsFrom returns the Options that a Config asks for.
+func OptionsFrom(cfg *config.Config) Options {
+	return Options{
+		MonitorPeriod: cfg.ClusterMonitorPeriod, HealthTimeout: cfg.ClusterHealthTimeout, HealthPath: cfg.ClusterHealthPath,
+		Thresholds:        Thresholds{Failure: cfg.ClusterFailureThreshold, Success: cfg.ClusterSuccessThreshold},
+		ZoneRefreshPeriod: cfg.ZoneRefreshPeriod, CredentialNamespaces: cfg.CredentialNamespaces,
+		Policy: credentials.Policy{AllowedExecPlugins: cfg.AllowedExecPlugins, AllowInsecure: cfg.AllowInsecureMembers},
+		QPS:    cfg.MemberQPS, Burst: cfg.MemberBurst, UserAgent: cfg.UserAgent,
+		Terms: Terms{
+			Federation: cfg.FederationName, Paused: cfg.Paused,
+			Kinds: cfg.ManagedNamespaceKinds().Names(), WorkloadKinds: cfg.ManagedWorkloadKinds().Names(),
+		},
+	}
 }
 
 // Controller syncs Cluster objects.

@@ -3,12 +3,12 @@ package cluster
 import (
 	"testing"
 
-	"github.com/atoll-federation/atoll/federation/internal/logging"
+	"github.com/atoll-federation/atoll/federation/internal/process"
 )
 
 // TestMain keeps glog from leaving files behind.
 func TestMain(m *testing.M) {
-	if err := logging.Setup(0); err != nil {
+	if err := process.SetupLogging(0); err != nil {
 		panic(err)
 	}
 	m.Run()

@@ -15,49 +15,21 @@ import (
 	"maps"
 	"reflect"
 
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+
+	"github.com/atoll-federation/atoll/federation/internal/member"
 )
 
-// Member is a snapshot of one registered member. Nobody changes it.
-type Member struct {
-	Name string
-	// UID is that of the Cluster object.
-	UID types.UID
-	// ID is the UID of the member's kube-system namespace; empty until the member has answered.
-	ID     string
-	Labels map[string]string
-	Region string
-	Paused bool
-	// Unschedulable is set for a member that takes no new workloads.
-	Unschedulable bool
-	// Reason is that of the Ready condition.
-	Reason string
-	// Session is nil while the member may not be written to. That includes a Ready member whose identity
-	// is yet to be proved after a restart or a change of credentials.
-	Session *Session
-
-	// Pull is set for a member that is reached by Works, and never has a Session.
-	Pull bool
-	// Served is whether Works may be written for it. Its agent needn't be up, but must have been accepted.
-	Served bool
-	// Election is where this host stands with its agent.
-	Election Election
-	// MultipleHosts is set if its agent was given other hosts too.
-	MultipleHosts bool
-}
-
-func (m Member) equal(other Member) bool {
-	sameLabels := maps.Equal(m.Labels, other.Labels)
-	sameSession := m.Session == other.Session
-	m.Labels, m.Session, other.Labels, other.Session = nil, nil, nil, nil
-	return sameLabels && sameSession && reflect.DeepEqual(m, other)
+func sameHandle(a, b member.Handle) bool {
+	same := maps.Equal(a.Labels, b.Labels) && a.Session == b.Session
+	a.Labels, a.Session, b.Labels, b.Session = nil, nil, nil, nil
+	return same && reflect.DeepEqual(a, b)
 }
 
 // Observer is told of members. Calls come one at a time and must not block.
 type Observer interface {
-	MemberChanged(Member)
+	MemberChanged(member.Handle)
 	MemberRemoved(name string)
 }
 
@@ -79,9 +51,9 @@ func (s *Session) REST() rest.Interface {
 	return s.conn.rest
 }
 
-// Confirm returns nil if the server is still the cluster that this session began with. Call it before a
+// VerifyIdentity returns nil if the server is still the cluster that this session began with. Call it before a
 // write: a cluster can be replaced between two probes. It costs a request only after a connection ended.
-func (s *Session) Confirm(ctx context.Context) error {
+func (s *Session) VerifyIdentity(ctx context.Context) error {
 	id, err := s.conn.knownID(ctx)
 	if err == nil && id != s.id {
 		return fmt.Errorf("the server is now cluster %s, not %s", id, s.id)

@@ -12,8 +12,9 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/pull/heartbeat"
-	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // An announce can have every source placed anew and its status rewritten, so after announceBurst of them in a row, an agent gets one
@@ -50,7 +51,7 @@ type pull struct {
 	// alive is whether Ready is what the announce says: from a beat until the beats have stopped.
 	alive              bool
 	connected, imports verdict
-	election           Election
+	election           model.Election
 }
 
 // newPull takes over from the Cluster's status.
@@ -60,7 +61,7 @@ func newPull(cluster *v1alpha1.Cluster, c clock.PassiveClock) *pull {
 		problem:   verdictOf(cluster.Status, v1alpha1.ConditionProvisioned, verdict{}).message,
 		pace:      flowcontrol.NewTokenBucketPassiveRateLimiterWithClock(float32(1/announcePace.Seconds()), announceBurst, c),
 		connected: verdictOf(cluster.Status, v1alpha1.ConditionConnected, neverHeard),
-		election:  ElectionOf(cluster.Status),
+		election:  model.ElectionOf(cluster.Status),
 	}
 	p.imports = verdictOf(cluster.Status, v1alpha1.ConditionImportsResources, notImporting(p.connected))
 	p.alive = p.connected.ready()

@@ -14,6 +14,8 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
 	"github.com/atoll-federation/atoll/federation/internal/controller/cluster/agentaccess"
+	"github.com/atoll-federation/atoll/federation/internal/member"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/pull/heartbeat"
 )
 
@@ -23,7 +25,7 @@ type edge struct {
 	c        *Controller
 	cluster  v1alpha1.Cluster
 	announce *v1alpha1.MemberClusterAnnounce
-	member   Member
+	member   member.Handle
 }
 
 func newEdge(t *testing.T) *edge {
@@ -35,8 +37,8 @@ func newEdge(t *testing.T) *edge {
 	return e
 }
 
-func (e *edge) MemberChanged(m Member) { e.member = m }
-func (*edge) MemberRemoved(string)     {}
+func (e *edge) MemberChanged(m member.Handle) { e.member = m }
+func (*edge) MemberRemoved(string)            {}
 
 func (e *edge) restart() {
 	host := controller.Host{ID: "host", Clock: clocktesting.NewFakeClock(epoch), Metrics: prometheus.NewRegistry()}
@@ -65,7 +67,7 @@ func (e *edge) expect(want string, pulses ...heartbeat.Pulse) {
 	for _, c := range e.cluster.Status.Conditions {
 		got = append(got, c.Reason)
 	}
-	if e.member.Served {
+	if e.member.WorksAllowed {
 		got = append(got, "served")
 	}
 	check(e.t, "the member", want, strings.Join(got, " "))
@@ -120,10 +122,10 @@ func TestPullMember(t *testing.T) {
 			e.says(spec{ClusterID: "a", LeaderClusterID: "other", Standby: true})
 			e.expect("Healthy Connected NotElectedLeader served")
 			e.expect("Healthy Disconnected Disconnected served", heartbeat.Late)
-			check(e.t, "elections", []Election{Standby, Standby}, []Election{e.member.Election, ElectionOf(e.cluster.Status)})
+			check(e.t, "elections", []model.Election{model.Standby, model.Standby}, []model.Election{e.member.Election, model.ElectionOf(e.cluster.Status)})
 			e.says(spec{ClusterID: "a", LeaderClusterID: "other"})
 			e.expect("Healthy Connected NotElectedLeader served", heartbeat.Beating)
-			check(e.t, "elections", []Election{Returning, Returning}, []Election{e.member.Election, ElectionOf(e.cluster.Status)})
+			check(e.t, "elections", []model.Election{model.Returning, model.Returning}, []model.Election{e.member.Election, model.ElectionOf(e.cluster.Status)})
 		},
 		"other hosts and a cordon show, and outlast a restart": func(e *edge) {
 			e.cluster.Spec.Unschedulable = true

@@ -94,7 +94,7 @@ func (c *Controller) forget(name string) {
 
 func (c *Controller) publish(r *record, cluster *v1alpha1.Cluster) {
 	c.metrics.setReady(r.name, r.ready.ready())
-	if m := r.member(cluster); !m.equal(r.published) {
+	if m := r.member(cluster); !sameHandle(m, r.published) {
 		r.published = m
 		c.observer.MemberChanged(m)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
+	"github.com/atoll-federation/atoll/federation/internal/member"
 )
 
 // fleet runs a Controller's reconcile and monitors on a fake clock, against stubs.
@@ -100,7 +101,7 @@ func (f *fleet) sync(_ context.Context, name string) error {
 	return nil
 }
 
-func (f *fleet) MemberChanged(m Member) {
+func (f *fleet) MemberChanged(m member.Handle) {
 	cluster := f.clusters[m.Name]
 	if m.Session != nil && m.Session != cluster.session {
 		cluster.sessions++

@@ -11,6 +11,8 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
+	"github.com/atoll-federation/atoll/federation/internal/member"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 // record is what the controller knows of one Cluster. The controller's lock guards it.
@@ -39,7 +41,7 @@ type record struct {
 	ready        verdict
 	facts        v1alpha1.ClusterStatus
 	nodesProblem string
-	published    Member
+	published    member.Handle
 
 	// Only the Cluster's own sync uses this, and it does so without the lock.
 	writer controller.StatusWriter[*v1alpha1.Cluster]
@@ -143,17 +145,18 @@ func isAccepted(spec v1alpha1.ClusterSpec) bool {
 }
 
 // member returns the snapshot to publish. The session lasts as long as what it stands for.
-func (r *record) member(cluster *v1alpha1.Cluster) Member {
-	m := Member{
-		Name: r.name, UID: r.uid, ID: r.id(), Labels: cluster.Labels, Region: r.facts.Region,
-		Paused: cluster.Spec.Paused, Unschedulable: cluster.Spec.Unschedulable, Reason: r.ready.reason,
-	}
+func (r *record) member(cluster *v1alpha1.Cluster) member.Handle {
+	m := member.Handle{Member: model.Member{
+		Name: r.name, UID: r.uid, ClusterID: r.id(), Labels: cluster.Labels, Region: r.facts.Region,
+		Paused: cluster.Spec.Paused, Unschedulable: cluster.Spec.Unschedulable, ReadyReason: r.ready.reason,
+	}}
 	if r.pull != nil {
-		m.Pull, m.Served, m.Election, m.MultipleHosts = true, r.isServed(), r.pull.election, r.facts.MultipleHosts
+		m.Pull, m.WorksAllowed, m.Election, m.MultipleHosts = true, r.isServed(), r.pull.election, r.facts.MultipleHosts
 	} else if r.ready.ready() && r.seenID != "" && r.seenID == r.id() {
 		session := Session{conn: r.conn, id: r.seenID}
-		if m.Session = r.published.Session; m.Session == nil || *m.Session != session {
-			m.Session = &session
+		m.Session = &session
+		if last, ok := r.published.Session.(*Session); ok && *last == session {
+			m.Session = last
 		}
 	}
 	return m
@@ -181,7 +184,7 @@ func (r *record) status(cluster *v1alpha1.Cluster, now time.Time) v1alpha1.Clust
 		set(v1alpha1.ConditionConnected, p.connected)
 		set(v1alpha1.ConditionImportsResources, p.imports)
 		setProblem(v1alpha1.ConditionProvisioned, v1alpha1.ReasonProvisioningFailed, p.problem)
-		status.Standby = p.election == Standby
+		status.Standby = p.election == model.Standby
 	}
 	setProblem(v1alpha1.ConditionNodesListed, v1alpha1.ReasonListFailed, r.nodesProblem)
 	return status

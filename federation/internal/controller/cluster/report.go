@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/controller"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 // report writes the Cluster's status if it has changed.
@@ -45,6 +45,6 @@ func (c *Controller) markTransitions(old v1alpha1.ClusterStatus, cluster *v1alph
 		}
 		told[is.Reason] = true
 		glog.Infof("Member %s is %s: %s", cluster.Name, is.Reason, is.Message)
-		c.host.Events.Event(cluster, controller.EventType(is), is.Reason, is.Message)
+		c.host.Events.Event(cluster, model.EventType(is), is.Reason, is.Message)
 	}
 }

@@ -14,6 +14,8 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/credentials"
+	"github.com/atoll-federation/atoll/federation/internal/member"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 // Self is a Pull member as its own agent sees it, by the probes that the controller gives a Push member.
@@ -112,14 +114,18 @@ func (s *Self) SetHealthPath(path string) {
 
 // ID returns the UID of the cluster's kube-system namespace, which is empty until it has answered.
 func (s *Self) ID() string {
-	return s.Member().ID
+	return s.Member().ClusterID
 }
 
 // Member returns the cluster as a lane needs it.
-func (s *Self) Member() Member {
+func (s *Self) Member() member.Handle {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return Member{Name: s.name, ID: s.id, Reason: s.health.verdict.reason, Session: s.session}
+	handle := member.Handle{Member: model.Member{Name: s.name, ClusterID: s.id, ReadyReason: s.health.verdict.reason}}
+	if s.session != nil {
+		handle.Session = s.session
+	}
+	return handle
 }
 
 // Describe returns the cluster's part of an announce. It takes over from the last one, as the controller does

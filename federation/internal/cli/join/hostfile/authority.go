@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/client-go/util/cert"
 
-	"github.com/atoll-federation/atoll/util/textfile"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // maxAuthority leaves room in the annotations of the Cluster, which keeps it.
@@ -18,7 +18,7 @@ func ReadAuthority(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if content, err = Certificates(textfile.UTF8(content)); err != nil {
+	if content, err = Certificates(text.ToUTF8(content)); err != nil {
 		return nil, fmt.Errorf("%s must hold certificates in PEM, each from a line -----BEGIN CERTIFICATE-----: %w", path, err)
 	}
 	if len(content) > maxAuthority {

@@ -15,7 +15,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/standing"
-	"github.com/atoll-federation/atoll/federation/internal/settings"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
 // Now is the time of every snapshot.
@@ -24,8 +24,8 @@ var Now = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 // Of returns a snapshot in which a controller-manager leads.
 func Of(clusters []v1alpha1.Cluster, sources ...v1alpha1.FederatedNamespace) standing.Snapshot {
 	return standing.Snapshot{
-		Clusters: clusters, Sources: sources, Namespace: settings.DefaultNamespace, Now: Now,
-		Controller: cli.Controller{Settings: settings.Defaults(), Published: true, Leader: "replica-1", LastSeen: Now},
+		Clusters: clusters, Sources: sources, Namespace: config.DefaultNamespace, Now: Now,
+		Controller: cli.Controller{Config: config.Default(), Published: true, Leader: "replica-1", LastSeen: Now},
 	}
 }
 

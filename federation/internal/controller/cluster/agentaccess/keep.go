@@ -13,7 +13,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/pull/heartbeat"
-	"github.com/atoll-federation/atoll/federation/internal/text"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // errBlocked marks what no retry mends.

@@ -1,0 +1,179 @@
+// Package bundle defines the Bundle: all the objects that one source wants in one member, with their ownership labels
+// and annotations. It also defines how a bundle travels to a Pull member, as a Work.
+package bundle
+
+import (
+	"reflect"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+)
+
+// NamespaceKind is the version of Namespace that is applied and watched.
+var NamespaceKind = manifest.Namespace.WithVersion(corev1.SchemeGroupVersion.Version)
+
+// Owner says on whose behalf objects are written, and in which namespace.
+//
+// The names and the order of its fields are hashed into a workload's status.clusters[].syncedDigest.
+type Owner struct {
+	Federation string
+	Source     model.SourceRef
+	SourceUID  types.UID
+	Namespace  string
+	// Adopt allows taking over objects that have no ownership labels or annotations.
+	Adopt bool
+}
+
+// NameOf returns the namespace and name that one of the owner's objects has in a member.
+func (o Owner) NameOf(ref manifest.Ref) cache.ObjectName {
+	if ref.GroupKind == manifest.Namespace {
+		return cache.ObjectName{Name: ref.Name}
+	}
+	return cache.NewObjectName(o.Namespace, ref.Name)
+}
+
+// Header is everything in a bundle but its objects.
+type Header struct {
+	Owner
+	// Protected objects are neither written nor deleted. A protected Namespace counts as the owner's.
+	Protected []manifest.Ref
+	// Unresolved objects are copies whose origin is missing or can't be copied. They are protected, and no other object
+	// of their kind is pruned, since one of them may be its replacement.
+	Unresolved []manifest.Ref
+	// Removal is set in a bundle that deletes the source's objects instead of applying any.
+	Removal Scope
+	// UnmanagedReplicas sets the replicas of Deployments, StatefulSets and ReplicaSets only when they are created.
+	UnmanagedReplicas bool
+	// Evicted annotates all objects but copies as left behind by an eviction.
+	Evicted bool
+}
+
+// Scope says how much a removal deletes. Works store these values.
+type Scope string
+
+const (
+	// ScopeContents deletes the owner's objects in the namespace.
+	ScopeContents Scope = "Contents"
+	// ScopeNamespace deletes the namespace if the owner created it, and is ScopeContents otherwise. A namespace that
+	// contains a PersistentVolumeClaim is left whole and reported as DeletionHeld.
+	ScopeNamespace Scope = "Namespace"
+	// ScopeNamespaceAndPVCs is ScopeNamespace without the check for PersistentVolumeClaims.
+	ScopeNamespaceAndPVCs Scope = "NamespaceAndClaims"
+	// ScopeWorkload deletes the owner's objects except PersistentVolumeClaims. It is complete only once they and their
+	// pods are gone.
+	ScopeWorkload Scope = "Workload"
+)
+
+// DeletesNamespace reports whether a removal of this scope may delete the namespace itself.
+func (s Scope) DeletesNamespace() bool {
+	return s == ScopeNamespace || s == ScopeNamespaceAndPVCs
+}
+
+// Bundle is the desired state of one source in a member. Whatever else the source has applied in the namespace is
+// pruned. A Bundle is immutable, so members share it.
+type Bundle struct {
+	Header
+	// Objects are in the order in which they are applied.
+	Objects []Object
+	// Kinds are the kinds that must be watched for this bundle.
+	Kinds []schema.GroupVersionKind
+
+	// workSummary is computed when the first Pull member needs it.
+	workSummary     WorkSummary
+	workSummaryOnce sync.Once
+}
+
+// New returns a bundle of the given objects, to which it adds the ownership labels and annotations. It doesn't modify
+// its arguments.
+func New(header Header, objects ...manifest.Object) (*Bundle, error) {
+	b := &Bundle{Header: header, Objects: make([]Object, len(objects))}
+	for i, o := range objects {
+		if header.Evicted && o.Origin == "" {
+			o.Annotations = With(o.Annotations, v1alpha1.AnnotationEvicted, "true")
+		}
+		enforced := o.Content
+		if header.UnmanagedReplicas && manifest.IsScalable(o.GroupKind) {
+			enforced = manifest.WithReplicas(enforced, nil)
+		}
+		var err error
+		b.Objects[i], err = NewObject(o, enforced, header.Federation, []Holder{header.Holder()})
+		if err != nil {
+			return nil, err
+		}
+		if kind := o.GroupVersionKind(); !slices.Contains(b.Kinds, kind) {
+			b.Kinds = append(b.Kinds, kind)
+		}
+	}
+	slices.SortFunc(b.Objects, func(x, y Object) int { return x.Compare(y.Ref) })
+	return b, nil
+}
+
+// NewRemoval returns a bundle that deletes what header.Removal covers. It is in sync once that is gone.
+func NewRemoval(header Header) *Bundle {
+	if header.Removal == ScopeWorkload {
+		return &Bundle{Header: header}
+	}
+	return &Bundle{Header: header, Kinds: []schema.GroupVersionKind{NamespaceKind}}
+}
+
+// IsRemoval reports whether the bundle deletes the source's objects instead of applying any.
+func (b *Bundle) IsRemoval() bool {
+	return b.Removal != ""
+}
+
+// Equal reports whether two bundles have the same desired state.
+func (b *Bundle) Equal(other *Bundle) bool {
+	if b == other {
+		return true
+	}
+	sameObject := func(x, y Object) bool {
+		if x.Ref != y.Ref || x.Version != y.Version || x.MetadataDigest != y.MetadataDigest {
+			return false
+		}
+		// The digest covers all content but unmanaged replicas.
+		return !b.UnmanagedReplicas || reflect.DeepEqual(manifest.ReplicasOf(x.Content), manifest.ReplicasOf(y.Content))
+	}
+	return b.Owner == other.Owner &&
+		b.Removal == other.Removal &&
+		b.UnmanagedReplicas == other.UnmanagedReplicas &&
+		b.Evicted == other.Evicted &&
+		slices.Equal(b.Protected, other.Protected) &&
+		slices.Equal(b.Unresolved, other.Unresolved) &&
+		slices.EqualFunc(b.Objects, other.Objects, sameObject)
+}
+
+// Includes reports whether an object is desired, protected or unresolved. Such an object is never pruned.
+func (b *Bundle) Includes(ref manifest.Ref) bool {
+	return b.Find(ref) != nil || slices.Contains(b.Protected, ref) || slices.Contains(b.Unresolved, ref)
+}
+
+// Find returns a desired object, or nil.
+func (b *Bundle) Find(ref manifest.Ref) *Object {
+	i, found := slices.BinarySearchFunc(b.Objects, ref, func(o Object, ref manifest.Ref) int { return o.Compare(ref) })
+	if !found {
+		return nil
+	}
+	return &b.Objects[i]
+}
+
+// Order asks a member's lane to deliver a bundle.
+type Order struct {
+	Bundle *Bundle
+	// Previous is the bundle's result as an earlier process reported it, or nil for a bundle that is new to the member.
+	// It is used, without its Health, until the member responds. A lane that already has the source ignores it.
+	Previous *model.Result
+	// Paused makes the lane report what it would write or delete, and do neither.
+	Paused bool
+	// Urgent puts the bundle ahead of backfills. A changed bundle also goes ahead of new ones.
+	Urgent bool
+	// FindWorkloads asks for Result.FoundWorkloads. A lane that already has the source ignores it.
+	FindWorkloads bool
+}

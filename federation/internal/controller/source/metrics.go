@@ -1,0 +1,108 @@
+package source
+
+import (
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/plan"
+)
+
+var (
+	// syncedReasons are the reasons of Synced that every kind of source can have.
+	syncedReasons = []string{
+		v1alpha1.ReasonSynced, v1alpha1.ReasonProgressing, v1alpha1.ReasonPaused,
+		v1alpha1.ReasonNoClusters, v1alpha1.ReasonInvalid, v1alpha1.ReasonMissingReference,
+		v1alpha1.ReasonConflict, v1alpha1.ReasonFieldConflict, v1alpha1.ReasonClusterNotReady, v1alpha1.ReasonApplyFailed,
+		v1alpha1.ReasonTerminating, v1alpha1.ReasonDeletionPending, v1alpha1.ReasonDeletionHeld,
+	}
+	// stuckReasons are the reasons of Scheduled for a workload that should move and can't.
+	stuckReasons = []string{v1alpha1.ReasonNoReplacement, v1alpha1.ReasonFailoverExhausted, v1alpha1.ReasonAwaitingPurge}
+)
+
+func (c *Controller) registerMetrics() {
+	factory := promauto.With(c.host.Metrics)
+	c.evictions = factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "atoll_evictions_total",
+		Help: "Evictions that have begun.",
+	}, []string{"reason"})
+	for _, reason := range []v1alpha1.EvictionReason{
+		v1alpha1.EvictionApplicationFailure, v1alpha1.EvictionClusterFailure, v1alpha1.EvictionManual,
+	} {
+		c.evictions.WithLabelValues(string(reason))
+	}
+
+	for _, state := range []string{removalPending, removalHeld, removalReleased} {
+		factory.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "atoll_deletions_waiting",
+			Help: "Sources with a removal that waits for its delay (pending), for approval (held), " +
+				"or only for its member (released).",
+			ConstLabels: prometheus.Labels{"state": state},
+		}, func() float64 { return float64(len(slices.Collect(c.sourcesWithRemoval(state)))) })
+	}
+
+	var healths []string
+	for _, health := range plan.HealthsWorstFirst {
+		healths = append(healths, string(health))
+	}
+	c.host.Metrics.MustRegister(
+		c.namespaces.sourcesMetric(syncedReasons),
+		c.workloads.sourcesMetric(append(slices.Clone(syncedReasons), v1alpha1.ReasonNamespaceNotSynced)),
+		c.workloads.countMetric(
+			prometheus.NewDesc("atoll_workloads", "Workloads, by the health of their least healthy instance.", []string{"health"}, nil),
+			healths,
+			func(s plan.Source) string {
+				return currentReason(s, v1alpha1.ConditionHealthy, string(v1alpha1.HealthUnknown))
+			},
+		),
+		c.workloads.countMetric(
+			prometheus.NewDesc("atoll_workloads_stuck",
+				"Workloads that should move and can't, by the reason of their Scheduled condition.", []string{"reason"}, nil),
+			stuckReasons,
+			func(s plan.Source) string {
+				if reason := currentReason(s, v1alpha1.ConditionScheduled, ""); slices.Contains(stuckReasons, reason) {
+					return reason
+				}
+				return ""
+			},
+		),
+	)
+}
+
+// sourcesMetric returns the series of atoll_sources for this kind.
+func (r *Reconciler[T]) sourcesMetric(reasons []string) prometheus.Collector {
+	desc := prometheus.NewDesc("atoll_sources", "Sources, by the reason of their Synced condition.",
+		[]string{"reason"}, prometheus.Labels{"kind": r.kind})
+	return r.countMetric(desc, reasons, func(s plan.Source) string {
+		return currentReason(s, v1alpha1.ConditionSynced, v1alpha1.ReasonProgressing)
+	})
+}
+
+// countMetric returns a gauge that counts sources by one label. It counts at each scrape, so it can't drift from their
+// statuses. Each of values has a series even while no source has it. Sources whose value is "" are not counted.
+func (r *Reconciler[T]) countMetric(desc *prometheus.Desc, values []string, valueOf func(plan.Source) string) prometheus.Collector {
+	return prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+		counts := map[string]int{}
+		for _, value := range values {
+			counts[value] = 0
+		}
+		for _, obj := range r.informer.GetStore().List() {
+			counts[valueOf(r.adapter.source(obj.(T)))]++
+		}
+		delete(counts, "")
+		for value, count := range counts {
+			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(count), value)
+		}
+	})
+}
+
+// currentReason returns the reason of a condition, or fallback if the condition is not about the current generation.
+func currentReason(source plan.Source, conditionType, fallback string) string {
+	if c := meta.FindStatusCondition(source.Conditions, conditionType); c != nil && c.ObservedGeneration == source.Generation {
+		return c.Reason
+	}
+	return fallback
+}

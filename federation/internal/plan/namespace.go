@@ -1,0 +1,341 @@
+package plan
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/federation/internal/placement"
+	"github.com/atoll-federation/atoll/federation/internal/removal"
+	"github.com/atoll-federation/atoll/federation/internal/render"
+)
+
+var namespaceKind = &kind{
+	newPlanner: func(p *Plan) planner {
+		return &namespacePlanner{Plan: p, namespace: p.source.Object.(*v1alpha1.FederatedNamespace)}
+	},
+	expectedRemovals:      namespaceRemovalInputs,
+	membersAreIndependent: true,
+
+	removes: map[v1alpha1.DeletionPolicy]string{
+		v1alpha1.DeletionPolicyDeleteContents: "what Atoll put in the namespace",
+		v1alpha1.DeletionPolicyDelete:         "the namespace (or, unless Atoll created it, what Atoll put in it)",
+	},
+	deselectField: "deselectPolicy",
+	commandNames:  func(s Source) (kubectl, atollctl string) { return "fedns " + s.Name, s.Name },
+}
+
+// NamespaceSource returns the Source for a FederatedNamespace.
+func NamespaceSource(n *v1alpha1.FederatedNamespace) Source {
+	return Source{
+		Source: removal.Source{
+			ObjectMeta:     &n.ObjectMeta,
+			DeletionPolicy: n.Spec.DeletionPolicy,
+			DeselectPolicy: n.Spec.DeselectPolicy,
+			Paused:         n.Spec.Paused,
+			Ledger:         n.Status.Ledger,
+			// A generated source disappears with a label or with the host's Namespace. Neither asks for a deletion.
+			CascadeDeleted: render.IsAutoFederated(n),
+		},
+		Ref:                model.NamespaceRef(n.Name),
+		Object:             n,
+		ObservedGeneration: n.Status.ObservedGeneration,
+		Conditions:         n.Status.Conditions,
+		kind:               namespaceKind,
+	}
+}
+
+// namespacePlanner plans a FederatedNamespace. Every member that the placement selects gets it.
+type namespacePlanner struct {
+	*Plan
+	namespace *v1alpha1.FederatedNamespace
+
+	// revision is nil if no valid one is known, or the namespace is being deleted.
+	revision *render.Namespace
+	// bundles[i] is the bundle for Inputs.Members[i], or nil if the namespace is not placed there.
+	bundles []*bundle.Bundle
+	// notPlaced counts the other members, by the reason.
+	notPlaced map[placement.Reason]int
+	// digest is the value for status.placementDigest.
+	digest string
+}
+
+func (n *namespacePlanner) render() *render.SpecError {
+	n.owner = render.NamespaceOwner(n.namespace, n.in.Config.FederationName)
+	state := &n.State.namespace
+
+	// A namespace that is being deleted needs only its placement, so it can go even if its profiles went first.
+	if n.isDeleting() {
+		*state = revisions[render.Namespace]{}
+		if _, err := render.CompilePlacement(n.namespace.Spec.Placement); err != nil && !n.lastLedger().Sealed {
+			return render.Invalid(fmt.Errorf(
+				"its deletion waits until it is clear which members it is in, or deletionPolicy is Retain: %w", err))
+		}
+		return nil
+	}
+
+	profiles := make([]*render.Profile, len(n.namespace.Spec.Profiles))
+	for i, name := range n.namespace.Spec.Profiles {
+		profiles[i] = n.in.Profile(name)
+	}
+	specErr := state.update(
+		render.NamespaceRevisionName(n.namespace, profiles),
+		func() (*render.Namespace, *render.SpecError) {
+			return render.NewNamespace(n.namespace, profiles, n.in.Config)
+		},
+		n.checkOverrides,
+	)
+	n.revision = state.current
+	if specErr != nil && n.revision != nil {
+		n.revision.ResolveCopies(n.in.Origin) // a rotated Secret still reaches the members
+	}
+	return specErr
+}
+
+func (n *namespacePlanner) checkOverrides(revision *render.Namespace) error {
+	revision.ResolveCopies(n.in.Origin)
+	return checkMembers(n.in.Members, revision.Placement, func(member model.Member) error {
+		_, err := revision.Bundle(member, n.in.isHost(member))
+		return err
+	})
+}
+
+// schedule also computes the placement digest, which covers everything but the spec that the members' bundles depend
+// on. After a restart, it tells whether the stored status is still about these bundles.
+func (n *namespacePlanner) schedule() {
+	n.bundles = make([]*bundle.Bundle, len(n.in.Members))
+	n.notPlaced = map[placement.Reason]int{}
+	hash := sha256.New()
+	if n.revision != nil {
+		line := []byte(n.revision.ReferenceVersions())
+		hash.Write(line)
+		for i, member := range n.in.Members {
+			if reason := n.revision.Placement.Evaluate(member); reason != placement.Placed {
+				n.notPlaced[reason]++
+				continue
+			}
+			// Only an earlier revision can fail here, for a member that joined later. That member gets nothing.
+			b, err := n.revision.Bundle(member, n.in.isHost(member))
+			if err != nil {
+				continue
+			}
+			n.bundles[i] = b
+			line = line[:0]
+			for _, part := range [...]string{member.Name, " ", member.ClusterID, string(n.revision.Contents.Variant(member)), "\n"} {
+				line = append(line, part...)
+			}
+			hash.Write(line)
+		}
+	}
+	n.digest = hex.EncodeToString(hash.Sum(nil)[:8])
+}
+
+// lastLedger prefers the ledger in memory. A namespace's status may be delayed, and a write of it may fail, and neither
+// must lose a decision.
+func (n *namespacePlanner) lastLedger() v1alpha1.Ledger {
+	return ptr.Deref(n.State.ledger, n.source.Ledger)
+}
+
+func (n *namespacePlanner) removalInputs() (v1alpha1.Ledger, removal.Inputs) {
+	in := namespaceRemovalInputs(n.source, n.in.Members)
+	in.SpecInvalid = n.specErr != nil
+	if in.MayRemove() {
+		in.Lanes = make([]removal.LaneState, len(in.Members))
+		for i := range in.Lanes {
+			in.Lanes[i] = n.laneState(i)
+		}
+	}
+	return n.lastLedger(), in
+}
+
+func namespaceRemovalInputs(source Source, members []model.Member) removal.Inputs {
+	in := removal.Inputs{Source: source.Source, Members: members}
+	if in.MayRemove() {
+		// An invalid placement leaves the rule nil, and render reports it.
+		in.Rule, _ = render.CompilePlacement(source.Object.(*v1alpha1.FederatedNamespace).Spec.Placement)
+	}
+	return in
+}
+
+// isResumed reports whether this is the first plan for a namespace that an earlier process has written a status for.
+func (n *namespacePlanner) isResumed() bool {
+	return n.previousGeneration == 0 && n.source.ObservedGeneration != 0
+}
+
+// isEdited reports whether the namespace was created or edited since the last plan.
+func (n *namespacePlanner) isEdited() bool {
+	return n.previousGeneration != n.source.Generation && !n.isResumed()
+}
+
+func (n *namespacePlanner) planMember(index int) MemberPlan {
+	member := n.in.Members[index]
+	order := bundle.Order{Bundle: n.bundles[index], Paused: n.source.Paused, Urgent: n.isEdited()}
+	switch {
+	case order.Bundle != nil:
+		if n.isResumed() {
+			order.Previous = new(storedNamespaceResult(n.namespace, member.Name, n.digest))
+		}
+		return MemberPlan{Action: Put, Order: order, Revision: n.revision.Name}
+	case n.revision == nil && !n.isDeleting() && n.removals.Of(member.Name) == nil:
+		return MemberPlan{Action: Freeze, Order: order}
+	}
+	return MemberPlan{Action: Drop}
+}
+
+// storedNamespaceResult reads a member's result back from a namespace's status. The result is pending unless that status
+// was written for the current spec and placement digest, and is known to cover the member.
+func storedNamespaceResult(namespace *v1alpha1.FederatedNamespace, member, digest string) model.Result {
+	status := namespace.Status
+	if status.ObservedGeneration != namespace.Generation || status.PlacementDigest != digest {
+		return model.Result{}
+	}
+	stored := removal.Decision{Ledger: status.Ledger}
+	withProblems := sets.New[string]()
+	for _, p := range status.Problems {
+		if stored.Of(p.Cluster) == nil {
+			withProblems.Insert(p.Cluster)
+		}
+	}
+	truncated := int(status.Synced)+withProblems.Len() != int(status.Placed)
+	if truncated && !withProblems.Has(member) {
+		return model.Result{}
+	}
+	return StoredResult(status.Problems, member)
+}
+
+func (n *namespacePlanner) removalOrder(member model.Member, r *v1alpha1.Removal) bundle.Order {
+	header := bundle.Header{Owner: n.owner, Removal: n.removalScope(member, r)}
+	if n.in.isHost(member) && render.IsAutoFederated(n.namespace) {
+		header.Protected = []manifest.Ref{{GroupKind: manifest.Namespace, Name: n.namespace.Name}}
+	}
+	return bundle.Order{Bundle: bundle.NewRemoval(header), Paused: n.source.Paused, Urgent: n.isEdited()}
+}
+
+func (n *namespacePlanner) removalScope(member model.Member, r *v1alpha1.Removal) bundle.Scope {
+	switch {
+	case r.Policy != v1alpha1.DeletionPolicyDelete, n.in.isHost(member) && n.isNeededOnHost():
+		return bundle.ScopeContents
+	case r.State == v1alpha1.RemovalReleasedWithClaims:
+		return bundle.ScopeNamespaceAndPVCs
+	}
+	return bundle.ScopeNamespace
+}
+
+// isNeededOnHost reports whether the federation itself depends on the host's Namespace of this name.
+func (n *namespacePlanner) isNeededOnHost() bool {
+	name := n.namespace.Name
+	return render.IsAutoFederated(n.namespace) ||
+		name == n.in.Config.Namespace ||
+		slices.Contains(n.in.Config.CredentialNamespaces, name) ||
+		n.in.HostNamespaceInUse(name)
+}
+
+func (n *namespacePlanner) status() StatusUpdate {
+	summary := n.newSummary()
+	summary.copiesErr = n.copiesErr()
+	summary.warnings = n.warnings()
+	summary.placed = make([]memberResult, 0, len(n.Members))
+	var update StatusUpdate
+	for i := range n.Members {
+		m := n.memberResult(i)
+		if n.bundles[i] != nil {
+			summary.placed = append(summary.placed, m)
+		} else {
+			summary.addIfLeaving(m, n.Members[i].Removal)
+		}
+		if n.Members[i].Action == Put && m.isAwaited() {
+			update.Awaited = append(update.Awaited, i)
+		}
+	}
+	if len(summary.placed) == 0 {
+		summary.whyNoMembers = n.whyNoMembers()
+	}
+
+	synced := summary.build()
+	stored := n.namespace.Status
+	status := v1alpha1.FederatedNamespaceStatus{
+		ObservedGeneration: n.source.Generation,
+		Placed:             synced.placed,
+		Synced:             synced.synced,
+		Problems:           synced.problems,
+		Ledger:             n.removals.Ledger,
+		Conditions:         n.withCondition(stored.Conditions, v1alpha1.ConditionSynced, synced.reason, synced.message),
+	}
+	if n.specErr == nil {
+		status.PlacementDigest = n.digest
+	}
+	updated := *n.namespace
+	updated.Status = status
+	update.Object = &updated
+	update.State = n.State
+	update.Changed = !equality.Semantic.DeepEqual(status, stored)
+	if !update.Changed {
+		return update
+	}
+
+	update.Events = n.syncedEvents(status.Conditions)
+	// An error in the spec, and any change of a removal, is reported at once.
+	if len(update.Awaited) > 0 && n.specErr == nil && onlyAddsMembers(stored.Ledger, status.Ledger) {
+		update.MaxDelay = maxDelayOf(stored.Conditions, status.Conditions)
+		update.NeedsAllResults = len(summary.leaving) == 0
+	}
+	return update
+}
+
+// maxDelayOf returns how long a namespace's new conditions may wait to replace the stored ones. They can wait long if
+// they would only say Progressing, and the stored ones make no claim about this generation that needs correcting.
+func maxDelayOf(stored, desired []metav1.Condition) time.Duration {
+	before := meta.FindStatusCondition(stored, v1alpha1.ConditionSynced)
+	after := meta.FindStatusCondition(desired, v1alpha1.ConditionSynced)
+	corrects := before != nil && before.ObservedGeneration == after.ObservedGeneration && before.Reason != v1alpha1.ReasonProgressing
+	if after.Reason == v1alpha1.ReasonProgressing && !corrects {
+		return maxProgressingDelay
+	}
+	return MaxStatusDelay
+}
+
+func (n *namespacePlanner) copiesErr() *render.SpecError {
+	if n.revision == nil {
+		return nil
+	}
+	return render.CheckCopies(n.revision.Contents.Copies(), n.in.Origin)
+}
+
+func (n *namespacePlanner) warnings() []string {
+	if n.revision == nil {
+		return nil
+	}
+	return placementWarnings(n.revision.Placement, n.revision.Contents, n.in.Members)
+}
+
+func (n *namespacePlanner) whyNoMembers() string {
+	if len(n.notPlaced) == 0 {
+		return "no member is registered"
+	}
+	why := "the placement selects no member: " + placement.Summarize(n.notPlaced)
+	if len(n.removals.Ledger.Members) > 0 {
+		why += "; nothing is removed until it selects one"
+	}
+	return why
+}
+
+func (n *namespacePlanner) describe(outcome *Outcome) {
+	outcome.Warnings = n.warnings()
+	outcome.copiesErr = n.copiesErr()
+	placed := slices.ContainsFunc(n.bundles, func(b *bundle.Bundle) bool { return b != nil })
+	if !placed && !n.isDeleting() {
+		outcome.schedulingErr = &render.SpecError{Reason: v1alpha1.ReasonNoClusters, Message: n.whyNoMembers()}
+	}
+}

@@ -1,0 +1,306 @@
+// Package plan decides what a source should have in each member, and what its status should say.
+//
+// Make is the one function that decides. It has three callers, which differ only in where their Inputs come from: the
+// source reconciler uses its caches, ConfirmDelete uses live reads, and Simulate uses atollctl's snapshot of the host.
+// Each kind of source adds its own rules through a planner; see namespace.go and workload.go.
+//
+// The package has no client, clock or lock. It guarantees that:
+//   - while a spec is invalid, members keep the last valid revision;
+//   - a removal is ordered only once the source's stored status shows it as released;
+//   - a workload's members get new orders only once the stored status has the scheduling decision, so that a crash
+//     can't lose a decision that was acted on.
+package plan
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/config"
+	"github.com/atoll-federation/atoll/federation/internal/failover"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/federation/internal/placement"
+	"github.com/atoll-federation/atoll/federation/internal/removal"
+	"github.com/atoll-federation/atoll/federation/internal/render"
+)
+
+// Inputs is everything that a plan depends on, apart from the source and its State.
+type Inputs struct {
+	Config *config.Config
+	// HostID is the host's cluster ID. It tells whether a member is the host itself.
+	HostID string
+	Now    time.Time
+
+	// Members are sorted by name. All are Paused if the fleet is.
+	Members []model.Member
+	// Lane returns the lane of Members[index].
+	Lane func(index int) Lane
+	// LastSeen returns when a member last passed a probe or sent a heartbeat.
+	LastSeen func(member model.Member) time.Time
+	// Fleet says how many members are down.
+	Fleet failover.Fleet
+
+	// Profile and Namespace return nil for an object that doesn't exist.
+	Profile   func(name string) *render.Profile
+	Namespace func(name string) *v1alpha1.FederatedNamespace
+	Origin    render.OriginLookup
+	// HostNamespaceInUse reports whether a namespace of the host contains an origin or a FederatedWorkload.
+	HostNamespaceInUse func(name string) bool
+
+	// BudgetExceeded reports whether too many sources have a pending removal. It is called only if this one has.
+	BudgetExceeded func() bool
+	// AdmitEviction returns the zero time if an eviction may begin now, and otherwise the time to ask again.
+	AdmitEviction func() time.Time
+
+	// assumeReportedHealth takes each instance's health from the stored status, where a controller would ask its lane.
+	assumeReportedHealth bool
+}
+
+func (in *Inputs) isHost(member model.Member) bool {
+	return member.ClusterID == in.HostID
+}
+
+// Lane is the part of a member's delivery.Lane that a plan uses. Make calls only Get and RunsWorkload.
+type Lane interface {
+	Get(model.SourceRef) (*bundle.Bundle, model.Result)
+	RunsWorkload(model.SourceRef) (runs, known bool)
+
+	Put(bundle.Order) model.Result
+	Drop(model.SourceRef)
+	Freeze(owner bundle.Owner, paused bool)
+}
+
+// State is what one plan passes on to the next plan for the same source. It lives in memory only. The zero State is for
+// a source that this process has not planned yet.
+//
+// Copies of a State share rendering caches, so they must not be used concurrently.
+type State struct {
+	// generation is the source's generation in the last plan.
+	generation int64
+	// ledger is the ledger of the last plan, which may not be stored yet.
+	ledger *v1alpha1.Ledger
+
+	namespace revisions[render.Namespace]
+	workload  workloadState
+}
+
+// Plan says what to do for one source.
+type Plan struct {
+	// Members[i] is the plan for Inputs.Members[i].
+	Members []MemberPlan
+	// Finalizer says whether the source should have Atoll's finalizer.
+	Finalizer bool
+	// RemoveAnnotations lists the annotations on the source whose requests have been handled.
+	RemoveAnnotations []string
+	// RequeueAt is when to plan again even if nothing changes, or zero.
+	RequeueAt time.Time
+	// State is the argument for the next call of Make.
+	State State
+
+	source  Source
+	in      Inputs
+	planner planner
+	// previousGeneration is the generation in the last plan, or 0 if there was none.
+	previousGeneration int64
+	owner              bundle.Owner
+	// specErr is set if the members can't get the latest spec.
+	specErr  *render.SpecError
+	removals removal.Decision
+	// awaitsStatus is set if the plan has decisions that must be stored before any lane acts on them.
+	awaitsStatus bool
+}
+
+// MemberPlan says what to do in one member.
+type MemberPlan struct {
+	Action Action
+	// Order is the order for Put. Freeze and Keep use only its Paused field.
+	Order bundle.Order
+	// Revision names the revision of the source that the order's bundle was rendered from. It is empty for a removal.
+	Revision string
+	// Removal is the member's removal in the ledger, or nil. It is ordered only when it is due.
+	Removal *v1alpha1.Removal
+	// Result is what the member has reported for the order's bundle. Deliver updates it.
+	Result model.Result
+}
+
+// Action is what a member's lane is told to do with a source.
+type Action uint8
+
+const (
+	// Drop makes the lane forget the source. Its objects stay in the member.
+	Drop Action = iota
+	// Put gives the lane the order.
+	Put
+	// Freeze is for a source whose last valid bundle is unknown, as after a restart. A Work that holds it stays.
+	Freeze
+	// Keep leaves the lane as it is, except that a pause takes effect.
+	Keep
+)
+
+// planner holds the rules of one kind of source, for one plan. Its methods are listed in the order of their calls.
+type planner interface {
+	// render updates the revision that members get, and sets the plan's owner. It returns why that revision is not the
+	// latest spec, or nil.
+	render() *render.SpecError
+	// schedule decides which members get the source.
+	schedule()
+	// removalInputs returns the last ledger, and the inputs for the next one.
+	removalInputs() (v1alpha1.Ledger, removal.Inputs)
+	// planMember returns the plan for Inputs.Members[index], as long as no removal is due there.
+	planMember(index int) MemberPlan
+	// removalOrder returns the order that carries out a removal.
+	removalOrder(member model.Member, r *v1alpha1.Removal) bundle.Order
+
+	// status builds the status from the members' results.
+	status() StatusUpdate
+	// describe adds what is particular to the kind to a simulation's outcome.
+	describe(outcome *Outcome)
+}
+
+// Make returns the plan for a source. It modifies neither the source nor any lane.
+func Make(source Source, state State, in Inputs) *Plan {
+	p := &Plan{State: state, source: source, in: in, previousGeneration: state.generation}
+	p.State.generation = source.Generation
+	p.planner = source.kind.newPlanner(p)
+
+	// 1. Render the spec. If it is invalid, the last valid revision stays in force.
+	p.specErr = p.planner.render()
+
+	// 2. Decide which members get the source.
+	p.planner.schedule()
+
+	// 3. Advance the removals from the members that the source has left, through the deletion brake.
+	ledger, removalInputs := p.planner.removalInputs()
+	brake := removal.Brake{Delay: in.Config.DeletionDelay.Duration, BudgetExceeded: in.BudgetExceeded}
+	p.removals = removal.Decide(ledger, removalInputs, brake, in.Now)
+	p.Finalizer = p.removals.Finalizer
+	p.requeueAt(p.removals.RequeueAt)
+	p.State.ledger = new(p.removals.Ledger)
+
+	// 4. Give each member its order.
+	p.Members = make([]MemberPlan, len(in.Members))
+	for i := range in.Members {
+		p.Members[i] = p.planMember(i)
+	}
+	return p
+}
+
+func (p *Plan) planMember(index int) MemberPlan {
+	member := p.in.Members[index]
+	m := p.planner.planMember(index)
+	m.Removal = p.removals.Of(member.Name)
+	switch {
+	case p.awaitsStatus:
+		m.Action = Keep
+		m.Order.Paused = p.source.Paused
+	case p.isRemovalDue(member.Name):
+		m = MemberPlan{Action: Put, Order: p.planner.removalOrder(member, m.Removal), Removal: m.Removal}
+	}
+	return m
+}
+
+func (p *Plan) isRemovalDue(member string) bool {
+	return !p.awaitsStatus && p.removals.IsDue(member, p.source.Ledger)
+}
+
+// requeueAt asks for another plan no later than t, unless t is zero.
+func (p *Plan) requeueAt(t time.Time) {
+	if !t.IsZero() && (p.RequeueAt.IsZero() || t.Before(p.RequeueAt)) {
+		p.RequeueAt = t
+	}
+}
+
+// isPaused reports whether the source or the whole fleet is paused.
+func (p *Plan) isPaused() bool {
+	return p.source.Paused || p.in.Config.Paused
+}
+
+func (p *Plan) isDeleting() bool {
+	return p.source.DeletionTimestamp != nil
+}
+
+// Deliver hands each member's order to its lane, and records the lane's result in Members. It doesn't block: the lanes
+// work in the background.
+func (p *Plan) Deliver() {
+	for i := range p.Members {
+		m := &p.Members[i]
+		lane := p.in.Lane(i)
+		switch m.Action {
+		case Drop:
+			lane.Drop(p.source.Ref)
+		case Put:
+			m.Result = lane.Put(m.Order)
+		case Freeze:
+			lane.Freeze(p.owner, m.Order.Paused)
+		case Keep:
+			if m.Order.Paused {
+				p.pause(lane)
+			}
+		}
+	}
+}
+
+// pause pauses whatever bundle a lane has for the source.
+func (p *Plan) pause(lane Lane) {
+	if current, _ := lane.Get(p.source.Ref); current != nil {
+		lane.Put(bundle.Order{Bundle: current, Paused: true, Urgent: true})
+	} else {
+		lane.Freeze(p.owner, true)
+	}
+}
+
+// revisions tracks the rendered revisions of one source.
+type revisions[R any] struct {
+	// latestName names the latest spec. Rendering it gave either latest or latestErr.
+	latestName string
+	latest     *R
+	latestErr  *render.SpecError
+	// current is the last revision that was valid for all its members, or nil if this process has seen none.
+	current *R
+}
+
+// update renders the spec if its name has changed. If the result passes check, it becomes the current revision.
+func (r *revisions[R]) update(name string, build func() (*R, *render.SpecError), check func(*R) error) *render.SpecError {
+	if name != r.latestName {
+		r.latestName = name
+		r.latest, r.latestErr = build()
+	}
+	if r.latestErr != nil {
+		return r.latestErr
+	}
+	if err := check(r.latest); err != nil {
+		return render.Invalid(err)
+	}
+	r.current = r.latest
+	return nil
+}
+
+// checkMembers calls check for each member that a placement selects, and returns the first error.
+func checkMembers(members []model.Member, rule placement.Rule, check func(model.Member) error) error {
+	for _, member := range members {
+		if !rule.Matches(member) {
+			continue
+		}
+		if err := check(member); err != nil {
+			return fmt.Errorf("for member %s: %w", member.Name, err)
+		}
+	}
+	return nil
+}
+
+// laneState returns what a member's lane holds for the source, as package removal needs to know it.
+func (p *Plan) laneState(index int) removal.LaneState {
+	b, result := p.in.Lane(index).Get(p.source.Ref)
+	switch {
+	case b == nil:
+		return removal.Nothing
+	case !b.IsRemoval():
+		return removal.Serving
+	case result.Synced():
+		return removal.Removed
+	case result.HasProblem(v1alpha1.ReasonDeletionHeld):
+		return removal.FoundPVCs
+	}
+	return removal.Nothing
+}

@@ -1,0 +1,275 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/config"
+	"github.com/atoll-federation/atoll/federation/internal/failover"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/federation/internal/render"
+)
+
+// Host is the host's objects at one moment, real or hypothetical. Objects are stored by their cache key.
+type Host struct {
+	Config *config.Config
+	// ID is the host's cluster ID.
+	ID  string
+	Now time.Time
+
+	Clusters   map[string]*v1alpha1.Cluster
+	Namespaces map[string]*v1alpha1.FederatedNamespace
+	Profiles   map[string]*v1alpha1.NamespaceProfile
+	Workloads  map[string]*v1alpha1.FederatedWorkload
+
+	// Secrets and ConfigMaps may include objects that are no origins. Missing origins are reported only if HasOrigins
+	// says that these maps have all of them.
+	Secrets    map[string]*corev1.Secret
+	ConfigMaps map[string]*corev1.ConfigMap
+	HasOrigins bool
+}
+
+// Members returns the host's members, sorted by name. All are Paused if the fleet is.
+func (h *Host) Members() []model.Member {
+	var members []model.Member
+	for _, name := range slices.Sorted(maps.Keys(h.Clusters)) {
+		member := model.MemberFromCluster(h.Clusters[name])
+		member.Paused = member.Paused || h.Config.Paused
+		members = append(members, member)
+	}
+	return members
+}
+
+// Outcome is what the controller-manager would do for one source, if the members stay as the statuses describe them.
+type Outcome struct {
+	// Intents holds, by member, what the source would get there. It wants nothing of any other member.
+	Intents map[string]Intent
+	// Reason and Message say why the source can't be delivered as it is written, in whole or in part. Reason is Invalid,
+	// MissingReference, NoClusters or empty.
+	Reason, Message string
+	// Frozen is true if the members keep the last valid revision or, if that is unknown, whatever they have.
+	Frozen bool
+	// Warnings are about what is allowed, but is likely to be a mistake.
+	Warnings []string
+
+	// Why says, for every member, why a workload is or is not scheduled there.
+	Why map[string]string
+	// EvictionDue says, by member, when a workload's instance will be evicted if nothing changes.
+	EvictionDue map[string]time.Time
+
+	copiesErr, schedulingErr *render.SpecError
+	uid                      types.UID
+	state                    State
+}
+
+// Intent is what a source would get in one member.
+type Intent struct {
+	// Bundle is what the member's lane gets: at once, or when the Removal is released. The purge of an evicted instance
+	// has a bundle that removes, and no Removal.
+	Bundle  *bundle.Bundle
+	Removal *v1alpha1.Removal
+	// Paused is true if the source, the member or the fleet is paused. For a workload, it is also true while a purge is
+	// not due, or while the namespace is not in sync.
+	Paused bool
+	// ClusterID is the member's cluster ID, if that is known.
+	ClusterID string
+}
+
+// Outcomes holds the Outcome of every source.
+type Outcomes map[model.SourceRef]Outcome
+
+// Simulate plans every source on a host, without asking any member. If earlier is not nil, it simulates a
+// controller-manager that has first arrived at those outcomes.
+func Simulate(host *Host, earlier Outcomes) Outcomes {
+	s := newSimulation(host, earlier)
+	// Namespaces go first, because a workload's plan reads its namespace's bundles and status.
+	for _, source := range s.sources {
+		p := s.plan(source)
+		s.outcomes[source.Ref] = s.outcomeOf(p)
+		if namespace, ok := source.Object.(*v1alpha1.FederatedNamespace); ok && s.withWorkloads.Has(namespace.Name) {
+			s.plannedNamespaces[namespace.Name] = p.Status().Object.(*v1alpha1.FederatedNamespace)
+		}
+	}
+	return s.outcomes
+}
+
+type simulation struct {
+	host   *Host
+	inputs Inputs
+	// sources has the namespaces before the workloads.
+	sources       []Source
+	withWorkloads sets.Set[string]
+
+	earlier, outcomes Outcomes
+	// plannedNamespaces holds the namespaces that have workloads, with the status that their plan would store.
+	plannedNamespaces map[string]*v1alpha1.FederatedNamespace
+}
+
+func newSimulation(host *Host, earlier Outcomes) *simulation {
+	s := &simulation{
+		host:              host,
+		withWorkloads:     sets.New[string](),
+		earlier:           earlier,
+		outcomes:          Outcomes{},
+		plannedNamespaces: map[string]*v1alpha1.FederatedNamespace{},
+	}
+	for _, namespace := range host.Namespaces {
+		s.sources = append(s.sources, NamespaceSource(namespace))
+	}
+	for _, workload := range host.Workloads {
+		s.sources = append(s.sources, WorkloadSource(workload))
+		s.withWorkloads.Insert(workload.Namespace)
+	}
+	profiles := map[string]*render.Profile{}
+	for name, profile := range host.Profiles {
+		profiles[name] = render.NewProfile(profile, host.Config.NamespaceKinds)
+	}
+	origins := host.origins()
+
+	// A pause of the fleet counts as a pause of each member, so that the outcome shows what waits for it to end.
+	cfg := *host.Config
+	cfg.Paused = false
+	members := host.Members()
+	s.inputs = Inputs{
+		Config:    &cfg,
+		HostID:    host.ID,
+		Now:       host.Now,
+		Members:   members,
+		LastSeen:  func(member model.Member) time.Time { return host.Now.Add(heartbeatLag(&cfg, member)) },
+		Fleet:     failover.Fleet{}.Next(members, 0, host.Now),
+		Profile:   func(name string) *render.Profile { return profiles[name] },
+		Namespace: func(name string) *v1alpha1.FederatedNamespace { return s.plannedNamespaces[name] },
+		Origin:    func(namespace string, ref manifest.Ref) *render.Origin { return origins[namespace][ref] },
+		HostNamespaceInUse: func(name string) bool {
+			return len(origins[name]) > 0 || s.withWorkloads.Has(name)
+		},
+		AdmitEviction:        func() time.Time { return time.Time{} },
+		assumeReportedHealth: true,
+	}
+	return s
+}
+
+// origins returns the labelled Secrets and ConfigMaps, by namespace.
+func (h *Host) origins() map[string]map[manifest.Ref]*render.Origin {
+	origins := map[string]map[manifest.Ref]*render.Origin{}
+	add := func(object metav1.Object, kind schema.GroupKind) {
+		if object.GetLabels()[v1alpha1.LabelCopy] != "true" {
+			return
+		}
+		namespace := object.GetNamespace()
+		if origins[namespace] == nil {
+			origins[namespace] = map[manifest.Ref]*render.Origin{}
+		}
+		ref := manifest.Ref{GroupKind: kind, Name: object.GetName()}
+		origins[namespace][ref] = render.NewOrigin(object, h.Config.IgnoredMetadataPrefixes)
+	}
+	for _, secret := range h.Secrets {
+		add(secret, manifest.Secret)
+	}
+	for _, configMap := range h.ConfigMaps {
+		add(configMap, manifest.ConfigMap)
+	}
+	return origins
+}
+
+// plan plans a source, and pretends to store its status until the plan can be acted on.
+func (s *simulation) plan(source Source) *Plan {
+	// Each step of package failover that needs no response from a member comes at most once.
+	const maxRounds = 5
+
+	earlier := s.earlier[source.Ref]
+	if earlier.uid != source.UID {
+		earlier = Outcome{}
+	}
+	in := s.inputs
+	in.Lane = func(index int) Lane {
+		return simulatedLane{simulation: s, member: &in.Members[index], planning: source.Ref, earlier: earlier.Intents}
+	}
+	in.BudgetExceeded = func() bool {
+		return BudgetExceeded(in.Config.MaxPendingDeletions, source.Ref, slices.Values(s.sources), in.Members)
+	}
+
+	p := Make(source, earlier.state, in)
+	for round := 0; p.awaitsStatus && round < maxRounds; round++ {
+		p = Make(WorkloadSource(p.Status().Object.(*v1alpha1.FederatedWorkload)), p.State, in)
+	}
+	return p
+}
+
+func (s *simulation) outcomeOf(p *Plan) Outcome {
+	outcome := Outcome{Intents: map[string]Intent{}, Frozen: p.specErr != nil, uid: p.source.UID, state: p.State}
+	for i, m := range p.Members {
+		member := p.in.Members[i]
+		intent := Intent{Paused: member.Paused || p.source.Paused, ClusterID: member.ClusterID}
+		switch {
+		case m.Removal != nil:
+			intent.Bundle = p.planner.removalOrder(member, m.Removal).Bundle
+			intent.Removal = m.Removal
+		case m.Action == Put || m.Action == Keep:
+			intent.Bundle = m.Order.Bundle
+			intent.Paused = intent.Paused || m.Order.Paused
+		}
+		if intent.Bundle != nil {
+			outcome.Intents[member.Name] = intent
+		}
+	}
+
+	p.planner.describe(&outcome)
+	if !s.host.HasOrigins {
+		outcome.copiesErr = nil
+	}
+	if err := cmp.Or(p.specErr, outcome.copiesErr, outcome.schedulingErr); err != nil {
+		outcome.Reason = err.Reason
+		outcome.Message = err.Message
+	}
+	return outcome
+}
+
+// simulatedLane answers for a member's lane from the simulation's outcomes and the statuses on the host.
+type simulatedLane struct {
+	// Lane is nil. It stands for the methods that only Deliver calls.
+	Lane
+	simulation *simulation
+	member     *model.Member
+	// planning is the source that is being planned, and earlier holds its intents in the earlier simulation.
+	planning model.SourceRef
+	earlier  map[string]Intent
+}
+
+func (l simulatedLane) Get(source model.SourceRef) (*bundle.Bundle, model.Result) {
+	switch {
+	case source.IsWorkload():
+		return nil, model.Result{} // so the workload's plan reads the result from its status
+	case source == l.planning:
+		if intent := l.earlier[l.member.Name]; intent.ClusterID == l.member.ClusterID {
+			return intent.Bundle, model.Result{}
+		}
+		return nil, model.Result{}
+	}
+
+	// A workload asks for its namespace. Assume that it is in sync, unless its current status has a settled problem.
+	namespace := l.simulation.host.Namespaces[source.Key()]
+	if namespace == nil {
+		return nil, model.Result{}
+	}
+	result := StoredResult(namespace.Status.Problems, l.member.Name)
+	if !result.Settled || namespace.Status.ObservedGeneration != namespace.Generation {
+		result = model.Result{Settled: true}
+	}
+	return l.simulation.outcomes[source].Intents[l.member.Name].Bundle, result
+}
+
+func (simulatedLane) RunsWorkload(model.SourceRef) (runs, known bool) {
+	return false, true
+}

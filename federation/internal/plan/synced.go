@@ -1,0 +1,250 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/federation/internal/render"
+	"github.com/atoll-federation/atoll/util/text"
+)
+
+// This file words the Synced condition and status.problems, for every kind of source.
+
+// memberResult is a source's result in one member.
+type memberResult struct {
+	member *model.Member
+	result model.Result
+}
+
+func (p *Plan) memberResult(index int) memberResult {
+	return memberResult{member: &p.in.Members[index], result: p.Members[index].Result}
+}
+
+// inSync is false while the member follows another host, because the results that this host has are then out of date.
+func (m memberResult) inSync() bool {
+	return m.result.Synced() && !m.member.Election.FollowsOtherHost()
+}
+
+// isAwaited reports whether the member is expected to send its result soon.
+func (m memberResult) isAwaited() bool {
+	reachable := m.member.IsReady() || m.member.ReadyReason == v1alpha1.ReasonNeverConnected
+	return !m.result.Settled && reachable && !m.member.Election.FollowsOtherHost()
+}
+
+// problems returns the member's entries for status.problems. A settled result is reported even while the member is down,
+// so that an outage rewrites no status.
+func (m memberResult) problems() []model.Problem {
+	switch {
+	case m.member.Election.FollowsOtherHost():
+		return m.memberProblem(v1alpha1.ReasonNotElectedLeader, "the member follows another host, and gets this once it elects this one")
+	case !m.result.Settled && !m.member.IsReady():
+		return m.memberProblem(v1alpha1.ReasonClusterNotReady,
+			fmt.Sprintf("the member is not Ready (%s); see kubectl describe members %s", m.member.ReadyReason, m.member.Name))
+	case !m.result.Settled && len(m.result.Problems) == 0:
+		return m.memberProblem(v1alpha1.ReasonProgressing, "the member has not responded yet")
+	}
+	problems := slices.Clone(m.result.Problems)
+	for i := range problems {
+		problems[i].Cluster = m.member.Name
+	}
+	return problems
+}
+
+// memberProblem returns a problem that concerns the whole member, and no object in particular.
+func (m memberResult) memberProblem(reason, message string) []model.Problem {
+	return []model.Problem{{Cluster: m.member.Name, Reason: reason, Message: message}}
+}
+
+// leavingMember is a member that has a removal.
+type leavingMember struct {
+	memberResult
+	removal *v1alpha1.Removal
+}
+
+// summary collects a source's results in all members.
+type summary struct {
+	source Source
+	ledger v1alpha1.Ledger
+	delay  time.Duration
+	// paused is true if the source or the fleet is.
+	paused bool
+	// specErr is set while the members keep the last valid revision.
+	specErr *render.SpecError
+	// copiesErr is set while some copies can't be made. The members get all other objects.
+	copiesErr *render.SpecError
+	// warnings are about what is allowed, but is likely to be a mistake.
+	warnings []string
+
+	// placed is sorted by member. If it is empty, whyNoMembers says why.
+	placed       []memberResult
+	whyNoMembers string
+	// evicting holds the members in which an eviction fails. Their problems are listed, but they don't count as placed.
+	evicting []memberResult
+	leaving  []leavingMember
+}
+
+// syncedStatus is what a summary contributes to a status.
+type syncedStatus struct {
+	placed, synced  int32
+	problems        []model.Problem
+	reason, message string
+}
+
+func (p *Plan) newSummary() *summary {
+	return &summary{
+		source:  p.source,
+		ledger:  p.removals.Ledger,
+		delay:   p.in.Config.DeletionDelay.Duration,
+		paused:  p.isPaused(),
+		specErr: p.specErr,
+	}
+}
+
+func (s *summary) addIfLeaving(m memberResult, r *v1alpha1.Removal) {
+	if r != nil {
+		s.leaving = append(s.leaving, leavingMember{memberResult: m, removal: r})
+	}
+}
+
+func (s *summary) build() syncedStatus {
+	var status syncedStatus
+	var problems []model.Problem
+	// While the spec is invalid, there is nothing for a member to be in sync with.
+	if s.specErr == nil {
+		for _, m := range s.placed {
+			status.placed++
+			if m.inSync() {
+				status.synced++
+			}
+			problems = append(problems, m.problems()...)
+		}
+		for _, m := range s.evicting {
+			problems = append(problems, m.problems()...)
+		}
+	}
+	for _, m := range s.leaving {
+		problems = append(problems, s.removalProblems(m)...)
+	}
+	slices.SortStableFunc(problems, func(a, b model.Problem) int { return model.CompareUrgency(a.Reason, b.Reason) })
+	status.problems = model.TruncateProblems(problems, problemGroup)
+	status.reason, status.message = s.condition(status)
+	return status
+}
+
+// problemGroup groups problems by member, so that one member's many problems hide no other member's. The members that
+// are only waiting form one group.
+func problemGroup(p model.Problem) string {
+	if p.Reason == v1alpha1.ReasonProgressing || p.Reason == v1alpha1.ReasonNotElectedLeader {
+		return ""
+	}
+	return p.Cluster
+}
+
+// condition returns the reason and the message of Synced. Every finding adds to the message, and the first one gives the
+// reason.
+func (s *summary) condition(status syncedStatus) (reason, message string) {
+	if s.specErr != nil {
+		if len(s.leaving) > 0 {
+			return s.specErr.Reason, "a removal waits for this to be fixed (see status.problems): " + s.specErr.Message
+		}
+		return s.specErr.Reason, s.specErr.Message
+	}
+
+	var parts []string
+	deleting := s.source.DeletionTimestamp != nil
+	if deleting {
+		parts = append(parts, fmt.Sprintf("being deleted, and still in %d of its members", len(s.leaving)))
+	} else if len(s.placed) > 0 {
+		parts = append(parts, fmt.Sprintf("%d of %d members in sync", status.synced, status.placed))
+	}
+	add := func(findingReason, finding string) {
+		reason = cmp.Or(reason, findingReason)
+		parts = append(parts, finding)
+	}
+	if s.paused {
+		add(v1alpha1.ReasonPaused, "paused, so nothing is written or deleted")
+	}
+	if deleting && len(s.leaving) == 0 {
+		add(v1alpha1.ReasonProgressing, "it waits only for other finalizers")
+	}
+	if !deleting && len(s.placed) == 0 {
+		add(v1alpha1.ReasonNoClusters, s.whyNoMembers)
+	}
+	if len(status.problems) > 0 {
+		first := status.problems[0]
+		// Only a deletion that waits is more urgent than a copy that can't be made.
+		if s.copiesErr != nil && !isDeletionWaiting(first.Reason) {
+			reason = cmp.Or(reason, s.copiesErr.Reason)
+		}
+		add(first.Reason, fmt.Sprintf("%s: %s", strings.TrimSpace(first.Cluster+" "+first.Object), first.Message))
+	}
+	if s.copiesErr != nil {
+		add(s.copiesErr.Reason, s.copiesErr.Message)
+	}
+	return cmp.Or(reason, v1alpha1.ReasonSynced), strings.Join(append(parts, s.warnings...), "; ")
+}
+
+// removalProblems says what will be deleted from a member, why, and how to cancel or approve it. It returns at least
+// one problem.
+func (s *summary) removalProblems(m leavingMember) []model.Problem {
+	why := "the source was deleted"
+	if m.removal.Cause == v1alpha1.RemovalCauseDeselected {
+		why = "the member left the placement"
+	}
+	what := s.source.kind.removes[m.removal.Policy]
+	if m.removal.State == v1alpha1.RemovalHeldForClaims {
+		what = "the namespace"
+	}
+	cancel := "set deletionPolicy: Retain"
+	if !s.ledger.Sealed {
+		cancel = "select it again or set " + s.source.kind.deselectField + ": Retain"
+	}
+	reason, when := s.removalState(m)
+	if reason == "" {
+		return m.problems()
+	}
+	return m.memberProblem(reason, text.Message(fmt.Sprintf("%s, so %s %s; to cancel, %s", why, what, when, cancel)))
+}
+
+// removalState says what a removal waits for. The reason is empty if it is under way, and has problems of its own.
+func (s *summary) removalState(m leavingMember) (reason, when string) {
+	state := m.removal.State
+	switch {
+	case state == v1alpha1.RemovalHeld:
+		return v1alpha1.ReasonDeletionHeld,
+			"is to be deleted, but more than --max-pending-deletions sources waited at once; " + s.howToApprove()
+	case state == v1alpha1.RemovalHeldForClaims:
+		return v1alpha1.ReasonDeletionHeld, "is to be deleted, but it holds a PersistentVolumeClaim; " + s.howToApprove()
+	case m.removal.Since != nil:
+		return v1alpha1.ReasonDeletionPending, "will be deleted at " + m.removal.Since.Add(s.delay).UTC().Format(time.RFC3339)
+	case state == v1alpha1.RemovalPending && (s.paused || m.member.Paused):
+		return v1alpha1.ReasonDeletionPending, "will be deleted once the pause has ended and the delay has passed again"
+	case state == v1alpha1.RemovalPending:
+		return v1alpha1.ReasonDeletionPending,
+			"will be deleted once the spec is valid, its placement is certain, and the delay has passed again"
+	case m.member.Election.FollowsOtherHost():
+		return v1alpha1.ReasonNotElectedLeader,
+			"will be deleted once the member has returned to this host, except for what the other host has applied meanwhile"
+	case !m.member.IsReady() && !m.result.Settled:
+		return v1alpha1.ReasonClusterNotReady,
+			fmt.Sprintf("will be deleted once the member is Ready (it is %s), unless it is unjoined", m.member.ReadyReason)
+	case len(m.result.Problems) == 0:
+		return v1alpha1.ReasonProgressing, "is due to be deleted now"
+	}
+	return "", ""
+}
+
+func (s *summary) howToApprove() string {
+	kubectl, atollctl := s.source.kind.commandNames(s.source)
+	how := fmt.Sprintf("to approve, run kubectl annotate --overwrite %s %s=%s; atollctl approve %s does the same",
+		kubectl, v1alpha1.AnnotationApproveDeletion, s.ledger.Hold, atollctl)
+	if given := s.source.Annotations[v1alpha1.AnnotationApproveDeletion]; given != "" && given != s.ledger.Hold {
+		return "the approval on it is not for this hold; " + how
+	}
+	return how
+}

@@ -1,0 +1,270 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/config"
+	"github.com/atoll-federation/atoll/federation/internal/failover"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/federation/internal/placement"
+	"github.com/atoll-federation/atoll/federation/internal/removal"
+	"github.com/atoll-federation/atoll/federation/internal/render"
+)
+
+// The reasons for not scheduling to a member that don't come from the placement. Like those that do, each completes the
+// sentence "the member is ...".
+const (
+	outsideNamespace   placement.Reason = "not in the namespace's placement"
+	unschedulable      placement.Reason = "unschedulable"
+	sharedByHosts      placement.Reason = "shared with other hosts, which would schedule differently"
+	notReady           placement.Reason = "not Ready"
+	paused             placement.Reason = "paused"
+	namespaceNotSynced placement.Reason = "without the namespace in sync"
+)
+
+// evictionRequests are the valid values of the annotation that asks for an eviction.
+var evictionRequests = []string{v1alpha1.EvictPlainly, v1alpha1.EvictForDrain, v1alpha1.EvictByForce}
+
+// instance is a workload in one member, as the stored status asks for it.
+type instance struct {
+	member    *model.Member
+	lane      Lane
+	role      failover.Role
+	namespace namespaceInMember
+	// desired is what the role asks for. Its bundle is nil if that is nothing, or if no valid revision is known.
+	desired render.Instance
+	// shares holds the member's replicas by Kind/name, if they are divided.
+	shares map[string]int32
+	// result is what the member has reported for the desired bundle.
+	result model.Result
+}
+
+// hasObjects reports whether the role keeps the workload's objects applied in the member.
+func (i *instance) hasObjects() bool {
+	return i.role == failover.Run || i.role == failover.AwaitReplacement || i.role == failover.Annotate
+}
+
+// isReady reports whether this host can reach the member.
+func (i *instance) isReady() bool {
+	return i.member.IsReady() && !i.member.Election.FollowsOtherHost()
+}
+
+// loadInstances renders what the stored status asks for in each member, and reads each member's result for that.
+func (w *workloadPlanner) loadInstances() {
+	w.instances = make([]instance, len(w.in.Members))
+	namespaceRef := model.NamespaceRef(w.workload.Namespace)
+	// baseline is the namespace's bundle in any member. It tells which dependencies the namespace provides.
+	var baseline *bundle.Bundle
+	for index := range w.in.Members {
+		member := &w.in.Members[index]
+		lane := w.in.Lane(index)
+		namespaceBundle, namespaceResult := lane.Get(namespaceRef)
+		if namespaceBundle != nil && !namespaceBundle.IsRemoval() {
+			baseline = cmp.Or(baseline, namespaceBundle)
+		}
+		w.instances[index] = instance{
+			member:    member,
+			lane:      lane,
+			role:      w.stored.Role(member.Name, member.ClusterID),
+			namespace: w.namespace.inMember(*member, namespaceBundle, namespaceResult),
+		}
+	}
+
+	if w.revision != nil {
+		w.renderInstances(baseline)
+	}
+	for index := range w.instances {
+		i := &w.instances[index]
+		if i.role == failover.Purge {
+			i.desired.Bundle = render.WorkloadRemoval(w.owner)
+		}
+		i.result = w.resultOf(i)
+	}
+}
+
+func (w *workloadPlanner) renderInstances(baseline *bundle.Bundle) {
+	copiesFor := func(manifests *render.Manifests) *render.WorkloadCopies {
+		if w.copies[manifests] == nil {
+			w.copies[manifests] = w.revision.ResolveCopies(manifests, w.in.Origin, baseline)
+		}
+		return w.copies[manifests]
+	}
+	w.revision.ExpireInstances()
+	shares := w.revision.Divide(w.replicaHolders())
+	for index := range w.instances {
+		i := &w.instances[index]
+		if !i.hasObjects() {
+			continue
+		}
+		i.shares = shares[i.member.Name]
+		if i.role != failover.Run && w.revision.IsDivided() {
+			i.shares = w.stored.Eviction(i.member.Name).Shares
+		}
+		manifests := w.revision.ManifestsFor(*i.member)
+		// An error leaves the bundle nil. Either the member is no longer selected, or render has reported the error.
+		i.desired, _ = w.revision.Instance(render.InstanceOptions{
+			Owner:     w.owner,
+			Manifests: manifests,
+			Copies:    copiesFor(manifests),
+			Shares:    i.shares,
+			IsHost:    w.in.isHost(*i.member),
+			Evicted:   i.role == failover.Annotate,
+		})
+	}
+	// A missing copy must be reported before the workload is scheduled anywhere, too.
+	if len(w.copies) == 0 {
+		copiesFor(w.revision.BaseManifests())
+	}
+}
+
+// replicaHolders returns the registered members among which the stored status divides the replicas.
+func (w *workloadPlanner) replicaHolders() []placement.Candidate {
+	var holders []placement.Candidate
+	for _, name := range slices.Compact(w.stored.ReplicaHolders()) {
+		if index, found := model.FindMember(w.in.Members, name); found {
+			holders = append(holders, placement.Candidate{Member: w.in.Members[index], Score: w.stored.Seniority(name)})
+		}
+	}
+	return holders
+}
+
+// resultOf returns the member's result for the desired bundle. A result for any other bundle gives only its Jobs.
+func (w *workloadPlanner) resultOf(i *instance) model.Result {
+	if i.desired.Bundle == nil {
+		return model.Result{}
+	}
+	current, result := i.lane.Get(w.source.Ref)
+	switch {
+	case current != nil && current.Equal(i.desired.Bundle):
+		return result
+	case current != nil:
+		return model.Result{Jobs: result.Jobs}
+	case i.role == failover.Run:
+		return w.storedResult(i)
+	case i.hasObjects():
+		return model.Result{Jobs: w.stored.Eviction(i.member.Name).Jobs}
+	}
+	return model.Result{}
+}
+
+// storedResult reads an instance's result back from the status, for a lane that doesn't have the workload yet. The
+// instance counts as in sync only if it was in sync with this very bundle.
+func (w *workloadPlanner) storedResult(i *instance) model.Result {
+	entry := w.stored.Instance(i.member.Name)
+	if entry.ClusterID != i.member.ClusterID {
+		return model.Result{}
+	}
+	result := model.Result{Settled: entry.SyncedDigest == i.desired.Digest, Jobs: entry.Jobs}
+	if entry.Revision != i.desired.Revision {
+		return result
+	}
+	if !result.Settled {
+		result.Problems = StoredResult(w.workload.Status.Problems, entry.Name).Problems
+	}
+	if w.in.assumeReportedHealth && entry.Health != v1alpha1.HealthUnknown {
+		// These values make package failover arrive at the stored health again.
+		result.Health = &v1alpha1.WorkHealth{
+			Replicas:      entry.Replicas,
+			ReadyReplicas: entry.ReadyReplicas,
+			ReadyPercent:  100,
+			Message:       entry.Message,
+			RolledOut:     entry.Health == v1alpha1.HealthHealthy,
+			Failed:        entry.Health == v1alpha1.HealthUnhealthy,
+		}
+	}
+	return result
+}
+
+// heartbeatLag returns for how long a member may have been down although it seemed to be up. An agent goes on sending
+// heartbeats until its own probes notice that its cluster is down.
+func heartbeatLag(cfg *config.Config, member model.Member) time.Duration {
+	if member.Pull {
+		return cfg.OutageDetectionTime()
+	}
+	return 0
+}
+
+// candidate returns what package failover needs to know about one member.
+func (w *workloadPlanner) candidate(i *instance) failover.Candidate {
+	member := *i.member
+	ledger := removal.Decision{Ledger: w.source.Ledger}
+	inLedger := ledger.Lists(member.Name) || i.role == failover.Run
+	c := failover.Candidate{
+		Member:          member,
+		Ready:           i.isReady(),
+		Blocked:         i.namespace.blockedBy != "",
+		LastSeen:        w.in.LastSeen(member).Add(-heartbeatLag(w.in.Config, member)),
+		InLedger:        inLedger && w.workload.Spec.DeletionPolicy != v1alpha1.DeletionPolicyRetain,
+		RemovalReleased: ledger.IsDue(member.Name, ledger.Ledger),
+		Instance:        w.observe(i),
+	}
+	if request := w.source.Annotations[v1alpha1.AnnotationEvictPrefix+member.Name]; slices.Contains(evictionRequests, request) {
+		c.EvictionRequest = request
+	}
+	if w.revision == nil {
+		return c
+	}
+
+	c.Excluded = w.revision.Placement.Evaluate(member)
+	c.Uncertain = c.Excluded.IsUncertain(member)
+	if c.Excluded == placement.Placed && i.namespace.notPlaced {
+		c.Excluded = outsideNamespace
+		// An instance that Retain leaves running must still count towards clusterCount, or there would be one too many.
+		c.Uncertain = i.namespace.uncertain || w.namespace.retains() && !w.revision.RunsEverywhere()
+	}
+
+	hostsCouldDisagree := !w.revision.RunsEverywhere() || w.revision.Spec.Failover != nil
+	switch {
+	case member.Unschedulable:
+		c.Refused = unschedulable
+	case member.MultipleHosts && hostsCouldDisagree:
+		c.Refused = sharedByHosts
+	}
+
+	switch {
+	case !c.Ready:
+		c.Unavailable = notReady
+	case member.Paused:
+		c.Unavailable = paused
+	case !i.namespace.isSynced():
+		c.Unavailable = namespaceNotSynced
+		c.Pending = i.namespace.pending
+	}
+
+	// If the status is empty, it may have been lost. A member that already runs the workload should then keep it.
+	statusIsEmpty := len(w.stored.Clusters) == 0 && len(w.stored.Evictions) == 0
+	if statusIsEmpty && c.Excluded == placement.Placed && !w.revision.RunsEverywhere() {
+		var known bool
+		c.RunsWorkload, known = i.lane.RunsWorkload(w.source.Ref)
+		c.Pending = c.Pending || c.Ready && !known
+	}
+	return c
+}
+
+// observe returns the state of an instance. It omits the health that a member reported before it became unreachable.
+func (w *workloadPlanner) observe(i *instance) failover.Observation {
+	o := failover.Observation{Revision: i.desired.Revision, Shares: i.shares, Jobs: i.result.Jobs, Done: i.result.Synced()}
+	if !i.hasObjects() {
+		return o
+	}
+	switch {
+	case w.isDeleting():
+		o.WhyUnknown = "the workload is being deleted"
+	case i.desired.Bundle == nil:
+		o.WhyUnknown = "it is not watched while the spec is invalid"
+	case i.member.Election.FollowsOtherHost():
+		o.WhyUnknown = "the member follows another host"
+	case !i.isReady():
+		o.WhyUnknown = fmt.Sprintf("the member is not Ready (%s)", i.member.ReadyReason)
+	case i.result.Health == nil && i.result.Settled && len(i.result.Problems) > 0:
+		o.WhyUnknown = "its objects can't be watched; see status.problems"
+	default:
+		o.Health = i.result.Health
+	}
+	return o
+}

@@ -1,0 +1,311 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/failover"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/federation/internal/placement"
+	"github.com/atoll-federation/atoll/federation/internal/render"
+	"github.com/atoll-federation/atoll/util/text"
+)
+
+// maxInstanceMessage is the schema's limit on status.clusters[].message.
+const maxInstanceMessage = 256
+
+// HealthsWorstFirst lists the values of an instance's health, from the worst to the best.
+var HealthsWorstFirst = []v1alpha1.Health{
+	v1alpha1.HealthUnhealthy, v1alpha1.HealthUnknown, v1alpha1.HealthDegraded, v1alpha1.HealthHealthy,
+}
+
+func (w *workloadPlanner) status() StatusUpdate {
+	summary := w.summarize()
+	updated := *w.workload
+	updated.Status = w.buildStatus(summary.build())
+	update := StatusUpdate{
+		Object:  &updated,
+		Changed: !equality.Semantic.DeepEqual(updated.Status, w.workload.Status),
+		State:   w.State,
+	}
+	if !update.Changed {
+		return update
+	}
+
+	for index := range w.instances {
+		if w.instances[index].role == failover.Run && len(summary.placed) > 0 && w.instanceResult(index).isAwaited() {
+			update.Awaited = append(update.Awaited, index)
+		}
+	}
+	if len(update.Awaited) > 0 && w.mayDelay(updated.Status) {
+		update.MaxDelay = MaxStatusDelay
+	}
+	update.Evictions = w.decision.Begun
+	update.Events = w.events(updated.Status)
+	update.State.workload.dependencyWarning = w.dependencyWarning()
+	return update
+}
+
+func (w *workloadPlanner) summarize() *summary {
+	s := w.newSummary()
+	s.copiesErr = w.copiesErr()
+	s.warnings = w.warnings()
+	s.whyNoMembers = "it is placed in no member (see the condition Scheduled)"
+	for index, i := range w.instances {
+		name := i.member.Name
+		if r := w.Members[index].Removal; r != nil {
+			m := memberResult{member: i.member}
+			if w.isRemovalDue(name) {
+				m = w.memberResult(index)
+			}
+			s.addIfLeaving(m, r)
+			continue
+		}
+		if w.isDeleting() {
+			continue
+		}
+		m := w.instanceResult(index)
+		role := w.decision.Role(name, i.member.ClusterID)
+		evicting := role == i.role && (role == failover.Annotate || w.decision.Purge.Has(name))
+		if role == failover.Run {
+			s.placed = append(s.placed, m)
+		} else if evicting && m.result.Settled && m.result.HasProblem(v1alpha1.ReasonApplyFailed) {
+			s.evicting = append(s.evicting, m)
+		}
+	}
+	return s
+}
+
+// instanceResult returns the result that the status shows for a member. It is pending if the decision is about to change
+// what the member gets. It reveals nothing about the objects in a namespace that the workload may not use yet.
+func (w *workloadPlanner) instanceResult(index int) memberResult {
+	i := &w.instances[index]
+	pending := memberResult{member: i.member}
+	switch {
+	case i.role != w.decision.Role(i.member.Name, i.member.ClusterID):
+		return pending
+	case i.hasObjects() && i.namespace.blockedBy != "":
+		problem := model.Problem{Reason: v1alpha1.ReasonNamespaceNotSynced, Message: i.namespace.blockedBy}
+		return memberResult{member: i.member, result: model.Result{Settled: true, Problems: []model.Problem{problem}}}
+	case i.role == failover.Run && w.sharesChange:
+		return pending
+	}
+	return w.memberResult(index)
+}
+
+func (w *workloadPlanner) buildStatus(synced syncedStatus) v1alpha1.FederatedWorkloadStatus {
+	status := v1alpha1.FederatedWorkloadStatus{
+		ObservedGeneration: w.source.Generation,
+		Placed:             int32(len(w.decision.Clusters)),
+		Synced:             synced.synced,
+		Clusters:           slices.Clone(w.decision.Clusters),
+		Evictions:          slices.Clone(w.decision.Evictions),
+		Moves:              w.decision.Moves,
+		Problems:           synced.problems,
+		Ledger:             w.removals.Ledger,
+	}
+	for i := range status.Clusters {
+		entry := &status.Clusters[i]
+		index, _ := model.FindMember(w.in.Members, entry.Name) // a decision has only registered members
+		entry.Message = text.Line(entry.Message, maxInstanceMessage)
+		entry.SyncedDigest = ""
+		if w.instanceResult(index).inSync() {
+			entry.SyncedDigest = w.instances[index].desired.Digest
+		}
+		if entry.Health == v1alpha1.HealthHealthy {
+			status.Healthy++
+		}
+	}
+	for i := range status.Evictions {
+		status.Evictions[i].Message = text.Message(status.Evictions[i].Message)
+	}
+
+	scheduledReason, scheduledMessage := w.scheduledCondition()
+	health, healthMessage := healthyCondition(status)
+	status.Conditions = w.withCondition(w.source.Conditions, v1alpha1.ConditionScheduled, scheduledReason, scheduledMessage)
+	status.Conditions = w.withCondition(status.Conditions, v1alpha1.ConditionSynced, synced.reason, synced.message)
+	status.Conditions = w.withCondition(status.Conditions, v1alpha1.ConditionHealthy, string(health), healthMessage)
+	return status
+}
+
+func (w *workloadPlanner) scheduledCondition() (reason, message string) {
+	switch {
+	case w.specErr != nil:
+		return w.specErr.Reason, w.specErr.Message
+	case w.isPaused():
+		return v1alpha1.ReasonPaused, "the workload is paused, so it is not scheduled or moved"
+	case w.isDeleting():
+		return v1alpha1.ReasonProgressing, "the workload is being deleted"
+	}
+	return w.decision.Reason, w.decision.Message
+}
+
+// healthyCondition returns the health of the least healthy instance.
+func healthyCondition(status v1alpha1.FederatedWorkloadStatus) (v1alpha1.Health, string) {
+	if len(status.Clusters) == 0 {
+		return v1alpha1.HealthUnknown, "it is placed in no member"
+	}
+	worst := slices.MinFunc(status.Clusters, func(a, b v1alpha1.WorkloadCluster) int {
+		return cmp.Compare(slices.Index(HealthsWorstFirst, a.Health), slices.Index(HealthsWorstFirst, b.Health))
+	})
+	message := fmt.Sprintf("Healthy in %d of %d members", status.Healthy, status.Placed)
+	if worst.Health != v1alpha1.HealthHealthy {
+		message += "; " + worst.Name + ": " + worst.Message
+	}
+	return worst.Health, message
+}
+
+// mayDelay reports whether a status changes nothing that a later decision depends on, so that writing it can wait.
+func (w *workloadPlanner) mayDelay(status v1alpha1.FederatedWorkloadStatus) bool {
+	sameJobsAndTimers := func(a, b v1alpha1.WorkloadCluster) bool {
+		sameTimers := a.UnhealthySince.Equal(b.UnhealthySince) && a.DownSince.Equal(b.DownSince)
+		return len(a.Jobs) == len(b.Jobs) && (w.workload.Spec.Failover == nil || sameTimers)
+	}
+	stored := w.workload.Status
+	return w.specErr == nil &&
+		!w.awaitsStatus &&
+		onlyAddsMembers(stored.Ledger, status.Ledger) &&
+		equality.Semantic.DeepEqual(stored.Evictions, status.Evictions) &&
+		slices.EqualFunc(w.stored.Clusters, status.Clusters, sameJobsAndTimers)
+}
+
+func (w *workloadPlanner) events(status v1alpha1.FederatedWorkloadStatus) []Event {
+	var events []Event
+	for _, e := range w.decision.Begun {
+		eventType := corev1.EventTypeWarning
+		if e.Reason == v1alpha1.EvictionManual {
+			eventType = corev1.EventTypeNormal
+		}
+		message := fmt.Sprintf("evicted from %s (%s, purgeMode %s); %s", e.Cluster, e.Reason, e.PurgeMode, e.Message)
+		events = append(events, Event{Type: eventType, Reason: "Evicted", Message: message, Important: true})
+	}
+	// Scheduled and Synced say the same about a workload that is frozen, or that runs nowhere. One event is enough.
+	if !w.isFrozen() {
+		events = append(events, w.conditionEvents(status.Conditions, v1alpha1.ConditionScheduled)...)
+	}
+	if w.isFrozen() || status.Placed > 0 || len(status.Problems) > 0 {
+		events = append(events, w.syncedEvents(status.Conditions)...)
+	}
+	if warning := w.dependencyWarning(); warning != "" && warning != w.State.workload.dependencyWarning {
+		events = append(events, Event{Type: corev1.EventTypeWarning, Reason: "DependenciesStayBehind", Message: warning})
+	}
+	return events
+}
+
+// copiesErr returns the error for the copies that some instance needs and that can't be made, or nil.
+func (w *workloadPlanner) copiesErr() *render.SpecError {
+	byName := map[string]render.Copy{}
+	for _, copies := range w.copies {
+		for _, c := range copies.Desired {
+			// Of several entries that ask for one copy, always name the same, so that the message is stable.
+			if other, found := byName[c.String()]; !found || c.Entry < other.Entry {
+				byName[c.String()] = c
+			}
+		}
+	}
+	sorted := slices.SortedFunc(maps.Values(byName), func(a, b render.Copy) int { return cmp.Compare(a.String(), b.String()) })
+	return render.CheckCopies(sorted, w.in.Origin)
+}
+
+// warnings are about what is allowed, but is likely to be a mistake.
+func (w *workloadPlanner) warnings() []string {
+	if w.revision == nil {
+		return nil
+	}
+	var warnings []string
+	if warning := w.dependencyWarning(); warning != "" {
+		warnings = append(warnings, warning)
+	}
+	if w.workload.Spec.ConflictPolicy == v1alpha1.ConflictPolicyAdopt && !w.owner.Adopt {
+		warnings = append(warnings, "conflictPolicy: Adopt has no effect, since fedns "+w.namespace.name+" doesn't have it too")
+	}
+	for _, key := range slices.Sorted(maps.Keys(w.source.Annotations)) {
+		member, isRequest := strings.CutPrefix(key, v1alpha1.AnnotationEvictPrefix)
+		if !isRequest {
+			continue
+		}
+		if _, registered := model.FindMember(w.in.Members, member); !registered {
+			warnings = append(warnings, fmt.Sprintf("the annotation %s is ignored, since no such member is registered", key))
+		} else if !slices.Contains(evictionRequests, w.source.Annotations[key]) {
+			warnings = append(warnings, fmt.Sprintf(
+				"the annotation %s is ignored, since its value is none of %s", key, text.List(evictionRequests)))
+		}
+	}
+	return slices.Concat(
+		warnings,
+		w.revision.AutoscalerWarnings(),
+		placementWarnings(w.revision.Placement, w.revision.Contents, w.in.Members),
+	)
+}
+
+// dependencyWarning names the Secrets and ConfigMaps that the pods need and that a failover would not carry along. It
+// returns "" if there are none.
+func (w *workloadPlanner) dependencyWarning() string {
+	if w.revision == nil || w.revision.Spec.Failover == nil {
+		return ""
+	}
+	names := sets.New[string]()
+	for _, copies := range w.copies {
+		for _, ref := range copies.NotPropagated {
+			names.Insert(ref.String())
+		}
+	}
+	if names.Len() == 0 {
+		return ""
+	}
+	return "its pods name " + text.List(sets.List(names)) +
+		", which would not follow in a failover: set propagateDependencies, or name them in copies"
+}
+
+func (w *workloadPlanner) describe(outcome *Outcome) {
+	outcome.Warnings = w.warnings()
+	outcome.EvictionDue = w.decision.EvictionDue
+	outcome.copiesErr = w.copiesErr()
+	if w.decision.Reason == v1alpha1.ReasonNoClusters {
+		outcome.schedulingErr = &render.SpecError{Reason: w.decision.Reason, Message: w.decision.Message}
+	}
+	outcome.Why = make(map[string]string, len(w.instances))
+	for index := range w.instances {
+		i := &w.instances[index]
+		outcome.Why[i.member.Name] = w.explain(i)
+	}
+}
+
+// explain says why the workload is scheduled to a member, or why it is not.
+func (w *workloadPlanner) explain(i *instance) string {
+	member := *i.member
+	entry := w.decision.Instance(member.Name)
+	scheduled := entry != nil
+	_, whyFrozen := w.scheduledCondition()
+	if scheduled && entry.Replaces != "" {
+		return "scheduled here in place of " + entry.Replaces
+	}
+	if w.revision == nil || w.namespace.missing != nil {
+		if scheduled {
+			return "scheduled here earlier; " + whyFrozen
+		}
+		return whyFrozen
+	}
+
+	c := w.candidate(i)
+	reason := cmp.Or(w.decision.NotScheduled[member.Name], c.Excluded, c.Refused)
+	switch {
+	case scheduled && c.Excluded != placement.Placed:
+		return "it keeps its instance, although the member is " + string(c.Excluded)
+	case scheduled && w.revision.Request.Count > 0:
+		return "scheduled here to meet clusterCount, and stays here; " + w.revision.Placement.Explain(member)
+	case scheduled, !w.revision.Placement.Matches(member):
+		return w.revision.Placement.Explain(member)
+	case reason == placement.Placed:
+		return whyFrozen
+	}
+	return "the member is " + string(reason)
+}

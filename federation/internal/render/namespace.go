@@ -1,0 +1,201 @@
+// Package render turns the spec of a source into bundles.
+//
+// The spec of a profile, a FederatedNamespace or a workload is validated once, into a Layer. Layers are composed into
+// Contents, which applies each member's overrides. A Namespace or a Workload is one revision of a source: it adds the
+// copies to the Contents, and caches the bundles so that members with the same overrides share one.
+//
+// The package reads no cache and makes no request. Every error names the entries that are wrong, and has the same text
+// for the same input. A Profile, a Layer and Contents are safe for concurrent use; a Namespace and a Workload are not.
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/config"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/federation/internal/placement"
+)
+
+// Profile is one generation of a NamespaceProfile. It is validated on first use, once for all the namespaces that
+// share it.
+type Profile struct {
+	// Version is the SpecVersion of the NamespaceProfile.
+	Version string
+	layer   func() (*Layer, error)
+}
+
+// NewProfile returns the Profile for a NamespaceProfile whose manifests may have the given kinds.
+func NewProfile(profile *v1alpha1.NamespaceProfile, kinds manifest.Kinds) *Profile {
+	return &Profile{
+		Version: SpecVersion(profile),
+		layer:   sync.OnceValues(func() (*Layer, error) { return ProfileLayer(profile, kinds) }),
+	}
+}
+
+// SpecVersion returns a string that changes when an object's spec does, or when the object is recreated.
+func SpecVersion(object metav1.Object) string {
+	return fmt.Sprintf("%s/%d", object.GetUID(), object.GetGeneration())
+}
+
+// Namespace is one valid revision of a FederatedNamespace together with its profiles.
+type Namespace struct {
+	// Name is the result of NamespaceRevisionName.
+	Name      string
+	Placement placement.Rule
+	Contents  *Contents
+
+	owner           bundle.Owner
+	profileVersions string
+	autoFederated   bool
+	// origins[i] is the origin of Contents.Copies()[i], or nil if it is missing.
+	origins []*Origin
+	// bundles caches the bundles that were rendered since the origins last changed.
+	bundles map[namespaceBundleKey]bundleOrError
+}
+
+// namespaceBundleKey is everything that makes one member's bundle differ from another's.
+type namespaceBundleKey struct {
+	variant Variant
+	isHost  bool
+}
+
+type bundleOrError struct {
+	bundle *bundle.Bundle
+	err    error
+}
+
+// NamespaceRevisionName returns a name that changes whenever the result of NewNamespace would. profiles[i] is the profile
+// that spec.profiles[i] names, or nil if it is missing.
+func NamespaceRevisionName(source *v1alpha1.FederatedNamespace, profiles []*Profile) string {
+	return fmt.Sprint(SpecVersion(source), " ", IsAutoFederated(source), profileVersions(profiles))
+}
+
+func profileVersions(profiles []*Profile) string {
+	var versions strings.Builder
+	for _, p := range profiles {
+		versions.WriteByte(' ')
+		if p != nil {
+			versions.WriteString(p.Version)
+		}
+	}
+	return versions.String()
+}
+
+// NamespaceOwner returns the owner of a FederatedNamespace's objects.
+func NamespaceOwner(source *v1alpha1.FederatedNamespace, federation string) bundle.Owner {
+	return bundle.Owner{
+		Federation: federation,
+		Source:     model.NamespaceRef(source.Name),
+		SourceUID:  source.UID,
+		Namespace:  source.Name,
+		Adopt:      source.Spec.ConflictPolicy == v1alpha1.ConflictPolicyAdopt,
+	}
+}
+
+// CompilePlacement validates a source's spec.placement. It returns nil with an error.
+func CompilePlacement(p *v1alpha1.Placement) (*placement.Rule, error) {
+	rule, fieldErrs := placement.Compile(p, specPath.Child("placement"))
+	if len(fieldErrs) > 0 {
+		var errs manifest.Errors
+		errs.AddFields(fieldErrs)
+		return nil, errs.Err()
+	}
+	return &rule, nil
+}
+
+// NewNamespace validates a FederatedNamespace and merges it with its profiles, which are as for NamespaceRevisionName.
+func NewNamespace(source *v1alpha1.FederatedNamespace, profiles []*Profile, cfg *config.Config) (*Namespace, *SpecError) {
+	// The schema refuses the other reserved names, but it can't know this one.
+	if source.Name == cfg.Namespace {
+		return nil, Invalid(field.Forbidden(field.NewPath("metadata", "name"), "the controller's own namespace can't be federated"))
+	}
+	rule, placementErr := CompilePlacement(source.Spec.Placement)
+	own, ownErr := NamespaceLayer(source, cfg.NamespaceKinds)
+	if err := cmp.Or(ownErr, placementErr); err != nil {
+		return nil, Invalid(err)
+	}
+	var layers []*Layer
+	for i, p := range profiles {
+		if p == nil {
+			return nil, MissingReference(
+				"spec.profiles[%d]: there is no nsprofile %s; until it is created or no longer named, nothing changes in the members",
+				i, source.Spec.Profiles[i])
+		}
+		layer, err := p.layer()
+		if err != nil {
+			return nil, Invalid(err)
+		}
+		layers = append(layers, layer)
+	}
+	contents, err := Compose(source.Name, append(layers, own)...)
+	if err != nil {
+		return nil, Invalid(err)
+	}
+	return &Namespace{
+		Name:            NamespaceRevisionName(source, profiles),
+		Placement:       *rule,
+		Contents:        contents,
+		owner:           NamespaceOwner(source, cfg.FederationName),
+		profileVersions: profileVersions(profiles),
+		autoFederated:   IsAutoFederated(source),
+		bundles:         map[namespaceBundleKey]bundleOrError{},
+	}, nil
+}
+
+// ResolveCopies looks up the origins that Bundle will copy. Call it before Bundle, and again when they may have changed.
+func (n *Namespace) ResolveCopies(lookup OriginLookup) {
+	var origins []*Origin
+	for _, c := range n.Contents.Copies() {
+		origins = append(origins, lookup(c.Namespace, c.Ref))
+	}
+	if !slices.Equal(n.origins, origins) {
+		n.origins = origins
+		clear(n.bundles)
+	}
+}
+
+// ReferenceVersions returns the versions of the profiles and the origins, or "" if there are none. It is hashed into
+// status.placementDigest, so its format must not change.
+func (n *Namespace) ReferenceVersions() string {
+	versions := []string{n.profileVersions}
+	for _, origin := range n.origins {
+		versions = append(versions, versionOf(origin))
+	}
+	return strings.Join(versions, " ")
+}
+
+// Bundle returns a member's bundle. It fails if the member's overrides can't be applied together.
+func (n *Namespace) Bundle(member model.Member, isHost bool) (*bundle.Bundle, error) {
+	key := namespaceBundleKey{variant: n.Contents.Variant(member), isHost: isHost}
+	cached, found := n.bundles[key]
+	if !found {
+		cached.bundle, cached.err = n.newBundle(key)
+		n.bundles[key] = cached
+	}
+	return cached.bundle, cached.err
+}
+
+func (n *Namespace) newBundle(key namespaceBundleKey) (*bundle.Bundle, error) {
+	objects, err := n.Contents.Objects(key.variant)
+	if err != nil {
+		return nil, err
+	}
+	header := bundle.Header{Owner: n.owner}
+	if key.isHost && n.autoFederated {
+		// The host's Namespace is what the source is generated from, so Atoll must not write it.
+		header.Protected = []manifest.Ref{objects[0].Ref}
+		objects = objects[1:]
+	}
+	objects = addCopies(&header, objects, n.Contents.Copies(), n.origins, key.isHost)
+	return bundle.New(header, objects...)
+}

@@ -1,0 +1,273 @@
+package render
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/federation/internal/placement"
+)
+
+// Workload is one valid revision of a FederatedWorkload.
+type Workload struct {
+	// Name is the SpecVersion of the FederatedWorkload.
+	Name      string
+	Spec      *v1alpha1.FederatedWorkloadSpec
+	Placement placement.Rule
+	// Request says how many members to schedule the workload to, and which to prefer.
+	Request  placement.Request
+	Contents *Contents
+
+	weights placement.Weights
+	// totalReplicas holds the replicas to divide, by Kind/name. It is nil unless the replica mode is Divided.
+	totalReplicas map[string]int32
+
+	// The remaining fields are caches.
+	variants     map[Variant]*Manifests
+	lastDivision division
+	// instances holds what the current plan has rendered, and previousInstances what the plan before it did.
+	instances, previousInstances map[string]Instance
+}
+
+// Manifests holds a workload's manifests with one set of overrides applied. Members with the same overrides share it.
+type Manifests struct {
+	objects      []manifest.Object
+	dependencies []manifest.Dependency
+	digest       string
+	// err is set if the overrides can't be applied together.
+	err error
+}
+
+// Instance is what one member gets of a workload.
+type Instance struct {
+	Bundle *bundle.Bundle
+	// Revision is a digest of the manifests and the member's replicas. When it changes, the pods roll out.
+	Revision string
+	// Digest covers the whole bundle. Copies enter it by their versions, so it reveals nothing about their data.
+	Digest string
+}
+
+// InstanceOptions is everything that makes one member's Instance differ from another's.
+type InstanceOptions struct {
+	Owner     bundle.Owner
+	Manifests *Manifests
+	Copies    *WorkloadCopies
+	// Shares holds the member's replicas by Kind/name. It is nil unless the replica mode is Divided.
+	Shares  map[string]int32
+	IsHost  bool
+	Evicted bool
+}
+
+// NewWorkload validates a FederatedWorkload whose manifests may have the given kinds.
+func NewWorkload(source *v1alpha1.FederatedWorkload, kinds manifest.Kinds) (*Workload, *SpecError) {
+	spec := &source.Spec
+	w := &Workload{
+		Name: SpecVersion(source),
+		Spec: spec,
+		Request: placement.Request{
+			Count:  int(ptr.Deref(spec.Scheduling.ClusterCount, 0)),
+			Spread: spec.Scheduling.SpreadBy == v1alpha1.SpreadByRegion,
+			Order:  ptr.Deref(spec.Placement, v1alpha1.Placement{}).ClusterNames,
+			Seed:   source.Namespace + "/" + source.Name,
+		},
+		variants:  map[Variant]*Manifests{},
+		instances: map[string]Instance{},
+	}
+
+	var errs manifest.Errors
+	var fieldErrs field.ErrorList
+	w.Placement, fieldErrs = placement.Compile(spec.Placement, specPath.Child("placement"))
+	errs.AddFields(fieldErrs)
+	w.weights, fieldErrs = placement.CompileWeights(spec.Scheduling.Weights, specPath.Child("scheduling", "weights"))
+	errs.AddFields(fieldErrs)
+	layer, err := WorkloadLayer(source, kinds)
+	if err == nil {
+		w.Contents, err = Compose(source.Namespace, layer)
+	}
+	if err != nil {
+		errs = append(errs, err)
+	}
+	if len(errs) > 0 {
+		return nil, Invalid(errs.Err())
+	}
+
+	if spec.Scheduling.ReplicaMode == v1alpha1.ReplicaModeDivided {
+		w.totalReplicas, err = replicasOf(w.BaseManifests().objects)
+		if err != nil {
+			return nil, Invalid(err)
+		}
+		if len(w.totalReplicas) == 0 {
+			return nil, Invalid(errors.New("spec.scheduling.replicaMode: Divided needs a Deployment or a StatefulSet among the manifests"))
+		}
+	}
+	return w, nil
+}
+
+// IsDivided reports whether the replicas are divided among the members.
+func (w *Workload) IsDivided() bool {
+	return w.totalReplicas != nil
+}
+
+// RunsEverywhere reports whether every member that matches the placement gets a full instance.
+func (w *Workload) RunsEverywhere() bool {
+	return w.Request.Count == 0 && !w.IsDivided()
+}
+
+// CheckOverrides fails if a member's overrides can't be applied together.
+func (w *Workload) CheckOverrides(member model.Member) error {
+	return w.ManifestsFor(member).err
+}
+
+// BaseManifests returns the manifests without any override.
+func (w *Workload) BaseManifests() *Manifests {
+	return w.manifests("")
+}
+
+// ManifestsFor returns the manifests with a member's overrides.
+func (w *Workload) ManifestsFor(member model.Member) *Manifests {
+	return w.manifests(w.Contents.Variant(member))
+}
+
+func (w *Workload) manifests(variant Variant) *Manifests {
+	if w.variants[variant] == nil {
+		w.variants[variant] = w.newManifests(variant)
+	}
+	return w.variants[variant]
+}
+
+func (w *Workload) newManifests(variant Variant) *Manifests {
+	objects, err := w.Contents.Objects(variant)
+	if err != nil {
+		return &Manifests{err: err}
+	}
+	objects = objects[1:] // the Namespace belongs to the FederatedNamespace
+	m := &Manifests{objects: objects, dependencies: manifest.Dependencies(objects), digest: digestOf(objects)}
+	if w.IsDivided() {
+		if total, _ := replicasOf(objects); !maps.Equal(total, w.totalReplicas) {
+			m.err = errors.New("an override changes replicas, which replicaMode: Divided shares out; use spec.scheduling.weights")
+		}
+	}
+	return m
+}
+
+// ExpireInstances drops the cached instances that nobody has asked for since the last call. Call it once for each plan.
+func (w *Workload) ExpireInstances() {
+	w.previousInstances = w.instances
+	w.instances = map[string]Instance{}
+}
+
+// Instance renders what one member gets. It fails if the member's overrides can't be applied together.
+func (w *Workload) Instance(o InstanceOptions) (Instance, error) {
+	if o.Manifests.err != nil {
+		return Instance{}, o.Manifests.err
+	}
+	unmanagedReplicas := w.Spec.Scheduling.ReplicaMode == v1alpha1.ReplicaModeUnmanaged
+	revision := digestOf(o.Manifests.digest, o.Shares)
+	digest := digestOf(revision, o.Copies.digest, o.Owner, unmanagedReplicas, o.IsHost, o.Evicted)
+	instance, found := w.instances[digest]
+	if !found {
+		instance, found = w.previousInstances[digest]
+	}
+	if !found {
+		b, err := newWorkloadBundle(o, unmanagedReplicas)
+		if err != nil {
+			return Instance{}, err
+		}
+		instance = Instance{Bundle: b, Revision: revision, Digest: digest}
+	}
+	w.instances[digest] = instance
+	return instance, nil
+}
+
+func newWorkloadBundle(o InstanceOptions, unmanagedReplicas bool) (*bundle.Bundle, error) {
+	header := workloadHeader(o.Owner)
+	header.UnmanagedReplicas = unmanagedReplicas
+	header.Evicted = o.Evicted
+	header.Protected = append(header.Protected, o.Copies.optional...)
+	objects := slices.Clone(o.Manifests.objects)
+	if o.Shares != nil {
+		setReplicas(objects, o.Shares)
+	}
+	objects = addCopies(&header, objects, o.Copies.Desired, o.Copies.origins, o.IsHost)
+	return bundle.New(header, objects...)
+}
+
+// WorkloadRemoval returns the bundle that deletes a workload's objects from a member.
+func WorkloadRemoval(owner bundle.Owner) *bundle.Bundle {
+	owner.Adopt = false
+	header := workloadHeader(owner)
+	header.Removal = bundle.ScopeWorkload
+	return bundle.NewRemoval(header)
+}
+
+// workloadHeader protects the Namespace, which belongs to the FederatedNamespace.
+func workloadHeader(owner bundle.Owner) bundle.Header {
+	return bundle.Header{Owner: owner, Protected: []manifest.Ref{{GroupKind: manifest.Namespace, Name: owner.Namespace}}}
+}
+
+// WorkloadCopies holds the Secrets and ConfigMaps that one set of Manifests needs, as they are at one moment.
+type WorkloadCopies struct {
+	// Desired are the copies to make.
+	Desired []Copy
+	// NotPropagated are the dependencies of pods that neither the workload nor its namespace delivers.
+	NotPropagated []manifest.Ref
+
+	// origins[i] is the origin of Desired[i], or nil if it is missing.
+	origins []*Origin
+	// optional are the dependencies without an origin that the pods can do without, or that the namespace's baseline
+	// provides. If a copy of one was made earlier, it stays.
+	optional []manifest.Ref
+	// digest changes whenever the copies in a bundle would.
+	digest string
+}
+
+// ResolveCopies finds the copies that some manifests need. baseline is the bundle of the workload's namespace in any
+// member, or nil if that is unknown.
+func (w *Workload) ResolveCopies(m *Manifests, origins OriginLookup, baseline *bundle.Bundle) *WorkloadCopies {
+	namespace := w.Contents.namespace
+	c := &WorkloadCopies{Desired: w.Contents.Copies()}
+	for _, d := range m.dependencies {
+		isManifest := slices.ContainsFunc(m.objects, func(o manifest.Object) bool { return o.Ref == d.Ref })
+		isCopy := slices.ContainsFunc(c.Desired, func(named Copy) bool { return named.Ref == d.Ref })
+		if d.Ref == manifest.RootCA || isManifest || isCopy {
+			continue
+		}
+		inBaseline := baseline != nil && baseline.Includes(d.Ref)
+		switch {
+		case !w.Spec.PropagateDependencies:
+			if baseline != nil && !inBaseline {
+				c.NotPropagated = append(c.NotPropagated, d.Ref)
+			}
+		case origins(namespace, d.Ref) == nil && (d.Optional || inBaseline):
+			c.optional = append(c.optional, d.Ref)
+		default:
+			c.Desired = append(c.Desired, Copy{Ref: d.Ref, Namespace: namespace, Entry: "a dependency of " + d.By.String()})
+		}
+	}
+	versions := []any{c.optional}
+	for _, desired := range c.Desired {
+		origin := origins(namespace, desired.Ref)
+		c.origins = append(c.origins, origin)
+		versions = append(versions, desired.Ref, versionOf(origin))
+	}
+	c.digest = digestOf(versions)
+	return c
+}
+
+// digestOf hashes the JSON form of values. Workloads' statuses store such digests, so a change to what is hashed, even
+// to the name of a struct field, makes every workload look edited after an upgrade.
+func digestOf(values ...any) string {
+	hash := sha256.New()
+	_ = json.NewEncoder(hash).Encode(values) // strings, numbers and decoded JSON always encode
+	return hex.EncodeToString(hash.Sum(nil)[:8])
+}
