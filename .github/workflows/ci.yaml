@@ -28,6 +28,8 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          # The upgrade test builds the commit of the last release.
+          fetch-depth: 0
       - uses: actions/setup-go@v6
         with:
           go-version: 1.26.x

@@ -1,141 +1,83 @@
-// Package e2e drives the built programs on real API servers, as an operator would, and with no more rights
-// than the chart and `atollctl join` give.
-//
-// The tests of a process share one fleet and run one after another, in any order. Each starts its own
-// controller-manager and leaves the host empty. They wait for conditions; where one must show that nothing
-// happens, it counts probes.
+// Package e2e tests the built binaries on real API servers, as an operator would use them. Package framework has the
+// helpers, and describes how the tests share their clusters.
 package e2e
 
 import (
-	"context"
-	"errors"
-	"flag"
-	"fmt"
-	"os"
-	"os/exec"
-	"os/signal"
-	"path/filepath"
-	"syscall"
+	"slices"
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/atoll-federation/atoll/federation/client/clientset"
-	typed "github.com/atoll-federation/atoll/federation/client/clientset/typed/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/test/e2e/framework"
 	"github.com/atoll-federation/atoll/test/internal/shards"
 	"github.com/atoll-federation/atoll/test/internal/testbed"
-	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
-const (
-	systemNamespace = "atoll-system"
-	// binariesVariable tells shards where the programs have been built.
-	binariesVariable = "ATOLL_E2E_BINARIES"
-	// placeholderImage is one that no cluster has, so no pod competes with the processes that a test starts. A
-	// kubelet that tries to pull it asks only its own node.
-	placeholderImage = "localhost/atoll:e2e"
-)
-
-var (
-	shardCount = flag.Int("shards", 1, "Run the tests in this many processes, each with a local fleet of its own.")
-	quick      = flag.Bool("quick", false, "Leave out the costliest tests, and build the programs without the race detector.")
-)
-
+// The clusters that the tests of this process share.
 var (
 	fleet            *testbed.Fleet
 	host, eu, us, ap *testbed.Cluster
-	clusters         typed.ClusterInterface
-	sources          typed.FederatedNamespaceInterface
-	profiles         typed.NamespaceProfileInterface
-	workloads        func(namespace string) typed.FederatedWorkloadInterface
-	repoRoot, binary string
-	agentBinary      string
-	atollctlBinary   string
-	// federation is the default name of the host's federation.
-	federation string
+)
+
+// Short names for types that most tests use.
+type (
+	spec        = v1alpha1.FederatedNamespaceSpec
+	profileSpec = v1alpha1.NamespaceProfileSpec
+	secretData  = map[string][]byte
+	stringMap   = map[string]string
+	server      = clientcmdapi.Cluster
+	user        = clientcmdapi.AuthInfo
 )
 
 func TestMain(m *testing.M) {
-	if flag.Parse(); flag.Lookup("test.list").Value.String() != "" {
-		m.Run()
-		return
-	}
-	if err := runSuite(m); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-}
-
-func runSuite(m *testing.M) (err error) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	if repoRoot, err = localfleet.RepoRoot(); err != nil {
-		return err
-	}
-	if shards.IsShard() {
-		return runOnFleet(ctx, func() error { return shards.Serve(m) })
-	}
-	if *shardCount > 1 && os.Getenv(testbed.KubeconfigVariable) != "" {
-		return fmt.Errorf("shards can't share the clusters of %s: leave out -shards", testbed.KubeconfigVariable)
-	}
-
-	dir, err := os.MkdirTemp("", "atoll-binaries-")
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	if err := build(ctx, dir); err != nil {
-		return err
-	}
-	if *shardCount > 1 || *quick {
-		return shards.Run(ctx, *shardCount, plan(*quick))
-	}
-	return runOnFleet(ctx, func() error {
-		m.Run() // sets the exit status
-		return nil
+	framework.Main(m, framework.Suite{
+		Plan: shardPlan,
+		OnFleetReady: func(f *testbed.Fleet) {
+			fleet = f
+			host = f.Host
+			eu, us, ap = f.Members[0], f.Members[1], f.Members[2]
+		},
 	})
 }
 
-// build turns the race detector on unless the run is to be quick, since only here do all the controllers run together.
-func build(ctx context.Context, dir string) error {
-	for _, args := range [][]string{{fmt.Sprint("-race=", !*quick), "./cmd/controller-manager", "./cmd/member-agent"}, {"./cmd/atollctl"}} {
-		cmd := exec.CommandContext(ctx, "go", append([]string{"build", "-ldflags=-w", "-o", dir}, args...)...)
-		cmd.Dir = repoRoot
-		if _, err := testbed.Output(cmd); err != nil {
-			return err
-		}
-	}
-	// The race detector would sleep for a second at each exit.
-	return errors.Join(os.Setenv(binariesVariable, dir), os.Setenv("GORACE", "atexit_sleep_ms=0"))
+// slowTests run first, so that the other shards don't wait for them at the end.
+var slowTests = []string{
+	"TestReleasedBinariesRunAFederation",
+	"TestUpgradeFromLastRelease",
+	"TestInstalledDeployment",
+	"TestNamespaces/QuietWhenConverged",
+	"TestNamespaces/RebuiltMember",
+	"TestNamespaces/UnrelatedObjectsCostNoMemory",
+	"TestNamespaces/ProfileEditCostsOneWriteANamespace",
+	"TestJoiningAndUnjoiningLeaksNothing",
+	"TestClusterFailover",
+	"TestApplicationFailover",
+	"TestControllerManagerReadiness",
 }
 
-func runOnFleet(ctx context.Context, runTests func() error) (err error) {
-	dir := os.Getenv(binariesVariable)
-	binary, agentBinary, atollctlBinary = filepath.Join(dir, "controller-manager"), filepath.Join(dir, "member-agent"), filepath.Join(dir, "atollctl")
-	if fleet, err = testbed.Open(ctx); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, fleet.Close()) }()
-	host, eu, us, ap = fleet.Host, fleet.Members[0], fleet.Members[1], fleet.Members[2]
+// costlyTests are those that a quick run leaves out.
+var costlyTests = []string{
+	"TestReleasedBinariesRunAFederation", "TestJoiningAndUnjoiningLeaksNothing",
+	"TestNamespaces/UnrelatedObjectsCostNoMemory", "TestNamespaces/ProfileEditCostsOneWriteANamespace",
+}
 
-	client, err := clientset.NewForConfig(host.Config)
-	if err != nil {
-		return err
-	}
-	api := client.FederationV1alpha1()
-	clusters, sources, profiles, workloads = api.Clusters(), api.FederatedNamespaces(), api.NamespaceProfiles(), api.FederatedWorkloads
-	system, err := host.Client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
-	if err != nil {
-		return err
-	}
-	federation = string(system.UID)
+// quickInPull are the rows of namespaceTests that a quick run tests in both modes, because they cover each way in which
+// an agent writes or deletes. It tests the other rows with Push members only.
+var quickInPull = []string{
+	"NamespaceFollowsItsSource", "DriftIsRepaired", "ExistingNamespace", "Copies", "Pruning",
+	"RemovalPolicies", "RemovalGuards", "DeletionRereadsItsCause", "RemovalWaitsForEveryLiveRead",
+}
 
-	done := make(chan error, 1)
-	go func() { done <- runTests() }()
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return errors.New("interrupted")
+func shardPlan(quick bool) shards.Plan {
+	p := shards.Plan{Parts: namespaceRuns(), Slow: slowTests}
+	if quick {
+		p.LeftOut = slices.Clone(costlyTests)
+		for _, row := range namespaceTests {
+			if !slices.Contains(quickInPull, row.name) {
+				p.LeftOut = append(p.LeftOut, "TestNamespaces/"+row.name+"/Pull")
+			}
+		}
 	}
+	return p
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/prometheus/common/model"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
+
+	"github.com/atoll-federation/atoll/test/e2e/framework"
 )
 
 // These know as much PromQL as the alerts and the dashboard use. A word that they can't place counts as a metric, so
@@ -35,28 +37,28 @@ type query struct{ expr, text string }
 type exported map[string]map[string]sets.Set[string]
 
 func TestMonitoringNamesOnlyWhatIsExported(t *testing.T) {
-	e := newEnv(t)
-	m := e.start()
-	e.join(eu)
-	a := e.joinPull(us)
-	e.federated(spec{}, 2)
-	e.federate(unique("lost"), spec{Profiles: []string{"missing"}})
-	m.awaitMetric(`atoll_sources{kind="FederatedNamespace",reason="Synced"}`, 1, 1)
-	m.awaitMetric(`atoll_sources{kind="FederatedNamespace",reason="MissingReference"}`, 1, 1)
-	families, agentFamilies := m.families(), a.families()
+	e := framework.NewEnv(t)
+	m := e.StartManager()
+	e.Join(eu)
+	a := e.JoinPull(us)
+	e.FederateAndWait(spec{}, 2)
+	e.Federate(framework.UniqueName("lost"), spec{Profiles: []string{"missing"}})
+	m.AwaitMetric(`atoll_sources{kind="FederatedNamespace",reason="Synced"}`, 1, 1)
+	m.AwaitMetric(`atoll_sources{kind="FederatedNamespace",reason="MissingReference"}`, 1, 1)
+	families, agentFamilies := metricFamilies(m), metricFamilies(a.Process)
 	// The host's queries tell its leader from an agent's by a metric of the agent.
 	const agentsMark = "atoll_agent_host_elected"
 	metrics := exportedBy(families)
 	metrics[agentsMark] = exportedBy(agentFamilies)[agentsMark]
-	e.check(unless(metrics[agentsMark] != nil, "the agent lacks %s", agentsMark))
-	docs, agentDocs, _ := strings.Cut(e.repoFile("docs/metrics.md"), "\n## An agent\n")
+	e.NoError(framework.ErrorUnless(metrics[agentsMark] != nil, "the agent lacks %s", agentsMark))
+	docs, agentDocs, _ := strings.Cut(readRepoFile(e, "docs/metrics.md"), "\n## An agent\n")
 
-	e.run("the alerts", func(e *env) {
-		e.wantAnswerable(metrics, e.alerts("alerts.yaml", docs))
-		e.wantAnswerable(exportedBy(agentFamilies), e.alerts("agent-alerts.yaml", agentDocs))
+	e.Run("the alerts", func(e *framework.Env) {
+		wantAnswerable(e, metrics, alertQueries(e, "alerts.yaml", docs))
+		wantAnswerable(e, exportedBy(agentFamilies), alertQueries(e, "agent-alerts.yaml", agentDocs))
 	})
 
-	e.run("the dashboard", func(e *env) {
+	e.Run("the dashboard", func(e *framework.Env) {
 		var dashboard struct {
 			Templating struct {
 				List []struct{ Type, Query string }
@@ -65,7 +67,7 @@ func TestMonitoringNamesOnlyWhatIsExported(t *testing.T) {
 				Targets []struct{ Expr, LegendFormat string }
 			}
 		}
-		e.check(yaml.Unmarshal([]byte(e.repoFile("deploy/chart/files/dashboard.json")), &dashboard))
+		e.NoError(yaml.Unmarshal([]byte(readRepoFile(e, "deploy/chart/files/dashboard.json")), &dashboard))
 		var queries []query
 		for _, variable := range dashboard.Templating.List {
 			if variable.Type == "query" {
@@ -77,10 +79,10 @@ func TestMonitoringNamesOnlyWhatIsExported(t *testing.T) {
 				queries = append(queries, query{target.Expr, target.LegendFormat})
 			}
 		}
-		e.wantAnswerable(metrics, queries)
+		wantAnswerable(e, metrics, queries)
 	})
 
-	e.run("a wrong query is noticed", func(e *env) {
+	e.Run("a wrong query is noticed", func(e *framework.Env) {
 		for q, want := range map[query]string{
 			{expr: `rate(atol_leader[5m])`}:                         "the metric atol_leader",
 			{expr: `atoll_member_ready{cluster="eu"}`}:              "the label cluster",
@@ -88,28 +90,28 @@ func TestMonitoringNamesOnlyWhatIsExported(t *testing.T) {
 			{expr: `sum by (member) (atoll_queue_depth)`}:           "the label member",
 			{expr: `atoll_leader`, text: "{{ $labels.member }} is"}: "the label member",
 		} {
-			e.wantEqual(q.expr, []string{want}, metrics.lacks(q))
+			e.WantEqual(q.expr, []string{want}, metrics.lacks(q))
 		}
 	})
 
-	e.run("the docs", func(e *env) {
-		e.wantDocumented(families, docs)
-		e.wantDocumented(agentFamilies, agentDocs)
+	e.Run("the docs", func(e *framework.Env) {
+		wantDocumented(e, families, docs)
+		wantDocumented(e, agentFamilies, agentDocs)
 	})
 }
 
-func (p *process) families() map[string]*dto.MetricFamily {
-	p.e.Helper()
-	page, err := p.get("/metrics")
-	p.e.check(err)
+func metricFamilies(p *framework.Process) map[string]*dto.MetricFamily {
+	p.Env.Helper()
+	page, err := p.Get("/metrics")
+	p.Env.NoError(err)
 	parser := expfmt.NewTextParser(model.LegacyValidation)
 	families, err := parser.TextToMetricFamilies(strings.NewReader(page))
-	p.e.check(err)
+	p.Env.NoError(err)
 	return families
 }
 
-// alerts returns the queries in one of the chart's files, whose alerts must be in docs.
-func (e *env) alerts(name, docs string) (queries []query) {
+// alertQueries returns the queries in one of the chart's files, whose alerts must be in docs.
+func alertQueries(e *framework.Env, name, docs string) (queries []query) {
 	e.Helper()
 	var file struct {
 		Groups []struct {
@@ -119,17 +121,17 @@ func (e *env) alerts(name, docs string) (queries []query) {
 			}
 		}
 	}
-	e.check(yaml.Unmarshal([]byte(e.repoFile("deploy/chart/files/"+name)), &file))
+	e.NoError(yaml.Unmarshal([]byte(readRepoFile(e, "deploy/chart/files/"+name)), &file))
 	for _, group := range file.Groups {
 		for _, rule := range group.Rules {
 			queries = append(queries, query{rule.Expr, rule.Annotations.Summary + rule.Annotations.Description})
-			e.check(unless(strings.Contains(docs, "`"+rule.Alert+"`"), "docs/metrics.md lacks %s", rule.Alert))
+			e.NoError(framework.ErrorUnless(strings.Contains(docs, "`"+rule.Alert+"`"), "docs/metrics.md lacks %s", rule.Alert))
 		}
 	}
 	return queries
 }
 
-func (e *env) wantDocumented(families map[string]*dto.MetricFamily, docs string) {
+func wantDocumented(e *framework.Env, families map[string]*dto.MetricFamily, docs string) {
 	e.Helper()
 	want, got := map[string][]string{}, map[string][]string{}
 	for name, family := range families {
@@ -142,22 +144,23 @@ func (e *env) wantDocumented(families map[string]*dto.MetricFamily, docs string)
 	}
 	for row := range strings.Lines(docs) {
 		if cells := strings.Split(row, "|"); strings.HasPrefix(row, "| `atoll_") {
-			got[strings.Trim(cells[1], " `")] = append([]string{strings.TrimSpace(cells[2])}, sets.List(sets.New(captured(backticked, cells[3])...))...)
+			got[strings.Trim(cells[1], " `")] = append([]string{strings.TrimSpace(cells[2])},
+				sets.List(sets.New(captured(backticked, cells[3])...))...)
 		}
 	}
-	e.wantEqual("the type and labels of each metric in docs/metrics.md", want, got)
+	e.WantEqual("the type and labels of each metric in docs/metrics.md", want, got)
 }
 
-func (e *env) repoFile(path string) string {
+func readRepoFile(e *framework.Env, path string) string {
 	e.Helper()
-	data, err := os.ReadFile(filepath.Join(repoRoot, path))
-	e.check(err)
+	data, err := os.ReadFile(filepath.Join(framework.RepoRoot(), path))
+	e.NoError(err)
 	return string(data)
 }
 
-func (e *env) wantAnswerable(metrics exported, queries []query) {
+func wantAnswerable(e *framework.Env, metrics exported, queries []query) {
 	e.Helper()
-	e.check(unless(len(queries) > 0, "there are no queries"))
+	e.NoError(framework.ErrorUnless(len(queries) > 0, "there are no queries"))
 	for _, q := range queries {
 		if missing := metrics.lacks(q); len(missing) > 0 {
 			e.Errorf("%s: /metrics lacks %s", q.expr, strings.Join(missing, ", "))
@@ -178,7 +181,9 @@ func exportedBy(families map[string]*dto.MetricFamily) exported {
 			metrics[name] = labels
 			continue
 		}
-		metrics[name+"_count"], metrics[name+"_sum"], metrics[name+"_bucket"] = labels, labels, maps.Clone(labels)
+		metrics[name+"_count"] = labels
+		metrics[name+"_sum"] = labels
+		metrics[name+"_bucket"] = maps.Clone(labels)
 		metrics[name+"_bucket"]["le"] = nil
 	}
 	return metrics

@@ -9,59 +9,62 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/test/e2e/framework"
 	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
-func testNamespaceFollowsItsSource(e *env) {
-	m := e.start()
-	e.join(eu, us, ap)
+func testNamespaceFollowsItsSource(e *framework.Env) {
+	m := e.StartManager()
+	e.Join(eu, us, ap)
 	const note = "Zoë's \"team\"\n$(date) <b>{{.}}</b>"
-	name := e.federated(spec{Labels: stringMap{"team": "a", "tier": "m"}, Annotations: stringMap{"note": note}}, 3)
+	name := e.FederateAndWait(spec{Labels: stringMap{"team": "a", "tier": "m"}, Annotations: stringMap{"note": note}}, 3)
 	marks := func() stringMap {
-		uid := e.awaitSource(name, "Synced", 3, 3).UID
-		return stringMap{"atoll.dev/source": "FederatedNamespace/" + name, "atoll.dev/source-uid": string(uid), "atoll.dev/created": "true"}
+		uid := e.AwaitSource(name, "Synced", 3, 3).UID
+		return stringMap{
+			"atoll.dev/source": "FederatedNamespace/" + name, "atoll.dev/source-uid": string(uid), "atoll.dev/created": "true",
+		}
 	}
 	want := marks()
 	want["note"] = note
 	for _, c := range fleet.Members {
-		e.wantEqual("annotations", want, e.awaitLabels(c, name, stringMap{"team": "a", "tier": "m"}).Annotations)
+		e.WantEqual("annotations", want, e.AwaitLabels(c, name, stringMap{"team": "a", "tier": "m"}).Annotations)
 	}
-	e.wantNoNamespace(host, name)
+	e.WantNoNamespace(host, name)
 
-	e.patchSource(name, `{"spec":{"labels":{"team":"b"},"annotations":null}}`)
-	e.wantEqual("annotations", marks(), e.awaitLabels(eu, name, stringMap{"team": "b", "tier": "m"}).Annotations)
+	e.PatchSource(name, `{"spec":{"labels":{"team":"b"},"annotations":null}}`)
+	e.WantEqual("annotations", marks(), e.AwaitLabels(eu, name, stringMap{"team": "b", "tier": "m"}).Annotations)
 
-	m.stop()
-	e.patchSource(name, `{"spec":{"labels":{"tier":null}}}`)
-	e.start()
-	before := e.awaitLabels(eu, name, stringMap{"team": "b"})
-	e.awaitSource(name, "Synced", 3, 3)
+	m.Stop()
+	e.PatchSource(name, `{"spec":{"labels":{"tier":null}}}`)
+	e.StartManager()
+	before := e.AwaitLabels(eu, name, stringMap{"team": "b"})
+	e.AwaitSource(name, "Synced", 3, 3)
 
-	e.run("deleting the source retains it, unmanaged", func(e *env) {
-		a := e.audit()
-		e.check(sources.Delete(e.ctx, name, metav1.DeleteOptions{}))
-		e.awaitProbes(eu, 5)
-		e.patchNamespace(us, name, `{"metadata":{"labels":{"team":"mine"}}}`)
-		e.awaitProbes(eu, 5)
-		a.wantNoWrites(eu, us, ap)
-		a.wantWorksDeleted(name, 3)
-		e.wantUntouched(eu, before)
+	e.Run("deleting the source retains it, unmanaged", func(e *framework.Env) {
+		a := e.StartAudit()
+		e.NoError(e.Sources.Delete(e.Ctx, name, metav1.DeleteOptions{}))
+		e.AwaitProbes(eu, 5)
+		e.PatchNamespace(us, name, `{"metadata":{"labels":{"team":"mine"}}}`)
+		e.AwaitProbes(eu, 5)
+		a.WantNoWrites(eu, us, ap)
+		a.WantWorksDeleted(name, 3)
+		e.WantNamespaceUnchanged(eu, before)
 	})
-	e.run("a new source of that name manages it again", func(e *env) {
-		e.federate(name, spec{Labels: stringMap{"team": "c"}})
-		after := e.awaitLabels(eu, name, stringMap{"team": "c"})
-		e.wantEqual("UID", before.UID, after.UID)
-		e.wantEqual("annotations", marks(), after.Annotations)
+	e.Run("a new source of that name manages it again", func(e *framework.Env) {
+		e.Federate(name, spec{Labels: stringMap{"team": "c"}})
+		after := e.AwaitLabels(eu, name, stringMap{"team": "c"})
+		e.WantEqual("UID", before.UID, after.UID)
+		e.WantEqual("annotations", marks(), after.Annotations)
 	})
 }
 
-func testPlacement(e *env) {
-	e.addNode(eu, stringMap{"topology.kubernetes.io/region": "west"})
-	e.addNode(us, stringMap{"topology.kubernetes.io/region": "west"})
-	e.start()
-	e.join(eu, us, ap)
-	e.patchMember("us", `{"metadata":{"labels":{"env":"prod"}}}`)
-	e.patchMember("ap", `{"metadata":{"labels":{"env":"prod"}}}`)
+func testPlacement(e *framework.Env) {
+	e.AddNode(eu, stringMap{"topology.kubernetes.io/region": "west"})
+	e.AddNode(us, stringMap{"topology.kubernetes.io/region": "west"})
+	e.StartManager()
+	e.Join(eu, us, ap)
+	e.PatchMember("us", `{"metadata":{"labels":{"env":"prod"}}}`)
+	e.PatchMember("ap", `{"metadata":{"labels":{"env":"prod"}}}`)
 	prod := &metav1.LabelSelector{MatchLabels: stringMap{"env": "prod"}}
 
 	for _, c := range []struct {
@@ -75,51 +78,51 @@ func testPlacement(e *env) {
 		{"regions", v1alpha1.Placement{Regions: []string{"west"}}, []string{"eu", "us"}},
 		{"all parts must match", v1alpha1.Placement{ClusterSelector: prod, Regions: []string{"west"}}, []string{"us"}},
 	} {
-		e.run(c.name, func(e *env) {
-			name := e.federated(spec{Placement: &c.placement}, int32(len(c.want)))
+		e.Run(c.name, func(e *framework.Env) {
+			name := e.FederateAndWait(spec{Placement: &c.placement}, int32(len(c.want)))
 			for _, member := range fleet.Members {
 				if slices.Contains(c.want, member.Name) {
-					e.awaitLabels(member, name, nil)
+					e.AwaitLabels(member, name, nil)
 				} else {
-					e.wantNoNamespace(member, name)
+					e.WantNoNamespace(member, name)
 				}
 			}
 		})
 	}
 
-	e.run("a mistyped label is restored", func(e *env) {
-		name := e.federated(spec{Placement: &v1alpha1.Placement{ClusterSelector: prod}}, 2)
-		before, a := e.namespace(us, name), e.audit()
-		e.patchMember("us", `{"metadata":{"labels":{"env":"prdo"}}}`)
-		e.patchMember("ap", `{"metadata":{"labels":{"env":"prdo"}}}`)
-		e.awaitSource(name, "NoClusters", 0, 0, "3 not matched by clusterSelector")
-		e.patchMember("us", `{"metadata":{"labels":{"env":"prod"}}}`)
-		e.awaitSource(name, "Synced", 1, 1)
-		a.wantNoWrites(eu, us, ap)
-		e.wantUntouched(us, before)
+	e.Run("a mistyped label is restored", func(e *framework.Env) {
+		name := e.FederateAndWait(spec{Placement: &v1alpha1.Placement{ClusterSelector: prod}}, 2)
+		before, a := e.GetNamespace(us, name), e.StartAudit()
+		e.PatchMember("us", `{"metadata":{"labels":{"env":"prdo"}}}`)
+		e.PatchMember("ap", `{"metadata":{"labels":{"env":"prdo"}}}`)
+		e.AwaitSource(name, "NoClusters", 0, 0, "3 not matched by clusterSelector")
+		e.PatchMember("us", `{"metadata":{"labels":{"env":"prod"}}}`)
+		e.AwaitSource(name, "Synced", 1, 1)
+		a.WantNoWrites(eu, us, ap)
+		e.WantNamespaceUnchanged(us, before)
 	})
 }
 
-func testUnjoinAndJoinAgain(e *env) {
-	e.start()
-	e.join(eu, us)
-	name := e.federated(spec{Labels: stringMap{"team": "a"}}, 2)
-	before, a := e.namespace(us, name), e.audit()
+func testUnjoinAndJoinAgain(e *framework.Env) {
+	e.StartManager()
+	e.Join(eu, us)
+	name := e.FederateAndWait(spec{Labels: stringMap{"team": "a"}}, 2)
+	before, a := e.GetNamespace(us, name), e.StartAudit()
 
-	e.unjoin("us")
-	e.awaitSource(name, "Synced", 1, 1)
-	e.join(us)
-	e.awaitSource(name, "Synced", 2, 2)
-	a.wantNoWrites(eu, us)
-	e.wantUntouched(us, before)
+	e.Unjoin("us")
+	e.AwaitSource(name, "Synced", 1, 1)
+	e.Join(us)
+	e.AwaitSource(name, "Synced", 2, 2)
+	a.WantNoWrites(eu, us)
+	e.WantNamespaceUnchanged(us, before)
 
-	e.patchNamespace(us, name, `{"metadata":{"labels":{"team":"b"}}}`)
-	e.wantEqual("UID", before.UID, e.awaitLabels(us, name, stringMap{"team": "a"}).UID)
+	e.PatchNamespace(us, name, `{"metadata":{"labels":{"team":"b"}}}`)
+	e.WantEqual("UID", before.UID, e.AwaitLabels(us, name, stringMap{"team": "a"}).UID)
 }
 
-func testInvalidSourceLeavesTheLastGoodState(e *env) {
-	m := e.start()
-	e.join(eu)
+func testInvalidSourceLeavesTheLastGoodState(e *framework.Env) {
+	m := e.StartManager()
+	e.Join(eu)
 
 	var name string
 	for _, c := range []struct{ name, spec, cause string }{
@@ -128,42 +131,45 @@ func testInvalidSourceLeavesTheLastGoodState(e *env) {
 		{"reserved label", `{"labels":{"atoll.dev/federation":"x"}}`, "Atoll's own"},
 		{"reserved annotation", `{"annotations":{"atoll.dev/adopted":"false"}}`, "spec.annotations[atoll.dev/adopted]"},
 		{"large annotation", `{"annotations":{"big":"` + strings.Repeat("x", 128<<10) + `"}}`, "131072 bytes"},
-		{"selector", `{"placement":{"clusterSelector":{"matchExpressions":[{"key":"env","operator":"Is"}]}}}`, "spec.placement.clusterSelector"},
+		{
+			"selector", `{"placement":{"clusterSelector":{"matchExpressions":[{"key":"env","operator":"Is"}]}}}`,
+			"spec.placement.clusterSelector",
+		},
 	} {
-		e.run(c.name, func(e *env) {
-			name = e.federated(spec{Labels: stringMap{"team": "a"}}, 1)
-			before := e.namespace(eu, name)
-			e.patchSource(name, `{"spec":`+c.spec+`}`)
-			e.awaitEvent(e.awaitSource(name, "Invalid", 0, 0, c.cause), "Warning", "Invalid")
-			e.wantUntouched(eu, before)
+		e.Run(c.name, func(e *framework.Env) {
+			name = e.FederateAndWait(spec{Labels: stringMap{"team": "a"}}, 1)
+			before := e.GetNamespace(eu, name)
+			e.PatchSource(name, `{"spec":`+c.spec+`}`)
+			e.AwaitEvent(e.AwaitSource(name, "Invalid", 0, 0, c.cause), "Warning", "Invalid")
+			e.WantNamespaceUnchanged(eu, before)
 		})
 	}
-	e.run("its last valid spec stays in force", func(e *env) {
-		e.patchNamespace(eu, name, `{"metadata":{"labels":{"team":"b"}}}`)
-		e.awaitLabels(eu, name, stringMap{"team": "a"})
+	e.Run("its last valid spec stays in force", func(e *framework.Env) {
+		e.PatchNamespace(eu, name, `{"metadata":{"labels":{"team":"b"}}}`)
+		e.AwaitLabels(eu, name, stringMap{"team": "a"})
 	})
-	a := e.audit()
-	e.federate(systemNamespace, spec{ConflictPolicy: "Adopt"})
-	e.awaitEvent(e.awaitSource(systemNamespace, "Invalid", 0, 0, "own namespace"), "Warning", "Invalid")
-	a.wantNoWrites(eu)
+	a := e.StartAudit()
+	e.Federate(framework.SystemNamespace, spec{ConflictPolicy: "Adopt"})
+	e.AwaitEvent(e.AwaitSource(framework.SystemNamespace, "Invalid", 0, 0, "own namespace"), "Warning", "Invalid")
+	a.WantNoWrites(eu)
 
-	a = e.audit()
-	m.stop()
-	e.start()
-	e.settle(eu)
-	a.wantNoWrites()
+	a = e.StartAudit()
+	m.Stop()
+	e.StartManager()
+	e.Settle(eu)
+	a.WantNoWrites()
 
-	e.patchSource(name, `{"spec":{"placement":null}}`)
-	e.awaitEvent(e.awaitSource(name, "Synced", 1, 1), "Normal", "Synced")
+	e.PatchSource(name, `{"spec":{"placement":null}}`)
+	e.AwaitEvent(e.AwaitSource(name, "Synced", 1, 1), "Normal", "Synced")
 }
 
-func testAdmissionRefusesOneNamespace(e *env) {
-	e.start()
-	e.join(eu, us)
-	refused := unique("refused")
+func testAdmissionRefusesOneNamespace(e *framework.Env) {
+	e.StartManager()
+	e.Join(eu, us)
+	refused := framework.UniqueName("refused")
 
-	e.run("while the policy stands", func(e *env) {
-		e.apply(us, `
+	e.Run("while the policy stands", func(e *framework.Env) {
+		e.Apply(us, `
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: refuse}
@@ -176,44 +182,44 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: refuse}
 spec: {policyName: refuse, validationActions: [Deny]}`)
-		e.eventually("the policy to act", func() error {
-			_, err := e.kubectl(us, "", "create", "namespace", refused, "--dry-run=server")
-			return unless(err != nil, "it lets the namespace in")
+		e.Eventually("the policy to act", func() error {
+			_, err := e.Kubectl(us, "", "create", "namespace", refused, "--dry-run=server")
+			return framework.ErrorUnless(err != nil, "it lets the namespace in")
 		})
 
-		a, began := e.audit(), time.Now()
-		e.federate(refused, spec{})
-		source := e.awaitSource(refused, "ApplyFailed", 1, 2, "us Namespace/"+refused, "ask the platform team")
-		e.awaitEvent(source, "Warning", "ApplyFailed")
-		e.federated(spec{}, 2)
-		e.settle(us)
+		a, began := e.StartAudit(), time.Now()
+		e.Federate(refused, spec{})
+		source := e.AwaitSource(refused, "ApplyFailed", 1, 2, "us Namespace/"+refused, "ask the platform team")
+		e.AwaitEvent(source, "Warning", "ApplyFailed")
+		e.FederateAndWait(spec{}, 2)
+		e.Settle(us)
 
 		// Retries are at least 3/16 s apart, and twice as far each time. However slow the machine, that
 		// bounds their number.
 		most := 2 + int(math.Log2(1+time.Since(began).Seconds()*16/3))
-		tries := a.requests(us, func(r localfleet.Request) bool { return r.IsWrite() && r.Name == refused })
+		tries := a.Requests(us, func(r localfleet.Request) bool { return r.IsWrite() && r.Name == refused })
 		if len(tries) > most {
 			e.Errorf("the refused namespace was tried %d times, want at most %d", len(tries), most)
 		}
-		e.wantEqual("the source's version", source.ResourceVersion, e.awaitSource(refused, "ApplyFailed", 1, 2).ResourceVersion)
+		e.WantEqual("the source's version", source.ResourceVersion, e.AwaitSource(refused, "ApplyFailed", 1, 2).ResourceVersion)
 	})
-	e.awaitSource(refused, "Synced", 2, 2)
+	e.AwaitSource(refused, "Synced", 2, 2)
 }
 
-func testForbiddenWatchIsExplained(e *env) {
-	e.apply(eu, limitedRights("write", "namespaces", "get, create, patch"))
-	e.start()
-	e.enlist("eu", eu, func(_ *server, u *user) { u.Token = e.limitedToken(eu) })
-	name := unique("team")
-	e.federate(name, spec{})
-	e.awaitSource(name, "Progressing", 0, 1, "can't watch namespaces", "forbidden")
+func testForbiddenWatchIsExplained(e *framework.Env) {
+	e.Apply(eu, framework.LimitedRBAC("write", "namespaces", "get, create, patch"))
+	e.StartManager()
+	e.AddMember("eu", eu, func(_ *server, u *user) { u.Token = e.LimitedToken(eu) })
+	name := framework.UniqueName("team")
+	e.Federate(name, spec{})
+	e.AwaitSource(name, "Progressing", 0, 1, "can't watch namespaces", "forbidden")
 
-	e.apply(eu, limitedRights("watch", "namespaces", "list, watch"))
-	e.awaitSource(name, "Synced", 1, 1)
+	e.Apply(eu, framework.LimitedRBAC("watch", "namespaces", "list, watch"))
+	e.AwaitSource(name, "Synced", 1, 1)
 }
 
-func testHostIsAMember(e *env) {
-	e.start()
-	e.join(host, eu)
-	e.awaitLabels(host, e.federated(spec{Labels: stringMap{"team": "a"}}, 2), stringMap{"team": "a"})
+func testHostIsAMember(e *framework.Env) {
+	e.StartManager()
+	e.Join(host, eu)
+	e.AwaitLabels(host, e.FederateAndWait(spec{Labels: stringMap{"team": "a"}}, 2), stringMap{"team": "a"})
 }

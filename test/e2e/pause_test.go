@@ -1,131 +1,132 @@
 package e2e
 
 import (
+	"github.com/atoll-federation/atoll/test/e2e/framework"
 	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
 // backlog has a source for each thing that a pause must hold back in one member.
 type backlog struct {
 	member                                             *testbed.Cluster
-	idle, edited, drifted, pruned, deselected, deleted tenancy
+	idle, edited, drifted, pruned, deselected, deleted framework.TeamNamespace
 	// added is created during the pause.
 	added string
 }
 
 // newBacklog needs ap as a member, where the deselected source stays.
-func (e *env) newBacklog(c *testbed.Cluster) *backlog {
+func newBacklog(e *framework.Env, c *testbed.Cluster) *backlog {
 	e.Helper()
-	b := &backlog{member: c, added: unique("added")}
+	b := &backlog{member: c, added: framework.UniqueName("added")}
 	for _, t := range b.all() {
-		s := e.furnished("DeleteContents", "DeleteContents", c.Name)
+		s := e.SampleSpec("DeleteContents", "DeleteContents", c.Name)
 		if t == &b.deselected {
 			s.Placement.ClusterNames = []string{c.Name, "ap"}
 		}
-		t.name = unique("paused")
-		e.federate(t.name, s)
+		t.Name = framework.UniqueName("paused")
+		e.Federate(t.Name, s)
 	}
 	for _, t := range b.all() {
-		e.awaitVerdict(t.name, "Synced")
-		*t = e.moveIn(c, t.name)
+		e.AwaitSourceReason(t.Name, "Synced")
+		*t = e.AddTeamObject(c, t.Name)
 	}
 	return b
 }
 
-func (b *backlog) all() []*tenancy {
-	return []*tenancy{&b.idle, &b.edited, &b.drifted, &b.pruned, &b.deselected, &b.deleted}
+func (b *backlog) all() []*framework.TeamNamespace {
+	return []*framework.TeamNamespace{&b.idle, &b.edited, &b.drifted, &b.pruned, &b.deselected, &b.deleted}
 }
 
-func (e *env) pileUp(b *backlog, addPaused bool) {
+func makeBacklogChanges(e *framework.Env, b *backlog, addPaused bool) {
 	e.Helper()
-	added := e.furnished("", "", b.member.Name)
+	added := e.SampleSpec("", "", b.member.Name)
 	added.Paused = addPaused
-	e.federate(b.added, added)
-	e.patchSource(b.edited.name, `{"spec":{"labels":{"team":"a"}}}`)
-	e.object(b.member, b.drifted.name, "ConfigMap/settings").patch(`{"data":{"level":"debug"}}`)
-	e.setManifests(b.pruned.name, settings)
-	e.placeOnlyIn(b.deselected.name, "ap")
-	e.requestDeletion(b.deleted.name)
+	e.Federate(b.added, added)
+	e.PatchSource(b.edited.Name, `{"spec":{"labels":{"team":"a"}}}`)
+	e.Object(b.member, b.drifted.Name, "ConfigMap/settings").Patch(`{"data":{"level":"debug"}}`)
+	e.SetManifests(b.pruned.Name, framework.SettingsConfigMap)
+	e.PlaceOnlyIn(b.deselected.Name, "ap")
+	e.DeleteSource(b.deleted.Name)
 }
 
 // awaitHeldBack waits for each source to say what waits. A removal says so with its own reason.
-func (e *env) awaitHeldBack(b *backlog, removalReason string) {
+func awaitHeldBack(e *framework.Env, b *backlog, removalReason string) {
 	e.Helper()
-	e.awaitSource(b.added, "Paused", 0, 1, b.member.Name+" Namespace/", "creation")
-	e.awaitSource(b.edited.name, "Paused", 0, 1, b.member.Name+" Namespace/", "update")
-	e.awaitSource(b.drifted.name, "Paused", 0, 1, b.member.Name+" ConfigMap/settings", "update")
-	e.awaitSource(b.pruned.name, "Paused", 0, 1, b.member.Name+" NetworkPolicy/deny", "can't be deleted")
+	e.AwaitSource(b.added, "Paused", 0, 1, b.member.Name+" Namespace/", "creation")
+	e.AwaitSource(b.edited.Name, "Paused", 0, 1, b.member.Name+" Namespace/", "update")
+	e.AwaitSource(b.drifted.Name, "Paused", 0, 1, b.member.Name+" ConfigMap/settings", "update")
+	e.AwaitSource(b.pruned.Name, "Paused", 0, 1, b.member.Name+" NetworkPolicy/deny", "can't be deleted")
 	// A removal with no time set is not on its way.
-	e.awaitSource(b.deselected.name, removalReason, 1, 1, "once the pause has ended")
-	e.awaitSource(b.deleted.name, removalReason, 0, 0, "once the pause has ended")
+	e.AwaitSource(b.deselected.Name, removalReason, 1, 1, "once the pause has ended")
+	e.AwaitSource(b.deleted.Name, removalReason, 0, 0, "once the pause has ended")
 }
 
-func (e *env) awaitCaughtUp(b *backlog) {
+func awaitCaughtUp(e *framework.Env, b *backlog) {
 	e.Helper()
-	e.awaitFinalized(b.deleted.name)
-	for _, name := range []string{b.added, b.idle.name, b.edited.name, b.drifted.name, b.pruned.name, b.deselected.name} {
-		e.awaitSource(name, "Synced", 1, 1)
+	e.AwaitSourceGone(b.deleted.Name)
+	for _, name := range []string{b.added, b.idle.Name, b.edited.Name, b.drifted.Name, b.pruned.Name, b.deselected.Name} {
+		e.AwaitSource(name, "Synced", 1, 1)
 	}
-	e.awaitLabels(b.member, b.added, nil)
-	e.awaitLabels(b.member, b.edited.name, stringMap{"team": "a"})
-	e.object(b.member, b.drifted.name, "ConfigMap/settings").await("data.level", "info")
-	e.object(b.member, b.pruned.name, "NetworkPolicy/deny").awaitGone()
-	e.wantFate(emptied, b.deselected, b.deleted)
-	e.wantFate(intact, b.idle)
+	e.AwaitLabels(b.member, b.added, nil)
+	e.AwaitLabels(b.member, b.edited.Name, stringMap{"team": "a"})
+	e.Object(b.member, b.drifted.Name, "ConfigMap/settings").AwaitField("data.level", "info")
+	e.Object(b.member, b.pruned.Name, "NetworkPolicy/deny").AwaitGone()
+	e.WantState(framework.Emptied, b.deselected, b.deleted)
+	e.WantState(framework.Intact, b.idle)
 }
 
-func testPausedSourcesAndMembers(e *env) {
-	e.start(noDelay, noCrowd)
-	e.join(eu, us, ap)
-	bySource, byMember := e.newBacklog(eu), e.newBacklog(us)
+func testPausedSourcesAndMembers(e *framework.Env) {
+	e.StartManager(framework.NoDeletionDelay, framework.LargeDeletionBudget)
+	e.Join(eu, us, ap)
+	bySource, byMember := newBacklog(e, eu), newBacklog(e, us)
 	for _, t := range bySource.all() {
-		e.patchSource(t.name, `{"spec":{"paused":true}}`)
-		e.awaitVerdict(t.name, "Paused")
+		e.PatchSource(t.Name, `{"spec":{"paused":true}}`)
+		e.AwaitSourceReason(t.Name, "Paused")
 	}
-	e.patchMember("us", `{"spec":{"paused":true}}`)
-	e.awaitMember("us", "Healthy")
+	e.PatchMember("us", `{"spec":{"paused":true}}`)
+	e.AwaitMember("us", "Healthy")
 
-	a := e.audit()
-	e.pileUp(bySource, true)
-	e.pileUp(byMember, false)
-	e.awaitHeldBack(bySource, "Paused")
-	e.awaitHeldBack(byMember, "DeletionPending")
-	e.awaitProbes(us, 10)
-	a.wantNoWrites(eu, us, ap)
-	e.awaitMember("us", "Healthy")
-	e.awaitSource(bySource.idle.name, "Paused", 1, 1)
-	e.awaitSource(byMember.idle.name, "Synced", 1, 1)
+	a := e.StartAudit()
+	makeBacklogChanges(e, bySource, true)
+	makeBacklogChanges(e, byMember, false)
+	awaitHeldBack(e, bySource, "Paused")
+	awaitHeldBack(e, byMember, "DeletionPending")
+	e.AwaitProbes(us, 10)
+	a.WantNoWrites(eu, us, ap)
+	e.AwaitMember("us", "Healthy")
+	e.AwaitSource(bySource.idle.Name, "Paused", 1, 1)
+	e.AwaitSource(byMember.idle.Name, "Synced", 1, 1)
 
 	// Neither pause holds up another source or another member.
-	both := unique("both")
-	e.federate(both, e.furnished("", "", "eu", "us"))
-	e.awaitSource(both, "Paused", 1, 2, "us Namespace/")
-	e.awaitLabels(eu, both, nil)
+	both := framework.UniqueName("both")
+	e.Federate(both, e.SampleSpec("", "", "eu", "us"))
+	e.AwaitSource(both, "Paused", 1, 2, "us Namespace/")
+	e.AwaitLabels(eu, both, nil)
 
 	for _, t := range bySource.all() {
-		e.patchSource(t.name, `{"spec":{"paused":false}}`)
+		e.PatchSource(t.Name, `{"spec":{"paused":false}}`)
 	}
-	e.patchSource(bySource.added, `{"spec":{"paused":false}}`)
-	e.patchMember("us", `{"spec":{"paused":false}}`)
-	e.awaitCaughtUp(bySource)
-	e.awaitCaughtUp(byMember)
-	e.awaitSource(both, "Synced", 2, 2)
+	e.PatchSource(bySource.added, `{"spec":{"paused":false}}`)
+	e.PatchMember("us", `{"spec":{"paused":false}}`)
+	awaitCaughtUp(e, bySource)
+	awaitCaughtUp(e, byMember)
+	e.AwaitSource(both, "Synced", 2, 2)
 }
 
-func testPausedFleet(e *env) {
-	m := e.start()
-	e.join(eu, ap)
-	b := e.newBacklog(eu)
-	m.stop()
+func testPausedFleet(e *framework.Env) {
+	m := e.StartManager()
+	e.Join(eu, ap)
+	b := newBacklog(e, eu)
+	m.Stop()
 
-	a := e.audit()
-	m = e.start(noDelay, "--paused")
-	e.pileUp(b, false)
-	e.awaitHeldBack(b, "Paused")
-	e.awaitSource(b.idle.name, "Paused", 1, 1)
-	e.awaitProbes(eu, 10)
-	m.stop()
-	a.wantNoWrites(eu, ap)
+	a := e.StartAudit()
+	m = e.StartManager(framework.NoDeletionDelay, "--paused")
+	makeBacklogChanges(e, b, false)
+	awaitHeldBack(e, b, "Paused")
+	e.AwaitSource(b.idle.Name, "Paused", 1, 1)
+	e.AwaitProbes(eu, 10)
+	m.Stop()
+	a.WantNoWrites(eu, ap)
 
-	e.start(noDelay)
-	e.awaitCaughtUp(b)
+	e.StartManager(framework.NoDeletionDelay)
+	awaitCaughtUp(e, b)
 }

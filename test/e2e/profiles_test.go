@@ -1,148 +1,109 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/test/e2e/framework"
 	"github.com/atoll-federation/atoll/test/internal/testbed"
-	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
-// startAlone starts a controller-manager that holds no Lease, so that another can follow it at once.
-func (e *env) startAlone(flags ...string) *manager {
-	e.Helper()
-	return e.start(append(flags, "--leader-elect=false")...)
-}
+func testProfilesMakeABaseline(e *framework.Env) {
+	e.StartManager()
+	e.Join(eu, us)
 
-func (e *env) newProfile(s profileSpec) string {
-	e.Helper()
-	name := unique("profile")
-	e.setProfile(name, s)
-	return name
-}
-
-func (e *env) replaceSpec(name string, s spec) {
-	e.Helper()
-	patch, err := json.Marshal([]map[string]any{{"op": "replace", "path": "/spec", "value": s}})
-	e.check(err)
-	e.succeeds(sources.Patch(e.ctx, name, types.JSONPatchType, patch, metav1.PatchOptions{}))
-}
-
-// remember returns a check that a namespace and some objects in it are as they are now.
-func (e *env) remember(c *testbed.Cluster, namespace string, objects ...string) (wantUntouched func(*env)) {
-	e.Helper()
-	self, was := e.namespace(c, namespace), map[string]*unstructured.Unstructured{}
-	for _, name := range objects {
-		was[name] = e.object(c, namespace, name).get()
-	}
-	return func(e *env) {
-		e.Helper()
-		e.wantUntouched(c, self)
-		for name := range was {
-			e.object(c, namespace, name).wantUntouched(was[name])
-		}
-	}
-}
-
-// writesInside lists the writes to a namespace and its contents, in order.
-func (a *audit) writesInside(c *testbed.Cluster, namespace string) (writes []string) {
-	a.e.Helper()
-	for _, r := range a.requests(c, func(r localfleet.Request) bool { return r.IsWrite() && r.Namespace == namespace }) {
-		writes = append(writes, fmt.Sprintf("%s %s %s", r.Verb, r.Resource, r.Name))
-	}
-	return writes
-}
-
-func quotaOfPods(pods int) string {
-	return fmt.Sprintf(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: default}, spec: {hard: {pods: "%d"}}}`, pods)
-}
-
-func configMapOf(name, value string) string {
-	return fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {value: %q}}`, name, value)
-}
-
-func testProfilesMakeABaseline(e *env) {
-	e.start()
-	e.join(eu, us)
-
-	e.run("they merge in order, and then the spec", func(e *env) {
-		base := e.newProfile(profileSpec{
+	e.Run("they merge in order, and then the spec", func(e *framework.Env) {
+		base := e.NewProfile(profileSpec{
 			Labels:      stringMap{"a": "base", "b": "base", "c": "base"},
 			Annotations: stringMap{"owner": "base"},
-			Manifests:   e.manifests(quota, denyAll, settings),
+			Manifests:   e.Manifests(framework.Quota, framework.DenyAllPolicy, framework.SettingsConfigMap),
 		})
-		tier := e.newProfile(profileSpec{
+		tier := e.NewProfile(profileSpec{
 			Labels:      stringMap{"b": "tier", "c": "tier"},
 			Annotations: stringMap{"owner": "tier"},
-			Manifests:   e.manifests(quotaOfPods(50), configMapOf("settings", "tier")),
+			Manifests:   e.Manifests(framework.QuotaYAML(50), framework.ConfigMapYAML("settings", "tier")),
 		})
-		name := e.federated(spec{Profiles: []string{base, tier}, Labels: stringMap{"c": "own"}, Manifests: e.manifests(configMapOf("settings", "own"))}, 2)
+		name := e.FederateAndWait(spec{
+			Profiles: []string{base, tier}, Labels: stringMap{"c": "own"},
+			Manifests: e.Manifests(framework.ConfigMapYAML("settings", "own")),
+		}, 2)
 		want := func(winner, hard string) {
 			e.Helper()
 			for _, c := range []*testbed.Cluster{eu, us} {
-				e.wantEqual("owner", winner, e.awaitLabels(c, name, stringMap{"a": "base", "b": winner, "c": "own"}).Annotations["owner"])
-				e.object(c, name, "ResourceQuota/default").await("spec.hard", hard)
-				e.object(c, name, "ConfigMap/settings").await("data", "map[value:own]")
-				e.object(c, name, "NetworkPolicy/deny").await("spec.policyTypes", "[Ingress]")
+				e.WantEqual("owner", winner,
+					e.AwaitLabels(c, name, stringMap{"a": "base", "b": winner, "c": "own"}).Annotations["owner"])
+				e.Object(c, name, "ResourceQuota/default").AwaitField("spec.hard", hard)
+				e.Object(c, name, "ConfigMap/settings").AwaitField("data", "map[value:own]")
+				e.Object(c, name, "NetworkPolicy/deny").AwaitField("spec.policyTypes", "[Ingress]")
 			}
 		}
 		want("tier", "map[pods:50]")
-		e.patchSource(name, fmt.Sprintf(`{"spec":{"profiles":[%q,%q]}}`, tier, base))
+		e.PatchSource(name, fmt.Sprintf(`{"spec":{"profiles":[%q,%q]}}`, tier, base))
 		want("base", "map[cpu:2 pods:10]")
 	})
 
-	e.run("fences arrive first and access last", func(e *env) {
-		a := e.audit()
-		name := e.federated(spec{
-			Profiles:  []string{e.newProfile(profileSpec{Manifests: e.manifests(editors, podReader, robotAccount, settings)})},
-			Manifests: e.manifests(containerLimits, quota, denyAll),
-			Copies:    []v1alpha1.Copy{e.setOrigin(e.originNamespace(), "regcred", secretData{"token": []byte("one")})},
+	e.Run("fences arrive first and access last", func(e *framework.Env) {
+		a := e.StartAudit()
+		name := e.FederateAndWait(spec{
+			Profiles: []string{
+				e.NewProfile(profileSpec{
+					Manifests: e.Manifests(framework.EditorsBinding, podReader, robotAccount, framework.SettingsConfigMap),
+				}),
+			},
+			Manifests: e.Manifests(containerLimits, framework.Quota, framework.DenyAllPolicy),
+			Copies:    []v1alpha1.Copy{e.SetSecretOrigin(e.NewOriginNamespace(), "regcred", secretData{"token": []byte("one")})},
 		}, 2)
 		for _, c := range []*testbed.Cluster{eu, us} {
-			e.wantEqual("writes to "+c.Name, []string{
-				"patch namespaces " + name, "patch networkpolicies deny", "patch resourcequotas default", "patch limitranges limits",
-				"patch secrets regcred", "patch configmaps settings", "patch serviceaccounts robot", "patch roles reader", "patch rolebindings editors",
-			}, a.writesInside(c, name))
+			e.WantEqual("writes to "+c.Name, []string{
+				"patch namespaces " + name, "patch networkpolicies deny", "patch resourcequotas default",
+				"patch limitranges limits",
+				"patch secrets regcred", "patch configmaps settings", "patch serviceaccounts robot",
+				"patch roles reader", "patch rolebindings editors",
+			}, a.WritesIn(c, name))
 		}
 	})
 
-	e.run("manifests that kubectl exported work", func(e *env) {
-		name := unique("team")
-		e.createNamespace(ap, metav1.ObjectMeta{Name: name})
-		e.succeeds(e.kubectl(ap, "---\n"+strings.Join([]string{quota, denyAll, editors, robotAccount}, "\n---\n"), "apply", "-n", name, "-f", "-"))
+	e.Run("manifests that kubectl exported work", func(e *framework.Env) {
+		name := framework.UniqueName("team")
+		e.CreateNamespace(ap, metav1.ObjectMeta{Name: name})
+		e.Succeeds(e.Kubectl(ap, "---\n"+strings.Join([]string{
+			framework.Quota, framework.DenyAllPolicy, framework.EditorsBinding, robotAccount,
+		}, "\n---\n"), "apply", "-n", name, "-f", "-"))
 		objects := []string{"ResourceQuota/default", "NetworkPolicy/deny", "RoleBinding/editors", "ServiceAccount/robot"}
 		var exported []string
 		for _, object := range objects {
-			document, err := e.kubectl(ap, "", "get", "-n", name, object, "-o", "yaml", "--show-managed-fields")
-			e.check(err)
+			document, err := e.Kubectl(ap, "", "get", "-n", name, object, "-o", "yaml", "--show-managed-fields")
+			e.NoError(err)
 			exported = append(exported, document)
 		}
 
-		e.federate(name, spec{Manifests: e.manifests(exported...)})
-		e.awaitSource(name, "Synced", 2, 2)
+		e.Federate(name, spec{Manifests: e.Manifests(exported...)})
+		e.AwaitSource(name, "Synced", 2, 2)
 		for _, object := range objects {
-			want, got := withoutStatus(e.object(ap, name, object).get()), withoutStatus(e.object(eu, name, object).get())
-			e.wantEqual("kubectl's record on "+object, "", got.GetAnnotations()["kubectl.kubernetes.io/last-applied-configuration"])
+			want := framework.WithoutStatus(e.Object(ap, name, object).Get())
+			got := framework.WithoutStatus(e.Object(eu, name, object).Get())
+			e.WantEqual("kubectl's record on "+object, "",
+				got.GetAnnotations()["kubectl.kubernetes.io/last-applied-configuration"])
 			delete(want.Object, "metadata")
 			delete(got.Object, "metadata")
-			e.wantEqual(object, want, got)
+			e.WantEqual(object, want, got)
 		}
 	})
 }
 
-func testBrokenProfileLeavesTheLastGoodObjects(e *env) {
-	m := e.startAlone()
-	e.join(eu)
-	good := profileSpec{Labels: stringMap{"tier": "m"}, Manifests: e.manifests(quota, denyAll)}
-	invalid, deleted, missing := e.newProfile(good), e.newProfile(good), unique("missing")
+func testBrokenProfileLeavesTheLastGoodObjects(e *framework.Env) {
+	m := e.StartManagerNoElection()
+	e.Join(eu)
+	good := profileSpec{Labels: stringMap{"tier": "m"}, Manifests: e.Manifests(framework.Quota, framework.DenyAllPolicy)}
+	invalid := e.NewProfile(good)
+	deleted := e.NewProfile(good)
+	missing := framework.UniqueName("missing")
 
 	cases := []struct {
 		profile       string
@@ -150,81 +111,88 @@ func testBrokenProfileLeavesTheLastGoodObjects(e *env) {
 		reason, cause string
 
 		source        string
-		wantUntouched func(*env)
+		wantUntouched func(*framework.Env)
 	}{
 		{
 			profile: invalid,
 			spoil: func(string) {
-				e.setProfile(invalid, profileSpec{Manifests: e.manifests(settings, strings.Replace(quota, "hard", "hrad", 1))})
+				e.SetProfile(invalid, profileSpec{
+					Manifests: e.Manifests(framework.SettingsConfigMap, strings.Replace(framework.Quota, "hard", "hrad", 1)),
+				})
 			},
-			reason: "Invalid", cause: "nsprofile " + invalid + `: spec.manifests[1] (ResourceQuota/default): unknown field "spec.hrad"`,
+			reason: "Invalid",
+			cause:  "nsprofile " + invalid + `: spec.manifests[1] (ResourceQuota/default): unknown field "spec.hrad"`,
 		},
 		{
 			profile: deleted,
-			spoil:   func(string) { e.check(profiles.Delete(e.ctx, deleted, metav1.DeleteOptions{})) },
+			spoil:   func(string) { e.NoError(e.Profiles.Delete(e.Ctx, deleted, metav1.DeleteOptions{})) },
 			reason:  "MissingReference", cause: "spec.profiles[0]: there is no nsprofile " + deleted,
 		},
 		{
-			profile: e.newProfile(good),
-			spoil:   func(source string) { e.replaceSpec(source, spec{Profiles: []string{missing}}) },
+			profile: e.NewProfile(good),
+			spoil:   func(source string) { e.ReplaceSpec(source, spec{Profiles: []string{missing}}) },
 			reason:  "MissingReference", cause: "spec.profiles[0]: there is no nsprofile " + missing,
 		},
 	}
 	for i := range cases {
 		c := &cases[i]
-		c.source = e.federated(spec{Profiles: []string{c.profile}}, 1)
-		c.wantUntouched = e.remember(eu, c.source, "ResourceQuota/default", "NetworkPolicy/deny")
+		c.source = e.FederateAndWait(spec{Profiles: []string{c.profile}}, 1)
+		c.wantUntouched = e.SnapshotObjects(eu, c.source, "ResourceQuota/default", "NetworkPolicy/deny")
 	}
 
-	a, unborn := e.audit(), unique("team")
-	e.federate(unborn, spec{Profiles: []string{missing}})
-	e.awaitSource(unborn, "MissingReference", 0, 0, missing)
+	a, unborn := e.StartAudit(), framework.UniqueName("team")
+	e.Federate(unborn, spec{Profiles: []string{missing}})
+	e.AwaitSource(unborn, "MissingReference", 0, 0, missing)
 	for _, c := range cases {
 		c.spoil(c.source)
-		e.awaitEvent(e.awaitSource(c.source, c.reason, 0, 0, c.cause), "Warning", c.reason)
+		e.AwaitEvent(e.AwaitSource(c.source, c.reason, 0, 0, c.cause), "Warning", c.reason)
 	}
 	m.Kill()
-	e.startAlone()
-	e.awaitProbes(eu, 5)
-	a.wantNoWrites(eu)
+	e.StartManagerNoElection()
+	e.AwaitProbes(eu, 5)
+	a.WantNoWrites(eu)
 	for _, c := range cases {
-		e.awaitSource(c.source, c.reason, 0, 0, c.cause)
+		e.AwaitSource(c.source, c.reason, 0, 0, c.cause)
 		c.wantUntouched(e)
 	}
 
 	// Once the profile is whole, what it no longer lists goes.
 	for _, profile := range []string{invalid, deleted, missing} {
-		e.setProfile(profile, profileSpec{Labels: good.Labels, Manifests: e.manifests(quota)})
+		e.SetProfile(profile, profileSpec{Labels: good.Labels, Manifests: e.Manifests(framework.Quota)})
 	}
-	e.awaitSource(unborn, "Synced", 1, 1)
+	e.AwaitSource(unborn, "Synced", 1, 1)
 	for _, c := range cases {
-		e.awaitSource(c.source, "Synced", 1, 1)
-		e.wantEqual("writes", []string{"delete networkpolicies deny"}, a.writesInside(eu, c.source))
+		e.AwaitSource(c.source, "Synced", 1, 1)
+		e.WantEqual("writes", []string{"delete networkpolicies deny"}, a.WritesIn(eu, c.source))
 	}
 }
 
-func testBadContentsLeaveTheLastGoodState(e *env) {
-	m := e.start()
-	e.join(eu)
-	good := spec{Manifests: e.manifests(quota, denyAll)}
-	name := e.federated(good, 1)
+func testBadContentsLeaveTheLastGoodState(e *framework.Env) {
+	m := e.StartManager()
+	e.Join(eu)
+	good := spec{Manifests: e.Manifests(framework.Quota, framework.DenyAllPolicy)}
+	name := e.FederateAndWait(good, 1)
 
 	const password = "correct-horse-battery"
 	// Each of these would change the quota and prune the policy, if any part of it were applied.
-	withManifest := func(document string) spec { return spec{Manifests: e.manifests(quotaOfPods(99), document)} }
+	withManifest := func(document string) spec { return spec{Manifests: e.Manifests(framework.QuotaYAML(99), document)} }
 	withOverride := func(fields string) spec {
-		return spec{Manifests: e.manifests(quotaOfPods(99)), Overrides: e.overrides(`{patch: {metadata: {labels: {a: b}}}}`, "{"+fields+"}")}
+		return spec{
+			Manifests: e.Manifests(framework.QuotaYAML(99)),
+			Overrides: e.Overrides(`{patch: {metadata: {labels: {a: b}}}}`, "{"+fields+"}"),
+		}
 	}
 	configMaps := func(count, size int) string {
 		var documents []string
 		for range count {
-			documents = append(documents, configMapOf(unique(unique("filler")), strings.Repeat("x", size)))
+			documents = append(documents,
+				framework.ConfigMapYAML(framework.UniqueName(framework.UniqueName("filler")), strings.Repeat("x", size)))
 		}
-		return e.newProfile(profileSpec{Manifests: e.manifests(documents...)})
+		return e.NewProfile(profileSpec{Manifests: e.Manifests(documents...)})
 	}
 	const onQuota = "target: {kind: ResourceQuota, name: default}, "
 
-	a := e.audit()
+	a := e.StartAudit()
 	for _, c := range []struct {
 		name         string
 		spec         spec
@@ -235,7 +203,8 @@ func testBadContentsLeaveTheLastGoodState(e *env) {
 			"spec.manifests[1] (Deployment/web)", "--namespace-kinds",
 		},
 		{
-			"a cluster-scoped kind", withManifest(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: all}}`),
+			"a cluster-scoped kind",
+			withManifest(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: all}}`),
 			"spec.manifests[1] (ClusterRole/all)", "cluster-scoped",
 		},
 		{
@@ -243,19 +212,23 @@ func testBadContentsLeaveTheLastGoodState(e *env) {
 			"spec.manifests[1] (Secret/db)", "name it in copies",
 		},
 		{
-			"another namespace", withManifest(`{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: elsewhere}}`),
+			"another namespace",
+			withManifest(`{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: elsewhere}}`),
 			"spec.manifests[1] (ConfigMap/settings)", `metadata.namespace: Invalid value: "elsewhere"`,
 		},
 		{
-			"a misspelt field", withManifest(strings.Replace(denyAll, "policyTypes", "policyType", 1)),
+			"a misspelt field", withManifest(strings.Replace(framework.DenyAllPolicy, "policyTypes", "policyType", 1)),
 			"spec.manifests[1] (NetworkPolicy/deny)", `unknown field "spec.policyType"`,
 		},
 		{
-			"a duplicate", withManifest(quota),
+			"a duplicate", withManifest(framework.Quota),
 			"spec.manifests[1] (ResourceQuota/default)", "duplicates spec.manifests[0]",
 		},
 		{
-			"a copy that duplicates a manifest", spec{Manifests: e.manifests(settings), Copies: []v1alpha1.Copy{{Kind: "ConfigMap", Name: "settings"}}},
+			"a copy that duplicates a manifest", spec{
+				Manifests: e.Manifests(framework.SettingsConfigMap),
+				Copies:    []v1alpha1.Copy{{Kind: "ConfigMap", Name: "settings"}},
+			},
 			"spec.copies[0] (ConfigMap/settings)", "duplicates spec.manifests[0]",
 		},
 		{
@@ -267,7 +240,8 @@ func testBadContentsLeaveTheLastGoodState(e *env) {
 			"spec.overrides[1] (ResourceQuota/default)", `Not found: "/spec/hard/services"`,
 		},
 		{
-			"an override with a bad value, for a member yet to come", withOverride(onQuota + `placement: {regions: [moon]}, patch: {spec: {hard: {pods: many}}}`),
+			"an override with a bad value, for a member yet to come",
+			withOverride(onQuota + `placement: {regions: [moon]}, patch: {spec: {hard: {pods: many}}}`),
 			"spec.overrides[1] (ResourceQuota/default)", "spec.hard.pods",
 		},
 		{
@@ -279,11 +253,12 @@ func testBadContentsLeaveTheLastGoodState(e *env) {
 			"spec.overrides[1] (ResourceQuota/default)", "metadata.namespace",
 		},
 		{
-			"an override that sets a reserved key", withOverride(onQuota + `patch: {metadata: {annotations: {atoll.dev/source: other}}}`),
+			"an override that sets a reserved key",
+			withOverride(onQuota + `patch: {metadata: {annotations: {atoll.dev/source: other}}}`),
 			"spec.overrides[1] (ResourceQuota/default)", "Atoll's own",
 		},
 		{
-			"a manifest that is too large", withManifest(configMapOf("large", strings.Repeat("x", 256<<10))),
+			"a manifest that is too large", withManifest(framework.ConfigMapYAML("large", strings.Repeat("x", 256<<10))),
 			"spec.manifests[1]", "may take 256 KiB",
 		},
 		{
@@ -295,40 +270,40 @@ func testBadContentsLeaveTheLastGoodState(e *env) {
 			"with its profiles", "may have 1 MiB",
 		},
 	} {
-		e.run(c.name, func(e *env) {
-			e.replaceSpec(name, c.spec)
-			source := e.awaitSource(name, "Invalid", 0, 0, c.entry, c.cause)
+		e.Run(c.name, func(e *framework.Env) {
+			e.ReplaceSpec(name, c.spec)
+			source := e.AwaitSource(name, "Invalid", 0, 0, c.entry, c.cause)
 			if strings.Contains(fmt.Sprint(source.Status), password) {
 				e.Error("the status quotes the Secret")
 			}
 		})
 	}
-	for _, p := range m.programs() {
-		e.wantNoLeak(p, password)
+	for _, p := range m.WithAgents() {
+		wantNoLeak(e, p, password)
 	}
-	a.wantNoWrites(eu)
+	a.WantNoWrites(eu)
 
-	e.run("the last good objects are still repaired", func(e *env) {
-		live := e.object(eu, name, "ResourceQuota/default")
-		live.patch(`{"spec":{"hard":{"pods":"1"}}}`)
-		live.await("spec.hard.pods", "10")
+	e.Run("the last good objects are still repaired", func(e *framework.Env) {
+		live := e.Object(eu, name, "ResourceQuota/default")
+		live.Patch(`{"spec":{"hard":{"pods":"1"}}}`)
+		live.AwaitField("spec.hard.pods", "10")
 	})
-	e.replaceSpec(name, good)
-	e.awaitSource(name, "Synced", 1, 1)
-	e.wantEqual("writes", []string{"patch resourcequotas default"}, a.writes(eu))
+	e.ReplaceSpec(name, good)
+	e.AwaitSource(name, "Synced", 1, 1)
+	e.WantEqual("writes", []string{"patch resourcequotas default"}, a.Writes(eu))
 }
 
 func TestSchemaRefusesBadContents(t *testing.T) {
-	e := newEnv(t)
+	e := framework.NewEnv(t)
 	client, err := dynamic.NewForConfig(host.Config)
-	e.check(err)
+	e.NoError(err)
 	wantRefused := func(kind, fields, cause string) {
 		e.Helper()
 		var object unstructured.Unstructured
 		document := fmt.Sprintf("{apiVersion: federation.atoll.dev/v1alpha1, kind: %s, metadata: {name: refused}, spec: {%s}}", kind, fields)
-		e.check(object.UnmarshalJSON(e.manifests(document)[0].Raw))
+		e.NoError(object.UnmarshalJSON(e.Manifests(document)[0].Raw))
 		api := client.Resource(v1alpha1.SchemeGroupVersion.WithResource(strings.ToLower(kind) + "s"))
-		_, err := api.Create(e.ctx, &object, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
+		_, err := api.Create(e.Ctx, &object, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
 		if err == nil || !strings.Contains(err.Error(), cause) {
 			e.Errorf("%s with %.60s: got %v, want a refusal that mentions %q", kind, fields, err, cause)
 		}
@@ -347,7 +322,10 @@ func TestSchemaRefusesBadContents(t *testing.T) {
 		{list("overrides", "{remove: [/o%d]}", 51), "spec.overrides: Too many: 51"},
 		{"manifests: [quota.yaml]", "spec.manifests[0]"},
 		{"copies: [{kind: Role, name: a}]", "spec.copies[0].kind: Unsupported value"},
-		{"copies: [{kind: Secret, name: a, namespace: one}, {kind: Secret, name: a, namespace: two}]", "spec.copies[1]: Duplicate value"},
+		{
+			"copies: [{kind: Secret, name: a, namespace: one}, {kind: Secret, name: a, namespace: two}]",
+			"spec.copies[1]: Duplicate value",
+		},
 		{"overrides: [{target: {kind: Role, name: a}}]", "needs patch or remove"},
 		{"overrides: [{remove: [spec.hard]}]", "spec.overrides[0].remove[0]"},
 		{"overrides: [{remove: [/spec], target: {kind: Role}}]", "spec.overrides[0].target.name: Required"},

@@ -15,10 +15,11 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/client/clientset"
 	typed "github.com/atoll-federation/atoll/federation/client/clientset/typed/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/test/e2e/framework"
 	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
-const tenantRights = `
+const tenantRBAC = `
 apiVersion: v1
 kind: List
 items:
@@ -35,42 +36,44 @@ items:
 
 // tenant may write workloads in one namespace of the host, and nothing else. It has one named web, in eu and us.
 type tenant struct {
-	workload
+	framework.Workload
 	api typed.FederationV1alpha1Interface
 }
 
 // newTenant has the namespace placed in eu and us.
-func (e *env) newTenant(s spec) tenant {
+func newTenant(e *framework.Env, s spec) tenant {
 	e.Helper()
 	s.Placement = &v1alpha1.Placement{ClusterNames: []string{"eu", "us"}}
-	namespace := e.teamNamespace(s, 2)
-	e.succeeds(e.kubectl(host, tenantRights, "apply", "-n", namespace, "-f", "-"))
+	namespace := e.NewWorkloadNamespace(s, 2)
+	e.Succeeds(e.Kubectl(host, tenantRBAC, "apply", "-n", namespace, "-f", "-"))
 	config := rest.AnonymousClientConfig(host.Config)
-	config.BearerToken = e.accountToken(host, namespace, "tenant")
-	t := tenant{workload{e, namespace, "web"}, clientset.NewForConfigOrDie(config).FederationV1alpha1()}
-	e.eventually("the tenant's rights", func() error {
-		_, err := t.api.FederatedWorkloads(namespace).Create(e.ctx, e.workloadOf("web", "", deploymentOf("web", 1, goodImage)), metav1.CreateOptions{})
+	config.BearerToken = e.ServiceAccountToken(host, namespace, "tenant")
+	t := tenant{e.Workload(namespace, "web"), clientset.NewForConfigOrDie(config).FederationV1alpha1()}
+	e.Eventually("the tenant's rights", func() error {
+		_, err := t.api.FederatedWorkloads(namespace).Create(e.Ctx,
+			e.MakeWorkload("web", "", framework.DeploymentYAML("web", 1, framework.GoodImage)), metav1.CreateOptions{})
 		return err
 	})
-	t.await(bothHealthy)
+	t.AwaitState(bothHealthy)
 	return t
 }
 
 // try replaces the spec with one that has the fields, the Deployment, and further manifests.
 func (t tenant) try(fields string, manifests ...string) error {
-	t.e.Helper()
-	wished := t.e.workloadOf(t.name, fields, append([]string{deploymentOf("web", 1, goodImage)}, manifests...)...)
+	t.Env.Helper()
+	wished := t.Env.MakeWorkload(t.Name, fields,
+		append([]string{framework.DeploymentYAML("web", 1, framework.GoodImage)}, manifests...)...)
 	patch, err := json.Marshal([]map[string]any{{"op": "replace", "path": "/spec", "value": wished.Spec}})
-	t.e.check(err)
-	_, err = t.api.FederatedWorkloads(t.namespace).Patch(t.e.ctx, t.name, types.JSONPatchType, patch, metav1.PatchOptions{})
+	t.Env.NoError(err)
+	_, err = t.api.FederatedWorkloads(t.Namespace).Patch(t.Env.Ctx, t.Name, types.JSONPatchType, patch, metav1.PatchOptions{})
 	return err
 }
 
 func TestTenantsStayInTheirNamespace(t *testing.T) {
-	e := newEnv(t)
-	e.start(noDelay, noCrowd)
-	e.joinMixed()
-	e.sideBySide(map[string]scenario{
+	e := framework.NewEnv(t)
+	e.StartManager(framework.NoDeletionDelay, framework.LargeDeletionBudget)
+	e.JoinMixed()
+	e.RunScenarios(map[string]framework.Scenario{
 		"by manifests, overrides and copies": testInvalidWorkloads,
 		"by Secrets that aren't to be had":   testUncopiedSecrets,
 		"by placement":                       testPlacementBeyondTheNamespace,
@@ -79,132 +82,165 @@ func TestTenantsStayInTheirNamespace(t *testing.T) {
 	})
 }
 
-func testInvalidWorkloads(e *env, _ func()) {
-	t, other := e.newTenant(spec{}), e.teamNamespace(spec{}, 3)
-	e.setOrigin(other, "theirs", tokenData("theirs"))
+func testInvalidWorkloads(e *framework.Env, _ func()) {
+	t, other := newTenant(e, spec{}), e.NewWorkloadNamespace(spec{}, 3)
+	e.SetSecretOrigin(other, "theirs", tokenData("theirs"))
 	inMetadata := func(fields string) string {
-		return strings.Replace(settings, "metadata: {", "metadata: {"+fields+", ", 1)
+		return strings.Replace(framework.SettingsConfigMap, "metadata: {", "metadata: {"+fields+", ", 1)
 	}
 	override := func(change string) string {
 		return "overrides: [{target: {kind: Deployment, name: web}, " + change + "}]"
 	}
-	a := e.audit()
+	a := e.StartAudit()
 
 	for _, c := range []struct{ name, fields, manifest, cause string }{
 		{"another namespace", "", inMetadata("namespace: " + other), "metadata.namespace"},
 		{"a Namespace", "", `{apiVersion: v1, kind: Namespace, metadata: {name: mine}}`, "cluster-scoped"},
 		{"a ClusterRole", "", strings.Replace(podReader, "kind: Role", "kind: ClusterRole", 1), "cluster-scoped"},
 		{"a Role", "", podReader, "--workload-kinds"},
-		{"a RoleBinding", "", editors, "--workload-kinds"},
-		{"a quota", "", quota, "--workload-kinds"},
+		{"a RoleBinding", "", framework.EditorsBinding, "--workload-kinds"},
+		{"a quota", "", framework.Quota, "--workload-kinds"},
 		{"a LimitRange", "", containerLimits, "--workload-kinds"},
 		{"a network policy", "", allowWeb, "--workload-kinds"},
 		{"a Secret", "", `{apiVersion: v1, kind: Secret, metadata: {name: mine}}`, "a Secret can't be a manifest"},
-		{"a kind of Atoll's", "", `{apiVersion: federation.atoll.dev/v1alpha1, kind: FederatedWorkload, metadata: {name: inner}}`, "Atoll itself"},
-		{"a List", "", `{apiVersion: v1, kind: List, metadata: {name: all}, items: [` + editors + `]}`, "a list can't be a manifest"},
+		{
+			"a kind of Atoll's", "",
+			`{apiVersion: federation.atoll.dev/v1alpha1, kind: FederatedWorkload, metadata: {name: inner}}`, "Atoll itself",
+		},
+		{
+			"a List", "",
+			`{apiVersion: v1, kind: List, metadata: {name: all}, items: [` + framework.EditorsBinding + `]}`,
+			"a list can't be a manifest",
+		},
 		{"a reserved label", "", inMetadata("labels: {atoll.dev/copy: 'true'}"), "Atoll's own"},
-		{"a reserved annotation", "", inMetadata("annotations: {atoll.dev/source: FederatedNamespace/" + other + "}"), "Atoll's own"},
-		{"an override of the namespace", override("patch: {metadata: {namespace: " + other + "}}"), settings, "metadata.namespace"},
-		{"an override of the kind", override("patch: {kind: StatefulSet}"), settings, "can't change apiVersion, kind or metadata.name"},
-		{"an override of the name", override("patch: {metadata: {name: other}}"), settings, "metadata.name"},
-		{"an override with a reserved key", override("patch: {metadata: {labels: {atoll.dev/federation: other}}}"), settings, "Atoll's own"},
-		{"an override of the Namespace", fmt.Sprintf("overrides: [{target: {kind: Namespace, name: %s}, patch: {metadata: {labels: {tier: top}}}}]", t.namespace),
-			settings, "can't change the Namespace"},
-		{"a copy from another namespace", "copies: [{kind: Secret, namespace: " + other + ", name: theirs}]", settings, "only from its own namespace"},
+		{
+			"a reserved annotation", "",
+			inMetadata("annotations: {atoll.dev/source: FederatedNamespace/" + other + "}"), "Atoll's own",
+		},
+		{
+			"an override of the namespace", override("patch: {metadata: {namespace: " + other + "}}"),
+			framework.SettingsConfigMap, "metadata.namespace",
+		},
+		{
+			"an override of the kind", override("patch: {kind: StatefulSet}"), framework.SettingsConfigMap,
+			"can't change apiVersion, kind or metadata.name",
+		},
+		{"an override of the name", override("patch: {metadata: {name: other}}"), framework.SettingsConfigMap, "metadata.name"},
+		{
+			"an override with a reserved key", override("patch: {metadata: {labels: {atoll.dev/federation: other}}}"),
+			framework.SettingsConfigMap, "Atoll's own",
+		},
+		{"an override of the Namespace",
+			fmt.Sprintf("overrides: [{target: {kind: Namespace, name: %s}, patch: {metadata: {labels: {tier: top}}}}]",
+				t.Namespace),
+			framework.SettingsConfigMap, "can't change the Namespace"},
+		{
+			"a copy from another namespace", "copies: [{kind: Secret, namespace: " + other + ", name: theirs}]",
+			framework.SettingsConfigMap, "only from its own namespace",
+		},
 	} {
-		e.run(c.name, func(e *env) {
-			t := tenant{t.in(e), t.api}
-			e.check(t.try(c.fields, c.manifest))
-			t.awaitCondition("Synced", "Invalid", c.cause)
+		e.Run(c.name, func(e *framework.Env) {
+			t := tenant{t.In(e), t.api}
+			e.NoError(t.try(c.fields, c.manifest))
+			t.AwaitCondition("Synced", "Invalid", c.cause)
 		})
 	}
 	if err := t.try("overrides: [{patch: {metadata: {labels: {tier: top}}}}]"); !apierrors.IsInvalid(err) {
 		e.Errorf("an override without a target: got %v, want it refused", err)
 	}
-	if _, err := t.api.FederatedWorkloads(other).Create(e.ctx, e.workloadOf("web", "", settings), metav1.CreateOptions{}); !apierrors.IsForbidden(err) {
+	if _, err := t.api.FederatedWorkloads(other).Create(e.Ctx, e.MakeWorkload("web", "", framework.SettingsConfigMap),
+		metav1.CreateOptions{}); !apierrors.IsForbidden(err) {
 		e.Errorf("a workload in another namespace: got %v, want it forbidden", err)
 	}
 
-	e.check(t.try(""))
-	t.awaitCondition("Synced", "Synced")
-	t.await(bothHealthy)
-	a.wantNoWritesFor(t.workload, eu, us, ap)
-	a.wantNoWritesFor(workload{namespace: other}, eu, us, ap)
+	e.NoError(t.try(""))
+	t.AwaitCondition("Synced", "Synced")
+	t.AwaitState(bothHealthy)
+	a.WantNoWritesFor(t.Workload, eu, us, ap)
+	a.WantNoWritesFor(framework.Workload{Namespace: other}, eu, us, ap)
 }
 
-func testUncopiedSecrets(e *env, _ func()) {
-	t := e.newTenant(spec{})
-	e.createPrivateSecret(t.namespace, "private")
-	e.succeeds(host.Client.CoreV1().Secrets(t.namespace).Create(e.ctx, &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Name: "token", Labels: stringMap{"atoll.dev/copy": "true"}, Annotations: stringMap{corev1.ServiceAccountNameKey: "tenant"}},
-		Type:       corev1.SecretTypeServiceAccountToken,
+func testUncopiedSecrets(e *framework.Env, _ func()) {
+	t := newTenant(e, spec{})
+	createPrivateSecret(e, t.Namespace, "private")
+	e.Succeeds(host.Client.CoreV1().Secrets(t.Namespace).Create(e.Ctx, &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: "token", Labels: stringMap{"atoll.dev/copy": "true"},
+			Annotations: stringMap{corev1.ServiceAccountNameKey: "tenant"},
+		},
+		Type: corev1.SecretTypeServiceAccountToken,
 	}, metav1.CreateOptions{}))
-	wantUntouched := t.remember(web, eu, us)
+	wantUntouched := t.Snapshot(web, eu, us)
 
 	for _, c := range []struct{ secret, reason, cause string }{
 		{"private", "MissingReference", "atoll.dev/copy=true"},
 		{"token", "Invalid", "service-account token"},
 	} {
-		e.check(t.try("copies: [{kind: Secret, name: " + c.secret + "}]"))
-		t.awaitCondition("Synced", c.reason, c.secret, c.cause)
-		e.check(t.try("propagateDependencies: true", deploymentOf("reader", 0, goodImage, "volumes: [{name: a, secret: {secretName: "+c.secret+"}}]")))
-		t.awaitCondition("Synced", c.reason, c.secret, c.cause)
-		e.awaitProbes(eu, 5)
-		t.wantAbsent("Secret/"+c.secret, eu, us)
+		e.NoError(t.try("copies: [{kind: Secret, name: " + c.secret + "}]"))
+		t.AwaitCondition("Synced", c.reason, c.secret, c.cause)
+		e.NoError(t.try("propagateDependencies: true", framework.DeploymentYAML("reader", 0, framework.GoodImage,
+			"volumes: [{name: a, secret: {secretName: "+c.secret+"}}]")))
+		t.AwaitCondition("Synced", c.reason, c.secret, c.cause)
+		e.AwaitProbes(eu, 5)
+		t.WantAbsent("Secret/"+c.secret, eu, us)
 	}
 	wantUntouched()
 }
 
-func testPlacementBeyondTheNamespace(e *env, _ func()) {
-	t := e.newTenant(spec{ConflictPolicy: "Adopt"})
-	e.createNamespace(ap, metav1.ObjectMeta{Name: t.namespace})
-	a := e.audit()
-	e.check(t.try("placement: {clusterNames: [ap, eu, us]}, conflictPolicy: Adopt"))
-	t.await(bothHealthy)
-	e.check(t.try("placement: {clusterNames: [ap]}, conflictPolicy: Adopt"))
-	t.awaitCondition("Scheduled", "NoClusters")
+func testPlacementBeyondTheNamespace(e *framework.Env, _ func()) {
+	t := newTenant(e, spec{ConflictPolicy: "Adopt"})
+	e.CreateNamespace(ap, metav1.ObjectMeta{Name: t.Namespace})
+	a := e.StartAudit()
+	e.NoError(t.try("placement: {clusterNames: [ap, eu, us]}, conflictPolicy: Adopt"))
+	t.AwaitState(bothHealthy)
+	e.NoError(t.try("placement: {clusterNames: [ap]}, conflictPolicy: Adopt"))
+	t.AwaitCondition("Scheduled", "NoClusters")
 
 	// Nor is a member outside it a replacement.
-	e.check(t.try("placement: {clusterNames: [eu, us, ap]}, scheduling: {clusterCount: 2}"))
-	t.await(bothHealthy)
-	t.patch(`{metadata: {annotations: {evict.atoll.dev/us: force}}}`)
-	t.awaitCondition("Scheduled", "NoReplacement")
-	e.settle(eu)
-	a.wantNoWritesFor(t.workload, eu, us, ap)
+	e.NoError(t.try("placement: {clusterNames: [eu, us, ap]}, scheduling: {clusterCount: 2}"))
+	t.AwaitState(bothHealthy)
+	t.Patch(`{metadata: {annotations: {evict.atoll.dev/us: force}}}`)
+	t.AwaitCondition("Scheduled", "NoReplacement")
+	e.Settle(eu)
+	a.WantNoWritesFor(t.Workload, eu, us, ap)
 }
 
-func testTakingOver(e *env, _ func()) {
-	regcred := e.setOrigin(e.originNamespace(), "regcred", tokenData("platform's"))
-	t := e.newTenant(spec{ConflictPolicy: "Adopt", Manifests: e.manifests(settings), Copies: []v1alpha1.Copy{regcred}})
-	e.setOrigin(t.namespace, "regcred", tokenData("team's"))
-	e.createWorkload(t.namespace, "neighbour", "", deploymentOf("neighbour", 1, goodImage)).await(bothHealthy)
-	a := e.audit()
+func testTakingOver(e *framework.Env, _ func()) {
+	regcred := e.SetSecretOrigin(e.NewOriginNamespace(), "regcred", tokenData("platform's"))
+	t := newTenant(e,
+		spec{ConflictPolicy: "Adopt", Manifests: e.Manifests(framework.SettingsConfigMap), Copies: []v1alpha1.Copy{regcred}})
+	e.SetSecretOrigin(t.Namespace, "regcred", tokenData("team's"))
+	e.CreateWorkload(t.Namespace, "neighbour", "", framework.DeploymentYAML("neighbour", 1, framework.GoodImage)).
+		AwaitState(bothHealthy)
+	a := e.StartAudit()
 
-	e.check(t.try("conflictPolicy: Adopt, copies: [{kind: Secret, name: regcred}]", configMapOf("settings", "mine"), deploymentOf("neighbour", 0, nextImage)))
-	t.awaitProblem("Conflict", "ConfigMap/settings", "FederatedNamespace/"+t.namespace, eu, us)
-	t.awaitProblem("Conflict", "Secret/regcred", "", eu, us)
-	t.awaitProblem("Conflict", "Deployment/neighbour", "FederatedWorkload/"+t.namespace+"/neighbour", eu, us)
+	e.NoError(t.try("conflictPolicy: Adopt, copies: [{kind: Secret, name: regcred}]",
+		framework.ConfigMapYAML("settings", "mine"), framework.DeploymentYAML("neighbour", 0, framework.NextImage)))
+	t.AwaitProblem("Conflict", "ConfigMap/settings", "FederatedNamespace/"+t.Namespace, eu, us)
+	t.AwaitProblem("Conflict", "Secret/regcred", "", eu, us)
+	t.AwaitProblem("Conflict", "Deployment/neighbour", "FederatedWorkload/"+t.Namespace+"/neighbour", eu, us)
 
 	// What it never had is not its to prune.
-	e.check(t.try(""))
-	t.awaitCondition("Synced", "Synced")
-	a.wantNoWritesFor(t.workload, eu, us)
+	e.NoError(t.try(""))
+	t.AwaitCondition("Synced", "Synced")
+	a.WantNoWritesFor(t.Workload, eu, us)
 }
 
-func testAdoptionNeedsTheNamespace(e *env, _ func()) {
+func testAdoptionNeedsTheNamespace(e *framework.Env, _ func()) {
 	const theirs = "ConfigMap/settings"
-	t := e.newTenant(spec{})
+	t := newTenant(e, spec{})
 	for _, c := range []*testbed.Cluster{eu, us} {
-		e.succeeds(c.Client.CoreV1().ConfigMaps(t.namespace).Create(e.ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "settings"}}, metav1.CreateOptions{}))
+		e.Succeeds(c.Client.CoreV1().ConfigMaps(t.Namespace).
+			Create(e.Ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "settings"}}, metav1.CreateOptions{}))
 	}
-	wantTheirs, wantRunning := t.remember(theirs, eu, us), t.remember(web, eu, us)
-	e.check(t.try("conflictPolicy: Adopt", settings))
-	t.awaitProblem("Conflict", theirs, "Adopt", eu, us)
+	wantTheirs, wantRunning := t.Snapshot(theirs, eu, us), t.Snapshot(web, eu, us)
+	e.NoError(t.try("conflictPolicy: Adopt", framework.SettingsConfigMap))
+	t.AwaitProblem("Conflict", theirs, "Adopt", eu, us)
 	wantTheirs()
 	wantRunning()
 
-	e.patchSource(t.namespace, `{"spec":{"conflictPolicy":"Adopt"}}`)
-	t.awaitCondition("Synced", "Synced")
-	t.object(eu, theirs).await("data.level", "info")
-	t.object(us, theirs).await("data.level", "info")
+	e.PatchSource(t.Namespace, `{"spec":{"conflictPolicy":"Adopt"}}`)
+	t.AwaitCondition("Synced", "Synced")
+	t.Object(eu, theirs).AwaitField("data.level", "info")
+	t.Object(us, theirs).AwaitField("data.level", "info")
 }

@@ -8,18 +8,27 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/atoll-federation/atoll/test/e2e/framework"
 	"github.com/atoll-federation/atoll/test/internal/testbed"
+)
+
+const (
+	// web is the Deployment of CreateWebWorkload.
+	web = "Deployment/web"
+	// inBoth places a workload in a Push member and a Pull member. bothHealthy is its state once it runs there.
+	inBoth      = "placement: {clusterNames: [eu, us]}"
+	bothHealthy = "eu=Healthy us=Healthy"
 )
 
 // Each scenario has converged when it calls next, which restarts the controller-manager and the agent.
 func TestWorkloads(t *testing.T) {
-	e := newEnv(t)
-	e.addNode(eu, nil)
-	e.addNode(us, nil)
-	m := e.startAlone(noDelay, noCrowd)
-	pulling := e.joinMixed()
+	e := framework.NewEnv(t)
+	e.AddNode(eu, nil)
+	e.AddNode(us, nil)
+	m := e.StartManagerNoElection(framework.NoDeletionDelay, framework.LargeDeletionBudget)
+	pulling := e.JoinMixed()
 
-	e.sideBySide(map[string]scenario{
+	e.RunScenarios(map[string]framework.Scenario{
 		"health is gathered":                   testHealthIsGathered,
 		"a failed Job is Unhealthy":            testFailedJob,
 		"a Job runs once":                      testJobRunsOnce,
@@ -31,212 +40,207 @@ func TestWorkloads(t *testing.T) {
 		"a dependency that stays is warned of": testStayingDependency,
 		"a Secret is shared":                   testSharedSecret,
 	}, func() {
-		e.settle(eu)
-		a := e.audit()
-		e.awaitProbes(eu, 5)
+		e.Settle(eu)
+		a := e.StartAudit()
+		e.AwaitProbes(eu, 5)
 		m.Kill()
 		pulling.Kill()
-		m = e.startAlone(noDelay, noCrowd)
-		e.reviveAgent(pulling)
-		e.eventually("the agent to watch", func() error { return unless(a.count(us, "watch", "jobs") > 0, "it doesn't") })
-		e.settle(eu)
-		a.wantNoWrites()
+		m = e.StartManagerNoElection(framework.NoDeletionDelay, framework.LargeDeletionBudget)
+		e.RestartAgent(pulling)
+		e.Eventually("the agent to watch", func() error {
+			return framework.ErrorUnless(a.Count(us, "watch", "jobs") > 0, "it doesn't")
+		})
+		e.Settle(eu)
+		a.WantNoWrites()
 	})
 }
 
-func testHealthIsGathered(e *env, next func()) {
+func testHealthIsGathered(e *framework.Env, next func()) {
 	daemons := fmt.Sprintf(`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: logs}, spec: {selector: {matchLabels: {app: logs}}, template: %s}}`,
-		podsOf("logs", goodImage, "tolerations: [{operator: Exists}]"))
-	w := e.webIn(inBoth, deploymentOf("web", 2, goodImage), settings)
-	all := map[string]workload{
+		framework.PodTemplateYAML("logs", framework.GoodImage, "tolerations: [{operator: Exists}]"))
+	w := e.CreateWebWorkload(inBoth, framework.DeploymentYAML("web", 2, framework.GoodImage), framework.SettingsConfigMap)
+	all := map[string]framework.Workload{
 		web:              w,
-		"StatefulSet/db": e.createWorkload(w.namespace, "db", inBoth, statefulSetOf("db", 3, goodImage)),
-		"DaemonSet/logs": e.createWorkload(w.namespace, "logs", inBoth, daemons),
+		"StatefulSet/db": e.CreateWorkload(w.Namespace, "db", inBoth, framework.StatefulSetYAML("db", 3, framework.GoodImage)),
+		"DaemonSet/logs": e.CreateWorkload(w.Namespace, "logs", inBoth, daemons),
 	}
 	for _, each := range all {
-		each.await(bothHealthy)
+		each.AwaitState(bothHealthy)
 	}
-	w.awaitReplicas("eu=2/2 us=2/2")
-	all["StatefulSet/db"].awaitReplicas("eu=3/3 us=3/3")
-	w.awaitCondition("Scheduled", "Scheduled")
-	w.awaitCondition("Synced", "Synced")
-	live := w.awaitCondition("Healthy", "Healthy")
-	e.wantEqual("placed, synced and healthy", []int32{2, 2, 2}, []int32{live.Status.Placed, live.Status.Synced, live.Status.Healthy})
-	w.wantAbsent(web, ap)
+	w.AwaitReplicas("eu=2/2 us=2/2")
+	all["StatefulSet/db"].AwaitReplicas("eu=3/3 us=3/3")
+	w.AwaitCondition("Scheduled", "Scheduled")
+	w.AwaitCondition("Synced", "Synced")
+	live := w.AwaitCondition("Healthy", "Healthy")
+	e.WantEqual("placed, synced and healthy", []int32{2, 2, 2},
+		[]int32{live.Status.Placed, live.Status.Synced, live.Status.Healthy})
+	w.WantAbsent(web, ap)
 	for _, c := range []*testbed.Cluster{eu, us} {
-		marks := w.object(c, web).get().GetAnnotations()
-		e.wantEqual("marks in "+c.Name, []string{"FederatedWorkload/" + w.namespace + "/web", string(live.UID)}, []string{marks["atoll.dev/source"], marks["atoll.dev/source-uid"]})
+		marks := w.Object(c, web).Get().GetAnnotations()
+		e.WantEqual("marks in "+c.Name, []string{"FederatedWorkload/" + w.Namespace + "/web", string(live.UID)},
+			[]string{marks["atoll.dev/source"], marks["atoll.dev/source-uid"]})
 	}
 
-	w.breakIn(us)
+	w.BreakPods(us)
 	for kindAndName, each := range all {
-		each.await("eu=Healthy us=Unhealthy")
-		each.awaitCondition("Healthy", "Unhealthy", "us", kindAndName)
+		each.AwaitState("eu=Healthy us=Unhealthy")
+		each.AwaitCondition("Healthy", "Unhealthy", "us", kindAndName)
 	}
-	w.awaitReplicas("eu=2/2 us=0/2")
-	all["StatefulSet/db"].awaitReplicas("eu=3/3 us=0/3")
+	w.AwaitReplicas("eu=2/2 us=0/2")
+	all["StatefulSet/db"].AwaitReplicas("eu=3/3 us=0/3")
 
 	next()
-	w.mendIn(us)
-	w.breakIn(eu)
+	w.FixPods(us)
+	w.BreakPods(eu)
 	for _, each := range all {
-		status := each.await("eu=Unhealthy us=Healthy").Status
-		e.wantEqual("which have unhealthySince", []bool{true, false}, []bool{status.Clusters[0].UnhealthySince != nil, status.Clusters[1].UnhealthySince != nil})
+		status := each.AwaitState("eu=Unhealthy us=Healthy").Status
+		e.WantEqual("which have unhealthySince", []bool{true, false},
+			[]bool{status.Clusters[0].UnhealthySince != nil, status.Clusters[1].UnhealthySince != nil})
 	}
 }
 
-func testFailedJob(e *env, next func()) {
-	w := e.webIn(inBoth, jobOf("good", goodImage))
-	w.await(bothHealthy)
-	w.setManifests(jobOf("bad", brokenImage))
+func testFailedJob(e *framework.Env, next func()) {
+	w := e.CreateWebWorkload(inBoth, framework.JobYAML("good", framework.GoodImage))
+	w.AwaitState(bothHealthy)
+	w.SetManifests(framework.JobYAML("bad", framework.BrokenImage))
 	for _, c := range []*testbed.Cluster{eu, us} {
-		w.object(c, "Job/bad").await("status.failed", "1")
-		w.object(c, "Job/good").awaitGone()
-		e.eventually("the dropped Job's pod to go", func() error { return unless(len(w.podsIn(c)) == 1, "it is there") })
+		w.Object(c, "Job/bad").AwaitField("status.failed", "1")
+		w.Object(c, "Job/good").AwaitGone()
+		e.Eventually("the dropped Job's pod to go", func() error {
+			return framework.ErrorUnless(len(w.Pods(c)) == 1, "it is there")
+		})
 	}
-	w.await("eu=Unhealthy us=Unhealthy")
-	w.awaitCondition("Healthy", "Unhealthy", "Job/bad")
+	w.AwaitState("eu=Unhealthy us=Unhealthy")
+	w.AwaitCondition("Healthy", "Unhealthy", "Job/bad")
 	next()
 }
 
-func testJobRunsOnce(e *env, next func()) {
+func testJobRunsOnce(e *framework.Env, next func()) {
 	const ttl = "ttlSecondsAfterFinished: 0"
-	a := e.audit()
-	w := e.webIn(inBoth, jobOf("migrate", goodImage, ttl))
+	a := e.StartAudit()
+	w := e.CreateWebWorkload(inBoth, framework.JobYAML("migrate", framework.GoodImage, ttl))
 	awaitRuns := func(want int) {
 		e.Helper()
-		w.await(bothHealthy)
+		w.AwaitState(bothHealthy)
 		for _, c := range []*testbed.Cluster{eu, us} {
-			w.object(c, "Job/migrate").awaitGone()
-			e.wantEqual("runs in "+c.Name, want, strings.Count(fmt.Sprint(a.writesInside(c, w.namespace)), "patch jobs migrate"))
+			w.Object(c, "Job/migrate").AwaitGone()
+			e.WantEqual("runs in "+c.Name, want, strings.Count(fmt.Sprint(a.WritesIn(c, w.Namespace)), "patch jobs migrate"))
 		}
 	}
 	awaitRuns(1)
 
 	next()
-	w.setManifests(jobOf("migrate", goodImage, ttl), settings)
-	w.awaitCondition("Synced", "Synced")
+	w.SetManifests(framework.JobYAML("migrate", framework.GoodImage, ttl), framework.SettingsConfigMap)
+	w.AwaitCondition("Synced", "Synced")
 	awaitRuns(1)
 
-	w.setManifests(jobOf("migrate", nextImage, ttl), settings)
-	w.awaitCondition("Synced", "Synced")
+	w.SetManifests(framework.JobYAML("migrate", framework.NextImage, ttl), framework.SettingsConfigMap)
+	w.AwaitCondition("Synced", "Synced")
 	awaitRuns(2)
 }
 
-func testDividedReplicas(e *env, next func()) {
-	w := e.webIn("scheduling: {replicaMode: Divided, weights: [{placement: {clusterNames: [us]}, weight: 2}]}", deploymentOf("web", 4, goodImage))
-	w.awaitReplicas("ap=1/1 eu=1/1 us=2/2")
-	w.await("ap=Healthy " + bothHealthy)
+func testDividedReplicas(e *framework.Env, next func()) {
+	w := e.CreateWebWorkload("scheduling: {replicaMode: Divided, weights: [{placement: {clusterNames: [us]}, weight: 2}]}", framework.DeploymentYAML("web", 4, framework.GoodImage))
+	w.AwaitReplicas("ap=1/1 eu=1/1 us=2/2")
+	w.AwaitState("ap=Healthy " + bothHealthy)
 
 	next()
 	// No weight divides five, so one member gets the rest.
-	w.setManifests(deploymentOf("web", 5, goodImage))
-	w.awaitCondition("Synced", "Synced")
+	w.SetManifests(framework.DeploymentYAML("web", 5, framework.GoodImage))
+	w.AwaitCondition("Synced", "Synced")
 	var sum int32
-	for _, c := range w.await("ap=Healthy " + bothHealthy).Status.Clusters {
+	for _, c := range w.AwaitState("ap=Healthy " + bothHealthy).Status.Clusters {
 		sum += c.ReadyReplicas
 	}
-	e.wantEqual("ready replicas", int32(5), sum)
+	e.WantEqual("ready replicas", int32(5), sum)
 
-	w.setManifests(deploymentOf("web", 3, goodImage))
-	w.patch("{spec: {" + inBoth + "}}")
-	w.awaitReplicas("eu=1/1 us=2/2")
-	w.object(ap, web).awaitGone()
+	w.SetManifests(framework.DeploymentYAML("web", 3, framework.GoodImage))
+	w.Patch("{spec: {" + inBoth + "}}")
+	w.AwaitReplicas("eu=1/1 us=2/2")
+	w.Object(ap, web).AwaitGone()
 }
 
-func testUnmanagedReplicas(e *env, next func()) {
+func testUnmanagedReplicas(e *framework.Env, next func()) {
 	const unmanaged = "scheduling: {replicaMode: Unmanaged}"
-	w := e.webIn(inBoth + ", " + unmanaged)
-	switched := e.createWorkload(w.namespace, "switched", inBoth, deploymentOf("switched", 2, goodImage))
-	w.awaitReplicas("eu=2/2 us=2/2")
+	w := e.CreateWebWorkload(inBoth + ", " + unmanaged)
+	switched := e.CreateWorkload(w.Namespace, "switched", inBoth, framework.DeploymentYAML("switched", 2, framework.GoodImage))
+	w.AwaitReplicas("eu=2/2 us=2/2")
 	for c, replicas := range map[*testbed.Cluster]int{eu: 3, us: 1} {
 		scale := fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas)
-		e.succeeds(c.Client.AppsV1().Deployments(w.namespace).Patch(e.ctx, "web", types.MergePatchType, scale, metav1.PatchOptions{FieldManager: "autoscaler"}, "scale"))
+		e.Succeeds(c.Client.AppsV1().Deployments(w.Namespace).
+			Patch(e.Ctx, "web", types.MergePatchType, scale, metav1.PatchOptions{FieldManager: "autoscaler"}, "scale"))
 	}
-	w.awaitReplicas("eu=3/3 us=1/1")
-	w.await(bothHealthy)
-	switched.await(bothHealthy)
-	switched.patch("{spec: {" + unmanaged + "}}")
-	switched.awaitCondition("Synced", "Synced")
+	w.AwaitReplicas("eu=3/3 us=1/1")
+	w.AwaitState(bothHealthy)
+	switched.AwaitState(bothHealthy)
+	switched.Patch("{spec: {" + unmanaged + "}}")
+	switched.AwaitCondition("Synced", "Synced")
 
 	next()
-	for each, want := range map[workload]string{w: "eu=3/3 us=1/1", switched: "eu=2/2 us=2/2"} {
-		each.setManifests(deploymentOf(each.name, 4, nextImage))
-		each.awaitImage(nextImage, eu, us)
-		each.await(bothHealthy)
-		each.awaitReplicas(want)
+	for each, want := range map[framework.Workload]string{w: "eu=3/3 us=1/1", switched: "eu=2/2 us=2/2"} {
+		each.SetManifests(framework.DeploymentYAML(each.Name, 4, framework.NextImage))
+		each.AwaitImage(framework.NextImage, eu, us)
+		each.AwaitState(bothHealthy)
+		each.AwaitReplicas(want)
 	}
 }
 
-// awaitImage is about the Deployment of the workload's name.
-func (w workload) awaitImage(want string, members ...*testbed.Cluster) {
-	w.e.Helper()
-	for _, c := range members {
-		w.e.eventually(fmt.Sprintf("the image %s in %s", want, c.Name), func() error {
-			d, err := c.Client.AppsV1().Deployments(w.namespace).Get(w.e.ctx, w.name, metav1.GetOptions{})
-			if err != nil {
-				return err
-			}
-			got := d.Spec.Template.Spec.Containers[0].Image
-			return unless(got == want, "it is %s", got)
-		})
-	}
-}
-
-func testWorkloadEdits(e *env, next func()) {
-	w := e.webIn(inBoth+`, overrides: [
-  {placement: {clusterNames: [us]}, target: {kind: Deployment, name: web}, patch: {spec: {template: {spec: {containers: [{name: app, image: "`+nextImage+`"}]}}}}},
+func testWorkloadEdits(e *framework.Env, next func()) {
+	w := e.CreateWebWorkload(inBoth+`, overrides: [
+  {placement: {clusterNames: [us]}, target: {kind: Deployment, name: web}, patch: {spec: {template: {spec: {containers: [{name: app, image: "`+framework.NextImage+`"}]}}}}},
   {placement: {clusterNames: [eu]}, target: {kind: Deployment, name: web}, patch: {spec: {replicas: 1}}}]`,
-		deploymentOf("web", 2, goodImage), settings)
-	w.awaitReplicas("eu=1/1 us=2/2")
-	w.awaitImage(goodImage, eu)
-	w.awaitImage(nextImage, us)
-	w.await(bothHealthy)
+		framework.DeploymentYAML("web", 2, framework.GoodImage), framework.SettingsConfigMap)
+	w.AwaitReplicas("eu=1/1 us=2/2")
+	w.AwaitImage(framework.GoodImage, eu)
+	w.AwaitImage(framework.NextImage, us)
+	w.AwaitState(bothHealthy)
 
 	next()
 	for c, replicas := range map[*testbed.Cluster]string{eu: "1", us: "2"} {
-		w.object(c, web).patch(`{"spec":{"replicas":0}}`)
-		w.object(c, web).await("spec.replicas", replicas)
+		w.Object(c, web).Patch(`{"spec":{"replicas":0}}`)
+		w.Object(c, web).AwaitField("spec.replicas", replicas)
 	}
-	w.patch("{spec: {overrides: null, manifests: [" + deploymentOf("web", 2, goodImage) + "]}}")
-	w.awaitImage(goodImage, us)
-	w.awaitReplicas("eu=2/2 us=2/2")
-	w.object(eu, "ConfigMap/settings").awaitGone()
-	w.object(us, "ConfigMap/settings").awaitGone()
+	w.Patch("{spec: {overrides: null, manifests: [" + framework.DeploymentYAML("web", 2, framework.GoodImage) + "]}}")
+	w.AwaitImage(framework.GoodImage, us)
+	w.AwaitReplicas("eu=2/2 us=2/2")
+	w.Object(eu, "ConfigMap/settings").AwaitGone()
+	w.Object(us, "ConfigMap/settings").AwaitGone()
 }
 
-const dataClaim = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`
+const dataPVC = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`
 
-func testFilledInFieldsSurvive(e *env, next func()) {
+func testFilledInFieldsSurvive(e *framework.Env, next func()) {
 	version := func(v string) []string {
-		manifests := []string{`{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80, targetPort: ` + v + `}]}}`, dataClaim, robotAccount}
+		manifests := []string{
+			`{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80, targetPort: ` + v + `}]}}`, dataPVC, robotAccount,
+		}
 		for i := range manifests {
 			manifests[i] = strings.Replace(manifests[i], "metadata: {", "metadata: {labels: {version: "+v+"}, ", 1)
 		}
 		return manifests
 	}
-	w := e.webIn(inBoth, version("one")...)
-	w.awaitCondition("Synced", "Synced")
+	w := e.CreateWebWorkload(inBoth, version("one")...)
+	w.AwaitCondition("Synced", "Synced")
 	addresses := map[*testbed.Cluster]string{}
 	for _, c := range []*testbed.Cluster{eu, us} {
-		service, err := c.Client.CoreV1().Services(w.namespace).Get(e.ctx, "web", metav1.GetOptions{})
-		e.check(err)
+		service, err := c.Client.CoreV1().Services(w.Namespace).Get(e.Ctx, "web", metav1.GetOptions{})
+		e.NoError(err)
 		addresses[c] = service.Spec.ClusterIP
-		w.object(c, "PersistentVolumeClaim/data").patch(`{"spec":{"volumeName":"disk-1"}}`)
-		w.object(c, "ServiceAccount/robot").patch(`{"secrets":[{"name":"added"}]}`)
+		w.Object(c, "PersistentVolumeClaim/data").Patch(`{"spec":{"volumeName":"disk-1"}}`)
+		w.Object(c, "ServiceAccount/robot").Patch(`{"secrets":[{"name":"added"}]}`)
 	}
 
 	next()
-	w.setManifests(version("two")...)
-	w.awaitCondition("Synced", "Synced")
+	w.SetManifests(version("two")...)
+	w.AwaitCondition("Synced", "Synced")
 	for c, address := range addresses {
 		for kindAndName, kept := range map[string][2]string{
 			"Service/web":                {"spec.clusterIP", address},
 			"PersistentVolumeClaim/data": {"spec.volumeName", "disk-1"},
 			"ServiceAccount/robot":       {"secrets", "[map[name:added]]"},
 		} {
-			w.object(c, kindAndName).await("metadata.labels.version", "two")
-			w.object(c, kindAndName).await(kept[0], kept[1])
+			w.Object(c, kindAndName).AwaitField("metadata.labels.version", "two")
+			w.Object(c, kindAndName).AwaitField(kept[0], kept[1])
 		}
 	}
 }

@@ -49,11 +49,10 @@ func getPrograms(ctx context.Context, forcedRoute string, progress io.Writer) (P
 	if err != nil {
 		return Programs{}, err
 	}
-	cache, err := os.UserCacheDir()
+	cache, err := cacheDir()
 	if err != nil {
-		return Programs{}, fmt.Errorf("finding a directory for etcd and Kubernetes: %w", err)
+		return Programs{}, err
 	}
-	cache = filepath.Join(cache, "atoll")
 
 	etcd, err := etcdFromSource(root)
 	if err != nil {
@@ -79,6 +78,15 @@ func getPrograms(ctx context.Context, forcedRoute string, progress io.Writer) (P
 		ControllerManager: filepath.Join(kubeBin, "kube-controller-manager"),
 		Kubectl:           filepath.Join(kubeBin, "kubectl"),
 	}, nil
+}
+
+// cacheDir returns the directory in which binaries are kept between runs.
+func cacheDir() (string, error) {
+	dir, err := os.UserCacheDir()
+	if err != nil {
+		return "", fmt.Errorf("finding a cache directory for the tests' binaries: %w", err)
+	}
+	return filepath.Join(dir, "atoll"), nil
 }
 
 func chooseRoute(forced string, haveMicromamba bool) (string, error) {

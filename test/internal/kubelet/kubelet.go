@@ -62,8 +62,8 @@ func New(client kubernetes.Interface, hasKubelets bool) *Kubelet {
 // Break makes pods fail, those that come later too.
 func (k *Kubelet) Break(m Match) { k.change(func() { k.broken[m] = true }) }
 
-// Mend undoes the Break of the same Match. A pod that has ended stays as it is.
-func (k *Kubelet) Mend(m Match) { k.change(func() { delete(k.broken, m) }) }
+// Fix undoes the Break of the same Match. A pod that has ended stays as it is.
+func (k *Kubelet) Fix(m Match) { k.change(func() { delete(k.broken, m) }) }
 
 // Hold puts Finalizer on pods, so that they stay terminating once they are deleted.
 func (k *Kubelet) Hold(m Match) { k.change(func() { k.held[m] = true }) }

@@ -1,0 +1,58 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/test/e2e/framework"
+)
+
+func TestSchemaRefuses(t *testing.T) {
+	e := framework.NewEnv(t)
+	const secretRef = "secretRef: {name: eu}"
+	for _, c := range []struct{ kind, name, spec, cause string }{
+		{"Cluster", strings.Repeat("a", 51), secretRef, "at most 50"},
+		{"Cluster", "eu.west", secretRef, "DNS label"},
+		{"Cluster", "no-secret", "", "needs secretRef"},
+		{"Cluster", "http", secretRef + ", apiEndpoint: 'http://example.com'", "https://host"},
+		{"Cluster", "password", secretRef + ", apiEndpoint: 'https://me:secret@example.com'", "no user"},
+		{"Cluster", "mode", secretRef + ", mode: Sideways", "Unsupported value"},
+		{"FederatedNamespace", "default", "", "can't be federated"},
+		{"FederatedNamespace", "kube-public", "", "can't be federated"},
+		{"FederatedNamespace", "atoll-member-eu", "", "can't be federated"},
+		{"FederatedNamespace", "team.a", "", "DNS label"},
+		{"FederatedNamespace", strings.Repeat("a", 64), "", "at most 63"},
+		{"FederatedNamespace", "no-names", "placement: {clusterNames: []}", "at least 1"},
+		{"FederatedNamespace", "no-regions", "placement: {regions: []}", "at least 1"},
+		{"FederatedNamespace", "policy", "conflictPolicy: Overwrite", "Unsupported value"},
+	} {
+		manifest := fmt.Sprintf("{apiVersion: federation.atoll.dev/v1alpha1, kind: %s, metadata: {name: %s}, spec: {%s}}", c.kind, c.name, c.spec)
+		if _, err := e.Kubectl(host, "---\n"+manifest, "create", "-f", "-"); err == nil ||
+			!strings.Contains(err.Error(), c.cause) {
+			t.Errorf("%s %s: got %v, want a refusal that mentions %q", c.kind, c.name, err, c.cause)
+		}
+	}
+}
+
+func TestGoClientKeepsFalseAndEmpty(t *testing.T) {
+	e := framework.NewEnv(t)
+	suspended, err := e.Clusters.Create(e.Ctx, &v1alpha1.Cluster{
+		ObjectMeta: metav1.ObjectMeta{Name: "eu"},
+		Spec:       v1alpha1.ClusterSpec{SecretRef: &v1alpha1.SecretReference{Name: "eu"}, Accepted: new(false)},
+	}, metav1.CreateOptions{})
+	e.NoError(err)
+	e.WantEqual("spec", v1alpha1.ClusterSpec{
+		Mode: "Push", SecretRef: &v1alpha1.SecretReference{Name: "eu"}, Accepted: new(false),
+	}, suspended.Spec)
+
+	source := &v1alpha1.FederatedNamespace{
+		ObjectMeta: metav1.ObjectMeta{Name: "team"}, Spec: spec{Placement: &v1alpha1.Placement{ClusterNames: []string{}}},
+	}
+	if _, err := e.Sources.Create(e.Ctx, source, metav1.CreateOptions{}); err == nil {
+		t.Error("an empty clusterNames was taken for every member")
+	}
+}
