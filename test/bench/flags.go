@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/atoll-federation/atoll/test/bench/internal/rig"
+	"github.com/atoll-federation/atoll/test/bench/internal/harness"
 )
 
 const (
@@ -26,15 +26,15 @@ Flags:
 
 // request is what the command line asks for.
 type request struct {
-	rig.Options
+	harness.Options
 	pattern     string
-	scenarios   []rig.Scenario
+	scenarios   []harness.Scenario
 	inputs      []string
 	json, chart string
 }
 
-// parse writes the help to output, and returns flag.ErrHelp, if that is asked for.
-func parse(args []string, known []rig.Scenario, output io.Writer) (*request, error) {
+// parse parses the command line. For -help, it writes the help to output and returns flag.ErrHelp.
+func parse(args []string, known []harness.Scenario, output io.Writer) (*request, error) {
 	r := &request{}
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
@@ -82,7 +82,7 @@ func parse(args []string, known []rig.Scenario, output io.Writer) (*request, err
 	return r, nil
 }
 
-func names(scenarios []rig.Scenario) string {
+func names(scenarios []harness.Scenario) string {
 	var all []string
 	for _, s := range scenarios {
 		all = append(all, s.Name)
@@ -90,7 +90,7 @@ func names(scenarios []rig.Scenario) string {
 	return strings.Join(all, ", ")
 }
 
-// command returns what repeats the measurement. It leaves out where the output went.
+// command returns the command line that repeats the measurement, without the output paths.
 func (r *request) command() string {
 	command := "make bench"
 	if r.pattern != "" {

@@ -5,11 +5,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/atoll-federation/atoll/test/bench/internal/rig"
+	"github.com/atoll-federation/atoll/test/bench/internal/harness"
 )
 
 func TestParse(t *testing.T) {
-	known := []rig.Scenario{{Name: "small"}, {Name: "large"}}
+	known := []harness.Scenario{{Name: "small"}, {Name: "large"}}
 	for args, want := range map[string]string{
 		"":                             "make bench runs small, large",
 		"-json out.json -chart a.svg":  "make bench runs small, large",

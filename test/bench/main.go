@@ -34,13 +34,13 @@ func main() {
 	// The signals stay caught to the end, so that neither a second one nor a closed pipe cuts the clean-up short.
 	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	if err := r.carryOut(ctx); err != nil {
+	if err := r.execute(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func (r *request) carryOut(ctx context.Context) error {
+func (r *request) execute(ctx context.Context) error {
 	out, err := r.openOutput()
 	if err != nil {
 		return err
@@ -59,15 +59,15 @@ func (r *request) carryOut(ctx context.Context) error {
 	return out.publish(merged.Results...)
 }
 
-// measure publishes each result as soon as it is whole, and goes on after a scenario that fails.
+// measure publishes each result as soon as it is complete, and continues after a scenario that fails.
 func (r *request) measure(ctx context.Context, out *output) error {
 	root, err := localfleet.RepoRoot()
 	if err != nil {
 		return err
 	}
 	o := r.Options
-	o.Program = filepath.Join(root, "bin", "controller-manager")
-	if _, err := os.Stat(o.Program); err != nil {
+	o.Binary = filepath.Join(root, "bin", "controller-manager")
+	if _, err := os.Stat(o.Binary); err != nil {
 		return fmt.Errorf("%w: run make build", err)
 	}
 	origin, err := describeOrigin(ctx, r.command())
@@ -102,7 +102,7 @@ type output struct {
 	all         report.Report
 }
 
-// openOutput finds what is wrong with the paths before a run has taken its time.
+// openOutput checks the output paths first, so that a bad path doesn't waste a long run.
 func (r *request) openOutput() (*output, error) {
 	out := &output{json: r.json, chart: r.chart}
 	for _, folder := range []string{filepath.Dir(r.json), filepath.Dir(r.chart), filepath.Clean(r.Profiles)} {

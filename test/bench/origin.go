@@ -40,8 +40,9 @@ func describeOrigin(ctx context.Context, command string) (report.Origin, error) 
 	}
 	if commit, err := exec.CommandContext(ctx, "git", "rev-parse", "--short", "HEAD").Output(); err == nil {
 		o.Commit = strings.TrimSpace(string(commit))
-		// An earlier run's results, and the page about them, change nothing that is measured.
-		changes, err := exec.CommandContext(ctx, "git", "status", "--porcelain", "--", ":/*.go", ":/go.mod", ":/deploy/crds").Output()
+		// Only code counts: results and docs don't affect what is measured.
+		changes, err := exec.CommandContext(ctx, "git", "status", "--porcelain", "--", ":/*.go", ":/go.mod",
+			":/deploy/crds").Output()
 		if err != nil || len(changes) > 0 {
 			o.Commit += "-dirty"
 		}

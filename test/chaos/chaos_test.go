@@ -10,28 +10,28 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/test/chaos/internal/check"
-	"github.com/atoll-federation/atoll/test/chaos/internal/stage"
+	"github.com/atoll-federation/atoll/test/chaos/internal/runner"
 	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
 // breaks has the rules that each planted fault must break.
-var breaks = map[stage.Plant][]check.Rule{
-	stage.PlantDelete: {check.DeletesForCause},
-	stage.PlantTouch:  {check.SparesOthers},
-	stage.PlantLie:    {check.Converges, check.TellsTheTruth, check.RetriesWrites},
+var breaks = map[runner.Plant][]check.Rule{
+	runner.PlantDelete: {check.DeletesForCause},
+	runner.PlantTouch:  {check.SparesOthers},
+	runner.PlantLie:    {check.Converges, check.StatusIsTrue, check.RetriesWrites},
 }
 
-// The faults are planted in the same fleet, once the schedule has passed, so each breaks its rules for the first time.
+// The faults are planted in the same fleet after the schedule has passed, so each is the first to break its rules.
 func TestShortSchedule(t *testing.T) {
-	programs := t.TempDir()
-	goCommand(t, "build", "-ldflags=-w", "-o", programs, "../../cmd/controller-manager", "../../cmd/member-agent")
-	short := trial{seed: 23, length: 12 * time.Second, programs: programs, out: t.Output()}
-	err := short.run(t.Context(), func(s *stage.Stage, r check.Report) error {
-		if r.Settled == 0 || r.DeleteRequests == 0 || r.Bystanders == 0 || r.Claimed == 0 {
+	binDir := t.TempDir()
+	goCommand(t, "build", "-ldflags=-w", "-o", binDir, "../../cmd/controller-manager", "../../cmd/member-agent")
+	short := trial{seed: 23, length: 12 * time.Second, binDir: binDir, out: t.Output()}
+	err := short.run(t.Context(), func(s *runner.Runner, r check.Report) error {
+		if r.Settled == 0 || r.DeleteRequests == 0 || r.Bystanders == 0 || r.ReportedObjects == 0 {
 			t.Errorf("the schedule left the checker too little to check: %+v", r)
 		}
 		want := sets.New[check.Rule]()
-		for _, plant := range stage.Plants {
+		for _, plant := range runner.Plants {
 			record, err := s.Plant(plant)
 			if err != nil {
 				return err
@@ -40,8 +40,10 @@ func TestShortSchedule(t *testing.T) {
 			for _, v := range violations {
 				got.Insert(v.Rule)
 			}
-			if want.Insert(breaks[plant]...); !got.Equal(want) {
-				t.Errorf("after planting %q, the broken rules should be %q, and the checker found:\n%v", plant, sets.List(want), failure(violations))
+			want.Insert(breaks[plant]...)
+			if !got.Equal(want) {
+				t.Errorf("after planting %q, the broken rules should be %q, and the checker found:\n%v", plant,
+					sets.List(want), failure(violations))
 			}
 		}
 		return nil

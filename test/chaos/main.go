@@ -14,23 +14,24 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/atoll-federation/atoll/test/chaos/internal/runner"
 	"github.com/atoll-federation/atoll/test/chaos/internal/schedule"
-	"github.com/atoll-federation/atoll/test/chaos/internal/stage"
 )
 
 const minLength = 10 * time.Second
 
 func main() {
 	var (
-		seed     = flag.Uint64("seed", 0, "The first seed. 0: a random one.")
-		seeds    = flag.Uint64("seeds", 1, "How many schedules to run, with seeds that count up.")
-		length   = flag.Duration("length", time.Minute, "How long each schedule is, without its start and its settling.")
-		plant    = flag.String("plant", "", fmt.Sprintf("A fault to plant after the schedule, which must fail the run: one of %q.", stage.Plants))
-		programs = flag.String("programs", "bin", "The folder that has the controller-manager and the agent.")
-		list     = flag.Bool("list", false, "Print the steps, and run nothing.")
+		seed   = flag.Uint64("seed", 0, "The first seed. 0: a random one.")
+		seeds  = flag.Uint64("seeds", 1, "How many schedules to run, with seeds that count up.")
+		length = flag.Duration("length", time.Minute, "How long each schedule is, without its start and its settling.")
+		plant  = flag.String("plant", "",
+			fmt.Sprintf("A fault to plant after the schedule, which must fail the run: one of %q.", runner.Plants))
+		binDir = flag.String("programs", "bin", "The directory that has the controller-manager and the agent.")
+		list   = flag.Bool("list", false, "Print the steps, and run nothing.")
 	)
 	flag.Parse()
-	t := trial{seed: *seed, length: *length, plant: stage.Plant(*plant), programs: *programs, out: os.Stdout}
+	t := trial{seed: *seed, length: *length, plant: runner.Plant(*plant), binDir: *binDir, out: os.Stdout}
 	if err := checkFlags(t, *seeds); err != nil {
 		fmt.Fprintln(os.Stderr, "chaos:", err)
 		os.Exit(2)
@@ -59,8 +60,8 @@ func checkFlags(t trial, seeds uint64) error {
 		return errors.New("-seeds is 0: give at least 1")
 	case t.length < minLength:
 		return fmt.Errorf("-length is %s, which is too short for one fault of each kind: give at least %s", t.length, minLength)
-	case t.plant != "" && !slices.Contains(stage.Plants, t.plant):
-		return fmt.Errorf("-plant is %q: give one of %q", t.plant, stage.Plants)
+	case t.plant != "" && !slices.Contains(runner.Plants, t.plant):
+		return fmt.Errorf("-plant is %q: give one of %q", t.plant, runner.Plants)
 	default:
 		return nil
 	}

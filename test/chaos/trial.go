@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/atoll-federation/atoll/test/chaos/internal/check"
+	"github.com/atoll-federation/atoll/test/chaos/internal/runner"
 	"github.com/atoll-federation/atoll/test/chaos/internal/schedule"
-	"github.com/atoll-federation/atoll/test/chaos/internal/stage"
 )
 
 const (
@@ -22,17 +22,17 @@ const (
 	settleLimit = 150 * time.Second
 	// settleStay is how long the fleet must stay converged. It outlasts the deletion delay.
 	settleStay = 3 * time.Second
-	// shownViolations bounds a report, since one fault is often met many times.
+	// shownViolations limits the length of a report, because one bug often causes many violations.
 	shownViolations = 20
 )
 
 // trial is one schedule on a fleet of its own.
 type trial struct {
-	seed     uint64
-	length   time.Duration
-	plant    stage.Plant
-	programs string
-	out      io.Writer
+	seed   uint64
+	length time.Duration
+	plant  runner.Plant
+	binDir string
+	out    io.Writer
 }
 
 func (t trial) command() string {
@@ -44,38 +44,38 @@ func (t trial) command() string {
 }
 
 func (t trial) printf(format string, args ...any) {
-	_, _ = fmt.Fprintf(t.out, format+"\n", args...) // the verdict doesn't depend on it
+	_, _ = fmt.Fprintf(t.out, format+"\n", args...) // the result doesn't depend on it
 }
 
-// run plays and checks the schedule. If it has passed, encore gets the fleet, unless it is nil. A failure names the
-// seed and the folder with the logs.
-func (t trial) run(ctx context.Context, encore func(*stage.Stage, check.Report) error) error {
+// run plays and checks the schedule. If the checks pass, it calls afterPass, which may be nil, while the fleet still
+// runs. An error names the seed and the directory with the logs.
+func (t trial) run(ctx context.Context, afterPass func(*runner.Runner, check.Report) error) error {
 	began := time.Now()
 	dir, err := os.MkdirTemp("", fmt.Sprintf("atoll-chaos-%d-", t.seed))
 	if err != nil {
 		return err
 	}
 	t.printf("Seed %d: %s", t.seed, t.command())
-	if err := t.runIn(ctx, dir, encore); err != nil {
+	if err := t.runIn(ctx, dir, afterPass); err != nil {
 		return fmt.Errorf("%w\nFAILED with seed %d. The logs are in %s. To repeat it: %s", err, t.seed, dir, t.command())
 	}
 	t.printf("PASSED with seed %d in %s", t.seed, time.Since(began).Round(time.Second))
 	return os.RemoveAll(dir)
 }
 
-func (t trial) runIn(ctx context.Context, dir string, encore func(*stage.Stage, check.Report) error) (err error) {
+func (t trial) runIn(ctx context.Context, dir string, afterPass func(*runner.Runner, check.Report) error) (err error) {
 	log, err := os.Create(filepath.Join(dir, "steps.log"))
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, log.Close()) }()
-	s, err := stage.Start(ctx, stage.Options{Programs: t.programs, Dir: dir, Seed: t.seed, Log: log})
+	s, err := runner.Start(ctx, runner.Options{BinDir: t.binDir, Dir: dir, Seed: t.seed, Log: log})
 	if err != nil {
 		return err
 	}
 	defer func() {
 		if err != nil {
-			err = errors.Join(err, s.Keep())
+			err = errors.Join(err, s.SaveLogs())
 		}
 		err = errors.Join(err, s.Close())
 	}()
@@ -86,28 +86,30 @@ func (t trial) runIn(ctx context.Context, dir string, encore func(*stage.Stage, 
 	}
 	report := check.All(record)
 	t.describe(s, report)
-	if err := failure(report.Violations); err != nil || encore == nil {
+	if err := failure(report.Violations); err != nil || afterPass == nil {
 		return err
 	}
-	return encore(s, report)
+	return afterPass(s, report)
 }
 
-func (t trial) play(s *stage.Stage) (record check.Record, err error) {
+func (t trial) play(s *runner.Runner) (record check.Record, err error) {
 	plan := schedule.New(t.seed, t.length)
 	if err := s.Play(plan.Opening); err != nil {
 		return record, err
 	}
-	if record, err = s.Settle(time.Second/2, settleLimit); err != nil || len(check.Unsettled(record)) > 0 {
+	record, err = s.Settle(time.Second/2, settleLimit)
+	if err != nil || len(check.Unsettled(record)) > 0 {
 		return record, err
 	}
 	if err := s.Play(plan.Steps); err != nil {
 		return record, err
 	}
-	if err := s.Calm(); err != nil {
+	if err := s.EndFaults(); err != nil {
 		return record, err
 	}
 	ended := time.Now()
-	if record, err = s.Settle(settleStay, settleLimit); err != nil || len(check.Unsettled(record)) > 0 {
+	record, err = s.Settle(settleStay, settleLimit)
+	if err != nil || len(check.Unsettled(record)) > 0 {
 		return record, err
 	}
 	t.printf("  converged    %s after the faults had ended", (time.Since(ended) - settleStay).Round(time.Second))
@@ -117,15 +119,16 @@ func (t trial) play(s *stage.Stage) (record check.Record, err error) {
 	return s.Plant(t.plant)
 }
 
-func (t trial) describe(s *stage.Stage, r check.Report) {
-	steps, toHost, toMembers := s.Tally()
+func (t trial) describe(s *runner.Runner, r check.Report) {
+	steps, toHost, toMembers := s.Counts()
 	t.printf("  steps        %s", counts(steps))
 	t.printf("  to the host  %s", counts(toHost))
 	t.printf("  to members   %s", counts(toMembers))
-	t.printf("  at the end   %d objects as wished, %d removals owed", r.Settled, r.Removals)
+	t.printf("  at the end   %d objects in sync, %d removals owed", r.Settled, r.Removals)
 	t.printf("  deletes      %d requests; in effect: %s", r.DeleteRequests, counts(r.Deletes))
-	t.printf("  bystanders   %d, of which %d had a wished name", r.Bystanders, r.Namesakes)
-	t.printf("  Synced=True  %d times, for %d objects, of which %d had drifted or been lost unseen", r.Claims, r.Claimed, r.Excused)
+	t.printf("  bystanders   %d, of which %d had the name of a desired object", r.Bystanders, r.Namesakes)
+	t.printf("  Synced=True  %d times, for %d objects, of which %d had drifted or been lost unseen", r.SyncedReports,
+		r.ReportedObjects, r.Excused)
 	t.printf("  lost writes  %d retried, %d no longer needed", r.Retried, r.Overtaken)
 }
 

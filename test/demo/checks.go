@@ -14,7 +14,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
 
-func answersOK(url string) check {
+func respondsOK(url string) check {
 	return func(ctx context.Context) error {
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 		if err != nil {
@@ -33,11 +33,12 @@ func answersOK(url string) check {
 	}
 }
 
-// haveReason holds if the members' Ready conditions have that reason, and are True only for Healthy.
+// haveReason checks that the members' Ready conditions have the reason, and are True only for Healthy.
 func (d *demo) haveReason(reason string, members ...member) check {
 	return d.eachStatus(members, func(_ member, status v1alpha1.ClusterStatus) error {
 		ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
-		if ready == nil || ready.Reason != reason || (ready.Status == metav1.ConditionTrue) != (reason == v1alpha1.ReasonHealthy) {
+		if ready == nil || ready.Reason != reason ||
+			(ready.Status == metav1.ConditionTrue) != (reason == v1alpha1.ReasonHealthy) {
 			return fmt.Errorf("its Ready condition is %s", describe(ready))
 		}
 		return nil
@@ -53,12 +54,12 @@ func (d *demo) haveZones(members ...member) check {
 	})
 }
 
-func (d *demo) eachStatus(members []member, judge func(member, v1alpha1.ClusterStatus) error) check {
+func (d *demo) eachStatus(members []member, verify func(member, v1alpha1.ClusterStatus) error) check {
 	return func(ctx context.Context) error {
 		for _, m := range members {
 			cluster, err := d.host.FederationV1alpha1().Clusters().Get(ctx, m.name, metav1.GetOptions{})
 			if err == nil {
-				err = judge(m, cluster.Status)
+				err = verify(m, cluster.Status)
 			}
 			if err != nil {
 				return fmt.Errorf("member %s: %w", m.name, err)
@@ -68,15 +69,15 @@ func (d *demo) eachStatus(members []member, judge func(member, v1alpha1.ClusterS
 	}
 }
 
-// haveNamespace asks the members themselves, so it doesn't rest on what Atoll reports.
-func haveNamespace(name string, wished labels.Set, members ...member) check {
+// haveNamespace reads the members directly, so it doesn't depend on what Atoll reports.
+func haveNamespace(name string, desired labels.Set, members ...member) check {
 	return func(ctx context.Context) error {
 		for _, m := range members {
 			namespace, err := m.cluster.Client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
 			if err != nil {
 				return fmt.Errorf("member %s: %w", m.name, err)
 			}
-			if has := labels.Set(namespace.Labels); !wished.AsSelector().Matches(has) {
+			if has := labels.Set(namespace.Labels); !desired.AsSelector().Matches(has) {
 				return fmt.Errorf("member %s: the namespace %s has the labels %s", m.name, name, has)
 			}
 		}
@@ -84,7 +85,7 @@ func haveNamespace(name string, wished labels.Set, members ...member) check {
 	}
 }
 
-// haveQuota holds if the namespaces allow 10 pods, or inProd in a member labelled env=prod.
+// haveQuota checks that the namespaces allow 10 pods, or inProd in a member labelled env=prod.
 func (d *demo) haveQuota(inProd int64, namespaces ...string) check {
 	return func(ctx context.Context) error {
 		for _, m := range d.members {
@@ -106,31 +107,35 @@ func (d *demo) haveQuota(inProd int64, namespaces ...string) check {
 	}
 }
 
-// isSynced holds if the source's status is current and counts every member as in sync.
+// isSynced checks that the source's status is current and counts every member as in sync.
 func (d *demo) isSynced(name string) check {
 	return d.sourceStatus(name, func(status v1alpha1.FederatedNamespaceStatus) bool {
 		return meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionSynced) && int(status.Synced) == len(d.members)
 	})
 }
 
-// waitsFor holds if the source's status is current, and names m as not Ready and no other member.
+// waitsFor checks that the source's status is current, and names m, and no other member, as not Ready.
 func (d *demo) waitsFor(name string, m member) check {
 	return d.sourceStatus(name, func(status v1alpha1.FederatedNamespaceStatus) bool {
-		return meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionSynced) && int(status.Synced) == len(d.members)-1 &&
-			len(status.Problems) == 1 && status.Problems[0].Cluster == m.name && status.Problems[0].Reason == v1alpha1.ReasonClusterNotReady
+		return meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionSynced) &&
+			int(status.Synced) == len(d.members)-1 &&
+			len(status.Problems) == 1 && status.Problems[0].Cluster == m.name &&
+			status.Problems[0].Reason == v1alpha1.ReasonClusterNotReady
 	})
 }
 
-func (d *demo) sourceStatus(name string, holds func(v1alpha1.FederatedNamespaceStatus) bool) check {
+func (d *demo) sourceStatus(name string, matches func(v1alpha1.FederatedNamespaceStatus) bool) check {
 	return func(ctx context.Context) error {
 		source, err := d.host.FederationV1alpha1().FederatedNamespaces().Get(ctx, name, metav1.GetOptions{})
 		switch {
 		case err != nil:
 			return err
 		case source.Status.ObservedGeneration != source.Generation:
-			return fmt.Errorf("fedns %s: the status describes generation %d, not %d", name, source.Status.ObservedGeneration, source.Generation)
-		case !holds(source.Status):
-			return fmt.Errorf("fedns %s: Synced is %s", name, describe(meta.FindStatusCondition(source.Status.Conditions, v1alpha1.ConditionSynced)))
+			return fmt.Errorf("fedns %s: the status describes generation %d, not %d", name,
+				source.Status.ObservedGeneration, source.Generation)
+		case !matches(source.Status):
+			return fmt.Errorf("fedns %s: Synced is %s", name,
+				describe(meta.FindStatusCondition(source.Status.Conditions, v1alpha1.ConditionSynced)))
 		}
 		return nil
 	}

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/term"
 )
 
-// run shows command lines of atollctl or kubectl with their output. Each must succeed, and starts the clock.
+// run prints and runs command lines of atollctl or kubectl. Each must succeed, and resets the timer.
 func (d *demo) run(ctx context.Context, lines ...string) error {
 	for _, line := range lines {
 		if _, err := d.execute(ctx, line, 0); err != nil {
@@ -25,8 +25,8 @@ func (d *demo) run(ctx context.Context, lines ...string) error {
 	return nil
 }
 
-// ask is run for a command whose answer is the claim: it must end with status, and hold all the words.
-func (d *demo) ask(ctx context.Context, line string, status int, claim string, words ...string) error {
+// runAndExpect runs a command that must exit with status and print all the words, and then prints the statement.
+func (d *demo) runAndExpect(ctx context.Context, line string, status int, statement string, words ...string) error {
 	output, err := d.execute(ctx, line, status)
 	if err != nil {
 		return err
@@ -36,19 +36,19 @@ func (d *demo) ask(ctx context.Context, line string, status int, claim string, w
 			return fmt.Errorf("the output of %s lacks %q", line, word)
 		}
 	}
-	d.confirm(claim)
+	d.confirm(statement)
 	return nil
 }
 
 // execute splits line at spaces, and runs it in the fleet's directory. It may end in "> FILE".
 func (d *demo) execute(ctx context.Context, line string, status int) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 
 	say("\n$ %s", line)
 	command, file, redirected := strings.Cut(line, " > ")
 	words := strings.Fields(command)
-	cmd := exec.CommandContext(ctx, d.fleet.Programs.Kubectl, words[1:]...)
+	cmd := exec.CommandContext(ctx, d.fleet.Binaries.Kubectl, words[1:]...)
 	if words[0] == "atollctl" {
 		cmd = exec.CommandContext(ctx, filepath.Join(d.bin, words[0]), append(words[1:], colorFlag())...)
 	}
@@ -60,7 +60,7 @@ func (d *demo) execute(ctx context.Context, line string, status int) (string, er
 	}
 	// The user's preferences could change what kubectl does.
 	cmd.Env = append(cmd.Environ(), "KUBECONFIG="+d.fleet.Kubeconfig, "KUBECACHEDIR="+d.kubectlCache(), "KUBERC=off")
-	// Ctrl-C must reach the command only through ctx, or its death would pass for a failed step.
+	// Ctrl-C must reach the command only through ctx, or the interruption would look like a failed step.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 
 	d.acted = time.Now()
@@ -77,7 +77,7 @@ func (d *demo) execute(ctx context.Context, line string, status int) (string, er
 	return output.String(), nil
 }
 
-// colorFlag decides for atollctl, which sees only a pipe.
+// colorFlag chooses the colour mode for atollctl, which can't detect the terminal because it writes to a pipe.
 func colorFlag() string {
 	if term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == "" {
 		return "--color=always"

@@ -18,7 +18,7 @@ type demo struct {
 	// abort ends the tour, or the wait after it, with a cause.
 	abort context.CancelCauseFunc
 
-	// bin holds the programs.
+	// bin is the directory of the binaries.
 	bin      string
 	platform platform
 	fleet    *localfleet.Fleet
@@ -47,7 +47,7 @@ func (d *demo) tour(ctx context.Context) error {
 	}
 
 	fmt.Println("Atoll keeps what you declare on one Kubernetes cluster, the host, in many others, the members.")
-	fmt.Println("This tour runs real API servers on 127.0.0.1. Each \"ok\" is a check that held, with the time")
+	fmt.Println("This tour runs real API servers on 127.0.0.1. Each \"ok\" is a check that passed, with the time")
 	fmt.Println("since the action before it began.")
 	began := time.Now()
 	for i, step := range steps {
@@ -56,11 +56,11 @@ func (d *demo) tour(ctx context.Context) error {
 			return fmt.Errorf("step %d (%s): %w", i+1, step.title, err)
 		}
 	}
-	fmt.Printf("\nEvery step held. The tour took %s.\n", since(began))
+	fmt.Printf("\nEvery step passed. The tour took %s.\n", since(began))
 	return nil
 }
 
-// act announces an action that no command takes, and starts the clock.
+// act describes an action that isn't a command, and resets the timer.
 func (d *demo) act(format string, args ...any) {
 	say(format, args...)
 	d.acted = time.Now()

@@ -1,8 +1,8 @@
-// Command demo tours a federation of three members on this machine, and checks each claim that it makes.
-// Run it with make demo, or with make demo-docker for pods that run as containers.
+// Command demo tours a federation of three members on this machine, and checks each statement that it makes. Run it
+// with make demo, or with make demo-docker for pods that run as containers.
 //
-// With a terminal on standard input it then stays up until a signal. Its exit status is 0 only if the
-// whole tour held and no local process of Atoll's ended before it was stopped.
+// If standard input is a terminal, the federation then stays up until a signal. The exit status is 0 only if every
+// check passed and none of Atoll's local processes exited early.
 package main
 
 import (
@@ -35,7 +35,7 @@ func main() {
 	}
 }
 
-// run reports whether all went well, and has said why if not.
+// run reports whether the demo succeeded. If not, it has printed the reason.
 func run(signalled context.Context, inDocker, interactive bool) bool {
 	ctx, abort := context.WithCancelCause(signalled)
 	defer abort(nil)
@@ -51,7 +51,7 @@ func run(signalled context.Context, inDocker, interactive bool) bool {
 		<-ctx.Done()
 	}
 
-	// The cause comes first, since a step that was cut short knows only that it was.
+	// The cause takes precedence, because an interrupted step only knows that its context was cancelled.
 	switch cause := context.Cause(ctx); {
 	case errors.Is(cause, errEnded):
 		err = cause

@@ -9,37 +9,37 @@ import (
 	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
-// traits is what tells one member from another.
-type traits struct {
+// memberSpec describes one member of the demo.
+type memberSpec struct {
 	name, env, region string
 	// zones is sorted, as in a Cluster's status. Each has one node.
 	zones []string
 }
 
-var fleetPlan = []traits{
+var memberSpecs = []memberSpec{
 	{"eu-1", "prod", "eu-west", []string{"eu-west-a", "eu-west-b"}},
 	{"us-1", "prod", "us-east", []string{"us-east-a", "us-east-b", "us-east-c"}},
 	{"ap-1", "staging", "ap-south", []string{"ap-south-a"}},
 }
 
-// pullMember is the one that the host never dials.
+// pullMember is the member to which the host never connects.
 const pullMember = "ap-1"
 
 type member struct {
-	traits
+	memberSpec
 	cluster *localfleet.Cluster
 }
 
-// pick returns the member of that name, and the others.
-func (d *demo) pick(name string) (picked member, others []member) {
+// split returns the member with that name, and the others.
+func (d *demo) split(name string) (named member, others []member) {
 	for _, m := range d.members {
 		if m.name == name {
-			picked = m
+			named = m
 		} else {
 			others = append(others, m)
 		}
 	}
-	return picked, others
+	return named, others
 }
 
 func (m member) joinCommand() string {

@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/test/internal/dockerfleet"
-	"github.com/atoll-federation/atoll/test/internal/testbed"
 	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
@@ -33,7 +32,7 @@ func (p *containers) close() error {
 
 func (p *containers) install(ctx context.Context, flags string) error {
 	return p.run(ctx,
-		fmt.Sprintf("atollctl init --image %s %s --wait", p.docker.Images.Atoll(testbed.AtollVersion), flags),
+		fmt.Sprintf("atollctl init --image %s %s --wait", p.docker.Images.Atoll(), flags),
 		"kubectl -n "+systemNamespace+" get pods")
 }
 
@@ -66,11 +65,11 @@ func (p *containers) breakApp(ctx context.Context, m member) (undo func(), err e
 }
 
 func (p *containers) describe() string {
-	return "A stand-in for the kubelets runs each pod as a container. See them with docker ps, and read them with kubectl logs."
+	return "A fake kubelet runs each pod as a container. See them with docker ps, and read them with kubectl logs."
 }
 
 func (p *containers) printLogs() {
-	ctx, cancel := context.WithTimeout(context.Background(), lookTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), checkTimeout)
 	defer cancel()
 	for _, c := range []*localfleet.Cluster{p.fleet.Host, p.fleet.Cluster(pullMember)} {
 		client := c.Client.CoreV1().Pods(systemNamespace)

@@ -14,8 +14,8 @@ import (
 type processes struct {
 	*demo
 	kubelets map[string]*kubelet.Kubelet
-	// standIns are the controller-manager, and then the agent.
-	standIns []*standIn
+	// localPods are the controller-manager, and then the agent.
+	localPods []*localPod
 }
 
 func (p *processes) start(ctx context.Context, members []string) (*localfleet.Fleet, error) {
@@ -32,7 +32,7 @@ func (p *processes) start(ctx context.Context, members []string) (*localfleet.Fl
 }
 
 func (p *processes) close() error {
-	for _, s := range p.standIns {
+	for _, s := range p.localPods {
 		s.process.Kill()
 	}
 	return p.fleet.Close()
@@ -44,11 +44,11 @@ func (p *processes) install(ctx context.Context, flags string) error {
 	}
 	p.act("\nThese clusters have no kubelets, so no pod starts. In its place, the controller-manager runs as a local\n" +
 		"process, with the Deployment's flags and a token of its ServiceAccount.")
-	manager, err := p.startStandIn(ctx, p.fleet.Host, "atoll-controller-manager", "controller-manager")
+	manager, err := p.startLocalPod(ctx, p.fleet.Host, "atoll-controller-manager", "controller-manager")
 	if err != nil {
 		return err
 	}
-	return p.await(ctx, "it answers on /readyz", answersOK(manager.url+"/readyz"))
+	return p.await(ctx, "it answers on /readyz", respondsOK(manager.url+"/readyz"))
 }
 
 func (p *processes) joinPush(ctx context.Context, _ member, command string) error {
@@ -61,7 +61,7 @@ func (p *processes) joinPull(ctx context.Context, m member, command string) erro
 		return err
 	}
 	p.act("\nThe agent runs as a local process too, with its Deployment's flags, ServiceAccount and Secret.")
-	_, err := p.startStandIn(ctx, m.cluster, "atoll-agent-"+m.name, "member-agent")
+	_, err := p.startLocalPod(ctx, m.cluster, "atoll-agent-"+m.name, "member-agent")
 	return err
 }
 
@@ -72,20 +72,20 @@ func (p *processes) appImage() string {
 func (p *processes) breakApp(_ context.Context, m member) (undo func(), err error) {
 	pods := kubelet.Match{Namespace: appNamespace}
 	p.kubelets[m.name].Break(pods)
-	return func() { p.kubelets[m.name].Mend(pods) }, nil
+	return func() { p.kubelets[m.name].Fix(pods) }, nil
 }
 
 func (p *processes) describe() string {
-	lines := []string{"No container runs: a stand-in for the kubelets marks the pods as ready."}
-	for _, s := range p.standIns {
+	lines := []string{"No container runs: a fake kubelet marks the pods as ready."}
+	for _, s := range p.localPods {
 		lines = append(lines,
-			fmt.Sprintf("The %s has its metrics at %s/metrics, and its log in %s", s.program, s.url, quote(s.logPath)))
+			fmt.Sprintf("The %s has its metrics at %s/metrics, and its log in %s", s.binary, s.url, quote(s.logPath)))
 	}
 	return strings.Join(lines, "\n")
 }
 
 func (p *processes) printLogs() {
-	for _, s := range p.standIns {
-		fmt.Fprintf(os.Stderr, "\nThe %s's log ends:\n%s\n", s.program, logTail(s.process.Log()))
+	for _, s := range p.localPods {
+		fmt.Fprintf(os.Stderr, "\nThe %s's log ends:\n%s\n", s.binary, logTail(s.process.Log()))
 	}
 }

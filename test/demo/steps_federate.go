@@ -13,7 +13,7 @@ import (
 
 const (
 	profileFile = "small.yaml"
-	// profile takes the number of pods in production.
+	// profile is a format string. Its argument is the number of pods in production.
 	profile = `apiVersion: federation.atoll.dev/v1alpha1
 kind: NamespaceProfile
 metadata:
@@ -61,7 +61,8 @@ func (d *demo) federate(ctx context.Context) error {
 		return err
 	}
 	say("\nThe Pull member %s fetched the same from the host, as one Work for each namespace.", pullMember)
-	err = d.ask(ctx, "kubectl -n "+v1alpha1.MemberNamespace(pullMember)+" get works", 0, "it has a Work for shop and one for blog", "shop", "blog")
+	err = d.runAndExpect(ctx, "kubectl -n "+v1alpha1.MemberNamespace(pullMember)+" get works", 0,
+		"it has a Work for shop and one for blog", "shop", "blog")
 	if err != nil {
 		return err
 	}
@@ -73,7 +74,8 @@ func (d *demo) editProfile(ctx context.Context) error {
 	if err := d.writeProfile(30); err != nil {
 		return err
 	}
-	err := d.ask(ctx, "atollctl plan -f "+profileFile, planDiffers, "it names both namespaces, and the members in production", "shop", "blog", "eu-1", "us-1")
+	err := d.runAndExpect(ctx, "atollctl plan -f "+profileFile, planDiffers,
+		"it names both namespaces, and the members in production", "shop", "blog", "eu-1", "us-1")
 	if err != nil {
 		return err
 	}
@@ -87,7 +89,7 @@ func (d *demo) editProfile(ctx context.Context) error {
 }
 
 func (d *demo) repairDrift(ctx context.Context) error {
-	m, _ := d.pick("eu-1")
+	m, _ := d.split("eu-1")
 	say("Someone changes a label directly in eu-1. Atoll watches its members, and puts it back.")
 	if err := d.run(ctx, "kubectl --context eu-1 label namespace shop team=nobody --overwrite"); err != nil {
 		return err

@@ -13,7 +13,7 @@ const hangingMember = "us-1"
 var billingLabels = labels.Set{"team": "finance"}
 
 func (d *demo) hangMember(ctx context.Context) error {
-	hung, others := d.pick(hangingMember)
+	hung, others := d.split(hangingMember)
 	d.act("The API server of %s is frozen. It accepts connections and never answers.", hung.name)
 	if err := hung.cluster.Hang(); err != nil {
 		return err
@@ -31,18 +31,20 @@ func (d *demo) hangMember(ctx context.Context) error {
 	say("\nIt takes several failed probes in a row to mark a member. This time counts from the hang.")
 	d.acted = hungAt
 	err := d.await(ctx, hung.name+" is Unreachable, the other two are Ready, and billing waits for it alone",
-		d.haveReason(v1alpha1.ReasonUnreachable, hung), d.haveReason(v1alpha1.ReasonHealthy, others...), d.waitsFor("billing", hung))
+		d.haveReason(v1alpha1.ReasonUnreachable, hung), d.haveReason(v1alpha1.ReasonHealthy, others...),
+		d.waitsFor("billing", hung))
 	if err != nil {
 		return err
 	}
 	if err := d.run(ctx, "atollctl status"); err != nil {
 		return err
 	}
-	return d.ask(ctx, "atollctl explain fedns/billing", 0, "it names the member and the cause", hung.name, v1alpha1.ReasonUnreachable)
+	return d.runAndExpect(ctx, "atollctl explain fedns/billing", 0, "it names the member and the cause", hung.name,
+		v1alpha1.ReasonUnreachable)
 }
 
 func (d *demo) resumeMember(ctx context.Context) error {
-	m, _ := d.pick(hangingMember)
+	m, _ := d.split(hangingMember)
 	d.act("The API server of %s is resumed. Nothing else is done.", m.name)
 	if err := m.cluster.Resume(); err != nil {
 		return err

@@ -10,7 +10,7 @@ import (
 	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
-// probeFlag shortens the wait for the hung member's verdict. The timeout keeps its default, so that a
+// probeFlag shortens the time until the hung member is marked Unreachable. The timeout keeps its default, so that a
 // busy machine doesn't make healthy members look hung.
 const probeFlag = "--cluster-monitor-period=2s"
 
@@ -21,20 +21,22 @@ func (d *demo) startFleet(ctx context.Context) error {
 	}
 	d.bin = filepath.Join(root, "bin")
 	var names []string
-	for _, p := range fleetPlan {
+	for _, p := range memberSpecs {
 		names = append(names, p.name)
 	}
-	if d.fleet, err = d.platform.start(ctx, names); err != nil {
+	d.fleet, err = d.platform.start(ctx, names)
+	if err != nil {
 		return err
 	}
-	if d.host, err = clientset.NewForConfig(d.fleet.Host.Config); err != nil {
+	d.host, err = clientset.NewForConfig(d.fleet.Host.Config)
+	if err != nil {
 		return err
 	}
 	say("Their data is in %s.", d.fleet.Dir)
 
-	setup, cancel := context.WithTimeout(ctx, patience)
+	setup, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	for i, p := range fleetPlan {
+	for i, p := range memberSpecs {
 		m := member{p, d.fleet.Members[i]}
 		if err := m.addNodes(setup); err != nil {
 			return err
@@ -52,8 +54,8 @@ func (d *demo) install(ctx context.Context) error {
 }
 
 func (d *demo) join(ctx context.Context) error {
-	pulled, pushed := d.pick(pullMember)
-	say("The host dials a Push member. Each gets an account for Atoll, and the host its token and a Cluster.")
+	pulled, pushed := d.split(pullMember)
+	say("The host connects to a Push member. Each gets a ServiceAccount for Atoll, and the host gets its token and a Cluster.")
 	for _, m := range pushed {
 		if err := d.platform.joinPush(ctx, m, m.joinCommand()); err != nil {
 			return err

@@ -17,7 +17,7 @@ const (
 	appNamespace, appName, appReplicas = "blog", "web", 2
 
 	appFile = "app.yaml"
-	// application takes the image.
+	// application is a format string. Its argument is the image.
 	application = `apiVersion: apps/v1
 kind: Deployment
 metadata: {name: web}
@@ -49,8 +49,9 @@ func (d *demo) runApplication(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	spare, first := d.pick(pullMember)
-	err = d.await(ctx, "eu-1 and us-1 run it, and ap-1 doesn't", runApp(first...), lacksApp(spare), d.hasHealth(v1alpha1.HealthHealthy, first...))
+	spare, first := d.split(pullMember)
+	err = d.await(ctx, "eu-1 and us-1 run it, and ap-1 doesn't", runApp(first...), lacksApp(spare),
+		d.hasHealth(v1alpha1.HealthHealthy, first...))
 	if err != nil {
 		return err
 	}
@@ -58,7 +59,7 @@ func (d *demo) runApplication(ctx context.Context) error {
 }
 
 func (d *demo) breakApplication(ctx context.Context) error {
-	failing, others := d.pick(failingMember)
+	failing, others := d.split(failingMember)
 	d.act("The pods in %s begin to fail their readiness probe. Nothing else is done.", failing.name)
 	undo, err := d.platform.breakApp(ctx, failing)
 	if err != nil {
@@ -66,7 +67,8 @@ func (d *demo) breakApplication(ctx context.Context) error {
 	}
 	defer undo()
 
-	if err := d.await(ctx, "the workload is Unhealthy in "+failing.name, d.hasHealth(v1alpha1.HealthUnhealthy, failing)); err != nil {
+	if err := d.await(ctx, "the workload is Unhealthy in "+failing.name,
+		d.hasHealth(v1alpha1.HealthUnhealthy, failing)); err != nil {
 		return err
 	}
 	err = d.await(ctx, "it has moved to the Pull member "+pullMember+", and is Healthy there",
@@ -74,16 +76,18 @@ func (d *demo) breakApplication(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := d.await(ctx, "the old copy in "+failing.name+" is deleted", lacksApp(failing), d.isPurgedFrom(failing)); err != nil {
+	if err := d.await(ctx, "the old instance in "+failing.name+" is deleted", lacksApp(failing),
+		d.isPurgedFrom(failing)); err != nil {
 		return err
 	}
 	if err := d.run(ctx, "atollctl status"); err != nil {
 		return err
 	}
-	return d.ask(ctx, "atollctl explain fedwl/blog/web", 0, "it names the member that was left, and why", failing.name, string(v1alpha1.EvictionApplicationFailure))
+	return d.runAndExpect(ctx, "atollctl explain fedwl/blog/web", 0, "it names the member that was left, and why",
+		failing.name, string(v1alpha1.EvictionApplicationFailure))
 }
 
-// runApp asks the members themselves, as lacksApp does.
+// runApp checks that the application is ready in the members. Like lacksApp, it reads them directly.
 func runApp(members ...member) check {
 	return func(ctx context.Context) error {
 		for _, m := range members {
@@ -115,22 +119,26 @@ func lacksApp(m member) check {
 func (d *demo) hasHealth(health v1alpha1.Health, members ...member) check {
 	return d.workloadStatus(func(status v1alpha1.FederatedWorkloadStatus) bool {
 		return !slices.ContainsFunc(members, func(m member) bool {
-			return !slices.ContainsFunc(status.Clusters, func(c v1alpha1.WorkloadCluster) bool { return c.Name == m.name && c.Health == health })
+			return !slices.ContainsFunc(status.Clusters, func(c v1alpha1.WorkloadCluster) bool {
+				return c.Name == m.name && c.Health == health
+			})
 		})
 	})
 }
 
 func (d *demo) isPurgedFrom(m member) check {
 	return d.workloadStatus(func(status v1alpha1.FederatedWorkloadStatus) bool {
-		return len(status.Evictions) == 1 && status.Evictions[0].Cluster == m.name && status.Evictions[0].State == v1alpha1.EvictionPurged
+		return len(status.Evictions) == 1 && status.Evictions[0].Cluster == m.name &&
+			status.Evictions[0].State == v1alpha1.EvictionPurged
 	})
 }
 
-func (d *demo) workloadStatus(holds func(v1alpha1.FederatedWorkloadStatus) bool) check {
+func (d *demo) workloadStatus(matches func(v1alpha1.FederatedWorkloadStatus) bool) check {
 	return func(ctx context.Context) error {
 		w, err := d.host.FederationV1alpha1().FederatedWorkloads(appNamespace).Get(ctx, appName, metav1.GetOptions{})
-		if err == nil && !holds(w.Status) {
-			return fmt.Errorf("fedwl %s/%s has the copies %+v and the evictions %+v", appNamespace, appName, w.Status.Clusters, w.Status.Evictions)
+		if err == nil && !matches(w.Status) {
+			return fmt.Errorf("fedwl %s/%s has the instances %+v and the evictions %+v", appNamespace, appName,
+				w.Status.Clusters, w.Status.Evictions)
 		}
 		return err
 	}

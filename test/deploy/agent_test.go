@@ -20,7 +20,9 @@ const (
 
 func TestTheAgentComesAlone(t *testing.T) {
 	objects := render(t, anImage, anAgent)
-	wantEqual(t, "kinds", []string{"ClusterRole", "ClusterRoleBinding", "Deployment", "PodDisruptionBudget", "Role", "RoleBinding", "ServiceAccount"}, slices.Sorted(maps.Keys(objects)))
+	wantEqual(t, "kinds", []string{
+		"ClusterRole", "ClusterRoleBinding", "Deployment", "PodDisruptionBudget", "Role", "RoleBinding", "ServiceAccount",
+	}, slices.Sorted(maps.Keys(objects)))
 	for kind := range objects {
 		wantEqual(t, "the name of the "+kind, "atoll-agent-edge", objects.only(t, kind).GetName())
 	}
@@ -31,12 +33,15 @@ func TestEveryAgentValueSet(t *testing.T) {
 	pod := typed[appsv1.Deployment](t, objects.only(t, "Deployment")).Spec.Template
 	container := pod.Spec.Containers[0]
 	wantEqual(t, "args", []string{
-		"--cluster-name=20250101", "--http-address=:10254", "--host-kubeconfig=/etc/atoll/hosts/host-1", "--host-kubeconfig=/etc/atoll/hosts/host-2",
+		"--cluster-name=20250101", "--http-address=:10254", "--host-kubeconfig=/etc/atoll/hosts/host-1",
+		"--host-kubeconfig=/etc/atoll/hosts/host-2",
 		"--v=2", "--member-workers=16",
 	}, container.Args)
-	// --version ends the program once it has checked its flags.
+	// With --version, the binary exits once it has validated its flags.
 	wantEqual(t, "the agent's status", 0, agent.Main(append(container.Args, "--version")))
-	wantEqual(t, "mounts", []corev1.VolumeMount{{Name: "hosts", MountPath: "/etc/atoll/hosts", ReadOnly: true}, {Name: "scratch", MountPath: "/tmp"}}, container.VolumeMounts)
+	wantEqual(t, "mounts", []corev1.VolumeMount{
+		{Name: "hosts", MountPath: "/etc/atoll/hosts", ReadOnly: true}, {Name: "scratch", MountPath: "/tmp"},
+	}, container.VolumeMounts)
 	files := map[string]string{}
 	for _, source := range pod.Spec.Volumes[0].Projected.Sources {
 		files[source.Secret.Items[0].Path] = source.Secret.Name
@@ -76,21 +81,25 @@ func TestBadAgentValuesAreRefused(t *testing.T) {
 	}
 }
 
-// installAgent does so on the host, which may be its own Pull member, beside the controller-manager.
+// installAgent installs an agent on the host, beside the controller-manager. A host may be its own Pull member.
 func (h host) installAgent() {
-	notes := h.helm("install", "agent", chart, agentValues, "--set=monitoring.serviceMonitor.enabled=false,monitoring.prometheusRule.enabled=false")
+	notes := h.helm("install", "agent", chart, agentValues,
+		"--set=monitoring.serviceMonitor.enabled=false,monitoring.prometheusRule.enabled=false")
 	if !strings.Contains(notes, "create secret generic west --from-file kubeconfig=") {
 		h.Errorf("the notes don't say how to give the agent its hosts:\n%s", notes)
 	}
 	h.wantRestricted(agentName)
 	const leases = "coordination.k8s.io"
-	h.await("the agent's rights", func() bool {
-		return h.may(agentName, "patch", "cert-manager.io", "certificates", "team-a", "a") && h.may(agentName, "update", leases, "leases", "kube-system", agentName)
+	h.await("the agent's permissions", func() bool {
+		return h.may(agentName, "patch", "cert-manager.io", "certificates", "team-a", "a") &&
+			h.may(agentName, "update", leases, "leases", "kube-system", agentName)
 	})
 	wantEqual(h.T, "update another Lease, and create a pod or a Deployment", []bool{false, false, false}, []bool{
-		h.may(agentName, "update", leases, "leases", "kube-system", "kube-scheduler"), h.may(agentName, "create", "", "pods", "team-a", ""),
+		h.may(agentName, "update", leases, "leases", "kube-system", "kube-scheduler"),
+		h.may(agentName, "create", "", "pods", "team-a", ""),
 		h.may(agentName, "create", "apps", "deployments", "team-a", ""),
 	})
 	h.helm("uninstall", "agent")
-	wantEqual(h.T, "what is left", "", h.kubectl("get", installed, "--all-namespaces", "--selector=app.kubernetes.io/component=member-agent", "--output=name"))
+	wantEqual(h.T, "what is left", "",
+		h.kubectl("get", installed, "--all-namespaces", "--selector=app.kubernetes.io/component=member-agent", "--output=name"))
 }

@@ -20,9 +20,10 @@ func TestValuesBecomeFlags(t *testing.T) {
 		values []string
 		want   []string
 	}{
-		{"the defaults are the program's own", nil, nil},
+		{"the defaults are the binary's own", nil, nil},
 		{"every value", []string{allValues}, []string{
-			"--federation-name=20250101", "--deletion-delay=1h30m", "--max-pending-deletions=0", "--eviction-rate=0.5", "--unhealthy-cluster-threshold=0",
+			"--federation-name=20250101", "--deletion-delay=1h30m", "--max-pending-deletions=0", "--eviction-rate=0.5",
+			"--unhealthy-cluster-threshold=0",
 			"--namespace-kinds=ResourceQuota,Certificate.cert-manager.io", "--workload-kinds=", "--ignored-metadata-prefixes=",
 			"--credential-namespaces=capi,1234567,capi", "--allowed-exec-plugins=/plugins/get token: #1",
 			"--paused=true", "--federate-all-namespaces=true", "--allow-insecure-members=true", "--v=2",
@@ -31,22 +32,31 @@ func TestValuesBecomeFlags(t *testing.T) {
 		{"a name that reads as true", []string{"--set=federationName=true"}, []string{"--federation-name=true"}},
 		{"a name that reads as false", []string{"--set=federationName=false"}, []string{"--federation-name=false"}},
 		{"zeros", []string{"--set=federationName=0,deletionDelay=0"}, []string{"--federation-name=0", "--deletion-delay=0"}},
-		{"fractions, which --set takes for text", []string{"--set=evictionRate=0.001,unhealthyClusterThreshold=0.75"}, []string{"--eviction-rate=0.001", "--unhealthy-cluster-threshold=0.75"}},
-		{"values that are removed", []string{"--set=federationName=null,credentialNamespaces=null,extraArgs=null,podLabels=null,resources=null,teamRoles=null,monitoring.dashboard=null"}, nil},
+		{
+			"fractions, which --set takes for text", []string{
+				"--set=evictionRate=0.001,unhealthyClusterThreshold=0.75",
+			}, []string{"--eviction-rate=0.001", "--unhealthy-cluster-threshold=0.75"},
+		},
+		{
+			"values that are removed", []string{
+				"--set=federationName=null,credentialNamespaces=null,extraArgs=null,podLabels=null,resources=null,teamRoles=null,monitoring.dashboard=null",
+			}, nil,
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			deployment := typed[appsv1.Deployment](t, render(t, append(c.values, anImage)...).only(t, "Deployment"))
 			args := deployment.Spec.Template.Spec.Containers[0].Args
 			wantEqual(t, "args", append([]string{"--namespace=atoll-system", "--http-address=:10253"}, c.want...), args)
-			// --version ends the program once it has checked its flags.
+			// With --version, the binary exits once it has validated its flags.
 			wantEqual(t, "the controller-manager's status", 0, manager.Main(append(args, "--version")))
 		})
 	}
 }
 
 func TestTheEnvironmentIsTheUsersAlone(t *testing.T) {
-	deployment := typed[appsv1.Deployment](t, render(t, anImage, "--set=extraEnv[0].name=GOMEMLIMIT,extraEnv[0].value=900MiB").only(t, "Deployment"))
+	deployment := typed[appsv1.Deployment](t,
+		render(t, anImage, "--set=extraEnv[0].name=GOMEMLIMIT,extraEnv[0].value=900MiB").only(t, "Deployment"))
 	env := deployment.Spec.Template.Spec.Containers[0].Env
 	wantEqual(t, "variables", 1, len(env))
 	wantEqual(t, "GOMEMLIMIT", "900MiB", env[0].Value)
@@ -85,14 +95,14 @@ func TestBadValuesAreRefused(t *testing.T) {
 	}
 }
 
-// wantRefusal sets a value over some others.
+// wantRefusal checks that Helm rejects a value, set on top of some other flags, with an error that mentions some words.
 func wantRefusal(t *testing.T, mention, value string, others ...string) {
 	t.Helper()
 	args := append([]string{"template", "atoll", chart, "--set", value}, others...)
 	if !strings.HasPrefix(value, "image") {
 		args = append(args, anImage)
 	}
-	// The error opens with the arguments, which must not count as a mention.
+	// The error starts with the arguments, which must not count as a mention.
 	if _, err := helm(t, args...); err == nil || !strings.Contains(strings.Replace(err.Error(), value, "", 1), mention) {
 		t.Errorf("got %v, want an error that mentions %q", err, mention)
 	}
@@ -113,9 +123,11 @@ func TestPullRights(t *testing.T) {
 			t.Parallel()
 			objects := render(t, anImage, "--set=crds.install=false,pullRights="+c.value, "--kube-version="+c.kubernetes)
 			const teamRoles = 2
-			wantEqual(t, "ClusterRoles, policies, and the bindings of each", []int{c.roles + teamRoles, c.roles, c.policies, c.policies}, []int{
-				len(objects["ClusterRole"]), len(objects["ClusterRoleBinding"]), len(objects["ValidatingAdmissionPolicy"]), len(objects["ValidatingAdmissionPolicyBinding"]),
-			})
+			wantEqual(t, "ClusterRoles, policies, and the bindings of each",
+				[]int{c.roles + teamRoles, c.roles, c.policies, c.policies}, []int{
+					len(objects["ClusterRole"]), len(objects["ClusterRoleBinding"]),
+					len(objects["ValidatingAdmissionPolicy"]), len(objects["ValidatingAdmissionPolicyBinding"]),
+				})
 		})
 	}
 }
@@ -142,20 +154,23 @@ func TestEveryValueSet(t *testing.T) {
 	t.Run("text stays text", func(t *testing.T) {
 		deployment := typed[appsv1.Deployment](t, objects.only(t, "Deployment"))
 		pod := deployment.Spec.Template
-		wantEqual(t, "annotations", map[string]string{"note": "{{ .Release.Name }}: \"quoted\"\nand a second line"}, pod.Annotations)
+		wantEqual(t, "annotations", map[string]string{"note": "{{ .Release.Name }}: \"quoted\"\nand a second line"},
+			pod.Annotations)
 		labels := maps.Clone(deployment.Spec.Selector.MatchLabels)
 		labels["audited"] = "true"
 		wantEqual(t, "labels", labels, pod.Labels)
-		wantEqual(t, "the account's annotations", map[string]string{"example.com/account": "123456789012"}, objects.only(t, "ServiceAccount").GetAnnotations())
+		wantEqual(t, "the ServiceAccount's annotations", map[string]string{"example.com/account": "123456789012"},
+			objects.only(t, "ServiceAccount").GetAnnotations())
 	})
 
-	t.Run("no right has a wildcard", func(t *testing.T) {
+	t.Run("no rule has a wildcard", func(t *testing.T) {
 		var rules []rbacv1.PolicyRule
 		for _, role := range slices.Concat(objects["ClusterRole"], objects["Role"]) {
 			rules = append(rules, typed[rbacv1.Role](t, role).Rules...)
 		}
 		for _, rule := range rules {
-			if strings.Contains(strings.Join(slices.Concat(rule.APIGroups, rule.Resources, rule.Verbs, rule.NonResourceURLs), ""), "*") {
+			if strings.Contains(strings.Join(slices.Concat(rule.APIGroups, rule.Resources, rule.Verbs,
+				rule.NonResourceURLs), ""), "*") {
 				t.Errorf("%v has one", rule)
 			}
 		}

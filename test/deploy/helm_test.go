@@ -24,20 +24,20 @@ const (
 	allValues   = "--values=testdata/all-values.yaml"
 	agentValues = "--values=testdata/agent-values.yaml"
 	anImage     = "--set=image=registry.example.com/atoll:1"
-	// name is that of a host's objects, but for the CRDs and what Pull members take.
+	// name is the name of a host's objects, except the CRDs and the objects for Pull members.
 	name = "atoll-controller-manager"
 )
 
-var helmProgram = sync.OnceValues(func() (string, error) {
+var helmBinary = sync.OnceValues(func() (string, error) {
 	return testbed.Output(exec.Command("go", "-C", "../tools/helm", "tool", "-n", "helm"))
 })
 
 // helm runs the pinned Helm with none of the user's settings, and so with no cluster but one that args name.
 func helm(t *testing.T, args ...string) (string, error) {
 	t.Helper()
-	program, err := helmProgram()
+	binary, err := helmBinary()
 	check(t, err)
-	cmd := exec.CommandContext(t.Context(), program, args...)
+	cmd := exec.CommandContext(t.Context(), binary, args...)
 	cmd.Env = []string{"HOME=" + t.TempDir()}
 	return testbed.Output(cmd)
 }
@@ -97,7 +97,7 @@ func (r rendered) only(t *testing.T, kind string) *unstructured.Unstructured {
 	return r[kind][0]
 }
 
-// typed refuses fields that T lacks.
+// typed converts object to T. It fails the test if object has a field that T lacks.
 func typed[T any](t *testing.T, object *unstructured.Unstructured) (into T) {
 	t.Helper()
 	check(t, runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, &into, true))

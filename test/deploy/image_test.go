@@ -36,17 +36,20 @@ func TestImageIsBuiltForEachPlatform(t *testing.T) {
 ./ca-certificates.crt
 ./riscv64/built-for-linux-riscv64-cgo0
 `},
-		{"another", "IMAGE_FLAGS=--platform=linux/arm/v7", `build --platform linux/arm/v7 --tag a:1 --build-arg TARGETARCH=arm CONTEXT
+		{"another", "IMAGE_FLAGS=--platform=linux/arm/v7",
+			`build --platform linux/arm/v7 --tag a:1 --build-arg TARGETARCH=arm CONTEXT
 ./Dockerfile
 ./arm/built-for-linux-arm-cgo0
 ./ca-certificates.crt
 `},
-		{"the engine's default", "DOCKER_DEFAULT_PLATFORM=linux/s390x", `build --platform linux/s390x --tag a:1 --build-arg TARGETARCH=s390x CONTEXT
+		{"the engine's default", "DOCKER_DEFAULT_PLATFORM=linux/s390x",
+			`build --platform linux/s390x --tag a:1 --build-arg TARGETARCH=s390x CONTEXT
 ./Dockerfile
 ./ca-certificates.crt
 ./s390x/built-for-linux-s390x-cgo0
 `},
-		{"several", "IMAGE_FLAGS=--platform linux/amd64,linux/arm64 --push", `build --platform linux/amd64,linux/arm64 --tag a:1 --push CONTEXT
+		{"several", "IMAGE_FLAGS=--platform linux/amd64,linux/arm64 --push",
+			`build --platform linux/amd64,linux/arm64 --tag a:1 --push CONTEXT
 ./Dockerfile
 ./amd64/built-for-linux-amd64-cgo0
 ./arm64/built-for-linux-arm64-cgo0
@@ -85,7 +88,8 @@ func makeImage(t *testing.T, variable string) (string, error) {
 	check(t, os.WriteFile(filepath.Join(bin, "go"), []byte(goStub), 0o700))
 	check(t, os.WriteFile(filepath.Join(bin, "docker"), []byte(engineStub), 0o700))
 	cmd := exec.CommandContext(t.Context(), "sh", "-c", `umask 077 && exec make --silent image IMAGE=a:1 "$1"`, "sh", variable)
-	cmd.Dir, cmd.Env = root, []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "TMPDIR=" + temp}
+	cmd.Dir = root
+	cmd.Env = []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "TMPDIR=" + temp}
 	output, err := cmd.CombinedOutput()
 	if left, _ := os.ReadDir(temp); len(left) > 0 {
 		t.Errorf("files are left: %v", left)

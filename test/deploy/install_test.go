@@ -41,7 +41,7 @@ func (h host) step(name string, test func(host)) {
 func (h host) kubectl(args ...string) string {
 	h.Helper()
 	args = append([]string{"--kubeconfig", h.fleet.Kubeconfig, "--cache-dir", h.TempDir()}, args...)
-	out, err := testbed.Output(exec.CommandContext(h.Context(), h.fleet.Programs.Kubectl, args...))
+	out, err := testbed.Output(exec.CommandContext(h.Context(), h.fleet.Binaries.Kubectl, args...))
 	check(h.T, err)
 	return out
 }
@@ -53,7 +53,7 @@ func (h host) helm(args ...string) string {
 	return out
 }
 
-// wantRestricted makes a pod from the Deployment's template, as its ReplicaSet would.
+// wantRestricted checks that the namespace enforces the restricted Pod Security level, and admits the Deployment's pod.
 func (h host) wantRestricted(name string) {
 	h.Helper()
 	deployment, err := h.fleet.Host.Client.AppsV1().Deployments("atoll-system").Get(h.Context(), name, metav1.GetOptions{})
@@ -61,36 +61,44 @@ func (h host) wantRestricted(name string) {
 	pod := &corev1.Pod{ObjectMeta: deployment.Spec.Template.ObjectMeta, Spec: deployment.Spec.Template.Spec}
 	pod.Name = name
 	create := func(pod *corev1.Pod) error {
-		_, err := h.fleet.Host.Client.CoreV1().Pods("atoll-system").Create(h.Context(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		_, err := h.fleet.Host.Client.CoreV1().Pods("atoll-system").
+			Create(h.Context(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return err
 	}
 	lax := pod.DeepCopy()
 	lax.Spec.SecurityContext = nil
-	h.await("the namespace to refuse a lax pod", func() bool { return strings.Contains(fmt.Sprint(create(lax)), `PodSecurity "restricted`) })
+	h.await("the namespace to refuse a lax pod", func() bool {
+		return strings.Contains(fmt.Sprint(create(lax)), `PodSecurity "restricted`)
+	})
 	check(h.T, create(pod))
 }
 
-// await waits out the caches of the API server's admission and authorization.
+// await polls until done returns true, because the API server caches its admission and authorization configuration.
 func (h host) await(what string, done func() bool) {
 	h.Helper()
-	if wait.PollUntilContextTimeout(h.Context(), 25*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) { return done(), nil }) != nil {
+	if wait.PollUntilContextTimeout(h.Context(), 25*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
+		return done(), nil
+	}) != nil {
 		h.Fatalf("gave up waiting for %s", what)
 	}
 }
 
-func account(name string) string {
+func serviceAccountUser(name string) string {
 	return "system:serviceaccount:atoll-system:" + name
 }
 
 func (h host) may(name, verb, group, resource, namespace, object string) bool {
 	h.Helper()
 	resource, subresource, _ := strings.Cut(resource, "/")
-	review, err := h.fleet.Host.Client.AuthorizationV1().SubjectAccessReviews().Create(h.Context(), &authorizationv1.SubjectAccessReview{
-		Spec: authorizationv1.SubjectAccessReviewSpec{
-			User:               account(name),
-			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: verb, Group: group, Resource: resource, Subresource: subresource, Namespace: namespace, Name: object},
-		},
-	}, metav1.CreateOptions{})
+	review, err := h.fleet.Host.Client.AuthorizationV1().SubjectAccessReviews().
+		Create(h.Context(), &authorizationv1.SubjectAccessReview{
+			Spec: authorizationv1.SubjectAccessReviewSpec{
+				User: serviceAccountUser(name),
+				ResourceAttributes: &authorizationv1.ResourceAttributes{
+					Verb: verb, Group: group, Resource: resource, Subresource: subresource, Namespace: namespace, Name: object,
+				},
+			},
+		}, metav1.CreateOptions{})
 	check(h.T, err)
 	return review.Status.Allowed
 }
@@ -120,7 +128,8 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	var sourceUID string
 	wantSource := func(h host) {
 		h.Helper()
-		wantEqual(h.T, "the source's UID", sourceUID, h.kubectl("get", "federatednamespace/team-a", "--output=jsonpath={.metadata.uid}"))
+		wantEqual(h.T, "the source's UID", sourceUID,
+			h.kubectl("get", "federatednamespace/team-a", "--output=jsonpath={.metadata.uid}"))
 	}
 
 	h.step("helm installs a packaged chart on an empty host", func(h host) {
@@ -135,7 +144,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 		sourceUID = h.kubectl("create", "--filename", root+"deploy/examples/namespace.yaml", "--output=jsonpath={.metadata.uid}")
 	})
 
-	h.step("the rights for Pull members hold in their namespaces alone", host.wantConfined)
+	h.step("the permissions for Pull members apply only in their namespaces", host.wantConfined)
 	h.step("a team has its own workloads, and only through Atoll's roles", host.wantTeamRoles)
 	h.step("an agent installs and uninstalls", host.installAgent)
 
@@ -143,44 +152,52 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 		h.kubectl("create", "namespace", "capi")
 		h.kubectl("create", "namespace", "1234567")
 		// This host has no Prometheus Operator.
-		h.helm("upgrade", "atoll", chart, allValues, "--set=monitoring.serviceMonitor.enabled=false,monitoring.prometheusRule.enabled=false")
+		h.helm("upgrade", "atoll", chart, allValues,
+			"--set=monitoring.serviceMonitor.enabled=false,monitoring.prometheusRule.enabled=false")
 		h.wantShortName("fedns")
 		h.awaitConfinement(false)
-		h.await("the right to write workloads to join admin", func() bool { return h.mayOnWorkloads("admin", "create", "team-a") })
+		h.await("the permission to write workloads to join admin", func() bool {
+			return h.mayOnWorkloads("admin", "create", "team-a")
+		})
 		h.wantRestricted(name)
 		wantSource(h)
 	})
 
-	h.step("the account has its rights only where it needs them", func(h host) {
+	h.step("the ServiceAccount has its permissions only where it needs them", func(h host) {
 		const leases = "coordination.k8s.io"
 		for _, namespace := range []string{"atoll-system", "capi", "1234567"} {
-			h.await("the right to get Secrets in "+namespace, func() bool { return h.may(name, "get", "", "secrets", namespace, "a") })
+			h.await("the permission to get Secrets in "+namespace, func() bool {
+				return h.may(name, "get", "", "secrets", namespace, "a")
+			})
 		}
 		wantEqual(h.T, "get Secrets elsewhere", false, h.may(name, "get", "", "secrets", "default", "a"))
 		wantEqual(h.T, "update its Lease, another, and one of its name elsewhere", []bool{true, false, false}, []bool{
-			h.may(name, "update", leases, "leases", "atoll-system", name), h.may(name, "update", leases, "leases", "atoll-system", "other"),
+			h.may(name, "update", leases, "leases", "atoll-system", name),
+			h.may(name, "update", leases, "leases", "atoll-system", "other"),
 			h.may(name, "update", leases, "leases", "capi", name),
 		})
 	})
 
 	h.step("an uninstall leaves the CRDs and their objects, and nothing else", func(h host) {
 		h.helm("uninstall", "atoll")
-		wantEqual(h.T, "what is left", "", h.kubectl("get", installed, "--all-namespaces", "--selector=app.kubernetes.io/name=atoll", "--output=name"))
+		wantEqual(h.T, "what is left", "",
+			h.kubectl("get", installed, "--all-namespaces", "--selector=app.kubernetes.io/name=atoll", "--output=name"))
 		wantEqual(h.T, "the CRD's deletion", "", h.kubectl("get", sourcesCRD, "--output=jsonpath={.metadata.deletionTimestamp}"))
 		wantSource(h)
 	})
 
 	h.step("the plain manifests apply, and restrict their namespace", func(h host) {
 		h.kubectl("label", "namespace/atoll-system", "pod-security.kubernetes.io/enforce-")
-		h.kubectl("apply", "--server-side", "--warnings-as-errors", "--filename", root+"deploy/crds", "--filename", root+"deploy/manifests")
+		h.kubectl("apply", "--server-side", "--warnings-as-errors", "--filename", root+"deploy/crds", "--filename",
+			root+"deploy/manifests")
 		h.wantRestricted(name)
 	})
 
-	h.step("their rights for Pull members are a choice", func(h host) {
+	h.step("their permissions for Pull members are a choice", func(h host) {
 		mayDelete := func() bool { return h.may(name, "delete", "", "namespaces", "", "atoll-member-a") }
-		h.await("the uninstalled rights to end", func() bool { return !mayDelete() })
+		h.await("the uninstalled permissions to end", func() bool { return !mayDelete() })
 		h.kubectl("apply", "--server-side", "--warnings-as-errors", "--filename", root+"deploy/manifests/pull")
-		h.await("the right to delete a member's namespace", mayDelete)
+		h.await("the permission to delete a member's namespace", mayDelete)
 		h.kubectl("get", "validatingadmissionpolicy/"+name+"-pull", "validatingadmissionpolicybinding/"+name+"-pull")
 	})
 

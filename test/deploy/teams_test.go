@@ -1,6 +1,6 @@
 package deploy
 
-// mayOnWorkloads asks for the account that wantTeamRoles has bound to a role in team-a.
+// mayOnWorkloads reports whether the ServiceAccount that wantTeamRoles has bound to a role may use a verb on workloads.
 func (h host) mayOnWorkloads(role, verb, namespace string) bool {
 	h.Helper()
 	return h.may(role, verb, "federation.atoll.dev", "federatedworkloads", namespace, "")
@@ -10,15 +10,16 @@ func (h host) wantTeamRoles() {
 	const editor, viewer = "atoll-workload-editor", "atoll-workload-viewer"
 	h.kubectl("create", "namespace", "team-a")
 	for _, role := range []string{"admin", viewer, editor} {
-		h.kubectl("--namespace=team-a", "create", "rolebinding", role, "--clusterrole", role, "--user", account(role))
+		h.kubectl("--namespace=team-a", "create", "rolebinding", role, "--clusterrole", role, "--user", serviceAccountUser(role))
 	}
 	h.await("the bindings to be in force", func() bool { return h.mayOnWorkloads(editor, "create", "team-a") })
-	wantEqual(h.T, "rights", map[string]bool{
+	wantEqual(h.T, "permissions", map[string]bool{
 		"the editor deletes": true, "the editor writes status": false, "the editor lists elsewhere": false,
 		"the viewer watches": true, "the viewer patches": false, "the namespace's admin creates": false,
 	}, map[string]bool{
-		"the editor deletes":            h.mayOnWorkloads(editor, "delete", "team-a"),
-		"the editor writes status":      h.may(editor, "patch", "federation.atoll.dev", "federatedworkloads/status", "team-a", ""),
+		"the editor deletes": h.mayOnWorkloads(editor, "delete", "team-a"),
+		"the editor writes status": h.may(editor, "patch", "federation.atoll.dev", "federatedworkloads/status",
+			"team-a", ""),
 		"the editor lists elsewhere":    h.mayOnWorkloads(editor, "list", "default"),
 		"the viewer watches":            h.mayOnWorkloads(viewer, "watch", "team-a"),
 		"the viewer patches":            h.mayOnWorkloads(viewer, "patch", "team-a"),

@@ -29,7 +29,7 @@ func TestTheChartInstallsTheAgentAsJoinDoes(t *testing.T) {
 		e.WantEqual("the chart's objects", withoutMetadata(joined), withoutMetadata(e.DecodeObjects(rendered)))
 	})
 
-	e.Run("a release's account does the work", func(e *framework.Env) {
+	e.Run("a release's ServiceAccount does the work", func(e *framework.Env) {
 		kubeconfig := e.TempDir() + "/kubeconfig"
 		e.Atollctl("join", name, "--mode", "pull", "--member-context", us.Name, "--write-host-kubeconfig", kubeconfig).Want(0)
 		// A local process stands in for the pods.
@@ -44,7 +44,7 @@ func TestTheChartInstallsTheAgentAsJoinDoes(t *testing.T) {
 	})
 }
 
-// withoutMetadata returns the rest of some objects by their kinds and names.
+// withoutMetadata indexes objects by kind, namespace and name, and removes their metadata and status.
 func withoutMetadata(objects []*unstructured.Unstructured) map[string]any {
 	byName := map[string]any{}
 	for _, o := range objects {

@@ -104,20 +104,20 @@ func TestAgentIsQuiet(t *testing.T) {
 	e.FederateAndWait(s, 1)
 
 	e.Run("a heartbeat is one request", func(e *framework.Env) {
-		beats := framework.AgentHeartbeatSeries("1", "ok")
-		agent.AwaitIncrease(beats, 1)
+		heartbeats := framework.AgentHeartbeatSeries("1", "ok")
+		agent.AwaitIncrease(heartbeats, 1)
 		counted := func() int {
-			return int(agent.MustMetric(beats) + agent.MustMetric(framework.AgentHeartbeatSeries("1", "failed")))
+			return int(agent.MustMetric(heartbeats) + agent.MustMetric(framework.AgentHeartbeatSeries("1", "failed")))
 		}
 		before, a := counted(), e.StartAudit()
-		agent.AwaitIncrease(beats, 3)
+		agent.AwaitIncrease(heartbeats, 3)
 		requests := a.Requests(host, func(r localfleet.Request) bool {
-			// The agent watches anew after a beat that a busy machine has delayed.
+			// The agent restarts its watches after a heartbeat that a busy machine has delayed.
 			return strings.HasSuffix(r.User, ":"+v1alpha1.AgentAccount) && r.Verb != "watch"
 		})
-		// One beat may be under way at either end.
+		// One heartbeat may be in flight at either end of the interval.
 		if most := counted() - before + 1; len(requests) < 2 || len(requests) > most {
-			e.Errorf("%d beats at most took %d requests", most, len(requests))
+			e.Errorf("%d heartbeats at most took %d requests", most, len(requests))
 		}
 		for _, r := range requests {
 			e.WantEqual("a request of the agent", "patch leases", r.Verb+" "+r.Resource)
@@ -177,8 +177,8 @@ func TestAgentReplicas(t *testing.T) {
 	})
 	e.WantEqual("atoll_leader of each", []float64{1, 0},
 		[]float64{first.MustMetric("atoll_leader"), second.MustMetric("atoll_leader")})
-	if beats, _ := second.Metric(framework.AgentHeartbeatSeries("1", "ok")); beats > 0 {
-		t.Error("the second beats too")
+	if heartbeats, _ := second.Metric(framework.AgentHeartbeatSeries("1", "ok")); heartbeats > 0 {
+		t.Error("the second sends heartbeats too")
 	}
 
 	first.Stop()
@@ -195,7 +195,7 @@ func TestAgentReplicas(t *testing.T) {
 	e.WantState(framework.Intact, tenant)
 }
 
-func TestAgentWeathersTrouble(t *testing.T) {
+func TestAgentSurvivesFaults(t *testing.T) {
 	e := framework.NewEnv(t)
 	e.StartManagerNoElection(framework.NoDeletionDelay)
 	r := e.RegisterPull(eu.Name, "--member-context", eu.Name, framework.OneSecondLease)
@@ -264,7 +264,7 @@ func TestAgentWeathersTrouble(t *testing.T) {
 	})
 
 	e.Run("another cluster takes its name", func(e *framework.Env) {
-		// The manifests are for eu, and leave out a namespace that it has.
+		// The manifests were printed for eu, so they omit the namespace, which eu already has.
 		e.Succeeds(us.Client.CoreV1().Namespaces().
 			Apply(e.Ctx, corev1apply.Namespace(framework.SystemNamespace), metav1.ApplyOptions{FieldManager: "e2e"}))
 		e.InstallAgentRBAC(us, r)
@@ -273,7 +273,7 @@ func TestAgentWeathersTrouble(t *testing.T) {
 		impostor.AwaitLog("is taken")
 		e.FederateTo(eu.Name)
 
-		// For the real one, this is also an absence of many lease periods.
+		// This also keeps the real agent away for many lease durations.
 		agent.Stop()
 		e.AwaitMember(eu.Name, "IdentityMismatch", e.ClusterID(us))
 		name := framework.UniqueName("team")
@@ -297,7 +297,7 @@ func TestEmptyHostDeletesNothing(t *testing.T) {
 	agent.ExpectForbidden()
 	tenant, a := e.AddTeamObject(eu, e.FederateTo(eu.Name)), e.StartAudit()
 
-	// The running agent sees its Works vanish, and is then given the same host with no past.
+	// The running agent sees its Works disappear, and then connects to the same host, which has lost all its data.
 	m.Stop()
 	e.EmptyHost()
 	e.DeleteMemberNamespaces(host)

@@ -19,7 +19,7 @@ import (
 // garbage would clear a terminal, and forge a line of a log.
 const garbage = "\x1b[2J\x00\r\nforged\u009b"
 
-// wantPrintable looks at every string in a value.
+// wantPrintable fails the test if any string in value contains a control character.
 func wantPrintable(e *framework.Env, what string, value any) {
 	e.Helper()
 	for decoder := json.NewDecoder(strings.NewReader(e.ToJSON(value))); ; {
@@ -47,7 +47,7 @@ func TestBadAgentAffectsItsMemberAlone(t *testing.T) {
 	generation := e.AwaitWork(host, bad.Name, source, nil).Generation
 	e.AwaitWork(host, bad.Name, taken, nil)
 	e.AwaitTopology(eu, `0 nodes in "" []`)
-	wantUntouched := e.SnapshotMembers(eu.Name)
+	wantUnchanged := e.SnapshotMembers(eu.Name)
 	long := func(n int) string { return strings.Repeat("𝄞", n) }
 
 	e.Run("the schemas refuse what can't be decoded or is too large", func(e *framework.Env) {
@@ -90,7 +90,7 @@ func TestBadAgentAffectsItsMemberAlone(t *testing.T) {
 				e.NoError(bad.SetWorkStatus(name, status))
 				e.AwaitSource(name, "Progressing", 1, 2)
 				e.Cleanup(func() { e.AwaitSource(name, "Progressing", 1, 2) })
-				// The host sees the Works' changes in order.
+				// The host processes changes of Works in order, so this marker shows that it has seen the status above.
 				marker := v1alpha1.WorkProblem{Object: "Namespace/" + source, Reason: "ApplyFailed", Message: what}
 				e.NoError(bad.SetWorkStatus(source, v1alpha1.WorkStatus{
 					ClusterID: bad.ClusterID, Settled: true, ObservedGeneration: generation,
@@ -149,7 +149,7 @@ func TestBadAgentAffectsItsMemberAlone(t *testing.T) {
 	m.Stop()
 	m = e.StartManagerNoElection()
 	e.FederateTo(eu.Name)
-	wantUntouched(e)
+	wantUnchanged(e)
 	newcomer := e.ReadyFakeAgent("newcomer")
 	e.NoError(newcomer.Heartbeat(time.Now()))
 	m.AwaitMetric(framework.HeartbeatSeries(newcomer.Name), 2, 2)

@@ -95,7 +95,7 @@ func TestAgentIsConfined(t *testing.T) {
 		now.ResourceVersion, now.ManagedFields, now.Status = work.ResourceVersion, work.ManagedFields, work.Status
 		e.WantEqual("the Work", work, now)
 	})
-	e.Run("an announce is no way to the host's answer", func(e *framework.Env) {
+	e.Run("an announce is no way to change the host's response", func(e *framework.Env) {
 		announces := e.AtollClient(host.Config).MemberClusterAnnounces(own.Namespace)
 		e.NoError(own.PatchAnnounce(`{"status":{"clusterID":"forged","federation":"forged"}}`))
 		announce, err := announces.Get(e.Ctx, own.Name, metav1.GetOptions{})
@@ -105,12 +105,12 @@ func TestAgentIsConfined(t *testing.T) {
 		}
 	})
 	e.Run("it can't speak for another", func(e *framework.Env) {
-		wantUntouched := e.SnapshotMembers(other.Name)
+		wantUnchanged := e.SnapshotMembers(other.Name)
 		if err := own.AnnounceAs(other.Name); !apierrors.IsForbidden(err) {
 			e.Errorf("announcing under the other's name gave %v, want it forbidden", err)
 		}
 		e.NoError(own.PatchAnnounce(`{"spec":{"clusterID":"` + other.ClusterID + `"}}`))
 		e.AwaitMember(own.Name, "DuplicateCluster", other.Name)
-		wantUntouched(e)
+		wantUnchanged(e)
 	})
 }

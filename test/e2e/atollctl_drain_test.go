@@ -42,7 +42,7 @@ func TestMaintenanceCommands(t *testing.T) {
 	all.AwaitState("eu=Healthy us=Healthy")
 	team := asTeamOf(e, namespace, "get, patch")
 
-	e.Run("a dry run, a typo and a lack of rights change nothing", func(e *framework.Env) {
+	e.Run("a dry run, a typo and a lack of permissions change nothing", func(e *framework.Env) {
 		e.Atollctl("drain", "eu", "--dry-run").
 			Want(0, "would be cordoned", web.Ref()+" would be asked to leave eu", "it runs in every member")
 		e.Atollctl("drain", "eu", "uk").Want(1, "nothing was changed", "no member/uk")
@@ -61,7 +61,7 @@ func TestMaintenanceCommands(t *testing.T) {
 			pinned.Ref()+" is still in eu: the copy stays, since no member can replace it",
 			all.Ref()+" is still in eu: it runs in every member").WantNot("gave up")
 		_, err := eu.Client.AppsV1().Deployments(namespace).Get(e.Ctx, "web", metav1.GetOptions{})
-		e.WantEqual("whether the old copy is gone", true, apierrors.IsNotFound(err))
+		e.WantEqual("whether the old instance is gone", true, apierrors.IsNotFound(err))
 		e.Atollctl("cordon", "eu").Want(0, "was cordoned already")
 		e.Atollctl("uncordon", "eu").Want(0, "member/eu uncordoned", all.Ref()+" is no longer asked").WantNot(pinned.Ref())
 		all.In(e).AwaitState("eu=Healthy us=Healthy")

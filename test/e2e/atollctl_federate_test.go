@@ -56,7 +56,7 @@ func TestFederateCommand(t *testing.T) {
 		e.Atollctl("federate", typo, "--member", "later", "--wait=false").Want(0, "created", "has not joined: later")
 	})
 
-	e.Run("one failure stops no other name, and --adopt mends a conflict", func(e *framework.Env) {
+	e.Run("one failure stops no other name, and --adopt fixes a conflict", func(e *framework.Env) {
 		taken, free := framework.UniqueName("taken"), framework.UniqueName("free")
 		e.CreateNamespace(us, metav1.ObjectMeta{Name: taken})
 		e.Atollctl("federate", "default", taken, free).

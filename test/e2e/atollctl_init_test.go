@@ -16,7 +16,8 @@ const (
 	noImage = "registry.example.com/atoll"
 )
 
-// secondHost returns a namespace of ap for an install that is removed when the test ends, and atollctl for it.
+// secondHost returns a namespace of ap to install Atoll in, and a function that runs atollctl for that installation.
+// The installation is removed when the test ends.
 func secondHost(e *framework.Env) (namespace string, atollctl func(*framework.Env, ...string) framework.Result) {
 	namespace = framework.UniqueName("atoll")
 	atollctl = func(e *framework.Env, args ...string) framework.Result {
@@ -81,11 +82,11 @@ func TestInit(t *testing.T) {
 			Want(0, "clusters.federation.atoll.dev unchanged",
 				"Deployment "+namespace+"/"+framework.ControllerName+" created", "RoleBinding default/", "join NAME").
 			WantNot(framework.SystemNamespace)
-		e.WantEqual("the right to a credential", "yes", kubectl(e, "auth", "can-i", "get", "secrets", "-n", "default",
+		e.WantEqual("the permission to a credential", "yes", kubectl(e, "auth", "can-i", "get", "secrets", "-n", "default",
 			"--as", "system:serviceaccount:"+namespace+":"+framework.ControllerName))
 		atollctl(e, "init").Want(0).WantNot("created", "updated", "deleted", "warning")
 	})
-	e.Run("the rights for Pull members are confined, or left out for good", func(e *framework.Env) {
+	e.Run("the permissions for Pull members are confined, or left out for good", func(e *framework.Env) {
 		e.Eventually("the policy to be in force", func() error {
 			_, err := e.Kubectl(ap, "", "create", "secret", "generic", "a", "--dry-run=server", "--as",
 				"system:serviceaccount:"+namespace+":"+framework.ControllerName)
@@ -140,7 +141,7 @@ func TestInit(t *testing.T) {
 			annotations: {atoll.dev/settings: '{"federationName":"prod","paused":true}'}}}`, framework.ControllerName,
 				namespace), "create", "-f", "-"))
 		kubectl(e, "delete", "deployment,clusterrolebinding", framework.ControllerName)
-		// A Lease alone could be anybody's, so it stops a join, and doesn't steer it.
+		// Anyone could have created a Lease, so join refuses to continue, but doesn't adopt the Lease's namespace.
 		e.Atollctl("--context", ap.Name, "join", newMemberName(e, us.Name), "--member-context", us.Name).
 			Want(1, "give --atoll-namespace "+namespace)
 		atollctl(e, "init", "--image", noImage).Want(0, "Lease: --paused=true\n")
@@ -219,7 +220,7 @@ func TestUninstallLeavesMembersAsTheyAre(t *testing.T) {
 	atollctl(e, "uninstall", "--yes", "--timeout=500ms").
 		Want(1, held.Name+" has the finalizer example.com/theirs", "kubectl delete clusterrole atoll-"+member)
 	atollctl(e, "init", "--image", noImage).Want(1, "is being deleted", "uninstall")
-	// A controller that would delete at once finds no cause in what is half uninstalled.
+	// Even a controller with no deletion delay must delete nothing while the uninstall is half done.
 	m.Stop()
 	m = e.StartManager(append(flags, "--deletion-delay=0")...)
 	e.Settle(eu)
@@ -240,7 +241,7 @@ func TestUninstallLeavesMembersAsTheyAre(t *testing.T) {
 	e.Object(us, plain.Name, "ConfigMap/web").Get()
 
 	atollctl(e, "unjoin", member, "--member-context", eu.Name).Want(0)
-	e.WantEqual("the account", []string{}, joinedObjects(e, eu.Name, member))
+	e.WantEqual("the joined objects", []string{}, joinedObjects(e, eu.Name, member))
 }
 
 func TestUninstallFindsTheNamespacesOfClustersThatAreGone(t *testing.T) {

@@ -84,7 +84,8 @@ func restConfigOf(e *framework.Env, kubeconfig string) *rest.Config {
 	return config
 }
 
-// wantAgentOf fails unless a credential reaches the host, as the agent of s and with nothing of the user's.
+// wantAgentOf fails the test unless config reaches the host as the agent of s, and contains none of the user's
+// credentials.
 func wantAgentOf(e *framework.Env, s edgeCluster, config *rest.Config) {
 	e.Helper()
 	e.Succeeds(kubernetes.NewForConfigOrDie(config).CoreV1().Secrets(v1alpha1.MemberNamespace(s.name)).
@@ -101,7 +102,7 @@ func TestJoinPull(t *testing.T) {
 		WantNot("created")
 	e.StartManager("--federation-name=named")
 	e.Run("through a context", func(e *framework.Env) { testInstalledAgent(e, edge) })
-	e.Run("for a site that can't be reached", func(e *framework.Env) { testPrintedAgent(e, newEdgeCluster(e, us)) })
+	e.Run("for a cluster that can't be reached", func(e *framework.Env) { testPrintedAgent(e, newEdgeCluster(e, us)) })
 	e.Run("for an agent that is run by hand", func(e *framework.Env) { testSavedCredential(e, newEdgeCluster(e, ap)) })
 }
 
@@ -149,7 +150,7 @@ func testInstalledAgent(e *framework.Env, s edgeCluster) {
 	join("--wait").Want(0, s.name+" is Ready").WantNot("created", "updated", restConfigOf(e, first[0]).BearerToken)
 	delivered := e.GetNamespace(s.Cluster, e.FederateAndWait(e.SampleSpec("Delete", "Delete"), 1))
 
-	// A repeat changes what it is told to, and keeps that.
+	// A repeated join changes only what its flags name, and later joins keep that change.
 	join("--image=mirror.invalid/atoll:v2").
 		Want(0, "Deployment "+framework.SystemNamespace+"/"+framework.AgentName(s.name)+" updated")
 	join().Want(0).WantNot("created", "updated")
@@ -236,7 +237,7 @@ func testSavedCredential(e *framework.Env, s edgeCluster) {
 		e.Error("the revoked token is back")
 	}
 
-	// A forwarder shows the host's own certificate, under a name that is not in it.
+	// A TCP forwarder presents the host's own certificate, which doesn't include the forwarder's name.
 	forwarded := save("--host-endpoint=https://forwarder.invalid:6443")
 	e.WantEqual("the address", "https://forwarder.invalid:6443", forwarded.Host)
 	e.WantEqual("the name to verify", "127.0.0.1", forwarded.ServerName)
@@ -247,7 +248,7 @@ func testSavedCredential(e *framework.Env, s edgeCluster) {
 	e.WantEqual("the kept address", g.URL+framework.GatewayPrefix, kept.Host)
 	wantAgentOf(e, s, kept)
 
-	// The rights that such an agent was given stay, and so does an object that is somebody else's.
+	// unjoin leaves the RBAC objects of an agent that is run by hand, and any object that join didn't create.
 	e.Succeeds(e.Kubectl(s.Cluster, joinEdge(e, s, "--print-rbac").Want(0).Stdout, "apply", "-f", "-"))
 	parts := agentObjectUIDs(e, s)
 	e.Apply(s.Cluster,

@@ -38,7 +38,7 @@ func joinedObjects(e *framework.Env, context, name string) []string {
 
 func awaitNoJoinedObjects(e *framework.Env, context, name string) {
 	e.Helper()
-	e.Eventually("the account of "+name+" to go", func() error {
+	e.Eventually("the ServiceAccount of "+name+" to go", func() error {
 		parts := joinedObjects(e, context, name)
 		return framework.ErrorUnless(len(parts) == 0, "there is still %v", parts)
 	})
@@ -99,9 +99,9 @@ func TestJoinAndUnjoin(t *testing.T) {
 			WantNot("created", "updated")
 		account = hostSecret(e, name).Annotations["atoll.dev/account"]
 	})
-	e.Run("workload rights go by what the controller has published", func(e *framework.Env) {
+	e.Run("workload permissions follow what the controller has published", func(e *framework.Env) {
 		for settings, want := range map[string]string{
-			`{}`: "", // a release without workloads
+			`{}`: "", // no workload kinds
 			`{"workloadKinds":["Job.batch","Service"]}`: "jobs services",
 		} {
 			e.Run(settings, func(e *framework.Env) {
@@ -119,7 +119,7 @@ func TestJoinAndUnjoin(t *testing.T) {
 	e.StartManager("--federation-name=named", "--namespace-kinds=ConfigMap,NetworkPolicy,Service,Sprocket.example.com",
 		"--workload-kinds=")
 
-	e.Run("a repeat finds the account, and fits its role to the kinds", func(e *framework.Env) {
+	e.Run("a repeat finds the ServiceAccount, and fits its role to the kinds", func(e *framework.Env) {
 		u := storedUser(e, name)
 		e.Atollctl(join...).Want(0, "ClusterRole "+account+" updated",
 			"serves no namespaced kind Sprocket.example.com", name+" is Ready").WantNot("created", u.Token)
@@ -150,7 +150,7 @@ func TestJoinAndUnjoin(t *testing.T) {
 			e.Error("the revoked token is back")
 		}
 	})
-	e.Run("the account can remove no other role", func(e *framework.Env) {
+	e.Run("the ServiceAccount can remove no other role", func(e *framework.Env) {
 		config, err := clientcmd.RESTConfigFromKubeConfig(hostSecret(e, name).Data["kubeconfig"])
 		e.NoError(err)
 		err = kubernetes.NewForConfigOrDie(config).RbacV1().ClusterRoles().
@@ -183,7 +183,7 @@ func TestJoinAndUnjoin(t *testing.T) {
 		}
 	})
 
-	e.Run("an account that another Cluster uses stays", func(e *framework.Env) {
+	e.Run("a ServiceAccount that another Cluster uses stays", func(e *framework.Env) {
 		e.RegisterPush("copy", "", hostSecret(e, name).Data)
 		e.PatchMember("copy", `{"spec":{"accepted":false}}`)
 		e.Atollctl("unjoin", name).Want(0, "stays, since the member copy uses it")
@@ -192,16 +192,16 @@ func TestJoinAndUnjoin(t *testing.T) {
 		e.Atollctl(join...).Want(0, "ServiceAccount kube-system/"+account+" unchanged", "is Ready")
 		e.AwaitSource(delivered, "Synced", 1, 1)
 	})
-	e.Run("the account removes itself, and what was delivered stays", func(e *framework.Env) {
-		tenancy := e.AddTeamObject(eu, delivered)
+	e.Run("the ServiceAccount removes itself, and what was delivered stays", func(e *framework.Env) {
+		team := e.AddTeamObject(eu, delivered)
 		e.Atollctl("unjoin", name).Want(0, "ClusterRole "+account+" deleted", "stay").WantNot("warning")
 		wantUnregistered(e, name)
 		awaitNoJoinedObjects(e, eu.Name, name)
 		e.Atollctl("unjoin", name).Want(1, "there is no Cluster", "--ignore-not-found")
 		e.Atollctl("unjoin", name, "--ignore-not-found").Want(0)
-		e.WantState(framework.Intact, tenancy)
+		e.WantState(framework.Intact, team)
 	})
-	e.Run("a hung member is unjoined, and its account removed later", func(e *framework.Env) {
+	e.Run("a hung member is unjoined, and its ServiceAccount removed later", func(e *framework.Env) {
 		e.Atollctl(join...).Want(0, "is Ready")
 		e.Run("hung", func(e *framework.Env) {
 			e.Hang(eu)
@@ -283,7 +283,7 @@ func TestJoinTakesAnyKubeconfig(t *testing.T) {
 		e.Atollctl("unjoin", name).Want(0).WantNot("member:", "warning")
 		wantUnregistered(e, name)
 	})
-	e.Run("an existing credential's missing rights are named", func(e *framework.Env) {
+	e.Run("an existing credential's missing permissions are named", func(e *framework.Env) {
 		name, limited := framework.UniqueName("new"), framework.UniqueName("limited")
 		e.KubectlIn(us.Name, "-n", "default", "create", "serviceaccount", limited)
 		e.KubectlIn(us.Name, "create", "clusterrolebinding", limited, "--clusterrole=system:kube-scheduler",
@@ -310,7 +310,7 @@ func TestJoinTakesAnyKubeconfig(t *testing.T) {
 		name := newMemberName(e, host.Name)
 		join := []string{"join", name, "--member-context", host.Name}
 		rbac := e.Atollctl(append(join, "--print-rbac")...).Want(0, "kind: ClusterRoleBinding")
-		e.WantEqual("the account", []string{}, joinedObjects(e, host.Name, name))
+		e.WantEqual("the joined objects", []string{}, joinedObjects(e, host.Name, name))
 		e.Succeeds(e.Kubectl(host, rbac.Stdout, "apply", "-f", "-"))
 
 		printed := e.Atollctl(append(join, "-o", "yaml")...).Want(0, "holds a credential")

@@ -68,7 +68,7 @@ func TestOrphans(t *testing.T) {
 	e.Object(us, kept, "ConfigMap/settings").WantUnchanged(inUse)
 	e.WantEqual("deletes", []string(nil), append(a.Deletes(eu), a.Deletes(us)...))
 
-	// What was released is another's, and an adoption takes away none of its fields.
+	// A released object counts as someone else's. Adopting it again removes none of its fields.
 	e.PatchSource(name, `{"spec":{"placement":null,"labels":null}}`)
 	e.AwaitSource(name, "Conflict", 1, 2)
 	e.PatchSource(name, `{"spec":{"conflictPolicy":"Adopt"}}`)
@@ -85,7 +85,7 @@ func TestOrphans(t *testing.T) {
 		wantOrphans(e, kept, nil)
 	})
 
-	e.Run("a source that the short way has yet to make", func(e *framework.Env) {
+	e.Run("a source that auto-federation has yet to create", func(e *framework.Env) {
 		m.Stop()
 		e.NoError(e.Sources.Delete(e.Ctx, kept, metav1.DeleteOptions{}))
 		wantOrphans(e, kept, nil, "eu Namespace/NAME SourceGone", "eu ConfigMap/settings SourceGone")

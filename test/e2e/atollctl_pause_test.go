@@ -15,11 +15,11 @@ func TestPauseResumeAndApproveCommands(t *testing.T) {
 	e := framework.NewEnv(t)
 	m := e.StartManager(framework.LongDeletionDelay, "--max-pending-deletions=1")
 	e.Join(eu, us)
-	var tenancies [4]framework.TeamNamespace
-	for i := range tenancies {
-		tenancies[i] = e.AddTeamObject(eu, e.FederateAndWait(e.SampleSpec("Delete", "", "eu"), 1))
+	var teams [4]framework.TeamNamespace
+	for i := range teams {
+		teams[i] = e.AddTeamObject(eu, e.FederateAndWait(e.SampleSpec("Delete", "", "eu"), 1))
 	}
-	plain, stateful, raced, kept := tenancies[0], tenancies[1], tenancies[2], tenancies[3]
+	plain, stateful, raced, kept := teams[0], teams[1], teams[2], teams[3]
 	addPVC(e, stateful)
 	approvalOf := func(e *framework.Env, t framework.TeamNamespace) string {
 		return e.GetSource(t.Name).Annotations["atoll.dev/approve-deletion"]
@@ -68,7 +68,7 @@ func TestPauseResumeAndApproveCommands(t *testing.T) {
 		e.AwaitState(framework.Deleted, plain)
 	})
 
-	e.Run("a claim takes a second approval", func(e *framework.Env) {
+	e.Run("a PVC takes a second approval", func(e *framework.Env) {
 		e.Atollctl("approve", stateful.Name, "-o", "json").
 			Want(0, `"changed": true`, `"warnings": []`, `"standings": [`, `"source": "FederatedNamespace/`+stateful.Name)
 		e.AwaitSourceReason(stateful.Name, "DeletionHeld", heldForPVC)

@@ -72,7 +72,7 @@ func TestPlan(t *testing.T) {
 	e.StartManager("--federation-name=planned", "--deletion-delay=1h")
 	e.Join(eu, us)
 
-	e.Run("foretells what the controller then does, and writes nothing", func(e *framework.Env) {
+	e.Run("predicts what the controller then does, and writes nothing", func(e *framework.Env) {
 		name := framework.UniqueName("team")
 		e.CreateNamespace(us, metav1.ObjectMeta{Name: name})
 		a := e.StartAudit()
@@ -99,7 +99,7 @@ func TestPlan(t *testing.T) {
 		e.Object(eu, name, "ConfigMap/settings").AwaitGone()
 		e.WantEqual("deletes", []string{"configmaps " + name + "/settings"}, a.Deletes(eu))
 
-		// A field that the file no longer has goes, as it does with kubectl apply.
+		// A field that the file no longer has is removed, as it is by kubectl apply.
 		wantPlan(e, name, sourceWith("conflictPolicy: Adopt"), "delete eu ResourceQuota/default",
 			"delete us ResourceQuota/default")
 		bare := strings.ReplaceAll(sourceWith("conflictPolicy: Adopt"), "NAME", name)
@@ -138,7 +138,7 @@ func TestPlan(t *testing.T) {
 		e.AtollctlWithStdin(relabelledUS(e, "zone-"), "plan", "-f", "-", "--replace=false").Want(0)
 	})
 
-	e.Run("the short way, with a Secret that stays secret", func(e *framework.Env) {
+	e.Run("auto-federation, with a Secret that stays secret", func(e *framework.Env) {
 		name := framework.UniqueName("team")
 		manifests := func(password string) string {
 			return "{apiVersion: v1, kind: Namespace, metadata: {name: NAME, labels: {atoll.dev/federate: 'true'}, annotations: {atoll.dev/profiles: NAME}}}\n---\n" +

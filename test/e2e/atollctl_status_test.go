@@ -28,7 +28,7 @@ type statusReport struct {
 	Workloads []struct{ Name, State string }
 }
 
-// of spells a source's row, as in "eu=Synced us=Conflict".
+// of formats a source's row, as in "eu=Synced us=Conflict".
 func (r statusReport) of(source string) string {
 	var row []string
 	for _, s := range r.Sources {
@@ -92,7 +92,7 @@ func TestStatusAndExplain(t *testing.T) {
 		e.Atollctl("explain", "nsprofile/"+profile, "-o", "yaml").Want(0, "name: "+prod).WantNot(everywhere)
 	})
 
-	e.Run("the right to list members and sources is enough", func(e *framework.Env) {
+	e.Run("the permission to list members and sources is enough", func(e *framework.Env) {
 		e.Apply(host, readerOfMembersAndSources)
 		e.LimitedToken(host)
 		reader := e.AsServiceAccount(metav1.NamespaceDefault, framework.LimitedServiceAccount)

@@ -11,7 +11,7 @@ import (
 	"github.com/atoll-federation/atoll/test/e2e/framework"
 )
 
-// workloadReader lets the limited account list and watch the workloads of the namespace NAME, and nothing else.
+// workloadReader lets LimitedServiceAccount list and watch the workloads of the namespace NAME, and nothing else.
 const workloadReader = `
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -25,7 +25,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: reader}
 subjects: [{kind: ServiceAccount, namespace: default, name: ` + framework.LimitedServiceAccount + `}]
 `
 
-// listerOfWorkloads lets it list all workloads, and watch only the members and the sources.
+// listerOfWorkloads allows listing all workloads, but watching only members and FederatedNamespaces.
 const listerOfWorkloads = `
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -94,7 +94,7 @@ func TestCommandsShowWorkloads(t *testing.T) {
 		o := e.Atollctl("status", webRef, limited)
 		return framework.ErrorUnless(o.Status == 0, "%s", o.Stderr)
 	})
-	e.Run("a failing copy", func(e *framework.Env) {
+	e.Run("a failing instance", func(e *framework.Env) {
 		e.Atollctl("status").Want(0, "2 of 2 workloads Healthy", "eu 2/2")
 		e.Atollctl("status", limited).Want(1, "forbidden")
 		e.Atollctl("status", "fedwl/default/web", limited).Want(1, "listing the workloads", "forbidden")
@@ -116,7 +116,7 @@ func TestCommandsShowWorkloads(t *testing.T) {
 		e.Atollctl("explain", "member/eu").Want(0, named("NAME/web"), "due at")
 	})
 
-	e.Run("the right to watch workloads is not needed", func(e *framework.Env) {
+	e.Run("the permission to watch workloads is not needed", func(e *framework.Env) {
 		_, binding, _ := strings.Cut(readerOfMembersAndSources, "---")
 		e.Apply(host, listerOfWorkloads+"---"+binding)
 		e.Eventually("the role to count", func() error {

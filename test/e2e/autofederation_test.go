@@ -17,7 +17,7 @@ func testAutoFederation(e *framework.Env) {
 	labelled := onHost("team", labels)
 	plain := onHost("plain", labels)
 	optedOut := onHost("private", stringMap{"atoll.dev/federate": "false"})
-	platforms := onHost("openshift", nil)
+	reserved := onHost("openshift", nil)
 	wantNoSource := func(name string) {
 		e.Helper()
 		if _, err := e.Sources.Get(e.Ctx, name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
@@ -37,8 +37,8 @@ func testAutoFederation(e *framework.Env) {
 	e.AwaitSource(labelled, "Synced", 1, 1)
 	wantNoSource(plain)
 
-	// Without the label the source goes, and the member keeps everything.
-	wantUntouched := e.SnapshotObjects(ap, labelled, "ResourceQuota/default", "NetworkPolicy/deny")
+	// Without the label, the source is deleted and the member keeps everything.
+	wantUnchanged := e.SnapshotObjects(ap, labelled, "ResourceQuota/default", "NetworkPolicy/deny")
 	e.Succeeds(e.Kubectl(host, "", "label", "namespace", labelled, "atoll.dev/federate=false", "--overwrite"))
 	e.Eventually("the source to go", func() error {
 		_, err := e.Sources.Get(e.Ctx, labelled, metav1.GetOptions{})
@@ -50,9 +50,9 @@ func testAutoFederation(e *framework.Env) {
 	e.AwaitLabels(ap, plain, stringMap{"team": "a", "argocd.argoproj.io/instance": "teams"})
 	e.AwaitLabels(ap, onHost("later", nil), nil)
 	for _, name := range []string{
-		labelled, optedOut, platforms, framework.SystemNamespace, metav1.NamespaceDefault, "atoll-member-ap",
+		labelled, optedOut, reserved, framework.SystemNamespace, metav1.NamespaceDefault, "atoll-member-ap",
 	} {
 		wantNoSource(name)
 	}
-	wantUntouched(e)
+	wantUnchanged(e)
 }

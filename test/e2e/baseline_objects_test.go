@@ -22,7 +22,7 @@ const (
 	allowWeb        = `{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: web}, spec: {podSelector: {}, ingress: [{ports: [{port: 80}]}]}}`
 )
 
-// baselineObjects has every default kind and both kinds of copy, each with a patch that spoils it. The server
+// baselineObjects has every default kind and both kinds of copy, each with a patch that makes it drift. The API server
 // normalises or defaults values of the quota, the limits, the policies and the binding.
 var baselineObjects = []struct{ name, manifest, drift string }{
 	{"NetworkPolicy/deny", framework.DenyAllPolicy, `{"spec":{"ingress":[{}]}}`},
@@ -40,7 +40,7 @@ var baselineObjects = []struct{ name, manifest, drift string }{
 	{"ConfigMap/trust", "", `{"data":null}`},
 }
 
-// fullBaseline wishes baselineObjects.
+// fullBaseline returns a profile spec with all of baselineObjects, and creates the origins of its copies.
 func fullBaseline(e *framework.Env) profileSpec {
 	e.Helper()
 	platform := e.NewOriginNamespace()
@@ -59,7 +59,7 @@ func fullBaseline(e *framework.Env) profileSpec {
 // awaitRestored waits for the object to have the labels, annotations and content that it had.
 func awaitRestored(o framework.Object, was *unstructured.Unstructured) {
 	o.Env.Helper()
-	wished := func(u *unstructured.Unstructured) string {
+	desired := func(u *unstructured.Unstructured) string {
 		u = framework.WithoutStatus(u).DeepCopy()
 		u.Object["metadata"] = []stringMap{u.GetLabels(), u.GetAnnotations()}
 		return fmt.Sprint(u.Object)
@@ -69,7 +69,7 @@ func awaitRestored(o framework.Object, was *unstructured.Unstructured) {
 		if err != nil {
 			return err
 		}
-		return framework.ErrorUnless(wished(live) == wished(was), "it is\n%s\nand was\n%s", wished(live), wished(was))
+		return framework.ErrorUnless(desired(live) == desired(was), "it is\n%s\nand was\n%s", desired(live), desired(was))
 	})
 }
 
@@ -85,7 +85,7 @@ func testDriftOfContentsIsRepaired(e *framework.Env) {
 		"unlabelled": func(o framework.Object, _ string) { o.Patch(`{"metadata":{"labels":{"atoll.dev/federation":null}}}`) },
 	}
 	namespaces := stringMap{}
-	// disturb returns the wait for the repairs.
+	// disturb makes every object drift, and returns a function that waits for the repairs.
 	disturb := func(e *framework.Env, drift string) func(*framework.Env) {
 		var before []*unstructured.Unstructured
 		for _, o := range baselineObjects {
@@ -151,18 +151,18 @@ func testContentsAmongOthers(e *framework.Env) {
 		e.AwaitEvent(e.AwaitSource(name, "Synced", 2, 2), "Normal", "Adopted")
 		after := live.AwaitField("spec.hard", "map[cpu:2 pods:10 services:4]")
 		e.WantEqual("UID", before.GetUID(), after.GetUID())
-		e.WantEqual("mark", "true", after.GetAnnotations()["atoll.dev/adopted"])
+		e.WantEqual("the adopted annotation", "true", after.GetAnnotations()["atoll.dev/adopted"])
 		e.Object(us, name, "RoleBinding/editors").Get()
 	}
 
 	e.Run("a member has the namespace", func(e *framework.Env) {
 		name := e.CreateNamespace(us, metav1.ObjectMeta{Name: framework.UniqueName("team")}).Name
 		theirQuota(e, name)
-		wantUntouched := e.SnapshotObjects(us, name, "ResourceQuota/default")
+		wantUnchanged := e.SnapshotObjects(us, name, "ResourceQuota/default")
 		a := e.StartAudit()
 		e.Federate(name, spec{Manifests: e.Manifests(framework.Quota, framework.EditorsBinding)})
 		wantConflict(e, name, "Namespace/"+name)
-		wantUntouched(e)
+		wantUnchanged(e)
 		e.WantEqual("writes of contents", 0, a.Count(us, "patch", "resourcequotas")+a.Count(us, "patch", "rolebindings"))
 		adopt(e, name)
 	})
@@ -170,14 +170,14 @@ func testContentsAmongOthers(e *framework.Env) {
 	e.Run("a member has the quota", func(e *framework.Env) {
 		name := e.FederateAndWait(spec{}, 2)
 		theirQuota(e, name)
-		wantUntouched := e.SnapshotObjects(us, name, "ResourceQuota/default")
+		wantUnchanged := e.SnapshotObjects(us, name, "ResourceQuota/default")
 		e.SetManifests(name, framework.Quota, framework.EditorsBinding)
 		wantConflict(e, name, "ResourceQuota/default")
 		e.Object(us, name, "RoleBinding/editors").Get()
 
 		e.SetManifests(name, framework.EditorsBinding)
 		e.AwaitSource(name, "Synced", 2, 2)
-		wantUntouched(e)
+		wantUnchanged(e)
 		e.SetManifests(name, framework.Quota, framework.EditorsBinding)
 		adopt(e, name)
 	})
@@ -220,10 +220,10 @@ func testContentsAmongOthers(e *framework.Env) {
 	e.Run("any other immutable change is reported", func(e *framework.Env) {
 		const frozen = `{apiVersion: v1, kind: ConfigMap, metadata: {name: frozen}, immutable: true, data: {value: %s}}`
 		name := e.FederateAndWait(spec{Manifests: e.Manifests(fmt.Sprintf(frozen, "old"))}, 2)
-		wantUntouched := e.SnapshotObjects(eu, name, "ConfigMap/frozen")
+		wantUnchanged := e.SnapshotObjects(eu, name, "ConfigMap/frozen")
 		e.SetManifests(name, fmt.Sprintf(frozen, "new"))
 		e.AwaitSource(name, "ApplyFailed", 0, 2, "ConfigMap/frozen", "immutable")
-		wantUntouched(e)
+		wantUnchanged(e)
 	})
 
 	e.Run("a fight over one object slows only its repairs", func(e *framework.Env) {
@@ -238,7 +238,7 @@ func testContentsAmongOthers(e *framework.Env) {
 		go func() {
 			defer close(fought)
 			for range changes.ResultChan() {
-				// A patch that fails is a round that the test does not need.
+				// A failed patch only skips one round of the conflict.
 				_, _ = contested.API.Patch(ctx, contested.Name, types.MergePatchType,
 					[]byte(`{"data":{"level":"debug"}}`), metav1.PatchOptions{FieldManager: "rival"})
 			}

@@ -121,7 +121,7 @@ func testCopies(e *framework.Env) {
 	})
 }
 
-// quotingPolicy answers every Secret and ConfigMap in one namespace with its data.
+// quotingPolicy returns an admission policy whose message quotes the data of each Secret and ConfigMap in a namespace.
 func quotingPolicy(namespace, action string) string {
 	return fmt.Sprintf(`
 apiVersion: admissionregistration.k8s.io/v1
@@ -196,7 +196,7 @@ func testCopiedDataIsShownNowhere(e *framework.Env) {
 	for _, data := range []string{secret, framework.Base64(secret), setting, framework.Base64(setting)} {
 		hash := sha256.Sum256([]byte(data))
 		for place, text := range places {
-			// The start of the hash finds a shortened one too.
+			// Searching for a prefix of the hash also finds a truncated hash.
 			if strings.Contains(text, data) || strings.Contains(text, hex.EncodeToString(hash[:8])) {
 				e.Errorf("%s or its hash is in %s", data, place)
 			}

@@ -36,7 +36,8 @@ func wantNoLeak(e *framework.Env, m *framework.Process, secrets ...string) {
 	e.Helper()
 	objects, err := e.Kubectl(host, "", "get", "members,events", "--all-namespaces", "-o", "yaml")
 	e.NoError(err)
-	// Whether a Secret is among the bodies depends on whether it was read or came by a watch.
+	// No body may be logged at all, because whether one contains a Secret depends on whether it came from a read or a
+	// watch.
 	if strings.Contains(m.Log(), "Response Body") {
 		e.Error("client-go logs bodies")
 	}
@@ -171,7 +172,7 @@ func TestBadMembersAffectOnlyThemselves(t *testing.T) {
 	}
 	wantNoLeak(e, m, token, wrongToken)
 
-	// Members that stay broken are as quiet as healthy ones.
+	// Members that stay broken cause no more writes than healthy ones.
 	a := e.StartAudit()
 	m.Stop()
 	e.StartManager()

@@ -42,8 +42,8 @@ func gadgetWith(fields string) string {
 func testCustomKinds(e *framework.Env) {
 	defineGadgets(e, eu)
 	a := e.StartAudit()
-	// Under a name of its own, the federation sees no objects that earlier tests left in the members.
-	// The threshold gives errors that may pass more patience than the test has, so a refusal must show as one.
+	// With a unique name, the federation sees none of the objects that earlier tests left in the members. The threshold
+	// makes the error grace period longer than the test, so a rejection is reported only if it is treated as permanent.
 	e.StartManager("--federation-name", framework.UniqueName("kinds"),
 		"--namespace-kinds=Gadget.example.com,ResourceQuota,LimitRange", "--cluster-failure-threshold=100000")
 	for _, c := range fleet.Members {
@@ -67,7 +67,7 @@ func testCustomKinds(e *framework.Env) {
 		Placement: &v1alpha1.Placement{ClusterNames: []string{"us"}}, Manifests: e.Manifests(framework.Quota),
 	}, 1)
 
-	// The account has rights only for the kinds that its member served when it joined.
+	// The ServiceAccount has permissions only for the kinds that its member served when it joined.
 	e.ExpectForbidden()
 	defineGadgets(e, us)
 	e.JoinWithAtollctl(us)
@@ -97,13 +97,13 @@ func testCustomKinds(e *framework.Env) {
 		{"a misspelt field", "size: 3, shpae: square", "spec.shpae"},
 	} {
 		e.Run(c.name, func(e *framework.Env) {
-			wantUntouched := e.SnapshotObjects(eu, name, "Gadget/one")
+			wantUnchanged := e.SnapshotObjects(eu, name, "Gadget/one")
 			e.ReplaceSpec(name, spec{
 				Placement: &v1alpha1.Placement{ClusterNames: []string{"eu", "us"}},
 				Manifests: e.Manifests(gadgetWith(c.fields), framework.Quota),
 			})
 			e.AwaitSource(name, "ApplyFailed", 0, 2, "eu Gadget/one", c.cause)
-			wantUntouched(e)
+			wantUnchanged(e)
 		})
 	}
 

@@ -68,7 +68,7 @@ func testBrake(e *framework.Env) {
 	}
 	awaitWaitingDeletions(m, 0, 0)
 
-	// As many as may wait are pending. One more holds them all.
+	// Deletions within the budget are pending. One more holds them all.
 	for _, t := range []framework.TeamNamespace{plain, cancelled} {
 		e.DeleteSource(t.Name)
 		e.AwaitSourceReason(t.Name, "DeletionPending")
@@ -90,7 +90,7 @@ func testBrake(e *framework.Env) {
 		awaitWaitingDeletions(m, 0, 2)
 	})
 
-	e.Run("a namespace with a claim stays whole until that is approved too", func(e *framework.Env) {
+	e.Run("a namespace with a PVC stays whole until that is approved too", func(e *framework.Env) {
 		approve(e, stateful.Name, heldForBudget)
 		e.AwaitSourceReason(stateful.Name, "DeletionHeld", heldForPVC)
 		e.Settle(eu)
@@ -99,7 +99,7 @@ func testBrake(e *framework.Env) {
 		e.AwaitState(framework.Deleted, stateful)
 	})
 
-	e.Run("a hold outlasts its crowd, until Retain cancels it", func(e *framework.Env) {
+	e.Run("a hold outlasts the bulk deletion, until Retain cancels it", func(e *framework.Env) {
 		e.AwaitSourceReason(cancelled.Name, "DeletionHeld", heldForBudget)
 		awaitWaitingDeletions(m, 0, 1)
 		e.PatchSource(cancelled.Name, `{"spec":{"deletionPolicy":"Retain"}}`)

@@ -17,9 +17,9 @@ import (
 	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
-// laggingHost stands between a controller-manager and the host. It stops each deletion at its first live
-// read, that of its source, and can keep the watches from learning what the test does meanwhile. That of Works goes on,
-// since it brings the agents' questions.
+// laggingHost is a proxy between a controller-manager and the host. It blocks each deletion at its first live read,
+// which is the read of its source. It can also freeze the watches, so that the controller-manager's caches miss what
+// the test changes. The watch of Works is never frozen, because it carries the agents' confirmation requests.
 type laggingHost struct {
 	e          *framework.Env
 	kubeconfig string
@@ -28,7 +28,7 @@ type laggingHost struct {
 	frozen, thawed chan struct{}
 
 	mu sync.Mutex
-	// stopped has the source of each read that waits, by the channel that lets it go on.
+	// stopped maps the channel that releases each blocked read to the name of its source.
 	stopped map[chan struct{}]string
 }
 
@@ -54,8 +54,8 @@ func newLaggingHost(e *framework.Env) *laggingHost {
 	return h
 }
 
-// start runs a controller-manager behind h with no delay. It has a worker for each deletion that is stopped,
-// and its members stay Ready on a slow machine, since a lane that starts anew would pass for a refusal.
+// start runs a controller-manager behind h, with no deletion delay. It has a worker for each blocked deletion. Its
+// members stay Ready on a slow machine, because a restarted lane would look like a rejected deletion.
 func (h *laggingHost) start() {
 	h.e.Helper()
 	h.e.StartManager("--kubeconfig", h.kubeconfig, framework.NoDeletionDelay, framework.LargeDeletionBudget,
@@ -77,7 +77,7 @@ func (h *laggingHost) block(ctx context.Context, source string) {
 	delete(h.stopped, admitted)
 }
 
-// awaitStopped waits for sources to be about to delete in c, and fails the test if one has.
+// awaitStopped waits until a deletion in c is blocked for each of the sources. It fails the test if c got a deletion.
 func (h *laggingHost) awaitStopped(c *testbed.Cluster, sources ...string) {
 	h.e.Helper()
 	h.e.Eventually(fmt.Sprintf("%d deletions in %s to ask the host", len(sources), c.Name), func() error {
@@ -94,7 +94,8 @@ func (h *laggingHost) awaitStopped(c *testbed.Cluster, sources ...string) {
 	})
 }
 
-// wantRefused lets the deletions of sources in c read the host. That they come back to try again shows their end.
+// wantRefused lets the sources' deletions in c read the host, and checks that nothing is deleted. An attempt has ended
+// once its retry is blocked.
 func (h *laggingHost) wantRefused(c *testbed.Cluster, sources ...string) {
 	h.e.Helper()
 	h.awaitStopped(c, sources...)
@@ -112,10 +113,10 @@ func (h *laggingHost) wantRefused(c *testbed.Cluster, sources ...string) {
 
 func (h *laggingHost) freeze() { close(h.frozen) }
 
-// thaw lets the watches catch up, and stops no read from then on.
+// thaw lets the watches catch up, and stops blocking reads.
 func (h *laggingHost) thaw() { close(h.thawed) }
 
-// laggingWatch is a response that stands still while its host is frozen.
+// laggingWatch is a watch response that sends nothing while its host is frozen.
 type laggingWatch struct {
 	http.ResponseWriter
 	host  *laggingHost
@@ -136,7 +137,7 @@ func (w laggingWatch) Write(data []byte) (int, error) {
 
 func (w laggingWatch) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-// Each deletion is due by all that the controller-manager's caches say, but its cause has been undone.
+// According to the controller-manager's caches each deletion is due, but its cause has been undone on the host.
 func testDeletionRereadsItsCause(e *framework.Env) {
 	h := newLaggingHost(e)
 	h.start()
@@ -208,7 +209,7 @@ func testDeletionRereadsItsCause(e *framework.Env) {
 		e.AwaitSourceReason(c.Name, "Synced")
 		c.TeamNamespace = e.AddTeamObject(eu, c.Name)
 	}
-	// What happens to a Cluster concerns all its sources, so these have a member each.
+	// A change to a Cluster affects all its sources, so each of these cases has its own member.
 	inUS := e.AddTeamObject(us, e.FederateAndWait(e.SampleSpec("Delete", "", "us"), 1))
 	inAP := e.AddTeamObject(ap, e.FederateAndWait(e.SampleSpec("Delete", "", "ap"), 1))
 	bare := e.SampleSpec("Delete", "", host.Name)
@@ -226,7 +227,7 @@ func testDeletionRereadsItsCause(e *framework.Env) {
 		h.awaitStopped(c, names...)
 	}
 	h.freeze()
-	// The garbage collector would take an agent's access with its Cluster, and so end its questions.
+	// The garbage collector would delete an agent's RBAC with its Cluster, and so stop its confirmation requests.
 	if e.IsPull() {
 		for _, member := range []string{"us", "ap"} {
 			e.PatchNamespace(host, v1alpha1.MemberNamespace(member), `{"metadata":{"ownerReferences":null}}`)
@@ -281,7 +282,7 @@ func testDeletionRereadsItsCause(e *framework.Env) {
 	h.audit.WantNoDeletes(eu, us, ap, host)
 }
 
-// The watches work, so the removal is due. Each read that could call it off fails in turn.
+// The watches work, so the removal is due. Each live read that could cancel it fails in turn.
 func testRemovalWaitsForEveryLiveRead(e *framework.Env) {
 	g := e.NewGateway(host)
 	e.StartManager("--kubeconfig", e.WriteFile("kubeconfig", e.KubeconfigThrough(g), 0o600), framework.NoDeletionDelay,

@@ -19,7 +19,7 @@ import (
 const (
 	// fastEvictions keeps scenarios from waiting for one another's evictions.
 	fastEvictions = "--eviction-rate=1000"
-	// A new copy's start-up allowance outlasts the test, so only one that has been Healthy fails.
+	// With onAppFailure, only an instance that has been Healthy fails, because the startup allowance outlasts the test.
 	onAppFailure     = "application: {tolerationSeconds: 0}"
 	onClusterFailure = "cluster: {tolerationSeconds: 1}"
 )
@@ -61,9 +61,9 @@ func newDividedWorkload(e *framework.Env, r route, failover string) failoverWork
 }
 
 // awaitState is AwaitState with FROM and TO in place of the members' names.
-func (m failoverWorkload) awaitState(standing string) v1alpha1.FederatedWorkloadStatus {
+func (m failoverWorkload) awaitState(state string) v1alpha1.FederatedWorkloadStatus {
 	m.Env.Helper()
-	return m.AwaitState(m.expand(standing)).Status
+	return m.AwaitState(m.expand(state)).Status
 }
 
 func (m failoverWorkload) forceEviction() {
@@ -85,10 +85,10 @@ func (m failoverWorkload) awaitKept() {
 	m.Env.Helper()
 	m.awaitState("TO=Healthy FROM:Kept")
 	old := m.Object(m.from, web).AwaitField("spec.replicas", "2")
-	m.Env.WantEqual("the old copy's mark", "true", old.GetAnnotations()["atoll.dev/evicted"])
+	m.Env.WantEqual("the old instance's annotation", "true", old.GetAnnotations()["atoll.dev/evicted"])
 }
 
-// awaitTerminating waits for every pod of the old copy to have been deleted, and to linger.
+// awaitTerminating waits until the old instance has pods, and all of them are terminating.
 func (m failoverWorkload) awaitTerminating() {
 	m.Env.Helper()
 	m.Env.Eventually("the old pods to be terminating", func() error {
@@ -98,7 +98,7 @@ func (m failoverWorkload) awaitTerminating() {
 	})
 }
 
-// wantEvictionsCounted compares the metric with the events of the workloads that there are.
+// wantEvictionsCounted checks that atoll_evictions_total matches the Evicted events of the existing workloads.
 func wantEvictionsCounted(e *framework.Env, m *framework.Process, reasons ...string) {
 	e.Helper()
 	list, err := e.Workloads(metav1.NamespaceAll).List(e.Ctx, metav1.ListOptions{})
@@ -119,14 +119,14 @@ func TestApplicationFailover(t *testing.T) {
 	e.JoinMixed()
 
 	tests := map[string]func(*framework.Env, route, func()){
-		"Gracefully waits for the new copy":   testGracefulPurge,
-		"the grace period ends the wait":      testGracePeriod,
-		"Immediately waits for the old pods":  testImmediatePurge,
-		"force ends the wait":                 testForcedPurge,
-		"Never leaves the old copy":           testNoPurge,
-		"it returns after the cooldown":       testReturnAfterCooldown,
-		"Divided replicas go to the others":   testEvictedReplicas,
-		"a bad rollout that serves stays put": testBadRollout,
+		"Gracefully waits for the new instance": testGracefulPurge,
+		"the grace period ends the wait":        testGracePeriod,
+		"Immediately waits for the old pods":    testImmediatePurge,
+		"force ends the wait":                   testForcedPurge,
+		"Never leaves the old instance":         testNoPurge,
+		"it returns after the cooldown":         testReturnAfterCooldown,
+		"Divided replicas go to the others":     testEvictedReplicas,
+		"a bad rollout that serves stays put":   testBadRollout,
 	}
 	for _, mode := range purgeModes {
 		tests["with no other member it stays under "+mode] = func(e *framework.Env, r route, _ func()) {
@@ -230,7 +230,7 @@ func testReturnAfterCooldown(e *framework.Env, r route, _ func()) {
 	m.BreakPods(r.to)
 	m.AwaitCondition("Scheduled", "NoReplacement", "cooldown")
 
-	// The cooldown is cut to one that has yet to end, however long all that took.
+	// Shorten the cooldown so that it ends in about 3 s, however long the steps above took.
 	cooldown := time.Since(left.Time).Truncate(time.Second) + 3*time.Second
 	m.Patch(fmt.Sprintf("{spec: {failover: {cooldownSeconds: %.0f}}}", cooldown.Seconds()))
 	returned := m.Object(r.from, web).AwaitField("status.readyReplicas", "2").GetCreationTimestamp()
@@ -261,7 +261,7 @@ func testBadRollout(e *framework.Env, r route, _ func()) {
 	m.AwaitEvents(0, "Evicted")
 }
 
-// failsEverywhere lacks the end of its failover.
+// failsEverywhere is an incomplete spec: the test adds the remaining fields of failover, and the closing brace.
 const failsEverywhere = "placement: {clusterNames: [eu, us, ap]}, scheduling: {clusterCount: 1}, " +
 	"failover: {application: {tolerationSeconds: 0, startupSeconds: 0}, cooldownSeconds: 0"
 
@@ -278,7 +278,7 @@ func testFailoverIsCapped(e *framework.Env, m *framework.Process) {
 	a := e.StartAudit()
 	e.Settle(eu)
 	a.WantNoWritesFor(w, eu, us, ap)
-	e.WantEqual("moves and copies", []int32{3, 1}, []int32{status.Moves, status.Placed})
+	e.WantEqual("moves and instances", []int32{3, 1}, []int32{status.Moves, status.Placed})
 	w.AwaitEvents(3, "Evicted")
 	e.WantEqual("where three moves between the first two members end", "us", status.Clusters[0].Name)
 
@@ -299,7 +299,7 @@ func testNothingHealthyPurgesNothing(e *framework.Env, _ func()) {
 	w.AwaitEvents(2, "Evicted")
 }
 
-// route is the members that a workload begins in and may move to.
+// route is the member in which a workload starts, and the member to which it may move.
 type route struct{ from, to *testbed.Cluster }
 
 // forEachRoute returns a scenario for each combination of a test and a route.

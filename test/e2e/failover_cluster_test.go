@@ -8,18 +8,19 @@ import (
 	"github.com/atoll-federation/atoll/test/e2e/framework"
 )
 
-// The Push member eu hangs and the agent of us dies, while ap stays. The scenarios' three steps are: both fail,
-// unnoticed; every timeout has passed; both return. They don't read those members in between.
+// The Push member eu hangs and the agent of us dies, while ap stays up. There are three steps: both members fail,
+// before the host notices; every timeout has passed; both members return. Scenarios don't read those members while they
+// are down.
 func TestClusterFailover(t *testing.T) {
 	e := framework.NewEnv(t)
 	m := e.StartManager(framework.NoDeletionDelay, framework.LargeDeletionBudget, fastEvictions)
-	pulling := e.JoinMixed()
+	pullAgent := e.JoinMixed()
 
 	tests := map[string]func(*framework.Env, route, func()){
 		"Gracefully purges on the return":      testPurgeOnReturn,
 		"Immediately waits for the member":     testImmediatelyOutOfReach,
 		"force doesn't":                        testForceOutOfReach,
-		"Never marks on the return":            testMarkOnReturn,
+		"Never annotates on the return":        testAnnotateOnReturn,
 		"with no other member it stays":        testDownWithNoReplacement,
 		"Divided replicas go to the others":    testReplicasOfADownMember,
 		"without failover everything stays":    testAwayWithoutFailover,
@@ -27,14 +28,14 @@ func TestClusterFailover(t *testing.T) {
 	}
 	e.RunScenarios(forEachRoute(tests, route{eu, ap}, route{us, ap}), func() {
 		e.Hang(eu)
-		pulling.Kill()
+		pullAgent.Kill()
 	}, func() {
 		e.AwaitMember("eu", "Unreachable")
 		e.AwaitDisconnected("us")
 		e.Settle(ap)
 	}, func() {
 		e.NoError(eu.Resume())
-		e.RestartAgent(pulling)
+		e.RestartAgent(pullAgent)
 	})
 	wantEvictionsCounted(e, m, "ApplicationFailure", "ClusterFailure", "Manual")
 }
@@ -72,7 +73,7 @@ func testForceOutOfReach(e *framework.Env, r route, next func()) {
 	m.awaitMoved()
 }
 
-func testMarkOnReturn(e *framework.Env, r route, next func()) {
+func testAnnotateOnReturn(e *framework.Env, r route, next func()) {
 	m := newFailoverWorkload(e, r, "FROM, TO", onClusterFailure+", purgeMode: Never")
 	next()
 	m.awaitState("TO=Healthy FROM:Marking")
@@ -103,19 +104,19 @@ func testReplicasOfADownMember(e *framework.Env, r route, next func()) {
 
 func testAwayWithoutFailover(e *framework.Env, r route, next func()) {
 	namespace := e.NewWorkloadNamespace(e.SampleSpec("Delete", "Delete"), 3)
-	picks := r.expand("placement: {clusterNames: [FROM, TO]}, scheduling: {clusterCount: 1}")
-	movers := []failoverWorkload{
-		{e.CreateWorkload(namespace, "plain", picks, framework.DeploymentYAML("plain", 1, framework.GoodImage)), r},
-		// Silence is no failure of the application.
+	placement := r.expand("placement: {clusterNames: [FROM, TO]}, scheduling: {clusterCount: 1}")
+	workloads := []failoverWorkload{
+		{e.CreateWorkload(namespace, "plain", placement, framework.DeploymentYAML("plain", 1, framework.GoodImage)), r},
+		// Losing contact with a member is not an application failure.
 		{
-			e.CreateWorkload(namespace, "watched", picks+", failover: {"+onAppFailure+"}",
+			e.CreateWorkload(namespace, "watched", placement+", failover: {"+onAppFailure+"}",
 				framework.DeploymentYAML("watched", 1, framework.GoodImage)), r,
 		},
 	}
-	reach := func(standing string) {
+	reach := func(state string) {
 		e.Helper()
-		for _, m := range movers {
-			m.awaitState(standing)
+		for _, m := range workloads {
+			m.awaitState(state)
 		}
 	}
 	reach("FROM=Healthy")
@@ -126,11 +127,11 @@ func testAwayWithoutFailover(e *framework.Env, r route, next func()) {
 	next()
 	reach("FROM=Healthy")
 	e.WantState(framework.Intact, baseline)
-	a.WantNoWritesFor(movers[0].Workload, r.from, r.to)
+	a.WantNoWritesFor(workloads[0].Workload, r.from, r.to)
 }
 
-// The move is towards the member that dies. A pause keeps the purge back until that member's last word is Healthy,
-// and ends before its death can have been noticed.
+// The workload moves to the member that is about to die. A pause delays the purge until that member has reported
+// Healthy, and ends before the host can have noticed the failure. The stale report must not cause the purge.
 func testDeadReplacement(e *framework.Env, dying route, next func()) {
 	m := newFailoverWorkload(e, route{dying.to, dying.from}, "FROM, TO", onAppFailure)
 	a := e.StartAudit()
@@ -150,8 +151,8 @@ func testDeadReplacement(e *framework.Env, dying route, next func()) {
 	m.awaitMoved()
 }
 
-// The members aren't marked down at the same time, nor do they return together. So for a while, each looks like a
-// replacement for another.
+// The members are not marked down at the same time, and they don't return at the same time. So for a moment, each looks
+// like a replacement for another.
 func TestCutOffHostEvictsNothing(t *testing.T) {
 	e := framework.NewEnv(t)
 	toEU, toAP, toHost := e.NewGateway(eu), e.NewGateway(ap), e.NewGateway(host)

@@ -13,12 +13,12 @@ import (
 // phase is a point in a move at which a scenario can make it wait.
 type phase struct {
 	order, failover string
-	// stall sets up the wait, which standing describes. free ends it, or is nil if the move is over.
+	// stall makes the move wait in the given state. free lets it continue, and is nil if the move is already over.
 	stall, free func(failoverWorkload)
 	state       string
 }
 
-// Each has ap to go on to, so a second move would show.
+// Each workload could also move on to ap, so the test would notice a second move.
 var phases = map[string]phase{
 	"the toleration": {
 		failover: "application: {tolerationSeconds: 3600}", state: "FROM=Unhealthy",
@@ -46,7 +46,7 @@ var phases = map[string]phase{
 func TestFailoverOutlastsACrash(t *testing.T) {
 	e := framework.NewEnv(t)
 	m := e.StartManagerNoElection(framework.NoDeletionDelay, framework.LargeDeletionBudget, fastEvictions)
-	pulling := e.JoinMixed()
+	pullAgent := e.JoinMixed()
 
 	tests := map[string]func(*framework.Env, route, func()){"in Kept": testKeptOutlastsACrash}
 	for name, p := range phases {
@@ -54,9 +54,9 @@ func TestFailoverOutlastsACrash(t *testing.T) {
 	}
 	e.RunScenarios(forEachRoute(tests, route{eu, us}, route{us, eu}), func() {
 		m.Kill()
-		pulling.Kill()
+		pullAgent.Kill()
 		e.StartManagerNoElection(framework.NoDeletionDelay, framework.LargeDeletionBudget, fastEvictions)
-		e.RestartAgent(pulling)
+		e.RestartAgent(pullAgent)
 		e.Settle(eu)
 	})
 }
@@ -93,7 +93,7 @@ func (p phase) test(e *framework.Env, r route, crash func()) {
 	e.WantEqual("writes to the old member", []string{"delete deployments web"}, a.WritesIn(r.from, m.Namespace))
 	e.WantEqual("writes to the new member", []string{"patch deployments web"}, a.WritesIn(r.to, m.Namespace))
 	a.WantNoWritesFor(m.Workload, ap)
-	// The crash may have taken the event with it.
+	// The crash may have lost the event.
 	if events := m.Events("Evicted"); len(events) > 1 {
 		e.Errorf("one move has the events %q", events)
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/atoll-federation/atoll/test/e2e/framework"
 )
 
-// TestKubeletStandIn has no controller-manager. It checks what the tests of workloads take for granted.
-func TestKubeletStandIn(t *testing.T) {
+// TestFakeKubelet checks the behaviour that the tests of workloads rely on. It runs no controller-manager.
+func TestFakeKubelet(t *testing.T) {
 	e := framework.NewEnv(t)
 	c := e.SpareCluster()
 	e.RunFakeKubelets(c)

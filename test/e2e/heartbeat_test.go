@@ -21,8 +21,8 @@ const (
 	pastGracePeriod = 6500 * time.Millisecond
 )
 
-// wantFullGrace waits for a member with a secondLease to be marked down, and wants neither mark before it is due.
-// A slow machine can only make them later.
+// wantFullGrace waits until a member with OneSecondLease is Disconnected and then not Ready, and checks that neither
+// happens early. A slow machine can only make them later.
 func wantFullGrace(e *framework.Env, name string, since time.Time) {
 	e.Helper()
 	e.AwaitMemberCondition(name, "Connected", "False/Disconnected")
@@ -47,9 +47,9 @@ func TestHeartbeats(t *testing.T) {
 	skewed := func(clock func() time.Time) func(*framework.Env) {
 		return func(e *framework.Env) {
 			a, stop := e.HeartbeatingFakeAgent("skewed", clock)
-			wantUntouched := e.SnapshotMembers(a.Name)
+			wantUnchanged := e.SnapshotMembers(a.Name)
 			a.AwaitHeartbeatsFor(pastGracePeriod)
-			wantUntouched(e)
+			wantUnchanged(e)
 			stop()
 			last := time.Now()
 			e.NoError(a.Heartbeat(clock()))
@@ -81,7 +81,7 @@ func TestHeartbeats(t *testing.T) {
 			e.AwaitMember(a.Name, "Healthy")
 		},
 
-		"a member that never beats": func(e *framework.Env) {
+		"a member that never sends a heartbeat": func(e *framework.Env) {
 			witness, _ := e.HeartbeatingFakeAgent("witness", time.Now)
 			a := e.NewFakeAgent(framework.UniqueName("mute"), framework.OneSecondLease)
 			a.Announce()
@@ -92,9 +92,9 @@ func TestHeartbeats(t *testing.T) {
 			e.AwaitMemberCondition(a.Name, "Connected", "Unknown/NeverConnected")
 			e.AwaitMemberCondition(a.Name, "Ready", "Unknown/NeverConnected")
 			e.AwaitMemberCondition(a.Name, "ImportsResources", "False/NeverConnected")
-			beats, err := m.Metric(framework.HeartbeatSeries(a.Name))
+			heartbeats, err := m.Metric(framework.HeartbeatSeries(a.Name))
 			e.NoError(err)
-			e.WantEqual("beats", 0.0, beats)
+			e.WantEqual("heartbeats", 0.0, heartbeats)
 		},
 
 		"the Cluster sets the duration, and the agent can't": func(e *framework.Env) {
@@ -114,31 +114,32 @@ func TestHeartbeats(t *testing.T) {
 			e.AwaitLease(a.Name, 3600)
 			e.AwaitMember(a.Name, "Healthy")
 			stop()
-			wantUntouched := e.SnapshotMembers(a.Name)
+			wantUnchanged := e.SnapshotMembers(a.Name)
 			witness.AwaitHeartbeatsFor(pastGracePeriod)
-			wantUntouched(e)
+			wantUnchanged(e)
 		},
 	})
 }
 
-func TestOnlyANewRenewTimeIsABeat(t *testing.T) {
+func TestOnlyANewRenewTimeIsAHeartbeat(t *testing.T) {
 	e := framework.NewEnv(t)
 	g := e.NewGateway(host)
 	m := e.StartManagerNoElection("--kubeconfig", e.WriteFile("kubeconfig", e.KubeconfigThrough(g), 0o600))
 	subject, witness := e.ReadyFakeAgent("subject"), e.ReadyFakeAgent("witness")
-	// The host sees the Leases' changes in order, so it has seen all that came before a beat of the witness.
-	wantNoBeat := func(e *framework.Env) {
+	// The host processes changes of Leases in order, so once it has counted a heartbeat of the witness, it has seen
+	// every earlier change.
+	wantNoHeartbeat := func(e *framework.Env) {
 		e.Helper()
 		e.NoError(witness.Heartbeat(time.Now()))
-		beats := float64(witness.Heartbeats.Load())
-		m.AwaitMetric(framework.HeartbeatSeries(witness.Name), beats, beats)
-		e.WantEqual("beats", 1.0, m.MustMetric(framework.HeartbeatSeries(subject.Name)))
+		heartbeats := float64(witness.Heartbeats.Load())
+		m.AwaitMetric(framework.HeartbeatSeries(witness.Name), heartbeats, heartbeats)
+		e.WantEqual("heartbeats", 1.0, m.MustMetric(framework.HeartbeatSeries(subject.Name)))
 	}
 
-	e.Run("a beat costs the host no write", func(e *framework.Env) {
+	e.Run("a heartbeat costs the host no write", func(e *framework.Env) {
 		a := e.StartAudit()
 		for range 20 {
-			wantNoBeat(e)
+			wantNoHeartbeat(e)
 		}
 		for _, write := range a.Writes(host) {
 			// The events of joining may still be on their way.
@@ -150,7 +151,7 @@ func TestOnlyANewRenewTimeIsABeat(t *testing.T) {
 	})
 	e.Run("another field", func(e *framework.Env) {
 		e.NoError(subject.PatchLease(`{"spec":{"holderIdentity":"other","acquireTime":"2030-01-01T00:00:00.000000Z"}}`))
-		wantNoBeat(e)
+		wantNoHeartbeat(e)
 	})
 	e.Run("a relist", func(e *framework.Env) {
 		var relisted atomic.Bool
@@ -167,18 +168,18 @@ func TestOnlyANewRenewTimeIsABeat(t *testing.T) {
 		})
 		g.CloseClientConnections()
 		e.Eventually("a new list of the Leases", func() error { return framework.ErrorUnless(relisted.Load(), "there was none") })
-		// The first beat may come with the list, whose items are in no order.
-		wantNoBeat(e)
-		wantNoBeat(e)
+		// The first heartbeat may arrive with the list, whose items are not ordered by time.
+		wantNoHeartbeat(e)
+		wantNoHeartbeat(e)
 	})
 	e.Run("no renewTime", func(e *framework.Env) {
 		e.NoError(subject.PatchLease(`{"spec":{"renewTime":null}}`))
-		wantNoBeat(e)
+		wantNoHeartbeat(e)
 	})
 	e.Run("a new Lease", func(e *framework.Env) {
 		deleteLease(e, subject.Name)
 		e.AwaitLease(subject.Name, 3600)
-		wantNoBeat(e)
+		wantNoHeartbeat(e)
 		e.NoError(subject.Heartbeat(time.Now()))
 		m.AwaitMetric(framework.HeartbeatSeries(subject.Name), 2, 2)
 	})

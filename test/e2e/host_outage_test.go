@@ -15,11 +15,11 @@ func TestHostOutageMarksNoMemberDown(t *testing.T) {
 	e.JoinPull(eu, framework.NoLeaderElection)
 	name := e.FederateTo(eu.Name)
 	config := e.Object(eu, name, "ConfigMap/settings")
-	beating, _ := e.HeartbeatingFakeAgent("beating", time.Now)
+	heartbeating, _ := e.HeartbeatingFakeAgent("beating", time.Now)
 	e.AwaitDisconnected(dead.Name)
 	e.AwaitTopology(eu, `0 nodes in "" []`)
-	// The dead one must not come to life either.
-	wantUntouched := e.SnapshotMembers(eu.Name, beating.Name, dead.Name)
+	// An outage must not mark the dead member as up, either.
+	wantUnchanged := e.SnapshotMembers(eu.Name, heartbeating.Name, dead.Name)
 
 	for _, outage := range []struct {
 		name       string
@@ -29,7 +29,7 @@ func TestHostOutageMarksNoMemberDown(t *testing.T) {
 		{"its API server is killed", func() { e.NoError(host.Kill()) }, func() { e.Restart(host) }},
 		{"its controller-manager is killed", func() { m.Kill() }, func() { m = e.StartManagerNoElection() }},
 	} {
-		// The outages can't be subtests, since what ends them must outlast them.
+		// The outages can't be subtests, because the processes that end an outage must outlive it.
 		t.Log("Outage:", outage.name)
 		silent, stop := e.HeartbeatingFakeAgent("silent", time.Now)
 		a := e.StartAudit()
@@ -45,7 +45,7 @@ func TestHostOutageMarksNoMemberDown(t *testing.T) {
 			config.AwaitField("data.level", "info")
 		}()
 		e.AwaitDisconnected(silent.Name)
-		wantUntouched(e)
+		wantUnchanged(e)
 		a.WantNoDeletes(eu)
 		e.FederateTo(eu.Name)
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
-// TestInstalledDeployment has the chart's own flags, and so its patience.
+// TestInstalledDeployment runs the controller-manager with the chart's own flags, and so with the default timeouts.
 func TestInstalledDeployment(t *testing.T) {
 	e := framework.NewEnv(t)
 	deployed := startReplicas(e)
@@ -41,7 +41,8 @@ func killLeaderDuringChanges(e *framework.Env, kill func()) {
 	duringChanges(e, func(change func()) {
 		killed := e.Leader()
 		kill()
-		// Had the Lease been released, the next changes would have a leader from the start.
+		// If the Lease had been released, a new leader would handle the next changes at once, and the test would show
+		// nothing.
 		e.WantEqual("the Lease's holder", killed, e.Leader())
 		change()
 		e.Eventually("a new leader", func() error { return framework.ErrorUnless(e.Leader() != killed, "there is none") })
@@ -58,7 +59,7 @@ func duringChanges(e *framework.Env, disrupt func(change func())) {
 	edited := e.FederateAndWait(spec{Profiles: []string{profile}, DeletionPolicy: "Delete"}, 3)
 	uid := e.GetNamespace(eu, edited).UID
 
-	// No change hides an earlier one's loss, but for the profile's.
+	// Each change has its own visible result, so a later change can't hide a lost one. The profile is the exception.
 	labels, added := stringMap{}, []string(nil)
 	change := func() {
 		for range 8 {
@@ -89,7 +90,7 @@ func duringChanges(e *framework.Env, disrupt func(change func())) {
 	e.WantEqual("UID", uid, e.GetNamespace(eu, edited).UID)
 }
 
-// replicaCount is the chart's.
+// replicaCount is the chart's default.
 const replicaCount = 2
 
 // startReplicas runs local processes in place of the installed Deployment's pods, and waits until all are ready.
@@ -104,7 +105,7 @@ func startReplicas(e *framework.Env) *localReplicas {
 
 // localReplicas are local processes with the arguments, the ServiceAccount and the probes of the Deployment's pods.
 type localReplicas struct {
-	// owner is the test at whose end they stop.
+	// owner is the test at whose end the processes stop.
 	owner   *framework.Env
 	pod     corev1.PodSpec
 	running []*framework.Process

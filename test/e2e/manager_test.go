@@ -31,7 +31,7 @@ func TestStartSaysWhatIsWrong(t *testing.T) {
 			[]string{"refuses the credential"},
 		},
 		{
-			"no rights", []string{"--kubeconfig", e.WriteFile("kubeconfig", limited, 0o600)}, 1,
+			"no permissions", []string{"--kubeconfig", e.WriteFile("kubeconfig", limited, 0o600)}, 1,
 			[]string{"lacks a right", "atollctl init", "leases"},
 		},
 		{"no namespace", []string{"--namespace=elsewhere"}, 1, []string{"kubectl create namespace elsewhere"}},
@@ -48,7 +48,7 @@ func TestStartSaysWhatIsWrong(t *testing.T) {
 
 func TestOnlyTheLeaderWorks(t *testing.T) {
 	e := framework.NewEnv(t)
-	// A standby that had to wait for this lease to expire would outwait the test.
+	// A standby that had to wait for this Lease to expire would make the test time out.
 	flags := []string{
 		"--leader-elect-lease-duration=1h", "--leader-elect-renew-deadline=30m", "--leader-elect-retry-period=200ms",
 	}

@@ -43,8 +43,9 @@ func TestStatusDescribesTheMember(t *testing.T) {
 	e.AwaitTopology(eu, `4 nodes in "west" [east-a west-a]`)
 }
 
-// scriptProbes answers g's next health checks by a script of '+' and '-', and returns once the probe
-// after them has begun. That one is held until the next script, so that the test alone moves the member.
+// scriptProbes returns a function that responds to the next health checks through g: '+' passes and '-' fails. The
+// function returns once the following probe has arrived. That probe is blocked until the next call, so only the test
+// changes the member's health.
 func scriptProbes(e *framework.Env, g *framework.Gateway) func(script string) {
 	arrived, answers := make(chan struct{}), make(chan rune)
 	g.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
@@ -132,7 +133,7 @@ func TestRestartIsNotHeldUpByBrokenMembers(t *testing.T) {
 	e.Hang(us)
 	e.DeleteSecret("ap")
 	e.PatchSource(old, `{"spec":{"labels":{"edited":"meanwhile"}}}`)
-	// With these flags, whatever waited for either of them would wait for longer than the test does.
+	// With these flags, anything that waited for us or ap would make the test time out.
 	e.StartManager("--cluster-health-timeout=1h", "--cluster-failure-threshold=100000")
 	e.AwaitLabels(eu, old, stringMap{"edited": "meanwhile"})
 	e.AwaitSource(old, "Progressing", 1, 3)
@@ -215,7 +216,7 @@ func TestClusterIsDeletedDuringAProbe(t *testing.T) {
 	awaitForgotten(e, m, g)
 }
 
-// awaitForgotten waits until nothing is left of the member behind g.
+// awaitForgotten waits until the controller-manager has no connection and no metric for the member behind g.
 func awaitForgotten(e *framework.Env, m *framework.Process, g *framework.Gateway) {
 	e.Helper()
 	e.Eventually("its connections to close", func() error {

@@ -26,7 +26,7 @@ func createPullCluster(e *framework.Env, name string) *v1alpha1.Cluster {
 // agentAccess are the kinds of the objects that let an agent in.
 var agentAccess = []string{"ServiceAccount", "Role", "RoleBinding"}
 
-// awaitProvisioned waits for all that the host keeps for a member.
+// awaitProvisioned waits until the host has a Pull member's namespace and its agent's RBAC.
 func awaitProvisioned(e *framework.Env, name string) {
 	e.Helper()
 	namespace := v1alpha1.MemberNamespace(name)
@@ -66,7 +66,7 @@ func TestMemberNamespaces(t *testing.T) {
 				return framework.ErrorUnless(err == nil && now.UID != was.UID, "the old one is there, or none (%v)", err)
 			})
 			awaitProvisioned(e, old.Name)
-			// An API server remembers a good token for some seconds.
+			// An API server caches a valid token for some seconds.
 			e.Eventually("the old token to be refused", func() error {
 				err := old.PatchLease(`{}`)
 				return framework.ErrorUnless(apierrors.IsUnauthorized(err), "using it gave %v", err)
@@ -122,12 +122,12 @@ func TestMemberNamespaces(t *testing.T) {
 			e.AwaitMemberCondition(a.Name, "ImportsResources", "False/NotAccepted")
 			e.Eventually("the agent to be refused", func() error {
 				err := a.Heartbeat(time.Now())
-				return framework.ErrorUnless(apierrors.IsForbidden(err), "a beat gave %v", err)
+				return framework.ErrorUnless(apierrors.IsForbidden(err), "a heartbeat gave %v", err)
 			})
 			stop()
-			wantUntouched := e.SnapshotMembers(a.Name)
+			wantUnchanged := e.SnapshotMembers(a.Name)
 			witness.AwaitHeartbeatsFor(pastGracePeriod)
-			wantUntouched(e)
+			wantUnchanged(e)
 
 			e.PatchMember(a.Name, `{"spec":{"accepted":true}}`)
 			a.StartHeartbeats(time.Now)
@@ -142,7 +142,7 @@ func TestMemberNamespaces(t *testing.T) {
 		claimant.ClusterID = e.ClusterID(us)
 		e.Join(us)
 		name := e.FederateTo(us.Name)
-		wantUntouched := e.SnapshotMembers(us.Name)
+		wantUnchanged := e.SnapshotMembers(us.Name)
 		claimant.Announce()
 		e.NoError(claimant.Heartbeat(time.Now()))
 		e.AwaitMember(claimant.Name, "DuplicateCluster", us.Name)
@@ -154,7 +154,7 @@ func TestMemberNamespaces(t *testing.T) {
 		e.AwaitLabels(us, name, stringMap{"team": "a"})
 		e.AwaitProbes(us, 5)
 		e.AwaitMember(claimant.Name, "DuplicateCluster", us.Name)
-		wantUntouched(e)
+		wantUnchanged(e)
 		works, err := claimant.API.Works(claimant.Namespace).List(e.Ctx, metav1.ListOptions{})
 		e.NoError(err)
 		e.WantEqual("the claimant's Works", 0, len(works.Items))

@@ -38,7 +38,7 @@ func testMemberOutage(e *framework.Env, begin, end func()) {
 	e.AwaitSource(edited, "ClusterNotReady", 2, 3, "us", "Unreachable")
 	e.AwaitSource(added, "ClusterNotReady", 2, 3, "us", "Unreachable")
 
-	// A restart in the middle of it changes nothing, and shutting down doesn't wait for the member.
+	// A restart during the outage changes nothing, and the shutdown doesn't wait for the member.
 	e.Settle(eu)
 	m.StopKeepingAgents()
 	restarted := e.StartAudit()
@@ -59,7 +59,7 @@ func testMemberOutage(e *framework.Env, begin, end func()) {
 
 func testWatchFailsWhileProbesPass(e *framework.Env) {
 	g := e.NewGateway(eu)
-	// The threshold shortens the patience of the watch and of the lane, which the test outwaits in turn.
+	// The threshold shortens the error grace periods of the watch and of the lane. The test waits for both in turn.
 	e.StartManager("--cluster-failure-threshold=1", "--cluster-health-timeout=1s")
 	e.JoinThrough(g)
 	lost := e.FederateAndWait(spec{}, 1)
@@ -67,7 +67,7 @@ func testWatchFailsWhileProbesPass(e *framework.Env) {
 	g.Intercept(framework.FailRequests(func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/namespaces") }))
 	g.CloseClientConnections()
 
-	// What the watch last saw is no licence to take back a namespace that has changed hands.
+	// A stale cache must not make Atoll overwrite a namespace that has a new owner.
 	e.PatchNamespace(eu, lost, `{"metadata":{"labels":{"atoll.dev/federation":"theirs"}}}`)
 	theirs := e.GetNamespace(eu, lost)
 	e.PatchSource(lost, `{"spec":{"labels":{"team":"a"}}}`)
@@ -93,7 +93,7 @@ func testHostListsFailOrHang(e *framework.Env) {
 		for _, fault := range []string{"fail", "hang"} {
 			e.Run(resource+" "+fault, func(e *framework.Env) {
 				var tries atomic.Int32
-				mended := make(chan struct{})
+				fixed := make(chan struct{})
 				g.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
 					if !strings.HasSuffix(r.URL.Path, "/"+resource) {
 						return false
@@ -104,7 +104,7 @@ func testHostListsFailOrHang(e *framework.Env) {
 						return true
 					}
 					select {
-					case <-mended:
+					case <-fixed:
 					case <-r.Context().Done():
 					}
 					return false
@@ -126,7 +126,7 @@ func testHostListsFailOrHang(e *framework.Env) {
 				e.Succeeds(m.Get("/healthz"))
 
 				g.Intercept(nil)
-				close(mended)
+				close(fixed)
 				e.Eventually("/readyz", func() error {
 					_, err := m.Get("/readyz")
 					return err

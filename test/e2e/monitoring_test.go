@@ -18,8 +18,8 @@ import (
 	"github.com/atoll-federation/atoll/test/e2e/framework"
 )
 
-// These know as much PromQL as the alerts and the dashboard use. A word that they can't place counts as a metric, so
-// more of the language makes the test fail, and never pass.
+// These patterns cover only the PromQL that the alerts and the dashboard use. An unknown word counts as a metric, so
+// new syntax makes the test fail, and never pass wrongly.
 var (
 	promGrouping = regexp.MustCompile(`\b(?:by|without|on|ignoring) \(([^)]*)\)`)
 	promSyntax   = regexp.MustCompile(`\w+ *\(|\[[^]]*]|\b(?:and|or|unless)\b`)
@@ -46,11 +46,11 @@ func TestMonitoringNamesOnlyWhatIsExported(t *testing.T) {
 	m.AwaitMetric(`atoll_sources{kind="FederatedNamespace",reason="Synced"}`, 1, 1)
 	m.AwaitMetric(`atoll_sources{kind="FederatedNamespace",reason="MissingReference"}`, 1, 1)
 	families, agentFamilies := metricFamilies(m), metricFamilies(a.Process)
-	// The host's queries tell its leader from an agent's by a metric of the agent.
-	const agentsMark = "atoll_agent_host_elected"
+	// The host's queries use a metric of the agent to distinguish the controller-manager's leader from an agent's.
+	const agentMetric = "atoll_agent_host_elected"
 	metrics := exportedBy(families)
-	metrics[agentsMark] = exportedBy(agentFamilies)[agentsMark]
-	e.NoError(framework.ErrorUnless(metrics[agentsMark] != nil, "the agent lacks %s", agentsMark))
+	metrics[agentMetric] = exportedBy(agentFamilies)[agentMetric]
+	e.NoError(framework.ErrorUnless(metrics[agentMetric] != nil, "the agent lacks %s", agentMetric))
 	docs, agentDocs, _ := strings.Cut(readRepoFile(e, "docs/metrics.md"), "\n## An agent\n")
 
 	e.Run("the alerts", func(e *framework.Env) {
@@ -189,7 +189,7 @@ func exportedBy(families map[string]*dto.MetricFamily) exported {
 	return metrics
 }
 
-// lacks returns the metrics, labels and label values that q names in vain.
+// lacks returns the metrics, labels and label values that q uses but that aren't exported.
 func (metrics exported) lacks(q query) (missing []string) {
 	used := captured(labelInText, q.text)
 	for _, list := range captured(promGrouping, q.expr) {

@@ -9,8 +9,8 @@ import (
 
 var modes = []v1alpha1.ClusterMode{v1alpha1.ClusterModePush, v1alpha1.ClusterModePull}
 
-// namespaceTests hold for members of either mode. They join members by the methods of members_test.go, and a Pull
-// member's agent then starts and ends with their controller-manager, so that a restart is one of whatever applies.
+// namespaceTests run once with Push members and once with Pull members. They must join members with Join, JoinThrough,
+// JoinWithAtollctl or AddMember, which work in both modes: see UsePullMembers.
 var namespaceTests = []struct {
 	name string
 	run  func(*framework.Env)
@@ -22,7 +22,7 @@ var namespaceTests = []struct {
 	{"AdmissionRefusesOneNamespace", testAdmissionRefusesOneNamespace},
 	{"ForbiddenWatchIsExplained", testForbiddenWatchIsExplained},
 	{"HostIsAMember", testHostIsAMember},
-	{"ShortWay", testAutoFederation},
+	{"AutoFederation", testAutoFederation},
 
 	{"ExistingNamespace", testExistingNamespace},
 	{"OthersNamespacesAreNeverAdopted", testOthersNamespacesAreNeverAdopted},
@@ -84,7 +84,8 @@ func TestNamespaces(t *testing.T) {
 	}
 }
 
-// namespaceRuns returns the full names of the subtests that have an env each, and so may run in any shard.
+// namespaceRuns returns the full names of the subtests of TestNamespaces. Each has its own Env, so any shard can run
+// it.
 func namespaceRuns() (names []string) {
 	for _, test := range namespaceTests {
 		for _, mode := range modes {

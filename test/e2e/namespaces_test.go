@@ -18,13 +18,13 @@ func testNamespaceFollowsItsSource(e *framework.Env) {
 	e.Join(eu, us, ap)
 	const note = "Zoë's \"team\"\n$(date) <b>{{.}}</b>"
 	name := e.FederateAndWait(spec{Labels: stringMap{"team": "a", "tier": "m"}, Annotations: stringMap{"note": note}}, 3)
-	marks := func() stringMap {
+	ownership := func() stringMap {
 		uid := e.AwaitSource(name, "Synced", 3, 3).UID
 		return stringMap{
 			"atoll.dev/source": "FederatedNamespace/" + name, "atoll.dev/source-uid": string(uid), "atoll.dev/created": "true",
 		}
 	}
-	want := marks()
+	want := ownership()
 	want["note"] = note
 	for _, c := range fleet.Members {
 		e.WantEqual("annotations", want, e.AwaitLabels(c, name, stringMap{"team": "a", "tier": "m"}).Annotations)
@@ -32,7 +32,7 @@ func testNamespaceFollowsItsSource(e *framework.Env) {
 	e.WantNoNamespace(host, name)
 
 	e.PatchSource(name, `{"spec":{"labels":{"team":"b"},"annotations":null}}`)
-	e.WantEqual("annotations", marks(), e.AwaitLabels(eu, name, stringMap{"team": "b", "tier": "m"}).Annotations)
+	e.WantEqual("annotations", ownership(), e.AwaitLabels(eu, name, stringMap{"team": "b", "tier": "m"}).Annotations)
 
 	m.Stop()
 	e.PatchSource(name, `{"spec":{"labels":{"tier":null}}}`)
@@ -54,7 +54,7 @@ func testNamespaceFollowsItsSource(e *framework.Env) {
 		e.Federate(name, spec{Labels: stringMap{"team": "c"}})
 		after := e.AwaitLabels(eu, name, stringMap{"team": "c"})
 		e.WantEqual("UID", before.UID, after.UID)
-		e.WantEqual("annotations", marks(), after.Annotations)
+		e.WantEqual("annotations", ownership(), after.Annotations)
 	})
 }
 
@@ -168,7 +168,7 @@ func testAdmissionRefusesOneNamespace(e *framework.Env) {
 	e.Join(eu, us)
 	refused := framework.UniqueName("refused")
 
-	e.Run("while the policy stands", func(e *framework.Env) {
+	e.Run("while the policy exists", func(e *framework.Env) {
 		e.Apply(us, `
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -194,8 +194,8 @@ spec: {policyName: refuse, validationActions: [Deny]}`)
 		e.FederateAndWait(spec{}, 2)
 		e.Settle(us)
 
-		// Retries are at least 3/16 s apart, and twice as far each time. However slow the machine, that
-		// bounds their number.
+		// The first retry waits at least 3/16 s, and each later one twice as long. That bounds their number on any
+		// machine.
 		most := 2 + int(math.Log2(1+time.Since(began).Seconds()*16/3))
 		tries := a.Requests(us, func(r localfleet.Request) bool { return r.IsWrite() && r.Name == refused })
 		if len(tries) > most {

@@ -47,13 +47,13 @@ func testExistingNamespace(e *framework.Env) {
 	e.AwaitEvent(e.AwaitSource(name, "Synced", 2, 2), "Normal", "Adopted")
 	e.WantEqual("UID", theirs.UID, e.AwaitLabels(us, name, stringMap{"team": "a", "cost": "7"}).UID)
 
-	e.Run("the adopted mark stays, and only there", func(e *framework.Env) {
+	e.Run("the adopted annotation stays, and only there", func(e *framework.Env) {
 		e.PatchSource(name, `{"spec":{"conflictPolicy":"Refuse","labels":{"team":"b"}}}`)
-		e.WantEqual("mark in us", "true",
+		e.WantEqual("annotation in us", "true",
 			e.AwaitLabels(us, name, stringMap{"team": "b", "cost": "7"}).Annotations["atoll.dev/adopted"])
-		e.WantEqual("mark in eu", "", e.AwaitLabels(eu, name, stringMap{"team": "b"}).Annotations["atoll.dev/adopted"])
+		e.WantEqual("annotation in eu", "", e.AwaitLabels(eu, name, stringMap{"team": "b"}).Annotations["atoll.dev/adopted"])
 		e.PatchNamespace(us, name, `{"metadata":{"annotations":{"atoll.dev/adopted":null}}}`)
-		e.Eventually("the mark to return", func() error {
+		e.Eventually("the annotation to return", func() error {
 			return framework.ErrorUnless(e.GetNamespace(us, name).Annotations["atoll.dev/adopted"] == "true", "it is not there")
 		})
 	})
@@ -118,7 +118,7 @@ func testDriftIsRepaired(e *framework.Env) {
 			want := maps.Clone(before.Annotations)
 			got := e.GetNamespace(eu, before.Name).Annotations
 			if got["atoll.dev/created"] == "" {
-				delete(want, "atoll.dev/created") // the mark that allows deleting it is never put back
+				delete(want, "atoll.dev/created") // the annotation that allows deleting it is never put back
 			}
 			return framework.ErrorUnless(maps.Equal(want, got), "they are %v", got)
 		})
@@ -162,7 +162,7 @@ func testFightBacksOff(e *framework.Env) {
 	go func() {
 		defer close(fought)
 		for range changes.ResultChan() {
-			// A patch that fails is a round that the test does not need.
+			// A failed patch only skips one round of the conflict.
 			_, _ = namespaces.Patch(ctx, name, types.MergePatchType, []byte(`{"metadata":{"labels":{"team":"b"}}}`),
 				metav1.PatchOptions{FieldManager: "rival"})
 		}
@@ -170,7 +170,7 @@ func testFightBacksOff(e *framework.Env) {
 
 	source := e.AwaitSource(name, "FieldConflict", 1, 2, "eu", "rival")
 	e.Settle(eu)
-	// Six repairs are made at once; then they are 1 s apart, and twice as far each time.
+	// The first six repairs are immediate. The next waits 1 s, and each later one twice as long.
 	if got, most := len(a.Writes(eu)), 6+int(math.Log2(1+time.Since(began).Seconds())); got > most {
 		e.Errorf("the namespace was written %d times, want at most %d", got, most)
 	}
@@ -180,7 +180,7 @@ func testFightBacksOff(e *framework.Env) {
 	e.WantEqual("the source's version after a restart", source.ResourceVersion,
 		e.AwaitSource(name, "FieldConflict", 1, 2).ResourceVersion)
 
-	// That the conflict ends once a repair has held for half a minute is left to a test with a fake clock.
+	// The conflict ends once a repair has lasted 30 s. A unit test with a fake clock covers that.
 	stop()
 	<-fought
 	e.AwaitLabels(eu, name, stringMap{"team": "a"})

@@ -48,14 +48,14 @@ func makeBacklogChanges(e *framework.Env, b *backlog, addPaused bool) {
 	e.DeleteSource(b.deleted.Name)
 }
 
-// awaitHeldBack waits for each source to say what waits. A removal says so with its own reason.
+// awaitHeldBack waits until each source reports what the pause holds back. Removals have the reason removalReason.
 func awaitHeldBack(e *framework.Env, b *backlog, removalReason string) {
 	e.Helper()
 	e.AwaitSource(b.added, "Paused", 0, 1, b.member.Name+" Namespace/", "creation")
 	e.AwaitSource(b.edited.Name, "Paused", 0, 1, b.member.Name+" Namespace/", "update")
 	e.AwaitSource(b.drifted.Name, "Paused", 0, 1, b.member.Name+" ConfigMap/settings", "update")
 	e.AwaitSource(b.pruned.Name, "Paused", 0, 1, b.member.Name+" NetworkPolicy/deny", "can't be deleted")
-	// A removal with no time set is not on its way.
+	// A paused removal has no deletion time.
 	e.AwaitSource(b.deselected.Name, removalReason, 1, 1, "once the pause has ended")
 	e.AwaitSource(b.deleted.Name, removalReason, 0, 0, "once the pause has ended")
 }

@@ -33,7 +33,8 @@ func appManifests(replicas int) []string {
 	}
 }
 
-// runApp returns once test/app serves in one member, and may move to another. failover is the inside of that field.
+// runApp runs test/app in one member, with spare as its possible replacement, and waits until it serves. failover is
+// the content of spec.failover.
 func runApp(e *framework.Env, in, spare *testbed.Cluster, replicas int, failover string) framework.Workload {
 	e.Helper()
 	fields := fmt.Sprintf("placement: {clusterNames: [%s]}, scheduling: {clusterCount: 1}, failover: {%s}", in.Name, failover)
@@ -45,7 +46,7 @@ func runApp(e *framework.Env, in, spare *testbed.Cluster, replicas int, failover
 	return w
 }
 
-// answer is what test/app serves. All pods of a fleet read one kernel's clock.
+// appResponse is what test/app serves. The times of different pods are comparable, because they share a kernel.
 type appResponse struct {
 	Started, Now time.Time
 }
@@ -61,12 +62,12 @@ func requestApp(ctx context.Context, request rest.ResponseWrapper) (a appRespons
 	return a, err
 }
 
-// askService reaches only pods that are ready.
+// requestService sends a request through the Service, and so reaches only pods that are ready.
 func requestService(w framework.Workload, c *testbed.Cluster) (appResponse, error) {
 	return requestApp(w.Env.Ctx, c.Client.CoreV1().Services(w.Namespace).ProxyGet("http", "web", "", "/", nil))
 }
 
-// askPod reaches a pod for as long as its container runs.
+// requestPod sends a request directly to a pod, which works for as long as its container runs.
 func requestPod(w framework.Workload, c *testbed.Cluster, pod string) (appResponse, error) {
 	return requestApp(w.Env.Ctx, c.Client.CoreV1().Pods(w.Namespace).ProxyGet("http", pod, "8080", "/", nil))
 }
@@ -114,7 +115,7 @@ func repeat(e *framework.Env, f func()) (stop func()) {
 	return stop
 }
 
-// testGracefulMove fails one pod of two. The other serves on, so a client must never find both members silent.
+// testGracefulMove fails one of two pods. The other keeps serving, so at every moment one of the members must respond.
 func testGracefulMove(e *framework.Env, from, to *testbed.Cluster) {
 	w := runApp(e, from, to, 2, "application: {tolerationSeconds: 2, minReadyPercent: 100}, purgeMode: Gracefully")
 	served := map[string]int{}
@@ -141,7 +142,7 @@ func testGracefulMove(e *framework.Env, from, to *testbed.Cluster) {
 	w.AwaitEvents(1, "Evicted")
 }
 
-// testImmediateMove compares the old pod's last answer with the start of the new one.
+// testImmediateMove checks that the new pod starts after the last response of the old pod.
 func testImmediateMove(e *framework.Env, from, to *testbed.Cluster) {
 	w := runApp(e, from, to, 1, "application: {tolerationSeconds: 2}, purgeMode: Immediately")
 	old := w.Pods(from)[0].Name

@@ -43,10 +43,10 @@ func testInstall(e *framework.Env, install installer) {
 	})
 
 	e.Run("rolling to a new image loses no change", func(e *framework.Env) {
-		wantVersionOfLeader(e, testbed.AtollVersion)
+		wantVersionOfLeader(e, testbed.VersionOf(images.Atoll()))
 		duringChanges(e, func(change func()) { rollDuringChanges(e, install, change) })
 		awaitRollout(e, host, framework.ControllerName)
-		wantVersionOfLeader(e, testbed.NextAtollVersion)
+		wantVersionOfLeader(e, testbed.VersionOf(images.NextAtoll()))
 		inspectPodLogs(e, host)
 	})
 
@@ -65,7 +65,7 @@ func rollDuringChanges(e *framework.Env, install installer, change func()) {
 	defer func() { <-done }()
 	go func() {
 		defer close(done)
-		e.Run("upgrade", func(e *framework.Env) { install(e, images.Atoll(testbed.NextAtollVersion)) })
+		e.Run("upgrade", func(e *framework.Env) { install(e, images.NextAtoll()) })
 	}()
 
 	seen := ""
@@ -76,13 +76,13 @@ func rollDuringChanges(e *framework.Env, install installer, change func()) {
 			change()
 		}
 		leadsWithNewImage := func(pod corev1.Pod) bool {
-			return pod.Name == leader && pod.Spec.Containers[0].Image == images.Atoll(testbed.NextAtollVersion)
+			return pod.Name == leader && pod.Spec.Containers[0].Image == images.NextAtoll()
 		}
 		return framework.ErrorUnless(slices.ContainsFunc(pods, leadsWithNewImage), "the leader is %q", leader)
 	})
 }
 
-// wantVersionOfLeader asks the running binary.
+// wantVersionOfLeader checks the version that the leader reports in its metrics.
 func wantVersionOfLeader(e *framework.Env, version string) {
 	e.Helper()
 	metrics, err := host.Client.CoreV1().Pods(framework.SystemNamespace).

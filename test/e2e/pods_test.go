@@ -57,7 +57,7 @@ func installAsPods(e *framework.Env, install installer) {
 		defer e.Uninstall()
 		inspectPodLogs(e, host)
 	})
-	install(e, images.Atoll(testbed.AtollVersion))
+	install(e, images.Atoll())
 }
 
 // restartsIn maps the name of each of Atoll's pods in c to the number of its restarts.

@@ -18,7 +18,8 @@ func testProfileEditCostsOneWriteANamespace(e *framework.Env) {
 		count = 50 // each namespace costs the host a Work and its status too
 	}
 	g := e.NewGateway(ap)
-	// With one worker, the audit log has the queue's order. The name keeps later tests from watching all this.
+	// With one worker, the audit log has the queue's order. The unique name keeps later tests from watching these
+	// objects.
 	name := framework.UniqueName("cost")
 	m := e.StartManager("--member-workers=1", "--federation-name", name, "--cluster-health-timeout=1m")
 	e.JoinThrough(g)

@@ -48,7 +48,7 @@ func testProfilesMakeABaseline(e *framework.Env) {
 		want("base", "map[cpu:2 pods:10]")
 	})
 
-	e.Run("fences arrive first and access last", func(e *framework.Env) {
+	e.Run("guardrails arrive first and access last", func(e *framework.Env) {
 		a := e.StartAudit()
 		name := e.FederateAndWait(spec{
 			Profiles: []string{
@@ -111,7 +111,7 @@ func testBrokenProfileLeavesTheLastGoodObjects(e *framework.Env) {
 		reason, cause string
 
 		source        string
-		wantUntouched func(*framework.Env)
+		wantUnchanged func(*framework.Env)
 	}{
 		{
 			profile: invalid,
@@ -137,7 +137,7 @@ func testBrokenProfileLeavesTheLastGoodObjects(e *framework.Env) {
 	for i := range cases {
 		c := &cases[i]
 		c.source = e.FederateAndWait(spec{Profiles: []string{c.profile}}, 1)
-		c.wantUntouched = e.SnapshotObjects(eu, c.source, "ResourceQuota/default", "NetworkPolicy/deny")
+		c.wantUnchanged = e.SnapshotObjects(eu, c.source, "ResourceQuota/default", "NetworkPolicy/deny")
 	}
 
 	a, unborn := e.StartAudit(), framework.UniqueName("team")
@@ -153,10 +153,10 @@ func testBrokenProfileLeavesTheLastGoodObjects(e *framework.Env) {
 	a.WantNoWrites(eu)
 	for _, c := range cases {
 		e.AwaitSource(c.source, c.reason, 0, 0, c.cause)
-		c.wantUntouched(e)
+		c.wantUnchanged(e)
 	}
 
-	// Once the profile is whole, what it no longer lists goes.
+	// Once the profile is valid again, what it no longer lists is pruned.
 	for _, profile := range []string{invalid, deleted, missing} {
 		e.SetProfile(profile, profileSpec{Labels: good.Labels, Manifests: e.Manifests(framework.Quota)})
 	}

@@ -42,14 +42,14 @@ func testPruning(e *framework.Env) {
 		}, a.Writes(eu))
 	})
 
-	e.Run("a claim stays", func(e *framework.Env) {
-		const claim = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`
-		name := e.FederateAndWait(spec{Manifests: e.Manifests(claim, framework.SettingsConfigMap)}, 1)
-		wantUntouched := e.SnapshotObjects(eu, name, "PersistentVolumeClaim/data")
+	e.Run("a PVC stays", func(e *framework.Env) {
+		const pvc = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`
+		name := e.FederateAndWait(spec{Manifests: e.Manifests(pvc, framework.SettingsConfigMap)}, 1)
+		wantUnchanged := e.SnapshotObjects(eu, name, "PersistentVolumeClaim/data")
 		e.SetManifests(name)
 		e.AwaitSource(name, "Synced", 1, 1)
 		e.Object(eu, name, "ConfigMap/settings").AwaitGone()
-		wantUntouched(e)
+		wantUnchanged(e)
 	})
 
 	var recreated string
@@ -89,7 +89,8 @@ func testPruning(e *framework.Env) {
 		})
 	}
 
-	// No other source has a LimitRange or a Secret, so the next controller-manager has no wish to go by.
+	// No other source has a LimitRange or a Secret, so the next controller-manager can't learn these kinds from any
+	// desired state.
 	profile := e.NewProfile(profileSpec{Manifests: e.Manifests(containerLimits, framework.Quota)})
 	copies := []v1alpha1.Copy{e.SetSecretOrigin(e.NewOriginNamespace(), "regcred", secretData{"token": []byte("one")})}
 	name := e.FederateAndWait(spec{Profiles: []string{profile}, Copies: copies}, 1)
@@ -102,7 +103,7 @@ func testPruning(e *framework.Env) {
 		e.Object(eu, name, "LimitRange/limits").AwaitGone()
 		e.Object(eu, name, "Secret/regcred").AwaitGone()
 		e.AwaitSource(name, "Synced", 1, 1)
-		// Nor does a restart bring down the claim or the orphan.
+		// The restart must not delete the PVC or the orphan either.
 		e.AwaitProbes(eu, 3)
 		e.WantEqual("number of writes", 2, len(a.Writes(eu)))
 	})
@@ -116,7 +117,7 @@ func testBaselineOutlastsGapsOnTheHost(e *framework.Env) {
 	for _, o := range baselineObjects {
 		objects = append(objects, o.name)
 	}
-	wantUntouched, a := e.SnapshotObjects(eu, name, objects...), e.StartAudit()
+	wantUnchanged, a := e.SnapshotObjects(eu, name, objects...), e.StartAudit()
 
 	e.Run("the member is unjoined and joined again", func(e *framework.Env) {
 		e.Unjoin("eu")
@@ -165,7 +166,7 @@ func testBaselineOutlastsGapsOnTheHost(e *framework.Env) {
 		}
 	}
 
-	wantUntouched(e)
+	wantUnchanged(e)
 	g.Intercept(nil)
 	e.StartManager(flags...)
 	live := e.Object(eu, name, "ResourceQuota/default")

@@ -19,7 +19,7 @@ import (
 
 const (
 	module = "github.com/atoll-federation/atoll"
-	// release never changes, since the build cache goes by a module's version as well as by its files.
+	// release is constant, because Go's build cache depends on a module's version as well as on its files.
 	release = "v0.0.1-snapshot"
 )
 
@@ -40,10 +40,11 @@ func TestReleasedBinariesRunAFederation(t *testing.T) {
 	})
 }
 
-// runIn returns what a program prints. Its git reads no settings but those in extra, and can reach only local folders.
-func runIn(e *framework.Env, dir string, extra []string, program string, args ...string) string {
+// runIn runs a binary in dir and returns its output. Git reads no settings but those in extra, and can reach only local
+// repositories.
+func runIn(e *framework.Env, dir string, extra []string, binary string, args ...string) string {
 	e.Helper()
-	cmd := exec.CommandContext(e.Ctx, program, args...)
+	cmd := exec.CommandContext(e.Ctx, binary, args...)
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "GIT_") || strings.HasPrefix(v, "MAKEFLAGS=") || strings.HasPrefix(v, "VERSION=")
 	})
@@ -73,12 +74,12 @@ func newSnapshot(e *framework.Env) snapshot {
 	return snapshot{dir}
 }
 
-// quickBuild spares the compiler its optimizations in Atoll's own packages, which the two builds can't share, and the
-// linker the debugging tables.
+// quickBuild turns off optimizations in Atoll's own packages, which the two builds can't share, and debug information.
 const quickBuild = "'-gcflags=" + module + "/...=-N -l -dwarf=false' -ldflags=-w"
 
-// goInstall returns the folder with the programs. It has a module cache of its own, so it leaves no made-up version
-// behind, and dials nothing. With the flags of make dist, the two share their compiled dependencies.
+// goInstall runs go install, and returns the directory with the binaries. It uses its own module cache, so it leaves no
+// test version behind, and it makes no network request. It has the flags of make dist, so the two builds share their
+// compiled dependencies.
 func goInstall(e *framework.Env, s snapshot) string {
 	e.Helper()
 	bin, usersCache := e.TempDir(), runIn(e, s.dir, nil, "go", "env", "GOMODCACHE")
@@ -128,14 +129,14 @@ func unpackDist(e *framework.Env, s snapshot) string {
 	return filepath.Join(unpacked, name)
 }
 
-// runFederation takes an empty host to a federated namespace and back, with no programs but those in bin.
-func runFederation(e *framework.Env, emptyHost *testbed.Cluster, bin, program string) {
+// runFederation installs Atoll on an empty host, federates a namespace and uninstalls, using only the binaries in bin.
+func runFederation(e *framework.Env, emptyHost *testbed.Cluster, bin, binary string) {
 	e.Helper()
 	ctl := func(args ...string) framework.Result {
 		e.Helper()
 		cmd := e.AtollctlCommand(append(args, "--context", emptyHost.Name)...)
-		cmd.Path = filepath.Join(bin, program)
-		cmd.Args[0] = program
+		cmd.Path = filepath.Join(bin, binary)
+		cmd.Args[0] = binary
 		cmd.Dir = e.TempDir()
 		return e.RunCommand(cmd)
 	}
@@ -161,6 +162,6 @@ func runFederation(e *framework.Env, emptyHost *testbed.Cluster, bin, program st
 	e.AwaitLabels(eu, name, stringMap{"team": "a", "atoll.dev/federation": "released"})
 	ctl("status", "--all").Want(0, "eu", name)
 	if versions := ctl("version").Want(0).Stdout; strings.Count(versions, release) != 2 {
-		e.Errorf("want %s in the versions of both programs, got:\n%s", release, versions)
+		e.Errorf("want %s in the versions of both binaries, got:\n%s", release, versions)
 	}
 }

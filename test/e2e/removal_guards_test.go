@@ -33,7 +33,7 @@ func testRemovalGuards(e *framework.Env) {
 		e.WantState(framework.Emptied, adopted)
 	})
 
-	e.SetProfile("furniture", profileSpec{Manifests: e.Manifests(framework.SettingsConfigMap, framework.DenyAllPolicy)})
+	e.SetProfile("sample", profileSpec{Manifests: e.Manifests(framework.SettingsConfigMap, framework.DenyAllPolicy)})
 	for what, end := range map[string]func(e *framework.Env, name string){
 		"its label goes": func(e *framework.Env, name string) {
 			e.PatchNamespace(host, name, `{"metadata":{"labels":{"atoll.dev/federate":null}}}`)
@@ -43,7 +43,7 @@ func testRemovalGuards(e *framework.Env) {
 		},
 	} {
 		e.Run("the source of a host Namespace is retained when "+what, func(e *framework.Env) {
-			name := newAutoFederatedNamespace(e, "furniture").Name
+			name := newAutoFederatedNamespace(e, "sample").Name
 			e.AwaitSource(name, "Synced", 1, 1)
 			owned := e.AddTeamObject(eu, name)
 			e.PatchSource(name, `{"spec":{"deletionPolicy":"Delete","deselectPolicy":"Delete"}}`)
@@ -88,8 +88,8 @@ func testRemovalEndsWithItsMember(e *framework.Env) {
 	m := e.StartManager(framework.LongDeletionDelay)
 	e.Join(eu)
 
-	// A Cluster whose name leads to another cluster is a rebuilt member. Coming back to ap, it finds the
-	// source's own objects, as if from a backup, so a removal that had survived would have something to delete.
+	// A Cluster whose name refers to another cluster is a rebuilt member. When the name returns to ap, Atoll finds the
+	// source's own objects there, as after a restore. So a removal that had wrongly survived would delete something.
 	e.AddMember("rebuilt", ap, func(*server, *user) {})
 	e.ShortenLease("rebuilt")
 	rebuildAs := func(c *testbed.Cluster) {
@@ -109,7 +109,7 @@ func testRemovalEndsWithItsMember(e *framework.Env) {
 	rebuildAs(ap)
 	e.AwaitSource(restored.Name, "Synced", 1, 1)
 
-	// eu joins again without its label, first unseen and then in view of the controller-manager.
+	// eu joins again without its label: first while the controller-manager is stopped, and then while it runs.
 	e.SetMemberLabel("prod", "yes", "eu", "rebuilt")
 	rejoined := e.AddTeamObject(eu, e.FederateAndWait(framework.SelectingLabel("prod", e.SampleSpec("Delete", "Delete")), 2))
 	m.Stop()
@@ -163,7 +163,8 @@ func testUninstallRetainsEverything(e *framework.Env) {
 		awaitUninstalled(func(name string) { e.PatchSource(name, `{"metadata":{"finalizers":null}}`) })
 		e.ReinstallCRDs()
 	})
-	// Nothing changes on a source that was being deleted already, so only a read of the CRD can stop this one.
+	// Deleting the CRD doesn't change a source that was already being deleted, so only a read of the CRD can stop this
+	// removal.
 	h.wantRefused(eu, released.Name)
 
 	h.thaw()
@@ -204,7 +205,8 @@ func testForcedUninstallIsNoDeletion(e *framework.Env) {
 	e.WantState(framework.Intact, tenant)
 }
 
-// A merge patch replaces the whole list, and another's finalizer may be all that keeps the source.
+// A merge patch replaces the whole list of finalizers, and another controller's finalizer may be all that keeps the
+// source.
 func TestFinalizerThatComesMeanwhileSurvives(t *testing.T) {
 	e := framework.NewEnv(t)
 	g := e.NewGateway(host)
@@ -224,7 +226,7 @@ func TestFinalizerThatComesMeanwhileSurvives(t *testing.T) {
 		}
 		return false
 	})
-	// The end alone would not show the loss: a sync of the version in between puts the finalizer back.
+	// The final state would not show the loss, because a sync of the intermediate version puts the finalizer back.
 	ctx, cancel := context.WithTimeout(e.Ctx, framework.Timeout)
 	defer cancel()
 	versions, err := e.Sources.Watch(ctx, metav1.SingleObject(e.AwaitSource(name, "Synced", 1, 1).ObjectMeta))

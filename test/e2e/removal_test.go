@@ -15,8 +15,8 @@ const ()
 
 const ()
 
-// Each case has a source of its own in eu and us. All act while the delay is long, and are judged after a
-// restart without one.
+// Each case has its own source in eu and us. All cases act while the deletion delay is long, and are checked after a
+// restart with no delay.
 func testRemovalPolicies(e *framework.Env) {
 	m := e.StartManager(framework.LongDeletionDelay, framework.LargeDeletionBudget)
 	e.Join(eu, us)
@@ -149,7 +149,7 @@ func testRemovalPolicies(e *framework.Env) {
 	a.WantNoWrites(eu, us)
 
 	e.StartManager(framework.NoDeletionDelay, framework.LargeDeletionBudget)
-	// The namespaces that terminate give every wrong removal time to show.
+	// Waiting for the namespaces that terminate gives any wrong removal the time to happen.
 	for _, c := range cases {
 		c.end(e, c.source.Name)
 	}

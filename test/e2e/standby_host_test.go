@@ -34,7 +34,7 @@ func TestStandbyHost(t *testing.T) {
 	e.InstallAgentRBAC(eu, preferred)
 	agent := e.LaunchAgent(eu, eu.Name, []string{preferred.HostKubeconfig, second.HostKubeconfig})
 
-	furnished := e.SampleSpec(v1alpha1.DeletionPolicyDelete, v1alpha1.DeletionPolicyDelete)
+	sample := e.SampleSpec(v1alpha1.DeletionPolicyDelete, v1alpha1.DeletionPolicyDelete)
 	federateOnFirst := func(e *framework.Env, name string, s spec) {
 		e.Helper()
 		source := &v1alpha1.FederatedNamespace{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: s}
@@ -56,7 +56,7 @@ func TestStandbyHost(t *testing.T) {
 	dropped := framework.UniqueName("dropped")
 	var tenants []framework.TeamNamespace
 	for _, name := range []string{shared, half, unlisted, dropped} {
-		federateOnFirst(e, name, furnished)
+		federateOnFirst(e, name, sample)
 		tenants = append(tenants, e.AddTeamObject(eu, name))
 	}
 	whole := e.StartAudit()
@@ -75,7 +75,7 @@ func TestStandbyHost(t *testing.T) {
 
 	e.Run("a standby keeps its Works current and orders no removal", func(e *framework.Env) {
 		for _, name := range []string{shared, half, dropped} {
-			e.Federate(name, furnished)
+			e.Federate(name, sample)
 			e.AwaitSource(name, "NotElectedLeader", 0, 1)
 		}
 		e.SetManifests(half, framework.SettingsConfigMap)
@@ -90,23 +90,24 @@ func TestStandbyHost(t *testing.T) {
 
 	// From here to the kill, the agent reaches the first host through a gateway.
 	g := e.NewGateway(first)
-	e.Run("two failed beats cause no switch", func(e *framework.Env) {
+	e.Run("two failed heartbeats cause no switch", func(e *framework.Env) {
 		e.ReplaceFile(preferred.HostKubeconfig, e.AgentHostKubeconfig(first, eu.Name, g.Route))
 		agent.AwaitLog("Using the changed")
 		var a *framework.Audit
-		// A beat that a busy machine delays is a third failure, and then the attempt shows nothing.
-		e.Eventually("exactly two failed beats", func() error {
+		// On a busy machine, a delayed heartbeat can be a third failure. Such an attempt shows nothing, and is
+		// repeated.
+		e.Eventually("exactly two failed heartbeats", func() error {
 			agent.AwaitIncrease(framework.AgentHeartbeatSeries("1", "ok"), 1)
 			awaitFirstElected(e)
 			failedBefore := agent.MustMetric(framework.AgentHeartbeatSeries("1", "failed"))
 			a = e.StartAudit()
-			var beats atomic.Int32
+			var heartbeats atomic.Int32
 			g.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
-				fails := r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "/leases/") && beats.Add(1) <= 2
+				fails := r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "/leases/") && heartbeats.Add(1) <= 2
 				return framework.FailRequests(func(*http.Request) bool { return fails })(w, r)
 			})
-			e.Eventually("a beat after the two", func() error {
-				return framework.ErrorUnless(beats.Load() > 3, "there were %d", beats.Load())
+			e.Eventually("a heartbeat after the two", func() error {
+				return framework.ErrorUnless(heartbeats.Load() > 3, "there were %d", heartbeats.Load())
 			})
 			failed := agent.MustMetric(framework.AgentHeartbeatSeries("1", "failed")) - failedBefore
 			return framework.ErrorUnless(failed == 2, "there were %v", failed)

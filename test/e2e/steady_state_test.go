@@ -22,8 +22,8 @@ func testQuietWhenConverged(e *framework.Env) {
 	for _, c := range fleet.Members {
 		e.WantEqual("writes to "+c.Name, count, len(a.Writes(c)))
 	}
-	// A status each, and one more for a namespace that a member took over 2 s to answer for. A Pull member adds a Work
-	// each, and its status.
+	// Each namespace costs one status write, and one more if a member took over 2 s to respond. A Pull member adds a
+	// Work for each namespace, and its status.
 	works := 0
 	if e.IsPull() {
 		works = count * len(fleet.Members)
@@ -71,7 +71,7 @@ func testQuietWhenConverged(e *framework.Env) {
 		m.Kill()
 		m = e.StartManager("--leader-elect=false", "--cluster-failure-threshold=100000")
 	})
-	quiet("when a member blinks", func(e *framework.Env) {
+	quiet("when a member restarts", func(e *framework.Env) {
 		a := e.StartAudit()
 		e.Restart(us)
 		e.Eventually("a new watch", func() error {
@@ -85,7 +85,7 @@ func testUnrelatedObjectsCostNoMemory(e *framework.Env) {
 	heap := func(m *framework.Process) float64 {
 		e.FederateAndWait(spec{Manifests: e.Manifests(framework.SettingsConfigMap)}, 1)
 		m = e.Applier(m, spare.Name)
-		// The second collection empties the pools.
+		// The second garbage collection empties the sync.Pools.
 		e.Succeeds(m.Get("/debug/pprof/heap?gc=1"))
 		e.Succeeds(m.Get("/debug/pprof/heap?gc=1"))
 		return m.MustMetric("go_memstats_heap_alloc_bytes")

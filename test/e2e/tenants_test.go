@@ -34,13 +34,13 @@ items:
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: tenant}
   subjects: [{kind: ServiceAccount, name: tenant}]`
 
-// tenant may write workloads in one namespace of the host, and nothing else. It has one named web, in eu and us.
+// tenant may write workloads in one namespace of the host, and nothing else. It has a workload named web in eu and us.
 type tenant struct {
 	framework.Workload
 	api typed.FederationV1alpha1Interface
 }
 
-// newTenant has the namespace placed in eu and us.
+// newTenant federates a namespace to eu and us, and creates the tenant's workload there.
 func newTenant(e *framework.Env, s spec) tenant {
 	e.Helper()
 	s.Placement = &v1alpha1.Placement{ClusterNames: []string{"eu", "us"}}
@@ -49,7 +49,7 @@ func newTenant(e *framework.Env, s spec) tenant {
 	config := rest.AnonymousClientConfig(host.Config)
 	config.BearerToken = e.ServiceAccountToken(host, namespace, "tenant")
 	t := tenant{e.Workload(namespace, "web"), clientset.NewForConfigOrDie(config).FederationV1alpha1()}
-	e.Eventually("the tenant's rights", func() error {
+	e.Eventually("the tenant's permissions", func() error {
 		_, err := t.api.FederatedWorkloads(namespace).Create(e.Ctx,
 			e.MakeWorkload("web", "", framework.DeploymentYAML("web", 1, framework.GoodImage)), metav1.CreateOptions{})
 		return err
@@ -61,9 +61,9 @@ func newTenant(e *framework.Env, s spec) tenant {
 // try replaces the spec with one that has the fields, the Deployment, and further manifests.
 func (t tenant) try(fields string, manifests ...string) error {
 	t.Env.Helper()
-	wished := t.Env.MakeWorkload(t.Name, fields,
+	desired := t.Env.MakeWorkload(t.Name, fields,
 		append([]string{framework.DeploymentYAML("web", 1, framework.GoodImage)}, manifests...)...)
-	patch, err := json.Marshal([]map[string]any{{"op": "replace", "path": "/spec", "value": wished.Spec}})
+	patch, err := json.Marshal([]map[string]any{{"op": "replace", "path": "/spec", "value": desired.Spec}})
 	t.Env.NoError(err)
 	_, err = t.api.FederatedWorkloads(t.Namespace).Patch(t.Env.Ctx, t.Name, types.JSONPatchType, patch, metav1.PatchOptions{})
 	return err
@@ -170,7 +170,7 @@ func testUncopiedSecrets(e *framework.Env, _ func()) {
 		},
 		Type: corev1.SecretTypeServiceAccountToken,
 	}, metav1.CreateOptions{}))
-	wantUntouched := t.Snapshot(web, eu, us)
+	wantUnchanged := t.Snapshot(web, eu, us)
 
 	for _, c := range []struct{ secret, reason, cause string }{
 		{"private", "MissingReference", "atoll.dev/copy=true"},
@@ -184,7 +184,7 @@ func testUncopiedSecrets(e *framework.Env, _ func()) {
 		e.AwaitProbes(eu, 5)
 		t.WantAbsent("Secret/"+c.secret, eu, us)
 	}
-	wantUntouched()
+	wantUnchanged()
 }
 
 func testPlacementBeyondTheNamespace(e *framework.Env, _ func()) {
@@ -196,7 +196,7 @@ func testPlacementBeyondTheNamespace(e *framework.Env, _ func()) {
 	e.NoError(t.try("placement: {clusterNames: [ap]}, conflictPolicy: Adopt"))
 	t.AwaitCondition("Scheduled", "NoClusters")
 
-	// Nor is a member outside it a replacement.
+	// A member outside the namespace's placement can't be a replacement either.
 	e.NoError(t.try("placement: {clusterNames: [eu, us, ap]}, scheduling: {clusterCount: 2}"))
 	t.AwaitState(bothHealthy)
 	t.Patch(`{metadata: {annotations: {evict.atoll.dev/us: force}}}`)
@@ -220,7 +220,7 @@ func testTakingOver(e *framework.Env, _ func()) {
 	t.AwaitProblem("Conflict", "Secret/regcred", "", eu, us)
 	t.AwaitProblem("Conflict", "Deployment/neighbour", "FederatedWorkload/"+t.Namespace+"/neighbour", eu, us)
 
-	// What it never had is not its to prune.
+	// The workload must not prune objects that it never owned.
 	e.NoError(t.try(""))
 	t.AwaitCondition("Synced", "Synced")
 	a.WantNoWritesFor(t.Workload, eu, us)

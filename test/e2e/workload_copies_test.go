@@ -14,7 +14,7 @@ func tokenData(value string) secretData {
 	return secretData{"token": []byte(value)}
 }
 
-// createPrivateSecret makes one on the host that is not labelled for being copied.
+// createPrivateSecret creates a Secret on the host without the label that allows copying it.
 func createPrivateSecret(e *framework.Env, namespace, name string) {
 	e.Helper()
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}, Data: tokenData("private")}

@@ -108,30 +108,30 @@ func testMistypedLabel(e *framework.Env, r route, next func()) {
 	label := framework.UniqueName("tier")
 	selector := fmt.Sprintf(`clusterSelector: {matchLabels: {%s: "yes"}}`, label)
 	e.SetMemberLabel(label, "yes", r.from.Name, r.to.Name)
-	picked := e.CreateWebWorkload(fmt.Sprintf("placement: {clusterNames: [%s, %s], %s}, scheduling: {clusterCount: 1}",
+	scheduled := e.CreateWebWorkload(fmt.Sprintf("placement: {clusterNames: [%s, %s], %s}, scheduling: {clusterCount: 1}",
 		r.from.Name, r.to.Name, selector))
-	everywhere := e.CreateWorkload(picked.Namespace, "everywhere", "placement: {"+selector+"}",
+	everywhere := e.CreateWorkload(scheduled.Namespace, "everywhere", "placement: {"+selector+"}",
 		framework.DeploymentYAML("everywhere", 1, framework.GoodImage))
-	awaitAsWished := func() {
+	awaitDesiredState := func() {
 		e.Helper()
-		picked.AwaitState(r.expand("FROM=Healthy"))
+		scheduled.AwaitState(r.expand("FROM=Healthy"))
 		everywhere.AwaitState(r.expand("TO=Healthy FROM=Healthy"))
 	}
-	awaitAsWished()
+	awaitDesiredState()
 
 	a := e.StartAudit()
 	e.SetMemberLabel(label, "yse", r.from.Name)
-	for _, w := range []framework.Workload{picked, everywhere} {
+	for _, w := range []framework.Workload{scheduled, everywhere} {
 		w.AwaitState(r.expand("TO=Healthy"))
 		w.AwaitCondition("Synced", "DeletionPending", r.from.Name)
 	}
 	e.SetMemberLabel(label, "yes", r.from.Name)
-	awaitAsWished()
+	awaitDesiredState()
 
 	next()
-	picked.Object(r.to, web).AwaitGone()
-	awaitAsWished()
-	a.WantNoWritesFor(picked, r.from)
+	scheduled.Object(r.to, web).AwaitGone()
+	awaitDesiredState()
+	a.WantNoWritesFor(scheduled, r.from)
 }
 
 func testHostNamespaceIsDeleted(e *framework.Env, next func()) {

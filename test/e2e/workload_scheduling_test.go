@@ -9,32 +9,32 @@ import (
 	"github.com/atoll-federation/atoll/test/e2e/framework"
 )
 
-// Every workload here prefers ap, which joins last. A pick that was made anew would go there.
-func TestWorkloadPicksAreSticky(t *testing.T) {
+// Every workload here prefers ap, which joins last. So a workload that was scheduled again would move there.
+func TestWorkloadSchedulingIsSticky(t *testing.T) {
 	e := framework.NewEnv(t)
 	m := e.StartManagerNoElection(framework.NoDeletionDelay)
 	e.RunFakeKubelets(eu, us, ap)
 	e.Join(eu)
-	pulling := e.JoinPull(us, framework.NoLeaderElection)
+	pullAgent := e.JoinPull(us, framework.NoLeaderElection)
 	namespace := e.NewWorkloadNamespace(spec{}, 2)
 	create := func(name, order, scheduling string) framework.Workload {
 		return e.CreateWorkload(namespace, name,
 			"placement: {clusterNames: ["+order+"]}, scheduling: {"+scheduling+"}", framework.DeploymentYAML(name, 1,
 				framework.GoodImage))
 	}
-	standings := map[framework.Workload]string{
+	states := map[framework.Workload]string{
 		create("pushed", "ap, eu, us", "clusterCount: 1"): "eu=Healthy",
 		create("pulled", "ap, us, eu", "clusterCount: 1"): "us=Healthy",
 		create("both", "ap, eu, us", "clusterCount: 2"):   bothHealthy,
 	}
-	awaitStandings := func() {
+	awaitStates := func() {
 		e.Helper()
-		for w, standing := range standings {
-			w.AwaitState(standing)
+		for w, state := range states {
+			w.AwaitState(state)
 			w.AwaitCondition("Scheduled", "Scheduled")
 		}
 	}
-	awaitStandings()
+	awaitStates()
 	short := create("short", "ap, eu, us", "clusterCount: 3")
 	short.AwaitCondition("Scheduled", "NotEnoughClusters")
 	short.AwaitState(bothHealthy)
@@ -46,10 +46,10 @@ func TestWorkloadPicksAreSticky(t *testing.T) {
 		e.PatchMember(name, `{"spec":{"unschedulable":true}}`)
 		e.AwaitMember(name, "Healthy")
 	}
-	standings[short] = "ap=Healthy " + bothHealthy
-	awaitStandings()
-	standings[create("late", "eu, us, ap", "clusterCount: 1")] = "ap=Healthy"
-	awaitStandings()
+	states[short] = "ap=Healthy " + bothHealthy
+	awaitStates()
+	states[create("late", "eu, us, ap", "clusterCount: 1")] = "ap=Healthy"
+	awaitStates()
 	a.WantNoWrites(eu, us)
 	for _, name := range []string{"eu", "us"} {
 		e.PatchMember(name, `{"spec":{"unschedulable":false}}`)
@@ -59,18 +59,18 @@ func TestWorkloadPicksAreSticky(t *testing.T) {
 		t.Log("Every status is lost; the Works too:", worksToo)
 		a = e.StartAudit()
 		m.Kill()
-		for w := range standings {
+		for w := range states {
 			w.Patch("{status: null}", "status")
 			e.WantEqual("the status", v1alpha1.FederatedWorkloadStatus{}, w.Get().Status)
 		}
 		if worksToo {
-			pulling.Kill()
+			pullAgent.Kill()
 			e.NoError(e.Object(host, v1alpha1.MemberNamespace("us"), "Work/").API.DeleteCollection(e.Ctx,
 				metav1.DeleteOptions{}, metav1.ListOptions{}))
-			pulling = e.RestartAgent(pulling)
+			pullAgent = e.RestartAgent(pullAgent)
 		}
 		m = e.StartManagerNoElection(framework.NoDeletionDelay)
-		awaitStandings()
+		awaitStates()
 		a.WantNoWrites(eu, us, ap)
 	}
 }

@@ -26,7 +26,7 @@ func TestWorkloads(t *testing.T) {
 	e.AddNode(eu, nil)
 	e.AddNode(us, nil)
 	m := e.StartManagerNoElection(framework.NoDeletionDelay, framework.LargeDeletionBudget)
-	pulling := e.JoinMixed()
+	pullAgent := e.JoinMixed()
 
 	e.RunScenarios(map[string]framework.Scenario{
 		"health is gathered":                   testHealthIsGathered,
@@ -44,9 +44,9 @@ func TestWorkloads(t *testing.T) {
 		a := e.StartAudit()
 		e.AwaitProbes(eu, 5)
 		m.Kill()
-		pulling.Kill()
+		pullAgent.Kill()
 		m = e.StartManagerNoElection(framework.NoDeletionDelay, framework.LargeDeletionBudget)
-		e.RestartAgent(pulling)
+		e.RestartAgent(pullAgent)
 		e.Eventually("the agent to watch", func() error {
 			return framework.ErrorUnless(a.Count(us, "watch", "jobs") > 0, "it doesn't")
 		})
@@ -76,9 +76,9 @@ func testHealthIsGathered(e *framework.Env, next func()) {
 		[]int32{live.Status.Placed, live.Status.Synced, live.Status.Healthy})
 	w.WantAbsent(web, ap)
 	for _, c := range []*testbed.Cluster{eu, us} {
-		marks := w.Object(c, web).Get().GetAnnotations()
-		e.WantEqual("marks in "+c.Name, []string{"FederatedWorkload/" + w.Namespace + "/web", string(live.UID)},
-			[]string{marks["atoll.dev/source"], marks["atoll.dev/source-uid"]})
+		ownership := w.Object(c, web).Get().GetAnnotations()
+		e.WantEqual("ownership annotations in "+c.Name, []string{"FederatedWorkload/" + w.Namespace + "/web", string(live.UID)},
+			[]string{ownership["atoll.dev/source"], ownership["atoll.dev/source-uid"]})
 	}
 
 	w.BreakPods(us)
@@ -145,7 +145,7 @@ func testDividedReplicas(e *framework.Env, next func()) {
 	w.AwaitState("ap=Healthy " + bothHealthy)
 
 	next()
-	// No weight divides five, so one member gets the rest.
+	// Five replicas can't be divided exactly by these weights, so one member gets the remainder.
 	w.SetManifests(framework.DeploymentYAML("web", 5, framework.GoodImage))
 	w.AwaitCondition("Synced", "Synced")
 	var sum int32

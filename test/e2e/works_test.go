@@ -15,7 +15,7 @@ import (
 	"github.com/atoll-federation/atoll/test/e2e/framework"
 )
 
-// editWork writes as an admin of the host, whom nothing keeps from a Work's spec.
+// editWork patches a Work as an admin of the host, who may change its spec.
 func editWork(e *framework.Env, member, source, patch string) {
 	e.Helper()
 	e.Succeeds(e.Works(member).
@@ -57,7 +57,7 @@ func TestWorks(t *testing.T) {
 		name := e.FederateAndWait(spec{
 			Manifests: e.Manifests(framework.SettingsConfigMap), Copies: []v1alpha1.Copy{origin("small")},
 		}, 2)
-		wantUntouched := e.SnapshotObjects(eu, name, "Secret/large", "ConfigMap/settings")
+		wantUnchanged := e.SnapshotObjects(eu, name, "Secret/large", "ConfigMap/settings")
 		was := e.AwaitWork(host, eu.Name, name, framework.WorkInSync)
 
 		large := rand.String(900 << 10)
@@ -70,7 +70,7 @@ func TestWorks(t *testing.T) {
 		}
 		e.Object(us, name, "Secret/large").AwaitField("data.token", framework.Base64(large))
 		e.FederateAndWait(spec{}, 2)
-		wantUntouched(e)
+		wantUnchanged(e)
 		e.WantEqual("the last good Work", was.Spec, e.AwaitWork(host, eu.Name, name, nil).Spec)
 
 		fits := large[:700<<10]
@@ -125,10 +125,11 @@ func TestWorks(t *testing.T) {
 			e.AwaitWork(host, eu.Name, name, func(w *v1alpha1.Work) bool { return w.Status.Question != "" })
 		}
 		e.AwaitProbes(eu, 10)
-		e.WantEqual("the question about another cluster's order", "", e.AwaitWork(host, eu.Name, elsewhere, nil).Status.Question)
+		e.WantEqual("the confirmation request about another cluster's order", "",
+			e.AwaitWork(host, eu.Name, elsewhere, nil).Status.Question)
 		a.WantNoDeletes(eu)
 
-		// The sources never wished any of it, so the host's answer is to put the Works right.
+		// No source asks for any of these deletions, so the host responds by restoring the Works.
 		e.StartManagerNoElection(framework.NoDeletionDelay)
 		for _, tenant := range tenants {
 			e.AwaitWork(host, eu.Name, tenant.Name, func(w *v1alpha1.Work) bool {

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The control program for the clusters of run.sh. test/internal/testbed says what each verb must do.
+# The control command for the clusters of run.sh. test/internal/testbed says what each verb must do.
 set -euo pipefail
 verb=$1 name=$2
 
@@ -45,7 +45,7 @@ restart) restart ;;
 rebuild)
 	docker exec "$node" sh -c 'systemctl stop kubelet && rm -rf /var/lib/etcd/member'
 	restart
-	# The admin's rights were among the data. Those of super-admin.conf are in its certificate.
+	# The admin's permissions were among the data. Those of super-admin.conf are in its certificate.
 	until docker exec "$node" kubectl --kubeconfig /etc/kubernetes/super-admin.conf \
 		create clusterrolebinding kubeadm:cluster-admins --clusterrole cluster-admin --group kubeadm:cluster-admins; do
 		((SECONDS < 240)) || exit 1

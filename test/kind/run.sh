@@ -17,7 +17,8 @@ ATOLL_KIND_DIR=$(mktemp -d)
 export ATOLL_KIND ATOLL_KIND_PREFIX ATOLL_KIND_DIR KIND_EXPERIMENTAL_PROVIDER=docker
 export ATOLL_E2E_KUBECONFIG=$ATOLL_KIND_DIR/kubeconfig ATOLL_E2E_CONTROL=$PWD/test/kind/control.sh
 repository=registry.example.com/$ATOLL_KIND_PREFIX
-export ATOLL_KIND_IMAGES="$repository/atoll:v0.0.1 $repository/atoll:v0.0.2 $repository/app:v1"
+source test/internal/testbed/images.env
+export ATOLL_KIND_IMAGES="$repository/$ATOLL_IMAGE $repository/$NEXT_ATOLL_IMAGE $repository/$APP_IMAGE"
 
 clean_up() {
 	local status=$? dir name
@@ -44,7 +45,7 @@ trap 'exit 1' INT TERM HUP
 
 test/tools/images.sh "$repository"
 # kind would find this out only after it has pulled its node image. Only root is given the capabilities, as in a node.
-docker run --rm --privileged --user 0 --network none "$repository/app:v1" -help >/dev/null 2>"$ATOLL_KIND_DIR/refusal" || {
+docker run --rm --privileged --user 0 --network none "$repository/$APP_IMAGE" -help >/dev/null 2>"$ATOLL_KIND_DIR/refusal" || {
 	cat "$ATOLL_KIND_DIR/refusal" >&2
 	echo "kind's nodes are privileged containers, which this engine can't start. make e2e-docker needs none." >&2
 	exit 1

@@ -1,5 +1,5 @@
-// Package kind holds the scripts of `make e2e-kind`. Its tests put stubs in place of every program that they
-// drive, so they show what is cleaned up, and nothing of how Docker and kind behave.
+// Package kind holds the scripts of `make e2e-kind`. Its tests replace every binary that the scripts run with a stub,
+// so they check what is cleaned up, and not how Docker and kind behave.
 package kind
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-// stub notes its command line, and fails if that matches $FAILING.
+// stub records its command line, and fails if that matches $FAILING.
 const stub = `#!/bin/sh
 line="${0##*/} $*"
 echo "$line" >>"${0%/*}/calls"
@@ -35,18 +35,27 @@ func TestRunDeletesWhatItMade(t *testing.T) {
 		mention              string
 	}{
 		{name: "the tests pass", tests: "true", deleted: all},
-		{name: "they fail and leave a spare member", tests: `"$ATOLL_E2E_CONTROL" add spare; exit 3`, status: 3, deleted: []string{"ap", "eu", "host", "spare", "us"}},
+		{
+			name: "they fail and leave a spare member", tests: `"$ATOLL_E2E_CONTROL" add spare; exit 3`, status: 3,
+			deleted: []string{"ap", "eu", "host", "spare", "us"},
+		},
 		{name: "they are interrupted", tests: "kill -TERM $PPID", status: 1, deleted: all},
 		{name: "there is no engine", failing: "docker info", status: 1, mention: "needs a running Docker engine"},
 		{name: "the image can't be built", failing: "make *", status: 1},
-		{name: "the engine refuses privileged containers", failing: "docker run *--privileged --user 0 *", status: 1, mention: "make e2e-docker needs none"},
+		{
+			name: "the engine refuses privileged containers", failing: "docker run *--privileged --user 0 *",
+			status: 1, mention: "make e2e-docker needs none",
+		},
 		{name: "a cluster can't be created", failing: "kind create *-eu *", status: 1, deleted: []string{"eu", "host"}},
-		{name: "one can't be deleted", failing: "kind delete *-eu", tests: "true", status: 1, deleted: all, mention: "A cluster may be left"},
+		{
+			name: "one can't be deleted", failing: "kind delete *-eu", tests: "true", status: 1, deleted: all,
+			mention: "A cluster may be left",
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			bin, temp := t.TempDir(), t.TempDir()
-			for _, program := range []string{"docker", "go", "kind", "kubectl", "make"} {
-				if err := os.WriteFile(filepath.Join(bin, program), []byte(stub), 0o700); err != nil {
+			for _, binary := range []string{"docker", "go", "kind", "kubectl", "make"} {
+				if err := os.WriteFile(filepath.Join(bin, binary), []byte(stub), 0o700); err != nil {
 					t.Fatal(err)
 				}
 			}

@@ -17,9 +17,8 @@ import (
 //go:embed audit-policy.yaml
 var auditPolicy string
 
-// Request is a request that an API server received, whatever it answered.
-// Resource, Subresource, Namespace and Name come from the URI alone, so a
-// create by POST has no Name, and a request such as /readyz has none of them.
+// Request is a request that an API server received, whatever the response. Resource, Subresource, Namespace and Name
+// come from the URI alone, so a create by POST has no Name, and a request such as /readyz has none of them.
 type Request struct {
 	User, Verb, Resource, Subresource, Namespace, Name, URI string
 	Time                                                    time.Time
@@ -80,16 +79,15 @@ func (l *AuditLog) Requests() ([]Request, error) {
 			return nil, err
 		}
 		l.offset += int64(len(line))
-		// A broken line is that of a request whose server was killed before it
-		// could act on it.
+		// A broken line belongs to a request whose server was killed before it could process the request.
 		if request, ok := parseAuditLine(line); ok && strings.Contains(request.User, "atoll") {
 			l.requests = append(l.requests, request)
 		}
 	}
 }
 
-// endLine keeps a line that a killed server left half-written from swallowing
-// the next server's first. Call it while no server runs.
+// endLine terminates a line that a killed server left half-written, so that it doesn't corrupt the next server's first
+// line. Call it while no server runs.
 func (l *AuditLog) endLine() error {
 	file, err := os.OpenFile(l.Path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {

@@ -33,7 +33,10 @@ func TestAuditLogSurvivesBrokenLines(t *testing.T) {
 		{name: "its other half", write: line[40:], want: []Request{request}},
 		{name: "half a line, then the server is killed", write: line[:40], want: []Request{request}},
 		{name: "the next server's line", restart: true, write: line, want: []Request{request, request}},
-		{name: "another user's line", write: strings.Replace(line, "atoll", "system:serviceaccount:kube-system:other", 1), want: []Request{request, request}},
+		{
+			name: "another user's line", write: strings.Replace(line, "atoll",
+				"system:serviceaccount:kube-system:other", 1), want: []Request{request, request},
+		},
 	} {
 		if step.restart {
 			must(t, log.endLine())

@@ -64,7 +64,8 @@ func (a *authority) issue(template *x509.Certificate) (certPEM, keyPEM []byte, e
 	if err != nil {
 		return nil, nil, err
 	}
-	if certPEM, err = certutil.EncodeCertificates(&x509.Certificate{Raw: der}); err != nil {
+	certPEM, err = certutil.EncodeCertificates(&x509.Certificate{Raw: der})
+	if err != nil {
 		return nil, nil, err
 	}
 	keyPEM, err = keyutil.MarshalPrivateKeyToPEM(key)

@@ -41,8 +41,9 @@ type etcdPair struct {
 	Revision   int64 `json:"mod_revision,string"`
 }
 
-// Follow hands over every change since the fleet's start, in order, until ctx ends or handle fails. It reads etcd, so
-// a hung or a killed API server leaves no gap. Call it within five minutes of Start, before the history is compacted.
+// Follow calls handle for every change since the fleet's start, in order, until ctx ends or handle fails. It reads
+// etcd, so a hung or a killed API server leaves no gap. Call it within five minutes of Start, before the history is
+// compacted.
 func (f *Fleet) Follow(ctx context.Context, handle func(Change) error) error {
 	body, err := json.Marshal(map[string]any{"create_request": map[string]any{
 		"key": []byte("/"), "range_end": []byte{'/' + 1}, "start_revision": 1, "prev_kv": true,

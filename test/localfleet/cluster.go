@@ -85,7 +85,8 @@ func newCluster(ctx context.Context, f *Fleet, name string) (*Cluster, error) {
 		TLSClientConfig: rest.TLSClientConfig{CAData: c.CA},
 		QPS:             -1,
 	}
-	if c.Client, err = kubernetes.NewForConfig(c.Config); err != nil {
+	c.Client, err = kubernetes.NewForConfig(c.Config)
+	if err != nil {
 		return nil, err
 	}
 	if f.newMachine != nil {
@@ -149,7 +150,7 @@ func (c *Cluster) path(file string) string {
 	return filepath.Join(c.dir, file)
 }
 
-// AddNode creates a Node. No kubelet stands behind it.
+// AddNode creates a Node object that has no kubelet.
 func (c *Cluster) AddNode(ctx context.Context, name string, labels map[string]string) error {
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}
 	if _, err := c.Client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{}); err != nil {

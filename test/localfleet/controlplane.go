@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Every flag in this file must be valid in both versions that GetPrograms
-// installs, and every function that starts or stops a server needs c.mu held.
+// Every flag in this file must be valid in both versions that GetBinaries installs, and every function that starts or
+// stops a server needs c.mu held.
 
 // workloadControllers make pods. A host with no machine has none, so a test there may write a workload's status itself.
 const workloadControllers = "deployment-controller,replicaset-controller,statefulset-controller,daemonset-controller," +
@@ -29,8 +29,8 @@ func (c *Cluster) start(ctx context.Context) error {
 	if err == nil {
 		err = c.startControllerManager(ctx)
 	}
-	if err == nil && c.fleet.lifelike {
-		err = c.furnish(ctx)
+	if err == nil && c.fleet.realistic {
+		err = c.addRealisticObjects(ctx)
 	}
 	if err != nil {
 		return fmt.Errorf("cluster %s: %w", c.Name, errors.Join(err, c.stop()))
@@ -78,20 +78,20 @@ func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 		"--audit-log-mode=blocking",
 		"--audit-log-maxsize=1000000", // in MB: never rotate, which 0 does not mean in every version
 	}
-	if !c.fleet.lifelike {
+	if !c.fleet.realistic {
 		args = append(args,
 			"--disable-admission-plugins=StorageObjectInUseProtection", // no controller would remove its finalizers
-			"--enable-priority-and-fairness=false",                     // it costs processor time, and no client here needs protecting
+			"--enable-priority-and-fairness=false",                     // it only costs CPU time here
 		)
 	}
-	program := c.fleet.Programs.APIServer
+	binary := c.fleet.Binaries.APIServer
 	if c.machine == nil {
 		args = append(args, "--bind-address="+loopback)
 	} else {
-		command := c.machine.Command(program, args)
-		program, args = command[0], command[1:]
+		command := c.machine.Command(binary, args)
+		binary, args = command[0], command[1:]
 	}
-	c.apiServer, err = c.fleet.servers.start(ctx, c.path("kube-apiserver.log"), program, args, c.checkAPIServer)
+	c.apiServer, err = c.fleet.servers.start(ctx, c.path("kube-apiserver.log"), binary, args, c.checkAPIServer)
 	return err
 }
 
@@ -108,8 +108,8 @@ func (c *Cluster) checkAPIServer(ctx context.Context) error {
 	return nil
 }
 
-// startControllerManager replaces the one that runs, if any. Having no port, it
-// proves that it works by making a default ServiceAccount that nothing uses.
+// startControllerManager starts kube-controller-manager, and kills any earlier one. It serves no port, so it counts as
+// ready once it has recreated a default ServiceAccount that nothing uses.
 func (c *Cluster) startControllerManager(ctx context.Context) error {
 	if c.controllerManager != nil {
 		c.controllerManager.Kill()
@@ -139,10 +139,11 @@ func (c *Cluster) startControllerManager(ctx context.Context) error {
 	if c.machine != nil {
 		args = append(args, "--controllers="+endpointControllers)
 	}
-	if c.fleet.lifelike {
-		args = append(args, "--controllers="+lifelikeControllers)
+	if c.fleet.realistic {
+		args = append(args, "--controllers="+realisticControllers)
 	}
-	c.controllerManager, err = c.fleet.servers.start(ctx, c.path("kube-controller-manager.log"), c.fleet.Programs.ControllerManager, args,
+	c.controllerManager, err = c.fleet.servers.start(ctx, c.path("kube-controller-manager.log"),
+		c.fleet.Binaries.ControllerManager, args,
 		func(ctx context.Context) error {
 			_, err := accounts.Get(ctx, "default", metav1.GetOptions{})
 			return err

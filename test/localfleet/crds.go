@@ -50,7 +50,8 @@ func (c *Cluster) installCRDs(ctx context.Context, dir string) error {
 	}
 	var resources []schema.GroupVersionResource
 	for _, crd := range crds {
-		applied, err := client.Resource(crdResource).Apply(ctx, crd.GetName(), crd, metav1.ApplyOptions{FieldManager: "localfleet", Force: true})
+		applied, err := client.Resource(crdResource).
+			Apply(ctx, crd.GetName(), crd, metav1.ApplyOptions{FieldManager: "localfleet", Force: true})
 		if err != nil {
 			return fmt.Errorf("applying %s: %w", crd.GetName(), err)
 		}
@@ -96,7 +97,7 @@ func readManifests(dir string) ([]*unstructured.Unstructured, error) {
 	return objects, nil
 }
 
-// servedResources takes a CRD that the API server has validated.
+// servedResources returns a resource for each served version of a CRD that the API server has validated.
 func servedResources(crd *unstructured.Unstructured) []schema.GroupVersionResource {
 	resource := schema.ParseGroupResource(crd.GetName())
 	versions, _, _ := unstructured.NestedSlice(crd.Object, "spec", "versions")
@@ -109,8 +110,8 @@ func servedResources(crd *unstructured.Unstructured) []schema.GroupVersionResour
 	return served
 }
 
-// checkDiscovery asks both the aggregated document and that of each group
-// version, because clients use either and they are updated one after the other.
+// checkDiscovery checks both aggregated discovery and that of each group version, because clients use either and the
+// API server updates them one after the other.
 func (c *Cluster) checkDiscovery(ctx context.Context, resources []schema.GroupVersionResource) error {
 	client := c.Client.Discovery()
 	_, aggregated, err := client.ServerGroupsAndResourcesWithContext(ctx)

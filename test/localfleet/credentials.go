@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// AtollUser is what Atoll runs as, so that Requests tells its requests from
-	// a test's. It is in system:masters.
+	// AtollUser is the user that Atoll runs as, so that Requests can separate its requests from a test's. It is in
+	// system:masters.
 	AtollUser = "atoll"
 
 	adminUser             = "admin"
@@ -58,7 +58,7 @@ func (c *Cluster) KubeconfigFor(user string) ([]byte, error) {
 	return kubeconfig(user, c.Name, c)
 }
 
-// kubeconfig returns a file with one context a cluster, named after it.
+// kubeconfig returns a kubeconfig with one context for each cluster, named after it.
 func kubeconfig(user, currentContext string, clusters ...*Cluster) ([]byte, error) {
 	config := clientcmdapi.NewConfig()
 	config.CurrentContext = currentContext
@@ -66,7 +66,7 @@ func kubeconfig(user, currentContext string, clusters ...*Cluster) ([]byte, erro
 		credential := user + "@" + c.Name
 		config.Clusters[c.Name] = &clientcmdapi.Cluster{Server: c.Endpoint, CertificateAuthorityData: c.CA}
 		config.AuthInfos[credential] = &clientcmdapi.AuthInfo{Token: c.Token(user)}
-		if user == adminUser && c.fleet.lifelike {
+		if user == adminUser && c.fleet.realistic {
 			cert, key, err := c.ClientCert(user, "system:masters")
 			if err != nil {
 				return nil, err

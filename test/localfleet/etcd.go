@@ -36,7 +36,7 @@ func (f *Fleet) startEtcd(ctx context.Context) (string, error) {
 		fmt.Sprintf("--quota-backend-bytes=%d", int64(8<<30)),
 		"--log-level=warn",
 	}
-	_, err = f.servers.start(ctx, filepath.Join(f.Dir, "etcd.log"), f.Programs.Etcd, args, func(ctx context.Context) error {
+	_, err = f.servers.start(ctx, filepath.Join(f.Dir, "etcd.log"), f.Binaries.Etcd, args, func(ctx context.Context) error {
 		return checkEtcd(ctx, clientURL)
 	})
 	return serverURL, err

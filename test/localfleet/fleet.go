@@ -25,16 +25,15 @@ type Options struct {
 	// Members holds the members' names, which must be distinct DNS labels other
 	// than "host". With none, the fleet is only a host.
 	Members []string
-	// Lifelike adds what clusters with kubelets have and tests can trip over: a
-	// Node, a default StorageClass, kube-root-ca.crt in each namespace, the
-	// status of quotas, finalizers on claims, and a certificate for the admin of
-	// Kubeconfig.
-	Lifelike bool
+	// Realistic adds the features of real clusters that can break a test: a Node, a default StorageClass,
+	// kube-root-ca.crt in each namespace, the status of quotas, finalizers on PersistentVolumeClaims, and a client
+	// certificate for the admin of Kubeconfig.
+	Realistic bool
 	// NewMachine, if set, gives each API server a machine to run on. Such a fleet
 	// is meant to run pods: the host has the workload controllers too, and
 	// Services get endpoints.
 	NewMachine NewMachineFunc
-	// Progress is told of slow steps. With nil, Start is silent.
+	// Progress receives messages about slow steps. If it is nil, Start prints nothing.
 	Progress io.Writer
 }
 
@@ -44,7 +43,7 @@ type Fleet struct {
 	Host *Cluster
 	// Members holds the clusters of Options.Members, in that order.
 	Members  []*Cluster
-	Programs Programs
+	Binaries Binaries
 	// Dir is a temporary directory with the data, keys and logs.
 	Dir string
 	// Kubeconfig is the path of an admin's kubeconfig. It has a context for each
@@ -53,7 +52,7 @@ type Fleet struct {
 
 	servers    servers
 	etcdURL    string
-	lifelike   bool
+	realistic  bool
 	newMachine NewMachineFunc
 
 	mu       sync.Mutex
@@ -75,7 +74,7 @@ func Start(ctx context.Context, o Options) (*Fleet, error) {
 	if o.NewMachine != nil {
 		route = routeGo // Only those binaries are known to be static.
 	}
-	programs, err := getPrograms(ctx, route, o.Progress)
+	binaries, err := getBinaries(ctx, route, o.Progress)
 	if err != nil {
 		return nil, err
 	}
@@ -84,8 +83,8 @@ func Start(ctx context.Context, o Options) (*Fleet, error) {
 		return nil, fmt.Errorf("creating the fleet's directory: %w", err)
 	}
 	f := &Fleet{
-		Programs: programs, Dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig"),
-		lifelike: o.Lifelike, newMachine: o.NewMachine, clusters: map[string]*Cluster{},
+		Binaries: binaries, Dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig"),
+		realistic: o.Realistic, newMachine: o.NewMachine, clusters: map[string]*Cluster{},
 	}
 
 	report(o.Progress, "Starting etcd and the clusters (%s). Each takes a few seconds.", strings.Join(names, ", "))
@@ -98,7 +97,8 @@ func Start(ctx context.Context, o Options) (*Fleet, error) {
 }
 
 func (f *Fleet) start(ctx context.Context, names []string) (err error) {
-	if f.etcdURL, err = f.startEtcd(ctx); err != nil {
+	f.etcdURL, err = f.startEtcd(ctx)
+	if err != nil {
 		return err
 	}
 	clusters := make([]*Cluster, len(names))
@@ -118,9 +118,8 @@ func (f *Fleet) start(ctx context.Context, names []string) (err error) {
 	return nil
 }
 
-// AddMember starts one more cluster, which gets a context in Kubeconfig and
-// ends with the fleet. It is not put in Members, so a test may wreck it without
-// disturbing those that range over them.
+// AddMember starts one more cluster, which gets a context in Kubeconfig and ends with the fleet. It is not added to
+// Members, so a test may break it without disturbing the tests that range over Members.
 func (f *Fleet) AddMember(ctx context.Context, name string) (*Cluster, error) {
 	return f.startCluster(ctx, name)
 }

@@ -99,7 +99,8 @@ func TestFleet(t *testing.T) {
 
 	step("each request is counted once", func(t *testing.T) {
 		accounts := clientFor(t, member, AtollUser).CoreV1().ServiceAccounts("default")
-		_, err := accounts.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "atoll-robot"}}, metav1.CreateOptions{})
+		_, err := accounts.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "atoll-robot"}},
+			metav1.CreateOptions{})
 		must(t, err)
 		watch, err := accounts.Watch(ctx, metav1.ListOptions{})
 		must(t, err)
@@ -117,7 +118,10 @@ func TestFleet(t *testing.T) {
 			{User: "atoll", Verb: "get", Resource: "nodes", Name: "node"}, // from before the restart
 			{User: "atoll", Verb: "create", Resource: "serviceaccounts", Namespace: "default"},
 			{User: "atoll", Verb: "watch", Resource: "serviceaccounts", Namespace: "default"},
-			{User: "atoll", Verb: "create", Resource: "serviceaccounts", Subresource: "token", Namespace: "default", Name: "atoll-robot"},
+			{
+				User: "atoll", Verb: "create", Resource: "serviceaccounts", Subresource: "token", Namespace: "default",
+				Name: "atoll-robot",
+			},
 			{User: "system:serviceaccount:default:atoll-robot", Verb: "get", Resource: "nodes", Name: "node"},
 		}
 		if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(Request{}, "URI", "Time")); diff != "" {
@@ -134,7 +138,7 @@ func TestFleet(t *testing.T) {
 
 	step("CRDs are served once installed", func(t *testing.T) {
 		must(t, f.Host.installCRDs(ctx, filepath.Join("testdata", "crds")))
-		kubectl, err := StartProcess(filepath.Join(f.Dir, "kubectl.log"), f.Programs.Kubectl,
+		kubectl, err := StartProcess(filepath.Join(f.Dir, "kubectl.log"), f.Binaries.Kubectl,
 			"--kubeconfig", f.Kubeconfig, "--cache-dir", t.TempDir(), "get", "widgets")
 		must(t, err)
 		if err := kubectl.Wait(); err != nil {

@@ -20,10 +20,10 @@ const (
 	heartbeatPeriod = 30 * time.Second
 )
 
-// recipe says how to install some programs.
+// recipe describes how to install some binaries into the cache.
 type recipe struct {
 	name     string   // the directory in the cache; it includes the version
-	programs []string // what command leaves in dir/bin
+	binaries []string // what command leaves in dir/bin
 	activity string   // what command does, for the user
 	usually  string   // how long it takes
 	advice   string   // what to do if it fails
@@ -31,8 +31,8 @@ type recipe struct {
 	command func(dir string) (*exec.Cmd, error)
 }
 
-// install returns the directory that holds the programs, and installs them
-// first if they are missing. Processes that call it at once install only once.
+// install returns the directory that has the binaries, and installs them first if they are missing. Concurrent calls,
+// even from different processes, install only once.
 func (r recipe) install(ctx context.Context, cache string, progress io.Writer) (string, error) {
 	dir := filepath.Join(cache, r.name)
 	if !r.isInstalled(dir) {
@@ -45,12 +45,12 @@ func (r recipe) install(ctx context.Context, cache string, progress io.Writer) (
 
 func (r recipe) isInstalled(dir string) bool {
 	_, err := os.Stat(filepath.Join(dir, completeMarker))
-	return err == nil && r.checkPrograms(dir) == nil
+	return err == nil && r.checkBinaries(dir) == nil
 }
 
-func (r recipe) checkPrograms(dir string) error {
-	for _, program := range r.programs {
-		if _, err := exec.LookPath(filepath.Join(dir, "bin", program)); err != nil {
+func (r recipe) checkBinaries(dir string) error {
+	for _, binary := range r.binaries {
+		if _, err := exec.LookPath(filepath.Join(dir, "bin", binary)); err != nil {
 			return err
 		}
 	}
@@ -104,7 +104,7 @@ func (r recipe) run(ctx context.Context, dir, logPath string, progress io.Writer
 	if err := p.Wait(); err != nil {
 		return p.failure(fmt.Errorf("failed (%w): %s", err, r.advice))
 	}
-	return r.checkPrograms(dir)
+	return r.checkBinaries(dir)
 }
 
 // lock takes an exclusive lock on path. Closing the file releases it, and so
@@ -133,7 +133,7 @@ func (r recipe) lock(ctx context.Context, path string, progress io.Writer) (*os.
 	return file, nil
 }
 
-// waitWithHeartbeat polls done, and reports message now and then meanwhile.
+// waitWithHeartbeat polls done until it returns true, and prints message periodically.
 func waitWithHeartbeat(ctx context.Context, progress io.Writer, message string, done func() bool) error {
 	began, heartbeat := time.Now(), time.Tick(heartbeatPeriod)
 	for !done() {

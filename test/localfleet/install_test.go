@@ -12,12 +12,12 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// scripted returns a recipe that makes its program, counts the run and then
-// runs script.
+// scripted returns a recipe that counts its runs, creates its binary, and then runs script.
 func scripted(runs *int, script string) recipe {
-	return recipe{name: "tool-1", programs: []string{"tool"}, advice: "try again", command: func(dir string) (*exec.Cmd, error) {
+	return recipe{name: "tool-1", binaries: []string{"tool"}, advice: "try again", command: func(dir string) (*exec.Cmd, error) {
 		*runs++
-		return exec.Command("sh", "-c", `mkdir "$0" "$0/bin" && touch "$0/bin/tool" && chmod +x "$0/bin/tool" && `+script, dir), nil
+		return exec.Command("sh", "-c",
+			`mkdir "$0" "$0/bin" && touch "$0/bin/tool" && chmod +x "$0/bin/tool" && `+script, dir), nil
 	}}
 }
 
@@ -66,12 +66,13 @@ func TestCancelEndsAnInstallAndTheWaitForIt(t *testing.T) {
 		result <- err
 	}()
 	dir := filepath.Join(cache, slow.name)
-	eventually(t, func() bool { return slow.checkPrograms(dir) == nil })
+	eventually(t, func() bool { return slow.checkBinaries(dir) == nil })
 
 	var progress strings.Builder
 	cancelled, cancelWait := context.WithCancel(ctx)
 	cancelWait()
-	if _, err := slow.install(cancelled, cache, &progress); !errors.Is(err, context.Canceled) || !strings.Contains(progress.String(), "Waiting") {
+	if _, err := slow.install(cancelled, cache, &progress); !errors.Is(err, context.Canceled) ||
+		!strings.Contains(progress.String(), "Waiting") {
 		t.Errorf("the second caller got %v and printed %q, want a cancelled wait", err, progress.String())
 	}
 	cancel()

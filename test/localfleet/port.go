@@ -14,7 +14,7 @@ const loopback = "127.0.0.1"
 // gVisor, so no outgoing connection takes one.
 const firstPort, lastPort = 11000, 15999
 
-// reservations keeps the reserving sockets from the garbage collector.
+// reservations keeps the reserving sockets from being garbage collected.
 var reservations sync.Map
 
 // FreePort returns a TCP port that is free on 127.0.0.1. No other call, in any
@@ -24,7 +24,8 @@ func FreePort() (int, error) {
 	var err error
 	for range 200 {
 		port := firstPort + rand.IntN(lastPort-firstPort+1)
-		if err = reserve(port); err == nil {
+		err = reserve(port)
+		if err == nil {
 			return port, nil
 		}
 	}

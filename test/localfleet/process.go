@@ -23,9 +23,9 @@ type Process struct {
 	err     error // set before done is closed
 }
 
-// StartProcess starts program and appends its stdout and stderr to logPath.
-func StartProcess(logPath, program string, args ...string) (*Process, error) {
-	return startCommand(logPath, exec.Command(program, args...))
+// StartProcess starts a binary, and appends its stdout and stderr to logPath.
+func StartProcess(logPath, binary string, args ...string) (*Process, error) {
+	return startCommand(logPath, exec.Command(binary, args...))
 }
 
 func startCommand(logPath string, cmd *exec.Cmd) (*Process, error) {

@@ -31,7 +31,7 @@ func GetRelease(ctx context.Context, commit string, progress io.Writer) (string,
 	}
 	release := recipe{
 		name:     "atoll-" + commit,
-		programs: []string{"controller-manager", "member-agent", "atollctl"},
+		binaries: []string{"controller-manager", "member-agent", "atollctl"},
 		activity: "Building Atoll at " + commit,
 		usually:  "about a minute on 2 cores",
 		advice:   "check that go can download modules",

@@ -28,8 +28,10 @@ func (c *Cluster) SeedConfigMaps(ctx context.Context, names []string) error {
 		values := map[string][]byte{}
 		for _, name := range chunk {
 			value, err := json.Marshal(corev1.ConfigMap{
-				TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
-				ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: metav1.NamespaceDefault, UID: uuid.NewUUID(), CreationTimestamp: metav1.Now()},
+				TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
+				ObjectMeta: metav1.ObjectMeta{
+					Name: name, Namespace: metav1.NamespaceDefault, UID: uuid.NewUUID(), CreationTimestamp: metav1.Now(),
+				},
 			})
 			if err != nil {
 				return err
@@ -63,9 +65,9 @@ func (f *Fleet) put(ctx context.Context, values map[string][]byte) error {
 		return err
 	}
 	defer func() { _ = response.Body.Close() }()
-	answer, err := io.ReadAll(response.Body)
+	content, err := io.ReadAll(response.Body)
 	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("etcd answered %s: %s", response.Status, answer)
+		err = fmt.Errorf("etcd answered %s: %s", response.Status, content)
 	}
 	return err
 }

@@ -27,8 +27,10 @@ type servers struct {
 
 // start runs a server and returns once ready succeeds. It leaves no process
 // behind when it fails.
-func (s *servers) start(ctx context.Context, logPath, program string, args []string, ready func(context.Context) error) (*Process, error) {
-	p, err := s.launch(logPath, program, args)
+func (s *servers) start(
+	ctx context.Context, logPath, binary string, args []string, ready func(context.Context) error,
+) (*Process, error) {
+	p, err := s.launch(logPath, binary, args)
 	if err != nil {
 		return nil, err
 	}
@@ -39,14 +41,14 @@ func (s *servers) start(ctx context.Context, logPath, program string, args []str
 	return p, nil
 }
 
-func (s *servers) launch(logPath, program string, args []string) (*Process, error) {
+func (s *servers) launch(logPath, binary string, args []string) (*Process, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
 		return nil, errClosed
 	}
-	cmd := exec.Command(program, args...)
-	// A third more memory saves a quarter of the processor's time.
+	cmd := exec.Command(binary, args...)
+	// GOGC=400 uses a third more memory, and saves a quarter of the CPU time.
 	cmd.Env = append([]string{"GOGC=400"}, cmd.Environ()...)
 	p, err := startCommand(logPath, cmd)
 	if err != nil {

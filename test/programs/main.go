@@ -1,5 +1,5 @@
-// Command programs gets the local fleet's etcd and Kubernetes. Tests would get them too, but go test hides
-// the progress, and a first build can outlast its timeout.
+// Command programs installs the binaries of etcd and Kubernetes for the local fleet. Tests would install them too, but
+// go test hides the progress, and a first build can outlast its timeout.
 package main
 
 import (
@@ -14,7 +14,7 @@ import (
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	_, err := localfleet.GetPrograms(ctx, os.Stderr)
+	_, err := localfleet.GetBinaries(ctx, os.Stderr)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -1,5 +1,5 @@
-// Servefleet runs a command beside a lifelike local fleet, which the command gets as it would get kind's
-// clusters: by a kubeconfig and a control program. With -docker the fleet runs pods, and the command gets
+// Servefleet runs a command beside a realistic local fleet, which the command gets as it would get kind's
+// clusters: by a kubeconfig and a control command. With -docker the fleet runs pods, and the command gets
 // -images REPOSITORY as further arguments.
 //
 //	servefleet [-docker] COMMAND [ARGUMENT...]
@@ -22,8 +22,8 @@ import (
 	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
-// controlName is that of a link to this program, by which it is the control program. The link lies beside the
-// socket of the process that has the fleet.
+// controlName is the name of a symlink to this binary. When it runs under that name, it acts as the control command.
+// The link is in the same directory as the socket of the process that runs the fleet.
 const controlName, socketName = "control", "control.sock"
 
 func main() {
@@ -52,17 +52,17 @@ func serve(args []string) error {
 		if err != nil {
 			return err
 		}
-		return errors.Join(runBeside(ctx, fleet, fleet, command), fleet.Close())
+		return errors.Join(runWithFleet(ctx, fleet, fleet, command), fleet.Close())
 	}
 	fleet, err := dockerfleet.Start(ctx, testbed.MemberNames, os.Stderr)
 	if err != nil {
 		return err
 	}
-	return errors.Join(runBeside(ctx, fleet.Local, fleet, append(command, "-images", string(fleet.Images))), fleet.Close())
+	return errors.Join(runWithFleet(ctx, fleet.Local, fleet, append(command, "-images", string(fleet.Images))), fleet.Close())
 }
 
-// runBeside runs command with a control program that leads to provider.
-func runBeside(ctx context.Context, fleet testbed.Local, provider testbed.Provider, command []string) error {
+// runWithFleet runs command with a control command that forwards its verbs to provider.
+func runWithFleet(ctx context.Context, fleet testbed.Local, provider testbed.Provider, command []string) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -86,21 +86,21 @@ func runBeside(ctx context.Context, fleet testbed.Local, provider testbed.Provid
 		"TMPDIR="+fleet.Dir,
 		testbed.KubeconfigVariable+"="+fleet.Kubeconfig(),
 		testbed.ControlVariable+"="+link,
-		"PATH="+filepath.Dir(fleet.Programs.Kubectl)+string(filepath.ListSeparator)+os.Getenv("PATH"))
+		"PATH="+filepath.Dir(fleet.Binaries.Kubectl)+string(filepath.ListSeparator)+os.Getenv("PATH"))
 	return cmd.Run()
 }
 
-// Service is a provider, as net/rpc wants it.
+// Service adapts a provider to net/rpc.
 type Service struct {
 	provider testbed.Provider
 }
 
-// Control takes the control program's arguments.
-func (s Service) Control(args []string, answer *string) (err error) {
+// Control executes the control command's arguments: a verb, a cluster, and the verb's own arguments.
+func (s Service) Control(args []string, result *string) (err error) {
 	if len(args) < 2 {
 		return errors.New("give a verb and a cluster")
 	}
-	*answer, err = s.provider.Control(context.Background(), testbed.Verb(args[0]), args[1], args[2:]...)
+	*result, err = s.provider.Control(context.Background(), testbed.Verb(args[0]), args[1], args[2:]...)
 	return err
 }
 
@@ -110,10 +110,10 @@ func control(args []string) error {
 		return err
 	}
 	defer client.Close()
-	var answer string
-	if err := client.Call("Service.Control", args, &answer); err != nil {
+	var result string
+	if err := client.Call("Service.Control", args, &result); err != nil {
 		return err
 	}
-	fmt.Println(answer)
+	fmt.Println(result)
 	return nil
 }

@@ -4,9 +4,10 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 repository=$1
+source test/internal/testbed/images.env
 
-for version in v0.0.1 v0.0.2; do
-	make --silent image DOCKER=docker IMAGE="$repository/atoll:$version" VERSION=$version IMAGE_FLAGS=--quiet
+for image in "$ATOLL_IMAGE" "$NEXT_ATOLL_IMAGE"; do
+	make --silent image DOCKER=docker IMAGE="$repository/$image" VERSION="${image#*:}" IMAGE_FLAGS=--quiet
 done
 
 context=$(mktemp -d)
@@ -14,4 +15,4 @@ trap 'rm -rf "$context"' EXIT
 umask 022
 cp test/app/Dockerfile "$context"
 CGO_ENABLED=0 GOOS=linux go build -trimpath -ldflags '-s -w' -o "$context/" ./test/app
-docker build --quiet --tag "$repository/app:v1" "$context"
+docker build --quiet --tag "$repository/$APP_IMAGE" "$context"

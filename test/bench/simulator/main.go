@@ -1,4 +1,4 @@
-// Command simulator serves the simulated members of the benchmark, which starts it and steers it.
+// Command simulator serves the simulated members of the benchmark, which starts and controls it.
 package main
 
 import (
@@ -11,13 +11,13 @@ import (
 )
 
 func main() {
-	port := flag.Int("port", 0, "The port of 127.0.0.1 on which the benchmark steers the members.")
+	port := flag.Int("port", 0, "The port of 127.0.0.1 on which the benchmark controls the members.")
 	flag.Parse()
 	if *port <= 0 || flag.NArg() > 0 {
 		fmt.Fprintln(os.Stderr, "simulator: give it -port and nothing else, or let make bench start it")
 		os.Exit(2)
 	}
-	// It shares its cores with the program that is measured, so it spends memory to save them.
+	// The simulator shares its cores with the binary that is measured, so it trades memory for CPU time.
 	debug.SetGCPercent(400)
 	if err := simulator.Serve(*port); err != nil {
 		fmt.Fprintln(os.Stderr, "simulator:", err)

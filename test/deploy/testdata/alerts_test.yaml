@@ -152,7 +152,7 @@ tests:
               summary: Workloads should move, and can't.
               description: "Workloads with the reason NoReplacement: 2. Find them with: kubectl get fedwl -A"
 
-  - name: a workload that failover mends is no news, nor a rollout, but one that stays Unhealthy is
+  - name: only a workload that stays Unhealthy alerts, not a rollout or one that failover fixes
     interval: 1m
     input_series:
       - {series: 'atoll_workloads{health="Degraded"}', values: 3x50}

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/client/clientset"
@@ -71,7 +70,8 @@ func (e *Env) RegisterPull(name string, flags ...string) Registration {
 	r := Registration{Name: name}
 	for _, o := range e.DecodeObjects(printed) {
 		switch o.GetKind() {
-		case "Deployment": // a local process stands in for its pods
+		case "Deployment":
+			continue // A local process runs in place of its pods.
 		case "Secret":
 			var secret corev1.Secret
 			e.NoError(runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &secret))
@@ -122,7 +122,7 @@ func (e *Env) InstallAgentRBAC(c *testbed.Cluster, r Registration) {
 
 // AgentHostKubeconfig writes a new kubeconfig with which a member's agent reaches the host h, and returns its path.
 // It waits until the controller-manager has created the agent's ServiceAccount on the host.
-func (e *Env) AgentHostKubeconfig(h *testbed.Cluster, name string, edits ...func(*clientcmdapi.Cluster, *clientcmdapi.AuthInfo)) string {
+func (e *Env) AgentHostKubeconfig(h *testbed.Cluster, name string, edits ...KubeconfigEdit) string {
 	e.Helper()
 	namespace := v1alpha1.MemberNamespace(name)
 	e.Eventually("the agent's ServiceAccount and RoleBinding in "+namespace, func() error {
@@ -149,7 +149,7 @@ func (e *Env) isOwnedByItsCluster(h *testbed.Cluster, namespace *corev1.Namespac
 }
 
 // AsAgent returns the --kubeconfig flag that runs an agent in c under the ServiceAccount of InstallAgentRBAC.
-func (e *Env) AsAgent(c *testbed.Cluster, name string, edits ...func(*clientcmdapi.Cluster, *clientcmdapi.AuthInfo)) string {
+func (e *Env) AsAgent(c *testbed.Cluster, name string, edits ...KubeconfigEdit) string {
 	e.Helper()
 	return "--kubeconfig=" + e.WriteFile("kubeconfig",
 		e.KubeconfigWithToken(c, e.ServiceAccountToken(c, SystemNamespace, AgentName(name)), edits...), 0o600)

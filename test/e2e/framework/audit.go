@@ -46,7 +46,7 @@ func (a *Audit) Requests(c *testbed.Cluster, keep func(localfleet.Request) bool)
 // That controller's status update can make Atoll's write fail with a conflict. The local fleet has no quota
 // controller, so every write counts there.
 func repeatsQuotaWrite(r localfleet.Request, earlier []localfleet.Request) bool {
-	return fleet.Given && r.Resource == "resourcequotas" && r.IsWrite() &&
+	return fleet.External && r.Resource == "resourcequotas" && r.IsWrite() &&
 		slices.ContainsFunc(earlier, func(other localfleet.Request) bool { return other.Verb == r.Verb && other.URI == r.URI })
 }
 

@@ -132,9 +132,12 @@ func (e *Env) ServiceAccountToken(c *testbed.Cluster, namespace, name string) st
 	return issued.Status.Token
 }
 
+// KubeconfigEdit changes the server or the user of a kubeconfig.
+type KubeconfigEdit func(*clientcmdapi.Cluster, *clientcmdapi.AuthInfo)
+
 // Kubeconfig returns the controller-manager's kubeconfig for c, after edits. For the host, it has the chart's
 // ServiceAccount.
-func (e *Env) Kubeconfig(c *testbed.Cluster, edits ...func(*clientcmdapi.Cluster, *clientcmdapi.AuthInfo)) []byte {
+func (e *Env) Kubeconfig(c *testbed.Cluster, edits ...KubeconfigEdit) []byte {
 	e.Helper()
 	token := memberTokens[c]
 	if c == e.host {
@@ -144,7 +147,7 @@ func (e *Env) Kubeconfig(c *testbed.Cluster, edits ...func(*clientcmdapi.Cluster
 }
 
 // KubeconfigWithToken returns a kubeconfig for c with a token, after edits.
-func (e *Env) KubeconfigWithToken(c *testbed.Cluster, token string, edits ...func(*clientcmdapi.Cluster, *clientcmdapi.AuthInfo)) []byte {
+func (e *Env) KubeconfigWithToken(c *testbed.Cluster, token string, edits ...KubeconfigEdit) []byte {
 	e.Helper()
 	s, u := &clientcmdapi.Cluster{Server: c.Endpoint, CertificateAuthorityData: c.CA}, &clientcmdapi.AuthInfo{Token: token}
 	for _, edit := range edits {

@@ -55,12 +55,11 @@ func (e *Env) NewGateway(c *testbed.Cluster) *Gateway {
 		})))
 	g.EnableHTTP2, g.Config.ErrorLog = true, quiet
 	g.Config.ConnState = func(_ net.Conn, state http.ConnState) {
-		switch state {
-		case http.StateNew:
+		if state == http.StateNew {
 			g.Connections.Add(1)
-		case http.StateClosed:
+		}
+		if state == http.StateClosed {
 			g.Connections.Add(-1)
-		default:
 		}
 	}
 	g.StartTLS()
@@ -87,7 +86,7 @@ func FailRequests(matches func(*http.Request) bool) Interceptor {
 	}
 }
 
-// Route is a kubeconfig edit that sends requests through g.
+// Route is a KubeconfigEdit that sends requests through g.
 func (g *Gateway) Route(s *clientcmdapi.Cluster, _ *clientcmdapi.AuthInfo) {
 	s.Server = g.URL + GatewayPrefix
 	s.CertificateAuthorityData = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: g.Certificate().Raw})

@@ -34,7 +34,7 @@ func (e *Env) EnsureInstalled() {
 	if installed {
 		return
 	}
-	if fleet.Given {
+	if fleet.External {
 		e.Helm("upgrade", "--install", "--create-namespace", "--namespace", SystemNamespace)
 		e.awaitCRDs()
 	} else {

@@ -19,7 +19,8 @@ const (
 	// Quota is a ResourceQuota named default, for 10 pods and 2 CPUs.
 	Quota = `{apiVersion: v1, kind: ResourceQuota, metadata: {name: default}, spec: {hard: {pods: "10", cpu: 2000m}}}`
 	// DenyAllPolicy is a NetworkPolicy named deny.
-	DenyAllPolicy = `{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny}, spec: {podSelector: {}, policyTypes: [Ingress]}}`
+	DenyAllPolicy = `{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny},
+  spec: {podSelector: {}, policyTypes: [Ingress]}}`
 	// SettingsConfigMap is a ConfigMap named settings.
 	SettingsConfigMap = `{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {level: info}}`
 	// EditorsBinding is a RoleBinding named editors.

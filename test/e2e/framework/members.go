@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	typed "github.com/atoll-federation/atoll/federation/client/clientset/typed/apis/v1alpha1"
@@ -65,7 +64,7 @@ func (e *Env) JoinMixed() *Agent {
 
 // AddMember registers c under a name without pinning its cluster ID, and doesn't wait for it. The edits apply to the
 // kubeconfig of the process that writes to c: the controller-manager or an agent.
-func (e *Env) AddMember(name string, c *testbed.Cluster, edits ...func(*clientcmdapi.Cluster, *clientcmdapi.AuthInfo)) {
+func (e *Env) AddMember(name string, c *testbed.Cluster, edits ...KubeconfigEdit) {
 	e.Helper()
 	e.CreateCluster(name, c, edits...)
 	if e.IsPull() {
@@ -75,7 +74,7 @@ func (e *Env) AddMember(name string, c *testbed.Cluster, edits ...func(*clientcm
 }
 
 // CreateCluster is AddMember, but neither starts nor stops an agent.
-func (e *Env) CreateCluster(name string, c *testbed.Cluster, edits ...func(*clientcmdapi.Cluster, *clientcmdapi.AuthInfo)) {
+func (e *Env) CreateCluster(name string, c *testbed.Cluster, edits ...KubeconfigEdit) {
 	e.Helper()
 	switch {
 	case e.IsPull():
@@ -170,7 +169,9 @@ func (e *Env) AwaitMemberCondition(name, conditionType, want string, mentions ..
 }
 
 // AwaitMemberConditionOn is AwaitMemberCondition for the host that api connects to.
-func (e *Env) AwaitMemberConditionOn(api typed.ClusterInterface, name, conditionType, want string, mentions ...string) (cluster *v1alpha1.Cluster) {
+func (e *Env) AwaitMemberConditionOn(
+	api typed.ClusterInterface, name, conditionType, want string, mentions ...string,
+) (cluster *v1alpha1.Cluster) {
 	e.Helper()
 	e.Eventually(fmt.Sprintf("%s of member %s to be %s %q", conditionType, name, want, mentions), func() (err error) {
 		cluster, err = api.Get(e.Ctx, name, metav1.GetOptions{})
@@ -234,7 +235,9 @@ func (e *Env) SnapshotMembers(names ...string) (wantUntouched func(*Env)) {
 
 // CheckCondition returns an error unless a condition is current, has the reason, and mentions some words. Its status
 // must be True if the reason is good, and False otherwise.
-func CheckCondition(conditions []metav1.Condition, generation int64, conditionType, good, reason string, mentions []string) error {
+func CheckCondition(
+	conditions []metav1.Condition, generation int64, conditionType, good, reason string, mentions []string,
+) error {
 	c := meta.FindStatusCondition(conditions, conditionType)
 	status := metav1.ConditionFalse
 	if reason == good {

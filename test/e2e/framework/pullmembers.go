@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-
 	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
@@ -22,7 +20,7 @@ type pullMembers struct {
 
 type pullMember struct {
 	cluster *testbed.Cluster
-	edits   []func(*clientcmdapi.Cluster, *clientcmdapi.AuthInfo)
+	edits   []KubeconfigEdit
 	// unjoined is set once its Cluster is deleted.
 	unjoined bool
 	// These are set when they are first needed.

@@ -36,7 +36,7 @@ type container struct {
 	// signalled is whether it has been sent SIGTERM.
 	signalled           bool
 	readiness, liveness prober
-	// nextStart and nextVolumeSync are the earliest times for those.
+	// nextStart and nextVolumeSync are the earliest times for the next start and the next update of the volumes.
 	nextStart, nextVolumeSync time.Time
 }
 
@@ -68,7 +68,7 @@ func (c *container) sync(ctx context.Context, pod *corev1.Pod) error {
 	case running && pod.DeletionTimestamp != nil:
 		c.terminate(pod.DeletionTimestamp.Time)
 	case running:
-		return c.tend(ctx, pod)
+		return c.syncRunning(ctx, pod)
 	case pod.DeletionTimestamp == nil && !c.finished(pod) && time.Now().After(c.nextStart):
 		if err := c.start(ctx, pod); err != nil {
 			waiting := &corev1.ContainerStateWaiting{Reason: "CreateContainerError", Message: err.Error()}
@@ -137,15 +137,17 @@ func awaitExit(container string, started metav1.Time, exited chan<- corev1.Conta
 	if err != nil {
 		code = 137 // It was removed, and so killed.
 	}
-	state := corev1.ContainerStateTerminated{ExitCode: int32(code), Reason: "Error", StartedAt: started, FinishedAt: metav1.Now().Rfc3339Copy()}
+	state := corev1.ContainerStateTerminated{
+		ExitCode: int32(code), Reason: "Error", StartedAt: started, FinishedAt: metav1.Now().Rfc3339Copy(),
+	}
 	if code == 0 {
 		state.Reason = "Completed"
 	}
 	exited <- state
 }
 
-// tend probes a running container, and keeps its volumes current.
-func (c *container) tend(ctx context.Context, pod *corev1.Pod) error {
+// syncRunning probes a running container, and keeps its volumes current.
+func (c *container) syncRunning(ctx context.Context, pod *corev1.Pod) error {
 	c.readiness.run(ctx)
 	c.liveness.run(ctx)
 	if !c.liveness.passing {

@@ -10,8 +10,8 @@ import (
 	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
-// docker runs Docker's client and returns what it printed. It takes no context: the engine would finish the work of a
-// client that was killed, and so could create something after the clean-up.
+// docker runs Docker's client and returns its output. It takes no context, because the engine would finish the work of
+// a killed client, and so could create something after the clean-up.
 func docker(args ...string) (string, error) {
 	return testbed.Output(dockerCommand(context.Background(), args...))
 }

@@ -80,7 +80,7 @@ func (f *Fleet) start(ctx context.Context, members []string, progress io.Writer)
 	if _, err := testbed.Output(build); err != nil {
 		return err
 	}
-	options := localfleet.Options{Members: members, Lifelike: true, NewMachine: f.newNode, Progress: progress}
+	options := localfleet.Options{Members: members, Realistic: true, NewMachine: f.newNode, Progress: progress}
 	f.Fleet, err = localfleet.Start(ctx, options)
 	if err != nil {
 		return err

@@ -123,7 +123,7 @@ func (k *kubelet) syncPod(ctx context.Context, pod *corev1.Pod) error {
 	return err
 }
 
-// bind first tells the API server where the logs are, which a rebuilt cluster has forgotten.
+// bind schedules a pod to the Node. It first sets the address of the logs in the Node's status, which a rebuild loses.
 func (k *kubelet) bind(ctx context.Context, pod *corev1.Pod) error {
 	address := corev1apply.NodeAddress().WithType(corev1.NodeInternalIP).WithAddress(k.logAddress.Addr().String())
 	endpoint := corev1apply.DaemonEndpoint().WithPort(int32(k.logAddress.Port()))

@@ -112,7 +112,8 @@ func (n *node) Command(binary string, args []string) []string {
 		"--network", "container:" + n.name, "--user", fmt.Sprintf("%d:%d", os.Getuid(), os.Getgid()), "--env", "GOGC",
 		"--volume", n.Dir + ":" + n.Dir, "--volume", binary + ":/server:ro", "--entrypoint", "/server",
 	}
-	return slices.Concat([]string{"docker", "run"}, n.commonFlags(n.apiServerContainer()), flags, []string{n.fleet.Images.App()}, args)
+	return slices.Concat([]string{"docker", "run"}, n.commonFlags(n.apiServerContainer()), flags,
+		[]string{n.fleet.Images.App()}, args)
 }
 
 // Kill implements localfleet.Machine. The pods run on.

@@ -19,7 +19,7 @@ type prober struct {
 	next  time.Time
 
 	passing bool
-	// contrary counts the latest results in a row that disagree with passing.
+	// contrary counts the latest consecutive results that disagree with passing.
 	contrary int32
 }
 

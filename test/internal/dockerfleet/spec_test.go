@@ -32,11 +32,23 @@ func TestCreateArgs(t *testing.T) {
 			spec: `securityContext: {runAsNonRoot: true, runAsUser: 1}, containers: [{image: app, securityContext: {runAsUser: 2}}]`,
 			want: "--user 2 " + named + "-- app",
 		},
-		{name: "an image of root", spec: `securityContext: {runAsNonRoot: true}, containers: [{image: app}]`, wantErr: "runAsNonRoot"},
-		{name: "an image with a named user", imageUser: "nobody", spec: `securityContext: {runAsNonRoot: true}, containers: [{image: app}]`, wantErr: "runAsNonRoot"},
+		{
+			name: "an image of root", spec: `securityContext: {runAsNonRoot: true}, containers: [{image: app}]`,
+			wantErr: "runAsNonRoot",
+		},
+		{
+			name: "an image with a named user", imageUser: "nobody",
+			spec: `securityContext: {runAsNonRoot: true}, containers: [{image: app}]`, wantErr: "runAsNonRoot",
+		},
 		{name: "two containers", spec: `containers: [{image: a}, {image: b}]`, wantErr: "a second container"},
-		{name: "a variable from a Secret", spec: `containers: [{image: app, env: [{name: A, valueFrom: {}}]}]`, wantErr: "valueFrom"},
-		{name: "another probe", spec: `containers: [{image: app, livenessProbe: {tcpSocket: {port: 1}}}]`, wantErr: "other than HTTP"},
+		{
+			name: "a variable from a Secret", spec: `containers: [{image: app, env: [{name: A, valueFrom: {}}]}]`,
+			wantErr: "valueFrom",
+		},
+		{
+			name: "another probe", spec: `containers: [{image: app, livenessProbe: {tcpSocket: {port: 1}}}]`,
+			wantErr: "other than HTTP",
+		},
 		{name: "a reference to a variable", spec: `containers: [{image: app, args: ["$(A)"]}]`, wantErr: "$(VARIABLE)"},
 		{name: "privileges", spec: `containers: [{image: app, securityContext: {privileged: true}}]`, wantErr: "privileged"},
 	} {

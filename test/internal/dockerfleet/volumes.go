@@ -88,7 +88,8 @@ func (v *volumes) read(ctx context.Context, pod *corev1.Pod, source corev1.Volum
 	case source.DownwardAPI != nil:
 		var items []corev1.KeyToPath
 		for _, item := range source.DownwardAPI.Items {
-			items = append(items, corev1.KeyToPath{Key: ptr.Deref(item.FieldRef, corev1.ObjectFieldSelector{}).FieldPath, Path: item.Path})
+			items = append(items,
+				corev1.KeyToPath{Key: ptr.Deref(item.FieldRef, corev1.ObjectFieldSelector{}).FieldPath, Path: item.Path})
 		}
 		return project(files{"metadata.namespace": pod.Namespace, "metadata.name": pod.Name}, items)
 	}
@@ -123,16 +124,18 @@ func (v *volumes) ensureToken(ctx context.Context, pod *corev1.Pod, source *core
 		ExpirationSeconds: source.ExpirationSeconds,
 		BoundObjectRef:    &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID},
 	}}
-	issued, err := v.client.CoreV1().ServiceAccounts(pod.Namespace).CreateToken(ctx, pod.Spec.ServiceAccountName, request, metav1.CreateOptions{})
+	issued, err := v.client.CoreV1().ServiceAccounts(pod.Namespace).
+		CreateToken(ctx, pod.Spec.ServiceAccountName, request, metav1.CreateOptions{})
 	if err != nil {
 		return err
 	}
-	v.token, v.renewToken = issued.Status.Token, time.Now().Add(time.Until(issued.Status.ExpirationTimestamp.Time)/2)
+	v.token = issued.Status.Token
+	v.renewToken = time.Now().Add(time.Until(issued.Status.ExpirationTimestamp.Time) / 2)
 	return nil
 }
 
-// replaceFiles has the layout of a kubelet, which programs that watch their files must cope with: each name is a link
-// through ..data, and that link moves to a new folder in one step. The modes don't depend on the umask.
+// replaceFiles writes files as a kubelet does, because binaries that watch their files must cope with that layout: each
+// name is a symlink through ..data, which moves to a new directory atomically. The modes don't depend on the umask.
 func replaceFiles(dir string, content files, mode os.FileMode) error {
 	version := fmt.Sprint("..", time.Now().UnixNano())
 	data, next := filepath.Join(dir, "..data"), filepath.Join(dir, "..data_tmp")

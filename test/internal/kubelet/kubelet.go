@@ -1,9 +1,10 @@
-// Package kubelet stands in for a cluster's kubelets. It runs nothing: it writes the status that pods would have.
+// Package kubelet is a fake kubelet for all pods of a cluster. It runs nothing, and only writes the status that the
+// pods would have.
 //
-// A pod is ready at once, or has succeeded if it is one that ends, as a Job's does. A broken pod is never ready, or
-// has failed. No pod is bound to a node, so one that is deleted goes at once, unless it is held.
+// A pod becomes ready at once, or succeeds if it runs to completion, as a Job's pod does. A broken pod never becomes
+// ready, or fails. No pod is bound to a node, so a deleted pod disappears at once, unless it is held.
 //
-// What is broken or held is kept in memory, so it can be set while the cluster is down, and outlasts a rebuild.
+// Which pods are broken or held is kept in memory, so it can be set while the cluster is down, and survives a rebuild.
 package kubelet
 
 import (
@@ -26,7 +27,8 @@ const (
 	// Finalizer is on the pods that are held.
 	Finalizer = "example.com/held"
 
-	// retryPeriod is why there is no informer here: one backs off for up to a minute from a cluster that is down.
+	// retryPeriod is the wait after a failed request. An informer is not used, because it backs off for up to a minute
+	// from a cluster that is down.
 	retryPeriod = 200 * time.Millisecond
 )
 
@@ -40,7 +42,7 @@ func (m Match) selects(pod *corev1.Pod) bool {
 		(m.Image == "" || slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Image == m.Image }))
 }
 
-// Kubelet tends the pods of one cluster. Its methods are safe for concurrent use, and don't wait for the cluster.
+// Kubelet updates the pods of one cluster. Its methods are safe for concurrent use, and don't wait for the cluster.
 type Kubelet struct {
 	client   kubernetes.Interface
 	selector string
@@ -59,7 +61,7 @@ func New(client kubernetes.Interface, hasKubelets bool) *Kubelet {
 	return k
 }
 
-// Break makes pods fail, those that come later too.
+// Break makes the matching pods fail, including those that are created later.
 func (k *Kubelet) Break(m Match) { k.change(func() { k.broken[m] = true }) }
 
 // Fix undoes the Break of the same Match. A pod that has ended stays as it is.
@@ -81,7 +83,7 @@ func (k *Kubelet) change(edit func()) {
 	}
 }
 
-func (k *Kubelet) fateOf(pod *corev1.Pod) (broken, held bool) {
+func (k *Kubelet) rulesFor(pod *corev1.Pod) (broken, held bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	anyOf := func(matches map[Match]bool) bool {
@@ -90,10 +92,10 @@ func (k *Kubelet) fateOf(pod *corev1.Pod) (broken, held bool) {
 	return anyOf(k.broken), anyOf(k.held)
 }
 
-// Run returns when ctx has ended. It outlasts whatever happens to the cluster.
+// Run syncs pods until ctx ends. It keeps retrying while the cluster is down.
 func (k *Kubelet) Run(ctx context.Context) {
 	for ctx.Err() == nil {
-		if k.follow(ctx) {
+		if k.listAndWatch(ctx) {
 			continue
 		}
 		select {
@@ -103,15 +105,16 @@ func (k *Kubelet) Run(ctx context.Context) {
 	}
 }
 
-// follow tends every pod, and then each that changes. It returns true when the rules change, and false on a failure.
-func (k *Kubelet) follow(ctx context.Context) bool {
+// listAndWatch syncs every pod, and then each pod that changes. It returns true when the rules change, and false after
+// a failure.
+func (k *Kubelet) listAndWatch(ctx context.Context) bool {
 	pods := k.client.CoreV1().Pods(metav1.NamespaceAll)
 	list, err := pods.List(ctx, metav1.ListOptions{FieldSelector: k.selector})
 	if err != nil {
 		return false
 	}
 	for i := range list.Items {
-		if !k.tend(ctx, &list.Items[i]) {
+		if !k.syncPod(ctx, &list.Items[i]) {
 			return false
 		}
 	}
@@ -126,23 +129,26 @@ func (k *Kubelet) follow(ctx context.Context) bool {
 			return true
 		case event := <-changes.ResultChan():
 			pod, ok := event.Object.(*corev1.Pod)
-			if !ok || event.Type != watch.Deleted && !k.tend(ctx, pod) {
+			if !ok || event.Type != watch.Deleted && !k.syncPod(ctx, pod) {
 				return false
 			}
 		}
 	}
 }
 
-// tend makes one write at most, whose event brings the pod back. So does the write that it has lost to.
-func (k *Kubelet) tend(ctx context.Context, pod *corev1.Pod) (ok bool) {
-	broken, held := k.fateOf(pod)
-	pods, holds, terminating := k.client.CoreV1().Pods(pod.Namespace), slices.Contains(pod.Finalizers, Finalizer), pod.DeletionTimestamp != nil
+// syncPod makes at most one write. The watch event of that write, or of the write that it conflicted with, brings the
+// pod back for the next step.
+func (k *Kubelet) syncPod(ctx context.Context, pod *corev1.Pod) (ok bool) {
+	broken, held := k.rulesFor(pod)
+	pods := k.client.CoreV1().Pods(pod.Namespace)
+	hasFinalizer := slices.Contains(pod.Finalizers, Finalizer)
+	terminating := pod.DeletionTimestamp != nil
 	var err error
 	switch {
-	case held && !holds && !terminating:
+	case held && !hasFinalizer && !terminating:
 		pod.Finalizers = append(pod.Finalizers, Finalizer)
 		_, err = pods.Update(ctx, pod, metav1.UpdateOptions{})
-	case holds && !held:
+	case hasFinalizer && !held:
 		pod.Finalizers = slices.DeleteFunc(pod.Finalizers, func(f string) bool { return f == Finalizer })
 		_, err = pods.Update(ctx, pod, metav1.UpdateOptions{})
 	case !terminating && advance(pod, broken):

@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// advance gives a pod the status that it would come to, and reports whether that is a change.
+// advance sets the status that the pod would reach, and reports whether the status changed.
 func advance(pod *corev1.Pod, broken bool) bool {
 	now := metav1.Now()
 	phase, ready, state := corev1.PodRunning, corev1.ConditionFalse, corev1.ContainerState{}

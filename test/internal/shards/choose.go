@@ -7,10 +7,10 @@ import (
 	"strings"
 )
 
-// test is what a shard is given at a time.
+// test is the unit of work that a shard gets.
 type test struct {
 	name string
-	// pattern selects it alone, and of its subtests those that the user's pattern does.
+	// pattern selects only this test, and those of its subtests that the user's pattern selects.
 	pattern string
 }
 
@@ -18,7 +18,7 @@ func isWithin(name, parent string) bool {
 	return strings.HasPrefix(name+"/", parent+"/")
 }
 
-// split puts parts in the place of their top-level tests.
+// split replaces each top-level test that has parts with those parts.
 func split(names, parts []string) (all []string) {
 	for _, name := range names {
 		own := slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return !isWithin(part, name) })
@@ -30,7 +30,8 @@ func split(names, parts []string) (all []string) {
 	return all
 }
 
-// without refuses to leave out what isn't there, so that a list of names can't go stale.
+// without removes the leftOut tests from names. It returns an error for an unknown name, so that the list can't go
+// stale.
 func without(names, leftOut []string) ([]string, error) {
 	kept := slices.Clone(names)
 	for _, parent := range leftOut {
@@ -43,7 +44,8 @@ func without(names, leftOut []string) ([]string, error) {
 	return kept, nil
 }
 
-// choose reads a pattern as go test does: as alternatives, each with an expression for every level of a name.
+// choose returns the tests that match a pattern. It reads the pattern as go test does: as alternatives, each with an
+// expression for every level of a name.
 func choose(names []string, pattern string) (tests []test, err error) {
 	for _, name := range names {
 		levels := strings.Split(name, "/")

@@ -26,7 +26,7 @@ const (
 	passed, failed = "=== SHARD passed", "=== SHARD failed"
 )
 
-// IsShard reports whether Run started this process, which is then to call Serve in place of m.Run.
+// IsShard reports whether Run started this process. If so, TestMain must call Serve in place of m.Run.
 func IsShard() bool {
 	return os.Getenv(shardVariable) != ""
 }
@@ -38,11 +38,11 @@ func Serve(m *testing.M) error {
 		if err := flag.Set("test.run", patterns.Text()); err != nil {
 			return err
 		}
-		verdict := passed
+		result := passed
 		if m.Run() != 0 {
-			verdict = failed
+			result = failed
 		}
-		fmt.Println(verdict)
+		fmt.Println(result)
 	}
 	return patterns.Err()
 }
@@ -109,7 +109,7 @@ func Run(ctx context.Context, n int, plan Plan) error {
 	return nil
 }
 
-// list needs a TestMain that prepares nothing for -list.
+// list returns the names of the top-level tests. TestMain must prepare nothing when -test.list is set.
 func list(ctx context.Context) ([]string, error) {
 	output, err := exec.CommandContext(ctx, os.Args[0], "-test.list=.").CombinedOutput()
 	if err != nil {
@@ -142,14 +142,16 @@ func (r *run) shard(ctx context.Context) error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	lines, verdict := bufio.NewReader(stdout), passed
+	lines, result := bufio.NewReader(stdout), passed
 	for t := range r.queue {
-		fmt.Fprintln(stdin, t.pattern) // a shard that has ended gives no verdict
+		fmt.Fprintln(stdin, t.pattern) // a shard that has ended gives no result
 		var output, failure string
-		if output, verdict = readTest(lines); verdict != passed {
+		output, result = readTest(lines)
+		if result != passed {
 			failure = t.name
 		}
-		if r.report(output, failure); verdict == "" {
+		r.report(output, failure)
+		if result == "" {
 			break
 		}
 	}
@@ -157,14 +159,14 @@ func (r *run) shard(ctx context.Context) error {
 	rest, _ := io.ReadAll(lines) // Wait tells what went wrong
 	r.report(string(rest), "")
 	// The status is that of the last test, unless the shard has failed to clean up.
-	if err := cmd.Wait(); verdict == passed {
+	if err := cmd.Wait(); result == passed {
 		return err
 	}
 	return nil
 }
 
-// readTest returns no verdict if the shard ends first.
-func readTest(lines *bufio.Reader) (output, verdict string) {
+// readTest reads the output of one test. The result is empty if the shard exits first.
+func readTest(lines *bufio.Reader) (output, result string) {
 	var all, brief strings.Builder
 	for {
 		line, err := lines.ReadString('\n')
@@ -184,7 +186,7 @@ func readTest(lines *bufio.Reader) (output, verdict string) {
 	}
 }
 
-// report prints output, and notes a failure unless it is empty.
+// report prints output, and records failure unless it is empty.
 func (r *run) report(output, failure string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

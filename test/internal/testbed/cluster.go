@@ -50,10 +50,12 @@ func connect(ctx context.Context, p Provider, name string) (*Cluster, error) {
 	}
 	config.QPS = -1
 	c := &Cluster{Name: name, Endpoint: config.Host, CA: config.CAData, Config: config, provider: p}
-	if c.Client, err = kubernetes.NewForConfig(config); err != nil {
+	c.Client, err = kubernetes.NewForConfig(config)
+	if err != nil {
 		return nil, fmt.Errorf("context %s: %w", name, err)
 	}
-	if c.audit.Path, err = p.Control(ctx, AuditLog, name); err != nil {
+	c.audit.Path, err = p.Control(ctx, AuditLog, name)
+	if err != nil {
 		return nil, err
 	}
 	if _, err := c.Requests(); err != nil {
@@ -62,8 +64,8 @@ func connect(ctx context.Context, p Provider, name string) (*Cluster, error) {
 	return c, c.awaitReady(ctx)
 }
 
-// Requests returns the requests of Atoll's accounts so far, oldest first, across restarts and rebuilds. The
-// result must not be changed.
+// Requests returns the requests of Atoll's users so far, oldest first, across restarts and rebuilds. The result must
+// not be changed.
 func (c *Cluster) Requests() ([]localfleet.Request, error) {
 	requests, err := c.audit.Requests()
 	if err != nil {
@@ -95,7 +97,7 @@ func (c *Cluster) Disconnect() error { return c.do(Disconnect) }
 // Reconnect does nothing to a cluster that is connected.
 func (c *Cluster) Reconnect() error { return c.do(Reconnect) }
 
-// Remove ends a cluster of AddMember for good.
+// Remove deletes a cluster that AddMember has started.
 func (c *Cluster) Remove() error { return c.do(Remove) }
 
 // Restart returns once the cluster is ready again, with its data.
@@ -121,7 +123,8 @@ func (c *Cluster) startBy(ctx context.Context, verb Verb) error {
 func (c *Cluster) awaitReady(ctx context.Context) error {
 	var last error
 	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, controlTimeout, true, func(ctx context.Context) (bool, error) {
-		if last = c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error(); last == nil {
+		last = c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
+		if last == nil {
 			_, last = c.Client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
 		}
 		return last == nil, nil

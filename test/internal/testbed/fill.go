@@ -12,8 +12,9 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// AddConfigMaps puts many ConfigMaps into the namespace default, and returns once the API server lists them. It is for
-// a cluster of AddMember: the local fleet's loses its controllers, which would track every object.
+// AddConfigMaps creates many ConfigMaps in the namespace default, and waits until the API server lists them. Use it
+// only on a cluster of AddMember: on the local fleet it stops the cluster's controllers, which would track every
+// object.
 func (c *Cluster) AddConfigMaps(ctx context.Context, count int) (err error) {
 	names := make([]string, count)
 	for i := range names {
@@ -28,7 +29,8 @@ func (c *Cluster) AddConfigMaps(ctx context.Context, count int) (err error) {
 	if err != nil {
 		return err
 	}
-	// The objects of a transaction have one revision, which the server's cache reaches with the first of them.
+	// The objects of one etcd transaction share a revision, so the server's cache reaches that revision before it has
+	// them all.
 	listed := 0
 	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, controlTimeout, true, func(ctx context.Context) (bool, error) {
 		list, err := c.Client.CoreV1().ConfigMaps(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{Limit: 1})

@@ -18,9 +18,9 @@ type Fleet struct {
 	Kubeconfig, Kubectl string
 	// Dir is a temporary directory, which Close removes.
 	Dir string
-	// Given is whether someone else started the clusters.
-	Given bool
-	// RunsPods is whether the host does.
+	// External is true if the clusters were started by someone else, and not by Open.
+	External bool
+	// RunsPods is true if the host can run pods.
 	RunsPods bool
 
 	provider Provider
@@ -50,19 +50,19 @@ func (f *Fleet) Close() error {
 }
 
 func (f *Fleet) chooseProvider(ctx context.Context) (err error) {
-	program := Program{Path: os.Getenv(ControlVariable), KubeconfigPath: os.Getenv(KubeconfigVariable)}
-	if program == (Program{}) {
+	external := External{Path: os.Getenv(ControlVariable), KubeconfigPath: os.Getenv(KubeconfigVariable)}
+	if external == (External{}) {
 		local, err := StartLocal(ctx, false)
 		if err != nil {
 			return err
 		}
-		f.provider, f.Kubectl, f.stop = local, local.Programs.Kubectl, local.Close
+		f.provider, f.Kubectl, f.stop = local, local.Binaries.Kubectl, local.Close
 		return nil
 	}
-	if program.Path == "" || program.KubeconfigPath == "" {
+	if external.Path == "" || external.KubeconfigPath == "" {
 		return fmt.Errorf("set both %s and %s, or neither for the local fleet", KubeconfigVariable, ControlVariable)
 	}
-	f.provider, f.Given = program, true
+	f.provider, f.External = external, true
 	f.Kubectl, err = exec.LookPath("kubectl")
 	return err
 }
@@ -78,17 +78,18 @@ func (f *Fleet) connect(ctx context.Context) error {
 		all = append(all, c)
 	}
 	f.Host, f.Members = all[0], all[1:]
-	answer, err := f.provider.Control(ctx, RunsPods, hostName)
+	result, err := f.provider.Control(ctx, RunsPods, hostName)
 	if err != nil {
 		return err
 	}
-	if f.RunsPods, err = strconv.ParseBool(answer); err != nil {
-		return fmt.Errorf("the answer to %s: %w", RunsPods, err)
+	f.RunsPods, err = strconv.ParseBool(result)
+	if err != nil {
+		return fmt.Errorf("the result of %s: %w", RunsPods, err)
 	}
 	return checkUnused(ctx, all)
 }
 
-// AddMember starts one more cluster. It is not put in Members, so a test may wreck it.
+// AddMember starts one more cluster. It is not added to Members, so a test may break it.
 func (f *Fleet) AddMember(ctx context.Context, name string) (*Cluster, error) {
 	if _, err := f.provider.Control(ctx, Add, name); err != nil {
 		return nil, err

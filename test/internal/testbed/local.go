@@ -14,8 +14,8 @@ type Local struct {
 }
 
 // StartLocal starts a fleet, which runs until Close.
-func StartLocal(ctx context.Context, lifelike bool) (Local, error) {
-	fleet, err := localfleet.Start(ctx, localfleet.Options{Members: MemberNames, Lifelike: lifelike, Progress: os.Stderr})
+func StartLocal(ctx context.Context, realistic bool) (Local, error) {
+	fleet, err := localfleet.Start(ctx, localfleet.Options{Members: MemberNames, Realistic: realistic, Progress: os.Stderr})
 	return Local{fleet}, err
 }
 

@@ -1,7 +1,7 @@
-// Package testbed gives the end-to-end tests a host and three members, whoever runs them.
+// Package testbed gives the end-to-end tests a host and three members, which are a local fleet or external clusters.
 //
-// A Provider is a kubeconfig and the few things that a kubeconfig can't do. Everything else goes through
-// the clusters' APIs, and so is the same code on every provider.
+// A Provider supplies a kubeconfig, and the few operations that a kubeconfig doesn't allow. Everything else uses the
+// clusters' APIs, and so is the same code for every provider.
 package testbed
 
 import (
@@ -13,9 +13,9 @@ import (
 
 // The variables that choose clusters other than the local fleet's.
 const (
-	// KubeconfigVariable names the kubeconfig of a Program.
+	// KubeconfigVariable names the kubeconfig of an External provider.
 	KubeconfigVariable = "ATOLL_E2E_KUBECONFIG"
-	// ControlVariable names its control program.
+	// ControlVariable names its control command.
 	ControlVariable = "ATOLL_E2E_CONTROL"
 )
 
@@ -24,7 +24,7 @@ const hostName = "host"
 // MemberNames are those of the members that a Provider starts with.
 var MemberNames = []string{"eu", "us", "ap"}
 
-// Verb is a question about one cluster, or something to do to it.
+// Verb is a query or an operation on one cluster.
 type Verb string
 
 const (
@@ -54,30 +54,30 @@ const (
 	Rebuild Verb = "rebuild"
 	// Add starts a cluster, and gives it a context of its name.
 	Add Verb = "add"
-	// Remove ends for good one that was added.
+	// Remove deletes a cluster that Add has started.
 	Remove Verb = "remove"
 )
 
-// Provider has the clusters.
+// Provider supplies the clusters.
 type Provider interface {
 	// Kubeconfig returns the path of a file with an admin's context for each cluster: host, which is the
 	// current one, eu, us, ap, and those that were added.
 	Kubeconfig() string
-	// Control returns the answer to a verb, if it has one.
+	// Control executes a verb, and returns its result if it has one.
 	Control(ctx context.Context, verb Verb, cluster string, args ...string) (string, error)
 }
 
-// Program provides clusters that someone else has started. It runs `Path VERB CLUSTER [ARGUMENT]`, which
-// answers on standard output.
-type Program struct {
+// External provides clusters that someone else has started. It runs the control command `Path VERB CLUSTER [ARGUMENT]`,
+// which prints the result on standard output.
+type External struct {
 	Path, KubeconfigPath string
 }
 
 // Kubeconfig implements Provider.
-func (p Program) Kubeconfig() string { return p.KubeconfigPath }
+func (p External) Kubeconfig() string { return p.KubeconfigPath }
 
 // Control implements Provider.
-func (p Program) Control(ctx context.Context, verb Verb, cluster string, args ...string) (string, error) {
+func (p External) Control(ctx context.Context, verb Verb, cluster string, args ...string) (string, error) {
 	return Output(exec.CommandContext(ctx, p.Path, append([]string{string(verb), cluster}, args...)...))
 }
 

@@ -15,9 +15,11 @@ import (
 )
 
 // stockNamespaces are those of a new cluster. The last is kind's.
-var stockNamespaces = []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, corev1.NamespaceNodeLease, "local-path-storage"}
+var stockNamespaces = []string{
+	metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, corev1.NamespaceNodeLease, "local-path-storage",
+}
 
-// inventory is what tells a new cluster from one that somebody needs.
+// inventory has the facts that distinguish a new cluster from one that is in use.
 type inventory struct {
 	name        string
 	id          types.UID
@@ -27,7 +29,7 @@ type inventory struct {
 	pods int
 }
 
-// checkUnused keeps the tests, which delete what they find, from any cluster that was not made for them.
+// checkUnused returns an error unless all clusters are new, because the tests delete what they find.
 func checkUnused(ctx context.Context, clusters []*Cluster) error {
 	var all []inventory
 	for _, c := range clusters {
@@ -61,7 +63,8 @@ func (c *Cluster) inventory(ctx context.Context) (inventory, error) {
 	}
 	found.pods = len(pods.Items)
 	err = c.Client.Discovery().RESTClient().Get().AbsPath("/apis", v1alpha1.SchemeGroupVersion.Group).Do(ctx).Error()
-	if found.servesAtoll = err == nil; apierrors.IsNotFound(err) {
+	found.servesAtoll = err == nil
+	if apierrors.IsNotFound(err) {
 		return found, nil
 	}
 	return found, err
@@ -76,7 +79,9 @@ func signsOfUse(all []inventory) error {
 		if c.servesAtoll {
 			signs = append(signs, fmt.Errorf("%s has Atoll's CRDs", c.name))
 		}
-		if j := slices.IndexFunc(c.namespaces, func(name string) bool { return !slices.Contains(stockNamespaces, name) }); j >= 0 {
+		if j := slices.IndexFunc(c.namespaces, func(name string) bool {
+			return !slices.Contains(stockNamespaces, name)
+		}); j >= 0 {
 			signs = append(signs, fmt.Errorf("%s has the namespace %s", c.name, c.namespaces[j]))
 		}
 		if c.pods > 0 {

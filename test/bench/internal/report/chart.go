@@ -9,7 +9,7 @@ import (
 	"slices"
 )
 
-// The template escapes every text. It paints its own background, so it reads on a page of any colour.
+// The template escapes all text. It paints its own background, so the chart is readable on a page of any colour.
 var (
 	//go:embed chart.svg.tmpl
 	chartSource   string
@@ -48,7 +48,7 @@ type chartRow struct {
 	Name, Value string
 	Verdict     Verdict
 	Bar         int
-	// Cut says that the bar would be longer, and Baseline is 0 where there is none to mark.
+	// Cut is true if the bar is truncated. Baseline is 0 if there is no baseline to draw.
 	Cut      bool
 	Baseline int
 }
@@ -69,7 +69,8 @@ func (r *Report) WriteChart(w io.Writer) error {
 			c.Height += rowHeight
 		}
 		c.Groups = append(c.Groups, group)
-		origin := fmt.Sprintf("%s; Kubernetes %s; commit %s", result.Origin.Hardware, result.Origin.Kubernetes, result.Origin.Commit)
+		origin := fmt.Sprintf("%s; Kubernetes %s; commit %s", result.Origin.Hardware, result.Origin.Kubernetes,
+			result.Origin.Commit)
 		if !slices.Contains(origins, origin) {
 			origins = append(origins, origin)
 		}
@@ -87,12 +88,13 @@ func (r *Report) WriteChart(w io.Writer) error {
 
 func (f *Figure) row(y int) chartRow {
 	row := chartRow{Y: y, Name: f.Name, Verdict: f.Verdict}
-	value, measured := f.judged()
+	value, measured := f.boundedValue()
 	switch {
 	case !measured:
 		row.Value = f.quantity(f.Median) + ", with nothing to compare"
 	case f.Target.Of == ofRatio:
-		row.Value = fmt.Sprintf("%s× (%s; %s: %s)", f.number(value), f.quantity(f.Median), f.Against, f.quantity(f.Baseline.Median))
+		row.Value = fmt.Sprintf("%s× (%s; %s: %s)", f.number(value), f.quantity(f.Median), f.Against,
+			f.quantity(f.Baseline.Median))
 		row.Baseline, _ = barLength(1, f.Target.AtMost)
 	default:
 		row.Value = f.quantity(value)

@@ -34,7 +34,7 @@ type Hardware struct {
 	MemoryMiB int    `json:"memoryMiB"`
 }
 
-// Merge adds results. One of a scenario that the report has takes the place of the old, with its own origin.
+// Merge adds results. A result replaces an earlier one of the same scenario, and keeps its own origin.
 func (r *Report) Merge(results ...*Result) {
 	for _, result := range results {
 		if i := slices.IndexFunc(r.Results, func(old *Result) bool { return old.Scenario == result.Scenario }); i >= 0 {
@@ -60,8 +60,9 @@ func Read(path string) (*Report, error) {
 		return nil, err
 	}
 	var r Report
-	if err = yaml.UnmarshalStrict(data, &r); err == nil {
-		err = r.judge()
+	err = yaml.UnmarshalStrict(data, &r)
+	if err == nil {
+		err = r.evaluate()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s is not a file of benchmark results: %w", path, err)
@@ -69,7 +70,7 @@ func Read(path string) (*Report, error) {
 	return &r, nil
 }
 
-func (r *Report) judge() error {
+func (r *Report) evaluate() error {
 	for i, result := range r.Results {
 		if result == nil || result.Scenario == "" {
 			return fmt.Errorf("results[%d] names no scenario", i)
@@ -82,7 +83,7 @@ func (r *Report) judge() error {
 				return fmt.Errorf("scenario %s: the target of %q is of %q, not of %s, %s or %s",
 					result.Scenario, f.Name, f.Target.Of, ofMedian, ofEveryRun, ofRatio)
 			}
-			f.judge()
+			f.evaluate()
 		}
 	}
 	return nil

@@ -71,7 +71,8 @@ func TestReadRefuses(t *testing.T) {
 
 func TestMergeKeepsPlacesAndOrigins(t *testing.T) {
 	r := sample()
-	r.Merge(&Result{Scenario: "new", Origin: Origin{Commit: "1111111"}}, &Result{Scenario: "fill", Origin: Origin{Commit: "2222222"}})
+	r.Merge(&Result{Scenario: "new", Origin: Origin{Commit: "1111111"}},
+		&Result{Scenario: "fill", Origin: Origin{Commit: "2222222"}})
 	var got []string
 	for _, result := range r.Results {
 		got = append(got, result.Scenario+" "+result.Origin.Commit)

@@ -1,6 +1,6 @@
 // Package report holds what the benchmarks measured, and shows it as a table, as JSON and as a chart.
 //
-// Medians, ratios and verdicts always follow from the runs: no caller sets them, and Read works them out anew.
+// Medians, ratios and verdicts are always computed from the runs: no caller sets them, and Read computes them again.
 package report
 
 import (
@@ -13,7 +13,7 @@ type Result struct {
 	// Simulated says that the members were not real API servers.
 	Simulated bool   `json:"simulated"`
 	Origin    Origin `json:"origin"`
-	// Notes say what a reader must know of the conditions, such as a flag that was not at its default.
+	// Notes describe the conditions that a reader must know, such as a flag that was not at its default.
 	Notes   []string  `json:"notes,omitempty"`
 	Figures []*Figure `json:"figures"`
 }
@@ -37,7 +37,7 @@ func (r *Result) Figure(name, unit string, target Target) *Figure {
 	return f
 }
 
-// Figure is one quantity, of which less is better.
+// Figure is one measured quantity. Lower is better.
 type Figure struct {
 	Name string `json:"name"`
 	Unit string `json:"unit"`
@@ -45,7 +45,7 @@ type Figure struct {
 	// Baseline is what the figure is compared with, and Against says in a few words what that is.
 	Baseline Series `json:"baseline,omitzero"`
 	Against  string `json:"against,omitempty"`
-	// Ratio is the median over the baseline's. It is unset without a baseline, or with one of 0.
+	// Ratio is the median divided by the baseline's median. It is unset without a baseline, or if that median is 0.
 	Ratio  *float64 `json:"ratio,omitempty"`
 	Target Target   `json:"target,omitzero"`
 	// Verdict is unset without a target.
@@ -61,16 +61,16 @@ type Series struct {
 // Add records one run's value, which must be finite.
 func (f *Figure) Add(value float64) {
 	f.Runs = append(f.Runs, value)
-	f.judge()
+	f.evaluate()
 }
 
 // AddBaseline records one run's value of what the figure is compared against.
 func (f *Figure) AddBaseline(against string, value float64) {
 	f.Against, f.Baseline.Runs = against, append(f.Baseline.Runs, value)
-	f.judge()
+	f.evaluate()
 }
 
-func (f *Figure) judge() {
+func (f *Figure) evaluate() {
 	f.Median, f.Baseline.Median = Median(f.Runs), Median(f.Baseline.Runs)
 	f.Ratio, f.Verdict = nil, ""
 	if len(f.Runs) > 0 && f.Baseline.Median != 0 {
@@ -80,15 +80,17 @@ func (f *Figure) judge() {
 		return
 	}
 	f.Verdict = Missed
-	if value, ok := f.judged(); ok && value <= f.Target.AtMost {
+	if value, ok := f.boundedValue(); ok && value <= f.Target.AtMost {
 		f.Verdict = Met
 	}
 }
 
-// judged returns the value that the target bounds, if it was measured.
-func (f *Figure) judged() (float64, bool) {
+// boundedValue returns the value that the target bounds, if it was measured.
+func (f *Figure) boundedValue() (float64, bool) {
+	if len(f.Runs) == 0 {
+		return 0, false
+	}
 	switch {
-	case len(f.Runs) == 0:
 	case f.Target.Of == ofMedian:
 		return f.Median, true
 	case f.Target.Of == ofEveryRun:

@@ -27,7 +27,8 @@ func (r *Report) WriteTable(w io.Writer) error {
 			if f.Ratio != nil {
 				ratio = f.number(*f.Ratio)
 			}
-			fmt.Fprintf(table, "  %s\t%s\t%s\t%s\t%s\t%s\t%s\n", f.Name, f.quantity(f.Median), f.numbers(f.Runs), baseline, ratio, f.bound(), f.Verdict)
+			fmt.Fprintf(table, "  %s\t%s\t%s\t%s\t%s\t%s\t%s\n", f.Name, f.quantity(f.Median), f.numbers(f.Runs),
+				baseline, ratio, f.bound(), f.Verdict)
 		}
 		for _, note := range result.Notes {
 			fmt.Fprintf(table, "  - %s\n", note)
@@ -72,7 +73,8 @@ func number(value float64) string {
 	return strconv.FormatFloat(value, 'g', 3, 64)
 }
 
-// number never rounds a value that is over the bound down to it, as it would 5,001 writes for 5,000 objects.
+// number formats a value. It never rounds a value that is over the bound down to the bound, as with 5,001 writes for
+// 5,000 objects.
 func (f *Figure) number(value float64) string {
 	if value > f.Target.AtMost && number(value) == number(f.Target.AtMost) {
 		return strconv.FormatFloat(value, 'g', 6, 64)

@@ -19,13 +19,13 @@ var NoTarget Target
 // AtMost bounds the median.
 func AtMost(limit float64) Target { return Target{ofMedian, limit} }
 
-// AlwaysAtMost bounds every run. It is for promises such as "no writes", of which a median would hide a breach.
+// AlwaysAtMost bounds every run. It is for guarantees such as "no writes", where a median would hide a violation.
 func AlwaysAtMost(limit float64) Target { return Target{ofEveryRun, limit} }
 
 // RatioAtMost bounds the ratio to the baseline.
 func RatioAtMost(limit float64) Target { return Target{ofRatio, limit} }
 
-// Verdict says how a figure stands to its target. What was not measured has missed.
+// Verdict says whether a figure meets its target. A figure that was not measured has missed it.
 type Verdict string
 
 // The verdicts.

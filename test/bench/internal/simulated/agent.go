@@ -27,13 +27,13 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	typed "github.com/atoll-federation/atoll/federation/client/clientset/typed/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/test/bench/internal/rig"
+	"github.com/atoll-federation/atoll/test/bench/internal/harness"
 )
 
 const leaseDuration = v1alpha1.DefaultLeaseDurationSeconds * time.Second
 
-// agent makes the requests by which member-agent is known to its host: with a connection and an account of its
-// own, it watches and writes its Lease and its announce. It has no cluster, and follows no Works.
+// agent simulates the requests that a member-agent sends to its host: with its own connection and ServiceAccount, it
+// watches and writes its Lease and its announce. It has no cluster, and follows no Works.
 type agent struct {
 	member    string
 	sockets   *connrotation.Dialer
@@ -42,30 +42,34 @@ type agent struct {
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
-	// These may be read once it is silenced.
-	lastBeat    time.Time
-	longestGap  time.Duration
-	failedBeats int
+	// These may be read once the agent is silenced.
+	lastHeartbeat    time.Time
+	longestGap       time.Duration
+	failedHeartbeats int
 }
 
-// join makes a Pull member, and returns once its agent beats. That goes on until life ends, or silence is called.
-func (a *agent) join(life context.Context, r *rig.Rig) error {
+// join creates a Pull member, and returns once its agent sends heartbeats. They continue until life ends, or silence is
+// called.
+func (a *agent) join(life context.Context, r *harness.Harness) error {
 	life, a.stop = context.WithCancel(life)
-	ctx, cancel := context.WithTimeout(life, r.Patience)
+	ctx, cancel := context.WithTimeout(life, r.Timeout)
 	defer cancel()
-	cluster := &v1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: a.member}, Spec: v1alpha1.ClusterSpec{Mode: v1alpha1.ClusterModePull}}
+	cluster := &v1alpha1.Cluster{
+		ObjectMeta: metav1.ObjectMeta{Name: a.member}, Spec: v1alpha1.ClusterSpec{Mode: v1alpha1.ClusterModePull},
+	}
 	if _, err := r.Atoll.FederationV1alpha1().Clusters().Create(ctx, cluster, metav1.CreateOptions{}); err != nil {
 		return err
 	}
 	if err := a.connect(ctx, r); err != nil {
-		return fmt.Errorf("waiting for its account: %w", err)
+		return fmt.Errorf("waiting for its ServiceAccount: %w", err)
 	}
-	// A new binding takes a moment to count.
+	// A new RoleBinding takes a moment to take effect.
 	var announces watch.Interface
-	if err := retry.OnError(wait.Backoff{Duration: 100 * time.Millisecond, Steps: 100}, apierrors.IsForbidden, func() (err error) {
-		announces, err = a.announces.Watch(life, only(a.member))
-		return err
-	}); err != nil {
+	if err := retry.OnError(wait.Backoff{Duration: 100 * time.Millisecond, Steps: 100}, apierrors.IsForbidden,
+		func() (err error) {
+			announces, err = a.announces.Watch(life, only(a.member))
+			return err
+		}); err != nil {
 		return fmt.Errorf("watching its announce: %w", err)
 	}
 	leases, err := a.leases.Watch(life, only(v1alpha1.HeartbeatLease))
@@ -77,7 +81,7 @@ func (a *agent) join(life context.Context, r *rig.Rig) error {
 		return fmt.Errorf("announcing it: %w", err)
 	}
 	a.drain(announces)
-	a.running.Go(func() { wait.NonSlidingUntilWithContext(life, a.beat, leaseDuration) })
+	a.running.Go(func() { wait.NonSlidingUntilWithContext(life, a.heartbeat, leaseDuration) })
 	return nil
 }
 
@@ -85,11 +89,12 @@ func only(name string) metav1.ListOptions {
 	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()}
 }
 
-func (a *agent) connect(ctx context.Context, r *rig.Rig) error {
+func (a *agent) connect(ctx context.Context, r *harness.Harness) error {
 	namespace := v1alpha1.MemberNamespace(a.member)
 	var token *authenticationv1.TokenRequest
 	if err := wait.PollUntilContextCancel(ctx, 200*time.Millisecond, false, func(ctx context.Context) (_ bool, err error) {
-		token, err = r.Host.Client.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, v1alpha1.AgentAccount, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+		token, err = r.Host.Client.CoreV1().ServiceAccounts(namespace).
+			CreateToken(ctx, v1alpha1.AgentAccount, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
 		if apierrors.IsNotFound(err) {
 			return false, nil
 		}
@@ -110,12 +115,13 @@ func (a *agent) connect(ctx context.Context, r *rig.Rig) error {
 	if err := errors.Join(atollErr, coordinationErr); err != nil {
 		return err
 	}
-	a.announces, a.leases = atoll.MemberClusterAnnounces(namespace), coordination.Leases(namespace)
+	a.announces = atoll.MemberClusterAnnounces(namespace)
+	a.leases = coordination.Leases(namespace)
 	return nil
 }
 
-// announce says who the member is, and elects the host once that has answered.
-func (a *agent) announce(ctx context.Context, answers watch.Interface) error {
+// announce reports the member's identity, and elects the host once the host has responded.
+func (a *agent) announce(ctx context.Context, responses watch.Interface) error {
 	announce := v1alpha1.MemberClusterAnnounce{
 		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: "MemberClusterAnnounce"},
 		ObjectMeta: metav1.ObjectMeta{Name: a.member},
@@ -127,17 +133,18 @@ func (a *agent) announce(ctx context.Context, answers watch.Interface) error {
 	if err := patch(ctx, a.announces.Patch, a.member, types.ApplyPatchType, announce); err != nil {
 		return err
 	}
-	if _, err := watchtools.UntilWithoutRetry(ctx, unstoppable{answers}, func(e watch.Event) (bool, error) {
-		answer, ok := e.Object.(*v1alpha1.MemberClusterAnnounce)
+	if _, err := watchtools.UntilWithoutRetry(ctx, unstoppable{responses}, func(e watch.Event) (bool, error) {
+		response, ok := e.Object.(*v1alpha1.MemberClusterAnnounce)
 		if !ok {
 			return false, apierrors.FromObject(e.Object)
 		}
-		announce.Spec.LeaderClusterID = answer.Status.HostClusterID
-		return answer.Status.ClusterID == announce.Spec.ClusterID, nil
+		announce.Spec.LeaderClusterID = response.Status.HostClusterID
+		return response.Status.ClusterID == announce.Spec.ClusterID, nil
 	}); err != nil {
-		return fmt.Errorf("waiting for the host's answer: %w", err)
+		return fmt.Errorf("waiting for the host's response: %w", err)
 	}
-	return patch(ctx, a.announces.Patch, a.member, types.JSONPatchType, []map[string]any{{"op": "add", "path": "/spec", "value": announce.Spec}})
+	return patch(ctx, a.announces.Patch, a.member, types.JSONPatchType,
+		[]map[string]any{{"op": "add", "path": "/spec", "value": announce.Spec}})
 }
 
 // unstoppable is a watch that only its context ends.
@@ -154,20 +161,21 @@ func (a *agent) drain(w watch.Interface) {
 	})
 }
 
-func (a *agent) beat(life context.Context) {
+func (a *agent) heartbeat(life context.Context) {
 	ctx, cancel := context.WithTimeout(life, leaseDuration)
 	defer cancel()
 	spec := coordinationv1.LeaseSpec{HolderIdentity: &a.member, RenewTime: new(metav1.NowMicro())}
-	if err := patch(ctx, a.leases.Patch, v1alpha1.HeartbeatLease, types.MergePatchType, map[string]any{"spec": spec}); err != nil {
+	if err := patch(ctx, a.leases.Patch, v1alpha1.HeartbeatLease, types.MergePatchType,
+		map[string]any{"spec": spec}); err != nil {
 		if life.Err() == nil {
-			a.failedBeats++
+			a.failedHeartbeats++
 		}
 		return
 	}
-	if !a.lastBeat.IsZero() {
-		a.longestGap = max(a.longestGap, time.Since(a.lastBeat))
+	if !a.lastHeartbeat.IsZero() {
+		a.longestGap = max(a.longestGap, time.Since(a.lastHeartbeat))
 	}
-	a.lastBeat = time.Now()
+	a.lastHeartbeat = time.Now()
 }
 
 // silence returns once the agent has ended. It may be called on one that has not joined, and again.

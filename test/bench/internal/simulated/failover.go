@@ -15,8 +15,8 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	informers "github.com/atoll-federation/atoll/federation/client/informers/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/test/bench/internal/harness"
 	"github.com/atoll-federation/atoll/test/bench/internal/report"
-	"github.com/atoll-federation/atoll/test/bench/internal/rig"
 	"github.com/atoll-federation/atoll/test/bench/internal/simulator"
 )
 
@@ -31,19 +31,19 @@ const (
 		`"spec":{"containers":[{"name":"app","image":"example.com/app:1","ports":[{"containerPort":8080}]}]}}}}`
 )
 
-// spares are enough to keep the share of members that are down under --unhealthy-cluster-threshold, and to leave
-// room for a second move.
-var spares = rig.Names("spare", 3)
+// spares are enough members to keep the share of members that are down under --unhealthy-cluster-threshold, and to
+// leave room for a second move.
+var spares = harness.Names("spare", 3)
 
 // failover is a fleet whose workloads all run in one member.
 type failover struct {
 	*fleet
-	workloads *rig.Tracker[*v1alpha1.FederatedWorkload]
+	workloads *harness.Tracker[*v1alpha1.FederatedWorkload]
 	// keys are the workloads' namespace/name, and those of their Deployments.
 	keys []string
 }
 
-func runFailover(ctx context.Context, o rig.Options, result *report.Result) error {
+func runFailover(ctx context.Context, o harness.Options, result *report.Result) error {
 	count := o.Size(workloadCount)
 	if count < 2 {
 		return errors.New("one workload moves at no rate; raise the scale")
@@ -51,7 +51,7 @@ func runFailover(ctx context.Context, o rig.Options, result *report.Result) erro
 	return withFleet(ctx, o, result, func(fl *fleet) error {
 		f := &failover{fleet: fl}
 		o.Logf("placing %d workloads in one member", count)
-		if err := f.place(ctx, rig.Names("app", count)); err != nil {
+		if err := f.place(ctx, harness.Names("app", count)); err != nil {
 			return err
 		}
 		o.Logf("killing it")
@@ -71,14 +71,17 @@ func (f *failover) place(ctx context.Context, names []string) (err error) {
 		return err
 	}
 	informer := informers.NewFederatedWorkloadInformer(f.Atoll, workloadNamespace, 0, nil)
-	if f.workloads, err = rig.Track[*v1alpha1.FederatedWorkload](ctx, f.Rig, "FederatedWorkload", informer); err != nil {
+	f.workloads, err = harness.Track[*v1alpha1.FederatedWorkload](ctx, f.Harness, "FederatedWorkload", informer)
+	if err != nil {
 		return err
 	}
 	for _, name := range names {
 		f.keys = append(f.keys, workloadNamespace+"/"+name)
 	}
-	placed := f.workloads.Expect("Healthy in "+doomed, f.keys, func(w *v1alpha1.FederatedWorkload) bool { return healthyIn(w) == doomed })
-	if err := rig.Each(ctx, rig.Concurrency, names, f.create); err != nil {
+	placed := f.workloads.Expect("Healthy in "+doomed, f.keys, func(w *v1alpha1.FederatedWorkload) bool {
+		return healthyIn(w) == doomed
+	})
+	if err := harness.Each(ctx, harness.Concurrency, names, f.create); err != nil {
 		return err
 	}
 	_, err = placed.Wait(ctx)
@@ -90,9 +93,11 @@ func (f *failover) create(ctx context.Context, name string) error {
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: v1alpha1.FederatedWorkloadSpec{
 			Manifests:  []runtime.RawExtension{{Raw: fmt.Appendf(nil, deployment, name)}},
-			Placement:  &v1alpha1.Placement{ClusterNames: f.members}, // picks prefer their order
+			Placement:  &v1alpha1.Placement{ClusterNames: f.members}, // scheduling prefers this order
 			Scheduling: v1alpha1.Scheduling{ClusterCount: new(int32(1))},
-			Failover:   &v1alpha1.Failover{Cluster: &v1alpha1.ClusterFailover{TolerationSeconds: new(int32(toleration.Seconds()))}},
+			Failover: &v1alpha1.Failover{
+				Cluster: &v1alpha1.ClusterFailover{TolerationSeconds: new(int32(toleration.Seconds()))},
+			},
 		},
 	}, metav1.CreateOptions{})
 	if err != nil {
@@ -101,10 +106,10 @@ func (f *failover) create(ctx context.Context, name string) error {
 	return nil
 }
 
-// healthyIn returns a workload's member, if it has just one and is Healthy there.
+// healthyIn returns a workload's member, if it has exactly one and is Healthy there.
 func healthyIn(w *v1alpha1.FederatedWorkload) string {
-	if picks := w.Status.Clusters; len(picks) == 1 && picks[0].Health == v1alpha1.HealthHealthy {
-		return picks[0].Name
+	if instances := w.Status.Clusters; len(instances) == 1 && instances[0].Health == v1alpha1.HealthHealthy {
+		return instances[0].Name
 	}
 	return ""
 }
@@ -115,12 +120,16 @@ func (f *failover) measure(ctx context.Context) error {
 	if err := errors.Join(rateErr, readErr); err != nil {
 		return err
 	}
-	moved := f.workloads.Expect("Healthy in a spare", f.keys, func(w *v1alpha1.FederatedWorkload) bool { return slices.Contains(spares, healthyIn(w)) })
+	moved := f.workloads.Expect("Healthy in a spare", f.keys, func(w *v1alpha1.FederatedWorkload) bool {
+		return slices.Contains(spares, healthyIn(w))
+	})
 	killed := time.Now()
 	if err := f.sim.Kill(doomed); err != nil {
 		return err
 	}
-	if _, err := f.await(ctx, "new copies", spares, len(f.keys), func(c simulator.Counters) int { return c.Deployments }); err != nil {
+	if _, err := f.await(ctx, "new instances", spares, len(f.keys), func(c simulator.Counters) int {
+		return c.Deployments
+	}); err != nil {
 		return err
 	}
 	if _, err := moved.Wait(ctx); err != nil {
@@ -141,8 +150,9 @@ func (f *failover) measure(ctx context.Context) error {
 	wrong := 0
 	for _, key := range f.keys {
 		w, _ := f.workloads.Get(key)
-		arrived, once := judgeMove(w, key, histories)
-		if arrivals = append(arrivals, arrived); !once {
+		arrived, once := checkMove(w, key, histories)
+		arrivals = append(arrivals, arrived)
+		if !once {
 			wrong++
 		}
 	}
@@ -152,7 +162,8 @@ func (f *failover) measure(ctx context.Context) error {
 		return f.result.Figure(fmt.Sprintf("A member with %d workloads dies: %s", len(f.keys), name), unit, target)
 	}
 	figure("not moved exactly once", "workloads", report.AlwaysAtMost(0)).Add(float64(wrong))
-	figure("atoll_evictions_total is off by", "evictions", report.AlwaysAtMost(0)).Add(math.Abs(metrics.Sum("atoll_evictions_total") - count))
+	figure("atoll_evictions_total is off by", "evictions", report.AlwaysAtMost(0)).
+		Add(math.Abs(metrics.Sum("atoll_evictions_total") - count))
 	apart := arrivals[len(arrivals)-1].Sub(arrivals[0]).Seconds() * 1000 / (count - 1)
 	pace := figure("mean time between moves", "ms", report.NoTarget)
 	pace.Add(apart)
@@ -165,20 +176,23 @@ func (f *failover) measure(ctx context.Context) error {
 	figure("first move after its death", "s", report.NoTarget).Add(arrivals[0].Sub(killed).Seconds())
 	figure("host writes per move", "writes", report.NoTarget).Add(float64(after.hostWrites-before.hostWrites) / count)
 	figure("controller CPU meanwhile", "cores", report.NoTarget).Add(after.coresSince(before))
-	f.result.Note(fmt.Sprintf("One of %d members dies, and the toleration is %s. A move is timed by the first write of its new copy.", len(f.members), toleration))
+	f.result.Note(fmt.Sprintf("One of %d members dies, and the toleration is %s. A move is timed by the "+
+		"first write of its new instance.", len(f.members), toleration))
 	return nil
 }
 
-// evictionRate returns the flag as the leader has noted it on its Lease.
+// evictionRate returns --eviction-rate as the leader has published it on its Lease.
 func (f *failover) evictionRate(ctx context.Context) (float64, error) {
-	lease, err := f.Host.Client.CoordinationV1().Leases(rig.Namespace).Get(ctx, "atoll-controller-manager", metav1.GetOptions{})
+	lease, err := f.Host.Client.CoordinationV1().Leases(harness.Namespace).
+		Get(ctx, "atoll-controller-manager", metav1.GetOptions{})
 	if err != nil {
 		return 0, err
 	}
 	var settings struct {
 		EvictionRate float64 `json:"evictionRate"`
 	}
-	if noted := lease.Annotations[v1alpha1.KeyPrefix+"settings"]; json.Unmarshal([]byte(noted), &settings) != nil || settings.EvictionRate <= 0 {
+	if noted := lease.Annotations[v1alpha1.KeyPrefix+"settings"]; json.Unmarshal([]byte(noted), &settings) != nil ||
+		settings.EvictionRate <= 0 {
 		return 0, fmt.Errorf("the settings on the leader's Lease have no eviction rate: %q", noted)
 	}
 	return settings.EvictionRate, nil

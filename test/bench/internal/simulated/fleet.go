@@ -11,21 +11,21 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/atoll-federation/atoll/test/bench/internal/harness"
 	"github.com/atoll-federation/atoll/test/bench/internal/report"
-	"github.com/atoll-federation/atoll/test/bench/internal/rig"
 	"github.com/atoll-federation/atoll/test/bench/internal/simulator"
 	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
-// settling is how long late writes, such as events, get before writes are counted or the next thing is timed.
+// settling is the wait for late writes, such as events, before writes are counted or the next thing is timed.
 const settling = 3 * time.Second
 
 // fleet is a real host, its controller-manager, and a simulator.
 type fleet struct {
-	*rig.Rig
-	options rig.Options
+	*harness.Harness
+	options harness.Options
 	result  *report.Result
-	manager *rig.Manager
+	manager *harness.Manager
 
 	sim        *simulator.Client
 	simProcess *localfleet.Process
@@ -33,15 +33,17 @@ type fleet struct {
 	members, namespaces []string
 }
 
-// withFleet calls work with a new fleet that has no members. It fails if a member had a call that it doesn't know.
-func withFleet(ctx context.Context, o rig.Options, result *report.Result, work func(*fleet) error) (err error) {
-	r, err := rig.Start(ctx, o, result)
+// withFleet calls work with a new fleet that has no members. It fails if a member got a request that the simulator
+// doesn't support.
+func withFleet(ctx context.Context, o harness.Options, result *report.Result, work func(*fleet) error) (err error) {
+	r, err := harness.Start(ctx, o, result)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, r.Close()) }()
-	f := &fleet{Rig: r, options: o, result: result}
-	if f.manager, err = r.StartManager(ctx); err != nil {
+	f := &fleet{Harness: r, options: o, result: result}
+	f.manager, err = r.StartManager(ctx)
+	if err != nil {
 		return err
 	}
 	if err := f.startSimulator(ctx); err != nil {
@@ -49,25 +51,27 @@ func withFleet(ctx context.Context, o rig.Options, result *report.Result, work f
 	}
 	defer f.simProcess.Kill()
 	defer f.sim.Close()
-	result.Note("The members are simulated by one process on the same cores. They answer as API servers do, but store and check next to nothing.")
-	result.Note(rig.WritesNote)
+	result.Note("The members are simulated by one process on the same cores. They answer as API servers do, " +
+		"but store and check next to nothing.")
+	result.Note(harness.WritesNote)
 	err = work(f)
 	err = cmp.Or(f.sim.Check(), err) // an unknown call is the likely cause of whatever else has failed
 	select {
 	case <-f.simProcess.Done():
-		return errors.Join(err, fmt.Errorf("the simulator ended unasked; its log:\n%s", f.simProcess.Log()))
+		return errors.Join(err, fmt.Errorf("the simulator exited unexpectedly; its log:\n%s", f.simProcess.Log()))
 	default:
 		return err
 	}
 }
 
 func (f *fleet) startSimulator(ctx context.Context) error {
-	program := filepath.Join(filepath.Dir(f.options.Program), "simulator")
+	binary := filepath.Join(filepath.Dir(f.options.Binary), "simulator")
 	port, err := localfleet.FreePort()
 	if err != nil {
 		return err
 	}
-	if f.simProcess, err = localfleet.StartProcess(filepath.Join(f.Dir, "simulator.log"), program, "-port", strconv.Itoa(port)); err != nil {
+	f.simProcess, err = localfleet.StartProcess(filepath.Join(f.Dir, "simulator.log"), binary, "-port", strconv.Itoa(port))
+	if err != nil {
 		return err
 	}
 	var dialErr error
@@ -81,7 +85,8 @@ func (f *fleet) startSimulator(ctx context.Context) error {
 	return nil
 }
 
-// join adds members that are that far away. It returns once they are Ready, with when their registration began.
+// join adds members with a latency, and waits until they are Ready. It returns the time at which their registration
+// began.
 func (f *fleet) join(ctx context.Context, latency time.Duration, names ...string) (time.Time, error) {
 	added, err := f.sim.Add(names...)
 	if err != nil {
@@ -90,20 +95,20 @@ func (f *fleet) join(ctx context.Context, latency time.Duration, names ...string
 	if err := f.sim.SetLatency(latency, names...); err != nil {
 		return time.Time{}, err
 	}
-	var members []rig.Member
+	var members []harness.Member
 	for _, a := range added {
-		members = append(members, rig.Member{Name: a.Name, Endpoint: a.Endpoint, Token: a.Token, CA: a.CA})
+		members = append(members, harness.Member{Name: a.Name, Endpoint: a.Endpoint, Token: a.Token, CA: a.CA})
 	}
 	f.members = append(f.members, names...)
 	return time.Now(), f.Join(ctx, members...)
 }
 
-// federate gives a fleet that has none its namespaces. It returns the time from the first request until every member
-// holds each, and each source is Synced in all.
+// federate creates the namespaces of a fleet that has none. It returns the time from the first request until every
+// member has each namespace, and each source is Synced in all members.
 func (f *fleet) federate(ctx context.Context, names []string) (time.Duration, error) {
 	f.namespaces = names
 	synced, began := f.ExpectSynced(names, len(f.members)), time.Now()
-	err := rig.Each(ctx, rig.Concurrency, names, func(ctx context.Context, name string) error {
+	err := harness.Each(ctx, harness.Concurrency, names, func(ctx context.Context, name string) error {
 		_, err := f.CreateSource(ctx, name)
 		return err
 	})
@@ -119,12 +124,16 @@ func (f *fleet) federate(ctx context.Context, names []string) (time.Duration, er
 }
 
 func (f *fleet) awaitNamespaces(ctx context.Context, members ...string) (time.Time, error) {
-	return f.await(ctx, "namespaces", members, len(members)*len(f.namespaces), func(c simulator.Counters) int { return c.Namespaces })
+	return f.await(ctx, "namespaces", members, len(members)*len(f.namespaces), func(c simulator.Counters) int {
+		return c.Namespaces
+	})
 }
 
-// await polls the members until a count of theirs has reached wanted. It returns the time of their last change by the
-// simulator's clock, so the pace of polling is in no figure.
-func (f *fleet) await(ctx context.Context, what string, members []string, wanted int, count func(simulator.Counters) int) (time.Time, error) {
+// await polls the members until one of their counters has reached wanted. It returns the time of their last change by
+// the simulator's clock, so the polling interval affects no figure.
+func (f *fleet) await(
+	ctx context.Context, what string, members []string, wanted int, count func(simulator.Counters) int,
+) (time.Time, error) {
 	const pollPeriod, logPeriod = 500 * time.Millisecond, 20 * time.Second
 	for had, moved, logged := 0, time.Now(), time.Now(); ; {
 		total, err := f.total(members)
@@ -136,8 +145,9 @@ func (f *fleet) await(ctx context.Context, what string, members []string, wanted
 			return total.LastChange, nil
 		case have > had:
 			had, moved = have, time.Now()
-		case time.Since(moved) > f.Patience:
-			return time.Time{}, fmt.Errorf("the members have %d of %d %s, and have got none for %s", have, wanted, what, f.Patience)
+		case time.Since(moved) > f.Timeout:
+			return time.Time{}, fmt.Errorf("the members have %d of %d %s, and have got none for %s", have, wanted,
+				what, f.Timeout)
 		}
 		if time.Since(logged) > logPeriod {
 			logged = time.Now()
@@ -149,7 +159,7 @@ func (f *fleet) await(ctx context.Context, what string, members []string, wanted
 	}
 }
 
-// total adds up the members' counts, and has the latest and the longest of their times.
+// total adds up the members' counters. Of their times, it takes the latest and the longest.
 func (f *fleet) total(members []string) (total simulator.Counters, err error) {
 	each, err := f.sim.Counters(members...)
 	for _, c := range each {
@@ -167,10 +177,10 @@ func (f *fleet) total(members []string) (total simulator.Counters, err error) {
 	return total, err
 }
 
-// reading is what a fleet has cost up to some time.
+// reading is a snapshot of what a fleet has cost so far.
 type reading struct {
 	at                 time.Time
-	manager, simulator rig.Usage
+	manager, simulator harness.Usage
 	members            simulator.Counters
 	hostWrites         int
 }
@@ -179,9 +189,9 @@ func (f *fleet) read() (r reading, err error) {
 	var errs [4]error
 	r.at = time.Now()
 	r.manager, errs[0] = f.manager.Usage()
-	r.simulator, errs[1] = rig.UsageOf(f.simProcess.PID())
+	r.simulator, errs[1] = harness.UsageOf(f.simProcess.PID())
 	r.members, errs[2] = f.total(f.members)
-	r.hostWrites, errs[3] = rig.Writes(f.Host)
+	r.hostWrites, errs[3] = harness.Writes(f.Host)
 	return r, errors.Join(errs[:]...)
 }
 

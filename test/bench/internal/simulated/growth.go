@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/atoll-federation/atoll/test/bench/internal/harness"
 	"github.com/atoll-federation/atoll/test/bench/internal/report"
-	"github.com/atoll-federation/atoll/test/bench/internal/rig"
 )
 
 const (
@@ -25,12 +25,12 @@ type growth struct {
 type filling struct {
 	members, namespaces int
 	took                time.Duration
-	// empty is from before any member joined, and before from when all had.
+	// empty is read before any member has joined, and before is read once all have.
 	empty, before, after reading
-	lapsed               int
+	leftReady            int
 }
 
-func (g *growth) runSmall(ctx context.Context, o rig.Options, result *report.Result) error {
+func (g *growth) runSmall(ctx context.Context, o harness.Options, result *report.Result) error {
 	return withFleet(ctx, o, result, func(f *fleet) error {
 		small, err := f.fill(ctx, o.Size(smallFleet))
 		if err == nil {
@@ -41,7 +41,7 @@ func (g *growth) runSmall(ctx context.Context, o rig.Options, result *report.Res
 	})
 }
 
-func (g *growth) runLarge(ctx context.Context, o rig.Options, result *report.Result) error {
+func (g *growth) runLarge(ctx context.Context, o harness.Options, result *report.Result) error {
 	if g.small == nil {
 		if err := g.runSmall(ctx, o, &report.Result{}); err != nil {
 			return fmt.Errorf("the small fleet that it is compared with: %w", err)
@@ -65,29 +65,31 @@ func (g *growth) runLarge(ctx context.Context, o rig.Options, result *report.Res
 
 func (f *fleet) fill(ctx context.Context, members int) (*filling, error) {
 	fl := &filling{members: members, namespaces: f.options.Size(namespaceCount)}
-	lapses, err := watchLapses(ctx, f.Rig)
+	transitions, err := watchTransitions(ctx, f.Harness)
 	if err != nil {
 		return nil, err
 	}
-	if fl.empty, err = f.read(); err != nil {
+	fl.empty, err = f.read()
+	if err != nil {
 		return nil, err
 	}
 	f.options.Logf("joining %d members", members)
-	if _, err := f.join(ctx, 0, rig.Names("member", members)...); err != nil {
+	if _, err := f.join(ctx, 0, harness.Names("member", members)...); err != nil {
 		return nil, err
 	}
-	if fl.before, err = f.readSettled(ctx); err != nil {
+	fl.before, err = f.readSettled(ctx)
+	if err != nil {
 		return nil, err
 	}
 	f.options.Logf("federating %d namespaces", fl.namespaces)
 	if err := f.manager.Profile(ctx, fmt.Sprint("fill-", members), func() (err error) {
-		fl.took, err = f.federate(ctx, rig.Names("team", fl.namespaces))
+		fl.took, err = f.federate(ctx, harness.Names("team", fl.namespaces))
 		return err
 	}); err != nil {
 		return nil, err
 	}
 	fl.after, err = f.readSettled(ctx)
-	fl.lapsed = lapses.among(f.members...)
+	fl.leftReady = transitions.among(f.members...)
 	f.options.Logf("converged in %s, with a peak of %.0f MiB", fl.took.Round(time.Millisecond), fl.after.manager.PeakMiB)
 	return fl, err
 }
@@ -120,7 +122,7 @@ func (fl *filling) memoryEach() float64 {
 	return fl.perDelivery((fl.after.manager.PeakMiB - fl.empty.manager.ResidentMiB) * (1 << 20))
 }
 
-// record has targets for the large fleet, which is the one with a smaller to be compared with.
+// record adds the figures to result. Only the large fleet, for which smaller is set, has targets.
 func (fl *filling) record(result *report.Result, smaller *filling) {
 	peak, ratio := report.NoTarget, report.NoTarget
 	if smaller != nil {
@@ -130,7 +132,8 @@ func (fl *filling) record(result *report.Result, smaller *filling) {
 		return result.Figure(fl.size()+": "+name, unit, target)
 	}
 	compare := func(f *report.Figure, value func(*filling) float64) {
-		if f.Add(value(fl)); smaller != nil {
+		f.Add(value(fl))
+		if smaller != nil {
 			f.AddBaseline(smaller.size(), value(smaller))
 		}
 	}
@@ -139,10 +142,14 @@ func (fl *filling) record(result *report.Result, smaller *filling) {
 	compare(figure("time per delivery", "µs", ratio), (*filling).timeEach)
 	compare(figure("memory per delivery", "B", ratio), (*filling).memoryEach)
 	compare(figure("controller CPU per delivery", "µs", report.NoTarget), (*filling).cpuEach)
-	figure("simulator CPU per delivery", "µs", report.NoTarget).Add(fl.perDelivery(float64((fl.after.simulator.CPU - fl.before.simulator.CPU).Microseconds())))
+	figure("simulator CPU per delivery", "µs", report.NoTarget).
+		Add(fl.perDelivery(float64((fl.after.simulator.CPU - fl.before.simulator.CPU).Microseconds())))
 	figure("simulator's peak memory", "MiB", report.NoTarget).Add(fl.after.simulator.PeakMiB)
-	figure("member writes per delivery", "writes", report.AlwaysAtMost(1)).Add(fl.perDelivery(float64(fl.after.memberWritesSince(fl.before))))
-	figure("host writes per namespace", "writes", report.AtMost(1.2)).Add(float64(fl.after.hostWrites-fl.before.hostWrites) / float64(fl.namespaces))
-	figure("members that left Ready meanwhile", "members", report.NoTarget).Add(float64(fl.lapsed))
-	result.Note("A delivery is one namespace in one member. Its memory is the peak, less that of the controller-manager with no members.")
+	figure("member writes per delivery", "writes", report.AlwaysAtMost(1)).
+		Add(fl.perDelivery(float64(fl.after.memberWritesSince(fl.before))))
+	figure("host writes per namespace", "writes", report.AtMost(1.2)).
+		Add(float64(fl.after.hostWrites-fl.before.hostWrites) / float64(fl.namespaces))
+	figure("members that left Ready meanwhile", "members", report.NoTarget).Add(float64(fl.leftReady))
+	result.Note("A delivery is one namespace in one member. Its memory is the peak, less that of the " +
+		"controller-manager with no members.")
 }

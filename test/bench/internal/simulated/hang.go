@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/test/bench/internal/harness"
 	"github.com/atoll-federation/atoll/test/bench/internal/report"
-	"github.com/atoll-federation/atoll/test/bench/internal/rig"
 	"github.com/atoll-federation/atoll/test/bench/internal/simulator"
 )
 
@@ -22,10 +22,10 @@ const (
 	revisionLabel = "revision"
 )
 
-// The targets allow for noise: no two batches take the same time, and memory goes with the garbage collector.
+// The targets allow for noise: no two batches take the same time, and memory varies with garbage collection.
 var asFast, bounded = report.RatioAtMost(1.1), report.RatioAtMost(1.25)
 
-// outage is a converged fleet of which a tenth is to hang.
+// outage is a converged fleet in which a tenth of the members will hang.
 type outage struct {
 	*fleet
 	hung, rest []string
@@ -34,7 +34,7 @@ type outage struct {
 	revision int
 }
 
-// footprint is what the controller-manager holds at some time.
+// footprint is the controller-manager's memory and goroutines at one time.
 type footprint struct {
 	residentMiB, goroutines float64
 }
@@ -44,13 +44,17 @@ func (f *fleet) measureHang(ctx context.Context) error {
 		return errors.New("with one member, none is left to be timed while another hangs; raise the scale")
 	}
 	count := max(1, len(f.members)/10)
-	o := &outage{fleet: f, hung: f.members[:count], rest: f.members[count:], batch: f.namespaces[:min(batchSize, len(f.namespaces))]}
+	o := &outage{
+		fleet: f, hung: f.members[:count], rest: f.members[count:], batch: f.namespaces[:min(batchSize, len(f.namespaces))],
+	}
 	edits := fmt.Sprintf("%d edits reach the other %d", len(o.batch), len(o.rest))
-	unnoticed, noticed := o.figure(edits+", at first", "s", asFast), o.figure(edits+", once it is noticed", "s", asFast)
-	f.result.Note("Before the hang, edits also go to the members that are to hang. That time is cut to the others' share of the work.")
+	unnoticed := o.figure(edits+", at first", "s", asFast)
+	noticed := o.figure(edits+", once it is noticed", "s", asFast)
+	f.result.Note("Before the hang, edits also go to the members that are to hang. That time is cut to the " +
+		"others' share of the work.")
 	share := float64(len(o.rest)) / float64(len(o.members))
 
-	lapses, err := watchLapses(ctx, f.Rig)
+	transitions, err := watchTransitions(ctx, f.Harness)
 	if err != nil {
 		return err
 	}
@@ -69,7 +73,7 @@ func (f *fleet) measureHang(ctx context.Context) error {
 		return err
 	}
 
-	down := f.Clusters.Expect("marked down", o.hung, func(c *v1alpha1.Cluster) bool { return !rig.IsReady(c) })
+	down := f.Clusters.Expect("marked down", o.hung, func(c *v1alpha1.Cluster) bool { return !harness.IsReady(c) })
 	if err := f.sim.Hang(o.hung...); err != nil {
 		return err
 	}
@@ -78,7 +82,8 @@ func (f *fleet) measureHang(ctx context.Context) error {
 		return err
 	}
 	unnoticed.Add(took.Seconds())
-	// Until the hang is noticed, each worker of those members holds a request. Bounded means that nothing piles up later.
+	// Until the hang is noticed, each worker of those members is blocked in a request. The target applies only later,
+	// when nothing may accumulate.
 	if err := o.compare(ctx, "at first", before, report.NoTarget); err != nil {
 		return err
 	}
@@ -92,7 +97,8 @@ func (f *fleet) measureHang(ctx context.Context) error {
 		if err := f.Observe(ctx, length/batches); err != nil {
 			return err
 		}
-		if took, err = o.edit(ctx); err != nil {
+		took, err = o.edit(ctx)
+		if err != nil {
 			return err
 		}
 		noticed.Add(took.Seconds())
@@ -100,7 +106,7 @@ func (f *fleet) measureHang(ctx context.Context) error {
 	if err := o.compare(ctx, "after those edits", before, bounded); err != nil {
 		return err
 	}
-	o.figure("others that left Ready meanwhile", "members", report.AlwaysAtMost(0)).Add(float64(lapses.among(o.rest...)))
+	o.figure("others that left Ready meanwhile", "members", report.AlwaysAtMost(0)).Add(float64(transitions.among(o.rest...)))
 	return o.end(ctx)
 }
 
@@ -117,13 +123,16 @@ func (o *outage) edit(ctx context.Context) (time.Duration, error) {
 	o.revision++
 	patch := fmt.Appendf(nil, `{"spec":{"labels":{%q:"%d"}}}`, revisionLabel, o.revision)
 	began := time.Now()
-	if err := rig.Each(ctx, rig.Concurrency, o.batch, func(ctx context.Context, name string) error {
-		_, err := o.Atoll.FederationV1alpha1().FederatedNamespaces().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	if err := harness.Each(ctx, harness.Concurrency, o.batch, func(ctx context.Context, name string) error {
+		_, err := o.Atoll.FederationV1alpha1().FederatedNamespaces().
+			Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
 		return err
 	}); err != nil {
 		return 0, fmt.Errorf("editing a FederatedNamespace: %w", err)
 	}
-	ended, err := o.await(ctx, "edits", o.rest, len(o.batch)*len(o.rest), func(c simulator.Counters) int { return c.Changes - start.Changes })
+	ended, err := o.await(ctx, "edits", o.rest, len(o.batch)*len(o.rest), func(c simulator.Counters) int {
+		return c.Changes - start.Changes
+	})
 	if err != nil {
 		return 0, err
 	}
@@ -153,7 +162,8 @@ func (o *outage) compare(ctx context.Context, when string, before footprint, tar
 	if err != nil {
 		return err
 	}
-	memory, goroutines := o.figure("memory "+when, "MiB", target), o.figure("goroutines "+when, "goroutines", target)
+	memory := o.figure("memory "+when, "MiB", target)
+	goroutines := o.figure("goroutines "+when, "goroutines", target)
 	memory.Add(now.residentMiB)
 	memory.AddBaseline("before", before.residentMiB)
 	goroutines.Add(now.goroutines)
@@ -161,7 +171,7 @@ func (o *outage) compare(ctx context.Context, when string, before footprint, tar
 	return nil
 }
 
-// end lets the members go on, and sees that they get what they have missed.
+// end resumes the members, and checks that they get the edits that they have missed.
 func (o *outage) end(ctx context.Context) error {
 	synced, began := o.ExpectSynced(o.batch, len(o.members)), time.Now()
 	if err := o.sim.Resume(o.hung...); err != nil {

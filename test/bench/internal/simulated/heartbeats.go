@@ -9,15 +9,15 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/test/bench/internal/harness"
 	"github.com/atoll-federation/atoll/test/bench/internal/report"
-	"github.com/atoll-federation/atoll/test/bench/internal/rig"
 )
 
-// runHeartbeats lets Pull members beat for well over the 5 durations after which a silent one is down. One more
-// does fall silent, which shows that a member that is marked down is counted.
-func runHeartbeats(ctx context.Context, o rig.Options, result *report.Result) (err error) {
+// runHeartbeats lets Pull members send heartbeats for much longer than the 5 lease durations after which a silent
+// member is down. One additional member does stop, which shows that a member that is marked down is counted.
+func runHeartbeats(ctx context.Context, o harness.Options, result *report.Result) (err error) {
 	const control = "silenced"
-	r, err := rig.Start(ctx, o, result)
+	r, err := harness.Start(ctx, o, result)
 	if err != nil {
 		return err
 	}
@@ -26,20 +26,21 @@ func runHeartbeats(ctx context.Context, o rig.Options, result *report.Result) (e
 	if err != nil {
 		return err
 	}
-	lapses, err := watchLapses(ctx, r)
+	transitions, err := watchTransitions(ctx, r)
 	if err != nil {
 		return err
 	}
-	result.Note("The agents are simulated. Each has its own connection and account, and watches and writes its Lease and its announce. None follows Works.")
+	result.Note("The agents are simulated. Each has its own connection and ServiceAccount, and watches and " +
+		"writes its Lease and its announce. None follows Works.")
 
-	members := rig.Names("member", o.Size(largeFleet))
+	members := harness.Names("member", o.Size(largeFleet))
 	o.Logf("joining %d Pull members", len(members))
 	agents, err := startAgents(ctx, r, append([]string{control}, members...))
 	defer silence(agents)
 	if err != nil {
 		return err
 	}
-	silenced, beating := agents[0], agents[1:]
+	silenced, running := agents[0], agents[1:]
 	down := r.Clusters.Expect(v1alpha1.ReasonLeaseUpdateStopped, []string{control}, func(c *v1alpha1.Cluster) bool {
 		ready := meta.FindStatusCondition(c.Status.Conditions, v1alpha1.ConditionReady)
 		return ready != nil && ready.Reason == v1alpha1.ReasonLeaseUpdateStopped
@@ -47,7 +48,7 @@ func runHeartbeats(ctx context.Context, o rig.Options, result *report.Result) (e
 	silenced.silence()
 
 	length := span(o, 15*leaseDuration, 6*leaseDuration)
-	o.Logf("letting them beat for %s", length)
+	o.Logf("sending heartbeats for %s", length)
 	before, beforeErr := manager.Usage()
 	observeErr := manager.Profile(ctx, "beat", func() error { return r.Observe(ctx, length) })
 	after, afterErr := manager.Usage()
@@ -58,32 +59,34 @@ func runHeartbeats(ctx context.Context, o rig.Options, result *report.Result) (e
 	if err != nil {
 		return err
 	}
-	if lapses.among(control) != 1 {
+	if transitions.among(control) != 1 {
 		return errors.New("the member that was silenced is down and was not counted, so the count of the others says nothing")
 	}
-	mistaken := lapses.among(members...)
-	failedBeats, longestGap := 0, time.Duration(0)
-	silence(beating)
-	for _, a := range beating {
-		failedBeats, longestGap = failedBeats+a.failedBeats, max(longestGap, a.longestGap)
+	mistaken := transitions.among(members...)
+	failedHeartbeats, longestGap := 0, time.Duration(0)
+	silence(running)
+	for _, a := range running {
+		failedHeartbeats = failedHeartbeats + a.failedHeartbeats
+		longestGap = max(longestGap, a.longestGap)
 	}
 
 	prefix := fmt.Sprintf("%d Pull members for %.0f s: ", len(members), length.Seconds())
 	result.Figure(prefix+"ever left Ready or Connected", "members", report.AlwaysAtMost(0)).Add(float64(mistaken))
-	result.Figure(prefix+"beats that failed", "beats", report.NoTarget).Add(float64(failedBeats))
+	result.Figure(prefix+"beats that failed", "beats", report.NoTarget).Add(float64(failedHeartbeats))
 	result.Figure(prefix+"longest gap between a member's beats", "s", report.NoTarget).Add(longestGap.Seconds())
 	result.Figure(prefix+"controller CPU", "cores", report.NoTarget).Add((after.CPU - before.CPU).Seconds() / length.Seconds())
 	result.Figure(prefix+"peak memory", "MiB", report.NoTarget).Add(after.PeakMiB)
-	result.Figure("One more falls silent: marked down after its last beat", "s", report.NoTarget).Add(markedDown.Sub(silenced.lastBeat).Seconds())
+	result.Figure("One more falls silent: marked down after its last beat", "s", report.NoTarget).
+		Add(markedDown.Sub(silenced.lastHeartbeat).Seconds())
 	return nil
 }
 
 // startAgents returns once every member is Ready. Its agents must be silenced even if it fails.
-func startAgents(ctx context.Context, r *rig.Rig, members []string) (agents []*agent, err error) {
+func startAgents(ctx context.Context, r *harness.Harness, members []string) (agents []*agent, err error) {
 	for _, member := range members {
 		agents = append(agents, &agent{member: member})
 	}
-	if err := rig.Each(ctx, rig.Concurrency, agents, func(_ context.Context, a *agent) error {
+	if err := harness.Each(ctx, harness.Concurrency, agents, func(_ context.Context, a *agent) error {
 		if err := a.join(ctx, r); err != nil {
 			return fmt.Errorf("joining Pull member %s: %w", a.member, err)
 		}
@@ -92,7 +95,7 @@ func startAgents(ctx context.Context, r *rig.Rig, members []string) (agents []*a
 		return agents, err
 	}
 	_, err = r.Clusters.Expect("Ready and Connected", members, func(c *v1alpha1.Cluster) bool {
-		return rig.IsReady(c) && meta.IsStatusConditionTrue(c.Status.Conditions, v1alpha1.ConditionConnected)
+		return harness.IsReady(c) && meta.IsStatusConditionTrue(c.Status.Conditions, v1alpha1.ConditionConnected)
 	}).Wait(ctx)
 	return agents, err
 }

@@ -5,23 +5,24 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/atoll-federation/atoll/test/bench/internal/harness"
 	"github.com/atoll-federation/atoll/test/bench/internal/report"
-	"github.com/atoll-federation/atoll/test/bench/internal/rig"
 )
 
 const latency = 50 * time.Millisecond
 
 // runLatency joins one more member in each run, to a converged fleet that began with three.
-func runLatency(ctx context.Context, o rig.Options, result *report.Result) error {
+func runLatency(ctx context.Context, o harness.Options, result *report.Result) error {
 	return withFleet(ctx, o, result, func(f *fleet) error {
-		result.Note(fmt.Sprintf("Each round trip to a member takes %s more, the TLS handshake's too. Times count from the creation of its Secret.", latency))
-		if _, err := f.join(ctx, latency, rig.Names("member", 3)...); err != nil {
+		result.Note(fmt.Sprintf("Each round trip to a member takes %s more, the TLS handshake's too. Times "+
+			"count from the creation of its Secret.", latency))
+		if _, err := f.join(ctx, latency, harness.Names("member", 3)...); err != nil {
 			return err
 		}
-		if _, err := f.federate(ctx, rig.Names("team", o.Size(namespaceCount))); err != nil {
+		if _, err := f.federate(ctx, harness.Names("team", o.Size(namespaceCount))); err != nil {
 			return err
 		}
-		for _, name := range rig.Names("newcomer", o.Runs) {
+		for _, name := range harness.Names("newcomer", o.Runs) {
 			if err := f.Observe(ctx, settling); err != nil {
 				return err
 			}

@@ -7,9 +7,12 @@ import (
 	"github.com/atoll-federation/atoll/test/bench/internal/simulator"
 )
 
-// judgeMove returns when a workload first reached a spare, and whether it has moved exactly once: one copy was ever
-// made in the spares and none deleted, and its status names that member and one eviction, from the one that died.
-func judgeMove(w *v1alpha1.FederatedWorkload, key string, histories map[string]map[string]simulator.History) (arrived time.Time, once bool) {
+// checkMove returns when a workload first reached a spare, and whether it has moved exactly once. That means that one
+// instance was created in the spares and none was deleted, and that the status names that member and one eviction, from
+// the member that died.
+func checkMove(
+	w *v1alpha1.FederatedWorkload, key string, histories map[string]map[string]simulator.History,
+) (arrived time.Time, once bool) {
 	var creates, deletes int
 	var holder string
 	for member, byKey := range histories {

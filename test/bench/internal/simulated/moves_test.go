@@ -15,25 +15,31 @@ func TestOnlyOneMoveCountsAsOnce(t *testing.T) {
 	left := v1alpha1.Eviction{Cluster: doomed, Reason: v1alpha1.EvictionClusterFailure}
 	for name, test := range map[string]struct {
 		a, b      simulator.History
-		pick      string
+		scheduled string
 		evictions []v1alpha1.Eviction
 		want      bool
 	}{
-		"one move":                    {a: made, pick: "a", evictions: []v1alpha1.Eviction{left}, want: true},
-		"a copy in two members":       {a: made, b: simulator.History{FirstWrite: first.Add(time.Second), Creates: 1}, pick: "a", evictions: []v1alpha1.Eviction{left}},
-		"a copy that was made twice":  {a: simulator.History{FirstWrite: first, Creates: 2, Deletes: 1}, pick: "a", evictions: []v1alpha1.Eviction{left}},
-		"a status that names another": {a: made, pick: "b", evictions: []v1alpha1.Eviction{left}},
-		"a second eviction":           {a: made, pick: "a", evictions: []v1alpha1.Eviction{left, {Cluster: "b"}}},
-		"no eviction":                 {a: made, pick: "a"},
+		"one move": {a: made, scheduled: "a", evictions: []v1alpha1.Eviction{left}, want: true},
+		"an instance in two members": {
+			a: made, b: simulator.History{FirstWrite: first.Add(time.Second), Creates: 1}, scheduled: "a",
+			evictions: []v1alpha1.Eviction{left},
+		},
+		"an instance that was made twice": {
+			a: simulator.History{FirstWrite: first, Creates: 2, Deletes: 1}, scheduled: "a", evictions: []v1alpha1.Eviction{left},
+		},
+		"a status that names another": {a: made, scheduled: "b", evictions: []v1alpha1.Eviction{left}},
+		"a second eviction":           {a: made, scheduled: "a", evictions: []v1alpha1.Eviction{left, {Cluster: "b"}}},
+		"no eviction":                 {a: made, scheduled: "a"},
 	} {
 		histories := map[string]map[string]simulator.History{"a": {key: test.a}, "b": {}}
 		if test.b.Creates > 0 {
 			histories["b"][key] = test.b
 		}
 		w := &v1alpha1.FederatedWorkload{Status: v1alpha1.FederatedWorkloadStatus{
-			Clusters: []v1alpha1.WorkloadCluster{{Name: test.pick, Health: v1alpha1.HealthHealthy}}, Evictions: test.evictions,
+			Clusters:  []v1alpha1.WorkloadCluster{{Name: test.scheduled, Health: v1alpha1.HealthHealthy}},
+			Evictions: test.evictions,
 		}}
-		if arrived, once := judgeMove(w, key, histories); once != test.want || !arrived.Equal(first) {
+		if arrived, once := checkMove(w, key, histories); once != test.want || !arrived.Equal(first) {
 			t.Errorf("%s: arrived at %v and once is %t, want %v and %t", name, arrived, once, first, test.want)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 // measureRestart replaces the controller-manager of a converged fleet. The new one lists every member at once, which
 // is the most work that it ever has in one moment.
 func (f *fleet) measureRestart(ctx context.Context) error {
-	lapses, err := watchLapses(ctx, f.Rig)
+	transitions, err := watchTransitions(ctx, f.Harness)
 	if err != nil {
 		return err
 	}
@@ -24,14 +24,15 @@ func (f *fleet) measureRestart(ctx context.Context) error {
 		return err
 	}
 	began := time.Now()
-	if f.manager, err = f.StartManager(ctx); err != nil {
+	f.manager, err = f.StartManager(ctx)
+	if err != nil {
 		return err
 	}
-	if err := f.manager.Profile(ctx, "restart", func() error { return f.awaitRest(ctx) }); err != nil {
+	if err := f.manager.Profile(ctx, "restart", func() error { return f.awaitIdle(ctx) }); err != nil {
 		return err
 	}
 	took := time.Since(began)
-	// Long enough for probes that have failed meanwhile to show.
+	// Wait long enough for any failed probes to change a member's status.
 	if err := f.Observe(ctx, 3*probePeriod); err != nil {
 		return err
 	}
@@ -44,16 +45,17 @@ func (f *fleet) measureRestart(ctx context.Context) error {
 	}
 	figure("every member is checked", "s", report.NoTarget).Add(took.Seconds())
 	figure("peak memory", "MiB", report.AtMost(memoryLimitMiB)).Add(after.manager.PeakMiB)
-	figure("writes to members and the host", "writes", report.AlwaysAtMost(0)).Add(float64(after.memberWritesSince(before) + after.hostWrites - before.hostWrites))
-	figure("members that left Ready", "members", report.AlwaysAtMost(0)).Add(float64(lapses.among(f.members...)))
+	figure("writes to members and the host", "writes", report.AlwaysAtMost(0)).
+		Add(float64(after.memberWritesSince(before) + after.hostWrites - before.hostWrites))
+	figure("members that left Ready", "members", report.AlwaysAtMost(0)).Add(float64(transitions.among(f.members...)))
 	return nil
 }
 
-// awaitRest returns once every member has been probed and all queues are empty. It asks seldom, since the metrics of
-// a large fleet are costly.
-func (f *fleet) awaitRest(ctx context.Context) error {
+// awaitIdle returns once every member has been probed and all queues are empty. It polls rarely, because scraping the
+// metrics of a large fleet is costly.
+func (f *fleet) awaitIdle(ctx context.Context) error {
 	const pollPeriod = 2 * time.Second
-	for began := time.Now(); time.Since(began) < f.Patience; {
+	for began := time.Now(); time.Since(began) < f.Timeout; {
 		if err := f.Observe(ctx, pollPeriod); err != nil {
 			return err
 		}
@@ -71,5 +73,5 @@ func (f *fleet) awaitRest(ctx context.Context) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("the controller-manager did not come to rest within %s of a restart", f.Patience)
+	return fmt.Errorf("the controller-manager did not come to rest within %s of a restart", f.Timeout)
 }

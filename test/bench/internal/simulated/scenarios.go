@@ -1,19 +1,19 @@
-// Package simulated has the scenarios that need more members than one machine has room for real API servers. The
-// host is real, and the controller-manager has its default flags.
+// Package simulated has the scenarios that need more members than one machine can run as real API servers. The host is
+// real, and the controller-manager has its default flags.
 //
-// The scenarios that take minutes run once, however many runs were asked for.
+// The scenarios that take minutes run once, however many runs were requested.
 package simulated
 
 import (
 	"time"
 
-	"github.com/atoll-federation/atoll/test/bench/internal/rig"
+	"github.com/atoll-federation/atoll/test/bench/internal/harness"
 )
 
-// Scenarios returns them in the order in which they are to run.
-func Scenarios() []rig.Scenario {
+// Scenarios returns the scenarios in the order in which they must run.
+func Scenarios() []harness.Scenario {
 	g := &growth{}
-	return []rig.Scenario{
+	return []harness.Scenario{
 		{Name: "simulated-100", Simulated: true, Run: g.runSmall},
 		{Name: "simulated-1000", Simulated: true, Run: g.runLarge},
 		{Name: "simulated-latency", Simulated: true, Run: runLatency},
@@ -22,7 +22,7 @@ func Scenarios() []rig.Scenario {
 	}
 }
 
-// span returns a time of observation at the scale that was asked for, but no shorter than makes sense.
-func span(o rig.Options, full, least time.Duration) time.Duration {
+// span returns full at the requested scale, but no less than least.
+func span(o harness.Options, full, least time.Duration) time.Duration {
 	return max(least, time.Duration(o.Size(int(full.Seconds())))*time.Second)
 }

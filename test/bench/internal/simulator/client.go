@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// Client steers a simulator in another process. It is safe for concurrent use.
+// Client controls a simulator in another process. It is safe for concurrent use.
 type Client struct {
 	rpc *rpc.Client
 }
@@ -28,67 +28,68 @@ func (c *Client) Close() error {
 	return c.rpc.Close()
 }
 
-func ask[T any](c *Client, method string, o order) (answer T, err error) {
-	if err := c.rpc.Call(service+"."+method, o, &answer); err != nil {
-		return answer, fmt.Errorf("the simulator's %s: %w", method, err)
+func query[T any](c *Client, method string, o rpcArgs) (response T, err error) {
+	if err := c.rpc.Call(service+"."+method, o, &response); err != nil {
+		return response, fmt.Errorf("the simulator's %s: %w", method, err)
 	}
-	return answer, nil
+	return response, nil
 }
 
-func (c *Client) tell(method string, o order) error {
-	_, err := ask[struct{}](c, method, o)
+func (c *Client) send(method string, o rpcArgs) error {
+	_, err := query[struct{}](c, method, o)
 	return err
 }
 
 // Add starts new members.
 func (c *Client) Add(members ...string) ([]Access, error) {
-	return ask[[]Access](c, "Add", order{Members: members})
+	return query[[]Access](c, "Add", rpcArgs{Members: members})
 }
 
-// Hang makes members take connections, and hear and say nothing on them, as a stopped process does.
+// Hang makes members accept connections but neither read nor write on them, as a stopped process does.
 func (c *Client) Hang(members ...string) error {
-	return c.tell("Hang", order{Members: members})
+	return c.send("Hang", rpcArgs{Members: members})
 }
 
 // Resume undoes Hang.
 func (c *Client) Resume(members ...string) error {
-	return c.tell("Resume", order{Members: members})
+	return c.send("Resume", rpcArgs{Members: members})
 }
 
 // Kill closes the members' ports and sockets for good. Their counters can still be read.
 func (c *Client) Kill(members ...string) error {
-	return c.tell("Kill", order{Members: members})
+	return c.send("Kill", rpcArgs{Members: members})
 }
 
-// SetLatency adds to every round trip to the members, but for that which opens a TCP connection.
+// SetLatency adds latency to every round trip to the members, except the one that opens a TCP connection.
 func (c *Client) SetLatency(latency time.Duration, members ...string) error {
-	return c.tell("SetLatency", order{Members: members, Latency: latency})
+	return c.send("SetLatency", rpcArgs{Members: members, Latency: latency})
 }
 
 // ResetProbeGaps forgets the gaps between probes that have ended.
 func (c *Client) ResetProbeGaps(members ...string) error {
-	return c.tell("ResetProbeGaps", order{Members: members})
+	return c.send("ResetProbeGaps", rpcArgs{Members: members})
 }
 
-// Counters returns those of each member, in order.
+// Counters returns the counters of each member, in order.
 func (c *Client) Counters(members ...string) ([]Counters, error) {
-	return ask[[]Counters](c, "Counters", order{Members: members})
+	return query[[]Counters](c, "Counters", rpcArgs{Members: members})
 }
 
-// Histories returns those of Deployments, by member and then by namespace/name.
+// Histories returns the histories of Deployments, by member and then by namespace/name.
 func (c *Client) Histories(members ...string) (map[string]map[string]History, error) {
-	return ask[map[string]map[string]History](c, "Histories", order{Members: members})
+	return query[map[string]map[string]History](c, "Histories", rpcArgs{Members: members})
 }
 
-// CountNamespaces returns how many in all the members match a label selector. It looks at each, so it is no
-// call to poll with.
+// CountNamespaces returns how many namespaces in the members match a label selector. It scans them all, so don't poll
+// with it.
 func (c *Client) CountNamespaces(selector string, members ...string) (int, error) {
-	return ask[int](c, "CountNamespaces", order{Members: members, Selector: selector})
+	return query[int](c, "CountNamespaces", rpcArgs{Members: members, Selector: selector})
 }
 
-// Check fails if any member has ever had a call that the simulator doesn't know. No figure counts then.
+// Check returns an error if any member has ever had a request that the simulator doesn't support. No figure is valid
+// then.
 func (c *Client) Check() error {
-	calls, err := ask[map[string]int](c, "UnknownCalls", order{})
+	calls, err := query[map[string]int](c, "UnknownCalls", rpcArgs{})
 	for _, call := range slices.Sorted(maps.Keys(calls)) {
 		err = errors.Join(err, fmt.Errorf("the simulator must be taught a call that it had %d times: %s", calls[call], call))
 	}

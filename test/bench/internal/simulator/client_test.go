@@ -41,13 +41,16 @@ func start(t *testing.T) (*Client, *rest.Config) {
 func add(t *testing.T, sim *Client, name string) *rest.Config {
 	added, err := sim.Add(name)
 	must(t, err)
-	return &rest.Config{Host: added[0].Endpoint, BearerToken: added[0].Token, TLSClientConfig: rest.TLSClientConfig{CAData: added[0].CA}}
+	return &rest.Config{
+		Host: added[0].Endpoint, BearerToken: added[0].Token, TLSClientConfig: rest.TLSClientConfig{CAData: added[0].CA},
+	}
 }
 
 func TestMembersKeepTheirOwnObjectsAndCounts(t *testing.T) {
 	sim, config := start(t)
 	ctx, options := t.Context(), metav1.ApplyOptions{FieldManager: "atoll"}
-	eu, us := kubernetes.NewForConfigOrDie(config), kubernetes.NewForConfigOrDie(add(t, sim, "us"))
+	eu := kubernetes.NewForConfigOrDie(config)
+	us := kubernetes.NewForConfigOrDie(add(t, sim, "us"))
 	uids := map[types.UID]bool{}
 	for _, member := range []kubernetes.Interface{eu, eu, us} {
 		namespace, err := member.CoreV1().Namespaces().Apply(ctx, corev1ac.Namespace("team"), options)
@@ -59,7 +62,8 @@ func TestMembersKeepTheirOwnObjectsAndCounts(t *testing.T) {
 	}
 	apps := us.AppsV1().Deployments("team")
 	for _, replicas := range []int32{1, 3} {
-		_, err := apps.Apply(ctx, appsv1ac.Deployment("web", "team").WithSpec(appsv1ac.DeploymentSpec().WithReplicas(replicas)), options)
+		_, err := apps.Apply(ctx, appsv1ac.Deployment("web", "team").
+			WithSpec(appsv1ac.DeploymentSpec().WithReplicas(replicas)), options)
 		must(t, err)
 	}
 	web, err := apps.Get(ctx, "web", metav1.GetOptions{})
@@ -72,13 +76,15 @@ func TestMembersKeepTheirOwnObjectsAndCounts(t *testing.T) {
 	counters, err := sim.Counters("eu", "us")
 	must(t, err)
 	for i, want := range []Counters{{Namespaces: 1, Writes: 2, Changes: 1}, {Namespaces: 1, Writes: 3, Changes: 3, Deletes: 1}} {
-		if want.LastChange = counters[i].LastChange; counters[i] != want || want.LastChange.IsZero() {
+		want.LastChange = counters[i].LastChange
+		if counters[i] != want || want.LastChange.IsZero() {
 			t.Errorf("member %d has counted %+v, want %+v with a time", i, counters[i], want)
 		}
 	}
 	histories, err := sim.Histories("eu", "us")
 	must(t, err)
-	if h := histories["us"]["team/web"]; h != (History{h.FirstWrite, 1, 1, 1}) || h.FirstWrite.IsZero() || len(histories["eu"]) > 0 {
+	if h := histories["us"]["team/web"]; h != (History{h.FirstWrite, 1, 1, 1}) || h.FirstWrite.IsZero() ||
+		len(histories["eu"]) > 0 {
 		t.Errorf("the histories are %+v, want one create, update and delete in us", histories)
 	}
 	must(t, sim.Check())
@@ -95,12 +101,13 @@ func TestAnUnknownCallIsRefusedAndFailsTheCheck(t *testing.T) {
 		"names no resource":       api.Get().AbsPath("/apis/example.com"),
 		"no subresource":          api.Get().Namespace("a").Resource("pods").Name("a").SubResource("log"),
 		"parameter fieldSelector": api.Get().Resource("namespaces").Param("fieldSelector", "metadata.name=a"),
-		"can't answer in":         api.Get().Resource("namespaces").SetHeader("Accept", "application/json;as=Table;g=meta.k8s.io;v=v1"),
-		"only gets":               api.Post().Resource("namespaces").Body(&corev1.Namespace{}),
-		"no patch of the type":    api.Patch(types.MergePatchType).Resource("namespaces").Name("a").Body([]byte("{}")),
-		"parameter dryRun":        apply("namespaces", namespace).Param("dryRun", metav1.DryRunAll),
-		"only JSON":               apply("namespaces", "kind: Namespace"),
-		"only Namespaces":         apply("nodes", `{"apiVersion":"v1","kind":"Node","metadata":{"name":"a"}}`),
+		"can't answer in": api.Get().Resource("namespaces").
+			SetHeader("Accept", "application/json;as=Table;g=meta.k8s.io;v=v1"),
+		"only gets":            api.Post().Resource("namespaces").Body(&corev1.Namespace{}),
+		"no patch of the type": api.Patch(types.MergePatchType).Resource("namespaces").Name("a").Body([]byte("{}")),
+		"parameter dryRun":     apply("namespaces", namespace).Param("dryRun", metav1.DryRunAll),
+		"only JSON":            apply("namespaces", "kind: Namespace"),
+		"only Namespaces":      apply("nodes", `{"apiVersion":"v1","kind":"Node","metadata":{"name":"a"}}`),
 	} {
 		if err := request.Do(t.Context()).Error(); err == nil {
 			t.Errorf("%s was accepted", request.URL())
@@ -113,7 +120,8 @@ func TestAnUnknownCallIsRefusedAndFailsTheCheck(t *testing.T) {
 
 func TestFaults(t *testing.T) {
 	sim, config := start(t)
-	eu, us := kubernetes.NewForConfigOrDie(config), kubernetes.NewForConfigOrDie(add(t, sim, "us"))
+	eu := kubernetes.NewForConfigOrDie(config)
+	us := kubernetes.NewForConfigOrDie(add(t, sim, "us"))
 	probe := func(member kubernetes.Interface, timeout time.Duration) error {
 		ctx, cancel := context.WithTimeout(t.Context(), timeout)
 		defer cancel()
@@ -139,7 +147,7 @@ func TestFaults(t *testing.T) {
 
 	must(t, sim.Kill("eu"))
 	if _, err := net.Dial("tcp", strings.TrimPrefix(config.Host, "https://")); !errors.Is(err, syscall.ECONNREFUSED) {
-		t.Errorf("dialling a dead member has ended with %v, want a refusal", err)
+		t.Errorf("connecting to a dead member has ended with %v, want a refusal", err)
 	}
 	if err := sim.Hang("ap"); err == nil || !strings.Contains(err.Error(), "no simulated member ap") {
 		t.Errorf("hanging a member that doesn't exist has ended with %v", err)

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// Serve runs a simulator that has no members yet, for the one Client that connects to a port of 127.0.0.1. It
-// returns when that has left.
+// Serve runs a simulator with no members, for the one Client that connects to a port of 127.0.0.1. It returns when that
+// client disconnects.
 func Serve(port int) error {
 	f, err := newFleet()
 	if err != nil {
@@ -48,17 +48,18 @@ func (f *fleet) serveControl(conn net.Conn) error {
 
 const service = "Simulator"
 
-// control is the far end of a Client, whose methods say what these do.
+// control is the server side of a Client. The methods of Client describe what its methods do.
 type control struct{ fleet *fleet }
 
-// order is the argument of every call. net/rpc takes only types that are exported or have no name.
-type order = struct {
+// rpcArgs is the argument of every call. It is an alias, because net/rpc accepts only types that are exported or
+// unnamed.
+type rpcArgs = struct {
 	Members  []string
 	Latency  time.Duration
 	Selector string
 }
 
-func (c control) Add(o order, added *[]Access) error {
+func (c control) Add(o rpcArgs, added *[]Access) error {
 	for _, name := range o.Members {
 		access, err := c.fleet.add(name)
 		if err != nil {
@@ -69,35 +70,35 @@ func (c control) Add(o order, added *[]Access) error {
 	return nil
 }
 
-func (c control) Hang(o order, _ *struct{}) error {
+func (c control) Hang(o rpcArgs, _ *struct{}) error {
 	return c.fleet.each(o.Members, func(_ string, m *member) { m.network.hang() })
 }
 
-func (c control) Resume(o order, _ *struct{}) error {
+func (c control) Resume(o rpcArgs, _ *struct{}) error {
 	return c.fleet.each(o.Members, func(_ string, m *member) { m.network.resume() })
 }
 
-func (c control) Kill(o order, _ *struct{}) error {
+func (c control) Kill(o rpcArgs, _ *struct{}) error {
 	return c.fleet.each(o.Members, func(_ string, m *member) { m.kill() })
 }
 
-func (c control) SetLatency(o order, _ *struct{}) error {
+func (c control) SetLatency(o rpcArgs, _ *struct{}) error {
 	return c.fleet.each(o.Members, func(_ string, m *member) { m.network.latency.Store(int64(o.Latency)) })
 }
 
-func (c control) ResetProbeGaps(o order, _ *struct{}) error {
+func (c control) ResetProbeGaps(o rpcArgs, _ *struct{}) error {
 	return c.fleet.each(o.Members, func(_ string, m *member) { m.tally.count(func(c *Counters) { c.LongestProbeGap = 0 }) })
 }
 
-func (c control) Counters(o order, counters *[]Counters) error {
+func (c control) Counters(o rpcArgs, counters *[]Counters) error {
 	return c.fleet.each(o.Members, func(_ string, m *member) { *counters = append(*counters, m.tally.read()) })
 }
 
-func (c control) Histories(o order, histories *map[string]map[string]History) error {
+func (c control) Histories(o rpcArgs, histories *map[string]map[string]History) error {
 	return c.fleet.each(o.Members, func(name string, m *member) { (*histories)[name] = m.tally.readHistories() })
 }
 
-func (c control) CountNamespaces(o order, count *int) error {
+func (c control) CountNamespaces(o rpcArgs, count *int) error {
 	selector, err := labels.Parse(o.Selector)
 	if err != nil {
 		return fmt.Errorf("the selector %q: %w", o.Selector, err)
@@ -108,7 +109,7 @@ func (c control) CountNamespaces(o order, count *int) error {
 	})
 }
 
-func (c control) UnknownCalls(_ order, calls *map[string]int) error {
+func (c control) UnknownCalls(_ rpcArgs, calls *map[string]int) error {
 	c.fleet.mu.Lock()
 	defer c.fleet.mu.Unlock()
 	maps.Copy(*calls, c.fleet.unknown)

@@ -13,12 +13,12 @@ import (
 
 const metadataKind = "PartialObjectMetadata"
 
-// encoding is the form of an answer. The zero encoding is whole objects as JSON.
+// encoding is the format of a response. The zero value means whole objects as JSON.
 type encoding struct {
 	protobuf, metadataOnly bool
 }
 
-// negotiate picks what kube-apiserver would, which by default serves no CBOR.
+// negotiate chooses the encoding that kube-apiserver would, which by default serves no CBOR.
 func negotiate(accept string, isList bool) (encoding, error) {
 	if accept == "" {
 		return encoding{}, nil
@@ -39,7 +39,8 @@ func negotiate(accept string, isList bool) (encoding, error) {
 			return encoding{}, unknownf("it can't answer in %q", accept)
 		}
 		as, group, version := clause.Params["as"], clause.Params["g"], clause.Params["v"]
-		if e.metadataOnly = as != ""; e.metadataOnly && (as != partial || group != metav1.GroupName || version != "v1") {
+		e.metadataOnly = as != ""
+		if e.metadataOnly && (as != partial || group != metav1.GroupName || version != "v1") {
 			break
 		}
 		return e, nil
@@ -47,7 +48,7 @@ func negotiate(accept string, isList bool) (encoding, error) {
 	return encoding{}, unknownf("it can't answer in %q", accept)
 }
 
-// negotiateStatus passes over the clauses that ask for metadata, which a Status has not.
+// negotiateStatus chooses the encoding of a Status. It skips the clauses that ask for only metadata.
 func negotiateStatus(accept string) encoding {
 	for _, clause := range goautoneg.ParseAccept(accept) {
 		if mediaType := clause.Type + "/" + clause.SubType; clause.Params["as"] == "" && mediaType != runtime.ContentTypeCBOR {
@@ -71,7 +72,7 @@ func (e encoding) streamType() string {
 	return runtime.ContentTypeJSON
 }
 
-// encode takes an object that names its own kind.
+// encode encodes an object whose TypeMeta is set.
 func (e encoding) encode(o runtime.Object) ([]byte, error) {
 	info, _ := runtime.SerializerInfoForMediaType(scheme.Codecs.SupportedMediaTypes(), e.mediaType())
 	return runtime.Encode(info.Serializer, o)

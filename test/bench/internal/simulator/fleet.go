@@ -25,7 +25,7 @@ import (
 
 const (
 	loopback = "127.0.0.1"
-	// tokenLength is about that of a service account's.
+	// tokenLength is about the length of a ServiceAccount's token.
 	tokenLength = 900
 )
 
@@ -90,8 +90,8 @@ func (f *fleet) each(names []string, visit func(name string, m *member)) error {
 	return nil
 }
 
-// noteUnknown counts a call, and keeps the words of only the first few that differ.
-func (f *fleet) noteUnknown(call string) {
+// recordUnknown counts an unsupported request. It keeps the text of only the first few distinct ones.
+func (f *fleet) recordUnknown(call string) {
 	const kept = 10
 	f.mu.Lock()
 	defer f.mu.Unlock()

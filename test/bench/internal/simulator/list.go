@@ -14,9 +14,10 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
-// listOptions reads the query of a list or a watch, which may have the parameters of both and these.
+// listOptions parses the query of a list or a watch. It allows the parameters that both have, and the given ones.
 func (c *call) listOptions(parameters ...string) (options metav1.ListOptions, f filter, err error) {
-	if err := c.allow(append(parameters, "labelSelector", "resourceVersion", "resourceVersionMatch", "timeoutSeconds")...); err != nil {
+	if err := c.allow(append(parameters, "labelSelector", "resourceVersion", "resourceVersionMatch",
+		"timeoutSeconds")...); err != nil {
 		return options, f, err
 	}
 	if err := metav1.Convert_url_Values_To_v1_ListOptions(&c.query, &options, nil); err != nil {
@@ -32,7 +33,7 @@ func (c *call) listOptions(parameters ...string) (options metav1.ListOptions, f 
 	return options, filter{c.kind, c.name.Namespace, selector}, nil
 }
 
-// list serves each page from the objects of now.
+// list serves each page from the current objects, and not from a snapshot.
 func (m *member) list(c *call) error {
 	options, f, err := c.listOptions("limit", "continue")
 	if err != nil {
@@ -46,7 +47,8 @@ func (m *member) list(c *call) error {
 	listKind := metav1.SchemeGroupVersion.WithKind(metadataKind + "List")
 	if !c.encoding.metadataOnly {
 		listKind = c.kind.list()
-		if list, err = scheme.Scheme.New(listKind); err != nil {
+		list, err = scheme.Scheme.New(listKind)
+		if err != nil {
 			return err
 		}
 	}

@@ -30,7 +30,9 @@ func startMember(f *fleet, token string) (*member, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &member{fleet: f, address: listener.Addr().String(), authorization: "Bearer " + token, network: &network{Listener: listener}}
+	m := &member{
+		fleet: f, address: listener.Addr().String(), authorization: "Bearer " + token, network: &network{Listener: listener},
+	}
 	m.store = newStore(&m.tally, f.shapes.seeds)
 	m.server = &http.Server{
 		Handler:   m,
@@ -39,7 +41,7 @@ func startMember(f *fleet, token string) (*member, error) {
 			MaxConcurrentStreams: maxStreams, MaxReadFrameSize: frameSize,
 			MaxReceiveBufferPerStream: frameSize, MaxReceiveBufferPerConnection: frameSize * maxStreams,
 		},
-		// It would log each handshake that a client gives up on a hung member.
+		// The server would log each handshake that a client abandons on a hung member.
 		ErrorLog: log.New(io.Discard, "", 0),
 	}
 	go func() { _ = m.server.ServeTLS(m.network, "", "") }() // it ends with kill, or with the process

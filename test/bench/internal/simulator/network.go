@@ -16,7 +16,7 @@ type network struct {
 	latency atomic.Int64
 }
 
-// hang is like SIGSTOP: connections are still made, and nothing is heard or said on them.
+// hang acts like SIGSTOP: connections are still accepted, but nothing is read or written on them.
 func (n *network) hang() {
 	n.hung.CompareAndSwap(nil, new(make(chan struct{})))
 }
@@ -35,14 +35,14 @@ func (n *network) Accept() (net.Conn, error) {
 	return &socket{Conn: conn, network: n, closed: make(chan struct{})}, nil
 }
 
-// socket takes one Write at a time, which crypto/tls sees to.
+// socket is a connection with the faults of its network. Writes must not be concurrent, which crypto/tls guarantees.
 type socket struct {
 	net.Conn
 	network *network
 	closed  chan struct{}
 	closing sync.Once
-	// underway is nil until the first write with latency. All later ones go through it, to stay in order.
-	underway chan packet
+	// inFlight is nil until the first write with latency. All later writes go through it, to stay in order.
+	inFlight chan packet
 }
 
 type packet struct {
@@ -67,18 +67,18 @@ func (s *socket) Read(p []byte) (int, error) {
 
 // Write charges the whole latency of a round trip to the way back, and doesn't limit the bandwidth.
 func (s *socket) Write(p []byte) (int, error) {
-	const maxUnderway = 4096
+	const maxInFlight = 4096
 	s.awaitResume()
 	latency := time.Duration(s.network.latency.Load())
-	if s.underway == nil {
+	if s.inFlight == nil {
 		if latency == 0 {
 			return s.Conn.Write(p)
 		}
-		s.underway = make(chan packet, maxUnderway)
+		s.inFlight = make(chan packet, maxInFlight)
 		go s.carry()
 	}
 	select {
-	case s.underway <- packet{bytes.Clone(p), time.Now().Add(latency)}:
+	case s.inFlight <- packet{bytes.Clone(p), time.Now().Add(latency)}:
 		return len(p), nil
 	case <-s.closed:
 		return 0, net.ErrClosed
@@ -91,7 +91,7 @@ func (s *socket) carry() {
 		select {
 		case <-s.closed:
 			return
-		case p := <-s.underway:
+		case p := <-s.inFlight:
 			time.Sleep(time.Until(p.due))
 			if _, err := s.Conn.Write(p.data); err != nil {
 				return

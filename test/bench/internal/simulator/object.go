@@ -24,7 +24,7 @@ func metaOf(o apiObject) *metav1.ObjectMeta {
 	return o.GetObjectMeta().(*metav1.ObjectMeta)
 }
 
-// firstVersion keeps all resource versions at one width, so that a stencil has room for each.
+// firstVersion gives all resource versions the same length, so that any of them fits into a stencil.
 const firstVersion = 1_000_000_000
 
 // object is one version of an object in one member. The zero object stands for none.
@@ -36,7 +36,7 @@ type object struct {
 
 // stamp is what differs between the objects of one shape and phase.
 type stamp struct {
-	// cluster and firstVersion, at which the object was created, make its UID.
+	// cluster and firstVersion, the version at which the object was created, determine its UID.
 	cluster               uint64
 	firstVersion, version uint32
 	created               int64
@@ -70,18 +70,20 @@ func formatUID(high, low uint64) types.UID {
 	return types.UID(digits[:8] + "-" + digits[8:12] + "-" + digits[12:16] + "-" + digits[16:20] + "-" + digits[20:])
 }
 
-// typed returns the object in full, which is the slow way.
+// typed returns the full object. It is much slower than encode.
 func (o object) typed() apiObject {
 	typed := o.content.DeepCopyObject().(apiObject)
 	meta := metaOf(typed)
-	meta.UID, meta.ResourceVersion, meta.CreationTimestamp = o.uid(), o.resourceVersion(), metav1.Unix(o.created, 0)
+	meta.UID = o.uid()
+	meta.ResourceVersion = o.resourceVersion()
+	meta.CreationTimestamp = metav1.Unix(o.created, 0)
 	if deployment, ok := typed.(*appsv1.Deployment); ok {
 		setPhase(deployment, o.phase)
 	}
 	return typed
 }
 
-// stencil is the encoding of a shape in one phase, with the places where a stamp goes.
+// stencil is the encoding of a shape in one phase, with the offsets at which a stamp is filled in.
 type stencil struct {
 	data   []byte
 	places [3]int
@@ -92,7 +94,7 @@ type stencilKey struct {
 	phase
 }
 
-// blank is a stamp whose encoded values are in no object by chance.
+// blank is a placeholder stamp, whose encoded values occur in no object by chance.
 var blank = stamp{cluster: 0xa7011_51a_b1a4c_ed5, firstVersion: 1, version: 4_093_817_265, created: 4_093_817_266}
 
 // values returns a stamp's fields as they are encoded. Each has the same length for every stamp.
@@ -104,7 +106,7 @@ func (s stamp) values(e encoding) [3][]byte {
 	return [3][]byte{[]byte(s.uid()), []byte(s.resourceVersion()), created}
 }
 
-// encode is the fast way: it copies a stencil that all members share, and fills in the stamp.
+// encode copies a stencil that all members share, and fills in the stamp.
 func (o object) encode(e encoding) ([]byte, error) {
 	s, err := o.stencilFor(stencilKey{e, o.phase})
 	if err != nil {

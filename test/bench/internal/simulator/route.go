@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// kind is a built-in kind. There is one of each, so pointers compare.
+// kind is a built-in kind. Each has a single instance, so pointers can be compared.
 type kind struct {
 	schema.GroupVersionKind
 	resource schema.GroupResource
@@ -65,7 +65,8 @@ func parsePath(path string) (target, error) {
 		t.name.Namespace, parts = parts[1], parts[2:]
 	}
 	resource.Resource = parts[0]
-	if t.kind = kinds[resource]; t.kind == nil || len(parts) > 2 {
+	t.kind = kinds[resource]
+	if t.kind == nil || len(parts) > 2 {
 		return t, unknownCall("it serves only built-in kinds, and no subresource")
 	}
 	if len(parts) == 2 {
@@ -74,7 +75,7 @@ func parsePath(path string) (target, error) {
 	return t, nil
 }
 
-// unknownCall is the error for a call that a real server may well answer, and the simulator can't.
+// unknownCall is the error for a request that a real server may support, but the simulator doesn't.
 type unknownCall string
 
 func (u unknownCall) Error() string { return string(u) }

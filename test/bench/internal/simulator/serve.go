@@ -47,7 +47,7 @@ func (m *member) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	refusal, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok {
 		what := fmt.Sprintf("%s %s: %v", r.Method, r.URL.RequestURI(), err)
-		m.fleet.noteUnknown(what)
+		m.fleet.recordUnknown(what)
 		refusal = &apierrors.StatusError{ErrStatus: metav1.Status{
 			Status: metav1.StatusFailure, Code: http.StatusNotImplemented, Message: "the simulator doesn't know the call " + what,
 		}}
@@ -69,12 +69,14 @@ func (m *member) serve(c *call) (err error) {
 		c.send(http.StatusOK, runtime.ContentTypeJSON, []byte(versionInfo))
 		return nil
 	}
-	if c.target, err = parsePath(path); err != nil {
+	c.target, err = parsePath(path)
+	if err != nil {
 		return err
 	}
 	c.query = c.r.URL.Query()
 	isOne, isWatch := c.name.Name != "", c.query.Get("watch") == "true"
-	if c.encoding, err = negotiate(c.r.Header.Get("Accept"), !isOne && !isWatch); err != nil {
+	c.encoding, err = negotiate(c.r.Header.Get("Accept"), !isOne && !isWatch)
+	if err != nil {
 		return err
 	}
 	switch {

@@ -19,13 +19,13 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
-// shape is an object less its stamp. Members share it, so an object costs them a few words each.
+// shape is an object without its stamp. Members share it, so an object costs each of them only a few words of memory.
 type shape struct {
 	target
 	manager string
 	// content is never changed.
 	content apiObject
-	// digest covers what was applied, less the preconditions.
+	// digest covers what was applied, except the preconditions.
 	digest [sha256.Size]byte
 
 	mu       sync.Mutex
@@ -35,10 +35,13 @@ type shape struct {
 func newShape(k *kind, manager string, content apiObject) *shape {
 	content.GetObjectKind().SetGroupVersionKind(k.GroupVersionKind)
 	fillDefaults(content)
-	return &shape{target: target{k, cache.MetaObjectToName(metaOf(content))}, manager: manager, content: content, stencils: map[stencilKey]stencil{}}
+	return &shape{
+		target: target{k, cache.MetaObjectToName(metaOf(content))}, manager: manager, content: content,
+		stencils: map[stencilKey]stencil{},
+	}
 }
 
-// shapes parses each distinct apply once, and forgets none.
+// shapes parses each distinct apply once, and caches the result forever.
 type shapes struct {
 	schemas managedfields.TypeConverter
 	// seeds are the objects that each member begins with.
@@ -48,7 +51,7 @@ type shapes struct {
 	known map[applyKey]*shape
 }
 
-// applyKey is an apply, less the values of its preconditions.
+// applyKey identifies an apply, without the values of its preconditions.
 type applyKey struct {
 	target
 	manager, body string
@@ -58,12 +61,12 @@ func newShapes() *shapes {
 	return &shapes{schemas: applyconfigurations.NewTypeConverter(scheme.Scheme), seeds: seeds(), known: map[applyKey]*shape{}}
 }
 
-// preconditions are those of an apply. One that is empty holds.
+// preconditions are those of an apply. An empty one always passes.
 type preconditions struct {
 	uid, version string
 }
 
-// of returns what an apply asks for.
+// of returns the shape and the preconditions of an apply.
 func (ss *shapes) of(t target, manager string, body []byte) (*shape, preconditions, error) {
 	var required preconditions
 	rest := bytes.Clone(body)
@@ -82,7 +85,7 @@ func (ss *shapes) of(t target, manager string, body []byte) (*shape, preconditio
 	return ss.known[key], required, nil
 }
 
-// cutValue takes the string that follows the first opening out of body, in place.
+// cutValue removes from body, in place, the string value that follows the first occurrence of opening.
 func cutValue(body []byte, opening string) (rest []byte, value string) {
 	_, after, _ := bytes.Cut(body, []byte(opening))
 	end := bytes.IndexByte(after, '"')

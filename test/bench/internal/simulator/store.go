@@ -24,8 +24,8 @@ type store struct {
 	mu      sync.Mutex
 	version uint32
 	objects map[*kind]map[cache.ObjectName]object
-	// forgotten is the last version at which an object went or changed its labels. What a watch has missed up to
-	// there can't be told from the objects.
+	// forgotten is the last version at which an object was deleted or changed its labels. The events up to that version
+	// can't be reconstructed from the current objects.
 	forgotten map[*kind]uint32
 	watchers  map[*watcher]struct{}
 }
@@ -42,7 +42,7 @@ func newStore(t *tally, seeds []*shape) *store {
 	return s
 }
 
-// filter picks the objects of a list or a watch.
+// filter selects the objects of a list or a watch.
 type filter struct {
 	kind *kind
 	// namespace is empty for all.
@@ -51,7 +51,8 @@ type filter struct {
 }
 
 func (f filter) matches(o object) bool {
-	return o.exists() && o.kind == f.kind && (f.namespace == "" || f.namespace == o.name.Namespace) && f.selector.Matches(o.labels())
+	return o.exists() && o.kind == f.kind && (f.namespace == "" || f.namespace == o.name.Namespace) &&
+		f.selector.Matches(o.labels())
 }
 
 func (s *shape) labels() labels.Set {
@@ -64,7 +65,7 @@ func (s *store) get(t target) object {
 	return s.objects[t.kind][t.name]
 }
 
-// list returns objects in no order, and the version that they are of.
+// list returns the matching objects in no order, and the store's version.
 func (s *store) list(f filter) ([]object, uint32) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -72,30 +73,32 @@ func (s *store) list(f filter) ([]object, uint32) {
 }
 
 // apply looks at the resource version only if the object exists, as a real server does.
-func (s *store) apply(wished *shape, required preconditions) (now object, created bool, err error) {
+func (s *store) apply(desired *shape, required preconditions) (now object, created bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	k, name := wished.kind, wished.name
+	k, name := desired.kind, desired.name
 	old := s.objects[k][name]
 	switch {
 	case k != namespaces && !s.objects[namespaces][cache.ObjectName{Name: name.Namespace}].exists():
 		return now, false, apierrors.NewNotFound(namespaces.resource, name.Namespace)
 	case !old.exists() && required.uid != "":
-		return now, false, apierrors.NewConflict(k.resource, name.Name, fmt.Errorf("uid mismatch: the provided object specified UID %s, and no existing object was found", required.uid))
+		return now, false, apierrors.NewConflict(k.resource, name.Name,
+			fmt.Errorf("uid mismatch: the provided object specified UID %s, and no existing object was found", required.uid))
 	case !old.exists():
-		now = s.fresh(wished)
+		now = s.fresh(desired)
 	case required.version != "" && required.version != old.resourceVersion():
-		return now, false, modified(wished.target)
+		return now, false, modified(desired.target)
 	case required.uid != "" && required.uid != string(old.uid()):
-		return now, false, apierrors.NewInvalid(k.GroupKind(), name.Name, field.ErrorList{field.Invalid(field.NewPath("metadata", "uid"), required.uid, "field is immutable")})
-	case old.manager != wished.manager:
+		return now, false, apierrors.NewInvalid(k.GroupKind(), name.Name,
+			field.ErrorList{field.Invalid(field.NewPath("metadata", "uid"), required.uid, "field is immutable")})
+	case old.manager != desired.manager:
 		return now, false, unknownCall("it keeps only one field manager for an object")
-	case old.digest == wished.digest:
+	case old.digest == desired.digest:
 		return old, false, nil
 	default:
-		now = object{wished, old.stamp, old.phase}
+		now = object{desired, old.stamp, old.phase}
 	}
-	if k == deployments && (!old.exists() || startsGeneration(old.content, wished.content)) {
+	if k == deployments && (!old.exists() || startsGeneration(old.content, desired.content)) {
 		now.generation++
 	}
 	now = s.put(old, now)
@@ -113,7 +116,8 @@ func startsGeneration(old, now apiObject) bool {
 }
 
 func modified(t target) error {
-	return apierrors.NewConflict(t.kind.resource, t.name.Name, errors.New("the object has been modified; please apply your changes to the latest version and try again"))
+	return apierrors.NewConflict(t.kind.resource, t.name.Name,
+		errors.New("the object has been modified; please apply your changes to the latest version and try again"))
 }
 
 func (s *store) delete(t target, required *metav1.Preconditions) error {
@@ -125,8 +129,9 @@ func (s *store) delete(t target, required *metav1.Preconditions) error {
 		return apierrors.NewNotFound(t.kind.resource, t.name.Name)
 	case old.manager == "":
 		return unknownCall("it deletes only what was applied")
-	case required == nil:
-	case required.UID != nil && *required.UID != old.uid(), required.ResourceVersion != nil && *required.ResourceVersion != old.resourceVersion():
+	case required != nil && required.UID != nil && *required.UID != old.uid(), required != nil &&
+		required.ResourceVersion != nil &&
+		*required.ResourceVersion != old.resourceVersion():
 		return modified(t)
 	}
 	if t.kind == namespaces {
@@ -150,11 +155,11 @@ func (s *store) matching(f filter) (found []object) {
 }
 
 // fresh returns the object that the next put creates.
-func (s *store) fresh(wished *shape) object {
-	return object{shape: wished, stamp: stamp{cluster: s.cluster, firstVersion: s.version + 1, created: time.Now().Unix()}}
+func (s *store) fresh(desired *shape) object {
+	return object{shape: desired, stamp: stamp{cluster: s.cluster, firstVersion: s.version + 1, created: time.Now().Unix()}}
 }
 
-// put returns now with its version.
+// put stores now in place of old, and returns it with its new version.
 func (s *store) put(old, now object) object {
 	s.version++
 	now.version = s.version

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Counters say what a member has been asked, and what it holds. Objects that it began with are left out.
+// Counters count a member's requests and objects, except the objects that it started with.
 type Counters struct {
 	Namespaces, Deployments int
 	// Writes and Deletes count requests, whatever their outcome.
@@ -55,7 +55,7 @@ func (t *tally) longestGap() time.Duration {
 	return max(t.counters.LongestProbeGap, time.Since(t.lastProbe))
 }
 
-// changed notes that old has become now. Either may be the zero object.
+// changed records that old has become now. Either may be the zero object.
 func (t *tally) changed(old, now object) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

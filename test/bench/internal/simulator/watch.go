@@ -15,10 +15,10 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// bookmarkPeriod is kube-apiserver's.
+// bookmarkPeriod is the same as kube-apiserver's.
 const bookmarkPeriod = time.Minute
 
-// event is one of a watch. The object of a bookmark has only a version.
+// event is a watch event. The object of a bookmark has only a version.
 type event struct {
 	watch.EventType
 	object
@@ -60,7 +60,8 @@ func (m *member) watch(c *call) error {
 			}
 			_, _ = c.w.Write(frame) // a client that has left ends the context
 		}
-		if c.w.(http.Flusher).Flush(); last {
+		c.w.(http.Flusher).Flush()
+		if last {
 			return nil
 		}
 		select {
@@ -95,7 +96,8 @@ func (c *call) bookmark(e event) ([]byte, error) {
 	}
 	empty.GetObjectKind().SetGroupVersionKind(c.kind.GroupVersionKind)
 	meta := metaOf(empty.(apiObject))
-	if meta.ResourceVersion = e.resourceVersion(); e.endsInitialEvents {
+	meta.ResourceVersion = e.resourceVersion()
+	if e.endsInitialEvents {
 		metav1.SetMetaDataAnnotation(meta, metav1.InitialEventsAnnotationKey, "true")
 	}
 	return c.encoding.encode(c.encoding.view(empty.(apiObject)))
@@ -143,7 +145,8 @@ func (s *store) drain(w *watcher, withBookmark bool) []event {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	events := w.pending
-	if w.pending = nil; withBookmark {
+	w.pending = nil
+	if withBookmark {
 		events = append(events, s.bookmark(false))
 	}
 	return events
@@ -155,7 +158,7 @@ func (s *store) bookmark(endsInitialEvents bool) event {
 	return event{watch.Bookmark, object{stamp: stamp{version: s.version}}, endsInitialEvents}
 }
 
-// publish tells the watchers that old has become now. To one whose filter it has left, it is deleted.
+// publish notifies the watchers that old has become now. A watcher whose filter no longer matches gets a deletion.
 func (s *store) publish(old, now object) {
 	for w := range s.watchers {
 		e := event{EventType: watch.Modified, object: now}

@@ -6,10 +6,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// checkBystanders judges by SparesOthers. Atoll may ask to create an object that a bystander has the name of, since
+// checkBystanders checks the rule SparesOthers. Atoll may try to create an object that has a bystander's name, because
 // that is how it finds the conflict, but the request must change nothing.
 func (h *history) checkBystanders(r *Report) {
-	wished := h.everWished()
+	desired := h.everDesired()
 	for _, m := range h.members {
 		for _, in := range m.stores {
 			for _, k := range sortedKeys(in.objects) {
@@ -17,11 +17,13 @@ func (h *history) checkBystanders(r *Report) {
 				for _, now := range in.objects[k] {
 					switch {
 					case was.uid == "" && now.value.bystander:
-						if r.Bystanders++; wished.Has(k) {
+						r.Bystanders++
+						if desired.Has(k) {
 							r.Namesakes++
 						}
 					case was.bystander && !now.value.foreign && !was.terminating:
-						r.violate(SparesOthers, "the bystander %s in %s was written at %s, and is then %s", k, m.name, now.Moment, now.value.object)
+						r.violate(SparesOthers, "the bystander %s in %s was written at %s, and is then %s", k, m.name,
+							now.Moment, now.value.object)
 					case was.uid == "" && in.objects[namespaceKey(k.namespace)].at(now.Revision).bystander:
 						r.violate(SparesOthers, "%s was put into a bystander's namespace in %s at %s", k, m.name, now.Moment)
 					}
@@ -32,14 +34,15 @@ func (h *history) checkBystanders(r *Report) {
 	}
 	for _, w := range h.Writes {
 		// Access reviews store nothing.
-		if !wished.Has(w.key()) && !strings.HasSuffix(w.Resource, "reviews") {
-			r.violate(SparesOthers, "the audit log of %s has a %s of %s %s/%s at %s, which no source has ever wished", w.Member, w.Verb, w.Resource, w.Namespace, w.Name, clock(w.Time))
+		if !desired.Has(w.key()) && !strings.HasSuffix(w.Resource, "reviews") {
+			r.violate(SparesOthers, "the audit log of %s has a %s of %s %s/%s at %s, which no source has ever listed",
+				w.Member, w.Verb, w.Resource, w.Namespace, w.Name, clock(w.Time))
 		}
 	}
 }
 
-func (h *history) everWished() sets.Set[key] {
-	wished := sets.New[key]()
+func (h *history) everDesired() sets.Set[key] {
+	desired := sets.New[key]()
 	for _, s := range h.sources {
 		var generation int64
 		for _, e := range s.versions {
@@ -47,10 +50,10 @@ func (h *history) everWished() sets.Set[key] {
 				continue
 			}
 			generation = e.value.generation
-			for _, w := range h.wishesAt(s, e.value, h.hostRevisions(h.edits[0].Time, h.edits[len(h.edits)-1].Time)) {
-				wished = wished.Union(sets.KeySet(w))
+			for _, w := range h.desiredStatesAt(s, e.value, h.hostRevisions(h.edits[0].Time, h.edits[len(h.edits)-1].Time)) {
+				desired = desired.Union(sets.KeySet(w))
 			}
 		}
 	}
-	return wished
+	return desired
 }

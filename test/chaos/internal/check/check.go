@@ -1,8 +1,8 @@
-// Package check judges the record of a chaos run by what the docs promise.
+// Package check verifies the record of a chaos run against the guarantees in the docs. It is independent of the
+// product: it imports only Atoll's API types, and computes each source's desired state itself.
 //
-// It is independent of the product: of Atoll it imports the API types alone, and works out for itself what each source
-// wishes where. It knows manifests of a few kinds, profiles, copies and placements by name and label. It takes the
-// members' labels as fixed, and a workload's namespace as placed everywhere.
+// It models manifests of a few kinds, profiles, copies, and placements by name and label. It assumes that the members'
+// labels never change, and that a workload's namespace is placed everywhere.
 package check
 
 import (
@@ -15,11 +15,12 @@ import (
 )
 
 const (
-	// Host is the name of the cluster that holds the wishes.
+	// Host is the name of the host cluster.
 	Host = "host"
 	// DriftAnnotation gets a new value in each edit that the run itself makes in a member.
 	DriftAnnotation = "chaos.example.com/drift"
-	// BystanderAnnotation is on each object that the run itself creates in a member.
+	// BystanderAnnotation is on each bystander: an object that the run itself creates in a member, and that Atoll must
+	// not touch.
 	BystanderAnnotation = "chaos.example.com/bystander"
 )
 
@@ -28,7 +29,7 @@ type Record struct {
 	DeletionDelay time.Duration
 	// Changes are those of all clusters, in order.
 	Changes []Change
-	// Writes are Atoll's in the members' audit logs, whatever was answered, less dry runs.
+	// Writes are Atoll's writes in the members' audit logs, whatever the response, except dry runs.
 	Writes []Write
 	// Unsent are the writes that a proxy has kept from a member.
 	Unsent []Write
@@ -39,7 +40,7 @@ type Record struct {
 	DeletedByRun sets.Set[types.UID]
 }
 
-// Moment is a place in the one order of all clusters' changes, and when that was seen.
+// Moment is a position in the single order of all clusters' changes, and the time at which it was observed.
 type Moment struct {
 	Revision int64
 	Time     time.Time
@@ -61,30 +62,30 @@ type Write struct {
 	Member, Verb, Resource, Namespace, Name string
 }
 
-// Read is a request for an object of the host, which no cache has answered.
+// Read is a live read of an object of the host.
 type Read struct {
 	Time                      time.Time
 	Resource, Namespace, Name string
 }
 
-// Fault is a span in which Atoll may have been cut off from a cluster, or slow to reach it.
+// Fault is a period in which Atoll may have been cut off from a cluster, or slow to reach it.
 type Fault struct {
 	Cluster  string
 	From, To time.Time
 }
 
-// Rule is a promise.
+// Rule is a guarantee that the checker verifies.
 type Rule string
 
 const (
 	Converges       Rule = "everything converges"
 	DeletesForCause Rule = "every delete has a cause"
-	SparesOthers    Rule = "nothing unmarked is touched"
-	TellsTheTruth   Rule = "every Synced=True is true"
+	SparesOthers    Rule = "nothing unmanaged is touched"
+	StatusIsTrue    Rule = "every Synced=True is true"
 	RetriesWrites   Rule = "a write that is lost is retried"
 )
 
-// Violation is a broken promise.
+// Violation is a broken Rule.
 type Violation struct {
 	Rule    Rule
 	Message string
@@ -97,16 +98,18 @@ func (v Violation) String() string {
 // Report has the violations, and says how much there was to check.
 type Report struct {
 	Violations []Violation
-	// Settled counts the wished objects at the end, and Removals the pairs of a source and a member that had to be empty.
+	// Settled counts the desired objects that are in sync at the end. Removals counts the pairs of a source and a
+	// member from which the source had to be removed.
 	Settled, Removals int
 	// Deletes counts those that took effect, by their cause. DeleteRequests counts those in the audit logs.
 	Deletes        map[string]int
 	DeleteRequests int
-	// Bystanders counts the unmarked objects, and Namesakes those of them that had the name of a wished one.
+	// Bystanders counts the unmanaged objects, and Namesakes those of them that had the name of a desired object.
 	Bystanders, Namesakes int
-	// Claims counts the statuses with Synced=True, and Claimed the objects that they vouched for. Excused of those had
-	// been as wished, and had drifted or gone with their cluster before Atoll could know.
-	Claims, Claimed, Excused int
+	// SyncedReports counts the statuses with Synced=True, and ReportedObjects the objects that they covered. Excused
+	// counts those objects that had been in sync, but had drifted or were lost with their cluster before Atoll could
+	// know.
+	SyncedReports, ReportedObjects, Excused int
 	// Of the unsent writes, Retried reached the member later, and Overtaken were no longer needed.
 	Retried, Overtaken int
 }
@@ -121,7 +124,7 @@ func All(record Record) Report {
 	unsettled := h.checkEnd(&report)
 	h.checkDeletes(&report)
 	h.checkBystanders(&report)
-	untrue := h.checkClaims(&report)
+	untrue := h.checkSyncedReports(&report)
 	h.checkUnsent(&report, unsettled, untrue)
 	return report
 }

@@ -15,7 +15,7 @@ const (
 	evicted    = "evicted"
 )
 
-// checkDeletes judges by DeletesForCause each delete that took effect, and each that was asked for.
+// checkDeletes checks the rule DeletesForCause, for each delete that took effect and each that was requested.
 func (h *history) checkDeletes(r *Report) {
 	for _, m := range h.members {
 		for _, in := range m.stores {
@@ -26,7 +26,8 @@ func (h *history) checkDeletes(r *Report) {
 						if cause := h.causeBefore(now.Time, m, k, was.object); cause != "" {
 							r.Deletes[cause]++
 						} else {
-							r.violate(DeletesForCause, "%s in %s, which was %s, was deleted at %s", k, m.name, was.object, now.Moment)
+							r.violate(DeletesForCause, "%s in %s, which was %s, was deleted at %s", k, m.name,
+								was.object, now.Moment)
 						}
 					}
 					was = now.value
@@ -38,21 +39,25 @@ func (h *history) checkDeletes(r *Report) {
 		if w.Verb != "delete" && w.Verb != "deletecollection" {
 			continue
 		}
-		if r.DeleteRequests++; !h.hadCause(w) {
-			r.violate(DeletesForCause, "the audit log of %s has a %s of %s %s/%s at %s", w.Member, w.Verb, w.Resource, w.Namespace, w.Name, clock(w.Time))
+		r.DeleteRequests++
+		if !h.hadCause(w) {
+			r.violate(DeletesForCause, "the audit log of %s has a %s of %s %s/%s at %s", w.Member, w.Verb, w.Resource,
+				w.Namespace, w.Name, clock(w.Time))
 		}
 	}
 }
 
-// hadCause reports whether a request had a cause for any object that has borne the name: the log doesn't say which.
+// hadCause reports whether a delete request had a cause for any object that has had the name. The audit log doesn't say
+// which object was meant.
 func (h *history) hadCause(w Write) bool {
 	m, tried := h.member(w.Member), map[object]bool{}
 	for _, in := range m.stores {
 		for _, e := range in.objects[w.key()] {
 			o := object{owner: e.value.owner, created: e.value.created}
 			if !tried[o] && e.Time.Before(w.Time.Add(slack)) {
-				// The record of the host is taken from a watch, and so is behind the log's clock.
-				if tried[o] = true; h.causeBefore(w.Time, m, w.key(), o) != "" || h.causeBefore(w.Time.Add(slack), m, w.key(), o) != "" {
+				// The host's changes are recorded from a watch, so their times are later than those of the audit log.
+				tried[o] = true
+				if h.causeBefore(w.Time, m, w.key(), o) != "" || h.causeBefore(w.Time.Add(slack), m, w.key(), o) != "" {
 					return true
 				}
 			}
@@ -61,8 +66,8 @@ func (h *history) hadCause(w Write) bool {
 	return false
 }
 
-// causeBefore returns the cause of a delete at t, or "". It must have held of late, and at a live read of the source:
-// a fault may excuse a delete that was slow to arrive, but not one that rests on a stale cache.
+// causeBefore returns the cause of a delete at t, or "". The cause must have been true recently, and also at a live
+// read of the source. A fault can excuse a delete that arrived late, but not one that was based on a stale cache.
 func (h *history) causeBefore(t time.Time, m *member, k key, o object) string {
 	s := h.source(o.owner)
 	if s == nil {
@@ -73,7 +78,7 @@ func (h *history) causeBefore(t time.Time, m *member, k key, o object) string {
 		if !s.isReadBy(read) || read.Time.After(t) || read.Time.Before(since.Add(-backoff)) {
 			continue
 		}
-		// The log has the request's arrival, so the answer may be of a later state.
+		// The log has the time at which the request arrived, so the response may show a later state.
 		if h.causeAmong(h.hostRevisions(read.Time, read.Time.Add(slack)), t, s, m, k, o) != "" {
 			return h.causeAmong(h.hostRevisions(since, t), t, s, m, k, o)
 		}
@@ -81,7 +86,7 @@ func (h *history) causeBefore(t time.Time, m *member, k key, o object) string {
 	return ""
 }
 
-// causeAmong returns a cause for a delete at t that held at one of some revisions, or "".
+// causeAmong returns a cause for a delete at t that was true at one of some revisions, or "".
 func (h *history) causeAmong(revisions []int64, t time.Time, s *source, m *member, k key, o object) string {
 	for _, revision := range slices.Backward(revisions) {
 		v := s.versions.at(revision)
@@ -97,8 +102,8 @@ func (h *history) causeAmong(revisions []int64, t time.Time, s *source, m *membe
 		if v.deleting || !v.selects(m) {
 			continue
 		}
-		if w := h.wishOf(s, v, revision); w != nil {
-			if _, wished := w[k]; !wished {
+		if w := h.desiredStateOf(s, v, revision); w != nil {
+			if _, isDesired := w[k]; !isDesired {
 				return dropped
 			}
 		}
@@ -106,8 +111,8 @@ func (h *history) causeAmong(revisions []int64, t time.Time, s *source, m *membe
 	return ""
 }
 
-// removal returns why and how far a source may be removed from a member at a revision.
-func (h *history) removal(s *source, m *member, revision int64) (string, reach) {
+// removal returns why a source may be removed from a member at a revision, and how much of it.
+func (h *history) removal(s *source, m *member, revision int64) (string, scope) {
 	versions := s.versions.until(revision)
 	placedWhenDeleted, leftBehind := false, false
 	for _, e := range versions {
@@ -132,8 +137,8 @@ func (h *history) removal(s *source, m *member, revision int64) (string, reach) 
 	}
 }
 
-// hasWaited reports whether the removal of a revision had its cause a whole delay before t, and has not been seen to
-// be cancelled since. The ledger's times are whole seconds.
+// hasWaited reports whether the removal at a revision had its cause a whole deletion delay before t, and no status has
+// shown it as cancelled since. The ledger's times are whole seconds.
 func (h *history) hasWaited(s *source, m *member, revision int64, t time.Time) bool {
 	for _, e := range slices.Backward(s.versions.until(revision)) {
 		if _, reach := h.removal(s, m, e.Revision); reach != nothing && t.Sub(e.Time) >= h.DeletionDelay-time.Second {
@@ -146,10 +151,10 @@ func (h *history) hasWaited(s *source, m *member, revision int64, t time.Time) b
 	return false
 }
 
-// hasFailedOver reports whether, between a member's latest pick and a revision, it has been down and another that is
-// picked then has had the workload's Deployment.
+// hasFailedOver reports whether, between the last time that a workload was scheduled to a member and a revision, the
+// member was down, and another scheduled member had the workload's Deployment.
 func (h *history) hasFailedOver(s *source, m *member, revision int64) bool {
-	since := s.pickedAt(m, revision)
+	since := s.scheduledAt(m, revision)
 	if !m.wasDown(since, revision) {
 		return false
 	}
@@ -159,7 +164,9 @@ func (h *history) hasFailedOver(s *source, m *member, revision int64) bool {
 		}
 		for _, in := range other.stores {
 			for k, states := range in.objects {
-				if k.kind == "Deployment" && slices.ContainsFunc(states.between(since, revision), func(e entry[state]) bool { return e.value.belongsTo(s) }) {
+				if k.kind == "Deployment" && slices.ContainsFunc(states.between(since, revision), func(e entry[state]) bool {
+					return e.value.belongsTo(s)
+				}) {
 					return true
 				}
 			}

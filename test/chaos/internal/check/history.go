@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// slack is how old Atoll's knowledge may be while nothing is at fault. No API spans two clusters, so a wish can
-	// always change between the reading of it and the write that follows.
+	// slack is how stale Atoll's caches may be while there is no fault. No transaction spans two clusters, so the
+	// desired state can always change between a read and the write that follows it.
 	slack = 5 * time.Second
 	// backoff is how long a watch or a retry may wait after a fault has ended.
 	backoff = time.Minute
@@ -42,14 +42,15 @@ func (t timeline[T]) until(revision int64) timeline[T] {
 	return t[:n]
 }
 
-// between returns the entries that hold at some time from one revision to another.
+// between returns the entries that are current at some time from one revision to another.
 func (t timeline[T]) between(from, to int64) timeline[T] {
 	return t.until(to)[max(0, len(t.until(from))-1):]
 }
 
 // at returns the value at a revision, which is the zero value before the first.
 func (t timeline[T]) at(revision int64) (value T) {
-	if t = t.until(revision); len(t) > 0 {
+	t = t.until(revision)
+	if len(t) > 0 {
 		return t[len(t)-1].value
 	}
 	return value
@@ -65,7 +66,7 @@ type store struct {
 // state is an object after a change.
 type state struct {
 	object
-	// foreign is whether the change was the run's own, or that of a namespace's controller.
+	// foreign is true if the run itself or the namespace controller made the change.
 	foreign bool
 }
 
@@ -73,7 +74,7 @@ func sortedKeys[V any](m map[key]V) []key {
 	return slices.SortedFunc(maps.Keys(m), func(a, b key) int { return cmp.Compare(a.String(), b.String()) })
 }
 
-// member is a cluster with its Cluster.
+// member has the history of a member's contents and of its Cluster's status.
 type member struct {
 	name    string
 	labels  map[string]string
@@ -90,20 +91,22 @@ func (m *member) storeAt(revision int64) *store {
 	return &store{}
 }
 
-// history is a record, sorted by what it is about.
+// history is a Record, indexed by member, source, profile and origin.
 type history struct {
 	Record
 	members  []*member
 	sources  []*source
 	profiles map[string]timeline[*v1alpha1.NamespaceProfile]
-	// origins has the content of each, which is empty while it is gone.
+	// origins has the content of each origin, which is empty while the origin doesn't exist.
 	origins map[key]timeline[string]
 	// edits are the moments at which something on the host has changed.
 	edits []Moment
 }
 
 func newHistory(record Record) *history {
-	h := &history{Record: record, profiles: map[string]timeline[*v1alpha1.NamespaceProfile]{}, origins: map[key]timeline[string]{}}
+	h := &history{
+		Record: record, profiles: map[string]timeline[*v1alpha1.NamespaceProfile]{}, origins: map[key]timeline[string]{},
+	}
 	for _, c := range record.Changes {
 		if c.Cluster == Host {
 			h.addToHost(c)
@@ -195,12 +198,13 @@ func (h *history) addToMember(c Change) {
 	s.objects[k] = append(s.objects[k], entry[state]{c.Moment, now})
 }
 
-// horizon returns the earliest time of which Atoll may, at t, know nothing newer: slack before t, or before the
-// faults of some clusters that had not been over for linger by then.
+// horizon returns the oldest time that Atoll's caches may show at t. That is slack before t, or slack before the start
+// of any fault of the given clusters that ended less than linger ago.
 func (h *history) horizon(t time.Time, linger time.Duration, clusters ...string) time.Time {
 	horizon := t.Add(-slack)
 	for _, f := range h.Faults {
-		if slices.Contains(clusters, f.Cluster) && f.From.Before(t) && f.To.Add(linger+slack).After(t) && f.From.Add(-slack).Before(horizon) {
+		if slices.Contains(clusters, f.Cluster) && f.From.Before(t) && f.To.Add(linger+slack).After(t) &&
+			f.From.Add(-slack).Before(horizon) {
 			horizon = f.From.Add(-slack)
 		}
 	}

@@ -28,7 +28,7 @@ func Knows(resource string) bool {
 	return kinds[resource] != ""
 }
 
-// key names an object in a member.
+// key names an object within a member.
 type key struct{ kind, namespace, name string }
 
 func namespaceKey(name string) key {
@@ -46,7 +46,7 @@ func (k key) String() string {
 	return k.kind + " " + k.namespace + "/" + k.name
 }
 
-// describe returns the key of a manifest or a live object, and as text the part of it that a wish decides.
+// describe returns the key of a manifest or a live object, and the part of it that the desired state sets, as text.
 func describe(o runtime.Object) (key, string) {
 	switch o := o.(type) {
 	case *corev1.Namespace:
@@ -64,7 +64,8 @@ func describe(o runtime.Object) (key, string) {
 	case *rbacv1.Role:
 		return key{"Role", o.Namespace, o.Name}, fmt.Sprint(o.Rules)
 	case *appsv1.Deployment:
-		return key{"Deployment", o.Namespace, o.Name}, fmt.Sprintf("%d of %s", *o.Spec.Replicas, o.Spec.Template.Spec.Containers[0].Image)
+		return key{"Deployment", o.Namespace, o.Name}, fmt.Sprintf("%d of %s", *o.Spec.Replicas,
+			o.Spec.Template.Spec.Containers[0].Image)
 	default:
 		panic(fmt.Sprintf("the checker has no model of %T: add it to describe and to kinds", o))
 	}
@@ -78,24 +79,24 @@ func ownLabels(labels map[string]string) string {
 	return fmt.Sprint(labels)
 }
 
-// object is what matters of an object in a member. Its zero value is an absent one.
+// object has the fields of an object in a member that the checker needs. The zero value is an absent object.
 type object struct {
 	uid     types.UID
 	content string
-	// owner is the UID of the source that applied it last, if it has all the marks.
+	// owner is the UID of the source that last applied the object, if the object has all its ownership metadata.
 	owner                           types.UID
 	created, terminating, bystander bool
 	drift                           string
 }
 
 func newObject(m metav1.Object, content string) object {
-	marks := m.GetAnnotations()
+	annotations := m.GetAnnotations()
 	o := object{
-		uid: m.GetUID(), content: content, drift: marks[DriftAnnotation], bystander: marks[BystanderAnnotation] != "",
-		created: marks[v1alpha1.AnnotationCreated] == "true", terminating: m.GetDeletionTimestamp() != nil,
+		uid: m.GetUID(), content: content, drift: annotations[DriftAnnotation], bystander: annotations[BystanderAnnotation] != "",
+		created: annotations[v1alpha1.AnnotationCreated] == "true", terminating: m.GetDeletionTimestamp() != nil,
 	}
-	if m.GetLabels()[v1alpha1.LabelFederation] != "" && marks[v1alpha1.AnnotationSource] != "" {
-		o.owner = types.UID(marks[v1alpha1.AnnotationSourceUID])
+	if m.GetLabels()[v1alpha1.LabelFederation] != "" && annotations[v1alpha1.AnnotationSource] != "" {
+		o.owner = types.UID(annotations[v1alpha1.AnnotationSourceUID])
 	}
 	return o
 }
@@ -108,10 +109,10 @@ func (o object) belongsTo(s *source) bool {
 	return o.lives() && o.owner == s.uid
 }
 
-// fulfils reports whether o is as s wishes the object k. What is not wished must not be there as the source's.
-func (o object) fulfils(s *source, w wish, k key) bool {
-	content, wished := w[k]
-	if !wished {
+// matches reports whether o is the desired state of the object k. If k is not desired, s must not own an object there.
+func (o object) matches(s *source, w desiredState, k key) bool {
+	content, isDesired := w[k]
+	if !isDesired {
 		return !o.belongsTo(s)
 	}
 	return o.belongsTo(s) && o.content == content
@@ -124,7 +125,7 @@ func (o object) String() string {
 	case o.terminating:
 		return "terminating"
 	case o.owner == "":
-		return o.content + " without the marks"
+		return o.content + " without ownership metadata"
 	default:
 		return fmt.Sprintf("%s of source %.8s", o.content, o.owner)
 	}

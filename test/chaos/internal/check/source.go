@@ -15,7 +15,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
 
-// source is one life of a FederatedNamespace or a FederatedWorkload.
+// source is a FederatedNamespace or a FederatedWorkload with one UID.
 type source struct {
 	name, namespace string
 	uid             types.UID
@@ -37,11 +37,11 @@ func (s *source) isReadBy(r Read) bool {
 	return r.Resource == "federatednamespaces" && r.Name == s.name
 }
 
-// pickedAt returns when a member last became one of a workload's picks, up to a revision.
-func (s *source) pickedAt(m *member, revision int64) (at int64) {
+// scheduledAt returns the last revision, up to the given one, at which a workload was scheduled to a member.
+func (s *source) scheduledAt(m *member, revision int64) (at int64) {
 	was := false
 	for _, e := range s.versions.until(revision) {
-		is := slices.Contains(e.value.picked, m.name)
+		is := slices.Contains(e.value.scheduled, m.name)
 		if is && !was {
 			at = e.Revision
 		}
@@ -50,19 +50,21 @@ func (s *source) pickedAt(m *member, revision int64) (at int64) {
 	return at
 }
 
-// reach is how much a policy deletes. The milder of two is the lesser.
-type reach int
+// scope is how much a policy deletes. A milder policy has a lower value.
+type scope int
 
 const (
-	nothing reach = iota
+	nothing scope = iota
 	contents
 	everything
 )
 
-var reaches = map[v1alpha1.DeletionPolicy]reach{v1alpha1.DeletionPolicyDeleteContents: contents, v1alpha1.DeletionPolicyDelete: everything}
+var scopes = map[v1alpha1.DeletionPolicy]scope{
+	v1alpha1.DeletionPolicyDeleteContents: contents, v1alpha1.DeletionPolicyDelete: everything,
+}
 
-// covers reports whether a removal takes an object of the source's.
-func (r reach) covers(k key, o object) bool {
+// covers reports whether a removal with this scope deletes an object of the source.
+func (r scope) covers(k key, o object) bool {
 	if k.kind == namespaceKind {
 		return r == everything && o.created
 	}
@@ -79,21 +81,22 @@ type version struct {
 	manifests            []runtime.RawExtension
 	copies               []v1alpha1.Copy
 	placement            *v1alpha1.Placement
-	onDelete, onDeselect reach
+	onDelete, onDeselect scope
 	// count is a workload's clusterCount, or 0.
 	count int
 
-	status          any
-	synced          metav1.Condition
-	problems        []v1alpha1.Problem
-	picked, purging []string
+	status             any
+	synced             metav1.Condition
+	problems           []v1alpha1.Problem
+	scheduled, purging []string
 }
 
 func namespaceVersion(o *v1alpha1.FederatedNamespace) version {
 	return version{
 		generation: o.Generation, deleting: o.DeletionTimestamp != nil,
-		profiles: o.Spec.Profiles, labels: o.Spec.Labels, manifests: o.Spec.Manifests, copies: o.Spec.Copies, placement: o.Spec.Placement,
-		onDelete: reaches[o.Spec.DeletionPolicy], onDeselect: reaches[o.Spec.DeselectPolicy],
+		profiles: o.Spec.Profiles, labels: o.Spec.Labels, manifests: o.Spec.Manifests, copies: o.Spec.Copies,
+		placement: o.Spec.Placement,
+		onDelete:  scopes[o.Spec.DeletionPolicy], onDeselect: scopes[o.Spec.DeselectPolicy],
 		status: o.Status, synced: syncedOf(o.Status.Conditions), problems: o.Status.Problems,
 	}
 }
@@ -110,7 +113,7 @@ func workloadVersion(o *v1alpha1.FederatedWorkload) version {
 		v.count = int(*count)
 	}
 	for _, c := range o.Status.Clusters {
-		v.picked = append(v.picked, c.Name)
+		v.scheduled = append(v.scheduled, c.Name)
 	}
 	for _, e := range o.Status.Evictions {
 		if e.State == v1alpha1.EvictionPurging {
@@ -127,12 +130,12 @@ func syncedOf(conditions []metav1.Condition) metav1.Condition {
 	return metav1.Condition{}
 }
 
-// reported is whether the status is that of this generation.
+// reported is true if the status describes this generation.
 func (v *version) reported() bool {
 	return v.synced.ObservedGeneration == v.generation
 }
 
-// settled is whether the status tells of a delivery that has gone as far as it can.
+// settled is true if the status shows that delivery has gone as far as it can.
 func (v *version) settled() bool {
 	return v.synced.Reason == v1alpha1.ReasonSynced || v.synced.Reason == v1alpha1.ReasonConflict
 }
@@ -143,21 +146,23 @@ func (v *version) selects(m *member) bool {
 		(p.ClusterSelector == nil || labels.SelectorFromSet(p.ClusterSelector.MatchLabels).Matches(labels.Set(m.labels)))
 }
 
-// places is selects, but for a workload with a count: there the choice is Atoll's, and the status has it.
+// places is selects, except for a workload with a clusterCount. There Atoll chooses the members, and the status lists
+// them.
 func (v *version) places(m *member) bool {
-	return v.selects(m) && (v.count == 0 || slices.Contains(v.picked, m.name))
+	return v.selects(m) && (v.count == 0 || slices.Contains(v.scheduled, m.name))
 }
 
 func (h *history) selectsAny(v *version) bool {
 	return slices.ContainsFunc(h.members, v.selects)
 }
 
-// wish has the content of each object. That of a copy is empty while its origin is missing.
-type wish map[key]string
+// desiredState has the content of each desired object. The content of a copy is empty while its origin is missing.
+type desiredState map[key]string
 
-// wishOf merges a version with the profiles and origins of a revision. While a profile is missing, it returns nil.
-func (h *history) wishOf(s *source, v *version, revision int64) wish {
-	w, merged := wish{}, map[string]string{}
+// desiredStateOf merges a version with the profiles and origins of a revision. It returns nil while a profile is
+// missing.
+func (h *history) desiredStateOf(s *source, v *version, revision int64) desiredState {
+	w, merged := desiredState{}, map[string]string{}
 	add := func(labels map[string]string, manifests []runtime.RawExtension) {
 		maps.Copy(merged, labels)
 		for _, manifest := range manifests {
@@ -190,10 +195,10 @@ func decode(manifest runtime.RawExtension) runtime.Object {
 	return o
 }
 
-// concerned returns the keys that some wishes have, and those that the source has ever had in a store.
-func concerned(s *source, in *store, wishes ...wish) []key {
-	all := wish{}
-	for _, w := range wishes {
+// relevantKeys returns the keys of some desired states, and those of every object that the source has owned in a store.
+func relevantKeys(s *source, in *store, desired ...desiredState) []key {
+	all := desiredState{}
+	for _, w := range desired {
 		maps.Copy(all, w)
 	}
 	for k, states := range in.objects {
@@ -204,8 +209,8 @@ func concerned(s *source, in *store, wishes ...wish) []key {
 	return sortedKeys(all)
 }
 
-func (w wish) describe(k key) string {
-	if content, wished := w[k]; wished {
+func (w desiredState) describe(k key) string {
+	if content, isDesired := w[k]; isDesired {
 		return content
 	}
 	return "absent"

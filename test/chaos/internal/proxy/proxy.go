@@ -1,4 +1,4 @@
-// Package proxy stands between a program and an API server, on loopback, and makes trouble on request.
+// Package proxy is a reverse proxy on loopback between a binary and an API server, which injects faults on request.
 package proxy
 
 import (
@@ -19,30 +19,30 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// Trouble is what a proxy does to a request.
-type Trouble string
+// FaultType is what a proxy does to a request.
+type FaultType string
 
 const (
-	// Throttle answers 429.
-	Throttle Trouble = "429"
-	// Fail answers 500.
-	Fail Trouble = "500"
+	// Throttle responds with 429.
+	Throttle FaultType = "429"
+	// Fail responds with 500.
+	Fail FaultType = "500"
 	// LoseRequest lets a write time out without passing it on.
-	LoseRequest Trouble = "lost request"
-	// LoseAnswer passes a write on, and lets it time out.
-	LoseAnswer Trouble = "lost answer"
+	LoseRequest FaultType = "lost request"
+	// LoseResponse passes a write on, but lets it time out.
+	LoseResponse FaultType = "lost answer"
 	// CutWatches breaks off the open watches, and new ones at once.
-	CutWatches Trouble = "cut watch"
-	// Lie answers a write with success, and has the server store nothing. No client can be expected to survive it.
-	Lie Trouble = "lie"
-	// Unauthorized is no trouble of the proxy's: it counts the server's own 401s.
-	Unauthorized Trouble = "401"
+	CutWatches FaultType = "cut watch"
+	// Lie responds to a write with success, but has the server store nothing. No client can be expected to survive it.
+	Lie FaultType = "lie"
+	// Unauthorized is never injected. It counts the server's own 401 responses.
+	Unauthorized FaultType = "401"
 )
 
-// Mischief says which requests meet a trouble.
-type Mischief struct {
-	Trouble Trouble
-	// Percent is the share of the requests that it can apply to.
+// Injection says which requests get a fault.
+type Injection struct {
+	Type FaultType
+	// Percent is the share of the eligible requests that get the fault.
 	Percent int
 	// Hold is how long a write waits for its 504, unless its client gives up first.
 	Hold time.Duration
@@ -60,20 +60,20 @@ type Proxy struct {
 	URL string
 	CA  []byte
 
-	server   *httptest.Server
-	upstream *httputil.ReverseProxy
-	calm     chan struct{}
-	calmOnce sync.Once
+	server      *httptest.Server
+	upstream    *httputil.ReverseProxy
+	released    chan struct{}
+	releaseOnce sync.Once
 
-	mu       sync.Mutex
-	dice     *rand.Rand
-	mischief Mischief
-	watches  map[*http.Request]context.CancelFunc
-	hits     map[Trouble]int
-	unsent   []Request
+	mu        sync.Mutex
+	random    *rand.Rand
+	injection Injection
+	watches   map[*http.Request]context.CancelFunc
+	hits      map[FaultType]int
+	unsent    []Request
 }
 
-// Start starts a proxy that makes no trouble yet.
+// Start starts a proxy that injects no fault yet.
 func Start(target *rest.Config, seed uint64) (*Proxy, error) {
 	address, err := url.Parse(target.Host)
 	if err != nil {
@@ -84,8 +84,9 @@ func Start(target *rest.Config, seed uint64) (*Proxy, error) {
 		return nil, err
 	}
 	p := &Proxy{
-		upstream: httputil.NewSingleHostReverseProxy(address), calm: make(chan struct{}), dice: rand.New(rand.NewPCG(seed, 0)),
-		watches: map[*http.Request]context.CancelFunc{}, hits: map[Trouble]int{},
+		upstream: httputil.NewSingleHostReverseProxy(address), released: make(chan struct{}),
+		random:  rand.New(rand.NewPCG(seed, 0)),
+		watches: map[*http.Request]context.CancelFunc{}, hits: map[FaultType]int{},
 	}
 	quiet := log.New(io.Discard, "", 0)
 	p.upstream.Transport, p.upstream.FlushInterval, p.upstream.ErrorLog = transport, -1, quiet
@@ -105,11 +106,12 @@ func Start(target *rest.Config, seed uint64) (*Proxy, error) {
 	return p, nil
 }
 
-// Make replaces the mischief. The zero value is none.
-func (p *Proxy) Make(m Mischief) {
+// Inject replaces the current injection. The zero value injects nothing.
+func (p *Proxy) Inject(m Injection) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.mischief = m; m.Trouble == CutWatches {
+	p.injection = m
+	if m.Type == CutWatches {
 		p.hits[CutWatches] += len(p.watches)
 		for _, cut := range p.watches {
 			cut()
@@ -117,9 +119,9 @@ func (p *Proxy) Make(m Mischief) {
 	}
 }
 
-// Calm answers the writes that are held, and holds none from now on.
-func (p *Proxy) Calm() {
-	p.calmOnce.Do(func() { close(p.calm) })
+// Release responds to the writes that are held, and holds none from then on.
+func (p *Proxy) Release() {
+	p.releaseOnce.Do(func() { close(p.released) })
 }
 
 // Disconnect closes the clients' connections, as the death of the server would without a proxy.
@@ -129,19 +131,19 @@ func (p *Proxy) Disconnect() {
 
 // Close ends the proxy. Its clients must have ended.
 func (p *Proxy) Close() {
-	p.Calm()
+	p.Release()
 	p.Disconnect()
 	p.server.Close()
 }
 
-// Hits counts the requests that have met each trouble.
-func (p *Proxy) Hits() map[Trouble]int {
+// Hits counts the requests that have got each type of fault.
+func (p *Proxy) Hits() map[FaultType]int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return maps.Clone(p.hits)
 }
 
-// Unsent returns the writes that met LoseRequest or Lie.
+// Unsent returns the writes that got LoseRequest or Lie.
 func (p *Proxy) Unsent() []Request {
 	p.mu.Lock()
 	defer p.mu.Unlock()

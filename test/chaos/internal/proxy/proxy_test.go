@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// start returns a proxy before a server that counts the writes that it would store, and keeps watches open.
+// start returns a proxy in front of a server that counts the writes that it would store, and keeps watches open.
 func start(t *testing.T) (p *Proxy, stored *atomic.Int32) {
 	t.Helper()
 	stored = &atomic.Int32{}
@@ -31,25 +31,25 @@ func start(t *testing.T) (p *Proxy, stored *atomic.Int32) {
 	return p, stored
 }
 
-func TestWhatAWriteMeets(t *testing.T) {
+func TestEffectOfEachFaultOnAWrite(t *testing.T) {
 	type outcome struct{ code, stored, unsent, hits int }
-	for trouble, want := range map[Trouble]outcome{
-		Throttle:    {http.StatusTooManyRequests, 0, 0, 1},
-		Fail:        {http.StatusInternalServerError, 0, 0, 1},
-		LoseRequest: {http.StatusGatewayTimeout, 0, 1, 1},
-		LoseAnswer:  {http.StatusGatewayTimeout, 1, 0, 1},
-		Lie:         {http.StatusOK, 0, 1, 1},
-		CutWatches:  {http.StatusOK, 1, 0, 0},
+	for faultType, want := range map[FaultType]outcome{
+		Throttle:     {http.StatusTooManyRequests, 0, 0, 1},
+		Fail:         {http.StatusInternalServerError, 0, 0, 1},
+		LoseRequest:  {http.StatusGatewayTimeout, 0, 1, 1},
+		LoseResponse: {http.StatusGatewayTimeout, 1, 0, 1},
+		Lie:          {http.StatusOK, 0, 1, 1},
+		CutWatches:   {http.StatusOK, 1, 0, 0},
 	} {
-		t.Run(string(trouble), func(t *testing.T) {
+		t.Run(string(faultType), func(t *testing.T) {
 			p, stored := start(t)
-			p.Make(Mischief{Trouble: trouble, Percent: 100})
+			p.Inject(Injection{Type: faultType, Percent: 100})
 			response, err := p.server.Client().Post(p.URL, "", nil)
 			if err != nil {
 				t.Fatal(err)
 			}
 			defer response.Body.Close()
-			if got := (outcome{response.StatusCode, int(stored.Load()), len(p.Unsent()), p.Hits()[trouble]}); got != want {
+			if got := (outcome{response.StatusCode, int(stored.Load()), len(p.Unsent()), p.Hits()[faultType]}); got != want {
 				t.Errorf("got %+v, want %+v", got, want)
 			}
 		})
@@ -63,7 +63,7 @@ func TestOpenWatchIsCut(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer response.Body.Close()
-	p.Make(Mischief{Trouble: CutWatches})
+	p.Inject(Injection{Type: CutWatches})
 	if _, err := io.ReadAll(response.Body); err == nil || p.Hits()[CutWatches] != 1 {
 		t.Errorf("the watch ended with %v after %v, want an error after one hit", err, p.Hits())
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
-	switch m := p.draw(r); m.Trouble {
+	switch m := p.chooseFault(r); m.Type {
 	case Throttle:
 		w.Header().Set("Retry-After", "1")
 		refuse(w, http.StatusTooManyRequests, metav1.StatusReasonTooManyRequests)
@@ -19,7 +19,7 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusInternalServerError, metav1.StatusReasonInternalError)
 	case CutWatches:
 		panic(http.ErrAbortHandler)
-	case LoseAnswer:
+	case LoseResponse:
 		p.upstream.ServeHTTP(httptest.NewRecorder(), r)
 		p.timeOut(w, r, m.Hold)
 	case LoseRequest:
@@ -34,23 +34,24 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// draw returns the mischief that a request meets, if any, and notes it.
-func (p *Proxy) draw(r *http.Request) Mischief {
+// chooseFault decides which fault a request gets, if any, and counts it.
+func (p *Proxy) chooseFault(r *http.Request) Injection {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	m := p.mischief
-	applies := m.Trouble == Throttle || m.Trouble == Fail
-	switch m.Trouble {
+	m := p.injection
+	applies := m.Type == Throttle || m.Type == Fail
+	switch m.Type {
 	case CutWatches:
 		applies = isWatch(r)
-	case LoseRequest, LoseAnswer, Lie:
+	case LoseRequest, LoseResponse, Lie:
 		applies = r.Method != http.MethodGet && !r.URL.Query().Has("dryRun")
 	default:
 	}
-	if !applies || p.dice.IntN(100) >= m.Percent {
-		return Mischief{}
+	if !applies || p.random.IntN(100) >= m.Percent {
+		return Injection{}
 	}
-	if p.hits[m.Trouble]++; m.Trouble == LoseRequest || m.Trouble == Lie {
+	p.hits[m.Type]++
+	if m.Type == LoseRequest || m.Type == Lie {
 		p.unsent = append(p.unsent, Request{time.Now(), r.Method, r.URL.Path})
 	}
 	return m
@@ -79,7 +80,7 @@ func (p *Proxy) pass(w http.ResponseWriter, r *http.Request) {
 func (p *Proxy) timeOut(w http.ResponseWriter, r *http.Request, hold time.Duration) {
 	select {
 	case <-r.Context().Done():
-	case <-p.calm:
+	case <-p.released:
 	case <-time.After(hold):
 	}
 	refuse(w, http.StatusGatewayTimeout, metav1.StatusReasonTimeout)
@@ -90,6 +91,7 @@ func refuse(w http.ResponseWriter, code int, reason metav1.StatusReason) {
 	w.WriteHeader(code)
 	_ = json.NewEncoder(w).Encode(metav1.Status{ // fails only if the client has gone
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"},
-		Status:   metav1.StatusFailure, Code: int32(code), Reason: reason, Message: "the chaos proxy answers " + http.StatusText(code),
+		Status:   metav1.StatusFailure, Code: int32(code), Reason: reason,
+		Message: "the chaos proxy responds with " + http.StatusText(code),
 	})
 }

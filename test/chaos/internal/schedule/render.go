@@ -24,12 +24,16 @@ func (d *draft) render() runtime.Object {
 		metadata.Labels = map[string]string{v1alpha1.LabelCopy: "true"}
 		return &corev1.Secret{ObjectMeta: metadata, Data: map[string][]byte{"value": fmt.Append(nil, d.values[Ref{}])}}
 	case "NamespaceProfile":
-		return &v1alpha1.NamespaceProfile{ObjectMeta: metadata, Spec: v1alpha1.NamespaceProfileSpec{Labels: maps.Clone(d.labels), Manifests: d.manifests()}}
+		return &v1alpha1.NamespaceProfile{
+			ObjectMeta: metadata, Spec: v1alpha1.NamespaceProfileSpec{Labels: maps.Clone(d.labels), Manifests: d.manifests()},
+		}
 	case "FederatedWorkload":
 		spec := v1alpha1.FederatedWorkloadSpec{Manifests: d.manifests(), Placement: d.placement, DeletionPolicy: d.onDelete}
 		if d.name == moving {
 			spec.Scheduling.ClusterCount = new(int32(1))
-			spec.Failover = &v1alpha1.Failover{Cluster: &v1alpha1.ClusterFailover{TolerationSeconds: new(int32(1))}, CooldownSeconds: new(int32(5))}
+			spec.Failover = &v1alpha1.Failover{
+				Cluster: &v1alpha1.ClusterFailover{TolerationSeconds: new(int32(1))}, CooldownSeconds: new(int32(5)),
+			}
 		}
 		return &v1alpha1.FederatedWorkload{ObjectMeta: metadata, Spec: spec}
 	default:
@@ -51,7 +55,7 @@ func (d *draft) manifests() (manifests []runtime.RawExtension) {
 	return manifests
 }
 
-// Manifest returns an object whose content is told by a value.
+// Manifest returns an object whose content is derived from a value.
 func Manifest(r Ref, value int) runtime.RawExtension {
 	metadata, text := metav1.ObjectMeta{Name: r.Name}, fmt.Sprint(value)
 	kind := func(apiVersion string) metav1.TypeMeta { return metav1.TypeMeta{APIVersion: apiVersion, Kind: r.Kind} }
@@ -61,7 +65,9 @@ func Manifest(r Ref, value int) runtime.RawExtension {
 		hard := corev1.ResourceList{corev1.ResourceServices: resource.MustParse(text)}
 		o = &corev1.ResourceQuota{TypeMeta: kind("v1"), ObjectMeta: metadata, Spec: corev1.ResourceQuotaSpec{Hard: hard}}
 	case "Role":
-		rule := rbacv1.PolicyRule{Verbs: []string{"get"}, APIGroups: []string{""}, Resources: []string{"configmaps"}, ResourceNames: []string{text}}
+		rule := rbacv1.PolicyRule{
+			Verbs: []string{"get"}, APIGroups: []string{""}, Resources: []string{"configmaps"}, ResourceNames: []string{text},
+		}
 		o = &rbacv1.Role{TypeMeta: kind("rbac.authorization.k8s.io/v1"), ObjectMeta: metadata, Rules: []rbacv1.PolicyRule{rule}}
 	case "Deployment":
 		labels := map[string]string{"app": r.Name}
@@ -70,7 +76,9 @@ func Manifest(r Ref, value int) runtime.RawExtension {
 			Selector: &metav1.LabelSelector{MatchLabels: labels},
 			Template: corev1.PodTemplateSpec{
 				ObjectMeta: metav1.ObjectMeta{Labels: labels},
-				Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "registry.example.com/app:" + text}}},
+				Spec: corev1.PodSpec{
+					Containers: []corev1.Container{{Name: "app", Image: "registry.example.com/app:" + text}},
+				},
 			},
 		}}
 	default:

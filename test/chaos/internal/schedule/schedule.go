@@ -10,17 +10,17 @@ import (
 )
 
 const (
-	// beat is the time between steps.
-	beat = 300 * time.Millisecond
+	// stepPeriod is the time between steps.
+	stepPeriod = 300 * time.Millisecond
 	// faultPeriod is the time between faults, unless a schedule is too short for one of each.
 	faultPeriod = 2700 * time.Millisecond
-	// patience outlasts any client's, so that the time-out is the client's own.
-	patience = 2 * time.Minute
+	// longHold is longer than any client's timeout, so the client gives up first.
+	longHold = 2 * time.Minute
 )
 
 // Schedule is what a run does.
 type Schedule struct {
-	// Opening makes the first wishes, which converge before any fault.
+	// Opening creates the first sources, which converge before any fault.
 	Opening []Step
 	// Steps end by putting back each profile and origin that is missing, so that every source can converge.
 	Steps []Step
@@ -28,9 +28,9 @@ type Schedule struct {
 
 type generator struct {
 	*rand.Rand
-	wishes
+	hostObjects
 	steps []Step
-	// serial makes each value new, so that no old write can pass for a later one.
+	// serial makes each value unique, so that an old write can't be mistaken for a later one.
 	serial int
 }
 
@@ -41,20 +41,21 @@ func New(seed uint64, length time.Duration) Schedule {
 	s := Schedule{Opening: g.steps}
 	g.steps = nil
 
-	faults := g.deal(length)
-	beats := int(length / beat)
-	for i, dealt := 0, 0; i < beats || dealt < len(faults); i++ {
+	faults := g.planFaults(length)
+	periods := int(length / stepPeriod)
+	for i, started := 0, 0; i < periods || started < len(faults); i++ {
 		// The last fifth has no new fault, so that few outlast the schedule.
-		if dealt < len(faults) && i*len(faults)*5 >= dealt*beats*4 {
-			g.add(0, faults[dealt])
-			if dealt++; faults[dealt-1].Kind == Disturb {
+		if started < len(faults) && i*len(faults)*5 >= started*periods*4 {
+			g.add(0, faults[started])
+			started++
+			if faults[started-1].Kind == Disturb {
 				g.touchEveryMember()
 			}
 		}
 		g.step()
 	}
-	g.add(0, Bystander{Member: pick(g, Members...), Ref: g.wishedName()})
-	g.mend()
+	g.add(0, Bystander{Member: choose(g, Members...), Ref: g.desiredName()})
+	g.recreateShared()
 	s.Steps = g.steps
 	return s
 }
@@ -63,7 +64,7 @@ func (g *generator) add(pause time.Duration, action fmt.Stringer) {
 	g.steps = append(g.steps, Step{pause, action})
 }
 
-func pick[T any](g *generator, among ...T) T {
+func choose[T any](g *generator, among ...T) T {
 	return among[g.IntN(len(among))]
 }
 
@@ -74,18 +75,21 @@ func (g *generator) seconds(least, most int) time.Duration {
 func (g *generator) step() {
 	switch roll := g.IntN(100); {
 	case roll < 45:
-		g.add(beat, g.editNamespace(pick(g, g.namespaces...)))
+		g.add(stepPeriod, g.editNamespace(choose(g, g.namespaces...)))
 	case roll < 65:
-		g.add(beat, g.editWorkload(pick(g, g.workloads...)))
+		g.add(stepPeriod, g.editWorkload(choose(g, g.workloads...)))
 	case roll < 73:
-		g.add(beat, g.editShared(pick(g, g.shared...)))
+		g.add(stepPeriod, g.editShared(choose(g, g.shared...)))
 	case roll < 90:
-		kind := pick(g, "ConfigMap", "ConfigMap", "ConfigMap", "Secret", "ResourceQuota", "Role", "Deployment", "Namespace")
-		g.add(beat, Drift{pick(g, Members...), kind, g.IntN(1000), pick(g, Change, Change, Unlabel, Remove)})
+		kind := choose(g, "ConfigMap", "ConfigMap", "ConfigMap", "Secret", "ResourceQuota", "Role", "Deployment", "Namespace")
+		g.add(stepPeriod, Drift{choose(g, Members...), kind, g.IntN(1000), choose(g, Change, Change, Unlabel, Remove)})
 	case roll < 96:
-		g.add(beat, Bystander{Member: pick(g, Members...), Ref: Ref{"ConfigMap", pick(g, g.namespaces...).name, fmt.Sprint("bystander-", g.next())}})
+		g.add(stepPeriod, Bystander{
+			Member: choose(g, Members...),
+			Ref:    Ref{"ConfigMap", choose(g, g.namespaces...).name, fmt.Sprint("bystander-", g.next())},
+		})
 	default:
-		g.add(beat, Bystander{pick(g, Members...), g.wishedName(), g.seconds(1, 4)})
+		g.add(stepPeriod, Bystander{choose(g, Members...), g.desiredName(), g.seconds(1, 4)})
 	}
 }
 
@@ -94,18 +98,18 @@ func (g *generator) next() int {
 	return g.serial
 }
 
-// deal returns the faults in their order. Starting an API server takes seconds of a processor, so the faults that need
-// it come once a minute.
-func (g *generator) deal(length time.Duration) (faults []Fault) {
+// planFaults returns the faults in their order. Starting an API server takes seconds of CPU time, so the faults that
+// need it come once a minute.
+func (g *generator) planFaults(length time.Duration) (faults []Fault) {
 	// A short schedule has short faults.
 	most := min(max(int(length/time.Second)/6, 3), 9)
 	for range 1 + length/(time.Minute+time.Second) {
 		faults = append(faults,
 			Fault{Kind: Kill, Target: Host, For: g.seconds(0, 2)},
-			Fault{Kind: Kill, Target: pick(g, Members...), For: g.seconds(0, most)},
-			Fault{Kind: Rebuild, Target: pick(g, Members...), For: g.seconds(0, 2)})
+			Fault{Kind: Kill, Target: choose(g, Members...), For: g.seconds(0, most)},
+			Fault{Kind: Rebuild, Target: choose(g, Members...), For: g.seconds(0, 2)})
 	}
-	// The first lost request is one to a member, where the checker follows it up.
+	// The first lost request goes to a member, where the checker verifies the retry.
 	light := g.lightFaults(most, Members)
 	for total := max(len(faults)+len(light), int(length/faultPeriod)); len(faults) < total; light = g.lightFaults(most, routes) {
 		faults = append(faults, light[:min(len(light), total-len(faults))]...)
@@ -114,23 +118,28 @@ func (g *generator) deal(length time.Duration) (faults []Fault) {
 	return faults
 }
 
-// lightFaults returns one of each, in a random order. lossy are the proxies that may lose a request.
+// lightFaults returns one of each fault that restarts no API server, in a random order. lossy are the proxies that may
+// lose a request.
 func (g *generator) lightFaults(most int, lossy []string) []Fault {
 	faults := []Fault{
-		{Kind: Hang, Target: pick(g, Members...), For: g.seconds(2, most+1)},
+		{Kind: Hang, Target: choose(g, Members...), For: g.seconds(2, most+1)},
 		{Kind: Crash, Target: Manager, For: g.seconds(0, most/2)},
 		{Kind: Crash, Target: Agent, For: g.seconds(0, most)},
-		// An API server remembers a good token for 10 s, so only a longer gap has it refused while it is in use.
-		{Kind: Rotate, Target: pick(g, Rotated, AgentToHost), For: g.seconds(most-3, 2*most-3)},
+		// An API server caches a valid token for 10 s, so only a longer gap makes it reject a token that is in use.
+		{Kind: Rotate, Target: choose(g, Rotated, AgentToHost), For: g.seconds(most-3, 2*most-3)},
 	}
-	for _, trouble := range []proxy.Trouble{proxy.Throttle, proxy.Fail, proxy.LoseRequest, proxy.LoseAnswer, proxy.CutWatches} {
+	for _, faultType := range []proxy.FaultType{
+		proxy.Throttle, proxy.Fail, proxy.LoseRequest, proxy.LoseResponse, proxy.CutWatches,
+	} {
 		targets := routes
-		if trouble == proxy.LoseRequest {
+		if faultType == proxy.LoseRequest {
 			targets = lossy
 		}
 		faults = append(faults, Fault{
-			Kind: Disturb, Target: pick(g, targets...), For: g.seconds(2, most),
-			Mischief: proxy.Mischief{Trouble: trouble, Percent: pick(g, 40, 70, 100), Hold: pick(g, 0, time.Second, 3*time.Second, patience)},
+			Kind: Disturb, Target: choose(g, targets...), For: g.seconds(2, most),
+			Injection: proxy.Injection{
+				Type: faultType, Percent: choose(g, 40, 70, 100), Hold: choose(g, 0, time.Second, 3*time.Second, longHold),
+			},
 		})
 	}
 	g.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })

@@ -49,7 +49,7 @@ func TestScheduleHasEveryFaultAndCanConverge(t *testing.T) {
 func nameOf(f Fault) string {
 	switch {
 	case f.Kind == Disturb:
-		return string(f.Mischief.Trouble)
+		return string(f.Injection.Type)
 	case f.Kind == Crash || f.Target == Host:
 		return string(f.Kind) + " " + f.Target
 	default:

@@ -14,14 +14,14 @@ const (
 	Host = "host"
 	// Rotated is a Push member whose token is a ServiceAccount's, so it can be revoked and ends with a rebuild.
 	Rotated = "eu"
-	// Lasting is a Push member whose token outlasts a rebuild, so only its identity tells the new cluster from the old.
+	// Lasting is a Push member whose token survives a rebuild, so only its cluster ID shows that it was rebuilt.
 	Lasting = "us"
 	// Pulled is the Pull member.
 	Pulled = "edge"
 
 	Manager = "controller-manager"
 	Agent   = "member-agent"
-	// AgentToHost names the agent's proxy before the host. Each other proxy has the name of its cluster.
+	// AgentToHost names the proxy between the agent and the host. Each other proxy has the name of its cluster.
 	AgentToHost = "host of the agent"
 
 	// Prefix begins the name of each namespace that a schedule uses.
@@ -48,11 +48,11 @@ type Step struct {
 	Action fmt.Stringer
 }
 
-// Put creates an object on the host, or replaces what it wishes.
+// Put creates an object on the host, or replaces its content.
 type Put struct {
 	Ref
 	Object runtime.Object
-	// What says how it differs from the last.
+	// What describes the change.
 	What string
 }
 
@@ -62,37 +62,37 @@ type Delete struct{ Ref }
 // Ref names an object.
 type Ref struct{ Kind, Namespace, Name string }
 
-// Drift harms one of Atoll's objects of a kind in a member: the one at Pick, counted round those that are there.
+// Drift changes one of Atoll's objects of a kind in a member: the one at Index, modulo the number of such objects.
 type Drift struct {
 	Member, Kind string
-	Pick         int
-	Harm         Harm
+	Index        int
+	Type         DriftType
 }
 
-// Harm is a way to drift.
-type Harm string
+// DriftType is a way to change an object.
+type DriftType string
 
 const (
-	Change  Harm = "change"
-	Unlabel Harm = "unlabel"
-	Remove  Harm = "delete"
+	Change  DriftType = "change"
+	Unlabel DriftType = "unlabel"
+	Remove  DriftType = "delete"
 )
 
-// Bystander puts an unmarked ConfigMap or Namespace into a member. A ConfigMap takes the place of one that is there.
+// Bystander creates an unmanaged ConfigMap or Namespace in a member. A ConfigMap replaces an existing one.
 type Bystander struct {
 	Member string
 	Ref
-	// For is how long it stays, or 0 for good.
+	// For is how long it stays, or 0 to keep it.
 	For time.Duration
 }
 
-// Fault lasts For, beside the steps that follow. Faults of one target take turns.
+// Fault lasts for the duration For, while the following steps continue. Faults of one target run one at a time.
 type Fault struct {
 	Kind FaultKind
-	// Target is a cluster, a program or a proxy.
-	Target   string
-	For      time.Duration
-	Mischief proxy.Mischief
+	// Target is a cluster, a binary or a proxy.
+	Target    string
+	For       time.Duration
+	Injection proxy.Injection
 }
 
 // FaultKind is what happens to a target.
@@ -102,11 +102,11 @@ const (
 	Hang    FaultKind = "hang"
 	Kill    FaultKind = "kill"
 	Rebuild FaultKind = "rebuild"
-	// Crash kills a program.
+	// Crash kills a binary.
 	Crash FaultKind = "crash"
-	// Disturb has a proxy make mischief.
+	// Disturb makes a proxy inject faults.
 	Disturb FaultKind = "disturb"
-	// Rotate revokes the token that goes through a proxy, and hands over a new one at its end.
+	// Rotate revokes the token that goes through a proxy, and installs a new one when the fault ends.
 	Rotate FaultKind = "rotate"
 )
 
@@ -119,7 +119,7 @@ func (r Ref) String() string {
 
 func (p Put) String() string    { return fmt.Sprintf("put %s: %s", p.Ref, p.What) }
 func (d Delete) String() string { return "delete " + d.Ref.String() }
-func (d Drift) String() string  { return fmt.Sprintf("drift: %s a %s in %s", d.Harm, d.Kind, d.Member) }
+func (d Drift) String() string  { return fmt.Sprintf("drift: %s a %s in %s", d.Type, d.Kind, d.Member) }
 
 func (b Bystander) String() string {
 	if b.For == 0 {
@@ -130,7 +130,7 @@ func (b Bystander) String() string {
 
 func (f Fault) String() string {
 	if f.Kind == Disturb {
-		return fmt.Sprintf("FAULT %s at %d%% towards %s for %s", f.Mischief.Trouble, f.Mischief.Percent, f.Target, f.For)
+		return fmt.Sprintf("FAULT %s at %d%% towards %s for %s", f.Injection.Type, f.Injection.Percent, f.Target, f.For)
 	}
 	return fmt.Sprintf("FAULT %s %s for %s", f.Kind, f.Target, f.For)
 }

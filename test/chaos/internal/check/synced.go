@@ -1,0 +1,147 @@
+package check
+
+import (
+	"reflect"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+)
+
+// syncedReport is a write of a status with Synced=True.
+type syncedReport struct {
+	Moment
+	source *source
+	// desired has the desired state of the reported generation, once for each state of its profiles and origins that
+	// Atoll may have known.
+	desired []desiredState
+	// superseded is the revision of the next generation. From then on, Atoll may be applying that generation.
+	superseded int64
+}
+
+// checkSyncedReports checks the rule StatusIsTrue. It returns when each object was last wrongly reported as in sync.
+func (h *history) checkSyncedReports(r *Report) map[memberKey]time.Time {
+	untrue := map[memberKey]time.Time{}
+	for _, s := range h.sources {
+		var before any
+		for _, e := range s.versions {
+			written := !reflect.DeepEqual(before, e.value.status)
+			before = e.value.status
+			if written && e.value.synced.Status == metav1.ConditionTrue {
+				r.SyncedReports++
+				h.checkSyncedReport(r, s, e, untrue)
+			}
+		}
+	}
+	return untrue
+}
+
+func (h *history) checkSyncedReport(r *Report, s *source, status entry[*version], untrue map[memberKey]time.Time) {
+	generation := status.value.synced.ObservedGeneration
+	c, reported := syncedReport{Moment: status.Moment, source: s, superseded: end}, version{}
+	for _, e := range s.versions {
+		if e.value.generation == generation {
+			reported = *e.value
+		} else if e.value.generation > generation {
+			c.superseded = min(c.superseded, e.Revision)
+		}
+	}
+	reported.scheduled = status.value.scheduled
+	c.desired = h.desiredStatesAt(s, &reported, h.hostRevisions(h.horizon(c.Time, backoff, Host), c.Time))
+	if reported.generation == 0 || len(c.desired) == 0 || !slices.ContainsFunc(h.members, reported.places) {
+		r.violate(StatusIsTrue, "%s was Synced for generation %d at %s, which had no member, or lacked a profile", s,
+			generation, c.Moment)
+		return
+	}
+	for _, m := range h.members {
+		if !reported.places(m) {
+			continue
+		}
+		in := m.storeAt(c.Revision)
+		for _, k := range relevantKeys(s, in, c.desired...) {
+			r.ReportedObjects++
+			switch inSync, excused := h.isInSync(c, m, in, k); {
+			case inSync && !excused:
+				continue
+			case inSync || h.wasInSyncBeforeRebuild(c, m, k):
+				r.Excused++
+			default:
+				untrue[memberKey{m.name, k}] = c.Time
+				r.violate(StatusIsTrue, "%s was Synced for generation %d at %s, when %s in %s was %s and should have been %s",
+					s, generation, c.Moment, k, m.name, in.objects[k].at(c.Revision).object,
+					c.desired[len(c.desired)-1].describe(k))
+			}
+		}
+	}
+}
+
+// desiredStatesAt returns a version's desired state at some revisions, once for each state of its profiles and origins.
+func (h *history) desiredStatesAt(s *source, v *version, revisions []int64) (desired []desiredState) {
+	seen := -1
+	for _, revision := range revisions {
+		edits := 0
+		for _, name := range v.profiles {
+			edits += len(h.profiles[name].until(revision))
+		}
+		for _, c := range v.copies {
+			edits += len(h.origins[key{c.Kind, c.Namespace, c.Name}].until(revision))
+		}
+		if edits == seen {
+			continue
+		}
+		seen = edits
+		if w := h.desiredStateOf(s, v, revision); w != nil {
+			desired = append(desired, w)
+		}
+	}
+	return desired
+}
+
+// isInSync reports whether an object was in sync when it was reported so. It looks back past Atoll's writes for a later
+// generation. It also looks back past changes by others that Atoll could not have seen yet, and then excused is true.
+// Any other write by Atoll decides the result.
+func (h *history) isInSync(c syncedReport, m *member, in *store, k key) (inSync, excused bool) {
+	matches := func(o object) bool {
+		return slices.ContainsFunc(c.desired, func(w desiredState) bool { return o.matches(c.source, w, k) })
+	}
+	unseenSince := h.horizon(c.Time, backoff, Host, m.name)
+	for _, e := range slices.Backward(in.objects[k].until(c.Revision)) {
+		switch {
+		case matches(e.value.object):
+			return true, excused
+		case e.Revision > c.superseded:
+			continue
+		case e.value.foreign && e.Time.After(unseenSince) && (!e.value.bystander || !c.knewOfConflict(m, k, e.Revision)):
+			excused = true
+		default:
+			return false, false
+		}
+	}
+	return matches(object{}), excused
+}
+
+// knewOfConflict reports whether a status between a revision and this report has named the object as someone else's.
+func (c syncedReport) knewOfConflict(m *member, k key, since int64) bool {
+	names := func(v *version) bool {
+		return v != nil && slices.ContainsFunc(v.problems, func(p v1alpha1.Problem) bool {
+			return p.Cluster == m.name && p.Reason == v1alpha1.ReasonConflict && p.Object == k.kind+"/"+k.name
+		})
+	}
+	return !names(c.source.versions.at(since)) &&
+		slices.ContainsFunc(c.source.versions.until(c.Revision), func(e entry[*version]) bool {
+			return e.Revision > since && names(e.value)
+		})
+}
+
+// wasInSyncBeforeRebuild reports whether the object was in sync in an earlier cluster that the host still believed to
+// be the member.
+func (h *history) wasInSyncBeforeRebuild(c syncedReport, m *member, k key) bool {
+	believed := m.reports.at(h.hostRevisions(c.Time.Add(-slack), c.Time)[0]).ClusterID
+	first := max(0, slices.IndexFunc(m.stores, func(s *store) bool { return s.clusterID == believed }))
+	return slices.ContainsFunc(m.stores[first:], func(in *store) bool {
+		inSync, _ := h.isInSync(c, m, in, k)
+		return inSync && in.since <= c.Revision
+	})
+}

@@ -1,0 +1,47 @@
+package main
+
+import "path/filepath"
+
+const invitation = `
+== Your turn
+
+The federation stays up. In another terminal, point atollctl and the fleet's kubectl at it:
+
+  export KUBECONFIG=%s
+  export KUBECACHEDIR=%s
+  export PATH=%s:%s:"$PATH"
+
+Look around. The current context is the host, and each member has one of its own:
+
+  atollctl status
+  atollctl explain member/us-1
+  kubectl --context ap-1 get namespaces
+  kubectl -n atoll-member-ap-1 get leases,announces,works
+
+Place a namespace in production only. Then see what promoting ap-1 would do, and do it:
+
+  atollctl federate payments --member-selector env=prod
+  atollctl explain fedns/payments
+  kubectl label member ap-1 env=prod --overwrite --dry-run=client -o yaml | atollctl plan -f -
+  kubectl label member ap-1 env=prod --overwrite
+
+Let the application return to eu-1 without its cooldown, and move it there by hand:
+
+  kubectl -n blog patch fedwl web --type merge -p '{"spec":{"failover":{"cooldownSeconds":0}}}'
+  atollctl evict blog/web --from us-1
+  kubectl --context eu-1 -n blog get pods
+
+Pause a member, and its drift stays until you resume it:
+
+  atollctl pause member/eu-1
+  kubectl --context eu-1 delete namespace shop
+  atollctl status
+  atollctl resume member/eu-1
+`
+
+func (d *demo) invite() {
+	say(invitation, quote(d.fleet.Kubeconfig), quote(d.kubectlCache()), quote(d.bin),
+		quote(filepath.Dir(d.fleet.Binaries.Kubectl)))
+	say("%s", d.platform.describe())
+	say("\nPress Ctrl-C here to stop everything.")
+}
