@@ -41,9 +41,8 @@ type failoverWorkload struct {
 // waits until it is Healthy in FROM.
 func newFailoverWorkload(e *framework.Env, r route, order, failover string) failoverWorkload {
 	e.Helper()
-	m := failoverWorkload{
-		e.CreateWebWorkload(r.expand("placement: {clusterNames: [" + order + "]}, scheduling: {clusterCount: 1}, failover: {" + failover + "}")), r,
-	}
+	fields := "placement: {clusterNames: [" + order + "]}, scheduling: {clusterCount: 1}, failover: {" + failover + "}"
+	m := failoverWorkload{e.CreateWebWorkload(r.expand(fields)), r}
 	m.awaitState("FROM=Healthy")
 	return m
 }
@@ -51,9 +50,8 @@ func newFailoverWorkload(e *framework.Env, r route, order, failover string) fail
 // newDividedWorkload creates a workload with four replicas, two in each member of the route.
 func newDividedWorkload(e *framework.Env, r route, failover string) failoverWorkload {
 	e.Helper()
-	m := failoverWorkload{
-		e.CreateWebWorkload(r.expand("placement: {clusterNames: [FROM, TO]}, scheduling: {replicaMode: Divided}, failover: {"+failover+"}"), framework.DeploymentYAML("web", 4, framework.GoodImage)), r,
-	}
+	fields := "placement: {clusterNames: [FROM, TO]}, scheduling: {replicaMode: Divided}, failover: {" + failover + "}"
+	m := failoverWorkload{e.CreateWebWorkload(r.expand(fields), framework.DeploymentYAML("web", 4, framework.GoodImage)), r}
 	m.AwaitCondition("Healthy", "Healthy")
 	m.Object(r.from, web).AwaitField("status.readyReplicas", "2")
 	m.Object(r.to, web).AwaitField("status.readyReplicas", "2")

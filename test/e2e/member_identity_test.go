@@ -92,7 +92,7 @@ func testRebuiltMember(e *framework.Env) {
 	m.Stop()
 
 	if e.IsPull() {
-		e.Rebuild(spare) // no agent outlasts its cluster, so none can be caught unawares
+		e.Rebuild(spare) // an agent dies with its cluster, so the case below has no Pull equivalent
 	} else {
 		e.Run("pinned, it gets nothing even before a probe notices", func(e *framework.Env) {
 			m := e.StartManager("--cluster-monitor-period=1h")

@@ -17,7 +17,8 @@ func TestWorkloadRemoval(t *testing.T) {
 	m := e.StartManagerNoElection(framework.LongDeletionDelay, framework.LargeDeletionBudget)
 	e.JoinMixed()
 
-	scenarios := forEachRoute(map[string]func(*framework.Env, route, func()){"a mistyped label is restored": testMistypedLabel}, route{eu, ap}, route{us, ap})
+	scenarios := forEachRoute(map[string]func(*framework.Env, route, func()){"a mistyped label is restored": testMistypedLabel},
+		route{eu, ap}, route{us, ap})
 	scenarios["deletion waits for the delay"] = testWorkloadDeletion
 	scenarios["deselection waits for the delay"] = testWorkloadDeselection
 	scenarios["a held deletion waits for approval"] = testHeldWorkloadDeletion

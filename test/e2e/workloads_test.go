@@ -140,7 +140,8 @@ func testJobRunsOnce(e *framework.Env, next func()) {
 }
 
 func testDividedReplicas(e *framework.Env, next func()) {
-	w := e.CreateWebWorkload("scheduling: {replicaMode: Divided, weights: [{placement: {clusterNames: [us]}, weight: 2}]}", framework.DeploymentYAML("web", 4, framework.GoodImage))
+	w := e.CreateWebWorkload("scheduling: {replicaMode: Divided, weights: [{placement: {clusterNames: [us]}, weight: 2}]}",
+		framework.DeploymentYAML("web", 4, framework.GoodImage))
 	w.AwaitReplicas("ap=1/1 eu=1/1 us=2/2")
 	w.AwaitState("ap=Healthy " + bothHealthy)
 
