@@ -1,4 +1,5 @@
-# An application that runs in one member, and moves to another if it or its member fails. It goes with namespace.yaml.
+# An application that runs in one member, and moves to another if it or its member fails.
+# Apply namespace.yaml first.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -15,7 +16,7 @@ spec:
   failover:
     application: {tolerationSeconds: 120, startupSeconds: 300}
     cluster: {tolerationSeconds: 300}
-    purgeMode: Gracefully   # the old copy stays until the new one is healthy
+    purgeMode: Gracefully   # the old instance stays until the new one is healthy
   manifests:
     - apiVersion: apps/v1
       kind: Deployment

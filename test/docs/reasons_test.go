@@ -10,8 +10,8 @@ import (
 // reasonConstant captures the value of a constant such as ReasonHealthy.
 var reasonConstant = regexp.MustCompile(`(?m)^(?:const |\t)Reason\w+[\w ]*= "(\w+)"`)
 
-func TestEveryReasonHasARowInTroubleshooting(t *testing.T) {
-	page := prose(t, repository, "docs/troubleshooting.md")
+func TestEveryReasonIsDocumented(t *testing.T) {
+	page := prose(t, repository, "docs/reference/reasons.md")
 	files, err := fs.Glob(repository, "federation/apis/*/*.go")
 	if err != nil {
 		t.Fatal(err)
@@ -31,7 +31,7 @@ func TestEveryReasonHasARowInTroubleshooting(t *testing.T) {
 	}
 	for _, reason := range reasons {
 		if !strings.Contains(page, "\n| `"+reason+"` |") {
-			t.Errorf("docs/troubleshooting.md has no row for %s", reason)
+			t.Errorf("docs/reference/reasons.md has no row for %s", reason)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-# What every namespace gets, and three sizes. Apply the whole folder on the host.
+# A baseline for every namespace, and three quota tiers. Apply the whole directory on the host.
 apiVersion: federation.atoll.dev/v1alpha1
 kind: NamespaceProfile
 metadata:

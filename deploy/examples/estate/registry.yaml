@@ -1,5 +1,5 @@
-# The pull secret lives on the host alone. Replace its content with your own: every edit reaches every
-# namespace that has the baseline.
+# The origin of the pull secret. Replace its content with your own. Atoll copies every edit to each
+# namespace that uses the profile "baseline".
 apiVersion: v1
 kind: Namespace
 metadata:

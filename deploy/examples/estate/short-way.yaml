@@ -1,4 +1,4 @@
-# A label on a namespace of the host is enough. Atoll keeps a FederatedNamespace for it.
+# Auto-federation: Atoll creates a FederatedNamespace for a host Namespace that has this label.
 apiVersion: v1
 kind: Namespace
 metadata:

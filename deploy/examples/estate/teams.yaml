@@ -1,5 +1,5 @@
-# These two exist in the clusters already, so Atoll is told to take them over. That replaces the subjects
-# of a RoleBinding "team" and the pull secrets of the default account. An adopted namespace is never deleted.
+# These two namespaces already exist in the members, so Atoll adopts them. Adopting replaces the subjects of the
+# RoleBinding "team" and the pull secrets of the default ServiceAccount. Atoll never deletes an adopted namespace.
 apiVersion: federation.atoll.dev/v1alpha1
 kind: FederatedNamespace
 metadata: {name: payments}
@@ -18,7 +18,7 @@ spec:
   overrides:
     - {target: {kind: RoleBinding, name: team}, patch: {subjects: [{kind: Group, name: search}]}}
 ---
-# This one is Atoll's own, and goes from the members a minute after this object is deleted.
+# Atoll creates this namespace. If you delete this object, Atoll deletes the namespace in the members a minute later.
 apiVersion: federation.atoll.dev/v1alpha1
 kind: FederatedNamespace
 metadata: {name: hackathon}
