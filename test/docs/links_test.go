@@ -28,8 +28,11 @@ var (
 )
 
 func TestLinksResolve(t *testing.T) {
-	pages := []string{"README.md"}
-	err := fs.WalkDir(repository, "docs", func(name string, _ fs.DirEntry, err error) error {
+	pages, err := fs.Glob(repository, "*.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = fs.WalkDir(repository, "docs", func(name string, _ fs.DirEntry, err error) error {
 		if path.Ext(name) == ".md" {
 			pages = append(pages, name)
 		}
@@ -47,16 +50,19 @@ func TestLinksResolve(t *testing.T) {
 
 func TestBrokenLinksAreFound(t *testing.T) {
 	files := fstest.MapFS{
-		"docs/a.md": {Data: []byte("# The `--x` flag, it's here\n## Twice\n## Twice\n```sh\n# comment\n[](fenced)\n```\n`[](code)`" +
+		"docs/a.md": {Data: []byte("# The `--x` flag, it's here\n## Twice\n## Twice\n" +
+			"```sh\n# comment\n[](fenced)\n```\n`[](code)`" +
 			"[](#the---x-flag-its-here) [](#twice-1) [](../b.md#b) [](../docs) [](https://example.com)\n" +
 			"[](#comment) [](#twice-2) [`b`](b.md) [](../b.md#twice)")},
 		"b.md": {Data: []byte("# B")},
 	}
-	if diff := cmp.Diff([]string{"#comment", "#twice-2", "b.md", "../b.md#twice"}, brokenLinks(t, files, "docs/a.md")); diff != "" {
+	want := []string{"#comment", "#twice-2", "b.md", "../b.md#twice"}
+	if diff := cmp.Diff(want, brokenLinks(t, files, "docs/a.md")); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 
+// brokenLinks returns the relative links of a page whose file or heading doesn't exist.
 func brokenLinks(t *testing.T, files fs.FS, page string) (broken []string) {
 	t.Helper()
 	for _, match := range link.FindAllStringSubmatch(codeSpan.ReplaceAllString(prose(t, files, page), ""), -1) {
@@ -69,13 +75,15 @@ func brokenLinks(t *testing.T, files fs.FS, page string) (broken []string) {
 		if relative != "" {
 			file = path.Join(path.Dir(page), relative)
 		}
-		if _, err := fs.Stat(files, file); err != nil || anchor != "" && !slices.Contains(anchors(prose(t, files, file)), anchor) {
+		_, err := fs.Stat(files, file)
+		if err != nil || anchor != "" && !slices.Contains(anchors(prose(t, files, file)), anchor) {
 			broken = append(broken, target)
 		}
 	}
 	return broken
 }
 
+// anchors returns the anchors that GitHub generates for the headings in text.
 func anchors(text string) (all []string) {
 	seen := map[string]int{}
 	for _, match := range heading.FindAllStringSubmatch(text, -1) {
