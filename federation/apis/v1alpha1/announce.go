@@ -2,12 +2,13 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// An agent is not trusted, and one object that the controller can't decode would fail its list for all
-// members. So every field that an agent writes is a bounded string, number or list, and none is a time.
+// Agents are not trusted. One object that the controller-manager cannot decode would make its list
+// request fail for all members. Therefore every field that an agent writes is a bounded string,
+// number or list, and none is a timestamp.
 
-// MemberClusterAnnounce is what a Pull member's agent says of its cluster, and
-// the host's answer. It has the member's name, in the host namespace
-// atoll-member-<name>. People read it; only Atoll writes it.
+// MemberClusterAnnounce contains what a Pull member's agent reports about its cluster, and the
+// host's response. It is named after the member, and is in the host namespace atoll-member-<name>.
+// Only Atoll should write it.
 //
 // +genclient
 // +kubebuilder:object:root=true
@@ -21,17 +22,17 @@ type MemberClusterAnnounce struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// spec is written by the agent, when it changes.
+	// spec is the agent's report. The agent writes it only when it changes.
 	// +required
 	Spec MemberClusterAnnounceSpec `json:"spec"`
 
-	// status is written by the host. The agent applies nothing until it names
+	// status is the host's response. The agent applies nothing until status.clusterID is the ID of
 	// the agent's cluster.
 	// +optional
 	Status MemberClusterAnnounceStatus `json:"status,omitzero"`
 }
 
-// MemberClusterAnnounceSpec is what an agent says of its cluster.
+// MemberClusterAnnounceSpec is an agent's report about its cluster.
 type MemberClusterAnnounceSpec struct {
 	// clusterID is the UID of the member's kube-system namespace.
 	// +required
@@ -39,29 +40,29 @@ type MemberClusterAnnounceSpec struct {
 	// +kubebuilder:validation:Pattern=`^[!-~]+$`
 	ClusterID string `json:"clusterID"`
 
-	// leaderClusterID is the ID of the host whose Works the agent applies. Unset
-	// while it has elected none.
+	// leaderClusterID is the cluster ID of the host that the agent follows, which means that it
+	// applies that host's Works. It is not set until the agent has elected a host.
 	// +optional
 	// +kubebuilder:validation:MaxLength=128
 	// +kubebuilder:validation:Pattern=`^[!-~]*$`
 	LeaderClusterID string `json:"leaderClusterID,omitempty"`
 
-	// standby is true if the agent prefers that host to this one.
+	// standby is true if the agent prefers the host that it follows to this host.
 	// +optional
 	Standby bool `json:"standby,omitempty"`
 
-	// multipleHosts is true if the agent was given more than one host.
+	// multipleHosts is true if the agent is registered with more than one host.
 	// +optional
 	MultipleHosts bool `json:"multipleHosts,omitempty"`
 
-	// objection says why the agent would not elect this host even if no other
-	// answered. Unset if it would.
+	// objection explains why the agent will never follow this host, even if no other host responds.
+	// It is not set if the agent can follow this host.
 	// +optional
 	// +kubebuilder:validation:MaxLength=1024
 	Objection string `json:"objection,omitempty"`
 
-	// failure says why the member fails the agent's probes. Unset while it
-	// passes them.
+	// failure explains why the member fails the agent's health probes. It is not set while the
+	// probes succeed.
 	// +optional
 	Failure *ProbeFailure `json:"failure,omitempty"`
 
@@ -75,53 +76,57 @@ type MemberClusterAnnounceSpec struct {
 	// +kubebuilder:validation:MaxLength=128
 	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
 
-	// region is the member's region, by the rule of a Cluster's status.region.
+	// region is the member's region, chosen as described for a Cluster's status.region.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	Region string `json:"region,omitempty"`
 
-	// zones are the zones of the member's nodes.
+	// zones lists the zones of the member's nodes.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=128
 	// +kubebuilder:validation:items:MaxLength=63
 	Zones []string `json:"zones,omitempty"`
 
-	// nodeCount is the number of nodes in the member. Unset until they have been
+	// nodeCount is the number of nodes in the member. It is not set until the nodes have been
 	// listed.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=1000000
 	NodeCount *int32 `json:"nodeCount,omitempty"`
 
-	// nodesProblem says why the nodes can't be listed. Unset if they can.
+	// nodesProblem explains why the agent cannot list the member's nodes. It is not set if the
+	// agent can list them.
 	// +optional
 	// +kubebuilder:validation:MaxLength=1024
 	NodesProblem string `json:"nodesProblem,omitempty"`
 }
 
-// ProbeFailure is why a member fails its probes.
+// ProbeFailure explains why a member fails its health probes.
 type ProbeFailure struct {
-	// reason becomes that of the Cluster's Ready condition.
+	// reason is a machine-readable cause. The host uses it as the reason of the Cluster's Ready
+	// condition.
 	// +required
 	// +kubebuilder:validation:Enum=Unhealthy;Unreachable;Unauthorized;InvalidCredentials
 	Reason string `json:"reason"`
 
-	// message gives the cause.
+	// message is a human-readable description of the failure.
 	// +required
 	// +kubebuilder:validation:MaxLength=1024
 	Message string `json:"message"`
 }
 
-// MemberClusterAnnounceStatus is the host's answer to an agent.
+// MemberClusterAnnounceStatus is the host's response to an agent's report, and the agent's
+// configuration.
 type MemberClusterAnnounceStatus struct {
-	// clusterID is the cluster that the member's name stands for. An agent in
-	// any other is refused.
+	// clusterID is the ID of the cluster that the host has registered under this member's name. The
+	// host refuses an agent that runs in any other cluster.
 	// +optional
 	// +kubebuilder:validation:MaxLength=128
 	ClusterID string `json:"clusterID,omitempty"`
 
-	// refusal says why the host refuses even that cluster. Unset if it doesn't.
+	// refusal explains why the host refuses the agent even if it runs in the registered cluster. It
+	// is not set if the host accepts that cluster.
 	// +optional
 	// +kubebuilder:validation:MaxLength=1024
 	Refusal string `json:"refusal,omitempty"`
@@ -131,32 +136,34 @@ type MemberClusterAnnounceStatus struct {
 	// +kubebuilder:validation:MaxLength=128
 	HostClusterID string `json:"hostClusterID,omitempty"`
 
-	// federation is the name that marks objects in the member.
+	// federation is the name of the federation. The agent sets the label atoll.dev/federation to
+	// this value on the objects that it manages.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	Federation string `json:"federation,omitempty"`
 
-	// kinds are those, as Kind.group, that the agent may delete objects of for a
-	// FederatedNamespace.
+	// kinds lists the kinds of object that the agent may delete for a FederatedNamespace, each as
+	// Kind.group.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=1000
 	// +kubebuilder:validation:items:MaxLength=317
 	Kinds []string `json:"kinds,omitempty"`
 
-	// workloadKinds are the same for a FederatedWorkload.
+	// workloadKinds lists the kinds of object that the agent may delete for a FederatedWorkload,
+	// each as Kind.group.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=1000
 	// +kubebuilder:validation:items:MaxLength=317
 	WorkloadKinds []string `json:"workloadKinds,omitempty"`
 
-	// healthPath is the path that the agent's probes ask for.
+	// healthPath is the HTTP path that the agent probes on the member's API server.
 	// +optional
 	// +kubebuilder:validation:MaxLength=2048
 	HealthPath string `json:"healthPath,omitempty"`
 
-	// paused is true while the member or the fleet is paused.
+	// paused is true while this member or the whole federation is paused.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
 }

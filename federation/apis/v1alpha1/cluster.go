@@ -2,8 +2,8 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Cluster registers a member with the federation. Deleting it changes nothing
-// in the member.
+// Cluster registers a member cluster with the federation. Deleting a Cluster changes nothing in the
+// member.
 //
 // +genclient
 // +genclient:nonNamespaced
@@ -26,118 +26,119 @@ type Cluster struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// spec says how to reach the member.
+	// spec describes how the host and the member connect, and whether the member is in use.
 	// +required
 	Spec ClusterSpec `json:"spec"`
 
-	// status is what the controller last saw of the member. It is written only
-	// when it changes.
+	// status is the most recently observed state of the member. It is written only when it changes.
 	// +optional
 	Status ClusterStatus `json:"status,omitzero"`
 }
 
-// ClusterMode says which side opens the connection between the host and a
-// member.
+// ClusterMode specifies which side opens the connection between the host and a member.
 //
 // +kubebuilder:validation:Enum=Push;Pull
 type ClusterMode string
 
 const (
-	// ClusterModePush means that the controller dials the member's API server.
+	// ClusterModePush means that the controller-manager connects to the member's API server.
 	ClusterModePush ClusterMode = "Push"
-	// ClusterModePull means that an agent in the member dials the host, which
-	// never dials the member.
+	// ClusterModePull means that an agent in the member connects to the host. The host never
+	// connects to the member.
 	ClusterModePull ClusterMode = "Pull"
 )
 
-// ClusterSpec says how to reach a member.
+// ClusterSpec describes how the host and a member connect, and whether the member is in use.
 //
-// +kubebuilder:validation:XValidation:rule="self.mode != 'Push' || has(self.secretRef)",message="a Push member needs secretRef"
-// +kubebuilder:validation:XValidation:rule="self.mode != 'Pull' || !has(self.secretRef) && !has(self.apiEndpoint)",message="a Pull member is never dialled, so it takes neither secretRef nor apiEndpoint"
-// +kubebuilder:validation:XValidation:rule="self.mode == 'Pull' || !has(self.leaseDurationSeconds)",message="leaseDurationSeconds is for a Pull member"
+// +kubebuilder:validation:XValidation:rule="self.mode != 'Push' || has(self.secretRef)",message="secretRef is required when mode is Push"
+// +kubebuilder:validation:XValidation:rule="self.mode != 'Pull' || !has(self.secretRef) && !has(self.apiEndpoint)",message="secretRef and apiEndpoint must not be set when mode is Pull"
+// +kubebuilder:validation:XValidation:rule="self.mode == 'Pull' || !has(self.leaseDurationSeconds)",message="leaseDurationSeconds may only be set when mode is Pull"
 type ClusterSpec struct {
-	// mode is Push, the default, if the controller dials the member, and Pull if
-	// the member's agent dials the host. It can't be changed.
+	// mode specifies which side opens the connection. With Push, the controller-manager connects to
+	// the member. With Pull, an agent in the member connects to the host. Defaults to Push. Cannot
+	// be updated.
 	// +optional
 	// +kubebuilder:default=Push
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="mode is immutable"
 	Mode ClusterMode `json:"mode,omitempty"`
 
-	// apiEndpoint is the https URL of the member's API server, with a path prefix
-	// if a gateway needs one. Unset, it is the server of the kubeconfig in the
-	// Secret.
+	// apiEndpoint is the HTTPS URL of a Push member's API server. It can include a path prefix, for
+	// a server behind a gateway. Defaults to the server of the kubeconfig in the Secret that
+	// secretRef names.
 	// +optional
 	// +kubebuilder:validation:MaxLength=2048
-	// +kubebuilder:validation:XValidation:rule="self.matches('^https://[^/?#@ ]+(/[^?# ]*)?$')",message="apiEndpoint must look like https://host[:port][/prefix], with no user, query or fragment"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^https://[^/?#@ ]+(/[^?# ]*)?$')",message="apiEndpoint must have the form https://host[:port][/prefix], with no user, query or fragment"
 	APIEndpoint string `json:"apiEndpoint,omitempty"`
 
-	// secretRef names the Secret on the host that holds the member's credentials:
-	// a kubeconfig (key kubeconfig, value or config), or token, or tls.crt and
-	// tls.key, the last two with an optional ca.crt.
+	// secretRef refers to the Secret on the host that contains a Push member's credentials. The
+	// Secret must contain a kubeconfig (under the key kubeconfig, value or config), a bearer token
+	// (token), or a client certificate (tls.crt and tls.key). With a token or a certificate, it can
+	// also contain ca.crt.
 	// +optional
 	SecretRef *SecretReference `json:"secretRef,omitempty"`
 
-	// clusterID pins the member to the UID of its kube-system namespace: another
-	// cluster at the same address gets nothing. Unset, a member whose ID changes
-	// counts as rebuilt and is filled anew.
+	// clusterID is the expected UID of the member's kube-system namespace. If it is set, Atoll
+	// writes nothing to a cluster with a different ID. If it is not set and the member's ID
+	// changes, Atoll treats the member as rebuilt and applies everything again.
 	// +optional
 	// +kubebuilder:validation:MaxLength=128
 	ClusterID string `json:"clusterID,omitempty"`
 
-	// accepted, when false, suspends the member: it is neither probed nor written
-	// to, its agent loses its rights on the host, and what it holds stays. Unset
-	// means true.
+	// accepted can be set to false to suspend the member. Atoll does not probe or write to a
+	// suspended member, and its agent loses its permissions on the host. Existing objects stay in
+	// the member. Defaults to true.
 	// +optional
 	// +kubebuilder:default=true
 	Accepted *bool `json:"accepted,omitempty"`
 
-	// paused, when true, stops every write and delete in the member. It is still
-	// probed and watched, and sources report what waits for it.
+	// paused stops all writes and deletions in the member. Atoll still probes and watches the
+	// member, and each source reports its pending changes in its status.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
 
-	// unschedulable, when true, keeps workloads from being placed in the member.
-	// Those that it has stay, and namespaces are not affected.
+	// unschedulable prevents new workloads from being scheduled to the member. It does not affect
+	// namespaces, or workloads that already run there.
 	// +optional
 	Unschedulable bool `json:"unschedulable,omitempty"`
 
-	// leaseDurationSeconds is the time between the heartbeats of a Pull member's
-	// agent. After 3 of them in silence it is not Connected, and after 5 not
-	// Ready. Unset means 10.
+	// leaseDurationSeconds is the interval between the heartbeats of a Pull member's agent. The
+	// Connected condition becomes False after 3 intervals without a heartbeat, and the Ready
+	// condition after 5. Defaults to 10.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=86400
 	LeaseDurationSeconds *int32 `json:"leaseDurationSeconds,omitempty"`
 }
 
-// SecretReference names a Secret on the host.
+// SecretReference refers to a Secret on the host.
 type SecretReference struct {
-	// name is the Secret's name.
+	// name is the name of the Secret.
 	// +required
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 	Name string `json:"name"`
 
-	// namespace is the Secret's namespace. Unset means the controller's own; any
-	// other must be listed in the controller's --credential-namespaces.
+	// namespace is the namespace of the Secret. Defaults to the controller-manager's namespace. Any
+	// other namespace must be listed in the controller-manager's --credential-namespaces.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	Namespace string `json:"namespace,omitempty"`
 }
 
-// ClusterStatus is what the controller last saw of a member.
+// ClusterStatus is the most recently observed state of a member.
 type ClusterStatus struct {
-	// conditions holds Ready, and NodesListed for as long as the member's nodes
-	// can't be listed. A Pull member also has Connected and ImportsResources, and
-	// Provisioned for as long as its namespace on the host can't be set up.
+	// conditions describe the state of the member. Every member has Ready. A Pull member also has
+	// Connected and ImportsResources. Two more appear only while they are False: NodesListed, if
+	// the member's nodes cannot be listed, and Provisioned, if a Pull member's namespace on the
+	// host cannot be set up.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=16
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// clusterID is the UID of the member's kube-system namespace. Unset until the
-	// member has answered.
+	// clusterID is the UID of the member's kube-system namespace. It is not set until the member
+	// has responded.
 	// +optional
 	// +kubebuilder:validation:MaxLength=128
 	ClusterID string `json:"clusterID,omitempty"`
@@ -147,21 +148,20 @@ type ClusterStatus struct {
 	// +kubebuilder:validation:MaxLength=128
 	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
 
-	// region is the commonest region among the member's nodes when it was chosen.
-	// It stays while any node carries it or no node has a region.
+	// region is the member's region. Atoll chooses the most common region label among the member's
+	// nodes. It keeps that choice as long as any node has that region, or no node has a region.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	Region string `json:"region,omitempty"`
 
-	// zones are the zones of the member's nodes, sorted; the first 128 if there
-	// are more.
+	// zones is the sorted list of the zones of the member's nodes. Only the first 128 are listed.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=128
 	// +kubebuilder:validation:items:MaxLength=63
 	Zones []string `json:"zones,omitempty"`
 
-	// nodeCount is the number of nodes in the member. Unset until they have been
+	// nodeCount is the number of nodes in the member. It is not set until the nodes have been
 	// listed.
 	// +optional
 	NodeCount *int32 `json:"nodeCount,omitempty"`
@@ -171,39 +171,38 @@ type ClusterStatus struct {
 	// +kubebuilder:validation:MaxLength=128
 	AgentVersion string `json:"agentVersion,omitempty"`
 
-	// standby is true while a Pull member's agent follows a host that it prefers
-	// to this one. Nothing is removed from the member on this host's account.
+	// standby is true if this host is a standby host for a Pull member: the agent follows another
+	// host that it prefers. A standby host removes nothing from the member.
 	// +optional
 	Standby bool `json:"standby,omitempty"`
 
-	// objection says why a Pull member's agent will never follow this host, even
-	// if no other host responds. It is set only while the agent is connected.
+	// objection explains why a Pull member's agent will never follow this host, even if no other
+	// host responds. It is set only while the agent is connected.
 	// +optional
 	// +kubebuilder:validation:MaxLength=1024
 	Objection string `json:"objection,omitempty"`
 
-	// multipleHosts is true if a Pull member's agent has other hosts too. They
-	// would pick differently, so it takes no workload with clusterCount, Divided
-	// or failover.
+	// multipleHosts is true if a Pull member's agent is registered with more than one host. The
+	// hosts could make different scheduling decisions, so such a member gets no workload that uses
+	// clusterCount, the replica mode Divided, or failover.
 	// +optional
 	MultipleHosts bool `json:"multipleHosts,omitempty"`
 }
 
-// The conditions of a Cluster.
+// The condition types of a Cluster.
 const (
-	// ConditionReady says whether the member answers, is the right cluster, and
-	// may be written to.
+	// ConditionReady indicates that the member responds, is the expected cluster, and may be
+	// written to.
 	ConditionReady = "Ready"
-	// ConditionNodesListed is present, as False, only while the member forbids
-	// listing its nodes or has failed every listing so far.
+	// ConditionNodesListed is only ever False. It is present while the member forbids listing its
+	// nodes, or while every attempt to list them has failed.
 	ConditionNodesListed = "NodesListed"
-	// ConditionConnected says whether a Pull member's heartbeats arrive.
+	// ConditionConnected indicates that the host receives a Pull member's heartbeats.
 	ConditionConnected = "Connected"
-	// ConditionImportsResources says whether a Pull member applies the Works of
-	// this host.
+	// ConditionImportsResources indicates that a Pull member applies the Works of this host.
 	ConditionImportsResources = "ImportsResources"
-	// ConditionProvisioned is present, as False, only while a Pull member's
-	// namespace, account, role or Lease on the host can't be set up.
+	// ConditionProvisioned is only ever False. It is present while a Pull member's namespace,
+	// ServiceAccount, Role or Lease on the host cannot be set up.
 	ConditionProvisioned = "Provisioned"
 )
 
@@ -213,13 +212,14 @@ const ReasonListFailed = "ListFailed"
 // ReasonProvisioningFailed is the reason of ConditionProvisioned.
 const ReasonProvisioningFailed = "ProvisioningFailed"
 
-// The reasons of ConditionConnected and ConditionImportsResources, which also
-// have ReasonNeverConnected and ReasonNotAccepted.
+// The reasons of ConditionConnected and ConditionImportsResources. They also use
+// ReasonNeverConnected and ReasonNotAccepted.
 const (
 	ReasonConnected     = "Connected"
 	ReasonDisconnected  = "Disconnected"
 	ReasonElectedLeader = "ElectedLeader"
-	// ReasonNotElectedLeader is also that of a source's Problem in such a member.
+	// ReasonNotElectedLeader means that the agent follows another host. It is also used as the
+	// reason of a Problem.
 	ReasonNotElectedLeader = "NotElectedLeader"
 	ReasonNoLeaderElected  = "NoLeaderElected"
 )

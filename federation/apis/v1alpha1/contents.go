@@ -2,51 +2,51 @@ package v1alpha1
 
 import "k8s.io/apimachinery/pkg/runtime"
 
-// Copy names a Secret or a ConfigMap on the host, which is kept current in the
-// members under the same name. It must have the label atoll.dev/copy=true.
+// Copy refers to a Secret or a ConfigMap on the host, called the origin. Atoll keeps an up-to-date
+// copy with the same name in the members. The origin must have the label atoll.dev/copy=true.
 type Copy struct {
-	// kind is Secret or ConfigMap. A service-account token is never copied.
+	// kind is Secret or ConfigMap. A Secret that is a ServiceAccount token is never copied.
 	// +required
 	// +kubebuilder:validation:Enum=Secret;ConfigMap
 	Kind string `json:"kind"`
 
-	// namespace is the host namespace that holds it. Unset means the one that
-	// has the name of the namespace it is copied to. A workload can name no other.
+	// namespace is the host namespace that contains the object to copy. Defaults to the name of the
+	// namespace that it is copied to. A workload can copy only from its own namespace.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	Namespace string `json:"namespace,omitempty"`
 
-	// name is its name, on the host and in the members.
+	// name is the name of the object on the host, and of its copies in the members.
 	// +required
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 	Name string `json:"name"`
 }
 
-// Override changes one object in some members. It can't rename or move the
-// object, nor change a copy.
+// Override changes one object in selected members. It cannot change the object's name or namespace,
+// and it cannot change a copy.
 //
-// +kubebuilder:validation:XValidation:rule="has(self.patch) || has(self.remove)",message="an override needs patch or remove"
+// +kubebuilder:validation:XValidation:rule="has(self.patch) || has(self.remove)",message="an override must set patch or remove"
 type Override struct {
-	// placement selects the members in which the override holds. Unset means
-	// all.
+	// placement selects the members that the override applies to. Defaults to all members.
 	// +optional
 	Placement *Placement `json:"placement,omitempty"`
 
-	// target names one of the manifests. Unset means the Namespace itself, of
-	// which labels and annotations can be changed, but not by a workload.
+	// target selects the manifest to change. If it is not set, the override changes the labels and
+	// annotations of the Namespace itself. A workload's override must have a target.
 	// +optional
 	Target *OverrideTarget `json:"target,omitempty"`
 
-	// patch is a strategic merge patch for a built-in kind, and a JSON merge
-	// patch for any other. It may take 64 KiB and hold no null: use remove.
+	// patch is a strategic merge patch if the target has a built-in kind, and a JSON merge patch
+	// otherwise. Its maximum size is 64 KiB. It must not contain null: use remove to delete a
+	// field.
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Patch *runtime.RawExtension `json:"patch,omitempty"`
 
-	// remove lists fields to take out after the patch, as JSON pointers such as
-	// /spec/hard/services. Each must exist.
+	// remove lists the fields to delete after the patch is applied, as JSON pointers such as
+	// /spec/hard/services. Each field must exist.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MinItems=1
@@ -56,15 +56,16 @@ type Override struct {
 	Remove []string `json:"remove,omitempty"`
 }
 
-// OverrideTarget names a manifest.
+// OverrideTarget selects a manifest.
 type OverrideTarget struct {
-	// kind is the manifest's kind, or Kind.group where two groups share it.
+	// kind is the kind of the manifest. Use Kind.group if two API groups have a kind with this
+	// name.
 	// +required
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=317
 	Kind string `json:"kind"`
 
-	// name is the manifest's metadata.name.
+	// name is the metadata.name of the manifest.
 	// +required
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253

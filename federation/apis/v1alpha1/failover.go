@@ -2,60 +2,62 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Failover says when an application leaves a member, and what becomes of the
-// copy there. With neither application nor cluster, it only says how evictions
-// by hand are carried out.
+// Failover specifies when Atoll evicts an instance from a member, and what happens to the evicted
+// instance. If neither application nor cluster is set, it only configures manual evictions.
 //
-// +kubebuilder:validation:XValidation:rule="!has(self.gracePeriodSeconds) || self.purgeMode in ['Gracefully', 'Graciously']",message="gracePeriodSeconds needs purgeMode: Gracefully"
+// +kubebuilder:validation:XValidation:rule="!has(self.gracePeriodSeconds) || self.purgeMode in ['Gracefully', 'Graciously']",message="gracePeriodSeconds may only be set when purgeMode is Gracefully"
 type Failover struct {
-	// application moves a copy that stays Unhealthy. Unset means never.
+	// application enables moving an instance that stays Unhealthy to another member. It is disabled
+	// if not set.
 	// +optional
 	Application *ApplicationFailover `json:"application,omitempty"`
 
-	// cluster moves a copy whose member stays Unreachable, Unhealthy or
-	// LeaseUpdateStopped. Unset means never.
+	// cluster enables moving an instance whose member stays down. A member is down if the reason of
+	// its Ready condition is Unreachable, Unhealthy or LeaseUpdateStopped. It is disabled if not
+	// set.
 	// +optional
 	Cluster *ClusterFailover `json:"cluster,omitempty"`
 
-	// purgeMode says when the old copy is deleted: with Gracefully, the default,
-	// once the new one is Healthy; with Immediately, before the new one starts;
-	// with Never, not at all. Graciously means Gracefully.
+	// purgeMode specifies when an evicted instance is deleted. Gracefully deletes it after the new
+	// instance is Healthy. Immediately deletes it before the new instance starts. Never keeps it.
+	// Graciously is an alias of Gracefully. Defaults to Gracefully.
 	// +optional
 	// +kubebuilder:default=Gracefully
 	PurgeMode PurgeMode `json:"purgeMode,omitempty"`
 
-	// gracePeriodSeconds is how long Gracefully waits for the new copy at most.
-	// Unset means for as long as it takes.
+	// gracePeriodSeconds is the maximum time that the purge mode Gracefully waits for the new
+	// instance to become Healthy. If it is not set, there is no limit.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	GracePeriodSeconds *int32 `json:"gracePeriodSeconds,omitempty"`
 
-	// cooldownSeconds is how long the application doesn't return to a member that
-	// it was evicted from. Unset means 600.
+	// cooldownSeconds is how long after an eviction the workload cannot be scheduled to the same
+	// member again. Defaults to 600.
 	// +optional
 	// +kubebuilder:default=600
 	// +kubebuilder:validation:Minimum=0
 	CooldownSeconds *int32 `json:"cooldownSeconds,omitempty"`
 }
 
-// ApplicationFailover says when an application has failed in a member.
+// ApplicationFailover specifies when an instance is considered to have failed.
 type ApplicationFailover struct {
-	// tolerationSeconds is how long a copy may be Unhealthy without a break.
-	// Unset means 300.
+	// tolerationSeconds is how long an instance can be continuously Unhealthy before it is evicted.
+	// Defaults to 300.
 	// +optional
 	// +kubebuilder:default=300
 	// +kubebuilder:validation:Minimum=0
 	TolerationSeconds *int32 `json:"tolerationSeconds,omitempty"`
 
-	// startupSeconds is how long a new copy or a rollout has before its
-	// toleration runs, unless it is Healthy sooner. Unset means 600.
+	// startupSeconds is how long a new instance or a rollout has to start, before tolerationSeconds
+	// begins to count. The startup period ends early when the instance becomes Healthy. Defaults to
+	// 600.
 	// +optional
 	// +kubebuilder:default=600
 	// +kubebuilder:validation:Minimum=0
 	StartupSeconds *int32 `json:"startupSeconds,omitempty"`
 
-	// minReadyPercent is the share of each object's replicas that must be ready
-	// for a copy not to be Unhealthy. Unset means 50.
+	// minReadyPercent is the percentage of each object's replicas that must be ready. If any object
+	// has less, the instance is Unhealthy. Defaults to 50.
 	// +optional
 	// +kubebuilder:default=50
 	// +kubebuilder:validation:Minimum=1
@@ -63,17 +65,17 @@ type ApplicationFailover struct {
 	MinReadyPercent *int32 `json:"minReadyPercent,omitempty"`
 }
 
-// ClusterFailover says when a member has failed.
+// ClusterFailover specifies when a member is considered to have failed.
 type ClusterFailover struct {
-	// tolerationSeconds is how long the member may be down without a break. Unset
-	// means 300.
+	// tolerationSeconds is how long a member can be continuously down before its instance is
+	// evicted. Defaults to 300.
 	// +optional
 	// +kubebuilder:default=300
 	// +kubebuilder:validation:Minimum=0
 	TolerationSeconds *int32 `json:"tolerationSeconds,omitempty"`
 }
 
-// PurgeMode says when an evicted copy is deleted.
+// PurgeMode specifies when an evicted instance is deleted.
 //
 // +kubebuilder:validation:Enum=Gracefully;Graciously;Immediately;Never
 type PurgeMode string
@@ -81,88 +83,94 @@ type PurgeMode string
 // The values of PurgeMode.
 const (
 	PurgeGracefully PurgeMode = "Gracefully"
-	// PurgeGraciously is another spelling of PurgeGracefully.
+	// PurgeGraciously is an alias of PurgeGracefully.
 	PurgeGraciously  PurgeMode = "Graciously"
 	PurgeImmediately PurgeMode = "Immediately"
 	PurgeNever       PurgeMode = "Never"
 )
 
-// Eviction is an application's leaving one member.
+// Eviction describes the move of a workload's instance out of one member.
 type Eviction struct {
-	// cluster is the member's name.
+	// cluster is the name of the member that the instance is evicted from.
 	// +required
 	// +kubebuilder:validation:MaxLength=50
 	Cluster string `json:"cluster"`
 
-	// clusterID is the member's ID. Nothing is purged from any other cluster.
+	// clusterID is the member's cluster ID. This eviction never deletes anything in a cluster with
+	// a different ID.
 	// +optional
 	// +kubebuilder:validation:MaxLength=128
 	ClusterID string `json:"clusterID,omitempty"`
 
-	// reason is ApplicationFailure, ClusterFailure or Manual.
+	// reason is the cause of the eviction: ApplicationFailure, ClusterFailure or Manual.
 	// +required
 	Reason EvictionReason `json:"reason"`
 
-	// state is Waiting until the move can begin; then Replacing while the old
-	// copy waits for the new one, Purging, and Purged until the cooldown is over.
-	// Under Never it is Marking, and then Kept.
+	// state is the progress of the eviction. Waiting means that it cannot start yet. Replacing
+	// means that the old instance is kept until the new one is Healthy. Purging means that the old
+	// instance is being deleted. Purged means that it is gone and the cooldown is running. With the
+	// purge mode Never, the state is Marking while the old instance is annotated as evicted, and
+	// then Kept.
 	// +required
 	State EvictionState `json:"state"`
 
-	// since is when the move began, and with it the cooldown; while Waiting, when
-	// it became due.
+	// since is the time at which the eviction and its cooldown started. In the state Waiting, it is
+	// the time at which the eviction became due.
 	// +required
 	Since metav1.Time `json:"since"`
 
-	// message says what it waits for.
+	// message explains what the eviction is waiting for.
 	// +optional
 	// +kubebuilder:validation:MaxLength=1024
 	Message string `json:"message,omitempty"`
 
-	// generation is the workload's when the move began.
+	// generation is the workload's metadata.generation when the eviction started.
 	// +optional
 	Generation int64 `json:"generation,omitempty"`
 
-	// pickedAt is the old copy's, for as long as it has a share.
+	// pickedAt is the time at which the old instance was scheduled. It is kept while that instance
+	// has a share of the replicas.
 	// +optional
 	PickedAt *metav1.Time `json:"pickedAt,omitempty"`
 
-	// purgeMode is the one that the move began under.
+	// purgeMode is the purge mode that was in effect when the eviction started.
 	// +optional
 	PurgeMode PurgeMode `json:"purgeMode,omitempty"`
 
-	// forced is true if the new copy doesn't wait for the old one's pods to go.
+	// forced is true if the new instance starts without waiting for the old instance's pods to
+	// terminate.
 	// +optional
 	Forced bool `json:"forced,omitempty"`
 
-	// replicas is how many the old copy was last seen to want.
+	// replicas is the total number of desired pods of the old instance, as last observed.
 	// +optional
 	Replicas int32 `json:"replicas,omitempty"`
 
-	// shares are the replicas, by Kind/name, that the old copy keeps under
-	// Divided until it is purged.
+	// shares is the number of replicas that each object of the old instance keeps until it is
+	// purged, by Kind/name. It is used only with the replica mode Divided.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=100
 	Shares map[string]int32 `json:"shares,omitempty"`
 
-	// jobs are those that have run in the old copy.
+	// jobs lists the Jobs that have run in the old instance.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=100
 	Jobs []JobRun `json:"jobs,omitempty"`
 
-	// graceSince is when the grace period began to run. Unset while it doesn't.
+	// graceSince is the time at which the grace period started. It is not set while the grace
+	// period is not running.
 	// +optional
 	GraceSince *metav1.Time `json:"graceSince,omitempty"`
 
-	// replacedSince is since when the new copy has been Healthy and the old one
-	// within reach. A graceful purge waits until the new one's member has
-	// answered after that.
+	// replacedSince is the time since which the new instance has been Healthy and the old
+	// instance's member has been reachable. A graceful purge starts only when the new instance's
+	// member has responded after this time.
 	// +optional
 	ReplacedSince *metav1.Time `json:"replacedSince,omitempty"`
 }
 
-// EvictionReason is why an application leaves a member.
+// EvictionReason is the cause of an eviction.
 //
 // +kubebuilder:validation:Enum=ApplicationFailure;ClusterFailure;Manual
 type EvictionReason string
@@ -174,36 +182,44 @@ const (
 	EvictionManual             EvictionReason = "Manual"
 )
 
-// EvictionState is how far an eviction has come.
+// EvictionState is the progress of an eviction.
 //
 // +kubebuilder:validation:Enum=Waiting;Replacing;Purging;Purged;Marking;Kept
 type EvictionState string
 
 const (
-	// EvictionWaiting is due, but has changed nothing yet. It is dropped if its
-	// cause ends.
+	// EvictionWaiting means that the eviction is due but has changed nothing yet. It is cancelled
+	// if its cause ends.
 	EvictionWaiting EvictionState = "Waiting"
-	// EvictionReplacing keeps the old copy until the new one is Healthy.
+	// EvictionReplacing means that the old instance is kept until the new one is Healthy.
 	EvictionReplacing EvictionState = "Replacing"
-	// EvictionPurging deletes the old copy, and waits for its pods to go.
+	// EvictionPurging means that Atoll deletes the old instance and waits for its pods to
+	// terminate.
 	EvictionPurging EvictionState = "Purging"
-	// EvictionPurged is done, and is listed until its cooldown is over.
+	// EvictionPurged means that the old instance is gone. The eviction stays listed until its
+	// cooldown ends.
 	EvictionPurged EvictionState = "Purged"
-	// EvictionMarking has yet to put AnnotationEvicted on the old copy.
+	// EvictionMarking means that Atoll is setting AnnotationEvicted on the old instance.
 	EvictionMarking EvictionState = "Marking"
-	// EvictionKept has left the old copy marked, and no longer tends it.
+	// EvictionKept means that the old instance has AnnotationEvicted, and Atoll no longer updates
+	// it.
 	EvictionKept EvictionState = "Kept"
 )
 
-// An annotation on a FederatedWorkload whose key is AnnotationEvictPrefix and a member's name asks to evict the
-// copy there. The controller takes it off once the move can no longer be called off, or if the member has no copy.
+// The annotation that requests a manual eviction, and its values.
 const (
+	// AnnotationEvictPrefix, followed by a member's name, is the key of an annotation on a
+	// FederatedWorkload. It requests the eviction of the instance in that member. The
+	// controller-manager removes the annotation when the eviction can no longer be cancelled, or if
+	// the member has no instance.
 	AnnotationEvictPrefix = "evict." + KeyPrefix
 
-	// EvictPlainly is the value of an ordinary request.
+	// EvictPlainly requests an ordinary eviction.
 	EvictPlainly = "true"
-	// EvictForDrain is the same, but tells that uncordoning the member may withdraw the request.
+	// EvictForDrain requests an ordinary eviction as part of a drain. Uncordoning the member may
+	// withdraw the request.
 	EvictForDrain = "drain"
-	// EvictByForce has the new copy start without waiting for the old one's pods to go.
+	// EvictByForce starts the new instance without waiting for the old instance's pods to
+	// terminate.
 	EvictByForce = "force"
 )

@@ -5,9 +5,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// FederatedNamespace keeps a namespace of the same name, and a baseline of
-// objects in it, in the members. Deleting it leaves them as they are, unless
-// deletionPolicy says otherwise.
+// FederatedNamespace maintains a namespace with the same name in the members, and a baseline of
+// objects in that namespace. By default, deleting a FederatedNamespace changes nothing in the
+// members: see spec.deletionPolicy.
 //
 // +genclient
 // +genclient:nonNamespaced
@@ -20,60 +20,62 @@ import (
 // +kubebuilder:printcolumn:name="In-Sync",type=integer,JSONPath=`.status.synced`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Synced")].message`,priority=1
-// +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 63 && !self.metadata.name.contains('.')",message="metadata.name is the namespace's name, so it must be a DNS label of at most 63 characters"
+// +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 63 && !self.metadata.name.contains('.')",message="metadata.name is used as the name of the namespace, so it must be a DNS label of at most 63 characters"
 // +kubebuilder:validation:XValidation:rule="self.metadata.name != 'default' && !self.metadata.name.startsWith('kube-') && !self.metadata.name.startsWith('atoll-member-')",message="the namespaces default, kube-* and atoll-member-* can't be federated"
 type FederatedNamespace struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// spec is the wished namespace. Unset means a bare namespace in every member.
+	// spec is the desired state of the namespace. If it is not set, every member gets an empty
+	// namespace.
 	// +optional
 	// +kubebuilder:default={}
 	Spec FederatedNamespaceSpec `json:"spec,omitzero"`
 
-	// status says in which members the namespace is not as wished, and why.
+	// status reports in which members the namespace is not in sync, and why.
 	// +optional
 	Status FederatedNamespaceStatus `json:"status,omitzero"`
 }
 
-// FederatedNamespaceSpec is a wished namespace, and where it should be.
+// FederatedNamespaceSpec describes the desired state of a namespace, and the members that get it.
 type FederatedNamespaceSpec struct {
-	// profiles names NamespaceProfiles. They are merged in order, and this spec
-	// last: a later key, or object of one kind and name, replaces an earlier.
-	// While one is missing or invalid, nothing changes in the members.
+	// profiles lists the NamespaceProfiles to use. They are merged in order, followed by this spec.
+	// A later label or annotation replaces an earlier one with the same key, and a later object
+	// replaces an earlier one with the same kind and name. While a profile is missing or invalid,
+	// Atoll changes nothing in the members.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:items:MaxLength=253
 	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
-	// +kubebuilder:validation:XValidation:rule="self.all(a, self.exists_one(b, a == b))",message="a profile may be named once"
+	// +kubebuilder:validation:XValidation:rule="self.all(a, self.exists_one(b, a == b))",message="profiles must not contain duplicates"
 	Profiles []string `json:"profiles,omitempty"`
 
-	// labels are set on the namespace in each member. One that is dropped here is
-	// removed there; labels that others set are left alone. Keys under atoll.dev/
-	// are reserved.
+	// labels are set on the namespace in each member. Removing a label from this map removes it in
+	// the members. Atoll does not change labels that others have set. Keys with the prefix
+	// atoll.dev/ are reserved.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=256
 	Labels map[string]string `json:"labels,omitempty"`
 
-	// annotations are set on the namespace in each member, by the same rules as
-	// labels. With those of the profiles, they may take 128 KiB.
+	// annotations are set on the namespace in each member, with the same rules as labels. Together
+	// with the annotations of the profiles, they must not exceed 128 KiB.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=256
 	Annotations map[string]string `json:"annotations,omitempty"`
 
-	// manifests are objects to keep in the namespace, of the kinds in the
-	// controller's --namespace-kinds. One that is dropped here is deleted in the
-	// members at once. Each may take 256 KiB; with its profiles, a namespace may
-	// have 250 manifests and copies, with 1 MiB of manifests.
+	// manifests are the objects to maintain in the namespace. Their kinds must be listed in the
+	// controller-manager's --namespace-kinds. Removing a manifest from this list deletes the object
+	// in the members immediately. A manifest must not exceed 256 KiB. Together with its profiles, a
+	// namespace can have 250 manifests and copies, and 1 MiB of manifests.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=100
 	Manifests []runtime.RawExtension `json:"manifests,omitempty"`
 
-	// copies are Secrets and ConfigMaps of the host to keep in the namespace.
-	// One that is dropped here is deleted in the members; one that goes missing
-	// on the host stays there as it is.
+	// copies lists the Secrets and ConfigMaps to copy from the host into the namespace. Removing an
+	// entry from this list deletes the copy in the members. If the object is deleted on the host,
+	// its copies stay unchanged.
 	// +optional
 	// +listType=map
 	// +listMapKey=kind
@@ -81,50 +83,49 @@ type FederatedNamespaceSpec struct {
 	// +kubebuilder:validation:MaxItems=50
 	Copies []Copy `json:"copies,omitempty"`
 
-	// overrides change objects in some members, in order, after those of the
-	// profiles.
+	// overrides change objects in selected members. They are applied in order, after the overrides
+	// of the profiles.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=50
 	Overrides []Override `json:"overrides,omitempty"`
 
-	// placement selects the members that get the namespace. Unset means every
-	// member.
+	// placement selects the members that get the namespace. Defaults to all members.
 	// +optional
 	Placement *Placement `json:"placement,omitempty"`
 
-	// conflictPolicy says what to do in a member that already has an unmarked
-	// namespace or object of a wished name: Refuse, the default, leaves it
-	// untouched and reports a Conflict; Adopt takes it over.
+	// conflictPolicy specifies what Atoll does if the namespace or one of its objects already
+	// exists in a member and no federation manages it. Refuse leaves the object unchanged and
+	// reports a Conflict. Adopt takes ownership of it. Defaults to Refuse.
 	// +optional
 	// +kubebuilder:default=Refuse
 	ConflictPolicy ConflictPolicy `json:"conflictPolicy,omitempty"`
 
-	// deletionPolicy says what deleting this object removes from the placed
-	// members, after the deletion delay: with Retain, the default, nothing; with
-	// DeleteContents, its manifests and copies; with Delete, also the namespace
-	// and all that is in it, if Atoll created it. An object that a host Namespace
-	// owns is always retained.
+	// deletionPolicy specifies what Atoll removes from the selected members, after the deletion
+	// delay, when this object is deleted. Retain removes nothing. DeleteContents deletes the
+	// manifests and copies. Delete also deletes the namespace and everything in it, if Atoll
+	// created the namespace. Defaults to Retain. If a Namespace on the host owns this object
+	// (auto-federation), the policy is always Retain.
 	// +optional
 	// +kubebuilder:default=Retain
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 
-	// deselectPolicy says the same for a member that leaves the placement.
-	// A placement that selects no member at all starts no removal.
+	// deselectPolicy specifies what Atoll removes from a member that the placement no longer
+	// selects. It has the same values as deletionPolicy, and defaults to Retain. If the placement
+	// selects no member at all, no removal starts.
 	// +optional
 	// +kubebuilder:default=Retain
 	DeselectPolicy DeletionPolicy `json:"deselectPolicy,omitempty"`
 
-	// paused, when true, stops every write and delete for this namespace in the
-	// members. Its status is still kept.
+	// paused stops all writes and deletions for this namespace in the members. Atoll still updates
+	// the status.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
 }
 
-// FederatedNamespaceStatus says in which members a namespace is not as
-// wished, and why.
+// FederatedNamespaceStatus reports in which members a namespace is not in sync, and why.
 type FederatedNamespaceStatus struct {
-	// observedGeneration is the generation that this status describes.
+	// observedGeneration is the metadata.generation that this status describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
@@ -132,35 +133,34 @@ type FederatedNamespaceStatus struct {
 	// +optional
 	Placed int32 `json:"placed"`
 
-	// synced is the number of those in which the namespace was as wished when
-	// last seen. A member that goes down stays counted.
+	// synced is the number of selected members in which the namespace was in sync when last
+	// observed. A member that goes down is still counted.
 	// +optional
 	Synced int32 `json:"synced"`
 
-	// placementDigest is an opaque digest of the members that placed counts, and
-	// of the versions of the profiles and copies that they get. A restarted
-	// controller tells from it whether this status covers a member that it can't
-	// reach.
+	// placementDigest is an opaque digest of the selected members, and of the versions of the
+	// profiles and copies that they get. After a restart, the controller-manager uses it to decide
+	// whether this status is still valid for a member that it cannot reach.
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	PlacementDigest string `json:"placementDigest,omitempty"`
 
-	// conditions holds Synced.
+	// conditions describe the state of the namespace. The only type is Synced.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=16
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// problems says why members are not in sync, those that need a person first;
-	// at most 20.
+	// problems lists up to 20 reasons why members are not in sync. Problems that need a user's
+	// action come first.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20
 	Problems []Problem `json:"problems,omitempty"`
 
-	// ledger lists the members from which something may be removed. Unset while
-	// nothing can be.
+	// ledger records the members from which Atoll may remove objects. It is not set while nothing
+	// can be removed.
 	// +optional
 	Ledger Ledger `json:"ledger,omitzero"`
 }

@@ -5,9 +5,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// FederatedWorkload runs an application in members, in the namespace that it
-// is in, and can move it when it or its member fails. It is applied only where
-// the FederatedNamespace of that name is in sync.
+// FederatedWorkload runs an application in members, in the namespace with the same name as its own.
+// The application's objects in one member are called an instance. Atoll can move an instance to
+// another member if the instance or its member fails. A workload is applied only in members in
+// which the FederatedNamespace of its namespace is in sync.
 //
 // +genclient
 // +kubebuilder:object:root=true
@@ -20,36 +21,37 @@ import (
 // +kubebuilder:printcolumn:name="Healthy",type=integer,JSONPath=`.status.healthy`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Scheduled")].message`,priority=1
-// +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 63",message="metadata.name may have at most 63 characters"
+// +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 63",message="metadata.name must have at most 63 characters"
 type FederatedWorkload struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// spec is the wished application.
+	// spec is the desired state of the workload.
 	// +required
 	Spec FederatedWorkloadSpec `json:"spec"`
 
-	// status says where the application runs, how it is there, and what moves.
-	// The controller continues from it after a restart.
+	// status reports where the workload runs, the health of each instance, and the progress of
+	// evictions. After a restart, the controller-manager continues from this status.
 	// +optional
 	Status FederatedWorkloadStatus `json:"status,omitzero"`
 }
 
-// FederatedWorkloadSpec is an application, where it should run, and when it
-// should move.
+// FederatedWorkloadSpec describes an application, where it runs, and when it moves to another
+// member.
 type FederatedWorkloadSpec struct {
-	// manifests are the application's objects, of the kinds in the controller's
-	// --workload-kinds. One that is dropped here is deleted in the members at
-	// once. Each may take 256 KiB, and all together 1 MiB.
+	// manifests are the objects of the application. Their kinds must be listed in the
+	// controller-manager's --workload-kinds. Removing a manifest from this list deletes the object
+	// in the members immediately. A manifest must not exceed 256 KiB, and all manifests together
+	// must not exceed 1 MiB.
 	// +required
 	// +listType=atomic
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=100
 	Manifests []runtime.RawExtension `json:"manifests"`
 
-	// copies are Secrets and ConfigMaps of this namespace on the host, to keep
-	// beside the application. A copy that other sources name too is deleted with
-	// the last of them.
+	// copies lists the Secrets and ConfigMaps to copy from this namespace on the host to each
+	// member that runs the workload. If several sources list the same copy, it is deleted only when
+	// the last of them stops using it.
 	// +optional
 	// +listType=map
 	// +listMapKey=kind
@@ -57,83 +59,85 @@ type FederatedWorkloadSpec struct {
 	// +kubebuilder:validation:MaxItems=50
 	Copies []Copy `json:"copies,omitempty"`
 
-	// propagateDependencies, when true, also copies the Secrets and ConfigMaps
-	// that the manifests' pods name. They too need the label atoll.dev/copy=true.
+	// propagateDependencies also copies the Secrets and ConfigMaps that the pods of the manifests
+	// refer to. Like all copied objects, they must have the label atoll.dev/copy=true on the host.
 	// +optional
 	PropagateDependencies bool `json:"propagateDependencies,omitempty"`
 
-	// overrides change manifests in some members, in order. Each needs a target.
+	// overrides change manifests in selected members. They are applied in order. Each override must
+	// have a target.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=50
-	// +kubebuilder:validation:XValidation:rule="self.all(o, has(o.target))",message="a workload's override needs a target"
+	// +kubebuilder:validation:XValidation:rule="self.all(o, has(o.target))",message="every override of a workload must set target"
 	Overrides []Override `json:"overrides,omitempty"`
 
-	// placement selects the members that may run the application, among those
-	// that have its namespace. Unset means all of those.
+	// placement selects the members that the workload can be scheduled to. Only members that get
+	// the workload's namespace are considered. Defaults to all of those members.
 	// +optional
 	Placement *Placement `json:"placement,omitempty"`
 
-	// scheduling says how many of those members run it, and with how many
-	// replicas. Unset means each of them, with the replicas in the manifests.
+	// scheduling specifies how many of the selected members run the workload, and how many replicas
+	// each runs. By default, every selected member runs the replicas in the manifests.
 	// +optional
 	Scheduling Scheduling `json:"scheduling,omitzero"`
 
-	// failover says when the application leaves a member. Unset means that it
-	// never moves by itself.
+	// failover specifies when Atoll moves an instance to another member. If it is not set,
+	// instances are never moved automatically.
 	// +optional
 	Failover *Failover `json:"failover,omitempty"`
 
-	// conflictPolicy says what to do in a member that already has an unmarked
-	// object of a wished name: Refuse, the default, leaves it untouched and
-	// reports a Conflict; Adopt takes it over, if the FederatedNamespace has
-	// Adopt too.
+	// conflictPolicy specifies what Atoll does if one of the objects already exists in a member and
+	// no federation manages it. Refuse leaves the object unchanged and reports a Conflict. Adopt
+	// takes ownership of it, but only if the conflictPolicy of the FederatedNamespace is also
+	// Adopt. Defaults to Refuse.
 	// +optional
 	// +kubebuilder:default=Refuse
 	ConflictPolicy ConflictPolicy `json:"conflictPolicy,omitempty"`
 
-	// deletionPolicy says what becomes of the application in a member when this
-	// object is deleted, or the member leaves the placement: Delete, the default,
-	// deletes it after the deletion delay, PersistentVolumeClaims aside; Retain
-	// leaves it running.
+	// deletionPolicy specifies what happens to an instance when this object is deleted, or when the
+	// placement no longer selects its member. Delete deletes the instance, except its
+	// PersistentVolumeClaims, after the deletion delay. Retain leaves it running. Defaults to
+	// Delete.
 	// +optional
 	// +kubebuilder:default=Delete
-	// +kubebuilder:validation:XValidation:rule="self != 'DeleteContents'",message="a workload's deletionPolicy is Delete or Retain"
+	// +kubebuilder:validation:XValidation:rule="self != 'DeleteContents'",message="deletionPolicy of a workload must be Delete or Retain"
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 
-	// paused, when true, stops every write, delete and move of the application.
-	// Its status is still kept, and its timers start anew afterwards.
+	// paused stops all writes, deletions and evictions for this workload. Atoll still updates the
+	// status. The workload's timers restart when it is resumed.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
 }
 
-// Scheduling says how many members run an application, and with how many
-// replicas.
+// Scheduling specifies how many members run a workload, and how many replicas each runs.
 //
-// +kubebuilder:validation:XValidation:rule="!has(self.spreadBy) || has(self.clusterCount)",message="spreadBy needs clusterCount"
-// +kubebuilder:validation:XValidation:rule="!has(self.weights) || has(self.replicaMode) && self.replicaMode == 'Divided'",message="weights need replicaMode: Divided"
+// +kubebuilder:validation:XValidation:rule="!has(self.spreadBy) || has(self.clusterCount)",message="spreadBy requires clusterCount"
+// +kubebuilder:validation:XValidation:rule="!has(self.weights) || has(self.replicaMode) && self.replicaMode == 'Divided'",message="weights may only be set when replicaMode is Divided"
 type Scheduling struct {
-	// clusterCount is how many members run it. Picks are sticky, and prefer the
-	// order of placement.clusterNames. Unset means every member that matches.
+	// clusterCount is the number of members that run the workload. Members that come earlier in
+	// placement.clusterNames are preferred, but a scheduled instance does not move when a better
+	// member appears. Defaults to all selected members.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=1000
 	ClusterCount *int32 `json:"clusterCount,omitempty"`
 
-	// spreadBy, set to Region, picks members in as many regions as there are.
+	// spreadBy can be set to Region to spread the instances over as many regions as possible. It
+	// requires clusterCount.
 	// +optional
 	SpreadBy SpreadBy `json:"spreadBy,omitempty"`
 
-	// replicaMode says what spec.replicas of a Deployment or StatefulSet means:
-	// with Duplicated, the default, each member runs that many; with Divided, the
-	// members share them by weight; with Unmanaged, a new copy starts with that
-	// many, and the number is then the member's to change.
+	// replicaMode specifies how spec.replicas of a Deployment or StatefulSet is used. With
+	// Duplicated, each member runs that number of replicas. With Divided, the replicas are divided
+	// among the members by weight. With Unmanaged, a new instance starts with that number, and
+	// Atoll then lets the member change it, for example with an autoscaler. Defaults to Duplicated.
 	// +optional
 	// +kubebuilder:default=Duplicated
 	ReplicaMode ReplicaMode `json:"replicaMode,omitempty"`
 
-	// weights are the members' shares under Divided. The first entry that selects
-	// a member counts, and a member that none selects has the weight 1.
+	// weights specifies each member's share of the replicas if replicaMode is Divided. A member
+	// gets the weight of the first entry that selects it, or 1 if no entry selects it.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MinItems=1
@@ -141,15 +145,15 @@ type Scheduling struct {
 	Weights []Weight `json:"weights,omitempty"`
 }
 
-// SpreadBy is what picks should differ in.
+// SpreadBy is the property of members over which a workload's instances are spread.
 //
 // +kubebuilder:validation:Enum=Region
 type SpreadBy string
 
-// SpreadByRegion spreads by the members' status.region.
+// SpreadByRegion spreads instances over the members' status.region.
 const SpreadByRegion SpreadBy = "Region"
 
-// ReplicaMode says what the replicas in a manifest mean.
+// ReplicaMode specifies how the number of replicas in a manifest is used.
 //
 // +kubebuilder:validation:Enum=Duplicated;Divided;Unmanaged
 type ReplicaMode string
@@ -161,13 +165,13 @@ const (
 	ReplicaModeUnmanaged  ReplicaMode = "Unmanaged"
 )
 
-// Weight is the share of replicas that some members get.
+// Weight specifies the relative share of replicas that selected members get.
 type Weight struct {
-	// placement selects the members.
+	// placement selects the members that get this weight.
 	// +required
 	Placement Placement `json:"placement"`
 
-	// weight is the share of each of them.
+	// weight is the relative share of replicas that each selected member gets.
 	// +required
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=1000000

@@ -5,9 +5,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// NamespaceProfile is a baseline that FederatedNamespaces share by naming it
-// in spec.profiles. Its faults show in their status. Deleting it removes
-// nothing from the members.
+// NamespaceProfile is a reusable baseline: labels, annotations and objects for a namespace. A
+// FederatedNamespace uses a profile by listing it in spec.profiles, and reports the profile's
+// errors in its own status. Deleting a profile removes nothing from the members.
 //
 // +genclient
 // +genclient:nonNamespaced
@@ -19,35 +19,36 @@ type NamespaceProfile struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// spec is what the profile adds to each namespace that names it.
+	// spec describes what the profile adds to each namespace that uses it.
 	// +required
 	Spec NamespaceProfileSpec `json:"spec"`
 }
 
-// NamespaceProfileSpec is what a profile adds to a namespace. Its fields mean
-// what those of a FederatedNamespace do.
+// NamespaceProfileSpec describes what a profile adds to a namespace. Its fields have the same
+// meaning as those of a FederatedNamespace.
 type NamespaceProfileSpec struct {
-	// labels are set on the namespace. Keys under atoll.dev/ are reserved.
+	// labels are set on the namespace in each member. Keys with the prefix atoll.dev/ are reserved.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=256
 	Labels map[string]string `json:"labels,omitempty"`
 
-	// annotations are set on the namespace. With those of the other profiles and
-	// of the FederatedNamespace, they may take 128 KiB.
+	// annotations are set on the namespace in each member. The annotations of a FederatedNamespace
+	// and all its profiles must not exceed 128 KiB in total.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=256
 	Annotations map[string]string `json:"annotations,omitempty"`
 
-	// manifests are objects to keep in the namespace, of the kinds in the
-	// controller's --namespace-kinds and with no metadata.namespace. One that is
-	// dropped here is deleted in the members at once. Each may take 256 KiB; a
-	// namespace may have 250 manifests and copies, with 1 MiB of manifests.
+	// manifests are the objects to maintain in the namespace. Their kinds must be listed in the
+	// controller-manager's --namespace-kinds, and they must not set metadata.namespace. Removing a
+	// manifest from this list deletes the object in the members immediately. A manifest must not
+	// exceed 256 KiB. In total, a namespace can have 250 manifests and copies, and 1 MiB of
+	// manifests.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=100
 	Manifests []runtime.RawExtension `json:"manifests,omitempty"`
 
-	// copies are Secrets and ConfigMaps of the host to keep in the namespace.
+	// copies lists the Secrets and ConfigMaps to copy from the host into the namespace.
 	// +optional
 	// +listType=map
 	// +listMapKey=kind
@@ -55,8 +56,8 @@ type NamespaceProfileSpec struct {
 	// +kubebuilder:validation:MaxItems=50
 	Copies []Copy `json:"copies,omitempty"`
 
-	// overrides change objects in some members, in order, once all profiles and
-	// the FederatedNamespace have been merged.
+	// overrides change objects in selected members. They are applied in order, after all profiles
+	// and the FederatedNamespace have been merged.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=50

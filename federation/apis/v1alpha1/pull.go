@@ -1,20 +1,22 @@
 package v1alpha1
 
-// What the host keeps for each Pull member.
+// The names and defaults of the objects that the host maintains for each Pull member.
 const (
-	// MemberNamespacePrefix starts the name of each Pull member's namespace on the host.
+	// MemberNamespacePrefix is the prefix of a Pull member's namespace on the host.
 	MemberNamespacePrefix = "atoll-member-"
-	// LabelMember holds the member's name, on that namespace and on the account, role and binding in it.
+	// LabelMember contains the member's name. It is set on the member's namespace, and on the
+	// ServiceAccount, Role and RoleBinding in it.
 	LabelMember = KeyPrefix + "member"
-	// AgentAccount is the name of the agent's ServiceAccount, Role and RoleBinding there.
+	// AgentAccount is the name of the agent's ServiceAccount, Role and RoleBinding in the member's
+	// namespace.
 	AgentAccount = "agent"
-	// HeartbeatLease is the name of the Lease that the agent renews there.
+	// HeartbeatLease is the name of the Lease that the agent renews in the member's namespace.
 	HeartbeatLease = "heartbeat"
-	// DefaultLeaseDurationSeconds stands in for an unset spec.leaseDurationSeconds.
+	// DefaultLeaseDurationSeconds is used if a Cluster does not set spec.leaseDurationSeconds.
 	DefaultLeaseDurationSeconds = 10
 )
 
-// MemberNamespace returns the host namespace of a Pull member.
+// MemberNamespace returns the name of a Pull member's namespace on the host.
 func MemberNamespace(member string) string {
 	return MemberNamespacePrefix + member
 }

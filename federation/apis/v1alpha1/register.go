@@ -26,7 +26,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	return nil
 }
 
-// Resource qualifies a resource name with Atoll's API group.
+// Resource returns the given resource name, qualified with Atoll's API group.
 func Resource(resource string) schema.GroupResource {
 	return SchemeGroupVersion.WithResource(resource).GroupResource()
 }

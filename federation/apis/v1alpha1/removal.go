@@ -5,115 +5,125 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// DeletionPolicy says what is removed from a member that a source leaves.
+// DeletionPolicy specifies what Atoll removes from a member when a source is deleted or no longer
+// selects the member.
 //
 // +kubebuilder:validation:Enum=Retain;DeleteContents;Delete
 type DeletionPolicy string
 
 const (
-	// DeletionPolicyRetain leaves everything as it is, marks included.
+	// DeletionPolicyRetain changes nothing. The objects also keep their ownership labels and
+	// annotations.
 	DeletionPolicyRetain DeletionPolicy = "Retain"
-	// DeletionPolicyDeleteContents deletes the objects that the source keeps in
-	// the namespace, PersistentVolumeClaims aside.
+	// DeletionPolicyDeleteContents deletes the objects that the source manages in the namespace,
+	// except PersistentVolumeClaims.
 	DeletionPolicyDeleteContents DeletionPolicy = "DeleteContents"
-	// DeletionPolicyDelete deletes the namespace with all that is in it, if
-	// Atoll created it. Otherwise it acts as DeleteContents.
+	// DeletionPolicyDelete deletes the namespace and everything in it, if Atoll created the
+	// namespace. Otherwise it is the same as DeletionPolicyDeleteContents.
 	DeletionPolicyDelete DeletionPolicy = "Delete"
 )
 
-// Ledger is the record on which removal from members rests. Nothing is removed
-// from a member that it doesn't list.
+// Ledger records the members from which Atoll may remove a source's objects. Atoll never starts a
+// removal in a member that is not listed.
 type Ledger struct {
-	// members are those from which something may yet be removed: the placed ones
-	// unless deselectPolicy is Retain, and those with a removal.
+	// members lists the members from which objects may be removed later. These are the members that
+	// have a removal and, unless deselectPolicy is Retain, all selected members.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=2000
 	Members []LedgerEntry `json:"members,omitempty"`
 
-	// sealed is true once the source's deletion has been seen. From then on no
-	// member is added.
+	// sealed is true once Atoll has observed that the source is being deleted. No member is added
+	// to a sealed ledger.
 	// +optional
 	Sealed bool `json:"sealed,omitempty"`
 
-	// hold names the deletion that is held. The annotation
-	// atoll.dev/approve-deletion with this value approves it, and no later one.
+	// hold identifies the deletion that is waiting for approval. To approve it, set the annotation
+	// atoll.dev/approve-deletion to this value. The approval does not apply to any later deletion.
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	Hold string `json:"hold,omitempty"`
 }
 
-// LedgerEntry is one member in a Ledger.
+// LedgerEntry identifies one member in a Ledger.
 type LedgerEntry struct {
-	// name is the member's name.
+	// name is the name of the member.
 	// +required
 	// +kubebuilder:validation:MaxLength=50
 	Name string `json:"name"`
 
-	// uid is that of its Cluster. A member that joins again is another entry.
+	// uid is the UID of the member's Cluster object. A member that is unjoined and joined again
+	// needs a new entry.
 	// +required
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=128
 	UID types.UID `json:"uid"`
 
-	// clusterID is the member's ID. A rebuilt member is another entry.
+	// clusterID is the member's cluster ID. A rebuilt member needs a new entry.
 	// +required
 	// +kubebuilder:validation:MaxLength=128
 	ClusterID string `json:"clusterID"`
 
-	// removal is unset while nothing is to be removed from the member.
+	// removal describes the removal from this member. It is not set if no removal has been
+	// requested.
 	// +optional
 	Removal *Removal `json:"removal,omitempty"`
 }
 
-// Removal is what is to be removed from one member, why, and how far it is.
+// Removal describes what Atoll will remove from one member, why, and its progress.
 type Removal struct {
-	// cause is Deselected or SourceDeleted.
+	// cause is Deselected if the placement no longer selects the member, or SourceDeleted if the
+	// source was deleted.
 	// +required
 	Cause RemovalCause `json:"cause"`
 
-	// policy says what is removed.
+	// policy is the deletion policy that determines what is removed.
 	// +required
 	Policy DeletionPolicy `json:"policy"`
 
-	// state is Pending while the delay runs; Held or HeldForClaims until it is
-	// approved; and Released or ReleasedWithClaims while it is carried out.
+	// state is the progress of the removal. Pending waits for the deletion delay. Held waits for
+	// approval of a bulk deletion. HeldForClaims waits for approval because the namespace contains
+	// a PersistentVolumeClaim. Released and ReleasedWithClaims are in progress, and only
+	// ReleasedWithClaims can delete PersistentVolumeClaims.
 	// +required
 	State RemovalState `json:"state"`
 
-	// since is when the delay of a Pending removal began. Unset while something,
-	// such as a pause, keeps it from running.
+	// since is the time at which the deletion delay of a Pending removal started. It is not set
+	// while the delay is not running, for example during a pause.
 	// +optional
 	Since *metav1.Time `json:"since,omitempty"`
 }
 
-// RemovalCause is the act that asked for a removal.
+// RemovalCause is the event that caused a removal.
 //
 // +kubebuilder:validation:Enum=Deselected;SourceDeleted
 type RemovalCause string
 
 const (
-	// RemovalCauseDeselected is a member's leaving the placement.
+	// RemovalCauseDeselected means that the placement no longer selects the member.
 	RemovalCauseDeselected RemovalCause = "Deselected"
-	// RemovalCauseSourceDeleted is the deletion of the source.
+	// RemovalCauseSourceDeleted means that the source was deleted.
 	RemovalCauseSourceDeleted RemovalCause = "SourceDeleted"
 )
 
-// RemovalState is how far a removal has come.
+// RemovalState is the progress of a removal.
 //
 // +kubebuilder:validation:Enum=Pending;Held;Released;HeldForClaims;ReleasedWithClaims
 type RemovalState string
 
 const (
-	// RemovalPending waits for the deletion delay to pass.
+	// RemovalPending means that the removal waits for the deletion delay to end.
 	RemovalPending RemovalState = "Pending"
-	// RemovalHeld waits for approval, since too many sources waited at once.
+	// RemovalHeld means that the removal waits for approval, because the deletion budget
+	// (--max-pending-deletions) was exceeded.
 	RemovalHeld RemovalState = "Held"
-	// RemovalReleased is being carried out. It stops at PersistentVolumeClaims.
+	// RemovalReleased means that the removal is in progress. It does not delete a namespace that
+	// contains a PersistentVolumeClaim.
 	RemovalReleased RemovalState = "Released"
-	// RemovalHeldForClaims waits for approval, since the namespace holds a
-	// PersistentVolumeClaim.
+	// RemovalHeldForClaims means that the removal waits for approval, because the namespace
+	// contains a PersistentVolumeClaim.
 	RemovalHeldForClaims RemovalState = "HeldForClaims"
-	// RemovalReleasedWithClaims is being carried out, claims and all.
+	// RemovalReleasedWithClaims means that the removal is in progress, and may delete
+	// PersistentVolumeClaims.
 	RemovalReleasedWithClaims RemovalState = "ReleasedWithClaims"
 )

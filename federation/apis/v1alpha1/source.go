@@ -2,13 +2,13 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Placement selects members. A member must match every part that is given.
+// Placement selects members. A member is selected if it matches every field that is set.
 type Placement struct {
-	// The lists are omitzero, so that an empty one reaches the API server and is
-	// refused rather than meaning every member.
+	// The lists are omitzero and not omitempty, so that an empty list reaches the API server and
+	// is rejected. If it were omitted, it would select every member.
 
-	// clusterNames lists members by name. Unset means any; an empty list is
-	// refused.
+	// clusterNames selects members by name. If it is not set, any name matches. An empty list is
+	// not allowed.
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MinItems=1
@@ -17,13 +17,13 @@ type Placement struct {
 	// +kubebuilder:validation:items:MaxLength=50
 	ClusterNames []string `json:"clusterNames,omitzero"`
 
-	// clusterSelector selects members by the labels of their Cluster. Unset or
-	// empty means any.
+	// clusterSelector selects members by the labels of their Cluster objects. If it is not set or
+	// is empty, all members match.
 	// +optional
 	ClusterSelector *metav1.LabelSelector `json:"clusterSelector,omitempty"`
 
-	// regions selects members by status.region. Unset means any; an empty list is
-	// refused.
+	// regions selects members by the status.region of their Cluster objects. If it is not set, any
+	// region matches. An empty list is not allowed.
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MinItems=1
@@ -33,40 +33,41 @@ type Placement struct {
 	Regions []string `json:"regions,omitzero"`
 }
 
-// ConflictPolicy says what to do when a member already has an object of the
-// same name that no federation has marked.
+// ConflictPolicy specifies what Atoll does if a desired object already exists in a member and no
+// federation manages it.
 //
 // +kubebuilder:validation:Enum=Refuse;Adopt
 type ConflictPolicy string
 
 const (
-	// ConflictPolicyRefuse leaves the object untouched and reports a Conflict.
+	// ConflictPolicyRefuse leaves the object unchanged and reports a Conflict.
 	ConflictPolicyRefuse ConflictPolicy = "Refuse"
-	// ConflictPolicyAdopt takes the object over and marks it as adopted.
+	// ConflictPolicyAdopt takes ownership of the object and sets AnnotationAdopted on it.
 	ConflictPolicyAdopt ConflictPolicy = "Adopt"
 )
 
-// Problem is why a source is not as wished in one member.
+// Problem explains why a source is not in sync in one member. A source is a FederatedNamespace or a
+// FederatedWorkload.
 type Problem struct {
-	// cluster is the member's name.
+	// cluster is the name of the member.
 	// +required
 	// +kubebuilder:validation:MaxLength=50
 	Cluster string `json:"cluster"`
 
-	// object is the object at fault, as Kind/name. Unset if the problem is the
-	// whole member's.
+	// object is the affected object, as Kind/name. It is not set if the problem affects the whole
+	// member.
 	// +optional
 	// +kubebuilder:validation:MaxLength=320
 	Object string `json:"object,omitempty"`
 
-	// reason is DeletionHeld, DeletionPending, Conflict, FieldConflict,
-	// ApplyFailed, Terminating, Paused, NamespaceNotSynced, ClusterNotReady,
-	// NotElectedLeader or Progressing.
+	// reason is a machine-readable cause: DeletionHeld, DeletionPending, Conflict, FieldConflict,
+	// ApplyFailed, Terminating, Paused, NamespaceNotSynced, ClusterNotReady, NotElectedLeader or
+	// Progressing.
 	// +required
 	// +kubebuilder:validation:MaxLength=64
 	Reason string `json:"reason"`
 
-	// message gives the cause.
+	// message is a human-readable description of the problem.
 	// +required
 	// +kubebuilder:validation:MaxLength=1024
 	Message string `json:"message"`
@@ -74,30 +75,27 @@ type Problem struct {
 	ProblemDetails `json:",inline"`
 }
 
-// ProblemDetails are the facts about a problem that a tool can act on. A
-// message is for people, and may change between releases.
+// ProblemDetails contains machine-readable facts about a problem. Tools should use them instead of
+// the message, which can change between releases.
 type ProblemDetails struct {
-	// owner is the source that the object belongs to, as Kind/name or
-	// Kind/namespace/name. It is set for a Conflict with another source of this
-	// federation.
+	// owner is the source that owns the object, as Kind/name or Kind/namespace/name. It is set for
+	// a Conflict with another source of this federation.
 	// +optional
 	// +kubebuilder:validation:MaxLength=340
 	Owner string `json:"owner,omitempty"`
 
-	// adoptable is true for a Conflict that conflictPolicy: Adopt would resolve.
+	// adoptable is true for a Conflict that can be resolved by setting conflictPolicy to Adopt.
 	// +optional
 	Adoptable bool `json:"adoptable,omitempty"`
 
-	// pendingAction is the write that a pause is holding back: create, update or
-	// adopt.
+	// pendingAction is the write that Atoll will make when the pause ends: create, update or adopt.
 	// +optional
 	// +kubebuilder:validation:MaxLength=16
 	// +kubebuilder:validation:Pattern=`^[a-z]*$`
 	PendingAction string `json:"pendingAction,omitempty"`
 }
 
-// ConditionSynced says whether a source is as wished in every member that it
-// is placed in.
+// ConditionSynced indicates that a source is in sync in every member that it is placed in.
 const ConditionSynced = "Synced"
 
 // The reasons of ConditionSynced and of a Problem.

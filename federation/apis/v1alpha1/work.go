@@ -6,9 +6,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Work is all that one source wishes in one Pull member, in the host namespace
-// atoll-member-<name>. A Work that vanishes removes nothing. People read it;
-// only Atoll writes it.
+// Work contains the desired state of one source (a FederatedNamespace or a FederatedWorkload) in
+// one Pull member. It is in the host namespace atoll-member-<name>. Deleting a Work removes nothing
+// from the member. Only Atoll should write it.
 //
 // +genclient
 // +kubebuilder:object:root=true
@@ -23,235 +23,239 @@ type Work struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// spec is written by the host.
+	// spec is the desired state. The host writes it.
 	// +required
 	Spec WorkSpec `json:"spec"`
 
-	// status is written by the agent, when it changes.
+	// status is the state in the member. The agent writes it, and only when it changes.
 	// +optional
 	Status WorkStatus `json:"status,omitzero"`
 }
 
-// WorkSpec is a source's objects for one member, or the order to remove them.
+// WorkSpec contains a source's objects for one member, or a request to remove them.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.removal) || !has(self.copiesRevision)",message="a removal has no copies"
 type WorkSpec struct {
-	// source names the source, as in FederatedNamespace/team-a.
+	// source identifies the source, for example FederatedNamespace/team-a.
 	// +required
 	// +kubebuilder:validation:MaxLength=384
 	Source string `json:"source"`
 
-	// sourceUID is the source's UID.
+	// sourceUID is the UID of the source.
 	// +required
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=128
 	SourceUID types.UID `json:"sourceUID"`
 
-	// namespace is the namespace in the member that holds the objects.
+	// namespace is the namespace of the objects in the member.
 	// +required
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Namespace string `json:"namespace"`
 
-	// adopt allows taking over objects that no federation has marked.
+	// adopt allows the agent to take ownership of existing objects that no federation manages.
 	// +optional
 	Adopt bool `json:"adopt,omitempty"`
 
-	// unmanagedReplicas has the manifests' replicas count only when an object is
-	// created.
+	// unmanagedReplicas makes the agent use the replicas in a manifest only when it creates the
+	// object.
 	// +optional
 	UnmanagedReplicas bool `json:"unmanagedReplicas,omitempty"`
 
-	// evicted has the agent mark the objects as evicted.
+	// evicted makes the agent set the annotation atoll.dev/evicted on the objects.
 	// +optional
 	Evicted bool `json:"evicted,omitempty"`
 
-	// jobs are those that the host knows to have run. They count until the status
-	// is about the agent's cluster, so that a Work that is made anew runs none again.
+	// jobs lists the Jobs that the host knows have run. The agent uses this list until the status
+	// describes its cluster, so that a recreated Work does not run the Jobs again.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=100
 	Jobs []JobRun `json:"jobs,omitempty"`
 
-	// paused has the agent report what it would write or delete, and do neither.
+	// paused stops all writes and deletions for this Work. The agent reports them as pending
+	// instead.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
 
-	// backfill is true if the last change was one of many, such as a profile's,
-	// which the agent lets others overtake.
+	// backfill is true if the last change was part of a bulk update, such as an edit of a profile.
+	// The agent gives such changes a lower priority.
 	// +optional
 	Backfill bool `json:"backfill,omitempty"`
 
-	// manifests are the objects, after overrides and without their marks. They
-	// may take 1 MiB.
+	// manifests are the desired objects, with overrides applied and without ownership labels and
+	// annotations. Together they must not exceed 1 MiB.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=1000
 	Manifests []runtime.RawExtension `json:"manifests,omitempty"`
 
-	// copiesRevision is set if there are copies. They travel in the Secret of the
-	// Work's name, whose annotation atoll.dev/revision must have this value.
+	// copiesRevision is set if the source has copies. The copies are stored in the Secret with the
+	// same name as the Work. That Secret's annotation atoll.dev/revision must have this value.
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	CopiesRevision string `json:"copiesRevision,omitempty"`
 
-	// spared objects are neither written nor deleted.
+	// spared lists objects that the agent must not write or delete.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=1000
 	Spared []WorkObject `json:"spared,omitempty"`
 
-	// lacking objects are wished but can't be had. They are spared, and nothing
-	// of their kind is pruned.
+	// lacking lists desired objects whose content is not available on the host. The agent does not
+	// write or delete them, and does not prune any object of the same kind.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=1000
 	Lacking []WorkObject `json:"lacking,omitempty"`
 
-	// removal is the order to remove the source from the member. Unset in a Work
-	// that wishes objects.
+	// removal is a request to remove the source from the member. It is not set in a Work that
+	// contains desired objects.
 	// +optional
 	Removal *WorkRemoval `json:"removal,omitempty"`
 }
 
-// WorkObject names an object in a Work's namespace, or the Namespace itself.
+// WorkObject identifies an object in a Work's namespace, or the Namespace itself.
 type WorkObject struct {
-	// kind is Kind.group, or Kind in the core group.
+	// kind is the kind of the object as Kind.group, or as Kind for the core group.
 	// +required
 	// +kubebuilder:validation:MaxLength=317
 	Kind string `json:"kind"`
 
-	// name is the object's name.
+	// name is the name of the object.
 	// +required
 	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`
 }
 
-// WorkRemoval is an order to remove a source from a member.
+// WorkRemoval is a request to remove a source from a member.
 type WorkRemoval struct {
-	// clusterID is the cluster that the order is for. Any other ignores it.
+	// clusterID is the ID of the cluster that the request applies to. An agent in any other cluster
+	// ignores the request.
 	// +required
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=128
 	ClusterID string `json:"clusterID"`
 
-	// scope is Contents for what the source put in the namespace, Namespace for
-	// all of it unless it holds a PersistentVolumeClaim, NamespaceAndClaims, or
-	// Workload for a workload's objects, which ends only once their pods are gone.
+	// scope specifies what to delete. Contents deletes the source's objects in the namespace.
+	// Namespace deletes the namespace, unless it contains a PersistentVolumeClaim.
+	// NamespaceAndClaims deletes the namespace even if it does. Workload deletes a workload's
+	// objects, and is complete only when their pods are gone.
 	// +required
 	// +kubebuilder:validation:Enum=Contents;Namespace;NamespaceAndClaims;Workload
 	Scope string `json:"scope"`
 }
 
-// WorkStatus is how a Work stands in its member.
+// WorkStatus is the state of a Work in its member.
 type WorkStatus struct {
-	// observedGeneration is the generation that this status is about.
+	// observedGeneration is the metadata.generation that this status describes.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=1000000000000
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// clusterID is the cluster that this status is about.
+	// clusterID is the ID of the cluster that this status describes.
 	// +optional
 	// +kubebuilder:validation:MaxLength=128
 	ClusterID string `json:"clusterID,omitempty"`
 
-	// settled is true once the member has answered for every object. With no
-	// problems, the Work is then in sync.
+	// settled is true when the agent has a result for every object. A Work that is settled and has
+	// no problems is in sync.
 	// +optional
 	Settled bool `json:"settled,omitempty"`
 
-	// problems are why objects are not as wished; one of each reason, and the
-	// first of the rest, if there are more than 20.
+	// problems explains why objects are not in sync. If there are more than 20 problems, the list
+	// has one for each reason, and is filled up with the first of the others.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20
 	Problems []WorkProblem `json:"problems,omitempty"`
 
-	// health is how a workload's objects are doing. Unset for a namespace, and
-	// while it is not known.
+	// health summarizes the state of a workload's objects. It is not set for a namespace, or while
+	// the health is unknown.
 	// +optional
 	Health *WorkHealth `json:"health,omitempty"`
 
-	// jobs are those of a workload that have run, and are not created again.
+	// jobs lists the workload's Jobs that have run. The agent does not create them again.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=100
 	Jobs []JobRun `json:"jobs,omitempty"`
 
-	// found names the workloads that ran in a namespace before this Work of it was
-	// first applied, and have had no Work since. A host that has lost their status
-	// learns from it where they run.
+	// found lists the workloads that already ran in the namespace before this Work was first
+	// applied, and that have had no Work since. A host that has lost the status of those workloads
+	// uses it to find out where they run.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=1000
 	// +kubebuilder:validation:items:MaxLength=63
 	Found []string `json:"found,omitempty"`
 
-	// question is set, to a value that is never used twice, while the agent asks
-	// whether it may delete for this generation. The host reads the source anew,
-	// and answers in the annotation atoll.dev/answer.
+	// question is a confirmation request. The agent sets it to a unique value before it deletes
+	// anything for this generation. The host then reads the source again, and responds in the
+	// annotation atoll.dev/answer.
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	// +kubebuilder:validation:Pattern=`^[-0-9a-z]*$`
 	Question string `json:"question,omitempty"`
 
-	// acts are the last 20 of which the host makes events.
+	// acts lists the agent's last 20 notable actions. The host records them as events.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20
 	Acts []WorkAct `json:"acts,omitempty"`
 }
 
-// WorkHealth is what a member shows of a workload's objects. The host judges it.
+// WorkHealth summarizes the state of a workload's objects in a member. The host computes the
+// instance's Health from it.
 type WorkHealth struct {
-	// replicas is how many pods the objects want.
+	// replicas is the total number of desired pods of the objects.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=1000000000
 	Replicas int32 `json:"replicas,omitempty"`
 
-	// readyReplicas is how many of those are ready.
+	// readyReplicas is the number of desired pods that are ready.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=1000000000
 	ReadyReplicas int32 `json:"readyReplicas,omitempty"`
 
-	// readyPercent is the share of ready pods in the object that has the smallest,
-	// rounded down; 100 if none wants any.
+	// readyPercent is the lowest percentage of ready pods of any object, rounded down. It is 100 if
+	// no object has desired pods.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=100
 	ReadyPercent int32 `json:"readyPercent,omitempty"`
 
-	// rolledOut is true if every object is as wished, and has all that it wants.
+	// rolledOut is true if every object is in sync and has finished its rollout.
 	// +optional
 	RolledOut bool `json:"rolledOut,omitempty"`
 
-	// failed is true if an object has failed for good, as a Job can.
+	// failed is true if an object, such as a Job, has failed permanently.
 	// +optional
 	Failed bool `json:"failed,omitempty"`
 
-	// message names the object that is worst off, and says how.
+	// message names the least healthy object and describes its state.
 	// +optional
 	// +kubebuilder:validation:MaxLength=256
 	Message string `json:"message,omitempty"`
 }
 
-// WorkProblem is why one object is not as wished.
+// WorkProblem explains why one object is not in sync.
 type WorkProblem struct {
-	// object is the object at fault, as Kind/name.
+	// object is the affected object, as Kind/name.
 	// +required
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=320
 	Object string `json:"object"`
 
-	// reason is as in a source's problems.
+	// reason is a machine-readable cause. It has the same meaning as in a source's status.problems.
 	// +required
 	// +kubebuilder:validation:Enum=DeletionHeld;Conflict;FieldConflict;ApplyFailed;Terminating;Paused;Progressing
 	Reason string `json:"reason"`
 
-	// message gives the cause.
+	// message is a human-readable description of the problem.
 	// +required
 	// +kubebuilder:validation:MaxLength=1024
 	Message string `json:"message"`
@@ -259,21 +263,21 @@ type WorkProblem struct {
 	ProblemDetails `json:",inline"`
 }
 
-// WorkAct is something that was done to an object in the member.
+// WorkAct records an action of the agent on an object in the member.
 type WorkAct struct {
-	// serial counts the Work's acts.
+	// serial is the sequence number of the action within this Work.
 	// +required
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=1000000000000
 	Serial int64 `json:"serial"`
 
-	// action is Adopted, Deleted, or LeftBehind for a namespace that a removal
-	// left because another source of that name had applied it last.
+	// action is Adopted, Deleted or LeftBehind. LeftBehind means that a removal kept a namespace,
+	// because it was last applied by another source with the same name.
 	// +required
 	// +kubebuilder:validation:Enum=Adopted;Deleted;LeftBehind
 	Action string `json:"action"`
 
-	// object is the object, as Kind/name.
+	// object is the affected object, as Kind/name.
 	// +required
 	// +kubebuilder:validation:MaxLength=320
 	Object string `json:"object"`

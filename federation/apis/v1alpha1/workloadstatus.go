@@ -2,132 +2,135 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// FederatedWorkloadStatus says where an application runs, how it is there, and
-// what moves.
+// FederatedWorkloadStatus reports where a workload runs, the health of each instance, and the
+// progress of evictions.
 type FederatedWorkloadStatus struct {
-	// observedGeneration is the generation that this status describes.
+	// observedGeneration is the metadata.generation that this status describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// placed is the number of members in clusters.
+	// placed is the number of members that the workload is scheduled to. They are listed in
+	// clusters.
 	// +optional
 	Placed int32 `json:"placed"`
 
-	// synced is the number of those in which the objects were as wished when last
-	// seen.
+	// synced is the number of scheduled instances that were in sync when last observed.
 	// +optional
 	Synced int32 `json:"synced"`
 
-	// healthy is the number of those in which the application is Healthy.
+	// healthy is the number of scheduled instances that are Healthy.
 	// +optional
 	Healthy int32 `json:"healthy"`
 
-	// conditions holds Scheduled, Synced and Healthy.
+	// conditions describe the state of the workload. The types are Scheduled, Synced and Healthy.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=16
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// clusters are the members that the application is placed in, by name.
+	// clusters describes the instance in each member that the workload is scheduled to, sorted by
+	// member name.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=1000
 	Clusters []WorkloadCluster `json:"clusters,omitempty"`
 
-	// evictions are the members that it is leaving or has lately left, by name.
+	// evictions lists the current and recent evictions of instances, sorted by member name.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=2000
 	Evictions []Eviction `json:"evictions,omitempty"`
 
-	// moves counts the failovers of this generation since a copy was last
-	// Healthy. At 3 they stop.
+	// moves is the number of failovers of this generation since an instance was last Healthy.
+	// Failover stops when it reaches 3.
 	// +optional
 	Moves int32 `json:"moves,omitempty"`
 
-	// problems says why members are not in sync, those that need a person first;
-	// at most 20.
+	// problems lists up to 20 reasons why members are not in sync. Problems that need a user's
+	// action come first.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20
 	Problems []Problem `json:"problems,omitempty"`
 
-	// ledger lists the members from which deletionPolicy may remove something.
+	// ledger records the members from which Atoll may remove objects according to deletionPolicy.
 	// +optional
 	Ledger Ledger `json:"ledger,omitzero"`
 }
 
-// WorkloadCluster is an application's copy in one member.
+// WorkloadCluster is the status of a workload's instance in one member.
 type WorkloadCluster struct {
-	// name is the member's name.
+	// name is the name of the member.
 	// +required
 	// +kubebuilder:validation:MaxLength=50
 	Name string `json:"name"`
 
-	// clusterID is the member's ID. Unset until the member has answered.
+	// clusterID is the member's cluster ID. It is not set until the member has responded.
 	// +optional
 	// +kubebuilder:validation:MaxLength=128
 	ClusterID string `json:"clusterID,omitempty"`
 
-	// replicas is how many the copy's objects were last seen to want.
+	// replicas is the total number of desired pods of the instance's objects, as last observed in
+	// the member.
 	// +optional
 	Replicas int32 `json:"replicas"`
 
-	// readyReplicas is how many of those are ready; 0 while health is Unknown.
+	// readyReplicas is the number of desired pods that are ready. It is 0 while health is Unknown.
 	// +optional
 	ReadyReplicas int32 `json:"readyReplicas"`
 
-	// health is Healthy if the copy is fully rolled out as now wished; Unhealthy
-	// if it has failed, or is under minReadyPercent; Degraded between the two;
-	// and Unknown while the member is silent.
+	// health is the health of the instance. Healthy means that the current desired state is fully
+	// rolled out. Unhealthy means that an object has failed, or has fewer ready replicas than
+	// minReadyPercent requires. Degraded means neither Healthy nor Unhealthy. Unknown means that
+	// the member is not reporting.
 	// +required
 	Health Health `json:"health"`
 
-	// message says why it is not Healthy.
+	// message explains why the instance is not Healthy.
 	// +optional
 	// +kubebuilder:validation:MaxLength=256
 	Message string `json:"message,omitempty"`
 
-	// pickedAt is when the member was picked. Under Divided, a replica that could
-	// go to either of two members goes to the earlier.
+	// pickedAt is the time at which the workload was scheduled to the member. With the replica mode
+	// Divided, it breaks ties: the member that was scheduled first gets the extra replica.
 	// +optional
 	PickedAt *metav1.Time `json:"pickedAt,omitempty"`
 
-	// startingSince is when the copy's start-up allowance began. Unset once it has
-	// been Healthy.
+	// startingSince is the time at which the instance's startup period began (see startupSeconds).
+	// It is cleared when the instance becomes Healthy.
 	// +optional
 	StartingSince *metav1.Time `json:"startingSince,omitempty"`
 
-	// unhealthySince is since when it has been Unhealthy without a break.
+	// unhealthySince is the time since which the instance has been continuously Unhealthy.
 	// +optional
 	UnhealthySince *metav1.Time `json:"unhealthySince,omitempty"`
 
-	// downSince is since when the member has been down, as cluster failover
-	// counts it.
+	// downSince is the time since which the member has been down, for the purpose of cluster
+	// failover.
 	// +optional
 	DownSince *metav1.Time `json:"downSince,omitempty"`
 
-	// replaces names the member that this one was picked in place of, until the
-	// copy there is gone.
+	// replaces is the name of the member whose evicted instance this instance replaces. It is
+	// cleared when the old instance is gone.
 	// +optional
 	// +kubebuilder:validation:MaxLength=50
 	Replaces string `json:"replaces,omitempty"`
 
-	// revision is an opaque digest of the manifests that health is about. Another
-	// one is a rollout.
+	// revision is an opaque digest of the manifests that health refers to. A new revision means
+	// that a rollout has started.
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	Revision string `json:"revision,omitempty"`
 
-	// syncedDigest is an opaque digest of all that the member was last seen to be
-	// in sync with. Unset while it is not in sync.
+	// syncedDigest is an opaque digest of the desired state that the instance was last observed to
+	// be in sync with. It is not set while the instance is not in sync.
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	SyncedDigest string `json:"syncedDigest,omitempty"`
 
-	// jobs are those that have run here and may have been removed by their
-	// ttlSecondsAfterFinished. They are not created again.
+	// jobs lists the Jobs that have run in this member. Atoll does not create them again after
+	// their ttlSecondsAfterFinished has deleted them.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=100
@@ -136,23 +139,23 @@ type WorkloadCluster struct {
 
 // JobRun records that one version of a Job was created in a member.
 type JobRun struct {
-	// name is the Job's name.
+	// name is the name of the Job.
 	// +required
 	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`
 
-	// digest is an opaque digest of its manifest.
+	// digest is an opaque digest of the Job's manifest.
 	// +required
 	// +kubebuilder:validation:MaxLength=64
 	Digest string `json:"digest"`
 
-	// failed is true if it was seen to fail.
+	// failed is true if Atoll observed that the Job failed.
 	// +optional
 	Failed bool `json:"failed,omitempty"`
 }
 
-// Health is how an application is in one member. Its values are also the
-// reasons of ConditionHealthy.
+// Health is the health of a workload's instance. Its values are also the reasons of
+// ConditionHealthy.
 //
 // +kubebuilder:validation:Enum=Healthy;Degraded;Unhealthy;Unknown
 type Health string
@@ -165,25 +168,27 @@ const (
 	HealthUnknown   Health = "Unknown"
 )
 
-// The conditions of a FederatedWorkload, beside ConditionSynced.
+// The condition types of a FederatedWorkload, in addition to ConditionSynced.
 const (
-	// ConditionScheduled says whether the application is placed in as many members as wished, and no eviction
-	// waits to begin or holds a new copy back.
+	// ConditionScheduled indicates that the workload is scheduled to the desired number of members,
+	// and that no eviction is waiting to start or is delaying a new instance.
 	ConditionScheduled = "Scheduled"
-	// ConditionHealthy says whether it is Healthy in all of them.
+	// ConditionHealthy indicates that all scheduled instances are Healthy.
 	ConditionHealthy = "Healthy"
 )
 
-// The reasons of ConditionScheduled, which also has ReasonNoClusters, ReasonProgressing, ReasonPaused,
-// ReasonInvalid and ReasonMissingReference.
+// The reasons of ConditionScheduled. It also uses ReasonNoClusters, ReasonProgressing,
+// ReasonPaused, ReasonInvalid and ReasonMissingReference.
 const (
 	ReasonScheduled         = "Scheduled"
 	ReasonNotEnoughClusters = "NotEnoughClusters"
 	ReasonNoReplacement     = "NoReplacement"
 	ReasonFailoverExhausted = "FailoverExhausted"
-	// ReasonAwaitingPurge says that under Immediately a new copy waits for an old one to go.
+	// ReasonAwaitingPurge means that a new instance waits until the old one is deleted, because the
+	// purge mode is Immediately.
 	ReasonAwaitingPurge = "AwaitingPurge"
 )
 
-// ReasonNamespaceNotSynced is that of a workload's Problem in a member where its FederatedNamespace is not in sync.
+// ReasonNamespaceNotSynced is the reason of a workload's Problem in a member in which its
+// FederatedNamespace is not in sync.
 const ReasonNamespaceNotSynced = "NamespaceNotSynced"

@@ -1,0 +1,48 @@
+package v1alpha1
+
+// The ownership labels and annotations that Atoll sets on the objects that it manages in a member.
+const (
+	// KeyPrefix is the prefix of Atoll's labels and annotations. A source must not set a key with
+	// this prefix.
+	KeyPrefix = "atoll.dev/"
+	// LabelFederation contains the name of the federation that owns the object.
+	LabelFederation = KeyPrefix + "federation"
+	// AnnotationSource names the source that owns the object, for example
+	// "FederatedNamespace/team-a".
+	AnnotationSource = KeyPrefix + "source"
+	// AnnotationSourceUID contains the UID of the source that last applied the object.
+	AnnotationSourceUID = KeyPrefix + "source-uid"
+	// AnnotationAdopted is "true" on an object that already existed when Atoll began to manage it.
+	AnnotationAdopted = KeyPrefix + "adopted"
+	// AnnotationCreated is "true" on a Namespace that Atoll created. Atoll never deletes any other
+	// Namespace.
+	AnnotationCreated = KeyPrefix + "created"
+	// AnnotationCopiedFrom names a copy's origin on the host, for example "platform/regcred".
+	AnnotationCopiedFrom = KeyPrefix + "copied-from"
+	// AnnotationSharedWith lists the other sources that use a copy, as comma-separated source=UID
+	// pairs.
+	AnnotationSharedWith = KeyPrefix + "shared-with"
+	// AnnotationEvicted is "true" on the objects that an eviction with the purge mode Never has
+	// left in a member.
+	AnnotationEvicted = KeyPrefix + "evicted"
+
+	// FieldManager is the field manager of Atoll's writes.
+	FieldManager = "atoll"
+)
+
+// The labels, annotations and finalizer that Atoll reads or sets on objects on the host.
+const (
+	// LabelCopy must be "true" on a Secret or a ConfigMap before a source can copy it.
+	LabelCopy = KeyPrefix + "copy"
+	// LabelFederate controls the auto-federation of a Namespace. If it is "true", Atoll maintains a
+	// FederatedNamespace for the Namespace. If it is "false", --federate-all-namespaces skips the
+	// Namespace.
+	LabelFederate = KeyPrefix + "federate"
+	// AnnotationProfiles lists the profiles of an auto-federated Namespace, separated by commas.
+	AnnotationProfiles = KeyPrefix + "profiles"
+	// AnnotationApproveDeletion approves a source's held deletion. Its value must equal the
+	// source's status.ledger.hold.
+	AnnotationApproveDeletion = KeyPrefix + "approve-deletion"
+	// FinalizerCleanup keeps a deleted source until Atoll has carried out its deletionPolicy.
+	FinalizerCleanup = KeyPrefix + "cleanup"
+)
