@@ -2,49 +2,49 @@ package deliverer
 
 import "sync/atomic"
 
-// Pool bounds the calls that many Deliverers make at once, which would otherwise all slow each other, and the
-// rest of the process, to a crawl. Those that are at work share its Size evenly. None ever waits for another:
-// each may make one call, whatever the others hold.
+// Pool limits the concurrent calls of many Deliverers, so that they don't overload the process. The active Deliverers
+// share Size equally. Each can always make one call, so a Deliverer never waits for another.
 type Pool struct {
-	// Size is the number of calls that are shared out.
+	// Size is the number of concurrent calls to share.
 	Size int
-	// busy counts the Deliverers that have a call running.
-	busy atomic.Int64
+	// active is the number of Deliverers that have a running call.
+	active atomic.Int64
 }
 
-// share returns how many calls a Deliverer may have running, if it wants that many.
+// share returns how many concurrent calls one Deliverer may make, up to wanted.
 func (p *Pool) share(wanted int) int {
-	return min(wanted, max(1, p.Size/max(1, int(p.busy.Load()))))
+	return min(wanted, max(1, p.Size/max(1, int(p.active.Load()))))
 }
 
-// crew is the running calls of one Deliverer.
-type crew struct {
+// workerGroup counts the running calls of one Deliverer.
+type workerGroup struct {
 	pool    *Pool
 	workers int
 	running atomic.Int64
 }
 
-// hasRoom opens the last quarter of the share only while a change waits, so that few changes wait for a bulk call to
-// end. A lower line whose turn has come gets that room too, or constant changes would starve it.
-func (c *crew) hasRoom(forChange bool) bool {
-	room := c.pool.share(c.workers)
+// hasCapacity reports whether another call may start. The last quarter of the share is available only while a change is
+// waiting, so that changes rarely wait for a backfill to end. If it is then the turn of a key with a lower priority,
+// that key gets the worker. Otherwise constant changes would starve it.
+func (g *workerGroup) hasCapacity(forChange bool) bool {
+	capacity := g.pool.share(g.workers)
 	if !forChange {
-		room -= room / 4
+		capacity -= capacity / 4
 	}
-	return int(c.running.Load()) < room
+	return int(g.running.Load()) < capacity
 }
 
-// begin returns how many calls are running with this one.
-func (c *crew) begin() int {
-	running := c.running.Add(1)
+// begin records the start of a call, and returns the number of running calls.
+func (g *workerGroup) begin() int {
+	running := g.running.Add(1)
 	if running == 1 {
-		c.pool.busy.Add(1)
+		g.pool.active.Add(1)
 	}
 	return int(running)
 }
 
-func (c *crew) end() {
-	if c.running.Add(-1) == 0 {
-		c.pool.busy.Add(-1)
+func (g *workerGroup) end() {
+	if g.running.Add(-1) == 0 {
+		g.pool.active.Add(-1)
 	}
 }

@@ -4,13 +4,13 @@ import (
 	"testing"
 )
 
-func TestPoolIsSharedAmongThoseAtWork(t *testing.T) {
-	withRig(t, func(a *rig) {
+func TestPoolIsSharedAmongActiveDeliverers(t *testing.T) {
+	withFixture(t, func(a *fixture) {
 		pool := &Pool{Size: 2}
-		join := func() *rig {
-			r := &rig{Deliverer: New[string](a.clock), t: a.t, clock: a.clock, running: map[string]chan error{}}
-			go r.RunIn(r.t.Context(), pool, 8, r.handle)
-			return r
+		join := func() *fixture {
+			f := &fixture{Deliverer: New[string](a.clock), t: a.t, clock: a.clock, running: map[string]chan error{}}
+			go f.RunIn(f.t.Context(), pool, 8, f.handle)
+			return f
 		}
 		first, second, third := join(), join(), join()
 
@@ -21,10 +21,10 @@ func TestPoolIsSharedAmongThoseAtWork(t *testing.T) {
 		first.Backfill("c")
 		first.expect(0)
 
-		for _, r := range []*rig{second, third} {
-			r.Backfill("x")
-			r.Backfill("y")
-			r.expect(0, "x") // one call, although the pool is used up
+		for _, f := range []*fixture{second, third} {
+			f.Backfill("x")
+			f.Backfill("y")
+			f.expect(0, "x") // one call, although the pool is used up
 		}
 		first.finish("a", nil)
 		first.expect(0)
@@ -36,31 +36,31 @@ func TestPoolIsSharedAmongThoseAtWork(t *testing.T) {
 		third.expect(0, "y")
 		third.finish("y", nil)
 		second.Deliver("z")
-		second.expect(0, "z") // the others are done, so a stuck call holds up no change
+		second.expect(0, "z") // the others are idle, so the stuck call does not delay a change
 	})
 }
 
-func TestAQuarterOfTheWorkersIsKeptForChanges(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.start(4)
+func TestQuarterOfWorkersIsReservedForChanges(t *testing.T) {
+	withFixture(t, func(f *fixture) {
+		f.start(4)
 		for _, key := range []string{"a", "b", "c"} {
-			r.Backfill(key)
-			r.expect(0, key)
+			f.Backfill(key)
+			f.expect(0, key)
 		}
-		r.Backfill("old")
-		r.DeliverNew("new")
-		r.expect(0)
+		f.Backfill("old")
+		f.DeliverNew("new")
+		f.expect(0)
 
-		r.Deliver("edited")
-		r.expect(0, "edited")
-		r.Deliver("old")
-		r.expect(0) // all four are at work
+		f.Deliver("edited")
+		f.expect(0, "edited")
+		f.Deliver("old")
+		f.expect(0) // all four workers are busy
 
-		r.finish("edited", nil)
-		r.expect(0, "old")
-		r.finish("old", nil)
-		r.expect(0)
-		r.finish("a", nil)
-		r.expect(0, "new")
+		f.finish("edited", nil)
+		f.expect(0, "old")
+		f.finish("old", nil)
+		f.expect(0)
+		f.finish("a", nil)
+		f.expect(0, "new")
 	})
 }

@@ -5,52 +5,61 @@ import (
 	"sync"
 )
 
-// maxOvertakes is how many keys of one line in a row may go ahead of a key that waits in a lower one.
+// maxOvertakes is how many consecutive keys of one priority may be taken while a key with a lower priority waits.
 const maxOvertakes = 8
 
-// priority names a line. Keys that nobody has promoted are bulk.
+// priority determines the order in which keys are taken. A key has low priority unless it is promoted.
 type priority uint8
 
 const (
-	bulk priority = iota
-	fresh
-	urgent
+	// low is for backfills and retries.
+	low priority = iota
+	// normal is for new objects.
+	normal
+	// high is for changes.
+	high
 )
 
-// priorityQueue is a workqueue.Queue with a line for each priority, which is first in, first out.
+// priorityQueue is a workqueue.Queue with one FIFO for each priority.
 type priorityQueue[K comparable] struct {
-	// mu is taken under the workqueue's lock, but for promote.
+	// mu is needed because promote and hasHigh are called without the workqueue's lock.
 	mu    sync.Mutex
-	lines [urgent + 1]line
-	// places is nil while it would be empty, since a map keeps the memory of the largest backlog.
-	places map[K]place
+	fifos [high + 1]fifo
+	// entries is set to nil when it becomes empty, because a map never releases the memory of its largest size.
+	entries map[K]entry
 }
 
-type line struct {
+// fifo contains the waiting keys of one priority.
+type fifo struct {
 	list.List
+	// overtakes counts the consecutive keys taken from this FIFO while a key with a lower priority was waiting.
 	overtakes int
 }
 
-// place is where a key waits, if element is set, and the line that it has been promoted to.
-type place struct {
-	element  *list.Element
-	in, owed priority
+// entry is the state of one key.
+type entry struct {
+	// element is the key's position in its FIFO. It is nil if the key is not waiting.
+	element *list.Element
+	// current is the priority of the FIFO that contains element.
+	current priority
+	// promoted is the priority that the next Push or Touch gives the key.
+	promoted priority
 }
 
-// promote gives key at least priority p from its next Push or Touch until it is popped.
+// promote raises the priority of key to at least p. It takes effect at the next Push or Touch, and lasts until Pop.
 func (q *priorityQueue[K]) promote(key K, p priority) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	at := q.places[key]
-	at.owed = max(at.owed, p)
-	q.set(key, at)
+	e := q.entries[key]
+	e.promoted = max(e.promoted, p)
+	q.set(key, e)
 }
 
-func (q *priorityQueue[K]) set(key K, at place) {
-	if q.places == nil {
-		q.places = map[K]place{}
+func (q *priorityQueue[K]) set(key K, e entry) {
+	if q.entries == nil {
+		q.entries = map[K]entry{}
 	}
-	q.places[key] = at
+	q.entries[key] = e
 }
 
 func (q *priorityQueue[K]) Push(key K) {
@@ -60,33 +69,34 @@ func (q *priorityQueue[K]) Push(key K) {
 func (q *priorityQueue[K]) Touch(key K) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	at := q.places[key]
-	if at.element != nil {
-		if at.in == at.owed {
+	e := q.entries[key]
+	if e.element != nil {
+		if e.current == e.promoted {
 			return
 		}
-		q.lines[at.in].Remove(at.element)
+		q.fifos[e.current].Remove(e.element)
 	}
-	at.element, at.in = q.lines[at.owed].PushBack(key), at.owed
-	q.set(key, at)
+	e.element = q.fifos[e.promoted].PushBack(key)
+	e.current = e.promoted
+	q.set(key, e)
 }
 
 func (q *priorityQueue[K]) Len() int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.upTo(urgent)
+	return q.lenUpTo(high)
 }
 
-func (q *priorityQueue[K]) hasUrgent() bool {
+func (q *priorityQueue[K]) hasHigh() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.lines[urgent].Len() > 0
+	return q.fifos[high].Len() > 0
 }
 
-// upTo counts the keys that wait with at most priority p.
-func (q *priorityQueue[K]) upTo(p priority) (n int) {
+// lenUpTo returns the number of waiting keys with priority p or lower.
+func (q *priorityQueue[K]) lenUpTo(p priority) (n int) {
 	for i := range p + 1 {
-		n += q.lines[i].Len()
+		n += q.fifos[i].Len()
 	}
 	return n
 }
@@ -94,26 +104,28 @@ func (q *priorityQueue[K]) upTo(p priority) (n int) {
 func (q *priorityQueue[K]) Pop() K {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	next := q.nextLine()
+	next := q.nextFIFO()
 	key := next.Remove(next.Front()).(K)
-	if delete(q.places, key); len(q.places) == 0 {
-		q.places = nil
+	delete(q.entries, key)
+	if len(q.entries) == 0 {
+		q.entries = nil
 	}
 	return key
 }
 
-func (q *priorityQueue[K]) nextLine() *line {
-	for p := urgent; p > bulk; p-- {
-		switch l := &q.lines[p]; {
-		case q.upTo(p-1) == 0:
-			l.overtakes = 0
-			return l
-		case l.Len() > 0 && l.overtakes < maxOvertakes:
-			l.overtakes++
-			return l
+// nextFIFO returns the FIFO from which to take the next key.
+func (q *priorityQueue[K]) nextFIFO() *fifo {
+	for p := high; p > low; p-- {
+		switch f := &q.fifos[p]; {
+		case q.lenUpTo(p-1) == 0:
+			f.overtakes = 0
+			return f
+		case f.Len() > 0 && f.overtakes < maxOvertakes:
+			f.overtakes++
+			return f
 		default:
-			l.overtakes = 0
+			f.overtakes = 0
 		}
 	}
-	return &q.lines[bulk]
+	return &q.fifos[low]
 }

@@ -1,7 +1,9 @@
-// Package freshread lets many callers share reads that must not come from a cache.
+// Package freshread lets concurrent callers share reads that must not come from a cache.
 //
-// It guarantees that each caller gets the answer of a read that began after it asked, which singleflight
-// does not, and that a key has one read running at a time. An error is never shared.
+// It guarantees that:
+//   - each caller gets the result of a read that started after its call, which singleflight does not guarantee;
+//   - at most one read runs for each key at a time;
+//   - an error is returned only to the caller whose read failed.
 package freshread
 
 import (
@@ -9,65 +11,73 @@ import (
 	"sync"
 )
 
-// Group shares the reads of values by key. Its zero value is ready to use, and it keeps nothing of a key
-// that nobody waits for.
+// Group shares reads by key. The zero value is ready to use. It keeps no state for a key that has no callers.
 type Group[T any] struct {
-	mu    sync.Mutex
-	lines map[string]*line[T]
+	mu      sync.Mutex
+	entries map[string]*entry[T]
 }
 
-// line is the callers of one key.
-type line[T any] struct {
-	// asked counts all callers so far, and waiting those that have not returned. The Group's lock guards them.
-	asked, waiting int
+// entry is the state of one key. Each caller gets a ticket, which is its number in the order of arrival.
+type entry[T any] struct {
+	// lastTicket is the ticket of the latest caller. Group.mu guards it.
+	lastTicket int
+	// callers is the number of calls that have not returned. Group.mu guards it.
+	callers int
 
-	// turn is held while reading, and guards value, which is fresh for the first covered callers.
-	turn    chan struct{}
-	value   T
-	covered int
+	// lock is held during a read, and guards the fields below. It is a channel, so that waiting can be cancelled.
+	lock  chan struct{}
+	value T
+	// freshUpTo is the last ticket that was issued before the read of value started.
+	freshUpTo int
 }
 
-// Get returns what read returns, in this call or in another with the same key. Callers must not change it.
+// Get returns the result of read, from this call or from a concurrent call with the same key. The result may be
+// shared, so callers must not modify it.
 func (g *Group[T]) Get(ctx context.Context, key string, read func(context.Context) (T, error)) (value T, err error) {
-	l, ticket := g.join(key)
-	defer g.leave(key, l)
+	e, ticket := g.join(key)
+	defer g.leave(key, e)
 	select {
 	case <-ctx.Done():
 		return value, ctx.Err()
-	case l.turn <- struct{}{}:
-		defer func() { <-l.turn }()
+	case e.lock <- struct{}{}:
+		defer func() { <-e.lock }()
 	}
-	if ticket <= l.covered {
-		return l.value, nil
+	if ticket <= e.freshUpTo {
+		return e.value, nil
 	}
 
 	g.mu.Lock()
-	asked := l.asked
+	lastTicket := e.lastTicket
 	g.mu.Unlock()
-	if value, err = read(ctx); err == nil {
-		l.value, l.covered = value, asked
+	value, err = read(ctx)
+	if err == nil {
+		e.value = value
+		e.freshUpTo = lastTicket
 	}
 	return value, err
 }
 
-func (g *Group[T]) join(key string) (l *line[T], ticket int) {
+func (g *Group[T]) join(key string) (e *entry[T], ticket int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.lines == nil {
-		g.lines = map[string]*line[T]{}
+	if g.entries == nil {
+		g.entries = map[string]*entry[T]{}
 	}
-	if l = g.lines[key]; l == nil {
-		l = &line[T]{turn: make(chan struct{}, 1)}
-		g.lines[key] = l
+	e = g.entries[key]
+	if e == nil {
+		e = &entry[T]{lock: make(chan struct{}, 1)}
+		g.entries[key] = e
 	}
-	l.asked, l.waiting = l.asked+1, l.waiting+1
-	return l, l.asked
+	e.lastTicket++
+	e.callers++
+	return e, e.lastTicket
 }
 
-func (g *Group[T]) leave(key string, l *line[T]) {
+func (g *Group[T]) leave(key string, e *entry[T]) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if l.waiting--; l.waiting == 0 {
-		delete(g.lines, key)
+	e.callers--
+	if e.callers == 0 {
+		delete(g.entries, key)
 	}
 }

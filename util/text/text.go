@@ -7,10 +7,10 @@ import (
 	"unicode"
 )
 
-// MaxMessage is the most bytes that a message in a status or an event may take.
+// MaxMessage is the maximum length of a message in a status or an event, in bytes.
 const MaxMessage = 1024
 
-// Line returns s as one line of printable UTF-8 of at most limit bytes. A cut is marked with "...".
+// Line returns s as one line of printable UTF-8 of at most limit bytes. A truncated line ends with "...".
 func Line(s string, limit int) string {
 	s = strings.Join(strings.FieldsFunc(s, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
 	s = strings.ToValidUTF8(s, "?")
@@ -20,12 +20,12 @@ func Line(s string, limit int) string {
 	return strings.ToValidUTF8(s[:limit-len("...")], "") + "..."
 }
 
-// Message is Line with the limit of a message.
+// Message is Line with the limit MaxMessage.
 func Message(s string) string {
 	return Line(s, MaxMessage)
 }
 
-// List joins the first few items with commas and counts the rest.
+// List joins the first five items with commas, and adds the number of the remaining items.
 func List(items []string) string {
 	const shown = 5
 	if len(items) <= shown {

@@ -14,10 +14,10 @@ func TestLine(t *testing.T) {
 		"nothing":                             {"", ""},
 		"only white space":                    {" \r\n\t", ""},
 		"line breaks and runs become a space": {" a\r\n\tb   c\n", "a b c"},
-		"terminal escapes are disarmed":       {"a\x1b[0m\x00b", "a [0m b"},
-		"invisible characters go":             {"a\u202eb\u2028c\uFEFF", "a b c"},
+		"terminal escapes are removed":        {"a\x1b[0m\x00b", "a [0m b"},
+		"invisible characters are removed":    {"a\u202eb\u2028c\uFEFF", "a b c"},
 		"other scripts stay":                  {"é 東京", "é 東京"},
-		"invalid UTF-8 is marked":             {"a\xff\xfeb", "a?b"},
+		"invalid UTF-8 is replaced":           {"a\xff\xfeb", "a?b"},
 		"exactly the limit":                   {"0123456789", "0123456789"},
 		"one byte more is cut":                {"0123456789a", "0123456..."},
 		"the cut splits no character":         {"東京東京", "東京..."},
@@ -37,7 +37,8 @@ func FuzzMessage(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, in string) {
 		got := Message(in)
-		if len(got) > 1024 || !utf8.ValidString(got) || strings.ContainsFunc(got, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		hasUnprintable := strings.ContainsFunc(got, func(r rune) bool { return !unicode.IsPrint(r) })
+		if len(got) > 1024 || !utf8.ValidString(got) || hasUnprintable {
 			t.Errorf("%q is not a printable line of at most 1024 bytes", got)
 		}
 		if again := Message(got); again != got {
