@@ -1,7 +1,8 @@
-// Package health says how the objects of a workload are doing in a member. It is pure, and imports no client.
+// Package health computes the health of a workload's objects in a member. It is pure: it makes no requests.
 //
-// It counts the pods of the built-in kinds itself, since kstatus knows only done and not done, and asks kstatus
-// about custom kinds. It sees no pod but those that are manifests, so it can't say why one is not ready.
+// It counts the pods of built-in kinds itself, because kstatus reports only whether a rollout is complete. It uses
+// kstatus for custom kinds. It does not read the pods that controllers create, so it can't report why a pod is not
+// ready.
 package health
 
 import (
@@ -12,25 +13,28 @@ import (
 	"github.com/atoll-federation/atoll/util/text"
 )
 
-// The limits of a WorkHealth in the schema.
+// These limits must match the schema of WorkHealth.
 const (
 	maxMessage  = 256
 	maxReplicas = 1_000_000_000
 )
 
-// Object is how one object is doing. The zero Object wants no pods and lacks nothing.
+// Object is the health of one object. The zero value is a healthy object without pods.
 type Object struct {
-	// Replicas is how many pods it wants, and Ready how many of those it has.
+	// Replicas is the number of desired pods, and Ready is how many of them are ready.
 	Replicas, Ready int32
-	// Lack says why it is not rolled out, in words that change only when the object's standing does.
+	// Lack explains why the object is not rolled out, and is empty if it is. It changes only when the object's state
+	// changes, so that it causes no needless status writes.
 	Lack string
-	// Down makes it count as having no pod ready, although it may not be known to want any.
+	// Down makes the object count as 0% ready, even if its number of desired pods is unknown.
 	Down bool
-	// Finished is set for a Job that has completed or failed.
+	// Finished is true for a Job that has completed or failed.
 	Finished bool
-	Failed   bool
+	// Failed is true if the object has failed permanently.
+	Failed bool
 }
 
+// percent returns the percentage of desired pods that are ready.
 func (o Object) percent() int32 {
 	switch {
 	case o.Down:
@@ -47,27 +51,32 @@ type Named struct {
 	Object
 }
 
-// Sum returns the health of a workload. Its message is about the first of the objects that are worst off.
+// Sum combines the health of a workload's objects. The message describes the least healthy object, or the first of
+// several that are equally unhealthy.
 func Sum(objects []Named) v1alpha1.WorkHealth {
 	sum := v1alpha1.WorkHealth{ReadyPercent: 100, RolledOut: true}
 	var replicas, ready int64
-	var lacking []Named
+	var notRolledOut []Named
 	for _, o := range objects {
-		replicas, ready = replicas+int64(o.Replicas), ready+int64(o.Ready)
-		sum.ReadyPercent, sum.Failed = min(sum.ReadyPercent, o.percent()), sum.Failed || o.Failed
+		replicas += int64(o.Replicas)
+		ready += int64(o.Ready)
+		sum.ReadyPercent = min(sum.ReadyPercent, o.percent())
+		sum.Failed = sum.Failed || o.Failed
 		if o.Lack != "" {
-			lacking = append(lacking, o)
+			notRolledOut = append(notRolledOut, o)
 		}
 	}
-	sum.Replicas, sum.ReadyReplicas = int32(min(replicas, maxReplicas)), int32(min(ready, maxReplicas))
-	if len(lacking) > 0 {
-		worst := slices.MinFunc(lacking, func(x, y Named) int { return cmp.Compare(x.rank(), y.rank()) })
-		sum.RolledOut, sum.Message = false, worst.Name+": "+worst.Lack
+	sum.Replicas = int32(min(replicas, maxReplicas))
+	sum.ReadyReplicas = int32(min(ready, maxReplicas))
+	if len(notRolledOut) > 0 {
+		worst := slices.MinFunc(notRolledOut, func(x, y Named) int { return cmp.Compare(x.rank(), y.rank()) })
+		sum.RolledOut = false
+		sum.Message = worst.Name + ": " + worst.Lack
 	}
 	return Bounded(sum)
 }
 
-// rank is lower for an object that is worse off.
+// rank returns a number that is lower for a less healthy object.
 func (o Object) rank() int32 {
 	if o.Failed {
 		return -1
@@ -75,15 +84,18 @@ func (o Object) rank() int32 {
 	return o.percent()
 }
 
-// Bounded returns h within its limits and fit to be shown. Where h contradicts itself, the worse word stands.
+// Bounded returns h within the limits of the schema, and with a printable message. If its fields contradict each other,
+// the less healthy value wins.
 func Bounded(h v1alpha1.WorkHealth) v1alpha1.WorkHealth {
-	h.Replicas = within(h.Replicas, maxReplicas)
-	h.ReadyReplicas, h.ReadyPercent = within(h.ReadyReplicas, h.Replicas), within(h.ReadyPercent, 100)
+	h.Replicas = clamp(h.Replicas, maxReplicas)
+	h.ReadyReplicas = clamp(h.ReadyReplicas, h.Replicas)
+	h.ReadyPercent = clamp(h.ReadyPercent, 100)
 	h.RolledOut = h.RolledOut && !h.Failed && h.ReadyReplicas == h.Replicas && h.ReadyPercent == 100
 	h.Message = text.Line(h.Message, maxMessage)
 	return h
 }
 
-func within(n, limit int32) int32 {
+// clamp limits n to the range from 0 to limit.
+func clamp(n, limit int32) int32 {
 	return max(0, min(n, limit))
 }

@@ -15,67 +15,117 @@ func TestOf(t *testing.T) {
 	const (
 		deployment, statefulSet, daemonSet = "Deployment.apps", "StatefulSet.apps", "DaemonSet.apps"
 		job, widget                        = "Job.batch", "Widget.example.com"
-		seen                               = "observedGeneration: 2, "
+		observed                           = "observedGeneration: 2, "
 		threeReady                         = "replicas: 3, readyReplicas: 3, availableReplicas: 3, "
-		twoNodes                           = seen + "desiredNumberScheduled: 2, currentNumberScheduled: 2, numberReady: 2, numberAvailable: 2, "
+		twoNodes                           = observed + "desiredNumberScheduled: 2, currentNumberScheduled: 2, numberReady: 2, numberAvailable: 2, "
 		running                            = "it has not completed yet"
 	)
-	pods := func(ready, wanted int32, lack string) Object {
-		return Object{Replicas: wanted, Ready: ready, Lack: lack}
+	pods := func(ready, desired int32, message string) Object {
+		return Object{Replicas: desired, Ready: ready, Lack: message}
 	}
 	condition := func(fields string) string { return "conditions: [{status: 'True', " + fields + "}]" }
 	for name, test := range map[string]struct {
 		kind, spec, status string
 		want               Object
 	}{
-		"a Deployment that is rolled out": {deployment, "replicas: 3", seen + threeReady + "updatedReplicas: 3", pods(3, 3, "")},
-		"a new Deployment":                {deployment, "", "", pods(0, 1, "0 of 1 pods are ready")},
-		"99 of 100":                       {deployment, "replicas: 100", seen + "replicas: 100, updatedReplicas: 100, readyReplicas: 99", pods(99, 100, "99 of 100 pods are ready")},
-		"no replicas":                     {deployment, "replicas: 0", seen, Object{}},
-		"a status of the last generation": {deployment, "replicas: 3", "observedGeneration: 1, " + threeReady + "updatedReplicas: 3", pods(3, 3, "its controller has yet to see the last change")},
-		"a surge":                         {deployment, "replicas: 2", seen + threeReady + "updatedReplicas: 2", pods(2, 2, "its old pods have yet to end")},
-		"pods that are not available yet": {deployment, "replicas: 1", seen + "replicas: 1, readyReplicas: 1, updatedReplicas: 1", pods(1, 1, "its pods have not been ready for minReadySeconds yet")},
-		"a paused rollout":                {deployment, "replicas: 3, paused: true", seen + threeReady, pods(3, 3, "0 of 3 pods are up to date, and its rollout is paused")},
-		"a pause after a rollout":         {deployment, "replicas: 3, paused: true", seen + threeReady + "updatedReplicas: 3", pods(3, 3, "")},
+		"a Deployment that is rolled out": {
+			deployment, "replicas: 3", observed + threeReady + "updatedReplicas: 3", pods(3, 3, ""),
+		},
+		"a new Deployment": {deployment, "", "", pods(0, 1, "0 of 1 pods are ready")},
+		"99 of 100": {
+			deployment, "replicas: 100", observed + "replicas: 100, updatedReplicas: 100, readyReplicas: 99",
+			pods(99, 100, "99 of 100 pods are ready"),
+		},
+		"no replicas": {deployment, "replicas: 0", observed, Object{}},
+		"a status of the last generation": {
+			deployment, "replicas: 3", "observedGeneration: 1, " + threeReady + "updatedReplicas: 3",
+			pods(3, 3, "its controller has not observed the latest change yet"),
+		},
+		"a surge": {
+			deployment, "replicas: 2", observed + threeReady + "updatedReplicas: 2",
+			pods(2, 2, "its old pods have not terminated yet"),
+		},
+		"pods that are not available yet": {
+			deployment, "replicas: 1", observed + "replicas: 1, readyReplicas: 1, updatedReplicas: 1",
+			pods(1, 1, "its pods have not been ready for minReadySeconds yet"),
+		},
+		"a paused rollout": {
+			deployment, "replicas: 3, paused: true", observed + threeReady,
+			pods(3, 3, "0 of 3 pods are up to date, and its rollout is paused"),
+		},
+		"a pause after a rollout": {
+			deployment, "replicas: 3, paused: true", observed + threeReady + "updatedReplicas: 3", pods(3, 3, ""),
+		},
 		"a bad rollout whose old pods serve": {
-			deployment, "replicas: 3", seen + threeReady + "updatedReplicas: 1, " + condition("type: Progressing, reason: ProgressDeadlineExceeded"),
+			deployment, "replicas: 3", observed + threeReady + "updatedReplicas: 1, " + condition("type: Progressing, reason: ProgressDeadlineExceeded"),
 			pods(3, 3, "1 of 3 pods are up to date, and its rollout is past its progress deadline"),
 		},
 
-		"a StatefulSet in a rollout":  {statefulSet, "replicas: 3", seen + threeReady + "updatedReplicas: 1", pods(3, 3, "1 of 3 pods are up to date")},
-		"a partition that is reached": {statefulSet, "replicas: 3, updateStrategy: {rollingUpdate: {partition: 2}}", seen + threeReady + "updatedReplicas: 1", pods(3, 3, "")},
-		"OnDelete with old pods":      {statefulSet, "replicas: 3, updateStrategy: {type: OnDelete}", seen + threeReady, pods(3, 3, "")},
-		"OnDelete with no pods":       {statefulSet, "replicas: 3, updateStrategy: {type: OnDelete}", seen, pods(0, 3, "0 of 3 pods are ready")},
+		"a StatefulSet in a rollout": {
+			statefulSet, "replicas: 3", observed + threeReady + "updatedReplicas: 1",
+			pods(3, 3, "1 of 3 pods are up to date"),
+		},
+		"a partition that is reached": {
+			statefulSet, "replicas: 3, updateStrategy: {rollingUpdate: {partition: 2}}",
+			observed + threeReady + "updatedReplicas: 1", pods(3, 3, ""),
+		},
+		"OnDelete with old pods": {
+			statefulSet, "replicas: 3, updateStrategy: {type: OnDelete}", observed + threeReady, pods(3, 3, ""),
+		},
+		"OnDelete with no pods": {
+			statefulSet, "replicas: 3, updateStrategy: {type: OnDelete}", observed, pods(0, 3, "0 of 3 pods are ready"),
+		},
 
-		"a new DaemonSet":           {daemonSet, "", "", Object{Down: true, Lack: "its controller has yet to see the last change"}},
-		"a DaemonSet with no nodes": {daemonSet, "", seen, Object{}},
-		"a DaemonSet in a rollout":  {daemonSet, "", twoNodes + "updatedNumberScheduled: 1", pods(2, 2, "1 of 2 pods are up to date")},
+		"a new DaemonSet": {
+			daemonSet, "", "", Object{Down: true, Lack: "its controller has not observed the latest change yet"},
+		},
+		"a DaemonSet with no nodes": {daemonSet, "", observed, Object{}},
+		"a DaemonSet in a rollout": {
+			daemonSet, "", twoNodes + "updatedNumberScheduled: 1", pods(2, 2, "1 of 2 pods are up to date"),
+		},
 		"a DaemonSet with OnDelete": {daemonSet, "updateStrategy: {type: OnDelete}", twoNodes, pods(2, 2, "")},
-		"a ReplicaSet":              {"ReplicaSet.apps", "replicas: 3", seen + threeReady, pods(3, 3, "")},
+		"a ReplicaSet":              {"ReplicaSet.apps", "replicas: 3", observed + threeReady, pods(3, 3, "")},
 
 		"a Job whose pod can't start": {job, "", "active: 1, ready: 0", pods(0, 1, running)},
 		"a Job between two pods":      {job, "completions: 5", "succeeded: 2, ready: 0", pods(1, 1, running)},
-		"a pod that is not counted":   {job, "completions: 5", "ready: 0, uncountedTerminatedPods: {succeeded: [a]}", pods(1, 1, running)},
-		"a Job that is complete":      {job, "parallelism: 4, completions: 2", condition("type: Complete"), Object{Replicas: 2, Ready: 2, Finished: true}},
-		"a Job that has failed":       {job, "", condition("type: Failed"), Object{Replicas: 1, Finished: true, Failed: true, Lack: "it has failed"}},
-		"a suspended Job":             {job, "suspend: true", "", Object{}},
-		"a suspended CronJob":         {"CronJob.batch", "suspend: true", "", Object{}},
+		"a pod that is not counted": {
+			job, "completions: 5", "ready: 0, uncountedTerminatedPods: {succeeded: [a]}", pods(1, 1, running),
+		},
+		"a Job that is complete": {
+			job, "parallelism: 4, completions: 2", condition("type: Complete"),
+			Object{Replicas: 2, Ready: 2, Finished: true},
+		},
+		"a Job that has failed": {
+			job, "", condition("type: Failed"),
+			Object{Replicas: 1, Finished: true, Failed: true, Lack: "it has failed"},
+		},
+		"a suspended Job":     {job, "suspend: true", "", Object{}},
+		"a suspended CronJob": {"CronJob.batch", "suspend: true", "", Object{}},
 
 		"a Pod that is ready":      {"Pod", "", condition("type: Ready"), pods(1, 1, "")},
 		"a Pod that is pending":    {"Pod", "", "phase: Pending", pods(0, 1, "it is not ready")},
 		"a Pod that has succeeded": {"Pod", "", "phase: Succeeded", pods(1, 1, "")},
 		"a Pod that has failed":    {"Pod", "", "phase: Failed", Object{Replicas: 1, Failed: true, Lack: "it has failed"}},
 
-		"a claim that waits for its consumer": {"PersistentVolumeClaim", "", "phase: Pending", Object{}},
-		"a claim that is lost":                {"PersistentVolumeClaim", "", "phase: Lost", Object{Lack: "it has lost its volume"}},
-		"a Service":                           {"Service", "type: ClusterIP", "", Object{}},
-		"a load balancer with no address":     {"Service", "type: LoadBalancer", "", Object{Lack: "its load balancer has no address yet"}},
-		"a load balancer":                     {"Service", "type: LoadBalancer", "loadBalancer: {ingress: [{hostname: lb}]}", Object{}},
+		"a PVC that waits for its consumer": {"PersistentVolumeClaim", "", "phase: Pending", Object{}},
+		"a PVC that is lost":                {"PersistentVolumeClaim", "", "phase: Lost", Object{Lack: "it has lost its volume"}},
+		"a Service":                         {"Service", "type: ClusterIP", "", Object{}},
+		"a load balancer with no address": {
+			"Service", "type: LoadBalancer", "", Object{Lack: "its load balancer has no address yet"},
+		},
+		"a load balancer": {"Service", "type: LoadBalancer", "loadBalancer: {ingress: [{hostname: lb}]}", Object{}},
 
-		"a custom kind with no status":    {widget, "", "", Object{}},
-		"a custom kind that is behind":    {widget, "", "observedGeneration: 1", Object{Lack: "it is not ready (LatestGenerationNotObserved)"}},
-		"a custom kind that is not ready": {widget, "", "conditions: [{type: Ready, status: 'False', reason: Cold, message: for 3s}]", Object{Lack: "it is not ready (Cold)"}},
-		"a custom kind that has stalled":  {widget, "", condition("type: Stalled"), Object{Failed: true, Lack: "it has failed"}},
+		"a custom kind with no status": {widget, "", "", Object{}},
+		"a custom kind that is behind": {
+			widget, "", "observedGeneration: 1", Object{Lack: "it is not ready (LatestGenerationNotObserved)"},
+		},
+		"a custom kind that is not ready": {
+			widget, "", "conditions: [{type: Ready, status: 'False', reason: Cold, message: for 3s}]",
+			Object{Lack: "it is not ready (Cold)"},
+		},
+		"a custom kind that has stalled": {
+			widget, "", condition("type: Stalled"), Object{Failed: true, Lack: "it has failed"},
+		},
 		"a custom status of another form": {widget, "", "conditions: fine", unreadable},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -90,14 +140,14 @@ func TestOf(t *testing.T) {
 	}
 }
 
-func TestKindsThatStayMetadata(t *testing.T) {
+func TestKindsWithoutStatusRules(t *testing.T) {
 	for _, kind := range []string{"Secret", "ConfigMap", "ServiceAccount", "ResourceQuota", "Role.rbac.authorization.k8s.io", "Ingress.networking.k8s.io"} {
-		expect.Equal(t, "whether "+kind+" is judged", false, Judges(schema.ParseGroupKind(kind)))
+		expect.Equal(t, "whether "+kind+" has a status rule", false, Judges(schema.ParseGroupKind(kind)))
 	}
 }
 
 func TestSum(t *testing.T) {
-	well := Named{"Deployment/well", Object{Replicas: 97, Ready: 97}}
+	healthy := Named{"Deployment/healthy", Object{Replicas: 97, Ready: 97}}
 	third := Named{"Deployment/third", Object{Replicas: 3, Ready: 1, Lack: "few"}}
 	huge := Named{"Deployment/huge", Object{Replicas: 1<<31 - 1, Ready: 1<<31 - 1}}
 	for name, test := range map[string]struct {
@@ -106,22 +156,36 @@ func TestSum(t *testing.T) {
 	}{
 		"no pods": {[]Named{{Name: "ConfigMap/it"}}, v1alpha1.WorkHealth{ReadyPercent: 100, RolledOut: true}},
 		"the smallest share counts": {
-			[]Named{well, {"Service/it", Object{Lack: "no address"}}, third},
+			[]Named{healthy, {"Service/it", Object{Lack: "no address"}}, third},
 			v1alpha1.WorkHealth{Replicas: 100, ReadyReplicas: 98, ReadyPercent: 33, Message: "Deployment/third: few"},
 		},
 		"a failure is worst": {
 			[]Named{third, {"Widget/it", Object{Failed: true, Lack: "stalled"}}},
-			v1alpha1.WorkHealth{Replicas: 3, ReadyReplicas: 1, ReadyPercent: 33, Failed: true, Message: "Widget/it: stalled"},
+			v1alpha1.WorkHealth{
+				Replicas:      3,
+				ReadyReplicas: 1,
+				ReadyPercent:  33,
+				Failed:        true,
+				Message:       "Widget/it: stalled",
+			},
 		},
 		"a missing DaemonSet": {
-			[]Named{well, {"DaemonSet/it", Missing(schema.ParseGroupKind("DaemonSet.apps"), nil)}},
+			[]Named{healthy, {"DaemonSet/it", Missing(schema.ParseGroupKind("DaemonSet.apps"), nil)}},
 			v1alpha1.WorkHealth{Replicas: 97, ReadyReplicas: 97, Message: "DaemonSet/it: it is missing"},
 		},
 		"counts stay within the schema": {
-			[]Named{huge, huge}, v1alpha1.WorkHealth{Replicas: maxReplicas, ReadyReplicas: maxReplicas, ReadyPercent: 100, RolledOut: true},
+			[]Named{huge, huge}, v1alpha1.WorkHealth{
+				Replicas:      maxReplicas,
+				ReadyReplicas: maxReplicas,
+				ReadyPercent:  100,
+				RolledOut:     true,
+			},
 		},
 		"so does the message": {
-			[]Named{{strings.Repeat("n", 300), Object{Lack: "x"}}}, v1alpha1.WorkHealth{ReadyPercent: 100, Message: strings.Repeat("n", 253) + "..."},
+			[]Named{{strings.Repeat("n", 300), Object{Lack: "x"}}}, v1alpha1.WorkHealth{
+				ReadyPercent: 100,
+				Message:      strings.Repeat("n", 253) + "...",
+			},
 		},
 	} {
 		t.Run(name, func(t *testing.T) { expect.Equal(t, "health", test.want, Sum(test.objects)) })

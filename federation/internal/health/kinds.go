@@ -15,10 +15,10 @@ import (
 	"github.com/atoll-federation/atoll/util/text"
 )
 
-// Job is the one kind whose objects finish.
+// Job is the only kind whose objects can finish.
 var Job = schema.GroupKind{Group: batchv1.GroupName, Kind: "Job"}
 
-// rule judges an object from its JSON.
+// rule computes the health of an object from its JSON.
 type rule func(object []byte) Object
 
 var (
@@ -32,22 +32,24 @@ var (
 	}
 	otherRules = map[schema.GroupKind]rule{
 		{Kind: "Service"}:               typed(service),
-		{Kind: "PersistentVolumeClaim"}: typed(claim),
+		{Kind: "PersistentVolumeClaim"}: typed(persistentVolumeClaim),
 	}
 	unreadable = Object{Lack: "its status can't be read"}
 )
 
-func typed[T any](judge func(*T) Object) rule {
+// typed returns a rule that decodes the object as a T.
+func typed[T any](evaluate func(*T) Object) rule {
 	return func(raw []byte) Object {
 		var object T
 		if kjson.Unmarshal(raw, &object) != nil {
 			return unreadable
 		}
-		return judge(&object)
+		return evaluate(&object)
 	}
 }
 
-// ruleFor returns nil for the other built-in kinds, such as CronJob and Ingress. They are well if they exist.
+// ruleFor returns the rule for a kind. It returns nil for built-in kinds that are healthy as soon as they exist, such
+// as CronJob and Ingress.
 func ruleFor(kind schema.GroupKind) rule {
 	switch {
 	case RunsPods(kind):
@@ -58,35 +60,35 @@ func ruleFor(kind schema.GroupKind) rule {
 	return typed(custom)
 }
 
-// RunsPods reports whether the pods of a kind are counted.
+// RunsPods reports whether objects of a kind have pods that count toward a workload's replicas.
 func RunsPods(kind schema.GroupKind) bool {
 	return podRules[kind] != nil
 }
 
-// Judges reports whether Of reads more of a kind's objects than their metadata.
+// Judges reports whether Of needs more than the metadata of a kind's objects.
 func Judges(kind schema.GroupKind) bool {
 	return ruleFor(kind) != nil
 }
 
-// Of judges an object, given as JSON.
+// Of returns the health of an object that is given as JSON.
 func Of(kind schema.GroupKind, object []byte) Object {
-	if judge := ruleFor(kind); judge != nil {
-		return judge(object)
+	if evaluate := ruleFor(kind); evaluate != nil {
+		return evaluate(object)
 	}
 	return Object{}
 }
 
-// Missing is for an object that is wished with this content, and is not there.
+// Missing returns the health of a desired object that does not exist in the member.
 func Missing(kind schema.GroupKind, content map[string]any) Object {
-	return Object{Replicas: wanted(kind, content), Down: RunsPods(kind), Lack: "it is missing"}
+	return Object{Replicas: desiredReplicas(kind, content), Down: RunsPods(kind), Lack: "it is missing"}
 }
 
-// Expired is for a Job with this content that has run, and that its time to live has removed.
+// Expired returns the health of a Job that has run, and that its ttlSecondsAfterFinished has deleted.
 func Expired(content map[string]any, failed bool) Object {
-	return finishedJob(wanted(Job, content), failed)
+	return finishedJob(desiredReplicas(Job, content), failed)
 }
 
-func wanted(kind schema.GroupKind, content map[string]any) int32 {
+func desiredReplicas(kind schema.GroupKind, content map[string]any) int32 {
 	if !RunsPods(kind) {
 		return 0
 	}
@@ -94,7 +96,8 @@ func wanted(kind schema.GroupKind, content map[string]any) int32 {
 	return Of(kind, raw).Replicas
 }
 
-// service waits for a load balancer, which kstatus doesn't: until then nobody can reach the copy.
+// service is not rolled out until its load balancer has an address, because clients can't reach the instance before
+// that. kstatus does not check this.
 func service(s *corev1.Service) Object {
 	if s.Spec.Type == corev1.ServiceTypeLoadBalancer && len(s.Status.LoadBalancer.Ingress) == 0 {
 		return Object{Lack: "its load balancer has no address yet"}
@@ -102,16 +105,17 @@ func service(s *corev1.Service) Object {
 	return Object{}
 }
 
-// claim passes one that is pending, which may wait for a consumer that is a CronJob's next pod. If a pod waits
-// for the claim, that shows in the pod's owner.
-func claim(c *corev1.PersistentVolumeClaim) Object {
+// persistentVolumeClaim treats a Pending PVC as healthy, because it may be waiting for its first consumer, such as a
+// CronJob's next pod. If a pod is waiting for the PVC, the pod's owner is reported as not ready.
+func persistentVolumeClaim(c *corev1.PersistentVolumeClaim) Object {
 	if c.Status.Phase == corev1.ClaimLost {
 		return Object{Lack: "it has lost its volume"}
 	}
 	return Object{}
 }
 
-// custom gives a condition's reason and not its message, in which controllers put times and counters.
+// custom uses kstatus. It reports a condition's reason but not its message, because messages often contain times and
+// counters that change constantly.
 func custom(u *unstructured.Unstructured) Object {
 	const maxReason = 64
 	result, err := status.Compute(u)

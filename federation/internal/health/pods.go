@@ -10,45 +10,52 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// rollout is what the kinds that keep pods running have in common.
+// rollout contains the pod counts that Deployments, StatefulSets, DaemonSets and ReplicaSets have in common.
 type rollout struct {
-	// seen is whether the counts are about the present spec.
-	seen                           bool
-	wanted, pods, ready, available int32
-	// outdated is how many pods have yet to be made from the present template.
+	// observed is true if the counts describe the current spec.
+	observed                        bool
+	desired, pods, ready, available int32
+	// outdated is the number of pods that still have to be created from the current template.
 	outdated int32
 }
 
-// judge counts old pods as ready too: a bad rollout whose old pods still serve is no outage.
-func (r rollout) judge() Object {
-	o := Object{Replicas: max(r.wanted, 0), Ready: within(r.ready, r.wanted)}
+// evaluate returns the health of the rollout. Old pods count as ready too, because a failed rollout is not an outage
+// while they still serve.
+func (r rollout) evaluate() Object {
+	o := Object{Replicas: max(r.desired, 0), Ready: clamp(r.ready, r.desired)}
 	switch {
-	case r.ready < r.wanted:
-		o.Lack = fmt.Sprintf("%d of %d pods are ready", o.Ready, r.wanted)
-	case !r.seen:
-		o.Lack = "its controller has yet to see the last change"
+	case r.ready < r.desired:
+		o.Lack = fmt.Sprintf("%d of %d pods are ready", o.Ready, r.desired)
+	case !r.observed:
+		o.Lack = "its controller has not observed the latest change yet"
 	case r.outdated > 0:
-		o.Lack = fmt.Sprintf("%d of %d pods are up to date", max(r.wanted-r.outdated, 0), r.wanted)
-	case r.pods > r.wanted:
-		o.Lack = "its old pods have yet to end"
-	case r.available < r.wanted:
+		o.Lack = fmt.Sprintf("%d of %d pods are up to date", max(r.desired-r.outdated, 0), r.desired)
+	case r.pods > r.desired:
+		o.Lack = "its old pods have not terminated yet"
+	case r.available < r.desired:
 		o.Lack = "its pods have not been ready for minReadySeconds yet"
 	}
 	return o
 }
 
 func deployment(d *appsv1.Deployment) Object {
-	s, wanted := d.Status, ptr.Deref(d.Spec.Replicas, 1)
+	desired := ptr.Deref(d.Spec.Replicas, 1)
 	r := rollout{
-		seen: s.ObservedGeneration >= d.Generation, wanted: wanted,
-		pods: s.Replicas, ready: s.ReadyReplicas, available: s.AvailableReplicas, outdated: wanted - s.UpdatedReplicas,
+		observed:  d.Status.ObservedGeneration >= d.Generation,
+		desired:   desired,
+		pods:      d.Status.Replicas,
+		ready:     d.Status.ReadyReplicas,
+		available: d.Status.AvailableReplicas,
+		outdated:  desired - d.Status.UpdatedReplicas,
 	}
-	o := r.judge()
+	o := r.evaluate()
+	if o.Lack == "" || !r.observed {
+		return o
+	}
 	switch {
-	case o.Lack == "", !r.seen:
 	case d.Spec.Paused && r.outdated > 0:
 		o.Lack += ", and its rollout is paused"
-	case slices.ContainsFunc(s.Conditions, isPastDeadline):
+	case slices.ContainsFunc(d.Status.Conditions, isPastDeadline):
 		o.Lack += ", and its rollout is past its progress deadline"
 	}
 	return o
@@ -58,49 +65,62 @@ func isPastDeadline(c appsv1.DeploymentCondition) bool {
 	return c.Type == appsv1.DeploymentProgressing && c.Reason == "ProgressDeadlineExceeded"
 }
 
-// statefulSet doesn't wait for the pods that a partition or OnDelete keeps as they are.
+// statefulSet does not wait for an update of the pods that a partition or the OnDelete strategy leaves unchanged.
 func statefulSet(set *appsv1.StatefulSet) Object {
-	s, wanted := set.Status, ptr.Deref(set.Spec.Replicas, 1)
-	r := rollout{seen: s.ObservedGeneration >= set.Generation, wanted: wanted, pods: s.Replicas, ready: s.ReadyReplicas, available: s.AvailableReplicas}
+	s := set.Status
+	r := rollout{
+		observed:  s.ObservedGeneration >= set.Generation,
+		desired:   ptr.Deref(set.Spec.Replicas, 1),
+		pods:      s.Replicas,
+		ready:     s.ReadyReplicas,
+		available: s.AvailableReplicas,
+	}
 	if strategy := set.Spec.UpdateStrategy; strategy.Type != appsv1.OnDeleteStatefulSetStrategyType {
-		r.outdated = wanted - s.UpdatedReplicas
+		r.outdated = r.desired - s.UpdatedReplicas
 		if strategy.RollingUpdate != nil {
 			r.outdated -= ptr.Deref(strategy.RollingUpdate.Partition, 0)
 		}
 	}
-	return r.judge()
+	return r.evaluate()
 }
 
 func daemonSet(set *appsv1.DaemonSet) Object {
 	s := set.Status
 	r := rollout{
-		seen: s.ObservedGeneration >= set.Generation, wanted: s.DesiredNumberScheduled,
-		pods: s.CurrentNumberScheduled, ready: s.NumberReady, available: s.NumberAvailable,
+		observed:  s.ObservedGeneration >= set.Generation,
+		desired:   s.DesiredNumberScheduled,
+		pods:      s.CurrentNumberScheduled,
+		ready:     s.NumberReady,
+		available: s.NumberAvailable,
 	}
 	if set.Spec.UpdateStrategy.Type != appsv1.OnDeleteDaemonSetStrategyType {
-		r.outdated = r.wanted - s.UpdatedNumberScheduled
+		r.outdated = r.desired - s.UpdatedNumberScheduled
 	}
-	o := r.judge()
-	o.Down = !r.seen && s.ObservedGeneration == 0 // only its controller knows how many it wants
+	o := r.evaluate()
+	// The desired number of pods is unknown until the DaemonSet controller has written the first status.
+	o.Down = !r.observed && s.ObservedGeneration == 0
 	return o
 }
 
 func replicaSet(set *appsv1.ReplicaSet) Object {
 	s := set.Status
 	return rollout{
-		seen: s.ObservedGeneration >= set.Generation, wanted: ptr.Deref(set.Spec.Replicas, 1),
-		pods: s.Replicas, ready: s.ReadyReplicas, available: s.AvailableReplicas,
-	}.judge()
+		observed:  s.ObservedGeneration >= set.Generation,
+		desired:   ptr.Deref(set.Spec.Replicas, 1),
+		pods:      s.Replicas,
+		ready:     s.ReadyReplicas,
+		available: s.AvailableReplicas,
+	}.evaluate()
 }
 
-// job counts a pod that has succeeded as ready, so that the gap before the next one is no outage. A Job that is
-// suspended wants no pods.
+// job counts a succeeded pod as ready, so that the gap before the next pod starts is not an outage. A suspended Job has
+// no desired pods.
 func job(j *batchv1.Job) Object {
 	parallelism := ptr.Deref(j.Spec.Parallelism, 1)
-	wanted := within(ptr.Deref(j.Spec.Completions, parallelism), parallelism)
+	desired := clamp(ptr.Deref(j.Spec.Completions, parallelism), parallelism)
 	for _, c := range j.Status.Conditions {
 		if c.Status == corev1.ConditionTrue && (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) {
-			return finishedJob(wanted, c.Type == batchv1.JobFailed)
+			return finishedJob(desired, c.Type == batchv1.JobFailed)
 		}
 	}
 	if ptr.Deref(j.Spec.Suspend, false) {
@@ -110,18 +130,20 @@ func job(j *batchv1.Job) Object {
 	if uncounted := j.Status.UncountedTerminatedPods; uncounted != nil {
 		ready += int32(len(uncounted.Succeeded))
 	}
-	return Object{Replicas: wanted, Ready: within(ready, wanted), Lack: "it has not completed yet"}
+	return Object{Replicas: desired, Ready: clamp(ready, desired), Lack: "it has not completed yet"}
 }
 
-func finishedJob(wanted int32, failed bool) Object {
+func finishedJob(desired int32, failed bool) Object {
 	if failed {
-		return Object{Replicas: wanted, Finished: true, Failed: true, Lack: "it has failed"}
+		return Object{Replicas: desired, Finished: true, Failed: true, Lack: "it has failed"}
 	}
-	return Object{Replicas: wanted, Ready: wanted, Finished: true}
+	return Object{Replicas: desired, Ready: desired, Finished: true}
 }
 
 func pod(p *corev1.Pod) Object {
-	isReady := func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }
+	isReady := func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	}
 	switch {
 	case p.Status.Phase == corev1.PodFailed:
 		return Object{Replicas: 1, Failed: true, Lack: "it has failed"}

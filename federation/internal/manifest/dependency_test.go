@@ -33,7 +33,7 @@ func describe(dependencies []Dependency) (lines []string) {
 	return lines
 }
 
-func TestEveryKindWithPods(t *testing.T) {
+func TestDependenciesOfEveryKindWithPods(t *testing.T) {
 	const (
 		spec     = `{spec: {imagePullSecrets: [{name: pull}]}}`
 		template = `{spec: {template: ` + spec + `}}`
@@ -52,7 +52,7 @@ func TestEveryKindWithPods(t *testing.T) {
 	}
 }
 
-func TestEachOnceInOrder(t *testing.T) {
+func TestDependenciesAreUniqueAndSorted(t *testing.T) {
 	got := describe(Dependencies([]Object{
 		object(t, "ConfigMap", "provided", `{data: {a: b}}`),
 		object(t, "Pod", "first", `{spec: {containers: [{envFrom: [
@@ -63,13 +63,15 @@ func TestEachOnceInOrder(t *testing.T) {
 			{configMap: {name: provided, optional: true}}]}}`),
 		object(t, "Pod", "third", `{spec: {imagePullSecrets: [{name: spare}]}}`),
 	}))
-	want := []string{"Secret/spare by Pod/second", "ConfigMap/provided by Pod/first", "ConfigMap/spare by Pod/first, optional"}
+	want := []string{
+		"Secret/spare by Pod/second", "ConfigMap/provided by Pod/first", "ConfigMap/spare by Pod/first, optional",
+	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 
-func TestOddContentHidesNothingElse(t *testing.T) {
+func TestDependenciesSkipMalformedContent(t *testing.T) {
 	got := describe(Dependencies([]Object{
 		object(t, "Pod", "empty", `null`),
 		object(t, "Widget.example.com", "text", `{spec: {template: "{{ .Name }}"}}`),
@@ -102,13 +104,14 @@ func eachString(t reflect.Type, path []string, visit func(path []string, in refl
 			}
 		}
 	default:
+		// Other kinds contain no strings.
 	}
 }
 
-// TestEveryWayInPodSpec puts a name in each string of a PodSpec in turn. It fails when k8s.io/api gains a
-// field that looks like a reference: add it to podWays, or to the exceptions here.
-func TestEveryWayInPodSpec(t *testing.T) {
-	// These lie inside or beside a reference, and name no object.
+// TestEveryReferenceInPodSpec sets each string of a PodSpec in turn. It fails when k8s.io/api gets a new field that
+// looks like a reference. Add that field to podReferenceFields, or to the exceptions here.
+func TestEveryReferenceInPodSpec(t *testing.T) {
+	// These fields are inside or next to a reference, but are not the name of an object.
 	exceptions := []string{"key", "path", "secretFile"}
 	references := 0
 	eachString(reflect.TypeFor[corev1.PodSpec](), nil, func(path []string, in reflect.Type) {
@@ -123,19 +126,20 @@ func TestEveryWayInPodSpec(t *testing.T) {
 		pod := Object{Ref: Ref{GroupKind: schema.GroupKind{Kind: "Pod"}, Name: "p"}, Content: map[string]any{"spec": value}}
 
 		var want []string
-		switch place := strings.ToLower(strings.Join(path, ".")); {
-		case slices.Contains(exceptions, path[len(path)-1]):
-		case strings.Contains(place, "configmap"):
-			want = []string{"ConfigMap/x by Pod/p"}
-		case strings.Contains(place, "secret"), in == reflect.TypeFor[corev1.LocalObjectReference]():
-			want = []string{"Secret/x by Pod/p"}
+		if !slices.Contains(exceptions, path[len(path)-1]) {
+			switch lowerPath := strings.ToLower(strings.Join(path, ".")); {
+			case strings.Contains(lowerPath, "configmap"):
+				want = []string{"ConfigMap/x by Pod/p"}
+			case strings.Contains(lowerPath, "secret"), in == reflect.TypeFor[corev1.LocalObjectReference]():
+				want = []string{"Secret/x by Pod/p"}
+			}
 		}
 		references += len(want)
 		if got := describe(Dependencies([]Object{pod})); !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, want %q", strings.Join(path, "."), got, want)
 		}
 	}, nil)
-	if references != len(podWays) {
-		t.Errorf("a PodSpec has %d ways to name a dependency, and podWays lists %d", references, len(podWays))
+	if references != len(podReferenceFields) {
+		t.Errorf("a PodSpec has %d reference fields, and podReferenceFields lists %d", references, len(podReferenceFields))
 	}
 }

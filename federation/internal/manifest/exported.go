@@ -14,8 +14,9 @@ import (
 
 var service = schema.GroupKind{Kind: "Service"}
 
-// binderAnnotations record how a claim was bound in one cluster. In another, they make it look lost.
-var binderAnnotations = []string{
+// bindingAnnotations record how a PersistentVolumeClaim was bound in one cluster. In another cluster, they make the PVC
+// appear to have lost its volume.
+var bindingAnnotations = []string{
 	"pv.kubernetes.io/bind-completed",
 	"pv.kubernetes.io/bound-by-controller",
 	"volume.beta.kubernetes.io/storage-provisioner",
@@ -23,14 +24,15 @@ var binderAnnotations = []string{
 	"volume.kubernetes.io/storage-provisioner",
 }
 
-// counterAnnotations are those in which a cluster counts rollouts.
-var counterAnnotations = []string{"deployment.kubernetes.io/revision", appsv1.DeprecatedTemplateGeneration}
+// revisionAnnotations are the annotations in which a cluster counts an object's rollouts.
+var revisionAnnotations = []string{"deployment.kubernetes.io/revision", appsv1.DeprecatedTemplateGeneration}
 
-// jobLabels tie pods to one Job in one cluster.
+// jobLabels contain the UID of a Job, which is valid in only one cluster.
 var jobLabels = []string{batchv1.ControllerUidLabel, "controller-uid"}
 
-// dropAllocated removes what the cluster that u was exported from gave it, which holds in no other. In a
-// manifest that was not exported, the same fields are the author's wish, and stay.
+// dropAllocated removes the values that a cluster allocated to an exported object, such as a cluster IP, because they
+// are not valid in other clusters. An object without a UID and a resourceVersion was not exported, so the user chose
+// those values and they are kept.
 func dropAllocated(u *unstructured.Unstructured) {
 	dropGenerated(u)
 	if u.GetUID() == "" && u.GetResourceVersion() == "" {
@@ -45,7 +47,7 @@ func dropAllocated(u *unstructured.Unstructured) {
 		dropItems(u.Object["spec"], "clusterIPs", func(ip any) bool { return ip != corev1.ClusterIPNone })
 	case PersistentVolumeClaim:
 		unstructured.RemoveNestedField(u.Object, "spec", "volumeName")
-		for _, key := range binderAnnotations {
+		for _, key := range bindingAnnotations {
 			unstructured.RemoveNestedField(u.Object, "metadata", "annotations", key)
 		}
 	case ServiceAccount:
@@ -57,12 +59,12 @@ func dropAllocated(u *unstructured.Unstructured) {
 	}
 }
 
-// dropGenerated removes what no author can wish, and so even from an export that has lost its UID: a member
-// would refuse it, or keep overwriting it.
+// dropGenerated removes the values that only a cluster can generate, even if the object has no UID. A member would
+// reject them, or keep overwriting them.
 func dropGenerated(u *unstructured.Unstructured) {
 	switch kind := u.GroupVersionKind().GroupKind(); {
 	case kind.Group == appsv1.GroupName:
-		dropKeys(u.Object, counterAnnotations, "metadata", "annotations")
+		dropKeys(u.Object, revisionAnnotations, "metadata", "annotations")
 	case kind == schema.GroupKind{Group: batchv1.GroupName, Kind: "Job"}:
 		if manual, _, _ := unstructured.NestedBool(u.Object, "spec", "manualSelector"); manual {
 			return
@@ -73,7 +75,7 @@ func dropGenerated(u *unstructured.Unstructured) {
 	}
 }
 
-// dropKeys removes keys from the map at a path, and then each map on the path that this has emptied.
+// dropKeys removes keys from the map at path, and then removes each map on the path that has become empty.
 func dropKeys(fields map[string]any, keys []string, path ...string) (dropped bool) {
 	if len(path) == 0 {
 		before := len(fields)
@@ -81,20 +83,22 @@ func dropKeys(fields map[string]any, keys []string, path ...string) (dropped boo
 		return len(fields) < before
 	}
 	child, _ := fields[path[0]].(map[string]any)
-	if dropped = dropKeys(child, keys, path[1:]...); dropped && len(child) == 0 {
+	dropped = dropKeys(child, keys, path[1:]...)
+	if dropped && len(child) == 0 {
 		delete(fields, path[0])
 	}
 	return dropped
 }
 
-// dropItems removes items from the list parent[key], and the list with its last item.
+// dropItems removes the matching items from the list parent[key], and removes the list if it becomes empty.
 func dropItems(parent any, key string, drop func(any) bool) {
 	fields, _ := parent.(map[string]any)
 	items, _ := fields[key].([]any)
 	if len(items) == 0 {
 		return
 	}
-	if items = slices.DeleteFunc(items, drop); len(items) > 0 {
+	items = slices.DeleteFunc(items, drop)
+	if len(items) > 0 {
 		fields[key] = items
 	} else {
 		delete(fields, key)

@@ -16,11 +16,11 @@ import (
 )
 
 const (
-	accountYAML = `{apiVersion: v1, kind: ServiceAccount, metadata: {name: a, uid: b}, secrets: [null, {name: a-token-b}]}`
-	serviceYAML = `{apiVersion: v1, kind: Service, metadata: {name: a, uid: b}, spec: {clusterIPs: [a], ports: [{port: 1}]}}`
+	serviceAccountYAML = `{apiVersion: v1, kind: ServiceAccount, metadata: {name: a, uid: b}, secrets: [null, {name: a-token-b}]}`
+	serviceYAML        = `{apiVersion: v1, kind: Service, metadata: {name: a, uid: b}, spec: {clusterIPs: [a], ports: [{port: 1}]}}`
 )
 
-// flowToJSON is toJSON for YAML in flow style, which would pass for JSON by its first brace.
+// flowToJSON is toJSON for flow-style YAML, which toJSON would mistake for JSON because it starts with a brace.
 func flowToJSON(tb testing.TB, text string) []byte {
 	tb.Helper()
 	return toJSON(tb, "---\n"+text)
@@ -28,7 +28,7 @@ func flowToJSON(tb testing.TB, text string) []byte {
 
 func FuzzManifest(f *testing.F) {
 	for _, seed := range []string{
-		quotaYAML, deploymentYAML, widgetYAML, accountYAML, serviceYAML,
+		quotaYAML, deploymentYAML, widgetYAML, serviceAccountYAML, serviceYAML,
 		`{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: team-a, annotations: {atoll.de/a: b, c: null}}, status: {}}`,
 		`{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: team-b, labels: {Atoll.dev/source: b}}}`,
 		`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: a, uid: b}, spec: {volumeName: c, resources: {requests: {storage: "1e-999"}}}}`,
@@ -44,14 +44,19 @@ func FuzzManifest(f *testing.F) {
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		m, err := parser.Parse("m", raw)
 		again, errAgain := parser.Parse("m", raw)
-		expect.Equal(t, "the error, another time", fmt.Sprint(err), fmt.Sprint(errAgain))
-		expect.Equal(t, "the manifest, another time", m, again)
+		expect.Equal(t, "the error, a second time", fmt.Sprint(err), fmt.Sprint(errAgain))
+		expect.Equal(t, "the manifest, a second time", m, again)
 
 		var written unstructured.Unstructured
 		if utiljson.Unmarshal(raw, &written.Object) == nil && written.GetKind() == Secret.Kind && len(raw) <= MaxBytes {
-			bare := fields{"apiVersion": written.GetAPIVersion(), "kind": Secret.Kind, "metadata": fields{"name": written.GetName()}}
+			bare := fields{
+				"apiVersion": written.GetAPIVersion(), "kind": Secret.Kind,
+				"metadata": fields{"name": written.GetName()},
+			}
 			_, errBare := parser.Parse("m", encode(t, bare))
-			expect.Equal(t, "the error for a Secret, which depends on nothing in it", fmt.Sprint(errBare), fmt.Sprint(err))
+			expect.Equal(
+				t, "the error for a Secret, which must not depend on its content", fmt.Sprint(errBare), fmt.Sprint(err),
+			)
 		}
 		if err != nil {
 			return
@@ -59,10 +64,12 @@ func FuzzManifest(f *testing.F) {
 		expect.Equal(t, "the kind is allowed", true, slices.Contains(parser.Kinds, m.GroupKind))
 		expect.Equal(t, "the object", written.GetKind()+"/"+written.GetName(), m.String())
 		namespace := written.GetNamespace()
-		expect.Equal(t, "it may go into team-a", namespace == "" || namespace == "team-a", m.CheckNamespace("team-a") == nil)
-		checkFit(t, &m.Object)
+		expect.Equal(
+			t, "it may go into team-a", namespace == "" || namespace == "team-a", m.CheckNamespace("team-a") == nil,
+		)
+		checkDeliverable(t, &m.Object)
 
-		// What a member gets is a manifest itself, and parsing has no more to take out of it.
+		// The result is itself a valid manifest, and parsing it again changes nothing.
 		sent := encode(t, m.Document(""))
 		if len(sent) > MaxBytes {
 			return
@@ -76,19 +83,26 @@ func FuzzManifest(f *testing.F) {
 }
 
 func FuzzOverride(f *testing.F) {
-	// No manifest stands for the Namespace.
+	// An empty manifest means that the target is the Namespace.
 	for _, seed := range []struct{ manifest, patch, remove string }{
 		{"", `metadata: {labels: {tier: m}, annotations: {atoll.de/a: b}}`, "/metadata/labels/team"},
 		{"", `metadata: {name: team-a, namespace: team-a}`, ""},
 		{quotaYAML, `spec: {hard: {pods: "200"}}`, "/spec/scopes/1"},
-		{quotaYAML, `{apiVersion: v1, kind: ResourceQuota, metadata: {name: default, namespace: team-a}}`, "/metadata/labels/example.com~1tier"},
+		{
+			quotaYAML, `{apiVersion: v1, kind: ResourceQuota, metadata: {name: default, namespace: team-a}}`,
+			"/metadata/labels/example.com~1tier",
+		},
 		{quotaYAML, `metadata: {$patch: replace, name: default, labels: {atoll.de/a: b}}`, "/spec"},
 		{quotaYAML, `spec: {$retainKeys: [scopes], $deleteFromPrimitiveList/scopes: [BestEffort]}`, ""},
-		{deploymentYAML, `spec: {template: {spec: {$setElementOrder/containers: [{name: proxy}, {name: web}], containers: [{name: web, env: [{name: A}]}]}}}`, ""},
+		{
+			deploymentYAML,
+			`spec: {template: {spec: {$setElementOrder/containers: [{name: proxy}, {name: web}], containers: [{name: web, env: [{name: A}]}]}}}`,
+			"",
+		},
 		{deploymentYAML, `spec: {template: {spec: {containers: [{image: a}], volumes: [[]]}}}`, "/metadata/name"},
 		{widgetYAML, `spec: {parts: {a: [1.5]}, parent: {}}`, "/spec/a~0b"},
 		{widgetYAML, `metadata: {name: w, namespace: team-b}`, ""},
-		{accountYAML, `secrets: [{name: c}]`, ""},
+		{serviceAccountYAML, `secrets: [{name: c}]`, ""},
 		{serviceYAML, `spec: {ports: [{port: 1, targetPort: a}]}`, ""},
 	} {
 		var raw []byte
@@ -108,7 +122,7 @@ func FuzzOverride(f *testing.F) {
 		}
 		change, err := ParseChange(override)
 		_, errAgain := ParseChange(override)
-		expect.Equal(t, "the error, another time", fmt.Sprint(err), fmt.Sprint(errAgain))
+		expect.Equal(t, "the error, a second time", fmt.Sprint(err), fmt.Sprint(errAgain))
 		if err != nil {
 			return
 		}
@@ -117,10 +131,10 @@ func FuzzOverride(f *testing.F) {
 		before := inputs()
 		changed, err := change.Apply(&target, "team-a")
 		again, errAgain := change.Apply(&target, "team-a")
-		expect.Equal(t, "the error of Apply, another time", fmt.Sprint(err), fmt.Sprint(errAgain))
-		expect.Equal(t, "the result, another time", changed, again)
-		// Emptying a result shows whatever it shares with the inputs.
-		empty(again.Content)
+		expect.Equal(t, "the error of Apply, a second time", fmt.Sprint(err), fmt.Sprint(errAgain))
+		expect.Equal(t, "the result, a second time", changed, again)
+		// If the result shared memory with the inputs, clearing it would change them.
+		clearAll(again.Content)
 		clear(again.Labels)
 		clear(again.Annotations)
 		expect.Equal(t, "the target and the patch afterwards", before, inputs())
@@ -130,22 +144,22 @@ func FuzzOverride(f *testing.F) {
 		expect.Equal(t, "the object", target.Ref, changed.Ref)
 		expect.Equal(t, "the version", target.Version, changed.Version)
 		expect.Equal(t, "it stays in team-a", true, changed.Namespace == "" || changed.Namespace == "team-a")
-		checkFit(t, &changed.Object)
+		checkDeliverable(t, &changed.Object)
 		if target.GroupKind == Namespace {
 			expect.Equal(t, "the Namespace's content", nil, changed.Content)
 		}
 	})
 }
 
-// checkFit checks what delivery relies on.
-func checkFit(t *testing.T, o *Object) {
+// checkDeliverable checks the properties of an object that delivery relies on.
+func checkDeliverable(t *testing.T, o *Object) {
 	t.Helper()
 	if o.Name == "" || o.Name == "." || o.Name == ".." || strings.ContainsAny(o.Name, "/%") || o.Version == "" {
 		t.Errorf("got a %s called %q, which has no URL", o.GroupVersionKind(), o.Name)
 	}
 	for _, metadata := range []entries{o.Labels, o.Annotations} {
 		for key := range metadata {
-			expect.Equal(t, key+" is Atoll's own", false, strings.HasPrefix(strings.ToLower(key), "atoll.dev/"))
+			expect.Equal(t, key+" is reserved", false, strings.HasPrefix(strings.ToLower(key), "atoll.dev/"))
 		}
 	}
 	for _, key := range []string{"apiVersion", "kind", "metadata", "status"} {
@@ -163,17 +177,17 @@ func encode(t *testing.T, value any) []byte {
 	return raw
 }
 
-// empty clears every map and list in value.
-func empty(value any) {
+// clearAll clears every map and list in value.
+func clearAll(value any) {
 	switch value := value.(type) {
 	case fields:
 		for _, child := range value {
-			empty(child)
+			clearAll(child)
 		}
 		clear(value)
 	case list:
 		for _, item := range value {
-			empty(item)
+			clearAll(item)
 		}
 		clear(value)
 	}

@@ -21,12 +21,14 @@ var (
 	widget     = schema.GroupKind{Group: "example.com", Kind: "Widget"}
 
 	parser = Parser{
-		Kinds: Kinds{ConfigMap, ServiceAccount, PersistentVolumeClaim, service, quota, deployment, networkPolicy, role, widget},
-		Flag:  "--namespace-kinds",
+		Kinds: Kinds{
+			ConfigMap, ServiceAccount, PersistentVolumeClaim, service, quota, deployment, networkPolicy, role, widget,
+		},
+		Flag: "--namespace-kinds",
 	}
 )
 
-// toJSON converts YAML that is indented with tabs to suit the Go around it. JSON stays as it is.
+// toJSON converts YAML to JSON, after removing the tabs that indent it in the Go source. It keeps JSON as it is.
 func toJSON(tb testing.TB, text string) []byte {
 	tb.Helper()
 	raw, err := yaml.ToJSON([]byte("\n" + strings.ReplaceAll(text, "\t", "")))

@@ -1,25 +1,30 @@
 package manifest
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
+	extensionsv1beta1 "k8s.io/api/extensions/v1beta1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
 
-// Kinds lists the kinds that manifests may have.
+// Kinds lists the kinds that are allowed in manifests.
 type Kinds []schema.GroupKind
 
-// DefaultNamespaceKinds are the kinds that a namespace's baseline usually has.
+// DefaultNamespaceKinds is the default of --namespace-kinds: the usual kinds of a namespace's baseline.
 var DefaultNamespaceKinds = Kinds{
 	{Kind: "ConfigMap"},
 	{Kind: "LimitRange"},
@@ -30,8 +35,8 @@ var DefaultNamespaceKinds = Kinds{
 	{Kind: "ServiceAccount"},
 }
 
-// DefaultWorkloadKinds are the kinds that an application usually has. Teams write workloads, so the kinds that
-// fence a team in, or grant rights, are left out.
+// DefaultWorkloadKinds is the default of --workload-kinds: the usual kinds of an application. Tenants write workloads,
+// so it omits the kinds that are guardrails or that grant permissions.
 var DefaultWorkloadKinds = Kinds{
 	{Kind: "ConfigMap"},
 	{Group: "batch", Kind: "CronJob"},
@@ -49,14 +54,14 @@ var DefaultWorkloadKinds = Kinds{
 
 var kindPattern = regexp.MustCompile(`^[A-Z][-A-Za-z0-9]*$`)
 
-// ParseKinds reads names of the form Kind or Kind.group, and keeps the first of equal ones. A bare name is
-// a core kind, or else the built-in kind of that name.
+// ParseKinds parses names of the form Kind or Kind.group, and removes duplicates. A name without a group means the core
+// kind with that name or, if there is none, the built-in kind with that name.
 func ParseKinds(names []string) (Kinds, error) {
 	var kinds Kinds
 	for _, name := range names {
 		kind, err := resolveKind(strings.TrimSpace(name))
 		if err == nil {
-			err = checkDeliverable(kind)
+			err = checkKindSupported(kind)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%q: %w", name, err)
@@ -68,7 +73,7 @@ func ParseKinds(names []string) (Kinds, error) {
 	return kinds, nil
 }
 
-// Names returns the kinds as ParseKinds reads them. It never returns nil.
+// Names returns the kinds in the form that ParseKinds accepts. It never returns nil.
 func (kinds Kinds) Names() []string {
 	names := make([]string, len(kinds))
 	for i, kind := range kinds {
@@ -77,7 +82,7 @@ func (kinds Kinds) Names() []string {
 	return names
 }
 
-// MarshalJSON encodes the kinds as a list of their names.
+// MarshalJSON encodes the kinds as a list of names. An empty list is encoded as [], never as null.
 func (kinds Kinds) MarshalJSON() ([]byte, error) {
 	return json.Marshal(kinds.Names())
 }
@@ -92,7 +97,7 @@ func (kinds *Kinds) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-// WithCopies returns all the kinds that Atoll writes inside a namespace: these, and those of copies.
+// WithCopies returns the kinds together with those of copies, Secret and ConfigMap.
 func (kinds Kinds) WithCopies() Kinds {
 	all := slices.Clone(kinds)
 	for _, copied := range []schema.GroupKind{Secret, ConfigMap} {
@@ -103,16 +108,17 @@ func (kinds Kinds) WithCopies() Kinds {
 	return all
 }
 
+// resolveKind parses the name of one kind. For a misspelled built-in kind, the error gives the correct name.
 func resolveKind(name string) (schema.GroupKind, error) {
 	kind := schema.ParseGroupKind(name)
-	// The groups of custom resources have a dot.
+	// The group of a custom resource always contains a dot.
 	custom := strings.Contains(kind.Group, ".") && !scheme.Scheme.IsGroupRegistered(kind.Group)
-	known, found := builtInLike(kind)
+	known, found := findBuiltIn(kind)
 	switch {
 	case name == "":
 		return kind, errors.New("an entry is empty")
 	case custom && !kindPattern.MatchString(kind.Kind):
-		return kind, errors.New("write the Kind as a manifest spells it, not the resource's name")
+		return kind, errors.New("write the Kind as it appears in a manifest, not the resource's name")
 	case custom && len(validation.IsDNS1123Subdomain(kind.Group)) > 0:
 		return kind, errors.New("write Kind.group, with a group in lower case and no version")
 	case custom:
@@ -124,33 +130,91 @@ func resolveKind(name string) (schema.GroupKind, error) {
 	case kind.Group != "" && kind.Group != known.Group:
 		return kind, fmt.Errorf("the group %s has no such kind; write %s", kind.Group, known)
 	case kind.Kind != known.Kind:
-		return kind, fmt.Errorf("write the Kind as a manifest spells it: %s", known)
+		return kind, fmt.Errorf("write the Kind as it appears in a manifest: %s", known)
 	}
 	return known, nil
 }
 
-// builtInLike finds the built-in kind that is meant, in any case and number, and by preference in the
-// given group.
-func builtInLike(kind schema.GroupKind) (like schema.GroupKind, found bool) {
+// findBuiltIn returns the built-in kind whose name matches kind in any case, in the singular or the plural. It prefers
+// a match in the same group.
+func findBuiltIn(kind schema.GroupKind) (match schema.GroupKind, found bool) {
 	name := strings.ToLower(kind.Kind)
 	for _, known := range builtInKinds() {
 		plural, singular := meta.UnsafeGuessKindToResource(known.WithVersion(""))
 		if (name == plural.Resource || name == singular.Resource) && (!found || known.Group == kind.Group) {
-			like, found = known, true
+			match, found = known, true
 		}
 	}
-	return like, found
+	return match, found
 }
 
-// checkDeliverable refuses the kinds that no flag can allow.
-func checkDeliverable(kind schema.GroupKind) error {
+// checkKindSupported returns an error for the kinds that can never be manifests, whatever the flags allow.
+func checkKindSupported(kind schema.GroupKind) error {
 	switch {
 	case kind == Secret:
-		return errors.New("a Secret can't be a manifest, where all who read the source would see it; keep it on the host and name it in copies")
-	case clusterScoped[kind.Group].Has(kind.Kind):
+		return errors.New("a Secret can't be a manifest, because anyone who can read the source would see it; " +
+			"keep it on the host and name it in copies")
+	case IsClusterScoped(kind):
 		return fmt.Errorf("%s is cluster-scoped, and manifests must be of namespaced kinds", kind.Kind)
 	case kind.Group == v1alpha1.GroupName:
 		return errors.New("the kinds of Atoll itself can't be manifests")
 	}
 	return nil
+}
+
+// builtInKinds returns the kinds that client-go has types for, sorted by group, so that core kinds come first. It omits
+// the extensions group, whose kinds have all moved to other groups.
+var builtInKinds = sync.OnceValue(func() []schema.GroupKind {
+	var kinds []schema.GroupKind
+	for gvk := range scheme.Scheme.AllKnownTypes() {
+		typed, _ := scheme.Scheme.New(gvk)
+		if _, isObject := typed.(metav1.Object); isObject && gvk.Group != extensionsv1beta1.GroupName {
+			kinds = append(kinds, gvk.GroupKind())
+		}
+	}
+	slices.SortFunc(kinds, func(a, b schema.GroupKind) int {
+		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Kind, b.Kind))
+	})
+	return slices.Compact(kinds)
+})
+
+func isBuiltIn(kind schema.GroupKind) bool {
+	return slices.Contains(builtInKinds(), kind)
+}
+
+// versionsOf returns the sorted apiVersions of a built-in kind.
+func versionsOf(kind schema.GroupKind) []string {
+	var versions []string
+	for _, version := range scheme.Scheme.VersionsForGroupKind(kind) {
+		versions = append(versions, version.String())
+	}
+	slices.Sort(versions)
+	return versions
+}
+
+// clusterScoped lists the built-in cluster-scoped kinds by group, because a scheme does not record the scope. It is
+// used only to reject mistakes early. Each member's discovery is authoritative.
+var clusterScoped = map[string]sets.Set[string]{
+	"": sets.New("ComponentStatus", "Namespace", "Node", "PersistentVolume"),
+	"admissionregistration.k8s.io": sets.New(
+		"MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding", "MutatingWebhookConfiguration",
+		"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration",
+	),
+	"apiextensions.k8s.io":         sets.New("CustomResourceDefinition"),
+	"apiregistration.k8s.io":       sets.New("APIService"),
+	"certificates.k8s.io":          sets.New("CertificateSigningRequest", "ClusterTrustBundle"),
+	"flowcontrol.apiserver.k8s.io": sets.New("FlowSchema", "PriorityLevelConfiguration"),
+	"networking.k8s.io":            sets.New("IPAddress", "IngressClass", "ServiceCIDR"),
+	"node.k8s.io":                  sets.New("RuntimeClass"),
+	"rbac.authorization.k8s.io":    sets.New("ClusterRole", "ClusterRoleBinding"),
+	"resource.k8s.io":              sets.New("DeviceClass", "DeviceTaintRule", "ResourceSlice"),
+	"scheduling.k8s.io":            sets.New("PriorityClass"),
+	"storage.k8s.io": sets.New(
+		"CSIDriver", "CSINode", "StorageClass", "VolumeAttachment", "VolumeAttributesClass",
+	),
+}
+
+// IsClusterScoped reports whether kind is a built-in cluster-scoped kind.
+func IsClusterScoped(kind schema.GroupKind) bool {
+	return clusterScoped[kind.Group].Has(kind.Kind)
 }

@@ -1,18 +1,30 @@
-// Package manifest turns what users write into objects that are fit for a member: it checks manifests,
-// applies overrides, and makes copies. It is pure, and imports no client.
+// Package manifest turns what users write into objects that can be applied to a member. It parses and validates
+// manifests, applies overrides, builds copies of Secrets and ConfigMaps, and finds the dependencies of pods.
+//
+// The package is pure: it makes no requests. It guarantees that:
+//   - the same input always gives the same error text, so a status that contains an error does not change;
+//   - no error quotes a Secret's data;
+//   - values stay as the user wrote them, without the defaults of typed objects, so server-side apply owns only the
+//     fields that the user set.
 package manifest
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	kjson "sigs.k8s.io/json"
 )
 
-// The kinds that Atoll treats in a way of their own.
+// The kinds that Atoll treats specially.
 var (
 	Namespace             = schema.GroupKind{Kind: "Namespace"}
 	Secret                = schema.GroupKind{Kind: "Secret"}
@@ -22,14 +34,14 @@ var (
 	RoleBinding           = schema.GroupKind{Group: rbacv1.GroupName, Kind: "RoleBinding"}
 )
 
-// RootCA is put into every namespace by Kubernetes.
+// RootCA is the ConfigMap that Kubernetes creates in every namespace.
 var RootCA = Ref{GroupKind: ConfigMap, Name: "kube-root-ca.crt"}
 
 var networkPolicy = schema.GroupKind{Group: networkingv1.GroupName, Kind: "NetworkPolicy"}
 
-// safeOrder puts a namespace's fences before its contents, and what is referred to before what refers to
-// it. Access is granted once both are there. Other kinds come last.
-var safeOrder = []schema.GroupKind{
+// applyOrder is the order in which kinds are applied. A namespace's guardrails come before its contents, and an object
+// comes before those that refer to it. Permissions are granted after that. All other kinds come last.
+var applyOrder = []schema.GroupKind{
 	Namespace,
 	networkPolicy,
 	{Group: corev1.GroupName, Kind: "ResourceQuota"},
@@ -42,7 +54,9 @@ var safeOrder = []schema.GroupKind{
 	RoleBinding,
 }
 
-// Ref names an object within a namespace, or the Namespace itself. The API version is no part of it.
+// Ref identifies an object within a namespace, or the Namespace itself. It does not include the API version.
+//
+// The names and the order of its fields are hashed into stored digests, and must not change.
 type Ref struct {
 	schema.GroupKind
 	Name string
@@ -53,34 +67,84 @@ func (r Ref) String() string {
 	return r.Kind + "/" + r.Name
 }
 
-// Compare orders objects as they are applied. They are deleted in reverse.
+// Compare orders objects in the order in which they are applied. They are deleted in the reverse order.
 func (r Ref) Compare(other Ref) int {
 	return cmp.Or(
 		cmp.Compare(rank(r.GroupKind), rank(other.GroupKind)),
-		cmp.Compare(r.Group, other.Group), cmp.Compare(r.Kind, other.Kind), cmp.Compare(r.Name, other.Name),
+		cmp.Compare(r.Group, other.Group),
+		cmp.Compare(r.Kind, other.Kind),
+		cmp.Compare(r.Name, other.Name),
 	)
 }
 
 func rank(kind schema.GroupKind) int {
-	if i := slices.Index(safeOrder, kind); i >= 0 {
+	if i := slices.Index(applyOrder, kind); i >= 0 {
 		return i
 	}
-	return len(safeOrder)
+	return len(applyOrder)
 }
 
-// Object is one wished object. It names no namespace, and nobody changes its maps, so that all the
-// namespaces of a profile share one.
+// Object is one desired object. It has no namespace, and its maps must not be modified, so that all namespaces that use
+// a profile can share one Object.
+//
+// The names and the order of its fields are hashed into stored digests, and must not change.
 type Object struct {
 	Ref
 	Version             string
 	Labels, Annotations map[string]string
-	// Content holds the top-level fields beside apiVersion, kind and metadata, as decoded JSON.
+	// Content contains the top-level fields other than apiVersion, kind and metadata, as decoded JSON.
 	Content map[string]any
-	// Origin is the namespace/name on the host of a copy, whose Content must never be shown.
+	// Origin is set only for a copy, to the namespace/name of its origin on the host. The Content of a copy must never
+	// appear in logs, messages or other output.
 	Origin string
 }
 
 // GroupVersionKind returns the object's type.
 func (o *Object) GroupVersionKind() schema.GroupVersionKind {
 	return o.WithVersion(o.Version)
+}
+
+// document is a manifest or a patch as decoded JSON, with integers as int64. Unlike a typed object, it contains only
+// the fields that the user wrote, so applying it takes ownership of no other field.
+type document = map[string]any
+
+// decode decodes a JSON object of at most limit bytes. Duplicate fields don't stop it, and are returned as Errors.
+func decode(raw []byte, limit int) (document, Errors, error) {
+	if len(raw) > limit {
+		return nil, nil, fmt.Errorf("is %d bytes, and the limit is %d KiB", len(raw), limit>>10)
+	}
+	var doc document
+	duplicates, err := kjson.UnmarshalStrict(raw, &doc)
+	if err != nil || doc == nil {
+		// Don't return the decoder's error. It can quote the input, which may be a Secret.
+		return nil, nil, errors.New("must be an object")
+	}
+	return doc, duplicates, nil
+}
+
+// Document returns a deep copy of o as a complete manifest in the given namespace, which may be empty.
+func (o *Object) Document(namespace string) map[string]any {
+	u := unstructured.Unstructured{Object: runtime.DeepCopyJSON(o.Content)}
+	u.SetGroupVersionKind(o.GroupVersionKind())
+	u.SetName(o.Name)
+	u.SetNamespace(namespace)
+	u.SetLabels(o.Labels)
+	u.SetAnnotations(o.Annotations)
+	return u.Object
+}
+
+// dropNulls removes the null entries of every map in value. It keeps empty maps and lists, because they have a meaning
+// in selectors and NetworkPolicies.
+func dropNulls(value any) {
+	switch value := value.(type) {
+	case map[string]any:
+		maps.DeleteFunc(value, func(_ string, child any) bool { return child == nil })
+		for _, child := range value {
+			dropNulls(child)
+		}
+	case []any:
+		for _, item := range value {
+			dropNulls(item)
+		}
+	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/atoll-federation/atoll/test/expect"
 )
 
-func TestRefsSortInTheOrderOfApplying(t *testing.T) {
+func TestRefsSortInApplyOrder(t *testing.T) {
 	want := []Ref{
 		{Namespace, "z"},
 		{networkPolicy, "deny"},
@@ -33,7 +33,7 @@ func TestRefsSortInTheOrderOfApplying(t *testing.T) {
 	expect.Equal(t, "order", want, got)
 }
 
-func TestObjectNamesItself(t *testing.T) {
+func TestObjectNameAndType(t *testing.T) {
 	o := Object{Ref: Ref{deployment, "web"}, Version: "v1"}
 	expect.Equal(t, "name", "Deployment/web", o.String())
 	expect.Equal(t, "type", schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: "Deployment"}, o.GroupVersionKind())

@@ -13,39 +13,40 @@ import (
 
 const maxPatchBytes = 64 << 10
 
-// Change is the checked patch and removals of an override. It is immutable.
+// Change is the validated patch and remove list of an override. It is immutable.
 type Change struct {
 	patch  document
 	remove []pointer
 }
 
-// ParseChange checks what can be known of an override's patch and removals without their target.
+// ParseChange validates an override's patch and remove list, as far as that is possible without the target.
 func ParseChange(override *v1alpha1.Override) (Change, error) {
 	var change Change
-	var faults Errors
+	var errs Errors
 	if override.Patch != nil {
 		var err error
-		if change.patch, faults, err = decode(override.Patch.Raw, maxPatchBytes); err != nil {
-			faults = Errors{fmt.Errorf("patch %w", err)}
+		change.patch, errs, err = decode(override.Patch.Raw, maxPatchBytes)
+		if err != nil {
+			errs = Errors{fmt.Errorf("patch %w", err)}
 		}
-		faults.AddFields(findNulls(change.patch, field.NewPath("patch")))
+		errs.AddFields(findNulls(change.patch, field.NewPath("patch")))
 	}
 	for i, text := range override.Remove {
 		p, err := parsePointer(text)
 		if err != nil {
-			faults = append(faults, field.Invalid(field.NewPath("remove").Index(i), text, err.Error()))
+			errs = append(errs, field.Invalid(field.NewPath("remove").Index(i), text, err.Error()))
 		}
 		change.remove = append(change.remove, p)
 	}
-	return change, faults.Err()
+	return change, errs.Err()
 }
 
-// findNulls refuses nulls because they don't reach the host reliably: kubectl apply and merge patches of
-// the source take them as orders for themselves.
+// findNulls returns an error for each null in a patch. A null does not reach the host reliably, because kubectl apply
+// and merge patches of the source treat it as a request to delete that field from the source.
 func findNulls(value any, path *field.Path) (errs field.ErrorList) {
 	switch value := value.(type) {
 	case nil:
-		return field.ErrorList{field.Forbidden(path, "a patch may hold no null; use remove")}
+		return field.ErrorList{field.Forbidden(path, "a patch must not contain null; use remove")}
 	case map[string]any:
 		for key, child := range value {
 			errs = append(errs, findNulls(child, path.Child(key))...)
@@ -58,28 +59,30 @@ func findNulls(value any, path *field.Path) (errs field.ErrorList) {
 	return errs
 }
 
-// isHollow reports whether value is an object with nothing in it but such objects.
-func isHollow(value any) bool {
+// isEmptyTree reports whether value is an object that contains nothing but nested empty objects.
+func isEmptyTree(value any) bool {
 	object, isObject := value.(map[string]any)
 	for _, child := range object {
-		if !isHollow(child) {
+		if !isEmptyTree(child) {
 			return false
 		}
 	}
 	return isObject
 }
 
-// Apply returns what the change makes of o, which is in the given namespace or is that Namespace. The
-// result has o's type and name, passes the checks of a manifest, and shares nothing with o or the change.
+// Apply returns o with the change applied. o is in the given namespace, or is that Namespace. The result has the same
+// type and name as o, is a valid manifest, and shares no memory with o or the change.
 func (c Change) Apply(o *Object, namespace string) (Manifest, error) {
 	doc := o.Document("")
 	if c.patch != nil {
 		var err error
-		if doc, err = merge(doc, c.patch, o.GroupVersionKind()); err != nil {
+		doc, err = merge(doc, c.patch, o.GroupVersionKind())
+		if err != nil {
 			return Manifest{}, err
 		}
-		if len(c.remove) == 0 && isHollow(c.patch) && reflect.DeepEqual(doc, o.Document("")) {
-			return Manifest{}, errors.New("the patch sets nothing; if it held a null, kubectl apply has dropped that: use remove")
+		if len(c.remove) == 0 && isEmptyTree(c.patch) && reflect.DeepEqual(doc, o.Document("")) {
+			return Manifest{}, errors.New("the patch sets nothing; " +
+				"if it contained null, kubectl apply has dropped it: use remove")
 		}
 	}
 	for i, p := range c.remove {
@@ -93,7 +96,7 @@ func (c Change) Apply(o *Object, namespace string) (Manifest, error) {
 		return Manifest{}, err
 	}
 	if len(raw) > MaxBytes {
-		return Manifest{}, fmt.Errorf("the result takes %d bytes, and may take %d KiB", len(raw), MaxBytes>>10)
+		return Manifest{}, fmt.Errorf("the result is %d bytes, and the limit is %d KiB", len(raw), MaxBytes>>10)
 	}
 	m := Manifest{Size: len(raw)}
 	if m.identify(doc) != nil || m.Ref != o.Ref || m.Version != o.Version {
@@ -102,34 +105,39 @@ func (c Change) Apply(o *Object, namespace string) (Manifest, error) {
 	if err := checkOverridable(doc, m.Ref); err != nil {
 		return Manifest{}, err
 	}
-	faults := m.fill(doc)
+	errs := m.populate(doc)
 	if err := m.CheckNamespace(namespace); err != nil {
-		faults = append(faults, err)
+		errs = append(errs, err)
 	}
-	if len(faults) > 0 {
-		return Manifest{}, faults.Err()
+	if len(errs) > 0 {
+		return Manifest{}, errs.Err()
 	}
 	return m, nil
 }
 
-// checkOverridable refuses the fields that no member would get. In a manifest they are the remains of an
-// export, but a patch that sets one means to, and would do nothing.
+// checkOverridable rejects the fields that are never sent to a member. Parse drops them silently, because they are
+// usually left over from an export. In a patch they are deliberate, so the user must learn that they have no effect.
 func checkOverridable(doc document, ref Ref) error {
-	var faults Errors
+	var errs Errors
+	isNamespace := ref.GroupKind == Namespace
 	metadata, _ := doc["metadata"].(map[string]any)
 	for key := range metadata {
-		if key != "name" && key != "labels" && key != "annotations" && (key != "namespace" || ref.GroupKind == Namespace) {
-			faults = append(faults, field.Forbidden(field.NewPath("metadata", key), "only labels and annotations can change in metadata"))
+		allowed := key == "name" || key == "labels" || key == "annotations" || key == "namespace" && !isNamespace
+		if !allowed {
+			errs = append(errs, field.Forbidden(field.NewPath("metadata", key),
+				"only labels and annotations can change in metadata"))
 		}
 	}
 	for key := range doc {
-		switch {
-		case key == "apiVersion" || key == "kind" || key == "metadata":
-		case ref.GroupKind == Namespace:
-			faults = append(faults, field.Forbidden(field.NewPath(key), "only the labels and annotations of the Namespace can change; name a target to change a manifest"))
-		case key == "status":
-			faults = append(faults, field.Forbidden(field.NewPath(key), "each member keeps its own"))
+		if key == "apiVersion" || key == "kind" || key == "metadata" {
+			continue
+		}
+		if isNamespace {
+			errs = append(errs, field.Forbidden(field.NewPath(key),
+				"only the labels and annotations of the Namespace can change; name a target to change a manifest"))
+		} else if key == "status" {
+			errs = append(errs, field.Forbidden(field.NewPath(key), "each member maintains its own status"))
 		}
 	}
-	return faults.Err()
+	return errs.Err()
 }

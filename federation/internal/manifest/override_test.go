@@ -56,7 +56,7 @@ func teamNamespace() Object {
 func TestApply(t *testing.T) {
 	for name, test := range map[string]struct {
 		target, override string
-		// wantContent and wantLabels are all that may differ from the target.
+		// Only the content and the labels may differ from the target.
 		wantContent string
 		wantLabels  entries
 	}{
@@ -90,7 +90,7 @@ func TestApply(t *testing.T) {
 			widgetYAML, `remove: [/spec/-1, /spec/a~0b, /spec/parent, /spec/parts/0/name]`,
 			`spec: {id: 9007199254740993, parts: [{}]}`, nil,
 		},
-		"a patch may repeat what names the object": {
+		"a patch may repeat the object's type and name": {
 			quotaYAML, `patch: {apiVersion: v1, kind: ResourceQuota, metadata: {name: default, namespace: team-a}}`,
 			`spec: {hard: {pods: 10, services: 5}, scopes: [BestEffort, NotTerminating, Terminating]}`, entries{"example.com/tier": "m"},
 		},
@@ -101,8 +101,13 @@ func TestApply(t *testing.T) {
 				t.Fatal(err)
 			}
 			target := mustParse(t, test.target).Object
-			want := Object{Ref: target.Ref, Version: target.Version, Labels: test.wantLabels, Content: fieldsOf(t, test.wantContent)}
-			// Twice, since a merge that used up its patch would differ the second time.
+			want := Object{
+				Ref:     target.Ref,
+				Version: target.Version,
+				Labels:  test.wantLabels,
+				Content: fieldsOf(t, test.wantContent),
+			}
+			// Apply it twice, to detect a merge that modifies the patch.
 			for range 2 {
 				got, err := change.Apply(&target, "team-a")
 				if err != nil {
@@ -122,24 +127,32 @@ func TestApplyToTheNamespace(t *testing.T) {
 	}
 	got, err := change.Apply(new(teamNamespace()), "team-a")
 	expect.Equal(t, "error", nil, err)
-	expect.Equal(t, "result", Object{Ref: Ref{Namespace, "team-a"}, Version: "v1", Annotations: entries{"region": "us"}}, got.Object)
+	expect.Equal(
+		t, "result", Object{Ref: Ref{Namespace, "team-a"}, Version: "v1", Annotations: entries{"region": "us"}},
+		got.Object,
+	)
 }
 
-func TestParseChangeRefuses(t *testing.T) {
-	const null = ": Forbidden: a patch may hold no null; use remove"
+func TestParseChangeErrors(t *testing.T) {
+	const null = ": Forbidden: a patch must not contain null; use remove"
 	for name, test := range map[string]struct {
 		patch  string
 		remove []string
 		want   string
 	}{
-		"a JSON patch":       {`[{"op": "remove", "path": "/spec"}]`, nil, "patch must be an object"},
-		"a patch as text":    {`"spec: {}"`, nil, "patch must be an object"},
-		"too large a patch":  {"{}" + strings.Repeat(" ", 64<<10-1), nil, "patch takes 65537 bytes, and may take 64 KiB"},
-		"nulls at any depth": {`{"a": null, "b": [{"c": null}, null]}`, nil, "[patch.a" + null + ", patch.b[0].c" + null + ", patch.b[1]" + null + "]"},
-		"a duplicate field":  {`{"a": 1, "a": 2}`, nil, `duplicate field "a"`},
-		"a dotted path":      {`{}`, []string{"/a", "spec.hard"}, `remove[1]: Invalid value: "spec.hard": must be a JSON pointer...`},
-		"the whole object":   {`{}`, []string{""}, `remove[0]: Invalid value: "": must be a JSON pointer...`},
-		"a bad escape":       {`{}`, []string{"/a~b"}, `remove[0]: Invalid value: "/a~b": must be a JSON pointer...`},
+		"a JSON patch":      {`[{"op": "remove", "path": "/spec"}]`, nil, "patch must be an object"},
+		"a patch as text":   {`"spec: {}"`, nil, "patch must be an object"},
+		"too large a patch": {"{}" + strings.Repeat(" ", 64<<10-1), nil, "patch is 65537 bytes, and the limit is 64 KiB"},
+		"nulls at any depth": {
+			`{"a": null, "b": [{"c": null}, null]}`, nil,
+			"[patch.a" + null + ", patch.b[0].c" + null + ", patch.b[1]" + null + "]",
+		},
+		"a duplicate field": {`{"a": 1, "a": 2}`, nil, `duplicate field "a"`},
+		"a dotted path": {
+			`{}`, []string{"/a", "spec.hard"}, `remove[1]: Invalid value: "spec.hard": must be a JSON pointer...`,
+		},
+		"the whole object": {`{}`, []string{""}, `remove[0]: Invalid value: "": must be a JSON pointer...`},
+		"a bad escape":     {`{}`, []string{"/a~b"}, `remove[0]: Invalid value: "/a~b": must be a JSON pointer...`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			expect.Error(t, test.want, func() error {
@@ -150,13 +163,17 @@ func TestParseChangeRefuses(t *testing.T) {
 	}
 }
 
-func TestApplyRefuses(t *testing.T) {
+func TestApplyErrors(t *testing.T) {
 	const (
 		renamed     = "an override can't change apiVersion, kind or metadata.name"
 		unmergeable = `patch.spec.template.spec.containers can't be merged: each item needs its key "name"...`
 	)
 	aQuota, aDeployment, aWidget := mustParse(t, quotaYAML).Object, mustParse(t, deploymentYAML).Object, mustParse(t, widgetYAML).Object
-	large := Object{Ref: Ref{ConfigMap, "a"}, Version: "v1", Content: fields{"data": fields{"a": strings.Repeat("x", 255<<10)}}}
+	large := Object{
+		Ref:     Ref{ConfigMap, "a"},
+		Version: "v1",
+		Content: fields{"data": fields{"a": strings.Repeat("x", 255<<10)}},
+	}
 	for name, test := range map[string]struct {
 		target         Object
 		override, want string
@@ -166,21 +183,47 @@ func TestApplyRefuses(t *testing.T) {
 		"another version":     {aWidget, `patch: {apiVersion: example.com/v2}`, renamed},
 		"no metadata":         {aQuota, `remove: [/metadata]`, renamed},
 		"deleting the object": {aQuota, `patch: {$patch: delete}`, renamed},
-		"another namespace":   {aQuota, `patch: {metadata: {namespace: b}}`, `metadata.namespace: Invalid value: "b": must be left out, or be "team-a"`},
-		"a finalizer":         {aQuota, `patch: {metadata: {finalizers: [a]}}`, "metadata.finalizers: Forbidden: only labels and annotations can change in metadata"},
-		"a status":            {aWidget, `patch: {status: {ready: true}}`, "status: Forbidden: each member keeps its own"},
-		"a forgotten target":  {teamNamespace(), `patch: {spec: {hard: {pods: 1}}}`, "spec: Forbidden: only the labels and annotations of the Namespace can change; name a target to change a manifest"},
-		"a nested Namespace":  {teamNamespace(), `patch: {metadata: {namespace: team-a}}`, "metadata.namespace: Forbidden..."},
+		"another namespace": {
+			aQuota, `patch: {metadata: {namespace: b}}`,
+			`metadata.namespace: Invalid value: "b": must be left out, or be "team-a"`,
+		},
+		"a finalizer": {
+			aQuota, `patch: {metadata: {finalizers: [a]}}`,
+			"metadata.finalizers: Forbidden: only labels and annotations can change in metadata",
+		},
+		"a status": {aWidget, `patch: {status: {ready: true}}`, "status: Forbidden: each member maintains its own status"},
+		"a forgotten target": {
+			teamNamespace(), `patch: {spec: {hard: {pods: 1}}}`,
+			"spec: Forbidden: only the labels and annotations of the Namespace can change; name a target to change a manifest",
+		},
+		"a nested Namespace": {
+			teamNamespace(), `patch: {metadata: {namespace: team-a}}`, "metadata.namespace: Forbidden...",
+		},
 
-		"a misspelt field":   {aQuota, `patch: {spec: {hadr: {pods: 1}}}`, `unknown field "spec.hadr"`},
-		"a wrong type":       {aDeployment, `patch: {spec: {replicas: "3"}}`, "spec.replicas: wrong type: want int32, got string"},
-		"a key of Atoll's":   {aWidget, `patch: {metadata: {labels: {atoll.dev/a: b}}}`, "metadata.labels[atoll.dev/a]: Forbidden..."},
-		"too large a result": {large, "patch: {data: {b: " + strings.Repeat("x", 1<<10) + "}}", "the result takes 262..."},
+		"a misspelt field": {aQuota, `patch: {spec: {hadr: {pods: 1}}}`, `unknown field "spec.hadr"`},
+		"a wrong type": {
+			aDeployment, `patch: {spec: {replicas: "3"}}`, "spec.replicas: wrong type: want int32, got string",
+		},
+		"a reserved key": {
+			aWidget, `patch: {metadata: {labels: {atoll.dev/a: b}}}`, "metadata.labels[atoll.dev/a]: Forbidden...",
+		},
+		"too large a result": {large, "patch: {data: {b: " + strings.Repeat("x", 1<<10) + "}}", "the result is 262..."},
 
-		"items without their keys":  {aDeployment, `patch: {spec: {template: {spec: {containers: [{image: a}], volumes: [{emptyDir: {}}]}}}}`, unmergeable},
-		"what makes a merge panic":  {aQuota, `patch: {spec: {$retainKeys: [{}]}}`, "patch.spec.$retainKeys is not valid in a strategic merge patch"},
-		"a key that is an object":   {aDeployment, `patch: {spec: {template: {spec: {containers: [{name: {}}, {name: {}}]}}}}`, unmergeable},
-		"an unknown directive":      {aQuota, `patch: {spec: {$patch: merge-harder}}`, "patch.spec.$patch is not valid in a strategic merge patch"},
+		"items without their keys": {
+			aDeployment, `patch: {spec: {template: {spec: {containers: [{image: a}], volumes: [{emptyDir: {}}]}}}}`,
+			unmergeable,
+		},
+		"what makes a merge panic": {
+			aQuota, `patch: {spec: {$retainKeys: [{}]}}`,
+			"patch.spec.$retainKeys is not valid in a strategic merge patch",
+		},
+		"a key that is an object": {
+			aDeployment, `patch: {spec: {template: {spec: {containers: [{name: {}}, {name: {}}]}}}}`, unmergeable,
+		},
+		"an unknown directive": {
+			aQuota, `patch: {spec: {$patch: merge-harder}}`,
+			"patch.spec.$patch is not valid in a strategic merge patch",
+		},
 		"removing what isn't there": {aQuota, `remove: [/spec/hard/cpu]`, `remove[0]: Not found: "/spec/hard/cpu"`},
 		"removing twice":            {aQuota, `remove: [/spec/hard, /spec/hard/pods]`, `remove[1]: Not found: "/spec/hard/pods"`},
 		"removing within a number":  {aQuota, `remove: [/spec/hard/pods/0]`, "remove[0]: Not found..."},
@@ -201,7 +244,7 @@ func TestApplyRefuses(t *testing.T) {
 	}
 }
 
-func TestPatchWhoseNullWasDroppedIsRefused(t *testing.T) {
+func TestPatchWithDroppedNullIsRejected(t *testing.T) {
 	m := mustParse(t, "apiVersion: v1\nkind: ResourceQuota\nmetadata: {name: default}\nspec: {hard: {pods: 5}}")
 	apply := func(patch string) error {
 		change, err := ParseChange(&v1alpha1.Override{Patch: &runtime.RawExtension{Raw: []byte(patch)}})
@@ -210,7 +253,8 @@ func TestPatchWhoseNullWasDroppedIsRefused(t *testing.T) {
 		}
 		return err
 	}
-	expect.Error(t, "the patch sets nothing; if it held a null, kubectl apply has dropped that: use remove", func() error { return apply(`{"spec":{"hard":{}}}`) })
+	expect.Error(t, "the patch sets nothing; if it contained null, kubectl apply has dropped it: use remove",
+		func() error { return apply(`{"spec":{"hard":{}}}`) })
 	expect.Equal(t, "a patch that adds an empty object", nil, apply(`{"spec":{"scopeSelector":{}}}`))
 	expect.Equal(t, "a patch that repeats a value", nil, apply(`{"spec":{"hard":{"pods":5}}}`))
 }

@@ -13,78 +13,80 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
-// MaxBytes is the most that one manifest may take, as JSON.
+// MaxBytes is the maximum size of one manifest as JSON.
 const MaxBytes = 256 << 10
 
-// Manifest is a checked manifest.
+// Manifest is a validated manifest.
 type Manifest struct {
 	Object
 	// Namespace is its metadata.namespace, which is usually empty. See CheckNamespace.
 	Namespace string
-	// Size is the number of bytes that it took as JSON.
+	// Size is the size of the manifest as JSON, in bytes.
 	Size int
 }
 
-// CheckNamespace refuses a manifest that is written for another namespace. Parse can't, since one manifest
-// may serve many.
+// CheckNamespace returns an error if the manifest sets a different namespace. Parse can't check that, because a
+// profile's manifest is used in many namespaces.
 func (m *Manifest) CheckNamespace(namespace string) error {
 	if m.Namespace == "" || m.Namespace == namespace {
 		return nil
 	}
-	return field.Invalid(field.NewPath("metadata", "namespace"), m.Namespace, fmt.Sprintf("must be left out, or be %q", namespace))
+	return field.Invalid(field.NewPath("metadata", "namespace"), m.Namespace,
+		fmt.Sprintf("must be left out, or be %q", namespace))
 }
 
-// Parser checks the manifests of one kind of source.
+// Parser parses the manifests of one kind of source.
 type Parser struct {
 	Kinds Kinds
-	// Flag names the flag that Kinds came from, for messages.
+	// Flag is the name of the flag that sets Kinds. Error messages mention it.
 	Flag string
 }
 
-// Parse checks a manifest in JSON, and drops what a server set in it. The error starts with entry, is the
-// same for the same input, and quotes nothing of a Secret but its name.
+// Parse validates a JSON manifest, and drops the fields that a server has set. An error starts with entry, is the same
+// for the same input, and quotes only the name of a Secret.
 func (p Parser) Parse(entry string, raw []byte) (Manifest, error) {
 	doc, duplicates, err := decode(raw, MaxBytes)
 	if err != nil {
 		return Manifest{}, EntryError(entry, Ref{}, err)
 	}
 	m := Manifest{Size: len(raw)}
-	if err = m.identify(doc); err == nil {
-		err = p.checkKind(m.GroupVersionKind())
+	if err := m.identify(doc); err != nil {
+		return Manifest{}, EntryError(entry, m.Ref, err)
 	}
-	if err == nil {
-		err = append(duplicates, m.fill(doc)...).Err()
+	if err := p.checkKind(m.GroupVersionKind()); err != nil {
+		return Manifest{}, EntryError(entry, m.Ref, err)
 	}
-	if err != nil {
+	if err := append(duplicates, m.populate(doc)...).Err(); err != nil {
 		return Manifest{}, EntryError(entry, m.Ref, err)
 	}
 	return m, nil
 }
 
-// identify sets m's type and name, as far as doc has them. A missing name is left for fill to report,
-// since a List has none and deserves a better hint.
+// identify sets m's type and name, as far as doc contains them. It does not report a missing name. populate does that
+// later, so that a List, which has no name, gets the more helpful error of checkKind.
 func (m *Manifest) identify(doc document) error {
 	u := unstructured.Unstructured{Object: doc}
-	m.Kind, m.Name = u.GetKind(), u.GetName()
+	m.Kind = u.GetKind()
+	m.Name = u.GetName()
 	version, err := schema.ParseGroupVersion(u.GetAPIVersion())
 	m.Group, m.Version = version.Group, version.Version
 
-	var faults Errors
+	var errs Errors
 	switch path := field.NewPath("apiVersion"); {
 	case u.GetAPIVersion() == "":
-		faults = append(faults, field.Required(path, ""))
+		errs = append(errs, field.Required(path, ""))
 	case err != nil || version.Version == "":
-		faults = append(faults, field.Invalid(path, u.GetAPIVersion(), "must be a version or group/version"))
+		errs = append(errs, field.Invalid(path, u.GetAPIVersion(), "must be a version or group/version"))
 	}
 	if m.Kind == "" {
-		faults = append(faults, field.Required(field.NewPath("kind"), ""))
+		errs = append(errs, field.Required(field.NewPath("kind"), ""))
 	}
-	return faults.Err()
+	return errs.Err()
 }
 
 func (p Parser) checkKind(gvk schema.GroupVersionKind) error {
 	kind := gvk.GroupKind()
-	if err := checkDeliverable(kind); err != nil {
+	if err := checkKindSupported(kind); err != nil {
 		return err
 	}
 	if slices.Contains(p.Kinds, kind) {
@@ -96,17 +98,19 @@ func (p Parser) checkKind(gvk schema.GroupVersionKind) error {
 	if strings.HasSuffix(kind.Kind, "List") && scheme.Scheme.Recognizes(gvk) {
 		return errors.New("a list can't be a manifest; list its items one by one")
 	}
-	if i := slices.IndexFunc(p.Kinds, func(k schema.GroupKind) bool { return strings.EqualFold(k.Kind, kind.Kind) }); i >= 0 {
-		return fmt.Errorf("the kind %s is not in the controller's %s, but %s is; check apiVersion and kind", kind, p.Flag, p.Kinds[i])
+	hasSameName := func(other schema.GroupKind) bool { return strings.EqualFold(other.Kind, kind.Kind) }
+	if i := slices.IndexFunc(p.Kinds, hasSameName); i >= 0 {
+		return fmt.Errorf("the kind %s is not in the controller's %s, but %s is; check apiVersion and kind",
+			kind, p.Flag, p.Kinds[i])
 	}
 	return fmt.Errorf("the kind %s is not in the controller's %s", kind, p.Flag)
 }
 
-// fill checks doc, which m was identified by, and moves what members get of it into m.
-func (m *Manifest) fill(doc document) Errors {
-	// Unchecked, since a newer server may have written it.
+// populate validates doc, and moves the parts that members receive into m. identify must be called first.
+func (m *Manifest) populate(doc document) Errors {
+	// The status is dropped before validation, because a newer server may have written fields that are unknown here.
 	delete(doc, "status")
-	faults := checkFields(doc, m.GroupVersionKind())
+	errs := checkFields(doc, m.GroupVersionKind())
 	if isBuiltIn(m.GroupKind) {
 		dropNulls(doc)
 	} else {
@@ -115,23 +119,26 @@ func (m *Manifest) fill(doc document) Errors {
 	u := unstructured.Unstructured{Object: doc}
 	dropAllocated(&u)
 	unstructured.RemoveNestedField(doc, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
-	m.Namespace, m.Labels, m.Annotations = u.GetNamespace(), nilIfEmpty(u.GetLabels()), nilIfEmpty(u.GetAnnotations())
+	m.Namespace = u.GetNamespace()
+	m.Labels = nilIfEmpty(u.GetLabels())
+	m.Annotations = nilIfEmpty(u.GetAnnotations())
 
 	switch metadata := field.NewPath("metadata"); {
 	case u.GetGenerateName() != "":
-		faults = append(faults, field.Forbidden(metadata.Child("generateName"), "an object has the same name in every member; set only metadata.name"))
+		errs = append(errs, field.Forbidden(metadata.Child("generateName"),
+			"an object must have the same name in every member; set only metadata.name"))
 	case m.Name == "":
-		faults = append(faults, field.Required(metadata.Child("name"), ""))
+		errs = append(errs, field.Required(metadata.Child("name"), ""))
 	default:
-		faults.AddFields(validateName(m.Ref, metadata.Child("name")))
+		errs.AddFields(validateName(m.Ref, metadata.Child("name")))
 	}
-	faults.AddFields(ValidateMetadata(m.Labels, m.Annotations, field.NewPath("metadata")))
+	errs.AddFields(ValidateMetadata(m.Labels, m.Annotations, field.NewPath("metadata")))
 
 	delete(doc, "apiVersion")
 	delete(doc, "kind")
 	delete(doc, "metadata")
 	m.Content = nilIfEmpty(doc)
-	return faults
+	return errs
 }
 
 func nilIfEmpty[V any](m map[string]V) map[string]V {

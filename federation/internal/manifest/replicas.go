@@ -12,38 +12,43 @@ import (
 
 var autoscaler = schema.GroupKind{Group: autoscalingv1.GroupName, Kind: "HorizontalPodAutoscaler"}
 
-// IsScalable reports whether a workload's replica mode holds for a kind.
+// IsScalable reports whether a workload's replica mode applies to objects of a kind.
 func IsScalable(kind schema.GroupKind) bool {
-	return kind.Group == appsv1.GroupName && slices.Contains([]string{"Deployment", "StatefulSet", "ReplicaSet"}, kind.Kind)
+	return kind.Group == appsv1.GroupName &&
+		slices.Contains([]string{"Deployment", "StatefulSet", "ReplicaSet"}, kind.Kind)
 }
 
-// ReplicasOf returns nil if content leaves them out.
+// ReplicasOf returns spec.replicas of an object's content, or nil if it is not set.
 func ReplicasOf(content map[string]any) any {
 	spec, _ := content["spec"].(map[string]any)
 	return spec["replicas"]
 }
 
-// WithReplicas returns a copy of content with other replicas, or with none for nil.
+// WithReplicas returns content with spec.replicas set to replicas, or removed if replicas is nil. It does not modify
+// content.
 func WithReplicas(content map[string]any, replicas any) map[string]any {
 	old, isSet := content["spec"].(map[string]any)
 	if !isSet {
 		return content
 	}
-	content, spec := maps.Clone(content), maps.Clone(old)
-	if spec["replicas"] = replicas; replicas == nil {
+	spec := maps.Clone(old)
+	spec["replicas"] = replicas
+	if replicas == nil {
 		delete(spec, "replicas")
 	}
+	content = maps.Clone(content)
 	content["spec"] = spec
 	return content
 }
 
-// AutoscalerConflict is an autoscaler, and an object whose replicas both it and Atoll would set.
+// AutoscalerConflict is a HorizontalPodAutoscaler and its target, whose replicas Atoll would set too.
 type AutoscalerConflict struct {
 	Scaler, Target Ref
 }
 
-// AutoscalerConflicts finds those among objects. Replicas that are divided are set even if a manifest leaves them out.
-func AutoscalerConflicts(objects []Object, divided bool) (contests []AutoscalerConflict) {
+// AutoscalerConflicts returns the conflicts among objects. divided is true for the replica mode Divided, in which Atoll
+// sets the replicas even if the manifest omits them.
+func AutoscalerConflicts(objects []Object, divided bool) (conflicts []AutoscalerConflict) {
 	for _, scaler := range objects {
 		if scaler.GroupKind != autoscaler {
 			continue
@@ -51,9 +56,9 @@ func AutoscalerConflicts(objects []Object, divided bool) (contests []AutoscalerC
 		target, _, _ := unstructured.NestedStringMap(scaler.Content, "spec", "scaleTargetRef")
 		for _, o := range objects {
 			if o.Kind == target["kind"] && o.Name == target["name"] && (divided || ReplicasOf(o.Content) != nil) {
-				contests = append(contests, AutoscalerConflict{scaler.Ref, o.Ref})
+				conflicts = append(conflicts, AutoscalerConflict{Scaler: scaler.Ref, Target: o.Ref})
 			}
 		}
 	}
-	return contests
+	return conflicts
 }

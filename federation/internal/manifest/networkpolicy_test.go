@@ -6,7 +6,7 @@ import (
 	"github.com/atoll-federation/atoll/test/expect"
 )
 
-func TestPolicyKeepsDenyingWhatItLeavesOut(t *testing.T) {
+func TestNetworkPolicyDefaultsBecomeExplicit(t *testing.T) {
 	for written, want := range map[string]string{
 		"":                          "{podSelector: {}, policyTypes: [Ingress], ingress: []}",
 		"{policyTypes: [Egress]}":   "{podSelector: {}, policyTypes: [Egress], egress: []}",
