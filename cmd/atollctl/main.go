@@ -1,4 +1,4 @@
-// Command atollctl installs, inspects and steers an Atoll federation.
+// Command atollctl installs, inspects and manages an Atoll federation.
 package main
 
 import (

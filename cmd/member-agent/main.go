@@ -1,4 +1,4 @@
-// Command member-agent runs in a Pull member, and fetches from its hosts what they wish there.
+// Command member-agent runs in a Pull member, and applies the desired state that it fetches from the host.
 package main
 
 import (

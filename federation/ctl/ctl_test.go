@@ -18,39 +18,40 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
-// call runs the program under a name, with no cluster configured, and returns both of its streams.
-func call(t *testing.T, name string, args ...string) (status int, output string) {
+// runAs runs atollctl under the given binary name, with no cluster configured. output contains both streams.
+func runAs(t *testing.T, name string, args ...string) (status int, output string) {
 	t.Helper()
 	t.Setenv("KUBECONFIG", os.DevNull)
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
 	var out strings.Builder
-	status = run(t.Context(), &cli.Env{In: strings.NewReader(""), Out: &out, Err: &out}, filepath.Join("bin", name), append([]string{}, args...))
+	env := &cli.Env{In: strings.NewReader(""), Out: &out, Err: &out}
+	status = run(t.Context(), env, filepath.Join("bin", name), append([]string{}, args...))
 	return status, out.String()
 }
 
-func newTree() *cobra.Command {
+func newQuietRoot() *cobra.Command {
 	return commands.Root(&cli.Env{Program: cli.Program, Out: io.Discard, Err: io.Discard})
 }
 
 var (
-	// invocation finds the arguments of atollctl in a line for a shell.
+	// invocation matches the arguments of atollctl in a shell command line.
 	invocation = regexp.MustCompile(`(?m)^[^#\n]*?\batollctl ((?:'[^']*'|[^|>)#\n])*)`)
 	shellWord  = regexp.MustCompile(`(?:'[^']*'|"[^"]*"|\S)+`)
 )
 
 func TestEveryCommandHasHelpWithExamplesThatParse(t *testing.T) {
-	root := newTree()
+	root := newQuietRoot()
 	for _, cmd := range append(root.Commands(), root) {
 		t.Run(cmd.Name(), func(t *testing.T) {
 			if cmd.Short == "" || cmd.Long == "" {
-				t.Error("it lacks Short or Long")
+				t.Error("Short or Long is empty")
 			}
 			if cmd != root && cmd.Args == nil && cmd.PreRunE == nil {
 				t.Error("nothing checks its arguments")
 			}
 			var shown []string
 			for _, match := range invocation.FindAllStringSubmatch(strings.ReplaceAll(cmd.Example, "\\\n", " "), -1) {
-				shown = append(shown, parse(t, match[1]))
+				shown = append(shown, checkCommandLine(t, match[1]))
 			}
 			if len(shown) == 0 || cmd != root && !slices.Contains(shown, cmd.Name()) {
 				t.Errorf("its examples show only %q", shown)
@@ -59,10 +60,11 @@ func TestEveryCommandHasHelpWithExamplesThatParse(t *testing.T) {
 	}
 }
 
-// parse puts a command line through every check, runs nothing, and returns the name of its command.
-func parse(t *testing.T, line string) string {
+// checkCommandLine validates a command line without running the command, and returns the command's name.
+func checkCommandLine(t *testing.T, line string) string {
 	t.Helper()
-	root, args := newTree(), shellWord.FindAllString(line, -1)
+	root := newQuietRoot()
+	args := shellWord.FindAllString(line, -1)
 	for _, cmd := range root.Commands() {
 		cmd.RunE = func(*cobra.Command, []string) error { return nil }
 	}
@@ -78,7 +80,7 @@ func parse(t *testing.T, line string) string {
 	return cmd.Name()
 }
 
-// configureContexts is for commands that check that a context exists. Nothing dials its server.
+// configureContexts writes a kubeconfig for commands that check that a context exists. Nothing connects to its server.
 func configureContexts(t *testing.T, names []string) {
 	t.Helper()
 	config := clientcmdapi.NewConfig()
@@ -97,7 +99,7 @@ func TestExitStatus(t *testing.T) {
 	for _, test := range []struct {
 		name, args string
 		status     int
-		mentions   string
+		want       string
 	}{
 		{"atollctl", "", 0, "Steer:"},
 		{"atollctl", "help status", 0, "atollctl status --watch"},
@@ -137,8 +139,9 @@ func TestExitStatus(t *testing.T) {
 		{"kubectl_complete-atoll", "explain m", 0, "member/\n:6\n"},
 		{"kubectl_complete-atoll", "federate a --deletion-policy D", 0, "DeleteContents\n"},
 	} {
-		if status, output := call(t, test.name, strings.Fields(test.args)...); status != test.status || !strings.Contains(output, test.mentions) {
-			t.Errorf("%s %s: status %d, want %d and %q\n%s", test.name, test.args, status, test.status, test.mentions, output)
+		status, output := runAs(t, test.name, strings.Fields(test.args)...)
+		if status != test.status || !strings.Contains(output, test.want) {
+			t.Errorf("%s %s: status %d, want %d and %q\n%s", test.name, test.args, status, test.status, test.want, output)
 		}
 	}
 }

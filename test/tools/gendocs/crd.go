@@ -22,7 +22,8 @@ type names struct {
 	ShortNames, Categories []string
 }
 
-// schema is decoded strictly, so that a keyword which is new to the API can't go missing from the page.
+// schema is an OpenAPI schema. It is decoded strictly, so that a keyword that gendocs does not know is an error and is
+// not silently missing from the page.
 type schema struct {
 	Description, Type, Format string
 	Default                   json.RawMessage
@@ -48,7 +49,7 @@ type schema struct {
 func readKinds(crds fs.FS) (kinds []kind, err error) {
 	files, _ := fs.Glob(crds, "*.yaml") // the pattern is valid
 	if len(files) == 0 {
-		return nil, errors.New("deploy/crds holds no CRD")
+		return nil, errors.New("deploy/crds contains no CRD")
 	}
 	for _, file := range files {
 		data, err := fs.ReadFile(crds, file)
@@ -91,7 +92,8 @@ func parseCRD(data []byte) (kinds []kind, err error) {
 	return kinds, nil
 }
 
-// element returns the schema of a list's items or a map's values, or else s, and what leads there in a path.
+// element returns the schema of a list's items or a map's values, and the suffix for them in a field path. For any
+// other schema, it returns s itself.
 func (s *schema) element() (*schema, string) {
 	switch {
 	case s.Items != nil:
@@ -102,13 +104,13 @@ func (s *schema) element() (*schema, string) {
 	return s, ""
 }
 
-// shape is the same for objects with the same fields, whatever the fields that hold them say of them.
-func (s *schema) shape() string {
+// fingerprint is equal for object schemas with the same properties, even if their own descriptions differ.
+func (s *schema) fingerprint() string {
 	encoded, _ := json.Marshal([]any{s.Properties, s.Required}) // it was decoded from JSON
 	return string(encoded)
 }
 
-// rules says what the API server defaults and refuses, in sentences without their last full stop.
+// rules describes the schema's default and validation, as sentences without a final period.
 func (s *schema) rules() (rules []string) {
 	add := func(given bool, rule string) {
 		if given {
@@ -125,25 +127,25 @@ func (s *schema) rules() (rules []string) {
 	add(s.ListType == "set", "No duplicates")
 	add(s.ListType == "map", "Unique by "+code(s.ListMapKeys...))
 	for _, v := range s.Validations {
-		add(v.Message != "", `Checked: "`+prose(v.Message)+`"`)
+		add(v.Message != "", `Checked: "`+escape(v.Message)+`"`)
 		add(v.Message == "", "Checked: "+code(v.Rule))
 	}
 	if element, _ := s.element(); element != s {
 		for _, rule := range element.rules() {
-			add(true, "Each: "+strings.ToLower(rule[:1])+rule[1:])
+			rules = append(rules, "Each: "+strings.ToLower(rule[:1])+rule[1:])
 		}
 	}
 	return rules
 }
 
-func bounds(least, most *int64, unit string) []string {
+func bounds(lower, upper *int64, unit string) []string {
 	switch {
-	case least != nil && most != nil:
-		return []string{fmt.Sprintf("%d to %d%s", *least, *most, unit)}
-	case least != nil:
-		return []string{fmt.Sprintf("At least %d%s", *least, unit)}
-	case most != nil:
-		return []string{fmt.Sprintf("At most %d%s", *most, unit)}
+	case lower != nil && upper != nil:
+		return []string{fmt.Sprintf("%d to %d%s", *lower, *upper, unit)}
+	case lower != nil:
+		return []string{fmt.Sprintf("At least %d%s", *lower, unit)}
+	case upper != nil:
+		return []string{fmt.Sprintf("At most %d%s", *upper, unit)}
 	}
 	return nil
 }

@@ -8,14 +8,16 @@ import (
 	"strings"
 )
 
-var fieldsHeader = []string{"Field", "Type", "Rules", "Meaning"}
+var fieldsHeader = []string{"Field", "Type", "Validation", "Description"}
 
 func apiPage(kinds []kind) (*page, error) {
 	all := structures{}
 	var rows [][]string
 	for _, k := range kinds {
 		all.count(k.schema)
-		rows = append(rows, []string{link(k.Kind), code(k.apiVersion), k.scope, code(k.Plural), code(k.ShortNames...), code(k.Categories...)})
+		rows = append(rows, []string{
+			link(k.Kind), code(k.apiVersion), k.scope, code(k.Plural), code(k.ShortNames...), code(k.Categories...),
+		})
 	}
 	shared, err := all.shared()
 	if err != nil {
@@ -23,8 +25,9 @@ func apiPage(kinds []kind) (*page, error) {
 	}
 
 	p := newPage("API", "deploy/crds")
-	p.block("`kubectl explain` shows the same fields. The API server enforces the rules; a check is shown by the message\n" +
-		"with which it refuses. A required field is required only if its parent is set.")
+	p.block("This page lists the fields of Atoll's custom resources. `kubectl explain` shows the same descriptions.\n" +
+		"The API server enforces the rules in the Validation column. \"Checked\" is followed by the error message of a\n" +
+		"validation rule. A required field is required only if its parent is set.")
 	p.table([]string{"Kind", "API version", "Scope", "Resource", "Short names", "Categories"}, rows)
 	for _, k := range kinds {
 		p.block("## %s", k.Kind)
@@ -42,32 +45,34 @@ func apiPage(kinds []kind) (*page, error) {
 	return p, nil
 }
 
-// structure is an object with fields. It has the name of the first field that holds it.
+// structure is an object schema with properties. It is named after the first field that uses it.
 type structure struct {
 	name   string
 	schema *schema
 	uses   int
 }
 
-// structures are keyed by shape.
+// structures contains the structures of all kinds by fingerprint.
 type structures map[string]*structure
 
-// count looks into each structure once, so that the parts of a shared one aren't taken for shared.
+// count counts the uses of each structure below parent. It descends into each structure only once, so that the children
+// of a shared structure are not counted as shared too.
 func (all structures) count(parent *schema) {
 	for _, name := range slices.Sorted(maps.Keys(parent.Properties)) {
 		element, _ := parent.Properties[name].element()
 		if len(element.Properties) == 0 {
 			continue
 		}
-		if all[element.shape()] == nil {
-			all[element.shape()] = &structure{name: name, schema: element}
+		key := element.fingerprint()
+		if all[key] == nil {
+			all[key] = &structure{name: name, schema: element}
 			all.count(element)
 		}
-		all[element.shape()].uses++
+		all[key].uses++
 	}
 }
 
-// shared returns, by name, those that are used more than once.
+// shared returns the structures that are used more than once, by name.
 func (all structures) shared() (map[string]*schema, error) {
 	shared := map[string]*schema{}
 	for _, s := range all {
@@ -82,7 +87,7 @@ func (all structures) shared() (map[string]*schema, error) {
 	return shared, nil
 }
 
-// fields returns a row for each field below parent. A shared structure is a link instead.
+// fields returns a table row for each field below parent. It links to shared structures and does not expand them.
 func (all structures) fields(parent *schema, prefix string) (rows [][]string) {
 	for _, name := range slices.Sorted(maps.Keys(parent.Properties)) {
 		field := parent.Properties[name]
@@ -90,7 +95,9 @@ func (all structures) fields(parent *schema, prefix string) (rows [][]string) {
 		if slices.Contains(parent.Required, name) {
 			rules = slices.Insert(rules, 0, "Required")
 		}
-		rows = append(rows, []string{code(prefix + name), all.typeOf(field), strings.Join(rules, ". "), prose(field.Description)})
+		rows = append(rows, []string{
+			code(prefix + name), all.typeOf(field), strings.Join(rules, ". "), escape(field.Description),
+		})
 		if element, step := field.element(); !all.isShared(element) {
 			rows = append(rows, all.fields(element, prefix+name+step+".")...)
 		}
@@ -99,7 +106,7 @@ func (all structures) fields(parent *schema, prefix string) (rows [][]string) {
 }
 
 func (all structures) isShared(s *schema) bool {
-	known := all[s.shape()]
+	known := all[s.fingerprint()]
 	return known != nil && known.uses > 1
 }
 
@@ -110,7 +117,7 @@ func (all structures) typeOf(s *schema) string {
 	case s.AdditionalProperties != nil:
 		return "map of " + all.typeOf(s.AdditionalProperties)
 	case all.isShared(s):
-		return link(all[s.shape()].name)
+		return link(all[s.fingerprint()].name)
 	case s.PreserveUnknownFields:
 		return "any object"
 	}

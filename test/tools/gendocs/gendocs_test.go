@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// expectEnd compares how a page ends, with ' for a backtick.
-func expectEnd(t *testing.T, p *page, want string) {
+// expectPageSuffix compares the end of a page with want, in which ' represents a backtick.
+func expectPageSuffix(t *testing.T, p *page, want string) {
 	t.Helper()
 	got := strings.ReplaceAll(p.String(), "`", "'")
 	heading, _, _ := strings.Cut(want, "\n")
@@ -20,7 +20,7 @@ func expectEnd(t *testing.T, p *page, want string) {
 	}
 }
 
-func pageOfFields(properties string) (*page, error) {
+func apiPageWithProperties(properties string) (*page, error) {
 	const crd = `spec: {group: example.com, names: {kind: Widget}, versions: [{name: v1, schema: {openAPIV3Schema: {description: A widget., properties: {%s}}}}]}`
 	kinds, err := readKinds(fstest.MapFS{"widgets.yaml": {Data: fmt.Appendf(nil, crd, properties)}})
 	if err != nil {
@@ -31,17 +31,23 @@ func pageOfFields(properties string) (*page, error) {
 
 func TestAPIPage(t *testing.T) {
 	const place = `{type: object, required: [zone], properties: {zone: {type: object, properties: {id: {type: integer, minimum: 0}}}}}`
-	p, err := pageOfFields(`metadata: {type: object}, home: ` + place + `, visits: {type: array, maxItems: 3, items: ` + place + `},
-  mode: {type: string, default: a, enum: [a, b], description: Not kube-*., x-kubernetes-validations: [{rule: r, message: it is immutable}]},
+	p, err := apiPageWithProperties(`metadata: {type: object}, home: ` + place + `, visits: {type: array, maxItems: 3, items: ` + place + `},
+  mode: {
+	type: string,
+	default: a,
+	enum: [a, b],
+	description: Not kube-*.,
+	x-kubernetes-validations: [{rule: r, message: it is immutable}],
+},
   tags: {type: array, x-kubernetes-list-type: set, items: {type: string, minLength: 1, maxLength: 9, pattern: a|b}}`)
 	if err != nil {
 		t.Fatal(err)
 	}
-	expectEnd(t, p, `## Widget
+	expectPageSuffix(t, p, `## Widget
 
 A widget.
 
-| Field | Type | Rules | Meaning |
+| Field | Type | Validation | Description |
 |---|---|---|---|
 | 'home' | [home](#home) |  |  |
 | 'mode' | string | Default 'a'. One of 'a', 'b'. Checked: "it is immutable" | Not kube-\*. |
@@ -52,21 +58,21 @@ A widget.
 
 ### home
 
-| Field | Type | Rules | Meaning |
+| Field | Type | Validation | Description |
 |---|---|---|---|
 | 'zone' | object | Required |  |
 | 'zone.id' | integer | At least 0 |  |
 `)
 }
 
-func TestAPIPageRefusesWhatItWouldGetWrong(t *testing.T) {
+func TestAPIPageErrors(t *testing.T) {
 	const x, y = `{properties: {x: {}}}`, `{properties: {z: {}}}`
-	// The keys are the fields, and the values a part of the error.
+	// Each key is the properties of a schema, and each value is a part of the expected error.
 	for properties, want := range map[string]string{
 		`size: {multipleOf: 2}`: `unknown field "multipleOf"`,
 		`a: ` + x + `, b: {properties: {a: ` + y + `}}, c: ` + x + `, d: ` + y: "fields named a",
 	} {
-		if _, err := pageOfFields(properties); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := apiPageWithProperties(properties); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error with %q", properties, err, want)
 		}
 	}
@@ -75,11 +81,16 @@ func TestAPIPageRefusesWhatItWouldGetWrong(t *testing.T) {
 func TestCommandsPage(t *testing.T) {
 	root := &cobra.Command{Use: "tool"}
 	root.PersistentFlags().String("context", "", "")
-	get := &cobra.Command{Use: "get NAME", Long: "Get a\n<thing>.\n\n  0  found\n  1  not", Example: "  tool get a \\\n    -w", Run: func(*cobra.Command, []string) {}}
+	get := &cobra.Command{
+		Use:     "get NAME",
+		Long:    "Get a\n<thing>.\n\n  0  found\n  1  not",
+		Example: "  tool get a \\\n    -w",
+		Run:     func(*cobra.Command, []string) {},
+	}
 	get.Flags().BoolP("watch", "w", false, "Go on.")
 	get.Flags().StringSlice("kinds", []string{"a", "b"}, "The `KINDS` to get.")
 	root.AddCommand(get)
-	expectEnd(t, commandsPage(root), `## tool get
+	expectPageSuffix(t, commandsPage(root), `## tool get
 
 '''text
 tool get NAME [flags]
@@ -97,7 +108,7 @@ tool get a \
   -w
 '''
 
-| Flag | Value | Default | Meaning |
+| Flag | Value | Default | Description |
 |---|---|---|---|
 | '--kinds' | KINDS | 'a', 'b' | The KINDS to get. |
 | '-w', '--watch' | boolean | 'false' | Go on. |
