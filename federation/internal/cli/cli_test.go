@@ -11,13 +11,13 @@ import (
 	"github.com/atoll-federation/atoll/test/expect"
 )
 
-func TestForeignTextIsMadeSafe(t *testing.T) {
-	const foreign = "a\x1b[2J\r\n\tb  \u202eé"
-	expect.Equal(t, "Line", "a [2J b é", Line(foreign))
-	expect.Equal(t, "Lines", `a\x1b[2J\r`+"\n\tb  "+`\u202eé`, Lines(foreign))
+func TestUntrustedTextIsSanitized(t *testing.T) {
+	const untrusted = "a\x1b[2J\r\n\tb  \u202eé"
+	expect.Equal(t, "Line", "a [2J b é", Line(untrusted))
+	expect.Equal(t, "Lines", `a\x1b[2J\r`+"\n\tb  "+`\u202eé`, Lines(untrusted))
 }
 
-func TestAPipeGetsColourOnlyIfAsked(t *testing.T) {
+func TestPipeGetsColorOnlyIfRequested(t *testing.T) {
 	for choice, want := range map[string]string{colorAuto: "a", colorNever: "a", colorAlways: "\x1b[31ma\x1b[0m"} {
 		env := Env{Out: &strings.Builder{}, color: choice}
 		expect.Equal(t, choice, want, env.Painter().Paint(Red, "a"))
@@ -35,12 +35,14 @@ func TestPrintObjects(t *testing.T) {
 	}
 }
 
-func TestAPipeCannotConfirm(t *testing.T) {
+func TestConfirmFailsWithoutTerminal(t *testing.T) {
 	env := Env{In: strings.NewReader("yes\n")}
-	expect.Error(t, "nothing was changed: standard input is no terminal...", func() error { return env.Confirm(t.Context(), "Sure?") })
+	expect.Error(t, "nothing was changed: standard input is not a terminal...", func() error {
+		return env.Confirm(t.Context(), "Sure?")
+	})
 }
 
-func TestAMembersClientFollowsNoRedirect(t *testing.T) {
+func TestMemberClientFollowsNoRedirect(t *testing.T) {
 	server := httptest.NewServer(http.RedirectHandler("/elsewhere", http.StatusFound))
 	defer server.Close()
 	client, err := MemberClient(&rest.Config{Host: server.URL, BearerToken: "secret"})

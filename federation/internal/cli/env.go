@@ -1,8 +1,3 @@
-// Package cli is what atollctl's commands share: the way to the host and its members, the terminal, and the
-// forms of output.
-//
-// Results go to standard output, and progress, warnings and errors to standard error. Words that came from
-// a user, a file or a server pass through Line or Lines before they reach either.
 package cli
 
 import (
@@ -23,25 +18,26 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/process"
 )
 
-// Program is the name in help texts, unless atollctl runs as a plugin of kubectl.
+// Program is the name of the binary in help texts, unless atollctl runs as a kubectl plugin.
 const Program = "atollctl"
 
-// The statuses of a command that has not succeeded.
+// The exit statuses of a command that did not succeed.
 const (
 	StatusFailure = 1
 	StatusUsage   = 2
 )
 
-// Env is one run of atollctl: its streams and its global flags.
+// Env holds the streams and the global flags of one run of atollctl.
 type Env struct {
-	// Program is how messages spell the command: "atollctl" or "kubectl atoll".
+	// Program is the command as messages show it: "atollctl" or "kubectl atoll".
 	Program  string
 	In       io.Reader
 	Out, Err io.Writer
 
-	// Namespace is the controller's, on the host. It is final once Host or Locate has returned.
+	// Namespace is the controller-manager's namespace on the host. It does not change after Host or Locate has
+	// returned.
 	Namespace string
-	// RequestTimeout bounds each request.
+	// RequestTimeout is the timeout of each request.
 	RequestTimeout time.Duration
 
 	namespaceFlag       *pflag.Flag
@@ -49,29 +45,34 @@ type Env struct {
 	color               string
 	verbosity           int
 
-	// mu keeps the lines of Err whole, and spinning says that the last of them is yet to be erased.
-	mu       sync.Mutex
-	spinning bool
+	// mu serializes messages and progress lines, and guards progressShown.
+	mu sync.Mutex
+	// progressShown is true if the terminal shows a progress line, which must be erased before the next output.
+	progressShown bool
 }
 
-// AddFlags gives root the flags that every command has.
+// AddFlags adds the global flags to the root command.
 func (e *Env) AddFlags(root *cobra.Command) {
 	f := root.PersistentFlags()
-	f.StringVar(&e.kubeconfig, "kubeconfig", "", "The kubeconfig file. Unset: KUBECONFIG, else ~/.kube/config.")
-	f.StringVar(&e.context, "context", "", "The host's context in the kubeconfig. Unset: the current one.")
-	f.StringVar(&e.Namespace, "atoll-namespace", config.DefaultNamespace, "The controller-manager's namespace on the host. Unset: that of the install, if you may see it, else the default.")
+	f.StringVar(&e.kubeconfig, "kubeconfig", "",
+		"Path to the kubeconfig file. Deproblems to $KUBECONFIG, then to ~/.kube/config.")
+	f.StringVar(&e.context, "context", "", "The kubeconfig context of the host. Deproblems to the current context.")
+	f.StringVar(&e.Namespace, "atoll-namespace", config.DefaultNamespace,
+		"The controller-manager's namespace on the host. If not set, it is detected if your permissions allow that.")
 	e.namespaceFlag = f.Lookup("atoll-namespace")
-	f.DurationVar(&e.RequestTimeout, "request-timeout", 30*time.Second, "How long one request to a cluster may take.")
-	f.StringVar(&e.color, "color", colorAuto, "always, never, or auto: on a terminal, unless NO_COLOR is set.")
-	f.IntVarP(&e.verbosity, "v", "v", 0, "Log level: 6 shows every request.")
+	f.DurationVar(&e.RequestTimeout, "request-timeout", 30*time.Second,
+		"The timeout of each request to a cluster.")
+	f.StringVar(&e.color, "color", colorAuto,
+		"When to use colors: always, never, or auto (on a terminal, unless NO_COLOR is set).")
+	f.IntVarP(&e.verbosity, "v", "v", 0, "The log level. Level 6 logs every request.")
 	Complete(root, "context", e.CompleteContexts(&e.kubeconfig))
 	Complete(root, "color", cobra.FixedCompletions(colorChoices, cobra.ShellCompDirectiveNoFileComp))
 }
 
-// Start checks the global flags, and sets up the log.
+// Start validates the global flags and sets up logging.
 func (e *Env) Start() error {
-	if faults := validation.IsDNS1123Label(e.Namespace); len(faults) > 0 {
-		return fmt.Errorf("--atoll-namespace=%q: %s", e.Namespace, strings.Join(faults, "; "))
+	if problems := validation.IsDNS1123Label(e.Namespace); len(problems) > 0 {
+		return fmt.Errorf("--atoll-namespace=%q: %s", e.Namespace, strings.Join(problems, "; "))
 	}
 	if e.RequestTimeout <= 0 {
 		return errors.New("--request-timeout must be more than 0")
@@ -80,15 +81,16 @@ func (e *Env) Start() error {
 		return err
 	}
 	if e.verbosity <= 0 {
-		klog.SetLogger(klog.Logger{}) // what client-go would log comes back as an error too
+		klog.SetLogger(klog.Logger{}) // client-go also returns the errors that it logs
 	}
 	return process.SetupLogging(max(e.verbosity, 0))
 }
 
-// Exit ends a command with a status. Any other error that reaches the program is one of usage.
+// Exit is an error that ends atollctl with the given exit status. Any other error that a command returns is treated as
+// a usage error.
 type Exit struct {
 	Status int
-	// Err is nil if the command has said all that there is to say.
+	// Err is the error to print. It is nil if the command has already reported the cause.
 	Err error
 }
 
@@ -99,12 +101,12 @@ func (e *Exit) Error() string {
 	return e.Err.Error()
 }
 
-// Run makes a cobra RunE of a command's work, whose errors are failures. Flags and arguments are checked
-// before it, in Args or PreRunE.
+// Run adapts a function to cobra's RunE. It wraps errors in an Exit with StatusFailure, so that they are not treated as
+// usage errors. Commands must therefore validate their flags and arguments earlier, in Args or PreRunE.
 func Run(work func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		err := work(cmd.Context(), args)
-		if _, decided := errors.AsType[*Exit](err); err == nil || decided {
+		if _, hasStatus := errors.AsType[*Exit](err); err == nil || hasStatus {
 			return err
 		}
 		return &Exit{Status: StatusFailure, Err: err}

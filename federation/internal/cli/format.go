@@ -10,24 +10,25 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// Format is the value of -o. The zero Format is text for people.
+// Format is the value of the flag -o. The zero value means human-readable text.
 type Format string
 
-// The formats for programs.
+// The machine-readable formats.
 const (
 	JSON Format = "json"
 	YAML Format = "yaml"
 )
 
-// AddFlag gives cmd the flag -o, for a command that prints its result.
+// AddFlag adds the flag -o to a command that prints a result.
 func (f *Format) AddFlag(cmd *cobra.Command) {
 	f.AddFlagWithUsage(cmd, "Print the result as json or yaml.")
 }
 
-// AddFlagWithUsage is AddFlag for a command in which -o means something else.
+// AddFlagWithUsage is like AddFlag, but with a custom help text.
 func (f *Format) AddFlagWithUsage(cmd *cobra.Command, usage string) {
 	cmd.Flags().VarP(f, "output", "o", usage)
-	Complete(cmd, "output", cobra.FixedCompletions([]string{string(JSON), string(YAML)}, cobra.ShellCompDirectiveNoFileComp))
+	formats := []string{string(JSON), string(YAML)}
+	Complete(cmd, "output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
 }
 
 // Set implements pflag.Value.
@@ -44,22 +45,27 @@ func (f *Format) String() string { return string(*f) }
 // Type implements pflag.Value.
 func (*Format) Type() string { return "json|yaml" }
 
-// IsSet reports whether the output is for a program.
+// IsSet reports whether a machine-readable format was requested.
 func (f *Format) IsSet() bool { return *f != "" }
 
-// Print writes one value.
+// Print writes one value in the format.
 func (f *Format) Print(out io.Writer, value any) error {
 	encoded, err := json.MarshalIndent(value, "", "  ")
-	if encoded = append(encoded, '\n'); err == nil && *f == YAML {
+	if err != nil {
+		return err
+	}
+	encoded = append(encoded, '\n')
+	if *f == YAML {
 		encoded, err = yaml.JSONToYAML(encoded)
+		if err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		_, err = out.Write(encoded)
-	}
+	_, err = out.Write(encoded)
 	return err
 }
 
-// PrintObjects writes manifests in a form that kubectl applies: YAML documents, or a JSON List.
+// PrintObjects writes manifests in a form that kubectl apply accepts: YAML documents, or a JSON List.
 func (f *Format) PrintObjects(out io.Writer, objects ...any) error {
 	if *f == JSON {
 		return f.Print(out, map[string]any{"apiVersion": "v1", "kind": "List", "items": objects})

@@ -13,88 +13,46 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	v1alpha1client "github.com/atoll-federation/atoll/federation/client/clientset/typed/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
-// FieldManager is the name under which atollctl writes.
+// FieldManager is the field manager of atollctl's writes.
 const FieldManager = Program
 
-// ErrNoCluster says that there is no cluster to talk to.
-var ErrNoCluster = errors.New("no cluster is configured: there is no kubeconfig, no current context, or the context names a cluster that is missing; check --kubeconfig, KUBECONFIG and --context")
-
-// Host is the way to the host.
+// Host holds the clients of the host cluster.
 type Host struct {
-	// Config has a Timeout, which would end a watch too.
+	// Config has a Timeout, which also applies to watches. Clear it in a copy before you start a watch.
 	Config *rest.Config
 	Kube   kubernetes.Interface
 	Atoll  v1alpha1client.FederationV1alpha1Interface
 
 	env *Env
 	// skew is how far the host's clock is ahead of this machine's.
-	skew    atomic.Int64
-	located sync.Once
+	skew       atomic.Int64
+	locateOnce sync.Once
 }
 
-// Kubeconfig returns a context of a kubeconfig, by kubectl's rules. With no file, that is the host's
-// kubeconfig; with no context, the file's current one.
-func (e *Env) Kubeconfig(file, context string) clientcmd.ClientConfig {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	if rules.ExplicitPath = file; file == "" {
-		rules.ExplicitPath = e.kubeconfig
-	}
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context})
-}
-
-// ContextNamespace returns the namespace that kubectl would use on the host.
-func (e *Env) ContextNamespace() string {
-	if namespace, _, err := e.Kubeconfig("", e.context).Namespace(); err == nil {
-		return namespace
-	}
-	return metav1.NamespaceDefault // connecting reports the error
-}
-
-// RESTConfig returns the client configuration for what Kubeconfig finds.
-func (e *Env) RESTConfig(file, context string) (*rest.Config, error) {
-	restConfig, err := e.Kubeconfig(file, context).ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, ErrNoCluster
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
-	}
-	return e.Tune(restConfig), nil
-}
-
-// Tune gives a configuration what every client of atollctl has, and returns it. The server's own fairness is the
-// only rate limit.
-func (e *Env) Tune(restConfig *rest.Config) *rest.Config {
-	restConfig.QPS, restConfig.Timeout, restConfig.UserAgent = -1, e.RequestTimeout, Program+"/"+config.BuildVersion()
-	restConfig.WarningHandlerWithContext = rest.NoWarnings{}
-	return restConfig
-}
-
-// Connect makes no request, and so suits a host on which Atoll may not be installed.
+// Connect creates the clients of the host. It makes no request, so it also works if Atoll is not installed.
 func (e *Env) Connect() (*Host, error) {
 	restConfig, err := e.RESTConfig("", e.context)
 	if err != nil {
 		return nil, err
 	}
 	h := &Host{Config: restConfig, env: e}
-	restConfig.Wrap(func(next http.RoundTripper) http.RoundTripper { return clockReader{next, h} })
-	if h.Kube, err = kubernetes.NewForConfig(restConfig); err == nil {
+	restConfig.Wrap(func(next http.RoundTripper) http.RoundTripper { return clockSkewRecorder{next, h} })
+	h.Kube, err = kubernetes.NewForConfig(restConfig)
+	if err == nil {
 		h.Atoll, err = v1alpha1client.NewForConfig(restConfig)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the host's kubeconfig: %w", err)
+		return nil, fmt.Errorf("loading the host's kubeconfig: %w", err)
 	}
 	return h, nil
 }
 
-// Host returns a host that answers and serves Atoll's API, and locates the controller's namespace.
+// Host connects to the host, checks that it serves Atoll's API, and calls Locate.
 func (e *Env) Host(ctx context.Context) (*Host, error) {
 	h, err := e.Connect()
 	if err != nil {
@@ -103,7 +61,8 @@ func (e *Env) Host(ctx context.Context) (*Host, error) {
 	defer e.Progress("Waiting for the host " + h.Config.Host).Done()
 	err = h.Kube.CoreV1().RESTClient().Get().AbsPath("/apis", v1alpha1.SchemeGroupVersion.String()).Do(ctx).Error()
 	if apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("the cluster %s has no Atoll: choose the host with --context, or run %s init", h.Config.Host, e.Program)
+		return nil, fmt.Errorf("Atoll is not installed in the cluster %s: choose the host with --context, or run %s init",
+			h.Config.Host, e.Program)
 	}
 	if err != nil {
 		return nil, h.Explain(err)
@@ -112,14 +71,14 @@ func (e *Env) Host(ctx context.Context) (*Host, error) {
 	return h, nil
 }
 
-// Explain says what to do about a host that gave no answer or refused the credential. It passes other
-// errors, and nil, on.
+// Explain adds advice to an error that means that the host is unreachable or has rejected the credentials. It returns
+// other errors, and nil, unchanged.
 func (h *Host) Explain(err error) error {
-	var answer apierrors.APIStatus
+	var status apierrors.APIStatus
 	switch {
 	case apierrors.IsUnauthorized(err):
-		return fmt.Errorf("the host %s refuses your credential; check that it has not expired: %w", h.Config.Host, err)
-	case err == nil, errors.As(err, &answer):
+		return fmt.Errorf("the host %s rejected your credentials; check that they have not expired: %w", h.Config.Host, err)
+	case err == nil, errors.As(err, &status):
 		return err
 	}
 	return fmt.Errorf("the host %s can't be reached; check --kubeconfig and --context: %w", h.Config.Host, err)
@@ -139,19 +98,19 @@ func ClusterID(ctx context.Context, client kubernetes.Interface) (string, error)
 	return string(system.UID), nil
 }
 
-// Now is the time by the host's clock, to the second. The times in its objects are compared with that, since
-// a laptop's can be far off.
+// Now returns the time on the host's clock, to about a second. Compare timestamps in the host's objects with it,
+// because the local clock can be wrong.
 func (h *Host) Now() time.Time {
 	return time.Now().Add(time.Duration(h.skew.Load()))
 }
 
-// clockReader reads the host's clock from its answers.
-type clockReader struct {
+// clockSkewRecorder is a RoundTripper that updates Host.skew from the Date header of each response.
+type clockSkewRecorder struct {
 	next http.RoundTripper
 	host *Host
 }
 
-func (c clockReader) RoundTrip(request *http.Request) (*http.Response, error) {
+func (c clockSkewRecorder) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := c.next.RoundTrip(request)
 	if err != nil {
 		return nil, err
@@ -162,7 +121,7 @@ func (c clockReader) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-// WrappedRoundTripper lets client-go reach the transport, to cancel a request that has timed out.
-func (c clockReader) WrappedRoundTripper() http.RoundTripper {
+// WrappedRoundTripper gives client-go access to the transport, so that it can cancel a request that has timed out.
+func (c clockSkewRecorder) WrappedRoundTripper() http.RoundTripper {
 	return c.next
 }

@@ -11,18 +11,22 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/credentials"
 )
 
-// IDOf returns the ID of the cluster that a Cluster stands for: its pin, else the last one seen, else nothing.
+// MembersAtOnce is the number of members that a command processes concurrently.
+const MembersAtOnce = 32
+
+// IDOf returns a member's cluster ID: spec.clusterID if it is set, and otherwise status.clusterID, which may be empty.
 func IDOf(c *v1alpha1.Cluster) string {
 	return cmp.Or(c.Spec.ClusterID, c.Status.ClusterID)
 }
 
-// SecretOf returns the name of the Secret that holds a member's credentials, given the controller's namespace.
+// SecretOf returns the name of the Secret with a member's credentials. namespace is the controller-manager's namespace.
 func SecretOf(c *v1alpha1.Cluster, namespace string) cache.ObjectName {
 	ref := cmp.Or(c.Spec.SecretRef, &v1alpha1.SecretReference{})
 	return cache.NewObjectName(cmp.Or(ref.Namespace, namespace), ref.Name)
 }
 
-// MemberClient follows no redirect.
+// MemberClient returns an HTTP client for a member. It follows no redirects, so that the credentials are never sent to
+// another server.
 func MemberClient(config *rest.Config) (*http.Client, error) {
 	transport, err := rest.TransportFor(config)
 	if err != nil {

@@ -3,15 +3,24 @@ package cli
 import (
 	"context"
 
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 )
 
+// The resource names of Atoll's kinds.
+const (
+	Clusters            = "clusters"
+	FederatedNamespaces = "federatednamespaces"
+	FederatedWorkloads  = "federatedworkloads"
+	NamespaceProfiles   = "namespaceprofiles"
+)
+
 // Change is what a command did to an object.
 type Change string
 
-// The changes.
+// The values of Change.
 const (
 	Created   Change = "created"
 	Updated   Change = "updated"
@@ -19,17 +28,17 @@ const (
 	Deleted   Change = "deleted"
 )
 
-// Describe names an object in a message, as in "Secret atoll-system/eu-1".
+// Describe returns an object's kind and name for a message, for example "Secret atoll-system/eu-1".
 func Describe(kind string, object metav1.Object) string {
 	return kind + " " + cache.MetaObjectToName(object).String()
 }
 
-// Exactly returns the options that delete the object that was read, and no later one of its name.
+// Exactly returns delete options with a UID precondition, so that a newer object with the same name is not deleted.
 func Exactly(object metav1.Object) metav1.DeleteOptions {
 	return *metav1.NewPreconditionDeleteOptions(string(object.GetUID()))
 }
 
-// IgnoreNotFound is for a delete, whose object may have gone by itself.
+// IgnoreNotFound returns nil for a NotFound error, and any other error unchanged.
 func IgnoreNotFound(err error) error {
 	if apierrors.IsNotFound(err) {
 		return nil
@@ -37,11 +46,39 @@ func IgnoreNotFound(err error) error {
 	return err
 }
 
-// Find reads an object by a client's Get, and returns nil if there is none.
-func Find[T any](ctx context.Context, get func(context.Context, string, metav1.GetOptions) (*T, error), name string) (*T, error) {
+// Find reads an object with a client's Get method. It returns nil and no error if the object does not exist.
+func Find[T any](
+	ctx context.Context, get func(context.Context, string, metav1.GetOptions) (*T, error), name string,
+) (*T, error) {
 	object, err := get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return nil, IgnoreNotFound(err)
 	}
 	return object, nil
+}
+
+// GroupBy groups items by a key. It returns the keys in the order in which they first appear.
+func GroupBy[T any, K comparable](items []T, keyOf func(T) K) (keys []K, lists map[K][]T) {
+	lists = map[K][]T{}
+	for _, item := range items {
+		key := keyOf(item)
+		if lists[key] == nil {
+			keys = append(keys, key)
+		}
+		lists[key] = append(lists[key], item)
+	}
+	return keys, lists
+}
+
+// Each calls work for every item, with at most limit concurrent calls. It returns when all calls have returned.
+func Each[T any](items []T, limit int, work func(i int, item T)) {
+	var group errgroup.Group
+	group.SetLimit(limit)
+	for i, item := range items {
+		group.Go(func() error {
+			work(i, item)
+			return nil
+		})
+	}
+	_ = group.Wait() // no function returns an error
 }

@@ -32,10 +32,10 @@ func checkColor(choice string) error {
 	return nil
 }
 
-// Color is an ANSI attribute.
+// Color is an ANSI text attribute.
 type Color string
 
-// The colours. No meaning rests on one alone.
+// The colors. Output must not use color as the only way to convey a meaning.
 const (
 	Plain  Color = ""
 	Bold   Color = "1"
@@ -46,10 +46,10 @@ const (
 	Cyan   Color = "36"
 )
 
-// Painter colours text. The zero Painter leaves it plain.
+// Painter colors text. The zero value leaves text unchanged.
 type Painter bool
 
-// Paint returns s in a colour.
+// Paint returns s in the given color.
 func (p Painter) Paint(color Color, s string) string {
 	if !p || color == Plain || s == "" {
 		return s
@@ -57,13 +57,16 @@ func (p Painter) Paint(color Color, s string) string {
 	return "\x1b[" + string(color) + "m" + s + "\x1b[0m"
 }
 
-// Painter returns the one for standard output.
+// Painter returns the Painter for standard output.
 func (e *Env) Painter() Painter {
 	return e.painterFor(e.Out)
 }
 
 func (e *Env) painterFor(stream any) Painter {
-	return e.color == colorAlways || e.color == colorAuto && os.Getenv("NO_COLOR") == "" && Painter(IsTerminal(stream))
+	if e.color == colorAuto {
+		return Painter(os.Getenv("NO_COLOR") == "" && IsTerminal(stream))
+	}
+	return e.color == colorAlways
 }
 
 // IsTerminal reports whether a stream is a terminal that understands escape sequences.
@@ -75,17 +78,17 @@ func IsTerminal(stream any) bool {
 // Size returns the columns and rows of a terminal, and zeros for any other stream.
 func Size(stream any) (columns, rows int) {
 	if file, ok := stream.(*os.File); ok {
-		columns, rows, _ = term.GetSize(int(file.Fd())) // zeros, if it fails
+		columns, rows, _ = term.GetSize(int(file.Fd())) // after an error, both are zero
 	}
 	return max(columns, 0), max(rows, 0)
 }
 
-// Line returns foreign words as one line that can't steer a terminal.
+// Line returns untrusted text as one line without control characters.
 func Line(s string) string {
 	return text.Line(s, 4*text.MaxMessage)
 }
 
-// Lines keeps the lines and the spaces of foreign text, and spells out whatever else is not printable.
+// Lines returns untrusted text with its non-printable characters escaped. It keeps line breaks, tabs and spaces.
 func Lines(s string) string {
 	var safe strings.Builder
 	for _, r := range s {
@@ -98,22 +101,22 @@ func Lines(s string) string {
 	return safe.String()
 }
 
-// Say tells a person of a step that was taken, on standard output.
+// Say prints a human-readable part of the result, such as a completed step, to standard output.
 func (e *Env) Say(format string, args ...any) {
 	e.print(e.Out, "", fmt.Sprintf(format, args...))
 }
 
-// Note tells of something that is no part of the result, on standard error.
+// Note prints information that is not part of the result to standard error.
 func (e *Env) Note(format string, args ...any) {
 	e.print(e.Err, "", fmt.Sprintf(format, args...))
 }
 
-// Warn tells of something that doesn't stop the command.
+// Warn prints a problem that does not stop the command to standard error.
 func (e *Env) Warn(format string, args ...any) {
 	e.print(e.Err, e.painterFor(e.Err).Paint(Yellow, "warning: "), fmt.Sprintf(format, args...))
 }
 
-// Fail tells why the command stopped.
+// Fail prints an error to standard error.
 func (e *Env) Fail(err error) {
 	e.print(e.Err, e.painterFor(e.Err).Paint(Red, "error: "), err.Error())
 }
@@ -125,15 +128,16 @@ func (e *Env) print(stream io.Writer, prefix, message string) {
 	fmt.Fprintln(stream, prefix+Lines(message))
 }
 
-// Confirm returns nil only if a person answers yes. With nobody to ask, it fails and names --yes.
+// Confirm asks a question, and returns nil only if the user answers yes. If standard input is not a terminal, it
+// returns an error that suggests --yes.
 func (e *Env) Confirm(ctx context.Context, question string) error {
 	if file, ok := e.In.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
-		return errors.New("nothing was changed: standard input is no terminal, so give --yes to go ahead")
+		return errors.New("nothing was changed: standard input is not a terminal, so give --yes to go ahead")
 	}
 	fmt.Fprintf(e.Err, "%s [y/N] ", Lines(question))
 	answered := make(chan string, 1)
 	go func() {
-		line, _ := bufio.NewReader(e.In).ReadString('\n') // the end of input is a no
+		line, _ := bufio.NewReader(e.In).ReadString('\n') // the end of the input means no
 		answered <- strings.ToLower(strings.TrimSpace(line))
 	}()
 	select {

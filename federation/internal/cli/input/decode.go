@@ -20,22 +20,27 @@ import (
 
 const byteOrderMark = "\ufeff"
 
-// decode adds the objects of one file. Empty documents have no number.
+// decode adds the objects of one file. Empty documents are not counted in the document numbers.
 func (r *Reader) decode(file string, data []byte) error {
-	// Files that were joined with cat have a mark each.
+	// If several files were concatenated, each can start with its own byte order mark.
 	data = bytes.ReplaceAll(text.ToUTF8(data), []byte("\n"+byteOrderMark), []byte("\n"))
 	documents := text.YAMLDocuments(data)
-	for number, line := 1, 1; ; {
-		place := func() string { return fmt.Sprintf("%s, document %d (line %d)", file, number, line) }
+	number, line := 1, 1
+	place := func() string { return fmt.Sprintf("%s, document %d (line %d)", file, number, line) }
+	for {
 		document, err := documents.Read()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err != nil {
-			// The reader has no other fault to find in memory, and its words quote the line, which may be a key's.
-			return fmt.Errorf("%s: a line starts with --- and goes on; indent it, or end it there if it separates documents", place())
+			// An invalid separator is the only possible error when reading from memory. The original error is
+			// not used, because it quotes the line, which may be part of a private key.
+			return fmt.Errorf("%s: a line has text after ---; "+
+				"indent it, or remove the text if --- separates documents", place())
 		}
-		values, err := parse(document, line, func(err error) { r.Warn("%s: %v; the last value counts", place(), err) })
+		values, err := parse(document, line, func(duplicates string) {
+			r.Warn("%s: %s; the last value is used", place(), duplicates)
+		})
 		if err != nil {
 			return fmt.Errorf("%s: %w", place(), err)
 		}
@@ -45,29 +50,33 @@ func (r *Reader) decode(file string, data []byte) error {
 			}
 			number++
 		}
-		line += bytes.Count(document, []byte("\n")) + 1 // and the separator
+		line += bytes.Count(document, []byte("\n")) + 1 // one more for the separator
 	}
 }
 
-// parse returns what a document that starts at a line holds: nothing, one value, or a run of JSON values.
-func parse(document []byte, line int, repeated func(error)) ([]any, error) {
+// parse returns the values in a document: none, one YAML value, or a stream of JSON values. line is the number of the
+// document's first line in its file.
+func parse(document []byte, line int, onDuplicateKeys func(string)) ([]any, error) {
 	if values, isJSON := parseJSON(document); isJSON {
 		return values, nil
 	}
-	// The parser counts lines from the start of what it is given.
-	inPlace := func() []byte { return append(bytes.Repeat([]byte("\n"), line-1), document...) }
+	// Leading empty lines make the line numbers in the parser's errors match the file.
+	padded := func() []byte { return append(bytes.Repeat([]byte("\n"), line-1), document...) }
 	converted, err := yaml.YAMLToJSONStrict(document)
 	if err != nil {
-		if converted, err = yaml.YAMLToJSON(inPlace()); err != nil {
-			return nil, discreet(err, document)
+		converted, err = yaml.YAMLToJSON(padded())
+		if err != nil {
+			return nil, redact(err, document)
 		}
-		// To the strict parser, a key that overrides a merged one is a repetition too.
-		if _, err := yaml.YAMLToJSONStrict(inPlace()); err != nil && !bytes.Contains(document, []byte("<<")) {
-			repeated(errors.New(strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: unmarshal errors:")), " ")))
+		// The strict parser also reports a key that overrides one from a YAML merge (<<), although that is valid.
+		if _, err := yaml.YAMLToJSONStrict(padded()); err != nil && !bytes.Contains(document, []byte("<<")) {
+			message := strings.TrimPrefix(err.Error(), "yaml: unmarshal errors:")
+			onDuplicateKeys(strings.Join(strings.Fields(message), " "))
 		}
 	}
-	if hasSequel(document) {
-		return nil, errors.New("more follows its end, which kubectl would drop: put a line with --- between documents, and end lines with LF or CRLF")
+	if hasTrailingContent(document) {
+		return nil, errors.New("there is text after the end of the document, which kubectl would ignore: " +
+			"put a line with --- between documents, and end lines with LF or CRLF")
 	}
 	var value any
 	if err := utiljson.Unmarshal(converted, &value); err != nil || value == nil {
@@ -76,28 +85,31 @@ func parse(document []byte, line int, repeated func(error)) ([]any, error) {
 	return []any{value}, nil
 }
 
-// discreet replaces an error that may quote a Secret's value. Those about syntax don't.
-func discreet(err error, document []byte) error {
+// redact replaces an error that could quote a Secret's value. Syntax errors quote nothing, so it keeps them.
+func redact(err error, document []byte) error {
 	isSyntax := strings.HasPrefix(err.Error(), "yaml: line ") || strings.HasPrefix(err.Error(), "yaml: found ")
 	if !isSyntax && bytes.Contains(document, []byte("Secret")) {
-		return errors.New("its YAML is faulty, and the parser's words could quote a Secret: look for a value that starts with *, ! or { and lacks quotes")
+		return errors.New("the YAML is invalid, and the parser's error is hidden because it could quote a Secret: " +
+			"look for an unquoted value that starts with *, ! or {")
 	}
 	return err
 }
 
-// hasSequel reports whether anything follows the first value, as it can after "..." or a closing brace.
-func hasSequel(document []byte) bool {
+// hasTrailingContent reports whether anything follows the first value. That is possible after "..." or a closing brace.
+func hasTrailingContent(document []byte) bool {
 	var value any
 	decoder := goyaml.NewDecoder(bytes.NewReader(document))
 	return decoder.Decode(&value) == nil && !errors.Is(decoder.Decode(&value), io.EOF)
 }
 
-// parseJSON comes first, since YAML would stop after one value, and knows fewer escapes.
+// parseJSON parses a stream of JSON values. It must be tried before YAML, because the YAML parser stops after the first
+// value and does not support all of JSON's escapes.
 func parseJSON(document []byte) (values []any, isJSON bool) {
 	if !utilyaml.IsJSONBuffer(document) {
 		return nil, false
 	}
-	for decoder := json.NewDecoder(bytes.NewReader(document)); ; {
+	decoder := json.NewDecoder(bytes.NewReader(document))
+	for {
 		var raw json.RawMessage
 		var value any
 		if err := decoder.Decode(&raw); err != nil {
@@ -110,13 +122,13 @@ func parseJSON(document []byte) (values []any, isJSON bool) {
 	}
 }
 
-// add takes one object, or the items of a List. Its errors quote no value, which could be a Secret's.
+// add adds one object, or the items of a List. Its errors quote no value, because the value could be a Secret's.
 func (r *Reader) add(value any, place string) error {
 	fields, ok := value.(map[string]any)
 	if !ok {
-		return fmt.Errorf("%s: it is not an object with apiVersion, kind and metadata", place)
+		return fmt.Errorf("%s: expected an object with apiVersion, kind and metadata", place)
 	}
-	object := Object{&unstructured.Unstructured{Object: fields}, place}
+	object := Object{Unstructured: &unstructured.Unstructured{Object: fields}, Place: place}
 	if items, listed := fields["items"].([]any); listed && strings.HasSuffix(object.GetKind(), "List") {
 		for i, item := range items {
 			if err := r.add(item, fmt.Sprintf("%s, item %d", place, i+1)); err != nil {
@@ -126,16 +138,19 @@ func (r *Reader) add(value any, place string) error {
 		return nil
 	}
 	for _, field := range []string{"apiVersion", "kind"} {
-		if text, _ := fields[field].(string); text == "" {
+		content, _ := fields[field].(string)
+		if content == "" {
 			return fmt.Errorf("%s: %s is missing, or is not a string", place, field)
-		} else if strings.ContainsAny(text, "\r\n") {
+		}
+		if strings.ContainsAny(content, "\r\n") {
 			return fmt.Errorf("%s: %s has a line break", place, field)
 		}
 	}
 	if version, err := schema.ParseGroupVersion(object.GetAPIVersion()); err != nil || version.Version == "" {
 		return fmt.Errorf("%s: apiVersion: write a version or group/version, such as v1 or apps/v1", place)
 	}
-	if r.objects = append(r.objects, object); len(r.objects) > maxObjects {
+	r.objects = append(r.objects, object)
+	if len(r.objects) > maxObjects {
 		return fmt.Errorf("%s: there are more than %d objects; give fewer at a time", place, maxObjects)
 	}
 	return nil

@@ -28,11 +28,11 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content string) {
 		objects, warnings, err := read(content)
 		for _, warning := range warnings {
-			expect.Equal(t, warning+" names its place", true, strings.HasPrefix(warning, "standard input, document "))
+			expect.Equal(t, warning+" has a location", true, strings.HasPrefix(warning, "standard input, document "))
 		}
 		if err != nil {
 			if !strings.HasPrefix(err.Error(), "standard input") && err.Error() != "there is no object in -" {
-				t.Errorf("the error names no place: %v", err)
+				t.Errorf("the error has no location: %v", err)
 			}
 			return
 		}
@@ -43,7 +43,7 @@ func FuzzRead(f *testing.F) {
 		}
 
 		want := asJSON(t, objects)
-		saved := map[string]string{"another time": content, "as JSON": want}
+		saved := map[string]string{"a second time": content, "as JSON": want}
 		if utf8.ValidString(content) && !strings.ContainsAny(content, "\r\ufeff") {
 			saved["with a byte order mark and CRLF"] = "\ufeff" + strings.ReplaceAll(content, "\n", "\r\n")
 			saved["with an empty document at the end"] = strings.TrimSuffix(content, "\n") + "\n---\n"
@@ -56,7 +56,7 @@ func FuzzRead(f *testing.F) {
 	})
 }
 
-// FuzzSecretValue writes anything around a password in a Secret.
+// FuzzSecretValue checks that no message quotes a Secret's password, whatever text surrounds it.
 func FuzzSecretValue(f *testing.F) {
 	for _, seed := range [][2]string{
 		{"", ""}, {"*", ""}, {"!!int ", ""}, {"!", "!a b"}, {"{", "}"}, {"{{", "}}"}, {`"\x`, `"`}, {"|\n    a\n", "\n"},
@@ -67,16 +67,16 @@ func FuzzSecretValue(f *testing.F) {
 	f.Fuzz(func(t *testing.T, before, after string) {
 		const password = "hunter2"
 		if strings.Contains(before, "&") {
-			return // An anchor could make it a repeated key, which is quoted by right.
+			return // An anchor could turn the password into a duplicate key, and a warning may quote a key.
 		}
 		_, warnings, err := read("apiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData:\n  password: " + before + password + after)
-		if said := fmt.Sprint(err, warnings); strings.Contains(said, password) {
-			t.Errorf("the password is quoted: %s", said)
+		if messages := fmt.Sprint(err, warnings); strings.Contains(messages, password) {
+			t.Errorf("the password is quoted: %s", messages)
 		}
 	})
 }
 
-// asJSON writes objects as a run of JSON values.
+// asJSON encodes objects as a stream of JSON values.
 func asJSON(t *testing.T, objects []Object) string {
 	t.Helper()
 	var out strings.Builder

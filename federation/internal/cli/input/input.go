@@ -1,6 +1,8 @@
-// Package input reads the manifests that users hand to atollctl, as kubectl would read them: YAML or JSON,
-// several documents to a file, and Lists. It forgives what editors add: a byte order mark, UTF-16, CRLF,
-// comments and empty documents.
+// Package input reads the manifests that users give to atollctl. Like kubectl, it accepts YAML and JSON, several
+// documents in a file, and Lists. It also accepts what editors add: byte order marks, UTF-16, CRLF, comments and empty
+// documents.
+//
+// An error in a document names the file and the line, and never quotes a Secret's data.
 package input
 
 import (
@@ -19,7 +21,7 @@ import (
 	"github.com/atoll-federation/atoll/util/text"
 )
 
-// The limits hold for all the files of one command together.
+// These limits apply to all files of one command together.
 const (
 	maxBytes   = 64 << 20
 	maxObjects = 20000
@@ -28,41 +30,43 @@ const (
 // Stdin is the path that stands for standard input.
 const Stdin = "-"
 
-// extensions are those of the files that are read in a folder, hidden ones too.
+// extensions lists the extensions of the files that are read from a directory. Hidden files are read too.
 var extensions = []string{"yaml", "yml", "json"}
 
-// Object is a manifest with a kind and a version.
+// Object is a manifest that has a kind and a valid apiVersion.
 type Object struct {
 	*unstructured.Unstructured
-	// Place is its file and document, as in "teams.yaml, document 2 (line 14)".
+	// Place is the object's location in the input, for example "teams.yaml, document 2 (line 14)".
 	Place string
 }
 
-// Errorf returns an error that says where the object is.
+// Errorf returns an error that starts with the object's location, kind and name.
 func (o Object) Errorf(format string, args ...any) error {
-	return fmt.Errorf("%s: %s: %w", o.Place, text.Message(strings.TrimSuffix(o.GetKind()+"/"+o.GetName(), "/")), fmt.Errorf(format, args...))
+	name := text.Message(strings.TrimSuffix(o.GetKind()+"/"+o.GetName(), "/"))
+	return fmt.Errorf("%s: %s: %w", o.Place, name, fmt.Errorf(format, args...))
 }
 
-// Reader reads files, folders and standard input.
+// Reader reads manifests from files, directories and standard input.
 type Reader struct {
 	In io.Reader
-	// Recursive includes the folders in a folder.
+	// Recursive makes the Reader read subdirectories too.
 	Recursive bool
-	// Warn is told of what kubectl would accept, but the author can't have meant.
+	// Warn is called for input that kubectl would accept, but that is probably a mistake.
 	Warn func(format string, args ...any)
 
-	bytes   int
-	objects []Object
+	bytesRead int
+	objects   []Object
 }
 
-// AddFlags gives cmd the flags -f, which sets paths, and -R.
+// AddFlags adds the flags -f, which sets paths, and -R to cmd.
 func (r *Reader) AddFlags(cmd *cobra.Command, paths *[]string) {
-	cmd.Flags().StringSliceVarP(paths, "filename", "f", nil, "A file, a folder of .yaml, .yml and .json files, or - for standard input. Repeatable.")
-	cmd.Flags().BoolVarP(&r.Recursive, "recursive", "R", false, "Read subfolders too.")
+	cmd.Flags().StringSliceVarP(paths, "filename", "f", nil,
+		"A file, a directory of .yaml, .yml and .json files, or - for standard input. Can be repeated.")
+	cmd.Flags().BoolVarP(&r.Recursive, "recursive", "R", false, "Also read subdirectories.")
 	_ = cmd.MarkFlagFilename("filename", extensions...) // fails only for an unknown flag
 }
 
-// Read returns the objects in order. It stops at the first file with a fault, and fails if there is no object.
+// Read returns the objects in input order. It stops at the first error. It is also an error if there is no object.
 func (r *Reader) Read(paths ...string) ([]Object, error) {
 	for _, path := range paths {
 		if err := r.readPath(path); err != nil {
@@ -71,51 +75,64 @@ func (r *Reader) Read(paths ...string) ([]Object, error) {
 	}
 	if len(r.objects) == 0 {
 		hint := ""
-		if slices.ContainsFunc(paths, isFolder) {
-			hint = fmt.Sprintf("; only .%s files are read, and subfolders only with --recursive", strings.Join(extensions, ", ."))
+		if slices.ContainsFunc(paths, isDir) {
+			hint = fmt.Sprintf("; only .%s files are read, and subdirectories only with --recursive",
+				strings.Join(extensions, ", ."))
 		}
 		return nil, fmt.Errorf("there is no object in %s%s", strings.Join(paths, ", "), hint)
 	}
 	return r.objects, nil
 }
 
-// Covers reports whether reading paths takes in a file, or would once the file exists.
+// Covers reports whether reading paths would read file. The file does not have to exist yet.
 func (r *Reader) Covers(paths []string, file string) bool {
-	names := func(file string) bool {
-		target, err := os.Stat(file)
-		return err == nil && slices.ContainsFunc(paths, func(path string) bool {
-			info, err := os.Stat(path)
-			return err == nil && os.SameFile(info, target)
-		})
+	if containsSameFile(paths, file) {
+		return true
 	}
 	absolute, err := filepath.Abs(file)
-	if names(file) || err != nil || !hasExtension(file) {
-		return names(file)
+	if err != nil || !hasExtension(file) {
+		return false
 	}
-	folder := filepath.Dir(absolute)
-	for r.Recursive && !names(folder) && folder != filepath.Dir(folder) {
-		folder = filepath.Dir(folder)
+	for dir := filepath.Dir(absolute); !containsSameFile(paths, dir); dir = filepath.Dir(dir) {
+		if !r.Recursive || dir == filepath.Dir(dir) {
+			return false
+		}
 	}
-	return names(folder)
+	return true
+}
+
+// containsSameFile reports whether one of paths refers to the same file or directory as target.
+func containsSameFile(paths []string, target string) bool {
+	targetInfo, err := os.Stat(target)
+	return err == nil && slices.ContainsFunc(paths, func(path string) bool {
+		info, err := os.Stat(path)
+		return err == nil && os.SameFile(info, targetInfo)
+	})
 }
 
 func hasExtension(path string) bool {
 	return slices.Contains(extensions, strings.TrimPrefix(filepath.Ext(path), "."))
 }
 
-func isFolder(path string) bool {
+func isDir(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
+}
+
+// containsManifests reports whether a directory directly contains a file with one of the extensions.
+func containsManifests(dir string) bool {
+	entries, _ := os.ReadDir(dir)
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return hasExtension(entry.Name()) })
 }
 
 func (r *Reader) readPath(path string) error {
 	if path == Stdin {
 		return r.readStream("standard input", r.In)
 	}
-	if !isFolder(path) {
+	if !isDir(path) {
 		return r.readFile(path)
 	}
-	// The trailing separator makes the walk follow a link that the user has named.
+	// The trailing separator makes WalkDir follow path if it is a symbolic link.
 	root := filepath.Clean(path) + string(filepath.Separator)
 	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || path == root {
@@ -123,8 +140,8 @@ func (r *Reader) readPath(path string) error {
 		}
 		switch {
 		case entry.IsDir() && !r.Recursive:
-			if inside, _ := os.ReadDir(path); slices.ContainsFunc(inside, func(e fs.DirEntry) bool { return hasExtension(e.Name()) }) {
-				r.Warn("%s is not read: give --recursive for subfolders", path)
+			if containsManifests(path) {
+				r.Warn("%s is skipped: give --recursive to read subdirectories", path)
 			}
 			return fs.SkipDir
 		case entry.IsDir(), !hasExtension(path):
@@ -144,12 +161,13 @@ func (r *Reader) readFile(path string) error {
 }
 
 func (r *Reader) readStream(name string, stream io.Reader) error {
-	data, err := io.ReadAll(io.LimitReader(stream, int64(maxBytes-r.bytes)+1))
+	data, err := io.ReadAll(io.LimitReader(stream, int64(maxBytes-r.bytesRead)+1))
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	if r.bytes += len(data); r.bytes > maxBytes {
-		return fmt.Errorf("%s: the files take more than %d MiB; give fewer at a time", name, maxBytes>>20)
+	r.bytesRead += len(data)
+	if r.bytesRead > maxBytes {
+		return fmt.Errorf("%s: the input is larger than %d MiB; give fewer files at a time", name, maxBytes>>20)
 	}
 	return r.decode(name, data)
 }

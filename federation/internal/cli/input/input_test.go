@@ -21,12 +21,14 @@ const (
 )
 
 func read(content string) (objects []Object, warnings []string, err error) {
-	r := &Reader{In: strings.NewReader(content), Warn: func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }}
+	r := &Reader{In: strings.NewReader(content), Warn: func(format string, args ...any) {
+		warnings = append(warnings, fmt.Sprintf(format, args...))
+	}}
 	objects, err = r.Read(Stdin)
 	return objects, warnings, err
 }
 
-func TestFilesAsPeopleSaveThem(t *testing.T) {
+func TestReadAcceptsCommonEncodings(t *testing.T) {
 	plain := first + "---\n" + second
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(plain, "\n", "\r\n"))
 	if err != nil {
@@ -37,14 +39,14 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"byte order mark":       "\ufeff" + plain,
 		"joined with cat":       "\ufeff---\n" + first + "\ufeff---\n" + second,
 		"CRLF":                  strings.ReplaceAll(plain, "\n", "\r\n"),
-		"PowerShell's":          wide,
+		"UTF-16":                wide,
 		"no last line break":    strings.TrimSpace(plain),
 		"comments":              "# title\n---\n" + first + "--- # next\n# about b\n" + second + "# end",
 		"empty documents":       "---\n---\n" + first + "---\n\n---\nnull\n---\n" + second + "---\n",
 		"ends of documents":     first + "...\n---\n" + second + "...\n",
 		"a List":                `{apiVersion: v1, kind: List, items: [` + firstJSON + `,` + secondJSON + `]}`,
-		"JSON, one after one":   firstJSON + "\n" + secondJSON,
-		"JSON with a mark, tab": "\ufeff" + strings.Replace(firstJSON, "{", "{\n\t", 1) + "\n---\n" + secondJSON,
+		"a stream of JSON":      firstJSON + "\n" + secondJSON,
+		"JSON with a BOM, tabs": "\ufeff" + strings.Replace(firstJSON, "{", "{\n\t", 1) + "\n---\n" + secondJSON,
 	} {
 		t.Run(name, func(t *testing.T) {
 			objects, warnings, err := read(content)
@@ -60,15 +62,15 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
-func TestFaultsNameTheirPlace(t *testing.T) {
+func TestErrorsIncludeLocation(t *testing.T) {
 	const start = "# title\n---\n" + first + "---\n"
 	for content, want := range map[string]string{
 		start + "kind: A\n\tname: b\n":                "standard input, document 2 (line 12): yaml: line 13: found a tab character that violates indentation",
-		start + "{kind: Secret, a: *hunter2}":         "standard input, document 2 (line 12): its YAML is faulty, and ...",
+		start + "{kind: Secret, a: *hunter2}":         "standard input, document 2 (line 12): the YAML is invalid, and ...",
 		"```yaml\nkind: Secret\n":                     "standard input, document 1 (line 1): yaml: found character that cannot start any token",
-		start + "kind: Secret\n-----BEGIN hunter2\n":  "standard input, document 2 (line 12): a line starts with --- and goes on; indent it, or end it there if it separates documents",
+		start + "kind: Secret\n-----BEGIN hunter2\n":  "standard input, document 2 (line 12): a line has text after ---; indent it, or remove the text if --- separates documents",
 		start + `{apiVersion: v1, kind: "A\nB"}`:      "standard input, document 2 (line 12): kind has a line break",
-		start + "- a list\n":                          "standard input, document 2 (line 12): it is not an object with apiVersion, kind and metadata",
+		start + "- a list\n":                          "standard input, document 2 (line 12): expected an object with apiVersion, kind and metadata",
 		start + "apiVersion: v1\n":                    "standard input, document 2 (line 12): kind is missing, or is not a string",
 		start + "{apiVersion: a/b/c, kind: A}":        "standard input, document 2 (line 12): apiVersion: ...",
 		start + "{kind: List, items: [{kind: A}]}":    "standard input, document 2 (line 12), item 1: apiVersion is missing, or is not a string",
@@ -76,7 +78,7 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 		start + first + "...\n" + second:              "standard input, document 2 (line 12): ...",
 		"# nothing\n---\n":                            "there is no object in -",
 		"\x00\x01\x02":                                "standard input, document 1 (line 1): yaml: control characters are not allowed",
-		strings.Repeat(" ", maxBytes+1):               "standard input: the files take more than 64 MiB; give fewer at a time",
+		strings.Repeat(" ", maxBytes+1):               "standard input: the input is larger than 64 MiB; give fewer files at a time",
 		strings.Repeat(secondJSON+"\n", maxObjects+1): "standard input, document 20001 (line 1): there are more than 20000 objects; give fewer at a time",
 	} {
 		_, _, err := read(content)
@@ -86,14 +88,18 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 	}
 }
 
-func TestRepeatedKeys(t *testing.T) {
+func TestDuplicateKeys(t *testing.T) {
 	objects, warnings, err := read(second + "---\n" + second + "  name: c\n---\nkind: A\napiVersion: v1\na: &a {x: 1}\nb: {<<: *a, x: 2}\n")
 	expect.Equal(t, "error", nil, err)
 	expect.Equal(t, "name", "c", objects[1].GetName())
-	expect.Equal(t, "warnings", []string{`standard input, document 2 (line 6): line 10: key "name" already set in map; the last value counts`}, warnings)
+	expect.Equal(
+		t, "warnings",
+		[]string{`standard input, document 2 (line 6): line 10: key "name" already set in map; the last value is used`},
+		warnings,
+	)
 }
 
-func TestFolders(t *testing.T) {
+func TestDirectories(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for _, path := range []string{"b.yml", "a.yaml", "c.json", "README.md", ".old.yaml", "sub/d.yaml"} {
 		path = filepath.Join("real", path)
@@ -102,10 +108,13 @@ func TestFolders(t *testing.T) {
 	}
 	expect.Equal(t, "error", nil, os.Symlink("real", "link"))
 
-	for recursive, want := range map[bool][]string{false: {"link/.old.yaml", "link/a.yaml", "link/b.yml", "link/c.json"}, true: {"link/.old.yaml", "link/a.yaml", "link/b.yml", "link/c.json", "link/sub/d.yaml"}} {
+	for recursive, want := range map[bool][]string{
+		false: {"link/.old.yaml", "link/a.yaml", "link/b.yml", "link/c.json"},
+		true:  {"link/.old.yaml", "link/a.yaml", "link/b.yml", "link/c.json", "link/sub/d.yaml"},
+	} {
 		var warned bool
 		objects, err := (&Reader{Recursive: recursive, Warn: func(string, ...any) { warned = true }}).Read("link")
-		expect.Equal(t, "a warning about the subfolder", !recursive, warned)
+		expect.Equal(t, "a warning about the subdirectory", !recursive, warned)
 		expect.Equal(t, "error", nil, err)
 		var got []string
 		for _, object := range objects {
@@ -113,5 +122,8 @@ func TestFolders(t *testing.T) {
 		}
 		expect.Equal(t, "files", want, got)
 	}
-	expect.Error(t, "absent.yaml: no such file or directory", func() error { _, err := new(Reader).Read("absent.yaml"); return err })
+	expect.Error(t, "absent.yaml: no such file or directory", func() error {
+		_, err := new(Reader).Read("absent.yaml")
+		return err
+	})
 }

@@ -1,4 +1,5 @@
-// Package ref reads and completes the arguments that name Atoll's objects.
+// Package ref parses and completes the command-line arguments that name Atoll's objects, such as fedns/team-a. It
+// accepts the same forms as kubectl.
 package ref
 
 import (
@@ -16,48 +17,48 @@ import (
 	"github.com/atoll-federation/atoll/util/text"
 )
 
-// Kind is a kind by the short name that messages use.
+// Kind is the short name of one of Atoll's kinds, as messages show it.
 type Kind string
 
-// The kinds.
+// The values of Kind.
 const (
 	Source  Kind = "fedns"
 	Member  Kind = "member"
 	Profile Kind = "nsprofile"
-	// Workload is the only kind whose objects are in a namespace.
+	// Workload is the only namespaced kind.
 	Workload Kind = "fedwl"
 )
 
-// kinds has each kind's resource, and its other spellings in the singular.
+// kinds contains each kind's resource name, API kind and singular aliases.
 var kinds = map[Kind]struct {
 	resource, name string
 	aliases        []string
 }{
-	Source:   {cli.FederatedNamespaces, "FederatedNamespace", []string{"namespace", "ns"}},
-	Member:   {cli.Clusters, "Cluster", nil},
-	Profile:  {cli.NamespaceProfiles, "NamespaceProfile", []string{"profile"}},
-	Workload: {cli.FederatedWorkloads, "FederatedWorkload", nil},
+	Source:   {resource: cli.FederatedNamespaces, name: "FederatedNamespace", aliases: []string{"namespace", "ns"}},
+	Member:   {resource: cli.Clusters, name: "Cluster"},
+	Profile:  {resource: cli.NamespaceProfiles, name: "NamespaceProfile", aliases: []string{"profile"}},
+	Workload: {resource: cli.FederatedWorkloads, name: "FederatedWorkload"},
 }
 
-// APIName returns the kind as a manifest spells it.
+// APIName returns the kind as it is written in a manifest, for example "FederatedNamespace".
 func (k Kind) APIName() string {
 	return kinds[k].name
 }
 
-// Resource returns the kind as a request spells it.
+// Resource returns the kind's resource name, for example "federatednamespaces".
 func (k Kind) Resource() string {
 	return kinds[k].resource
 }
 
-// Ref names an object on the host.
+// Ref identifies an object on the host.
 type Ref struct {
 	Kind Kind
-	// Namespace is set for a Workload only.
+	// Namespace is set only for a Workload.
 	Namespace string
 	Name      string
 }
 
-// Named returns the Ref of an object of this kind.
+// Named returns the Ref of a cluster-scoped object of this kind.
 func (k Kind) Named(name string) Ref {
 	return Ref{Kind: k, Name: name}
 }
@@ -67,7 +68,7 @@ func (k Kind) In(namespace, name string) Ref {
 	return Ref{Kind: k, Namespace: namespace, Name: name}
 }
 
-// pattern returns what follows the kind in an argument.
+// pattern returns the placeholder that follows the kind in usage messages.
 func (k Kind) pattern() string {
 	if k == Workload {
 		return "NAMESPACE/NAME"
@@ -84,9 +85,10 @@ func (r Ref) String() string {
 	return string(r.Kind) + "/" + r.Key()
 }
 
-// NotFound returns the error for an object that is none of those which exist, given by their keys.
+// NotFound returns the error for an object that does not exist. existing contains the keys of the objects that do
+// exist, from which the error suggests similar ones.
 func (r Ref) NotFound(existing []string) error {
-	// cobra's rule for a mistyped command suits a mistyped name as well.
+	// Reuse cobra's suggestions for mistyped commands, with one command for each name.
 	var names cobra.Command
 	names.SuggestionsMinimumDistance = 2
 	for _, name := range existing {
@@ -101,12 +103,14 @@ func (r Ref) NotFound(existing []string) error {
 	return fmt.Errorf("the host has no %s, nor any other %s", r, r.Kind)
 }
 
-// Kinds are those that a command takes. If there is only one, or one and then Workload, a bare name is of the first.
+// Kinds lists the kinds that a command accepts. If it has one kind, or one kind followed by Workload, a name without a
+// kind refers to the first kind.
 type Kinds []Kind
 
-// Parse reads KIND/NAME... or KIND NAME..., and drops repetitions. A workload's NAME is NAMESPACE/NAME.
+// Parse parses arguments of the form KIND/NAME... or KIND NAME..., and removes duplicates. The NAME of a workload is
+// NAMESPACE/NAME.
 func (allowed Kinds) Parse(args []string) (refs []Ref, err error) {
-	implied, args := allowed.implied(args)
+	implied, args := allowed.impliedKind(args)
 	for _, arg := range args {
 		r, err := allowed.parse(implied, arg)
 		if err != nil {
@@ -117,7 +121,7 @@ func (allowed Kinds) Parse(args []string) (refs []Ref, err error) {
 		}
 	}
 	if len(refs) == 0 {
-		return nil, errors.New("give " + allowed.choices(func(k Kind) string { return "/" + k.pattern() }))
+		return nil, errors.New("give " + allowed.formatChoices(func(k Kind) string { return "/" + k.pattern() }))
 	}
 	return refs, nil
 }
@@ -130,34 +134,37 @@ func (allowed Kinds) parse(implied Kind, arg string) (Ref, error) {
 	}
 	switch named := allowed.find(arg); {
 	case kind == "" && key != arg:
-		return r, fmt.Errorf("%q: the kind must be %s", arg, allowed.choices(func(Kind) string { return "" }))
+		return r, fmt.Errorf("%q: the kind must be %s", arg, allowed.formatChoices(func(Kind) string { return "" }))
 	case kind == "" && named != "":
 		return r, fmt.Errorf("give a name too, as in %s/%s", named, named.pattern())
 	case len(validation.IsDNS1123Subdomain(r.Name)) > 0:
-		return r, fmt.Errorf("%q: a name has only lower-case letters, digits, dashes and dots, and is not empty", arg)
+		return r, fmt.Errorf("%q: a name must consist of lower-case letters, digits, dashes and dots", arg)
 	case kind == "":
-		return r, fmt.Errorf("%q has no kind: give %s", arg, allowed.choices(func(k Kind) string {
+		return r, fmt.Errorf("%q has no kind: give %s", arg, allowed.formatChoices(func(k Kind) string {
 			return "/" + strings.TrimSuffix(k.pattern(), "NAME") + arg
 		}))
 	case kind == Workload && r.Namespace == "":
 		return r, fmt.Errorf("%q has no namespace: give %s", arg, kind.In("NAMESPACE", r.Name))
 	case kind == Workload && len(validation.IsDNS1123Label(r.Namespace)) > 0:
-		return r, fmt.Errorf("%q: a namespace has only lower-case letters, digits and dashes", arg)
+		return r, fmt.Errorf("%q: a namespace must consist of lower-case letters, digits and dashes", arg)
 	}
 	return r, nil
 }
 
-// split takes the kind off an argument. What precedes a slash is a kind, or else an implied workload's namespace.
+// split splits an argument into its kind and its key. The text before the first slash is a kind or, if Workload is
+// implied, may be a namespace.
 func (allowed Kinds) split(implied Kind, arg string) (kind Kind, key string) {
 	spelling, key, found := strings.Cut(arg, "/")
-	if kind = allowed.find(spelling); !found || kind == "" && implied == Workload && !strings.Contains(key, "/") {
+	kind = allowed.find(spelling)
+	isNamespace := kind == "" && implied == Workload && !strings.Contains(key, "/")
+	if !found || isNamespace {
 		return implied, arg
 	}
 	return kind, key
 }
 
-// implied returns the kind of bare names, if they have one, and the arguments that name objects.
-func (allowed Kinds) implied(args []string) (Kind, []string) {
+// impliedKind returns the kind of the arguments that have no kind, or "". It also returns args without a leading KIND.
+func (allowed Kinds) impliedKind(args []string) (Kind, []string) {
 	switch {
 	case len(args) > 1 && allowed.find(args[0]) != "":
 		return allowed.find(args[0]), args[1:]
@@ -167,7 +174,8 @@ func (allowed Kinds) implied(args []string) (Kind, []string) {
 	return "", args
 }
 
-// find takes kubectl's spellings: in any case, singular or plural, and with or without version and group.
+// find returns the allowed kind with the given spelling, or "". Like kubectl, it accepts any case, singular or plural,
+// and an optional version and group.
 func (allowed Kinds) find(spelling string) Kind {
 	name, group, qualified := strings.Cut(strings.ToLower(spelling), ".")
 	api := v1alpha1.SchemeGroupVersion
@@ -183,7 +191,8 @@ func (allowed Kinds) find(spelling string) Kind {
 	return ""
 }
 
-func (allowed Kinds) choices(suffix func(Kind) string) string {
+// formatChoices lists the allowed kinds for a message, each followed by its suffix.
+func (allowed Kinds) formatChoices(suffix func(Kind) string) string {
 	var choices []string
 	for _, kind := range allowed {
 		choices = append(choices, string(kind)+suffix(kind))
@@ -191,15 +200,17 @@ func (allowed Kinds) choices(suffix func(Kind) string) string {
 	return strings.Join(choices, " or ")
 }
 
-// Complete offers kinds, and then the names that the host has and the command line hasn't.
+// Complete completes the kind, and then the names of the host's objects that are not on the command line yet.
 func (allowed Kinds) Complete(env *cli.Env) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, args []string, typed string) (offers []cobra.Completion, directive cobra.ShellCompDirective) {
-		implied, _ := allowed.implied(append(slices.Clip(args), typed))
+	return func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		implied, _ := allowed.impliedKind(append(slices.Clip(args), typed))
 		kind, key := allowed.split(implied, typed)
-		prefix, candidates := strings.TrimSuffix(typed, key), []string(nil)
-		directive = cobra.ShellCompDirectiveNoFileComp
+		prefix := strings.TrimSuffix(typed, key)
+		var candidates []string
+		directive := cobra.ShellCompDirectiveNoFileComp
 		switch namespace, _, found := strings.Cut(key, "/"); {
-		case kind == Workload && found: // which a team may list, too
+		case kind == Workload && found:
+			// List only that namespace, because a tenant may not be allowed to list all of them.
 			candidates = env.NamesIn(cmd.Context(), kind.Resource(), namespace)
 		case kind != "":
 			candidates = env.Names(cmd.Context(), kind.Resource())
@@ -209,6 +220,7 @@ func (allowed Kinds) Complete(env *cli.Env) cobra.CompletionFunc {
 				candidates = append(candidates, string(kind)+"/")
 			}
 		}
+		var offers []cobra.Completion
 		for _, candidate := range candidates {
 			if offer := prefix + candidate; strings.HasPrefix(offer, typed) && !slices.Contains(args, offer) {
 				offers = append(offers, offer)

@@ -34,8 +34,8 @@ func TestParse(t *testing.T) {
 		{all, "fedwl", "give a name too, as in fedwl/NAMESPACE/NAME"},
 		{all, "b", `"b" has no kind: give fedns/b or fedwl/NAMESPACE/b or member/b`},
 		{all, "fedwl//b", `"fedwl//b" has no namespace: give fedwl/NAMESPACE/b`},
-		{all, "fedwl/a.b/c", `"fedwl/a.b/c": a namespace has only lower-case letters, digits and dashes`},
-		{all, "fedwl/a/b/c", `"fedwl/a/b/c": a name has only lower-case letters, digits, dashes and dots, and is not empty`},
+		{all, "fedwl/a.b/c", `"fedwl/a.b/c": a namespace must consist of lower-case letters, digits and dashes`},
+		{all, "fedwl/a/b/c", `"fedwl/a/b/c": a name must consist of lower-case letters, digits, dashes and dots`},
 
 		{both, "", "give fedns/NAME or member/NAME"},
 		{both, "a", `"a" has no kind: give fedns/a or member/a`},
@@ -43,8 +43,8 @@ func TestParse(t *testing.T) {
 		{both, "pod/a", `"pod/a": the kind must be fedns or member`},
 		{both, "clusters.cluster.x-k8s.io/a", `"clusters.cluster.x-k8s.io/a": the kind must be fedns or member`},
 		{sources, "member/a", `"member/a": the kind must be fedns`},
-		{both, "fedns/", `"fedns/": a name has only lower-case letters, digits, dashes and dots, and is not empty`},
-		{both, "fedns/a/status", `"fedns/a/status": a name has only lower-case letters, digits, dashes and dots, and is not empty`},
+		{both, "fedns/", `"fedns/": a name must consist of lower-case letters, digits, dashes and dots`},
+		{both, "fedns/a/status", `"fedns/a/status": a name must consist of lower-case letters, digits, dashes and dots`},
 	} {
 		refs, err := test.allowed.Parse(strings.Fields(test.args))
 		got := fmt.Sprint(refs)

@@ -1,3 +1,4 @@
+// Package specflags parses the flags from which the commands federate and wrap build a source's spec.
 package specflags
 
 import (
@@ -15,42 +16,56 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 )
 
-// Placement is the flags that select members.
+// Placement holds the flags that select members.
 type Placement struct {
 	members, regions []string
 	selector         string
 }
 
-// AddTo gives cmd the flags.
+// AddTo adds the flags to cmd.
 func (p *Placement) AddTo(cmd *cobra.Command, env *cli.Env) {
 	f := cmd.Flags()
-	f.StringSliceVar(&p.members, "member", nil, "Place it only in these members. Repeatable.")
-	f.StringVar(&p.selector, "member-selector", "", "Place it only in members whose labels match, as in env=prod,tier!=edge.")
-	f.StringSliceVar(&p.regions, "region", nil, "Place it only in members of these regions. Repeatable.")
+	f.StringSliceVar(&p.members, "member", nil, "Select only these members. Can be repeated.")
+	f.StringVar(&p.selector, "member-selector", "",
+		"Select only members whose labels match this selector, for example env=prod,tier!=edge.")
+	f.StringSliceVar(&p.regions, "region", nil, "Select only members in these regions. Can be repeated.")
 	cli.Complete(cmd, "member", env.CompleteNames(cli.Clusters))
 	cli.Complete(cmd, "member-selector", cobra.NoFileCompletions)
 	cli.Complete(cmd, "region", cobra.NoFileCompletions)
 }
 
-// Parse returns nil if none of the flags is given.
-func (p *Placement) Parse(given *pflag.FlagSet) (*v1alpha1.Placement, error) {
+// Parse returns the placement that the flags describe, or nil if none of them is given.
+func (p *Placement) Parse(flags *pflag.FlagSet) (*v1alpha1.Placement, error) {
 	selector, err := parseSelector(strings.TrimSpace(p.selector))
-	err = cmp.Or(TrimNames(given, "member", p.members), TrimNames(given, "region", p.regions), TrimNames(given, "member-selector", []string{p.selector}), err)
-	if err != nil || p.members == nil && p.regions == nil && selector == nil {
+	err = cmp.Or(
+		TrimNames(flags, "member", p.members),
+		TrimNames(flags, "region", p.regions),
+		TrimNames(flags, "member-selector", []string{p.selector}),
+		err,
+	)
+	if err != nil {
 		return nil, err
+	}
+	if p.members == nil && p.regions == nil && selector == nil {
+		return nil, nil
 	}
 	return &v1alpha1.Placement{ClusterNames: p.members, ClusterSelector: selector, Regions: p.regions}, nil
 }
 
 var operators = map[selection.Operator]metav1.LabelSelectorOperator{
-	selection.Equals: metav1.LabelSelectorOpIn, selection.DoubleEquals: metav1.LabelSelectorOpIn, selection.In: metav1.LabelSelectorOpIn,
-	selection.NotEquals: metav1.LabelSelectorOpNotIn, selection.NotIn: metav1.LabelSelectorOpNotIn,
-	selection.Exists: metav1.LabelSelectorOpExists, selection.DoesNotExist: metav1.LabelSelectorOpDoesNotExist,
+	selection.Equals:       metav1.LabelSelectorOpIn,
+	selection.DoubleEquals: metav1.LabelSelectorOpIn,
+	selection.In:           metav1.LabelSelectorOpIn,
+	selection.NotEquals:    metav1.LabelSelectorOpNotIn,
+	selection.NotIn:        metav1.LabelSelectorOpNotIn,
+	selection.Exists:       metav1.LabelSelectorOpExists,
+	selection.DoesNotExist: metav1.LabelSelectorOpDoesNotExist,
 }
 
-// parseSelector does what metav1.ParseToLabelSelector doesn't: it takes !=, and keeps both of a=1,a=2.
-func parseSelector(written string) (*metav1.LabelSelector, error) {
-	requirements, err := labels.ParseToRequirements(written)
+// parseSelector parses a label selector. Unlike metav1.ParseToLabelSelector, it supports !=, and keeps both
+// requirements of a=1,a=2.
+func parseSelector(expression string) (*metav1.LabelSelector, error) {
+	requirements, err := labels.ParseToRequirements(expression)
 	if err != nil {
 		return nil, fmt.Errorf("--member-selector: %w", err)
 	}
@@ -59,15 +74,20 @@ func parseSelector(written string) (*metav1.LabelSelector, error) {
 	}
 	selector := &metav1.LabelSelector{}
 	for _, r := range requirements {
-		operator, values := operators[r.Operator()], r.Values().List()
-		_, taken := selector.MatchLabels[r.Key()]
+		operator := operators[r.Operator()]
+		values := r.Values().List()
+		_, hasKey := selector.MatchLabels[r.Key()]
 		switch {
 		case operator == "":
 			return nil, fmt.Errorf("--member-selector: a placement can't compare numbers, as %s does", r.String())
-		case operator == metav1.LabelSelectorOpIn && len(values) == 1 && !taken:
+		case operator == metav1.LabelSelectorOpIn && len(values) == 1 && !hasKey:
 			selector.MatchLabels = labels.Merge(selector.MatchLabels, labels.Set{r.Key(): values[0]})
 		default:
-			selector.MatchExpressions = append(selector.MatchExpressions, metav1.LabelSelectorRequirement{Key: r.Key(), Operator: operator, Values: values})
+			selector.MatchExpressions = append(selector.MatchExpressions, metav1.LabelSelectorRequirement{
+				Key:      r.Key(),
+				Operator: operator,
+				Values:   values,
+			})
 		}
 	}
 	return selector, nil

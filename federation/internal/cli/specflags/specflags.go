@@ -13,13 +13,13 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 )
 
-// TrimNames trims a flag's values in place. A flag that is given and empty, as from a shell variable that is
-// not set, is refused: for a placement it would mean every member.
-func TrimNames(given *pflag.FlagSet, flag string, values []string) error {
+// TrimNames trims the spaces around a flag's values in place, and rejects duplicates. It also rejects a flag that is
+// given with an empty value, for example from an unset shell variable: in a placement, that would select every member.
+func TrimNames(flags *pflag.FlagSet, flag string, values []string) error {
 	for i := range values {
 		values[i] = strings.TrimSpace(values[i])
 	}
-	if given.Changed(flag) && (len(values) == 0 || slices.Contains(values, "")) {
+	if flags.Changed(flag) && (len(values) == 0 || slices.Contains(values, "")) {
 		return fmt.Errorf("--%s has an empty value: give one, or leave the flag out", flag)
 	}
 	if sets.New(values...).Len() < len(values) {
@@ -28,10 +28,10 @@ func TrimNames(given *pflag.FlagSet, flag string, values []string) error {
 	return nil
 }
 
-// Choices are the values of an enumeration that a flag takes.
+// Choices lists the allowed values of a flag.
 type Choices[T ~string] []T
 
-// Parse takes a choice in any case, and passes the empty value on.
+// Parse returns the choice that equals value, ignoring case. It returns "" for an empty value.
 func (c Choices[T]) Parse(flag, value string) (T, error) {
 	if i := slices.IndexFunc(c, func(choice T) bool { return strings.EqualFold(string(choice), value) }); i >= 0 {
 		return c[i], nil
@@ -42,7 +42,7 @@ func (c Choices[T]) Parse(flag, value string) (T, error) {
 	return "", nil
 }
 
-// Complete offers the choices for one of cmd's flags.
+// Complete registers the choices as the completions of one of cmd's flags.
 func (c Choices[T]) Complete(cmd *cobra.Command, flag string) {
 	cli.Complete(cmd, flag, cobra.FixedCompletions(c.strings(), cobra.ShellCompDirectiveNoFileComp))
 }

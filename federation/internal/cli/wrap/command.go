@@ -1,11 +1,11 @@
-// Package wrap is the command wrap, which turns plain manifests into a FederatedWorkload.
+// Package wrap implements atollctl wrap, which turns plain manifests into a FederatedWorkload.
 //
 // It guarantees that:
-//   - every object of the input is in the output, or is named by --exclude; otherwise there is no output.
-//     A manifest that quietly went missing would be deleted in the members;
-//   - the workload passes the controller's own checks;
+//   - it prints nothing unless every input object is either in the output or excluded with --exclude. This matters
+//     because Atoll deletes an object in the members when its manifest disappears from the workload;
+//   - the workload passes the controller-manager's validation;
 //   - no message quotes a Secret's data;
-//   - it writes to no cluster, and needs none.
+//   - it writes to no cluster, and works without one.
 package wrap
 
 import (
@@ -37,48 +37,58 @@ type options struct {
 	format      cli.Format
 }
 
-// Command returns the command wrap.
+// Command returns the wrap command.
 func Command(env *cli.Env) *cobra.Command {
 	o := &options{env: env, reader: input.Reader{In: env.In, Warn: env.Warn}}
 	var flags specFlags
 	cmd := &cobra.Command{
 		Use:   "wrap NAME -f FILE|DIR|-",
 		Short: "Turn plain manifests into a FederatedWorkload",
-		Long: `Print a FederatedWorkload that holds these manifests, for kubectl apply or plan. It writes to no cluster.
+		Long: `Print a FederatedWorkload that contains the given manifests, for use with kubectl apply or plan.
+This command does not write to any cluster.
 
-A Secret can't be a manifest. It is printed beside the workload, labelled atoll.dev/copy=true for the host, and
-the workload names it in copies. So is a ConfigMap that has that label already.
+A workload can't contain a Secret. Each Secret is printed as a separate object for the host, with the label
+atoll.dev/copy=true, and the workload lists it in spec.copies. The same happens to a ConfigMap that already has
+that label.
 
-If there is an object that a workload can't hold, wrap says why and what to do, and prints nothing. To go on
-without it, name it in --exclude. It also warns of the ConfigMaps and Secrets that pods need and the input lacks.
+If a workload can't contain one of the objects, wrap explains why and prints no output. Use --exclude to continue
+without that object. wrap also warns about ConfigMaps and Secrets that pods refer to but that are not in the input.
 
-It asks the host for the controller's --workload-kinds. With no host, or no answer, it goes by the default.`,
+wrap reads the controller-manager's --workload-kinds from the host. If no host is configured or the host does not
+respond, it uses the default kinds.`,
 		Example: `  atollctl wrap web -n team-a -f manifests/ | kubectl apply -f -
 
-  # A chart, in two members, moving when it fails
-  helm template web ./chart -n team-a --skip-tests | atollctl wrap web -n team-a -f - --cluster-count 2 --failover application,cluster
+  # Run a chart in two members, and move it when it fails
+  helm template web ./chart -n team-a --skip-tests |
+    atollctl wrap web -n team-a -f - --cluster-count 2 --failover application,cluster
 
-  # For git
+  # Write a file for Git, and keep the Secrets out of it
   atollctl wrap web -n team-a -f manifests/ --exclude Role,RoleBinding --secrets-file secrets.yaml > web.yaml`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		PreRunE: func(cmd *cobra.Command, args []string) (err error) {
-			if err = o.check(cmd, args); err == nil {
-				o.spec, err = flags.spec(cmd.Flags())
+			if err := o.check(cmd, args); err != nil {
+				return err
 			}
+			o.spec, err = flags.spec(cmd.Flags())
 			return err
 		},
 		RunE: cli.Run(o.run),
 	}
 	o.reader.AddFlags(cmd, &o.paths)
 	f := cmd.Flags()
-	f.StringVarP(&o.namespace, "namespace", "n", "", "The workload's namespace. Unset: the one that the manifests name, else kubectl apply chooses.")
-	f.StringVar(&o.fromNamespace, "from-namespace", "", "Take objects of this namespace too, into --namespace. What they say inside is not rewritten.")
-	f.StringSliceVar(&o.exclude, "exclude", nil, "Leave these out: KIND, KIND/NAME or KIND/NAMESPACE/NAME, where KIND may be Kind.group. Repeatable.")
-	f.StringVar(&o.secretsFile, "secrets-file", "", "Write the Secrets to this file, which only you can read, and not to standard output.")
-	f.BoolVar(&o.omitSecrets, "omit-secrets", false, "Print no Secret, since they reach the host in another way. The workload still copies them.")
+	f.StringVarP(&o.namespace, "namespace", "n", "",
+		"The workload's namespace. Defaults to the namespace in the manifests. If they have none, kubectl apply chooses.")
+	f.StringVar(&o.fromNamespace, "from-namespace", "",
+		"Move objects of this namespace into --namespace. References inside the objects are not changed.")
+	f.StringSliceVar(&o.exclude, "exclude", nil,
+		"Objects to leave out, as KIND, KIND/NAME or KIND/NAMESPACE/NAME. KIND can be Kind.group. Can be repeated.")
+	f.StringVar(&o.secretsFile, "secrets-file", "",
+		"Write the Secrets to this file instead of standard output. Only you will be able to read the file.")
+	f.BoolVar(&o.omitSecrets, "omit-secrets", false,
+		"Don't print the Secrets, if you create them on the host in another way. The workload still copies them.")
 	o.kinds.addTo(cmd)
 	flags.addTo(cmd, env)
-	o.format.AddFlagWithUsage(cmd, "Print yaml, the default, or json.")
+	o.format.AddFlagWithUsage(cmd, "The output format: yaml (the default) or json.")
 	for _, flag := range []string{"namespace", "from-namespace", "exclude"} {
 		cli.Complete(cmd, flag, cobra.NoFileCompletions)
 	}
@@ -96,7 +106,8 @@ func (o *options) check(cmd *cobra.Command, args []string) error {
 	case len(args) != 1 || len(o.paths) == 0:
 		return errors.New("give one name for the workload, and its manifests with -f FILE, -f DIR or -f -")
 	case len(args[0]) > maxName || len(validation.IsDNS1123Subdomain(args[0])) > 0:
-		return fmt.Errorf("%q: a workload's name has at most %d lower-case letters, digits, dashes and dots", args[0], maxName)
+		return fmt.Errorf("%q: a workload's name must have at most %d lower-case letters, digits, dashes and dots",
+			args[0], maxName)
 	case o.fromNamespace != "" && o.namespace == "":
 		return errors.New("--from-namespace needs --namespace")
 	case o.omitSecrets && o.secretsFile != "":
@@ -104,13 +115,13 @@ func (o *options) check(cmd *cobra.Command, args []string) error {
 	case o.secretsFile == input.Stdin:
 		return errors.New("--secrets-file needs a file; without the flag, the Secrets go to standard output")
 	case o.secretsFile != "" && o.reader.Covers(o.paths, o.secretsFile):
-		return fmt.Errorf("--secrets-file %s lies among the input: choose another place", o.secretsFile)
+		return fmt.Errorf("--secrets-file %s would be read as input: choose another path", o.secretsFile)
 	}
 	if err := checkNamespace(o.namespace); err != nil {
 		return fmt.Errorf("--namespace: %w", err)
 	}
 	o.name = args[0]
-	return o.kinds.check(cmd.Flags())
+	return o.kinds.parse(cmd.Flags())
 }
 
 func (o *options) run(ctx context.Context, _ []string) error {
@@ -127,24 +138,24 @@ func (o *options) run(ctx context.Context, _ []string) error {
 	if err != nil {
 		return err
 	}
-	p := newParcel(namespace, o.fromNamespace, kinds, o.spec.ConflictPolicy)
+	b := newBuilder(namespace, o.fromNamespace, kinds, o.spec.ConflictPolicy)
 	for _, object := range objects {
-		p.add(object)
+		b.add(object)
 	}
-	if len(p.refusals) > 0 {
-		for _, r := range p.refusals {
+	if len(b.rejections) > 0 {
+		for _, r := range b.rejections {
 			o.env.Fail(r.err)
 		}
-		return p.whatNext()
+		return b.rejectionSummary()
 	}
-	w, err := p.workload(o.name, o.spec)
+	w, err := b.workload(o.name, o.spec)
 	if err != nil {
 		return err
 	}
-	if err := o.print(p, w); err != nil {
+	if err := o.print(b, w); err != nil {
 		return err
 	}
-	for _, warning := range p.warnings(w) {
+	for _, warning := range b.warnings(w) {
 		o.env.Warn("%s", warning)
 	}
 	return nil

@@ -13,45 +13,47 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cli/input"
 )
 
-// plainWord matches what can be pasted into a shell, as one item of a list.
-var plainWord = regexp.MustCompile(`^[-\w.:/]+$`)
+// shellSafe matches text that needs no quoting in a shell, or in a comma-separated list.
+var shellSafe = regexp.MustCompile(`^[-\w.:/]+$`)
 
-// spellings returns the values of --exclude that name an object: first by its kind alone, and then by its name,
-// each from the shortest to the most exact.
-func spellings(o input.Object) (byKind, byName []string) {
+// excludePatterns returns the values of --exclude that match an object: those with only its kind, and those that
+// include its name. Each list is ordered from the shortest to the most specific.
+func excludePatterns(o input.Object) (byKind, byName []string) {
 	byKind = slices.Compact([]string{o.GetKind(), o.GroupVersionKind().GroupKind().String()})
 	name := cmp.Or(o.GetName(), o.GetGenerateName())
 	for _, key := range []string{name, o.GetNamespace() + "/" + name} {
+		if name == "" || strings.HasPrefix(key, "/") {
+			continue
+		}
 		for _, kind := range byKind {
-			if name != "" && !strings.HasPrefix(key, "/") {
-				byName = append(byName, kind+"/"+key)
-			}
+			byName = append(byName, kind+"/"+key)
 		}
 	}
 	return byKind, byName
 }
 
-// keysOf returns all of an object's spellings as they are compared.
-func keysOf(o input.Object) (keys []string) {
-	byKind, byName := spellings(o)
-	for _, spelling := range slices.Concat(byKind, byName) {
-		keys = append(keys, keyOf(spelling))
+// excludeKeys returns the normalized form of every value of --exclude that matches an object.
+func excludeKeys(o input.Object) (keys []string) {
+	byKind, byName := excludePatterns(o)
+	for _, pattern := range slices.Concat(byKind, byName) {
+		keys = append(keys, excludeKey(pattern))
 	}
 	return keys
 }
 
-func keyOf(spelling string) string {
-	return strings.ToLower(strings.TrimSpace(spelling))
+// excludeKey normalizes a value of --exclude for comparison.
+func excludeKey(pattern string) string {
+	return strings.ToLower(strings.TrimSpace(pattern))
 }
 
-// withoutExcluded names each object that it leaves out.
+// withoutExcluded removes the objects that --exclude matches, and prints a note for each.
 func (o *options) withoutExcluded(objects []input.Object) []input.Object {
 	excluded, used := sets.New[string](), sets.New[string]()
-	for _, spelling := range o.exclude {
-		excluded.Insert(keyOf(spelling))
+	for _, pattern := range o.exclude {
+		excluded.Insert(excludeKey(pattern))
 	}
 	objects = slices.DeleteFunc(objects, func(object input.Object) bool {
-		keys := keysOf(object)
+		keys := excludeKeys(object)
 		if !excluded.HasAny(keys...) {
 			return false
 		}
@@ -59,35 +61,38 @@ func (o *options) withoutExcluded(objects []input.Object) []input.Object {
 		o.env.Note("%v", object.Errorf("left out by --exclude"))
 		return true
 	})
-	for _, spelling := range o.exclude {
-		if !used.Has(keyOf(spelling)) {
-			o.env.Warn("--exclude %q names nothing in the input", spelling)
+	for _, pattern := range o.exclude {
+		if !used.Has(excludeKey(pattern)) {
+			o.env.Warn("--exclude %q matches nothing in the input", pattern)
 		}
 	}
 	return objects
 }
 
-// whatNext sums up the refusals. It offers the --exclude that leaves out those objects and no other, if there is one.
-func (p *parcel) whatNext() error {
-	const summary = "nothing was printed, since a workload can't hold the objects above"
-	var offer []string
-	offered := sets.New[string]()
-	for _, r := range p.refusals {
-		byKind, fit := spellings(r.object)
-		if r.isOfKind {
-			fit = slices.Concat(byKind, fit)
+// rejectionSummary returns the final error after objects were rejected. If possible, it suggests a value of --exclude
+// that leaves out exactly those objects.
+func (b *builder) rejectionSummary() error {
+	const summary = "nothing was printed, because a workload can't contain the objects above"
+	var suggestions []string
+	seen := sets.New[string]()
+	for _, r := range b.rejections {
+		byKind, candidates := excludePatterns(r.object)
+		if r.wholeKind {
+			candidates = slices.Concat(byKind, candidates)
 		}
-		i := slices.IndexFunc(fit, func(s string) bool { return plainWord.MatchString(s) && !p.takenKeys.Has(keyOf(s)) })
+		i := slices.IndexFunc(candidates, func(pattern string) bool {
+			return shellSafe.MatchString(pattern) && !b.acceptedKeys.Has(excludeKey(pattern))
+		})
 		if i < 0 {
-			return errors.New(summary + "; put them right, or take them out of the input")
+			return errors.New(summary + "; fix them, or remove them from the input")
 		}
-		if !offered.Has(fit[i]) {
-			offer = append(offer, fit[i])
-			offered.Insert(fit[i])
+		if !seen.Has(candidates[i]) {
+			seen.Insert(candidates[i])
+			suggestions = append(suggestions, candidates[i])
 		}
 	}
-	if len(p.manifests) == 0 {
+	if len(b.manifests) == 0 {
 		return errors.New(summary + ", and there is no other manifest")
 	}
-	return fmt.Errorf("%s; to go on without them, add --exclude %s", summary, strings.Join(offer, ","))
+	return fmt.Errorf("%s; to continue without them, add --exclude %s", summary, strings.Join(suggestions, ","))
 }

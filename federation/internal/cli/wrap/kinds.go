@@ -14,65 +14,73 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
-// hostTimeout is short, since wrap can do without the host.
+// hostTimeout limits the requests to the host. It is short, because wrap also works without the host.
 const hostTimeout = 3 * time.Second
 
-// kindFlags say how wrap learns the controller's --workload-kinds. These decide whether there is an output, and
-// never what is in it.
+// kindFlags holds the flags that determine which kinds a workload may contain. The kinds decide whether wrap accepts
+// the input. They never change the output.
 type kindFlags struct {
 	names   []string
 	offline bool
+	// kinds is the parsed form of names.
+	kinds manifest.Kinds
 }
 
-// allowedKinds are the controller's --workload-kinds, as far as they are known.
+// allowedKinds is the controller-manager's --workload-kinds.
 type allowedKinds struct {
 	manifest.Kinds
-	// areAssumed is set if they are the default, for want of better knowledge.
-	areAssumed bool
+	// isDefault is true if the real value is unknown, and Kinds contains the default.
+	isDefault bool
 }
 
 func (k *kindFlags) addTo(cmd *cobra.Command) {
-	cmd.Flags().StringSliceVar(&k.names, "workload-kinds", nil, "The controller's flag of this name, as Kind or Kind.group. Unset: ask the host.")
-	cmd.Flags().BoolVar(&k.offline, "offline", false, "Don't ask the host: go by --workload-kinds, or else by the default.")
+	cmd.Flags().StringSliceVar(&k.names, "workload-kinds", nil,
+		"The controller-manager's --workload-kinds, as Kind or Kind.group. By default, they are read from the host.")
+	cmd.Flags().BoolVar(&k.offline, "offline", false,
+		"Don't connect to the host. Use --workload-kinds if it is set, and otherwise the default kinds.")
 	cli.Complete(cmd, "workload-kinds", cobra.NoFileCompletions)
 }
 
-func (k *kindFlags) check(given *pflag.FlagSet) error {
-	if _, err := manifest.ParseKinds(k.names); err != nil {
+// parse validates the flags and sets k.kinds.
+func (k *kindFlags) parse(flags *pflag.FlagSet) (err error) {
+	k.kinds, err = manifest.ParseKinds(k.names)
+	if err != nil {
 		return fmt.Errorf("--workload-kinds: %w", err)
 	}
-	return specflags.TrimNames(given, "workload-kinds", k.names)
+	return specflags.TrimNames(flags, "workload-kinds", k.names)
 }
 
-func (k *kindFlags) resolve(ctx context.Context, env *cli.Env) (allowed allowedKinds, err error) {
-	names := k.names
-	if names == nil && !k.offline {
-		if names, err = askHost(ctx, env); err != nil && !errors.Is(err, cli.ErrNoCluster) {
-			env.Warn("going by the default --workload-kinds, which --offline does without asking: %v", err)
+// resolve returns the kinds from the flag, from the host, or else the default kinds. An empty list from the host is
+// valid: it means that workloads are turned off.
+func (k *kindFlags) resolve(ctx context.Context, env *cli.Env) (allowedKinds, error) {
+	if len(k.kinds) > 0 {
+		return allowedKinds{Kinds: k.kinds}, ctx.Err()
+	}
+	if !k.offline {
+		kinds, err := readKindsFromHost(ctx, env)
+		if err == nil {
+			return allowedKinds{Kinds: kinds}, ctx.Err()
+		}
+		if !errors.Is(err, cli.ErrNoCluster) {
+			env.Warn("using the default --workload-kinds (give --offline to skip asking the host): %v", err)
 		}
 	}
-	if allowed.areAssumed = names == nil; allowed.areAssumed {
-		names = manifest.DefaultWorkloadKinds.Names()
-	}
-	if allowed.Kinds, err = manifest.ParseKinds(names); err != nil {
-		return allowed, fmt.Errorf("the host's --workload-kinds are beyond this %s, so upgrade it or give the flag yourself: %w", env.Program, err)
-	}
-	return allowed, ctx.Err()
+	return allowedKinds{Kinds: manifest.DefaultWorkloadKinds, isDefault: true}, ctx.Err()
 }
 
-func askHost(ctx context.Context, env *cli.Env) ([]string, error) {
+func readKindsFromHost(ctx context.Context, env *cli.Env) (manifest.Kinds, error) {
 	ctx, cancel := context.WithTimeout(ctx, hostTimeout)
 	defer cancel()
 	host, err := env.Host(ctx)
 	if err != nil {
 		return nil, err
 	}
-	switch controller, err := host.Controller(ctx); {
-	case err != nil:
+	controller, err := host.Controller(ctx)
+	if err != nil {
 		return nil, err
-	case !controller.Published:
-		return nil, errors.New("no controller-manager has told the host its flags")
-	default:
-		return controller.WorkloadKinds.Names(), nil
 	}
+	if !controller.Published {
+		return nil, errors.New("no controller-manager has published its flags on the host")
+	}
+	return controller.WorkloadKinds, nil
 }

@@ -17,33 +17,40 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
-// dataFields says, for each kind of origin, which fields hold data, and whether that is in base64.
+// dataFields lists the data fields of each kind of origin, and whether their values are base64-encoded.
 var dataFields = map[string]map[string]bool{
 	manifest.Secret.Kind:    {"data": true, "stringData": false},
 	manifest.ConfigMap.Kind: {"data": false, "binaryData": true},
 }
 
-// isOrigin reports whether an object stays on the host, to be copied from there.
+// isOrigin reports whether an object stays on the host, from where the workload copies it.
 func isOrigin(o input.Object) bool {
 	kind := o.GroupVersionKind().GroupKind()
 	label, _, _ := unstructured.NestedString(o.Object, "metadata", "labels", v1alpha1.LabelCopy)
 	return kind == manifest.Secret || kind == manifest.ConfigMap && label == "true"
 }
 
-// parseOrigin returns an object as the host is to have it. No decoder sees its data, since their errors quote it.
+// parseOrigin validates an origin, and returns it as it should be applied to the host. It does not pass the data to a
+// decoder, because a decoder's errors can quote it.
 func parseOrigin(o input.Object) (manifest.Object, error) {
 	u := o.DeepCopy()
-	dropBookkeeping(u)
-	// The parser refuses Secrets, and a ConfigMap's metadata has the same rules.
-	shell, err := json.Marshal(map[string]any{"apiVersion": u.GetAPIVersion(), "kind": manifest.ConfigMap.Kind, "metadata": u.Object["metadata"]})
+	dropToolMetadata(u)
+	// The parser rejects Secrets, so validate the metadata as that of a ConfigMap, which has the same rules.
+	metadataOnly, err := json.Marshal(map[string]any{
+		"apiVersion": u.GetAPIVersion(),
+		"kind":       manifest.ConfigMap.Kind,
+		"metadata":   u.Object["metadata"],
+	})
 	if err != nil {
 		return manifest.Object{}, o.Errorf("%w", err)
 	}
-	m, err := manifest.Parser{Kinds: manifest.Kinds{manifest.ConfigMap}}.Parse("", shell)
+	m, err := manifest.Parser{Kinds: manifest.Kinds{manifest.ConfigMap}}.Parse("", metadataOnly)
 	if err != nil {
 		return manifest.Object{}, o.Errorf("%w", errors.Unwrap(err))
 	}
-	m.Kind, m.Labels, m.Content = o.GetKind(), labels.Merge(m.Labels, labels.Set{v1alpha1.LabelCopy: "true"}), u.Object
+	m.Kind = o.GetKind()
+	m.Labels = labels.Merge(m.Labels, labels.Set{v1alpha1.LabelCopy: "true"})
+	m.Content = u.Object
 	maps.DeleteFunc(m.Content, func(field string, value any) bool {
 		return value == nil || field == "apiVersion" || field == "kind" || field == "metadata"
 	})
@@ -53,40 +60,48 @@ func parseOrigin(o input.Object) (manifest.Object, error) {
 	return m.Object, nil
 }
 
-// checkContent also makes a null value the empty string, as the API server would.
+// checkContent validates an origin's fields other than metadata. Like the API server, it replaces null data values with
+// empty strings.
 func checkContent(o *manifest.Object) error {
-	var faults manifest.Errors
-	size := 0
+	var errs manifest.Errors
+	totalSize := 0
 	for field, value := range o.Content {
-		_, isText := value.(string)
+		_, isString := value.(string)
 		_, isBool := value.(bool)
+		if field == "type" && o.GroupKind == manifest.Secret && isString || field == "immutable" && isBool {
+			continue
+		}
 		entries, isMap := value.(map[string]any)
-		switch isEncoded, isData := dataFields[o.Kind][field]; {
-		case field == "type" && o.GroupKind == manifest.Secret && isText, field == "immutable" && isBool:
-		case !isData || !isMap:
-			faults = append(faults, fmt.Errorf("%s is no field of a %s, or has the wrong type; check the indentation", mention(field, value), o.Kind))
-		default:
-			for key, value := range entries {
-				length, err := checkEntry(key, value, isEncoded)
-				if size += length; err != nil {
-					faults = append(faults, fmt.Errorf("%s: %s %w", field, mention(key, value), err))
-				} else if value == nil {
-					entries[key] = ""
-				}
+		isEncoded, isData := dataFields[o.Kind][field]
+		if !isData || !isMap {
+			errs = append(errs, fmt.Errorf("%s is not a field of a %s, or has the wrong type; check the indentation",
+				describeKey(field, value), o.Kind))
+			continue
+		}
+		for key, value := range entries {
+			size, err := checkEntry(key, value, isEncoded)
+			totalSize += size
+			if err != nil {
+				errs = append(errs, fmt.Errorf("%s: %s %w", field, describeKey(key, value), err))
+			} else if value == nil {
+				entries[key] = ""
 			}
 		}
 	}
-	if size > corev1.MaxSecretSize {
-		faults = append(faults, fmt.Errorf("its data takes %d bytes, and may take %d MiB; split it", size, corev1.MaxSecretSize>>20))
+	if totalSize > corev1.MaxSecretSize {
+		errs = append(errs, fmt.Errorf("its data is %d bytes, and the limit is %d MiB; split it",
+			totalSize, corev1.MaxSecretSize>>20))
 	}
-	return faults.Err()
+	return errs.Err()
 }
 
+// checkEntry validates one data entry, and returns its decoded size.
 func checkEntry(key string, value any, isEncoded bool) (size int, err error) {
 	text, isText := value.(string)
 	switch {
 	case len(validation.IsConfigMapKey(key)) > 0:
-		return 0, errors.New("is not valid: write key: value, with only letters, digits, dashes, underscores and dots in the key")
+		return 0, errors.New("is not valid: write key: value, " +
+			"with only letters, digits, dashes, underscores and dots in the key")
 	case !isText && value != nil:
 		return 0, errors.New("has a value that is not a string; put it in quotes")
 	case !isEncoded:
@@ -99,8 +114,9 @@ func checkEntry(key string, value any, isEncoded bool) (size int, err error) {
 	return len(decoded), nil
 }
 
-// mention names a key, unless it may be a value that a slip in the YAML has made one.
-func mention(key string, value any) string {
+// describeKey describes a key for a message. It hides a key that may really be a secret value, which a mistake in the
+// YAML has turned into a key.
+func describeKey(key string, value any) string {
 	if value == nil || len(validation.IsConfigMapKey(key)) > 0 {
 		return "a key"
 	}

@@ -18,69 +18,82 @@ import (
 	"github.com/atoll-federation/atoll/util/text"
 )
 
-// maxClientSideBytes is what fits in the annotation in which kubectl repeats an object, less some room for others.
+// maxClientSideBytes is the size of the largest object that client-side apply can store in its
+// last-applied-configuration annotation. It leaves 1 KiB for other annotations.
 const maxClientSideBytes = apivalidation.TotalAnnotationSizeLimitB - 1<<10
 
-// print puts the origins before the workload, so that it never lacks one when they are applied in order.
-func (o *options) print(p *parcel, w *v1alpha1.FederatedWorkload) error {
-	var shown, apart []any
-	var secrets []string
-	for _, origin := range p.origins {
-		document := origin.Document(p.namespace)
-		if origin.GroupKind == manifest.Secret {
-			secrets = append(secrets, origin.String())
+// print writes the output. The origins come before the workload, so that they already exist when it is applied.
+func (o *options) print(b *builder, w *v1alpha1.FederatedWorkload) error {
+	var printed, withheld []any
+	var secretNames []string
+	for _, origin := range b.origins {
+		document := origin.Document(b.namespace)
+		isSecret := origin.GroupKind == manifest.Secret
+		if isSecret {
+			secretNames = append(secretNames, origin.String())
 		}
-		if origin.GroupKind == manifest.Secret && (o.omitSecrets || o.secretsFile != "") {
-			apart = append(apart, document)
+		if isSecret && (o.omitSecrets || o.secretsFile != "") {
+			withheld = append(withheld, document)
 		} else {
-			shown = append(shown, document)
+			printed = append(printed, document)
 		}
 	}
-	output, err := o.encode(append(shown, w))
-	if err == nil && o.secretsFile != "" && len(apart) > 0 {
-		err = o.writeSecrets(apart)
-	}
-	if err == nil {
-		_, err = o.env.Out.Write(output)
-	}
+	output, err := o.encode(append(printed, w))
 	if err != nil {
 		return err
 	}
-
-	switch names := text.List(secrets); {
-	case len(secrets) == 0 && o.secretsFile != "":
-		o.env.Note("the input has no Secret, so %s was not written", o.secretsFile)
-	case len(secrets) == 0:
-	case o.secretsFile != "":
-		o.env.Note("%s holds %s; apply it to the host too", o.secretsFile, names)
-	case o.omitSecrets:
-		o.env.Note("the host needs %s in the workload's namespace, labelled %s=true", names, v1alpha1.LabelCopy)
-	default:
-		o.env.Note("the output holds the data of %s; for a file that goes to git, give --secrets-file or --omit-secrets", names)
+	if o.secretsFile != "" && len(withheld) > 0 {
+		if err := o.writeSecrets(withheld); err != nil {
+			return err
+		}
 	}
+	if _, err := o.env.Out.Write(output); err != nil {
+		return err
+	}
+	o.reportSecrets(secretNames)
 	return nil
 }
 
-// encode returns what kubectl applies: YAML documents, or else one JSON value.
+// reportSecrets explains where the Secrets were written, and what the user must do with them.
+func (o *options) reportSecrets(secretNames []string) {
+	if len(secretNames) == 0 {
+		if o.secretsFile != "" {
+			o.env.Note("the input has no Secret, so %s was not written", o.secretsFile)
+		}
+		return
+	}
+	names := text.List(secretNames)
+	switch {
+	case o.secretsFile != "":
+		o.env.Note("%s contains %s; apply it to the host too", o.secretsFile, names)
+	case o.omitSecrets:
+		o.env.Note("the host needs %s in the workload's namespace, labelled %s=true", names, v1alpha1.LabelCopy)
+	default:
+		o.env.Note("the output contains the data of %s; to store it in Git, give --secrets-file or --omit-secrets", names)
+	}
+}
+
+// encode returns the objects in a form that kubectl apply accepts: YAML documents, or one JSON value.
 func (o *options) encode(objects []any) ([]byte, error) {
 	documents := make([]any, len(objects))
 	for i, object := range objects {
 		raw, err := json.Marshal(object)
-		if err == nil {
-			err = utiljson.Unmarshal(raw, &documents[i])
-		}
 		if err != nil {
 			return nil, err
 		}
+		if err := utiljson.Unmarshal(raw, &documents[i]); err != nil {
+			return nil, err
+		}
 		if len(raw) > maxClientSideBytes {
-			o.env.Warn("an object of the output takes %d KiB, too much for the annotation of a plain kubectl apply; give that --server-side", len(raw)>>10)
+			o.env.Warn("an object in the output is %d KiB, which is too large for client-side apply; "+
+				"use kubectl apply --server-side", len(raw)>>10)
 		}
 	}
 	var out bytes.Buffer
 	var err error
 	switch {
 	case o.format != cli.JSON:
-		// Not by way of JSON text, in which a YAML parser refuses or folds some characters.
+		// Encode YAML directly. A conversion from JSON text would reject or change some characters.
 		encoder := goyaml.NewEncoder(&out)
 		for _, document := range documents {
 			err = cmp.Or(err, encoder.Encode(document))
@@ -94,26 +107,34 @@ func (o *options) encode(objects []any) ([]byte, error) {
 	return out.Bytes(), err
 }
 
-// writeSecrets also suits a pipe, as from a shell's process substitution.
+// writeSecrets writes the Secrets to --secrets-file, which only its owner may read. The file can also be a pipe, for
+// example from a shell's process substitution.
 func (o *options) writeSecrets(secrets []any) error {
-	const private = 0o600
+	const ownerOnly = 0o600
 	encoded, err := o.encode(secrets)
 	if err != nil {
 		return err
 	}
-	if old, statErr := os.Stat(o.secretsFile); statErr == nil && old.Mode().IsRegular() {
-		if out, isFile := o.env.Out.(*os.File); isFile {
-			if info, err := out.Stat(); err == nil && os.SameFile(info, old) {
-				return errors.New("--secrets-file is the file that standard output goes to: choose another")
-			}
+	if existing, err := os.Stat(o.secretsFile); err == nil && existing.Mode().IsRegular() {
+		if o.isStdout(existing) {
+			return errors.New("--secrets-file is the file that standard output goes to: choose another")
 		}
-		err = os.Chmod(o.secretsFile, private)
+		if err := os.Chmod(o.secretsFile, ownerOnly); err != nil {
+			return fmt.Errorf("--secrets-file: %w", err)
+		}
 	}
-	if err == nil {
-		err = os.WriteFile(o.secretsFile, encoded, private)
-	}
-	if err != nil {
+	if err := os.WriteFile(o.secretsFile, encoded, ownerOnly); err != nil {
 		return fmt.Errorf("--secrets-file: %w", err)
 	}
 	return nil
+}
+
+// isStdout reports whether standard output is redirected to the given file.
+func (o *options) isStdout(file os.FileInfo) bool {
+	out, isFile := o.env.Out.(*os.File)
+	if !isFile {
+		return false
+	}
+	info, err := out.Stat()
+	return err == nil && os.SameFile(info, file)
 }

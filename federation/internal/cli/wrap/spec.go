@@ -20,6 +20,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 )
 
+// The values of --failover.
 const (
 	onApplication = "application"
 	onCluster     = "cluster"
@@ -27,13 +28,17 @@ const (
 
 var (
 	spreads      = specflags.Choices[v1alpha1.SpreadBy]{v1alpha1.SpreadByRegion}
-	replicaModes = specflags.Choices[v1alpha1.ReplicaMode]{v1alpha1.ReplicaModeDuplicated, v1alpha1.ReplicaModeDivided, v1alpha1.ReplicaModeUnmanaged}
-	failures     = specflags.Choices[string]{onApplication, onCluster}
-	purgeModes   = specflags.Choices[v1alpha1.PurgeMode]{v1alpha1.PurgeGracefully, v1alpha1.PurgeImmediately, v1alpha1.PurgeNever}
-	policies     = specflags.Choices[v1alpha1.DeletionPolicy]{v1alpha1.DeletionPolicyDelete, v1alpha1.DeletionPolicyRetain}
+	replicaModes = specflags.Choices[v1alpha1.ReplicaMode]{
+		v1alpha1.ReplicaModeDuplicated, v1alpha1.ReplicaModeDivided, v1alpha1.ReplicaModeUnmanaged,
+	}
+	failures   = specflags.Choices[string]{onApplication, onCluster}
+	purgeModes = specflags.Choices[v1alpha1.PurgeMode]{
+		v1alpha1.PurgeGracefully, v1alpha1.PurgeImmediately, v1alpha1.PurgeNever,
+	}
+	policies = specflags.Choices[v1alpha1.DeletionPolicy]{v1alpha1.DeletionPolicyDelete, v1alpha1.DeletionPolicyRetain}
 )
 
-// specFlags make up all of a spec but its manifests and copies.
+// specFlags holds the flags for all fields of the spec except manifests and copies.
 type specFlags struct {
 	placement                                        specflags.Placement
 	clusterCount                                     int32
@@ -46,16 +51,29 @@ type specFlags struct {
 func (s *specFlags) addTo(cmd *cobra.Command, env *cli.Env) {
 	s.placement.AddTo(cmd, env)
 	f := cmd.Flags()
-	f.Int32Var(&s.clusterCount, "cluster-count", 0, "Run it in this many of the members that match. Unset: in all of them.")
-	f.StringVar(&s.spreadBy, "spread-by", "", "Region picks those members in as many regions as there are.")
-	f.StringVar(&s.replicaMode, "replica-mode", "", "Duplicated (each member runs all replicas; the default), Divided (they share them) or Unmanaged (an autoscaler sets them).")
-	f.StringSliceVar(&s.weights, "weight", nil, "A member's share under Divided, as MEMBER=N. Others have 1. Repeatable.")
-	f.StringSliceVar(&s.failures, "failover", nil, "Move it when these fail: application, cluster, or both.")
-	f.DurationVar(&s.toleration, "toleration", 0, "How long such a failure may last before it moves. Unset: 5m.")
-	f.StringVar(&s.purgeMode, "purge-mode", "", "When a move deletes the old copy: Gracefully (once the new one is healthy; the default), Immediately or Never.")
-	f.BoolVar(&s.propagate, "propagate-dependencies", false, "Also copy the host's labelled ConfigMaps and Secrets that its pods name.")
-	f.BoolVar(&s.adopt, "adopt", false, "Take over its objects where a member already has them. The FederatedNamespace must adopt too.")
-	f.StringVar(&s.deletionPolicy, "deletion-policy", "", "What deleting the workload, or deselecting a member, does there: Delete (the default) or Retain.")
+	f.Int32Var(&s.clusterCount, "cluster-count", 0,
+		"The number of selected members that run the workload. Defaults to all of them.")
+	f.StringVar(&s.spreadBy, "spread-by", "",
+		"Set to Region to spread the instances over as many regions as possible. Requires --cluster-count.")
+	f.StringVar(&s.replicaMode, "replica-mode", "",
+		"Duplicated (each member runs all replicas; the default), Divided (the members share the replicas) "+
+			"or Unmanaged (an autoscaler sets the replicas).")
+	f.StringSliceVar(&s.weights, "weight", nil,
+		"A member's share of the replicas in the mode Divided, as MEMBER=N. Other members have 1. Can be repeated.")
+	f.StringSliceVar(&s.failures, "failover", nil,
+		"The failures that move an instance to another member: application, cluster, or both.")
+	f.DurationVar(&s.toleration, "toleration", 0,
+		"How long a failure must last before the instance is moved. Defaults to 5m.")
+	f.StringVar(&s.purgeMode, "purge-mode", "",
+		"When to delete an evicted instance: Gracefully (after the new one is healthy; the default), "+
+			"Immediately or Never.")
+	f.BoolVar(&s.propagate, "propagate-dependencies", false,
+		"Also copy the ConfigMaps and Secrets that the pods refer to, if they are labelled on the host.")
+	f.BoolVar(&s.adopt, "adopt", false,
+		"Take ownership of objects that already exist in a member. The FederatedNamespace must also use Adopt.")
+	f.StringVar(&s.deletionPolicy, "deletion-policy", "",
+		"What happens to an instance when the workload is deleted or its member is deselected: "+
+			"Delete (the default) or Retain.")
 	spreads.Complete(cmd, "spread-by")
 	replicaModes.Complete(cmd, "replica-mode")
 	failures.Complete(cmd, "failover")
@@ -66,30 +84,33 @@ func (s *specFlags) addTo(cmd *cobra.Command, env *cli.Env) {
 	}
 }
 
-// spec has only what the flags say, and leaves the defaults to the API server.
-func (s *specFlags) spec(given *pflag.FlagSet) (spec v1alpha1.FederatedWorkloadSpec, err error) {
-	if spec.PropagateDependencies = s.propagate; s.adopt {
+// spec returns a spec with only the fields that the flags set. The API server adds the defaults.
+func (s *specFlags) spec(flags *pflag.FlagSet) (spec v1alpha1.FederatedWorkloadSpec, err error) {
+	spec.PropagateDependencies = s.propagate
+	if s.adopt {
 		spec.ConflictPolicy = v1alpha1.ConflictPolicyAdopt
 	}
 	var errs [4]error
-	spec.Placement, errs[0] = s.placement.Parse(given)
-	spec.Scheduling, errs[1] = s.scheduling(given)
-	spec.Failover, errs[2] = s.failover(given)
+	spec.Placement, errs[0] = s.placement.Parse(flags)
+	spec.Scheduling, errs[1] = s.scheduling(flags)
+	spec.Failover, errs[2] = s.failover(flags)
 	spec.DeletionPolicy, errs[3] = policies.Parse("deletion-policy", s.deletionPolicy)
-	_, faults := placement.Compile(spec.Placement, field.NewPath("placement"))
-	return spec, cmp.Or(cmp.Or(errs[:]...), error(faults.ToAggregate()))
+	_, placementErrs := placement.Compile(spec.Placement, field.NewPath("placement"))
+	return spec, cmp.Or(cmp.Or(errs[:]...), error(placementErrs.ToAggregate()))
 }
 
-func (s *specFlags) scheduling(given *pflag.FlagSet) (scheduling v1alpha1.Scheduling, err error) {
+func (s *specFlags) scheduling(flags *pflag.FlagSet) (scheduling v1alpha1.Scheduling, err error) {
 	var errs [3]error
 	scheduling.SpreadBy, errs[0] = spreads.Parse("spread-by", s.spreadBy)
 	scheduling.ReplicaMode, errs[1] = replicaModes.Parse("replica-mode", s.replicaMode)
 	scheduling.Weights, errs[2] = parseWeights(s.weights)
-	if given.Changed("cluster-count") {
+	if flags.Changed("cluster-count") {
 		scheduling.ClusterCount = &s.clusterCount
 	}
-	switch err = cmp.Or(errs[:]...); {
-	case err != nil:
+	if err := cmp.Or(errs[:]...); err != nil {
+		return scheduling, err
+	}
+	switch {
 	case scheduling.ClusterCount != nil && (s.clusterCount < 1 || s.clusterCount > maxClusterCount):
 		err = fmt.Errorf("--cluster-count must be from 1 to %d", maxClusterCount)
 	case scheduling.SpreadBy != "" && scheduling.ClusterCount == nil:
@@ -102,40 +123,42 @@ func (s *specFlags) scheduling(given *pflag.FlagSet) (scheduling v1alpha1.Schedu
 
 func parseWeights(pairs []string) (weights []v1alpha1.Weight, err error) {
 	byMember, err := cli.ParsePairs("weight", pairs)
+	if err != nil {
+		return nil, err
+	}
 	if len(byMember) > maxWeights {
-		return nil, fmt.Errorf("--weight may name %d members; for more, edit spec.scheduling.weights, which also takes selectors", maxWeights)
+		return nil, fmt.Errorf("--weight may name %d members; "+
+			"for more, edit spec.scheduling.weights, which also takes selectors", maxWeights)
 	}
 	for _, member := range slices.Sorted(maps.Keys(byMember)) {
 		weight, err := strconv.ParseInt(byMember[member], 10, 32)
 		if err != nil || member == "" || weight < 1 || weight > maxWeight {
-			return nil, fmt.Errorf("--weight %s=%s: give MEMBER=N, with N from 1 to %d", member, byMember[member], maxWeight)
+			return nil, fmt.Errorf("--weight %s=%s: give MEMBER=N, with N from 1 to %d",
+				member, byMember[member], maxWeight)
 		}
-		weights = append(weights, v1alpha1.Weight{Placement: v1alpha1.Placement{ClusterNames: []string{member}}, Weight: int32(weight)})
+		weights = append(weights, v1alpha1.Weight{
+			Placement: v1alpha1.Placement{ClusterNames: []string{member}},
+			Weight:    int32(weight),
+		})
 	}
-	return weights, err
+	return weights, nil
 }
 
-func (s *specFlags) failover(given *pflag.FlagSet) (*v1alpha1.Failover, error) {
+func (s *specFlags) failover(flags *pflag.FlagSet) (*v1alpha1.Failover, error) {
 	mode, err := purgeModes.Parse("purge-mode", s.purgeMode)
-	if err := cmp.Or(err, specflags.TrimNames(given, "failover", s.failures)); err != nil {
+	if err := cmp.Or(err, specflags.TrimNames(flags, "failover", s.failures)); err != nil {
 		return nil, err
 	}
-	var toleration *int32
-	switch seconds := s.toleration / time.Second; {
-	case !given.Changed("toleration"):
-	case s.failures == nil:
-		return nil, errors.New("--toleration needs --failover")
-	case s.toleration < 0 || s.toleration%time.Second != 0 || seconds > math.MaxInt32:
-		return nil, fmt.Errorf("--toleration %s: give whole seconds, as in 90s or 5m", s.toleration)
-	default:
-		toleration = new(int32(seconds))
+	toleration, err := s.tolerationSeconds(flags)
+	if err != nil {
+		return nil, err
 	}
 	if s.failures == nil && mode == "" {
 		return nil, nil
 	}
 	failover := &v1alpha1.Failover{PurgeMode: mode}
-	for _, written := range s.failures {
-		switch failure, err := failures.Parse("failover", written); failure {
+	for _, value := range s.failures {
+		switch failure, err := failures.Parse("failover", value); failure {
 		case onApplication:
 			failover.Application = &v1alpha1.ApplicationFailover{TolerationSeconds: toleration}
 		case onCluster:
@@ -145,4 +168,19 @@ func (s *specFlags) failover(given *pflag.FlagSet) (*v1alpha1.Failover, error) {
 		}
 	}
 	return failover, nil
+}
+
+// tolerationSeconds returns the value of --toleration, or nil if the flag is not given.
+func (s *specFlags) tolerationSeconds(flags *pflag.FlagSet) (*int32, error) {
+	if !flags.Changed("toleration") {
+		return nil, nil
+	}
+	if s.failures == nil {
+		return nil, errors.New("--toleration needs --failover")
+	}
+	seconds := s.toleration / time.Second
+	if s.toleration < 0 || s.toleration%time.Second != 0 || seconds > math.MaxInt32 {
+		return nil, fmt.Errorf("--toleration %s: give whole seconds, as in 90s or 5m", s.toleration)
+	}
+	return new(int32(seconds)), nil
 }

@@ -23,10 +23,15 @@ const (
 	workload = "apiVersion: federation.atoll.dev/v1alpha1\nkind: FederatedWorkload\n"
 )
 
-// call runs wrap with no cluster configured. Its messages end with the error, if there is one.
-func call(t *testing.T, in, args string) (out, messages string, err error) {
+// runWrap runs wrap with no cluster configured. messages is its standard error, followed by the error if it fails.
+func runWrap(t *testing.T, in, args string) (out, messages string, err error) {
 	t.Helper()
-	t.Setenv("KUBECONFIG", os.DevNull)
+	return runWrapWithKubeconfig(t, os.DevNull, in, args)
+}
+
+func runWrapWithKubeconfig(t *testing.T, kubeconfig, in, args string) (out, messages string, err error) {
+	t.Helper()
+	t.Setenv("KUBECONFIG", kubeconfig)
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
 	var stdout, stderr strings.Builder
 	env := &cli.Env{Program: cli.Program, In: strings.NewReader(in), Out: &stdout, Err: &stderr}
@@ -34,7 +39,8 @@ func call(t *testing.T, in, args string) (out, messages string, err error) {
 	env.AddFlags(root)
 	root.AddCommand(Command(env))
 	root.SetArgs(strings.Fields("wrap " + args))
-	if err = root.ExecuteContext(t.Context()); err != nil {
+	err = root.ExecuteContext(t.Context())
+	if err != nil {
 		env.Fail(err)
 		expect.Equal(t, "the output of a failure", "", stdout.String())
 	}
@@ -44,9 +50,9 @@ func call(t *testing.T, in, args string) (out, messages string, err error) {
 	return stdout.String(), stderr.String(), err
 }
 
-func succeed(t *testing.T, in, args string) (out, messages string) {
+func mustWrap(t *testing.T, in, args string) (out, messages string) {
 	t.Helper()
-	out, messages, err := call(t, in, args)
+	out, messages, err := runWrap(t, in, args)
 	if err != nil {
 		t.Fatalf("wrap %s:\n%s", args, messages)
 	}
@@ -65,7 +71,7 @@ func objectsIn(t *testing.T, text string) (objects []map[string]any) {
 	return objects
 }
 
-func mentions(t *testing.T, messages string, wants ...string) {
+func expectContains(t *testing.T, messages string, wants ...string) {
 	t.Helper()
 	for _, want := range wants {
 		if !strings.Contains(messages, want) {
@@ -102,18 +108,19 @@ spec:
           - {name: shop, image: "registry.example.com/shop:1.10", resources: {limits: {cpu: 0.5}}, envFrom: [secretRef: {name: shop}, configMapRef: {name: shop}]}
 `)
 	for _, format := range []string{"", "-o yaml", "-o json"} {
-		out, messages := succeed(t, "", "shop -f testdata/chart.yaml "+format)
+		out, messages := mustWrap(t, "", "shop -f testdata/chart.yaml "+format)
 		expect.Equal(t, "output "+format, want, objectsIn(t, out))
-		expect.Equal(t, "messages", "the output holds the data of Secret/shop; for a file that goes to git, give --secrets-file or --omit-secrets\n"+
-			"warning: Deployment/shop needs Secret/regcred, which the input lacks; unless every member has it, add it, or label it atoll.dev/copy=true on the host and give --propagate-dependencies\n", messages)
+		expect.Equal(t, "messages", "the output contains the data of Secret/shop; to store it in Git, give --secrets-file or --omit-secrets\n"+
+			"warning: Deployment/shop needs Secret/regcred, which is not in the input; unless every member has it, add it to the input, "+
+			"or label it atoll.dev/copy=true on the host and give --propagate-dependencies\n", messages)
 	}
 }
 
 func TestExportedObjects(t *testing.T) {
-	_, messages, _ := call(t, "", "web -f testdata/exported.yaml")
-	mentions(t, messages, "the namespace default can't be federated", "--from-namespace")
+	_, messages, _ := runWrap(t, "", "web -f testdata/exported.yaml")
+	expectContains(t, messages, "the namespace default can't be federated", "--from-namespace")
 
-	out, _ := succeed(t, "", "web -f testdata/exported.yaml -n team-a --from-namespace default")
+	out, _ := mustWrap(t, "", "web -f testdata/exported.yaml -n team-a --from-namespace default")
 	expect.Equal(t, "output", objectsIn(t, `
 {apiVersion: v1, kind: Secret, metadata: {name: web, namespace: team-a, labels: {atoll.dev/copy: "true"}}, data: {password: aHVudGVyMg==}}
 ---
@@ -124,19 +131,21 @@ spec:
 `), objectsIn(t, out))
 }
 
-func TestTextSurvives(t *testing.T) {
+func TestStringsAreUnchanged(t *testing.T) {
 	data := map[string]any{}
 	for i, text := range []string{"a\u0085b", "\x7f\x1b[0m", "a\r\nb\r\n", " lead\n\ttab \n\n", "---\nx\n...\n", "1e3", "0o17", "y", "~", "=", "2030-01-01", "1:30", "\u2028😀", strings.Repeat("word  ", 40)} {
 		data[fmt.Sprint(i)] = text
 	}
-	configMap := map[string]any{"apiVersion": "v1", "kind": "ConfigMap", "metadata": map[string]any{"name": "c"}, "data": data}
+	configMap := map[string]any{
+		"apiVersion": "v1", "kind": "ConfigMap", "metadata": map[string]any{"name": "c"}, "data": data,
+	}
 	in, _ := json.Marshal(configMap)
-	out, _ := succeed(t, string(in), "web -f -")
+	out, _ := mustWrap(t, string(in), "web -f -")
 	expect.Equal[any](t, "spec", map[string]any{"manifests": []any{configMap}}, objectsIn(t, out)[0]["spec"])
 }
 
 func TestFlags(t *testing.T) {
-	out, messages := succeed(t, service, `web -f - --member eu-1,us-1 --member-selector env=prod --region eu --cluster-count 2 --spread-by region
+	out, messages := mustWrap(t, service, `web -f - --member eu-1,us-1 --member-selector env=prod --region eu --cluster-count 2 --spread-by region
 		--replica-mode divided --weight eu-1=3 --failover cluster,application --toleration 0s --purge-mode never --propagate-dependencies --adopt --deletion-policy retain`)
 	expect.Equal(t, "messages", "", messages)
 	expect.Equal(t, "output", objectsIn(t, workload+`metadata: {name: web}
@@ -152,7 +161,7 @@ spec:
 
 	for args, want := range map[string]string{
 		"":                       "give one name",
-		"Web":                    "a workload's name has",
+		"Web":                    "a workload's name must have",
 		strings.Repeat("a", 64):  "at most 63",
 		"web -n kube-system":     "can't be federated",
 		"web --namespace=":       "--namespace has an empty value",
@@ -170,85 +179,130 @@ spec:
 		"web --secrets-file=":                     "--secrets-file has an empty value",
 		"web --secrets-file a --omit-secrets":     "not both",
 	} {
-		_, messages, _ := call(t, service, "-f - "+args)
-		mentions(t, messages, "error: ", want)
+		_, messages, _ := runWrap(t, service, "-f - "+args)
+		expectContains(t, messages, "error: ", want)
 	}
 }
 
-// Each object is refused with its place and a remedy, and the --exclude on offer leaves out only that object.
-func TestRefusals(t *testing.T) {
-	offered := regexp.MustCompile(`add --exclude (\S+)\n$`)
+// The error for a rejected object has its location and advice, and the suggested --exclude leaves out only that object.
+func TestRejectedObjects(t *testing.T) {
+	suggestion := regexp.MustCompile(`add --exclude (\S+)\n$`)
 	const secretStart = `apiVersion: v1, kind: Secret, metadata: {name: a}, `
-	for _, test := range []struct{ object, says, exclude string }{
+	for _, test := range []struct{ object, want, exclude string }{
 		{`apiVersion: v1, kind: Namespace, metadata: {name: team-a}`, "create that with federate", "Namespace"},
-		{`apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: a}`, "cluster-scoped", "ClusterRole"},
-		{`apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: a}`, "may not grant rights", "Role"},
+		{
+			`apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: a}`, "cluster-scoped",
+			"ClusterRole",
+		},
+		{`apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: a}`, "may not grant permissions", "Role"},
 		{`apiVersion: v1, kind: ResourceQuota, metadata: {name: a}`, "the FederatedNamespace", "ResourceQuota"},
-		{`apiVersion: federation.atoll.dev/v1alpha1, kind: FederatedWorkload, metadata: {name: a}`, "apply it to the host as it is", "FederatedWorkload"},
-		{`apiVersion: example.com/v1, kind: Widget, metadata: {name: a}`, "Widget.example.com is not in the default --workload-kinds", "Widget"},
-		{`apiVersion: serving.knative.dev/v1, kind: Service, metadata: {name: web}`, "but Service is", "Service.serving.knative.dev"},
-		{`apiVersion: v1, kind: Service, metadata: {name: web, namespace: other}`, "for the namespace other", "Service/other/web"},
+		{
+			`apiVersion: federation.atoll.dev/v1alpha1, kind: FederatedWorkload, metadata: {name: a}`,
+			"apply it to the host as it is", "FederatedWorkload",
+		},
+		{
+			`apiVersion: example.com/v1, kind: Widget, metadata: {name: a}`,
+			"Widget.example.com is not in the default --workload-kinds", "Widget",
+		},
+		{
+			`apiVersion: serving.knative.dev/v1, kind: Service, metadata: {name: web}`, "but Service is",
+			"Service.serving.knative.dev",
+		},
+		{
+			`apiVersion: v1, kind: Service, metadata: {name: web, namespace: other}`, "for the namespace other",
+			"Service/other/web",
+		},
 		{`apiVersion: v1, kind: Pod, metadata: {name: a, annotations: {helm.sh/hook: test}}`, "--skip-tests", "Pod/a"},
-		{`apiVersion: batch/v1, kind: Job, metadata: {name: a, annotations: {helm.sh/hook: pre-install}}`, "Helm hook (pre-install)", "Job/a"},
+		{
+			`apiVersion: batch/v1, kind: Job, metadata: {name: a, annotations: {helm.sh/hook: pre-install}}`,
+			"Helm hook (pre-install)", "Job/a",
+		},
 		{`apiVersion: batch/v1, kind: Job, metadata: {generateName: a-}`, "metadata.name instead", "Job/a-"},
-		{`apiVersion: batch/v1, kind: Job, metadata: {name: a, ownerReferences: [{kind: CronJob, name: b, controller: true}]}`, "CronJob/b made it", "Job/a"},
-		{`apiVersion: v1, kind: ConfigMap, metadata: {name: kube-root-ca.crt}`, "each member makes its own", "ConfigMap/kube-root-ca.crt"},
+		{
+			`apiVersion: batch/v1, kind: Job, metadata: {name: a, ownerReferences: [{kind: CronJob, name: b, controller: true}]}`,
+			"CronJob/b created it", "Job/a",
+		},
+		{
+			`apiVersion: v1, kind: ConfigMap, metadata: {name: kube-root-ca.crt}`, "each member creates its own",
+			"ConfigMap/kube-root-ca.crt",
+		},
 		{`apiVersion: v1, kind: ServiceAccount, metadata: {name: default}`, "--adopt", "ServiceAccount/default"},
-		{`apiVersion: v1, kind: Service, metadata: {name: a}, spec: {prots: []}`, `unknown field "spec.prots"`, "Service/a"},
-		{`apiVersion: v1, kind: Service, metadata: {name: a, labels: {atoll.dev/source: b}}`, "Atoll's own", "Service/a"},
-		{`apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: ` + strings.Repeat("x", 256<<10) + `}`, "label it atoll.dev/copy=true", "ConfigMap/a"},
-		{secretStart + `type: kubernetes.io/service-account-token, data: {token: aHVudGVyMg==}`, "service-account token", "Secret/a"},
+		{
+			`apiVersion: v1, kind: Service, metadata: {name: a}, spec: {prots: []}`, `unknown field "spec.prots"`,
+			"Service/a",
+		},
+		{
+			`apiVersion: v1, kind: Service, metadata: {name: a, labels: {atoll.dev/source: b}}`, "reserved for Atoll",
+			"Service/a",
+		},
+		{
+			`apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: ` + strings.Repeat("x", 256<<10) + `}`,
+			"label it atoll.dev/copy=true", "ConfigMap/a",
+		},
+		{
+			secretStart + `type: kubernetes.io/service-account-token, data: {token: aHVudGVyMg==}`,
+			"ServiceAccount token", "Secret/a",
+		},
 		{secretStart + `type: helm.sh/release.v1`, "Helm's record", "Secret/a"},
 		{secretStart + `data: {password: hunter2}`, "data: the key password has a value that is not base64", "Secret/a"},
 		{secretStart + `stringData: {password: [hunter2]}`, "put it in quotes", "Secret/a"},
 		{secretStart + `stringData: {password=hunter2}`, "stringData: a key is not valid", "Secret/a"},
-		{secretStart + `stringData: hunter2`, "the key stringData is no field of a Secret, or has the wrong type", "Secret/a"},
+		{
+			secretStart + `stringData: hunter2`, "the key stringData is not a field of a Secret, or has the wrong type",
+			"Secret/a",
+		},
 		{secretStart + `password: hunter2`, "check the indentation", "Secret/a"},
-		{secretStart + `stringData: {a: ` + strings.Repeat("hunter2!", 1<<17) + `x}`, "may take 1 MiB", "Secret/a"},
-		{`apiVersion: v1, kind: Secret, metadata: {name: A}, stringData: {a: hunter2}`, "Secret/A: metadata.name: Invalid", "Secret/A"},
+		{secretStart + `stringData: {a: ` + strings.Repeat("hunter2!", 1<<17) + `x}`, "the limit is 1 MiB", "Secret/a"},
+		{
+			`apiVersion: v1, kind: Secret, metadata: {name: A}, stringData: {a: hunter2}`,
+			"Secret/A: metadata.name: Invalid", "Secret/A",
+		},
 		{`apiVersion: v1, kind: secret, metadata: {name: a}, stringData: {a: hunter2}`, "write kind: Secret", "secret"},
-		{`apiVersion: v1, kind: Service, metadata: {name: web}`, "a second time, after standard input, document 1", ""},
+		{
+			`apiVersion: v1, kind: Service, metadata: {name: web}`,
+			"a duplicate of the object in standard input, document 1", "",
+		},
 		{`apiVersion: v1, kind: Service, metadata: {name: "$(id)"}`, "metadata.name: Invalid", ""},
 		{`apiVersion: v1, kind: Secret, metadata: 7`, "wrong type", ""},
 	} {
-		t.Run(test.says, func(t *testing.T) {
+		t.Run(test.want, func(t *testing.T) {
 			in := service + "{" + test.object + "}"
-			_, messages, _ := call(t, in, "web -n team-a -f -")
-			mentions(t, messages, "error: standard input, document 2 (line 3)", test.says, "nothing was printed")
+			_, messages, _ := runWrap(t, in, "web -n team-a -f -")
+			expectContains(t, messages, "error: standard input, document 2 (line 3)", test.want, "nothing was printed")
 			if test.exclude == "" {
-				expect.Equal(t, "the offer", nil, offered.FindStringSubmatch(messages))
+				expect.Equal(t, "the suggestion", nil, suggestion.FindStringSubmatch(messages))
 				return
 			}
-			mentions(t, offered.FindString(messages), " "+test.exclude+"\n")
-			want, _ := succeed(t, service, "web -n team-a -f -")
-			got, messages := succeed(t, in, "web -n team-a -f - --exclude "+test.exclude)
+			expectContains(t, suggestion.FindString(messages), " "+test.exclude+"\n")
+			want, _ := mustWrap(t, service, "web -n team-a -f -")
+			got, messages := mustWrap(t, in, "web -n team-a -f - --exclude "+test.exclude)
 			expect.Equal(t, "the output without it", want, got)
-			mentions(t, messages, "document 2 (line 3)", "left out by --exclude")
+			expectContains(t, messages, "document 2 (line 3)", "left out by --exclude")
 		})
 	}
 }
 
-func TestWholeInputsThatAreRefused(t *testing.T) {
+func TestRejectedInputs(t *testing.T) {
 	many := func(count int, kind, content string) (in string) {
 		for i := range count {
 			in += fmt.Sprintf("{apiVersion: v1, kind: %s, metadata: {name: n%d}, %s}\n---\n", kind, i, content)
 		}
 		return in
 	}
-	succeed(t, many(maxManifests, "ConfigMap", "")+many(maxCopies, "Secret", ""), "web -f -")
+	mustWrap(t, many(maxManifests, "ConfigMap", "")+many(maxCopies, "Secret", ""), "web -f -")
 	for want, in := range map[string]string{
 		"there are 101 manifests, and a workload may have 100": many(101, "ConfigMap", ""),
 		"there are 51 Secrets":                                 service + many(51, "Secret", ""),
 		"may have 1 MiB; split":                                many(5, "ConfigMap", "data: {a: "+strings.Repeat("x", 250<<10)+"}"),
 		"a workload needs a manifest":                          secret,
-		"name the namespaces a, b":                             strings.Replace(service, "}", ", namespace: a}", 1) + strings.Replace(secret, "}", ", namespace: b}", 1),
+		"are in the namespaces a, b":                           strings.Replace(service, "}", ", namespace: a}", 1) + strings.Replace(secret, "}", ", namespace: b}", 1),
 	} {
-		_, messages, _ := call(t, in, "web -f -")
-		mentions(t, messages, "error: ", want)
+		_, messages, _ := runWrap(t, in, "web -f -")
+		expectContains(t, messages, "error: ", want)
 	}
 }
 
-func TestLimitsAreThoseOfTheSchema(t *testing.T) {
+func TestLimitsMatchSchema(t *testing.T) {
 	type schema struct {
 		Properties        map[string]*schema
 		Items             *schema
@@ -275,33 +329,49 @@ func TestLimitsAreThoseOfTheSchema(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	const (
-		deployment = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 2}}\n---\n"
-		scaler     = "{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web}, spec: {scaleTargetRef: {kind: Deployment, name: web}}}"
-		needy      = "{apiVersion: batch/v1, kind: Job, metadata: {name: a}, spec: {template: {spec: {volumes: [secret: {secretName: db}, configMap: {name: kube-root-ca.crt}]}}}}\n---\n"
+		deployment     = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 2}}\n---\n"
+		scaler         = "{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web}, spec: {scaleTargetRef: {kind: Deployment, name: web}}}"
+		jobWithVolumes = "{apiVersion: batch/v1, kind: Job, metadata: {name: a}, spec: {template: {spec: {volumes: [secret: {secretName: db}, configMap: {name: kube-root-ca.crt}]}}}}\n---\n"
 	)
 	large := strings.Repeat("x", 300<<10)
 	for _, test := range []struct{ in, args, want string }{
 		{deployment + scaler, "", "give --replica-mode Unmanaged"},
 		{deployment + scaler, "--replica-mode Unmanaged", ""},
-		{needy, "--propagate-dependencies", "Job/a needs Secret/db, which the input lacks; it is copied if the host has it"},
-		{needy + secret, "--exclude secret", "Job/a needs Secret/db"},
-		{needy + secret, "--omit-secrets", ""},
-		{service, "--exclude Role", `--exclude "Role" names nothing`},
+		{
+			jobWithVolumes, "--propagate-dependencies",
+			"Job/a needs Secret/db, which is not in the input; it is copied if the host has it",
+		},
+		{jobWithVolumes + secret, "--exclude secret", "Job/a needs Secret/db"},
+		{jobWithVolumes + secret, "--omit-secrets", ""},
+		{service, "--exclude Role", `--exclude "Role" matches nothing`},
 		{service, "--failover cluster", "nowhere to move"},
-		{"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: a}}", "--failover cluster --cluster-count 1", "empty volumes for PersistentVolumeClaim/a"},
-		{"{apiVersion: v1, kind: Service, metadata: {name: a, finalizers: [a.example/b]}}", "", "Service/a: its finalizers"},
-		{"{apiVersion: v1, kind: Service, metadata: {name: a, annotations: {helm.sh/resource-policy: keep}}}", "", "doesn't heed"},
-		{service + `{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {atoll.dev/copy: "true"}}, data: {a: ` + large + `}}`, "", "--server-side"},
+		{
+			"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: a}}",
+			"--failover cluster --cluster-count 1", "empty volumes for PersistentVolumeClaim/a",
+		},
+		{
+			"{apiVersion: v1, kind: Service, metadata: {name: a, finalizers: [a.example/b]}}", "",
+			"Service/a: its finalizers",
+		},
+		{
+			"{apiVersion: v1, kind: Service, metadata: {name: a, annotations: {helm.sh/resource-policy: keep}}}", "",
+			"ignores helm.sh/resource-policy",
+		},
+		{
+			service + `{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {atoll.dev/copy: "true"}}, data: {a: ` + large + `}}`,
+			"", "--server-side",
+		},
 		{"{apiVersion: example.com/v1, kind: Widget, metadata: {name: a}}", "--workload-kinds Widget.example.com", ""},
 	} {
-		_, messages := succeed(t, test.in, "web -f - "+test.args)
-		if mentions(t, messages, test.want); strings.Count(messages, "warning: ") != min(len(test.want), 1) {
+		_, messages := mustWrap(t, test.in, "web -f - "+test.args)
+		expectContains(t, messages, test.want)
+		if strings.Count(messages, "warning: ") != min(len(test.want), 1) {
 			t.Errorf("%s: want only the warning %q, got:\n%s", test.args, test.want, messages)
 		}
 	}
 }
 
-func TestSecretsApart(t *testing.T) {
+func TestSecretsFile(t *testing.T) {
 	t.Chdir(t.TempDir())
 	expect.Equal(t, "error", nil, os.MkdirAll("in/sub", 0o700))
 	for path, content := range map[string]string{"in/app.yaml": service + secret, "secrets.yaml": "old"} {
@@ -312,19 +382,19 @@ func TestSecretsApart(t *testing.T) {
 		return string(content)
 	}
 	for _, args := range []string{"-f in/app.yaml --secrets-file ./in/app.yaml", "-f in --secrets-file in/new.yaml", "-R -f in --secrets-file in/sub/new.yaml"} {
-		_, messages, _ := call(t, "", "web "+args)
-		mentions(t, messages, "lies among the input")
+		_, messages, _ := runWrap(t, "", "web "+args)
+		expectContains(t, messages, "would be read as input")
 	}
-	_, messages, _ := call(t, "", "web -f in --secrets-file absent/secrets.yaml")
-	mentions(t, messages, "error: --secrets-file: ")
-	_, _, err := call(t, "", "web -f in --exclude Service --secrets-file secrets.yaml")
+	_, messages, _ := runWrap(t, "", "web -f in --secrets-file absent/secrets.yaml")
+	expectContains(t, messages, "error: --secrets-file: ")
+	_, _, err := runWrap(t, "", "web -f in --exclude Service --secrets-file secrets.yaml")
 	expect.Equal(t, "after a failure", []any{true, "old"}, []any{err != nil, contentOf("secrets.yaml")})
 
-	whole, _ := succeed(t, "", "web -f in")
-	out, _ := succeed(t, "", "web -f in --secrets-file secrets.yaml")
+	whole, _ := mustWrap(t, "", "web -f in")
+	out, _ := mustWrap(t, "", "web -f in --secrets-file secrets.yaml")
 	expect.Equal(t, "the two parts", whole, contentOf("secrets.yaml")+"---\n"+out)
 	info, _ := os.Stat("secrets.yaml")
 	expect.Equal(t, "mode", 0o600, info.Mode().Perm())
-	omitted, _ := succeed(t, "", "web -f in --omit-secrets")
+	omitted, _ := mustWrap(t, "", "web -f in --omit-secrets")
 	expect.Equal(t, "with --omit-secrets", out, omitted)
 }

@@ -1,0 +1,141 @@
+package wrap
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/cli/input"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/render"
+	"github.com/atoll-federation/atoll/util/text"
+)
+
+const (
+	helmHook        = "helm.sh/hook"
+	helmReleaseType = "helm.sh/release.v1"
+)
+
+// defaultServiceAccount is the ServiceAccount that Kubernetes creates in every namespace.
+var defaultServiceAccount = manifest.Ref{GroupKind: manifest.ServiceAccount, Name: "default"}
+
+func helmHookOf(o input.Object) string {
+	hook, _, _ := unstructured.NestedString(o.Object, "metadata", "annotations", helmHook)
+	return hook
+}
+
+// rejectionReason explains why a workload can't contain an object even if it is well-formed, and what the user can do.
+// It returns "" if the object only has to pass the parser.
+func (b *builder) rejectionReason(o input.Object) string {
+	r := manifest.Ref{GroupKind: o.GroupVersionKind().GroupKind(), Name: o.GetName()}
+	isSecret := r.GroupKind == manifest.Secret
+	owner := metav1.GetControllerOf(o)
+	namespace := o.GetNamespace()
+	hook := helmHookOf(o)
+	switch {
+	case strings.HasPrefix(hook, "test"):
+		return "it is a Helm test, which would run as part of the application; run helm template with --skip-tests"
+	case hook != "":
+		return fmt.Sprintf("it is a Helm hook (%s), but Atoll applies all objects at once and keeps them; "+
+			"run helm template with --no-hooks, or remove the annotation %s to make it an ordinary object",
+			hook, helmHook)
+	case owner != nil && !isSecret:
+		return fmt.Sprintf("%s/%s created it, and would create it again in each member; leave it out",
+			owner.Kind, owner.Name)
+	case !isOrigin(o) && !slices.Contains(b.kinds.Kinds, r.GroupKind):
+		return b.kindRejectionReason(r.GroupKind)
+	case namespace != "" && namespace != b.namespace && namespace != b.fromNamespace:
+		return fmt.Sprintf("it is for the namespace %s, but the workload is in %s; "+
+			"wrap it separately, or move it with --from-namespace", namespace, b.namespace)
+	case r.Name == "" && o.GetGenerateName() != "":
+		return fmt.Sprintf("it has generateName %q, but an object must have the same name in every member; "+
+			"set metadata.name instead", o.GetGenerateName())
+	case r == manifest.RootCA:
+		return "each member creates its own; leave it out"
+	case r == defaultServiceAccount && !b.adopt:
+		return "each member creates its own; leave it out, or take ownership of those with --adopt"
+	case isSecret && o.Object["type"] == string(corev1.SecretTypeServiceAccountToken):
+		return "it is a ServiceAccount token, which is valid in only one cluster and is never copied; " +
+			"set serviceAccountName to give pods their own token"
+	case isSecret && o.Object["type"] == helmReleaseType:
+		return "it is Helm's record of a release, and not part of the application; leave it out"
+	}
+	return ""
+}
+
+// kindRejectionReason is rejectionReason for an object whose kind is not allowed.
+func (b *builder) kindRejectionReason(kind schema.GroupKind) string {
+	const useBaseline = "ask an administrator to add it to the manifests of the FederatedNamespace or of a profile"
+	hasSameName := func(other schema.GroupKind) bool { return strings.EqualFold(other.Kind, kind.Kind) }
+	isGuardrail := slices.Contains(manifest.DefaultNamespaceKinds, kind) &&
+		kind != manifest.ConfigMap && kind != manifest.ServiceAccount
+	switch {
+	case kind == manifest.Namespace:
+		return "a FederatedNamespace creates the namespace; create that with federate"
+	case manifest.IsClusterScoped(kind):
+		return "it is cluster-scoped, and a workload contains only namespaced objects; " +
+			"install it in the members in another way"
+	case kind.Group == "" && hasSameName(manifest.Secret):
+		return "write kind: Secret"
+	case kind.Group == v1alpha1.GroupName:
+		return "it is one of Atoll's API objects; apply it to the host as it is"
+	case kind.Group == rbacv1.GroupName:
+		return "a workload may not grant permissions; " + useBaseline
+	case isGuardrail:
+		return "a workload may not set the guardrails of its namespace; " + useBaseline
+	case slices.ContainsFunc(b.kinds.Kinds, hasSameName):
+		return "" // the parser's error suggests the allowed kind
+	case b.kinds.isDefault:
+		return fmt.Sprintf("the kind %s is not in the default --workload-kinds; "+
+			"ask an administrator to add it to the controller-manager's flag, and give wrap the same flag", kind)
+	}
+	return fmt.Sprintf("the kind %s is not in the controller's --workload-kinds; ask an administrator to add it", kind)
+}
+
+// checkNamespace returns an error if no workload can run in the namespace. An empty name is valid.
+func checkNamespace(name string) error {
+	if name == "" {
+		return nil
+	}
+	if problems := validation.IsDNS1123Label(name); len(problems) > 0 {
+		return fmt.Errorf("%q is not a valid namespace name: %s", name, problems[0])
+	}
+	if render.IsReservedNamespace(name) {
+		return fmt.Errorf("the namespace %s can't be federated, so no workload can run in it", name)
+	}
+	return nil
+}
+
+// namespaceOf returns the workload's namespace, or "" if neither the flag nor the manifests set one. It does not use
+// the namespace of the kubeconfig context, so that the output is the same on every machine.
+func (o *options) namespaceOf(objects []input.Object) (string, error) {
+	if o.namespace != "" {
+		return o.namespace, nil
+	}
+	named := sets.New[string]()
+	for _, object := range objects {
+		namespace := object.GetNamespace()
+		if namespace != "" && !manifest.IsClusterScoped(object.GroupVersionKind().GroupKind()) {
+			named.Insert(namespace)
+		}
+	}
+	if named.Len() > 1 {
+		return "", fmt.Errorf("the manifests are in the namespaces %s, but a workload has only one: "+
+			"choose it with --namespace", text.List(sets.List(named)))
+	}
+	namespace, _ := named.PopAny()
+	if err := checkNamespace(namespace); err != nil {
+		return "", fmt.Errorf("%w; render the manifests for another namespace (helm template --namespace), "+
+			"or move them with --namespace and --from-namespace", err)
+	}
+	return namespace, nil
+}

@@ -1,0 +1,93 @@
+package wrap
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/cli/input"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/util/text"
+)
+
+// metadataWarnings returns warnings about metadata that Atoll drops or ignores.
+func metadataWarnings(o input.Object) (warnings []string) {
+	if !isExported(o) && len(o.GetFinalizers())+len(o.GetOwnerReferences()) > 0 {
+		err := o.Errorf("its finalizers and ownerReferences are dropped, because they are valid in only one cluster")
+		warnings = append(warnings, err.Error())
+	}
+	isPVC := o.GroupVersionKind().GroupKind() == manifest.PersistentVolumeClaim
+	if o.GetAnnotations()["helm.sh/resource-policy"] == "keep" && !isPVC {
+		err := o.Errorf("Atoll ignores helm.sh/resource-policy: keep, and deletes this object like any other")
+		warnings = append(warnings, err.Error())
+	}
+	return warnings
+}
+
+// warnings describes what is valid, but will probably not work as the user expects.
+func (b *builder) warnings(w *v1alpha1.FederatedWorkload) []string {
+	return slices.Concat(
+		b.objectWarnings,
+		b.dependencyWarnings(w.Spec.PropagateDependencies),
+		b.autoscalerWarnings(w.Spec.Scheduling.ReplicaMode),
+		b.failoverWarnings(&w.Spec),
+	)
+}
+
+// dependencyWarnings returns a warning for each ConfigMap or Secret that pods refer to and that is not in the input.
+func (b *builder) dependencyWarnings(propagate bool) (warnings []string) {
+	advice := fmt.Sprintf("unless every member has it, add it to the input, "+
+		"or label it %s=true on the host and give --propagate-dependencies", v1alpha1.LabelCopy)
+	if propagate {
+		advice = fmt.Sprintf("it is copied if the host has it with the label %s=true", v1alpha1.LabelCopy)
+	}
+	for _, d := range manifest.Dependencies(b.manifests) {
+		if _, provided := b.locations[d.Ref]; provided || d.Ref == manifest.RootCA {
+			continue
+		}
+		verb := "needs"
+		if d.Optional {
+			verb = "optionally uses"
+		}
+		warnings = append(warnings, fmt.Sprintf("%s %s %s, which is not in the input; %s", d.By, verb, d.Ref, advice))
+	}
+	return warnings
+}
+
+// autoscalerWarnings returns a warning for each object whose replicas both Atoll and an autoscaler would set.
+func (b *builder) autoscalerWarnings(mode v1alpha1.ReplicaMode) (warnings []string) {
+	if mode == v1alpha1.ReplicaModeUnmanaged {
+		return nil
+	}
+	for _, c := range manifest.AutoscalerConflicts(b.manifests, mode == v1alpha1.ReplicaModeDivided) {
+		warnings = append(warnings, fmt.Sprintf(
+			"Atoll would revert the changes of %s to the replicas of %s; give --replica-mode Unmanaged",
+			c.Scaler, c.Target))
+	}
+	return warnings
+}
+
+// failoverWarnings warns if a failover would have no member to move to, or would leave data behind.
+func (b *builder) failoverWarnings(spec *v1alpha1.FederatedWorkloadSpec) (warnings []string) {
+	if spec.Failover == nil {
+		return nil
+	}
+	if spec.Scheduling.ClusterCount == nil && spec.Scheduling.ReplicaMode != v1alpha1.ReplicaModeDivided {
+		warnings = append(warnings, "the workload runs in every selected member, so it has nowhere to move; "+
+			"give --cluster-count, or --replica-mode Divided")
+	}
+	var withData []string
+	for _, o := range b.manifests {
+		templates, _, _ := unstructured.NestedSlice(o.Content, "spec", "volumeClaimTemplates")
+		if o.GroupKind == manifest.PersistentVolumeClaim || len(templates) > 0 {
+			withData = append(withData, o.String())
+		}
+	}
+	if len(withData) > 0 {
+		warnings = append(warnings,
+			"a failover does not move data: the new instance starts with empty volumes for "+text.List(withData))
+	}
+	return warnings
+}
