@@ -1,4 +1,5 @@
-// Package agent is the member-agent program: its flags, and the wiring of its parts.
+// Package agent is the member-agent binary. It probes its own cluster, sends heartbeats to its hosts, and applies the
+// Works of the host that it elects. It contains only wiring.
 package agent
 
 import (
@@ -8,10 +9,11 @@ import (
 	"sync/atomic"
 
 	"github.com/golang/glog"
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
 	"github.com/atoll-federation/atoll/federation/internal/config"
-	"github.com/atoll-federation/atoll/federation/internal/controller/cluster"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/member"
 	"github.com/atoll-federation/atoll/federation/internal/process"
@@ -19,8 +21,8 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/pull/heartbeat"
 )
 
-const usage = `Atoll's member-agent runs in a member that the host can't dial. It sends heartbeats to its hosts, elects one,
-and keeps that host's Works applied in its own cluster.
+const usage = `Atoll's member-agent runs in a member that the host can't connect to. It sends heartbeats to its hosts,
+elects one, and keeps that host's Works applied in its own cluster.
 
 Usage:
   member-agent --cluster-name NAME --host-kubeconfig FILE [flags]
@@ -31,46 +33,32 @@ Example:
 Flags:
 `
 
-// Main runs the agent until SIGINT or SIGTERM, and returns its exit status: 0 after a clean shutdown, 1 after
-// a failure, and 2 for wrong flags. args are those after the program's name.
+// Main runs the agent until SIGINT or SIGTERM. args doesn't include the binary's name. Main returns the exit status: 0
+// after a clean shutdown, 1 after a failure, and 2 for invalid flags.
 func Main(args []string) int {
-	p := process.Binary{Command: "member-agent", Name: "atoll-member-agent", Usage: usage, Flags: config.AgentFlags()}
-	cfg, err := config.ParseAgent(args)
-	if err != nil {
-		return p.Refuse(err)
+	binary := process.Binary{
+		Command: "member-agent",
+		Name:    "atoll-member-agent",
+		Usage:   usage,
+		Flags:   Flags(),
+		Parse:   config.ParseAgent,
+		Run:     run,
 	}
-	cfg.UserAgent = p.UserAgent()
-	return p.Main(cfg, func(ctx context.Context, m *process.Monitoring) error { return run(ctx, cfg, m) })
+	return binary.Main(args)
 }
 
-func run(ctx context.Context, cfg *config.Config, m *process.Monitoring) error {
-	restConfig, err := process.LoadConfig("member", cfg.Kubeconfig, cfg.Context, "")
-	if err != nil {
-		return err
-	}
-	restConfig.UserAgent = cfg.UserAgent
-	glog.Infof("Starting %s for the member %s at %s", restConfig.UserAgent, cfg.ClusterName, restConfig.Host)
+// Flags returns the agent's flags with their defaults, for help and reference.
+func Flags() *pflag.FlagSet {
+	return config.AgentFlags()
+}
 
-	changed := make(chan struct{}, 1)
-	tellFollower := func() {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	}
-	var hosts *heartbeat.Hosts
-	self, err := cluster.NewSelf(cfg.ClusterName, restConfig, cluster.OptionsFrom(cfg), clock.RealClock{}, m.Registry, func() {
-		hosts.SelfChanged()
-		tellFollower()
-	})
+func run(ctx context.Context, cfg *config.Config, monitoring *process.Monitoring) error {
+	restConfig, err := process.LoadKubeconfig("member", cfg)
 	if err != nil {
 		return err
 	}
-	hosts, err = heartbeat.NewHosts(heartbeat.Config{
-		Member: cfg.ClusterName, Kubeconfigs: cfg.HostKubeconfigs, Identity: process.NewIdentity(),
-		Version: config.BuildVersion(), UserAgent: restConfig.UserAgent, QPS: cfg.MemberQPS, Burst: cfg.MemberBurst,
-		Self: self, Clock: clock.RealClock{}, Metrics: m.Registry, LeaderChanged: tellFollower,
-	})
+	glog.Infof("Starting %s for the member %s at %s", cfg.UserAgent, cfg.ClusterName, restConfig.Host)
+	r, err := newReplica(restConfig, cfg, monitoring)
 	if err != nil {
 		return err
 	}
@@ -82,55 +70,116 @@ func run(ctx context.Context, cfg *config.Config, m *process.Monitoring) error {
 		return err
 	}
 
+	// Every replica runs all parts, but only the active one writes. So a replica that loses the Lease keeps the Works
+	// that it has read, which matters if their host is unreachable too.
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer cancel()
-	running.Go(func() { self.Run(ctx) })
-	running.Go(func() { hosts.Run(ctx) })
-	go m.RunReadinessCheck(ctx, func(ctx context.Context) error { return clients.checkReady(ctx, cfg) })
-
-	// The follower outlasts a lost Lease, with the Works that it has read: their host may be away too.
-	var leading atomic.Bool
-	handle := func() member.Handle {
-		member := self.Member()
-		if !leading.Load() {
-			member.Session = nil
-		}
-		return member
-	}
-	followed := make(chan struct{})
+	running.Go(func() { r.self.Run(ctx) })
+	running.Go(func() { r.hosts.Run(ctx) })
+	applyStopped := make(chan struct{})
 	running.Go(func() {
-		defer close(followed)
-		pullagent.Run(ctx, pullagent.Config{
-			Leader: hosts.Leader, Member: handle, Changed: changed, Delivery: delivery.OptionsFrom(cfg), Clock: clock.RealClock{}, Metrics: m.Registry,
-		})
+		defer close(applyStopped)
+		r.applyWorks(ctx)
 	})
-	lead := func(is bool, phase process.Phase) {
-		leading.Store(is)
-		hosts.Lead(is)
-		m.Enter(phase)
-		tellFollower()
-	}
-	work := func(term context.Context) error {
-		lead(true, process.Working)
-		defer lead(false, process.StandingBy)
-		if <-term.Done(); ctx.Err() != nil {
-			<-followed // before the Lease is given up
+	go monitoring.RunReadinessCheck(ctx, clients.checkReady)
+
+	work := func(leaderCtx context.Context) error {
+		r.setActive(true)
+		defer r.setActive(false)
+		<-leaderCtx.Done()
+		if ctx.Err() != nil {
+			<-applyStopped // on shutdown, the last write must end before the Lease is released
 		}
 		return nil
 	}
 	if !cfg.LeaderElect {
 		return work(ctx)
 	}
-	m.Enter(process.StandingBy)
-	election := process.Election{Timings: process.TimingsFrom(cfg), Leases: clients.election, Namespace: cfg.LeaderElectNamespace, Name: config.AgentName(cfg.ClusterName)}
-	// The Lease is lost whenever the member's API server is down, which is just when the hosts need to hear
-	// from the agent. So it stands for election again, where the controller-manager would exit.
+	monitoring.SetPhase(process.StandingBy)
+	// The Lease is lost whenever the member's API server is down, which is exactly what the agent must report to its
+	// hosts. So, unlike the controller-manager, the agent doesn't exit, but joins the election again.
 	for {
-		if err := election.Run(ctx, work); !errors.Is(err, process.ErrLeaseLost) {
+		if err := clients.election.Run(ctx, nil, work); !errors.Is(err, process.ErrLeaseLost) {
 			return err
 		}
 		glog.Warning("Lost the agents' Lease, so nothing is applied until it is won again; check the member's API server")
+	}
+}
+
+// replica connects the parts of one agent process.
+type replica struct {
+	config     *config.Config
+	monitoring *process.Monitoring
+	self       *member.Self
+	hosts      *heartbeat.Hosts
+	// active is true while this replica holds the agents' Lease, or runs without leader election.
+	active atomic.Bool
+	// changed tells applyWorks that the member or the elected host has changed.
+	changed chan struct{}
+}
+
+func newReplica(restConfig *rest.Config, cfg *config.Config, monitoring *process.Monitoring) (*replica, error) {
+	r := &replica{config: cfg, monitoring: monitoring, changed: make(chan struct{}, 1)}
+	var err error
+	r.self, err = member.NewSelf(restConfig, cfg, clock.RealClock{}, monitoring.Registry, func() {
+		r.hosts.SelfChanged()
+		r.notify()
+	})
+	if err != nil {
+		return nil, err
+	}
+	r.hosts, err = heartbeat.NewHosts(heartbeat.Agent{
+		Config:         cfg,
+		Identity:       process.NewIdentity(),
+		Self:           r.self,
+		Clock:          clock.RealClock{},
+		Metrics:        monitoring.Registry,
+		OnLeaderChange: r.notify,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// applyWorks applies the elected host's Works until ctx ends.
+func (r *replica) applyWorks(ctx context.Context) {
+	pullagent.Run(ctx, pullagent.Config{
+		Leader:   r.hosts.Leader,
+		Member:   r.handle,
+		Changed:  r.changed,
+		Delivery: delivery.OptionsFrom(r.config),
+		Clock:    clock.RealClock{},
+		Metrics:  r.monitoring.Registry,
+	})
+}
+
+// handle returns the agent's own cluster. It has a session only while this replica is active.
+func (r *replica) handle() member.Handle {
+	handle := r.self.Handle()
+	if !r.active.Load() {
+		handle.Session = nil
+	}
+	return handle
+}
+
+func (r *replica) setActive(active bool) {
+	r.active.Store(active)
+	r.hosts.SetActive(active)
+	if active {
+		r.monitoring.SetPhase(process.Working)
+	} else {
+		r.monitoring.SetPhase(process.StandingBy)
+	}
+	r.notify()
+}
+
+// notify wakes applyWorks. It doesn't block.
+func (r *replica) notify() {
+	select {
+	case r.changed <- struct{}{}:
+	default:
 	}
 }

@@ -3,6 +3,7 @@ package manager
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/golang/glog"
 	corev1 "k8s.io/api/core/v1"
@@ -22,9 +23,11 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/process"
 )
 
-// runControllers is the leader's work. It returns once ctx has ended and no worker runs.
-func runControllers(ctx context.Context, cfg *config.Config, clients *hostClients, m *process.Monitoring) error {
-	m.Enter(process.SyncingCaches)
+// runControllers is the leader's work. It returns when ctx has ended and all workers have stopped.
+func runControllers(
+	ctx context.Context, cfg *config.Config, clients *hostClients, hostID string, monitoring *process.Monitoring,
+) error {
+	monitoring.SetPhase(process.SyncingCaches)
 	events := record.NewBroadcaster(record.WithCorrelatorOptions(record.CorrelatorOptions{SpamKeyFunc: spamKey}))
 	defer events.Shutdown()
 	events.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: clients.core.Events("")})
@@ -35,56 +38,76 @@ func runControllers(ctx context.Context, cfg *config.Config, clients *hostClient
 		RBAC:       clients.rbac,
 		Leases:     clients.heartbeats,
 		Metadata:   clients.metadata,
-		ID:         clients.id,
-		Namespace:  cfg.Namespace,
-		Events:     events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: userAgent}),
-		Metrics:    m.Registry,
+		ID:         hostID,
+		Events:     events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: config.ManagerName}),
+		Metrics:    monitoring.Registry,
 		Clock:      clock.RealClock{},
 	}
 
+	// The cluster controller publishes members to the dispatcher, and the source controller gives it bundles to deliver.
 	factory := informers.NewSharedInformerFactoryWithOptions(clients.atoll, 0, informers.WithTransform(dropManagedFields))
 	api := factory.Federation().V1alpha1()
 	dispatcher := delivery.NewDispatcher(delivery.OptionsFrom(cfg), host.Clock, host.Metrics)
 	dispatcher.UseWorks(clients.works)
-	clusters, err := cluster.NewController(host, cluster.OptionsFrom(cfg), api.Clusters(), dispatcher)
+	clusters, err := cluster.NewController(host, cfg, api.Clusters(), dispatcher)
 	if err != nil {
 		return err
 	}
-	sources, err := source.NewController(host, cfg, api, dispatcher, clusters.Heard)
+	sources, err := source.NewController(host, cfg, api, dispatcher, clusters.LastSeen)
 	if err != nil {
 		return err
 	}
-	labelled, err := autofederate.NewController(host, cfg, api.FederatedNamespaces())
+	autoFederation, err := autofederate.NewController(host, cfg, api.FederatedNamespaces())
 	if err != nil {
 		return err
 	}
 
-	// Nobody waits for the informers to end: they only read, and can sleep through a minute of backoff.
+	// Shutdown doesn't wait for the informers: they only read, and can sleep through a minute of backoff.
 	factory.StartWithContext(ctx)
-	var wg sync.WaitGroup
-	defer wg.Wait()
-	wg.Go(func() { dispatcher.Run(ctx) })
-	wg.Go(func() { clusters.Run(ctx) })
-	wg.Go(func() { labelled.Run(ctx) })
+	var running sync.WaitGroup
+	defer running.Wait()
+	running.Go(func() { dispatcher.Run(ctx) })
+	running.Go(func() { clusters.Run(ctx) })
+	running.Go(func() { autoFederation.Run(ctx) })
+
+	// Sources are reconciled only after all caches have synced, so that no plan is based on a partial list.
 	caches := sources.Start(ctx)
-	caches["Clusters and the Secrets in "+cfg.Namespace], caches["Namespaces"] = clusters.Synced(), labelled.Synced()
+	caches["Clusters and the Secrets in "+cfg.Namespace] = clusters.Synced()
+	caches["Namespaces"] = autoFederation.Synced()
 	for what, synced := range caches {
-		if !controller.AwaitSync(ctx, synced, what, "nothing is delivered") {
+		if !waitForCache(ctx, what, synced) {
 			return nil
 		}
 	}
 	glog.Infof("Running the federation %s", cfg.FederationName)
-	m.Enter(process.Working)
+	monitoring.SetPhase(process.Working)
 	sources.Run(ctx)
 	return nil
 }
 
-// spamKey limits an object's events by reason, so that a run of deletes or adoptions crowds out no warning.
+// waitForCache waits until synced is closed, and returns false if ctx ends first. It logs a warning while it waits.
+func waitForCache(ctx context.Context, what string, synced <-chan struct{}) bool {
+	reminder := time.Tick(10 * time.Second)
+	for {
+		select {
+		case <-synced:
+			return true
+		case <-ctx.Done():
+			return false
+		case <-reminder:
+			glog.Warningf("The host has not listed its %s yet, so nothing is delivered; "+
+				"check that this credential may list and watch them", what)
+		}
+	}
+}
+
+// spamKey gives each reason its own rate limit for an object's events, so that many deletes or adoptions can't suppress
+// a warning.
 func spamKey(event *corev1.Event) string {
 	return string(event.InvolvedObject.UID) + "/" + event.Reason
 }
 
-// dropManagedFields saves memory. An update without them leaves the stored ones alone.
+// dropManagedFields saves memory. An update that omits managedFields keeps the stored ones.
 func dropManagedFields(obj any) (any, error) {
 	if object, ok := obj.(metav1.Object); ok {
 		object.SetManagedFields(nil)

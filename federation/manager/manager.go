@@ -1,4 +1,5 @@
-// Package manager is the controller-manager program: its flags, and the wiring of its controllers.
+// Package manager is the controller-manager binary. It connects to the host, checks it, waits to become the leader, and
+// then runs the controllers. It contains only wiring.
 package manager
 
 import (
@@ -6,16 +7,13 @@ import (
 	"context"
 
 	"github.com/golang/glog"
+	"github.com/spf13/pflag"
 
 	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/process"
 )
 
-const (
-	// userAgent names the program in requests and events.
-	userAgent = config.ManagerName
-
-	usage = `Atoll's controller-manager probes the members that are registered on a host cluster, and keeps the
+const usage = `Atoll's controller-manager probes the members that are registered on a host cluster, and keeps the
 host's FederatedNamespaces and FederatedWorkloads in them. It moves a workload when it or its member fails.
 
 Usage:
@@ -26,42 +24,53 @@ Example:
 
 Flags:
 `
-)
 
-// Main runs the controller-manager until SIGINT or SIGTERM, and returns its exit status: 0 after a clean
-// shutdown, 1 after a failure, and 2 for wrong flags. args are those after the program's name.
+// Main runs the controller-manager until SIGINT or SIGTERM. args doesn't include the binary's name. Main returns the exit
+// status: 0 after a clean shutdown, 1 after a failure, and 2 for invalid flags.
 func Main(args []string) int {
-	p := process.Binary{Command: "controller-manager", Name: userAgent, Usage: usage, Flags: config.ManagerFlags()}
-	cfg, err := config.ParseManager(args)
-	if err != nil {
-		return p.Refuse(err)
+	binary := process.Binary{
+		Command: "controller-manager",
+		Name:    config.ManagerName,
+		Usage:   usage,
+		Flags:   Flags(),
+		Parse:   config.ParseManager,
+		Run:     run,
 	}
-	cfg.UserAgent = p.UserAgent()
-	return p.Main(cfg, func(ctx context.Context, m *process.Monitoring) error { return run(ctx, cfg, m) })
+	return binary.Main(args)
 }
 
-func run(ctx context.Context, cfg *config.Config, m *process.Monitoring) error {
+// Flags returns the controller-manager's flags with their defaults, for help and reference.
+func Flags() *pflag.FlagSet {
+	return config.ManagerFlags()
+}
+
+func run(ctx context.Context, cfg *config.Config, monitoring *process.Monitoring) error {
 	clients, err := newHostClients(cfg)
 	if err != nil {
 		return err
 	}
 	glog.Infof("Starting %s on the host %s", cfg.UserAgent, clients.address)
-	if err := clients.preflight(ctx, cfg); err != nil {
+	hostID, err := clients.preflight(ctx, cfg)
+	if err != nil {
 		return err
 	}
-	cfg.FederationName = cmp.Or(cfg.FederationName, clients.id)
-	go m.RunReadinessCheck(ctx, func(ctx context.Context) error { return clients.checkReady(ctx, cfg) })
+	cfg.FederationName = cmp.Or(cfg.FederationName, hostID)
+	go monitoring.RunReadinessCheck(ctx, func(ctx context.Context) error { return clients.checkReady(ctx, cfg) })
 
-	work := func(ctx context.Context) error { return runControllers(ctx, cfg, clients, m) }
-	election := process.Election{Timings: process.TimingsFrom(cfg), Leases: clients.leases, Namespace: cfg.Namespace, Name: config.ManagerName, Annotations: cfg.LeaseAnnotations()}
-	if cfg.LeaderElect {
-		m.Enter(process.StandingBy)
-		return election.Run(ctx, work)
+	work := func(ctx context.Context) error { return runControllers(ctx, cfg, clients, hostID, monitoring) }
+	if !cfg.LeaderElect {
+		publishConfig(ctx, cfg, clients.election)
+		return work(ctx)
 	}
-	annotating, cancel := context.WithTimeout(ctx, preflightTimeout)
+	monitoring.SetPhase(process.StandingBy)
+	return clients.election.Run(ctx, cfg.LeaseAnnotations(), work)
+}
+
+// publishConfig writes the Config to the Lease, for atollctl. With leader election, acquiring the Lease does that.
+func publishConfig(ctx context.Context, cfg *config.Config, election *process.Election) {
+	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
 	defer cancel()
-	if err := election.Annotate(annotating); err != nil {
-		glog.Warningf("atollctl will not know this controller-manager's flags, since they can't be noted on its Lease: %v", err)
+	if err := election.Annotate(ctx, cfg.LeaseAnnotations()); err != nil {
+		glog.Warningf("atollctl will not know this controller-manager's flags, since its Lease can't be written: %v", err)
 	}
-	return work(ctx)
 }

@@ -1,6 +1,8 @@
-// Package controller holds what every controller on the host has in common. They all have one shape:
-// informer handlers only hand names to a deliverer, sync reads caches and returns an error, and the
-// deliverer alone retries.
+// Package controller holds what all controllers on the host share: their clients (Host), their work queue (Queue), and
+// the way they write status (StatusWriter).
+//
+// All controllers have the same shape. Informer handlers only add names to a Queue. A sync function reads caches, acts,
+// and returns an error. Only the Queue retries.
 package controller
 
 import (
@@ -24,41 +26,39 @@ import (
 )
 
 const (
-	// workers is few, since more would only queue in the host's API server, ahead of its users' requests.
+	// workers is small, because more requests would only wait in the host's API server, and delay those of its users.
 	workers = 4
-	// syncTimeout bounds one sync, so that a request the host never answers is retried.
+	// syncTimeout limits one sync, so that a request that never gets a response is retried.
 	syncTimeout = 30 * time.Second
 )
 
 // CRDs is the resource of CustomResourceDefinitions.
 var CRDs = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 
-// Host is what a controller is given to work with.
+// Host gives a controller access to the host cluster.
 type Host struct {
 	Client clientset.Interface
-	// BulkClient has a rate limit of its own, for reads that come in floods and must delay no status.
+	// BulkClient has its own rate limit, so that large numbers of reads can't delay status writes.
 	BulkClient clientset.Interface
 	Core       corev1client.CoreV1Interface
 	RBAC       rbacv1client.RbacV1Interface
-	// Leases is for heartbeats. It shares no rate limit with the leader's election.
+	// Leases is for heartbeats. It shares no rate limit with the leader election.
 	Leases   coordinationv1client.CoordinationV1Interface
 	Metadata metadata.Interface
-	// ID is the UID of the host's kube-system namespace, by which it is known as a member.
-	ID string
-	// Namespace is the controller-manager's own namespace.
-	Namespace string
-	Events    record.EventRecorder
-	Metrics   prometheus.Registerer
-	Clock     clock.WithTickerAndDelayedExecution
+	// ID is the host's cluster ID, which is the UID of its kube-system namespace.
+	ID      string
+	Events  record.EventRecorder
+	Metrics prometheus.Registerer
+	Clock   clock.WithTickerAndDelayedExecution
 }
 
-// Queue schedules the objects of one kind by name.
+// Queue is a work queue of the names of one kind of object.
 type Queue struct {
 	*deliverer.Deliverer[string]
 	kind string
 }
 
-// NewQueue returns a queue for the objects of a kind, and publishes its depth.
+// NewQueue returns a queue for the objects of a kind, and registers the metric for its depth.
 func NewQueue(host Host, kind string) Queue {
 	q := Queue{Deliverer: deliverer.New[string](host.Clock), kind: kind}
 	promauto.With(host.Metrics).NewGaugeFunc(prometheus.GaugeOpts{
@@ -69,7 +69,8 @@ func NewQueue(host Host, kind string) Queue {
 	return q
 }
 
-// Run calls sync for each name that is due, and returns once ctx has ended and every call has returned.
+// Run calls sync for each name that is due, and retries it after an error. It returns when ctx has ended and
+// all calls have returned.
 func (q Queue) Run(ctx context.Context, sync func(ctx context.Context, name string) error) {
 	q.Deliverer.Run(ctx, workers, func(ctx context.Context, name string) error {
 		syncCtx, cancel := context.WithTimeout(ctx, syncTimeout)
@@ -82,26 +83,12 @@ func (q Queue) Run(ctx context.Context, sync func(ctx context.Context, name stri
 	})
 }
 
-// OnChange returns a handler that gives the key of every added, changed or deleted object to changed.
+// OnChange returns a handler that calls changed with the key of every added, updated or deleted object.
 func OnChange[T cache.Object](changed func(key string)) cache.TypedResourceEventHandler[T] {
 	key := func(obj T) string { return cache.NewObjectName(obj.GetNamespace(), obj.GetName()).String() }
 	return cache.TypedResourceEventHandlerFuncs[T]{
 		AddFunc:    func(obj T) { changed(key(obj)) },
 		UpdateFunc: func(_, obj T) { changed(key(obj)) },
 		DeleteFunc: func(obj cache.DeletedObject[T]) { changed(obj.GetKey()) },
-	}
-}
-
-// AwaitSync returns false if ctx ends first. While it waits, it logs what the host has not listed, and what follows.
-func AwaitSync(ctx context.Context, synced <-chan struct{}, what, so string) bool {
-	for reminder := time.Tick(10 * time.Second); ; {
-		select {
-		case <-synced:
-			return true
-		case <-ctx.Done():
-			return false
-		case <-reminder:
-			glog.Warningf("The host has not listed its %s yet, so %s; check that this credential may list and watch them", what, so)
-		}
 	}
 }

@@ -46,13 +46,13 @@ func TestOnChange(t *testing.T) {
 	}
 }
 
-func TestQueueRetriesASyncThatNeverAnswers(t *testing.T) {
+func TestQueueRetriesASyncThatHangs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		clock := clocktesting.NewFakeClock(time.Now())
 		q := NewQueue(Host{Clock: clock, Metrics: prometheus.NewRegistry()}, "Cluster")
 		ended := make(chan time.Duration, 1)
 		go q.Run(t.Context(), func(ctx context.Context, _ string) error {
-			start := time.Now() // the bubble's time, which deadlines follow
+			start := time.Now() // context deadlines use synctest's time, not the fake clock
 			<-ctx.Done()
 			ended <- time.Since(start)
 			return ctx.Err()

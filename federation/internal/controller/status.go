@@ -15,20 +15,20 @@ type StatusClient[T metav1.Object] interface {
 	UpdateStatus(ctx context.Context, obj T, opts metav1.UpdateOptions) (T, error)
 }
 
-// StatusWriter writes the status of one object, and sends nothing that is sure to be refused because the
-// cache is behind. Its zero value is ready to use.
+// StatusWriter writes the status of one object. It skips a write that is certain to conflict because the cached object
+// is stale. The zero value is ready to use.
 type StatusWriter[T metav1.Object] struct {
-	// outdated is a resource version that the host is known to have left behind.
-	outdated string
+	// staleVersion is a resource version that is known not to be the latest.
+	staleVersion string
 }
 
-// IsBehind reports whether the host is known to have a newer version of obj, which the informer will bring.
+// IsBehind reports whether the host is known to have a newer version of obj, which the informer will deliver.
 func (w *StatusWriter[T]) IsBehind(obj T) bool {
-	return obj.GetResourceVersion() == w.outdated
+	return obj.GetResourceVersion() == w.staleVersion
 }
 
-// Write reports whether it stored obj's status. When it didn't and there is no error, obj was stale, and
-// the informer will bring the newer version or the deletion.
+// Write stores obj's status, and reports whether it did. False without an error means that obj was stale. The informer
+// will then deliver the newer version or the deletion.
 func (w *StatusWriter[T]) Write(ctx context.Context, client StatusClient[T], obj T) (bool, error) {
 	version := obj.GetResourceVersion()
 	if w.IsBehind(obj) {
@@ -37,12 +37,12 @@ func (w *StatusWriter[T]) Write(ctx context.Context, client StatusClient[T], obj
 	stored, err := client.UpdateStatus(ctx, obj, metav1.UpdateOptions{FieldManager: v1alpha1.FieldManager})
 	switch {
 	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
-		w.outdated = version
+		w.staleVersion = version
 		return false, nil
 	case err != nil:
 		return false, fmt.Errorf("writing status: %w", err)
 	case stored.GetResourceVersion() != version:
-		w.outdated = version
+		w.staleVersion = version
 	}
 	return true, nil
 }

@@ -15,7 +15,7 @@ import (
 
 var errConflict = apierrors.NewConflict(schema.GroupResource{}, "a", errors.New("modified"))
 
-// write is one call of a StatusWriter: the cached version, the host's answer, and what should come of it.
+// write is one call of a StatusWriter: the cached version, the host's response, and the expected outcome.
 type write struct {
 	cached, stored string
 	err            error
@@ -57,7 +57,7 @@ func checkWrites(t *testing.T, writes []write) {
 }
 
 func TestStatusWriter(t *testing.T) {
-	written, refused := outcome{Sent: true, Written: true}, outcome{Sent: true}
+	written, rejected := outcome{Sent: true, Written: true}, outcome{Sent: true}
 	for name, writes := range map[string][]write{
 		"nothing is sent until the cache has the last write": {
 			{cached: "1", stored: "2", want: written},
@@ -69,11 +69,11 @@ func TestStatusWriter(t *testing.T) {
 			{cached: "1", stored: "2", want: written},
 		},
 		"a conflict is left to the informer": {
-			{cached: "1", err: errConflict, want: refused},
+			{cached: "1", err: errConflict, want: rejected},
 			{cached: "2", stored: "3", want: written},
 		},
 		"a deletion is left to the informer": {
-			{cached: "1", err: apierrors.NewNotFound(schema.GroupResource{}, "a"), want: refused},
+			{cached: "1", err: apierrors.NewNotFound(schema.GroupResource{}, "a"), want: rejected},
 		},
 		"another error is returned, and the write can be retried": {
 			{cached: "1", err: errors.New("timeout"), want: outcome{Sent: true, Err: "writing status: timeout"}},
@@ -92,7 +92,7 @@ func TestEventType(t *testing.T) {
 	}
 }
 
-func TestStatusWriterDoesNotResendARefusedVersion(t *testing.T) {
+func TestStatusWriterDoesNotResendAConflictingVersion(t *testing.T) {
 	checkWrites(t, []write{
 		{cached: "1", err: errConflict, want: outcome{Sent: true}},
 		{cached: "1", err: errConflict},

@@ -1,7 +1,7 @@
 // Package credentials turns a member's Secret into a client configuration.
 //
-// The Secret is untrusted: nothing in it makes the controller read a file or run a program that Policy
-// doesn't name. No error quotes a secret value.
+// The Secret is not trusted. It can't make the process read a file, or run a command that Policy doesn't allow. No error
+// quotes a secret value.
 package credentials
 
 import (
@@ -33,15 +33,15 @@ var (
 	}, kubeconfigKeys...)
 )
 
-// Policy is what the operator lets a Secret ask for.
+// Policy lists the risky kubeconfig features that the operator allows.
 type Policy struct {
-	// AllowedExecPlugins are the commands that a kubeconfig may run, spelled as it must spell them.
+	// AllowedExecPlugins are the commands that a kubeconfig may run, spelled exactly as in the kubeconfig.
 	AllowedExecPlugins []string
 	// AllowInsecure lets a kubeconfig skip TLS verification.
 	AllowInsecure bool
 }
 
-// Credentials say how to reach one member. Two that are deeply equal connect in the same way.
+// Credentials hold the address and the credentials of one member. Deeply equal values give the same connection.
 type Credentials struct {
 	endpoint, proxy    string
 	tls                rest.TLSClientConfig
@@ -51,8 +51,8 @@ type Credentials struct {
 	exec               *clientcmdapi.ExecConfig
 }
 
-// Parse reads a Secret's data. endpoint is the Cluster's apiEndpoint, which may be empty beside a
-// kubeconfig and wins over it.
+// Parse reads a Secret's data. endpoint is the Cluster's apiEndpoint. It overrides the server in a kubeconfig, and is
+// required without one.
 func Parse(data map[string][]byte, endpoint string, policy Policy) (*Credentials, error) {
 	c, err := read(data, policy)
 	if err != nil {
@@ -63,7 +63,7 @@ func Parse(data map[string][]byte, endpoint string, policy Policy) (*Credentials
 	}
 	c.endpoint = strings.TrimRight(c.endpoint, "/")
 	c.token = string(trim([]byte(c.token)))
-	if err := c.check(); err != nil {
+	if err := c.validate(); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -89,20 +89,22 @@ func read(data map[string][]byte, policy Policy) (*Credentials, error) {
 	}, nil
 }
 
-// trim takes off what editors and clipboards put around a value.
+// trim converts a value to UTF-8, and removes the byte order mark and white space that editors add.
 func trim(value []byte) []byte {
 	return bytes.TrimSpace(text.ToUTF8(value))
 }
 
-func (c *Credentials) check() error {
+func (c *Credentials) validate() error {
 	hasCert, hasKey := len(c.tls.CertData) > 0, len(c.tls.KeyData) > 0
 	switch {
 	case c.token == "" && !hasCert && !hasKey && c.username == "" && c.exec == nil:
-		return errors.New("it holds no credential: give a kubeconfig with a user (key kubeconfig, value or config), or token, or tls.crt and tls.key")
+		return errors.New("it has no credential: " +
+			"give a kubeconfig with a user (key kubeconfig, value or config), or token, or tls.crt and tls.key")
 	case len(c.token) > maxTokenBytes:
 		return fmt.Errorf("the token is longer than %d KiB", maxTokenBytes>>10)
 	case strings.ContainsFunc(c.token, func(r rune) bool { return r <= ' ' || r > '~' }):
-		return errors.New(`the token has a space, a line break or a character that is not ASCII inside it: give it on one line, without "Bearer"`)
+		return errors.New("the token has a space, a line break or a character that is not ASCII inside it: " +
+			`give it on one line, without "Bearer"`)
 	case c.token != "" && c.username != "":
 		return errors.New("it has both a token and a username: keep one")
 	case hasCert != hasKey:
@@ -110,7 +112,8 @@ func (c *Credentials) check() error {
 	case len(c.tls.CAData) > 0 && c.tls.Insecure:
 		return errors.New("it has both a certificate authority and insecure-skip-tls-verify: keep one")
 	case len(c.tls.CAData) > 0 && !x509.NewCertPool().AppendCertsFromPEM(c.tls.CAData):
-		return errors.New("the certificate authority (ca.crt) holds no PEM certificate: check that it is not base64-encoded twice")
+		return errors.New("the certificate authority (ca.crt) contains no PEM certificate: " +
+			"check that it is not base64-encoded twice")
 	}
 	if hasCert {
 		// The library's errors can quote the PEM's own text.
@@ -118,16 +121,17 @@ func (c *Credentials) check() error {
 			return errors.New("the client certificate (tls.crt) and key (tls.key) are not a matching pair in PEM")
 		}
 	}
-	return c.checkURLs()
+	return c.validateURLs()
 }
 
-func (c *Credentials) checkURLs() error {
+func (c *Credentials) validateURLs() error {
 	if c.endpoint == "" {
 		return errors.New("it names no server: set spec.apiEndpoint on the Cluster")
 	}
 	u, err := url.Parse(c.endpoint)
 	if err != nil || u.Scheme != "https" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(c.endpoint, "?#") {
-		return errors.New("the server's address must look like https://host[:port][/prefix], with no user, query or fragment")
+		return errors.New("the server's address must look like https://host[:port][/prefix], " +
+			"with no user, query or fragment")
 	}
 	if c.proxy != "" && !IsProxyURL(c.proxy) {
 		return errors.New("proxy-url must be an http, https or socks5 URL")
@@ -141,8 +145,8 @@ func IsProxyURL(address string) bool {
 	return err == nil && u.Hostname() != "" && (u.Scheme == "http" || u.Scheme == "https" || u.Scheme == "socks5")
 }
 
-// RefuseRedirect is the CheckRedirect of every client for a member: client-go would send the credential on to
-// wherever a redirect points.
+// RefuseRedirect is the CheckRedirect function of every client for a member. Without it, client-go would send the
+// credential to the target of a redirect.
 func RefuseRedirect(*http.Request, []*http.Request) error {
 	return http.ErrUseLastResponse
 }
@@ -157,7 +161,7 @@ func (c *Credentials) RESTConfig() *rest.Config {
 		Password:        c.password,
 		Impersonate:     c.impersonate,
 		ExecProvider:    c.exec.DeepCopy(),
-		// With a proxy function, client-go shares the transport with no other client.
+		// Setting a proxy function also stops client-go from sharing the transport with other clients.
 		Proxy: http.ProxyFromEnvironment,
 	}
 	if proxy, err := url.Parse(c.proxy); err == nil && c.proxy != "" {

@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// Nothing in this package dials these addresses.
+// Nothing in this package connects to these addresses.
 const (
 	server = "https://127.0.0.1:6443"
 	other  = "https://127.0.0.1:7443"
@@ -94,14 +94,24 @@ func TestParse(t *testing.T) {
 		endpoint string
 		want     rest.Config
 	}{
-		"a token":                          {secret{"token": token}, server, withToken},
-		"a token from echo":                {secret{"token": token + "\n"}, server, withToken},
-		"a token from a Windows editor":    {secret{"token": "\uFEFF \t" + token + " \r\n"}, server, withToken},
-		"a token beside empty other keys":  {secret{"token": token, "ca.crt": "\n", "tls.crt": "", "tls.key": ""}, server, withToken},
+		"a token":                       {secret{"token": token}, server, withToken},
+		"a token from echo":             {secret{"token": token + "\n"}, server, withToken},
+		"a token from a Windows editor": {secret{"token": "\uFEFF \t" + token + " \r\n"}, server, withToken},
+		"a token beside empty other keys": {
+			secret{"token": token, "ca.crt": "\n", "tls.crt": "", "tls.key": ""}, server, withToken,
+		},
 		"an address with a trailing slash": {secret{"token": token}, server + "/", withToken},
-		"an address with a prefix":         {secret{"token": token}, server + "/k8s/c-1/", rest.Config{Host: server + "/k8s/c-1", BearerToken: token}},
-		"an IPv6 address":                  {secret{"token": token}, "https://[::1]:6443", rest.Config{Host: "https://[::1]:6443", BearerToken: token}},
-		"a service account's Secret": {
+		"an address with a prefix": {
+			secret{"token": token},
+			server + "/k8s/c-1/",
+			rest.Config{Host: server + "/k8s/c-1", BearerToken: token},
+		},
+		"an IPv6 address": {
+			secret{"token": token},
+			"https://[::1]:6443",
+			rest.Config{Host: "https://[::1]:6443", BearerToken: token},
+		},
+		"a ServiceAccount's Secret": {
 			secret{"token": token, "ca.crt": ca + "\n", "namespace": "kube-system"}, server,
 			rest.Config{Host: server, BearerToken: token, TLSClientConfig: rest.TLSClientConfig{CAData: []byte(ca)}},
 		},
@@ -110,15 +120,27 @@ func TestParse(t *testing.T) {
 			rest.Config{Host: server, TLSClientConfig: rest.TLSClientConfig{CertData: []byte(cert), KeyData: []byte(key)}},
 		},
 		"a TLS pair and an authority from a Windows editor": {
-			secret{"tls.crt": crlf("\uFEFF" + cert + "\n"), "tls.key": crlf("\uFEFF" + key + "\n"), "ca.crt": crlf("\uFEFF" + ca + "\n")}, server,
-			rest.Config{Host: server, TLSClientConfig: rest.TLSClientConfig{CertData: []byte(crlf(cert)), KeyData: []byte(crlf(key)), CAData: []byte(crlf(ca))}},
+			secret{
+				"tls.crt": crlf("\uFEFF" + cert + "\n"),
+				"tls.key": crlf("\uFEFF" + key + "\n"),
+				"ca.crt":  crlf("\uFEFF" + ca + "\n"),
+			},
+			server,
+			rest.Config{
+				Host:            server,
+				TLSClientConfig: rest.TLSClientConfig{CertData: []byte(crlf(cert)), KeyData: []byte(crlf(key)), CAData: []byte(crlf(ca))},
+			},
 		},
-		"the key kubeconfig":                {secret{"kubeconfig": plain}, "", withToken},
-		"the key value":                     {secret{"value": plain}, "", withToken},
-		"the key config":                    {secret{"config": plain}, "", withToken},
-		"kubeconfig wins over other keys":   {secret{"kubeconfig": plain, "value": "x", "config": "x", "token": "x", "ca.crt": "x"}, "", withToken},
-		"apiEndpoint wins over the server":  {secret{"kubeconfig": plain}, other, rest.Config{Host: other, BearerToken: token}},
-		"apiEndpoint replaces a bad server": {secret{"kubeconfig": strings.Replace(plain, "https:", "http:", 1)}, server, withToken},
+		"the key kubeconfig": {secret{"kubeconfig": plain}, "", withToken},
+		"the key value":      {secret{"value": plain}, "", withToken},
+		"the key config":     {secret{"config": plain}, "", withToken},
+		"kubeconfig wins over other keys": {
+			secret{"kubeconfig": plain, "value": "x", "config": "x", "token": "x", "ca.crt": "x"}, "", withToken,
+		},
+		"apiEndpoint wins over the server": {secret{"kubeconfig": plain}, other, rest.Config{Host: other, BearerToken: token}},
+		"apiEndpoint replaces a bad server": {
+			secret{"kubeconfig": strings.Replace(plain, "https:", "http:", 1)}, server, withToken,
+		},
 	} {
 		t.Run(name, func(t *testing.T) { checkConfig(t, test.secret, test.endpoint, Policy{}, test.want) })
 	}
@@ -126,11 +148,11 @@ func TestParse(t *testing.T) {
 
 func TestParseRefuses(t *testing.T) {
 	const (
-		noCredential = "it holds no credential: give a kubeconfig with a user (key kubeconfig, value or config), or token, or tls.crt and tls.key"
+		noCredential = "it has no credential: give a kubeconfig with a user (key kubeconfig, value or config), or token, or tls.crt and tls.key"
 		badToken     = `the token has a space, a line break or a character that is not ASCII inside it: give it on one line, without "Bearer"`
 		halfPair     = "a client certificate (tls.crt) and its key (tls.key) must come together"
 		badPair      = "the client certificate (tls.crt) and key (tls.key) are not a matching pair in PEM"
-		badAuthority = "the certificate authority (ca.crt) holds no PEM certificate: check that it is not base64-encoded twice"
+		badAuthority = "the certificate authority (ca.crt) contains no PEM certificate: check that it is not base64-encoded twice"
 		badAddress   = "the server's address must look like https://host[:port][/prefix], with no user, query or fragment"
 	)
 	cert, key := newKeyPair(t)
@@ -139,14 +161,16 @@ func TestParseRefuses(t *testing.T) {
 		secret         secret
 		endpoint, want string
 	}{
-		"an empty Secret":             {nil, server, noCredential},
-		"only an authority":           {secret{"ca.crt": cert}, server, noCredential},
-		"a blank token":               {secret{"token": " \n"}, server, noCredential},
-		"a misspelled key":            {secret{"Token": token}, server, noCredential},
-		"a token with Bearer":         {secret{"token": "Bearer " + token}, server, badToken},
-		"a wrapped token":             {secret{"token": token + "\r\n" + token}, server, badToken},
-		"a token in curly quotes":     {secret{"token": "“" + token + "”"}, server, badToken},
-		"a huge token":                {secret{"token": strings.Repeat("a", 64<<10+1)}, server, "the token is longer than 64 KiB"},
+		"an empty Secret":         {nil, server, noCredential},
+		"only an authority":       {secret{"ca.crt": cert}, server, noCredential},
+		"a blank token":           {secret{"token": " \n"}, server, noCredential},
+		"a misspelled key":        {secret{"Token": token}, server, noCredential},
+		"a token with Bearer":     {secret{"token": "Bearer " + token}, server, badToken},
+		"a wrapped token":         {secret{"token": token + "\r\n" + token}, server, badToken},
+		"a token in curly quotes": {secret{"token": "“" + token + "”"}, server, badToken},
+		"a huge token": {
+			secret{"token": strings.Repeat("a", 64<<10+1)}, server, "the token is longer than 64 KiB",
+		},
 		"a certificate alone":         {secret{"tls.crt": cert}, server, halfPair},
 		"a key alone":                 {secret{"tls.key": key}, server, halfPair},
 		"another certificate's key":   {secret{"tls.crt": cert, "tls.key": otherKey}, server, badPair},
@@ -163,8 +187,16 @@ func TestParseRefuses(t *testing.T) {
 		"a fragment":                  {secret{"token": token}, server + "#", badAddress},
 		"a port that is not a number": {secret{"token": token}, "https://127.0.0.1:" + token, badAddress},
 		"a user with nothing in it":   {secret{"kubeconfig": kubeconfig("", "")}, "", noCredential},
-		"a token and a username":      {secret{"kubeconfig": kubeconfig("", "token: "+token+", username: me")}, "", "it has both a token and a username: keep one"},
-		"a proxy of another scheme":   {secret{"kubeconfig": kubeconfig("proxy-url: 'ftp://me:"+token+"@127.0.0.1'", "token: "+token)}, "", "proxy-url must be an http, https or socks5 URL"},
+		"a token and a username": {
+			secret{"kubeconfig": kubeconfig("", "token: "+token+", username: me")},
+			"",
+			"it has both a token and a username: keep one",
+		},
+		"a proxy of another scheme": {
+			secret{"kubeconfig": kubeconfig("proxy-url: 'ftp://me:"+token+"@127.0.0.1'", "token: "+token)},
+			"",
+			"proxy-url must be an http, https or socks5 URL",
+		},
 	} {
 		t.Run(name, func(t *testing.T) { checkRefusal(t, test.secret, test.endpoint, Policy{}, test.want) })
 	}
@@ -212,7 +244,9 @@ func TestCredentialsAreEqualWhenTheyConnectAlike(t *testing.T) {
 
 func TestRedact(t *testing.T) {
 	for name, test := range map[string]struct{ user, text, want string }{
-		"every copy of a token":     {"token: " + token, "Bearer " + token + " (" + token + ")", "Bearer [redacted] ([redacted])"},
+		"every copy of a token": {
+			"token: " + token, "Bearer " + token + " (" + token + ")", "Bearer [redacted] ([redacted])",
+		},
 		"a token that was trimmed":  {"token: ' " + token + " '", token, "[redacted]"},
 		"a password":                {"username: me, password: " + token, "me:" + token, "me:[redacted]"},
 		"text without it":           {"token: " + token, "connection refused", "connection refused"},

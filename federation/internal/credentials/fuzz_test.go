@@ -16,7 +16,7 @@ import (
 	"github.com/atoll-federation/atoll/test/expect"
 )
 
-// The targets only parse. They make no client, so nothing is dialled or run.
+// The targets only parse. They create no client, so they open no connection and run no plugin.
 
 func FuzzKubeconfig(f *testing.F) {
 	cert, key := newKeyPair(f)
@@ -27,7 +27,10 @@ func FuzzKubeconfig(f *testing.F) {
 		edit("users:\n", "users:\n- {name: v, user: &v {tokenFile: a, auth-provider: {name: b}}}\n"),
 		kubeconfig("", "exec: {command: plugin, args: ["+token+"], env: [{name: A, value: "+token+"}]}"),
 		kubeconfig("proxy-url: 'socks5://me:"+token+"@127.0.0.1:1080'", "username: me, password: "+token+", as: you"),
-		kubeconfig("certificate-authority-data: "+base64Of(cert), "client-certificate-data: "+base64Of(cert)+", client-key-data: "+base64Of(key)),
+		kubeconfig(
+			"certificate-authority-data: "+base64Of(cert),
+			"client-certificate-data: "+base64Of(cert)+", client-key-data: "+base64Of(key),
+		),
 		kubeconfig("insecure-skip-tls-verify: true", "token: "+token),
 		kubeconfig("insecure-skip-tls-verify: true, certificate-authority-data: "+base64Of(cert), "token: "+token),
 		fmt.Sprintf("%4096s", strings.ReplaceAll(asJSON, "\n", "")),
@@ -49,7 +52,7 @@ func FuzzKubeconfig(f *testing.F) {
 				t.Errorf("the error quotes the token: %v", err)
 			}
 			if _, err := (secret{"kubeconfig": file + "\n"}).parse(endpoint, policy); err == nil && utf8.ValidString(file) {
-				t.Error("it is refused only for want of a last line break")
+				t.Error("it is refused only because it lacks a final line break")
 			}
 			return
 		}
@@ -73,7 +76,7 @@ func FuzzTokenAndCertificates(f *testing.F) {
 			checkSafe(t, c, Policy{})
 			return
 		}
-		// Shorter pieces, such as "https://", are in the messages by right.
+		// Shorter pieces, such as "https://", are a normal part of the messages.
 		const piece = 12
 		for _, value := range []string{token, key, endpoint} {
 			for i := range len(value) - piece + 1 {
@@ -85,7 +88,7 @@ func FuzzTokenAndCertificates(f *testing.F) {
 	})
 }
 
-// parseTwice wants the same outcome each time. Another error would rewrite a status, and other credentials
+// parseTwice checks that parsing is deterministic. A different error would rewrite a status, and different credentials
 // would rebuild a connection.
 func parseTwice(t *testing.T, s secret, endpoint string, policy Policy) (*Credentials, error) {
 	t.Helper()
@@ -96,7 +99,7 @@ func parseTwice(t *testing.T, s secret, endpoint string, policy Policy) (*Creden
 	return c, err
 }
 
-// checkSafe checks the configuration that a client would be made of.
+// checkSafe checks the configuration that a client would be built from.
 func checkSafe(t *testing.T, c *Credentials, policy Policy) {
 	t.Helper()
 	config := c.RESTConfig()
@@ -105,7 +108,7 @@ func checkSafe(t *testing.T, c *Credentials, policy Policy) {
 		t.Fatal(err)
 	}
 	exec := config.ExecProvider
-	for fault, found := range map[string]bool{
+	for problem, found := range map[string]bool{
 		"names a file":             config.CAFile+config.CertFile+config.KeyFile+config.BearerTokenFile != "",
 		"has an auth provider":     config.AuthProvider != nil,
 		"runs an unlisted plugin":  exec != nil && !slices.Contains(policy.AllowedExecPlugins, exec.Command),
@@ -115,21 +118,21 @@ func checkSafe(t *testing.T, c *Credentials, policy Policy) {
 		"has a user in its URL":    host.User != nil,
 	} {
 		if found {
-			t.Fatalf("the config %s: %v", fault, config)
+			t.Fatalf("the config %s: %v", problem, config)
 		}
 	}
 	if _, err := rest.TLSConfigFor(&rest.Config{TLSClientConfig: config.TLSClientConfig}); err != nil {
 		t.Errorf("client-go refuses its TLS settings: %v", err)
 	}
 	for _, value := range []string{config.BearerToken, config.Password} {
-		if len(value) >= shortestSecret {
+		if len(value) >= minSecretLength {
 			expect.Equal(t, "a secret that a server has echoed", redacted, c.Redact(value))
 		}
 	}
 }
 
 // checkNothingIgnored reads an accepted file as kubectl does. A file or an auth provider must be refused, since
-// to leave it out would connect as somebody else.
+// ignoring it would connect as a different user.
 func checkNothingIgnored(t *testing.T, file string) {
 	t.Helper()
 	config, err := clientcmd.Load([]byte(file))

@@ -29,7 +29,7 @@ func fromKubeconfig(data []byte, policy Policy) (*Credentials, error) {
 	if err != nil {
 		return nil, err
 	}
-	cluster, user, err := current(config)
+	cluster, user, err := currentContext(config)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func fromKubeconfig(data []byte, policy Policy) (*Credentials, error) {
 	return c, nil
 }
 
-// load reads the one document of data that is not empty.
+// load parses a kubeconfig. It fails unless exactly one of the YAML documents is not empty.
 func load(data []byte) (*clientcmdapi.Config, error) {
 	var found *clientcmdapi.Config
 	data = bytes.ReplaceAll(text.ToUTF8(data), []byte("\r\n"), []byte("\n"))
@@ -78,16 +78,17 @@ func load(data []byte) (*clientcmdapi.Config, error) {
 			return nil, malformed(err, 0)
 		}
 		config, err := clientcmd.Load(document)
-		switch {
-		case err != nil:
+		if err != nil {
 			before, _, _ := bytes.Cut(data, bytes.TrimSuffix(document, []byte("\n")))
 			return nil, malformed(err, bytes.Count(before, []byte("\n")))
-		case clientcmdapi.IsConfigEmpty(config):
-		case found != nil:
-			return nil, errors.New("has more than one YAML document: keep only the member's")
-		default:
-			found = config
 		}
+		if clientcmdapi.IsConfigEmpty(config) {
+			continue
+		}
+		if found != nil {
+			return nil, errors.New("has more than one YAML document: keep only the member's")
+		}
+		found = config
 	}
 	if found == nil {
 		return nil, errors.New("is empty")
@@ -105,7 +106,8 @@ func malformed(err error, linesBefore int) error {
 	return errors.New("can't be read as one: check it with kubectl config view, and that it is not base64-encoded twice")
 }
 
-func current(config *clientcmdapi.Config) (*clientcmdapi.Cluster, *clientcmdapi.AuthInfo, error) {
+// currentContext returns the cluster and the user of the current context, or else of the only context.
+func currentContext(config *clientcmdapi.Config) (*clientcmdapi.Cluster, *clientcmdapi.AuthInfo, error) {
 	name := config.CurrentContext
 	if name == "" {
 		names := slices.Collect(maps.Keys(config.Contexts))
@@ -136,14 +138,16 @@ func checkPolicy(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo, pol
 		{"tokenFile", user.TokenFile},
 	} {
 		if file.path != "" {
-			return fmt.Errorf("names a file in %s, which is refused: embed its content, as kubectl config view --minify --flatten does for certificates", file.field)
+			return fmt.Errorf("names a file in %s, which is refused: "+
+				"embed its content, as kubectl config view --minify --flatten does for certificates", file.field)
 		}
 	}
 	switch {
 	case user.AuthProvider != nil:
 		return errors.New("uses an auth-provider, which is refused: use a token, a client certificate or an exec plugin")
 	case cluster.InsecureSkipTLSVerify && !policy.AllowInsecure:
-		return errors.New("sets insecure-skip-tls-verify: give the member's certificate authority instead, or start the controller with --allow-insecure-members")
+		return errors.New("sets insecure-skip-tls-verify: " +
+			"give the member's certificate authority instead, or start the controller with --allow-insecure-members")
 	case user.Exec != nil:
 		return checkExec(user.Exec, policy)
 	}
@@ -156,7 +160,8 @@ func checkExec(exec *clientcmdapi.ExecConfig, policy Policy) error {
 	}
 	for _, variable := range exec.Env {
 		name, _, _ := strings.Cut(variable.Name, "=")
-		if name == "PATH" || name == "BASH_ENV" || name == "ENV" || strings.HasPrefix(name, "LD_") || strings.HasPrefix(name, "DYLD_") {
+		forLinker := strings.HasPrefix(name, "LD_") || strings.HasPrefix(name, "DYLD_")
+		if forLinker || name == "PATH" || name == "BASH_ENV" || name == "ENV" {
 			return fmt.Errorf("sets %s for its exec plugin, which is refused because it changes what code runs", name)
 		}
 	}

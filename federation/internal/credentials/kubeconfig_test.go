@@ -22,7 +22,7 @@ const asJSON = `{
 
 var plain = kubeconfig("", "token: "+token)
 
-// kubeconfig returns one whose cluster and user have the given fields, in YAML's flow style.
+// kubeconfig returns a kubeconfig whose cluster and user have the given fields, in YAML's flow style.
 func kubeconfig(cluster, user string) string {
 	return fmt.Sprintf(`apiVersion: v1
 kind: Config
@@ -76,7 +76,10 @@ func TestKubeconfigFields(t *testing.T) {
 		"embedded certificates and tls-server-name": {
 			file: kubeconfig("tls-server-name: kubernetes, certificate-authority-data: "+base64Of(ca),
 				"client-certificate-data: "+base64Of(cert)+", client-key-data: "+base64Of(key)),
-			want: rest.Config{Host: server, TLSClientConfig: rest.TLSClientConfig{ServerName: "kubernetes", CAData: []byte(ca), CertData: []byte(cert), KeyData: []byte(key)}},
+			want: rest.Config{
+				Host:            server,
+				TLSClientConfig: rest.TLSClientConfig{ServerName: "kubernetes", CAData: []byte(ca), CertData: []byte(cert), KeyData: []byte(key)},
+			},
 		},
 		"a path prefix": {
 			file: edit(server, server+"/k8s/c-1"),
@@ -110,7 +113,7 @@ func TestKubeconfigFields(t *testing.T) {
 
 type refusal struct{ file, want string }
 
-// refusals hold when only the plugin "plugin" is allowed.
+// refusals returns kubeconfigs that are refused when only the plugin "plugin" is allowed.
 func refusals() map[string]refusal {
 	const (
 		unreadable = "can't be read as one: check it with kubectl config view, and that it is not base64-encoded twice"
@@ -118,7 +121,10 @@ func refusals() map[string]refusal {
 		notNamed   = ", which --allowed-exec-plugins doesn't name"
 	)
 	tests := map[string]refusal{
-		"an authority's file":  {kubeconfig("certificate-authority: ca.crt", "token: "+token), "names a file in certificate-authority" + namesFile},
+		"an authority's file": {
+			kubeconfig("certificate-authority: ca.crt", "token: "+token),
+			"names a file in certificate-authority" + namesFile,
+		},
 		"a certificate's file": {kubeconfig("", "client-certificate: tls.crt"), "names a file in client-certificate" + namesFile},
 		"a key's file":         {kubeconfig("", "client-key: "+token), "names a file in client-key" + namesFile},
 		"a token's file":       {kubeconfig("", "tokenFile: token, token: "+token), "names a file in tokenFile" + namesFile},
@@ -130,25 +136,36 @@ func refusals() map[string]refusal {
 			kubeconfig("insecure-skip-tls-verify: true", "exec: {command: plugin}"),
 			"sets insecure-skip-tls-verify: give the member's certificate authority instead, or start the controller with --allow-insecure-members",
 		},
-		"another plugin":                {kubeconfig("", "exec: {command: other, args: ["+token+"]}"), `runs the exec plugin "other"` + notNamed},
-		"another plugin beside a token": {kubeconfig("", "token: "+token+", exec: {command: other}"), `runs the exec plugin "other"` + notNamed},
-		"the plugin under another path": {kubeconfig("", "exec: {command: ./plugin}"), `runs the exec plugin "./plugin"` + notNamed},
-		"a plugin without a command":    {kubeconfig("", "exec: {}"), `runs the exec plugin ""` + notNamed},
-		"nothing":                       {"", "is empty"},
-		"only comments":                 {"# " + token + "\n---\n", "is empty"},
-		"two kubeconfigs":               {plain + "---\n" + plain, "has more than one YAML document: keep only the member's"},
-		"broken YAML":                   {edit("users:", "users: @"+token), "is not valid YAML near line 6"},
-		"an unknown anchor":             {edit(token, "*"+token), unreadable},
-		"a token in its place":          {token, unreadable},
-		"encoded twice":                 {base64Of(plain), unreadable},
-		"another kind":                  {edit("kind: Config", "kind: "+token), unreadable},
-		"text after a separator":        {plain + "--- " + token + "\n", unreadable},
-		"a key that is not base64":      {kubeconfig("", "client-key-data: "+token), unreadable},
-		"two users of one name":         {edit("users:\n", "users:\n- {name: u, user: {token: "+token+"}}\n"), unreadable},
-		"a missing context":             {edit("current-context: x", "current-context: z"), `has no context "z", which is its current-context`},
-		"a missing cluster":             {edit("cluster: c,", "cluster: d,"), `has no cluster "d", which its context "x" names`},
-		"a missing user":                {edit("user: u}", "user: v}"), `has no user "v", which its context "x" names`},
-		"two contexts, neither current": {edit("current-context: x\n", "") + "- {name: z, context: {}}\n", "has 2 contexts and no current-context: set it"},
+		"another plugin": {
+			kubeconfig("", "exec: {command: other, args: ["+token+"]}"), `runs the exec plugin "other"` + notNamed,
+		},
+		"another plugin beside a token": {
+			kubeconfig("", "token: "+token+", exec: {command: other}"), `runs the exec plugin "other"` + notNamed,
+		},
+		"the plugin under another path": {
+			kubeconfig("", "exec: {command: ./plugin}"), `runs the exec plugin "./plugin"` + notNamed,
+		},
+		"a plugin without a command": {kubeconfig("", "exec: {}"), `runs the exec plugin ""` + notNamed},
+		"nothing":                    {"", "is empty"},
+		"only comments":              {"# " + token + "\n---\n", "is empty"},
+		"two kubeconfigs":            {plain + "---\n" + plain, "has more than one YAML document: keep only the member's"},
+		"broken YAML":                {edit("users:", "users: @"+token), "is not valid YAML near line 6"},
+		"an unknown anchor":          {edit(token, "*"+token), unreadable},
+		"a token in its place":       {token, unreadable},
+		"encoded twice":              {base64Of(plain), unreadable},
+		"another kind":               {edit("kind: Config", "kind: "+token), unreadable},
+		"text after a separator":     {plain + "--- " + token + "\n", unreadable},
+		"a key that is not base64":   {kubeconfig("", "client-key-data: "+token), unreadable},
+		"two users of one name":      {edit("users:\n", "users:\n- {name: u, user: {token: "+token+"}}\n"), unreadable},
+		"a missing context": {
+			edit("current-context: x", "current-context: z"), `has no context "z", which is its current-context`,
+		},
+		"a missing cluster": {edit("cluster: c,", "cluster: d,"), `has no cluster "d", which its context "x" names`},
+		"a missing user":    {edit("user: u}", "user: v}"), `has no user "v", which its context "x" names`},
+		"two contexts, neither current": {
+			edit("current-context: x\n", "") + "- {name: z, context: {}}\n",
+			"has 2 contexts and no current-context: set it",
+		},
 	}
 	for _, variable := range []string{"PATH", "ENV", "BASH_ENV", "LD_PRELOAD", "LD_LIBRARY_PATH", "DYLD_INSERT_LIBRARIES", "PATH=" + token} {
 		tests["a plugin with "+variable] = refusal{

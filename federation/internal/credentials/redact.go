@@ -8,43 +8,46 @@ import (
 
 const (
 	redacted = "[redacted]"
-	// Hiding anything shorter than shortestSecret would garble ordinary words, and so give the value away.
-	shortestSecret = 6
-	// A secret is also known by its first telltaleLength bytes, since client-go cuts long answers.
-	telltaleLength = 16
+	// minSecretLength is the shortest secret that is hidden. Hiding a shorter one would garble ordinary words, which
+	// would reveal it.
+	minSecretLength = 6
+	// prefixLength is how much of a secret's start is enough to hide it, since client-go truncates long responses.
+	prefixLength = 16
 )
 
-// bearer finds an echoed Authorization header, which is how an exec plugin's token is known.
+// bearer matches an echoed Authorization header. That is the only way to recognize a token from an exec plugin.
 var bearer = regexp.MustCompile(`Bearer [\w.~+/=-]{6,}`)
 
-// Redact hides the token and the password in text that a server may have echoed them into.
+// Redact hides the token and the password in a text, in case a server has echoed them.
 func (c *Credentials) Redact(text string) string {
 	secrets := []string{c.token, c.password}
 	if c.password != "" {
 		secrets = append(secrets, base64.StdEncoding.EncodeToString([]byte(c.username+":"+c.password)))
 	}
 	for _, secret := range secrets {
-		if len(secret) >= shortestSecret {
+		if len(secret) >= minSecretLength {
 			text = hide(text, secret)
 		}
 	}
 	return bearer.ReplaceAllString(text, "Bearer "+redacted)
 }
 
-// hide replaces secret, and every start of it that is long enough to tell.
+// hide replaces every occurrence of secret, including truncated ones of at least prefixLength bytes.
 func hide(text, secret string) string {
-	telltale := secret[:min(len(secret), telltaleLength)]
+	prefix := secret[:min(len(secret), prefixLength)]
 	var hidden strings.Builder
 	for {
-		before, after, found := strings.Cut(text, telltale)
+		before, after, found := strings.Cut(text, prefix)
 		hidden.WriteString(before)
 		if !found {
 			return hidden.String()
 		}
 		hidden.WriteString(redacted)
-		text = after
-		for rest := secret[len(telltale):]; text != "" && rest != "" && text[0] == rest[0]; {
-			text, rest = text[1:], rest[1:]
+		rest := secret[len(prefix):]
+		matched := 0
+		for matched < min(len(after), len(rest)) && after[matched] == rest[matched] {
+			matched++
 		}
+		text = after[matched:]
 	}
 }

@@ -1,8 +1,18 @@
 // Package member connects to one member's API server and probes it.
+//
+// A Connection holds the sockets for one set of credentials. A Monitor probes through it and reads the member's Info,
+// and Health turns the probe results into a Ready condition. The controller-manager combines these for each Push
+// member. Self combines them for an agent's own cluster. Everything else reaches a member through a Session.
+//
+// The package guarantees that:
+//   - Connections share no socket and no rate limit, so a slow member delays no other;
+//   - a probe never waits for other requests, and ends within its timeout even if an exec plugin hangs;
+//   - messages contain no credentials, and the same failure gives the same message each time.
 package member
 
 import (
 	"context"
+	"fmt"
 
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
@@ -34,4 +44,43 @@ type Handle struct {
 	// WorksAllowed is true once Works may be written for a Pull member. Its agent must have been accepted, but need not
 	// be running.
 	WorksAllowed bool
+}
+
+// session implements Session. Sessions are compared by pointer, so the one that follows an outage is a new one.
+type session struct {
+	conn      *Connection
+	clusterID string
+}
+
+// Session returns a session with the given cluster. It returns previous, which may be nil, if that is a session with
+// the same cluster on this connection.
+func (c *Connection) Session(clusterID string, previous Session) Session {
+	if s, ok := previous.(*session); ok && s.conn == c && s.clusterID == clusterID {
+		return s
+	}
+	return &session{conn: c, clusterID: clusterID}
+}
+
+func (s *session) Client() metadata.Interface {
+	return s.conn.metadata
+}
+
+func (s *session) REST() rest.Interface {
+	return s.conn.rest
+}
+
+// VerifyIdentity sends a request only if a socket has closed since the cluster ID was last read.
+func (s *session) VerifyIdentity(ctx context.Context) error {
+	id, err := s.conn.cachedClusterID(ctx)
+	if err != nil {
+		return err
+	}
+	if id != s.clusterID {
+		return fmt.Errorf("the server is now cluster %s, not %s", id, s.clusterID)
+	}
+	return nil
+}
+
+func (s *session) Describe(err error) string {
+	return s.conn.Describe(err)
 }

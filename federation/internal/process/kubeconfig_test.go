@@ -6,9 +6,11 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
-func TestLoadConfigProxy(t *testing.T) {
+func TestLoadKubeconfigProxy(t *testing.T) {
 	const direct, environment, explicit = "no proxy", "the proxy from the environment", "http://proxy.invalid:3128"
 	for name, test := range map[string]struct{ serviceHost, cluster, want string }{
 		"the in-cluster address":      {"192.0.2.1", `server: "https://192.0.2.1:443"`, direct},
@@ -21,19 +23,20 @@ func TestLoadConfigProxy(t *testing.T) {
 			t.Setenv("KUBERNETES_SERVICE_HOST", test.serviceHost)
 			t.Setenv("KUBERNETES_SERVICE_PORT", "443")
 			path := filepath.Join(t.TempDir(), "kubeconfig")
-			kubeconfig := fmt.Appendf(nil, "clusters: [{name: c, cluster: {%s}}]\ncontexts: [{name: c, context: {cluster: c}}]", test.cluster)
+			const template = "clusters: [{name: c, cluster: {%s}}]\ncontexts: [{name: c, context: {cluster: c}}]"
+			kubeconfig := fmt.Appendf(nil, template, test.cluster)
 			if err := os.WriteFile(path, kubeconfig, 0o600); err != nil {
 				t.Fatal(err)
 			}
-			config, err := LoadConfig("host", path, "c", "")
+			restConfig, err := LoadKubeconfig("host", &config.Config{Kubeconfig: path, Context: "c"})
 			if err != nil {
 				t.Fatal(err)
 			}
 
 			got := environment // client-go's default
-			if config.Proxy != nil {
+			if restConfig.Proxy != nil {
 				got = direct
-				if proxy, _ := config.Proxy(&http.Request{}); proxy != nil {
+				if proxy, _ := restConfig.Proxy(&http.Request{}); proxy != nil {
 					got = proxy.String()
 				}
 			}

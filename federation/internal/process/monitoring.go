@@ -19,18 +19,21 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
-// Phase is how far a replica has come.
+// Phase is the stage of a replica's life.
 type Phase int32
 
-// The phases, in their order.
 const (
+	// Starting lasts until the preflight checks have passed.
 	Starting Phase = iota
+	// StandingBy means that the replica waits for the Lease.
 	StandingBy
+	// SyncingCaches means that the replica is the leader, and is listing the host's objects.
 	SyncingCaches
+	// Working means that the replica is the leader, and delivers.
 	Working
 )
 
-// Monitoring is what a replica shows of itself.
+// Monitoring holds the state that a replica serves on /healthz, /readyz and /metrics.
 type Monitoring struct {
 	Registry *prometheus.Registry
 	phase    atomic.Int32
@@ -40,7 +43,10 @@ type Monitoring struct {
 
 func newMonitoring() *Monitoring {
 	m := &Monitoring{Registry: prometheus.NewRegistry()}
-	m.Registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m.Registry.MustRegister(
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+	)
 	factory := promauto.With(m.Registry)
 	factory.NewGauge(prometheus.GaugeOpts{
 		Name:        "atoll_build_info",
@@ -68,12 +74,12 @@ func newMonitoring() *Monitoring {
 	return m
 }
 
-// Enter moves the replica on.
-func (m *Monitoring) Enter(p Phase) {
+// SetPhase records the replica's phase.
+func (m *Monitoring) SetPhase(p Phase) {
 	m.phase.Store(int32(p))
 }
 
-// serve listens until stop is called.
+// serve serves the endpoints until stop is called.
 func (m *Monitoring) serve(address string, profiling bool) (stop func(), err error) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })

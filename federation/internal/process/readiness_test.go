@@ -24,7 +24,7 @@ func wantReadyz(t *testing.T, m *Monitoring, want string) {
 	m.readyz(recorder, nil)
 	got := fmt.Sprint(recorder.Code, " ", strings.TrimSpace(recorder.Body.String()))
 	if got != want {
-		t.Errorf("/readyz answers %q, want %q", got, want)
+		t.Errorf("/readyz returns %q, want %q", got, want)
 	}
 }
 
@@ -46,7 +46,7 @@ func TestReadyz(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMonitoring()
-			m.Enter(test.phase)
+			m.SetPhase(test.phase)
 			for _, err := range test.checks {
 				m.checkResult.Store(&err)
 			}
@@ -58,7 +58,7 @@ func TestReadyz(t *testing.T) {
 func TestReadinessRecoversFromAHungCheck(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := newMonitoring()
-		m.Enter(Working)
+		m.SetPhase(Working)
 		hang, finished := make(chan bool), make(chan struct{})
 		go m.RunReadinessCheck(t.Context(), func(ctx context.Context) error {
 			defer func() { finished <- struct{}{} }()

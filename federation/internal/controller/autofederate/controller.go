@@ -1,9 +1,10 @@
-// Package autofederate keeps a FederatedNamespace for each host Namespace that asks for one.
+// Package autofederate maintains a FederatedNamespace for each host Namespace that should be federated. The rules are in
+// render.AutoFederate. This package watches both kinds, and writes the result.
 //
 // It guarantees that:
-//   - it changes only the sources that a Namespace owns, and in them only labels, annotations and profiles;
-//   - the caches only say when to look: every write follows from a live read of both objects;
-//   - bad input changes nothing, gives one event, and is not tried again until either object changes.
+//   - it changes only the sources that a Namespace owns, and only their labels, annotations and profiles;
+//   - the caches only decide when to check: every write is based on a live read of both objects;
+//   - invalid input changes nothing, causes one event, and is not retried until one of the objects changes.
 package autofederate
 
 import (
@@ -27,17 +28,17 @@ import (
 
 const (
 	kind = "Namespace"
-	// recheckDelay is how soon a Namespace is looked at again when the cache lacks it and its source is kept.
+	// recheckDelay is when a Namespace is synced again if it exists, but is not in the cache.
 	recheckDelay = time.Minute
 )
 
-// pair is the Namespace and the FederatedNamespace of one name. Either is nil if it doesn't exist.
+// pair is a Namespace and the FederatedNamespace of the same name. Either is nil if it doesn't exist.
 type pair struct {
 	namespace *corev1.Namespace
 	source    *v1alpha1.FederatedNamespace
 }
 
-// Controller syncs the host's Namespaces. It talks to no member.
+// Controller syncs the host's Namespaces. It never contacts a member.
 type Controller struct {
 	host   controller.Host
 	config *config.Config
@@ -48,11 +49,13 @@ type Controller struct {
 	sourcesSynced     cache.DoneChecker
 	sources           listers.FederatedNamespaceLister
 
-	refusals refusals
+	rejections rejectionCache
 }
 
-// NewController returns a controller that starts no goroutine. The caller starts sources.
-func NewController(host controller.Host, cfg *config.Config, sources informers.TypedFederatedNamespaceInformer) (*Controller, error) {
+// NewController returns a controller that is not running yet. The caller starts the informer of sources.
+func NewController(
+	host controller.Host, cfg *config.Config, sources informers.TypedFederatedNamespaceInformer,
+) (*Controller, error) {
 	queue := controller.NewQueue(host, kind)
 	namespaces, err := watchNamespaces(host.Core, cfg, queue)
 	if err != nil {
@@ -69,7 +72,7 @@ func NewController(host controller.Host, cfg *config.Config, sources informers.T
 		namespaces:        corev1listers.NewNamespaceLister(namespaces.GetIndexer()),
 		sourcesSynced:     sources.TypedInformer().HasSyncedChecker(),
 		sources:           sources.Lister(),
-		refusals:          refusals{events: host.Events, byName: map[string]refusal{}},
+		rejections:        rejectionCache{events: host.Events, byName: map[string]rejection{}},
 	}, nil
 }
 
@@ -78,8 +81,8 @@ func (c *Controller) Synced() <-chan struct{} {
 	return c.namespaceInformer.HasSyncedChecker().Done()
 }
 
-// Run returns once ctx has ended and its workers have. It doesn't wait for its informer to end: a
-// reflector can sleep through a minute of backoff.
+// Run returns when ctx has ended and the workers have stopped. It doesn't wait for its informer, because a reflector can
+// sleep through a minute of backoff.
 func (c *Controller) Run(ctx context.Context) {
 	go c.namespaceInformer.RunWithContext(ctx)
 	if cache.WaitFor(ctx, "", c.namespaceInformer.HasSyncedChecker(), c.sourcesSynced) {
@@ -103,7 +106,7 @@ func (c *Controller) sync(ctx context.Context, name string) error {
 	desired, needed := c.nextWrite(name, live)
 	deletes := needed && desired == nil
 	if cached.namespace == nil && live.namespace != nil && !deletes {
-		// If the label goes again before the informer has seen it, no event will tell.
+		// If the label is removed before the informer has seen it, the informer will deliver no event.
 		c.queue.DeliverAfter(name, recheckDelay)
 	}
 	if !needed {
@@ -112,42 +115,46 @@ func (c *Controller) sync(ctx context.Context, name string) error {
 
 	err = write(ctx, c.host.Client.FederationV1alpha1().FederatedNamespaces(), live.source, desired)
 	if apierrors.IsInvalid(err) && !deletes {
-		c.refusals.record(live, err)
+		c.rejections.record(live, err)
 		return nil
 	}
 	return err
 }
 
-// nextWrite decides, reports bad input, and says whether a write is left that the host may accept.
+// nextWrite returns the desired source, and whether it needs a write that the host hasn't rejected already. It reports
+// invalid input in an event.
 func (c *Controller) nextWrite(name string, p pair) (desired *v1alpha1.FederatedNamespace, needed bool) {
 	desired, err := render.AutoFederate(c.config, p.namespace, p.source)
 	switch {
 	case err != nil:
-		c.refusals.record(p, err)
+		c.rejections.record(p, err)
 	case desired == p.source:
-		c.refusals.forget(name)
+		c.rejections.forget(name)
 	default:
-		needed = !c.refusals.stands(name, p)
+		needed = !c.rejections.has(name, p)
 	}
 	return desired, needed
 }
 
 func (c *Controller) readCaches(name string) (p pair, err error) {
-	if p.source, err = optional(c.sources.Get(name)); err != nil {
+	p.source, err = optional(c.sources.Get(name))
+	if err != nil {
 		return pair{}, err
 	}
 	p.namespace, err = optional(c.namespaces.Get(name))
 	return p, err
 }
 
-// readLive reads the source first. Writes are conditional on its version, so what they rest on was all
-// true at the moment when the Namespace was read.
+// readLive reads the source first. A write succeeds only if the source is unchanged, so both objects were current at
+// the moment when the Namespace was read.
 func (c *Controller) readLive(ctx context.Context, name string) (p pair, err error) {
 	sources := c.host.Client.FederationV1alpha1().FederatedNamespaces()
-	if p.source, err = optional(sources.Get(ctx, name, metav1.GetOptions{})); err != nil {
+	p.source, err = optional(sources.Get(ctx, name, metav1.GetOptions{}))
+	if err != nil {
 		return pair{}, fmt.Errorf("reading its FederatedNamespace: %w", err)
 	}
-	if p.namespace, err = optional(c.host.Core.Namespaces().Get(ctx, name, metav1.GetOptions{})); err != nil {
+	p.namespace, err = optional(c.host.Core.Namespaces().Get(ctx, name, metav1.GetOptions{}))
+	if err != nil {
 		return pair{}, fmt.Errorf("reading it: %w", err)
 	}
 	return p, nil

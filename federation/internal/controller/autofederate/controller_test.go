@@ -8,19 +8,20 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/controller"
 )
 
 func TestSourceFollowsItsNamespace(t *testing.T) {
-	name := newNamespace(t, "team", keys{"tier": "gold", "old": ""}, keys{profiles: "base, web", "owner": "ann", "helm.sh/hook": "x"})
+	labels := keys{"tier": "gold", "old": ""}
+	name := newNamespace(t, "team", labels, keys{profiles: "base, web", "owner": "ann", "helm.sh/hook": "x"})
 	newFixture(t, false).start()
 
 	editNamespace(t, name, `{"labels":{"atoll.dev/federate":"true"}}`)
-	waitForSpec(t, name, spec{Labels: keys{"tier": "gold", "old": ""}, Annotations: keys{"owner": "ann"}, Profiles: []string{"base", "web"}})
+	waitForSpec(t, name, spec{Labels: labels, Annotations: keys{"owner": "ann"}, Profiles: []string{"base", "web"}})
 	namespace, err := namespaces.Get(t.Context(), name, metav1.GetOptions{})
 	check(t, err)
 	source, err := sources.Get(t.Context(), name, metav1.GetOptions{})
@@ -32,7 +33,12 @@ func TestSourceFollowsItsNamespace(t *testing.T) {
 	t.Log("An admin's fields survive an edit of the Namespace.")
 	editSource(t, name, `{"paused":true,"conflictPolicy":"Adopt","placement":{"clusterNames":["eu"]}}`)
 	editNamespace(t, name, `{"labels":{"tier":"iron","old":null},"annotations":null}`)
-	want := spec{Labels: keys{"tier": "iron"}, Paused: true, ConflictPolicy: "Adopt", Placement: &v1alpha1.Placement{ClusterNames: []string{"eu"}}}
+	want := spec{
+		Labels:         keys{"tier": "iron"},
+		Paused:         true,
+		ConflictPolicy: "Adopt",
+		Placement:      &v1alpha1.Placement{ClusterNames: []string{"eu"}},
+	}
 	waitForSpec(t, name, want)
 
 	t.Log("Drift is repaired.")
@@ -43,17 +49,19 @@ func TestSourceFollowsItsNamespace(t *testing.T) {
 	check(t, sources.Delete(t.Context(), name, metav1.DeleteOptions{}))
 	waitForSpec(t, name, spec{Labels: keys{"tier": "iron"}})
 
-	t.Log("It goes with the label.")
+	t.Log("Removing the label deletes the source.")
 	editNamespace(t, name, `{"labels":{"atoll.dev/federate":null}}`)
 	waitForNoSource(t, name)
 }
 
 func TestFieldsOfANewerSchemaSurvive(t *testing.T) {
 	client := dynamic.NewForConfigOrDie(server.Config)
-	crds := client.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
+	crds := client.Resource(controller.CRDs)
 	untyped := client.Resource(v1alpha1.SchemeGroupVersion.WithResource("federatednamespaces"))
-	addField := `[{"op":"add","path":"/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/future","value":{"type":"string"}}]`
-	_, err := crds.Patch(t.Context(), "federatednamespaces.federation.atoll.dev", types.JSONPatchType, []byte(addField), metav1.PatchOptions{})
+	addField := `[{"op":"add","path":"/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/future",` +
+		`"value":{"type":"string"}}]`
+	const crd = "federatednamespaces.federation.atoll.dev"
+	_, err := crds.Patch(t.Context(), crd, types.JSONPatchType, []byte(addField), metav1.PatchOptions{})
 	check(t, err)
 	name := newNamespace(t, "team", keys{federate: "true"}, nil)
 	hasField := func() error {
@@ -121,7 +129,7 @@ func TestStaleCachesCauseNoWrite(t *testing.T) {
 	f.step(name, "get", "get")
 
 	t.Log("Absence from the cache deletes nothing.")
-	check(t, hold[corev1.Namespace](f.namespaceInformer, nil))
+	check(t, setCache[corev1.Namespace](f.namespaceInformer, nil))
 	f.step(name, "get", "get")
 
 	t.Log("A label that only the cache still has creates nothing.")
@@ -131,7 +139,7 @@ func TestStaleCachesCauseNoWrite(t *testing.T) {
 	f.step(name, "get", "get")
 }
 
-func TestOvertakenWriteChangesNothing(t *testing.T) {
+func TestStaleWriteChangesNothing(t *testing.T) {
 	name := newNamespace(t, "team", keys{federate: "true"}, nil)
 	f := newFixture(t, false)
 	f.refresh(name)
@@ -140,14 +148,16 @@ func TestOvertakenWriteChangesNothing(t *testing.T) {
 	check(t, err)
 
 	editSource(t, name, `{"paused":true}`)
-	check(t, write(t.Context(), sources, read, decision{update, wish{profiles: []string{"late"}}}))
-	check(t, write(t.Context(), sources, read, decision{action: remove}))
+	desired := read.source.DeepCopy()
+	desired.Spec.Profiles = []string{"late"}
+	check(t, write(t.Context(), sources, read.source, desired))
+	check(t, write(t.Context(), sources, read.source, nil))
 	waitForSpec(t, name, spec{Paused: true})
 }
 
-func TestAll(t *testing.T) {
+func TestFederateAllNamespaces(t *testing.T) {
 	plain := newNamespace(t, "team", nil, nil)
-	askedFor := newNamespace(t, "gke", keys{federate: "true"}, nil)
+	labelled := newNamespace(t, "gke", keys{federate: "true"}, nil)
 	exempt := []string{
 		"default",
 		newNamespace(t, "gke", nil, nil),
@@ -157,7 +167,7 @@ func TestAll(t *testing.T) {
 	f := newFixture(t, true)
 	stop := f.start()
 	waitForSpec(t, plain, spec{})
-	waitForSpec(t, askedFor, spec{})
+	waitForSpec(t, labelled, spec{})
 	editNamespace(t, plain, `{"labels":{"atoll.dev/federate":"false"}}`)
 	waitForNoSource(t, plain)
 	stop()
@@ -168,7 +178,7 @@ func TestAll(t *testing.T) {
 	}
 }
 
-func TestBadInput(t *testing.T) {
+func TestInvalidInput(t *testing.T) {
 	var labels []string
 	for i := range 257 {
 		labels = append(labels, fmt.Sprintf(`"l%d":""`, i))

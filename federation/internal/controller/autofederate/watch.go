@@ -13,45 +13,52 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/render"
 )
 
-// watchNamespaces returns an informer, not yet started, of the Namespaces that may be wanted, or whose
-// label is mistyped.
-func watchNamespaces(core corev1client.CoreV1Interface, cfg *config.Config, queue controller.Queue) (cache.SharedIndexInformer, error) {
-	source := cache.NewFilteredListWatchFromClient(core.RESTClient(), "namespaces", metav1.NamespaceAll, func(list *metav1.ListOptions) {
+// watchNamespaces returns an informer, not yet started, of the Namespaces that may need to be federated. It selects the
+// label with any value, so that a mistyped one can be reported.
+func watchNamespaces(
+	core corev1client.CoreV1Interface, cfg *config.Config, queue controller.Queue,
+) (cache.SharedIndexInformer, error) {
+	filter := func(list *metav1.ListOptions) {
 		if !cfg.FederateAllNamespaces {
 			list.LabelSelector = v1alpha1.LabelFederate
 		}
-	})
-	informer := cache.NewTypedSharedIndexInformer[*corev1.Namespace](cache.NewSharedIndexInformer(source, &corev1.Namespace{}, 0, nil))
-	if err := informer.SetTransform(trim); err != nil {
+	}
+	source := cache.NewFilteredListWatchFromClient(core.RESTClient(), "namespaces", metav1.NamespaceAll, filter)
+	untyped := cache.NewSharedIndexInformer(source, &corev1.Namespace{}, 0, nil)
+	informer := cache.NewTypedSharedIndexInformer[*corev1.Namespace](untyped)
+	if err := informer.SetTransform(trimNamespace); err != nil {
 		return nil, err
 	}
-	_, err := informer.AddTypedEventHandler(wake(queue, func(*corev1.Namespace) bool { return true }))
+	_, err := informer.AddTypedEventHandler(enqueueIf(queue, func(*corev1.Namespace) bool { return true }))
 	return informer, err
 }
 
-// trim keeps out of memory the bulk of a Namespace, none of which a decision reads.
-func trim(obj any) (any, error) {
+// trimNamespace saves memory by dropping the parts of a Namespace that auto-federation doesn't read.
+func trimNamespace(obj any) (any, error) {
 	if namespace, ok := obj.(*corev1.Namespace); ok {
-		namespace.ManagedFields, namespace.Spec, namespace.Status = nil, corev1.NamespaceSpec{}, corev1.NamespaceStatus{}
+		namespace.ManagedFields = nil
+		namespace.Spec = corev1.NamespaceSpec{}
+		namespace.Status = corev1.NamespaceStatus{}
 		delete(namespace.Annotations, corev1.LastAppliedConfigAnnotation)
 	}
 	return obj, nil
 }
 
 func watchSources(informer informers.FederatedNamespaceIndexInformer, queue controller.Queue) error {
-	_, err := informer.AddTypedEventHandler(wake(queue, render.IsAutoFederated))
+	_, err := informer.AddTypedEventHandler(enqueueIf(queue, render.IsAutoFederated))
 	return err
 }
 
-// wake queues the name of each object that matters, with changes ahead of the initial list. Every deletion
-// matters: that of somebody else's source frees its name.
-func wake[T cache.Object](queue controller.Queue, matters func(T) bool) cache.TypedResourceEventHandler[T] {
+// enqueueIf returns a handler that queues the relevant objects, with changes ahead of the initial list. It queues every
+// deletion, because deleting a source that no Namespace owns frees its name.
+func enqueueIf[T cache.Object](queue controller.Queue, isRelevant func(T) bool) cache.TypedResourceEventHandler[T] {
 	changed := func(obj T, initial bool) {
-		switch {
-		case !matters(obj):
-		case initial:
+		if !isRelevant(obj) {
+			return
+		}
+		if initial {
 			queue.Backfill(obj.GetName())
-		default:
+		} else {
 			queue.Deliver(obj.GetName())
 		}
 	}

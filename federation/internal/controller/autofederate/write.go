@@ -13,38 +13,42 @@ import (
 	v1alpha1client "github.com/atoll-federation/atoll/federation/client/clientset/typed/apis/v1alpha1"
 )
 
-// write turns the current source into the desired one, unless it has changed since it was read. One of the two may be nil.
-func write(ctx context.Context, client v1alpha1client.FederatedNamespaceInterface, current, desired *v1alpha1.FederatedNamespace) error {
+// write creates, updates or deletes a source, unless it has changed since it was read. current or desired may be nil.
+func write(
+	ctx context.Context, client v1alpha1client.FederatedNamespaceInterface, current, desired *v1alpha1.FederatedNamespace,
+) error {
 	if current == nil {
 		_, err := client.Create(ctx, desired, metav1.CreateOptions{FieldManager: v1alpha1.FieldManager})
-		return failed("creating", err)
+		return wrapError("creating", err)
 	}
 	if desired == nil {
 		unchanged := &metav1.Preconditions{UID: &current.UID, ResourceVersion: &current.ResourceVersion}
 		err := client.Delete(ctx, current.Name, metav1.DeleteOptions{Preconditions: unchanged})
-		return failed("deleting", unlessOvertaken(err))
+		return wrapError("deleting", ignoreStale(err))
 	}
 	patch, err := mergePatch(current, desired)
-	if err == nil {
-		_, err = client.Patch(ctx, current.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: v1alpha1.FieldManager})
+	if err != nil {
+		return wrapError("updating", err)
 	}
-	return failed("updating", unlessOvertaken(err))
+	options := metav1.PatchOptions{FieldManager: v1alpha1.FieldManager}
+	_, err = client.Patch(ctx, current.Name, types.MergePatchType, patch, options)
+	return wrapError("updating", ignoreStale(err))
 }
 
-// mergePatch names only the fields of the wish, so all others survive, even those that this version doesn't know.
+// mergePatch sets only the fields that auto-federation owns. All others survive, even those of a newer schema.
 func mergePatch(source, desired *v1alpha1.FederatedNamespace) ([]byte, error) {
 	return json.Marshal(map[string]any{
 		"metadata": map[string]any{"resourceVersion": source.ResourceVersion},
 		"spec": map[string]any{
-			"labels":      replacing(source.Spec.Labels, desired.Spec.Labels),
-			"annotations": replacing(source.Spec.Annotations, desired.Spec.Annotations),
+			"labels":      mapPatch(source.Spec.Labels, desired.Spec.Labels),
+			"annotations": mapPatch(source.Spec.Annotations, desired.Spec.Annotations),
 			"profiles":    desired.Spec.Profiles,
 		},
 	})
 }
 
-// replacing returns the merge patch that turns one map into another. In it, nil removes a key or the whole map.
-func replacing(from, to map[string]string) map[string]any {
+// mapPatch returns the merge patch that turns one map into another. In it, nil removes a key or the whole map.
+func mapPatch(from, to map[string]string) map[string]any {
 	if len(to) == 0 {
 		return nil
 	}
@@ -58,17 +62,17 @@ func replacing(from, to map[string]string) map[string]any {
 	return patch
 }
 
-// unlessOvertaken drops the error of a write that another came before: the informer will bring that one.
-func unlessOvertaken(err error) error {
+// ignoreStale ignores the error of a write to an object that has changed or is gone. The informer delivers that change.
+func ignoreStale(err error) error {
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return nil
 	}
 	return err
 }
 
-func failed(doing string, err error) error {
+func wrapError(action string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s its FederatedNamespace: %w", doing, err)
+	return fmt.Errorf("%s its FederatedNamespace: %w", action, err)
 }

@@ -1,8 +1,21 @@
+// Package cluster reconciles Cluster objects. It finds out which cluster each one is and whether it is Ready, writes
+// that to the Cluster's status, and publishes the member to an Observer.
+//
+// The controller keeps one record for each Cluster. It probes a Push member with package member (push.go). It never
+// connects to a Pull member, but listens to the agent's heartbeats and reads its announce (pull.go). Both modes share
+// the rules for cluster IDs and duplicates (identity.go), and the status (status.go).
+//
+// It guarantees that:
+//   - each member has its own connection and probe loop, so that no member delays another;
+//   - a member has a Session only while it is Ready and has proved its cluster ID with the current credentials;
+//   - a status is written only when it changes, and a restart changes none by itself.
 package cluster
 
 import (
 	"context"
 	"errors"
+	"maps"
+	"reflect"
 	"sync"
 	"time"
 
@@ -15,97 +28,79 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
 	"github.com/atoll-federation/atoll/federation/internal/controller/cluster/agentaccess"
-	"github.com/atoll-federation/atoll/federation/internal/credentials"
+	"github.com/atoll-federation/atoll/federation/internal/member"
 )
 
+// bySecret is the index of Clusters by the key of their Secret.
 const bySecret = "secret"
 
-// Options say how members are reached and probed.
-type Options struct {
-	MonitorPeriod     time.Duration
-	HealthTimeout     time.Duration
-	HealthPath        string
-	Thresholds        Thresholds
-	ZoneRefreshPeriod time.Duration
-
-	// CredentialNamespaces may hold members' Secrets, beside the controller's own.
-	CredentialNamespaces []string
-	Policy               credentials.Policy
-
-	// QPS and Burst limit the requests to each member, probes aside.
-	QPS       float32
-	Burst     int
-	UserAgent string
-
-	// Terms are what every agent is told.
-	Terms Terms
+// Observer is notified about members. Its methods are called one at a time, and must not block.
+type Observer interface {
+	MemberChanged(member.Handle)
+	MemberRemoved(name string)
 }
 
-// OptionsFrom returns the Options that a Config asks for.
-func OptionsFrom(cfg *config.Config) Options {
-	return Options{
-		MonitorPeriod: cfg.ClusterMonitorPeriod, HealthTimeout: cfg.ClusterHealthTimeout, HealthPath: cfg.ClusterHealthPath,
-		Thresholds:        Thresholds{Failure: cfg.ClusterFailureThreshold, Success: cfg.ClusterSuccessThreshold},
-		ZoneRefreshPeriod: cfg.ZoneRefreshPeriod, CredentialNamespaces: cfg.CredentialNamespaces,
-		Policy: credentials.Policy{AllowedExecPlugins: cfg.AllowedExecPlugins, AllowInsecure: cfg.AllowInsecureMembers},
-		QPS:    cfg.MemberQPS, Burst: cfg.MemberBurst, UserAgent: cfg.UserAgent,
-		Terms: Terms{
-			Federation: cfg.FederationName, Paused: cfg.Paused,
-			Kinds: cfg.ManagedNamespaceKinds().Names(), WorkloadKinds: cfg.ManagedWorkloadKinds().Names(),
-		},
-	}
-}
-
-// Controller syncs Cluster objects.
+// Controller reconciles Cluster objects.
 type Controller struct {
-	host     controller.Host
-	options  Options
-	observer Observer
-	informer informers.ClusterIndexInformer
-	lister   listers.ClusterLister
-	secrets  *secrets
-	keeper   *agentaccess.Keeper
-	queue    controller.Queue
-	metrics  metrics
-	synced   chan struct{}
-	monitors sync.WaitGroup
-	// heard holds a time for each member's name. It is written under the lock, and read without.
-	heard sync.Map
+	host        controller.Host
+	config      *config.Config
+	observer    Observer
+	informer    informers.ClusterIndexInformer
+	lister      listers.ClusterLister
+	secrets     *secretCache
+	agentAccess *agentaccess.Manager
+	queue       controller.Queue
+	metrics     metrics
+	synced      chan struct{}
+	// background tracks the monitors, the heartbeat listeners and agentAccess.
+	background sync.WaitGroup
+	// lastSeen maps a member's name to a time.Time. It is written under mu, but read without it.
+	lastSeen sync.Map
 
-	// mu is never held across a request.
+	// mu guards the records. It is never held during a request.
 	mu      sync.Mutex
 	records map[string]*record
 }
 
-// NewController returns a controller that tells observer of every member. The caller starts clusters.
-func NewController(host controller.Host, options Options, clusters informers.TypedClusterInformer, observer Observer) (*Controller, error) {
-	c := &Controller{
-		host:     host,
-		options:  options,
-		observer: observer,
-		informer: clusters.TypedInformer(),
-		lister:   clusters.Lister(),
-		queue:    controller.NewQueue(host, "Cluster"),
-		metrics:  newMetrics(host.Metrics),
-		synced:   make(chan struct{}),
-		records:  map[string]*record{},
-	}
-	c.keeper = agentaccess.NewKeeper(host, c)
+// NewController returns a controller that publishes every member to observer. The caller starts the informer.
+func NewController(
+	host controller.Host, cfg *config.Config, clusters informers.TypedClusterInformer, observer Observer,
+) (*Controller, error) {
+	c := newController(host, cfg, observer)
+	c.informer = clusters.TypedInformer()
+	c.lister = clusters.Lister()
+	c.agentAccess = agentaccess.NewManager(host, c)
+
 	var err error
-	if c.secrets, err = newSecrets(host.Core, host.Namespace, options, c.secretChanged); err != nil {
+	c.secrets, err = newSecretCache(host.Core, cfg, c.secretChanged)
+	if err != nil {
 		return nil, err
 	}
-	if err := c.informer.AddTypedIndexers(informers.ClusterIndexers{
+	err = c.informer.AddTypedIndexers(informers.ClusterIndexers{
 		bySecret: func(cluster *v1alpha1.Cluster) ([]string, error) {
 			return []string{c.secrets.nameFor(cluster).String()}, nil
 		},
-	}); err != nil {
+	})
+	if err != nil {
 		return nil, err
 	}
 	if _, err := c.informer.AddTypedEventHandler(controller.OnChange[*v1alpha1.Cluster](c.queue.Deliver)); err != nil {
 		return nil, err
 	}
 	return c, nil
+}
+
+// newController returns a controller without the parts that read from the host.
+func newController(host controller.Host, cfg *config.Config, observer Observer) *Controller {
+	return &Controller{
+		host:     host,
+		config:   cfg,
+		observer: observer,
+		queue:    controller.NewQueue(host, "Cluster"),
+		metrics:  newMetrics(host.Metrics),
+		synced:   make(chan struct{}),
+		records:  map[string]*record{},
+	}
 }
 
 func (c *Controller) secretChanged(key string) {
@@ -115,48 +110,51 @@ func (c *Controller) secretChanged(key string) {
 	}
 }
 
-// Synced is closed once the observer has been told of every member that was registered at the start.
+// Synced is closed once every member that was registered at the start has been published.
 func (c *Controller) Synced() <-chan struct{} {
 	return c.synced
 }
 
-// Heard returns when the member last gave a sign of life, by the host's clock: the start of the last probe
-// that passed, or the arrival of the last heartbeat. It is zero if there was none in this process. A member
-// stays Ready for a while after it has died, so Ready alone doesn't tell. Heard waits for no lock that is held
-// while the Observer is called, and the Observer is not told when it changes.
-func (c *Controller) Heard(name string) time.Time {
-	if at, ok := c.heard.Load(name); ok {
+// LastSeen returns when a member's last successful probe started, or its last heartbeat arrived, by the host's clock.
+// It returns zero if this process has seen neither. Ready is no substitute, because a member stays Ready for a while
+// after it has failed.
+//
+// LastSeen takes no lock, so an Observer may call it. The Observer is not notified when the time changes.
+func (c *Controller) LastSeen(name string) time.Time {
+	if at, ok := c.lastSeen.Load(name); ok {
 		return at.(time.Time)
 	}
 	return time.Time{}
 }
 
-// Run returns once ctx has ended and no member is dialled any more.
+// Run reconciles until ctx ends. It returns when all connections to members are closed.
 func (c *Controller) Run(ctx context.Context) {
 	if !cache.WaitFor(ctx, "", c.informer.HasSyncedChecker(), c.secrets.start(ctx)) {
 		return
 	}
-	c.resume()
+	for _, obj := range c.informer.GetStore().List() {
+		c.restore(obj.(*v1alpha1.Cluster))
+	}
 	close(c.synced)
-	c.monitors.Go(func() { c.keeper.Run(ctx) })
+	c.background.Go(func() { c.agentAccess.Run(ctx) })
 	c.queue.Run(ctx, c.sync)
+	c.shutDown()
+}
 
+// restore publishes a member as its stored status describes it.
+func (c *Controller) restore(cluster *v1alpha1.Cluster) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.publish(c.recordFor(cluster), cluster)
+}
+
+func (c *Controller) shutDown() {
 	c.mu.Lock()
 	for _, r := range c.records {
 		r.disconnect()
 	}
 	c.mu.Unlock()
-	c.monitors.Wait()
-}
-
-// resume publishes every member as its status left it.
-func (c *Controller) resume() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, obj := range c.informer.GetStore().List() {
-		cluster := obj.(*v1alpha1.Cluster)
-		c.publish(c.recordFor(cluster), cluster)
-	}
+	c.background.Wait()
 }
 
 func (c *Controller) sync(ctx context.Context, name string) error {
@@ -165,28 +163,71 @@ func (c *Controller) sync(ctx context.Context, name string) error {
 		c.mu.Lock()
 		c.forget(name)
 		c.mu.Unlock()
-		return c.keeper.Release(ctx, name)
+		return c.agentAccess.Remove(ctx, name)
 	}
 	if err != nil {
 		return err
 	}
-	if cluster.Spec.Mode == v1alpha1.ClusterModePull {
+	if isPull(cluster) {
 		return c.syncPull(ctx, cluster)
 	}
-	// It may have been a Pull member a moment ago.
-	return errors.Join(c.syncPush(ctx, cluster), c.keeper.Release(ctx, name))
+	// This Cluster may have just replaced a Pull member of the same name.
+	return errors.Join(c.syncPush(ctx, cluster), c.agentAccess.Remove(ctx, name))
 }
 
-func (c *Controller) syncPush(ctx context.Context, cluster *v1alpha1.Cluster) (err error) {
-	var a access
-	if isAccepted(cluster.Spec) {
-		if !c.secrets.watches(cluster) {
-			c.queue.DeliverAfter(cluster.Name, c.options.MonitorPeriod)
-		}
-		if a, err = c.secrets.access(ctx, cluster); err != nil {
-			return err
-		}
+// recordResult calls update under the lock, and queues the Cluster if that changed its record. ctx belongs to the
+// monitor or listener that produced the result. Those are stopped under the lock, so a late result is always dropped.
+func (c *Controller) recordResult(ctx context.Context, r *record, update func() (changed bool)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if ctx.Err() == nil && update() {
+		c.queue.Deliver(r.name)
 	}
-	r, status := c.reconcile(cluster, a)
-	return c.report(ctx, r, cluster, status)
+}
+
+// recordFor returns a Cluster's record, and creates it if the Cluster is new or was re-created. c.mu must be held.
+func (c *Controller) recordFor(cluster *v1alpha1.Cluster) *record {
+	r := c.records[cluster.Name]
+	if r != nil && r.uid == cluster.UID && r.pull == isPull(cluster) {
+		return r
+	}
+	c.forget(cluster.Name)
+	r = newRecord(cluster, c.host.Clock)
+	c.records[cluster.Name] = r
+	return r
+}
+
+// forget removes a member, if it is known. c.mu must be held.
+func (c *Controller) forget(name string) {
+	r := c.records[name]
+	if r == nil {
+		return
+	}
+	delete(c.records, name)
+	c.lastSeen.Delete(name)
+	c.observer.MemberRemoved(name)
+	r.disconnect()
+	c.metrics.forget(name)
+	c.enqueueDuplicates(r, r.clusterID())
+}
+
+// publish notifies the Observer if the member has changed, and returns the desired status from which it derived the
+// member. c.mu must be held.
+func (c *Controller) publish(r *record, cluster *v1alpha1.Cluster) v1alpha1.ClusterStatus {
+	c.metrics.setReady(r.name, r.ready.IsTrue())
+	status := r.desiredStatus(cluster, c.host.Clock.Now())
+	if handle := r.handle(cluster, status); !equalHandles(handle, r.published) {
+		r.published = handle
+		c.observer.MemberChanged(handle)
+	}
+	return status
+}
+
+// equalHandles compares sessions by identity, and treats nil labels and empty labels as equal.
+func equalHandles(a, b member.Handle) bool {
+	if a.Session != b.Session || a.WorksAllowed != b.WorksAllowed || !maps.Equal(a.Labels, b.Labels) {
+		return false
+	}
+	a.Labels = b.Labels
+	return reflect.DeepEqual(a.Member, b.Member)
 }

@@ -2,139 +2,288 @@ package cluster
 
 import (
 	"cmp"
-	"fmt"
-	"slices"
+	"context"
+	"errors"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/utils/clock"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/controller/cluster/agentaccess"
+	"github.com/atoll-federation/atoll/federation/internal/member"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/pull/heartbeat"
-	"github.com/atoll-federation/atoll/util/text"
 )
 
-// An announce can have every source placed anew and its status rewritten, so after announceBurst of them in a row, an agent gets one
-// read every announcePace.
 const (
-	announceBurst = 20
-	announcePace  = 10 * time.Second
+	// accessPollPeriod is how often a Pull member is synced while the caches of package agentaccess are being filled.
+	accessPollPeriod = 100 * time.Millisecond
+
+	// A changed announce can cause every source to be placed again and its status to be rewritten. So after
+	// announceBurst changes in a row, the controller accepts only one every announceInterval.
+	announceBurst    = 20
+	announceInterval = 10 * time.Second
+
+	checkAgent = "check that it runs, and can reach the host"
 )
 
 var (
-	connected   = verdict{metav1.ConditionTrue, v1alpha1.ReasonConnected, "the agent's heartbeats arrive"}
-	neverHeard  = verdict{metav1.ConditionUnknown, v1alpha1.ReasonNeverConnected, "the agent has sent no heartbeat yet; check that it runs, and can reach the host"}
-	unannounced = verdict{metav1.ConditionUnknown, v1alpha1.ReasonNeverConnected, "the agent has not reported yet; check that it runs, and can reach the host"}
-	revoked     = verdict{metav1.ConditionUnknown, v1alpha1.ReasonNotAccepted, "the agent's rights were revoked with spec.accepted: false, and it has sent no heartbeat since"}
+	// notAnnounced is the Ready condition of a new Pull member.
+	notAnnounced = member.NewCondition(metav1.ConditionUnknown, v1alpha1.ReasonNeverConnected,
+		"the agent has not reported yet; %s", checkAgent)
+
+	// These are values of the Connected condition.
+	connected   = member.NewCondition(metav1.ConditionTrue, v1alpha1.ReasonConnected, "the agent's heartbeats arrive")
+	noHeartbeat = member.NewCondition(metav1.ConditionUnknown, v1alpha1.ReasonNeverConnected,
+		"the agent has sent no heartbeat yet; %s", checkAgent)
+	revoked = member.NewCondition(metav1.ConditionUnknown, v1alpha1.ReasonNotAccepted,
+		"the agent's permissions were revoked with spec.accepted: false, and it has sent no heartbeat since")
 )
 
-func silentFor(durations int, duration time.Duration) string {
-	return fmt.Sprintf("the agent has sent no heartbeat for %s; check that it runs, and can reach the host", time.Duration(durations)*duration)
-}
-
-// pull is the part of a record that only a Pull member has.
-type pull struct {
+// pullMember is the state of a member that the controller knows only from its agent's heartbeats and announce.
+type pullMember struct {
+	*record
+	// pin is spec.clusterID.
 	pin string
-	// listener is nil while the Lease is not checked, and duration is what it times.
-	listener *heartbeat.Listener
-	duration time.Duration
-	// owned is whether the member's namespace is its own, and problem is why that can't be set up.
-	owned   bool
-	problem string
+	// ownsNamespace is true if the member's namespace on the host exists and was created for this Cluster.
+	ownsNamespace bool
+	// provisioningProblem says why that namespace can't be set up.
+	provisioningProblem string
 
-	// announce is the last one that was read. Its ClusterID is empty if none was.
-	announce v1alpha1.MemberClusterAnnounceSpec
-	pace     flowcontrol.PassiveRateLimiter
-	// alive is whether Ready is what the announce says: from a beat until the beats have stopped.
-	alive              bool
-	connected, imports verdict
-	election           model.Election
+	// listener is nil while heartbeats are not tracked. leaseDuration is the interval that it expects.
+	listener      *heartbeat.Listener
+	leaseDuration time.Duration
+	// alive is true from a heartbeat until heartbeats count as stopped. Only then does the announce decide Ready.
+	alive     bool
+	connected member.Condition
+
+	// announce is the latest one that announceLimiter has let through. Its ClusterID is empty if there was none.
+	announce        v1alpha1.MemberClusterAnnounceSpec
+	announceLimiter flowcontrol.PassiveRateLimiter
+	// election is the latest that the agent announced. Unlike imports, it is kept while the agent is not connected.
+	election model.Election
+	imports  importsStatus
 }
 
-// newPull takes over from the Cluster's status.
-func newPull(cluster *v1alpha1.Cluster, c clock.PassiveClock) *pull {
-	p := &pull{
-		pin:       cluster.Spec.ClusterID,
-		problem:   verdictOf(cluster.Status, v1alpha1.ConditionProvisioned, verdict{}).message,
-		pace:      flowcontrol.NewTokenBucketPassiveRateLimiterWithClock(float32(1/announcePace.Seconds()), announceBurst, c),
-		connected: verdictOf(cluster.Status, v1alpha1.ConditionConnected, neverHeard),
-		election:  model.ElectionOf(cluster.Status),
+// newPullMember starts from the Cluster's stored status.
+func newPullMember(r *record, cluster *v1alpha1.Cluster, clock clock.PassiveClock) *pullMember {
+	status := cluster.Status
+	announceQPS := float32(1 / announceInterval.Seconds())
+	p := &pullMember{
+		record:              r,
+		pin:                 cluster.Spec.ClusterID,
+		provisioningProblem: storedCondition(status, v1alpha1.ConditionProvisioned).Message,
+		connected:           cmp.Or(storedCondition(status, v1alpha1.ConditionConnected), noHeartbeat),
+		announceLimiter:     flowcontrol.NewTokenBucketPassiveRateLimiterWithClock(announceQPS, announceBurst, clock),
+		election:            model.ElectionOf(status),
 	}
-	p.imports = verdictOf(cluster.Status, v1alpha1.ConditionImportsResources, notImporting(p.connected))
-	p.alive = p.connected.ready()
+	p.alive = p.connected.IsTrue()
+	stored := importsStatus{storedCondition(status, v1alpha1.ConditionImportsResources), status.Objection}
+	p.imports = cmp.Or(stored, notImporting(p.connected))
 	return p
 }
 
-// notImporting returns the ImportsResources of a member that is not connected.
-func notImporting(connected verdict) verdict {
-	return verdict{metav1.ConditionFalse, connected.reason, connected.message}
+func (c *Controller) syncPull(ctx context.Context, cluster *v1alpha1.Cluster) error {
+	state, accessErr := c.agentAccess.Reconcile(ctx, cluster)
+	if !state.Synced {
+		delay := accessPollPeriod
+		if state.Problem != "" {
+			delay = c.config.ClusterMonitorPeriod
+		}
+		c.queue.DeliverAfter(cluster.Name, delay)
+	}
+	p, status := c.reconcilePull(cluster, state)
+	var configErr error
+	if state.Owned {
+		configErr = c.agentAccess.WriteAgentConfig(ctx, cluster.Name, c.agentConfig(p, cluster))
+	}
+	return errors.Join(accessErr, configErr, c.writeStatus(ctx, p.record, cluster, status))
 }
 
-// feel takes in what the listener has found, and reports whether that changes anything.
-func (r *record) feel(pulse heartbeat.Pulse) bool {
-	p := r.pull
-	before, wasAlive := p.connected, p.alive
-	switch pulse {
-	case heartbeat.Beating:
-		p.connected, p.alive = connected, true
+// reconcilePull updates a Pull member's record, publishes the member, and returns the desired status.
+func (c *Controller) reconcilePull(
+	cluster *v1alpha1.Cluster, state agentaccess.State,
+) (*pullMember, v1alpha1.ClusterStatus) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	r := c.recordFor(cluster)
+	p := r.mode.(*pullMember)
+	old := r.identity()
+
+	p.pin = cluster.Spec.ClusterID
+	if state.Synced || state.Problem != "" {
+		p.ownsNamespace = state.Owned
+		p.provisioningProblem = state.Problem
+	}
+	if isAccepted(cluster.Spec) {
+		c.observeAgent(p, cluster, state)
+	} else {
+		p.suspend()
+	}
+	primary := c.updateIdentity(r, cluster.Spec)
+	r.ready = r.readyCondition(cluster.Spec, primary)
+	c.commitIdentity(r, primary, old)
+	return p, c.publish(r, cluster)
+}
+
+// observeAgent makes sure that a heartbeat listener runs, and applies the agent's announce. c.mu must be held.
+func (c *Controller) observeAgent(p *pullMember, cluster *v1alpha1.Cluster, state agentaccess.State) {
+	wasSuspended := p.connected.Reason == v1alpha1.ReasonNotAccepted
+	if wasSuspended && p.clusterID() == "" && state.Synced && state.Announce == nil {
+		// No agent has ever reported, so the member is treated as a new one.
+		p.connected = noHeartbeat
+		p.health = member.Health{Ready: notAnnounced}
+	}
+
+	duration := heartbeat.DurationOf(cluster.Spec)
+	if state.Synced && (p.listener == nil || p.leaseDuration != duration) {
+		c.startListener(p, duration)
+	}
+	if p.listener != nil {
+		p.listener.Observe(state.Lease)
+	}
+
+	if state.Announce != nil && !equality.Semantic.DeepEqual(state.Announce.Spec, p.announce) {
+		if p.announceLimiter.TryAccept() {
+			p.announce = state.Announce.Spec
+		} else {
+			c.queue.DeliverAfter(p.name, announceInterval/10)
+		}
+	}
+	p.applyAnnounce(c.host.ID)
+}
+
+// startListener replaces the heartbeat listener, which restarts the member's grace period. c.mu must be held.
+func (c *Controller) startListener(p *pullMember, duration time.Duration) {
+	p.stopMonitoring()
+	ctx, cancel := context.WithCancel(context.Background())
+	heartbeats := c.metrics.heartbeats.WithLabelValues(p.name)
+	neverConnected := p.connected.Reason == v1alpha1.ReasonNeverConnected
+	stopped := p.health.Ready.Reason == v1alpha1.ReasonLeaseUpdateStopped && !p.alive
+	listener := heartbeat.NewListener(heartbeat.ListenerConfig{
+		Duration: duration,
+		Clock:    c.host.Clock,
+		Silent:   neverConnected || stopped,
+		ReadLease: func(ctx context.Context) (heartbeat.Lease, error) {
+			return c.agentAccess.ReadLease(ctx, p.name)
+		},
+		OnEvent: func(event heartbeat.Event) {
+			c.recordResult(ctx, p.record, func() bool {
+				if event == heartbeat.Received {
+					heartbeats.Inc()
+					c.lastSeen.Store(p.name, c.host.Clock.Now())
+				}
+				return p.recordHeartbeat(event)
+			})
+		},
+	})
+	p.stopMonitor = cancel
+	p.listener = listener
+	p.leaseDuration = duration
+	c.background.Go(func() { listener.Run(ctx) })
+}
+
+// agentConfig returns what the host writes to the status of the member's announce.
+func (c *Controller) agentConfig(p *pullMember, cluster *v1alpha1.Cluster) v1alpha1.MemberClusterAnnounceStatus {
+	status := v1alpha1.MemberClusterAnnounceStatus{
+		ClusterID:     cluster.Spec.ClusterID,
+		HostClusterID: c.host.ID,
+		Federation:    c.config.FederationName,
+		Kinds:         c.config.ManagedNamespaceKinds().Names(),
+		WorkloadKinds: c.config.ManagedWorkloadKinds().Names(),
+		HealthPath:    c.config.ClusterHealthPath,
+		Paused:        c.config.Paused || cluster.Spec.Paused,
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if status.ClusterID == "" && p.primary {
+		status.ClusterID = p.clusterID()
+	}
+	switch {
+	case !isAccepted(cluster.Spec):
+		status.Refusal = "the member is suspended with spec.accepted: false"
+	case p.ready.Reason == v1alpha1.ReasonDuplicateCluster:
+		// An agent must not learn the names of other members.
+		status.Refusal = "this cluster is already registered under another name"
+	}
+	return status
+}
+
+// AccessChanged implements agentaccess.Observer.
+func (c *Controller) AccessChanged(name string) {
+	c.queue.Deliver(name)
+}
+
+// LeaseChanged implements agentaccess.Observer. An ordinary heartbeat goes to the listener, and causes no sync.
+func (c *Controller) LeaseChanged(name string, lease heartbeat.Lease) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	r := c.records[name]
+	if r == nil || !r.pull {
+		c.queue.Deliver(name) // a finalizer on the Lease may be blocking the deletion of a former member's namespace
+		return
+	}
+	p := r.mode.(*pullMember)
+	if p.listener != nil && p.ownsNamespace {
+		p.listener.Observe(lease)
+	}
+	if lease.Duration != p.leaseDuration {
+		c.queue.Deliver(name)
+	}
+}
+
+func (p *pullMember) suspend() {
+	p.listener = nil
+	p.alive = false
+	p.connected = revoked
+	p.imports = notImporting(revoked)
+}
+
+// recordHeartbeat records an event of the listener.
+func (p *pullMember) recordHeartbeat(event heartbeat.Event) (changed bool) {
+	const silent = "the agent has sent no heartbeat for %s; " + checkAgent
+	oldConnected, wasAlive := p.connected, p.alive
+	switch event {
+	case heartbeat.Received:
+		p.connected = connected
+		p.alive = true
 	case heartbeat.Late:
-		p.connected = verdict{metav1.ConditionFalse, v1alpha1.ReasonDisconnected, silentFor(heartbeat.LateAfter, p.duration)}
+		p.connected = member.FalseCondition(v1alpha1.ReasonDisconnected, silent, heartbeat.LateAfter*p.leaseDuration)
 	case heartbeat.Stopped:
 		p.alive = false
-		r.health = health{verdict: verdict{metav1.ConditionUnknown, v1alpha1.ReasonLeaseUpdateStopped, silentFor(heartbeat.StoppedAfter, p.duration)}}
+		p.health = member.Health{Ready: member.NewCondition(
+			metav1.ConditionUnknown, v1alpha1.ReasonLeaseUpdateStopped, silent, heartbeat.StoppedAfter*p.leaseDuration)}
 		return true
 	}
-	return p.connected != before || p.alive != wasAlive
+	return p.connected != oldConnected || p.alive != wasAlive
 }
 
-// believe lets the announce stand in for a probe.
-func (r *record) believe(hostID string) {
-	p := r.pull
-	r.seenID = p.announce.ClusterID
-	if r.seenID != "" {
-		p.election, p.imports = electionIn(p.announce, hostID)
-	} else if p.imports.status == metav1.ConditionFalse && p.imports.reason != v1alpha1.ReasonNotElectedLeader {
-		_, p.imports = electionIn(p.announce, hostID)
-	}
-	if !p.connected.ready() {
-		p.imports = notImporting(p.connected)
-	}
-	switch failure := p.announce.Failure; {
-	case !p.alive || r.seenID == "":
-	case failure != nil:
-		v := notReady(failure.Reason, "the agent reports: %s", failure.Message)
-		r.health = health{verdict: v, last: v}
-	default:
-		r.health = health{verdict: healthy, last: healthy}
-	}
+func (*pullMember) idSource() string {
+	return "the agent's member"
 }
 
-// learnAnnounce copies the member's facts, unless they are another cluster's. They are an agent's words.
-func (r *record) learnAnnounce() {
-	a := r.pull.announce
-	if r.seenID == "" || r.seenID != r.id() {
-		return
-	}
-	r.facts.AgentVersion, r.facts.MultipleHosts = text.Line(a.AgentVersion, maxFact), a.MultipleHosts
-	r.facts.KubernetesVersion = cmp.Or(text.Line(a.KubernetesVersion, maxFact), r.facts.KubernetesVersion)
-	r.facts.Region = cmp.Or(text.Line(a.Region, validation.LabelValueMaxLength), r.facts.Region)
-	r.nodesProblem = text.Message(a.NodesProblem)
-	if a.NodeCount == nil && len(a.Zones) == 0 {
-		return
-	}
-	var zones []string
-	for _, zone := range a.Zones {
-		zones = append(zones, text.Line(zone, validation.LabelValueMaxLength))
-	}
-	slices.Sort(zones)
-	r.facts.Zones, r.facts.NodeCount = slices.Compact(zones), a.NodeCount
+func (p *pullMember) pinnedID() string {
+	return p.pin
 }
 
-// isServed reports whether the name is known to stand for the cluster that was announced.
-func (r *record) isServed() bool {
-	p := r.pull
-	return p.owned && r.holds && r.seenID == r.id() && (p.pin == "" || p.pin == r.seenID)
+func (p *pullMember) completeStatus(b *statusBuilder) {
+	b.setCondition(v1alpha1.ConditionConnected, p.connected)
+	b.setCondition(v1alpha1.ConditionImportsResources, p.imports.Condition)
+	b.setProblem(v1alpha1.ConditionProvisioned, v1alpha1.ReasonProvisioningFailed, p.provisioningProblem)
+	b.status.Standby = p.election == model.Standby
+	b.status.Objection = p.imports.objection
 }
+
+func (p *pullMember) completeHandle(handle *member.Handle) {
+	// While the agent is not connected, the status can't tell Elected or Returning from Undecided. The agent may still
+	// follow another host, so delivery needs the election that it last announced.
+	handle.Election = p.election
+	// Works may hold Secrets, so the member's name must be known to belong to the cluster that was announced.
+	handle.WorksAllowed = p.ownsNamespace && p.primary && p.isIDConfirmed() && (p.pin == "" || p.pin == p.observedID)
+}
+
+// closeConnection does nothing, because the host has no connection to a Pull member.
+func (*pullMember) closeConnection() {}

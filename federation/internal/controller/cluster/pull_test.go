@@ -12,6 +12,7 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
 	"github.com/atoll-federation/atoll/federation/internal/controller/cluster/agentaccess"
 	"github.com/atoll-federation/atoll/federation/internal/member"
@@ -19,180 +20,254 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/pull/heartbeat"
 )
 
-// edge reconciles one Pull member by hand. The listener's clock stands still, so pulses are the test's.
-type edge struct {
-	t        *testing.T
-	c        *Controller
-	cluster  v1alpha1.Cluster
-	announce *v1alpha1.MemberClusterAnnounce
-	member   member.Handle
+// pullFixture reconciles one Pull member step by step. The clock is stopped, so heartbeat events come only from the test.
+type pullFixture struct {
+	t          *testing.T
+	clock      *clocktesting.FakeClock
+	controller *Controller
+	cluster    v1alpha1.Cluster
+	// state is the member's namespace on the host.
+	state agentaccess.State
+	// published is what the controller last published.
+	published member.Handle
 }
 
-func newEdge(t *testing.T) *edge {
-	e := &edge{t: t, cluster: v1alpha1.Cluster{
-		ObjectMeta: metav1.ObjectMeta{Name: "edge", CreationTimestamp: metav1.NewTime(epoch)},
-		Spec:       v1alpha1.ClusterSpec{Mode: v1alpha1.ClusterModePull},
-	}}
-	e.restart()
-	return e
-}
-
-func (e *edge) MemberChanged(m member.Handle) { e.member = m }
-func (*edge) MemberRemoved(string)            {}
-
-func (e *edge) restart() {
-	host := controller.Host{ID: "host", Clock: clocktesting.NewFakeClock(epoch), Metrics: prometheus.NewRegistry()}
-	c := &Controller{host: host, observer: e, records: map[string]*record{}, queue: controller.NewQueue(host, "Cluster"), metrics: newMetrics(host.Metrics)}
-	r := c.recordFor(&e.cluster)
-	r.firstSeen, e.c = epoch.Add(-time.Hour), c
-	e.t.Cleanup(func() {
-		r.disconnect()
-		c.monitors.Wait()
-	})
-}
-
-func (e *edge) says(spec v1alpha1.MemberClusterAnnounceSpec) {
-	e.announce = &v1alpha1.MemberClusterAnnounce{Spec: spec}
-}
-
-// expect checks, after some pulses, the reasons of Ready, Connected and ImportsResources, and whether the
-// member is served.
-func (e *edge) expect(want string, pulses ...heartbeat.Pulse) {
-	e.t.Helper()
-	for _, pulse := range pulses {
-		e.c.records["edge"].feel(pulse)
+func newPullFixture(t *testing.T) *pullFixture {
+	f := &pullFixture{
+		t: t,
+		cluster: v1alpha1.Cluster{
+			ObjectMeta: metav1.ObjectMeta{Name: "edge", CreationTimestamp: metav1.NewTime(epoch)},
+			Spec:       v1alpha1.ClusterSpec{Mode: v1alpha1.ClusterModePull},
+		},
+		state: agentaccess.State{Synced: true, Owned: true},
 	}
-	_, e.cluster.Status = e.c.reconcile(&e.cluster, access{namespace: agentaccess.State{Listed: true, Owned: true, Announce: e.announce}})
+	f.restart()
+	return f
+}
+
+func (f *pullFixture) MemberChanged(handle member.Handle) { f.published = handle }
+func (*pullFixture) MemberRemoved(string)                 {}
+
+func (f *pullFixture) restart() {
+	f.clock = clocktesting.NewFakeClock(epoch)
+	host := controller.Host{ID: "host", Clock: f.clock, Metrics: prometheus.NewRegistry()}
+	f.controller = newController(host, config.Default(), f)
+	f.controller.restore(&f.cluster)
+	f.t.Cleanup(f.controller.shutDown)
+}
+
+func (f *pullFixture) member() *pullMember {
+	return f.controller.records["edge"].mode.(*pullMember)
+}
+
+func (f *pullFixture) announce(spec v1alpha1.MemberClusterAnnounceSpec) {
+	f.state.Announce = &v1alpha1.MemberClusterAnnounce{Spec: spec}
+}
+
+// reconcile records heartbeat events, reconciles, and stores the status.
+func (f *pullFixture) reconcile(events ...heartbeat.Event) {
+	for _, event := range events {
+		f.member().recordHeartbeat(event)
+	}
+	_, f.cluster.Status = f.controller.reconcilePull(&f.cluster, f.state)
+}
+
+// expect reconciles, and checks the reasons of Ready, Connected and ImportsResources, and whether Works are allowed.
+func (f *pullFixture) expect(want string, events ...heartbeat.Event) {
+	f.t.Helper()
+	f.reconcile(events...)
 	var got []string
-	for _, c := range e.cluster.Status.Conditions {
+	for _, c := range f.cluster.Status.Conditions {
 		got = append(got, c.Reason)
 	}
-	if e.member.WorksAllowed {
-		got = append(got, "served")
+	if f.published.WorksAllowed {
+		got = append(got, "WorksAllowed")
 	}
-	check(e.t, "the member", want, strings.Join(got, " "))
+	check(f.t, "the member", want, strings.Join(got, " "))
 }
 
-func (e *edge) expectTerms(clusterID string, refused bool) {
-	e.t.Helper()
-	terms := e.c.termsFor(e.c.records["edge"], &e.cluster)
-	check(e.t, "the terms' cluster and refusal", []any{clusterID, refused}, []any{terms.ClusterID, terms.Refusal != ""})
+// expectRestartChangesNothing restarts, and checks the status both before and after the caches have synced.
+func (f *pullFixture) expectRestartChangesNothing() {
+	f.t.Helper()
+	f.restart()
+	for _, state := range []agentaccess.State{{}, f.state} {
+		_, status := f.controller.reconcilePull(&f.cluster, state)
+		check(f.t, "the status after a restart", f.cluster.Status, status)
+	}
 }
 
-// rival registers a younger Push member that holds an ID.
-func (e *edge) rival(id string) {
-	e.c.records["push"] = &record{name: "push", created: epoch.Add(time.Hour), holds: true, facts: v1alpha1.ClusterStatus{ClusterID: id}}
+func (f *pullFixture) expectAgentConfig(clusterID string, refused bool) {
+	f.t.Helper()
+	got := f.controller.agentConfig(f.member(), &f.cluster)
+	check(f.t, "the cluster ID in the agent config", clusterID, got.ClusterID)
+	check(f.t, "the agent is refused", refused, got.Refusal != "")
+}
+
+// expectElection checks the published election, and the one that the status shows.
+func (f *pullFixture) expectElection(published, inStatus model.Election) {
+	f.t.Helper()
+	check(f.t, "the published election", published, f.published.Election)
+	check(f.t, "the election in the status", inStatus, model.ElectionOf(f.cluster.Status))
+}
+
+// expectObjection checks status.objection, and that the message of ImportsResources agrees with it.
+func (f *pullFixture) expectObjection(want string) {
+	f.t.Helper()
+	check(f.t, "status.objection", want, f.cluster.Status.Objection)
+	message := storedCondition(f.cluster.Status, v1alpha1.ConditionImportsResources).Message
+	_, quoted, _ := strings.Cut(message, "will never follow this one: ")
+	check(f.t, "the objection in the message", want, quoted)
+}
+
+// addPushMember registers a younger Push member that is the primary for an ID.
+func (f *pullFixture) addPushMember(clusterID string) {
+	f.controller.records["push"] = newRecord(&v1alpha1.Cluster{
+		ObjectMeta: metav1.ObjectMeta{Name: "push", CreationTimestamp: metav1.NewTime(epoch.Add(time.Hour))},
+		Status:     v1alpha1.ClusterStatus{ClusterID: clusterID},
+	}, f.clock)
 }
 
 func TestPullMember(t *testing.T) {
 	type spec = v1alpha1.MemberClusterAnnounceSpec
-	const well = "Healthy Connected ElectedLeader served"
-	for name, test := range map[string]func(*edge){
-		"silence ends Connected and then Ready, and its Works stay": func(e *edge) {
-			e.expect("Healthy Disconnected Disconnected served", heartbeat.Late)
-			e.expect("LeaseUpdateStopped Disconnected Disconnected served", heartbeat.Stopped)
-			e.expect(well, heartbeat.Beating)
+	const healthy = "Healthy Connected ElectedLeader WorksAllowed"
+	for name, test := range map[string]func(*pullFixture){
+		"silence ends Connected and then Ready, and its Works stay": func(f *pullFixture) {
+			f.expect("Healthy Disconnected Disconnected WorksAllowed", heartbeat.Late)
+			f.expect("LeaseUpdateStopped Disconnected Disconnected WorksAllowed", heartbeat.Stopped)
+			f.expect(healthy, heartbeat.Received)
 		},
-		"a restart changes nothing, in any state": func(e *edge) {
-			for _, pulse := range []heartbeat.Pulse{heartbeat.Beating, heartbeat.Late, heartbeat.Stopped} {
-				e.c.records["edge"].feel(pulse)
-				state := access{namespace: agentaccess.State{Listed: true, Owned: true, Announce: e.announce}}
-				_, e.cluster.Status = e.c.reconcile(&e.cluster, state)
-				e.restart()
-				for _, a := range []access{{}, state} {
-					_, status := e.c.reconcile(&e.cluster, a)
-					check(e.t, "the status", e.cluster.Status, status)
-				}
+		"a restart changes nothing, in any state": func(f *pullFixture) {
+			for _, event := range []heartbeat.Event{heartbeat.Received, heartbeat.Late, heartbeat.Stopped} {
+				f.reconcile(event)
+				f.expectRestartChangesNothing()
 			}
 		},
-		"the agent's probe decides Ready": func(e *edge) {
-			e.says(spec{ClusterID: "a", LeaderClusterID: "host", Failure: &v1alpha1.ProbeFailure{Reason: "Unhealthy", Message: "etcd\x1b\nfailed"}})
-			e.expect("Unhealthy Connected ElectedLeader served")
-			check(e.t, "the message", "the agent reports: etcd failed", e.cluster.Status.Conditions[0].Message)
+		"the agent's probe decides Ready": func(f *pullFixture) {
+			failure := &v1alpha1.ProbeFailure{Reason: "Unhealthy", Message: "etcd\x1b\nfailed"}
+			f.announce(spec{ClusterID: "a", LeaderClusterID: "host", Failure: failure})
+			f.expect("Unhealthy Connected ElectedLeader WorksAllowed")
+			check(f.t, "the message", "the agent reports: etcd failed", f.cluster.Status.Conditions[0].Message)
 		},
-		"a suspension holds until the next beat": func(e *edge) {
-			e.cluster.Spec.Accepted = new(false)
-			e.expect("NotAccepted NotAccepted NotAccepted")
-			e.expectTerms("a", true)
-			e.cluster.Spec.Accepted = nil
-			e.expect("NotAccepted NotAccepted NotAccepted served")
-			e.expect(well, heartbeat.Beating)
+		"a suspension lasts until the next heartbeat": func(f *pullFixture) {
+			f.cluster.Spec.Accepted = new(false)
+			f.expect("NotAccepted NotAccepted NotAccepted")
+			f.expectAgentConfig("a", true)
+			f.cluster.Spec.Accepted = nil
+			f.expect("NotAccepted NotAccepted NotAccepted WorksAllowed")
+			f.expect(healthy, heartbeat.Received)
 		},
-		"a standby knows that it is one": func(e *edge) {
-			e.says(spec{ClusterID: "a", LeaderClusterID: "other", Standby: true})
-			e.expect("Healthy Connected NotElectedLeader served")
-			e.expect("Healthy Disconnected Disconnected served", heartbeat.Late)
-			check(e.t, "elections", []model.Election{model.Standby, model.Standby}, []model.Election{e.member.Election, model.ElectionOf(e.cluster.Status)})
-			e.says(spec{ClusterID: "a", LeaderClusterID: "other"})
-			e.expect("Healthy Connected NotElectedLeader served", heartbeat.Beating)
-			check(e.t, "elections", []model.Election{model.Returning, model.Returning}, []model.Election{e.member.Election, model.ElectionOf(e.cluster.Status)})
+		"a standby host knows its role": func(f *pullFixture) {
+			f.announce(spec{ClusterID: "a", LeaderClusterID: "other", Standby: true})
+			f.expect("Healthy Connected NotElectedLeader WorksAllowed")
+			f.expect("Healthy Disconnected Disconnected WorksAllowed", heartbeat.Late)
+			f.expectElection(model.Standby, model.Standby)
+			f.announce(spec{ClusterID: "a", LeaderClusterID: "other"})
+			f.expect("Healthy Connected NotElectedLeader WorksAllowed", heartbeat.Received)
+			f.expectElection(model.Returning, model.Returning)
 		},
-		"other hosts and a cordon show, and outlast a restart": func(e *edge) {
-			e.cluster.Spec.Unschedulable = true
-			e.says(spec{ClusterID: "a", LeaderClusterID: "host", MultipleHosts: true})
-			e.expect(well)
-			e.restart()
-			_, status := e.c.reconcile(&e.cluster, access{})
-			check(e.t, "the flags", []bool{true, true, true}, []bool{status.MultipleHosts, e.member.MultipleHosts, e.member.Unschedulable})
-			e.says(spec{ClusterID: "a", LeaderClusterID: "host"})
-			e.expect(well)
-			check(e.t, "the flags with one host", []bool{false, false}, []bool{e.cluster.Status.MultipleHosts, e.member.MultipleHosts})
+		"a disconnected agent keeps its election, although the status can't show it": func(f *pullFixture) {
+			f.reconcile(heartbeat.Late)
+			f.expectElection(model.Elected, model.Undecided)
+			f.announce(spec{ClusterID: "a", LeaderClusterID: "other"})
+			f.reconcile()
+			f.expectElection(model.Returning, model.Undecided)
 		},
-		"a beat is heard by the host's clock, whatever the agent's says": func(e *edge) {
+		"an objection is shown while the agent is connected and doesn't follow this host": func(f *pullFixture) {
+			for _, leader := range []string{"other", ""} {
+				f.announce(spec{ClusterID: "a", LeaderClusterID: leader, Objection: "another\nfederation"})
+				f.reconcile()
+				f.expectObjection("another federation")
+				f.expectRestartChangesNothing()
+				f.reconcile(heartbeat.Late)
+				f.expectObjection("")
+				f.reconcile(heartbeat.Received)
+				f.expectObjection("another federation")
+			}
+			f.announce(spec{ClusterID: "a", LeaderClusterID: "host", Objection: "another federation"})
+			f.reconcile()
+			f.expectObjection("")
+		},
+		"an objection ends when it is withdrawn or the member is suspended": func(f *pullFixture) {
+			f.announce(spec{ClusterID: "a", Objection: "another federation"})
+			f.reconcile()
+			f.announce(spec{ClusterID: "a"})
+			f.reconcile()
+			f.expectObjection("")
+			f.announce(spec{ClusterID: "a", Objection: "another federation"})
+			f.reconcile()
+			f.cluster.Spec.Accepted = new(false)
+			f.reconcile()
+			f.expectObjection("")
+		},
+		"other hosts and a cordon show, and outlast a restart": func(f *pullFixture) {
+			f.cluster.Spec.Unschedulable = true
+			f.announce(spec{ClusterID: "a", LeaderClusterID: "host", MultipleHosts: true})
+			f.expect(healthy)
+			f.restart()
+			_, status := f.controller.reconcilePull(&f.cluster, agentaccess.State{})
+			check(f.t, "the flags", []bool{true, true, true},
+				[]bool{status.MultipleHosts, f.published.MultipleHosts, f.published.Unschedulable})
+			f.announce(spec{ClusterID: "a", LeaderClusterID: "host"})
+			f.expect(healthy)
+			check(f.t, "the flags with one host", []bool{false, false},
+				[]bool{f.cluster.Status.MultipleHosts, f.published.MultipleHosts})
+		},
+		"LastSeen uses the host's clock, not the agent's": func(f *pullFixture) {
 			renew := func(at time.Time) {
-				e.c.LeaseChanged("edge", heartbeat.LeaseOf(&coordinationv1.Lease{
-					ObjectMeta: metav1.ObjectMeta{UID: "lease"}, Spec: coordinationv1.LeaseSpec{RenewTime: &metav1.MicroTime{Time: at}},
+				f.controller.LeaseChanged("edge", heartbeat.LeaseOf(&coordinationv1.Lease{
+					ObjectMeta: metav1.ObjectMeta{UID: "lease"},
+					Spec:       coordinationv1.LeaseSpec{RenewTime: &metav1.MicroTime{Time: at}},
 				}))
 			}
 			renew(epoch.Add(time.Hour))
-			check(e.t, "heard before a renewal", time.Time{}, e.c.Heard("edge"))
-			e.c.host.Clock.(*clocktesting.FakeClock).Step(time.Second)
+			check(f.t, "last seen before a renewal", time.Time{}, f.controller.LastSeen("edge"))
+			f.clock.Step(time.Second)
 			renew(epoch.Add(2 * time.Hour))
-			eventually(e.t, "the beat to be heard", func() bool { return e.c.Heard("edge").Equal(epoch.Add(time.Second)) })
+			eventually(f.t, "the heartbeat is seen", func() bool { return f.controller.LastSeen("edge").Equal(epoch.Add(time.Second)) })
 		},
-		"another cluster is refused by the pin": func(e *edge) {
-			e.cluster.Spec.ClusterID = "a"
-			e.says(spec{ClusterID: "b", Region: "elsewhere"})
-			e.expect("IdentityMismatch Connected NoLeaderElected")
-			e.expectTerms("a", false)
-			check(e.t, "the region", "eu", e.cluster.Status.Region)
+		"another cluster is refused by the pin": func(f *pullFixture) {
+			f.cluster.Spec.ClusterID = "a"
+			f.announce(spec{ClusterID: "b", Region: "elsewhere"})
+			f.expect("IdentityMismatch Connected NoLeaderElected")
+			f.expectAgentConfig("a", false)
+			check(f.t, "the region", "eu", f.cluster.Status.Region)
 		},
-		"without a pin, it is the member rebuilt": func(e *edge) {
-			e.says(spec{ClusterID: "b"})
-			e.expect("Healthy Connected NoLeaderElected served")
-			e.expectTerms("b", false)
-			check(e.t, "the region", "", e.cluster.Status.Region)
+		"without a pin, another cluster counts as the rebuilt member": func(f *pullFixture) {
+			f.announce(spec{ClusterID: "b"})
+			f.expect("Healthy Connected NoLeaderElected WorksAllowed")
+			f.expectAgentConfig("b", false)
+			check(f.t, "the region", "", f.cluster.Status.Region)
 		},
-		"an agent's word displaces no younger member": func(e *edge) {
-			e.rival("b")
-			e.says(spec{ClusterID: "b"})
-			e.expect("DuplicateCluster Connected NoLeaderElected")
-			e.expectTerms("", true)
+		"an announce alone displaces no younger member": func(f *pullFixture) {
+			f.addPushMember("b")
+			f.announce(spec{ClusterID: "b"})
+			f.expect("DuplicateCluster Connected NoLeaderElected")
+			f.expectAgentConfig("", true)
 		},
-		"an operator's pin does": func(e *edge) {
-			e.rival("b")
-			e.cluster.Spec.ClusterID = "b"
-			e.says(spec{ClusterID: "b"})
-			e.expect("Healthy Connected NoLeaderElected served")
+		"an operator's pin does": func(f *pullFixture) {
+			f.addPushMember("b")
+			f.cluster.Spec.ClusterID = "b"
+			f.announce(spec{ClusterID: "b"})
+			f.expect("Healthy Connected NoLeaderElected WorksAllowed")
 		},
-		"a flood of announces is paced": func(e *edge) {
+		"a flood of announces is rate limited": func(f *pullFixture) {
 			for region := range 31 {
-				e.says(spec{ClusterID: "a", LeaderClusterID: "host", Region: strconv.Itoa(region)})
-				e.expect(well)
+				f.announce(spec{ClusterID: "a", LeaderClusterID: "host", Region: strconv.Itoa(region)})
+				f.expect(healthy)
 			}
-			check(e.t, "the region", "18", e.cluster.Status.Region)
-			e.c.host.Clock.(*clocktesting.FakeClock).Step(announcePace)
-			e.expect(well)
-			check(e.t, "the region 10 s later", "30", e.cluster.Status.Region)
+			check(f.t, "the region", "18", f.cluster.Status.Region)
+			f.clock.Step(announceInterval)
+			f.expect(healthy)
+			check(f.t, "the region 10 s later", "30", f.cluster.Status.Region)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			e := newEdge(t)
-			e.expect("NeverConnected NeverConnected NeverConnected")
-			e.says(spec{ClusterID: "a", LeaderClusterID: "host", Region: "eu"})
-			e.expect("NeverConnected NeverConnected NeverConnected served")
-			e.expect(well, heartbeat.Beating)
-			test(e)
+			f := newPullFixture(t)
+			f.expect("NeverConnected NeverConnected NeverConnected")
+			f.announce(spec{ClusterID: "a", LeaderClusterID: "host", Region: "eu"})
+			f.expect("NeverConnected NeverConnected NeverConnected WorksAllowed")
+			f.expect(healthy, heartbeat.Received)
+			test(f)
 		})
 	}
 }

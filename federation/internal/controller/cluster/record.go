@@ -5,9 +5,9 @@ import (
 	"context"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
@@ -15,177 +15,182 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
-// record is what the controller knows of one Cluster. The controller's lock guards it.
+var notAccepted = member.FalseCondition(v1alpha1.ReasonNotAccepted,
+	"the member was suspended with spec.accepted: false, and has not passed its probes since")
+
+// record is the controller's state for one Cluster. Controller.mu guards it.
 type record struct {
-	name      string
-	uid       types.UID
-	created   time.Time
+	name    string
+	uid     types.UID
+	pull    bool
+	created time.Time
+	// firstSeen is when this process created the record.
 	firstSeen time.Time
+	mode      mode
 
-	access      access
-	conn        *connection
-	stopMonitor context.CancelFunc // nil while no monitor runs
-	// pull is nil for a Push member. A Pull member has no conn, and its listener stands in for the monitor.
-	pull *pull
+	// stopMonitor stops a Push member's monitor or a Pull member's heartbeat listener. It is nil while none runs.
+	stopMonitor context.CancelFunc
+	// health is the Ready condition according to probes or announces alone, before the rules for identity are applied.
+	health member.Health
+	// observedID is the cluster ID from the latest successful probe with the current credentials, or from the latest
+	// announce. It becomes info.ClusterID only if updateIdentity accepts it.
+	observedID string
+	// newIDSince is when a duplicate first observed an ID other than its own.
+	newIDSince time.Time
+	// primary is true if this Cluster represents the member, of all Clusters that have its ID.
+	primary bool
 
-	health health
-	// seenID is the cluster that answered through conn, if any has.
-	seenID string
-	survey survey
-	// movedAt is when a duplicate first saw another cluster than the one whose ID it has.
-	movedAt time.Time
+	// ready and info are the desired status that both modes have.
+	ready member.Condition
+	info  clusterInfo
+	// published is what the Observer last received.
+	published member.Handle
 
-	// holds is whether this Cluster, of all that have its ID, is the one that stands for the member.
-	holds bool
-	// ready, facts and nodesProblem are the wished status. facts has no conditions.
-	ready        verdict
-	facts        v1alpha1.ClusterStatus
-	nodesProblem string
-	published    member.Handle
-
-	// Only the Cluster's own sync uses this, and it does so without the lock.
-	writer controller.StatusWriter[*v1alpha1.Cluster]
+	// statusWriter is used without the lock, and only by this Cluster's sync.
+	statusWriter controller.StatusWriter[*v1alpha1.Cluster]
 }
 
-// newRecord takes over from the Cluster's status, so that a restart changes nothing by itself.
-func newRecord(cluster *v1alpha1.Cluster, now time.Time) *record {
+// clusterInfo holds the status fields that describe one cluster ID. They are dropped together when the ID changes.
+type clusterInfo struct {
+	member.Info
+	agentVersion  string
+	multipleHosts bool
+}
+
+// mode is the part of a record that differs between Push and Pull. It is a *pushMember or a *pullMember.
+type mode interface {
+	// updateInfo updates the record's info from what was last read or announced.
+	updateInfo()
+	// idSource says, for a message, where observedID came from.
+	idSource() string
+	// pinnedID returns the spec.clusterID that backs an announced ID, if there is one.
+	pinnedID() string
+	// completeStatus adds the mode's own fields and conditions to a status.
+	completeStatus(*statusBuilder)
+	// completeHandle adds to a handle what can't be derived from the status.
+	completeHandle(*member.Handle)
+	// closeConnection closes the connection to the member, if there is one.
+	closeConnection()
+}
+
+// newRecord starts from the Cluster's stored status, so that a restart changes nothing by itself.
+func newRecord(cluster *v1alpha1.Cluster, clock clock.PassiveClock) *record {
+	status := cluster.Status.DeepCopy()
 	r := &record{
 		name:      cluster.Name,
 		uid:       cluster.UID,
+		pull:      isPull(cluster),
 		created:   cluster.CreationTimestamp.Time,
-		firstSeen: now,
-		ready:     verdictOf(cluster.Status, v1alpha1.ConditionReady, neverConnected),
-		facts:     *cluster.Status.DeepCopy(),
+		firstSeen: clock.Now(),
+		ready:     storedCondition(cluster.Status, v1alpha1.ConditionReady),
+		info: clusterInfo{
+			Info: member.Info{
+				ClusterID:         status.ClusterID,
+				KubernetesVersion: status.KubernetesVersion,
+				Region:            status.Region,
+				Zones:             status.Zones,
+				NodeCount:         status.NodeCount,
+				NodesProblem:      storedCondition(cluster.Status, v1alpha1.ConditionNodesListed).Message,
+			},
+			agentVersion:  status.AgentVersion,
+			multipleHosts: status.MultipleHosts,
+		},
 	}
-	r.facts.Conditions = nil
-	r.nodesProblem = verdictOf(cluster.Status, v1alpha1.ConditionNodesListed, verdict{}).message
-	r.health = health{verdict: r.ready}
-	r.holds = r.id() != "" && r.ready.reason != v1alpha1.ReasonDuplicateCluster
+	if r.pull {
+		r.mode = newPullMember(r, cluster, clock)
+		r.ready = cmp.Or(r.ready, notAnnounced)
+	} else {
+		r.mode = &pushMember{record: r}
+		r.ready = cmp.Or(r.ready, member.NeverConnected)
+	}
+	r.health = member.Health{Ready: r.ready}
+	r.primary = r.clusterID() != "" && r.ready.Reason != v1alpha1.ReasonDuplicateCluster
 	return r
 }
 
-func verdictOf(status v1alpha1.ClusterStatus, conditionType string, otherwise verdict) verdict {
-	if c := meta.FindStatusCondition(status.Conditions, conditionType); c != nil {
-		return verdict{c.Status, c.Reason, c.Message}
-	}
-	return otherwise
-}
-
-func (r *record) id() string {
-	return r.facts.ClusterID
-}
-
-// learn folds in what the monitor has seen, unless it saw a cluster other than the pinned one. A new ID
-// drops all that was known of the old one.
-func (r *record) learn(pin string) {
-	if r.seenID != "" && r.seenID != r.id() && (pin == "" || pin == r.seenID) {
-		r.facts, r.nodesProblem, r.holds = v1alpha1.ClusterStatus{ClusterID: r.seenID}, "", false
-	}
-	if r.pull != nil {
-		r.learnAnnounce()
-	} else if s := r.survey; s.id == r.id() {
-		r.facts.KubernetesVersion = cmp.Or(s.version, r.facts.KubernetesVersion)
-		r.nodesProblem = cmp.Or(s.refusal, r.nodesProblem)
-		if r.facts.NodeCount == nil {
-			// With no values to keep, a passing failure matters too: placements by region wait on it.
-			r.nodesProblem = cmp.Or(r.nodesProblem, s.failure)
-		}
-		if s.nodes != nil {
-			r.facts.Region = s.nodes.region(r.facts.Region)
-			r.facts.Zones, r.facts.NodeCount, r.nodesProblem = s.nodes.sortedZones(), new(s.nodes.count), ""
-		}
-	}
-}
-
-// outranks orders Clusters that have one ID: the older first. Creation times are in whole seconds, so
-// among equals the one that holds the member keeps it.
-func (r *record) outranks(other *record) bool {
-	if r.isUnvouched() != other.isUnvouched() {
-		return other.isUnvouched()
-	}
-	if !r.created.Equal(other.created) {
-		return r.created.Before(other.created)
-	}
-	if r.holds != other.holds {
-		return r.holds
-	}
-	return r.name < other.name
-}
-
-// isUnvouched reports whether r's claim to its ID rests on an agent's word alone, which displaces nobody.
-func (r *record) isUnvouched() bool {
-	return r.pull != nil && !r.holds && r.pull.pin != r.id()
-}
-
-// judge returns the Ready verdict. holder is the Cluster that stands for r's member, which may be r.
-func (r *record) judge(spec v1alpha1.ClusterSpec, holder *record) verdict {
-	switch {
-	case !isAccepted(spec):
-		return notAccepted
-	case holder != r:
-		return notReady(v1alpha1.ReasonDuplicateCluster, "cluster %s is already registered as %s; delete this Cluster, which changes nothing in the member", r.id(), holder.name)
-	case r.health.verdict.status == metav1.ConditionFalse && !r.health.last.ready():
-		return r.health.verdict
-	case spec.ClusterID != "" && r.seenID != "" && r.seenID != spec.ClusterID:
-		return notReady(v1alpha1.ReasonIdentityMismatch, "%s is cluster %s, but spec.clusterID pins %s; if the member was rebuilt, update the pin", r.witness(), r.seenID, spec.ClusterID)
-	}
-	return r.health.verdict
-}
-
-// witness names what seenID came from.
-func (r *record) witness() string {
-	if r.pull != nil {
-		return "the agent's member"
-	}
-	return "the server"
+func isPull(cluster *v1alpha1.Cluster) bool {
+	return cluster.Spec.Mode == v1alpha1.ClusterModePull
 }
 
 func isAccepted(spec v1alpha1.ClusterSpec) bool {
-	return spec.Accepted == nil || *spec.Accepted
+	return ptr.Deref(spec.Accepted, true)
 }
 
-// member returns the snapshot to publish. The session lasts as long as what it stands for.
-func (r *record) member(cluster *v1alpha1.Cluster) member.Handle {
-	m := member.Handle{Member: model.Member{
-		Name: r.name, UID: r.uid, ClusterID: r.id(), Labels: cluster.Labels, Region: r.facts.Region,
-		Paused: cluster.Spec.Paused, Unschedulable: cluster.Spec.Unschedulable, ReadyReason: r.ready.reason,
-	}}
-	if r.pull != nil {
-		m.Pull, m.WorksAllowed, m.Election, m.MultipleHosts = true, r.isServed(), r.pull.election, r.facts.MultipleHosts
-	} else if r.ready.ready() && r.seenID != "" && r.seenID == r.id() {
-		session := Session{conn: r.conn, id: r.seenID}
-		m.Session = &session
-		if last, ok := r.published.Session.(*Session); ok && *last == session {
-			m.Session = last
-		}
-	}
-	return m
+// clusterID returns the ID in the desired status.
+func (r *record) clusterID() string {
+	return r.info.ClusterID
 }
 
-// status returns the wished status. It keeps conditions that others set.
-func (r *record) status(cluster *v1alpha1.Cluster, now time.Time) v1alpha1.ClusterStatus {
-	status := *r.facts.DeepCopy()
-	status.Conditions = cluster.Status.DeepCopy().Conditions
-	set := func(conditionType string, v verdict) {
-		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
-			Type: conditionType, Status: v.status, Reason: v.reason, Message: v.message,
-			ObservedGeneration: cluster.Generation, LastTransitionTime: metav1.NewTime(now),
-		})
+// isIDConfirmed reports whether the latest probe or announce came from the cluster that the status names.
+func (r *record) isIDConfirmed() bool {
+	return r.observedID != "" && r.observedID == r.clusterID()
+}
+
+// clearInfo drops the cluster ID and the fields that belong to it. The NodesListed condition stays until there is a
+// new ID.
+func (r *record) clearInfo() {
+	r.info = clusterInfo{Info: member.Info{NodesProblem: r.info.NodesProblem}}
+}
+
+// updateInfo adopts the observed cluster ID, unless it differs from the pinned one, and then updates the info. A new ID
+// drops everything that was known about the old one.
+func (r *record) updateInfo(pinnedID string) {
+	isNewID := r.observedID != "" && r.observedID != r.clusterID()
+	if isNewID && (pinnedID == "" || pinnedID == r.observedID) {
+		r.info = clusterInfo{Info: member.Info{ClusterID: r.observedID}}
+		r.primary = false
 	}
-	setProblem := func(conditionType, reason, problem string) {
-		if problem == "" {
-			meta.RemoveStatusCondition(&status.Conditions, conditionType)
-		} else {
-			set(conditionType, verdict{metav1.ConditionFalse, reason, problem})
-		}
+	r.mode.updateInfo()
+}
+
+// readyCondition returns the desired Ready condition. primary is the record that represents r's member, and may be r.
+func (r *record) readyCondition(spec v1alpha1.ClusterSpec, primary *record) member.Condition {
+	switch {
+	case !isAccepted(spec):
+		return notAccepted
+	case primary != r:
+		return member.FalseCondition(v1alpha1.ReasonDuplicateCluster,
+			"cluster %s is already registered as %s; delete this Cluster, which changes nothing in the member",
+			r.clusterID(), primary.name)
+	case r.health.Ready.IsFalse() && !r.health.LastProbe.IsTrue():
+		// While probes fail, their error says more than a mismatch that was found earlier.
+		return r.health.Ready
+	case spec.ClusterID != "" && r.observedID != "" && r.observedID != spec.ClusterID:
+		return member.FalseCondition(v1alpha1.ReasonIdentityMismatch,
+			"%s is cluster %s, but spec.clusterID pins %s; if the member was rebuilt, update the pin",
+			r.mode.idSource(), r.observedID, spec.ClusterID)
 	}
-	set(v1alpha1.ConditionReady, r.ready)
-	if p := r.pull; p != nil {
-		set(v1alpha1.ConditionConnected, p.connected)
-		set(v1alpha1.ConditionImportsResources, p.imports)
-		setProblem(v1alpha1.ConditionProvisioned, v1alpha1.ReasonProvisioningFailed, p.problem)
-		status.Standby = p.election == model.Standby
+	return r.health.Ready
+}
+
+// handle returns the member to publish for a Cluster that has the given status.
+func (r *record) handle(cluster *v1alpha1.Cluster, status v1alpha1.ClusterStatus) member.Handle {
+	updated := *cluster // a shallow copy, because the cache's object must not be modified
+	updated.Status = status
+	handle := member.Handle{Member: model.MemberFromCluster(&updated)}
+	r.mode.completeHandle(&handle)
+	return handle
+}
+
+// disconnect stops the monitor or listener, and ends all traffic to the member.
+func (r *record) disconnect() {
+	r.stopMonitoring()
+	r.resetConnection()
+}
+
+func (r *record) stopMonitoring() {
+	if r.stopMonitor != nil {
+		r.stopMonitor()
+		r.stopMonitor = nil
 	}
-	setProblem(v1alpha1.ConditionNodesListed, v1alpha1.ReasonListFailed, r.nodesProblem)
-	return status
+}
+
+// resetConnection closes the connection and forgets which cluster responded. The Ready condition that resulted from
+// that response stays until the next probe.
+func (r *record) resetConnection() {
+	r.mode.closeConnection()
+	r.observedID = ""
+	if r.health.Ready != r.ready {
+		r.health = member.Health{Ready: r.ready, Reconfigured: true}
+	}
 }

@@ -16,36 +16,38 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
-	"github.com/atoll-federation/atoll/federation/internal/controller/cluster/agentaccess"
 	"github.com/atoll-federation/atoll/federation/internal/credentials"
+	"github.com/atoll-federation/atoll/federation/internal/member"
 )
 
-// access is how a member can be reached: by credentials, or else not, for the reason in unusable.
+// access holds a Push member's credentials or, if they are nil, the Ready condition that says why.
 type access struct {
 	credentials *credentials.Credentials
-	unusable    verdict
-	// namespace is all that a Pull member has.
-	namespace agentaccess.State
+	problem     member.Condition
 }
 
-// secrets watches the namespaces in which credentials may be kept, and no others.
-type secrets struct {
-	client    corev1client.CoreV1Interface
-	own       string
-	policy    credentials.Policy
+// secretCache watches the Secrets in the namespaces that may hold members' credentials, and in no others.
+type secretCache struct {
+	client corev1client.CoreV1Interface
+	config *config.Config
+	// informers has one informer for each of those namespaces.
 	informers map[string]cache.SharedIndexInformer
 }
 
-func newSecrets(client corev1client.CoreV1Interface, own string, options Options, changed func(key string)) (*secrets, error) {
-	s := &secrets{client: client, own: own, policy: options.Policy, informers: map[string]cache.SharedIndexInformer{}}
-	for _, namespace := range append([]string{own}, options.CredentialNamespaces...) {
+func newSecretCache(
+	client corev1client.CoreV1Interface, cfg *config.Config, onChange func(key string),
+) (*secretCache, error) {
+	s := &secretCache{client: client, config: cfg, informers: map[string]cache.SharedIndexInformer{}}
+	for _, namespace := range append([]string{cfg.Namespace}, cfg.CredentialNamespaces...) {
 		source := cache.NewListWatchFromClient(client.RESTClient(), "secrets", namespace, fields.Everything())
-		informer := cache.NewTypedSharedIndexInformer[*corev1.Secret](cache.NewSharedIndexInformer(source, &corev1.Secret{}, 0, nil))
-		if err := informer.SetTransform(keepCredentials); err != nil {
+		untyped := cache.NewSharedIndexInformer(source, &corev1.Secret{}, 0, nil)
+		informer := cache.NewTypedSharedIndexInformer[*corev1.Secret](untyped)
+		if err := informer.SetTransform(trimSecret); err != nil {
 			return nil, err
 		}
-		if _, err := informer.AddTypedEventHandler(controller.OnChange[*corev1.Secret](changed)); err != nil {
+		if _, err := informer.AddTypedEventHandler(controller.OnChange[*corev1.Secret](onChange)); err != nil {
 			return nil, err
 		}
 		s.informers[namespace] = informer
@@ -53,62 +55,71 @@ func newSecrets(client corev1client.CoreV1Interface, own string, options Options
 	return s, nil
 }
 
-// keepCredentials keeps whatever else the namespace's Secrets hold, such as Helm releases, out of memory.
-func keepCredentials(obj any) (any, error) {
+// trimSecret drops everything but credentials, so that other Secrets, such as Helm releases, use little memory.
+func trimSecret(obj any) (any, error) {
 	if secret, ok := obj.(*corev1.Secret); ok {
-		secret.ManagedFields, secret.Annotations = nil, nil
+		secret.ManagedFields = nil
+		secret.Annotations = nil
 		maps.DeleteFunc(secret.Data, func(key string, _ []byte) bool { return !slices.Contains(credentials.Keys, key) })
 	}
 	return obj, nil
 }
 
-// start runs the informers until ctx ends, and returns the sign that the controller's own namespace is
-// listed. Nobody waits for them to end: a reflector can sleep through a minute of backoff.
-func (s *secrets) start(ctx context.Context) cache.DoneChecker {
+// start runs the informers until ctx ends. The result is done when the controller's own namespace has been listed.
+// Shutdown doesn't wait for the informers, because a reflector can sleep through a minute of backoff.
+func (s *secretCache) start(ctx context.Context) cache.DoneChecker {
 	for _, informer := range s.informers {
 		go informer.RunWithContext(ctx)
 	}
-	return s.informers[s.own].HasSyncedChecker()
+	return s.informers[s.config.Namespace].HasSyncedChecker()
 }
 
-func (s *secrets) nameFor(cluster *v1alpha1.Cluster) cache.ObjectName {
+// nameFor returns the namespace and name of a Cluster's Secret.
+func (s *secretCache) nameFor(cluster *v1alpha1.Cluster) cache.ObjectName {
 	ref := cmp.Or(cluster.Spec.SecretRef, &v1alpha1.SecretReference{})
-	return cache.NewObjectName(cmp.Or(ref.Namespace, s.own), ref.Name)
+	return cache.NewObjectName(cmp.Or(ref.Namespace, s.config.Namespace), ref.Name)
 }
 
-// watches reports whether a change to the cluster's Secret would be seen. If not, access must be polled.
-func (s *secrets) watches(cluster *v1alpha1.Cluster) bool {
+// needsPolling reports whether a change to a Cluster's Secret would go unnoticed, because its informer has not synced.
+func (s *secretCache) needsPolling(cluster *v1alpha1.Cluster) bool {
 	informer, allowed := s.informers[s.nameFor(cluster).Namespace]
-	return !allowed || informer.HasSynced()
+	return allowed && !informer.HasSynced()
 }
 
-// access returns an error only if the host failed to say what the Secret holds.
-func (s *secrets) access(ctx context.Context, cluster *v1alpha1.Cluster) (access, error) {
+// accessFor reads a Cluster's credentials. A missing, forbidden or invalid Secret is reported in the result. An error
+// means that the host failed to respond.
+func (s *secretCache) accessFor(ctx context.Context, cluster *v1alpha1.Cluster) (access, error) {
 	name := s.nameFor(cluster)
-	unusable := func(cause any) (access, error) {
-		return access{unusable: notReady(v1alpha1.ReasonInvalidCredentials, "Secret %s: %v", name, cause)}, nil
+	invalid := func(cause any) access {
+		return access{problem: member.FalseCondition(v1alpha1.ReasonInvalidCredentials, "Secret %s: %v", name, cause)}
 	}
 	informer, allowed := s.informers[name.Namespace]
 	if !allowed {
-		return unusable(fmt.Sprintf("its namespace is not in --credential-namespaces; move it to %s, or add the namespace", s.own))
+		const notAllowed = "its namespace is not in --credential-namespaces; move it to %s, or add the namespace"
+		return invalid(fmt.Sprintf(notAllowed, s.config.Namespace)), nil
 	}
 
 	secret, err := corev1listers.NewSecretLister(informer.GetIndexer()).Secrets(name.Namespace).Get(name.Name)
 	if err != nil {
-		// A cache that is empty or behind must not pass for a missing Secret.
+		// The cache may be empty or stale, so only the API server can say that the Secret is missing.
 		secret, err = s.client.Secrets(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
 	}
 	switch {
 	case apierrors.IsNotFound(err):
-		return unusable("not found; create it, or correct spec.secretRef")
+		return invalid("not found; create it, or correct spec.secretRef"), nil
 	case apierrors.IsForbidden(err):
-		return unusable(err)
+		return invalid(err), nil
 	case err != nil:
 		return access{}, fmt.Errorf("reading Secret %s: %w", name, err)
 	}
-	parsed, err := credentials.Parse(secret.Data, cluster.Spec.APIEndpoint, s.policy)
-	if err != nil {
-		return unusable(err)
+
+	policy := credentials.Policy{
+		AllowedExecPlugins: s.config.AllowedExecPlugins,
+		AllowInsecure:      s.config.AllowInsecureMembers,
 	}
-	return access{credentials: parsed}, nil
+	creds, err := credentials.Parse(secret.Data, cluster.Spec.APIEndpoint, policy)
+	if err != nil {
+		return invalid(err), nil
+	}
+	return access{credentials: creds}, nil
 }

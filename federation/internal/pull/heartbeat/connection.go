@@ -23,58 +23,78 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	typed "github.com/atoll-federation/atoll/federation/client/clientset/typed/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/credentials"
 	"github.com/atoll-federation/atoll/util/mirror"
 )
 
-// Connection is everything that talks to one host with one kubeconfig.
+// Connection holds the clients and caches that reach one host with one kubeconfig.
 type Connection struct {
-	// Atoll and Core are for Works and their Secrets. Beats have clients of their own, so that no rate limit
-	// holds them up.
+	// Atoll and Core are for Works and their Secrets. Heartbeats use other clients, so that these two can't exhaust
+	// their rate limit.
 	Atoll typed.FederationV1alpha1Interface
 	Core  corev1client.CoreV1Interface
 
-	address, member string
-	sockets         *connrotation.Dialer
-	leases          coordinationv1client.LeaseInterface
-	announces       typed.MemberClusterAnnounceInterface
-	leaseMirror     *mirror.Mirror[*coordinationv1.Lease, Lease]
-	announceMirror  *mirror.Mirror[*v1alpha1.MemberClusterAnnounce, *v1alpha1.MemberClusterAnnounce]
+	address        string
+	member         string
+	dialer         *connrotation.Dialer
+	leases         coordinationv1client.LeaseInterface
+	announces      typed.MemberClusterAnnounceInterface
+	leaseMirror    *mirror.Mirror[*coordinationv1.Lease, Lease]
+	announceMirror *mirror.Mirror[*v1alpha1.MemberClusterAnnounce, *v1alpha1.MemberClusterAnnounce]
 }
 
-// newConnection calls changed whenever the Lease or the announce does.
-func newConnection(config *rest.Config, member string, changed func()) (*Connection, error) {
-	c := &Connection{address: config.Host, member: member}
-	c.sockets = connrotation.NewDialer((&net.Dialer{Timeout: 30 * time.Second, KeepAlive: 30 * time.Second}).DialContext)
-	config.Dial = c.sockets.DialContext
-	transport, err := rest.TransportFor(config)
+// newConnection returns a connection that calls onChange when the Lease or the announce changes. It modifies restConfig.
+func newConnection(restConfig *rest.Config, cfg *config.Config, onChange func()) (*Connection, error) {
+	netDialer := &net.Dialer{Timeout: 30 * time.Second, KeepAlive: 30 * time.Second}
+	dialer := connrotation.NewDialer(netDialer.DialContext)
+	restConfig.Dial = dialer.DialContext
+	restConfig.QPS = cfg.MemberQPS
+	restConfig.Burst = cfg.MemberBurst
+	restConfig.UserAgent = cfg.UserAgent
+	transport, err := rest.TransportFor(restConfig)
 	if err != nil {
 		return nil, err
 	}
-	client := &http.Client{Transport: transport, CheckRedirect: credentials.RefuseRedirect}
-	leases, leasesErr := NewLeaseClient(config, client)
-	announces, announcesErr := typed.NewForConfigAndClient(config, client)
-	atoll, atollErr := typed.NewForConfigAndClient(config, client)
-	core, coreErr := corev1client.NewForConfigAndClient(config, client)
+	httpClient := &http.Client{Transport: transport, CheckRedirect: credentials.RefuseRedirect}
+	leases, leasesErr := NewLeaseClient(restConfig, httpClient)
+	announces, announcesErr := typed.NewForConfigAndClient(restConfig, httpClient)
+	atoll, atollErr := typed.NewForConfigAndClient(restConfig, httpClient)
+	core, coreErr := corev1client.NewForConfigAndClient(restConfig, httpClient)
 	if err := errors.Join(leasesErr, announcesErr, atollErr, coreErr); err != nil {
 		return nil, err
 	}
-	c.Atoll, c.Core, c.leases, c.announces = atoll, core, leases.Leases(c.Namespace()), announces.MemberClusterAnnounces(c.Namespace())
 
-	one := func(client cache.Getter, resource, name string) mirror.Source {
-		return mirror.Source{Client: client, Resource: resource, Namespace: c.Namespace(), FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()}
+	namespace := v1alpha1.MemberNamespace(cfg.ClusterName)
+	byName := func(client cache.Getter, resource, name string) mirror.Source {
+		selector := fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()
+		return mirror.Source{Client: client, Resource: resource, Namespace: namespace, FieldSelector: selector}
 	}
-	notify := func(cache.ObjectName) { changed() }
-	c.leaseMirror = mirror.New(one(leases.RESTClient(), "leases", v1alpha1.HeartbeatLease), LeaseOf, notify)
-	c.announceMirror = mirror.New(one(announces.RESTClient(), "memberclusterannounces", member), AnnounceOf, notify)
-	return c, nil
+	leaseSource := byName(leases.RESTClient(), "leases", v1alpha1.HeartbeatLease)
+	announceSource := byName(announces.RESTClient(), "memberclusterannounces", cfg.ClusterName)
+	notify := func(cache.ObjectName) { onChange() }
+	return &Connection{
+		Atoll:          atoll,
+		Core:           core,
+		address:        restConfig.Host,
+		member:         cfg.ClusterName,
+		dialer:         dialer,
+		leases:         leases.Leases(namespace),
+		announces:      announces.MemberClusterAnnounces(namespace),
+		leaseMirror:    mirror.New(leaseSource, LeaseOf, notify),
+		announceMirror: mirror.New(announceSource, TrimAnnounce, notify),
+	}, nil
 }
 
-// AnnounceOf returns an announce without the metadata that nobody reads, and that an agent can inflate. Of
-// its finalizers, one is kept.
-func AnnounceOf(a *v1alpha1.MemberClusterAnnounce) *v1alpha1.MemberClusterAnnounce {
-	meta := metav1.ObjectMeta{Finalizers: slices.Clone(a.Finalizers[:min(len(a.Finalizers), 1)])}
-	return &v1alpha1.MemberClusterAnnounce{ObjectMeta: meta, Spec: a.Spec, Status: a.Status}
+// TrimAnnounce returns an announce without its metadata, which an agent could make very large. It keeps one finalizer,
+// to show that there are some.
+func TrimAnnounce(announce *v1alpha1.MemberClusterAnnounce) *v1alpha1.MemberClusterAnnounce {
+	finalizers := slices.Clone(announce.Finalizers[:min(len(announce.Finalizers), 1)])
+	return &v1alpha1.MemberClusterAnnounce{
+		ObjectMeta: metav1.ObjectMeta{Finalizers: finalizers},
+		Spec:       announce.Spec,
+		Status:     announce.Status,
+	}
 }
 
 // Namespace returns the member's namespace on the host.
@@ -82,8 +102,8 @@ func (c *Connection) Namespace() string {
 	return v1alpha1.MemberNamespace(c.member)
 }
 
-// watch runs until stop is called, which also closes the sockets.
-func (c *Connection) watch(ctx context.Context) (stop func()) {
+// startWatch watches the Lease and the announce until stop is called. stop also closes the sockets.
+func (c *Connection) startWatch(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	running.Go(func() { c.leaseMirror.Run(ctx) })
@@ -91,33 +111,36 @@ func (c *Connection) watch(ctx context.Context) (stop func()) {
 	return func() {
 		cancel()
 		running.Wait()
-		c.sockets.CloseAll()
+		c.dialer.CloseAll()
 	}
 }
 
-// awaitListing returns nil once lease and announce can be trusted, and an error as soon as a listing has failed.
-func (c *Connection) awaitListing(ctx context.Context) error {
+// waitForCaches waits until the Lease and the announce have been listed. It fails as soon as a list does.
+func (c *Connection) waitForCaches(ctx context.Context) error {
 	if err := c.leaseMirror.Await(ctx); err != nil {
 		return err
 	}
 	return c.announceMirror.Await(ctx)
 }
 
+// lease returns the cached Lease.
 func (c *Connection) lease() Lease {
 	return c.leaseMirror.Get(c.Namespace(), v1alpha1.HeartbeatLease)
 }
 
-// announce returns nil if there is none.
+// announce returns the cached announce, or nil.
 func (c *Connection) announce() *v1alpha1.MemberClusterAnnounce {
 	return c.announceMirror.Get(c.Namespace(), c.member)
 }
 
-func (c *Connection) renew(ctx context.Context, holder string, at time.Time) error {
-	patch, err := json.Marshal(map[string]any{"spec": coordinationv1.LeaseSpec{HolderIdentity: &holder, RenewTime: &metav1.MicroTime{Time: at}}})
+func (c *Connection) renewLease(ctx context.Context, holder string, renewTime time.Time) error {
+	spec := coordinationv1.LeaseSpec{HolderIdentity: &holder, RenewTime: &metav1.MicroTime{Time: renewTime}}
+	patch, err := json.Marshal(map[string]any{"spec": spec})
 	if err != nil {
 		return err
 	}
-	lease, err := c.leases.Patch(ctx, v1alpha1.HeartbeatLease, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: v1alpha1.FieldManager})
+	options := metav1.PatchOptions{FieldManager: v1alpha1.FieldManager}
+	lease, err := c.leases.Patch(ctx, v1alpha1.HeartbeatLease, types.MergePatchType, patch, options)
 	if err != nil {
 		return fmt.Errorf("renewing the Lease: %w", err)
 	}
@@ -125,12 +148,14 @@ func (c *Connection) renew(ctx context.Context, holder string, at time.Time) err
 	return nil
 }
 
-// writeAnnounce creates by applying, which RBAC can limit to one name, and replaces by patching, which also
-// clears the fields that another manager set.
+// writeAnnounce creates the announce with server-side apply, because RBAC can limit that to one name. It updates the
+// announce with a JSON patch, because that also clears the fields that another field manager has set.
 func (c *Connection) writeAnnounce(ctx context.Context, spec v1alpha1.MemberClusterAnnounceSpec) error {
-	kind, body := types.JSONPatchType, any([]map[string]any{{"op": "add", "path": "/spec", "value": spec}})
+	patchType := types.JSONPatchType
+	var body any = []map[string]any{{"op": "add", "path": "/spec", "value": spec}}
 	if c.announce() == nil {
-		kind, body = types.ApplyPatchType, v1alpha1.MemberClusterAnnounce{
+		patchType = types.ApplyPatchType
+		body = v1alpha1.MemberClusterAnnounce{
 			TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: "MemberClusterAnnounce"},
 			ObjectMeta: metav1.ObjectMeta{Name: c.member},
 			Spec:       spec,
@@ -140,7 +165,8 @@ func (c *Connection) writeAnnounce(ctx context.Context, spec v1alpha1.MemberClus
 	if err != nil {
 		return err
 	}
-	written, err := c.announces.Patch(ctx, c.member, kind, patch, metav1.PatchOptions{FieldManager: v1alpha1.FieldManager})
+	options := metav1.PatchOptions{FieldManager: v1alpha1.FieldManager}
+	written, err := c.announces.Patch(ctx, c.member, patchType, patch, options)
 	if err != nil {
 		return fmt.Errorf("announcing the cluster: %w", err)
 	}

@@ -2,85 +2,101 @@ package heartbeat
 
 import "slices"
 
-// Everything in this file is pure.
-
 const (
-	// beatsToSwitch in a row must fail for the agent to leave a host, or succeed for it to return to one.
-	beatsToSwitch = 3
+	// switchThreshold is how many consecutive heartbeats must fail before the agent leaves a host, or succeed before it
+	// returns to one.
+	switchThreshold = 3
 
+	// noHost is the index that means "no host".
 	noHost = -1
 )
 
-// ballot is what the election knows of one host.
-type ballot struct {
-	// good counts the latest beats in a row that were answered and accepted, and bad those that were not.
-	good, bad int
-	// denied counts the latest in a row that were turned away, which is more than having no answer. A server
-	// that is starting does so too, for a moment.
-	denied int
-	// barred is set while the host says that it refuses the agent, or is of another federation.
-	barred bool
-	// incumbent is whether the announce there names that host as the leader.
+// candidate is what the election knows about one host.
+type candidate struct {
+	// successes counts the consecutive heartbeats that the host accepted, and failures those that it didn't.
+	successes int
+	failures  int
+	// denials counts the consecutive failures in which the host responded, but denied the agent. A starting API server
+	// also does that for a moment.
+	denials int
+	// ineligible is true while the host's agent config doesn't accept this cluster, or names another federation.
+	ineligible bool
+	// incumbent is true if the announce on this host names this host as the leader.
 	incumbent bool
 }
 
-func (b ballot) after(accepted, denied bool) ballot {
-	if b.denied++; !denied {
-		b.denied = 0
+// afterHeartbeat returns the candidate after one more heartbeat.
+func (c candidate) afterHeartbeat(accepted, denied bool) candidate {
+	if denied {
+		c.denials++
+	} else {
+		c.denials = 0
 	}
 	if accepted {
-		b.good, b.bad = b.good+1, 0
+		c.successes++
+		c.failures = 0
 	} else {
-		b.good, b.bad = 0, b.bad+1
+		c.failures++
+		c.successes = 0
 	}
-	return b
+	return c
 }
 
-func (b ballot) usable() bool { return b.good > 0 && !b.barred }
-func (b ballot) lost() bool   { return b.bad >= beatsToSwitch }
+func (c candidate) isUsable() bool { return c.successes > 0 && !c.ineligible }
+func (c candidate) isStable() bool { return c.isUsable() && c.successes >= switchThreshold }
+func (c candidate) isLost() bool   { return c.failures >= switchThreshold }
+func (c candidate) wasTried() bool { return c.successes+c.failures > 0 }
 
-// elect returns the position of the host to follow, given the one that is followed. Either may be noHost.
-func elect(current int, hosts []ballot) int {
-	if current == noHost || hosts[current].barred {
-		return electAnew(hosts)
+// elect returns the index of the host to follow, given the current one. Either may be noHost. The hosts are in order of
+// preference.
+func elect(current int, hosts []candidate) int {
+	if current == noHost || hosts[current].ineligible {
+		return electWithoutLeader(hosts)
 	}
-	if i := slices.IndexFunc(hosts[:current], func(b ballot) bool { return b.usable() && b.good >= beatsToSwitch }); i >= 0 {
-		return i
+	if preferred := slices.IndexFunc(hosts[:current], candidate.isStable); preferred >= 0 {
+		return preferred
 	}
-	if !hosts[current].lost() {
+	if !hosts[current].isLost() {
 		return current
 	}
-	if i := slices.IndexFunc(hosts, ballot.usable); i >= 0 {
-		return i
+	if next := slices.IndexFunc(hosts, candidate.isUsable); next >= 0 {
+		return next
 	}
-	if hosts[current].denied >= beatsToSwitch {
+	if hosts[current].denials >= switchThreshold {
 		return noHost
 	}
-	return current // its last Works are better than none
+	return current // an unreachable host's last Works are better than none
 }
 
-// electAnew doesn't take whichever host answers first: it waits for those before it to be lost. It goes on
-// with the host that the last agent followed once each of those has had a beat, so a restart is no short cut
-// for a host that comes and goes. A standby that was away may still be named from an earlier time, so of two
-// that are named, the preferred one counts.
-func electAnew(hosts []ballot) int {
-	first := slices.IndexFunc(hosts, ballot.usable)
-	if first < 0 {
+// electWithoutLeader elects a host when the agent follows none, as after a restart.
+//
+// It doesn't take the host that responds first, but waits until all preferred hosts are lost. The exception is the
+// incumbent, which the previous agent followed: it is elected as soon as every preferred host has been tried. So a
+// restart doesn't let a flapping host skip switchThreshold.
+//
+// A standby host that was unreachable may still be marked as the incumbent from an earlier time. So if the first usable
+// host is an incumbent too, it wins.
+func electWithoutLeader(hosts []candidate) int {
+	choice := slices.IndexFunc(hosts, candidate.isUsable)
+	if choice < 0 {
 		return noHost
 	}
-	for i := len(hosts) - 1; i > first && !hosts[first].incumbent && hosts[first].good < beatsToSwitch; i-- {
-		if h := hosts[i]; h.incumbent && !h.barred && h.bad == 0 {
-			first = i
-			break
+	if !hosts[choice].incumbent && !hosts[choice].isStable() {
+		for i := len(hosts) - 1; i > choice; i-- {
+			if host := hosts[i]; host.incumbent && !host.ineligible && host.failures == 0 {
+				choice = i
+				break
+			}
 		}
 	}
-	for _, before := range hosts[:first] {
-		if !before.lost() && (before.good+before.bad == 0 || !hosts[first].incumbent) {
+	for _, preferred := range hosts[:choice] {
+		mayBeSkipped := preferred.isLost() || (hosts[choice].incumbent && preferred.wasTried())
+		if !mayBeSkipped {
 			return noHost
 		}
 	}
-	if !hosts[first].usable() {
+	if !hosts[choice].isUsable() {
 		return noHost
 	}
-	return first
+	return choice
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/golang/glog"
@@ -14,278 +13,42 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/util/text"
 )
 
-// Self is the agent's own cluster. Its methods must neither block nor call back.
+var (
+	// errRefused means that a host responds, but doesn't accept this cluster as its member.
+	errRefused       = errors.New("refused")
+	errNoAgentConfig = errors.New("its controller-manager has not responded to the announce yet")
+)
+
+// Self is the agent's own cluster. Its methods must not block, and must not call Hosts.
 type Self interface {
-	// ID is empty until the cluster has answered.
-	ID() string
-	// Describe returns an announce of the cluster, in which what is not known yet is as in the last one.
-	Describe(last v1alpha1.MemberClusterAnnounceSpec) v1alpha1.MemberClusterAnnounceSpec
+	// ClusterID is empty until the cluster has passed a probe.
+	ClusterID() string
+	// Announce returns the fields of an announce that describe the cluster. It takes unknown values from the last one.
+	Announce(last v1alpha1.MemberClusterAnnounceSpec) v1alpha1.MemberClusterAnnounceSpec
 	SetHealthPath(string)
 }
 
-// Config is what Hosts works with.
-type Config struct {
-	// Member is the cluster's name on every host.
-	Member string
-	// Kubeconfigs are the hosts' files, in order of preference.
-	Kubeconfigs []string
-	// Identity tells this process from every other.
-	Identity           string
-	Version, UserAgent string
-	QPS                float32
-	Burst              int
-
-	Self    Self
-	Clock   clock.Clock
-	Metrics prometheus.Registerer
-	// LeaderChanged must not block.
-	LeaderChanged func()
+// Agent describes the agent that Hosts runs in.
+type Agent struct {
+	Config *config.Config
+	// Identity distinguishes this process from all others. It becomes the holder of the heartbeat Leases.
+	Identity string
+	Self     Self
+	Clock    clock.Clock
+	Metrics  prometheus.Registerer
+	// OnLeaderChange is called when Hosts.Leader may have changed. It must not block.
+	OnLeaderChange func()
 }
 
-// Leader is the host that the agent follows. Nobody changes it.
+// Leader is the host that the agent follows. It is shared, and must not be modified.
 type Leader struct {
 	*Connection
-	// Terms are the last that accepted this cluster.
+	// Terms is the latest agent config in which the host accepted this cluster.
 	Terms v1alpha1.MemberClusterAnnounceStatus
-}
-
-// Hosts beats to every host, and elects one.
-type Hosts struct {
-	Config
-	links []*link
-
-	// mu is never held across a request.
-	mu    sync.Mutex
-	hosts []host
-	// leading is whether this replica holds the agents' Lease, and speaking whether it beats.
-	leading, speaking bool
-	elected           int
-	// decided is unset from the start until there is a leader or every host is lost. Meanwhile the announces
-	// stay as the last agent left them.
-	decided bool
-	leader  *Leader
-}
-
-// host is what is known of one host.
-type host struct {
-	ballot
-	conn  *Connection
-	terms v1alpha1.MemberClusterAnnounceStatus
-	// named is the leader that the announce there names.
-	named string
-	// trouble is why the last beat failed.
-	trouble string
-	metrics hostMetrics
-}
-
-// NewHosts fails if a kubeconfig can't be used. It dials nothing.
-func NewHosts(config Config) (*Hosts, error) {
-	h := &Hosts{Config: config, elected: noHost}
-	metrics := newMetrics(config.Metrics)
-	for i, path := range config.Kubeconfigs {
-		l := &link{hosts: h, position: i, path: path, wake: make(chan struct{}, 1)}
-		var err error
-		if l.conn, err = l.load(); err != nil {
-			return nil, fmt.Errorf("the host's kubeconfig %s: %w", path, err)
-		}
-		h.links, h.hosts = append(h.links, l), append(h.hosts, host{conn: l.conn, metrics: metrics.forHost(i)})
-	}
-	return h, nil
-}
-
-// Run returns once ctx has ended and no host is dialled any more. Nothing is written before Lead.
-func (h *Hosts) Run(ctx context.Context) {
-	var running sync.WaitGroup
-	for _, l := range h.links {
-		running.Go(func() { l.run(ctx) })
-	}
-	running.Wait()
-}
-
-// Lead says whether this replica holds the agents' Lease. One that loses it goes on beating until another
-// does: the likely cause is that its own API server is down, which the hosts should hear.
-func (h *Hosts) Lead(leading bool) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.leading, h.speaking = leading, h.speaking || leading
-	h.wake()
-}
-
-// SelfChanged has the announces brought up to date. It doesn't block.
-func (h *Hosts) SelfChanged() {
-	h.wake()
-}
-
-// Leader returns nil while no host is elected.
-func (h *Hosts) Leader() *Leader {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.leader
-}
-
-func (h *Hosts) wake() {
-	for _, l := range h.links {
-		signal(l.wake)
-	}
-}
-
-func (h *Hosts) speaks() bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.speaking && h.Self.ID() != ""
-}
-
-func (h *Hosts) sawOtherBeat() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.leading || !h.speaking {
-		return
-	}
-	glog.Info("Another replica has taken the heartbeat over")
-	h.speaking, h.decided, h.elected = false, false, noHost
-	for i := range h.hosts {
-		h.hosts[i].ballot = ballot{}
-	}
-	h.settle()
-}
-
-// see takes in a host's announce, and reports whether it accepts the agent. While there is none, the last
-// one stands.
-func (h *Hosts) see(position int, conn *Connection) bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if a := conn.announce(); a != nil && a.Status.HostClusterID != "" {
-		host := &h.hosts[position]
-		host.conn, host.terms, host.named = conn, a.Status, a.Spec.LeaderClusterID
-	}
-	h.settle()
-	return h.refusal(position) == nil
-}
-
-// count takes in a beat, which had an answer unless it has a failure.
-func (h *Hosts) count(position int, failure error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if !h.speaking {
-		return
-	}
-	host := &h.hosts[position]
-	host.metrics.countBeat(failure == nil)
-	if failure == nil {
-		failure = h.refusal(position)
-	}
-	host.ballot = host.after(failure == nil, errors.Is(failure, errRefused) || apierrors.IsUnauthorized(failure) || apierrors.IsForbidden(failure))
-	switch trouble := describe(failure); {
-	case failure == nil && host.good == 1:
-		glog.Infof("The host %s accepts this cluster as %s", host.conn.address, h.Member)
-	case failure != nil && (host.bad == 1 || trouble != host.trouble && host.denied > 0):
-		glog.Warningf("The host %s: %s", host.conn.address, trouble)
-		host.trouble = trouble
-	}
-	h.settle()
-}
-
-func describe(failure error) string {
-	switch {
-	case failure == nil:
-		return ""
-	case apierrors.IsUnauthorized(failure):
-		return "it refuses the credential; the member may have been unjoined, or its token replaced: " + text.Message(failure.Error())
-	case apierrors.IsForbidden(failure):
-		return "the credential lacks a right; check --cluster-name, and that the Cluster is accepted: " + text.Message(failure.Error())
-	}
-	return text.Message(failure.Error())
-}
-
-// announceFor returns what a host is to be told, given what it was told last.
-func (h *Hosts) announceFor(position int, last v1alpha1.MemberClusterAnnounceSpec) v1alpha1.MemberClusterAnnounceSpec {
-	spec := h.Self.Describe(last)
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	spec.AgentVersion, spec.MultipleHosts = h.Version, len(h.hosts) > 1
-	switch {
-	case h.leader != nil:
-		spec.LeaderClusterID = h.leader.Terms.HostClusterID
-		spec.Standby = h.elected < position && spec.LeaderClusterID != h.hosts[position].terms.HostClusterID
-	case !h.decided && spec.ClusterID == last.ClusterID:
-		spec.LeaderClusterID, spec.Standby, spec.Objection = last.LeaderClusterID, last.Standby, last.Objection
-		return spec
-	}
-	spec.Objection = h.objection(position)
-	return spec
-}
-
-// The methods below need the lock held.
-
-var errUnanswered = errors.New("its controller-manager has not answered the announce yet")
-
-// refusal returns nil if the host's terms accept the agent, and the agent them.
-func (h *Hosts) refusal(position int) error {
-	switch terms, id := h.hosts[position].terms, h.Self.ID(); {
-	case terms.Refusal != "":
-		return fmt.Errorf("%w: %s", errRefused, terms.Refusal)
-	case terms.ClusterID == "":
-		return errUnanswered
-	case terms.ClusterID != id:
-		return fmt.Errorf("%w: the name %s stands for cluster %s, and this is cluster %s", errRefused, h.Member, terms.ClusterID, id)
-	case h.objection(position) != "":
-		return fmt.Errorf("%w: %s", errRefused, h.objection(position))
-	}
-	return nil
-}
-
-// firstTerms returns those of the most preferred host that has given any.
-func (h *Hosts) firstTerms() (terms v1alpha1.MemberClusterAnnounceStatus) {
-	if i := slices.IndexFunc(h.hosts, func(host host) bool { return host.terms.HostClusterID != "" }); i >= 0 {
-		return h.hosts[i].terms
-	}
-	return terms
-}
-
-// objection keeps the agent from a host that would find all that the others delivered in its way.
-func (h *Hosts) objection(position int) string {
-	if theirs, ours := h.hosts[position].terms.Federation, h.firstTerms().Federation; theirs != "" && theirs != ours {
-		return fmt.Sprintf("this host's federation is %s, and that of the agent's first host is %s; give both one --federation-name", theirs, ours)
-	}
-	return ""
-}
-
-// settle holds the election, and tells of its result if that has changed.
-func (h *Hosts) settle() {
-	h.Self.SetHealthPath(h.firstTerms().HealthPath)
-	ballots := make([]ballot, len(h.hosts))
-	for i, host := range h.hosts {
-		ballots[i] = host.ballot
-		ballots[i].barred = h.refusal(i) != nil
-		ballots[i].incumbent = host.named != "" && host.named == host.terms.HostClusterID
-	}
-	before, wasDecided := h.elected, h.decided
-	h.elected = elect(before, ballots)
-	h.decided = wasDecided || h.elected != noHost || !slices.ContainsFunc(ballots, func(b ballot) bool { return !b.lost() })
-	for i, host := range h.hosts {
-		host.metrics.set(ballots[i].usable(), i == h.elected)
-	}
-
-	var leader *Leader
-	if h.elected != noHost {
-		leader = &Leader{h.hosts[h.elected].conn, h.hosts[h.elected].terms}
-	}
-	if leader.equal(h.leader) && h.decided == wasDecided {
-		return
-	}
-	switch {
-	case h.elected == before:
-	case leader != nil:
-		glog.Infof("Following the host %s", leader.address)
-	default:
-		glog.Warning("Following no host, so nothing is applied")
-	}
-	h.leader = leader
-	h.LeaderChanged()
-	h.wake()
 }
 
 func (l *Leader) equal(other *Leader) bool {
@@ -293,4 +56,272 @@ func (l *Leader) equal(other *Leader) bool {
 		return l == other
 	}
 	return l.Connection == other.Connection && equality.Semantic.DeepEqual(l.Terms, other.Terms)
+}
+
+// Hosts sends heartbeats to all of an agent's hosts, and elects one of them.
+type Hosts struct {
+	agent   Agent
+	senders []*sender
+
+	// mu guards the fields below. It is never held during a request.
+	mu sync.Mutex
+	// hosts is in order of preference, and has the same indexes as senders.
+	hosts []host
+	// active is true while this replica holds the agents' leader election Lease.
+	active bool
+	// sending is true while this replica sends heartbeats. See SetActive.
+	sending bool
+	// elected is the index of the leader, or noHost.
+	elected int
+	leader  *Leader
+	// decided is false from the start until a host is elected or all are lost. During that time, the announces keep the
+	// election that the previous agent wrote.
+	decided bool
+}
+
+// host is the state of one host.
+type host struct {
+	candidate
+	conn *Connection
+	// agentConfig is the status of the announce on this host.
+	agentConfig v1alpha1.MemberClusterAnnounceStatus
+	// announcedLeader is the leader that the announce on this host names.
+	announcedLeader string
+	// loggedFailure is the last heartbeat error that was logged.
+	loggedFailure string
+	metrics       hostMetrics
+}
+
+// NewHosts reads the hosts' kubeconfigs, and fails if one can't be used. It sends no request.
+func NewHosts(agent Agent) (*Hosts, error) {
+	h := &Hosts{agent: agent, elected: noHost}
+	metrics := newMetrics(agent.Metrics)
+	for i, path := range agent.Config.HostKubeconfigs {
+		s := &sender{hosts: h, index: i, path: path, wake: make(chan struct{}, 1)}
+		conn, err := s.load()
+		if err != nil {
+			return nil, fmt.Errorf("the host's kubeconfig %s: %w", path, err)
+		}
+		s.conn = conn
+		h.senders = append(h.senders, s)
+		h.hosts = append(h.hosts, host{conn: conn, metrics: metrics.forHost(i)})
+	}
+	return h, nil
+}
+
+// Run returns when ctx has ended and all connections are closed. It writes nothing until SetActive(true) is called.
+func (h *Hosts) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	for _, s := range h.senders {
+		running.Go(func() { s.run(ctx) })
+	}
+	running.Wait()
+}
+
+// SetActive records whether this replica holds the agents' Lease. A replica that loses the Lease keeps sending
+// heartbeats until another one does. The likely cause is that its own API server is down, which the hosts should learn.
+func (h *Hosts) SetActive(active bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.active = active
+	h.sending = h.sending || active
+	h.wakeSenders()
+}
+
+// SelfChanged makes the senders update the announces. It doesn't block.
+func (h *Hosts) SelfChanged() {
+	h.wakeSenders()
+}
+
+// Leader returns the elected host, or nil.
+func (h *Hosts) Leader() *Leader {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.leader
+}
+
+func (h *Hosts) wakeSenders() {
+	for _, s := range h.senders {
+		signal(s.wake)
+	}
+}
+
+// shouldSend reports whether this replica may write heartbeats and announces.
+func (h *Hosts) shouldSend() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.sending && h.agent.Self.ClusterID() != ""
+}
+
+// recordOtherSender records a heartbeat from another process. A replica that has lost the agents' Lease stops sending.
+func (h *Hosts) recordOtherSender() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.active || !h.sending {
+		return
+	}
+	glog.Info("Another replica has taken over the heartbeats")
+	h.sending = false
+	h.decided = false
+	h.elected = noHost
+	for i := range h.hosts {
+		h.hosts[i].candidate = candidate{}
+	}
+	h.updateElection()
+}
+
+// recordAnnounce records the announce that conn has cached, and reports whether the host accepts the agent. While the
+// announce is missing or has no status, the last one remains valid.
+func (h *Hosts) recordAnnounce(index int, conn *Connection) (accepted bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if announce := conn.announce(); announce != nil && announce.Status.HostClusterID != "" {
+		host := &h.hosts[index]
+		host.conn = conn
+		host.agentConfig = announce.Status
+		host.announcedLeader = announce.Spec.LeaderClusterID
+	}
+	h.updateElection()
+	return h.checkAccepted(index) == nil
+}
+
+// recordHeartbeat records the result of a heartbeat. err is nil if the Lease was renewed.
+func (h *Hosts) recordHeartbeat(index int, err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !h.sending {
+		return
+	}
+	host := &h.hosts[index]
+	host.metrics.countHeartbeat(err == nil)
+	if err == nil {
+		err = h.checkAccepted(index)
+	}
+	denied := errors.Is(err, errRefused) || apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err)
+	host.candidate = host.afterHeartbeat(err == nil, denied)
+
+	if err != nil {
+		host.logFailure(err)
+	} else if host.successes == 1 {
+		glog.Infof("The host %s accepts this cluster as %s", host.conn.address, h.agent.Config.ClusterName)
+	}
+	h.updateElection()
+}
+
+// logFailure logs the first of a series of failed heartbeats, and every denial that has a new message.
+func (h *host) logFailure(err error) {
+	message := text.Message(err.Error())
+	switch {
+	case apierrors.IsUnauthorized(err):
+		message = "it refuses the credential; the member may have been unjoined, or its token replaced: " + message
+	case apierrors.IsForbidden(err):
+		message = "the credential lacks a permission; check --cluster-name, and that the Cluster is accepted: " + message
+	}
+	if h.failures == 1 || (h.denials > 0 && message != h.loggedFailure) {
+		glog.Warningf("The host %s: %s", h.conn.address, message)
+		h.loggedFailure = message
+	}
+}
+
+// desiredAnnounce returns the announce for a host, given the one that is stored there.
+func (h *Hosts) desiredAnnounce(index int, last v1alpha1.MemberClusterAnnounceSpec) v1alpha1.MemberClusterAnnounceSpec {
+	spec := h.agent.Self.Announce(last)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	spec.AgentVersion = h.agent.Config.Version
+	spec.MultipleHosts = len(h.hosts) > 1
+	spec.Objection = h.objection(index)
+	switch {
+	case h.leader != nil:
+		spec.LeaderClusterID = h.leader.Terms.HostClusterID
+		spec.Standby = h.elected < index && spec.LeaderClusterID != h.hosts[index].agentConfig.HostClusterID
+	case !h.decided && spec.ClusterID == last.ClusterID:
+		spec.LeaderClusterID = last.LeaderClusterID
+		spec.Standby = last.Standby
+		spec.Objection = last.Objection
+	}
+	return spec
+}
+
+// checkAccepted returns nil if a host accepts the agent, and the agent has no objection to it. h.mu must be held.
+func (h *Hosts) checkAccepted(index int) error {
+	agentConfig := h.hosts[index].agentConfig
+	clusterID := h.agent.Self.ClusterID()
+	switch {
+	case agentConfig.Refusal != "":
+		return fmt.Errorf("%w: %s", errRefused, agentConfig.Refusal)
+	case agentConfig.ClusterID == "":
+		return errNoAgentConfig
+	case agentConfig.ClusterID != clusterID:
+		return fmt.Errorf("%w: the name %s belongs to cluster %s, and this is cluster %s",
+			errRefused, h.agent.Config.ClusterName, agentConfig.ClusterID, clusterID)
+	}
+	if objection := h.objection(index); objection != "" {
+		return fmt.Errorf("%w: %s", errRefused, objection)
+	}
+	return nil
+}
+
+// preferredAgentConfig returns the agent config of the most preferred host that has written one. h.mu must be held.
+func (h *Hosts) preferredAgentConfig() v1alpha1.MemberClusterAnnounceStatus {
+	for i := range h.hosts {
+		if agentConfig := h.hosts[i].agentConfig; agentConfig.HostClusterID != "" {
+			return agentConfig
+		}
+	}
+	return v1alpha1.MemberClusterAnnounceStatus{}
+}
+
+// objection returns why the agent will never follow a host, or "". A host of another federation would conflict with
+// every object that the other hosts have delivered. h.mu must be held.
+func (h *Hosts) objection(index int) string {
+	federation := h.hosts[index].agentConfig.Federation
+	preferred := h.preferredAgentConfig().Federation
+	if federation == "" || federation == preferred {
+		return ""
+	}
+	return fmt.Sprintf(
+		"this host's federation is %s, and that of the agent's first host is %s; give both one --federation-name",
+		federation, preferred)
+}
+
+// updateElection runs the election, and notifies the agent and the senders if the result changed. h.mu must be held.
+func (h *Hosts) updateElection() {
+	h.agent.Self.SetHealthPath(h.preferredAgentConfig().HealthPath)
+	candidates := make([]candidate, len(h.hosts))
+	allLost := true
+	for i, host := range h.hosts {
+		candidates[i] = host.candidate
+		candidates[i].ineligible = h.checkAccepted(i) != nil
+		candidates[i].incumbent = host.announcedLeader != "" && host.announcedLeader == host.agentConfig.HostClusterID
+		allLost = allLost && host.isLost()
+	}
+	wasElected, wasDecided := h.elected, h.decided
+	h.elected = elect(wasElected, candidates)
+	h.decided = wasDecided || h.elected != noHost || allLost
+	for i, host := range h.hosts {
+		host.metrics.set(candidates[i].isUsable(), i == h.elected)
+	}
+
+	var leader *Leader
+	if h.elected != noHost {
+		leader = &Leader{Connection: h.hosts[h.elected].conn, Terms: h.hosts[h.elected].agentConfig}
+	}
+	if leader.equal(h.leader) && h.decided == wasDecided {
+		return
+	}
+	if h.elected != wasElected {
+		logLeader(leader)
+	}
+	h.leader = leader
+	h.agent.OnLeaderChange()
+	h.wakeSenders()
+}
+
+func logLeader(leader *Leader) {
+	if leader == nil {
+		glog.Warning("Following no host, so nothing is applied")
+		return
+	}
+	glog.Infof("Following the host %s", leader.address)
 }

@@ -26,12 +26,13 @@ func readKubeconfig(path string) ([]byte, error) {
 	return data, err
 }
 
-// parseKubeconfig returns the current context of the file at path, or else its only one. Unlike client-go's
-// loader, it never falls back on the pod's own cluster or on localhost.
+// parseKubeconfig returns the config for the file's current context, or else for its only context. Unlike client-go's
+// loader, it never falls back to the pod's own cluster or to localhost.
 func parseKubeconfig(path string, data []byte) (*rest.Config, error) {
 	config, err := clientcmd.Load(data)
 	if err != nil {
-		return nil, errors.New("it is not a kubeconfig; kubectl config view --kubeconfig says why") // the parser can quote the credential
+		// The parser's error can quote the credential.
+		return nil, errors.New("it is not a kubeconfig; kubectl config view --kubeconfig says why")
 	}
 	if config.CurrentContext == "" && len(config.Contexts) == 1 {
 		for name := range config.Contexts {
@@ -39,7 +40,8 @@ func parseKubeconfig(path string, data []byte) (*rest.Config, error) {
 		}
 	}
 	if context := config.Contexts[config.CurrentContext]; context == nil || config.Clusters[context.Cluster] == nil {
-		return nil, errors.New("it has no current context with a cluster; atollctl join --write-host-kubeconfig writes one that has")
+		return nil, errors.New("it has no current context with a cluster; " +
+			"atollctl join --write-host-kubeconfig writes a valid file")
 	}
 	if err := clientcmd.ResolvePaths(clientcmd.GetConfigFileReferences(config), filepath.Dir(path)); err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/test/expect"
 )
 
@@ -19,15 +20,23 @@ current-context: h
 `
 
 func TestLoadKubeconfig(t *testing.T) {
-	for name, test := range map[string]struct{ file, fault string }{
-		"as join writes it":        {file: kubeconfig},
-		"with a BOM and CRLF":      {file: "\ufeff" + strings.ReplaceAll(kubeconfig, "\n", "\r\n")},
-		"with no current context":  {file: strings.Replace(kubeconfig, "current-context: h", "", 1)},
-		"with a token beside it":   {file: strings.Replace(kubeconfig, "token: hush-hush", "tokenFile: token", 1)},
-		"empty":                    {fault: "it has no current context with a cluster..."},
-		"with an unknown context":  {file: strings.Replace(kubeconfig, "current-context: h", "current-context: x", 1), fault: "it has no current context with a cluster..."},
-		"broken at the credential": {file: strings.Replace(kubeconfig, "hush-hush}", "[hush-hush", 1), fault: "it is not a kubeconfig; kubectl config view --kubeconfig says why"},
-		"too large":                {file: kubeconfig + strings.Repeat("#", maxKubeconfigBytes), fault: "it is larger than 1 MiB"},
+	const (
+		noContext = "it has no current context with a cluster..."
+		malformed = "it is not a kubeconfig; kubectl config view --kubeconfig says why"
+	)
+	for name, test := range map[string]struct{ file, wantErr string }{
+		"as join writes it":       {file: kubeconfig},
+		"with a BOM and CRLF":     {file: "\ufeff" + strings.ReplaceAll(kubeconfig, "\n", "\r\n")},
+		"with no current context": {file: strings.Replace(kubeconfig, "current-context: h", "", 1)},
+		"with a token beside it":  {file: strings.Replace(kubeconfig, "token: hush-hush", "tokenFile: token", 1)},
+		"empty":                   {wantErr: noContext},
+		"with an unknown context": {
+			file: strings.Replace(kubeconfig, "current-context: h", "current-context: x", 1), wantErr: noContext,
+		},
+		"broken at the credential": {file: strings.Replace(kubeconfig, "hush-hush}", "[hush-hush", 1), wantErr: malformed},
+		"too large": {
+			file: kubeconfig + strings.Repeat("#", maxKubeconfigBytes), wantErr: "it is larger than 1 MiB",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
@@ -36,17 +45,21 @@ func TestLoadKubeconfig(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			l := &link{hosts: &Hosts{Config: Config{Member: "edge"}}, path: filepath.Join(dir, "host")}
-			if test.fault != "" {
-				expect.Error(t, test.fault, func() error { _, err := l.load(); return err })
+			s := &sender{hosts: &Hosts{agent: Agent{Config: &config.Config{ClusterName: "edge"}}}, path: filepath.Join(dir, "host")}
+			if test.wantErr != "" {
+				expect.Error(t, test.wantErr, func() error {
+					_, err := s.load()
+					return err
+				})
 				return
 			}
-			var err error
-			if l.conn, err = l.load(); err != nil {
+			conn, err := s.load()
+			if err != nil {
 				t.Fatal(err)
 			}
-			expect.Equal(t, "address", "https://127.0.0.1:1", l.conn.address)
-			if again, err := l.load(); again != nil || err != nil {
+			s.conn = conn
+			expect.Equal(t, "address", "https://127.0.0.1:1", conn.address)
+			if again, err := s.load(); again != nil || err != nil {
 				t.Errorf("the same file again gives %v, %v; want neither", again, err)
 			}
 		})

@@ -1,14 +1,15 @@
-// Package heartbeat is how a Pull member and its hosts know of each other. On a host, a Listener times one
-// member's Lease. In the member, Hosts renews that Lease on every host, announces the cluster, and elects
-// the host to follow.
+// Package heartbeat implements both sides of a Pull member's heartbeat.
 //
-// It guarantees that:
-//   - no two clocks are compared: a beat is a change of renewTime, timed by whoever sees it;
-//   - silence counts only while the host is seen to work;
-//   - a beat costs one write, and an announce is written only when it changes;
-//   - one or two failed beats change no election.
+// On a host, a Listener times the renewals of one member's Lease. In the agent, Hosts runs one sender for each host,
+// which renews that Lease and writes the announce. From the results, Hosts elects the host to follow.
 //
-// It is no fence: for up to three beats, two hosts can each show that they are elected.
+// The package guarantees that:
+//   - no two clocks are compared: a heartbeat is any change of renewTime, timed by the process that sees it;
+//   - missing heartbeats count only while the host is known to work;
+//   - a heartbeat costs one write, and an announce is written only when it changes;
+//   - one or two failed heartbeats don't change the election.
+//
+// The election is not a lock: for up to three heartbeats, two hosts can both show that they are elected.
 package heartbeat
 
 import (
@@ -26,57 +27,59 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
 
-// The number of silent durations after which a member is Late, and Stopped.
+// The number of lease durations without a heartbeat after which a member is Late, and Stopped.
 const (
 	LateAfter    = 3
 	StoppedAfter = 5
 )
 
-// DurationOf returns the time between the beats of a Pull member.
+// DurationOf returns a Pull member's lease duration, which is the time between its heartbeats.
 func DurationOf(spec v1alpha1.ClusterSpec) time.Duration {
 	return time.Duration(ptr.Deref(spec.LeaseDurationSeconds, v1alpha1.DefaultLeaseDurationSeconds)) * time.Second
 }
 
-// Lease is what matters of one version of a heartbeat Lease. The zero Lease stands for none.
+// Lease holds the fields that Atoll reads from one version of a heartbeat Lease. The zero value means no Lease.
 type Lease struct {
 	UID      types.UID
 	Duration time.Duration
-	// HasFinalizers is what an agent that misbehaves can bring about.
+	// HasFinalizers is true only if someone else, such as a misbehaving agent, has added one.
 	HasFinalizers bool
 
-	version string
-	holder  string
-	renewed time.Time
+	resourceVersion string
+	holder          string
+	renewTime       time.Time
 }
 
-// LeaseOf returns what matters of a Lease.
+// LeaseOf returns the fields that Atoll reads from a Lease object.
 func LeaseOf(lease *coordinationv1.Lease) Lease {
 	l := Lease{
-		UID: lease.UID, version: lease.ResourceVersion, holder: ptr.Deref(lease.Spec.HolderIdentity, ""),
-		HasFinalizers: len(lease.Finalizers) > 0,
-		Duration:      time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second,
+		UID:             lease.UID,
+		Duration:        time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second,
+		HasFinalizers:   len(lease.Finalizers) > 0,
+		resourceVersion: lease.ResourceVersion,
+		holder:          ptr.Deref(lease.Spec.HolderIdentity, ""),
 	}
 	if lease.Spec.RenewTime != nil {
-		l.renewed = lease.Spec.RenewTime.Time
+		l.renewTime = lease.Spec.RenewTime.Time
 	}
 	return l
 }
 
-// NewLeaseClient returns a client that speaks protobuf in lists and watches too. A server takes times that no
-// client can read back from JSON, so one Lease could fail the list that all members' are in.
-func NewLeaseClient(config *rest.Config, client *http.Client) (*coordinationv1client.CoordinationV1Client, error) {
-	config = rest.CopyConfig(config)
-	config.ContentType = runtime.ContentTypeProtobuf
-	return coordinationv1client.NewForConfigAndClient(config, client)
+// isRenewalOf reports whether l is a heartbeat, given the last version that was seen.
+func (l Lease) isRenewalOf(last Lease) bool {
+	return l.UID == last.UID && !l.renewTime.IsZero() && !l.renewTime.Equal(last.renewTime)
 }
 
-// renews reports whether l is a beat, given the last version that was seen.
-func (l Lease) renews(last Lease) bool {
-	return l.UID == last.UID && !l.renewed.IsZero() && !l.renewed.Equal(last.renewed)
-}
-
-// predates reports whether l is an older version of other, as a watch that lags behind a read brings.
-func (l Lease) predates(other Lease) bool {
-	order, err := resourceversion.CompareResourceVersion(l.version, other.version)
+// isOlderThan reports whether l is an earlier version of other. A watch delivers those when it lags behind a read.
+func (l Lease) isOlderThan(other Lease) bool {
+	order, err := resourceversion.CompareResourceVersion(l.resourceVersion, other.resourceVersion)
 	return l.UID == other.UID && err == nil && order < 0
+}
+
+// NewLeaseClient returns a client that uses protobuf for lists and watches too. An API server accepts times that no
+// client can decode from JSON, so with JSON one member's Lease could break the list of all of them.
+func NewLeaseClient(restConfig *rest.Config, client *http.Client) (*coordinationv1client.CoordinationV1Client, error) {
+	restConfig = rest.CopyConfig(restConfig)
+	restConfig.ContentType = runtime.ContentTypeProtobuf
+	return coordinationv1client.NewForConfigAndClient(restConfig, client)
 }

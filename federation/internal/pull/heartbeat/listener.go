@@ -8,131 +8,140 @@ import (
 	"k8s.io/utils/clock"
 )
 
-// minSlack is the least that a read of the Lease may take without counting as an outage of the host.
-const minSlack = time.Second
+// minReadTimeout is the shortest time that a read of the Lease is given before it counts as an outage of the host.
+const minReadTimeout = time.Second
 
-// Pulse is what a Listener has found.
-type Pulse int
+// Event is what a Listener reports.
+type Event int
 
 const (
-	// Beating is a beat.
-	Beating Pulse = iota + 1
-	// Late is LateAfter silent durations.
+	// Received means that a heartbeat has arrived.
+	Received Event = iota + 1
+	// Late means that there has been no heartbeat for LateAfter lease durations.
 	Late
-	// Stopped is StoppedAfter silent durations.
+	// Stopped means that there has been no heartbeat for StoppedAfter lease durations.
 	Stopped
 )
 
-// ListenerConfig is what a Listener works with.
+// ListenerConfig configures a Listener.
 type ListenerConfig struct {
+	// Duration is the lease duration.
 	Duration time.Duration
 	Clock    clock.Clock
-	// Silent says that the member is known not to beat, so that there is nothing to time until it does.
+	// Silent is true if the member is known to send no heartbeats. The Listener then only waits for the first one.
 	Silent bool
-	// Read returns the Lease as it is now, and the zero Lease if there is none.
-	Read func(context.Context) (Lease, error)
-	// Found is called for every beat, and once for each of Late and Stopped in a silence.
-	Found func(Pulse)
+	// ReadLease reads the Lease from the API server. It returns the zero Lease if there is none.
+	ReadLease func(context.Context) (Lease, error)
+	// OnEvent is called for every heartbeat. After the last heartbeat, it is called once with Late and once with Stopped.
+	OnEvent func(Event)
 }
 
-// Listener times the beats of one member. A member that beats on time costs it no request.
+// Listener times one member's heartbeats. It sends no request while they arrive on time.
 //
-// A watch that brings nothing can't tell a silent member from a host that is hung, or a process that was
-// paused. So once a beat is overdue, the Listener reads the Lease every half duration. A read that fails or
-// comes late is an outage, at whose end the member gets its whole grace anew.
+// A quiet watch can mean a silent member, but also a hung host or a paused controller-manager. So when a heartbeat is
+// overdue, the Listener reads the Lease twice per lease duration. A read that fails or is late counts as an outage of
+// the host. When the outage ends, the member's grace period starts again.
 type Listener struct {
-	ListenerConfig
-	beats chan struct{}
+	config     ListenerConfig
+	heartbeats chan struct{}
 
 	mu   sync.Mutex
 	last Lease
 }
 
-// NewListener returns a Listener that has seen no Lease.
+// NewListener returns a Listener that has not seen the Lease yet.
 func NewListener(config ListenerConfig) *Listener {
-	return &Listener{ListenerConfig: config, beats: make(chan struct{}, 1)}
+	return &Listener{config: config, heartbeats: make(chan struct{}, 1)}
 }
 
-// See takes in a version of the Lease. The first of a Lease is no beat. It doesn't block.
-func (l *Listener) See(lease Lease) {
+// Observe records a version of the Lease. The first version that it sees is not a heartbeat. It doesn't block.
+func (l *Listener) Observe(lease Lease) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if lease.UID == "" || lease.predates(l.last) {
+	if lease.UID == "" || lease.isOlderThan(l.last) {
 		return
 	}
-	if lease.renews(l.last) {
-		signal(l.beats)
+	if lease.isRenewalOf(l.last) {
+		signal(l.heartbeats)
 	}
 	l.last = lease
 }
 
-// Run gives the member a whole grace from now, and returns once ctx has ended.
+// Run reports events until ctx ends. The member's grace period starts with the call.
 func (l *Listener) Run(ctx context.Context) {
-	s := l.silenceFrom(l.Clock.Now(), Beating)
-	if l.Silent {
-		s.pulse = Stopped
+	clock := l.config.Clock
+	s := l.newSilence(clock.Now(), Received)
+	if l.config.Silent {
+		s.reported = Stopped
 	}
-	timer := l.Clock.NewTimer(s.check.Sub(s.since))
+	timer := clock.NewTimer(s.nextCheck.Sub(s.since))
 	defer timer.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-l.beats:
-			s = l.silenceFrom(l.Clock.Now(), Beating)
-			l.Found(Beating)
+		case <-l.heartbeats:
+			s = l.newSilence(clock.Now(), Received)
+			l.config.OnEvent(Received)
 		case <-timer.C():
-			if s.pulse != Stopped && !l.Clock.Now().Before(s.check) {
+			if s.reported != Stopped && !clock.Now().Before(s.nextCheck) {
 				s = l.check(ctx, s)
 			}
 		}
-		if s.pulse != Stopped {
-			timer.Reset(s.check.Sub(l.Clock.Now()))
+		if s.reported != Stopped {
+			timer.Reset(s.nextCheck.Sub(clock.Now()))
 		}
 	}
 }
 
-// silence is the time since the last beat, or since the host's last outage.
+// silence is the period since the last heartbeat, or since the end of the host's last outage.
 type silence struct {
 	since time.Time
-	pulse Pulse
-	// check is when the Lease is read next.
-	check time.Time
-	// outage is set while the host is not known to work.
-	outage bool
+	// reported is the latest event.
+	reported Event
+	// nextCheck is when the Lease is read next.
+	nextCheck time.Time
+	// hostOutage is set from a failed read until a successful one.
+	hostOutage bool
 }
 
-func (l *Listener) silenceFrom(now time.Time, pulse Pulse) silence {
-	return silence{since: now, pulse: pulse, check: now.Add(l.Duration * 3 / 2)}
+func (l *Listener) newSilence(now time.Time, reported Event) silence {
+	return silence{since: now, reported: reported, nextCheck: now.Add(l.config.Duration * 3 / 2)}
 }
 
+// check reads the Lease, and reports Late or Stopped if that is due. It returns the updated silence.
 func (l *Listener) check(ctx context.Context, s silence) silence {
-	step := l.Duration / 2
-	slack := max(step, minSlack)
-	ctx, cancel := context.WithTimeout(ctx, slack)
+	interval := l.config.Duration / 2
+	timeout := max(interval, minReadTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	lease, err := l.Read(ctx)
-	l.See(lease)
+	lease, err := l.config.ReadLease(ctx)
+	l.Observe(lease)
 
-	now := l.Clock.Now()
-	switch {
-	case len(l.beats) > 0:
-	case err != nil:
-		s.outage, s.check = true, now
-	case s.outage, now.Sub(s.check) > slack:
-		return l.silenceFrom(now, s.pulse)
-	case s.pulse == Beating && s.check.Sub(s.since) >= LateAfter*l.Duration:
-		s.pulse = Late
-		l.Found(Late)
-	case s.check.Sub(s.since) >= StoppedAfter*l.Duration:
-		s.pulse = Stopped
-		l.Found(Stopped)
+	now := l.config.Clock.Now()
+	silentFor := s.nextCheck.Sub(s.since)
+	s.nextCheck = s.nextCheck.Add(interval)
+	if len(l.heartbeats) > 0 {
+		return s // Run starts a new silence when it receives the heartbeat
 	}
-	s.check = s.check.Add(step)
+	wasDelayed := now.Sub(s.since)-silentFor > timeout
+	switch {
+	case err != nil:
+		s.hostOutage = true
+		s.nextCheck = now.Add(interval)
+	case s.hostOutage, wasDelayed:
+		return l.newSilence(now, s.reported)
+	case s.reported == Received && silentFor >= LateAfter*l.config.Duration:
+		s.reported = Late
+		l.config.OnEvent(Late)
+	case silentFor >= StoppedAfter*l.config.Duration:
+		s.reported = Stopped
+		l.config.OnEvent(Stopped)
+	}
 	return s
 }
 
-// signal wakes whoever reads c, which has room for one.
+// signal wakes the reader of a channel with a buffer of one. It doesn't block.
 func signal(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:

@@ -9,7 +9,7 @@ import (
 
 type metrics struct {
 	connected, elected *prometheus.GaugeVec
-	beats              *prometheus.CounterVec
+	heartbeats         *prometheus.CounterVec
 }
 
 func newMetrics(registry prometheus.Registerer) metrics {
@@ -17,13 +17,13 @@ func newMetrics(registry prometheus.Registerer) metrics {
 	return metrics{
 		connected: factory.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "atoll_agent_host_connected",
-			Help: "1 while the host answered the last heartbeat and accepts the agent, else 0.",
+			Help: "1 while the host responded to the last heartbeat and accepts the agent, else 0.",
 		}, []string{"host"}),
 		elected: factory.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "atoll_agent_host_elected",
 			Help: "1 for the host whose Works the agent applies, else 0.",
 		}, []string{"host"}),
-		beats: factory.NewCounterVec(prometheus.CounterOpts{
+		heartbeats: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "atoll_agent_heartbeats_total",
 			Help: "Heartbeats to the host, by whether its Lease was renewed.",
 		}, []string{"host", "result"}),
@@ -35,16 +35,18 @@ type hostMetrics struct {
 	ok, failed         prometheus.Counter
 }
 
-// forHost names a host by its place among the flags, which a changed kubeconfig leaves as it is.
-func (m metrics) forHost(position int) hostMetrics {
-	host := strconv.Itoa(position + 1)
+// forHost labels a host with its position among the flags, which stays the same when its kubeconfig changes.
+func (m metrics) forHost(index int) hostMetrics {
+	host := strconv.Itoa(index + 1)
 	return hostMetrics{
-		connected: m.connected.WithLabelValues(host), elected: m.elected.WithLabelValues(host),
-		ok: m.beats.WithLabelValues(host, "ok"), failed: m.beats.WithLabelValues(host, "failed"),
+		connected: m.connected.WithLabelValues(host),
+		elected:   m.elected.WithLabelValues(host),
+		ok:        m.heartbeats.WithLabelValues(host, "ok"),
+		failed:    m.heartbeats.WithLabelValues(host, "failed"),
 	}
 }
 
-func (m hostMetrics) countBeat(ok bool) {
+func (m hostMetrics) countHeartbeat(ok bool) {
 	if ok {
 		m.ok.Inc()
 	} else {

@@ -1,0 +1,198 @@
+package member
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"syscall"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/flowcontrol"
+
+	"github.com/atoll-federation/atoll/federation/client/clientset/scheme"
+	"github.com/atoll-federation/atoll/federation/internal/config"
+	"github.com/atoll-federation/atoll/federation/internal/credentials"
+	"github.com/atoll-federation/atoll/util/text"
+)
+
+const (
+	// kubeSystemPath is the namespace whose UID is the cluster ID.
+	kubeSystemPath = "/api/v1/namespaces/" + metav1.NamespaceSystem
+	// maxResponseBytes limits how much of a response Connection.get reads.
+	maxResponseBytes = 1 << 20
+	// MaxValueLength is the schema's limit on a cluster ID or a version in a Cluster's status.
+	MaxValueLength = 128
+)
+
+var errNotKubernetes = errors.New("the response is not from a Kubernetes API server")
+
+// Connection holds the clients and sockets that reach one member with one set of credentials.
+type Connection struct {
+	credentials *credentials.Credentials
+	endpoint    string
+	dialer      *dialer
+
+	// probeClient never waits for another request.
+	probeClient *http.Client
+	// httpClient sends all other requests. metadata and rest are built on it, and add a rate limit and retries.
+	httpClient *http.Client
+	metadata   metadata.Interface
+	rest       rest.Interface
+
+	identity atomic.Pointer[identity]
+}
+
+// identity is a cluster ID, with the number of sockets that had closed before it was requested.
+type identity struct {
+	clusterID     string
+	closedSockets uint64
+}
+
+// NewConnection returns a connection to the server in restConfig. It opens no socket until the first request. The
+// token and password in creds are removed from all messages.
+func NewConnection(restConfig *rest.Config, creds *credentials.Credentials, cfg *config.Config) (*Connection, error) {
+	c := &Connection{credentials: creds, endpoint: restConfig.Host, dialer: newDialer()}
+	restConfig = rest.CopyConfig(restConfig)
+	restConfig.Dial = c.dialer.dial
+	restConfig.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(cfg.MemberQPS, cfg.MemberBurst)
+	restConfig.UserAgent = cfg.UserAgent
+	restConfig.WarningHandlerWithContext = rest.NoWarnings{}
+
+	transport, err := rest.TransportFor(restConfig)
+	if err != nil {
+		return nil, err
+	}
+	if restConfig.ExecProvider != nil {
+		transport = &cancelableTransport{next: transport}
+	}
+	c.probeClient = &http.Client{Transport: transport, CheckRedirect: credentials.RefuseRedirect}
+	c.httpClient = &http.Client{
+		Transport:     newReconnectTransport(transport, c.dialer),
+		CheckRedirect: credentials.RefuseRedirect,
+	}
+	c.metadata, err = metadata.NewForConfigAndClient(restConfig, c.httpClient)
+	if err != nil {
+		return nil, err
+	}
+	restConfig.NegotiatedSerializer = scheme.Codecs.WithoutConversion()
+	c.rest, err = rest.UnversionedRESTClientForConfigAndClient(restConfig, c.httpClient)
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Close closes all sockets. Running and later requests fail, including those of the connection's sessions.
+func (c *Connection) Close() {
+	c.dialer.shutDown()
+}
+
+// Describe formats an error for a status or a log: on one line, without credentials, and with the same text each time
+// the same thing goes wrong. A text that varied would cause a status write for each attempt.
+func (c *Connection) Describe(err error) string {
+	if errors.Is(err, net.ErrClosed) {
+		return "Atoll closed the connection because the member failed a probe"
+	}
+	if isClosedByPeer(err) {
+		return "the server closed the connection"
+	}
+	message := err.Error()
+	// The URL's query and the local port differ from one attempt to the next.
+	if urlErr, ok := errors.AsType[*url.Error](err); ok {
+		message = strings.Replace(message, urlErr.Error(), urlErr.Err.Error(), 1)
+	}
+	if opErr, ok := errors.AsType[*net.OpError](err); ok && opErr.Source != nil {
+		message = strings.Replace(message, opErr.Source.String()+"->", "", 1)
+	}
+	return text.Message(c.credentials.Redact(hidePluginOutput(message)))
+}
+
+// isClosedByPeer reports whether the other side ended the connection, as a load balancer without a backend does. Only
+// timing decides which of these errors the client sees.
+func isClosedByPeer(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+}
+
+// get requests a path once. If out is not nil, it decodes the JSON response into it.
+func (c *Connection) get(ctx context.Context, client *http.Client, path string, out any) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.endpoint+path, nil)
+	if err != nil {
+		return err
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxResponseBytes))
+	switch {
+	case err != nil:
+		return err
+	case response.StatusCode != http.StatusOK:
+		return &responseError{path: path, code: response.StatusCode, body: body}
+	case out != nil && json.Unmarshal(body, out) != nil:
+		return fmt.Errorf("GET %s: %w", path, errNotKubernetes)
+	}
+	return nil
+}
+
+// readClusterID reads the UID of kube-system, which also proves that the credentials work.
+func (c *Connection) readClusterID(ctx context.Context, client *http.Client) (string, error) {
+	closedSockets := c.dialer.closed.Load()
+	var namespace metav1.PartialObjectMetadata
+	if err := c.get(ctx, client, kubeSystemPath, &namespace); err != nil {
+		return "", err
+	}
+	id := string(namespace.UID)
+	if id == "" || id != text.Line(id, MaxValueLength) {
+		return "", fmt.Errorf("GET %s: %w", kubeSystemPath, errNotKubernetes)
+	}
+	c.identity.Store(&identity{clusterID: id, closedSockets: closedSockets})
+	return id, nil
+}
+
+// cachedClusterID returns the ID that was read last, unless a socket has closed since. That is safe because a server
+// can't be replaced without closing its sockets.
+func (c *Connection) cachedClusterID(ctx context.Context) (string, error) {
+	if cached := c.identity.Load(); cached != nil && cached.closedSockets == c.dialer.closed.Load() {
+		return cached.clusterID, nil
+	}
+	return c.readClusterID(ctx, c.httpClient)
+}
+
+// responseError is an HTTP response with a status other than 200.
+type responseError struct {
+	path string
+	code int
+	body []byte
+}
+
+func (e *responseError) Error() string {
+	statusText := http.StatusText(e.code)
+	summary := fmt.Sprintf("GET %s returned %d %s", e.path, e.code, statusText)
+	var status metav1.Status
+	if json.Unmarshal(e.body, &status) == nil && status.Message != "" && status.Message != statusText {
+		return summary + ": " + status.Message
+	}
+	// A health endpoint lists its checks, and starts the line of a failed one with "[-]".
+	var failed []string
+	for line := range strings.Lines(string(e.body)) {
+		if check, ok := strings.CutPrefix(line, "[-]"); ok {
+			failed = append(failed, strings.TrimSpace(check))
+		}
+	}
+	if len(failed) > 0 {
+		return summary + ": " + text.List(failed)
+	}
+	return summary
+}
