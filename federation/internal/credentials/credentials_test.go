@@ -127,8 +127,12 @@ func TestParse(t *testing.T) {
 			},
 			server,
 			rest.Config{
-				Host:            server,
-				TLSClientConfig: rest.TLSClientConfig{CertData: []byte(crlf(cert)), KeyData: []byte(crlf(key)), CAData: []byte(crlf(ca))},
+				Host: server,
+				TLSClientConfig: rest.TLSClientConfig{
+					CertData: []byte(crlf(cert)),
+					KeyData:  []byte(crlf(key)),
+					CAData:   []byte(crlf(ca)),
+				},
 			},
 		},
 		"the key kubeconfig": {secret{"kubeconfig": plain}, "", withToken},
@@ -148,8 +152,10 @@ func TestParse(t *testing.T) {
 
 func TestParseRefuses(t *testing.T) {
 	const (
-		noCredential = "it has no credential: give a kubeconfig with a user (key kubeconfig, value or config), or token, or tls.crt and tls.key"
-		badToken     = `the token has a space, a line break or a character that is not ASCII inside it: give it on one line, without "Bearer"`
+		noCredential = "it has no credential: " +
+			"give a kubeconfig with a user (key kubeconfig, value or config), or token, or tls.crt and tls.key"
+		badToken = `the token has a space, a line break or a character that is not ASCII inside it: ` +
+			`give it on one line, without "Bearer"`
 		halfPair     = "a client certificate (tls.crt) and its key (tls.key) must come together"
 		badPair      = "the client certificate (tls.crt) and key (tls.key) are not a matching pair in PEM"
 		badAuthority = "the certificate authority (ca.crt) contains no PEM certificate: check that it is not base64-encoded twice"

@@ -57,7 +57,8 @@ func TestKubeconfigAsPeopleSaveIt(t *testing.T) {
 		"with space around the token":         edit(token, `" `+token+`\n"`),
 		"with one context and no current one": edit("current-context: x\n", ""),
 		"with other contexts":                 plain + "- {name: z, context: {cluster: gone, user: gone}}\n",
-		"with an unused user that is refused": edit("users:\n", "users:\n- {name: v, user: {tokenFile: token, exec: {command: plugin}}}\n"),
+		"with an unused user that is refused": edit("users:\n",
+			"users:\n- {name: v, user: {tokenFile: token, exec: {command: plugin}}}\n"),
 	} {
 		t.Run(name, func(t *testing.T) {
 			checkConfig(t, secret{"kubeconfig": file}, "", Policy{}, rest.Config{Host: server, BearerToken: token})
@@ -77,8 +78,13 @@ func TestKubeconfigFields(t *testing.T) {
 			file: kubeconfig("tls-server-name: kubernetes, certificate-authority-data: "+base64Of(ca),
 				"client-certificate-data: "+base64Of(cert)+", client-key-data: "+base64Of(key)),
 			want: rest.Config{
-				Host:            server,
-				TLSClientConfig: rest.TLSClientConfig{ServerName: "kubernetes", CAData: []byte(ca), CertData: []byte(cert), KeyData: []byte(key)},
+				Host: server,
+				TLSClientConfig: rest.TLSClientConfig{
+					ServerName: "kubernetes",
+					CAData:     []byte(ca),
+					CertData:   []byte(cert),
+					KeyData:    []byte(key),
+				},
 			},
 		},
 		"a path prefix": {
@@ -98,7 +104,8 @@ func TestKubeconfigFields(t *testing.T) {
 		},
 		"an allowed exec plugin, which never gets a terminal": {
 			file: kubeconfig("extensions: [{name: client.authentication.k8s.io/exec, extension: {audience: a}}]",
-				"exec: {apiVersion: client.authentication.k8s.io/v1, command: plugin, args: [a], env: [{name: REGION, value: eu}], interactiveMode: Always}"),
+				"exec: {apiVersion: client.authentication.k8s.io/v1, command: plugin, args: [a], "+
+					"env: [{name: REGION, value: eu}], interactiveMode: Always}"),
 			policy: Policy{AllowedExecPlugins: []string{"other", "plugin"}},
 			want: rest.Config{Host: server, ExecProvider: &clientcmdapi.ExecConfig{
 				APIVersion: "client.authentication.k8s.io/v1", Command: "plugin", Args: []string{"a"},
@@ -134,7 +141,8 @@ func refusals() map[string]refusal {
 		},
 		"skipped verification": {
 			kubeconfig("insecure-skip-tls-verify: true", "exec: {command: plugin}"),
-			"sets insecure-skip-tls-verify: give the member's certificate authority instead, or start the controller with --allow-insecure-members",
+			"sets insecure-skip-tls-verify: give the member's certificate authority instead, " +
+				"or start the controller with --allow-insecure-members",
 		},
 		"another plugin": {
 			kubeconfig("", "exec: {command: other, args: ["+token+"]}"), `runs the exec plugin "other"` + notNamed,
@@ -167,10 +175,13 @@ func refusals() map[string]refusal {
 			"has 2 contexts and no current-context: set it",
 		},
 	}
-	for _, variable := range []string{"PATH", "ENV", "BASH_ENV", "LD_PRELOAD", "LD_LIBRARY_PATH", "DYLD_INSERT_LIBRARIES", "PATH=" + token} {
+	for _, variable := range []string{
+		"PATH", "ENV", "BASH_ENV", "LD_PRELOAD", "LD_LIBRARY_PATH", "DYLD_INSERT_LIBRARIES", "PATH=" + token,
+	} {
 		tests["a plugin with "+variable] = refusal{
 			kubeconfig("", "exec: {command: plugin, env: [{name: REGION, value: eu}, {name: "+variable+", value: "+token+"}]}"),
-			"sets " + strings.TrimSuffix(variable, "="+token) + " for its exec plugin, which is refused because it changes what code runs",
+			"sets " + strings.TrimSuffix(variable, "="+token) +
+				" for its exec plugin, which is refused because it changes what code runs",
 		}
 	}
 	return tests
@@ -179,7 +190,8 @@ func refusals() map[string]refusal {
 func TestKubeconfigRefusals(t *testing.T) {
 	for name, test := range refusals() {
 		t.Run(name, func(t *testing.T) {
-			checkRefusal(t, secret{"value": test.file}, "", Policy{AllowedExecPlugins: []string{"plugin"}}, `the kubeconfig in key "value" `+test.want)
+			policy := Policy{AllowedExecPlugins: []string{"plugin"}}
+			checkRefusal(t, secret{"value": test.file}, "", policy, `the kubeconfig in key "value" `+test.want)
 		})
 	}
 }

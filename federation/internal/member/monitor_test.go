@@ -91,7 +91,9 @@ func TestMonitor(t *testing.T) {
 				m.KnownClusterID = "a"
 				slowNodes(member, clock)
 			},
-			want: []string{"0s Healthy", "1s info of a", "5s Healthy", "10s Healthy", "15s Healthy", "16s info of a", "20s Healthy"},
+			want: []string{
+				"0s Healthy", "1s info of a", "5s Healthy", "10s Healthy", "15s Healthy", "16s info of a", "20s Healthy",
+			},
 		},
 		"a hung node list delays only the first probe, and briefly": {
 			span: 20 * time.Second,

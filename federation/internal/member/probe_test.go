@@ -81,7 +81,8 @@ func TestProbeHonoursPrefixHealthPathAndServerName(t *testing.T) {
 	// The name is in httptest's certificate. It is never resolved.
 	conn := connectTo(t, server.URL+"/k8s/c-1/", server.Certificate().Raw, "tls-server-name: example.com", "token: "+token)
 	check(t, "result", passed("example.com"), conn.probe(t.Context(), "/readyz?exclude=etcd", longTimeout))
-	check(t, "requests", []string{"/k8s/c-1/readyz?exclude=etcd", "/k8s/c-1/api/v1/namespaces/kube-system"}, member.TakeRequests())
+	want := []string{"/k8s/c-1/readyz?exclude=etcd", "/k8s/c-1/api/v1/namespaces/kube-system"}
+	check(t, "requests", want, member.TakeRequests())
 }
 
 func TestProbeFollowsNoRedirect(t *testing.T) {

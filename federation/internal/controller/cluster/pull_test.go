@@ -223,7 +223,9 @@ func TestPullMember(t *testing.T) {
 			check(f.t, "last seen before a renewal", time.Time{}, f.controller.LastSeen("edge"))
 			f.clock.Step(time.Second)
 			renew(epoch.Add(2 * time.Hour))
-			eventually(f.t, "the heartbeat is seen", func() bool { return f.controller.LastSeen("edge").Equal(epoch.Add(time.Second)) })
+			eventually(f.t, "the heartbeat is seen", func() bool {
+				return f.controller.LastSeen("edge").Equal(epoch.Add(time.Second))
+			})
 		},
 		"another cluster is refused by the pin": func(f *pullFixture) {
 			f.cluster.Spec.ClusterID = "a"

@@ -79,7 +79,7 @@ func TestPushMember(t *testing.T) {
 			f.expect(time.Minute)
 			f.expectSessions("m", 1, true)
 		},
-		"a duplicate created in the same second stays one, until the primary is deleted": func(f *pushFixture, server *fakemember.Server) {
+		"a duplicate of the same age waits until the primary is deleted": func(f *pushFixture, server *fakemember.Server) {
 			f.join("again", server)
 			f.restart()
 			f.expect(time.Minute, "0s again DuplicateCluster")

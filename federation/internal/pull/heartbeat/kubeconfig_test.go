@@ -45,7 +45,8 @@ func TestLoadKubeconfig(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			s := &sender{hosts: &Hosts{agent: Agent{Config: &config.Config{ClusterName: "edge"}}}, path: filepath.Join(dir, "host")}
+			hosts := &Hosts{agent: Agent{Config: &config.Config{ClusterName: "edge"}}}
+			s := &sender{hosts: hosts, path: filepath.Join(dir, "host")}
 			if test.wantErr != "" {
 				expect.Error(t, test.wantErr, func() error {
 					_, err := s.load()
