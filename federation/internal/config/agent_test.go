@@ -9,7 +9,7 @@ import (
 	"github.com/atoll-federation/atoll/test/expect"
 )
 
-func TestFlagDefaults(t *testing.T) {
+func TestAgentFlagDefaults(t *testing.T) {
 	got := map[string]string{}
 	AgentFlags().VisitAll(func(f *pflag.Flag) { got[f.Name] = f.DefValue })
 	expect.Equal(t, "defaults", map[string]string{
@@ -23,14 +23,14 @@ func TestFlagDefaults(t *testing.T) {
 }
 
 func TestHostsKeepTheirOrderAndTheirCommas(t *testing.T) {
-	o, err := ParseAgent(strings.Fields("--cluster-name=edge --host-kubeconfig=z,y --host-kubeconfig=a"))
+	cfg, err := ParseAgent(strings.Fields("--cluster-name=edge --host-kubeconfig=z,y --host-kubeconfig=a"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	expect.Equal(t, "hosts", []string{"z,y", "a"}, o.HostKubeconfigs)
+	expect.Equal(t, "hosts", []string{"z,y", "a"}, cfg.HostKubeconfigs)
 }
 
-func TestWrongFlags(t *testing.T) {
+func TestAgentFlagValidation(t *testing.T) {
 	const valid = "--cluster-name=edge --host-kubeconfig=a "
 	for args, want := range map[string]string{
 		"--host-kubeconfig=a":                                    "--cluster-name is required...",

@@ -163,8 +163,8 @@ func (c *Config) LeaseAnnotations() map[string]string {
 	return map[string]string{leaseAnnotation: string(encoded)}
 }
 
-// FromLease returns the Config that a Lease's annotations publish. If they publish none, or with an error, it returns
-// the defaults.
+// FromLease returns the Config that a Lease's annotations publish. If they publish none, or it can't be decoded, it
+// returns the defaults.
 func FromLease(annotations map[string]string) (c *Config, published bool, err error) {
 	c = Default()
 	encoded, published := annotations[leaseAnnotation]
@@ -172,7 +172,8 @@ func FromLease(annotations map[string]string) (c *Config, published bool, err er
 		return c, false, nil
 	}
 	if err := json.Unmarshal([]byte(encoded), c); err != nil {
-		return Default(), false, fmt.Errorf("annotation %s: %w; use the atollctl of the controller-manager's release", leaseAnnotation, err)
+		return Default(), false, fmt.Errorf(
+			"annotation %s: %w; use the atollctl of the controller-manager's release", leaseAnnotation, err)
 	}
 	return c, true, nil
 }

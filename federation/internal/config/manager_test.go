@@ -7,16 +7,13 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/atoll-federation/atoll/federation/internal/controller/autofederate"
-	"github.com/atoll-federation/atoll/federation/internal/controller/cluster"
-	"github.com/atoll-federation/atoll/federation/internal/credentials"
-	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
-	"github.com/atoll-federation/atoll/federation/internal/process"
+	"github.com/atoll-federation/atoll/test/expect"
 )
 
-func TestFlagDefaults(t *testing.T) {
+func TestManagerFlagDefaults(t *testing.T) {
 	want := map[string]string{
 		"kubeconfig": "", "context": "", "master": "",
 		"namespace": "atoll-system", "federation-name": "", "paused": "false",
@@ -41,51 +38,101 @@ func TestFlagDefaults(t *testing.T) {
 	}
 }
 
-func TestEachFlagSetsItsOption(t *testing.T) {
-	got, err := ParseManager(strings.Fields(`--kubeconfig=k --context=c --master=m --namespace=ns --federation-name=fed --paused
-		--namespace-kinds=ConfigMap,Gadget.example.com --federate-all-namespaces --ignored-metadata-prefixes=x/
-		--deletion-delay=14s --max-pending-deletions=15 --workload-kinds=Service --eviction-rate=16 --unhealthy-cluster-threshold=0.17
-		--cluster-monitor-period=1s --cluster-health-timeout=2s --cluster-health-path=/readyz --zone-refresh-period=3s
-		--cluster-failure-threshold=4 --cluster-success-threshold=5
-		--kube-api-qps=6 --kube-api-burst=7 --member-qps=0.5 --member-burst=9 --member-workers=10
-		--credential-namespaces=a,b --credential-namespaces=c --allowed-exec-plugins=p --allow-insecure-members
-		--leader-elect=false --leader-elect-lease-duration=13s --leader-elect-renew-deadline=12s --leader-elect-retry-period=11s
-		--http-address=127.0.0.1:0 --profiling -v 2 --version -h`))
+// everyManagerFlag gives every flag but --version and --help a value other than its default.
+const everyManagerFlag = `--kubeconfig=k --context=c --master=m --namespace=ns --federation-name=fed --paused
+	--namespace-kinds=ConfigMap,Gadget.example.com --federate-all-namespaces --ignored-metadata-prefixes=x/
+	--deletion-delay=14s --max-pending-deletions=15 --workload-kinds=Service --eviction-rate=16 --unhealthy-cluster-threshold=0.17
+	--cluster-monitor-period=1s --cluster-health-timeout=2s --cluster-health-path=/readyz --zone-refresh-period=3s
+	--cluster-failure-threshold=4 --cluster-success-threshold=5
+	--kube-api-qps=6 --kube-api-burst=7 --member-qps=0.5 --member-burst=9 --member-workers=10
+	--credential-namespaces=a,b --credential-namespaces=c --allowed-exec-plugins=p --allow-insecure-members
+	--leader-elect=false --leader-elect-lease-duration=13s --leader-elect-renew-deadline=12s --leader-elect-retry-period=11s
+	--http-address=127.0.0.1:0 --profiling -v 2`
+
+func TestEachFlagSetsItsField(t *testing.T) {
+	got, err := ParseManager(strings.Fields(everyManagerFlag + " --version -h"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	kinds := manifest.Kinds{{Kind: "ConfigMap"}, {Group: "example.com", Kind: "Gadget"}}
-	want := &Options{
-		Kubeconfig: "k", Context: "c", Master: "m", HostQPS: 6, HostBurst: 7, Namespace: "ns",
-		Cluster: cluster.Options{
-			MonitorPeriod: time.Second, HealthTimeout: 2 * time.Second, HealthPath: "/readyz", ZoneRefreshPeriod: 3 * time.Second,
-			Thresholds: cluster.Thresholds{Failure: 4, Success: 5}, QPS: 0.5, Burst: 9,
-			CredentialNamespaces: []string{"a", "b", "c"},
-			Policy:               credentials.Policy{AllowedExecPlugins: []string{"p"}, AllowInsecure: true},
-		},
-		Delivery: delivery.Options{Federation: "fed", Workers: 10, Paused: true, Kinds: append(kinds, manifest.Secret),
-			WorkloadKinds: manifest.Kinds{{Kind: "Service"}, manifest.Secret, manifest.ConfigMap}},
-		namespaceKinds: []string{"ConfigMap", "Gadget.example.com"},
-		Namespaces: namespace.Options{
-			Kinds: kinds, Ignored: manifest.Ignored{"x/"}, CredentialNamespaces: []string{"a", "b", "c"},
-			DeletionDelay: 14 * time.Second, MaxPendingDeletions: 15,
-		},
-		workloadKinds: []string{"Service"},
-		Workloads: workload.Options{
-			Kinds: manifest.Kinds{{Kind: "Service"}}, DeletionDelay: 14 * time.Second, MaxPendingDeletions: 15, EvictionRate: 16, UnhealthyThreshold: 0.17,
-		},
-		Shortway: autofederate.Options{All: true, Paused: true, Ignored: manifest.Ignored{"x/"}, CredentialNamespaces: []string{"a", "b", "c"}},
-		Process: sharedflags.Process{
-			Election:    process.Timings{LeaseDuration: 13 * time.Second, RenewDeadline: 12 * time.Second, RetryPeriod: 11 * time.Second},
-			HTTPAddress: "127.0.0.1:0", Profiling: true, Verbosity: 2, Version: true, Help: true,
-		},
-	}
-	if diff := cmp.Diff(want, got, cmp.AllowUnexported(Options{})); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
+	expect.Equal(t, "config", &Config{
+		Version:                   BuildVersion(),
+		FederationName:            "fed",
+		Paused:                    true,
+		NamespaceKinds:            kinds,
+		FederateAllNamespaces:     true,
+		IgnoredMetadataPrefixes:   manifest.Ignored{"x/"},
+		DeletionDelay:             metav1.Duration{Duration: 14 * time.Second},
+		MaxPendingDeletions:       15,
+		CredentialNamespaces:      []string{"a", "b", "c"},
+		ClusterHealthPath:         "/readyz",
+		AllowedExecPlugins:        []string{"p"},
+		AllowInsecureMembers:      true,
+		WorkloadKinds:             manifest.Kinds{{Kind: "Service"}},
+		EvictionRate:              16,
+		UnhealthyClusterThreshold: 0.17,
+
+		Kubeconfig:   "k",
+		Context:      "c",
+		Master:       "m",
+		Namespace:    "ns",
+		KubeAPIQPS:   6,
+		KubeAPIBurst: 7,
+
+		ClusterMonitorPeriod:    time.Second,
+		ClusterHealthTimeout:    2 * time.Second,
+		ClusterFailureThreshold: 4,
+		ClusterSuccessThreshold: 5,
+		ZoneRefreshPeriod:       3 * time.Second,
+		MemberQPS:               0.5,
+		MemberBurst:             9,
+		MemberWorkers:           10,
+
+		LeaderElectNamespace: metav1.NamespaceSystem,
+		LeaseDuration:        13 * time.Second,
+		RenewDeadline:        12 * time.Second,
+		RetryPeriod:          11 * time.Second,
+		HTTPAddress:          "127.0.0.1:0",
+		Profiling:            true,
+		Verbosity:            2,
+		PrintVersion:         true,
+		PrintHelp:            true,
+	}, got)
+	expect.Equal(t, "managed namespace kinds", append(kinds, manifest.Secret), got.ManagedNamespaceKinds())
+	expect.Equal(t, "managed workload kinds",
+		manifest.Kinds{{Kind: "Service"}, manifest.Secret, manifest.ConfigMap}, got.ManagedWorkloadKinds())
+}
+
+func TestManagerArgsReproduceTheConfig(t *testing.T) {
+	for name, args := range map[string]string{
+		"every flag":            everyManagerFlag,
+		"empty lists":           "--namespace-kinds= --workload-kinds= --ignored-metadata-prefixes=",
+		"a value with a comma":  `--allowed-exec-plugins="a,b",c`,
+		"a value with brackets": "--allowed-exec-plugins=[a]",
+	} {
+		t.Run(name, func(t *testing.T) {
+			cfg := mustParseManager(t, strings.Fields(args))
+			expect.Equal(t, "config", cfg, mustParseManager(t, cfg.ManagerArgs()))
+		})
 	}
 }
 
-func TestFlagChecks(t *testing.T) {
+func TestManagerArgsOmitTheDefaults(t *testing.T) {
+	expect.Equal(t, "by default", nil, Default().ManagerArgs())
+	cfg := mustParseManager(t, []string{"--paused", "--deletion-delay=60s", "--workload-kinds="})
+	expect.Equal(t, "with changes", []string{"--paused=true", "--workload-kinds="}, cfg.ManagerArgs())
+}
+
+func mustParseManager(t *testing.T, args []string) *Config {
+	t.Helper()
+	cfg, err := ParseManager(args)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return cfg
+}
+
+func TestManagerFlagValidation(t *testing.T) {
 	long := strings.Repeat("a", 64)
 	// The keys are the arguments, and the values the error.
 	tests := map[string]string{

@@ -3,205 +3,275 @@ package failover
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"time"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 )
 
-// answerRequests must see the last state: a request stays until what it led to is stored.
-func (m *machine) answerRequests() {
-	for i := range m.Members {
-		member := &m.Members[i]
-		e := m.evictions[member.Name] // one that blocks can still be taken back
-		if member.EvictionRequest != "" && m.copies[member.Name] == nil && (e == nil || !Blocks(e)) && !m.isToBeForced(member) {
-			m.HandledRequests = append(m.HandledRequests, member.Name)
+// This file begins evictions. purge.go takes them from there to their end.
+
+const (
+	messagePaused       = "the member is paused"
+	messagePodsMayExist = "purgeMode is Immediately, and the member is not Ready, so its pods may still run; " +
+		"if they are sure to be gone, use atollctl evict --force"
+)
+
+// findHandledRequests must run before anything changes the State, so that a request stays until its effect is stored.
+func (d *decider) findHandledRequests() {
+	for i := range d.Members {
+		member := &d.Members[i]
+		if member.EvictionRequest == "" || d.instances[member.Name] != nil {
+			continue
+		}
+		// An eviction that blocks can still be cancelled, and the request is then needed again.
+		e := d.evictions[member.Name]
+		if (e == nil || !Blocks(e)) && !d.shouldForce(member) {
+			d.HandledRequests = append(d.HandledRequests, member.Name)
 		}
 	}
 }
 
-// isToBeForced reports whether a new copy waits for the old one in a member, and is asked not to.
-func (m *machine) isToBeForced(member *Candidate) bool {
-	if member.EvictionRequest != v1alpha1.EvictByForce || m.copies[member.Name] != nil {
+// shouldForce reports whether a new instance waits for the old one in a member to go, and a user has asked it not to.
+func (d *decider) shouldForce(member *Candidate) bool {
+	if member.EvictionRequest != v1alpha1.EvictByForce || d.instances[member.Name] != nil {
 		return false
 	}
-	if e := m.evictions[member.Name]; e != nil {
+	if e := d.evictions[member.Name]; e != nil {
 		return Blocks(e)
 	}
-	if !member.InLedger || m.Policy.PurgeMode != v1alpha1.PurgeImmediately {
+	if !member.InLedger || d.Policy.PurgeMode != v1alpha1.PurgeImmediately {
 		return false
 	}
-	for i, verdict := range m.Request.Schedule(m.sites(replacing)) {
-		if other := &m.Members[i]; verdict == placement.Placed && other != member && m.copies[other.Name] == nil {
+	// The instance is deselected. Forcing it skips the deletion brake, which is justified only if a new instance waits.
+	for i, reason := range d.Request.Schedule(d.candidatesFor(replaceInstance)) {
+		other := &d.Members[i]
+		if reason == placement.Placed && other != member && d.instances[other.Name] == nil {
 			return true
 		}
 	}
 	return false
 }
 
-// force makes an eviction of a removal that a new copy waits for.
-func (m *machine) force(member *Candidate) {
-	if m.evictions[member.Name] == nil {
+// force stops new instances from waiting for the old one in a member. A deselected instance gets an eviction for this.
+func (d *decider) force(member *Candidate) {
+	if d.evictions[member.Name] == nil {
 		e := v1alpha1.Eviction{
-			Cluster: member.Name, ClusterID: member.ClusterID, Reason: v1alpha1.EvictionManual, State: v1alpha1.EvictionPurging, Since: *m.stamp(),
-			Generation: m.Generation, PurgeMode: v1alpha1.PurgeImmediately, Message: "the new copy no longer waits for its removal",
+			Cluster:    member.Name,
+			ClusterID:  member.ClusterID,
+			Reason:     v1alpha1.EvictionManual,
+			State:      v1alpha1.EvictionPurging,
+			Since:      *d.timestamp(),
+			Generation: d.Generation,
+			PurgeMode:  v1alpha1.PurgeImmediately,
+			Message:    "the new instance no longer waits for its removal",
 		}
-		m.evictions[member.Name], m.Begun = &e, append(m.Begun, e)
+		d.evictions[member.Name] = &e
+		d.Begun = append(d.Begun, e)
 	}
-	m.evictions[member.Name].Forced = true
+	d.evictions[member.Name].Forced = true
 }
 
-// evict begins the evictions that are due and can be made, and notes why the others wait.
-func (m *machine) evict() {
-	for _, name := range slices.Sorted(maps.Keys(m.copies)) {
-		c, member, waiting := m.copies[name], m.members[name], m.evictions[name]
-		reason, due := m.failure(c)
+// beginEvictions begins the evictions that are due and possible, and records why the other due ones must wait.
+func (d *decider) beginEvictions() {
+	for _, name := range sortedKeys(d.instances) {
+		member := d.members[name]
+		reason, due := d.Policy.evictionDue(d.instances[name])
 		if reason != "" {
-			m.EvictionDue[name] = due
+			d.EvictionDue[name] = due
 		}
-		switch {
-		case member.EvictionRequest != "":
+		if member.EvictionRequest != "" {
 			reason = v1alpha1.EvictionManual
-		case reason == "" || !m.reached(due):
-			delete(m.evictions, name)
+		} else if reason == "" || !d.hasReached(due) {
+			delete(d.evictions, name)
 			continue
 		}
 
-		e := &v1alpha1.Eviction{Cluster: name, ClusterID: member.ClusterID, Reason: reason, State: v1alpha1.EvictionWaiting, Since: *m.stamp()}
-		if waiting != nil && waiting.Reason == reason {
+		e := &v1alpha1.Eviction{
+			Cluster:   name,
+			ClusterID: member.ClusterID,
+			Reason:    reason,
+			State:     v1alpha1.EvictionWaiting,
+			Since:     *d.timestamp(),
+		}
+		if waiting := d.evictions[name]; waiting != nil && waiting.Reason == reason {
 			e.Since = waiting.Since
 		}
-		m.evictions[name] = e
-		replacement, stuck, why := m.clearWay(e)
-		if why != "" {
-			m.stuck[name], e.Message = stuck, why
+		d.evictions[name] = e
+
+		next := d.findTakeover(name)
+		if waitReason, message := d.whyEvictionWaits(e, next); waitReason != "" {
+			d.waitReasons[name] = waitReason
+			e.Message = message
 			continue
 		}
-		m.begin(e, replacement)
+		d.beginEviction(e, next.replacement)
 	}
 }
 
-// clearWay returns the member to move to, which is nil if the others are to take over its replicas, or else the
-// reason for Scheduled and why the eviction must wait.
-func (m *machine) clearWay(e *v1alpha1.Eviction) (replacement *Candidate, stuck, why string) {
-	member, automatic := m.members[e.Cluster], e.Reason != v1alpha1.EvictionManual
-	replacement, takers, whyNone := m.replacementFor(e.Cluster)
-	returning := replacement != nil && m.serves(replacement.Name)
-	waitsForPods := m.Policy.PurgeMode == v1alpha1.PurgeImmediately && member.EvictionRequest != v1alpha1.EvictByForce
-	// A member that has died shows only a moment later. That matters if it may have gone down with this one, as
-	// all do for a host that is cut off, and if this copy is to go before the new one has been seen.
-	var since metav1.Time
-	if down := m.copies[e.Cluster].DownSince; down != nil {
-		since = *down
-	} else if waitsForPods {
-		since = e.Since
+// whyEvictionWaits returns a reason for the Scheduled condition and a message, or empty strings if the eviction may begin.
+func (d *decider) whyEvictionWaits(e *v1alpha1.Eviction, next takeover) (reason, message string) {
+	member := d.members[e.Cluster]
+	returnsToServing := next.replacement != nil && d.isServing(next.replacement.Name)
+	purgesFirst := d.Policy.PurgeMode == v1alpha1.PurgeImmediately && member.EvictionRequest != v1alpha1.EvictByForce
+	unavailable := d.unavailableReplicaHolder(e.Cluster)
+
+	// It takes a while to notice that a member is down, so the members that take over must have been seen recently in two
+	// cases. They may have failed together with this one, as all seem to when the host is cut off. Or this instance is
+	// deleted before the new one has reported anything.
+	var seenSince time.Time
+	if downSince := d.instances[e.Cluster].DownSince; downSince != nil {
+		seenSince = downSince.Time
+	} else if purgesFirst {
+		seenSince = e.Since.Time
 	}
 
-	switch unready := m.unreadySharer(e.Cluster); {
+	switch {
 	case member.Paused:
-		return nil, v1alpha1.ReasonPaused, "the member is paused"
-	case automatic && m.Moves >= maxMoves && !returning:
-		return nil, v1alpha1.ReasonFailoverExhausted, fmt.Sprintf("%d moves have brought no Healthy copy, so it stays until its spec is changed", maxMoves)
-	case len(takers) == 0:
-		return nil, v1alpha1.ReasonNoReplacement, "the copy stays, since no member can replace it: " + whyNone
-	case waitsForPods && m.CopiesMissing:
-		return nil, v1alpha1.ReasonNoReplacement, "the copy stays, since purgeMode is Immediately and a new one would lack a ConfigMap or a Secret (see the condition Synced)"
-	case waitsForPods && unready != nil:
-		return nil, v1alpha1.ReasonNoReplacement, fmt.Sprintf("the copy stays, since its replicas could go to %s, which is %s", unready.Name, unready.Unavailable)
-	case m.blocker() != "" || waitsForPods && m.awaited() != "":
-		return nil, v1alpha1.ReasonAwaitingPurge, fmt.Sprintf("the copy in %s must be gone first", m.awaited())
-	case waitsForPods && !member.Ready:
-		return nil, v1alpha1.ReasonAwaitingPurge, outOfReach
-	case waitsForPods && m.Divided && !slices.Equal(m.last.ReplicaHolders(), m.state().ReplicaHolders()):
-		return nil, v1alpha1.ReasonProgressing, "the replicas are divided anew first"
+		return v1alpha1.ReasonPaused, messagePaused
+	case e.Reason != v1alpha1.EvictionManual && d.Moves >= maxMoves && !returnsToServing:
+		return v1alpha1.ReasonFailoverExhausted,
+			fmt.Sprintf("%d moves have produced no Healthy instance, so it stays until its spec is changed", maxMoves)
+	case len(next.members) == 0:
+		return v1alpha1.ReasonNoReplacement, "the instance stays, since no member can replace it: " + next.whyNone
+	case purgesFirst && d.CopiesMissing:
+		return v1alpha1.ReasonNoReplacement, "the instance stays, since purgeMode is Immediately and " +
+			"a new one would lack a ConfigMap or a Secret (see the condition Synced)"
+	case purgesFirst && unavailable != nil:
+		return v1alpha1.ReasonNoReplacement, fmt.Sprintf(
+			"the instance stays, since its replicas could go to %s, which is %s", unavailable.Name, unavailable.Unavailable)
+	case d.blockingPurge() != "" || purgesFirst && d.blockingMember() != "":
+		return v1alpha1.ReasonAwaitingPurge, fmt.Sprintf("the instance in %s must be deleted first", d.blockingMember())
+	case purgesFirst && !member.Ready:
+		return v1alpha1.ReasonAwaitingPurge, messagePodsMayExist
+	case purgesFirst && d.Divided && !slices.Equal(d.last.ReplicaHolders(), d.currentState().ReplicaHolders()):
+		return v1alpha1.ReasonProgressing, "the replicas must be redistributed first"
 	case e.Reason == v1alpha1.EvictionApplicationFailure && member.Instance.Health == nil:
-		return nil, v1alpha1.ReasonProgressing, "the member has yet to say that the copy is still Unhealthy"
-	case !slices.ContainsFunc(takers, func(taker *Candidate) bool { return m.heardSince(taker, since.Time) }):
-		return nil, v1alpha1.ReasonProgressing, "it waits for a sign of life from the replacement"
+		return v1alpha1.ReasonProgressing, "the member has not yet confirmed that the instance is still Unhealthy"
+	case !slices.ContainsFunc(next.members, func(c *Candidate) bool { return d.wasSeenSince(c, seenSince) }):
+		return v1alpha1.ReasonProgressing, "it waits for a probe or a heartbeat to confirm that the replacement is up"
 	}
-	if turn := m.Admit(); !turn.IsZero() {
-		m.reached(turn)
-		return nil, v1alpha1.ReasonProgressing, "it waits for its turn under --eviction-rate"
+	if turn := d.Admit(); !turn.IsZero() {
+		d.requeueAt(turn)
+		return v1alpha1.ReasonProgressing, "it waits for its turn under --eviction-rate"
 	}
-	return replacement, "", ""
+	return "", ""
 }
 
-// unreadySharer returns a member beside old that would get replicas and could not start them, or nil.
-func (m *machine) unreadySharer(old string) *Candidate {
-	for i := range m.Members {
-		if member := &m.Members[i]; m.Divided && member.Name != old && m.copies[member.Name] != nil && member.Unavailable != placement.Placed {
+// unavailableReplicaHolder returns a member that could get some of an evicted member's replicas, and would be unable to
+// start them. It returns nil if there is none.
+func (d *decider) unavailableReplicaHolder(evicted string) *Candidate {
+	if !d.Divided {
+		return nil
+	}
+	for i := range d.Members {
+		member := &d.Members[i]
+		if member.Name != evicted && d.instances[member.Name] != nil && member.Unavailable != placement.Placed {
 			return member
 		}
 	}
 	return nil
 }
 
-const outOfReach = "purgeMode is Immediately, and the member is not Ready, so its pods may still run; if they are sure to be gone, use atollctl evict --force"
+// takeover says which members would take over from an evicted instance.
+type takeover struct {
+	// replacement is the member that would get a new instance, or nil.
+	replacement *Candidate
+	// members holds the replacement if there is one, and otherwise the members that could take the evicted replicas. If it
+	// is empty, whyNone says why.
+	members []*Candidate
+	whyNone string
+}
 
-// replacementFor returns the member that would be picked in place of one, if any, and all that would take over
-// its work. With none of those, it says why.
-func (m *machine) replacementFor(old string) (replacement *Candidate, takers []*Candidate, whyNone string) {
-	if m.everywhere() {
-		return nil, nil, "without clusterCount or Divided, it is in every member that matches"
+func (d *decider) findTakeover(evicted string) takeover {
+	if d.runsEverywhere() {
+		return takeover{whyNone: "without clusterCount or Divided, it is in every member that matches"}
 	}
-	sites := m.sites(replacing)
-	for i := range sites {
-		if sites[i].Name == old {
-			sites[i].Excluded = beingEvicted
-		} else if sites[i].Scheduled {
-			sites[i].Excluded = placement.Placed // which it may not be, if nothing matches
+	candidates := d.candidatesFor(replaceInstance)
+	for i := range candidates {
+		if c := &candidates[i]; c.Name == evicted {
+			c.Excluded = beingEvicted
+		} else if c.Scheduled {
+			c.Excluded = placement.Placed // an excluded member keeps its instance if the placement selects no member
 		}
 	}
-	passedOver := map[placement.Reason]int{}
-	for i, verdict := range m.Request.Schedule(sites) {
-		switch member := &m.Members[i]; {
-		case member.Name == old:
-		case verdict != placement.Placed:
-			passedOver[verdict]++
-		case !sites[i].Scheduled:
+
+	var replacement *Candidate
+	var replicaTakers []*Candidate
+	rejected := map[placement.Reason]int{}
+	for i, reason := range d.Request.Schedule(candidates) {
+		member := &d.Members[i]
+		if member.Name == evicted {
+			continue
+		}
+		switch {
+		case reason != placement.Placed:
+			rejected[reason]++
+		case !candidates[i].Scheduled:
 			replacement = cmp.Or(replacement, member)
-		case m.Divided && member.Refused == placement.Placed && member.Unavailable == placement.Placed && member.EvictionRequest == "" && m.meritOf(member) > 0:
-			takers = append(takers, member)
+		case d.canTakeReplicas(member):
+			replicaTakers = append(replicaTakers, member)
 		default:
-			passedOver["with a copy already"]++
+			rejected[hasInstance]++
 		}
 	}
-	switch {
-	case replacement != nil && (m.Request.Count > 0 || len(takers) == 0): // without a count, it can only be one that was left
-		return replacement, []*Candidate{replacement}, ""
-	case len(passedOver) == 0:
-		return nil, takers, "there is no other"
+
+	// Without a count, a member that has no instance can only be one that the workload was evicted from earlier. The
+	// members that still run it are the better choice.
+	if replacement != nil && (d.Request.Count > 0 || len(replicaTakers) == 0) {
+		return takeover{replacement: replacement, members: []*Candidate{replacement}}
 	}
-	return nil, takers, placement.Summarize(passedOver)
+	return takeover{members: replicaTakers, whyNone: cmp.Or(placement.Summarize(rejected), "there is no other")}
 }
 
-var firstStates = map[v1alpha1.PurgeMode]v1alpha1.EvictionState{
-	v1alpha1.PurgeGracefully: v1alpha1.EvictionReplacing, v1alpha1.PurgeImmediately: v1alpha1.EvictionPurging, v1alpha1.PurgeNever: v1alpha1.EvictionMarking,
+// canTakeReplicas reports whether a member's instance is fit to take over the replicas of an evicted one.
+func (d *decider) canTakeReplicas(member *Candidate) bool {
+	return d.Divided &&
+		member.Refused == placement.Placed &&
+		member.Unavailable == placement.Placed &&
+		member.EvictionRequest == "" &&
+		d.score(member) > 0
 }
 
-func (m *machine) begin(e *v1alpha1.Eviction, replacement *Candidate) {
-	old, member := m.copies[e.Cluster], m.members[e.Cluster]
-	e.PurgeMode, e.State, e.Since = m.Policy.PurgeMode, firstStates[m.Policy.PurgeMode], *m.stamp()
+var firstStateByPurgeMode = map[v1alpha1.PurgeMode]v1alpha1.EvictionState{
+	v1alpha1.PurgeGracefully:  v1alpha1.EvictionReplacing,
+	v1alpha1.PurgeImmediately: v1alpha1.EvictionPurging,
+	v1alpha1.PurgeNever:       v1alpha1.EvictionMarking,
+}
+
+// beginEviction moves an instance into its eviction. If replacement is nil, the other instances get its replicas.
+func (d *decider) beginEviction(e *v1alpha1.Eviction, replacement *Candidate) {
+	instance := d.instances[e.Cluster]
+	member := d.members[e.Cluster]
+	e.PurgeMode = d.Policy.PurgeMode
+	e.State = firstStateByPurgeMode[e.PurgeMode]
+	e.Since = *d.timestamp()
 	e.Forced = e.PurgeMode == v1alpha1.PurgeImmediately && member.EvictionRequest == v1alpha1.EvictByForce
-	e.Generation, e.PickedAt, e.Replicas, e.Shares, e.Jobs = m.Generation, old.PickedAt, old.Replicas, member.Instance.Shares, old.Jobs
-	e.GraceSince = m.keepSince(nil, e.State == v1alpha1.EvictionReplacing && m.Policy.Grace != nil && !m.timersStopped())
-	e.Message = "its replicas go to the other members"
-	if e.Reason != v1alpha1.EvictionManual {
-		m.Moves++
+	e.Generation = d.Generation
+	e.PickedAt = instance.PickedAt
+	e.Replicas = instance.Replicas
+	e.Shares = member.Instance.Shares
+	e.Jobs = instance.Jobs
+	if e.State == v1alpha1.EvictionReplacing && d.Policy.GracePeriod != nil && !d.timersStopped() {
+		e.GraceSince = d.timestamp()
 	}
-	delete(m.copies, e.Cluster)
-	delete(m.EvictionDue, e.Cluster)
-	m.NotScheduled[e.Cluster] = beingEvicted
+	if e.Reason != v1alpha1.EvictionManual {
+		d.Moves++
+	}
+	delete(d.instances, e.Cluster)
+	delete(d.EvictionDue, e.Cluster)
+	d.NotScheduled[e.Cluster] = beingEvicted
+
+	e.Message = "its replicas go to the other members"
 	if replacement != nil {
 		e.Message = "it moves to " + replacement.Name
 		if !Blocks(e) {
-			m.add(replacement, e.Cluster)
-		} else if earlier := m.evictions[replacement.Name]; earlier != nil {
-			earlier.Generation = 0 // so that it doesn't stay out when its turn comes
+			d.addInstance(replacement, e.Cluster)
+		} else if earlier := d.evictions[replacement.Name]; earlier != nil {
+			// The replacement is scheduled only after the purge, and excludesUntilEdit must not reject it then.
+			earlier.Generation = 0
 		}
 	}
-	m.Begun = append(m.Begun, *e)
+	d.Begun = append(d.Begun, *e)
 }

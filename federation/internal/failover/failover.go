@@ -1,14 +1,14 @@
-// Package failover decides where a workload runs from one moment to the next: which members are picked, how each
-// copy is, which must go, and when the old one may be purged. Decide is pure, and all its state is the workload's
-// status. The package imports no client.
+// Package failover decides where a workload runs: which members it is scheduled to, how healthy each instance is, which
+// instances must be evicted, and when an evicted instance may be purged. Decide is a pure function, and all its state is
+// in the workload's status.
 //
-// It guarantees that:
-//   - no eviction begins before its toleration has run without a break, nor without a replacement;
-//   - a graceful purge is due only while the replacement is Healthy by a present answer of a member that has been
-//     heard from since, or after the grace period;
-//   - under Immediately, no member is picked while an old copy may have pods, unless that was forced;
-//   - after maxMoves failovers of one generation with no Healthy copy, no other begins;
-//   - an answer that is merely outstanding, as after a restart, moves no timer and begins nothing.
+// The package guarantees that:
+//   - an eviction begins only after a failure has lasted for its whole toleration, and only if there is a replacement;
+//   - a graceful purge is due only after the grace period, or while the replacement reports Healthy and has been seen
+//     alive since it first did;
+//   - under purgeMode Immediately, no new instance starts while an old one may have pods, unless a user forces it;
+//   - after maxMoves failovers of one generation without a Healthy instance, no further failover begins;
+//   - a response that has not arrived yet, as after a restart, changes no timer and begins nothing.
 package failover
 
 import (
@@ -25,212 +25,259 @@ import (
 )
 
 const (
+	// maxMoves is how many failovers in a row may fail to produce a Healthy instance.
 	maxMoves = 3
-	// recheck is how soon to look again for a sign of life, which no event announces.
-	recheck = time.Second
+	// lastSeenPollPeriod is how often to check whether a member has been seen again. No event announces that.
+	lastSeenPollPeriod = time.Second
 )
 
-// Candidate is what is known of one registered member, for one workload.
+// Candidate is what is known about one registered member, for one workload.
 type Candidate struct {
 	model.Member
 
-	// Excluded is why the workload may not be in the member. If that is Unsure, a copy there stays all the same.
+	// Excluded says why the workload may not run in the member. If Uncertain is set, an existing instance stays anyway.
 	Excluded  placement.Reason
 	Uncertain bool
-	// Refused is why the member takes no new copy, and Unready why it could not start one now.
+	// Refused says why the member accepts no new instance, and Unavailable why it could not start one right now.
 	Refused, Unavailable placement.Reason
-	// Pending is set if an answer that bears on picking the member is about to come.
+	// Pending is true if the member is about to send a response that affects whether the workload can be scheduled there.
 	Pending bool
 
 	// Ready is true if the member is Ready and doesn't follow another host.
 	Ready bool
-	// Blocked is set while the workload may not be written in the member.
+	// Blocked is true while the workload may not be written in the member.
 	Blocked bool
-	// LastSeen is when the member last gave a sign of life.
+	// LastSeen is the latest time at which the member is known to have been up.
 	LastSeen time.Time
 
-	// RunsWorkload is set if the member runs the workload, whatever the state says. It counts only in an empty state.
+	// RunsWorkload is true if the workload's objects exist in the member. It is used only to rebuild an empty State.
 	RunsWorkload bool
-	// InLedger is set if the member is in the workload's ledger, so that a copy there is removed once it is not kept.
-	// Released is set once that removal may have begun.
+	// InLedger is true if the workload's ledger lists the member, so that an instance there gets a removal once the State
+	// drops it. RemovalReleased is true once that removal may have begun.
 	InLedger, RemovalReleased bool
-	// EvictionRequest is the value of the annotation that asks to evict the copy here, if there is one.
+	// EvictionRequest is the value of the annotation that asks to evict the instance in this member, or empty.
 	EvictionRequest string
-	Instance        Observation
+	// Instance is what the member reports about its instance.
+	Instance Observation
 }
 
-// Observation is how a member has answered for what the last state wishes in it.
+// mayBe reports whether the member may still be the cluster with a recorded ID. An unknown ID matches any.
+func (c *Candidate) mayBe(clusterID string) bool {
+	return clusterID == "" || c.ClusterID == "" || clusterID == c.ClusterID
+}
+
+// isSelected reports whether the workload may run in the member.
+func (c *Candidate) isSelected() bool {
+	return c.Excluded == placement.Placed
+}
+
+// mayKeepInstance reports whether an existing instance may stay in the member.
+func (c *Candidate) mayKeepInstance() bool {
+	return c.isSelected() || c.Uncertain
+}
+
+// Observation is what a member reports about the instance that the last State asks for.
 type Observation struct {
-	// Revision and Shares say what that is.
+	// Revision and Shares describe the desired instance.
 	Revision string
 	Shares   map[string]int32
 
-	// Health is nil if it is not known. Silence then says why, or is empty if the answer is merely outstanding.
+	// Health is nil if it is unknown. WhyUnknown then gives the cause, or is empty if the response has not arrived yet.
 	Health     *v1alpha1.WorkHealth
 	WhyUnknown string
-	// Jobs is nil if the member has not answered, or has none.
+	// Jobs is nil if the member has not responded, or has no Jobs.
 	Jobs []v1alpha1.JobRun
-	// Done is set once an eviction's marking or purge is complete.
+	// Done is true once an evicted instance has been annotated or purged.
 	Done bool
 }
 
-// Inputs is all that a decision rests on, beside the last state.
+// Inputs is everything that a decision depends on, apart from the last State.
 type Inputs struct {
 	Policy  Policy
 	Request placement.Request
+	// Divided is true if the replicas are divided among the members.
 	Divided bool
 	// Members are sorted by name.
 	Members []Candidate
 
-	// Frozen keeps the picks and the evictions as they are, and stops the timers.
+	// Frozen keeps the instances and the evictions as they are, and stops the timers.
 	Frozen bool
-	// Generation is the workload's. Edited is set if the last state was decided for another.
+	// Generation is the workload's generation. Edited is true if the last State was decided for another one.
 	Generation int64
 	Edited     bool
-	// CopiesMissing is set while a new copy would lack a ConfigMap or a Secret.
+	// CopiesMissing is true while a new instance would lack a ConfigMap or a Secret.
 	CopiesMissing bool
-	// WaitForMembers lets the first picks wait for members that are Undecided.
+	// WaitForMembers lets the first scheduling wait for members that are Pending.
 	WaitForMembers bool
 	Fleet          Fleet
-	// Admit is asked last, before an eviction begins. It returns the zero time if that may be now, and else
-	// when to ask again.
+	// Admit is the last check before an eviction begins. It returns the zero time if the eviction may begin now, and
+	// otherwise the time to ask again.
 	Admit func() time.Time
 }
 
-// Decision is the next state, and what goes with it. Nothing should be done for a state before it is stored.
+// Decision holds the next State. The caller must store that State before it acts on it.
 type Decision struct {
 	State
-	// Purge has the members whose purge may be carried out now.
+	// Purge holds the members whose evicted instance may be deleted now.
 	Purge sets.Set[string]
-	// Begun are the evictions that this decision begins.
+	// Begun lists the evictions that begin with this decision.
 	Begun []v1alpha1.Eviction
-	// HandledRequests are the members whose Request the last state has dealt with.
+	// HandledRequests lists the members whose EvictionRequest the last State has already dealt with.
 	HandledRequests []string
 
-	// NotScheduled say, by member, why it is not picked.
+	// NotScheduled says, by member, why the workload is not scheduled there.
 	NotScheduled map[string]placement.Reason
-	// EvictionDue says, by member, when its copy is to be evicted if nothing changes.
+	// EvictionDue says, by member, when its instance will be evicted if nothing changes.
 	EvictionDue map[string]time.Time
-	// Reason and Message are those of the condition Scheduled, unless the situation is Frozen.
+	// Reason and Message are those of the Scheduled condition. They are empty if the Inputs are Frozen.
 	Reason, Message string
-	// Waiting is set if the first picks wait.
+	// Waiting is true if the first scheduling waits for members to respond.
 	Waiting bool
-	// RequeueAt is when to decide again although nothing has changed, or zero.
+	// RequeueAt is when to decide again even if nothing changes, or zero.
 	RequeueAt time.Time
 }
 
-// machine is one decision in the making.
-type machine struct {
+// Decide returns the decision that follows from the last State. It doesn't modify its arguments.
+func Decide(last State, in Inputs, now time.Time) Decision {
+	d := newDecider(last, in, now)
+	d.findHandledRequests()
+	d.observe()
+	if !d.Frozen {
+		d.advanceEvictions()
+		d.schedule()
+		d.beginEvictions()
+		d.clearReplaces()
+		d.setCondition()
+	}
+	d.State = d.currentState()
+	return d.Decision
+}
+
+// decider holds the working state of one call of Decide. Its maps are keyed by member.
+type decider struct {
 	Inputs
 	Decision
 	last State
 	now  time.Time
 
 	members   map[string]*Candidate
-	copies    map[string]*v1alpha1.WorkloadCluster
+	instances map[string]*v1alpha1.WorkloadCluster
 	evictions map[string]*v1alpha1.Eviction
-	// stuck holds, by member, the reason for Scheduled of an eviction that can't go on.
-	stuck map[string]string
-	// marooned is set if no member that matches has a copy, or can take one.
-	marooned bool
-	// vacated is the member whose purge has just ended, if its place was kept free until then.
-	vacated string
+	// waitReasons holds the reason for the Scheduled condition of each eviction that can't proceed.
+	waitReasons map[string]string
+	// noFeasibleMember is true if none of the selected members has an instance or can take one.
+	noFeasibleMember bool
+	// justPurged is the member whose purge ends with this decision, if its replacement has been waiting for that.
+	justPurged string
 }
 
-// Decide returns what follows from the last state. It changes none of its arguments.
-func Decide(last State, s Inputs, now time.Time) Decision {
-	m := newMachine(last, s, now)
-	m.answerRequests()
-	m.observe()
-	if !m.Frozen {
-		m.carryOn()
-		m.pick()
-		m.evict()
-		m.forgetReplaced()
-		m.conclude()
+// newDecider starts from the last State. It forgets the members that are no longer registered. If a member's cluster was
+// rebuilt, the workload stays scheduled there, but what was known about its instance is forgotten.
+func newDecider(last State, in Inputs, now time.Time) *decider {
+	d := &decider{
+		Inputs: in,
+		Decision: Decision{
+			Purge:        sets.New[string](),
+			NotScheduled: map[string]placement.Reason{},
+			EvictionDue:  map[string]time.Time{},
+		},
+		last:        last,
+		now:         now,
+		members:     make(map[string]*Candidate, len(in.Members)),
+		instances:   map[string]*v1alpha1.WorkloadCluster{},
+		evictions:   map[string]*v1alpha1.Eviction{},
+		waitReasons: map[string]string{},
 	}
-	m.State = m.state()
-	return m.Decision
+	if !in.Edited {
+		d.Moves = last.Moves
+	}
+	for i := range in.Members {
+		d.members[in.Members[i].Name] = &in.Members[i]
+	}
+	for _, instance := range last.Clusters {
+		member := d.members[instance.Name]
+		if member == nil {
+			continue
+		}
+		if member.mayBe(instance.ClusterID) {
+			d.instances[instance.Name] = &instance
+		} else {
+			d.addInstance(member, instance.Replaces).PickedAt = instance.PickedAt
+		}
+	}
+	for _, e := range last.Evictions {
+		member := d.members[e.Cluster]
+		if member == nil {
+			continue
+		}
+		if member.mayBe(e.ClusterID) {
+			d.evictions[e.Cluster] = &e
+		} else if e.State != v1alpha1.EvictionWaiting {
+			d.evictions[e.Cluster] = finished(&e, v1alpha1.EvictionPurged)
+		}
+	}
+	return d
 }
 
-func (m *machine) state() State {
-	s := State{Moves: m.Moves}
-	for _, name := range slices.Sorted(maps.Keys(m.copies)) {
-		s.Clusters = append(s.Clusters, *m.copies[name])
+// currentState returns the State as far as it has been decided.
+func (d *decider) currentState() State {
+	s := State{Moves: d.Moves}
+	for _, name := range sortedKeys(d.instances) {
+		s.Clusters = append(s.Clusters, *d.instances[name])
 	}
-	for _, name := range slices.Sorted(maps.Keys(m.evictions)) {
-		s.Evictions = append(s.Evictions, *m.evictions[name])
+	for _, name := range sortedKeys(d.evictions) {
+		s.Evictions = append(s.Evictions, *d.evictions[name])
 	}
 	return s
 }
 
-// newMachine forgets what was in a member that is unjoined, and what was in a rebuilt one but the pick.
-func newMachine(last State, s Inputs, now time.Time) *machine {
-	m := &machine{
-		Inputs: s, last: last, now: now,
-		Decision:  Decision{Purge: sets.New[string](), NotScheduled: map[string]placement.Reason{}, EvictionDue: map[string]time.Time{}},
-		members:   make(map[string]*Candidate, len(s.Members)),
-		copies:    map[string]*v1alpha1.WorkloadCluster{},
-		evictions: map[string]*v1alpha1.Eviction{},
-		stuck:     map[string]string{},
-	}
-	if !s.Edited {
-		m.Moves = last.Moves
-	}
-	for i := range s.Members {
-		m.members[s.Members[i].Name] = &s.Members[i]
-	}
-	for _, c := range last.Clusters {
-		if member := m.members[c.Name]; member != nil && member.is(c.ClusterID) {
-			m.copies[c.Name] = &c
-		} else if member != nil {
-			m.add(member, c.Replaces)
-			m.copies[c.Name].PickedAt = c.PickedAt
+func sortedKeys[V any](byMember map[string]V) []string {
+	return slices.Sorted(maps.Keys(byMember))
+}
+
+func (d *decider) anyMember(matches func(*Candidate) bool) bool {
+	for i := range d.Members {
+		if matches(&d.Members[i]) {
+			return true
 		}
-	}
-	for _, e := range last.Evictions {
-		if member := m.members[e.Cluster]; member != nil && member.is(e.ClusterID) {
-			m.evictions[e.Cluster] = &e
-		} else if member != nil && e.State != v1alpha1.EvictionWaiting {
-			m.evictions[e.Cluster] = ended(&e, v1alpha1.EvictionPurged)
-		}
-	}
-	return m
-}
-
-// is reports whether the member may still be the cluster that something was recorded for.
-func (m *Candidate) is(clusterID string) bool {
-	return clusterID == "" || m.ClusterID == "" || clusterID == m.ClusterID
-}
-
-// stamp returns the time for a timer to start from. A stored time has whole seconds, and must not be early.
-func (m *machine) stamp() *metav1.Time {
-	return new(metav1.NewTime(m.now.Add(time.Second - 1).Truncate(time.Second)))
-}
-
-// keepSince returns since, or a new time, while a timer runs.
-func (m *machine) keepSince(since *metav1.Time, runs bool) *metav1.Time {
-	switch {
-	case !runs:
-		return nil
-	case since == nil:
-		return m.stamp()
-	}
-	return since
-}
-
-// reached reports whether a time has come, and otherwise asks for another decision then.
-func (m *machine) reached(t time.Time) bool {
-	if !m.now.Before(t) {
-		return true
-	}
-	if m.RequeueAt.IsZero() || t.Before(m.RequeueAt) {
-		m.RequeueAt = t
 	}
 	return false
 }
 
-// heardSince reports whether a member has given a sign of life since t, and otherwise asks to look again.
-func (m *machine) heardSince(member *Candidate, t time.Time) bool {
-	return !member.LastSeen.Before(t) || m.reached(m.now.Add(recheck))
+// timestamp returns the start time for a new timer. The status stores whole seconds, so it rounds up: no timer ends early.
+func (d *decider) timestamp() *metav1.Time {
+	return new(metav1.NewTime(d.now.Add(time.Second - 1).Truncate(time.Second)))
+}
+
+// updateTimer returns a timer's new start time, given its last one. The start time of a timer that doesn't run is nil.
+func (d *decider) updateTimer(since *metav1.Time, running bool) *metav1.Time {
+	switch {
+	case !running:
+		return nil
+	case since == nil:
+		return d.timestamp()
+	}
+	return since
+}
+
+// hasReached reports whether a time has come. If not, it asks for another decision at that time.
+func (d *decider) hasReached(t time.Time) bool {
+	d.requeueAt(t)
+	return !d.now.Before(t)
+}
+
+// requeueAt asks for another decision no later than t, if t is in the future.
+func (d *decider) requeueAt(t time.Time) {
+	if d.now.Before(t) && (d.RequeueAt.IsZero() || t.Before(d.RequeueAt)) {
+		d.RequeueAt = t
+	}
+}
+
+// wasSeenSince reports whether a member is known to have been up at t or later. If not, it asks for another decision soon.
+func (d *decider) wasSeenSince(member *Candidate, t time.Time) bool {
+	if member.LastSeen.Before(t) {
+		d.requeueAt(d.now.Add(lastSeenPollPeriod))
+		return false
+	}
+	return true
 }

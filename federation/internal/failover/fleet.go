@@ -7,18 +7,18 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
-// Fleet is how the members stand as a whole.
+// Fleet summarizes the health of all members.
 type Fleet struct {
-	// AllDown is set while some member is down and none is Ready. The fault is then likely the host's.
+	// AllDown is true while some member is down and none is Ready. The host is then probably cut off, so no timer runs.
 	AllDown bool
-	// SettledAt is when timers may start anew after that. Members don't all return in the same instant.
+	// SettledAt is when the timers may start again after AllDown has ended. Members don't all return at the same moment.
 	SettledAt time.Time
-	// DownShare is the share of the members that are down.
-	DownShare float64
+	// DownFraction is the fraction of the members that are down.
+	DownFraction float64
 }
 
-// Next returns the Fleet that has these members. settling is how long they may take to return.
-func (f Fleet) Next(members []model.Member, settling time.Duration, now time.Time) Fleet {
+// Next returns the Fleet for the current members. settlingTime is how long they may take to return after AllDown.
+func (f Fleet) Next(members []model.Member, settlingTime time.Duration, now time.Time) Fleet {
 	var ready, down int
 	for _, member := range members {
 		if member.IsReady() {
@@ -27,52 +27,65 @@ func (f Fleet) Next(members []model.Member, settling time.Duration, now time.Tim
 			down++
 		}
 	}
-	next := Fleet{AllDown: ready == 0 && down > 0, SettledAt: f.SettledAt, DownShare: float64(down) / float64(max(len(members), 1))}
+	next := Fleet{
+		AllDown:      ready == 0 && down > 0,
+		SettledAt:    f.SettledAt,
+		DownFraction: float64(down) / float64(max(len(members), 1)),
+	}
 	if f.AllDown && !next.AllDown {
-		next.SettledAt = now.Add(settling)
+		next.SettledAt = now.Add(settlingTime)
 	}
 	return next
 }
 
-// Pacer spaces the evictions of all workloads. It hands out turns in order, so that those who wait needn't poll.
-// It is safe for concurrent use.
+const (
+	// outageSlowdown divides the eviction rate while too many members are down.
+	outageSlowdown = 10
+	// turnValidity is how long a turn remains valid. It keeps many missed turns from being taken all at once.
+	turnValidity = time.Second
+)
+
+// Pacer limits the rate at which the evictions of all workloads begin. It assigns each workload a turn, in the order of
+// their requests, so that they don't need to poll. It is safe for concurrent use.
 type Pacer struct {
-	// Rate is in evictions a second. A tenth of it holds while the share of members that are down is over Threshold.
+	// Rate is in evictions per second. It drops to a tenth while Fleet.DownFraction exceeds Threshold.
 	Rate, Threshold float64
 
 	mu       sync.Mutex
 	interval time.Duration
-	// last is the latest turn that was taken, and booked the latest that was handed out.
-	last, booked time.Time
-	turns        map[string]time.Time
+	// lastTaken is the latest turn that a workload has taken, and lastAssigned the latest that was assigned.
+	lastTaken, lastAssigned time.Time
+	turns                   map[string]time.Time
 }
 
-// lateness is how long a turn can be taken. Turns that were missed together must not be made up for at once.
-const lateness = time.Second
-
-// Admit returns the zero time if a workload may begin an eviction now, and else its turn. When the pace changes,
-// every turn is void, and those who wait must ask again.
+// Admit returns the zero time if a workload may begin an eviction now, and otherwise the time of its turn. When the rate
+// changes, all turns are discarded, and each workload gets a new one when it next asks.
 func (p *Pacer) Admit(workload string, f Fleet, now time.Time) time.Time {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	interval := time.Duration(float64(time.Second) / p.Rate)
-	if f.DownShare > p.Threshold {
-		interval *= 10
+	if f.DownFraction > p.Threshold {
+		interval *= outageSlowdown
 	}
-	if interval != p.interval || now.Sub(p.booked) > lateness {
-		p.interval, p.booked, p.turns = interval, p.last, map[string]time.Time{}
+	if interval != p.interval || now.Sub(p.lastAssigned) > turnValidity {
+		p.interval = interval
+		p.lastAssigned = p.lastTaken
+		p.turns = map[string]time.Time{}
 	}
-	turn, has := p.turns[workload]
-	if !has || now.Sub(turn) > lateness {
-		if turn = p.booked.Add(interval); turn.Before(now) {
+
+	turn, found := p.turns[workload]
+	if !found || now.Sub(turn) > turnValidity {
+		turn = p.lastAssigned.Add(interval)
+		if turn.Before(now) {
 			turn = now
 		}
-		p.booked, p.turns[workload] = turn, turn
+		p.lastAssigned = turn
+		p.turns[workload] = turn
 	}
 	if now.Before(turn) {
 		return turn
 	}
 	delete(p.turns, workload)
-	p.last = now
+	p.lastTaken = now
 	return time.Time{}
 }

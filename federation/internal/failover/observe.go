@@ -2,105 +2,113 @@ package failover
 
 import (
 	"cmp"
-	"time"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
 
-// observe brings each copy's health and timers up to date.
-func (m *machine) observe() {
-	stopped := m.timersStopped()
-	for name, c := range m.copies {
-		member := m.members[name]
-		stopped := stopped || member.Paused
-		c.ClusterID = cmp.Or(member.ClusterID, c.ClusterID)
-		c.DownSince = m.keepSince(c.DownSince, member.IsDown() && !stopped)
-		m.observeCopy(c, member.Instance, stopped || member.Blocked)
+const messageNoResponse = "the member has not responded yet"
+
+// observe updates the health and the timers of the instances and the evictions.
+func (d *decider) observe() {
+	timersStopped := d.timersStopped()
+	for name, instance := range d.instances {
+		member := d.members[name]
+		stopped := timersStopped || member.Paused
+		instance.ClusterID = cmp.Or(member.ClusterID, instance.ClusterID)
+		instance.DownSince = d.updateTimer(instance.DownSince, member.IsDown() && !stopped)
+		d.updateHealth(instance, member.Instance)
+		d.updateHealthTimers(instance, member.Instance.Revision, stopped || member.Blocked)
 	}
-	for name, e := range m.evictions {
-		graceful := e.PurgeMode == v1alpha1.PurgeGracefully && (e.State == v1alpha1.EvictionReplacing || e.State == v1alpha1.EvictionPurging)
-		e.GraceSince = m.keepSince(e.GraceSince, graceful && m.Policy.Grace != nil && !stopped && !m.members[name].Paused)
-		if seen := m.members[name].Instance; seen.Jobs != nil && (e.State == v1alpha1.EvictionReplacing || e.State == v1alpha1.EvictionMarking) {
-			e.Jobs = seen.Jobs
+	for name, e := range d.evictions {
+		member := d.members[name]
+		hasGracePeriod := d.Policy.GracePeriod != nil && e.PurgeMode == v1alpha1.PurgeGracefully && awaitsPurge(e)
+		e.GraceSince = d.updateTimer(e.GraceSince, hasGracePeriod && !timersStopped && !member.Paused)
+		stillApplied := e.State == v1alpha1.EvictionReplacing || e.State == v1alpha1.EvictionMarking
+		if stillApplied && member.Instance.Jobs != nil {
+			e.Jobs = member.Instance.Jobs
 		}
-		if m.Frozen {
+		if d.Frozen {
 			e.ReplacedSince = nil
 		}
 	}
-	if m.isWell() {
-		m.Moves = 0
+	if d.hasRecovered() {
+		d.Moves = 0
 	}
 }
 
-func (m *machine) timersStopped() bool {
-	return m.Frozen || m.Fleet.AllDown || !m.reached(m.Fleet.SettledAt)
+// timersStopped reports whether no failure counts right now, in any member.
+func (d *decider) timersStopped() bool {
+	return d.Frozen || d.Fleet.AllDown || !d.hasReached(d.Fleet.SettledAt)
 }
 
-func (m *machine) observeCopy(c *v1alpha1.WorkloadCluster, seen Observation, stopped bool) {
-	if seen.Jobs != nil || seen.Health != nil {
-		c.Jobs = seen.Jobs
+// updateHealth records what the member reports. While a response for the same revision is awaited, the last health stays.
+func (d *decider) updateHealth(instance *v1alpha1.WorkloadCluster, observed Observation) {
+	if observed.Jobs != nil || observed.Health != nil {
+		instance.Jobs = observed.Jobs
 	}
 	switch {
-	case seen.Health != nil:
-		c.Health, c.Message = m.Policy.judge(seen.Health), seen.Health.Message
-		c.Replicas, c.ReadyReplicas = seen.Health.Replicas, seen.Health.ReadyReplicas
-	case seen.WhyUnknown != "" || seen.Revision != c.Revision:
-		c.Health, c.Message, c.ReadyReplicas = v1alpha1.HealthUnknown, cmp.Or(seen.WhyUnknown, unanswered), 0
+	case observed.Health != nil:
+		instance.Health = d.Policy.evaluate(observed.Health)
+		instance.Message = observed.Health.Message
+		instance.Replicas = observed.Health.Replicas
+		instance.ReadyReplicas = observed.Health.ReadyReplicas
+	case observed.WhyUnknown != "" || observed.Revision != instance.Revision:
+		instance.Health = v1alpha1.HealthUnknown
+		instance.Message = cmp.Or(observed.WhyUnknown, messageNoResponse)
+		instance.ReadyReplicas = 0
 	}
+	if instance.Health == v1alpha1.HealthHealthy {
+		instance.Message = ""
+	}
+}
 
-	// The allowance runs from the member's first answer for a revision. One that is interrupted is given anew.
-	interrupted := stopped || c.Health == v1alpha1.HealthUnknown
+// updateHealthTimers runs the startup period and the toleration of an application failure. The startup period begins with
+// the member's first response for a revision. If it is interrupted, it later begins again in full.
+func (d *decider) updateHealthTimers(instance *v1alpha1.WorkloadCluster, revision string, stopped bool) {
+	interrupted := stopped || instance.Health == v1alpha1.HealthUnknown
 	switch {
-	case c.Health == v1alpha1.HealthHealthy:
-		c.Revision, c.StartingSince, c.Message = seen.Revision, nil, ""
-	case interrupted && c.StartingSince != nil:
-		c.Revision, c.StartingSince = "", nil
-	case !interrupted && c.Revision != seen.Revision:
-		c.Revision, c.StartingSince, c.UnhealthySince = seen.Revision, m.stamp(), nil
+	case instance.Health == v1alpha1.HealthHealthy:
+		instance.Revision = revision
+		instance.StartingSince = nil
+	case interrupted && instance.StartingSince != nil:
+		instance.Revision = ""
+		instance.StartingSince = nil
+	case !interrupted && instance.Revision != revision:
+		instance.Revision = revision
+		instance.StartingSince = d.timestamp()
+		instance.UnhealthySince = nil
 	}
-	c.UnhealthySince = m.keepSince(c.UnhealthySince, c.Health == v1alpha1.HealthUnhealthy && !stopped)
+	unhealthy := instance.Health == v1alpha1.HealthUnhealthy
+	instance.UnhealthySince = d.updateTimer(instance.UnhealthySince, unhealthy && !stopped)
 }
 
-const unanswered = "the member has not answered yet"
-
-// healthNow is a copy's health by a present answer alone.
-func (m *machine) healthNow(member string) v1alpha1.Health {
-	return m.Policy.judge(m.members[member].Instance.Health)
+// reportedHealth returns the health that a member reports now. It never falls back on the last State.
+func (d *decider) reportedHealth(member string) v1alpha1.Health {
+	return d.Policy.evaluate(d.members[member].Instance.Health)
 }
 
-// isOutstanding reports whether a copy's entry stands only because its member has yet to answer again.
-func (m *machine) isOutstanding(member string) bool {
-	return m.members[member].Instance.Health == nil && m.copies[member].Health != v1alpha1.HealthUnknown
+func (d *decider) reportsHealthy(member string) bool {
+	return d.reportedHealth(member) == v1alpha1.HealthHealthy
 }
 
-// serves reports whether a member has a Healthy copy with replicas.
-func (m *machine) serves(member string) bool {
-	return m.healthNow(member) == v1alpha1.HealthHealthy && m.members[member].Instance.Health.Replicas > 0
+// hasStaleHealth reports whether an instance's health comes from the last State, because its member has not responded yet.
+func (d *decider) hasStaleHealth(member string) bool {
+	return d.members[member].Instance.Health == nil && d.instances[member].Health != v1alpha1.HealthUnknown
 }
 
-// isWell reports whether a picked copy serves, or else all are Healthy because the workload wants no pods.
-func (m *machine) isWell() bool {
-	all := len(m.copies) > 0 && m.blocker() == ""
-	for name := range m.copies {
-		if m.serves(name) {
+// isServing reports whether a member has a Healthy instance with at least one replica.
+func (d *decider) isServing(member string) bool {
+	return d.reportsHealthy(member) && d.members[member].Instance.Health.Replicas > 0
+}
+
+// hasRecovered reports whether some scheduled instance is serving, or all are Healthy because the workload has no pods.
+func (d *decider) hasRecovered() bool {
+	allHealthy := len(d.instances) > 0 && d.blockingPurge() == ""
+	for name := range d.instances {
+		if d.isServing(name) {
 			return true
 		}
-		all = all && m.healthNow(name) == v1alpha1.HealthHealthy
+		allHealthy = allHealthy && d.reportsHealthy(name)
 	}
-	return all
-}
-
-// failure returns why a copy is to be evicted and when, if a toleration runs.
-func (m *machine) failure(c *v1alpha1.WorkloadCluster) (reason v1alpha1.EvictionReason, due time.Time) {
-	switch p := m.Policy; {
-	case c.DownSince != nil && p.ClusterToleration != nil:
-		return v1alpha1.EvictionClusterFailure, c.DownSince.Add(*p.ClusterToleration)
-	case c.UnhealthySince != nil && p.ApplicationToleration != nil:
-		from := c.UnhealthySince.Time
-		if c.StartingSince != nil && c.StartingSince.Add(p.Startup).After(from) {
-			from = c.StartingSince.Add(p.Startup)
-		}
-		return v1alpha1.EvictionApplicationFailure, from.Add(*p.ApplicationToleration)
-	}
-	return "", time.Time{}
+	return allHealthy
 }

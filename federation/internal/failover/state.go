@@ -1,7 +1,6 @@
 package failover
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -10,65 +9,75 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
 
-// State is the part of a workload's status that decisions continue from. Its lists are sorted by member.
+// State is the part of a workload's status that one decision passes on to the next. Its lists are sorted by member.
 type State struct {
 	Clusters  []v1alpha1.WorkloadCluster
 	Evictions []v1alpha1.Eviction
-	Moves     int32
+	// Moves counts the failovers since the workload was last edited or had a Healthy instance.
+	Moves int32
 }
 
-// StateOf shares the entries of status, whose lists somebody may have put out of order.
+// StateOf returns the State in a status. It sorts the lists, since someone may have edited them. The entries are
+// shallow copies.
 func StateOf(status v1alpha1.FederatedWorkloadStatus) State {
-	return State{
-		Clusters: slices.SortedFunc(slices.Values(status.Clusters), func(a, b v1alpha1.WorkloadCluster) int { return strings.Compare(a.Name, b.Name) }),
-		Evictions: slices.SortedFunc(slices.Values(status.Evictions), func(a, b v1alpha1.Eviction) int {
-			return strings.Compare(a.Cluster, b.Cluster)
-		}),
-		Moves: status.Moves,
-	}
+	s := State{Clusters: slices.Clone(status.Clusters), Evictions: slices.Clone(status.Evictions), Moves: status.Moves}
+	slices.SortFunc(s.Clusters, func(a, b v1alpha1.WorkloadCluster) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(s.Evictions, func(a, b v1alpha1.Eviction) int { return strings.Compare(a.Cluster, b.Cluster) })
+	return s
 }
 
-// Instance returns a picked member's entry, or nil.
+// Instance returns the entry of a member that the workload is scheduled to, or nil.
 func (s State) Instance(member string) *v1alpha1.WorkloadCluster {
-	if i, found := slices.BinarySearchFunc(s.Clusters, member, func(c v1alpha1.WorkloadCluster, name string) int { return strings.Compare(c.Name, name) }); found {
-		return &s.Clusters[i]
+	i, found := slices.BinarySearchFunc(s.Clusters, member, func(c v1alpha1.WorkloadCluster, name string) int {
+		return strings.Compare(c.Name, name)
+	})
+	if !found {
+		return nil
 	}
-	return nil
+	return &s.Clusters[i]
 }
 
 // Eviction returns the eviction from a member, or nil.
 func (s State) Eviction(member string) *v1alpha1.Eviction {
-	if i, found := slices.BinarySearchFunc(s.Evictions, member, func(e v1alpha1.Eviction, name string) int { return strings.Compare(e.Cluster, name) }); found {
-		return &s.Evictions[i]
+	i, found := slices.BinarySearchFunc(s.Evictions, member, func(e v1alpha1.Eviction, name string) int {
+		return strings.Compare(e.Cluster, name)
+	})
+	if !found {
+		return nil
 	}
-	return nil
+	return &s.Evictions[i]
 }
 
-// Role is what a state wants of a member.
+// Role is what a State asks of one member.
 type Role int
 
 const (
-	// None is a member that the state knows no copy in.
+	// None means that the State has no instance in the member.
 	None Role = iota
-	// Run is a picked member.
+	// Run means that the workload is scheduled to the member.
 	Run
-	// AwaitReplacement keeps an evicted copy going until it is replaced.
+	// AwaitReplacement keeps an evicted instance running until it is replaced.
 	AwaitReplacement
-	// Annotate has an evicted copy marked, and Leave has it left alone afterwards.
+	// Annotate adds the evicted annotation to an evicted instance.
 	Annotate
+	// Leave stops managing an evicted instance, once it is annotated.
 	Leave
-	// Purge has an evicted copy deleted, and Purged is a member where that is done.
+	// Purge deletes an evicted instance.
 	Purge
+	// Purged means that the evicted instance is gone.
 	Purged
 )
 
-var roles = map[v1alpha1.EvictionState]Role{
-	v1alpha1.EvictionReplacing: AwaitReplacement, v1alpha1.EvictionMarking: Annotate, v1alpha1.EvictionKept: Leave,
-	v1alpha1.EvictionPurging: Purge, v1alpha1.EvictionPurged: Purged,
+var roleByEvictionState = map[v1alpha1.EvictionState]Role{
+	v1alpha1.EvictionReplacing: AwaitReplacement,
+	v1alpha1.EvictionMarking:   Annotate,
+	v1alpha1.EvictionKept:      Leave,
+	v1alpha1.EvictionPurging:   Purge,
+	v1alpha1.EvictionPurged:    Purged,
 }
 
-// Role returns what the state wants of a member. It wants nothing of an eviction in another cluster than the one
-// that has the name now.
+// Role returns what the State asks of a member. If the member's cluster has been replaced since an eviction, that
+// eviction counts as Purged, so it never touches the new cluster.
 func (s State) Role(member, clusterID string) Role {
 	e := s.Eviction(member)
 	switch {
@@ -76,15 +85,16 @@ func (s State) Role(member, clusterID string) Role {
 		return Run
 	case e == nil:
 		return None
-	case e.ClusterID != "" && cmp.Or(clusterID, e.ClusterID) != e.ClusterID:
+	case e.ClusterID != "" && clusterID != "" && e.ClusterID != clusterID:
 		return Purged
 	}
-	return roles[e.State]
+	return roleByEvictionState[e.State]
 }
 
-// ReplicaHolders returns the members that replicas are divided among. One that is purged Immediately keeps its share
-// until its pods are gone.
-func (s State) ReplicaHolders() (members []string) {
+// ReplicaHolders returns, sorted, the members among which the replicas are divided. A member that is being purged under
+// purgeMode Immediately keeps its share until its pods are gone.
+func (s State) ReplicaHolders() []string {
+	var members []string
 	for _, c := range s.Clusters {
 		members = append(members, c.Name)
 	}
@@ -97,33 +107,38 @@ func (s State) ReplicaHolders() (members []string) {
 	return members
 }
 
-// Seniority is higher for a sharer that was picked earlier. A newcomer that won a tie would take a replica that
-// serves, before its own has started.
-func (s State) Seniority(sharer string) int {
-	var pickedAt *metav1.Time
-	if c := s.Instance(sharer); c != nil {
-		pickedAt = c.PickedAt
-	} else if e := s.Eviction(sharer); e != nil {
-		pickedAt = e.PickedAt
+// Seniority returns a score that is higher for a member that was scheduled earlier. It breaks ties when replicas are
+// divided. If a new member won a tie, a replica that serves would be stopped before its replacement has started.
+func (s State) Seniority(member string) int {
+	var scheduledAt *metav1.Time
+	if c := s.Instance(member); c != nil {
+		scheduledAt = c.PickedAt
+	} else if e := s.Eviction(member); e != nil {
+		scheduledAt = e.PickedAt
 	}
-	if pickedAt == nil {
+	if scheduledAt == nil {
 		return 0
 	}
-	return -int(pickedAt.Unix())
+	return -int(scheduledAt.Unix())
 }
 
-// Blocks reports whether no new copy may start before an eviction has ended.
+// Blocks reports whether an eviction must finish before any new instance may start.
 func Blocks(e *v1alpha1.Eviction) bool {
 	return e.State == v1alpha1.EvictionPurging && e.PurgeMode == v1alpha1.PurgeImmediately && !e.Forced
 }
 
-// HasSameRoles reports whether two states give every member the same role and the same share.
+// HasSameRoles reports whether two states give every member the same role and the same share of the replicas.
 func (s State) HasSameRoles(other State) bool {
-	begun := func(s State) []v1alpha1.Eviction {
-		return slices.DeleteFunc(slices.Clone(s.Evictions), func(e v1alpha1.Eviction) bool { return e.State == v1alpha1.EvictionWaiting })
+	sameInstance := func(a, b v1alpha1.WorkloadCluster) bool { return a.Name == b.Name }
+	sameEviction := func(a, b v1alpha1.Eviction) bool {
+		return a.Cluster == b.Cluster && a.State == b.State && a.Forced == b.Forced
 	}
-	return slices.EqualFunc(s.Clusters, other.Clusters, func(a, b v1alpha1.WorkloadCluster) bool { return a.Name == b.Name }) &&
-		slices.EqualFunc(begun(s), begun(other), func(a, b v1alpha1.Eviction) bool {
-			return a.Cluster == b.Cluster && a.State == b.State && a.Forced == b.Forced
-		})
+	return slices.EqualFunc(s.Clusters, other.Clusters, sameInstance) &&
+		slices.EqualFunc(s.begunEvictions(), other.begunEvictions(), sameEviction)
+}
+
+func (s State) begunEvictions() []v1alpha1.Eviction {
+	return slices.DeleteFunc(slices.Clone(s.Evictions), func(e v1alpha1.Eviction) bool {
+		return e.State == v1alpha1.EvictionWaiting
+	})
 }

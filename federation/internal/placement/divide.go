@@ -7,7 +7,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
-// Weights are checked weights. With none, every member has the weight 1.
+// Weights is a validated spec.scheduling.weights. A member has the weight of the first entry that selects it, or else 1.
 type Weights []weight
 
 type weight struct {
@@ -15,51 +15,58 @@ type weight struct {
 	value int64
 }
 
-// CompileWeights checks weights, and names their faults by path.
-func CompileWeights(weights []v1alpha1.Weight, path *field.Path) (compiled Weights, errs field.ErrorList) {
-	for i := range weights {
-		rule, faults := Compile(&weights[i].Placement, path.Index(i).Child("placement"))
-		if errs = append(errs, faults...); weights[i].Weight < 1 {
-			errs = append(errs, field.Invalid(path.Index(i).Child("weight"), weights[i].Weight, "must be 1 or more"))
+// CompileWeights validates a list of weights. The errors name its fields under path.
+func CompileWeights(weights []v1alpha1.Weight, path *field.Path) (Weights, field.ErrorList) {
+	var compiled Weights
+	var errs field.ErrorList
+	for i, w := range weights {
+		rule, placementErrs := Compile(&w.Placement, path.Index(i).Child("placement"))
+		errs = append(errs, placementErrs...)
+		if w.Weight < 1 {
+			errs = append(errs, field.Invalid(path.Index(i).Child("weight"), w.Weight, "must be 1 or more"))
 		}
-		compiled = append(compiled, weight{rule, int64(weights[i].Weight)})
+		compiled = append(compiled, weight{rule: rule, value: int64(w.Weight)})
 	}
 	return compiled, errs
 }
 
-func (w Weights) of(c model.Member) int64 {
+func (w Weights) of(member model.Member) int64 {
 	for _, entry := range w {
-		if entry.rule.Evaluate(c) == Placed {
+		if entry.rule.Matches(member) {
 			return entry.value
 		}
 	}
 	return 1
 }
 
-// Divide returns each member's share of total. The shares sum to it exactly. They are apportioned by highest
-// averages, so that no share shrinks when total grows or another member leaves; ties go by Merit, and then
-// to the member that r prefers.
+// Divide returns each member's share of total. The shares add up to exactly total.
+//
+// It uses the D'Hondt method (highest averages), so no share shrinks when total grows or another member leaves. A tie
+// goes to the member with the higher Score, and then to the one that the request prefers.
 func (r Request) Divide(total int32, members []Candidate, w Weights) []int32 {
-	shares, weights := make([]int32, len(members)), make([]int64, len(members))
+	shares := make([]int32, len(members))
 	if len(members) == 0 {
 		return shares
 	}
-	preferred := make([]int, len(members))
-	var sum int64
-	for i, m := range members {
-		preferred[i], weights[i] = i, w.of(m.Member)
-		sum += weights[i]
+	weights := make([]int64, len(members))
+	byPreference := make([]int, len(members))
+	var totalWeight int64
+	for i, member := range members {
+		weights[i] = w.of(member.Member)
+		totalWeight += weights[i]
+		byPreference[i] = i
 	}
-	r.rank(preferred, members)
+	r.rank(byPreference, members)
 
-	left := total
+	// Rounding down leaves fewer replicas than there are members. Those are then assigned one by one.
+	remaining := total
 	for i := range shares {
-		shares[i] = int32(int64(total) * weights[i] / sum)
-		left -= shares[i]
+		shares[i] = int32(int64(total) * weights[i] / totalWeight)
+		remaining -= shares[i]
 	}
-	for range left { // fewer than there are members
-		best := preferred[0]
-		for _, i := range preferred {
+	for range remaining {
+		best := byPreference[0]
+		for _, i := range byPreference {
 			if weights[i]*(int64(shares[best])+1) > weights[best]*(int64(shares[i])+1) {
 				best = i
 			}

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,48 +13,54 @@ import (
 	"github.com/atoll-federation/atoll/util/text"
 )
 
-// Summarize words how many members have each verdict.
-func Summarize(verdicts map[Reason]int) string {
-	var counts []string
-	for _, verdict := range slices.Sorted(maps.Keys(verdicts)) {
-		counts = append(counts, fmt.Sprintf("%d %s", verdicts[verdict], verdict))
+// Summarize formats the number of members that have each reason, as in "2 not in regions, 1 unschedulable".
+func Summarize(counts map[Reason]int) string {
+	var parts []string
+	for _, reason := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprintf("%d %s", counts[reason], reason))
 	}
-	return strings.Join(counts, ", ")
+	return strings.Join(parts, ", ")
 }
 
-// Explain puts Judge's verdict into words: every part of the rule that c fails, or else all that it matches.
-func (r Rule) Explain(c model.Member) string {
-	said := map[bool][]string{}
-	say := func(matches bool, format string, args ...any) {
-		said[matches] = append(said[matches], fmt.Sprintf(format, args...))
+// Explain describes every part of the rule that a member fails. If it fails none, it describes the parts that it matches.
+func (r Rule) Explain(member model.Member) string {
+	var matched, failed []string
+	add := func(matches bool, format string, args ...any) {
+		if matches {
+			matched = append(matched, fmt.Sprintf(format, args...))
+		} else {
+			failed = append(failed, fmt.Sprintf(format, args...))
+		}
 	}
-	if r.names.Has(c.Name) {
-		say(true, "the member is in clusterNames")
+	if r.names.Has(member.Name) {
+		add(true, "the member is in clusterNames")
 	} else if r.names != nil {
-		say(false, "the member is not in clusterNames")
+		add(false, "the member is %s", NotNamed)
 	}
 	if r.selector != nil {
 		requirements, _ := r.selector.Requirements()
-		for _, need := range requirements {
-			has := "no label " + need.Key()
-			if value, labelled := c.Labels[need.Key()]; labelled {
-				has = need.Key() + "=" + value
+		for _, requirement := range requirements {
+			actual := "no label " + requirement.Key()
+			if value, labelled := member.Labels[requirement.Key()]; labelled {
+				actual = requirement.Key() + "=" + value
 			}
-			say(need.Matches(labels.Set(c.Labels)), "clusterSelector wants %s, and the member has %s", need.String(), has)
+			matches := requirement.Matches(labels.Set(member.Labels))
+			add(matches, "clusterSelector wants %s, and the member has %s", requirement.String(), actual)
 		}
 	}
 	if r.regions != nil {
-		region := "is " + c.Region
-		if c.Region == "" {
-			region = "is unknown"
-		}
-		say(slices.Contains(r.regions, c.Region), "regions has %s, and the member's region %s", text.List(r.regions), region)
+		matches := slices.Contains(r.regions, member.Region)
+		add(matches, "regions has %s, and the member's region is %s", text.List(r.regions), cmp.Or(member.Region, "unknown"))
 	}
-	if c.IsDuplicate() {
-		say(false, "the member is %s", IsDuplicate)
+	if member.IsDuplicate() {
+		add(false, "the member is %s", IsDuplicate)
 	}
-	if reasons := said[r.Evaluate(c) == Placed]; len(reasons) > 0 {
-		return strings.Join(reasons, "; ")
+
+	switch {
+	case len(failed) > 0:
+		return strings.Join(failed, "; ")
+	case len(matched) > 0:
+		return strings.Join(matched, "; ")
 	}
 	return "the placement selects every member"
 }

@@ -1,4 +1,7 @@
-// Package placement decides which members a source goes to. It is pure, and imports no client.
+// Package placement decides which members a source goes to, and how a workload's replicas are divided among them.
+//
+// Its functions are pure, and their results don't depend on the order of the members. Readiness is not an input to a
+// Rule: a member that is down stays selected.
 package placement
 
 import (
@@ -14,15 +17,15 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
-// Rule is a checked Placement. The zero Rule selects every member.
+// Rule is a validated Placement. The zero Rule selects every member.
 type Rule struct {
-	// Each is nil if that part was not given. Given and empty, a list selects nothing.
+	// Each field is nil if the Placement omits it. An empty list selects no member.
 	names    sets.Set[string]
 	regions  []string
 	selector labels.Selector
 }
 
-// Compile checks p, which may be nil, and names its faults by path.
+// Compile validates a Placement, which may be nil. The errors name its fields under path.
 func Compile(p *v1alpha1.Placement, path *field.Path) (Rule, field.ErrorList) {
 	if p == nil {
 		return Rule{}, nil
@@ -35,20 +38,22 @@ func Compile(p *v1alpha1.Placement, path *field.Path) (Rule, field.ErrorList) {
 		return rule, nil
 	}
 	path = path.Child("clusterSelector")
-	if errs := metav1validation.ValidateLabelSelector(p.ClusterSelector, metav1validation.LabelSelectorValidationOptions{}, path); len(errs) > 0 {
+	errs := metav1validation.ValidateLabelSelector(p.ClusterSelector, metav1validation.LabelSelectorValidationOptions{}, path)
+	if len(errs) > 0 {
 		return Rule{}, errs
 	}
-	var err error
-	if rule.selector, err = metav1.LabelSelectorAsSelector(p.ClusterSelector); err != nil {
+	selector, err := metav1.LabelSelectorAsSelector(p.ClusterSelector)
+	if err != nil {
 		return Rule{}, field.ErrorList{field.Invalid(path, field.OmitValueType{}, err.Error())}
 	}
+	rule.selector = selector
 	return rule, nil
 }
 
-// Reason says whether a member is placed, and if not, why.
+// Reason says why a source is not placed in a member. It is Placed if the source is.
 type Reason string
 
-// The verdicts. All but Placed read as the end of a sentence about members.
+// The reasons that a Rule gives. Except for Placed, each completes the sentence "the member is ...".
 const (
 	Placed       Reason = ""
 	NotNamed     Reason = "not in clusterNames"
@@ -57,21 +62,21 @@ const (
 	IsDuplicate  Reason = "a duplicate of another Cluster"
 )
 
-// IsUncertain reports whether the verdict on c rests on a region that is not known.
-func (v Reason) IsUncertain(c model.Member) bool {
-	return v == NotInRegions && c.Region == ""
+// IsUncertain reports whether a member got this reason only because its region is unknown.
+func (r Reason) IsUncertain(member model.Member) bool {
+	return r == NotInRegions && member.Region == ""
 }
 
-// Evaluate returns the first part of the rule that c fails, or Placed.
-func (r Rule) Evaluate(c model.Member) Reason {
+// Evaluate returns the first part of the rule that a member fails, or Placed.
+func (r Rule) Evaluate(member model.Member) Reason {
 	switch {
-	case r.names != nil && !r.names.Has(c.Name):
+	case r.names != nil && !r.names.Has(member.Name):
 		return NotNamed
-	case r.selector != nil && !r.selector.Matches(labels.Set(c.Labels)):
+	case r.selector != nil && !r.selector.Matches(labels.Set(member.Labels)):
 		return NotSelected
-	case r.regions != nil && !slices.Contains(r.regions, c.Region):
+	case r.regions != nil && !slices.Contains(r.regions, member.Region):
 		return NotInRegions
-	case c.IsDuplicate():
+	case member.IsDuplicate():
 		return IsDuplicate
 	}
 	return Placed
@@ -82,14 +87,14 @@ func (r Rule) Matches(member model.Member) bool {
 	return r.Evaluate(member) == Placed
 }
 
-// Unregistered returns, sorted, the names in clusterNames that no candidate has.
-func (r Rule) Unregistered(candidates []model.Member) []string {
+// Unregistered returns, sorted, the names in clusterNames that none of the members has.
+func (r Rule) Unregistered(members []model.Member) []string {
 	if r.names == nil {
 		return nil
 	}
 	missing := r.names.Clone()
-	for _, c := range candidates {
-		missing.Delete(c.Name)
+	for _, member := range members {
+		missing.Delete(member.Name)
 	}
 	return sets.List(missing)
 }

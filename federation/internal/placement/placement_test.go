@@ -18,7 +18,7 @@ var (
 		{Name: "eu-1", Labels: prod, Region: "eu"},
 		{Name: "us-1", Labels: prod, Region: "us"},
 		{Name: "bare"},
-		{Name: "eu-1-again", Labels: prod, Region: "eu", Duplicate: true},
+		{Name: "eu-1-again", Labels: prod, Region: "eu", ReadyReason: v1alpha1.ReasonDuplicateCluster},
 	}
 )
 
@@ -79,17 +79,17 @@ func TestRule(t *testing.T) {
 				t.Errorf("unregistered (-want +got):\n%s", diff)
 			}
 			var got []Reason
-			for _, candidate := range fleet {
-				got = append(got, rule.Evaluate(candidate))
+			for _, member := range fleet {
+				got = append(got, rule.Evaluate(member))
 			}
 			if diff := cmp.Diff(test.want, got); diff != "" {
-				t.Errorf("verdicts (-want +got):\n%s", diff)
+				t.Errorf("reasons (-want +got):\n%s", diff)
 			}
 		})
 	}
 }
 
-func TestCompileNamesTheFault(t *testing.T) {
+func TestCompileNamesTheInvalidField(t *testing.T) {
 	for name, test := range map[string]struct {
 		selector *metav1.LabelSelector
 		want     string

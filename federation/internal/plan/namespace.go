@@ -113,7 +113,7 @@ func (n *namespacePlanner) checkOverrides(revision *render.Namespace) error {
 }
 
 // schedule also computes the placement digest, which covers everything but the spec that the members' bundles depend
-// on. After a restart, it tells whether the stored status is still about these bundles.
+// on. After a restart, it shows whether the stored status is still about these bundles.
 func (n *namespacePlanner) schedule() {
 	n.bundles = make([]*bundle.Bundle, len(n.in.Members))
 	n.notPlaced = map[placement.Reason]int{}
@@ -133,7 +133,8 @@ func (n *namespacePlanner) schedule() {
 			}
 			n.bundles[i] = b
 			line = line[:0]
-			for _, part := range [...]string{member.Name, " ", member.ClusterID, string(n.revision.Contents.Variant(member)), "\n"} {
+			variant := n.revision.Contents.Variant(member)
+			for _, part := range [...]string{member.Name, " ", member.ClusterID, string(variant), "\n"} {
 				line = append(line, part...)
 			}
 			hash.Write(line)
@@ -295,12 +296,13 @@ func (n *namespacePlanner) status() StatusUpdate {
 }
 
 // maxDelayOf returns how long a namespace's new conditions may wait to replace the stored ones. They can wait long if
-// they would only say Progressing, and the stored ones make no claim about this generation that needs correcting.
+// they would only say Progressing, and the stored ones say nothing about this generation that is no longer true.
 func maxDelayOf(stored, desired []metav1.Condition) time.Duration {
 	before := meta.FindStatusCondition(stored, v1alpha1.ConditionSynced)
 	after := meta.FindStatusCondition(desired, v1alpha1.ConditionSynced)
-	corrects := before != nil && before.ObservedGeneration == after.ObservedGeneration && before.Reason != v1alpha1.ReasonProgressing
-	if after.Reason == v1alpha1.ReasonProgressing && !corrects {
+	sameGeneration := before != nil && before.ObservedGeneration == after.ObservedGeneration
+	storedIsWrong := sameGeneration && before.Reason != v1alpha1.ReasonProgressing
+	if after.Reason == v1alpha1.ReasonProgressing && !storedIsWrong {
 		return maxProgressingDelay
 	}
 	return MaxStatusDelay

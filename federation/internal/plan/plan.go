@@ -28,7 +28,7 @@ import (
 // Inputs is everything that a plan depends on, apart from the source and its State.
 type Inputs struct {
 	Config *config.Config
-	// HostID is the host's cluster ID. It tells whether a member is the host itself.
+	// HostID is the host's cluster ID. A member with this ID is the host itself.
 	HostID string
 	Now    time.Time
 
@@ -55,6 +55,8 @@ type Inputs struct {
 
 	// assumeReportedHealth takes each instance's health from the stored status, where a controller would ask its lane.
 	assumeReportedHealth bool
+	// neverWait schedules a new workload at once, even if some members have not responded yet.
+	neverWait bool
 }
 
 func (in *Inputs) isHost(member model.Member) bool {
@@ -124,7 +126,7 @@ type MemberPlan struct {
 	Result model.Result
 }
 
-// Action is what a member's lane is told to do with a source.
+// Action is what a member's lane must do with a source.
 type Action uint8
 
 const (

@@ -156,6 +156,7 @@ func newSimulation(host *Host, earlier Outcomes) *simulation {
 		},
 		AdmitEviction:        func() time.Time { return time.Time{} },
 		assumeReportedHealth: true,
+		neverWait:            true,
 	}
 	return s
 }
@@ -238,7 +239,7 @@ func (s *simulation) outcomeOf(p *Plan) Outcome {
 
 // simulatedLane answers for a member's lane from the simulation's outcomes and the statuses on the host.
 type simulatedLane struct {
-	// Lane is nil. It stands for the methods that only Deliver calls.
+	// Lane is nil. It supplies the methods that only Deliver calls, which a simulation never does.
 	Lane
 	simulation *simulation
 	member     *model.Member

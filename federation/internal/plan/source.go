@@ -84,7 +84,7 @@ func ConfirmDelete(source Source, state State, in Inputs, index int, b *bundle.B
 	in.BudgetExceeded = func() bool { return true }
 	in.AdmitEviction = func() time.Time { return in.Now.Add(time.Second) }
 	// If the workload is about to be scheduled for the first time, that decision must be stored before any delete.
-	state.workload.waitingSince = in.Now.Add(-firstSchedulingWait)
+	in.neverWait = true
 
 	// An object that is dropped from a profile makes every member confirm every namespace, so each confirmation must not
 	// walk all members.

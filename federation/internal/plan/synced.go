@@ -13,7 +13,7 @@ import (
 	"github.com/atoll-federation/atoll/util/text"
 )
 
-// This file words the Synced condition and status.problems, for every kind of source.
+// This file builds the Synced condition and status.problems, for every kind of source.
 
 // memberResult is a source's result in one member.
 type memberResult struct {
@@ -41,7 +41,8 @@ func (m memberResult) isAwaited() bool {
 func (m memberResult) problems() []model.Problem {
 	switch {
 	case m.member.Election.FollowsOtherHost():
-		return m.memberProblem(v1alpha1.ReasonNotElectedLeader, "the member follows another host, and gets this once it elects this one")
+		return m.memberProblem(v1alpha1.ReasonNotElectedLeader,
+			"the member follows another host, and gets this once it elects this one")
 	case !m.result.Settled && !m.member.IsReady():
 		return m.memberProblem(v1alpha1.ReasonClusterNotReady,
 			fmt.Sprintf("the member is not Ready (%s); see kubectl describe members %s", m.member.ReadyReason, m.member.Name))

@@ -119,7 +119,7 @@ func (w *workloadPlanner) schedule() {
 	w.loadInstances()
 
 	waitingSince := &w.State.workload.waitingSince
-	mayWait := waitingSince.IsZero() || w.in.Now.Sub(*waitingSince) < firstSchedulingWait
+	mayWait := !w.in.neverWait && (waitingSince.IsZero() || w.in.Now.Sub(*waitingSince) < firstSchedulingWait)
 	w.decision = failover.Decide(w.stored, w.failoverInputs(mayWait), w.in.Now)
 	w.awaitsStatus = !w.decision.HasSameRoles(w.stored)
 	if w.revision != nil && w.revision.IsDivided() {
@@ -137,11 +137,6 @@ func (w *workloadPlanner) schedule() {
 		w.requeueAt(waitingSince.Add(firstSchedulingWait))
 	} else if mayWait || len(w.stored.Clusters) > 0 {
 		*waitingSince = time.Time{}
-	}
-
-	// After a restart, don't repeat the event for a warning that the stored status already shows.
-	if w.previousGeneration == 0 && w.source.ObservedGeneration == w.source.Generation {
-		w.State.workload.dependencyWarning = w.dependencyWarning()
 	}
 }
 

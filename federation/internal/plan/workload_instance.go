@@ -58,7 +58,7 @@ func (i *instance) isReady() bool {
 func (w *workloadPlanner) loadInstances() {
 	w.instances = make([]instance, len(w.in.Members))
 	namespaceRef := model.NamespaceRef(w.workload.Namespace)
-	// baseline is the namespace's bundle in any member. It tells which dependencies the namespace provides.
+	// baseline is the namespace's bundle in any member. It shows which dependencies the namespace provides.
 	var baseline *bundle.Bundle
 	for index := range w.in.Members {
 		member := &w.in.Members[index]

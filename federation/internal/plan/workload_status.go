@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -194,10 +195,21 @@ func (w *workloadPlanner) events(status v1alpha1.FederatedWorkloadStatus) []Even
 	if w.isFrozen() || status.Placed > 0 || len(status.Problems) > 0 {
 		events = append(events, w.syncedEvents(status.Conditions)...)
 	}
-	if warning := w.dependencyWarning(); warning != "" && warning != w.State.workload.dependencyWarning {
+	if warning := w.dependencyWarning(); w.isNewDependencyWarning(warning) {
 		events = append(events, Event{Type: corev1.EventTypeWarning, Reason: "DependenciesStayBehind", Message: warning})
 	}
 	return events
+}
+
+// isNewDependencyWarning reports whether a warning needs an event. It also looks for the warning in the stored status, so
+// that a restart repeats no event.
+func (w *workloadPlanner) isNewDependencyWarning(warning string) bool {
+	if warning == "" || warning == w.State.workload.dependencyWarning {
+		return false
+	}
+	return !slices.ContainsFunc(w.source.Conditions, func(c metav1.Condition) bool {
+		return strings.Contains(c.Message, warning)
+	})
 }
 
 // copiesErr returns the error for the copies that some instance needs and that can't be made, or nil.

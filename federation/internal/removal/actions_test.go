@@ -12,55 +12,61 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 )
 
-// This file has what can happen in a random history.
+// This file has the actions that a random history is made of.
 
-func (w *world) workAll() {
-	w.log("all lanes work")
+func (sim *simulation) workAll() {
+	sim.log("all lanes work")
 	for slot := range fleetSize {
-		w.workLane(slot)
+		sim.workLane(slot)
 	}
 }
 
 // catchUp syncs every source with fresh caches, and again after each write. No lane works meanwhile.
-func (w *world) catchUp() {
-	w.log("the controller catches up")
-	for _, i := range w.Perm(sourceCount) {
+func (sim *simulation) catchUp() {
+	sim.log("the controller catches up")
+	for _, i := range sim.Perm(sourceCount) {
 		for writes := 0; ; writes++ {
-			before := w.serial
-			w.refresh()
-			if w.sync(i); w.serial == before {
+			before := sim.serial
+			sim.refresh()
+			if sim.sync(i); sim.serial == before {
 				break
 			}
 			if writes > 3 {
-				w.fail("s%d is written again and again", i)
+				sim.fail("s%d is written again and again", i)
 			}
 		}
 	}
 }
 
-func (w *world) workLane(slot int) {
+func (sim *simulation) workLane(slot int) {
 	for i := range sourceCount {
-		w.work(slot, i)
+		sim.work(slot, i)
 	}
 }
 
-func (w *world) pass(d time.Duration) {
-	w.log("%s pass", d)
-	w.now = w.now.Add(d)
+func (sim *simulation) pass(d time.Duration) {
+	sim.log("%s pass", d)
+	sim.now = sim.now.Add(d)
 }
 
-func (w *world) change(slot int, change func(*cluster)) {
-	change(&w.host.fleet[slot])
-	w.log("Cluster %+v", w.host.fleet[slot])
+func (sim *simulation) change(slot int, change func(*cluster)) {
+	change(&sim.host.fleet[slot])
+	sim.log("Cluster %+v", sim.host.fleet[slot])
 }
 
-func (w *world) relabel(c *cluster) {
-	c.env = pick(w, "prod", "test")
+func (sim *simulation) relabel(c *cluster) {
+	c.env = oneOf(sim, "prod", "test")
 }
 
-func (w *world) join(slot int) {
-	w.change(slot, func(c *cluster) {
-		*c = cluster{name: fmt.Sprint("m", slot), uid: types.UID(w.unique("uid-")), id: w.servers[slot].id, env: pick(w, "prod", "test"), region: pick(w, "eu", "us")}
+func (sim *simulation) join(slot int) {
+	sim.change(slot, func(c *cluster) {
+		*c = cluster{
+			name:   fmt.Sprint("m", slot),
+			uid:    types.UID(sim.unique("uid-")),
+			id:     sim.servers[slot].id,
+			env:    oneOf(sim, "prod", "test"),
+			region: oneOf(sim, "eu", "us"),
+		}
 	})
 }
 
@@ -88,103 +94,111 @@ var rules = func() map[*v1alpha1.Placement]*placement.Rule {
 	return rules
 }()
 
-func (w *world) newPlacement(v *version) {
-	p := pick(w, placements...)
+func (sim *simulation) newPlacement(v *version) {
+	p := oneOf(sim, placements...)
 	v.Spec.Placement = p.Placement
-	w.log("place %s: %s", v.Name, p.name)
+	sim.log("place %s: %s", v.Name, p.name)
 }
 
-func (w *world) newPolicies(v *version) {
-	v.Spec.DeselectPolicy, v.Spec.DeletionPolicy = pick(w, retain, contents, all, all), pick(w, retain, contents, all, all)
+func (sim *simulation) newPolicies(v *version) {
+	v.Spec.DeselectPolicy = oneOf(sim, retain, contents, all, all)
+	v.Spec.DeletionPolicy = oneOf(sim, retain, contents, all, all)
 }
 
-func (w *world) edit(i int, changes ...func(*version)) {
-	w.update(i, func(v *version) {
+func (sim *simulation) edit(i int, changes ...func(*version)) {
+	sim.update(i, func(v *version) {
 		for _, change := range changes {
 			change(v)
 		}
 		v.Generation++
-		w.log("s%d has deselectPolicy %s, deletionPolicy %s, paused %t, profiles %v, owned %t, finalizers %v, deleted %t",
+		sim.log("s%d has deselectPolicy %s, deletionPolicy %s, paused %t, profiles %v, owned %t, finalizers %v, deleted %t",
 			i, v.Spec.DeselectPolicy, v.Spec.DeletionPolicy, v.Spec.Paused, v.Spec.Profiles, v.owned, v.Finalizers, v.DeletionTimestamp != nil)
 	})
 }
 
 const otherFinalizer = "example.com/other"
 
-// create makes the source, or does away with one obstacle to that.
-func (w *world) create(i int) {
-	if w.host.uninstalling && w.host.sources == [sourceCount]*version{} {
-		w.log("install the CRD")
-		w.host.uninstalling = false
+// create creates the source, or removes one thing that prevents that.
+func (sim *simulation) create(i int) {
+	if sim.host.uninstalling && sim.host.sources == [sourceCount]*version{} {
+		sim.log("install the CRD")
+		sim.host.uninstalling = false
 	}
 	switch {
-	case w.host.sources[i] != nil:
-		if w.host.sources[i].DeletionTimestamp != nil {
-			w.edit(i, func(v *version) { v.setFinalizer(otherFinalizer, false) })
+	case sim.host.sources[i] != nil:
+		if sim.host.sources[i].DeletionTimestamp != nil {
+			sim.edit(i, func(v *version) { v.setFinalizer(otherFinalizer, false) })
 		}
-	case !w.host.uninstalling:
-		w.log("create s%d", i)
-		w.host.sources[i] = &version{}
-		w.edit(i, func(v *version) {
-			v.Name, v.UID = fmt.Sprint("s", i), types.UID(w.unique("source-"))
-			v.setFinalizer(otherFinalizer, w.IntN(3) == 0)
-		}, w.newPolicies, w.newPlacement)
+	case !sim.host.uninstalling:
+		sim.log("create s%d", i)
+		sim.host.sources[i] = &version{}
+		sim.edit(i, func(v *version) {
+			v.Name = fmt.Sprint("s", i)
+			v.UID = types.UID(sim.unique("source-"))
+			v.setFinalizer(otherFinalizer, sim.IntN(3) == 0)
+		}, sim.newPolicies, sim.newPlacement)
 	}
 }
 
-func (w *world) delete(i int) {
-	w.edit(i, func(v *version) { v.DeletionTimestamp = new(metav1.NewTime(w.now)) })
+func (sim *simulation) delete(i int) {
+	sim.edit(i, func(v *version) { v.DeletionTimestamp = new(metav1.NewTime(sim.now)) })
 }
 
-func (w *world) letGo(i int) {
-	w.log("take the finalizer off s%d", i)
-	w.update(i, func(v *version) { v.setFinalizer(v1alpha1.FinalizerCleanup, false) })
+func (sim *simulation) removeFinalizer(i int) {
+	sim.log("remove the finalizer of s%d", i)
+	sim.update(i, func(v *version) { v.setFinalizer(v1alpha1.FinalizerCleanup, false) })
 }
 
-func (w *world) uninstall() {
-	if w.IntN(2) == 0 {
-		return // rarer than any weight makes it
+func (sim *simulation) uninstall() {
+	if sim.IntN(2) == 0 {
+		return // this must be rarer than the lowest weight would make it
 	}
-	w.log("delete the CRD")
-	w.host.uninstalling = true
+	sim.log("delete the CRD")
+	sim.host.uninstalling = true
 	for i := range sourceCount {
-		w.delete(i)
+		sim.delete(i)
 	}
 }
 
-// approve annotates a source with value, or without one with the hold in its status. Whoever names that
-// hold consents to what the status shows as held.
-func (w *world) approve(i int, value string) {
-	w.update(i, func(v *version) {
+// approve sets a source's approval annotation to value or, if that is empty, to the hold in its status. A user who names
+// that hold approves the removals that the status shows as held.
+func (sim *simulation) approve(i int, value string) {
+	sim.update(i, func(v *version) {
 		shown := v.Status.Ledger
 		if value == "" {
 			value = shown.Hold
 		}
-		w.log("approve s%d with %q", i, value)
+		sim.log("approve s%d with %q", i, value)
 		v.Annotations = map[string]string{v1alpha1.AnnotationApproveDeletion: value}
 		for _, e := range shown.Members {
 			if r := e.Removal; value == shown.Hold && r != nil && (r.State == v1alpha1.RemovalHeld || r.State == v1alpha1.RemovalHeldForClaims) {
-				m := identity{slices.IndexFunc(w.host.fleet[:], func(c cluster) bool { return c.name == e.Name }), e.UID, e.ClusterID}
-				v.approvals = append(slices.Clip(v.approvals), approval{m, r.State == v1alpha1.RemovalHeldForClaims, len(v.history)})
+				slot := slices.IndexFunc(sim.host.fleet[:], func(c cluster) bool { return c.name == e.Name })
+				v.approvals = append(slices.Clip(v.approvals), approval{
+					member: identity{slot: slot, uid: e.UID, id: e.ClusterID},
+					pvcs:   r.State == v1alpha1.RemovalHeldForClaims,
+					seen:   len(v.history),
+				})
 			}
 		}
 	})
 }
 
-// heal takes every obstacle away.
-func (w *world) heal() {
-	w.log("writes work, and all members are up")
-	w.writesFail = false
-	for slot, c := range w.host.fleet {
-		if w.servers[slot].down = false; c.paused || c.id != w.servers[slot].id {
-			w.change(slot, func(c *cluster) { c.paused, c.id = false, w.servers[slot].id })
+// fixEverything removes everything that could stop a removal.
+func (sim *simulation) fixEverything() {
+	sim.log("writes work, and all members are up")
+	sim.writesFail = false
+	for slot, c := range sim.host.fleet {
+		sim.servers[slot].down = false
+		if c.paused || c.id != sim.servers[slot].id {
+			sim.change(slot, func(c *cluster) { c.paused, c.id = false, sim.servers[slot].id })
 		}
 	}
-	for i, v := range w.host.sources {
-		if v != nil && (v.Spec.Paused || v.faulty()) {
-			w.edit(i, func(v *version) {
-				v.Spec.Paused, v.Spec.Profiles = false, nil
-				if v.invalid() {
+	for i, v := range sim.host.sources {
+		if v != nil && (v.Spec.Paused || v.isSpecInvalid()) {
+			sim.edit(i, func(v *version) {
+				v.Spec.Paused = false
+				v.Spec.Profiles = nil
+				if v.isPlacementInvalid() {
 					v.Spec.Placement = nil
 				}
 			})
@@ -192,29 +206,29 @@ func (w *world) heal() {
 	}
 }
 
-// calmDown checks that all removals end. Its deletes are judged but not counted, so that the tally shows what
-// happens amid trouble.
-func (w *world) calmDown() {
-	w.tally = map[string]int{}
-	w.heal()
-	// The longest way: pending, held, released, held for claims, released, deleted, dropped.
+// settle checks that all removals end. Its deletes are checked but not counted, so that the counts show only
+// what happens during failures.
+func (sim *simulation) settle() {
+	sim.counts = map[string]int{}
+	sim.fixEverything()
+	// The longest path: pending, held, released, held for PVCs, released, deleted, dropped.
 	for range 7 {
-		w.workAll()
-		w.catchUp()
-		w.pass(delay + time.Second)
-		for i, source := range w.host.sources {
+		sim.workAll()
+		sim.catchUp()
+		sim.pass(delay + time.Second)
+		for i, source := range sim.host.sources {
 			if source != nil && source.Status.Ledger.Hold != "" {
-				w.approve(i, "")
+				sim.approve(i, "")
 			}
 		}
 	}
-	for i, source := range w.host.sources {
+	for i, source := range sim.host.sources {
 		if source == nil {
 			continue
 		}
 		if source.DeletionTimestamp != nil && slices.Contains(source.Finalizers, v1alpha1.FinalizerCleanup) {
-			w.fail("s%d still has its finalizer", i)
+			sim.fail("s%d still has its finalizer", i)
 		}
-		w.checkNothingOwed(i, "all is calm")
+		sim.checkNothingDue(i, "nothing prevents it")
 	}
 }

@@ -11,63 +11,80 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
 
-// advance moves each removal on by at most one state, and drops those that are complete.
-func (b Brake) advance(entries []entry, lastHold string, source Source, now time.Time) (d Decision) {
-	crowded := sync.OnceValue(b.BudgetExceeded)
-	var held, grown bool
+// Brake is the deletion brake, which every removal must pass before it is released.
+type Brake struct {
+	// Delay is how long a removal waits, so that users can cancel it.
+	Delay time.Duration
+	// BudgetExceeded reports whether too many sources have a pending removal, including this one. Decide calls it at most
+	// once, and only if this source has such a removal.
+	BudgetExceeded func() bool
+}
+
+// advance moves each removal forward by at most one state, and drops those that are complete.
+func (b Brake) advance(entries []entry, lastHold string, source Source, now time.Time) Decision {
+	b.BudgetExceeded = sync.OnceValue(b.BudgetExceeded)
+	var d Decision
+	var anyHeld, newlyHeld bool
 	for _, e := range entries {
-		if r := e.Removal; r != nil {
+		if e.Removal != nil {
 			if e.isComplete() {
 				continue
 			}
-			before := r.State
-			*r = b.next(e, e.isApproved(lastHold, source), crowded, now)
-			held = held || IsHeld(r)
-			grown = grown || IsHeld(r) && (e.changed || r.State != before)
-			if r.Since != nil && (d.RequeueAt.IsZero() || r.Since.Add(b.Delay).Before(d.RequeueAt)) {
-				d.RequeueAt = r.Since.Add(b.Delay)
+			next := b.next(e, e.isApproved(lastHold, source), now)
+			if IsHeld(&next) {
+				anyHeld = true
+				newlyHeld = newlyHeld || e.changed || next.State != e.Removal.State
 			}
+			if next.Since != nil {
+				if end := next.Since.Add(b.Delay); d.RequeueAt.IsZero() || end.Before(d.RequeueAt) {
+					d.RequeueAt = end
+				}
+			}
+			e.Removal = &next
 		}
 		d.Ledger.Members = append(d.Ledger.Members, e.LedgerEntry)
 	}
+
+	// An approval covers only what was held when the hold got its name, so a hold that grows gets a new name.
 	switch {
-	case grown || held && lastHold == "":
+	case newlyHeld, anyHeld && lastHold == "":
 		d.Ledger.Hold = newHold(lastHold, source, now)
-	case held:
+	case anyHeld:
 		d.Ledger.Hold = lastHold
 	}
 	return d
 }
 
-// next returns the removal after one step. The first rule that applies wins.
-func (b Brake) next(e entry, approved bool, crowded func() bool, now time.Time) v1alpha1.Removal {
+// next returns an entry's removal after one step. The first rule that applies wins.
+func (b Brake) next(e entry, approved bool, now time.Time) v1alpha1.Removal {
 	r := *e.Removal
-	become := func(state v1alpha1.RemovalState) v1alpha1.Removal {
+	inState := func(state v1alpha1.RemovalState) v1alpha1.Removal {
 		return v1alpha1.Removal{Cause: r.Cause, Policy: r.Policy, State: state}
 	}
 	switch {
 	case approved && r.State == v1alpha1.RemovalHeld:
-		return become(v1alpha1.RemovalReleased)
+		// Approving a bulk deletion doesn't approve the deletion of PersistentVolumeClaims.
+		return inState(v1alpha1.RemovalReleased)
 	case approved:
-		return become(v1alpha1.RemovalReleasedWithClaims)
+		return inState(v1alpha1.RemovalReleasedWithClaims)
 	case IsHeld(&r):
 		return r
 	case isReleased(&r) && e.stopped:
-		// Whoever pulled the cord gets the whole delay again afterwards.
-		return become(v1alpha1.RemovalPending)
+		// Resuming restarts the deletion delay.
+		return inState(v1alpha1.RemovalPending)
 	case r.State == v1alpha1.RemovalReleased && e.lane == FoundPVCs:
-		return become(v1alpha1.RemovalHeldForClaims)
+		return inState(v1alpha1.RemovalHeldForClaims)
 	case isReleased(&r):
 		return r
-	case crowded():
-		return become(v1alpha1.RemovalHeld)
+	case b.BudgetExceeded():
+		return inState(v1alpha1.RemovalHeld)
 	case e.stopped:
-		return become(v1alpha1.RemovalPending)
+		return inState(v1alpha1.RemovalPending)
 	case r.Since == nil:
-		// A stored time has whole seconds, and must not be early.
+		// The status stores whole seconds. Rounding up keeps the delay from ending early.
 		r.Since = new(metav1.NewTime(now.Truncate(time.Second).Add(time.Second)))
 	case !now.Before(r.Since.Add(b.Delay)):
-		return become(v1alpha1.RemovalReleased)
+		return inState(v1alpha1.RemovalReleased)
 	}
 	return r
 }
@@ -76,12 +93,14 @@ func (e entry) isComplete() bool {
 	return isReleased(e.Removal) && e.lane == Removed
 }
 
+// isApproved reports whether the source's annotation approves the entry's removal exactly as the given hold showed it.
 func (e entry) isApproved(hold string, source Source) bool {
-	return IsHeld(e.Removal) && !e.changed && !e.stopped && hold != "" && source.Annotations[v1alpha1.AnnotationApproveDeletion] == hold
+	namesHold := hold != "" && source.Annotations[v1alpha1.AnnotationApproveDeletion] == hold
+	return namesHold && IsHeld(e.Removal) && !e.changed && !e.stopped
 }
 
-// newHold returns a name that no earlier hold had, so that an approval that is left in place, or in git,
-// approves nothing else. Its prefix keeps YAML from taking it for a number.
+// newHold returns a name that no earlier hold had. So an approval that stays on the source, or in Git, approves nothing
+// else. The prefix keeps YAML from reading the name as a number.
 func newHold(last string, source Source, now time.Time) string {
 	approved := source.Annotations[v1alpha1.AnnotationApproveDeletion]
 	sum := sha256.Sum256(fmt.Appendln(nil, last, approved, source.UID, source.ResourceVersion, now.UnixNano()))

@@ -2,179 +2,194 @@ package removal
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 )
 
-// entry is a ledger entry that is being decided on. Its Removal is its own copy.
+// This file decides which members the ledger lists, and which of them have a cause for a removal.
+
+// entry is a ledger entry during a decision. Its Removal is a copy, so it may be modified.
 type entry struct {
 	v1alpha1.LedgerEntry
 	lane LaneState
-	// stopped is set while the removal must not move towards its release.
+	// stopped is true while the removal must not advance towards its release.
 	stopped bool
-	// changed is set if the removal is not the one that the last ledger has.
+	// changed is true if the removal's cause or policy differs from the last ledger's.
 	changed bool
 }
 
-// standing is what the placement says of a member.
-type standing int
+// selection says whether the placement selects a member.
+type selection int
 
 const (
-	// unsure is a verdict that rests on something missing.
-	unsure standing = iota
-	placed
+	// uncertain means that the placement is invalid or selects no member, or that it needs a region that is unknown.
+	uncertain selection = iota
+	selected
 	deselected
 )
 
-func (s Inputs) standings() []standing {
-	standings := make([]standing, len(s.Members))
-	if s.Scheduled != nil {
-		for i, m := range s.Members {
-			if standings[i] = deselected; s.Scheduled.Has(m.Name) {
-				standings[i] = placed
+// selections returns the selection of each of Members.
+func (in Inputs) selections() []selection {
+	selections := make([]selection, len(in.Members))
+	switch {
+	case in.Scheduled != nil:
+		for i, member := range in.Members {
+			selections[i] = deselected
+			if in.Scheduled.Has(member.Name) {
+				selections[i] = selected
 			}
 		}
-	}
-	if s.Rule == nil {
-		return standings
-	}
-	for i, m := range s.Members {
-		switch verdict := s.Rule.Evaluate(m); {
-		case verdict == placement.Placed:
-			standings[i] = placed
-		case !verdict.IsUncertain(m):
-			standings[i] = deselected
+	case in.Rule != nil:
+		for i, member := range in.Members {
+			if reason := in.Rule.Evaluate(member); reason == placement.Placed {
+				selections[i] = selected
+			} else if !reason.IsUncertain(member) {
+				selections[i] = deselected
+			}
+		}
+		// A placement that selects no member is probably a typo, so it deselects none.
+		if !slices.Contains(selections, selected) {
+			clear(selections)
 		}
 	}
-	if !slices.Contains(standings, placed) {
-		clear(standings) // an empty match is far more often a typo than a wish
-	}
-	return standings
+	return selections
 }
 
-// unplaceable reports whether the source's placement is invalid.
-func (s Inputs) unplaceable() bool {
-	return s.Rule == nil && s.Scheduled == nil
+func (in Inputs) isPlacementInvalid() bool {
+	return in.Rule == nil && in.Scheduled == nil
 }
 
-// phase is how far the source's deletion has come.
+// phase says how far the source's deletion has progressed.
 type phase int
 
 const (
-	// open is a source that is not being deleted, or whose deletion waits for a valid placement.
-	open phase = iota
-	// sealing is the decision that settles which members the deletion reaches.
+	// unsealed means that the source is not being deleted, or that its deletion waits for a valid placement.
+	unsealed phase = iota
+	// sealing means that this decision fixes the set of members that the deletion applies to.
 	sealing
+	// sealed means that an earlier decision has fixed that set. It can only shrink.
 	sealed
 )
 
-func (s Inputs) phase(last v1alpha1.Ledger) phase {
+func (in Inputs) phase(last v1alpha1.Ledger) phase {
 	switch {
-	case !s.deleting():
-		return open
+	case !in.isDeleting():
+		return unsealed
 	case last.Sealed:
 		return sealed
-	case s.unplaceable() && s.MayRemove():
-		return open
+	case in.isPlacementInvalid() && in.MayRemove():
+		return unsealed
 	}
 	return sealing
 }
 
-// enter returns the members that belong in the ledger, by name, each with the removal that it has a cause
-// for. It moves no removal on.
-func (s Inputs) enter(last v1alpha1.Ledger) (entries []entry) {
-	if !s.MayRemove() {
+// entries returns the members that belong in the ledger, sorted by name, each with the removal that it has a cause for.
+// It advances no removal.
+func (in Inputs) entries(last v1alpha1.Ledger) []entry {
+	if !in.MayRemove() {
 		return nil
 	}
-	p := s.phase(last)
-	for i, stands := range s.standings() {
-		m := s.Members[i]
-		e, listed := entryOf(m, last)
-		if s.Lanes != nil {
-			e.lane = s.Lanes[i]
-		}
-		// The host that a Standby member prefers decides what leaves it. A removal that waited here would be carried out on
-		// the day when that host fails.
-		if m.IsDuplicate() || m.Election == model.Standby || !listed && !s.admits(m, e.lane, stands, p) {
+	var entries []entry
+	p := in.phase(last)
+	for i, s := range in.selections() {
+		member := in.Members[i]
+		// The host that a Standby member prefers decides what is removed from it. A removal that waited here would be
+		// carried out on the day when that host fails.
+		if member.IsDuplicate() || member.Election == model.Standby {
 			continue
 		}
-		cause := s.cause(e.Removal, stands, p)
-		policy := s.policyFor(cause)
-		if policy == v1alpha1.DeletionPolicyRetain {
-			continue // forgotten, so that no later policy reaches it
+		e, listed := entryOf(member, last)
+		if in.Lanes != nil {
+			e.lane = in.Lanes[i]
 		}
-		e.want(cause, policy)
-		e.stopped = s.stops(m, stands, p)
+		if !listed && !in.shouldList(member, e.lane, s, p) {
+			continue
+		}
+		cause := in.cause(e.Removal, s, p)
+		policy := in.policyFor(cause)
+		if policy == v1alpha1.DeletionPolicyRetain {
+			continue // the member is forgotten, so that no later policy applies to it
+		}
+		e.setRemoval(cause, policy)
+		e.stopped = in.isStopped(member, s, p)
 		entries = append(entries, e)
 	}
-	slices.SortFunc(entries, func(a, b entry) int { return byName(a.LedgerEntry, b.Name) })
+	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.Name, b.Name) })
 	return entries[:min(len(entries), maxEntries)]
 }
 
-// entryOf returns the member's entry in the last ledger, or else a new one. A member that joined again or
-// was rebuilt is not the one that is listed; one whose ID is unknown may still be.
-func entryOf(m model.Member, last v1alpha1.Ledger) (e entry, listed bool) {
-	if old := find(last, m.Name); old != nil && old.UID == m.UID && (old.ClusterID == m.ClusterID || m.ClusterID == "") {
+// entryOf returns a member's entry in the last ledger, or else a new one. A member that has joined again or was rebuilt
+// gets a new entry. One whose cluster ID is unknown keeps its entry, since it may still be the same cluster.
+func entryOf(member model.Member, last v1alpha1.Ledger) (e entry, listed bool) {
+	old := findEntry(last, member.Name)
+	if old != nil && old.UID == member.UID && (old.ClusterID == member.ClusterID || member.ClusterID == "") {
 		return entry{LedgerEntry: *old.DeepCopy()}, true
 	}
-	return entry{LedgerEntry: v1alpha1.LedgerEntry{Name: m.Name, UID: m.UID, ClusterID: m.ClusterID}}, false
+	return entry{LedgerEntry: v1alpha1.LedgerEntry{Name: member.Name, UID: member.UID, ClusterID: member.ClusterID}}, false
 }
 
-// admits reports whether a member that the ledger doesn't list enters it.
-func (s Inputs) admits(m model.Member, lane LaneState, stands standing, p phase) bool {
+// shouldList reports whether to add a member that the ledger doesn't list yet.
+func (in Inputs) shouldList(member model.Member, lane LaneState, s selection, p phase) bool {
 	switch {
-	case p == sealed, m.ClusterID == "":
+	case p == sealed, member.ClusterID == "":
 		return false
 	case lane == Serving:
-		// It was not left behind, even if the edit that deselects it is the one that ends Retain.
+		// The member was not left under Retain, even if one edit both deselects it and replaces Retain.
 		return true
-	case s.SpecInvalid && p == open:
-		// Nothing is delivered by the placement of a faulty source.
+	case in.SpecInvalid && p == unsealed:
+		// Nothing is delivered to the members that an invalid spec selects.
 		return false
 	}
-	return stands == placed
+	return s == selected
 }
 
 const noCause v1alpha1.RemovalCause = ""
 
-// cause returns why something is to be removed from a member of the ledger, whose removal so far is old.
-func (s Inputs) cause(old *v1alpha1.Removal, stands standing, p phase) v1alpha1.RemovalCause {
+// cause returns why a listed member has a removal, or noCause. old is its removal in the last ledger, or nil.
+func (in Inputs) cause(old *v1alpha1.Removal, s selection, p phase) v1alpha1.RemovalCause {
 	switch {
-	case p == sealed && old != nil && (old.Cause == v1alpha1.RemovalCauseDeselected || s.unplaceable()):
-		// A sealed removal never grows, and an invalid placement says nothing against it.
+	case p == sealed && old != nil && (old.Cause == v1alpha1.RemovalCauseDeselected || in.isPlacementInvalid()):
+		// After the seal, a removal never grows. An invalid placement is no reason to reduce it either.
 		return old.Cause
-	case p != open && stands == placed:
+	case p != unsealed && s == selected:
 		return v1alpha1.RemovalCauseSourceDeleted
-	case p != open:
-		// Placed or not, the deletion allows the milder policy. This holds after the seal too, which may
-		// have been set on labels that were out of date.
+	case p != unsealed:
+		// Whether or not the member is really selected, the deletion allows the less destructive of the two policies. This
+		// also applies after the seal, which may have been based on outdated labels.
 		return v1alpha1.RemovalCauseDeselected
-	case stands == placed:
+	case s == selected:
 		return noCause
-	case old != nil, stands == deselected && !s.SpecInvalid:
-		// Doubt neither starts a removal nor cancels one.
+	case old != nil, s == deselected && !in.SpecInvalid:
+		// An uncertain placement or an invalid spec neither starts a removal nor cancels one.
 		return v1alpha1.RemovalCauseDeselected
 	}
 	return noCause
 }
 
-// stops reports whether something keeps the member's removal from moving towards its release.
-func (s Inputs) stops(m model.Member, stands standing, p phase) bool {
-	inDoubt := p == open && (s.SpecInvalid || stands == unsure)
-	return inDoubt || m.ClusterID == "" || m.Paused || s.Source.Paused
+// isStopped reports whether something keeps a member's removal from advancing towards its release.
+func (in Inputs) isStopped(member model.Member, s selection, p phase) bool {
+	causeIsUncertain := p == unsealed && (in.SpecInvalid || s == uncertain)
+	return causeIsUncertain || member.ClusterID == "" || member.Paused || in.Source.Paused
 }
 
-// want starts the wait anew unless the entry has just this removal. A crowd's hold stays.
-func (e *entry) want(cause v1alpha1.RemovalCause, policy v1alpha1.DeletionPolicy) {
-	switch old := e.Removal; {
-	case cause == noCause:
+// setRemoval gives the entry the removal for a cause. If the cause or the policy changes, the deletion delay restarts,
+// but a hold for exceeding the deletion budget stays.
+func (e *entry) setRemoval(cause v1alpha1.RemovalCause, policy v1alpha1.DeletionPolicy) {
+	if cause == noCause {
 		e.Removal = nil
-	case old != nil && old.Cause == cause && old.Policy == policy:
-	case old != nil && old.State == v1alpha1.RemovalHeld:
-		e.Removal, e.changed = &v1alpha1.Removal{Cause: cause, Policy: policy, State: v1alpha1.RemovalHeld}, true
-	default:
-		e.Removal, e.changed = &v1alpha1.Removal{Cause: cause, Policy: policy, State: v1alpha1.RemovalPending}, true
+		return
 	}
+	old := e.Removal
+	if old != nil && old.Cause == cause && old.Policy == policy {
+		return
+	}
+	state := v1alpha1.RemovalPending
+	if old != nil && old.State == v1alpha1.RemovalHeld {
+		state = v1alpha1.RemovalHeld
+	}
+	e.Removal = &v1alpha1.Removal{Cause: cause, Policy: policy, State: state}
+	e.changed = true
 }

@@ -14,125 +14,125 @@ var (
 )
 
 // TestRandomHistories checks that every delete is one that the oracle allows, and that every removal ends
-// once nothing is in its way.
+// once nothing prevents it.
 func TestRandomHistories(t *testing.T) {
-	tally := map[string]int{}
+	counts := map[string]int{}
 	if *onlySeed != 0 {
-		runHistory(t, *onlySeed, tally)
+		runHistory(t, *onlySeed, counts)
 		return
 	}
 	for seed := range *seeds {
-		runHistory(t, seed+1, tally)
+		runHistory(t, seed+1, counts)
 	}
 	for _, event := range []string{
 		"deletes for a deselection", "deletes for a deletion", "deletes under Delete", "deletes under DeleteContents",
-		"deletes after the delay", "deletes after an approval", "deletes after an approval of claims",
-		"deletes called off by a live read", "finalizers taken off",
+		"deletes after the delay", "deletes after an approval", "deletes after an approval of PVCs",
+		"deletes cancelled by a live read", "finalizers removed",
 	} {
-		t.Logf("%s: %d", event, tally[event])
-		if tally[event] < int(*seeds/20) {
-			t.Errorf("only %d %s in %d histories: too few to prove anything", tally[event], event, *seeds)
+		t.Logf("%s: %d", event, counts[event])
+		if counts[event] < int(*seeds/20) {
+			t.Errorf("only %d %s in %d histories: too few to prove anything", counts[event], event, *seeds)
 		}
 	}
 }
 
-func runHistory(t *testing.T, seed uint64, tally map[string]int) {
-	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), t: t, seed: seed, tally: tally, now: start}
-	w.limit = 1 + w.IntN(3)
-	w.log("%d sources may wait", w.limit)
+func runHistory(t *testing.T, seed uint64, counts map[string]int) {
+	sim := &simulation{Rand: rand.New(rand.NewPCG(seed, 0)), t: t, seed: seed, counts: counts, now: start}
+	sim.limit = 1 + sim.IntN(3)
+	sim.log("%d sources may wait", sim.limit)
 	for slot := range fleetSize {
-		w.servers[slot].id = w.unique("id-")
-		w.join(slot)
+		sim.servers[slot].id = sim.unique("id-")
+		sim.join(slot)
 	}
 	for i := range sourceCount {
-		w.create(i)
+		sim.create(i)
 	}
-	w.catchUp()
-	w.workAll()
+	sim.catchUp()
+	sim.workAll()
 
-	// Each history has only some kinds of trouble, or none would stay calm for long enough to delete.
+	// Each history has only some kinds of failure. Otherwise none would be quiet for long enough to delete anything.
 	var steps []step
 	for _, s := range everyStep {
-		if s.weight >= common || w.IntN(2) == 0 {
+		if s.weight >= common || sim.IntN(2) == 0 {
 			steps = append(steps, slices.Repeat([]step{s}, s.weight)...)
 		}
 	}
-	// Chance alone seldom takes a removal to its end. So each episode goes the whole way with one source, and
-	// chance comes in between any two of its steps.
+	// Random steps alone seldom complete a removal. So each episode takes one source through a whole removal, with
+	// random steps between its own.
 	for range 8 {
-		i := w.IntN(sourceCount)
-		for _, next := range w.episode(i) {
+		i := sim.IntN(sourceCount)
+		for _, next := range sim.episode(i) {
 			next()
-			for w.IntN(5) < 2 {
-				pick(w, steps...).do(w, pick(w, i, w.IntN(sourceCount)), w.IntN(fleetSize))
+			for sim.IntN(5) < 2 {
+				oneOf(sim, steps...).do(sim, oneOf(sim, i, sim.IntN(sourceCount)), sim.IntN(fleetSize))
 			}
 		}
 	}
-	w.calmDown()
+	sim.settle()
 }
 
-func (w *world) episode(i int) []func() {
+func (sim *simulation) episode(i int) []func() {
 	return []func(){
 		func() {
-			if w.IntN(2) == 0 {
-				w.heal()
+			if sim.IntN(2) == 0 {
+				sim.fixEverything()
 			}
-			w.create(i)
-			w.catchUp()
-			w.workAll()
+			sim.create(i)
+			sim.catchUp()
+			sim.workAll()
 		},
-		pick(w,
-			func() { w.delete(i) },
-			func() { w.edit(i, w.newPlacement) },
-			func() { w.edit(i, w.newPolicies, w.newPlacement) },
-			func() { w.change(w.IntN(fleetSize), w.relabel) },
+		oneOf(sim,
+			func() { sim.delete(i) },
+			func() { sim.edit(i, sim.newPlacement) },
+			func() { sim.edit(i, sim.newPolicies, sim.newPlacement) },
+			func() { sim.change(sim.IntN(fleetSize), sim.relabel) },
 			func() {
 				for i := range sourceCount {
-					w.edit(i, w.newPlacement)
+					sim.edit(i, sim.newPlacement)
 				}
 			}),
-		w.catchUp,
-		func() { w.pass(pick(w, delay-time.Millisecond, delay+time.Second, delay+time.Second)) },
-		w.catchUp,
+		sim.catchUp,
+		func() { sim.pass(oneOf(sim, delay-time.Millisecond, delay+time.Second, delay+time.Second)) },
+		sim.catchUp,
 		func() {
-			// Somebody has second thoughts, which no cache has heard of when the lanes work.
-			if w.IntN(3) == 0 {
-				pick(w, w.secondThoughts(i)...)()
+			// A user corrects something, and no cache has the correction yet when the lanes work.
+			if sim.IntN(3) == 0 {
+				oneOf(sim, sim.corrections(i)...)()
 			}
-			w.workAll()
+			sim.workAll()
 		},
-		w.catchUp,
-		func() { w.approve(i, "") },
-		w.catchUp,
-		w.workAll,
+		sim.catchUp,
+		func() { sim.approve(i, "") },
+		sim.catchUp,
+		sim.workAll,
 	}
 }
 
-func (w *world) secondThoughts(i int) []func() {
+func (sim *simulation) corrections(i int) []func() {
 	everyMember := func(change func(*cluster)) func() {
 		return func() {
 			for slot := range fleetSize {
-				w.change(slot, change)
+				sim.change(slot, change)
 			}
 		}
 	}
 	return []func(){
-		everyMember(w.relabel),
+		everyMember(sim.relabel),
 		everyMember(func(c *cluster) { c.paused = true }),
-		func() { w.edit(i, w.newPolicies) },
-		func() { w.letGo(i) },
-		w.uninstall,
+		func() { sim.edit(i, sim.newPolicies) },
+		func() { sim.removeFinalizer(i) },
+		sim.uninstall,
 	}
 }
 
-func pick[T any](w *world, choices ...T) T {
-	return choices[w.IntN(len(choices))]
+func oneOf[T any](sim *simulation, choices ...T) T {
+	return choices[sim.IntN(len(choices))]
 }
 
 // A step happens to the source i, or the member in slot, or both.
 type step struct {
 	weight int
-	do     func(w *world, i, slot int)
+	do     func(sim *simulation, i, slot int)
 }
 
 // common is the weight from which a step is in every history.
@@ -140,57 +140,70 @@ const common = 4
 
 var everyStep = []step{
 	// The controller and time.
-	{8, func(w *world, i, _ int) { w.log("sync s%d", i); w.sync(i) }},
-	{4, func(w *world, _, slot int) { w.log("the lane of m%d works", slot); w.workLane(slot) }},
-	{4, func(w *world, i, _ int) { w.log("the cache gets s%d", i); w.cache.sources[i] = w.host.sources[i] }},
-	{4, func(w *world, _, _ int) { w.log("the cache gets the sources"); w.cache.sources = w.host.sources }},
-	{3, func(w *world, _, _ int) { w.log("the cache gets the Clusters"); w.refreshFleet() }},
-	{4, func(w *world, _, _ int) {
-		w.pass(pick(w, 300*time.Millisecond, delay/2, delay-time.Millisecond, delay+time.Second))
+	{8, func(sim *simulation, i, _ int) { sim.log("sync s%d", i); sim.sync(i) }},
+	{4, func(sim *simulation, _, slot int) { sim.log("the lane of m%d works", slot); sim.workLane(slot) }},
+	{4, func(sim *simulation, i, _ int) {
+		sim.log("the cache gets s%d", i)
+		sim.cache.sources[i] = sim.host.sources[i]
 	}},
-	{2, func(w *world, _, _ int) { w.log("restart"); w.restart() }},
-	{3, func(w *world, _, _ int) { w.writesFail = w.IntN(2) == 0; w.log("writes fail: %t", w.writesFail) }},
+	{4, func(sim *simulation, _, _ int) {
+		sim.log("the cache gets the sources")
+		sim.cache.sources = sim.host.sources
+	}},
+	{3, func(sim *simulation, _, _ int) { sim.log("the cache gets the Clusters"); sim.refreshFleet() }},
+	{4, func(sim *simulation, _, _ int) {
+		sim.pass(oneOf(sim, 300*time.Millisecond, delay/2, delay-time.Millisecond, delay+time.Second))
+	}},
+	{2, func(sim *simulation, _, _ int) { sim.log("restart"); sim.restart() }},
+	{3, func(sim *simulation, _, _ int) {
+		sim.writesFail = sim.IntN(2) == 0
+		sim.log("writes fail: %t", sim.writesFail)
+	}},
 
 	// Sources.
-	{4, func(w *world, i, _ int) { w.edit(i, w.newPlacement) }},
-	{3, func(w *world, i, _ int) { w.edit(i, w.newPolicies) }},
-	{2, func(w *world, i, _ int) { w.edit(i, w.newPolicies, w.newPlacement) }},
-	{2, func(w *world, i, _ int) { w.edit(i, func(v *version) { v.Spec.Paused = w.IntN(3) > 0 }) }},
-	{2, func(w *world, i, _ int) {
-		w.edit(i, func(v *version) { v.Spec.Profiles = pick(w, nil, []string{"missing"}) })
+	{4, func(sim *simulation, i, _ int) { sim.edit(i, sim.newPlacement) }},
+	{3, func(sim *simulation, i, _ int) { sim.edit(i, sim.newPolicies) }},
+	{2, func(sim *simulation, i, _ int) { sim.edit(i, sim.newPolicies, sim.newPlacement) }},
+	{2, func(sim *simulation, i, _ int) { sim.edit(i, func(v *version) { v.Spec.Paused = sim.IntN(3) > 0 }) }},
+	{2, func(sim *simulation, i, _ int) {
+		sim.edit(i, func(v *version) { v.Spec.Profiles = oneOf(sim, nil, []string{"missing"}) })
 	}},
-	{1, func(w *world, i, _ int) { w.edit(i, func(v *version) { v.owned = w.IntN(3) > 0 }) }},
-	{3, func(w *world, i, _ int) { w.delete(i) }},
-	{4, func(w *world, i, _ int) { w.create(i) }},
-	{1, func(w *world, i, _ int) { w.letGo(i) }},
-	{1, func(w *world, _, _ int) { w.uninstall() }},
-	{4, func(w *world, i, _ int) { w.approve(i, "") }},
-	{3, func(w *world, i, _ int) { w.approve(i, pick(w, append([]string{"true"}, w.holds...)...)) }},
+	{1, func(sim *simulation, i, _ int) { sim.edit(i, func(v *version) { v.owned = sim.IntN(3) > 0 }) }},
+	{3, func(sim *simulation, i, _ int) { sim.delete(i) }},
+	{4, func(sim *simulation, i, _ int) { sim.create(i) }},
+	{1, func(sim *simulation, i, _ int) { sim.removeFinalizer(i) }},
+	{1, func(sim *simulation, _, _ int) { sim.uninstall() }},
+	{4, func(sim *simulation, i, _ int) { sim.approve(i, "") }},
+	{3, func(sim *simulation, i, _ int) { sim.approve(i, oneOf(sim, append([]string{"true"}, sim.holds...)...)) }},
 
 	// Members.
-	{4, func(w *world, _, slot int) { w.change(slot, w.relabel) }},
-	{2, func(w *world, _, slot int) { w.change(slot, func(c *cluster) { c.region = pick(w, "eu", "us", "") }) }},
-	{2, func(w *world, _, slot int) { w.change(slot, func(c *cluster) { c.paused = w.IntN(3) > 0 }) }},
-	{1, func(w *world, _, slot int) { w.change(slot, func(c *cluster) { c.duplicate = w.IntN(3) > 0 }) }},
-	{2, func(w *world, _, slot int) {
-		w.change(slot, func(c *cluster) { c.id = pick(w, "", w.servers[slot].id) })
+	{4, func(sim *simulation, _, slot int) { sim.change(slot, sim.relabel) }},
+	{2, func(sim *simulation, _, slot int) {
+		sim.change(slot, func(c *cluster) { c.region = oneOf(sim, "eu", "us", "") })
 	}},
-	{1, func(w *world, _, slot int) { w.change(slot, func(c *cluster) { c.uid = "" }) }},
-	{2, func(w *world, _, slot int) { w.join(slot) }},
-	{1, func(w *world, _, slot int) {
-		w.log("rebuild m%d", slot)
-		w.servers[slot] = server{id: w.unique("id-")}
-		w.change(slot, func(c *cluster) { c.id = pick(w, c.id, w.servers[slot].id) }) // the probe can be late
+	{2, func(sim *simulation, _, slot int) { sim.change(slot, func(c *cluster) { c.paused = sim.IntN(3) > 0 }) }},
+	{1, func(sim *simulation, _, slot int) {
+		sim.change(slot, func(c *cluster) { c.duplicate = sim.IntN(3) > 0 })
 	}},
-	{2, func(w *world, _, slot int) {
-		w.servers[slot].down = w.IntN(3) > 0
-		w.log("m%d is down: %t", slot, w.servers[slot].down)
+	{2, func(sim *simulation, _, slot int) {
+		sim.change(slot, func(c *cluster) { c.id = oneOf(sim, "", sim.servers[slot].id) })
 	}},
-	{4, func(w *world, i, _ int) {
-		w.log("claims in s%d", i)
-		for slot := range w.servers {
-			ns := &w.servers[slot].namespaces[i]
-			ns.claim = ns.owner != ""
+	{1, func(sim *simulation, _, slot int) { sim.change(slot, func(c *cluster) { c.uid = "" }) }},
+	{2, func(sim *simulation, _, slot int) { sim.join(slot) }},
+	{1, func(sim *simulation, _, slot int) {
+		sim.log("rebuild m%d", slot)
+		sim.servers[slot] = server{id: sim.unique("id-")}
+		sim.change(slot, func(c *cluster) { c.id = oneOf(sim, c.id, sim.servers[slot].id) }) // the probe can be late
+	}},
+	{2, func(sim *simulation, _, slot int) {
+		sim.servers[slot].down = sim.IntN(3) > 0
+		sim.log("m%d is down: %t", slot, sim.servers[slot].down)
+	}},
+	{4, func(sim *simulation, i, _ int) {
+		sim.log("PVCs in s%d", i)
+		for slot := range sim.servers {
+			ns := &sim.servers[slot].namespaces[i]
+			ns.hasPVC = ns.owner != ""
 		}
 	}},
 }

@@ -1,14 +1,15 @@
-// Package removal decides when something may be removed from a member that a source has left. It is pure,
-// and imports no client.
+// Package removal decides when a source's objects may be deleted from a member that the source has left. It implements
+// the ledger and the deletion brake, which is the deletion delay plus the deletion budget. Its functions are pure.
 //
 // It guarantees that:
-//   - a removal has one of two causes: a member that the source was seen to serve left its placement, or
-//     the source was deleted;
-//   - a deletion exceeds deselectPolicy only in a member that has been placed ever since it was seen;
-//   - a removal belongs to one Cluster object and one cluster ID, and ends with either;
-//   - a removal is released only after an unbroken delay with few others waiting, or by an approval of that
-//     very hold;
-//   - what was left under Retain is forgotten, so that no later policy reaches it.
+//   - a removal has one of two causes: a member that the source was seen to be placed in has left its placement, or the
+//     source was deleted;
+//   - deleting a source removes more than deselectPolicy allows only from members that have been selected ever since
+//     the deletion was first seen;
+//   - a removal belongs to one Cluster object and one cluster ID, and ends when either changes;
+//   - a removal is released only after an uninterrupted delay within the deletion budget, or by an approval that names
+//     its current hold;
+//   - a member that was left under Retain is forgotten, so that no later policy can delete anything from it.
 package removal
 
 import (
@@ -25,24 +26,24 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 )
 
-// maxEntries is the limit of a ledger in the schema. Members past it are retained.
+// maxEntries is the schema's limit on the members in a ledger. Nothing is removed from the members that don't fit.
 const maxEntries = 2000
 
 // LaneState is what a member's lane holds for the source.
 type LaneState int
 
 const (
-	// Nothing is also a removal that has not ended.
+	// Nothing means that the lane has no bundle for the source, or has a removal that is still in progress.
 	Nothing LaneState = iota
-	// Serving is a bundle of wished objects.
+	// Serving means that the lane delivers the source's objects.
 	Serving
-	// Removed is a removal that is complete.
+	// Removed means that the lane has completed a removal.
 	Removed
-	// FoundPVCs is a removal that stopped at a PersistentVolumeClaim.
+	// FoundPVCs means that the lane has stopped a removal, because the namespace contains a PersistentVolumeClaim.
 	FoundPVCs
 )
 
-// Source is what matters of a source of either kind.
+// Source holds the fields of a source that its removals depend on.
 type Source struct {
 	*metav1.ObjectMeta
 	DeletionPolicy, DeselectPolicy v1alpha1.DeletionPolicy
@@ -50,11 +51,11 @@ type Source struct {
 	// CascadeDeleted is true if the source would be deleted, or is being deleted, along with something else: its CRD, or
 	// its Namespace on the host. Such a deletion removes nothing from the members.
 	CascadeDeleted bool
-	// Ledger is the one in its status.
+	// Ledger is the ledger in the stored status.
 	Ledger v1alpha1.Ledger
 }
 
-// Inputs is all that a decision rests on, beside the last ledger.
+// Inputs is everything that a decision depends on, apart from the last ledger.
 type Inputs struct {
 	Source  Source
 	Members []model.Member
@@ -64,78 +65,73 @@ type Inputs struct {
 	Rule *placement.Rule
 	// Scheduled takes the place of Rule for a workload. It holds the members that keep the source.
 	Scheduled sets.Set[string]
-	// SpecInvalid is set while the source is invalid or lacks a profile. Its deletion needs only the Rule.
+	// SpecInvalid is true while the source is invalid or lacks a profile. That doesn't stop its deletion, which needs
+	// only a valid Rule.
 	SpecInvalid bool
 }
 
-// Brake is what stands between a cause and its removal.
-type Brake struct {
-	Delay time.Duration
-	// BudgetExceeded reports whether too many sources wait, this one included. It is asked only if this one does.
-	BudgetExceeded func() bool
-}
-
-// Decision is how a source's removals stand.
+// Decision holds the next state of a source's removals.
 type Decision struct {
 	Ledger v1alpha1.Ledger
-	// Finalizer is whether the source must not go yet.
+	// Finalizer is true if the source needs a finalizer, because deleting it has removals to wait for.
 	Finalizer bool
-	// RequeueAt is when a delay ends, or zero.
+	// RequeueAt is when the next deletion delay ends, or zero.
 	RequeueAt time.Time
 }
 
-// Decide returns what follows from the last ledger. It changes none of its arguments.
-func Decide(last v1alpha1.Ledger, s Inputs, brake Brake, now time.Time) Decision {
-	d := brake.advance(s.enter(last), last.Hold, s.Source, now)
-	d.Ledger.Sealed = s.phase(last) != open
-	d.Finalizer = s.deletionPolicy() != v1alpha1.DeletionPolicyRetain && (!d.Ledger.Sealed || len(d.Ledger.Members) > 0)
+// Decide returns the decision that follows from the last ledger. It doesn't modify its arguments.
+func Decide(last v1alpha1.Ledger, in Inputs, brake Brake, now time.Time) Decision {
+	d := brake.advance(in.entries(last), last.Hold, in.Source, now)
+	d.Ledger.Sealed = in.phase(last) != unsealed
+	finished := d.Ledger.Sealed && len(d.Ledger.Members) == 0
+	d.Finalizer = in.deletionPolicy() != v1alpha1.DeletionPolicyRetain && !finished
 	return d
 }
 
-// IsPending reports whether a source counts towards a crowd: whether it has a removal that is neither released
-// nor approved, or will have one when it is next decided on.
-func IsPending(s Inputs) bool {
-	last := s.Source.Ledger
-	return slices.ContainsFunc(s.enter(last), func(e entry) bool {
+// IsPending reports whether a source counts against the deletion budget: whether it has a removal that is neither
+// released nor approved, or will get one in its next decision.
+func IsPending(in Inputs) bool {
+	last := in.Source.Ledger
+	// With the budget exceeded, no delay can end, so the result doesn't depend on the time.
+	exceeded := Brake{BudgetExceeded: func() bool { return true }}
+	return slices.ContainsFunc(in.entries(last), func(e entry) bool {
 		if e.Removal == nil || e.isComplete() {
 			return false
 		}
-		// In a crowd no delay ends, so the time doesn't matter.
-		next := Brake{}.next(e, e.isApproved(last.Hold, s.Source), func() bool { return true }, time.Time{})
+		next := exceeded.next(e, e.isApproved(last.Hold, in.Source), time.Time{})
 		return !isReleased(&next)
 	})
 }
 
-// Lists reports whether the ledger has a member.
+// Lists reports whether the ledger has an entry for a member.
 func (d Decision) Lists(member string) bool {
-	return find(d.Ledger, member) != nil
+	return findEntry(d.Ledger, member) != nil
 }
 
 // Of returns a member's removal, or nil.
 func (d Decision) Of(member string) *v1alpha1.Removal {
-	if e := find(d.Ledger, member); e != nil {
+	if e := findEntry(d.Ledger, member); e != nil {
 		return e.Removal
 	}
 	return nil
 }
 
-// IsDue reports whether a member's removal may be carried out now. It must be released in the stored
-// ledger too: what has not been shown, and would not survive a restart, is not acted on.
+// IsDue reports whether a member's removal may be carried out now. The stored ledger must show the same release, so that
+// nothing is deleted for a decision that users can't see and that a restart would lose.
 func (d Decision) IsDue(member string, stored v1alpha1.Ledger) bool {
 	r := d.Of(member)
-	return r != nil && isReleased(r) && equality.Semantic.DeepEqual(find(d.Ledger, member), find(stored, member))
+	return r != nil && isReleased(r) && equality.Semantic.DeepEqual(findEntry(d.Ledger, member), findEntry(stored, member))
 }
 
-// find relies on the order of names in which a ledger is written.
-func find(ledger v1alpha1.Ledger, member string) *v1alpha1.LedgerEntry {
-	if i, found := slices.BinarySearchFunc(ledger.Members, member, byName); found {
-		return &ledger.Members[i]
+// findEntry relies on the ledger being sorted by member, as Decide writes it.
+func findEntry(ledger v1alpha1.Ledger, member string) *v1alpha1.LedgerEntry {
+	i, found := slices.BinarySearchFunc(ledger.Members, member, func(e v1alpha1.LedgerEntry, name string) int {
+		return strings.Compare(e.Name, name)
+	})
+	if !found {
+		return nil
 	}
-	return nil
-}
-
-func byName(e v1alpha1.LedgerEntry, name string) int {
-	return strings.Compare(e.Name, name)
+	return &ledger.Members[i]
 }
 
 func isReleased(r *v1alpha1.Removal) bool {

@@ -12,8 +12,14 @@ import (
 )
 
 func TestWholeDecision(t *testing.T) {
-	s := newScene(t)
-	s.play([]act{joinC, only("a", "b"), together(after(10*time.Second), only("a")), together(rebuildB, only("a", "b")), together(after(10*time.Second), only("a"))})
+	f := newFixture(t)
+	f.apply([]change{
+		joinC,
+		only("a", "b"),
+		together(after(10*time.Second), only("a")),
+		together(rebuildB, only("a", "b")),
+		together(after(10*time.Second), only("a")),
+	})
 	since := func(second int) *v1alpha1.Removal {
 		return &v1alpha1.Removal{
 			Cause: v1alpha1.RemovalCauseDeselected, Policy: all, State: v1alpha1.RemovalPending,
@@ -25,86 +31,86 @@ func TestWholeDecision(t *testing.T) {
 		{Name: "b", UID: "uid-b", ClusterID: "id-new", Removal: since(21)},
 		{Name: "c", UID: "uid-c", ClusterID: "id-c", Removal: since(1)},
 	}}}
-	if diff := cmp.Diff(want, s.last); diff != "" {
+	if diff := cmp.Diff(want, f.last); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 
-	s.play([]act{func(s *scene) { s.now = want.RequeueAt }})
-	if got, want := describe(s.last.Ledger), bPending+", c Deselected Delete Released"; got != want {
-		t.Errorf("at the time to wake, the ledger is %q, want %q", got, want)
+	f.apply([]change{func(f *fixture) { f.now = want.RequeueAt }})
+	if got, want := describe(f.last.Ledger), bPending+", c Deselected Delete Released"; got != want {
+		t.Errorf("at the time to requeue, the ledger is %q, want %q", got, want)
 	}
 }
 
 func TestLedgerFitsItsSchema(t *testing.T) {
-	s := newScene(t)
+	f := newFixture(t)
 	for i := range 2000 {
-		s.Members = append(s.Members, newMember(fmt.Sprint("m", i), "eu"))
+		f.Members = append(f.Members, newMember(fmt.Sprint("m", i), "eu"))
 	}
-	if got := len(Decide(v1alpha1.Ledger{}, s.Inputs, Brake{}, start).Ledger.Members); got != 2000 {
+	if got := len(Decide(v1alpha1.Ledger{}, f.inputs(), Brake{}, start).Ledger.Members); got != 2000 {
 		t.Errorf("it lists %d members, want 2000", got)
 	}
 }
 
 func TestIsDue(t *testing.T) {
 	for name, test := range map[string]struct {
-		// The decision after stored is stored. The one after unstored is not.
-		stored, unstored act
+		// The decision that follows the first change is stored. The one that follows the second is not.
+		stored, unstored change
 		want             bool
 	}{
 		"released and stored":                {releasedB, nothing, true},
-		"released with claims and stored":    {inTurn(claimsB, approve), nothing, true},
+		"released with PVCs and stored":      {inTurn(heldForPVCsB, approve), nothing, true},
 		"not listed":                         {unjoinB, nothing, false},
 		"no removal":                         {nothing, nothing, false},
 		"pending":                            {pendingB, nothing, false},
 		"held":                               {heldB, nothing, false},
-		"held for claims":                    {claimsB, nothing, false},
+		"held for PVCs":                      {heldForPVCsB, nothing, false},
 		"a release that is not stored":       {pendingB, wholeDelay, false},
-		"an approval that is not stored":     {claimsB, approve, false},
+		"an approval that is not stored":     {heldForPVCsB, approve, false},
 		"a stored release that is cancelled": {releasedB, everywhere, false},
 		"a stored release that is paused":    {releasedB, pause, false},
 		"a stored release of another policy": {releasedB, inTurn(onDeselect(contents), wholeDelay), false},
 		"a stored release of another ID":     {releasedB, inTurn(together(rebuildB, everywhere), releasedB), false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t)
-			s.play([]act{nothing, test.stored})
-			stored := s.Source.Ledger
-			s.play([]act{test.unstored})
-			if got := s.last.IsDue("b", stored); got != test.want {
+			f := newFixture(t)
+			f.apply([]change{nothing, test.stored})
+			stored := f.Source.Ledger
+			f.apply([]change{test.unstored})
+			if got := f.last.IsDue("b", stored); got != test.want {
 				t.Errorf("got %t, want %t", got, test.want)
 			}
 		})
 	}
 }
 
-func TestWaits(t *testing.T) {
+func TestIsPending(t *testing.T) {
 	for name, test := range map[string]struct {
-		// The status knows of decided, and not of since.
-		decided, since act
+		// The stored ledger reflects the change decided, but not the change since.
+		decided, since change
 		want           bool
 	}{
-		"no removal":                        {nothing, nothing, false},
-		"pending":                           {pendingB, nothing, true},
-		"pending in a pause":                {pendingB, pause, true},
-		"held":                              {heldB, nothing, true},
-		"held for claims":                   {claimsB, nothing, true},
-		"released":                          {releasedB, nothing, false},
-		"about to be deselected":            {nothing, pendingB, true},
-		"about to be deleted":               {onDeselect(retain), deleted, true},
-		"about to be retained":              {pendingB, onDeselect(retain), false},
-		"about to be reselected":            {heldB, everywhere, false},
-		"about to be released by approval":  {heldB, approve, false},
-		"approved wrongly":                  {heldB, annotate("true"), true},
-		"about to wait anew for its policy": {releasedB, onDeselect(contents), true},
-		"about to wait anew for a pause":    {releasedB, pause, true},
-		"about to be held for claims":       {releasedB, laneOfB(FoundPVCs), true},
-		"complete, although paused":         {releasedB, together(pause, laneOfB(Removed)), false},
+		"no removal":                       {nothing, nothing, false},
+		"pending":                          {pendingB, nothing, true},
+		"pending in a pause":               {pendingB, pause, true},
+		"held":                             {heldB, nothing, true},
+		"held for PVCs":                    {heldForPVCsB, nothing, true},
+		"released":                         {releasedB, nothing, false},
+		"about to be deselected":           {nothing, pendingB, true},
+		"about to be deleted":              {onDeselect(retain), deleted, true},
+		"about to be retained":             {pendingB, onDeselect(retain), false},
+		"about to be reselected":           {heldB, everywhere, false},
+		"about to be released by approval": {heldB, approve, false},
+		"approved wrongly":                 {heldB, annotate("true"), true},
+		"about to restart the delay for its policy": {releasedB, onDeselect(contents), true},
+		"about to restart the delay for a pause":    {releasedB, pause, true},
+		"about to be held for PVCs":                 {releasedB, laneOfB(FoundPVCs), true},
+		"complete, although paused":                 {releasedB, together(pause, laneOfB(Removed)), false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t)
-			s.play([]act{nothing, test.decided})
-			test.since(s)
-			if got := IsPending(s.Inputs); got != test.want {
+			f := newFixture(t)
+			f.apply([]change{nothing, test.decided})
+			test.since(f)
+			if got := IsPending(f.inputs()); got != test.want {
 				t.Errorf("got %t, want %t", got, test.want)
 			}
 		})
@@ -113,18 +119,18 @@ func TestWaits(t *testing.T) {
 
 func TestMayRemove(t *testing.T) {
 	for name, test := range map[string]struct {
-		act  act
-		want bool
+		change change
+		want   bool
 	}{
-		"a living source goes by deselectPolicy":  {onDeletion(retain), true},
+		"a live source goes by deselectPolicy":    {onDeletion(retain), true},
 		"and not by deletionPolicy":               {onDeselect(retain), false},
 		"a deleted source goes by deletionPolicy": {together(deleted, onDeselect(retain)), true},
 		"and not by deselectPolicy":               {together(deleted, onDeletion(retain)), false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t)
-			test.act(s)
-			if got := s.MayRemove(); got != test.want {
+			f := newFixture(t)
+			test.change(f)
+			if got := f.MayRemove(); got != test.want {
 				t.Errorf("got %t, want %t", got, test.want)
 			}
 		})

@@ -64,7 +64,9 @@ func IsAutoFederated(source *v1alpha1.FederatedNamespace) bool {
 //
 // If nothing needs to change, the result is source itself. That includes every error, which means bad input in the
 // Namespace. Only the labels, the annotations and the profiles of a source are ever changed.
-func AutoFederate(cfg *config.Config, namespace *corev1.Namespace, source *v1alpha1.FederatedNamespace) (*v1alpha1.FederatedNamespace, error) {
+func AutoFederate(
+	cfg *config.Config, namespace *corev1.Namespace, source *v1alpha1.FederatedNamespace,
+) (*v1alpha1.FederatedNamespace, error) {
 	if source != nil && !followsNamespace(source, namespace) {
 		return source, nil
 	}
@@ -152,7 +154,9 @@ func shouldFederate(cfg *config.Config, namespace *corev1.Namespace, hasSource b
 		return false, nil
 	case labelled:
 		return false, fmt.Errorf(`label %s is %q; set it to "true" or "false", or remove it`, v1alpha1.LabelFederate, value)
-	case !cfg.FederateAllNamespaces, reserved, matchesAny(systemNamespaces, name), slices.Contains(cfg.CredentialNamespaces, name):
+	case !cfg.FederateAllNamespaces, reserved:
+		return false, nil
+	case matchesAny(systemNamespaces, name), slices.Contains(cfg.CredentialNamespaces, name):
 		return false, nil
 	}
 	// If the host is a member, a Namespace that Atoll delivered there must not get a new source when its own is deleted.

@@ -7,101 +7,131 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
-// Contents is what a namespace holds, in every member.
+const (
+	// maxAnnotationBytes is half of what the API server allows. That leaves room for Atoll's ownership annotations, and for
+	// those that others add.
+	maxAnnotationBytes = 128 << 10
+
+	// The schemas limit the size of each layer. These constants limit the sum of all layers.
+	maxItems         = 250
+	maxManifestBytes = 1 << 20
+)
+
+// Contents holds a source's merged layers, from which the objects for any member can be made.
 type Contents struct {
 	namespace string
-	whole     string
+	// subject names the Contents in messages about its size.
+	subject string
 	// items holds the Namespace, and then the manifests and copies in the order of Ref.Compare.
 	items []*item
-	// size is the number of bytes that the manifests take.
-	size  int
-	steps []step
+	// size is the total size of the manifests in bytes.
+	size int
+	// overrides holds the overrides of all layers, in the order in which they are applied.
+	overrides []resolvedOverride
 }
 
-// Copy names a host object to keep in the namespace.
+// Copy names a Secret or a ConfigMap on the host that members get a copy of.
 type Copy struct {
 	manifest.Ref
-	// Namespace is the host namespace that holds it.
+	// Namespace is the namespace of the origin.
 	Namespace string
-	// Entry says who asked for it: "spec.copies[0]", or "nsprofile baseline: spec.copies[0]".
+	// Entry says what asks for the copy, as in "spec.copies[0]" or "nsprofile baseline: spec.copies[0]".
 	Entry string
 }
 
-// Compose merges layers into the baseline of a namespace. A later key replaces an earlier one, and so does
-// a later manifest or copy of the same kind and name. The overrides of all layers apply to the result, in
-// order. Each is tried here, whatever its placement, so that a typo shows before a member matches it.
+// Compose merges layers for one namespace. A later label or annotation replaces an earlier one with the same key, and a
+// later manifest or copy replaces an earlier one with the same kind and name.
+//
+// The overrides of all layers apply to the merged result, in order. Compose tries each of them whatever its placement, so
+// that a typo is reported before any member matches it.
 func Compose(namespace string, layers ...*Layer) (*Contents, error) {
-	var faults manifest.Errors
-	self := &item{}
-	self.Ref, self.Version = manifest.Ref{GroupKind: manifest.Namespace, Name: namespace}, corev1.SchemeGroupVersion.Version
+	c := &Contents{namespace: namespace}
+	namespaceItem := &item{}
+	namespaceItem.Ref = manifest.Ref{GroupKind: manifest.Namespace, Name: namespace}
+	namespaceItem.Version = corev1.SchemeGroupVersion.Version
+
+	var errs manifest.Errors
 	merged := map[manifest.Ref]*item{}
-	var whole string
 	for _, l := range layers {
-		whole, faults = l.whole, append(faults, l.checkFor(namespace)...)
-		self.Labels, self.Annotations = overlay(self.Labels, l.labels), overlay(self.Annotations, l.annotations)
+		errs = append(errs, l.validateFor(namespace)...)
+		c.subject = l.subject
+		namespaceItem.Labels = mergeInto(namespaceItem.Labels, l.labels)
+		namespaceItem.Annotations = mergeInto(namespaceItem.Annotations, l.annotations)
 		for _, it := range l.items {
 			merged[it.Ref] = it
 		}
 	}
-
-	b := &Contents{namespace: namespace, whole: whole, items: slices.AppendSeq([]*item{self}, maps.Values(merged))}
-	slices.SortFunc(b.items, func(x, y *item) int { return x.Compare(y.Ref) })
-	for _, it := range b.items {
-		b.size += it.Size
+	c.items = slices.AppendSeq([]*item{namespaceItem}, maps.Values(merged))
+	slices.SortFunc(c.items, func(a, b *item) int { return a.Compare(b.Ref) })
+	for _, it := range c.items {
+		c.size += it.Size
 	}
-	faults.AddFields(validateAnnotationSize(self.Annotations, specPath))
+
+	errs.AddFields(validateAnnotationSize(namespaceItem.Annotations, specPath))
 	if len(merged) > maxItems {
-		faults = append(faults, fmt.Errorf("%s has %d manifests and copies, and may have %d", whole, len(merged), maxItems))
+		errs = append(errs, fmt.Errorf("%s has %d manifests and copies, and may have %d", c.subject, len(merged), maxItems))
 	}
-	if err := b.checkSize(b.size); err != nil {
-		faults = append(faults, err)
+	if err := c.validateSize(c.size); err != nil {
+		errs = append(errs, err)
 	}
-	// An override of a faulty object would be blamed for that fault too.
-	if len(faults) == 0 {
-		faults = b.addSteps(layers)
+	// The override of an invalid object would only repeat that object's error.
+	if len(errs) == 0 {
+		errs = c.resolveOverrides(layers)
 	}
-	if len(faults) > 0 {
-		return nil, faults.Err()
+	if len(errs) > 0 {
+		return nil, errs.Err()
 	}
-	return b, nil
+	return c, nil
 }
 
-// checkFor finds what makes the layer unfit for one namespace, though it may suit another.
-func (l *Layer) checkFor(namespace string) (faults manifest.Errors) {
-	for _, err := range validateNameLabel(l.labels, namespace, specPath) {
-		faults = append(faults, fmt.Errorf("%s%w", l.prefix, err))
+// mergeInto copies the entries of src into dst, which may be nil, and returns dst.
+func mergeInto(dst, src map[string]string) map[string]string {
+	if dst == nil && len(src) > 0 {
+		return maps.Clone(src)
 	}
-	for _, it := range l.items {
-		if it.isCopy {
-			continue
-		}
-		if err := it.CheckNamespace(namespace); err != nil {
-			faults = append(faults, manifest.EntryError(it.entry, it.Ref, err))
-		}
-	}
-	return faults
+	maps.Copy(dst, src)
+	return dst
 }
 
-// overlay copies top into base, which may be nil, and returns base.
-func overlay(base, top map[string]string) map[string]string {
-	if base == nil && len(top) > 0 {
-		return maps.Clone(top)
-	}
-	maps.Copy(base, top)
-	return base
-}
-
-// Copies returns the namespace's copies in the order of Ref.Compare. They are the same for every member.
-func (b *Contents) Copies() []Copy {
+// Copies returns the copies in the order of Ref.Compare. They are the same for every member.
+func (c *Contents) Copies() []Copy {
 	var copies []Copy
-	for _, it := range b.items {
+	for _, it := range c.items {
 		if it.isCopy {
-			copies = append(copies, Copy{Ref: it.Ref, Namespace: cmp.Or(it.Namespace, b.namespace), Entry: it.entry})
+			copies = append(copies, Copy{Ref: it.Ref, Namespace: cmp.Or(it.Namespace, c.namespace), Entry: it.entry})
 		}
 	}
 	return copies
+}
+
+func (c *Contents) validateSize(size int) error {
+	if size <= maxManifestBytes {
+		return nil
+	}
+	return fmt.Errorf("%s has %d bytes of manifests, and may have %d MiB", c.subject, size, maxManifestBytes>>20)
+}
+
+func validateAnnotationSize(annotations map[string]string, parent *field.Path) field.ErrorList {
+	size := 0
+	for key, value := range annotations {
+		size += len(key) + len(value)
+	}
+	if size <= maxAnnotationBytes {
+		return nil
+	}
+	return field.ErrorList{field.TooLong(parent.Child("annotations"), nil, maxAnnotationBytes)}
+}
+
+func validateNameLabel(labels map[string]string, namespace string, parent *field.Path) field.ErrorList {
+	value, found := labels[corev1.LabelMetadataName]
+	if !found || value == namespace {
+		return nil
+	}
+	path := parent.Child("labels").Key(corev1.LabelMetadataName)
+	return field.ErrorList{field.Invalid(path, value, "the API server sets this label to the namespace's name")}
 }

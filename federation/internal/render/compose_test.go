@@ -98,16 +98,17 @@ func TestCompose(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := mustCompose(t, test.specs...)
-			expect.Equal(t, "objects", test.want, objectsIn(t, b, eu))
-			expect.Equal(t, "copies", test.wantCopies, b.Copies())
+			contents := mustCompose(t, test.specs...)
+			expect.Equal(t, "objects", test.want, objectsIn(t, contents, eu))
+			expect.Equal(t, "copies", test.wantCopies, contents.Copies())
 		})
 	}
 }
 
 func TestComposeRefuses(t *testing.T) {
 	const nowhere = "placement: {clusterNames: [none]}"
-	one, half := configMaps("a", 1, 1), strings.Repeat("x", 64<<10)
+	one := configMaps("a", 1, 1)
+	half := strings.Repeat("x", 64<<10)
 	for name, test := range map[string]struct {
 		specs []string
 		want  string
@@ -155,7 +156,7 @@ func TestComposeRefuses(t *testing.T) {
 			[]string{"copies: [{kind: Secret, name: a}]", "overrides: [{" + nowhere + ", target: {kind: Secret, name: a}, patch: {}}]"},
 			"spec.overrides[0] (Secret/a): the target is a copy (nsprofile p0: spec.copies[0]), which can't be overridden",
 		},
-		"typos in overrides that hold nowhere yet": {
+		"typos in overrides that apply to no member yet": {
 			[]string{one + `
 				overrides:
 				- {` + nowhere + `, target: {kind: ConfigMap, name: a0}, patch: {dtaa: {a: b}}}
@@ -182,8 +183,8 @@ func TestComposeRefuses(t *testing.T) {
 }
 
 func TestReplacedManifestsDoNotCount(t *testing.T) {
-	b := mustCompose(t, configMaps("a", 100, 6<<10), configMaps("a", 100, 6<<10), configMaps("b", 100, 0), configMaps("c", 50, 0))
-	expect.Equal(t, "objects", 251, len(objectsIn(t, b, eu)))
+	contents := mustCompose(t, configMaps("a", 100, 6<<10), configMaps("a", 100, 6<<10), configMaps("b", 100, 0), configMaps("c", 50, 0))
+	expect.Equal(t, "objects", 251, len(objectsIn(t, contents, eu)))
 }
 
 func TestNamespacesShareAProfile(t *testing.T) {
@@ -194,9 +195,9 @@ func TestNamespacesShareAProfile(t *testing.T) {
 	var wg sync.WaitGroup
 	for i := range results {
 		wg.Go(func() {
-			b, err := Compose(fmt.Sprint("team-", i), layers...)
+			contents, err := Compose(fmt.Sprint("team-", i), layers...)
 			if err == nil {
-				results[i], err = b.Objects(b.Variant(eu))
+				results[i], err = contents.Objects(contents.Variant(eu))
 			}
 			expect.Equal(t, "error", nil, err)
 		})

@@ -69,16 +69,16 @@ func layersOf(t *testing.T, specs ...string) []*Layer {
 
 func mustCompose(t *testing.T, specs ...string) *Contents {
 	t.Helper()
-	b, err := Compose("team-a", layersOf(t, specs...)...)
+	contents, err := Compose("team-a", layersOf(t, specs...)...)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return b
+	return contents
 }
 
-func objectsIn(t *testing.T, b *Contents, member model.Member) []manifest.Object {
+func objectsIn(t *testing.T, contents *Contents, member model.Member) []manifest.Object {
 	t.Helper()
-	objects, err := b.Objects(b.Variant(member))
+	objects, err := contents.Objects(contents.Variant(member))
 	if err != nil {
 		t.Fatal(err)
 	}

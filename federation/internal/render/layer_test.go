@@ -10,14 +10,14 @@ import (
 
 func TestLayerAccepts(t *testing.T) {
 	for name, spec := range map[string]string{
-		"nothing":                                       ``,
-		"empty values":                                  "labels: {a: ''}\nannotations: {a: ''}",
-		"keys that only look like ours":                 `labels: {myatoll.dev/a: b, atoll.dev: b}`,
-		"any text in an annotation":                     `annotations: {Example.com/a: "東京\n{}"}`,
-		"the name label with the name":                  `labels: {kubernetes.io/metadata.name: team-a}`,
-		"annotations of just 128 KiB":                   "annotations: {a: " + strings.Repeat("x", 128<<10-1) + "}",
-		"a manifest of this namespace":                  `manifests: [{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: team-a}}]`,
-		"a faulty placement, which is not its business": `placement: {clusterSelector: {matchLabels: {a: "!"}}}`,
+		"nothing":                                            ``,
+		"empty values":                                       "labels: {a: ''}\nannotations: {a: ''}",
+		"keys that only look like ours":                      `labels: {myatoll.dev/a: b, atoll.dev: b}`,
+		"any text in an annotation":                          `annotations: {Example.com/a: "東京\n{}"}`,
+		"the name label with the name":                       `labels: {kubernetes.io/metadata.name: team-a}`,
+		"annotations of just 128 KiB":                        "annotations: {a: " + strings.Repeat("x", 128<<10-1) + "}",
+		"a manifest of this namespace":                       `manifests: [{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: team-a}}]`,
+		"an invalid placement, which is not part of a layer": `placement: {clusterSelector: {matchLabels: {a: "!"}}}`,
 		"one name in several kinds and groups": `
 			manifests:
 			- {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}
@@ -29,7 +29,7 @@ func TestLayerAccepts(t *testing.T) {
 	}
 }
 
-func TestLayerNamesEachFaultyEntry(t *testing.T) {
+func TestLayerNamesEachInvalidEntry(t *testing.T) {
 	const reserved = ": Forbidden: keys under atoll.dev/ are Atoll's own"
 	for name, test := range map[string]struct{ spec, want string }{
 		"an invalid label key":      {`labels: {a b: c, ok: c}`, "spec.labels[a b]: Invalid value..."},
@@ -58,7 +58,7 @@ func TestLayerNamesEachFaultyEntry(t *testing.T) {
 			`overrides: [{placement: {clusterSelector: {matchLabels: {a: "!"}}}, patch: {}}]`,
 			"spec.overrides[0].placement.clusterSelector.matchLabels: Invalid value...",
 		},
-		"several faults, in order": {
+		"several errors, in order": {
 			`
 			labels: {atoll.dev/b: "", atoll.dev/a: ""}
 			manifests:
@@ -104,9 +104,9 @@ func TestLayerSharesNothingWithItsSource(t *testing.T) {
 	source.Spec.Labels["team"] = "b"
 	source.Spec.Overrides[0].Placement.Regions[0] = "us"
 	source.Spec.Overrides[0].Target.Name = "b"
-	b, err := Compose("team-a", layer)
+	contents, err := Compose("team-a", layer)
 	if err != nil {
 		t.Fatal(err)
 	}
-	expect.Equal(t, "objects", []manifest.Object{namespace(entries{"team": "a"}, nil), configMap("a0", fields{"a": "eu"})}, objectsIn(t, b, eu))
+	expect.Equal(t, "objects", []manifest.Object{namespace(entries{"team": "a"}, nil), configMap("a0", fields{"a": "eu"})}, objectsIn(t, contents, eu))
 }

@@ -117,7 +117,8 @@ func CompilePlacement(p *v1alpha1.Placement) (*placement.Rule, error) {
 func NewNamespace(source *v1alpha1.FederatedNamespace, profiles []*Profile, cfg *config.Config) (*Namespace, *SpecError) {
 	// The schema refuses the other reserved names, but it can't know this one.
 	if source.Name == cfg.Namespace {
-		return nil, Invalid(field.Forbidden(field.NewPath("metadata", "name"), "the controller's own namespace can't be federated"))
+		path := field.NewPath("metadata", "name")
+		return nil, Invalid(field.Forbidden(path, "the controller's own namespace can't be federated"))
 	}
 	rule, placementErr := CompilePlacement(source.Spec.Placement)
 	own, ownErr := NamespaceLayer(source, cfg.NamespaceKinds)
@@ -127,9 +128,8 @@ func NewNamespace(source *v1alpha1.FederatedNamespace, profiles []*Profile, cfg 
 	var layers []*Layer
 	for i, p := range profiles {
 		if p == nil {
-			return nil, MissingReference(
-				"spec.profiles[%d]: there is no nsprofile %s; until it is created or no longer named, nothing changes in the members",
-				i, source.Spec.Profiles[i])
+			return nil, MissingReference("spec.profiles[%d]: there is no nsprofile %s; "+
+				"until it is created or no longer named, nothing changes in the members", i, source.Spec.Profiles[i])
 		}
 		layer, err := p.layer()
 		if err != nil {

@@ -67,7 +67,9 @@ func versionOf(o *Origin) string {
 // addCopies adds each copy to a bundle's objects or to its header. origins[i] is the origin of copies[i], or nil.
 //
 // If the member is the host, a copy from the bundle's own namespace would overwrite its origin, so it is protected.
-func addCopies(header *bundle.Header, objects []manifest.Object, copies []Copy, origins []*Origin, isHost bool) []manifest.Object {
+func addCopies(
+	header *bundle.Header, objects []manifest.Object, copies []Copy, origins []*Origin, isHost bool,
+) []manifest.Object {
 	for i, c := range copies {
 		switch origin := origins[i]; {
 		case origin == nil || origin.Err != nil:

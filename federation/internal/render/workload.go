@@ -107,7 +107,8 @@ func NewWorkload(source *v1alpha1.FederatedWorkload, kinds manifest.Kinds) (*Wor
 			return nil, Invalid(err)
 		}
 		if len(w.totalReplicas) == 0 {
-			return nil, Invalid(errors.New("spec.scheduling.replicaMode: Divided needs a Deployment or a StatefulSet among the manifests"))
+			return nil, Invalid(errors.New(
+				"spec.scheduling.replicaMode: Divided needs a Deployment or a StatefulSet among the manifests"))
 		}
 	}
 	return w, nil

@@ -30,7 +30,9 @@ type profileCache struct {
 }
 
 // newProfileCache returns a cache that calls changed for every profile that is added, updated or deleted.
-func newProfileCache(source informers.TypedNamespaceProfileInformer, kinds manifest.Kinds, changed func(name string)) (*profileCache, error) {
+func newProfileCache(
+	source informers.TypedNamespaceProfileInformer, kinds manifest.Kinds, changed func(name string),
+) (*profileCache, error) {
 	c := &profileCache{informer: source.Informer(), lister: source.Lister(), kinds: kinds, byName: map[string]*render.Profile{}}
 	err := source.TypedInformer().AddTypedIndexers(informers.NamespaceProfileIndexers{
 		indexCopy: func(p *v1alpha1.NamespaceProfile) ([]string, error) { return copyKeys(p.Spec.Copies), nil },
@@ -89,7 +91,9 @@ type originCache struct {
 }
 
 // newOriginCache returns a cache that calls changed for every origin that is added, updated or deleted.
-func newOriginCache(host controller.Host, ignored manifest.Ignored, changed func(namespace string, ref manifest.Ref)) (*originCache, error) {
+func newOriginCache(
+	host controller.Host, ignored manifest.Ignored, changed func(namespace string, ref manifest.Ref),
+) (*originCache, error) {
 	c := &originCache{client: host.Metadata, informers: map[schema.GroupKind]cache.SharedIndexInformer{}}
 	for _, k := range originKinds {
 		listWatch := cache.NewFilteredListWatchFromClient(host.Core.RESTClient(), k.resource, metav1.NamespaceAll,

@@ -57,7 +57,7 @@ type reconciler interface {
 	run(ctx context.Context)
 	// sourcesIn returns the cached sources that have a value in an index.
 	sourcesIn(index, value string) iter.Seq[plan.Source]
-	// backfill queues those sources.
+	// backfill queues those sources with a low priority.
 	backfill(index, value string)
 }
 
@@ -74,16 +74,20 @@ func NewController(
 		pacer:      failover.Pacer{Rate: cfg.EvictionRate, Threshold: cfg.UnhealthyClusterThreshold},
 	}
 	var err error
-	if c.profiles, err = newProfileCache(api.NamespaceProfiles(), cfg.NamespaceKinds, c.profileChanged); err != nil {
+	c.profiles, err = newProfileCache(api.NamespaceProfiles(), cfg.NamespaceKinds, c.profileChanged)
+	if err != nil {
 		return nil, err
 	}
-	if c.origins, err = newOriginCache(host, cfg.IgnoredMetadataPrefixes, c.originChanged); err != nil {
+	c.origins, err = newOriginCache(host, cfg.IgnoredMetadataPrefixes, c.originChanged)
+	if err != nil {
 		return nil, err
 	}
-	if c.namespaces, err = newNamespaceReconciler(c, api.FederatedNamespaces().Informer()); err != nil {
+	c.namespaces, err = newNamespaceReconciler(c, api.FederatedNamespaces().Informer())
+	if err != nil {
 		return nil, err
 	}
-	if c.workloads, err = newWorkloadReconciler(c, api.FederatedWorkloads().Informer()); err != nil {
+	c.workloads, err = newWorkloadReconciler(c, api.FederatedWorkloads().Informer())
+	if err != nil {
 		return nil, err
 	}
 	c.reconcilers = []reconciler{c.namespaces, c.workloads}

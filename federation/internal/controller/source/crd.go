@@ -14,8 +14,8 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/controller"
 )
 
-// crdWatcher watches the CRD of one kind of source. Deleting a CRD deletes all its objects, and on the object alone that
-// can't be told from a user's request. Uninstalling Atoll must delete nothing in the members.
+// crdWatcher watches the CRD of one kind of source. Deleting a CRD deletes all its objects, and the object alone doesn't
+// show whether that or a user caused its deletion. It matters because uninstalling Atoll must delete nothing in members.
 type crdWatcher struct {
 	name     string
 	client   metadata.Interface
@@ -28,7 +28,8 @@ func newCRDWatcher(host controller.Host, resource string, changed func()) (*crdW
 	byName := func(options *metav1.ListOptions) {
 		options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, w.name).String()
 	}
-	w.informer = metadatainformer.NewFilteredMetadataInformer(w.client, controller.CRDs, metav1.NamespaceAll, 0, nil, byName).Informer()
+	w.informer = metadatainformer.NewFilteredMetadataInformer(w.client, controller.CRDs, metav1.NamespaceAll, 0, nil, byName).
+		Informer()
 	_, err := cache.NewTypedSharedIndexInformer[*metav1.PartialObjectMetadata](w.informer).
 		AddTypedEventHandler(controller.OnChange[*metav1.PartialObjectMetadata](func(string) { changed() }))
 	return w, err
@@ -60,7 +61,7 @@ func (w *crdWatcher) isDeletedWithCRDLive(ctx context.Context, obj metav1.Object
 	return deletedWithCRD(crd, obj), nil
 }
 
-// deletedWithCRD takes nil for a CRD that is gone.
+// deletedWithCRD reports whether an object is being deleted along with its CRD, which is nil if it is gone.
 func deletedWithCRD(crd *metav1.PartialObjectMetadata, obj metav1.Object) bool {
 	deleted := obj.GetDeletionTimestamp()
 	if deleted == nil {

@@ -19,11 +19,14 @@ import (
 )
 
 // errPatchDropped is the error for a patch that the host accepted without changing the object.
-var errPatchDropped = errors.New("the host accepted the patch but changed nothing; check its mutating admission policies and webhooks")
+var errPatchDropped = errors.New(
+	"the host accepted the patch but changed nothing; check its mutating admission policies and webhooks")
 
 // patcher is the part of a generated client that patches.
 type patcher[T object] interface {
-	Patch(ctx context.Context, name string, pt types.PatchType, data []byte, options metav1.PatchOptions, subresources ...string) (T, error)
+	Patch(
+		ctx context.Context, name string, pt types.PatchType, data []byte, options metav1.PatchOptions, subresources ...string,
+	) (T, error)
 }
 
 // metadataWriter patches the metadata of one source. Its zero value is ready to use.
@@ -38,7 +41,9 @@ func (w *metadataWriter[T]) update(
 	ctx context.Context, client patcher[T], events eventrecord.EventRecorder, obj T, p *plan.Plan,
 ) (outdated bool, err error) {
 	if p.Finalizer != slices.Contains(obj.GetFinalizers(), v1alpha1.FinalizerCleanup) {
-		finalizers := slices.DeleteFunc(slices.Clone(obj.GetFinalizers()), func(f string) bool { return f == v1alpha1.FinalizerCleanup })
+		finalizers := slices.DeleteFunc(slices.Clone(obj.GetFinalizers()), func(f string) bool {
+			return f == v1alpha1.FinalizerCleanup
+		})
 		if p.Finalizer {
 			finalizers = append(finalizers, v1alpha1.FinalizerCleanup)
 		}
@@ -73,7 +78,8 @@ func (w *metadataWriter[T]) patch(ctx context.Context, client patcher[T], obj T,
 	if err != nil {
 		return err
 	}
-	patched, err := client.Patch(ctx, obj.GetName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: v1alpha1.FieldManager})
+	options := metav1.PatchOptions{FieldManager: v1alpha1.FieldManager}
+	patched, err := client.Patch(ctx, obj.GetName(), types.MergePatchType, patch, options)
 	if err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 		return err
 	}

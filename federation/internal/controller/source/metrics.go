@@ -52,7 +52,8 @@ func (c *Controller) registerMetrics() {
 		c.namespaces.sourcesMetric(syncedReasons),
 		c.workloads.sourcesMetric(append(slices.Clone(syncedReasons), v1alpha1.ReasonNamespaceNotSynced)),
 		c.workloads.countMetric(
-			prometheus.NewDesc("atoll_workloads", "Workloads, by the health of their least healthy instance.", []string{"health"}, nil),
+			prometheus.NewDesc("atoll_workloads",
+				"Workloads, by the health of their least healthy instance.", []string{"health"}, nil),
 			healths,
 			func(s plan.Source) string {
 				return currentReason(s, v1alpha1.ConditionHealthy, string(v1alpha1.HealthUnknown))
@@ -83,7 +84,9 @@ func (r *Reconciler[T]) sourcesMetric(reasons []string) prometheus.Collector {
 
 // countMetric returns a gauge that counts sources by one label. It counts at each scrape, so it can't drift from their
 // statuses. Each of values has a series even while no source has it. Sources whose value is "" are not counted.
-func (r *Reconciler[T]) countMetric(desc *prometheus.Desc, values []string, valueOf func(plan.Source) string) prometheus.Collector {
+func (r *Reconciler[T]) countMetric(
+	desc *prometheus.Desc, values []string, valueOf func(plan.Source) string,
+) prometheus.Collector {
 	return prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
 		counts := map[string]int{}
 		for _, value := range values {

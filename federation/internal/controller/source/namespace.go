@@ -31,7 +31,9 @@ type namespaceAdapter struct {
 	liveProfiles freshread.Group[*v1alpha1.NamespaceProfile]
 }
 
-func newNamespaceReconciler(c *Controller, informer cache.SharedIndexInformer) (*Reconciler[*v1alpha1.FederatedNamespace], error) {
+func newNamespaceReconciler(
+	c *Controller, informer cache.SharedIndexInformer,
+) (*Reconciler[*v1alpha1.FederatedNamespace], error) {
 	err := informer.AddIndexers(cache.Indexers{
 		indexProfile: func(obj any) ([]string, error) { return obj.(*v1alpha1.FederatedNamespace).Spec.Profiles, nil },
 		indexCopy:    func(obj any) ([]string, error) { return copyKeys(obj.(*v1alpha1.FederatedNamespace).Spec.Copies), nil },
@@ -97,7 +99,8 @@ func (a *namespaceAdapter) readLive(
 	return nil
 }
 
-// profileChanged queues the namespaces that name a profile. They are a backfill, so that edits go ahead of them.
+// profileChanged queues the namespaces that name a profile. They have a low priority, so that edits of single
+// sources go first.
 func (c *Controller) profileChanged(name string) {
 	c.namespaces.backfill(indexProfile, name)
 }

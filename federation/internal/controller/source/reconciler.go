@@ -76,7 +76,7 @@ type record[T object] struct {
 	planned atomic.Bool
 	results resultCounter
 
-	// mu guards state, whose rendering caches sync shares with Confirm. It is never held during a request.
+	// mu guards state, whose rendering caches sync shares with ConfirmDelete. It is never held during a request.
 	mu    sync.Mutex
 	state plan.State
 
@@ -100,7 +100,8 @@ func newReconciler[T object](
 	c.dispatcher.Listen(kind, r)
 
 	var err error
-	if r.crd, err = newCRDWatcher(c.host, resource, func() { r.backfill(indexRemoval, removalPossible) }); err != nil {
+	r.crd, err = newCRDWatcher(c.host, resource, func() { r.backfill(indexRemoval, removalPossible) })
+	if err != nil {
 		return nil, err
 	}
 	err = informer.AddIndexers(cache.Indexers{
@@ -201,7 +202,9 @@ func (r *Reconciler[T]) sync(ctx context.Context, key string) error {
 }
 
 // delayStatus reports whether a changed status should wait for more results. If so, it queues the source for later.
-func (r *Reconciler[T]) delayStatus(key string, rec *record[T], update plan.StatusUpdate, lanes []delivery.Lane, now time.Time) bool {
+func (r *Reconciler[T]) delayStatus(
+	key string, rec *record[T], update plan.StatusUpdate, lanes []delivery.Lane, now time.Time,
+) bool {
 	if !update.Changed {
 		rec.statusDelay.reset()
 	}
@@ -222,7 +225,9 @@ func (r *Reconciler[T]) delayStatus(key string, rec *record[T], update plan.Stat
 }
 
 // writeStatus records the update's events only if the status was stored, so that a retry doesn't repeat them.
-func (r *Reconciler[T]) writeStatus(ctx context.Context, c client[T], rec *record[T], ref model.SourceRef, update plan.StatusUpdate) error {
+func (r *Reconciler[T]) writeStatus(
+	ctx context.Context, c client[T], rec *record[T], ref model.SourceRef, update plan.StatusUpdate,
+) error {
 	written, err := rec.status.Write(ctx, c, update.Object.(T))
 	if !written {
 		return err

@@ -10,7 +10,7 @@ import (
 )
 
 func TestEachMemberGetsItsOverrides(t *testing.T) {
-	b := mustCompose(t, configMaps("a", 1, 1)+`
+	contents := mustCompose(t, configMaps("a", 1, 1)+`
 		overrides:
 		- placement: {regions: [eu]}
 		  target: {kind: ConfigMap, name: a0}
@@ -36,17 +36,17 @@ func TestEachMemberGetsItsOverrides(t *testing.T) {
 		"elsewhere":             {model.Member{}, fields{"a": "x"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			expect.Equal(t, "objects", []manifest.Object{namespace(nil, nil), configMap("a0", test.want)}, objectsIn(t, b, test.member))
+			expect.Equal(t, "objects", []manifest.Object{namespace(nil, nil), configMap("a0", test.want)}, objectsIn(t, contents, test.member))
 		})
 	}
-	expect.Equal(t, "the variant of a like member", b.Variant(us), b.Variant(model.Member{Name: "us-2", Region: "us"}))
+	expect.Equal(t, "the variant of a similar member", contents.Variant(us), contents.Variant(model.Member{Name: "us-2", Region: "us"}))
 
-	objects, err := b.Objects("")
+	objects, err := contents.Objects("")
 	expect.Equal(t, "error", nil, err)
 	expect.Equal(t, "the zero variant", []manifest.Object{namespace(nil, nil), configMap("a0", fields{"a": "x"})}, objects)
 }
 
-func TestObjectsNamesTheOverrideThatFailsBesideOthers(t *testing.T) {
+func TestObjectsNamesTheOverrideThatFailsWithOthers(t *testing.T) {
 	grow := func(placement, name string) string {
 		return "- {placement: " + placement + ", target: {kind: ConfigMap, name: " + name + "}, patch: {data: {b: " + strings.Repeat("x", 15<<10) + "}}}\n"
 	}
@@ -64,32 +64,32 @@ func TestObjectsNamesTheOverrideThatFailsBesideOthers(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := mustCompose(t, test.profile, ``)
+			contents := mustCompose(t, test.profile, ``)
 			expect.Error(t, test.want, func() error {
-				_, err := b.Objects(b.Variant(eu))
+				_, err := contents.Objects(contents.Variant(eu))
 				return err
 			})
-			// Other members are spared.
-			objectsIn(t, b, us)
+			// Other members are not affected.
+			objectsIn(t, contents, us)
 		})
 	}
 }
 
 func TestObjectsReturnsAFreshSlice(t *testing.T) {
-	b := mustCompose(t, `labels: {team: a}`)
-	clear(objectsIn(t, b, eu))
-	expect.Equal(t, "objects", []manifest.Object{namespace(entries{"team": "a"}, nil)}, objectsIn(t, b, eu))
+	contents := mustCompose(t, `labels: {team: a}`)
+	clear(objectsIn(t, contents, eu))
+	expect.Equal(t, "objects", []manifest.Object{namespace(entries{"team": "a"}, nil)}, objectsIn(t, contents, eu))
 }
 
 func TestVariantIsFreeWithoutOverrides(t *testing.T) {
-	b := mustCompose(t, configMaps("a", 1, 1))
+	contents := mustCompose(t, configMaps("a", 1, 1))
 	variant := Variant("unset")
-	expect.Equal(t, "allocations", 0, testing.AllocsPerRun(10, func() { variant = b.Variant(eu) }))
+	expect.Equal(t, "allocations", 0, testing.AllocsPerRun(10, func() { variant = contents.Variant(eu) }))
 	expect.Equal(t, "variant", "", variant)
 }
 
-func TestIdle(t *testing.T) {
-	b := mustCompose(t,
+func TestUnusedOverrides(t *testing.T) {
+	contents := mustCompose(t,
 		`overrides: [{placement: {regions: [us]}, patch: {metadata: {labels: {a: b}}}}]`,
 		`overrides: [{patch: {metadata: {labels: {a: b}}}}, {placement: {clusterNames: [eu-1]}, patch: {metadata: {labels: {a: b}}}}]`)
 	for name, test := range map[string]struct {
@@ -100,6 +100,8 @@ func TestIdle(t *testing.T) {
 		"one selects none":      {[]model.Member{us}, []string{"spec.overrides[1]"}},
 		"no members":            {nil, []string{"nsprofile p0: spec.overrides[0]", "spec.overrides[1]"}},
 	} {
-		t.Run(name, func(t *testing.T) { expect.Equal(t, "idle", test.want, b.UnusedOverrides(test.members)) })
+		t.Run(name, func(t *testing.T) {
+			expect.Equal(t, "unused overrides", test.want, contents.UnusedOverrides(test.members))
+		})
 	}
 }

@@ -1,0 +1,202 @@
+package failover_test
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+)
+
+var (
+	namespaceBundle = must(bundle.New(bundle.Header{Owner: bundle.Owner{SourceUID: "team-1"}}))
+	webDeployment   = manifest.Ref{GroupKind: schema.GroupKind{Group: "apps", Kind: "Deployment"}, Name: "web"}
+)
+
+// fakeMember is a simulated member. It is also that member's plan.Lane.
+type fakeMember struct {
+	model.Member
+	simulation *simulation
+
+	// broken keeps all pods from being ready. rolloutStuck keeps a rollout from finishing, while the old pods serve.
+	broken, rolloutStuck bool
+	// downSince is zero while the member responds. Its pods keep running while it is down.
+	downSince time.Time
+	lastSeen  time.Time
+	// instance is nil if the member has none of the workload's objects.
+	instance *fakeInstance
+
+	// namespaceResult is the lane's result for the namespace, unless noNamespace says that the lane doesn't have it.
+	namespaceResult model.Result
+	noNamespace     bool
+	// order and result are those of the workload.
+	order  bundle.Order
+	result model.Result
+}
+
+// fakeInstance is the workload's objects in one member.
+type fakeInstance struct {
+	bundle    *bundle.Bundle
+	replicas  int32
+	createdAt time.Time
+	// readyAt is when the pods first become ready, and rolledOutAt when the latest change is rolled out.
+	readyAt, rolledOutAt time.Time
+	// goneAt is when the pods will have terminated. It is zero until the instance is deleted.
+	goneAt time.Time
+}
+
+func newFakeMember(s *simulation, name string) *fakeMember {
+	return &fakeMember{
+		Member: model.Member{
+			Name:        name,
+			UID:         types.UID(name),
+			ClusterID:   "id-" + name,
+			ReadyReason: v1alpha1.ReasonHealthy,
+			Labels:      map[string]string{"env": "prod"},
+		},
+		simulation:      s,
+		namespaceResult: model.Result{Settled: true},
+	}
+}
+
+func (m *fakeMember) Get(source model.SourceRef) (*bundle.Bundle, model.Result) {
+	switch {
+	case source.IsWorkload():
+		return m.order.Bundle, m.result
+	case m.noNamespace:
+		return nil, model.Result{}
+	}
+	return namespaceBundle, m.namespaceResult
+}
+
+func (m *fakeMember) Put(order bundle.Order) model.Result {
+	switch {
+	case m.order.Bundle == nil && order.Previous != nil:
+		m.result = *order.Previous
+	case m.order.Bundle == nil, !m.order.Bundle.Equal(order.Bundle):
+		m.result = model.Result{}
+	}
+	m.order = order
+	return m.result
+}
+
+func (m *fakeMember) Drop(model.SourceRef) {
+	m.order = bundle.Order{}
+	m.result = model.Result{}
+}
+
+func (m *fakeMember) Freeze(owner bundle.Owner, _ bool) {
+	m.Drop(owner.Source)
+}
+
+func (m *fakeMember) RunsWorkload(model.SourceRef) (runs, known bool) {
+	return m.instance != nil && !m.isTerminating() && !m.instance.bundle.Evicted, !m.lastSeen.IsZero()
+}
+
+func (m *fakeMember) goDown() {
+	m.downSince = m.simulation.clock.Now()
+}
+
+func (m *fakeMember) comeUp() {
+	m.downSince = time.Time{}
+}
+
+func (m *fakeMember) isTerminating() bool {
+	return m.instance != nil && !m.instance.goneAt.IsZero()
+}
+
+// isServing reports whether the instance has ready pods, whatever the host knows.
+func (m *fakeMember) isServing() bool {
+	if m.instance == nil || m.isTerminating() || m.broken {
+		return false
+	}
+	return m.instance.replicas > 0 && !m.simulation.clock.Now().Before(m.instance.readyAt)
+}
+
+// orderedReplicas returns the replicas of the Deployment in the lane's order, or 0 if there is none.
+func (m *fakeMember) orderedReplicas() int32 {
+	if m.order.Bundle == nil || m.order.Bundle.IsRemoval() {
+		return 0
+	}
+	replicas, _, _ := unstructured.NestedInt64(m.order.Bundle.Find(webDeployment).Content, "spec", "replicas")
+	return int32(replicas)
+}
+
+// step probes the member and works on its order. It queues the workload if that changes what the host knows.
+func (m *fakeMember) step() {
+	now := m.simulation.clock.Now()
+	oldReason, oldResult := m.ReadyReason, m.result
+	if m.isTerminating() && !now.Before(m.instance.goneAt) {
+		m.instance = nil
+	}
+	switch {
+	case m.downSince.IsZero():
+		if m.lastSeen.IsZero() {
+			m.simulation.queued = true // RunsWorkload becomes known
+		}
+		m.ReadyReason = v1alpha1.ReasonHealthy
+		m.lastSeen = now
+		if m.order.Bundle != nil {
+			m.work(now)
+		}
+	case now.Sub(m.downSince) >= detectionTime && m.IsReady():
+		m.ReadyReason = v1alpha1.ReasonUnreachable
+	}
+	if m.ReadyReason != oldReason || !m.result.Equal(oldResult) {
+		m.simulation.queued = true
+	}
+}
+
+// work makes one attempt at the order, and updates the result.
+func (m *fakeMember) work(now time.Time) {
+	b := m.order.Bundle
+	withProblem := func(reason string) model.Result {
+		return model.Result{Settled: true, Problems: []model.Problem{{Object: "Deployment/web", Reason: reason}}}
+	}
+	inSync := m.instance == nil && b.IsRemoval() || m.instance != nil && m.instance.bundle.Equal(b)
+	m.result = model.Result{}
+	switch {
+	case m.isTerminating():
+		m.result = withProblem(v1alpha1.ReasonTerminating)
+	case inSync:
+		m.result.Settled = true
+	case m.order.Paused || m.Paused:
+		m.result = withProblem(v1alpha1.ReasonPaused)
+	case b.IsRemoval() && !m.simulation.confirmDelete(m, b):
+		m.result.Problems = withProblem(v1alpha1.ReasonProgressing).Problems
+	case b.IsRemoval():
+		m.simulation.beforeDelete(m)
+		m.instance.goneAt = now.Add(shutdownTime)
+		m.result = withProblem(v1alpha1.ReasonTerminating)
+	default:
+		m.apply(now)
+		m.result.Settled = true
+	}
+	if !b.IsRemoval() {
+		m.result.Health = m.health(now)
+	}
+}
+
+func (m *fakeMember) apply(now time.Time) {
+	if m.instance == nil || m.instance.replicas == 0 {
+		m.instance = &fakeInstance{createdAt: now, readyAt: now.Add(startupTime)}
+	}
+	m.instance.bundle = m.order.Bundle
+	m.instance.replicas = m.orderedReplicas()
+	m.instance.rolledOutAt = now.Add(startupTime)
+}
+
+func (m *fakeMember) health(now time.Time) *v1alpha1.WorkHealth {
+	health := &v1alpha1.WorkHealth{Replicas: m.orderedReplicas(), Message: "Deployment/web is not ready"}
+	if m.isServing() || m.instance != nil && health.Replicas == 0 {
+		health.ReadyReplicas = health.Replicas
+		health.ReadyPercent = 100
+		health.RolledOut = m.result.Synced() && !m.rolloutStuck && !now.Before(m.instance.rolledOutAt)
+	}
+	return health
+}
