@@ -180,7 +180,10 @@ func TestManagerFlagValidation(t *testing.T) {
 		tests["--"+flag+"=0s"] = "--" + flag + " must be more than 0"
 		tests["--"+flag+"=-1s"] = "--" + flag + " must be more than 0"
 	}
-	for _, flag := range []string{"cluster-failure-threshold", "cluster-success-threshold", "kube-api-qps", "kube-api-burst", "member-qps", "member-burst", "member-workers"} {
+	for _, flag := range []string{
+		"cluster-failure-threshold", "cluster-success-threshold",
+		"kube-api-qps", "kube-api-burst", "member-qps", "member-burst", "member-workers",
+	} {
 		tests["--"+flag+"=0"] = "--" + flag + " must be more than 0"
 		tests["--"+flag+"=-1"] = "--" + flag + " must be more than 0"
 	}

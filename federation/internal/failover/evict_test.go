@@ -129,7 +129,8 @@ func TestNoEvictionWithoutAReplacement(t *testing.T) {
 	t.Run("in every member already", func(t *testing.T) {
 		s := newSimulation(t, 2, "").run(10 * second)
 		s.requestEviction("a", "force")
-		s.run(ages).expect("a=Healthy b=Healthy a:Waiting | a b").expectCondition(scheduled, "NoReplacement", "without clusterCount")
+		s.run(ages).expect("a=Healthy b=Healthy a:Waiting | a b")
+		s.expectCondition(scheduled, "NoReplacement", "without clusterCount")
 	})
 }
 
@@ -140,7 +141,8 @@ func TestReturnsOnceTheCooldownIsOver(t *testing.T) {
 	s.run(minute).expect("b=Healthy a:Purged | b")
 	s.member("a").broken = false
 	s.member("b").broken = true
-	s.run(9*minute-second).expect("b=Unhealthy a:Purged b:Waiting | b").expectCondition(scheduled, "NoReplacement", "1 in the cooldown")
+	s.run(9*minute - second).expect("b=Unhealthy a:Purged b:Waiting | b")
+	s.expectCondition(scheduled, "NoReplacement", "1 in the cooldown")
 	s.run(second).expect("a=Unknown b:Replacing | b").run(minute).expect("a=Healthy b:Purged | a")
 }
 

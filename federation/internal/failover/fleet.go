@@ -17,7 +17,8 @@ type Fleet struct {
 	DownFraction float64
 }
 
-// Next returns the Fleet for the current members. settlingTime is how long they may take to return after AllDown.
+// Next returns the Fleet for the current members. settlingTime is how long they may take to return after AllDown. It
+// should be longer than the probes' detection time.
 func (f Fleet) Next(members []model.Member, settlingTime time.Duration, now time.Time) Fleet {
 	var ready, down int
 	for _, member := range members {

@@ -54,9 +54,12 @@ func admitAll(t *testing.T, p *failover.Pacer, f failover.Fleet, workloads int, 
 func TestPacer(t *testing.T) {
 	const ms = time.Millisecond
 	p := &failover.Pacer{Rate: 5, Threshold: 0.5}
-	expect.Equal(t, "at the threshold", []time.Duration{0, 200 * ms, 400 * ms}, admitAll(t, p, failover.Fleet{DownFraction: 0.5}, 3, epoch))
-	expect.Equal(t, "idle time allows no burst", []time.Duration{0, 200 * ms}, admitAll(t, p, failover.Fleet{}, 2, epoch.Add(time.Hour)))
-	expect.Equal(t, "over the threshold", []time.Duration{0, 2000 * ms, 4000 * ms}, admitAll(t, p, failover.Fleet{DownFraction: 0.6}, 3, epoch.Add(2*time.Hour)))
+	expect.Equal(t, "at the threshold", []time.Duration{0, 200 * ms, 400 * ms},
+		admitAll(t, p, failover.Fleet{DownFraction: 0.5}, 3, epoch))
+	expect.Equal(t, "idle time allows no burst", []time.Duration{0, 200 * ms},
+		admitAll(t, p, failover.Fleet{}, 2, epoch.Add(time.Hour)))
+	expect.Equal(t, "over the threshold", []time.Duration{0, 2000 * ms, 4000 * ms},
+		admitAll(t, p, failover.Fleet{DownFraction: 0.6}, 3, epoch.Add(2*time.Hour)))
 }
 
 func TestSlowTurnsEndWithTheOutage(t *testing.T) {

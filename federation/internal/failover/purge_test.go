@@ -25,11 +25,14 @@ func TestPurgeModes(t *testing.T) {
 	t.Run("Gracefully with a grace period", func(t *testing.T) {
 		s := evicted(t, "gracePeriodSeconds: 100")
 		s.member("b").rolloutStuck = true
-		s.run(99 * second).expect("b=Degraded a:Replacing | a b").run(second).expect("b=Degraded a:Purging | a b").run(5 * second).expect("b=Degraded a:Purged | b")
+		s.run(99 * second).expect("b=Degraded a:Replacing | a b").run(second).expect("b=Degraded a:Purging | a b")
+		s.run(5 * second).expect("b=Degraded a:Purged | b")
 	})
 	t.Run("Immediately", func(t *testing.T) {
-		s := evicted(t, "purgeMode: Immediately").expect("a:Purging | a").expectCondition(scheduled, "AwaitingPurge", "being deleted")
-		s.run(shutdownTime).expect("a:Purging | a").run(second).expect("b=Unknown a:Purged |").run(5 * second).expect("b=Healthy a:Purged | b")
+		s := evicted(t, "purgeMode: Immediately").expect("a:Purging | a")
+		s.expectCondition(scheduled, "AwaitingPurge", "being deleted")
+		s.run(shutdownTime).expect("a:Purging | a").run(second).expect("b=Unknown a:Purged |")
+		s.run(5 * second).expect("b=Healthy a:Purged | b")
 	})
 	t.Run("Never", func(t *testing.T) {
 		s := evicted(t, "purgeMode: Never").run(ages).expect("b=Healthy a:Kept | a b")

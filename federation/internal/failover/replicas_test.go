@@ -9,7 +9,8 @@ import (
 
 func TestEvictedReplicasGoToTheRemainingMembers(t *testing.T) {
 	evicted := func(t *testing.T, mode string) *simulation {
-		s := newSimulation(t, 3, "scheduling: {replicaMode: Divided}, failover: {application: {tolerationSeconds: 0}, purgeMode: "+mode+"}").run(10 * second)
+		s := newSimulation(t, 3,
+			"scheduling: {replicaMode: Divided}, failover: {application: {tolerationSeconds: 0}, purgeMode: "+mode+"}").run(10 * second)
 		expect.Equal(t, "at first", []int32{2, 2, 2}, s.replicas())
 		s.member("a").broken = true
 		return s.run(2 * second)
@@ -31,7 +32,8 @@ func TestEvictedReplicasGoToTheRemainingMembers(t *testing.T) {
 }
 
 func TestInstanceWithNoReplicasIsNoReplacement(t *testing.T) {
-	s := newSimulation(t, 3, "scheduling: {clusterCount: 2, replicaMode: Divided}, manifests: ["+deployment(1, "")+"]").run(10 * second)
+	s := newSimulation(t, 3,
+		"scheduling: {clusterCount: 2, replicaMode: Divided}, manifests: ["+deployment(1, "")+"]").run(10 * second)
 	s.member("b").broken = true
 	s.requestEviction("a", "true")
 	s.run(ages).expect("b=Unhealthy c=Healthy a:Replacing | a b c")
@@ -56,7 +58,8 @@ func TestMemberThatWasDownGetsItsShareBack(t *testing.T) {
 }
 
 func TestNewMemberWinsNoTie(t *testing.T) {
-	s := newSimulation(t, 3, "scheduling: {clusterCount: 2, replicaMode: Divided}, failover: {cluster: {tolerationSeconds: 0}}, manifests: ["+deployment(1, "")+"]")
+	s := newSimulation(t, 3,
+		"scheduling: {clusterCount: 2, replicaMode: Divided}, failover: {cluster: {tolerationSeconds: 0}}, manifests: ["+deployment(1, "")+"]")
 	s.member("a").Unschedulable = true
 	s.run(10 * second).member("c").goDown()
 	s.member("a").Unschedulable = false
@@ -66,14 +69,16 @@ func TestNewMemberWinsNoTie(t *testing.T) {
 
 func TestDividedPurgeWaitsForEveryMemberThatTookReplicas(t *testing.T) {
 	workers := strings.Replace(deployment(4, ""), "name: web", "name: workers", 1)
-	s := newSimulation(t, 3, "scheduling: {clusterCount: 2, replicaMode: Divided}, manifests: ["+deployment(3, "")+", "+workers+"]").run(10 * second)
+	s := newSimulation(t, 3,
+		"scheduling: {clusterCount: 2, replicaMode: Divided}, manifests: ["+deployment(3, "")+", "+workers+"]").run(10 * second)
 	s.member("b").rolloutStuck = true
 	s.requestEviction("a", "true")
 	s.run(ages).expect("b=Degraded c=Healthy a:Replacing | a b c")
 }
 
 func TestMemberExcludedUntilAnEditStillReplacesTheLastOne(t *testing.T) {
-	s := newSimulation(t, 2, "scheduling: {replicaMode: Divided}, failover: {purgeMode: Immediately, application: {tolerationSeconds: 0}}").run(10 * second)
+	s := newSimulation(t, 2,
+		"scheduling: {replicaMode: Divided}, failover: {purgeMode: Immediately, application: {tolerationSeconds: 0}}").run(10 * second)
 	s.member("a").broken = true
 	s.run(ages).expect("b=Healthy a:Purged | b")
 	s.member("a").broken = false
@@ -82,7 +87,8 @@ func TestMemberExcludedUntilAnEditStillReplacesTheLastOne(t *testing.T) {
 }
 
 func TestImmediatelyGivesNoReplicasToAMemberThatIsDown(t *testing.T) {
-	s := newSimulation(t, 3, "scheduling: {replicaMode: Divided}, failover: {purgeMode: Immediately}, manifests: ["+deployment(1, "")+"]").run(10 * second)
+	s := newSimulation(t, 3,
+		"scheduling: {replicaMode: Divided}, failover: {purgeMode: Immediately}, manifests: ["+deployment(1, "")+"]").run(10 * second)
 	s.member("b").goDown()
 	s.run(minute).requestEviction("a", "true")
 	s.run(ages).expectCondition(scheduled, "NoReplacement", "could go to b, which is not Ready").expectEvictions(0)

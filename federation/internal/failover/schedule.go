@@ -206,7 +206,8 @@ var scoreByHealth = map[v1alpha1.Health]int{
 const scoreEvicted = -2
 
 // score returns a member's placement.Candidate.Score. While its response is awaited, as after an edit, the last known
-// health counts. An evicted instance that is serving again is scored like any other.
+// health counts. An evicted instance that is serving again is scored like any other, so it is the first choice for the
+// next move once its cooldown has ended.
 func (d *decider) score(member *Candidate) int {
 	if d.instances[member.Name] == nil && d.evictions[member.Name] != nil && !d.isServing(member.Name) {
 		return scoreEvicted

@@ -39,7 +39,8 @@ func TestLowerCountDropsTheWorstInstance(t *testing.T) {
 	s := newSimulation(t, 3, "scheduling: {clusterCount: 3}").run(10 * second)
 	s.member("a").broken = true
 	s.run(second).edit("scheduling: {clusterCount: 2}")
-	s.run(deletionDelay).expect("b=Healthy c=Healthy | a b c").expectCondition("Synced", "DeletionPending", "set deletionPolicy: Retain")
+	s.run(deletionDelay).expect("b=Healthy c=Healthy | a b c")
+	s.expectCondition("Synced", "DeletionPending", "set deletionPolicy: Retain")
 	s.run(10*second).expect("b=Healthy c=Healthy | b c").expectCondition("Synced", "Synced", "2 of 2")
 }
 
@@ -127,9 +128,11 @@ func TestEmptyMatchStopsARemovalThatWaits(t *testing.T) {
 func TestImmediatelyAppliesToAChangeOfThePlacementToo(t *testing.T) {
 	for _, scheduling := range []string{"clusterCount: 1", "replicaMode: Divided", ""} {
 		t.Run(scheduling, func(t *testing.T) {
-			s := newSimulation(t, 2, "placement: {clusterNames: [a]}, failover: {purgeMode: Immediately}, scheduling: {"+scheduling+"}").run(10 * second)
+			s := newSimulation(t, 2,
+				"placement: {clusterNames: [a]}, failover: {purgeMode: Immediately}, scheduling: {"+scheduling+"}").run(10 * second)
 			s.edit("placement: {clusterNames: [b]}")
-			s.run(deletionDelay).expect("| a").expectCondition(scheduled, "AwaitingPurge", "removal from a").run(minute).expect("b=Healthy | b")
+			s.run(deletionDelay).expect("| a").expectCondition(scheduled, "AwaitingPurge", "removal from a")
+			s.run(minute).expect("b=Healthy | b")
 		})
 	}
 	for name, disable := range map[string]func(*simulation){

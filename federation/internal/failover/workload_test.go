@@ -148,7 +148,9 @@ func TestDependencies(t *testing.T) {
 			included: true, unresolved: true,
 		},
 		"not asked for": {spec: "paused: false", secret: secret(labelled, ""), reason: "Synced"},
-		"with failover": {spec: "failover: {}", reason: "Synced", mentions: "name Secret/extra, Secret/pull, which would not follow"},
+		"with failover": {
+			spec: "failover: {}", reason: "Synced", mentions: "name Secret/extra, Secret/pull, which would not follow",
+		},
 		"one of two named": {
 			spec: "failover: {}, copies: [{kind: Secret, name: pull}]", secret: secret(labelled, ""),
 			reason: "Synced", mentions: "name Secret/extra, which",

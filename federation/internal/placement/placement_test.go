@@ -58,8 +58,11 @@ func TestRule(t *testing.T) {
 			want:      []Reason{NotInRegions, Placed, NotInRegions, NotInRegions},
 		},
 		"every part must match": {
-			placement: &v1alpha1.Placement{ClusterNames: []string{"eu-1", "us-1", "bare"}, ClusterSelector: expression("env", "Exists"), Regions: []string{"eu"}},
-			want:      []Reason{Placed, NotInRegions, NotSelected, NotNamed},
+			placement: &v1alpha1.Placement{
+				ClusterNames: []string{"eu-1", "us-1", "bare"}, ClusterSelector: expression("env", "Exists"),
+				Regions: []string{"eu"},
+			},
+			want: []Reason{Placed, NotInRegions, NotSelected, NotNamed},
 		},
 		"an empty list of names is no member": {
 			placement: &v1alpha1.Placement{ClusterNames: []string{}},

@@ -60,7 +60,8 @@ func TestEveryMemberHasAReason(t *testing.T) {
 	candidates[1].Infeasible = "cordoned"
 	candidates[2].Infeasible = "cordoned"
 	candidates[4].Score = 1
-	expect.Equal(t, "reasons", []Reason{NotNamed, Placed, "cordoned", Surplus, Placed}, Request{Count: 2, Order: []string{"d"}}.Schedule(candidates))
+	expect.Equal(t, "reasons", []Reason{NotNamed, Placed, "cordoned", Surplus, Placed},
+		Request{Count: 2, Order: []string{"d"}}.Schedule(candidates))
 }
 
 func TestSchedulingIsEvenAndIndependentOfOrder(t *testing.T) {
@@ -115,7 +116,8 @@ func TestSharesSumAndNeverShrink(t *testing.T) {
 		for i, share := range shares {
 			sum += share
 			if scaledUp[i] < share || i > 0 && without[i-1] < share {
-				t.Fatalf("seed %d: %v becomes %v with one more replica, and %v without the first member", seed, shares, scaledUp, without)
+				t.Fatalf("seed %d: %v becomes %v with one more replica, and %v without the first member", seed, shares, scaledUp,
+					without)
 			}
 		}
 		expect.Equal(t, fmt.Sprint("the sum, seed ", seed), total, sum)

@@ -237,7 +237,7 @@ func (s *simulation) outcomeOf(p *Plan) Outcome {
 	return outcome
 }
 
-// simulatedLane answers for a member's lane from the simulation's outcomes and the statuses on the host.
+// simulatedLane imitates a member's lane, using the simulation's outcomes and the statuses on the host.
 type simulatedLane struct {
 	// Lane is nil. It supplies the methods that only Deliver calls, which a simulation never does.
 	Lane

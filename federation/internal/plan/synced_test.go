@@ -14,7 +14,14 @@ import (
 )
 
 func syncedAs(value metav1.ConditionStatus, reason, message string, since time.Time) []metav1.Condition {
-	return []metav1.Condition{{Type: "Synced", Status: value, Reason: reason, Message: message, ObservedGeneration: 3, LastTransitionTime: metav1.NewTime(since)}}
+	return []metav1.Condition{{
+		Type:               "Synced",
+		Status:             value,
+		Reason:             reason,
+		Message:            message,
+		ObservedGeneration: 3,
+		LastTransitionTime: metav1.NewTime(since),
+	}}
 }
 
 func TestNamespaceStatus(t *testing.T) {
@@ -43,7 +50,10 @@ func TestNamespaceStatus(t *testing.T) {
 		},
 		"a member that went down with a problem keeps it": {
 			newFixture(down("b", failing("Conflict"))),
-			status{Placed: 1, Conditions: not("Conflict", "0 of 1 members in sync; b Namespace/team-a: why"), Problems: []v1alpha1.Problem{problem("b", "Conflict")}},
+			status{
+				Placed: 1, Conditions: not("Conflict", "0 of 1 members in sync; b Namespace/team-a: why"),
+				Problems: []v1alpha1.Problem{problem("b", "Conflict")},
+			},
 		},
 		"a down member that never responded": {
 			newFixture(up("a", inSync), down("b", retrying)),
@@ -56,7 +66,10 @@ func TestNamespaceStatus(t *testing.T) {
 			newFixture(up("a", pending), up("b", retrying)),
 			status{
 				Placed: 2, Conditions: not("Progressing", "0 of 2 members in sync; a: the member has not responded yet"),
-				Problems: []v1alpha1.Problem{{Cluster: "a", Reason: "Progressing", Message: "the member has not responded yet"}, problem("b", "Progressing")},
+				Problems: []v1alpha1.Problem{
+					{Cluster: "a", Reason: "Progressing", Message: "the member has not responded yet"},
+					problem("b", "Progressing"),
+				},
 			},
 		},
 		"what needs a person comes first, and then the member's name": {
@@ -73,7 +86,10 @@ func TestNamespaceStatus(t *testing.T) {
 		},
 		"a paused source, even in sync": {
 			newFixture(up("a", inSync)).withSpec("paused: true"),
-			status{Placed: 1, Synced: 1, Conditions: not("Paused", "1 of 1 members in sync; paused, so nothing is written or deleted")},
+			status{
+				Placed: 1, Synced: 1,
+				Conditions: not("Paused", "1 of 1 members in sync; paused, so nothing is written or deleted"),
+			},
 		},
 		"a missing copy comes before a member's problem": {
 			newFixture(up("a", failing("Conflict"))).withSpec(missingCopy),
@@ -84,7 +100,10 @@ func TestNamespaceStatus(t *testing.T) {
 		},
 		"an override that selects nobody": {
 			newFixture(up("a", inSync)).withSpec("overrides: [{" + addLabel + "}, {placement: {regions: [eu]}, " + addLabel + "}]"),
-			status{Placed: 1, Synced: 1, Conditions: is("1 of 1 members in sync; overrides that select no member: spec.overrides[1]")},
+			status{
+				Placed: 1, Synced: 1,
+				Conditions: is("1 of 1 members in sync; overrides that select no member: spec.overrides[1]"),
+			},
 		},
 		"an empty federation": {
 			newFixture(), status{Conditions: not("NoClusters", "no member is registered")},
@@ -92,11 +111,15 @@ func TestNamespaceStatus(t *testing.T) {
 		"a placement that selects none": {
 			newFixture(append(many(5, inSync), prod)...).withSpec(
 				"placement: {clusterNames: [m00, m01, prod], clusterSelector: {matchLabels: {env: prod}}, regions: [eu]}"),
-			status{Conditions: not("NoClusters", "the placement selects no member: 3 not in clusterNames, 1 not in regions, 2 not matched by clusterSelector")},
+			status{
+				Conditions: not("NoClusters", "the placement selects no member: 3 not in clusterNames, 1 not in regions, 2 not matched by clusterSelector"),
+			},
 		},
 		"only a mistyped name": {
 			newFixture(up("a", inSync)).withSpec("placement: {clusterNames: [ue-1]}"),
-			status{Conditions: not("NoClusters", "the placement selects no member: 1 not in clusterNames; named in clusterNames but not registered: ue-1")},
+			status{
+				Conditions: not("NoClusters", "the placement selects no member: 1 not in clusterNames; named in clusterNames but not registered: ue-1"),
+			},
 		},
 		"a mistyped name beside a right one": {
 			newFixture(up("a", inSync)).withSpec("placement: {clusterNames: [a, ue-1]}"),
@@ -119,10 +142,19 @@ func TestInvalidStatusFollowsTheOldOne(t *testing.T) {
 		err  string
 		want []metav1.Condition
 	}{
-		"a new status moves the transition time": {syncedAs("True", "Synced", "", epoch), "why", syncedAs("False", "Invalid", "why", later)},
-		"a new reason doesn't":                   {syncedAs("False", "Conflict", "", epoch), "why", syncedAs("False", "Invalid", "why", epoch)},
-		"others' conditions stay":                {[]metav1.Condition{foreign}, "why", append([]metav1.Condition{foreign}, syncedAs("False", "Invalid", "why", later)...)},
-		"a long message is cut":                  {nil, strings.Repeat("x", 2000), syncedAs("False", "Invalid", strings.Repeat("x", 1021)+"...", later)},
+		"a new status moves the transition time": {
+			syncedAs("True", "Synced", "", epoch), "why", syncedAs("False", "Invalid", "why", later),
+		},
+		"a new reason doesn't": {
+			syncedAs("False", "Conflict", "", epoch), "why", syncedAs("False", "Invalid", "why", epoch),
+		},
+		"others' conditions stay": {
+			[]metav1.Condition{foreign}, "why",
+			append([]metav1.Condition{foreign}, syncedAs("False", "Invalid", "why", later)...),
+		},
+		"a long message is cut": {
+			nil, strings.Repeat("x", 2000), syncedAs("False", "Invalid", strings.Repeat("x", 1021)+"...", later),
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(up("a", inSync))
@@ -168,13 +200,25 @@ func TestStatusExplainsARemoval(t *testing.T) {
 		member           *fakeMember
 		reason, mentions string
 	}{
-		"a delay that runs":        {"Pending", &metav1.Time{Time: epoch}, up("b", pending), "DeletionPending", "at 2030-01-01T00:01:00Z; to cancel, select it again"},
-		"a delay that is stopped":  {"Pending", nil, noRegion, "DeletionPending", "once the spec is valid"},
-		"an exceeded budget":       {"Held", nil, up("b", pending), "DeletionHeld", "--max-pending-deletions sources waited at once; to approve, run " + approve},
-		"a PVC":                    {"HeldForClaims", nil, up("b", pending), "DeletionHeld", "PersistentVolumeClaim; to approve, run " + approve},
-		"under way":                {"Released", nil, up("b", pending), "Progressing", "is due to be deleted now"},
-		"a member that is down":    {"Released", nil, down("b", retrying), "ClusterNotReady", "(it is Unreachable), unless it is unjoined"},
-		"a member that refuses it": {"ReleasedWithClaims", nil, up("b", failing("ApplyFailed")), "ApplyFailed", "b Namespace/team-a: why"},
+		"a delay that runs": {
+			"Pending", &metav1.Time{Time: epoch}, up("b", pending), "DeletionPending",
+			"at 2030-01-01T00:01:00Z; to cancel, select it again",
+		},
+		"a delay that is stopped": {"Pending", nil, noRegion, "DeletionPending", "once the spec is valid"},
+		"an exceeded budget": {
+			"Held", nil, up("b", pending), "DeletionHeld",
+			"--max-pending-deletions sources waited at once; to approve, run " + approve,
+		},
+		"a PVC": {
+			"HeldForClaims", nil, up("b", pending), "DeletionHeld", "PersistentVolumeClaim; to approve, run " + approve,
+		},
+		"under way": {"Released", nil, up("b", pending), "Progressing", "is due to be deleted now"},
+		"a member that is down": {
+			"Released", nil, down("b", retrying), "ClusterNotReady", "(it is Unreachable), unless it is unjoined",
+		},
+		"a member that refuses it": {
+			"ReleasedWithClaims", nil, up("b", failing("ApplyFailed")), "ApplyFailed", "b Namespace/team-a: why",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newRemovalFixture(test.state, test.since, test.member)

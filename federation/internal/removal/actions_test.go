@@ -28,7 +28,8 @@ func (sim *simulation) catchUp() {
 		for writes := 0; ; writes++ {
 			before := sim.serial
 			sim.refresh()
-			if sim.sync(i); sim.serial == before {
+			sim.sync(i)
+			if sim.serial == before {
 				break
 			}
 			if writes > 3 {
@@ -82,7 +83,14 @@ var placements = []struct {
 	{"test", &v1alpha1.Placement{ClusterSelector: &metav1.LabelSelector{MatchLabels: labelsOf["test"]}}},
 	{"eu", &v1alpha1.Placement{Regions: []string{"eu"}}},
 	{"m0 and m1 in us", &v1alpha1.Placement{ClusterNames: []string{"m0", "m1"}, Regions: []string{"us"}}},
-	{"invalid", &v1alpha1.Placement{ClusterSelector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "env", Operator: "Near"}}}}},
+	{
+		"invalid",
+		&v1alpha1.Placement{
+			ClusterSelector: &metav1.LabelSelector{
+				MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "env", Operator: "Near"}},
+			},
+		},
+	},
 }
 
 // rules saves compiling a placement at each sync.

@@ -54,7 +54,8 @@ func (s *observation) matches(c cluster) (matches, known bool) {
 		return false, true
 	case p == nil:
 		return true, true
-	case p.ClusterNames != nil && !slices.Contains(p.ClusterNames, c.name), p.ClusterSelector != nil && p.ClusterSelector.MatchLabels["env"] != c.env:
+	case p.ClusterNames != nil && !slices.Contains(p.ClusterNames, c.name),
+		p.ClusterSelector != nil && p.ClusterSelector.MatchLabels["env"] != c.env:
 		return false, true
 	case p.Regions != nil:
 		return slices.Contains(p.Regions, c.region), c.region != ""

@@ -133,7 +133,8 @@ func (sim *simulation) log(format string, args ...any) {
 }
 
 func (sim *simulation) fail(format string, args ...any) {
-	sim.t.Fatalf("%s\n%s\nto repeat: go test -run %s -seed %d", strings.Join(sim.steps, "\n"), fmt.Sprintf(format, args...), sim.t.Name(), sim.seed)
+	sim.t.Fatalf("%s\n%s\nto repeat: go test -run %s -seed %d", strings.Join(sim.steps, "\n"), fmt.Sprintf(format, args...), sim.t.Name(),
+		sim.seed)
 }
 
 func (sim *simulation) unique(prefix string) string {
@@ -260,13 +261,12 @@ func (sim *simulation) place(i int, d Decision) {
 	lastValid := sim.records[i].lastValid
 	for slot, c := range sim.cache.fleet {
 		o := order{generation: source.Generation, paused: source.Spec.Paused}
+		joined := c.uid != ""
 		switch {
-		case c.uid == "":
-			// The member is not joined, so its order is empty.
-		case lastValid != nil && lastValid.Evaluate(c.member()) == placement.Placed:
+		case joined && lastValid != nil && lastValid.Matches(c.member()):
 			o.owner = source.UID
 			o.state = Serving
-		case d.IsDue(c.name, source.Status.Ledger):
+		case joined && d.IsDue(c.name, source.Status.Ledger):
 			o.bundle = removalOf(source, d.Of(c.name))
 			if o.bundle == sim.lanes[slot][i].bundle {
 				o.state = sim.lanes[slot][i].state
@@ -385,7 +385,8 @@ func (sim *simulation) checkDelete(slot, i int, live *observation) {
 	server := sim.servers[slot]
 	sim.log("    %s of s%d in %s", what, i, live.fleet[slot].name)
 	m := identity{slot: slot, uid: sim.host.fleet[slot].uid, id: server.id}
-	justification, err := justify(append(slices.Clip(sim.records[i].history), live), m, what, what == all && server.namespaces[i].hasPVC, sim.limit)
+	history := append(slices.Clip(sim.records[i].history), live)
+	justification, err := justify(history, m, what, what == all && server.namespaces[i].hasPVC, sim.limit)
 	if err != nil {
 		sim.fail("that delete was wrong: %v", err)
 	}

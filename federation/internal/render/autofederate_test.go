@@ -106,9 +106,18 @@ func TestAutoFederate(t *testing.T) {
 				Profiles:    []string{"web", "base"},
 			}},
 		},
-		{name: "an admin's fields are no difference", namespace: team(yes, nil), source: owned(spec{Paused: true, Labels: entries{}})},
-		{name: "labels differ", namespace: team(yes, nil), source: owned(spec{Labels: entries{"a": ""}}), want: change{Action: update}},
-		{name: "annotations differ", namespace: team(yes, nil), source: owned(spec{Annotations: entries{"a": ""}}), want: change{Action: update}},
+		{
+			name: "an admin's fields are no difference", namespace: team(yes, nil),
+			source: owned(spec{Paused: true, Labels: entries{}}),
+		},
+		{
+			name: "labels differ", namespace: team(yes, nil), source: owned(spec{Labels: entries{"a": ""}}),
+			want: change{Action: update},
+		},
+		{
+			name: "annotations differ", namespace: team(yes, nil), source: owned(spec{Annotations: entries{"a": ""}}),
+			want: change{Action: update},
+		},
 		{
 			name:      "profiles differ in order",
 			namespace: team(yes, entries{profiles: "a,b"}), source: owned(spec{Profiles: []string{"b", "a"}}),
@@ -116,30 +125,60 @@ func TestAutoFederate(t *testing.T) {
 		},
 
 		{name: "the label is gone", namespace: team(nil, nil), source: owned(spec{}), want: change{Action: remove}},
-		{name: "the label is mistyped", namespace: team(entries{federate: "True"}, nil), source: owned(spec{}), wantErr: `label atoll.dev/federate is "True"; set it to "true" or "false", or remove it`},
+		{
+			name: "the label is mistyped", namespace: team(entries{federate: "True"}, nil), source: owned(spec{}),
+			wantErr: `label atoll.dev/federate is "True"; set it to "true" or "false", or remove it`,
+		},
 		{name: "the Namespace is gone", source: owned(spec{}), want: change{Action: remove}},
 		{name: "a terminating Namespace gets no source", namespace: team(yes, nil, deleted)},
-		{name: "a terminating Namespace loses its source", namespace: team(yes, nil, deleted), source: owned(spec{}), want: change{Action: remove}},
+		{
+			name: "a terminating Namespace loses its source", namespace: team(yes, nil, deleted), source: owned(spec{}),
+			want: change{Action: remove},
+		},
 		{name: "unless it orphans it", namespace: team(yes, nil, deleted, orphaning), source: owned(spec{})},
 
 		{name: "an unowned source is not updated", namespace: team(yes, entries{profiles: "a"}), source: owned(spec{}, unowned)},
 		{name: "an unowned source is not deleted", namespace: team(nil, nil), source: owned(spec{}, unowned)},
-		{name: "the source of an earlier Namespace", namespace: team(nil, nil, func(m *meta) { m.UID = "2" }), source: owned(spec{})},
+		{
+			name: "the source of an earlier Namespace", namespace: team(nil, nil, func(m *meta) { m.UID = "2" }),
+			source: owned(spec{}),
+		},
 		{name: "a source that is being deleted", namespace: team(yes, entries{profiles: "a"}), source: owned(spec{}, deleted)},
 
 		{name: "all: no label", all: true, namespace: team(nil, nil), want: change{Action: create}},
-		{name: "all: false", all: true, namespace: team(entries{federate: "false"}, nil), source: owned(spec{}), want: change{Action: remove}},
+		{
+			name: "all: false", all: true, namespace: team(entries{federate: "false"}, nil), source: owned(spec{}),
+			want: change{Action: remove},
+		},
 		{name: "all: Atoll delivered it", all: true, namespace: team(delivered, nil)},
 		{name: "all: Atoll adopted it from its own source", all: true, namespace: team(delivered, nil), source: owned(spec{})},
-		{name: "all: a bad label creates nothing", all: true, namespace: team(entries{federate: ""}, nil), wantErr: `atoll.dev/federate is ""`},
-		{name: "all: a bad label deletes nothing", all: true, namespace: team(entries{federate: "no"}, nil), source: owned(spec{}), wantErr: `is "no"`},
+		{
+			name: "all: a bad label creates nothing", all: true, namespace: team(entries{federate: ""}, nil),
+			wantErr: `atoll.dev/federate is ""`,
+		},
+		{
+			name: "all: a bad label deletes nothing", all: true, namespace: team(entries{federate: "no"}, nil),
+			source: owned(spec{}), wantErr: `is "no"`,
+		},
 
-		{name: "a bad profile", namespace: team(yes, entries{profiles: "web\nbase"}), wantErr: `atoll.dev/profiles: "web base" can't be`},
+		{
+			name: "a bad profile", namespace: team(yes, entries{profiles: "web\nbase"}),
+			wantErr: `atoll.dev/profiles: "web base" can't be`,
+		},
 		{name: "a huge profile", namespace: team(yes, entries{profiles: strings.Repeat("a", 5000)}), wantErr: `a..." can't be`},
-		{name: "a profile twice", namespace: team(yes, entries{profiles: "a,b, a"}), source: owned(spec{}), wantErr: `"a" is given twice`},
-		{name: "16 profiles", namespace: team(yes, entries{profiles: strings.Join(many[:16], ",")}), want: change{create, spec{Profiles: many[:16]}}},
+		{
+			name: "a profile twice", namespace: team(yes, entries{profiles: "a,b, a"}), source: owned(spec{}),
+			wantErr: `"a" is given twice`,
+		},
+		{
+			name: "16 profiles", namespace: team(yes, entries{profiles: strings.Join(many[:16], ",")}),
+			want: change{create, spec{Profiles: many[:16]}},
+		},
 		{name: "17 profiles", namespace: team(yes, entries{profiles: strings.Join(many, ",")}), wantErr: "more than 16"},
-		{name: "bad profiles don't block the deletion", namespace: team(nil, entries{profiles: "A"}), source: owned(spec{}), want: change{Action: remove}},
+		{
+			name: "bad profiles don't block the deletion", namespace: team(nil, entries{profiles: "A"}),
+			source: owned(spec{}), want: change{Action: remove},
+		},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			cfg := autoFederationConfig(test.all)

@@ -19,7 +19,10 @@ func TestCompose(t *testing.T) {
 	}{
 		"no layers": {nil, []manifest.Object{namespace(nil, nil)}, nil},
 		"a later key replaces an earlier": {
-			[]string{"labels: {a: p0, b: p0, c: p0}\nannotations: {a: p0}", "labels: {b: p1, c: p1}", "labels: {c: own}\nannotations: {b: own}"},
+			[]string{
+				"labels: {a: p0, b: p0, c: p0}\nannotations: {a: p0}", "labels: {b: p1, c: p1}",
+				"labels: {c: own}\nannotations: {b: own}",
+			},
 			[]manifest.Object{namespace(entries{"a": "p0", "b": "p1", "c": "own"}, entries{"a": "p0", "b": "own"})},
 			nil,
 		},
@@ -78,7 +81,9 @@ func TestCompose(t *testing.T) {
 				- target: {kind: Namespace, name: team-a}
 				  patch: {metadata: {annotations: {by: own}}}`,
 			},
-			[]manifest.Object{namespace(entries{"team": "p0"}, entries{"by": "own"}), configMap("a0", fields{"a": "p0", "b": "own"})},
+			[]manifest.Object{
+				namespace(entries{"team": "p0"}, entries{"by": "own"}), configMap("a0", fields{"a": "p0", "b": "own"}),
+			},
 			nil,
 		},
 		"a group tells kinds of one name apart": {
@@ -126,7 +131,10 @@ func TestComposeRefuses(t *testing.T) {
 			"spec.annotations: Too long: may not be more than 131072 bytes",
 		},
 		"too many objects": {
-			[]string{configMaps("a", 100, 0), configMaps("b", 100, 0), configMaps("c", 50, 0) + "copies: [{kind: Secret, name: a}]"},
+			[]string{
+				configMaps("a", 100, 0), configMaps("b", 100, 0),
+				configMaps("c", 50, 0) + "copies: [{kind: Secret, name: a}]",
+			},
 			"with its profiles, the namespace has 251 manifests and copies, and may have 250",
 		},
 		"too many bytes": {
@@ -153,7 +161,10 @@ func TestComposeRefuses(t *testing.T) {
 			`spec.overrides[0] (ConfigMap/a0): the target is ambiguous; write its kind as one of ["ConfigMap." "ConfigMap.example.com"]`,
 		},
 		"a copy as the target": {
-			[]string{"copies: [{kind: Secret, name: a}]", "overrides: [{" + nowhere + ", target: {kind: Secret, name: a}, patch: {}}]"},
+			[]string{
+				"copies: [{kind: Secret, name: a}]",
+				"overrides: [{" + nowhere + ", target: {kind: Secret, name: a}, patch: {}}]",
+			},
 			"spec.overrides[0] (Secret/a): the target is a copy (nsprofile p0: spec.copies[0]), which can't be overridden",
 		},
 		"typos in overrides that apply to no member yet": {
@@ -204,8 +215,10 @@ func TestNamespacesShareAProfile(t *testing.T) {
 	}
 	wg.Wait()
 	for _, objects := range results {
-		expect.Equal(t, "manifests", []manifest.Object{configMap("a0", fields{"a": "x"}), configMap("a1", fields{"a": "x", "b": "c"})}, objects[1:])
-		expect.Equal(t, "the map of an untouched manifest", reflect.ValueOf(layers[0].items[0].Content).Pointer(), reflect.ValueOf(objects[1].Content).Pointer())
+		expect.Equal(t, "manifests", []manifest.Object{configMap("a0", fields{"a": "x"}), configMap("a1", fields{"a": "x", "b": "c"})},
+			objects[1:])
+		expect.Equal(t, "the map of an untouched manifest", reflect.ValueOf(layers[0].items[0].Content).Pointer(),
+			reflect.ValueOf(objects[1].Content).Pointer())
 	}
 	expect.Equal(t, "the profile's labels", entries{"tier": "m"}, layers[0].labels)
 }

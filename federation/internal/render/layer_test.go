@@ -53,7 +53,10 @@ func TestLayerNamesEachInvalidEntry(t *testing.T) {
 			configMaps("a", 2, 0) + "copies: [{kind: ConfigMap, namespace: platform, name: a1}]",
 			"spec.copies[0] (ConfigMap/a1): duplicates spec.manifests[1]",
 		},
-		"a copy of another kind": {`copies: [{kind: Role, name: a}]`, `spec.copies[0].kind: Unsupported value: "Role": supported values: "ConfigMap", "Secret"`},
+		"a copy of another kind": {
+			`copies: [{kind: Role, name: a}]`,
+			`spec.copies[0].kind: Unsupported value: "Role": supported values: "ConfigMap", "Secret"`,
+		},
 		"an override's selector": {
 			`overrides: [{placement: {clusterSelector: {matchLabels: {a: "!"}}}, patch: {}}]`,
 			"spec.overrides[0].placement.clusterSelector.matchLabels: Invalid value...",
@@ -108,5 +111,6 @@ func TestLayerSharesNothingWithItsSource(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	expect.Equal(t, "objects", []manifest.Object{namespace(entries{"team": "a"}, nil), configMap("a0", fields{"a": "eu"})}, objectsIn(t, contents, eu))
+	expect.Equal(t, "objects", []manifest.Object{namespace(entries{"team": "a"}, nil), configMap("a0", fields{"a": "eu"})},
+		objectsIn(t, contents, eu))
 }

@@ -26,8 +26,10 @@ func TestOriginVersionFollowsWhatMembersGet(t *testing.T) {
 		"other data":                      {func(s *corev1.Secret) { s.Data["password"] = []byte("two") }, false},
 		"another label":                   {func(s *corev1.Secret) { s.Labels = map[string]string{"a": "b"} }, false},
 		"the same data in another Secret": {func(s *corev1.Secret) { s.UID = "uid-2" }, false},
-		"an ignored annotation":           {func(s *corev1.Secret) { s.Annotations = map[string]string{"meta.helm.sh/release-name": "a"} }, true},
-		"another resource version":        {func(s *corev1.Secret) { s.ResourceVersion = "2" }, true},
+		"an ignored annotation": {
+			func(s *corev1.Secret) { s.Annotations = map[string]string{"meta.helm.sh/release-name": "a"} }, true,
+		},
+		"another resource version": {func(s *corev1.Secret) { s.ResourceVersion = "2" }, true},
 	} {
 		if same := version(test.edit) == version(func(*corev1.Secret) {}); same != test.same {
 			t.Errorf("with %s, the version is the same: %t, want %t", name, same, test.same)

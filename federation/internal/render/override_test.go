@@ -36,10 +36,12 @@ func TestEachMemberGetsItsOverrides(t *testing.T) {
 		"elsewhere":             {model.Member{}, fields{"a": "x"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			expect.Equal(t, "objects", []manifest.Object{namespace(nil, nil), configMap("a0", test.want)}, objectsIn(t, contents, test.member))
+			expect.Equal(t, "objects", []manifest.Object{namespace(nil, nil), configMap("a0", test.want)},
+				objectsIn(t, contents, test.member))
 		})
 	}
-	expect.Equal(t, "the variant of a similar member", contents.Variant(us), contents.Variant(model.Member{Name: "us-2", Region: "us"}))
+	expect.Equal(t, "the variant of a similar member", contents.Variant(us),
+		contents.Variant(model.Member{Name: "us-2", Region: "us"}))
 
 	objects, err := contents.Objects("")
 	expect.Equal(t, "error", nil, err)

@@ -25,7 +25,10 @@ func TestSourcesMetric(t *testing.T) {
 		want    map[string]int
 	}{
 		{"no sources", nil, map[string]int{}},
-		{"each counts once", sources{reporting("Synced", 2), reporting("Conflict", 2), reporting("Synced", 2)}, map[string]int{"Synced": 2, "Conflict": 1}},
+		{
+			"each counts once", sources{reporting("Synced", 2), reporting("Conflict", 2), reporting("Synced", 2)},
+			map[string]int{"Synced": 2, "Conflict": 1},
+		},
 		{"no status yet", sources{{}}, map[string]int{"Progressing": 1}},
 		{"the status of an earlier spec", sources{reporting("Synced", 1)}, map[string]int{"Progressing": 1}},
 		{"a reason that a later version wrote", sources{reporting("Novel", 2)}, map[string]int{"Novel": 1}},
