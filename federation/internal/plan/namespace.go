@@ -197,7 +197,8 @@ func (n *namespacePlanner) planMember(index int) MemberPlan {
 
 // storedNamespaceResult reads a member's result back from a namespace's status. The result is pending unless that status
 // was written for the current spec and placement digest, and is known to cover the member. So after a restart, a member
-// that is down still counts as in sync, unless one of those has changed. Then it is reported as ClusterNotReady.
+// that is down still counts as in sync, unless one of those has changed or status.problems was truncated. Then it is
+// reported as ClusterNotReady.
 func storedNamespaceResult(namespace *v1alpha1.FederatedNamespace, member, digest string) model.Result {
 	status := namespace.Status
 	if status.ObservedGeneration != namespace.Generation || status.PlacementDigest != digest {

@@ -131,8 +131,8 @@ type change func(*fixture)
 // apply makes a decision after each change.
 func (f *fixture) apply(changes []change) {
 	f.t.Helper()
-	for _, a := range changes {
-		a(f)
+	for _, c := range changes {
+		c(f)
 		f.decide()
 	}
 }
@@ -140,8 +140,8 @@ func (f *fixture) apply(changes []change) {
 // together combines changes, with no decision between them.
 func together(changes ...change) change {
 	return func(f *fixture) {
-		for _, a := range changes {
-			a(f)
+		for _, c := range changes {
+			c(f)
 		}
 	}
 }
