@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Writes an archive of the programs for each platform, and SHA256SUMS. `make dist` runs it.
+# Writes an archive of the binaries for each platform, and SHA256SUMS. `make dist` runs it.
 # Usage: dist.sh FOLDER VERSION LDFLAGS OS/ARCH...
 set -euo pipefail
 
@@ -19,8 +19,8 @@ done
 mkdir -p "$folder"
 out=$(cd "$folder" && pwd)
 cd "$(dirname "$0")/.."
-stage=$(mktemp -d)
-trap 'rm -rf "$stage"' EXIT
+staging=$(mktemp -d)
+trap 'rm -rf "$staging"' EXIT
 umask 022
 
 # Linux and macOS spell these differently.
@@ -36,12 +36,12 @@ for platform; do
 	os=${platform%/*} arch=${platform#*/}
 	name=atoll_${version//\//-}_${os}_$arch
 	echo "Building $folder/$name.tar.gz"
-	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -ldflags "-s -w $ldflags" -o "$stage/$name/" ./cmd/...
-	ln -sf atollctl "$stage/$name/kubectl-atoll"
-	ln -sf atollctl "$stage/$name/kubectl_complete-atoll"
-	cp README.md "$stage/$name/"
+	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -ldflags "-s -w $ldflags" -o "$staging/$name/" ./cmd/...
+	ln -sf atollctl "$staging/$name/kubectl-atoll"
+	ln -sf atollctl "$staging/$name/kubectl_complete-atoll"
+	cp README.md "$staging/$name/"
 	# COPYFILE_DISABLE and ustar keep macOS's extended attributes out.
-	COPYFILE_DISABLE=1 tar -czf "$out/$name.tar.gz" --format ustar --numeric-owner "${as_root[@]}" -C "$stage" "$name"
+	COPYFILE_DISABLE=1 tar -czf "$out/$name.tar.gz" --format ustar --numeric-owner "${as_root[@]}" -C "$staging" "$name"
 	archives+=("$name.tar.gz")
 done
 cd "$out"

@@ -10,58 +10,58 @@ crds:
   # Install and upgrade the CRDs with the release. They stay when it is uninstalled.
   install: true
 
-# The controller-manager's rights for Pull members, which write Namespaces, Secrets and RBAC on the host.
-#   Confined    An admission policy keeps them to atoll-member-*. Before Kubernetes 1.30, this is None.
-#   Unconfined  They hold in every namespace.
+# The permissions that the controller-manager needs for Pull members: to write Namespaces, Secrets and RBAC on the host.
+#   Confined    An admission policy limits them to atoll-member-*. Before Kubernetes 1.30, this is None.
+#   Unconfined  They apply in every namespace.
 #   None        Only Push members can join.
 pullRights: Confined
 
 # The ClusterRoles atoll-workload-editor and atoll-workload-viewer are for RoleBindings in teams' namespaces.
 teamRoles:
-  # Add them to Kubernetes' admin, edit and view. Whoever may edit a federated namespace on the host can then run pods in
-  # its members.
+  # Add them to Kubernetes' admin, edit and view. Anyone who may edit a federated namespace on the host can then run pods
+  # in its members.
   aggregate: false
 
 agent:
-  # Install a Pull member's agent, in place of the CRDs and the controller-manager. The values from logLevel on are
-  # then the agent's.
+  # Install a Pull member's agent, instead of the CRDs and the controller-manager. logLevel and all values below it
+  # then apply to the agent.
   enabled: false
   # Required: the name of the member's Cluster on the host.
   clusterName: ""
   # Existing Secrets of the release's namespace, one for each host and in order of preference, with the key kubeconfig.
   # Unset: [atoll-agent-<clusterName>-host-1].
   hostSecrets: []
-  # Grant the kinds of the default --workload-kinds. Turn it off for a member that is to take only namespaces.
+  # Grant permissions for the default --workload-kinds. Turn it off for a member that receives only namespaces.
   workloadRights: true
-  # More rules for the agent's ClusterRole, which fits the default kinds and --cluster-health-path.
+  # More rules for the agent's ClusterRole, which otherwise covers the default kinds and --cluster-health-path.
   extraRules: []
 
 # Each value of this group sets the flag of the same name. With null, the flag keeps its default.
 
-# The name that marks objects in members. Unset: the UID of the host's kube-system. Set it if the host may be rebuilt,
-# and never change it.
+# The name in the ownership labels of objects in members. Unset: the UID of the host's kube-system. Set it if the host
+# may be rebuilt, and never change it.
 federationName: ""
 # Write and delete nothing in any member.
 paused: false
-# Federate every namespace of the host but platforms' own and those labelled atoll.dev/federate=false.
+# Federate every namespace of the host except platform namespaces and those labelled atoll.dev/federate=false.
 federateAllNamespaces: false
 # The kinds that a namespace's manifests may have, as Kind or Kind.group. A list replaces the default.
 namespaceKinds: null
-# The same for a workload's manifests. With [], members' roles get no rights for workloads.
+# The same for a workload's manifests. With [], members' roles get no permissions for workloads.
 workloadKinds: null
 # Prefixes of the labels and annotations that stay on the host. A list replaces the default.
 ignoredMetadataPrefixes: null
 # How long a removal waits, and can be cancelled, such as 10m.
 deletionDelay: null
-# Sources whose removals may wait at once. With more, all are held until approved.
+# The deletion budget: how many sources may have pending removals. If it is exceeded, all are held until approved.
 maxPendingDeletions: null
-# Evictions that may begin in a second, in the whole fleet.
+# How many evictions may start per second, in the whole fleet.
 evictionRate: null
 # While more than this share of the members are down, from 0 to 1, evictions go at a tenth of their rate.
 unhealthyClusterThreshold: null
-# Further host namespaces that a secretRef may name. They must exist: each gets a Role that reads its Secrets.
+# Additional host namespaces that a secretRef may name. They must exist: each gets a Role that reads its Secrets.
 credentialNamespaces: []
-# Commands that a member's kubeconfig may run. Bring them in the image, or with initContainers and extraVolumes.
+# Commands that a member's kubeconfig may run. Provide them in the image, or with initContainers and extraVolumes.
 allowedExecPlugins: []
 # Let a member's kubeconfig skip TLS verification.
 allowInsecureMembers: false
@@ -71,7 +71,7 @@ logLevel: 0
 # Any other flags, each as --flag=value.
 extraArgs: []
 
-# One replica works, and the others stand by.
+# One replica is the leader, and the others are on standby.
 replicas: 2
 resources:
   requests:
@@ -86,11 +86,11 @@ nodeSelector:
   kubernetes.io/os: linux
 tolerations: []
 affinity: {}
-# Unset: over nodes, where that is possible. A list replaces this; the pods have app.kubernetes.io/name=atoll.
+# Unset: spread over nodes if possible. A list replaces this; the pods have app.kubernetes.io/name=atoll.
 topologySpreadConstraints: null
 priorityClassName: ""
 
-# These two meet the restricted Pod Security level. The image names the user.
+# These two meet the restricted Pod Security level. The image sets the user.
 podSecurityContext:
   runAsNonRoot: true
   seccompProfile:
@@ -104,7 +104,7 @@ securityContext:
 podLabels: {}
 podAnnotations: {}
 serviceAccount:
-  # Such as those that give an exec plugin its cloud identity.
+  # For example, the annotations that give an exec plugin its cloud identity.
   annotations: {}
 extraEnv: []
 extraVolumes: []

@@ -57,11 +57,11 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
-  # Atoll asks only for those labelled atoll.dev/copy=true, but RBAC can't go by labels.
+  # Atoll asks only for those labelled atoll.dev/copy=true, but RBAC can't select by label.
   - apiGroups: [""]
     resources: [secrets, configmaps]
     verbs: [list, watch]
-  # To tell an uninstall from the deletion of a source.
+  # To distinguish an uninstall from the deletion of a source.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames: [federatednamespaces.federation.atoll.dev, federatedworkloads.federation.atoll.dev]
@@ -70,7 +70,7 @@ rules:
     resources: [events]
     verbs: [create, patch]
 ---
-# For a RoleBinding in a team's namespace. Whoever has it can run pods in that namespace of the members.
+# For a RoleBinding in a team's namespace. Anyone who has it can run pods in that namespace of the members.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

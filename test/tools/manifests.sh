@@ -1,14 +1,27 @@
 #!/usr/bin/env bash
-# Writes the plain manifests into a folder: the namespace, and the chart with its default values, less the CRDs.
-# The rights for Pull members are apart, since kubectl would grant them even on a host that refuses their policy.
+# Renders the chart with its default values into a directory, without the CRDs:
+#
+#   atoll.yaml        The host's namespace, controller-manager and RBAC.
+#   pull/rights.yaml  The host's permissions for Pull members. They are separate, because kubectl would grant them even
+#                     on a host that rejects the policy that confines them.
+#   agent/agent.yaml  A Pull member's agent, which atollctl join installs. It is in a subdirectory, so that
+#                     `kubectl apply -f deploy/manifests` doesn't install it on the host.
 set -euo pipefail
-mkdir -p "$1/pull"
+mkdir -p "$1/pull" "$1/agent"
 out=$(cd "$1" && pwd)
 cd "$(dirname "$0")/../.."
 
-chart=$("$(go -C test/tools/helm tool -n helm)" template atoll deploy/chart --namespace atoll-system \
-	--set crds.install=false --set image=registry.example.com/atoll:placeholder |
-	sed -e '/^# Source: /d' -e '/^$/d')
+helm=$(go -C test/tools/helm tool -n helm)
+
+# render prints the chart's objects. Its arguments are passed to helm.
+render() {
+	"$helm" template atoll deploy/chart --namespace atoll-system \
+		--set crds.install=false --set image=registry.example.com/atoll:placeholder "$@" |
+		sed -e '/^# Source: /d' -e '/^$/d'
+}
+
+chart=$(render)
+agent=$(render --set agent.enabled=true,agent.clusterName=placeholder-member,podDisruptionBudget.enabled=false)
 
 # documents PULL prints the chart's objects for Pull members if PULL is 1, and the others if it is 0.
 documents() {
@@ -36,6 +49,12 @@ EOF
 
 cat >"$out/pull/rights.yaml" <<EOF
 # Generated from deploy/chart by \`make generate\`. DO NOT EDIT.
-# For a host with Pull members. Before Kubernetes 1.30 the policy fails and the rights are unconfined: see docs/install.md.
+# For a host with Pull members. Before Kubernetes 1.30 the policy fails and the permissions are unconfined: see docs/install.md.
 $(documents 1)
+EOF
+
+cat >"$out/agent/agent.yaml" <<EOF
+# Generated from deploy/chart by \`make generate\`. DO NOT EDIT.
+# A template for atollctl join, which fills in the member's name, the image, the hosts and the ClusterRole's rules.
+$agent
 EOF

@@ -1,4 +1,4 @@
-# Prometheus rules for a Pull member's agent. The first needs every scraped agent to be gone; the others go by job.
+# Prometheus rules for a Pull member's agent. The first fires only if all scraped agents are gone. The others are per job.
 groups:
   - name: atoll-agent
     rules:
@@ -7,8 +7,8 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No agent is at work.
-          description: Nothing is delivered to this member or repaired in it. Look at the agent's pods, and whether they are scraped.
+          summary: No agent is running as the leader.
+          description: Nothing is delivered to this member or fixed in it. Check the agent's pods, and whether they are scraped.
 
       - alert: AtollAgentNoHost
         expr: max by (job) (atoll_agent_host_elected) == 0
@@ -16,12 +16,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: An agent follows no host.
-          description: "{{ $labels.job }} applies and repairs nothing: no host both answers and accepts it. Read the agent's log."
+          description: "{{ $labels.job }} applies and fixes nothing, because no host both responds and accepts it. Read the agent's log."
 
       - alert: AtollAgentHostLost
         expr: max by (job, host) (atoll_agent_host_connected) == 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: A host doesn't take an agent's heartbeats.
-          description: "Host {{ $labels.host }} of {{ $labels.job }} is away, or refuses it. Read the agent's log."
+          summary: A host doesn't accept an agent's heartbeats.
+          description: "Host {{ $labels.host }} of {{ $labels.job }} is unreachable, or rejects the agent. Read the agent's log."

@@ -1,4 +1,4 @@
-# Prometheus rules for one federation. No alert has the labels of a replica, so it stays the same one across leaders.
+# Prometheus rules for one federation. No alert has the labels of a replica, so an alert survives a change of leader.
 groups:
   - name: atoll
     rules:
@@ -8,8 +8,8 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No controller-manager leads.
-          description: Nothing is delivered or repaired, and all status is stale. Look at the controller-manager's pods, and whether they are scraped.
+          summary: No controller-manager is the leader.
+          description: Nothing is delivered or fixed, and all status is stale. Check the controller-manager's pods, and whether they are scraped.
 
       - alert: AtollLeaderNotReady
         expr: count(atoll_leader == 1 and atoll_ready == 0 unless on (job, instance) atoll_agent_host_elected) > 0
@@ -25,7 +25,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Several controller-managers write to the members.
-          description: "{{ $value }} lead at once. Look for one with --leader-elect=false or another --namespace."
+          description: "{{ $value }} are leaders at once. Look for one with --leader-elect=false or another --namespace."
 
       - alert: AtollMemberNotReady
         expr: max by (member) (atoll_member_ready) == 0
@@ -41,7 +41,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No member is Ready.
-          description: "The fault is likely the host's network, or credentials that expired together. See: atollctl status"
+          description: "The cause is probably the host's network, or credentials that expired together. See: atollctl status"
 
       - alert: AtollDeletionsHeld
         expr: max(atoll_deletions_waiting{state="held"}) > 0
@@ -49,15 +49,15 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Deletions wait for approval.
-          description: "Sources held by the brake: {{ $value }}. Find them with atollctl status, then cancel or approve each."
+          description: "Sources held by the deletion brake: {{ $value }}. Find them with atollctl status, then cancel or approve each."
 
-      # The reasons that don't pass by themselves, and have no alert of their own. NotElectedLeader is a standby's usual state.
+      # The reasons that don't resolve by themselves, and have no alert of their own. NotElectedLeader is a standby's usual state.
       - alert: AtollSourcesNotSynced
         expr: max by (kind, reason) (atoll_sources{reason=~"NoClusters|Invalid|MissingReference|Conflict|FieldConflict|ApplyFailed|Terminating"}) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Sources are not as wished.
+          summary: Sources are not in sync.
           description: "{{ $labels.kind }} objects with the reason {{ $labels.reason }}: {{ $value }}. See: atollctl status"
 
       # A purge under Immediately takes as long as the old pods take to end.
@@ -69,7 +69,7 @@ groups:
           summary: Workloads should move, and can't.
           description: "Workloads with the reason {{ $labels.reason }}: {{ $value }}. Find them with: kubectl get fedwl -A"
 
-      # It outlasts the default start-up allowance and toleration together, so it fires for what failover hasn't mended.
+      # This is longer than the default start-up allowance plus toleration, so it fires only if failover hasn't helped.
       - alert: AtollWorkloadsUnhealthy
         expr: max(atoll_workloads{health="Unhealthy"}) > 0
         for: 20m
@@ -84,20 +84,20 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Writes to a member keep failing.
-          description: "{{ $labels.member }} refuses them or is too slow. See its answers with: atollctl status"
+          description: "{{ $labels.member }} rejects them or is too slow. See its responses with: atollctl status"
 
       - alert: AtollMemberBacklog
         expr: max by (member) (atoll_lane_queue_depth) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: A member's lane doesn't catch up.
-          description: "Bundles waiting for {{ $labels.member }}: {{ $value }}. If it answers quickly, raise --member-qps and --member-workers."
+          summary: A member's lane is falling behind.
+          description: "Bundles waiting for {{ $labels.member }}: {{ $value }}. If it responds quickly, raise --member-qps and --member-workers."
 
       - alert: AtollHostBacklog
         expr: max by (kind) (atoll_queue_depth) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: A controller doesn't catch up.
+          summary: A controller is falling behind.
           description: "{{ $labels.kind }} objects waiting: {{ $value }}. The host is slow, or refuses a list: read the leader's log."

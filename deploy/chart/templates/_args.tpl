@@ -1,11 +1,11 @@
-{{/* The controller-manager's arguments. A flag that the values leave alone is left out, and keeps its own default. */}}
+{{/* The controller-manager's arguments. A flag whose value is unset is omitted, so it keeps its default. */}}
 {{- define "atoll.args" -}}
 {{- with (.Values.agent).clusterName }}
   {{- fail "agent.clusterName is set, but this would install a host: add --set agent.enabled=true" }}
 {{- end }}
 {{- $args := list (print "--namespace=" .Release.Namespace) "--http-address=:10253" }}
 
-{{- /* For these, false, 0 and the empty list are settings. */}}
+{{- /* For these, false, 0 and the empty list are explicit values. */}}
 {{- range $value := list "federationName" "deletionDelay" "maxPendingDeletions" "evictionRate" "unhealthyClusterThreshold" }}
   {{- $text := include "atoll.text" (index $.Values $value) }}
   {{- if and $text (not (kindIs "invalid" (index $.Values $value))) }}
@@ -18,7 +18,7 @@
   {{- end }}
 {{- end }}
 
-{{- /* For these, they are the default. */}}
+{{- /* For these, false and the empty list are the default. */}}
 {{- range $value := list "credentialNamespaces" "allowedExecPlugins" }}
   {{- with index $.Values $value }}
     {{- $args = append $args (printf "--%s=%s" (kebabcase $value) (include "atoll.commas" .)) }}
@@ -33,7 +33,7 @@
 {{- $reserved := dict
   "--namespace" "the release's namespace decides it"
   "--http-address" "the probes and the Service depend on it"
-  "--credential-namespaces" "set credentialNamespaces, which also grants the right to read them" }}
+  "--credential-namespaces" "set credentialNamespaces, which also grants permission to read their Secrets" }}
 {{- include "atoll.withCommonArgs" (list . $args $reserved) }}
 {{- end }}
 
@@ -62,7 +62,7 @@
 {{- include "atoll.withCommonArgs" (list . $args $reserved) }}
 {{- end }}
 
-{{/* It takes a list: the root, a program's own arguments, and the flags that extraArgs can't have, with the reasons. */}}
+{{/* Appends logLevel and extraArgs. Takes a list: the root, the binary's arguments, and its reserved flags with reasons. */}}
 {{- define "atoll.withCommonArgs" -}}
 {{- $values := (first .).Values }}
 {{- $args := index . 1 }}
@@ -71,8 +71,8 @@
 {{- end }}
 {{- $reserved := merge (last .) (dict
   "--leader-elect" "two replicas overlap in every rollout, and both would write"
-  "--help" "the program would exit at once"
-  "--version" "the program would exit at once") }}
+  "--help" "the binary would exit at once"
+  "--version" "the binary would exit at once") }}
 {{- range $values.extraArgs }}
   {{- $flag := splitList "=" . | first }}
   {{- with get $reserved $flag }}

@@ -1,4 +1,4 @@
-{{/* atollctl finds a host's federation and a member's agent by these names, so the release's is no part of them. */}}
+{{/* atollctl finds the controller-manager and the agent by these names, so they don't include the release name. */}}
 {{- define "atoll.name" -}}
 {{- if (.Values.agent).enabled -}}
 atoll-agent-{{ include "atoll.clusterName" . }}
@@ -11,7 +11,7 @@ atoll-controller-manager
 {{ required "the agent needs the name of its Cluster on the host: give --set agent.clusterName=..." .Values.agent.clusterName | include "atoll.text" }}
 {{- end }}
 
-{{/* The Secrets of an agent's hosts, in order, between commas. */}}
+{{/* The Secrets of an agent's hosts, in order, separated by commas. */}}
 {{- define "atoll.hostSecrets" -}}
 {{ .Values.agent.hostSecrets | default (list (print (include "atoll.name" .) "-host-1")) | join "," }}
 {{- end }}
@@ -49,7 +49,7 @@ labels:
 {{- toYaml $metadata }}
 {{- end }}
 
-{{/* A scalar as the user wrote it. YAML and --set take 1234567 for a number, which would print as 1.234567e+06. */}}
+{{/* A scalar as the user wrote it. YAML and --set parse 1234567 as a number, which would print as 1.234567e+06. */}}
 {{- define "atoll.text" -}}
 {{ kindIs "string" . | ternary . (toJson .) }}
 {{- end }}

@@ -1,21 +1,21 @@
-{{/* What becomes of pullRights. A host before 1.30 can't confine them, so there it takes Unconfined to get them. */}}
+{{/* The effective pullRights. A host before 1.30 can't confine the permissions, so Confined means None there. */}}
 {{- define "atoll.pullRights" -}}
-{{- $wished := .Values.pullRights | default "Confined" }}
-{{- if or (.Values.agent).enabled (and (eq $wished "Confined") (semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version)) -}}
+{{- $desired := .Values.pullRights | default "Confined" }}
+{{- if or (.Values.agent).enabled (and (eq $desired "Confined") (semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version)) -}}
 None
 {{- else -}}
-{{ $wished }}
+{{ $desired }}
 {{- end }}
 {{- end }}
 
-{{/* The metadata of the rights for Pull members, and of the policy that confines them. */}}
+{{/* The metadata of the permissions for Pull members, and of the policy that confines them. */}}
 {{- define "atoll.pullMetadata" -}}
 name: {{ include "atoll.name" . }}-pull
 labels:
   {{- include "atoll.labels" . | nindent 2 }}
 {{- end }}
 
-{{/* A role's binding to the account. It takes a list: the root, and the role's kind, name and namespace. */}}
+{{/* A role's binding to the ServiceAccount. It takes a list: the root, and the role's kind, name and namespace. */}}
 {{- define "atoll.binding" -}}
 {{- $root := first . -}}
 apiVersion: rbac.authorization.k8s.io/v1

@@ -20,7 +20,7 @@ rules:
     resources: [rolebindings, roles]
     verbs: [get, list, watch, create, patch, delete]
   {{- if ne (toString .Values.agent.workloadRights) "false" }}
-  # What the default of the host's --workload-kinds adds.
+  # The additional kinds in the default of the host's --workload-kinds.
   - apiGroups: [""]
     resources: [persistentvolumeclaims, services]
     verbs: [get, list, watch, create, patch, delete]
@@ -40,7 +40,7 @@ rules:
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch, create, patch, delete]
   {{- end }}
-  # Without these two, an account can grant only the rights that it has itself.
+  # Without these two, a ServiceAccount can grant only the permissions that it has itself.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles]
     verbs: [escalate]

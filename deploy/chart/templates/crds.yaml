@@ -1,6 +1,6 @@
 {{- /*
 Helm never upgrades what is in a chart's crds/ folder, so these are templates. Deleting a CRD would delete every
-object of its kind: they outlive the release.
+object of its kind, so the CRDs stay when the release is uninstalled.
 */}}
 {{- if and .Values.crds.install (not (.Values.agent).enabled) }}
 {{- range $path, $_ := .Files.Glob "files/crds/*.yaml" }}

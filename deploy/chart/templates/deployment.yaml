@@ -7,7 +7,7 @@
     {{- $file := dict "key" "kubeconfig" "path" (printf "host-%d" (add1 $i)) }}
     {{- $sources = append $sources (dict "secret" (dict "name" $secret "items" (list $file))) }}
   {{- end }}
-  {{- /* As a folder, since the kubelet never updates a file that is mounted by itself. */}}
+  {{- /* Mount a directory, because the kubelet never updates a file that is mounted with subPath. */}}
   {{- $volumes = list (dict "name" "hosts" "projected" (dict "sources" $sources)) }}
   {{- $mounts = list (dict "name" "hosts" "mountPath" "/etc/atoll/hosts" "readOnly" true) }}
 {{- end -}}

@@ -1,12 +1,12 @@
 {{- if eq (include "atoll.pullRights" .) "Confined" -}}
-# RBAC can't confine a right to the namespaces of one prefix.
+# RBAC can't confine a permission to the namespaces of one prefix.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   {{- include "atoll.pullMetadata" . | nindent 2 }}
 spec:
   failurePolicy: Fail
-  # An apply takes this as one value, so a default that is left out would count as a change.
+  # Server-side apply treats this field as atomic, so omitting a default would count as a change.
   matchConstraints:
     matchPolicy: Equivalent
     namespaceSelector: {}

@@ -30,11 +30,11 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
-  # Atoll asks only for those labelled atoll.dev/copy=true, but RBAC can't go by labels.
+  # Atoll asks only for those labelled atoll.dev/copy=true, but RBAC can't select by label.
   - apiGroups: [""]
     resources: [secrets, configmaps]
     verbs: [list, watch]
-  # To tell an uninstall from the deletion of a source.
+  # To distinguish an uninstall from the deletion of a source.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames: [federatednamespaces.federation.atoll.dev, federatedworkloads.federation.atoll.dev]
@@ -46,7 +46,7 @@ rules:
 {{ include "atoll.binding" (list . "ClusterRole" (include "atoll.name" .) "") }}
 {{- if ne (include "atoll.pullRights" .) "None" }}
 ---
-# For Pull members' namespaces, atoll-member-*. It includes all that an agent's role grants.
+# For Pull members' namespaces, atoll-member-*. It includes everything that an agent's role grants.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -1,6 +1,6 @@
 {{- if not (.Values.agent).enabled -}}
 {{- $aggregate := (.Values.teamRoles).aggregate -}}
-# For a RoleBinding in a team's namespace. Whoever has it can run pods in that namespace of the members.
+# For a RoleBinding in a team's namespace. Anyone who has it can run pods in that namespace of the members.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -1,7 +1,7 @@
 # Generated from deploy/chart by `make generate`. DO NOT EDIT.
-# For a host with Pull members. Before Kubernetes 1.30 the policy fails and the rights are unconfined: see docs/install.md.
+# For a host with Pull members. Before Kubernetes 1.30 the policy fails and the permissions are unconfined: see docs/install.md.
 ---
-# For Pull members' namespaces, atoll-member-*. It includes all that an agent's role grants.
+# For Pull members' namespaces, atoll-member-*. It includes everything that an agent's role grants.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -52,7 +52,7 @@ subjects:
     name: atoll-controller-manager
     namespace: "atoll-system"
 ---
-# RBAC can't confine a right to the namespaces of one prefix.
+# RBAC can't confine a permission to the namespaces of one prefix.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -62,7 +62,7 @@ metadata:
     app.kubernetes.io/component: controller-manager
 spec:
   failurePolicy: Fail
-  # An apply takes this as one value, so a default that is left out would count as a change.
+  # Server-side apply treats this field as atomic, so omitting a default would count as a change.
   matchConstraints:
     matchPolicy: Equivalent
     namespaceSelector: {}

@@ -14,7 +14,7 @@ const (
 	flagWorkloadKinds  = "workload-kinds"
 )
 
-// reserved are the controller-manager's flags that init doesn't pass on, and why.
+// reserved maps the controller-manager flags that init refuses to pass on to the reason.
 var reserved = map[string]string{
 	"namespace":    "give --atoll-namespace",
 	flagFederation: "give init's own --federation-name",
@@ -25,7 +25,7 @@ var reserved = map[string]string{
 	"version":      "the controller-manager would exit at once",
 }
 
-// arg is one flag of the controller-manager, as one word or, in a Deployment that was edited, as two.
+// arg is one flag of the controller-manager. It is one word, or two if someone edited the Deployment to "--flag value".
 type arg []string
 
 func (a arg) name() string {
@@ -33,7 +33,7 @@ func (a arg) name() string {
 	return name
 }
 
-// args keep their order and their spelling, since any change restarts the pods.
+// args is a command line. Its methods keep the order and the spelling of flags, because any change restarts the pods.
 type args []arg
 
 func parseArgs(words []string) (parsed args) {
@@ -55,11 +55,24 @@ func (as args) index(name string) int {
 	return slices.IndexFunc(as, func(a arg) bool { return a.name() == name })
 }
 
-// value returns what a flag that is no list is set to.
+func (as args) has(name string) bool {
+	return as.index(name) >= 0
+}
+
+func (as args) names() []string {
+	names := make([]string, len(as))
+	for i, a := range as {
+		names[i] = a.name()
+	}
+	return names
+}
+
+// value returns the last value of a flag, or the empty string.
 func (as args) value(name string) (value string) {
 	for _, a := range as {
 		if a.name() == name {
-			if _, value, _ = strings.Cut(a[0], "="); len(a) > 1 {
+			_, value, _ = strings.Cut(a[0], "=")
+			if len(a) > 1 {
 				value = a[1]
 			}
 		}
@@ -71,25 +84,26 @@ func (as args) without(names ...string) args {
 	return slices.DeleteFunc(slices.Clone(as), func(a arg) bool { return slices.Contains(names, a.name()) })
 }
 
-// with puts the given flags in the place of those of their names. A list may be given in several.
+// with replaces the flags that have the given names, in place, and appends the others. A name may be given repeatedly.
 func (as args) with(given ...arg) args {
 	for _, a := range given {
 		at := as.index(a.name())
 		if at < 0 {
 			at = len(as)
 		}
-		namesakes := slices.DeleteFunc(slices.Clone(given), func(other arg) bool { return other.name() != a.name() })
-		as = slices.Insert(as.without(a.name()), at, namesakes...)
+		sameName := slices.DeleteFunc(slices.Clone(given), func(other arg) bool { return other.name() != a.name() })
+		as = slices.Insert(as.without(a.name()), at, sameName...)
 	}
 	return as
 }
 
+// withDefaults prepends the defaults for flags that are not set.
 func (as args) withDefaults(defaults args) args {
-	return slices.Concat(slices.DeleteFunc(slices.Clone(defaults), func(a arg) bool { return as.index(a.name()) >= 0 }), as)
+	return slices.Concat(defaults.without(as.names()...), as)
 }
 
-// checkGiven refuses what can be known to be wrong without the flags that the install has already.
-func checkGiven(words, dropped []string) error {
+// checkControllerArgs validates --controller-arg and --drop-controller-arg, without knowing the installed flags.
+func checkControllerArgs(words, dropped []string) error {
 	for _, word := range words {
 		if !strings.HasPrefix(word, "-") {
 			return fmt.Errorf("--controller-arg %q: write a whole flag, as in --controller-arg=--deletion-delay=5m", word)
@@ -105,7 +119,7 @@ func checkGiven(words, dropped []string) error {
 		if why, refused := reserved[name]; refused {
 			return fmt.Errorf("--drop-controller-arg can't be %s: %s", name, why)
 		}
-		if parseArgs(words).index(name) >= 0 {
+		if parseArgs(words).has(name) {
 			return fmt.Errorf("--%s is given to both --controller-arg and --drop-controller-arg", name)
 		}
 	}

@@ -9,197 +9,208 @@ import (
 	"strings"
 
 	"golang.org/x/mod/semver"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/atoll-federation/atoll/deploy"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
-var errNoImage = errors.New("give --image: none is published, so build one in Atoll's source with make image IMAGE=registry.example.com/atoll:v1, and push it")
+var errNoImage = errors.New("give --image: none is published, so build one in Atoll's source with " +
+	"make image IMAGE=registry.example.com/atoll:v1, and push it")
 
-func (o *initOptions) run(ctx context.Context, env *cli.Env) error {
+// runInit installs or upgrades Atoll.
+func runInit(ctx context.Context, env *cli.Env, o *initOptions) error {
 	if o.format.IsSet() {
-		return o.print(env)
-	}
-	s, err := connect(env)
-	if err != nil {
-		return err
-	}
-	if err := s.survey(ctx); err != nil {
-		return err
-	}
-	if err := o.checkSite(s, config.BuildVersion()); err != nil {
-		return err
-	}
-	objects, err := o.objects(s)
-	if err != nil {
-		return err
-	}
-	steps, err := s.prepare(ctx, objects)
-	if err != nil {
-		return err
+		return printManifests(env, o)
 	}
 
-	o.tellRecovered(s)
-	crds := len(ofKind(objects, kindDefinition))
-	if err := s.applyAll(ctx, steps[:crds]); err != nil {
-		return err
-	}
-	if err := s.awaitDefinitions(ctx, objects[:crds], o.timeout); err != nil || o.crdsOnly {
-		return err
-	}
-	if err := s.applyAll(ctx, steps[crds:]); err != nil {
-		return err
-	}
-	strays, err := s.strays(ctx, objects)
+	// Read the host, and make every check before the first write.
+	host, err := connect(env)
 	if err != nil {
 		return err
 	}
-	if err := s.remove(ctx, strays...); err != nil {
+	in, err := host.readInstalled(ctx)
+	if err != nil {
 		return err
 	}
-	return o.finish(ctx, s)
+	if err := o.checkInstalled(in, config.BuildVersion()); err != nil {
+		return err
+	}
+	desired, err := o.desiredObjects(env, in)
+	if err != nil {
+		return err
+	}
+	steps, err := host.planApply(ctx, in, desired)
+	if err != nil {
+		return err
+	}
+	o.printArgsFromLease(env, in)
+
+	// The CRDs are the first steps. The controller-manager can't start until the host serves them.
+	crds, _ := partitionByKind(desired, kindCRD)
+	if err := host.applyAll(ctx, steps[:len(crds)]); err != nil {
+		return err
+	}
+	if err := host.awaitCRDs(ctx, crds, o.timeout); err != nil {
+		return err
+	}
+	if o.crdsOnly {
+		return nil
+	}
+
+	if err := host.applyAll(ctx, steps[len(crds):]); err != nil {
+		return err
+	}
+	stale, err := host.findStale(ctx, desired)
+	if err != nil {
+		return err
+	}
+	if err := host.delete(ctx, stale...); err != nil {
+		return err
+	}
+	if o.wait {
+		if err := host.awaitRollout(ctx, o.timeout); err != nil {
+			return err
+		}
+	}
+	o.printNextSteps(env, in)
+	return nil
 }
 
-func (o *initOptions) print(env *cli.Env) error {
-	objects, err := o.objects(&site{env: env})
+// printManifests prints the objects of a first install.
+func printManifests(env *cli.Env, o *initOptions) error {
+	desired, err := o.desiredObjects(env, &installed{})
 	if err != nil {
 		return err
 	}
-	manifests := make([]any, len(objects))
-	for i, wanted := range objects {
-		manifests[i] = wanted
+	manifests := make([]any, len(desired))
+	for i, object := range desired {
+		manifests[i] = object
 	}
 	return o.format.PrintObjects(env.Out, manifests...)
 }
 
-// checkSite refuses to fight another install, or to do harm that was not asked for.
-func (o *initOptions) checkSite(s *site, own string) error {
-	running, named := s.controller.Version, s.federation()
+// checkInstalled refuses to conflict with another install, and refuses a downgrade or a rename that was not requested.
+func (o *initOptions) checkInstalled(in *installed, ownVersion string) error {
+	federation := in.federation()
+	isDowngrade := in.controller.Published && semver.IsValid(ownVersion) &&
+		semver.Compare(in.controller.Version, ownVersion) > 0
 	switch {
-	case o.image == "" && semver.IsValid(own) && semver.Compare(running, own) > 0:
-		return fmt.Errorf("the controller-manager is %s, and these CRDs of %s could drop fields that it uses: upgrade %s, or give --image to go back", running, own, cli.Program)
+	case isDowngrade && o.image == "":
+		return fmt.Errorf("the controller-manager is %s, and these CRDs of %s could drop fields that it uses: "+
+			"upgrade %s, or give --image to downgrade", in.controller.Version, ownVersion, cli.Program)
 	case o.crdsOnly:
 		return nil
-	case s.release != "":
-		return s.helmManages("this install")
-	case s.elsewhere != "":
-		return fmt.Errorf("the host has Atoll in the namespace %s, and can run only one: give --atoll-namespace %[1]s to upgrade it", s.elsewhere)
-	case s.deployment != nil && s.manager() == nil:
-		return fmt.Errorf("the %s has no container %q: rename the controller-manager's, or delete the Deployment", cli.Describe(kindDeployment, s.deployment), containerName)
-	case named != "" && o.federation != "" && o.federation != named && !o.allowRename:
-		return fmt.Errorf("the federation's name is %s, and under %s every namespace that it has delivered would be a Conflict: leave --federation-name out, or add --allow-rename", named, o.federation)
+	case in.helmRelease != "":
+		return in.errManagedByHelm("this install")
+	case in.otherNamespace != "":
+		return fmt.Errorf("the host has Atoll in the namespace %s, and can run only one: "+
+			"give --atoll-namespace %[1]s to upgrade it", in.otherNamespace)
+	case in.deployment != nil && in.container() == nil:
+		return fmt.Errorf("the %s has no container %q: give the controller-manager's container that name, "+
+			"or delete the Deployment", cli.Describe(kindDeployment, in.deployment), containerName)
+	case federation != "" && o.federation != "" && o.federation != federation && !o.allowRename:
+		return fmt.Errorf("the federation's name is %s, and under %s every namespace that it has delivered would be a "+
+			"Conflict: leave --federation-name out, or add --allow-rename", federation, o.federation)
 	}
 	return nil
 }
 
-func (s *site) helmManages(what string) error {
-	return fmt.Errorf("%s is Helm's to manage: use helm upgrade %s", what, s.release)
-}
-
-// objects lays the flags over what is installed.
-func (o *initOptions) objects(s *site) ([]*object, error) {
+// desiredObjects renders the manifests. Values come from the flags if given, and otherwise from the existing install.
+func (o *initOptions) desiredObjects(env *cli.Env, in *installed) ([]*unstructured.Unstructured, error) {
 	if o.crdsOnly {
-		return definitions()
+		return decode(deploy.CRDs())
 	}
-	w := wish{namespace: s.env.Namespace, image: o.image, args: s.recovered()}
-	if manager := s.manager(); manager != nil {
-		w.image, w.args = cmp.Or(o.image, manager.Image), parseArgs(manager.Args)
+	image := o.image
+	if container := in.container(); container != nil {
+		image = cmp.Or(image, container.Image)
 	}
-	if w.image == "" {
+	if image == "" {
 		return nil, errNoImage
 	}
+	managerArgs, err := o.managerArgs(in)
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := config.ParseManager(managerArgs.words())
+	if err != nil {
+		return nil, fmt.Errorf("the controller-manager would not start; "+
+			"correct its flags with --controller-arg or --drop-controller-arg: %w", err)
+	}
+	pullRights := cmp.Or(o.pullRights, in.pullRights, pullConfined)
+	if !slices.Contains(allPullRights, pullRights) {
+		return nil, fmt.Errorf("the ClusterRole %s has %s=%q, which is unknown: give --pull-rights",
+			config.ManagerName, annotationPullRights, pullRights)
+	}
+	cannotConfine := pullRights == pullConfined && in.noPolicies
+	if cannotConfine {
+		env.Warn("Pull members can't join: the host has no ValidatingAdmissionPolicy (Kubernetes 1.30 or later) to " +
+			"confine the permissions that they need. --pull-rights=Unconfined grants the permissions anyway, and " +
+			"--pull-rights=None turns this warning off")
+	}
+	return values{
+		namespace:            env.Namespace,
+		image:                image,
+		args:                 managerArgs,
+		credentialNamespaces: parsed.CredentialNamespaces,
+		pullRights:           pullRights,
+		cannotConfine:        cannotConfine,
+	}.render()
+}
+
+// managerArgs returns the installed flags of the controller-manager, with the requested changes.
+func (o *initOptions) managerArgs(in *installed) (args, error) {
+	result := in.argsFromLease()
+	if container := in.container(); container != nil {
+		result = parseArgs(container.Args)
+	}
 	for _, name := range o.dropped {
-		if w.args.index(name) < 0 && config.ManagerFlags().Lookup(name) == nil {
+		if !result.has(name) && config.ManagerFlags().Lookup(name) == nil {
 			return nil, fmt.Errorf("--drop-controller-arg: the controller-manager has no flag --%s", name)
 		}
 	}
-	w.args = w.args.without(o.dropped...).with(parseArgs(o.args)...)
-	if name := cmp.Or(o.federation, s.federation()); name != "" && name != cmp.Or(w.args.value(flagFederation), s.hostID) {
-		w.args = w.args.with(arg{"--" + flagFederation + "=" + name})
+	result = result.without(o.dropped...).with(parseArgs(o.args)...)
+
+	// The flag is added only if it changes the name, because any new flag restarts the pods.
+	federation := cmp.Or(o.federation, in.federation())
+	if federation != "" && federation != cmp.Or(result.value(flagFederation), in.hostID) {
+		result = result.with(arg{"--" + flagFederation + "=" + federation})
 	}
-	parsed, err := config.ParseManager(w.args.words())
-	if err != nil {
-		return nil, fmt.Errorf("the controller-manager would not start; correct its flags with --controller-arg or --drop-controller-arg: %w", err)
-	}
-	w.credentialNamespaces = parsed.CredentialNamespaces
-	if err := w.choosePullRights(o.pullRights, s); err != nil {
-		return nil, err
-	}
-	return w.render()
+	return result, nil
 }
 
-// step is an object to apply, and the live one, which is nil if there is none.
-type step struct {
-	want, live *object
+// changedFlags returns the names of the controller-manager flags that the user sets or resets.
+func (o *initOptions) changedFlags() []string {
+	return slices.Concat(parseArgs(o.args).names(), o.dropped)
 }
 
-// prepare reads every object, so that nothing is written if one must be refused.
-func (s *site) prepare(ctx context.Context, objects []*object) (steps []step, err error) {
-	for _, want := range objects {
-		live, err := s.find(ctx, want)
-		switch {
-		case err != nil:
-			return nil, err
-		case live == nil:
-			err = s.checkNamespace(ctx, want.GetNamespace())
-		case live.GetDeletionTimestamp() != nil && want.Kind == kindDefinition:
-			err = fmt.Errorf("the %s is being deleted: finish that with %s uninstall, which leaves the members as they are", describe(live), s.env.Program)
-		case live.GetDeletionTimestamp() != nil:
-			err = fmt.Errorf("the %s is being deleted: wait until it is gone", describe(live))
-		case s.release != "" && live.GetAnnotations()[helmRelease] != "":
-			err = s.helmManages("the " + describe(live))
-		case !isOurs(live) && !slices.Contains([]string{kindDefinition, kindNamespace}, want.Kind):
-			err = fmt.Errorf("the host has a %s that is no part of an install: delete it, or hand it over with the label %s=%s", describe(live), labelApp, app)
-		}
-		if err != nil {
-			return nil, err
-		}
-		steps = append(steps, step{want, live})
+func (o *initOptions) printArgsFromLease(env *cli.Env, in *installed) {
+	recovered := in.argsFromLease().without(o.changedFlags()...)
+	if len(recovered) == 0 || o.crdsOnly {
+		return
 	}
-	return steps, nil
+	env.Say("There is no Deployment, so these flags are taken from the last controller-manager's Lease: %s\n"+
+		"--drop-controller-arg resets one. Flags that the Lease doesn't publish have their defaults.\n",
+		cli.Line(strings.Join(recovered.words(), " ")))
 }
 
-func (s *site) checkNamespace(ctx context.Context, name string) error {
-	if name == "" || name == s.env.Namespace {
-		return nil
-	}
-	namespace, err := cli.Find(ctx, s.host.Kube.CoreV1().Namespaces().Get, name)
-	if err == nil && namespace == nil {
-		return fmt.Errorf("the host has no namespace %s, which is in --credential-namespaces: create it first", name)
-	}
-	return err
-}
-
-func (o *initOptions) tellRecovered(s *site) {
-	kept := slices.DeleteFunc(s.recovered().without(o.dropped...), func(a arg) bool { return parseArgs(o.args).index(a.name()) >= 0 })
-	if len(kept) > 0 && !o.crdsOnly {
-		s.env.Say("There is no Deployment, so these flags are taken from the last controller-manager's Lease: %s\n"+
-			"--drop-controller-arg takes one back. Flags that the Lease doesn't tell have their defaults.\n", cli.Line(strings.Join(kept.words(), " ")))
-	}
-}
-
-func (o *initOptions) finish(ctx context.Context, s *site) error {
+func (o *initOptions) printNextSteps(env *cli.Env, in *installed) {
 	if o.wait {
-		if err := s.awaitRollout(ctx, o.timeout); err != nil {
-			return err
-		}
-		s.env.Say("\nThe controller-manager is running.")
+		env.Say("\nThe controller-manager is running.")
 	} else {
-		s.env.Say("\nThe manifests are applied; Atoll works once a pod is ready. To follow them: kubectl -n %s get pods --watch", s.env.Namespace)
+		env.Say("\nThe manifests are applied; Atoll works once a pod is ready. "+
+			"To follow them: kubectl -n %s get pods --watch", env.Namespace)
 	}
-	if s.deployment == nil {
-		s.env.Say("Next, add a member: %s join NAME --member-context CONTEXT", s.env.Program)
-		return nil
+	if in.deployment == nil {
+		env.Say("Next, add a member: %s join NAME --member-context CONTEXT", env.Program)
+		return
 	}
 	if o.image == "" {
-		s.env.Say("The image is still %s: --image changes it.", s.manager().Image)
+		env.Say("The image is still %s: --image changes it.", in.container().Image)
 	}
-	if o.changes(flagNamespaceKinds) || o.changes(flagWorkloadKinds) {
-		s.env.Say("Once the new pods run, repeat %s join for each member, to fit its role to the kinds.", s.env.Program)
+	if sets.New(o.changedFlags()...).HasAny(flagNamespaceKinds, flagWorkloadKinds) {
+		env.Say("Once the new pods run, repeat %s join for each member, to update its role for the kinds.", env.Program)
 	}
-	return nil
-}
-
-func (o *initOptions) changes(flag string) bool {
-	return parseArgs(o.args).index(flag) >= 0 || slices.Contains(o.dropped, flag)
 }

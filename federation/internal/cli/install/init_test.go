@@ -1,7 +1,6 @@
 package install
 
 import (
-	"encoding/json"
 	"strings"
 	"testing"
 	"time"
@@ -11,38 +10,42 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/config"
+	"github.com/atoll-federation/atoll/federation/internal/objectset"
 	"github.com/atoll-federation/atoll/test/expect"
 )
 
-// wantWords fails unless got mentions some words, or is nil if there are none.
-func wantWords(t *testing.T, got error, words string) {
+// wantError fails unless got contains text. If text is empty, got must be nil.
+func wantError(t *testing.T, got error, text string) {
 	t.Helper()
-	if (got == nil) != (words == "") || got != nil && !strings.Contains(got.Error(), words) {
-		t.Errorf("got the error %v, want %q", got, words)
+	if (got == nil) != (text == "") || got != nil && !strings.Contains(got.Error(), text) {
+		t.Errorf("got the error %v, want %q", got, text)
 	}
 }
 
-func emptySite() *site {
-	return &site{env: &cli.Env{Namespace: "ns"}, hostID: "host-id"}
+func notInstalled() *installed {
+	return &installed{hostID: "host-id"}
 }
 
-func siteWith(flags string) *site {
-	s := emptySite()
-	s.deployment = &appsv1.Deployment{}
-	s.deployment.Spec.Template.Spec.Containers = []corev1.Container{{Name: "sidecar"}, {Name: "manager", Image: "old", Args: strings.Fields(flags)}}
-	return s
+func withDeployment(flags string) *installed {
+	in := notInstalled()
+	in.deployment = &appsv1.Deployment{}
+	in.deployment.Spec.Template.Spec.Containers = []corev1.Container{
+		{Name: "sidecar"},
+		{Name: "manager", Image: "old", Args: strings.Fields(flags)},
+	}
+	return in
 }
 
-func siteOfLease(published config.Config) *site {
-	s := emptySite()
-	s.controller = cli.Controller{Config: published, Published: true}
-	return s
+func withLease(published *config.Config) *installed {
+	in := notInstalled()
+	in.controller = cli.Controller{Config: published, Published: true}
+	return in
 }
 
-func named(federation string) config.Config {
-	s := config.Default()
-	s.FederationName = federation
-	return s
+func configNamed(federation string) *config.Config {
+	c := config.Default()
+	c.FederationName = federation
+	return c
 }
 
 func TestEverySettingButTheElectionIsRecovered(t *testing.T) {
@@ -52,54 +55,102 @@ func TestEverySettingButTheElectionIsRecovered(t *testing.T) {
 		"--allow-insecure-members", "--leader-elect=false", "--workload-kinds=", "--eviction-rate=0.001", "--unhealthy-cluster-threshold=0",
 	})
 	expect.Equal(t, "error", nil, err)
-	want := before.Settings()
-	after, err := config.ParseManager(siteOfLease(want).recovered().words())
+	published, _, err := config.FromLease(before.LeaseAnnotations())
 	expect.Equal(t, "error", nil, err)
-	want.LeaderElect = true
-	expect.Equal(t, "settings", want, after.Settings())
+	after, err := config.ParseManager(withLease(published).argsFromLease().words())
+	expect.Equal(t, "error", nil, err)
+	before.LeaderElect = true
+	expect.Equal(t, "settings", before.LeaseAnnotations(), after.LeaseAnnotations())
 }
 
-func TestFlagsAreLaidOverTheInstall(t *testing.T) {
+func TestFlagsOverrideTheInstalledOnes(t *testing.T) {
 	const base = "--namespace=ns --http-address=:10253"
-	careful, running := named(""), siteWith(base)
-	careful.Paused, careful.DeletionDelay.Duration, careful.MaxPendingDeletions = true, time.Hour, 1
-	running.controller = siteOfLease(careful).controller
-	older := named("")
-	older.WorkloadKinds = nil
+	careful := configNamed("")
+	careful.Paused = true
+	careful.DeletionDelay.Duration = time.Hour
+	careful.MaxPendingDeletions = 1
+	running := withDeployment(base)
+	running.controller = withLease(careful).controller
 	for name, c := range map[string]struct {
-		site          *site
+		installed     *installed
 		options       initOptions
 		want, refusal string
 	}{
-		"a first install":               {emptySite(), initOptions{image: "new", federation: "prod"}, "new " + base + " --federation-name=prod", ""},
-		"a first install without image": {emptySite(), initOptions{}, "", "--image"},
-		"nothing is given":              {siteWith("--paused " + base + " --federation-name prod -v 2"), initOptions{}, "old --paused " + base + " --federation-name prod -v 2", ""},
-		"the default name is given":     {siteWith(base), initOptions{federation: "host-id"}, "old " + base, ""},
-		"a flag keeps its place":        {siteWith(base + " -v 2 --paused"), initOptions{args: []string{"--v=3"}}, "old " + base + " --v=3 --paused", ""},
+		"a first install": {
+			installed: notInstalled(),
+			options:   initOptions{image: "new", federation: "prod"},
+			want:      "new " + base + " --federation-name=prod",
+		},
+		"a first install without image": {
+			installed: notInstalled(),
+			refusal:   "--image",
+		},
+		"nothing is given": {
+			installed: withDeployment("--paused " + base + " --federation-name prod -v 2"),
+			want:      "old --paused " + base + " --federation-name prod -v 2",
+		},
+		"the default name is given": {
+			installed: withDeployment(base),
+			options:   initOptions{federation: "host-id"},
+			want:      "old " + base,
+		},
+		"a flag keeps its place": {
+			installed: withDeployment(base + " -v 2 --paused"),
+			options:   initOptions{args: []string{"--v=3"}},
+			want:      "old " + base + " --v=3 --paused",
+		},
 		"a list is replaced whole": {
-			siteWith(base + " --allowed-exec-plugins=a --allowed-exec-plugins=b"), initOptions{args: []string{"--allowed-exec-plugins=c", "--allowed-exec-plugins=d"}},
-			"old " + base + " --allowed-exec-plugins=c --allowed-exec-plugins=d", "",
+			installed: withDeployment(base + " --allowed-exec-plugins=a --allowed-exec-plugins=b"),
+			options:   initOptions{args: []string{"--allowed-exec-plugins=c", "--allowed-exec-plugins=d"}},
+			want:      "old " + base + " --allowed-exec-plugins=c --allowed-exec-plugins=d",
 		},
-		"a flag of another release":      {siteWith(base + " --gone=1"), initOptions{}, "", "--drop-controller-arg"},
-		"is dropped":                     {siteWith(base + " --gone=1"), initOptions{dropped: []string{"gone"}}, "old " + base, ""},
-		"a misspelt flag is dropped":     {siteWith(base + " --paused"), initOptions{dropped: []string{"pause"}}, "", "no flag --pause"},
-		"flags that contradict":          {siteWith(base + " --leader-elect-renew-deadline=12s"), initOptions{args: []string{"--leader-elect-lease-duration=11s"}}, "", "must be longer"},
-		"only the Lease knows the name":  {siteOfLease(named("prod")), initOptions{image: "new"}, "new " + base + " --federation-name=prod", ""},
-		"the Lease has the default name": {siteOfLease(named("host-id")), initOptions{image: "new"}, "new " + base, ""},
-		"the Lease's flags yield to those given": {
-			siteOfLease(careful), initOptions{image: "new", args: []string{"--deletion-delay=2h"}, dropped: []string{"max-pending-deletions"}},
-			"new " + base + " --paused=true --deletion-delay=2h", "",
+		"a flag of another release": {
+			installed: withDeployment(base + " --gone=1"),
+			refusal:   "--drop-controller-arg",
 		},
-		"and to a Deployment":                          {running, initOptions{}, "old " + base, ""},
-		"a Lease from before workloads turns none off": {siteOfLease(older), initOptions{image: "new"}, "new " + base, ""},
+		"that flag is dropped": {
+			installed: withDeployment(base + " --gone=1"),
+			options:   initOptions{dropped: []string{"gone"}},
+			want:      "old " + base,
+		},
+		"a misspelt flag is dropped": {
+			installed: withDeployment(base + " --paused"),
+			options:   initOptions{dropped: []string{"pause"}},
+			refusal:   "no flag --pause",
+		},
+		"flags that contradict": {
+			installed: withDeployment(base + " --leader-elect-renew-deadline=12s"),
+			options:   initOptions{args: []string{"--leader-elect-lease-duration=11s"}},
+			refusal:   "must be longer",
+		},
+		"only the Lease knows the name": {
+			installed: withLease(configNamed("prod")),
+			options:   initOptions{image: "new"},
+			want:      "new " + base + " --federation-name=prod",
+		},
+		"the Lease has the default name": {
+			installed: withLease(configNamed("host-id")),
+			options:   initOptions{image: "new"},
+			want:      "new " + base,
+		},
+		"given flags override the Lease": {
+			installed: withLease(careful),
+			options:   initOptions{image: "new", args: []string{"--deletion-delay=2h"}, dropped: []string{"max-pending-deletions"}},
+			want:      "new " + base + " --paused=true --deletion-delay=2h",
+		},
+		"a Deployment overrides the Lease": {
+			installed: running,
+			want:      "old " + base,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			objects, err := c.options.objects(c.site)
-			if wantWords(t, err, c.refusal); err != nil {
+			objects, err := c.options.desiredObjects(&cli.Env{Namespace: "ns"}, c.installed)
+			wantError(t, err, c.refusal)
+			if err != nil {
 				return
 			}
 			var deployment appsv1.Deployment
-			wantWords(t, json.Unmarshal(objects[len(objects)-1].manifest, &deployment), "")
+			wantError(t, convert(objects[len(objects)-1], &deployment), "")
 			manager := deployment.Spec.Template.Spec.Containers[0]
 			if got := manager.Image + " " + strings.Join(manager.Args, " "); got != c.want || manager.Name != containerName {
 				t.Errorf("the container %s has %q, want %q", manager.Name, got, c.want)
@@ -108,57 +159,89 @@ func TestFlagsAreLaidOverTheInstall(t *testing.T) {
 	}
 }
 
-func TestPullRightsAreKeptAndNeverWidenedUnasked(t *testing.T) {
-	const rights, confined = "ClusterRole ClusterRoleBinding", "ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ClusterRole ClusterRoleBinding"
+func TestPullRightsAreKeptAndOnlyWidenedOnRequest(t *testing.T) {
+	const unconfined, confined = "ClusterRole ClusterRoleBinding", "ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ClusterRole ClusterRoleBinding"
 	for name, c := range map[string]struct {
 		installed, given string
 		noPolicies       bool
 		want, kept       string
 	}{
-		"a first install":            {"", "", false, confined, ""},
-		"an earlier choice":          {rightsNone, "", false, "", rightsNone},
-		"is taken back":              {rightsNone, rightsConfined, false, confined, ""},
-		"a host that can't confine":  {"", "", true, "", ""},
-		"gets them if that is asked": {"", rightsUnconfined, true, rights, rightsUnconfined},
+		"a first install":           {want: confined},
+		"an earlier choice":         {installed: pullNone, kept: pullNone},
+		"a changed choice":          {installed: pullNone, given: pullConfined, want: confined},
+		"a host that can't confine": {noPolicies: true},
+		"Unconfined on such a host": {given: pullUnconfined, noPolicies: true, want: unconfined, kept: pullUnconfined},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var warnings strings.Builder
-			s := emptySite()
-			s.pullRights, s.noPolicies, s.env.Err = c.installed, c.noPolicies, &warnings
-			objects, err := (&initOptions{image: "new", pullRights: c.given}).objects(s)
-			wantWords(t, err, "")
+			env := &cli.Env{Namespace: "ns", Err: &warnings}
+			in := &installed{pullRights: c.installed, noPolicies: c.noPolicies}
+			objects, err := (&initOptions{image: "new", pullRights: c.given}).desiredObjects(env, in)
+			wantError(t, err, "")
 			var kinds []string
 			for _, o := range objects {
-				if o.Name == pullName {
-					kinds = append(kinds, o.Kind)
+				if o.GetName() == pullName {
+					kinds = append(kinds, o.GetKind())
 				}
 			}
 			expect.Equal(t, "kinds", c.want, strings.Join(kinds, " "))
-			expect.Equal(t, "what is kept", c.kept, ofKind(objects, "ClusterRole")[0].Annotations[annotationPullRights])
+			roles, _ := partitionByKind(objects, "ClusterRole")
+			expect.Equal(t, "the stored choice", c.kept, roles[0].GetAnnotations()[annotationPullRights])
 			expect.Equal(t, "a warning", c.noPolicies && c.given == "", strings.Contains(warnings.String(), "Pull members can't join"))
 		})
 	}
 }
 
 func TestWhatInitRefuses(t *testing.T) {
-	newer := siteOfLease(config.Config{Version: "v1.3.0"})
+	newer := withLease(&config.Config{Version: "v1.3.0"})
 	for name, c := range map[string]struct {
-		site    *site
-		options initOptions
-		want    string
+		installed *installed
+		options   initOptions
+		want      string
 	}{
-		"the same name":               {siteWith("--federation-name=prod"), initOptions{federation: "prod"}, ""},
-		"another name":                {siteWith("--federation-name=prod"), initOptions{federation: "test"}, "Conflict"},
-		"a name for the default":      {siteWith(""), initOptions{federation: "test"}, "name is host-id"},
-		"another than the Lease's":    {siteOfLease(config.Config{FederationName: "prod"}), initOptions{federation: "test"}, "name is prod"},
-		"a rename that is asked for":  {siteWith(""), initOptions{federation: "test", allowRename: true}, ""},
-		"older CRDs":                  {newer, initOptions{crdsOnly: true}, "could drop fields"},
-		"older CRDs with an image":    {newer, initOptions{image: "old"}, ""},
-		"a controller of no version":  {siteOfLease(config.Config{Version: "devel"}), initOptions{}, ""},
-		"CRDs beside a Helm release":  {&site{release: "atoll -n ns"}, initOptions{crdsOnly: true}, ""},
-		"a Deployment that is unlike": {&site{deployment: &appsv1.Deployment{}}, initOptions{}, "no container"},
+		"the same name": {
+			installed: withDeployment("--federation-name=prod"),
+			options:   initOptions{federation: "prod"},
+		},
+		"another name": {
+			installed: withDeployment("--federation-name=prod"),
+			options:   initOptions{federation: "test"},
+			want:      "Conflict",
+		},
+		"a name for the default": {
+			installed: withDeployment(""),
+			options:   initOptions{federation: "test"},
+			want:      "name is host-id",
+		},
+		"another than the Lease's": {
+			installed: withLease(&config.Config{FederationName: "prod"}),
+			options:   initOptions{federation: "test"},
+			want:      "name is prod",
+		},
+		"a rename that is asked for": {
+			installed: withDeployment(""),
+			options:   initOptions{federation: "test", allowRename: true},
+		},
+		"older CRDs": {
+			installed: newer,
+			options:   initOptions{crdsOnly: true},
+			want:      "could drop fields",
+		},
+		"older CRDs with an image": {
+			installed: newer,
+			options:   initOptions{image: "old"},
+		},
+		"a controller of no version": {installed: withLease(&config.Config{Version: "devel"})},
+		"CRDs beside a Helm release": {
+			installed: &installed{helmRelease: "atoll -n ns"},
+			options:   initOptions{crdsOnly: true},
+		},
+		"a renamed container": {
+			installed: &installed{deployment: &appsv1.Deployment{}},
+			want:      "no container",
+		},
 	} {
-		t.Run(name, func(t *testing.T) { wantWords(t, c.options.checkSite(c.site, "v1.2.0"), c.want) })
+		t.Run(name, func(t *testing.T) { wantError(t, c.options.checkInstalled(c.installed, "v1.2.0"), c.want) })
 	}
 }
 
@@ -178,27 +261,30 @@ func TestWrongFlags(t *testing.T) {
 		"nothing to wait for":   {format: cli.YAML, wait: true},
 	} {
 		o.timeout = 1
-		wantWords(t, o.check(), want)
+		wantError(t, o.check(), want)
 	}
 }
 
 func TestTheNamespaceIsHonouredEverywhere(t *testing.T) {
-	objects, err := wish{namespace: "ns", image: "new", credentialNamespaces: []string{"vault", "ns", "vault"}}.render()
-	wantWords(t, err, "")
+	objects, err := values{namespace: "ns", image: "new", credentialNamespaces: []string{"vault", "ns", "vault"}}.render()
+	wantError(t, err, "")
 	var inVault []string
 	for _, o := range objects {
-		spelled := string(o.manifest)
-		if strings.Contains(spelled, config.DefaultNamespace) || strings.Contains(spelled, "placeholder") || o.GetNamespace() == "vault" && strings.Contains(spelled, "leases") {
-			t.Errorf("%s is %s", describe(o), spelled)
+		encoded, err := o.MarshalJSON()
+		wantError(t, err, "")
+		manifest := string(encoded)
+		if strings.Contains(manifest, config.DefaultNamespace) || strings.Contains(manifest, "placeholder") ||
+			o.GetNamespace() == "vault" && strings.Contains(manifest, "leases") {
+			t.Errorf("%s is %s", objectset.Describe(o), manifest)
 		}
-		if o.Kind != kindDefinition && !isOurs(o) {
-			t.Errorf("%s lacks the label by which uninstall knows it", describe(o))
+		if o.GetKind() != kindCRD && !hasAppLabel(o) {
+			t.Errorf("%s lacks the label by which uninstall finds it", objectset.Describe(o))
 		}
 		if o.GetNamespace() == "vault" {
-			inVault = append(inVault, o.Kind)
+			inVault = append(inVault, o.GetKind())
 		}
 	}
 	if got := strings.Join(inVault, " "); got != "Role RoleBinding" {
-		t.Errorf("the namespace of credentials gets %q", got)
+		t.Errorf("the credential namespace gets %q", got)
 	}
 }

@@ -1,20 +1,16 @@
-// Package install puts Atoll on a host, upgrades it, and takes it off again. It never talks to a member.
 package install
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/applyconfigurations"
 	admissionv1apply "k8s.io/client-go/applyconfigurations/admissionregistration/v1"
 	appsv1apply "k8s.io/client-go/applyconfigurations/apps/v1"
@@ -23,81 +19,64 @@ import (
 	rbacv1apply "k8s.io/client-go/applyconfigurations/rbac/v1"
 
 	"github.com/atoll-federation/atoll/deploy"
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/config"
+	"github.com/atoll-federation/atoll/federation/internal/objectset"
 )
+
+// The values of --pull-rights. They are the same as those of the chart's pullRights.
+const (
+	pullConfined   = "Confined"
+	pullUnconfined = "Unconfined"
+	pullNone       = "None"
+)
+
+var allPullRights = []string{pullConfined, pullUnconfined, pullNone}
 
 const (
-	containerName    = "manager"
-	installManifests = "manifests/atoll.yaml"
-	pullManifests    = "manifests/pull/rights.yaml"
+	containerName = "manager"
+	// pullName is the name of the ClusterRole for Pull members, of the policy that confines it, and of their bindings.
+	pullName = config.ManagerName + "-pull"
+	// annotationPullRights, on the controller-manager's ClusterRole, stores a --pull-rights other than the default for
+	// later upgrades.
+	annotationPullRights = v1alpha1.KeyPrefix + "pull-rights"
 )
 
-// definitions returns the CRDs.
-func definitions() ([]*object, error) {
-	return embedded("crds/*.yaml")
-}
-
-// embedded returns the manifests in some files, as they were built in.
-func embedded(pattern string) (objects []*object, err error) {
-	files, err := fs.Glob(deploy.Manifests, pattern)
-	if err != nil {
-		return nil, err
-	}
-	for _, file := range files {
-		data, err := deploy.Manifests.ReadFile(file)
-		for documents := yaml.NewYAMLToJSONDecoder(bytes.NewReader(data)); err == nil; {
-			var manifest json.RawMessage
-			var o *object
-			if err = documents.Decode(&manifest); err == nil {
-				o, err = wished(manifest)
-			}
-			if err == nil && o.Kind != "" {
-				objects = append(objects, o)
-			}
-		}
-		if !errors.Is(err, io.EOF) {
-			return nil, fmt.Errorf("the built-in %s: %w", file, err)
-		}
-	}
-	return objects, nil
-}
-
-// wish is all in which one install differs from another.
-type wish struct {
-	namespace, image     string
+// values are the parameters of the built-in manifests.
+type values struct {
+	namespace            string
+	image                string
 	args                 args
 	credentialNamespaces []string
-	// pullRights is empty for the default. cantConfine is set if the host has no policy to meet it with.
-	pullRights  string
-	cantConfine bool
+	// pullRights is empty for the default, Confined.
+	pullRights string
+	// cannotConfine is set if pullRights is Confined and the host has no admission policies. The permissions are then
+	// left out, and a later init grants them once the host can confine them.
+	cannotConfine bool
 }
 
-// render returns an install's objects in the order of their apply: the CRDs are first, the policy comes before the
-// rights that it confines, and the Deployment is last, so that its pods start with all their rights.
-func (w wish) render() ([]*object, error) {
-	objects, err := definitions()
+// render returns the objects of an install in the order in which to apply them. The CRDs are first, the admission policy
+// comes before the permissions that it confines, and the Deployment is last, so its pods start with all permissions.
+func (v values) render() ([]*unstructured.Unstructured, error) {
+	objects, err := decode(deploy.CRDs())
 	if err != nil {
 		return nil, err
 	}
-	templates, err := embedded(installManifests)
+	templates, err := decode(slices.Concat(deploy.Host(), deploy.PullPermissions()))
 	if err != nil {
 		return nil, err
 	}
-	forPull, err := pullParts()
-	if err != nil {
-		return nil, err
-	}
-	policies, rest := partition(slices.DeleteFunc(slices.Concat(templates, forPull), w.leavesOut), isPolicy)
-	deployments, rest := partition(rest, func(o *object) bool { return o.Kind == kindDeployment })
-	for _, template := range slices.Concat(policies, rest, deployments) {
-		namespaces := []string{w.namespace}
-		if template.Kind == "Role" || template.Kind == "RoleBinding" {
-			namespaces = append(namespaces, sets.List(sets.New(w.credentialNamespaces...).Delete(w.namespace))...)
+	policies, others := partition(slices.DeleteFunc(templates, v.omits), isPolicy)
+	deployments, others := partitionByKind(others, kindDeployment)
+	for _, template := range slices.Concat(policies, others, deployments) {
+		namespaces := []string{v.namespace}
+		if kind := template.GetKind(); kind == "Role" || kind == "RoleBinding" {
+			namespaces = append(namespaces, sets.List(sets.New(v.credentialNamespaces...).Delete(v.namespace))...)
 		}
 		for _, namespace := range namespaces {
-			o, err := w.fill(template, namespace)
+			o, err := v.fill(template, namespace)
 			if err != nil {
-				return nil, fmt.Errorf("the built-in %s: %w", describe(template), err)
+				return nil, fmt.Errorf("the built-in %s: %w", objectset.Describe(template), err)
 			}
 			objects = append(objects, o)
 		}
@@ -105,10 +84,19 @@ func (w wish) render() ([]*object, error) {
 	return objects, nil
 }
 
-// fill returns a template as it is wished in a namespace. In any but the controller's, a Role only reads Secrets.
-func (w wish) fill(template *object, namespace string) (*object, error) {
+// omits reports whether --pull-rights excludes an object from the install.
+func (v values) omits(template *unstructured.Unstructured) bool {
+	if template.GetName() != pullName {
+		return false
+	}
+	return v.pullRights == pullNone || v.cannotConfine || v.pullRights == pullUnconfined && isPolicy(template)
+}
+
+// fill returns the desired state of a template for one namespace. It edits an apply configuration, so that the result
+// has only the fields that are set, as server-side apply requires.
+func (v values) fill(template *unstructured.Unstructured, namespace string) (*unstructured.Unstructured, error) {
 	typed := applyconfigurations.ForKind(template.GroupVersionKind())
-	if err := json.Unmarshal(template.manifest, typed); err != nil {
+	if err := convert(template, typed); err != nil {
 		return nil, err
 	}
 	switch o := typed.(type) {
@@ -121,33 +109,64 @@ func (w wish) fill(template *object, namespace string) (*object, error) {
 	case *policyv1apply.PodDisruptionBudgetApplyConfiguration:
 		o.WithNamespace(namespace)
 	case *admissionv1apply.ValidatingAdmissionPolicyApplyConfiguration:
-		account := &o.Spec.MatchConditions[0]
-		account.WithExpression(strings.Replace(*account.Expression, ":"+config.DefaultNamespace+":", ":"+namespace+":", 1))
+		// The condition matches the username of the controller-manager's ServiceAccount.
+		condition := &o.Spec.MatchConditions[0]
+		expression := strings.Replace(*condition.Expression, ":"+config.DefaultNamespace+":", ":"+namespace+":", 1)
+		condition.WithExpression(expression)
 	case *admissionv1apply.ValidatingAdmissionPolicyBindingApplyConfiguration:
+		return template, nil
 	case *rbacv1apply.ClusterRoleApplyConfiguration:
-		if template.Name == config.ManagerName && cmp.Or(w.pullRights, rightsConfined) != rightsConfined {
-			o.WithAnnotations(map[string]string{annotationPullRights: w.pullRights})
+		if template.GetName() == config.ManagerName && cmp.Or(v.pullRights, pullConfined) != pullConfined {
+			o.WithAnnotations(map[string]string{annotationPullRights: v.pullRights})
 		}
 	case *rbacv1apply.ClusterRoleBindingApplyConfiguration:
-		w.bind(o.Subjects)
+		v.bind(o.Subjects)
 	case *rbacv1apply.RoleApplyConfiguration:
-		o.WithNamespace(namespace).Rules = slices.DeleteFunc(o.Rules, func(rule rbacv1apply.PolicyRuleApplyConfiguration) bool {
-			return namespace != w.namespace && !slices.Contains(rule.Resources, string(corev1.ResourceSecrets))
-		})
+		o.WithNamespace(namespace)
+		if namespace != v.namespace {
+			// In a credential namespace, the controller-manager only reads Secrets.
+			o.Rules = slices.DeleteFunc(o.Rules, func(rule rbacv1apply.PolicyRuleApplyConfiguration) bool {
+				return !slices.Contains(rule.Resources, string(corev1.ResourceSecrets))
+			})
+		}
 	case *rbacv1apply.RoleBindingApplyConfiguration:
-		w.bind(o.WithNamespace(namespace).Subjects)
+		o.WithNamespace(namespace)
+		v.bind(o.Subjects)
 	case *appsv1apply.DeploymentApplyConfiguration:
-		manager := &o.WithNamespace(namespace).Spec.Template.Spec.Containers[0]
-		manager.Image = &w.image
-		manager.Args = w.args.withDefaults(parseArgs(manager.Args)).with(arg{"--namespace=" + namespace}).words()
+		o.WithNamespace(namespace)
+		container := &o.Spec.Template.Spec.Containers[0]
+		container.WithImage(v.image)
+		container.Args = v.args.withDefaults(parseArgs(container.Args)).with(arg{"--namespace=" + namespace}).words()
 	default:
 		return nil, errors.New("init doesn't know its kind")
 	}
-	return wished(typed)
+	filled := &unstructured.Unstructured{}
+	return filled, convert(typed, filled)
 }
 
-func (w wish) bind(subjects []rbacv1apply.SubjectApplyConfiguration) {
+// bind points the subjects of a binding at the controller-manager's namespace.
+func (v values) bind(subjects []rbacv1apply.SubjectApplyConfiguration) {
 	for i := range subjects {
-		subjects[i].WithNamespace(w.namespace)
+		subjects[i].WithNamespace(v.namespace)
 	}
+}
+
+func decode(documents []json.RawMessage) ([]*unstructured.Unstructured, error) {
+	objects := make([]*unstructured.Unstructured, len(documents))
+	for i, document := range documents {
+		objects[i] = &unstructured.Unstructured{}
+		if err := objects[i].UnmarshalJSON(document); err != nil {
+			return nil, fmt.Errorf("a built-in manifest: %w", err)
+		}
+	}
+	return objects, nil
+}
+
+// convert copies an object into another representation, by way of JSON.
+func convert(from, to any) error {
+	encoded, err := json.Marshal(from)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(encoded, to)
 }

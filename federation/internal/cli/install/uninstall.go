@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -14,165 +15,256 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/join"
 	"github.com/atoll-federation/atoll/federation/internal/config"
+	"github.com/atoll-federation/atoll/federation/internal/objectset"
 )
 
-// uninstalling is one run of uninstall.
-type uninstalling struct {
-	yes     bool
-	timeout time.Duration
+// derivedResources are those whose objects Atoll creates by itself. Users lose nothing when they are deleted.
+var derivedResources = []string{"memberclusterannounces", "works"}
 
-	*site
-	// parts are the live objects of the install, less its Namespace. secrets are those that join made.
-	parts   []*object
-	secrets []corev1.Secret
-	// namespaces are the Pull members'.
-	namespaces []corev1.Namespace
+// inventory lists the live objects that uninstall deletes, apart from the Lease and the custom resources.
+type inventory struct {
+	// objects are those that init creates, without the Namespace.
+	objects []*objectset.Metadata
+	// secrets are the credentials that join stored.
+	secrets []*objectset.Metadata
+	// memberNamespaces are the Pull members' namespaces.
+	memberNamespaces []*objectset.Metadata
 }
 
-func (u *uninstalling) run(ctx context.Context, env *cli.Env) (err error) {
-	if u.site, err = connect(env); err != nil {
+func (inv *inventory) isEmpty() bool {
+	return len(inv.objects)+len(inv.secrets)+len(inv.memberNamespaces) == 0
+}
+
+// runUninstall removes Atoll from the host.
+func runUninstall(ctx context.Context, env *cli.Env, o uninstallOptions) error {
+	host, err := connect(env)
+	if err != nil {
 		return err
 	}
-	if err := u.takeStock(ctx); err != nil {
+	in, err := host.readInstalled(ctx)
+	switch {
+	case err != nil:
+		return err
+	case in.helmRelease != "":
+		return fmt.Errorf("this install is managed by Helm: run helm uninstall %s, which keeps the CRDs and their "+
+			"objects, and then %s uninstall to remove those", in.helmRelease, env.Program)
+	case in.otherNamespace != "":
+		return fmt.Errorf("the host has Atoll in the namespace %s: give --atoll-namespace %[1]s", in.otherNamespace)
+	}
+
+	inv, err := host.readInventory(ctx)
+	if err != nil {
 		return err
 	}
-	if len(u.parts)+len(u.secrets)+len(u.namespaces) == 0 && !u.controller.Published {
-		env.Say("The host %s has no Atoll.", u.host.Config.Host)
+	if inv.isEmpty() && !in.controller.Published {
+		env.Say("The host %s has no Atoll.", host.Config.Host)
 		return nil
 	}
-	if err := u.confirm(ctx); err != nil {
+	losses, err := host.describeLosses(ctx, inv)
+	if err != nil {
 		return err
 	}
-	// This comes first, since what tells it is about to go, and a repeat would not know.
-	u.tellWhatStays()
-	if err := u.dismantle(ctx); err != nil {
-		return fmt.Errorf("%w\nThe uninstall is not complete, and is safe to repeat.", err) //nolint:revive,staticcheck // a sentence for a person
+	if len(losses) > 0 && !o.yes {
+		env.Note("These objects on the host %s would be deleted:\n  %s\n"+
+			"To save Atoll's own first: kubectl get atoll -A -o yaml", host.Config.Host, strings.Join(losses, "\n  "))
+		if err := env.Confirm(ctx, "Uninstall Atoll?"); err != nil {
+			return err
+		}
+	}
+
+	// This is printed first, because it is read from objects that a second run would no longer find.
+	printWhatStays(env, in, inv)
+	if err := host.deleteInventory(ctx, inv, o.timeout); err != nil {
+		//nolint:revive,staticcheck // the message ends with a full sentence
+		return fmt.Errorf("%w\nThe uninstall is not complete, and is safe to repeat.", err)
 	}
 	env.Say("\nAtoll is uninstalled.")
-	// A leader goes by its host name, which for the Deployment's pods starts with the Deployment's.
-	if leader := u.controller.Leader; leader != "" && !strings.HasPrefix(leader, config.ManagerName) {
-		env.Warn("a controller-manager that is no part of the install held the lead: if %s still runs, stop it", cli.Line(leader))
+	// A leader's identity is its hostname, which for the Deployment's pods starts with the Deployment's name.
+	if leader := in.controller.Leader; leader != "" && !strings.HasPrefix(leader, config.ManagerName) {
+		env.Warn("the leader was a controller-manager that is not part of the install: if %s still runs, stop it",
+			cli.Line(leader))
 	}
 	return nil
 }
 
-func (u *uninstalling) takeStock(ctx context.Context) error {
-	switch err := u.survey(ctx); {
-	case err != nil:
-		return err
-	case u.release != "":
-		return fmt.Errorf("this install is Helm's to manage: run helm uninstall %s, which keeps the CRDs and their objects, and then %s uninstall to remove those", u.release, u.env.Program)
-	case u.elsewhere != "":
-		return fmt.Errorf("the host has Atoll in the namespace %s: give --atoll-namespace %[1]s", u.elsewhere)
-	}
-	objects, err := wish{namespace: u.env.Namespace}.render()
+func (h *hostClient) readInventory(ctx context.Context) (*inventory, error) {
+	standard, err := values{namespace: h.env.Namespace}.render()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if u.parts, err = u.strays(ctx, objects); err != nil {
-		return err
+	objects, err := h.findStale(ctx, standard)
+	if err != nil {
+		return nil, err
 	}
-	for _, o := range objects {
-		switch live, err := u.find(ctx, o); {
-		case err != nil:
-			return err
-		case live == nil, o.Kind == kindNamespace:
-		case o.Kind == kindDefinition, isOurs(live):
-			u.parts = append(u.parts, live)
-		default:
-			u.env.Note("%s stays, since it is no part of the install", describe(live))
+	for _, o := range standard {
+		live, err := h.objects.Get(ctx, o)
+		if err != nil {
+			return nil, h.Explain(err)
 		}
-	}
-	if u.namespaces, err = u.memberNamespaces(ctx); err != nil {
-		return err
-	}
-	u.secrets, err = join.Secrets(ctx, u.host, u.env.Namespace)
-	return err
-}
-
-func (u *uninstalling) confirm(ctx context.Context) error {
-	var losses []string
-	for _, definition := range ofKind(u.parts, kindDefinition) {
-		if slices.Contains(derived, resourceDefinedBy(definition)) {
+		if live == nil || live.Kind == kindNamespace {
 			continue
 		}
-		objects, err := u.objectsOf(ctx, definition)
-		if err != nil {
-			return err
-		}
-		if len(objects) > 0 {
-			losses = append(losses, fmt.Sprintf("%s: %d", resourceDefinedBy(definition), len(objects)))
+		if owns(live, o) {
+			objects = append(objects, live)
+		} else {
+			h.env.Note("%s stays, since it is not part of the install", objectset.Describe(live))
 		}
 	}
-	if len(u.secrets) > 0 {
-		losses = append(losses, fmt.Sprintf("secrets that join made: %d", len(u.secrets)))
-	}
-	if len(u.namespaces) > 0 {
-		losses = append(losses, fmt.Sprintf("namespaces of Pull members, with their agents' credentials: %d", len(u.namespaces)))
-	}
-	if len(losses) == 0 || u.yes {
-		return nil
-	}
-	u.env.Note("These objects on the host %s would be deleted:\n  %s\nTo save Atoll's own first: kubectl get atoll -A -o yaml", u.host.Config.Host, strings.Join(losses, "\n  "))
-	return u.env.Confirm(ctx, "Uninstall Atoll?")
-}
-
-func (u *uninstalling) tellWhatStays() {
-	u.env.Say("The members keep all that they hold. The namespace %s stays, and so do the labels on the host's own objects.", u.env.Namespace)
-	if name := u.federation(); name != "" {
-		u.env.Say("To manage the same objects again, install with --federation-name %s", cli.Line(name))
-	}
-	for _, secret := range u.secrets {
-		if account := secret.Annotations[join.AnnotationAccount]; account != "" {
-			u.env.Say("The member %s keeps its account. To remove it, run there: kubectl delete clusterrole %s", secret.Name, cli.Line(account))
-		}
-	}
-	for _, namespace := range u.namespaces {
-		u.env.Say("The member %s keeps its agent, which loses this host. If join installed it, remove it with: %s unjoin %[1]s --member-context CONTEXT",
-			strings.TrimPrefix(namespace.Name, v1alpha1.MemberNamespacePrefix), u.env.Program)
-	}
-	u.env.Say("")
-}
-
-// dismantle is safe beside a controller that goes on running. The sources go first, and with their CRD,
-// which the controller never takes for an order; until then, all that they refer to stays as it is.
-// FederatedNamespaces lead, since a workload without one changes nothing in any member.
-func (u *uninstalling) dismantle(ctx context.Context) error {
-	if err := u.remove(ctx, ofKind(u.parts, kindDeployment)...); err != nil {
-		return err
-	}
-	defines := func(resource string) func(*object) bool {
-		return func(definition *object) bool { return resourceDefinedBy(definition) == resource }
-	}
-	namespaces, others := partition(ofKind(u.parts, kindDefinition), defines(cli.FederatedNamespaces))
-	workloads, others := partition(others, defines(cli.FederatedWorkloads))
-	for _, definition := range slices.Concat(namespaces, workloads, others) {
-		if err := u.removeDefinition(ctx, definition); err != nil {
-			return err
-		}
-	}
-	policies, rest := partition(u.parts, isPolicy)
-	rest = slices.DeleteFunc(rest, func(o *object) bool { return o.Kind == kindDeployment || o.Kind == kindDefinition })
-	if err := u.remove(ctx, slices.Concat(rest, policies)...); err != nil {
-		return err
-	}
-	for _, secret := range u.secrets {
-		if err := u.deleted(cli.Describe("Secret", &secret), u.host.Kube.CoreV1().Secrets(secret.Namespace).Delete(ctx, secret.Name, cli.Exactly(&secret))); err != nil {
-			return err
-		}
-	}
-	// These follow the RBAC, so that a pod which is still ending can't bring them back.
-	if err := u.removeLease(ctx); err != nil {
-		return err
-	}
-	return u.removeMemberNamespaces(ctx)
-}
-
-func (u *uninstalling) removeLease(ctx context.Context) error {
-	leases := u.host.Kube.CoordinationV1().Leases(u.env.Namespace)
-	lease, err := leases.Get(ctx, config.ManagerName, metav1.GetOptions{})
+	namespaces, err := h.listMemberNamespaces(ctx)
 	if err != nil {
-		return cli.IgnoreNotFound(err)
+		return nil, err
 	}
-	return u.deleted(cli.Describe("Lease", lease), leases.Delete(ctx, lease.Name, cli.Exactly(lease)))
+	secrets, err := join.Secrets(ctx, h.objects, h.env.Namespace)
+	if err != nil {
+		return nil, h.Explain(err)
+	}
+	return &inventory{objects: objects, secrets: secrets, memberNamespaces: namespaces}, nil
+}
+
+// describeLosses returns a line for each type of object that the user would lose.
+func (h *hostClient) describeLosses(ctx context.Context, inv *inventory) ([]string, error) {
+	var losses []string
+	add := func(what string, count int) {
+		if count > 0 {
+			losses = append(losses, fmt.Sprintf("%s: %d", what, count))
+		}
+	}
+	crds, _ := partitionByKind(inv.objects, kindCRD)
+	for _, crd := range crds {
+		if slices.Contains(derivedResources, resourceDefinedBy(crd)) {
+			continue
+		}
+		objects, err := h.listObjectsOf(ctx, crd)
+		if err != nil {
+			return nil, err
+		}
+		add(resourceDefinedBy(crd), len(objects))
+	}
+	add("secrets that join made", len(inv.secrets))
+	add("namespaces of Pull members, with their agents' credentials", len(inv.memberNamespaces))
+	return losses, nil
+}
+
+func printWhatStays(env *cli.Env, in *installed, inv *inventory) {
+	env.Say("The members keep all of their objects. The namespace %s stays, and so do the labels on the host's own objects.",
+		env.Namespace)
+	if name := in.federation(); name != "" {
+		env.Say("To manage the same objects again, install with --federation-name %s", cli.Line(name))
+	}
+	for _, secret := range inv.secrets {
+		if account := secret.Annotations[join.AnnotationAccount]; account != "" {
+			env.Say("The member %s keeps its ServiceAccount. To remove it, run there: kubectl delete clusterrole %s",
+				secret.Name, cli.Line(account))
+		}
+	}
+	for _, namespace := range inv.memberNamespaces {
+		member := strings.TrimPrefix(namespace.Name, v1alpha1.MemberNamespacePrefix)
+		env.Say("The member %s keeps its agent, which loses this host. "+
+			"If join installed it, remove it with: %s unjoin %[1]s --member-context CONTEXT", member, env.Program)
+	}
+	env.Say("")
+}
+
+// deleteInventory deletes in an order that changes nothing in any member, even if a controller-manager keeps running.
+//
+// The sources are deleted together with their CRD, which the controller-manager never treats as a request to delete
+// from members. They go before everything that they refer to. FederatedNamespaces go first, because a workload without
+// one changes nothing in any member.
+func (h *hostClient) deleteInventory(ctx context.Context, inv *inventory, timeout time.Duration) error {
+	deployments, others := partitionByKind(inv.objects, kindDeployment)
+	crds, others := partitionByKind(others, kindCRD)
+	policies, others := partition(others, isPolicy)
+
+	if err := h.delete(ctx, deployments...); err != nil {
+		return err
+	}
+	for _, crd := range sourcesFirst(crds) {
+		if err := h.deleteCRD(ctx, crd, timeout); err != nil {
+			return err
+		}
+	}
+	// The admission policy stays until the permissions that it confines are gone.
+	if err := h.delete(ctx, slices.Concat(others, policies, inv.secrets)...); err != nil {
+		return err
+	}
+	// The Lease and the namespaces follow the RBAC, so that a terminating pod can't create them again.
+	if err := h.deleteLease(ctx); err != nil {
+		return err
+	}
+	if err := h.deleteMemberNamespaces(ctx, timeout); err != nil {
+		return err
+	}
+	for _, namespace := range inv.memberNamespaces {
+		h.printDeleted(namespace)
+	}
+	return nil
+}
+
+// sourcesFirst orders CRDs: FederatedNamespaces, FederatedWorkloads, and then the others.
+func sourcesFirst(crds []*objectset.Metadata) []*objectset.Metadata {
+	defines := func(resource string) func(*objectset.Metadata) bool {
+		return func(crd *objectset.Metadata) bool { return resourceDefinedBy(crd) == resource }
+	}
+	namespaces, others := partition(crds, defines(cli.FederatedNamespaces))
+	workloads, others := partition(others, defines(cli.FederatedWorkloads))
+	return slices.Concat(namespaces, workloads, others)
+}
+
+func (h *hostClient) deleteLease(ctx context.Context) error {
+	lease, err := h.objects.Find(ctx, &objectset.Metadata{
+		TypeMeta:   metav1.TypeMeta{APIVersion: coordinationv1.SchemeGroupVersion.String(), Kind: "Lease"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: h.env.Namespace, Name: config.ManagerName},
+	})
+	if err != nil {
+		return err
+	}
+	return h.delete(ctx, lease...)
+}
+
+// listMemberNamespaces returns the namespaces that the controller-manager created for Pull members, including those
+// whose Clusters are gone.
+func (h *hostClient) listMemberNamespaces(ctx context.Context) ([]*objectset.Metadata, error) {
+	kind := corev1.SchemeGroupVersion.WithKind(kindNamespace)
+	labelled, err := h.objects.List(ctx, kind, metav1.NamespaceNone, metav1.ListOptions{LabelSelector: v1alpha1.LabelMember})
+	if err != nil {
+		return nil, fmt.Errorf("looking for the Pull members' namespaces: %w", h.Explain(err))
+	}
+	return slices.DeleteFunc(labelled, func(namespace *objectset.Metadata) bool {
+		return !slices.ContainsFunc(namespace.OwnerReferences, func(owner metav1.OwnerReference) bool {
+			return owner.APIVersion == v1alpha1.SchemeGroupVersion.String() && owner.Kind == "Cluster" &&
+				v1alpha1.MemberNamespace(owner.Name) == namespace.Name
+		})
+	}), nil
+}
+
+// deleteMemberNamespaces deletes the Pull members' namespaces, with the agents' credentials and the copies in them, and
+// waits until they are gone. The garbage collector would not do it: it ignores owners of a kind that is not served.
+func (h *hostClient) deleteMemberNamespaces(ctx context.Context, timeout time.Duration) error {
+	return h.env.Await(ctx, "the deletion of the Pull members' namespaces", timeout, func() error {
+		remaining, err := h.listMemberNamespaces(ctx)
+		if err != nil || len(remaining) == 0 {
+			return err
+		}
+		for _, namespace := range remaining {
+			if namespace.DeletionTimestamp != nil {
+				continue
+			}
+			if err := h.deleteQuietly(ctx, namespace); err != nil {
+				return err
+			}
+		}
+		return h.whyNamespaceRemains(ctx, remaining[0].Name)
+	})
+}
+
+// whyNamespaceRemains explains why a deleted namespace still exists. It never returns nil.
+func (h *hostClient) whyNamespaceRemains(ctx context.Context, name string) error {
+	if namespace, err := h.Kube.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{}); err == nil {
+		for _, c := range slices.Backward(namespace.Status.Conditions) {
+			if c.Status == corev1.ConditionTrue {
+				return fmt.Errorf("%s: %s", name, cli.Line(c.Message))
+			}
+		}
+	}
+	return fmt.Errorf("the host has not emptied %s yet", name)
 }

@@ -4,34 +4,30 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/objectset"
 )
 
-const accountNamespace = metav1.NamespaceSystem
-
-// The marks of what join makes.
 const (
-	// labelJoinedAs holds the member's name, on the account's objects and on the host's Secret.
-	labelJoinedAs = v1alpha1.KeyPrefix + "joined-as"
-	// markJoinedTo holds the host's cluster ID. On a Cluster it is an annotation, which no placement sees.
-	markJoinedTo = v1alpha1.KeyPrefix + "joined-to"
-	// AnnotationAccount names the account whose token the host's Secret holds, if it holds one.
-	AnnotationAccount = v1alpha1.KeyPrefix + "account"
-	// annotationClusterID says, on the host's Secret, which cluster it is for.
-	annotationClusterID = v1alpha1.KeyPrefix + "cluster-id"
+	accountNamespace = metav1.NamespaceSystem
+
+	adviceAccountNeedsAdmin = "creating the ServiceAccount takes an administrator of the member, " +
+		"and --use-existing-credentials creates none"
 )
 
-// account is what join makes in a member. The ClusterRole owns the binding and the ServiceAccount, which
-// owns the token, so that the right to delete that one role lets the account remove itself.
+// account identifies the ServiceAccount that join creates in a Push member, with its ClusterRole, binding and token.
 //
-// It goes by the host's ID and not by the federation's name, which only a running controller-manager knows.
+// The ClusterRole is the owner of the binding and the ServiceAccount, which is the owner of the token. So permission to
+// delete that one role is enough for the ServiceAccount to remove itself.
+//
+// The name depends on the host's ID and not on the federation's name, which only a running controller-manager knows.
 type account struct {
 	member, hostID string
 }
@@ -44,30 +40,35 @@ func (a account) username() string {
 	return "system:serviceaccount:" + accountNamespace + ":" + a.name()
 }
 
-func (a account) marks() labels.Set {
-	return labels.Set{labelJoinedAs: a.member, markJoinedTo: a.hostID}
+// labels returns the ownership labels.
+func (a account) labels() labels.Set {
+	return labels.Set{labelJoinedAs: a.member, keyJoinedTo: a.hostID}
 }
 
 func (a account) owns(object metav1.Object) bool {
-	return a.marks().AsSelector().Matches(labels.Set(object.GetLabels()))
+	return a.labels().AsSelector().Matches(labels.Set(object.GetLabels()))
 }
 
 func (a account) meta(namespace string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Name: a.name(), Namespace: namespace, Labels: a.marks()}
+	return metav1.ObjectMeta{Name: a.name(), Namespace: namespace, Labels: a.labels()}
 }
 
-func typeMeta(version schema.GroupVersion, kind string) metav1.TypeMeta {
-	return metav1.TypeMeta{APIVersion: version.String(), Kind: kind}
-}
-
+// role returns a ClusterRole with the given rules, and with permission to delete itself.
 func (a account) role(rules []rbacv1.PolicyRule) *rbacv1.ClusterRole {
-	leave := rule(rbacv1.GroupName, []string{"clusterroles"}, "get", "delete")
-	leave.ResourceNames = []string{a.name()}
-	return &rbacv1.ClusterRole{TypeMeta: typeMeta(rbacv1.SchemeGroupVersion, "ClusterRole"), ObjectMeta: a.meta(""), Rules: append(rules, leave)}
+	deleteSelf := rule(rbacv1.GroupName, []string{"clusterroles"}, "get", "delete")
+	deleteSelf.ResourceNames = []string{a.name()}
+	return &rbacv1.ClusterRole{
+		TypeMeta:   typeMeta(rbacv1.SchemeGroupVersion, "ClusterRole"),
+		ObjectMeta: a.meta(""),
+		Rules:      append(rules, deleteSelf),
+	}
 }
 
 func (a account) serviceAccount() *corev1.ServiceAccount {
-	return &corev1.ServiceAccount{TypeMeta: typeMeta(corev1.SchemeGroupVersion, "ServiceAccount"), ObjectMeta: a.meta(accountNamespace)}
+	return &corev1.ServiceAccount{
+		TypeMeta:   typeMeta(corev1.SchemeGroupVersion, "ServiceAccount"),
+		ObjectMeta: a.meta(accountNamespace),
+	}
 }
 
 func (a account) binding() *rbacv1.ClusterRoleBinding {
@@ -79,42 +80,76 @@ func (a account) binding() *rbacv1.ClusterRoleBinding {
 	}
 }
 
-// token has a new name each time. Such a token is a signature over names and the account's UID, with no time
-// in it, so a Secret of the old name would bring a revoked token back to life.
-func (a account) token(owner *corev1.ServiceAccount) *corev1.Secret {
-	return &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{
-			GenerateName:    owner.Name + "-",
-			Labels:          a.marks(),
-			Annotations:     map[string]string{corev1.ServiceAccountNameKey: owner.Name, corev1.ServiceAccountUIDKey: string(owner.UID)},
-			OwnerReferences: ownedBy(a.serviceAccount().TypeMeta, owner),
-		},
-		Type: corev1.SecretTypeServiceAccountToken,
-	}
-}
-
 func ownedBy(kind metav1.TypeMeta, owner metav1.Object) []metav1.OwnerReference {
 	return []metav1.OwnerReference{{APIVersion: kind.APIVersion, Kind: kind.Kind, Name: owner.GetName(), UID: owner.GetUID()}}
 }
 
-var clusterRoles = rbacv1.SchemeGroupVersion.WithResource("clusterroles")
-
-// find returns the parts that exist, whoever made them, with each before its owner.
-func (a account) find(ctx context.Context, m *member) ([]part, error) {
-	secrets := m.metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(accountNamespace)
-	tokens, err := secrets.List(ctx, a.tokenSelector())
+// find returns the account's tokens and the objects that have its name, whoever created them. Each object comes before
+// its owner.
+func (a account) find(ctx context.Context, member *memberClient) ([]*objectset.Metadata, error) {
+	tokens, err := member.objects.List(ctx, secretKind, accountNamespace, a.tokenSelector())
 	if err != nil {
-		return nil, fmt.Errorf("looking for the account's token: %w", err)
+		return nil, fmt.Errorf("looking for the ServiceAccount's token: %w", err)
 	}
-	var parts []part
-	for _, token := range tokens.Items {
-		parts = append(parts, part{&token, "Secret", secrets})
-	}
-	named, err := m.find(ctx, a.serviceAccount(), a.binding(), a.role(nil))
-	return append(parts, named...), err
+	named, err := member.objects.Find(ctx, a.serviceAccount(), a.binding(), a.role(nil))
+	return append(tokens, named...), err
 }
 
-// tokenSelector passes over the host's own Secret, which has the same marks and could be in kube-system.
-func (a account) tokenSelector() metav1.ListOptions {
-	return metav1.ListOptions{LabelSelector: a.marks().String(), FieldSelector: "type=" + string(corev1.SecretTypeServiceAccountToken)}
+// checkAccount fails if an object that join didn't create has the account's name.
+func checkAccount(ctx context.Context, member *memberClient, a account) error {
+	found, err := a.find(ctx, member)
+	if err != nil {
+		return adviseIfForbidden(err, adviceAccountNeedsAdmin)
+	}
+	for _, live := range found {
+		if !a.owns(live) {
+			return errNotOwned(live)
+		}
+	}
+	return nil
+}
+
+// ensureAccount creates or updates the account in the member, and returns the Secret with its token.
+func ensureAccount(ctx context.Context, out console, c *clusters, timeout time.Duration) (*corev1.Secret, error) {
+	a := c.registered.account()
+	role, err := ensureAccountRole(ctx, out, c, c.controller)
+	if err != nil {
+		return nil, err
+	}
+	serviceAccount, binding := a.serviceAccount(), a.binding()
+	serviceAccount.OwnerReferences = ownedBy(role.TypeMeta, role)
+	binding.OwnerReferences = serviceAccount.OwnerReferences
+	stored, err := ensureInMember[objectset.Object](ctx, out, c.member, serviceAccount, objectset.SyncContent)
+	if err == nil {
+		_, err = ensureInMember[objectset.Object](ctx, out, c.member, binding, objectset.SyncContent)
+	}
+	if err != nil {
+		return nil, adviseIfForbidden(err, adviceAccountNeedsAdmin)
+	}
+	return obtainToken(ctx, out, tokenRequest{
+		side:           sideMember,
+		secrets:        c.member.kube.CoreV1().Secrets(accountNamespace),
+		account:        a,
+		serviceAccount: stored,
+		timeout:        timeout,
+		advice:         ", or give --use-existing-credentials",
+	})
+}
+
+// ensureAccountRole creates or updates the account's ClusterRole for the kinds that a controller-manager delivers.
+func ensureAccountRole(
+	ctx context.Context, out console, c *clusters, controller cli.Controller,
+) (*rbacv1.ClusterRole, error) {
+	rules, err := requiredRules(ctx, out.Env, controller.Config, c.host, c.member)
+	if err != nil {
+		return nil, err
+	}
+	update := func(live, desired *rbacv1.ClusterRole) {
+		// Without published settings the kinds are only assumed, which is no reason to remove a permission.
+		if controller.Published {
+			live.Rules = desired.Rules
+		}
+	}
+	role, err := ensureInMember(ctx, out, c.member, c.registered.account().role(rules), update)
+	return role, adviseIfForbidden(err, adviceAccountNeedsAdmin)
 }

@@ -1,32 +1,35 @@
 package join
 
 import (
+	"bytes"
+	"context"
+	"fmt"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/atoll-federation/atoll/deploy"
+	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/config"
+	"github.com/atoll-federation/atoll/federation/internal/objectset"
 )
 
 const (
 	agentNamespace = config.DefaultNamespace
-	// electionNamespace is where the agent's replicas keep their Lease.
-	electionNamespace = metav1.NamespaceSystem
-	agentContainer    = "agent"
+	agentContainer = "agent"
 
 	labelComponent = "app.kubernetes.io/component"
 	agentComponent = "member-agent"
 )
 
-// agent is what join installs in a Pull member. All of the member's hosts share it, so its objects are marked
-// with the member's name alone.
+// agent identifies the objects that join installs in a Pull member. All hosts of the member share them, so their
+// ownership labels have the member's name and no host ID.
 type agent struct {
 	member string
 }
@@ -35,133 +38,88 @@ func (a agent) name() string {
 	return config.AgentName(a.member)
 }
 
-func (a agent) podLabels() labels.Set {
-	return labels.Set{"app.kubernetes.io/name": "atoll", labelComponent: agentComponent, "app.kubernetes.io/instance": a.member}
-}
-
-// marks select all of the agent's objects, and no Push account of the same member.
-func (a agent) marks() labels.Set {
+// selector matches all of the agent's objects, and none of a Push account for the same member.
+func (a agent) selector() labels.Set {
 	return labels.Set{labelJoinedAs: a.member, labelComponent: agentComponent}
 }
 
+// labels returns the labels of the agent's objects: those that the chart sets, and the ownership label.
+func (a agent) labels() labels.Set {
+	return labels.Merge(a.selector(), labels.Set{"app.kubernetes.io/name": "atoll", "app.kubernetes.io/instance": a.member})
+}
+
+// owns reports whether join created one of the objects that all hosts share.
 func (a agent) owns(object metav1.Object) bool {
-	return markedAlike(object, new(a.meta("")))
+	return object.GetLabels()[labelJoinedAs] == a.member && object.GetLabels()[keyJoinedTo] == ""
 }
 
-func (a agent) meta(namespace string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Name: a.name(), Namespace: namespace, Labels: labels.Merge(a.podLabels(), a.marks())}
-}
-
-// namespace has no marks, since others may come to use it.
+// namespace returns the agent's Namespace. It has no ownership labels, because others may use it too.
 func (agent) namespace() *corev1.Namespace {
-	return &corev1.Namespace{TypeMeta: typeMeta(corev1.SchemeGroupVersion, "Namespace"), ObjectMeta: metav1.ObjectMeta{Name: agentNamespace}}
-}
-
-func (a agent) serviceAccount() *corev1.ServiceAccount {
-	return &corev1.ServiceAccount{TypeMeta: typeMeta(corev1.SchemeGroupVersion, "ServiceAccount"), ObjectMeta: a.meta(agentNamespace)}
-}
-
-func (a agent) clusterRole(rules []rbacv1.PolicyRule) *rbacv1.ClusterRole {
-	return &rbacv1.ClusterRole{TypeMeta: typeMeta(rbacv1.SchemeGroupVersion, "ClusterRole"), ObjectMeta: a.meta(""), Rules: rules}
-}
-
-func (a agent) clusterBinding() *rbacv1.ClusterRoleBinding {
-	return &rbacv1.ClusterRoleBinding{
-		TypeMeta:   typeMeta(rbacv1.SchemeGroupVersion, "ClusterRoleBinding"),
-		ObjectMeta: a.meta(""),
-		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: a.name()},
-		Subjects:   a.subjects(),
+	return &corev1.Namespace{
+		TypeMeta:   typeMeta(corev1.SchemeGroupVersion, "Namespace"),
+		ObjectMeta: metav1.ObjectMeta{Name: agentNamespace},
 	}
 }
 
-func (a agent) subjects() []rbacv1.Subject {
-	return []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: agentNamespace, Name: a.name()}}
-}
-
-func (a agent) electionRole() *rbacv1.Role {
-	// RBAC can't limit a create to one name.
-	create, hold := rule(coordinationv1.GroupName, []string{"leases"}, "create"), rule(coordinationv1.GroupName, []string{"leases"}, "get", "update")
-	hold.ResourceNames = []string{a.name()}
-	return &rbacv1.Role{TypeMeta: typeMeta(rbacv1.SchemeGroupVersion, "Role"), ObjectMeta: a.meta(electionNamespace), Rules: []rbacv1.PolicyRule{create, hold}}
-}
-
-func (a agent) electionBinding() *rbacv1.RoleBinding {
-	return &rbacv1.RoleBinding{
-		TypeMeta:   typeMeta(rbacv1.SchemeGroupVersion, "RoleBinding"),
-		ObjectMeta: a.meta(electionNamespace),
-		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: a.name()},
-		Subjects:   a.subjects(),
-	}
-}
-
-// lease is made by the agent itself.
+// lease identifies the Lease that the agent creates for leader election.
 func (a agent) lease() *coordinationv1.Lease {
-	return &coordinationv1.Lease{TypeMeta: typeMeta(coordinationv1.SchemeGroupVersion, "Lease"), ObjectMeta: a.meta(electionNamespace)}
-}
-
-// access returns the account and its rights, in the order of their making.
-func (a agent) access(rules []rbacv1.PolicyRule) []object {
-	return []object{a.serviceAccount(), a.clusterRole(rules), a.clusterBinding(), a.electionRole(), a.electionBinding()}
-}
-
-// shared names the objects that are no one host's, in the order of their making.
-func (a agent) shared() []object {
-	return slices.Concat(a.access(nil), []object{a.deployment("", nil)})
-}
-
-func (a agent) deployment(image string, positions []int) *appsv1.Deployment {
-	pod := corev1.PodSpec{
-		ServiceAccountName: a.name(),
-		NodeSelector:       map[string]string{corev1.LabelOSStable: "linux"},
-		SecurityContext:    &corev1.PodSecurityContext{RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}},
-		Containers:         []corev1.Container{a.container(image)},
-		TopologySpreadConstraints: []corev1.TopologySpreadConstraint{{
-			TopologyKey: corev1.LabelHostname, MaxSkew: 1, WhenUnsatisfiable: corev1.ScheduleAnyway,
-			LabelSelector: &metav1.LabelSelector{MatchLabels: a.podLabels()}, MatchLabelKeys: []string{appsv1.DefaultDeploymentUniqueLabelKey},
-		}},
-	}
-	a.setHosts(&pod, positions)
-	return &appsv1.Deployment{
-		TypeMeta:   typeMeta(appsv1.SchemeGroupVersion, "Deployment"),
-		ObjectMeta: a.meta(agentNamespace),
-		Spec: appsv1.DeploymentSpec{
-			Replicas: new(int32(2)),
-			Strategy: appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromInt32(1)), MaxUnavailable: new(intstr.FromInt32(0))}},
-			Selector: &metav1.LabelSelector{MatchLabels: a.podLabels()},
-			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: a.podLabels()}, Spec: pod},
-		},
+	return &coordinationv1.Lease{
+		TypeMeta:   typeMeta(coordinationv1.SchemeGroupVersion, "Lease"),
+		ObjectMeta: metav1.ObjectMeta{Name: a.name(), Namespace: metav1.NamespaceSystem},
 	}
 }
 
-func (a agent) container(image string) corev1.Container {
-	const port = "metrics"
-	probe := func(path string, period int32) *corev1.Probe {
-		get := &corev1.HTTPGetAction{Path: path, Port: intstr.FromString(port)}
-		return &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: get}, PeriodSeconds: period, TimeoutSeconds: 5}
+// objects returns the objects that all hosts share, from the chart, in the order in which to create them. The ClusterRole
+// gets the given rules. The Deployment is separate, so that the caller can fill in the image and the hosts.
+func (a agent) objects(rules []rbacv1.PolicyRule) (rbac []objectset.Object, deployment *appsv1.Deployment) {
+	for _, document := range deploy.Agent() {
+		// A member's name is a DNS label, so it needs no escaping in JSON.
+		document = bytes.ReplaceAll(document, []byte(deploy.MemberPlaceholder), []byte(a.member))
+		decoded, _, err := scheme.Codecs.UniversalDeserializer().Decode(document, nil, nil)
+		if err != nil {
+			panic(fmt.Errorf("the built-in manifest of the agent: %w", err))
+		}
+		object := decoded.(objectset.Object)
+		object.SetLabels(a.labels())
+		switch o := object.(type) {
+		case *appsv1.Deployment:
+			deployment = o
+		case *rbacv1.ClusterRole:
+			o.Rules = rules
+			rbac = append(rbac, o)
+		default:
+			rbac = append(rbac, o)
+		}
 	}
-	return corev1.Container{
-		Name:           agentContainer,
-		Image:          image,
-		Command:        []string{"/member-agent"},
-		Args:           []string{"--cluster-name=" + a.member, "--http-address=:10254"},
-		Ports:          []corev1.ContainerPort{{Name: port, ContainerPort: 10254, Protocol: corev1.ProtocolTCP}},
-		LivenessProbe:  probe("/healthz", 20),
-		ReadinessProbe: probe("/readyz", 5),
-		Resources: corev1.ResourceRequirements{
-			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("128Mi")},
-			Limits:   corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("1Gi")},
-		},
-		SecurityContext: &corev1.SecurityContext{
-			AllowPrivilegeEscalation: new(false),
-			ReadOnlyRootFilesystem:   new(true),
-			Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-		},
-		VolumeMounts:             []corev1.VolumeMount{{Name: hostsVolume, MountPath: hostsFolder, ReadOnly: true}},
-		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+	return rbac, deployment
+}
+
+// configure sets the image and the hosts of the agent's Deployment, and changes nothing else.
+func (a agent) configure(deployment *appsv1.Deployment, image string, positions []int) {
+	pod := &deployment.Spec.Template.Spec
+	if container := containerIn(pod, agentContainer); container != nil {
+		container.Image = image
+		a.setHosts(pod, positions)
 	}
 }
 
-// containerIn returns the container of a name in a pod, or nil.
+// readDeployment returns the agent's live Deployment, or nil if join created none. The Deployment has the agent's
+// container.
+func (a agent) readDeployment(ctx context.Context, member *memberClient) (*appsv1.Deployment, error) {
+	live, err := cli.Find(ctx, member.kube.AppsV1().Deployments(agentNamespace).Get, a.name())
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("reading the agent's Deployment: %w", err)
+	case live == nil || !a.owns(live):
+		return nil, nil
+	case containerIn(&live.Spec.Template.Spec, agentContainer) == nil:
+		return nil, fmt.Errorf("the member's %s has no container %s: delete the Deployment, and join again",
+			cli.Describe("Deployment", live), agentContainer)
+	}
+	return live, nil
+}
+
+// containerIn returns the container with a name, or nil.
 func containerIn(pod *corev1.PodSpec, name string) *corev1.Container {
 	if i := slices.IndexFunc(pod.Containers, func(c corev1.Container) bool { return c.Name == name }); i >= 0 {
 		return &pod.Containers[i]

@@ -10,70 +10,88 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
-// These are the CRD's rules, which would otherwise speak only after the account had been made.
-const maxNameLength = config.MaxMemberName
-
+// endpointPattern repeats the CRD's validation, which would only fail after join had written to the member.
 var endpointPattern = regexp.MustCompile(`^https://[^/?#@ ]+(/[^?# ]*)?$`)
 
-type joinOptions struct {
-	name string
-	mode mode
-	pull pullFlags
-	memberFlags
-	labels map[string]string
-	// endpoint is nil unless the flag was given, so that a repeat keeps the one that is set.
-	endpoint               *string
-	useExisting, printRBAC bool
-	format                 cli.Format
-	wait                   bool
-	timeout                time.Duration
+// mode is the value of --mode. The zero mode is Push.
+type mode string
+
+func (m mode) isPull() bool { return m == "pull" }
+
+// Set implements pflag.Value.
+func (m *mode) Set(value string) error {
+	value = strings.ToLower(value)
+	if value != "push" && value != "pull" {
+		return errors.New("give push or pull")
+	}
+	*m = mode(value)
+	return nil
 }
 
-// Command returns join.
-func Command(env *cli.Env) *cobra.Command {
-	var o joinOptions
-	var labels []string
-	var endpoint string
-	cmd := &cobra.Command{
-		Use:   "join NAME [--mode pull] [--member-context CONTEXT]",
-		Short: "Make a cluster a member",
-		Long: `Make a cluster a member, under a name of your choice.
+func (m mode) String() string { return string(m) }
 
-It is safe to repeat: it completes what is missing, merges labels, and fits the role to --namespace-kinds and
---workload-kinds. It refuses a member that has joined under another name, and overwrites nothing that it
-didn't make.
+// Type implements pflag.Value.
+func (mode) Type() string { return "push|pull" }
 
---mode push, the default: the controller-manager dials the member.
+// joinOptions are the argument and the flags that apply to both modes.
+type joinOptions struct {
+	name      string
+	mode      mode
+	member    memberFlags
+	labels    map[string]string
+	printRBAC bool
+	format    cli.Format
+	wait      bool
+	timeout   time.Duration
+}
 
-In the member, join makes a ServiceAccount in kube-system, a token for it, and a ClusterRole for the kinds
-that the controller-manager delivers. It proves the token, stores it in a Secret on the host, creates the
+// pushFlags apply only to a Push member.
+type pushFlags struct {
+	// endpoint is nil unless the flag was given, so that a repeated join keeps the live value.
+	endpoint    *string
+	useExisting bool
+}
+
+const joinHelp = `Make a cluster a member, under a name of your choice.
+
+It is safe to repeat: it completes what is missing, merges labels, and updates the role for --namespace-kinds
+and --workload-kinds. It refuses a member that has joined under another name, and overwrites nothing that
+it didn't create.
+
+--mode push, the default: the controller-manager connects to the member.
+
+In the member, join creates a ServiceAccount in kube-system, a token for it, and a ClusterRole for the kinds
+that the controller-manager delivers. It verifies the token, stores it in a Secret on the host, creates the
 Cluster, pinned to the member's ID, and waits until that is Ready. Your own credential is not stored.
 
-With -o it still makes and proves the member's account, but prints the Secret and the Cluster and writes
-nothing to the host, which must answer but need not have Atoll yet. The output holds the credential.
+With -o it still creates the ServiceAccount and verifies its token, but prints the Secret and the Cluster
+and writes nothing to the host. The host must be reachable, but need not have Atoll yet. The output
+contains the credential.
 
---mode pull: an agent in the member dials the host.
+--mode pull: an agent in the member connects to the host.
 
-join creates the Cluster, waits for a running controller-manager to make the agent's account on the host,
-and makes a token for that. Your own credential never goes into the member. The token gets there in one of
-three ways, of which the last two need no access to the member:
+join creates the Cluster, waits for a running controller-manager to create the agent's ServiceAccount on
+the host, and creates a token for it. Your own credential never goes into the member. The token gets there
+in one of three ways. The last two need no access to the member:
 
   --member-context         installs the agent, in the member's namespace atoll-system
-  -o                       prints what that would install, for kubectl apply; it holds the token
+  -o                       prints what that would install, for kubectl apply; it contains the token
   --write-host-kubeconfig  installs nothing, and saves the token for an agent that you run
 
 Joining from a second host, under the same name and with the same --federation-name, adds that host as the
 standby. Without --member-context, join can't see the other hosts: give --host-position and --host-count.
 
-A repeat keeps --image, --lease-duration and the --host-* flags; an empty value drops a text or a file.
-To rotate the token, delete its Secret in the host's namespace atoll-member-NAME, and repeat.`,
-		Example: `  atollctl join eu-1 --member-context eu-1 --label env=prod
+A repeat keeps --image, --lease-duration and the --host-* flags; an empty value clears a string or a file.
+To rotate the token, delete its Secret in the host's namespace atoll-member-NAME, and repeat.`
+
+const joinExamples = `  atollctl join eu-1 --member-context eu-1 --label env=prod
 
   # The controller-manager reaches the member at another address than you do
   atollctl join eu-1 --member-context kind-eu --member-endpoint https://eu-control-plane:6443
@@ -93,15 +111,30 @@ To rotate the token, delete its Secret in the host's namespace atoll-member-NAME
   atollctl join edge-1 --mode pull -o yaml --context standby --host-position 2 >second.yaml
 
   # For an agent that is run by hand
-  atollctl join edge-1 --mode pull --write-host-kubeconfig host.kubeconfig`,
+  atollctl join edge-1 --mode pull --write-host-kubeconfig host.kubeconfig`
+
+// Command returns the join command.
+func Command(env *cli.Env) *cobra.Command {
+	var (
+		o        joinOptions
+		push     pushFlags
+		pull     pullFlags
+		labels   []string
+		endpoint string
+	)
+	cmd := &cobra.Command{
+		Use:               "join NAME [--mode pull] [--member-context CONTEXT]",
+		Short:             "Make a cluster a member",
+		Long:              joinHelp,
+		Example:           joinExamples,
 		Args:              oneName,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		PreRunE: func(cmd *cobra.Command, args []string) (err error) {
 			o.name = args[0]
 			if cmd.Flags().Changed("member-endpoint") {
-				o.endpoint = &endpoint
+				push.endpoint = &endpoint
 			}
-			if err := o.checkFlagsOfMode(cmd.Flags()); err != nil {
+			if err := checkFlagCombinations(o, cmd.Flags()); err != nil {
 				return err
 			}
 			if o.mode.isPull() {
@@ -111,49 +144,99 @@ To rotate the token, delete its Secret in the host's namespace atoll-member-NAME
 				o.format = cmp.Or(o.format, cli.YAML)
 			}
 			o.labels, err = parseLabels(labels)
-			return errors.Join(err, o.check())
+			return errors.Join(err, checkFlags(o, push, pull))
 		},
-		RunE: cli.Run(func(ctx context.Context, _ []string) error { return o.run(ctx, env) }),
+		RunE: cli.Run(func(ctx context.Context, _ []string) error {
+			if o.mode.isPull() {
+				return joinPull(ctx, env, o, pull)
+			}
+			return joinPush(ctx, env, o, push)
+		}),
 	}
-	o.add(cmd, env)
+	o.member.add(cmd, env)
+	pull.add(cmd)
 	f := cmd.Flags()
-	f.Var(&o.mode, "mode", "Which side dials the other: the host in push, the member's agent in pull. Unset: push.")
-	cli.Complete(cmd, "mode", cobra.FixedCompletions([]string{"push", "pull"}, cobra.ShellCompDirectiveNoFileComp))
-	o.pull.add(cmd)
+	f.Var(&o.mode, "mode",
+		"Which side connects to the other: the host in push, the member's agent in pull. Unset: push.")
 	f.StringSliceVar(&labels, "label", nil, "A label for the Cluster, as key=value. Repeatable.")
-	f.StringVar(&endpoint, "member-endpoint", "", "Push: the member's https address as the controller-manager sees it, if that is not the kubeconfig's. A repeat keeps it; an empty value drops it.")
-	f.BoolVar(&o.useExisting, "use-existing-credentials", false, "Push: store the context's own credential, and make no account.")
-	f.BoolVar(&o.printRBAC, "print-rbac", false, "Print the member's ServiceAccount, roles and bindings, and change nothing.")
+	f.StringVar(&endpoint, "member-endpoint", "",
+		"Push: the member's https address as the controller-manager sees it, if that is not the kubeconfig's. "+
+			"A repeat keeps it; an empty value clears it.")
+	f.BoolVar(&push.useExisting, "use-existing-credentials", false,
+		"Push: store the context's own credential, and create no ServiceAccount.")
+	f.BoolVar(&o.printRBAC, "print-rbac", false,
+		"Print the member's ServiceAccount, roles and bindings, and change nothing.")
 	f.BoolVar(&o.wait, "wait", true, "Wait until the Cluster is Ready. For Pull, only if the flag is given.")
 	f.DurationVar(&o.timeout, "timeout", 2*time.Minute, "How long to wait for the token, and then for Ready.")
-	o.format.AddFlagWithUsage(cmd, "Print json or yaml. Push: the Secret and the Cluster, and write nothing to the host. Pull: the agent's objects, and write nothing to the member.")
+	o.format.AddFlagWithUsage(cmd, "Print json or yaml. Push: the Secret and the Cluster, and write nothing to the host. "+
+		"Pull: the agent's objects, and write nothing to the member.")
 	cmd.MarkFlagsMutuallyExclusive("use-existing-credentials", "print-rbac")
+	cli.Complete(cmd, "mode", cobra.FixedCompletions([]string{"push", "pull"}, cobra.ShellCompDirectiveNoFileComp))
 	for _, flag := range []string{"label", "member-endpoint", "timeout"} {
 		cli.Complete(cmd, flag, cobra.NoFileCompletions)
 	}
 	return cmd
 }
 
-func (o *joinOptions) check() error {
+// checkFlagCombinations refuses a flag that would have no effect.
+func checkFlagCombinations(o joinOptions, f *pflag.FlagSet) error {
+	for _, rule := range []struct {
+		applies bool
+		flags   []string
+		reason  string
+	}{{
+		applies: !o.mode.isPull(),
+		flags:   pullOnly,
+		reason:  "is for a Pull member: give --mode pull",
+	}, {
+		applies: o.mode.isPull(),
+		flags:   pushOnly,
+		reason:  "is for a Push member: the host never connects to a Pull member, and has no credential for it",
+	}, {
+		applies: f.Changed(flagFile),
+		flags:   []string{"output", "print-rbac"},
+		reason:  "can't be combined with --" + flagFile + ": run join once for each",
+	}, {
+		applies: f.Changed(flagFile),
+		flags:   []string{flagImage, flagPosition, flagCount},
+		reason:  "is for an agent that join installs or prints, and --" + flagFile + " does neither",
+	}, {
+		applies: o.member.given(),
+		flags:   []string{flagCount},
+		reason:  "is for a member that can't be reached: join reads the hosts from this one",
+	}} {
+		for _, flag := range rule.flags {
+			if rule.applies && f.Changed(flag) {
+				return fmt.Errorf("--%s %s", flag, rule.reason)
+			}
+		}
+	}
+	return nil
+}
+
+// checkFlags validates the values of the flags for the chosen mode.
+func checkFlags(o joinOptions, push pushFlags, pull pullFlags) error {
 	switch {
 	case o.timeout <= 0:
 		return cli.ErrTimeout
 	case o.mode.isPull():
-		return o.checkPull()
-	case !o.given():
+		return cmp.Or(pull.checkDestination(o), pull.checkValues())
+	case !o.member.given():
 		return errors.New("say which cluster is to join, with --member-context or --member-kubeconfig")
-	case o.endpoint != nil && *o.endpoint != "" && !endpointPattern.MatchString(*o.endpoint):
+	case push.endpoint != nil && *push.endpoint != "" && !endpointPattern.MatchString(*push.endpoint):
 		return errors.New("--member-endpoint must look like https://host[:port][/prefix], with no user, query or fragment")
 	}
 	return nil
 }
 
+// oneName accepts exactly one argument, which must be a valid name for a Cluster.
 func oneName(_ *cobra.Command, args []string) error {
 	if len(args) != 1 {
 		return fmt.Errorf("give one member's name, not %d", len(args))
 	}
-	if name := args[0]; len(name) > maxNameLength || len(validation.IsDNS1123Label(name)) > 0 {
-		return fmt.Errorf("%q can't name a member: use at most %d lower-case letters, digits and inner dashes, as in eu-1", name, maxNameLength)
+	if name := args[0]; len(name) > config.MaxMemberName || len(validation.IsDNS1123Label(name)) > 0 {
+		return fmt.Errorf("%q can't name a member: use at most %d lower-case letters, digits and inner dashes, as in eu-1",
+			name, config.MaxMemberName)
 	}
 	return nil
 }
@@ -161,8 +244,9 @@ func oneName(_ *cobra.Command, args []string) error {
 func parseLabels(pairs []string) (map[string]string, error) {
 	labels, err := cli.ParsePairs("label", pairs)
 	for key, value := range labels {
-		if faults := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(value)...); len(faults) > 0 {
-			return nil, fmt.Errorf("--label %q: %s", key+"="+value, strings.Join(faults, "; "))
+		invalid := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(value)...)
+		if len(invalid) > 0 {
+			return nil, fmt.Errorf("--label %q: %s", key+"="+value, strings.Join(invalid, "; "))
 		}
 	}
 	return labels, err

@@ -30,14 +30,14 @@ func TestWrongArguments(t *testing.T) {
 		good + "--mode poll":                                 "give push or pull",
 		good + "--image i":                                   "give --mode pull",
 		good + "--mode Push --lease-duration 5s":             "give --mode pull",
-		good + "--mode pull --host-count 2":                  "this one tells its hosts",
+		good + "--mode pull --host-count 2":                  "reads the hosts from this one",
 		"eu --mode pull":                                     "say how the agent gets its credential",
 		"eu --mode pull --write-host-kubeconfig=":            "name of a file",
 		"eu --mode pull --write-host-kubeconfig -":           "name of a file",
 		"eu --mode pull --write-host-kubeconfig f --image i": "does neither",
 		pull + "--write-host-kubeconfig f":                   "once for each",
-		pull + "--member-endpoint https://eu":                "never dials",
-		pull + "--use-existing-credentials":                  "never dials",
+		pull + "--member-endpoint https://eu":                "never connects",
+		pull + "--use-existing-credentials":                  "never connects",
 		pull + "--wait":                                      "no agent starts",
 		pull + "--image https://r/atoll":                     "must look like",
 		pull + "--host-endpoint host:6443":                   "https://",
@@ -54,7 +54,7 @@ func TestWrongArguments(t *testing.T) {
 		pull + "--lease-duration 0":                          "whole seconds",
 		pull + "--lease-duration 1500ms":                     "whole seconds",
 		pull + "--lease-duration 25h":                        "whole seconds",
-		pull + "--cluster-id eu":                             "is no UID",
+		pull + "--cluster-id eu":                             "is not a UID",
 	} {
 		t.Run(args, func(t *testing.T) {
 			cmd := Command(&cli.Env{})
@@ -66,27 +66,36 @@ func TestWrongArguments(t *testing.T) {
 	}
 }
 
-func TestNotReady(t *testing.T) {
+func TestCheckReady(t *testing.T) {
 	for name, c := range map[string]struct {
 		ready metav1.Condition
 		want  string
 	}{
-		"ready":             {metav1.Condition{Status: "True", ObservedGeneration: 2}, ""},
-		"ready for old one": {metav1.Condition{Status: "True", ObservedGeneration: 1}, "not probed it yet"},
-		"refused":           {metav1.Condition{Status: "False", ObservedGeneration: 2, Reason: "Unauthorized", Message: "expired"}, "Unauthorized: expired"},
-		"unreachable":       {metav1.Condition{Status: "False", ObservedGeneration: 2, Reason: "Unreachable"}, "--member-endpoint"},
+		"ready": {ready: metav1.Condition{Status: "True", ObservedGeneration: 2}},
+		"a stale condition": {
+			ready: metav1.Condition{Status: "True", ObservedGeneration: 1},
+			want:  "not probed it yet",
+		},
+		"refused": {
+			ready: metav1.Condition{Status: "False", ObservedGeneration: 2, Reason: "Unauthorized", Message: "expired"},
+			want:  "Unauthorized: expired",
+		},
+		"unreachable": {
+			ready: metav1.Condition{Status: "False", ObservedGeneration: 2, Reason: "Unreachable"},
+			want:  "--member-endpoint",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.ready.Type = "Ready"
 			cluster := &v1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Generation: 2}, Status: v1alpha1.ClusterStatus{Conditions: []metav1.Condition{c.ready}}}
-			wantError(t, notReady(cluster), c.want)
+			wantError(t, checkReady(cluster), c.want)
 		})
 	}
 }
 
-func TestSubject(t *testing.T) {
+func TestTokenSubject(t *testing.T) {
 	for token, want := range map[string]string{"e30.eyJzdWIiOiJtZSJ9.sig": "me", "opaque": "", "a.!.c": "", "a.bm8.c": "", "": ""} {
-		if got := subject(token); got != want {
+		if got := tokenSubject(token); got != want {
 			t.Errorf("%q: got %q, want %q", token, got, want)
 		}
 	}

@@ -2,6 +2,7 @@ package join
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -16,141 +17,157 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/credentials"
 )
 
-const (
-	kubeconfigKey = "kubeconfig"
-	// settleTime is how long a member's API servers get to learn of a new token and its rights.
-	settleTime = 10 * time.Second
-)
+const kubeconfigKey = "kubeconfig"
 
-// secretData is what the host's Secret holds.
+// secretData is the content of a Secret.
 type secretData = map[string][]byte
 
-// accountCredential makes the account, and returns its proven credential.
-func (j *joining) accountCredential(ctx context.Context) (secretData, error) {
-	server := j.member.cluster.DeepCopy()
+// accountCredential creates the account in a Push member, and returns its verified credential.
+func accountCredential(ctx context.Context, out console, c *clusters, o joinOptions) (secretData, error) {
+	server := c.member.cluster.DeepCopy()
 	server.Extensions = nil
-	// A faulty address must not leave an account behind. Whether TLS can be verified shows only later.
-	data, err := flatten(j.name, server, &clientcmdapi.AuthInfo{Token: "none"})
+	// Check the address first, so that an invalid one leaves no account behind. TLS can only be checked with the token.
+	data, err := flatten(o.name, server, &clientcmdapi.AuthInfo{Token: "none"})
 	if err == nil {
 		_, err = credentials.Parse(data, "", credentials.Policy{AllowInsecure: true})
 	}
 	if err != nil {
-		return nil, unusable(err)
+		return nil, errUnusable(err)
 	}
-	if err := j.checkAccount(ctx); err != nil {
+	if err := checkAccount(ctx, c.member, c.registered.account()); err != nil {
 		return nil, err
 	}
-	token, err := j.provision(ctx)
+
+	token, err := ensureAccount(ctx, out, c, o.timeout)
 	if err == nil {
-		data, err = j.proveToken(ctx, server, token)
+		data, err = verifyToken(ctx, out.Env, c, server, token, o.timeout)
 	}
 	if apierrors.IsUnauthorized(err) {
 		err = fmt.Errorf("%w; behind a gateway that accepts only its own tokens, give --use-existing-credentials", err)
 	}
 	if err != nil {
-		return nil, j.unfinished(err)
+		return nil, errors.Join(err, fmt.Errorf("nothing was written to the host: join again, "+
+			"or remove the member's ServiceAccount with %s unjoin %s %s", out.Program, o.name, o.member))
 	}
 	return data, nil
 }
 
-// proveToken prefers the member's own certificate authority to a kubeconfig that verifies nothing.
-func (j *joining) proveToken(ctx context.Context, server *clientcmdapi.Cluster, token *corev1.Secret) (secretData, error) {
+// existingCredential returns the verified credential of the user's context for the member.
+func existingCredential(ctx context.Context, env *cli.Env, c *clusters, timeout time.Duration) (secretData, error) {
+	data, err := verifyCredential(ctx, env, c, c.member.cluster, c.member.user, timeout)
+	if err != nil {
+		return nil, err
+	}
+	rules, err := requiredRules(ctx, env, c.controller.Config, c.host, c.member)
+	if err != nil {
+		return nil, err
+	}
+	if missing := c.member.missingPermissions(ctx, permissionsIn(rules)); len(missing) > 0 {
+		env.Warn("the credential lacks %d of the permissions that join --print-rbac lists: %s",
+			len(missing), cli.Line(strings.Join(missing, ", ")))
+	}
+	if c.registered.hasAccountToken() {
+		env.Warn("the ServiceAccount %s stays in the member, unused: kubectl delete clusterrole %[1]s removes it there",
+			c.registered.account().name())
+	}
+	return data, nil
+}
+
+// verifyToken is verifyCredential for a ServiceAccount's token. If the user's kubeconfig skips TLS verification, it first
+// tries the certificate authority that comes with the token.
+func verifyToken(
+	ctx context.Context, env *cli.Env, c *clusters,
+	server *clientcmdapi.Cluster, token *corev1.Secret, timeout time.Duration,
+) (secretData, error) {
 	user := &clientcmdapi.AuthInfo{Token: string(token.Data[corev1.ServiceAccountTokenKey])}
 	if authority := token.Data[corev1.ServiceAccountRootCAKey]; server.InsecureSkipTLSVerify && len(authority) > 0 {
-		verified := server.DeepCopy()
-		verified.InsecureSkipTLSVerify, verified.CertificateAuthorityData = false, authority
-		if data, err := j.prove(ctx, verified, user); !untrusted(err) {
+		secure := server.DeepCopy()
+		secure.InsecureSkipTLSVerify = false
+		secure.CertificateAuthorityData = authority
+		if data, err := verifyCredential(ctx, env, c, secure, user, timeout); !isUntrusted(err) {
 			return data, err
 		}
 	}
-	return j.prove(ctx, server, user)
+	return verifyCredential(ctx, env, c, server, user, timeout)
 }
 
-// existingCredential returns the proven credential of the member's context.
-func (j *joining) existingCredential(ctx context.Context) (secretData, error) {
-	data, err := j.prove(ctx, j.member.cluster, j.member.user)
+// verifyCredential returns the data for the host's Secret. It first parses the data and connects to the member with it,
+// exactly as the controller-manager will.
+func verifyCredential(
+	ctx context.Context, env *cli.Env, c *clusters,
+	server *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo, timeout time.Duration,
+) (secretData, error) {
+	data, err := flatten(c.registered.name, server, user)
 	if err != nil {
-		return nil, err
+		return nil, errUnusable(err)
 	}
-	rules, err := j.rules(ctx)
-	if err != nil {
-		return nil, err
-	}
-	j.warnOfMissingRights(ctx, rules)
-	if j.records.holdsToken() {
-		j.env.Warn("the account %s stays in the member, unused: kubectl delete clusterrole %[1]s removes it there", j.account.name())
-	}
-	return data, nil
-}
-
-// prove returns a Secret's data, once it has been read and used as the controller will.
-func (j *joining) prove(ctx context.Context, server *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) (secretData, error) {
-	data, err := flatten(j.name, server, user)
-	if err != nil {
-		return nil, unusable(err)
-	}
-	policy := j.controller.Policy()
-	if !j.controller.Published {
-		policy = j.assumePolicy(server, user)
+	policy := c.controller.Policy()
+	if !c.controller.Published {
+		policy = assumePolicy(env, server, user)
 	}
 	parsed, err := credentials.Parse(data, "", policy)
 	if err != nil {
-		return nil, unusable(err)
+		return nil, errUnusable(err)
 	}
-	m, err := dial(j.env, parsed.RESTConfig())
+	client, err := connect(env, parsed.RESTConfig())
 	if err != nil {
-		return nil, unusable(err)
+		return nil, errUnusable(err)
 	}
 
-	err = j.env.Await(ctx, "the member to accept the credential", min(settleTime, j.timeout), func() error {
-		err := m.identify(ctx)
+	err = env.Await(ctx, "the member to accept the credential", min(tokenPropagationTime, timeout), func() error {
+		err := client.identify(ctx)
 		switch {
 		case err == nil:
 			return nil
 		case apierrors.IsUnauthorized(err), apierrors.IsForbidden(err):
-			return redacted{err, parsed}
+			return redactedError{err, parsed}
 		}
-		return cli.Hopeless(fmt.Errorf("proving the credential: %w", redacted{err, parsed}))
+		return cli.Hopeless(fmt.Errorf("verifying the credential: %w", redactedError{err, parsed}))
 	})
 	if err != nil {
 		return nil, err
 	}
-	if m.id != j.member.id {
-		return nil, fmt.Errorf("proving the credential: it leads to the cluster %s, and yours to %s; check what is behind %s", m.id, j.member.id, server.Server)
+	if client.id != c.member.id {
+		return nil, fmt.Errorf("verifying the credential: it leads to the cluster %s, and yours to %s; "+
+			"check what is behind %s", client.id, c.member.id, server.Server)
 	}
-	// A member that ails can join all the same.
-	if err := m.kube.CoreV1().RESTClient().Get().RequestURI(j.controller.ClusterHealthPath).Do(ctx).Error(); err != nil {
-		j.env.Warn("the member fails %s, so it may not turn Ready: %s", j.controller.ClusterHealthPath, cli.Line(parsed.Redact(err.Error())))
+	// An unhealthy member may still join.
+	healthPath := c.controller.ClusterHealthPath
+	if err := client.kube.CoreV1().RESTClient().Get().RequestURI(healthPath).Do(ctx).Error(); err != nil {
+		env.Warn("the member fails %s, so it may not become Ready: %s", healthPath, cli.Line(parsed.Redact(err.Error())))
 	}
 	return data, nil
 }
 
-// assumePolicy stands in for settings that no controller-manager has published, and says what they must be.
-func (j *joining) assumePolicy(server *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) (policy credentials.Policy) {
-	if policy.AllowInsecure = server.InsecureSkipTLSVerify; policy.AllowInsecure {
-		j.env.Warn("the kubeconfig sets insecure-skip-tls-verify, so the controller-manager will need --allow-insecure-members")
+// assumePolicy is for a host where no controller-manager has published its settings. It returns a policy that allows the
+// credential, and warns about each flag that the controller-manager will need for it.
+func assumePolicy(env *cli.Env, server *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) credentials.Policy {
+	policy := credentials.Policy{AllowInsecure: server.InsecureSkipTLSVerify}
+	if policy.AllowInsecure {
+		env.Warn("the kubeconfig sets insecure-skip-tls-verify, so the controller-manager will need --allow-insecure-members")
 	}
 	if user.Exec != nil {
 		policy.AllowedExecPlugins = []string{user.Exec.Command}
-		j.env.Warn("the kubeconfig runs an exec plugin, so the controller-manager will need that program, and --allowed-exec-plugins=%s", user.Exec.Command)
+		env.Warn("the kubeconfig runs an exec plugin, so the controller-manager will need that binary, "+
+			"and --allowed-exec-plugins=%s", user.Exec.Command)
 	}
 	return policy
 }
 
-func unusable(err error) error {
-	return fmt.Errorf("the controller-manager could not use the member's context: %w", err)
+func errUnusable(cause error) error {
+	return fmt.Errorf("the controller-manager could not use the member's context: %w", cause)
 }
 
-// redacted is an error into which a server may have echoed a credential.
-type redacted struct {
+// redactedError hides a credential that a server may have echoed in an error.
+type redactedError struct {
 	error
 	credentials *credentials.Credentials
 }
 
-func (r redacted) Error() string { return r.credentials.Redact(r.error.Error()) }
-func (r redacted) Unwrap() error { return r.error }
+func (r redactedError) Error() string { return r.credentials.Redact(r.error.Error()) }
+func (r redactedError) Unwrap() error { return r.error }
 
-// flatten returns a kubeconfig of one context that names no file. Equal arguments give equal bytes.
+// flatten returns a self-contained kubeconfig with one context. Equal arguments give equal bytes.
 func flatten(name string, server *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) (secretData, error) {
 	server, user = server.DeepCopy(), user.DeepCopy()
 	if user.TokenFile != "" {
@@ -158,17 +175,18 @@ func flatten(name string, server *clientcmdapi.Cluster, user *clientcmdapi.AuthI
 		if err != nil {
 			return nil, err
 		}
-		user.Token, user.TokenFile = strings.TrimSpace(string(token)), ""
+		user.Token = strings.TrimSpace(string(token))
+		user.TokenFile = ""
 	}
-	config := clientcmdapi.Config{
+	kubeconfig := clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{name: server},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: user},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,
 	}
-	if err := clientcmdapi.FlattenConfig(&config); err != nil {
+	if err := clientcmdapi.FlattenConfig(&kubeconfig); err != nil {
 		return nil, err
 	}
-	encoded, err := clientcmd.Write(config)
+	encoded, err := clientcmd.Write(kubeconfig)
 	return secretData{kubeconfigKey: encoded}, err
 }

@@ -14,24 +14,25 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/config"
+	"github.com/atoll-federation/atoll/federation/internal/objectset"
 )
 
 const (
 	maxHosts    = config.MaxHosts
 	hostsVolume = "hosts"
-	hostsFolder = "/etc/atoll/hosts"
-	hostArg     = "--host-kubeconfig=" + hostsFolder + "/"
+	hostArg     = "--host-kubeconfig=/etc/atoll/hosts/"
 
-	// annotationFederation holds a host's federation name, on its Secret in the member.
+	// annotationFederation, on a host's Secret in the member, is the name of that host's federation.
 	annotationFederation = v1alpha1.KeyPrefix + "federation-name"
 )
 
-// seat is the place of one host with an agent. It is a Secret in the member, named after its position, so that
-// what one host prints leaves the others' credentials alone.
-type seat struct {
-	agent              agent
-	position           int
-	hostID, federation string
+// hostSlot is one host's entry in an agent's ordered list of hosts. Each slot is a separate Secret in the member, named
+// after its position, so that the manifests that one host prints don't overwrite another host's credential.
+type hostSlot struct {
+	agent      agent
+	position   int
+	hostID     string
+	federation string
 }
 
 func hostFile(position int) string {
@@ -42,110 +43,136 @@ func (a agent) secretName(position int) string {
 	return a.name() + "-" + hostFile(position)
 }
 
-// secret has the host's ID in its type, which can't be changed: applying it over another host's fails.
-func (s seat) secret(kubeconfig []byte) *corev1.Secret {
-	meta := s.agent.meta(agentNamespace)
-	meta.Name, meta.Labels[markJoinedTo], meta.Annotations = s.agent.secretName(s.position), s.hostID, map[string]string{annotationFederation: s.federation}
+// secret returns the slot's Secret. Its type contains the host's ID. The type is immutable, so applying the Secret over
+// another host's fails.
+func (s hostSlot) secret(kubeconfig []byte) *corev1.Secret {
 	return &corev1.Secret{
-		TypeMeta:   typeMeta(corev1.SchemeGroupVersion, "Secret"),
-		ObjectMeta: meta,
-		Type:       corev1.SecretType(v1alpha1.KeyPrefix + "host-" + s.hostID),
-		Data:       secretData{kubeconfigKey: kubeconfig},
+		TypeMeta: typeMeta(corev1.SchemeGroupVersion, "Secret"),
+		ObjectMeta: metav1.ObjectMeta{
+			Name:        s.agent.secretName(s.position),
+			Namespace:   agentNamespace,
+			Labels:      labels.Merge(s.agent.labels(), labels.Set{keyJoinedTo: s.hostID}),
+			Annotations: map[string]string{annotationFederation: s.federation},
+		},
+		Type: corev1.SecretType(v1alpha1.KeyPrefix + "host-" + s.hostID),
+		Data: secretData{kubeconfigKey: kubeconfig},
 	}
 }
 
-// seatOf is the reverse of secret. A copy under another name is no seat.
-func seatOf(secret metav1.Object) (s seat, is bool) {
-	marks := secret.GetLabels()
-	s = seat{agent: agent{marks[labelJoinedAs]}, hostID: marks[markJoinedTo], federation: secret.GetAnnotations()[annotationFederation]}
-	for s.position = 1; s.position <= maxHosts; s.position++ {
-		if secret.GetName() == s.agent.secretName(s.position) {
-			return s, s.hostID != ""
+// slotOf is the inverse of hostSlot.secret. It returns false for any other Secret, including a copy under another name.
+func slotOf(secret metav1.Object) (hostSlot, bool) {
+	slot := hostSlot{
+		agent:      agent{secret.GetLabels()[labelJoinedAs]},
+		hostID:     secret.GetLabels()[keyJoinedTo],
+		federation: secret.GetAnnotations()[annotationFederation],
+	}
+	for position := 1; position <= maxHosts; position++ {
+		if secret.GetName() == slot.agent.secretName(position) {
+			slot.position = position
+			return slot, slot.hostID != ""
 		}
 	}
-	return s, false
+	return hostSlot{}, false
 }
 
-// seats are in order of position.
-type seats []seat
+// hostSlots are sorted by position.
+type hostSlots []hostSlot
 
-// seats returns those of all agents in the member. It reads no credential.
-func (m *member) seats(ctx context.Context) (found seats, err error) {
-	secrets, err := m.metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(agentNamespace).
-		List(ctx, metav1.ListOptions{LabelSelector: labels.Set{labelComponent: agentComponent}.String()})
+// readHostSlots returns the slots of all agents in a member. It reads no credential.
+func readHostSlots(ctx context.Context, member *memberClient) (hostSlots, error) {
+	ofAgents := metav1.ListOptions{LabelSelector: labels.Set{labelComponent: agentComponent}.String()}
+	secrets, err := member.objects.List(ctx, secretKind, agentNamespace, ofAgents)
 	if err != nil {
 		return nil, fmt.Errorf("looking for an agent's hosts in the member: %w", err)
 	}
-	for _, secret := range secrets.Items {
-		if s, is := seatOf(&secret); is {
-			found = append(found, s)
+	var slots hostSlots
+	for _, secret := range secrets {
+		if slot, ok := slotOf(secret); ok {
+			slots = append(slots, slot)
 		}
 	}
-	slices.SortStableFunc(found, func(a, b seat) int { return a.position - b.position })
-	return found, nil
+	slices.SortStableFunc(slots, func(a, b hostSlot) int { return a.position - b.position })
+	return slots, nil
 }
 
-// split returns an agent's seats of one host, which has two while it moves, and those of its other hosts.
-func (all seats) split(a agent, hostID string) (own, others seats) {
-	for _, s := range all {
-		switch {
-		case s.agent != a:
-		case s.hostID == hostID:
-			own = append(own, s)
-		default:
-			others = append(others, s)
+// split returns an agent's slots for one host, and those for its other hosts. A host has two slots while it moves to
+// another position.
+func (all hostSlots) split(a agent, hostID string) (own, others hostSlots) {
+	for _, slot := range all {
+		if slot.agent != a {
+			continue
+		}
+		if slot.hostID == hostID {
+			own = append(own, slot)
+		} else {
+			others = append(others, slot)
 		}
 	}
 	return own, others
 }
 
-func (all seats) positions() (positions []int) {
-	for _, s := range all {
-		positions = append(positions, s.position)
+func (all hostSlots) positions() (positions []int) {
+	for _, slot := range all {
+		positions = append(positions, slot.position)
 	}
 	return positions
 }
 
-// secrets names their Secrets.
-func (all seats) secrets() (secrets []object) {
-	for _, s := range all {
-		secrets = append(secrets, s.secret(nil))
+// secrets returns the slots' Secrets without data, for looking them up.
+func (all hostSlots) secrets() (secrets []objectset.Object) {
+	for _, slot := range all {
+		secrets = append(secrets, slot.secret(nil))
 	}
 	return secrets
 }
 
-// place returns the position of a host. If s asks for none, that is the one it has, or else the next.
-func (all seats) place(s seat, program string) (int, error) {
+// assign returns the position for a host that joins. It fails if the host would conflict with the existing slots.
+func (all hostSlots) assign(slot hostSlot, program string) (int, error) {
 	for _, other := range all {
-		if other.agent != s.agent && other.hostID != s.hostID && other.federation == s.federation {
-			return 0, fmt.Errorf("this cluster is the member %s of another host of the federation %s, and two agents would fight: join under that name", other.agent.member, s.federation)
+		if other.agent != slot.agent && other.hostID != slot.hostID && other.federation == slot.federation {
+			return 0, fmt.Errorf("this cluster is the member %s of another host of the federation %s, "+
+				"and two agents would conflict: join under that name", other.agent.member, slot.federation)
 		}
 	}
-	own, others := all.split(s.agent, s.hostID)
-	taken := others.positions()
-	switch {
-	case slices.Contains(taken, s.position):
-		return 0, fmt.Errorf("position %d is that of the host %s: give another --host-position, or if that host is gone for good, run in the member: kubectl -n %s delete secret %s",
-			s.position, others[slices.Index(taken, s.position)].hostID, agentNamespace, s.agent.secretName(s.position))
-	case s.position != 0:
-	case len(own) > 0:
-		s.position = own[0].position
-	case len(others) == maxHosts:
-		return 0, fmt.Errorf("the agent has %d hosts, which is the most: unjoin the member from one, with --member-context", maxHosts)
-	case slices.Contains(taken, maxHosts):
-		return 0, fmt.Errorf("another host has the last position, %d: give a free one with --host-position", maxHosts)
-	default:
-		s.position = slices.Max(append(taken, 0)) + 1
+	own, others := all.split(slot.agent, slot.hostID)
+	position, err := choosePosition(slot, own, others)
+	if err != nil {
+		return 0, err
 	}
-	// The first host may go ahead with a new name, or a federation could never be renamed.
-	if len(others) > 0 && others[0].federation != s.federation && (len(own) == 0 || others[0].position < s.position) {
-		return 0, fmt.Errorf("the member's agent serves the federation %s, and this host's is %s: a standby needs the same, so give its controller-manager --federation-name %[1]s, as %[3]s init does",
-			cli.Line(others[0].federation), s.federation, program)
+	// An existing first host may differ from the others, or a federation could never be renamed.
+	if len(others) > 0 && others[0].federation != slot.federation && (len(own) == 0 || others[0].position < position) {
+		return 0, fmt.Errorf("the member's agent serves the federation %s, and this host's is %s: a standby needs the "+
+			"same, so give its controller-manager --federation-name %[1]s, as %[3]s init does",
+			cli.Line(others[0].federation), slot.federation, program)
 	}
-	return s.position, nil
+	return position, nil
 }
 
-// setHosts gives the agent's pod the credentials at some positions, in order. It keeps all other flags and volumes.
+// choosePosition returns the position that slot requests. If that is 0, it returns the position that the host already
+// has, or else the one after the last host.
+func choosePosition(slot hostSlot, own, others hostSlots) (int, error) {
+	taken := others.positions()
+	if i := slices.Index(taken, slot.position); i >= 0 {
+		return 0, fmt.Errorf("position %d is that of the host %s: give another --host-position, or if that host is "+
+			"permanently gone, run in the member: kubectl -n %s delete secret %s",
+			slot.position, others[i].hostID, agentNamespace, slot.agent.secretName(slot.position))
+	}
+	switch {
+	case slot.position != 0:
+		return slot.position, nil
+	case len(own) > 0:
+		return own[0].position, nil
+	case len(others) == maxHosts:
+		return 0, fmt.Errorf("the agent has %d hosts, which is the maximum: unjoin the member from one, "+
+			"with --member-context", maxHosts)
+	case slices.Contains(taken, maxHosts):
+		return 0, fmt.Errorf("another host has the last position, %d: give a free one with --host-position", maxHosts)
+	}
+	return slices.Max(append(taken, 0)) + 1, nil
+}
+
+// setHosts makes the agent's pod use the credentials at the given positions, in order. It keeps all other flags and
+// volumes.
 func (a agent) setHosts(pod *corev1.PodSpec, positions []int) {
 	var args []string
 	var sources []corev1.VolumeProjection
@@ -167,7 +194,8 @@ func (a agent) setHosts(pod *corev1.PodSpec, positions []int) {
 
 	at = slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == hostsVolume })
 	if at < 0 {
-		at, pod.Volumes = len(pod.Volumes), append(pod.Volumes, corev1.Volume{Name: hostsVolume})
+		at = len(pod.Volumes)
+		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: hostsVolume})
 	}
 	if pod.Volumes[at].Projected == nil {
 		pod.Volumes[at].VolumeSource = corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{}}

@@ -1,147 +1,170 @@
-// Package join registers members with the host, and takes them out again.
+// Package join implements atollctl join and unjoin, which register a member with the host and remove it again.
 //
-// join marks all that it makes, on either side, and neither command changes an object that lacks the marks.
-// The one exception is the Cluster that unjoin is told to remove. Both can be repeated after any failure.
+// There are four entry functions: joinPush, joinPull, unjoin, and requiredRules, which computes a member's RBAC.
+//
+// join puts ownership labels on the objects that it creates, on the host and in the member. Neither command changes an
+// object without them, except for the Cluster that unjoin is asked to remove. Both commands are safe to repeat after
+// any failure, and a repeated join that changes nothing writes nothing.
 package join
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/objectset"
 )
 
-// joining is one run of join.
-type joining struct {
-	*joinOptions
-	env        *cli.Env
-	host       *cli.Host
+// The ownership labels and annotations of the objects that join creates.
+const (
+	// labelJoinedAs is the member's name.
+	labelJoinedAs = v1alpha1.KeyPrefix + "joined-as"
+	// keyJoinedTo is the host's cluster ID. It is a label, except on a Cluster, where it is an annotation so that no
+	// placement can select by it.
+	keyJoinedTo = v1alpha1.KeyPrefix + "joined-to"
+	// AnnotationAccount, on the host's Secret, names the member's ServiceAccount whose token the Secret contains. It is
+	// absent with --use-existing-credentials.
+	AnnotationAccount = v1alpha1.KeyPrefix + "account"
+	// annotationClusterID, on the host's Secret, is the ID of the cluster that the credential is for.
+	annotationClusterID = v1alpha1.KeyPrefix + "cluster-id"
+)
+
+// The names of the two clusters, in messages and in the output of unjoin -o json.
+const (
+	sideHost   = "host"
+	sideMember = "member"
+)
+
+var createOptions = metav1.CreateOptions{FieldManager: cli.FieldManager}
+
+// sameOwner reports whether join created a live object for the same member and host as the desired one. An agent may
+// use any Namespace.
+func sameOwner(live, desired objectset.Object) bool {
+	if objectset.Kind(desired) == "Namespace" {
+		return true
+	}
+	has, wants := live.GetLabels(), desired.GetLabels()
+	return has[labelJoinedAs] == wants[labelJoinedAs] && has[keyJoinedTo] == wants[keyJoinedTo]
+}
+
+// console is the terminal of one run of join.
+type console struct {
+	*cli.Env
+	format cli.Format
+}
+
+// step reports progress. With -o it writes to standard error, because standard output has the manifests.
+func (c console) step(format string, args ...any) {
+	if c.format.IsSet() {
+		c.Note(format, args...)
+	} else {
+		c.Say(format, args...)
+	}
+}
+
+func (c console) printObjects(objects ...objectset.Object) error {
+	items := make([]any, len(objects))
+	for i, o := range objects {
+		items[i] = o
+	}
+	return c.format.PrintObjects(c.Out, items...)
+}
+
+// clusters are the two clusters of a join, and what was read from them before the first write.
+type clusters struct {
+	host *cli.Host
+	// member is nil if a Pull member joins without --member-context or --member-kubeconfig.
+	member     *memberClient
 	controller cli.Controller
-	// member is nil if a Pull member joins without memberFlags. id is its ID, or empty if nothing tells.
-	member  *member
-	id      string
-	records records
-	account account
+	registered registration
 }
 
-func (o *joinOptions) run(ctx context.Context, env *cli.Env) error {
-	j := &joining{joinOptions: o, env: env}
-	if o.mode.isPull() {
-		return (&pulling{joining: j}).run(ctx)
+// readClusters connects to the host and the member, and refuses to change a member's mode. If needsAtoll is set, it
+// also refuses a host without Atoll.
+func readClusters(ctx context.Context, env *cli.Env, o joinOptions, needsAtoll bool) (*clusters, error) {
+	host, member, err := connectBoth(ctx, env, o.member, needsAtoll)
+	if err != nil {
+		return nil, err
 	}
-	if err := j.prepare(ctx); err != nil {
-		return err
+	registered, err := readRegistration(ctx, env, host, o.name)
+	if err != nil {
+		return nil, err
 	}
-	if j.printRBAC {
-		rules, err := j.rules(ctx)
+	controller, err := host.Controller(ctx)
+	if err != nil {
+		env.Warn("assuming the controller-manager's default settings: %v", err)
+	}
+	if err := registered.checkMode(o.mode, env.Program); err != nil {
+		return nil, err
+	}
+	if member != nil {
+		defer env.Progress("Waiting for the member " + member.cluster.Server).Done()
+		if err := member.identify(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return &clusters{host: host, member: member, controller: controller, registered: registered}, nil
+}
+
+// connectBoth returns the clients for the host and, if the flags name one, for the member.
+func connectBoth(
+	ctx context.Context, env *cli.Env, flags memberFlags, needsAtoll bool,
+) (host *cli.Host, member *memberClient, err error) {
+	if flags.given() {
+		member, err = flags.load(env)
 		if err != nil {
-			return err
-		}
-		return j.format.PrintObjects(env.Out, j.account.role(rules), j.account.serviceAccount(), j.account.binding())
-	}
-
-	obtain := j.accountCredential
-	if j.useExisting {
-		obtain = j.existingCredential
-	}
-	data, err := obtain(ctx)
-	if err != nil {
-		return err
-	}
-	secret, cluster := j.secret(data), j.cluster()
-	if j.format.IsSet() {
-		env.Note("Nothing was written to the host. The Secret holds a credential for %s: encrypt it before you commit it.", j.name)
-		return j.format.PrintObjects(env.Out, secret, cluster)
-	}
-	if err := j.storeSecret(ctx, secret); err != nil {
-		return err
-	}
-	if err := j.storeCluster(ctx, cluster); err != nil {
-		return err
-	}
-	if !j.wait {
-		return nil
-	}
-	if err := j.awaitReady(ctx); err != nil {
-		return err
-	}
-	return j.followSettings(ctx)
-}
-
-// prepare reads both sides, and refuses what must be refused before the first write.
-func (j *joining) prepare(ctx context.Context) error {
-	if err := j.read(ctx, !j.format.IsSet()); err != nil {
-		return err
-	}
-	if err := j.records.checkIdentity(j.id, j.env.Program); err != nil || j.format.IsSet() {
-		return err
-	}
-	if err := j.records.checkOwnership(j.id, j.env.Program); err != nil {
-		return err
-	}
-	return j.checkNamespace(ctx)
-}
-
-// read learns what the host holds and who the member is, and refuses a change of mode.
-func (j *joining) read(ctx context.Context, needsAtoll bool) (err error) {
-	if j.given() {
-		if j.member, err = j.load(j.env); err != nil {
-			return err
+			return nil, nil, err
 		}
 	}
-	if !needsAtoll {
-		j.host, err = j.env.Connect()
+	if needsAtoll {
+		host, err = env.Host(ctx)
 	} else {
-		j.host, err = j.env.Host(ctx)
+		host, err = env.Connect()
 	}
-	if err != nil {
-		return err
-	}
-	if j.records, err = readRecords(ctx, j.env, j.host, j.name); err != nil {
-		return err
-	}
-	j.account = j.records.account()
-	if j.controller, err = j.host.Controller(ctx); err != nil {
-		j.env.Warn("going by the controller-manager's default settings: %v", err)
-	}
-	if err := j.records.checkMode(j.mode, j.env.Program); err != nil || j.member == nil {
-		return err
-	}
+	return host, member, err
+}
 
-	defer j.env.Progress("Waiting for the member " + j.member.cluster.Server).Done()
-	err = j.member.identify(ctx)
-	j.id = j.member.id
+// ensureInMember creates or updates an object in the member, and reports the change.
+func ensureInMember[T objectset.Object](
+	ctx context.Context, out console, member *memberClient, desired T, update func(live, desired T),
+) (T, error) {
+	name := objectset.Describe(desired)
+	stored, change, err := objectset.Ensure(ctx, member.objects, desired, update)
+	switch {
+	case errors.Is(err, objectset.ErrNotOwned):
+		return stored, errNotOwned(desired)
+	case errors.Is(err, objectset.ErrTerminating):
+		return stored, errTerminating(desired)
+	case err != nil:
+		return stored, fmt.Errorf("the member's %s: %w", name, err)
+	}
+	out.step("member: %s %s", name, change)
+	return stored, nil
+}
+
+func errNotOwned(o objectset.Object) error {
+	return fmt.Errorf("the member has a %s that join didn't make: delete it, or join under another name",
+		objectset.Describe(o))
+}
+
+func errTerminating(o objectset.Object) error {
+	return fmt.Errorf("the member's %s is being deleted: wait until it is gone", objectset.Describe(o))
+}
+
+// adviseIfForbidden adds advice to a Forbidden error. It returns other errors, and nil, unchanged.
+func adviseIfForbidden(err error, advice string) error {
+	if apierrors.IsForbidden(err) {
+		return fmt.Errorf("%w; %s", err, advice)
+	}
 	return err
 }
 
-// followSettings corrects the role if the controller-manager started during the join, with other kinds
-// than the default ones.
-func (j *joining) followSettings(ctx context.Context) error {
-	if j.useExisting || j.controller.Published {
-		return nil
-	}
-	now, _ := j.host.Controller(ctx) // prepare has warned
-	if !now.Published || slices.Equal(now.NamespaceKinds, j.controller.NamespaceKinds) && slices.Equal(now.WorkloadKinds, j.controller.WorkloadKinds) {
-		return nil
-	}
-	j.controller = now
-	_, err := j.ensureRole(ctx)
-	return err
-}
-
-// say tells of a step, and keeps clear of the manifests that -o prints.
-func (j *joining) say(format string, args ...any) {
-	if j.format.IsSet() {
-		j.env.Note(format, args...)
-	} else {
-		j.env.Say(format, args...)
-	}
-}
-
-// unfinished adds to a failure that the account may have been made.
-func (j *joining) unfinished(err error) error {
-	return errors.Join(err, fmt.Errorf("nothing was written to the host: join again, or remove the member's account with %s unjoin %s %s",
-		j.env.Program, j.name, j.memberFlags))
+func typeMeta(version schema.GroupVersion, kind string) metav1.TypeMeta {
+	return metav1.TypeMeta{APIVersion: version.String(), Kind: kind}
 }

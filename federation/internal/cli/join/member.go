@@ -13,21 +13,23 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/objectset"
 )
 
-// memberFlags name the user's own way to a member.
+// memberFlags select the user's own kubeconfig context for a member.
 type memberFlags struct {
 	kubeconfig, context string
 }
 
 func (m *memberFlags) add(cmd *cobra.Command, env *cli.Env) {
-	cmd.Flags().StringVar(&m.context, "member-context", "", "The member's context. Unset: the current one of --member-kubeconfig.")
-	cmd.Flags().StringVar(&m.kubeconfig, "member-kubeconfig", "", "The kubeconfig file with the member's context. Unset: the host's.")
+	cmd.Flags().StringVar(&m.context, "member-context", "",
+		"The member's context. Unset: the current one of --member-kubeconfig.")
+	cmd.Flags().StringVar(&m.kubeconfig, "member-kubeconfig", "",
+		"The kubeconfig file with the member's context. Unset: the host's.")
 	cli.Complete(cmd, "member-context", env.CompleteContexts(&m.kubeconfig))
 }
 
@@ -35,7 +37,7 @@ func (m memberFlags) given() bool {
 	return m != memberFlags{}
 }
 
-// String spells the flags for a command in a message.
+// String returns the flags as they are written in a suggested command.
 func (m memberFlags) String() string {
 	var flags []string
 	if m.kubeconfig != "" {
@@ -47,10 +49,10 @@ func (m memberFlags) String() string {
 	return strings.Join(flags, " ")
 }
 
-// member is a way to a member.
-type member struct {
-	kube     kubernetes.Interface
-	metadata metadata.Interface
+// memberClient is a connection to a member.
+type memberClient struct {
+	kube    kubernetes.Interface
+	objects *objectset.Set
 	// cluster and user are the kubeconfig's entries.
 	cluster *clientcmdapi.Cluster
 	user    *clientcmdapi.AuthInfo
@@ -58,8 +60,9 @@ type member struct {
 	id string
 }
 
-// load makes no request. It reads the file once, since it may be a pipe.
-func (m memberFlags) load(env *cli.Env) (*member, error) {
+// load returns a client for the selected context. It makes no request, and reads the file only once, since it may be
+// a pipe.
+func (m memberFlags) load(env *cli.Env) (*memberClient, error) {
 	loader := env.Kubeconfig(m.kubeconfig, m.context)
 	file, err := loader.RawConfig()
 	if err != nil {
@@ -68,7 +71,7 @@ func (m memberFlags) load(env *cli.Env) (*member, error) {
 	name := cmp.Or(m.context, file.CurrentContext)
 	chosen := file.Contexts[name]
 	if chosen == nil {
-		return nil, noSuchContext(name, slices.Sorted(maps.Keys(file.Contexts)))
+		return nil, errNoSuchContext(name, slices.Sorted(maps.Keys(file.Contexts)))
 	}
 	if file.Clusters[chosen.Cluster] == nil {
 		return nil, fmt.Errorf("the member's kubeconfig has no cluster %q, which its context %q names", chosen.Cluster, name)
@@ -77,15 +80,16 @@ func (m memberFlags) load(env *cli.Env) (*member, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the member's context %q: %w", name, err)
 	}
-	loaded, err := dial(env, config)
+	loaded, err := connect(env, config)
 	if err != nil {
 		return nil, fmt.Errorf("the member's context %q: %w", name, err)
 	}
-	loaded.cluster, loaded.user = file.Clusters[chosen.Cluster], cmp.Or(file.AuthInfos[chosen.AuthInfo], &clientcmdapi.AuthInfo{})
+	loaded.cluster = file.Clusters[chosen.Cluster]
+	loaded.user = cmp.Or(file.AuthInfos[chosen.AuthInfo], &clientcmdapi.AuthInfo{})
 	return loaded, nil
 }
 
-func noSuchContext(name string, known []string) error {
+func errNoSuchContext(name string, known []string) error {
 	choice := cli.Line(strings.Join(known, ", "))
 	switch {
 	case len(known) == 0:
@@ -96,34 +100,39 @@ func noSuchContext(name string, known []string) error {
 	return fmt.Errorf("the member's kubeconfig has no context %q: give --member-context, one of %s", name, choice)
 }
 
-func dial(env *cli.Env, config *rest.Config) (*member, error) {
+func connect(env *cli.Env, config *rest.Config) (*memberClient, error) {
 	client, err := cli.MemberClient(env.Tune(config))
 	if err != nil {
 		return nil, err
 	}
-	m := &member{cluster: &clientcmdapi.Cluster{Server: config.Host}}
-	if m.kube, err = kubernetes.NewForConfigAndClient(config, client); err == nil {
-		m.metadata, err = metadata.NewForConfigAndClient(config, client)
+	m := &memberClient{cluster: &clientcmdapi.Cluster{Server: config.Host}}
+	m.kube, err = kubernetes.NewForConfigAndClient(config, client)
+	if err != nil {
+		return nil, err
 	}
+	m.objects, err = objectset.New(config, client, objectset.Owner{FieldManager: cli.FieldManager, Owns: sameOwner})
 	return m, err
 }
 
-func (m *member) identify(ctx context.Context) (err error) {
+// identify reads the member's cluster ID into m.id.
+func (m *memberClient) identify(ctx context.Context) (err error) {
 	m.id, err = cli.ClusterID(ctx, m.kube)
 	switch {
 	case err == nil:
 		return nil
-	case untrusted(err):
-		return fmt.Errorf("the certificate of the member %s is not trusted; check the kubeconfig's certificate authority: %w", m.cluster.Server, err)
+	case isUntrusted(err):
+		return fmt.Errorf("the certificate of the member %s is not trusted; check the kubeconfig's certificate authority: %w",
+			m.cluster.Server, err)
 	case apierrors.IsUnauthorized(err):
 		return fmt.Errorf("the member %s refuses the credential: %w", m.cluster.Server, err)
 	case apierrors.IsForbidden(err):
-		return fmt.Errorf("the credential may not read kube-system, whose UID identifies the member %s: %w", m.cluster.Server, err)
+		return fmt.Errorf("the credential may not read kube-system, whose UID identifies the member %s: %w",
+			m.cluster.Server, err)
 	}
 	return fmt.Errorf("the member %s can't be reached: %w", m.cluster.Server, err)
 }
 
-func untrusted(err error) bool {
-	_, is := errors.AsType[*tls.CertificateVerificationError](err)
-	return is
+func isUntrusted(err error) bool {
+	_, ok := errors.AsType[*tls.CertificateVerificationError](err)
+	return ok
 }

@@ -27,21 +27,21 @@ users:
   user: {tokenFile: token}
 `
 
-// saved returns a kubeconfig's path, beside the token that it names.
-func saved(t *testing.T, content string) string {
+// writeKubeconfig writes a kubeconfig and the token file that it refers to, and returns the kubeconfig's path.
+func writeKubeconfig(t *testing.T, content string) string {
 	dir := t.TempDir()
 	wantError(t, os.WriteFile(filepath.Join(dir, "token"), []byte("secret\r\n"), 0o600), "")
 	wantError(t, os.WriteFile(filepath.Join(dir, "config"), []byte(content), 0o600), "")
 	return filepath.Join(dir, "config")
 }
 
-func TestAKubeconfigIsCarriedOverAsPeopleSaveIt(t *testing.T) {
+func TestKubeconfigEncodings(t *testing.T) {
 	windows := strings.ReplaceAll(kubeconfig, "\n", "\r\n")
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
 	wantError(t, err, "")
 	for name, content := range map[string]string{"plain": kubeconfig, "BOM and CRLF": "\ufeff" + windows, "UTF-16": wide} {
 		t.Run(name, func(t *testing.T) {
-			m, err := memberFlags{kubeconfig: saved(t, content)}.load(&cli.Env{})
+			m, err := memberFlags{kubeconfig: writeKubeconfig(t, content)}.load(&cli.Env{})
 			wantError(t, err, "")
 			data, err := flatten("eu-1", m.cluster, m.user)
 			wantError(t, err, "")
@@ -57,12 +57,12 @@ func TestAKubeconfigIsCarriedOverAsPeopleSaveIt(t *testing.T) {
 	}
 }
 
-func TestAContextThatLeadsNowhere(t *testing.T) {
+func TestUnusableContext(t *testing.T) {
 	for want, flags := range map[string]memberFlags{
-		`no context "us": give --member-context, one of broken, eu`: {saved(t, kubeconfig), "us"},
-		`no cluster "gone"`:  {saved(t, kubeconfig), "broken"},
-		"no current context": {saved(t, strings.Replace(kubeconfig, "current-context: eu", "", 1)), ""},
-		"no contexts":        {saved(t, ""), "eu"},
+		`no context "us": give --member-context, one of broken, eu`: {writeKubeconfig(t, kubeconfig), "us"},
+		`no cluster "gone"`:  {writeKubeconfig(t, kubeconfig), "broken"},
+		"no current context": {writeKubeconfig(t, strings.Replace(kubeconfig, "current-context: eu", "", 1)), ""},
+		"no contexts":        {writeKubeconfig(t, ""), "eu"},
 	} {
 		_, err := flags.load(&cli.Env{})
 		wantError(t, err, want)

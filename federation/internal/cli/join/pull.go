@@ -1,193 +1,220 @@
 package join
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/join/hostfile"
+	"github.com/atoll-federation/atoll/federation/internal/config"
+	"github.com/atoll-federation/atoll/federation/internal/objectset"
 )
 
-// pulling is one run of join --mode pull.
-type pulling struct {
-	*joining
-	agent agent
-	kept  kept
-	route *clientcmdapi.Cluster
-	// setup stays empty with --write-host-kubeconfig.
-	setup setup
-}
+// joinPull makes a cluster a Pull member: it creates the Cluster, obtains a token for the agent's ServiceAccount on the
+// host, and then installs the agent, prints its manifests, or saves its kubeconfig.
+func joinPull(ctx context.Context, env *cli.Env, o joinOptions, flags pullFlags) error {
+	out := console{Env: env, format: o.format}
+	a := agent{o.name}
 
-func (p *pulling) run(ctx context.Context) error {
-	p.agent = agent{p.name}
-	if err := p.read(ctx, !p.printRBAC); err != nil {
+	c, err := readClusters(ctx, env, o, !o.printRBAC)
+	if err != nil {
 		return err
 	}
-	if p.printRBAC {
-		rules, err := p.rules(ctx)
+	if o.printRBAC {
+		rules, err := requiredRules(ctx, env, c.controller.Config, c.host, c.member)
 		if err != nil {
 			return err
 		}
-		return p.print(append([]object{p.agent.namespace()}, p.agent.access(rules)...))
+		rbac, _ := a.objects(rules)
+		return out.printObjects(append([]objectset.Object{a.namespace()}, rbac...)...)
 	}
-	cluster, err := p.prepare(ctx)
+	plan, err := planPull(ctx, env, c, o, flags)
 	if err != nil {
 		return err
 	}
 
-	if err := p.storeCluster(ctx, cluster); err != nil {
+	cluster, err := storeCluster(ctx, out, c.host, c.registered.cluster, plan.cluster, plan.changes)
+	if err != nil {
 		return err
 	}
-	kubeconfig, err := p.credential(ctx)
-	if err == nil {
-		err = p.handOver(ctx, kubeconfig)
+	kubeconfig, err := agentKubeconfig(ctx, out, c, cluster, plan, o.timeout)
+	if err != nil {
+		return errUnfinished(err, env, o)
+	}
+	switch {
+	case flags.file != "":
+		err = saveKubeconfig(out, plan.owner, flags.file, o.name, kubeconfig)
+	case o.format.IsSet():
+		err = printAgent(out, plan.agent, kubeconfig, c.member != nil)
+	default:
+		err = installAgent(ctx, out, c.member, plan.agent, kubeconfig)
+		if err == nil && !o.wait {
+			out.step("%s has joined, and becomes Ready when its agent connects: see kubectl get members", o.name)
+		}
 	}
 	if err != nil {
-		return errors.Join(err, fmt.Errorf("%s is registered on the host: join again to finish, or undo it with %s", p.name, p.unjoinCommand()))
+		return errUnfinished(err, env, o)
 	}
-	if cluster.Spec.ClusterID == "" {
+
+	if plan.cluster.Spec.ClusterID == "" {
 		advice := "To pin it, join again with --cluster-id"
-		if !p.records.madeCluster() {
-			advice = "spec.clusterID pins it"
+		if cluster.Annotations[keyJoinedTo] == "" {
+			advice = "To pin it, set spec.clusterID"
 		}
-		p.env.Note("%s is not pinned, so any cluster with this credential can be it. %s.", p.name, advice)
+		env.Note("%s is not pinned, so any cluster with this credential can act as it. %s.", o.name, advice)
 	}
-	if !p.wait {
+	if !o.wait {
 		return nil
 	}
-	return p.awaitReady(ctx)
+	return awaitReady(ctx, out, c.host, o.name, o.timeout)
 }
 
-func (p *pulling) unjoinCommand() string {
-	command := p.env.Program + " unjoin " + p.name
-	if p.given() {
-		command = fmt.Sprintf("%s %s", command, p.memberFlags)
+// errUnfinished adds the next steps to an error that occurred after the Cluster was stored.
+func errUnfinished(cause error, env *cli.Env, o joinOptions) error {
+	undo := env.Program + " unjoin " + o.name
+	if o.member.given() {
+		undo += " " + o.member.String()
 	}
-	return command
+	advice := fmt.Errorf("%s is registered on the host: join again to finish, or undo it with %s", o.name, undo)
+	return errors.Join(cause, advice)
 }
 
-func (p *pulling) fileOwner() hostfile.Owner {
-	return hostfile.Owner{Agent: p.agent.name(), HostID: p.account.hostID}
+// pullPlan is what a Pull join is going to write.
+type pullPlan struct {
+	// cluster is the desired Cluster, and changes are the fields of it that this run sets.
+	cluster *v1alpha1.Cluster
+	changes clusterChanges
+	// owner and route are the names and the cluster entry of the agent's kubeconfig.
+	owner hostfile.Owner
+	route *clientcmdapi.Cluster
+	// hasOwnEndpoint is set if the agent uses --host-endpoint instead of the user's address for the host.
+	hasOwnEndpoint bool
+	// agent is zero with --write-host-kubeconfig.
+	agent agentPlan
 }
 
-// prepare refuses what must be refused before the first write, and returns the Cluster as it is to be.
-func (p *pulling) prepare(ctx context.Context) (cluster *v1alpha1.Cluster, err error) {
-	if err := p.identify(); err != nil {
+// planPull makes every check that must come before the first write.
+func planPull(ctx context.Context, env *cli.Env, c *clusters, o joinOptions, flags pullFlags) (*pullPlan, error) {
+	clusterID, err := pullClusterID(c, o.member, flags.clusterID, env.Program)
+	if err != nil {
 		return nil, err
 	}
-	if p.kept, err = p.pull.over(p.records.cluster); err != nil {
+	saved, err := flags.mergeSaved(c.registered.cluster)
+	if err != nil {
 		return nil, err
 	}
-	if p.pull.file != "" {
-		if err := p.fileOwner().Check(p.pull.file); err != nil {
+	plan := &pullPlan{
+		owner:          hostfile.Owner{Agent: config.AgentName(o.name), HostID: c.registered.account().hostID},
+		hasOwnEndpoint: saved.Endpoint != "",
+	}
+	if flags.file != "" {
+		if err := plan.owner.Check(flags.file); err != nil {
 			return nil, fmt.Errorf("--%s: %w", flagFile, err)
 		}
 	}
-	if p.route, err = p.findRoute(ctx); err != nil {
+	plan.route, err = findRoute(ctx, env, c.host.Config, flags, saved)
+	if err != nil {
 		return nil, err
 	}
-	if err := p.awaitController(ctx); err != nil {
+	controller, err := awaitController(ctx, env, c, o.timeout)
+	if err != nil {
 		return nil, err
 	}
-	if p.pull.file == "" {
-		if p.setup, err = p.planSetup(ctx); err != nil {
+	if flags.file == "" {
+		plan.agent, err = planAgent(ctx, env, c, controller.Config, flags, saved, !o.format.IsSet())
+		if err != nil {
 			return nil, err
 		}
+		if c.member != nil {
+			saved = saved.withPositions(plan.agent.slot.position, plan.agent.positions)
+		}
 	}
-	return p.cluster()
+
+	base := c.registered.cluster
+	plan.changes = clusterChanges{labels: o.labels, leaseDuration: flags.leaseDuration}
+	if base != nil && !c.registered.ownsCluster() {
+		// A Cluster that someone else created still gets an agent, because only join creates the token.
+		plan.changes.clusterID = flags.clusterID
+		if err := checkUnownedCluster(env, base, plan.changes, saved); err != nil {
+			return nil, err
+		}
+	} else {
+		plan.changes.clusterID = clusterID
+		plan.changes.savedFlags = new(saved.String())
+	}
+	if base == nil {
+		base = newCluster(c.registered)
+		base.Spec.Mode = v1alpha1.ClusterModePull
+	}
+	plan.cluster = plan.changes.appliedTo(base)
+	return plan, nil
 }
 
-func (p *pulling) identify() error {
-	if given := p.pull.clusterID; given != "" && p.member != nil && given != p.id {
-		return fmt.Errorf("--cluster-id is %s, but %s leads to the cluster %s: correct one of them", given, p.memberFlags, p.id)
+// pullClusterID returns the member's ID, from the member itself or else from --cluster-id. It is empty if neither is
+// available. It fails if the member can't be registered under the name.
+func pullClusterID(c *clusters, flags memberFlags, given, program string) (string, error) {
+	id := given
+	if c.member != nil {
+		id = c.member.id
 	}
-	if live := p.records.cluster; live != nil && live.DeletionTimestamp != nil {
-		return p.records.errGoing()
+	if given != "" && given != id {
+		return "", fmt.Errorf("--cluster-id is %s, but %s leads to the cluster %s: correct one of them", given, flags, id)
 	}
-	if p.id = cmp.Or(p.id, p.pull.clusterID); p.id == "" {
-		return nil
+	if live := c.registered.cluster; live != nil && live.DeletionTimestamp != nil {
+		return "", c.registered.errTerminating()
 	}
-	return p.records.checkIdentity(p.id, p.env.Program)
+	if id == "" {
+		return "", nil
+	}
+	return id, c.registered.checkIdentity(id, program)
 }
 
-// awaitController waits for the one that makes a new member's account, and tells the federation's name.
-func (p *pulling) awaitController(ctx context.Context) error {
-	return p.env.Await(ctx, "a controller-manager, which makes a Pull member's account", p.timeout, func() error {
-		if p.controller.Published && (p.records.cluster != nil || !p.controller.Absent()) {
+// awaitController waits until a controller-manager has published its settings, which include the federation's name. For a
+// new member it must also be running, because it creates the agent's ServiceAccount.
+func awaitController(ctx context.Context, env *cli.Env, c *clusters, timeout time.Duration) (cli.Controller, error) {
+	controller := c.controller
+	what := "a controller-manager, which creates a Pull member's ServiceAccount"
+	err := env.Await(ctx, what, timeout, func() (err error) {
+		if controller.Published && (c.registered.cluster != nil || !controller.Absent()) {
 			return nil
 		}
-		var err error
-		if p.controller, err = p.host.Controller(ctx); err != nil {
+		controller, err = c.host.Controller(ctx)
+		if err != nil {
 			return cli.Hopeless(err)
 		}
-		if !p.controller.Published || p.controller.Absent() {
-			return p.noLeader(p.controller)
+		if !controller.Published || controller.Absent() {
+			return errNoLeader(controller)
 		}
 		return nil
 	})
+	return controller, err
 }
 
-// cluster has what the live Cluster has, unless the flags say otherwise. One that was written by hand gets
-// its agent too, since only join makes a token, but it is never changed.
-func (p *pulling) cluster() (*v1alpha1.Cluster, error) {
-	live := p.records.cluster
-	want := &v1alpha1.Cluster{
-		ObjectMeta: metav1.ObjectMeta{Name: p.name, Annotations: map[string]string{markJoinedTo: p.account.hostID}},
-		Spec:       v1alpha1.ClusterSpec{Mode: v1alpha1.ClusterModePull},
+// checkUnownedCluster fails if the flags would change a Cluster that join didn't create.
+func checkUnownedCluster(env *cli.Env, live *v1alpha1.Cluster, changes clusterChanges, saved savedFlags) error {
+	if changes.modifies(live) {
+		return fmt.Errorf("the host has a Cluster %s that join didn't make, and so doesn't change: set its labels, "+
+			"clusterID and leaseDurationSeconds there, and leave out --label, --cluster-id and --lease-duration", live.Name)
 	}
-	if live != nil {
-		want = live.DeepCopy()
-	}
-	want.Labels = labels.Merge(want.Labels, p.labels)
-	if p.pull.leaseDuration != 0 {
-		want.Spec.LeaseDurationSeconds = new(int32(p.pull.leaseDuration / time.Second))
-	}
-	if live == nil || p.records.madeCluster() {
-		want.Spec.ClusterID = cmp.Or(p.id, want.Spec.ClusterID)
-		if want.Annotations[annotationKept] = p.kept.String(); p.kept.String() == "" {
-			delete(want.Annotations, annotationKept)
-		}
-		return want, nil
-	}
-	if want.Spec.ClusterID = cmp.Or(p.pull.clusterID, want.Spec.ClusterID); differs(live, want) {
-		return nil, fmt.Errorf("the host has a Cluster %s that join didn't make, and so doesn't change: set its labels, clusterID and leaseDurationSeconds there, and leave out --label, --cluster-id and --lease-duration", p.name)
-	}
-	if p.kept.String() != live.Annotations[annotationKept] {
-		p.env.Note("join didn't make the Cluster %s, so it keeps no flags there: give them again in a repeat.", p.name)
-	}
-	return want, nil
-}
-
-func (p *pulling) handOver(ctx context.Context, kubeconfig []byte) error {
-	switch {
-	case p.format.IsSet():
-		return p.printSetup(kubeconfig)
-	case p.pull.file == "":
-		return p.install(ctx, kubeconfig)
-	}
-	change, err := p.fileOwner().Save(p.pull.file, kubeconfig)
-	if err != nil {
-		return fmt.Errorf("saving the credential: %w", err)
-	}
-	p.say("file: %s %s", p.pull.file, change)
-	if change == cli.Created {
-		p.say("Run the agent with: member-agent --cluster-name %s --host-kubeconfig %s --kubeconfig MEMBER", p.name, p.pull.file)
+	if saved.String() != live.Annotations[annotationSavedFlags] {
+		env.Note("join didn't make the Cluster %s, so it saves no flags there: give them again in a repeat.", live.Name)
 	}
 	return nil
 }
 
-func (p *pulling) print(objects []object) error {
-	items := make([]any, len(objects))
-	for i, o := range objects {
-		items[i] = o
+func saveKubeconfig(out console, owner hostfile.Owner, path, member string, kubeconfig []byte) error {
+	change, err := owner.Save(path, kubeconfig)
+	if err != nil {
+		return fmt.Errorf("saving the credential: %w", err)
 	}
-	return p.format.PrintObjects(p.env.Out, items...)
+	out.step("file: %s %s", path, change)
+	if change == cli.Created {
+		out.step("Run the agent with: member-agent --cluster-name %s --host-kubeconfig %s --kubeconfig MEMBER", member, path)
+	}
+	return nil
 }

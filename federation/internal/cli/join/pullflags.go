@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
@@ -30,43 +29,32 @@ const (
 	flagClusterID  = "cluster-id"
 	flagFile       = "write-host-kubeconfig"
 
-	// maxLeaseDuration is the CRD's.
+	// maxLeaseDuration is the limit in the CRD.
 	maxLeaseDuration = 24 * time.Hour
 )
 
 var (
 	pushOnly = []string{"member-endpoint", "use-existing-credentials"}
-	pullOnly = []string{flagImage, flagEndpoint, flagAuthority, flagServerName, flagProxyURL, flagPosition, flagCount, flagLease, flagClusterID, flagFile}
+	pullOnly = []string{
+		flagImage, flagEndpoint, flagAuthority, flagServerName, flagProxyURL,
+		flagPosition, flagCount, flagLease, flagClusterID, flagFile,
+	}
 
 	uidPattern = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 )
 
-// mode is the value of --mode. The zero mode is Push.
-type mode string
-
-func (m mode) isPull() bool { return m == "pull" }
-
-// Set implements pflag.Value.
-func (m *mode) Set(value string) error {
-	if value = strings.ToLower(value); value != "push" && value != "pull" {
-		return errors.New("give push or pull")
-	}
-	*m = mode(value)
-	return nil
-}
-
-func (m mode) String() string { return string(m) }
-
-// Type implements pflag.Value.
-func (mode) Type() string { return "push|pull" }
-
-// pullFlags are those that only a Pull member takes.
+// pullFlags apply only to a Pull member.
 type pullFlags struct {
-	image, endpoint, authorityFile, serverName string
-	proxyURL                                   string
-	position, count                            int
-	leaseDuration                              time.Duration
-	clusterID, file                            string
+	image         string
+	endpoint      string
+	authorityFile string
+	serverName    string
+	proxyURL      string
+	position      int
+	count         int
+	leaseDuration time.Duration
+	clusterID     string
+	file          string
 	// changed reports whether a flag was given.
 	changed func(flag string) bool
 }
@@ -74,16 +62,30 @@ type pullFlags struct {
 func (p *pullFlags) add(cmd *cobra.Command) {
 	f := cmd.Flags()
 	p.changed = f.Changed
-	f.StringVar(&p.image, flagImage, "", "Pull: the agent's image. Unset: that of the controller-manager's Deployment, though a standby leaves the installed one.")
-	f.StringVar(&p.endpoint, flagEndpoint, "", "Pull: the host's https address as the member sees it, if that is not the kubeconfig's.")
-	f.StringVar(&p.authorityFile, flagAuthority, "", "Pull: a PEM file with the certificate authority of that address. Unset: the kubeconfig's.")
-	f.StringVar(&p.serverName, flagServerName, "", "Pull: the name that the agent expects in the host's certificate. Unset: that of --host-endpoint if the certificate has it, else the one that you use.")
-	f.StringVar(&p.proxyURL, flagProxyURL, "", "Pull: the http, https or socks5 proxy through which the agent reaches the host. Unset: none.")
-	f.IntVar(&p.position, flagPosition, 0, fmt.Sprintf("Pull: this host's place in the agent's order of preference, from 1 to %d. Unset: after the member's other hosts, or 1 without --member-context.", maxHosts))
-	f.IntVar(&p.count, flagCount, 0, "Pull, with -o and no --member-context: how many hosts the agent has. Unset: this host is the last.")
-	f.DurationVar(&p.leaseDuration, flagLease, 0, "Pull: the time between the agent's heartbeats, in whole seconds. Unset: 10s.")
-	f.StringVar(&p.clusterID, flagClusterID, "", "Pull: the UID of the member's kube-system namespace, to pin the Cluster without --member-context.")
-	f.StringVar(&p.file, flagFile, "", "Pull: install nothing, and save the agent's credential in this file, with mode 0600. It replaces only what join wrote for this member and host.")
+	f.StringVar(&p.image, flagImage, "",
+		"Pull: the agent's image. Unset: that of the controller-manager's Deployment, but a standby host keeps the "+
+			"installed one.")
+	f.StringVar(&p.endpoint, flagEndpoint, "",
+		"Pull: the host's https address as the member sees it, if that is not the kubeconfig's.")
+	f.StringVar(&p.authorityFile, flagAuthority, "",
+		"Pull: a PEM file with the certificate authority of that address. Unset: the kubeconfig's.")
+	f.StringVar(&p.serverName, flagServerName, "",
+		"Pull: the name that the agent expects in the host's certificate. Unset: that of --host-endpoint if the "+
+			"certificate has it, else the one that you use.")
+	f.StringVar(&p.proxyURL, flagProxyURL, "",
+		"Pull: the http, https or socks5 proxy through which the agent reaches the host. Unset: none.")
+	f.IntVar(&p.position, flagPosition, 0, fmt.Sprintf(
+		"Pull: this host's place in the agent's order of preference, from 1 to %d. Unset: after the member's other "+
+			"hosts, or 1 without --member-context.", maxHosts))
+	f.IntVar(&p.count, flagCount, 0,
+		"Pull, with -o and no --member-context: how many hosts the agent has. Unset: this host is the last.")
+	f.DurationVar(&p.leaseDuration, flagLease, 0,
+		"Pull: the time between the agent's heartbeats, in whole seconds. Unset: 10s.")
+	f.StringVar(&p.clusterID, flagClusterID, "",
+		"Pull: the UID of the member's kube-system namespace, to pin the Cluster without --member-context.")
+	f.StringVar(&p.file, flagFile, "",
+		"Pull: install nothing, and save the agent's credential in this file, with mode 0600. It replaces only what "+
+			"join wrote for this member and host.")
 	for _, flag := range pullOnly {
 		if flag != flagFile && flag != flagAuthority {
 			cli.Complete(cmd, flag, cobra.NoFileCompletions)
@@ -91,63 +93,56 @@ func (p *pullFlags) add(cmd *cobra.Command) {
 	}
 }
 
-// checkFlagsOfMode refuses a flag that would do nothing.
-func (o *joinOptions) checkFlagsOfMode(f *pflag.FlagSet) error {
-	for _, rule := range []struct {
-		applies bool
-		flags   []string
-		reason  string
-	}{
-		{!o.mode.isPull(), pullOnly, "is for a Pull member: give --mode pull"},
-		{o.mode.isPull(), pushOnly, "is for a Push member: the host never dials a Pull member, and holds no credential for it"},
-		{f.Changed(flagFile), []string{"output", "print-rbac"}, "can't go with --" + flagFile + ": run join once for each"},
-		{f.Changed(flagFile), []string{flagImage, flagPosition, flagCount}, "is for an agent that join installs or prints, and --" + flagFile + " does neither"},
-		{o.given(), []string{flagCount}, "is for a member that can't be reached: this one tells its hosts"},
-	} {
-		for _, flag := range rule.flags {
-			if rule.applies && f.Changed(flag) {
-				return fmt.Errorf("--%s %s", flag, rule.reason)
-			}
-		}
+// checkDestination checks that the flags say where the agent's credential goes.
+func (p pullFlags) checkDestination(o joinOptions) error {
+	switch {
+	case p.changed(flagFile) && (p.file == "" || p.file == "-"):
+		return errors.New("--" + flagFile + " takes the name of a file")
+	case !o.member.given() && !o.format.IsSet() && p.file == "":
+		return errors.New("say how the agent gets its credential: --member-context installs it, " +
+			"-o yaml prints its manifests, and --" + flagFile + " saves a file")
+	case o.wait && o.format.IsSet():
+		return errors.New("--wait can't be combined with -o or --print-rbac: " +
+			"no agent starts until the output has been applied")
 	}
 	return nil
 }
 
-func (o *joinOptions) checkPull() error {
-	switch p := o.pull; {
-	case p.changed(flagFile) && (p.file == "" || p.file == "-"):
-		return errors.New("--" + flagFile + " takes the name of a file")
-	case !o.given() && !o.format.IsSet() && p.file == "":
-		return errors.New("say how the agent gets its credential: --member-context installs it, -o yaml prints its manifests, and --" + flagFile + " saves a file")
-	case o.wait && o.format.IsSet():
-		return errors.New("--wait can't go with -o or --print-rbac: no agent starts until the output has been applied")
-	}
-	return o.pull.check()
-}
-
-func (p pullFlags) check() error {
+func (p pullFlags) checkValues() error {
 	switch {
 	case p.endpoint != "" && !isEndpoint(p.endpoint):
 		return errors.New("--host-endpoint must look like https://host[:port][/prefix], with no user, query or fragment")
-	case p.serverName != "" && net.ParseIP(p.serverName) == nil && len(validation.IsDNS1123Subdomain(strings.ToLower(p.serverName))) > 0:
-		return fmt.Errorf("--host-tls-server-name=%q must be a DNS name or an IP address, with no scheme or port", p.serverName)
+	case p.serverName != "" && !isServerName(p.serverName):
+		return fmt.Errorf("--host-tls-server-name=%q must be a DNS name or an IP address, with no scheme or port",
+			p.serverName)
 	case p.proxyURL != "" && !credentials.IsProxyURL(p.proxyURL):
 		return errors.New("--host-proxy-url must be an http, https or socks5 URL")
 	case strings.Contains(p.proxyURL, "@"):
-		return errors.New("--host-proxy-url can't have a user or password, because it is stored in the Cluster: set HTTPS_PROXY for the agent instead")
+		return errors.New("--host-proxy-url can't have a user or password, because it is stored in the Cluster: " +
+			"set HTTPS_PROXY for the agent instead")
 	case p.changed(flagPosition) && (p.position < 1 || p.position > maxHosts):
 		return fmt.Errorf("--host-position must be from 1 to %d", maxHosts)
 	case p.changed(flagCount) && (p.count < max(p.position, 1) || p.count > maxHosts):
 		return fmt.Errorf("--host-count must be from this host's position to %d", maxHosts)
-	case p.changed(flagLease) && (p.leaseDuration < time.Second || p.leaseDuration > maxLeaseDuration || p.leaseDuration%time.Second != 0):
+	case p.changed(flagLease) && !isLeaseDuration(p.leaseDuration):
 		return errors.New("--lease-duration must be whole seconds, from 1s to 24h")
 	case p.changed(flagClusterID) && !uidPattern.MatchString(p.clusterID):
-		return fmt.Errorf("--cluster-id=%q is no UID: give what this prints in the member: kubectl get namespace kube-system -o jsonpath='{.metadata.uid}'", p.clusterID)
+		return fmt.Errorf("--cluster-id=%q is not a UID: give what this prints in the member: "+
+			"kubectl get namespace kube-system -o jsonpath='{.metadata.uid}'", p.clusterID)
 	}
 	return cli.CheckImage(p.image)
 }
 
-// isEndpoint is stricter than the CRD, since only the agent's log would tell of a mistake.
+func isServerName(name string) bool {
+	return net.ParseIP(name) != nil || len(validation.IsDNS1123Subdomain(strings.ToLower(name))) == 0
+}
+
+func isLeaseDuration(d time.Duration) bool {
+	return d >= time.Second && d <= maxLeaseDuration && d%time.Second == 0
+}
+
+// isEndpoint validates the host's address. It is stricter than the CRD's rule for a member's, because a mistake would
+// show only in the agent's log.
 func isEndpoint(endpoint string) bool {
 	parsed, err := url.Parse(endpoint)
 	if err != nil || !endpointPattern.MatchString(endpoint) || parsed.Hostname() == "" {

@@ -10,48 +10,41 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/objectset"
 )
 
-// unjoining is one run of unjoin.
-type unjoining struct {
-	memberFlags
-	timeout        time.Duration
+// unjoinOptions are the argument and the flags of unjoin.
+type unjoinOptions struct {
+	name           string
+	member         memberFlags
+	memberTimeout  time.Duration
 	ignoreNotFound bool
 	format         cli.Format
-
-	env  *cli.Env
-	host *cli.Host
-	records
-	// member is nil without memberFlags. silence is why it has not said who it is.
-	member  *member
-	silence error
-	// metAgent says that the member had an agent's objects for this host.
-	metAgent bool
-	outcome  outcome
 }
 
-// UnjoinCommand returns unjoin.
+// UnjoinCommand returns the unjoin command.
 func UnjoinCommand(env *cli.Env) *cobra.Command {
-	u := unjoining{env: env}
+	var o unjoinOptions
 	cmd := &cobra.Command{
 		Use:   "unjoin NAME",
 		Short: "Take a member out of the federation",
-		Long: `Take a member out of the federation. All that Atoll delivered there stays as it is.
+		Long: `Take a member out of the federation. Everything that Atoll delivered there stays as it is.
 
-unjoin deletes the Cluster, then the Secret and the member's account if join made them and no other Cluster
-uses them. The account removes itself with the stored credential, unless you give --member-context.
+unjoin deletes the Cluster, then the Secret and the member's ServiceAccount if join created them and no other
+Cluster uses them. The ServiceAccount removes itself with the stored credential, unless you give
+--member-context.
 
-A member that doesn't answer is unjoined all the same, and keeps the account. To remove that later, repeat
+A member that doesn't respond is still unjoined, and keeps the ServiceAccount. To remove that later, repeat
 the command with --member-context, which works even after Atoll has been uninstalled.
 
-Of a Pull member, unjoin deletes the Cluster, and the controller-manager then removes the agent's account
-on the host. The agent stays in the member unless you give --member-context, now or later: that takes this
-host off its list, and with the last host removes the agent, but not its namespace.
+For a Pull member, unjoin deletes the Cluster, and the controller-manager then removes the agent's
+ServiceAccount on the host. The agent stays in the member unless you give --member-context, now or later.
+That removes this host from the agent's list. With the last host it removes the agent, but not its namespace.
 
 It fails if it finds nothing to remove, as with a misspelt name, unless you give --ignore-not-found.`,
 		Example: `  atollctl unjoin eu-1
 
-  # Remove the account of a member that was down, or a Pull member's agent
+  # Remove the ServiceAccount of a member that was down, or a Pull member's agent
   atollctl unjoin eu-1 --member-context eu-1
 
   # In a script that may run twice, and must know what is left
@@ -64,126 +57,159 @@ It fails if it finds nothing to remove, as with a misspelt name, unless you give
 			return env.CompleteNames(cli.Clusters)(cmd, args, typed)
 		},
 		PreRunE: func(*cobra.Command, []string) error {
-			if u.timeout <= 0 {
+			if o.memberTimeout <= 0 {
 				return errors.New("--member-timeout must be more than 0")
 			}
 			return nil
 		},
-		RunE: cli.Run(func(ctx context.Context, args []string) error { return u.run(ctx, args[0]) }),
+		RunE: cli.Run(func(ctx context.Context, args []string) error {
+			o.name = args[0]
+			return unjoin(ctx, env, o)
+		}),
 	}
-	u.add(cmd, env)
-	cmd.Flags().DurationVar(&u.timeout, "member-timeout", 5*time.Second, "How long the member has for its first answer.")
-	cmd.Flags().BoolVar(&u.ignoreNotFound, "ignore-not-found", false, "Succeed even if there is nothing to remove.")
-	u.format.AddFlagWithUsage(cmd, "Print what was removed and what was left as json or yaml.")
+	o.member.add(cmd, env)
+	f := cmd.Flags()
+	f.DurationVar(&o.memberTimeout, "member-timeout", 5*time.Second, "How long to wait for the member's first response.")
+	f.BoolVar(&o.ignoreNotFound, "ignore-not-found", false, "Succeed even if there is nothing to remove.")
+	o.format.AddFlagWithUsage(cmd, "Print what was removed and what was left as json or yaml.")
 	cli.Complete(cmd, "member-timeout", cobra.NoFileCompletions)
 	return cmd
 }
 
-func (u *unjoining) run(ctx context.Context, name string) error {
-	if err := u.prepare(ctx, name); err != nil {
-		return err
-	}
-	u.outcome = outcome{Member: name, Removed: []entry{}, Left: []entry{}}
-	err := u.remove(ctx)
-	if err == nil && len(u.outcome.Removed) == 0 && !u.ignoreNotFound {
-		err = fmt.Errorf("nothing of %s was found to remove: check the name and the contexts, or give --ignore-not-found if this is a repeat", name)
-	}
-	if !u.format.IsSet() {
-		return err
-	}
-	if err != nil {
-		u.outcome.Error = err.Error()
-	}
-	return cmp.Or(err, u.format.Print(u.env.Out, u.outcome))
-}
-
-func (u *unjoining) remove(ctx context.Context) error {
-	if err := u.deregister(ctx); err != nil {
-		return err
-	}
-	if u.cluster == nil || u.isPull() {
-		if err := u.dismissAgent(ctx); err != nil {
-			return err
-		}
-	}
-	// A Pull member has no account, unless an unjoin before it was broken off.
-	if !u.isPull() || u.madeSecret() {
-		if err := u.dismissAccount(ctx); err != nil {
-			return err
-		}
-	}
-	if u.cluster != nil {
-		u.say("%s has left the federation. The namespaces that Atoll delivered there stay, with all that is in them.", u.name)
-	}
-	return nil
-}
-
-// dismissAccount fails only if removing the account is all that there was to do.
-func (u *unjoining) dismissAccount(ctx context.Context) error {
-	registered := u.cluster != nil || u.madeSecret()
-	switch err := u.removeAccount(ctx); {
-	case err != nil && (!registered || ctx.Err() != nil):
-		return err
-	case err != nil:
-		u.leave(u.accountEntry(), err.Error())
-		left := "The account %s stays in the member."
-		if !u.holdsToken() {
-			left = "If the member has the account %s, that stays."
-		}
-		u.env.Warn("%v\n"+left+" To remove it later: %s unjoin %s %s", err, u.account().name(), u.env.Program, u.name, u.memberFlags)
-	case !registered && !u.given():
-		u.say("To remove an account that an earlier unjoin left, give --member-context. So too for an agent.")
-	}
-	return nil
-}
-
-// prepare refuses a context that is not this member's, since the name may be the mistake.
-func (u *unjoining) prepare(ctx context.Context, name string) (err error) {
-	if u.given() {
-		if u.member, err = u.load(u.env); err == nil {
-			u.host, err = u.env.Connect()
-		}
-	} else {
-		u.host, err = u.env.Host(ctx)
-	}
+// unjoin removes a member's registration from the host, and then its agent or its account from the member.
+func unjoin(ctx context.Context, env *cli.Env, o unjoinOptions) error {
+	target, err := readUnjoinTarget(ctx, env, o)
 	if err != nil {
 		return err
 	}
-	if u.records, err = readRecords(ctx, u.env, u.host, name); err != nil || u.member == nil {
+	report := newUnjoinReport(env, o)
+	err = removeMember(ctx, report, target, o)
+	if err == nil && len(report.result.Removed) == 0 && !o.ignoreNotFound {
+		err = fmt.Errorf("nothing of %s was found to remove: check the name and the contexts, "+
+			"or give --ignore-not-found if this is a repeat", o.name)
+	}
+	if !o.format.IsSet() {
 		return err
 	}
-	if u.silence = u.greet(ctx, u.member); u.silence == nil && u.clusterID() != "" && u.member.id != u.clusterID() {
-		return fmt.Errorf("nothing was changed: %s is the cluster %s, but %s leads to %s; correct that, or leave it out if the member was rebuilt",
-			name, u.clusterID(), u.memberFlags, u.member.id)
+	if err != nil {
+		report.result.Error = err.Error()
 	}
-	return nil
+	return cmp.Or(err, o.format.Print(env.Out, report.result))
 }
 
-func (u *unjoining) greet(ctx context.Context, m *member) error {
-	ctx, cancel := context.WithTimeout(ctx, u.timeout)
+// unjoinTarget is the member to remove, as it was read before the first write.
+type unjoinTarget struct {
+	host       *cli.Host
+	registered registration
+	// member is nil without --member-context or --member-kubeconfig.
+	member *memberClient
+	// memberErr is why member could not be identified. No request is sent to it then.
+	memberErr error
+}
+
+// readUnjoinTarget reads the host and identifies the member. It refuses a context of another cluster than the registered
+// one, because the name may be the mistake.
+func readUnjoinTarget(ctx context.Context, env *cli.Env, o unjoinOptions) (unjoinTarget, error) {
+	// With a member's context, unjoin also works after Atoll has been uninstalled.
+	host, member, err := connectBoth(ctx, env, o.member, !o.member.given())
+	if err != nil {
+		return unjoinTarget{}, err
+	}
+	registered, err := readRegistration(ctx, env, host, o.name)
+	if err != nil {
+		return unjoinTarget{}, err
+	}
+	target := unjoinTarget{host: host, registered: registered, member: member}
+	if member == nil {
+		return target, nil
+	}
+	target.memberErr = identifyWithin(ctx, env, member, o.memberTimeout)
+	if id := registered.clusterID(); target.memberErr == nil && id != "" && id != member.id {
+		return unjoinTarget{}, fmt.Errorf("nothing was changed: %s is the cluster %s, but %s leads to %s; "+
+			"correct that, or leave it out if the member was rebuilt", o.name, id, o.member, member.id)
+	}
+	return target, nil
+}
+
+func identifyWithin(ctx context.Context, env *cli.Env, member *memberClient, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	defer u.env.Progress("Waiting for the member " + m.cluster.Server).Done()
-	return m.identify(ctx)
+	defer env.Progress("Waiting for the member " + member.cluster.Server).Done()
+	return member.identify(ctx)
 }
 
-// deregister deletes the Cluster first, so that the controller never meets a member without a credential.
-func (u *unjoining) deregister(ctx context.Context) error {
-	if u.cluster == nil {
-		u.say("host: there is no Cluster %s", u.name)
-	} else {
-		if err := u.deleted(entry{In: "host", Kind: "Cluster", Name: u.name}, u.host.Atoll.Clusters().Delete(ctx, u.name, cli.Exactly(u.cluster))); err != nil {
+// removeMember makes all of unjoin's writes. Without a Cluster the mode is unknown, so it looks for both an agent and an
+// account.
+func removeMember(ctx context.Context, report *unjoinReport, target unjoinTarget, o unjoinOptions) error {
+	registered := target.registered
+	if err := deregister(ctx, report, target.host, registered); err != nil {
+		return err
+	}
+	var foundAgent bool
+	if registered.cluster == nil || registered.isPull() {
+		var err error
+		foundAgent, err = unjoinAgent(ctx, report, target, o)
+		if err != nil {
 			return err
 		}
-		if used := cli.SecretOf(u.cluster, u.namespace); !u.isPull() && (used != u.secretName() || u.secret != nil && !u.madeSecret()) {
-			u.spare(secretEntry(used), "join didn't make it")
+	}
+	// A Pull member has an account only if it was a Push member before, and that unjoin was interrupted.
+	if !registered.isPull() || registered.ownsSecret() {
+		if err := unjoinAccount(ctx, report, target, o, foundAgent); err != nil {
+			return err
 		}
 	}
-	switch {
-	case !u.madeSecret():
-		return nil
-	case u.sharer() != "":
-		u.spare(secretEntry(u.secretName()), "the member "+u.sharer()+" uses it")
+	if registered.cluster != nil {
+		report.step("%s has left the federation. The namespaces that Atoll delivered there stay, with everything in them.",
+			o.name)
+	}
+	return nil
+}
+
+// deregister deletes the host's Cluster and Secret. The Cluster is first, so that the controller-manager never sees a
+// member without a credential.
+func deregister(ctx context.Context, report *unjoinReport, host *cli.Host, r registration) error {
+	if r.cluster == nil {
+		report.step("host: there is no Cluster %s", r.name)
+	} else {
+		err := host.Atoll.Clusters().Delete(ctx, r.name, cli.Exactly(r.cluster))
+		if err := report.deleted(entry{In: sideHost, Kind: "Cluster", Name: r.name}, err); err != nil {
+			return err
+		}
+		used := cli.SecretOf(r.cluster, r.namespace)
+		isForeign := used != r.secretName() || r.secret != nil && !r.ownsSecret()
+		if !r.isPull() && isForeign {
+			report.kept(hostSecretEntry(used), reasonNotOwned)
+		}
+	}
+	if !r.ownsSecret() {
 		return nil
 	}
-	return u.deleted(secretEntry(u.secretName()), u.host.Kube.CoreV1().Secrets(u.namespace).Delete(ctx, u.name, cli.Exactly(u.secret)))
+	if user := r.otherSecretUser(); user != "" {
+		report.kept(hostSecretEntry(r.secretName()), "the member "+user+" uses it")
+		return nil
+	}
+	err := host.Kube.CoreV1().Secrets(r.namespace).Delete(ctx, r.name, cli.Exactly(r.secret))
+	return report.deleted(hostSecretEntry(r.secretName()), err)
+}
+
+// deleteInMember deletes a live object in the member, and records the result.
+func deleteInMember(ctx context.Context, report *unjoinReport, member *memberClient, live *objectset.Metadata) error {
+	return report.deleted(memberEntry(live), member.objects.Delete(ctx, live))
+}
+
+// deleteOwned deletes the live objects that have an account's ownership labels, in order, and keeps the others.
+func deleteOwned(
+	ctx context.Context, report *unjoinReport, member *memberClient, owner account, objects ...*objectset.Metadata,
+) error {
+	for _, live := range objects {
+		if !owner.owns(live) {
+			report.kept(memberEntry(live), reasonNotOwned)
+			continue
+		}
+		if err := deleteInMember(ctx, report, member, live); err != nil {
+			return err
+		}
+	}
+	return nil
 }

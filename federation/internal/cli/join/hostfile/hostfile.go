@@ -1,6 +1,7 @@
-// Package hostfile makes and saves the kubeconfig by which an agent reaches one host.
+// Package hostfile builds and saves the kubeconfig through which an agent connects to one host.
 //
-// A saved file is whole at every moment, since a running agent reads it at every heartbeat.
+// A file is replaced atomically, because a running agent reads it at every heartbeat. It is readable only by its user.
+// A file that contains anything other than the kubeconfig for the same agent and host is never replaced.
 package hostfile
 
 import (
@@ -17,9 +18,9 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 )
 
-const private = 0o600
+const fileMode = 0o600
 
-// Owner says whose a kubeconfig is. Its entries are named after both fields.
+// Owner identifies the agent and the host that a kubeconfig is for. The kubeconfig's entries are named after both.
 type Owner struct {
 	Agent, HostID string
 }
@@ -28,7 +29,7 @@ func (o Owner) name() string {
 	return o.Agent + "@" + o.HostID
 }
 
-// Kubeconfig returns one of a single context. Equal arguments give equal bytes.
+// Kubeconfig returns a kubeconfig with a single context. Equal arguments give equal bytes.
 func (o Owner) Kubeconfig(server *clientcmdapi.Cluster, token string) ([]byte, error) {
 	return clientcmd.Write(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{o.name(): server},
@@ -38,26 +39,27 @@ func (o Owner) Kubeconfig(server *clientcmdapi.Cluster, token string) ([]byte, e
 	})
 }
 
-// owns is false for a kubeconfig into which the owner's was merged.
+// owns reports whether content is the owner's kubeconfig, with nothing else merged into it.
 func (o Owner) owns(content []byte) bool {
 	config, err := clientcmd.Load(content)
-	return err == nil && config.Contexts[o.name()] != nil && len(config.Contexts) == 1 && len(config.Clusters) == 1 && len(config.AuthInfos) == 1
+	return err == nil && config.Contexts[o.name()] != nil &&
+		len(config.Contexts) == 1 && len(config.Clusters) == 1 && len(config.AuthInfos) == 1
 }
 
-// Check fails if Save would, as far as can be told without changing the file.
+// Check fails if Save would, as far as that can be known without changing the file.
 func (o Owner) Check(path string) error {
 	file, err := o.inspect(path)
 	if err != nil {
 		return err
 	}
-	draft, err := file.draft()
+	temp, err := file.createTemp()
 	if err != nil {
 		return err
 	}
-	return errors.Join(draft.Close(), os.Remove(draft.Name()))
+	return errors.Join(temp.Close(), os.Remove(temp.Name()))
 }
 
-// Save replaces only a file that is empty or the owner's, and writes only a change.
+// Save writes content to a file that is missing, empty or the owner's. It writes nothing if the file is up to date.
 func (o Owner) Save(path string, content []byte) (cli.Change, error) {
 	file, err := o.inspect(path)
 	switch {
@@ -65,7 +67,7 @@ func (o Owner) Save(path string, content []byte) (cli.Change, error) {
 		return "", err
 	case file.info == nil:
 		return cli.Created, file.replace(content)
-	case bytes.Equal(file.content, content) && file.info.Mode().Perm() == private:
+	case bytes.Equal(file.content, content) && file.info.Mode().Perm() == fileMode:
 		return cli.Unchanged, nil
 	}
 	return cli.Updated, file.replace(content)
@@ -78,49 +80,55 @@ type target struct {
 	content []byte
 }
 
+// inspect reads the file at a path, and fails if it must not be replaced.
 func (o Owner) inspect(path string) (t target, err error) {
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		return target{path: path}, nil
 	}
-	if t.info, err = os.Stat(path); err != nil {
+	t.info, err = os.Stat(path)
+	if err != nil {
 		return t, err
 	}
 	if !t.info.Mode().IsRegular() {
 		return t, fmt.Errorf("%s is not a regular file", path)
 	}
-	// A rename would replace the link, and leave the old credential where it points.
-	if t.path, err = filepath.EvalSymlinks(path); err != nil {
+	// Follow a symbolic link. A rename would replace the link itself, and leave the old credential in its target.
+	t.path, err = filepath.EvalSymlinks(path)
+	if err != nil {
 		return t, err
 	}
-	if t.content, err = os.ReadFile(t.path); err != nil {
+	t.content, err = os.ReadFile(t.path)
+	if err != nil {
 		return t, err
 	}
 	if len(t.content) > 0 && !o.owns(t.content) {
-		return t, fmt.Errorf("%s holds something else than what join wrote for this member and this host: each host needs a file of its own, so name another, or delete this one", path)
+		return t, fmt.Errorf("%s contains something other than what join wrote for this member and this host: "+
+			"each host needs a file of its own, so name another, or delete this one", path)
 	}
 	return t, nil
 }
 
-// draft returns a new private file beside the target.
-func (t target) draft() (*os.File, error) {
-	draft, err := os.CreateTemp(filepath.Dir(t.path), ".atoll-*")
-	if failure, is := errors.AsType[*fs.PathError](err); is {
-		return nil, fmt.Errorf("no file can be made in %s: %w", filepath.Dir(t.path), failure.Err)
+// createTemp creates a private temporary file in the target's directory.
+func (t target) createTemp() (*os.File, error) {
+	temp, err := os.CreateTemp(filepath.Dir(t.path), ".atoll-*")
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, fmt.Errorf("no file can be created in %s: %w", filepath.Dir(t.path), failure.Err)
 	}
-	return draft, err
+	return temp, err
 }
 
 func (t target) replace(content []byte) error {
-	draft, err := t.draft()
+	temp, err := t.createTemp()
 	if err != nil {
 		return err
 	}
-	_, err = draft.Write(content)
-	if err = errors.Join(err, keepUser(draft, t.info), draft.Sync(), draft.Close()); err == nil {
-		err = os.Rename(draft.Name(), t.path)
+	_, err = temp.Write(content)
+	err = errors.Join(err, keepUser(temp, t.info), temp.Sync(), temp.Close())
+	if err == nil {
+		err = os.Rename(temp.Name(), t.path)
 	}
 	if err != nil {
-		return errors.Join(err, os.Remove(draft.Name()))
+		return errors.Join(err, os.Remove(temp.Name()))
 	}
 	return nil
 }

@@ -8,13 +8,14 @@ import (
 	"syscall"
 )
 
-// keepUser lets an agent that runs as another user go on reading a file that root replaces.
-func keepUser(draft *os.File, old fs.FileInfo) error {
+// keepUser gives the new file the user and group of the old one. An agent that runs as that user can then still read a
+// file that root has replaced.
+func keepUser(temp *os.File, old fs.FileInfo) error {
 	if old == nil {
 		return nil
 	}
-	if stat, known := old.Sys().(*syscall.Stat_t); known && int(stat.Uid) != os.Geteuid() {
-		return draft.Chown(int(stat.Uid), int(stat.Gid))
+	if stat, ok := old.Sys().(*syscall.Stat_t); ok && int(stat.Uid) != os.Geteuid() {
+		return temp.Chown(int(stat.Uid), int(stat.Gid))
 	}
 	return nil
 }

@@ -11,9 +11,9 @@ import (
 
 func TestRoleHasOnlyWhatTheKindsNeed(t *testing.T) {
 	const rbac = "rbac.authorization.k8s.io"
-	ofNamespaces := []schema.GroupResource{{Group: rbac, Resource: "rolebindings"}, {Resource: "secrets"}, {Resource: "configmaps"}}
-	ofWorkloads := []schema.GroupResource{{Group: "apps", Resource: "deployments"}, {Resource: "services"}, {Resource: "configmaps"}}
-	role := account{"eu", "abc"}.role(rulesFor(ofNamespaces, ofWorkloads, "/readyz/etcd?verbose"))
+	forNamespaces := []schema.GroupResource{{Group: rbac, Resource: "rolebindings"}, {Resource: "secrets"}, {Resource: "configmaps"}}
+	forWorkloads := []schema.GroupResource{{Group: "apps", Resource: "deployments"}, {Resource: "services"}, {Resource: "configmaps"}}
+	role := account{"eu", "abc"}.role(rulesFor(forNamespaces, forWorkloads, "/readyz/etcd?verbose"))
 	var got []string
 	for _, r := range role.Rules {
 		got = append(got, fmt.Sprint(r.APIGroups, append(r.Resources, r.NonResourceURLs...), r.ResourceNames, r.Verbs))

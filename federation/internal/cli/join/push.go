@@ -1,0 +1,157 @@
+package join
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/objectset"
+)
+
+// joinPush makes a cluster a Push member: it obtains a credential for the member, verifies it, and stores it on the
+// host together with the Cluster.
+func joinPush(ctx context.Context, env *cli.Env, o joinOptions, flags pushFlags) error {
+	out := console{Env: env, format: o.format}
+	writesToHost := !o.format.IsSet()
+
+	c, err := readClusters(ctx, env, o, writesToHost)
+	if err != nil {
+		return err
+	}
+	if err := c.registered.checkIdentity(c.member.id, env.Program); err != nil {
+		return err
+	}
+	if writesToHost {
+		if err := checkHostWritable(ctx, env, c); err != nil {
+			return err
+		}
+	}
+	account := c.registered.account()
+	if o.printRBAC {
+		rules, err := requiredRules(ctx, env, c.controller.Config, c.host, c.member)
+		if err != nil {
+			return err
+		}
+		return out.printObjects(account.role(rules), account.serviceAccount(), account.binding())
+	}
+
+	var credential secretData
+	if flags.useExisting {
+		credential, err = existingCredential(ctx, env, c, o.timeout)
+	} else {
+		credential, err = accountCredential(ctx, out, c, o)
+	}
+	if err != nil {
+		return err
+	}
+
+	secret := pushSecret(c.registered, c.member.id, credential, flags.useExisting)
+	changes := clusterChanges{labels: o.labels, clusterID: c.member.id, apiEndpoint: flags.endpoint}
+	cluster := pushCluster(c.registered, changes)
+	if !writesToHost {
+		env.Note("Nothing was written to the host. The Secret holds a credential for %s: encrypt it before you commit it.",
+			o.name)
+		return out.printObjects(secret, cluster)
+	}
+	if err := storeSecret(ctx, out, c.host, c.registered.secret, secret); err != nil {
+		return err
+	}
+	if _, err := storeCluster(ctx, out, c.host, c.registered.cluster, cluster, changes); err != nil {
+		return err
+	}
+
+	if !o.wait {
+		return nil
+	}
+	if err := awaitReady(ctx, out, c.host, o.name, o.timeout); err != nil {
+		return err
+	}
+	if flags.useExisting || c.controller.Published {
+		return nil
+	}
+	return correctAssumedKinds(ctx, out, c)
+}
+
+// checkHostWritable fails if the Secret or the Cluster could not be written, or must not be.
+func checkHostWritable(ctx context.Context, env *cli.Env, c *clusters) error {
+	if err := c.registered.checkOwnership(c.member.id, env.Program); err != nil {
+		return err
+	}
+	// Other errors are ignored, because a user who may not read the namespace may still write Secrets in it.
+	_, err := c.host.Kube.CoreV1().Namespaces().Get(ctx, env.Namespace, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return fmt.Errorf("the host has no namespace %s: give the controller-manager's as --atoll-namespace, or run %s init",
+			env.Namespace, env.Program)
+	}
+	return nil
+}
+
+// correctAssumedKinds is for a join that began before the controller-manager had published its settings, and so granted
+// permissions for the default kinds. It updates the member's role if the published kinds are different.
+func correctAssumedKinds(ctx context.Context, out console, c *clusters) error {
+	assumed := c.controller
+	actual, _ := c.host.Controller(ctx) // readClusters has already warned about an error
+	sameKinds := slices.Equal(actual.NamespaceKinds, assumed.NamespaceKinds) &&
+		slices.Equal(actual.WorkloadKinds, assumed.WorkloadKinds)
+	if !actual.Published || sameKinds {
+		return nil
+	}
+	_, err := ensureAccountRole(ctx, out, c, actual)
+	return err
+}
+
+// pushSecret returns the host's Secret for a member. It always has the address that worked from this machine, even with
+// --member-endpoint, because unjoin and plan connect to the member through it.
+func pushSecret(registered registration, clusterID string, credential secretData, useExisting bool) *corev1.Secret {
+	account := registered.account()
+	secret := &corev1.Secret{
+		TypeMeta: typeMeta(corev1.SchemeGroupVersion, "Secret"),
+		ObjectMeta: metav1.ObjectMeta{
+			Name:        registered.name,
+			Namespace:   registered.namespace,
+			Labels:      account.labels(),
+			Annotations: map[string]string{annotationClusterID: clusterID},
+		},
+		Data: credential,
+	}
+	if !useExisting {
+		secret.Annotations[AnnotationAccount] = account.name()
+	}
+	return secret
+}
+
+// pushCluster returns the desired Cluster. It keeps the labels and the address of the live one, unless they are changed.
+func pushCluster(registered registration, changes clusterChanges) *v1alpha1.Cluster {
+	cluster := newCluster(registered)
+	cluster.Spec.SecretRef = &v1alpha1.SecretReference{Name: registered.name}
+	if live := registered.cluster; live != nil {
+		cluster.Labels = live.Labels
+		cluster.Spec.APIEndpoint = live.Spec.APIEndpoint
+	}
+	return changes.appliedTo(cluster)
+}
+
+// storeSecret creates the host's Secret if live is nil, and otherwise updates it if it differs.
+func storeSecret(ctx context.Context, out console, host *cli.Host, live, desired *corev1.Secret) error {
+	secrets := host.Kube.CoreV1().Secrets(desired.Namespace)
+	name := cli.Describe("Secret", desired)
+	if live == nil {
+		_, err := secrets.Create(ctx, desired, createOptions)
+		return reportHostWrite(out, host, name, cli.Created, err)
+	}
+	updated := live.DeepCopy()
+	delete(updated.Annotations, AnnotationAccount)
+	objectset.SyncContent(updated, desired)
+	if equality.Semantic.DeepEqual(live, updated) {
+		return reportHostWrite(out, host, name, cli.Unchanged, nil)
+	}
+	_, err := secrets.Update(ctx, updated, metav1.UpdateOptions{FieldManager: cli.FieldManager})
+	return reportHostWrite(out, host, name, cli.Updated, err)
+}
