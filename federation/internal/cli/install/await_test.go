@@ -15,8 +15,9 @@ func TestCheckRollout(t *testing.T) {
 			deployment: `{spec: {replicas: 2}, status: {replicas: 2, updatedReplicas: 2, availableReplicas: 2}}`,
 		},
 		"not seen": {
-			deployment: `{metadata: {generation: 2}, status: {observedGeneration: 1, replicas: 1, updatedReplicas: 1, availableReplicas: 1}}`,
-			want:       "has not seen",
+			deployment: `{metadata: {generation: 2},
+				status: {observedGeneration: 1, replicas: 1, updatedReplicas: 1, availableReplicas: 1}}`,
+			want: "has not seen",
 		},
 		"no replicas": {
 			deployment: `{spec: {replicas: 0}}`,
@@ -42,8 +43,9 @@ func TestCheckRollout(t *testing.T) {
 		},
 		"a crash": {
 			deployment: rolling,
-			pod:        `{containerStatuses: [{state: {waiting: {reason: CrashLoopBackOff, message: back-off}}, lastState: {terminated: {exitCode: 1, message: "Starting\nno CRD\n"}}}]}`,
-			want:       "exited with status 1: no CRD",
+			pod: `{containerStatuses: [{state: {waiting: {reason: CrashLoopBackOff, message: back-off}},
+				lastState: {terminated: {exitCode: 1, message: "Starting\nno CRD\n"}}}]}`,
+			want: "exited with status 1: no CRD",
 		},
 		"out of memory": {
 			deployment: rolling,

@@ -50,9 +50,11 @@ func configNamed(federation string) *config.Config {
 
 func TestEverySettingButTheElectionIsRecovered(t *testing.T) {
 	before, err := config.ParseManager([]string{
-		"--paused", "--deletion-delay=90m", "--max-pending-deletions=0", "--namespace-kinds=ConfigMap,Service", "--federate-all-namespaces",
-		"--ignored-metadata-prefixes=", "--credential-namespaces=a,b", "--cluster-health-path=/readyz", `--allowed-exec-plugins="/a,b",/c`,
-		"--allow-insecure-members", "--leader-elect=false", "--workload-kinds=", "--eviction-rate=0.001", "--unhealthy-cluster-threshold=0",
+		"--paused", "--deletion-delay=90m", "--max-pending-deletions=0",
+		"--namespace-kinds=ConfigMap,Service", "--federate-all-namespaces", "--ignored-metadata-prefixes=",
+		"--credential-namespaces=a,b", "--cluster-health-path=/readyz", `--allowed-exec-plugins="/a,b",/c`,
+		"--allow-insecure-members", "--leader-elect=false", "--workload-kinds=",
+		"--eviction-rate=0.001", "--unhealthy-cluster-threshold=0",
 	})
 	expect.Equal(t, "error", nil, err)
 	published, _, err := config.FromLease(before.LeaseAnnotations())
@@ -135,8 +137,12 @@ func TestFlagsOverrideTheInstalledOnes(t *testing.T) {
 		},
 		"given flags override the Lease": {
 			installed: withLease(careful),
-			options:   initOptions{image: "new", args: []string{"--deletion-delay=2h"}, dropped: []string{"max-pending-deletions"}},
-			want:      "new " + base + " --paused=true --deletion-delay=2h",
+			options: initOptions{
+				image:   "new",
+				args:    []string{"--deletion-delay=2h"},
+				dropped: []string{"max-pending-deletions"},
+			},
+			want: "new " + base + " --paused=true --deletion-delay=2h",
 		},
 		"a Deployment overrides the Lease": {
 			installed: running,
@@ -160,7 +166,8 @@ func TestFlagsOverrideTheInstalledOnes(t *testing.T) {
 }
 
 func TestPullRightsAreKeptAndOnlyWidenedOnRequest(t *testing.T) {
-	const unconfined, confined = "ClusterRole ClusterRoleBinding", "ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ClusterRole ClusterRoleBinding"
+	const unconfined = "ClusterRole ClusterRoleBinding"
+	const confined = "ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding " + unconfined
 	for name, c := range map[string]struct {
 		installed, given string
 		noPolicies       bool
@@ -187,7 +194,8 @@ func TestPullRightsAreKeptAndOnlyWidenedOnRequest(t *testing.T) {
 			expect.Equal(t, "kinds", c.want, strings.Join(kinds, " "))
 			roles, _ := partitionByKind(objects, "ClusterRole")
 			expect.Equal(t, "the stored choice", c.kept, roles[0].GetAnnotations()[annotationPullRights])
-			expect.Equal(t, "a warning", c.noPolicies && c.given == "", strings.Contains(warnings.String(), "Pull members can't join"))
+			warned := strings.Contains(warnings.String(), "Pull members can't join")
+			expect.Equal(t, "a warning", c.noPolicies && c.given == "", warned)
 		})
 	}
 }

@@ -146,8 +146,8 @@ func (h *hostClient) describeLosses(ctx context.Context, inv *inventory) ([]stri
 }
 
 func printWhatStays(env *cli.Env, in *installed, inv *inventory) {
-	env.Say("The members keep all of their objects. The namespace %s stays, and so do the labels on the host's own objects.",
-		env.Namespace)
+	env.Say("The members keep all of their objects. "+
+		"The namespace %s stays, and so do the labels on the host's own objects.", env.Namespace)
 	if name := in.federation(); name != "" {
 		env.Say("To manage the same objects again, install with --federation-name %s", cli.Line(name))
 	}
@@ -225,7 +225,8 @@ func (h *hostClient) deleteLease(ctx context.Context) error {
 // whose Clusters are gone.
 func (h *hostClient) listMemberNamespaces(ctx context.Context) ([]*objectset.Metadata, error) {
 	kind := corev1.SchemeGroupVersion.WithKind(kindNamespace)
-	labelled, err := h.objects.List(ctx, kind, metav1.NamespaceNone, metav1.ListOptions{LabelSelector: v1alpha1.LabelMember})
+	options := metav1.ListOptions{LabelSelector: v1alpha1.LabelMember}
+	labelled, err := h.objects.List(ctx, kind, metav1.NamespaceNone, options)
 	if err != nil {
 		return nil, fmt.Errorf("looking for the Pull members' namespaces: %w", h.Explain(err))
 	}

@@ -81,7 +81,9 @@ func (a account) binding() *rbacv1.ClusterRoleBinding {
 }
 
 func ownedBy(kind metav1.TypeMeta, owner metav1.Object) []metav1.OwnerReference {
-	return []metav1.OwnerReference{{APIVersion: kind.APIVersion, Kind: kind.Kind, Name: owner.GetName(), UID: owner.GetUID()}}
+	return []metav1.OwnerReference{
+		{APIVersion: kind.APIVersion, Kind: kind.Kind, Name: owner.GetName(), UID: owner.GetUID()},
+	}
 }
 
 // find returns the account's tokens and the objects that have its name, whoever created them. Each object comes before

@@ -117,7 +117,9 @@ func (p *agentPlan) mergeInstalled(ctx context.Context, member *memberClient, pr
 	if err != nil {
 		return nil, err
 	}
-	p.hasNamespace = !slices.ContainsFunc(missing, func(o objectset.Object) bool { return objectset.Kind(o) == "Namespace" })
+	p.hasNamespace = !slices.ContainsFunc(missing, func(o objectset.Object) bool {
+		return objectset.Kind(o) == "Namespace"
+	})
 
 	live, err := a.readDeployment(ctx, member)
 	if err != nil {
@@ -147,7 +149,8 @@ func findMissing(ctx context.Context, member *memberClient, objects []objectset.
 			return nil, errTerminating(desired)
 		case errors.Is(err, objectset.ErrNotOwned):
 			return nil, fmt.Errorf("the member has a %s that join didn't make: for an agent that was installed another "+
-				"way, such as with Helm, save the credential with --%s; or else delete it", objectset.Describe(desired), flagFile)
+				"way, such as with Helm, save the credential with --%s; or else delete it",
+				objectset.Describe(desired), flagFile)
 		case err != nil:
 			return nil, err
 		case live == nil:

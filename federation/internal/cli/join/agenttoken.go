@@ -110,7 +110,9 @@ func whyNoServiceAccount(ctx context.Context, host *cli.Host, cluster *v1alpha1.
 
 // verifyAgentToken uses the token to read the member's heartbeat Lease, at the user's own address for the host. The error
 // may contain the token.
-func verifyAgentToken(ctx context.Context, env *cli.Env, host *cli.Host, member, token string, timeout time.Duration) error {
+func verifyAgentToken(
+	ctx context.Context, env *cli.Env, host *cli.Host, member, token string, timeout time.Duration,
+) error {
 	asAgent := rest.AnonymousClientConfig(host.Config)
 	asAgent.BearerToken = token
 	client, err := connect(env, asAgent)

@@ -87,14 +87,17 @@ func TestCheckReady(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.ready.Type = "Ready"
-			cluster := &v1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Generation: 2}, Status: v1alpha1.ClusterStatus{Conditions: []metav1.Condition{c.ready}}}
+			cluster := &v1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Generation: 2}}
+			cluster.Status.Conditions = []metav1.Condition{c.ready}
 			wantError(t, checkReady(cluster), c.want)
 		})
 	}
 }
 
 func TestTokenSubject(t *testing.T) {
-	for token, want := range map[string]string{"e30.eyJzdWIiOiJtZSJ9.sig": "me", "opaque": "", "a.!.c": "", "a.bm8.c": "", "": ""} {
+	for token, want := range map[string]string{
+		"e30.eyJzdWIiOiJtZSJ9.sig": "me", "opaque": "", "a.!.c": "", "a.bm8.c": "", "": "",
+	} {
 		if got := tokenSubject(token); got != want {
 			t.Errorf("%q: got %q, want %q", token, got, want)
 		}

@@ -144,7 +144,8 @@ func verifyCredential(
 func assumePolicy(env *cli.Env, server *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) credentials.Policy {
 	policy := credentials.Policy{AllowInsecure: server.InsecureSkipTLSVerify}
 	if policy.AllowInsecure {
-		env.Warn("the kubeconfig sets insecure-skip-tls-verify, so the controller-manager will need --allow-insecure-members")
+		env.Warn("the kubeconfig sets insecure-skip-tls-verify, " +
+			"so the controller-manager will need --allow-insecure-members")
 	}
 	if user.Exec != nil {
 		policy.AllowedExecPlugins = []string{user.Exec.Command}

@@ -171,7 +171,8 @@ func TestSetHostsKeepsEdits(t *testing.T) {
 
 func TestMergeRulesRemovesNothing(t *testing.T) {
 	a, b, c := rule("", []string{"a"}, "get"), rule("", []string{"b"}, "get"), rule("", []string{"c"}, "get")
-	if diff := cmp.Diff([]rbacv1.PolicyRule{a, b, c}, mergeRules([]rbacv1.PolicyRule{a, b}, []rbacv1.PolicyRule{c, a})); diff != "" {
+	got := mergeRules([]rbacv1.PolicyRule{a, b}, []rbacv1.PolicyRule{c, a})
+	if diff := cmp.Diff([]rbacv1.PolicyRule{a, b, c}, got); diff != "" {
 		t.Error(diff)
 	}
 }

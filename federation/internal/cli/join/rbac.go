@@ -92,7 +92,8 @@ func rule(group string, resources []string, verbs ...string) rbacv1.PolicyRule {
 func mergeRules(rules, more []rbacv1.PolicyRule) []rbacv1.PolicyRule {
 	merged := slices.Clone(rules)
 	for _, r := range more {
-		if !slices.ContainsFunc(merged, func(other rbacv1.PolicyRule) bool { return equality.Semantic.DeepEqual(other, r) }) {
+		isSame := func(other rbacv1.PolicyRule) bool { return equality.Semantic.DeepEqual(other, r) }
+		if !slices.ContainsFunc(merged, isSame) {
 			merged = append(merged, r)
 		}
 	}

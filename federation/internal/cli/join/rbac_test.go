@@ -11,8 +11,12 @@ import (
 
 func TestRoleHasOnlyWhatTheKindsNeed(t *testing.T) {
 	const rbac = "rbac.authorization.k8s.io"
-	forNamespaces := []schema.GroupResource{{Group: rbac, Resource: "rolebindings"}, {Resource: "secrets"}, {Resource: "configmaps"}}
-	forWorkloads := []schema.GroupResource{{Group: "apps", Resource: "deployments"}, {Resource: "services"}, {Resource: "configmaps"}}
+	forNamespaces := []schema.GroupResource{
+		{Group: rbac, Resource: "rolebindings"}, {Resource: "secrets"}, {Resource: "configmaps"},
+	}
+	forWorkloads := []schema.GroupResource{
+		{Group: "apps", Resource: "deployments"}, {Resource: "services"}, {Resource: "configmaps"},
+	}
 	role := account{"eu", "abc"}.role(rulesFor(forNamespaces, forWorkloads, "/readyz/etcd?verbose"))
 	var got []string
 	for _, r := range role.Rules {
@@ -36,7 +40,9 @@ func TestRoleHasOnlyWhatTheKindsNeed(t *testing.T) {
 
 func TestResourceOf(t *testing.T) {
 	served := []*metav1.APIResourceList{
-		{GroupVersion: "other.example.com/v1", APIResources: []metav1.APIResource{{Name: "others", Kind: "Mouse", Namespaced: true}}},
+		{GroupVersion: "other.example.com/v1", APIResources: []metav1.APIResource{
+			{Name: "others", Kind: "Mouse", Namespaced: true},
+		}},
 		{GroupVersion: "example.com/v1beta1", APIResources: []metav1.APIResource{
 			{Name: "mice/status", Kind: "Mouse", Namespaced: true},
 			{Name: "mice", Kind: "Mouse", Namespaced: true},
@@ -45,7 +51,8 @@ func TestResourceOf(t *testing.T) {
 		}},
 	}
 	for kind, want := range map[string]string{"Mouse": "mice.example.com", "Planet": "", "Star": "", "Ghost": ""} {
-		if got, found := resourceOf(schema.GroupKind{Group: "example.com", Kind: kind}, served); got.String() != want || found != (want != "") {
+		got, found := resourceOf(schema.GroupKind{Group: "example.com", Kind: kind}, served)
+		if got.String() != want || found != (want != "") {
 			t.Errorf("%s: got %q, %t; want %q", kind, got, found, want)
 		}
 	}

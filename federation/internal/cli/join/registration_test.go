@@ -55,7 +55,11 @@ func TestWhatJoinRefuses(t *testing.T) {
 			registration: registration{cluster: joined(clusterWith("eu", "eu", "A", "A")), secret: secretFor("eu", "A")},
 		},
 		"a repeat beside a duplicate": {
-			registration: registration{cluster: joined(clusterWith("eu", "eu", "A", "")), secret: secretFor("eu", "A"), others: others(clusterWith("copy", "eu", "", "A"))},
+			registration: registration{
+				cluster: joined(clusterWith("eu", "eu", "A", "")),
+				secret:  secretFor("eu", "A"),
+				others:  others(clusterWith("copy", "eu", "", "A")),
+			},
 		},
 		"a Secret from an interrupted run": {registration: registration{secret: secretFor("eu", "B")}},
 		"a duplicate by its pin": {

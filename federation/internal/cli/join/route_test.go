@@ -21,7 +21,9 @@ func TestRouteFor(t *testing.T) {
 	authority, key, err := cert.GenerateSelfSignedCertKey("host", nil, nil)
 	wantError(t, err, "")
 	const own, other = "https://host:6443", "https://gateway/prefix"
-	verified := rest.TLSClientConfig{CAData: slices.Concat(authority, key), ServerName: "inner", CertData: authority, KeyData: key}
+	verified := rest.TLSClientConfig{
+		CAData: slices.Concat(authority, key), ServerName: "inner", CertData: authority, KeyData: key,
+	}
 	for name, c := range map[string]struct {
 		host    string
 		tls     rest.TLSClientConfig
@@ -117,7 +119,8 @@ func TestServerNameFor(t *testing.T) {
 
 func TestIsLoopback(t *testing.T) {
 	for address, want := range map[string]bool{
-		"https://127.0.0.2:6443": true, "https://[::1]": true, "https://LOCALHOST.": true, "https://0.0.0.0:6443": true, "https://kind.localhost": true,
+		"https://127.0.0.2:6443": true, "https://[::1]": true, "https://LOCALHOST.": true,
+		"https://0.0.0.0:6443": true, "https://kind.localhost": true,
 		"https://localhost.example.com": false, "https://192.0.2.1": false,
 	} {
 		if got := isLoopback(address); got != want {

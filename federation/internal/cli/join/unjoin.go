@@ -50,7 +50,9 @@ It fails if it finds nothing to remove, as with a misspelt name, unless you give
   # In a script that may run twice, and must know what is left
   atollctl unjoin eu-1 --ignore-not-found -o json`,
 		Args: oneName,
-		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		ValidArgsFunction: func(
+			cmd *cobra.Command, args []string, typed string,
+		) ([]cobra.Completion, cobra.ShellCompDirective) {
 			if len(args) > 0 {
 				return nil, cobra.ShellCompDirectiveNoFileComp
 			}

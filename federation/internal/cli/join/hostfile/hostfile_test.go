@@ -95,7 +95,8 @@ func TestSave(t *testing.T) {
 			if got != c.want || (err != nil) != (c.want == "") || (checkErr != nil) != (err != nil) {
 				t.Errorf("got %q and %v, after the check's %v; want %q", got, err, checkErr, c.want)
 			}
-			if content, mode := must(os.ReadFile(path)), must(os.Stat(path)).Mode(); !bytes.Equal(content, want) || mode != 0o600 {
+			content, mode := must(os.ReadFile(path)), must(os.Stat(path)).Mode()
+			if !bytes.Equal(content, want) || mode != 0o600 {
 				t.Errorf("the file has the mode %s, and contains %s", mode, content)
 			}
 			if files := must(os.ReadDir(filepath.Dir(path))); len(files) != 1 {
@@ -124,7 +125,10 @@ func TestSaveFollowsALinkAndDisturbsNoReader(t *testing.T) {
 
 func TestCheckRefusesWhatIsNotAFile(t *testing.T) {
 	dir := t.TempDir()
-	for path, want := range map[string]string{dir: "not a regular file", filepath.Join(dir, "none", "file"): "no file can be created in"} {
+	for path, want := range map[string]string{
+		dir:                                "not a regular file",
+		filepath.Join(dir, "none", "file"): "no file can be created in",
+	} {
 		if err := owner.Check(path); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", path, err, want)
 		}
