@@ -1,22 +1,37 @@
-// Package mirror keeps what a caller needs of some objects of an API server in memory.
+// Package mirror keeps the parts of API objects that a caller needs in memory.
 //
-// It is client-go's reflector over a store that differs from an informer's in three ways:
-//   - it holds any digest of an object, and not the object;
-//   - it takes in the answers to the caller's own writes, so that a watch that lags causes no second write;
-//   - it is back within seconds of an outage, where an informer can sleep for a minute.
+// It runs client-go's reflector over a Store, which differs from an informer's cache in three ways:
+//   - It holds any summary of an object instead of the object.
+//   - It accepts the responses to the caller's own writes, so a watch that lags causes no second write.
+//   - It recovers within seconds of an outage, where an informer can sleep for a minute.
+//
+// Mirror is the simple way to use it, for one resource of a typed client. A caller that needs its own requests or its
+// own representation of objects combines a Store with a Reflector.
 package mirror
 
 import (
 	"context"
+	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"sync"
+	"time"
 
+	"github.com/golang/glog"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
 )
+
+var backoff = wait.Backoff{
+	Duration: 250 * time.Millisecond,
+	Factor:   2,
+	Jitter:   0.5,
+	Cap:      3 * time.Second,
+	Steps:    math.MaxInt,
+}
 
 // Object is a pointer to an API type.
 type Object interface {
@@ -24,41 +39,95 @@ type Object interface {
 	metav1.Object
 }
 
-// Mirror holds a T for each object O of a Source. Its methods may be called from any goroutine.
+// Source says which objects are mirrored. An empty Namespace or selector means all.
+type Source struct {
+	Client        cache.Getter
+	Resource      string
+	Namespace     string
+	LabelSelector string
+	FieldSelector string
+}
+
+// Mirror holds a summary T of each object O of a Source. It is safe for concurrent use.
 type Mirror[O Object, T any] struct {
-	source  Source
-	digest  func(O) T
-	changed func(cache.ObjectName)
-	synced  chan struct{}
-	// failed is closed once a request has.
+	source Source
+	store  *Store[*summary[T]]
+	// synced is closed after the first complete list, and failed after the first failed request.
+	synced    chan struct{}
 	failed    chan struct{}
 	setFailed func()
 
-	mu sync.Mutex
-	// items is by namespace and name, and nil until the first listing.
-	items map[string]map[string]*item[T]
-	// version is how far the watch has come.
-	version string
+	mu      sync.Mutex
 	failure error
 }
 
-// item has just the metadata by which a reflector knows it.
-type item[T any] struct {
-	metav1.ObjectMeta
-	value T
+// summary is the Entry of a Mirror.
+type summary[T any] struct {
+	resourceVersion string
+	value           T
 }
 
-// New returns a Mirror that keeps the digest of each object. It calls changed, without its lock and one call
-// at a time, for each object that the watch finds added, changed or gone.
-func New[O Object, T any](source Source, digest func(O) T, changed func(cache.ObjectName)) *Mirror[O, T] {
-	m := &Mirror[O, T]{source: source, digest: digest, changed: changed, synced: make(chan struct{}), failed: make(chan struct{})}
+func (s *summary[T]) ResourceVersion() string { return s.resourceVersion }
+
+// New returns a Mirror that keeps the result of summarize for each object. It calls changed for each object that the
+// watch finds added, changed or deleted. The calls are made one at a time, with no lock held.
+func New[O Object, T any](source Source, summarize func(O) T, changed func(cache.ObjectName)) *Mirror[O, T] {
+	m := &Mirror[O, T]{source: source, synced: make(chan struct{}), failed: make(chan struct{})}
 	m.setFailed = sync.OnceFunc(func() { close(m.failed) })
+	m.store = NewStore(Hooks[*summary[T]]{
+		Convert: func(object metav1.Object) *summary[T] {
+			return &summary[T]{resourceVersion: object.GetResourceVersion(), value: summarize(object.(O))}
+		},
+		Merge: func(old, incoming *summary[T]) *summary[T] {
+			if old.resourceVersion == incoming.resourceVersion {
+				return old
+			}
+			return incoming
+		},
+		Listed:  sync.OnceFunc(func() { close(m.synced) }),
+		Changed: func(change Change[*summary[T]]) { changed(change.Name) },
+	})
 	return m
 }
 
-// Await returns nil once the objects have been listed, and an error while their listing fails.
+// Run keeps the Mirror current, and returns soon after ctx ends. It must be called only once.
+func (m *Mirror[O, T]) Run(ctx context.Context) {
+	s := m.source
+	api := cache.NewFilteredListWatchFromClient(s.Client, s.Resource, s.Namespace, func(options *metav1.ListOptions) {
+		options.LabelSelector = s.LabelSelector
+		options.FieldSelector = s.FieldSelector
+	})
+	var expected O
+	reflector := Reflector{
+		Name:         s.Resource,
+		ExpectedType: expected,
+		Backoff:      backoff,
+		List:         api.ListWithContext,
+		Watch:        api.WatchWithContext,
+		SetFailure:   func(err error) { m.setFailure(ctx, err) },
+		Describe:     error.Error,
+	}
+	reflector.Run(ctx, m.store)
+}
+
+// setFailure records the outcome of a request. Of consecutive failures, it logs only the first.
+func (m *Mirror[O, T]) setFailure(ctx context.Context, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if err != nil {
+		err = fmt.Errorf("watching %s: %w", m.source.Resource, err)
+		if m.failure == nil && ctx.Err() == nil {
+			glog.Warningf("Failed at %v; will retry", err)
+		}
+		m.setFailed()
+	}
+	m.failure = err
+}
+
+// Await waits until the objects have been listed. It returns an error if the first list is currently failing.
 func (m *Mirror[O, T]) Await(ctx context.Context) error {
-	for failed := m.failed; ; failed = nil {
+	failed := m.failed
+	for {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
@@ -68,76 +137,35 @@ func (m *Mirror[O, T]) Await(ctx context.Context) error {
 			if synced, failure := m.State(); !synced && failure != nil {
 				return failure
 			}
+			failed = nil // the failure is over, and the channel stays closed
 		}
 	}
 }
 
-// State reports whether the objects have been listed, and why the last request failed if it did.
+// State reports whether the objects have been listed, and returns the error of the last request if it failed.
 func (m *Mirror[O, T]) State() (synced bool, failure error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.items != nil, m.failure
+	return m.store.HasSynced(), m.failure
 }
 
-// Get returns the digest of an object, or the zero T. Callers must not change it.
+// Get returns the summary of an object, or the zero T. The caller must not modify it.
 func (m *Mirror[O, T]) Get(namespace, name string) (value T) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if i := m.items[namespace][name]; i != nil {
-		return i.value
+	if s := m.store.Get(cache.NewObjectName(namespace, name)); s != nil {
+		return s.value
 	}
 	return value
 }
 
-// Names returns the names of the objects in a namespace, in no order.
-func (m *Mirror[O, T]) Names(namespace string) []string {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return slices.Collect(maps.Keys(m.items[namespace]))
+// Names returns the names of the objects in a namespace, in no particular order.
+func (m *Mirror[O, T]) Names(namespace string) (names []string) {
+	m.store.WithLock(func(entries Index[*summary[T]]) {
+		names = slices.Collect(maps.Keys(entries[namespace]))
+	})
+	return names
 }
 
-// Wrote takes in the answer to a write, unless the watch is past it and may have seen the object go.
+// Wrote records the response to a write, as Store.Wrote does.
 func (m *Mirror[O, T]) Wrote(object O) {
-	i := m.itemOf(object)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.items != nil && isNewer(i.ResourceVersion, m.version) && !m.isAhead(i, i.ResourceVersion) {
-		m.put(i)
-	}
-}
-
-func (m *Mirror[O, T]) itemOf(obj any) *item[T] {
-	object, ok := obj.(O)
-	if !ok {
-		return obj.(*item[T])
-	}
-	meta := metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName(), ResourceVersion: object.GetResourceVersion()}
-	return &item[T]{ObjectMeta: meta, value: m.digest(object)}
-}
-
-// The methods below need the lock held.
-
-// isAhead reports whether a write has brought an object past version. Any other version that goes back is a
-// restored etcd's.
-func (m *Mirror[O, T]) isAhead(i *item[T], version string) bool {
-	held := m.items[i.Namespace][i.Name]
-	return held != nil && isNewer(held.ResourceVersion, m.version) && isNewer(held.ResourceVersion, version)
-}
-
-func (m *Mirror[O, T]) put(i *item[T]) {
-	if m.items[i.Namespace] == nil {
-		m.items[i.Namespace] = map[string]*item[T]{}
-	}
-	m.items[i.Namespace][i.Name] = i
-}
-
-func (m *Mirror[O, T]) remove(i *item[T]) {
-	if delete(m.items[i.Namespace], i.Name); len(m.items[i.Namespace]) == 0 {
-		delete(m.items, i.Namespace)
-	}
-}
-
-func isNewer(a, b string) bool {
-	order, err := resourceversion.CompareResourceVersion(a, b)
-	return err == nil && order > 0
+	m.store.Wrote(m.store.convert(object))
 }

@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -12,112 +13,109 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
-// This file turns a bundle into a Work, and workread.go turns it back. Hosts and agents may be of different
-// releases, so the form may be added to, but never changed.
+// This file encodes a bundle as a Work, and work_decode.go decodes it. A host and its agents may be of different
+// releases, so the format may be extended, but never changed.
+//
+// Copies are not in the Work itself. They are in a Secret of the same name, the copies Secret.
 
 const (
-	// maxWorkBytes leaves room for a status within the 1.5 MiB that etcd takes. It is also a Secret's limit.
+	// maxWorkBytes leaves room for a status within etcd's limit of 1.5 MiB. It is also the size limit of a Secret.
 	maxWorkBytes = 1 << 20
 
-	// secretTypeCopies is the type of the Secret beside a Work. Its one key holds a JSON list of manifests.
-	secretTypeCopies corev1.SecretType = v1alpha1.KeyPrefix + "copies"
-	CopiesKey                          = "copies.json"
-	// AnnotationCopiesRevision changes with that Secret's data. A digest in its place would let a reader of Works
-	// guess at the data.
-	AnnotationCopiesRevision = v1alpha1.KeyPrefix + "revision"
+	copiesSecretType corev1.SecretType = v1alpha1.KeyPrefix + "copies"
+	// copiesKey is the only key of a copies Secret. Its value is a JSON list of manifests.
+	copiesKey = "copies.json"
+	// annotationCopiesRevision changes whenever the data of a copies Secret does. It is random, because the Work
+	// repeats it, and a digest would let anyone who can read Works test guesses at the data.
+	annotationCopiesRevision = v1alpha1.KeyPrefix + "revision"
 )
 
-// CopiesSelector selects the Secrets beside Works, by field.
-var CopiesSelector = fields.OneTermEqualSelector("type", string(secretTypeCopies)).String()
+// CopiesSelector is the field selector for copies Secrets.
+var CopiesSelector = fields.OneTermEqualSelector("type", string(copiesSecretType)).String()
 
+// ErrTooLarge is wrapped by the error for a bundle that doesn't fit into a Work and its copies Secret.
 var ErrTooLarge = errors.New("it is too large for a Pull member")
 
-// WorkName returns the name of a source's Work, and of the Secret beside it.
+// WorkName returns the name of a source's Work and of its copies Secret.
 func WorkName(source model.SourceRef) string {
 	return strings.ToLower(strings.ReplaceAll(string(source), "/", "."))
 }
 
-// CheckWork returns why a bundle can't go to a Pull member, or nil.
+// CheckWork returns an error if a bundle can't be sent to a Pull member.
 func CheckWork(b *Bundle) error {
 	return b.WorkSummary().Err
 }
 
-// WorkContent is a bundle as it travels. Its spec lacks what differs among the members that share the bundle:
-// the pause, the priority, the copies' revision, the Jobs and the removal's cluster.
+// WorkContent is an encoded bundle.
 type WorkContent struct {
+	// Spec lacks the fields that differ among the members that share the bundle: Paused, Backfill, CopiesRevision, Jobs
+	// and Removal.ClusterID.
 	Spec v1alpha1.WorkSpec
-	// Copies is nil if there are none.
+	// Copies is the data for the copies Secret, or nil if the bundle has no copies.
 	Copies []byte
 }
 
-// WorkSummary is enough of a workForm to tell whether the host holds it.
-type WorkSummary struct {
-	// Copies is zero if there are none.
-	Spec, Copies Digest
-	Err          error
-}
-
-func (b *Bundle) WorkSummary() WorkSummary {
-	b.workSummaryOnce.Do(func() {
-		form, err := b.WorkContent()
-		b.workSummary = WorkSummary{Spec: DigestWorkSpec(form.Spec), Copies: DigestCopies(form.Copies), Err: err}
-	})
-	return b.workSummary
-}
-
+// WorkContent encodes the bundle.
 func (b *Bundle) WorkContent() (WorkContent, error) {
-	f := WorkContent{Spec: v1alpha1.WorkSpec{
-		Source: string(b.Source), SourceUID: b.SourceUID, Namespace: b.Namespace, Adopt: b.Adopt,
-		UnmanagedReplicas: b.UnmanagedReplicas, Evicted: b.Evicted,
-		Spared: workObjects(b.Protected), Lacking: workObjects(b.Unresolved),
+	content := WorkContent{Spec: v1alpha1.WorkSpec{
+		Source:            string(b.Source),
+		SourceUID:         b.SourceUID,
+		Namespace:         b.Namespace,
+		Adopt:             b.Adopt,
+		UnmanagedReplicas: b.UnmanagedReplicas,
+		Evicted:           b.Evicted,
+		Spared:            encodeRefs(b.Protected),
+		Lacking:           encodeRefs(b.Unresolved),
 	}}
-	if b.Removal != "" {
-		f.Spec.Removal = &v1alpha1.WorkRemoval{Scope: string(b.Removal)}
+	if b.IsRemoval() {
+		content.Spec.Removal = &v1alpha1.WorkRemoval{Scope: string(b.Removal)}
 	}
+
 	var copies []json.RawMessage
-	size := 0
+	manifestBytes := 0
 	for i := range b.Objects {
 		object := &b.Objects[i]
-		raw, err := object.unmarked()
-		switch {
-		case err != nil:
-			return f, fmt.Errorf("%s: %w", object.Ref, err)
-		case object.Origin != "":
-			copies = append(copies, raw)
-		default:
-			f.Spec.Manifests, size = append(f.Spec.Manifests, runtime.RawExtension{Raw: raw}), size+len(raw)
+		raw, err := encodeManifest(object)
+		if err != nil {
+			return content, fmt.Errorf("%s: %w", object.Ref, err)
 		}
+		if object.Origin != "" {
+			copies = append(copies, raw)
+			continue
+		}
+		content.Spec.Manifests = append(content.Spec.Manifests, runtime.RawExtension{Raw: raw})
+		manifestBytes += len(raw)
 	}
 	if copies != nil {
-		f.Copies, _ = json.Marshal(copies) // each is JSON already
+		content.Copies, _ = json.Marshal(copies) // each item is valid JSON already
 	}
-	tooLarge := func(what string, size int) error {
-		return fmt.Errorf("%w: its %s take %d bytes as JSON, and may take %d MiB; until they are smaller, the member keeps what it has", ErrTooLarge, what, size, maxWorkBytes>>20)
-	}
-	switch {
-	case size > maxWorkBytes:
-		return f, tooLarge("manifests", size)
-	case len(f.Copies) > maxWorkBytes:
-		return f, tooLarge("copies", len(f.Copies))
-	}
-	return f, nil
+	return content, cmp.Or(checkSize("manifests", manifestBytes), checkSize("copies", len(content.Copies)))
 }
 
-// unmarked returns the object as a manifest, with no mark but a copy's origin. It is made of maps alone, so
-// that it comes back from the API server byte for byte.
-func (o *Object) unmarked() ([]byte, error) {
-	labels, annotations := maps.Clone(o.Labels), maps.Clone(o.Annotations)
+func checkSize(what string, size int) error {
+	if size <= maxWorkBytes {
+		return nil
+	}
+	return fmt.Errorf("%w: its %s take %d bytes as JSON, and may take %d MiB; "+
+		"until they are smaller, the member keeps what it has", ErrTooLarge, what, size, maxWorkBytes>>20)
+}
+
+// encodeManifest returns an object as JSON, without its ownership metadata except for a copy's origin. It encodes
+// only maps, whose keys are sorted, so the API server returns the manifest byte for byte.
+func encodeManifest(o *Object) ([]byte, error) {
+	labels := maps.Clone(o.Labels)
 	delete(labels, v1alpha1.LabelFederation)
+	annotations := maps.Clone(o.Annotations)
 	maps.DeleteFunc(annotations, func(key, _ string) bool {
 		return IsOwnershipAnnotation(key) && key != v1alpha1.AnnotationCopiedFrom
 	})
+
 	metadata := map[string]any{"name": o.Name}
 	if len(labels) > 0 {
 		metadata["labels"] = labels
@@ -131,43 +129,72 @@ func (o *Object) unmarked() ([]byte, error) {
 	return json.Marshal(document)
 }
 
-func workObjects(refs []manifest.Ref) (objects []v1alpha1.WorkObject) {
+func encodeRefs(refs []manifest.Ref) (objects []v1alpha1.WorkObject) {
 	for _, ref := range refs {
 		objects = append(objects, v1alpha1.WorkObject{Kind: ref.GroupKind.String(), Name: ref.Name})
 	}
 	return objects
 }
 
-func refsOf(objects []v1alpha1.WorkObject) (refs []manifest.Ref) {
-	for _, o := range objects {
-		refs = append(refs, manifest.Ref{GroupKind: schema.ParseGroupKind(o.Kind), Name: o.Name})
-	}
-	return refs
-}
-
+// NewCopiesSecret returns the copies Secret for a source's Work. copies is WorkContent.Copies.
 func NewCopiesSecret(source model.SourceRef, revision string, copies []byte) *corev1.Secret {
 	return &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
-			Name:        WorkName(source),
-			Annotations: map[string]string{v1alpha1.AnnotationSource: string(source), AnnotationCopiesRevision: revision},
+			Name: WorkName(source),
+			Annotations: map[string]string{
+				v1alpha1.AnnotationSource: string(source),
+				annotationCopiesRevision:  revision,
+			},
 		},
-		Type: secretTypeCopies,
-		Data: map[string][]byte{CopiesKey: copies},
+		Type: copiesSecretType,
+		Data: map[string][]byte{copiesKey: copies},
 	}
 }
 
-// DigestWorkSpec leaves out what a workForm does.
+// CopiesRevision returns the revision of a copies Secret.
+func CopiesRevision(secret *corev1.Secret) string {
+	return secret.Annotations[annotationCopiesRevision]
+}
+
+// WorkSummary is enough of a WorkContent to decide whether a stored Work and its copies Secret are up to date.
+type WorkSummary struct {
+	// Spec is comparable with the result of DigestWorkSpec.
+	Spec Digest
+	// Copies is comparable with the result of DigestCopiesSecret. It is zero if the bundle has no copies.
+	Copies Digest
+	// Err says why the bundle can't be encoded.
+	Err error
+}
+
+// WorkSummary returns the summary of the encoded bundle. It is computed once for all members.
+func (b *Bundle) WorkSummary() WorkSummary {
+	b.workSummaryOnce.Do(func() {
+		content, err := b.WorkContent()
+		b.workSummary = WorkSummary{Spec: DigestWorkSpec(content.Spec), Copies: digestCopies(content.Copies), Err: err}
+	})
+	return b.workSummary
+}
+
+// DigestWorkSpec returns a digest of a Work's spec, without the fields that WorkContent.Spec lacks.
 func DigestWorkSpec(spec v1alpha1.WorkSpec) Digest {
-	spec.Paused, spec.Backfill, spec.CopiesRevision, spec.Jobs = false, false, "", nil
+	spec.Paused = false
+	spec.Backfill = false
+	spec.CopiesRevision = ""
+	spec.Jobs = nil
 	if spec.Removal != nil {
 		spec.Removal = &v1alpha1.WorkRemoval{Scope: spec.Removal.Scope}
 	}
 	hash := sha256.New()
-	_ = json.NewEncoder(hash).Encode(spec) // its manifests were decoded or encoded as JSON
+	_ = json.NewEncoder(hash).Encode(spec) // its manifests are valid JSON already
 	return Digest(hash.Sum(nil))
 }
 
-func DigestCopies(copies []byte) Digest {
+// DigestCopiesSecret returns a digest of the data of a copies Secret.
+func DigestCopiesSecret(secret *corev1.Secret) Digest {
+	return digestCopies(secret.Data[copiesKey])
+}
+
+func digestCopies(copies []byte) Digest {
 	if len(copies) == 0 {
 		return Digest{}
 	}

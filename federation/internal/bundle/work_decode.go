@@ -17,58 +17,91 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
-// ErrCopiesOutdated says that a Work and its Secret are not of one revision yet.
+// ErrCopiesOutdated means that a Work's copies Secret doesn't have the revision that the Work names. The two are
+// watched separately, so this normally passes.
 var ErrCopiesOutdated = errors.New("the Secret beside the Work has another revision")
 
-// FromWork returns the bundle that a Work and the Secret beside it, which may be nil, have for a cluster. It
-// is all of the bundle or an error, since what a bundle lacks is pruned. The error quotes nothing of a copy.
+var knownScopes = []Scope{ScopeContents, ScopeNamespace, ScopeNamespaceAndPVCs, ScopeWorkload}
+
+// FromWork decodes the bundle in a Work and its copies Secret, which may be nil, for the cluster with the given ID.
+//
+// It never returns part of a bundle, since whatever a bundle lacks is pruned. Its errors quote nothing from a copy.
 func FromWork(spec v1alpha1.WorkSpec, secret *corev1.Secret, federation, clusterID string) (*Bundle, error) {
-	h := Header{
-		Owner:     Owner{Federation: federation, Source: model.SourceRef(spec.Source), SourceUID: spec.SourceUID, Namespace: spec.Namespace, Adopt: spec.Adopt},
-		Protected: refsOf(spec.Spared), Unresolved: refsOf(spec.Lacking),
-		UnmanagedReplicas: spec.UnmanagedReplicas, Evicted: spec.Evicted,
+	header := Header{
+		Owner: Owner{
+			Federation: federation,
+			Source:     model.SourceRef(spec.Source),
+			SourceUID:  spec.SourceUID,
+			Namespace:  spec.Namespace,
+			Adopt:      spec.Adopt,
+		},
+		Protected:         decodeRefs(spec.Spared),
+		Unresolved:        decodeRefs(spec.Lacking),
+		UnmanagedReplicas: spec.UnmanagedReplicas,
+		Evicted:           spec.Evicted,
 	}
-	if order := spec.Removal; order != nil {
-		switch h.Removal = Scope(order.Scope); {
-		case order.ClusterID != clusterID:
-			return nil, fmt.Errorf("its removal is for cluster %s, and this is cluster %s", order.ClusterID, clusterID)
-		case !slices.Contains([]Scope{ScopeContents, ScopeNamespace, ScopeNamespaceAndPVCs, ScopeWorkload}, h.Removal):
-			return nil, fmt.Errorf("the agent knows no removal of scope %q; upgrade it", order.Scope)
+	if removal := spec.Removal; removal != nil {
+		if removal.ClusterID != clusterID {
+			return nil, fmt.Errorf("its removal is for cluster %s, and this is cluster %s", removal.ClusterID, clusterID)
 		}
-		return NewRemoval(h), nil
+		header.Removal = Scope(removal.Scope)
+		if !slices.Contains(knownScopes, header.Removal) {
+			return nil, fmt.Errorf("the agent knows no removal of scope %q; upgrade it", removal.Scope)
+		}
+		return NewRemoval(header), nil
 	}
 
-	manifests := slices.Clip(spec.Manifests)
-	if spec.CopiesRevision != "" {
-		if secret == nil || secret.Annotations[AnnotationCopiesRevision] != spec.CopiesRevision {
-			return nil, ErrCopiesOutdated
-		}
-		var copies []runtime.RawExtension
-		if json.Unmarshal(secret.Data[CopiesKey], &copies) != nil {
-			return nil, fmt.Errorf("the key %s of its Secret is not a list of manifests", CopiesKey)
-		}
-		manifests = append(manifests, copies...)
+	copies, err := decodeCopies(secret, spec.CopiesRevision)
+	if err != nil {
+		return nil, err
 	}
-	objects := make([]manifest.Object, len(manifests))
-	for i, m := range manifests {
-		var ok bool
-		if objects[i], ok = objectOf(m.Raw); !ok {
+	var objects []manifest.Object
+	for i, encoded := range slices.Concat(spec.Manifests, copies) {
+		object, ok := decodeManifest(encoded.Raw)
+		if !ok {
 			return nil, fmt.Errorf("its object %d is not a manifest with an apiVersion, a kind and a name", i+1)
 		}
+		objects = append(objects, object)
 	}
-	return New(h, objects...)
+	return New(header, objects...)
 }
 
-func objectOf(raw []byte) (o manifest.Object, ok bool) {
-	var head metav1.PartialObjectMetadata
-	if kjson.Unmarshal(raw, &head) != nil || kjson.Unmarshal(raw, &o.Content) != nil {
+// decodeCopies returns the manifests in a copies Secret. A Work that names no revision has no copies.
+func decodeCopies(secret *corev1.Secret, revision string) ([]runtime.RawExtension, error) {
+	if revision == "" {
+		return nil, nil
+	}
+	if secret == nil || CopiesRevision(secret) != revision {
+		return nil, ErrCopiesOutdated
+	}
+	var copies []runtime.RawExtension
+	if json.Unmarshal(secret.Data[copiesKey], &copies) != nil {
+		return nil, fmt.Errorf("the key %s of its Secret is not a list of manifests", copiesKey)
+	}
+	return copies, nil
+}
+
+// decodeManifest returns no error, because a decoder's error could quote the data of a copy.
+func decodeManifest(raw []byte) (o manifest.Object, ok bool) {
+	var meta metav1.PartialObjectMetadata
+	if kjson.Unmarshal(raw, &meta) != nil || kjson.Unmarshal(raw, &o.Content) != nil {
 		return o, false
 	}
 	delete(o.Content, "apiVersion")
 	delete(o.Content, "kind")
 	delete(o.Content, "metadata")
-	kind := schema.FromAPIVersionAndKind(head.APIVersion, head.Kind)
-	o.Ref, o.Version = manifest.Ref{GroupKind: kind.GroupKind(), Name: head.Name}, kind.Version
-	o.Labels, o.Annotations, o.Origin = head.Labels, head.Annotations, head.Annotations[v1alpha1.AnnotationCopiedFrom]
+	kind := schema.FromAPIVersionAndKind(meta.APIVersion, meta.Kind)
+	o.Ref = manifest.Ref{GroupKind: kind.GroupKind(), Name: meta.Name}
+	o.Version = kind.Version
+	o.Labels = meta.Labels
+	o.Annotations = meta.Annotations
+	o.Origin = meta.Annotations[v1alpha1.AnnotationCopiedFrom]
 	return o, o.Version != "" && o.Kind != "" && o.Name != ""
+}
+
+func decodeRefs(objects []v1alpha1.WorkObject) (refs []manifest.Ref) {
+	for _, o := range objects {
+		refs = append(refs, manifest.Ref{GroupKind: schema.ParseGroupKind(o.Kind), Name: o.Name})
+	}
+	return refs
 }

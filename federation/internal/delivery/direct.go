@@ -1,75 +1,210 @@
 package delivery
 
 import (
+	"context"
+	"slices"
+	"sync"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/atoll-federation/atoll/federation/internal/apply"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/member"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
-// directLane applies bundles to a member whenever it has a session: in the controller-manager to a Push
-// member, and in the agent to its own cluster.
+// directLane applies bundles to a member whenever it has a session. The controller-manager has one for each Push
+// member, and an agent has one for its own cluster.
 type directLane struct {
-	entries
-	// needed counts, for each kind, the entries and the running attempts that need its watch.
-	needed map[schema.GroupVersionKind]int
-	// watches are those of the session, and nil while there is none.
-	watches *watches
-	// asked is set from a call of Holds that had no answer until there is one.
-	asked bool
+	*BaseLane
+	// applier belongs to the current session, and is nil while there is none. Workers and handlers of an earlier session
+	// may still run, so they compare their own Applier with this one.
+	applier *apply.Applier
+	// kindUsers counts, for each kind, the entries and the running attempts that need its watch.
+	kindUsers map[schema.GroupVersionKind]int
+	// awaitsWorkloads is true from a call of RunsWorkload that had no answer until there is one.
+	awaitsWorkloads bool
 }
 
-func newDirectLane(member string, d *Dispatcher) *directLane {
-	return &directLane{entries: newEntries(member, d), needed: map[schema.GroupVersionKind]int{}}
+func newDirectLane(base *BaseLane) *directLane {
+	return &directLane{BaseLane: base, kindUsers: map[schema.GroupVersionKind]int{}}
 }
 
-func (l *directLane) Put(o bundle.Order) model.Result {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	e, old := l.put(o)
+// Put implements Lane.
+func (l *directLane) Put(order bundle.Order) model.Result {
+	l.Mu.Lock()
+	defer l.Mu.Unlock()
+	e, old := l.PutLocked(order)
 	if e != old {
 		if old != nil {
-			l.need(old.bundle, -1)
+			l.addKindUsersLocked(old.Bundle, -1)
 		}
-		l.need(e.bundle, 1)
+		l.addKindUsersLocked(e.Bundle, 1)
 	}
-	return e.result
+	return e.Result
 }
 
+// Drop implements Lane.
 func (l *directLane) Drop(source model.SourceRef) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	e := l.bySource[source]
+	l.Mu.Lock()
+	defer l.Mu.Unlock()
+	e := l.Entries[source]
 	if e == nil {
 		return
 	}
-	delete(l.bySource, source)
-	l.need(e.bundle, -1)
-	if l.queue != nil {
-		l.queue.Backfill(source) // ends the watches that only it needed
-	}
+	delete(l.Entries, source)
+	l.addKindUsersLocked(e.Bundle, -1)
+	l.BackfillLocked(source) // a worker then stops the watches that only this source needed
 }
 
+// Freeze implements Lane. A direct lane has no stored bundle that it could keep in force.
 func (l *directLane) Freeze(owner bundle.Owner, _ bool) {
 	l.Drop(owner.Source)
 }
 
-func (l *directLane) follow(was, is member.Handle) {
-	if is.Session == nil {
-		l.connect(nil)
+// RunsWorkload implements Lane.
+func (l *directLane) RunsWorkload(source model.SourceRef) (runs, known bool) {
+	l.Mu.Lock()
+	defer l.Mu.Unlock()
+	if l.applier == nil {
+		return false, false
 	}
-	l.setPaused(is.Paused)
-	if is.Session != nil && is.Session != was.Session {
-		l.connect(is.Session)
+	namespace, name := source.Workload()
+	running, known := l.applier.RunningWorkloads(namespace)
+	if !known {
+		l.awaitsWorkloads = true
+	}
+	return slices.Contains(running, name), known
+}
+
+// UpdateMember implements LaneDriver.
+func (l *directLane) UpdateMember(old, current member.Handle) {
+	if current.Session == nil {
+		l.setSession(nil)
+	}
+	l.setPaused(current.Paused)
+	if current.Session != nil && current.Session != old.Session {
+		l.setSession(current.Session)
 	}
 }
 
-// need needs the lock held.
-func (l *directLane) need(b *bundle.Bundle, delta int) {
-	for _, kind := range b.Kinds {
-		if l.needed[kind] += delta; l.needed[kind] == 0 {
-			delete(l.needed, kind)
+// setPaused pauses or resumes the lane. A pause takes effect before the next write of any running attempt.
+func (l *directLane) setPaused(paused bool) {
+	l.Mu.Lock()
+	resumed := l.Paused && !paused
+	l.Paused = paused
+	l.Mu.Unlock()
+	if resumed {
+		l.resync()
+	}
+}
+
+// resync queues every source.
+func (l *directLane) resync() {
+	l.Mu.Lock()
+	defer l.Mu.Unlock()
+	for source := range l.Entries {
+		l.BackfillLocked(source)
+	}
+}
+
+// setSession ends the current session without waiting for it, and starts the given one unless that is nil. A new
+// session has new watches and no backoff, and processes every bundle.
+func (l *directLane) setSession(session member.Session) {
+	l.Mu.Lock()
+	defer l.Mu.Unlock()
+	if l.applier != nil {
+		for source := range l.Entries {
+			l.updateJobsLocked(l.applier, source) // a Job that was just created may be gone by the next session
 		}
 	}
+	l.StopLocked()
+	l.applier = nil
+	if session == nil {
+		return
+	}
+
+	for source, e := range l.Entries {
+		e.attemptedInSession = false
+		if e.Result.Health != nil {
+			e.Result.Health = nil
+			l.notifyResultChanged(source)
+		}
+	}
+	ctx := l.StartLocked()
+	applier := l.newApplierLocked(ctx, session)
+	l.applier = applier
+	// All workers wait for the session's turn to start, and the first one that finishes an attempt ends that turn.
+	awaitTurn := sync.OnceValue(func() func() { return l.dispatcher.sessionStarts.acquire(ctx) })
+	l.RunWorkersLocked(ctx, func(ctx context.Context, source model.SourceRef) error {
+		endTurn := awaitTurn()
+		defer endTurn()
+		return l.sync(ctx, applier, source)
+	})
+}
+
+func (l *directLane) newApplierLocked(ctx context.Context, session member.Session) (applier *apply.Applier) {
+	d, queue := l.dispatcher, l.Queue
+	return apply.New(ctx, apply.Options{
+		Session:          session,
+		Policy:           d.policy,
+		ErrorGracePeriod: d.errorGracePeriod,
+		Clock:            d.clock,
+		Go:               d.running.Go,
+		Handlers: apply.Handlers{
+			Changed: func(source model.SourceRef) {
+				l.updateJobs(applier, source)
+				queue.Deliver(source)
+			},
+			HealthChanged:       func(source model.SourceRef) { l.onHealthChanged(applier, source) },
+			Resync:              l.resync,
+			WorkloadsDiscovered: func() { l.onWorkloadsDiscovered(applier) },
+		},
+	})
+}
+
+// onHealthChanged updates a source's result from the cache. It makes no attempt, and so no request.
+func (l *directLane) onHealthChanged(applier *apply.Applier, source model.SourceRef) {
+	l.Mu.Lock()
+	defer l.Mu.Unlock()
+	e := l.Entries[source]
+	if e == nil || l.applier != applier {
+		return
+	}
+	before := e.Result
+	l.evaluateLocked(e)
+	if !e.Result.Equal(before) {
+		l.notifyResultChanged(source)
+	}
+}
+
+// onWorkloadsDiscovered resumes everything that has waited to learn which workloads the member runs.
+func (l *directLane) onWorkloadsDiscovered(applier *apply.Applier) {
+	l.Mu.Lock()
+	defer l.Mu.Unlock()
+	if l.applier != applier {
+		return
+	}
+	if l.awaitsWorkloads {
+		l.awaitsWorkloads = false
+		l.NotifyWorkloadsKnown()
+	}
+	for source, e := range l.Entries {
+		if e.findWorkloads {
+			l.BackfillLocked(source)
+		}
+	}
+}
+
+func (l *directLane) addKindUsersLocked(b *bundle.Bundle, delta int) {
+	for _, kind := range b.Kinds {
+		l.kindUsers[kind] += delta
+		if l.kindUsers[kind] == 0 {
+			delete(l.kindUsers, kind)
+		}
+	}
+}
+
+func (l *directLane) stopIdleWatchesLocked(applier *apply.Applier) {
+	applier.StopIdleWatches(func(kind schema.GroupVersionKind) bool { return l.kindUsers[kind] != 0 })
 }

@@ -1,24 +1,19 @@
-// Package delivery carries bundles into members. Every source takes this one path: its controller
-// renders a Bundle, puts it into the Lane of each placed member, and reads back a Result. The lane of a Pull member
-// stores the bundle in a Work, from which that member's agent puts it into a lane of its own.
+// Package delivery carries bundles to members. Every source takes the same path: its controller renders a Bundle, puts
+// it into the Lane of each member that it is placed in, and reads back a Result.
 //
-// It guarantees that:
-//   - it writes only by server-side apply, and only an object that is absent, its source's, or being
-//     adopted;
-//   - it deletes only for a bundle, never for the lack of one: a bundle that is dropped is only forgotten;
-//   - it deletes only what that bundle's source UID last applied, or a RoleBinding that it is replacing;
-//     only once the source's controller has confirmed the bundle against the host; and only the version of
-//     the object that it decided on;
-//   - a copy that several sources hold is deleted only by the last of them;
-//   - a change of a workload's health costs no request, and no health is reported that the session has not seen;
-//   - an object that is as wished costs no request, after a restart too;
-//   - lanes share no queue, watch or backoff. One waits for others only to begin a session, while many do.
+// The Dispatcher keeps one lane for each member. The direct lane, in this package, applies bundles with package apply.
+// The lane of a Pull member, in package pull, stores them in Works, and that member's agent puts them into a direct
+// lane of its own.
+//
+// In addition to the guarantees of package apply, it guarantees that:
+//   - Objects are deleted only for a bundle, never for the lack of one. A bundle that is dropped is only forgotten.
+//   - Nothing is deleted until the source's controller has confirmed the bundle against the host.
+//   - Lanes share no queue, watch or backoff. A lane waits for others only to start a session, when many do so at once.
 package delivery
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -27,103 +22,131 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/utils/clock"
 
+	"github.com/atoll-federation/atoll/federation/internal/apply"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/config"
-	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/member"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/util/deliverer"
 )
 
-// fleetWorkers is how many bundles the lanes that are at work share among them, with at least one each. More
-// requests at once deliver nothing sooner: they take memory, and make probes wait for a core until they time out.
-const fleetWorkers = 1024
+const (
+	// fleetWorkers is how many workers the busy lanes share, with at least one each. More concurrent requests deliver
+	// nothing sooner: they take memory, and make probes wait for a CPU until they time out.
+	fleetWorkers = 1024
 
-// A session's first attempt lists the member. After a restart all members are due for that at once, which would
-// starve the probes and the leader's Lease. So only so many do it at a time, and one that is slow makes room.
-const maxOpenings, openingHold = 32, 2 * time.Second
+	// The first attempt of a session lists the member's objects. After a restart, all members would do that at once,
+	// which starves the probes and the renewal of the leader's Lease. So only maxSessionStarts sessions start at a
+	// time, and a slow one stops counting after sessionStartTimeout.
+	maxSessionStarts    = 32
+	sessionStartTimeout = 2 * time.Second
+)
 
-// Options are the same for every lane.
-type Options struct {
-	// Federation is the value of the federation label.
-	Federation string
-	// Kinds are all that a namespace's bundle may hold beside its Namespace, and WorkloadKinds all that a
-	// workload's may. Both include the kinds of copies. No other is ever deleted for such a source.
-	Kinds, WorkloadKinds manifest.Kinds
-	// Paused stops every write and delete in every member.
-	Paused bool
-	// Workers is the most bundles that a lane works on at once.
-	Workers int
-	// Patience is how long errors that may pass by themselves last before they count. It must be longer
-	// than probes take to notice an outage, so that a member that goes down changes no result.
-	Patience time.Duration
-}
-
-// OptionsFrom returns the Options that a Config asks for.
-func OptionsFrom(cfg *config.Config) Options {
-	return Options{
-		Federation: cfg.FederationName, Kinds: cfg.ManagedNamespaceKinds(), WorkloadKinds: cfg.ManagedWorkloadKinds(),
-		Paused: cfg.Paused, Workers: cfg.MemberWorkers, Patience: cfg.ErrorGracePeriod(),
-	}
-}
-
-// Target is a member and its lane. The member is Paused if the whole fleet is.
-type Target struct {
-	member.Handle
-	Lane Lane
-}
-
-func (t Target) stop() {
-	t.Lane.follow(t.Handle, member.Handle{Member: model.Member{Paused: true}})
-}
-
-// Listener is the controller of one kind of source. Its methods, Confirm aside, must neither block nor
-// call back.
+// Listener is the controller of one kind of source. Except for ConfirmDelete, its methods must not block, and must not
+// call the Dispatcher or a Lane.
 type Listener interface {
-	// MembersChanged says that a member came, went or changed, so that every source needs placing again.
+	// MembersChanged is called when a member was added, removed or changed, so that every source must be placed again.
 	MembersChanged()
-	// ResultChanged says that a source stands differently in some lane.
+	// ResultChanged is called when a source's result has changed in some lane.
 	ResultChanged(model.SourceRef)
-	// Adopted says that an object in a member was taken over.
+	// Adopted is called when an object in a member was taken over.
 	Adopted(source model.SourceRef, member, object string)
-	// Deleted says that an object in a member was deleted.
+	// Deleted is called when an object in a member was deleted.
 	Deleted(source model.SourceRef, member, object string)
-	// LeftBehind says that a removal has left a namespace which another source of that name applied last.
+	// LeftBehind is called when a removal has left a namespace that was last applied by another source of the same name.
 	LeftBehind(source model.SourceRef, member, object string)
-	// ConfirmDelete reads the host live, and returns nil only if it still asks for bundle in this member. Nothing
+	// ConfirmDelete reads the host live, and returns nil only if the host still wants the bundle in this member. Nothing
 	// is deleted without it.
 	ConfirmDelete(ctx context.Context, desired *bundle.Bundle, member model.Member) error
 }
 
-// Dispatcher keeps one Lane for each member. It is the cluster controller's Observer.
+// AnyKind registers a Listener for all kinds of source that have none of their own.
+const AnyKind = ""
+
+// PullTransport provides the lanes of Pull members.
+type PullTransport interface {
+	// NewLane returns a stopped lane for a member.
+	NewLane(member.Handle) LaneDriver
+	// MemberRemoved is called after the lane of a member, in either mode, was stopped for good.
+	MemberRemoved(name string)
+	// Run does the work that the lanes share, and returns once ctx has ended.
+	Run(ctx context.Context)
+}
+
+// Dispatcher keeps one Lane for each member. The cluster controller notifies it of changes to the members.
 type Dispatcher struct {
-	options   Options
-	clock     clock.WithDelayedExecution
-	began     time.Time
-	metrics   *metrics
-	listeners map[string]Listener
-	sessions  sync.WaitGroup
-	pool      deliverer.Pool
-	openings  *turnstile
-	// works is nil in an agent.
-	works *works
+	cfg              *config.Config
+	policy           apply.Policy
+	errorGracePeriod time.Duration
+	clock            clock.WithDelayedExecution
+	startTime        time.Time
+	metrics          *metrics
+	listeners        map[string]Listener
+	// pull is nil in an agent.
+	pull          PullTransport
+	pool          deliverer.Pool
+	sessionStarts *timedSemaphore
+	// running counts the goroutines of all lanes.
+	running sync.WaitGroup
 
 	mu sync.Mutex
-	// targets is sorted by name, and replaced rather than changed.
-	targets []Target
+	// slots is sorted by name. members and lanes have the same order. All three are replaced instead of modified.
+	slots   []memberSlot
 	members []model.Member
 	lanes   []Lane
 	stopped bool
 }
 
-// NewDispatcher returns a Dispatcher with no members.
-func NewDispatcher(options Options, c clock.WithDelayedExecution, registry prometheus.Registerer) *Dispatcher {
+// memberSlot is a member and its lane. The member is Paused if the whole fleet is.
+type memberSlot struct {
+	member.Handle
+	lane LaneDriver
+}
+
+func (s memberSlot) stop() {
+	s.lane.UpdateMember(s.Handle, member.Handle{Member: model.Member{Paused: true}})
+}
+
+// NewDispatcher returns a Dispatcher with no members. The policy is separate from cfg because an agent receives it from
+// its host.
+func NewDispatcher(cfg *config.Config, policy apply.Policy, c clock.WithDelayedExecution, registry prometheus.Registerer) *Dispatcher {
 	d := &Dispatcher{
-		options: options, clock: c, began: c.Now(), listeners: map[string]Listener{},
-		pool: deliverer.Pool{Size: fleetWorkers}, openings: newTurnstile(maxOpenings, openingHold, c),
+		cfg:              cfg,
+		policy:           policy,
+		errorGracePeriod: cfg.ErrorGracePeriod(),
+		clock:            c,
+		startTime:        c.Now(),
+		listeners:        map[string]Listener{},
+		pool:             deliverer.Pool{Size: fleetWorkers},
+		sessionStarts:    newTimedSemaphore(maxSessionStarts, sessionStartTimeout, c),
 	}
-	d.metrics = newMetrics(registry, d.Targets)
+	d.metrics = newMetrics(registry, d.allSlots)
 	return d
+}
+
+// Listen registers the Listener for a kind of source. It must be called before the first member is added.
+func (d *Dispatcher) Listen(kind string, listener Listener) {
+	d.listeners[kind] = listener
+}
+
+// SetPullTransport lets the Dispatcher serve Pull members. It must be called before the first member is added.
+func (d *Dispatcher) SetPullTransport(transport PullTransport) {
+	d.pull = transport
+}
+
+// Run blocks until ctx ends. It then stops all lanes, and waits for their workers and watches.
+func (d *Dispatcher) Run(ctx context.Context) {
+	if d.pull != nil {
+		d.pull.Run(ctx)
+	}
+	<-ctx.Done()
+	d.mu.Lock()
+	d.stopped = true
+	for _, slot := range d.slots {
+		slot.stop()
+	}
+	d.mu.Unlock()
+	d.running.Wait()
 }
 
 // Members returns every member, sorted by name, and the lane of each. The caller must not modify the slices.
@@ -133,127 +156,93 @@ func (d *Dispatcher) Members() ([]model.Member, []Lane) {
 	return d.members, d.lanes
 }
 
-func (d *Dispatcher) uptime() time.Duration {
-	return d.clock.Since(d.began)
+// Lane returns the lane of a member, or nil.
+func (d *Dispatcher) Lane(member string) Lane {
+	slot, _ := d.slot(member)
+	return slot.lane
 }
 
-// AnyKind stands for the kinds of source that have no Listener of their own.
-const AnyKind = ""
-
-// Listen names the controller of a kind of source. It must be called before any member is known.
-func (d *Dispatcher) Listen(kind string, listener Listener) {
-	d.listeners[kind] = listener
-}
-
-func (d *Dispatcher) listenerFor(source model.SourceRef) Listener {
-	kind, _, _ := strings.Cut(string(source), "/")
-	return cmp.Or(d.listeners[kind], d.listeners[AnyKind])
-}
-
-// Options returns what the Dispatcher was made with.
-func (d *Dispatcher) Options() Options {
-	return d.options
-}
-
-// Targets returns every member, sorted by name. The caller must not change the slice.
-func (d *Dispatcher) Targets() []Target {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.targets
-}
-
-// Run returns once ctx has ended and every lane's workers and watches have.
-func (d *Dispatcher) Run(ctx context.Context) {
-	if d.works != nil {
-		d.works.run(ctx)
-	}
-	<-ctx.Done()
-	d.mu.Lock()
-	d.stopped = true
-	for _, t := range d.targets {
-		t.stop()
-	}
-	d.mu.Unlock()
-	d.sessions.Wait()
-}
-
-// MemberChanged implements cluster.Observer.
+// MemberChanged adds or updates a member.
 func (d *Dispatcher) MemberChanged(m member.Handle) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.stopped {
 		return
 	}
-	targets := slices.Clone(d.targets)
-	i, found := d.find(m.Name)
-	if !found {
-		targets = slices.Insert(targets, i, Target{})
-	}
-	old, lane := targets[i], targets[i].Lane
-	if found && (old.UID != m.UID || old.ClusterID != m.ClusterID) {
-		// Nothing that was known of another cluster holds for this one.
-		old.stop()
-		old, lane = Target{}, nil
-	}
+	slots := slices.Clone(d.slots)
+	i, found := findSlot(slots, m.Name)
 	switch {
-	case lane != nil:
-	case m.Pull:
-		lane = newWorkLane(m, d)
-	default:
-		lane = newDirectLane(m.Name, d)
+	case !found:
+		slots = slices.Insert(slots, i, memberSlot{lane: d.newLane(m)})
+	case slots[i].UID != m.UID || slots[i].ClusterID != m.ClusterID:
+		// The name now refers to another cluster, for which nothing in the old lane is valid.
+		slots[i].stop()
+		slots[i] = memberSlot{lane: d.newLane(m)}
 	}
-	m.Paused = m.Paused || d.options.Paused
-	lane.follow(old.Handle, m)
-	targets[i] = Target{Handle: m, Lane: lane}
-	d.setTargets(targets)
+	m.Paused = m.Paused || d.cfg.Paused
+	slots[i].lane.UpdateMember(slots[i].Handle, m)
+	slots[i].Handle = m
+	d.setSlotsLocked(slots)
 }
 
-// MemberRemoved implements cluster.Observer.
+// MemberRemoved stops and forgets the lane of a member. The objects in the member stay.
 func (d *Dispatcher) MemberRemoved(name string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if i, found := d.find(name); found {
-		d.targets[i].stop()
-		d.metrics.forget(name)
-		d.setTargets(slices.Delete(slices.Clone(d.targets), i, i+1))
+	i, found := findSlot(d.slots, name)
+	if !found {
+		return
 	}
-}
-
-// confirm asks the controller of a bundle whether a lane may delete for it.
-func (d *Dispatcher) confirm(ctx context.Context, desired *bundle.Bundle, lane Lane) error {
-	targets := d.Targets()
-	i := slices.IndexFunc(targets, func(t Target) bool { return t.Lane == lane })
-	if i < 0 {
-		return errors.New("the member has left")
+	d.slots[i].stop()
+	d.metrics.forget(name)
+	if d.pull != nil {
+		d.pull.MemberRemoved(name)
 	}
-	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
-	defer cancel()
-	return d.listenerFor(desired.Source).ConfirmDelete(ctx, desired, targets[i].Member)
+	d.setSlotsLocked(slices.Delete(slices.Clone(d.slots), i, i+1))
 }
 
-// laneOf returns nil for an unknown member.
-func (d *Dispatcher) laneOf(member string) Lane {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if i, found := d.find(member); found {
-		return d.targets[i].Lane
+func (d *Dispatcher) newLane(m member.Handle) LaneDriver {
+	if m.Pull {
+		return d.pull.NewLane(m)
 	}
-	return nil
+	return newDirectLane(d.NewBaseLane(m.Name))
 }
 
-func (d *Dispatcher) find(name string) (int, bool) {
-	return slices.BinarySearchFunc(d.targets, name, func(t Target, name string) int { return strings.Compare(t.Name, name) })
-}
-
-func (d *Dispatcher) setTargets(targets []Target) {
-	d.targets = targets
-	d.members = make([]model.Member, len(targets))
-	d.lanes = make([]Lane, len(targets))
-	for i, t := range targets {
-		d.members[i] = t.Member
-		d.lanes[i] = t.Lane
+func (d *Dispatcher) setSlotsLocked(slots []memberSlot) {
+	d.slots = slots
+	d.members = make([]model.Member, len(slots))
+	d.lanes = make([]Lane, len(slots))
+	for i, slot := range slots {
+		d.members[i] = slot.Member
+		d.lanes[i] = slot.lane
 	}
 	for _, listener := range d.listeners {
 		listener.MembersChanged()
 	}
+}
+
+func (d *Dispatcher) allSlots() []memberSlot {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.slots
+}
+
+func (d *Dispatcher) slot(member string) (memberSlot, bool) {
+	slots := d.allSlots()
+	if i, found := findSlot(slots, member); found {
+		return slots[i], true
+	}
+	return memberSlot{}, false
+}
+
+func findSlot(slots []memberSlot, name string) (index int, found bool) {
+	return slices.BinarySearchFunc(slots, name, func(s memberSlot, name string) int { return strings.Compare(s.Name, name) })
+}
+
+func (d *Dispatcher) listenerFor(kind string) Listener {
+	return cmp.Or(d.listeners[kind], d.listeners[AnyKind])
+}
+
+func (d *Dispatcher) uptime() time.Duration {
+	return d.clock.Since(d.startTime)
 }

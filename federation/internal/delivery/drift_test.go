@@ -40,23 +40,23 @@ func TestValuesThatTheServerRewritesAreWrittenOnce(t *testing.T) {
 		object("ConfigMap/bare", ``),
 		object("Secret/typed", `{type: kubernetes.io/basic-auth, data: {username: YQ==, password: ""}}`),
 		object("Secret/bare", ``),
-		claim, service, deployment,
+		pvc, service, deployment,
 		object("Deployment/blank", `spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {
       containers: [{name: a, image: a, resources: {claims: []}}]}}}`),
 	}
-	r := newRig(t)
-	r.deliver(r.bundle(objects...))
-	if writes := r.wire.take("apply"); len(writes) != len(objects)+1 {
+	f := newFixture(t)
+	f.deliver(f.bundle(objects...))
+	if writes := f.session.TakeRequests("apply"); len(writes) != len(objects)+1 {
 		t.Fatalf("the first writes are %q, want one for each object", writes)
 	}
 
 	objects = append(objects, quota)
-	r.deliver(r.bundle(objects...))
-	r.wantWrites("apply resourcequotas/it")
+	f.deliver(f.bundle(objects...))
+	f.wantWrites("apply resourcequotas/it")
 
-	r.restart()
-	r.deliver(r.bundle(objects...))
-	wantStrings(t, "requests after a restart", r.wire.take("get", "apply", "delete"))
+	f.restart()
+	f.deliver(f.bundle(objects...))
+	wantStrings(t, "requests after a restart", f.session.TakeRequests("get", "apply", "delete"))
 }
 
 func TestDriftWhileAtollIsDown(t *testing.T) {
@@ -87,43 +87,61 @@ func TestDriftWhileAtollIsDown(t *testing.T) {
 		{"a defaulted field", deployment, `{"spec":{"replicas":5}}`, false},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			r := newRig(t, func(r *rig) { r.options.Kinds = nil })
-			r.sync(c.object)
-			r.stop()
+			f := newFixture(t, func(f *fixture) { f.policy.NamespaceKinds = nil })
+			f.sync(c.object)
+			f.stop()
 			content := func() (fields []string) {
 				for _, name := range []string{"spec", "data", "rules", "subjects"} {
-					fields = append(fields, r.field(c.object, name))
+					fields = append(fields, f.field(c.object, name))
 				}
 				return fields
 			}
-			wished := content()
-			r.patch(c.object, c.patch)
+			desired := content()
+			f.patch(c.object, c.patch)
 
-			r.restart()
-			r.deliver(r.bundle(c.object))
+			f.restart()
+			f.deliver(f.bundle(c.object))
 			if !c.drift {
-				r.wantWrites()
+				f.wantWrites()
 				return
 			}
 			resource, _ := meta.UnsafeGuessKindToResource(c.object.GroupVersionKind())
 			// The first is a creation that is refused, if the watch can't see the object.
-			if writes := r.wire.take("apply"); len(writes) == 0 || !strings.Contains(writes[0], resource.Resource) {
+			if writes := f.session.TakeRequests("apply"); len(writes) == 0 || !strings.Contains(writes[0], resource.Resource) {
 				t.Fatalf("the writes are %q, want a repair", writes)
 			}
 			if !strings.HasPrefix(c.patch, "[") { // a repair needn't keep the order of items
-				wantStrings(t, "content", content(), wished...)
+				wantStrings(t, "content", content(), desired...)
 			}
-			r.restart()
-			r.deliver(r.bundle(c.object))
-			r.wantWrites()
+			f.restart()
+			f.deliver(f.bundle(c.object))
+			f.wantWrites()
 		})
 	}
 }
 
 func TestDroppedDataIsRemoved(t *testing.T) {
-	r := newRig(t)
-	r.sync(configMap("it"))
-	r.restart()
-	r.sync(object("ConfigMap/it", ""))
-	r.awaitField(configMap("it"), "<nil>", "data")
+	f := newFixture(t)
+	f.sync(configMap("it"))
+	f.restart()
+	f.sync(object("ConfigMap/it", ""))
+	f.awaitField(configMap("it"), "<nil>", "data")
+}
+
+func TestRepeatedDriftBecomesAFieldConflict(t *testing.T) {
+	f, it := newFixture(t), configMap("it")
+	f.sync()
+	f.create(configMap("theirs"))
+	f.deliver(f.bundle(it, configMap("calm"), configMap("theirs")), "ConfigMap/theirs Conflict")
+	for range unthrottledRepairs + 1 {
+		f.patch(it, `{"data":{"key":"rival"}}`)
+		f.awaitField(it, "value", "data", "key")
+	}
+	f.await("ConfigMap/theirs Conflict", "ConfigMap/it FieldConflict")
+	f.delete(configMap("calm"))
+	f.awaitPresent(configMap("calm"))
+
+	// A throttled repair is still made.
+	f.patch(it, `{"data":{"key":"rival"}}`)
+	f.awaitField(it, "value", "data", "key")
 }

@@ -6,25 +6,26 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/member"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
-// pauses has each way to pause a rig. It returns whether orders must say so, and how to resume.
-var pauses = map[string]func(*rig) (inOrder bool, resume func(*bundle.Bundle)){
-	"the order": func(r *rig) (bool, func(*bundle.Bundle)) {
-		return true, func(b *bundle.Bundle) { r.lane.Put(bundle.Order{Bundle: b}) }
+// pauses has each way to pause a fixture. Each returns whether orders must be paused, and a function that resumes.
+var pauses = map[string]func(*fixture) (inOrder bool, resume func(*bundle.Bundle)){
+	"the order": func(f *fixture) (bool, func(*bundle.Bundle)) {
+		return true, func(b *bundle.Bundle) { f.lane.Put(bundle.Order{Bundle: b}) }
 	},
-	"the member": func(r *rig) (bool, func(*bundle.Bundle)) {
-		r.dispatcher.MemberChanged(member.Handle{Name: "eu", Paused: true})
-		r.lane.connect(r.wire)
-		return false, func(*bundle.Bundle) { r.lane.setPaused(false) }
+	"the member": func(f *fixture) (bool, func(*bundle.Bundle)) {
+		f.dispatcher.MemberChanged(member.Handle{Member: model.Member{Name: "eu", Paused: true}})
+		f.lane.setSession(f.session)
+		return false, func(*bundle.Bundle) { f.lane.setPaused(false) }
 	},
-	"the fleet": func(r *rig) (bool, func(*bundle.Bundle)) {
-		r.options.Paused = true
-		r.restart()
+	"the fleet": func(f *fixture) (bool, func(*bundle.Bundle)) {
+		f.cfg.Paused = true
+		f.restart()
 		return false, func(b *bundle.Bundle) {
-			r.options.Paused = false
-			r.restart()
-			r.lane.Put(bundle.Order{Bundle: b})
+			f.cfg.Paused = false
+			f.restart()
+			f.lane.Put(bundle.Order{Bundle: b})
 		}
 	},
 }
@@ -32,18 +33,18 @@ var pauses = map[string]func(*rig) (inOrder bool, resume func(*bundle.Bundle)){
 func TestPauseHoldsBackWritesAndPruning(t *testing.T) {
 	for name, pause := range pauses {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t)
-			r.sync(configMap("changed"), configMap("dropped"), configMap("same"))
-			inOrder, resume := pause(r)
-			b := r.bundle(configMap("added"), object("ConfigMap/changed", ""), configMap("same"))
-			r.order(bundle.Order{Bundle: b, Paused: inOrder}, "ConfigMap/added Paused", "ConfigMap/changed Paused", "ConfigMap/dropped Paused")
-			r.wantWrites()
+			f := newFixture(t)
+			f.sync(configMap("changed"), configMap("dropped"), configMap("same"))
+			inOrder, resume := pause(f)
+			b := f.bundle(configMap("added"), object("ConfigMap/changed", ""), configMap("same"))
+			f.order(bundle.Order{Bundle: b, Paused: inOrder}, "ConfigMap/added Paused", "ConfigMap/changed Paused", "ConfigMap/dropped Paused")
+			f.wantWrites()
 
 			resume(b)
-			r.await()
-			r.wantDeletes("delete configmaps/dropped")
-			r.wantPresent(configMap("added"))
-			r.awaitField(configMap("changed"), "<nil>", "data")
+			f.await()
+			f.wantDeletes("delete configmaps/dropped")
+			f.wantPresent(configMap("added"))
+			f.awaitField(configMap("changed"), "<nil>", "data")
 		})
 	}
 }
@@ -51,47 +52,62 @@ func TestPauseHoldsBackWritesAndPruning(t *testing.T) {
 func TestPauseHoldsBackRemovals(t *testing.T) {
 	for name, pause := range pauses {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t)
-			r.sync(quota)
-			r.host.onConfirm(func() error { return errors.New("the host refuses what is paused") })
-			inOrder, resume := pause(r)
-			r.order(bundle.Order{Bundle: r.removal(bundle.ScopeNamespaceAndPVCs), Paused: inOrder}, "Namespace/team Paused")
-			r.order(bundle.Order{Bundle: r.removal(bundle.ScopeContents), Paused: inOrder}, "ResourceQuota/it Paused")
-			r.wantWrites()
+			f := newFixture(t)
+			f.sync(quota)
+			f.host.onConfirm(func() error { return errors.New("the host refuses what is paused") })
+			inOrder, resume := pause(f)
+			f.order(bundle.Order{Bundle: f.removal(bundle.ScopeNamespaceAndPVCs), Paused: inOrder}, "Namespace/team Paused")
+			f.order(bundle.Order{Bundle: f.removal(bundle.ScopeContents), Paused: inOrder}, "ResourceQuota/it Paused")
+			f.wantWrites()
 
-			r.host.onConfirm(nil)
-			resume(r.removal(bundle.ScopeContents))
-			r.await()
-			r.wantWrites("delete resourcequotas/it")
+			f.host.onConfirm(nil)
+			resume(f.removal(bundle.ScopeContents))
+			f.await()
+			f.wantWrites("delete resourcequotas/it")
 		})
 	}
 }
 
 func TestPausedBundleIsInSyncUntilItDrifts(t *testing.T) {
-	r := newRig(t)
-	r.sync(quota)
-	r.order(bundle.Order{Bundle: r.bundle(quota), Paused: true})
-	r.delete(quota)
-	r.await("ResourceQuota/it Paused")
-	r.wantWrites()
+	f := newFixture(t)
+	f.sync(quota)
+	f.order(bundle.Order{Bundle: f.bundle(quota), Paused: true})
+	f.delete(quota)
+	f.await("ResourceQuota/it Paused")
+	f.wantWrites()
 }
 
 func TestPauseHidesNoConflict(t *testing.T) {
-	r := newRig(t)
-	r.create(r.namespace())
-	r.order(bundle.Order{Bundle: r.bundle(), Paused: true}, "Namespace/team Conflict")
-	r.wantWrites()
+	f := newFixture(t)
+	f.create(f.namespace())
+	f.order(bundle.Order{Bundle: f.bundle(), Paused: true}, "Namespace/team Conflict")
+	f.wantWrites()
 }
 
 func TestPauseThatEndsHalfwayKeepsTheOrder(t *testing.T) {
-	r := newRig(t)
-	r.sync(configMap("old"))
-	r.lane.setPaused(true)
-	r.wire.on("get rolebindings/it", func() int {
-		r.lane.setPaused(false)
+	f := newFixture(t)
+	f.sync(configMap("old"))
+	f.lane.setPaused(true)
+	f.session.On("get rolebindings/it", func() int {
+		f.lane.setPaused(false)
 		return 0
 	})
-	r.lane.Put(bundle.Order{Bundle: r.bundle(denyAll, binding("view"))})
-	r.await()
-	r.wantWrites("apply networkpolicies/it", "apply rolebindings/it", "delete configmaps/old")
+	f.lane.Put(bundle.Order{Bundle: f.bundle(denyAll, binding("view"))})
+	f.await()
+	f.wantWrites("apply networkpolicies/it", "apply rolebindings/it", "delete configmaps/old")
+}
+
+func TestPausedProblemsNameThePendingAction(t *testing.T) {
+	f := newFixture(t)
+	f.sync(configMap("changed"), configMap("dropped"))
+	f.create(configMap("theirs"))
+	f.Adopt = true
+	b := f.bundle(configMap("added"), object("ConfigMap/changed", ""), configMap("theirs"))
+	result := f.order(bundle.Order{Bundle: b, Paused: true},
+		"ConfigMap/added Paused", "ConfigMap/changed Paused", "ConfigMap/theirs Paused", "ConfigMap/dropped Paused")
+	var actions []string
+	for _, p := range result.Problems {
+		actions = append(actions, p.PendingAction)
+	}
+	wantStrings(t, "pending actions", actions, "create", "update", "adopt", "")
 }

@@ -6,195 +6,227 @@ import (
 	"time"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/apply"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/util/text"
 )
 
+// A repair is a write that corrects drift. If something in the member keeps undoing the repairs of an object, they are
+// throttled, and the object is reported as a FieldConflict.
 const (
-	// freeRepairs of one object in a row are made at once. Each further one waits twice as long, from
-	// firstRepairWait to lastRepairWait, until a repair holds for repairHolds.
-	freeRepairs     = 5
-	firstRepairWait = time.Second
-	lastRepairWait  = time.Minute
-	repairHolds     = 30 * time.Second
+	// unthrottledRepairs is how many consecutive repairs of one object are made without delay.
+	unthrottledRepairs = 5
+	// The delay before each further repair doubles, from minRepairDelay to maxRepairDelay.
+	minRepairDelay = time.Second
+	maxRepairDelay = time.Minute
+	// repairStablePeriod is how long a repair must last before the count starts again.
+	repairStablePeriod = 30 * time.Second
 )
 
-// progress is how one bundle stands in one member. Its methods are pure.
+// progress is the delivery state of one bundle in one member. Its methods are pure.
 type progress struct {
-	result model.Result
-	// tried is whether the member may have been offered the source before, in any version.
-	tried bool
-	// attempted is whether it has been offered this version, which makes any further write a repair.
-	attempted bool
-	// looked is whether that was in the present session, before which its health is not known.
-	looked bool
-	// converged is whether this version has been seen in sync.
+	Result model.Result
+	// Attempted is true once this version of the bundle has been attempted. Any later write is a repair.
+	Attempted bool
+	// attemptedInSession is true if that happened in the current session. Until then the health is unknown.
+	attemptedInSession bool
+	// sourceKnown is true if any version of the source may have been applied to the member before.
+	sourceKnown bool
+	// converged is true once this version has been seen in sync.
 	converged bool
-	// trouble is nil for a bundle that is at peace, as nearly all are.
-	trouble *trouble
+	// retry is nil unless there are transient errors or recent repairs. That saves memory for nearly all bundles.
+	retry *retryState
 }
 
-type trouble struct {
-	// failingSince is when the present run of passing errors began.
+// retryState is what must be remembered between the attempts of a bundle that has errors or drift.
+type retryState struct {
+	// failingSince is the time of the first of the current consecutive transient errors.
 	failingSince time.Time
-	// repaired holds the objects whose last repair has yet to hold.
-	repaired map[string]repairs
+	// repairs has the objects, by Kind/name, whose last repair is not yet known to be stable.
+	repairs map[string]repairHistory
 }
 
-// repairs is a run of repairs of one object.
-type repairs struct {
+// repairHistory describes the consecutive repairs of one object.
+type repairHistory struct {
 	count int
 	last  time.Time
-	// undone is whether the last one is known not to have held.
+	// undone is true if the last repair is known to have been undone.
 	undone bool
-	// conflict is the message while repairs are being slowed down.
-	conflict string
+	// message is that of the FieldConflict, once repairs are throttled.
+	message string
 }
 
-// due returns when the next repair may be made.
-func (r repairs) due() time.Time {
-	if r.count <= freeRepairs {
-		return r.last
+func (h repairHistory) isThrottled() bool {
+	return h.count > unthrottledRepairs
+}
+
+// nextRepair returns the earliest time of the next repair.
+func (h repairHistory) nextRepair() time.Time {
+	if !h.isThrottled() {
+		return h.last
 	}
-	return r.last.Add(min(firstRepairWait<<min(r.count-freeRepairs-1, 16), lastRepairWait))
+	doublings := min(h.count-unthrottledRepairs-1, 16) // the limit prevents an overflow
+	return h.last.Add(min(minRepairDelay<<doublings, maxRepairDelay))
 }
 
-// resume returns the progress of a bundle that an earlier controller-manager left with result.
-func resume(result model.Result, now time.Time) progress {
-	result.Health, result.HealthUnverified = nil, result.Health != nil
-	p := progress{result: result, tried: true}
+// resumeProgress returns the progress of a bundle for which an earlier process has reported a result.
+func resumeProgress(result model.Result, now time.Time) progress {
+	result.HealthUnverified = result.Health != nil
+	result.Health = nil
+	p := progress{Result: result, sourceKnown: true}
 	for _, problem := range result.Problems {
 		if problem.Reason != v1alpha1.ReasonFieldConflict {
 			continue
 		}
-		if p.trouble == nil {
-			p.attempted, p.trouble = true, &trouble{repaired: map[string]repairs{}}
+		if p.retry == nil {
+			p.Attempted = true
+			p.retry = &retryState{repairs: map[string]repairHistory{}}
 		}
-		// It is over only once a repair has held.
-		p.trouble.repaired[problem.Object] = repairs{count: freeRepairs + 1, last: now, conflict: problem.Message}
+		// A restart doesn't end the conflict. Only a repair that lasts does.
+		p.retry.repairs[problem.Object] = repairHistory{count: unthrottledRepairs + 1, last: now, message: problem.Message}
 	}
 	return p
 }
 
-// mayWait returns the objects that are not to be repaired yet.
-func (p progress) mayWait(now time.Time) (objects []string) {
-	if p.trouble != nil {
-		for object, r := range p.trouble.repaired {
-			if r.due().After(now) {
-				objects = append(objects, object)
-			}
+// throttledObjects returns the objects that must not be repaired yet.
+func (p progress) throttledObjects(now time.Time) (objects []string) {
+	if p.retry == nil {
+		return nil
+	}
+	for object, history := range p.retry.repairs {
+		if history.nextRepair().After(now) {
+			objects = append(objects, object)
 		}
 	}
 	return objects
 }
 
-// next is what a lane must do after an attempt.
-type next struct {
-	// retry asks for another attempt after the backoff, and after for one at a set time.
-	retry bool
+// requeue says when a bundle needs its next attempt. Both fields can be set.
+type requeue struct {
+	// withBackoff asks for an attempt after the queue's backoff.
+	withBackoff bool
+	// after asks for an attempt after a fixed delay, unless it is zero.
 	after time.Duration
 }
 
-func (n *next) atLatest(after time.Duration) {
-	if after = max(after, time.Millisecond); n.after == 0 || after < n.after {
-		n.after = after
+// within asks for an attempt no later than after the given delay.
+func (r *requeue) within(delay time.Duration) {
+	delay = max(delay, time.Millisecond)
+	if r.after == 0 || delay < r.after {
+		r.after = delay
 	}
 }
 
-// advance returns the progress after an attempt that ended at now.
-func (p progress) advance(r report, patience time.Duration, now time.Time) (progress, next) {
-	var t trouble
-	if p.trouble != nil {
-		t = *p.trouble
+// advance returns the progress after an attempt that has ended now, and when to make the next one.
+func (p progress) advance(report apply.Report, gracePeriod time.Duration, now time.Time) (progress, requeue) {
+	var retry retryState
+	if p.retry != nil {
+		retry = *p.retry
 	}
-	t.repaired = countRepairs(t.repaired, r, p.attempted, now)
-	p.tried, p.attempted, p.trouble = true, true, nil
+	retry.repairs = unstableRepairs(retry.repairs, report, now)
+	if p.Attempted {
+		countRepairs(retry.repairs, report, now)
+	}
+	p.Attempted = true
+	p.sourceKnown = true
 
-	// The end of a pause brings its own attempt.
-	then := next{retry: slices.ContainsFunc(r.problems, func(p model.Problem) bool { return !isPaused(p) })}
-	problems := slices.Clone(r.problems)
-	for _, object := range slices.Sorted(maps.Keys(t.repaired)) {
-		run := t.repaired[object]
-		if run.count > freeRepairs && !r.hasProblem(object) {
-			problems = append(problems, model.Problem{Object: object, Reason: v1alpha1.ReasonFieldConflict, Message: run.conflict})
+	// A paused bundle needs no retry, since resuming queues it.
+	next := requeue{withBackoff: slices.ContainsFunc(report.Problems, func(p model.Problem) bool {
+		return p.Reason != v1alpha1.ReasonPaused
+	})}
+	problems := slices.Clone(report.Problems)
+	for _, object := range slices.Sorted(maps.Keys(retry.repairs)) {
+		history := retry.repairs[object]
+		if history.isThrottled() && !hasProblem(report, object) {
+			problems = append(problems, model.Problem{
+				Object:  object,
+				Reason:  v1alpha1.ReasonFieldConflict,
+				Message: history.message,
+			})
 		}
-		if run.undone {
-			then.atLatest(run.due().Sub(now))
+		if history.undone {
+			next.within(history.nextRepair().Sub(now))
 		} else {
-			then.atLatest(run.last.Add(repairHolds).Sub(now))
+			next.within(history.last.Add(repairStablePeriod).Sub(now))
 		}
 	}
 
-	if slices.ContainsFunc(problems, isProgressing) {
-		p.result = t.whileFailing(p.result, problems, patience, now)
-		if left := t.failingSince.Add(patience).Sub(now); left > 0 {
-			then.atLatest(left)
+	if slices.ContainsFunc(problems, isTransient) {
+		p.Result = retry.resultWhileFailing(p.Result, problems, gracePeriod, now)
+		if remaining := retry.failingSince.Add(gracePeriod).Sub(now); remaining > 0 {
+			next.within(remaining)
 		}
 	} else {
-		p.result, t.failingSince = model.Result{Settled: true, Problems: problems}, time.Time{}
+		p.Result = model.Result{Settled: true, Problems: problems}
 		p.converged = p.converged || len(problems) == 0
+		retry.failingSince = time.Time{}
 	}
-	if !t.failingSince.IsZero() || len(t.repaired) > 0 {
-		p.trouble = &t
+
+	p.retry = nil
+	if !retry.failingSince.IsZero() || len(retry.repairs) > 0 {
+		p.retry = &retry
 	}
-	return p, then
+	return p, next
 }
 
-func (r report) hasProblem(object string) bool {
-	return slices.ContainsFunc(r.problems, func(p model.Problem) bool { return p.Object == object })
-}
-
-// countRepairs returns the runs of repairs after a report. Writes count only if they are repairs.
-func countRepairs(before map[string]repairs, r report, areRepairs bool, now time.Time) map[string]repairs {
-	after := map[string]repairs{}
-	for object, run := range before {
-		if run.undone || now.Sub(run.last) < repairHolds || slices.Contains(r.waiting, object) {
-			run.undone = slices.Contains(r.waiting, object)
-			after[object] = run
+// unstableRepairs returns a new map of the histories whose last repair has not yet proved stable.
+func unstableRepairs(histories map[string]repairHistory, report apply.Report, now time.Time) map[string]repairHistory {
+	unstable := map[string]repairHistory{}
+	for object, history := range histories {
+		deferred := slices.Contains(report.Deferred, object)
+		if deferred || history.undone || now.Sub(history.last) < repairStablePeriod {
+			history.undone = deferred
+			unstable[object] = history
 		}
 	}
-	for _, c := range r.changes {
-		object := c.object.String()
-		if !areRepairs || c.action == remove || c.action == release || c.action == unshare || r.hasProblem(object) {
+	return unstable
+}
+
+// countRepairs adds the writes in a report to the histories.
+func countRepairs(histories map[string]repairHistory, report apply.Report, now time.Time) {
+	for _, change := range report.Changes {
+		object := change.Object.String()
+		isWrite := change.Action == apply.Create || change.Action == apply.Update || change.Action == apply.Adopt
+		if !isWrite || hasProblem(report, object) {
 			continue
 		}
-		run := after[object]
-		run.count, run.last = run.count+1, now
-		if run.count == freeRepairs+1 {
-			run.conflict = "something in the member keeps undoing Atoll's changes, so repairs are slowed down"
-			if c.others != "" {
-				run.conflict = text.Message(run.conflict + "; its other field managers are " + c.others)
+		history := histories[object]
+		history.count++
+		history.last = now
+		if history.count == unthrottledRepairs+1 {
+			history.message = "something in the member keeps undoing Atoll's changes, so repairs are slowed down"
+			if change.OtherManagers != "" {
+				history.message = text.Message(history.message + "; its other field managers are " + change.OtherManagers)
 			}
 		}
-		after[object] = run
+		histories[object] = history
 	}
-	return after
 }
 
-// whileFailing returns the result for problems of which some may pass by themselves. An earlier answer
-// stands until patience runs out.
-func (t *trouble) whileFailing(earlier model.Result, problems []model.Problem, patience time.Duration, now time.Time) model.Result {
-	if t.failingSince.IsZero() {
-		t.failingSince = now
+// resultWhileFailing returns the result for problems of which some are transient. During the error grace period, an
+// earlier settled result remains valid. After it, the transient problems become ApplyFailed.
+func (s *retryState) resultWhileFailing(earlier model.Result, problems []model.Problem, gracePeriod time.Duration, now time.Time) model.Result {
+	if s.failingSince.IsZero() {
+		s.failingSince = now
 	}
-	if now.Sub(t.failingSince) < patience {
+	if now.Sub(s.failingSince) < gracePeriod {
 		if earlier.Settled {
 			return earlier
 		}
 		return model.Result{Problems: problems}
 	}
 	for i := range problems {
-		if isProgressing(problems[i]) {
+		if isTransient(problems[i]) {
 			problems[i].Reason = v1alpha1.ReasonApplyFailed
 		}
 	}
 	return model.Result{Settled: true, Problems: problems}
 }
 
-func isProgressing(p model.Problem) bool {
-	return p.Reason == v1alpha1.ReasonProgressing
+func hasProblem(report apply.Report, object string) bool {
+	return slices.ContainsFunc(report.Problems, func(p model.Problem) bool { return p.Object == object })
 }
 
-func isPaused(p model.Problem) bool {
-	return p.Reason == v1alpha1.ReasonPaused
+func isTransient(p model.Problem) bool {
+	return p.Reason == v1alpha1.ReasonProgressing
 }

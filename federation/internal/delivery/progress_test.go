@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/atoll-federation/atoll/federation/internal/apply"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
@@ -14,41 +15,41 @@ import (
 type timeline struct {
 	progress
 	now  time.Time
-	then next
+	next requeue
 }
 
 var (
-	timedOut = model.Problem{Object: "Namespace/team", Reason: "Progressing", Message: "timed out"}
-	written  = repairOf("Namespace/team")
-	synced   = model.Result{Settled: true}
-	fought   = model.Result{Settled: true, Problems: []model.Problem{{
+	timedOut      = model.Problem{Object: "Namespace/team", Reason: "Progressing", Message: "timed out"}
+	written       = repairOf("Namespace/team")
+	synced        = model.Result{Settled: true}
+	fieldConflict = model.Result{Settled: true, Problems: []model.Problem{{
 		Object: "Namespace/team", Reason: "FieldConflict",
 		Message: "something in the member keeps undoing Atoll's changes, so repairs are slowed down; its other field managers are rival",
 	}}}
 )
 
-func repairOf(ref string) report {
-	return report{changes: []change{{object: object(ref, "").Ref, action: update, others: "rival"}}}
+func repairOf(ref string) apply.Report {
+	return apply.Report{Changes: []apply.Change{{Object: object(ref, "").Ref, Action: apply.Update, OtherManagers: "rival"}}}
 }
 
-// after takes in the report of an attempt that would make the changes in r, if none had to wait.
-func (l *timeline) after(d time.Duration, r report) {
+// after advances the time and records an attempt that makes the changes in r, except those that are throttled.
+func (l *timeline) after(d time.Duration, r apply.Report) {
 	l.now = l.now.Add(d)
-	made := report{problems: r.problems}
-	for _, c := range r.changes {
-		if slices.Contains(l.mayWait(l.now), c.object.String()) {
-			made.waiting = append(made.waiting, c.object.String())
+	made := apply.Report{Problems: r.Problems}
+	for _, c := range r.Changes {
+		if slices.Contains(l.throttledObjects(l.now), c.Object.String()) {
+			made.Deferred = append(made.Deferred, c.Object.String())
 		} else {
-			made.changes = append(made.changes, c)
+			made.Changes = append(made.Changes, c)
 		}
 	}
-	l.progress, l.then = l.advance(made, 30*time.Second, l.now)
+	l.progress, l.next = l.advance(made, 30*time.Second, l.now)
 }
 
-func (l *timeline) want(t *testing.T, result model.Result, then next) {
+func (l *timeline) want(t *testing.T, result model.Result, next requeue) {
 	t.Helper()
-	if diff := cmp.Diff(result, l.result); diff != "" || l.then != then {
-		t.Fatalf("next is %+v, want %+v; result (-want +got):\n%s", l.then, then, diff)
+	if diff := cmp.Diff(result, l.Result); diff != "" || l.next != next {
+		t.Fatalf("next is %+v, want %+v; result (-want +got):\n%s", l.next, next, diff)
 	}
 }
 
@@ -56,24 +57,24 @@ func newTimeline() *timeline {
 	return &timeline{now: time.Unix(1e9, 0)}
 }
 
-func TestPassingErrorsBecomeApplyFailed(t *testing.T) {
-	failing := report{problems: []model.Problem{timedOut}}
+func TestTransientErrorsBecomeApplyFailed(t *testing.T) {
+	failing := apply.Report{Problems: []model.Problem{timedOut}}
 	failed := model.Result{Settled: true, Problems: []model.Problem{{Object: "Namespace/team", Reason: "ApplyFailed", Message: "timed out"}}}
 	l := newTimeline()
 
 	l.after(0, failing)
-	l.want(t, model.Result{Problems: []model.Problem{timedOut}}, next{retry: true, after: 30 * time.Second})
+	l.want(t, model.Result{Problems: []model.Problem{timedOut}}, requeue{withBackoff: true, after: 30 * time.Second})
 	l.after(30*time.Second, failing)
-	l.want(t, failed, next{retry: true})
+	l.want(t, failed, requeue{withBackoff: true})
 	l.after(time.Second, written)
-	l.want(t, synced, next{after: 30 * time.Second})
+	l.want(t, synced, requeue{after: 30 * time.Second})
 
-	// An earlier answer stands meanwhile, and the time is counted anew.
+	// An earlier result remains valid meanwhile, and the grace period starts again.
 	l.after(time.Hour, failing)
 	l.after(29*time.Second, failing)
-	l.want(t, synced, next{retry: true, after: time.Second})
+	l.want(t, synced, requeue{withBackoff: true, after: time.Second})
 	l.after(time.Second, failing)
-	l.want(t, failed, next{retry: true})
+	l.want(t, failed, requeue{withBackoff: true})
 }
 
 func TestRepairsThatAreUndoneSlowDown(t *testing.T) {
@@ -81,91 +82,91 @@ func TestRepairsThatAreUndoneSlowDown(t *testing.T) {
 	l.after(0, written)
 	for range 5 {
 		l.after(0, written)
-		l.want(t, synced, next{after: 30 * time.Second})
+		l.want(t, synced, requeue{after: 30 * time.Second})
 	}
 	l.after(0, written)
 	for _, seconds := range []int{1, 2, 4, 8, 16, 32, 60, 60} {
 		wait := time.Duration(seconds) * time.Second
-		l.want(t, fought, next{after: 30 * time.Second})
+		l.want(t, fieldConflict, requeue{after: 30 * time.Second})
 		l.after(0, written)
-		l.want(t, fought, next{after: wait})
+		l.want(t, fieldConflict, requeue{after: wait})
 		l.after(wait, written)
 	}
 
-	l.after(29*time.Second, report{})
-	l.want(t, fought, next{after: time.Second})
-	l.after(time.Second, report{})
-	l.want(t, synced, next{})
-	if l.trouble != nil {
-		t.Errorf("the bundle still keeps %+v", l.trouble)
+	l.after(29*time.Second, apply.Report{})
+	l.want(t, fieldConflict, requeue{after: time.Second})
+	l.after(time.Second, apply.Report{})
+	l.want(t, synced, requeue{})
+	if l.retry != nil {
+		t.Errorf("the bundle still keeps %+v", l.retry)
 	}
 }
 
-func TestRepairsThatHoldAreNeverSlowed(t *testing.T) {
+func TestRepairsThatLastAreNeverThrottled(t *testing.T) {
 	l := newTimeline()
 	l.after(0, written)
 	for range 20 {
 		l.after(30*time.Second, written)
-		l.want(t, synced, next{after: 30 * time.Second})
+		l.want(t, synced, requeue{after: 30 * time.Second})
 	}
 }
 
-func TestRivalThatGivesInEndsTheConflict(t *testing.T) {
+func TestRepairThatLastsEndsTheConflict(t *testing.T) {
 	l := newTimeline()
 	for range 8 {
 		l.after(0, written)
 	}
-	l.want(t, fought, next{after: time.Second})
-	l.after(time.Second, report{})
-	l.after(l.then.after, report{})
-	l.want(t, synced, next{})
+	l.want(t, fieldConflict, requeue{after: time.Second})
+	l.after(time.Second, apply.Report{})
+	l.after(l.next.after, apply.Report{})
+	l.want(t, synced, requeue{})
 }
 
 func TestFieldConflictOutlastsARestart(t *testing.T) {
 	l := newTimeline()
-	l.progress = resume(fought, l.now)
+	l.progress = resumeProgress(fieldConflict, l.now)
 	l.after(0, written)
-	l.want(t, fought, next{after: time.Second})
+	l.want(t, fieldConflict, requeue{after: time.Second})
 	l.after(time.Second, written)
-	l.want(t, fought, next{after: 30 * time.Second})
-	l.after(30*time.Second, report{})
-	l.want(t, synced, next{})
+	l.want(t, fieldConflict, requeue{after: 30 * time.Second})
+	l.after(30*time.Second, apply.Report{})
+	l.want(t, synced, requeue{})
 }
 
-func TestRepairsOfDifferentObjectsAreNotSlowed(t *testing.T) {
+func TestRepairsOfDifferentObjectsAreNotThrottled(t *testing.T) {
 	l := newTimeline()
-	l.after(0, report{})
+	l.after(0, apply.Report{})
 	for _, name := range []string{"a", "b", "c", "d", "e", "f", "g"} {
 		l.after(0, repairOf("ConfigMap/"+name))
-		l.want(t, synced, next{after: 30 * time.Second})
-		wantStrings(t, "objects that wait", l.mayWait(l.now))
+		l.want(t, synced, requeue{after: 30 * time.Second})
+		wantStrings(t, "throttled objects", l.throttledObjects(l.now))
 	}
 }
 
-func TestFightSlowsOnlyItsObject(t *testing.T) {
+func TestThrottlingAffectsOnlyItsObject(t *testing.T) {
 	l := newTimeline()
 	for range 8 {
 		l.after(0, written)
 	}
-	l.after(0, report{changes: slices.Concat(written.changes, repairOf("ConfigMap/a").changes)})
-	l.want(t, fought, next{after: time.Second})
-	wantStrings(t, "objects that wait", l.mayWait(l.now), "Namespace/team")
+	l.after(0, apply.Report{Changes: slices.Concat(written.Changes, repairOf("ConfigMap/a").Changes)})
+	l.want(t, fieldConflict, requeue{after: time.Second})
+	wantStrings(t, "throttled objects", l.throttledObjects(l.now), "Namespace/team")
 }
 
-func TestFightIsSlowedBesideALastingConflict(t *testing.T) {
+func TestRepairsAreThrottledBesideALastingConflict(t *testing.T) {
 	conflict := model.Problem{Object: "ConfigMap/theirs", Reason: "Conflict"}
-	fight := report{changes: written.changes, problems: []model.Problem{conflict}}
-	both := model.Result{Settled: true, Problems: []model.Problem{conflict, fought.Problems[0]}}
+	fight := apply.Report{Changes: written.Changes, Problems: []model.Problem{conflict}}
+	both := model.Result{Settled: true, Problems: []model.Problem{conflict, fieldConflict.Problems[0]}}
 	l := newTimeline()
 	for range 7 {
 		l.after(0, fight)
 	}
 	for _, wait := range []time.Duration{time.Second, 2 * time.Second, 4 * time.Second} {
 		l.after(0, fight)
-		l.want(t, both, next{retry: true, after: wait})
+		l.want(t, both, requeue{withBackoff: true, after: wait})
 		// The conflict's own retries bring no repair forward.
 		l.after(wait/2, fight)
-		l.want(t, both, next{retry: true, after: wait / 2})
+		l.want(t, both, requeue{withBackoff: true, after: wait / 2})
 		l.after(wait/2, fight)
 	}
 }
@@ -173,24 +174,6 @@ func TestFightIsSlowedBesideALastingConflict(t *testing.T) {
 func TestPauseIsNotRetried(t *testing.T) {
 	paused := []model.Problem{{Object: "Namespace/team", Reason: "Paused"}}
 	l := newTimeline()
-	l.after(0, report{problems: paused})
-	l.want(t, model.Result{Settled: true, Problems: paused}, next{})
-}
-
-func TestFightInAMember(t *testing.T) {
-	r, it := newRig(t), configMap("it")
-	r.sync()
-	r.create(configMap("theirs"))
-	r.deliver(r.bundle(it, configMap("calm"), configMap("theirs")), "ConfigMap/theirs Conflict")
-	for range freeRepairs + 1 {
-		r.patch(it, `{"data":{"key":"rival"}}`)
-		r.awaitField(it, "value", "data", "key")
-	}
-	r.await("ConfigMap/theirs Conflict", "ConfigMap/it FieldConflict")
-	r.delete(configMap("calm"))
-	r.awaitPresent(configMap("calm"))
-
-	// A slowed repair is still made.
-	r.patch(it, `{"data":{"key":"rival"}}`)
-	r.awaitField(it, "value", "data", "key")
+	l.after(0, apply.Report{Problems: paused})
+	l.want(t, model.Result{Settled: true, Problems: paused}, requeue{})
 }

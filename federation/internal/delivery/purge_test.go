@@ -7,29 +7,30 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/atoll-federation/atoll/federation/internal/apply"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/test/expect"
 )
 
 // podOf creates a pod that an object owns, and that stays until end is called.
-func (r *rig) podOf(owner manifest.Object) (pod manifest.Object, end func()) {
-	r.t.Helper()
+func (f *fixture) podOf(owner manifest.Object) (pod manifest.Object, end func()) {
+	f.t.Helper()
 	pod = object("Pod/"+owner.Name, "spec: {containers: [{name: it, image: it}]}")
-	r.awaitPresent(object("ServiceAccount/default", ""))
-	r.create(pod)
-	live := r.get(pod)
-	live.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(r.get(owner), owner.GroupVersionKind())})
+	f.awaitPresent(object("ServiceAccount/default", ""))
+	f.create(pod)
+	live := f.get(pod)
+	live.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(f.get(owner), owner.GroupVersionKind())})
 	live.SetFinalizers([]string{"example.com/ending"})
-	_, err := r.resource(pod).Update(r.t.Context(), live, metav1.UpdateOptions{})
-	check(r.t, err)
-	return pod, func() { r.patch(pod, `{"metadata": {"finalizers": null}}`) }
+	_, err := f.resource(pod).Update(f.t.Context(), live, metav1.UpdateOptions{})
+	check(f.t, err)
+	return pod, func() { f.patch(pod, `{"metadata": {"finalizers": null}}`) }
 }
 
-func (r *rig) awaitTerminating(o manifest.Object) {
-	r.t.Helper()
-	eventually(r.t, func() error {
-		if r.get(o).GetDeletionTimestamp() == nil {
+func (f *fixture) awaitTerminating(o manifest.Object) {
+	f.t.Helper()
+	eventually(f.t, func() error {
+		if f.get(o).GetDeletionTimestamp() == nil {
 			return errors.New(o.String() + " is not being deleted")
 		}
 		return nil
@@ -37,81 +38,81 @@ func (r *rig) awaitTerminating(o manifest.Object) {
 }
 
 // awaitCollector returns once the garbage collector knows of all pods that were created so far.
-func (r *rig) awaitCollector() {
-	r.t.Helper()
+func (f *fixture) awaitCollector() {
+	f.t.Helper()
 	owner := configMap("collector")
-	r.create(owner)
-	pod, end := r.podOf(owner)
-	r.delete(owner)
-	r.awaitTerminating(pod)
+	f.create(owner)
+	pod, end := f.podOf(owner)
+	f.delete(owner)
+	f.awaitTerminating(pod)
 	end()
 }
 
 func TestPurgeEndsOnlyOnceThePodsAreGone(t *testing.T) {
-	r := newWorkloadRig(t)
+	f := newWorkloadFixture(t)
 	app, secret := web(1, "v1"), copyOf("aHVzaA==")
-	r.sync(app, configMap("it"), secret, claim)
-	pod, end := r.podOf(app)
-	r.awaitCollector()
+	f.sync(app, configMap("it"), secret, pvc)
+	pod, end := f.podOf(app)
+	f.awaitCollector()
 
-	result := r.deliver(r.removal(bundle.ScopeWorkload), "Deployment/web Terminating")
+	result := f.deliver(f.removal(bundle.ScopeWorkload), "Deployment/web Terminating")
 	expect.Equal(t, "health", nil, result.Health)
-	r.awaitTerminating(pod)
-	r.restart()
-	r.deliver(r.removal(bundle.ScopeWorkload), "Deployment/web Terminating")
-	r.wantPresent(configMap("it"), secret)
+	f.awaitTerminating(pod)
+	f.restart()
+	f.deliver(f.removal(bundle.ScopeWorkload), "Deployment/web Terminating")
+	f.wantPresent(configMap("it"), secret)
 
 	end()
-	r.await()
-	r.awaitGone(pod)
-	r.wantDeletes("delete deployments/web", "delete configmaps/it", "delete secrets/regcred")
-	r.wantPresent(r.namespace(), claim)
-	wantStrings(t, "events", r.host.heard(), "deleted Deployment/web", "deleted ConfigMap/it", "deleted Secret/regcred")
+	f.await()
+	f.awaitGone(pod)
+	f.wantDeletes("delete deployments/web", "delete configmaps/it", "delete secrets/regcred")
+	f.wantPresent(f.namespace(), pvc)
+	wantStrings(t, "events", f.host.recorded(), "deleted Deployment/web", "deleted ConfigMap/it", "deleted Secret/regcred")
 }
 
 func TestPurgeDeletesNothingWithoutCause(t *testing.T) {
-	r := newWorkloadRig(t)
+	f := newWorkloadFixture(t)
 	app := web(1, "v1")
-	r.sync(app, configMap("it"))
-	r.order(bundle.Order{Bundle: r.removal(bundle.ScopeWorkload), Paused: true}, "Deployment/web Paused")
+	f.sync(app, configMap("it"))
+	f.order(bundle.Order{Bundle: f.removal(bundle.ScopeWorkload), Paused: true}, "Deployment/web Paused")
 
-	r.restart()
-	mend := r.wire.fail(http.StatusForbidden, "list jobs")
-	r.deliver(r.removal(bundle.ScopeWorkload), "Namespace/team ApplyFailed")
-	r.stop()
-	mend()
+	f.restart()
+	restore := f.session.Fail(http.StatusForbidden, "list jobs")
+	f.deliver(f.removal(bundle.ScopeWorkload), "Namespace/team ApplyFailed")
+	f.stop()
+	restore()
 
-	r.restart()
-	r.host.onConfirm(func() error { return errors.New("it is placed again") })
-	r.deliver(r.removal(bundle.ScopeWorkload), "Deployment/web Progressing")
-	r.as("other").deliver(r.removal(bundle.ScopeWorkload))
-	r.wantDeletes()
+	f.restart()
+	f.host.onConfirm(func() error { return errors.New("it is placed again") })
+	f.deliver(f.removal(bundle.ScopeWorkload), "Deployment/web Progressing")
+	f.as("other").deliver(f.removal(bundle.ScopeWorkload))
+	f.wantDeletes()
 }
 
-func TestRehearsedPurge(t *testing.T) {
-	r := newWorkloadRig(t)
-	r.sync(web(1, "v1"), configMap("it"), claim)
-	steps, problems := NewRehearsal(t.Context(), r.wire, r.options).Try(t.Context(), r.removal(bundle.ScopeWorkload))
+func TestDryRunOfAPurge(t *testing.T) {
+	f := newWorkloadFixture(t)
+	f.sync(web(1, "v1"), configMap("it"), pvc)
+	steps, problems := apply.NewDryRun(t.Context(), f.session, f.policy).Apply(t.Context(), f.removal(bundle.ScopeWorkload))
 	expect.Equal(t, "problems", nil, problems)
-	wantStrings(t, "steps", wordSteps(steps), "delete Deployment/web", "delete ConfigMap/it")
-	wantStrings(t, "the estimate", wordSteps(Estimate(r.bundle(web(1, "v1"), configMap("it"), claim), r.removal(bundle.ScopeWorkload))), wordSteps(steps)...)
-	r.wantDeletes()
+	wantStrings(t, "steps", formatSteps(steps), "delete Deployment/web", "delete ConfigMap/it")
+	wantStrings(t, "the estimate", formatSteps(apply.Estimate(f.bundle(web(1, "v1"), configMap("it"), pvc), f.removal(bundle.ScopeWorkload))), formatSteps(steps)...)
+	f.wantDeletes()
 }
 
-func wordSteps(steps []Step) (words []string) {
+func formatSteps(steps []apply.Step) (formatted []string) {
 	for _, s := range steps {
-		words = append(words, s.Action+" "+s.Object.String())
+		formatted = append(formatted, s.Action+" "+s.Object.String())
 	}
-	return words
+	return formatted
 }
 
 func TestPrunedJobTakesItsPods(t *testing.T) {
-	r := newWorkloadRig(t)
-	r.sync(migration("v1"), configMap("it"))
-	pod, end := r.podOf(migration("v1"))
+	f := newWorkloadFixture(t)
+	f.sync(migration("v1"), configMap("it"))
+	pod, end := f.podOf(migration("v1"))
 	end()
-	r.deliver(r.bundle(web(1, "v1")))
-	r.wantDeletes("delete jobs/migrate", "delete configmaps/it")
-	r.awaitGone(pod)
-	expect.Equal(t, "jobs", nil, r.result().Jobs)
+	f.deliver(f.bundle(web(1, "v1")))
+	f.wantDeletes("delete jobs/migrate", "delete configmaps/it")
+	f.awaitGone(pod)
+	expect.Equal(t, "jobs", nil, f.result().Jobs)
 }

@@ -8,51 +8,51 @@ import (
 )
 
 func TestUnmanagedReplicas(t *testing.T) {
-	r := newWorkloadRig(t)
-	r.UnmanagedReplicas = true
+	f := newWorkloadFixture(t)
+	f.UnmanagedReplicas = true
 	app := web(3, "v1")
 	wantReplicas := func(when, want string) {
 		t.Helper()
-		expect.Equal(t, "replicas "+when, want, r.field(app, "spec", "replicas"))
+		expect.Equal(t, "replicas "+when, want, f.field(app, "spec", "replicas"))
 	}
-	r.sync(app)
+	f.sync(app)
 	wantReplicas("at creation", "3")
-	r.deliver(r.bundle(web(5, "v1")))
-	r.wantWrites()
-	r.sync(web(5, "v2"))
+	f.deliver(f.bundle(web(5, "v1")))
+	f.wantWrites()
+	f.sync(web(5, "v2"))
 	wantReplicas("after an update", "3")
 
-	r.patch(app, `{"spec": {"replicas": 7}}`, "scale")
-	r.awaitHealth("0% Deployment/web: 0 of 7 pods are ready")
-	r.runPods(app, 7)
-	r.awaitHealth("7/7 rolled out")
-	r.lookAgain()
-	r.wantWrites()
-	r.sync(web(5, "v3"))
+	f.patch(app, `{"spec": {"replicas": 7}}`, "scale")
+	f.awaitHealth("0% Deployment/web: 0 of 7 pods are ready")
+	f.runPods(app, 7)
+	f.awaitHealth("7/7 rolled out")
+	f.resync()
+	f.wantWrites()
+	f.sync(web(5, "v3"))
 	wantReplicas("after scaling and an update", "7")
 
-	r.delete(app)
-	r.awaitHealth("0% Deployment/web: 0 of 5 pods are ready")
+	f.delete(app)
+	f.awaitHealth("0% Deployment/web: 0 of 5 pods are ready")
 	wantReplicas("when it is created again", "5")
 
-	r.UnmanagedReplicas = false
-	r.sync(web(2, "v3"))
+	f.UnmanagedReplicas = false
+	f.sync(web(2, "v3"))
 	wantReplicas("once managed", "2")
-	r.patch(app, `{"spec": {"replicas": 9}}`, "scale")
-	r.awaitField(app, "2", "spec", "replicas")
+	f.patch(app, `{"spec": {"replicas": 9}}`, "scale")
+	f.awaitField(app, "2", "spec", "replicas")
 }
 
 func TestDroppedReplicasAreNotReset(t *testing.T) {
-	r := newWorkloadRig(t)
-	r.sync(web(3, "v1"))
+	f := newWorkloadFixture(t)
+	f.sync(web(3, "v1"))
 	for _, version := range []string{"v2", "v3"} {
 		app := web(3, version)
 		app.Content = manifest.WithReplicas(app.Content, nil)
-		r.sync(app)
-		expect.Equal(t, "replicas", "3", r.field(app, "spec", "replicas"))
+		f.sync(app)
+		expect.Equal(t, "replicas", "3", f.field(app, "spec", "replicas"))
 	}
-	r.lookAgain()
-	r.wantWrites()
+	f.resync()
+	f.wantWrites()
 }
 
 const podSpec = `
@@ -89,7 +89,7 @@ spec:
   behavior: {scaleDown: {stabilizationWindowSeconds: 60}}`)
 	scaler.Version = "v2"
 	return []manifest.Object{
-		scaler, claim, object("ServiceAccount/web", "automountServiceAccountToken: false"),
+		scaler, pvc, object("ServiceAccount/web", "automountServiceAccountToken: false"),
 		object("Deployment/web", "spec:\n    strategy: {}"+selector+template),
 		object("DaemonSet/web", "spec:"+selector+template),
 		object("StatefulSet/web", `spec:
@@ -104,36 +104,36 @@ spec:
 }
 
 func TestApplicationIsQuietAndKeepsWhatTheMemberGaveIt(t *testing.T) {
-	r := newWorkloadRig(t)
+	f := newWorkloadFixture(t)
 	objects := application()
-	r.deliver(r.bundle(objects...))
-	r.lookAgain()
-	expect.Equal(t, "writes", len(objects), len(r.wire.take("apply")))
+	f.deliver(f.bundle(objects...))
+	f.resync()
+	expect.Equal(t, "writes", len(objects), len(f.session.TakeRequests("apply")))
 
-	service, account := object("Service/web", ""), object("ServiceAccount/web", "")
-	r.patch(claim, `{"spec": {"volumeName": "pv-1"}}`)
-	r.patch(account, `{"secrets": [{"name": "added"}]}`)
-	r.patch(web(1, ""), `{"metadata": {"annotations": {"deployment.kubernetes.io/revision": "1"}}}`)
+	service, serviceAccount := object("Service/web", ""), object("ServiceAccount/web", "")
+	f.patch(pvc, `{"spec": {"volumeName": "pv-1"}}`)
+	f.patch(serviceAccount, `{"secrets": [{"name": "added"}]}`)
+	f.patch(web(1, ""), `{"metadata": {"annotations": {"deployment.kubernetes.io/revision": "1"}}}`)
 	given := func() []string {
-		return []string{r.field(service, "spec", "clusterIP"), r.field(service, "spec", "ports"), r.field(claim, "spec", "volumeName"), r.field(account, "secrets")}
+		return []string{f.field(service, "spec", "clusterIP"), f.field(service, "spec", "ports"), f.field(pvc, "spec", "volumeName"), f.field(serviceAccount, "secrets")}
 	}
 	before := given()
-	r.lookAgain()
-	r.wantWrites()
+	f.resync()
+	f.wantWrites()
 
-	// A restart takes the wished empty map over, which Atoll shares again with one write.
-	r.patch(web(1, ""), `{"spec": {"template": {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": "now"}}}}}`)
-	generation := r.get(web(1, "")).GetGeneration()
-	r.lookAgain()
-	r.wire.take()
-	r.lookAgain()
-	r.wantWrites()
-	expect.Equal(t, "the generation after a restart", generation, r.get(web(1, "")).GetGeneration())
+	// kubectl rollout restart takes over the empty map in the manifest. Atoll needs one write to share it again.
+	f.patch(web(1, ""), `{"spec": {"template": {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": "now"}}}}}`)
+	generation := f.get(web(1, "")).GetGeneration()
+	f.resync()
+	f.session.TakeRequests()
+	f.resync()
+	f.wantWrites()
+	expect.Equal(t, "the generation after a restart", generation, f.get(web(1, "")).GetGeneration())
 
-	r.Evicted = true // which updates every object
-	r.deliver(r.bundle(objects...))
+	f.Evicted = true // which updates every object
+	f.deliver(f.bundle(objects...))
 	wantStrings(t, "what the member gave", given(), before...)
-	r.lookAgain()
-	r.await()
-	expect.Equal(t, "writes", len(objects), len(r.wire.take("apply")))
+	f.resync()
+	f.await()
+	expect.Equal(t, "writes", len(objects), len(f.session.TakeRequests("apply")))
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/apply"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
@@ -18,84 +19,89 @@ const oldData, newData = "b2xk", "bmV3"
 
 func regcred(data string) manifest.Object {
 	o := copyOf(data)
-	o.Content["type"], o.Labels = "Opaque", map[string]string{"tier": "m"}
+	o.Content["type"] = "Opaque"
+	o.Labels = map[string]string{"tier": "m"}
 	return o
 }
 
 // holders returns the UIDs that the copy lists.
-func (r *rig) holders() (uids []string) {
-	r.t.Helper()
-	marked, err := ListMarked(r.t.Context(), r.wire, r.Federation, manifest.Secret)
-	check(r.t, err)
-	for _, m := range marked {
-		for _, h := range observe(m.Metadata).holders() {
-			uids = append(uids, string(h.UID))
+func (f *fixture) holders() (uids []string) {
+	f.t.Helper()
+	managed, err := apply.ListManaged(f.t.Context(), f.session, f.Federation, manifest.Secret)
+	check(f.t, err)
+	for _, m := range managed {
+		annotations := m.Metadata.Annotations
+		uids = append(uids, annotations[v1alpha1.AnnotationSourceUID])
+		for holder := range strings.SplitSeq(annotations[v1alpha1.AnnotationSharedWith], ",") {
+			if _, uid, ok := strings.Cut(holder, "="); ok {
+				uids = append(uids, uid)
+			}
 		}
 	}
 	return uids
 }
 
-func TestSharedCopyGoesWithItsLastHolder(t *testing.T) {
-	r := newWorkloadRig(t)
+func TestSharedCopyIsDeletedWithItsLastHolder(t *testing.T) {
+	f := newWorkloadFixture(t)
 	secret := regcred(oldData)
-	r.asNamespace().sync(secret)
-	r.as("a").sync(secret)
-	r.as("b").sync(secret)
-	expect.Equal(t, "the mark", "FederatedWorkload/team/a=a-1,FederatedWorkload/team/b=b-1", r.annotation(secret, v1alpha1.AnnotationSharedWith))
-	r.patch(secret, `{"data": {"theirs": "eA=="}}`)
-	uid := r.get(secret).GetUID()
-	r.lookAgain()
-	r.wantWrites()
+	f.asNamespace().sync(secret)
+	f.as("a").sync(secret)
+	f.as("b").sync(secret)
+	expect.Equal(t, "the annotation", "FederatedWorkload/team/a=a-1,FederatedWorkload/team/b=b-1", f.annotation(secret, v1alpha1.AnnotationSharedWith))
+	f.patch(secret, `{"data": {"theirs": "eA=="}}`)
+	uid := f.get(secret).GetUID()
+	f.resync()
+	f.wantWrites()
 
-	r.asNamespace().deliver(r.removal(bundle.ScopeContents))
-	wantStrings(t, "holders", r.holders(), "a-1", "b-1")
-	r.as("a").deliver(r.bundle(configMap("it")))
-	r.lookAgain()
-	r.wantWrites("apply secrets/regcred", "apply configmaps/it", "apply secrets/regcred")
-	live, alone := r.get(secret), r.as("b").bundle(secret).Objects[0]
+	f.asNamespace().deliver(f.removal(bundle.ScopeContents))
+	wantStrings(t, "holders", f.holders(), "a-1", "b-1")
+	f.as("a").deliver(f.bundle(configMap("it")))
+	f.resync()
+	f.wantWrites("apply secrets/regcred", "apply configmaps/it", "apply secrets/regcred")
+	live, alone := f.get(secret), f.as("b").bundle(secret).Objects[0]
 	expect.Equal(t, "annotations of the last holder", alone.Annotations, live.GetAnnotations())
 	expect.Equal(t, "labels", alone.Labels, live.GetLabels())
 	expect.Equal(t, "the copy", fmt.Sprint(uid, " map[key:b2xk theirs:eA==]"), fmt.Sprint(live.GetUID(), " ", live.Object["data"]))
-	wantStrings(t, "events", r.host.heard())
+	wantStrings(t, "events", f.host.recorded())
 
-	r.deliver(r.removal(bundle.ScopeWorkload))
-	r.awaitGone(secret)
+	f.deliver(f.removal(bundle.ScopeWorkload))
+	f.awaitGone(secret)
 }
 
 func TestRetainedHolderKeepsTheCopy(t *testing.T) {
-	r := newWorkloadRig(t)
-	r.as("retained").sync(regcred(oldData))
-	r.restart()
-	r.as("b").sync(regcred(newData))
-	expect.Equal(t, "data", newData, r.field(regcred(""), "data", "key"))
+	f := newWorkloadFixture(t)
+	f.as("retained").sync(regcred(oldData))
+	f.restart()
+	f.as("b").sync(regcred(newData))
+	expect.Equal(t, "data", newData, f.field(regcred(""), "data", "key"))
 
-	r.SourceUID = "b-2"
-	r.deliver(r.removal(bundle.ScopeWorkload))
-	wantStrings(t, "holders after a stranger's removal", r.holders(), "retained-1", "b-1")
-	r.sync(regcred(newData))
-	wantStrings(t, "holders", r.holders(), "retained-1", "b-2")
+	f.SourceUID = "b-2"
+	f.deliver(f.removal(bundle.ScopeWorkload))
+	wantStrings(t, "holders after a removal for another UID", f.holders(), "retained-1", "b-1")
+	f.sync(regcred(newData))
+	wantStrings(t, "holders", f.holders(), "retained-1", "b-2")
 
-	r.host.onConfirm(func() error { return errors.New("no") })
-	r.deliver(r.removal(bundle.ScopeWorkload), "Secret/regcred Progressing")
-	r.wantWrites()
-	r.host.onConfirm(nil)
-	r.await()
-	wantStrings(t, "holders", r.holders(), "retained-1")
-	expect.Equal(t, "data", newData, r.field(regcred(""), "data", "key"))
+	f.host.onConfirm(func() error { return errors.New("no") })
+	f.deliver(f.removal(bundle.ScopeWorkload), "Secret/regcred Progressing")
+	f.wantWrites()
+	f.host.onConfirm(nil)
+	f.await()
+	wantStrings(t, "holders", f.holders(), "retained-1")
+	expect.Equal(t, "data", newData, f.field(regcred(""), "data", "key"))
 }
 
 func TestHolderThatLagsUndoesNoRotation(t *testing.T) {
-	r := newWorkloadRig(t)
-	r.as("a").sync(regcred(oldData))
-	r.as("b").sync(regcred(oldData))
-	r.as("a").deliver(r.bundle(regcred(newData)))
-	r.as("b").deliver(r.bundle(regcred(oldData), configMap("it")))
-	r.lookAgain()
-	r.wantWrites("apply secrets/regcred", "apply configmaps/it")
-	r.awaitHealth("0/0 rolled out")
+	f := newWorkloadFixture(t)
+	f.as("a").sync(regcred(oldData))
+	f.as("b").sync(regcred(oldData))
+	f.as("a").deliver(f.bundle(regcred(newData)))
+	f.as("b").deliver(f.bundle(regcred(oldData), configMap("it")))
+	f.resync()
+	f.wantWrites("apply secrets/regcred", "apply configmaps/it")
+	f.awaitHealth("0/0 rolled out")
 
-	r.patch(regcred(""), `{"data": {"key": "eA=="}}`)
-	r.awaitField(regcred(""), newData, "data", "key")
+	f.patch(regcred(""), `{"data": {"key": "eA=="}}`)
+	f.awaitField(regcred(""), newData, "data", "key")
 }
 
 func TestAnyHolderRepairsASharedCopy(t *testing.T) {
@@ -106,75 +112,76 @@ func TestAnyHolderRepairsASharedCopy(t *testing.T) {
 		"the origin":  `{"metadata": {"annotations": {"atoll.dev/copied-from": null}}}`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newWorkloadRig(t)
+			f := newWorkloadFixture(t)
 			secret := regcred(oldData)
-			r.as("a").sync(secret)
-			r.lane.Drop(r.Source)
-			r.as("b").sync(secret)
+			f.as("a").sync(secret)
+			f.lane.Drop(f.Source)
+			f.as("b").sync(secret)
 			state := func() []string {
-				live := r.get(secret)
+				live := f.get(secret)
 				return []string{fmt.Sprint(live.GetLabels(), live.GetAnnotations(), live.Object["data"])}
 			}
 			before := state()
-			r.patch(secret, drift)
+			f.patch(secret, drift)
 			eventually(t, func() error { return differ(state(), before) })
 		})
 	}
 }
 
 func TestManyHoldersAtOnce(t *testing.T) {
-	r := newWorkloadRig(t, func(r *rig) { r.options.Workers = 4 })
+	f := newWorkloadFixture(t, func(f *fixture) { f.cfg.MemberWorkers = 4 })
 	names := strings.Fields("a b c d e f")
 	for _, name := range names {
-		r.lane.Put(bundle.Order{Bundle: r.as(name).bundle(regcred(oldData))})
+		f.lane.Put(bundle.Order{Bundle: f.as(name).bundle(regcred(oldData))})
 	}
 	for _, name := range names {
-		r.as(name).await()
+		f.as(name).await()
 	}
-	expect.Equal(t, "holders", len(names), len(r.holders()))
+	expect.Equal(t, "holders", len(names), len(f.holders()))
 	for _, name := range names {
-		r.lane.Put(bundle.Order{Bundle: r.as(name).removal(bundle.ScopeWorkload)})
+		f.lane.Put(bundle.Order{Bundle: f.as(name).removal(bundle.ScopeWorkload)})
 	}
-	r.awaitGone(regcred(""))
+	f.awaitGone(regcred(""))
 }
 
 func TestOnlyCopiesOfOneOriginAreShared(t *testing.T) {
-	r := newWorkloadRig(t)
+	f := newWorkloadFixture(t)
 	plain, copied, other := configMap("it"), configMap("it"), configMap("it")
-	copied.Origin, other.Origin = "platform/it", "elsewhere/it"
-	r.as("a").sync(copied)
-	r.as("c").deliver(r.bundle(plain), "ConfigMap/it Conflict")
-	r.deliver(r.bundle(other), "ConfigMap/it Conflict")
-	r.lane.Drop(r.Source)
-	r.as("b").sync(copied)
+	copied.Origin = "platform/it"
+	other.Origin = "elsewhere/it"
+	f.as("a").sync(copied)
+	f.as("c").deliver(f.bundle(plain), "ConfigMap/it Conflict")
+	f.deliver(f.bundle(other), "ConfigMap/it Conflict")
+	f.lane.Drop(f.Source)
+	f.as("b").sync(copied)
 
-	r.as("a").deliver(r.bundle(other), "ConfigMap/it Conflict")
-	expect.Equal(t, "the origin", "platform/it", r.annotation(copied, v1alpha1.AnnotationCopiedFrom))
-	r.as("b").deliver(r.bundle(other))
-	r.as("a").await()
-	expect.Equal(t, "the origin", "elsewhere/it", r.annotation(copied, v1alpha1.AnnotationCopiedFrom))
+	f.as("a").deliver(f.bundle(other), "ConfigMap/it Conflict")
+	expect.Equal(t, "the origin", "platform/it", f.annotation(copied, v1alpha1.AnnotationCopiedFrom))
+	f.as("b").deliver(f.bundle(other))
+	f.as("a").await()
+	expect.Equal(t, "the origin", "elsewhere/it", f.annotation(copied, v1alpha1.AnnotationCopiedFrom))
 }
 
-func TestSharedCopyInRehearsalsAndListings(t *testing.T) {
-	r := newWorkloadRig(t)
-	r.as("a").sync(regcred(oldData))
-	r.as("b").sync(regcred(oldData))
-	marked, err := ListMarked(t.Context(), r.wire, r.Federation, manifest.Secret)
+func TestSharedCopyInDryRunsAndListings(t *testing.T) {
+	f := newWorkloadFixture(t)
+	f.as("a").sync(regcred(oldData))
+	f.as("b").sync(regcred(oldData))
+	managed, err := apply.ListManaged(t.Context(), f.session, f.Federation, manifest.Secret)
 	check(t, err)
-	expect.Equal(t, "holders", []model.SourceRef{model.WorkloadRef(r.Namespace, "a"), r.Source}, marked[0].Holders())
-	expect.Equal(t, "whether a holder tends it", true, Tends(r.bundle(), marked[0]))
-	expect.Equal(t, "whether another does", false, r.as("c").Tends(bundle(), marked[0]))
+	expect.Equal(t, "holders", []model.SourceRef{model.WorkloadRef(f.Namespace, "a"), f.Source}, managed[0].Holders())
+	expect.Equal(t, "whether a holder's bundle covers it", true, managed[0].IsCoveredBy(f.bundle()))
+	expect.Equal(t, "whether another bundle does", false, managed[0].IsCoveredBy(f.as("c").bundle()))
 
-	rehearsal := NewRehearsal(t.Context(), r.wire, r.options)
-	for _, b := range []*bundle.Bundle{r.bundle(regcred(oldData)), r.as("a").removal(bundle.ScopeWorkload)} {
-		steps, problems := rehearsal.Try(t.Context(), b)
+	dryRun := apply.NewDryRun(t.Context(), f.session, f.policy)
+	for _, b := range []*bundle.Bundle{f.bundle(regcred(oldData)), f.as("a").removal(bundle.ScopeWorkload)} {
+		steps, problems := dryRun.Apply(t.Context(), b)
 		expect.Equal(t, "problems", nil, problems)
-		wantStrings(t, "steps", wordSteps(steps), "update Secret/regcred")
+		wantStrings(t, "steps", formatSteps(steps), "update Secret/regcred")
 	}
-	wantStrings(t, "holders", r.holders(), "a-1", "b-1")
+	wantStrings(t, "holders", f.holders(), "a-1", "b-1")
 
-	r.wire.fail(http.StatusForbidden, "apply secrets/regcred")
-	if message := r.deliver(r.removal(bundle.ScopeWorkload), "Secret/regcred ApplyFailed").Problems[0].Message; strings.Contains(message, "injected") {
+	f.session.Fail(http.StatusForbidden, "apply secrets/regcred")
+	if message := f.deliver(f.removal(bundle.ScopeWorkload), "Secret/regcred ApplyFailed").Problems[0].Message; strings.Contains(message, "injected") {
 		t.Errorf("the message quotes the member: %s", message)
 	}
 }

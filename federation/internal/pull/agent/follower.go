@@ -3,11 +3,8 @@ package agent
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
-	"time"
 
-	"github.com/golang/glog"
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -15,8 +12,10 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/apply"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/member"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/pull/heartbeat"
@@ -24,105 +23,124 @@ import (
 	"github.com/atoll-federation/atoll/util/mirror"
 )
 
-// follower applies the Works of one host.
+// follower applies the Works of one host. It is the delivery.Listener of its own lane.
 type follower struct {
-	Config
-	leader     *heartbeat.Leader
+	Options
+	leader *heartbeat.Leader
+	// namespace is the member's namespace on the host.
 	namespace  string
 	works      *mirror.Mirror[*v1alpha1.Work, *v1alpha1.Work]
 	secrets    *mirror.Mirror[*corev1.Secret, *corev1.Secret]
 	registry   *prometheus.Registry
 	dispatcher *delivery.Dispatcher
 	lane       delivery.Lane
-	// Works and statuses have a queue each, so that a host that is slow to take a status holds up no bundle.
-	intake, reports *deliverer.Deliverer[string]
+	// Specs and statuses have separate queues of Work names, so a host that is slow to accept a status delays no bundle.
+	specQueue   *deliverer.Deliverer[string]
+	statusQueue *deliverer.Deliverer[string]
 
-	// mu is never held across a request.
+	// mu guards the fields below and all records. It is never held during a request.
 	mu sync.Mutex
-	// records are by the Work's name.
+	// records are keyed by Work name.
 	records map[string]*record
-	// unheard is set from a question that the host left waiting until its next answer.
-	unheard bool
-	// open has the recent questions that may be unanswered.
-	open []*question
+	// hostUnresponsive is true from a confirmation request that timed out until the host's next response.
+	hostUnresponsive bool
+	// recentRequests has the recent confirmation requests that may still lack a response.
+	recentRequests []*confirmationRequest
 }
 
-// record is what is known of one Work.
+// record is the agent's state for one Work.
 type record struct {
 	source model.SourceRef
 	uid    types.UID
-	// generation is the last one that was taken in. It became bundle, or else fault.
+	// generation is the last one that was decoded, either into bundle or with decodeErr.
 	generation int64
 	bundle     *bundle.Bundle
-	fault      error
+	decodeErr  error
 
-	question *question
-	acts     []v1alpha1.WorkAct
+	// request is the current confirmation request, or nil.
+	request *confirmationRequest
+	acts    []v1alpha1.WorkAct
 
-	// found is status.found. surveying is set while the lane has yet to find any.
-	found     []string
-	surveying bool
+	// foundWorkloads is the value of status.found. findingWorkloads is true until the lane has found any.
+	foundWorkloads   []string
+	findingWorkloads bool
 }
 
-func newFollower(config Config, leader *heartbeat.Leader, namespace string, member member.Handle) *follower {
+func newFollower(options Options, leader *heartbeat.Leader, namespace string, self member.Handle) *follower {
 	f := &follower{
-		Config: config, leader: leader, namespace: namespace, registry: prometheus.NewRegistry(), records: map[string]*record{},
-		intake: deliverer.New[string](config.Clock), reports: deliverer.New[string](config.Clock),
+		Options:     options,
+		leader:      leader,
+		namespace:   namespace,
+		registry:    prometheus.NewRegistry(),
+		specQueue:   deliverer.New[string](options.Clock),
+		statusQueue: deliverer.New[string](options.Clock),
+		records:     map[string]*record{},
 	}
-	options := config.Delivery
-	options.Federation = leader.Terms.Federation
-	for _, kind := range leader.Terms.Kinds {
-		options.Kinds = append(options.Kinds, schema.ParseGroupKind(kind))
+	policy := apply.Policy{
+		Federation:     leader.Terms.Federation,
+		NamespaceKinds: parseKinds(leader.Terms.Kinds),
+		WorkloadKinds:  parseKinds(leader.Terms.WorkloadKinds),
 	}
-	for _, kind := range leader.Terms.WorkloadKinds {
-		options.WorkloadKinds = append(options.WorkloadKinds, schema.ParseGroupKind(kind))
-	}
-	f.dispatcher = delivery.NewDispatcher(options, config.Clock, f.registry)
+	f.dispatcher = delivery.NewDispatcher(options.Config, policy, options.Clock, f.registry)
 	f.dispatcher.Listen(delivery.AnyKind, f)
-	f.dispatcher.MemberChanged(member)
-	f.lane = f.dispatcher.Targets()[0].Lane
+	f.dispatcher.MemberChanged(self)
+	f.lane = f.dispatcher.Lane(self.Name)
 
-	changed := func(name cache.ObjectName) { f.intake.Deliver(name.Name) }
-	f.works = mirror.New(mirror.Source{Client: leader.Atoll.RESTClient(), Resource: "works", Namespace: namespace}, trim[*v1alpha1.Work], changed)
-	f.secrets = mirror.New(mirror.Source{
-		Client: leader.Core.RESTClient(), Resource: "secrets", Namespace: namespace, FieldSelector: bundle.CopiesSelector,
-	}, trim[*corev1.Secret], changed)
+	changed := func(name cache.ObjectName) { f.specQueue.Deliver(name.Name) }
+	works := mirror.Source{Client: leader.Atoll.RESTClient(), Resource: "works", Namespace: namespace}
+	f.works = mirror.New(works, dropManagedFields[*v1alpha1.Work], changed)
+	secrets := mirror.Source{
+		Client:        leader.Core.RESTClient(),
+		Resource:      "secrets",
+		Namespace:     namespace,
+		FieldSelector: bundle.CopiesSelector,
+	}
+	f.secrets = mirror.New(secrets, dropManagedFields[*corev1.Secret], changed)
 	return f
 }
 
-func trim[O mirror.Object](object O) O {
+func parseKinds(names []string) (kinds manifest.Kinds) {
+	for _, name := range names {
+		kinds = append(kinds, schema.ParseGroupKind(name))
+	}
+	return kinds
+}
+
+func dropManagedFields[O mirror.Object](object O) O {
 	object.SetManagedFields(nil)
 	return object
 }
 
+// run returns once ctx has ended and all of the follower's goroutines have.
 func (f *follower) run(ctx context.Context) {
 	f.Metrics.MustRegister(f.registry)
 	defer f.Metrics.Unregister(f.registry)
 	var running sync.WaitGroup
 	running.Go(func() { f.works.Run(ctx) })
 	running.Go(func() { f.secrets.Run(ctx) })
-	running.Go(func() { f.intake.Run(ctx, 1, f.takeIn) })
-	running.Go(func() { f.reports.Run(ctx, f.Delivery.Workers, f.report) })
+	running.Go(func() { f.specQueue.Run(ctx, 1, f.syncSpec) })
+	running.Go(func() { f.statusQueue.Run(ctx, f.Config.MemberWorkers, f.syncStatus) })
 	f.dispatcher.Run(ctx)
 	running.Wait()
 }
 
-// work returns nil for a Work that is gone, or that no host would have named so.
-func (f *follower) work(name string) *v1alpha1.Work {
-	if work := f.works.Get(f.namespace, name); work != nil && bundle.WorkName(model.SourceRef(work.Spec.Source)) == name {
-		return work
+// getWork returns a cached Work. It returns nil if there is none, or if no host would have given it that name.
+func (f *follower) getWork(name string) *v1alpha1.Work {
+	work := f.works.Get(f.namespace, name)
+	if work == nil || bundle.WorkName(model.SourceRef(work.Spec.Source)) != name {
+		return nil
 	}
-	return nil
+	return work
 }
 
-// takeIn brings the lane up to date with a Work. It makes no request.
-func (f *follower) takeIn(_ context.Context, name string) error {
-	work := f.work(name)
+// syncSpec brings the lane up to date with a Work. It makes no request.
+func (f *follower) syncSpec(_ context.Context, name string) error {
+	work := f.getWork(name)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	r := f.records[name]
 	if r != nil && (work == nil || work.UID != r.uid || work.Spec.Source != string(r.source)) {
-		r.withdraw()
+		r.cancelRequest()
 		f.lane.Drop(r.source)
 		delete(f.records, name)
 		r = nil
@@ -133,88 +151,80 @@ func (f *follower) takeIn(_ context.Context, name string) error {
 	if r == nil {
 		r = &record{source: model.SourceRef(work.Spec.Source), uid: work.UID, acts: work.Status.Acts}
 		f.records[name] = r
-		f.beginFound(r, work)
+		f.initFoundWorkloadsLocked(r, work)
 	}
-	if r.generation != work.Generation || r.fault != nil {
-		f.put(r, work)
+	if r.generation != work.Generation || r.decodeErr != nil {
+		f.putLocked(r, work)
 	}
-	f.hear(r, delivery.AnswerOf(work))
-	f.reports.Backfill(name)
+	f.receiveConfirmationLocked(r, bundle.ConfirmationFromWork(work))
+	f.statusQueue.Backfill(name)
 	return nil
 }
 
-// put needs the lock held.
-func (f *follower) put(r *record, work *v1alpha1.Work) {
-	terms := f.leader.Terms
-	r.withdraw()
-	desired, err := bundle.FromWork(work.Spec, f.secrets.Get(f.namespace, work.Name), terms.Federation, terms.ClusterID)
+// putLocked decodes a Work, and puts its bundle into the lane.
+func (f *follower) putLocked(r *record, work *v1alpha1.Work) {
+	r.cancelRequest()
+	secret := f.secrets.Get(f.namespace, work.Name)
+	desired, err := bundle.FromWork(work.Spec, secret, f.leader.Terms.Federation, f.leader.Terms.ClusterID)
 	if err != nil {
-		// The last good bundle stays in force, but for a pause, and deletes nothing.
+		// The last valid bundle stays in force, and follows the Work's pause. With r.bundle nil, it can delete nothing.
 		if last, _ := f.lane.Get(r.source); last != nil {
 			f.lane.Put(bundle.Order{Bundle: last, Paused: work.Spec.Paused})
 		}
-		if r.bundle = nil; !errors.Is(err, bundle.ErrCopiesOutdated) {
-			r.generation, r.fault = work.Generation, err
+		r.bundle = nil
+		if !errors.Is(err, bundle.ErrCopiesOutdated) {
+			r.generation = work.Generation
+			r.decodeErr = err
 		}
 		return
 	}
 
-	order := bundle.Order{Bundle: desired, Paused: work.Spec.Paused, Urgent: !work.Spec.Backfill, FindWorkloads: r.surveying}
-	if status := work.Status; status.ClusterID == terms.ClusterID && status.ObservedGeneration == work.Generation {
-		order.Previous, order.Urgent = new(delivery.ResultOf(status)), false
-	} else if status.ClusterID == terms.ClusterID {
-		// It was offered before, so its objects may well exist.
-		order.Previous = &model.Result{Jobs: delivery.ResultOf(status).Jobs}
-	} else if len(work.Spec.Jobs) > 0 {
+	order := bundle.Order{
+		Bundle:        desired,
+		Paused:        work.Spec.Paused,
+		Urgent:        !work.Spec.Backfill,
+		FindWorkloads: r.findingWorkloads,
+	}
+	switch {
+	case f.hasOwnStatus(work) && work.Status.ObservedGeneration == work.Generation:
+		order.Previous = new(bundle.ResultFromWork(work.Status))
+		order.Urgent = false
+	case f.hasOwnStatus(work):
+		// An earlier generation was applied, so the objects probably exist.
+		order.Previous = &model.Result{Jobs: bundle.ResultFromWork(work.Status).Jobs}
+	case len(work.Spec.Jobs) > 0:
 		order.Previous = &model.Result{Jobs: work.Spec.Jobs}
 	}
-	r.generation, r.bundle, r.fault = work.Generation, desired, nil
+	r.generation = work.Generation
+	r.bundle = desired
+	r.decodeErr = nil
 	f.lane.Put(order)
 }
 
-// MembersChanged implements delivery.Listener. The one member never changes its lane.
+// hasOwnStatus reports whether a Work's status was written for this cluster.
+func (f *follower) hasOwnStatus(work *v1alpha1.Work) bool {
+	return work.Status.ClusterID == f.leader.Terms.ClusterID
+}
+
+// MembersChanged implements delivery.Listener. A follower has only one member, whose lane never changes.
 func (*follower) MembersChanged() {}
 
 // ResultChanged implements delivery.Listener.
 func (f *follower) ResultChanged(source model.SourceRef) {
-	f.reports.Deliver(bundle.WorkName(source))
+	f.statusQueue.Deliver(bundle.WorkName(source))
 }
 
 // Adopted implements delivery.Listener.
 func (f *follower) Adopted(source model.SourceRef, _, object string) {
-	f.note(source, delivery.ActAdopted, object)
+	f.recordAct(source, bundle.ActAdopted, object)
 }
 
 // Deleted implements delivery.Listener.
 func (f *follower) Deleted(source model.SourceRef, _, object string) {
-	f.note(source, delivery.ActDeleted, object)
+	f.recordAct(source, bundle.ActDeleted, object)
 }
 
 // LeftBehind implements delivery.Listener.
 func (f *follower) LeftBehind(source model.SourceRef, _, object string) {
-	f.note(source, delivery.ActLeftBehind, object)
-}
-
-const (
-	// maxActs is the limit of status.acts in the schema.
-	maxActs = 20
-	// actsWait lets acts go out with the result that follows them.
-	actsWait = 250 * time.Millisecond
-)
-
-func (f *follower) note(source model.SourceRef, action, object string) {
-	glog.Infof("%s %q for %s", action, object, source)
-	name := bundle.WorkName(source)
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	r := f.records[name]
-	if r == nil {
-		return
-	}
-	act := v1alpha1.WorkAct{Serial: 1, Action: action, Object: object}
-	if len(r.acts) > 0 {
-		act.Serial += r.acts[len(r.acts)-1].Serial
-	}
-	r.acts = append(slices.Clip(r.acts[max(0, len(r.acts)+1-maxActs):]), act)
-	f.reports.DeliverAfter(name, actsWait)
+	f.recordAct(source, bundle.ActLeftBehind, object)
 }

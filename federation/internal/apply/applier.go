@@ -1,0 +1,173 @@
+// Package apply brings the objects in one member into line with a bundle. It knows nothing of the host, of queues or
+// of retries. The main path starts at Applier.Apply: apply each object, then prune. Applier.Health evaluates the result.
+//
+// It guarantees that:
+//   - It writes only by server-side apply, and only an object that is absent, belongs to the bundle's source, or is
+//     being adopted.
+//   - It deletes only what the bundle's source UID last applied, or a RoleBinding that it is replacing. It does so only
+//     after Request.ConfirmDelete has succeeded, and only to the version of the object that it decided on.
+//   - A copy that several sources hold is deleted only by the last of them.
+//   - An object that is in sync costs no request, even after a restart. Neither does a change of health.
+//   - It reports no health that the current session has not observed.
+package apply
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/clock"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/config"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/member"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+)
+
+// Policy says which objects in a member Atoll manages. An agent receives it from its host.
+type Policy struct {
+	// Federation is the value of the federation label.
+	Federation string
+	// NamespaceKinds are the kinds that a namespace's bundle may contain besides its Namespace, and WorkloadKinds those
+	// that a workload's bundle may contain. Both include the kinds of copies. No other kind is deleted for such a source.
+	NamespaceKinds manifest.Kinds
+	WorkloadKinds  manifest.Kinds
+}
+
+// PolicyFrom returns the Policy that the controller-manager's flags ask for.
+func PolicyFrom(cfg *config.Config) Policy {
+	return Policy{
+		Federation:     cfg.FederationName,
+		NamespaceKinds: cfg.ManagedNamespaceKinds(),
+		WorkloadKinds:  cfg.ManagedWorkloadKinds(),
+	}
+}
+
+// managedSelector returns the label selector for the objects that a federation manages.
+func managedSelector(federation string) string {
+	return v1alpha1.LabelFederation + "=" + federation
+}
+
+// Traits are the ways in which delivery differs among the kinds of source.
+type Traits struct {
+	// ReportsHealth is true if the source's results include the health of its objects.
+	ReportsHealth bool
+	// RecordsJobs is true if the source's results record the Jobs that have run.
+	RecordsJobs bool
+	// kinds selects the kinds of object that may be deleted for the source.
+	kinds kindSet
+}
+
+// kindSet names one of a Policy's lists of kinds.
+type kindSet int
+
+const (
+	namespaceKinds kindSet = iota
+	workloadKinds
+)
+
+// TraitsOf returns the traits of a source's kind.
+func TraitsOf(source model.SourceRef) Traits {
+	if source.IsWorkload() {
+		return Traits{ReportsHealth: true, RecordsJobs: true, kinds: workloadKinds}
+	}
+	return Traits{kinds: namespaceKinds}
+}
+
+// Handlers receive the events of an Applier's watches. They are called with none of the Applier's locks held.
+type Handlers struct {
+	// Changed is called when one of a source's objects has changed, so that its bundle should be applied again.
+	Changed func(model.SourceRef)
+	// HealthChanged is called instead if only the status of the object has changed.
+	HealthChanged func(model.SourceRef)
+	// Resync is called when a watch has started or stopped working, so that all bundles should be applied again.
+	Resync func()
+	// WorkloadsDiscovered is called once, when RunningWorkloads becomes able to answer.
+	WorkloadsDiscovered func()
+}
+
+// Options are the dependencies of an Applier.
+type Options struct {
+	Session  member.Session
+	Policy   Policy
+	Handlers Handlers
+	// ErrorGracePeriod is how long a watch may fail with transient errors before its cache is no longer trusted.
+	ErrorGracePeriod time.Duration
+	Clock            clock.WithDelayedExecution
+	// Go starts a goroutine. It lets the caller wait for the watches to end.
+	Go func(func())
+}
+
+// Applier applies bundles to a member during one session. It is safe for concurrent use with different sources.
+type Applier struct {
+	cache *watchCache
+}
+
+// New returns an Applier. It starts watches as it needs them, and they end with ctx.
+func New(ctx context.Context, options Options) *Applier {
+	return &Applier{cache: newWatchCache(ctx, options)}
+}
+
+// Request asks for one attempt to apply a bundle. All of its functions are required.
+type Request struct {
+	Bundle *bundle.Bundle
+	// First is true if the source is not known to have been applied to the member before. An object that is not in the
+	// cache is then created without reading it first, which saves one request for each object of a backfill.
+	First bool
+	// Throttled names the objects, as Kind/name, that must not be repaired yet.
+	Throttled []string
+	// IsPaused is called before each write and each delete.
+	IsPaused func() bool
+	// ConfirmDelete is called before each delete. An error prevents the delete.
+	ConfirmDelete func() error
+	// JobRuns returns the source's current Job records.
+	JobRuns func() []v1alpha1.JobRun
+	// NewerBundles returns the bundles of those holders of a copy whose copies are at least as recent as this bundle's.
+	NewerBundles func([]bundle.Holder) []*bundle.Bundle
+}
+
+// Report says what an attempt did and what it found.
+type Report struct {
+	Changes []Change
+	// Problems with a transient cause have the reason Progressing.
+	Problems []model.Problem
+	// Deferred names the objects in Request.Throttled that need a repair.
+	Deferred []string
+	// LeftBehind is true if a removal found that its namespace was last applied by another UID of the same source.
+	LeftBehind bool
+}
+
+// Change is a write or a delete that was made.
+type Change struct {
+	Object manifest.Ref
+	Action Action
+	// OtherManagers names the other field managers of an updated object.
+	OtherManagers string
+	// Routine is true for the adoption of an unmodified default ServiceAccount, which takes nothing from anybody.
+	Routine bool
+}
+
+// Apply makes one attempt to bring the member into line with a bundle.
+func (a *Applier) Apply(ctx context.Context, request Request) Report {
+	return a.run(ctx, request, liveWriter{cache: a.cache})
+}
+
+func (a *Applier) run(ctx context.Context, request Request, w writer) Report {
+	t := &attempt{Request: request, cache: a.cache, writer: w}
+	switch {
+	case !request.Bundle.IsRemoval():
+		t.applyAndPrune(ctx)
+	case request.Bundle.Removal == bundle.ScopeWorkload:
+		t.removeWorkload(ctx)
+	default:
+		t.removeNamespace(ctx)
+	}
+	return t.report
+}
+
+// StopIdleWatches stops the watches of kinds that no bundle needs, unless they cache objects that may need pruning.
+func (a *Applier) StopIdleWatches(isNeeded func(schema.GroupVersionKind) bool) {
+	a.cache.stopIdle(isNeeded)
+}

@@ -1,0 +1,225 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/util/text"
+)
+
+// RequestTimeout bounds the requests for one object. It is longer than the 30 s that an admission webhook may take.
+const RequestTimeout = 35 * time.Second
+
+// maxReads bounds how often an attempt reads an object that keeps changing between a read and a write.
+const maxReads = 4
+
+// attempt is one run of a Request.
+type attempt struct {
+	Request
+	cache  *watchCache
+	writer writer
+	// paused is true once Request.IsPaused has returned true.
+	paused bool
+	report Report
+}
+
+// applyAndPrune applies the bundle's objects in order, and then prunes. A problem with one object doesn't stop the
+// others, except that nothing is written inside a Namespace that the source doesn't own.
+func (a *attempt) applyAndPrune(ctx context.Context) {
+	// A kind is incomplete while one of its desired objects is missing from the member.
+	var incomplete []schema.GroupKind
+	for _, ref := range a.Bundle.Unresolved {
+		incomplete = append(incomplete, ref.GroupKind)
+	}
+	for i := range a.Bundle.Objects {
+		desired := &a.Bundle.Objects[i]
+		d, err := a.applyObject(ctx, desired)
+		if err != nil {
+			a.addProblem(desired.Ref, ReasonFor(err), a.describe(err, desired.Origin != ""))
+		} else if d.problem != nil {
+			a.addDetailedProblem(desired.Ref, d.problem)
+		}
+
+		if d.owned {
+			continue
+		}
+		if desired.GroupKind == manifest.Namespace {
+			return
+		}
+		// A Conflict doesn't count. It can last forever, and must not keep access from being revoked.
+		if err != nil || d.hasReason(v1alpha1.ReasonTerminating) || d.hasReason(v1alpha1.ReasonApplyFailed) {
+			incomplete = append(incomplete, desired.GroupKind)
+		}
+	}
+	a.prune(ctx, incomplete)
+}
+
+// applyObject syncs one object. It acts on the cache if it can, and on live reads if the cache proves to be outdated.
+func (a *attempt) applyObject(ctx context.Context, desired *bundle.Object) (decision, error) {
+	watch := a.cache.ensureWatch(desired.GroupVersionKind())
+	resource, err := watch.await(ctx)
+	if err != nil {
+		return decision{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
+	defer cancel()
+
+	target := a.remote(resource, desired.Ref)
+	cached := watch.store.get(target.name)
+	if cached == nil && a.hasRun(desired) {
+		return decision{owned: true}, nil
+	}
+
+	// An object that is not cached may still exist, without the federation label. A create that fails reveals that,
+	// but nothing is created during a pause, and the default ServiceAccount nearly always exists.
+	var d decision
+	var syncErr error
+	if cached != nil || a.First && !a.isPaused() && desired.Ref != defaultServiceAccount {
+		d, syncErr = a.syncObject(ctx, target, desired, cached)
+		if !mayBeOutdated(syncErr) {
+			return d, syncErr
+		}
+	}
+
+	previous := cached
+	for reads := 1; ; reads++ {
+		live, err := target.read(ctx)
+		if err != nil {
+			return decision{}, err
+		}
+		if syncErr != nil && sameVersion(live, previous) {
+			return d, syncErr // the object has not changed, so the member rejects the write itself
+		}
+		if reads == maxReads && a.onlyStatusChanged(live, previous) {
+			live.resourceVersion = "" // the UID remains as the precondition
+		}
+		d, syncErr = a.syncObject(ctx, target, desired, live)
+		if !apierrors.IsConflict(syncErr) || reads == maxReads {
+			return d, syncErr
+		}
+		previous = live
+	}
+}
+
+// onlyStatusChanged reports whether an object that the source owns has changed in nothing that decisions depend on.
+// Without this exception, a status that changes faster than a read and a write take would block every update.
+func (a *attempt) onlyStatusChanged(live, previous *observed) bool {
+	return live != nil && previous != nil && live.summary != nil &&
+		live.state == previous.state && live.isOwnedBy(a.Bundle.Owner)
+}
+
+// syncObject decides what an object needs, and does it if that is allowed. live is nil if the object doesn't exist.
+// The returned decision describes the object afterwards.
+func (a *attempt) syncObject(ctx context.Context, target remote, desired *bundle.Object, live *observed) (decision, error) {
+	d := decide(a.Bundle.Owner, desired, live)
+	switch {
+	case (live == nil || live.terminating) && a.hasRun(desired):
+		return decision{owned: true}, nil
+	case d.action == Update && a.yieldsToNewerHolder(desired, live):
+		return decision{owned: true}, nil
+	case d.action == noAction, d.action == Unshare && a.isPaused():
+		return d, nil
+	case d.action == Unshare:
+		return d, a.discard(ctx, target, Unshare, live)
+	case a.isPaused():
+		d.problem = pausedProblem(d.action)
+		return d, nil
+	case slices.Contains(a.Throttled, desired.String()):
+		a.report.Deferred = append(a.report.Deferred, desired.String())
+		return d, nil
+	}
+	return a.write(ctx, target, cmp.Or(d.shared, desired), live, d)
+}
+
+// write carries out a decision to create, update or adopt an object.
+func (a *attempt) write(ctx context.Context, target remote, desired *bundle.Object, live *observed, d decision) (decision, error) {
+	written, err := a.writer.write(ctx, target, desired, d.action, live)
+	if isRoleRefChange(desired.Ref, err) {
+		switch d.action {
+		case Adopt:
+			return blocked(v1alpha1.ReasonApplyFailed, "it has another roleRef, which can't be changed, "+
+				"and Atoll deletes nothing to adopt it; delete it in the member"), nil
+		case Update:
+			d.action = Create
+			d.owned = false
+			written, err = a.recreate(ctx, target, desired, live)
+		}
+	}
+	if err != nil {
+		return d, err
+	}
+
+	d.owned = true
+	a.report.Changes = append(a.report.Changes, Change{
+		Object:        desired.Ref,
+		Action:        d.action,
+		OtherManagers: d.otherManagers,
+		Routine:       live != nil && live.pristine,
+	})
+	a.cache.recordWrite(target, written, a.Bundle.Owner)
+	if written.metadataDigest != desired.MetadataDigest {
+		d.problem = &problem{
+			reason:  v1alpha1.ReasonFieldConflict,
+			message: "the member's admission control changes or drops its labels or annotations as they are applied",
+		}
+	}
+	return d, nil
+}
+
+// isRoleRefChange reports whether err rejects a change to a RoleBinding's roleRef. That is the only immutable field
+// that Atoll changes by recreating the object: a RoleBinding has no state beyond its manifest, and with the wrong role
+// it grants the wrong permissions.
+func isRoleRefChange(ref manifest.Ref, err error) bool {
+	return ref.GroupKind == manifest.RoleBinding && apierrors.IsInvalid(err) &&
+		slices.Contains(invalidFields(err), "roleRef")
+}
+
+// recreate deletes an object and creates it again. It deletes nothing unless a dry run of the create succeeds.
+func (a *attempt) recreate(ctx context.Context, target remote, desired *bundle.Object, live *observed) (*observed, error) {
+	if err := target.checkCreate(ctx, desired); err != nil {
+		return nil, err
+	}
+	if err := a.discard(ctx, target, Delete, live); err != nil {
+		return nil, err
+	}
+	return a.writer.write(ctx, target, desired, Create, nil)
+}
+
+// isPaused reports whether the attempt has met a pause. It stays true for the rest of the attempt, because resuming
+// halfway would write and delete out of order.
+func (a *attempt) isPaused() bool {
+	a.paused = a.paused || a.IsPaused()
+	return a.paused
+}
+
+func (a *attempt) remote(resource apiResource, ref manifest.Ref) remote {
+	return remote{
+		session:    a.cache.Session,
+		resource:   resource,
+		name:       a.Bundle.NameOf(ref),
+		summarized: a.cache.Policy.needsSummary(ref.GroupKind),
+	}
+}
+
+func (a *attempt) addProblem(ref manifest.Ref, reason, message string) {
+	a.addDetailedProblem(ref, &problem{reason: reason, message: message})
+}
+
+// addDetailedProblem reports a problem. Its message and details can quote the member, so they are sanitized.
+func (a *attempt) addDetailedProblem(ref manifest.Ref, p *problem) {
+	a.report.Problems = append(a.report.Problems, model.Problem{
+		Object:         ref.String(),
+		Reason:         p.reason,
+		Message:        text.Message(p.message),
+		ProblemDetails: bundle.SanitizeDetails(p.reason, p.details),
+	})
+}

@@ -1,0 +1,142 @@
+package apply
+
+import (
+	"fmt"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+)
+
+// Action is a change to an object. Except for Unshare, the values appear in metrics and in atollctl's output.
+type Action string
+
+const (
+	noAction Action = ""
+	// Create applies an object that doesn't exist.
+	Create Action = "create"
+	// Update applies an object that the source owns or shares.
+	Update Action = "update"
+	// Adopt applies an object that had no owner.
+	Adopt Action = "adopt"
+	// Delete deletes an object.
+	Delete Action = "delete"
+	// Release removes Atoll's fields and ownership metadata from an object, and leaves the rest.
+	Release Action = "release"
+	// Unshare removes one holder from a copy that has others. Users see it as an update.
+	Unshare Action = "unshare"
+)
+
+// defaultServiceAccount is special. Kubernetes creates it in every namespace, in a race with Atoll's own write, and
+// deleting it would invalidate the tokens of the pods that use it.
+var defaultServiceAccount = manifest.Ref{GroupKind: manifest.ServiceAccount, Name: "default"}
+
+// decision says what to do about a desired object.
+type decision struct {
+	action Action
+	// shared is written instead of the desired object if that is a copy with other holders.
+	shared *bundle.Object
+	// owned is true if the object exists and belongs to the source.
+	owned bool
+	// otherManagers names the other field managers of an object that is updated.
+	otherManagers string
+	// problem says why the object can't be brought into sync, or is nil.
+	problem *problem
+}
+
+func (d decision) hasReason(reason string) bool {
+	return d.problem != nil && d.problem.reason == reason
+}
+
+// decide returns the decision for a desired object. live is nil if the object doesn't exist.
+func decide(owner bundle.Owner, desired *bundle.Object, live *observed) decision {
+	switch {
+	case live == nil:
+		return decision{action: Create}
+	case live.terminating:
+		return blocked(v1alpha1.ReasonTerminating, "it is being deleted, and will be created again once it is gone")
+	case canShare(owner, desired, live):
+		shared := withHolders(desired, owner, live)
+		if live.matches(shared) {
+			return decision{owned: true}
+		}
+		return decision{action: Update, shared: shared, owned: live.hasHolder(owner.Source), otherManagers: live.otherManagers}
+	case isCopyKind(desired.Ref) && live.isSharedAmongOthers(owner):
+		d := conflict(v1alpha1.ProblemDetails{Owner: string(live.source)},
+			"it is a copy of %q that other sources hold, first %q", live.copiedFrom, live.source)
+		if live.isSharedBy(owner) && !live.isOrigin {
+			d.action = Unshare // holders that all switch to another origin would otherwise block each other forever
+		}
+		return d
+	case live.isOwnedBy(owner) && live.matches(desired):
+		return decision{owned: true}
+	case live.isOwnedBy(owner):
+		return decision{action: Update, owned: true, otherManagers: live.otherManagers}
+	}
+	return decideAdoption(owner, desired.Ref, live)
+}
+
+// decideAdoption returns the decision for a desired object that exists and doesn't belong to the source.
+func decideAdoption(owner bundle.Owner, ref manifest.Ref, live *observed) decision {
+	switch {
+	case live.federation != "" && live.federation != owner.Federation:
+		return conflict(v1alpha1.ProblemDetails{}, "it belongs to the federation %q", live.federation)
+	case live.source != "":
+		return conflict(v1alpha1.ProblemDetails{Owner: string(live.source)}, "it belongs to %q", live.source)
+	case live.isOrigin:
+		return conflict(v1alpha1.ProblemDetails{},
+			"it has the label %s, and the origin of copies is never taken over", v1alpha1.LabelCopy)
+	case owner.Adopt, ref == defaultServiceAccount && live.pristine:
+		return decision{action: Adopt}
+	}
+	return conflict(v1alpha1.ProblemDetails{Adoptable: true},
+		"it already exists and is not Atoll's; set conflictPolicy: Adopt to take it over")
+}
+
+// decideStale returns the action for an object that is not in its source's bundle. It is stricter than decide, which
+// tolerates a missing ownership label or annotation: an object is deleted only if it has all of them.
+func decideStale(owner bundle.Owner, ref manifest.Ref, live *observed) Action {
+	switch {
+	case live == nil, live.terminating:
+		return noAction
+	case live.isOrigin, ref.GroupKind == manifest.PersistentVolumeClaim:
+		return noAction
+	case isCopyKind(ref) && live.isSharedBy(owner):
+		return Unshare
+	case live.federation != owner.Federation, live.source != owner.Source, live.sourceUID != owner.SourceUID:
+		return noAction
+	case ref.GroupKind == manifest.Namespace && (live.adopted || !live.created):
+		return noAction
+	case ref == defaultServiceAccount:
+		return Release
+	}
+	return Delete
+}
+
+// isStale reports whether a bundle's source should delete, release or unshare an object.
+func isStale(b *bundle.Bundle, ref manifest.Ref, live *observed) bool {
+	return !b.Includes(ref) && decideStale(b.Owner, ref, live) != noAction
+}
+
+func blocked(reason, message string) decision {
+	return decision{problem: &problem{reason: reason, message: message}}
+}
+
+func conflict(details v1alpha1.ProblemDetails, format string, args ...any) decision {
+	return decision{problem: &problem{
+		reason:  v1alpha1.ReasonConflict,
+		message: fmt.Sprintf(format, args...),
+		details: details,
+	}}
+}
+
+var actionNouns = map[Action]string{Create: "creation", Update: "update", Adopt: "adoption"}
+
+// pausedProblem returns the problem for a write that a pause holds back.
+func pausedProblem(action Action) *problem {
+	return &problem{
+		reason:  v1alpha1.ReasonPaused,
+		message: "the pause holds back its " + actionNouns[action],
+		details: v1alpha1.ProblemDetails{PendingAction: string(action)},
+	}
+}

@@ -1,0 +1,164 @@
+package apply
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/member"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+)
+
+// Step is a change that applying a bundle would make.
+type Step struct {
+	Object manifest.Ref
+	// Action is the value of an Action other than Unshare.
+	Action string
+	// Before and After are the object as JSON, or nil where it doesn't exist. They include the data of a Secret.
+	Before, After []byte
+}
+
+// DryRun runs the same code as an Applier against a member, with server-side dry runs in place of its writes. It is
+// safe for concurrent use.
+type DryRun struct {
+	applier *Applier
+	// ListErrors has a message for each kind that can't be listed. Objects of those kinds that would be pruned are
+	// missing from the steps.
+	ListErrors []string
+}
+
+// NewDryRun returns a DryRun that watches the member until ctx ends. Unlike an Applier, it waits for the discovery of
+// all kinds, because no later attempt would make up for a kind that was found late.
+func NewDryRun(ctx context.Context, session member.Session, policy Policy) *DryRun {
+	applier := New(ctx, Options{
+		Session: session,
+		Policy:  policy,
+		Handlers: Handlers{
+			Changed:             func(model.SourceRef) {},
+			HealthChanged:       func(model.SourceRef) {},
+			Resync:              func() {},
+			WorkloadsDiscovered: func() {},
+		},
+		Clock: clock.RealClock{},
+		Go:    func(run func()) { go run() },
+	})
+	for _, discovery := range applier.cache.discoveries {
+		discovery.skip()
+	}
+
+	kinds := slices.Clone(policy.NamespaceKinds)
+	for _, kind := range policy.WorkloadKinds {
+		if !slices.Contains(kinds, kind) {
+			kinds = append(kinds, kind)
+		}
+	}
+	messages := make([]string, len(kinds))
+	var listing sync.WaitGroup
+	for i, kind := range kinds {
+		listing.Go(func() {
+			if _, err := applier.cache.watchIfManaged(ctx, kind); err != nil && !isNotServed(err) {
+				messages[i] = describeListError(session, kind, err)
+			}
+		})
+	}
+	listing.Wait()
+	return &DryRun{applier: applier, ListErrors: slices.DeleteFunc(messages, func(m string) bool { return m == "" })}
+}
+
+// Apply returns the steps that applying a bundle would take if nothing were paused, in order, and the problems that
+// would remain. A problem with the reason Progressing means that the member gave no definite response. runs are the
+// source's Job records for the member.
+func (d *DryRun) Apply(ctx context.Context, b *bundle.Bundle, runs ...v1alpha1.JobRun) ([]Step, []model.Problem) {
+	request := Request{
+		Bundle:        b,
+		First:         true,
+		IsPaused:      func() bool { return false },
+		ConfirmDelete: func() error { return nil },
+		JobRuns:       func() []v1alpha1.JobRun { return runs },
+		NewerBundles:  func([]bundle.Holder) []*bundle.Bundle { return nil },
+	}
+	w := &dryRunWriter{}
+	problems := d.applier.run(ctx, request, w).Problems
+	if w.hasStep(namespaceRef(b.Namespace), Delete) {
+		problems = slices.DeleteFunc(problems, func(p model.Problem) bool { return p.Reason == v1alpha1.ReasonTerminating })
+	}
+	return w.steps, problems
+}
+
+// dryRunWriter records steps, and changes neither the member nor the cache.
+type dryRunWriter struct {
+	steps []Step
+}
+
+func (w *dryRunWriter) hasStep(object manifest.Ref, action Action) bool {
+	return slices.ContainsFunc(w.steps, func(s Step) bool { return s.Object == object && s.Action == string(action) })
+}
+
+// write returns a state without the federation label, which the cache ignores.
+func (w *dryRunWriter) write(ctx context.Context, target remote, desired *bundle.Object, action Action, live *observed) (*observed, error) {
+	meta := metadataToApply(desired, action, live)
+	step := Step{Object: desired.Ref, Action: string(action)}
+	digest := desired.MetadataDigest
+	var err error
+	if w.hasStep(namespaceRef(target.name.Namespace), Create) || w.hasStep(desired.Ref, Delete) {
+		// The member can't evaluate a write that depends on an earlier step, since that step was not really taken.
+		step.After, err = target.encode(meta, desired.Content)
+	} else {
+		step.Before, step.After, err = target.dryRunApply(ctx, meta, contentToApply(desired, live), live)
+		if err == nil {
+			digest, err = metadataDigestOf(step.After)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	w.steps = append(w.steps, step)
+	return &observed{state: state{metadataDigest: digest}}, nil
+}
+
+func (w *dryRunWriter) discard(ctx context.Context, target remote, action Action, live *observed) (err error) {
+	step := Step{Object: target.ref(), Action: string(action)}
+	if action == Release {
+		step.Before, step.After, err = target.dryRunApply(ctx, metav1.ObjectMeta{}, nil, live)
+	} else {
+		step.Before, err = target.getJSON(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	w.steps = append(w.steps, step)
+	return nil
+}
+
+func (*dryRunWriter) readDiscarded(context.Context, remote) (*observed, error) {
+	return nil, nil
+}
+
+// dryRunApply returns the object as it is, and as an apply would leave it.
+func (r remote) dryRunApply(ctx context.Context, meta metav1.ObjectMeta, content map[string]any, live *observed) (before, after []byte, err error) {
+	body, err := r.encode(withPreconditions(meta, live), content)
+	if err != nil {
+		return nil, nil, err
+	}
+	options := applyOptions()
+	options.DryRun = []string{metav1.DryRunAll}
+	after, err = r.applyJSON(ctx, body, options)
+	if err != nil || live == nil {
+		return nil, after, err
+	}
+	before, err = r.getJSON(ctx)
+	return before, after, err
+}
+
+func metadataDigestOf(object []byte) (bundle.Digest, error) {
+	var meta metav1.PartialObjectMetadata
+	err := json.Unmarshal(object, &meta)
+	return observe(&meta).metadataDigest, err
+}

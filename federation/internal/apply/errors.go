@@ -1,0 +1,132 @@
+package apply
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/member"
+	"github.com/atoll-federation/atoll/util/text"
+)
+
+var (
+	// errNotServed is wrapped by the error for a kind that the member doesn't have.
+	errNotServed = errors.New("the member serves no namespaced kind")
+	// errNotWatched is wrapped by the error for a kind whose cache can't be trusted.
+	errNotWatched = errors.New("can't watch")
+
+	errPaused      = errors.New("the pause holds it back")
+	errUnconfirmed = errors.New("the host has not confirmed the deletion")
+)
+
+// problem is a model.Problem without its object. As an error, it is reported exactly as it is.
+type problem struct {
+	reason  string
+	message string
+	details v1alpha1.ProblemDetails
+}
+
+func (p *problem) Error() string { return p.message }
+
+// schemaErrorPrefix starts the response to an apply with an unknown field or a wrong type. Its code is 500, although
+// no retry can fix it.
+const schemaErrorPrefix = "failed to create typed patch object"
+
+var transientCodes = []int32{
+	http.StatusUnauthorized,
+	http.StatusRequestTimeout,
+	http.StatusConflict,
+	http.StatusTooManyRequests,
+}
+
+// ReasonFor returns the reason of the problem that an error causes: ApplyFailed if the API server rejected the request,
+// and Progressing if the error may be transient.
+func ReasonFor(err error) string {
+	status, isResponse := statusOf(err)
+	switch {
+	case errors.Is(err, errPaused):
+		return v1alpha1.ReasonPaused
+	case errors.Is(err, errNotServed):
+		return v1alpha1.ReasonApplyFailed
+	case errors.Is(err, errNotWatched), !isResponse:
+		return v1alpha1.ReasonProgressing
+	case strings.HasPrefix(status.Message, schemaErrorPrefix):
+		return v1alpha1.ReasonApplyFailed
+	case status.Code >= http.StatusInternalServerError, slices.Contains(transientCodes, status.Code):
+		return v1alpha1.ReasonProgressing
+	}
+	return v1alpha1.ReasonApplyFailed
+}
+
+// safeCopyFields are the fields of a copy that a message may name. Any other text from the member could be data.
+var safeCopyFields = []string{"type", "data", "binaryData", "metadata.labels", "metadata.annotations"}
+
+// describe formats an error about an object. A response about a copy is reduced to its status code, because the
+// member's admission control sees the data and may quote it in any form.
+func (a *attempt) describe(err error, isCopy bool) string {
+	status, isResponse := statusOf(err)
+	if !isCopy || !isResponse || errors.Is(err, errNotWatched) {
+		return a.cache.Session.Describe(err)
+	}
+	message := fmt.Sprintf("the member answered %d %s", status.Code, http.StatusText(int(status.Code)))
+	fields := slices.DeleteFunc(invalidFields(err), func(field string) bool { return !slices.Contains(safeCopyFields, field) })
+	if len(fields) > 0 {
+		message += " about " + text.List(fields)
+	}
+	if slices.Contains(fields, "type") {
+		return message + "; if it has the Secret with another type, which can't be changed, delete it there"
+	}
+	return message + "; its message is withheld, since it could quote the data: " +
+		"check Atoll's permissions there, quotas and admission policies"
+}
+
+// describeListError formats the error of listing one kind.
+func describeListError(session member.Session, kind schema.GroupKind, err error) string {
+	return fmt.Sprintf("its objects of kind %s can't be listed: %s", kind.Kind, session.Describe(err))
+}
+
+// statusOf returns the API server's response in an error, if it has one.
+func statusOf(err error) (metav1.Status, bool) {
+	var response apierrors.APIStatus
+	if !errors.As(err, &response) {
+		return metav1.Status{}, false
+	}
+	return response.Status(), true
+}
+
+// invalidFields returns the fields that the API server names as the causes of an error.
+func invalidFields(err error) (fields []string) {
+	if status, _ := statusOf(err); status.Details != nil {
+		for _, cause := range status.Details.Causes {
+			fields = append(fields, cause.Field)
+		}
+	}
+	return fields
+}
+
+// mayBeOutdated reports whether a write may have failed because the object is no longer the one that was decided on.
+// The API server reports a wrong UID as Invalid.
+func mayBeOutdated(err error) bool {
+	return apierrors.IsConflict(err) || apierrors.IsInvalid(err) || apierrors.IsNotFound(err)
+}
+
+func notServedError(kind schema.GroupVersionKind) error {
+	return fmt.Errorf("%w %s in %s; install its CRD", errNotServed, kind.Kind, kind.GroupVersion())
+}
+
+// isNotServed reports whether an error from API discovery or from a list means that the member doesn't have the kind.
+func isNotServed(err error) bool {
+	return errors.Is(err, errNotServed) || apierrors.IsNotFound(err)
+}
+
+// isUnavailable reports whether the member has definitely responded that Atoll can't list a kind.
+func isUnavailable(err error) bool {
+	return isNotServed(err) || apierrors.IsForbidden(err)
+}

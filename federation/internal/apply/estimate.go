@@ -1,0 +1,56 @@
+package apply
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+)
+
+// Estimate is the substitute for a DryRun when the member can't be reached. It returns the steps from one bundle to
+// another, assuming that the member has exactly the objects of the first, all created by Atoll. before may be nil.
+func Estimate(before, after *bundle.Bundle) (steps []Step) {
+	if before == nil {
+		before = &bundle.Bundle{}
+	}
+	namespace := namespaceRef(after.Namespace)
+	if after.Removal.DeletesNamespace() && !after.Includes(namespace) {
+		return []Step{{Object: namespace, Action: string(Delete), Before: toJSON(before.Find(namespace))}}
+	}
+
+	for i := range after.Objects {
+		desired := &after.Objects[i]
+		old := before.Find(desired.Ref)
+		if old == nil {
+			steps = append(steps, Step{Object: desired.Ref, Action: string(Create), After: toJSON(desired)})
+		} else if old.MetadataDigest != desired.MetadataDigest {
+			steps = append(steps, Step{Object: desired.Ref, Action: string(Update), Before: toJSON(old), After: toJSON(desired)})
+		}
+	}
+
+	assumed := &observed{state: state{
+		federation: after.Federation,
+		source:     after.Source,
+		sourceUID:  after.SourceUID,
+		created:    true,
+	}}
+	for _, old := range slices.Backward(before.Objects) {
+		if old.Ref != namespace && isStale(after, old.Ref, assumed) {
+			action := decideStale(after.Owner, old.Ref, assumed)
+			steps = append(steps, Step{Object: old.Ref, Action: string(action), Before: toJSON(&old)})
+		}
+	}
+	return steps
+}
+
+// toJSON encodes an object. It returns nil for nil.
+func toJSON(o *bundle.Object) []byte {
+	if o == nil {
+		return nil
+	}
+	target := remote{resource: apiResource{kind: o.GroupVersionKind()}}
+	// This can't fail, since bundle.New has encoded the same content.
+	body, _ := target.encode(metav1.ObjectMeta{Labels: o.Labels, Annotations: o.Annotations}, o.Content)
+	return body
+}

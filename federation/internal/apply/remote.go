@@ -1,0 +1,212 @@
+package apply
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"path"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/member"
+)
+
+// remote makes the requests for one object in a member.
+type remote struct {
+	session  member.Session
+	resource apiResource
+	name     cache.ObjectName
+	// summarized is true if responses are read in full, to get the object's statusSummary.
+	summarized bool
+	// foreground makes a deleted object stay until everything that it owns is gone.
+	foreground bool
+}
+
+func (r remote) ref() manifest.Ref {
+	return manifest.Ref{GroupKind: r.resource.kind.GroupKind(), Name: r.name.Name}
+}
+
+func (r remote) client() metadata.ResourceInterface {
+	return r.session.Client().Resource(r.resource.GroupVersionResource).Namespace(r.name.Namespace)
+}
+
+// collectionPath returns the URL path of the object's resource, within its namespace if it has one.
+func (r remote) collectionPath() string {
+	if r.name.Namespace == "" {
+		return path.Join(apiPath(r.resource.GroupVersion()), r.resource.Resource)
+	}
+	return path.Join(apiPath(r.resource.GroupVersion()), "namespaces", r.name.Namespace, r.resource.Resource)
+}
+
+// read returns the object's current state, or nil if it doesn't exist.
+func (r remote) read(ctx context.Context) (live *observed, err error) {
+	switch {
+	case r.ref() == defaultServiceAccount:
+		live, err = r.getServiceAccount(ctx)
+	case r.summarized:
+		live, err = r.observeJSON(r.getJSON(ctx))
+	default:
+		live, err = r.getMetadata(ctx)
+	}
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return live, err
+}
+
+func (r remote) getMetadata(ctx context.Context) (*observed, error) {
+	object, err := r.client().Get(ctx, r.name.Name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return observe(object), nil
+}
+
+// getServiceAccount reads the full object, because its metadata doesn't show whether it is pristine: the API server
+// records no field managers for an object that was created empty, until somebody applies it. The field secrets is
+// ignored, since Kubernetes itself may list a token there.
+func (r remote) getServiceAccount(ctx context.Context) (*observed, error) {
+	body, err := r.getJSON(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var account corev1.ServiceAccount
+	if err := json.Unmarshal(body, &account); err != nil {
+		return nil, err
+	}
+	live := observe(&metav1.PartialObjectMetadata{ObjectMeta: account.ObjectMeta})
+	live.pristine = len(account.Labels) == 0 && len(account.Annotations) == 0 &&
+		len(account.ImagePullSecrets) == 0 && account.AutomountServiceAccountToken == nil
+	return live, nil
+}
+
+// getJSON returns the full object.
+func (r remote) getJSON(ctx context.Context) ([]byte, error) {
+	return responseBody(r.session.REST().Get().AbsPath(r.collectionPath(), r.name.Name).Do(ctx))
+}
+
+// observeJSON returns the state and the summary of the object in a response.
+func (r remote) observeJSON(body []byte, err error) (*observed, error) {
+	if err != nil {
+		return nil, err
+	}
+	object, err := summarize(r.ref().GroupKind, body)
+	if err != nil {
+		return nil, err
+	}
+	return object.observe(), nil
+}
+
+// responseBody is like Result.Raw, but its error includes the API server's message.
+func responseBody(result rest.Result) ([]byte, error) {
+	body, _ := result.Raw()
+	return body, result.Error()
+}
+
+// apply applies the object, provided that it is still as live describes it. If live is nil, it must not exist.
+func (r remote) apply(ctx context.Context, meta metav1.ObjectMeta, content map[string]any, live *observed) (*observed, error) {
+	body, err := r.encode(withPreconditions(meta, live), content)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.session.VerifyIdentity(ctx); err != nil {
+		return nil, err
+	}
+	if r.summarized {
+		return r.observeJSON(r.applyJSON(ctx, body, applyOptions()))
+	}
+	written, err := r.client().Patch(ctx, r.name.Name, types.ApplyPatchType, body, applyOptions())
+	if err != nil {
+		return nil, err
+	}
+	return observe(written), nil
+}
+
+// applyJSON applies body, and returns the full object.
+func (r remote) applyJSON(ctx context.Context, body []byte, options metav1.PatchOptions) ([]byte, error) {
+	request := r.session.REST().Patch(types.ApplyPatchType).
+		AbsPath(r.collectionPath(), r.name.Name).
+		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).
+		Body(body)
+	return responseBody(request.Do(ctx))
+}
+
+func applyOptions() metav1.PatchOptions {
+	return metav1.PatchOptions{
+		FieldManager:    v1alpha1.FieldManager,
+		Force:           new(true),
+		FieldValidation: metav1.FieldValidationStrict,
+	}
+}
+
+// createOnlyVersion is a resource version that no object has. An apply that carries it creates an absent object, and
+// fails with 409 for an existing one, which a plain apply would silently take over.
+const createOnlyVersion = "1"
+
+// withPreconditions adds the preconditions of an apply. The UID keeps a deleted object from being created again. The
+// resource version keeps Atoll from taking back an object whose owner has changed before the watch reported it.
+func withPreconditions(meta metav1.ObjectMeta, live *observed) metav1.ObjectMeta {
+	if live == nil {
+		meta.ResourceVersion = createOnlyVersion
+		return meta
+	}
+	meta.UID = live.uid
+	meta.ResourceVersion = live.resourceVersion
+	return meta
+}
+
+// delete deletes the object, provided that it is still as live describes it.
+func (r remote) delete(ctx context.Context, live *observed) error {
+	if err := r.session.VerifyIdentity(ctx); err != nil {
+		return err
+	}
+	// The policy is always explicit, since the default for a Job would orphan its pods.
+	propagation := metav1.DeletePropagationBackground
+	if r.foreground {
+		propagation = metav1.DeletePropagationForeground
+	}
+	return r.client().Delete(ctx, r.name.Name, metav1.DeleteOptions{
+		Preconditions:     &metav1.Preconditions{UID: &live.uid, ResourceVersion: &live.resourceVersion},
+		PropagationPolicy: &propagation,
+	})
+}
+
+// checkCreate returns nil if the member would create the object once its name is free. The API server checks the name
+// last, after authorization, validation and admission.
+func (r remote) checkCreate(ctx context.Context, desired *bundle.Object) error {
+	body, err := r.encode(metav1.ObjectMeta{Labels: desired.Labels, Annotations: desired.Annotations}, desired.Content)
+	if err != nil {
+		return err
+	}
+	err = r.session.REST().Post().
+		AbsPath(r.collectionPath()).
+		Param("dryRun", metav1.DryRunAll).
+		Param("fieldValidation", metav1.FieldValidationStrict).
+		SetHeader("Content-Type", "application/json").
+		Body(body).
+		Do(ctx).
+		Error()
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}
+
+// encode returns the object as JSON, with the given metadata and content.
+func (r remote) encode(meta metav1.ObjectMeta, content map[string]any) ([]byte, error) {
+	meta.Namespace, meta.Name = r.name.Parts()
+	object := map[string]any{}
+	maps.Copy(object, content)
+	object["apiVersion"], object["kind"] = r.resource.kind.ToAPIVersionAndKind()
+	object["metadata"] = meta
+	return json.Marshal(object)
+}

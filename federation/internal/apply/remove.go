@@ -1,0 +1,220 @@
+package apply
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+)
+
+// A completed removal lets the host forget its source for good. So removals use live reads instead of the cache, and
+// a failed read is always a problem, never an empty result.
+
+// removeNamespace carries out the removal of a namespace or of its contents.
+func (a *attempt) removeNamespace(ctx context.Context) {
+	a.cache.ensureWatch(bundle.NamespaceKind) // the watch reports when a terminating namespace is gone
+	ref := namespaceRef(a.Bundle.Namespace)
+	namespace, err := a.readNamespace(ctx)
+	if err != nil {
+		a.addProblem(ref, ReasonFor(err), a.cache.Session.Describe(err))
+		return
+	}
+	live := namespace.live
+	if live == nil {
+		return
+	}
+	owned := live.isOwnedBy(a.Bundle.Owner)
+	if !owned && !a.Bundle.Includes(ref) {
+		return // nothing is deleted inside a namespace that belongs to someone else
+	}
+
+	switch {
+	case live.terminating:
+		a.addNamespaceTerminating()
+	case a.Bundle.Removal != bundle.ScopeContents && isStale(a.Bundle, ref, live):
+		a.deleteNamespace(ctx, namespace)
+	default:
+		a.report.LeftBehind = owned && live.sourceUID != "" && live.sourceUID != a.Bundle.SourceUID
+		a.removeContents(ctx)
+	}
+}
+
+func namespaceRef(name string) manifest.Ref {
+	return manifest.Ref{GroupKind: manifest.Namespace, Name: name}
+}
+
+func (a *attempt) readNamespace(ctx context.Context) (liveObject, error) {
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
+	defer cancel()
+	resource, err := resolveKind(ctx, a.cache.Session, bundle.NamespaceKind)
+	if err != nil {
+		return liveObject{}, err
+	}
+	target := a.remote(resource, namespaceRef(a.Bundle.Namespace))
+	live, err := target.read(ctx)
+	return liveObject{remote: target, live: live}, err
+}
+
+func (a *attempt) deleteNamespace(ctx context.Context, namespace liveObject) {
+	// discard repeats this check right before the delete. Checking first reports the hold even during a pause, and
+	// doesn't ask the host to confirm a delete that can't be made.
+	if p := a.checkPVCs(ctx); p != nil {
+		a.addDetailedProblem(namespace.ref(), p)
+		return
+	}
+	if a.deleteStale(ctx, namespace) {
+		a.addNamespaceTerminating()
+	}
+}
+
+// checkPVCs returns a problem if the bundle's namespace must not be deleted because it contains a
+// PersistentVolumeClaim, whoever created it.
+func (a *attempt) checkPVCs(ctx context.Context) *problem {
+	if a.Bundle.Removal == bundle.ScopeNamespaceAndPVCs {
+		return nil
+	}
+	pvcs, err := a.list(ctx, manifest.PersistentVolumeClaim, metav1.ListOptions{Limit: 1})
+	switch {
+	case err != nil:
+		return &problem{
+			reason:  ReasonFor(err),
+			message: "it is not deleted while its PersistentVolumeClaims can't be listed: " + a.cache.Session.Describe(err),
+		}
+	case len(pvcs) > 0:
+		return &problem{
+			reason:  v1alpha1.ReasonDeletionHeld,
+			message: "it holds the PersistentVolumeClaim " + pvcs[0].name.Name,
+		}
+	}
+	return nil
+}
+
+func (a *attempt) addNamespaceTerminating() {
+	a.addProblem(namespaceRef(a.Bundle.Namespace), v1alpha1.ReasonTerminating,
+		"it is being deleted; if that lasts, look at its conditions in the member")
+}
+
+// removeContents deletes the source's objects in the namespace. It stops at the first problem, so that guardrails
+// such as NetworkPolicies are never deleted while a RoleBinding still grants access.
+func (a *attempt) removeContents(ctx context.Context) {
+	managed, complete := a.listManaged(ctx, a.cache.discoveryFor(a.Bundle.Source).kinds)
+	if !complete {
+		return
+	}
+	for _, object := range inDeletionOrder(managed) {
+		if isStale(a.Bundle, object.ref(), object.live) && !a.deleteStale(ctx, object) {
+			return
+		}
+	}
+}
+
+// removeWorkload purges a workload. The objects that pods use are deleted only after the pods are gone, since the pods
+// may need them to shut down cleanly.
+func (a *attempt) removeWorkload(ctx context.Context) {
+	managed, _ := a.listManaged(ctx, a.cache.Policy.WorkloadKinds)
+	var podOwners, usedByPods []liveObject
+	for _, object := range managed {
+		if !a.remains(object.ref(), object.live) {
+			continue
+		}
+		if isUsedByPods(object.ref()) {
+			usedByPods = append(usedByPods, object)
+		} else {
+			object.foreground = true
+			podOwners = append(podOwners, object)
+		}
+	}
+	for _, objects := range [][]liveObject{podOwners, usedByPods} {
+		if len(a.report.Problems) > 0 {
+			return
+		}
+		a.purge(ctx, inDeletionOrder(objects))
+	}
+}
+
+// isUsedByPods reports whether an object's kind is applied before all the kinds that can own pods.
+func isUsedByPods(ref manifest.Ref) bool {
+	return ref.GroupKind == manifest.RoleBinding || ref.Compare(manifest.Ref{GroupKind: manifest.RoleBinding}) < 0
+}
+
+// remains reports whether a purge still has to delete an object, or to wait for its deletion.
+func (a *attempt) remains(ref manifest.Ref, live *observed) bool {
+	if live == nil || !live.terminating {
+		return isStale(a.Bundle, ref, live)
+	}
+	return live.federation == a.Bundle.Federation && live.source == a.Bundle.Source &&
+		ref.GroupKind != manifest.PersistentVolumeClaim && !a.Bundle.Includes(ref)
+}
+
+// purge deletes objects, and reports a problem for each one that is not gone yet.
+func (a *attempt) purge(ctx context.Context, objects []liveObject) {
+	for _, object := range objects {
+		a.cache.ensureWatch(object.resource.kind) // the watch reports when the object is gone
+	}
+	var deleted []liveObject
+	for _, object := range objects {
+		if object.live.terminating || a.deleteStale(ctx, object) {
+			deleted = append(deleted, object)
+		}
+	}
+	for _, object := range deleted {
+		ref := object.ref()
+		live, err := a.readAfterDelete(ctx, object)
+		if err != nil {
+			a.addProblem(ref, ReasonFor(err), a.describe(err, object.live.copiedFrom != ""))
+		} else if a.remains(ref, live) {
+			a.addProblem(ref, v1alpha1.ReasonTerminating,
+				"it is being deleted; if that lasts, look at its pods and its finalizers in the member")
+		}
+	}
+}
+
+func (a *attempt) readAfterDelete(ctx context.Context, object liveObject) (*observed, error) {
+	if object.live.terminating {
+		return object.live, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
+	defer cancel()
+	return a.writer.readDiscarded(ctx, object.remote)
+}
+
+// listManaged lists the federation's objects of some kinds in the bundle's namespace. It reports a problem for each
+// kind that the member has but fails to list.
+func (a *attempt) listManaged(ctx context.Context, kinds manifest.Kinds) (managed []liveObject, complete bool) {
+	options := metav1.ListOptions{LabelSelector: managedSelector(a.cache.Policy.Federation)}
+	complete = true
+	for _, kind := range kinds {
+		objects, err := a.list(ctx, kind, options)
+		if err != nil && !isNotServed(err) {
+			a.addProblem(namespaceRef(a.Bundle.Namespace), ReasonFor(err), describeListError(a.cache.Session, kind, err))
+			complete = false
+		}
+		managed = append(managed, objects...)
+	}
+	return managed, complete
+}
+
+// list reads the objects of one kind in the bundle's namespace from the member.
+func (a *attempt) list(ctx context.Context, kind schema.GroupKind, options metav1.ListOptions) ([]liveObject, error) {
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
+	defer cancel()
+	resource, err := resolveAnyVersion(ctx, a.cache.Session, kind)
+	if err != nil {
+		return nil, err
+	}
+	client := a.cache.Session.Client().Resource(resource.GroupVersionResource).Namespace(a.Bundle.Namespace)
+	list, err := client.List(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	objects := make([]liveObject, len(list.Items))
+	for i := range list.Items {
+		ref := manifest.Ref{GroupKind: kind, Name: list.Items[i].Name}
+		objects[i] = liveObject{remote: a.remote(resource, ref), live: observe(&list.Items[i])}
+	}
+	return objects, nil
+}

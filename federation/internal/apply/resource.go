@@ -1,0 +1,83 @@
+package apply
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"path"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/atoll-federation/atoll/federation/client/clientset/scheme"
+	"github.com/atoll-federation/atoll/federation/internal/member"
+)
+
+// apiResource is a kind together with the resource under which a member serves it.
+type apiResource struct {
+	schema.GroupVersionResource
+	kind schema.GroupVersionKind
+}
+
+// resolveKind finds the resource of a kind. A built-in kind needs no request. For any other kind it asks only about
+// that kind's group, so a broken API in another group doesn't matter.
+func resolveKind(ctx context.Context, session member.Session, kind schema.GroupVersionKind) (apiResource, error) {
+	if scheme.Scheme.Recognizes(kind) {
+		resource, _ := meta.UnsafeGuessKindToResource(kind)
+		return apiResource{GroupVersionResource: resource, kind: kind}, nil
+	}
+	var served metav1.APIResourceList
+	if err := getDiscoveryDocument(ctx, session, kind.GroupVersion(), &served); err != nil {
+		return apiResource{}, err
+	}
+	for _, r := range served.APIResources {
+		isSubresource := strings.Contains(r.Name, "/")
+		if r.Kind == kind.Kind && r.Namespaced && !isSubresource {
+			return apiResource{GroupVersionResource: kind.GroupVersion().WithResource(r.Name), kind: kind}, nil
+		}
+	}
+	return apiResource{}, notServedError(kind)
+}
+
+// resolveAnyVersion is like resolveKind, for a kind whose version no bundle specifies.
+func resolveAnyVersion(ctx context.Context, session member.Session, kind schema.GroupKind) (apiResource, error) {
+	if v1 := kind.WithVersion("v1"); scheme.Scheme.Recognizes(v1) {
+		return resolveKind(ctx, session, v1)
+	}
+	var group metav1.APIGroup
+	if err := getDiscoveryDocument(ctx, session, schema.GroupVersion{Group: kind.Group}, &group); err != nil {
+		return apiResource{}, err
+	}
+	for _, version := range group.Versions {
+		resource, err := resolveKind(ctx, session, kind.WithVersion(version.Version))
+		if !errors.Is(err, errNotServed) {
+			return resource, err
+		}
+	}
+	return apiResource{}, notServedError(kind.WithVersion(""))
+}
+
+// getDiscoveryDocument decodes the description of an API group or version into out. It leaves out empty if the member
+// doesn't serve it.
+func getDiscoveryDocument(ctx context.Context, session member.Session, version schema.GroupVersion, out any) error {
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
+	defer cancel()
+	body, err := session.REST().Get().AbsPath(apiPath(version)).DoRaw(ctx)
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(body, out)
+}
+
+func apiPath(version schema.GroupVersion) string {
+	if version.Group == "" {
+		return path.Join("/api", version.Version)
+	}
+	return path.Join("/apis", version.Group, version.Version)
+}

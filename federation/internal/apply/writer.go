@@ -1,0 +1,76 @@
+package apply
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+)
+
+// writer makes an attempt's changes. Each change fails unless the object is still as live describes it.
+type writer interface {
+	// write creates, updates or adopts an object, and returns its new state.
+	write(ctx context.Context, target remote, desired *bundle.Object, action Action, live *observed) (*observed, error)
+	// discard deletes or releases an object.
+	discard(ctx context.Context, target remote, action Action, live *observed) error
+	// readDiscarded returns what is left of a discarded object, or nil.
+	readDiscarded(ctx context.Context, target remote) (*observed, error)
+}
+
+// liveWriter really changes the member.
+type liveWriter struct {
+	cache *watchCache
+}
+
+func (liveWriter) write(ctx context.Context, target remote, desired *bundle.Object, action Action, live *observed) (*observed, error) {
+	return target.apply(ctx, metadataToApply(desired, action, live), contentToApply(desired, live), live)
+}
+
+func (w liveWriter) discard(ctx context.Context, target remote, action Action, live *observed) (err error) {
+	if action == Release {
+		_, err = target.apply(ctx, metav1.ObjectMeta{}, nil, live)
+	} else {
+		err = target.delete(ctx, live)
+	}
+	if err != nil {
+		return err
+	}
+	w.cache.recordDiscard(target, live)
+	return nil
+}
+
+func (liveWriter) readDiscarded(ctx context.Context, target remote) (*observed, error) {
+	return target.read(ctx)
+}
+
+// metadataToApply returns the desired metadata, with the annotation that says whether Atoll adopted the object or, for
+// a Namespace, created it.
+func metadataToApply(desired *bundle.Object, action Action, live *observed) metav1.ObjectMeta {
+	meta := metav1.ObjectMeta{Labels: desired.Labels, Annotations: desired.Annotations}
+	switch {
+	case action == Adopt, action == Update && live.adopted:
+		meta.Annotations = bundle.With(meta.Annotations, v1alpha1.AnnotationAdopted, "true")
+	case desired.GroupKind == manifest.Namespace && (action == Create || live.created):
+		meta.Annotations = bundle.With(meta.Annotations, v1alpha1.AnnotationCreated, "true")
+	}
+	return meta
+}
+
+// contentToApply returns the content to apply. live is nil for an object that is being created.
+//
+// If the replicas are not enforced but Atoll still owns the field, the current value is repeated. Leaving it out would
+// make the API server reset it to 1.
+func contentToApply(desired *bundle.Object, live *observed) map[string]any {
+	if live == nil {
+		return desired.Content
+	}
+	if manifest.IsScalable(desired.GroupKind) && manifest.ReplicasOf(desired.Enforced) == nil && live.summary != nil {
+		if _, owned := parseFieldSet(live.ownedFields.Value())["f:spec"]["f:replicas"]; owned {
+			return manifest.WithReplicas(desired.Enforced, live.summary.replicas)
+		}
+	}
+	return desired.Enforced
+}

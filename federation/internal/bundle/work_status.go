@@ -1,0 +1,134 @@
+package bundle
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/health"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/util/text"
+)
+
+// This file converts between a Result and the status of a Work. The host doesn't trust an agent: it bounds and
+// sanitizes everything in a status before it stores or shows it.
+
+// These are limits of the schemas of a Work's status and of a source's status.
+const (
+	maxObjectLength    = 320
+	maxOwnerLength     = 340
+	maxJobNameLength   = 253
+	maxJobDigestLength = 64
+	maxWorkJobs        = 100
+)
+
+// These are the actions in a Work's status.acts.
+const (
+	ActAdopted    = "Adopted"
+	ActDeleted    = "Deleted"
+	ActLeftBehind = "LeftBehind"
+)
+
+// pendingActions are the valid values of ProblemDetails.PendingAction.
+var pendingActions = []string{"create", "update", "adopt"}
+
+// ResultFromWork returns the sanitized Result that a Work's status reports.
+func ResultFromWork(status v1alpha1.WorkStatus) model.Result {
+	result := model.Result{Settled: status.Settled, Jobs: sanitizeJobs(status.Jobs)}
+	for _, p := range status.Problems {
+		result.Problems = append(result.Problems, model.Problem{
+			// In a source's status, a problem without an object would be read back as one of the whole member.
+			Object:         cmp.Or(SanitizeObjectName(p.Object), "?"),
+			Reason:         p.Reason,
+			Message:        text.Message(p.Message),
+			ProblemDetails: SanitizeDetails(p.Reason, p.ProblemDetails),
+		})
+	}
+	if status.Health != nil {
+		result.Health = new(health.Bounded(*status.Health))
+	}
+	return result
+}
+
+// SanitizeObjectName makes an object's Kind/name fit for a status or an event.
+func SanitizeObjectName(object string) string {
+	return text.Line(object, maxObjectLength)
+}
+
+// SanitizeDetails returns the details that are valid for a problem with the given reason, within the schema's limits.
+func SanitizeDetails(reason string, details v1alpha1.ProblemDetails) v1alpha1.ProblemDetails {
+	switch {
+	case reason == v1alpha1.ReasonConflict && details.Owner != "":
+		// An object that belongs to another source is never adopted.
+		return v1alpha1.ProblemDetails{Owner: text.Line(details.Owner, maxOwnerLength)}
+	case reason == v1alpha1.ReasonConflict:
+		return v1alpha1.ProblemDetails{Adoptable: details.Adoptable}
+	case reason == v1alpha1.ReasonPaused && slices.Contains(pendingActions, details.PendingAction):
+		return v1alpha1.ProblemDetails{PendingAction: details.PendingAction}
+	}
+	return v1alpha1.ProblemDetails{}
+}
+
+// sanitizeJobs returns the valid records, sorted by name and without duplicates.
+func sanitizeJobs(runs []v1alpha1.JobRun) (valid []v1alpha1.JobRun) {
+	for _, run := range runs {
+		run.Name = text.Line(run.Name, maxJobNameLength)
+		run.Digest = text.Line(run.Digest, maxJobDigestLength)
+		if run.Name != "" && run.Digest != "" {
+			valid = append(valid, run)
+		}
+	}
+	slices.SortStableFunc(valid, func(x, y v1alpha1.JobRun) int { return strings.Compare(x.Name, y.Name) })
+	return slices.CompactFunc(valid, func(x, y v1alpha1.JobRun) bool { return x.Name == y.Name })
+}
+
+// WorkJobs returns as many of a result's Job records as fit into a Work.
+func WorkJobs(result model.Result) []v1alpha1.JobRun {
+	return result.Jobs[:min(len(result.Jobs), maxWorkJobs)]
+}
+
+// WorkProblems returns as many of a result's problems as fit into a Work's status, in their order. It keeps at least
+// one of each reason, since the most urgent reason decides the source's condition.
+func WorkProblems(result model.Result) (problems []v1alpha1.WorkProblem) {
+	for _, p := range model.TruncateProblems(result.Problems, func(p model.Problem) string { return p.Reason }) {
+		problems = append(problems, v1alpha1.WorkProblem{
+			Object:         SanitizeObjectName(p.Object),
+			Reason:         p.Reason,
+			Message:        p.Message,
+			ProblemDetails: p.ProblemDetails,
+		})
+	}
+	return problems
+}
+
+// annotationConfirmation holds the ID of the agent's request, a space, and either "yes" or "no: " with the reason.
+const annotationConfirmation = v1alpha1.KeyPrefix + "answer"
+
+// Confirmation is the host's response to an agent that has asked, in a Work's status.question, whether it may delete.
+type Confirmation struct {
+	RequestID string
+	// Refusal is nil if the agent may delete.
+	Refusal error
+}
+
+// ConfirmationFromWork returns the latest Confirmation on a Work. Anything but an exact "yes" is a refusal.
+func ConfirmationFromWork(work metav1.Object) Confirmation {
+	id, response, _ := strings.Cut(work.GetAnnotations()[annotationConfirmation], " ")
+	if response == "yes" {
+		return Confirmation{RequestID: id}
+	}
+	return Confirmation{RequestID: id, Refusal: errors.New(strings.TrimPrefix(response, "no: "))}
+}
+
+// Annotations returns the annotations that store the Confirmation on a Work.
+func (c Confirmation) Annotations() map[string]string {
+	response := "yes"
+	if c.Refusal != nil {
+		response = "no: " + text.Message(c.Refusal.Error())
+	}
+	return map[string]string{annotationConfirmation: c.RequestID + " " + response}
+}
