@@ -19,7 +19,9 @@ func object(s string) *corev1.ConfigMap {
 }
 
 func newMirror(changed func(cache.ObjectName)) *Mirror[*corev1.ConfigMap, string] {
-	return New(Source{Resource: "configmaps"}, func(o *corev1.ConfigMap) string { return o.Name + "@" + o.ResourceVersion }, changed)
+	return New(Source{Resource: "configmaps"}, func(o *corev1.ConfigMap) string {
+		return o.Name + "@" + o.ResourceVersion
+	}, changed)
 }
 
 func TestStore(t *testing.T) {
@@ -69,7 +71,8 @@ func TestStore(t *testing.T) {
 			}
 			slices.Sort(held)
 			slices.Sort(changed)
-			if diff := cmp.Diff([]string{test.held, test.changed}, []string{strings.Join(held, " "), strings.Join(changed, " ")}); diff != "" {
+			if diff := cmp.Diff([]string{test.held, test.changed},
+				[]string{strings.Join(held, " "), strings.Join(changed, " ")}); diff != "" {
 				t.Errorf("held and changed (-want +got):\n%s", diff)
 			}
 		})

@@ -141,7 +141,9 @@ func (a *attempt) syncObject(ctx context.Context, target remote, desired *bundle
 }
 
 // write carries out a decision to create, update or adopt an object.
-func (a *attempt) write(ctx context.Context, target remote, desired *bundle.Object, live *observed, d decision) (decision, error) {
+func (a *attempt) write(
+	ctx context.Context, target remote, desired *bundle.Object, live *observed, d decision,
+) (decision, error) {
 	written, err := a.writer.write(ctx, target, desired, d.action, live)
 	if isRoleRefChange(desired.Ref, err) {
 		switch d.action {

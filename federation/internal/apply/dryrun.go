@@ -102,7 +102,9 @@ func (w *dryRunWriter) hasStep(object manifest.Ref, action Action) bool {
 }
 
 // write returns a state without the federation label, which the cache ignores.
-func (w *dryRunWriter) write(ctx context.Context, target remote, desired *bundle.Object, action Action, live *observed) (*observed, error) {
+func (w *dryRunWriter) write(
+	ctx context.Context, target remote, desired *bundle.Object, action Action, live *observed,
+) (*observed, error) {
 	meta := metadataToApply(desired, action, live)
 	step := Step{Object: desired.Ref, Action: string(action)}
 	digest := desired.MetadataDigest
@@ -142,7 +144,9 @@ func (*dryRunWriter) readDiscarded(context.Context, remote) (*observed, error) {
 }
 
 // dryRunApply returns the object as it is, and as an apply would leave it.
-func (r remote) dryRunApply(ctx context.Context, meta metav1.ObjectMeta, content map[string]any, live *observed) (before, after []byte, err error) {
+func (r remote) dryRunApply(
+	ctx context.Context, meta metav1.ObjectMeta, content map[string]any, live *observed,
+) (before, after []byte, err error) {
 	body, err := r.encode(withPreconditions(meta, live), content)
 	if err != nil {
 		return nil, nil, err

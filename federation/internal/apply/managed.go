@@ -24,7 +24,9 @@ type ManagedObject struct {
 }
 
 // ListManaged returns a federation's objects of one kind in a member. It returns none if the member doesn't have the kind.
-func ListManaged(ctx context.Context, session member.Session, federation string, kind schema.GroupKind) ([]ManagedObject, error) {
+func ListManaged(
+	ctx context.Context, session member.Session, federation string, kind schema.GroupKind,
+) ([]ManagedObject, error) {
 	resource, err := resolveAnyVersion(ctx, session, kind)
 	if isNotServed(err) {
 		return nil, nil

@@ -113,7 +113,9 @@ func responseBody(result rest.Result) ([]byte, error) {
 }
 
 // apply applies the object, provided that it is still as live describes it. If live is nil, it must not exist.
-func (r remote) apply(ctx context.Context, meta metav1.ObjectMeta, content map[string]any, live *observed) (*observed, error) {
+func (r remote) apply(
+	ctx context.Context, meta metav1.ObjectMeta, content map[string]any, live *observed,
+) (*observed, error) {
 	body, err := r.encode(withPreconditions(meta, live), content)
 	if err != nil {
 		return nil, err

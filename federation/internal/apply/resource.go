@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/atoll-federation/atoll/federation/client/clientset/scheme"
 	"github.com/atoll-federation/atoll/federation/internal/member"
 )
 

@@ -31,15 +31,25 @@ func TestStore(t *testing.T) {
 	}{
 		{"a write shows before the watch brings it", true, false, (*store).Resync, "12", false},
 		{"the echo of a write is no change", true, false, func(s *store) error { return s.Update(at("12")) }, "12", false},
-		{"an older event doesn't undo a write", true, false, func(s *store) error { return s.Update(at("11", drifted)) }, "12", false},
+		{"an older event doesn't undo a write", true, false, func(s *store) error {
+			return s.Update(at("11", drifted))
+		}, "12", false},
 		{"an older deletion doesn't undo a write", true, false, func(s *store) error { return s.Delete(at("11")) }, "12", false},
 		{"an older list doesn't undo a write", true, false, func(s *store) error { return s.Replace(nil, "11") }, "12", false},
-		{"a late response brings no deleted object back", true, true, func(s *store) error { return s.Delete(at("13")) }, "", true},
+		{"a late response brings no deleted object back", true, true, func(s *store) error {
+			return s.Delete(at("13"))
+		}, "", true},
 		{"drift is a change", false, false, func(s *store) error { return s.Update(at("11", drifted)) }, "11", true},
-		{"someone else's label is no change", false, false, func(s *store) error { return s.Update(at("11", label("mesh", "on"))) }, "11", false},
+		{"someone else's label is no change", false, false, func(s *store) error {
+			return s.Update(at("11", label("mesh", "on")))
+		}, "11", false},
 		{"a list shows a missed deletion", false, false, func(s *store) error { return s.Replace(nil, "11") }, "", true},
-		{"a list shows missed drift", false, false, func(s *store) error { return s.Replace([]any{at("11", drifted)}, "15") }, "11", true},
-		{"a restored etcd is accepted", false, false, func(s *store) error { return s.Replace([]any{at("4", drifted)}, "5") }, "4", true},
+		{"a list shows missed drift", false, false, func(s *store) error {
+			return s.Replace([]any{at("11", drifted)}, "15")
+		}, "11", true},
+		{"a restored etcd is accepted", false, false, func(s *store) error {
+			return s.Replace([]any{at("4", drifted)}, "5")
+		}, "4", true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			changes := false

@@ -25,7 +25,9 @@ type liveWriter struct {
 	cache *watchCache
 }
 
-func (liveWriter) write(ctx context.Context, target remote, desired *bundle.Object, action Action, live *observed) (*observed, error) {
+func (liveWriter) write(
+	ctx context.Context, target remote, desired *bundle.Object, action Action, live *observed,
+) (*observed, error) {
 	return target.apply(ctx, metadataToApply(desired, action, live), contentToApply(desired, live), live)
 }
 

@@ -59,16 +59,19 @@ func teamBundle(t *testing.T, objects ...manifest.Object) *Bundle {
 
 // Hosts and agents of different releases rely on this format.
 func TestWorkFormat(t *testing.T) {
-	spec, secret := encodeWork(t, teamBundle(t, copyOf("aHVzaA=="), configMap("it"), namespaceObject("team", map[string]string{"tier": "m"})))
+	spec, secret := encodeWork(t,
+		teamBundle(t, copyOf("aHVzaA=="), configMap("it"), namespaceObject("team", map[string]string{"tier": "m"})))
 	encoded, err := json.Marshal(spec)
 	check(t, err)
-	expect.Equal(t, "the spec", `{"source":"FederatedNamespace/team","sourceUID":"uid","namespace":"team","adopt":true,"manifests":[`+
-		`{"apiVersion":"v1","kind":"Namespace","metadata":{"labels":{"tier":"m"},"name":"team"}},`+
-		`{"apiVersion":"v1","data":{"key":"value"},"kind":"ConfigMap","metadata":{"name":"it"}}],"copiesRevision":"1",`+
-		`"spared":[{"kind":"NetworkPolicy.networking.k8s.io","name":"it"}],"lacking":[{"kind":"Secret","name":"missing"}]}`, string(encoded))
+	expect.Equal(t, "the spec",
+		`{"source":"FederatedNamespace/team","sourceUID":"uid","namespace":"team","adopt":true,"manifests":[`+
+			`{"apiVersion":"v1","kind":"Namespace","metadata":{"labels":{"tier":"m"},"name":"team"}},`+
+			`{"apiVersion":"v1","data":{"key":"value"},"kind":"ConfigMap","metadata":{"name":"it"}}],"copiesRevision":"1",`+
+			`"spared":[{"kind":"NetworkPolicy.networking.k8s.io","name":"it"}],"lacking":[{"kind":"Secret","name":"missing"}]}`, string(encoded))
 	expect.Equal(t, "the Secret", &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
-			Name: "federatednamespace.team", Annotations: map[string]string{"atoll.dev/source": "FederatedNamespace/team", "atoll.dev/revision": "1"},
+			Name: "federatednamespace.team", Annotations: map[string]string{"atoll.dev/source": "FederatedNamespace/team",
+				"atoll.dev/revision": "1"},
 		},
 		Type: "atoll.dev/copies",
 		Data: map[string][]byte{"copies.json": []byte(`[{"apiVersion":"v1","data":{"key":"aHVzaA=="},"kind":"Secret",` +
@@ -78,7 +81,8 @@ func TestWorkFormat(t *testing.T) {
 
 func TestAgentGetsTheBundleThatWasSent(t *testing.T) {
 	awkward := object("ConfigMap/awkward", "")
-	awkward.Content = map[string]any{"spec": map[string]any{"big": int64(1<<62 + 1), "half": 0.5, "none": []any{}, "null": nil, "text": "<é&\u2028>"}}
+	awkward.Content = map[string]any{"spec": map[string]any{"big": int64(1<<62 + 1), "half": 0.5, "none": []any{},
+		"null": nil, "text": "<é&\u2028>"}}
 	binding := object("RoleBinding/it", "{roleRef: {kind: ClusterRole, name: view}, subjects: [{kind: Group, name: devs}]}")
 	bundles := []*Bundle{teamBundle(t), teamBundle(t, namespaceObject("team", nil), awkward, binding, copyOf("aHVzaA=="))}
 	for _, scope := range []Scope{ScopeContents, ScopeNamespace, ScopeNamespaceAndPVCs, ScopeWorkload} {
@@ -108,18 +112,31 @@ func TestInvalidWorkYieldsNoBundle(t *testing.T) {
 		secret *corev1.Secret
 	}
 	for want, corrupt := range map[string]func(*work){
-		ErrCopiesOutdated.Error():                                      func(w *work) { w.secret = nil },
-		"the Secret beside the Work has ano...":                        func(w *work) { w.CopiesRevision = "2" },
-		"the key copies.json of its Secret is not a list of manifests": func(w *work) { w.secret.Data[copiesKey] = []byte(`["hush`) },
-		"its object 2 is not a manifest...":                            func(w *work) { w.secret.Data[copiesKey] = []byte(`[{"data":"hush"}]`) },
-		"its object 1 is not a manifest...":                            func(w *work) { w.Manifests = []runtime.RawExtension{{}} },
-		"its removal is for cluster b, and this is cluster a":          func(w *work) { w.Removal = &v1alpha1.WorkRemoval{ClusterID: "b", Scope: "Contents"} },
-		`the agent knows no removal of scope "All"; upgrade it`:        func(w *work) { w.Removal = &v1alpha1.WorkRemoval{ClusterID: "a", Scope: "All"} },
+		ErrCopiesOutdated.Error():               func(w *work) { w.secret = nil },
+		"the Secret beside the Work has ano...": func(w *work) { w.CopiesRevision = "2" },
+		"the key copies.json of its Secret is not a list of manifests": func(w *work) {
+			w.secret.Data[copiesKey] = []byte(`["hush`)
+		},
+		"its object 2 is not a manifest...": func(w *work) {
+			w.secret.Data[copiesKey] = []byte(`[{"data":"hush"}]`)
+		},
+		"its object 1 is not a manifest...": func(w *work) {
+			w.Manifests = []runtime.RawExtension{{}}
+		},
+		"its removal is for cluster b, and this is cluster a": func(w *work) {
+			w.Removal = &v1alpha1.WorkRemoval{ClusterID: "b", Scope: "Contents"}
+		},
+		`the agent knows no removal of scope "All"; upgrade it`: func(w *work) {
+			w.Removal = &v1alpha1.WorkRemoval{ClusterID: "a", Scope: "All"}
+		},
 	} {
 		var w work
 		w.WorkSpec, w.secret = encodeWork(t, teamBundle(t, configMap("it"), copyOf("aHVzaA==")))
 		corrupt(&w)
-		expect.Error(t, want, func() error { _, err := FromWork(w.WorkSpec, w.secret, "fed", "a"); return err })
+		expect.Error(t, want, func() error {
+			_, err := FromWork(w.WorkSpec, w.secret, "fed", "a")
+			return err
+		})
 	}
 }
 
@@ -132,6 +149,10 @@ func TestCheckWork(t *testing.T) {
 	}
 	check(t, CheckWork(teamBundle(t, manifestOf(large), copyOf(large))))
 	large += strings.Repeat("x", 200)
-	expect.Error(t, "it is too large for a Pull member: its manifests take...", func() error { return CheckWork(teamBundle(t, manifestOf(large))) })
-	expect.Error(t, "it is too large for a Pull member: its copies take...", func() error { return CheckWork(teamBundle(t, copyOf(large))) })
+	expect.Error(t, "it is too large for a Pull member: its manifests take...", func() error {
+		return CheckWork(teamBundle(t, manifestOf(large)))
+	})
+	expect.Error(t, "it is too large for a Pull member: its copies take...", func() error {
+		return CheckWork(teamBundle(t, copyOf(large)))
+	})
 }

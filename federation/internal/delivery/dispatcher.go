@@ -109,7 +109,9 @@ func (s memberSlot) stop() {
 
 // NewDispatcher returns a Dispatcher with no members. The policy is separate from cfg because an agent receives it from
 // its host.
-func NewDispatcher(cfg *config.Config, policy apply.Policy, c clock.WithDelayedExecution, registry prometheus.Registerer) *Dispatcher {
+func NewDispatcher(
+	cfg *config.Config, policy apply.Policy, c clock.WithDelayedExecution, registry prometheus.Registerer,
+) *Dispatcher {
 	d := &Dispatcher{
 		cfg:              cfg,
 		policy:           policy,

@@ -10,7 +10,8 @@ import (
 )
 
 var (
-	service    = object("Service/it", `spec: {selector: {app: web}, ports: [{name: a, port: 80}, {name: b, port: 80, protocol: UDP}]}`)
+	service = object("Service/it",
+		`spec: {selector: {app: web}, ports: [{name: a, port: 80}, {name: b, port: 80, protocol: UDP}]}`)
 	deployment = object("Deployment/it", `
 spec:
   selector: {matchLabels: {app: web}}
@@ -22,18 +23,23 @@ spec:
 
 func TestValuesThatTheServerRewritesAreWrittenOnce(t *testing.T) {
 	objects := []manifest.Object{
-		object("ResourceQuota/normalised", `spec: {hard: {cpu: 2000m, memory: 1024Mi, pods: 10, limits.cpu: 0.5, requests.storage: 1e3}}`),
-		object("ResourceQuota/scoped", `spec: {hard: {}, scopes: [], scopeSelector: {matchExpressions: [{scopeName: PriorityClass, operator: Exists, values: []}]}}`),
+		object("ResourceQuota/normalised",
+			`spec: {hard: {cpu: 2000m, memory: 1024Mi, pods: 10, limits.cpu: 0.5, requests.storage: 1e3}}`),
+		object("ResourceQuota/scoped",
+			`spec: {hard: {}, scopes: [], scopeSelector: {matchExpressions: [{scopeName: PriorityClass, operator: Exists, values: []}]}}`),
 		object("ResourceQuota/empty", `spec: {}`),
 		object("LimitRange/defaulted", `spec: {limits: [{type: Container, max: {cpu: 2000m, memory: 1073741824}}]}`),
 		object("LimitRange/empty", `spec: {limits: []}`),
-		object("NetworkPolicy/ports", `spec: {podSelector: {matchLabels: {}}, ingress: [{ports: [{port: 80}, {port: http}], from: [{podSelector: {}}]}], egress: [{}]}`),
+		object("NetworkPolicy/ports",
+			`spec: {podSelector: {matchLabels: {}}, ingress: [{ports: [{port: 80}, {port: http}], from: [{podSelector: {}}]}], egress: [{}]}`),
 		object("NetworkPolicy/empty", `spec: {podSelector: {}, ingress: [], egress: [], policyTypes: []}`),
 		object("Role/rules", `rules: [{apiGroups: [""], resources: [pods], verbs: [get], resourceNames: []}]`),
 		object("Role/empty", `rules: []`),
-		object("RoleBinding/defaulted", `{roleRef: {kind: Role, name: rules}, subjects: [{kind: User, name: ann}, {kind: ServiceAccount, name: it, apiGroup: ""}]}`),
+		object("RoleBinding/defaulted",
+			`{roleRef: {kind: Role, name: rules}, subjects: [{kind: User, name: ann}, {kind: ServiceAccount, name: it, apiGroup: ""}]}`),
 		object("RoleBinding/empty", `{roleRef: {kind: Role, name: rules}, subjects: []}`),
-		object("ServiceAccount/lists", `{automountServiceAccountToken: false, secrets: [{name: a}], imagePullSecrets: [{name: b}]}`),
+		object("ServiceAccount/lists",
+			`{automountServiceAccountToken: false, secrets: [{name: a}], imagePullSecrets: [{name: b}]}`),
 		object("ServiceAccount/empty", `{secrets: [], imagePullSecrets: []}`),
 		object("ConfigMap/values", `{data: {blank: "", a.b: c}, binaryData: {bytes: AAE=}, immutable: false}`),
 		object("ConfigMap/empty", `{data: {}, binaryData: {}}`),
@@ -77,13 +83,17 @@ func TestDriftWhileAtollIsDown(t *testing.T) {
 		{"an atomic list", policy, `{"spec":{"policyTypes":["Ingress","Egress"]}}`, true},
 		{"filled ingress", denyAll, `{"spec":{"ingress":[{}]}}`, true},
 		{"filled rules", object("Role/it", "rules: []"), `{"rules":[{"apiGroups":["*"],"resources":["*"],"verbs":["*"]}]}`, true},
-		{"filled subjects", object("RoleBinding/it", "{roleRef: {kind: Role, name: a}, subjects: []}"), `{"subjects":[{"kind":"User","name":"ann"}]}`, true},
+		{"filled subjects", object("RoleBinding/it", "{roleRef: {kind: Role, name: a}, subjects: []}"),
+			`{"subjects":[{"kind":"User","name":"ann"}]}`, true},
 		{"filled limits", object("LimitRange/it", "spec: {limits: []}"), `{"spec":{"limits":[{"type":"Pod"}]}}`, true},
-		{"an item of others in an empty list", object("ServiceAccount/it", "secrets: []"), `{"secrets":[{"name":"token"}]}`, false},
+		{"an item of others in an empty list", object("ServiceAccount/it", "secrets: []"),
+			`{"secrets":[{"name":"token"}]}`, false},
 		{"a removed item whose key is defaulted", service, `[{"op":"remove","path":"/spec/ports/0"}]`, true},
-		{"a field of an item", deployment, `[{"op":"replace","path":"/spec/template/spec/containers/0/image","value":"other"}]`, true},
+		{"a field of an item", deployment,
+			`[{"op":"replace","path":"/spec/template/spec/containers/0/image","value":"other"}]`, true},
 		{"a value of a set", deployment, `[{"op":"remove","path":"/spec/template/metadata/finalizers/0"}]`, true},
-		{"an item of others", deployment, `[{"op":"add","path":"/spec/template/spec/containers/-","value":{"name":"sidecar","image":"s"}}]`, false},
+		{"an item of others", deployment,
+			`[{"op":"add","path":"/spec/template/spec/containers/-","value":{"name":"sidecar","image":"s"}}]`, false},
 		{"a defaulted field", deployment, `{"spec":{"replicas":5}}`, false},
 	} {
 		t.Run(c.name, func(t *testing.T) {

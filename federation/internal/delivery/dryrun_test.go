@@ -50,14 +50,23 @@ func TestDryRunPredictsTheRealChanges(t *testing.T) {
 			steps:   []string{"create Namespace/team", "create ResourceQuota/it", "create RoleBinding/it"},
 		},
 		"nothing to do": {
-			arrange: func(f *fixture) *bundle.Bundle { f.sync(quota); return f.bundle(quota) },
+			arrange: func(f *fixture) *bundle.Bundle {
+				f.sync(quota)
+				return f.bundle(quota)
+			},
 		},
 		"an edit that drops a whole kind": {
-			arrange: func(f *fixture) *bundle.Bundle { f.sync(quota, denyAll, pvc); return f.bundle(bigger, configMap("a")) },
-			steps:   []string{"update ResourceQuota/it", "create ConfigMap/a", "delete NetworkPolicy/it"},
+			arrange: func(f *fixture) *bundle.Bundle {
+				f.sync(quota, denyAll, pvc)
+				return f.bundle(bigger, configMap("a"))
+			},
+			steps: []string{"update ResourceQuota/it", "create ConfigMap/a", "delete NetworkPolicy/it"},
 		},
 		"another's namespace": {
-			arrange:  func(f *fixture) *bundle.Bundle { f.create(f.namespace()); return f.bundle(quota) },
+			arrange: func(f *fixture) *bundle.Bundle {
+				f.create(f.namespace())
+				return f.bundle(quota)
+			},
 			problems: []string{"Namespace/team Conflict"},
 		},
 		"adoption": {
@@ -70,8 +79,11 @@ func TestDryRunPredictsTheRealChanges(t *testing.T) {
 			steps: []string{"adopt Namespace/team", "create NetworkPolicy/it", "adopt ResourceQuota/it"},
 		},
 		"another roleRef": {
-			arrange: func(f *fixture) *bundle.Bundle { f.sync(binding("view")); return f.bundle(binding("edit")) },
-			steps:   []string{"delete RoleBinding/it", "create RoleBinding/it"},
+			arrange: func(f *fixture) *bundle.Bundle {
+				f.sync(binding("view"))
+				return f.bundle(binding("edit"))
+			},
+			steps: []string{"delete RoleBinding/it", "create RoleBinding/it"},
 		},
 		"a successor that the member refuses": {
 			arrange: func(f *fixture) *bundle.Bundle {
@@ -90,11 +102,17 @@ func TestDryRunPredictsTheRealChanges(t *testing.T) {
 			steps: []string{"release ServiceAccount/default", "delete ResourceQuota/it"},
 		},
 		"a removal of the namespace": {
-			arrange: func(f *fixture) *bundle.Bundle { f.sync(quota); return f.removal(bundle.ScopeNamespace) },
-			steps:   []string{"delete Namespace/team"},
+			arrange: func(f *fixture) *bundle.Bundle {
+				f.sync(quota)
+				return f.removal(bundle.ScopeNamespace)
+			},
+			steps: []string{"delete Namespace/team"},
 		},
 		"a removal that finds a PersistentVolumeClaim": {
-			arrange:  func(f *fixture) *bundle.Bundle { f.sync(pvc); return f.removal(bundle.ScopeNamespace) },
+			arrange: func(f *fixture) *bundle.Bundle {
+				f.sync(pvc)
+				return f.removal(bundle.ScopeNamespace)
+			},
 			problems: []string{"Namespace/team DeletionHeld"},
 		},
 	} {
@@ -122,9 +140,11 @@ func TestDryRunShowsWhatOthersKeep(t *testing.T) {
 	f.patch(quota, `{"spec":{"hard":{"secrets":"3"}}}`)
 	f.stop()
 
-	steps, _ := apply.NewDryRun(t.Context(), f.session, f.policy).Apply(t.Context(), f.bundle(object("ResourceQuota/it", "spec: {hard: {cpu: 2000m}}")))
+	steps, _ := apply.NewDryRun(t.Context(), f.session, f.policy).Apply(t.Context(),
+		f.bundle(object("ResourceQuota/it", "spec: {hard: {cpu: 2000m}}")))
 	wantStrings(t, "steps", f.steps(steps), "update ResourceQuota/it")
-	for object, want := range map[string]string{string(steps[0].Before): `"hard":{"pods":"10","secrets":"3"}`, string(steps[0].After): `"hard":{"cpu":"2","secrets":"3"}`} {
+	for object, want := range map[string]string{string(steps[0].Before): `"hard":{"pods":"10","secrets":"3"}`,
+		string(steps[0].After): `"hard":{"cpu":"2","secrets":"3"}`} {
 		if !strings.Contains(object, want) {
 			t.Errorf("%s lacks %s", object, want)
 		}

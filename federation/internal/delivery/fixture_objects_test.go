@@ -28,7 +28,8 @@ func binding(role string) manifest.Object {
 }
 
 var (
-	pvc     = object("PersistentVolumeClaim/data", "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}")
+	pvc = object("PersistentVolumeClaim/data",
+		"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}")
 	quota   = object("ResourceQuota/it", "spec: {hard: {pods: 10}}")
 	denyAll = object("NetworkPolicy/it", "spec: {podSelector: {}, ingress: []}")
 )
@@ -69,7 +70,8 @@ func (f *fixture) patch(o manifest.Object, patch string, subresource ...string) 
 	if strings.HasPrefix(patch, "[") {
 		kind = types.JSONPatchType
 	}
-	_, err := f.resource(o).Patch(f.t.Context(), o.Name, kind, []byte(patch), metav1.PatchOptions{FieldManager: "rival"}, subresource...)
+	_, err := f.resource(o).Patch(f.t.Context(), o.Name, kind, []byte(patch), metav1.PatchOptions{FieldManager: "rival"},
+		subresource...)
 	check(f.t, err)
 }
 

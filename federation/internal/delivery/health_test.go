@@ -34,7 +34,8 @@ func TestHealthFollowsTheWatch(t *testing.T) {
 	// The watch still shows the old version, which was rolled out.
 	thaw := f.session.FreezeWatches()
 	second := f.deliver(f.bundle(web(4, "v2"), configMap("it")))
-	expect.Equal(t, "the health after an apply", "100% Deployment/web: its controller has yet to see the last change", formatHealth(second.Health))
+	expect.Equal(t, "the health after an apply", "100% Deployment/web: its controller has yet to see the last change",
+		formatHealth(second.Health))
 	thaw()
 	f.runPods(web(4, "v2"), 4)
 	f.awaitHealth("4/4 rolled out")
@@ -61,14 +62,18 @@ func TestHealthIsUnknownUntilTheMemberShowsIt(t *testing.T) {
 	before := f.result()
 
 	open := make(chan struct{})
-	f.session.On("watch deployments", func() int { <-open; return 0 })
+	f.session.On("watch deployments", func() int {
+		<-open
+		return 0
+	})
 	f.lane.setSession(f.session)
 	expect.Equal(t, "the result in a new session", model.Result{Settled: true}, f.result())
 	close(open)
 	f.awaitHealth("1/1 rolled out")
 
 	f.restart()
-	expect.Equal(t, "the result after a restart", model.Result{Settled: true, HealthUnverified: true}, f.lane.Put(bundle.Order{Bundle: b, Previous: &before}))
+	expect.Equal(t, "the result after a restart", model.Result{Settled: true, HealthUnverified: true},
+		f.lane.Put(bundle.Order{Bundle: b, Previous: &before}))
 	f.awaitHealth("1/1 rolled out")
 	expect.Equal(t, "the result once checked", before, f.result())
 
@@ -80,7 +85,9 @@ func TestHealthIsUnknownUntilTheMemberShowsIt(t *testing.T) {
 }
 
 func TestHealthOfACustomKind(t *testing.T) {
-	f := newWorkloadFixture(t, func(f *fixture) { f.policy.WorkloadKinds = append(f.policy.WorkloadKinds, f.widget("v1").GroupKind) })
+	f := newWorkloadFixture(t, func(f *fixture) {
+		f.policy.WorkloadKinds = append(f.policy.WorkloadKinds, f.widget("v1").GroupKind)
+	})
 	widget := f.widget("v1")
 	f.deliver(f.bundle(widget), "Widget/it ApplyFailed")
 	f.awaitHealth("100% Widget/it: it is missing")
@@ -105,7 +112,10 @@ func TestNamespaceHasNoHealthAndAsksAboutNoWorkloadKind(t *testing.T) {
 	f := newFixture(t, allowWorkloads)
 	var asked atomic.Bool
 	for _, request := range []string{"list deployments", "watch deployments"} {
-		f.session.On(request, func() int { asked.Store(true); return http.StatusForbidden })
+		f.session.On(request, func() int {
+			asked.Store(true)
+			return http.StatusForbidden
+		})
 	}
 	expect.Equal(t, "the result", model.Result{Settled: true}, f.deliver(f.bundle(quota, configMap("it"))))
 	f.deliver(f.removal(bundle.ScopeContents))
@@ -177,7 +187,8 @@ func TestRunsWorkload(t *testing.T) {
 		return nil
 	})
 	f.session.TakeRequests()
-	for name, want := range map[string]string{"web": "true true", "stored": "false true", "evicted": "false true", "other": "false true"} {
+	for name, want := range map[string]string{"web": "true true", "stored": "false true", "evicted": "false true",
+		"other": "false true"} {
 		expect.Equal(t, name, want, runs(name))
 	}
 	wantStrings(t, "requests", f.session.TakeRequests("get", "list"))
@@ -193,11 +204,13 @@ func TestFindWorkloads(t *testing.T) {
 	f.as("web").sync(web(1, "v1"))
 
 	f.restart()
-	expect.Equal(t, "in one that exists", []string{"web"}, f.order(bundle.Order{Bundle: namespace, FindWorkloads: true}).FoundWorkloads)
+	expect.Equal(t, "in one that exists", []string{"web"},
+		f.order(bundle.Order{Bundle: namespace, FindWorkloads: true}).FoundWorkloads)
 
 	restore := f.session.Fail(http.StatusInternalServerError, "list deployments")
 	f.restart()
-	expect.Equal(t, "while a kind can't be listed", model.Result{Settled: true}, f.order(bundle.Order{Bundle: namespace, FindWorkloads: true}))
+	expect.Equal(t, "while a kind can't be listed", model.Result{Settled: true},
+		f.order(bundle.Order{Bundle: namespace, FindWorkloads: true}))
 	restore()
 	eventually(t, func() error { return differ(f.asNamespace().result().FoundWorkloads, []string{"web"}) })
 }

@@ -33,7 +33,8 @@ func (f *fixture) finish(job manifest.Object, failed bool) {
 // expire deletes a Job as its time to live does.
 func (f *fixture) expire(job manifest.Object) {
 	f.t.Helper()
-	check(f.t, f.resource(job).Delete(f.t.Context(), job.Name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)}))
+	check(f.t, f.resource(job).Delete(f.t.Context(), job.Name,
+		metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)}))
 }
 
 func TestExpiredJobIsNotRunAgain(t *testing.T) {
@@ -98,7 +99,8 @@ func TestTimeToLiveCountsWhoeverSetsIt(t *testing.T) {
 }
 
 func TestJobThatIsDeletedUnfinishedIsRunAgain(t *testing.T) {
-	for _, propagation := range []metav1.DeletionPropagation{metav1.DeletePropagationBackground, metav1.DeletePropagationForeground} {
+	for _, propagation := range []metav1.DeletionPropagation{metav1.DeletePropagationBackground,
+		metav1.DeletePropagationForeground} {
 		t.Run(string(propagation), func(t *testing.T) {
 			f := newWorkloadFixture(t)
 			job := migration("v1")

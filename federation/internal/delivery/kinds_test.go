@@ -69,7 +69,8 @@ func TestKindThatWasDroppedWhileDownIsPruned(t *testing.T) {
 	f.awaitGone(f.widget("v1"))
 	f.awaitWatches("namespaces.v1")
 	// A slow discovery finds the kinds in any order.
-	wantStrings(t, "writes", slices.Sorted(slices.Values(f.session.TakeRequests("apply", "delete"))), "delete resourcequotas/it", "delete widgets/it")
+	wantStrings(t, "writes", slices.Sorted(slices.Values(f.session.TakeRequests("apply", "delete"))),
+		"delete resourcequotas/it", "delete widgets/it")
 }
 
 func TestFailedDiscoveryBlocksNothingAndCatchesUp(t *testing.T) {
@@ -98,7 +99,8 @@ func TestKindThatComesAndGoes(t *testing.T) {
 	f.await()
 	f.wantPresent(widget)
 
-	crds := admin.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
+	crds := admin.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1",
+		Resource: "customresourcedefinitions"})
 	check(t, crds.Delete(t.Context(), "widgets."+widget.Group, metav1.DeleteOptions{}))
 	f.await("Widget/it ApplyFailed")
 	f.lane.Put(bundle.Order{Bundle: f.bundle(configMap("it"))})

@@ -55,10 +55,11 @@ func check(t *testing.T, err error) {
 func eventually(t *testing.T, condition func() error) {
 	t.Helper()
 	var last error
-	err := wait.PollUntilContextTimeout(t.Context(), 20*time.Millisecond, waitLimit, true, func(context.Context) (bool, error) {
-		last = condition()
-		return last == nil, nil
-	})
+	err := wait.PollUntilContextTimeout(t.Context(), 20*time.Millisecond, waitLimit, true,
+		func(context.Context) (bool, error) {
+			last = condition()
+			return last == nil, nil
+		})
 	check(t, errors.Join(err, last))
 }
 

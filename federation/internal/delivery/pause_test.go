@@ -37,7 +37,8 @@ func TestPauseHoldsBackWritesAndPruning(t *testing.T) {
 			f.sync(configMap("changed"), configMap("dropped"), configMap("same"))
 			inOrder, resume := pause(f)
 			b := f.bundle(configMap("added"), object("ConfigMap/changed", ""), configMap("same"))
-			f.order(bundle.Order{Bundle: b, Paused: inOrder}, "ConfigMap/added Paused", "ConfigMap/changed Paused", "ConfigMap/dropped Paused")
+			f.order(bundle.Order{Bundle: b, Paused: inOrder}, "ConfigMap/added Paused", "ConfigMap/changed Paused",
+				"ConfigMap/dropped Paused")
 			f.wantWrites()
 
 			resume(b)

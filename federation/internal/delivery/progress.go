@@ -205,7 +205,9 @@ func countRepairs(histories map[string]repairHistory, report apply.Report, now t
 
 // resultWhileFailing returns the result for problems of which some are transient. During the error grace period, an
 // earlier settled result remains valid. After it, the transient problems become ApplyFailed.
-func (s *retryState) resultWhileFailing(earlier model.Result, problems []model.Problem, gracePeriod time.Duration, now time.Time) model.Result {
+func (s *retryState) resultWhileFailing(
+	earlier model.Result, problems []model.Problem, gracePeriod time.Duration, now time.Time,
+) model.Result {
 	if s.failingSince.IsZero() {
 		s.failingSince = now
 	}

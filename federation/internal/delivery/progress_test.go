@@ -59,7 +59,8 @@ func newTimeline() *timeline {
 
 func TestTransientErrorsBecomeApplyFailed(t *testing.T) {
 	failing := apply.Report{Problems: []model.Problem{timedOut}}
-	failed := model.Result{Settled: true, Problems: []model.Problem{{Object: "Namespace/team", Reason: "ApplyFailed", Message: "timed out"}}}
+	failed := model.Result{Settled: true,
+		Problems: []model.Problem{{Object: "Namespace/team", Reason: "ApplyFailed", Message: "timed out"}}}
 	l := newTimeline()
 
 	l.after(0, failing)

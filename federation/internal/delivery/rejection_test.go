@@ -51,8 +51,12 @@ func TestRoleBindingsThatAreNotRecreated(t *testing.T) {
 		arrange            func(*fixture)
 	}{
 		{"the new one is invalid", "not/a/name", "ApplyFailed", func(*fixture) {}},
-		{"the new one is forbidden", "edit", "ApplyFailed", func(f *fixture) { f.session.Fail(http.StatusForbidden, "dry-run rolebindings") }},
-		{"the host doesn't confirm", "edit", "Progressing", func(f *fixture) { f.host.onConfirm(func() error { return errors.New("outdated") }) }},
+		{"the new one is forbidden", "edit", "ApplyFailed", func(f *fixture) {
+			f.session.Fail(http.StatusForbidden, "dry-run rolebindings")
+		}},
+		{"the host doesn't confirm", "edit", "Progressing", func(f *fixture) {
+			f.host.onConfirm(func() error { return errors.New("outdated") })
+		}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			f := newFixture(t)
@@ -95,7 +99,8 @@ metadata: {name: `+f.Namespace+`}
 spec: {policyName: `+f.Namespace+`, validationActions: [Deny]}`)
 	eventually(f.t, func() error {
 		probe := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Data: map[string]string{"key": "probe"}}
-		_, err := server.Client.CoreV1().ConfigMaps(f.Namespace).Create(f.t.Context(), probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		_, err := server.Client.CoreV1().ConfigMaps(f.Namespace).Create(f.t.Context(), probe,
+			metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		if !strings.Contains(fmt.Sprint(err), "it holds probe") {
 			return errors.Join(errors.New("the policy is not in force"), err)
 		}
@@ -117,11 +122,14 @@ func TestRejectionOfACopyQuotesNoData(t *testing.T) {
 	f.quoteData()
 
 	results := []model.Result{
-		f.deliver(f.bundle(copyOf("Secret/changed", "hunter2")), "Secret/changed ApplyFailed", "ConfigMap/dropped ApplyFailed", "Secret/dropped ApplyFailed"),
+		f.deliver(f.bundle(copyOf("Secret/changed", "hunter2")), "Secret/changed ApplyFailed",
+			"ConfigMap/dropped ApplyFailed", "Secret/dropped ApplyFailed"),
 		f.deliver(f.removal(bundle.ScopeContents), "ConfigMap/dropped ApplyFailed"),
 	}
-	f.Protected = []manifest.Ref{copyOf("Secret/changed", "").Ref, copyOf("Secret/dropped", "").Ref, copyOf("ConfigMap/dropped", "").Ref}
-	results = append(results, f.deliver(f.bundle(copyOf("Secret/new", "hunter2"), copyOf("ConfigMap/new", "hunter2")), "Secret/new ApplyFailed", "ConfigMap/new ApplyFailed"))
+	f.Protected = []manifest.Ref{copyOf("Secret/changed", "").Ref, copyOf("Secret/dropped", "").Ref,
+		copyOf("ConfigMap/dropped", "").Ref}
+	results = append(results,
+		f.deliver(f.bundle(copyOf("Secret/new", "hunter2"), copyOf("ConfigMap/new", "hunter2")), "Secret/new ApplyFailed", "ConfigMap/new ApplyFailed"))
 	for _, result := range results {
 		for _, p := range result.Problems {
 			if strings.Contains(p.Message, "it holds") || !strings.Contains(p.Message, "the member answered 422") {

@@ -42,7 +42,8 @@ func TestNamespacesThatAreOnlyEmptied(t *testing.T) {
 	}{
 		{"adopted", adopted, nothing},
 		{"adopted, with the annotation removed", adopted, annotate(`"atoll.dev/adopted":null`)},
-		{"adopted, with someone else's created annotation", adopted, annotate(`"atoll.dev/adopted":null,"atoll.dev/created":"true"`)},
+		{"adopted, with someone else's created annotation", adopted,
+			annotate(`"atoll.dev/adopted":null,"atoll.dev/created":"true"`)},
 		{"created, with the annotation removed", nothing, annotate(`"atoll.dev/created":null`)},
 		{"created, and annotated as adopted", nothing, annotate(`"atoll.dev/adopted":"true"`)},
 		{"protected", nothing, func(f *fixture) { f.Protected = []manifest.Ref{f.namespace().Ref} }},

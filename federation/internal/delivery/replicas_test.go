@@ -115,7 +115,8 @@ func TestApplicationIsQuietAndKeepsWhatTheMemberGaveIt(t *testing.T) {
 	f.patch(serviceAccount, `{"secrets": [{"name": "added"}]}`)
 	f.patch(web(1, ""), `{"metadata": {"annotations": {"deployment.kubernetes.io/revision": "1"}}}`)
 	given := func() []string {
-		return []string{f.field(service, "spec", "clusterIP"), f.field(service, "spec", "ports"), f.field(pvc, "spec", "volumeName"), f.field(serviceAccount, "secrets")}
+		return []string{f.field(service, "spec", "clusterIP"), f.field(service, "spec", "ports"),
+			f.field(pvc, "spec", "volumeName"), f.field(serviceAccount, "secrets")}
 	}
 	before := given()
 	f.resync()

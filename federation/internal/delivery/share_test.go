@@ -47,7 +47,8 @@ func TestSharedCopyIsDeletedWithItsLastHolder(t *testing.T) {
 	f.asNamespace().sync(secret)
 	f.as("a").sync(secret)
 	f.as("b").sync(secret)
-	expect.Equal(t, "the annotation", "FederatedWorkload/team/a=a-1,FederatedWorkload/team/b=b-1", f.annotation(secret, v1alpha1.AnnotationSharedWith))
+	expect.Equal(t, "the annotation", "FederatedWorkload/team/a=a-1,FederatedWorkload/team/b=b-1",
+		f.annotation(secret, v1alpha1.AnnotationSharedWith))
 	f.patch(secret, `{"data": {"theirs": "eA=="}}`)
 	uid := f.get(secret).GetUID()
 	f.resync()
@@ -61,7 +62,8 @@ func TestSharedCopyIsDeletedWithItsLastHolder(t *testing.T) {
 	live, alone := f.get(secret), f.as("b").bundle(secret).Objects[0]
 	expect.Equal(t, "annotations of the last holder", alone.Annotations, live.GetAnnotations())
 	expect.Equal(t, "labels", alone.Labels, live.GetLabels())
-	expect.Equal(t, "the copy", fmt.Sprint(uid, " map[key:b2xk theirs:eA==]"), fmt.Sprint(live.GetUID(), " ", live.Object["data"]))
+	expect.Equal(t, "the copy", fmt.Sprint(uid, " map[key:b2xk theirs:eA==]"),
+		fmt.Sprint(live.GetUID(), " ", live.Object["data"]))
 	wantStrings(t, "events", f.host.recorded())
 
 	f.deliver(f.removal(bundle.ScopeWorkload))
@@ -181,7 +183,8 @@ func TestSharedCopyInDryRunsAndListings(t *testing.T) {
 	wantStrings(t, "holders", f.holders(), "a-1", "b-1")
 
 	f.session.Fail(http.StatusForbidden, "apply secrets/regcred")
-	if message := f.deliver(f.removal(bundle.ScopeWorkload), "Secret/regcred ApplyFailed").Problems[0].Message; strings.Contains(message, "injected") {
+	if message := f.deliver(f.removal(bundle.ScopeWorkload),
+		"Secret/regcred ApplyFailed").Problems[0].Message; strings.Contains(message, "injected") {
 		t.Errorf("the message quotes the member: %s", message)
 	}
 }

@@ -134,7 +134,9 @@ func (l *workLane) recordWriteError(ctx context.Context, e *delivery.Entry, reco
 }
 
 // respondToConfirmationRequest lets an agent know whether it may delete for a bundle, if it has asked.
-func (l *workLane) respondToConfirmationRequest(ctx context.Context, e *delivery.Entry, b *bundle.Bundle, work *cachedWork) error {
+func (l *workLane) respondToConfirmationRequest(
+	ctx context.Context, e *delivery.Entry, b *bundle.Bundle, work *cachedWork,
+) error {
 	if !l.statusIsCurrent(work) || !work.needsConfirmation() {
 		return nil
 	}

@@ -48,7 +48,9 @@ type transport struct {
 
 // Register makes a Dispatcher deliver to its Pull members through Works. It must be called before the first member is
 // added.
-func Register(d *delivery.Dispatcher, cfg *config.Config, clients Clients, c clock.PassiveClock, registry prometheus.Registerer) {
+func Register(
+	d *delivery.Dispatcher, cfg *config.Config, clients Clients, c clock.PassiveClock, registry prometheus.Registerer,
+) {
 	t := &transport{cfg: cfg, clients: clients, dispatcher: d, clock: c}
 	t.cache = newWorkCache(clients, t.onWorkChanged)
 	t.writes = promauto.With(registry).NewCounterVec(prometheus.CounterOpts{

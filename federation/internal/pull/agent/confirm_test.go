@@ -57,8 +57,13 @@ func TestConfirmDelete(t *testing.T) {
 	for name, test := range map[string]func(*confirmFixture){
 		"a response is good for one attempt": func(f *confirmFixture) {
 			var first string
-			f.confirm(nil, 0, func() { first = f.record.request.id; f.yes() })
-			f.confirm(errNoResponse, responseTimeout, func() { f.follower.receiveConfirmationLocked(f.record, bundle.Confirmation{RequestID: first}) })
+			f.confirm(nil, 0, func() {
+				first = f.record.request.id
+				f.yes()
+			})
+			f.confirm(errNoResponse, responseTimeout, func() {
+				f.follower.receiveConfirmationLocked(f.record, bundle.Confirmation{RequestID: first})
+			})
 		},
 		"a refusal is passed on": func(f *confirmFixture) {
 			no := errors.New("its cause has changed")
@@ -100,7 +105,10 @@ func TestConfirmDelete(t *testing.T) {
 			f.confirm(errWorkChanged, 0, f.record.cancelRequest)
 		},
 		"a yes doesn't outlast its Work": func(f *confirmFixture) {
-			f.confirm(errWorkChanged, 0, func() { f.yes(); f.record.cancelRequest() })
+			f.confirm(errWorkChanged, 0, func() {
+				f.yes()
+				f.record.cancelRequest()
+			})
 		},
 		"nothing is asked for another bundle than the Work's": func(f *confirmFixture) {
 			f.record.bundle = removalOf(bundle.ScopeNamespaceAndPVCs)

@@ -126,10 +126,11 @@ func (f *fixture) check(err error) {
 func (f *fixture) await(what, want string, get func() string) {
 	f.t.Helper()
 	var got string
-	err := wait.PollUntilContextTimeout(f.t.Context(), 20*time.Millisecond, 30*time.Second, true, func(context.Context) (bool, error) {
-		got = get()
-		return got == want, nil
-	})
+	err := wait.PollUntilContextTimeout(f.t.Context(), 20*time.Millisecond, 30*time.Second, true,
+		func(context.Context) (bool, error) {
+			got = get()
+			return got == want, nil
+		})
 	if err != nil {
 		f.check(errors.Join(err, fmt.Errorf("%s: got %q, want %q", what, got, want)))
 	}

@@ -94,7 +94,9 @@ func TestWorkloadsOfAPullMember(t *testing.T) {
 	notified := f.memberChanges.Load()
 	f.awaitRunsWorkload(web, "false false")
 	f.restartAgent()
-	f.await("whether the controller was notified", "true", func() string { return fmt.Sprint(f.memberChanges.Load() > notified) })
+	f.await("whether the controller was notified", "true", func() string {
+		return fmt.Sprint(f.memberChanges.Load() > notified)
+	})
 	expect.Equal(t, "runs and known", "true true", fmt.Sprint(f.lane.RunsWorkload(web)))
 	f.restartAgent()
 	f.awaitResult(job, hasRun)
