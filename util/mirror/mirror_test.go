@@ -19,9 +19,8 @@ func object(s string) *corev1.ConfigMap {
 }
 
 func newMirror(changed func(cache.ObjectName)) *Mirror[*corev1.ConfigMap, string] {
-	return New(Source{Resource: "configmaps"}, func(o *corev1.ConfigMap) string {
-		return o.Name + "@" + o.ResourceVersion
-	}, changed)
+	summarize := func(o *corev1.ConfigMap) string { return o.Name + "@" + o.ResourceVersion }
+	return New(Source{Resource: "configmaps"}, summarize, changed)
 }
 
 func TestStore(t *testing.T) {
@@ -56,7 +55,8 @@ func TestStore(t *testing.T) {
 				case "wrote":
 					m.Wrote(object(words[1]))
 				default:
-					err = map[string]func(any) error{"add": s.Add, "update": s.Update, "delete": s.Delete}[words[0]](object(words[1]))
+					events := map[string]func(any) error{"add": s.Add, "update": s.Update, "delete": s.Delete}
+					err = events[words[0]](object(words[1]))
 				}
 				if err != nil {
 					t.Fatal(err)
@@ -71,8 +71,8 @@ func TestStore(t *testing.T) {
 			}
 			slices.Sort(held)
 			slices.Sort(changed)
-			if diff := cmp.Diff([]string{test.held, test.changed},
-				[]string{strings.Join(held, " "), strings.Join(changed, " ")}); diff != "" {
+			got := []string{strings.Join(held, " "), strings.Join(changed, " ")}
+			if diff := cmp.Diff([]string{test.held, test.changed}, got); diff != "" {
 				t.Errorf("held and changed (-want +got):\n%s", diff)
 			}
 		})

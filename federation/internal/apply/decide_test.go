@@ -36,7 +36,8 @@ func applied(edits ...edit) *metav1.PartialObjectMetadata {
 			Manager: "atoll", Operation: metav1.ManagedFieldsOperationApply,
 			FieldsV1: metav1.NewFieldsV1(`{"f:metadata":{
 				"f:labels":{"f:team":{},"f:dropped":{},"f:atoll.dev/federation":{}},
-				"f:annotations":{"f:atoll.dev/source":{},"f:atoll.dev/source-uid":{},"f:atoll.dev/adopted":{},"f:atoll.dev/created":{}}}}`),
+				"f:annotations":{"f:atoll.dev/source":{},"f:atoll.dev/source-uid":{},
+					"f:atoll.dev/adopted":{},"f:atoll.dev/created":{}}}}`),
 		}},
 	}}
 	for _, edit := range edits {

@@ -26,10 +26,12 @@ func TestWorkProblemsLoseNoReason(t *testing.T) {
 
 func TestHealthAndJobsFromAnAgentAreSanitized(t *testing.T) {
 	got := ResultFromWork(v1alpha1.WorkStatus{
-		Health: &v1alpha1.WorkHealth{Replicas: 2, ReadyReplicas: 9, ReadyPercent: 100, RolledOut: true, Failed: true,
-			Message: "a\n\x1bb"},
-		Jobs: []v1alpha1.JobRun{{Name: "b", Digest: "1"}, {Name: "\n", Digest: "2"}, {Name: "a", Digest: "3"},
-			{Name: "b", Digest: "4"}},
+		Health: &v1alpha1.WorkHealth{
+			Replicas: 2, ReadyReplicas: 9, ReadyPercent: 100, RolledOut: true, Failed: true, Message: "a\n\x1bb",
+		},
+		Jobs: []v1alpha1.JobRun{
+			{Name: "b", Digest: "1"}, {Name: "\n", Digest: "2"}, {Name: "a", Digest: "3"}, {Name: "b", Digest: "4"},
+		},
 	})
 	expect.Equal(t, "the result", model.Result{
 		Health: &v1alpha1.WorkHealth{Replicas: 2, ReadyReplicas: 2, ReadyPercent: 100, Failed: true, Message: "a b"},

@@ -67,11 +67,12 @@ func TestWorkFormat(t *testing.T) {
 		`{"source":"FederatedNamespace/team","sourceUID":"uid","namespace":"team","adopt":true,"manifests":[`+
 			`{"apiVersion":"v1","kind":"Namespace","metadata":{"labels":{"tier":"m"},"name":"team"}},`+
 			`{"apiVersion":"v1","data":{"key":"value"},"kind":"ConfigMap","metadata":{"name":"it"}}],"copiesRevision":"1",`+
-			`"spared":[{"kind":"NetworkPolicy.networking.k8s.io","name":"it"}],"lacking":[{"kind":"Secret","name":"missing"}]}`, string(encoded))
+			`"spared":[{"kind":"NetworkPolicy.networking.k8s.io","name":"it"}],`+
+			`"lacking":[{"kind":"Secret","name":"missing"}]}`, string(encoded))
 	expect.Equal(t, "the Secret", &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
-			Name: "federatednamespace.team", Annotations: map[string]string{"atoll.dev/source": "FederatedNamespace/team",
-				"atoll.dev/revision": "1"},
+			Name:        "federatednamespace.team",
+			Annotations: map[string]string{"atoll.dev/source": "FederatedNamespace/team", "atoll.dev/revision": "1"},
 		},
 		Type: "atoll.dev/copies",
 		Data: map[string][]byte{"copies.json": []byte(`[{"apiVersion":"v1","data":{"key":"aHVzaA=="},"kind":"Secret",` +
@@ -81,8 +82,9 @@ func TestWorkFormat(t *testing.T) {
 
 func TestAgentGetsTheBundleThatWasSent(t *testing.T) {
 	awkward := object("ConfigMap/awkward", "")
-	awkward.Content = map[string]any{"spec": map[string]any{"big": int64(1<<62 + 1), "half": 0.5, "none": []any{},
-		"null": nil, "text": "<é&\u2028>"}}
+	awkward.Content = map[string]any{"spec": map[string]any{
+		"big": int64(1<<62 + 1), "half": 0.5, "none": []any{}, "null": nil, "text": "<é&\u2028>",
+	}}
 	binding := object("RoleBinding/it", "{roleRef: {kind: ClusterRole, name: view}, subjects: [{kind: Group, name: devs}]}")
 	bundles := []*Bundle{teamBundle(t), teamBundle(t, namespaceObject("team", nil), awkward, binding, copyOf("aHVzaA=="))}
 	for _, scope := range []Scope{ScopeContents, ScopeNamespace, ScopeNamespaceAndPVCs, ScopeWorkload} {

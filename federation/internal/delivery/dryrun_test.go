@@ -140,11 +140,13 @@ func TestDryRunShowsWhatOthersKeep(t *testing.T) {
 	f.patch(quota, `{"spec":{"hard":{"secrets":"3"}}}`)
 	f.stop()
 
-	steps, _ := apply.NewDryRun(t.Context(), f.session, f.policy).Apply(t.Context(),
-		f.bundle(object("ResourceQuota/it", "spec: {hard: {cpu: 2000m}}")))
+	desired := f.bundle(object("ResourceQuota/it", "spec: {hard: {cpu: 2000m}}"))
+	steps, _ := apply.NewDryRun(t.Context(), f.session, f.policy).Apply(t.Context(), desired)
 	wantStrings(t, "steps", f.steps(steps), "update ResourceQuota/it")
-	for object, want := range map[string]string{string(steps[0].Before): `"hard":{"pods":"10","secrets":"3"}`,
-		string(steps[0].After): `"hard":{"cpu":"2","secrets":"3"}`} {
+	for object, want := range map[string]string{
+		string(steps[0].Before): `"hard":{"pods":"10","secrets":"3"}`,
+		string(steps[0].After):  `"hard":{"cpu":"2","secrets":"3"}`,
+	} {
 		if !strings.Contains(object, want) {
 			t.Errorf("%s lacks %s", object, want)
 		}

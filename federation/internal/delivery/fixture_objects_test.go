@@ -63,15 +63,15 @@ func (f *fixture) create(o manifest.Object) {
 	check(f.t, err)
 }
 
-// patch takes a JSON patch or a merge patch.
+// patch changes an object as another field manager. It accepts a JSON patch or a merge patch.
 func (f *fixture) patch(o manifest.Object, patch string, subresource ...string) {
 	f.t.Helper()
 	kind := types.MergePatchType
 	if strings.HasPrefix(patch, "[") {
 		kind = types.JSONPatchType
 	}
-	_, err := f.resource(o).Patch(f.t.Context(), o.Name, kind, []byte(patch), metav1.PatchOptions{FieldManager: "rival"},
-		subresource...)
+	options := metav1.PatchOptions{FieldManager: "rival"}
+	_, err := f.resource(o).Patch(f.t.Context(), o.Name, kind, []byte(patch), options, subresource...)
 	check(f.t, err)
 }
 
@@ -107,7 +107,7 @@ func (f *fixture) awaitGone(o manifest.Object) {
 	})
 }
 
-// field prints the value at a path.
+// field returns the value at a path in an object, formatted as a string.
 func (f *fixture) field(o manifest.Object, path ...string) string {
 	f.t.Helper()
 	value, _, err := unstructured.NestedFieldNoCopy(f.get(o).Object, path...)

@@ -17,7 +17,8 @@ import (
 
 func allowWorkloads(f *fixture) {
 	kinds, err := manifest.ParseKinds(strings.Fields(
-		"Deployment StatefulSet DaemonSet Job CronJob Service Ingress HorizontalPodAutoscaler PodDisruptionBudget ServiceAccount PersistentVolumeClaim"))
+		"Deployment StatefulSet DaemonSet Job CronJob Service Ingress " +
+			"HorizontalPodAutoscaler PodDisruptionBudget ServiceAccount PersistentVolumeClaim"))
 	check(f.t, err)
 	f.policy.WorkloadKinds = kinds.WithCopies()
 }
@@ -55,11 +56,12 @@ spec:
     spec: {containers: [{name: web, image: "web:%s"}]}`, replicas, version))
 }
 
-// runPods gives a Deployment the status of one whose pods are all up to date.
+// runPods sets a Deployment's status as if all its pods were up to date, and the given number were ready.
 func (f *fixture) runPods(o manifest.Object, ready int) {
 	f.t.Helper()
-	f.patch(o, fmt.Sprintf(`{"status": {"observedGeneration": %d, "replicas": %[2]s, "updatedReplicas": %[2]s, "readyReplicas": %[3]d, "availableReplicas": %[3]d}}`,
-		f.get(o).GetGeneration(), f.field(o, "spec", "replicas"), ready), "status")
+	const format = `{"status": {"observedGeneration": %d, "replicas": %[2]s, "updatedReplicas": %[2]s,
+		"readyReplicas": %[3]d, "availableReplicas": %[3]d}}`
+	f.patch(o, fmt.Sprintf(format, f.get(o).GetGeneration(), f.field(o, "spec", "replicas"), ready), "status")
 }
 
 func formatHealth(h *v1alpha1.WorkHealth) string {

@@ -92,7 +92,7 @@ func TestHealthOfACustomKind(t *testing.T) {
 	f.deliver(f.bundle(widget), "Widget/it ApplyFailed")
 	f.awaitHealth("100% Widget/it: it is missing")
 
-	// A member with no streaming lists.
+	// Rejecting the first watch simulates a member without streaming lists.
 	var refused atomic.Bool
 	f.session.On("watch widgets", func() int {
 		if refused.CompareAndSwap(false, true) {
@@ -187,8 +187,12 @@ func TestRunsWorkload(t *testing.T) {
 		return nil
 	})
 	f.session.TakeRequests()
-	for name, want := range map[string]string{"web": "true true", "stored": "false true", "evicted": "false true",
-		"other": "false true"} {
+	for name, want := range map[string]string{
+		"web":     "true true",
+		"stored":  "false true",
+		"evicted": "false true",
+		"other":   "false true",
+	} {
 		expect.Equal(t, name, want, runs(name))
 	}
 	wantStrings(t, "requests", f.session.TakeRequests("get", "list"))

@@ -23,7 +23,8 @@ spec:
 func (f *fixture) finish(job manifest.Object, failed bool) {
 	f.t.Helper()
 	const at = `"2026-01-01T00:00:00Z"`
-	status := `"completionTime": ` + at + `, "succeeded": 1, "conditions": [{"type": "SuccessCriteriaMet", "status": "True"}, {"type": "Complete", "status": "True"}]`
+	status := `"completionTime": ` + at + `, "succeeded": 1,
+		"conditions": [{"type": "SuccessCriteriaMet", "status": "True"}, {"type": "Complete", "status": "True"}]`
 	if failed {
 		status = `"failed": 1, "conditions": [{"type": "FailureTarget", "status": "True"}, {"type": "Failed", "status": "True"}]`
 	}
@@ -33,8 +34,8 @@ func (f *fixture) finish(job manifest.Object, failed bool) {
 // expire deletes a Job as its time to live does.
 func (f *fixture) expire(job manifest.Object) {
 	f.t.Helper()
-	check(f.t, f.resource(job).Delete(f.t.Context(), job.Name,
-		metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)}))
+	options := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)}
+	check(f.t, f.resource(job).Delete(f.t.Context(), job.Name, options))
 }
 
 func TestExpiredJobIsNotRunAgain(t *testing.T) {
@@ -99,8 +100,8 @@ func TestTimeToLiveCountsWhoeverSetsIt(t *testing.T) {
 }
 
 func TestJobThatIsDeletedUnfinishedIsRunAgain(t *testing.T) {
-	for _, propagation := range []metav1.DeletionPropagation{metav1.DeletePropagationBackground,
-		metav1.DeletePropagationForeground} {
+	policies := []metav1.DeletionPropagation{metav1.DeletePropagationBackground, metav1.DeletePropagationForeground}
+	for _, propagation := range policies {
 		t.Run(string(propagation), func(t *testing.T) {
 			f := newWorkloadFixture(t)
 			job := migration("v1")

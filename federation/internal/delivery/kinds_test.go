@@ -99,8 +99,8 @@ func TestKindThatComesAndGoes(t *testing.T) {
 	f.await()
 	f.wantPresent(widget)
 
-	crds := admin.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1",
-		Resource: "customresourcedefinitions"})
+	extensions := schema.GroupVersion{Group: "apiextensions.k8s.io", Version: "v1"}
+	crds := admin.Resource(extensions.WithResource("customresourcedefinitions"))
 	check(t, crds.Delete(t.Context(), "widgets."+widget.Group, metav1.DeleteOptions{}))
 	f.await("Widget/it ApplyFailed")
 	f.lane.Put(bundle.Order{Bundle: f.bundle(configMap("it"))})

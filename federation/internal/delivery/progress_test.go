@@ -24,7 +24,8 @@ var (
 	synced        = model.Result{Settled: true}
 	fieldConflict = model.Result{Settled: true, Problems: []model.Problem{{
 		Object: "Namespace/team", Reason: "FieldConflict",
-		Message: "something in the member keeps undoing Atoll's changes, so repairs are slowed down; its other field managers are rival",
+		Message: "something in the member keeps undoing Atoll's changes, so repairs are slowed down; " +
+			"its other field managers are rival",
 	}}}
 )
 
@@ -59,8 +60,10 @@ func newTimeline() *timeline {
 
 func TestTransientErrorsBecomeApplyFailed(t *testing.T) {
 	failing := apply.Report{Problems: []model.Problem{timedOut}}
-	failed := model.Result{Settled: true,
-		Problems: []model.Problem{{Object: "Namespace/team", Reason: "ApplyFailed", Message: "timed out"}}}
+	failed := model.Result{
+		Settled:  true,
+		Problems: []model.Problem{{Object: "Namespace/team", Reason: "ApplyFailed", Message: "timed out"}},
+	}
 	l := newTimeline()
 
 	l.after(0, failing)
@@ -165,7 +168,7 @@ func TestRepairsAreThrottledBesideALastingConflict(t *testing.T) {
 	for _, wait := range []time.Duration{time.Second, 2 * time.Second, 4 * time.Second} {
 		l.after(0, fight)
 		l.want(t, both, requeue{withBackoff: true, after: wait})
-		// The conflict's own retries bring no repair forward.
+		// Retries for the Conflict don't make the throttled repair happen sooner.
 		l.after(wait/2, fight)
 		l.want(t, both, requeue{withBackoff: true, after: wait / 2})
 		l.after(wait/2, fight)

@@ -33,8 +33,8 @@ func clone(f *fixture, o manifest.Object, keepManagers bool) {
 
 func TestObjectsThatAreNeverDeleted(t *testing.T) {
 	kept, stale := configMap("kept"), configMap("stale")
-	// as has another owner apply kept in the fixture's namespace.
-	as := func(edit func(*bundle.Owner)) func(*fixture) {
+	// appliedBy returns a setup in which another owner applies the object kept.
+	appliedBy := func(edit func(*bundle.Owner)) func(*fixture) {
 		return func(f *fixture) {
 			header, policy := f.Header, f.policy
 			edit(&f.Owner)
@@ -47,9 +47,9 @@ func TestObjectsThatAreNeverDeleted(t *testing.T) {
 		}
 	}
 	for name, arrange := range map[string]func(*fixture){
-		"an earlier source's of this name": as(func(o *bundle.Owner) { o.SourceUID = "source-0" }),
-		"another source's":                 as(func(o *bundle.Owner) { o.Source = "FederatedNamespace/other" }),
-		"another federation's":             as(func(o *bundle.Owner) { o.Federation += "-other" }),
+		"an earlier source's of this name": appliedBy(func(o *bundle.Owner) { o.SourceUID = "source-0" }),
+		"another source's":                 appliedBy(func(o *bundle.Owner) { o.Source = "FederatedNamespace/other" }),
+		"another federation's":             appliedBy(func(o *bundle.Owner) { o.Federation += "-other" }),
 		"an unmanaged one":                 func(f *fixture) { f.create(kept) },
 		"a clone":                          func(f *fixture) { clone(f, stale, false) },
 		"a clone with its field managers":  func(f *fixture) { clone(f, stale, true) },

@@ -95,8 +95,8 @@ func TestDryRunOfAPurge(t *testing.T) {
 	steps, problems := apply.NewDryRun(t.Context(), f.session, f.policy).Apply(t.Context(), f.removal(bundle.ScopeWorkload))
 	expect.Equal(t, "problems", nil, problems)
 	wantStrings(t, "steps", formatSteps(steps), "delete Deployment/web", "delete ConfigMap/it")
-	wantStrings(t, "the estimate",
-		formatSteps(apply.Estimate(f.bundle(web(1, "v1"), configMap("it"), pvc), f.removal(bundle.ScopeWorkload))), formatSteps(steps)...)
+	estimate := apply.Estimate(f.bundle(web(1, "v1"), configMap("it"), pvc), f.removal(bundle.ScopeWorkload))
+	wantStrings(t, "the estimate", formatSteps(estimate), formatSteps(steps)...)
 	f.wantDeletes()
 }
 

@@ -128,8 +128,8 @@ func TestRejectionOfACopyQuotesNoData(t *testing.T) {
 	}
 	f.Protected = []manifest.Ref{copyOf("Secret/changed", "").Ref, copyOf("Secret/dropped", "").Ref,
 		copyOf("ConfigMap/dropped", "").Ref}
-	results = append(results,
-		f.deliver(f.bundle(copyOf("Secret/new", "hunter2"), copyOf("ConfigMap/new", "hunter2")), "Secret/new ApplyFailed", "ConfigMap/new ApplyFailed"))
+	added := f.bundle(copyOf("Secret/new", "hunter2"), copyOf("ConfigMap/new", "hunter2"))
+	results = append(results, f.deliver(added, "Secret/new ApplyFailed", "ConfigMap/new ApplyFailed"))
 	for _, result := range results {
 		for _, p := range result.Problems {
 			if strings.Contains(p.Message, "it holds") || !strings.Contains(p.Message, "the member answered 422") {

@@ -183,8 +183,8 @@ func TestSharedCopyInDryRunsAndListings(t *testing.T) {
 	wantStrings(t, "holders", f.holders(), "a-1", "b-1")
 
 	f.session.Fail(http.StatusForbidden, "apply secrets/regcred")
-	if message := f.deliver(f.removal(bundle.ScopeWorkload),
-		"Secret/regcred ApplyFailed").Problems[0].Message; strings.Contains(message, "injected") {
+	result := f.deliver(f.removal(bundle.ScopeWorkload), "Secret/regcred ApplyFailed")
+	if message := result.Problems[0].Message; strings.Contains(message, "injected") {
 		t.Errorf("the message quotes the member: %s", message)
 	}
 }

@@ -47,14 +47,17 @@ func (f *fixture) awaitRunsWorkload(source model.SourceRef, want string) {
 
 func TestWorkloadsOfAPullMember(t *testing.T) {
 	const (
-		starting, running = "synced true, 0 jobs, 0/1 ready, rolled out false", "synced true, 0 jobs, 1/1 ready, rolled out true"
-		hasRun, synced    = "synced true, 1 jobs, 1/1 ready, rolled out true", "synced true, 0 jobs"
+		starting = "synced true, 0 jobs, 0/1 ready, rolled out false"
+		running  = "synced true, 0 jobs, 1/1 ready, rolled out true"
+		hasRun   = "synced true, 1 jobs, 1/1 ready, rolled out true"
+		synced   = "synced true, 0 jobs"
 	)
 	f, ctx := newFixture(t), t.Context()
 	web, migrate := model.WorkloadRef("team", "web"), model.WorkloadRef("team", "migrate")
 	team := bundle.Order{Bundle: f.bundle(model.NamespaceRef("team"), "Namespace/team", "")}
 	deployment := bundle.Order{Bundle: f.bundle(web, "Deployment/web",
-		"spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}}")}
+		"spec: {selector: {matchLabels: {a: b}}, "+
+			"template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}}")}
 	job := bundle.Order{Bundle: f.bundle(migrate, "Job/migrate",
 		"spec: {ttlSecondsAfterFinished: 0, template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}")}
 	deployments, jobs := f.kube.AppsV1().Deployments("team"), f.kube.BatchV1().Jobs("team")
@@ -66,8 +69,9 @@ func TestWorkloadsOfAPullMember(t *testing.T) {
 	f.awaitRunsWorkload(web, "false true")
 	f.awaitResult(deployment, starting)
 	f.awaitRunsWorkload(web, "true true")
-	_, err := deployments.Patch(ctx, "web", types.MergePatchType, []byte(
-		`{"status": {"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1}}`), metav1.PatchOptions{}, "status")
+	const ready = `{"status": {"observedGeneration": 1, "replicas": 1,
+		"updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1}}`
+	_, err := deployments.Patch(ctx, "web", types.MergePatchType, []byte(ready), metav1.PatchOptions{}, "status")
 	f.check(err)
 	f.awaitResult(deployment, running)
 	f.awaitResult(job, "synced true, 1 jobs, 0/1 ready, rolled out false")
