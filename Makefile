@@ -1,7 +1,8 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 MODULE  := github.com/atoll-federation/atoll
 LDFLAGS := -X $(MODULE)/federation/internal/config.buildVersion=$(VERSION)
-GENERATED := deploy/crds deploy/chart/files/crds deploy/manifests federation/client federation/apis/v1alpha1/zz_generated.deepcopy.go docs/reference
+GENERATED := deploy/crds deploy/chart/files/crds deploy/manifests federation/client federation/apis/v1alpha1/zz_generated.deepcopy.go \
+	$(addprefix docs/reference/,api.md atollctl.md controller-manager.md member-agent.md)
 
 IMAGE     ?= atoll:dev
 DOCKER    ?= docker
@@ -20,13 +21,13 @@ E2E_PODS = go test -vet=off -count=1 -timeout 3h -v -tags pods -run '$(or $(RUN)
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-20s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-build: ## Build the programs into bin/
+build: ## Build the binaries into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 image: ## Build the image of the controller-manager and the agent as IMAGE; IMAGE_FLAGS go to docker build
 	@deploy/image.sh '$(DOCKER)' '$(IMAGE)' '$(LDFLAGS)' $(IMAGE_FLAGS)
 
-dist: ## Write an archive of the programs for each of PLATFORMS, and checksums, into dist/
+dist: ## Write an archive of the binaries for each of PLATFORMS, and checksums, into dist/
 	@deploy/dist.sh '$(DIST)' '$(VERSION)' '$(LDFLAGS)' $(PLATFORMS)
 
 demo: build ## Run a federation of three members on this machine, until Ctrl-C
@@ -54,13 +55,13 @@ test-all: test-unit test-e2e ## Run every test
 test-unit: programs ## Run the unit tests, with the race detector
 	go test -vet=off -race -count=1 $$(go list ./... | grep -v /test/e2e)
 
-test-e2e: programs ## Drive the built programs on local fleets, SHARDS at once; RUN=regexp picks tests
+test-e2e: programs ## Test the built binaries on local fleets, SHARDS at once; RUN=regexp selects tests
 	$(E2E) -shards $(SHARDS)
 
 test-e2e-quick: programs ## The same, without the race detector and the costliest tests
 	$(E2E) -shards $(SHARDS) -quick
 
-test-e2e-kubeconfig: programs ## The end-to-end tests on one lifelike local fleet, given by a kubeconfig as kind's is
+test-e2e-kubeconfig: programs ## The end-to-end tests on one realistic local fleet, given by a kubeconfig as kind's is
 	go run ./test/servefleet $(E2E)
 
 e2e-docker: ## The tests that need pods, with the image, on a fleet of containers; needs Docker on Linux. RUN=. runs every test
@@ -72,7 +73,7 @@ e2e-kind: ## The same on new kind clusters; needs a Docker engine that allows pr
 	@test/kind/run.sh $(E2E_PODS)
 
 # Go fuzzes one target at a time. Left to itself, it would spend most of a short run on shrinking what it has found.
-fuzz: ## Run each fuzz target for FUZZTIME; RUN=regexp picks targets, and FUZZ_FLAGS go to go test
+fuzz: ## Run each fuzz target for FUZZTIME; RUN=regexp selects targets, and FUZZ_FLAGS go to go test
 	@set -e; for file in $$(grep -rl --include '*_test.go' '^func Fuzz' federation util); do \
 		for target in $$(grep -o '^func Fuzz[A-Za-z]*' "$$file" | cut -c 6- | grep -E -e '$(or $(RUN),.)'); do \
 			echo "$$target in $${file%/*}"; \
@@ -80,7 +81,7 @@ fuzz: ## Run each fuzz target for FUZZTIME; RUN=regexp picks targets, and FUZZ_F
 		done; \
 	done
 
-programs: ## Get etcd and Kubernetes for the local fleet into the user's cache folder
+programs: ## Get etcd and Kubernetes for the local fleet into the user's cache directory
 	@go run ./test/programs
 
 # golangci-lint caches findings by file content but with absolute paths. A cache that another checkout filled, or this
@@ -91,7 +92,7 @@ lint: ## Run go vet and golangci-lint on all code, and promtool on the alerts an
 	"$$(go -C test/tools/lint tool -n golangci-lint)" run ./...
 	test/tools/lint-monitoring.sh
 
-generate: ## Write the CRDs, the plain manifests and the Go client anew
+generate: ## Regenerate the CRDs, the plain manifests, the Go client and the reference pages
 	test/tools/generate.sh .
 
 verify: ## Fail if a generated file or go.mod is stale

@@ -14,7 +14,6 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/atoll-federation/atoll/federation/internal/config"
-	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/member"
 	"github.com/atoll-federation/atoll/federation/internal/process"
 	pullagent "github.com/atoll-federation/atoll/federation/internal/pull/agent"
@@ -146,13 +145,13 @@ func newReplica(restConfig *rest.Config, cfg *config.Config, monitoring *process
 
 // applyWorks applies the elected host's Works until ctx ends.
 func (r *replica) applyWorks(ctx context.Context) {
-	pullagent.Run(ctx, pullagent.Config{
-		Leader:   r.hosts.Leader,
-		Member:   r.handle,
-		Changed:  r.changed,
-		Delivery: delivery.OptionsFrom(r.config),
-		Clock:    clock.RealClock{},
-		Metrics:  r.monitoring.Registry,
+	pullagent.Run(ctx, pullagent.Options{
+		Leader:  r.hosts.Leader,
+		Member:  r.handle,
+		Changed: r.changed,
+		Config:  r.config,
+		Clock:   clock.RealClock{},
+		Metrics: r.monitoring.Registry,
 	})
 }
 

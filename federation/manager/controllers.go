@@ -14,6 +14,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/client/clientset/scheme"
 	"github.com/atoll-federation/atoll/federation/client/informers"
+	"github.com/atoll-federation/atoll/federation/internal/apply"
 	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
 	"github.com/atoll-federation/atoll/federation/internal/controller/autofederate"
@@ -21,6 +22,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/controller/source"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/process"
+	"github.com/atoll-federation/atoll/federation/internal/pull"
 )
 
 // runControllers is the leader's work. It returns when ctx has ended and all workers have stopped.
@@ -47,8 +49,8 @@ func runControllers(
 	// The cluster controller publishes members to the dispatcher, and the source controller gives it bundles to deliver.
 	factory := informers.NewSharedInformerFactoryWithOptions(clients.atoll, 0, informers.WithTransform(dropManagedFields))
 	api := factory.Federation().V1alpha1()
-	dispatcher := delivery.NewDispatcher(delivery.OptionsFrom(cfg), host.Clock, host.Metrics)
-	dispatcher.UseWorks(clients.works)
+	dispatcher := delivery.NewDispatcher(cfg, apply.PolicyFrom(cfg), host.Clock, host.Metrics)
+	pull.Register(dispatcher, cfg, clients.works, host.Clock, host.Metrics)
 	clusters, err := cluster.NewController(host, cfg, api.Clusters(), dispatcher)
 	if err != nil {
 		return err

@@ -14,8 +14,8 @@ import (
 	"github.com/atoll-federation/atoll/federation/client/clientset"
 	typed "github.com/atoll-federation/atoll/federation/client/clientset/typed/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/config"
-	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/process"
+	"github.com/atoll-federation/atoll/federation/internal/pull"
 	"github.com/atoll-federation/atoll/federation/internal/pull/heartbeat"
 )
 
@@ -35,7 +35,7 @@ type hostClients struct {
 
 	// checks is for the readiness check.
 	checks metadata.Interface
-	works  delivery.WorkOptions
+	works  pull.Clients
 }
 
 func newHostClients(cfg *config.Config) (*hostClients, error) {
@@ -63,6 +63,5 @@ func newHostClients(cfg *config.Config) (*hostClients, error) {
 	h.works.Atoll, errs[7] = typed.NewForConfigAndClient(restConfig, httpClient)
 	h.works.Core, errs[8] = corev1client.NewForConfigAndClient(restConfig, httpClient)
 	h.checks, errs[9] = metadata.NewForConfigAndClient(restConfig, httpClient)
-	h.works.QPS, h.works.Burst = cfg.MemberQPS, cfg.MemberBurst
 	return h, errors.Join(errs[:]...)
 }

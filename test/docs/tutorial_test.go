@@ -152,7 +152,7 @@ func runSteps(t *testing.T, steps []tutorialStep, fleet *localfleet.Fleet, binDi
 	shell := exec.CommandContext(ctx, "bash", "-euo", "pipefail", "-c", script.String())
 	shell.Dir = t.TempDir()
 	shell.Env = append(shell.Environ(),
-		"PATH="+strings.Join([]string{binDir, filepath.Dir(fleet.Programs.Kubectl), os.Getenv("PATH")}, ":"),
+		"PATH="+strings.Join([]string{binDir, filepath.Dir(fleet.Binaries.Kubectl), os.Getenv("PATH")}, ":"),
 		"KUBECONFIG="+fleet.Kubeconfig,
 		"KUBECACHEDIR="+t.TempDir(),
 		// The user's preferences could change what kubectl does.

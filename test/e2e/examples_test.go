@@ -77,7 +77,7 @@ func TestExamples(t *testing.T) {
 		e.PatchMember("eu", `{"metadata":{"labels":{"env":"prod"}}}`)
 		e.Succeeds(e.Kubectl(eu, "", "create", "namespace", "payments"))
 		e.Succeeds(e.Kubectl(eu, "", "-n", "payments", "create", "quota", "default", "--hard=pods=1"))
-		for _, file := range []string{"profiles", "registry", "short-way", "teams"} {
+		for _, file := range []string{"profiles", "registry", "auto-federation", "teams"} {
 			e.Succeeds(e.Kubectl(host, example("estate/"+file+".yaml"), "apply", "-f", "-"))
 		}
 		wantEstateExample(e)

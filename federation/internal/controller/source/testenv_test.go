@@ -21,6 +21,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/client/clientset/fake"
 	"github.com/atoll-federation/atoll/federation/client/informers"
+	"github.com/atoll-federation/atoll/federation/internal/apply"
 	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
@@ -73,7 +74,7 @@ func newTestEnv(t *testing.T, objects ...runtime.Object) *testEnv {
 		Clock:      clocktesting.NewFakeClock(epoch),
 	}
 	cfg := config.Default()
-	dispatcher := delivery.NewDispatcher(delivery.OptionsFrom(cfg), host.Clock, host.Metrics)
+	dispatcher := delivery.NewDispatcher(cfg, apply.PolicyFrom(cfg), host.Clock, host.Metrics)
 	lastSeen := func(string) time.Time { return epoch }
 
 	var err error
