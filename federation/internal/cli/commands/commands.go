@@ -1,4 +1,4 @@
-// Package commands puts atollctl's commands into one tree.
+// Package commands assembles atollctl's commands into one tree. It implements only version and completion itself.
 package commands
 
 import (
@@ -8,24 +8,26 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/cli/approve"
+	"github.com/atoll-federation/atoll/federation/internal/cli/drain"
 	"github.com/atoll-federation/atoll/federation/internal/cli/federate"
 	"github.com/atoll-federation/atoll/federation/internal/cli/install"
 	"github.com/atoll-federation/atoll/federation/internal/cli/join"
 	"github.com/atoll-federation/atoll/federation/internal/cli/orphans"
+	"github.com/atoll-federation/atoll/federation/internal/cli/pause"
 	"github.com/atoll-federation/atoll/federation/internal/cli/plan"
 	"github.com/atoll-federation/atoll/federation/internal/cli/status"
-	"github.com/atoll-federation/atoll/federation/internal/cli/steer"
 	"github.com/atoll-federation/atoll/federation/internal/cli/wrap"
 	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
-// Root returns the whole tree.
+// Root returns the atollctl command, with all its subcommands.
 func Root(env *cli.Env) *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   cli.Program,
-		Short: "Install, inspect and steer an Atoll federation",
-		Long: `atollctl installs, inspects and steers an Atoll federation.
+		Short: "Install, inspect and operate an Atoll federation",
+		Long: `atollctl installs, inspects and operates an Atoll federation.
 
 It talks to the host, which it finds as kubectl does: by --kubeconfig, else KUBECONFIG, else
 ~/.kube/config, and by --context, else the current one.`,
@@ -33,11 +35,13 @@ It talks to the host, which it finds as kubectl does: by --kubeconfig, else KUBE
   atollctl init --image registry.example.com/atoll:v1
   atollctl join eu-1 --member-context eu-1
   atollctl federate team-a`,
-		Annotations:       map[string]string{cobra.CommandDisplayNameAnnotation: env.Program},
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		PersistentPreRunE: func(cmd *cobra.Command, args []string) error { return cmp.Or(checkHelpTopic(cmd, args), env.Start()) },
-		Version:           config.BuildVersion(),
+		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: env.Program},
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, args []string) error {
+			return cmp.Or(checkHelpTopic(cmd, args), env.Start())
+		},
+		Version: config.BuildVersion(),
 	}
 	root.SetVersionTemplate(cli.Program + " {{.Version}}\n")
 	root.Flags().Bool("version", false, "Print the version of atollctl.")
@@ -46,24 +50,30 @@ It talks to the host, which it finds as kubectl does: by --kubeconfig, else KUBE
 	root.SetErr(env.Err)
 	env.AddFlags(root)
 
-	addGroup(root, "Set up:", install.InitCommand(env), join.Command(env), join.UnjoinCommand(env), install.UninstallCommand(env))
-	addGroup(root, "Look:", status.Command(env), status.ExplainCommand(env), plan.Command(env), orphans.Command(env))
-	addGroup(root, "Steer:", federate.Command(env), wrap.Command(env), steer.PauseCommand(env), steer.ResumeCommand(env), steer.ApproveCommand(env))
-	addGroup(root, "Maintain:", steer.CordonCommand(env), steer.UncordonCommand(env), steer.DrainCommand(env), steer.EvictCommand(env))
+	addGroup(root, "Set up:",
+		install.InitCommand(env), join.Command(env), join.UnjoinCommand(env), install.UninstallCommand(env))
+	addGroup(root, "Inspect:",
+		status.Command(env), status.ExplainCommand(env), plan.Command(env), orphans.Command(env))
+	addGroup(root, "Operate:",
+		federate.Command(env), wrap.Command(env), pause.Command(env), pause.ResumeCommand(env), approve.Command(env))
+	addGroup(root, "Maintain:",
+		drain.CordonCommand(env), drain.UncordonCommand(env), drain.Command(env), drain.EvictCommand(env))
 	root.AddCommand(versionCommand(env))
 	addCompletion(root)
 
+	// As a kubectl plugin, the examples must say "kubectl atoll".
 	for _, cmd := range append(root.Commands(), root) {
 		cmd.Example = strings.ReplaceAll(cmd.Example, cli.Program+" ", env.Program+" ")
 	}
 	return root
 }
 
-// checkHelpTopic refuses help for a command that doesn't exist, which cobra takes for a success.
-func checkHelpTopic(cmd *cobra.Command, args []string) (err error) {
-	if cmd.Name() == "help" {
-		_, _, err = cmd.Root().Find(args)
+// checkHelpTopic fails if the user asks for help on a command that doesn't exist. cobra would exit with status 0.
+func checkHelpTopic(cmd *cobra.Command, args []string) error {
+	if cmd.Name() != "help" {
+		return nil
 	}
+	_, _, err := cmd.Root().Find(args)
 	return err
 }
 

@@ -4,8 +4,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// addCompletion replaces cobra's own command, whose help has no example and whose scripts would take a
-// plugin's two words for the name of a program.
+// addCompletion replaces cobra's own completion command. That one has no example in its help and, when atollctl runs as
+// a plugin, its scripts would use "kubectl atoll" as the name of a binary.
 func addCompletion(root *cobra.Command) {
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.AddCommand(&cobra.Command{
@@ -13,8 +13,8 @@ func addCompletion(root *cobra.Command) {
 		Short: "Print a shell's completion script",
 		Long: `Print the script that completes atollctl's commands, flags, contexts, members and sources in a shell.
 
-As a plugin it needs no script: kubectl asks a program named kubectl_complete-atoll on PATH, and a link of
-that name to atollctl is one.`,
+As a kubectl plugin, atollctl needs no script. kubectl runs a binary named kubectl_complete-atoll from PATH, so
+create a link of that name to atollctl.`,
 		Example: `  source <(atollctl completion bash)
   atollctl completion fish > ~/.config/fish/completions/atollctl.fish`,
 		ValidArgs: []string{"bash", "zsh", "fish", "powershell"},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 
@@ -15,12 +16,12 @@ import (
 	"github.com/atoll-federation/atoll/util/text"
 )
 
-// versions is the output of -o json.
+// versions is the output of version -o json.
 type versions struct {
 	Client string `json:"client"`
-	// Controller is that of the present leader, or the last. It is unset if that is not known.
+	// Controller is the version of the current leader, or else of the last one. It is empty if that is not known.
 	Controller string `json:"controller,omitempty"`
-	// Agents are by Pull member, for those that have told theirs.
+	// Agents holds, by member, the versions that the agents of Pull members have reported.
 	Agents map[string]string `json:"agents,omitempty"`
 }
 
@@ -30,15 +31,15 @@ func versionCommand(env *cli.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "version",
 		Short: "Print the versions of atollctl, the controller-manager and the agents",
-		Long: `Print the version of atollctl, that of the controller-manager which leads on the host or last did, and those
-of the Pull members' agents. A host that can't be asked is a warning, not a failure.`,
+		Long: `Print the versions of atollctl, of the controller-manager that is or last was the leader on the host, and of the
+Pull members' agents. If the host can't be reached, it warns and doesn't fail.`,
 		Example: `  atollctl version
   atollctl version --client -o json`,
 		Args: cobra.NoArgs,
 		RunE: cli.Run(func(ctx context.Context, _ []string) error {
 			v := versions{Client: config.BuildVersion()}
 			if !clientOnly {
-				if err := v.ask(ctx, env); err != nil {
+				if err := v.readFromHost(ctx, env); err != nil {
 					env.Warn("the controller-manager's version is unknown: %v", err)
 				}
 			}
@@ -47,26 +48,22 @@ of the Pull members' agents. A host that can't be asked is a warning, not a fail
 			}
 			fmt.Fprintln(env.Out, cli.Program, v.Client)
 			if !clientOnly {
-				fmt.Fprintln(env.Out, "controller-manager", cmp.Or(cli.Line(v.Controller), "unknown"))
-			}
-			agents, members := cli.GroupBy(slices.Sorted(maps.Keys(v.Agents)), func(member string) string { return v.Agents[member] })
-			for _, agent := range agents {
-				fmt.Fprintln(env.Out, "member-agent", cli.Line(agent), "in", text.List(members[agent]))
+				v.printHostVersions(env.Out)
 			}
 			return nil
 		}),
 	}
 	format.AddFlag(cmd)
-	cmd.Flags().BoolVar(&clientOnly, "client", false, "Don't ask the host.")
+	cmd.Flags().BoolVar(&clientOnly, "client", false, "Don't connect to the host.")
 	return cmd
 }
 
-func (v *versions) ask(ctx context.Context, env *cli.Env) error {
+func (v *versions) readFromHost(ctx context.Context, env *cli.Env) error {
 	host, err := env.Host(ctx)
 	if err != nil {
 		return err
 	}
-	// Whoever may not list the members still learns the rest.
+	// A user who may not list the Clusters still gets the controller-manager's version.
 	if clusters, err := host.Atoll.Clusters().List(ctx, metav1.ListOptions{}); err == nil {
 		v.Agents = map[string]string{}
 		for _, c := range clusters.Items {
@@ -78,4 +75,13 @@ func (v *versions) ask(ctx context.Context, env *cli.Env) error {
 	controller, err := host.Controller(ctx)
 	v.Controller = controller.Version
 	return err
+}
+
+func (v *versions) printHostVersions(out io.Writer) {
+	fmt.Fprintln(out, "controller-manager", cmp.Or(cli.Line(v.Controller), "unknown"))
+	members := slices.Sorted(maps.Keys(v.Agents))
+	agentVersions, byVersion := cli.GroupBy(members, func(member string) string { return v.Agents[member] })
+	for _, version := range agentVersions {
+		fmt.Fprintln(out, "member-agent", cli.Line(version), "in", text.List(byVersion[version]))
+	}
 }

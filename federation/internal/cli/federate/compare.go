@@ -14,35 +14,41 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/render"
 )
 
-type spec = v1alpha1.FederatedNamespaceSpec
+// checkMatches fails if an existing source differs from the desired spec, and says how to change it. It ignores the
+// conflict policy, and whatever the desired spec leaves unset.
+func checkMatches(source *v1alpha1.FederatedNamespace, desired spec, program string) error {
+	actual := source.Spec
+	differences := slices.Concat(
+		compareMaps("label", actual.Labels, desired.Labels),
+		compareMaps("annotation", actual.Annotations, desired.Annotations),
+	)
+	differs := func(format string, args ...any) { differences = append(differences, fmt.Sprintf(format, args...)) }
 
-// compare returns an error that says how an existing source differs from wish, and how to change it. What wish
-// leaves unset is no difference, and neither is the conflict policy.
-func compare(source *v1alpha1.FederatedNamespace, wish spec, program string) error {
-	have := source.Spec
-	differences := slices.Concat(comparePairs("label", have.Labels, wish.Labels), comparePairs("annotation", have.Annotations, wish.Annotations))
-	differ := func(format string, args ...any) { differences = append(differences, fmt.Sprintf(format, args...)) }
-	named := slices.DeleteFunc(slices.Clone(have.Profiles), func(name string) bool { return !slices.Contains(wish.Profiles, name) })
-	if !slices.Equal(named, wish.Profiles) {
-		differ("its profiles are %s, not %s", cmp.Or(strings.Join(have.Profiles, ","), "none"), strings.Join(wish.Profiles, ","))
+	// The source may have further profiles, but the desired ones must be in the same order.
+	isExtra := func(name string) bool { return !slices.Contains(desired.Profiles, name) }
+	if !slices.Equal(slices.DeleteFunc(slices.Clone(actual.Profiles), isExtra), desired.Profiles) {
+		differs("its profiles are %s, not %s",
+			cmp.Or(strings.Join(actual.Profiles, ","), "none"), strings.Join(desired.Profiles, ","))
 	}
-	// The controller would undo an edit of these.
-	if differences != nil && render.IsAutoFederated(source) {
-		return fmt.Errorf("%s; its labels, annotations and profiles follow the host's Namespace of that name, so set them there", strings.Join(differences, "; "))
+	// Auto-federation would undo an edit of any of the fields above.
+	if len(differences) > 0 && render.IsAutoFederated(source) {
+		return fmt.Errorf("%s; its labels, annotations and profiles follow the host's Namespace of that name, "+
+			"so set them there", strings.Join(differences, "; "))
 	}
-	if wish.Placement != nil && describe(have.Placement) != describe(wish.Placement) {
-		differ("it is placed in %s, not in %s", describe(have.Placement), describe(wish.Placement))
+
+	if desired.Placement != nil && describePlacement(actual.Placement) != describePlacement(desired.Placement) {
+		differs("it is placed in %s, not in %s", describePlacement(actual.Placement), describePlacement(desired.Placement))
 	}
-	if cmp.Or(wish.DeletionPolicy, have.DeletionPolicy) != have.DeletionPolicy {
-		differ("its deletionPolicy is %s, not %s", have.DeletionPolicy, wish.DeletionPolicy)
+	if desired.DeletionPolicy != "" && desired.DeletionPolicy != actual.DeletionPolicy {
+		differs("its deletionPolicy is %s, not %s", actual.DeletionPolicy, desired.DeletionPolicy)
 	}
-	if cmp.Or(wish.DeselectPolicy, have.DeselectPolicy) != have.DeselectPolicy {
-		differ("its deselectPolicy is %s, not %s", have.DeselectPolicy, wish.DeselectPolicy)
+	if desired.DeselectPolicy != "" && desired.DeselectPolicy != actual.DeselectPolicy {
+		differs("its deselectPolicy is %s, not %s", actual.DeselectPolicy, desired.DeselectPolicy)
 	}
-	if differences == nil {
+	if len(differences) == 0 {
 		return nil
 	}
-	// kubectl apply would take no field out of an object that it has never applied.
+	// The advice is to replace, because kubectl apply removes no field from an object that it has never applied.
 	return fmt.Errorf(`it exists, and was not changed: %[1]s
 To change it, export it, edit the file, check it and replace it:
   kubectl get fedns %[2]s -o yaml > %[2]s.yaml
@@ -50,19 +56,20 @@ To change it, export it, edit the file, check it and replace it:
   kubectl replace -f %[2]s.yaml`, strings.Join(differences, "; "), source.Name, program)
 }
 
-func comparePairs(noun string, have, wish map[string]string) (differences []string) {
-	for _, key := range slices.Sorted(maps.Keys(wish)) {
-		if value, set := have[key]; !set {
+func compareMaps(noun string, actual, desired map[string]string) []string {
+	var differences []string
+	for _, key := range slices.Sorted(maps.Keys(desired)) {
+		if value, found := actual[key]; !found {
 			differences = append(differences, fmt.Sprintf("it has no %s %s", noun, key))
-		} else if value != wish[key] {
-			differences = append(differences, fmt.Sprintf("its %s %s is %q, not %q", noun, key, value, wish[key]))
+		} else if value != desired[key] {
+			differences = append(differences, fmt.Sprintf("its %s %s is %q, not %q", noun, key, value, desired[key]))
 		}
 	}
 	return differences
 }
 
-// describe says the same of placements that differ only in the order of their lists.
-func describe(p *v1alpha1.Placement) string {
+// describePlacement returns the same text for placements that differ only in the order of their lists.
+func describePlacement(p *v1alpha1.Placement) string {
 	p = cmp.Or(p, &v1alpha1.Placement{})
 	var parts []string
 	if p.ClusterNames != nil {
@@ -74,7 +81,7 @@ func describe(p *v1alpha1.Placement) string {
 	if s := p.ClusterSelector; s != nil && len(s.MatchLabels)+len(s.MatchExpressions) > 0 {
 		parts = append(parts, "matching "+metav1.FormatLabelSelector(s))
 	}
-	if parts == nil {
+	if len(parts) == 0 {
 		return "every member"
 	}
 	return "the members " + strings.Join(parts, " and ")

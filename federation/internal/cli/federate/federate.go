@@ -1,25 +1,45 @@
-// Package federate is the command federate, which creates FederatedNamespaces.
+// Package federate implements atollctl federate, which creates FederatedNamespaces.
+//
+// It is safe to repeat. Of a source that exists, it changes only the conflict policy, because any other change, even one
+// more profile, could replace or delete objects in the members.
 package federate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
-	"github.com/atoll-federation/atoll/federation/internal/cli/observe"
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
-	"github.com/atoll-federation/atoll/federation/internal/cli/standing"
+	"github.com/atoll-federation/atoll/federation/internal/cli/specflags"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/federation/internal/snapshot"
 )
 
+const help = `Create a FederatedNamespace, which keeps a namespace of that name in the members, and wait until it is in
+sync. Without --member, --member-selector or --region it is placed in every member, including those that join later.
+With several of these flags, a member must match each.
+
+Nothing is taken from a Namespace of that name on the host, and none is created there.
+
+It is safe to repeat. If the source exists, only its conflict policy is changed, and only with --adopt. The command
+succeeds if the source already has everything else that the flags ask for. Otherwise it says what differs, and how
+to edit the source.`
+
+type spec = v1alpha1.FederatedNamespaceSpec
+
 type options struct {
+	env     *cli.Env
 	names   []string
 	spec    spec
 	wait    bool
@@ -27,21 +47,14 @@ type options struct {
 	format  cli.Format
 }
 
-// Command returns the command federate.
+// Command returns atollctl federate.
 func Command(env *cli.Env) *cobra.Command {
-	var o options
+	o := &options{env: env}
 	var flags specFlags
 	cmd := &cobra.Command{
 		Use:   "federate NAMESPACE...",
 		Short: "Keep a namespace in the members",
-		Long: `Create a FederatedNamespace, which keeps a namespace of that name in the members, and wait until it is in
-sync. Without --member, --member-selector or --region it goes to every member, those that join later too.
-With several, a member must match each.
-
-Nothing is taken from a Namespace of that name on the host, and none is created there.
-
-It is safe to repeat. Of a source that exists it changes only the conflict policy, with --adopt. It succeeds if
-the source has all else that the flags ask, and otherwise says what differs and how to edit it.`,
+		Long:  help,
 		Example: `  atollctl federate team-a
   atollctl federate team-b --profile baseline,tier-m --label team=b --member-selector env=prod
 
@@ -53,83 +66,150 @@ the source has all else that the flags ask, and otherwise says what differs and 
 		ValidArgsFunction: cobra.NoFileCompletions,
 		PreRunE: func(cmd *cobra.Command, args []string) (err error) {
 			if o.timeout <= 0 {
-				return errors.New("--timeout must be more than 0; to return at once, give --wait=false")
+				return fmt.Errorf("%w; to return at once, give --wait=false", cli.ErrTimeout)
 			}
-			if o.names, err = namesOf(args, env.Namespace); err == nil {
-				o.spec, err = flags.spec(cmd.Flags())
+			o.names, err = parseNames(args, env.Namespace)
+			if err != nil {
+				return err
 			}
+			o.spec, err = flags.parse(cmd.Flags())
 			return err
 		},
-		RunE: cli.Run(func(ctx context.Context, _ []string) error { return o.run(ctx, env) }),
+		RunE: cli.Run(o.run),
 	}
 	flags.addTo(cmd, env)
-	cmd.Flags().BoolVar(&o.wait, "wait", true, "Wait until it is in sync, or has a problem that needs a person. Without, its placement may select no member yet.")
+	cmd.Flags().BoolVar(&o.wait, "wait", true,
+		"Wait until it is in sync, or has a problem that needs a person. If false, its placement may select no member yet.")
 	cmd.Flags().DurationVar(&o.timeout, "timeout", 2*time.Minute, "How long to wait.")
 	o.format.AddFlagWithUsage(cmd, "Print the manifest as json or yaml, and write nothing.")
 	return cmd
 }
 
-func namesOf(args []string, ownNamespace string) (names []string, err error) {
+func parseNames(args []string, managerNamespace string) ([]string, error) {
 	if len(args) == 0 {
 		return nil, errors.New("give the name of a namespace")
 	}
 	refs, err := ref.Kinds{ref.Source}.Parse(args)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
 	for _, r := range refs {
-		if faults := validation.IsDNS1123Label(r.Name); len(faults) > 0 {
-			return nil, fmt.Errorf("%q can't be the name of a namespace: %s", r.Name, faults[0])
+		if errs := validation.IsDNS1123Label(r.Name); len(errs) > 0 {
+			return nil, fmt.Errorf("%q can't be the name of a namespace: %s", r.Name, errs[0])
 		}
-		if r.Name == ownNamespace {
+		if r.Name == managerNamespace {
 			return nil, fmt.Errorf("%s is the controller-manager's own namespace, which can't be federated", r.Name)
 		}
 		names = append(names, r.Name)
 	}
-	return names, err
+	return names, nil
 }
 
-func (o *options) object(name string) *v1alpha1.FederatedNamespace {
+func (o *options) newSource(name string) *v1alpha1.FederatedNamespace {
 	return &v1alpha1.FederatedNamespace{
-		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: ref.Source.APIName()},
+		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: model.KindNamespace},
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec:       o.spec,
 	}
 }
 
-func (o *options) run(ctx context.Context, env *cli.Env) error {
+func (o *options) run(ctx context.Context, _ []string) error {
 	if o.format.IsSet() {
-		var objects []any
-		for _, name := range o.names {
-			objects = append(objects, o.object(name))
-		}
-		if len(objects) == 1 {
-			return o.format.Print(env.Out, objects[0])
-		}
-		return o.format.PrintObjects(env.Out, objects...)
+		return o.printManifests()
 	}
-
-	host, snapshot, err := observe.Read(ctx, env)
+	host, s, err := snapshot.Load(ctx, o.env, snapshot.Scope{})
 	if err != nil {
 		return err
 	}
-	w := writer{options: o, env: env, host: host, fleet: standing.Assess(snapshot), ignored: snapshot.Controller.IgnoredMetadataPrefixes}
-	if err := w.checkProfiles(ctx); err != nil {
+	w := writer{env: o.env, host: host, snapshot: s, allowNoMembers: !o.wait}
+	if err := w.checkProfiles(ctx, o.spec.Profiles); err != nil {
 		return err
 	}
-	written := slices.DeleteFunc(slices.Clone(o.names), func(name string) bool {
-		err := w.write(ctx, o.object(name))
-		if err != nil {
-			env.Fail(fmt.Errorf("%s: %w", ref.Source.Named(name), err))
-		}
-		return err != nil
-	})
-	if o.wait && len(written) > 0 {
-		err = await(ctx, env, host, written, o.timeout)
-	} else {
-		for _, warning := range w.fleet.Warnings {
-			env.Warn("%s", warning)
+
+	var written []string
+	for _, name := range o.names {
+		if err := w.ensure(ctx, o.newSource(name)); err != nil {
+			o.env.Fail(fmt.Errorf("%s: %w", ref.Source.Named(name), err))
+		} else {
+			written = append(written, name)
 		}
 	}
-	if err == nil && len(written) < len(o.names) {
+	if o.wait && len(written) > 0 {
+		if err := waitForSync(ctx, o.env, host, written, o.timeout); err != nil {
+			return err
+		}
+	} else {
+		for _, warning := range s.Fleet().Warnings {
+			o.env.Warn("%s", warning)
+		}
+	}
+	if len(written) < len(o.names) {
 		return &cli.Exit{Status: cli.StatusFailure}
 	}
-	return err
+	return nil
+}
+
+func (o *options) printManifests() error {
+	var sources []any
+	for _, name := range o.names {
+		sources = append(sources, o.newSource(name))
+	}
+	if len(sources) == 1 {
+		return o.format.Print(o.env.Out, sources[0])
+	}
+	return o.format.PrintObjects(o.env.Out, sources...)
+}
+
+var deletionPolicies = specflags.Choices[v1alpha1.DeletionPolicy]{
+	v1alpha1.DeletionPolicyRetain, v1alpha1.DeletionPolicyDeleteContents, v1alpha1.DeletionPolicyDelete,
+}
+
+// specFlags are the flags that make up a spec.
+type specFlags struct {
+	placement                      specflags.Placement
+	profiles, labels, annotations  []string
+	deletionPolicy, deselectPolicy string
+	adopt                          bool
+}
+
+func (s *specFlags) addTo(cmd *cobra.Command, env *cli.Env) {
+	f := cmd.Flags()
+	f.StringSliceVar(&s.profiles, "profile", nil, "The NamespaceProfiles that provide its contents, in order.")
+	f.StringSliceVar(&s.labels, "label", nil, "A label of the namespace in the members, as key=value. Repeatable.")
+	f.StringArrayVar(&s.annotations, "annotation", nil,
+		"An annotation of the namespace in the members, as key=value. Repeatable.")
+	s.placement.AddTo(cmd, env)
+	f.BoolVar(&s.adopt, "adopt", false, "Take over the namespace and its objects where a member already has them.")
+	f.StringVar(&s.deletionPolicy, "deletion-policy", "",
+		"What deleting the source removes from the members: Retain (nothing; the default), DeleteContents or Delete.")
+	f.StringVar(&s.deselectPolicy, "deselect-policy", "",
+		"Like --deletion-policy, but for a member that leaves the placement.")
+
+	cli.Complete(cmd, "profile", env.CompleteNames(cli.NamespaceProfiles))
+	cli.Complete(cmd, "label", cobra.NoFileCompletions)
+	cli.Complete(cmd, "annotation", cobra.NoFileCompletions)
+	deletionPolicies.Complete(cmd, "deletion-policy")
+	deletionPolicies.Complete(cmd, "deselect-policy")
+}
+
+// parse returns a spec that has only what the flags say, and no defaults.
+func (s *specFlags) parse(flags *pflag.FlagSet) (spec, error) {
+	if err := specflags.TrimNames(flags, "profile", s.profiles); err != nil {
+		return spec{}, err
+	}
+	parsed := spec{Profiles: s.profiles}
+	if s.adopt {
+		parsed.ConflictPolicy = v1alpha1.ConflictPolicyAdopt
+	}
+	var labelErr, annotationErr, deletionErr, deselectErr, placementErr error
+	parsed.Labels, labelErr = cli.ParsePairs("label", s.labels)
+	parsed.Annotations, annotationErr = cli.ParsePairs("annotation", s.annotations)
+	parsed.DeletionPolicy, deletionErr = deletionPolicies.Parse("deletion-policy", s.deletionPolicy)
+	parsed.DeselectPolicy, deselectErr = deletionPolicies.Parse("deselect-policy", s.deselectPolicy)
+	parsed.Placement, placementErr = s.placement.Parse(flags)
+
+	var metadataErrs manifest.Errors
+	metadataErrs.AddFields(manifest.ValidateMetadata(parsed.Labels, parsed.Annotations, field.NewPath("spec")))
+	return parsed, cmp.Or(labelErr, annotationErr, deletionErr, deselectErr, placementErr, metadataErrs.Err())
 }

@@ -5,56 +5,67 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
-	"github.com/atoll-federation/atoll/federation/internal/cli/standing"
-	"github.com/atoll-federation/atoll/federation/internal/cli/standing/scene"
+	"github.com/atoll-federation/atoll/federation/internal/snapshot"
 	"github.com/atoll-federation/atoll/test/expect"
+	"github.com/atoll-federation/atoll/test/fixtures"
 )
 
-func specOf(t *testing.T, text string) (s spec) {
+func parseSpec(t *testing.T, document string) spec {
 	t.Helper()
-	if err := yaml.UnmarshalStrict([]byte(text), &s); err != nil {
+	var s spec
+	if err := yaml.UnmarshalStrict([]byte(document), &s); err != nil {
 		t.Fatal(err)
 	}
 	return s
 }
 
-// printed runs the command with -o yaml, which needs no host. Its arguments are separated by bars.
-func printed(args string) (spec, error) {
+// printedSpec runs the command with -o yaml, which needs no host. The arguments are separated by bars.
+func printedSpec(args string) (spec, error) {
 	var out strings.Builder
 	cmd := Command(&cli.Env{Out: &out, Namespace: "atoll-system"})
 	cmd.SetArgs(append(strings.Split(args, "|"), "-o", "yaml"))
 	cmd.SetOut(io.Discard)
 	cmd.SetErr(io.Discard)
-	var source v1alpha1.FederatedNamespace
-	err := cmd.Execute()
-	if err == nil {
-		err = yaml.UnmarshalStrict([]byte(out.String()), &source)
+	if err := cmd.Execute(); err != nil {
+		return spec{}, err
 	}
+	var source v1alpha1.FederatedNamespace
+	err := yaml.UnmarshalStrict([]byte(out.String()), &source)
 	return source.Spec, err
 }
 
 func TestFlagsMakeASpec(t *testing.T) {
-	for args, want := range map[string]string{
-		"a":                                   `{}`,
-		"a|--profile=p,q|--profile=r|--adopt": `{profiles: [p, q, r], conflictPolicy: Adopt}`,
-		"a|--label=k=v,empty=|--annotation=note=a, b=c":               `{labels: {k: v, empty: ""}, annotations: {note: "a, b=c"}}`,
-		"a|--member=eu, us|--member=ap|--region=west":                 `placement: {clusterNames: [eu, us, ap], regions: [west]}`,
-		"a|--deletion-policy=delete|--deselect-policy=DeleteContents": `{deletionPolicy: Delete, deselectPolicy: DeleteContents}`,
-		"a|--member-selector=a=1,b!=2,!c": `placement: {clusterSelector: {matchLabels: {a: "1"},
-			matchExpressions: [{key: b, operator: NotIn, values: ["2"]}, {key: c, operator: DoesNotExist}]}}`,
-		"a|--member-selector=a=1,a=2": `placement: {clusterSelector: {matchLabels: {a: "1"}, matchExpressions: [{key: a, operator: In, values: ["2"]}]}}`,
+	for _, test := range []struct{ args, want string }{
+		{"a", `{}`},
+		{"a|--profile=p,q|--profile=r|--adopt", `{profiles: [p, q, r], conflictPolicy: Adopt}`},
+		{"a|--label=k=v,empty=|--annotation=note=a, b=c", `{labels: {k: v, empty: ""}, annotations: {note: "a, b=c"}}`},
+		{"a|--member=eu, us|--member=ap|--region=west", `placement: {clusterNames: [eu, us, ap], regions: [west]}`},
+		{
+			"a|--deletion-policy=delete|--deselect-policy=DeleteContents",
+			`{deletionPolicy: Delete, deselectPolicy: DeleteContents}`,
+		},
+		{
+			"a|--member-selector=a=1,b!=2,!c",
+			`placement: {clusterSelector: {matchLabels: {a: "1"},
+  matchExpressions: [{key: b, operator: NotIn, values: ["2"]}, {key: c, operator: DoesNotExist}]}}`,
+		},
+		{
+			"a|--member-selector=a=1,a=2",
+			`placement: {clusterSelector: {matchLabels: {a: "1"}, matchExpressions: [{key: a, operator: In, values: ["2"]}]}}`,
+		},
 	} {
-		got, err := printed(args)
-		expect.Equal(t, args, nil, err)
-		expect.Equal(t, args, specOf(t, strings.ReplaceAll(want, "\t", " ")), got)
+		got, err := printedSpec(test.args)
+		expect.Equal(t, test.args, nil, err)
+		expect.Equal(t, test.args, parseSpec(t, test.want), got)
 	}
 }
 
-func TestBadFlagsAreRefused(t *testing.T) {
+func TestInvalidFlagsAreRejected(t *testing.T) {
 	for args, want := range map[string]string{
 		"a|--member=":                "--member has an empty value...",
 		"a|--member=eu,":             "--member has an empty value...",
@@ -73,90 +84,111 @@ func TestBadFlagsAreRefused(t *testing.T) {
 		"atoll-system":               "atoll-system is the controller-manager's own namespace...",
 		"--adopt":                    "give the name of a namespace",
 	} {
-		t.Run(args, func(t *testing.T) { expect.Error(t, want, func() error { _, err := printed(args); return err }) })
+		t.Run(args, func(t *testing.T) {
+			expect.Error(t, want, func() error {
+				_, err := printedSpec(args)
+				return err
+			})
+		})
 	}
 }
 
-func TestCompareSaysWhatDiffers(t *testing.T) {
-	source := scene.Source("team", "Synced", 2, 2, `spec: {profiles: [p, q], labels: {a: "1"}, placement: {clusterNames: [eu, us], clusterSelector: {}}, deletionPolicy: Delete}`)
-	for _, wish := range []string{
-		`{}`, `{profiles: [q], conflictPolicy: Adopt}`,
-		`{profiles: [p, q], labels: {a: "1"}, placement: {clusterNames: [us, eu]}, deletionPolicy: Delete, deselectPolicy: Retain}`,
+func TestCheckMatchesSaysWhatDiffers(t *testing.T) {
+	source := fixtures.Namespace("team", "Synced", 2, 2, `spec: {profiles: [p, q], labels: {a: "1"},
+  placement: {clusterNames: [eu, us], clusterSelector: {}}, deletionPolicy: Delete}`)
+	for _, desired := range []string{
+		`{}`,
+		`{profiles: [q], conflictPolicy: Adopt}`,
+		`{profiles: [p, q], labels: {a: "1"}, placement: {clusterNames: [us, eu]},
+  deletionPolicy: Delete, deselectPolicy: Retain}`,
 	} {
-		expect.Equal(t, wish, nil, compare(&source, specOf(t, wish), cli.Program))
+		expect.Equal(t, desired, nil, checkMatches(source, parseSpec(t, desired), cli.Program))
 	}
-	for _, test := range [][2]string{
+
+	for _, test := range []struct{ desired, want string }{
 		{`profiles: [p, q, r]`, "its profiles are p,q, not p,q,r"},
 		{`profiles: [q, p]`, "its profiles are p,q, not q,p"},
 		{`{labels: {a: "2"}, annotations: {b: ""}}`, `its label a is "1", not "2"; it has no annotation b`},
 		{`placement: {clusterNames: [eu]}`, "it is placed in the members named eu,us, not in the members named eu"},
-		{`placement: {regions: [west], clusterSelector: {matchLabels: {a: b}}}`, "it is placed in the members named eu,us, not in the members of west and matching a=b"},
-		{`{deletionPolicy: Retain, deselectPolicy: Delete}`, "its deletionPolicy is Delete, not Retain; its deselectPolicy is Retain, not Delete"},
+		{
+			`placement: {regions: [west], clusterSelector: {matchLabels: {a: b}}}`,
+			"it is placed in the members named eu,us, not in the members of west and matching a=b",
+		},
+		{
+			`{deletionPolicy: Retain, deselectPolicy: Delete}`,
+			"its deletionPolicy is Delete, not Retain; its deselectPolicy is Retain, not Delete",
+		},
 	} {
-		expect.Error(t, "it exists, and was not changed: "+test[1]+"\nTo change it...", func() error { return compare(&source, specOf(t, test[0]), cli.Program) })
+		expect.Error(t, "it exists, and was not changed: "+test.want+"\nTo change it...", func() error {
+			return checkMatches(source, parseSpec(t, test.desired), cli.Program)
+		})
 	}
 
-	owned := scene.Source("team", "Synced", 2, 2, `metadata: {ownerReferences: [{apiVersion: v1, kind: Namespace, name: team, controller: true}]}`)
-	expect.Error(t, "it has no label a; its labels, annotations and profiles follow...", func() error { return compare(&owned, specOf(t, `labels: {a: b}`), cli.Program) })
+	autoFederated := fixtures.Namespace("team", "Synced", 2, 2,
+		`metadata: {ownerReferences: [{apiVersion: v1, kind: Namespace, name: team, controller: true}]}`)
+	expect.Error(t, "it has no label a; its labels, annotations and profiles follow...", func() error {
+		return checkMatches(autoFederated, parseSpec(t, `labels: {a: b}`), cli.Program)
+	})
 }
 
-func TestJudgeWaitsOnlyForWhatMendsItself(t *testing.T) {
-	troubled := func(reason string) v1alpha1.FederatedNamespace {
-		return scene.Source("team", reason, 0, 1, scene.Problem("a", reason, ""))
-	}
-	for name, test := range map[string]struct {
-		member string
-		source v1alpha1.FederatedNamespace
-		want   outcome
-	}{
-		"in sync":                   {"Healthy", scene.Source("team", "Synced", 1, 1), succeeded},
-		"no members yet":            {"", scene.Source("team", "NoClusters", 0, 0), succeeded},
-		"invalid with no members":   {"", scene.Source("team", "Invalid", 0, 0), failed},
-		"a conflict":                {"Healthy", troubled("Conflict"), failed},
-		"a pause":                   {"Healthy", troubled("Paused"), failed},
-		"deleted":                   {"Healthy", scene.Source("other", "Synced", 1, 1), failed},
-		"a conflict before --adopt": {"Healthy", scene.Source("team", "Conflict", 0, 1, `metadata: {generation: 2}`), waiting},
-		"on its way":                {"Healthy", troubled("Progressing"), waiting},
-		"a new member":              {"NeverConnected", troubled("ClusterNotReady"), waiting},
-		"a member that is back":     {"Healthy", troubled("ClusterNotReady"), waiting},
-		"a member that is down":     {"Unreachable", troubled("ClusterNotReady"), failed},
-	} {
-		s := scene.Of(nil, test.source)
-		if test.member != "" {
-			s.Clusters = append(s.Clusters, scene.Member("a", test.member))
-		}
-		got, _ := judge(standing.Assess(s), "team", cli.Program)
-		expect.Equal(t, name, test.want, got)
-	}
+func evaluateTeam(objects ...metav1.Object) (outcome, string) {
+	return evaluate(snapshot.New(fixtures.Now, objects...).Fleet(), "team", cli.Program)
 }
 
-func TestJudgeOfPullMembers(t *testing.T) {
-	const justNow = `metadata: {creationTimestamp: "2030-01-01T11:59:30Z"}`
-	standby := scene.PullMember("a", "Healthy", "NotElectedLeader", scene.Standby)
-	for name, test := range map[string]struct {
-		a v1alpha1.Cluster
-		// inA and inB are the reasons of the problems there, and b is a Push member.
-		b, reason, inA, inB string
-		want                outcome
-		words               string
-	}{
-		"a standby":                         {standby, "Healthy", "NotElectedLeader", "NotElectedLeader", "", succeeded, "in 1 of 2 members; this host is the standby"},
-		"a standby, and a slow member":      {standby, "Healthy", "NotElectedLeader", "NotElectedLeader", "Progressing", waiting, ""},
-		"a standby, and one that is down":   {standby, "Unreachable", "ClusterNotReady", "NotElectedLeader", "ClusterNotReady", failed, ""},
-		"a host about to be elected again":  {scene.PullMember("a", "Healthy", "NotElectedLeader"), "Healthy", "NotElectedLeader", "NotElectedLeader", "", waiting, ""},
-		"an agent that may be starting":     {scene.PullMember("a", "NeverConnected", "NeverConnected", justNow), "Healthy", "ClusterNotReady", "ClusterNotReady", "", waiting, "is the agent running in a?"},
-		"an agent that was never installed": {scene.PullMember("a", "NeverConnected", "NeverConnected"), "Healthy", "ClusterNotReady", "ClusterNotReady", "", failed, "is the agent running in a?"},
-		"an agent that has stopped":         {scene.PullMember("a", "LeaseUpdateStopped", "Disconnected"), "Healthy", "ClusterNotReady", "ClusterNotReady", "", failed, "is the agent running in a?"},
-	} {
-		problems := []v1alpha1.Problem{{Cluster: "a", Reason: test.inA}}
-		if test.inB != "" {
-			problems = append(problems, v1alpha1.Problem{Cluster: "b", Reason: test.inB})
-		}
-		source := scene.Source("team", test.reason, 2-len(problems), 2)
-		source.Status.Problems = problems
-		got, words := judge(standing.Assess(scene.Of([]v1alpha1.Cluster{test.a, scene.Member("b", test.b)}, source)), "team", cli.Program)
-		if got != test.want || !strings.Contains(words, test.words) {
-			t.Errorf("%s: got %d and %q, want %d and %q", name, got, words, test.want, test.words)
+func TestEvaluateWaitsOnlyForWhatPassesByItself(t *testing.T) {
+	check := func(name string, want outcome, objects ...metav1.Object) {
+		t.Helper()
+		got, _ := evaluateTeam(objects...)
+		expect.Equal(t, name, want, got)
+	}
+	problemInA := func(reason string) *v1alpha1.FederatedNamespace {
+		return fixtures.Namespace("team", reason, 0, 1, fixtures.Problem("a", reason, ""))
+	}
+	ready := fixtures.Cluster("a", "Healthy")
+
+	check("in sync", succeeded, ready, fixtures.Namespace("team", "Synced", 1, 1))
+	check("no members yet", succeeded, fixtures.Namespace("team", "NoClusters", 0, 0))
+	check("invalid with no members", failed, fixtures.Namespace("team", "Invalid", 0, 0))
+	check("a conflict", failed, ready, problemInA("Conflict"))
+	check("a pause", failed, ready, problemInA("Paused"))
+	check("deleted", failed, ready, fixtures.Namespace("other", "Synced", 1, 1))
+	check("a conflict from before --adopt", waiting, ready, fixtures.Namespace("team", "Conflict", 0, 1, fixtures.Edited))
+	check("progressing", waiting, ready, problemInA("Progressing"))
+	check("a new member", waiting, fixtures.Cluster("a", "NeverConnected"), problemInA("ClusterNotReady"))
+	check("a member that is back", waiting, ready, problemInA("ClusterNotReady"))
+	check("a member that is down", failed, fixtures.Cluster("a", "Unreachable"), problemInA("ClusterNotReady"))
+}
+
+func TestEvaluateWithPullMembers(t *testing.T) {
+	check := func(name string, want outcome, wantMessage string, objects ...metav1.Object) {
+		t.Helper()
+		if got, message := evaluateTeam(objects...); got != want || !strings.Contains(message, wantMessage) {
+			t.Errorf("%s: got %d and %q, want %d and %q", name, got, message, want, wantMessage)
 		}
 	}
+	// team is placed in a and b, and has a problem in the first of them for each of the problems' reasons.
+	team := func(reason string, problems ...string) *v1alpha1.FederatedNamespace {
+		source := fixtures.Namespace("team", reason, 2-len(problems), 2)
+		for i, member := range []string{"a", "b"}[:len(problems)] {
+			source.Status.Problems = append(source.Status.Problems, v1alpha1.Problem{Cluster: member, Reason: problems[i]})
+		}
+		return source
+	}
+	const elsewhere, notReady, hint = "NotElectedLeader", "ClusterNotReady", "is the agent running in a?"
+	const justJoined = `metadata: {creationTimestamp: "2030-01-01T11:59:30Z"}`
+	standby := fixtures.PullCluster("a", "Healthy", elsewhere, fixtures.Standby)
+	b := fixtures.Cluster("b", "Healthy")
+
+	check("a standby", succeeded, "in 1 of 2 members; this host is the standby", standby, b, team(elsewhere, elsewhere))
+	check("a standby, and a slow member", waiting, "", standby, b, team(elsewhere, elsewhere, "Progressing"))
+	check("a standby, and a member that is down", failed, "",
+		standby, fixtures.Cluster("b", "Unreachable"), team(notReady, elsewhere, notReady))
+	check("a host that is about to be elected again", waiting, "",
+		fixtures.PullCluster("a", "Healthy", elsewhere), b, team(elsewhere, elsewhere))
+	check("an agent that may be starting", waiting, hint,
+		fixtures.PullCluster("a", "NeverConnected", "NeverConnected", justJoined), b, team(notReady, notReady))
+	check("an agent that was never installed", failed, hint,
+		fixtures.PullCluster("a", "NeverConnected", "NeverConnected"), b, team(notReady, notReady))
+	check("an agent that has stopped", failed, hint,
+		fixtures.PullCluster("a", "LeaseUpdateStopped", "Disconnected"), b, team(notReady, notReady))
 }

@@ -16,61 +16,65 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
-	"github.com/atoll-federation/atoll/federation/internal/delivery"
 )
 
-// releaseAll judges once more after a person has answered, since that can take long. A source that selects a
-// member again writes nothing there, so no precondition would notice it.
-func (o *options) releaseAll(ctx context.Context, host *cli.Host, all []*holdings, count int) error {
+// releaseAll asks for confirmation, and releases the orphans.
+func (o *options) releaseAll(ctx context.Context, host *cli.Host, searches []*search, count int) error {
 	if !o.yes {
-		if err := o.env.Confirm(ctx, fmt.Sprintf("Take Atoll's marks off %d objects? That can't be undone.", count)); err != nil {
+		const format = "Remove Atoll's ownership labels and annotations from %d objects? That can't be undone."
+		if err := o.env.Confirm(ctx, fmt.Sprintf(format, count)); err != nil {
 			return err
 		}
-		if _, err := o.judgeAll(ctx, host, all); err != nil {
+		// The user may have taken long, so check again. A source that has meanwhile selected the member again doesn't write
+		// to objects that are in sync, so no precondition would reveal it.
+		if _, err := o.findOrphans(ctx, host, searches); err != nil {
 			return err
 		}
 	}
-	o.each(all, "Releasing", func(h *holdings) { h.release(ctx) })
+	o.forEach(searches, "Releasing", func(s *search) { s.release(ctx) })
 	return nil
 }
 
-// release goes through each namespace's contents before the Namespace, and stops at a failure there, so that what
-// is still marked can still be managed.
-func (h *holdings) release(ctx context.Context) {
-	if h.paused && len(h.orphans) > 0 {
-		h.errs = append(h.errs, errors.New("it is paused, so nothing was released there"))
+// release releases the contents of each namespace before the Namespace itself. After a failure it skips the rest of that
+// namespace, so that the objects which still have their ownership metadata can still be managed.
+func (s *search) release(ctx context.Context) {
+	if s.paused && len(s.orphans) > 0 {
+		s.errs = append(s.errs, errors.New("it is paused, so nothing was released there"))
 		return
 	}
-	failed := sets.New[string]()
-	for i := range slices.Backward(h.orphans) {
-		o := &h.orphans[i]
-		if failed.Has(o.Namespace) {
+	failedNamespaces := sets.New[string]()
+	for i := range slices.Backward(s.orphans) {
+		o := &s.orphans[i]
+		if failedNamespaces.Has(o.Namespace) {
 			continue
 		}
-		err := release(ctx, h.objects[i])
-		if o.Released = err == nil; o.Released {
+		err := releaseObject(ctx, s.objects[i])
+		if err == nil {
+			o.Released = true
 			continue
 		}
-		failed.Insert(o.Namespace)
-		h.errs = append(h.errs, fmt.Errorf("%s in %s was not released: %s", o.Object, o.Namespace, h.api.Describe(err)))
-		if _, isSilent := errors.AsType[*url.Error](err); isSilent {
+		failedNamespaces.Insert(o.Namespace)
+		s.errs = append(s.errs, fmt.Errorf("%s in %s was not released: %s", o.Object, o.Namespace, s.client.Describe(err)))
+		if _, isUnreachable := errors.AsType[*url.Error](err); isUnreachable {
 			return
 		}
 	}
 }
 
-// release takes Atoll's marks off an object, unless it has changed since it was judged. Its fields stay, and
-// become nobody's: as Atoll's, a later adoption would remove them.
-func release(ctx context.Context, object delivery.Marked) error {
+// releaseObject removes Atoll's ownership metadata from an object, unless the object has changed since it was listed. It
+// also removes Atoll's entry from managedFields, because a later adoption would otherwise delete the fields in it.
+func releaseObject(ctx context.Context, object managedObject) error {
 	annotations := map[string]any{}
 	for key := range object.Metadata.Annotations {
 		if bundle.IsOwnershipAnnotation(key) {
 			annotations[key] = nil
 		}
 	}
-	managers := slices.DeleteFunc(slices.Clone(object.Metadata.ManagedFields), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == v1alpha1.FieldManager })
+	managers := slices.DeleteFunc(slices.Clone(object.Metadata.ManagedFields), func(e metav1.ManagedFieldsEntry) bool {
+		return e.Manager == v1alpha1.FieldManager
+	})
 	if len(managers) == 0 {
-		managers = []metav1.ManagedFieldsEntry{{}} // an empty list would mean "as they are"
+		managers = []metav1.ManagedFieldsEntry{{}} // the API server ignores an empty list
 	}
 	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{
 		"uid":             object.Metadata.UID,
@@ -82,7 +86,8 @@ func release(ctx context.Context, object delivery.Marked) error {
 	if err != nil {
 		return err
 	}
-	_, err = object.Client.Patch(ctx, object.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: cli.FieldManager})
+	patchOptions := metav1.PatchOptions{FieldManager: cli.FieldManager}
+	_, err = object.Client.Patch(ctx, object.Name, types.MergePatchType, patch, patchOptions)
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return errors.New("it has changed meanwhile; run the command again")
 	}

@@ -13,154 +13,187 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
-	"github.com/atoll-federation/atoll/federation/internal/cli/inspect"
-	"github.com/atoll-federation/atoll/federation/internal/cli/standing"
+	"github.com/atoll-federation/atoll/federation/internal/cli/memberclient"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/federation/internal/snapshot"
 	"github.com/atoll-federation/atoll/util/text"
 )
 
-// holdings are the marked objects of one member.
-type holdings struct {
-	name string
-	api  *inspect.Member
-	// objects are narrowed by each judgement to the orphans.
-	objects []delivery.Marked
+// search is the search for orphans in one member.
+type search struct {
+	member string
+	// client is nil if the member can't be searched.
+	client *memberclient.Client
+	// objects starts with all managed objects. keepOrphans narrows it, so that objects[i] is the object of orphans[i].
+	objects []managedObject
 	orphans []orphan
 	paused  bool
 	errs    []error
 }
 
-// gather lists the marked objects of the chosen members.
-func (o *options) gather(ctx context.Context, host *cli.Host) ([]*holdings, error) {
-	s, err := inspect.Load(ctx, o.env, host)
+// listManagedObjects returns a search for each of the chosen members, with its managed objects.
+func (o *options) listManagedObjects(ctx context.Context, host *cli.Host) ([]*search, error) {
+	hostState, err := snapshot.LoadForPlanning(ctx, o.env, host)
 	if err != nil {
 		return nil, err
 	}
-	all, err := o.choose(s)
-	o.each(all, "Searching the members", func(h *holdings) { o.list(ctx, host, s, h) })
-	return all, err
-}
-
-// judgeAll reads the host anew, so that it knows every source that the objects can have come from.
-func (o *options) judgeAll(ctx context.Context, host *cli.Host, all []*holdings) (warnings []string, err error) {
-	s, err := inspect.Load(ctx, o.env, host)
-	if err == nil {
-		err = s.LoadShortWay(ctx, host)
-	}
+	searches, err := o.newSearches(hostState)
 	if err != nil {
 		return nil, err
 	}
-	if doubt := s.Doubt(); doubt != "" {
-		warnings = append(warnings, doubt)
-	}
-	known, doubtful := know(s), sets.New[string]()
-	for _, h := range all {
-		h.judge(known, doubtful)
-	}
-	if doubtful.Len() > 0 {
-		why := "their sources are invalid, select no member, or go by a region that is unknown"
-		if s.WorkloadsError != nil {
-			why += ", or are workloads, which you may not list"
-		} else if len(s.Workloads) > 0 {
-			why += ", or are workloads without a current status"
+	o.forEach(searches, "Searching the members", func(s *search) {
+		client, err := o.connector.Connect(ctx, host, hostState, s.member)
+		if err != nil {
+			s.errs = append(s.errs, fmt.Errorf("not searched: %w", err))
+			return
 		}
-		warnings = append(warnings, "passed over, since "+why+": "+text.List(sets.List(doubtful)))
-	}
-	return warnings, nil
+		s.client = client
+		s.list(ctx, hostState, o.namespaces)
+	})
+	return searches, nil
 }
 
-func (o *options) each(all []*holdings, doing string, work func(*holdings)) {
-	defer o.env.Progress(doing).Done()
-	cli.Each(all, cli.MembersAtOnce, func(_ int, h *holdings) { work(h) })
+func (o *options) forEach(searches []*search, progress string, work func(*search)) {
+	defer o.env.Progress(progress).Done()
+	cli.Each(searches, cli.MembersAtOnce, func(_ int, s *search) { work(s) })
 }
 
-// choose leaves duplicates out: through one, everything in its cluster would seem to be placed elsewhere.
-func (o *options) choose(s *inspect.State) (chosen []*holdings, err error) {
-	known := sets.KeySet(s.Clusters).Union(sets.KeySet(o.dialer.Contexts))
+// newSearches skips duplicate Clusters unless --member names them. Nothing is placed in a duplicate, so every object in
+// its cluster would look like an orphan.
+func (o *options) newSearches(host *snapshot.Snapshot) ([]*search, error) {
+	known := sets.KeySet(host.Clusters).Union(sets.KeySet(o.connector.Contexts))
 	names := known
 	if o.members != nil {
 		names = sets.New(o.members...)
 	}
+	var searches []*search
 	for _, name := range sets.List(names) {
 		if !known.Has(name) {
-			return nil, fmt.Errorf("there is no member %q; for a cluster that was unjoined, add --member-context %[1]s=CONTEXT", name)
+			const format = "there is no member %q; for a cluster that was unjoined, add --member-context %[1]s=CONTEXT"
+			return nil, fmt.Errorf(format, name)
 		}
-		if c := s.Clusters[name]; c == nil || o.members != nil || inspect.ReadyReason(c) != v1alpha1.ReasonDuplicateCluster {
-			chosen = append(chosen, &holdings{name: name})
+		if c := host.Clusters[name]; c == nil || o.members != nil || !model.MemberFromCluster(c).IsDuplicate() {
+			searches = append(searches, &search{member: name})
 		}
 	}
-	return chosen, nil
+	return searches, nil
 }
 
-func (o *options) list(ctx context.Context, host *cli.Host, s *inspect.State, h *holdings) {
-	var err error
-	if h.api, err = o.dialer.Dial(ctx, host, s, h.name); err != nil {
-		h.errs = append(h.errs, fmt.Errorf("not searched: %w", err))
-		return
-	}
-	baseline := append(s.Config.NamespaceKinds.WithCopies(), manifest.Namespace)
-	isBaseline := func(kind schema.GroupKind) bool { return slices.Contains(baseline, kind) }
-	for _, kind := range slices.Concat(baseline, slices.DeleteFunc(slices.Clone(s.Config.WorkloadKinds), isBaseline)) {
-		objects, err := delivery.ListMarked(ctx, h.api, s.Controller.FederationName, kind)
-		// A member that was joined for namespaces alone has not granted the kinds of workloads.
-		if err != nil && (isBaseline(kind) || len(s.Workloads) > 0 || !apierrors.IsForbidden(err)) {
-			h.errs = append(h.errs, fmt.Errorf("its objects of kind %s can't be listed: %s", kind.Kind, h.api.Describe(err)))
+// list reads the member's managed objects in the given namespaces or, if there are none, in all.
+func (s *search) list(ctx context.Context, host *snapshot.Snapshot, namespaces []string) {
+	namespaceKinds := append(host.Config.ManagedNamespaceKinds(), manifest.Namespace)
+	isNamespaceKind := func(kind schema.GroupKind) bool { return slices.Contains(namespaceKinds, kind) }
+	workloadKinds := slices.DeleteFunc(slices.Clone(host.Config.WorkloadKinds), isNamespaceKind)
+	for _, kind := range slices.Concat(namespaceKinds, workloadKinds) {
+		objects, err := delivery.ListMarked(ctx, s.client, host.Config.FederationName, kind)
+		// A member that was joined only for namespaces has not granted access to the kinds of workloads.
+		isExpected := apierrors.IsForbidden(err) && !isNamespaceKind(kind) && len(host.Workloads) == 0
+		if err != nil && !isExpected {
+			err = fmt.Errorf("its objects of kind %s can't be listed: %s", kind.Kind, s.client.Describe(err))
+			s.errs = append(s.errs, err)
 		}
-		h.objects = append(h.objects, slices.DeleteFunc(objects, func(object delivery.Marked) bool {
-			return object.Source() == "" || object.Metadata.DeletionTimestamp != nil || len(o.namespaces) > 0 && !slices.Contains(o.namespaces, object.Namespace())
-		})...)
+		for _, object := range objects {
+			isChosen := len(namespaces) == 0 || slices.Contains(namespaces, object.Namespace())
+			if isChosen && object.Source() != "" && object.Metadata.DeletionTimestamp == nil {
+				s.objects = append(s.objects, object)
+			}
+		}
 	}
-	slices.SortFunc(h.objects, func(a, b delivery.Marked) int {
+	slices.SortFunc(s.objects, func(a, b managedObject) int {
 		return cmp.Or(cmp.Compare(a.Namespace(), b.Namespace()), a.Compare(b.Ref))
 	})
 }
 
-// judge finds the orphans, and adds to doubtful the namespaces of which it can't tell.
-func (h *holdings) judge(s knowledge, doubtful sets.Set[string]) {
-	objects, member := h.objects, s.Clusters[h.name]
-	h.objects, h.orphans, h.paused = nil, nil, s.Controller.Paused || member != nil && member.Spec.Paused
-	if h.api == nil {
-		return
+// findOrphans narrows each search to its orphans. It reads the host again, so that the snapshot is newer than the objects
+// and has every source that can have created them.
+func (o *options) findOrphans(ctx context.Context, host *cli.Host, searches []*search) (warnings []string, err error) {
+	hostState, err := snapshot.LoadForPlanning(ctx, o.env, host)
+	if err != nil {
+		return nil, err
 	}
-	if err := cmp.Or(checkIdentity(s.State, h.name, h.api.ID), checkElection(member)); err != nil {
-		h.api, h.errs = nil, append(h.errs, err)
-		return
+	if err := hostState.LoadAutoFederated(ctx, host); err != nil {
+		return nil, err
 	}
-	for _, object := range objects {
-		reason, unsure := unjoined, false
-		if member != nil {
-			reason, unsure = s.judge(object, member)
-		}
-		if unsure {
-			doubtful.Insert(object.Namespace())
-		}
-		if reason != "" {
-			h.objects = append(h.objects, object)
-			h.orphans = append(h.orphans, orphan{Member: h.name, Namespace: object.Namespace(), Object: object.String(), Source: string(object.Source()), Reason: reason})
-		}
+	if warning := hostState.ConfigWarning(); warning != "" {
+		warnings = append(warnings, warning)
 	}
+
+	c := newClassifier(hostState)
+	skipped := sets.New[string]()
+	for _, s := range searches {
+		skipped.Insert(s.keepOrphans(c)...)
+	}
+	if skipped.Len() > 0 {
+		why := "their sources are invalid, select no member, or depend on a region that is unknown"
+		if hostState.WorkloadsError != nil {
+			why += ", or are workloads, which you may not list"
+		} else if len(hostState.Workloads) > 0 {
+			why += ", or are workloads without a current status"
+		}
+		warnings = append(warnings, "skipped, since "+why+": "+text.List(sets.List(skipped)))
+	}
+	return warnings, nil
 }
 
-// checkIdentity makes sure that no other Cluster stands for the cluster that answered, whose objects would then
-// be judged by the wrong placement.
-func checkIdentity(s *inspect.State, name, id string) error {
-	for other, c := range s.Clusters {
-		if other != name && cli.IDOf(c) == id && inspect.ReadyReason(c) != v1alpha1.ReasonDuplicateCluster {
+// keepOrphans narrows the search to the orphans. It returns the namespaces of the objects that it is uncertain about.
+func (s *search) keepOrphans(c classifier) (skipped []string) {
+	cluster := c.host.Clusters[s.member] // nil for a cluster that was unjoined
+	objects := s.objects
+	s.objects = nil
+	s.orphans = nil
+	s.paused = c.host.Config.Paused || cluster != nil && cluster.Spec.Paused
+	if s.client == nil {
+		return nil
+	}
+	if err := cmp.Or(checkIdentity(c.host, s.member, s.client.ClusterID), checkElection(cluster)); err != nil {
+		s.client = nil
+		s.errs = append(s.errs, err)
+		return nil
+	}
+
+	for _, object := range objects {
+		why := unjoined
+		if cluster != nil {
+			why = c.classify(object, cluster)
+		}
+		if why == uncertain {
+			skipped = append(skipped, object.Namespace())
+		} else if why != notOrphan {
+			s.objects = append(s.objects, object)
+			s.orphans = append(s.orphans, orphan{
+				Member:    s.member,
+				Namespace: object.Namespace(),
+				Object:    object.String(),
+				Source:    object.Source(),
+				Reason:    why,
+			})
+		}
+	}
+	return skipped
+}
+
+// checkIdentity fails unless the cluster that has responded is the named member's, or is no member at all. Otherwise its
+// objects would be compared with the placements of another member.
+func checkIdentity(host *snapshot.Snapshot, member, id string) error {
+	for other, c := range host.Clusters {
+		if other != member && cli.IDOf(c) == id && !model.MemberFromCluster(c).IsDuplicate() {
 			return errors.New("the server is the member " + other)
 		}
 	}
-	if c := s.Clusters[name]; c != nil && cli.IDOf(c) != id {
+	if c := host.Clusters[member]; c != nil && cli.IDOf(c) != id {
 		return fmt.Errorf("the server is cluster %s, and the member is known as %s", id, cmp.Or(cli.IDOf(c), "none yet"))
 	}
 	return nil
 }
 
-// checkElection makes sure that a Pull member's objects are this host's to judge. The hosts of a federation share
-// its marks, so whatever only the other one wishes would seem an orphan.
-func checkElection(member *v1alpha1.Cluster) error {
-	if member != nil && standing.AgentOf(member).FollowsAnother() {
-		return errors.New("not searched: it follows another host, whose sources would seem gone from here; run this command on that host")
+// checkElection fails for a Pull member that follows another host. All hosts of a federation use the same ownership
+// labels, so the objects of the other host's sources would look like orphans.
+func checkElection(cluster *v1alpha1.Cluster) error {
+	if cluster != nil && model.ElectionOf(cluster.Status).FollowsOtherHost() {
+		return errors.New("not searched: it follows another host, whose sources would seem gone from here; " +
+			"run this command on that host")
 	}
 	return nil
 }

@@ -1,9 +1,10 @@
-// Package plan is atollctl plan: what applying some objects to the host would do in the members.
+// Package plan implements atollctl plan, which shows what applying some objects to the host would do in the members.
+// options.plan lists the steps.
 //
 // It guarantees that:
-//   - it writes nothing: every request that is not a GET is a dry run, or is not sent;
-//   - it has no rules of its own: the host's API server merges and validates the objects, the controller's
-//     code decides on bundles and removals, and the lanes' applier rehearses them;
+//   - it writes nothing: every request is a GET or a dry run, and the transport refuses any other;
+//   - it reuses the real rules: the host's API server merges and validates the objects, plan.Simulate decides on bundles
+//     and removals, and the lanes' own applier runs the dry runs in the members;
 //   - it prints no value of a Secret.
 package plan
 
@@ -19,7 +20,8 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/input"
-	"github.com/atoll-federation/atoll/federation/internal/cli/inspect"
+	"github.com/atoll-federation/atoll/federation/internal/cli/memberclient"
+	"github.com/atoll-federation/atoll/federation/internal/snapshot"
 )
 
 // The exit statuses are those of kubectl diff.
@@ -28,32 +30,38 @@ const (
 	statusFailure     = 2
 )
 
+const help = `Show what kubectl apply of these objects would create, change, adopt and delete in which members,
+deletions first. It writes nothing.
+
+It reads FederatedNamespaces, FederatedWorkloads, NamespaceProfiles, Clusters, Namespaces, Secrets and ConfigMaps,
+and skips other kinds. It sends dry runs to each affected member, to see how its objects would change. For a member
+that can't be reached, or a Pull member that --member-context doesn't name, it estimates the changes from the host
+alone, and says so. The values of Secrets are masked.
+
+Exit status: 0 if nothing would change, and 1 if something would. It is 2 after an error, or if a source would be
+invalid, or would lack a profile or its FederatedNamespace.`
+
 type options struct {
-	env    *cli.Env
-	paths  []string
-	reader input.Reader
-	apply  applyOptions
-	dialer inspect.Dialer
-	diffs  bool
-	format cli.Format
+	env       *cli.Env
+	paths     []string
+	reader    input.Reader
+	kubectl   kubectlOptions
+	connector memberclient.Connector
+	showDiffs bool
+	format    cli.Format
 }
 
 // Command returns atollctl plan.
 func Command(env *cli.Env) *cobra.Command {
-	o := &options{env: env, reader: input.Reader{In: env.In, Warn: env.Warn}, dialer: inspect.Dialer{Env: env, ReadOnly: true}}
+	o := &options{
+		env:       env,
+		reader:    input.Reader{In: env.In, Warn: env.Warn},
+		connector: memberclient.Connector{Env: env, ReadOnly: true},
+	}
 	cmd := &cobra.Command{
 		Use:   "plan -f FILE|DIR|-",
 		Short: "Show what applying objects would do in the members",
-		Long: `Show what kubectl apply of these objects would create, change, adopt and delete in which members,
-deletions first. It writes nothing.
-
-It reads FederatedNamespaces, FederatedWorkloads, NamespaceProfiles, Clusters, Namespaces, Secrets and ConfigMaps,
-and passes over other kinds. Each member that is concerned is asked, by dry runs, how its objects would change.
-For one that can't be reached, or a Pull member that --member-context doesn't name, the plan is worked out from
-the host alone, and says so. A Secret's values are masked.
-
-Exit status: 0 if nothing would change, 1 if something would, 2 after an error, or if a source would be
-invalid or lack a profile or its FederatedNamespace.`,
+		Long:  help,
 		Example: `  # What would this edit of a shared profile do?
   atollctl plan -f profiles.yaml
 
@@ -68,128 +76,133 @@ invalid or lack a profile or its FederatedNamespace.`,
   kubectl label member eu-1 env- --dry-run=client -o yaml | atollctl plan --replace -f -`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		PreRunE: func(cmd *cobra.Command, args []string) error {
-			o.apply.isChosen = cmd.Flags().Changed("replace")
-			return o.check(args)
+			o.kubectl.replaceGiven = cmd.Flags().Changed("replace")
+			return o.validate(args)
 		},
 		RunE: cli.Run(o.run),
 	}
 	o.reader.AddFlags(cmd, &o.paths)
-	f := cmd.Flags()
-	f.StringVarP(&o.apply.namespace, "namespace", "n", "", "The namespace of workloads, Secrets and ConfigMaps that name none. Unset: the context's.")
-	f.BoolVar(&o.apply.replace, "replace", false, "Plan for kubectl replace, edit or label: what an object lacks is removed.")
-	f.BoolVar(&o.apply.deletes, "delete", false, "Plan for kubectl delete, of FederatedWorkloads, Secrets and ConfigMaps.")
-	f.BoolVar(&o.apply.serverSide, "server-side", false, "Plan for kubectl apply --server-side.")
-	f.StringVar(&o.apply.fieldManager, "field-manager", "kubectl", "The field manager, with --server-side.")
-	f.BoolVar(&o.apply.force, "force-conflicts", false, "Take over other managers' fields, with --server-side.")
-	f.BoolVar(&o.diffs, "diff", true, "Show how each object would change.")
-	o.dialer.AddFlags(cmd)
+	o.kubectl.addFlags(cmd.Flags())
+	cmd.Flags().BoolVar(&o.showDiffs, "diff", true, "Show how each object would change.")
+	o.connector.AddFlags(cmd)
 	o.format.AddFlag(cmd)
 	return cmd
 }
 
-func (o *options) check(args []string) error {
-	switch {
-	case len(o.paths) == 0, len(args) > 0:
+func (o *options) validate(args []string) error {
+	if len(o.paths) == 0 || len(args) > 0 {
 		return errors.New("give the objects with -f FILE, -f DIR or -f -")
-	case o.apply.replace && o.apply.serverSide:
-		return errors.New("give --replace or --server-side, not both")
-	case o.apply.deletes && (o.apply.replace || o.apply.serverSide):
-		return errors.New("--delete goes with neither --replace nor --server-side")
-	case o.apply.force && !o.apply.serverSide:
-		return errors.New("--force-conflicts needs --server-side")
 	}
-	return o.dialer.Check()
+	if err := o.kubectl.validate(); err != nil {
+		return err
+	}
+	return o.connector.Validate()
 }
 
 func (o *options) run(ctx context.Context, _ []string) error {
-	p, err := o.plan(ctx)
+	cs, err := o.plan(ctx)
 	if err == nil {
-		err = o.print(p)
+		err = o.print(cs)
+	}
+	if err == nil && cs.hasInvalidSource {
+		err = errors.New("a source would be invalid or lack a profile or its FederatedNamespace: see the problems")
 	}
 	switch {
 	case err != nil:
 		return &cli.Exit{Status: statusFailure, Err: err}
-	case p.refused:
-		return &cli.Exit{Status: statusFailure, Err: errors.New("a source would be invalid or lack a profile or its FederatedNamespace: see the problems")}
-	case p.differs():
+	case cs.hasChanges():
 		return &cli.Exit{Status: statusDifferences}
 	}
 	return nil
 }
 
 func (o *options) plan(ctx context.Context) (*changeSet, error) {
-	p := newPlan()
-	read, err := o.reader.Read(o.paths...)
+	cs := newChangeSet()
+
+	// 1. Read the user's objects.
+	documents, err := o.reader.Read(o.paths...)
 	if err != nil {
 		return nil, err
 	}
-	objects, err := p.pick(read, cmp.Or(o.apply.namespace, o.env.ContextNamespace()))
+	objects, err := cs.selectObjects(documents, cmp.Or(o.kubectl.namespace, o.env.ContextNamespace()))
 	if err != nil {
 		return nil, err
 	}
-	host, now, err := o.readHost(ctx, objects)
+
+	// 2. Read the host, and ask it what it would store for each object.
+	host, current, err := o.readHost(ctx, objects)
 	if err != nil {
 		return nil, err
 	}
-	if doubt := now.Doubt(); doubt != "" {
-		p.warn("%s", doubt)
-	}
-	if err := p.checkWorkloads(now, objects); err != nil {
+	if err := cs.checkSnapshot(current, objects); err != nil {
 		return nil, err
 	}
-	p.delay = now.Controller.DeletionDelay.Duration
-	next, err := p.suppose(ctx, host, now, objects)
+	cs.deletionDelay = current.Config.DeletionDelay.Duration
+
+	// 3. Build the host as it would then be, and find out which clusters any new or changed members are.
+	proposed, err := cs.propose(ctx, host, current, objects)
 	if err != nil {
 		return nil, err
 	}
-	for _, member := range slices.Sorted(maps.Keys(o.dialer.Contexts)) {
-		if next.Clusters[member] == nil {
+	for _, member := range slices.Sorted(maps.Keys(o.connector.Contexts)) {
+		if proposed.Clusters[member] == nil {
 			return nil, fmt.Errorf("--member-context %s: there is no such member", member)
 		}
 	}
+	mismatched := o.identifyMembers(ctx, host, cs, proposed, membersToIdentify(current, proposed, objects))
 
-	refused := o.identify(ctx, host, p, now, next, objects)
-	jobs := p.compare(now, next, objects)
-	maps.DeleteFunc(jobs, func(member string, _ []job) bool { return refused.Has(member) })
-	o.rehearseAll(ctx, host, p, next, jobs)
-	p.sort()
-	return p, ctx.Err()
-}
+	// 4. Simulate the controller-manager on both hosts, to find the bundles that would change.
+	tasks := cs.compare(current, proposed, objects)
+	maps.DeleteFunc(tasks, func(member string, _ []task) bool { return mismatched.Has(member) })
 
-// checkWorkloads fails if a workload is given, and what becomes of it can't be known.
-func (p *changeSet) checkWorkloads(now *inspect.State, objects []*given) error {
-	i := slices.IndexFunc(objects, func(g *given) bool { return g.resource == cli.FederatedWorkloads })
-	switch {
-	case i >= 0 && now.WorkloadsError != nil:
-		return objects[i].Errorf("listing the workloads: %w", now.WorkloadsError)
-	case now.WorkloadsError != nil:
-		p.warn("what would become of workloads is left out: %v", now.WorkloadsError)
-	}
-	return nil
+	// 5. Find out what those bundles would change in each member.
+	o.planMembers(ctx, host, cs, proposed, tasks)
+	cs.sort()
+	return cs, ctx.Err()
 }
 
 // readHost returns the host as it is, and fills in what it would store for each of the objects.
-func (o *options) readHost(ctx context.Context, objects []*given) (*cli.Host, *inspect.State, error) {
+func (o *options) readHost(ctx context.Context, objects []*inputObject) (*cli.Host, *snapshot.Snapshot, error) {
 	host, err := o.env.Host(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	now, err := inspect.Load(ctx, o.env, host)
+	current, err := snapshot.LoadForPlanning(ctx, o.env, host)
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := o.apply.dryRunAll(ctx, o.env, host, objects); err != nil {
+	if err := o.kubectl.dryRunAll(ctx, o.env, host, objects); err != nil {
 		return nil, nil, err
 	}
-	return host, now, loadOrigins(ctx, host, now, objects)
+	if needsOrigins(current, objects) {
+		err = current.LoadOrigins(ctx, host)
+	}
+	return host, current, err
 }
 
-func (o *options) print(p *changeSet) error {
-	for _, warning := range p.Warnings {
+// checkSnapshot warns about what the snapshot lacks. It fails if that makes it impossible to plan one of the objects.
+func (cs *changeSet) checkSnapshot(s *snapshot.Snapshot, objects []*inputObject) error {
+	if warning := s.ConfigWarning(); warning != "" {
+		cs.warn("%s", warning)
+	}
+	if s.WorkloadsError == nil {
+		return nil
+	}
+	for _, object := range objects {
+		if object.resource == cli.FederatedWorkloads {
+			return object.Errorf("listing the workloads: %w", s.WorkloadsError)
+		}
+	}
+	cs.warn("the changes of workloads are left out: %v", s.WorkloadsError)
+	return nil
+}
+
+func (o *options) print(cs *changeSet) error {
+	for _, warning := range cs.Warnings {
 		o.env.Warn("%s", warning)
 	}
 	if o.format.IsSet() {
-		return o.format.Print(o.env.Out, p)
+		return o.format.Print(o.env.Out, cs)
 	}
-	return p.write(o.env.Out, o.env.Painter())
+	return cs.writeText(o.env.Out, o.env.Painter())
 }

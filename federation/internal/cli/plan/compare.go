@@ -3,200 +3,224 @@ package plan
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
-	"github.com/atoll-federation/atoll/federation/internal/cli/inspect"
-	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
-	"github.com/atoll-federation/atoll/federation/internal/cli/standing"
 	"github.com/atoll-federation/atoll/federation/internal/failover"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/plan"
 	"github.com/atoll-federation/atoll/federation/internal/removal"
+	"github.com/atoll-federation/atoll/federation/internal/report"
+	"github.com/atoll-federation/atoll/federation/internal/snapshot"
 	"github.com/atoll-federation/atoll/util/text"
 )
 
-// Everything in this file is pure.
+// This file compares the controller-manager's decisions for the current and the proposed host. It makes no requests.
 
-// job is a bundle that a member's lane would get because of the objects, or would be free to work on.
-type job struct {
-	// before is nil if the lane has none of the source now.
+// task is a bundle that a member's lane would newly get, or would stop waiting with.
+type task struct {
+	member string
+	// before is nil if the lane has no bundle for the source now.
 	before, after *bundle.Bundle
 	waitsFor      []string
-	// neighbours are all the bundles that the lane would have for that namespace.
-	neighbours []*bundle.Bundle
-	// ran are the Jobs of a workload that are not created again.
-	ran []v1alpha1.JobRun
+	// neighbors are all the bundles that the lane would have for the same namespace.
+	neighbors []*bundle.Bundle
+	// jobsRun are the workload's Jobs that have run in the member, and are not created again.
+	jobsRun []v1alpha1.JobRun
 }
 
-// compare returns the jobs by member, and notes in p what needs no member to be seen.
-func (p *changeSet) compare(now, next *inspect.State, objects []*given) map[string][]job {
-	before := plan.Simulate(&now.Host, nil)
-	after := plan.Simulate(&next.Host, before)
-	p.findMidwayDeletions(now, next, objects, before, after)
-	p.warnOfPolicies(now, next)
-	members, neighbours := slices.Sorted(maps.Keys(next.Clusters)), bundlesByPlace(after)
-	jobs, named, unknown := map[string][]job{}, sourcesAmong(objects), []string(nil)
-	for _, key := range sets.List(sets.KeySet(before).Union(sets.KeySet(after))) {
-		was, is, source, name := before[key], after[key], string(key), namespaceOf(key)
-		if is.Reason != "" && (named.Has(key) || is.Message != was.Message) {
-			p.Problems = append(p.Problems, problem{Source: source, Reason: is.Reason, Message: is.Message})
-			p.refused = p.refused || is.Frozen || is.Reason == v1alpha1.ReasonInvalid
-		} else if was.Frozen && is.Frozen {
-			unknown = append(unknown, nameOf(key))
+func (t task) isWorkload() bool {
+	return t.after.Source.IsWorkload()
+}
+
+func (t task) newChange(action, object string) change {
+	c := newChange(action, t.member, t.after.Source, object)
+	c.WaitsFor = t.waitsFor
+	return c
+}
+
+// compare returns the tasks by member. It adds to cs whatever can be known without looking at a member.
+func (cs *changeSet) compare(current, proposed *snapshot.Snapshot, objects []*inputObject) map[string][]task {
+	c := comparison{cs: cs, current: current, proposed: proposed}
+	c.before = plan.Simulate(&current.Host, nil)
+	c.after = plan.Simulate(&proposed.Host, c.before)
+	c.findTransientDeletions(objects)
+	c.warnAboutPolicies()
+
+	members := slices.Sorted(maps.Keys(proposed.Clusters))
+	bundles := bundlesByLocation(c.after)
+	given := sourcesAmong(objects)
+	tasks := map[string][]task{}
+	var stillFrozen []string
+	for _, source := range sets.List(sets.KeySet(c.before).Union(sets.KeySet(c.after))) {
+		before, after := c.before[source], c.after[source]
+		if after.Reason != "" && (given.Has(source) || after.Message != before.Message) {
+			cs.addProblem(source, model.Problem{Reason: after.Reason, Message: after.Message})
+			cs.hasInvalidSource = cs.hasInvalidSource || after.Frozen || after.Reason == v1alpha1.ReasonInvalid
+		} else if before.Frozen && after.Frozen {
+			stillFrozen = append(stillFrozen, report.DisplayName(source))
 		}
-		for _, remark := range is.Warnings {
-			if !slices.Contains(was.Warnings, remark) {
-				p.warn("%s: %s", source, remark)
+		for _, warning := range after.Warnings {
+			if !slices.Contains(before.Warnings, warning) {
+				cs.warn("%s: %s", source, warning)
 			}
 		}
-
 		for _, member := range members {
-			old, intent := was.Intents[member], is.Intents[member]
-			if old.ClusterID != next.Clusters[member].Status.ClusterID {
-				old = plan.Intent{}
-			}
-			switch {
-			case old.Removal != nil && intent.Removal == nil:
-				p.Changes = append(p.Changes, change{Action: actionCancel, Member: member, Source: source, Namespace: name})
-			case old.Bundle != nil && intent.Bundle == nil && (!key.IsWorkload() || !is.Frozen):
-				p.Changes = append(p.Changes, change{Action: actionRetain, Member: member, Source: source, Namespace: name})
-			}
-			if intent.Bundle == nil {
-				continue
-			}
-			j := job{before: old.Bundle, after: intent.Bundle, waitsFor: waitsOf(intent, next, member), neighbours: neighbours[place{member, name}]}
-			waited := waitsOf(old, now, member)
-			isNews := old.Bundle == nil || !old.Bundle.Equal(intent.Bundle) || !sets.New(j.waitsFor...).HasAll(waited...)
-			if old.Bundle != nil && !is.Frozen && slices.Contains(j.waitsFor, waitNamespace) && !slices.Contains(waited, waitNamespace) {
-				p.warn("%s would stay in %s, but no longer be written there, since its namespace would not be in sync there", nameOf(key), member)
-			}
-			if isNews && p.fits(intent.Bundle, next.Clusters[member]) {
-				j.ran = jobsRun(next.Workloads[key.Key()], member)
-				jobs[member] = append(jobs[member], j)
+			if t, changed := c.compareInMember(source, proposed.Clusters[member]); changed {
+				t.neighbors = bundles[location{member, source.Namespace()}]
+				tasks[member] = append(tasks[member], t)
 			}
 		}
 	}
-	if len(unknown) > 0 {
-		p.warn("left out, since only the controller knows the last good state of a source that is invalid or lacks a profile: %s", text.List(unknown))
+	if len(stillFrozen) > 0 {
+		cs.warn("left out, since only the controller-manager knows the last valid revision of a source "+
+			"that is invalid or lacks a profile: %s", text.List(stillFrozen))
 	}
-	return jobs
+	return tasks
 }
 
-// place is a namespace in a member.
-type place struct{ member, namespace string }
+// comparison holds two hosts and the outcomes of their simulations.
+type comparison struct {
+	cs                *changeSet
+	current, proposed *snapshot.Snapshot
+	before, after     plan.Outcomes
+}
 
-func bundlesByPlace(outlooks map[model.SourceRef]plan.Outcome) map[place][]*bundle.Bundle {
-	bundles := map[place][]*bundle.Bundle{}
-	for _, outlook := range outlooks {
-		for member, intent := range outlook.Intents {
-			if intent.Bundle != nil {
-				at := place{member, intent.Bundle.Namespace}
-				bundles[at] = append(bundles[at], intent.Bundle)
-			}
+// compareInMember returns the task for a source in a member, if there is one.
+func (c *comparison) compareInMember(source model.SourceRef, cluster *v1alpha1.Cluster) (t task, changed bool) {
+	member := cluster.Name
+	outcome := c.after[source]
+	before, after := c.before[source].Intents[member], outcome.Intents[member]
+	if before.ClusterID != cluster.Status.ClusterID {
+		before = plan.Intent{} // the member would be a different cluster
+	}
+
+	// A frozen workload has no bundle in the simulation, but its instances stay managed.
+	isFrozenWorkload := source.IsWorkload() && outcome.Frozen
+	switch {
+	case before.Removal != nil && after.Removal == nil:
+		c.cs.Changes = append(c.cs.Changes, newChange(actionCancel, member, source, ""))
+	case before.Bundle != nil && after.Bundle == nil && !isFrozenWorkload:
+		c.cs.Changes = append(c.cs.Changes, newChange(actionRetain, member, source, ""))
+	}
+	if after.Bundle == nil {
+		return task{}, false
+	}
+
+	t = task{member: member, before: before.Bundle, after: after.Bundle, waitsFor: waitsOf(after, c.proposed, member)}
+	if before.Bundle != nil {
+		waited, waits := sets.New(waitsOf(before, c.current, member)...), sets.New(t.waitsFor...)
+		if !outcome.Frozen && waits.Has(waitNamespace) && !waited.Has(waitNamespace) {
+			c.cs.warn("%s would stay in %s, but no longer be written there, since its namespace would not be in sync there",
+				report.DisplayName(source), member)
+		}
+		if before.Bundle.Equal(after.Bundle) && waits.IsSuperset(waited) {
+			return task{}, false
+		}
+	}
+
+	// A Pull member keeps what it has if the bundle is too large for a Work.
+	if cluster.Spec.Mode == v1alpha1.ClusterModePull {
+		if err := bundle.CheckWork(after.Bundle); err != nil {
+			c.cs.addProblem(source, model.Problem{
+				Cluster: member,
+				Object:  "Work/" + bundle.WorkName(source),
+				Reason:  v1alpha1.ReasonApplyFailed,
+				Message: err.Error(),
+			})
+			return task{}, false
+		}
+	}
+	if workload := c.proposed.Workloads[source.Key()]; workload != nil {
+		t.jobsRun = jobsRun(workload, member)
+	}
+	return t, true
+}
+
+// location is a namespace in a member.
+type location struct{ member, namespace string }
+
+func bundlesByLocation(outcomes plan.Outcomes) map[location][]*bundle.Bundle {
+	bundles := map[location][]*bundle.Bundle{}
+	for source, outcome := range outcomes {
+		for member, intent := range outcome.Intents {
+			at := location{member, source.Namespace()}
+			bundles[at] = append(bundles[at], intent.Bundle)
 		}
 	}
 	return bundles
 }
 
-func namespaceOf(source model.SourceRef) string {
-	namespace, _, _ := strings.Cut(source.Key(), "/")
-	return namespace
-}
-
-// nameOf spells a source for people: a namespace by its name, and a workload as an argument.
-func nameOf(source model.SourceRef) string {
-	if source.IsWorkload() {
-		return ref.Workload.In(source.Workload()).String()
+// jobsRun returns the Jobs that a workload's status records for a member.
+func jobsRun(workload *v1alpha1.FederatedWorkload, member string) []v1alpha1.JobRun {
+	state := failover.StateOf(workload.Status)
+	if instance := state.Instance(member); instance != nil {
+		return instance.Jobs
 	}
-	return source.Key()
-}
-
-// jobsRun returns the records of a workload's Jobs in a member, and none for no workload.
-func jobsRun(w *v1alpha1.FederatedWorkload, member string) []v1alpha1.JobRun {
-	if w == nil {
-		return nil
-	}
-	state := failover.StateOf(w.Status)
-	if c := state.Instance(member); c != nil {
-		return c.Jobs
-	}
-	if e := state.Eviction(member); e != nil {
-		return e.Jobs
+	if eviction := state.Eviction(member); eviction != nil {
+		return eviction.Jobs
 	}
 	return nil
 }
 
-// fits notes a bundle that is too large for a Pull member, which then keeps what it has.
-func (p *changeSet) fits(b *bundle.Bundle, member *v1alpha1.Cluster) bool {
-	if member.Spec.Mode != v1alpha1.ClusterModePull {
-		return true
-	}
-	err := bundle.CheckWork(b)
-	if err != nil {
-		p.Problems = append(p.Problems, problem{string(b.Source), member.Name, "Work/" + bundle.WorkName(b.Source), v1alpha1.ReasonApplyFailed, err.Error()})
-	}
-	return err == nil
-}
-
-// warnOfPolicies tells of edits that delete nothing now, and let a later one delete more.
-func (p *changeSet) warnOfPolicies(now, next *inspect.State) {
-	armed := map[string][]string{}
-	for _, name := range slices.Sorted(maps.Keys(next.Namespaces)) {
-		if old := now.Namespaces[name]; old != nil {
-			was, is := old.Spec, next.Namespaces[name].Spec
-			for field, change := range map[string][2]v1alpha1.DeletionPolicy{
-				"deletionPolicy": {was.DeletionPolicy, is.DeletionPolicy}, "deselectPolicy": {was.DeselectPolicy, is.DeselectPolicy},
-			} {
-				if removal.DeletesMore(change[1], change[0]) {
-					key := field + " would become " + string(change[1])
-					armed[key] = append(armed[key], name)
-				}
-			}
+// waitsOf returns what an intent that has a bundle waits for.
+func waitsOf(intent plan.Intent, s *snapshot.Snapshot, member string) []string {
+	var waits []string
+	cluster := s.Clusters[member]
+	if intent.Paused {
+		// A workload's lane is also paused while its namespace is not in sync, and until a purge is due.
+		switch workload := s.Workloads[intent.Bundle.Source.Key()]; {
+		case workload == nil, workload.Spec.Paused, cluster.Spec.Paused, s.Config.Paused:
+			waits = append(waits, waitPause)
+		case intent.Bundle.IsRemoval():
+			waits = append(waits, waitEviction)
+		default:
+			waits = append(waits, waitNamespace)
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(next.Workloads)) {
-		if old, w := now.Workloads[key], next.Workloads[key]; old != nil && removal.DeletesMore(w.Spec.DeletionPolicy, old.Spec.DeletionPolicy) {
-			change := "deletionPolicy would become " + string(w.Spec.DeletionPolicy)
-			armed[change] = append(armed[change], ref.Workload.In(w.Namespace, w.Name).String())
-		}
-	}
-	for _, change := range slices.Sorted(maps.Keys(armed)) {
-		p.warn("%s, which lets more be deleted from then on: %s", change, text.List(armed[change]))
-	}
-}
-
-func waitsOf(intent plan.Intent, s *inspect.State, name string) (waits []string) {
-	if intent.Bundle == nil {
-		return nil
-	}
-	// A workload's lane is also paused while the controller holds it back.
-	member := s.Clusters[name]
-	switch w := s.Workloads[intent.Bundle.Source.Key()]; {
-	case !intent.Paused:
-	case w == nil, w.Spec.Paused, member.Spec.Paused, s.Controller.Paused:
-		waits = append(waits, waitPause)
-	case intent.Bundle.Removal == "":
-		waits = append(waits, waitNamespace)
-	default:
-		waits = append(waits, waitEviction)
-	}
-	if !ptr.Deref(member.Spec.Accepted, true) {
+	if !ptr.Deref(cluster.Spec.Accepted, true) {
 		waits = append(waits, waitAcceptance)
 	}
-	if standing.AgentOf(member).FollowsAnother() {
+	if followsOtherHost(cluster) {
 		waits = append(waits, waitElection)
 	}
-	switch r := intent.Removal; {
-	case r == nil:
-	case removal.IsHeld(r):
+	if r := intent.Removal; r != nil && removal.IsHeld(r) {
 		waits = append(waits, waitApproval)
-	case r.State == v1alpha1.RemovalPending:
+	} else if r != nil && r.State == v1alpha1.RemovalPending {
 		waits = append(waits, waitDelay)
 	}
 	return waits
+}
+
+func followsOtherHost(c *v1alpha1.Cluster) bool {
+	return model.ElectionOf(c.Status).FollowsOtherHost()
+}
+
+// warnAboutPolicies warns about edits that delete nothing now, but let a later change delete more.
+func (c *comparison) warnAboutPolicies() {
+	sourcesByEdit := map[string][]string{}
+	check := func(source model.SourceRef, field string, before, after v1alpha1.DeletionPolicy) {
+		if removal.DeletesMore(after, before) {
+			edit := field + " would become " + string(after)
+			sourcesByEdit[edit] = append(sourcesByEdit[edit], report.DisplayName(source))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.proposed.Namespaces)) {
+		if before, after := c.current.Namespaces[name], c.proposed.Namespaces[name]; before != nil {
+			check(model.NamespaceRef(name), "deletionPolicy", before.Spec.DeletionPolicy, after.Spec.DeletionPolicy)
+			check(model.NamespaceRef(name), "deselectPolicy", before.Spec.DeselectPolicy, after.Spec.DeselectPolicy)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(c.proposed.Workloads)) {
+		if before, after := c.current.Workloads[key], c.proposed.Workloads[key]; before != nil {
+			source := model.WorkloadRef(after.Namespace, after.Name)
+			check(source, "deletionPolicy", before.Spec.DeletionPolicy, after.Spec.DeletionPolicy)
+		}
+	}
+	for _, edit := range slices.Sorted(maps.Keys(sourcesByEdit)) {
+		c.cs.warn("%s, which lets more be deleted from then on: %s", edit, text.List(sourcesByEdit[edit]))
+	}
 }

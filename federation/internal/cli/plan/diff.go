@@ -9,23 +9,24 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
-const mask = "***"
+// secretMask replaces each value of a Secret.
+const secretMask = "***"
 
-// diff returns the hunks of a unified diff. It leaves out what differs from one namespace or member to the next
-// whatever is wished, so that equal changes have equal diffs.
-func diff(step delivery.Step) string {
-	before, after := essence(step.Before, step.Object), essence(step.After, step.Object)
-	if step.Object.GroupKind == manifest.Secret {
-		// Tools keep copies of a Secret's data in its annotations.
+// diff returns the hunks of a unified diff for a step. It leaves out the fields that always differ between namespaces or
+// members, so that equal changes have equal diffs.
+func diff(s step) string {
+	before, after := normalize(s.Before, s.Object), normalize(s.After, s.Object)
+	if s.Object.GroupKind == manifest.Secret {
+		// The annotations are masked too, because some tools store a Secret's data there.
 		for _, path := range [][]string{{"data"}, {"stringData"}, {"metadata", "annotations"}} {
-			hide(nested(before, path...), nested(after, path...))
+			maskValues(nestedMap(before, path...), nestedMap(after, path...))
 		}
 	}
 	unified := udiff.Unified("", "", toYAML(before), toYAML(after))
@@ -35,16 +36,20 @@ func diff(step delivery.Step) string {
 	return ""
 }
 
-// essence returns an object without its identity, its status and Atoll's marks. It is nil for no object.
-func essence(encoded []byte, ref manifest.Ref) (object map[string]any) {
+// normalize decodes an object, and removes its identity, its status and Atoll's ownership metadata. It returns nil if there
+// is no object.
+func normalize(encoded []byte, objectRef manifest.Ref) map[string]any {
+	var object map[string]any
 	if utiljson.Unmarshal(encoded, &object) != nil || object == nil {
 		return nil
 	}
 	metadata := map[string]any{}
 	for _, field := range []string{"labels", "annotations"} {
-		entries := nested(object, "metadata", field)
+		entries := nestedMap(object, "metadata", field)
 		maps.DeleteFunc(entries, func(key string, _ any) bool {
-			return strings.HasPrefix(key, v1alpha1.KeyPrefix) || key == corev1.LabelMetadataName || key == corev1.LastAppliedConfigAnnotation
+			return strings.HasPrefix(key, v1alpha1.KeyPrefix) ||
+				key == corev1.LabelMetadataName ||
+				key == corev1.LastAppliedConfigAnnotation
 		})
 		if len(entries) > 0 {
 			metadata[field] = entries
@@ -53,8 +58,8 @@ func essence(encoded []byte, ref manifest.Ref) (object map[string]any) {
 	for _, field := range []string{"apiVersion", "kind", "metadata", "status"} {
 		delete(object, field)
 	}
-	if ref.GroupKind == manifest.Namespace {
-		delete(object, "spec") // the server's own finalizer
+	if objectRef.GroupKind == manifest.Namespace {
+		delete(object, "spec") // it has only the API server's own finalizer
 	}
 	if len(metadata) > 0 {
 		object["metadata"] = metadata
@@ -62,33 +67,37 @@ func essence(encoded []byte, ref manifest.Ref) (object map[string]any) {
 	return object
 }
 
-// nested returns the map at a path, not a copy of it, or nil.
-func nested(object map[string]any, path ...string) map[string]any {
+// nestedMap returns the map at a path, without copying it, or nil.
+func nestedMap(object map[string]any, path ...string) map[string]any {
 	value, _, _ := unstructured.NestedFieldNoCopy(object, path...)
 	entries, _ := value.(map[string]any)
 	return entries
 }
 
-// hide masks the values of two maps, so that it only shows which of them differ.
-func hide(before, after map[string]any) {
-	changed := map[string]bool{}
+// maskValues replaces the values of two maps, so that a diff shows only which of them differ.
+func maskValues(before, after map[string]any) {
+	changed := sets.New[string]()
 	for key, value := range before {
-		other, inBoth := after[key]
-		changed[key] = inBoth && !reflect.DeepEqual(value, other)
+		if other, inBoth := after[key]; inBoth && !reflect.DeepEqual(value, other) {
+			changed.Insert(key)
+		}
 	}
-	for suffix, entries := range map[string]map[string]any{" (before)": before, " (after)": after} {
+	mask := func(entries map[string]any, suffix string) {
 		for key := range entries {
-			if entries[key] = mask; changed[key] {
-				entries[key] = mask + suffix
+			entries[key] = secretMask
+			if changed.Has(key) {
+				entries[key] = secretMask + suffix
 			}
 		}
 	}
+	mask(before, " (before)")
+	mask(after, " (after)")
 }
 
 func toYAML(object map[string]any) string {
 	if len(object) == 0 {
 		return ""
 	}
-	encoded, _ := yaml.Marshal(object) // it was decoded from JSON
+	encoded, _ := yaml.Marshal(object) // what was decoded from JSON always encodes
 	return string(encoded)
 }

@@ -14,93 +14,118 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
-	"github.com/atoll-federation/atoll/federation/internal/cli/inspect"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/federation/internal/snapshot"
 )
 
-// identify asks the members that would be reached in a new way who they are, and puts into next what the
-// controller's first probe would. It returns those that would get nothing, since they are not the pinned one.
-func (o *options) identify(ctx context.Context, host *cli.Host, p *changeSet, now, next *inspect.State, objects []*given) (refused sets.Set[string]) {
+// This file does what the controller-manager's first probe would do for a new or changed Cluster: it finds out which
+// cluster that is.
+
+// membersToIdentify returns the members that are new, or whose address, pinned ID or credential would change.
+func membersToIdentify(current, proposed *snapshot.Snapshot, objects []*inputObject) []string {
 	changedSecrets := sets.New[string]()
-	for _, g := range objects {
-		if g.isSecret() && g.action != actionNone && !g.toDelete {
-			changedSecrets.Insert(inspect.Key(g))
+	for _, object := range objects {
+		if object.isSecret() && object.action != actionNone && !object.toDelete {
+			changedSecrets.Insert(snapshot.Key(object))
 		}
 	}
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(next.Clusters)), func(name string) bool {
-		c := next.Clusters[name]
-		return isReachedAlike(now.Clusters[name], c) && !changedSecrets.Has(cli.SecretOf(c, next.Namespace).String())
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(proposed.Clusters)), func(name string) bool {
+		old, c := current.Clusters[name], proposed.Clusters[name]
+		return old != nil &&
+			old.Spec.APIEndpoint == c.Spec.APIEndpoint &&
+			old.Spec.ClusterID == c.Spec.ClusterID &&
+			equality.Semantic.DeepEqual(old.Spec.SecretRef, c.Spec.SecretRef) &&
+			!changedSecrets.Has(cli.SecretOf(c, proposed.Config.Namespace).String())
 	})
-
-	defer o.env.Progress("Asking new and changed members who they are").Done()
-	members, errs := make([]*inspect.Member, len(names)), make([]error, len(names))
-	cli.Each(names, cli.MembersAtOnce, func(i int, name string) {
-		if c := next.Clusters[name]; o.dialer.CanDial(c) {
-			members[i], errs[i] = o.dialer.Dial(ctx, host, next, name)
-		} else {
-			members[i], errs[i] = presume(c)
-		}
-	})
-
-	refused = sets.New[string]()
-	for i, name := range names {
-		if errs[i] != nil {
-			p.warn("member %s, as it would be registered: %v", name, errs[i])
-		} else if !p.meet(next, name, members[i].ID) {
-			refused.Insert(name)
-		}
-	}
-	return refused
 }
 
-// presume stands in for asking a Pull member: it is the cluster that its agent has shown, or else the pinned one.
-func presume(c *v1alpha1.Cluster) (*inspect.Member, error) {
+// identifyMembers asks members for their cluster IDs, and updates their statuses in the snapshot. It returns the members
+// that would get nothing, because their ID is not the pinned one.
+func (o *options) identifyMembers(
+	ctx context.Context, host *cli.Host, cs *changeSet, s *snapshot.Snapshot, names []string,
+) sets.Set[string] {
+	defer o.env.Progress("Identifying new and changed members").Done()
+	ids := make([]string, len(names))
+	errs := make([]error, len(names))
+	cli.Each(names, cli.MembersAtOnce, func(i int, name string) {
+		ids[i], errs[i] = o.clusterIDOf(ctx, host, s, s.Clusters[name])
+	})
+
+	mismatched := sets.New[string]()
+	for i, name := range names {
+		switch pinned := s.Clusters[name].Spec.ClusterID; {
+		case errs[i] != nil:
+			cs.warn("member %s, as it would be registered: %v", name, errs[i])
+		case pinned != "" && pinned != ids[i]:
+			message := fmt.Sprintf("the server is cluster %s, and spec.clusterID is %s, so it would get nothing", ids[i], pinned)
+			cs.addProblem("", model.Problem{Cluster: name, Reason: v1alpha1.ReasonIdentityMismatch, Message: message})
+			mismatched.Insert(name)
+		default:
+			cs.setClusterID(s, name, ids[i])
+		}
+	}
+	return mismatched
+}
+
+// clusterIDOf asks a member for its ID. For a Pull member that can't be asked, it returns the ID that the agent has
+// reported, or else the pinned one.
+func (o *options) clusterIDOf(
+	ctx context.Context, host *cli.Host, s *snapshot.Snapshot, c *v1alpha1.Cluster,
+) (string, error) {
+	if o.connector.CanConnect(c) {
+		client, err := o.connector.Connect(ctx, host, s, c.Name)
+		if err != nil {
+			return "", err
+		}
+		return client.ClusterID, nil
+	}
 	id := cmp.Or(c.Status.ClusterID, c.Spec.ClusterID)
-	if inspect.ReadyReason(c) == v1alpha1.ReasonIdentityMismatch {
+	if model.MemberFromCluster(c).ReadyReason == v1alpha1.ReasonIdentityMismatch {
 		id = c.Spec.ClusterID
 	}
 	if id == "" {
-		return nil, errors.New("which cluster it is stays unknown until its agent connects")
+		return "", errors.New("which cluster it is stays unknown until its agent connects")
 	}
-	return &inspect.Member{ID: id}, nil
+	return id, nil
 }
 
-func isReachedAlike(old, c *v1alpha1.Cluster) bool {
-	return old != nil && old.Spec.APIEndpoint == c.Spec.APIEndpoint && old.Spec.ClusterID == c.Spec.ClusterID &&
-		equality.Semantic.DeepEqual(old.Spec.SecretRef, c.Spec.SecretRef)
-}
-
-// meet takes in the ID that a member gave, and returns false if that is not the pinned one.
-func (p *changeSet) meet(s *inspect.State, name, id string) bool {
+// setClusterID records a member's ID in the snapshot. If another member has the same ID, one of them becomes a duplicate.
+func (cs *changeSet) setClusterID(s *snapshot.Snapshot, name, id string) {
 	c := s.Clusters[name]
-	switch pin := c.Spec.ClusterID; {
-	case pin != "" && pin != id:
-		p.Problems = append(p.Problems, problem{Member: name, Reason: v1alpha1.ReasonIdentityMismatch,
-			Message: fmt.Sprintf("the server is cluster %s, and spec.clusterID is %s, so it would get nothing", id, pin)})
-		return false
-	case c.Status.ClusterID == id:
-		return true
-	case c.Status.ClusterID != "":
-		p.warn("member %s would be another cluster than it is now, and would be filled anew", name)
+	if c.Status.ClusterID == id {
+		return
 	}
-	p.warn("member %s has no region until it has been probed, so what is placed by region is left out", name)
-	setStatus(s, c, v1alpha1.ClusterStatus{ClusterID: id})
+	if c.Status.ClusterID != "" {
+		cs.warn("member %s would be a different cluster than it is now, and would get all its objects again", name)
+	}
+	cs.warn("member %s has no region until it has been probed, so what is placed by region is left out", name)
+	s.Put(withStatus(c, v1alpha1.ClusterStatus{ClusterID: id}))
 
-	for _, other := range slices.Sorted(maps.Keys(s.Clusters)) {
-		elder, younger := s.Clusters[other], s.Clusters[name]
-		if other == name || elder.Status.ClusterID != id || inspect.ReadyReason(elder) == v1alpha1.ReasonDuplicateCluster {
+	for _, otherName := range slices.Sorted(maps.Keys(s.Clusters)) {
+		other := s.Clusters[otherName]
+		if otherName == name || other.Status.ClusterID != id || model.MemberFromCluster(other).IsDuplicate() {
 			continue
 		}
-		if mayDisplace := c.Spec.Mode != v1alpha1.ClusterModePull || c.Spec.ClusterID != ""; mayDisplace && younger.CreationTimestamp.Before(&elder.CreationTimestamp) {
-			elder, younger = younger, elder
-		}
+		winner, duplicate := resolveDuplicate(other, c)
 		ready := metav1.Condition{Type: v1alpha1.ConditionReady, Reason: v1alpha1.ReasonDuplicateCluster}
-		setStatus(s, younger, v1alpha1.ClusterStatus{ClusterID: id, Conditions: []metav1.Condition{ready}})
-		p.Problems = append(p.Problems, problem{Member: younger.Name, Reason: ready.Reason, Message: "it would be the same cluster as " + elder.Name + ", and would get nothing"})
+		s.Put(withStatus(duplicate, v1alpha1.ClusterStatus{ClusterID: id, Conditions: []metav1.Condition{ready}}))
+		message := "it would be the same cluster as " + winner.Name + ", and would get nothing"
+		cs.addProblem("", model.Problem{Cluster: duplicate.Name, Reason: ready.Reason, Message: message})
 	}
-	return true
 }
 
-func setStatus(s *inspect.State, c *v1alpha1.Cluster, status v1alpha1.ClusterStatus) {
+// resolveDuplicate decides between two Clusters that register the same cluster. The older one wins, except that a Pull
+// member without a pinned ID never displaces another, since only its own agent reports its ID.
+func resolveDuplicate(existing, newcomer *v1alpha1.Cluster) (winner, duplicate *v1alpha1.Cluster) {
+	isVerified := newcomer.Spec.Mode != v1alpha1.ClusterModePull || newcomer.Spec.ClusterID != ""
+	if isVerified && newcomer.CreationTimestamp.Before(&existing.CreationTimestamp) {
+		return newcomer, existing
+	}
+	return existing, newcomer
+}
+
+func withStatus(c *v1alpha1.Cluster, status v1alpha1.ClusterStatus) *v1alpha1.Cluster {
 	c = c.DeepCopy()
-	c.Status, s.Clusters[c.Name] = status, c
+	c.Status = status
+	return c
 }

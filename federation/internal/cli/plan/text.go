@@ -9,85 +9,77 @@ import (
 	"strings"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
-	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/federation/internal/report"
 	"github.com/atoll-federation/atoll/util/text"
 )
 
-// wording says how an action is shown: in a heading, in the summary, and in which colour.
-var wording = map[string]struct {
+// actionStyles says how each action is worded in a heading and in the summary, and which colour it has.
+var actionStyles = map[string]struct {
 	heading, summary string
 	color            cli.Color
 }{
-	actionDelete:  {"Delete", "to delete", cli.Red},
-	actionRelease: {"Take Atoll's fields off", "to release", cli.Red},
-	actionAdopt:   {"Adopt", "to adopt", cli.Yellow},
-	actionUpdate:  {"Change", "to change", cli.Yellow},
-	actionCreate:  {"Create", "to create", cli.Green},
-	actionRetain:  {"Leave the namespace as it is, and manage it no longer", "left behind", cli.Cyan},
-	actionCancel:  {"Call off the deletion that is waiting", "called off", cli.Cyan},
+	actionDelete:  {heading: "Delete", summary: "to delete", color: cli.Red},
+	actionRelease: {heading: "Remove Atoll's fields from", summary: "to release", color: cli.Red},
+	actionAdopt:   {heading: "Adopt", summary: "to adopt", color: cli.Yellow},
+	actionUpdate:  {heading: "Change", summary: "to change", color: cli.Yellow},
+	actionCreate:  {heading: "Create", summary: "to create", color: cli.Green},
+	actionRetain:  {heading: "Keep, but stop managing,", summary: "left behind", color: cli.Cyan},
+	actionCancel:  {heading: "Cancel the pending deletion", summary: "cancelled", color: cli.Cyan},
 }
 
-// detail is what tells apart the changes under one heading, their places aside.
-type detail struct {
-	note, diff string
+var waitPhrases = map[string]string{
+	waitPause:      "once the pause has ended",
+	waitAcceptance: "once the member is accepted",
+	waitElection:   "once the member follows this host",
+	waitNamespace:  "once its namespace is in sync there",
+	waitEviction:   "once the eviction has come that far",
+	waitDelay:      "after the deletion delay",
+	waitApproval:   "after approval",
 }
 
-// write prints the plan for people: equal changes once, with the places where they are made.
-func (p *changeSet) write(out io.Writer, painter cli.Painter) error {
+// writeText prints the plan for people. Equal changes are printed once, with a list of where they are made.
+func (cs *changeSet) writeText(out io.Writer, painter cli.Painter) error {
+	type body struct{ note, diff string }
 	w := bufio.NewWriter(out)
-	headings, byHeading := cli.GroupBy(p.Changes, p.heading)
+	headings, byHeading := cli.GroupBy(cs.Changes, cs.heading)
 	for _, heading := range headings {
 		action := byHeading[heading][0].Action
-		fmt.Fprintln(w, painter.Paint(wording[action].color, cli.Line(heading)))
-		details, byDetail := cli.GroupBy(byHeading[heading], func(c change) detail { return detail{c.Note, c.Diff} })
-		for _, d := range details {
-			for _, place := range places(byDetail[d], action == actionDelete) {
-				fmt.Fprintln(w, "  "+place)
+		fmt.Fprintln(w, painter.Paint(actionStyles[action].color, cli.Line(heading)))
+		bodies, byBody := cli.GroupBy(byHeading[heading], func(c change) body { return body{c.Note, c.Diff} })
+		for _, b := range bodies {
+			writeLocations(w, byBody[b], action == actionDelete)
+			if b.note != "" {
+				fmt.Fprintf(w, "    (%s)\n", cli.Line(b.note))
 			}
-			if d.note != "" {
-				fmt.Fprintf(w, "    (%s)\n", cli.Line(d.note))
-			}
-			writeDiff(w, painter, d.diff)
+			writeDiff(w, painter, b.diff)
 		}
 		fmt.Fprintln(w)
 	}
-	p.writeProblems(w, painter)
-	p.writeSummary(w, painter)
+	cs.writeProblems(w, painter)
+	fmt.Fprintf(w, "On the host: %s.\n", cli.Line(cmp.Or(cs.hostSummary(), "no changes")))
+	fmt.Fprintf(w, "In the members: %s.\n", cmp.Or(cs.memberSummary(painter), "no changes"))
 	return w.Flush()
 }
 
-func (p *changeSet) heading(c change) string {
-	what := cmp.Or(c.Object, "what Atoll put in the namespace")
-	switch isNamespace, ofWorkload := c.Object == "Namespace/"+c.Namespace, model.SourceRef(c.Source).IsWorkload(); {
-	case ofWorkload && c.Action == actionRetain:
-		return "Leave the workload as it is, and manage it no longer"
-	case c.Action == actionRetain, c.Action == actionCancel:
-		return wording[c.Action].heading
-	case ofWorkload:
-		what = cmp.Or(c.Object, "the workload's objects")
-	case isNamespace && c.Action == actionDelete:
-		what = "the namespace AND ALL THAT IS IN IT"
-	case isNamespace:
-		what = "the namespace"
+// heading says what a change does and when, but not where.
+func (cs *changeSet) heading(c change) string {
+	heading := actionStyles[c.Action].heading
+	if c.Action != actionCancel {
+		heading += " " + describeTarget(c)
 	}
+
 	var when []string
 	for _, wait := range c.WaitsFor {
-		when = append(when, map[string]string{
-			waitPause:      "once the pause has ended",
-			waitAcceptance: "once the member is accepted",
-			waitElection:   "once the member follows this host",
-			waitNamespace:  "once its namespace is in sync there",
-			waitEviction:   "once the eviction has come that far",
-			waitDelay:      "after the deletion delay of " + p.delay.String(),
-			waitApproval:   "after approval",
-		}[wait])
+		phrase := waitPhrases[wait]
+		if wait == waitDelay {
+			phrase += " of " + cs.deletionDelay.String()
+		}
+		when = append(when, phrase)
 	}
-	if when == nil && c.Action == actionDelete {
-		when = []string{"at once"}
-	}
-	heading := wording[c.Action].heading + " " + what
-	if when != nil {
+	if len(when) > 0 {
 		heading += ", " + strings.Join(when, " and ")
+	} else if c.Action == actionDelete {
+		heading += ", at once"
 	}
 	if c.Estimated {
 		heading += " (estimated)"
@@ -95,82 +87,103 @@ func (p *changeSet) heading(c change) string {
 	return heading
 }
 
-// places returns a line for each set of members, with the sources that change in just those. Unless all is
-// set, long lists are cut.
-func places(changes []change, all bool) (lines []string) {
+func describeTarget(c change) string {
+	isNamespace := c.Object == "Namespace/"+c.Namespace
+	switch {
+	case c.Source.IsWorkload():
+		return cmp.Or(c.Object, "the workload's objects")
+	case isNamespace && c.Action == actionDelete:
+		return "the namespace AND ALL THAT IS IN IT"
+	case isNamespace, c.Action == actionRetain:
+		return "the namespace"
+	}
+	return cmp.Or(c.Object, "what Atoll put in the namespace")
+}
+
+// writeLocations writes a line for each set of members, with the sources that change in exactly those. Long lists are cut
+// unless complete is true.
+func writeLocations(w io.Writer, changes []change, complete bool) {
 	list := text.List
-	if all {
+	if complete {
 		list = func(names []string) string { return strings.Join(names, ", ") }
 	}
-	sources, bySource := cli.GroupBy(changes, func(c change) string { return nameOf(model.SourceRef(c.Source)) })
-	sets, bySet := cli.GroupBy(sources, func(source string) string {
+	sources, bySource := cli.GroupBy(changes, func(c change) string { return report.DisplayName(c.Source) })
+	memberSets, byMembers := cli.GroupBy(sources, func(source string) string {
 		var members []string
 		for _, c := range bySource[source] {
 			members = append(members, c.Member)
 		}
 		return strings.Join(members, " ")
 	})
-	for _, members := range sets {
-		lines = append(lines, list(bySet[members])+" in "+list(strings.Fields(members)))
+	for _, members := range memberSets {
+		fmt.Fprintf(w, "  %s in %s\n", list(byMembers[members]), list(strings.Fields(members)))
 	}
-	return lines
 }
 
+// writeDiff writes a diff with "..." in place of the headers between hunks.
 func writeDiff(w io.Writer, painter cli.Painter, diff string) {
 	colors := map[byte]cli.Color{'-': cli.Red, '+': cli.Green}
 	for i, line := range slices.Collect(strings.Lines(diff)) {
-		switch line = cli.Lines(strings.TrimSuffix(line, "\n")); {
-		case !strings.HasPrefix(line, "@@"):
+		line = cli.Lines(strings.TrimSuffix(line, "\n"))
+		if !strings.HasPrefix(line, "@@") {
 			fmt.Fprintln(w, "    "+painter.Paint(colors[line[0]], line))
-		case i > 0:
+		} else if i > 0 {
 			fmt.Fprintln(w, "    "+painter.Paint(cli.Faint, "..."))
 		}
 	}
 }
 
-// writeProblems gives each cause once: a slip in a profile is one of all its sources.
-func (p *changeSet) writeProblems(w io.Writer, painter cli.Painter) {
-	causes, byCause := cli.GroupBy(p.Problems, func(p problem) problem { return problem{Object: p.Object, Reason: p.Reason, Message: p.Message} })
+// writeProblems writes each distinct problem once, because one mistake in a profile affects all its sources.
+func (cs *changeSet) writeProblems(w io.Writer, painter cli.Painter) {
+	causes, byCause := cli.GroupBy(cs.Problems, func(p problemView) problemView {
+		return problemView{Object: p.Object, Reason: p.Reason, Message: p.Message}
+	})
 	for _, cause := range causes {
-		var where []string
-		for _, found := range byCause[cause] {
-			where = append(where, strings.Join(slices.DeleteFunc([]string{found.Source, found.Member}, func(s string) bool { return s == "" }), " in "))
+		message := strings.TrimPrefix(cause.Object+": "+cause.Message, ": ")
+		fmt.Fprintf(w, "%s %s\n", painter.Paint(cli.Red, cause.Reason+":"), cli.Line(message))
+		var locations []string
+		for _, p := range byCause[cause] {
+			if p.Source != "" && p.Member != "" {
+				locations = append(locations, string(p.Source)+" in "+p.Member)
+			} else {
+				locations = append(locations, cmp.Or(string(p.Source), p.Member))
+			}
 		}
-		fmt.Fprintf(w, "%s %s\n", painter.Paint(cli.Red, cause.Reason+":"), cli.Line(strings.TrimPrefix(cause.Object+": "+cause.Message, ": ")))
-		if where[0] != "" {
-			fmt.Fprintln(w, "  "+text.List(where))
+		if locations[0] != "" {
+			fmt.Fprintln(w, "  "+text.List(locations))
 		}
 		fmt.Fprintln(w)
 	}
 }
 
-func (p *changeSet) writeSummary(w io.Writer, painter cli.Painter) {
-	_, onHost := cli.GroupBy(p.Host, func(c hostChange) string { return c.Action })
+func (cs *changeSet) hostSummary() string {
+	objects := map[string][]string{}
+	for _, c := range cs.Host {
+		objects[c.Action] = append(objects[c.Action], c.Object)
+	}
 	var parts []string
 	for _, action := range []string{actionDelete, actionUpdate, actionCreate} {
-		var names []string
-		for _, c := range onHost[action] {
-			names = append(names, c.Object)
-		}
-		if names != nil {
-			parts = append(parts, fmt.Sprintf("%d %s (%s)", len(names), wording[action].summary, text.List(names)))
+		if names := objects[action]; len(names) > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s (%s)", len(names), actionStyles[action].summary, text.List(names)))
 		}
 	}
-	if n := len(onHost[actionNone]); n > 0 {
+	if n := len(objects[actionNone]); n > 0 {
 		parts = append(parts, fmt.Sprintf("%d unchanged", n))
 	}
-	fmt.Fprintf(w, "On the host: %s.\n", cli.Line(cmp.Or(strings.Join(parts, ", "), "no changes")))
+	return strings.Join(parts, ", ")
+}
 
-	parts = nil
-	actions, byAction := cli.GroupBy(p.Changes, func(c change) string { return c.Action })
+func (cs *changeSet) memberSummary(painter cli.Painter) string {
+	var parts []string
+	actions, byAction := cli.GroupBy(cs.Changes, func(c change) string { return c.Action })
 	for _, action := range actions {
-		parts = append(parts, painter.Paint(wording[action].color, fmt.Sprintf("%d %s", len(byAction[action]), wording[action].summary)))
+		style := actionStyles[action]
+		parts = append(parts, painter.Paint(style.color, fmt.Sprintf("%d %s", len(byAction[action]), style.summary)))
 	}
-	if len(p.Changes) > 0 && len(p.Unchecked) == 0 && byAction[actionDelete] == nil {
+	if len(cs.Unchecked) > 0 {
+		parts = append(parts, painter.Paint(cli.Red, "perhaps deletions that can't be seen in "+text.List(cs.Unchecked)))
+	} else if len(cs.Changes) > 0 && byAction[actionDelete] == nil {
 		parts = append(parts, "nothing to delete")
 	}
-	if len(p.Unchecked) > 0 {
-		parts = append(parts, painter.Paint(cli.Red, "perhaps deletions that can't be seen in "+text.List(p.Unchecked)))
-	}
-	fmt.Fprintf(w, "In the members: %s.\n", cmp.Or(strings.Join(parts, ", "), "no changes"))
+	return strings.Join(parts, ", ")
 }

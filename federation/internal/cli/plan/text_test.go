@@ -6,33 +6,39 @@ import (
 	"testing"
 	"time"
 
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/test/expect"
 )
 
 func TestTextPutsDeletionsFirstAndEqualChangesTogether(t *testing.T) {
-	p := &changeSet{delay: time.Minute, Host: []hostChange{{Action: actionUpdate, Object: "NamespaceProfile/base"}, {Action: actionNone}}}
+	cs := &changeSet{
+		deletionDelay: time.Minute,
+		Host:          []hostChange{{Action: actionUpdate, Object: "NamespaceProfile/base"}, {Action: actionNone}},
+	}
 	add := func(c change, namespaces int, members ...string) {
 		for i := range namespaces {
-			for _, c.Member = range members {
+			for _, member := range members {
+				c.Member = member
 				c.Namespace = fmt.Sprint("team-", i)
-				c.Source = "FederatedNamespace/" + c.Namespace
-				p.Changes = append(p.Changes, c)
+				c.Source = model.NamespaceRef(c.Namespace)
+				cs.Changes = append(cs.Changes, c)
 			}
 		}
 	}
-	add(change{Action: actionUpdate, Object: "ConfigMap/motd", Diff: "@@ -1 +1 @@\n-a: b\n+a: \x1b[2J\n@@ -9 +9 @@\n-y: z\n"}, 7, "eu", "us")
+	const twoHunks = "@@ -1 +1 @@\n-a: b\n+a: \x1b[2J\n@@ -9 +9 @@\n-y: z\n"
+	waits := []string{waitPause, waitDelay}
+	add(change{Action: actionUpdate, Object: "ConfigMap/motd", Diff: twoHunks}, 7, "eu", "us")
 	add(change{Action: actionRetain}, 1, "ap")
 	add(change{Action: actionDelete, Object: "Role/old"}, 7, "eu", "us")
-	add(change{Action: actionDelete, Object: "Namespace/team-0", WaitsFor: []string{waitPause, waitDelay}, Estimated: true}, 1, "sa")
-	p.Problems = []problem{
-		{"FederatedNamespace/team-0", "eu", "Role/new", "Conflict", "it is taken"},
-		{"FederatedNamespace/team-1", "eu", "Role/new", "Conflict", "it is taken"},
-		{"", "twin", "", "DuplicateCluster", "it is eu"},
-	}
-	p.sort()
+	add(change{Action: actionDelete, Object: "Namespace/team-0", WaitsFor: waits, Estimated: true}, 1, "sa")
+	conflict := model.Problem{Cluster: "eu", Object: "Role/new", Reason: "Conflict", Message: "it is taken"}
+	cs.addProblem(model.NamespaceRef("team-0"), conflict)
+	cs.addProblem(model.NamespaceRef("team-1"), conflict)
+	cs.addProblem("", model.Problem{Cluster: "twin", Reason: "DuplicateCluster", Message: "it is eu"})
+	cs.sort()
 
 	var out strings.Builder
-	expect.Equal(t, "error", nil, p.write(&out, false))
+	expect.Equal(t, "error", nil, cs.writeText(&out, false))
 	expect.Equal(t, "text", `Delete Role/old, at once
   team-0, team-1, team-2, team-3, team-4, team-5, team-6 in eu, us
 
@@ -46,7 +52,7 @@ Change ConfigMap/motd
     ...
     -y: z
 
-Leave the namespace as it is, and manage it no longer
+Keep, but stop managing, the namespace
   team-0 in ap
 
 DuplicateCluster: it is eu

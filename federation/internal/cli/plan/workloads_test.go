@@ -2,139 +2,198 @@ package plan
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
-	"github.com/atoll-federation/atoll/federation/internal/cli/input"
-	"github.com/atoll-federation/atoll/federation/internal/cli/inspect"
-	"github.com/atoll-federation/atoll/federation/internal/cli/standing/scene"
-	"github.com/atoll-federation/atoll/federation/internal/delivery"
+	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/federation/internal/report"
+	"github.com/atoll-federation/atoll/federation/internal/snapshot"
 	"github.com/atoll-federation/atoll/test/expect"
+	"github.com/atoll-federation/atoll/test/fixtures"
 )
 
-// web puts in a workload that runs in eu.
-func web(overlays ...string) edit {
+// newWorkloadHost is newTestHost with Ready members, and with ConfigMap as the only kind of workloads.
+func newWorkloadHost() *snapshot.Snapshot {
+	s := newTestHost()
+	s.Config.WorkloadKinds = manifest.Kinds{manifest.ConfigMap}
+	s.HasOrigins = true
+	for _, cluster := range s.Clusters {
+		cluster.Status = fixtures.Cluster(cluster.Name, "Healthy").Status
+	}
+	return s
+}
+
+// workloadInEU returns a workload with clusterCount: 1 that runs in eu.
+func workloadInEU(key string, overlays ...string) *v1alpha1.FederatedWorkload {
 	const running = `{metadata: {finalizers: [atoll.dev/cleanup]}, spec: {scheduling: {clusterCount: 1}},
   status: {ledger: {members: [{name: eu, uid: eu, clusterID: eu}]}}}`
-	return func(s *inspect.State) {
-		s.Workloads["a/web"] = new(scene.Workload("a/web", "Scheduled", []string{"eu Healthy 1/1"}, append([]string{running}, overlays...)...))
+	return fixtures.Workload(key, "Scheduled", []string{"eu Healthy 1/1"}, append([]string{running}, overlays...)...)
+}
+
+func putWeb(overlays ...string) edit {
+	return func(s *snapshot.Snapshot) { s.Put(workloadInEU("a/web", overlays...)) }
+}
+
+func editWeb(spec string) edit {
+	return putWeb(fixtures.Edited, `spec: {`+spec+`}`)
+}
+
+func createWeb(s *snapshot.Snapshot) {
+	web := workloadInEU("a/web", fixtures.PlacedIn("us", "eu"))
+	web.Status = v1alpha1.FederatedWorkloadStatus{}
+	s.Put(web)
+}
+
+func deleteWeb(s *snapshot.Snapshot) {
+	web := &v1alpha1.FederatedWorkload{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "web"}}
+	(&inputObject{typed: web, toDelete: true}).applyTo(s)
+}
+
+// estimateEdits is compareEdits, with the tasks turned into estimated changes.
+func estimateEdits(current *snapshot.Snapshot, setup, proposal []edit) *changeSet {
+	cs, tasks, proposed := compareEdits(current, setup, proposal)
+	for _, t := range tasks {
+		cs.addEstimate(t, proposed.Clusters[t.member], nil, false)
 	}
-}
-
-func webWith(spec string) edit {
-	return web(`{metadata: {generation: 2}, spec: {` + spec + `}}`)
-}
-
-func deleteWeb(s *inspect.State) {
-	g := given{Object: input.Object{Unstructured: &unstructured.Unstructured{}}, typed: &v1alpha1.FederatedWorkload{}, toDelete: true}
-	g.SetNamespace("a")
-	g.SetName("web")
-	g.putInto(s)
-}
-
-func origin(value string) edit {
-	return func(s *inspect.State) {
-		meta := metav1.ObjectMeta{Namespace: "a", Name: "db", Labels: map[string]string{v1alpha1.LabelCopy: "true"}}
-		s.Secrets = map[string]*corev1.Secret{"a/db": {ObjectMeta: meta, Data: map[string][]byte{"password": []byte(value)}}}
-	}
+	return cs
 }
 
 func TestCompareWorkloads(t *testing.T) {
-	const copies = `copies: [{kind: Secret, name: db}]`
-	fresh := func(s *inspect.State) {
-		web(`spec: {placement: {clusterNames: [us, eu]}}`)(s)
-		s.Workloads["a/web"].Status = v1alpha1.FederatedWorkloadStatus{}
-	}
-	cordon := member("us", func(c *v1alpha1.Cluster) { c.Spec.Unschedulable = true })
-	conflict := func(s *inspect.State) {
-		s.Namespaces["a"].Status.ObservedGeneration, s.Namespaces["a"].Status.Placed = 1, 2
-		s.Namespaces["a"].Status.Problems = []v1alpha1.Problem{{Cluster: "eu", Object: "Namespace/a", Reason: "Conflict"}}
-	}
-	shared := source("a", func(s *v1alpha1.FederatedNamespace) { s.Spec.Copies = []v1alpha1.Copy{{Kind: "Secret", Name: "db"}} })
-	for name, c := range map[string]struct {
-		now, next []edit
-		want      []string
-	}{
-		"no change":                      {[]edit{web()}, nil, nil},
-		"a new one":                      {nil, []edit{fresh}, []string{"us: create ConfigMap/it []"}},
-		"a new one, and a cordon":        {[]edit{cordon}, []edit{fresh}, []string{"eu: create ConfigMap/it []"}},
-		"a cordon moves nothing":         {[]edit{web()}, []edit{member("eu", func(c *v1alpha1.Cluster) { c.Spec.Unschedulable = true })}, nil},
-		"one more member":                {[]edit{web()}, []edit{webWith(`scheduling: {clusterCount: 2}`)}, []string{"us: create ConfigMap/it []"}},
-		"where its namespace is refused": {[]edit{web(), conflict}, []edit{webWith(copies), origin("new")}, []string{"eu: create Secret/db [namespace]"}},
-		"deselected under Retain":        {[]edit{web()}, []edit{webWith(`placement: {clusterNames: [us]}, deletionPolicy: Retain`)}, []string{"eu: retain  []", "us: create ConfigMap/it []"}},
-		"its namespace leaves a member":  {[]edit{web(), deleting("a")}, []edit{labelled("eu", "test")}, []string{"eu: delete ConfigMap/it [delay]", "us: create ConfigMap/it []"}},
-		"its namespace is left behind":   {[]edit{web()}, []edit{labelled("eu", "test")}, []string{"fedwl/a/web would stay in eu"}},
-		"an edit while it is paused":     {[]edit{web()}, []edit{webWith(`paused: true, ` + copies), origin("new")}, []string{"eu: create Secret/db [pause]"}},
-		"an eviction":                    {[]edit{web()}, []edit{web(`metadata: {annotations: {evict.atoll.dev/eu: "true"}}`)}, []string{"us: create ConfigMap/it []"}},
-		"a changed origin":               {[]edit{web(`spec: {` + copies + `}`), origin("old")}, []edit{origin("new")}, []string{"eu: update Secret/db []"}},
-		"a dropped copy":                 {[]edit{web(`spec: {` + copies + `}`), origin("old")}, []edit{webWith(``)}, []string{"eu: delete Secret/db []"}},
-		"a dropped copy that is shared":  {[]edit{web(`spec: {` + copies + `}`), origin("old"), shared}, []edit{webWith(``)}, nil},
-		"a deletion":                     {[]edit{web()}, []edit{deleteWeb}, []string{"eu: delete ConfigMap/it [delay]"}},
-		"a deletion under Retain":        {[]edit{web(`{metadata: {finalizers: []}, spec: {deletionPolicy: Retain}}`)}, []edit{deleteWeb}, []string{"eu: retain  []"}},
-		"an invalid edit":                {[]edit{web()}, []edit{webWith(`manifests: [{apiVersion: v1, kind: Node, metadata: {name: a}}]`)}, []string{"Invalid"}},
-		"its namespace's source goes":    {[]edit{web()}, []edit{func(s *inspect.State) { delete(s.Namespaces, "a") }}, []string{"MissingReference"}},
-	} {
+	check := func(name string, setup, proposal []edit, want ...string) {
 		t.Run(name, func(t *testing.T) {
-			now := estate()
-			now.Workloads, now.Config.WorkloadKinds, now.HasOrigins = map[string]*v1alpha1.FederatedWorkload{}, manifest.Kinds{manifest.ConfigMap}, true
-			for _, member := range now.Clusters {
-				member.Status = scene.Member(member.Name, "Healthy").Status
-			}
-			for _, e := range c.now {
-				e(now)
-			}
-			next, p := now.Clone(), newPlan()
-			for _, e := range c.next {
-				e(next)
-			}
-			jobs := p.compare(now, next, nil)
-			for _, member := range slices.Sorted(maps.Keys(jobs)) {
-				for _, j := range jobs[member] {
-					p.absorb(new(options).estimate(next.Clusters[member], j, nil))
-				}
-			}
+			cs := estimateEdits(newWorkloadHost(), setup, proposal)
 			var got []string
-			for _, c := range p.Changes {
-				if model.SourceRef(c.Source).IsWorkload() {
+			for _, c := range cs.Changes {
+				if c.Source.IsWorkload() {
 					got = append(got, fmt.Sprintf("%s: %s %s %v", c.Member, c.Action, c.Object, c.WaitsFor))
 				}
 			}
-			for _, problem := range p.Problems {
-				got = append(got, problem.Reason)
+			for _, p := range cs.Problems {
+				got = append(got, p.Reason)
 			}
-			for _, warning := range p.Warnings {
-				gist, _, _ := strings.Cut(warning, ",")
-				got = append(got, gist)
+			for _, warning := range cs.Warnings {
+				start, _, _ := strings.Cut(warning, ",")
+				got = append(got, start)
 			}
-			expect.Equal(t, "plan", c.want, got)
+			expect.Equal(t, "plan", want, got)
 		})
+	}
+	const copies = `copies: [{kind: Secret, name: db}]`
+	web, webWithCopy := putWeb(), putWeb(`spec: {`+copies+`}`)
+	oldOrigin, newOrigin := putOrigin("db", []byte("old")), putOrigin("db", []byte("new"))
+	cordon := func(member string) edit {
+		return editCluster(member, func(c *v1alpha1.Cluster) { c.Spec.Unschedulable = true })
+	}
+	conflictInEU := func(s *snapshot.Snapshot) {
+		s.Namespaces["a"].Status = v1alpha1.FederatedNamespaceStatus{
+			ObservedGeneration: 1,
+			Placed:             2,
+			Problems:           []v1alpha1.Problem{{Cluster: "eu", Object: "Namespace/a", Reason: "Conflict"}},
+		}
+	}
+	deleteNamespace := func(s *snapshot.Snapshot) { delete(s.Namespaces, "a") }
+
+	check("no change", edits(web), nil)
+	check("a new workload", nil, edits(createWeb), "us: create ConfigMap/it []")
+	check("a new workload avoids a cordon", edits(cordon("us")), edits(createWeb), "eu: create ConfigMap/it []")
+	check("a cordon moves nothing", edits(web), edits(cordon("eu")))
+	check("one more member", edits(web), edits(editWeb(`scheduling: {clusterCount: 2}`)), "us: create ConfigMap/it []")
+	check("an eviction", edits(web), edits(putWeb(`metadata: {annotations: {evict.atoll.dev/eu: "true"}}`)),
+		"us: create ConfigMap/it []")
+	check("an edit while it is paused", edits(web), edits(editWeb(`paused: true, `+copies), newOrigin),
+		"eu: create Secret/db [pause]")
+	check("an invalid edit", edits(web), edits(editWeb(`manifests: [{apiVersion: v1, kind: Node, metadata: {name: a}}]`)),
+		"Invalid")
+
+	check("its namespace has a conflict", edits(web, conflictInEU), edits(editWeb(copies), newOrigin),
+		"eu: create Secret/db [namespace]")
+	check("its namespace leaves a member", edits(web, deleteOnDeselect("a")), edits(setEnv("eu", "test")),
+		"eu: delete ConfigMap/it [delay]", "us: create ConfigMap/it []")
+	check("its namespace is left behind", edits(web), edits(setEnv("eu", "test")), "fedwl/a/web would stay in eu")
+	check("its namespace's source is deleted", edits(web), edits(deleteNamespace), "MissingReference")
+
+	check("a changed origin", edits(webWithCopy, oldOrigin), edits(newOrigin), "eu: update Secret/db []")
+	check("a dropped copy", edits(webWithCopy, oldOrigin), edits(editWeb(``)), "eu: delete Secret/db []")
+	check("a dropped copy that is shared", edits(webWithCopy, oldOrigin, copyIntoA("db")), edits(editWeb(``)))
+
+	check("deselected under Retain", edits(web), edits(editWeb(`placement: {clusterNames: [us]}, deletionPolicy: Retain`)),
+		"eu: retain  []", "us: create ConfigMap/it []")
+	check("a deletion", edits(web), edits(deleteWeb), "eu: delete ConfigMap/it [delay]")
+	check("a deletion under Retain", edits(putWeb(`{metadata: {finalizers: []}, spec: {deletionPolicy: Retain}}`)),
+		edits(deleteWeb), "eu: retain  []")
+}
+
+func TestNamespacesAndWorkloadsShareOneDeletionBudget(t *testing.T) {
+	const each = 6
+	const inProd = `spec: {placement: {clusterSelector: {matchLabels: {env: prod}}}}`
+	populate := func(s *snapshot.Snapshot) {
+		clear(s.Namespaces)
+		for i := range each {
+			namespace := prodNamespace(fmt.Sprint("team-", i))
+			namespace.Spec.DeselectPolicy = v1alpha1.DeletionPolicyDelete
+			s.Put(namespace, workloadInEU(namespace.Name+"/web", inProd))
+		}
+	}
+	for limit, want := range map[int]string{10: waitApproval, 2 * each: waitDelay} {
+		cs := estimateEdits(newWorkloadHost(), edits(populate, fillLedgers, setBudget(limit)), edits(setEnv("eu", "test")))
+		deletions := map[string]int{}
+		for _, c := range cs.Changes {
+			if c.Action == actionDelete {
+				deletions[c.Source.Kind()]++
+				expect.Equal(t, fmt.Sprintf("limit %d: what %s waits for", limit, c.Source), []string{want}, c.WaitsFor)
+			}
+		}
+		expect.Equal(t, "deletions", map[string]int{model.KindNamespace: each, model.KindWorkload: each}, deletions)
 	}
 }
 
-func TestACopyGoesWithItsLastHolder(t *testing.T) {
-	live := []byte(`{"metadata":{"annotations":{"atoll.dev/source":"FederatedWorkload/a/x","atoll.dev/shared-with":"FederatedWorkload/a/y=1"}}}`)
-	for holders, want := range map[int][]string{1: {actionUpdate}, 2: {actionUpdate, actionDelete}} {
-		jobs := make([]job, holders)
-		for i := range jobs {
-			owner := bundle.Owner{Source: model.WorkloadRef("a", "xy"[i:i+1]), Namespace: "a"}
-			jobs[i] = job{after: bundle.NewRemoval(bundle.Header{Owner: owner, Removal: bundle.ScopeWorkload}), waitsFor: []string{waitDelay}[:i]}
-		}
-		var got []string
-		for _, tried := range tryAll(jobs, func(job) *trial {
-			return &trial{steps: []delivery.Step{{Object: manifest.Ref{GroupKind: manifest.Secret, Name: "db"}, Action: actionUpdate, Before: live, After: live}}}
-		}) {
-			got = append(got, tried.steps[0].Action)
-		}
-		expect.Equal(t, fmt.Sprint(holders, " of 2 let go"), want, got)
+func TestWorkloadIsInvalidIfWorkloadKindsIsEmpty(t *testing.T) {
+	// The Config goes through the Lease, where an empty list must not turn into the default.
+	flags := config.Default()
+	flags.WorkloadKinds = nil
+	published, _, err := config.FromLease(flags.LeaseAnnotations())
+	expect.Equal(t, "error", nil, err)
+	s := newWorkloadHost()
+	s.Config = published
+	s.Lease = report.Lease{ConfigPublished: true, Leader: "replica-1"}
+
+	cs := estimateEdits(s, nil, edits(createWeb))
+	web := &inputObject{hostKind: namespaced[v1alpha1.FederatedWorkload](cli.FederatedWorkloads)}
+	expect.Equal(t, "error", nil, cs.checkSnapshot(s, []*inputObject{web}))
+	expect.Equal(t, "warnings", []string{}, cs.Warnings)
+	expect.Equal(t, "changes", []change{}, cs.Changes)
+	expect.Equal(t, "has an invalid source", true, cs.hasInvalidSource)
+	if len(cs.Problems) != 1 || cs.Problems[0].Reason != "Invalid" ||
+		!strings.Contains(cs.Problems[0].Message, "--workload-kinds") {
+		t.Errorf("got the problems %+v, want one that is Invalid and names --workload-kinds", cs.Problems)
 	}
+}
+
+func TestCopyIsDeletedWithItsLastHolder(t *testing.T) {
+	live := []byte(`{"metadata":{"annotations":{
+		"atoll.dev/source":"FederatedWorkload/a/x","atoll.dev/shared-with":"FederatedWorkload/a/y=1"}}}`)
+	dropHolder := func(task) *dryRunResult {
+		secret := manifest.Ref{GroupKind: manifest.Secret, Name: "db"}
+		return &dryRunResult{steps: []step{{Object: secret, Action: actionUpdate, Before: live, After: live}}}
+	}
+	removalOf := func(name string, waitsFor ...string) task {
+		owner := bundle.Owner{Source: model.WorkloadRef("a", name), Namespace: "a"}
+		return task{after: bundle.NewRemoval(bundle.Header{Owner: owner, Removal: bundle.ScopeWorkload}), waitsFor: waitsFor}
+	}
+	actions := func(tasks ...task) (got []string) {
+		for _, result := range dryRunTasks(tasks, dropHolder) {
+			got = append(got, result.steps[0].Action)
+		}
+		return got
+	}
+	x, y := removalOf("x"), removalOf("y", waitDelay)
+	expect.Equal(t, "one holder drops it", []string{actionUpdate}, actions(x))
+	expect.Equal(t, "both drop it", []string{actionUpdate, actionDelete}, actions(x, y))
 }

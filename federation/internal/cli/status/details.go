@@ -2,113 +2,173 @@ package status
 
 import (
 	"fmt"
-	"slices"
 	"strings"
+	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
-	"github.com/atoll-federation/atoll/federation/internal/cli/standing"
+	"github.com/atoll-federation/atoll/federation/internal/report"
 )
 
-// drawDetails gives each state one heading. Details that differ in nothing but their name share a paragraph.
-func drawDetails[D interface{ heading() standing.State }](p *page, details []D, nameOf func(D) string, draw func(*page, D)) {
-	names := func(details []D) string {
-		var names []string
-		for _, d := range details {
-			names = append(names, nameOf(d))
+// axis says what tells the details of an explanation apart.
+type axis int
+
+const (
+	// byMember is for the details of one source.
+	byMember axis = iota
+	// bySource is for the details of one member.
+	bySource
+)
+
+// names returns the details' names on the axis, as a list.
+func (a axis) names(details []report.Detail) string {
+	var names []string
+	for _, d := range details {
+		if a == byMember {
+			names = append(names, d.Member)
+		} else {
+			names = append(names, d.Source.Key())
 		}
-		return strings.Join(names, ", ")
 	}
-	indented := func(d D) *page {
-		body := &page{program: p.program, paint: p.paint, width: max(p.width-len(gap), 0)}
+	return strings.Join(names, ", ")
+}
+
+// drawDetails gives each state one heading. Details that differ only in their name share a paragraph.
+func (p *page) drawDetails(details []report.Detail, by axis, now time.Time) {
+	draw := func(p *page, d report.Detail) {
+		p.drawDetail(d, now)
+		if by == byMember { // the explanation of a member has its problem at the top
+			p.drawMemberProblem(d)
+		}
+	}
+	drawIndented := func(d report.Detail) *page {
+		body := &page{program: p.program, painter: p.painter, width: max(p.width-len(gap), 0)}
 		draw(body, d)
 		return body
 	}
-	details = slices.Clone(details)
-	slices.SortStableFunc(details, func(a, b D) int { return a.heading().Compare(b.heading()) })
-	states, byState := cli.GroupBy(details, D.heading)
+
+	states, byState := cli.GroupBy(byUrgency(details, report.Detail.Heading), report.Detail.Heading)
 	for _, state := range states {
-		same := byState[state]
-		p.blank()
-		p.say("", lookOf(state).color, "%s: %s", state, names(same))
-		paragraphs, byParagraph := cli.GroupBy(same, func(d D) string { return indented(d).String() })
-		if len(paragraphs) == 1 {
-			draw(p, same[0])
+		group := byState[state]
+		p.blankLine()
+		p.paragraph("", styleOf(state).color, "%s: %s", state, by.names(group))
+		bodies, byBody := cli.GroupBy(group, func(d report.Detail) string { return drawIndented(d).String() })
+		if len(bodies) == 1 {
+			draw(p, group[0])
 			continue
 		}
-		for _, paragraph := range paragraphs {
-			alike := byParagraph[paragraph]
-			p.say(gap, cli.Bold, "%s:", names(alike))
-			for _, line := range indented(alike[0]).lines {
+		for _, body := range bodies {
+			p.paragraph(gap, cli.Bold, "%s:", by.names(byBody[body]))
+			for _, line := range drawIndented(byBody[body][0]).lines {
 				p.lines = append(p.lines, gap+line)
 			}
 		}
 	}
 }
 
-// drawInMember adds what ails the member, which a member's own explanation says once, at its top.
-func (p *page) drawInMember(d detail) {
-	p.drawDetail(d)
-	if d.State != standing.NotPlaced {
-		p.drawAilment(d.member)
+// drawDetail draws the state of a source of either kind in one member.
+func (p *page) drawDetail(d report.Detail, now time.Time) {
+	switch {
+	case d.Placement == "":
+		p.field("In place of", d.Replaces)
+	case d.Selected:
+		p.field("Placed", d.Placement)
+	case d.AboutToBePlaced:
+		p.field("About to be placed", d.Placement)
+	default:
+		p.field("Not placed", d.Placement)
 	}
-}
-
-func (p *page) drawAilment(m *standing.Member) {
-	if reason, message := ailment(m); reason != "" {
-		p.fact(reason, message)
-		p.fact("What to do", remedy(m))
-		p.command("Next", "%s explain %s", p.program, ref.Member.Named(m.Name))
-	}
-}
-
-func (p *page) drawDetail(d detail) {
-	p.fact(map[bool]string{true: "Placed", false: "Not placed"}[d.Selected], d.Placement)
 	for _, o := range d.Overrides {
-		p.fact("Override", o.String())
+		override := fmt.Sprintf("spec.overrides[%d] on %s", o.Index, o.Target)
+		if o.Profile != "" {
+			override = ref.Profile.Named(o.Profile).String() + " " + override
+		}
+		p.field("Override", override)
 	}
+	if d.Source.IsWorkload() {
+		p.drawInstance(d, now)
+	}
+	p.drawStateMessage(d)
+	for _, problem := range d.Problems {
+		p.field(string(problem.Reason), problem.Object+": "+problem.Message)
+	}
+	if d.IsTooLateToCancel() {
+		p.field("Too late to cancel", "the member is already deleting the namespace")
+	}
+	p.actions(d.Actions()...)
+}
+
+// drawStateMessage draws the cause of a detail's state, unless its problems or the top of the page already give it.
+func (p *page) drawStateMessage(d report.Detail) {
 	switch {
 	case d.Removal != nil:
-		p.fact("Removal", d.Message)
-	case d.State == standing.ClusterNotReady && !d.member.Ready:
-		p.fact("Why", fmt.Sprintf("the member is not Ready (%s), and has not got this version", d.member.Reason))
+		p.field("Removal", d.Message)
+	case d.Source.IsWorkload():
+		if len(d.Problems) == 0 && d.Message != d.SourceView.Message {
+			p.field(string(d.State), d.Message)
+		}
+	case d.State == report.ClusterNotReady && !d.MemberView.Ready:
+		p.field("Why", fmt.Sprintf("the member is not Ready (%s), and has not got this version", d.MemberView.Reason))
 	case len(d.Problems) == 0:
-		p.fact("Why", d.Message)
+		p.field("Why", d.Message)
 	}
-	for _, problem := range d.Problems {
-		p.fact(string(problem.Reason), problem.String())
-	}
-	p.drawRemedies(d)
 }
 
-func (p *page) drawRemedies(d detail) {
-	if d.IsAdoptable() {
-		p.command("To take it over", "%s federate %s --adopt", p.program, d.source.Name)
+// drawInstance draws a workload's health, timers and eviction in one member.
+func (p *page) drawInstance(d report.Detail, now time.Time) {
+	if d.Selected {
+		health := fmt.Sprintf("%s, with %s", d.Health.Reason, describeReplicas(*d.Replicas))
+		p.field("Health", joinNonEmpty(": ", health, d.Health.Message))
 	}
-	if d.State == standing.Paused && d.member.Paused {
-		p.command("To resume the member", "%s resume %s", p.program, ref.Member.Named(d.Member))
+	p.timeField("Starting since", d.StartingSince, now)
+	p.timeField("Unhealthy since", d.UnhealthySince, now)
+	p.timeField("Member down since", d.DownSince, now)
+	e := d.Eviction
+	if !e.InProgress() {
+		p.timeField("Moves, if nothing changes, at", &d.Due, now)
 	}
-	if d.Removal == nil {
+	if e == nil {
 		return
 	}
-	if d.IsPastCancelling() {
-		p.fact("Too late to cancel", "the member is already deleting the namespace")
-		return
+
+	how := joinNonEmpty(", ", string(e.Reason), string(e.PurgeMode))
+	if e.Forced {
+		how = joinNonEmpty(", ", how, "forced")
 	}
-	if d.Removal.Hold != "" && !d.Removal.Approved {
-		p.command("To approve", "%s approve %s", p.program, d.source.Name)
+	p.field("Eviction", fmt.Sprintf("%s (%s): %s", e.State, how, e.Describe()))
+	if e.State == v1alpha1.EvictionWaiting {
+		p.timeField("Due since", &e.Since, now)
+	} else {
+		p.timeField("Evicted at", &e.Since, now)
 	}
-	policy := map[bool]string{true: "deletionPolicy", false: "deselectPolicy"}[d.source.Deleting]
-	p.command(cancelLabel(d.State, d.source.Deleting), `kubectl patch fedns %s --type merge -p '{"spec":{%q:"Retain"}}'`, d.source.Name, policy)
+	p.timeField("Grace period runs since", e.GraceSince, now)
 }
 
-func cancelLabel(removal standing.State, sourceIsDeleted bool) string {
-	label := "To cancel"
-	if removal == standing.Deleting {
-		label += " what is not deleted yet"
+// timeField adds a time and its distance from now, unless the time is unset.
+func (p *page) timeField(label string, t *metav1.Time, now time.Time) {
+	if t.IsZero() {
+		return
 	}
-	if !sourceIsDeleted {
-		label += ", select the member again, or"
+	distance := duration.HumanDuration(max(now.Sub(t.Time), 0)) + " ago"
+	if t.Sub(now) > time.Second { // the host's clock is known only to the second
+		distance = "in " + duration.HumanDuration(t.Sub(now))
 	}
-	return label
+	p.field(label, fmt.Sprintf("%s (%s)", report.Timestamp(t.Time), distance))
+}
+
+// drawMemberProblem draws what is wrong with a detail's member, if that affects the source.
+func (p *page) drawMemberProblem(d report.Detail) {
+	m := d.MemberView
+	if m == nil || d.State == report.NotPlaced && !d.Eviction.InProgress() {
+		return
+	}
+	if reason, message := m.Problem(); reason != "" {
+		p.field(reason, message)
+		p.field("What to do", m.Remedy())
+		p.actions(m.ExplainAction())
+	}
 }

@@ -7,14 +7,24 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
-	"github.com/atoll-federation/atoll/federation/internal/cli/observe"
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
+	"github.com/atoll-federation/atoll/federation/internal/report"
+	"github.com/atoll-federation/atoll/federation/internal/snapshot"
 )
 
-// ExplainCommand returns the command explain.
+const explainHelp = `For a source (fedns/NAME), show for each member why the source is or isn't placed there, why it is or isn't
+in sync, which overrides apply, and what is to be deleted. For a member (member/NAME), show its conditions, the
+same details for each source, and its workloads. For a profile (nsprofile/NAME), list the sources that use it.
+
+For a workload (fedwl/NAMESPACE/NAME), show for each member why the workload is or isn't scheduled there, its
+replicas and health, which timers are running, when it will move, and what an eviction waits for. If you have
+permissions only in its namespace, you get what the workload's own status says.
+
+KIND may be spelled in any way that kubectl accepts, and ns means fedns. It reads only the host.`
+
+// ExplainCommand returns atollctl explain.
 func ExplainCommand(env *cli.Env) *cobra.Command {
 	var format cli.Format
 	var subject ref.Ref
@@ -22,15 +32,7 @@ func ExplainCommand(env *cli.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain KIND/NAME",
 		Short: "Say why a source or a workload is or isn't in a member, and why it is or isn't in sync",
-		Long: `For a source (fedns/NAME), say of each member why it is placed or not, whether it is in sync and else why,
-which overrides hold there, and what is to be deleted. For a member (member/NAME), give its condition and
-say the same of each source, and list its workloads. For a profile (nsprofile/NAME), list the sources that use it.
-
-For a workload (fedwl/NAMESPACE/NAME), say of each member why it is picked or not, its replicas and health there,
-which timers run, when it will move, and what an eviction waits for. With rights in its namespace only, you get
-what its own status says.
-
-KIND may be spelled in any way that kubectl takes, and ns stands for fedns. It reads only the host.`,
+		Long:  explainHelp,
 		Example: `  atollctl explain fedns/team-a
   atollctl explain fedwl/team-a/web
   atollctl explain member eu-1
@@ -41,20 +43,21 @@ KIND may be spelled in any way that kubectl takes, and ns stands for fedns. It r
 			if err != nil {
 				return err
 			}
-			if subject = refs[0]; len(refs) > 1 {
+			if len(refs) > 1 {
 				return errors.New("give only one object")
 			}
+			subject = refs[0]
 			return nil
 		},
 		RunE: cli.Run(func(ctx context.Context, _ []string) error {
-			e, err := readExplanation(ctx, env, subject)
+			e, err := loadExplanation(ctx, env, subject)
 			if err != nil {
 				return err
 			}
 			if format.IsSet() {
 				return format.Print(env.Out, e)
 			}
-			_, err = fmt.Fprint(env.Out, e.draw(newPage(env)))
+			_, err = fmt.Fprint(env.Out, drawExplanation(newPage(env), e))
 			return err
 		}),
 	}
@@ -62,28 +65,45 @@ KIND may be spelled in any way that kubectl takes, and ns stands for fedns. It r
 	return cmd
 }
 
-func readExplanation(ctx context.Context, env *cli.Env, subject ref.Ref) (explanation, error) {
-	var scope observe.Scope
+func loadExplanation(ctx context.Context, env *cli.Env, subject ref.Ref) (report.Explanation, error) {
+	var scope snapshot.Scope
 	if subject.Kind == ref.Workload || subject.Kind == ref.Member {
-		scope = observe.About(subject)
+		scope = snapshot.ScopeOf(subject)
 	}
-	host, snapshot, err := scope.Read(ctx, env)
+	host, s, err := snapshot.Load(ctx, env, scope)
 	if err != nil {
-		return explanation{}, err
+		return report.Explanation{}, err
 	}
-	if snapshot.FleetError != nil {
-		return explain(snapshot, nil, subject)
+
+	// The user needs permission to list the profiles only to have a profile explained.
+	var profilesErr error
+	if s.FleetError == nil {
+		profilesErr = s.LoadProfiles(ctx, host)
 	}
-	profiles, err := host.Atoll.NamespaceProfiles().List(ctx, metav1.ListOptions{})
-	if apierrors.IsForbidden(err) && subject.Kind != ref.Profile {
-		e, failed := explain(snapshot, nil, subject)
-		if subject.Kind != ref.Workload {
-			e.Warnings = append(e.Warnings, fmt.Sprintf("the overrides of profiles are left out: %v", err))
+	if profilesErr != nil && (subject.Kind == ref.Profile || !apierrors.IsForbidden(profilesErr)) {
+		return report.Explanation{}, profilesErr
+	}
+	e, err := explain(s, subject)
+	if profilesErr != nil && subject.Kind != ref.Workload {
+		e.Warnings = append(e.Warnings, fmt.Sprintf("the overrides of profiles are left out: %v", profilesErr))
+	}
+	return e, err
+}
+
+func explain(s *snapshot.Snapshot, subject ref.Ref) (report.Explanation, error) {
+	explainer := report.NewExplainer(&s.Host, s.ReadStatus)
+	notFound := s.CheckExists(subject)
+	switch {
+	case subject.Kind == ref.Profile:
+		// A missing profile is worth explaining if sources name it.
+		if e := explainer.Profile(subject.Name); e.Profile.Exists || len(e.Profile.UsedBy) > 0 {
+			return e, nil
 		}
-		return e, failed
+		return report.Explanation{}, notFound
+	case notFound != nil:
+		return report.Explanation{}, notFound
+	case subject.Kind == ref.Member:
+		return explainer.Member(subject.Name), nil
 	}
-	if err != nil {
-		return explanation{}, fmt.Errorf("listing the profiles: %w", host.Explain(err))
-	}
-	return explain(snapshot, profiles.Items, subject)
+	return explainer.Source(sourceOf(subject)), nil
 }

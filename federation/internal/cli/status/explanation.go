@@ -1,156 +1,203 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
+	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
-	"github.com/atoll-federation/atoll/federation/internal/cli/standing"
-	"github.com/atoll-federation/atoll/federation/internal/placement"
+	"github.com/atoll-federation/atoll/federation/internal/render"
+	"github.com/atoll-federation/atoll/federation/internal/report"
 )
 
-// explanation is the output of explain -o json. It has one of Source, Workload, Member and Profile.
-type explanation struct {
-	standing.Outlook
-	Source   *standing.Source   `json:"source,omitempty"`
-	Workload *standing.Workload `json:"workload,omitempty"`
-	Member   *standing.Member   `json:"member,omitempty"`
-	Profile  *usage             `json:"profile,omitempty"`
-	// Standings has, for a source, each member; and for a member, each source. The others have none.
-	Standings []detail `json:"standings"`
-	// WorkloadStandings has, for a workload, each member; and for a member, its workloads.
-	WorkloadStandings []workloadDetail `json:"workloadStandings,omitempty"`
-	// Remarks are about what a workload may do, but is more likely a slip.
-	Remarks []string `json:"remarks,omitempty"`
-
-	now time.Time
-}
-
-// detail is a standing with its reasons.
-type detail struct {
-	standing.Standing
-	// Placement says why the source is placed in the member, or why not.
-	Placement string `json:"placement"`
-	// Overrides are those that hold in the member, in order.
-	Overrides []override `json:"overrides,omitempty"`
-
-	source *standing.Source
-	member *standing.Member
-}
-
-func (d detail) heading() standing.State {
-	return d.State
-}
-
-type override struct {
-	// Profile is unset for one of the source's own.
-	Profile string `json:"profile,omitempty"`
-	// Index is its place in spec.overrides.
-	Index int `json:"index"`
-	// Target is Kind/name, or Namespace.
-	Target string `json:"target"`
-
-	rule placement.Rule
-}
-
-func (o override) String() string {
-	entry := fmt.Sprintf("spec.overrides[%d] on %s", o.Index, o.Target)
-	if o.Profile != "" {
-		return fmt.Sprint(ref.Profile.Named(o.Profile), " ", entry)
+// drawExplanation draws the object that is explained, and then its details.
+func drawExplanation(p page, e report.Explanation) *page {
+	p.warnings(e.Warnings)
+	switch {
+	case e.Namespace != nil:
+		p.drawNamespace(e.Namespace, e.MessageMatters)
+		p.drawDetails(e.NamespaceDetails, byMember, e.Now)
+	case e.Workload != nil:
+		p.drawWorkload(e.Workload, e.SpecWarnings)
+		p.drawDetails(e.WorkloadDetails, byMember, e.Now)
+	case e.Member != nil:
+		p.drawMember(e.Member)
+		p.drawDetails(e.NamespaceDetails, bySource, e.Now)
+		p.drawMemberWorkloads(e.WorkloadDetails)
+	default:
+		p.drawProfile(e.Profile)
 	}
-	return entry
+	return &p
 }
 
-// usage says who uses a profile.
-type usage struct {
-	Name string `json:"name"`
-	// Exists is false for a profile that sources name and the host lacks.
-	Exists bool `json:"exists"`
-	// UsedBy has the sources, less their standings.
-	UsedBy []standing.Source `json:"usedBy"`
+// drawSourceTitle draws the first line for a source of either kind. progress says how far it has been delivered.
+func (p *page) drawSourceTitle(s *report.SourceView, progress string) {
+	if s.Deleting {
+		progress = "being deleted"
+	}
+	state := s.OverallState()
+	p.paragraph("", styleOf(state).color, "%s: %s, %s", report.ShortName(s.Ref), state, progress)
 }
 
-func explain(s standing.Snapshot, profiles []v1alpha1.NamespaceProfile, subject ref.Ref) (e explanation, err error) {
-	f := standing.Assess(s)
-	if e.Outlook, e.Standings, e.now = f.Outlook, []detail{}, s.Now; subject.Kind == ref.Profile {
-		e.Profile, err = usageOf(f, profiles, subject)
-		return e, err
+func (p *page) drawNamespace(s *report.SourceView, showMessage bool) {
+	namespace := s.Object.(*v1alpha1.FederatedNamespace)
+	spec := namespace.Spec
+	p.drawSourceTitle(s, fmt.Sprintf("in sync in %d of %s", s.Synced, plural(s.Placed, "member")))
+	if showMessage {
+		p.field("Status", s.Message)
 	}
-	if err := f.Lacks(subject); err != nil {
-		return e, err
+	p.field("Profiles", strings.Join(spec.Profiles, ", "))
+	p.field("Policies", fmt.Sprintf("on a conflict %s, on deletion %s, on deselection %s",
+		spec.ConflictPolicy, spec.DeletionPolicy, spec.DeselectPolicy))
+	if render.IsAutoFederated(namespace) {
+		p.field("Owner", "the host's Namespace of that name, whose labels, annotations and profiles it follows")
 	}
-	if subject.Kind == ref.Workload {
-		e.explainWorkload(f, f.Workload(subject.Key()), e.foresee(s, profiles)[subject.Key()])
-		return e, nil
+	p.actions(s.Actions()...)
+}
+
+func (p *page) drawWorkload(s *report.SourceView, warnings []string) {
+	workload := s.Object.(*v1alpha1.FederatedWorkload)
+	spec := workload.Spec
+	p.drawSourceTitle(s, fmt.Sprintf("with %s in %s", describeReplicas(s.Replicas), plural(s.Placed, "member")))
+	p.drawCondition(s.Scheduled)
+	p.field("What to do", report.SchedulingRemedy(s.Scheduled.Reason))
+	if s.Condition != s.Scheduled {
+		p.drawCondition(s.Condition)
 	}
-	members, sources := f.Members, f.Sources
-	if subject.Kind == ref.Source {
-		e.Source = new(*f.Source(subject.Name))
-		sources, e.Source.Standings = []standing.Source{*e.Source}, nil
+	p.field("Scheduling", describeScheduling(spec.Scheduling))
+	p.field("Failover", describeFailover(spec.Failover))
+	if moves := workload.Status.Moves; moves > 0 {
+		p.field("Moves", fmt.Sprint(moves, " since an instance was last Healthy"))
+	}
+	p.field("Policies", fmt.Sprintf("on a conflict %s, on deletion or deselection %s",
+		spec.ConflictPolicy, spec.DeletionPolicy))
+	alreadyShown := s.Scheduled.Message + s.Message
+	for _, warning := range warnings {
+		if !strings.Contains(alreadyShown, warning) {
+			p.paragraph(gap, cli.Yellow, "Note: %s", warning)
+		}
+	}
+	p.actions(s.Actions()...)
+}
+
+func (p *page) drawCondition(c report.Condition) {
+	p.paragraph(gap, cli.Plain, "%s", joinNonEmpty(": ", string(c.Reason), c.Message))
+}
+
+func describeReplicas(r report.Replicas) string {
+	return fmt.Sprintf("%d of %s ready", r.Ready, plural(r.Desired, "replica"))
+}
+
+func describeScheduling(s v1alpha1.Scheduling) string {
+	members := "in every member that matches"
+	if s.ClusterCount != nil {
+		members = "in " + plural(int(*s.ClusterCount), "member")
+	}
+	if s.SpreadBy != "" {
+		members += ", spread by " + string(s.SpreadBy)
+	}
+	return members + "; replicas are " + string(cmp.Or(s.ReplicaMode, v1alpha1.ReplicaModeDuplicated))
+}
+
+// describeFailover relies on the defaults that the host's API server has filled in.
+func describeFailover(f *v1alpha1.Failover) string {
+	const never = "it never moves by itself"
+	if f == nil {
+		return never
+	}
+	ifSet := func(format string, seconds *int32) string {
+		if seconds == nil {
+			return ""
+		}
+		return fmt.Sprintf(format, duration.HumanDuration(time.Duration(*seconds)*time.Second))
+	}
+	var application, cluster string
+	if a := f.Application; a != nil {
+		application = joinNonEmpty(", ",
+			ifSet("once an instance has been Unhealthy for %s", a.TolerationSeconds),
+			ifSet("not counting a start-up of %s at most", a.StartupSeconds))
+	}
+	if f.Cluster != nil {
+		cluster = ifSet("once a member has been down for %s", f.Cluster.TolerationSeconds)
+	}
+	triggers := cmp.Or(joinNonEmpty("; ", application, cluster), never)
+	purge := joinNonEmpty(", ", "purge "+string(f.PurgeMode), ifSet("within %s", f.GracePeriodSeconds))
+	return joinNonEmpty("; ", triggers, purge, ifSet("cooldown %s", f.CooldownSeconds))
+}
+
+func (p *page) drawMember(m *report.MemberView) {
+	status := memberStatusCell(m)
+	p.paragraph("", status.color, "%s: %s, with %d of %s in sync",
+		ref.Member.Named(m.Name), status.text, m.Synced, plural(m.Placed, "source"))
+	for _, c := range m.Cluster.Status.Conditions {
+		state := fmt.Sprintf("%s (%s) since %s", c.Status, c.Reason, report.Timestamp(c.LastTransitionTime.Time))
+		p.field(c.Type, joinNonEmpty(": ", state, c.Message))
+	}
+	p.field("What to do", m.Remedy())
+	p.actions(m.Diagnostics()...)
+	if m.IsStandby() && !m.Agent.RejectsHost {
+		p.field("Standby", "it follows a host that it prefers, and applies this host's sources only while that one is down")
+	}
+	if m.Agent != nil {
+		p.field("Mode", string(m.Mode))
+		p.field("Agent", m.Agent.Version)
+	}
+	p.field("Address", m.Cluster.Spec.APIEndpoint)
+	p.field("Version", m.KubernetesVersion)
+	p.field("Region", m.Region)
+	p.field("Labels", labels.Set(m.Labels).String())
+	p.actions(m.Actions()...)
+}
+
+// drawMemberWorkloads lists a member's workloads, problems first.
+func (p *page) drawMemberWorkloads(details []report.Detail) {
+	if len(details) == 0 {
+		return
+	}
+	details = byUrgency(details, report.Detail.Heading)
+	rows := [][]cell{header("WORKLOAD", "STATUS", "READY", "EVICTION")}
+	for _, d := range details {
+		ready := "-"
+		if d.Selected {
+			ready = readyRatio(*d.Replicas)
+		}
+		eviction := "-"
+		if d.Eviction != nil {
+			eviction = cli.Line(fmt.Sprintf("%s (%s)", d.Eviction.State, d.Eviction.Reason))
+		} else if !d.Due.IsZero() {
+			eviction = "due at " + report.Timestamp(d.Due.Time)
+		}
+		rows = append(rows, []cell{plain(d.Source.Key()), stateCell(d.Heading()), plain(ready), plain(eviction)})
+	}
+	p.table(rows, 0)
+	if first := details[0]; first.Heading().IsProblem() {
+		p.actions(first.SourceView.ExplainAction())
+	}
+}
+
+func (p *page) drawProfile(u *report.ProfileUsage) {
+	name := ref.Profile.Named(u.Name)
+	users := plural(len(u.UsedBy), "source")
+	if u.Exists {
+		p.paragraph("", cli.Bold, "%s is used by %s", name, users)
 	} else {
-		e.Member = f.Member(subject.Name)
-		members = []standing.Member{*e.Member}
-		e.addWorkloadsOf(f, e.Member, e.foresee(s, profiles))
+		p.paragraph("", cli.Red, "%s doesn't exist, but is named by %s, for which nothing changes in the members",
+			name, users)
 	}
-	for i := range sources {
-		overrides := overridesOf(sources[i].Object, profiles)
-		for j := range members {
-			e.Standings = append(e.Standings, newDetail(&sources[i], &members[j], overrides))
-		}
+	if len(u.UsedBy) == 0 {
+		return
 	}
-	return e, nil
-}
-
-func newDetail(s *standing.Source, m *standing.Member, overrides []override) detail {
-	d := detail{Standing: s.In(m.Name), Placement: s.WhyPlaced(m), source: s, member: m}
-	for _, o := range overrides {
-		if d.Selected && o.rule.Evaluate(m.Candidate()) == placement.Placed {
-			d.Overrides = append(d.Overrides, o)
-		}
+	rows := [][]cell{header("SOURCE", "REASON", "IN SYNC", "PROFILES")}
+	for _, s := range byUrgency(u.UsedBy, overallState) {
+		profiles := strings.Join(s.Object.(*v1alpha1.FederatedNamespace).Spec.Profiles, ",")
+		rows = append(rows, []cell{plain(s.Name), stateCell(s.OverallState()), plain(syncedRatio(s.Counts)), plain(profiles)})
 	}
-	return d
-}
-
-func overridesOf(source *v1alpha1.FederatedNamespace, profiles []v1alpha1.NamespaceProfile) (all []override) {
-	for _, name := range source.Spec.Profiles {
-		if i := slices.IndexFunc(profiles, func(p v1alpha1.NamespaceProfile) bool { return p.Name == name }); i >= 0 {
-			all = append(all, compileOverrides(name, profiles[i].Spec.Overrides)...)
-		}
-	}
-	return append(all, compileOverrides("", source.Spec.Overrides)...)
-}
-
-// compileOverrides leaves out those with an invalid placement, which the source's status reports.
-func compileOverrides(profile string, overrides []v1alpha1.Override) (all []override) {
-	for i, o := range overrides {
-		target := "Namespace"
-		if o.Target != nil {
-			target = o.Target.Kind + "/" + o.Target.Name
-		}
-		if rule, errs := placement.Compile(o.Placement, field.NewPath("placement")); len(errs) == 0 {
-			all = append(all, override{profile, i, target, rule})
-		}
-	}
-	return all
-}
-
-func usageOf(f standing.Fleet, profiles []v1alpha1.NamespaceProfile, subject ref.Ref) (*usage, error) {
-	var names []string
-	for _, p := range profiles {
-		names = append(names, p.Name)
-	}
-	u := &usage{Name: subject.Name, Exists: slices.Contains(names, subject.Name), UsedBy: []standing.Source{}}
-	for _, s := range f.Sources {
-		if s.Standings = nil; slices.Contains(s.Object.Spec.Profiles, subject.Name) {
-			u.UsedBy = append(u.UsedBy, s)
-		}
-	}
-	if !u.Exists && len(u.UsedBy) == 0 {
-		return nil, subject.NotFound(names)
-	}
-	return u, nil
+	const sourceColumn, profilesColumn = 0, 3
+	p.table(rows, profilesColumn, sourceColumn)
 }

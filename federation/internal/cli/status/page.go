@@ -7,19 +7,23 @@ import (
 	"unicode/utf8"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
-	"github.com/atoll-federation/atoll/federation/internal/cli/standing"
+	"github.com/atoll-federation/atoll/federation/internal/report"
 )
 
 const (
+	// gap separates columns, and is one level of indentation.
 	gap = "  "
-	// narrowest is the fewest characters to which a name is cut.
-	narrowest = 12
+	// minNameWidth is the fewest characters to which a name is cut.
+	minNameWidth = 12
+	// pipeWidth is the width that decides how many members are shown side by side when there is no terminal.
+	pipeWidth = 120
 )
 
-// page gathers the lines of a report. All text that it takes passes cli.Line, a table's aside.
+// page collects the lines of a report. Its methods escape the text that they are given, except for that in cells.
 type page struct {
+	// program is how commands spell atollctl.
 	program string
-	paint   cli.Painter
+	painter cli.Painter
 	// width is 0 for a pipe, in which nothing is wrapped or cut.
 	width int
 	lines []string
@@ -27,93 +31,129 @@ type page struct {
 
 func newPage(env *cli.Env) page {
 	width, _ := cli.Size(env.Out)
-	return page{program: env.Program, paint: env.Painter(), width: width}
+	return page{program: env.Program, painter: env.Painter(), width: width}
 }
 
 func (p *page) String() string {
 	return strings.Join(p.lines, "\n") + "\n"
 }
 
-func (p *page) blank() {
+func (p *page) blankLine() {
 	p.lines = append(p.lines, "")
 }
 
-// say adds a paragraph, whose further lines are indented a little more.
-func (p *page) say(indent string, color cli.Color, format string, args ...any) {
+// paragraph adds wrapped text. The lines after the first are indented by one more level.
+func (p *page) paragraph(indent string, color cli.Color, format string, args ...any) {
 	var words []cell
 	for word := range strings.FieldsSeq(fmt.Sprintf(format, args...)) {
-		words = append(words, cell{cli.Line(word), cli.Plain})
+		words = append(words, plain(cli.Line(word)))
 	}
 	first := len(p.lines)
 	p.flow(indent, indent+gap, " ", words)
 	for i := first; i < len(p.lines); i++ {
-		p.lines[i] = p.paint.Paint(color, p.lines[i])
+		p.lines[i] = p.painter.Paint(color, p.lines[i])
 	}
 }
 
-// flow fills lines with items, none of which it breaks.
-func (p *page) flow(indent, hanging, separator string, items []cell) {
-	line, used := indent, len(indent)
+// flow fills lines with items, and never breaks an item. hangingIndent is for the lines after the first.
+func (p *page) flow(indent, hangingIndent, separator string, items []cell) {
+	line := indent
+	used := len(indent)
 	for i, item := range items {
 		if i > 0 && p.width > 0 && used+len(separator)+item.width() > p.width {
-			p.lines, line, used = append(p.lines, line), hanging, len(hanging)
+			p.lines = append(p.lines, line)
+			line = hangingIndent
+			used = len(hangingIndent)
 		} else if i > 0 {
-			line, used = line+separator, used+len(separator)
+			line += separator
+			used += len(separator)
 		}
-		line, used = line+p.paint.Paint(item.color, item.text), used+item.width()
+		line += p.painter.Paint(item.color, item.text)
+		used += item.width()
 	}
 	p.lines = append(p.lines, line)
 }
 
-// command adds one that is to be copied, and so is never wrapped.
-func (p *page) command(label, format string, args ...any) {
-	p.lines = append(p.lines, gap+label+": "+p.paint.Paint(cli.Cyan, cli.Line(fmt.Sprintf(format, args...))))
-}
-
-func (p *page) warn(o standing.Outlook) {
-	for _, warning := range o.Warnings {
-		p.say("", cli.Yellow, "warning: %s", warning)
+// field adds "label: value", unless the value is empty.
+func (p *page) field(label, value string) {
+	if value != "" {
+		p.paragraph(gap, cli.Plain, "%s: %s", label, value)
 	}
 }
 
+// actions adds commands. They are never wrapped, so that they can be copied.
+func (p *page) actions(actions ...report.Action) {
+	for _, action := range actions {
+		program := p.program
+		if action.Kubectl {
+			program = "kubectl"
+		}
+		p.lines = append(p.lines, gap+action.Label+": "+p.painter.Paint(cli.Cyan, cli.Line(program+" "+action.Args)))
+	}
+}
+
+func (p *page) warnings(warnings []string) {
+	for _, warning := range warnings {
+		p.paragraph("", cli.Yellow, "warning: %s", warning)
+	}
+}
+
+// cell is text in one colour. The text must already be escaped.
 type cell struct {
 	text  string
 	color cli.Color
+}
+
+func plain(text string) cell {
+	return cell{text, cli.Plain}
 }
 
 func (c cell) width() int {
 	return utf8.RuneCountInString(c.text)
 }
 
-// fit pads the cell to a width, or cuts out its middle: long names tend to differ at their ends.
+// fit returns the cell's text, painted, and padded or cut to a width.
 func (p *page) fit(c cell, width int) string {
-	if runes := []rune(c.text); len(runes) > width {
-		kept := width - len("..")
-		c.text = string(runes[:kept/2]) + ".." + string(runes[len(runes)-(kept+1)/2:])
-	}
-	return p.paint.Paint(c.color, c.text) + strings.Repeat(" ", width-c.width())
+	c.text = cutMiddle(c.text, width)
+	return p.painter.Paint(c.color, c.text) + strings.Repeat(" ", width-c.width())
 }
 
-// cut shortens text, as fit does, to what the page has room for after an indent.
+// cut shortens text to the room that the page has after an indent.
 func (p *page) cut(text string, indent int) string {
-	if room := max(p.width-indent, narrowest); p.width > 0 && utf8.RuneCountInString(text) > room {
-		return new(page).fit(cell{text: text}, room)
+	if p.width == 0 {
+		return text
 	}
-	return text
+	return cutMiddle(text, max(p.width-indent, minNameWidth))
 }
 
-func heading(titles ...string) (row []cell) {
+// cutMiddle shortens text to a width. It keeps both ends, because long names tend to differ there.
+func cutMiddle(text string, width int) string {
+	runes := []rune(text)
+	if len(runes) <= width {
+		return text
+	}
+	kept := width - len("..")
+	return string(runes[:kept/2]) + ".." + string(runes[len(runes)-(kept+1)/2:])
+}
+
+// narrowed returns the width of a column of names that gives up what it can of an excess.
+func narrowed(width, excess int) int {
+	return max(width-excess, min(width, minNameWidth))
+}
+
+func header(titles ...string) []cell {
+	var cells []cell
 	for _, title := range titles {
-		row = append(row, cell{title, cli.Bold})
+		cells = append(cells, cell{title, cli.Bold})
 	}
-	return row
+	return cells
 }
 
-// measure returns the width of each column, and that of the table.
+// measure returns the width of each column, and that of the whole table.
 func measure(rows [][]cell) (widths []int, total int) {
 	widths = make([]int, len(rows[0]))
-	for _, row := range rows {
-		for i, c := range row {
+	for _, cells := range rows {
+		for i, c := range cells {
 			widths[i] = max(widths[i], c.width())
 		}
 	}
@@ -123,16 +163,17 @@ func measure(rows [][]cell) (widths []int, total int) {
 	return widths, total - len(gap)
 }
 
-// table returns a line for each row. To fit the page, it cuts the widest of the elastic columns.
-func (p *page) table(rows [][]cell, elastic ...int) (lines []string) {
+// formatTable returns a line for each row. To fit the page, it narrows the widest of the elastic columns.
+func (p *page) formatTable(rows [][]cell, elastic ...int) []string {
 	widths, total := measure(rows)
 	for ; p.width > 0 && total > p.width && len(elastic) > 0; total-- {
 		widest := slices.MaxFunc(elastic, func(a, b int) int { return widths[a] - widths[b] })
-		widths[widest] = max(widths[widest]-1, min(widths[widest], narrowest))
+		widths[widest] = narrowed(widths[widest], 1)
 	}
-	for _, row := range rows {
+	var lines []string
+	for _, cells := range rows {
 		var fitted []string
-		for i, c := range row {
+		for i, c := range cells {
 			fitted = append(fitted, p.fit(c, widths[i]))
 		}
 		lines = append(lines, strings.TrimRight(strings.Join(fitted, gap), " "))
@@ -140,13 +181,39 @@ func (p *page) table(rows [][]cell, elastic ...int) (lines []string) {
 	return lines
 }
 
-func count(n int, noun string) string {
+// table adds a table after a blank line.
+func (p *page) table(rows [][]cell, elastic ...int) {
+	p.blankLine()
+	p.lines = append(p.lines, p.formatTable(rows, elastic...)...)
+}
+
+// plural returns a number with its noun, as in "2 members".
+func plural(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
 	return fmt.Sprint(n, " ", noun)
 }
 
-func ratio(c standing.Counts) string {
+func syncedRatio(c report.Counts) string {
 	return fmt.Sprintf("%d/%d", c.Synced, c.Placed)
+}
+
+func readyRatio(r report.Replicas) string {
+	return fmt.Sprintf("%d/%d", r.Ready, r.Desired)
+}
+
+// joinNonEmpty is strings.Join without the empty parts.
+func joinNonEmpty(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), separator)
+}
+
+func countFunc[T any](items []T, matches func(T) bool) int {
+	n := 0
+	for _, item := range items {
+		if matches(item) {
+			n++
+		}
+	}
+	return n
 }

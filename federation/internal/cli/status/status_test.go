@@ -1,98 +1,81 @@
 package status
 
 import (
-	"flag"
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
-	"github.com/atoll-federation/atoll/federation/internal/cli/standing"
-	"github.com/atoll-federation/atoll/federation/internal/cli/standing/scene"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/federation/internal/report"
+	"github.com/atoll-federation/atoll/federation/internal/snapshot"
 	"github.com/atoll-federation/atoll/test/expect"
+	"github.com/atoll-federation/atoll/test/fixtures"
 )
 
-var update = flag.Bool("update", false, "Write the files in testdata anew.")
-
-func golden(t *testing.T, file, got string) {
-	t.Helper()
-	path := filepath.Join("testdata", file)
-	if *update {
-		expect.Equal(t, "writing "+path, nil, os.WriteFile(path, []byte(got), 0o600))
-	}
-	want, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	expect.Equal(t, path, string(want), got)
+func screenOf(o overview, height int) string {
+	return strings.Join(o.fitHeight(height), "\n") + "\n"
 }
 
-func goldenJSON(t *testing.T, file string, value any) {
-	t.Helper()
-	var out strings.Builder
-	expect.Equal(t, "printing", nil, new(cli.JSON).Print(&out, value))
-	golden(t, file, out.String())
-}
-
-func columns(width int) page {
-	return page{program: cli.Program, width: width}
-}
-
-func reportOf(s standing.Snapshot, width int, l limits) report {
-	return newReport(columns(width), l, standing.Assess(s), false)
-}
-
-func TestReports(t *testing.T) {
-	big := large(600, 40, numbered("team", 0), numbered("prod-eu", 0))
-	unled := scene.Of(nil)
-	unled.Controller.Leader = ""
-	for file, r := range map[string]report{
-		"empty.txt":         reportOf(unled, 80, usual),
-		"small.txt":         reportOf(small(), 80, usual),
-		"pull.txt":          reportOf(pulled(), 120, usual),
-		"600x40-80.txt":     reportOf(big, 80, usual),
-		"600x40-120.txt":    reportOf(big, 120, usual),
-		"long-names-80.txt": reportOf(large(5, 32, numbered("team", 63), numbered("member", 50)), 80, limits{members: 4, rows: 5, causes: 5}),
+func TestOverview(t *testing.T) {
+	large := largeFleet(600, 40, numberedNames("team", 0), numberedNames("prod-eu", 0))
+	longNames := largeFleet(5, 32, numberedNames("team", 63), numberedNames("member", 50))
+	noLeader := newSnapshot()
+	noLeader.Lease.Leader = ""
+	noLeader.Lease.Absent = true
+	for file, o := range map[string]overview{
+		"empty.txt":         overviewOf(noLeader, 80, defaultLimits),
+		"small.txt":         overviewOf(smallFleet(), 80, defaultLimits),
+		"pull.txt":          overviewOf(pullFleet(), 120, defaultLimits),
+		"600x40-80.txt":     overviewOf(large, 80, defaultLimits),
+		"600x40-120.txt":    overviewOf(large, 120, defaultLimits),
+		"long-names-80.txt": overviewOf(longNames, 80, limits{members: 4, rows: 5, causes: 5}),
 	} {
-		golden(t, file, r.String())
+		expectGolden(t, file, o.String())
 	}
-	golden(t, "600x40-screen.txt", strings.Join(reportOf(big, 80, usual).within(23), "\n")+"\n")
-	goldenJSON(t, "small.json", standing.Assess(small()))
+	expectGolden(t, "600x40-screen.txt", screenOf(overviewOf(large, 80, defaultLimits), 23))
+	expectGoldenJSON(t, "small.json", smallFleet().Fleet())
 }
 
-func TestReportsFitTheTerminal(t *testing.T) {
-	for name, snapshot := range map[string]standing.Snapshot{
-		"small":          small(),
-		"pulled":         pulled(),
-		"workloads":      running(),
-		"many workloads": crowded(),
-		"long names":     large(300, 40, numbered("team", 63), numbered("member", 50)),
-		"many members":   large(30, 1000, numbered("team", 63), numbered("member", 50)),
-		"no members":     scene.Of(nil, scene.Source("team", "NoClusters", 0, 0)),
-		"no sources":     large(0, 40, nil, numbered("member", 50)),
+func TestOverviewOfWorkloads(t *testing.T) {
+	expectGolden(t, "workloads.txt", overviewOf(workloadFleet(), 100, noLimits).String())
+	expectGolden(t, "workloads-screen.txt", screenOf(overviewOf(largeWorkloadFleet(), 120, defaultLimits), 30))
+	expectGoldenJSON(t, "workload.json", workloadFleet().Fleet().Source(model.WorkloadRef("shop", "cart")))
+
+	db := applyFilter(filter{sources: []ref.Ref{ref.Workload.In("shop", "db")}}, asTenant(workloadFleet()))
+	expectGolden(t, "workloads-team.txt", newOverview(pageOfWidth(100), defaultLimits, db, true).String())
+}
+
+func TestOverviewFitsTheTerminal(t *testing.T) {
+	team, member := numberedNames("team", 63), numberedNames("member", 50)
+	for name, s := range map[string]*snapshot.Snapshot{
+		"small":          smallFleet(),
+		"Pull members":   pullFleet(),
+		"workloads":      workloadFleet(),
+		"many workloads": largeWorkloadFleet(),
+		"long names":     largeFleet(300, 40, team, member),
+		"many members":   largeFleet(30, 1000, team, member),
+		"no members":     newSnapshot(fixtures.Namespace("team", "NoClusters", 0, 0)),
+		"no sources":     largeFleet(0, 40, team, member),
 	} {
 		for _, width := range []int{80, 120} {
 			t.Run(fmt.Sprint(name, " in ", width), func(t *testing.T) {
-				r := reportOf(snapshot, width, usual)
-				for line := range strings.Lines(r.String() + reportOf(snapshot, width, unlimited).String()) {
-					if isCommand := strings.Contains(line, ": "+cli.Program+" "); len(line)-1 > width && !isCommand {
+				o := overviewOf(s, width, defaultLimits)
+				for line := range strings.Lines(o.String() + overviewOf(s, width, noLimits).String()) {
+					isCommand := strings.Contains(line, ": "+cli.Program+" ")
+					if len(line)-1 > width && !isCommand {
 						t.Fatalf("a line is too wide: %s", line)
 					}
 				}
-				if lines := len(r.draw(usual).lines); lines > 120 {
+				if lines := len(o.draw(defaultLimits).lines); lines > 120 {
 					t.Errorf("it has %d lines", lines)
 				}
 				for _, height := range []int{1, 10, 23} {
-					if lines := len(r.within(height)); lines == 0 || lines > height {
+					if lines := len(o.fitHeight(height)); lines == 0 || lines > height {
 						t.Errorf("it has %d lines on a screen of %d", lines, height)
 					}
 				}
@@ -101,126 +84,132 @@ func TestReportsFitTheTerminal(t *testing.T) {
 	}
 }
 
-func TestAllLeavesNothingOutOfAPipe(t *testing.T) {
-	source, member := numbered("team", 63), numbered("member", 50)
-	got := reportOf(large(60, 100, source, member), 0, unlimited).String()
+func TestAllOmitsNothingInAPipe(t *testing.T) {
+	team, member := numberedNames("team", 63), numberedNames("member", 50)
+	got := overviewOf(largeFleet(60, 100, team, member), 0, noLimits).String()
 	for i := range 60 {
-		expect.Equal(t, "the rows of "+source(i)+", one in each block of columns", 2, strings.Count(got, "\n"+source(i)+" "))
+		expect.Equal(t, "the rows of "+team(i)+", one in each block of columns", 2, strings.Count(got, "\n"+team(i)+" "))
 	}
 	for i := range 100 {
 		expect.Equal(t, "has "+member(i), true, strings.Contains(got, member(i)))
 	}
 }
 
-func TestColourChangesNothingElse(t *testing.T) {
-	sequence := regexp.MustCompile("\x1b\\[[0-9]+m")
-	r := reportOf(small(), 80, usual)
-	plain := r.String()
-	r.empty.paint = true
-	expect.Equal(t, "has colour", true, sequence.MatchString(r.String()))
-	expect.Equal(t, "less its colour", plain, sequence.ReplaceAllString(r.String(), ""))
+func TestAllShowsEveryInstance(t *testing.T) {
+	got := overviewOf(largeWorkloadFleet(), 0, noLimits).String()
+	instances := strings.Count(got, " 3/3,") + strings.Count(got, " 3/3\n") + strings.Count(got, " 2/3 Degraded")
+	expect.Equal(t, "instances", 3000, instances)
 }
 
-func TestForeignTextCannotSteerTheTerminal(t *testing.T) {
-	const evil = `\e[2J\r\a`
-	s := scene.Of(
-		[]v1alpha1.Cluster{scene.Member("a", "Odd\x1b[2J", `status: {region: "`+evil+`", kubernetesVersion: "`+evil+`"}`)},
-		scene.Source("team", "Odd\x1b[2J", 0, 1, scene.Problem("a", `"`+evil+`"`, evil)),
+func TestColorChangesNothingElse(t *testing.T) {
+	sequence := regexp.MustCompile("\x1b\\[[0-9]+m")
+	o := overviewOf(smallFleet(), 80, defaultLimits)
+	uncolored := o.String()
+	o.template.painter = true
+	expect.Equal(t, "has colour", true, sequence.MatchString(o.String()))
+	expect.Equal(t, "without its colour", uncolored, sequence.ReplaceAllString(o.String(), ""))
+}
+
+func TestTextFromTheHostCannotControlTheTerminal(t *testing.T) {
+	const odd, escapes = "Odd\x1b[2J", `\e[2J\r\a`
+	const quoted = `"` + escapes + `"`
+	withNamespace := newSnapshot(
+		fixtures.Cluster("a", odd, `status: {region: `+quoted+`, kubernetesVersion: `+quoted+`}`),
+		fixtures.Namespace("team", odd, 0, 1, fixtures.Problem("a", quoted, escapes)),
 	)
-	got := append(reportOf(s, 80, usual).within(14), reportOf(s, 80, usual).String())
-	for _, subject := range []ref.Ref{ref.Member.Named("a"), ref.Source.Named("team")} {
-		e, _ := explain(s, nil, subject)
-		got = append(got, e.draw(columns(80)).String())
+	withWorkload := workloadFleet()
+	clear(withWorkload.Workloads)
+	withWorkload.Put(fixtures.Workload("shop/web", odd, []string{"eu-1 " + odd + " 0/1", "odd\x1b[2J Healthy 1/1"},
+		fixtures.Eviction("eu-2", "reason: "+quoted+", state: "+quoted+", message: "+quoted),
+		fixtures.Problem("eu-1", quoted, `\e[2J`)))
+
+	for s, subjects := range map[*snapshot.Snapshot][]ref.Ref{
+		withNamespace: {ref.Member.Named("a"), ref.Source.Named("team")},
+		withWorkload:  {ref.Member.Named("eu-1"), ref.Member.Named("eu-2"), ref.Workload.In("shop", "web")},
+	} {
+		o := overviewOf(s, 80, defaultLimits)
+		got := screenOf(o, 14) + o.String()
+		for _, subject := range subjects {
+			e, err := explain(s, subject)
+			expect.Equal(t, "error", nil, err)
+			got += drawExplanation(pageOfWidth(80), e).String()
+		}
+		if strings.ContainsAny(got, "\x1b\r\a") {
+			t.Errorf("got %q", got)
+		}
 	}
-	if strings.ContainsAny(strings.Join(got, ""), "\x1b\r\a") {
-		t.Errorf("got %q", got)
+}
+
+// applyFilter applies a filter whose unset selectors match everything.
+func applyFilter(f filter, s *snapshot.Snapshot) report.Fleet {
+	if f.selector == nil {
+		f.selector = labels.Everything()
 	}
+	if f.memberSelector == nil {
+		f.memberSelector = labels.Everything()
+	}
+	return f.apply(s.Fleet())
+}
+
+func sourceKeys(fleet report.Fleet) string {
+	var keys []string
+	for _, s := range fleet.Sources() {
+		keys = append(keys, s.Ref.Key())
+	}
+	return strings.Join(keys, " ")
 }
 
 func TestFilter(t *testing.T) {
-	everything, dev := labels.Everything(), labels.SelectorFromSet(labels.Set{"env": "dev"})
+	dev := labels.SelectorFromSet(labels.Set{"env": "dev"})
 	typo := []ref.Ref{ref.Source.Named("typo")}
 	for want, f := range map[string]filter{
-		"dev eu-1 us-1: shop team team-a typo": {nil, nil, everything, everything},
-		"dev eu-1 us-1: typo":                  {typo, nil, everything, everything},
-		"dev eu-1 us-1:":                       {nil, nil, dev, everything},
-		"dev: shop team team-a":                {nil, nil, everything, dev},
-		"dev: typo":                            {typo, []string{"dev"}, everything, everything},
+		"dev eu-1 us-1: shop team team-a typo": {},
+		"dev eu-1 us-1: typo":                  {sources: typo},
+		"dev eu-1 us-1: ":                      {selector: dev},
+		"dev: shop team team-a":                {memberSelector: dev},
+		"dev: typo":                            {sources: typo, members: []string{"dev"}},
 	} {
-		part, members, sources := f.apply(standing.Assess(small())), "", ""
+		part := applyFilter(f, smallFleet())
+		var members []string
 		for _, m := range part.Members {
-			members += " " + m.Name
+			members = append(members, m.Name)
 		}
-		for _, s := range part.Sources {
-			sources += " " + s.Name
-		}
-		expect.Equal(t, "what is shown", want, strings.TrimSpace(members+":"+sources))
+		expect.Equal(t, "what is shown", want, strings.Join(members, " ")+": "+sourceKeys(part))
 	}
 }
 
-func TestExplanations(t *testing.T) {
-	baseline := v1alpha1.NamespaceProfile{Spec: v1alpha1.NamespaceProfileSpec{
-		Overrides: []v1alpha1.Override{{Target: &v1alpha1.OverrideTarget{Kind: "ResourceQuota", Name: "default"}}},
-	}}
-	baseline.Name = "baseline"
-	var all strings.Builder
-	for _, subject := range []string{
-		"fedns/shop", "fedns/team", "fedns/typo", "member/us-1", "member/dev", "nsprofile/baseline", "nsprofile/baselien", "nsprofile/base", "fedns/shoq",
+func TestFilterOfWorkloads(t *testing.T) {
+	for want, f := range map[string]filter{
+		"blog blog/feed blog/web":        {sources: []ref.Ref{ref.Source.Named("blog")}},
+		"shop shop/web":                  {sources: []ref.Ref{ref.Workload.In("shop", "web")}},
+		"shop/api":                       {selector: labels.SelectorFromSet(labels.Set{"tier": "gold"})},
+		"blog shop blog/feed shop/cache": {members: []string{"old"}},
 	} {
-		kind, name, _ := strings.Cut(subject, "/")
-		fmt.Fprintf(&all, "$ explain %s\n", subject)
-		e, err := explain(small(), []v1alpha1.NamespaceProfile{baseline}, ref.Kind(kind).Named(name))
-		if err != nil {
-			fmt.Fprintln(&all, err)
-			continue
-		}
-		if fmt.Fprintln(&all, e.draw(columns(100))); name == "shop" {
-			goldenJSON(t, "explain.json", e)
-		}
-	}
-	golden(t, "explain.txt", all.String())
-}
-
-func TestExplainOffersToCancelOnlyWhatCanBeSaved(t *testing.T) {
-	for reason, want := range map[string]string{"Progressing": "To cancel what is not deleted yet", "Terminating": "Too late to cancel"} {
-		s := scene.Of([]v1alpha1.Cluster{scene.Member("a", "Healthy")}, scene.Source("team", reason, 0, 0,
-			`metadata: {deletionTimestamp: "2030-01-01T11:00:00Z"}`, scene.Problem("a", reason, "it goes"), scene.Removal("a", "policy: Delete, state: Released")))
-		e, _ := explain(s, nil, ref.Source.Named("team"))
-		expect.Equal(t, reason, []string{want}, regexp.MustCompile(`To.* cancel[^:]*`).FindAllString(e.draw(columns(0)).String(), -1))
+		expect.Equal(t, "what is shown", want, sourceKeys(applyFilter(f, workloadFleet())))
 	}
 }
 
-func TestStatusHasOneWordForAMemberThatIsDown(t *testing.T) {
-	golden(t, "down.txt", reportOf(scene.Of([]v1alpha1.Cluster{scene.Member("a", "Unreachable")},
-		scene.Source("team", "ClusterNotReady", 0, 1, scene.Problem("a", "ClusterNotReady", "it waits"))), 80, usual).String())
+func TestOverviewHasOneWordForAMemberThatIsDown(t *testing.T) {
+	s := newSnapshot(
+		fixtures.Cluster("a", "Unreachable"),
+		fixtures.Namespace("team", "ClusterNotReady", 0, 1, fixtures.Problem("a", "ClusterNotReady", "it waits")),
+	)
+	expectGolden(t, "down.txt", overviewOf(s, 80, defaultLimits).String())
 }
 
-func TestExplanationsOfPullMembers(t *testing.T) {
-	var all strings.Builder
-	for _, subject := range []ref.Ref{
-		ref.Source.Named("blog"), ref.Source.Named("kiosk"), ref.Member.Named("new"), ref.Member.Named("blocked"), ref.Member.Named("gone"), ref.Member.Named("spare"),
-	} {
-		e, err := explain(pulled(), nil, subject)
-		expect.Equal(t, "error", nil, err)
-		e.Standings = slices.DeleteFunc(e.Standings, func(d detail) bool { return !d.Selected })
-		fmt.Fprintf(&all, "$ explain %s\n%s\n", subject, e.draw(columns(120)))
-	}
-	golden(t, "explain-pull.txt", all.String())
-	goldenJSON(t, "pull-member.json", standing.Assess(pulled()).Member("spare"))
-}
-
-func TestAStandbyHasNoProblemToShow(t *testing.T) {
-	s := scene.Of([]v1alpha1.Cluster{scene.PullMember("edge", "Healthy", "NotElectedLeader", scene.Standby)})
+func TestStandbyHostHasNoProblemToShow(t *testing.T) {
+	s := newSnapshot(fixtures.PullCluster("edge", "Healthy", "NotElectedLeader", fixtures.Standby))
 	for i := range 30 {
-		s.Sources = append(s.Sources, scene.Source(fmt.Sprint("team-", i), "NotElectedLeader", 0, 1, scene.Problem("edge", "NotElectedLeader", "")))
+		problem := fixtures.Problem("edge", "NotElectedLeader", "")
+		s.Put(fixtures.Namespace(fmt.Sprint("team-", i), "NotElectedLeader", 0, 1, problem))
 	}
-	golden(t, "standby.txt", reportOf(s, 80, usual).String())
+	expectGolden(t, "standby.txt", overviewOf(s, 80, defaultLimits).String())
 }
 
-func TestAStandbyThatCannotTakeOverIsAProblem(t *testing.T) {
-	edge := scene.PullMember("edge", "Healthy", "NotElectedLeader", scene.Standby)
-	meta.FindStatusCondition(edge.Status.Conditions, "ImportsResources").Message = "the agent follows the host a, and will never follow this one: it is another federation"
-	if got := reportOf(scene.Of([]v1alpha1.Cluster{edge}), 0, usual).String(); !strings.Contains(got, "one --federation-name") {
+func TestStandbyHostThatCannotTakeOverIsAProblem(t *testing.T) {
+	const objection = `status: {objection: it is another federation}`
+	s := newSnapshot(fixtures.PullCluster("edge", "Healthy", "NotElectedLeader", fixtures.Standby, objection))
+	if got := overviewOf(s, 0, defaultLimits).String(); !strings.Contains(got, "one --federation-name") {
 		t.Errorf("got %s", got)
 	}
 }

@@ -8,73 +8,80 @@ import (
 	"time"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
-	"github.com/atoll-federation/atoll/federation/internal/cli/observe"
-	"github.com/atoll-federation/atoll/federation/internal/cli/standing"
+	"github.com/atoll-federation/atoll/federation/internal/report"
+	"github.com/atoll-federation/atoll/federation/internal/snapshot"
 )
 
 // The terminal's escape sequences.
 const (
-	enterScreen, leaveScreen = "\x1b[?1049h", "\x1b[?1049l"
-	wrapOff, wrapOn          = "\x1b[?7l", "\x1b[?7h"
-	home                     = "\x1b[H"
-	eraseLine, eraseBelow    = "\x1b[K", "\x1b[J"
+	enterScreen = "\x1b[?1049h"
+	leaveScreen = "\x1b[?1049l"
+	wrapOff     = "\x1b[?7l"
+	wrapOn      = "\x1b[?7h"
+	cursorHome  = "\x1b[H"
+	eraseLine   = "\x1b[K"
+	eraseBelow  = "\x1b[J"
 )
 
-// follow reports until it is interrupted, which is no failure. A name that the host lacks may yet come.
-func (o *options) follow(ctx context.Context, env *cli.Env) error {
-	host, err := env.Host(ctx)
+// runWatch reports until it is interrupted, which is not a failure.
+func (o *statusOptions) runWatch(ctx context.Context) error {
+	host, err := o.env.Host(ctx)
 	if err != nil {
 		return err
 	}
-	show := o.printChanges(env)
-	if _, height := cli.Size(env.Out); height > 0 && cli.IsTerminal(env.Out) && !o.format.IsSet() {
-		fmt.Fprint(env.Out, enterScreen)
-		defer fmt.Fprint(env.Out, leaveScreen)
-		show = o.redraw(env)
+	show := o.changePrinter()
+	if _, height := cli.Size(o.env.Out); height > 0 && cli.IsTerminal(o.env.Out) && !o.format.IsSet() {
+		fmt.Fprint(o.env.Out, enterScreen)
+		defer fmt.Fprint(o.env.Out, leaveScreen)
+		show = o.redraw
 	}
-	var failed error
-	err = observe.About(o.sources...).Follow(ctx, env, host, func(s standing.Snapshot) bool {
-		fleet := standing.Assess(s)
-		if missing := o.missing(fleet); missing != nil {
-			fleet.Warnings = append(fleet.Warnings, missing.Error())
+
+	var writeErr error
+	err = snapshot.Watch(ctx, host, snapshot.ScopeOf(o.filter.sources...), func(s *snapshot.Snapshot) bool {
+		fleet := s.Fleet()
+		// An unknown name is only a warning here, since the object may still be created.
+		if err := o.filter.check(s); err != nil {
+			fleet.Warnings = append(fleet.Warnings, err.Error())
 		}
-		failed = show(o.apply(fleet))
-		return failed != nil
+		writeErr = show(o.filter.apply(fleet))
+		return writeErr != nil
 	})
 	if err == nil || ctx.Err() != nil {
-		return failed
+		return writeErr
 	}
 	return err
 }
 
-// redraw writes each report over the last, in one piece, so that nothing flickers.
-func (o *options) redraw(env *cli.Env) func(standing.Fleet) error {
-	return func(fleet standing.Fleet) error {
-		_, height := cli.Size(env.Out)
-		// The last line is the cursor's.
-		lines := o.report(env, fleet).within(max(height-1, 1))
-		// Erasing comes first: after a line as wide as the screen, it would take the last character.
-		_, err := fmt.Fprint(env.Out, wrapOff+home+eraseLine+strings.Join(lines, "\n"+eraseLine)+"\n"+eraseBelow+wrapOn)
-		return err
-	}
+// redraw replaces the report on the screen in a single write, so that nothing flickers.
+func (o *statusOptions) redraw(fleet report.Fleet) error {
+	_, height := cli.Size(o.env.Out)
+	lines := o.overview(fleet).fitHeight(max(height-1, 1)) // the cursor needs the last line
+	// Each line is erased before it is written. Erasing after a line that fills the width would remove its last character.
+	screen := cursorHome + eraseLine + strings.Join(lines, "\n"+eraseLine) + "\n" + eraseBelow
+	_, err := fmt.Fprint(o.env.Out, wrapOff+screen+wrapOn)
+	return err
 }
 
-// printChanges prints each report that differs from the last.
-func (o *options) printChanges(env *cli.Env) func(standing.Fleet) error {
-	var last string
-	return func(fleet standing.Fleet) error {
-		var now strings.Builder
-		if !o.format.IsSet() {
-			fmt.Fprint(&now, o.report(env, fleet))
-		} else if err := o.format.Print(&now, fleet); err != nil {
+// changePrinter returns a function that prints a report if it differs from the previous one.
+func (o *statusOptions) changePrinter() func(report.Fleet) error {
+	var previous string
+	return func(fleet report.Fleet) error {
+		var current strings.Builder
+		if err := o.print(&current, fleet); err != nil {
 			return err
 		}
-		if now.String() == last {
+		if current.String() == previous {
 			return nil
 		}
-		last = now.String()
-		separator := map[cli.Format]string{"": "--- " + standing.Timestamp(time.Now()) + "\n", cli.YAML: "---\n"}[o.format]
-		_, err := io.WriteString(env.Out, separator+last)
+		previous = current.String()
+
+		var separator string
+		if !o.format.IsSet() {
+			separator = "--- " + report.Timestamp(time.Now()) + "\n"
+		} else if o.format == cli.YAML {
+			separator = "---\n"
+		}
+		_, err := io.WriteString(o.env.Out, separator+current.String())
 		return err
 	}
 }

@@ -3,132 +3,118 @@ package status
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
-	"github.com/atoll-federation/atoll/federation/internal/cli/standing"
+	"github.com/atoll-federation/atoll/federation/internal/report"
 )
 
-// byUrgency returns the workloads with the most urgent first.
-func byUrgency(workloads []standing.Workload) []standing.Workload {
-	return slices.SortedStableFunc(slices.Values(workloads), func(a, b standing.Workload) int { return a.State.Compare(b.State) })
-}
-
-func summariseWorkloads(rows []standing.Workload) string {
-	states := map[standing.State]int{}
-	for _, r := range rows {
-		states[r.State]++
-	}
-	parts := []string{fmt.Sprintf("%d of %s Healthy", states[standing.Healthy], count(len(rows), "workload"))}
-	delete(states, standing.Healthy)
-	for _, state := range slices.SortedFunc(maps.Keys(states), standing.State.Compare) {
-		parts = append(parts, fmt.Sprintf("%d %s", states[state], summaryWords(state)))
-	}
-	return strings.Join(parts, ", ")
-}
-
-// drawWorkloads shows all the rows if the limit allows, and else only some of those with problems.
-func (p *page) drawWorkloads(rows []standing.Workload, limit int, allMembers bool) {
-	if len(rows) == 0 {
+// drawWorkloads draws all the workloads if they are within the limit, and otherwise only the first of those with problems.
+// The workloads must be sorted by urgency.
+func (p *page) drawWorkloads(workloads []report.SourceView, limit int, allMembers bool) {
+	if len(workloads) == 0 {
 		return
 	}
-	shown, troubled := rows, 0
-	for _, r := range rows {
-		if r.State.IsProblem() {
-			troubled++
-		}
+	withProblems := countFunc(workloads, func(w report.SourceView) bool { return w.State.IsProblem() })
+	shown := workloads
+	if len(workloads) > limit {
+		shown = workloads[:min(withProblems, limit)]
 	}
-	if len(rows) > limit {
-		shown = rows[:min(troubled, limit)]
+
+	p.blankLine()
+	if len(shown) == 0 {
+		p.paragraph("", cli.Faint, "%s, %d with problems: see --all", plural(len(workloads), "workload"), withProblems)
+		return
 	}
-	p.blank()
-	if len(shown) > 0 {
-		p.drawWorkloadTable(shown, allMembers)
-	}
-	if rest := len(rows) - len(shown); len(shown) == 0 {
-		p.say("", cli.Faint, "%s, %d with problems: see --all", count(rest, "workload"), troubled)
-	} else if rest > 0 {
-		p.say("", cli.Faint, "and %s, %d with problems: see --all", count(rest, "more workload"), troubled-len(shown))
+	p.drawWorkloadTable(shown, allMembers)
+	if rest := len(workloads) - len(shown); rest > 0 {
+		p.paragraph("", cli.Faint, "and %s, %d with problems: see --all",
+			plural(rest, "more workload"), withProblems-len(shown))
 	}
 }
 
-// drawWorkloadTable ends each row with the members that fit, or with all of them, which then flow on below it.
-func (p *page) drawWorkloadTable(rows []standing.Workload, allMembers bool) {
-	const leastForMembers = 24
-	table := [][]cell{heading("WORKLOAD", "STATUS", "READY", "IN SYNC")}
-	for _, r := range rows {
-		table = append(table, []cell{{text: r.Ref().Key()}, stateCell(r.State), {text: readiness(r.Replicas)}, {text: ratio(r.Counts)}})
+// drawWorkloadTable ends each row with as many members as fit. If allMembers is true, the others follow on further lines.
+func (p *page) drawWorkloadTable(workloads []report.SourceView, allMembers bool) {
+	const minMembersWidth = 24
+	rows := [][]cell{header("WORKLOAD", "STATUS", "READY", "IN SYNC")}
+	lastColumn := [][]cell{header("MEMBERS")}
+	for _, w := range workloads {
+		rows = append(rows, []cell{
+			plain(w.Ref.Key()), stateCell(w.State), plain(readyRatio(w.Replicas)), plain(syncedRatio(w.Counts)),
+		})
+		lastColumn = append(lastColumn, instanceCells(w.Entries))
 	}
-	widths, total := measure(table)
-	if over := total + len(gap) + leastForMembers - p.width; p.width > 0 && over > 0 {
-		widths[0] = max(widths[0]-over, min(widths[0], narrowest))
+	widths, total := measure(rows)
+	if excess := total + len(gap) + minMembersWidth - p.width; p.width > 0 && excess > 0 {
+		widths[0] = narrowed(widths[0], excess)
 	}
-	for i, row := range table {
-		start, used, items := "", 0, heading("MEMBERS")
-		for j, c := range row {
-			start, used = start+p.fit(c, widths[j])+gap, used+widths[j]+len(gap)
+
+	for i, cells := range rows {
+		start := ""
+		indent := 0
+		for j, c := range cells {
+			start += p.fit(c, widths[j]) + gap
+			indent += widths[j] + len(gap)
 		}
-		if i > 0 {
-			items = memberCells(rows[i-1].Standings)
-		}
+		items := lastColumn[i]
 		if !allMembers {
-			items = p.oneLine(items, used)
+			items = p.fitOneLine(items, indent)
 		}
 		for j, item := range items {
-			items[j].text = p.cut(item.text, used)
+			items[j].text = p.cut(item.text, indent)
 		}
-		first, blank := len(p.lines), strings.Repeat(" ", used)
-		p.flow(blank, blank, " ", items)
-		p.lines[first] = start + p.lines[first][used:]
+		// flow can't measure painted text, so it gets spaces, which the other columns then replace.
+		first := len(p.lines)
+		spaces := strings.Repeat(" ", indent)
+		p.flow(spaces, spaces, " ", items)
+		p.lines[first] = start + p.lines[first][indent:]
 	}
 }
 
-// oneLine returns the first items that fit after an indent, at least one, and a count of the others.
-func (p *page) oneLine(items []cell, indent int) []cell {
-	const forCount = len(" +999")
+// fitOneLine returns the items that fit after an indent, but at least one, followed by a count of the others.
+func (p *page) fitOneLine(items []cell, indent int) []cell {
+	const countWidth = len(" +999")
 	room := cmp.Or(p.width, pipeWidth) - indent + len(" ")
 	for i, item := range items {
-		if room -= item.width() + len(" "); i > 0 && (room < 0 || room < forCount && i < len(items)-1) {
-			items[0].text = p.cut(items[0].text, indent+forCount)
+		room -= item.width() + len(" ")
+		isLast := i == len(items)-1
+		if i > 0 && (room < 0 || room < countWidth && !isLast) {
+			items[0].text = p.cut(items[0].text, indent+countWidth)
 			return append(items[:i], cell{fmt.Sprintf("+%d", len(items)-i), cli.Faint})
 		}
 	}
 	return items
 }
 
-// memberCells says where a workload runs, problems first. It leaves out a member in which nothing of it is left.
-func memberCells(copies []standing.Copy) (cells []cell) {
-	copies = slices.DeleteFunc(slices.Clone(copies), func(c standing.Copy) bool {
-		return !c.Selected && !c.State.IsProblem() && (c.Eviction == nil || c.Eviction.State == v1alpha1.EvictionPurged)
+// instanceCells returns a cell for each member in which something of a workload is left, problems first.
+func instanceCells(entries []report.Entry) []cell {
+	entries = slices.DeleteFunc(byUrgency(entries, report.Entry.Worst), func(e report.Entry) bool {
+		return !e.Selected && !e.State.IsProblem() && (e.Eviction == nil || e.Eviction.State == v1alpha1.EvictionPurged)
 	})
-	slices.SortStableFunc(copies, func(a, b standing.Copy) int { return a.Worst().Compare(b.Worst()) })
-	for i, c := range copies {
-		words := c.Member
-		if c.Selected {
-			words += " " + readiness(c.Replicas)
-		}
-		switch worst := c.Worst(); {
-		case c.State == standing.Standby:
-			words += " standby"
-		case c.Eviction != nil && !c.Selected:
-			words += " " + string(c.Eviction.State)
-		case worst.IsProblem():
-			words += " " + string(worst)
-		}
-		if i < len(copies)-1 {
-			words += ","
-		}
-		cells = append(cells, cell{cli.Line(words), lookOf(c.Worst()).color})
-	}
-	if cells == nil {
+	if len(entries) == 0 {
 		return []cell{{"-", cli.Faint}}
 	}
+	var cells []cell
+	for i, e := range entries {
+		label := e.Member
+		if e.Selected {
+			label += " " + readyRatio(*e.Replicas)
+		}
+		worst := e.Worst()
+		switch {
+		case e.State == report.Standby:
+			label += " standby"
+		case e.Eviction != nil && !e.Selected:
+			label += " " + string(e.Eviction.State)
+		case worst.IsProblem():
+			label += " " + string(worst)
+		}
+		if i < len(entries)-1 {
+			label += ","
+		}
+		cells = append(cells, cell{cli.Line(label), styleOf(worst).color})
+	}
 	return cells
-}
-
-func readiness(r standing.Replicas) string {
-	return fmt.Sprintf("%d/%d", r.Ready, r.Wanted)
 }

@@ -1,0 +1,113 @@
+package orphans
+
+import (
+	"slices"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/delivery"
+	"github.com/atoll-federation/atoll/federation/internal/failover"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/federation/internal/plan"
+	"github.com/atoll-federation/atoll/federation/internal/snapshot"
+)
+
+// managedObject is an object in a member that has the federation's label.
+type managedObject = delivery.Marked
+
+// reason says why an object is an orphan, or else is notOrphan or uncertain.
+type reason string
+
+const (
+	sourceGone reason = "SourceGone"
+	notPlaced  reason = "NotPlaced"
+	notListed  reason = "NotListed"
+	evicted    reason = "Evicted"
+	unjoined   reason = "Unjoined"
+
+	notOrphan reason = ""
+	// uncertain means that the source's placement can't be known, or is more likely a mistake than intended.
+	uncertain reason = "Uncertain"
+)
+
+// classifier decides which objects are orphans, from the host and from what the controller-manager would do on it.
+type classifier struct {
+	host     *snapshot.Snapshot
+	outcomes plan.Outcomes
+}
+
+func newClassifier(host *snapshot.Snapshot) classifier {
+	return classifier{host: host, outcomes: plan.Simulate(&host.Host, nil)}
+}
+
+// classify returns the reason for an object in a registered member. A shared copy is an orphan only if it is one for every
+// holder, and then has the reason of the first.
+func (c classifier) classify(object managedObject, cluster *v1alpha1.Cluster) reason {
+	var reasons []reason
+	for _, source := range object.Holders() {
+		reasons = append(reasons, c.classifyFor(source, object, cluster))
+	}
+	switch {
+	case len(reasons) == 0, slices.Contains(reasons, notOrphan):
+		return notOrphan
+	case slices.Contains(reasons, uncertain):
+		return uncertain
+	}
+	return reasons[0]
+}
+
+func (c classifier) classifyFor(source model.SourceRef, object managedObject, cluster *v1alpha1.Cluster) reason {
+	outcome, exists := c.outcomes[source]
+	intent, placed := outcome.Intents[cluster.Name]
+	switch {
+	case !source.IsWorkload() && source != model.NamespaceRef(source.Key()):
+		return notOrphan // its source is of a kind that only a newer release knows
+	case source.IsWorkload() && c.host.WorkloadsError != nil:
+		return uncertain
+	case !exists:
+		return sourceGone
+	case outcome.Frozen:
+		return uncertain
+	case placed && intent.Removal != nil:
+		return notOrphan // the removal may still be cancelled, and then the source needs its ownership metadata
+	case placed && delivery.Tends(intent.Bundle, object):
+		return notOrphan
+	case placed:
+		return notListed
+	case source.IsWorkload():
+		return c.classifyUnscheduled(c.host.Workloads[source.Key()], outcome, object, cluster)
+	case outcome.Reason == v1alpha1.ReasonNoClusters:
+		return uncertain
+	case dependsOnUnknownRegion(c.host.Namespaces[source.Key()].Spec.Placement, cluster):
+		return uncertain
+	}
+	return notPlaced
+}
+
+// classifyUnscheduled is for a workload that has no bundle for the member. A workload's members are stored in its status,
+// and if that is lost, they are recovered from the ownership metadata of these very objects. So only a current status can
+// show that an object is an orphan.
+func (c classifier) classifyUnscheduled(
+	w *v1alpha1.FederatedWorkload, outcome plan.Outcome, object managedObject, cluster *v1alpha1.Cluster,
+) reason {
+	state := failover.StateOf(w.Status)
+	eviction := state.Eviction(cluster.Name)
+	isLeaving := eviction != nil && eviction.State != v1alpha1.EvictionPurged && eviction.State != v1alpha1.EvictionKept
+	namespace := c.host.Namespaces[w.Namespace]
+	switch {
+	case state.Instance(cluster.Name) != nil, isLeaving:
+		return notOrphan
+	case object.Metadata.Annotations[v1alpha1.AnnotationEvicted] == "true":
+		return evicted
+	case w.Status.ObservedGeneration != w.Generation, len(w.Status.Clusters) == 0:
+		return uncertain
+	case outcome.Reason == v1alpha1.ReasonNoClusters, namespace == nil:
+		return uncertain
+	case dependsOnUnknownRegion(w.Spec.Placement, cluster), dependsOnUnknownRegion(namespace.Spec.Placement, cluster):
+		return uncertain
+	}
+	return notPlaced
+}
+
+func dependsOnUnknownRegion(p *v1alpha1.Placement, cluster *v1alpha1.Cluster) bool {
+	return p != nil && p.Regions != nil && cluster.Status.Region == ""
+}

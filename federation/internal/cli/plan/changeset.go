@@ -1,0 +1,138 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/atoll-federation/atoll/federation/internal/model"
+)
+
+// changeSet is the result of a plan, and the output of -o json. Its lists are never null.
+type changeSet struct {
+	// Changes are sorted by action, source and member, and then in the order in which they would be made.
+	Changes  []change      `json:"changes"`
+	Problems []problemView `json:"problems"`
+	Host     []hostChange  `json:"host"`
+	// Unchecked lists the members in which there may be deletions that Changes doesn't show.
+	Unchecked []string `json:"unchecked"`
+	Warnings  []string `json:"warnings"`
+
+	// hasInvalidSource is true if the controller-manager would refuse to act on one of the objects.
+	hasInvalidSource bool
+	deletionDelay    time.Duration
+}
+
+// The actions. The first five are those of the controller-manager's metric of writes.
+const (
+	actionDelete = "delete"
+	// actionRelease removes Atoll's fields from a default ServiceAccount.
+	actionRelease = "release"
+	actionAdopt   = "adopt"
+	actionUpdate  = "update"
+	actionCreate  = "create"
+	// actionRetain leaves all of a source's objects in a member, and stops managing them.
+	actionRetain = "retain"
+	// actionCancel cancels a removal that was waiting.
+	actionCancel = "cancel"
+	// actionNone is for an object that would stay as it is.
+	actionNone = "none"
+)
+
+// actionOrder puts first what is hardest to undo.
+var actionOrder = []string{
+	actionDelete, actionRelease, actionAdopt, actionUpdate, actionCreate, actionRetain, actionCancel,
+}
+
+// What a change may wait for.
+const (
+	waitPause      = "pause"
+	waitAcceptance = "acceptance"
+	waitElection   = "election"
+	waitNamespace  = "namespace"
+	waitEviction   = "eviction"
+	waitDelay      = "delay"
+	waitApproval   = "approval"
+)
+
+// change is what would happen to one object in one member.
+type change struct {
+	Action    string          `json:"action"`
+	Member    string          `json:"member"`
+	Source    model.SourceRef `json:"source"`
+	Namespace string          `json:"namespace"`
+	// Object is Kind/name. If it is empty, the change is about all of the source's objects in the member.
+	Object   string   `json:"object,omitempty"`
+	WaitsFor []string `json:"waitsFor,omitempty"`
+	Note     string   `json:"note,omitempty"`
+	// Estimated is true if the change was worked out from the host alone.
+	Estimated bool   `json:"estimated,omitempty"`
+	Diff      string `json:"diff,omitempty"`
+}
+
+func newChange(action, member string, source model.SourceRef, object string) change {
+	return change{Action: action, Member: member, Source: source, Namespace: source.Namespace(), Object: object}
+}
+
+// problemView is a problem that a status would report. It may be about a source, a member, or both.
+type problemView struct {
+	Source  model.SourceRef `json:"source,omitempty"`
+	Member  string          `json:"member,omitempty"`
+	Object  string          `json:"object,omitempty"`
+	Reason  string          `json:"reason"`
+	Message string          `json:"message"`
+}
+
+// hostChange is what would happen on the host to one of the user's objects: create, update, delete or none.
+type hostChange struct {
+	Action    string `json:"action"`
+	Object    string `json:"object"`
+	Namespace string `json:"namespace,omitempty"`
+	Location  string `json:"location"`
+}
+
+func newChangeSet() *changeSet {
+	return &changeSet{
+		Changes:   []change{},
+		Problems:  []problemView{},
+		Host:      []hostChange{},
+		Unchecked: []string{},
+		Warnings:  []string{},
+	}
+}
+
+func (cs *changeSet) warn(format string, args ...any) {
+	cs.Warnings = append(cs.Warnings, fmt.Sprintf(format, args...))
+}
+
+// addProblem adds a problem of a source. The source is empty for a problem of a member or of a Namespace on the host.
+func (cs *changeSet) addProblem(source model.SourceRef, p model.Problem) {
+	view := problemView{Source: source, Member: p.Cluster, Object: p.Object, Reason: p.Reason, Message: p.Message}
+	cs.Problems = append(cs.Problems, view)
+}
+
+// merge adds what was planned for one member.
+func (cs *changeSet) merge(part *changeSet) {
+	cs.Changes = append(cs.Changes, part.Changes...)
+	cs.Problems = append(cs.Problems, part.Problems...)
+	cs.Unchecked = append(cs.Unchecked, part.Unchecked...)
+	cs.Warnings = append(cs.Warnings, part.Warnings...)
+}
+
+func (cs *changeSet) sort() {
+	slices.SortStableFunc(cs.Changes, func(a, b change) int {
+		return cmp.Or(
+			cmp.Compare(slices.Index(actionOrder, a.Action), slices.Index(actionOrder, b.Action)),
+			cmp.Compare(a.Source, b.Source),
+			cmp.Compare(a.Member, b.Member),
+		)
+	})
+	slices.SortStableFunc(cs.Problems, func(a, b problemView) int {
+		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Member, b.Member))
+	})
+}
+
+func (cs *changeSet) hasChanges() bool {
+	return len(cs.Changes) > 0 || slices.ContainsFunc(cs.Host, func(c hostChange) bool { return c.Action != actionNone })
+}

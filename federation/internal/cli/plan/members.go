@@ -1,0 +1,236 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/federation/internal/snapshot"
+	"github.com/atoll-federation/atoll/util/text"
+)
+
+// This file turns tasks into changes, by dry runs in the members. What a member can't answer is left to estimate.go.
+
+// planMembers adds to cs what the tasks would do in their members.
+func (o *options) planMembers(
+	ctx context.Context, host *cli.Host, cs *changeSet, s *snapshot.Snapshot, tasks map[string][]task,
+) {
+	total := 0
+	for _, memberTasks := range tasks {
+		total += len(memberTasks)
+	}
+	progress := o.env.Progress("Asking the members")
+	defer progress.Done()
+	var done atomic.Int64
+	taskDone := func() { progress.Set("Asking the members: %d of %d sources", done.Add(1), total) }
+
+	members := slices.Sorted(maps.Keys(tasks))
+	parts := make([]*changeSet, len(members))
+	cli.Each(members, cli.MembersAtOnce, func(i int, member string) {
+		parts[i] = o.planMember(ctx, host, s, s.Clusters[member], tasks[member], taskDone)
+	})
+	var pull []string
+	for i, member := range members {
+		cs.merge(parts[i])
+		if !o.connector.CanConnect(s.Clusters[member]) {
+			pull = append(pull, member)
+		}
+	}
+	if len(pull) > 0 {
+		cs.warn("the changes in Pull members are estimated from the host alone: %s; "+
+			"--member-context %s=CONTEXT asks the member itself", text.List(pull), pull[0])
+	}
+}
+
+// planMember returns the changes in one member. After the first request that gets no usable response, it sends no more,
+// and estimates the remaining tasks.
+func (o *options) planMember(
+	ctx context.Context, host *cli.Host, s *snapshot.Snapshot, cluster *v1alpha1.Cluster, tasks []task, taskDone func(),
+) *changeSet {
+	cs := &changeSet{}
+	canConnect := o.connector.CanConnect(cluster)
+	reported, err := agentProblems(ctx, host, cluster)
+	if err != nil && !canConnect {
+		cs.warn("member %s: what its agent has reported is left out, since its Works can't be listed: %v", cluster.Name, err)
+	}
+
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	var runner *dryRunner
+	if client, err := o.connector.ConnectVerified(ctx, host, s, cluster.Name); err != nil {
+		giveUp(err)
+	} else {
+		runner = newDryRunner(ctx, client, s.Config, slices.ContainsFunc(tasks, task.isWorkload))
+		for _, why := range runner.Unseen {
+			cs.warn("member %s: deletions may be missing, since %s", cluster.Name, why)
+		}
+	}
+
+	results := dryRunTasks(tasks, func(t task) *dryRunResult {
+		defer taskDone()
+		if ctx.Err() != nil {
+			return nil
+		}
+		steps, problems := runner.Try(ctx, t.after, t.jobsRun...)
+		for _, p := range problems {
+			if p.Reason == v1alpha1.ReasonProgressing { // a transient error
+				giveUp(errors.New(p.Object + ": " + p.Message))
+				return nil
+			}
+		}
+		return &dryRunResult{steps, problems}
+	})
+	for i, t := range tasks {
+		if results[i] != nil {
+			cs.addResult(t, *results[i], o.showDiffs)
+		} else {
+			cs.addEstimate(t, cluster, reported[t.after.SourceUID], o.showDiffs)
+		}
+	}
+
+	gaveUp := ctx.Err() != nil
+	if gaveUp && canConnect {
+		cs.warn("member %s: %v; its changes are estimated from the host alone", cluster.Name, context.Cause(ctx))
+	}
+	// A refused write stops pruning, but the controller-manager's credential may be allowed what the user's is not.
+	_, asUser := o.connector.Contexts[cluster.Name]
+	isRefusal := func(p problemView) bool { return p.Reason == v1alpha1.ReasonApplyFailed }
+	mayMissDeletions := gaveUp || len(runner.Unseen) > 0 || asUser && slices.ContainsFunc(cs.Problems, isRefusal)
+	if mayMissDeletions && !cluster.Status.Standby { // a standby host deletes nothing
+		cs.Unchecked = []string{cluster.Name}
+	}
+	return cs
+}
+
+// dryRunResult is what a member would do for one task.
+type dryRunResult struct {
+	steps    []step
+	problems []model.Problem
+}
+
+func (r *dryRunResult) createsNamespace() bool {
+	return slices.ContainsFunc(r.steps, func(s step) bool {
+		return s.Object.GroupKind == manifest.Namespace && s.Action == actionCreate
+	})
+}
+
+// dryRunTasks returns a result for each of one member's tasks, or nil where dryRun returns nil. Namespaces go first,
+// because their results decide whether their workloads wait, which dryRunTasks updates in tasks.
+func dryRunTasks(tasks []task, dryRun func(task) *dryRunResult) []*dryRunResult {
+	results := make([]*dryRunResult, len(tasks))
+	cli.Each(tasks, requestsAtOnce, func(i int, t task) {
+		if !t.isWorkload() {
+			results[i] = dryRun(t)
+		}
+	})
+	byNamespace := map[string]*dryRunResult{}
+	for i, t := range tasks {
+		if results[i] != nil && !t.after.IsRemoval() {
+			byNamespace[t.after.Namespace] = results[i]
+		}
+	}
+
+	cli.Each(tasks, requestsAtOnce, func(i int, t task) {
+		if !t.isWorkload() {
+			return
+		}
+		namespace := byNamespace[t.after.Namespace]
+		if namespace == nil || t.after.IsRemoval() {
+			results[i] = dryRun(t)
+			return
+		}
+		// The namespace's dry run is more recent than its status, on which waitsFor was based.
+		tasks[i].waitsFor = slices.DeleteFunc(t.waitsFor, func(wait string) bool { return wait == waitNamespace })
+		if len(namespace.problems) > 0 {
+			tasks[i].waitsFor = append(tasks[i].waitsFor, waitNamespace)
+		}
+		if namespace.createsNamespace() {
+			// A member rejects dry runs in a namespace that doesn't exist, but every object there is certain to be new.
+			results[i] = &dryRunResult{steps: estimateSteps(nil, t.after)}
+		} else {
+			results[i] = dryRun(t)
+		}
+	})
+	deleteUnheldCopies(tasks, results)
+	return results
+}
+
+// onlyDropsHolder reports whether a step only removes the task's source from the holders of a shared copy.
+func (t task) onlyDropsHolder(s step) bool {
+	return s.Action == actionUpdate && !t.after.Includes(s.Object)
+}
+
+// deleteUnheldCopies corrects the results for a shared copy that all its holders drop. Each dry run still sees the other
+// holders, and so reports an update. In fact the holder that waits for the most would delete the copy.
+func deleteUnheldCopies(tasks []task, results []*dryRunResult) {
+	type copyKey struct {
+		namespace string
+		object    manifest.Ref
+	}
+	type drop struct {
+		step  *step
+		waits int
+	}
+	drops := map[copyKey][]drop{}
+	for i, t := range tasks {
+		if results[i] == nil {
+			continue
+		}
+		for j, s := range results[i].steps {
+			if t.onlyDropsHolder(s) {
+				key := copyKey{t.after.Namespace, s.Object}
+				drops[key] = append(drops[key], drop{&results[i].steps[j], len(t.waitsFor)})
+			}
+		}
+	}
+	for _, all := range drops {
+		last := slices.MaxFunc(all, func(a, b drop) int { return a.waits - b.waits }).step
+		if countHolders(last.Before) == len(all) {
+			last.Action = actionDelete
+			last.After = nil
+		}
+	}
+}
+
+// addResult adds the changes and the problems that a dry run has found.
+func (cs *changeSet) addResult(t task, result dryRunResult, withDiffs bool) {
+	cs.Changes = append(cs.Changes, t.changesFor(result.steps, withDiffs)...)
+	for _, p := range result.problems {
+		if p.Reason != v1alpha1.ReasonDeletionHeld {
+			p.Cluster = t.member
+			cs.addProblem(t.after.Source, p)
+			continue
+		}
+		c := t.newChange(actionDelete, p.Object)
+		c.Note = p.Message
+		if !slices.Contains(c.WaitsFor, waitApproval) {
+			c.WaitsFor = append(slices.Clone(c.WaitsFor), waitApproval)
+		}
+		cs.Changes = append(cs.Changes, c)
+	}
+}
+
+func (t task) changesFor(steps []step, withDiffs bool) []change {
+	var changes []change
+	for _, s := range steps {
+		c := t.newChange(s.Action, s.Object.String())
+		createsAgain := func(other step) bool { return other.Object == s.Object && other.Action == actionCreate }
+		switch {
+		case s.Action == actionDelete && slices.ContainsFunc(steps, createsAgain):
+			c.Note = "to be created again, since its roleRef can't be changed"
+		case t.onlyDropsHolder(s):
+			c.Note = "only this source's hold on it ends: others hold the copy too"
+		}
+		if withDiffs {
+			c.Diff = diff(s)
+		}
+		changes = append(changes, c)
+	}
+	return changes
+}

@@ -1,0 +1,116 @@
+package status
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/federation/internal/report"
+	"github.com/atoll-federation/atoll/federation/internal/snapshot"
+)
+
+// filter selects the part of the fleet that status shows.
+type filter struct {
+	// sources are of either kind.
+	sources        []ref.Ref
+	members        []string
+	selector       labels.Selector
+	memberSelector labels.Selector
+}
+
+// addTo gives cmd the filter's flags and arguments, and parses them before cmd runs.
+func (f *filter) addTo(cmd *cobra.Command, env *cli.Env) {
+	flags := cmd.Flags()
+	selector := flags.StringP("selector", "l", "",
+		"Show only the sources and workloads whose own labels (metadata.labels) match.")
+	flags.StringSliceVar(&f.members, "member", nil, "Show only these members, and the sources and workloads in them.")
+	memberSelector := flags.String("member-selector", "",
+		"Show only the members whose labels match, and the sources and workloads in them.")
+	cli.Complete(cmd, "member", env.CompleteNames(cli.Clusters))
+	cli.Complete(cmd, "selector", cobra.NoFileCompletions)
+	cli.Complete(cmd, "member-selector", cobra.NoFileCompletions)
+
+	kinds := ref.Kinds{ref.Source, ref.Workload}
+	cmd.ValidArgsFunction = kinds.Complete(env)
+	cmd.PreRunE = func(_ *cobra.Command, args []string) (err error) {
+		if len(args) > 0 {
+			f.sources, err = kinds.Parse(args)
+			if err != nil {
+				return err
+			}
+		}
+		if flags.Changed("member") && (len(f.members) == 0 || slices.Contains(f.members, "")) {
+			return errors.New("--member needs a name")
+		}
+		f.selector, err = labels.Parse(*selector)
+		if err != nil {
+			return fmt.Errorf("--selector: %w", err)
+		}
+		f.memberSelector, err = labels.Parse(*memberSelector)
+		if err != nil {
+			return fmt.Errorf("--member-selector: %w", err)
+		}
+		return nil
+	}
+}
+
+func (f *filter) selectsMembers() bool {
+	return f.members != nil || !f.memberSelector.Empty()
+}
+
+func (f *filter) isSet() bool {
+	return f.sources != nil || !f.selector.Empty() || f.selectsMembers()
+}
+
+// check fails if the filter names an object that the snapshot lacks.
+func (f *filter) check(s *snapshot.Snapshot) error {
+	if s.FleetError != nil && f.selectsMembers() {
+		return errors.New("--member and --member-selector need permission to list the members")
+	}
+	named := slices.Clone(f.sources)
+	for _, name := range f.members {
+		named = append(named, ref.Member.Named(name))
+	}
+	for _, r := range named {
+		if err := s.CheckExists(r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *filter) apply(fleet report.Fleet) report.Fleet {
+	return fleet.Select(f.keepsMember, f.keepsSource)
+}
+
+func (f *filter) keepsMember(m report.MemberView) bool {
+	return (f.members == nil || slices.Contains(f.members, m.Name)) && f.memberSelector.Matches(labels.Set(m.Labels))
+}
+
+func (f *filter) keepsSource(s report.SourceView) bool {
+	if !f.selector.Matches(labels.Set(s.Object.GetLabels())) {
+		return false
+	}
+	if f.sources == nil {
+		return !f.selectsMembers() || len(s.Entries) > 0
+	}
+	// A namespace is shown with all its workloads, and a workload with its namespace.
+	return slices.ContainsFunc(f.sources, func(r ref.Ref) bool {
+		named := sourceOf(r)
+		if named.IsWorkload() && s.Ref.IsWorkload() {
+			return named == s.Ref
+		}
+		return named.Namespace() == s.Ref.Namespace()
+	})
+}
+
+// sourceOf converts an argument that names a source of either kind.
+func sourceOf(r ref.Ref) model.SourceRef {
+	return model.NewSourceRef(r.Kind.APIName(), r.Key())
+}

@@ -1,0 +1,235 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/atoll-federation/atoll/federation/internal/model"
+)
+
+// NotReady is the one word that a report uses for a member that is down, whatever the reason of its Ready condition.
+const NotReady = "NotReady"
+
+// Cause is one thing that is wrong, however many sources and members it affects.
+type Cause struct {
+	State State
+	// Title is the State, or something more precise such as "NotReady (Unreachable)".
+	Title string
+	// Message, Remedy and Next are those for the first source or member that is affected. Remedy may be empty.
+	Message string
+	Remedy  string
+	Next    Action
+	// These hold what is affected. Sources are given by their DisplayName.
+	Namespaces, Workloads, Members sets.Set[string]
+}
+
+// Actions returns the commands that lead to a fix, in order.
+func (c *Cause) Actions() []Action {
+	if c.State != DeletionHeld {
+		return []Action{c.Next}
+	}
+	held := "--all"
+	if sources := c.Namespaces.Union(c.Workloads); len(sources) == 1 {
+		held = sets.List(sources)[0]
+	}
+	return []Action{c.Next, atollctl("Then", "approve %s", held)}
+}
+
+func (c *Cause) addSource(source model.SourceRef) {
+	if source.IsWorkload() {
+		c.Workloads.Insert(DisplayName(source))
+	} else {
+		c.Namespaces.Insert(DisplayName(source))
+	}
+}
+
+// Causes returns the causes of all problems in the fleet, the most urgent first.
+func (f Fleet) Causes() []*Cause {
+	l := causeList{byKey: map[causeKey]*Cause{}}
+	for i := range f.Members {
+		m := &f.Members[i]
+		if m.HasProblem() {
+			l.memberProblem(m)
+		}
+		if m.Paused {
+			l.memberPause(m)
+		}
+	}
+	for _, s := range f.Sources() {
+		own := s.OwnProblem()
+		for _, c := range l.causesOfSource(&s, own) {
+			c.addSource(s.Ref)
+		}
+		for i := range s.Entries {
+			e := &s.Entries[i]
+			for _, c := range l.causesOfEntry(&s, own, e, f.Member(e.Member)) {
+				c.addSource(s.Ref)
+				c.Members.Insert(e.Member)
+			}
+		}
+	}
+	slices.SortStableFunc(l.causes, func(a, b *Cause) int {
+		return cmp.Or(a.State.Compare(b.State), len(b.Namespaces)-len(a.Namespaces), len(b.Workloads)-len(a.Workloads))
+	})
+	return l.causes
+}
+
+// causeList merges the problems that have the same cause.
+type causeList struct {
+	byKey map[causeKey]*Cause
+	// causes are in the order in which they were found.
+	causes []*Cause
+}
+
+// causeKey identifies a cause. group tells apart the causes that have the same title.
+type causeKey struct{ title, group string }
+
+// getOrAdd returns the cause that has c's title and the given group. If there is none yet, it adds c.
+func (l *causeList) getOrAdd(c Cause, group string) *Cause {
+	key := causeKey{cmp.Or(c.Title, string(c.State)), group}
+	if l.byKey[key] == nil {
+		c.Title = key.title
+		c.Namespaces = sets.New[string]()
+		c.Workloads = sets.New[string]()
+		c.Members = sets.New[string]()
+		l.byKey[key] = new(c)
+		l.causes = append(l.causes, l.byKey[key])
+	}
+	return l.byKey[key]
+}
+
+// causesOfSource returns the causes of the problems that concern a source as a whole. own is its OwnProblem.
+func (l *causeList) causesOfSource(s *SourceView, own State) []*Cause {
+	var causes []*Cause
+	add := func(reason State, message string) {
+		c := Cause{State: reason, Message: message, Next: next("explain", ShortName(s.Ref))}
+		if s.Ref.IsWorkload() {
+			c.Remedy = SchedulingRemedy(reason)
+		}
+		causes = append(causes, l.getOrAdd(c, s.Kind+" "+withoutNames(message, s)))
+	}
+
+	if own == Paused {
+		c := Cause{
+			State:   Paused,
+			Message: "nothing is written or deleted for a paused source",
+			Next:    next("resume", ShortName(s.Ref)),
+		}
+		if s.Ref.IsWorkload() {
+			c.Message = "nothing is written, deleted or moved for a paused workload"
+		}
+		causes = append(causes, l.getOrAdd(c, s.Kind))
+	} else if own != "" {
+		add(own, s.Message)
+	}
+	// Progressing and Paused are left to the entry of the member that the workload waits for.
+	reason := s.Scheduled.Reason
+	if s.Ref.IsWorkload() && reason.IsProblem() && reason != own && reason != Progressing && reason != Paused {
+		add(reason, s.Scheduled.Message)
+	}
+	return causes
+}
+
+// causesOfEntry returns the causes of a source's problems in one member, apart from its OwnProblem. m is nil if the
+// member is not known.
+func (l *causeList) causesOfEntry(s *SourceView, own State, e *Entry, m *MemberView) []*Cause {
+	var causes []*Cause
+	if e.State.IsProblem() && e.State != own {
+		causes = append(causes, l.causeOfState(s, e, m))
+	}
+	if s.Ref.IsWorkload() && e.Selected && e.Health.Reason.IsProblem() && own != Unknown && e.State != Standby {
+		if c := l.causeOfHealth(s, e, m); c != nil {
+			causes = append(causes, c)
+		}
+	}
+	if e.Eviction.InProgress() {
+		c := Cause{
+			State:   Evicting,
+			Title:   fmt.Sprintf("%s (%s, %s)", Evicting, e.Eviction.Reason, e.Eviction.State),
+			Message: e.Eviction.Describe(),
+			Next:    next("explain", ShortName(s.Ref)),
+		}
+		causes = append(causes, l.getOrAdd(c, withoutNames(c.Message, s)))
+	}
+	return causes
+}
+
+func (l *causeList) causeOfState(s *SourceView, e *Entry, m *MemberView) *Cause {
+	c := Cause{State: e.State, Message: e.Message, Next: next("explain", ShortName(s.Ref))}
+	if r := e.Removal; r != nil {
+		return l.getOrAdd(c, fmt.Sprint(r.Cause, r.Policy, r.State, r.Approved, r.Obstacle, s.Kind))
+	}
+	if e.State == NamespaceNotSynced {
+		c.Next = next("explain", ShortName(model.NamespaceRef(s.Ref.Namespace())))
+		return l.getOrAdd(c, s.Ref.Namespace())
+	}
+	if m != nil {
+		switch {
+		case e.State == ClusterNotReady && !m.Ready, e.State == NotElectedLeader && m.Agent.HasProblem():
+			return l.memberProblem(m)
+		case e.State == Paused && m.Paused:
+			return l.memberPause(m)
+		case e.State == Paused, e.State == Progressing, e.State == ClusterNotReady:
+			return l.getOrAdd(c, "") // these only wait, so their messages make no difference
+		}
+	}
+	return l.getOrAdd(c, withoutNames(e.Message, s))
+}
+
+// causeOfHealth returns why an instance is not Healthy, or nil if the entry's state already explains it.
+func (l *causeList) causeOfHealth(s *SourceView, e *Entry, m *MemberView) *Cause {
+	c := Cause{State: e.Health.Reason, Message: e.Health.Message, Next: next("explain", ShortName(s.Ref))}
+	switch {
+	case c.State != Unknown:
+		return l.getOrAdd(c, s.Ref.Key())
+	case m != nil && m.HasProblem():
+		return l.memberProblem(m)
+	case e.State.IsProblem():
+		return nil
+	}
+	c.Message = cmp.Or(c.Message, "its health is not known")
+	return l.getOrAdd(c, "health")
+}
+
+// memberProblem returns the cause for a member that is down, or whose agent has a problem.
+func (l *causeList) memberProblem(m *MemberView) *Cause {
+	reason, _ := m.Problem()
+	c := Cause{
+		State:   ClusterNotReady,
+		Title:   fmt.Sprintf("%s (%s)", NotReady, reason),
+		Message: "nothing reaches a member until it is Ready; it then catches up",
+		Next:    next("explain", memberShortName(m.Name)),
+	}
+	if m.Ready {
+		c.Title = reason
+	}
+	if m.Agent != nil {
+		c.Message = cmp.Or(m.Remedy(), c.Message)
+	}
+	cause := l.getOrAdd(c, c.Message)
+	cause.Members.Insert(m.Name)
+	return cause
+}
+
+func (l *causeList) memberPause(m *MemberView) *Cause {
+	c := Cause{
+		State:   Paused,
+		Message: "nothing is written or deleted in a paused member",
+		Next:    next("resume", memberShortName(m.Name)),
+	}
+	cause := l.getOrAdd(c, "member")
+	cause.Members.Insert(m.Name)
+	return cause
+}
+
+// withoutNames returns a message without its source's name and namespace, so that the same error in many sources is
+// listed once. The result is only compared with others, and never interpreted.
+func withoutNames(message string, s *SourceView) string {
+	words := strings.FieldsFunc(message, func(r rune) bool { return strings.ContainsRune(` /"':;,`, r) })
+	words = slices.DeleteFunc(words, func(word string) bool { return word == s.Name || word == s.Namespace })
+	return strings.Join(words, " ")
+}

@@ -1,0 +1,195 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/config"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+)
+
+// Action is a command that the reader of a report can run.
+type Action struct {
+	// Label says what the command is for, as in "To approve".
+	Label string
+	// Args are the arguments for atollctl or, if Kubectl is true, for kubectl.
+	Args    string
+	Kubectl bool
+}
+
+func atollctl(label, format string, args ...any) Action {
+	return Action{Label: label, Args: fmt.Sprintf(format, args...)}
+}
+
+func kubectl(label, format string, args ...any) Action {
+	return Action{Label: label, Args: fmt.Sprintf(format, args...), Kubectl: true}
+}
+
+func next(command, object string) Action {
+	return atollctl("Next", "%s %s", command, object)
+}
+
+func memberShortName(name string) string {
+	return "member/" + name
+}
+
+// memberRemedies say what to do about each reason of a Cluster's Ready condition.
+var memberRemedies = map[string]string{
+	v1alpha1.ReasonNeverConnected:     "wait for its first probes",
+	v1alpha1.ReasonUnreachable:        "check its address, the network from the controller-manager to it, and its API server",
+	v1alpha1.ReasonUnhealthy:          "check its control plane",
+	v1alpha1.ReasonUnauthorized:       "join it again, which renews its credential and permissions",
+	v1alpha1.ReasonInvalidCredentials: "correct its Secret, or join it again",
+	v1alpha1.ReasonNotAccepted:        "set spec.accepted to true",
+	v1alpha1.ReasonDuplicateCluster:   "delete this Cluster, since an older one registers the same member",
+	v1alpha1.ReasonIdentityMismatch:   "correct its address, or spec.clusterID if it was rebuilt",
+}
+
+const checkAgent = "check that its agent runs, can reach the host and has a valid credential"
+
+// pullRemedies are for the reasons that only a Pull member has, or that mean something else for one.
+var pullRemedies = map[string]string{
+	v1alpha1.ReasonNeverConnected:     "is the agent running? If it is, its log says why it can't reach the host",
+	v1alpha1.ReasonDisconnected:       checkAgent,
+	v1alpha1.ReasonLeaseUpdateStopped: checkAgent,
+	v1alpha1.ReasonUnreachable:        "check its API server, which its own agent can't reach",
+	v1alpha1.ReasonUnauthorized:       "join it again, which renews the agent's permissions in the member",
+	v1alpha1.ReasonInvalidCredentials: "correct the agent's credential for the member",
+	v1alpha1.ReasonDuplicateCluster:   "delete this Cluster, since another one registers the same member",
+	v1alpha1.ReasonIdentityMismatch: "stop the agent that runs in the wrong cluster, " +
+		"or correct spec.clusterID if the member was rebuilt",
+	v1alpha1.ReasonProvisioningFailed: "fix on the host what the message names; " +
+		"after an upgrade, install the new CRDs and permissions",
+	v1alpha1.ReasonNotElectedLeader: "wait: the agent returns to this host after 3 successful heartbeats",
+	v1alpha1.ReasonNoLeaderElected:  "wait for the agent to elect a host; if it doesn't, its log says why",
+}
+
+// Remedy says what to do about the member's Problem. It is empty if there is no problem, or no advice for it.
+func (m *MemberView) Remedy() string {
+	reason, _ := m.Problem()
+	switch {
+	case m.Agent == nil:
+		return memberRemedies[reason]
+	case m.Ready && m.Agent.RejectsHost:
+		return "give all hosts of the member one --federation-name; until then, this host can't take over"
+	}
+	return cmp.Or(pullRemedies[reason], memberRemedies[reason])
+}
+
+// Diagnostics returns the commands that show more about the member's Problem.
+func (m *MemberView) Diagnostics() []Action {
+	reason, _ := m.Problem()
+	onHost := []string{v1alpha1.ReasonProvisioningFailed, v1alpha1.ReasonNotAccepted, v1alpha1.ReasonDuplicateCluster}
+	if m.Agent == nil || reason == "" || slices.Contains(onHost, reason) {
+		return nil
+	}
+	const label = "The agent's log, in the member"
+	return []Action{kubectl(label, "-n %s logs deployment/%s", config.DefaultNamespace, config.AgentName(m.Name))}
+}
+
+// Actions returns the commands that end the member's cordon and its pause.
+func (m *MemberView) Actions() []Action {
+	var actions []Action
+	if m.Unschedulable {
+		actions = append(actions, atollctl("It takes no new workloads. To end that", "uncordon %s", m.Name))
+	}
+	if m.Paused {
+		actions = append(actions, atollctl("To resume it", "resume %s", memberShortName(m.Name)))
+	}
+	return actions
+}
+
+// ExplainAction returns the command that explains the member.
+func (m *MemberView) ExplainAction() Action {
+	return next("explain", memberShortName(m.Name))
+}
+
+// Actions returns the command that ends the source's pause, if it is paused.
+func (s *SourceView) Actions() []Action {
+	if !s.Paused {
+		return nil
+	}
+	return []Action{atollctl("To resume it", "resume %s", ShortName(s.Ref))}
+}
+
+// ExplainAction returns the command that explains the source.
+func (s *SourceView) ExplainAction() Action {
+	return next("explain", ShortName(s.Ref))
+}
+
+var schedulingRemedies = map[State]string{
+	NoClusters:        "correct its placement or its namespace's, or uncordon a member",
+	NotEnoughClusters: "widen its placement or its namespace's, uncordon or fix a member, or lower clusterCount",
+	NoReplacement: "give it a member to move to: one that is Ready, uncordoned, past its cooldown, " +
+		"in its placement and without an instance",
+	FailoverExhausted: "it has failed in every member that it moved to, so fix the application; " +
+		"failover resumes once its spec changes or an instance is Healthy",
+	AwaitingPurge: "wait for the old instance's pods to go; force the eviction only if old and new may run together",
+}
+
+// SchedulingRemedy says what to do about a reason of a workload's Scheduled condition. It is empty if there is no advice.
+func SchedulingRemedy(reason State) string {
+	return schedulingRemedies[reason]
+}
+
+// Actions returns the commands that resolve what the source waits for in the member.
+func (d Detail) Actions() []Action {
+	var actions []Action
+	switch {
+	case d.Removal != nil:
+		actions = d.removalActions()
+	case d.IsAdoptable() && !d.Source.IsWorkload():
+		actions = append(actions, atollctl("To take it over", "federate %s --adopt", d.Source.Key()))
+	case d.State == NamespaceNotSynced:
+		actions = append(actions, next("explain", ShortName(model.NamespaceRef(d.Source.Namespace()))))
+	case d.State == Paused && d.MemberView != nil && d.MemberView.Paused:
+		actions = append(actions, atollctl("To resume the member", "resume %s", memberShortName(d.Member)))
+	}
+	return append(actions, d.evictionActions()...)
+}
+
+func (d Detail) removalActions() []Action {
+	if d.IsTooLateToCancel() {
+		return nil
+	}
+	var actions []Action
+	if d.Removal.Hold != "" && !d.Removal.Approved {
+		actions = append(actions, atollctl("To approve", "approve %s", DisplayName(d.Source)))
+	}
+
+	s := d.SourceView
+	label := "To cancel"
+	if d.State == Deleting {
+		label += " what is not deleted yet"
+	}
+	if !s.Deleting {
+		label += ", select the member again, or"
+	}
+	patch := "patch fedns " + s.Name
+	policy := "deletionPolicy"
+	if s.Ref.IsWorkload() {
+		patch = fmt.Sprintf("-n %s patch fedwl %s", s.Namespace, s.Name)
+	} else if !s.Deleting {
+		policy = "deselectPolicy"
+	}
+	return append(actions, kubectl(label, `%s --type merge -p '{"spec":{%q:"Retain"}}'`, patch, policy))
+}
+
+func (d Detail) evictionActions() []Action {
+	e, s := d.Eviction, d.SourceView
+	switch {
+	case e == nil:
+		return nil
+	case e.State == v1alpha1.EvictionKept:
+		return []Action{atollctl("To see what is left", "orphans %s --member %s", s.Namespace, d.Member)}
+	case e.State == v1alpha1.EvictionWaiting && e.Reason == v1alpha1.EvictionManual:
+		annotation := v1alpha1.AnnotationEvictPrefix + d.Member
+		return []Action{kubectl("To withdraw it", "-n %s annotate fedwl %s %s-", s.Namespace, s.Name, annotation)}
+	case e.blocks:
+		const label = "To start the new instance while old pods may still run"
+		return []Action{atollctl(label, "evict %s --from %s --force", ShortName(s.Ref), d.Member)}
+	}
+	return nil
+}

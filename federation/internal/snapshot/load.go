@@ -1,0 +1,216 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/pager"
+
+	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
+	"github.com/atoll-federation/atoll/federation/internal/render"
+	"github.com/atoll-federation/atoll/federation/internal/report"
+)
+
+// Scope says what is loaded, and which permissions the user may lack. The Lease is always read, and always optional.
+// The zero Scope loads the Clusters and the FederatedNamespaces, and no workloads.
+type Scope struct {
+	// workloadNamespaces are the namespaces whose workloads are listed. It may be NamespaceAll alone.
+	workloadNamespaces []string
+	// workloadsRequired makes it an error if the user may not read the workloads.
+	workloadsRequired bool
+	// fleetOptional leaves out the Clusters and the FederatedNamespaces if the user may not list them.
+	fleetOptional bool
+}
+
+// ScopeOf returns the Scope for a report on the given objects or, if there are none, on the whole fleet. If all of them
+// are workloads, the Scope needs no permissions outside their namespaces.
+func ScopeOf(subjects ...ref.Ref) Scope {
+	namespaces := sets.New[string]()
+	workloads := 0
+	for _, r := range subjects {
+		switch r.Kind {
+		case ref.Workload:
+			namespaces.Insert(r.Namespace)
+			workloads++
+		case ref.Source:
+			namespaces.Insert(r.Name)
+		default:
+			namespaces.Insert(metav1.NamespaceAll)
+		}
+	}
+	if len(subjects) == 0 || namespaces.Has(metav1.NamespaceAll) {
+		namespaces = sets.New(metav1.NamespaceAll)
+	}
+	return Scope{
+		workloadNamespaces: sets.List(namespaces),
+		workloadsRequired:  workloads > 0,
+		fleetOptional:      workloads > 0 && workloads == len(subjects),
+	}
+}
+
+// Load connects to the host, and reads the objects in a Scope.
+func Load(ctx context.Context, env *cli.Env, scope Scope) (*cli.Host, *Snapshot, error) {
+	host, err := env.Host(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer env.Progress("Reading the members and the sources").Done()
+	s, err := load(ctx, host, scope)
+	return host, s, err
+}
+
+// LoadForPlanning reads what plan.Simulate needs, apart from the origins: the whole fleet, the profiles, the Config and
+// the host's ID. Only the workloads are optional.
+func LoadForPlanning(ctx context.Context, env *cli.Env, host *cli.Host) (*Snapshot, error) {
+	defer env.Progress("Reading the host").Done()
+	s, err := load(ctx, host, ScopeOf())
+	if err != nil {
+		return nil, err
+	}
+	if s.LeaseError != nil {
+		return nil, s.LeaseError
+	}
+	s.ID, err = host.ID(ctx)
+	if err != nil {
+		return nil, host.Explain(err)
+	}
+	s.Config.FederationName = cmp.Or(s.Config.FederationName, s.ID)
+	return s, s.LoadProfiles(ctx, host)
+}
+
+func load(ctx context.Context, host *cli.Host, scope Scope) (*Snapshot, error) {
+	clusters := listing{resource: cli.Clusters}
+	namespaces := listing{resource: cli.FederatedNamespaces}
+	var fleet errgroup.Group
+	fleet.Go(func() error { return clusters.fetch(ctx, asListFunc(host.Atoll.Clusters().List)) })
+	fleet.Go(func() error { return namespaces.fetch(ctx, asListFunc(host.Atoll.FederatedNamespaces().List)) })
+
+	s := New(time.Time{})
+	workloadsErr := s.loadWorkloads(ctx, host, scope)
+	switch err := fleet.Wait(); {
+	case err == nil:
+		s.addWatchable(clusters)
+		s.addWatchable(namespaces)
+	case scope.fleetOptional && apierrors.IsForbidden(err):
+		s.FleetError = err
+	default:
+		return nil, fmt.Errorf("listing the members and the sources: %w", host.Explain(err))
+	}
+	if workloadsErr != nil {
+		return nil, workloadsErr
+	}
+
+	controller, err := host.Controller(ctx)
+	s.setController(controller, err, host.Now())
+	return s, nil
+}
+
+func (s *Snapshot) loadWorkloads(ctx context.Context, host *cli.Host, scope Scope) error {
+	for _, namespace := range scope.workloadNamespaces {
+		workloads := listing{resource: cli.FederatedWorkloads, namespace: namespace}
+		switch err := workloads.fetch(ctx, asListFunc(host.Atoll.FederatedWorkloads(namespace).List)); {
+		case err == nil:
+			s.addWatchable(workloads)
+		case !scope.workloadsRequired && apierrors.IsForbidden(err):
+			s.WorkloadsError = err
+		default:
+			return fmt.Errorf("listing the workloads: %w", host.Explain(err))
+		}
+	}
+	return nil
+}
+
+// setController records the outcome of reading the controller-manager's Lease.
+func (s *Snapshot) setController(c cli.Controller, err error, now time.Time) {
+	s.Config = c.Config
+	s.Lease = report.Lease{ConfigPublished: c.Published, Leader: c.Leader, Absent: c.Absent(), LastSeen: c.LastSeen}
+	s.LeaseError = err
+	s.Now = now
+}
+
+// LoadProfiles adds the NamespaceProfiles.
+func (s *Snapshot) LoadProfiles(ctx context.Context, host *cli.Host) error {
+	var profiles listing
+	if err := profiles.fetch(ctx, asListFunc(host.Atoll.NamespaceProfiles().List)); err != nil {
+		return fmt.Errorf("listing the profiles: %w", host.Explain(err))
+	}
+	s.Put(profiles.objects...)
+	return nil
+}
+
+// LoadOrigins adds the Secrets and the ConfigMaps that are labelled as origins.
+func (s *Snapshot) LoadOrigins(ctx context.Context, host *cli.Host) error {
+	core := host.Kube.CoreV1()
+	for _, list := range []pager.ListPageFunc{
+		asListFunc(core.Secrets(metav1.NamespaceAll).List),
+		asListFunc(core.ConfigMaps(metav1.NamespaceAll).List),
+	} {
+		origins := listing{selector: render.OriginSelector}
+		if err := origins.fetch(ctx, list); err != nil {
+			return host.Explain(err)
+		}
+		s.Put(origins.objects...)
+	}
+	s.HasOrigins = true
+	return nil
+}
+
+// LoadAutoFederated adds the sources that auto-federation is about to create for the host's Namespaces.
+func (s *Snapshot) LoadAutoFederated(ctx context.Context, host *cli.Host) error {
+	var namespaces listing
+	if err := namespaces.fetch(ctx, asListFunc(host.Kube.CoreV1().Namespaces().List)); err != nil {
+		return host.Explain(err)
+	}
+	for _, namespace := range namespaces.objects {
+		if s.Namespaces[namespace.GetName()] == nil {
+			_ = s.AutoFederate(namespace.(*corev1.Namespace)) // an invalid Namespace gets no source
+		}
+	}
+	return nil
+}
+
+// listing is one list request and its result.
+type listing struct {
+	// resource and namespace say what a watch continues with.
+	resource, namespace string
+	selector            string
+
+	objects         []metav1.Object
+	resourceVersion string
+}
+
+func (l *listing) fetch(ctx context.Context, list pager.ListPageFunc) error {
+	result, _, err := pager.New(list).List(ctx, metav1.ListOptions{LabelSelector: l.selector})
+	if err != nil {
+		return err
+	}
+	l.resourceVersion = result.(metav1.ListInterface).GetResourceVersion()
+	return meta.EachListItem(result, func(object runtime.Object) error {
+		l.objects = append(l.objects, object.(metav1.Object))
+		return nil
+	})
+}
+
+// addWatchable adds a listing's objects, and remembers where a watch can continue.
+func (s *Snapshot) addWatchable(l listing) {
+	s.Put(l.objects...)
+	l.objects = nil
+	s.listings = append(s.listings, l)
+}
+
+// asListFunc adapts the List method of a typed client.
+func asListFunc[L runtime.Object](list func(context.Context, metav1.ListOptions) (L, error)) pager.ListPageFunc {
+	return func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return list(ctx, options)
+	}
+}
