@@ -195,8 +195,8 @@ func (x Explainer) simulateWorkloads() plan.Outcomes {
 	return plan.Simulate(x.host, nil)
 }
 
-// mayHaveWarnings reports whether the controller-manager warns about a namespace's spec. It is also true if that can't be
-// worked out, as when the user may not read the namespace's profiles.
+// mayHaveWarnings reports whether the controller-manager warns about a namespace's spec. It is also true if that can't
+// be worked out, as when the user may not read the namespace's profiles.
 func (x Explainer) mayHaveWarnings(s *SourceView) bool {
 	host := *x.host
 	host.Namespaces = map[string]*v1alpha1.FederatedNamespace{s.Name: x.host.Namespaces[s.Name]}

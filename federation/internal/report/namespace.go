@@ -15,9 +15,9 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/plan"
 )
 
-// A namespace's status counts its members, but names only those that have a problem. So a report evaluates the placement
-// itself, and concludes that a member is in sync only if the status was written for exactly the members that are placed
-// now, and its counts leave no member unaccounted for.
+// A namespace's status counts its members, but names only those that have a problem. So a report evaluates the
+// placement itself, and concludes that a member is in sync only if the status was written for exactly the members that
+// are placed now, and its counts leave no member unaccounted for.
 
 // reactionTime is how long a running controller-manager usually takes to reflect a changed Cluster in a status.
 const reactionTime = 3 * time.Second

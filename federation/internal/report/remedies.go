@@ -129,7 +129,8 @@ var schedulingRemedies = map[State]string{
 	AwaitingPurge: "wait for the old instance's pods to go; force the eviction only if old and new may run together",
 }
 
-// SchedulingRemedy says what to do about a reason of a workload's Scheduled condition. It is empty if there is no advice.
+// SchedulingRemedy says what to do about a reason of a workload's Scheduled condition. It is empty if there is no
+// advice.
 func SchedulingRemedy(reason State) string {
 	return schedulingRemedies[reason]
 }

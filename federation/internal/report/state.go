@@ -61,8 +61,9 @@ const (
 
 // displayOrder is the order in which a report lists states.
 //
-// It extends model.CompareUrgency, which chooses the reason of one source, but reverses two of its pairs: a report lists
-// ClusterNotReady before Paused, and NotElectedLeader before Progressing, because the first of each is a member's failure.
+// It extends model.CompareUrgency, which chooses the reason of one source, but reverses two of its pairs: a report
+// lists ClusterNotReady before Paused, and NotElectedLeader before Progressing, because the first of each is a member's
+// failure.
 var displayOrder = []State{
 	DeletionHeld, DeletionPending, Deleting, Invalid, MissingReference, Conflict, FieldConflict, ApplyFailed, NoClusters,
 	FailoverExhausted, NoReplacement, AwaitingPurge, NamespaceNotSynced, Unhealthy, NotEnoughClusters,

@@ -1,5 +1,6 @@
 // Package snapshot loads or watches Atoll's objects on the host. It is atollctl's only picture of the host: package
-// report turns a Snapshot into the state of the fleet, and plan.Simulate turns it into the controller-manager's decisions.
+// report turns a Snapshot into the state of the fleet, and plan.Simulate turns it into the controller-manager's
+// decisions.
 //
 // It only reads, and connects to no member. It needs no permission that a command can do without: see Scope.
 package snapshot

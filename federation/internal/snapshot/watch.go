@@ -18,8 +18,8 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 )
 
-// This file uses RetryWatchers instead of informers, because an informer hides its failures. A snapshot must say at once
-// that it is stale, and a command must fail if the user may list but not watch.
+// This file uses RetryWatchers instead of informers, because an informer hides its failures. A snapshot must say at
+// once that it is stale, and a command must fail if the user may list but not watch.
 
 const (
 	// pollPeriod is how often the Lease is read. A watch would show neither a Lease that expires nor a host that hangs.

@@ -1,7 +1,7 @@
 // Package approve implements atollctl approve, which releases the removals that the deletion brake holds.
 //
-// It guarantees that it shows what will be deleted before it writes anything, and that it approves only the hold that it
-// has shown.
+// It guarantees that it shows what will be deleted before it writes anything, and that it approves only the hold that
+// it has shown.
 package approve
 
 import (
@@ -191,8 +191,8 @@ func (h hold) caveats() []string {
 	return slices.Concat(obstacles, secondHolds)
 }
 
-// describe returns a line for each distinct description of a removal, with the members that it applies to. It skips empty
-// descriptions.
+// describe returns a line for each distinct description of a removal, with the members that it applies to. It skips
+// empty descriptions.
 func (h hold) describe(descriptionOf func(*report.RemovalView) string) []string {
 	members := map[string][]string{}
 	for _, e := range h {

@@ -15,8 +15,8 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/plan"
 )
 
-// fieldManager differs from the one that sets a Cluster's labels. Package report takes any write by that one for a change
-// of the labels, and would doubt every status after a pause.
+// fieldManager differs from the one that sets a Cluster's labels. Package report takes any write by that one for a
+// change of the labels, and would doubt every status after a pause.
 const fieldManager = cli.FieldManager + "-steer"
 
 // Client reads and patches objects on the host by their references. Its errors name the object.

@@ -68,7 +68,8 @@ func cordon(ctx context.Context, client batch.Client, members []ref.Ref, dryRun 
 	return setUnschedulable(ctx, client, members, true, dryRun), nil
 }
 
-// uncordon withdraws the requests last, because a running drain keeps making them until it sees that the cordon is gone.
+// uncordon withdraws the requests last, because a running drain keeps making them until it sees that the cordon is
+// gone.
 func uncordon(ctx context.Context, client batch.Client, members []ref.Ref, dryRun bool) ([]batch.Result, []string) {
 	results := setUnschedulable(ctx, client, members, false, dryRun)
 	workloads, err := listWorkloads(ctx, client.Host)

@@ -1,4 +1,5 @@
-// Package drain implements the commands that take workloads out of a member: atollctl cordon, uncordon, drain and evict.
+// Package drain implements the commands that take workloads out of a member: atollctl cordon, uncordon, drain and
+// evict.
 //
 // They only make requests, through spec.unschedulable on a Cluster and the annotation evict.atoll.dev/MEMBER on a
 // workload. The controller-manager does the moving. The package guarantees that:
@@ -142,8 +143,8 @@ func (d drainer) refresh(ctx context.Context) error {
 }
 
 // updateMoves updates the moves, and requests one for each instance that has none yet. New instances can appear because
-// the controller-manager may schedule a workload just before it sees the cordon. Each request is made only once, so if a
-// workload's owner withdraws it, it stays withdrawn.
+// the controller-manager may schedule a workload just before it sees the cordon. Each request is made only once, so if
+// a workload's owner withdraws it, it stays withdrawn.
 func (d drainer) updateMoves(ctx context.Context, workloads []*v1alpha1.FederatedWorkload) {
 	type instance struct {
 		workload types.UID

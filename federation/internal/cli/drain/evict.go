@@ -100,7 +100,8 @@ func (o *evictOptions) run(ctx context.Context, _ []string) error {
 	t := newTracker(client, o.flags)
 	t.start(ctx, moves, evictRequest)
 	waitErr := t.waitForMoves(ctx, func() error {
-		// The user may not be allowed to read the Cluster. A move that waits for that member then runs into the timeout.
+		// The user may not be allowed to read the Cluster. A move that waits for that member then runs into the
+		// timeout.
 		t.clusters[o.from], _ = cli.Find(ctx, client.Host.Atoll.Clusters().Get, o.from)
 		for _, m := range moves {
 			workload, err := cli.Find(ctx, client.Host.Atoll.FederatedWorkloads(m.ref.Namespace).Get, m.ref.Name)
@@ -155,8 +156,8 @@ func (o *evictOptions) completeFrom(
 
 var workloadKinds = ref.Kinds{ref.Workload}
 
-// workloadParser parses the names of workloads. As in kubectl, a bare name is in the namespace of the flag --namespace, or
-// else in that of the context.
+// workloadParser parses the names of workloads. As in kubectl, a bare name is in the namespace of the flag --namespace,
+// or else in that of the context.
 type workloadParser struct {
 	env       *cli.Env
 	namespace string

@@ -91,8 +91,8 @@ func (m *move) hasInstance() bool {
 	return m.isPlaced() || m.awaitsRemoval() || state != "" && state != v1alpha1.EvictionPurged
 }
 
-// awaitsRemoval reports whether the instance leaves by a removal instead of an eviction, because the workload was deleted
-// or the member was deselected.
+// awaitsRemoval reports whether the instance leaves by a removal instead of an eviction, because the workload was
+// deleted or the member was deselected.
 func (m *move) awaitsRemoval() bool {
 	if m.isPlaced() {
 		return m.workload.DeletionTimestamp != nil

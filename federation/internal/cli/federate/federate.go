@@ -1,7 +1,7 @@
 // Package federate implements atollctl federate, which creates FederatedNamespaces.
 //
-// It is safe to repeat. Of a source that exists, it changes only the conflict policy, because any other change, even one
-// more profile, could replace or delete objects in the members.
+// It is safe to repeat. Of a source that exists, it changes only the conflict policy, because any other change, even
+// one more profile, could replace or delete objects in the members.
 package federate
 
 import (

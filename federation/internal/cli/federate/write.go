@@ -23,7 +23,8 @@ import (
 	"github.com/atoll-federation/atoll/util/text"
 )
 
-// writer creates sources on the host. It catches likely typos first, because federate could not correct them afterwards.
+// writer creates sources on the host. It catches likely typos first, because federate could not correct them
+// afterwards.
 type writer struct {
 	env  *cli.Env
 	host *cli.Host

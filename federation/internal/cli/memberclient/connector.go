@@ -89,7 +89,8 @@ func (c *Connector) restrict(restConfig *rest.Config) *rest.Config {
 	return restConfig
 }
 
-// ConnectVerified is Connect, but fails unless the cluster that responds is the one that the member's Cluster registers.
+// ConnectVerified is Connect, but fails unless the cluster that responds is the one that the member's Cluster
+// registers.
 func (c *Connector) ConnectVerified(
 	ctx context.Context, host *cli.Host, s *snapshot.Snapshot, name string,
 ) (*Client, error) {
@@ -112,8 +113,8 @@ func (c *Connector) ConnectVerified(
 	return client, nil
 }
 
-// storedCredentials reads a member's Secret, under the controller-manager's policy. It refuses an exec plugin even if the
-// controller-manager allows one, because the author of the Secret could otherwise run a command as the user.
+// storedCredentials reads a member's Secret, under the controller-manager's policy. It refuses an exec plugin even if
+// the controller-manager allows one, because the author of the Secret could otherwise run a command as the user.
 func storedCredentials(
 	ctx context.Context, host *cli.Host, s *snapshot.Snapshot, cluster *v1alpha1.Cluster,
 ) (*credentials.Credentials, error) {

@@ -39,8 +39,8 @@ func newClassifier(host *snapshot.Snapshot) classifier {
 	return classifier{host: host, outcomes: plan.Simulate(&host.Host, nil)}
 }
 
-// classify returns the reason for an object in a registered member. A shared copy is an orphan only if it is one for every
-// holder, and then has the reason of the first.
+// classify returns the reason for an object in a registered member. A shared copy is an orphan only if it is one for
+// every holder, and then has the reason of the first.
 func (c classifier) classify(object managedObject, cluster *v1alpha1.Cluster) reason {
 	var reasons []reason
 	for _, source := range object.Holders() {
@@ -83,9 +83,9 @@ func (c classifier) classifyFor(source model.SourceRef, object managedObject, cl
 	return notPlaced
 }
 
-// classifyUnscheduled is for a workload that has no bundle for the member. A workload's members are stored in its status,
-// and if that is lost, they are recovered from the ownership metadata of these very objects. So only a current status can
-// show that an object is an orphan.
+// classifyUnscheduled is for a workload that has no bundle for the member. A workload's members are stored in its
+// status, and if that is lost, they are recovered from the ownership metadata of these very objects. So only a current
+// status can show that an object is an orphan.
 func (c classifier) classifyUnscheduled(
 	w *v1alpha1.FederatedWorkload, outcome plan.Outcome, object managedObject, cluster *v1alpha1.Cluster,
 ) reason {

@@ -25,8 +25,8 @@ func (o *options) releaseAll(ctx context.Context, host *cli.Host, searches []*se
 		if err := o.env.Confirm(ctx, fmt.Sprintf(format, count)); err != nil {
 			return err
 		}
-		// The user may have taken long, so check again. A source that has meanwhile selected the member again doesn't write
-		// to objects that are in sync, so no precondition would reveal it.
+		// The user may have taken long, so check again. A source that has meanwhile selected the member again doesn't
+		// write to objects that are in sync, so no precondition would reveal it.
 		if _, err := o.findOrphans(ctx, host, searches); err != nil {
 			return err
 		}
@@ -35,8 +35,8 @@ func (o *options) releaseAll(ctx context.Context, host *cli.Host, searches []*se
 	return nil
 }
 
-// release releases the contents of each namespace before the Namespace itself. After a failure it skips the rest of that
-// namespace, so that the objects which still have their ownership metadata can still be managed.
+// release releases the contents of each namespace before the Namespace itself. After a failure it skips the rest of
+// that namespace, so that the objects which still have their ownership metadata can still be managed.
 func (s *search) release(ctx context.Context) {
 	if s.paused && len(s.orphans) > 0 {
 		s.errs = append(s.errs, errors.New("it is paused, so nothing was released there"))
@@ -61,8 +61,8 @@ func (s *search) release(ctx context.Context) {
 	}
 }
 
-// releaseObject removes Atoll's ownership metadata from an object, unless the object has changed since it was listed. It
-// also removes Atoll's entry from managedFields, because a later adoption would otherwise delete the fields in it.
+// releaseObject removes Atoll's ownership metadata from an object, unless the object has changed since it was listed.
+// It also removes Atoll's entry from managedFields, because a later adoption would otherwise delete the fields in it.
 func releaseObject(ctx context.Context, object managedObject) error {
 	annotations := map[string]any{}
 	for key := range object.Metadata.Annotations {

@@ -106,8 +106,8 @@ func (s *search) list(ctx context.Context, host *snapshot.Snapshot, namespaces [
 	})
 }
 
-// findOrphans narrows each search to its orphans. It reads the host again, so that the snapshot is newer than the objects
-// and has every source that can have created them.
+// findOrphans narrows each search to its orphans. It reads the host again, so that the snapshot is newer than the
+// objects and has every source that can have created them.
 func (o *options) findOrphans(ctx context.Context, host *cli.Host, searches []*search) (warnings []string, err error) {
 	hostState, err := snapshot.LoadForPlanning(ctx, o.env, host)
 	if err != nil {
@@ -174,8 +174,8 @@ func (s *search) keepOrphans(c classifier) (skipped []string) {
 	return skipped
 }
 
-// checkIdentity fails unless the cluster that has responded is the named member's, or is no member at all. Otherwise its
-// objects would be compared with the placements of another member.
+// checkIdentity fails unless the cluster that has responded is the named member's, or is no member at all. Otherwise
+// its objects would be compared with the placements of another member.
 func checkIdentity(host *snapshot.Snapshot, member, id string) error {
 	for other, c := range host.Clusters {
 		if other != member && cli.IDOf(c) == id && !model.MemberFromCluster(c).IsDuplicate() {

@@ -100,8 +100,8 @@ func pause(ctx context.Context, env *cli.Env, targets batch.Targets, format cli.
 	return batch.Print(env, format, results, agentWarnings(clusters)...)
 }
 
-// agentWarnings warns about the Pull members in which writes may continue. A disconnected agent still repairs drift, and
-// one that follows another host obeys only that host's pause. It skips nil Clusters.
+// agentWarnings warns about the Pull members in which writes may continue. A disconnected agent still repairs drift,
+// and one that follows another host obeys only that host's pause. It skips nil Clusters.
 func agentWarnings(clusters []*v1alpha1.Cluster) []string {
 	var obstacles []string
 	members := map[string][]string{}

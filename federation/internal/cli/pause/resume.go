@@ -129,8 +129,8 @@ func clearPause(s *snapshot.Snapshot, r ref.Ref) {
 	}
 }
 
-// describeResumed adds to a result what waited for the object's pause to end. Each eviction and each removal gets a line,
-// and the other changes are summarized.
+// describeResumed adds to a result what waited for the object's pause to end. Each eviction and each removal gets a
+// line, and the other changes are summarized.
 func describeResumed(result *batch.Result, fleet report.Fleet, resumed ref.Ref) {
 	result.AddLine("%s resumed", resumed)
 	var continuing, stillPaused, unknown []string

@@ -20,8 +20,8 @@ type step = delivery.Step
 // dryRunner runs the applier against a member, with dry runs in place of its writes.
 type dryRunner = delivery.Rehearsal
 
-// newDryRunner watches a member until ctx ends. It watches the kinds of workloads only on request, because a member that
-// gets no workloads need not grant access to them.
+// newDryRunner watches a member until ctx ends. It watches the kinds of workloads only on request, because a member
+// that gets no workloads need not grant access to them.
 func newDryRunner(ctx context.Context, client *memberclient.Client, cfg *config.Config, withWorkloads bool) *dryRunner {
 	options := delivery.Options{Federation: cfg.FederationName, Kinds: cfg.ManagedNamespaceKinds()}
 	if withWorkloads {

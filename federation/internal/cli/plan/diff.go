@@ -19,8 +19,8 @@ import (
 // secretMask replaces each value of a Secret.
 const secretMask = "***"
 
-// diff returns the hunks of a unified diff for a step. It leaves out the fields that always differ between namespaces or
-// members, so that equal changes have equal diffs.
+// diff returns the hunks of a unified diff for a step. It leaves out the fields that always differ between namespaces
+// or members, so that equal changes have equal diffs.
 func diff(s step) string {
 	before, after := normalize(s.Before, s.Object), normalize(s.After, s.Object)
 	if s.Object.GroupKind == manifest.Secret {
@@ -36,8 +36,8 @@ func diff(s step) string {
 	return ""
 }
 
-// normalize decodes an object, and removes its identity, its status and Atoll's ownership metadata. It returns nil if there
-// is no object.
+// normalize decodes an object, and removes its identity, its status and Atoll's ownership metadata. It returns nil if
+// there is no object.
 func normalize(encoded []byte, objectRef manifest.Ref) map[string]any {
 	var object map[string]any
 	if utiljson.Unmarshal(encoded, &object) != nil || object == nil {

@@ -15,8 +15,8 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
-// This file works out a task's changes from the host alone, for a member that can't be asked. It assumes that the member
-// has exactly its current bundle, except where a Pull member's agent has reported otherwise.
+// This file works out a task's changes from the host alone, for a member that can't be asked. It assumes that the
+// member has exactly its current bundle, except where a Pull member's agent has reported otherwise.
 
 // agentProblems returns the problems that a Pull member's agent has reported, by the UID of the source. It ignores a
 // status that is about an older generation of its Work, or about another cluster.

@@ -157,8 +157,8 @@ func (o *inputObject) isIn(other *inputObject) bool {
 	return other.GetKind() == "Namespace" && other.GetName() == o.GetNamespace()
 }
 
-// assumeCreated does what the API server would do on creation. It is for an object whose namespace doesn't exist yet, so
-// that no dry run is possible.
+// assumeCreated does what the API server would do on creation. It is for an object whose namespace doesn't exist yet,
+// so that no dry run is possible.
 func (o *inputObject) assumeCreated() {
 	o.action = actionCreate
 	switch object := o.typed.(type) {
@@ -176,8 +176,8 @@ func (o *inputObject) assumeCreated() {
 	}
 }
 
-// describeRejection returns the API server's message. For a Secret it withholds any message that could quote the values,
-// such as that of a webhook.
+// describeRejection returns the API server's message. For a Secret it withholds any message that could quote the
+// values, such as that of a webhook.
 func (o *inputObject) describeRejection(status metav1.Status) string {
 	// RBAC and admission both respond with Forbidden. Only the API server's fixed wording tells them apart.
 	isFromRBAC := status.Reason == metav1.StatusReasonForbidden &&

@@ -39,8 +39,8 @@ func membersToIdentify(current, proposed *snapshot.Snapshot, objects []*inputObj
 	})
 }
 
-// identifyMembers asks members for their cluster IDs, and updates their statuses in the snapshot. It returns the members
-// that would get nothing, because their ID is not the pinned one.
+// identifyMembers asks members for their cluster IDs, and updates their statuses in the snapshot. It returns the
+// members that would get nothing, because their ID is not the pinned one.
 func (o *options) identifyMembers(
 	ctx context.Context, host *cli.Host, cs *changeSet, s *snapshot.Snapshot, names []string,
 ) sets.Set[string] {
@@ -89,7 +89,8 @@ func (o *options) clusterIDOf(
 	return id, nil
 }
 
-// setClusterID records a member's ID in the snapshot. If another member has the same ID, one of them becomes a duplicate.
+// setClusterID records a member's ID in the snapshot. If another member has the same ID, one of them becomes a
+// duplicate.
 func (cs *changeSet) setClusterID(s *snapshot.Snapshot, name, id string) {
 	c := s.Clusters[name]
 	if c.Status.ClusterID == id {

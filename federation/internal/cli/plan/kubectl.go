@@ -90,8 +90,9 @@ func patchOptions() metav1.PatchOptions {
 	return metav1.PatchOptions{DryRun: dryRunAll, FieldValidation: strict}
 }
 
-// serverSideApply also removes the fields that only an earlier client-side apply had set. kubectl does that by giving them
-// to the new field manager and applying again, which dry runs can't reproduce. So this sends one equivalent merge patch.
+// serverSideApply also removes the fields that only an earlier client-side apply had set. kubectl does that by giving
+// them to the new field manager and applying again, which dry runs can't reproduce. So this sends one equivalent merge
+// patch.
 func (k *kubectlOptions) serverSideApply(
 	ctx context.Context, client dynamic.ResourceInterface, object, live *unstructured.Unstructured,
 ) (*unstructured.Unstructured, error) {

@@ -166,8 +166,8 @@ func (t task) onlyDropsHolder(s step) bool {
 	return s.Action == actionUpdate && !t.after.Includes(s.Object)
 }
 
-// deleteUnheldCopies corrects the results for a shared copy that all its holders drop. Each dry run still sees the other
-// holders, and so reports an update. In fact the holder that waits for the most would delete the copy.
+// deleteUnheldCopies corrects the results for a shared copy that all its holders drop. Each dry run still sees the
+// other holders, and so reports an update. In fact the holder that waits for the most would delete the copy.
 func deleteUnheldCopies(tasks []task, results []*dryRunResult) {
 	type copyKey struct {
 		namespace string

@@ -100,8 +100,8 @@ func describeTarget(c change) string {
 	return cmp.Or(c.Object, "what Atoll put in the namespace")
 }
 
-// writeLocations writes a line for each set of members, with the sources that change in exactly those. Long lists are cut
-// unless complete is true.
+// writeLocations writes a line for each set of members, with the sources that change in exactly those. Long lists are
+// cut unless complete is true.
 func writeLocations(w io.Writer, changes []change, complete bool) {
 	list := text.List
 	if complete {

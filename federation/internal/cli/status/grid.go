@@ -21,8 +21,8 @@ const (
 	groupSize = 5
 )
 
-// grid draws namespaces by members. It uses words under the members' names if those fit, and otherwise symbols under the
-// members' numbers.
+// grid draws namespaces by members. It uses words under the members' names if those fit, and otherwise symbols under
+// the members' numbers.
 type grid struct {
 	*page
 	columns []report.MemberView
@@ -196,8 +196,8 @@ func (r row) countsCell() cell {
 }
 
 // limitRows returns the rows unchanged if they are within the limit. Otherwise it folds those that are in sync into one
-// row, and those on standby into another. If the rows with problems alone exceed the limit, it also folds those with the
-// same problems, and omits the least urgent.
+// row, and those on standby into another. If the rows with problems alone exceed the limit, it also folds those with
+// the same problems, and omits the least urgent.
 func limitRows(rows []row, limit int) (shown []row, omittedSources int) {
 	if len(rows) <= limit {
 		return rows, 0

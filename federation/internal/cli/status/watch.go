@@ -56,7 +56,8 @@ func (o *statusOptions) runWatch(ctx context.Context) error {
 func (o *statusOptions) redraw(fleet report.Fleet) error {
 	_, height := cli.Size(o.env.Out)
 	lines := o.overview(fleet).fitHeight(max(height-1, 1)) // the cursor needs the last line
-	// Each line is erased before it is written. Erasing after a line that fills the width would remove its last character.
+	// Each line is erased before it is written. Erasing after a line that fills the width would remove its last
+	// character.
 	screen := cursorHome + eraseLine + strings.Join(lines, "\n"+eraseLine) + "\n" + eraseBelow
 	_, err := fmt.Fprint(o.env.Out, wrapOff+screen+wrapOn)
 	return err

@@ -11,8 +11,8 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/report"
 )
 
-// drawWorkloads draws all the workloads if they are within the limit, and otherwise only the first of those with problems.
-// The workloads must be sorted by urgency.
+// drawWorkloads draws all the workloads if they are within the limit, and otherwise only the first of those with
+// problems. The workloads must be sorted by urgency.
 func (p *page) drawWorkloads(workloads []report.SourceView, limit int, allMembers bool) {
 	if len(workloads) == 0 {
 		return
@@ -35,7 +35,8 @@ func (p *page) drawWorkloads(workloads []report.SourceView, limit int, allMember
 	}
 }
 
-// drawWorkloadTable ends each row with as many members as fit. If allMembers is true, the others follow on further lines.
+// drawWorkloadTable ends each row with as many members as fit. If allMembers is true, the others follow on further
+// lines.
 func (p *page) drawWorkloadTable(workloads []report.SourceView, allMembers bool) {
 	const minMembersWidth = 24
 	rows := [][]cell{header("WORKLOAD", "STATUS", "READY", "IN SYNC")}
