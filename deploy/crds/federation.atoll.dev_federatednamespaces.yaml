@@ -42,9 +42,9 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          FederatedNamespace keeps a namespace of the same name, and a baseline of
-          objects in it, in the members. Deleting it leaves them as they are, unless
-          deletionPolicy says otherwise.
+          FederatedNamespace maintains a namespace with the same name in the members, and a baseline of
+          objects in that namespace. By default, deleting a FederatedNamespace changes nothing in the
+          members: see spec.deletionPolicy.
         properties:
           apiVersion:
             description: |-
@@ -65,53 +65,55 @@ spec:
             type: object
           spec:
             default: {}
-            description: spec is the wished namespace. Unset means a bare namespace
-              in every member.
+            description: |-
+              spec is the desired state of the namespace. If it is not set, every member gets an empty
+              namespace.
             properties:
               annotations:
                 additionalProperties:
                   type: string
                 description: |-
-                  annotations are set on the namespace in each member, by the same rules as
-                  labels. With those of the profiles, they may take 128 KiB.
+                  annotations are set on the namespace in each member, with the same rules as labels. Together
+                  with the annotations of the profiles, they must not exceed 128 KiB.
                 maxProperties: 256
                 type: object
               conflictPolicy:
                 default: Refuse
                 description: |-
-                  conflictPolicy says what to do in a member that already has an unmarked
-                  namespace or object of a wished name: Refuse, the default, leaves it
-                  untouched and reports a Conflict; Adopt takes it over.
+                  conflictPolicy specifies what Atoll does if the namespace or one of its objects already
+                  exists in a member and no federation manages it. Refuse leaves the object unchanged and
+                  reports a Conflict. Adopt takes ownership of it. Defaults to Refuse.
                 enum:
                 - Refuse
                 - Adopt
                 type: string
               copies:
                 description: |-
-                  copies are Secrets and ConfigMaps of the host to keep in the namespace.
-                  One that is dropped here is deleted in the members; one that goes missing
-                  on the host stays there as it is.
+                  copies lists the Secrets and ConfigMaps to copy from the host into the namespace. Removing an
+                  entry from this list deletes the copy in the members. If the object is deleted on the host,
+                  its copies stay unchanged.
                 items:
                   description: |-
-                    Copy names a Secret or a ConfigMap on the host, which is kept current in the
-                    members under the same name. It must have the label atoll.dev/copy=true.
+                    Copy refers to a Secret or a ConfigMap on the host, called the origin. Atoll keeps an up-to-date
+                    copy with the same name in the members. The origin must have the label atoll.dev/copy=true.
                   properties:
                     kind:
-                      description: kind is Secret or ConfigMap. A service-account
-                        token is never copied.
+                      description: kind is Secret or ConfigMap. A Secret that is a
+                        ServiceAccount token is never copied.
                       enum:
                       - Secret
                       - ConfigMap
                       type: string
                     name:
-                      description: name is its name, on the host and in the members.
+                      description: name is the name of the object on the host, and
+                        of its copies in the members.
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                       type: string
                     namespace:
                       description: |-
-                        namespace is the host namespace that holds it. Unset means the one that
-                        has the name of the namespace it is copied to. A workload can name no other.
+                        namespace is the host namespace that contains the object to copy. Defaults to the name of the
+                        namespace that it is copied to. A workload can copy only from its own namespace.
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
@@ -128,11 +130,11 @@ spec:
               deletionPolicy:
                 default: Retain
                 description: |-
-                  deletionPolicy says what deleting this object removes from the placed
-                  members, after the deletion delay: with Retain, the default, nothing; with
-                  DeleteContents, its manifests and copies; with Delete, also the namespace
-                  and all that is in it, if Atoll created it. An object that a host Namespace
-                  owns is always retained.
+                  deletionPolicy specifies what Atoll removes from the selected members, after the deletion
+                  delay, when this object is deleted. Retain removes nothing. DeleteContents deletes the
+                  manifests and copies. Delete also deletes the namespace and everything in it, if Atoll
+                  created the namespace. Defaults to Retain. If a Namespace on the host owns this object
+                  (auto-federation), the policy is always Retain.
                 enum:
                 - Retain
                 - DeleteContents
@@ -141,8 +143,9 @@ spec:
               deselectPolicy:
                 default: Retain
                 description: |-
-                  deselectPolicy says the same for a member that leaves the placement.
-                  A placement that selects no member at all starts no removal.
+                  deselectPolicy specifies what Atoll removes from a member that the placement no longer
+                  selects. It has the same values as deletionPolicy, and defaults to Retain. If the placement
+                  selects no member at all, no removal starts.
                 enum:
                 - Retain
                 - DeleteContents
@@ -152,17 +155,17 @@ spec:
                 additionalProperties:
                   type: string
                 description: |-
-                  labels are set on the namespace in each member. One that is dropped here is
-                  removed there; labels that others set are left alone. Keys under atoll.dev/
-                  are reserved.
+                  labels are set on the namespace in each member. Removing a label from this map removes it in
+                  the members. Atoll does not change labels that others have set. Keys with the prefix
+                  atoll.dev/ are reserved.
                 maxProperties: 256
                 type: object
               manifests:
                 description: |-
-                  manifests are objects to keep in the namespace, of the kinds in the
-                  controller's --namespace-kinds. One that is dropped here is deleted in the
-                  members at once. Each may take 256 KiB; with its profiles, a namespace may
-                  have 250 manifests and copies, with 1 MiB of manifests.
+                  manifests are the objects to maintain in the namespace. Their kinds must be listed in the
+                  controller-manager's --namespace-kinds. Removing a manifest from this list deletes the object
+                  in the members immediately. A manifest must not exceed 256 KiB. Together with its profiles, a
+                  namespace can have 250 manifests and copies, and 1 MiB of manifests.
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
@@ -171,28 +174,28 @@ spec:
                 x-kubernetes-list-type: atomic
               overrides:
                 description: |-
-                  overrides change objects in some members, in order, after those of the
-                  profiles.
+                  overrides change objects in selected members. They are applied in order, after the overrides
+                  of the profiles.
                 items:
                   description: |-
-                    Override changes one object in some members. It can't rename or move the
-                    object, nor change a copy.
+                    Override changes one object in selected members. It cannot change the object's name or namespace,
+                    and it cannot change a copy.
                   properties:
                     patch:
                       description: |-
-                        patch is a strategic merge patch for a built-in kind, and a JSON merge
-                        patch for any other. It may take 64 KiB and hold no null: use remove.
+                        patch is a strategic merge patch if the target has a built-in kind, and a JSON merge patch
+                        otherwise. Its maximum size is 64 KiB. It must not contain null: use remove to delete a
+                        field.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     placement:
-                      description: |-
-                        placement selects the members in which the override holds. Unset means
-                        all.
+                      description: placement selects the members that the override
+                        applies to. Defaults to all members.
                       properties:
                         clusterNames:
                           description: |-
-                            clusterNames lists members by name. Unset means any; an empty list is
-                            refused.
+                            clusterNames selects members by name. If it is not set, any name matches. An empty list is
+                            not allowed.
                           items:
                             maxLength: 50
                             minLength: 1
@@ -203,8 +206,8 @@ spec:
                           x-kubernetes-list-type: set
                         clusterSelector:
                           description: |-
-                            clusterSelector selects members by the labels of their Cluster. Unset or
-                            empty means any.
+                            clusterSelector selects members by the labels of their Cluster objects. If it is not set or
+                            is empty, all members match.
                           properties:
                             matchExpressions:
                               description: matchExpressions is a list of label selector
@@ -251,8 +254,8 @@ spec:
                           x-kubernetes-map-type: atomic
                         regions:
                           description: |-
-                            regions selects members by status.region. Unset means any; an empty list is
-                            refused.
+                            regions selects members by the status.region of their Cluster objects. If it is not set, any
+                            region matches. An empty list is not allowed.
                           items:
                             maxLength: 63
                             minLength: 1
@@ -264,8 +267,8 @@ spec:
                       type: object
                     remove:
                       description: |-
-                        remove lists fields to take out after the patch, as JSON pointers such as
-                        /spec/hard/services. Each must exist.
+                        remove lists the fields to delete after the patch is applied, as JSON pointers such as
+                        /spec/hard/services. Each field must exist.
                       items:
                         maxLength: 512
                         pattern: ^/
@@ -276,17 +279,18 @@ spec:
                       x-kubernetes-list-type: atomic
                     target:
                       description: |-
-                        target names one of the manifests. Unset means the Namespace itself, of
-                        which labels and annotations can be changed, but not by a workload.
+                        target selects the manifest to change. If it is not set, the override changes the labels and
+                        annotations of the Namespace itself. A workload's override must have a target.
                       properties:
                         kind:
-                          description: kind is the manifest's kind, or Kind.group
-                            where two groups share it.
+                          description: |-
+                            kind is the kind of the manifest. Use Kind.group if two API groups have a kind with this
+                            name.
                           maxLength: 317
                           minLength: 1
                           type: string
                         name:
-                          description: name is the manifest's metadata.name.
+                          description: name is the metadata.name of the manifest.
                           maxLength: 253
                           minLength: 1
                           type: string
@@ -296,25 +300,24 @@ spec:
                       type: object
                   type: object
                   x-kubernetes-validations:
-                  - message: an override needs patch or remove
+                  - message: an override must set patch or remove
                     rule: has(self.patch) || has(self.remove)
                 maxItems: 50
                 type: array
                 x-kubernetes-list-type: atomic
               paused:
                 description: |-
-                  paused, when true, stops every write and delete for this namespace in the
-                  members. Its status is still kept.
+                  paused stops all writes and deletions for this namespace in the members. Atoll still updates
+                  the status.
                 type: boolean
               placement:
-                description: |-
-                  placement selects the members that get the namespace. Unset means every
-                  member.
+                description: placement selects the members that get the namespace.
+                  Defaults to all members.
                 properties:
                   clusterNames:
                     description: |-
-                      clusterNames lists members by name. Unset means any; an empty list is
-                      refused.
+                      clusterNames selects members by name. If it is not set, any name matches. An empty list is
+                      not allowed.
                     items:
                       maxLength: 50
                       minLength: 1
@@ -325,8 +328,8 @@ spec:
                     x-kubernetes-list-type: set
                   clusterSelector:
                     description: |-
-                      clusterSelector selects members by the labels of their Cluster. Unset or
-                      empty means any.
+                      clusterSelector selects members by the labels of their Cluster objects. If it is not set or
+                      is empty, all members match.
                     properties:
                       matchExpressions:
                         description: matchExpressions is a list of label selector
@@ -373,8 +376,8 @@ spec:
                     x-kubernetes-map-type: atomic
                   regions:
                     description: |-
-                      regions selects members by status.region. Unset means any; an empty list is
-                      refused.
+                      regions selects members by the status.region of their Cluster objects. If it is not set, any
+                      region matches. An empty list is not allowed.
                     items:
                       maxLength: 63
                       minLength: 1
@@ -386,9 +389,10 @@ spec:
                 type: object
               profiles:
                 description: |-
-                  profiles names NamespaceProfiles. They are merged in order, and this spec
-                  last: a later key, or object of one kind and name, replaces an earlier.
-                  While one is missing or invalid, nothing changes in the members.
+                  profiles lists the NamespaceProfiles to use. They are merged in order, followed by this spec.
+                  A later label or annotation replaces an earlier one with the same key, and a later object
+                  replaces an earlier one with the same kind and name. While a profile is missing or invalid,
+                  Atoll changes nothing in the members.
                 items:
                   maxLength: 253
                   pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -397,15 +401,16 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
                 x-kubernetes-validations:
-                - message: a profile may be named once
+                - message: profiles must not contain duplicates
                   rule: self.all(a, self.exists_one(b, a == b))
             type: object
           status:
-            description: status says in which members the namespace is not as wished,
+            description: status reports in which members the namespace is not in sync,
               and why.
             properties:
               conditions:
-                description: conditions holds Synced.
+                description: conditions describe the state of the namespace. The only
+                  type is Synced.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -467,43 +472,47 @@ spec:
                 x-kubernetes-list-type: map
               ledger:
                 description: |-
-                  ledger lists the members from which something may be removed. Unset while
-                  nothing can be.
+                  ledger records the members from which Atoll may remove objects. It is not set while nothing
+                  can be removed.
                 properties:
                   hold:
                     description: |-
-                      hold names the deletion that is held. The annotation
-                      atoll.dev/approve-deletion with this value approves it, and no later one.
+                      hold identifies the deletion that is waiting for approval. To approve it, set the annotation
+                      atoll.dev/approve-deletion to this value. The approval does not apply to any later deletion.
                     maxLength: 64
                     type: string
                   members:
                     description: |-
-                      members are those from which something may yet be removed: the placed ones
-                      unless deselectPolicy is Retain, and those with a removal.
+                      members lists the members from which objects may be removed later. These are the members that
+                      have a removal and, unless deselectPolicy is Retain, all selected members.
                     items:
-                      description: LedgerEntry is one member in a Ledger.
+                      description: LedgerEntry identifies one member in a Ledger.
                       properties:
                         clusterID:
-                          description: clusterID is the member's ID. A rebuilt member
-                            is another entry.
+                          description: clusterID is the member's cluster ID. A rebuilt
+                            member needs a new entry.
                           maxLength: 128
                           type: string
                         name:
-                          description: name is the member's name.
+                          description: name is the name of the member.
                           maxLength: 50
                           type: string
                         removal:
-                          description: removal is unset while nothing is to be removed
-                            from the member.
+                          description: |-
+                            removal describes the removal from this member. It is not set if no removal has been
+                            requested.
                           properties:
                             cause:
-                              description: cause is Deselected or SourceDeleted.
+                              description: |-
+                                cause is Deselected if the placement no longer selects the member, or SourceDeleted if the
+                                source was deleted.
                               enum:
                               - Deselected
                               - SourceDeleted
                               type: string
                             policy:
-                              description: policy says what is removed.
+                              description: policy is the deletion policy that determines
+                                what is removed.
                               enum:
                               - Retain
                               - DeleteContents
@@ -511,14 +520,16 @@ spec:
                               type: string
                             since:
                               description: |-
-                                since is when the delay of a Pending removal began. Unset while something,
-                                such as a pause, keeps it from running.
+                                since is the time at which the deletion delay of a Pending removal started. It is not set
+                                while the delay is not running, for example during a pause.
                               format: date-time
                               type: string
                             state:
                               description: |-
-                                state is Pending while the delay runs; Held or HeldForClaims until it is
-                                approved; and Released or ReleasedWithClaims while it is carried out.
+                                state is the progress of the removal. Pending waits for the deletion delay. Held waits for
+                                approval of a bulk deletion. HeldForClaims waits for approval because the namespace contains
+                                a PersistentVolumeClaim. Released and ReleasedWithClaims are in progress, and only
+                                ReleasedWithClaims can delete PersistentVolumeClaims.
                               enum:
                               - Pending
                               - Held
@@ -532,8 +543,9 @@ spec:
                           - state
                           type: object
                         uid:
-                          description: uid is that of its Cluster. A member that joins
-                            again is another entry.
+                          description: |-
+                            uid is the UID of the member's Cluster object. A member that is unjoined and joined again
+                            needs a new entry.
                           maxLength: 128
                           type: string
                       required:
@@ -546,13 +558,13 @@ spec:
                     x-kubernetes-list-type: atomic
                   sealed:
                     description: |-
-                      sealed is true once the source's deletion has been seen. From then on no
-                      member is added.
+                      sealed is true once Atoll has observed that the source is being deleted. No member is added
+                      to a sealed ledger.
                     type: boolean
                 type: object
               observedGeneration:
-                description: observedGeneration is the generation that this status
-                  describes.
+                description: observedGeneration is the metadata.generation that this
+                  status describes.
                 format: int64
                 type: integer
               placed:
@@ -561,56 +573,56 @@ spec:
                 type: integer
               placementDigest:
                 description: |-
-                  placementDigest is an opaque digest of the members that placed counts, and
-                  of the versions of the profiles and copies that they get. A restarted
-                  controller tells from it whether this status covers a member that it can't
-                  reach.
+                  placementDigest is an opaque digest of the selected members, and of the versions of the
+                  profiles and copies that they get. After a restart, the controller-manager uses it to decide
+                  whether this status is still valid for a member that it cannot reach.
                 maxLength: 64
                 type: string
               problems:
                 description: |-
-                  problems says why members are not in sync, those that need a person first;
-                  at most 20.
+                  problems lists up to 20 reasons why members are not in sync. Problems that need a user's
+                  action come first.
                 items:
-                  description: Problem is why a source is not as wished in one member.
+                  description: |-
+                    Problem explains why a source is not in sync in one member. A source is a FederatedNamespace or a
+                    FederatedWorkload.
                   properties:
                     adoptable:
-                      description: 'adoptable is true for a Conflict that conflictPolicy:
-                        Adopt would resolve.'
+                      description: adoptable is true for a Conflict that can be resolved
+                        by setting conflictPolicy to Adopt.
                       type: boolean
                     cluster:
-                      description: cluster is the member's name.
+                      description: cluster is the name of the member.
                       maxLength: 50
                       type: string
                     message:
-                      description: message gives the cause.
+                      description: message is a human-readable description of the
+                        problem.
                       maxLength: 1024
                       type: string
                     object:
                       description: |-
-                        object is the object at fault, as Kind/name. Unset if the problem is the
-                        whole member's.
+                        object is the affected object, as Kind/name. It is not set if the problem affects the whole
+                        member.
                       maxLength: 320
                       type: string
                     owner:
                       description: |-
-                        owner is the source that the object belongs to, as Kind/name or
-                        Kind/namespace/name. It is set for a Conflict with another source of this
-                        federation.
+                        owner is the source that owns the object, as Kind/name or Kind/namespace/name. It is set for
+                        a Conflict with another source of this federation.
                       maxLength: 340
                       type: string
                     pendingAction:
-                      description: |-
-                        pendingAction is the write that a pause is holding back: create, update or
-                        adopt.
+                      description: 'pendingAction is the write that Atoll will make
+                        when the pause ends: create, update or adopt.'
                       maxLength: 16
                       pattern: ^[a-z]*$
                       type: string
                     reason:
                       description: |-
-                        reason is DeletionHeld, DeletionPending, Conflict, FieldConflict,
-                        ApplyFailed, Terminating, Paused, NamespaceNotSynced, ClusterNotReady,
-                        NotElectedLeader or Progressing.
+                        reason is a machine-readable cause: DeletionHeld, DeletionPending, Conflict, FieldConflict,
+                        ApplyFailed, Terminating, Paused, NamespaceNotSynced, ClusterNotReady, NotElectedLeader or
+                        Progressing.
                       maxLength: 64
                       type: string
                   required:
@@ -623,15 +635,15 @@ spec:
                 x-kubernetes-list-type: atomic
               synced:
                 description: |-
-                  synced is the number of those in which the namespace was as wished when
-                  last seen. A member that goes down stays counted.
+                  synced is the number of selected members in which the namespace was in sync when last
+                  observed. A member that goes down is still counted.
                 format: int32
                 type: integer
             type: object
         type: object
         x-kubernetes-validations:
-        - message: metadata.name is the namespace's name, so it must be a DNS label
-            of at most 63 characters
+        - message: metadata.name is used as the name of the namespace, so it must
+            be a DNS label of at most 63 characters
           rule: self.metadata.name.size() <= 63 && !self.metadata.name.contains('.')
         - message: the namespaces default, kube-* and atoll-member-* can't be federated
           rule: self.metadata.name != 'default' && !self.metadata.name.startsWith('kube-')

@@ -36,9 +36,9 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          MemberClusterAnnounce is what a Pull member's agent says of its cluster, and
-          the host's answer. It has the member's name, in the host namespace
-          atoll-member-<name>. People read it; only Atoll writes it.
+          MemberClusterAnnounce contains what a Pull member's agent reports about its cluster, and the
+          host's response. It is named after the member, and is in the host namespace atoll-member-<name>.
+          Only Atoll should write it.
         properties:
           apiVersion:
             description: |-
@@ -58,7 +58,8 @@ spec:
           metadata:
             type: object
           spec:
-            description: spec is written by the agent, when it changes.
+            description: spec is the agent's report. The agent writes it only when
+              it changes.
             properties:
               agentVersion:
                 description: agentVersion is the version of the agent.
@@ -71,15 +72,17 @@ spec:
                 type: string
               failure:
                 description: |-
-                  failure says why the member fails the agent's probes. Unset while it
-                  passes them.
+                  failure explains why the member fails the agent's health probes. It is not set while the
+                  probes succeed.
                 properties:
                   message:
-                    description: message gives the cause.
+                    description: message is a human-readable description of the failure.
                     maxLength: 1024
                     type: string
                   reason:
-                    description: reason becomes that of the Cluster's Ready condition.
+                    description: |-
+                      reason is a machine-readable cause. The host uses it as the reason of the Cluster's Ready
+                      condition.
                     enum:
                     - Unhealthy
                     - Unreachable
@@ -97,45 +100,46 @@ spec:
                 type: string
               leaderClusterID:
                 description: |-
-                  leaderClusterID is the ID of the host whose Works the agent applies. Unset
-                  while it has elected none.
+                  leaderClusterID is the cluster ID of the host that the agent follows, which means that it
+                  applies that host's Works. It is not set until the agent has elected a host.
                 maxLength: 128
                 pattern: ^[!-~]*$
                 type: string
               multipleHosts:
-                description: multipleHosts is true if the agent was given more than
-                  one host.
+                description: multipleHosts is true if the agent is registered with
+                  more than one host.
                 type: boolean
               nodeCount:
                 description: |-
-                  nodeCount is the number of nodes in the member. Unset until they have been
+                  nodeCount is the number of nodes in the member. It is not set until the nodes have been
                   listed.
                 format: int32
                 maximum: 1000000
                 minimum: 0
                 type: integer
               nodesProblem:
-                description: nodesProblem says why the nodes can't be listed. Unset
-                  if they can.
+                description: |-
+                  nodesProblem explains why the agent cannot list the member's nodes. It is not set if the
+                  agent can list them.
                 maxLength: 1024
                 type: string
               objection:
                 description: |-
-                  objection says why the agent would not elect this host even if no other
-                  answered. Unset if it would.
+                  objection explains why the agent will never follow this host, even if no other host responds.
+                  It is not set if the agent can follow this host.
                 maxLength: 1024
                 type: string
               region:
-                description: region is the member's region, by the rule of a Cluster's
-                  status.region.
+                description: region is the member's region, chosen as described for
+                  a Cluster's status.region.
                 maxLength: 63
                 type: string
               standby:
-                description: standby is true if the agent prefers that host to this
-                  one.
+                description: standby is true if the agent prefers the host that it
+                  follows to this host.
                 type: boolean
               zones:
-                description: zones are the zones of the member's nodes.
+                description: zones lists the zones of the member's nodes.
                 items:
                   maxLength: 63
                   type: string
@@ -147,21 +151,24 @@ spec:
             type: object
           status:
             description: |-
-              status is written by the host. The agent applies nothing until it names
+              status is the host's response. The agent applies nothing until status.clusterID is the ID of
               the agent's cluster.
             properties:
               clusterID:
                 description: |-
-                  clusterID is the cluster that the member's name stands for. An agent in
-                  any other is refused.
+                  clusterID is the ID of the cluster that the host has registered under this member's name. The
+                  host refuses an agent that runs in any other cluster.
                 maxLength: 128
                 type: string
               federation:
-                description: federation is the name that marks objects in the member.
+                description: |-
+                  federation is the name of the federation. The agent sets the label atoll.dev/federation to
+                  this value on the objects that it manages.
                 maxLength: 63
                 type: string
               healthPath:
-                description: healthPath is the path that the agent's probes ask for.
+                description: healthPath is the HTTP path that the agent probes on
+                  the member's API server.
                 maxLength: 2048
                 type: string
               hostClusterID:
@@ -170,8 +177,8 @@ spec:
                 type: string
               kinds:
                 description: |-
-                  kinds are those, as Kind.group, that the agent may delete objects of for a
-                  FederatedNamespace.
+                  kinds lists the kinds of object that the agent may delete for a FederatedNamespace, each as
+                  Kind.group.
                 items:
                   maxLength: 317
                   type: string
@@ -179,15 +186,19 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               paused:
-                description: paused is true while the member or the fleet is paused.
+                description: paused is true while this member or the whole federation
+                  is paused.
                 type: boolean
               refusal:
-                description: refusal says why the host refuses even that cluster.
-                  Unset if it doesn't.
+                description: |-
+                  refusal explains why the host refuses the agent even if it runs in the registered cluster. It
+                  is not set if the host accepts that cluster.
                 maxLength: 1024
                 type: string
               workloadKinds:
-                description: workloadKinds are the same for a FederatedWorkload.
+                description: |-
+                  workloadKinds lists the kinds of object that the agent may delete for a FederatedWorkload,
+                  each as Kind.group.
                 items:
                   maxLength: 317
                   type: string

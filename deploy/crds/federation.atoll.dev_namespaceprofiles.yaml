@@ -29,9 +29,9 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          NamespaceProfile is a baseline that FederatedNamespaces share by naming it
-          in spec.profiles. Its faults show in their status. Deleting it removes
-          nothing from the members.
+          NamespaceProfile is a reusable baseline: labels, annotations and objects for a namespace. A
+          FederatedNamespace uses a profile by listing it in spec.profiles, and reports the profile's
+          errors in its own status. Deleting a profile removes nothing from the members.
         properties:
           apiVersion:
             description: |-
@@ -51,41 +51,42 @@ spec:
           metadata:
             type: object
           spec:
-            description: spec is what the profile adds to each namespace that names
-              it.
+            description: spec describes what the profile adds to each namespace that
+              uses it.
             properties:
               annotations:
                 additionalProperties:
                   type: string
                 description: |-
-                  annotations are set on the namespace. With those of the other profiles and
-                  of the FederatedNamespace, they may take 128 KiB.
+                  annotations are set on the namespace in each member. The annotations of a FederatedNamespace
+                  and all its profiles must not exceed 128 KiB in total.
                 maxProperties: 256
                 type: object
               copies:
-                description: copies are Secrets and ConfigMaps of the host to keep
-                  in the namespace.
+                description: copies lists the Secrets and ConfigMaps to copy from
+                  the host into the namespace.
                 items:
                   description: |-
-                    Copy names a Secret or a ConfigMap on the host, which is kept current in the
-                    members under the same name. It must have the label atoll.dev/copy=true.
+                    Copy refers to a Secret or a ConfigMap on the host, called the origin. Atoll keeps an up-to-date
+                    copy with the same name in the members. The origin must have the label atoll.dev/copy=true.
                   properties:
                     kind:
-                      description: kind is Secret or ConfigMap. A service-account
-                        token is never copied.
+                      description: kind is Secret or ConfigMap. A Secret that is a
+                        ServiceAccount token is never copied.
                       enum:
                       - Secret
                       - ConfigMap
                       type: string
                     name:
-                      description: name is its name, on the host and in the members.
+                      description: name is the name of the object on the host, and
+                        of its copies in the members.
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                       type: string
                     namespace:
                       description: |-
-                        namespace is the host namespace that holds it. Unset means the one that
-                        has the name of the namespace it is copied to. A workload can name no other.
+                        namespace is the host namespace that contains the object to copy. Defaults to the name of the
+                        namespace that it is copied to. A workload can copy only from its own namespace.
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
@@ -102,16 +103,17 @@ spec:
               labels:
                 additionalProperties:
                   type: string
-                description: labels are set on the namespace. Keys under atoll.dev/
-                  are reserved.
+                description: labels are set on the namespace in each member. Keys
+                  with the prefix atoll.dev/ are reserved.
                 maxProperties: 256
                 type: object
               manifests:
                 description: |-
-                  manifests are objects to keep in the namespace, of the kinds in the
-                  controller's --namespace-kinds and with no metadata.namespace. One that is
-                  dropped here is deleted in the members at once. Each may take 256 KiB; a
-                  namespace may have 250 manifests and copies, with 1 MiB of manifests.
+                  manifests are the objects to maintain in the namespace. Their kinds must be listed in the
+                  controller-manager's --namespace-kinds, and they must not set metadata.namespace. Removing a
+                  manifest from this list deletes the object in the members immediately. A manifest must not
+                  exceed 256 KiB. In total, a namespace can have 250 manifests and copies, and 1 MiB of
+                  manifests.
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
@@ -120,28 +122,28 @@ spec:
                 x-kubernetes-list-type: atomic
               overrides:
                 description: |-
-                  overrides change objects in some members, in order, once all profiles and
-                  the FederatedNamespace have been merged.
+                  overrides change objects in selected members. They are applied in order, after all profiles
+                  and the FederatedNamespace have been merged.
                 items:
                   description: |-
-                    Override changes one object in some members. It can't rename or move the
-                    object, nor change a copy.
+                    Override changes one object in selected members. It cannot change the object's name or namespace,
+                    and it cannot change a copy.
                   properties:
                     patch:
                       description: |-
-                        patch is a strategic merge patch for a built-in kind, and a JSON merge
-                        patch for any other. It may take 64 KiB and hold no null: use remove.
+                        patch is a strategic merge patch if the target has a built-in kind, and a JSON merge patch
+                        otherwise. Its maximum size is 64 KiB. It must not contain null: use remove to delete a
+                        field.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     placement:
-                      description: |-
-                        placement selects the members in which the override holds. Unset means
-                        all.
+                      description: placement selects the members that the override
+                        applies to. Defaults to all members.
                       properties:
                         clusterNames:
                           description: |-
-                            clusterNames lists members by name. Unset means any; an empty list is
-                            refused.
+                            clusterNames selects members by name. If it is not set, any name matches. An empty list is
+                            not allowed.
                           items:
                             maxLength: 50
                             minLength: 1
@@ -152,8 +154,8 @@ spec:
                           x-kubernetes-list-type: set
                         clusterSelector:
                           description: |-
-                            clusterSelector selects members by the labels of their Cluster. Unset or
-                            empty means any.
+                            clusterSelector selects members by the labels of their Cluster objects. If it is not set or
+                            is empty, all members match.
                           properties:
                             matchExpressions:
                               description: matchExpressions is a list of label selector
@@ -200,8 +202,8 @@ spec:
                           x-kubernetes-map-type: atomic
                         regions:
                           description: |-
-                            regions selects members by status.region. Unset means any; an empty list is
-                            refused.
+                            regions selects members by the status.region of their Cluster objects. If it is not set, any
+                            region matches. An empty list is not allowed.
                           items:
                             maxLength: 63
                             minLength: 1
@@ -213,8 +215,8 @@ spec:
                       type: object
                     remove:
                       description: |-
-                        remove lists fields to take out after the patch, as JSON pointers such as
-                        /spec/hard/services. Each must exist.
+                        remove lists the fields to delete after the patch is applied, as JSON pointers such as
+                        /spec/hard/services. Each field must exist.
                       items:
                         maxLength: 512
                         pattern: ^/
@@ -225,17 +227,18 @@ spec:
                       x-kubernetes-list-type: atomic
                     target:
                       description: |-
-                        target names one of the manifests. Unset means the Namespace itself, of
-                        which labels and annotations can be changed, but not by a workload.
+                        target selects the manifest to change. If it is not set, the override changes the labels and
+                        annotations of the Namespace itself. A workload's override must have a target.
                       properties:
                         kind:
-                          description: kind is the manifest's kind, or Kind.group
-                            where two groups share it.
+                          description: |-
+                            kind is the kind of the manifest. Use Kind.group if two API groups have a kind with this
+                            name.
                           maxLength: 317
                           minLength: 1
                           type: string
                         name:
-                          description: name is the manifest's metadata.name.
+                          description: name is the metadata.name of the manifest.
                           maxLength: 253
                           minLength: 1
                           type: string
@@ -245,7 +248,7 @@ spec:
                       type: object
                   type: object
                   x-kubernetes-validations:
-                  - message: an override needs patch or remove
+                  - message: an override must set patch or remove
                     rule: has(self.patch) || has(self.remove)
                 maxItems: 50
                 type: array

@@ -1,5 +1,5 @@
 # Generated from deploy/chart by `make generate`. DO NOT EDIT.
-# Apply deploy/crds first, and put your own image in place of the placeholder: see docs/install.md.
+# Apply deploy/crds first, and put your own image in place of the placeholder: see docs/tasks/install.md.
 apiVersion: v1
 kind: Namespace
 metadata:

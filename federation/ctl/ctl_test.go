@@ -101,7 +101,7 @@ func TestExitStatus(t *testing.T) {
 		status     int
 		want       string
 	}{
-		{"atollctl", "", 0, "Steer:"},
+		{"atollctl", "", 0, "Operate:"},
 		{"atollctl", "help status", 0, "atollctl status --watch"},
 		{"atollctl", "version", 0, "controller-manager unknown"},
 		{"atollctl", "--version", 0, "atollctl " + config.BuildVersion() + "\n"},

@@ -1,5 +1,5 @@
 // Command chaos plays seeded schedules of edits and faults against Atoll on a local fleet, and checks what it did.
-// docs/faults.md says how to read its report.
+// docs/reference/faults.md says how to read its report.
 package main
 
 import (

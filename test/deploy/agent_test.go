@@ -53,10 +53,10 @@ func TestEveryAgentValueSet(t *testing.T) {
 	wantEqual(t, "the ports", []int32{10254, 10254}, []int32{container.Ports[0].ContainerPort, service.Spec.Ports[0].Port})
 	wantEqual(t, "rules", readYAML(t, chart+"/files/agent-alerts.yaml"), objects.only(t, "PrometheusRule").Object["spec"])
 
-	page := read(t, root+"docs/install.md")
+	page := read(t, root+"docs/reference/helm-values.md")
 	for value := range readYAML(t, chart+"/values.yaml")["agent"].(map[string]any) {
 		if !strings.Contains(page, "`agent."+value+"`") {
-			t.Errorf("docs/install.md lacks the value agent.%s", value)
+			t.Errorf("docs/reference/helm-values.md lacks the value agent.%s", value)
 		}
 	}
 }

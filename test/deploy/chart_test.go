@@ -140,10 +140,10 @@ func TestEveryValueIsCheckedTestedAndDocumented(t *testing.T) {
 	delete(checked, "global") // Helm gives it to every subchart
 	wantEqual(t, "values.schema.json", values, keys(checked))
 	wantEqual(t, "all-values.yaml", values, keys(readYAML(t, "testdata/all-values.yaml")))
-	page := read(t, root+"docs/install.md")
+	page := read(t, root+"docs/reference/helm-values.md")
 	for _, value := range values {
 		if !strings.Contains(page, "`"+value+"`") && !strings.Contains(page, "`"+value+".") {
-			t.Errorf("docs/install.md lacks the value %s", value)
+			t.Errorf("docs/reference/helm-values.md lacks the value %s", value)
 		}
 	}
 }

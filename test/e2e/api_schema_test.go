@@ -17,7 +17,7 @@ func TestSchemaRefuses(t *testing.T) {
 	for _, c := range []struct{ kind, name, spec, cause string }{
 		{"Cluster", strings.Repeat("a", 51), secretRef, "at most 50"},
 		{"Cluster", "eu.west", secretRef, "DNS label"},
-		{"Cluster", "no-secret", "", "needs secretRef"},
+		{"Cluster", "no-secret", "", "secretRef is required"},
 		{"Cluster", "http", secretRef + ", apiEndpoint: 'http://example.com'", "https://host"},
 		{"Cluster", "password", secretRef + ", apiEndpoint: 'https://me:secret@example.com'", "no user"},
 		{"Cluster", "mode", secretRef + ", mode: Sideways", "Unsupported value"},

@@ -47,7 +47,7 @@ func TestMaintenanceCommands(t *testing.T) {
 			Want(0, "would be cordoned", web.Ref()+" would be asked to leave eu", "it runs in every member")
 		e.Atollctl("drain", "eu", "uk").Want(1, "nothing was changed", "no member/uk")
 		e.Atollctl("drain", "eu", team).Want(1, "nothing was changed", "forbidden")
-		e.Atollctl("evict", web.Ref(), "--from", "us").Want(1, "has no copy in us; it is placed in eu (Healthy)")
+		e.Atollctl("evict", web.Ref(), "--from", "us").Want(1, "has no instance in us; it is placed in eu (Healthy)")
 		e.Atollctl("evict", web.Ref(), web.Ref()+"b", "--from", "eu").
 			Want(1, "nothing was changed", "did you mean "+namespace+"/web")
 		e.WantEqual("the cordon and the request", []any{false, ""},
@@ -57,8 +57,8 @@ func TestMaintenanceCommands(t *testing.T) {
 	e.Run("drain moves what can move, and uncordon withdraws only drain's requests", func(e *framework.Env) {
 		e.Atollctl("evict", pinned.Ref(), "--from", "eu", "--wait=false").Want(0, "is asked to leave eu")
 		e.Atollctl("drain", "eu", "--timeout=1m").Want(1, "member/eu cordoned", "atollctl uncordon eu",
-			web.Ref()+" has left eu; it is placed in us (Healthy)", kept.Ref()+" has left eu, where its old copy is kept",
-			pinned.Ref()+" is still in eu: the copy stays, since no member can replace it",
+			web.Ref()+" has left eu; it is placed in us (Healthy)", kept.Ref()+" has left eu, where its old instance is kept",
+			pinned.Ref()+" is still in eu: the instance stays, since no member can replace it",
 			all.Ref()+" is still in eu: it runs in every member").WantNot("gave up")
 		_, err := eu.Client.AppsV1().Deployments(namespace).Get(e.Ctx, "web", metav1.GetOptions{})
 		e.WantEqual("whether the old instance is gone", true, apierrors.IsNotFound(err))

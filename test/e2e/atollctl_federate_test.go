@@ -12,7 +12,7 @@ import (
 func TestFederateCommand(t *testing.T) {
 	e := framework.NewEnv(t)
 	e.Atollctl("federate", framework.UniqueName("early")).
-		Want(0, "no member to go to yet", "no controller-manager holds the lead")
+		Want(0, "no member to go to yet", "no controller-manager is the leader")
 	m := e.StartManager()
 	e.Join(eu, us)
 	name := framework.UniqueName("team")
@@ -74,5 +74,5 @@ func TestFederateCommand(t *testing.T) {
 
 	m.Stop()
 	e.Atollctl("federate", framework.UniqueName("late"), "--timeout=1s").
-		Want(1, "created", "not in sync after 1s", "no controller-manager holds the lead")
+		Want(1, "created", "not in sync after 1s", "no controller-manager is the leader")
 }

@@ -70,7 +70,7 @@ func TestInit(t *testing.T) {
 			Want(1, "no namespace nowhere")
 		e.Run("somebody else's object", func(e *framework.Env) {
 			e.Apply(ap, `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: `+framework.ControllerName+`}}`)
-			atollctl(e, "init", "--image", noImage).Want(1, "no part of an install")
+			atollctl(e, "init", "--image", noImage).Want(1, "not part of an install")
 			atollctl(e, "uninstall").Want(0, "stays", "has no Atoll")
 		})
 		wantNoInstall(e)

@@ -98,7 +98,7 @@ func wantAgentOf(e *framework.Env, s edgeCluster, config *rest.Config) {
 func TestJoinPull(t *testing.T) {
 	e := framework.NewEnv(t)
 	edge := newEdgeCluster(e, eu)
-	joinEdge(e, edge, "--member-context", eu.Name, "--timeout=1ms").Want(1, "no controller-manager holds the lead").
+	joinEdge(e, edge, "--member-context", eu.Name, "--timeout=1ms").Want(1, "no controller-manager is the leader").
 		WantNot("created")
 	e.StartManager("--federation-name=named")
 	e.Run("through a context", func(e *framework.Env) { testInstalledAgent(e, edge) })
@@ -226,7 +226,7 @@ func testSavedCredential(e *framework.Env, s edgeCluster) {
 		return restConfigOf(e, string(saved))
 	}
 	users := e.WriteFile("config", e.Kubeconfig(host), 0o600)
-	joinEdge(e, s, "--write-host-kubeconfig", users).Want(1, "holds something else")
+	joinEdge(e, s, "--write-host-kubeconfig", users).Want(1, "contains something other than")
 	wantUnregistered(e, s.name)
 
 	old := save()

@@ -95,13 +95,13 @@ func TestJoinAndUnjoin(t *testing.T) {
 
 	e.Run("without a controller it joins, and says why the member isn't Ready", func(e *framework.Env) {
 		e.Atollctl(append(join, "--label", "env=prod", "--wait=false")...).Want(0, "host: Cluster "+name+" created")
-		e.Atollctl(append(join, "--timeout=1ms")...).Want(1, "has joined", "no controller-manager holds the lead").
+		e.Atollctl(append(join, "--timeout=1ms")...).Want(1, "has joined", "no controller-manager is the leader").
 			WantNot("created", "updated")
 		account = hostSecret(e, name).Annotations["atoll.dev/account"]
 	})
 	e.Run("workload permissions follow what the controller has published", func(e *framework.Env) {
 		for settings, want := range map[string]string{
-			`{}`: "", // no workload kinds
+			`{"workloadKinds":[]}`:                      "",
 			`{"workloadKinds":["Job.batch","Service"]}`: "jobs services",
 		} {
 			e.Run(settings, func(e *framework.Env) {
@@ -214,7 +214,7 @@ func TestJoinAndUnjoin(t *testing.T) {
 			e.Atollctl("unjoin", name, "--member-timeout=100ms", "--member-context", eu.Name).Want(1, "can't be reached")
 		})
 		wantUnregistered(e, name)
-		e.Atollctl("unjoin", name, "--member-context", us.Name).Want(1, "there is no account", "--ignore-not-found")
+		e.Atollctl("unjoin", name, "--member-context", us.Name).Want(1, "there is no ServiceAccount", "--ignore-not-found")
 		e.Atollctl("unjoin", name, "--member-context", eu.Name).Want(0, "ClusterRole "+account+" deleted")
 		e.WantEqual("what is left", []string{}, joinedObjects(e, eu.Name, name))
 	})
@@ -259,7 +259,7 @@ func TestJoinTakesAnyKubeconfig(t *testing.T) {
 		// Unjoin would run the plugin and get an administrator's token, if it trusted the Secret.
 		secret.Data["kubeconfig"] = e.Kubeconfig(us, execPlugin(newTokenPlugin(e, token)))
 		e.Succeeds(host.Client.CoreV1().Secrets(framework.SystemNamespace).Update(e.Ctx, secret, metav1.UpdateOptions{}))
-		e.Atollctl("unjoin", name).Want(0, "no longer holds the account's token", "stays in the member")
+		e.Atollctl("unjoin", name).Want(0, "no longer contains the ServiceAccount's token", "stays in the member")
 	})
 	e.Run("a gateway that accepts only its own tokens", func(e *framework.Env) {
 		name, g := newMemberName(e, us.Name), e.NewGateway(us)

@@ -89,8 +89,8 @@ func TestPauseResumeAndApproveCommands(t *testing.T) {
 			return false
 		})
 		e.Atollctl("approve", "--all", "--yes", "--kubeconfig", e.WriteFile("kubeconfig", e.KubeconfigThrough(g), 0o600)).
-			Want(1, raced.Name+": what it holds has changed", "PersistentVolumeClaims included",
-				stateful.Name+" approved", "no controller-manager holds the lead")
+			Want(1, raced.Name+": its hold has changed", "PersistentVolumeClaims included",
+				stateful.Name+" approved", "no controller-manager is the leader")
 		e.WantEqual("the approval", "", approvalOf(e, raced))
 	})
 	e.StartManager(framework.LongDeletionDelay)

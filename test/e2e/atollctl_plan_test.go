@@ -177,7 +177,7 @@ func TestPlan(t *testing.T) {
 		}
 		e.Atollctl("plan").Want(2, "-f FILE")
 		e.AtollctlWithStdin("{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}", "plan", "-f", "-").
-			Want(0, "passed over", "Deployment of apps/v1")
+			Want(0, "skipped", "Deployment of apps/v1")
 	})
 
 	e.Run("a member that is registered twice", func(e *framework.Env) {
@@ -197,6 +197,6 @@ func TestPlan(t *testing.T) {
 			Want(1, "member us: the server is cluster", "(estimated)")
 		e.Hang(us)
 		e.AtollctlWithStdin(edit, "plan", "-f", "-", "--member-context=us=us", "--member-timeout=1s").
-			Want(1, "no answer within 1s", "(estimated)", "deletions that can't be seen in us")
+			Want(1, "no response within 1s", "(estimated)", "deletions that can't be seen in us")
 	})
 }

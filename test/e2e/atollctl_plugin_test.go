@@ -37,7 +37,7 @@ func TestAtollctlAsAPluginOfKubectl(t *testing.T) {
 
 	e.Run("it finds the host by kubectl's rules", func(e *framework.Env) {
 		list := []string{filepath.Join(bin, "absent"), member, fleet.Kubeconfig}
-		kubectl(e, list, "atoll", "status").Want(1, eu.Endpoint+" has no Atoll", "kubectl atoll init")
+		kubectl(e, list, "atoll", "status").Want(1, "Atoll is not installed in the cluster "+eu.Endpoint, "kubectl atoll init")
 		kubectl(e, list, "atoll", "status", "--context", "host").Want(0, found)
 		kubectl(e, list, "atoll", "status", "--context", "nowhere").Want(1, `"nowhere"`)
 		kubectl(e, []string{dead}, "atoll", "status", "--kubeconfig", fleet.Kubeconfig).Want(0, found)
@@ -49,7 +49,7 @@ func TestAtollctlAsAPluginOfKubectl(t *testing.T) {
 			kubectl(e, []string{dead}, append([]string{"atoll"}, args...)...).Want(1, "can't be reached")
 		}
 		expired := e.WriteFile("kubeconfig", e.Kubeconfig(host, func(_ *server, u *user) { u.Token = "expired" }), 0o600)
-		kubectl(e, []string{expired}, "atoll", "status").Want(1, "refuses your credential")
+		kubectl(e, []string{expired}, "atoll", "status").Want(1, "rejected your credentials")
 	})
 
 	e.Run("version", func(e *framework.Env) {

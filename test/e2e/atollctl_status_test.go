@@ -66,7 +66,7 @@ subjects: [{kind: ServiceAccount, namespace: default, name: ` + framework.Limite
 
 func TestStatusAndExplain(t *testing.T) {
 	e := framework.NewEnv(t)
-	e.Atollctl("status").Want(0, "0 of 0 members", "no controller-manager holds the lead")
+	e.Atollctl("status").Want(0, "0 of 0 members", "no controller-manager is the leader")
 	m, toUS := e.StartManager(), e.NewGateway(us)
 	e.Join(eu)
 	e.JoinThrough(toUS)

@@ -110,8 +110,8 @@ func TestCommandsShowWorkloads(t *testing.T) {
 		web.BreakPods(eu)
 		is("Unhealthy")
 		due := web.In(e).Get().Status.Clusters[0].UnhealthySince.Add(time.Hour).UTC().Format(time.RFC3339)
-		e.Atollctl("explain", webRef).Want(0, "Unhealthy: eu", "Picked: ", "Moves, if nothing changes, at: "+due,
-			"NotPlaced: us", "Not picked: ", "registry")
+		e.Atollctl("explain", webRef).Want(0, "Unhealthy: eu", "Placed: ", "Moves, if nothing changes, at: "+due,
+			"NotPlaced: us", "Not placed: ", "registry")
 		e.Atollctl("explain", webRef, limited).Want(0, "own status alone", "Unhealthy since")
 		e.Atollctl("explain", "member/eu").Want(0, named("NAME/web"), "due at")
 	})

@@ -24,7 +24,7 @@ func TestWrapCommand(t *testing.T) {
 		e.AtollctlWithStdin(settings, "wrap", "one", "-f", "-").Want(1, "not in the controller's --workload-kinds")
 		e.AtollctlWithStdin(settings, "wrap", "one", "-f", "-", "--offline").Want(0).WantNot("warning")
 		e.AtollctlWithStdin(app, "wrap", "one", "-f", "-", asTeamOf(e, shop.Namespace, "get")).
-			Want(0, "going by the default --workload-kinds")
+			Want(0, "using the default --workload-kinds")
 	})
 
 	e.Run("its output is applied and runs", func(e *framework.Env) {

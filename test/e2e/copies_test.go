@@ -107,7 +107,7 @@ func testCopies(e *framework.Env) {
 
 		for _, c := range []struct{ secret, reason, cause string }{
 			{"private", "MissingReference", "with the label atoll.dev/copy=true"},
-			{"robot", "Invalid", "service-account token"},
+			{"robot", "Invalid", "ServiceAccount token"},
 		} {
 			name, a := framework.UniqueName("team"), e.StartAudit()
 			e.Federate(name, spec{

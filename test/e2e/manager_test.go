@@ -32,7 +32,7 @@ func TestStartSaysWhatIsWrong(t *testing.T) {
 		},
 		{
 			"no permissions", []string{"--kubeconfig", e.WriteFile("kubeconfig", limited, 0o600)}, 1,
-			[]string{"lacks a right", "atollctl init", "leases"},
+			[]string{"lacks a permission", "atollctl init", "leases"},
 		},
 		{"no namespace", []string{"--namespace=elsewhere"}, 1, []string{"kubectl create namespace elsewhere"}},
 		{"no such context", []string{"--context=nowhere"}, 1, []string{"nowhere"}},

@@ -51,7 +51,7 @@ func TestMonitoringNamesOnlyWhatIsExported(t *testing.T) {
 	metrics := exportedBy(families)
 	metrics[agentMetric] = exportedBy(agentFamilies)[agentMetric]
 	e.NoError(framework.ErrorUnless(metrics[agentMetric] != nil, "the agent lacks %s", agentMetric))
-	docs, agentDocs, _ := strings.Cut(readRepoFile(e, "docs/metrics.md"), "\n## An agent\n")
+	docs, agentDocs, _ := strings.Cut(readRepoFile(e, "docs/reference/metrics.md"), "\n## An agent\n")
 
 	e.Run("the alerts", func(e *framework.Env) {
 		wantAnswerable(e, metrics, alertQueries(e, "alerts.yaml", docs))
@@ -125,7 +125,7 @@ func alertQueries(e *framework.Env, name, docs string) (queries []query) {
 	for _, group := range file.Groups {
 		for _, rule := range group.Rules {
 			queries = append(queries, query{rule.Expr, rule.Annotations.Summary + rule.Annotations.Description})
-			e.NoError(framework.ErrorUnless(strings.Contains(docs, "`"+rule.Alert+"`"), "docs/metrics.md lacks %s", rule.Alert))
+			e.NoError(framework.ErrorUnless(strings.Contains(docs, "`"+rule.Alert+"`"), "docs/reference/metrics.md lacks %s", rule.Alert))
 		}
 	}
 	return queries
@@ -148,7 +148,7 @@ func wantDocumented(e *framework.Env, families map[string]*dto.MetricFamily, doc
 				sets.List(sets.New(captured(backticked, cells[3])...))...)
 		}
 	}
-	e.WantEqual("the type and labels of each metric in docs/metrics.md", want, got)
+	e.WantEqual("the type and labels of each metric in docs/reference/metrics.md", want, got)
 }
 
 func readRepoFile(e *framework.Env, path string) string {

@@ -128,7 +128,7 @@ func testInvalidSourceLeavesTheLastGoodState(e *framework.Env) {
 	for _, c := range []struct{ name, spec, cause string }{
 		{"label value", `{"labels":{"team":"no spaces"}}`, "spec.labels[team]"},
 		{"label key", `{"labels":{"a/b/c":"x"}}`, "spec.labels[a/b/c]"},
-		{"reserved label", `{"labels":{"atoll.dev/federation":"x"}}`, "Atoll's own"},
+		{"reserved label", `{"labels":{"atoll.dev/federation":"x"}}`, "reserved for Atoll"},
 		{"reserved annotation", `{"annotations":{"atoll.dev/adopted":"false"}}`, "spec.annotations[atoll.dev/adopted]"},
 		{"large annotation", `{"annotations":{"big":"` + strings.Repeat("x", 128<<10) + `"}}`, "131072 bytes"},
 		{

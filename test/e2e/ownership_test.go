@@ -26,7 +26,8 @@ func testExistingNamespace(e *framework.Env) {
 	source := e.AwaitSource(name, "Conflict", 1, 2, "us")
 	e.WantEqual("problems", []v1alpha1.Problem{{
 		Cluster: "us", Object: "Namespace/" + name, Reason: "Conflict",
-		Message: "it already exists and is not Atoll's; set conflictPolicy: Adopt to take it over",
+		Message:        "it already exists and is not Atoll's; set conflictPolicy: Adopt to take it over",
+		ProblemDetails: v1alpha1.ProblemDetails{Adoptable: true},
 	}}, source.Status.Problems)
 	e.AwaitEvent(source, "Warning", "Conflict")
 	e.AwaitLabels(eu, name, stringMap{"team": "a"})

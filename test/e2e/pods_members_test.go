@@ -74,7 +74,7 @@ func labelNodes(e *framework.Env, c *testbed.Cluster) {
 	e.Cleanup(func() { label("-", "-") })
 }
 
-// testAgentSecretIsReplaced rotates the token as docs/pull.md says.
+// testAgentSecretIsReplaced rotates the token as docs/tasks/pull-members.md says.
 func testAgentSecretIsReplaced(e *framework.Env) {
 	before := restartsIn(e, us)
 	secret, err := us.Client.CoreV1().Secrets(framework.SystemNamespace).

@@ -255,11 +255,11 @@ func testBadContentsLeaveTheLastGoodState(e *framework.Env) {
 		{
 			"an override that sets a reserved key",
 			withOverride(onQuota + `patch: {metadata: {annotations: {atoll.dev/source: other}}}`),
-			"spec.overrides[1] (ResourceQuota/default)", "Atoll's own",
+			"spec.overrides[1] (ResourceQuota/default)", "reserved for Atoll",
 		},
 		{
 			"a manifest that is too large", withManifest(framework.ConfigMapYAML("large", strings.Repeat("x", 256<<10))),
-			"spec.manifests[1]", "may take 256 KiB",
+			"spec.manifests[1]", "the limit is 256 KiB",
 		},
 		{
 			"too many objects in all", spec{Profiles: []string{configMaps(100, 1), configMaps(100, 1), configMaps(51, 1)}},
@@ -326,7 +326,7 @@ func TestSchemaRefusesBadContents(t *testing.T) {
 			"copies: [{kind: Secret, name: a, namespace: one}, {kind: Secret, name: a, namespace: two}]",
 			"spec.copies[1]: Duplicate value",
 		},
-		{"overrides: [{target: {kind: Role, name: a}}]", "needs patch or remove"},
+		{"overrides: [{target: {kind: Role, name: a}}]", "must set patch or remove"},
 		{"overrides: [{remove: [spec.hard]}]", "spec.overrides[0].remove[0]"},
 		{"overrides: [{remove: [/spec], target: {kind: Role}}]", "spec.overrides[0].target.name: Required"},
 		{"overrides: [{remove: [/spec], placement: {clusterNames: []}}]", "spec.overrides[0].placement.clusterNames"},
@@ -336,5 +336,5 @@ func TestSchemaRefusesBadContents(t *testing.T) {
 		wantRefused("NamespaceProfile", c.fields, c.cause)
 	}
 	wantRefused("FederatedNamespace", list("profiles", "p%d", 17), "spec.profiles: Too many: 17")
-	wantRefused("FederatedNamespace", "profiles: [a, b, a]", "may be named once")
+	wantRefused("FederatedNamespace", "profiles: [a, b, a]", "must not contain duplicates")
 }

@@ -112,10 +112,10 @@ func testInvalidWorkloads(e *framework.Env, _ func()) {
 			`{apiVersion: v1, kind: List, metadata: {name: all}, items: [` + framework.EditorsBinding + `]}`,
 			"a list can't be a manifest",
 		},
-		{"a reserved label", "", inMetadata("labels: {atoll.dev/copy: 'true'}"), "Atoll's own"},
+		{"a reserved label", "", inMetadata("labels: {atoll.dev/copy: 'true'}"), "reserved for Atoll"},
 		{
 			"a reserved annotation", "",
-			inMetadata("annotations: {atoll.dev/source: FederatedNamespace/" + other + "}"), "Atoll's own",
+			inMetadata("annotations: {atoll.dev/source: FederatedNamespace/" + other + "}"), "reserved for Atoll",
 		},
 		{
 			"an override of the namespace", override("patch: {metadata: {namespace: " + other + "}}"),
@@ -128,7 +128,7 @@ func testInvalidWorkloads(e *framework.Env, _ func()) {
 		{"an override of the name", override("patch: {metadata: {name: other}}"), framework.SettingsConfigMap, "metadata.name"},
 		{
 			"an override with a reserved key", override("patch: {metadata: {labels: {atoll.dev/federation: other}}}"),
-			framework.SettingsConfigMap, "Atoll's own",
+			framework.SettingsConfigMap, "reserved for Atoll",
 		},
 		{"an override of the Namespace",
 			fmt.Sprintf("overrides: [{target: {kind: Namespace, name: %s}, patch: {metadata: {labels: {tier: top}}}}]",
@@ -174,7 +174,7 @@ func testUncopiedSecrets(e *framework.Env, _ func()) {
 
 	for _, c := range []struct{ secret, reason, cause string }{
 		{"private", "MissingReference", "atoll.dev/copy=true"},
-		{"token", "Invalid", "service-account token"},
+		{"token", "Invalid", "ServiceAccount token"},
 	} {
 		e.NoError(t.try("copies: [{kind: Secret, name: " + c.secret + "}]"))
 		t.AwaitCondition("Synced", c.reason, c.secret, c.cause)

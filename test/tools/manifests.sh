@@ -35,7 +35,7 @@ documents() {
 
 cat >"$out/atoll.yaml" <<EOF
 # Generated from deploy/chart by \`make generate\`. DO NOT EDIT.
-# Apply deploy/crds first, and put your own image in place of the placeholder: see docs/install.md.
+# Apply deploy/crds first, and put your own image in place of the placeholder: see docs/tasks/install.md.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -49,7 +49,7 @@ EOF
 
 cat >"$out/pull/rights.yaml" <<EOF
 # Generated from deploy/chart by \`make generate\`. DO NOT EDIT.
-# For a host with Pull members. Before Kubernetes 1.30 the policy fails and the permissions are unconfined: see docs/install.md.
+# For a host with Pull members. Before Kubernetes 1.30 the policy fails and the permissions are unconfined: see docs/tasks/install.md.
 $(documents 1)
 EOF
 

@@ -1,5 +1,5 @@
 # Generated from deploy/chart by `make generate`. DO NOT EDIT.
-# For a host with Pull members. Before Kubernetes 1.30 the policy fails and the permissions are unconfined: see docs/install.md.
+# For a host with Pull members. Before Kubernetes 1.30 the policy fails and the permissions are unconfined: see docs/tasks/install.md.
 ---
 # For Pull members' namespaces, atoll-member-*. It includes everything that an agent's role grants.
 apiVersion: rbac.authorization.k8s.io/v1

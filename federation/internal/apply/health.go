@@ -45,8 +45,8 @@ func objectHealth(owner bundle.Owner, desired *bundle.Object, live *observed, ru
 	if live.summary != nil {
 		result = live.summary.health
 	}
-	if d.action != noAction && result.Lack == "" {
-		result.Lack = "it is not in sync"
+	if d.action != noAction && result.Message == "" {
+		result.Message = "it is not in sync"
 	}
 	return result
 }

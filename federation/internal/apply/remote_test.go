@@ -8,9 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/atoll-federation/atoll/federation/internal/apply/applytest"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/bundle/bundletest"
+	"github.com/atoll-federation/atoll/test/applytest"
 	"github.com/atoll-federation/atoll/test/localfleet"
 )
 

@@ -23,7 +23,7 @@ import (
 
 // needsSummary reports whether the objects of a kind are read in full. All other kinds are read as metadata only.
 func (p Policy) needsSummary(kind schema.GroupKind) bool {
-	return health.RunsPods(kind) || health.Judges(kind) && slices.Contains(p.WorkloadKinds, kind)
+	return health.RunsPods(kind) || health.NeedsStatus(kind) && slices.Contains(p.WorkloadKinds, kind)
 }
 
 // statusSummary is all that is kept of an object besides its metadata.

@@ -49,7 +49,7 @@ func ResultFromWork(status v1alpha1.WorkStatus) model.Result {
 		})
 	}
 	if status.Health != nil {
-		result.Health = new(health.Bounded(*status.Health))
+		result.Health = new(health.Sanitize(*status.Health))
 	}
 	return result
 }

@@ -66,8 +66,8 @@ func (c Controller) Absent() bool {
 	return c.Leader == "" && c.LeaderElect
 }
 
-// Named contains the options to list only objects that are named like the controller-manager.
-var Named = metav1.ListOptions{
+// ByManagerName contains the options to list only objects that are named like the controller-manager.
+var ByManagerName = metav1.ListOptions{
 	FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, config.ManagerName).String(),
 }
 
@@ -133,7 +133,7 @@ func BoundNamespace(binding *rbacv1.ClusterRoleBinding) string {
 // Env.Namespace if there is none, or if Leases can't be listed.
 func (h *Host) lastLeaseNamespace(ctx context.Context) string {
 	namespace := h.env.Namespace
-	leases, err := h.Kube.CoordinationV1().Leases(metav1.NamespaceAll).List(ctx, Named)
+	leases, err := h.Kube.CoordinationV1().Leases(metav1.NamespaceAll).List(ctx, ByManagerName)
 	if err != nil {
 		return namespace
 	}

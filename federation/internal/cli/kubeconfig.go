@@ -42,12 +42,12 @@ func (e *Env) RESTConfig(file, context string) (*rest.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
-	return e.Tune(restConfig), nil
+	return e.ApplyClientDefaults(restConfig), nil
 }
 
-// Tune sets atollctl's timeout and user agent in restConfig, turns off server warnings, and returns restConfig. It also
+// ApplyClientDefaults sets atollctl's timeout and user agent in restConfig, turns off server warnings, and returns restConfig. It also
 // turns off client-side rate limiting, and leaves that to the server's API Priority and Fairness.
-func (e *Env) Tune(restConfig *rest.Config) *rest.Config {
+func (e *Env) ApplyClientDefaults(restConfig *rest.Config) *rest.Config {
 	restConfig.QPS = -1
 	restConfig.Timeout = e.RequestTimeout
 	restConfig.UserAgent = Program + "/" + config.BuildVersion()

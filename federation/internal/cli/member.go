@@ -11,16 +11,16 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/credentials"
 )
 
-// MembersAtOnce is the number of members that a command processes concurrently.
-const MembersAtOnce = 32
+// MaxConcurrentMembers is the number of members that a command processes concurrently.
+const MaxConcurrentMembers = 32
 
-// IDOf returns a member's cluster ID: spec.clusterID if it is set, and otherwise status.clusterID, which may be empty.
-func IDOf(c *v1alpha1.Cluster) string {
+// MemberID returns a member's cluster ID: spec.clusterID if it is set, and otherwise status.clusterID, which may be empty.
+func MemberID(c *v1alpha1.Cluster) string {
 	return cmp.Or(c.Spec.ClusterID, c.Status.ClusterID)
 }
 
-// SecretOf returns the name of the Secret with a member's credentials. namespace is the controller-manager's namespace.
-func SecretOf(c *v1alpha1.Cluster, namespace string) cache.ObjectName {
+// MemberSecret returns the name of the Secret with a member's credentials. namespace is the controller-manager's namespace.
+func MemberSecret(c *v1alpha1.Cluster, namespace string) cache.ObjectName {
 	ref := cmp.Or(c.Spec.SecretRef, &v1alpha1.SecretReference{})
 	return cache.NewObjectName(cmp.Or(ref.Namespace, namespace), ref.Name)
 }

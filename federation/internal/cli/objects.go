@@ -17,24 +17,13 @@ const (
 	NamespaceProfiles   = "namespaceprofiles"
 )
 
-// Change is what a command did to an object.
-type Change string
-
-// The values of Change.
-const (
-	Created   Change = "created"
-	Updated   Change = "updated"
-	Unchanged Change = "unchanged"
-	Deleted   Change = "deleted"
-)
-
 // Describe returns an object's kind and name for a message, for example "Secret atoll-system/eu-1".
 func Describe(kind string, object metav1.Object) string {
 	return kind + " " + cache.MetaObjectToName(object).String()
 }
 
-// Exactly returns delete options with a UID precondition, so that a newer object with the same name is not deleted.
-func Exactly(object metav1.Object) metav1.DeleteOptions {
+// DeleteOptionsWithUID returns delete options with a UID precondition, so that a newer object with the same name is not deleted.
+func DeleteOptionsWithUID(object metav1.Object) metav1.DeleteOptions {
 	return *metav1.NewPreconditionDeleteOptions(string(object.GetUID()))
 }
 
@@ -70,8 +59,8 @@ func GroupBy[T any, K comparable](items []T, keyOf func(T) K) (keys []K, lists m
 	return keys, lists
 }
 
-// Each calls work for every item, with at most limit concurrent calls. It returns when all calls have returned.
-func Each[T any](items []T, limit int, work func(i int, item T)) {
+// ForEach calls work for every item, with at most limit concurrent calls. It returns when all calls have returned.
+func ForEach[T any](items []T, limit int, work func(i int, item T)) {
 	var group errgroup.Group
 	group.SetLimit(limit)
 	for i, item := range items {

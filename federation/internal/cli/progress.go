@@ -93,8 +93,8 @@ func (e *Env) eraseProgress() {
 	}
 }
 
-// Hopeless wraps an error that waiting will not resolve, so that Await returns it immediately.
-func Hopeless(err error) error {
+// Permanent wraps an error that waiting will not resolve, so that Await returns it immediately.
+func Permanent(err error) error {
 	return permanentError{err}
 }
 

@@ -41,22 +41,22 @@ func AgentName(member string) string {
 type Config struct {
 	// These are published on the Lease. atollctl and the controller-manager may be of different releases, so a JSON name
 	// may be added, but never changed.
-	Version                   string           `json:"version"`
-	LeaderElect               bool             `json:"leaderElect"`
-	FederationName            string           `json:"federationName"`
-	Paused                    bool             `json:"paused"`
-	NamespaceKinds            manifest.Kinds   `json:"namespaceKinds"`
-	FederateAllNamespaces     bool             `json:"federateAllNamespaces"`
-	IgnoredMetadataPrefixes   manifest.Ignored `json:"ignoredMetadataPrefixes"`
-	DeletionDelay             metav1.Duration  `json:"deletionDelay"`
-	MaxPendingDeletions       int              `json:"maxPendingDeletions"`
-	CredentialNamespaces      []string         `json:"credentialNamespaces"`
-	ClusterHealthPath         string           `json:"clusterHealthPath"`
-	AllowedExecPlugins        []string         `json:"allowedExecPlugins"`
-	AllowInsecureMembers      bool             `json:"allowInsecureMembers"`
-	WorkloadKinds             manifest.Kinds   `json:"workloadKinds"`
-	EvictionRate              float64          `json:"evictionRate"`
-	UnhealthyClusterThreshold float64          `json:"unhealthyClusterThreshold"`
+	Version                   string                   `json:"version"`
+	LeaderElect               bool                     `json:"leaderElect"`
+	FederationName            string                   `json:"federationName"`
+	Paused                    bool                     `json:"paused"`
+	NamespaceKinds            manifest.Kinds           `json:"namespaceKinds"`
+	FederateAllNamespaces     bool                     `json:"federateAllNamespaces"`
+	IgnoredMetadataPrefixes   manifest.IgnoredPrefixes `json:"ignoredMetadataPrefixes"`
+	DeletionDelay             metav1.Duration          `json:"deletionDelay"`
+	MaxPendingDeletions       int                      `json:"maxPendingDeletions"`
+	CredentialNamespaces      []string                 `json:"credentialNamespaces"`
+	ClusterHealthPath         string                   `json:"clusterHealthPath"`
+	AllowedExecPlugins        []string                 `json:"allowedExecPlugins"`
+	AllowInsecureMembers      bool                     `json:"allowInsecureMembers"`
+	WorkloadKinds             manifest.Kinds           `json:"workloadKinds"`
+	EvictionRate              float64                  `json:"evictionRate"`
+	UnhealthyClusterThreshold float64                  `json:"unhealthyClusterThreshold"`
 
 	// The cluster that the process runs for: the host, or for an agent its member.
 	Kubeconfig   string  `json:"-"`
@@ -99,7 +99,7 @@ func Default() *Config {
 	return &Config{
 		LeaderElect:               true,
 		NamespaceKinds:            slices.Clone(manifest.DefaultNamespaceKinds),
-		IgnoredMetadataPrefixes:   slices.Clone(manifest.DefaultIgnored),
+		IgnoredMetadataPrefixes:   slices.Clone(manifest.DefaultIgnoredPrefixes),
 		DeletionDelay:             metav1.Duration{Duration: time.Minute},
 		MaxPendingDeletions:       10,
 		ClusterHealthPath:         "/healthz",

@@ -17,12 +17,12 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/atoll-federation/atoll/federation/internal/apply"
-	"github.com/atoll-federation/atoll/federation/internal/apply/applytest"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/member"
 	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/test/applytest"
 	"github.com/atoll-federation/atoll/test/localfleet"
 )
 

@@ -34,7 +34,7 @@ func TestHealthFollowsTheWatch(t *testing.T) {
 	// The watch still shows the old version, which was rolled out.
 	thaw := f.session.FreezeWatches()
 	second := f.deliver(f.bundle(web(4, "v2"), configMap("it")))
-	expect.Equal(t, "the health after an apply", "100% Deployment/web: its controller has yet to see the last change",
+	expect.Equal(t, "the health after an apply", "100% Deployment/web: its controller has not observed the latest change yet",
 		formatHealth(second.Health))
 	thaw()
 	f.runPods(web(4, "v2"), 4)

@@ -23,9 +23,9 @@ const (
 type Object struct {
 	// Replicas is the number of desired pods, and Ready is how many of them are ready.
 	Replicas, Ready int32
-	// Lack explains why the object is not rolled out, and is empty if it is. It changes only when the object's state
+	// Message explains why the object is not rolled out, and is empty if it is. It changes only when the object's state
 	// changes, so that it causes no needless status writes.
-	Lack string
+	Message string
 	// Down makes the object count as 0% ready, even if its number of desired pods is unknown.
 	Down bool
 	// Finished is true for a Job that has completed or failed.
@@ -62,7 +62,7 @@ func Sum(objects []Named) v1alpha1.WorkHealth {
 		ready += int64(o.Ready)
 		sum.ReadyPercent = min(sum.ReadyPercent, o.percent())
 		sum.Failed = sum.Failed || o.Failed
-		if o.Lack != "" {
+		if o.Message != "" {
 			notRolledOut = append(notRolledOut, o)
 		}
 	}
@@ -71,9 +71,9 @@ func Sum(objects []Named) v1alpha1.WorkHealth {
 	if len(notRolledOut) > 0 {
 		worst := slices.MinFunc(notRolledOut, func(x, y Named) int { return cmp.Compare(x.rank(), y.rank()) })
 		sum.RolledOut = false
-		sum.Message = worst.Name + ": " + worst.Lack
+		sum.Message = worst.Name + ": " + worst.Message
 	}
-	return Bounded(sum)
+	return Sanitize(sum)
 }
 
 // rank returns a number that is lower for a less healthy object.
@@ -84,9 +84,9 @@ func (o Object) rank() int32 {
 	return o.percent()
 }
 
-// Bounded returns h within the limits of the schema, and with a printable message. If its fields contradict each other,
+// Sanitize returns h within the limits of the schema, and with a printable message. If its fields contradict each other,
 // the less healthy value wins.
-func Bounded(h v1alpha1.WorkHealth) v1alpha1.WorkHealth {
+func Sanitize(h v1alpha1.WorkHealth) v1alpha1.WorkHealth {
 	h.Replicas = clamp(h.Replicas, maxReplicas)
 	h.ReadyReplicas = clamp(h.ReadyReplicas, h.Replicas)
 	h.ReadyPercent = clamp(h.ReadyPercent, 100)

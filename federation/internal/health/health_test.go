@@ -21,7 +21,7 @@ func TestOf(t *testing.T) {
 		running                            = "it has not completed yet"
 	)
 	pods := func(ready, desired int32, message string) Object {
-		return Object{Replicas: desired, Ready: ready, Lack: message}
+		return Object{Replicas: desired, Ready: ready, Message: message}
 	}
 	condition := func(fields string) string { return "conditions: [{status: 'True', " + fields + "}]" }
 	for name, test := range map[string]struct {
@@ -77,7 +77,7 @@ func TestOf(t *testing.T) {
 		},
 
 		"a new DaemonSet": {
-			daemonSet, "", "", Object{Down: true, Lack: "its controller has not observed the latest change yet"},
+			daemonSet, "", "", Object{Down: true, Message: "its controller has not observed the latest change yet"},
 		},
 		"a DaemonSet with no nodes": {daemonSet, "", observed, Object{}},
 		"a DaemonSet in a rollout": {
@@ -97,7 +97,7 @@ func TestOf(t *testing.T) {
 		},
 		"a Job that has failed": {
 			job, "", condition("type: Failed"),
-			Object{Replicas: 1, Finished: true, Failed: true, Lack: "it has failed"},
+			Object{Replicas: 1, Finished: true, Failed: true, Message: "it has failed"},
 		},
 		"a suspended Job":     {job, "suspend: true", "", Object{}},
 		"a suspended CronJob": {"CronJob.batch", "suspend: true", "", Object{}},
@@ -105,26 +105,26 @@ func TestOf(t *testing.T) {
 		"a Pod that is ready":      {"Pod", "", condition("type: Ready"), pods(1, 1, "")},
 		"a Pod that is pending":    {"Pod", "", "phase: Pending", pods(0, 1, "it is not ready")},
 		"a Pod that has succeeded": {"Pod", "", "phase: Succeeded", pods(1, 1, "")},
-		"a Pod that has failed":    {"Pod", "", "phase: Failed", Object{Replicas: 1, Failed: true, Lack: "it has failed"}},
+		"a Pod that has failed":    {"Pod", "", "phase: Failed", Object{Replicas: 1, Failed: true, Message: "it has failed"}},
 
 		"a PVC that waits for its consumer": {"PersistentVolumeClaim", "", "phase: Pending", Object{}},
-		"a PVC that is lost":                {"PersistentVolumeClaim", "", "phase: Lost", Object{Lack: "it has lost its volume"}},
+		"a PVC that is lost":                {"PersistentVolumeClaim", "", "phase: Lost", Object{Message: "it has lost its volume"}},
 		"a Service":                         {"Service", "type: ClusterIP", "", Object{}},
 		"a load balancer with no address": {
-			"Service", "type: LoadBalancer", "", Object{Lack: "its load balancer has no address yet"},
+			"Service", "type: LoadBalancer", "", Object{Message: "its load balancer has no address yet"},
 		},
 		"a load balancer": {"Service", "type: LoadBalancer", "loadBalancer: {ingress: [{hostname: lb}]}", Object{}},
 
 		"a custom kind with no status": {widget, "", "", Object{}},
 		"a custom kind that is behind": {
-			widget, "", "observedGeneration: 1", Object{Lack: "it is not ready (LatestGenerationNotObserved)"},
+			widget, "", "observedGeneration: 1", Object{Message: "it is not ready (LatestGenerationNotObserved)"},
 		},
 		"a custom kind that is not ready": {
 			widget, "", "conditions: [{type: Ready, status: 'False', reason: Cold, message: for 3s}]",
-			Object{Lack: "it is not ready (Cold)"},
+			Object{Message: "it is not ready (Cold)"},
 		},
 		"a custom kind that has stalled": {
-			widget, "", condition("type: Stalled"), Object{Failed: true, Lack: "it has failed"},
+			widget, "", condition("type: Stalled"), Object{Failed: true, Message: "it has failed"},
 		},
 		"a custom status of another form": {widget, "", "conditions: fine", unreadable},
 	} {
@@ -142,13 +142,13 @@ func TestOf(t *testing.T) {
 
 func TestKindsWithoutStatusRules(t *testing.T) {
 	for _, kind := range []string{"Secret", "ConfigMap", "ServiceAccount", "ResourceQuota", "Role.rbac.authorization.k8s.io", "Ingress.networking.k8s.io"} {
-		expect.Equal(t, "whether "+kind+" has a status rule", false, Judges(schema.ParseGroupKind(kind)))
+		expect.Equal(t, "whether "+kind+" has a status rule", false, NeedsStatus(schema.ParseGroupKind(kind)))
 	}
 }
 
 func TestSum(t *testing.T) {
 	healthy := Named{"Deployment/healthy", Object{Replicas: 97, Ready: 97}}
-	third := Named{"Deployment/third", Object{Replicas: 3, Ready: 1, Lack: "few"}}
+	third := Named{"Deployment/third", Object{Replicas: 3, Ready: 1, Message: "few"}}
 	huge := Named{"Deployment/huge", Object{Replicas: 1<<31 - 1, Ready: 1<<31 - 1}}
 	for name, test := range map[string]struct {
 		objects []Named
@@ -156,11 +156,11 @@ func TestSum(t *testing.T) {
 	}{
 		"no pods": {[]Named{{Name: "ConfigMap/it"}}, v1alpha1.WorkHealth{ReadyPercent: 100, RolledOut: true}},
 		"the smallest share counts": {
-			[]Named{healthy, {"Service/it", Object{Lack: "no address"}}, third},
+			[]Named{healthy, {"Service/it", Object{Message: "no address"}}, third},
 			v1alpha1.WorkHealth{Replicas: 100, ReadyReplicas: 98, ReadyPercent: 33, Message: "Deployment/third: few"},
 		},
 		"a failure is worst": {
-			[]Named{third, {"Widget/it", Object{Failed: true, Lack: "stalled"}}},
+			[]Named{third, {"Widget/it", Object{Failed: true, Message: "stalled"}}},
 			v1alpha1.WorkHealth{
 				Replicas:      3,
 				ReadyReplicas: 1,
@@ -182,7 +182,7 @@ func TestSum(t *testing.T) {
 			},
 		},
 		"so does the message": {
-			[]Named{{strings.Repeat("n", 300), Object{Lack: "x"}}}, v1alpha1.WorkHealth{
+			[]Named{{strings.Repeat("n", 300), Object{Message: "x"}}}, v1alpha1.WorkHealth{
 				ReadyPercent: 100,
 				Message:      strings.Repeat("n", 253) + "...",
 			},

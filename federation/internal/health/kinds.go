@@ -34,7 +34,7 @@ var (
 		{Kind: "Service"}:               typed(service),
 		{Kind: "PersistentVolumeClaim"}: typed(persistentVolumeClaim),
 	}
-	unreadable = Object{Lack: "its status can't be read"}
+	unreadable = Object{Message: "its status can't be read"}
 )
 
 // typed returns a rule that decodes the object as a T.
@@ -65,8 +65,8 @@ func RunsPods(kind schema.GroupKind) bool {
 	return podRules[kind] != nil
 }
 
-// Judges reports whether Of needs more than the metadata of a kind's objects.
-func Judges(kind schema.GroupKind) bool {
+// NeedsStatus reports whether Of needs more than the metadata of a kind's objects.
+func NeedsStatus(kind schema.GroupKind) bool {
 	return ruleFor(kind) != nil
 }
 
@@ -80,7 +80,7 @@ func Of(kind schema.GroupKind, object []byte) Object {
 
 // Missing returns the health of a desired object that does not exist in the member.
 func Missing(kind schema.GroupKind, content map[string]any) Object {
-	return Object{Replicas: desiredReplicas(kind, content), Down: RunsPods(kind), Lack: "it is missing"}
+	return Object{Replicas: desiredReplicas(kind, content), Down: RunsPods(kind), Message: "it is missing"}
 }
 
 // Expired returns the health of a Job that has run, and that its ttlSecondsAfterFinished has deleted.
@@ -100,7 +100,7 @@ func desiredReplicas(kind schema.GroupKind, content map[string]any) int32 {
 // that. kstatus does not check this.
 func service(s *corev1.Service) Object {
 	if s.Spec.Type == corev1.ServiceTypeLoadBalancer && len(s.Status.LoadBalancer.Ingress) == 0 {
-		return Object{Lack: "its load balancer has no address yet"}
+		return Object{Message: "its load balancer has no address yet"}
 	}
 	return Object{}
 }
@@ -109,7 +109,7 @@ func service(s *corev1.Service) Object {
 // CronJob's next pod. If a pod is waiting for the PVC, the pod's owner is reported as not ready.
 func persistentVolumeClaim(c *corev1.PersistentVolumeClaim) Object {
 	if c.Status.Phase == corev1.ClaimLost {
-		return Object{Lack: "it has lost its volume"}
+		return Object{Message: "it has lost its volume"}
 	}
 	return Object{}
 }
@@ -127,12 +127,12 @@ func custom(u *unstructured.Unstructured) Object {
 	case status.CurrentStatus:
 		return o
 	case status.FailedStatus:
-		o = Object{Failed: true, Lack: "it has failed"}
+		o = Object{Failed: true, Message: "it has failed"}
 	default:
-		o = Object{Lack: "it is not ready"}
+		o = Object{Message: "it is not ready"}
 	}
 	if len(result.Conditions) > 0 && result.Conditions[0].Reason != "" {
-		o.Lack += " (" + text.Line(result.Conditions[0].Reason, maxReason) + ")"
+		o.Message += " (" + text.Line(result.Conditions[0].Reason, maxReason) + ")"
 	}
 	return o
 }

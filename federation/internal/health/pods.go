@@ -25,15 +25,15 @@ func (r rollout) evaluate() Object {
 	o := Object{Replicas: max(r.desired, 0), Ready: clamp(r.ready, r.desired)}
 	switch {
 	case r.ready < r.desired:
-		o.Lack = fmt.Sprintf("%d of %d pods are ready", o.Ready, r.desired)
+		o.Message = fmt.Sprintf("%d of %d pods are ready", o.Ready, r.desired)
 	case !r.observed:
-		o.Lack = "its controller has not observed the latest change yet"
+		o.Message = "its controller has not observed the latest change yet"
 	case r.outdated > 0:
-		o.Lack = fmt.Sprintf("%d of %d pods are up to date", max(r.desired-r.outdated, 0), r.desired)
+		o.Message = fmt.Sprintf("%d of %d pods are up to date", max(r.desired-r.outdated, 0), r.desired)
 	case r.pods > r.desired:
-		o.Lack = "its old pods have not terminated yet"
+		o.Message = "its old pods have not terminated yet"
 	case r.available < r.desired:
-		o.Lack = "its pods have not been ready for minReadySeconds yet"
+		o.Message = "its pods have not been ready for minReadySeconds yet"
 	}
 	return o
 }
@@ -49,14 +49,14 @@ func deployment(d *appsv1.Deployment) Object {
 		outdated:  desired - d.Status.UpdatedReplicas,
 	}
 	o := r.evaluate()
-	if o.Lack == "" || !r.observed {
+	if o.Message == "" || !r.observed {
 		return o
 	}
 	switch {
 	case d.Spec.Paused && r.outdated > 0:
-		o.Lack += ", and its rollout is paused"
+		o.Message += ", and its rollout is paused"
 	case slices.ContainsFunc(d.Status.Conditions, isPastDeadline):
-		o.Lack += ", and its rollout is past its progress deadline"
+		o.Message += ", and its rollout is past its progress deadline"
 	}
 	return o
 }
@@ -130,12 +130,12 @@ func job(j *batchv1.Job) Object {
 	if uncounted := j.Status.UncountedTerminatedPods; uncounted != nil {
 		ready += int32(len(uncounted.Succeeded))
 	}
-	return Object{Replicas: desired, Ready: clamp(ready, desired), Lack: "it has not completed yet"}
+	return Object{Replicas: desired, Ready: clamp(ready, desired), Message: "it has not completed yet"}
 }
 
 func finishedJob(desired int32, failed bool) Object {
 	if failed {
-		return Object{Replicas: desired, Finished: true, Failed: true, Lack: "it has failed"}
+		return Object{Replicas: desired, Finished: true, Failed: true, Message: "it has failed"}
 	}
 	return Object{Replicas: desired, Ready: desired, Finished: true}
 }
@@ -146,9 +146,9 @@ func pod(p *corev1.Pod) Object {
 	}
 	switch {
 	case p.Status.Phase == corev1.PodFailed:
-		return Object{Replicas: 1, Failed: true, Lack: "it has failed"}
+		return Object{Replicas: 1, Failed: true, Message: "it has failed"}
 	case p.Status.Phase == corev1.PodSucceeded, slices.ContainsFunc(p.Status.Conditions, isReady):
 		return Object{Replicas: 1, Ready: 1}
 	}
-	return Object{Replicas: 1, Lack: "it is not ready"}
+	return Object{Replicas: 1, Message: "it is not ready"}
 }

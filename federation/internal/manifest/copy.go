@@ -14,7 +14,7 @@ import (
 )
 
 // CopySecret returns the copy of a Secret that members receive. The error never contains the Secret's data.
-func CopySecret(secret *corev1.Secret, ignored Ignored) (Object, error) {
+func CopySecret(secret *corev1.Secret, ignored IgnoredPrefixes) (Object, error) {
 	if secret.Type == corev1.SecretTypeServiceAccountToken {
 		return Object{}, fmt.Errorf("the Secret %s/%s is a ServiceAccount token, which is never copied",
 			secret.Namespace, secret.Name)
@@ -28,7 +28,7 @@ func CopySecret(secret *corev1.Secret, ignored Ignored) (Object, error) {
 }
 
 // CopyConfigMap returns the copy of a ConfigMap that members receive.
-func CopyConfigMap(configMap *corev1.ConfigMap, ignored Ignored) Object {
+func CopyConfigMap(configMap *corev1.ConfigMap, ignored IgnoredPrefixes) Object {
 	o := newCopy(ConfigMap, &configMap.ObjectMeta, ignored)
 	setData(o.Content, "data", configMap.Data, func(value string) string { return value })
 	setData(o.Content, "binaryData", configMap.BinaryData, base64.StdEncoding.EncodeToString)
@@ -37,7 +37,7 @@ func CopyConfigMap(configMap *corev1.ConfigMap, ignored Ignored) Object {
 
 // newCopy returns a copy without data. A copy is never immutable, so that it can be updated when an immutable origin is
 // deleted and created again.
-func newCopy(kind schema.GroupKind, origin *metav1.ObjectMeta, ignored Ignored) Object {
+func newCopy(kind schema.GroupKind, origin *metav1.ObjectMeta, ignored IgnoredPrefixes) Object {
 	return Object{
 		Ref:         Ref{GroupKind: kind, Name: origin.Name},
 		Version:     corev1.SchemeGroupVersion.Version,
@@ -59,12 +59,12 @@ func setData[V any](content map[string]any, name string, data map[string]V, enco
 	content[name] = encoded
 }
 
-// Ignored lists the prefixes of the labels and annotations that are not copied from the host to members.
-type Ignored []string
+// IgnoredPrefixes lists the prefixes of the labels and annotations that are not copied from the host to members.
+type IgnoredPrefixes []string
 
-// DefaultIgnored matches the metadata of kubectl, Helm, Argo CD, Flux, Rancher and OpenShift. In a member, that
+// DefaultIgnoredPrefixes matches the metadata of kubectl, Helm, Argo CD, Flux, Rancher and OpenShift. In a member, that
 // metadata would make those tools treat the object as their own.
-var DefaultIgnored = Ignored{
+var DefaultIgnoredPrefixes = IgnoredPrefixes{
 	"kubectl.kubernetes.io/",
 	"helm.sh/", "meta.helm.sh/", "app.kubernetes.io/managed-by",
 	"argocd.argoproj.io/", "app.kubernetes.io/instance",
@@ -75,7 +75,7 @@ var DefaultIgnored = Ignored{
 
 // Filter returns the labels or annotations of a host object that are copied to members, or nil if there are none. It
 // always drops Atoll's own keys, and keys that describe only the object on the host.
-func (prefixes Ignored) Filter(metadata map[string]string) map[string]string {
+func (prefixes IgnoredPrefixes) Filter(metadata map[string]string) map[string]string {
 	var kept map[string]string
 	for key, value := range metadata {
 		if isReserved(key) || key == corev1.LabelMetadataName || key == corev1.LastAppliedConfigAnnotation ||

@@ -33,7 +33,7 @@ func TestCopySecret(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			test.secret.ObjectMeta = origin
-			got, err := CopySecret(&test.secret, DefaultIgnored)
+			got, err := CopySecret(&test.secret, DefaultIgnoredPrefixes)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -88,31 +88,31 @@ func TestCopyConfigMap(t *testing.T) {
 				Content: test.want,
 				Origin:  "platform/shared",
 			}
-			expect.Equal(t, "copy", want, CopyConfigMap(&test.configMap, DefaultIgnored))
+			expect.Equal(t, "copy", want, CopyConfigMap(&test.configMap, DefaultIgnoredPrefixes))
 		})
 	}
 }
 
 func TestFilter(t *testing.T) {
 	for name, test := range map[string]struct {
-		ignored  Ignored
+		ignored  IgnoredPrefixes
 		in, want entries
 	}{
-		"nothing": {DefaultIgnored, nil, nil},
+		"nothing": {DefaultIgnoredPrefixes, nil, nil},
 		"a team's own keys": {
-			DefaultIgnored,
+			DefaultIgnoredPrefixes,
 			entries{"team": "a", "app.kubernetes.io/name": "web", "myatoll.dev/a": ""},
 			entries{"team": "a", "app.kubernetes.io/name": "web", "myatoll.dev/a": ""},
 		},
 		"the metadata of tools": {
-			DefaultIgnored,
+			DefaultIgnoredPrefixes,
 			entries{
 				"team": "a", "meta.helm.sh/release-name": "x", "app.kubernetes.io/managed-by": "Helm",
 				"argocd.argoproj.io/tracking-id": "x",
 			},
 			entries{"team": "a"},
 		},
-		"custom prefixes": {Ignored{"corp/"}, entries{"corp/a": "", "helm.sh/chart": "x"}, entries{"helm.sh/chart": "x"}},
+		"custom prefixes": {IgnoredPrefixes{"corp/"}, entries{"corp/a": "", "helm.sh/chart": "x"}, entries{"helm.sh/chart": "x"}},
 		"what never leaves the host": {
 			nil,
 			entries{

@@ -8,12 +8,12 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 )
 
-// SpelledOut returns a NetworkPolicy with its omitted fields made explicit, and any other object unchanged.
+// WithExplicitDefaults returns a NetworkPolicy with its omitted fields made explicit, and any other object unchanged.
 //
 // A policy usually denies all traffic by omitting its rules. Atoll would not own the omitted fields, so someone could
 // add a rule in a member without causing drift. Call SpelledOut after applying overrides, because the default of
 // policyTypes depends on the rules.
-func (o Object) SpelledOut() Object {
+func (o Object) WithExplicitDefaults() Object {
 	if o.GroupKind != networkPolicy {
 		return o
 	}

@@ -15,7 +15,7 @@ func TestNetworkPolicyDefaultsBecomeExplicit(t *testing.T) {
 	} {
 		text := "apiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\nmetadata: {name: deny}\nspec: " + written
 		m := mustParse(t, text)
-		expect.Equal(t, written, fieldsOf(t, "spec: "+want), m.SpelledOut().Content)
+		expect.Equal(t, written, fieldsOf(t, "spec: "+want), m.WithExplicitDefaults().Content)
 		expect.Equal(t, "the manifest afterwards", mustParse(t, text), m)
 	}
 }

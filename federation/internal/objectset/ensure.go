@@ -23,6 +23,7 @@ const (
 	Created   Change = "created"
 	Updated   Change = "updated"
 	Unchanged Change = "unchanged"
+	Deleted   Change = "deleted"
 )
 
 // Ensure creates the desired object if it is missing. Otherwise it calls update to bring the live object in sync, and

@@ -30,7 +30,7 @@ func TestLayerAccepts(t *testing.T) {
 }
 
 func TestLayerNamesEachInvalidEntry(t *testing.T) {
-	const reserved = ": Forbidden: keys under atoll.dev/ are Atoll's own"
+	const reserved = ": Forbidden: keys under atoll.dev/ are reserved for Atoll"
 	for name, test := range map[string]struct{ spec, want string }{
 		"an invalid label key":      {`labels: {a b: c, ok: c}`, "spec.labels[a b]: Invalid value..."},
 		"an invalid label value":    {`labels: {owner: a@example.com}`, "spec.labels[owner]: Invalid value..."},
@@ -74,7 +74,7 @@ func TestLayerNamesEachInvalidEntry(t *testing.T) {
 			"[spec.labels[atoll.dev/a]" + reserved + ", spec.labels[atoll.dev/b]" + reserved +
 				", spec.manifests[0] (ConfigMap): metadata.name: Required value" +
 				`, spec.manifests[2] (ResourceQuota/default): unknown field "spec.hadr"` +
-				", spec.overrides[0] (ConfigMap/fine): patch.data: Forbidden: a patch may hold no null; use remove]",
+				", spec.overrides[0] (ConfigMap/fine): patch.data: Forbidden: a patch must not contain null; use remove]",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -64,7 +64,7 @@ func TestNewNamespaceNamesItsError(t *testing.T) {
 			spec:     "profiles: [base]",
 			profiles: []*Profile{NewProfile(newProfile(t, "base", "labels: {atoll.dev/a: b}"), kinds)},
 			reason:   "Invalid",
-			message:  "nsprofile base: spec.labels[atoll.dev/a]: Forbidden: keys under atoll.dev/ are Atoll's own",
+			message:  "nsprofile base: spec.labels[atoll.dev/a]: Forbidden: keys under atoll.dev/ are reserved for Atoll",
 		},
 		"a missing profile": {
 			spec:     "profiles: [base, tier]",

@@ -33,7 +33,7 @@ type Origin struct {
 type OriginLookup func(namespace string, ref manifest.Ref) *Origin
 
 // NewOrigin converts a Secret or a ConfigMap. It returns nil for any other type.
-func NewOrigin(obj any, ignored manifest.Ignored) *Origin {
+func NewOrigin(obj any, ignored manifest.IgnoredPrefixes) *Origin {
 	o := &Origin{}
 	switch obj := obj.(type) {
 	case *corev1.Secret:

@@ -14,7 +14,7 @@ func TestOriginVersionFollowsWhatMembersGet(t *testing.T) {
 	version := func(edit func(*corev1.Secret)) string {
 		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "regcred", UID: "uid-1"}, Data: map[string][]byte{"password": []byte("one")}}
 		edit(secret)
-		origin := NewOrigin(secret, manifest.DefaultIgnored)
+		origin := NewOrigin(secret, manifest.DefaultIgnoredPrefixes)
 		// An informer may transform an object twice. Its transform relies on nil to leave an Origin as it is.
 		expect.Equal(t, "the origin of an Origin", nil, NewOrigin(origin, nil))
 		return origin.Version

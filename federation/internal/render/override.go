@@ -184,7 +184,7 @@ func (c *Contents) Objects(v Variant) ([]manifest.Object, error) {
 	objects := make([]manifest.Object, 0, len(current))
 	for i, m := range current {
 		if !c.items[i].isCopy {
-			objects = append(objects, m.SpelledOut())
+			objects = append(objects, m.WithExplicitDefaults())
 		}
 	}
 	return objects, nil

@@ -79,7 +79,7 @@ func newFreshness(host *plan.Host, read ReadStatus) Freshness {
 			since = fmt.Sprintf("none has taken the Lease %s/%s, so check --atoll-namespace too",
 				cfg.Namespace, config.ManagerName)
 		}
-		f.warn("no controller-manager holds the lead, so status is stale and nothing reaches the members; "+
+		f.warn("no controller-manager is the leader, so status is stale and nothing reaches the members; "+
 			"%s; see kubectl -n %s get pods", since, cfg.Namespace)
 	case lease.Leader != "":
 		f.Controller.State = "Leading"

@@ -152,7 +152,7 @@ func (s *Snapshot) ConfigWarning() string {
 		return fmt.Sprintf("no controller-manager has published its flags on the Lease in %s, so their defaults are assumed",
 			s.Config.Namespace)
 	case s.Lease.Absent:
-		return "no controller-manager holds the lead, so the flags of the last one are assumed"
+		return "no controller-manager is the leader, so the flags of the last one are assumed"
 	}
 	return ""
 }

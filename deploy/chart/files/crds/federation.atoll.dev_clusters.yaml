@@ -61,8 +61,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          Cluster registers a member with the federation. Deleting it changes nothing
-          in the member.
+          Cluster registers a member cluster with the federation. Deleting a Cluster changes nothing in the
+          member.
         properties:
           apiVersion:
             description: |-
@@ -82,38 +82,39 @@ spec:
           metadata:
             type: object
           spec:
-            description: spec says how to reach the member.
+            description: spec describes how the host and the member connect, and whether
+              the member is in use.
             properties:
               accepted:
                 default: true
                 description: |-
-                  accepted, when false, suspends the member: it is neither probed nor written
-                  to, its agent loses its rights on the host, and what it holds stays. Unset
-                  means true.
+                  accepted can be set to false to suspend the member. Atoll does not probe or write to a
+                  suspended member, and its agent loses its permissions on the host. Existing objects stay in
+                  the member. Defaults to true.
                 type: boolean
               apiEndpoint:
                 description: |-
-                  apiEndpoint is the https URL of the member's API server, with a path prefix
-                  if a gateway needs one. Unset, it is the server of the kubeconfig in the
-                  Secret.
+                  apiEndpoint is the HTTPS URL of a Push member's API server. It can include a path prefix, for
+                  a server behind a gateway. Defaults to the server of the kubeconfig in the Secret that
+                  secretRef names.
                 maxLength: 2048
                 type: string
                 x-kubernetes-validations:
-                - message: apiEndpoint must look like https://host[:port][/prefix],
+                - message: apiEndpoint must have the form https://host[:port][/prefix],
                     with no user, query or fragment
                   rule: self.matches('^https://[^/?#@ ]+(/[^?# ]*)?$')
               clusterID:
                 description: |-
-                  clusterID pins the member to the UID of its kube-system namespace: another
-                  cluster at the same address gets nothing. Unset, a member whose ID changes
-                  counts as rebuilt and is filled anew.
+                  clusterID is the expected UID of the member's kube-system namespace. If it is set, Atoll
+                  writes nothing to a cluster with a different ID. If it is not set and the member's ID
+                  changes, Atoll treats the member as rebuilt and applies everything again.
                 maxLength: 128
                 type: string
               leaseDurationSeconds:
                 description: |-
-                  leaseDurationSeconds is the time between the heartbeats of a Pull member's
-                  agent. After 3 of them in silence it is not Connected, and after 5 not
-                  Ready. Unset means 10.
+                  leaseDurationSeconds is the interval between the heartbeats of a Pull member's agent. The
+                  Connected condition becomes False after 3 intervals without a heartbeat, and the Ready
+                  condition after 5. Defaults to 10.
                 format: int32
                 maximum: 86400
                 minimum: 1
@@ -121,8 +122,9 @@ spec:
               mode:
                 default: Push
                 description: |-
-                  mode is Push, the default, if the controller dials the member, and Pull if
-                  the member's agent dials the host. It can't be changed.
+                  mode specifies which side opens the connection. With Push, the controller-manager connects to
+                  the member. With Pull, an agent in the member connects to the host. Defaults to Push. Cannot
+                  be updated.
                 enum:
                 - Push
                 - Pull
@@ -132,24 +134,25 @@ spec:
                   rule: self == oldSelf
               paused:
                 description: |-
-                  paused, when true, stops every write and delete in the member. It is still
-                  probed and watched, and sources report what waits for it.
+                  paused stops all writes and deletions in the member. Atoll still probes and watches the
+                  member, and each source reports its pending changes in its status.
                 type: boolean
               secretRef:
                 description: |-
-                  secretRef names the Secret on the host that holds the member's credentials:
-                  a kubeconfig (key kubeconfig, value or config), or token, or tls.crt and
-                  tls.key, the last two with an optional ca.crt.
+                  secretRef refers to the Secret on the host that contains a Push member's credentials. The
+                  Secret must contain a kubeconfig (under the key kubeconfig, value or config), a bearer token
+                  (token), or a client certificate (tls.crt and tls.key). With a token or a certificate, it can
+                  also contain ca.crt.
                 properties:
                   name:
-                    description: name is the Secret's name.
+                    description: name is the name of the Secret.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
                   namespace:
                     description: |-
-                      namespace is the Secret's namespace. Unset means the controller's own; any
-                      other must be listed in the controller's --credential-namespaces.
+                      namespace is the namespace of the Secret. Defaults to the controller-manager's namespace. Any
+                      other namespace must be listed in the controller-manager's --credential-namespaces.
                     maxLength: 63
                     type: string
                 required:
@@ -157,22 +160,20 @@ spec:
                 type: object
               unschedulable:
                 description: |-
-                  unschedulable, when true, keeps workloads from being placed in the member.
-                  Those that it has stay, and namespaces are not affected.
+                  unschedulable prevents new workloads from being scheduled to the member. It does not affect
+                  namespaces, or workloads that already run there.
                 type: boolean
             type: object
             x-kubernetes-validations:
-            - message: a Push member needs secretRef
+            - message: secretRef is required when mode is Push
               rule: self.mode != 'Push' || has(self.secretRef)
-            - message: a Pull member is never dialled, so it takes neither secretRef
-                nor apiEndpoint
+            - message: secretRef and apiEndpoint must not be set when mode is Pull
               rule: self.mode != 'Pull' || !has(self.secretRef) && !has(self.apiEndpoint)
-            - message: leaseDurationSeconds is for a Pull member
+            - message: leaseDurationSeconds may only be set when mode is Pull
               rule: self.mode == 'Pull' || !has(self.leaseDurationSeconds)
           status:
-            description: |-
-              status is what the controller last saw of the member. It is written only
-              when it changes.
+            description: status is the most recently observed state of the member.
+              It is written only when it changes.
             properties:
               agentVersion:
                 description: agentVersion is the version of a Pull member's agent.
@@ -180,15 +181,16 @@ spec:
                 type: string
               clusterID:
                 description: |-
-                  clusterID is the UID of the member's kube-system namespace. Unset until the
-                  member has answered.
+                  clusterID is the UID of the member's kube-system namespace. It is not set until the member
+                  has responded.
                 maxLength: 128
                 type: string
               conditions:
                 description: |-
-                  conditions holds Ready, and NodesListed for as long as the member's nodes
-                  can't be listed. A Pull member also has Connected and ImportsResources, and
-                  Provisioned for as long as its namespace on the host can't be set up.
+                  conditions describe the state of the member. Every member has Ready. A Pull member also has
+                  Connected and ImportsResources. Two more appear only while they are False: NodesListed, if
+                  the member's nodes cannot be listed, and Provisioned, if a Pull member's namespace on the
+                  host cannot be set up.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -255,37 +257,36 @@ spec:
                 type: string
               multipleHosts:
                 description: |-
-                  multipleHosts is true if a Pull member's agent has other hosts too. They
-                  would pick differently, so it takes no workload with clusterCount, Divided
-                  or failover.
+                  multipleHosts is true if a Pull member's agent is registered with more than one host. The
+                  hosts could make different scheduling decisions, so such a member gets no workload that uses
+                  clusterCount, the replica mode Divided, or failover.
                 type: boolean
               nodeCount:
                 description: |-
-                  nodeCount is the number of nodes in the member. Unset until they have been
+                  nodeCount is the number of nodes in the member. It is not set until the nodes have been
                   listed.
                 format: int32
                 type: integer
               objection:
                 description: |-
-                  objection says why a Pull member's agent will never follow this host, even
-                  if no other host responds. It is set only while the agent is connected.
+                  objection explains why a Pull member's agent will never follow this host, even if no other
+                  host responds. It is set only while the agent is connected.
                 maxLength: 1024
                 type: string
               region:
                 description: |-
-                  region is the commonest region among the member's nodes when it was chosen.
-                  It stays while any node carries it or no node has a region.
+                  region is the member's region. Atoll chooses the most common region label among the member's
+                  nodes. It keeps that choice as long as any node has that region, or no node has a region.
                 maxLength: 63
                 type: string
               standby:
                 description: |-
-                  standby is true while a Pull member's agent follows a host that it prefers
-                  to this one. Nothing is removed from the member on this host's account.
+                  standby is true if this host is a standby host for a Pull member: the agent follows another
+                  host that it prefers. A standby host removes nothing from the member.
                 type: boolean
               zones:
-                description: |-
-                  zones are the zones of the member's nodes, sorted; the first 128 if there
-                  are more.
+                description: zones is the sorted list of the zones of the member's
+                  nodes. Only the first 128 are listed.
                 items:
                   maxLength: 63
                   type: string

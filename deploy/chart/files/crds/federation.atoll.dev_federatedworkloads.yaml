@@ -45,9 +45,10 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          FederatedWorkload runs an application in members, in the namespace that it
-          is in, and can move it when it or its member fails. It is applied only where
-          the FederatedNamespace of that name is in sync.
+          FederatedWorkload runs an application in members, in the namespace with the same name as its own.
+          The application's objects in one member are called an instance. Atoll can move an instance to
+          another member if the instance or its member fails. A workload is applied only in members in
+          which the FederatedNamespace of its namespace is in sync.
         properties:
           apiVersion:
             description: |-
@@ -67,45 +68,46 @@ spec:
           metadata:
             type: object
           spec:
-            description: spec is the wished application.
+            description: spec is the desired state of the workload.
             properties:
               conflictPolicy:
                 default: Refuse
                 description: |-
-                  conflictPolicy says what to do in a member that already has an unmarked
-                  object of a wished name: Refuse, the default, leaves it untouched and
-                  reports a Conflict; Adopt takes it over, if the FederatedNamespace has
-                  Adopt too.
+                  conflictPolicy specifies what Atoll does if one of the objects already exists in a member and
+                  no federation manages it. Refuse leaves the object unchanged and reports a Conflict. Adopt
+                  takes ownership of it, but only if the conflictPolicy of the FederatedNamespace is also
+                  Adopt. Defaults to Refuse.
                 enum:
                 - Refuse
                 - Adopt
                 type: string
               copies:
                 description: |-
-                  copies are Secrets and ConfigMaps of this namespace on the host, to keep
-                  beside the application. A copy that other sources name too is deleted with
-                  the last of them.
+                  copies lists the Secrets and ConfigMaps to copy from this namespace on the host to each
+                  member that runs the workload. If several sources list the same copy, it is deleted only when
+                  the last of them stops using it.
                 items:
                   description: |-
-                    Copy names a Secret or a ConfigMap on the host, which is kept current in the
-                    members under the same name. It must have the label atoll.dev/copy=true.
+                    Copy refers to a Secret or a ConfigMap on the host, called the origin. Atoll keeps an up-to-date
+                    copy with the same name in the members. The origin must have the label atoll.dev/copy=true.
                   properties:
                     kind:
-                      description: kind is Secret or ConfigMap. A service-account
-                        token is never copied.
+                      description: kind is Secret or ConfigMap. A Secret that is a
+                        ServiceAccount token is never copied.
                       enum:
                       - Secret
                       - ConfigMap
                       type: string
                     name:
-                      description: name is its name, on the host and in the members.
+                      description: name is the name of the object on the host, and
+                        of its copies in the members.
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                       type: string
                     namespace:
                       description: |-
-                        namespace is the host namespace that holds it. Unset means the one that
-                        has the name of the namespace it is copied to. A workload can name no other.
+                        namespace is the host namespace that contains the object to copy. Defaults to the name of the
+                        namespace that it is copied to. A workload can copy only from its own namespace.
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
@@ -122,32 +124,33 @@ spec:
               deletionPolicy:
                 default: Delete
                 description: |-
-                  deletionPolicy says what becomes of the application in a member when this
-                  object is deleted, or the member leaves the placement: Delete, the default,
-                  deletes it after the deletion delay, PersistentVolumeClaims aside; Retain
-                  leaves it running.
+                  deletionPolicy specifies what happens to an instance when this object is deleted, or when the
+                  placement no longer selects its member. Delete deletes the instance, except its
+                  PersistentVolumeClaims, after the deletion delay. Retain leaves it running. Defaults to
+                  Delete.
                 enum:
                 - Retain
                 - DeleteContents
                 - Delete
                 type: string
                 x-kubernetes-validations:
-                - message: a workload's deletionPolicy is Delete or Retain
+                - message: deletionPolicy of a workload must be Delete or Retain
                   rule: self != 'DeleteContents'
               failover:
                 description: |-
-                  failover says when the application leaves a member. Unset means that it
-                  never moves by itself.
+                  failover specifies when Atoll moves an instance to another member. If it is not set,
+                  instances are never moved automatically.
                 properties:
                   application:
-                    description: application moves a copy that stays Unhealthy. Unset
-                      means never.
+                    description: |-
+                      application enables moving an instance that stays Unhealthy to another member. It is disabled
+                      if not set.
                     properties:
                       minReadyPercent:
                         default: 50
                         description: |-
-                          minReadyPercent is the share of each object's replicas that must be ready
-                          for a copy not to be Unhealthy. Unset means 50.
+                          minReadyPercent is the percentage of each object's replicas that must be ready. If any object
+                          has less, the instance is Unhealthy. Defaults to 50.
                         format: int32
                         maximum: 100
                         minimum: 1
@@ -155,30 +158,32 @@ spec:
                       startupSeconds:
                         default: 600
                         description: |-
-                          startupSeconds is how long a new copy or a rollout has before its
-                          toleration runs, unless it is Healthy sooner. Unset means 600.
+                          startupSeconds is how long a new instance or a rollout has to start, before tolerationSeconds
+                          begins to count. The startup period ends early when the instance becomes Healthy. Defaults to
+                          600.
                         format: int32
                         minimum: 0
                         type: integer
                       tolerationSeconds:
                         default: 300
                         description: |-
-                          tolerationSeconds is how long a copy may be Unhealthy without a break.
-                          Unset means 300.
+                          tolerationSeconds is how long an instance can be continuously Unhealthy before it is evicted.
+                          Defaults to 300.
                         format: int32
                         minimum: 0
                         type: integer
                     type: object
                   cluster:
                     description: |-
-                      cluster moves a copy whose member stays Unreachable, Unhealthy or
-                      LeaseUpdateStopped. Unset means never.
+                      cluster enables moving an instance whose member stays down. A member is down if the reason of
+                      its Ready condition is Unreachable, Unhealthy or LeaseUpdateStopped. It is disabled if not
+                      set.
                     properties:
                       tolerationSeconds:
                         default: 300
                         description: |-
-                          tolerationSeconds is how long the member may be down without a break. Unset
-                          means 300.
+                          tolerationSeconds is how long a member can be continuously down before its instance is
+                          evicted. Defaults to 300.
                         format: int32
                         minimum: 0
                         type: integer
@@ -186,24 +191,24 @@ spec:
                   cooldownSeconds:
                     default: 600
                     description: |-
-                      cooldownSeconds is how long the application doesn't return to a member that
-                      it was evicted from. Unset means 600.
+                      cooldownSeconds is how long after an eviction the workload cannot be scheduled to the same
+                      member again. Defaults to 600.
                     format: int32
                     minimum: 0
                     type: integer
                   gracePeriodSeconds:
                     description: |-
-                      gracePeriodSeconds is how long Gracefully waits for the new copy at most.
-                      Unset means for as long as it takes.
+                      gracePeriodSeconds is the maximum time that the purge mode Gracefully waits for the new
+                      instance to become Healthy. If it is not set, there is no limit.
                     format: int32
                     minimum: 0
                     type: integer
                   purgeMode:
                     default: Gracefully
                     description: |-
-                      purgeMode says when the old copy is deleted: with Gracefully, the default,
-                      once the new one is Healthy; with Immediately, before the new one starts;
-                      with Never, not at all. Graciously means Gracefully.
+                      purgeMode specifies when an evicted instance is deleted. Gracefully deletes it after the new
+                      instance is Healthy. Immediately deletes it before the new instance starts. Never keeps it.
+                      Graciously is an alias of Gracefully. Defaults to Gracefully.
                     enum:
                     - Gracefully
                     - Graciously
@@ -212,14 +217,15 @@ spec:
                     type: string
                 type: object
                 x-kubernetes-validations:
-                - message: 'gracePeriodSeconds needs purgeMode: Gracefully'
+                - message: gracePeriodSeconds may only be set when purgeMode is Gracefully
                   rule: '!has(self.gracePeriodSeconds) || self.purgeMode in [''Gracefully'',
                     ''Graciously'']'
               manifests:
                 description: |-
-                  manifests are the application's objects, of the kinds in the controller's
-                  --workload-kinds. One that is dropped here is deleted in the members at
-                  once. Each may take 256 KiB, and all together 1 MiB.
+                  manifests are the objects of the application. Their kinds must be listed in the
+                  controller-manager's --workload-kinds. Removing a manifest from this list deletes the object
+                  in the members immediately. A manifest must not exceed 256 KiB, and all manifests together
+                  must not exceed 1 MiB.
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
@@ -228,28 +234,29 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               overrides:
-                description: overrides change manifests in some members, in order.
-                  Each needs a target.
+                description: |-
+                  overrides change manifests in selected members. They are applied in order. Each override must
+                  have a target.
                 items:
                   description: |-
-                    Override changes one object in some members. It can't rename or move the
-                    object, nor change a copy.
+                    Override changes one object in selected members. It cannot change the object's name or namespace,
+                    and it cannot change a copy.
                   properties:
                     patch:
                       description: |-
-                        patch is a strategic merge patch for a built-in kind, and a JSON merge
-                        patch for any other. It may take 64 KiB and hold no null: use remove.
+                        patch is a strategic merge patch if the target has a built-in kind, and a JSON merge patch
+                        otherwise. Its maximum size is 64 KiB. It must not contain null: use remove to delete a
+                        field.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     placement:
-                      description: |-
-                        placement selects the members in which the override holds. Unset means
-                        all.
+                      description: placement selects the members that the override
+                        applies to. Defaults to all members.
                       properties:
                         clusterNames:
                           description: |-
-                            clusterNames lists members by name. Unset means any; an empty list is
-                            refused.
+                            clusterNames selects members by name. If it is not set, any name matches. An empty list is
+                            not allowed.
                           items:
                             maxLength: 50
                             minLength: 1
@@ -260,8 +267,8 @@ spec:
                           x-kubernetes-list-type: set
                         clusterSelector:
                           description: |-
-                            clusterSelector selects members by the labels of their Cluster. Unset or
-                            empty means any.
+                            clusterSelector selects members by the labels of their Cluster objects. If it is not set or
+                            is empty, all members match.
                           properties:
                             matchExpressions:
                               description: matchExpressions is a list of label selector
@@ -308,8 +315,8 @@ spec:
                           x-kubernetes-map-type: atomic
                         regions:
                           description: |-
-                            regions selects members by status.region. Unset means any; an empty list is
-                            refused.
+                            regions selects members by the status.region of their Cluster objects. If it is not set, any
+                            region matches. An empty list is not allowed.
                           items:
                             maxLength: 63
                             minLength: 1
@@ -321,8 +328,8 @@ spec:
                       type: object
                     remove:
                       description: |-
-                        remove lists fields to take out after the patch, as JSON pointers such as
-                        /spec/hard/services. Each must exist.
+                        remove lists the fields to delete after the patch is applied, as JSON pointers such as
+                        /spec/hard/services. Each field must exist.
                       items:
                         maxLength: 512
                         pattern: ^/
@@ -333,17 +340,18 @@ spec:
                       x-kubernetes-list-type: atomic
                     target:
                       description: |-
-                        target names one of the manifests. Unset means the Namespace itself, of
-                        which labels and annotations can be changed, but not by a workload.
+                        target selects the manifest to change. If it is not set, the override changes the labels and
+                        annotations of the Namespace itself. A workload's override must have a target.
                       properties:
                         kind:
-                          description: kind is the manifest's kind, or Kind.group
-                            where two groups share it.
+                          description: |-
+                            kind is the kind of the manifest. Use Kind.group if two API groups have a kind with this
+                            name.
                           maxLength: 317
                           minLength: 1
                           type: string
                         name:
-                          description: name is the manifest's metadata.name.
+                          description: name is the metadata.name of the manifest.
                           maxLength: 253
                           minLength: 1
                           type: string
@@ -353,28 +361,28 @@ spec:
                       type: object
                   type: object
                   x-kubernetes-validations:
-                  - message: an override needs patch or remove
+                  - message: an override must set patch or remove
                     rule: has(self.patch) || has(self.remove)
                 maxItems: 50
                 type: array
                 x-kubernetes-list-type: atomic
                 x-kubernetes-validations:
-                - message: a workload's override needs a target
+                - message: every override of a workload must set target
                   rule: self.all(o, has(o.target))
               paused:
                 description: |-
-                  paused, when true, stops every write, delete and move of the application.
-                  Its status is still kept, and its timers start anew afterwards.
+                  paused stops all writes, deletions and evictions for this workload. Atoll still updates the
+                  status. The workload's timers restart when it is resumed.
                 type: boolean
               placement:
                 description: |-
-                  placement selects the members that may run the application, among those
-                  that have its namespace. Unset means all of those.
+                  placement selects the members that the workload can be scheduled to. Only members that get
+                  the workload's namespace are considered. Defaults to all of those members.
                 properties:
                   clusterNames:
                     description: |-
-                      clusterNames lists members by name. Unset means any; an empty list is
-                      refused.
+                      clusterNames selects members by name. If it is not set, any name matches. An empty list is
+                      not allowed.
                     items:
                       maxLength: 50
                       minLength: 1
@@ -385,8 +393,8 @@ spec:
                     x-kubernetes-list-type: set
                   clusterSelector:
                     description: |-
-                      clusterSelector selects members by the labels of their Cluster. Unset or
-                      empty means any.
+                      clusterSelector selects members by the labels of their Cluster objects. If it is not set or
+                      is empty, all members match.
                     properties:
                       matchExpressions:
                         description: matchExpressions is a list of label selector
@@ -433,8 +441,8 @@ spec:
                     x-kubernetes-map-type: atomic
                   regions:
                     description: |-
-                      regions selects members by status.region. Unset means any; an empty list is
-                      refused.
+                      regions selects members by the status.region of their Cluster objects. If it is not set, any
+                      region matches. An empty list is not allowed.
                     items:
                       maxLength: 63
                       minLength: 1
@@ -446,18 +454,19 @@ spec:
                 type: object
               propagateDependencies:
                 description: |-
-                  propagateDependencies, when true, also copies the Secrets and ConfigMaps
-                  that the manifests' pods name. They too need the label atoll.dev/copy=true.
+                  propagateDependencies also copies the Secrets and ConfigMaps that the pods of the manifests
+                  refer to. Like all copied objects, they must have the label atoll.dev/copy=true on the host.
                 type: boolean
               scheduling:
                 description: |-
-                  scheduling says how many of those members run it, and with how many
-                  replicas. Unset means each of them, with the replicas in the manifests.
+                  scheduling specifies how many of the selected members run the workload, and how many replicas
+                  each runs. By default, every selected member runs the replicas in the manifests.
                 properties:
                   clusterCount:
                     description: |-
-                      clusterCount is how many members run it. Picks are sticky, and prefer the
-                      order of placement.clusterNames. Unset means every member that matches.
+                      clusterCount is the number of members that run the workload. Members that come earlier in
+                      placement.clusterNames are preferred, but a scheduled instance does not move when a better
+                      member appears. Defaults to all selected members.
                     format: int32
                     maximum: 1000
                     minimum: 1
@@ -465,36 +474,38 @@ spec:
                   replicaMode:
                     default: Duplicated
                     description: |-
-                      replicaMode says what spec.replicas of a Deployment or StatefulSet means:
-                      with Duplicated, the default, each member runs that many; with Divided, the
-                      members share them by weight; with Unmanaged, a new copy starts with that
-                      many, and the number is then the member's to change.
+                      replicaMode specifies how spec.replicas of a Deployment or StatefulSet is used. With
+                      Duplicated, each member runs that number of replicas. With Divided, the replicas are divided
+                      among the members by weight. With Unmanaged, a new instance starts with that number, and
+                      Atoll then lets the member change it, for example with an autoscaler. Defaults to Duplicated.
                     enum:
                     - Duplicated
                     - Divided
                     - Unmanaged
                     type: string
                   spreadBy:
-                    description: spreadBy, set to Region, picks members in as many
-                      regions as there are.
+                    description: |-
+                      spreadBy can be set to Region to spread the instances over as many regions as possible. It
+                      requires clusterCount.
                     enum:
                     - Region
                     type: string
                   weights:
                     description: |-
-                      weights are the members' shares under Divided. The first entry that selects
-                      a member counts, and a member that none selects has the weight 1.
+                      weights specifies each member's share of the replicas if replicaMode is Divided. A member
+                      gets the weight of the first entry that selects it, or 1 if no entry selects it.
                     items:
-                      description: Weight is the share of replicas that some members
-                        get.
+                      description: Weight specifies the relative share of replicas
+                        that selected members get.
                       properties:
                         placement:
-                          description: placement selects the members.
+                          description: placement selects the members that get this
+                            weight.
                           properties:
                             clusterNames:
                               description: |-
-                                clusterNames lists members by name. Unset means any; an empty list is
-                                refused.
+                                clusterNames selects members by name. If it is not set, any name matches. An empty list is
+                                not allowed.
                               items:
                                 maxLength: 50
                                 minLength: 1
@@ -505,8 +516,8 @@ spec:
                               x-kubernetes-list-type: set
                             clusterSelector:
                               description: |-
-                                clusterSelector selects members by the labels of their Cluster. Unset or
-                                empty means any.
+                                clusterSelector selects members by the labels of their Cluster objects. If it is not set or
+                                is empty, all members match.
                               properties:
                                 matchExpressions:
                                   description: matchExpressions is a list of label
@@ -553,8 +564,8 @@ spec:
                               x-kubernetes-map-type: atomic
                             regions:
                               description: |-
-                                regions selects members by status.region. Unset means any; an empty list is
-                                refused.
+                                regions selects members by the status.region of their Cluster objects. If it is not set, any
+                                region matches. An empty list is not allowed.
                               items:
                                 maxLength: 63
                                 minLength: 1
@@ -565,7 +576,8 @@ spec:
                               x-kubernetes-list-type: set
                           type: object
                         weight:
-                          description: weight is the share of each of them.
+                          description: weight is the relative share of replicas that
+                            each selected member gets.
                           format: int32
                           maximum: 1000000
                           minimum: 1
@@ -580,9 +592,9 @@ spec:
                     x-kubernetes-list-type: atomic
                 type: object
                 x-kubernetes-validations:
-                - message: spreadBy needs clusterCount
+                - message: spreadBy requires clusterCount
                   rule: '!has(self.spreadBy) || has(self.clusterCount)'
-                - message: 'weights need replicaMode: Divided'
+                - message: weights may only be set when replicaMode is Divided
                   rule: '!has(self.weights) || has(self.replicaMode) && self.replicaMode
                     == ''Divided'''
             required:
@@ -590,31 +602,34 @@ spec:
             type: object
           status:
             description: |-
-              status says where the application runs, how it is there, and what moves.
-              The controller continues from it after a restart.
+              status reports where the workload runs, the health of each instance, and the progress of
+              evictions. After a restart, the controller-manager continues from this status.
             properties:
               clusters:
-                description: clusters are the members that the application is placed
-                  in, by name.
+                description: |-
+                  clusters describes the instance in each member that the workload is scheduled to, sorted by
+                  member name.
                 items:
-                  description: WorkloadCluster is an application's copy in one member.
+                  description: WorkloadCluster is the status of a workload's instance
+                    in one member.
                   properties:
                     clusterID:
-                      description: clusterID is the member's ID. Unset until the member
-                        has answered.
+                      description: clusterID is the member's cluster ID. It is not
+                        set until the member has responded.
                       maxLength: 128
                       type: string
                     downSince:
                       description: |-
-                        downSince is since when the member has been down, as cluster failover
-                        counts it.
+                        downSince is the time since which the member has been down, for the purpose of cluster
+                        failover.
                       format: date-time
                       type: string
                     health:
                       description: |-
-                        health is Healthy if the copy is fully rolled out as now wished; Unhealthy
-                        if it has failed, or is under minReadyPercent; Degraded between the two;
-                        and Unknown while the member is silent.
+                        health is the health of the instance. Healthy means that the current desired state is fully
+                        rolled out. Unhealthy means that an object has failed, or has fewer ready replicas than
+                        minReadyPercent requires. Degraded means neither Healthy nor Unhealthy. Unknown means that
+                        the member is not reporting.
                       enum:
                       - Healthy
                       - Degraded
@@ -623,21 +638,22 @@ spec:
                       type: string
                     jobs:
                       description: |-
-                        jobs are those that have run here and may have been removed by their
-                        ttlSecondsAfterFinished. They are not created again.
+                        jobs lists the Jobs that have run in this member. Atoll does not create them again after
+                        their ttlSecondsAfterFinished has deleted them.
                       items:
                         description: JobRun records that one version of a Job was
                           created in a member.
                         properties:
                           digest:
-                            description: digest is an opaque digest of its manifest.
+                            description: digest is an opaque digest of the Job's manifest.
                             maxLength: 64
                             type: string
                           failed:
-                            description: failed is true if it was seen to fail.
+                            description: failed is true if Atoll observed that the
+                              Job failed.
                             type: boolean
                           name:
-                            description: name is the Job's name.
+                            description: name is the name of the Job.
                             maxLength: 253
                             type: string
                         required:
@@ -648,56 +664,57 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     message:
-                      description: message says why it is not Healthy.
+                      description: message explains why the instance is not Healthy.
                       maxLength: 256
                       type: string
                     name:
-                      description: name is the member's name.
+                      description: name is the name of the member.
                       maxLength: 50
                       type: string
                     pickedAt:
                       description: |-
-                        pickedAt is when the member was picked. Under Divided, a replica that could
-                        go to either of two members goes to the earlier.
+                        pickedAt is the time at which the workload was scheduled to the member. With the replica mode
+                        Divided, it breaks ties: the member that was scheduled first gets the extra replica.
                       format: date-time
                       type: string
                     readyReplicas:
-                      description: readyReplicas is how many of those are ready; 0
-                        while health is Unknown.
+                      description: readyReplicas is the number of desired pods that
+                        are ready. It is 0 while health is Unknown.
                       format: int32
                       type: integer
                     replaces:
                       description: |-
-                        replaces names the member that this one was picked in place of, until the
-                        copy there is gone.
+                        replaces is the name of the member whose evicted instance this instance replaces. It is
+                        cleared when the old instance is gone.
                       maxLength: 50
                       type: string
                     replicas:
-                      description: replicas is how many the copy's objects were last
-                        seen to want.
+                      description: |-
+                        replicas is the total number of desired pods of the instance's objects, as last observed in
+                        the member.
                       format: int32
                       type: integer
                     revision:
                       description: |-
-                        revision is an opaque digest of the manifests that health is about. Another
-                        one is a rollout.
+                        revision is an opaque digest of the manifests that health refers to. A new revision means
+                        that a rollout has started.
                       maxLength: 64
                       type: string
                     startingSince:
                       description: |-
-                        startingSince is when the copy's start-up allowance began. Unset once it has
-                        been Healthy.
+                        startingSince is the time at which the instance's startup period began (see startupSeconds).
+                        It is cleared when the instance becomes Healthy.
                       format: date-time
                       type: string
                     syncedDigest:
                       description: |-
-                        syncedDigest is an opaque digest of all that the member was last seen to be
-                        in sync with. Unset while it is not in sync.
+                        syncedDigest is an opaque digest of the desired state that the instance was last observed to
+                        be in sync with. It is not set while the instance is not in sync.
                       maxLength: 64
                       type: string
                     unhealthySince:
-                      description: unhealthySince is since when it has been Unhealthy
-                        without a break.
+                      description: unhealthySince is the time since which the instance
+                        has been continuously Unhealthy.
                       format: date-time
                       type: string
                   required:
@@ -708,7 +725,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               conditions:
-                description: conditions holds Scheduled, Synced and Healthy.
+                description: conditions describe the state of the workload. The types
+                  are Scheduled, Synced and Healthy.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -769,48 +787,55 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               evictions:
-                description: evictions are the members that it is leaving or has lately
-                  left, by name.
+                description: evictions lists the current and recent evictions of instances,
+                  sorted by member name.
                 items:
-                  description: Eviction is an application's leaving one member.
+                  description: Eviction describes the move of a workload's instance
+                    out of one member.
                   properties:
                     cluster:
-                      description: cluster is the member's name.
+                      description: cluster is the name of the member that the instance
+                        is evicted from.
                       maxLength: 50
                       type: string
                     clusterID:
-                      description: clusterID is the member's ID. Nothing is purged
-                        from any other cluster.
+                      description: |-
+                        clusterID is the member's cluster ID. This eviction never deletes anything in a cluster with
+                        a different ID.
                       maxLength: 128
                       type: string
                     forced:
-                      description: forced is true if the new copy doesn't wait for
-                        the old one's pods to go.
+                      description: |-
+                        forced is true if the new instance starts without waiting for the old instance's pods to
+                        terminate.
                       type: boolean
                     generation:
-                      description: generation is the workload's when the move began.
+                      description: generation is the workload's metadata.generation
+                        when the eviction started.
                       format: int64
                       type: integer
                     graceSince:
-                      description: graceSince is when the grace period began to run.
-                        Unset while it doesn't.
+                      description: |-
+                        graceSince is the time at which the grace period started. It is not set while the grace
+                        period is not running.
                       format: date-time
                       type: string
                     jobs:
-                      description: jobs are those that have run in the old copy.
+                      description: jobs lists the Jobs that have run in the old instance.
                       items:
                         description: JobRun records that one version of a Job was
                           created in a member.
                         properties:
                           digest:
-                            description: digest is an opaque digest of its manifest.
+                            description: digest is an opaque digest of the Job's manifest.
                             maxLength: 64
                             type: string
                           failed:
-                            description: failed is true if it was seen to fail.
+                            description: failed is true if Atoll observed that the
+                              Job failed.
                             type: boolean
                           name:
-                            description: name is the Job's name.
+                            description: name is the name of the Job.
                             maxLength: 253
                             type: string
                         required:
@@ -821,16 +846,18 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     message:
-                      description: message says what it waits for.
+                      description: message explains what the eviction is waiting for.
                       maxLength: 1024
                       type: string
                     pickedAt:
-                      description: pickedAt is the old copy's, for as long as it has
-                        a share.
+                      description: |-
+                        pickedAt is the time at which the old instance was scheduled. It is kept while that instance
+                        has a share of the replicas.
                       format: date-time
                       type: string
                     purgeMode:
-                      description: purgeMode is the one that the move began under.
+                      description: purgeMode is the purge mode that was in effect
+                        when the eviction started.
                       enum:
                       - Gracefully
                       - Graciously
@@ -838,8 +865,8 @@ spec:
                       - Never
                       type: string
                     reason:
-                      description: reason is ApplicationFailure, ClusterFailure or
-                        Manual.
+                      description: 'reason is the cause of the eviction: ApplicationFailure,
+                        ClusterFailure or Manual.'
                       enum:
                       - ApplicationFailure
                       - ClusterFailure
@@ -847,14 +874,14 @@ spec:
                       type: string
                     replacedSince:
                       description: |-
-                        replacedSince is since when the new copy has been Healthy and the old one
-                        within reach. A graceful purge waits until the new one's member has
-                        answered after that.
+                        replacedSince is the time since which the new instance has been Healthy and the old
+                        instance's member has been reachable. A graceful purge starts only when the new instance's
+                        member has responded after this time.
                       format: date-time
                       type: string
                     replicas:
-                      description: replicas is how many the old copy was last seen
-                        to want.
+                      description: replicas is the total number of desired pods of
+                        the old instance, as last observed.
                       format: int32
                       type: integer
                     shares:
@@ -862,21 +889,23 @@ spec:
                         format: int32
                         type: integer
                       description: |-
-                        shares are the replicas, by Kind/name, that the old copy keeps under
-                        Divided until it is purged.
+                        shares is the number of replicas that each object of the old instance keeps until it is
+                        purged, by Kind/name. It is used only with the replica mode Divided.
                       maxProperties: 100
                       type: object
                     since:
                       description: |-
-                        since is when the move began, and with it the cooldown; while Waiting, when
-                        it became due.
+                        since is the time at which the eviction and its cooldown started. In the state Waiting, it is
+                        the time at which the eviction became due.
                       format: date-time
                       type: string
                     state:
                       description: |-
-                        state is Waiting until the move can begin; then Replacing while the old
-                        copy waits for the new one, Purging, and Purged until the cooldown is over.
-                        Under Never it is Marking, and then Kept.
+                        state is the progress of the eviction. Waiting means that it cannot start yet. Replacing
+                        means that the old instance is kept until the new one is Healthy. Purging means that the old
+                        instance is being deleted. Purged means that it is gone and the cooldown is running. With the
+                        purge mode Never, the state is Marking while the old instance is annotated as evicted, and
+                        then Kept.
                       enum:
                       - Waiting
                       - Replacing
@@ -895,48 +924,52 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               healthy:
-                description: healthy is the number of those in which the application
-                  is Healthy.
+                description: healthy is the number of scheduled instances that are
+                  Healthy.
                 format: int32
                 type: integer
               ledger:
-                description: ledger lists the members from which deletionPolicy may
-                  remove something.
+                description: ledger records the members from which Atoll may remove
+                  objects according to deletionPolicy.
                 properties:
                   hold:
                     description: |-
-                      hold names the deletion that is held. The annotation
-                      atoll.dev/approve-deletion with this value approves it, and no later one.
+                      hold identifies the deletion that is waiting for approval. To approve it, set the annotation
+                      atoll.dev/approve-deletion to this value. The approval does not apply to any later deletion.
                     maxLength: 64
                     type: string
                   members:
                     description: |-
-                      members are those from which something may yet be removed: the placed ones
-                      unless deselectPolicy is Retain, and those with a removal.
+                      members lists the members from which objects may be removed later. These are the members that
+                      have a removal and, unless deselectPolicy is Retain, all selected members.
                     items:
-                      description: LedgerEntry is one member in a Ledger.
+                      description: LedgerEntry identifies one member in a Ledger.
                       properties:
                         clusterID:
-                          description: clusterID is the member's ID. A rebuilt member
-                            is another entry.
+                          description: clusterID is the member's cluster ID. A rebuilt
+                            member needs a new entry.
                           maxLength: 128
                           type: string
                         name:
-                          description: name is the member's name.
+                          description: name is the name of the member.
                           maxLength: 50
                           type: string
                         removal:
-                          description: removal is unset while nothing is to be removed
-                            from the member.
+                          description: |-
+                            removal describes the removal from this member. It is not set if no removal has been
+                            requested.
                           properties:
                             cause:
-                              description: cause is Deselected or SourceDeleted.
+                              description: |-
+                                cause is Deselected if the placement no longer selects the member, or SourceDeleted if the
+                                source was deleted.
                               enum:
                               - Deselected
                               - SourceDeleted
                               type: string
                             policy:
-                              description: policy says what is removed.
+                              description: policy is the deletion policy that determines
+                                what is removed.
                               enum:
                               - Retain
                               - DeleteContents
@@ -944,14 +977,16 @@ spec:
                               type: string
                             since:
                               description: |-
-                                since is when the delay of a Pending removal began. Unset while something,
-                                such as a pause, keeps it from running.
+                                since is the time at which the deletion delay of a Pending removal started. It is not set
+                                while the delay is not running, for example during a pause.
                               format: date-time
                               type: string
                             state:
                               description: |-
-                                state is Pending while the delay runs; Held or HeldForClaims until it is
-                                approved; and Released or ReleasedWithClaims while it is carried out.
+                                state is the progress of the removal. Pending waits for the deletion delay. Held waits for
+                                approval of a bulk deletion. HeldForClaims waits for approval because the namespace contains
+                                a PersistentVolumeClaim. Released and ReleasedWithClaims are in progress, and only
+                                ReleasedWithClaims can delete PersistentVolumeClaims.
                               enum:
                               - Pending
                               - Held
@@ -965,8 +1000,9 @@ spec:
                           - state
                           type: object
                         uid:
-                          description: uid is that of its Cluster. A member that joins
-                            again is another entry.
+                          description: |-
+                            uid is the UID of the member's Cluster object. A member that is unjoined and joined again
+                            needs a new entry.
                           maxLength: 128
                           type: string
                       required:
@@ -979,69 +1015,72 @@ spec:
                     x-kubernetes-list-type: atomic
                   sealed:
                     description: |-
-                      sealed is true once the source's deletion has been seen. From then on no
-                      member is added.
+                      sealed is true once Atoll has observed that the source is being deleted. No member is added
+                      to a sealed ledger.
                     type: boolean
                 type: object
               moves:
                 description: |-
-                  moves counts the failovers of this generation since a copy was last
-                  Healthy. At 3 they stop.
+                  moves is the number of failovers of this generation since an instance was last Healthy.
+                  Failover stops when it reaches 3.
                 format: int32
                 type: integer
               observedGeneration:
-                description: observedGeneration is the generation that this status
-                  describes.
+                description: observedGeneration is the metadata.generation that this
+                  status describes.
                 format: int64
                 type: integer
               placed:
-                description: placed is the number of members in clusters.
+                description: |-
+                  placed is the number of members that the workload is scheduled to. They are listed in
+                  clusters.
                 format: int32
                 type: integer
               problems:
                 description: |-
-                  problems says why members are not in sync, those that need a person first;
-                  at most 20.
+                  problems lists up to 20 reasons why members are not in sync. Problems that need a user's
+                  action come first.
                 items:
-                  description: Problem is why a source is not as wished in one member.
+                  description: |-
+                    Problem explains why a source is not in sync in one member. A source is a FederatedNamespace or a
+                    FederatedWorkload.
                   properties:
                     adoptable:
-                      description: 'adoptable is true for a Conflict that conflictPolicy:
-                        Adopt would resolve.'
+                      description: adoptable is true for a Conflict that can be resolved
+                        by setting conflictPolicy to Adopt.
                       type: boolean
                     cluster:
-                      description: cluster is the member's name.
+                      description: cluster is the name of the member.
                       maxLength: 50
                       type: string
                     message:
-                      description: message gives the cause.
+                      description: message is a human-readable description of the
+                        problem.
                       maxLength: 1024
                       type: string
                     object:
                       description: |-
-                        object is the object at fault, as Kind/name. Unset if the problem is the
-                        whole member's.
+                        object is the affected object, as Kind/name. It is not set if the problem affects the whole
+                        member.
                       maxLength: 320
                       type: string
                     owner:
                       description: |-
-                        owner is the source that the object belongs to, as Kind/name or
-                        Kind/namespace/name. It is set for a Conflict with another source of this
-                        federation.
+                        owner is the source that owns the object, as Kind/name or Kind/namespace/name. It is set for
+                        a Conflict with another source of this federation.
                       maxLength: 340
                       type: string
                     pendingAction:
-                      description: |-
-                        pendingAction is the write that a pause is holding back: create, update or
-                        adopt.
+                      description: 'pendingAction is the write that Atoll will make
+                        when the pause ends: create, update or adopt.'
                       maxLength: 16
                       pattern: ^[a-z]*$
                       type: string
                     reason:
                       description: |-
-                        reason is DeletionHeld, DeletionPending, Conflict, FieldConflict,
-                        ApplyFailed, Terminating, Paused, NamespaceNotSynced, ClusterNotReady,
-                        NotElectedLeader or Progressing.
+                        reason is a machine-readable cause: DeletionHeld, DeletionPending, Conflict, FieldConflict,
+                        ApplyFailed, Terminating, Paused, NamespaceNotSynced, ClusterNotReady, NotElectedLeader or
+                        Progressing.
                       maxLength: 64
                       type: string
                   required:
@@ -1053,9 +1092,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               synced:
-                description: |-
-                  synced is the number of those in which the objects were as wished when last
-                  seen.
+                description: synced is the number of scheduled instances that were
+                  in sync when last observed.
                 format: int32
                 type: integer
             type: object
@@ -1063,7 +1101,7 @@ spec:
         - spec
         type: object
         x-kubernetes-validations:
-        - message: metadata.name may have at most 63 characters
+        - message: metadata.name must have at most 63 characters
           rule: self.metadata.name.size() <= 63
     served: true
     storage: true

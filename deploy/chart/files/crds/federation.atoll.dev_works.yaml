@@ -37,9 +37,9 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          Work is all that one source wishes in one Pull member, in the host namespace
-          atoll-member-<name>. A Work that vanishes removes nothing. People read it;
-          only Atoll writes it.
+          Work contains the desired state of one source (a FederatedNamespace or a FederatedWorkload) in
+          one Pull member. It is in the host namespace atoll-member-<name>. Deleting a Work removes nothing
+          from the member. Only Atoll should write it.
         properties:
           apiVersion:
             description: |-
@@ -59,43 +59,44 @@ spec:
           metadata:
             type: object
           spec:
-            description: spec is written by the host.
+            description: spec is the desired state. The host writes it.
             properties:
               adopt:
-                description: adopt allows taking over objects that no federation has
-                  marked.
+                description: adopt allows the agent to take ownership of existing
+                  objects that no federation manages.
                 type: boolean
               backfill:
                 description: |-
-                  backfill is true if the last change was one of many, such as a profile's,
-                  which the agent lets others overtake.
+                  backfill is true if the last change was part of a bulk update, such as an edit of a profile.
+                  The agent gives such changes a lower priority.
                 type: boolean
               copiesRevision:
                 description: |-
-                  copiesRevision is set if there are copies. They travel in the Secret of the
-                  Work's name, whose annotation atoll.dev/revision must have this value.
+                  copiesRevision is set if the source has copies. The copies are stored in the Secret with the
+                  same name as the Work. That Secret's annotation atoll.dev/revision must have this value.
                 maxLength: 64
                 type: string
               evicted:
-                description: evicted has the agent mark the objects as evicted.
+                description: evicted makes the agent set the annotation atoll.dev/evicted
+                  on the objects.
                 type: boolean
               jobs:
                 description: |-
-                  jobs are those that the host knows to have run. They count until the status
-                  is about the agent's cluster, so that a Work that is made anew runs none again.
+                  jobs lists the Jobs that the host knows have run. The agent uses this list until the status
+                  describes its cluster, so that a recreated Work does not run the Jobs again.
                 items:
                   description: JobRun records that one version of a Job was created
                     in a member.
                   properties:
                     digest:
-                      description: digest is an opaque digest of its manifest.
+                      description: digest is an opaque digest of the Job's manifest.
                       maxLength: 64
                       type: string
                     failed:
-                      description: failed is true if it was seen to fail.
+                      description: failed is true if Atoll observed that the Job failed.
                       type: boolean
                     name:
-                      description: name is the Job's name.
+                      description: name is the name of the Job.
                       maxLength: 253
                       type: string
                   required:
@@ -107,18 +108,19 @@ spec:
                 x-kubernetes-list-type: atomic
               lacking:
                 description: |-
-                  lacking objects are wished but can't be had. They are spared, and nothing
-                  of their kind is pruned.
+                  lacking lists desired objects whose content is not available on the host. The agent does not
+                  write or delete them, and does not prune any object of the same kind.
                 items:
-                  description: WorkObject names an object in a Work's namespace, or
-                    the Namespace itself.
+                  description: WorkObject identifies an object in a Work's namespace,
+                    or the Namespace itself.
                   properties:
                     kind:
-                      description: kind is Kind.group, or Kind in the core group.
+                      description: kind is the kind of the object as Kind.group, or
+                        as Kind for the core group.
                       maxLength: 317
                       type: string
                     name:
-                      description: name is the object's name.
+                      description: name is the name of the object.
                       maxLength: 253
                       type: string
                   required:
@@ -130,8 +132,8 @@ spec:
                 x-kubernetes-list-type: atomic
               manifests:
                 description: |-
-                  manifests are the objects, after overrides and without their marks. They
-                  may take 1 MiB.
+                  manifests are the desired objects, with overrides applied and without ownership labels and
+                  annotations. Together they must not exceed 1 MiB.
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
@@ -139,31 +141,33 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               namespace:
-                description: namespace is the namespace in the member that holds the
-                  objects.
+                description: namespace is the namespace of the objects in the member.
                 maxLength: 63
                 minLength: 1
                 type: string
               paused:
-                description: paused has the agent report what it would write or delete,
-                  and do neither.
+                description: |-
+                  paused stops all writes and deletions for this Work. The agent reports them as pending
+                  instead.
                 type: boolean
               removal:
                 description: |-
-                  removal is the order to remove the source from the member. Unset in a Work
-                  that wishes objects.
+                  removal is a request to remove the source from the member. It is not set in a Work that
+                  contains desired objects.
                 properties:
                   clusterID:
-                    description: clusterID is the cluster that the order is for. Any
-                      other ignores it.
+                    description: |-
+                      clusterID is the ID of the cluster that the request applies to. An agent in any other cluster
+                      ignores the request.
                     maxLength: 128
                     minLength: 1
                     type: string
                   scope:
                     description: |-
-                      scope is Contents for what the source put in the namespace, Namespace for
-                      all of it unless it holds a PersistentVolumeClaim, NamespaceAndClaims, or
-                      Workload for a workload's objects, which ends only once their pods are gone.
+                      scope specifies what to delete. Contents deletes the source's objects in the namespace.
+                      Namespace deletes the namespace, unless it contains a PersistentVolumeClaim.
+                      NamespaceAndClaims deletes the namespace even if it does. Workload deletes a workload's
+                      objects, and is complete only when their pods are gone.
                     enum:
                     - Contents
                     - Namespace
@@ -175,25 +179,27 @@ spec:
                 - scope
                 type: object
               source:
-                description: source names the source, as in FederatedNamespace/team-a.
+                description: source identifies the source, for example FederatedNamespace/team-a.
                 maxLength: 384
                 type: string
               sourceUID:
-                description: sourceUID is the source's UID.
+                description: sourceUID is the UID of the source.
                 maxLength: 128
                 type: string
               spared:
-                description: spared objects are neither written nor deleted.
+                description: spared lists objects that the agent must not write or
+                  delete.
                 items:
-                  description: WorkObject names an object in a Work's namespace, or
-                    the Namespace itself.
+                  description: WorkObject identifies an object in a Work's namespace,
+                    or the Namespace itself.
                   properties:
                     kind:
-                      description: kind is Kind.group, or Kind in the core group.
+                      description: kind is the kind of the object as Kind.group, or
+                        as Kind for the core group.
                       maxLength: 317
                       type: string
                     name:
-                      description: name is the object's name.
+                      description: name is the name of the object.
                       maxLength: 253
                       type: string
                   required:
@@ -205,8 +211,8 @@ spec:
                 x-kubernetes-list-type: atomic
               unmanagedReplicas:
                 description: |-
-                  unmanagedReplicas has the manifests' replicas count only when an object is
-                  created.
+                  unmanagedReplicas makes the agent use the replicas in a manifest only when it creates the
+                  object.
                 type: boolean
             required:
             - namespace
@@ -217,29 +223,32 @@ spec:
             - message: a removal has no copies
               rule: '!has(self.removal) || !has(self.copiesRevision)'
           status:
-            description: status is written by the agent, when it changes.
+            description: status is the state in the member. The agent writes it, and
+              only when it changes.
             properties:
               acts:
-                description: acts are the last 20 of which the host makes events.
+                description: acts lists the agent's last 20 notable actions. The host
+                  records them as events.
                 items:
-                  description: WorkAct is something that was done to an object in
-                    the member.
+                  description: WorkAct records an action of the agent on an object
+                    in the member.
                   properties:
                     action:
                       description: |-
-                        action is Adopted, Deleted, or LeftBehind for a namespace that a removal
-                        left because another source of that name had applied it last.
+                        action is Adopted, Deleted or LeftBehind. LeftBehind means that a removal kept a namespace,
+                        because it was last applied by another source with the same name.
                       enum:
                       - Adopted
                       - Deleted
                       - LeftBehind
                       type: string
                     object:
-                      description: object is the object, as Kind/name.
+                      description: object is the affected object, as Kind/name.
                       maxLength: 320
                       type: string
                     serial:
-                      description: serial counts the Work's acts.
+                      description: serial is the sequence number of the action within
+                        this Work.
                       format: int64
                       maximum: 1000000000000
                       minimum: 1
@@ -253,14 +262,14 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               clusterID:
-                description: clusterID is the cluster that this status is about.
+                description: clusterID is the ID of the cluster that this status describes.
                 maxLength: 128
                 type: string
               found:
                 description: |-
-                  found names the workloads that ran in a namespace before this Work of it was
-                  first applied, and have had no Work since. A host that has lost their status
-                  learns from it where they run.
+                  found lists the workloads that already ran in the namespace before this Work was first
+                  applied, and that have had no Work since. A host that has lost the status of those workloads
+                  uses it to find out where they run.
                 items:
                   maxLength: 63
                   type: string
@@ -269,59 +278,61 @@ spec:
                 x-kubernetes-list-type: atomic
               health:
                 description: |-
-                  health is how a workload's objects are doing. Unset for a namespace, and
-                  while it is not known.
+                  health summarizes the state of a workload's objects. It is not set for a namespace, or while
+                  the health is unknown.
                 properties:
                   failed:
-                    description: failed is true if an object has failed for good,
-                      as a Job can.
+                    description: failed is true if an object, such as a Job, has failed
+                      permanently.
                     type: boolean
                   message:
-                    description: message names the object that is worst off, and says
-                      how.
+                    description: message names the least healthy object and describes
+                      its state.
                     maxLength: 256
                     type: string
                   readyPercent:
                     description: |-
-                      readyPercent is the share of ready pods in the object that has the smallest,
-                      rounded down; 100 if none wants any.
+                      readyPercent is the lowest percentage of ready pods of any object, rounded down. It is 100 if
+                      no object has desired pods.
                     format: int32
                     maximum: 100
                     minimum: 0
                     type: integer
                   readyReplicas:
-                    description: readyReplicas is how many of those are ready.
+                    description: readyReplicas is the number of desired pods that
+                      are ready.
                     format: int32
                     maximum: 1000000000
                     minimum: 0
                     type: integer
                   replicas:
-                    description: replicas is how many pods the objects want.
+                    description: replicas is the total number of desired pods of the
+                      objects.
                     format: int32
                     maximum: 1000000000
                     minimum: 0
                     type: integer
                   rolledOut:
-                    description: rolledOut is true if every object is as wished, and
-                      has all that it wants.
+                    description: rolledOut is true if every object is in sync and
+                      has finished its rollout.
                     type: boolean
                 type: object
               jobs:
-                description: jobs are those of a workload that have run, and are not
-                  created again.
+                description: jobs lists the workload's Jobs that have run. The agent
+                  does not create them again.
                 items:
                   description: JobRun records that one version of a Job was created
                     in a member.
                   properties:
                     digest:
-                      description: digest is an opaque digest of its manifest.
+                      description: digest is an opaque digest of the Job's manifest.
                       maxLength: 64
                       type: string
                     failed:
-                      description: failed is true if it was seen to fail.
+                      description: failed is true if Atoll observed that the Job failed.
                       type: boolean
                     name:
-                      description: name is the Job's name.
+                      description: name is the name of the Job.
                       maxLength: 253
                       type: string
                   required:
@@ -332,48 +343,48 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               observedGeneration:
-                description: observedGeneration is the generation that this status
-                  is about.
+                description: observedGeneration is the metadata.generation that this
+                  status describes.
                 format: int64
                 maximum: 1000000000000
                 minimum: 0
                 type: integer
               problems:
                 description: |-
-                  problems are why objects are not as wished; one of each reason, and the
-                  first of the rest, if there are more than 20.
+                  problems explains why objects are not in sync. If there are more than 20 problems, the list
+                  has one for each reason, and is filled up with the first of the others.
                 items:
-                  description: WorkProblem is why one object is not as wished.
+                  description: WorkProblem explains why one object is not in sync.
                   properties:
                     adoptable:
-                      description: 'adoptable is true for a Conflict that conflictPolicy:
-                        Adopt would resolve.'
+                      description: adoptable is true for a Conflict that can be resolved
+                        by setting conflictPolicy to Adopt.
                       type: boolean
                     message:
-                      description: message gives the cause.
+                      description: message is a human-readable description of the
+                        problem.
                       maxLength: 1024
                       type: string
                     object:
-                      description: object is the object at fault, as Kind/name.
+                      description: object is the affected object, as Kind/name.
                       maxLength: 320
                       minLength: 1
                       type: string
                     owner:
                       description: |-
-                        owner is the source that the object belongs to, as Kind/name or
-                        Kind/namespace/name. It is set for a Conflict with another source of this
-                        federation.
+                        owner is the source that owns the object, as Kind/name or Kind/namespace/name. It is set for
+                        a Conflict with another source of this federation.
                       maxLength: 340
                       type: string
                     pendingAction:
-                      description: |-
-                        pendingAction is the write that a pause is holding back: create, update or
-                        adopt.
+                      description: 'pendingAction is the write that Atoll will make
+                        when the pause ends: create, update or adopt.'
                       maxLength: 16
                       pattern: ^[a-z]*$
                       type: string
                     reason:
-                      description: reason is as in a source's problems.
+                      description: reason is a machine-readable cause. It has the
+                        same meaning as in a source's status.problems.
                       enum:
                       - DeletionHeld
                       - Conflict
@@ -393,16 +404,16 @@ spec:
                 x-kubernetes-list-type: atomic
               question:
                 description: |-
-                  question is set, to a value that is never used twice, while the agent asks
-                  whether it may delete for this generation. The host reads the source anew,
-                  and answers in the annotation atoll.dev/answer.
+                  question is a confirmation request. The agent sets it to a unique value before it deletes
+                  anything for this generation. The host then reads the source again, and responds in the
+                  annotation atoll.dev/answer.
                 maxLength: 64
                 pattern: ^[-0-9a-z]*$
                 type: string
               settled:
                 description: |-
-                  settled is true once the member has answered for every object. With no
-                  problems, the Work is then in sync.
+                  settled is true when the agent has a result for every object. A Work that is settled and has
+                  no problems is in sync.
                 type: boolean
             type: object
         required:

@@ -108,7 +108,7 @@ func (r *Result) AddEntry(e report.Entry) {
 // ForEach calls act for several objects in parallel, and returns their results in the order of refs.
 func ForEach(refs []ref.Ref, act func(ref.Ref, *Result) error) []Result {
 	results := make([]Result, len(refs))
-	cli.Each(refs, Parallelism, func(i int, r ref.Ref) {
+	cli.ForEach(refs, Parallelism, func(i int, r ref.Ref) {
 		results[i] = NewResult(r)
 		if err := act(r, &results[i]); err != nil {
 			results[i].Error = err.Error()

@@ -135,7 +135,7 @@ func (d drainer) refresh(ctx context.Context) error {
 	}
 	for _, r := range d.members {
 		if !d.clusters[r.Name].Spec.Unschedulable {
-			return cli.Hopeless(fmt.Errorf("%s was uncordoned meanwhile, which ends the drain", r))
+			return cli.Permanent(fmt.Errorf("%s was uncordoned meanwhile, which ends the drain", r))
 		}
 	}
 	d.updateMoves(ctx, workloads)

@@ -30,7 +30,7 @@ type requestFunc func(*move) string
 
 // writeRequests sets the annotations of several moves, and records each error in its move.
 func writeRequests(ctx context.Context, client batch.Client, moves []*move, desired requestFunc) {
-	cli.Each(moves, batch.Parallelism, func(_ int, m *move) {
+	cli.ForEach(moves, batch.Parallelism, func(_ int, m *move) {
 		m.err = retry.RetryOnConflict(conflictBackoff, func() error { return writeRequest(ctx, client, m, desired(m)) })
 	})
 }
@@ -116,7 +116,7 @@ func (t *tracker) waits() bool {
 func (t *tracker) waitForMoves(ctx context.Context, refresh func() error) error {
 	env := t.client.Env
 	if controller, err := t.client.Host.Controller(ctx); err == nil && controller.Absent() {
-		env.Warn("no controller-manager holds the lead, so nothing moves until one does")
+		env.Warn("no controller-manager is the leader, so nothing moves until one is")
 	}
 	if !t.waits() {
 		return nil

@@ -128,7 +128,7 @@ func (r *Reader) add(value any, place string) error {
 	if !ok {
 		return fmt.Errorf("%s: expected an object with apiVersion, kind and metadata", place)
 	}
-	object := Object{Unstructured: &unstructured.Unstructured{Object: fields}, Place: place}
+	object := Object{Unstructured: &unstructured.Unstructured{Object: fields}, Location: place}
 	if items, listed := fields["items"].([]any); listed && strings.HasSuffix(object.GetKind(), "List") {
 		for i, item := range items {
 			if err := r.add(item, fmt.Sprintf("%s, item %d", place, i+1)); err != nil {

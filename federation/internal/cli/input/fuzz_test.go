@@ -38,7 +38,7 @@ func FuzzRead(f *testing.F) {
 		}
 		for _, object := range objects {
 			if gvk := object.GroupVersionKind(); gvk.Kind == "" || gvk.Version == "" {
-				t.Errorf("%s: got an object of type %q", object.Place, gvk)
+				t.Errorf("%s: got an object of type %q", object.Location, gvk)
 			}
 		}
 
@@ -82,7 +82,7 @@ func asJSON(t *testing.T, objects []Object) string {
 	var out strings.Builder
 	for _, object := range objects {
 		if err := json.NewEncoder(&out).Encode(object.Object); err != nil {
-			t.Fatalf("%s: %v", object.Place, err)
+			t.Fatalf("%s: %v", object.Location, err)
 		}
 	}
 	return out.String()

@@ -36,14 +36,14 @@ var extensions = []string{"yaml", "yml", "json"}
 // Object is a manifest that has a kind and a valid apiVersion.
 type Object struct {
 	*unstructured.Unstructured
-	// Place is the object's location in the input, for example "teams.yaml, document 2 (line 14)".
-	Place string
+	// Location is the object's location in the input, for example "teams.yaml, document 2 (line 14)".
+	Location string
 }
 
 // Errorf returns an error that starts with the object's location, kind and name.
 func (o Object) Errorf(format string, args ...any) error {
 	name := text.Message(strings.TrimSuffix(o.GetKind()+"/"+o.GetName(), "/"))
-	return fmt.Errorf("%s: %s: %w", o.Place, name, fmt.Errorf(format, args...))
+	return fmt.Errorf("%s: %s: %w", o.Location, name, fmt.Errorf(format, args...))
 }
 
 // Reader reads manifests from files, directories and standard input.

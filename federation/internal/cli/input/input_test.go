@@ -118,7 +118,7 @@ func TestDirectories(t *testing.T) {
 		expect.Equal(t, "error", nil, err)
 		var got []string
 		for _, object := range objects {
-			got = append(got, strings.TrimSuffix(object.Place, ", document 1 (line 1)"))
+			got = append(got, strings.TrimSuffix(object.Location, ", document 1 (line 1)"))
 		}
 		expect.Equal(t, "files", want, got)
 	}

@@ -74,7 +74,7 @@ func hasAppLabel(o metav1.Object) bool {
 func (h *hostClient) findStale(ctx context.Context, desired []*unstructured.Unstructured) ([]*objectset.Metadata, error) {
 	var found []*objectset.Metadata
 	for _, kind := range []string{"RoleBinding", "Role"} {
-		named, err := h.objects.List(ctx, rbacv1.SchemeGroupVersion.WithKind(kind), metav1.NamespaceAll, cli.Named)
+		named, err := h.objects.List(ctx, rbacv1.SchemeGroupVersion.WithKind(kind), metav1.NamespaceAll, cli.ByManagerName)
 		if err != nil {
 			return nil, h.Explain(err)
 		}
@@ -121,7 +121,7 @@ func (h *hostClient) deleteQuietly(ctx context.Context, o *objectset.Metadata) e
 }
 
 func (h *hostClient) printDeleted(o objectset.Object) {
-	h.env.Say("%s %s", objectset.Describe(o), cli.Deleted)
+	h.env.Say("%s %s", objectset.Describe(o), objectset.Deleted)
 }
 
 // resourceDefinedBy returns the resource name of one of Atoll's CRDs.

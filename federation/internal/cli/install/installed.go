@@ -81,7 +81,7 @@ func (in *installed) readObjects(ctx context.Context, kube kubernetes.Interface,
 		record(binding, cli.BoundNamespace(binding))
 	}
 
-	deployments, err := kube.AppsV1().Deployments(metav1.NamespaceAll).List(ctx, cli.Named)
+	deployments, err := kube.AppsV1().Deployments(metav1.NamespaceAll).List(ctx, cli.ByManagerName)
 	if err != nil {
 		return err
 	}

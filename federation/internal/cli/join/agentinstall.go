@@ -215,7 +215,7 @@ func installAgent(ctx context.Context, out console, member *memberClient, plan a
 		if err := member.objects.Delete(ctx, secret); err != nil {
 			return fmt.Errorf("deleting the member's %s: %w", objectset.Describe(secret), err)
 		}
-		out.step("member: %s %s", objectset.Describe(secret), cli.Deleted)
+		out.step("member: %s %s", objectset.Describe(secret), objectset.Deleted)
 	}
 	if plan.isStandby() {
 		out.step("This host is a standby of %s, at position %d.", plan.slot.agent.member, plan.slot.position)
@@ -230,7 +230,7 @@ func ensureAgentObjects(ctx context.Context, out console, member *memberClient, 
 	if !plan.hasNamespace {
 		_, err := member.kube.CoreV1().Namespaces().Create(ctx, a.namespace(), createOptions)
 		if err == nil {
-			out.step("member: Namespace %s %s", agentNamespace, cli.Created)
+			out.step("member: Namespace %s %s", agentNamespace, objectset.Created)
 		} else if !apierrors.IsAlreadyExists(err) {
 			return fmt.Errorf("the member's Namespace %s: %w", agentNamespace, err)
 		}

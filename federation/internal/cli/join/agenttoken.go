@@ -73,7 +73,7 @@ func awaitAgentServiceAccount(
 		}
 		switch {
 		case apierrors.IsForbidden(err):
-			return cli.Hopeless(err)
+			return cli.Permanent(err)
 		case err != nil:
 			return host.Explain(err)
 		case serviceAccount == nil:
@@ -97,7 +97,7 @@ func whyNoServiceAccount(ctx context.Context, host *cli.Host, cluster *v1alpha1.
 		return host.Explain(err)
 	}
 	if live == nil || live.UID != cluster.UID {
-		return cli.Hopeless(fmt.Errorf("the Cluster %s was deleted meanwhile", cluster.Name))
+		return cli.Permanent(fmt.Errorf("the Cluster %s was deleted meanwhile", cluster.Name))
 	}
 	if controller, err := host.Controller(ctx); err == nil && controller.Absent() {
 		return errNoLeader(controller)

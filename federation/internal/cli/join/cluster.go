@@ -17,6 +17,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/objectset"
 )
 
 // clusterChanges are the fields of a Cluster that one run of join sets. A zero field leaves the live value as it is.
@@ -103,17 +104,17 @@ func storeCluster(
 	switch {
 	case live == nil:
 		created, err := host.Atoll.Clusters().Create(ctx, desired, createOptions)
-		return created, reportHostWrite(out, host, name, cli.Created, err)
+		return created, reportHostWrite(out, host, name, objectset.Created, err)
 	case changes.modifies(live):
 		options := metav1.PatchOptions{FieldManager: cli.FieldManager}
 		patched, err := host.Atoll.Clusters().Patch(ctx, live.Name, types.MergePatchType, changes.patch(live), options)
-		return patched, reportHostWrite(out, host, name, cli.Updated, err)
+		return patched, reportHostWrite(out, host, name, objectset.Updated, err)
 	}
-	return live, reportHostWrite(out, host, name, cli.Unchanged, nil)
+	return live, reportHostWrite(out, host, name, objectset.Unchanged, nil)
 }
 
 // reportHostWrite prints the result of a write to the host, or returns its error with advice.
-func reportHostWrite(out console, host *cli.Host, name string, change cli.Change, err error) error {
+func reportHostWrite(out console, host *cli.Host, name string, change objectset.Change, err error) error {
 	if err != nil {
 		return fmt.Errorf("writing the host's %s: %w; join again to finish", name, host.Explain(err))
 	}
@@ -161,7 +162,7 @@ func checkReady(cluster *v1alpha1.Cluster) error {
 	cause := fmt.Errorf("%s: %s", ready.Reason, cli.Line(ready.Message))
 	switch {
 	case ready.Reason == v1alpha1.ReasonDuplicateCluster, !ptr.Deref(cluster.Spec.Accepted, true):
-		return cli.Hopeless(cause)
+		return cli.Permanent(cause)
 	case cluster.Spec.Mode == v1alpha1.ClusterModePull:
 		return fmt.Errorf("%w; see the agent's log, and if it needs another address of the host than you do, "+
 			"join again with --host-endpoint", cause)

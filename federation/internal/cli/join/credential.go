@@ -122,7 +122,7 @@ func verifyCredential(
 		case apierrors.IsUnauthorized(err), apierrors.IsForbidden(err):
 			return redactedError{err, parsed}
 		}
-		return cli.Hopeless(fmt.Errorf("verifying the credential: %w", redactedError{err, parsed}))
+		return cli.Permanent(fmt.Errorf("verifying the credential: %w", redactedError{err, parsed}))
 	})
 	if err != nil {
 		return nil, err

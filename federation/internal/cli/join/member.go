@@ -101,7 +101,7 @@ func errNoSuchContext(name string, known []string) error {
 }
 
 func connect(env *cli.Env, config *rest.Config) (*memberClient, error) {
-	client, err := cli.MemberClient(env.Tune(config))
+	client, err := cli.MemberClient(env.ApplyClientDefaults(config))
 	if err != nil {
 		return nil, err
 	}

@@ -185,7 +185,7 @@ func awaitController(ctx context.Context, env *cli.Env, c *clusters, timeout tim
 		}
 		controller, err = c.host.Controller(ctx)
 		if err != nil {
-			return cli.Hopeless(err)
+			return cli.Permanent(err)
 		}
 		if !controller.Published || controller.Absent() {
 			return errNoLeader(controller)
@@ -213,7 +213,7 @@ func saveKubeconfig(out console, owner hostfile.Owner, path, member string, kube
 		return fmt.Errorf("saving the credential: %w", err)
 	}
 	out.step("file: %s %s", path, change)
-	if change == cli.Created {
+	if change == objectset.Created {
 		out.step("Run the agent with: member-agent --cluster-name %s --host-kubeconfig %s --kubeconfig MEMBER", member, path)
 	}
 	return nil

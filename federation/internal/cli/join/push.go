@@ -144,14 +144,14 @@ func storeSecret(ctx context.Context, out console, host *cli.Host, live, desired
 	name := cli.Describe("Secret", desired)
 	if live == nil {
 		_, err := secrets.Create(ctx, desired, createOptions)
-		return reportHostWrite(out, host, name, cli.Created, err)
+		return reportHostWrite(out, host, name, objectset.Created, err)
 	}
 	updated := live.DeepCopy()
 	delete(updated.Annotations, AnnotationAccount)
 	objectset.SyncContent(updated, desired)
 	if equality.Semantic.DeepEqual(live, updated) {
-		return reportHostWrite(out, host, name, cli.Unchanged, nil)
+		return reportHostWrite(out, host, name, objectset.Unchanged, nil)
 	}
 	_, err := secrets.Update(ctx, updated, metav1.UpdateOptions{FieldManager: cli.FieldManager})
-	return reportHostWrite(out, host, name, cli.Updated, err)
+	return reportHostWrite(out, host, name, objectset.Updated, err)
 }

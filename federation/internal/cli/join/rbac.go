@@ -195,7 +195,7 @@ func permissionsIn(rules []rbacv1.PolicyRule) []authorizationv1.ResourceAttribut
 // that fails counts as allowed, because a gateway may not forward reviews.
 func (m *memberClient) missingPermissions(ctx context.Context, permissions []authorizationv1.ResourceAttributes) []string {
 	missing := make([]string, len(permissions))
-	cli.Each(permissions, maxConcurrentReviews, func(i int, permission authorizationv1.ResourceAttributes) {
+	cli.ForEach(permissions, maxConcurrentReviews, func(i int, permission authorizationv1.ResourceAttributes) {
 		review := &authorizationv1.SelfSubjectAccessReview{
 			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &permission},
 		}

@@ -106,8 +106,8 @@ func (r registration) account() account {
 // clusterID returns the ID of the cluster that is registered under the name, or the empty string if it is unknown.
 func (r registration) clusterID() string {
 	switch {
-	case r.cluster != nil && cli.IDOf(r.cluster) != "":
-		return cli.IDOf(r.cluster)
+	case r.cluster != nil && cli.MemberID(r.cluster) != "":
+		return cli.MemberID(r.cluster)
 	case r.ownsSecret():
 		return r.secret.Annotations[annotationClusterID]
 	}
@@ -117,7 +117,7 @@ func (r registration) clusterID() string {
 // otherSecretUser returns the name of another Cluster that uses the Secret, if there is one.
 func (r registration) otherSecretUser() string {
 	for _, other := range r.others {
-		if cli.SecretOf(&other, r.namespace) == r.secretName() {
+		if cli.MemberSecret(&other, r.namespace) == r.secretName() {
 			return other.Name
 		}
 	}
@@ -140,19 +140,19 @@ func (r registration) checkMode(wanted mode, program string) error {
 
 // checkIdentity refuses a second cluster under one name, and a second name for one cluster.
 func (r registration) checkIdentity(id, program string) error {
-	if r.cluster != nil && cli.IDOf(r.cluster) == id {
+	if r.cluster != nil && cli.MemberID(r.cluster) == id {
 		return nil // if a duplicate already exists, the controller-manager decides which one is used
 	}
 	for _, other := range r.others {
-		if cli.IDOf(&other) == id {
+		if cli.MemberID(&other) == id {
 			return fmt.Errorf("this cluster (ID %s) is already the member %s: keep that name, or run %s unjoin %[2]s first",
 				id, other.Name, program)
 		}
 	}
-	if r.cluster != nil && cli.IDOf(r.cluster) != "" {
+	if r.cluster != nil && cli.MemberID(r.cluster) != "" {
 		return fmt.Errorf("the name %s is taken by another cluster (ID %s; this one has %s): choose another, "+
 			"or if the member was rebuilt, run %s unjoin %[1]s and join again",
-			r.name, cli.IDOf(r.cluster), id, program)
+			r.name, cli.MemberID(r.cluster), id, program)
 	}
 	return nil
 }
@@ -170,10 +170,10 @@ func (r registration) checkOwnership(id, program string) error {
 		case !r.ownsCluster():
 			return fmt.Errorf("the host has a Cluster %s that join didn't make: to replace it, run %s unjoin %[1]s, "+
 				"which keeps the member's objects, and join again", r.name, program)
-		case cli.SecretOf(c, r.namespace) != r.secretName():
+		case cli.MemberSecret(c, r.namespace) != r.secretName():
 			return fmt.Errorf("the Cluster %s uses the Secret %s, and join would make %s: check --atoll-namespace, "+
 				"or run %s unjoin %[1]s and join again",
-				r.name, cli.SecretOf(c, r.namespace), r.secretName(), program)
+				r.name, cli.MemberSecret(c, r.namespace), r.secretName(), program)
 		}
 	}
 	switch {

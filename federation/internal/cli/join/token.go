@@ -11,6 +11,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/objectset"
 )
 
 // tokenPropagationTime is how long a cluster's API servers may take to accept a new token and its permissions.
@@ -47,7 +48,7 @@ func obtainToken(ctx context.Context, out console, r tokenRequest) (*corev1.Secr
 		filled, err = r.secrets.Get(ctx, secret.Name, metav1.GetOptions{})
 		switch {
 		case apierrors.IsNotFound(err):
-			return cli.Hopeless(fmt.Errorf("something in the %s has deleted the ServiceAccount's token: %w", r.side, err))
+			return cli.Permanent(fmt.Errorf("something in the %s has deleted the ServiceAccount's token: %w", r.side, err))
 		case err == nil && len(filled.Data[corev1.ServiceAccountTokenKey]) == 0:
 			return fmt.Errorf("it is empty; check that the %s's kube-controller-manager runs%s", r.side, r.advice)
 		}
@@ -56,7 +57,7 @@ func obtainToken(ctx context.Context, out console, r tokenRequest) (*corev1.Secr
 	return filled, err
 }
 
-func (r tokenRequest) ensureSecret(ctx context.Context) (*corev1.Secret, cli.Change, error) {
+func (r tokenRequest) ensureSecret(ctx context.Context) (*corev1.Secret, objectset.Change, error) {
 	name, uid := r.serviceAccount.GetName(), string(r.serviceAccount.GetUID())
 	existing, err := r.secrets.List(ctx, r.account.tokenSelector())
 	if err != nil {
@@ -64,7 +65,7 @@ func (r tokenRequest) ensureSecret(ctx context.Context) (*corev1.Secret, cli.Cha
 	}
 	for _, secret := range existing.Items {
 		if secret.Annotations[corev1.ServiceAccountUIDKey] == uid && secret.DeletionTimestamp == nil {
-			return &secret, cli.Unchanged, nil
+			return &secret, objectset.Unchanged, nil
 		}
 	}
 	// Each Secret gets a new name. The token is a signature over names and the ServiceAccount's UID, with no timestamp,
@@ -78,7 +79,7 @@ func (r tokenRequest) ensureSecret(ctx context.Context) (*corev1.Secret, cli.Cha
 		},
 		Type: corev1.SecretTypeServiceAccountToken,
 	}, createOptions)
-	return created, cli.Created, err
+	return created, objectset.Created, err
 }
 
 // tokenSelector selects the account's tokens. It excludes the host's Secret for the member, which has the same labels

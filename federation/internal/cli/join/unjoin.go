@@ -174,11 +174,11 @@ func deregister(ctx context.Context, report *unjoinReport, host *cli.Host, r reg
 	if r.cluster == nil {
 		report.step("host: there is no Cluster %s", r.name)
 	} else {
-		err := host.Atoll.Clusters().Delete(ctx, r.name, cli.Exactly(r.cluster))
+		err := host.Atoll.Clusters().Delete(ctx, r.name, cli.DeleteOptionsWithUID(r.cluster))
 		if err := report.deleted(entry{In: sideHost, Kind: "Cluster", Name: r.name}, err); err != nil {
 			return err
 		}
-		used := cli.SecretOf(r.cluster, r.namespace)
+		used := cli.MemberSecret(r.cluster, r.namespace)
 		isForeign := used != r.secretName() || r.secret != nil && !r.ownsSecret()
 		if !r.isPull() && isForeign {
 			report.kept(hostSecretEntry(used), reasonNotOwned)
@@ -191,7 +191,7 @@ func deregister(ctx context.Context, report *unjoinReport, host *cli.Host, r reg
 		report.kept(hostSecretEntry(r.secretName()), "the member "+user+" uses it")
 		return nil
 	}
-	err := host.Kube.CoreV1().Secrets(r.namespace).Delete(ctx, r.name, cli.Exactly(r.secret))
+	err := host.Kube.CoreV1().Secrets(r.namespace).Delete(ctx, r.name, cli.DeleteOptionsWithUID(r.secret))
 	return report.deleted(hostSecretEntry(r.secretName()), err)
 }
 

@@ -93,11 +93,11 @@ func otherAccountUser(ctx context.Context, target unjoinTarget) (string, error) 
 		id = target.member.id
 	}
 	for _, other := range r.others {
-		name := cli.SecretOf(&other, r.namespace)
+		name := cli.MemberSecret(&other, r.namespace)
 		if name == r.secretName() && r.hasAccountToken() {
 			return other.Name, nil
 		}
-		if otherID := cli.IDOf(&other); otherID != "" && otherID != id {
+		if otherID := cli.MemberID(&other); otherID != "" && otherID != id {
 			continue
 		}
 		secret, err := cli.Find(ctx, target.host.Kube.CoreV1().Secrets(name.Namespace).Get, name.Name)

@@ -70,7 +70,7 @@ func (r *unjoinReport) deleted(e entry, err error) error {
 		return fmt.Errorf("%s could not be deleted: %w", e, err)
 	}
 	r.result.Removed = append(r.result.Removed, e)
-	r.step("%s %s", e, cli.Deleted)
+	r.step("%s %s", e, objectset.Deleted)
 	return nil
 }
 

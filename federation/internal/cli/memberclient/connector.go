@@ -79,7 +79,7 @@ func (c *Connector) Connect(ctx context.Context, host *cli.Host, s *snapshot.Sna
 	if err != nil {
 		return nil, fmt.Errorf("%w; to connect without the Secret, give --member-context %s=CONTEXT", err, name)
 	}
-	return connect(ctx, c.restrict(c.Env.Tune(stored.RESTConfig())), c.timeout, stored.Redact)
+	return connect(ctx, c.restrict(c.Env.ApplyClientDefaults(stored.RESTConfig())), c.timeout, stored.Redact)
 }
 
 func (c *Connector) restrict(restConfig *rest.Config) *rest.Config {
@@ -98,7 +98,7 @@ func (c *Connector) ConnectVerified(
 	if err != nil {
 		return nil, err
 	}
-	if want := cli.IDOf(s.Clusters[name]); want != "" {
+	if want := cli.MemberID(s.Clusters[name]); want != "" {
 		if client.ClusterID != want {
 			return nil, fmt.Errorf("the server is cluster %s, not %s", client.ClusterID, want)
 		}
@@ -118,7 +118,7 @@ func (c *Connector) ConnectVerified(
 func storedCredentials(
 	ctx context.Context, host *cli.Host, s *snapshot.Snapshot, cluster *v1alpha1.Cluster,
 ) (*credentials.Credentials, error) {
-	name := cli.SecretOf(cluster, s.Config.Namespace)
+	name := cli.MemberSecret(cluster, s.Config.Namespace)
 	if name.Namespace != s.Config.Namespace && !slices.Contains(s.Config.CredentialNamespaces, name.Namespace) {
 		return nil, fmt.Errorf("its Secret %s is not in --credential-namespaces", name)
 	}

@@ -4,15 +4,12 @@ import (
 	"slices"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/delivery"
+	"github.com/atoll-federation/atoll/federation/internal/apply"
 	"github.com/atoll-federation/atoll/federation/internal/failover"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/plan"
 	"github.com/atoll-federation/atoll/federation/internal/snapshot"
 )
-
-// managedObject is an object in a member that has the federation's label.
-type managedObject = delivery.Marked
 
 // reason says why an object is an orphan, or else is notOrphan or uncertain.
 type reason string
@@ -41,7 +38,7 @@ func newClassifier(host *snapshot.Snapshot) classifier {
 
 // classify returns the reason for an object in a registered member. A shared copy is an orphan only if it is one for
 // every holder, and then has the reason of the first.
-func (c classifier) classify(object managedObject, cluster *v1alpha1.Cluster) reason {
+func (c classifier) classify(object apply.ManagedObject, cluster *v1alpha1.Cluster) reason {
 	var reasons []reason
 	for _, source := range object.Holders() {
 		reasons = append(reasons, c.classifyFor(source, object, cluster))
@@ -55,7 +52,7 @@ func (c classifier) classify(object managedObject, cluster *v1alpha1.Cluster) re
 	return reasons[0]
 }
 
-func (c classifier) classifyFor(source model.SourceRef, object managedObject, cluster *v1alpha1.Cluster) reason {
+func (c classifier) classifyFor(source model.SourceRef, object apply.ManagedObject, cluster *v1alpha1.Cluster) reason {
 	outcome, exists := c.outcomes[source]
 	intent, placed := outcome.Intents[cluster.Name]
 	switch {
@@ -69,7 +66,7 @@ func (c classifier) classifyFor(source model.SourceRef, object managedObject, cl
 		return uncertain
 	case placed && intent.Removal != nil:
 		return notOrphan // the removal may still be cancelled, and then the source needs its ownership metadata
-	case placed && delivery.Tends(intent.Bundle, object):
+	case placed && object.IsCoveredBy(intent.Bundle):
 		return notOrphan
 	case placed:
 		return notListed
@@ -87,7 +84,7 @@ func (c classifier) classifyFor(source model.SourceRef, object managedObject, cl
 // status, and if that is lost, they are recovered from the ownership metadata of these very objects. So only a current
 // status can show that an object is an orphan.
 func (c classifier) classifyUnscheduled(
-	w *v1alpha1.FederatedWorkload, outcome plan.Outcome, object managedObject, cluster *v1alpha1.Cluster,
+	w *v1alpha1.FederatedWorkload, outcome plan.Outcome, object apply.ManagedObject, cluster *v1alpha1.Cluster,
 ) reason {
 	state := failover.StateOf(w.Status)
 	eviction := state.Eviction(cluster.Name)

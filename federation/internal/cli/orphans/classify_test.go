@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/apply"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/snapshot"
 	"github.com/atoll-federation/atoll/test/expect"
@@ -14,13 +15,13 @@ import (
 )
 
 // configMap returns the ConfigMap team/it, as Atoll applied it for a source.
-func configMap(source, sourceUID string) managedObject {
+func configMap(source, sourceUID string) apply.ManagedObject {
 	applied := metav1.ManagedFieldsEntry{
 		Manager:   v1alpha1.FieldManager,
 		Operation: metav1.ManagedFieldsOperationApply,
 		FieldsV1:  metav1.NewFieldsV1(`{"f:metadata":{"f:annotations":{"f:` + v1alpha1.AnnotationSourceUID + `":{}}}}`),
 	}
-	return managedObject{
+	return apply.ManagedObject{
 		Ref: manifest.Ref{GroupKind: manifest.ConfigMap, Name: "it"},
 		Metadata: &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
 			Namespace:     "team",
@@ -42,12 +43,12 @@ func newTestHost(objects ...metav1.Object) *snapshot.Snapshot {
 	return s
 }
 
-func classifyInEU(s *snapshot.Snapshot, object managedObject) reason {
+func classifyInEU(s *snapshot.Snapshot, object apply.ManagedObject) reason {
 	return newClassifier(s).classify(object, s.Clusters["eu"])
 }
 
 func TestClassifyObjectsOfNamespaces(t *testing.T) {
-	check := func(name string, want reason, object managedObject, overlays ...string) {
+	check := func(name string, want reason, object apply.ManagedObject, overlays ...string) {
 		t.Helper()
 		const wasInEU = `{metadata: {uid: now}, status: {ledger: {members: [{name: eu, uid: eu, clusterID: eu}]}}}`
 		s := newTestHost(fixtures.Namespace("team", "Synced", 2, 2, append(overlays, wasInEU)...))
@@ -86,11 +87,11 @@ func hostWithWeb(member string, overlays ...string) *snapshot.Snapshot {
 }
 
 func TestClassifyObjectsOfWorkloads(t *testing.T) {
-	check := func(name string, want reason, object managedObject, s *snapshot.Snapshot) {
+	check := func(name string, want reason, object apply.ManagedObject, s *snapshot.Snapshot) {
 		t.Helper()
 		expect.Equal(t, name, want, classifyInEU(s, object))
 	}
-	annotated := func(object managedObject, key, value string) managedObject {
+	annotated := func(object apply.ManagedObject, key, value string) apply.ManagedObject {
 		object.Metadata.Annotations[key] = value
 		return object
 	}

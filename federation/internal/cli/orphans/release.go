@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/apply"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 )
@@ -63,7 +64,7 @@ func (s *search) release(ctx context.Context) {
 
 // releaseObject removes Atoll's ownership metadata from an object, unless the object has changed since it was listed.
 // It also removes Atoll's entry from managedFields, because a later adoption would otherwise delete the fields in it.
-func releaseObject(ctx context.Context, object managedObject) error {
+func releaseObject(ctx context.Context, object apply.ManagedObject) error {
 	annotations := map[string]any{}
 	for key := range object.Metadata.Annotations {
 		if bundle.IsOwnershipAnnotation(key) {

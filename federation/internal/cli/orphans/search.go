@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/apply"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/memberclient"
-	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/snapshot"
@@ -27,7 +27,7 @@ type search struct {
 	// client is nil if the member can't be searched.
 	client *memberclient.Client
 	// objects starts with all managed objects. keepOrphans narrows it, so that objects[i] is the object of orphans[i].
-	objects []managedObject
+	objects []apply.ManagedObject
 	orphans []orphan
 	paused  bool
 	errs    []error
@@ -57,7 +57,7 @@ func (o *options) listManagedObjects(ctx context.Context, host *cli.Host) ([]*se
 
 func (o *options) forEach(searches []*search, progress string, work func(*search)) {
 	defer o.env.Progress(progress).Done()
-	cli.Each(searches, cli.MembersAtOnce, func(_ int, s *search) { work(s) })
+	cli.ForEach(searches, cli.MaxConcurrentMembers, func(_ int, s *search) { work(s) })
 }
 
 // newSearches skips duplicate Clusters unless --member names them. Nothing is placed in a duplicate, so every object in
@@ -87,7 +87,7 @@ func (s *search) list(ctx context.Context, host *snapshot.Snapshot, namespaces [
 	isNamespaceKind := func(kind schema.GroupKind) bool { return slices.Contains(namespaceKinds, kind) }
 	workloadKinds := slices.DeleteFunc(slices.Clone(host.Config.WorkloadKinds), isNamespaceKind)
 	for _, kind := range slices.Concat(namespaceKinds, workloadKinds) {
-		objects, err := delivery.ListMarked(ctx, s.client, host.Config.FederationName, kind)
+		objects, err := apply.ListManaged(ctx, s.client, host.Config.FederationName, kind)
 		// A member that was joined only for namespaces has not granted access to the kinds of workloads.
 		isExpected := apierrors.IsForbidden(err) && !isNamespaceKind(kind) && len(host.Workloads) == 0
 		if err != nil && !isExpected {
@@ -101,7 +101,7 @@ func (s *search) list(ctx context.Context, host *snapshot.Snapshot, namespaces [
 			}
 		}
 	}
-	slices.SortFunc(s.objects, func(a, b managedObject) int {
+	slices.SortFunc(s.objects, func(a, b apply.ManagedObject) int {
 		return cmp.Or(cmp.Compare(a.Namespace(), b.Namespace()), a.Compare(b.Ref))
 	})
 }
@@ -178,12 +178,12 @@ func (s *search) keepOrphans(c classifier) (skipped []string) {
 // its objects would be compared with the placements of another member.
 func checkIdentity(host *snapshot.Snapshot, member, id string) error {
 	for other, c := range host.Clusters {
-		if other != member && cli.IDOf(c) == id && !model.MemberFromCluster(c).IsDuplicate() {
+		if other != member && cli.MemberID(c) == id && !model.MemberFromCluster(c).IsDuplicate() {
 			return errors.New("the server is the member " + other)
 		}
 	}
-	if c := host.Clusters[member]; c != nil && cli.IDOf(c) != id {
-		return fmt.Errorf("the server is cluster %s, and the member is known as %s", id, cmp.Or(cli.IDOf(c), "none yet"))
+	if c := host.Clusters[member]; c != nil && cli.MemberID(c) != id {
+		return fmt.Errorf("the server is cluster %s, and the member is known as %s", id, cmp.Or(cli.MemberID(c), "none yet"))
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/apply"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
@@ -21,7 +22,7 @@ const secretMask = "***"
 
 // diff returns the hunks of a unified diff for a step. It leaves out the fields that always differ between namespaces
 // or members, so that equal changes have equal diffs.
-func diff(s step) string {
+func diff(s apply.Step) string {
 	before, after := normalize(s.Before, s.Object), normalize(s.After, s.Object)
 	if s.Object.GroupKind == manifest.Secret {
 		// The annotations are masked too, because some tools store a Secret's data there.

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/atoll-federation/atoll/federation/internal/apply"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/test/expect"
 )
@@ -50,7 +51,7 @@ func TestDiff(t *testing.T) {
 			want:   "@@ -1,3 +0,0 @@\n-data:\n-  token: '***'\n-type: Opaque\n",
 		},
 	} {
-		s := step{Object: manifest.Ref{GroupKind: test.kind}, Before: []byte(test.before), After: []byte(test.after)}
+		s := apply.Step{Object: manifest.Ref{GroupKind: test.kind}, Before: []byte(test.before), After: []byte(test.after)}
 		expect.Equal(t, name, test.want, diff(s))
 	}
 }

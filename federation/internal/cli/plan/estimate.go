@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/apply"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
@@ -42,7 +43,7 @@ func agentProblems(
 
 // addEstimate adds the estimated changes for a task.
 func (cs *changeSet) addEstimate(t task, cluster *v1alpha1.Cluster, reported []v1alpha1.WorkProblem, withDiffs bool) {
-	steps := slices.DeleteFunc(estimateSteps(t.before, t.after), t.deletesCopyOfNeighbor)
+	steps := slices.DeleteFunc(apply.Estimate(t.before, t.after), t.deletesCopyOfNeighbor)
 	if cluster.Status.Standby {
 		// All objects there were applied for the other host's source, and only that source may delete them.
 		steps = slices.DeleteFunc(steps, isPrune)
@@ -61,20 +62,20 @@ func (cs *changeSet) addEstimate(t task, cluster *v1alpha1.Cluster, reported []v
 }
 
 // deletesCopyOfNeighbor reports whether a step would delete a copy that another source still wants.
-func (t task) deletesCopyOfNeighbor(s step) bool {
+func (t task) deletesCopyOfNeighbor(s apply.Step) bool {
 	return s.Action == actionDelete && s.Object.GroupKind != manifest.Namespace &&
 		slices.ContainsFunc(t.neighbors, func(other *bundle.Bundle) bool {
 			return other.Source != t.after.Source && other.Includes(s.Object)
 		})
 }
 
-func isPrune(s step) bool {
+func isPrune(s apply.Step) bool {
 	return s.Action == actionDelete || s.Action == actionRelease
 }
 
 // estimatePrunes returns only the steps of estimateSteps that delete or release an object.
-func estimatePrunes(before, after *bundle.Bundle) []step {
-	return slices.DeleteFunc(estimateSteps(before, after), func(s step) bool { return !isPrune(s) })
+func estimatePrunes(before, after *bundle.Bundle) []apply.Step {
+	return slices.DeleteFunc(apply.Estimate(before, after), func(s apply.Step) bool { return !isPrune(s) })
 }
 
 // correctEstimate returns the changes, corrected for the objects that the agent has reported as not in sync: those that
@@ -85,7 +86,7 @@ func (cs *changeSet) correctEstimate(
 	// creations has a change for every desired object.
 	var creations []change
 	if !t.after.IsRemoval() {
-		creations = t.changesFor(estimateSteps(nil, t.after), withDiffs)
+		creations = t.changesFor(apply.Estimate(nil, t.after), withDiffs)
 	}
 
 	for _, p := range reported {

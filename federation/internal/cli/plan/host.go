@@ -240,7 +240,7 @@ func (cs *changeSet) propose(
 			Action:    object.action,
 			Object:    object.kindAndName(),
 			Namespace: object.GetNamespace(),
-			Location:  object.Place,
+			Location:  object.Location,
 		})
 		object.applyTo(proposed)
 		if namespace, ok := object.typed.(*corev1.Namespace); ok {

@@ -35,7 +35,7 @@ func membersToIdentify(current, proposed *snapshot.Snapshot, objects []*inputObj
 			old.Spec.APIEndpoint == c.Spec.APIEndpoint &&
 			old.Spec.ClusterID == c.Spec.ClusterID &&
 			equality.Semantic.DeepEqual(old.Spec.SecretRef, c.Spec.SecretRef) &&
-			!changedSecrets.Has(cli.SecretOf(c, proposed.Config.Namespace).String())
+			!changedSecrets.Has(cli.MemberSecret(c, proposed.Config.Namespace).String())
 	})
 }
 
@@ -47,7 +47,7 @@ func (o *options) identifyMembers(
 	defer o.env.Progress("Identifying new and changed members").Done()
 	ids := make([]string, len(names))
 	errs := make([]error, len(names))
-	cli.Each(names, cli.MembersAtOnce, func(i int, name string) {
+	cli.ForEach(names, cli.MaxConcurrentMembers, func(i int, name string) {
 		ids[i], errs[i] = o.clusterIDOf(ctx, host, s, s.Clusters[name])
 	})
 
@@ -115,11 +115,18 @@ func (cs *changeSet) setClusterID(s *snapshot.Snapshot, name, id string) {
 	}
 }
 
-// resolveDuplicate decides between two Clusters that register the same cluster. The older one wins, except that a Pull
-// member without a pinned ID never displaces another, since only its own agent reports its ID.
+// resolveDuplicate decides between two Clusters that register the same cluster, by the controller's rule.
 func resolveDuplicate(existing, newcomer *v1alpha1.Cluster) (winner, duplicate *v1alpha1.Cluster) {
-	isVerified := newcomer.Spec.Mode != v1alpha1.ClusterModePull || newcomer.Spec.ClusterID != ""
-	if isVerified && newcomer.CreationTimestamp.Before(&existing.CreationTimestamp) {
+	registration := func(c *v1alpha1.Cluster) model.Registration {
+		return model.Registration{
+			Name:    c.Name,
+			Created: c.CreationTimestamp.Time,
+			Primary: c == existing,
+			Pull:    c.Spec.Mode == v1alpha1.ClusterModePull,
+			Pinned:  c.Spec.ClusterID != "",
+		}
+	}
+	if registration(newcomer).Outranks(registration(existing)) {
 		return newcomer, existing
 	}
 	return existing, newcomer

@@ -101,7 +101,7 @@ func (cs *changeSet) selectObjects(documents []input.Object, defaultNamespace st
 			selected = append(selected, object)
 		case !equality.Semantic.DeepEqual(first.Unstructured, object.Unstructured):
 			const format = "it differs from the one in %s, and each would take effect in turn: keep one"
-			errs = append(errs, object.Errorf(format, first.Place))
+			errs = append(errs, object.Errorf(format, first.Location))
 		}
 	}
 	if skipped.Len() > 0 {

@@ -2,13 +2,19 @@ package plan
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
 	"sync/atomic"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/apply"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/cli/memberclient"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/snapshot"
@@ -32,7 +38,7 @@ func (o *options) planMembers(
 
 	members := slices.Sorted(maps.Keys(tasks))
 	parts := make([]*changeSet, len(members))
-	cli.Each(members, cli.MembersAtOnce, func(i int, member string) {
+	cli.ForEach(members, cli.MaxConcurrentMembers, func(i int, member string) {
 		parts[i] = o.planMember(ctx, host, s, s.Clusters[member], tasks[member], taskDone)
 	})
 	var pull []string
@@ -62,12 +68,12 @@ func (o *options) planMember(
 
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
-	var runner *dryRunner
+	var runner *apply.DryRun
 	if client, err := o.connector.ConnectVerified(ctx, host, s, cluster.Name); err != nil {
 		giveUp(err)
 	} else {
 		runner = newDryRunner(ctx, client, s.Config, slices.ContainsFunc(tasks, task.isWorkload))
-		for _, why := range runner.Unseen {
+		for _, why := range runner.ListErrors {
 			cs.warn("member %s: deletions may be missing, since %s", cluster.Name, why)
 		}
 	}
@@ -77,7 +83,7 @@ func (o *options) planMember(
 		if ctx.Err() != nil {
 			return nil
 		}
-		steps, problems := runner.Try(ctx, t.after, t.jobsRun...)
+		steps, problems := runner.Apply(ctx, t.after, t.jobsRun...)
 		for _, p := range problems {
 			if p.Reason == v1alpha1.ReasonProgressing { // a transient error
 				giveUp(errors.New(p.Object + ": " + p.Message))
@@ -101,7 +107,7 @@ func (o *options) planMember(
 	// A refused write stops pruning, but the controller-manager's credential may be allowed what the user's is not.
 	_, asUser := o.connector.Contexts[cluster.Name]
 	isRefusal := func(p problemView) bool { return p.Reason == v1alpha1.ReasonApplyFailed }
-	mayMissDeletions := gaveUp || len(runner.Unseen) > 0 || asUser && slices.ContainsFunc(cs.Problems, isRefusal)
+	mayMissDeletions := gaveUp || len(runner.ListErrors) > 0 || asUser && slices.ContainsFunc(cs.Problems, isRefusal)
 	if mayMissDeletions && !cluster.Status.Standby { // a standby host deletes nothing
 		cs.Unchecked = []string{cluster.Name}
 	}
@@ -110,12 +116,12 @@ func (o *options) planMember(
 
 // dryRunResult is what a member would do for one task.
 type dryRunResult struct {
-	steps    []step
+	steps    []apply.Step
 	problems []model.Problem
 }
 
 func (r *dryRunResult) createsNamespace() bool {
-	return slices.ContainsFunc(r.steps, func(s step) bool {
+	return slices.ContainsFunc(r.steps, func(s apply.Step) bool {
 		return s.Object.GroupKind == manifest.Namespace && s.Action == actionCreate
 	})
 }
@@ -124,7 +130,7 @@ func (r *dryRunResult) createsNamespace() bool {
 // because their results decide whether their workloads wait, which dryRunTasks updates in tasks.
 func dryRunTasks(tasks []task, dryRun func(task) *dryRunResult) []*dryRunResult {
 	results := make([]*dryRunResult, len(tasks))
-	cli.Each(tasks, requestsAtOnce, func(i int, t task) {
+	cli.ForEach(tasks, requestsAtOnce, func(i int, t task) {
 		if !t.isWorkload() {
 			results[i] = dryRun(t)
 		}
@@ -136,7 +142,7 @@ func dryRunTasks(tasks []task, dryRun func(task) *dryRunResult) []*dryRunResult 
 		}
 	}
 
-	cli.Each(tasks, requestsAtOnce, func(i int, t task) {
+	cli.ForEach(tasks, requestsAtOnce, func(i int, t task) {
 		if !t.isWorkload() {
 			return
 		}
@@ -152,7 +158,7 @@ func dryRunTasks(tasks []task, dryRun func(task) *dryRunResult) []*dryRunResult 
 		}
 		if namespace.createsNamespace() {
 			// A member rejects dry runs in a namespace that doesn't exist, but every object there is certain to be new.
-			results[i] = &dryRunResult{steps: estimateSteps(nil, t.after)}
+			results[i] = &dryRunResult{steps: apply.Estimate(nil, t.after)}
 		} else {
 			results[i] = dryRun(t)
 		}
@@ -162,7 +168,7 @@ func dryRunTasks(tasks []task, dryRun func(task) *dryRunResult) []*dryRunResult 
 }
 
 // onlyDropsHolder reports whether a step only removes the task's source from the holders of a shared copy.
-func (t task) onlyDropsHolder(s step) bool {
+func (t task) onlyDropsHolder(s apply.Step) bool {
 	return s.Action == actionUpdate && !t.after.Includes(s.Object)
 }
 
@@ -174,7 +180,7 @@ func deleteUnheldCopies(tasks []task, results []*dryRunResult) {
 		object    manifest.Ref
 	}
 	type drop struct {
-		step  *step
+		step  *apply.Step
 		waits int
 	}
 	drops := map[copyKey][]drop{}
@@ -216,11 +222,11 @@ func (cs *changeSet) addResult(t task, result dryRunResult, withDiffs bool) {
 	}
 }
 
-func (t task) changesFor(steps []step, withDiffs bool) []change {
+func (t task) changesFor(steps []apply.Step, withDiffs bool) []change {
 	var changes []change
 	for _, s := range steps {
 		c := t.newChange(s.Action, s.Object.String())
-		createsAgain := func(other step) bool { return other.Object == s.Object && other.Action == actionCreate }
+		createsAgain := func(other apply.Step) bool { return other.Object == s.Object && other.Action == actionCreate }
 		switch {
 		case s.Action == actionDelete && slices.ContainsFunc(steps, createsAgain):
 			c.Note = "to be created again, since its roleRef can't be changed"
@@ -233,4 +239,23 @@ func (t task) changesFor(steps []step, withDiffs bool) []change {
 		changes = append(changes, c)
 	}
 	return changes
+}
+
+// newDryRunner watches a member until ctx ends. It watches the kinds of workloads only on request, because a member
+// that gets no workloads need not grant access to them.
+func newDryRunner(ctx context.Context, client *memberclient.Client, cfg *config.Config, withWorkloads bool) *apply.DryRun {
+	policy := apply.PolicyFrom(cfg)
+	if !withWorkloads {
+		policy.WorkloadKinds = nil
+	}
+	return apply.NewDryRun(ctx, client, policy)
+}
+
+// countHolders returns how many sources hold an object that is given as JSON, or 0 if it can't be decoded.
+func countHolders(object []byte) int {
+	live := apply.ManagedObject{Metadata: &metav1.PartialObjectMetadata{}}
+	if json.Unmarshal(object, live.Metadata) != nil {
+		return 0
+	}
+	return len(live.Holders())
 }

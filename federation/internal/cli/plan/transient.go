@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/apply"
 	"github.com/atoll-federation/atoll/federation/internal/plan"
 )
 
@@ -70,7 +71,7 @@ func (c *comparison) transientDeletions(partial *plan.Host) []change {
 				continue
 			}
 			for _, s := range estimatePrunes(before, intent.Bundle) {
-				isSameObject := func(other step) bool { return other.Object == s.Object }
+				isSameObject := func(other apply.Step) bool { return other.Object == s.Object }
 				if after == nil || !slices.ContainsFunc(estimatePrunes(before, after), isSameObject) {
 					deletions = append(deletions, newChange(s.Action, member, source, s.Object.String()))
 				}

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/apply"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/config"
@@ -181,7 +182,7 @@ func TestCopyIsDeletedWithItsLastHolder(t *testing.T) {
 		"atoll.dev/source":"FederatedWorkload/a/x","atoll.dev/shared-with":"FederatedWorkload/a/y=1"}}}`)
 	dropHolder := func(task) *dryRunResult {
 		secret := manifest.Ref{GroupKind: manifest.Secret, Name: "db"}
-		return &dryRunResult{steps: []step{{Object: secret, Action: actionUpdate, Before: live, After: live}}}
+		return &dryRunResult{steps: []apply.Step{{Object: secret, Action: actionUpdate, Before: live, After: live}}}
 	}
 	removalOf := func(name string, waitsFor ...string) task {
 		owner := bundle.Owner{Source: model.WorkloadRef("a", name), Namespace: "a"}

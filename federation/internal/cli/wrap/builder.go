@@ -98,7 +98,7 @@ func (b *builder) accept(o input.Object) error {
 		return o.Errorf("it is a duplicate of the object in %s; remove one of them", first)
 	}
 	*list = append(*list, parsed)
-	b.locations[parsed.Ref] = o.Place
+	b.locations[parsed.Ref] = o.Location
 	b.acceptedKeys.Insert(excludeKeys(o)...)
 	b.objectWarnings = append(b.objectWarnings, metadataWarnings(o)...)
 	return nil
@@ -115,7 +115,7 @@ func (b *builder) parseManifest(o input.Object) (manifest.Object, error) {
 	if err != nil {
 		return manifest.Object{}, o.Errorf("%w", err)
 	}
-	m, err := manifest.Parser{Kinds: b.kinds.Kinds, Flag: "--workload-kinds"}.Parse(o.Place, raw)
+	m, err := manifest.Parser{Kinds: b.kinds.Kinds, Flag: "--workload-kinds"}.Parse(o.Location, raw)
 	if len(raw) <= manifest.MaxBytes {
 		return m.Object, err
 	}

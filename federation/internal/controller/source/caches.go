@@ -92,7 +92,7 @@ type originCache struct {
 
 // newOriginCache returns a cache that calls changed for every origin that is added, updated or deleted.
 func newOriginCache(
-	host controller.Host, ignored manifest.Ignored, changed func(namespace string, ref manifest.Ref),
+	host controller.Host, ignored manifest.IgnoredPrefixes, changed func(namespace string, ref manifest.Ref),
 ) (*originCache, error) {
 	c := &originCache{client: host.Metadata, informers: map[schema.GroupKind]cache.SharedIndexInformer{}}
 	for _, k := range originKinds {

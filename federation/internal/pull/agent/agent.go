@@ -42,7 +42,7 @@ func Run(ctx context.Context, options Options) {
 	defer func() { stop() }()
 	for {
 		leader, self := options.Leader(), options.Member()
-		if leader != nil && leader.Terms.ClusterID != self.ClusterID {
+		if leader != nil && leader.AgentConfig.ClusterID != self.ClusterID {
 			leader = nil // the cluster was replaced, and the election doesn't reflect that yet
 		}
 		if current != nil && !current.canFollow(leader) {
@@ -51,7 +51,7 @@ func Run(ctx context.Context, options Options) {
 			current = nil
 		}
 		if leader != nil {
-			self.Paused = leader.Terms.Paused
+			self.Paused = leader.AgentConfig.Paused
 			if current == nil {
 				current = newFollower(options, leader, leader.Namespace(), self)
 				stop = runInBackground(ctx, current.run)
@@ -71,7 +71,7 @@ func (f *follower) canFollow(leader *heartbeat.Leader) bool {
 	if leader == nil || leader.Connection != f.leader.Connection {
 		return false
 	}
-	old, current := f.leader.Terms, leader.Terms
+	old, current := f.leader.AgentConfig, leader.AgentConfig
 	return old.ClusterID == current.ClusterID &&
 		old.Federation == current.Federation &&
 		slices.Equal(old.Kinds, current.Kinds) &&

@@ -18,7 +18,6 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	typed "github.com/atoll-federation/atoll/federation/client/clientset/typed/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/apply"
-	"github.com/atoll-federation/atoll/federation/internal/apply/applytest"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
@@ -26,6 +25,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/pull"
 	"github.com/atoll-federation/atoll/federation/internal/pull/heartbeat"
+	"github.com/atoll-federation/atoll/test/applytest"
 	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
@@ -97,7 +97,7 @@ func (f *fixture) restartAgent() {
 	f.stopAgent()
 	leader := &heartbeat.Leader{
 		Connection: &heartbeat.Connection{Atoll: f.atoll, Core: f.kube.CoreV1()},
-		Terms: v1alpha1.MemberClusterAnnounceStatus{
+		AgentConfig: v1alpha1.MemberClusterAnnounceStatus{
 			ClusterID:     f.member.ClusterID,
 			Federation:    "fed",
 			Kinds:         []string{"ConfigMap"},

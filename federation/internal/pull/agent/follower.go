@@ -77,9 +77,9 @@ func newFollower(options Options, leader *heartbeat.Leader, namespace string, se
 		records:     map[string]*record{},
 	}
 	policy := apply.Policy{
-		Federation:     leader.Terms.Federation,
-		NamespaceKinds: parseKinds(leader.Terms.Kinds),
-		WorkloadKinds:  parseKinds(leader.Terms.WorkloadKinds),
+		Federation:     leader.AgentConfig.Federation,
+		NamespaceKinds: parseKinds(leader.AgentConfig.Kinds),
+		WorkloadKinds:  parseKinds(leader.AgentConfig.WorkloadKinds),
 	}
 	f.dispatcher = delivery.NewDispatcher(options.Config, policy, options.Clock, f.registry)
 	f.dispatcher.Listen(delivery.AnyKind, f)
@@ -165,7 +165,7 @@ func (f *follower) syncSpec(_ context.Context, name string) error {
 func (f *follower) putLocked(r *record, work *v1alpha1.Work) {
 	r.cancelRequest()
 	secret := f.secrets.Get(f.namespace, work.Name)
-	desired, err := bundle.FromWork(work.Spec, secret, f.leader.Terms.Federation, f.leader.Terms.ClusterID)
+	desired, err := bundle.FromWork(work.Spec, secret, f.leader.AgentConfig.Federation, f.leader.AgentConfig.ClusterID)
 	if err != nil {
 		// The last valid bundle stays in force, and follows the Work's pause. With r.bundle nil, it can delete nothing.
 		if last, _ := f.lane.Get(r.source); last != nil {
@@ -203,7 +203,7 @@ func (f *follower) putLocked(r *record, work *v1alpha1.Work) {
 
 // hasOwnStatus reports whether a Work's status was written for this cluster.
 func (f *follower) hasOwnStatus(work *v1alpha1.Work) bool {
-	return work.Status.ClusterID == f.leader.Terms.ClusterID
+	return work.Status.ClusterID == f.leader.AgentConfig.ClusterID
 }
 
 // MembersChanged implements delivery.Listener. A follower has only one member, whose lane never changes.

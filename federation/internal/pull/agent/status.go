@@ -92,7 +92,7 @@ func (f *follower) desiredStatus(work *v1alpha1.Work) (status v1alpha1.WorkStatu
 
 	status = v1alpha1.WorkStatus{
 		ObservedGeneration: r.generation,
-		ClusterID:          f.leader.Terms.ClusterID,
+		ClusterID:          f.leader.AgentConfig.ClusterID,
 		Settled:            result.Settled,
 		Problems:           bundle.WorkProblems(result),
 		Acts:               r.acts,

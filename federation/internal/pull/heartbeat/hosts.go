@@ -47,15 +47,15 @@ type Agent struct {
 // Leader is the host that the agent follows. It is shared, and must not be modified.
 type Leader struct {
 	*Connection
-	// Terms is the latest agent config in which the host accepted this cluster.
-	Terms v1alpha1.MemberClusterAnnounceStatus
+	// AgentConfig is the latest agent config in which the host accepted this cluster.
+	AgentConfig v1alpha1.MemberClusterAnnounceStatus
 }
 
 func (l *Leader) equal(other *Leader) bool {
 	if l == nil || other == nil {
 		return l == other
 	}
-	return l.Connection == other.Connection && equality.Semantic.DeepEqual(l.Terms, other.Terms)
+	return l.Connection == other.Connection && equality.Semantic.DeepEqual(l.AgentConfig, other.AgentConfig)
 }
 
 // Hosts sends heartbeats to all of an agent's hosts, and elects one of them.
@@ -233,7 +233,7 @@ func (h *Hosts) desiredAnnounce(index int, last v1alpha1.MemberClusterAnnounceSp
 	spec.Objection = h.objection(index)
 	switch {
 	case h.leader != nil:
-		spec.LeaderClusterID = h.leader.Terms.HostClusterID
+		spec.LeaderClusterID = h.leader.AgentConfig.HostClusterID
 		spec.Standby = h.elected < index && spec.LeaderClusterID != h.hosts[index].agentConfig.HostClusterID
 	case !h.decided && spec.ClusterID == last.ClusterID:
 		spec.LeaderClusterID = last.LeaderClusterID
@@ -305,7 +305,7 @@ func (h *Hosts) updateElection() {
 
 	var leader *Leader
 	if h.elected != noHost {
-		leader = &Leader{Connection: h.hosts[h.elected].conn, Terms: h.hosts[h.elected].agentConfig}
+		leader = &Leader{Connection: h.hosts[h.elected].conn, AgentConfig: h.hosts[h.elected].agentConfig}
 	}
 	if leader.equal(h.leader) && h.decided == wasDecided {
 		return

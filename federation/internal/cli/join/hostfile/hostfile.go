@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/objectset"
 )
 
 const fileMode = 0o600
@@ -60,17 +60,17 @@ func (o Owner) Check(path string) error {
 }
 
 // Save writes content to a file that is missing, empty or the owner's. It writes nothing if the file is up to date.
-func (o Owner) Save(path string, content []byte) (cli.Change, error) {
+func (o Owner) Save(path string, content []byte) (objectset.Change, error) {
 	file, err := o.inspect(path)
 	switch {
 	case err != nil:
 		return "", err
 	case file.info == nil:
-		return cli.Created, file.replace(content)
+		return objectset.Created, file.replace(content)
 	case bytes.Equal(file.content, content) && file.info.Mode().Perm() == fileMode:
-		return cli.Unchanged, nil
+		return objectset.Unchanged, nil
 	}
-	return cli.Updated, file.replace(content)
+	return objectset.Updated, file.replace(content)
 }
 
 // target is a file that may be replaced. Its info is nil if there is none yet.

@@ -11,7 +11,7 @@ import (
 
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/objectset"
 )
 
 var owner = Owner{Agent: "atoll-agent-eu", HostID: "A"}
@@ -44,28 +44,28 @@ func TestSave(t *testing.T) {
 		before []byte
 		mode   os.FileMode
 		// want is empty for a refusal.
-		want cli.Change
+		want objectset.Change
 	}{
-		"no file": {want: cli.Created},
+		"no file": {want: objectset.Created},
 		"an empty file": {
 			before: []byte{},
 			mode:   0o644,
-			want:   cli.Updated,
+			want:   objectset.Updated,
 		},
 		"an old token": {
 			before: kubeconfig(owner, "old"),
 			mode:   0o600,
-			want:   cli.Updated,
+			want:   objectset.Updated,
 		},
 		"the same": {
 			before: fresh,
 			mode:   0o600,
-			want:   cli.Unchanged,
+			want:   objectset.Unchanged,
 		},
 		"the same, but readable": {
 			before: fresh,
 			mode:   0o644,
-			want:   cli.Updated,
+			want:   objectset.Updated,
 		},
 		"another host's": {
 			before: kubeconfig(Owner{"atoll-agent-eu", "B"}, "old"),
