@@ -132,7 +132,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, kind: FederatedNamespace, reason: Conflict}
             exp_annotations:
-              summary: Sources are not as wished.
+              summary: Sources are not in sync.
               description: "FederatedNamespace objects with the reason Conflict: 2. See: atollctl status"
 
   - name: a purge that ends is not stuck, and a copy without a replacement is
