@@ -82,7 +82,7 @@ func TestUpgradeFromLastRelease(t *testing.T) {
 
 // upgradeFixture is what the last release has delivered when the upgrade begins.
 type upgradeFixture struct {
-	// namespaces are all in sync in both members.
+	// namespaces are placed in both members. All are in sync but that of the steady workload, which has a Conflict.
 	namespaces []string
 	// steady is Healthy in both members.
 	steady framework.Workload
@@ -104,11 +104,15 @@ func newUpgradeFixture(e *framework.Env) *upgradeFixture {
 
 	// The namespace and the workload in it both list the same copy.
 	shared := e.NewWorkloadNamespace(spec{}, 2)
-	e.ReplaceSpec(shared, spec{Copies: []v1alpha1.Copy{e.SetSecretOrigin(shared, "shared", tokenData("one"))}})
+	copies := []v1alpha1.Copy{e.SetSecretOrigin(shared, "shared", tokenData("one"))}
+	e.ReplaceSpec(shared, spec{Copies: copies})
 	e.AwaitSource(shared, "Synced", 2, 2)
 	f := &upgradeFixture{namespaces: []string{plain, withBaseline, shared}}
 	f.steady = e.CreateWorkload(shared, "web", "copies: [{kind: Secret, name: shared}]",
 		framework.DeploymentYAML("web", 2, framework.GoodImage), framework.SettingsConfigMap)
+	// The namespace then also lists the workload's ConfigMap. That Conflict must not block the workload.
+	f.steady.AwaitState(bothHealthy)
+	e.ReplaceSpec(shared, spec{Copies: copies, Manifests: e.Manifests(framework.SettingsConfigMap)})
 
 	for _, r := range []route{{eu, us}, {us, eu}} {
 		w := startFailover(e, r)
@@ -145,7 +149,11 @@ func (f *upgradeFixture) awaitConverged(e *framework.Env) {
 	e.FederateAndWait(spec{}, 2)
 	e.Settle(eu)
 	for _, name := range f.namespaces {
-		e.AwaitSource(name, "Synced", 2, 2)
+		if name == f.steady.Namespace {
+			e.AwaitSource(name, "Conflict", 0, 2)
+		} else {
+			e.AwaitSource(name, "Synced", 2, 2)
+		}
 	}
 	f.steady.AwaitCondition("Synced", "Synced")
 	f.steady.AwaitState(bothHealthy)

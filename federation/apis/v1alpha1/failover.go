@@ -163,9 +163,9 @@ type Eviction struct {
 	// +optional
 	GraceSince *metav1.Time `json:"graceSince,omitempty"`
 
-	// replacedSince is the time since which the new instance has been Healthy and the old
-	// instance's member has been reachable. A graceful purge starts only when the new instance's
-	// member has responded after this time.
+	// replacedSince is when both of these became true: the new instance is Healthy, and the old
+	// instance's member is reachable. A graceful purge waits until the new instance's member has
+	// responded again after this time.
 	// +optional
 	ReplacedSince *metav1.Time `json:"replacedSince,omitempty"`
 }

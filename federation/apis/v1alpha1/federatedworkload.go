@@ -128,8 +128,8 @@ type Scheduling struct {
 	// +optional
 	SpreadBy SpreadBy `json:"spreadBy,omitempty"`
 
-	// replicaMode specifies how spec.replicas of a Deployment or StatefulSet is used. With
-	// Duplicated, each member runs that number of replicas. With Divided, the replicas are divided
+	// replicaMode specifies how spec.replicas of a Deployment, StatefulSet or ReplicaSet is used.
+	// With Duplicated, each member runs that number of replicas. With Divided, the replicas are divided
 	// among the members by weight. With Unmanaged, a new instance starts with that number, and
 	// Atoll then lets the member change it, for example with an autoscaler. Defaults to Duplicated.
 	// +optional

@@ -83,7 +83,8 @@ func (a *attempt) applyObject(ctx context.Context, desired *bundle.Object) (deci
 	// but nothing is created during a pause, and the default ServiceAccount nearly always exists.
 	var d decision
 	var syncErr error
-	if cached != nil || a.First && !a.isPaused() && desired.Ref != defaultServiceAccount {
+	createWithoutRead := cached == nil && a.First && !a.isPaused() && desired.Ref != defaultServiceAccount
+	if cached != nil || createWithoutRead {
 		d, syncErr = a.syncObject(ctx, target, desired, cached)
 		if !mayBeOutdated(syncErr) {
 			return d, syncErr

@@ -40,13 +40,13 @@ var pendingActions = []string{"create", "update", "adopt"}
 func ResultFromWork(status v1alpha1.WorkStatus) model.Result {
 	result := model.Result{Settled: status.Settled, Jobs: sanitizeJobs(status.Jobs)}
 	for _, p := range status.Problems {
-		result.Problems = append(result.Problems, model.Problem{
+		result.Problems = append(result.Problems, model.MigrateProblem(model.Problem{
 			// In a source's status, a problem without an object would be read back as one of the whole member.
 			Object:         cmp.Or(SanitizeObjectName(p.Object), "?"),
 			Reason:         p.Reason,
 			Message:        text.Message(p.Message),
 			ProblemDetails: SanitizeDetails(p.Reason, p.ProblemDetails),
-		})
+		}))
 	}
 	if status.Health != nil {
 		result.Health = new(health.Sanitize(*status.Health))

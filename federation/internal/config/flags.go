@@ -140,7 +140,8 @@ func (c *Config) managerFlags() *pflag.FlagSet {
 		"The path that health probes request. Agents use it too.")
 	c.addMemberFlags(f)
 	f.Float32Var(&c.KubeAPIQPS, "kube-api-qps", c.KubeAPIQPS,
-		"Requests per second to the host. Status updates, Works, and the reads that confirm deletions each have this limit.")
+		"Requests per second to the host. The limit applies separately to status updates, to Works, "+
+			"and to the reads that confirm deletions.")
 	f.IntVar(&c.KubeAPIBurst, "kube-api-burst", c.KubeAPIBurst,
 		"The burst for --kube-api-qps.")
 
@@ -187,7 +188,8 @@ func (c *Config) addMemberFlags(f *pflag.FlagSet) {
 	f.DurationVar(&c.ZoneRefreshPeriod, "zone-refresh-period", c.ZoneRefreshPeriod,
 		"How often a member's version and nodes are read.")
 	f.Float32Var(&c.MemberQPS, "member-qps", c.MemberQPS,
-		"Requests per second to each member, not counting probes. It also limits the writes of a Pull member's Works.")
+		"Requests per second to a member, not counting probes. The controller-manager also applies it "+
+			"to the writes of each Pull member's Works.")
 	f.IntVar(&c.MemberBurst, "member-burst", c.MemberBurst,
 		"The burst for --member-qps.")
 	f.IntVar(&c.MemberWorkers, "member-workers", c.MemberWorkers,

@@ -212,7 +212,7 @@ func (s *simulation) sync() {
 	s.t.Helper()
 	cached := s.workload.DeepCopy()
 	p := plan.Make(plan.WorkloadSource(s.workload), s.state, s.inputs())
-	p.Deliver()
+	p.Dispatch()
 	update := p.Status()
 	s.state = p.State
 	s.requeueAt = p.RequeueAt

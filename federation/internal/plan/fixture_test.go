@@ -193,7 +193,7 @@ func (f *fixture) inputs() Inputs {
 // plan plans the namespace and delivers its orders. It doesn't store the status.
 func (f *fixture) plan() *Plan {
 	p := Make(NamespaceSource(f.namespace), f.state, f.inputs())
-	p.Deliver()
+	p.Dispatch()
 	f.state = p.State
 	return p
 }
@@ -211,7 +211,7 @@ func (f *fixture) planWorkload(workload *v1alpha1.FederatedWorkload) *Plan {
 	var state State
 	for {
 		p := Make(WorkloadSource(workload), state, f.inputs())
-		p.Deliver()
+		p.Dispatch()
 		update := p.Status()
 		if !update.Changed {
 			return p

@@ -26,8 +26,8 @@ var namespaceKind = &kind{
 	newPlanner: func(p *Plan) planner {
 		return &namespacePlanner{Plan: p, namespace: p.source.Object.(*v1alpha1.FederatedNamespace)}
 	},
-	expectedRemovals:      namespaceRemovalInputs,
-	membersAreIndependent: true,
+	expectedRemovals: namespaceRemovalInputs,
+	remembersLedger:  true,
 
 	removes: map[v1alpha1.DeletionPolicy]string{
 		v1alpha1.DeletionPolicyDeleteContents: "what Atoll put in the namespace",

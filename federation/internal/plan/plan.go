@@ -122,7 +122,7 @@ type MemberPlan struct {
 	Revision string
 	// Removal is the member's removal in the ledger, or nil. It is ordered only when it is due.
 	Removal *v1alpha1.Removal
-	// Result is what the member has reported for the order's bundle. Deliver updates it.
+	// Result is what the member has reported for the order's bundle. Dispatch updates it.
 	Result model.Result
 }
 
@@ -178,7 +178,9 @@ func Make(source Source, state State, in Inputs) *Plan {
 	p.removals = removal.Decide(ledger, removalInputs, brake, in.Now)
 	p.Finalizer = p.removals.Finalizer
 	p.requeueAt(p.removals.RequeueAt)
-	p.State.ledger = new(p.removals.Ledger)
+	if source.kind.remembersLedger {
+		p.State.ledger = new(p.removals.Ledger)
+	}
 
 	// 4. Give each member its order.
 	p.Members = make([]MemberPlan, len(in.Members))
@@ -222,9 +224,9 @@ func (p *Plan) isDeleting() bool {
 	return p.source.DeletionTimestamp != nil
 }
 
-// Deliver hands each member's order to its lane, and records the lane's result in Members. It doesn't block: the lanes
+// Dispatch hands each member's order to its lane, and records the lane's result in Members. It doesn't block: the lanes
 // work in the background.
-func (p *Plan) Deliver() {
+func (p *Plan) Dispatch() {
 	for i := range p.Members {
 		m := &p.Members[i]
 		lane := p.in.Lane(i)

@@ -95,16 +95,18 @@ func TestConfirmDeleteOfAPrune(t *testing.T) {
 		change func(*fixture)
 		want   bool
 	}{
-		"nothing has changed":            {func(*fixture) {}, true},
-		"an edit with no effect here":    {func(f *fixture) { f.edit("placement: {clusterNames: [b]}") }, true},
-		"the source adds an object":      {func(f *fixture) { f.edit(configMap) }, false},
-		"the profile adds an object":     {func(f *fixture) { f.withProfile(2, configMap) }, false},
-		"the profile is gone":            {func(f *fixture) { clear(f.profiles) }, false},
-		"the spec is invalid":            {func(f *fixture) { f.edit(invalidLabel) }, false},
-		"the source is paused":           {func(f *fixture) { f.edit("paused: true") }, false},
-		"the member is deselected":       {func(f *fixture) { f.edit("placement: {clusterNames: [a]}") }, false},
-		"the source is being deleted":    {func(f *fixture) { f.namespace.DeletionTimestamp = &metav1.Time{Time: epoch} }, false},
-		"an override selects the member": {func(f *fixture) { f.members[1].Region = "eu" }, false},
+		"nothing has changed": {func(*fixture) {}, true},
+		// The edit could be invalid for another member, which only the next sync finds out.
+		"an edit that is not planned yet": {func(f *fixture) { f.edit("placement: {clusterNames: [b]}") }, false},
+		"an edit with no effect here":     {func(f *fixture) { f.edit("placement: {clusterNames: [b]}"); f.plan() }, true},
+		"the source adds an object":       {func(f *fixture) { f.edit(configMap) }, false},
+		"the profile adds an object":      {func(f *fixture) { f.withProfile(2, configMap) }, false},
+		"the profile is gone":             {func(f *fixture) { clear(f.profiles) }, false},
+		"the spec is invalid":             {func(f *fixture) { f.edit(invalidLabel) }, false},
+		"the source is paused":            {func(f *fixture) { f.edit("paused: true") }, false},
+		"the member is deselected":        {func(f *fixture) { f.edit("placement: {clusterNames: [a]}") }, false},
+		"the source is being deleted":     {func(f *fixture) { f.namespace.DeletionTimestamp = &metav1.Time{Time: epoch} }, false},
+		"an override selects the member":  {func(f *fixture) { f.members[1].Region = "eu" }, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(up("a", inSync), up("b", inSync))

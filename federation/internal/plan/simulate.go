@@ -239,7 +239,7 @@ func (s *simulation) outcomeOf(p *Plan) Outcome {
 
 // simulatedLane imitates a member's lane, using the simulation's outcomes and the statuses on the host.
 type simulatedLane struct {
-	// Lane is nil. It supplies the methods that only Deliver calls, which a simulation never does.
+	// Lane is nil. It supplies the methods that only Dispatch calls, which a simulation never does.
 	Lane
 	simulation *simulation
 	member     *model.Member

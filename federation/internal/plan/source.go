@@ -2,13 +2,11 @@ package plan
 
 import (
 	"iter"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/removal"
 )
@@ -37,8 +35,8 @@ type kind struct {
 	// expectedRemovals returns the inputs that the source's next plan is expected to pass to package removal. It must be
 	// cheap, since the deletion budget calls it for many sources.
 	expectedRemovals func(Source, []model.Member) removal.Inputs
-	// membersAreIndependent is true if a member's bundle doesn't depend on any other member.
-	membersAreIndependent bool
+	// remembersLedger is true if the next plan continues from the ledger in memory, and not from the stored one.
+	remembersLedger bool
 
 	// removes says in messages what each policy deletes.
 	removes map[v1alpha1.DeletionPolicy]string
@@ -69,31 +67,4 @@ func BudgetExceeded(limit int, self model.SourceRef, sources iter.Seq[Source], m
 		}
 	}
 	return pending > limit
-}
-
-// ConfirmDelete reports whether a lane may delete objects for a bundle in Inputs.Members[index]. It plans the source
-// again, and that plan must order this very bundle. The caller passes a source and inputs that it has just read from
-// the host, and the source's State only to save rendering.
-func ConfirmDelete(source Source, state State, in Inputs, index int, b *bundle.Bundle) bool {
-	// Nothing that lives only in memory may justify a delete: neither a revision that the spec has since replaced, nor
-	// a ledger that is not stored.
-	state.namespace.current = nil
-	state.workload.revisions.current = nil
-	state.ledger = nil
-	// A delete that is already released needs neither the budget nor a turn to evict, and this plan must not start one.
-	in.BudgetExceeded = func() bool { return true }
-	in.AdmitEviction = func() time.Time { return in.Now.Add(time.Second) }
-	// If the workload is about to be scheduled for the first time, that decision must be stored before any delete.
-	in.neverWait = true
-
-	// An object that is dropped from a profile makes every member confirm every namespace, so each confirmation must not
-	// walk all members.
-	if source.kind.membersAreIndependent && !b.IsRemoval() {
-		lane := in.Lane(index)
-		in.Members = in.Members[index : index+1]
-		in.Lane = func(int) Lane { return lane }
-		index = 0
-	}
-	m := Make(source, state, in).Members[index]
-	return m.Action == Put && !m.Order.Paused && m.Order.Bundle.Equal(b)
 }

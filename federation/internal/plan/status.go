@@ -45,7 +45,7 @@ type StatusUpdate struct {
 	State     State
 }
 
-// Status returns the status that follows from the plan. Call it after Deliver, which fills in the members' results.
+// Status returns the status that follows from the plan. Call it after Dispatch, which fills in the members' results.
 func (p *Plan) Status() StatusUpdate {
 	return p.planner.status()
 }
@@ -111,7 +111,7 @@ func StoredResult(problems []model.Problem, member string) model.Result {
 		}
 		if p.Object != "" {
 			p.Cluster = ""
-			result.Problems = append(result.Problems, p)
+			result.Problems = append(result.Problems, model.MigrateProblem(p))
 		}
 	}
 	return result

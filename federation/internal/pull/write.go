@@ -57,7 +57,9 @@ func (l *workLane) ensureWork(ctx context.Context, desired desiredWork) (*cached
 		work.copiesRevision == revision && work.removalClusterID == removalClusterID
 	// The agent learns of a member's pause from its announce, so pausing a member rewrites no Work. But the announce
 	// has its own watch, which a changed Work could overtake. So a Work that changes during that pause is paused too.
-	paused := desired.paused || desired.memberPaused && (!upToDate || work.paused)
+	// It then stays paused until the member is resumed.
+	pausedWithMember := desired.memberPaused && (!upToDate || work.paused)
+	paused := desired.paused || pausedWithMember
 	if !upToDate || work.paused != paused {
 		content, err := b.WorkContent()
 		if err != nil {

@@ -137,7 +137,8 @@ func (in Inputs) shouldList(member model.Member, lane LaneState, s selection, p 
 	case p == sealed, member.ClusterID == "":
 		return false
 	case lane == Serving:
-		// The member was not left under Retain, even if one edit both deselects it and replaces Retain.
+		// The member was not left under Retain, even if one edit both deselects it and replaces Retain. If that edit is made
+		// while no controller runs, the lane is empty afterwards, and the member is retained.
 		return true
 	case in.SpecInvalid && p == unsealed:
 		// Nothing is delivered to the members that an invalid spec selects.

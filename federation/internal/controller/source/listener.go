@@ -99,8 +99,10 @@ func (r *Reconciler[T]) ConfirmDelete(ctx context.Context, b *bundle.Bundle, mem
 		in.Members[index].Labels = labels
 	}
 
+	// Only a cheap confirmation takes the record's lock. Otherwise all members' confirmations would run one at a time,
+	// and would delay the sync that pauses or cancels the delete.
 	var state plan.State
-	if rec := r.findRecord(source.Ref.Key()); rec != nil {
+	if rec := r.findRecord(source.Ref.Key()); rec != nil && plan.ConfirmationUsesState(source, b) {
 		rec.mu.Lock()
 		defer rec.mu.Unlock()
 		state = rec.state

@@ -52,7 +52,8 @@ func (*namespaceAdapter) client(api clientset.Interface, _ string) client[*v1alp
 	return api.FederationV1alpha1().FederatedNamespaces()
 }
 
-func (*namespaceAdapter) canSync(*v1alpha1.FederatedNamespace) bool {
+// canSync is always true. A namespace's bundles don't depend on its status, so a lagging cache must not delay them.
+func (*namespaceAdapter) canSync(*v1alpha1.FederatedNamespace, bool) bool {
 	return true
 }
 

@@ -52,8 +52,9 @@ type adapter[T object] interface {
 	source(obj T) plan.Source
 	// client returns the API client for the sources in a namespace, which is empty for a cluster-scoped kind.
 	client(api clientset.Interface, namespace string) client[T]
-	// canSync returns false while a source must wait for another one, which then queues it again.
-	canSync(obj T) bool
+	// canSync returns false while a source must wait for something that then queues it again. outdated is true if the
+	// host is known to have a newer version of the source than the cache.
+	canSync(obj T, outdated bool) bool
 	// statusHasNewOrders reports whether an update stored decisions that the lanes should act on at once.
 	statusHasNewOrders(old, updated T) bool
 	// queueDependents queues the sources whose plans read this source, or its results.
@@ -157,7 +158,7 @@ func (r *Reconciler[T]) sync(ctx context.Context, key string) error {
 		return nil
 	}
 	rec := r.recordFor(key, obj.GetUID())
-	if rec.status.IsBehind(obj) || !r.adapter.canSync(obj) {
+	if !r.adapter.canSync(obj, rec.status.IsBehind(obj)) {
 		return nil // the source is queued again when that changes
 	}
 	source := r.cachedSource(obj)
@@ -172,7 +173,7 @@ func (r *Reconciler[T]) sync(ctx context.Context, key string) error {
 	// 3. Make the plan, and hand its orders to the members' lanes. They call ResultChanged when a member responds.
 	rec.mu.Lock()
 	p := plan.Make(source, rec.state, in)
-	p.Deliver()
+	p.Dispatch()
 	update := p.Status()
 	rec.state = p.State
 	rec.mu.Unlock()

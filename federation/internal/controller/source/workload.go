@@ -41,9 +41,12 @@ func (workloadAdapter) client(api clientset.Interface, namespace string) client[
 	return api.FederationV1alpha1().FederatedWorkloads(namespace)
 }
 
-// canSync waits until the workload's namespace has been planned. Before that, the lanes don't have the namespace, and
-// it would seem to be placed nowhere.
-func (a workloadAdapter) canSync(workload *v1alpha1.FederatedWorkload) bool {
+// canSync waits for two things. The cache must have the latest status, which holds the scheduling decisions. And the
+// workload's namespace must have been planned, or it would seem to be placed nowhere.
+func (a workloadAdapter) canSync(workload *v1alpha1.FederatedWorkload, outdated bool) bool {
+	if outdated {
+		return false
+	}
 	if a.cachedNamespace(workload.Namespace) == nil {
 		return true // the plan reports that the namespace is missing
 	}

@@ -1,0 +1,49 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/render"
+)
+
+// ConfirmDelete reports whether a lane may delete objects for a bundle in Inputs.Members[index]. It plans the source
+// again, and that plan must order this very bundle. The caller passes a source and inputs that it has just read from
+// the host.
+//
+// last is the State of the source's last plan if ConfirmationUsesState says so, and the zero State otherwise. It only
+// saves work: nothing that lives only in memory can justify a delete.
+func ConfirmDelete(source Source, last State, in Inputs, index int, b *bundle.Bundle) bool {
+	// A delete that is already released needs neither the budget nor a turn to evict, and this plan must not start one.
+	in.BudgetExceeded = func() bool { return true }
+	in.AdmitEviction = func() time.Time { return in.Now.Add(time.Second) }
+	// If a workload is about to be scheduled for the first time, that decision must be stored before any delete.
+	in.neverWait = true
+
+	revision := last.namespace.current
+	if revision == nil || !ConfirmationUsesState(source, b) {
+		return Make(source, State{}, in).Members[index].orders(b)
+	}
+
+	// The last plan has checked this revision against all members. If it is still the live one, it is enough to plan
+	// this member alone, without rendering again.
+	rendered := State{namespace: revisions[render.Namespace]{latestName: revision.Name, latest: revision}}
+	lane := in.Lane(index)
+	in.Members = in.Members[index : index+1]
+	in.Lane = func(int) Lane { return lane }
+	m := Make(source, rendered, in).Members[0]
+	return m.Revision == revision.Name && m.orders(b)
+}
+
+// ConfirmationUsesState reports whether ConfirmDelete has a shortcut for a bundle, which needs the source's State.
+//
+// Pruning for a namespace has one. An object that is dropped from a profile makes every member confirm every namespace,
+// so each of those confirmations must be cheap.
+func ConfirmationUsesState(source Source, b *bundle.Bundle) bool {
+	return source.kind == namespaceKind && !b.IsRemoval()
+}
+
+// orders reports whether the member's lane is to act on a bundle now.
+func (m MemberPlan) orders(b *bundle.Bundle) bool {
+	return m.Action == Put && !m.Order.Paused && m.Order.Bundle.Equal(b)
+}
