@@ -55,8 +55,8 @@ type Env struct {
 func (e *Env) AddFlags(root *cobra.Command) {
 	f := root.PersistentFlags()
 	f.StringVar(&e.kubeconfig, "kubeconfig", "",
-		"Path to the kubeconfig file. Deproblems to $KUBECONFIG, then to ~/.kube/config.")
-	f.StringVar(&e.context, "context", "", "The kubeconfig context of the host. Deproblems to the current context.")
+		"Path to the kubeconfig file. Defaults to $KUBECONFIG, then to ~/.kube/config.")
+	f.StringVar(&e.context, "context", "", "The kubeconfig context of the host. Defaults to the current context.")
 	f.StringVar(&e.Namespace, "atoll-namespace", config.DefaultNamespace,
 		"The controller-manager's namespace on the host. If not set, it is detected if your permissions allow that.")
 	e.namespaceFlag = f.Lookup("atoll-namespace")
