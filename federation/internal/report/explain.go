@@ -86,12 +86,13 @@ type ProfileUsage struct {
 // Explainer explains the objects on one host.
 type Explainer struct {
 	host  *plan.Host
+	read  ReadStatus
 	fleet Fleet
 }
 
 // NewExplainer returns the Explainer for a host. If the host lacks its profiles, their overrides are left out.
 func NewExplainer(host *plan.Host, read ReadStatus) Explainer {
-	return Explainer{host: host, fleet: NewFleet(host, read)}
+	return Explainer{host: host, read: read, fleet: NewFleet(host, read)}
 }
 
 func (x Explainer) newExplanation() Explanation {
@@ -109,7 +110,7 @@ func (x Explainer) Source(source model.SourceRef) Explanation {
 		return e
 	}
 
-	outcome := x.simulateWorkloads()[source]
+	outcome := x.simulateWorkloads(&e)[source]
 	e.Workload = withoutEntries(*s)
 	e.SpecWarnings = outcome.Warnings
 	e.WorkloadDetails = x.details(s, x.fleet.Members, outcome)
@@ -129,7 +130,7 @@ func (x Explainer) Member(name string) Explanation {
 	for _, s := range x.fleet.Namespaces {
 		e.NamespaceDetails = append(e.NamespaceDetails, x.details(&s, members, plan.Outcome{})...)
 	}
-	outcomes := x.simulateWorkloads()
+	outcomes := x.simulateWorkloads(&e)
 	for _, s := range x.fleet.Workloads {
 		if entry := s.In(name); entry.State != NotPlaced || entry.Eviction != nil {
 			e.WorkloadDetails = append(e.WorkloadDetails, x.details(&s, members, outcomes[s.Ref])...)
@@ -187,9 +188,13 @@ func (x Explainer) details(s *SourceView, members []MemberView, outcome plan.Out
 }
 
 // simulateWorkloads returns what the controller-manager would decide for the workloads. It returns nil if there are
-// none, or if the user may not read the members.
-func (x Explainer) simulateWorkloads() plan.Outcomes {
+// none, or if the user may not read the members. If the kinds are unknown, it returns nil and adds a warning to e.
+func (x Explainer) simulateWorkloads(e *Explanation) plan.Outcomes {
 	if len(x.host.Workloads) == 0 || x.fleet.MembersHidden {
+		return nil
+	}
+	if err := x.read.KindsError; err != nil {
+		e.warn("the reasons for scheduling and the times of moves are left out: %v", err)
 		return nil
 	}
 	return plan.Simulate(x.host, nil)

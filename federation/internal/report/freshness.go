@@ -15,6 +15,8 @@ type ReadStatus struct {
 	Lease Lease
 	// LeaseError is why the Lease could not be read. The host's Config then holds the defaults.
 	LeaseError error
+	// KindsError is why the kinds on the Lease could not be parsed. Plans can't be simulated without them.
+	KindsError error
 	// FleetError is why the user may not list the Clusters and the FederatedNamespaces. Both are then left out.
 	FleetError error
 	// WorkloadsWatchError is why the user may not watch the workloads. They are then left out.

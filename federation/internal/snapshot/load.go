@@ -77,8 +77,8 @@ func LoadForPlanning(ctx context.Context, env *cli.Env, host *cli.Host) (*Snapsh
 	if err != nil {
 		return nil, err
 	}
-	if s.LeaseError != nil {
-		return nil, s.LeaseError
+	if err := cmp.Or(s.LeaseError, s.KindsError); err != nil {
+		return nil, err
 	}
 	s.ID, err = host.ID(ctx)
 	if err != nil {
@@ -135,6 +135,7 @@ func (s *Snapshot) setController(c cli.Controller, err error, now time.Time) {
 	s.Config = c.Config
 	s.Lease = report.Lease{ConfigPublished: c.Published, Leader: c.Leader, Absent: c.Absent(), LastSeen: c.LastSeen}
 	s.LeaseError = err
+	s.KindsError = c.KindsError()
 	s.Now = now
 }
 

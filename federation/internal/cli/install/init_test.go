@@ -1,6 +1,7 @@
 package install
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -71,6 +72,8 @@ func TestFlagsOverrideTheInstalledOnes(t *testing.T) {
 	careful.Paused = true
 	careful.DeletionDelay.Duration = time.Hour
 	careful.MaxPendingDeletions = 1
+	invalidKinds := withLease(configNamed("prod"))
+	invalidKinds.controller.KindErrors = map[string]error{config.FlagWorkloadKinds: errors.New("invalid kinds")}
 	running := withDeployment(base)
 	running.controller = withLease(careful).controller
 	for name, c := range map[string]struct {
@@ -143,6 +146,16 @@ func TestFlagsOverrideTheInstalledOnes(t *testing.T) {
 				dropped: []string{"max-pending-deletions"},
 			},
 			want: "new " + base + " --paused=true --deletion-delay=2h",
+		},
+		"the Lease has invalid kinds": {
+			installed: invalidKinds,
+			options:   initOptions{image: "new"},
+			refusal:   "invalid kinds",
+		},
+		"those kinds are replaced": {
+			installed: invalidKinds,
+			options:   initOptions{image: "new", args: []string{"--workload-kinds=Service"}},
+			want:      "new " + base + " --workload-kinds=Service --federation-name=prod",
 		},
 		"a Deployment overrides the Lease": {
 			installed: running,

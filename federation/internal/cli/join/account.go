@@ -142,7 +142,7 @@ func ensureAccount(ctx context.Context, out console, c *clusters, timeout time.D
 func ensureAccountRole(
 	ctx context.Context, out console, c *clusters, controller cli.Controller,
 ) (*rbacv1.ClusterRole, error) {
-	rules, err := requiredRules(ctx, out.Env, controller.Config, c.host, c.member)
+	rules, err := requiredRules(ctx, out.Env, controller, c.host, c.member)
 	if err != nil {
 		return nil, err
 	}

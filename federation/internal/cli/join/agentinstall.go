@@ -54,10 +54,10 @@ func (p agentPlan) objects() (rbac []objectset.Object, deployment *appsv1.Deploy
 // planAgent decides what to install or print. It writes nothing. If willInstall is set, it also checks that the user
 // has the permissions to install the agent.
 func planAgent(
-	ctx context.Context, env *cli.Env, c *clusters, settings *config.Config,
+	ctx context.Context, env *cli.Env, c *clusters, controller cli.Controller,
 	flags pullFlags, saved savedFlags, willInstall bool,
 ) (agentPlan, error) {
-	rules, err := requiredRules(ctx, env, settings, c.host, c.member)
+	rules, err := requiredRules(ctx, env, controller, c.host, c.member)
 	if err != nil {
 		return agentPlan{}, err
 	}
@@ -66,7 +66,7 @@ func planAgent(
 			agent:      agent{c.registered.name},
 			position:   flags.position,
 			hostID:     c.registered.account().hostID,
-			federation: cmp.Or(settings.FederationName, c.registered.hostID),
+			federation: cmp.Or(controller.FederationName, c.registered.hostID),
 		},
 		rules: rules,
 	}

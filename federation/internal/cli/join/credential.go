@@ -58,7 +58,7 @@ func existingCredential(ctx context.Context, env *cli.Env, c *clusters, timeout 
 	if err != nil {
 		return nil, err
 	}
-	rules, err := requiredRules(ctx, env, c.controller.Config, c.host, c.member)
+	rules, err := requiredRules(ctx, env, c.controller, c.host, c.member)
 	if err != nil {
 		return nil, err
 	}

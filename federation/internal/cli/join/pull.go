@@ -26,7 +26,7 @@ func joinPull(ctx context.Context, env *cli.Env, o joinOptions, flags pullFlags)
 		return err
 	}
 	if o.printRBAC {
-		rules, err := requiredRules(ctx, env, c.controller.Config, c.host, c.member)
+		rules, err := requiredRules(ctx, env, c.controller, c.host, c.member)
 		if err != nil {
 			return err
 		}
@@ -126,7 +126,7 @@ func planPull(ctx context.Context, env *cli.Env, c *clusters, o joinOptions, fla
 		return nil, err
 	}
 	if flags.file == "" {
-		plan.agent, err = planAgent(ctx, env, c, controller.Config, flags, saved, !o.format.IsSet())
+		plan.agent, err = planAgent(ctx, env, c, controller, flags, saved, !o.format.IsSet())
 		if err != nil {
 			return nil, err
 		}

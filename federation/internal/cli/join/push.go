@@ -35,7 +35,7 @@ func joinPush(ctx context.Context, env *cli.Env, o joinOptions, flags pushFlags)
 	}
 	account := c.registered.account()
 	if o.printRBAC {
-		rules, err := requiredRules(ctx, env, c.controller.Config, c.host, c.member)
+		rules, err := requiredRules(ctx, env, c.controller, c.host, c.member)
 		if err != nil {
 			return err
 		}
@@ -100,7 +100,7 @@ func correctAssumedKinds(ctx context.Context, out console, c *clusters) error {
 	actual, _ := c.host.Controller(ctx) // readClusters has already warned about an error
 	sameKinds := slices.Equal(actual.NamespaceKinds, assumed.NamespaceKinds) &&
 		slices.Equal(actual.WorkloadKinds, assumed.WorkloadKinds)
-	if !actual.Published || sameKinds {
+	if !actual.Published || sameKinds && actual.KindsError() == nil {
 		return nil
 	}
 	_, err := ensureAccountRole(ctx, out, c, actual)

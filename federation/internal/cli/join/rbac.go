@@ -27,24 +27,27 @@ const maxConcurrentReviews = 8
 // manageVerbs are what Atoll needs for a resource that it delivers.
 var manageVerbs = []string{"get", "list", "watch", "create", "patch", "delete"}
 
-// requiredRules returns the permissions that the controller-manager, or an agent, needs in a member for the kinds in
-// the settings. It looks the kinds up in the member. If member is nil, it assumes that they are the same as on the host.
+// requiredRules returns the permissions that the controller-manager, or an agent, needs in a member for the kinds that
+// it delivers. It looks the kinds up in the member. If member is nil, it assumes that they are the same as on the host.
 func requiredRules(
-	ctx context.Context, env *cli.Env, settings *config.Config, host *cli.Host, member *memberClient,
+	ctx context.Context, env *cli.Env, controller cli.Controller, host *cli.Host, member *memberClient,
 ) ([]rbacv1.PolicyRule, error) {
+	if err := controller.KindsError(); err != nil {
+		return nil, err
+	}
 	served, err := discoverResources(ctx, host, member)
 	if err != nil {
 		return nil, err
 	}
-	forNamespaces, err := served.resolve(env, settings.ManagedNamespaceKinds(), "--namespace-kinds")
+	forNamespaces, err := served.resolve(env, controller.ManagedNamespaceKinds(), config.FlagNamespaceKinds)
 	if err != nil {
 		return nil, err
 	}
-	forWorkloads, err := served.resolve(env, settings.WorkloadKinds, "--workload-kinds")
+	forWorkloads, err := served.resolve(env, controller.WorkloadKinds, config.FlagWorkloadKinds)
 	if err != nil {
 		return nil, err
 	}
-	return rulesFor(forNamespaces, forWorkloads, settings.ClusterHealthPath), nil
+	return rulesFor(forNamespaces, forWorkloads, controller.ClusterHealthPath), nil
 }
 
 // rulesFor returns the rules for delivering the resources of namespaces and workloads, and for probing a health path.
@@ -139,10 +142,10 @@ func (s servedResources) resolve(env *cli.Env, kinds manifest.Kinds, flag string
 		case s.side == sideHost:
 			guess, _ := meta.UnsafeGuessKindToResource(kind.WithVersion(""))
 			resources = append(resources, guess.GroupResource())
-			env.Warn("the host serves no namespaced kind %s, which is in %s: check that its resource in the member is %s",
+			env.Warn("the host serves no namespaced kind %s, which is in --%s: check that its resource in the member is %s",
 				kind, flag, guess.Resource)
 		default:
-			env.Warn("the member serves no namespaced kind %s, which is in %s: install its CRD there, and join again",
+			env.Warn("the member serves no namespaced kind %s, which is in --%s: install its CRD there, and join again",
 				kind, flag)
 		}
 	}

@@ -1,12 +1,17 @@
 package join
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/config"
+	"github.com/atoll-federation/atoll/test/expect"
 )
 
 func TestRoleHasOnlyWhatTheKindsNeed(t *testing.T) {
@@ -56,4 +61,12 @@ func TestResourceOf(t *testing.T) {
 			t.Errorf("%s: got %q, %t; want %q", kind, got, found, want)
 		}
 	}
+}
+
+func TestNoRulesAreGuessedForInvalidKinds(t *testing.T) {
+	controller := cli.Controller{KindErrors: map[string]error{config.FlagNamespaceKinds: errors.New("invalid kinds")}}
+	expect.Error(t, "invalid kinds", func() error {
+		_, err := requiredRules(t.Context(), &cli.Env{}, controller, nil, nil)
+		return err
+	})
 }

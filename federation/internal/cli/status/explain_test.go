@@ -1,6 +1,7 @@
 package status
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -148,5 +149,17 @@ func TestExplainWorksWithoutWorkloadKinds(t *testing.T) {
 		if !strings.Contains(d.Placement, "--workload-kinds") {
 			t.Errorf("%s: got %q, want the reason why the workload is invalid", d.Member, d.Placement)
 		}
+	}
+}
+
+func TestExplainSimulatesNothingWithInvalidKinds(t *testing.T) {
+	s := workloadFleet()
+	s.KindsError = errors.New("invalid kinds")
+	e, err := explain(s, ref.Workload.In("shop", "web"))
+	expect.Equal(t, "error", nil, err)
+	want := []string{"the reasons for scheduling and the times of moves are left out: invalid kinds"}
+	expect.Equal(t, "warnings", want, e.Warnings)
+	for _, d := range e.WorkloadDetails {
+		expect.Equal(t, "placement in "+d.Member, "", d.Placement)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/specflags"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
@@ -57,9 +58,12 @@ func (k *kindFlags) resolve(ctx context.Context, env *cli.Env) (allowedKinds, er
 		return allowedKinds{Kinds: k.kinds}, ctx.Err()
 	}
 	if !k.offline {
-		kinds, err := readKindsFromHost(ctx, env)
+		controller, err := readController(ctx, env)
+		if err := controller.KindErrors[config.FlagWorkloadKinds]; err != nil {
+			return allowedKinds{}, fmt.Errorf("%w, or give --workload-kinds", err)
+		}
 		if err == nil {
-			return allowedKinds{Kinds: kinds}, ctx.Err()
+			return allowedKinds{Kinds: controller.WorkloadKinds}, ctx.Err()
 		}
 		if !errors.Is(err, cli.ErrNoCluster) {
 			env.Warn("using the default --workload-kinds (give --offline to skip asking the host): %v", err)
@@ -68,19 +72,17 @@ func (k *kindFlags) resolve(ctx context.Context, env *cli.Env) (allowedKinds, er
 	return allowedKinds{Kinds: manifest.DefaultWorkloadKinds, isDefault: true}, ctx.Err()
 }
 
-func readKindsFromHost(ctx context.Context, env *cli.Env) (manifest.Kinds, error) {
+// readController reads the controller-manager's settings. It fails if none has published any.
+func readController(ctx context.Context, env *cli.Env) (cli.Controller, error) {
 	ctx, cancel := context.WithTimeout(ctx, hostTimeout)
 	defer cancel()
 	host, err := env.Host(ctx)
 	if err != nil {
-		return nil, err
+		return cli.Controller{}, err
 	}
 	controller, err := host.Controller(ctx)
-	if err != nil {
-		return nil, err
+	if err == nil && !controller.Published {
+		err = errors.New("no controller-manager has published its flags on the host")
 	}
-	if !controller.Published {
-		return nil, errors.New("no controller-manager has published its flags on the host")
-	}
-	return controller.WorkloadKinds, nil
+	return controller, err
 }

@@ -66,6 +66,7 @@ func TestWorkloadKindsFromHost(t *testing.T) {
 		"the flag overrides the host":    {annotations: publish(), args: "--workload-kinds Service"},
 		"--offline uses the default":     {annotations: publish(), args: "--offline"},
 		"the host has published nothing": {wantMessage: "warning: using the default --workload-kinds"},
+		"the host's kinds are invalid":   {annotations: publish(manifest.Namespace), wantErr: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			kubeconfig := startFakeHost(t, test.annotations)
