@@ -66,7 +66,7 @@ func (e *Env) AddFlags(root *cobra.Command) {
 		"When to use colors: always, never, or auto (on a terminal, unless NO_COLOR is set).")
 	f.IntVarP(&e.verbosity, "v", "v", 0, "The log level. Level 6 logs every request.")
 	Complete(root, "context", e.CompleteContexts(&e.kubeconfig))
-	Complete(root, "color", cobra.FixedCompletions(colorChoices, cobra.ShellCompDirectiveNoFileComp))
+	CompleteChoices(root, "color", colorChoices...)
 }
 
 // Start validates the global flags and sets up logging.

@@ -1,22 +1,16 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/tools/cache"
-
-	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // ErrTimeout is the usage error for a --timeout that is zero or negative.
@@ -42,56 +36,43 @@ func ParsePairs(flag string, pairs []string) (parsed map[string]string, err erro
 	return parsed, nil
 }
 
-// CompletionTimeout limits the requests for shell completion, so that an unreachable host does not freeze the shell.
-const CompletionTimeout = 3 * time.Second
-
-// Complete registers the completion function of one of cmd's flags.
-func Complete(cmd *cobra.Command, flag string, complete cobra.CompletionFunc) {
-	if err := cmd.RegisterFlagCompletionFunc(flag, complete); err != nil {
-		panic(err) // a programming error: cmd has no such flag
+// TrimNames trims the spaces around a flag's values in place, and rejects duplicates. It also rejects a flag that is
+// given with an empty value, for example from an unset shell variable: in a placement, that would select every member.
+func TrimNames(flags *pflag.FlagSet, flag string, values []string) error {
+	for i := range values {
+		values[i] = strings.TrimSpace(values[i])
 	}
+	if flags.Changed(flag) && (len(values) == 0 || slices.Contains(values, "")) {
+		return fmt.Errorf("--%s has an empty value: give one, or leave the flag out", flag)
+	}
+	if sets.New(values...).Len() < len(values) {
+		return fmt.Errorf("--%s has a name twice", flag)
+	}
+	return nil
 }
 
-// CompleteContexts completes the contexts of the kubeconfig *file, or of the host's kubeconfig if *file is empty.
-func (e *Env) CompleteContexts(file *string) cobra.CompletionFunc {
-	return func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		config, _ := e.Kubeconfig(*file, "").RawConfig() // after an error, there are no contexts
-		return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
+// Choices lists the allowed values of a flag.
+type Choices[T ~string] []T
+
+// Parse returns the choice that equals value, ignoring case. It returns "" for an empty value.
+func (c Choices[T]) Parse(flag, value string) (T, error) {
+	if i := slices.IndexFunc(c, func(choice T) bool { return strings.EqualFold(string(choice), value) }); i >= 0 {
+		return c[i], nil
 	}
+	if value != "" {
+		return "", fmt.Errorf("--%s %q: give one of %s", flag, value, strings.Join(c.strings(), ", "))
+	}
+	return "", nil
 }
 
-// CompleteNames completes the names of a resource's objects on the host.
-func (e *Env) CompleteNames(resource string) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		return e.Names(cmd.Context(), resource), cobra.ShellCompDirectiveNoFileComp
-	}
+// Complete registers the choices as the completions of one of cmd's flags.
+func (c Choices[T]) Complete(cmd *cobra.Command, flag string) {
+	CompleteChoices(cmd, flag, c.strings()...)
 }
 
-// Names returns the names of a resource's objects on the host, as NAME or NAMESPACE/NAME. It is meant for shell
-// completion, so it returns nil after any error and after CompletionTimeout.
-func (e *Env) Names(ctx context.Context, resource string) []string {
-	return e.NamesIn(ctx, resource, metav1.NamespaceAll)
-}
-
-// NamesIn is like Names, but lists only one namespace.
-func (e *Env) NamesIn(ctx context.Context, resource, namespace string) (names []string) {
-	ctx, cancel := context.WithTimeout(ctx, CompletionTimeout)
-	defer cancel()
-	config, err := e.RESTConfig("", e.context)
-	if err != nil {
-		return nil
+func (c Choices[T]) strings() (choices []string) {
+	for _, choice := range c {
+		choices = append(choices, string(choice))
 	}
-	client, err := metadata.NewForConfig(config)
-	if err != nil {
-		return nil
-	}
-	gvr := v1alpha1.SchemeGroupVersion.WithResource(resource)
-	list, err := client.Resource(gvr).Namespace(namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil
-	}
-	for _, object := range list.Items {
-		names = append(names, cache.MetaObjectToName(&object).String())
-	}
-	return names
+	return choices
 }

@@ -27,8 +27,7 @@ func (f *Format) AddFlag(cmd *cobra.Command) {
 // AddFlagWithUsage is like AddFlag, but with a custom help text.
 func (f *Format) AddFlagWithUsage(cmd *cobra.Command, usage string) {
 	cmd.Flags().VarP(f, "output", "o", usage)
-	formats := []string{string(JSON), string(YAML)}
-	Complete(cmd, "output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
+	CompleteChoices(cmd, "output", string(JSON), string(YAML))
 }
 
 // Set implements pflag.Value.

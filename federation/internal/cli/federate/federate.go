@@ -20,7 +20,6 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
-	"github.com/atoll-federation/atoll/federation/internal/cli/specflags"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/snapshot"
@@ -161,13 +160,13 @@ func (o *options) printManifests() error {
 	return o.format.PrintObjects(o.env.Out, sources...)
 }
 
-var deletionPolicies = specflags.Choices[v1alpha1.DeletionPolicy]{
+var deletionPolicies = cli.Choices[v1alpha1.DeletionPolicy]{
 	v1alpha1.DeletionPolicyRetain, v1alpha1.DeletionPolicyDeleteContents, v1alpha1.DeletionPolicyDelete,
 }
 
 // specFlags are the flags that make up a spec.
 type specFlags struct {
-	placement                      specflags.Placement
+	placement                      cli.PlacementFlags
 	profiles, labels, annotations  []string
 	deletionPolicy, deselectPolicy string
 	adopt                          bool
@@ -187,15 +186,14 @@ func (s *specFlags) addTo(cmd *cobra.Command, env *cli.Env) {
 		"Like --deletion-policy, but for a member that leaves the placement.")
 
 	cli.Complete(cmd, "profile", env.CompleteNames(cli.NamespaceProfiles))
-	cli.Complete(cmd, "label", cobra.NoFileCompletions)
-	cli.Complete(cmd, "annotation", cobra.NoFileCompletions)
+	cli.CompleteNothing(cmd, "label", "annotation")
 	deletionPolicies.Complete(cmd, "deletion-policy")
 	deletionPolicies.Complete(cmd, "deselect-policy")
 }
 
 // parse returns a spec that has only what the flags say, and no defaults.
 func (s *specFlags) parse(flags *pflag.FlagSet) (spec, error) {
-	if err := specflags.TrimNames(flags, "profile", s.profiles); err != nil {
+	if err := cli.TrimNames(flags, "profile", s.profiles); err != nil {
 		return spec{}, err
 	}
 	parsed := spec{Profiles: s.profiles}

@@ -90,10 +90,8 @@ With -o it prints the manifests of a first install, and connects to no cluster.`
 	for _, flag := range []string{"image", flagFederation, "controller-arg", "drop-controller-arg", "pull-rights"} {
 		cmd.MarkFlagsMutuallyExclusive("crds-only", flag)
 	}
-	for _, flag := range []string{"image", flagFederation, "timeout"} {
-		cli.Complete(cmd, flag, cobra.NoFileCompletions)
-	}
-	cli.Complete(cmd, "pull-rights", cobra.FixedCompletions(allPullRights, cobra.ShellCompDirectiveNoFileComp))
+	cli.CompleteNothing(cmd, "image", flagFederation, "timeout")
+	cli.CompleteChoices(cmd, "pull-rights", allPullRights...)
 	cli.Complete(cmd, "controller-arg", completeFlags("--%s="))
 	cli.Complete(cmd, "drop-controller-arg", completeFlags("%s"))
 	return cmd
@@ -163,6 +161,6 @@ those. It is safe to repeat. After helm uninstall, it removes what Helm leaves.`
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "Don't ask for confirmation.")
 	cmd.Flags().DurationVar(&o.timeout, "timeout", 2*time.Minute,
 		"How long to wait for the deletion of each CRD with its objects, and of the Pull members' namespaces.")
-	cli.Complete(cmd, "timeout", cobra.NoFileCompletions)
+	cli.CompleteNothing(cmd, "timeout")
 	return cmd
 }

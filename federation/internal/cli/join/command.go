@@ -171,10 +171,8 @@ func Command(env *cli.Env) *cobra.Command {
 	o.format.AddFlagWithUsage(cmd, "Print json or yaml. Push: the Secret and the Cluster, and write nothing to the host. "+
 		"Pull: the agent's objects, and write nothing to the member.")
 	cmd.MarkFlagsMutuallyExclusive("use-existing-credentials", "print-rbac")
-	cli.Complete(cmd, "mode", cobra.FixedCompletions([]string{"push", "pull"}, cobra.ShellCompDirectiveNoFileComp))
-	for _, flag := range []string{"label", "member-endpoint", "timeout"} {
-		cli.Complete(cmd, flag, cobra.NoFileCompletions)
-	}
+	cli.CompleteChoices(cmd, "mode", "push", "pull")
+	cli.CompleteNothing(cmd, "label", "member-endpoint", "timeout")
 	return cmd
 }
 

@@ -88,7 +88,7 @@ func (p *pullFlags) add(cmd *cobra.Command) {
 			"join wrote for this member and host.")
 	for _, flag := range pullOnly {
 		if flag != flagFile && flag != flagAuthority {
-			cli.Complete(cmd, flag, cobra.NoFileCompletions)
+			cli.CompleteNothing(cmd, flag)
 		}
 	}
 }

@@ -74,7 +74,7 @@ It fails if it finds nothing to remove, as with a misspelt name, unless you give
 	f.DurationVar(&o.memberTimeout, "member-timeout", 5*time.Second, "How long to wait for the member's first response.")
 	f.BoolVar(&o.ignoreNotFound, "ignore-not-found", false, "Succeed even if there is nothing to remove.")
 	o.format.AddFlagWithUsage(cmd, "Print what was removed and what was left as json or yaml.")
-	cli.Complete(cmd, "member-timeout", cobra.NoFileCompletions)
+	cli.CompleteNothing(cmd, "member-timeout")
 	return cmd
 }
 

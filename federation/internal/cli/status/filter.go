@@ -33,8 +33,7 @@ func (f *filter) addTo(cmd *cobra.Command, env *cli.Env) {
 	memberSelector := flags.String("member-selector", "",
 		"Show only the members whose labels match, and the sources and workloads in them.")
 	cli.Complete(cmd, "member", env.CompleteNames(cli.Clusters))
-	cli.Complete(cmd, "selector", cobra.NoFileCompletions)
-	cli.Complete(cmd, "member-selector", cobra.NoFileCompletions)
+	cli.CompleteNothing(cmd, "selector", "member-selector")
 
 	kinds := ref.Kinds{ref.Source, ref.Workload}
 	cmd.ValidArgsFunction = kinds.Complete(env)

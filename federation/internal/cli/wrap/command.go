@@ -89,9 +89,7 @@ respond, it uses the default kinds.`,
 	o.kinds.addTo(cmd)
 	flags.addTo(cmd, env)
 	o.format.AddFlagWithUsage(cmd, "The output format: yaml (the default) or json.")
-	for _, flag := range []string{"namespace", "from-namespace", "exclude"} {
-		cli.Complete(cmd, flag, cobra.NoFileCompletions)
-	}
+	cli.CompleteNothing(cmd, "namespace", "from-namespace", "exclude")
 	return cmd
 }
 

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
-	"github.com/atoll-federation/atoll/federation/internal/cli/specflags"
 	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
@@ -39,7 +38,7 @@ func (k *kindFlags) addTo(cmd *cobra.Command) {
 		"The controller-manager's --workload-kinds, as Kind or Kind.group. By default, they are read from the host.")
 	cmd.Flags().BoolVar(&k.offline, "offline", false,
 		"Don't connect to the host. Use --workload-kinds if it is set, and otherwise the default kinds.")
-	cli.Complete(cmd, "workload-kinds", cobra.NoFileCompletions)
+	cli.CompleteNothing(cmd, "workload-kinds")
 }
 
 // parse validates the flags and sets k.kinds.
@@ -48,7 +47,7 @@ func (k *kindFlags) parse(flags *pflag.FlagSet) (err error) {
 	if err != nil {
 		return fmt.Errorf("--workload-kinds: %w", err)
 	}
-	return specflags.TrimNames(flags, "workload-kinds", k.names)
+	return cli.TrimNames(flags, "workload-kinds", k.names)
 }
 
 // resolve returns the kinds from the flag, from the host, or else the default kinds. An empty list from the host is

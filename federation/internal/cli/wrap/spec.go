@@ -16,7 +16,6 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
-	"github.com/atoll-federation/atoll/federation/internal/cli/specflags"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 )
 
@@ -27,20 +26,20 @@ const (
 )
 
 var (
-	spreads      = specflags.Choices[v1alpha1.SpreadBy]{v1alpha1.SpreadByRegion}
-	replicaModes = specflags.Choices[v1alpha1.ReplicaMode]{
+	spreads      = cli.Choices[v1alpha1.SpreadBy]{v1alpha1.SpreadByRegion}
+	replicaModes = cli.Choices[v1alpha1.ReplicaMode]{
 		v1alpha1.ReplicaModeDuplicated, v1alpha1.ReplicaModeDivided, v1alpha1.ReplicaModeUnmanaged,
 	}
-	failures   = specflags.Choices[string]{onApplication, onCluster}
-	purgeModes = specflags.Choices[v1alpha1.PurgeMode]{
+	failures   = cli.Choices[string]{onApplication, onCluster}
+	purgeModes = cli.Choices[v1alpha1.PurgeMode]{
 		v1alpha1.PurgeGracefully, v1alpha1.PurgeImmediately, v1alpha1.PurgeNever,
 	}
-	policies = specflags.Choices[v1alpha1.DeletionPolicy]{v1alpha1.DeletionPolicyDelete, v1alpha1.DeletionPolicyRetain}
+	policies = cli.Choices[v1alpha1.DeletionPolicy]{v1alpha1.DeletionPolicyDelete, v1alpha1.DeletionPolicyRetain}
 )
 
 // specFlags holds the flags for all fields of the spec except manifests and copies.
 type specFlags struct {
-	placement                                        specflags.Placement
+	placement                                        cli.PlacementFlags
 	clusterCount                                     int32
 	spreadBy, replicaMode, purgeMode, deletionPolicy string
 	weights, failures                                []string
@@ -79,9 +78,7 @@ func (s *specFlags) addTo(cmd *cobra.Command, env *cli.Env) {
 	failures.Complete(cmd, "failover")
 	purgeModes.Complete(cmd, "purge-mode")
 	policies.Complete(cmd, "deletion-policy")
-	for _, flag := range []string{"cluster-count", "weight", "toleration"} {
-		cli.Complete(cmd, flag, cobra.NoFileCompletions)
-	}
+	cli.CompleteNothing(cmd, "cluster-count", "weight", "toleration")
 }
 
 // spec returns a spec with only the fields that the flags set. The API server adds the defaults.
@@ -146,7 +143,7 @@ func parseWeights(pairs []string) (weights []v1alpha1.Weight, err error) {
 
 func (s *specFlags) failover(flags *pflag.FlagSet) (*v1alpha1.Failover, error) {
 	mode, err := purgeModes.Parse("purge-mode", s.purgeMode)
-	if err := cmp.Or(err, specflags.TrimNames(flags, "failover", s.failures)); err != nil {
+	if err := cmp.Or(err, cli.TrimNames(flags, "failover", s.failures)); err != nil {
 		return nil, err
 	}
 	toleration, err := s.tolerationSeconds(flags)

@@ -1,5 +1,4 @@
-// Package specflags parses the flags from which the commands federate and wrap build a source's spec.
-package specflags
+package cli
 
 import (
 	"cmp"
@@ -13,29 +12,27 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/cli"
 )
 
-// Placement holds the flags that select members.
-type Placement struct {
+// PlacementFlags holds the flags from which federate and wrap build a placement.
+type PlacementFlags struct {
 	members, regions []string
 	selector         string
 }
 
 // AddTo adds the flags to cmd.
-func (p *Placement) AddTo(cmd *cobra.Command, env *cli.Env) {
+func (p *PlacementFlags) AddTo(cmd *cobra.Command, env *Env) {
 	f := cmd.Flags()
 	f.StringSliceVar(&p.members, "member", nil, "Select only these members. Can be repeated.")
 	f.StringVar(&p.selector, "member-selector", "",
 		"Select only members whose labels match this selector, for example env=prod,tier!=edge.")
 	f.StringSliceVar(&p.regions, "region", nil, "Select only members in these regions. Can be repeated.")
-	cli.Complete(cmd, "member", env.CompleteNames(cli.Clusters))
-	cli.Complete(cmd, "member-selector", cobra.NoFileCompletions)
-	cli.Complete(cmd, "region", cobra.NoFileCompletions)
+	Complete(cmd, "member", env.CompleteNames(Clusters))
+	CompleteNothing(cmd, "member-selector", "region")
 }
 
 // Parse returns the placement that the flags describe, or nil if none of them is given.
-func (p *Placement) Parse(flags *pflag.FlagSet) (*v1alpha1.Placement, error) {
+func (p *PlacementFlags) Parse(flags *pflag.FlagSet) (*v1alpha1.Placement, error) {
 	selector, err := parseSelector(strings.TrimSpace(p.selector))
 	err = cmp.Or(
 		TrimNames(flags, "member", p.members),
@@ -52,7 +49,7 @@ func (p *Placement) Parse(flags *pflag.FlagSet) (*v1alpha1.Placement, error) {
 	return &v1alpha1.Placement{ClusterNames: p.members, ClusterSelector: selector, Regions: p.regions}, nil
 }
 
-var operators = map[selection.Operator]metav1.LabelSelectorOperator{
+var selectorOperators = map[selection.Operator]metav1.LabelSelectorOperator{
 	selection.Equals:       metav1.LabelSelectorOpIn,
 	selection.DoubleEquals: metav1.LabelSelectorOpIn,
 	selection.In:           metav1.LabelSelectorOpIn,
@@ -74,7 +71,7 @@ func parseSelector(expression string) (*metav1.LabelSelector, error) {
 	}
 	selector := &metav1.LabelSelector{}
 	for _, r := range requirements {
-		operator := operators[r.Operator()]
+		operator := selectorOperators[r.Operator()]
 		values := r.Values().List()
 		_, hasKey := selector.MatchLabels[r.Key()]
 		switch {
