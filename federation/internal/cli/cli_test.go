@@ -30,7 +30,7 @@ func TestPrintObjects(t *testing.T) {
 		JSON: `{ "apiVersion": "v1", "items": [ { "a": 1 }, { "a": 2 } ], "kind": "List" }`,
 	} {
 		var out strings.Builder
-		expect.Equal(t, "error", nil, format.PrintObjects(&out, map[string]int{"a": 1}, map[string]int{"a": 2}))
+		expect.Equal(t, "error", nil, PrintObjects(&out, format, []map[string]int{{"a": 1}, {"a": 2}}))
 		expect.Equal(t, string(format), want, Line(out.String()))
 	}
 }

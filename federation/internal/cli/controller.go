@@ -19,6 +19,9 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
+// ManagerContainer is the name of the controller-manager's container in its Deployment.
+const ManagerContainer = "manager"
+
 // Controller is the state of the controller-manager, according to its Lease.
 type Controller struct {
 	// Config is that of the current or last leader. It contains the defaults if Published is false.

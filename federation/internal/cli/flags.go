@@ -13,8 +13,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// ErrTimeout is the usage error for a --timeout that is zero or negative.
-var ErrTimeout = errors.New("--timeout must be more than 0")
+// The usage errors for a timeout that is zero or negative.
+var (
+	ErrTimeout       = errors.New("--timeout must be more than 0")
+	ErrMemberTimeout = errors.New("--member-timeout must be more than 0")
+	// ErrWaitTimeout is for a command in which --timeout limits only --wait.
+	ErrWaitTimeout = fmt.Errorf("%w; to return at once, give --wait=false", ErrTimeout)
+)
 
 // CheckImage returns an error for a value of --image that is clearly not an image reference. An empty value is valid.
 func CheckImage(image string) error {

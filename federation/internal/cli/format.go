@@ -65,8 +65,8 @@ func (f *Format) Print(out io.Writer, value any) error {
 }
 
 // PrintObjects writes manifests in a form that kubectl apply accepts: YAML documents, or a JSON List.
-func (f *Format) PrintObjects(out io.Writer, objects ...any) error {
-	if *f == JSON {
+func PrintObjects[T any](out io.Writer, f Format, objects []T) error {
+	if f == JSON {
 		return f.Print(out, map[string]any{"apiVersion": "v1", "kind": "List", "items": objects})
 	}
 	for _, object := range objects {

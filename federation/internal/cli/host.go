@@ -86,7 +86,11 @@ func (h *Host) Explain(err error) error {
 
 // ID returns the host's cluster ID.
 func (h *Host) ID(ctx context.Context) (string, error) {
-	return ClusterID(ctx, h.Kube)
+	id, err := ClusterID(ctx, h.Kube)
+	if err != nil {
+		return "", fmt.Errorf("reading kube-system, whose UID identifies the host: %w", h.Explain(err))
+	}
+	return id, nil
 }
 
 // ClusterID returns the UID of a cluster's kube-system namespace.

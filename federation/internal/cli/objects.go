@@ -2,8 +2,10 @@ package cli
 
 import (
 	"context"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
@@ -44,6 +46,14 @@ func Find[T any](
 		return nil, IgnoreNotFound(err)
 	}
 	return object, nil
+}
+
+// FindContainer returns the pod's container with a name, or nil.
+func FindContainer(pod *corev1.PodSpec, name string) *corev1.Container {
+	if i := slices.IndexFunc(pod.Containers, func(c corev1.Container) bool { return c.Name == name }); i >= 0 {
+		return &pod.Containers[i]
+	}
+	return nil
 }
 
 // GroupBy groups items by a key. It returns the keys in the order in which they first appear.

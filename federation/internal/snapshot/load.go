@@ -82,7 +82,7 @@ func LoadForPlanning(ctx context.Context, env *cli.Env, host *cli.Host) (*Snapsh
 	}
 	s.ID, err = host.ID(ctx)
 	if err != nil {
-		return nil, host.Explain(err)
+		return nil, err
 	}
 	s.Config.FederationName = cmp.Or(s.Config.FederationName, s.ID)
 	return s, s.LoadProfiles(ctx, host)

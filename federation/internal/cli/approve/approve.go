@@ -77,7 +77,7 @@ func (o *options) run(ctx context.Context, _ []string) error {
 	if o.targets.All {
 		for _, source := range fleet.Sources() {
 			if h := holdOf(&source); len(h) > 0 && !h.isApproved() {
-				refs = append(refs, batch.RefOf(source.Ref))
+				refs = append(refs, ref.FromSource(source.Ref))
 			}
 		}
 	}
@@ -91,7 +91,7 @@ func (o *options) run(ctx context.Context, _ []string) error {
 		show = o.env.Note
 	}
 	for _, r := range refs {
-		if h := holdOf(fleet.Source(batch.SourceOf(r))); len(h) > 0 {
+		if h := holdOf(fleet.Source(r.SourceRef())); len(h) > 0 {
 			show("%s is to delete:\n  %s", r, strings.Join(h.deletions(), "\n  "))
 		}
 	}
@@ -104,13 +104,13 @@ func (o *options) run(ctx context.Context, _ []string) error {
 	defer o.env.Progress("Approving").Done()
 	client := batch.Client{Env: o.env, Host: host}
 	results := batch.ForEach(refs, func(r ref.Ref, result *batch.Result) error {
-		return o.approve(ctx, client, fleet.Source(batch.SourceOf(r)), result)
+		return o.approve(ctx, client, fleet.Source(r.SourceRef()), result)
 	})
 	return batch.Print(o.env, o.format, results, fleet.Warnings...)
 }
 
 func (o *options) approve(ctx context.Context, client batch.Client, s *report.SourceView, result *batch.Result) error {
-	r := batch.RefOf(s.Ref)
+	r := ref.FromSource(s.Ref)
 	h := holdOf(s)
 	switch {
 	case len(h) == 0:
@@ -138,7 +138,7 @@ func (o *options) approve(ctx context.Context, client batch.Client, s *report.So
 
 // writeApproval approves the hold that was shown, but only if the source still has that hold.
 func (o *options) writeApproval(ctx context.Context, client batch.Client, shown *report.SourceView) error {
-	r := batch.RefOf(shown.Ref)
+	r := ref.FromSource(shown.Ref)
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		live, err := client.GetSource(ctx, r)
 		if err != nil && !apierrors.IsNotFound(err) {

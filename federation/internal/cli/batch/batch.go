@@ -15,7 +15,6 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
-	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/report"
 )
 
@@ -56,19 +55,6 @@ func (t *Targets) AddTo(cmd *cobra.Command, env *cli.Env, parser Parser) {
 // AddAllFlag gives cmd the flag --all, as an alternative to names.
 func (t *Targets) AddAllFlag(cmd *cobra.Command, usage string) {
 	cmd.Flags().BoolVar(&t.All, "all", false, usage)
-}
-
-// SourceOf converts an argument that names a source of either kind.
-func SourceOf(r ref.Ref) model.SourceRef {
-	return model.NewSourceRef(r.Kind.APIName(), r.Key())
-}
-
-// RefOf is the inverse of SourceOf.
-func RefOf(source model.SourceRef) ref.Ref {
-	if source.IsWorkload() {
-		return ref.Workload.In(source.Workload())
-	}
-	return ref.Source.Named(source.Key())
 }
 
 // Result is what a command did to one object.

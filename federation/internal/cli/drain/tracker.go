@@ -82,7 +82,7 @@ func (f *moveFlags) addTo(cmd *cobra.Command) {
 
 func (f *moveFlags) validate() error {
 	if f.timeout <= 0 {
-		return fmt.Errorf("%w; to return at once, give --wait=false", cli.ErrTimeout)
+		return cli.ErrWaitTimeout
 	}
 	return nil
 }

@@ -65,7 +65,7 @@ func Command(env *cli.Env) *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 		PreRunE: func(cmd *cobra.Command, args []string) (err error) {
 			if o.timeout <= 0 {
-				return fmt.Errorf("%w; to return at once, give --wait=false", cli.ErrTimeout)
+				return cli.ErrWaitTimeout
 			}
 			o.names, err = parseNames(args, env.Namespace)
 			if err != nil {
@@ -150,14 +150,14 @@ func (o *options) run(ctx context.Context, _ []string) error {
 }
 
 func (o *options) printManifests() error {
-	var sources []any
+	var sources []*v1alpha1.FederatedNamespace
 	for _, name := range o.names {
 		sources = append(sources, o.newSource(name))
 	}
 	if len(sources) == 1 {
 		return o.format.Print(o.env.Out, sources[0])
 	}
-	return o.format.PrintObjects(o.env.Out, sources...)
+	return cli.PrintObjects(o.env.Out, o.format, sources)
 }
 
 var deletionPolicies = cli.Choices[v1alpha1.DeletionPolicy]{

@@ -17,8 +17,8 @@ import (
 // mergedFields are computed from the live Deployment and init's flags. They already include other clients' edits, so
 // init overwrites them on a conflict.
 var mergedFields = []string{
-	`.spec.template.spec.containers[name="` + containerName + `"].image`,
-	`.spec.template.spec.containers[name="` + containerName + `"].args`,
+	`.spec.template.spec.containers[name="` + cli.ManagerContainer + `"].image`,
+	`.spec.template.spec.containers[name="` + cli.ManagerContainer + `"].args`,
 }
 
 // step is one object to apply.

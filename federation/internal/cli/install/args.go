@@ -8,11 +8,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/config"
 )
 
-const (
-	flagFederation     = "federation-name"
-	flagNamespaceKinds = "namespace-kinds"
-	flagWorkloadKinds  = "workload-kinds"
-)
+const flagFederation = "federation-name"
 
 // reserved maps the controller-manager flags that init refuses to pass on to the reason.
 var reserved = map[string]string{

@@ -85,11 +85,7 @@ func printManifests(env *cli.Env, o *initOptions) error {
 	if err != nil {
 		return err
 	}
-	manifests := make([]any, len(desired))
-	for i, object := range desired {
-		manifests[i] = object
-	}
-	return o.format.PrintObjects(env.Out, manifests...)
+	return cli.PrintObjects(env.Out, o.format, desired)
 }
 
 // checkInstalled refuses to conflict with another install, and refuses a downgrade or a rename that was not requested.
@@ -110,7 +106,7 @@ func (o *initOptions) checkInstalled(in *installed, ownVersion string) error {
 			"give --atoll-namespace %[1]s to upgrade it", in.otherNamespace)
 	case in.deployment != nil && in.container() == nil:
 		return fmt.Errorf("the %s has no container %q: give the controller-manager's container that name, "+
-			"or delete the Deployment", cli.Describe(kindDeployment, in.deployment), containerName)
+			"or delete the Deployment", cli.Describe(kindDeployment, in.deployment), cli.ManagerContainer)
 	case federation != "" && o.federation != "" && o.federation != federation && !o.allowRename:
 		return fmt.Errorf("the federation's name is %s, and under %s every namespace that it has delivered would be a "+
 			"Conflict: leave --federation-name out, or add --allow-rename", federation, o.federation)
@@ -215,7 +211,7 @@ func (o *initOptions) printNextSteps(env *cli.Env, in *installed) {
 	if o.image == "" {
 		env.Say("The image is still %s: --image changes it.", in.container().Image)
 	}
-	if sets.New(o.changedFlags()...).HasAny(flagNamespaceKinds, flagWorkloadKinds) {
+	if sets.New(o.changedFlags()...).HasAny(config.FlagNamespaceKinds, config.FlagWorkloadKinds) {
 		env.Say("Once the new pods run, repeat %s join for each member, to update its role for the kinds.", env.Program)
 	}
 }

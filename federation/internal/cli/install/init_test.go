@@ -171,7 +171,7 @@ func TestFlagsOverrideTheInstalledOnes(t *testing.T) {
 			var deployment appsv1.Deployment
 			wantError(t, convert(objects[len(objects)-1], &deployment), "")
 			manager := deployment.Spec.Template.Spec.Containers[0]
-			if got := manager.Image + " " + strings.Join(manager.Args, " "); got != c.want || manager.Name != containerName {
+			if got := manager.Image + " " + strings.Join(manager.Args, " "); got != c.want || manager.Name != cli.ManagerContainer {
 				t.Errorf("the container %s has %q, want %q", manager.Name, got, c.want)
 			}
 		})

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
@@ -42,7 +41,7 @@ func (h *hostClient) readInstalled(ctx context.Context) (*installed, error) {
 	defer h.env.Progress("Waiting for the host " + h.Config.Host).Done()
 	hostID, err := h.ID(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("reading kube-system, whose UID identifies the host: %w", h.Explain(err))
+		return nil, err
 	}
 	h.Locate(ctx)
 	controller, err := h.Controller(ctx)
@@ -107,11 +106,7 @@ func (in *installed) container() *corev1.Container {
 	if in.deployment == nil {
 		return nil
 	}
-	containers := in.deployment.Spec.Template.Spec.Containers
-	if i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == containerName }); i >= 0 {
-		return &containers[i]
-	}
-	return nil
+	return cli.FindContainer(&in.deployment.Spec.Template.Spec, cli.ManagerContainer)
 }
 
 // federation returns the federation's name, or the empty string if there is neither a Deployment nor a Lease.

@@ -34,7 +34,6 @@ const (
 var allPullRights = []string{pullConfined, pullUnconfined, pullNone}
 
 const (
-	containerName = "manager"
 	// pullName is the name of the ClusterRole for Pull members, of the policy that confines it, and of their bindings.
 	pullName = config.ManagerName + "-pull"
 	// annotationPullRights, on the controller-manager's ClusterRole, stores a --pull-rights other than the default for

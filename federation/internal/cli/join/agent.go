@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -97,7 +96,7 @@ func (a agent) objects(rules []rbacv1.PolicyRule) (rbac []objectset.Object, depl
 // configure sets the image and the hosts of the agent's Deployment, and changes nothing else.
 func (a agent) configure(deployment *appsv1.Deployment, image string, positions []int) {
 	pod := &deployment.Spec.Template.Spec
-	if container := containerIn(pod, agentContainer); container != nil {
+	if container := cli.FindContainer(pod, agentContainer); container != nil {
 		container.Image = image
 		a.setHosts(pod, positions)
 	}
@@ -112,17 +111,9 @@ func (a agent) readDeployment(ctx context.Context, member *memberClient) (*appsv
 		return nil, fmt.Errorf("reading the agent's Deployment: %w", err)
 	case live == nil || !a.owns(live):
 		return nil, nil
-	case containerIn(&live.Spec.Template.Spec, agentContainer) == nil:
+	case cli.FindContainer(&live.Spec.Template.Spec, agentContainer) == nil:
 		return nil, fmt.Errorf("the member's %s has no container %s: delete the Deployment, and join again",
 			cli.Describe("Deployment", live), agentContainer)
 	}
 	return live, nil
-}
-
-// containerIn returns the container with a name, or nil.
-func containerIn(pod *corev1.PodSpec, name string) *corev1.Container {
-	if i := slices.IndexFunc(pod.Containers, func(c corev1.Container) bool { return c.Name == name }); i >= 0 {
-		return &pod.Containers[i]
-	}
-	return nil
 }

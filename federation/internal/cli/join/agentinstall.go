@@ -19,12 +19,8 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/objectset"
 )
 
-const (
-	managerContainer = "manager"
-
-	adviceAgentNeedsAdmin = "installing the agent takes an administrator of the member, " +
-		"for whom -o yaml without --member-context prints the manifests"
-)
+const adviceAgentNeedsAdmin = "installing the agent takes an administrator of the member, " +
+	"for whom -o yaml without --member-context prints the manifests"
 
 // agentPlan is the desired state of the agent in a member.
 type agentPlan struct {
@@ -126,7 +122,7 @@ func (p *agentPlan) mergeInstalled(ctx context.Context, member *memberClient, pr
 		return nil, err
 	}
 	if live != nil {
-		p.image = containerIn(&live.Spec.Template.Spec, agentContainer).Image
+		p.image = cli.FindContainer(&live.Spec.Template.Spec, agentContainer).Image
 	}
 	role, err := cli.Find(ctx, member.kube.RbacV1().ClusterRoles().Get, a.name())
 	if err != nil {
@@ -191,7 +187,7 @@ func managerImage(ctx context.Context, host *cli.Host, namespace, fallback strin
 		return "", fmt.Errorf("reading the controller-manager's image (give --image to skip this): %w", host.Explain(err))
 	}
 	if deployment != nil {
-		if container := containerIn(&deployment.Spec.Template.Spec, managerContainer); container != nil {
+		if container := cli.FindContainer(&deployment.Spec.Template.Spec, cli.ManagerContainer); container != nil {
 			return container.Image, nil
 		}
 	}

@@ -184,7 +184,7 @@ func (a agent) setHosts(pod *corev1.PodSpec, positions []int) {
 		}})
 	}
 
-	container := containerIn(pod, agentContainer)
+	container := cli.FindContainer(pod, agentContainer)
 	isHost := func(arg string) bool { return strings.HasPrefix(arg, hostArg) }
 	at := slices.IndexFunc(container.Args, isHost)
 	if at < 0 {

@@ -69,11 +69,7 @@ func (c console) step(format string, args ...any) {
 }
 
 func (c console) printObjects(objects ...objectset.Object) error {
-	items := make([]any, len(objects))
-	for i, o := range objects {
-		items[i] = o
-	}
-	return c.format.PrintObjects(c.Out, items...)
+	return cli.PrintObjects(c.Out, c.format, objects)
 }
 
 // clusters are the two clusters of a join, and what was read from them before the first write.

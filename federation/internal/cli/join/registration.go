@@ -33,7 +33,7 @@ type registration struct {
 func readRegistration(ctx context.Context, env *cli.Env, host *cli.Host, name string) (registration, error) {
 	hostID, err := host.ID(ctx)
 	if err != nil {
-		return registration{}, fmt.Errorf("reading kube-system, whose UID identifies the host: %w", host.Explain(err))
+		return registration{}, err
 	}
 	host.Locate(ctx)
 	if err := host.CheckNamespace(ctx); err != nil {

@@ -3,7 +3,6 @@ package join
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -60,7 +59,7 @@ It fails if it finds nothing to remove, as with a misspelt name, unless you give
 		},
 		PreRunE: func(*cobra.Command, []string) error {
 			if o.memberTimeout <= 0 {
-				return errors.New("--member-timeout must be more than 0")
+				return cli.ErrMemberTimeout
 			}
 			return nil
 		},

@@ -44,7 +44,7 @@ func (c *Connector) AddFlags(cmd *cobra.Command) {
 // Validate checks the flags.
 func (c *Connector) Validate() error {
 	if c.timeout <= 0 {
-		return errors.New("--member-timeout must be more than 0")
+		return cli.ErrMemberTimeout
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Contexts)) {
 		if c.Contexts[name] == "" {

@@ -108,7 +108,7 @@ func isPaused(fleet report.Fleet, r ref.Ref) bool {
 	if r.Kind == ref.Member {
 		return fleet.Member(r.Name).Paused
 	}
-	return fleet.Source(batch.SourceOf(r)).Paused
+	return fleet.Source(r.SourceRef()).Paused
 }
 
 // clearPause resumes an object in the snapshot. Its generation stays, so that its status still counts as current.
@@ -135,7 +135,7 @@ func describeResumed(result *batch.Result, fleet report.Fleet, resumed ref.Ref) 
 	result.AddLine("%s resumed", resumed)
 	var continuing, stillPaused, unknown []string
 	for _, s := range fleet.Sources() {
-		isResumedSource := resumed == batch.RefOf(s.Ref)
+		isResumedSource := resumed == ref.FromSource(s.Ref)
 		for _, e := range s.Entries {
 			// A resumed source lists its members, and a resumed member lists its sources.
 			name := e.Member

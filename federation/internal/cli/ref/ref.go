@@ -14,6 +14,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/util/text"
 )
 
@@ -83,6 +84,19 @@ func (r Ref) Key() string {
 
 func (r Ref) String() string {
 	return string(r.Kind) + "/" + r.Key()
+}
+
+// SourceRef converts a Ref that names a source of either kind.
+func (r Ref) SourceRef() model.SourceRef {
+	return model.NewSourceRef(r.Kind.APIName(), r.Key())
+}
+
+// FromSource is the inverse of Ref.SourceRef.
+func FromSource(source model.SourceRef) Ref {
+	if source.IsWorkload() {
+		return Workload.In(source.Workload())
+	}
+	return Source.Named(source.Key())
 }
 
 // NotFound returns the error for an object that does not exist. existing contains the keys of the objects that do

@@ -105,5 +105,5 @@ func explain(s *snapshot.Snapshot, subject ref.Ref) (report.Explanation, error) 
 	case subject.Kind == ref.Member:
 		return explainer.Member(subject.Name), nil
 	}
-	return explainer.Source(sourceOf(subject)), nil
+	return explainer.Source(subject.SourceRef()), nil
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
-	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/report"
 	"github.com/atoll-federation/atoll/federation/internal/snapshot"
 )
@@ -101,15 +100,10 @@ func (f *filter) keepsSource(s report.SourceView) bool {
 	}
 	// A namespace is shown with all its workloads, and a workload with its namespace.
 	return slices.ContainsFunc(f.sources, func(r ref.Ref) bool {
-		named := sourceOf(r)
+		named := r.SourceRef()
 		if named.IsWorkload() && s.Ref.IsWorkload() {
 			return named == s.Ref
 		}
 		return named.Namespace() == s.Ref.Namespace()
 	})
-}
-
-// sourceOf converts an argument that names a source of either kind.
-func sourceOf(r ref.Ref) model.SourceRef {
-	return model.NewSourceRef(r.Kind.APIName(), r.Key())
 }

@@ -102,7 +102,7 @@ func (o *options) encode(objects []any) ([]byte, error) {
 	case len(documents) == 1:
 		err = o.format.Print(&out, documents[0])
 	default:
-		err = o.format.PrintObjects(&out, documents...)
+		err = cli.PrintObjects(&out, o.format, documents)
 	}
 	return out.Bytes(), err
 }
