@@ -24,11 +24,6 @@ func Describe(kind string, object metav1.Object) string {
 	return kind + " " + cache.MetaObjectToName(object).String()
 }
 
-// DeleteOptionsWithUID returns delete options with a UID precondition, so that a newer object with the same name is not deleted.
-func DeleteOptionsWithUID(object metav1.Object) metav1.DeleteOptions {
-	return *metav1.NewPreconditionDeleteOptions(string(object.GetUID()))
-}
-
 // IgnoreNotFound returns nil for a NotFound error, and any other error unchanged.
 func IgnoreNotFound(err error) error {
 	if apierrors.IsNotFound(err) {

@@ -106,7 +106,7 @@ func (l *causeList) getOrAdd(c Cause, group string) *Cause {
 func (l *causeList) causesOfSource(s *SourceView, own State) []*Cause {
 	var causes []*Cause
 	add := func(reason State, message string) {
-		c := Cause{State: reason, Message: message, Next: next("explain", ShortName(s.Ref))}
+		c := Cause{State: reason, Message: message, Next: s.ExplainAction()}
 		if s.Ref.IsWorkload() {
 			c.Remedy = SchedulingRemedy(reason)
 		}
@@ -151,7 +151,7 @@ func (l *causeList) causesOfEntry(s *SourceView, own State, e *Entry, m *MemberV
 			State:   Evicting,
 			Title:   fmt.Sprintf("%s (%s, %s)", Evicting, e.Eviction.Reason, e.Eviction.State),
 			Message: e.Eviction.Describe(),
-			Next:    next("explain", ShortName(s.Ref)),
+			Next:    s.ExplainAction(),
 		}
 		causes = append(causes, l.getOrAdd(c, withoutNames(c.Message, s)))
 	}
@@ -159,7 +159,7 @@ func (l *causeList) causesOfEntry(s *SourceView, own State, e *Entry, m *MemberV
 }
 
 func (l *causeList) causeOfState(s *SourceView, e *Entry, m *MemberView) *Cause {
-	c := Cause{State: e.State, Message: e.Message, Next: next("explain", ShortName(s.Ref))}
+	c := Cause{State: e.State, Message: e.Message, Next: s.ExplainAction()}
 	if r := e.Removal; r != nil {
 		return l.getOrAdd(c, fmt.Sprint(r.Cause, r.Policy, r.State, r.Approved, r.Obstacle, s.Kind))
 	}
@@ -182,7 +182,7 @@ func (l *causeList) causeOfState(s *SourceView, e *Entry, m *MemberView) *Cause 
 
 // causeOfHealth returns why an instance is not Healthy, or nil if the entry's state already explains it.
 func (l *causeList) causeOfHealth(s *SourceView, e *Entry, m *MemberView) *Cause {
-	c := Cause{State: e.Health.Reason, Message: e.Health.Message, Next: next("explain", ShortName(s.Ref))}
+	c := Cause{State: e.Health.Reason, Message: e.Health.Message, Next: s.ExplainAction()}
 	switch {
 	case c.State != Unknown:
 		return l.getOrAdd(c, s.Ref.Key())
@@ -202,7 +202,7 @@ func (l *causeList) memberProblem(m *MemberView) *Cause {
 		State:   ClusterNotReady,
 		Title:   fmt.Sprintf("%s (%s)", NotReady, reason),
 		Message: "nothing reaches a member until it is Ready; it then catches up",
-		Next:    next("explain", memberShortName(m.Name)),
+		Next:    m.ExplainAction(),
 	}
 	if m.Ready {
 		c.Title = reason

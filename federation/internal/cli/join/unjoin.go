@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/objectset"
@@ -173,7 +174,7 @@ func deregister(ctx context.Context, report *unjoinReport, host *cli.Host, r reg
 	if r.cluster == nil {
 		report.step("host: there is no Cluster %s", r.name)
 	} else {
-		err := host.Atoll.Clusters().Delete(ctx, r.name, cli.DeleteOptionsWithUID(r.cluster))
+		err := host.Atoll.Clusters().Delete(ctx, r.name, withUID(r.cluster))
 		if err := report.deleted(entry{In: sideHost, Kind: "Cluster", Name: r.name}, err); err != nil {
 			return err
 		}
@@ -190,7 +191,7 @@ func deregister(ctx context.Context, report *unjoinReport, host *cli.Host, r reg
 		report.kept(hostSecretEntry(r.secretName()), "the member "+user+" uses it")
 		return nil
 	}
-	err := host.Kube.CoreV1().Secrets(r.namespace).Delete(ctx, r.name, cli.DeleteOptionsWithUID(r.secret))
+	err := host.Kube.CoreV1().Secrets(r.namespace).Delete(ctx, r.name, withUID(r.secret))
 	return report.deleted(hostSecretEntry(r.secretName()), err)
 }
 
@@ -213,4 +214,9 @@ func deleteOwned(
 		}
 	}
 	return nil
+}
+
+// withUID returns delete options with a UID precondition, so that a newer object with the same name is not deleted.
+func withUID(object metav1.Object) metav1.DeleteOptions {
+	return *metav1.NewPreconditionDeleteOptions(string(object.GetUID()))
 }

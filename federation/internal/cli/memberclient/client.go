@@ -36,23 +36,6 @@ type Client struct {
 	redact func(string) string
 }
 
-// Connect returns a client for a cluster that responds with its ID within the timeout.
-func Connect(ctx context.Context, restConfig *rest.Config, timeout time.Duration) (*Client, error) {
-	return connect(ctx, restConfig, timeout, func(s string) string { return s })
-}
-
-func connect(ctx context.Context, cfg *rest.Config, timeout time.Duration, redact func(string) string) (*Client, error) {
-	c := &Client{redact: redact}
-	err := c.createClients(cfg)
-	if err == nil {
-		err = c.readClusterID(ctx, timeout)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s can't be reached from here: %s", cfg.Host, c.Describe(err))
-	}
-	return c, nil
-}
-
 func (c *Client) createClients(restConfig *rest.Config) error {
 	httpClient, err := cli.MemberClient(restConfig)
 	if err != nil {

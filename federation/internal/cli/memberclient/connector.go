@@ -70,7 +70,7 @@ func (c *Connector) Connect(ctx context.Context, host *cli.Host, s *snapshot.Sna
 		if err != nil {
 			return nil, err
 		}
-		return Connect(ctx, c.restrict(restConfig), c.timeout)
+		return c.connect(ctx, restConfig, func(s string) string { return s })
 	}
 	if !c.CanConnect(s.Clusters[name]) {
 		return nil, fmt.Errorf("it is a Pull member, which only --member-context %s=CONTEXT reaches", name)
@@ -79,14 +79,23 @@ func (c *Connector) Connect(ctx context.Context, host *cli.Host, s *snapshot.Sna
 	if err != nil {
 		return nil, fmt.Errorf("%w; to connect without the Secret, give --member-context %s=CONTEXT", err, name)
 	}
-	return connect(ctx, c.restrict(c.Env.ApplyClientDefaults(stored.RESTConfig())), c.timeout, stored.Redact)
+	return c.connect(ctx, c.Env.ApplyClientDefaults(stored.RESTConfig()), stored.Redact)
 }
 
-func (c *Connector) restrict(restConfig *rest.Config) *rest.Config {
+// connect returns a client for a cluster that responds with its ID within the timeout.
+func (c *Connector) connect(ctx context.Context, restConfig *rest.Config, redact func(string) string) (*Client, error) {
 	if c.ReadOnly {
 		restConfig.Wrap(ReadOnly)
 	}
-	return restConfig
+	client := &Client{redact: redact}
+	err := client.createClients(restConfig)
+	if err == nil {
+		err = client.readClusterID(ctx, c.timeout)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s can't be reached from here: %s", restConfig.Host, client.Describe(err))
+	}
+	return client, nil
 }
 
 // ConnectVerified is Connect, but fails unless the cluster that responds is the one that the member's Cluster
