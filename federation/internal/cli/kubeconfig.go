@@ -45,8 +45,8 @@ func (e *Env) RESTConfig(file, context string) (*rest.Config, error) {
 	return e.ApplyClientDefaults(restConfig), nil
 }
 
-// ApplyClientDefaults sets atollctl's timeout and user agent in restConfig, turns off server warnings, and returns restConfig. It also
-// turns off client-side rate limiting, and leaves that to the server's API Priority and Fairness.
+// ApplyClientDefaults sets atollctl's timeout and user agent in restConfig, and returns it. It turns off server warnings,
+// and leaves rate limiting to the server's API Priority and Fairness.
 func (e *Env) ApplyClientDefaults(restConfig *rest.Config) *rest.Config {
 	restConfig.QPS = -1
 	restConfig.Timeout = e.RequestTimeout

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -42,6 +43,14 @@ func (c *comparison) findTransientDeletions(objects []*inputObject) {
 				partial.Namespaces[name] = source
 			}
 		}
+		if len(partial.Namespaces) == 0 {
+			continue
+		}
+		// A namespace's plan depends only on the workloads in it, and simulating all others for each object is slow.
+		partial.Workloads = maps.Clone(s.Workloads)
+		maps.DeleteFunc(partial.Workloads, func(_ string, w *v1alpha1.FederatedWorkload) bool {
+			return partial.Namespaces[w.Namespace] == nil
+		})
 		for _, deletion := range c.transientDeletions(&partial) {
 			key := [3]string{deletion.Namespace, deletion.Member, deletion.Object}
 			if !reported.Has(key) {
@@ -56,9 +65,6 @@ func (c *comparison) findTransientDeletions(objects []*inputObject) {
 
 // transientDeletions returns what a partly applied host would prune, and the fully applied host would not.
 func (c *comparison) transientDeletions(partial *plan.Host) []change {
-	if len(partial.Namespaces) == 0 {
-		return nil
-	}
 	var deletions []change
 	for source, outcome := range plan.Simulate(partial, nil) {
 		if source.IsWorkload() {
