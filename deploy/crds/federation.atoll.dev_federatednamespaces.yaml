@@ -392,7 +392,7 @@ spec:
                   profiles lists the NamespaceProfiles to use. They are merged in order, followed by this spec.
                   A later label or annotation replaces an earlier one with the same key, and a later object
                   replaces an earlier one with the same kind and name. While a profile is missing or invalid,
-                  Atoll changes nothing in the members.
+                  the members keep the last valid revision.
                 items:
                   maxLength: 253
                   pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$

@@ -191,8 +191,8 @@ spec:
                 type: boolean
               refusal:
                 description: |-
-                  refusal explains why the host refuses the agent even if it runs in the registered cluster. It
-                  is not set if the host accepts that cluster.
+                  refusal explains why the host refuses the agent: the member is suspended, or its cluster is
+                  registered under another name. It is not set otherwise.
                 maxLength: 1024
                 type: string
               workloadKinds:

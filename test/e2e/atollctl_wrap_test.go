@@ -21,7 +21,7 @@ func TestWrapCommand(t *testing.T) {
 
 	e.Run("it goes by the host's kinds, if it may read them", func(e *framework.Env) {
 		const settings = `{apiVersion: v1, kind: ConfigMap, metadata: {name: one}}`
-		e.AtollctlWithStdin(settings, "wrap", "one", "-f", "-").Want(1, "not in the controller's --workload-kinds")
+		e.AtollctlWithStdin(settings, "wrap", "one", "-f", "-").Want(1, "not in the controller-manager's --workload-kinds")
 		e.AtollctlWithStdin(settings, "wrap", "one", "-f", "-", "--offline").Want(0).WantNot("warning")
 		e.AtollctlWithStdin(app, "wrap", "one", "-f", "-", asTeamOf(e, shop.Namespace, "get")).
 			Want(0, "using the default --workload-kinds")

@@ -125,8 +125,8 @@ type MemberClusterAnnounceStatus struct {
 	// +kubebuilder:validation:MaxLength=128
 	ClusterID string `json:"clusterID,omitempty"`
 
-	// refusal explains why the host refuses the agent even if it runs in the registered cluster. It
-	// is not set if the host accepts that cluster.
+	// refusal explains why the host refuses the agent: the member is suspended, or its cluster is
+	// registered under another name. It is not set otherwise.
 	// +optional
 	// +kubebuilder:validation:MaxLength=1024
 	Refusal string `json:"refusal,omitempty"`

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"time"
 
@@ -13,10 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/utils/ptr"
 
-	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/credentials"
-	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
 // ManagerContainer is the name of the controller-manager's container in its Deployment.
@@ -27,9 +24,6 @@ type Controller struct {
 	// Config is that of the current or last leader. It contains the defaults if Published is false.
 	*config.Config
 	Published bool
-	// KindErrors has an entry for each flag, such as config.FlagWorkloadKinds, whose published kinds atollctl can't parse.
-	// A controller-manager of another release may publish such kinds. Config then has the default for that flag alone.
-	KindErrors map[string]error
 	// Leader is the holder of the Lease. It is empty if there is none, or the Lease has expired.
 	Leader string
 	// LastSeen is when the Lease was last renewed. It is zero if that is unknown.
@@ -49,7 +43,6 @@ func (h *Host) Controller(ctx context.Context) (Controller, error) {
 	if err != nil {
 		return c, fmt.Errorf("reading the Lease %s/%s: %w", namespace, config.ManagerName, h.Explain(err))
 	}
-	c.KindErrors = removeInvalidKinds(lease.Annotations)
 	c.Config, c.Published, err = config.FromLease(lease.Annotations)
 	c.Namespace = namespace
 	if err != nil {
@@ -63,37 +56,6 @@ func (h *Host) Controller(ctx context.Context) (Controller, error) {
 		}
 	}
 	return c, nil
-}
-
-// removeInvalidKinds removes from a Lease's annotations each list of kinds that can't be parsed, so that the other
-// settings can still be read. It returns the errors by the name of the flag.
-func removeInvalidKinds(annotations map[string]string) map[string]error {
-	const key = v1alpha1.KeyPrefix + "settings"
-	var settings map[string]json.RawMessage
-	if json.Unmarshal([]byte(annotations[key]), &settings) != nil {
-		return nil // config.FromLease handles an annotation that is missing or malformed
-	}
-	errs := map[string]error{}
-	for field, flag := range map[string]string{
-		"namespaceKinds": config.FlagNamespaceKinds,
-		"workloadKinds":  config.FlagWorkloadKinds,
-	} {
-		if settings[field] == nil {
-			continue
-		}
-		if err := json.Unmarshal(settings[field], new(manifest.Kinds)); err != nil {
-			errs[flag] = fmt.Errorf("the controller-manager's --%s: %w; use the atollctl of its release", flag, err)
-			delete(settings, field)
-		}
-	}
-	encoded, _ := json.Marshal(settings) // what was decoded from JSON always encodes
-	annotations[key] = string(encoded)
-	return errs
-}
-
-// KindsError returns one of the KindErrors, or nil. A command must check it before it relies on the kinds in Config.
-func (c Controller) KindsError() error {
-	return cmp.Or(c.KindErrors[config.FlagNamespaceKinds], c.KindErrors[config.FlagWorkloadKinds])
 }
 
 // Policy returns the controller-manager's restrictions on member credentials.

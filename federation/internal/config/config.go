@@ -7,6 +7,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"runtime/debug"
@@ -92,6 +93,10 @@ type Config struct {
 	PrintHelp     bool          `json:"-"`
 	// UserAgent is the binary's name and version. It has no flag.
 	UserAgent string `json:"-"`
+
+	// KindErrors is set by FromLease. It has an entry for each flag whose published kinds this binary can't parse, as a
+	// controller-manager of another release may publish them. That flag then has its default.
+	KindErrors map[string]error `json:"-"`
 }
 
 // Default returns the controller-manager's defaults. FederationName is empty, since it defaults to the host's cluster ID.
@@ -163,19 +168,43 @@ func (c *Config) LeaseAnnotations() map[string]string {
 	return map[string]string{leaseAnnotation: string(encoded)}
 }
 
-// FromLease returns the Config that a Lease's annotations publish. If they publish none, or it can't be decoded, it
-// returns the defaults.
+// FromLease returns the Config that a Lease's annotations publish. If they publish none, or with an error, it returns
+// the defaults. A list of kinds that can't be parsed is no error here: see KindErrors.
 func FromLease(annotations map[string]string) (c *Config, published bool, err error) {
 	c = Default()
 	encoded, published := annotations[leaseAnnotation]
 	if !published {
 		return c, false, nil
 	}
-	if err := json.Unmarshal([]byte(encoded), c); err != nil {
-		return Default(), false, fmt.Errorf(
-			"annotation %s: %w; use the atollctl of the controller-manager's release", leaseAnnotation, err)
+	// These two fields hide those of Config, so that the other settings can be read even if the kinds can't.
+	settings := struct {
+		*Config
+		NamespaceKinds []string `json:"namespaceKinds"`
+		WorkloadKinds  []string `json:"workloadKinds"`
+	}{Config: c, NamespaceKinds: c.NamespaceKinds.Names(), WorkloadKinds: c.WorkloadKinds.Names()}
+	if err := json.Unmarshal([]byte(encoded), &settings); err != nil {
+		return Default(), false, fmt.Errorf("annotation %s: %w", leaseAnnotation, err)
 	}
+	c.setPublishedKinds(FlagNamespaceKinds, settings.NamespaceKinds, &c.NamespaceKinds)
+	c.setPublishedKinds(FlagWorkloadKinds, settings.WorkloadKinds, &c.WorkloadKinds)
 	return c, true, nil
+}
+
+func (c *Config) setPublishedKinds(flag string, names []string, field *manifest.Kinds) {
+	kinds, err := manifest.ParseKinds(names)
+	if err == nil {
+		*field = kinds
+		return
+	}
+	if c.KindErrors == nil {
+		c.KindErrors = map[string]error{}
+	}
+	c.KindErrors[flag] = fmt.Errorf("the controller-manager's --%s: %w; use the atollctl of its release", flag, err)
+}
+
+// KindsError returns one of the KindErrors, or nil. atollctl must check it before it relies on the kinds.
+func (c *Config) KindsError() error {
+	return cmp.Or(c.KindErrors[FlagNamespaceKinds], c.KindErrors[FlagWorkloadKinds])
 }
 
 // buildVersion is set by the linker in `make build`.

@@ -102,16 +102,17 @@ func (c *Config) managerFlags() *pflag.FlagSet {
 	f.SortFlags = false
 
 	f.StringVar(&c.Kubeconfig, "kubeconfig", c.Kubeconfig,
-		"Path to the host's kubeconfig. If unset: the in-cluster configuration, else KUBECONFIG, else ~/.kube/config.")
+		"Path to the host's kubeconfig. "+
+			"Defaults to the in-cluster configuration, then to KUBECONFIG, then to ~/.kube/config.")
 	f.StringVar(&c.Context, "context", c.Context,
-		"The host's context in the kubeconfig. If unset, the current context is used.")
+		"The host's context in the kubeconfig. Defaults to the current context.")
 	f.StringVar(&c.Master, "master", c.Master,
 		"The address of the host's API server. It overrides the one in the kubeconfig.")
 	f.StringVar(&c.Namespace, "namespace", c.Namespace,
 		"The host namespace that holds members' Secrets and the leader's Lease.")
 	f.StringVar(&c.FederationName, "federation-name", c.FederationName,
-		"The value of the ownership label on objects in members. If unset, the UID of the host's kube-system "+
-			"namespace is used. Set it if you have standby hosts, or if the host may be rebuilt.")
+		"The value of the ownership label on objects in members. Defaults to the UID of the host's kube-system "+
+			"namespace. Set it if you have standby hosts, or if the host may be rebuilt.")
 	f.BoolVar(&c.Paused, "paused", c.Paused,
 		"Don't write or delete anything in any member. Probes and status updates continue.")
 
@@ -166,9 +167,10 @@ func (c *Config) agentFlags() *pflag.FlagSet {
 		"Path to a host's kubeconfig, which is read again before each heartbeat. Required. "+
 			"Repeat it for standby hosts, in order of preference.")
 	f.StringVar(&c.Kubeconfig, "kubeconfig", c.Kubeconfig,
-		"Path to the member's own kubeconfig. If unset: the in-cluster configuration, else KUBECONFIG, else ~/.kube/config.")
+		"Path to the member's own kubeconfig. "+
+			"Defaults to the in-cluster configuration, then to KUBECONFIG, then to ~/.kube/config.")
 	f.StringVar(&c.Context, "context", c.Context,
-		"The member's context in that kubeconfig. If unset, the current context is used.")
+		"The member's context in that kubeconfig. Defaults to the current context.")
 	c.addMemberFlags(f)
 	f.StringVar(&c.LeaderElectNamespace, "leader-elect-resource-namespace", c.LeaderElectNamespace,
 		"The namespace in the member that holds the agent's Lease, atoll-agent-<cluster-name>.")

@@ -61,9 +61,8 @@ func TestLeaseWithoutAValidAnnotationGivesTheDefaults(t *testing.T) {
 		annotations map[string]string
 		wantErr     bool
 	}{
-		"no annotation":   {},
-		"no JSON":         {map[string]string{leaseAnnotation: "paused"}, true},
-		"an unknown kind": {map[string]string{leaseAnnotation: `{"paused":true,"workloadKinds":["Nothing"]}`}, true},
+		"no annotation": {},
+		"no JSON":       {map[string]string{leaseAnnotation: "paused"}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cfg, published, err := FromLease(test.annotations)
@@ -72,6 +71,13 @@ func TestLeaseWithoutAValidAnnotationGivesTheDefaults(t *testing.T) {
 			expect.Equal(t, "an error", test.wantErr, err != nil)
 		})
 	}
+}
+
+func TestUnknownKindsLeaveTheOtherSettingsReadable(t *testing.T) {
+	cfg := mustReadLease(t, map[string]string{leaseAnnotation: `{"paused":true,"workloadKinds":["Nothing"]}`})
+	expect.Equal(t, "paused", true, cfg.Paused)
+	expect.Equal(t, "workload kinds", Default().WorkloadKinds, cfg.WorkloadKinds)
+	expect.Error(t, `the controller-manager's --workload-kinds: "Nothing"...`, cfg.KindsError)
 }
 
 func mustReadLease(t *testing.T, annotations map[string]string) *Config {

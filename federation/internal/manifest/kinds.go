@@ -87,16 +87,6 @@ func (kinds Kinds) MarshalJSON() ([]byte, error) {
 	return json.Marshal(kinds.Names())
 }
 
-// UnmarshalJSON parses a list of names.
-func (kinds *Kinds) UnmarshalJSON(data []byte) error {
-	var names []string
-	err := json.Unmarshal(data, &names)
-	if err == nil {
-		*kinds, err = ParseKinds(names)
-	}
-	return err
-}
-
 // WithCopies returns the kinds together with those of copies, Secret and ConfigMap.
 func (kinds Kinds) WithCopies() Kinds {
 	all := slices.Clone(kinds)

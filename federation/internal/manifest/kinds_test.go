@@ -84,17 +84,11 @@ func TestKindsJSONRoundTrip(t *testing.T) {
 			expect.Equal(t, "encoding error", nil, err)
 			expect.Equal(t, "JSON", test.wantJSON, string(encoded))
 
-			decoded := Kinds{role}
-			expect.Equal(t, "decoding error", nil, json.Unmarshal(encoded, &decoded))
+			decoded, err := ParseKinds(test.kinds.Names())
+			expect.Equal(t, "parsing error", nil, err)
 			expect.Equal(t, "decoded kinds", test.kinds.Names(), decoded.Names())
 		})
 	}
-}
-
-func TestKindsJSONIsValidated(t *testing.T) {
-	expect.Error(t, `"Namespace": Namespace is cluster-scoped...`, func() error {
-		return json.Unmarshal([]byte(`["Namespace"]`), new(Kinds))
-	})
 }
 
 func TestClusterScopedKindsExist(t *testing.T) {

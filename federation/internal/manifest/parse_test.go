@@ -211,11 +211,11 @@ func TestParseErrors(t *testing.T) {
 
 		"a kind that isn't allowed": {
 			"apiVersion: batch/v1\nkind: Job\n" + named,
-			"m (Job/a): the kind Job.batch is not in the controller's --namespace-kinds",
+			"m (Job/a): the kind Job.batch is not in the controller-manager's --namespace-kinds",
 		},
 		"a forgotten group": {
 			"apiVersion: v1\nkind: Deployment\n" + named,
-			"m (Deployment/a): the kind Deployment is not in the controller's --namespace-kinds, but Deployment.apps is; check apiVersion and kind",
+			"m (Deployment/a): the kind Deployment is not in the controller-manager's --namespace-kinds, but Deployment.apps is; check apiVersion and kind",
 		},
 		"a Secret": {
 			"apiVersion: v1\nkind: Secret\n" + named + "data: {password: hunter2}\nhunter2: misplaced",

@@ -40,7 +40,7 @@ func TestLayerNamesEachInvalidEntry(t *testing.T) {
 		"an annotation of Atoll's":  {`annotations: {Atoll.dev/source: x}`, "spec.annotations[Atoll.dev/source]" + reserved},
 		"a kind that isn't allowed": {
 			`manifests: [{apiVersion: v1, kind: Pod, metadata: {name: a}}]`,
-			"spec.manifests[0] (Pod/a): the kind Pod is not in the controller's --namespace-kinds",
+			"spec.manifests[0] (Pod/a): the kind Pod is not in the controller-manager's --namespace-kinds",
 		},
 		"one manifest in two versions": {
 			`

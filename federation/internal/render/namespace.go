@@ -129,7 +129,7 @@ func NewNamespace(source *v1alpha1.FederatedNamespace, profiles []*Profile, cfg 
 	for i, p := range profiles {
 		if p == nil {
 			return nil, MissingReference("spec.profiles[%d]: there is no nsprofile %s; "+
-				"until it is created or no longer named, nothing changes in the members", i, source.Spec.Profiles[i])
+				"nothing changes in the members until you create it or remove it from the list", i, source.Spec.Profiles[i])
 		}
 		layer, err := p.layer()
 		if err != nil {

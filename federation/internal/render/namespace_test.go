@@ -71,7 +71,7 @@ func TestNewNamespaceNamesItsError(t *testing.T) {
 			profiles: []*Profile{NewProfile(newProfile(t, "base", ""), kinds), nil},
 			reason:   "MissingReference",
 			message: "spec.profiles[1]: there is no nsprofile tier; " +
-				"until it is created or no longer named, nothing changes in the members",
+				"nothing changes in the members until you create it or remove it from the list",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

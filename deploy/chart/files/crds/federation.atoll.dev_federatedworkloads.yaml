@@ -474,8 +474,8 @@ spec:
                   replicaMode:
                     default: Duplicated
                     description: |-
-                      replicaMode specifies how spec.replicas of a Deployment or StatefulSet is used. With
-                      Duplicated, each member runs that number of replicas. With Divided, the replicas are divided
+                      replicaMode specifies how spec.replicas of a Deployment, StatefulSet or ReplicaSet is used.
+                      With Duplicated, each member runs that number of replicas. With Divided, the replicas are divided
                       among the members by weight. With Unmanaged, a new instance starts with that number, and
                       Atoll then lets the member change it, for example with an autoscaler. Defaults to Duplicated.
                     enum:
@@ -874,9 +874,9 @@ spec:
                       type: string
                     replacedSince:
                       description: |-
-                        replacedSince is the time since which the new instance has been Healthy and the old
-                        instance's member has been reachable. A graceful purge starts only when the new instance's
-                        member has responded after this time.
+                        replacedSince is when both of these became true: the new instance is Healthy, and the old
+                        instance's member is reachable. A graceful purge waits until the new instance's member has
+                        responded again after this time.
                       format: date-time
                       type: string
                     replicas:

@@ -267,9 +267,9 @@ spec:
                 type: string
               found:
                 description: |-
-                  found lists the workloads that already ran in the namespace before this Work was first
-                  applied, and that have had no Work since. A host that has lost the status of those workloads
-                  uses it to find out where they run.
+                  found lists the workloads that run in the namespace without a Work. The agent looks for them
+                  when it first applies this Work. A host that has lost their status uses this list to find out
+                  where they run.
                 items:
                   maxLength: 63
                   type: string
@@ -351,8 +351,8 @@ spec:
                 type: integer
               problems:
                 description: |-
-                  problems explains why objects are not in sync. If there are more than 20 problems, the list
-                  has one for each reason, and is filled up with the first of the others.
+                  problems explains why objects are not in sync. It has at most 20 entries. If there are more
+                  problems, it includes at least one for each reason.
                 items:
                   description: WorkProblem explains why one object is not in sync.
                   properties:

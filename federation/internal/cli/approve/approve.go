@@ -22,8 +22,8 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/snapshot"
 )
 
-const help = `Show what a source (NAME, fedns/NAME or fedwl/NAMESPACE/NAME) with the reason DeletionHeld would delete in which
-members, and approve that. The deletion then happens at once, and can't be undone. To look without approving, give
+const help = `Approve the held deletions of a source whose reason is DeletionHeld. Name it as NAME, fedns/NAME or
+fedwl/NAMESPACE/NAME. The deletion then happens at once, and can't be undone. To only see what would be deleted, give
 --dry-run. If one of the names is unknown, nothing is approved.
 
 The approval is the annotation atoll.dev/approve-deletion, and covers only the hold that was shown: if more is held
@@ -92,7 +92,7 @@ func (o *options) run(ctx context.Context, _ []string) error {
 	}
 	for _, r := range refs {
 		if h := holdOf(fleet.Source(r.SourceRef())); len(h) > 0 {
-			show("%s is to delete:\n  %s", r, strings.Join(h.deletions(), "\n  "))
+			show("For %s, Atoll will delete:\n  %s", r, strings.Join(h.deletions(), "\n  "))
 		}
 	}
 	if o.targets.All && !o.yes && !o.dryRun {

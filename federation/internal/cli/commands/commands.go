@@ -29,8 +29,8 @@ func Root(env *cli.Env) *cobra.Command {
 		Short: "Install, inspect and operate an Atoll federation",
 		Long: `atollctl installs, inspects and operates an Atoll federation.
 
-It talks to the host, which it finds as kubectl does: by --kubeconfig, else KUBECONFIG, else
-~/.kube/config, and by --context, else the current one.`,
+It connects to the host. Like kubectl, it reads --kubeconfig, KUBECONFIG or ~/.kube/config, and uses
+--context or the current context.`,
 		Example: `  # From an empty cluster to a federation
   atollctl init --image registry.example.com/atoll:v1
   atollctl join eu-1 --member-context eu-1

@@ -18,9 +18,9 @@ import (
 )
 
 const evictHelp = `Ask workloads (NAME, NAMESPACE/NAME or fedwl/NAMESPACE/NAME) to leave a member, and wait until each has moved
-and its old instance is gone or kept. A workload moves as in a failover: according to its purgeMode, and never
-without a replacement. It doesn't return during its cooldown. No data moves. If it can't move, evict says why and
-fails, and the request remains.
+and its old instance is deleted (or kept, with purgeMode: Never). A workload moves as in a failover: according to
+its purgeMode, and never without a replacement. It doesn't return during its cooldown. No data moves. If it can't
+move, evict says why and fails, and the request remains.
 
 Under purgeMode: Immediately the new instance waits until the old pods are gone, which can't be verified while the
 member is down. --force starts it anyway, so both may run at once. It also unblocks a move that has begun.
@@ -59,7 +59,7 @@ func EvictCommand(env *cli.Env) *cobra.Command {
 	f.StringVar(&o.from, "from", "", "The member to leave.")
 	f.BoolVar(&o.force, "force", false,
 		"Under purgeMode: Immediately, start the new instance without waiting for the old pods to go.")
-	f.StringVarP(&o.parser.namespace, "namespace", "n", "", "The namespace of a bare NAME. Unset: the context's.")
+	f.StringVarP(&o.parser.namespace, "namespace", "n", "", "The namespace of a bare NAME. Defaults to the context's namespace.")
 	cli.Complete(cmd, "from", o.completeFrom)
 	cli.Complete(cmd, "namespace", env.CompleteNames(cli.FederatedNamespaces))
 	return cmd

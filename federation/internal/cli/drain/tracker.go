@@ -75,7 +75,7 @@ type moveFlags struct {
 func (f *moveFlags) addTo(cmd *cobra.Command) {
 	f.format.AddFlag(cmd)
 	cmd.Flags().BoolVar(&f.wait, "wait", true,
-		"Wait until each workload has moved and its old instance is gone or kept, or until it can't move.")
+		"Wait until each workload has finished its move, or turns out to be unable to move.")
 	cmd.Flags().DurationVar(&f.timeout, "timeout", 10*time.Minute, "How long to wait. The moves continue afterwards.")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, dryRunUsage)
 }

@@ -37,7 +37,7 @@ func waitForSync(ctx context.Context, env *cli.Env, host *cli.Host, names []stri
 	var result error
 	fail := func(name, message string) {
 		r := ref.Source.Named(name)
-		const format = "%s: %s\nIt stays as it is written, and Atoll keeps trying. See %s explain %s"
+		const format = "%s: %s\nThe source is saved, and Atoll keeps trying. See %s explain %s"
 		env.Fail(fmt.Errorf(format, r, message, env.Program, r))
 		result = &cli.Exit{Status: cli.StatusFailure}
 	}

@@ -55,7 +55,7 @@ func (w writer) checkPlacement(p *v1alpha1.Placement) error {
 			members[0].Name, cli.Line(rule.Explain(members[0])))
 	}
 	if names := rule.Unregistered(members); len(names) > 0 {
-		w.env.Warn("--member names what has not joined: %s", text.List(names))
+		w.env.Warn("--member names members that have not joined: %s", text.List(names))
 	}
 	return errs.ToAggregate()
 }

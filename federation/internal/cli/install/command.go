@@ -52,10 +52,10 @@ func InitCommand(env *cli.Env) *cobra.Command {
 manifests that are built in. No image is published, so a first install needs --image.
 
 It is safe to repeat. An upgrade keeps the image, the federation's name, --pull-rights and the
-controller-manager's flags unless you give others, and keeps what you have set with kubectl, such as
-replicas and resources. It replaces edits of the CRDs, the RBAC and its admission policy, with a warning.
-It refuses an install that Helm manages. If the Deployment was deleted, it keeps the name and the
-settings that are on the Lease.
+controller-manager's flags, unless you give new ones. It also keeps what you have set with kubectl, such
+as replicas and resources. It overwrites your edits of the CRDs, the RBAC and the admission policy, with a
+warning. If the Deployment was deleted, init reads the name and the flags from the Lease. It refuses an
+install that Helm manages.
 
 With -o it prints the manifests of a first install, and connects to no cluster.`,
 		Example: `  atollctl init --image registry.example.com/atoll:v1 --federation-name prod --wait
@@ -70,9 +70,9 @@ With -o it prints the manifests of a first install, and connects to no cluster.`
 		RunE:              cli.Run(func(ctx context.Context, _ []string) error { return runInit(ctx, env, &o) }),
 	}
 	f := cmd.Flags()
-	f.StringVar(&o.image, "image", "", "The controller-manager's image. Unset: the installed one.")
+	f.StringVar(&o.image, "image", "", "The controller-manager's image. Defaults to the installed one.")
 	f.StringVar(&o.federation, flagFederation, "",
-		"The name in the ownership labels of objects in members. Unset: the installed one, else the UID of the host's "+
+		"The name in the ownership labels of objects in members. Defaults to the installed name, or to the UID of the host's "+
 			"kube-system. Set it if the host may be rebuilt.")
 	f.BoolVar(&o.allowRename, "allow-rename", false,
 		"Let --federation-name differ from the installed one. Everything delivered under the old name becomes a Conflict.")
@@ -82,7 +82,7 @@ With -o it prints the manifests of a first install, and connects to no cluster.`
 		"The name of an installed flag to reset to its default. Repeatable.")
 	f.StringVar(&o.pullRights, "pull-rights", "",
 		"The controller-manager's permissions for Pull members: Confined to their namespaces by an admission policy, "+
-			"Unconfined, or None. Unset: as installed, else Confined.")
+			"Unconfined, or None. Defaults to the installed value, or to Confined.")
 	f.BoolVar(&o.crdsOnly, "crds-only", false, "Install only the CRDs.")
 	f.BoolVar(&o.wait, "wait", false, "Wait until every pod is up to date and ready.")
 	f.DurationVar(&o.timeout, "timeout", 5*time.Minute, "How long to wait for the CRDs, and then for the pods.")

@@ -157,7 +157,7 @@ func Command(env *cli.Env) *cobra.Command {
 	pull.add(cmd)
 	f := cmd.Flags()
 	f.Var(&o.mode, "mode",
-		"Which side connects to the other: the host in push, the member's agent in pull. Unset: push.")
+		"Which side connects to the other: the host in push, the member's agent in pull. Defaults to push.")
 	f.StringSliceVar(&labels, "label", nil, "A label for the Cluster, as key=value. Repeatable.")
 	f.StringVar(&endpoint, "member-endpoint", "",
 		"Push: the member's https address as the controller-manager sees it, if that is not the kubeconfig's. "+

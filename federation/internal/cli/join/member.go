@@ -27,9 +27,9 @@ type memberFlags struct {
 
 func (m *memberFlags) add(cmd *cobra.Command, env *cli.Env) {
 	cmd.Flags().StringVar(&m.context, "member-context", "",
-		"The member's context. Unset: the current one of --member-kubeconfig.")
+		"The member's context. Defaults to the current context of --member-kubeconfig.")
 	cmd.Flags().StringVar(&m.kubeconfig, "member-kubeconfig", "",
-		"The kubeconfig file with the member's context. Unset: the host's.")
+		"The kubeconfig file with the member's context. Defaults to the host's kubeconfig.")
 	cli.Complete(cmd, "member-context", env.CompleteContexts(&m.kubeconfig))
 }
 

@@ -63,24 +63,24 @@ func (p *pullFlags) add(cmd *cobra.Command) {
 	f := cmd.Flags()
 	p.changed = f.Changed
 	f.StringVar(&p.image, flagImage, "",
-		"Pull: the agent's image. Unset: that of the controller-manager's Deployment, but a standby host keeps the "+
+		"Pull: the agent's image. Defaults to the controller-manager's image, but a standby host keeps the "+
 			"installed one.")
 	f.StringVar(&p.endpoint, flagEndpoint, "",
 		"Pull: the host's https address as the member sees it, if that is not the kubeconfig's.")
 	f.StringVar(&p.authorityFile, flagAuthority, "",
-		"Pull: a PEM file with the certificate authority of that address. Unset: the kubeconfig's.")
+		"Pull: a PEM file with the certificate authority of that address. Defaults to the one in the kubeconfig.")
 	f.StringVar(&p.serverName, flagServerName, "",
-		"Pull: the name that the agent expects in the host's certificate. Unset: that of --host-endpoint if the "+
-			"certificate has it, else the one that you use.")
+		"Pull: the name that the agent expects in the host's certificate. Defaults to the name in --host-endpoint if the "+
+			"certificate has it, and otherwise to the name that your kubeconfig uses.")
 	f.StringVar(&p.proxyURL, flagProxyURL, "",
-		"Pull: the http, https or socks5 proxy through which the agent reaches the host. Unset: none.")
+		"Pull: the http, https or socks5 proxy through which the agent reaches the host. By default there is none.")
 	f.IntVar(&p.position, flagPosition, 0, fmt.Sprintf(
-		"Pull: this host's place in the agent's order of preference, from 1 to %d. Unset: after the member's other "+
-			"hosts, or 1 without --member-context.", maxHosts))
+		"Pull: this host's place in the agent's order of preference, from 1 to %d. By default it comes after the member's other "+
+			"hosts, or first without --member-context.", maxHosts))
 	f.IntVar(&p.count, flagCount, 0,
-		"Pull, with -o and no --member-context: how many hosts the agent has. Unset: this host is the last.")
+		"Pull, with -o and no --member-context: how many hosts the agent has. By default this host is the last.")
 	f.DurationVar(&p.leaseDuration, flagLease, 0,
-		"Pull: the time between the agent's heartbeats, in whole seconds. Unset: 10s.")
+		"Pull: the time between the agent's heartbeats, in whole seconds. Defaults to 10s.")
 	f.StringVar(&p.clusterID, flagClusterID, "",
 		"Pull: the UID of the member's kube-system namespace, to pin the Cluster without --member-context.")
 	f.StringVar(&p.file, flagFile, "",

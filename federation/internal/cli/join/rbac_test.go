@@ -64,7 +64,8 @@ func TestResourceOf(t *testing.T) {
 }
 
 func TestNoRulesAreGuessedForInvalidKinds(t *testing.T) {
-	controller := cli.Controller{KindErrors: map[string]error{config.FlagNamespaceKinds: errors.New("invalid kinds")}}
+	controller := cli.Controller{Config: config.Default()}
+	controller.KindErrors = map[string]error{config.FlagNamespaceKinds: errors.New("invalid kinds")}
 	expect.Error(t, "invalid kinds", func() error {
 		_, err := requiredRules(t.Context(), &cli.Env{}, controller, nil, nil)
 		return err

@@ -31,8 +31,8 @@ func UnjoinCommand(env *cli.Env) *cobra.Command {
 		Long: `Take a member out of the federation. Everything that Atoll delivered there stays as it is.
 
 unjoin deletes the Cluster, then the Secret and the member's ServiceAccount if join created them and no other
-Cluster uses them. The ServiceAccount removes itself with the stored credential, unless you give
---member-context.
+Cluster uses them. To delete the ServiceAccount, unjoin uses the credential that is stored on the host, or
+--member-context if you give it.
 
 A member that doesn't respond is still unjoined, and keeps the ServiceAccount. To remove that later, repeat
 the command with --member-context, which works even after Atoll has been uninstalled.

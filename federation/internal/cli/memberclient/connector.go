@@ -36,7 +36,8 @@ func (c *Connector) AddFlags(cmd *cobra.Command) {
 	f.StringToStringVar(&c.Contexts, "member-context", nil,
 		"MEMBER=CONTEXT: connect to a member through one of your contexts, instead of with the credential on the host. "+
 			"This is the only way to reach a Pull member. Repeatable.")
-	f.StringVar(&c.kubeconfig, "member-kubeconfig", "", "The kubeconfig that has those contexts. Unset: the host's.")
+	f.StringVar(&c.kubeconfig, "member-kubeconfig", "",
+		"The kubeconfig that has those contexts. Defaults to the host's kubeconfig.")
 	f.DurationVar(&c.timeout, "member-timeout", 5*time.Second,
 		"How long a member may take to respond to the first request. One that takes longer is skipped, with a warning.")
 }

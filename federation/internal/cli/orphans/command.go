@@ -77,7 +77,7 @@ func Command(env *cli.Env) *cobra.Command {
 		RunE: cli.Run(o.run),
 	}
 	f := cmd.Flags()
-	f.StringSliceVar(&o.members, "member", nil, "Search only these members. Unset: all.")
+	f.StringSliceVar(&o.members, "member", nil, "Search only these members. Defaults to all members.")
 	f.BoolVar(&o.release, "release", false, "Remove Atoll's ownership labels and annotations from the orphans.")
 	f.BoolVarP(&o.yes, "yes", "y", false, "Release without asking.")
 	o.connector.AddFlags(cmd)

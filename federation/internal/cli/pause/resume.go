@@ -25,7 +25,7 @@ func ResumeCommand(env *cli.Env) *cobra.Command {
 for that. The deletion delay of a pending removal starts again, and so does the toleration of a failover. An object
 that was dropped from a spec is deleted at once. To see all this beforehand, run explain.
 
---all undoes pause --all. It leaves paused whatever was paused in any other way, and names it.`,
+--all undoes pause --all. Objects that were paused in another way stay paused, and are listed.`,
 		Example: `  atollctl resume fedns/team-a
   atollctl resume --all`,
 		RunE: cli.Run(func(ctx context.Context, _ []string) error { return resume(ctx, env, targets, format) }),

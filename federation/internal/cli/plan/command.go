@@ -105,7 +105,7 @@ func (o *options) run(ctx context.Context, _ []string) error {
 		err = o.print(cs)
 	}
 	if err == nil && cs.hasInvalidSource {
-		err = errors.New("a source would be invalid or lack a profile or its FederatedNamespace: see the problems")
+		err = errors.New("a source would be invalid, or would refer to a missing profile or FederatedNamespace: see the problems")
 	}
 	switch {
 	case err != nil:

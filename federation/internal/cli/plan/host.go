@@ -37,7 +37,7 @@ var (
 	errNotDeletable = errors.New("--delete takes only FederatedWorkloads, Secrets and ConfigMaps")
 	errChanged      = errors.New("the object changed between two requests")
 	// errAmbiguous is for an exported object from which something was removed, as kubectl label --dry-run prints it.
-	errAmbiguous = errors.New("it was exported and lacks something that the host's object has, " +
+	errAmbiguous = errors.New("it looks exported from the host, but lacks a field that the host's object has, " +
 		"which kubectl apply would keep, and kubectl replace, edit or label would remove: give --replace, or --replace=false")
 )
 

@@ -181,7 +181,7 @@ func (cs *changeSet) memberSummary(painter cli.Painter) string {
 		parts = append(parts, painter.Paint(style.color, fmt.Sprintf("%d %s", len(byAction[action]), style.summary)))
 	}
 	if len(cs.Unchecked) > 0 {
-		parts = append(parts, painter.Paint(cli.Red, "perhaps deletions that can't be seen in "+text.List(cs.Unchecked)))
+		parts = append(parts, painter.Paint(cli.Red, "and possibly deletions that can't be seen in "+text.List(cs.Unchecked)))
 	} else if len(cs.Changes) > 0 && byAction[actionDelete] == nil {
 		parts = append(parts, "nothing to delete")
 	}

@@ -31,7 +31,7 @@ func ExplainCommand(env *cli.Env) *cobra.Command {
 	kinds := ref.Kinds{ref.Source, ref.Member, ref.Workload, ref.Profile}
 	cmd := &cobra.Command{
 		Use:   "explain KIND/NAME",
-		Short: "Say why a source or a workload is or isn't in a member, and why it is or isn't in sync",
+		Short: "Explain where a namespace or a workload is placed, and whether it is in sync",
 		Long:  explainHelp,
 		Example: `  atollctl explain fedns/team-a
   atollctl explain fedwl/team-a/web

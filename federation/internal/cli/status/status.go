@@ -59,7 +59,7 @@ func Command(env *cli.Env) *cobra.Command {
 	}
 	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false,
 		"Keep the report current until Ctrl-C. In a pipe, print a new report after each change.")
-	cmd.Flags().BoolVar(&o.all, "all", false, "Fold nothing: show every member, source, workload and cause.")
+	cmd.Flags().BoolVar(&o.all, "all", false, "Show every member, source, workload and cause.")
 	o.filter.addTo(cmd, env)
 	o.format.AddFlag(cmd)
 	return cmd

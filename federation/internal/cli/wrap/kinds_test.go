@@ -53,7 +53,7 @@ func TestWorkloadKindsFromHost(t *testing.T) {
 		c.WorkloadKinds = kinds
 		return c.LeaseAnnotations()
 	}
-	const rejected = "the kind Service is not in the controller's --workload-kinds"
+	const rejected = "the kind Service is not in the controller-manager's --workload-kinds"
 	for name, test := range map[string]struct {
 		annotations map[string]string
 		args        string

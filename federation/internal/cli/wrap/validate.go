@@ -62,7 +62,7 @@ func (b *builder) rejectionReason(o input.Object) string {
 	case r == manifest.RootCA:
 		return "each member creates its own; leave it out"
 	case r == defaultServiceAccount && !b.adopt:
-		return "each member creates its own; leave it out, or take ownership of those with --adopt"
+		return "Kubernetes creates it in each member; leave it out, or give --adopt to take it over"
 	case isSecret && o.Object["type"] == string(corev1.SecretTypeServiceAccountToken):
 		return "it is a ServiceAccount token, which is valid in only one cluster and is never copied; " +
 			"set serviceAccountName to give pods their own token"
@@ -80,7 +80,7 @@ func (b *builder) kindRejectionReason(kind schema.GroupKind) string {
 		kind != manifest.ConfigMap && kind != manifest.ServiceAccount
 	switch {
 	case kind == manifest.Namespace:
-		return "a FederatedNamespace creates the namespace; create that with federate"
+		return "a workload can't contain a Namespace; create it with federate"
 	case manifest.IsClusterScoped(kind):
 		return "it is cluster-scoped, and a workload contains only namespaced objects; " +
 			"install it in the members in another way"
@@ -98,7 +98,7 @@ func (b *builder) kindRejectionReason(kind schema.GroupKind) string {
 		return fmt.Sprintf("the kind %s is not in the default --workload-kinds; "+
 			"ask an administrator to add it to the controller-manager's flag, and give wrap the same flag", kind)
 	}
-	return fmt.Sprintf("the kind %s is not in the controller's --workload-kinds; ask an administrator to add it", kind)
+	return fmt.Sprintf("the kind %s is not in the controller-manager's --workload-kinds; ask an administrator to add it", kind)
 }
 
 // checkNamespace returns an error if no workload can run in the namespace. An empty name is valid.
