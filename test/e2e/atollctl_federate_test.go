@@ -53,7 +53,7 @@ func TestFederateCommand(t *testing.T) {
 		typo := framework.UniqueName("typo")
 		e.Atollctl("federate", typo, "--profile", profile+"x").Want(1, "did you mean "+profile)
 		e.Atollctl("federate", typo, "--member-selector", "env=prdo").Want(1, "selects no member", "no label env")
-		e.Atollctl("federate", typo, "--member", "later", "--wait=false").Want(0, "created", "has not joined: later")
+		e.Atollctl("federate", typo, "--member", "later", "--wait=false").Want(0, "created", "have not joined: later")
 	})
 
 	e.Run("one failure stops no other name, and --adopt fixes a conflict", func(e *framework.Env) {
