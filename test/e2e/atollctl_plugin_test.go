@@ -37,7 +37,7 @@ func TestAtollctlAsAPluginOfKubectl(t *testing.T) {
 
 	e.Run("it finds the host by kubectl's rules", func(e *framework.Env) {
 		list := []string{filepath.Join(bin, "absent"), member, fleet.Kubeconfig}
-		kubectl(e, list, "atoll", "status").Want(1, "Atoll is not installed in the cluster "+eu.Endpoint, "kubectl atoll init")
+		kubectl(e, list, "atoll", "status").Want(1, eu.Endpoint+" doesn't have Atoll installed", "kubectl atoll init")
 		kubectl(e, list, "atoll", "status", "--context", "host").Want(0, found)
 		kubectl(e, list, "atoll", "status", "--context", "nowhere").Want(1, `"nowhere"`)
 		kubectl(e, []string{dead}, "atoll", "status", "--kubeconfig", fleet.Kubeconfig).Want(0, found)

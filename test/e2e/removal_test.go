@@ -11,10 +11,6 @@ import (
 	"github.com/atoll-federation/atoll/test/e2e/framework"
 )
 
-const ()
-
-const ()
-
 // Each case has its own source in eu and us. All cases act while the deletion delay is long, and are checked after a
 // restart with no delay.
 func testRemovalPolicies(e *framework.Env) {

@@ -146,16 +146,14 @@ func (a *attempt) write(
 	ctx context.Context, target remote, desired *bundle.Object, live *observed, d decision,
 ) (decision, error) {
 	written, err := a.writer.write(ctx, target, desired, d.action, live)
-	if isRoleRefChange(desired.Ref, err) {
-		switch d.action {
-		case Adopt:
-			return blocked(v1alpha1.ReasonApplyFailed, "it has another roleRef, which can't be changed, "+
-				"and Atoll deletes nothing to adopt it; delete it in the member"), nil
-		case Update:
-			d.action = Create
-			d.owned = false
-			written, err = a.recreate(ctx, target, desired, live)
-		}
+	if d.action == Adopt && isRoleRefChange(desired.Ref, err) {
+		return blocked(v1alpha1.ReasonApplyFailed, "it has another roleRef, which can't be changed, "+
+			"and Atoll deletes nothing to adopt it; delete it in the member"), nil
+	}
+	if d.action == Update && isRoleRefChange(desired.Ref, err) {
+		d.action = Create
+		d.owned = false
+		written, err = a.recreate(ctx, target, desired, live)
 	}
 	if err != nil {
 		return d, err

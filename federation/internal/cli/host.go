@@ -61,7 +61,7 @@ func (e *Env) Host(ctx context.Context) (*Host, error) {
 	defer e.Progress("Waiting for the host " + h.Config.Host).Done()
 	err = h.Kube.CoreV1().RESTClient().Get().AbsPath("/apis", v1alpha1.SchemeGroupVersion.String()).Do(ctx).Error()
 	if apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("Atoll is not installed in the cluster %s: choose the host with --context, or run %s init",
+		return nil, fmt.Errorf("the cluster %s doesn't have Atoll installed: choose the host with --context, or run %s init",
 			h.Config.Host, e.Program)
 	}
 	if err != nil {

@@ -163,7 +163,7 @@ func (w *watcher) startWatch(ctx context.Context, l listing, events chan<- resou
 func (w *watcher) apply(event resourceEvent) error {
 	isWorkload := event.resource == cli.FederatedWorkloads
 	if isWorkload && w.workloadsErr != nil {
-		return nil
+		return nil //nolint:nilerr // the snapshot reports why
 	}
 	if event.Type == watch.Error {
 		err := apierrors.FromObject(event.Object)

@@ -246,8 +246,8 @@ func ensureAgentObjects(ctx context.Context, out console, member *memberClient, 
 // printAgent prints the agent's manifests. readMember says whether the plan's hosts were read from the member.
 func printAgent(out console, plan agentPlan, kubeconfig []byte, readMember bool) error {
 	a := plan.slot.agent
-	rbac, deployment := plan.objects()
-	objects := append(rbac, plan.slot.secret(kubeconfig), deployment)
+	objects, deployment := plan.objects()
+	objects = append(objects, plan.slot.secret(kubeconfig), deployment)
 	// An existing Namespace is left out, because applying it would remove the labels that were applied before.
 	if !plan.hasNamespace {
 		objects = append([]objectset.Object{a.namespace()}, objects...)

@@ -162,12 +162,14 @@ func summarizeSources(sources []report.SourceView, noun string, good report.Stat
 	parts := []string{fmt.Sprintf("%d of %s %s", counts[good], plural(len(sources), noun), goodLabel)}
 	delete(counts, good)
 	for _, state := range slices.SortedFunc(maps.Keys(counts), report.State.Compare) {
-		label := string(state)
+		var label string
 		switch state {
 		case report.ClusterNotReady:
 			label = "waiting for a " + report.NotReady + " member"
 		case report.Standby:
 			label = "on standby"
+		default:
+			label = string(state)
 		}
 		parts = append(parts, fmt.Sprintf("%d %s", counts[state], label))
 	}

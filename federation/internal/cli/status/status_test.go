@@ -128,13 +128,13 @@ func TestTextFromTheHostCannotControlTheTerminal(t *testing.T) {
 		withWorkload:  {ref.Member.Named("eu-1"), ref.Member.Named("eu-2"), ref.Workload.In("shop", "web")},
 	} {
 		o := overviewOf(s, 80, defaultLimits)
-		got := screenOf(o, 14) + o.String()
+		pages := []string{screenOf(o, 14), o.String()}
 		for _, subject := range subjects {
 			e, err := explain(s, subject)
 			expect.Equal(t, "error", nil, err)
-			got += drawExplanation(pageOfWidth(80), e).String()
+			pages = append(pages, drawExplanation(pageOfWidth(80), e).String())
 		}
-		if strings.ContainsAny(got, "\x1b\r\a") {
+		if got := strings.Join(pages, ""); strings.ContainsAny(got, "\x1b\r\a") {
 			t.Errorf("got %q", got)
 		}
 	}

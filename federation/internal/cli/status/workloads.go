@@ -53,12 +53,13 @@ func (p *page) drawWorkloadTable(workloads []report.SourceView, allMembers bool)
 	}
 
 	for i, cells := range rows {
-		start := ""
+		var columns strings.Builder
 		indent := 0
 		for j, c := range cells {
-			start += p.fit(c, widths[j]) + gap
+			columns.WriteString(p.fit(c, widths[j]) + gap)
 			indent += widths[j] + len(gap)
 		}
+		start := columns.String()
 		items := lastColumn[i]
 		if !allMembers {
 			items = p.fitOneLine(items, indent)

@@ -40,7 +40,7 @@ func (r *Reconciler[T]) ResultChanged(source model.SourceRef) {
 	if rec := r.findRecord(key); rec == nil || rec.results.add() {
 		r.queue.Backfill(key)
 	} else {
-		r.adapter.queueDependents(key) // the source waits for other members, but its dependents need not
+		r.adapter.QueueDependents(key) // the source waits for other members, but its dependents need not
 	}
 }
 
@@ -86,7 +86,7 @@ func (r *Reconciler[T]) ConfirmDelete(ctx context.Context, b *bundle.Bundle, mem
 		return err
 	}
 	in, _ := r.inputs(source.Ref)
-	if err := r.adapter.readLive(ctx, obj, &in, member, b); err != nil {
+	if err := r.adapter.ReadLive(ctx, obj, &in, member, b); err != nil {
 		return err
 	}
 
@@ -120,7 +120,7 @@ func (r *Reconciler[T]) liveSource(ctx context.Context, key string) (obj T, sour
 		return obj, source, err
 	}
 	obj, err = r.liveSources.Get(ctx, key, func(ctx context.Context) (T, error) {
-		return r.adapter.client(r.host.BulkClient, name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+		return r.adapter.Client(r.host.BulkClient, name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
 	})
 	if err != nil {
 		return obj, source, err
@@ -129,7 +129,7 @@ func (r *Reconciler[T]) liveSource(ctx context.Context, key string) (obj T, sour
 	if err != nil {
 		return obj, source, err
 	}
-	source = r.adapter.source(obj)
+	source = r.adapter.Source(obj)
 	source.CascadeDeleted = source.CascadeDeleted || deletedWithCRD
 	err = r.checkHostNamespace(ctx, &source)
 	return obj, source, err

@@ -93,7 +93,7 @@ func (r *Reconciler[T]) countMetric(
 			counts[value] = 0
 		}
 		for _, obj := range r.informer.GetStore().List() {
-			counts[valueOf(r.adapter.source(obj.(T)))]++
+			counts[valueOf(r.adapter.Source(obj.(T)))]++
 		}
 		delete(counts, "")
 		for value, count := range counts {

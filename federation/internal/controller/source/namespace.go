@@ -44,30 +44,30 @@ func newNamespaceReconciler(
 	return newReconciler(c, model.KindNamespace, "federatednamespaces", informer, &namespaceAdapter{Controller: c})
 }
 
-func (*namespaceAdapter) source(namespace *v1alpha1.FederatedNamespace) plan.Source {
+func (*namespaceAdapter) Source(namespace *v1alpha1.FederatedNamespace) plan.Source {
 	return plan.NamespaceSource(namespace)
 }
 
-func (*namespaceAdapter) client(api clientset.Interface, _ string) client[*v1alpha1.FederatedNamespace] {
+func (*namespaceAdapter) Client(api clientset.Interface, _ string) client[*v1alpha1.FederatedNamespace] {
 	return api.FederationV1alpha1().FederatedNamespaces()
 }
 
-// canSync is always true. A namespace's bundles don't depend on its status, so a lagging cache must not delay them.
-func (*namespaceAdapter) canSync(*v1alpha1.FederatedNamespace, bool) bool {
+// CanSync is always true. A namespace's bundles don't depend on its status, so a lagging cache must not delay them.
+func (*namespaceAdapter) CanSync(*v1alpha1.FederatedNamespace, bool) bool {
 	return true
 }
 
-// statusHasNewOrders is always false, because a namespace's bundles don't wait for its status.
-func (*namespaceAdapter) statusHasNewOrders(_, _ *v1alpha1.FederatedNamespace) bool {
+// StatusHasNewOrders is always false, because a namespace's bundles don't wait for its status.
+func (*namespaceAdapter) StatusHasNewOrders(_, _ *v1alpha1.FederatedNamespace) bool {
 	return false
 }
 
-func (a *namespaceAdapter) queueDependents(name string) {
+func (a *namespaceAdapter) QueueDependents(name string) {
 	a.workloads.backfill(cache.NamespaceIndex, name)
 }
 
-// readLive reads the namespace's profiles. Before the host's own Namespace is deleted, it also checks what is in it.
-func (a *namespaceAdapter) readLive(
+// ReadLive reads the namespace's profiles. Before the host's own Namespace is deleted, it also checks what is in it.
+func (a *namespaceAdapter) ReadLive(
 	ctx context.Context, namespace *v1alpha1.FederatedNamespace, in *plan.Inputs, member model.Member, b *bundle.Bundle,
 ) error {
 	api := a.host.BulkClient.FederationV1alpha1()

@@ -48,19 +48,19 @@ type Reconciler[T object] struct {
 
 // adapter connects one kind of source to the Reconciler.
 type adapter[T object] interface {
-	// source returns an object as package plan takes it.
-	source(obj T) plan.Source
-	// client returns the API client for the sources in a namespace, which is empty for a cluster-scoped kind.
-	client(api clientset.Interface, namespace string) client[T]
-	// canSync returns false while a source must wait for something that then queues it again. outdated is true if the
+	// Source returns an object as package plan takes it.
+	Source(obj T) plan.Source
+	// Client returns the API client for the sources in a namespace, which is empty for a cluster-scoped kind.
+	Client(api clientset.Interface, namespace string) client[T]
+	// CanSync returns false while a source must wait for something that then queues it again. outdated is true if the
 	// host is known to have a newer version of the source than the cache.
-	canSync(obj T, outdated bool) bool
-	// statusHasNewOrders reports whether an update stored decisions that the lanes should act on at once.
-	statusHasNewOrders(old, updated T) bool
-	// queueDependents queues the sources whose plans read this source, or its results.
-	queueDependents(key string)
-	// readLive replaces the cached inputs that a delete depends on with live reads.
-	readLive(ctx context.Context, obj T, in *plan.Inputs, member model.Member, b *bundle.Bundle) error
+	CanSync(obj T, outdated bool) bool
+	// StatusHasNewOrders reports whether an update stored decisions that the lanes should act on at once.
+	StatusHasNewOrders(old, updated T) bool
+	// QueueDependents queues the sources whose plans read this source, or its results.
+	QueueDependents(key string)
+	// ReadLive replaces the cached inputs that a delete depends on with live reads.
+	ReadLive(ctx context.Context, obj T, in *plan.Inputs, member model.Member, b *bundle.Bundle) error
 }
 
 // client is the part of a generated client that the Reconciler uses.
@@ -106,7 +106,7 @@ func newReconciler[T object](
 		return nil, err
 	}
 	err = informer.AddIndexers(cache.Indexers{
-		indexRemoval: func(obj any) ([]string, error) { return removalIndexValues(a.source(obj.(T))), nil },
+		indexRemoval: func(obj any) ([]string, error) { return removalIndexValues(a.Source(obj.(T))), nil },
 	})
 	if err != nil {
 		return nil, err
@@ -133,14 +133,14 @@ func (r *Reconciler[T]) run(ctx context.Context) {
 // enqueue queues a source that the informer has seen change. Edits go first, then new sources, and then the sources that
 // only need checking, as all do after a start.
 func (r *Reconciler[T]) enqueue(old, updated T) {
-	source := r.adapter.source(updated)
+	source := r.adapter.Source(updated)
 	key := source.Ref.Key()
 	switch {
 	case source.Generation == 1 && source.ObservedGeneration == 0:
 		r.queue.DeliverNew(key)
 	case source.Generation != source.ObservedGeneration,
 		!maps.Equal(old.GetAnnotations(), updated.GetAnnotations()),
-		r.adapter.statusHasNewOrders(old, updated):
+		r.adapter.StatusHasNewOrders(old, updated):
 		r.queue.Deliver(key)
 	default:
 		r.queue.Backfill(key)
@@ -149,7 +149,7 @@ func (r *Reconciler[T]) enqueue(old, updated T) {
 
 // sync reconciles one source. The queue retries it if it returns an error.
 func (r *Reconciler[T]) sync(ctx context.Context, key string) error {
-	defer r.adapter.queueDependents(key)
+	defer r.adapter.QueueDependents(key)
 
 	// 1. Get the source. If it is gone, stop managing its objects and leave them as they are.
 	obj, exists := r.get(key)
@@ -158,7 +158,7 @@ func (r *Reconciler[T]) sync(ctx context.Context, key string) error {
 		return nil
 	}
 	rec := r.recordFor(key, obj.GetUID())
-	if !r.adapter.canSync(obj, rec.status.IsBehind(obj)) {
+	if !r.adapter.CanSync(obj, rec.status.IsBehind(obj)) {
 		return nil // the source is queued again when that changes
 	}
 	source := r.cachedSource(obj)
@@ -183,7 +183,7 @@ func (r *Reconciler[T]) sync(ctx context.Context, key string) error {
 	}
 
 	// 4. Update the source's finalizer and annotations.
-	client := r.adapter.client(r.host.Client, obj.GetNamespace())
+	client := r.adapter.Client(r.host.Client, obj.GetNamespace())
 	outdated, metadataErr := rec.metadata.update(ctx, client, r.host.Events, obj, p)
 
 	// 5. Write the status, unless it is worth waiting for more members. If the host has a newer version of the source,
@@ -259,7 +259,7 @@ func (r *Reconciler[T]) get(key string) (obj T, exists bool) {
 
 // cachedSource returns an object as a plan.Source, with what the cache says about its CRD.
 func (r *Reconciler[T]) cachedSource(obj T) plan.Source {
-	source := r.adapter.source(obj)
+	source := r.adapter.Source(obj)
 	source.CascadeDeleted = source.CascadeDeleted || r.crd.isDeletedWithCRD(obj)
 	return source
 }

@@ -33,17 +33,17 @@ func newWorkloadReconciler(c *Controller, informer cache.SharedIndexInformer) (*
 	return newReconciler(c, model.KindWorkload, "federatedworkloads", informer, workloadAdapter{Controller: c})
 }
 
-func (workloadAdapter) source(workload *v1alpha1.FederatedWorkload) plan.Source {
+func (workloadAdapter) Source(workload *v1alpha1.FederatedWorkload) plan.Source {
 	return plan.WorkloadSource(workload)
 }
 
-func (workloadAdapter) client(api clientset.Interface, namespace string) client[*v1alpha1.FederatedWorkload] {
+func (workloadAdapter) Client(api clientset.Interface, namespace string) client[*v1alpha1.FederatedWorkload] {
 	return api.FederationV1alpha1().FederatedWorkloads(namespace)
 }
 
-// canSync waits for two things. The cache must have the latest status, which holds the scheduling decisions. And the
+// CanSync waits for two things. The cache must have the latest status, which holds the scheduling decisions. And the
 // workload's namespace must have been planned, or it would seem to be placed nowhere.
-func (a workloadAdapter) canSync(workload *v1alpha1.FederatedWorkload, outdated bool) bool {
+func (a workloadAdapter) CanSync(workload *v1alpha1.FederatedWorkload, outdated bool) bool {
 	if outdated {
 		return false
 	}
@@ -54,15 +54,15 @@ func (a workloadAdapter) canSync(workload *v1alpha1.FederatedWorkload, outdated 
 	return rec != nil && rec.planned.Load()
 }
 
-func (workloadAdapter) statusHasNewOrders(old, updated *v1alpha1.FederatedWorkload) bool {
+func (workloadAdapter) StatusHasNewOrders(old, updated *v1alpha1.FederatedWorkload) bool {
 	return !failover.StateOf(old.Status).HasSameRoles(failover.StateOf(updated.Status))
 }
 
-// queueDependents does nothing, because no plan reads a workload's results but its own.
-func (workloadAdapter) queueDependents(string) {}
+// QueueDependents does nothing, because no plan reads a workload's results but its own.
+func (workloadAdapter) QueueDependents(string) {}
 
-// readLive reads the workload's FederatedNamespace.
-func (a workloadAdapter) readLive(
+// ReadLive reads the workload's FederatedNamespace.
+func (a workloadAdapter) ReadLive(
 	ctx context.Context, workload *v1alpha1.FederatedWorkload, in *plan.Inputs, _ model.Member, _ *bundle.Bundle,
 ) error {
 	get := a.host.BulkClient.FederationV1alpha1().FederatedNamespaces().Get

@@ -66,7 +66,7 @@ func runHeartbeats(ctx context.Context, o harness.Options, result *report.Result
 	failedHeartbeats, longestGap := 0, time.Duration(0)
 	silence(running)
 	for _, a := range running {
-		failedHeartbeats = failedHeartbeats + a.failedHeartbeats
+		failedHeartbeats += a.failedHeartbeats
 		longestGap = max(longestGap, a.longestGap)
 	}
 
