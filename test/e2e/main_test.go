@@ -1,5 +1,22 @@
 // Package e2e tests the built binaries on real API servers, as an operator would use them. Package framework has the
 // helpers, and describes how the tests share their clusters.
+//
+// These tests show the promises of docs/reference/faults.md. The step of `make chaos` is in parentheses.
+//
+//   - A member hangs or dies (hang, kill): TestNamespaces/{HungMember,DeadMember,RemovalGuards},
+//     TestRestartIsNotHeldUpByBrokenMembers, TestClusterFailover, TestCutOffHostEvictsNothing, TestPodsInMembers.
+//   - A member is rebuilt (rebuild): TestNamespaces/{RebuiltMember,RemovalEndsWithItsMember}.
+//   - The controller-manager or an agent is killed (crash): TestInstalledDeployment, TestPodsInstalledByHelm,
+//     TestFailoverOutlastsACrash, TestNamespaces/BaselineOutlastsGapsOnTheHost, TestClusterFailover.
+//   - The host is down or empty (kill host): TestHostOutageMarksNoMemberDown, TestEmptyHostDeletesNothing,
+//     TestNamespaces/HostListsFailOrHang, TestStandbyHost, TestLeaderThatCannotRenewExits.
+//   - A server returns an error (429, 500): TestAgentSurvivesFaults, TestNamespaces/RemovalWaitsForEveryLiveRead.
+//   - A write or its response is lost (lost request, lost answer): TestPreconditions in package delivery.
+//   - A watch is cut (cut watch): TestNamespaces/WatchFailsWhileProbesPass.
+//   - A credential is replaced (rotate): TestChangedCredentialsNeedNoRestart, TestAgentSurvivesFaults.
+//   - Someone changes a managed object (drift): TestNamespaces/{DriftIsRepaired,FightBacksOff}.
+//   - Someone else's object has the same name (bystander): TestNamespaces/{ExistingNamespace,ContentsAmongOthers}.
+//   - A profile or an origin disappears (delete): TestNamespaces/{BrokenProfileLeavesTheLastGoodObjects,Copies}.
 package e2e
 
 import (

@@ -100,10 +100,10 @@ func (p Parser) checkKind(gvk schema.GroupVersionKind) error {
 	}
 	hasSameName := func(other schema.GroupKind) bool { return strings.EqualFold(other.Kind, kind.Kind) }
 	if i := slices.IndexFunc(p.Kinds, hasSameName); i >= 0 {
-		return fmt.Errorf("the kind %s is not in the controller's %s, but %s is; check apiVersion and kind",
+		return fmt.Errorf("the kind %s is not in the controller-manager's %s, but %s is; check apiVersion and kind",
 			kind, p.Flag, p.Kinds[i])
 	}
-	return fmt.Errorf("the kind %s is not in the controller's %s", kind, p.Flag)
+	return fmt.Errorf("the kind %s is not in the controller-manager's %s", kind, p.Flag)
 }
 
 // populate validates doc, and moves the parts that members receive into m. identify must be called first.

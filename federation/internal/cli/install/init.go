@@ -162,9 +162,11 @@ func (o *initOptions) managerArgs(in *installed) (args, error) {
 	if container := in.container(); container != nil {
 		result = parseArgs(container.Args)
 	}
-	for flag, err := range in.controller.KindErrors {
-		if in.deployment == nil && !slices.Contains(o.changedFlags(), flag) {
-			return nil, fmt.Errorf("%w, or replace the flag with --controller-arg or --drop-controller-arg", err)
+	if in.deployment == nil && in.controller.Published {
+		for flag, err := range in.controller.KindErrors {
+			if !slices.Contains(o.changedFlags(), flag) {
+				return nil, fmt.Errorf("%w, or replace the flag with --controller-arg or --drop-controller-arg", err)
+			}
 		}
 	}
 	for _, name := range o.dropped {

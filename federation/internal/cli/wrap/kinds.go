@@ -58,10 +58,10 @@ func (k *kindFlags) resolve(ctx context.Context, env *cli.Env) (allowedKinds, er
 	}
 	if !k.offline {
 		controller, err := readController(ctx, env)
-		if err := controller.KindErrors[config.FlagWorkloadKinds]; err != nil {
-			return allowedKinds{}, fmt.Errorf("%w, or give --workload-kinds", err)
-		}
 		if err == nil {
+			if err := controller.KindErrors[config.FlagWorkloadKinds]; err != nil {
+				return allowedKinds{}, fmt.Errorf("%w, or give --workload-kinds", err)
+			}
 			return allowedKinds{Kinds: controller.WorkloadKinds}, ctx.Err()
 		}
 		if !errors.Is(err, cli.ErrNoCluster) {
