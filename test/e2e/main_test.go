@@ -11,7 +11,7 @@
 //   - The host is down or empty (kill host): TestHostOutageMarksNoMemberDown, TestEmptyHostDeletesNothing,
 //     TestNamespaces/HostListsFailOrHang, TestStandbyHost, TestLeaderThatCannotRenewExits.
 //   - A server returns an error (429, 500): TestAgentSurvivesFaults, TestNamespaces/RemovalWaitsForEveryLiveRead.
-//   - A write or its response is lost (lost request, lost answer): TestPreconditions in package delivery.
+//   - A write or its response is lost (lost request, lost answer): TestPreconditions in package apply.
 //   - A watch is cut (cut watch): TestNamespaces/WatchFailsWhileProbesPass.
 //   - A credential is replaced (rotate): TestChangedCredentialsNeedNoRestart, TestAgentSurvivesFaults.
 //   - Someone changes a managed object (drift): TestNamespaces/{DriftIsRepaired,FightBacksOff}.

@@ -189,7 +189,7 @@ func TestRejectedObjects(t *testing.T) {
 	suggestion := regexp.MustCompile(`add --exclude (\S+)\n$`)
 	const secretStart = `apiVersion: v1, kind: Secret, metadata: {name: a}, `
 	for _, test := range []struct{ object, want, exclude string }{
-		{`apiVersion: v1, kind: Namespace, metadata: {name: team-a}`, "create that with federate", "Namespace"},
+		{`apiVersion: v1, kind: Namespace, metadata: {name: team-a}`, "create it with federate", "Namespace"},
 		{
 			`apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: a}`, "cluster-scoped",
 			"ClusterRole",
