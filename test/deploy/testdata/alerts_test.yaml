@@ -16,8 +16,8 @@ tests:
         exp_alerts: &no-leader
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: No controller-manager leads.
-              description: Nothing is delivered or repaired, and all status is stale. Look at the controller-manager's pods, and whether they are scraped.
+              summary: No controller-manager is the leader.
+              description: Nothing is delivered or fixed, and all status is stale. Check the controller-manager's pods, and whether they are scraped.
 
   - name: a standby and an agent are not ready, and later the leader is not either
     interval: 1m
@@ -68,7 +68,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: Several controller-managers write to the members.
-              description: 2 lead at once. Look for one with --leader-elect=false or another --namespace.
+              description: 2 are leaders at once. Look for one with --leader-elect=false or another --namespace.
 
   - name: one member is down across a change of leader, one blinks, and then it is down too
     interval: 1m
@@ -92,7 +92,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: No member is Ready.
-              description: "The fault is likely the host's network, or credentials that expired together. See: atollctl status"
+              description: "The cause is probably the host's network, or credentials that expired together. See: atollctl status"
 
   - name: an only member that is down says nothing about the host
     interval: 1m
@@ -114,7 +114,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: Deletions wait for approval.
-              description: "Sources held by the brake: 11. Find them with atollctl status, then cancel or approve each."
+              description: "Sources held by the deletion brake: 11. Find them with atollctl status, then cancel or approve each."
 
   - name: only a fault that lasts and has no other alert counts as not synced
     interval: 1m
@@ -182,7 +182,7 @@ tests:
           - exp_labels: {severity: warning, member: eu}
             exp_annotations:
               summary: Writes to a member keep failing.
-              description: "eu refuses them or is too slow. See its answers with: atollctl status"
+              description: "eu rejects them or is too slow. See its responses with: atollctl status"
 
   - name: a backlog that drains is normal, and one that stays is not
     interval: 1m
@@ -197,14 +197,14 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, member: eu}
             exp_annotations:
-              summary: A member's lane doesn't catch up.
-              description: "Bundles waiting for eu: 40. If it answers quickly, raise --member-qps and --member-workers."
+              summary: A member's lane is falling behind.
+              description: "Bundles waiting for eu: 40. If it responds quickly, raise --member-qps and --member-workers."
       - alertname: AtollHostBacklog
         eval_time: 15m
         exp_alerts:
           - exp_labels: {severity: warning, kind: FederatedNamespace}
             exp_annotations:
-              summary: A controller doesn't catch up.
+              summary: A controller is falling behind.
               description: "FederatedNamespace objects waiting: 600. The host is slow, or refuses a list: read the leader's log."
 
   - name: an agent goes over to its standby, later loses that too, and then stops
@@ -222,8 +222,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: edge, host: "1"}
             exp_annotations:
-              summary: A host doesn't take an agent's heartbeats.
-              description: "Host 1 of edge is away, or refuses it. Read the agent's log."
+              summary: A host doesn't accept an agent's heartbeats.
+              description: "Host 1 of edge is unreachable, or rejects the agent. Read the agent's log."
       - {alertname: AtollAgentNoHost, eval_time: 34m}
       - alertname: AtollAgentNoHost
         eval_time: 35m
@@ -231,15 +231,15 @@ tests:
           - exp_labels: {severity: critical, job: edge}
             exp_annotations:
               summary: An agent follows no host.
-              description: "edge applies and repairs nothing: no host both answers and accepts it. Read the agent's log."
+              description: "edge applies and fixes nothing, because no host both responds and accepts it. Read the agent's log."
       - {alertname: AtollAgentDown, eval_time: 44m}
       - alertname: AtollAgentDown
         eval_time: 45m
         exp_alerts: &no-agent
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: No agent is at work.
-              description: Nothing is delivered to this member or repaired in it. Look at the agent's pods, and whether they are scraped.
+              summary: No agent is running as the leader.
+              description: Nothing is delivered to this member or fixed in it. Check the agent's pods, and whether they are scraped.
 
   - name: an agent loses its Lease to nobody and goes on beating, beside a controller-manager that leads
     interval: 1m
