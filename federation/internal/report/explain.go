@@ -178,7 +178,7 @@ func (x Explainer) details(s *SourceView, members []MemberView, outcome plan.Out
 			d.Placement = s.rule.Explain(m.Model)
 		}
 		for _, o := range overrides {
-			if d.Selected && o.rule.Evaluate(m.Model) == placement.Placed {
+			if d.Selected && o.rule.Matches(m.Model) {
 				d.Overrides = append(d.Overrides, o.view)
 			}
 		}

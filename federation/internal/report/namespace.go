@@ -33,7 +33,7 @@ func (b builder) namespaceView(namespace *v1alpha1.FederatedNamespace) SourceVie
 	selected := make([]bool, len(members))
 	var placed []*MemberView
 	for i := range members {
-		selected[i] = !s.Deleting && s.rule != nil && s.rule.Evaluate(members[i].Model) == placement.Placed
+		selected[i] = !s.Deleting && s.rule != nil && s.rule.Matches(members[i].Model)
 		if selected[i] {
 			placed = append(placed, &members[i])
 		}

@@ -17,7 +17,6 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
-	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 	"github.com/atoll-federation/atoll/federation/internal/snapshot"
 	"github.com/atoll-federation/atoll/util/text"
@@ -48,8 +47,7 @@ func (w writer) checkProfiles(ctx context.Context, names []string) error {
 func (w writer) checkPlacement(p *v1alpha1.Placement) error {
 	rule, errs := placement.Compile(p, field.NewPath("placement"))
 	members := w.snapshot.Members()
-	isSelected := func(m model.Member) bool { return rule.Evaluate(m) == placement.Placed }
-	if !w.allowNoMembers && len(members) > 0 && !slices.ContainsFunc(members, isSelected) {
+	if !w.allowNoMembers && len(members) > 0 && !slices.ContainsFunc(members, rule.Matches) {
 		return fmt.Errorf("not created, since its placement selects no member (for %s: %s); "+
 			"correct it, or give --wait=false for members that have yet to join",
 			members[0].Name, cli.Line(rule.Explain(members[0])))
