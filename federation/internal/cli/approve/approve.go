@@ -92,7 +92,7 @@ func (o *options) run(ctx context.Context, _ []string) error {
 	}
 	for _, r := range refs {
 		if h := holdOf(fleet.Source(r.SourceRef())); len(h) > 0 {
-			show("For %s, Atoll will delete:\n  %s", r, strings.Join(h.deletions(), "\n  "))
+			show("Approving %s deletes:\n  %s", r, strings.Join(h.deletions(), "\n  "))
 		}
 	}
 	if o.targets.All && !o.yes && !o.dryRun {
