@@ -48,7 +48,7 @@ spec:
           FederatedWorkload runs an application in members, in the namespace with the same name as its own.
           The application's objects in one member are called an instance. Atoll can move an instance to
           another member if the instance or its member fails. A workload is applied only in members in
-          which the FederatedNamespace of its namespace is in sync.
+          which its namespace exists and has received its guardrails.
         properties:
           apiVersion:
             description: |-
@@ -223,9 +223,9 @@ spec:
               manifests:
                 description: |-
                   manifests are the objects of the application. Their kinds must be listed in the
-                  controller-manager's --workload-kinds. Removing a manifest from this list deletes the object
-                  in the members immediately. A manifest must not exceed 256 KiB, and all manifests together
-                  must not exceed 1 MiB.
+                  controller-manager's --workload-kinds. Removing a manifest from this list prunes the object
+                  in the members: see status.inventory. A manifest must not exceed 256 KiB, and all manifests
+                  together must not exceed 1 MiB.
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
@@ -377,7 +377,8 @@ spec:
               placement:
                 description: |-
                   placement selects the members that the workload can be scheduled to. Only members that get
-                  the workload's namespace are considered. Defaults to all of those members.
+                  the workload's namespace are considered. Defaults to all of those members. Once it is set, it
+                  cannot be removed. An empty clusterSelector selects all members.
                 properties:
                   clusterNames:
                     description: |-
@@ -600,6 +601,11 @@ spec:
             required:
             - manifests
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .placement
+              message: 'placement can''t be removed once it is set; to select every
+                member, set it to {clusterSelector: {}}'
+              rule: has(self.placement) || !has(oldSelf.placement)
           status:
             description: |-
               status reports where the workload runs, the health of each instance, and the progress of
@@ -928,6 +934,96 @@ spec:
                   Healthy.
                 format: int32
                 type: integer
+              inventory:
+                description: inventory records the objects that are delivered, and
+                  the stale objects that wait to be pruned.
+                properties:
+                  objects:
+                    description: objects lists the manifests and copies of the last
+                      valid spec, sorted.
+                    items:
+                      maxLength: 571
+                      type: string
+                    maxItems: 5000
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  prunes:
+                    description: |-
+                      prunes lists the deletions of stale objects that are not yet complete in every member, oldest
+                      first.
+                    items:
+                      description: |-
+                        Prune describes the deletion of stale objects from the members that a source is placed in. In
+                        each member, a released prune waits until the added and changed objects are applied, a workload's
+                        pods have rolled out, and no other source lists the object.
+                      properties:
+                        added:
+                          description: added lists the objects that the same change
+                            added.
+                          items:
+                            maxLength: 571
+                            type: string
+                          maxItems: 5000
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        cause:
+                          description: |-
+                            cause is Dropped if a change removed the objects from the source. It is Revoked if that change
+                            removed only Roles and RoleBindings. It is Unexplained if the objects were found in a member
+                            and no recorded change removed them, for example after the host was restored.
+                          enum:
+                          - Dropped
+                          - Revoked
+                          - Unexplained
+                          type: string
+                        forced:
+                          description: forced is true if a released prune waits for
+                            nothing in the members.
+                          type: boolean
+                        hold:
+                          description: |-
+                            hold is the value for the annotation atoll.dev/approve-deletion that approves this prune.
+                            Approving a held prune releases it. Approving a released prune forces it.
+                          maxLength: 64
+                          type: string
+                        objects:
+                          description: |-
+                            objects lists the objects to delete, sorted. An object that the source lists again is removed
+                            from this list.
+                          items:
+                            maxLength: 571
+                            type: string
+                          maxItems: 5000
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        since:
+                          description: |-
+                            since is the time at which the deletion delay of a Pending prune started. It is not set while
+                            the delay is not running, for example during a pause.
+                          format: date-time
+                          type: string
+                        state:
+                          description: |-
+                            state is the progress of the prune. Pending waits for the deletion delay, and Held for
+                            approval. HeldForClaims waits for approval because an object owns a PersistentVolumeClaim.
+                            Released and ReleasedWithClaims are in progress, and only ReleasedWithClaims can delete such an
+                            object.
+                          enum:
+                          - Pending
+                          - Held
+                          - Released
+                          - HeldForClaims
+                          - ReleasedWithClaims
+                          type: string
+                      required:
+                      - cause
+                      - objects
+                      - state
+                      type: object
+                    maxItems: 50
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               ledger:
                 description: ledger records the members from which Atoll may remove
                   objects according to deletionPolicy.
@@ -1049,6 +1145,11 @@ spec:
                       description: adoptable is true for a Conflict that can be resolved
                         by setting conflictPolicy to Adopt.
                       type: boolean
+                    blocking:
+                      description: |-
+                        blocking is true if the namespace's RoleBindings and workloads wait for this problem to be
+                        fixed. That is the case for the Namespace itself, and for the guardrails that it started with.
+                      type: boolean
                     cluster:
                       description: cluster is the name of the member.
                       maxLength: 50
@@ -1091,6 +1192,35 @@ spec:
                 maxItems: 20
                 type: array
                 x-kubernetes-list-type: atomic
+              revision:
+                description: revision identifies the last valid spec, which stays
+                  in force while the spec is invalid.
+                properties:
+                  name:
+                    description: |-
+                      name is the name of the ControllerRevision that contains the spec, in the controller-manager's
+                      namespace.
+                    maxLength: 253
+                    type: string
+                  profiles:
+                    description: |-
+                      profiles lists the names of the ControllerRevisions of the profiles, in the order of the
+                      spec's profiles.
+                    items:
+                      maxLength: 253
+                      type: string
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  spec:
+                    description: |-
+                      spec is the spec as JSON, if it has no manifests and no overrides. Such a spec needs no
+                      ControllerRevision.
+                    maxLength: 1048576
+                    type: string
+                required:
+                - name
+                type: object
               synced:
                 description: synced is the number of scheduled instances that were
                   in sync when last observed.

@@ -150,11 +150,57 @@ spec:
                   paused stops all writes and deletions for this Work. The agent reports them as pending
                   instead.
                 type: boolean
+              prunes:
+                description: prunes lists the stale objects that the host has recorded.
+                  The agent prunes no other object.
+                items:
+                  description: WorkPrune says what to do with some stale objects.
+                    Objects are written as in an Inventory.
+                  properties:
+                    added:
+                      description: added lists the desired objects that must exist
+                        before the stale objects are deleted, sorted.
+                      items:
+                        maxLength: 571
+                        type: string
+                      maxItems: 5000
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    claims:
+                      description: claims allows the agent to delete an object that
+                        owns a PersistentVolumeClaim.
+                      type: boolean
+                    forced:
+                      description: forced makes the agent delete released objects
+                        without waiting for the desired objects.
+                      type: boolean
+                    objects:
+                      description: objects lists the stale objects, sorted.
+                      items:
+                        maxLength: 571
+                        type: string
+                      maxItems: 5000
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    released:
+                      description: released allows the agent to delete the objects.
+                        Until then, it only reports them.
+                      type: boolean
+                  required:
+                  - objects
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
               removal:
                 description: |-
                   removal is a request to remove the source from the member. It is not set in a Work that
                   contains desired objects.
                 properties:
+                  claims:
+                    description: claims allows the agent to delete an object that
+                      owns a PersistentVolumeClaim.
+                    type: boolean
                   clusterID:
                     description: |-
                       clusterID is the ID of the cluster that the request applies to. An agent in any other cluster
@@ -205,6 +251,29 @@ spec:
                   required:
                   - kind
                   - name
+                  type: object
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-type: atomic
+              transfers:
+                description: transfers lists the desired objects that the agent may
+                  take over from another source.
+                items:
+                  description: WorkTransfer allows an object to change its owner.
+                    The object keeps its UID.
+                  properties:
+                    from:
+                      description: from is the source that has given the object up.
+                      maxLength: 384
+                      type: string
+                    object:
+                      description: object is the desired object, written as in an
+                        Inventory.
+                      maxLength: 571
+                      type: string
+                  required:
+                  - from
+                  - object
                   type: object
                 maxItems: 1000
                 type: array
@@ -360,6 +429,11 @@ spec:
                       description: adoptable is true for a Conflict that can be resolved
                         by setting conflictPolicy to Adopt.
                       type: boolean
+                    blocking:
+                      description: |-
+                        blocking is true if the namespace's RoleBindings and workloads wait for this problem to be
+                        fixed. That is the case for the Namespace itself, and for the guardrails that it started with.
+                      type: boolean
                     message:
                       description: message is a human-readable description of the
                         problem.
@@ -415,6 +489,33 @@ spec:
                   settled is true when the agent has a result for every object. A Work that is settled and has
                   no problems is in sync.
                 type: boolean
+              stale:
+                description: stale lists up to 500 of the source's objects that are
+                  in the member and not in the Work.
+                items:
+                  description: StaleObject is an object that a source has in a member,
+                    and no longer lists.
+                  properties:
+                    object:
+                      description: object is the stale object, written as in an Inventory.
+                      maxLength: 571
+                      type: string
+                    ownsClaims:
+                      description: |-
+                        ownsClaims is true if the object is kept because deleting it would delete a
+                        PersistentVolumeClaim.
+                      type: boolean
+                    waitsFor:
+                      description: waitsFor says what its released prune waits for
+                        in the member.
+                      maxLength: 1024
+                      type: string
+                  required:
+                  - object
+                  type: object
+                maxItems: 500
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec

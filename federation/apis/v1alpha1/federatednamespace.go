@@ -38,6 +38,8 @@ type FederatedNamespace struct {
 }
 
 // FederatedNamespaceSpec describes the desired state of a namespace, and the members that get it.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.placement) || !has(oldSelf.placement)",message="placement can't be removed once it is set; to select every member, set it to {clusterSelector: {}}",fieldPath=".placement"
 type FederatedNamespaceSpec struct {
 	// profiles lists the NamespaceProfiles to use. They are merged in order, followed by this spec.
 	// A later label or annotation replaces an earlier one with the same key, and a later object
@@ -65,8 +67,8 @@ type FederatedNamespaceSpec struct {
 	Annotations map[string]string `json:"annotations,omitempty"`
 
 	// manifests are the objects to maintain in the namespace. Their kinds must be listed in the
-	// controller-manager's --namespace-kinds. Removing a manifest from this list deletes the object
-	// in the members immediately. A manifest must not exceed 256 KiB. Together with its profiles, a
+	// controller-manager's --namespace-kinds. Removing a manifest from this list prunes the object
+	// in the members: see status.inventory. A manifest must not exceed 256 KiB. Together with its profiles, a
 	// namespace can have 250 manifests and copies, and 1 MiB of manifests.
 	// +optional
 	// +listType=atomic
@@ -74,7 +76,7 @@ type FederatedNamespaceSpec struct {
 	Manifests []runtime.RawExtension `json:"manifests,omitempty"`
 
 	// copies lists the Secrets and ConfigMaps to copy from the host into the namespace. Removing an
-	// entry from this list deletes the copy in the members. If the object is deleted on the host,
+	// entry from this list prunes the copy in the members. If the object is deleted on the host,
 	// its copies stay unchanged.
 	// +optional
 	// +listType=map
@@ -90,7 +92,8 @@ type FederatedNamespaceSpec struct {
 	// +kubebuilder:validation:MaxItems=50
 	Overrides []Override `json:"overrides,omitempty"`
 
-	// placement selects the members that get the namespace. Defaults to all members.
+	// placement selects the members that get the namespace. Defaults to all members. Once it is
+	// set, it cannot be removed. An empty clusterSelector selects all members.
 	// +optional
 	Placement *Placement `json:"placement,omitempty"`
 
@@ -163,6 +166,14 @@ type FederatedNamespaceStatus struct {
 	// can be removed.
 	// +optional
 	Ledger Ledger `json:"ledger,omitzero"`
+
+	// revision identifies the last valid spec, which stays in force while the spec is invalid.
+	// +optional
+	Revision Revision `json:"revision,omitzero"`
+
+	// inventory records the objects that are delivered, and the stale objects that wait to be pruned.
+	// +optional
+	Inventory Inventory `json:"inventory,omitzero"`
 }
 
 // FederatedNamespaceList is a list of FederatedNamespaces.

@@ -8,7 +8,7 @@ import (
 // FederatedWorkload runs an application in members, in the namespace with the same name as its own.
 // The application's objects in one member are called an instance. Atoll can move an instance to
 // another member if the instance or its member fails. A workload is applied only in members in
-// which the FederatedNamespace of its namespace is in sync.
+// which its namespace exists and has received its guardrails.
 //
 // +genclient
 // +kubebuilder:object:root=true
@@ -38,11 +38,13 @@ type FederatedWorkload struct {
 
 // FederatedWorkloadSpec describes an application, where it runs, and when it moves to another
 // member.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.placement) || !has(oldSelf.placement)",message="placement can't be removed once it is set; to select every member, set it to {clusterSelector: {}}",fieldPath=".placement"
 type FederatedWorkloadSpec struct {
 	// manifests are the objects of the application. Their kinds must be listed in the
-	// controller-manager's --workload-kinds. Removing a manifest from this list deletes the object
-	// in the members immediately. A manifest must not exceed 256 KiB, and all manifests together
-	// must not exceed 1 MiB.
+	// controller-manager's --workload-kinds. Removing a manifest from this list prunes the object
+	// in the members: see status.inventory. A manifest must not exceed 256 KiB, and all manifests
+	// together must not exceed 1 MiB.
 	// +required
 	// +listType=atomic
 	// +kubebuilder:validation:MinItems=1
@@ -73,7 +75,8 @@ type FederatedWorkloadSpec struct {
 	Overrides []Override `json:"overrides,omitempty"`
 
 	// placement selects the members that the workload can be scheduled to. Only members that get
-	// the workload's namespace are considered. Defaults to all of those members.
+	// the workload's namespace are considered. Defaults to all of those members. Once it is set, it
+	// cannot be removed. An empty clusterSelector selects all members.
 	// +optional
 	Placement *Placement `json:"placement,omitempty"`
 

@@ -17,6 +17,9 @@ const (
 	// AnnotationCreated is "true" on a Namespace that Atoll created. Atoll never deletes any other
 	// Namespace.
 	AnnotationCreated = KeyPrefix + "created"
+	// AnnotationInitialGuardrails lists, on a Namespace, the guardrails that its source had when it
+	// first reached the member. RoleBindings and workloads wait for them.
+	AnnotationInitialGuardrails = KeyPrefix + "initial-guardrails"
 	// AnnotationCopiedFrom names a copy's origin on the host, for example "platform/regcred".
 	AnnotationCopiedFrom = KeyPrefix + "copied-from"
 	// AnnotationSharedWith lists the other sources that use a copy, as comma-separated source=UID
@@ -40,9 +43,12 @@ const (
 	LabelFederate = KeyPrefix + "federate"
 	// AnnotationProfiles lists the profiles of an auto-federated Namespace, separated by commas.
 	AnnotationProfiles = KeyPrefix + "profiles"
-	// AnnotationApproveDeletion approves a source's held deletion. Its value must equal the
-	// source's status.ledger.hold.
+	// AnnotationApproveDeletion approves deletions that a source waits for. Its value is a hold from
+	// the source's status, such as status.ledger.hold, or several separated by commas.
 	AnnotationApproveDeletion = KeyPrefix + "approve-deletion"
+	// AnnotationPreapproveDeletion approves the deletions that a change will cause, and is applied
+	// with that change: on a source, a NamespaceProfile or a Cluster. atollctl plan prints its value.
+	AnnotationPreapproveDeletion = KeyPrefix + "preapprove-deletion"
 	// FinalizerCleanup keeps a deleted source until Atoll has carried out its deletionPolicy.
 	FinalizerCleanup = KeyPrefix + "cleanup"
 )

@@ -93,6 +93,11 @@ type ProblemDetails struct {
 	// +kubebuilder:validation:MaxLength=16
 	// +kubebuilder:validation:Pattern=`^[a-z]*$`
 	PendingAction string `json:"pendingAction,omitempty"`
+
+	// blocking is true if the namespace's RoleBindings and workloads wait for this problem to be
+	// fixed. That is the case for the Namespace itself, and for the guardrails that it started with.
+	// +optional
+	Blocking bool `json:"blocking,omitempty"`
 }
 
 // ConditionSynced indicates that a source is in sync in every member that it is placed in.

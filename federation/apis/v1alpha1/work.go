@@ -109,6 +109,18 @@ type WorkSpec struct {
 	// +kubebuilder:validation:MaxItems=1000
 	Lacking []WorkObject `json:"lacking,omitempty"`
 
+	// prunes lists the stale objects that the host has recorded. The agent prunes no other object.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	Prunes []WorkPrune `json:"prunes,omitempty"`
+
+	// transfers lists the desired objects that the agent may take over from another source.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1000
+	Transfers []WorkTransfer `json:"transfers,omitempty"`
+
 	// removal is a request to remove the source from the member. It is not set in a Work that
 	// contains desired objects.
 	// +optional
@@ -128,6 +140,48 @@ type WorkObject struct {
 	Name string `json:"name"`
 }
 
+// WorkPrune says what to do with some stale objects. Objects are written as in an Inventory.
+type WorkPrune struct {
+	// objects lists the stale objects, sorted.
+	// +required
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=5000
+	// +kubebuilder:validation:items:MaxLength=571
+	Objects []string `json:"objects"`
+
+	// added lists the desired objects that must exist before the stale objects are deleted, sorted.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=5000
+	// +kubebuilder:validation:items:MaxLength=571
+	Added []string `json:"added,omitempty"`
+
+	// released allows the agent to delete the objects. Until then, it only reports them.
+	// +optional
+	Released bool `json:"released,omitempty"`
+
+	// forced makes the agent delete released objects without waiting for the desired objects.
+	// +optional
+	Forced bool `json:"forced,omitempty"`
+
+	// claims allows the agent to delete an object that owns a PersistentVolumeClaim.
+	// +optional
+	Claims bool `json:"claims,omitempty"`
+}
+
+// WorkTransfer allows an object to change its owner. The object keeps its UID.
+type WorkTransfer struct {
+	// object is the desired object, written as in an Inventory.
+	// +required
+	// +kubebuilder:validation:MaxLength=571
+	Object string `json:"object"`
+
+	// from is the source that has given the object up.
+	// +required
+	// +kubebuilder:validation:MaxLength=384
+	From string `json:"from"`
+}
+
 // WorkRemoval is a request to remove a source from a member.
 type WorkRemoval struct {
 	// clusterID is the ID of the cluster that the request applies to. An agent in any other cluster
@@ -144,6 +198,10 @@ type WorkRemoval struct {
 	// +required
 	// +kubebuilder:validation:Enum=Contents;Namespace;NamespaceAndClaims;Workload
 	Scope string `json:"scope"`
+
+	// claims allows the agent to delete an object that owns a PersistentVolumeClaim.
+	// +optional
+	Claims bool `json:"claims,omitempty"`
 }
 
 // WorkStatus is the state of a Work in its member.
@@ -170,6 +228,12 @@ type WorkStatus struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20
 	Problems []WorkProblem `json:"problems,omitempty"`
+
+	// stale lists up to 500 of the source's objects that are in the member and not in the Work.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=500
+	Stale []StaleObject `json:"stale,omitempty"`
 
 	// health summarizes the state of a workload's objects. It is not set for a namespace, or while
 	// the health is unknown.
@@ -206,40 +270,22 @@ type WorkStatus struct {
 	Acts []WorkAct `json:"acts,omitempty"`
 }
 
-// WorkHealth summarizes the state of a workload's objects in a member. The host computes the
-// instance's Health from it.
-type WorkHealth struct {
-	// replicas is the total number of desired pods of the objects.
-	// +optional
-	// +kubebuilder:validation:Minimum=0
-	// +kubebuilder:validation:Maximum=1000000000
-	Replicas int32 `json:"replicas,omitempty"`
+// StaleObject is an object that a source has in a member, and no longer lists.
+type StaleObject struct {
+	// object is the stale object, written as in an Inventory.
+	// +required
+	// +kubebuilder:validation:MaxLength=571
+	Object string `json:"object"`
 
-	// readyReplicas is the number of desired pods that are ready.
+	// waitsFor says what its released prune waits for in the member.
 	// +optional
-	// +kubebuilder:validation:Minimum=0
-	// +kubebuilder:validation:Maximum=1000000000
-	ReadyReplicas int32 `json:"readyReplicas,omitempty"`
+	// +kubebuilder:validation:MaxLength=1024
+	WaitsFor string `json:"waitsFor,omitempty"`
 
-	// readyPercent is the lowest percentage of ready pods of any object, rounded down. It is 100 if
-	// no object has desired pods.
+	// ownsClaims is true if the object is kept because deleting it would delete a
+	// PersistentVolumeClaim.
 	// +optional
-	// +kubebuilder:validation:Minimum=0
-	// +kubebuilder:validation:Maximum=100
-	ReadyPercent int32 `json:"readyPercent,omitempty"`
-
-	// rolledOut is true if every object is in sync and has finished its rollout.
-	// +optional
-	RolledOut bool `json:"rolledOut,omitempty"`
-
-	// failed is true if an object, such as a Job, has failed permanently.
-	// +optional
-	Failed bool `json:"failed,omitempty"`
-
-	// message names the least healthy object and describes its state.
-	// +optional
-	// +kubebuilder:validation:MaxLength=256
-	Message string `json:"message,omitempty"`
+	OwnsClaims bool `json:"ownsClaims,omitempty"`
 }
 
 // WorkProblem explains why one object is not in sync.

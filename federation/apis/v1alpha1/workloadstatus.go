@@ -57,6 +57,14 @@ type FederatedWorkloadStatus struct {
 	// ledger records the members from which Atoll may remove objects according to deletionPolicy.
 	// +optional
 	Ledger Ledger `json:"ledger,omitzero"`
+
+	// revision identifies the last valid spec, which stays in force while the spec is invalid.
+	// +optional
+	Revision Revision `json:"revision,omitzero"`
+
+	// inventory records the objects that are delivered, and the stale objects that wait to be pruned.
+	// +optional
+	Inventory Inventory `json:"inventory,omitzero"`
 }
 
 // WorkloadCluster is the status of a workload's instance in one member.
@@ -190,5 +198,5 @@ const (
 )
 
 // ReasonNamespaceNotSynced is the reason of a workload's Problem in a member in which its
-// FederatedNamespace is not in sync.
+// namespace does not exist yet, or has not received its guardrails.
 const ReasonNamespaceNotSynced = "NamespaceNotSynced"

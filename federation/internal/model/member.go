@@ -32,6 +32,14 @@ type Member struct {
 	Paused        bool
 	// Unschedulable is true for a member that takes no new workloads.
 	Unschedulable bool
+	// Preapprovals is the Cluster's annotation that approves in advance the removals that its labels cause.
+	Preapprovals string
+	// Observed is true once this process has found ReadyReason out for itself. Until then, as after a restart, it comes
+	// from the Cluster's stored status.
+	Observed bool
+	// UnavailableKinds lists the kinds of workloads' objects, as Kind.group, that the member doesn't serve or doesn't
+	// permit Atoll to manage.
+	UnavailableKinds []string
 }
 
 // MemberFromCluster returns the member that a Cluster's spec and status describe.
@@ -48,6 +56,7 @@ func MemberFromCluster(c *v1alpha1.Cluster) Member {
 		MultipleHosts: c.Status.MultipleHosts,
 		Paused:        c.Spec.Paused,
 		Unschedulable: c.Spec.Unschedulable,
+		Preapprovals:  c.Annotations[v1alpha1.AnnotationPreapproveDeletion],
 	}
 }
 

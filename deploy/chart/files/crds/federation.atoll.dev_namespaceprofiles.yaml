@@ -111,8 +111,8 @@ spec:
                 description: |-
                   manifests are the objects to maintain in the namespace. Their kinds must be listed in the
                   controller-manager's --namespace-kinds, and they must not set metadata.namespace. Removing a
-                  manifest from this list deletes the object in the members immediately. A manifest must not
-                  exceed 256 KiB. In total, a namespace can have 250 manifests and copies, and 1 MiB of
+                  manifest from this list prunes the object in the members. A manifest must not exceed
+                  256 KiB. In total, a namespace can have 250 manifests and copies, and 1 MiB of
                   manifests.
                 items:
                   type: object

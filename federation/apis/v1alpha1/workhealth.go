@@ -1,0 +1,37 @@
+package v1alpha1
+
+// WorkHealth summarizes the state of a workload's objects in a member. The host computes the
+// instance's Health from it.
+type WorkHealth struct {
+	// replicas is the total number of desired pods of the objects.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000000000
+	Replicas int32 `json:"replicas,omitempty"`
+
+	// readyReplicas is the number of desired pods that are ready.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000000000
+	ReadyReplicas int32 `json:"readyReplicas,omitempty"`
+
+	// readyPercent is the lowest percentage of ready pods of any object, rounded down. It is 100 if
+	// no object has desired pods.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100
+	ReadyPercent int32 `json:"readyPercent,omitempty"`
+
+	// rolledOut is true if every object is in sync and has finished its rollout.
+	// +optional
+	RolledOut bool `json:"rolledOut,omitempty"`
+
+	// failed is true if an object, such as a Job, has failed permanently.
+	// +optional
+	Failed bool `json:"failed,omitempty"`
+
+	// message names the least healthy object and describes its state.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	Message string `json:"message,omitempty"`
+}
