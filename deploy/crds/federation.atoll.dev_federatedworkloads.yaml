@@ -826,6 +826,12 @@ spec:
                         period is not running.
                       format: date-time
                       type: string
+                    hold:
+                      description: |-
+                        hold is the value for the annotation atoll.dev/approve-deletion that ends the wait which
+                        message describes. It is not set if no approval can end that wait.
+                      maxLength: 64
+                      type: string
                     jobs:
                       description: jobs lists the Jobs that have run in the old instance.
                       items:

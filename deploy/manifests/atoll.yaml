@@ -123,6 +123,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch]
+  # The last valid revisions of sources and profiles.
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [list, watch, create, delete]
   # RBAC can't limit a create to one name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

@@ -37,6 +37,7 @@ func runControllers(
 		Client:     clients.atoll,
 		BulkClient: clients.bulk,
 		Core:       clients.core,
+		Apps:       clients.apps,
 		RBAC:       clients.rbac,
 		Leases:     clients.heartbeats,
 		Metadata:   clients.metadata,

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/types"
+	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
 	coordinationv1client "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	rbacv1client "k8s.io/client-go/kubernetes/typed/rbac/v1"
@@ -25,10 +26,11 @@ type hostClients struct {
 	address  string
 	election *process.Election
 
-	// controller.Host describes these six.
+	// controller.Host describes these seven.
 	atoll      clientset.Interface
 	bulk       clientset.Interface
 	core       corev1client.CoreV1Interface
+	apps       appsv1client.AppsV1Interface
 	rbac       rbacv1client.RbacV1Interface
 	heartbeats coordinationv1client.CoordinationV1Interface
 	metadata   metadata.Interface
@@ -52,7 +54,7 @@ func newHostClients(cfg *config.Config) (*hostClients, error) {
 
 	h := &hostClients{address: restConfig.Host}
 	lease := types.NamespacedName{Namespace: cfg.Namespace, Name: config.ManagerName}
-	var errs [10]error
+	var errs [11]error
 	h.election, errs[0] = process.NewElection(restConfig, cfg, lease)
 	h.atoll, errs[1] = clientset.NewForConfigAndClient(restConfig, httpClient)
 	h.bulk, errs[2] = clientset.NewForConfigAndClient(restConfig, httpClient)
@@ -63,5 +65,6 @@ func newHostClients(cfg *config.Config) (*hostClients, error) {
 	h.works.Atoll, errs[7] = typed.NewForConfigAndClient(restConfig, httpClient)
 	h.works.Core, errs[8] = corev1client.NewForConfigAndClient(restConfig, httpClient)
 	h.checks, errs[9] = metadata.NewForConfigAndClient(restConfig, httpClient)
+	h.apps, errs[10] = appsv1client.NewForConfigAndClient(restConfig, httpClient)
 	return h, errors.Join(errs[:]...)
 }

@@ -142,6 +142,11 @@ func (m *Mirror[O, T]) Await(ctx context.Context) error {
 	}
 }
 
+// Synced returns a channel that is closed once the objects have been listed.
+func (m *Mirror[O, T]) Synced() <-chan struct{} {
+	return m.synced
+}
+
 // State reports whether the objects have been listed, and returns the error of the last request if it failed.
 func (m *Mirror[O, T]) State() (synced bool, failure error) {
 	m.mu.Lock()

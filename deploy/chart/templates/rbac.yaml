@@ -95,6 +95,10 @@ rules:
     resources: [secrets]
     verbs: [get, list, watch]
   {{- if eq $namespace $.Release.Namespace }}
+  # The last valid revisions of sources and profiles.
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [list, watch, create, delete]
   {{- include "atoll.electionRules" $ | nindent 2 }}
   {{- end }}
 ---

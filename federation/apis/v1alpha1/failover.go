@@ -168,6 +168,12 @@ type Eviction struct {
 	// responded again after this time.
 	// +optional
 	ReplacedSince *metav1.Time `json:"replacedSince,omitempty"`
+
+	// hold is the value for the annotation atoll.dev/approve-deletion that ends the wait which
+	// message describes. It is not set if no approval can end that wait.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	Hold string `json:"hold,omitempty"`
 }
 
 // EvictionReason is the cause of an eviction.

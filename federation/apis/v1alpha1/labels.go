@@ -49,6 +49,9 @@ const (
 	// AnnotationPreapproveDeletion approves the deletions that a change will cause, and is applied
 	// with that change: on a source, a NamespaceProfile or a Cluster. atollctl plan prints its value.
 	AnnotationPreapproveDeletion = KeyPrefix + "preapprove-deletion"
+	// LabelRevision is "true" on the ControllerRevisions in which Atoll stores the revisions of
+	// sources and profiles. AnnotationSource names their owner.
+	LabelRevision = KeyPrefix + "revision"
 	// FinalizerCleanup keeps a deleted source until Atoll has carried out its deletionPolicy.
 	FinalizerCleanup = KeyPrefix + "cleanup"
 )

@@ -3,9 +3,12 @@
 //
 // It guarantees that:
 //   - It writes only by server-side apply, and only an object that is absent, belongs to the bundle's source, or is
-//     being adopted.
-//   - It deletes only what the bundle's source UID last applied, or a RoleBinding that it is replacing. It does so only
-//     after Request.ConfirmDelete has succeeded, and only to the version of the object that it decided on.
+//     being adopted or transferred.
+//   - It deletes only an object of the source that the bundle's prunes release, what a removal's source UID last applied,
+//     or a RoleBinding that it is replacing. It does so only after Request.ConfirmDelete has succeeded, and only to the
+//     version of the object that it decided on.
+//   - Unless a prune is forced, it waits until what replaces the object is applied and has rolled out.
+//   - In a namespace that is new to the member, it applies no RoleBinding before the guardrails.
 //   - A copy that several sources hold is deleted only by the last of them.
 //   - An object that is in sync costs no request, even after a restart. Neither does a change of health.
 //   - It reports no health that the current session has not observed.
@@ -133,6 +136,8 @@ type Report struct {
 	Changes []Change
 	// Problems with a transient cause have the reason Progressing.
 	Problems []model.Problem
+	// Stale lists the stale objects that remain, sorted.
+	Stale []v1alpha1.StaleObject
 	// Deferred names the objects in Request.Throttled that need a repair.
 	Deferred []string
 	// LeftBehind is true if a removal found that its namespace was last applied by another UID of the same source.

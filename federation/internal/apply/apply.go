@@ -7,7 +7,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
@@ -33,34 +32,51 @@ type attempt struct {
 }
 
 // applyAndPrune applies the bundle's objects in order, and then prunes. A problem with one object doesn't stop the
-// others, except that nothing is written inside a Namespace that the source doesn't own.
+// others, except that nothing is written inside a Namespace that the source doesn't own, and that RoleBindings wait for
+// the initial guardrails.
 func (a *attempt) applyAndPrune(ctx context.Context) {
-	// A kind is incomplete while one of its desired objects is missing from the member.
-	var incomplete []schema.GroupKind
+	var failures []outcome
 	for _, ref := range a.Bundle.Unresolved {
-		incomplete = append(incomplete, ref.GroupKind)
+		failures = append(failures, outcome{ref: ref, problem: &problem{reason: v1alpha1.ReasonMissingReference}})
 	}
+	var guardrail *outcome
 	for i := range a.Bundle.Objects {
 		desired := &a.Bundle.Objects[i]
-		d, err := a.applyObject(ctx, desired)
-		if err != nil {
-			a.addProblem(desired.Ref, ReasonFor(err), a.describe(err, desired.Origin != ""))
-		} else if d.problem != nil {
-			a.addDetailedProblem(desired.Ref, d.problem)
+		o := a.applyUnlessBlocked(ctx, desired, guardrail)
+		if o.problem != nil {
+			o.problem.details.Blocking = a.isBlocking(ctx, o)
+			a.addDetailedProblem(o.ref, o.problem)
+			failures = append(failures, o)
+			if o.problem.details.Blocking {
+				guardrail = cmp.Or(guardrail, &o)
+			}
 		}
-
-		if d.owned {
-			continue
-		}
-		if desired.GroupKind == manifest.Namespace {
+		if o.ref.GroupKind == manifest.Namespace && !o.owned {
 			return
 		}
-		// A Conflict doesn't count. It can last forever, and must not keep access from being revoked.
-		if err != nil || d.hasReason(v1alpha1.ReasonTerminating) || d.hasReason(v1alpha1.ReasonApplyFailed) {
-			incomplete = append(incomplete, desired.GroupKind)
-		}
 	}
-	a.prune(ctx, incomplete)
+	a.prune(ctx, failures)
+}
+
+// outcome says what an attempt has achieved for one desired object.
+type outcome struct {
+	ref manifest.Ref
+	// problem is nil if the object is in sync.
+	problem *problem
+	// owned is true if the object exists and belongs to the source.
+	owned bool
+}
+
+// applyUnlessBlocked applies one object. guardrail is the initial guardrail that is not in place, or nil.
+func (a *attempt) applyUnlessBlocked(ctx context.Context, desired *bundle.Object, guardrail *outcome) outcome {
+	if desired.GroupKind == manifest.RoleBinding && guardrail != nil && !a.paused {
+		return outcome{ref: desired.Ref, problem: awaitsGuardrail(*guardrail)}
+	}
+	d, err := a.applyObject(ctx, desired)
+	if err != nil {
+		d.problem = &problem{reason: ReasonFor(err), message: a.describe(err, desired.Origin != "")}
+	}
+	return outcome{ref: desired.Ref, problem: d.problem, owned: d.owned}
 }
 
 // applyObject syncs one object. It acts on the cache if it can, and on live reads if the cache proves to be outdated.
@@ -122,6 +138,9 @@ func (a *attempt) onlyStatusChanged(live, previous *observed) bool {
 // The returned decision describes the object afterwards.
 func (a *attempt) syncObject(ctx context.Context, target remote, desired *bundle.Object, live *observed) (decision, error) {
 	d := decide(a.Bundle.Owner, desired, live)
+	if d.hasReason(v1alpha1.ReasonConflict) && isTransferred(a.Bundle, desired.Ref, live) {
+		d = decision{action: Adopt}
+	}
 	switch {
 	case (live == nil || live.terminating) && a.hasRun(desired):
 		return decision{owned: true}, nil

@@ -1,7 +1,9 @@
 package apply
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
@@ -17,7 +19,7 @@ const (
 	Create Action = "create"
 	// Update applies an object that the source owns or shares.
 	Update Action = "update"
-	// Adopt applies an object that had no owner.
+	// Adopt applies an object that had no owner, or whose owner has given it up.
 	Adopt Action = "adopt"
 	// Delete deletes an object.
 	Delete Action = "delete"
@@ -113,9 +115,28 @@ func decideStale(owner bundle.Owner, ref manifest.Ref, live *observed) Action {
 	return Delete
 }
 
-// isStale reports whether a bundle's source should delete, release or unshare an object.
+// staleAction returns the action that takes an object away from a bundle's source. A removal affects only what its own
+// source UID has applied. A prune names its objects, so it also covers those of an earlier source with the same name.
+func staleAction(b *bundle.Bundle, ref manifest.Ref, live *observed) Action {
+	owner := b.Owner
+	if live != nil && !b.IsRemoval() {
+		holders := live.holders()
+		if i := indexOfHolder(holders, owner.Source); i >= 0 {
+			owner.SourceUID = cmp.Or(holders[i].UID, owner.SourceUID)
+		}
+	}
+	return decideStale(owner, ref, live)
+}
+
+// isStale reports whether an object belongs to a bundle's source, is not in the bundle, and could be deleted.
 func isStale(b *bundle.Bundle, ref manifest.Ref, live *observed) bool {
-	return !b.Includes(ref) && decideStale(b.Owner, ref, live) != noAction
+	return !b.Includes(ref) && staleAction(b, ref, live) != noAction
+}
+
+// isTransferred reports whether a bundle may take an object over from the source that owns it.
+func isTransferred(b *bundle.Bundle, ref manifest.Ref, live *observed) bool {
+	hasOneOwner := live.federation == b.Federation && live.sharedWith == "" && !live.isOrigin
+	return hasOneOwner && slices.Contains(b.Transfers, v1alpha1.WorkTransfer{Object: ref.ID(), From: string(live.source)})
 }
 
 func blocked(reason, message string) decision {

@@ -24,7 +24,7 @@ const (
 )
 
 // kindDiscovery finds out, once in a session, of which kinds the member has managed objects, and starts a watch for
-// each. That is how a kind that was dropped from every bundle is still pruned, although no inventory is stored.
+// each. That is how a kind that was dropped from every bundle is still found.
 type kindDiscovery struct {
 	cache *watchCache
 	kinds manifest.Kinds
@@ -147,13 +147,17 @@ func (c *watchCache) watchIfManaged(ctx context.Context, kind schema.GroupKind) 
 //
 // It doesn't block. If the answer is not known yet, it starts discovery, which ends with Handlers.WorkloadsDiscovered.
 func (a *Applier) RunningWorkloads(namespace string) (names []string, known bool) {
-	discovery := a.cache.discoveries[workloadKinds]
+	return a.cache.runningWorkloads(namespace)
+}
+
+func (c *watchCache) runningWorkloads(namespace string) (names []string, known bool) {
+	discovery := c.discoveries[workloadKinds]
 	if !discovery.isComplete() {
 		discovery.start()
 		return nil, false
 	}
 	running := map[string]bool{}
-	for _, w := range a.cache.sortedWatches() {
+	for _, w := range c.sortedWatches() {
 		kind := w.kind.GroupKind()
 		if kind == manifest.PersistentVolumeClaim || !slices.Contains(discovery.kinds, kind) {
 			continue

@@ -72,12 +72,17 @@ func NewDryRun(ctx context.Context, session member.Session, policy Policy) *DryR
 	return &DryRun{applier: applier, ListErrors: slices.DeleteFunc(messages, func(m string) bool { return m == "" })}
 }
 
-// Apply returns the steps that applying a bundle would take if nothing were paused, in order, and the problems that
-// would remain. A problem with the reason Progressing means that the member gave no definite response. runs are the
-// source's Job records for the member.
+// Apply returns the steps that applying a bundle would take if nothing were paused and no prune had to wait, in order,
+// and the problems that would remain. A problem with the reason Progressing means that the member gave no definite
+// response. runs are the source's Job records for the member.
 func (d *DryRun) Apply(ctx context.Context, b *bundle.Bundle, runs ...v1alpha1.JobRun) ([]Step, []model.Problem) {
+	prunes := slices.Clone(b.Prunes)
+	for i := range prunes {
+		prunes[i].Released = true
+		prunes[i].Forced = true
+	}
 	request := Request{
-		Bundle:        b,
+		Bundle:        b.WithChanges(prunes, b.Transfers),
 		First:         true,
 		IsPaused:      func() bool { return false },
 		ConfirmDelete: func() error { return nil },

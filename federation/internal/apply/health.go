@@ -12,19 +12,28 @@ func (a *Applier) Health(b *bundle.Bundle, runs []v1alpha1.JobRun) *v1alpha1.Wor
 	objects := make([]health.Named, len(b.Objects))
 	for i := range b.Objects {
 		desired := &b.Objects[i]
-		w := a.cache.runningWatch(desired.GroupVersionKind())
-		if w == nil {
+		object, known := a.cache.healthOf(b, desired, runs)
+		if !known {
 			return nil
 		}
-		var live *observed
-		if _, err := w.state(); err == nil {
-			live = w.store.get(b.NameOf(desired.Ref))
-		} else if !isNotServed(err) {
-			return nil
-		}
-		objects[i] = health.Named{Name: desired.String(), Object: objectHealth(b.Owner, desired, live, runs)}
+		objects[i] = health.Named{Name: desired.String(), Object: object}
 	}
 	return new(health.Sum(objects))
+}
+
+// healthOf evaluates one of a bundle's objects. Its health is known only if the watch of its kind can be trusted.
+func (c *watchCache) healthOf(b *bundle.Bundle, desired *bundle.Object, runs []v1alpha1.JobRun) (o health.Object, known bool) {
+	w := c.runningWatch(desired.GroupVersionKind())
+	if w == nil {
+		return o, false
+	}
+	var live *observed
+	if _, err := w.state(); err == nil {
+		live = w.store.get(b.NameOf(desired.Ref))
+	} else if !isNotServed(err) {
+		return o, false
+	}
+	return objectHealth(b.Owner, desired, live, runs), true
 }
 
 // objectHealth evaluates one desired object. live is nil if the object is not in the cache.

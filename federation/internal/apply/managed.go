@@ -36,24 +36,37 @@ func ListManaged(
 	}
 
 	client := session.Client().Resource(resource.GroupVersionResource)
-	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return client.List(ctx, options)
-	})
+	objects, err := listAll(ctx, client, metav1.ListOptions{LabelSelector: managedSelector(federation)})
+	if isNotServed(err) {
+		return nil, nil
+	}
 	var managed []ManagedObject
-	options := metav1.ListOptions{LabelSelector: managedSelector(federation)}
-	err = pages.EachListItem(ctx, options, func(item runtime.Object) error {
-		object := item.(*metav1.PartialObjectMetadata)
+	for _, object := range objects {
 		managed = append(managed, ManagedObject{
 			Ref:      manifest.Ref{GroupKind: kind, Name: object.Name},
 			Metadata: object,
 			Client:   client.Namespace(object.Namespace),
 		})
-		return nil
-	})
-	if isNotServed(err) {
-		return nil, nil
 	}
 	return managed, err
+}
+
+// listAll reads every page of a list. A server may return an empty page that is not the last.
+func listAll(
+	ctx context.Context, client metadata.ResourceInterface, options metav1.ListOptions,
+) ([]*metav1.PartialObjectMetadata, error) {
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return client.List(ctx, options)
+	})
+	var objects []*metav1.PartialObjectMetadata
+	err := pages.EachListItem(ctx, options, func(item runtime.Object) error {
+		objects = append(objects, item.(*metav1.PartialObjectMetadata))
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return objects, nil
 }
 
 // Namespace returns the object's namespace, or its name if it is a Namespace.
@@ -78,7 +91,8 @@ func (m ManagedObject) Holders() (sources []model.SourceRef) {
 	return sources
 }
 
-// IsCoveredBy reports whether applying a bundle would keep the object in sync, protect it or prune it.
+// IsCoveredBy reports whether applying a bundle would keep the object in sync, protect it, remove it or prune it.
 func (m ManagedObject) IsCoveredBy(b *bundle.Bundle) bool {
-	return m.Namespace() == b.Namespace && (b.Includes(m.Ref) || isStale(b, m.Ref, observe(m.Metadata)))
+	toBeDeleted := (b.IsRemoval() || b.PruneOf(m.Ref) != nil) && isStale(b, m.Ref, observe(m.Metadata))
+	return m.Namespace() == b.Namespace && (b.Includes(m.Ref) || toBeDeleted)
 }

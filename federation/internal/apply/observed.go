@@ -39,6 +39,8 @@ type state struct {
 	// that was exported and applied again, the annotations belong to someone else and don't permit a delete.
 	sourceUID types.UID
 	created   bool
+	// initialGuardrails is the value of a Namespace's annotation.
+	initialGuardrails string
 	// adopted is true if the object has the adopted annotation, or if the cache remembers that it had it.
 	adopted              bool
 	hasAdoptedAnnotation bool
@@ -51,7 +53,7 @@ type state struct {
 
 	// applied is true if Atoll's field manager owns any field.
 	applied bool
-	// metadataDigest covers the labels and annotations that Atoll owns, except the created and adopted annotations.
+	// metadataDigest covers the labels and annotations that Atoll owns, except those about how the object came to Atoll.
 	metadataDigest bundle.Digest
 	// ownedFields is Atoll's field set. otherFields has those of the other managers, one on each line, and is kept only
 	// for an object with content. Both are interned, so objects of the same shape share them.
@@ -83,6 +85,8 @@ func observe(object *metav1.PartialObjectMetadata) *observed {
 	ownedAnnotations := ownedMetadata["f:annotations"].filter(object.Annotations)
 	created := ownedAnnotations[v1alpha1.AnnotationCreated] == "true"
 	adopted := object.Annotations[v1alpha1.AnnotationAdopted] == "true"
+	initialGuardrails := ownedAnnotations[v1alpha1.AnnotationInitialGuardrails]
+	delete(ownedAnnotations, v1alpha1.AnnotationInitialGuardrails)
 	delete(ownedAnnotations, v1alpha1.AnnotationCreated)
 	delete(ownedAnnotations, v1alpha1.AnnotationAdopted)
 
@@ -96,6 +100,7 @@ func observe(object *metav1.PartialObjectMetadata) *observed {
 			source:               model.SourceRef(object.Annotations[v1alpha1.AnnotationSource]),
 			sourceUID:            types.UID(ownedAnnotations[v1alpha1.AnnotationSourceUID]),
 			created:              created,
+			initialGuardrails:    initialGuardrails,
 			adopted:              adopted,
 			hasAdoptedAnnotation: adopted,
 			isOrigin:             object.Labels[v1alpha1.LabelCopy] == "true",

@@ -2,42 +2,89 @@ package apply
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/health"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
-// liveObject is an object in the member, with the state in which it was last seen.
-type liveObject struct {
-	remote
-	live *observed
-}
-
-// inDeletionOrder sorts objects in the reverse of the order in which they are applied.
-func inDeletionOrder(objects []liveObject) []liveObject {
-	slices.SortFunc(objects, func(x, y liveObject) int { return y.ref().Compare(x.ref()) })
-	// An object appears twice if its kind is watched in two versions.
-	return slices.CompactFunc(objects, func(x, y liveObject) bool { return x.ref() == y.ref() })
-}
-
-// prune deletes the source's cached objects that are not in its bundle. It skips the incomplete kinds: the desired
-// object that is missing may be the replacement of a renamed one, which must stay until then.
-func (a *attempt) prune(ctx context.Context, incomplete []schema.GroupKind) {
+// prune deletes the stale objects that the bundle's prunes release, and reports all that remain. failures are the
+// desired objects that are not in sync.
+func (a *attempt) prune(ctx context.Context, failures []outcome) {
+	// podOwner is a stale object that remains, and whose pods may still use the others.
+	var podOwner string
 	for _, object := range inDeletionOrder(a.findStale(ctx)) {
 		ref := object.ref()
-		if slices.Contains(incomplete, ref.GroupKind) {
-			message := fmt.Sprintf("it is no longer desired, but stays until every desired %s is in place", ref.Kind)
-			a.addProblem(ref, v1alpha1.ReasonApplyFailed, message)
+		stale := v1alpha1.StaleObject{Object: ref.ID()}
+		if prune := a.Bundle.PruneOf(ref); prune != nil && prune.Released {
+			// A pause is the more useful thing to report, and deleteStale does that.
+			if !prune.Forced && !a.isPaused() {
+				stale.WaitsFor = text.Message(a.whatPruneWaitsFor(ref, prune.Added, failures, podOwner))
+			}
+			if stale.WaitsFor == "" && a.deleteStale(ctx, object) {
+				continue
+			}
+		}
+		if isServingKind(ref) {
+			podOwner = ref.String()
+		}
+		a.report.Stale = append(a.report.Stale, stale)
+	}
+	slices.SortFunc(a.report.Stale, func(x, y v1alpha1.StaleObject) int { return strings.Compare(x.Object, y.Object) })
+	a.report.Stale = a.report.Stale[:min(len(a.report.Stale), bundle.MaxStale)]
+}
+
+// whatPruneWaitsFor returns "" if a stale object may be deleted now. Otherwise it completes the sentence "it stays
+// until ...". added lists the objects that were added together with its removal.
+func (a *attempt) whatPruneWaitsFor(stale manifest.Ref, added []string, failures []outcome, podOwner string) string {
+	for _, f := range failures {
+		if f.mayReplace(stale, added) {
+			return f.ref.String() + " is applied"
+		}
+	}
+	if podOwner != "" && isUsedByPods(stale) {
+		return podOwner + " is deleted"
+	}
+	if !TraitsOf(a.Bundle.Source).ReportsHealth {
+		return ""
+	}
+	for i := range a.Bundle.Objects {
+		desired := &a.Bundle.Objects[i]
+		isNew := desired.GroupKind != health.Job && slices.Contains(added, desired.ID())
+		if !isNew && !isServingKind(desired.Ref) {
 			continue
 		}
-		a.deleteStale(ctx, object)
+		state, known := a.cache.healthOf(a.Bundle, desired, nil)
+		if !known || state.Message != "" || state.HasOldPods {
+			return desired.String() + " has rolled out"
+		}
 	}
+	return ""
+}
+
+// mayReplace reports whether a desired object that is not in sync may be what takes the place of a stale one. An older
+// problem with an unrelated object can last forever, and must not stop pruning.
+func (o outcome) mayReplace(stale manifest.Ref, added []string) bool {
+	switch reason := o.problem.reason; {
+	case reason == v1alpha1.ReasonProgressing:
+		return true // nothing is known about it
+	case o.owned:
+		return reason == v1alpha1.ReasonApplyFailed
+	default:
+		return slices.Contains(added, o.ref.ID()) || o.ref.GroupKind == stale.GroupKind && reason != v1alpha1.ReasonConflict
+	}
+}
+
+// isServingKind reports whether an object may have pods that are meant to keep running.
+func isServingKind(ref manifest.Ref) bool {
+	return health.MayRunPods(ref.GroupKind) && ref.GroupKind != health.Job
 }
 
 // findStale returns the source's stale objects in the cache. It reports a problem instead for each one whose watch
@@ -45,6 +92,9 @@ func (a *attempt) prune(ctx context.Context, incomplete []schema.GroupKind) {
 func (a *attempt) findStale(ctx context.Context) (stale []liveObject) {
 	discovery := a.cache.discoveryFor(a.Bundle.Source)
 	discovery.await(ctx)
+	if !discovery.isComplete() {
+		a.watchPrunedKinds(ctx, discovery.kinds)
+	}
 	for _, watch := range a.cache.sortedWatches() {
 		resource, err := watch.state()
 		if isNotServed(err) || !slices.Contains(discovery.kinds, watch.kind.GroupKind()) {
@@ -66,76 +116,20 @@ func (a *attempt) findStale(ctx context.Context) (stale []liveObject) {
 	return stale
 }
 
-// deleteStale deletes, releases or unshares a stale object. It returns false if it has reported a problem.
-func (a *attempt) deleteStale(ctx context.Context, object liveObject) bool {
-	err := a.discardLatest(ctx, object)
-	if err == nil {
-		return true
-	}
-	ref := object.ref()
-	if p, ok := errors.AsType[*problem](err); ok {
-		a.addDetailedProblem(ref, p)
-		return false
-	}
-	isCopy := ref.GroupKind == manifest.Secret || object.live.copiedFrom != ""
-	a.addProblem(ref, ReasonFor(err), "it can't be deleted: "+a.describe(err, isCopy))
-	return false
-}
-
-// discardLatest discards an object. If the object has changed since it was seen, it reads it and decides again.
-func (a *attempt) discardLatest(ctx context.Context, object liveObject) error {
-	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
-	defer cancel()
-	live := object.live
-	for reads := 0; ; reads++ {
-		err := a.discard(ctx, object.remote, decideStale(a.Bundle.Owner, object.ref(), live), live)
-		if !mayBeOutdated(err) || reads == maxReads {
-			return err
-		}
-		latest, readErr := object.read(ctx)
-		if readErr != nil {
-			return readErr
-		}
-		if sameVersion(latest, live) {
-			return err
-		}
-		live = latest
-	}
-}
-
-// discard carries out a Delete, a Release or an Unshare. Every delete goes through it.
-func (a *attempt) discard(ctx context.Context, target remote, action Action, live *observed) error {
-	if action == noAction {
-		return nil
-	}
-	if a.isPaused() {
-		return errPaused
-	}
-	if err := a.ConfirmDelete(); err != nil {
-		// The host's error is not wrapped, so that it can't be mistaken for a response from the member.
-		return fmt.Errorf("%w: %s", errUnconfirmed, err.Error())
-	}
-
-	// The host can take long to respond. Meanwhile a PersistentVolumeClaim may have been created, and the bundle may
-	// have been paused, replaced or dropped.
-	if target.ref().GroupKind == manifest.Namespace {
-		if p := a.checkPVCs(ctx); p != nil {
-			return p
+// watchPrunedKinds does for the kinds in the bundle's prunes what a slow discovery has not done yet. The host forgets a
+// prune once no member reports its objects, so they must not be overlooked.
+func (a *attempt) watchPrunedKinds(ctx context.Context, allowed manifest.Kinds) {
+	checked := sets.New[string]()
+	for _, prune := range a.Bundle.Prunes {
+		for _, id := range prune.Objects {
+			ref := manifest.ParseID(id)
+			if !slices.Contains(allowed, ref.GroupKind) || checked.Has(ref.GroupKind.String()) {
+				continue
+			}
+			checked.Insert(ref.GroupKind.String())
+			if _, err := a.cache.watchIfManaged(ctx, ref.GroupKind); err != nil && !isUnavailable(err) {
+				a.addProblem(ref, ReasonFor(err), describeListError(a.cache.Session, ref.GroupKind, err))
+			}
 		}
 	}
-	if a.isPaused() {
-		return errPaused
-	}
-
-	var err error
-	if action == Unshare {
-		err = a.unshare(ctx, target, live)
-	} else {
-		err = a.writer.discard(ctx, target, action, live)
-	}
-	if err != nil {
-		return err
-	}
-	a.report.Changes = append(a.report.Changes, Change{Object: target.ref(), Action: action})
-	return nil
 }

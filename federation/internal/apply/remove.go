@@ -77,7 +77,7 @@ func (a *attempt) checkPVCs(ctx context.Context) *problem {
 	if a.Bundle.Removal == bundle.ScopeNamespaceAndPVCs {
 		return nil
 	}
-	pvcs, err := a.list(ctx, manifest.PersistentVolumeClaim, metav1.ListOptions{Limit: 1})
+	pvcs, err := a.list(ctx, manifest.PersistentVolumeClaim, metav1.ListOptions{})
 	switch {
 	case err != nil:
 		return &problem{
@@ -207,14 +207,11 @@ func (a *attempt) list(ctx context.Context, kind schema.GroupKind, options metav
 		return nil, err
 	}
 	client := a.cache.Session.Client().Resource(resource.GroupVersionResource).Namespace(a.Bundle.Namespace)
-	list, err := client.List(ctx, options)
-	if err != nil {
-		return nil, err
+	items, err := listAll(ctx, client, options)
+	objects := make([]liveObject, len(items))
+	for i, item := range items {
+		ref := manifest.Ref{GroupKind: kind, Name: item.Name}
+		objects[i] = liveObject{remote: a.remote(resource, ref), live: observe(item)}
 	}
-	objects := make([]liveObject, len(list.Items))
-	for i := range list.Items {
-		ref := manifest.Ref{GroupKind: kind, Name: list.Items[i].Name}
-		objects[i] = liveObject{remote: a.remote(resource, ref), live: observe(&list.Items[i])}
-	}
-	return objects, nil
+	return objects, err
 }

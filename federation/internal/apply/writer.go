@@ -48,8 +48,8 @@ func (liveWriter) readDiscarded(ctx context.Context, target remote) (*observed, 
 	return target.read(ctx)
 }
 
-// metadataToApply returns the desired metadata, with the annotation that says whether Atoll adopted the object or, for
-// a Namespace, created it.
+// metadataToApply returns the desired metadata, with the annotations that say whether Atoll adopted the object and, for
+// a Namespace, whether Atoll created it and which guardrails it started with.
 func metadataToApply(desired *bundle.Object, action Action, live *observed) metav1.ObjectMeta {
 	meta := metav1.ObjectMeta{Labels: desired.Labels, Annotations: desired.Annotations}
 	switch {
@@ -57,6 +57,13 @@ func metadataToApply(desired *bundle.Object, action Action, live *observed) meta
 		meta.Annotations = bundle.With(meta.Annotations, v1alpha1.AnnotationAdopted, "true")
 	case desired.GroupKind == manifest.Namespace && (action == Create || live.created):
 		meta.Annotations = bundle.With(meta.Annotations, v1alpha1.AnnotationCreated, "true")
+	}
+	guardrails := desired.Guardrails
+	if action == Update {
+		guardrails = live.initialGuardrails
+	}
+	if guardrails != "" {
+		meta.Annotations = bundle.With(meta.Annotations, v1alpha1.AnnotationInitialGuardrails, guardrails)
 	}
 	return meta
 }

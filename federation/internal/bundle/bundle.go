@@ -5,6 +5,7 @@ package bundle
 import (
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -48,8 +49,14 @@ type Header struct {
 	// Unresolved objects are copies whose origin is missing or can't be copied. They are protected, and no other object
 	// of their kind is pruned, since one of them may be its replacement.
 	Unresolved []manifest.Ref
+	// Prunes are the only stale objects that may be deleted. All others are only reported.
+	Prunes []v1alpha1.WorkPrune
+	// Transfers are the desired objects that may be taken over from another source.
+	Transfers []v1alpha1.WorkTransfer
 	// Removal is set in a bundle that deletes the source's objects instead of applying any.
 	Removal Scope
+	// RemovesClaims lets a removal delete objects that own PersistentVolumeClaims.
+	RemovesClaims bool
 	// UnmanagedReplicas sets the replicas of Deployments, StatefulSets and ReplicaSets only when they are created.
 	UnmanagedReplicas bool
 	// Evicted annotates all objects but copies as left behind by an eviction.
@@ -78,7 +85,7 @@ func (s Scope) DeletesNamespace() bool {
 }
 
 // Bundle is the desired state of one source in a member. Whatever else the source has applied in the namespace is
-// pruned. A Bundle is immutable, so members share it.
+// stale. A Bundle is immutable, so members share it.
 type Bundle struct {
 	Header
 	// Objects are in the order in which they are applied.
@@ -113,7 +120,28 @@ func New(header Header, objects ...manifest.Object) (*Bundle, error) {
 		}
 	}
 	slices.SortFunc(b.Objects, func(x, y Object) int { return x.Compare(y.Ref) })
+	if namespace := b.Find(manifest.Ref{GroupKind: manifest.Namespace, Name: b.Namespace}); namespace != nil {
+		namespace.Guardrails = b.guardrails()
+	}
 	return b, nil
+}
+
+func (b *Bundle) guardrails() string {
+	var names []string
+	for i := range b.Objects {
+		if o := &b.Objects[i]; manifest.IsGuardrail(o.GroupKind) {
+			names = append(names, o.String())
+		}
+	}
+	return strings.Join(names, ",")
+}
+
+// WithChanges returns a bundle with the same objects, and with the given prunes and transfers.
+func (b *Bundle) WithChanges(prunes []v1alpha1.WorkPrune, transfers []v1alpha1.WorkTransfer) *Bundle {
+	header := b.Header
+	header.Prunes = prunes
+	header.Transfers = transfers
+	return &Bundle{Header: header, Objects: b.Objects, Kinds: b.Kinds}
 }
 
 // NewRemoval returns a bundle that deletes what header.Removal covers. It is in sync once that is gone.
@@ -129,8 +157,14 @@ func (b *Bundle) IsRemoval() bool {
 	return b.Removal != ""
 }
 
-// Equal reports whether two bundles have the same desired state.
+// Equal reports whether two bundles ask for the same.
 func (b *Bundle) Equal(other *Bundle) bool {
+	return b == other ||
+		b.HasSameObjects(other) && reflect.DeepEqual(b.Prunes, other.Prunes) && slices.Equal(b.Transfers, other.Transfers)
+}
+
+// HasSameObjects reports whether two bundles have the same desired state. Their prunes and transfers may differ.
+func (b *Bundle) HasSameObjects(other *Bundle) bool {
 	if b == other {
 		return true
 	}
@@ -143,6 +177,7 @@ func (b *Bundle) Equal(other *Bundle) bool {
 	}
 	return b.Owner == other.Owner &&
 		b.Removal == other.Removal &&
+		b.RemovesClaims == other.RemovesClaims &&
 		b.UnmanagedReplicas == other.UnmanagedReplicas &&
 		b.Evicted == other.Evicted &&
 		slices.Equal(b.Protected, other.Protected) &&
@@ -153,6 +188,27 @@ func (b *Bundle) Equal(other *Bundle) bool {
 // Includes reports whether an object is desired, protected or unresolved. Such an object is never pruned.
 func (b *Bundle) Includes(ref manifest.Ref) bool {
 	return b.Find(ref) != nil || slices.Contains(b.Protected, ref) || slices.Contains(b.Unresolved, ref)
+}
+
+// PruneOf returns the prune that lists an object, or nil.
+func (b *Bundle) PruneOf(ref manifest.Ref) *v1alpha1.WorkPrune {
+	id := ref.ID()
+	for i := range b.Prunes {
+		if slices.Contains(b.Prunes[i].Objects, id) {
+			return &b.Prunes[i]
+		}
+	}
+	return nil
+}
+
+// FindByName returns the desired object that a problem names as Kind/name, or nil.
+func (b *Bundle) FindByName(name string) *Object {
+	for i := range b.Objects {
+		if b.Objects[i].String() == name {
+			return &b.Objects[i]
+		}
+	}
+	return nil
 }
 
 // Find returns a desired object, or nil.

@@ -26,6 +26,7 @@ var ownershipAnnotations = []string{
 	v1alpha1.AnnotationSourceUID,
 	v1alpha1.AnnotationAdopted,
 	v1alpha1.AnnotationCreated,
+	v1alpha1.AnnotationInitialGuardrails,
 	v1alpha1.AnnotationCopiedFrom,
 	v1alpha1.AnnotationSharedWith,
 	v1alpha1.AnnotationEvicted,
@@ -44,6 +45,8 @@ type Object struct {
 	Enforced map[string]any
 	// MetadataDigest covers the labels and annotations, and through AnnotationDigest the enforced content.
 	MetadataDigest Digest
+	// Guardrails is set on a Namespace. It is the value of its initial-guardrails annotation, if it is new to the member.
+	Guardrails string
 }
 
 // NewObject returns a copy of o with the ownership labels and annotations of its holders. Only a copy of a Secret or a

@@ -72,9 +72,11 @@ func (b *Bundle) WorkContent() (WorkContent, error) {
 		Evicted:           b.Evicted,
 		Spared:            encodeRefs(b.Protected),
 		Lacking:           encodeRefs(b.Unresolved),
+		Prunes:            b.Prunes,
+		Transfers:         b.Transfers,
 	}}
 	if b.IsRemoval() {
-		content.Spec.Removal = &v1alpha1.WorkRemoval{Scope: string(b.Removal)}
+		content.Spec.Removal = &v1alpha1.WorkRemoval{Scope: string(b.Removal), Claims: b.RemovesClaims}
 	}
 
 	var copies []json.RawMessage
@@ -182,7 +184,7 @@ func DigestWorkSpec(spec v1alpha1.WorkSpec) Digest {
 	spec.CopiesRevision = ""
 	spec.Jobs = nil
 	if spec.Removal != nil {
-		spec.Removal = &v1alpha1.WorkRemoval{Scope: spec.Removal.Scope}
+		spec.Removal = &v1alpha1.WorkRemoval{Scope: spec.Removal.Scope, Claims: spec.Removal.Claims}
 	}
 	hash := sha256.New()
 	_ = json.NewEncoder(hash).Encode(spec) // its manifests are valid JSON already

@@ -25,7 +25,7 @@ var knownScopes = []Scope{ScopeContents, ScopeNamespace, ScopeNamespaceAndPVCs, 
 
 // FromWork decodes the bundle in a Work and its copies Secret, which may be nil, for the cluster with the given ID.
 //
-// It never returns part of a bundle, since whatever a bundle lacks is pruned. Its errors quote nothing from a copy.
+// It never returns part of a bundle, since whatever a bundle lacks is stale. Its errors quote nothing from a copy.
 func FromWork(spec v1alpha1.WorkSpec, secret *corev1.Secret, federation, clusterID string) (*Bundle, error) {
 	header := Header{
 		Owner: Owner{
@@ -37,6 +37,8 @@ func FromWork(spec v1alpha1.WorkSpec, secret *corev1.Secret, federation, cluster
 		},
 		Protected:         decodeRefs(spec.Spared),
 		Unresolved:        decodeRefs(spec.Lacking),
+		Prunes:            spec.Prunes,
+		Transfers:         spec.Transfers,
 		UnmanagedReplicas: spec.UnmanagedReplicas,
 		Evicted:           spec.Evicted,
 	}
@@ -45,6 +47,7 @@ func FromWork(spec v1alpha1.WorkSpec, secret *corev1.Secret, federation, cluster
 			return nil, fmt.Errorf("its removal is for cluster %s, and this is cluster %s", removal.ClusterID, clusterID)
 		}
 		header.Removal = Scope(removal.Scope)
+		header.RemovesClaims = removal.Claims
 		if !slices.Contains(knownScopes, header.Removal) {
 			return nil, fmt.Errorf("the agent knows no removal of scope %q; upgrade it", removal.Scope)
 		}

@@ -3,10 +3,12 @@ package bundle
 import (
 	"cmp"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/health"
@@ -33,6 +35,11 @@ const (
 	ActLeftBehind = "LeftBehind"
 )
 
+// MaxStale is how many stale objects a result lists. The rest are listed once those are gone.
+const MaxStale = 500
+
+var stalePattern = regexp.MustCompile(`^[A-Z][-.A-Za-z0-9]*/[[:print:]]+$`)
+
 // pendingActions are the valid values of ProblemDetails.PendingAction.
 var pendingActions = []string{"create", "update", "adopt"}
 
@@ -40,13 +47,20 @@ var pendingActions = []string{"create", "update", "adopt"}
 func ResultFromWork(status v1alpha1.WorkStatus) model.Result {
 	result := model.Result{Settled: status.Settled, Jobs: sanitizeJobs(status.Jobs)}
 	for _, p := range status.Problems {
-		result.Problems = append(result.Problems, model.MigrateProblem(model.Problem{
+		result.Problems = append(result.Problems, model.Problem{
 			// In a source's status, a problem without an object would be read back as one of the whole member.
 			Object:         cmp.Or(SanitizeObjectName(p.Object), "?"),
 			Reason:         p.Reason,
 			Message:        text.Message(p.Message),
 			ProblemDetails: SanitizeDetails(p.Reason, p.ProblemDetails),
-		}))
+		})
+	}
+	for _, stale := range status.Stale {
+		// The host's status and the Works of other members repeat the object, so it must be a possible one.
+		if stalePattern.MatchString(stale.Object) {
+			stale.WaitsFor = text.Message(stale.WaitsFor)
+			result.Stale = append(result.Stale, stale)
+		}
 	}
 	if status.Health != nil {
 		result.Health = new(health.Sanitize(*status.Health))
@@ -61,16 +75,16 @@ func SanitizeObjectName(object string) string {
 
 // SanitizeDetails returns the details that are valid for a problem with the given reason, within the schema's limits.
 func SanitizeDetails(reason string, details v1alpha1.ProblemDetails) v1alpha1.ProblemDetails {
+	valid := v1alpha1.ProblemDetails{Blocking: details.Blocking}
 	switch {
 	case reason == v1alpha1.ReasonConflict && details.Owner != "":
-		// An object that belongs to another source is never adopted.
-		return v1alpha1.ProblemDetails{Owner: text.Line(details.Owner, maxOwnerLength)}
+		valid.Owner = text.Line(details.Owner, maxOwnerLength) // Adopt alone doesn't take an object from its owner
 	case reason == v1alpha1.ReasonConflict:
-		return v1alpha1.ProblemDetails{Adoptable: details.Adoptable}
+		valid.Adoptable = details.Adoptable
 	case reason == v1alpha1.ReasonPaused && slices.Contains(pendingActions, details.PendingAction):
-		return v1alpha1.ProblemDetails{PendingAction: details.PendingAction}
+		valid.PendingAction = details.PendingAction
 	}
-	return v1alpha1.ProblemDetails{}
+	return valid
 }
 
 // sanitizeJobs returns the valid records, sorted by name and without duplicates.
@@ -107,6 +121,22 @@ func WorkProblems(result model.Result) (problems []v1alpha1.WorkProblem) {
 
 // annotationConfirmation holds the ID of the agent's request, a space, and either "yes" or "no: " with the reason.
 const annotationConfirmation = v1alpha1.KeyPrefix + "answer"
+
+// requestPrefix starts the ID of a confirmation request if the agent prunes only what its Work's prunes allow.
+const requestPrefix = "v2-"
+
+// NewRequestID returns a value for a Work's status.question.
+func NewRequestID() string {
+	return requestPrefix + string(uuid.NewUUID())
+}
+
+// CheckRequest returns an error if a confirmation would let an agent delete more than a bundle allows.
+func CheckRequest(id string, b *Bundle) error {
+	if b.IsRemoval() || strings.HasPrefix(id, requestPrefix) {
+		return nil
+	}
+	return errors.New("this agent would prune without the deletion brake; upgrade it with atollctl join")
+}
 
 // Confirmation is the host's response to an agent that has asked, in a Work's status.question, whether it may delete.
 type Confirmation struct {

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
 	coordinationv1client "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	rbacv1client "k8s.io/client-go/kubernetes/typed/rbac/v1"
@@ -41,6 +42,7 @@ type Host struct {
 	// BulkClient has its own rate limit, so that large numbers of reads can't delay status writes.
 	BulkClient clientset.Interface
 	Core       corev1client.CoreV1Interface
+	Apps       appsv1client.AppsV1Interface
 	RBAC       rbacv1client.RbacV1Interface
 	// Leases is for heartbeats. It shares no rate limit with the leader election.
 	Leases   coordinationv1client.CoordinationV1Interface

@@ -163,13 +163,16 @@ func (l *directLane) newApplierLocked(ctx context.Context, session member.Sessio
 	})
 }
 
-// onHealthChanged updates a source's result from the cache. It makes no attempt, and so no request.
+// onHealthChanged updates a source's result from the cache. It makes an attempt only if a prune may have waited for that.
 func (l *directLane) onHealthChanged(applier *apply.Applier, source model.SourceRef) {
 	l.Mu.Lock()
 	defer l.Mu.Unlock()
 	e := l.Entries[source]
 	if e == nil || l.applier != applier {
 		return
+	}
+	if hasWaitingPrune(e.Result.Stale) {
+		l.Queue.Deliver(source)
 	}
 	before := e.Result
 	l.evaluateLocked(e)

@@ -134,6 +134,7 @@ func (p progress) advance(report apply.Report, gracePeriod time.Duration, now ti
 	next := requeue{withBackoff: slices.ContainsFunc(report.Problems, func(p model.Problem) bool {
 		return p.Reason != v1alpha1.ReasonPaused
 	})}
+	next.withBackoff = next.withBackoff || hasWaitingPrune(report.Stale)
 	problems := slices.Clone(report.Problems)
 	for _, object := range slices.Sorted(maps.Keys(retry.repairs)) {
 		history := retry.repairs[object]
@@ -153,11 +154,12 @@ func (p progress) advance(report apply.Report, gracePeriod time.Duration, now ti
 
 	if slices.ContainsFunc(problems, isTransient) {
 		p.Result = retry.resultWhileFailing(p.Result, problems, gracePeriod, now)
+		p.Result.Stale = report.Stale
 		if remaining := retry.failingSince.Add(gracePeriod).Sub(now); remaining > 0 {
 			next.within(remaining)
 		}
 	} else {
-		p.Result = model.Result{Settled: true, Problems: problems}
+		p.Result = model.Result{Settled: true, Problems: problems, Stale: report.Stale}
 		p.converged = p.converged || len(problems) == 0
 		retry.failingSince = time.Time{}
 	}
@@ -227,6 +229,10 @@ func (s *retryState) resultWhileFailing(
 
 func hasProblem(report apply.Report, object string) bool {
 	return slices.ContainsFunc(report.Problems, func(p model.Problem) bool { return p.Object == object })
+}
+
+func hasWaitingPrune(stale []v1alpha1.StaleObject) bool {
+	return slices.ContainsFunc(stale, func(s v1alpha1.StaleObject) bool { return s.WaitsFor != "" })
 }
 
 func isTransient(p model.Problem) bool {

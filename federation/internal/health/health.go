@@ -28,6 +28,8 @@ type Object struct {
 	Message string
 	// Down makes the object count as 0% ready, even if its number of desired pods is unknown.
 	Down bool
+	// HasOldPods is true while pods of an earlier template remain, even if the update strategy leaves them alone.
+	HasOldPods bool
 	// Finished is true for a Job that has completed or failed.
 	Finished bool
 	// Failed is true if the object has failed permanently.

@@ -65,6 +65,11 @@ func RunsPods(kind schema.GroupKind) bool {
 	return podRules[kind] != nil
 }
 
+// MayRunPods reports whether objects of a kind have pods, or are custom resources and so might.
+func MayRunPods(kind schema.GroupKind) bool {
+	return RunsPods(kind) || !scheme.Scheme.IsGroupRegistered(kind.Group)
+}
+
 // NeedsStatus reports whether Of needs more than the metadata of a kind's objects.
 func NeedsStatus(kind schema.GroupKind) bool {
 	return ruleFor(kind) != nil

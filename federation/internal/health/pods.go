@@ -81,7 +81,9 @@ func statefulSet(set *appsv1.StatefulSet) Object {
 			r.outdated -= ptr.Deref(strategy.RollingUpdate.Partition, 0)
 		}
 	}
-	return r.evaluate()
+	o := r.evaluate()
+	o.HasOldPods = s.UpdatedReplicas < s.Replicas
+	return o
 }
 
 func daemonSet(set *appsv1.DaemonSet) Object {
@@ -99,6 +101,7 @@ func daemonSet(set *appsv1.DaemonSet) Object {
 	o := r.evaluate()
 	// The desired number of pods is unknown until the DaemonSet controller has written the first status.
 	o.Down = !r.observed && s.ObservedGeneration == 0
+	o.HasOldPods = s.UpdatedNumberScheduled < s.CurrentNumberScheduled
 	return o
 }
 

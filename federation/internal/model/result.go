@@ -2,11 +2,11 @@ package model
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
@@ -21,6 +21,8 @@ type Result struct {
 	HealthUnverified bool
 	// Problems say why objects are not in sync. In a pending Result they say what it waits for.
 	Problems []Problem
+	// Stale lists the source's objects that are in the member and not in the bundle, sorted.
+	Stale []v1alpha1.StaleObject
 	// Health is the health of this bundle's objects. It is nil while unknown, and for a namespace or a removal.
 	Health *v1alpha1.WorkHealth
 	// Jobs lists the Jobs with a time to live that have been created in the member, sorted by name.
@@ -45,7 +47,8 @@ func (r Result) Equal(other Result) bool {
 	return r.Settled == other.Settled &&
 		r.HealthUnverified == other.HealthUnverified &&
 		slices.Equal(r.Problems, other.Problems) &&
-		ptr.Equal(r.Health, other.Health) &&
+		slices.Equal(r.Stale, other.Stale) &&
+		reflect.DeepEqual(r.Health, other.Health) &&
 		slices.Equal(r.Jobs, other.Jobs) &&
 		slices.Equal(r.FoundWorkloads, other.FoundWorkloads)
 }

@@ -1,8 +1,11 @@
 package plan
 
 import (
+	"reflect"
+	"slices"
 	"time"
 
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/render"
 )
@@ -16,12 +19,13 @@ import (
 func ConfirmDelete(source Source, last State, in Inputs, index int, b *bundle.Bundle) bool {
 	// A delete that is already released needs neither the budget nor a turn to evict, and this plan must not start one.
 	in.BudgetExceeded = func() bool { return true }
+	in.PruneBudgetExceeded = func(int) bool { return true }
 	in.AdmitEviction = func() time.Time { return in.Now.Add(time.Second) }
 	// If a workload is about to be scheduled for the first time, that decision must be stored before any delete.
 	in.neverWait = true
 
 	revision := last.namespace.current
-	if revision == nil || !ConfirmationUsesState(source, b) {
+	if revision == nil || revision != last.namespace.latest || !ConfirmationUsesState(source, b) {
 		return Make(source, State{}, in).Members[index].orders(b)
 	}
 
@@ -43,7 +47,14 @@ func ConfirmationUsesState(source Source, b *bundle.Bundle) bool {
 	return source.kind == namespaceKind && !b.IsRemoval()
 }
 
-// orders reports whether the member's lane is to act on a bundle now.
+// orders reports whether the member's lane is to act now on a bundle, and on each prune that it releases.
 func (m MemberPlan) orders(b *bundle.Bundle) bool {
-	return m.Action == Put && !m.Order.Paused && m.Order.Bundle.Equal(b)
+	if m.Action != Put || m.Order.Paused || !m.Order.Bundle.HasSameObjects(b) {
+		return false
+	}
+	return !slices.ContainsFunc(b.Prunes, func(prune v1alpha1.WorkPrune) bool {
+		return prune.Released && !slices.ContainsFunc(m.Order.Bundle.Prunes, func(ordered v1alpha1.WorkPrune) bool {
+			return reflect.DeepEqual(ordered, prune)
+		})
+	})
 }

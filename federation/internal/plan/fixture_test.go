@@ -107,9 +107,11 @@ type fixture struct {
 	hostID  string
 	now     time.Time
 	members []*fakeMember
-	// profiles and origins are by name.
+	// profiles, origins and revisions are by name.
 	profiles       map[string]*render.Profile
 	origins        map[string]*render.Origin
+	revisions      map[string]*render.Revision
+	siblings       []Source
 	namespaceInUse bool
 }
 
@@ -123,6 +125,7 @@ func newFixture(members ...*fakeMember) *fixture {
 		members:   members,
 		profiles:  map[string]*render.Profile{},
 		origins:   map[string]*render.Origin{},
+		revisions: map[string]*render.Revision{},
 	}
 	f.config.FederationName = "fed"
 	return f
@@ -173,16 +176,19 @@ func (f *fixture) edit(fields string) {
 
 func (f *fixture) inputs() Inputs {
 	in := Inputs{
-		Config:             f.config,
-		HostID:             f.hostID,
-		Now:                f.now,
-		Lane:               func(index int) Lane { return f.members[index] },
-		LastSeen:           func(model.Member) time.Time { return f.now },
-		Profile:            func(name string) *render.Profile { return f.profiles[name] },
-		Namespace:          func(string) *v1alpha1.FederatedNamespace { return f.namespace },
-		Origin:             func(_ string, ref manifest.Ref) *render.Origin { return f.origins[ref.Name] },
-		HostNamespaceInUse: func(string) bool { return f.namespaceInUse },
-		BudgetExceeded:     func() bool { return false },
+		Config:              f.config,
+		HostID:              f.hostID,
+		Now:                 f.now,
+		Lane:                func(index int) Lane { return f.members[index] },
+		LastSeen:            func(model.Member) time.Time { return f.now },
+		Profile:             func(name string) *render.Profile { return f.profiles[name] },
+		Namespace:           func(string) *v1alpha1.FederatedNamespace { return f.namespace },
+		Origin:              func(_ string, ref manifest.Ref) *render.Origin { return f.origins[ref.Name] },
+		HostNamespaceInUse:  func(string) bool { return f.namespaceInUse },
+		Revision:            func(name string) *render.Revision { return f.revisions[name] },
+		Siblings:            func() []Source { return f.siblings },
+		PruneBudgetExceeded: func(waiting int) bool { return waiting > f.config.MaxPendingDeletions },
+		BudgetExceeded:      func() bool { return false },
 	}
 	for _, m := range f.members {
 		in.Members = append(in.Members, m.Member)
@@ -195,6 +201,9 @@ func (f *fixture) plan() *Plan {
 	p := Make(NamespaceSource(f.namespace), f.state, f.inputs())
 	p.Dispatch()
 	f.state = p.State
+	for _, revision := range p.Revisions() {
+		f.revisions[revision.Name] = revision
+	}
 	return p
 }
 

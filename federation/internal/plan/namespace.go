@@ -27,7 +27,11 @@ var namespaceKind = &kind{
 		return &namespacePlanner{Plan: p, namespace: p.source.Object.(*v1alpha1.FederatedNamespace)}
 	},
 	expectedRemovals: namespaceRemovalInputs,
-	remembersLedger:  true,
+	isPlacedIn: func(s Source, member model.Member) bool {
+		rule, _ := render.CompilePlacement(s.Object.(*v1alpha1.FederatedNamespace).Spec.Placement)
+		return rule == nil || rule.Matches(member)
+	},
+	remembersLedger: true,
 
 	removes: map[v1alpha1.DeletionPolicy]string{
 		v1alpha1.DeletionPolicyDeleteContents: "what Atoll put in the namespace",
@@ -53,6 +57,8 @@ func NamespaceSource(n *v1alpha1.FederatedNamespace) Source {
 		Object:             n,
 		ObservedGeneration: n.Status.ObservedGeneration,
 		Conditions:         n.Status.Conditions,
+		Revision:           n.Status.Revision,
+		Inventory:          n.Status.Inventory,
 		kind:               namespaceKind,
 	}
 }
@@ -90,18 +96,35 @@ func (n *namespacePlanner) render() *render.SpecError {
 	for i, name := range n.namespace.Spec.Profiles {
 		profiles[i] = n.in.Profile(name)
 	}
-	specErr := state.update(
-		render.NamespaceRevisionName(n.namespace, profiles),
-		func() (*render.Namespace, *render.SpecError) {
+	specErr := state.update(renderer[render.Namespace]{
+		name: render.NamespaceRevisionName(n.namespace, profiles),
+		latest: func() (*render.Namespace, *render.SpecError) {
 			return render.NewNamespace(n.namespace, profiles, n.in.Config)
 		},
-		n.checkOverrides,
-	)
+		check:     n.checkOverrides,
+		lastValid: n.lastValid,
+	})
 	n.revision = state.current
-	if specErr != nil && n.revision != nil {
+	if n.revision == nil {
+		return specErr
+	}
+	n.revisions = n.revision.Revisions
+	if specErr != nil {
 		n.revision.ResolveCopies(n.in.Origin) // a rotated Secret still reaches the members
 	}
-	return specErr
+	return withDisallowedKinds(specErr, n.revision.DisallowedKinds)
+}
+
+func (n *namespacePlanner) lastValid(current *render.Namespace) *render.Namespace {
+	last := n.storedRevisions()
+	if current != nil {
+		last = current.Revisions
+	}
+	return render.LastValidNamespace(n.namespace, last, n.in.Profile, n.in.Config)
+}
+
+func (n *namespacePlanner) objects() []string {
+	return n.revision.Contents.Inventory()
 }
 
 func (n *namespacePlanner) checkOverrides(revision *render.Namespace) error {
@@ -204,6 +227,10 @@ func storedNamespaceResult(namespace *v1alpha1.FederatedNamespace, member, diges
 	if status.ObservedGeneration != namespace.Generation || status.PlacementDigest != digest {
 		return model.Result{}
 	}
+	if len(status.Inventory.Prunes) > 0 {
+		// The status doesn't say which stale objects the member has.
+		return model.Result{}
+	}
 	stored := removal.Decision{Ledger: status.Ledger}
 	withProblems := sets.New[string]()
 	for _, p := range status.Problems {
@@ -274,6 +301,8 @@ func (n *namespacePlanner) status() StatusUpdate {
 		Synced:             synced.synced,
 		Problems:           synced.problems,
 		Ledger:             n.removals.Ledger,
+		Revision:           n.revisionStatus(),
+		Inventory:          n.inventory,
 		Conditions:         n.withCondition(stored.Conditions, v1alpha1.ConditionSynced, synced.reason, synced.message),
 	}
 	if n.specErr == nil {

@@ -5,14 +5,14 @@
 // Each kind of source adds its own rules through a planner; see namespace.go and workload.go.
 //
 // The package has no client, clock or lock. It guarantees that:
-//   - while a spec is invalid, members keep the last valid revision;
-//   - a removal is ordered only once the source's stored status shows it as released;
+//   - while a spec is invalid, members keep the last valid revision, after a restart too;
+//   - nothing is deleted while another source lists it for that member, and the object changes owner instead;
+//   - a removal or a prune is ordered only once the source's stored status shows it as released;
 //   - a workload's members get new orders only once the stored status has the scheduling decision, so that a crash
 //     can't lose a decision that was acted on.
 package plan
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -20,7 +20,6 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/failover"
 	"github.com/atoll-federation/atoll/federation/internal/model"
-	"github.com/atoll-federation/atoll/federation/internal/placement"
 	"github.com/atoll-federation/atoll/federation/internal/removal"
 	"github.com/atoll-federation/atoll/federation/internal/render"
 )
@@ -45,11 +44,17 @@ type Inputs struct {
 	Profile   func(name string) *render.Profile
 	Namespace func(name string) *v1alpha1.FederatedNamespace
 	Origin    render.OriginLookup
+	// Revision returns a revision that the host has stored, or nil.
+	Revision func(name string) *render.Revision
+	// Siblings returns the other sources that deliver to this source's namespace, in a stable order.
+	Siblings func() []Source
 	// HostNamespaceInUse reports whether a namespace of the host contains an origin or a FederatedWorkload.
 	HostNamespaceInUse func(name string) bool
 
 	// BudgetExceeded reports whether too many sources have a pending removal. It is called only if this one has.
 	BudgetExceeded func() bool
+	// PruneBudgetExceeded reports whether too many objects wait to be pruned, given how many of this source's do.
+	PruneBudgetExceeded func(waiting int) bool
 	// AdmitEviction returns the zero time if an eviction may begin now, and otherwise the time to ask again.
 	AdmitEviction func() time.Time
 
@@ -82,6 +87,8 @@ type State struct {
 	generation int64
 	// ledger is the ledger of the last plan, which may not be stored yet.
 	ledger *v1alpha1.Ledger
+	// inventory is the inventory of the last plan, and storedInventory the one that the status had at that time.
+	inventory, storedInventory v1alpha1.Inventory
 
 	namespace revisions[render.Namespace]
 	workload  workloadState
@@ -107,8 +114,13 @@ type Plan struct {
 	previousGeneration int64
 	owner              bundle.Owner
 	// specErr is set if the members can't get the latest spec.
-	specErr  *render.SpecError
-	removals removal.Decision
+	specErr *render.SpecError
+	// revisions are those that the members get. They are empty if no valid ones are known, or the source is being deleted.
+	revisions render.Revisions
+	removals  removal.Decision
+	inventory v1alpha1.Inventory
+	// siblings is nil until it is first needed.
+	siblings []Source
 	// awaitsStatus is set if the plan has decisions that must be stored before any lane acts on them.
 	awaitsStatus bool
 }
@@ -124,6 +136,9 @@ type MemberPlan struct {
 	Removal *v1alpha1.Removal
 	// Result is what the member has reported for the order's bundle. Dispatch updates it.
 	Result model.Result
+
+	// awaitedTransfer says which transfer to another source a delete waits for, if any.
+	awaitedTransfer string
 }
 
 // Action is what a member's lane must do with a source.
@@ -142,13 +157,15 @@ const (
 
 // planner holds the rules of one kind of source, for one plan. Its methods are listed in the order of their calls.
 type planner interface {
-	// render updates the revision that members get, and sets the plan's owner. It returns why that revision is not the
-	// latest spec, or nil.
+	// render updates the revision that members get, and sets the plan's owner and revisions. It returns why that
+	// revision is not the latest spec, or nil.
 	render() *render.SpecError
 	// schedule decides which members get the source.
 	schedule()
 	// removalInputs returns the last ledger, and the inputs for the next one.
 	removalInputs() (v1alpha1.Ledger, removal.Inputs)
+	// objects returns the sorted IDs of the objects that the members get. It is called only if the plan has revisions.
+	objects() []string
 	// planMember returns the plan for Inputs.Members[index], as long as no removal is due there.
 	planMember(index int) MemberPlan
 	// removalOrder returns the order that carries out a removal.
@@ -174,6 +191,7 @@ func Make(source Source, state State, in Inputs) *Plan {
 
 	// 3. Advance the removals from the members that the source has left, through the deletion brake.
 	ledger, removalInputs := p.planner.removalInputs()
+	removalInputs.IsPreapproved = p.isRemovalPreapproved
 	brake := removal.Brake{Delay: in.Config.DeletionDelay.Duration, BudgetExceeded: in.BudgetExceeded}
 	p.removals = removal.Decide(ledger, removalInputs, brake, in.Now)
 	p.Finalizer = p.removals.Finalizer
@@ -182,11 +200,17 @@ func Make(source Source, state State, in Inputs) *Plan {
 		p.State.ledger = new(p.removals.Ledger)
 	}
 
-	// 4. Give each member its order.
+	// 4. Record the objects that the source has dropped, and advance their prunes through the same brake.
+	p.decidePrunes()
+
+	// 5. Give each member its order.
 	p.Members = make([]MemberPlan, len(in.Members))
 	for i := range in.Members {
 		p.Members[i] = p.planMember(i)
 	}
+
+	// 6. Add to the orders what may be pruned, and what changes owner.
+	p.addPrunesAndTransfers()
 	return p
 }
 
@@ -252,45 +276,6 @@ func (p *Plan) pause(lane Lane) {
 	} else {
 		lane.Freeze(p.owner, true)
 	}
-}
-
-// revisions tracks the rendered revisions of one source.
-type revisions[R any] struct {
-	// latestName names the latest spec. Rendering it gave either latest or latestErr.
-	latestName string
-	latest     *R
-	latestErr  *render.SpecError
-	// current is the last revision that was valid for all its members, or nil if this process has seen none.
-	current *R
-}
-
-// update renders the spec if its name has changed. If the result passes check, it becomes the current revision.
-func (r *revisions[R]) update(name string, build func() (*R, *render.SpecError), check func(*R) error) *render.SpecError {
-	if name != r.latestName {
-		r.latestName = name
-		r.latest, r.latestErr = build()
-	}
-	if r.latestErr != nil {
-		return r.latestErr
-	}
-	if err := check(r.latest); err != nil {
-		return render.Invalid(err)
-	}
-	r.current = r.latest
-	return nil
-}
-
-// checkMembers calls check for each member that a placement selects, and returns the first error.
-func checkMembers(members []model.Member, rule placement.Rule, check func(model.Member) error) error {
-	for _, member := range members {
-		if !rule.Matches(member) {
-			continue
-		}
-		if err := check(member); err != nil {
-			return fmt.Errorf("for member %s: %w", member.Name, err)
-		}
-	}
-	return nil
 }
 
 // laneState returns what a member's lane holds for the source, as package removal needs to know it.

@@ -38,6 +38,8 @@ type Host struct {
 	Secrets    map[string]*corev1.Secret
 	ConfigMaps map[string]*corev1.ConfigMap
 	HasOrigins bool
+	// Revisions holds the stored revisions by name. Without them, the last valid revision of an invalid source is unknown.
+	Revisions map[string]*render.Revision
 }
 
 // Members returns the host's members, sorted by name. All are Paused if the fleet is.
@@ -63,6 +65,10 @@ type Outcome struct {
 	// Warnings are about what is allowed, but is likely to be a mistake.
 	Warnings []string
 
+	// Inventory has the prunes that the source would have. Each bundle in Intents lists those of a recorded change.
+	Inventory v1alpha1.Inventory
+	// Preapprovals are the annotations that would approve the deletions that wait in the deletion brake.
+	Preapprovals []Preapproval
 	// Why says, for every member, why a workload is or is not scheduled there.
 	Why map[string]string
 	// EvictionDue says, by member, when a workload's instance will be evicted if nothing changes.
@@ -151,6 +157,7 @@ func newSimulation(host *Host, earlier Outcomes) *simulation {
 		Profile:   func(name string) *render.Profile { return profiles[name] },
 		Namespace: func(name string) *v1alpha1.FederatedNamespace { return s.plannedNamespaces[name] },
 		Origin:    func(namespace string, ref manifest.Ref) *render.Origin { return origins[namespace][ref] },
+		Revision:  func(name string) *render.Revision { return host.Revisions[name] },
 		HostNamespaceInUse: func(name string) bool {
 			return len(origins[name]) > 0 || s.withWorkloads.Has(name)
 		},
@@ -201,6 +208,14 @@ func (s *simulation) plan(source Source) *Plan {
 		return BudgetExceeded(in.Config.MaxPendingDeletions, source.Ref, slices.Values(s.sources), in.Members)
 	}
 
+	in.PruneBudgetExceeded = func(waiting int) bool {
+		return PruneBudgetExceeded(in.Config.MaxPendingDeletions, source, waiting, slices.Values(s.sources))
+	}
+	in.Siblings = func() []Source {
+		return slices.DeleteFunc(slices.Clone(s.sources), func(other Source) bool {
+			return other.Ref == source.Ref || other.Ref.Namespace() != source.Ref.Namespace()
+		})
+	}
 	p := Make(source, earlier.state, in)
 	for round := 0; p.awaitsStatus && round < maxRounds; round++ {
 		p = Make(WorkloadSource(p.Status().Object.(*v1alpha1.FederatedWorkload)), p.State, in)
@@ -226,6 +241,8 @@ func (s *simulation) outcomeOf(p *Plan) Outcome {
 		}
 	}
 
+	outcome.Inventory = p.inventory
+	outcome.Preapprovals = p.preapprovals()
 	p.planner.describe(&outcome)
 	if !s.host.HasOrigins {
 		outcome.copiesErr = nil

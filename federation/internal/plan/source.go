@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"iter"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,9 +23,11 @@ type Source struct {
 	removal.Source
 	Ref    model.SourceRef
 	Object Object
-	// ObservedGeneration and Conditions are those of the stored status.
+	// These are the fields of the stored status.
 	ObservedGeneration int64
 	Conditions         []metav1.Condition
+	Revision           v1alpha1.Revision
+	Inventory          v1alpha1.Inventory
 
 	kind *kind
 }
@@ -35,6 +38,8 @@ type kind struct {
 	// expectedRemovals returns the inputs that the source's next plan is expected to pass to package removal. It must be
 	// cheap, since the deletion budget calls it for many sources.
 	expectedRemovals func(Source, []model.Member) removal.Inputs
+	// isPlacedIn reports, without a plan, whether a source that is not being deleted delivers to a member.
+	isPlacedIn func(Source, model.Member) bool
 	// remembersLedger is true if the next plan continues from the ledger in memory, and not from the stored one.
 	remembersLedger bool
 
@@ -44,6 +49,17 @@ type kind struct {
 	deselectField string
 	// commandNames returns how the source is named on the command lines of kubectl and atollctl.
 	commandNames func(Source) (kubectl, atollctl string)
+}
+
+func (s Source) isPlacedIn(member model.Member) bool {
+	return s.DeletionTimestamp == nil && s.kind.isPlacedIn(s, member)
+}
+
+// howToApprove returns the commands that approve one of the source's holds.
+func (s Source) howToApprove(hold string) string {
+	kubectl, atollctl := s.kind.commandNames(s)
+	return fmt.Sprintf("run kubectl annotate --overwrite %s %s=%s; atollctl approve %s does the same",
+		kubectl, v1alpha1.AnnotationApproveDeletion, hold, atollctl)
 }
 
 // MayHaveRemovals reports whether the source has a removal, or could get one without an edit of its own.
@@ -67,4 +83,18 @@ func BudgetExceeded(limit int, self model.SourceRef, sources iter.Seq[Source], m
 		}
 	}
 	return pending > limit
+}
+
+// PruneBudgetExceeded reports whether more than limit objects wait to be pruned, given how many of one source's do. All
+// baselines share one budget, and the workloads of each namespace another, so that one team holds no other.
+func PruneBudgetExceeded(limit int, self Source, waiting int, sources iter.Seq[Source]) bool {
+	for other := range sources {
+		if waiting > limit {
+			break
+		}
+		if other.Ref != self.Ref && other.Namespace == self.Namespace {
+			waiting += removal.WaitingObjects(other.Inventory, other.Source)
+		}
+	}
+	return waiting > limit
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
+	"github.com/atoll-federation/atoll/federation/internal/removal"
 	"github.com/atoll-federation/atoll/federation/internal/render"
 	"github.com/atoll-federation/atoll/util/text"
 )
@@ -47,7 +48,12 @@ type StatusUpdate struct {
 
 // Status returns the status that follows from the plan. Call it after Dispatch, which fills in the members' results.
 func (p *Plan) Status() StatusUpdate {
-	return p.planner.status()
+	p.recordStale()
+	update := p.planner.status()
+	if p.hasNewPrunes() {
+		update.MaxDelay = 0
+	}
+	return update
 }
 
 // withCondition returns a copy of conditions in which one is set. Its status is True if its reason equals its type,
@@ -111,7 +117,7 @@ func StoredResult(problems []model.Problem, member string) model.Result {
 		}
 		if p.Object != "" {
 			p.Cluster = ""
-			result.Problems = append(result.Problems, model.MigrateProblem(p))
+			result.Problems = append(result.Problems, p)
 		}
 	}
 	return result
@@ -130,10 +136,16 @@ type Event struct {
 // because the approval command in the last event no longer works.
 func (p *Plan) syncedEvents(conditions []metav1.Condition) []Event {
 	synced := meta.FindStatusCondition(conditions, v1alpha1.ConditionSynced)
-	if synced.Reason == v1alpha1.ReasonDeletionHeld && p.removals.Ledger.Hold != p.source.Ledger.Hold {
+	hasNewHold := p.removals.Ledger.Hold != p.source.Ledger.Hold || slices.ContainsFunc(p.inventory.Prunes, p.isNewHold)
+	if synced.Reason == v1alpha1.ReasonDeletionHeld && hasNewHold {
 		return []Event{conditionEvent(synced)}
 	}
 	return p.conditionEvents(conditions, v1alpha1.ConditionSynced)
+}
+
+func (p *Plan) isNewHold(prune v1alpha1.Prune) bool {
+	isStored := slices.ContainsFunc(p.source.Inventory.Prunes, func(stored v1alpha1.Prune) bool { return stored.Hold == prune.Hold })
+	return removal.IsPruneHeld(prune) && !isStored
 }
 
 // conditionEvents returns an event if a problem begins, changes or ends. The ordinary way to True gets none, since that

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -19,10 +20,13 @@ import (
 type memberResult struct {
 	member *model.Member
 	result model.Result
+	// awaitedTransfer is that of the member's plan.
+	awaitedTransfer string
 }
 
 func (p *Plan) memberResult(index int) memberResult {
-	return memberResult{member: &p.in.Members[index], result: p.Members[index].Result}
+	m := p.Members[index]
+	return memberResult{member: &p.in.Members[index], result: m.Result, awaitedTransfer: m.awaitedTransfer}
 }
 
 // inSync is false while the member follows another host, because the results that this host has are then out of date.
@@ -87,6 +91,8 @@ type summary struct {
 	// evicting holds the members in which an eviction fails. Their problems are listed, but they don't count as placed.
 	evicting []memberResult
 	leaving  []leavingMember
+	// prunes holds, by member, the problems of the prunes that wait there.
+	prunes map[string][]model.Problem
 }
 
 // syncedStatus is what a summary contributes to a status.
@@ -103,6 +109,7 @@ func (p *Plan) newSummary() *summary {
 		delay:   p.in.Config.DeletionDelay.Duration,
 		paused:  p.isPaused(),
 		specErr: p.specErr,
+		prunes:  p.pruneProblems(),
 	}
 }
 
@@ -119,7 +126,7 @@ func (s *summary) build() syncedStatus {
 	if s.specErr == nil {
 		for _, m := range s.placed {
 			status.placed++
-			if m.inSync() {
+			if m.inSync() && s.prunes[m.member.Name] == nil {
 				status.synced++
 			}
 			problems = append(problems, m.problems()...)
@@ -127,6 +134,9 @@ func (s *summary) build() syncedStatus {
 		for _, m := range s.evicting {
 			problems = append(problems, m.problems()...)
 		}
+	}
+	for _, member := range slices.Sorted(maps.Keys(s.prunes)) {
+		problems = append(problems, s.prunes[member]...)
 	}
 	for _, m := range s.leaving {
 		problems = append(problems, s.removalProblems(m)...)
@@ -228,6 +238,8 @@ func (s *summary) removalState(m leavingMember) (reason, when string) {
 	case state == v1alpha1.RemovalPending:
 		return v1alpha1.ReasonDeletionPending,
 			"will be deleted once the spec is valid, its placement is certain, and the delay has passed again"
+	case m.awaitedTransfer != "":
+		return v1alpha1.ReasonDeletionPending, "will be deleted once " + m.awaitedTransfer
 	case m.member.Election.FollowsOtherHost():
 		return v1alpha1.ReasonNotElectedLeader,
 			"will be deleted once the member has returned to this host, except for what the other host has applied meanwhile"
@@ -241,10 +253,8 @@ func (s *summary) removalState(m leavingMember) (reason, when string) {
 }
 
 func (s *summary) howToApprove() string {
-	kubectl, atollctl := s.source.kind.commandNames(s.source)
-	how := fmt.Sprintf("to approve, run kubectl annotate --overwrite %s %s=%s; atollctl approve %s does the same",
-		kubectl, v1alpha1.AnnotationApproveDeletion, s.ledger.Hold, atollctl)
-	if given := s.source.Annotations[v1alpha1.AnnotationApproveDeletion]; given != "" && given != s.ledger.Hold {
+	how := "to approve, " + s.source.howToApprove(s.ledger.Hold)
+	if s.source.Annotations[v1alpha1.AnnotationApproveDeletion] != "" && !s.source.Approves(s.ledger.Hold) {
 		return "the approval on it is not for this hold; " + how
 	}
 	return how

@@ -31,6 +31,9 @@ var workloadKind = &kind{
 		}
 	},
 	expectedRemovals: expectedWorkloadRemovals,
+	isPlacedIn: func(s Source, member model.Member) bool {
+		return failover.StateOf(s.Object.(*v1alpha1.FederatedWorkload).Status).Instance(member.Name) != nil
+	},
 
 	removes:       map[v1alpha1.DeletionPolicy]string{v1alpha1.DeletionPolicyDelete: "the workload's objects there"},
 	deselectField: "deletionPolicy",
@@ -53,6 +56,8 @@ func WorkloadSource(w *v1alpha1.FederatedWorkload) Source {
 		Object:             w,
 		ObservedGeneration: w.Status.ObservedGeneration,
 		Conditions:         w.Status.Conditions,
+		Revision:           w.Status.Revision,
+		Inventory:          w.Status.Inventory,
 		kind:               workloadKind,
 	}
 }
@@ -86,9 +91,10 @@ type workloadPlanner struct {
 	sharesChange bool
 }
 
-// isFrozen reports whether nothing may be scheduled or moved.
+// isFrozen reports whether nothing may be scheduled or moved. An invalid spec alone doesn't stop that, as long as the
+// last valid revision can be delivered in full.
 func (w *workloadPlanner) isFrozen() bool {
-	return w.specErr != nil || w.isPaused() || w.isDeleting()
+	return w.revision == nil || len(w.revision.DisallowedKinds) > 0 || w.namespace.missing != nil || w.isPaused()
 }
 
 func (w *workloadPlanner) render() *render.SpecError {
@@ -104,15 +110,37 @@ func (w *workloadPlanner) render() *render.SpecError {
 		*state = revisions[render.Workload]{}
 		return nil
 	}
-	specErr := state.update(
-		render.SpecVersion(w.workload),
-		func() (*render.Workload, *render.SpecError) {
+	specErr := state.update(renderer[render.Workload]{
+		name: render.SpecVersion(w.workload),
+		latest: func() (*render.Workload, *render.SpecError) {
 			return render.NewWorkload(w.workload, w.in.Config.WorkloadKinds)
 		},
-		func(r *render.Workload) error { return checkMembers(w.in.Members, r.Placement, r.CheckOverrides) },
-	)
+		check:     func(r *render.Workload) error { return checkMembers(w.in.Members, r.Placement, r.CheckOverrides) },
+		lastValid: w.lastValid,
+	})
 	w.revision = state.current
+	if w.revision != nil {
+		w.revisions = w.revision.Revisions
+		specErr = withDisallowedKinds(specErr, w.revision.DisallowedKinds)
+	}
 	return cmp.Or(specErr, w.namespace.missing)
+}
+
+func (w *workloadPlanner) lastValid(current *render.Workload) *render.Workload {
+	last := w.storedRevisions()
+	if current != nil {
+		last = current.Revisions
+	}
+	return render.LastValidWorkload(w.workload, last, w.in.Config.WorkloadKinds)
+}
+
+// objects includes the dependencies of every instance, which can differ because of overrides.
+func (w *workloadPlanner) objects() []string {
+	ids := sets.New(w.revision.Contents.Inventory()...)
+	for _, copies := range w.copies {
+		ids.Insert(copies.IDs()...)
+	}
+	return sets.List(ids)
 }
 
 func (w *workloadPlanner) schedule() {

@@ -10,6 +10,8 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/failover"
+	"github.com/atoll-federation/atoll/federation/internal/health"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 	"github.com/atoll-federation/atoll/federation/internal/removal"
@@ -140,7 +142,7 @@ func (w *workloadPlanner) resultOf(i *instance) model.Result {
 	}
 	current, result := i.lane.Get(w.source.Ref)
 	switch {
-	case current != nil && current.Equal(i.desired.Bundle):
+	case current != nil && current.HasSameObjects(i.desired.Bundle):
 		return result
 	case current != nil:
 		return model.Result{Jobs: result.Jobs}
@@ -159,7 +161,9 @@ func (w *workloadPlanner) storedResult(i *instance) model.Result {
 	if entry.ClusterID != i.member.ClusterID {
 		return model.Result{}
 	}
-	result := model.Result{Settled: entry.SyncedDigest == i.desired.Digest, Jobs: entry.Jobs}
+	// While there are prunes, the status doesn't say which stale objects the member has.
+	settled := entry.SyncedDigest == i.desired.Digest && len(w.source.Inventory.Prunes) == 0
+	result := model.Result{Settled: settled, Jobs: entry.Jobs}
 	if entry.Revision != i.desired.Revision {
 		return result
 	}
@@ -241,9 +245,25 @@ func (w *workloadPlanner) candidate(i *instance) failover.Candidate {
 	if statusIsEmpty && c.Excluded == placement.Placed && !w.revision.RunsEverywhere() {
 		var known bool
 		c.RunsWorkload, known = i.lane.RunsWorkload(w.source.Ref)
+		c.RunsWorkload = c.RunsWorkload || w.runsUnderOtherName(member)
 		c.Pending = c.Pending || c.Ready && !known
 	}
 	return c
+}
+
+// runsUnderOtherName reports whether another workload runs some of this one's pods in a member. A workload that is renamed
+// or split belongs there, so that it can take them over.
+func (w *workloadPlanner) runsUnderOtherName(member model.Member) bool {
+	return slices.ContainsFunc(w.siblingSources(), func(sibling Source) bool {
+		objects := slices.Clone(sibling.Inventory.Objects)
+		for _, prune := range sibling.Inventory.Prunes {
+			objects = append(objects, prune.Objects...)
+		}
+		isShared := func(id string) bool {
+			return health.MayRunPods(manifest.ParseID(id).GroupKind) && slices.Contains(w.revision.Contents.Inventory(), id)
+		}
+		return sibling.Ref.IsWorkload() && slices.ContainsFunc(objects, isShared) && sibling.kind.isPlacedIn(sibling, member)
+	})
 }
 
 // observe returns the state of an instance. It omits the health that a member reported before it became unreachable.

@@ -82,14 +82,14 @@ func (n parentNamespace) inMember(member model.Member, b *bundle.Bundle, result 
 		return namespaceInMember{}
 	case delivered && result.Settled, !delivered && placedNowhere, member.Election.FollowsOtherHost():
 		return namespaceInMember{blockedBy: fmt.Sprintf(
-			"fedns %s is not in sync in the member, so nothing is written there; see kubectl describe fedns %[1]s", n.name)}
+			"the namespace or its guardrails are not in place in the member, so nothing is written there; "+
+				"see kubectl describe fedns %s", n.name)}
 	}
 	return namespaceInMember{pending: true}
 }
 
-// blocksWorkloads reports whether one of the namespace's problems keeps its workloads from being written. A conflict
-// with one of those workloads doesn't, or that workload could never give up the object.
+// blocksWorkloads reports whether one of the namespace's problems keeps its workloads from being written. A Namespace that
+// belongs to someone else does, whatever an agent or a stored status says.
 func (n parentNamespace) blocksWorkloads(p model.Problem) bool {
-	owner := model.SourceRef(p.Owner)
-	return p.Reason != v1alpha1.ReasonConflict || !owner.IsWorkload() || owner.Namespace() != n.name
+	return p.Blocking || p.Object == "Namespace/"+n.name && p.Reason == v1alpha1.ReasonConflict
 }

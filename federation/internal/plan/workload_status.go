@@ -112,6 +112,8 @@ func (w *workloadPlanner) buildStatus(synced syncedStatus) v1alpha1.FederatedWor
 		Moves:              w.decision.Moves,
 		Problems:           synced.problems,
 		Ledger:             w.removals.Ledger,
+		Revision:           w.revisionStatus(),
+		Inventory:          w.inventory,
 	}
 	for i := range status.Clusters {
 		entry := &status.Clusters[i]
@@ -173,6 +175,7 @@ func (w *workloadPlanner) mayDelay(status v1alpha1.FederatedWorkloadStatus) bool
 	stored := w.workload.Status
 	return w.specErr == nil &&
 		!w.awaitsStatus &&
+		stored.Revision.Name == status.Revision.Name &&
 		onlyAddsMembers(stored.Ledger, status.Ledger) &&
 		equality.Semantic.DeepEqual(stored.Evictions, status.Evictions) &&
 		slices.EqualFunc(w.stored.Clusters, status.Clusters, sameJobsAndTimers)
@@ -188,11 +191,12 @@ func (w *workloadPlanner) events(status v1alpha1.FederatedWorkloadStatus) []Even
 		message := fmt.Sprintf("evicted from %s (%s, purgeMode %s); %s", e.Cluster, e.Reason, e.PurgeMode, e.Message)
 		events = append(events, Event{Type: eventType, Reason: "Evicted", Message: message, Important: true})
 	}
-	// Scheduled and Synced say the same about a workload that is frozen, or that runs nowhere. One event is enough.
-	if !w.isFrozen() {
+	// Scheduled and Synced say the same about a workload that is frozen or invalid, or that runs nowhere. One event is enough.
+	stopped := w.isFrozen() || w.specErr != nil
+	if !stopped {
 		events = append(events, w.conditionEvents(status.Conditions, v1alpha1.ConditionScheduled)...)
 	}
-	if w.isFrozen() || status.Placed > 0 || len(status.Problems) > 0 {
+	if stopped || status.Placed > 0 || len(status.Problems) > 0 {
 		events = append(events, w.syncedEvents(status.Conditions)...)
 	}
 	if warning := w.dependencyWarning(); w.isNewDependencyWarning(warning) {

@@ -119,6 +119,7 @@ func (l *workLane) recordWriteError(ctx context.Context, e *delivery.Entry, reco
 		Reason:  apply.ReasonFor(err),
 		Message: text.Message("it can't be written on the host: " + err.Error()),
 	}
+	problem.Blocking = !source.IsWorkload() && !l.isReadyForWorkloads(source)
 	switch {
 	case errors.Is(err, bundle.ErrTooLarge):
 		problem.Reason = v1alpha1.ReasonApplyFailed
@@ -133,6 +134,15 @@ func (l *workLane) recordWriteError(ctx context.Context, e *delivery.Entry, reco
 	return err
 }
 
+// isReadyForWorkloads reports whether the agent's last report on a namespace, for any generation, blocks nothing.
+func (l *workLane) isReadyForWorkloads(namespace model.SourceRef) bool {
+	work := l.cache.works.Get(l.namespace, bundle.WorkName(namespace))
+	if work == nil || work.status.ClusterID != l.clusterID || !work.status.Settled {
+		return false
+	}
+	return !slices.ContainsFunc(work.status.Problems, func(p v1alpha1.WorkProblem) bool { return p.Blocking })
+}
+
 // respondToConfirmationRequest lets an agent know whether it may delete for a bundle, if it has asked.
 func (l *workLane) respondToConfirmationRequest(
 	ctx context.Context, e *delivery.Entry, b *bundle.Bundle, work *cachedWork,
@@ -140,7 +150,10 @@ func (l *workLane) respondToConfirmationRequest(
 	if !l.statusIsCurrent(work) || !work.needsConfirmation() {
 		return nil
 	}
-	response := bundle.Confirmation{RequestID: work.status.Question, Refusal: l.ConfirmDelete(ctx, b)}
+	response := bundle.Confirmation{RequestID: work.status.Question, Refusal: bundle.CheckRequest(work.status.Question, b)}
+	if response.Refusal == nil {
+		response.Refusal = l.ConfirmDelete(ctx, b)
+	}
 	if response.Refusal == nil && !l.mayOrderDelete(e) {
 		response.Refusal = errors.New("it is paused or has changed, or the agent doesn't follow this host")
 	}

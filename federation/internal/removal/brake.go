@@ -1,8 +1,6 @@
 package removal
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"sync"
 	"time"
 
@@ -48,7 +46,7 @@ func (b Brake) advance(entries []entry, lastHold string, source Source, now time
 	// An approval covers only what was held when the hold got its name, so a hold that grows gets a new name.
 	switch {
 	case newlyHeld, anyHeld && lastHold == "":
-		d.Ledger.Hold = newHold(lastHold, source, now)
+		d.Ledger.Hold = NewHold(lastHold, source, now)
 	case anyHeld:
 		d.Ledger.Hold = lastHold
 	}
@@ -67,6 +65,8 @@ func (b Brake) next(e entry, approved bool, now time.Time) v1alpha1.Removal {
 		return inState(v1alpha1.RemovalReleased)
 	case approved:
 		return inState(v1alpha1.RemovalReleasedWithClaims)
+	case e.preapproved && !e.stopped && (r.State == v1alpha1.RemovalPending || r.State == v1alpha1.RemovalHeld):
+		return inState(v1alpha1.RemovalReleased)
 	case IsHeld(&r):
 		return r
 	case isReleased(&r) && e.stopped:
@@ -81,12 +81,16 @@ func (b Brake) next(e entry, approved bool, now time.Time) v1alpha1.Removal {
 	case e.stopped:
 		return inState(v1alpha1.RemovalPending)
 	case r.Since == nil:
-		// The status stores whole seconds. Rounding up keeps the delay from ending early.
-		r.Since = new(metav1.NewTime(now.Truncate(time.Second).Add(time.Second)))
+		r.Since = startDelay(now)
 	case !now.Before(r.Since.Add(b.Delay)):
 		return inState(v1alpha1.RemovalReleased)
 	}
 	return r
+}
+
+// startDelay rounds up, because the status stores whole seconds and the delay must not end early.
+func startDelay(now time.Time) *metav1.Time {
+	return new(metav1.NewTime(now.Truncate(time.Second).Add(time.Second)))
 }
 
 func (e entry) isComplete() bool {
@@ -95,14 +99,5 @@ func (e entry) isComplete() bool {
 
 // isApproved reports whether the source's annotation approves the entry's removal exactly as the given hold showed it.
 func (e entry) isApproved(hold string, source Source) bool {
-	namesHold := hold != "" && source.Annotations[v1alpha1.AnnotationApproveDeletion] == hold
-	return namesHold && IsHeld(e.Removal) && !e.changed && !e.stopped
-}
-
-// newHold returns a name that no earlier hold had. So an approval that stays on the source, or in Git, approves nothing
-// else. The prefix keeps YAML from reading the name as a number.
-func newHold(last string, source Source, now time.Time) string {
-	approved := source.Annotations[v1alpha1.AnnotationApproveDeletion]
-	sum := sha256.Sum256(fmt.Appendln(nil, last, approved, source.UID, source.ResourceVersion, now.UnixNano()))
-	return fmt.Sprintf("hold-%x", sum[:5])
+	return source.Approves(hold) && IsHeld(e.Removal) && !e.changed && !e.stopped
 }

@@ -19,6 +19,8 @@ type entry struct {
 	stopped bool
 	// changed is true if the removal's cause or policy differs from the last ledger's.
 	changed bool
+	// preapproved is true if the change that deselected the member came with an approval of this removal.
+	preapproved bool
 }
 
 // selection says whether the placement selects a member.
@@ -115,6 +117,9 @@ func (in Inputs) entries(last v1alpha1.Ledger) []entry {
 		}
 		e.setRemoval(cause, policy)
 		e.stopped = in.isStopped(member, s, p)
+		if cause == v1alpha1.RemovalCauseDeselected && p == unsealed && in.IsPreapproved != nil {
+			e.preapproved = in.IsPreapproved(member, policy)
+		}
 		entries = append(entries, e)
 	}
 	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.Name, b.Name) })

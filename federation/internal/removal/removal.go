@@ -1,5 +1,6 @@
-// Package removal decides when a source's objects may be deleted from a member that the source has left. It implements
-// the ledger and the deletion brake, which is the deletion delay plus the deletion budget. Its functions are pure.
+// Package removal decides when a source's objects may be deleted: all of them from a member that the source has left (a
+// removal), or those that a change has dropped (a prune). It implements the ledger, the inventory and the deletion brake,
+// which is the deletion delay plus the deletion budget. Its functions are pure.
 //
 // It guarantees that:
 //   - a removal has one of two causes: a member that the source was seen to be placed in has left its placement, or the
@@ -8,7 +9,9 @@
 //     the deletion was first seen;
 //   - a removal belongs to one Cluster object and one cluster ID, and ends when either changes;
 //   - a removal is released only after an uninterrupted delay within the deletion budget, or by an approval that names
-//     its current hold;
+//     its current hold or the change that caused it;
+//   - a prune is released in the same way if its change shrinks the source, and only by an approval if no recorded
+//     change explains it;
 //   - a member that was left under Retain is forgotten, so that no later policy can delete anything from it.
 package removal
 
@@ -68,6 +71,8 @@ type Inputs struct {
 	// SpecInvalid is true while the source is invalid or lacks a profile. That doesn't stop its deletion, which needs
 	// only a valid Rule.
 	SpecInvalid bool
+	// IsPreapproved reports whether the removal from a deselected member was approved in advance. It may be nil.
+	IsPreapproved func(member model.Member, policy v1alpha1.DeletionPolicy) bool
 }
 
 // Decision holds the next state of a source's removals.

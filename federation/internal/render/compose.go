@@ -29,6 +29,8 @@ type Contents struct {
 	subject string
 	// items holds the Namespace, and then the manifests and copies in the order of Ref.Compare.
 	items []*item
+	// inventory holds the sorted IDs of the items, except for the Namespace.
+	inventory []string
 	// size is the total size of the manifests in bytes.
 	size int
 	// overrides holds the overrides of all layers, in the order in which they are applied.
@@ -71,6 +73,10 @@ func Compose(namespace string, layers ...*Layer) (*Contents, error) {
 	for _, it := range c.items {
 		c.size += it.Size
 	}
+	for _, it := range merged {
+		c.inventory = append(c.inventory, it.id)
+	}
+	slices.Sort(c.inventory)
 
 	errs.AddFields(validateAnnotationSize(namespaceItem.Annotations, specPath))
 	if len(merged) > maxItems {
@@ -96,6 +102,11 @@ func mergeInto(dst, src map[string]string) map[string]string {
 	}
 	maps.Copy(dst, src)
 	return dst
+}
+
+// Inventory returns the sorted IDs of the manifests and the copies.
+func (c *Contents) Inventory() []string {
+	return c.inventory
 }
 
 // Copies returns the copies in the order of Ref.Compare. They are the same for every member.

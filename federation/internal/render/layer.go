@@ -32,6 +32,8 @@ type Layer struct {
 // item is a manifest or a copy. A copy has only a Ref and a Namespace, which is that of its origin.
 type item struct {
 	manifest.Manifest
+	// id is the result of Ref.ID. The namespaces that use a profile share it.
+	id     string
 	isCopy bool
 	// entry names the item in messages, as Copy.Entry does.
 	entry string
@@ -112,7 +114,7 @@ func (l *Layer) loadItems(spec *v1alpha1.NamespaceProfileSpec, parser manifest.P
 			return
 		}
 		entries[m.Ref] = entry
-		l.items = append(l.items, &item{Manifest: m, isCopy: isCopy, entry: l.messagePrefix + entry})
+		l.items = append(l.items, &item{Manifest: m, id: m.ID(), isCopy: isCopy, entry: l.messagePrefix + entry})
 	}
 
 	for i, raw := range spec.Manifests {

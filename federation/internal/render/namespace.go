@@ -16,6 +16,7 @@ import (
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -31,14 +32,22 @@ import (
 type Profile struct {
 	// Version is the SpecVersion of the NamespaceProfile.
 	Version string
-	layer   func() (*Layer, error)
+	// Preapprovals is the annotation that approves in advance the prunes that a change of the profile causes.
+	Preapprovals string
+
+	manifests []runtime.RawExtension
+	layer     func() (*Layer, error)
+	revision  func() *Revision
 }
 
 // NewProfile returns the Profile for a NamespaceProfile whose manifests may have the given kinds.
 func NewProfile(profile *v1alpha1.NamespaceProfile, kinds manifest.Kinds) *Profile {
 	return &Profile{
-		Version: SpecVersion(profile),
-		layer:   sync.OnceValues(func() (*Layer, error) { return ProfileLayer(profile, kinds) }),
+		Version:      SpecVersion(profile),
+		Preapprovals: profile.Annotations[v1alpha1.AnnotationPreapproveDeletion],
+		manifests:    profile.Spec.Manifests,
+		revision:     sync.OnceValue(func() *Revision { return encodeRevision(ProfileOwner(profile.Name), profile.Spec) }),
+		layer:        sync.OnceValues(func() (*Layer, error) { return ProfileLayer(profile, kinds) }),
 	}
 }
 
@@ -53,6 +62,9 @@ type Namespace struct {
 	Name      string
 	Placement placement.Rule
 	Contents  *Contents
+	Revisions Revisions
+	// DisallowedKinds are the kinds of a last valid revision that are no longer allowed. Their objects are left alone.
+	DisallowedKinds manifest.Kinds
 
 	owner           bundle.Owner
 	profileVersions string
@@ -126,6 +138,13 @@ func NewNamespace(source *v1alpha1.FederatedNamespace, profiles []*Profile, cfg 
 		return nil, Invalid(err)
 	}
 	var layers []*Layer
+	if IsAutoFederated(source) {
+		// Tenants may be able to edit the Namespace that these labels and annotations come from, so profiles win.
+		layers = []*Layer{{labels: own.labels, annotations: own.annotations}}
+		own.labels = nil
+		own.annotations = nil
+	}
+	revisions := Revisions{namespaceRevision(source)}
 	for i, p := range profiles {
 		if p == nil {
 			return nil, MissingReference("spec.profiles[%d]: there is no nsprofile %s; "+
@@ -136,6 +155,7 @@ func NewNamespace(source *v1alpha1.FederatedNamespace, profiles []*Profile, cfg 
 			return nil, Invalid(err)
 		}
 		layers = append(layers, layer)
+		revisions = append(revisions, p.revision())
 	}
 	contents, err := Compose(source.Name, append(layers, own)...)
 	if err != nil {
@@ -145,6 +165,7 @@ func NewNamespace(source *v1alpha1.FederatedNamespace, profiles []*Profile, cfg 
 		Name:            NamespaceRevisionName(source, profiles),
 		Placement:       *rule,
 		Contents:        contents,
+		Revisions:       revisions,
 		owner:           NamespaceOwner(source, cfg.FederationName),
 		profileVersions: profileVersions(profiles),
 		autoFederated:   IsAutoFederated(source),
@@ -196,6 +217,7 @@ func (n *Namespace) newBundle(key namespaceBundleKey) (*bundle.Bundle, error) {
 		header.Protected = []manifest.Ref{objects[0].Ref}
 		objects = objects[1:]
 	}
+	objects = protectKinds(&header, objects, n.DisallowedKinds)
 	objects = addCopies(&header, objects, n.Contents.Copies(), n.origins, key.isHost)
 	return bundle.New(header, objects...)
 }

@@ -25,8 +25,11 @@ type Workload struct {
 	Spec      *v1alpha1.FederatedWorkloadSpec
 	Placement placement.Rule
 	// Request says how many members to schedule the workload to, and which to prefer.
-	Request  placement.Request
-	Contents *Contents
+	Request   placement.Request
+	Contents  *Contents
+	Revisions Revisions
+	// DisallowedKinds is as for a Namespace.
+	DisallowedKinds manifest.Kinds
 
 	weights placement.Weights
 	// totalReplicas holds the replicas to divide, by Kind/name. It is nil unless the replica mode is Divided.
@@ -100,6 +103,7 @@ func NewWorkload(source *v1alpha1.FederatedWorkload, kinds manifest.Kinds) (*Wor
 	if len(errs) > 0 {
 		return nil, Invalid(errs.Err())
 	}
+	w.Revisions = Revisions{workloadRevision(source)}
 
 	if spec.Scheduling.ReplicaMode == v1alpha1.ReplicaModeDivided {
 		w.totalReplicas, err = replicasOf(w.BaseManifests().objects)
@@ -180,7 +184,7 @@ func (w *Workload) Instance(o InstanceOptions) (Instance, error) {
 		instance, found = w.previousInstances[digest]
 	}
 	if !found {
-		b, err := newWorkloadBundle(o, unmanagedReplicas)
+		b, err := w.newBundle(o, unmanagedReplicas)
 		if err != nil {
 			return Instance{}, err
 		}
@@ -190,12 +194,12 @@ func (w *Workload) Instance(o InstanceOptions) (Instance, error) {
 	return instance, nil
 }
 
-func newWorkloadBundle(o InstanceOptions, unmanagedReplicas bool) (*bundle.Bundle, error) {
+func (w *Workload) newBundle(o InstanceOptions, unmanagedReplicas bool) (*bundle.Bundle, error) {
 	header := workloadHeader(o.Owner)
 	header.UnmanagedReplicas = unmanagedReplicas
 	header.Evicted = o.Evicted
 	header.Protected = append(header.Protected, o.Copies.optional...)
-	objects := slices.Clone(o.Manifests.objects)
+	objects := protectKinds(&header, slices.Clone(o.Manifests.objects), w.DisallowedKinds)
 	if o.Shares != nil {
 		setReplicas(objects, o.Shares)
 	}
@@ -230,6 +234,18 @@ type WorkloadCopies struct {
 	optional []manifest.Ref
 	// digest changes whenever the copies in a bundle would.
 	digest string
+}
+
+// IDs returns the IDs of the copies that are made, or that stay if they were made earlier.
+func (c *WorkloadCopies) IDs() []string {
+	var ids []string
+	for _, desired := range c.Desired {
+		ids = append(ids, desired.ID())
+	}
+	for _, ref := range c.optional {
+		ids = append(ids, ref.ID())
+	}
+	return ids
 }
 
 // ResolveCopies finds the copies that some manifests need. baseline is the bundle of the workload's namespace in any

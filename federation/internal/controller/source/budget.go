@@ -9,42 +9,63 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/removal"
 )
 
-// indexRemoval indexes sources by the state of their removals.
+// indexRemoval indexes sources by the state of their removals and prunes.
 const indexRemoval = "removal"
 
 // The values of indexRemoval. The last three are also the values of the label of atoll_deletions_waiting.
 const (
 	removalPossible = "possible"
+	pruneWaiting    = "prune"
 	removalPending  = "pending"
 	removalHeld     = "held"
 	removalReleased = "released"
 )
 
 func removalIndexValues(source plan.Source) []string {
-	if !source.MayHaveRemovals() {
-		return nil
+	var values []string
+	if source.MayHaveRemovals() {
+		values = append(values, removalPossible)
 	}
-	values := []string{removalPossible}
 	for _, entry := range source.Ledger.Members {
-		if entry.Removal == nil {
-			continue
+		if entry.Removal != nil {
+			values = append(values, indexValueOf(entry.Removal.State))
 		}
-		switch {
-		case entry.Removal.State == v1alpha1.RemovalPending:
-			values = append(values, removalPending)
-		case removal.IsHeld(entry.Removal):
-			values = append(values, removalHeld)
-		default:
-			values = append(values, removalReleased)
-		}
+	}
+	for _, prune := range source.Inventory.Prunes {
+		values = append(values, indexValueOf(prune.State))
+	}
+	if removal.WaitingObjects(source.Inventory, source.Source) > 0 {
+		values = append(values, pruneWaiting)
 	}
 	return values
+}
+
+func indexValueOf(state v1alpha1.RemovalState) string {
+	switch state {
+	case v1alpha1.RemovalPending:
+		return removalPending
+	case v1alpha1.RemovalHeld, v1alpha1.RemovalHeldForClaims:
+		return removalHeld
+	default:
+		return removalReleased
+	}
 }
 
 // budgetExceeded reports whether too many sources have a pending removal, given that this one has. If so, it queues the
 // others, so that they are held too, whatever becomes of this one.
 func (c *Controller) budgetExceeded(source model.SourceRef, members []model.Member) bool {
 	if !plan.BudgetExceeded(c.config.MaxPendingDeletions, source, c.sourcesWithRemoval(removalPossible), members) {
+		return false
+	}
+	for _, r := range c.reconcilers {
+		r.backfill(indexRemoval, removalPending)
+	}
+	return true
+}
+
+// pruneBudgetExceeded is budgetExceeded for the objects that wait to be pruned.
+func (c *Controller) pruneBudgetExceeded(source plan.Source, waiting int) bool {
+	if !plan.PruneBudgetExceeded(c.config.MaxPendingDeletions, source, waiting, c.sourcesWithRemoval(pruneWaiting)) {
 		return false
 	}
 	for _, r := range c.reconcilers {

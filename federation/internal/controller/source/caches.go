@@ -70,7 +70,9 @@ func (c *profileCache) peek(profile *v1alpha1.NamespaceProfile) *render.Profile 
 // lookup must be called with mu held.
 func (c *profileCache) lookup(profile *v1alpha1.NamespaceProfile) *render.Profile {
 	if cached := c.byName[profile.Name]; cached != nil && cached.Version == render.SpecVersion(profile) {
-		return cached
+		annotated := *cached // an annotation doesn't change the generation
+		annotated.Preapprovals = profile.Annotations[v1alpha1.AnnotationPreapproveDeletion]
+		return &annotated
 	}
 	return render.NewProfile(profile, c.kinds)
 }

@@ -41,11 +41,13 @@ type Controller struct {
 	// reconcilers holds the reconciler of every kind.
 	reconcilers []reconciler
 
-	profiles     *profileCache
-	origins      *originCache
-	liveClusters freshread.Group[*v1alpha1.Cluster]
-	pacer        failover.Pacer
-	evictions    *prometheus.CounterVec
+	profiles       *profileCache
+	origins        *originCache
+	revisions      *revisionStore
+	siblingReaders siblingReaders
+	liveClusters   freshread.Group[*v1alpha1.Cluster]
+	pacer          failover.Pacer
+	evictions      *prometheus.CounterVec
 
 	fleetMu sync.Mutex
 	fleet   failover.Fleet
@@ -73,6 +75,7 @@ func NewController(
 		lastSeen:   lastSeen,
 		pacer:      failover.Pacer{Rate: cfg.EvictionRate, Threshold: cfg.UnhealthyClusterThreshold},
 	}
+	c.revisions = newRevisionStore(c)
 	var err error
 	c.profiles, err = newProfileCache(api.NamespaceProfiles(), cfg.NamespaceKinds, c.profileChanged)
 	if err != nil {
@@ -99,8 +102,9 @@ func NewController(
 // when the cache has synced. The keys describe the caches for the log.
 func (c *Controller) Start(ctx context.Context) map[string]<-chan struct{} {
 	synced := map[string]<-chan struct{}{
-		"NamespaceProfiles":               c.profiles.informer.HasSyncedChecker().Done(),
-		"labelled Secrets and ConfigMaps": c.origins.start(ctx),
+		"NamespaceProfiles":                            c.profiles.informer.HasSyncedChecker().Done(),
+		"labelled Secrets and ConfigMaps":              c.origins.start(ctx),
+		"ControllerRevisions in " + c.config.Namespace: c.revisions.start(ctx),
 	}
 	for _, r := range c.reconcilers {
 		maps.Copy(synced, r.start(ctx))
@@ -117,11 +121,12 @@ func (c *Controller) Run(ctx context.Context) {
 	for _, r := range c.reconcilers {
 		wg.Go(func() { r.run(ctx) })
 	}
+	wg.Go(func() { c.revisions.run(ctx) })
 	wg.Wait()
 }
 
 // inputs gathers the inputs for a source's plan from the caches. It also returns the lanes of the inputs' members.
-func (c *Controller) inputs(source model.SourceRef) (plan.Inputs, []delivery.Lane) {
+func (c *Controller) inputs(source plan.Source) (plan.Inputs, []delivery.Lane) {
 	in := plan.Inputs{
 		Config:    c.config,
 		HostID:    c.host.ID,
@@ -129,6 +134,8 @@ func (c *Controller) inputs(source model.SourceRef) (plan.Inputs, []delivery.Lan
 		Profile:   c.profiles.get,
 		Namespace: c.cachedNamespace,
 		Origin:    c.origins.get,
+		Revision:  c.revisions.get,
+		Siblings:  func() []plan.Source { return c.siblings(source.Ref) },
 		HostNamespaceInUse: func(name string) bool {
 			return c.origins.anyIn(name) || len(indexKeys(c.workloads.informer, cache.NamespaceIndex, name)) > 0
 		},
@@ -144,8 +151,9 @@ func (c *Controller) inputs(source model.SourceRef) (plan.Inputs, []delivery.Lan
 
 	in.Members = members
 	in.Lane = func(index int) plan.Lane { return lanes[index] }
-	in.BudgetExceeded = func() bool { return c.budgetExceeded(source, members) }
-	in.AdmitEviction = func() time.Time { return c.pacer.Admit(source.Key(), in.Fleet, in.Now) }
+	in.BudgetExceeded = func() bool { return c.budgetExceeded(source.Ref, members) }
+	in.PruneBudgetExceeded = func(waiting int) bool { return c.pruneBudgetExceeded(source, waiting) }
+	in.AdmitEviction = func() time.Time { return c.pacer.Admit(source.Ref.Key(), in.Fleet, in.Now) }
 	return in, lanes
 }
 

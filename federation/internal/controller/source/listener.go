@@ -36,6 +36,7 @@ func (r *Reconciler[T]) MembersChanged() {
 // ResultChanged queues a source whose result in some member has changed. It goes behind the edits that have yet to be
 // delivered, since its status can wait for them.
 func (r *Reconciler[T]) ResultChanged(source model.SourceRef) {
+	r.siblingChanged(source)
 	key := source.Key()
 	if rec := r.findRecord(key); rec == nil || rec.results.add() {
 		r.queue.Backfill(key)
@@ -85,7 +86,7 @@ func (r *Reconciler[T]) ConfirmDelete(ctx context.Context, b *bundle.Bundle, mem
 	if err != nil {
 		return err
 	}
-	in, _ := r.inputs(source.Ref)
+	in, _ := r.inputs(source)
 	if err := r.adapter.ReadLive(ctx, obj, &in, member, b); err != nil {
 		return err
 	}

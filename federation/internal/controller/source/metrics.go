@@ -38,7 +38,7 @@ func (c *Controller) registerMetrics() {
 	for _, state := range []string{removalPending, removalHeld, removalReleased} {
 		factory.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "atoll_deletions_waiting",
-			Help: "Sources with a removal that waits for its delay (pending), for approval (held), " +
+			Help: "Sources with a removal or a prune that waits for its delay (pending), for approval (held), " +
 				"or only for its member (released).",
 			ConstLabels: prometheus.Labels{"state": state},
 		}, func() float64 { return float64(len(slices.Collect(c.sourcesWithRemoval(state)))) })

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/client/clientset"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
@@ -106,7 +107,8 @@ func newReconciler[T object](
 		return nil, err
 	}
 	err = informer.AddIndexers(cache.Indexers{
-		indexRemoval: func(obj any) ([]string, error) { return removalIndexValues(a.Source(obj.(T))), nil },
+		indexRemoval:  func(obj any) ([]string, error) { return removalIndexValues(a.Source(obj.(T))), nil },
+		indexRevision: func(obj any) ([]string, error) { return revisionNames(a.Source(obj.(T)).Revision), nil },
 	})
 	if err != nil {
 		return nil, err
@@ -114,7 +116,7 @@ func newReconciler[T object](
 	_, err = cache.NewTypedSharedIndexInformer[T](informer).AddTypedEventHandler(cache.TypedResourceEventHandlerFuncs[T]{
 		AddFunc:    func(obj T) { r.enqueue(obj, obj) },
 		UpdateFunc: r.enqueue,
-		DeleteFunc: func(deleted cache.DeletedObject[T]) { r.queue.Deliver(deleted.GetKey()) },
+		DeleteFunc: r.enqueueDeleted,
 	})
 	return r, err
 }
@@ -135,6 +137,8 @@ func (r *Reconciler[T]) run(ctx context.Context) {
 func (r *Reconciler[T]) enqueue(old, updated T) {
 	source := r.adapter.Source(updated)
 	key := source.Ref.Key()
+	r.revisions.release(r.adapter.Source(old).Revision, source.Revision)
+	r.siblingChanged(source.Ref)
 	switch {
 	case source.Generation == 1 && source.ObservedGeneration == 0:
 		r.queue.DeliverNew(key)
@@ -145,6 +149,15 @@ func (r *Reconciler[T]) enqueue(old, updated T) {
 	default:
 		r.queue.Backfill(key)
 	}
+}
+
+func (r *Reconciler[T]) enqueueDeleted(deleted cache.DeletedObject[T]) {
+	var none T
+	if deleted.OptionalObj != none {
+		r.revisions.release(r.adapter.Source(deleted.OptionalObj).Revision, v1alpha1.Revision{})
+	}
+	r.siblingChanged(model.NewSourceRef(r.kind, deleted.GetKey()))
+	r.queue.Deliver(deleted.GetKey())
 }
 
 // sync reconciles one source. The queue retries it if it returns an error.
@@ -168,7 +181,7 @@ func (r *Reconciler[T]) sync(ctx context.Context, key string) error {
 
 	// 2. Gather the inputs from the caches.
 	resultsSeen := rec.results.seen()
-	in, lanes := r.inputs(source.Ref)
+	in, lanes := r.inputs(source)
 
 	// 3. Make the plan, and hand its orders to the members' lanes. They call ResultChanged when a member responds.
 	rec.mu.Lock()
@@ -182,7 +195,8 @@ func (r *Reconciler[T]) sync(ctx context.Context, key string) error {
 		r.queue.DeliverAfter(key, p.RequeueAt.Sub(r.host.Clock.Now()))
 	}
 
-	// 4. Update the source's finalizer and annotations.
+	// 4. Store the revisions that the status will name, and update the source's finalizer and annotations.
+	revisionErr := r.revisions.ensure(ctx, p.Revisions())
 	client := r.adapter.Client(r.host.Client, obj.GetNamespace())
 	outdated, metadataErr := rec.metadata.update(ctx, client, r.host.Events, obj, p)
 
@@ -197,9 +211,9 @@ func (r *Reconciler[T]) sync(ctx context.Context, key string) error {
 		r.queue.Backfill(key)
 	}
 	if outdated || delayed || !update.Changed {
-		return metadataErr
+		return errors.Join(revisionErr, metadataErr)
 	}
-	return errors.Join(metadataErr, r.writeStatus(ctx, client, rec, source.Ref, update))
+	return errors.Join(revisionErr, metadataErr, r.writeStatus(ctx, client, rec, source.Ref, update))
 }
 
 // delayStatus reports whether a changed status should wait for more results. If so, it queues the source for later.

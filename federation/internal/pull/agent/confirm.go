@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/uuid"
-
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 )
@@ -102,7 +100,7 @@ func (f *follower) newRequestLocked() *confirmationRequest {
 	if f.hostUnresponsive && len(f.recentRequests) >= maxPendingRequests {
 		return nil
 	}
-	request := &confirmationRequest{id: string(uuid.NewUUID()), createdAt: f.Clock.Now(), done: make(chan struct{})}
+	request := &confirmationRequest{id: bundle.NewRequestID(), createdAt: f.Clock.Now(), done: make(chan struct{})}
 	f.recentRequests = append(f.recentRequests, request)
 	return request
 }

@@ -86,6 +86,8 @@ func (f *follower) desiredStatus(work *v1alpha1.Work) (status v1alpha1.WorkStatu
 			Object:  "Work/" + work.Name,
 			Reason:  v1alpha1.ReasonApplyFailed,
 			Message: text.Message(r.decodeErr.Error()),
+			// Without a report on the namespace, it is not known to be ready for workloads.
+			ProblemDetails: v1alpha1.ProblemDetails{Blocking: !r.source.IsWorkload()},
 		}
 		result = model.Result{Settled: true, Jobs: result.Jobs, Problems: []model.Problem{problem}}
 	}
@@ -95,6 +97,7 @@ func (f *follower) desiredStatus(work *v1alpha1.Work) (status v1alpha1.WorkStatu
 		ClusterID:          f.leader.AgentConfig.ClusterID,
 		Settled:            result.Settled,
 		Problems:           bundle.WorkProblems(result),
+		Stale:              result.Stale,
 		Acts:               r.acts,
 		Health:             result.Health,
 		Jobs:               bundle.WorkJobs(result),

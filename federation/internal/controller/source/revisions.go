@@ -1,0 +1,142 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/controller"
+	"github.com/atoll-federation/atoll/federation/internal/render"
+	"github.com/atoll-federation/atoll/util/mirror"
+)
+
+// indexRevision indexes sources by the ControllerRevisions that their statuses name.
+const indexRevision = "revision"
+
+// unusedRevisionLifetime is how long a new revision waits for a status to name it. If that takes longer, the revision is
+// deleted, and created again before the status is written.
+const unusedRevisionLifetime = 2 * time.Minute
+
+// revisionStore keeps the revisions in use as ControllerRevisions in the controller-manager's namespace, where tenants
+// can't write them. They are named after their content, and never change.
+type revisionStore struct {
+	namespace string
+	client    appsv1client.ControllerRevisionInterface
+	cache     *mirror.Mirror[*appsv1.ControllerRevision, *render.Revision]
+	// creates lets the namespaces that share a profile share the request that stores it.
+	creates singleflight.Group
+	// unused holds the names of the revisions that may no longer be in use.
+	unused  controller.Queue
+	isInUse func(name string) bool
+}
+
+func newRevisionStore(c *Controller) *revisionStore {
+	s := &revisionStore{
+		namespace: c.config.Namespace,
+		client:    c.host.Apps.ControllerRevisions(c.config.Namespace),
+		unused:    controller.NewQueue(c.host, "ControllerRevision"),
+		isInUse:   c.isRevisionInUse,
+	}
+	source := mirror.Source{
+		Client:        c.host.Apps.RESTClient(),
+		Resource:      "controllerrevisions",
+		Namespace:     s.namespace,
+		LabelSelector: v1alpha1.LabelRevision,
+	}
+	s.cache = mirror.New(source, render.RevisionFromObject, func(name cache.ObjectName) {
+		if s.get(name.Name) != nil {
+			s.unused.BackfillAfter(name.Name, unusedRevisionLifetime)
+			return
+		}
+		// A source that still uses a revision that was deleted stores it again.
+		for _, r := range c.reconcilers {
+			r.backfill(indexRevision, name.Name)
+		}
+	})
+	return s
+}
+
+func revisionNames(status v1alpha1.Revision) []string {
+	if status.Name == "" || status.Spec != "" {
+		return status.Profiles
+	}
+	return append([]string{status.Name}, status.Profiles...)
+}
+
+func (c *Controller) isRevisionInUse(name string) bool {
+	for _, r := range c.reconcilers {
+		for range r.sourcesIn(indexRevision, name) {
+			return true
+		}
+	}
+	return false
+}
+
+// start fills the cache until ctx ends. The channel is closed when it has synced.
+func (s *revisionStore) start(ctx context.Context) <-chan struct{} {
+	go s.cache.Run(ctx)
+	return s.cache.Synced()
+}
+
+// run deletes the revisions that no status names, until ctx ends. The caches of all sources must have synced.
+func (s *revisionStore) run(ctx context.Context) {
+	s.unused.Run(ctx, func(ctx context.Context, name string) error {
+		if s.get(name) == nil || s.isInUse(name) {
+			return nil
+		}
+		err := s.client.Delete(ctx, name, metav1.DeleteOptions{})
+		if apierrors.IsNotFound(err) {
+			return nil
+		}
+		return err
+	})
+}
+
+// get returns a stored revision, or nil.
+func (s *revisionStore) get(name string) *render.Revision {
+	return s.cache.Get(s.namespace, name)
+}
+
+// ensure stores the revisions that the host lacks.
+func (s *revisionStore) ensure(ctx context.Context, revisions []*render.Revision) error {
+	for _, revision := range revisions {
+		_, err, _ := s.creates.Do(revision.Name, func() (any, error) { return nil, s.create(ctx, revision) })
+		if err != nil {
+			return fmt.Errorf("storing the revision of %s: %w", revision.Owner, err)
+		}
+	}
+	return nil
+}
+
+func (s *revisionStore) create(ctx context.Context, revision *render.Revision) error {
+	if s.get(revision.Name) != nil {
+		return nil
+	}
+	created, err := s.client.Create(ctx, revision.Object(), metav1.CreateOptions{FieldManager: v1alpha1.FieldManager})
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	s.cache.Wrote(created)
+	return nil
+}
+
+// release is called when a status has stopped naming some revisions.
+func (s *revisionStore) release(before, after v1alpha1.Revision) {
+	for _, name := range revisionNames(before) {
+		if !slices.Contains(revisionNames(after), name) {
+			s.unused.Backfill(name)
+		}
+	}
+}

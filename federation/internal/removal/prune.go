@@ -1,0 +1,213 @@
+package removal
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+)
+
+// These are limits of the schema. An object whose prune doesn't fit stays, and is reported as unexplained later.
+const (
+	maxPrunes       = 50
+	maxPruneObjects = 5000
+)
+
+// PruneInputs is everything that a source's next inventory depends on, apart from the last one.
+type PruneInputs struct {
+	Source Source
+	// Objects holds the sorted IDs of the objects that the source delivers now.
+	Objects []string
+	// SpecInvalid is true while the members keep the last valid revision.
+	SpecInvalid bool
+	// Paused is true if the source or the fleet is.
+	Paused bool
+
+	Delay time.Duration
+	// BudgetExceeded reports whether too many objects wait to be pruned, given how many of this source's do.
+	BudgetExceeded func(waiting int) bool
+	// IsPreapproved reports whether the change that dropped exactly these objects came with an approval.
+	IsPreapproved func(objects []string) bool
+}
+
+// DecidePrunes records the objects that the source has dropped since the last inventory, and advances each prune by at
+// most one state. It also returns when the next deletion delay ends, or zero. It doesn't modify its arguments.
+func DecidePrunes(last v1alpha1.Inventory, in PruneInputs, now time.Time) (next v1alpha1.Inventory, requeueAt time.Time) {
+	next = recordChange(last, in.Objects)
+	budgetExceeded := sync.OnceValue(func() bool { return in.BudgetExceeded(WaitingObjects(next, in.Source)) })
+	for i, prune := range next.Prunes {
+		advanced := in.advance(prune, budgetExceeded, now)
+		if advanced.Since != nil {
+			if end := advanced.Since.Add(in.Delay); requeueAt.IsZero() || end.Before(requeueAt) {
+				requeueAt = end
+			}
+		}
+		next.Prunes[i] = withHold(advanced, prune, in.Source, now)
+	}
+	return next, requeueAt
+}
+
+// recordChange returns the inventory for new objects. Objects that are listed again leave their prunes.
+func recordChange(last v1alpha1.Inventory, objects []string) v1alpha1.Inventory {
+	if slices.Equal(last.Objects, objects) {
+		return v1alpha1.Inventory{Objects: objects, Prunes: slices.Clone(last.Prunes)}
+	}
+	dropped, added := without(last.Objects, objects), without(objects, last.Objects)
+	next := v1alpha1.Inventory{Objects: objects}
+	for _, prune := range last.Prunes {
+		prune.Objects = without(prune.Objects, slices.Concat(added, dropped))
+		// What a later change adds may take the place of what this one added.
+		prune.Added = without(sets.List(sets.New(prune.Added...).Insert(added...)), dropped)
+		if len(prune.Objects) > 0 {
+			next.Prunes = append(next.Prunes, prune)
+		}
+	}
+	if len(dropped) == 0 {
+		return next
+	}
+	prune := v1alpha1.Prune{Cause: v1alpha1.PruneCauseDropped, Objects: dropped, Added: added}
+	switch {
+	case len(added) == 0 && onlyGrantAccess(dropped):
+		prune.Cause = v1alpha1.PruneCauseRevoked
+		prune.State = v1alpha1.RemovalReleased
+		prune.Forced = true
+	case len(objects) == 0 && len(dropped) > 1:
+		prune.State = v1alpha1.RemovalHeld
+	case shrinks(dropped, added):
+		prune.State = v1alpha1.RemovalPending
+	default:
+		prune.State = v1alpha1.RemovalReleased
+	}
+	next.Prunes = appendPrune(next.Prunes, prune)
+	return next
+}
+
+func onlyGrantAccess(objects []string) bool {
+	return !slices.ContainsFunc(objects, func(id string) bool { return !manifest.GrantsAccess(manifest.ParseID(id).GroupKind) })
+}
+
+// shrinks reports whether a change drops more objects of some kind than it adds.
+func shrinks(dropped, added []string) bool {
+	balance := map[schema.GroupKind]int{}
+	for _, id := range added {
+		balance[manifest.ParseID(id).GroupKind]++
+	}
+	for _, id := range dropped {
+		kind := manifest.ParseID(id).GroupKind
+		balance[kind]--
+		if balance[kind] < 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// advance returns a prune after one step. The first rule that applies wins.
+func (in PruneInputs) advance(p v1alpha1.Prune, budgetExceeded func() bool, now time.Time) v1alpha1.Prune {
+	since := p.Since
+	p.Since = nil
+	stopped := in.Paused || in.SpecInvalid
+	approved := !stopped && in.Source.Approves(p.Hold)
+	switch {
+	case approved && p.State == v1alpha1.RemovalHeld:
+		p.State = v1alpha1.RemovalReleased
+	case approved && p.State == v1alpha1.RemovalHeldForClaims:
+		p.State = v1alpha1.RemovalReleasedWithClaims
+	case approved:
+		p.Forced = true
+	case !isBraked(p), stopped:
+		return p // resuming restarts the deletion delay
+	case in.IsPreapproved(p.Objects):
+		p.State = v1alpha1.RemovalReleased
+	case p.State == v1alpha1.RemovalHeld, budgetExceeded():
+		p.State = v1alpha1.RemovalHeld
+	case since != nil && !now.Before(since.Add(in.Delay)):
+		p.State = v1alpha1.RemovalReleased
+	default:
+		p.Since = cmp.Or(since, startDelay(now))
+	}
+	return p
+}
+
+// isBraked reports whether a recorded change's prune has yet to pass the deletion brake.
+func isBraked(p v1alpha1.Prune) bool {
+	return p.Cause == v1alpha1.PruneCauseDropped && (p.State == v1alpha1.RemovalPending || p.State == v1alpha1.RemovalHeld)
+}
+
+// IsPruneHeld reports whether a prune waits for approval, and for nothing else.
+func IsPruneHeld(p v1alpha1.Prune) bool {
+	return p.State == v1alpha1.RemovalHeld || p.State == v1alpha1.RemovalHeldForClaims
+}
+
+// withHold names what an approval of a prune would do. Each state gets a new name, so an approval does only one thing.
+func withHold(p, before v1alpha1.Prune, source Source, now time.Time) v1alpha1.Prune {
+	switch {
+	case p.State == v1alpha1.RemovalPending, p.Forced && !IsPruneHeld(p):
+		p.Hold = ""
+	case p.Hold == "", p.State != before.State:
+		p.Hold = NewHold(before.Hold+p.Objects[0], source, now)
+	}
+	return p
+}
+
+// WaitingObjects returns how many of a source's objects count against the deletion budget.
+func WaitingObjects(inventory v1alpha1.Inventory, source Source) int {
+	waiting := 0
+	for _, prune := range inventory.Prunes {
+		if isBraked(prune) && !source.Approves(prune.Hold) {
+			waiting += len(prune.Objects)
+		}
+	}
+	return waiting
+}
+
+// PruneOrder returns what members may do for a prune. That is no more than the stored inventory shows, so that nothing is
+// deleted for a decision that users can't see and that a restart would lose. It returns false if they need not know of it.
+func PruneOrder(p v1alpha1.Prune, stored v1alpha1.Inventory, specInvalid bool) (v1alpha1.WorkPrune, bool) {
+	order := v1alpha1.WorkPrune{Objects: p.Objects, Added: p.Added}
+	if isUnexplainedAndHeld(p) {
+		return order, false
+	}
+	i := slices.IndexFunc(stored.Prunes, func(s v1alpha1.Prune) bool { return len(without(p.Objects, s.Objects)) == 0 })
+	// An invalid spec may be a failed attempt to restore the objects.
+	if i < 0 || specInvalid && p.Cause != v1alpha1.PruneCauseRevoked {
+		return order, true
+	}
+	s := stored.Prunes[i]
+	order.Released = HasPassedBrake(p) && HasPassedBrake(s)
+	order.Forced = order.Released && p.Forced && s.Forced
+	order.Claims = p.State == v1alpha1.RemovalReleasedWithClaims && s.State == p.State
+	return order, true
+}
+
+// HasPassedBrake reports whether a prune's objects may be deleted, apart from those that own PersistentVolumeClaims.
+func HasPassedBrake(p v1alpha1.Prune) bool {
+	return p.State != v1alpha1.RemovalPending && p.State != v1alpha1.RemovalHeld
+}
+
+func isUnexplainedAndHeld(p v1alpha1.Prune) bool {
+	return p.Cause == v1alpha1.PruneCauseUnexplained && p.State == v1alpha1.RemovalHeld
+}
+
+// appendPrune drops the oldest prune if there is no room.
+func appendPrune(prunes []v1alpha1.Prune, p v1alpha1.Prune) []v1alpha1.Prune {
+	p.Objects = p.Objects[:min(len(p.Objects), maxPruneObjects)]
+	return append(prunes[max(0, len(prunes)+1-maxPrunes):], p)
+}
+
+// without returns the IDs that are not among others, in their order. It returns nil if there are none.
+func without(ids, others []string) (rest []string) {
+	excluded := sets.New(others...)
+	for _, id := range ids {
+		if !excluded.Has(id) {
+			rest = append(rest, id)
+		}
+	}
+	return rest
+}

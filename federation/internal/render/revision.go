@@ -1,0 +1,249 @@
+package render
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"unique"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/config"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+)
+
+// Revision is one spec of a source or a profile, as the host stores it. It lacks the pause and the policies, which always
+// come from the latest spec. It names copies, and never holds their data. It is immutable.
+type Revision struct {
+	// Name is a digest of the owner and the spec.
+	Name string
+	// Owner is the source or the profile, as Kind/name or Kind/namespace/name.
+	Owner string
+	// spec is interned, because the host's cache and the sources that use the revision all hold it.
+	spec unique.Handle[string]
+	// inStatus is true if the source's status holds the spec, so that storing it costs no write.
+	inStatus bool
+	// profile returns the spec as a profile, which all namespaces then share.
+	profile func() *Profile
+}
+
+// newRevision returns the revision for a spec that is given as JSON.
+func newRevision(owner string, spec []byte) *Revision {
+	kind, name, _ := strings.Cut(owner, "/")
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s", owner, spec))
+	r := &Revision{Name: fmt.Sprintf("%s-%x", strings.ToLower(kind), sum[:12]), Owner: owner, spec: unique.Make(string(spec))}
+	r.profile = sync.OnceValue(func() *Profile {
+		profile := &v1alpha1.NamespaceProfile{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		if r.decode(&profile.Spec) != nil {
+			return nil
+		}
+		return NewProfile(profile, withKindsOf(nil, profile.Spec.Manifests))
+	})
+	return r
+}
+
+func encodeRevision(owner string, spec any) *Revision {
+	// A round trip sorts all keys, as the API server does when it stores the revision. The spec was decoded from JSON.
+	var fields map[string]any
+	encoded, _ := json.Marshal(spec)
+	_ = kjson.Unmarshal(encoded, &fields)
+	encoded, _ = json.Marshal(fields)
+	return newRevision(owner, encoded)
+}
+
+// RevisionFromObject is the inverse of Revision.Object.
+func RevisionFromObject(object *appsv1.ControllerRevision) *Revision {
+	return newRevision(object.Annotations[v1alpha1.AnnotationSource], object.Data.Raw)
+}
+
+// Object returns the ControllerRevision that stores the revision.
+func (r *Revision) Object() *appsv1.ControllerRevision {
+	return &appsv1.ControllerRevision{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:        r.Name,
+			Labels:      map[string]string{v1alpha1.LabelRevision: "true"},
+			Annotations: map[string]string{v1alpha1.AnnotationSource: r.Owner},
+		},
+		Data: runtime.RawExtension{Raw: []byte(r.spec.Value())},
+	}
+}
+
+func (r *Revision) decode(spec any) error {
+	return json.Unmarshal([]byte(r.spec.Value()), spec)
+}
+
+// ProfileOwner returns the Revision.Owner of a profile.
+func ProfileOwner(name string) string {
+	return "NamespaceProfile/" + name
+}
+
+func namespaceRevision(source *v1alpha1.FederatedNamespace) *Revision {
+	spec := source.Spec
+	copyNamespacePolicies(&spec, v1alpha1.FederatedNamespaceSpec{})
+	r := encodeRevision(string(model.NamespaceRef(source.Name)), spec)
+	r.inStatus = len(spec.Manifests) == 0 && len(spec.Overrides) == 0
+	return r
+}
+
+func copyNamespacePolicies(to *v1alpha1.FederatedNamespaceSpec, from v1alpha1.FederatedNamespaceSpec) {
+	to.Paused = from.Paused
+	to.ConflictPolicy = from.ConflictPolicy
+	to.DeletionPolicy = from.DeletionPolicy
+	to.DeselectPolicy = from.DeselectPolicy
+}
+
+func workloadRevision(source *v1alpha1.FederatedWorkload) *Revision {
+	spec := source.Spec
+	spec.Paused = false
+	spec.ConflictPolicy = ""
+	spec.DeletionPolicy = ""
+	return encodeRevision(string(model.WorkloadRef(source.Namespace, source.Name)), spec)
+}
+
+// Revisions holds the revision of a source, followed by those of its profiles. It is empty if they are unknown.
+type Revisions []*Revision
+
+// LoadRevisions returns the revisions that a source's status names. lookup returns nil for one that the host lacks.
+func LoadRevisions(source model.SourceRef, status v1alpha1.Revision, lookup func(name string) *Revision) Revisions {
+	revisions := Revisions{lookup(status.Name)}
+	if status.Spec != "" {
+		revisions[0] = newRevision(string(source), []byte(status.Spec))
+	}
+	for _, name := range status.Profiles {
+		revisions = append(revisions, lookup(name))
+	}
+	// A status must not lead to the manifests of another source.
+	if slices.Contains(revisions, nil) || revisions[0].Owner != string(source) {
+		return nil
+	}
+	return revisions
+}
+
+// Status returns the value for status.revision.
+func (r Revisions) Status() v1alpha1.Revision {
+	status := v1alpha1.Revision{Name: r[0].Name}
+	if r[0].inStatus {
+		status.Spec = r[0].spec.Value()
+	}
+	for _, profile := range r[1:] {
+		status.Profiles = append(status.Profiles, profile.Name)
+	}
+	return status
+}
+
+// OutsideStatus returns the revisions that the host must store as objects of their own.
+func (r Revisions) OutsideStatus() []*Revision {
+	if len(r) > 0 && r[0].inStatus {
+		return r[1:]
+	}
+	return r
+}
+
+// LastValidNamespace renders the last valid revisions of a namespace whose spec or profiles are now invalid. The access
+// that those have revoked since is left out. It returns nil if the revisions can't be rendered.
+func LastValidNamespace(
+	source *v1alpha1.FederatedNamespace, last Revisions, latestProfile func(name string) *Profile, cfg *config.Config,
+) *Namespace {
+	valid := &v1alpha1.FederatedNamespace{ObjectMeta: source.ObjectMeta}
+	if len(last) == 0 || last[0].decode(&valid.Spec) != nil || len(valid.Spec.Profiles) != len(last)-1 {
+		return nil
+	}
+	copyNamespacePolicies(&valid.Spec, source.Spec)
+	valid.Spec.Manifests = revokeAccess(valid.Spec.Manifests, source.Spec.Manifests)
+
+	specs := make([]v1alpha1.NamespaceProfileSpec, len(valid.Spec.Profiles))
+	manifests := slices.Clone(valid.Spec.Manifests)
+	for i, name := range valid.Spec.Profiles {
+		if last[i+1].decode(&specs[i]) != nil {
+			return nil
+		}
+		if latest := latestProfile(name); latest != nil {
+			specs[i].Manifests = revokeAccess(specs[i].Manifests, latest.manifests)
+		}
+		manifests = append(manifests, specs[i].Manifests...)
+	}
+	valid.Spec.Overrides = withoutRevokedTargets(valid.Spec.Overrides, manifests)
+	profiles := make([]*Profile, len(specs))
+	for i, name := range valid.Spec.Profiles {
+		specs[i].Overrides = withoutRevokedTargets(specs[i].Overrides, manifests)
+		revision := encodeRevision(ProfileOwner(name), specs[i])
+		if revision.Name == last[i+1].Name {
+			revision = last[i+1]
+		}
+		profiles[i] = revision.profile()
+	}
+
+	permissive := *cfg
+	permissive.NamespaceKinds = withKindsOf(cfg.NamespaceKinds, manifests)
+	n, specErr := NewNamespace(valid, profiles, &permissive)
+	if specErr != nil {
+		return nil
+	}
+	n.Name = lastValidPrefix + n.Name
+	n.DisallowedKinds = permissive.NamespaceKinds[len(cfg.NamespaceKinds):]
+	return n
+}
+
+// LastValidWorkload is LastValidNamespace for a workload.
+func LastValidWorkload(source *v1alpha1.FederatedWorkload, last Revisions, kinds manifest.Kinds) *Workload {
+	valid := &v1alpha1.FederatedWorkload{ObjectMeta: source.ObjectMeta}
+	if len(last) == 0 || last[0].decode(&valid.Spec) != nil {
+		return nil
+	}
+	valid.Spec.Manifests = revokeAccess(valid.Spec.Manifests, source.Spec.Manifests)
+	valid.Spec.Overrides = withoutRevokedTargets(valid.Spec.Overrides, valid.Spec.Manifests)
+	permissive := withKindsOf(kinds, valid.Spec.Manifests)
+	w, specErr := NewWorkload(valid, permissive)
+	if specErr != nil {
+		return nil
+	}
+	w.Name = lastValidPrefix + w.Name
+	w.DisallowedKinds = permissive[len(kinds):]
+	return w
+}
+
+// lastValidPrefix keeps the name of a last valid revision apart from that of the latest spec.
+const lastValidPrefix = "last valid before "
+
+// withKindsOf returns kinds, followed by the other kinds that the manifests have.
+func withKindsOf(kinds manifest.Kinds, manifests []runtime.RawExtension) manifest.Kinds {
+	kinds = slices.Clone(kinds)
+	for _, ref := range refsOf(manifests) {
+		if !slices.Contains(kinds, ref.GroupKind) {
+			kinds = append(kinds, ref.GroupKind)
+		}
+	}
+	return kinds
+}
+
+// refsOf returns the kind and the name of each manifest, as far as they can be read.
+func refsOf(manifests []runtime.RawExtension) []manifest.Ref {
+	refs := make([]manifest.Ref, len(manifests))
+	for i, raw := range manifests {
+		var object metav1.PartialObjectMetadata
+		_ = json.Unmarshal(raw.Raw, &object) // it fills in the fields that it can
+		refs[i] = manifest.Ref{GroupKind: object.GroupVersionKind().GroupKind(), Name: object.Name}
+	}
+	return refs
+}
+
+// protectKinds moves the objects of some kinds into a bundle's header, so that they are neither written nor deleted.
+func protectKinds(header *bundle.Header, objects []manifest.Object, kinds []schema.GroupKind) []manifest.Object {
+	return slices.DeleteFunc(objects, func(o manifest.Object) bool {
+		protected := slices.Contains(kinds, o.GroupKind)
+		if protected {
+			header.Protected = append(header.Protected, o.Ref)
+		}
+		return protected
+	})
+}
