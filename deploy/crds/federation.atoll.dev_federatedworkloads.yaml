@@ -1002,6 +1002,15 @@ spec:
                           maxItems: 5000
                           type: array
                           x-kubernetes-list-type: atomic
+                        profiles:
+                          description: profiles lists the NamespaceProfiles that had
+                            changed when the objects were dropped.
+                          items:
+                            maxLength: 253
+                            type: string
+                          maxItems: 16
+                          type: array
+                          x-kubernetes-list-type: atomic
                         since:
                           description: |-
                             since is the time at which the deletion delay of a Pending prune started. It is not set while

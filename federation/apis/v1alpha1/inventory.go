@@ -70,6 +70,13 @@ type Prune struct {
 	// +kubebuilder:validation:items:MaxLength=571
 	Added []string `json:"added,omitempty"`
 
+	// profiles lists the NamespaceProfiles that had changed when the objects were dropped.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:items:MaxLength=253
+	Profiles []string `json:"profiles,omitempty"`
+
 	// state is the progress of the prune. Pending waits for the deletion delay, and Held for
 	// approval. HeldForClaims waits for approval because an object owns a PersistentVolumeClaim.
 	// Released and ReleasedWithClaims are in progress, and only ReleasedWithClaims can delete such an

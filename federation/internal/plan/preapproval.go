@@ -56,6 +56,9 @@ type Preapproval struct {
 	On string
 	// Value is one entry for the annotation's comma-separated list.
 	Value string
+	// Member is the member of a removal, and Objects are those of a prune.
+	Member  string
+	Objects []string
 }
 
 // preapprovals returns the ways to approve each of the plan's deletions that has yet to pass the deletion brake. A
@@ -69,7 +72,7 @@ func (p *Plan) preapprovals() (all []Preapproval) {
 			continue
 		}
 		for _, revision := range p.revisions {
-			all = append(all, Preapproval{On: revision.Owner, Value: prunePreapproval(revision, prune.Objects)})
+			all = append(all, Preapproval{On: revision.Owner, Value: prunePreapproval(revision, prune.Objects), Objects: prune.Objects})
 		}
 	}
 	braked := []v1alpha1.RemovalState{v1alpha1.RemovalPending, v1alpha1.RemovalHeld}
@@ -77,7 +80,9 @@ func (p *Plan) preapprovals() (all []Preapproval) {
 		if m.Removal != nil && slices.Contains(braked, m.Removal.State) {
 			member := p.in.Members[index]
 			value := p.removalPreapproval(member, m.Removal.Policy)
-			all = append(all, Preapproval{On: string(p.source.Ref), Value: value}, Preapproval{On: "Cluster/" + member.Name, Value: value})
+			for _, on := range []string{string(p.source.Ref), "Cluster/" + member.Name} {
+				all = append(all, Preapproval{On: on, Value: value, Member: member.Name})
+			}
 		}
 	}
 	return all

@@ -35,6 +35,7 @@ func (p *Plan) decidePrunes() {
 	}
 	if len(p.revisions) > 0 {
 		in.Objects = p.planner.objects()
+		in.ChangedProfiles = p.changedProfiles()
 	}
 	if p.isDeleting() {
 		last.Prunes = nil // the deletion policy covers stale objects too
@@ -44,6 +45,16 @@ func (p *Plan) decidePrunes() {
 	p.requeueAt(requeueAt)
 	p.State.inventory = p.inventory
 	p.State.storedInventory = p.source.Inventory
+}
+
+// changedProfiles returns the profiles whose revisions the stored status doesn't name. The plan must have revisions.
+func (p *Plan) changedProfiles() (names []string) {
+	for _, profile := range p.revisions[1:] {
+		if !slices.Contains(p.source.Revision.Profiles, profile.Name) {
+			names = append(names, model.SourceRef(profile.Owner).Key())
+		}
+	}
+	return names
 }
 
 // addPrunesAndTransfers completes the members' orders. Members whose bundles are alike go on sharing one.

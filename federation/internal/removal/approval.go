@@ -14,6 +14,16 @@ func (s Source) Approves(hold string) bool {
 	return Lists(s.Annotations[v1alpha1.AnnotationApproveDeletion], hold)
 }
 
+// ApprovesIn reports whether the source's annotation approves the ledger's hold, as a whole or in one member.
+func (s Source) ApprovesIn(hold, member string) bool {
+	return s.Approves(hold) || s.Approves(HoldIn(hold, member))
+}
+
+// HoldIn returns the approval that covers the ledger's hold in one member only.
+func HoldIn(hold, member string) string {
+	return hold + "/" + member
+}
+
 // Lists reports whether the comma-separated value of an annotation contains an approval.
 func Lists(annotation, approval string) bool {
 	for entry := range strings.SplitSeq(annotation, ",") {

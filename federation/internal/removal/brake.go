@@ -99,5 +99,5 @@ func (e entry) isComplete() bool {
 
 // isApproved reports whether the source's annotation approves the entry's removal exactly as the given hold showed it.
 func (e entry) isApproved(hold string, source Source) bool {
-	return source.Approves(hold) && IsHeld(e.Removal) && !e.changed && !e.stopped
+	return source.ApprovesIn(hold, e.Name) && IsHeld(e.Removal) && !e.changed && !e.stopped
 }

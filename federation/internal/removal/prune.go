@@ -24,6 +24,8 @@ type PruneInputs struct {
 	Source Source
 	// Objects holds the sorted IDs of the objects that the source delivers now.
 	Objects []string
+	// ChangedProfiles names the profiles that have changed since the last inventory.
+	ChangedProfiles []string
 	// SpecInvalid is true while the members keep the last valid revision.
 	SpecInvalid bool
 	// Paused is true if the source or the fleet is.
@@ -39,7 +41,7 @@ type PruneInputs struct {
 // DecidePrunes records the objects that the source has dropped since the last inventory, and advances each prune by at
 // most one state. It also returns when the next deletion delay ends, or zero. It doesn't modify its arguments.
 func DecidePrunes(last v1alpha1.Inventory, in PruneInputs, now time.Time) (next v1alpha1.Inventory, requeueAt time.Time) {
-	next = recordChange(last, in.Objects)
+	next = recordChange(last, in.Objects, in.ChangedProfiles)
 	budgetExceeded := sync.OnceValue(func() bool { return in.BudgetExceeded(WaitingObjects(next, in.Source)) })
 	for i, prune := range next.Prunes {
 		advanced := in.advance(prune, budgetExceeded, now)
@@ -54,7 +56,7 @@ func DecidePrunes(last v1alpha1.Inventory, in PruneInputs, now time.Time) (next 
 }
 
 // recordChange returns the inventory for new objects. Objects that are listed again leave their prunes.
-func recordChange(last v1alpha1.Inventory, objects []string) v1alpha1.Inventory {
+func recordChange(last v1alpha1.Inventory, objects, changedProfiles []string) v1alpha1.Inventory {
 	if slices.Equal(last.Objects, objects) {
 		return v1alpha1.Inventory{Objects: objects, Prunes: slices.Clone(last.Prunes)}
 	}
@@ -71,7 +73,7 @@ func recordChange(last v1alpha1.Inventory, objects []string) v1alpha1.Inventory 
 	if len(dropped) == 0 {
 		return next
 	}
-	prune := v1alpha1.Prune{Cause: v1alpha1.PruneCauseDropped, Objects: dropped, Added: added}
+	prune := v1alpha1.Prune{Cause: v1alpha1.PruneCauseDropped, Objects: dropped, Added: added, Profiles: changedProfiles}
 	switch {
 	case len(added) == 0 && onlyGrantAccess(dropped):
 		prune.Cause = v1alpha1.PruneCauseRevoked
