@@ -253,6 +253,14 @@ spec:
                 maxItems: 50
                 type: array
                 x-kubernetes-list-type: atomic
+              selfService:
+                description: |-
+                  selfService allows the annotation atoll.dev/profiles of an auto-federated Namespace to add
+                  and remove this profile. Anyone who can patch a Namespace on the host can then get
+                  everything in the profile, including its copies. The overrides of such a profile don't change
+                  an object or a label that is set by the FederatedNamespace, or by a later profile that is not
+                  self-service. Defaults to false.
+                type: boolean
             type: object
         required:
         - spec

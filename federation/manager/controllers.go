@@ -60,7 +60,7 @@ func runControllers(
 	if err != nil {
 		return err
 	}
-	autoFederation, err := autofederate.NewController(host, cfg, api.FederatedNamespaces())
+	autoFederation, err := autofederate.NewController(host, cfg, api.FederatedNamespaces(), api.NamespaceProfiles())
 	if err != nil {
 		return err
 	}

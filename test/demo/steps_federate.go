@@ -19,6 +19,7 @@ kind: NamespaceProfile
 metadata:
   name: small
 spec:
+  selfService: true
   manifests:
   - {apiVersion: v1, kind: ResourceQuota, metadata: {name: default}, spec: {hard: {pods: "10"}}}
   overrides:

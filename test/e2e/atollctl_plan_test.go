@@ -143,7 +143,7 @@ func TestPlan(t *testing.T) {
 		manifests := func(password string) string {
 			return "{apiVersion: v1, kind: Namespace, metadata: {name: NAME, labels: {atoll.dev/federate: 'true'}, annotations: {atoll.dev/profiles: NAME}}}\n---\n" +
 				"{apiVersion: v1, kind: Secret, metadata: {name: db, namespace: NAME, labels: {atoll.dev/copy: 'true'}}, stringData: {user: same, password: " + password + "}}\n---\n" +
-				"{apiVersion: federation.atoll.dev/v1alpha1, kind: NamespaceProfile, metadata: {name: NAME}, spec: {copies: [{kind: Secret, name: db}]}}\n"
+				"{apiVersion: federation.atoll.dev/v1alpha1, kind: NamespaceProfile, metadata: {name: NAME}, spec: {selfService: true, copies: [{kind: Secret, name: db}]}}\n"
 		}
 		wantPlan(e, name, manifests("hunter2"), "create eu Namespace/NAME", "create eu Secret/db",
 			"create us Namespace/NAME", "create us Secret/db")

@@ -80,6 +80,8 @@ func TestExamples(t *testing.T) {
 		for _, file := range []string{"profiles", "registry", "auto-federation", "teams"} {
 			e.Succeeds(e.Kubectl(host, example("estate/"+file+".yaml"), "apply", "-f", "-"))
 		}
+		e.Object(eu, "website", "NetworkPolicy/allow-ingress").AwaitField("spec.policyTypes", "[Ingress]")
+		e.Atollctl("federate", "website", "--profile", "baseline,tier-s").Want(0)
 		wantEstateExample(e)
 		removeEstateExample(e)
 	})
@@ -112,7 +114,7 @@ func removeEstateExample(e *framework.Env) {
 	e.AwaitSource("search", "Synced", 1, 1)
 
 	e.Succeeds(e.Kubectl(host, "", "label", "namespace", "website", "atoll.dev/federate-"))
-	e.Succeeds(e.Kubectl(host, "", "delete", "fedns", "search", "hackathon", "--wait=false"))
+	e.Succeeds(e.Kubectl(host, "", "delete", "fedns", "search", "hackathon", "website", "--wait=false"))
 	e.Eventually("the sources to go", func() error {
 		left, err := e.Kubectl(host, "", "get", "fedns", "search", "hackathon", "website", "--ignore-not-found", "-o", "wide")
 		return framework.ErrorUnless(err == nil && left == "", "%v\n%s", err, left)

@@ -34,12 +34,14 @@ func testHostKeepsWhatTheFederationRestsOn(e *framework.Env) {
 		namespace := newAutoFederatedNamespace(e, "with-copy")
 		name := namespace.Name
 		withCopy := profileSpec{
-			Manifests: e.Manifests(framework.SettingsConfigMap, framework.DenyAllPolicy),
-			Copies:    []v1alpha1.Copy{e.SetSecretOrigin(name, "regcred", data)},
+			SelfService: true,
+			Manifests:   e.Manifests(framework.SettingsConfigMap, framework.DenyAllPolicy),
+			Copies:      []v1alpha1.Copy{e.SetSecretOrigin(name, "regcred", data)},
 		}
 		origin := e.Object(host, name, "Secret/regcred")
 		replica := e.Object(eu, name, "Secret/regcred")
 		e.SetProfile("with-copy", withCopy)
+		replica.AwaitField("type", "Opaque")
 		e.AwaitSource(name, "Synced", 2, 2)
 		onHost, copied := e.AddTeamObject(host, name), replica.Get()
 
@@ -50,7 +52,7 @@ func testHostKeepsWhatTheFederationRestsOn(e *framework.Env) {
 		e.AwaitSource(name, "Synced", 2, 2)
 		original := origin.Get()
 
-		e.SetProfile("with-copy", profileSpec{Manifests: withCopy.Manifests})
+		e.SetProfile("with-copy", profileSpec{SelfService: true, Manifests: withCopy.Manifests})
 		replica.AwaitGone()
 
 		e.PatchSource(name, `{"spec":{"deselectPolicy":"Delete"}}`)

@@ -23,6 +23,8 @@ var namespaceTests = []struct {
 	{"ForbiddenWatchIsExplained", testForbiddenWatchIsExplained},
 	{"HostIsAMember", testHostIsAMember},
 	{"AutoFederation", testAutoFederation},
+	{"TenantPatchesItsNamespace", testTenantPatchesItsNamespace},
+	{"GeneratedSourceOutlastsFlagAndLabel", testGeneratedSourceOutlastsFlagAndLabel},
 
 	{"ExistingNamespace", testExistingNamespace},
 	{"OthersNamespacesAreNeverAdopted", testOthersNamespacesAreNeverAdopted},

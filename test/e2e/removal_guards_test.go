@@ -33,10 +33,13 @@ func testRemovalGuards(e *framework.Env) {
 		e.WantState(framework.Emptied, adopted)
 	})
 
-	e.SetProfile("sample", profileSpec{Manifests: e.Manifests(framework.SettingsConfigMap, framework.DenyAllPolicy)})
+	e.SetProfile("sample", profileSpec{
+		SelfService: true, Manifests: e.Manifests(framework.SettingsConfigMap, framework.DenyAllPolicy),
+	})
 	for what, end := range map[string]func(e *framework.Env, name string){
-		"its label goes": func(e *framework.Env, name string) {
+		"it is unlabelled, and the source is deleted": func(e *framework.Env, name string) {
 			e.PatchNamespace(host, name, `{"metadata":{"labels":{"atoll.dev/federate":null}}}`)
+			e.DeleteSource(name)
 		},
 		"it goes": func(e *framework.Env, name string) {
 			e.NoError(host.Client.CoreV1().Namespaces().Delete(e.Ctx, name, metav1.DeleteOptions{}))
@@ -44,6 +47,7 @@ func testRemovalGuards(e *framework.Env) {
 	} {
 		e.Run("the source of a host Namespace is retained when "+what, func(e *framework.Env) {
 			name := newAutoFederatedNamespace(e, "sample").Name
+			e.Object(eu, name, "NetworkPolicy/deny").AwaitField("spec.policyTypes", "[Ingress]")
 			e.AwaitSource(name, "Synced", 1, 1)
 			owned := e.AddTeamObject(eu, name)
 			e.PatchSource(name, `{"spec":{"deletionPolicy":"Delete","deselectPolicy":"Delete"}}`)

@@ -1,4 +1,23 @@
 # Auto-federation: Atoll creates a FederatedNamespace for a host Namespace that has this label.
+# The annotation can choose only self-service profiles. An administrator adds the guardrails, which the team can't remove:
+#   atollctl federate website --profile baseline,tier-s
+apiVersion: federation.atoll.dev/v1alpha1
+kind: NamespaceProfile
+metadata:
+  name: allow-ingress
+spec:
+  selfService: true
+  manifests:
+    - apiVersion: networking.k8s.io/v1
+      kind: NetworkPolicy
+      metadata:
+        name: allow-ingress
+      spec:
+        podSelector: {}
+        ingress:
+          - from:
+              - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: ingress}}
+---
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -7,4 +26,4 @@ metadata:
     atoll.dev/federate: "true"
     team: web
   annotations:
-    atoll.dev/profiles: baseline,tier-s
+    atoll.dev/profiles: allow-ingress

@@ -39,10 +39,14 @@ const (
 	LabelCopy = KeyPrefix + "copy"
 	// LabelFederate controls the auto-federation of a Namespace. If it is "true", Atoll maintains a
 	// FederatedNamespace for the Namespace. If it is "false", --federate-all-namespaces skips the
-	// Namespace.
+	// Namespace. The label never deletes a FederatedNamespace.
 	LabelFederate = KeyPrefix + "federate"
-	// AnnotationProfiles lists the profiles of an auto-federated Namespace, separated by commas.
+	// AnnotationProfiles lists the profiles that an auto-federated Namespace asks for, separated by
+	// commas. It adds and removes only profiles that have spec.selfService.
 	AnnotationProfiles = KeyPrefix + "profiles"
+	// AnnotationRequestedProfiles lists, on a generated FederatedNamespace, the entries of
+	// spec.profiles that came from AnnotationProfiles. The Namespace can't remove any other entry.
+	AnnotationRequestedProfiles = KeyPrefix + "requested-profiles"
 	// AnnotationApproveDeletion approves deletions that a source waits for. Its value is a hold from
 	// the source's status, such as status.ledger.hold, or several separated by commas.
 	AnnotationApproveDeletion = KeyPrefix + "approve-deletion"

@@ -24,9 +24,17 @@ type NamespaceProfile struct {
 	Spec NamespaceProfileSpec `json:"spec"`
 }
 
-// NamespaceProfileSpec describes what a profile adds to a namespace. Its fields have the same
-// meaning as those of a FederatedNamespace.
+// NamespaceProfileSpec describes what a profile adds to a namespace. Apart from selfService, its
+// fields have the same meaning as those of a FederatedNamespace.
 type NamespaceProfileSpec struct {
+	// selfService allows the annotation atoll.dev/profiles of an auto-federated Namespace to add
+	// and remove this profile. Anyone who can patch a Namespace on the host can then get
+	// everything in the profile, including its copies. The overrides of such a profile don't change
+	// an object or a label that is set by the FederatedNamespace, or by a later profile that is not
+	// self-service. Defaults to false.
+	// +optional
+	SelfService bool `json:"selfService,omitempty"`
+
 	// labels are set on the namespace in each member. Keys with the prefix atoll.dev/ are reserved.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=256

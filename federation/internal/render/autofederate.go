@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
@@ -8,8 +9,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/config"
@@ -17,12 +18,8 @@ import (
 	"github.com/atoll-federation/atoll/util/text"
 )
 
-const (
-	// maxProfiles is the schema's limit on spec.profiles.
-	maxProfiles = 16
-	// maxQuotedName is how many bytes of an invalid profile name a message repeats.
-	maxQuotedName = 80
-)
+// podSecurityPrefix starts the labels that configure Pod Security admission.
+const podSecurityPrefix = "pod-security.kubernetes.io/"
 
 var (
 	// reservedNamespaces are the names that the schema of FederatedNamespace refuses.
@@ -60,53 +57,139 @@ func IsAutoFederated(source *v1alpha1.FederatedNamespace) bool {
 }
 
 // AutoFederate returns the FederatedNamespace that a host Namespace should have, given the one that it has. Both
-// arguments and the result are nil for an object that doesn't exist.
+// arguments and the result are nil for an object that doesn't exist. If nothing needs to change, the result is source
+// itself; otherwise call it again on the result. The error says what was refused of the Namespace's input, and the
+// result is valid even then.
 //
-// If nothing needs to change, the result is source itself. That includes every error, which means bad input in the
-// Namespace. Only the labels, the annotations and the profiles of a source are ever changed.
+// Whoever can patch the Namespace is not trusted:
+//   - Only a source's labels, annotations and self-service profiles change, and never its Pod Security labels.
+//   - No change makes a valid source invalid, which would keep an administrator's edits from the members.
+//   - A source is deleted only with its Namespace. While the Namespace is not selected for auto-federation, the source
+//     stays in force as it is.
 func AutoFederate(
-	cfg *config.Config, namespace *corev1.Namespace, source *v1alpha1.FederatedNamespace,
+	cfg *config.Config, namespace *corev1.Namespace, source *v1alpha1.FederatedNamespace, lookup ProfileLookup,
 ) (*v1alpha1.FederatedNamespace, error) {
 	if source != nil && !followsNamespace(source, namespace) {
 		return source, nil
 	}
-	federate, err := shouldFederate(cfg, namespace, source != nil)
-	if err != nil {
-		return source, err
-	}
-	if !federate {
+	// Waiting for the garbage collector is not enough: if the host is a member, the source would recreate the Namespace.
+	if namespace == nil || namespace.DeletionTimestamp != nil {
 		if source != nil && (cfg.Paused || source.Spec.Paused) {
 			return source, nil
 		}
 		return nil, nil
 	}
-
-	profiles, err := parseProfiles(namespace.Annotations[v1alpha1.AnnotationProfiles])
-	if err != nil {
-		return source, fmt.Errorf("annotation %s: %w", v1alpha1.AnnotationProfiles, err)
+	// This is a step of its own, so that no input of the Namespace can keep a tenant's profile after an administrator's.
+	if source != nil {
+		ordered := orderProfiles(source, lookup)
+		if !slices.Equal(ordered, source.Spec.Profiles) {
+			desired := source.DeepCopy()
+			desired.Spec.Profiles = ordered
+			desired.Generation++
+			return desired, nil
+		}
 	}
-	labels := cfg.IgnoredMetadataPrefixes.Filter(namespace.Labels)
-	annotations := cfg.IgnoredMetadataPrefixes.Filter(namespace.Annotations)
+	federate, err := shouldFederate(cfg, namespace, source != nil)
+	if !federate {
+		return source, err
+	}
+	requested, err := parseProfiles(namespace.Annotations[v1alpha1.AnnotationProfiles])
+	if err != nil {
+		return source, annotationError(err)
+	}
 
-	var desired *v1alpha1.FederatedNamespace
-	switch {
-	case source == nil:
+	desired := source.DeepCopy()
+	if source == nil {
 		desired = &v1alpha1.FederatedNamespace{ObjectMeta: metav1.ObjectMeta{
 			Name:            namespace.Name,
 			OwnerReferences: []metav1.OwnerReference{ownerReference(namespace)},
 		}}
-	case maps.Equal(labels, source.Spec.Labels) &&
-		maps.Equal(annotations, source.Spec.Annotations) &&
-		slices.Equal(profiles, source.Spec.Profiles):
-		return source, nil
-	default:
-		desired = source.DeepCopy()
-		desired.Generation++
 	}
-	desired.Spec.Labels = labels
-	desired.Spec.Annotations = annotations
-	desired.Spec.Profiles = profiles
-	return desired, nil
+	desired.Spec.Labels = keepPodSecurity(cfg.IgnoredMetadataPrefixes.Filter(namespace.Labels), desired.Spec.Labels)
+	desired.Spec.Annotations = cfg.IgnoredMetadataPrefixes.Filter(namespace.Annotations)
+	refused := requestProfiles(desired, requested, lookup)
+
+	switch {
+	case source == nil:
+		return desired, refused
+	case equality.Semantic.DeepEqual(desired, source):
+		return source, refused
+	case equality.Semantic.DeepEqual(desired.Spec, source.Spec):
+		return desired, refused
+	}
+	err = validateContents(desired, lookup, cfg.NamespaceKinds)
+	if err != nil && validateContents(source, lookup, cfg.NamespaceKinds) == nil {
+		return source, fmt.Errorf("its labels, annotations and profiles would make its FederatedNamespace invalid: %w", err)
+	}
+	desired.Generation++
+	return desired, refused
+}
+
+// keepPodSecurity returns a Namespace's labels, with the Pod Security labels of its source in place of its own.
+func keepPodSecurity(ofNamespace, ofSource map[string]string) map[string]string {
+	labels := manifest.IgnoredPrefixes{podSecurityPrefix}.Filter(ofNamespace)
+	for key, value := range ofSource {
+		if IsPodSecurityLabel(key) {
+			labels = mergeInto(labels, map[string]string{key: value})
+		}
+	}
+	return labels
+}
+
+// IsPodSecurityLabel reports whether a label configures Pod Security admission.
+func IsPodSecurityLabel(key string) bool {
+	return strings.HasPrefix(key, podSecurityPrefix)
+}
+
+// PodSecurityWarning names the Pod Security labels of a Namespace that its generated source and the profiles don't
+// give to the members. It is empty if there are none. The arguments are as for AutoFederate.
+func PodSecurityWarning(namespace *corev1.Namespace, source *v1alpha1.FederatedNamespace, lookup ProfileLookup) string {
+	if namespace == nil || source == nil || !metav1.IsControlledBy(source, namespace) {
+		return ""
+	}
+	var missing []string
+	for _, key := range slices.Sorted(maps.Keys(namespace.Labels)) {
+		if !IsPodSecurityLabel(key) {
+			continue
+		}
+		inMembers := source.Spec.Labels[key]
+		for _, name := range source.Spec.Profiles {
+			profile := lookup(name)
+			if profile != nil {
+				inMembers = cmp.Or(profile.Spec.Labels[key], inMembers)
+			}
+		}
+		if inMembers != namespace.Labels[key] {
+			missing = append(missing, key+"="+namespace.Labels[key])
+		}
+	}
+	if len(missing) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("Pod Security labels are not copied to the members (%s); "+
+		"ask an administrator to set them in a profile or in the FederatedNamespace", text.List(missing))
+}
+
+// validateContents fails if a source can't be merged with its profiles.
+func validateContents(source *v1alpha1.FederatedNamespace, lookup ProfileLookup, kinds manifest.Kinds) error {
+	var layers []*Layer
+	for _, name := range source.Spec.Profiles {
+		profile := lookup(name)
+		if profile == nil {
+			return fmt.Errorf("there is no nsprofile %s", name)
+		}
+		layer, err := ProfileLayer(profile, kinds)
+		if err != nil {
+			return err
+		}
+		layers = append(layers, layer)
+	}
+	own, err := NamespaceLayer(source, kinds)
+	if err != nil {
+		return err
+	}
+	_, err = Compose(source.Name, append(layers, own)...)
+	return err
 }
 
 // ownerReference doesn't set blockOwnerDeletion, which would need the permission to update the Namespace's finalizers.
@@ -133,13 +216,8 @@ func followsNamespace(source *v1alpha1.FederatedNamespace, namespace *corev1.Nam
 	return metav1.IsControlledBy(source, namespace) && !orphaning
 }
 
-// shouldFederate reports whether a Namespace, which may be nil, should have a source. It fails if the Namespace's label
-// is invalid.
+// shouldFederate reports whether a Namespace is selected for auto-federation. It fails if the Namespace's label is invalid.
 func shouldFederate(cfg *config.Config, namespace *corev1.Namespace, hasSource bool) (bool, error) {
-	// Waiting for the garbage collector is not enough: if the host is a member, the source would recreate the Namespace.
-	if namespace == nil || namespace.DeletionTimestamp != nil {
-		return false, nil
-	}
 	name := namespace.Name
 	reserved := IsReservedNamespace(name) || name == cfg.Namespace
 	value, labelled := namespace.Labels[v1alpha1.LabelFederate]
@@ -162,24 +240,4 @@ func shouldFederate(cfg *config.Config, namespace *corev1.Namespace, hasSource b
 	// If the host is a member, a Namespace that Atoll delivered there must not get a new source when its own is deleted.
 	_, delivered := namespace.Labels[v1alpha1.LabelFederation]
 	return hasSource || !delivered, nil
-}
-
-func parseProfiles(list string) ([]string, error) {
-	var profiles []string
-	for entry := range strings.SplitSeq(list, ",") {
-		name := strings.TrimSpace(entry)
-		switch {
-		case name == "":
-			continue
-		case len(validation.IsDNS1123Subdomain(name)) > 0:
-			return nil, fmt.Errorf("%q can't be the name of a NamespaceProfile; give lower-case DNS names, separated by commas",
-				text.Line(name, maxQuotedName))
-		case slices.Contains(profiles, name):
-			return nil, fmt.Errorf("%q is given twice; name each profile once", name)
-		case len(profiles) == maxProfiles:
-			return nil, fmt.Errorf("more than %d profiles are given; merge or drop some", maxProfiles)
-		}
-		profiles = append(profiles, name)
-	}
-	return profiles, nil
 }

@@ -21,6 +21,7 @@ type (
 const (
 	federate = "atoll.dev/federate"
 	profiles = "atoll.dev/profiles"
+	enforce  = "pod-security.kubernetes.io/enforce"
 )
 
 func autoFederationConfig(all bool) *config.Config {
@@ -93,8 +94,8 @@ func TestAutoFederate(t *testing.T) {
 	}{
 		{name: "neither exists"},
 		{name: "no label", namespace: team(nil, nil)},
-		{name: "a paused source outlasts its label", namespace: team(nil, nil), source: owned(spec{Paused: true})},
-		{name: "so does any in a paused fleet", paused: true, namespace: team(nil, nil), source: owned(spec{})},
+		{name: "a paused source outlasts its Namespace", source: owned(spec{Paused: true})},
+		{name: "so does any in a paused fleet", paused: true, source: owned(spec{})},
 		{
 			name: "a label asks for a source, without what stays on the host",
 			namespace: team(
@@ -124,7 +125,30 @@ func TestAutoFederate(t *testing.T) {
 			want: change{update, spec{Profiles: []string{"a", "b"}}},
 		},
 
-		{name: "the label is gone", namespace: team(nil, nil), source: owned(spec{}), want: change{Action: remove}},
+		{
+			name:      "Pod Security is not copied",
+			namespace: team(entries{federate: "true", enforce: "privileged"}, nil), want: change{Action: create},
+		},
+		{
+			name: "the source keeps its own Pod Security", source: owned(spec{Labels: entries{enforce: "restricted", "a": ""}}),
+			namespace: team(entries{federate: "true", enforce: "privileged", enforce + "-version": "v1.0"}, nil),
+			want:      change{update, spec{Labels: entries{enforce: "restricted"}}},
+		},
+		{
+			name:      "annotations can't make a source invalid",
+			namespace: team(yes, entries{"a": strings.Repeat("x", maxAnnotationBytes)}), source: owned(spec{}),
+			wantErr: "would make its FederatedNamespace invalid: spec.annotations",
+		},
+		{
+			name: "nor can a profile", namespace: team(yes, entries{profiles: "broken"}), source: owned(spec{}),
+			wantErr: "invalid: nsprofile broken",
+		},
+		{
+			name: "an invalid source can be repaired", namespace: team(yes, nil),
+			source: owned(spec{Profiles: []string{"broken"}}, requested("broken")), want: change{Action: update},
+		},
+
+		{name: "without the label or the flag, a source stays as it is", namespace: team(entries{"a": ""}, nil), source: owned(spec{})},
 		{
 			name: "the label is mistyped", namespace: team(entries{federate: "True"}, nil), source: owned(spec{}),
 			wantErr: `label atoll.dev/federate is "True"; set it to "true" or "false", or remove it`,
@@ -147,9 +171,10 @@ func TestAutoFederate(t *testing.T) {
 
 		{name: "all: no label", all: true, namespace: team(nil, nil), want: change{Action: create}},
 		{
-			name: "all: false", all: true, namespace: team(entries{federate: "false"}, nil), source: owned(spec{}),
-			want: change{Action: remove},
+			name: "all: false keeps a source", all: true, namespace: team(entries{federate: "false", "a": ""}, nil),
+			source: owned(spec{}),
 		},
+		{name: "all: false creates none", all: true, namespace: team(entries{federate: "false"}, nil)},
 		{name: "all: Atoll delivered it", all: true, namespace: team(delivered, nil)},
 		{name: "all: Atoll adopted it from its own source", all: true, namespace: team(delivered, nil), source: owned(spec{})},
 		{
@@ -176,7 +201,7 @@ func TestAutoFederate(t *testing.T) {
 		},
 		{name: "17 profiles", namespace: team(yes, entries{profiles: strings.Join(many, ",")}), wantErr: "more than 16"},
 		{
-			name: "bad profiles don't block the deletion", namespace: team(nil, entries{profiles: "A"}),
+			name: "bad profiles don't block the deletion", namespace: team(yes, entries{profiles: "A"}, deleted),
 			source: owned(spec{}), want: change{Action: remove},
 		},
 	} {
@@ -184,7 +209,7 @@ func TestAutoFederate(t *testing.T) {
 			cfg := autoFederationConfig(test.all)
 			cfg.Paused = test.paused
 			cached := test.source.DeepCopy()
-			desired, err := AutoFederate(cfg, test.namespace, test.source)
+			desired, err := AutoFederate(cfg, test.namespace, test.source, lookUpProfile)
 			if (err != nil) != (test.wantErr != "") || err != nil && !strings.Contains(err.Error(), test.wantErr) {
 				t.Errorf("got error %v, want %q", err, test.wantErr)
 			}
@@ -214,6 +239,23 @@ func TestWhichNamesAreAutoFederated(t *testing.T) {
 				t.Errorf("%s with the label: got %t, %v; want %t, and an error if not", name, got, err, test.byLabel)
 			}
 		}
+	}
+}
+
+func TestPodSecurityWarning(t *testing.T) {
+	for name, test := range map[string]struct {
+		source *v1alpha1.FederatedNamespace
+		want   bool
+	}{
+		"no source":              {},
+		"an unowned source":      {source: &v1alpha1.FederatedNamespace{}},
+		"the members lack it":    {source: owned(spec{}), want: true},
+		"the source sets it":     {source: owned(spec{Labels: entries{enforce: "restricted"}})},
+		"a profile sets it":      {source: owned(spec{Profiles: []string{"missing", "guard"}})},
+		"the source has another": {source: owned(spec{Labels: entries{enforce: "baseline"}}), want: true},
+	} {
+		got := PodSecurityWarning(team(entries{enforce: "restricted", "a": "b"}, nil), test.source, lookUpProfile)
+		expect.Equal(t, name, test.want, strings.Contains(got, "("+enforce+"=restricted)"))
 	}
 }
 

@@ -23,6 +23,8 @@ type Layer struct {
 	messagePrefix string
 	// subject names the composed result in messages about its size.
 	subject string
+	// selfService is true for a profile that a tenant may choose.
+	selfService bool
 
 	labels, annotations map[string]string
 	items               []*item
@@ -56,7 +58,7 @@ func NamespaceLayer(source *v1alpha1.FederatedNamespace, kinds manifest.Kinds) (
 }
 
 func newNamespaceLayer(messagePrefix string, spec *v1alpha1.NamespaceProfileSpec, kinds manifest.Kinds) (*Layer, error) {
-	l := &Layer{messagePrefix: messagePrefix, subject: "with its profiles, the namespace"}
+	l := &Layer{messagePrefix: messagePrefix, subject: "with its profiles, the namespace", selfService: spec.SelfService}
 	if err := l.load(spec, manifest.Parser{Kinds: kinds, Flag: "--" + config.FlagNamespaceKinds}); err != nil {
 		return nil, fmt.Errorf("%s%w", messagePrefix, err)
 	}

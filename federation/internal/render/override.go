@@ -52,11 +52,14 @@ func (c *Contents) resolveOverrides(layers []*Layer) manifest.Errors {
 	var errs manifest.Errors
 	// versions holds, by the index of a target, its original and the results of its overrides so far.
 	versions := map[int][]*manifest.Manifest{}
-	for _, l := range layers {
+	for i, l := range layers {
 		for _, o := range l.overrides {
 			index, err := c.findTarget(o.target)
 			if err != nil {
 				errs = append(errs, manifest.EntryError(o.entry, targetRef(o.target), err))
+				continue
+			}
+			if l.selfService && c.overridesAdministrator(o, c.items[index], layers[i+1:]) {
 				continue
 			}
 			if versions[index] == nil {

@@ -168,16 +168,26 @@ func (s *Snapshot) LoadOrigins(ctx context.Context, host *cli.Host) error {
 
 // LoadAutoFederated adds the sources that auto-federation is about to create for the host's Namespaces.
 func (s *Snapshot) LoadAutoFederated(ctx context.Context, host *cli.Host) error {
-	var namespaces listing
-	if err := namespaces.fetch(ctx, asListFunc(host.Kube.CoreV1().Namespaces().List)); err != nil {
-		return host.Explain(err)
-	}
-	for _, namespace := range namespaces.objects {
-		if s.Namespaces[namespace.GetName()] == nil {
-			_ = s.AutoFederate(namespace.(*corev1.Namespace)) // an invalid Namespace gets no source
+	namespaces, err := ListNamespaces(ctx, host)
+	for _, namespace := range namespaces {
+		if s.Namespaces[namespace.Name] == nil {
+			_ = s.AutoFederate(namespace) // what is refused reaches no member
 		}
 	}
-	return nil
+	return err
+}
+
+// ListNamespaces returns the host's Namespaces.
+func ListNamespaces(ctx context.Context, host *cli.Host) ([]*corev1.Namespace, error) {
+	var l listing
+	if err := l.fetch(ctx, asListFunc(host.Kube.CoreV1().Namespaces().List)); err != nil {
+		return nil, host.Explain(err)
+	}
+	var namespaces []*corev1.Namespace
+	for _, object := range l.objects {
+		namespaces = append(namespaces, object.(*corev1.Namespace))
+	}
+	return namespaces, nil
 }
 
 // listing is one list request and its result.

@@ -106,16 +106,26 @@ func updateMap[T metav1.Object](objects map[string]T, object T, exists bool) {
 	}
 }
 
-// AutoFederate creates, updates or deletes the source for a Namespace of the host, as the controller-manager would. It
-// fails, and changes nothing, if the Namespace's labels or annotations are invalid.
+// AutoFederate creates, updates or deletes the source for a Namespace of the host, as the controller-manager would. The
+// error says what it refused of the Namespace's labels and annotations.
 func (s *Snapshot) AutoFederate(namespace *corev1.Namespace) error {
-	source, err := render.AutoFederate(s.Config, namespace, s.Namespaces[namespace.Name])
-	if source == nil {
-		delete(s.Namespaces, namespace.Name)
-	} else {
-		s.Namespaces[namespace.Name] = source
+	for {
+		current := s.Namespaces[namespace.Name]
+		desired, err := render.AutoFederate(s.Config, namespace, current, s.Profile)
+		switch desired {
+		case current:
+			return err
+		case nil:
+			s.Delete(current)
+		default:
+			s.Put(desired)
+		}
 	}
-	return err
+}
+
+// Profile is the render.ProfileLookup of the snapshot.
+func (s *Snapshot) Profile(name string) *v1alpha1.NamespaceProfile {
+	return s.Profiles[name]
 }
 
 // Fleet returns the state of every source in every member.

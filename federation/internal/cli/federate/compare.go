@@ -18,10 +18,20 @@ import (
 // conflict policy, and whatever the desired spec leaves unset.
 func checkMatches(source *v1alpha1.FederatedNamespace, desired spec, program string) error {
 	actual := source.Spec
+	podSecurity := maps.Clone(desired.Labels)
+	maps.DeleteFunc(podSecurity, func(key, _ string) bool { return !render.IsPodSecurityLabel(key) })
+	others := maps.Clone(desired.Labels)
+	maps.DeleteFunc(others, func(key, _ string) bool { return render.IsPodSecurityLabel(key) })
 	differences := slices.Concat(
-		compareMaps("label", actual.Labels, desired.Labels),
+		compareMaps("label", actual.Labels, others),
 		compareMaps("annotation", actual.Annotations, desired.Annotations),
 	)
+	// Auto-federation would undo an edit of these.
+	if len(differences) > 0 && render.IsAutoFederated(source) {
+		return fmt.Errorf("%s; its labels and annotations follow the host's Namespace of that name, so set them there",
+			strings.Join(differences, "; "))
+	}
+	differences = append(differences, compareMaps("label", actual.Labels, podSecurity)...)
 	differs := func(format string, args ...any) { differences = append(differences, fmt.Sprintf(format, args...)) }
 
 	// The source may have further profiles, but the desired ones must be in the same order.
@@ -30,12 +40,6 @@ func checkMatches(source *v1alpha1.FederatedNamespace, desired spec, program str
 		differs("its profiles are %s, not %s",
 			cmp.Or(strings.Join(actual.Profiles, ","), "none"), strings.Join(desired.Profiles, ","))
 	}
-	// Auto-federation would undo an edit of any of the fields above.
-	if len(differences) > 0 && render.IsAutoFederated(source) {
-		return fmt.Errorf("%s; its labels, annotations and profiles follow the host's Namespace of that name, "+
-			"so set them there", strings.Join(differences, "; "))
-	}
-
 	if desired.Placement != nil && describePlacement(actual.Placement) != describePlacement(desired.Placement) {
 		differs("it is placed in %s, not in %s", describePlacement(actual.Placement), describePlacement(desired.Placement))
 	}

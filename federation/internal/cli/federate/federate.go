@@ -1,7 +1,8 @@
 // Package federate implements atollctl federate, which creates FederatedNamespaces.
 //
 // It is safe to repeat. Of a source that exists, it changes only the conflict policy, because any other change, even
-// one more profile, could replace or delete objects in the members.
+// one more profile, could replace or delete objects in the members. The exception is a generated source, which can't
+// be created with an administrator's profiles, and so gets them afterwards.
 package federate
 
 import (
@@ -33,7 +34,10 @@ Nothing is taken from a Namespace of that name on the host, and none is created 
 
 It is safe to repeat. If the source exists, only its conflict policy is changed, and only with --adopt. The command
 succeeds if the source already has everything else that the flags ask for. Otherwise it says what differs, and how
-to edit the source.`
+to edit the source.
+
+If auto-federation has generated the source, --profile also adds profiles to it. They need not be self-service, and
+the host's Namespace can't remove them.`
 
 type spec = v1alpha1.FederatedNamespaceSpec
 

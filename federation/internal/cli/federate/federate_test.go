@@ -126,8 +126,11 @@ func TestCheckMatchesSaysWhatDiffers(t *testing.T) {
 
 	autoFederated := fixtures.Namespace("team", "Synced", 2, 2,
 		`metadata: {ownerReferences: [{apiVersion: v1, kind: Namespace, name: team, controller: true}]}`)
-	expect.Error(t, "it has no label a; its labels, annotations and profiles follow...", func() error {
+	expect.Error(t, "it has no label a; its labels and annotations follow...", func() error {
 		return checkMatches(autoFederated, parseSpec(t, `labels: {a: b}`), cli.Program)
+	})
+	expect.Error(t, "it exists, and was not changed: it has no label pod-security...", func() error {
+		return checkMatches(autoFederated, parseSpec(t, `labels: {pod-security.kubernetes.io/enforce: baseline}`), cli.Program)
 	})
 }
 

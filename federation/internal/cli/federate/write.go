@@ -1,7 +1,9 @@
 package federate
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -18,6 +20,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
+	"github.com/atoll-federation/atoll/federation/internal/render"
 	"github.com/atoll-federation/atoll/federation/internal/snapshot"
 	"github.com/atoll-federation/atoll/util/text"
 )
@@ -71,10 +74,15 @@ func (w writer) ensure(ctx context.Context, desired *v1alpha1.FederatedNamespace
 		case existing.DeletionTimestamp != nil:
 			return fmt.Errorf("it is being deleted; see %s explain %s", w.env.Program, ref.Source.Named(desired.Name))
 		}
-		if err := checkMatches(existing, desired.Spec, w.env.Program); err != nil {
+		updated := existing.DeepCopy()
+		updated.Spec.ConflictPolicy = cmp.Or(desired.Spec.ConflictPolicy, existing.Spec.ConflictPolicy)
+		if render.IsAutoFederated(existing) {
+			render.AssignProfiles(updated, desired.Spec.Profiles)
+		}
+		if err := checkMatches(updated, desired.Spec, w.env.Program); err != nil {
 			return err
 		}
-		return w.setConflictPolicy(ctx, existing, desired.Spec.ConflictPolicy)
+		return w.update(ctx, existing, updated)
 	})
 }
 
@@ -86,7 +94,7 @@ func (w writer) create(ctx context.Context, source *v1alpha1.FederatedNamespace)
 	}
 	if hostLabels[v1alpha1.LabelFederate] == "true" {
 		return fmt.Errorf("the host's Namespace has the label %s=true, so the controller-manager creates this source itself; "+
-			"if it doesn't, see kubectl events --for namespace/%s", v1alpha1.LabelFederate, source.Name)
+			"repeat this command once it has, or see kubectl events --for namespace/%s", v1alpha1.LabelFederate, source.Name)
 	}
 	if err := w.checkPlacement(source.Spec.Placement); err != nil {
 		return err
@@ -101,7 +109,7 @@ func (w writer) create(ctx context.Context, source *v1alpha1.FederatedNamespace)
 	maps.DeleteFunc(notCopied, func(key, value string) bool { return source.Spec.Labels[key] == value })
 	if len(notCopied) > 0 {
 		w.env.Note("The labels of the host's Namespace %s are not copied (%s). Add them to the source's spec.labels; "+
-			"or, to follow that Namespace, delete this source and label it %s=true.",
+			"or, to follow all but its Pod Security labels, delete this source and label the Namespace %s=true.",
 			source.Name, text.List(slices.Sorted(maps.Keys(notCopied))), v1alpha1.LabelFederate)
 	}
 	return nil
@@ -115,22 +123,35 @@ func trimValidationPrefix(err error) error {
 	return err
 }
 
-// setConflictPolicy leaves the source as it is if the policy is empty.
-func (w writer) setConflictPolicy(
-	ctx context.Context, source *v1alpha1.FederatedNamespace, policy v1alpha1.ConflictPolicy,
-) error {
-	name := ref.Source.Named(source.Name)
-	if policy == "" || policy == source.Spec.ConflictPolicy {
+// update writes a source's conflict policy and profiles, if they differ.
+func (w writer) update(ctx context.Context, existing, updated *v1alpha1.FederatedNamespace) error {
+	name := ref.Source.Named(existing.Name)
+	metadata := map[string]any{"resourceVersion": existing.ResourceVersion}
+	fields := map[string]any{}
+	var changes []string
+	if updated.Spec.ConflictPolicy != existing.Spec.ConflictPolicy {
+		fields["conflictPolicy"] = updated.Spec.ConflictPolicy
+		changes = append(changes, fmt.Sprintf("conflictPolicy: %s", updated.Spec.ConflictPolicy))
+	}
+	if !slices.Equal(updated.Spec.Profiles, existing.Spec.Profiles) || !maps.Equal(updated.Annotations, existing.Annotations) {
+		fields["profiles"] = updated.Spec.Profiles
+		metadata["annotations"] = updated.Annotations
+		changes = append(changes, "profiles: "+strings.Join(updated.Spec.Profiles, ","))
+	}
+	if len(changes) == 0 {
 		w.env.Say("%s unchanged", name)
 		return nil
 	}
-	const format = `{"metadata":{"resourceVersion":%q},"spec":{"conflictPolicy":%q}}`
-	patch := fmt.Appendf(nil, format, source.ResourceVersion, policy)
+
+	patch, err := json.Marshal(map[string]any{"metadata": metadata, "spec": fields})
+	if err != nil {
+		return err
+	}
 	patchOptions := metav1.PatchOptions{FieldManager: cli.FieldManager}
-	_, err := w.host.Atoll.FederatedNamespaces().Patch(ctx, source.Name, types.MergePatchType, patch, patchOptions)
+	_, err = w.host.Atoll.FederatedNamespaces().Patch(ctx, existing.Name, types.MergePatchType, patch, patchOptions)
 	if err != nil {
 		return w.host.Explain(err)
 	}
-	w.env.Say("%s now has conflictPolicy: %s", name, policy)
+	w.env.Say("%s now has %s", name, strings.Join(changes, " and "))
 	return nil
 }

@@ -248,18 +248,14 @@ func (cs *changeSet) propose(
 		}
 	}
 
-	// Auto-federation may undo an edit of a source that it owns, so that source's Namespace is needed too.
-	for source := range sourcesAmong(objects) {
-		name := source.Key()
-		if source.IsWorkload() || namespaces[name] != nil || !render.IsAutoFederated(proposed.Namespaces[name]) {
-			continue
-		}
-		live, err := cli.Find(ctx, host.Kube.CoreV1().Namespaces().Get, name)
-		if err != nil {
-			return nil, host.Explain(err)
-		}
-		if live != nil {
-			namespaces[name] = live
+	others, err := affectedNamespaces(ctx, host, current, proposed, objects)
+	if err != nil {
+		return nil, err
+	}
+	for _, namespace := range others {
+		if namespaces[namespace.Name] == nil {
+			// What is refused of a Namespace that is not among the objects is no fault of this change.
+			_ = proposed.AutoFederate(namespace)
 		}
 	}
 
@@ -268,8 +264,44 @@ func (cs *changeSet) propose(
 			cs.addProblem("", model.Problem{Object: "Namespace/" + name, Reason: v1alpha1.ReasonInvalid, Message: err.Error()})
 			cs.hasInvalidSource = true
 		}
+		warning := render.PodSecurityWarning(namespaces[name], proposed.Namespaces[name], proposed.Profile)
+		if warning != "" {
+			cs.warn("Namespace/%s: %s", name, warning)
+		}
 	}
 	return proposed, nil
+}
+
+// affectedNamespaces returns the host's Namespaces whose generated sources may react to the objects. Auto-federation may
+// undo an edit of such a source, and any Namespace may be waiting for a self-service profile.
+func affectedNamespaces(
+	ctx context.Context, host *cli.Host, current, proposed *snapshot.Snapshot, objects []*inputObject,
+) ([]*corev1.Namespace, error) {
+	becomesSelfService := func(object *inputObject) bool {
+		profile, ok := object.typed.(*v1alpha1.NamespaceProfile)
+		before := current.Profiles[object.GetName()]
+		return ok && profile.Spec.SelfService && (before == nil || !before.Spec.SelfService)
+	}
+	hasGenerated := slices.ContainsFunc(slices.Collect(maps.Values(proposed.Namespaces)), render.IsAutoFederated)
+	if hasGenerated && slices.ContainsFunc(objects, becomesSelfService) {
+		all, err := snapshot.ListNamespaces(ctx, host)
+		return slices.DeleteFunc(all, func(n *corev1.Namespace) bool { return proposed.Namespaces[n.Name] == nil }), err
+	}
+
+	var namespaces []*corev1.Namespace
+	for source := range sourcesAmong(objects) {
+		if source.IsWorkload() || !render.IsAutoFederated(proposed.Namespaces[source.Key()]) {
+			continue
+		}
+		live, err := cli.Find(ctx, host.Kube.CoreV1().Namespaces().Get, source.Key())
+		if err != nil {
+			return nil, host.Explain(err)
+		}
+		if live != nil {
+			namespaces = append(namespaces, live)
+		}
+	}
+	return namespaces, nil
 }
 
 // applyTo writes or deletes the object in a snapshot, as the API server would. A Namespace has no effect.

@@ -1,16 +1,16 @@
 // Package autofederate maintains a FederatedNamespace for each host Namespace that should be federated. The rules are in
-// render.AutoFederate. This package watches both kinds, and writes the result.
+// render.AutoFederate. This package watches both kinds and the profiles, and writes the result.
 //
 // It guarantees that:
 //   - it changes only the sources that a Namespace owns, and only their labels, annotations and profiles;
-//   - the caches only decide when to check: every write is based on a live read of both objects;
-//   - invalid input changes nothing, causes one event, and is not retried until one of the objects changes.
+//   - the caches only decide when to check: every write is based on a live read of both objects and their profiles;
+//   - input that is refused is reported once, and is not retried until one of the objects changes.
 package autofederate
 
 import (
 	"context"
 	"fmt"
-	"time"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -26,11 +26,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/render"
 )
 
-const (
-	kind = "Namespace"
-	// recheckDelay is when a Namespace is synced again if it exists, but is not in the cache.
-	recheckDelay = time.Minute
-)
+const kind = "Namespace"
 
 // pair is a Namespace and the FederatedNamespace of the same name. Either is nil if it doesn't exist.
 type pair struct {
@@ -48,20 +44,26 @@ type Controller struct {
 	namespaces        corev1listers.NamespaceLister
 	sourcesSynced     cache.DoneChecker
 	sources           listers.FederatedNamespaceLister
+	profilesSynced    cache.DoneChecker
+	profiles          listers.NamespaceProfileLister
 
 	rejections rejectionCache
 }
 
-// NewController returns a controller that is not running yet. The caller starts the informer of sources.
+// NewController returns a controller that is not running yet. The caller starts the informers of sources and profiles.
 func NewController(
-	host controller.Host, cfg *config.Config, sources informers.TypedFederatedNamespaceInformer,
+	host controller.Host, cfg *config.Config,
+	sources informers.TypedFederatedNamespaceInformer, profiles informers.TypedNamespaceProfileInformer,
 ) (*Controller, error) {
 	queue := controller.NewQueue(host, kind)
-	namespaces, err := watchNamespaces(host.Core, cfg, queue)
+	namespaces, err := watchNamespaces(host.Core, queue)
 	if err != nil {
 		return nil, err
 	}
 	if err := watchSources(sources.TypedInformer(), queue); err != nil {
+		return nil, err
+	}
+	if err := watchProfiles(profiles.TypedInformer(), sources.Informer().GetStore(), queue); err != nil {
 		return nil, err
 	}
 	return &Controller{
@@ -72,6 +74,8 @@ func NewController(
 		namespaces:        corev1listers.NewNamespaceLister(namespaces.GetIndexer()),
 		sourcesSynced:     sources.TypedInformer().HasSyncedChecker(),
 		sources:           sources.Lister(),
+		profilesSynced:    profiles.TypedInformer().HasSyncedChecker(),
+		profiles:          profiles.Lister(),
 		rejections:        rejectionCache{events: host.Events, byName: map[string]rejection{}},
 	}, nil
 }
@@ -85,7 +89,7 @@ func (c *Controller) Synced() <-chan struct{} {
 // sleep through a minute of backoff.
 func (c *Controller) Run(ctx context.Context) {
 	go c.namespaceInformer.RunWithContext(ctx)
-	if cache.WaitFor(ctx, "", c.namespaceInformer.HasSyncedChecker(), c.sourcesSynced) {
+	if cache.WaitFor(ctx, "", c.namespaceInformer.HasSyncedChecker(), c.sourcesSynced, c.profilesSynced) {
 		c.queue.Run(ctx, c.sync)
 	}
 }
@@ -95,45 +99,70 @@ func (c *Controller) sync(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if _, needed := c.nextWrite(name, cached); !needed {
-		return nil
+	_, needed, err := c.nextWrite(name, cached, c.profiles.Get)
+	if !needed {
+		return err
 	}
 
 	live, err := c.readLive(ctx, name)
 	if err != nil {
 		return err
 	}
-	desired, needed := c.nextWrite(name, live)
-	deletes := needed && desired == nil
-	if cached.namespace == nil && live.namespace != nil && !deletes {
-		// If the label is removed before the informer has seen it, the informer will deliver no event.
-		c.queue.DeliverAfter(name, recheckDelay)
-	}
+	api := c.host.Client.FederationV1alpha1()
+	desired, needed, err := c.nextWrite(name, live, func(profile string) (*v1alpha1.NamespaceProfile, error) {
+		return api.NamespaceProfiles().Get(ctx, profile, metav1.GetOptions{})
+	})
 	if !needed {
-		return nil
+		return err
 	}
 
-	err = write(ctx, c.host.Client.FederationV1alpha1().FederatedNamespaces(), live.source, desired)
-	if apierrors.IsInvalid(err) && !deletes {
-		c.rejections.record(live, err)
+	err = write(ctx, api.FederatedNamespaces(), live.source, desired)
+	if apierrors.IsInvalid(err) && desired != nil {
+		c.rejections.record(live, rejection{message: err.Error(), byHost: true})
 		return nil
 	}
 	return err
 }
 
-// nextWrite returns the desired source, and whether it needs a write that the host hasn't rejected already. It reports
-// invalid input in an event.
-func (c *Controller) nextWrite(name string, p pair) (desired *v1alpha1.FederatedNamespace, needed bool) {
-	desired, err := render.AutoFederate(c.config, p.namespace, p.source)
-	switch {
-	case err != nil:
-		c.rejections.record(p, err)
-	case desired == p.source:
-		c.rejections.forget(name)
-	default:
-		needed = !c.rejections.has(name, p)
+// nextWrite returns the desired source, and whether it needs a write that the host hasn't rejected already. Once no write
+// is left, it reports what was refused of the Namespace's input.
+func (c *Controller) nextWrite(
+	name string, p pair, getProfile func(string) (*v1alpha1.NamespaceProfile, error),
+) (desired *v1alpha1.FederatedNamespace, needed bool, err error) {
+	profiles := profileReader{get: getProfile, byName: map[string]*v1alpha1.NamespaceProfile{}}
+	desired, refused := render.AutoFederate(c.config, p.namespace, p.source, profiles.lookup)
+	message := render.PodSecurityWarning(p.namespace, desired, profiles.lookup)
+	if refused != nil {
+		message = strings.TrimSuffix(refused.Error()+". "+message, ". ")
 	}
-	return desired, needed
+	switch {
+	case profiles.err != nil:
+		return nil, false, fmt.Errorf("reading its profiles: %w", profiles.err)
+	case desired != p.source:
+		return desired, !c.rejections.has(name, p), nil
+	case message != "":
+		c.rejections.record(p, rejection{message: message})
+	default:
+		c.rejections.forget(name)
+	}
+	return desired, false, nil
+}
+
+// profileReader reads each profile once, so that one decision sees one version of it.
+type profileReader struct {
+	get    func(name string) (*v1alpha1.NamespaceProfile, error)
+	byName map[string]*v1alpha1.NamespaceProfile
+	// err is the first failure, after which the decision must be discarded.
+	err error
+}
+
+func (r *profileReader) lookup(name string) *v1alpha1.NamespaceProfile {
+	profile, found := r.byName[name]
+	if !found && r.err == nil {
+		profile, r.err = optional(r.get(name))
+		r.byName[name] = profile
+	}
+	return profile
 }
 
 func (c *Controller) readCaches(name string) (p pair, err error) {

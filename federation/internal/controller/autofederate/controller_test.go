@@ -16,6 +16,8 @@ import (
 )
 
 func TestSourceFollowsItsNamespace(t *testing.T) {
+	newProfile(t, "base", true)
+	newProfile(t, "web", true)
 	labels := keys{"tier": "gold", "old": ""}
 	name := newNamespace(t, "team", labels, keys{profiles: "base, web", "owner": "ann", "helm.sh/hook": "x"})
 	newFixture(t, false).start()
@@ -41,16 +43,50 @@ func TestSourceFollowsItsNamespace(t *testing.T) {
 	}
 	waitForSpec(t, name, want)
 
-	t.Log("Drift is repaired.")
-	editSource(t, name, `{"labels":{"tier":null,"stray":"x"},"profiles":["stray"]}`)
+	t.Log("A label is repaired, but an admin's profile stays.")
+	editSource(t, name, `{"labels":{"tier":null,"stray":"x"},"profiles":["web"]}`)
+	want.Profiles = []string{"web"}
 	waitForSpec(t, name, want)
 
 	t.Log("A deleted source comes back.")
 	check(t, sources.Delete(t.Context(), name, metav1.DeleteOptions{}))
 	waitForSpec(t, name, spec{Labels: keys{"tier": "iron"}})
 
-	t.Log("Removing the label deletes the source.")
-	editNamespace(t, name, `{"labels":{"atoll.dev/federate":null}}`)
+}
+
+func TestProfileTakesEffectOnceItIsSelfService(t *testing.T) {
+	newProfile(t, "closed", false)
+	name := newNamespace(t, "team", keys{federate: "true"}, keys{profiles: "closed,later"})
+	newFixture(t, false).start()
+	waitForWarnings(t, name, "can't add closed, later,")
+	waitForSpec(t, name, spec{})
+
+	newProfile(t, "later", true)
+	waitForSpec(t, name, spec{Profiles: []string{"later"}})
+	patch := []byte(`{"spec":{"selfService":true}}`)
+	_, err := nsProfiles.Patch(t.Context(), "closed", types.MergePatchType, patch, metav1.PatchOptions{})
+	check(t, err)
+	waitForSpec(t, name, spec{Profiles: []string{"closed", "later"}})
+}
+
+func TestStaleCacheGrantsNoProfile(t *testing.T) {
+	stale := newProfile(t, "closed", false)
+	stale.Spec.SelfService = true
+	name := newNamespace(t, "team", keys{federate: "true"}, keys{profiles: "closed"})
+	f := newFixture(t, false)
+	f.refresh(name)
+	check(t, setCache(f.profileInformer, stale))
+	f.step(name, "get", "get", "create")
+	waitForSpec(t, name, spec{})
+}
+
+func TestSourceIsDeletedWithItsNamespace(t *testing.T) {
+	newFixture(t, false).start()
+	var name string
+	t.Run("while the Namespace exists", func(t *testing.T) {
+		name = newNamespace(t, "team", keys{federate: "true"}, nil)
+		waitForSpec(t, name, spec{})
+	})
 	waitForNoSource(t, name)
 }
 
@@ -75,7 +111,7 @@ func TestFieldsOfANewerSchemaSurvive(t *testing.T) {
 	f.refresh(name)
 	f.step(name, "get", "get", "create")
 	eventually(t, func() error {
-		editSource(t, name, `{"future":"kept","profiles":["stray"]}`)
+		editSource(t, name, `{"future":"kept","labels":{"stray":"x"}}`)
 		return hasField()
 	})
 
@@ -100,20 +136,23 @@ func TestUnownedSourceIsLeftAlone(t *testing.T) {
 }
 
 func TestRestart(t *testing.T) {
+	newProfile(t, "base", true)
 	kept := newNamespace(t, "team", keys{federate: "true", "tier": "gold"}, keys{profiles: "base"})
-	dropped := newNamespace(t, "team", keys{federate: "true"}, nil)
-	stop := newFixture(t, false).start()
+	unlabelled := newNamespace(t, "team", nil, nil)
+	stop := newFixture(t, true).start()
 	waitForSpec(t, kept, spec{Labels: keys{"tier": "gold"}, Profiles: []string{"base"}})
-	waitForSpec(t, dropped, spec{})
+	waitForSpec(t, unlabelled, spec{})
 	stop()
 
-	editNamespace(t, dropped, `{"labels":null}`)
+	later := newNamespace(t, "team", keys{federate: "true"}, nil)
 	f := newFixture(t, false)
 	stop = f.start()
-	waitForNoSource(t, dropped)
+	waitForSpec(t, later, spec{})
 	stop()
 	// The caches are as the informers filled them.
 	f.step(kept)
+	f.step(unlabelled)
+	waitForSpec(t, unlabelled, spec{})
 }
 
 func TestStaleCachesCauseNoWrite(t *testing.T) {
@@ -168,8 +207,6 @@ func TestFederateAllNamespaces(t *testing.T) {
 	stop := f.start()
 	waitForSpec(t, plain, spec{})
 	waitForSpec(t, labelled, spec{})
-	editNamespace(t, plain, `{"labels":{"atoll.dev/federate":"false"}}`)
-	waitForNoSource(t, plain)
 	stop()
 
 	for _, name := range exempt {
@@ -185,6 +222,7 @@ func TestInvalidInput(t *testing.T) {
 	}
 	name := newNamespace(t, "team", nil, keys{profiles: "base"})
 	f := newFixture(t, true)
+	check(t, setCache(f.profileInformer, newProfile(t, "base", true)))
 	edit := func(metadata string, requests ...string) {
 		t.Helper()
 		editNamespace(t, name, metadata)

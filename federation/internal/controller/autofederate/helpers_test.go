@@ -46,9 +46,10 @@ const (
 var (
 	// server is the real API server that acts as the host.
 	server *localfleet.Cluster
-	// namespaces and sources are an admin's clients.
+	// These are an admin's clients.
 	namespaces corev1client.NamespaceInterface
 	sources    v1alpha1client.FederatedNamespaceInterface
+	nsProfiles v1alpha1client.NamespaceProfileInterface
 )
 
 func TestMain(m *testing.M) {
@@ -69,6 +70,7 @@ func runWithHost(m *testing.M) (err error) {
 	server.StopControllers()
 	namespaces = server.Client.CoreV1().Namespaces()
 	sources = clientset.NewForConfigOrDie(server.Config).FederationV1alpha1().FederatedNamespaces()
+	nsProfiles = clientset.NewForConfigOrDie(server.Config).FederationV1alpha1().NamespaceProfiles()
 	if err := fleet.InstallCRDs(context.Background()); err != nil {
 		return err
 	}
@@ -80,8 +82,9 @@ func runWithHost(m *testing.M) (err error) {
 // step, which can prove that it sends no request.
 type fixture struct {
 	*Controller
-	t              *testing.T
-	sourceInformer cache.SharedIndexInformer
+	t               *testing.T
+	sourceInformer  cache.SharedIndexInformer
+	profileInformer cache.SharedIndexInformer
 }
 
 func newFixture(t *testing.T, federateAll bool) fixture {
@@ -93,22 +96,26 @@ func newFixture(t *testing.T, federateAll bool) fixture {
 	client := clientset.NewForConfigOrDie(restConfig)
 	events := record.NewBroadcaster(record.WithContext(t.Context()))
 	events.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: server.Client.CoreV1().Events("")})
-	informer := informers.NewSharedInformerFactory(client, 0).Federation().V1alpha1().FederatedNamespaces()
+	api := informers.NewSharedInformerFactory(client, 0).Federation().V1alpha1()
 	c, err := NewController(controller.Host{
 		Client:  client,
 		Events:  events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "atoll"}),
 		Metrics: prometheus.NewRegistry(),
 		Clock:   clock.RealClock{},
 		Core:    corev1client.NewForConfigOrDie(restConfig),
-	}, cfg, informer)
+	}, cfg, api.FederatedNamespaces(), api.NamespaceProfiles())
 	check(t, err)
-	return fixture{Controller: c, t: t, sourceInformer: informer.Informer()}
+	return fixture{
+		Controller: c, t: t,
+		sourceInformer: api.FederatedNamespaces().Informer(), profileInformer: api.NamespaceProfiles().Informer(),
+	}
 }
 
 func (f fixture) start() (stop func()) {
 	ctx, cancel := context.WithCancel(f.t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { f.sourceInformer.RunWithContext(ctx) })
+	running.Go(func() { f.profileInformer.RunWithContext(ctx) })
 	running.Go(func() { f.Run(ctx) })
 	stop = func() {
 		cancel()
@@ -164,6 +171,17 @@ func newNamespace(t *testing.T, prefix string, labels, annotations keys) string 
 	check(t, err)
 	t.Cleanup(func() { check(t, namespaces.Delete(context.WithoutCancel(t.Context()), name, metav1.DeleteOptions{})) })
 	return name
+}
+
+// newProfile creates an empty profile, which is deleted after the test.
+func newProfile(t *testing.T, name string, selfService bool) *v1alpha1.NamespaceProfile {
+	t.Helper()
+	profile := &v1alpha1.NamespaceProfile{ObjectMeta: meta{Name: name}}
+	profile.Spec.SelfService = selfService
+	_, err := nsProfiles.Create(t.Context(), profile, metav1.CreateOptions{})
+	check(t, err)
+	t.Cleanup(func() { check(t, nsProfiles.Delete(context.WithoutCancel(t.Context()), name, metav1.DeleteOptions{})) })
+	return profile
 }
 
 func editNamespace(t *testing.T, name, metadata string) {

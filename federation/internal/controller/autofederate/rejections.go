@@ -22,6 +22,8 @@ type rejectionCache struct {
 type rejection struct {
 	input   input
 	message string
+	// byHost is true if the API server refused the write.
+	byHost bool
 }
 
 // input identifies the versions of a pair. A change to the source's status doesn't count.
@@ -44,9 +46,9 @@ func inputOf(p pair) (in input) {
 }
 
 // record remembers a rejected pair, and records a warning on its Namespace unless the last one had the same message.
-func (r *rejectionCache) record(p pair, cause error) {
+func (r *rejectionCache) record(p pair, next rejection) {
 	name := p.namespace.Name
-	next := rejection{input: inputOf(p), message: text.Message(cause.Error())}
+	next.input = inputOf(p)
 	r.mu.Lock()
 	last := r.byName[name]
 	r.byName[name] = next
@@ -54,22 +56,27 @@ func (r *rejectionCache) record(p pair, cause error) {
 	if last.message == next.message && last.input.namespaceUID == next.input.namespaceUID {
 		return
 	}
-	// The recorder's scheme has only Atoll's types, so it can't build this reference itself.
-	reference := &corev1.ObjectReference{
-		APIVersion: corev1.SchemeGroupVersion.String(),
-		Kind:       kind,
-		Name:       name,
-		UID:        p.namespace.UID,
+	// The events of a cluster-scoped object go to the namespace default, which a tenant can't read. So the Namespace itself
+	// gets one too.
+	for _, eventNamespace := range []string{"", name} {
+		// The recorder's scheme has only Atoll's types, so it can't build this reference itself.
+		reference := &corev1.ObjectReference{
+			APIVersion: corev1.SchemeGroupVersion.String(),
+			Kind:       kind,
+			Namespace:  eventNamespace,
+			Name:       name,
+			UID:        p.namespace.UID,
+		}
+		r.events.Event(reference, corev1.EventTypeWarning, v1alpha1.ReasonInvalid, text.Message(next.message))
 	}
-	r.events.Event(reference, corev1.EventTypeWarning, v1alpha1.ReasonInvalid, next.message)
 }
 
-// has reports whether these versions of the pair were rejected.
+// has reports whether the host has rejected the write for these versions of the pair.
 func (r *rejectionCache) has(name string, p pair) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	last, rejected := r.byName[name]
-	return rejected && last.input == inputOf(p)
+	last := r.byName[name]
+	return last.byHost && last.input == inputOf(p)
 }
 
 func (r *rejectionCache) forget(name string) {

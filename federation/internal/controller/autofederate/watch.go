@@ -3,27 +3,19 @@ package autofederate
 import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	informers "github.com/atoll-federation/atoll/federation/client/informers/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
 	"github.com/atoll-federation/atoll/federation/internal/render"
 )
 
-// watchNamespaces returns an informer, not yet started, of the Namespaces that may need to be federated. It selects the
-// label with any value, so that a mistyped one can be reported.
-func watchNamespaces(
-	core corev1client.CoreV1Interface, cfg *config.Config, queue controller.Queue,
-) (cache.SharedIndexInformer, error) {
-	filter := func(list *metav1.ListOptions) {
-		if !cfg.FederateAllNamespaces {
-			list.LabelSelector = v1alpha1.LabelFederate
-		}
-	}
-	source := cache.NewFilteredListWatchFromClient(core.RESTClient(), "namespaces", metav1.NamespaceAll, filter)
+// watchNamespaces returns an informer, not yet started, of all Namespaces. One without the label may still have a source.
+func watchNamespaces(core corev1client.CoreV1Interface, queue controller.Queue) (cache.SharedIndexInformer, error) {
+	source := cache.NewListWatchFromClient(core.RESTClient(), "namespaces", metav1.NamespaceAll, fields.Everything())
 	untyped := cache.NewSharedIndexInformer(source, &corev1.Namespace{}, 0, nil)
 	informer := cache.NewTypedSharedIndexInformer[*corev1.Namespace](untyped)
 	if err := informer.SetTransform(trimNamespace); err != nil {
@@ -46,6 +38,19 @@ func trimNamespace(obj any) (any, error) {
 
 func watchSources(informer informers.FederatedNamespaceIndexInformer, queue controller.Queue) error {
 	_, err := informer.AddTypedEventHandler(enqueueIf(queue, render.IsAutoFederated))
+	return err
+}
+
+// watchProfiles queues every generated source when a profile changes. A sync that changes nothing makes no request.
+func watchProfiles(informer informers.NamespaceProfileIndexInformer, sources cache.Store, queue controller.Queue) error {
+	_, err := informer.AddTypedEventHandler(controller.OnChange[*v1alpha1.NamespaceProfile](func(string) {
+		for _, obj := range sources.List() {
+			source := obj.(*v1alpha1.FederatedNamespace)
+			if render.IsAutoFederated(source) {
+				queue.Backfill(source.Name)
+			}
+		}
+	}))
 	return err
 }
 

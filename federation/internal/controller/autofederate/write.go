@@ -38,7 +38,10 @@ func write(
 // mergePatch sets only the fields that auto-federation owns. All others survive, even those of a newer schema.
 func mergePatch(source, desired *v1alpha1.FederatedNamespace) ([]byte, error) {
 	return json.Marshal(map[string]any{
-		"metadata": map[string]any{"resourceVersion": source.ResourceVersion},
+		"metadata": map[string]any{
+			"resourceVersion": source.ResourceVersion,
+			"annotations":     mapPatch(source.Annotations, desired.Annotations),
+		},
 		"spec": map[string]any{
 			"labels":      mapPatch(source.Spec.Labels, desired.Spec.Labels),
 			"annotations": mapPatch(source.Spec.Annotations, desired.Spec.Annotations),
