@@ -1,12 +1,10 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"path"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -15,11 +13,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
-	"github.com/atoll-federation/atoll/util/text"
 )
-
-// podSecurityPrefix starts the labels that configure Pod Security admission.
-const podSecurityPrefix = "pod-security.kubernetes.io/"
 
 var (
 	// reservedNamespaces are the names that the schema of FederatedNamespace refuses.
@@ -125,52 +119,21 @@ func AutoFederate(
 	return desired, refused
 }
 
-// keepPodSecurity returns a Namespace's labels, with the Pod Security labels of its source in place of its own.
-func keepPodSecurity(ofNamespace, ofSource map[string]string) map[string]string {
-	labels := manifest.IgnoredPrefixes{podSecurityPrefix}.Filter(ofNamespace)
-	for key, value := range ofSource {
-		if IsPodSecurityLabel(key) {
-			labels = mergeInto(labels, map[string]string{key: value})
-		}
+// generatedLayers orders the layers of a generated source. Its labels and annotations come from its Namespace, so those of
+// the profiles win. Its Pod Security levels are an administrator's, so a profile can make them stricter, but not weaker.
+func generatedLayers(own *Layer, profiles []*Layer) []*Layer {
+	var ofProfiles map[string]string
+	for _, profile := range profiles {
+		ofProfiles = mergeInto(ofProfiles, profile.labels)
 	}
-	return labels
+	last := *own
+	last.annotations = nil
+	last.labels = maps.Clone(own.labels)
+	maps.DeleteFunc(last.labels, func(key, value string) bool { return !isStricter(key, value, ofProfiles[key]) })
+	return slices.Concat([]*Layer{{labels: own.labels, annotations: own.annotations}}, profiles, []*Layer{&last})
 }
 
-// IsPodSecurityLabel reports whether a label configures Pod Security admission.
-func IsPodSecurityLabel(key string) bool {
-	return strings.HasPrefix(key, podSecurityPrefix)
-}
-
-// PodSecurityWarning names the Pod Security labels of a Namespace that its generated source and the profiles don't
-// give to the members. It is empty if there are none. The arguments are as for AutoFederate.
-func PodSecurityWarning(namespace *corev1.Namespace, source *v1alpha1.FederatedNamespace, lookup ProfileLookup) string {
-	if namespace == nil || source == nil || !metav1.IsControlledBy(source, namespace) {
-		return ""
-	}
-	var missing []string
-	for _, key := range slices.Sorted(maps.Keys(namespace.Labels)) {
-		if !IsPodSecurityLabel(key) {
-			continue
-		}
-		inMembers := source.Spec.Labels[key]
-		for _, name := range source.Spec.Profiles {
-			profile := lookup(name)
-			if profile != nil {
-				inMembers = cmp.Or(profile.Spec.Labels[key], inMembers)
-			}
-		}
-		if inMembers != namespace.Labels[key] {
-			missing = append(missing, key+"="+namespace.Labels[key])
-		}
-	}
-	if len(missing) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("Pod Security labels are not copied to the members (%s); "+
-		"ask an administrator to set them in a profile or in the FederatedNamespace", text.List(missing))
-}
-
-// validateContents fails if a source can't be merged with its profiles.
+// validateContents fails if a generated source can't be merged with its profiles.
 func validateContents(source *v1alpha1.FederatedNamespace, lookup ProfileLookup, kinds manifest.Kinds) error {
 	var layers []*Layer
 	for _, name := range source.Spec.Profiles {
@@ -188,7 +151,7 @@ func validateContents(source *v1alpha1.FederatedNamespace, lookup ProfileLookup,
 	if err != nil {
 		return err
 	}
-	_, err = Compose(source.Name, append(layers, own)...)
+	_, err = Compose(source.Name, generatedLayers(own, layers)...)
 	return err
 }
 

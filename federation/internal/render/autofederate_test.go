@@ -242,6 +242,22 @@ func TestWhichNamesAreAutoFederated(t *testing.T) {
 	}
 }
 
+func TestProfilesWinExceptToWeakenPodSecurity(t *testing.T) {
+	for _, test := range []struct{ key, ofSource, ofProfile, want string }{
+		{"zone", "restricted", "baseline", "baseline"},
+		{enforce, "privileged", "baseline", "baseline"},
+		{enforce, "restricted", "baseline", "restricted"},
+		{enforce + "-version", "v1.0", "latest", "latest"},
+	} {
+		const format = "{labels: {%[1]s: %[2]s}, annotations: {%[1]s: %[2]s}}"
+		layers := layersOf(t, fmt.Sprintf(format, test.key, test.ofProfile), fmt.Sprintf(format, test.key, test.ofSource))
+		contents, err := Compose("team-a", generatedLayers(layers[1], layers[:1])...)
+		expect.Equal(t, "error", nil, err)
+		want := namespace(entries{test.key: test.want}, entries{test.key: test.ofProfile})
+		expect.Equal(t, fmt.Sprint(test), want, objectsIn(t, contents, eu)[0])
+	}
+}
+
 func TestPodSecurityWarning(t *testing.T) {
 	for name, test := range map[string]struct {
 		source *v1alpha1.FederatedNamespace
