@@ -37,6 +37,8 @@ func wantNoInstall(e *framework.Env) {
 		"metadata.name="+framework.ControllerName, "-o", "name"))
 	e.WantEqual("the teams' roles", "", e.KubectlIn(ap.Name, "get", "clusterroles", "atoll-workload-editor",
 		"atoll-workload-viewer", "--ignore-not-found", "-o", "name"))
+	e.WantEqual("the stored revisions", "",
+		e.KubectlIn(ap.Name, "get", "controllerrevisions", "-A", "-l", "atoll.dev/revision", "-o", "name"))
 	e.WantEqual("what is left for Pull members", "", pullRBACKinds(e))
 	if left := e.KubectlIn(ap.Name, "get", "crds", "-o", "name"); strings.Contains(left, "atoll.dev") {
 		e.Errorf("CRDs are left: %s", left)

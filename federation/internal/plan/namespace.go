@@ -31,6 +31,11 @@ var namespaceKind = &kind{
 		rule, _ := render.CompilePlacement(s.Object.(*v1alpha1.FederatedNamespace).Spec.Placement)
 		return rule == nil || rule.Matches(member)
 	},
+	withRevision: func(object Object, revision v1alpha1.Revision) Object {
+		updated := *object.(*v1alpha1.FederatedNamespace)
+		updated.Status.Revision = revision
+		return &updated
+	},
 	remembersLedger: true,
 
 	removes: map[v1alpha1.DeletionPolicy]string{
@@ -92,10 +97,7 @@ func (n *namespacePlanner) render() *render.SpecError {
 		return nil
 	}
 
-	profiles := make([]*render.Profile, len(n.namespace.Spec.Profiles))
-	for i, name := range n.namespace.Spec.Profiles {
-		profiles[i] = n.in.Profile(name)
-	}
+	profiles := n.profiles(n.namespace.Spec.Profiles)
 	specErr := state.update(renderer[render.Namespace]{
 		name: render.NamespaceRevisionName(n.namespace, profiles),
 		latest: func() (*render.Namespace, *render.SpecError) {
@@ -103,6 +105,10 @@ func (n *namespacePlanner) render() *render.SpecError {
 		},
 		check:     n.checkOverrides,
 		lastValid: n.lastValid,
+		// The invalid spec may no longer name the profiles that are in force.
+		revokers: func(current *render.Namespace) string {
+			return render.NamespaceRevisionName(n.namespace, n.profiles(current.Revisions.ProfileNames()))
+		},
 	})
 	n.revision = state.current
 	if n.revision == nil {
@@ -113,6 +119,15 @@ func (n *namespacePlanner) render() *render.SpecError {
 		n.revision.ResolveCopies(n.in.Origin) // a rotated Secret still reaches the members
 	}
 	return withDisallowedKinds(specErr, n.revision.DisallowedKinds)
+}
+
+// profiles returns nil in place of a missing profile.
+func (n *namespacePlanner) profiles(names []string) []*render.Profile {
+	profiles := make([]*render.Profile, len(names))
+	for i, name := range names {
+		profiles[i] = n.in.Profile(name)
+	}
+	return profiles
 }
 
 func (n *namespacePlanner) lastValid(current *render.Namespace) *render.Namespace {
@@ -238,7 +253,8 @@ func storedNamespaceResult(namespace *v1alpha1.FederatedNamespace, member, diges
 			withProblems.Insert(p.Cluster)
 		}
 	}
-	truncated := int(status.Synced)+withProblems.Len() != int(status.Placed)
+	// While the spec is invalid, the status counts no member.
+	truncated := status.Placed == 0 || int(status.Synced)+withProblems.Len() != int(status.Placed)
 	if truncated && !withProblems.Has(member) {
 		return model.Result{}
 	}
@@ -275,7 +291,7 @@ func (n *namespacePlanner) isNeededOnHost() bool {
 func (n *namespacePlanner) status() StatusUpdate {
 	summary := n.newSummary()
 	summary.copiesErr = n.copiesErr()
-	summary.warnings = n.warnings()
+	summary.warnings = append(n.warnings(), n.revisionWarnings()...)
 	summary.placed = make([]memberResult, 0, len(n.Members))
 	var update StatusUpdate
 	for i := range n.Members {
@@ -305,7 +321,7 @@ func (n *namespacePlanner) status() StatusUpdate {
 		Inventory:          n.inventory,
 		Conditions:         n.withCondition(stored.Conditions, v1alpha1.ConditionSynced, synced.reason, synced.message),
 	}
-	if n.specErr == nil {
+	if n.specErr == nil || n.revision != nil {
 		status.PlacementDigest = n.digest
 	}
 	updated := *n.namespace

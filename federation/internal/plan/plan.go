@@ -117,8 +117,10 @@ type Plan struct {
 	specErr *render.SpecError
 	// revisions are those that the members get. They are empty if no valid ones are known, or the source is being deleted.
 	revisions render.Revisions
-	removals  removal.Decision
-	inventory v1alpha1.Inventory
+	// revisionErr says why the host doesn't store them.
+	revisionErr error
+	removals    removal.Decision
+	inventory   v1alpha1.Inventory
 	// siblings is nil until it is first needed.
 	siblings []Source
 	// awaitsStatus is set if the plan has decisions that must be stored before any lane acts on them.

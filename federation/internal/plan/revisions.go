@@ -3,6 +3,8 @@ package plan
 import (
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
@@ -19,7 +21,7 @@ type revisions[R any] struct {
 	latestErr  *render.SpecError
 	// current is the revision that members get. It is nil if no valid one is known.
 	current *R
-	// lastValidFor is the name of the invalid spec that current was rendered in place of, if any.
+	// lastValidFor names the invalid spec that current was rendered in place of, if any.
 	lastValidFor string
 }
 
@@ -32,6 +34,8 @@ type renderer[R any] struct {
 	check func(*R) error
 	// lastValid renders the last valid revision, given the current one or nil. It returns nil if it can't.
 	lastValid func(current *R) *R
+	// revokers, if set, names what else may revoke access from the current revision, apart from the latest spec.
+	revokers func(current *R) string
 }
 
 // update makes the latest spec the current revision. If that spec is invalid, it keeps the last valid one, and returns why.
@@ -50,13 +54,21 @@ func (r *revisions[R]) update(with renderer[R]) *render.SpecError {
 		}
 		specErr = render.Invalid(err)
 	}
-	if r.lastValidFor != with.name {
+	if r.lastValidFor != with.invalidName(r.current) {
 		if lastValid := with.lastValid(r.current); lastValid != nil {
 			r.current = lastValid
-			r.lastValidFor = with.name
+			r.lastValidFor = with.invalidName(lastValid)
 		}
 	}
 	return specErr
+}
+
+// invalidName changes whenever the result of lastValid would.
+func (r renderer[R]) invalidName(current *R) string {
+	if current == nil || r.revokers == nil {
+		return r.name
+	}
+	return r.name + r.revokers(current)
 }
 
 // checkMembers calls check for each member that a placement selects, and returns the first error.
@@ -85,9 +97,34 @@ func (p *Plan) revisionStatus() v1alpha1.Revision {
 	return p.revisions.Status()
 }
 
-// Revisions returns the revisions that the host must have stored before it gets the plan's status.
+// Revisions returns the revisions that the host must store as objects of their own.
 func (p *Plan) Revisions() []*render.Revision {
 	return p.revisions.OutsideStatus()
+}
+
+// RevisionUpdate returns the plan's status.revision, and a function that returns the source with only that changed.
+func (p *Plan) RevisionUpdate() (v1alpha1.Revision, func() Object) {
+	revision := p.revisionStatus()
+	return revision, func() Object { return p.source.kind.withRevision(p.source.Object, revision) }
+}
+
+// SetRevisionError makes Status report why the host doesn't store the plan's revisions. err may be nil.
+func (p *Plan) SetRevisionError(err error) {
+	p.revisionErr = err
+}
+
+func (p *Plan) revisionWarnings() []string {
+	if p.revisionErr == nil {
+		return nil
+	}
+	return []string{"if the spec becomes invalid, this one won't stay in force after a restart of the controller-manager, " +
+		"unless the fleet's administrators fix this: " + p.revisionErr.Error()}
+}
+
+// MayUseLastValid reports whether the stored status allows that the members get another revision than the latest spec.
+func (s Source) MayUseLastValid() bool {
+	synced := meta.FindStatusCondition(s.Conditions, v1alpha1.ConditionSynced)
+	return synced != nil && (synced.Reason == v1alpha1.ReasonInvalid || synced.Reason == v1alpha1.ReasonMissingReference)
 }
 
 // withDisallowedKinds adds to a spec's error that the objects of some kinds are left alone.

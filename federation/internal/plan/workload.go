@@ -34,6 +34,11 @@ var workloadKind = &kind{
 	isPlacedIn: func(s Source, member model.Member) bool {
 		return failover.StateOf(s.Object.(*v1alpha1.FederatedWorkload).Status).Instance(member.Name) != nil
 	},
+	withRevision: func(object Object, revision v1alpha1.Revision) Object {
+		updated := *object.(*v1alpha1.FederatedWorkload)
+		updated.Status.Revision = revision
+		return &updated
+	},
 
 	removes:       map[v1alpha1.DeletionPolicy]string{v1alpha1.DeletionPolicyDelete: "the workload's objects there"},
 	deselectField: "deletionPolicy",

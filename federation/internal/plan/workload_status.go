@@ -58,7 +58,7 @@ func (w *workloadPlanner) status() StatusUpdate {
 func (w *workloadPlanner) summarize() *summary {
 	s := w.newSummary()
 	s.copiesErr = w.copiesErr()
-	s.warnings = w.warnings()
+	s.warnings = append(w.warnings(), w.revisionWarnings()...)
 	s.whyNoMembers = "it is placed in no member (see the condition Scheduled)"
 	for index, i := range w.instances {
 		name := i.member.Name

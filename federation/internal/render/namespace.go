@@ -38,6 +38,8 @@ type Profile struct {
 	manifests []runtime.RawExtension
 	layer     func() (*Layer, error)
 	revision  func() *Revision
+	// revoked holds, by name, the last valid revisions without the access that this generation has removed.
+	revoked *sync.Map
 }
 
 // NewProfile returns the Profile for a NamespaceProfile whose manifests may have the given kinds.
@@ -46,6 +48,7 @@ func NewProfile(profile *v1alpha1.NamespaceProfile, kinds manifest.Kinds) *Profi
 		Version:      SpecVersion(profile),
 		Preapprovals: profile.Annotations[v1alpha1.AnnotationPreapproveDeletion],
 		manifests:    profile.Spec.Manifests,
+		revoked:      &sync.Map{},
 		revision:     sync.OnceValue(func() *Revision { return encodeRevision(ProfileOwner(profile.Name), profile.Spec) }),
 		layer:        sync.OnceValues(func() (*Layer, error) { return ProfileLayer(profile, kinds) }),
 	}

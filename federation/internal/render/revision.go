@@ -12,15 +12,15 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/bundle"
-	"github.com/atoll-federation/atoll/federation/internal/config"
-	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 )
+
+// maxSpecInStatus is the size of the largest spec that a status holds. It leaves room for the source's spec and for the
+// rest of its status within the size that the host can store.
+const maxSpecInStatus = 256 << 10
 
 // Revision is one spec of a source or a profile, as the host stores it. It lacks the pause and the policies, which always
 // come from the latest spec. It names copies, and never holds their data. It is immutable.
@@ -47,7 +47,9 @@ func newRevision(owner string, spec []byte) *Revision {
 		if r.decode(&profile.Spec) != nil {
 			return nil
 		}
-		return NewProfile(profile, withKindsOf(nil, profile.Spec.Manifests))
+		p := NewProfile(profile, withKindsOf(nil, profile.Spec.Manifests))
+		p.revision = func() *Revision { return r }
+		return p
 	})
 	return r
 }
@@ -91,7 +93,7 @@ func namespaceRevision(source *v1alpha1.FederatedNamespace) *Revision {
 	spec := source.Spec
 	copyNamespacePolicies(&spec, v1alpha1.FederatedNamespaceSpec{})
 	r := encodeRevision(string(model.NamespaceRef(source.Name)), spec)
-	r.inStatus = len(spec.Manifests) == 0 && len(spec.Overrides) == 0
+	r.inStatus = len(spec.Manifests) == 0 && len(spec.Overrides) == 0 && len(r.spec.Value()) <= maxSpecInStatus
 	return r
 }
 
@@ -141,109 +143,20 @@ func (r Revisions) Status() v1alpha1.Revision {
 	return status
 }
 
+// ProfileNames returns the names of the profiles.
+func (r Revisions) ProfileNames() (names []string) {
+	for _, revision := range r {
+		if name, isProfile := strings.CutPrefix(revision.Owner, ProfileOwner("")); isProfile {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // OutsideStatus returns the revisions that the host must store as objects of their own.
 func (r Revisions) OutsideStatus() []*Revision {
 	if len(r) > 0 && r[0].inStatus {
 		return r[1:]
 	}
 	return r
-}
-
-// LastValidNamespace renders the last valid revisions of a namespace whose spec or profiles are now invalid. The access
-// that those have revoked since is left out. It returns nil if the revisions can't be rendered.
-func LastValidNamespace(
-	source *v1alpha1.FederatedNamespace, last Revisions, latestProfile func(name string) *Profile, cfg *config.Config,
-) *Namespace {
-	valid := &v1alpha1.FederatedNamespace{ObjectMeta: source.ObjectMeta}
-	if len(last) == 0 || last[0].decode(&valid.Spec) != nil || len(valid.Spec.Profiles) != len(last)-1 {
-		return nil
-	}
-	copyNamespacePolicies(&valid.Spec, source.Spec)
-	valid.Spec.Manifests = revokeAccess(valid.Spec.Manifests, source.Spec.Manifests)
-
-	specs := make([]v1alpha1.NamespaceProfileSpec, len(valid.Spec.Profiles))
-	manifests := slices.Clone(valid.Spec.Manifests)
-	for i, name := range valid.Spec.Profiles {
-		if last[i+1].decode(&specs[i]) != nil {
-			return nil
-		}
-		if latest := latestProfile(name); latest != nil {
-			specs[i].Manifests = revokeAccess(specs[i].Manifests, latest.manifests)
-		}
-		manifests = append(manifests, specs[i].Manifests...)
-	}
-	valid.Spec.Overrides = withoutRevokedTargets(valid.Spec.Overrides, manifests)
-	profiles := make([]*Profile, len(specs))
-	for i, name := range valid.Spec.Profiles {
-		specs[i].Overrides = withoutRevokedTargets(specs[i].Overrides, manifests)
-		revision := encodeRevision(ProfileOwner(name), specs[i])
-		if revision.Name == last[i+1].Name {
-			revision = last[i+1]
-		}
-		profiles[i] = revision.profile()
-	}
-
-	permissive := *cfg
-	permissive.NamespaceKinds = withKindsOf(cfg.NamespaceKinds, manifests)
-	n, specErr := NewNamespace(valid, profiles, &permissive)
-	if specErr != nil {
-		return nil
-	}
-	n.Name = lastValidPrefix + n.Name
-	n.DisallowedKinds = permissive.NamespaceKinds[len(cfg.NamespaceKinds):]
-	return n
-}
-
-// LastValidWorkload is LastValidNamespace for a workload.
-func LastValidWorkload(source *v1alpha1.FederatedWorkload, last Revisions, kinds manifest.Kinds) *Workload {
-	valid := &v1alpha1.FederatedWorkload{ObjectMeta: source.ObjectMeta}
-	if len(last) == 0 || last[0].decode(&valid.Spec) != nil {
-		return nil
-	}
-	valid.Spec.Manifests = revokeAccess(valid.Spec.Manifests, source.Spec.Manifests)
-	valid.Spec.Overrides = withoutRevokedTargets(valid.Spec.Overrides, valid.Spec.Manifests)
-	permissive := withKindsOf(kinds, valid.Spec.Manifests)
-	w, specErr := NewWorkload(valid, permissive)
-	if specErr != nil {
-		return nil
-	}
-	w.Name = lastValidPrefix + w.Name
-	w.DisallowedKinds = permissive[len(kinds):]
-	return w
-}
-
-// lastValidPrefix keeps the name of a last valid revision apart from that of the latest spec.
-const lastValidPrefix = "last valid before "
-
-// withKindsOf returns kinds, followed by the other kinds that the manifests have.
-func withKindsOf(kinds manifest.Kinds, manifests []runtime.RawExtension) manifest.Kinds {
-	kinds = slices.Clone(kinds)
-	for _, ref := range refsOf(manifests) {
-		if !slices.Contains(kinds, ref.GroupKind) {
-			kinds = append(kinds, ref.GroupKind)
-		}
-	}
-	return kinds
-}
-
-// refsOf returns the kind and the name of each manifest, as far as they can be read.
-func refsOf(manifests []runtime.RawExtension) []manifest.Ref {
-	refs := make([]manifest.Ref, len(manifests))
-	for i, raw := range manifests {
-		var object metav1.PartialObjectMetadata
-		_ = json.Unmarshal(raw.Raw, &object) // it fills in the fields that it can
-		refs[i] = manifest.Ref{GroupKind: object.GroupVersionKind().GroupKind(), Name: object.Name}
-	}
-	return refs
-}
-
-// protectKinds moves the objects of some kinds into a bundle's header, so that they are neither written nor deleted.
-func protectKinds(header *bundle.Header, objects []manifest.Object, kinds []schema.GroupKind) []manifest.Object {
-	return slices.DeleteFunc(objects, func(o manifest.Object) bool {
-		protected := slices.Contains(kinds, o.GroupKind)
-		if protected {
-			header.Protected = append(header.Protected, o.Ref)
-		}
-		return protected
-	})
 }

@@ -6,6 +6,7 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	rbacvalidation "k8s.io/component-helpers/auth/rbac/validation"
 	kjson "sigs.k8s.io/json"
 
@@ -16,33 +17,95 @@ import (
 // Revoking access never waits, not even for an invalid spec to be fixed. So the Roles, RoleBindings, rules and subjects
 // that an invalid spec has removed are also removed from the last valid revision. Nothing is ever granted that way.
 
-// revokeAccess returns the last valid manifests without the access that the latest ones have removed.
-func revokeAccess(last, latest []runtime.RawExtension) []runtime.RawExtension {
+// revokeInNamespace returns a last valid source and the revisions of its profiles, without the access that the latest
+// source and profiles have removed. A profile that no longer exists revokes nothing.
+func revokeInNamespace(
+	valid v1alpha1.FederatedNamespace, profiles Revisions,
+	latest *v1alpha1.FederatedNamespace, latestProfile func(name string) *Profile,
+) (*v1alpha1.FederatedNamespace, Revisions) {
+	// stillListed holds what the latest source and profiles list, including those that only the last valid source uses.
+	stillListed := refsOf(latest.Spec.Manifests)
+	for _, name := range sets.List(sets.New(latest.Spec.Profiles...).Insert(valid.Spec.Profiles...)) {
+		if p := latestProfile(name); p != nil {
+			stillListed = append(stillListed, refsOf(p.manifests)...)
+		}
+	}
+	valid.Spec.Manifests = revokeAccess(valid.Spec.Manifests, latest.Spec.Manifests, stillListed)
+	remaining := slices.Clone(valid.Spec.Manifests)
+	specs := make([]v1alpha1.NamespaceProfileSpec, len(profiles))
+	for i, name := range valid.Spec.Profiles {
+		if profiles[i].decode(&specs[i]) != nil {
+			return &valid, profiles // rendering fails for this revision
+		}
+		if p := latestProfile(name); p != nil {
+			specs[i].Manifests = revokeAccess(specs[i].Manifests, p.manifests, stillListed)
+		}
+		remaining = append(remaining, specs[i].Manifests...)
+	}
+
+	valid.Spec.Overrides = withoutRevokedTargets(valid.Spec.Overrides, remaining)
+	revoked := slices.Clone(profiles)
+	for i, name := range valid.Spec.Profiles {
+		specs[i].Overrides = withoutRevokedTargets(specs[i].Overrides, remaining)
+		if revision := encodeRevision(profiles[i].Owner, specs[i]); revision.Name != profiles[i].Name {
+			revoked[i] = latestProfile(name).share(revision)
+		}
+	}
+	return &valid, revoked
+}
+
+// share returns one Revision for all equal ones, so that the namespaces that use a profile go on sharing its objects
+// after a revocation. p may be nil.
+func (p *Profile) share(revision *Revision) *Revision {
+	if p == nil {
+		return revision
+	}
+	shared, _ := p.revoked.LoadOrStore(revision.Name, revision)
+	return shared.(*Revision)
+}
+
+// revokeAccess returns the last valid manifests of a source or a profile, without the access that the latest ones have
+// removed. An object that is among stillListed has only moved, or hides another of its name that may grant more.
+func revokeAccess(last, latest []runtime.RawExtension, stillListed []manifest.Ref) []runtime.RawExtension {
 	lastRefs, latestRefs := refsOf(last), refsOf(latest)
 	var kept []runtime.RawExtension
 	for i, ref := range lastRefs {
 		j := slices.Index(latestRefs, ref)
+		isListedOnce := j >= 0 && !slices.Contains(latestRefs[j+1:], ref)
 		switch {
 		case !manifest.GrantsAccess(ref.GroupKind):
 			kept = append(kept, last[i])
-		case j >= 0 && grantsNoMore(ref, latest[j].Raw, last[i].Raw):
+		case isListedOnce && grantsNoMore(ref, latest[j].Raw, last[i].Raw):
 			kept = append(kept, withAccessOf(last[i], latest[j]))
-		case j >= 0, mayBeLostByMistake(ref, lastRefs, latestRefs):
+		case j >= 0, slices.Contains(stillListed, ref), mayBeMistyped(ref, lastRefs, latestRefs),
+			i >= len(latest) && mayBeCutOff(last, latest):
 			kept = append(kept, last[i])
 		}
 	}
 	return kept
 }
 
-// mayBeLostByMistake reports whether the mistake that makes a spec invalid may be why it lacks an object: other objects
-// are lost too, or a new manifest could be the same object with a typo.
-func mayBeLostByMistake(lost manifest.Ref, last, latest []manifest.Ref) bool {
-	countOthers := func(refs []manifest.Ref) int {
-		return len(slices.DeleteFunc(slices.Clone(refs), func(r manifest.Ref) bool { return manifest.GrantsAccess(r.GroupKind) }))
-	}
+// mayBeMistyped reports whether the mistake that makes a spec invalid may be why it lacks an object: other objects are
+// lost too, or a new manifest could be the same object with a typo.
+func mayBeMistyped(lost manifest.Ref, last, latest []manifest.Ref) bool {
+	grantsAccess := func(r manifest.Ref) bool { return manifest.GrantsAccess(r.GroupKind) }
+	countOthers := func(refs []manifest.Ref) int { return len(slices.DeleteFunc(slices.Clone(refs), grantsAccess)) }
 	return countOthers(latest) < countOthers(last) || slices.ContainsFunc(latest, func(r manifest.Ref) bool {
 		return !slices.Contains(last, r) && (r.Name == lost.Name || r.Name == "" || r.GroupKind == lost.GroupKind)
 	})
+}
+
+// mayBeCutOff reports whether the latest manifests, of which there are fewer, may end in the middle of a last valid one.
+func mayBeCutOff(last, latest []runtime.RawExtension) bool {
+	end := len(latest) - 1
+	if end < 0 || len(latest[end].Raw) >= len(last[end].Raw) {
+		return false
+	}
+	ref := refsOf(latest[end:])[0]
+	if manifest.GrantsAccess(ref.GroupKind) && slices.Contains(refsOf(last), ref) {
+		return !grantsNoMore(ref, latest[end].Raw, last[slices.Index(refsOf(last), ref)].Raw)
+	}
+	return !slices.Contains(refsOf(last[end+1:]), ref)
 }
 
 // grantsNoMore reports whether a Role or a RoleBinding is well-formed, and grants nothing that an earlier version didn't.
@@ -59,9 +122,8 @@ func grantsNoMore(ref manifest.Ref, latest, last []byte) bool {
 	if !decodeStrictly(latest, &latestBinding) || !decodeStrictly(last, &lastBinding) {
 		return false
 	}
-	return !slices.ContainsFunc(latestBinding.Subjects, func(s rbacv1.Subject) bool {
-		return !slices.Contains(lastBinding.Subjects, s)
-	})
+	isNew := func(s rbacv1.Subject) bool { return !slices.Contains(lastBinding.Subjects, s) }
+	return latestBinding.RoleRef == lastBinding.RoleRef && !slices.ContainsFunc(latestBinding.Subjects, isNew)
 }
 
 func decodeStrictly(raw []byte, object any) bool {
@@ -90,9 +152,9 @@ func withoutRevokedTargets(overrides []v1alpha1.Override, manifests []runtime.Ra
 		return overrides
 	}
 	refs := refsOf(manifests)
-	return slices.DeleteFunc(overrides, func(o v1alpha1.Override) bool {
+	return slices.DeleteFunc(slices.Clone(overrides), func(o v1alpha1.Override) bool {
 		target := targetRef(o.Target)
-		isTarget := func(r manifest.Ref) bool { return r.String() == target.String() }
+		isTarget := func(r manifest.Ref) bool { return r.Kind == target.Kind && r.Name == target.Name }
 		isAccess := target.Kind == manifest.Role.Kind || target.Kind == manifest.RoleBinding.Kind
 		return isAccess && !slices.ContainsFunc(refs, isTarget)
 	})

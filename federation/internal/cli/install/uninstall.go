@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,6 +22,12 @@ import (
 // derivedResources are those whose objects Atoll creates by itself. Users lose nothing when they are deleted.
 var derivedResources = []string{"memberclusterannounces", "works"}
 
+// The controller-manager stores the revisions of sources and profiles as ControllerRevisions with a label.
+var (
+	controllerRevisions = appsv1.SchemeGroupVersion.WithResource("controllerrevisions")
+	storedRevisions     = metav1.ListOptions{LabelSelector: v1alpha1.LabelRevision}
+)
+
 // inventory lists the live objects that uninstall deletes, apart from the Lease and the custom resources.
 type inventory struct {
 	// objects are those that init creates, without the Namespace.
@@ -29,10 +36,12 @@ type inventory struct {
 	secrets []*objectset.Metadata
 	// memberNamespaces are the Pull members' namespaces.
 	memberNamespaces []*objectset.Metadata
+	// hasRevisions is true if the controller-manager has stored ControllerRevisions.
+	hasRevisions bool
 }
 
 func (inv *inventory) isEmpty() bool {
-	return len(inv.objects)+len(inv.secrets)+len(inv.memberNamespaces) == 0
+	return len(inv.objects)+len(inv.secrets)+len(inv.memberNamespaces) == 0 && !inv.hasRevisions
 }
 
 // runUninstall removes Atoll from the host.
@@ -118,7 +127,11 @@ func (h *hostClient) readInventory(ctx context.Context) (*inventory, error) {
 	if err != nil {
 		return nil, h.Explain(err)
 	}
-	return &inventory{objects: objects, secrets: secrets, memberNamespaces: namespaces}, nil
+	revisions, err := h.metadata.Resource(controllerRevisions).Namespace(h.env.Namespace).List(ctx, storedRevisions)
+	if err != nil {
+		return nil, fmt.Errorf("looking for the stored revisions: %w", h.Explain(err))
+	}
+	return &inventory{objects: objects, secrets: secrets, memberNamespaces: namespaces, hasRevisions: len(revisions.Items) > 0}, nil
 }
 
 // describeLosses returns a line for each type of object that the user would lose.
@@ -187,7 +200,11 @@ func (h *hostClient) deleteInventory(ctx context.Context, inv *inventory, timeou
 	if err := h.delete(ctx, slices.Concat(others, policies, inv.secrets)...); err != nil {
 		return err
 	}
-	// The Lease and the namespaces follow the RBAC, so that a terminating pod can't create them again.
+	// The rest follows the RBAC, so that a terminating pod can't create it again.
+	revisions := h.metadata.Resource(controllerRevisions).Namespace(h.env.Namespace)
+	if err := revisions.DeleteCollection(ctx, metav1.DeleteOptions{}, storedRevisions); err != nil {
+		return fmt.Errorf("deleting the stored revisions: %w", h.Explain(err))
+	}
 	if err := h.deleteLease(ctx); err != nil {
 		return err
 	}

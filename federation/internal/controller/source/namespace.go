@@ -104,11 +104,13 @@ func (a *namespaceAdapter) ReadLive(
 // sources go first.
 func (c *Controller) profileChanged(name string) {
 	c.namespaces.backfill(indexProfile, name)
+	c.namespaces.backfill(indexRevision, lastValidInUse)
 }
 
 // originChanged queues the sources that may copy an origin.
 func (c *Controller) originChanged(namespace string, ref manifest.Ref) {
 	c.namespaces.backfill(indexCopy, ref.String())
+	c.namespaces.backfill(indexRevision, lastValidInUse)
 	for _, profile := range indexKeys(c.profiles.informer, indexCopy, ref.String()) {
 		c.profileChanged(profile)
 	}

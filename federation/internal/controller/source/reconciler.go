@@ -83,8 +83,10 @@ type record[T object] struct {
 	state plan.State
 
 	// Only sync uses these.
-	metadata    metadataWriter[T]
-	status      controller.StatusWriter[T]
+	metadata metadataWriter[T]
+	status   controller.StatusWriter[T]
+	// dispatched names the revisions that the lanes last got from this process.
+	dispatched  v1alpha1.Revision
 	statusDelay statusDelay
 }
 
@@ -108,7 +110,7 @@ func newReconciler[T object](
 	}
 	err = informer.AddIndexers(cache.Indexers{
 		indexRemoval:  func(obj any) ([]string, error) { return removalIndexValues(a.Source(obj.(T))), nil },
-		indexRevision: func(obj any) ([]string, error) { return revisionNames(a.Source(obj.(T)).Revision), nil },
+		indexRevision: func(obj any) ([]string, error) { return revisionIndexValues(a.Source(obj.(T))), nil },
 	})
 	if err != nil {
 		return nil, err
@@ -183,9 +185,18 @@ func (r *Reconciler[T]) sync(ctx context.Context, key string) error {
 	resultsSeen := rec.results.seen()
 	in, lanes := r.inputs(source)
 
-	// 3. Make the plan, and hand its orders to the members' lanes. They call ResultChanged when a member responds.
+	// 3. Make the plan, and store its revisions.
 	rec.mu.Lock()
 	p := plan.Make(source, rec.state, in)
+	rec.mu.Unlock()
+	client := r.adapter.Client(r.host.Client, obj.GetNamespace())
+	outdated, revisionErr := r.storeRevisions(ctx, client, rec, source, p)
+	if outdated {
+		return revisionErr // the informer brings a newer version of the source
+	}
+
+	// 4. Hand the plan's orders to the members' lanes. They call ResultChanged when a member responds.
+	rec.mu.Lock()
 	p.Dispatch()
 	update := p.Status()
 	rec.state = p.State
@@ -195,12 +206,10 @@ func (r *Reconciler[T]) sync(ctx context.Context, key string) error {
 		r.queue.DeliverAfter(key, p.RequeueAt.Sub(r.host.Clock.Now()))
 	}
 
-	// 4. Store the revisions that the status will name, and update the source's finalizer and annotations.
-	revisionErr := r.revisions.ensure(ctx, p.Revisions())
-	client := r.adapter.Client(r.host.Client, obj.GetNamespace())
+	// 5. Update the source's finalizer and annotations.
 	outdated, metadataErr := rec.metadata.update(ctx, client, r.host.Events, obj, p)
 
-	// 5. Write the status, unless it is worth waiting for more members. If the host has a newer version of the source,
+	// 6. Write the status, unless it is worth waiting for more members. If the host has a newer version of the source,
 	// the sync of that version writes it.
 	delayed := !outdated && r.delayStatus(key, rec, update, lanes, in.Now)
 	resultsNeeded := 1

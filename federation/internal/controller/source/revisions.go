@@ -2,7 +2,9 @@ package source
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -15,15 +17,24 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
+	"github.com/atoll-federation/atoll/federation/internal/plan"
 	"github.com/atoll-federation/atoll/federation/internal/render"
 	"github.com/atoll-federation/atoll/util/mirror"
 )
 
-// indexRevision indexes sources by the ControllerRevisions that their statuses name.
-const indexRevision = "revision"
+const (
+	// indexRevision indexes sources by the ControllerRevisions that their statuses name.
+	indexRevision = "revision"
+	// lastValidInUse is a further value in that index, for the sources whose spec may be invalid. They can depend on
+	// profiles and origins that their spec doesn't name.
+	lastValidInUse = "last valid"
+)
+
+// createRevisionTimeout limits how long a host that doesn't respond to a new revision delays its delivery.
+const createRevisionTimeout = 5 * time.Second
 
 // unusedRevisionLifetime is how long a new revision waits for a status to name it. If that takes longer, the revision is
-// deleted, and created again before the status is written.
+// deleted, and the source's next sync creates it again.
 const unusedRevisionLifetime = 2 * time.Minute
 
 // revisionStore keeps the revisions in use as ControllerRevisions in the controller-manager's namespace, where tenants
@@ -55,9 +66,8 @@ func newRevisionStore(c *Controller) *revisionStore {
 	s.cache = mirror.New(source, render.RevisionFromObject, func(name cache.ObjectName) {
 		if s.get(name.Name) != nil {
 			s.unused.BackfillAfter(name.Name, unusedRevisionLifetime)
-			return
 		}
-		// A source that still uses a revision that was deleted stores it again.
+		// A source stores a deleted revision again, and may have been waiting for one that is listed late.
 		for _, r := range c.reconcilers {
 			r.backfill(indexRevision, name.Name)
 		}
@@ -72,6 +82,39 @@ func revisionNames(status v1alpha1.Revision) []string {
 	return append([]string{status.Name}, status.Profiles...)
 }
 
+func revisionIndexValues(source plan.Source) []string {
+	if source.MayUseLastValid() {
+		return append([]string{lastValidInUse}, revisionNames(source.Revision)...)
+	}
+	return revisionNames(source.Revision)
+}
+
+// storeRevisions stores a plan's revisions before the lanes get them. If they replace others, it also names them in the
+// source's status. Otherwise a crash, followed by an invalid edit, would take the members back to the older ones.
+//
+// The plan must not be dispatched if it is outdated. An error doesn't stop it, so that delivery goes on.
+func (r *Reconciler[T]) storeRevisions(
+	ctx context.Context, c client[T], rec *record[T], source plan.Source, p *plan.Plan,
+) (outdated bool, err error) {
+	err = r.revisions.ensure(ctx, p.Revisions())
+	p.SetRevisionError(err)
+
+	revision, updatedSource := p.RevisionUpdate()
+	last := rec.dispatched
+	if last.Name == "" {
+		last = source.Revision
+	}
+	if source.Revision.Name != "" && !reflect.DeepEqual(revision, last) {
+		written, writeErr := rec.status.Write(ctx, c, updatedSource().(T))
+		if !written && writeErr == nil {
+			return true, err
+		}
+		err = errors.Join(err, writeErr)
+	}
+	rec.dispatched = revision
+	return false, err
+}
+
 func (c *Controller) isRevisionInUse(name string) bool {
 	for _, r := range c.reconcilers {
 		for range r.sourcesIn(indexRevision, name) {
@@ -81,10 +124,16 @@ func (c *Controller) isRevisionInUse(name string) bool {
 	return false
 }
 
-// start fills the cache until ctx ends. The channel is closed when it has synced.
+// start fills the cache until ctx ends. The channel is closed when it has synced, or when the list has failed: only a source
+// whose spec is invalid needs the cache.
 func (s *revisionStore) start(ctx context.Context) <-chan struct{} {
 	go s.cache.Run(ctx)
-	return s.cache.Synced()
+	tried := make(chan struct{})
+	go func() {
+		_ = s.cache.Await(ctx) // create reports the failure
+		close(tried)
+	}()
+	return tried
 }
 
 // run deletes the revisions that no status names, until ctx ends. The caches of all sources must have synced.
@@ -121,6 +170,11 @@ func (s *revisionStore) create(ctx context.Context, revision *render.Revision) e
 	if s.get(revision.Name) != nil {
 		return nil
 	}
+	if synced, failure := s.cache.State(); !synced && failure != nil {
+		return failure // without the cache, every sync would try to create the revision
+	}
+	ctx, cancel := context.WithTimeout(ctx, createRevisionTimeout)
+	defer cancel()
 	created, err := s.client.Create(ctx, revision.Object(), metav1.CreateOptions{FieldManager: v1alpha1.FieldManager})
 	if apierrors.IsAlreadyExists(err) {
 		return nil

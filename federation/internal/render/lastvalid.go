@@ -1,0 +1,116 @@
+package render
+
+import (
+	"encoding/json"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/config"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+)
+
+// LastValidNamespace renders the last valid revisions of a namespace whose spec or profiles are now invalid. The access
+// that those have revoked since is left out. It returns nil if the revisions can't be rendered.
+func LastValidNamespace(
+	source *v1alpha1.FederatedNamespace, last Revisions, latestProfile func(name string) *Profile, cfg *config.Config,
+) *Namespace {
+	valid := &v1alpha1.FederatedNamespace{ObjectMeta: source.ObjectMeta}
+	if len(last) == 0 || last[0].decode(&valid.Spec) != nil || !slices.Equal(valid.Spec.Profiles, last.ProfileNames()) {
+		return nil
+	}
+	copyNamespacePolicies(&valid.Spec, source.Spec)
+
+	// An override may depend on what was revoked. The revisions then stay in force as they are.
+	revoked, profiles := revokeInNamespace(*valid, last[1:], source, latestProfile)
+	if n := newLastValidNamespace(revoked, profiles, cfg); n != nil {
+		return n
+	}
+	return newLastValidNamespace(valid, last[1:], cfg)
+}
+
+func newLastValidNamespace(source *v1alpha1.FederatedNamespace, revisions Revisions, cfg *config.Config) *Namespace {
+	permissive := *cfg
+	permissive.NamespaceKinds = withKindsOf(cfg.NamespaceKinds, source.Spec.Manifests)
+	profiles := make([]*Profile, len(revisions))
+	for i, revision := range revisions {
+		profiles[i] = revision.profile()
+	}
+	n, specErr := NewNamespace(source, profiles, &permissive)
+	if specErr != nil {
+		return nil
+	}
+	n.Name = lastValidPrefix + n.Name
+	n.DisallowedKinds = n.Contents.kindsOutside(cfg.NamespaceKinds)
+	return n
+}
+
+// LastValidWorkload is LastValidNamespace for a workload.
+func LastValidWorkload(source *v1alpha1.FederatedWorkload, last Revisions, kinds manifest.Kinds) *Workload {
+	valid := v1alpha1.FederatedWorkload{ObjectMeta: source.ObjectMeta}
+	if len(last) == 0 || last[0].decode(&valid.Spec) != nil {
+		return nil
+	}
+	revoked := valid
+	revoked.Spec.Manifests = revokeAccess(valid.Spec.Manifests, source.Spec.Manifests, nil)
+	revoked.Spec.Overrides = withoutRevokedTargets(valid.Spec.Overrides, revoked.Spec.Manifests)
+	for _, candidate := range []*v1alpha1.FederatedWorkload{&revoked, &valid} {
+		w, specErr := NewWorkload(candidate, withKindsOf(kinds, candidate.Spec.Manifests))
+		if specErr == nil {
+			w.Name = lastValidPrefix + w.Name
+			w.DisallowedKinds = w.Contents.kindsOutside(kinds)
+			return w
+		}
+	}
+	return nil
+}
+
+// kindsOutside returns the kinds of the manifests that are not among the allowed ones.
+func (c *Contents) kindsOutside(allowed manifest.Kinds) (others manifest.Kinds) {
+	for _, it := range c.items[1:] {
+		if !it.isCopy && !slices.Contains(allowed, it.GroupKind) && !slices.Contains(others, it.GroupKind) {
+			others = append(others, it.GroupKind)
+		}
+	}
+	return others
+}
+
+// lastValidPrefix keeps the name of a last valid revision apart from that of the latest spec.
+const lastValidPrefix = "last valid before "
+
+// withKindsOf returns kinds, followed by the other kinds that the manifests have.
+func withKindsOf(kinds manifest.Kinds, manifests []runtime.RawExtension) manifest.Kinds {
+	kinds = slices.Clone(kinds)
+	for _, ref := range refsOf(manifests) {
+		if !slices.Contains(kinds, ref.GroupKind) {
+			kinds = append(kinds, ref.GroupKind)
+		}
+	}
+	return kinds
+}
+
+// refsOf returns the kind and the name of each manifest, as far as they can be read.
+func refsOf(manifests []runtime.RawExtension) []manifest.Ref {
+	refs := make([]manifest.Ref, len(manifests))
+	for i, raw := range manifests {
+		var object metav1.PartialObjectMetadata
+		_ = json.Unmarshal(raw.Raw, &object) // it fills in the fields that it can
+		refs[i] = manifest.Ref{GroupKind: object.GroupVersionKind().GroupKind(), Name: object.Name}
+	}
+	return refs
+}
+
+// protectKinds moves the objects of some kinds into a bundle's header, so that they are neither written nor deleted.
+func protectKinds(header *bundle.Header, objects []manifest.Object, kinds []schema.GroupKind) []manifest.Object {
+	return slices.DeleteFunc(objects, func(o manifest.Object) bool {
+		protected := slices.Contains(kinds, o.GroupKind)
+		if protected {
+			header.Protected = append(header.Protected, o.Ref)
+		}
+		return protected
+	})
+}
