@@ -632,9 +632,10 @@ spec:
                             state:
                               description: |-
                                 state is the progress of the removal. Pending waits for the deletion delay. Held waits for
-                                approval of a bulk deletion. HeldForClaims waits for approval because the namespace contains
-                                a PersistentVolumeClaim. Released and ReleasedWithClaims are in progress, and only
-                                ReleasedWithClaims can delete PersistentVolumeClaims.
+                                approval of a bulk deletion. HeldForClaims waits for approval because the removal would delete
+                                a PersistentVolumeClaim. Released and ReleasedWithClaims have passed the deletion brake, and
+                                proceed unless status.pendingMoves has a wait for the member. Only ReleasedWithClaims can
+                                delete PersistentVolumeClaims.
                               enum:
                               - Pending
                               - Held
@@ -672,6 +673,151 @@ spec:
                   status describes.
                 format: int64
                 type: integer
+              pendingMoves:
+                description: |-
+                  pendingMoves lists the members whose removal waits for the namespace's workloads to move,
+                  sorted by member name.
+                items:
+                  description: |-
+                    PendingMove describes an instance that must give up replicas for another cause than an eviction.
+                    It keeps them until its replacement is Healthy at full size.
+                  properties:
+                    approved:
+                      description: approved lists the waits that an approval has ended.
+                      items:
+                        description: MoveWait is something that a move waits for,
+                          and that an approval can skip.
+                        enum:
+                        - Replacement
+                        - Jobs
+                        - Claims
+                        type: string
+                      maxItems: 3
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    cluster:
+                      description: cluster is the name of the member that has the
+                        old instance.
+                      maxLength: 50
+                      type: string
+                    graceSince:
+                      description: |-
+                        graceSince is the time at which the grace period started. It is not set while the grace
+                        period is not running.
+                      format: date-time
+                      type: string
+                    hold:
+                      description: |-
+                        hold is the value for the annotation atoll.dev/approve-deletion that ends the wait which
+                        message describes. It is not set if no approval can end that wait.
+                      maxLength: 64
+                      type: string
+                    idle:
+                      description: |-
+                        idle is true if the old instance had no ready pods when it was deselected. It then waits only
+                        for instances that are new.
+                      type: boolean
+                    jobs:
+                      description: jobs lists the Jobs that have run in the old instance.
+                      items:
+                        description: JobRun records that one version of a Job was
+                          created in a member.
+                        properties:
+                          digest:
+                            description: digest is an opaque digest of the Job's manifest.
+                            maxLength: 64
+                            type: string
+                          failed:
+                            description: failed is true if Atoll observed that the
+                              Job failed.
+                            type: boolean
+                          name:
+                            description: name is the name of the Job.
+                            maxLength: 253
+                            type: string
+                        required:
+                        - digest
+                        - name
+                        type: object
+                      maxItems: 100
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    message:
+                      description: message explains what the move is waiting for.
+                      maxLength: 1024
+                      type: string
+                    reason:
+                      description: |-
+                        reason is Deselected if the member has left the placement, and Rebalanced if its share of
+                        divided replicas has shrunk.
+                      enum:
+                      - Deselected
+                      - Rebalanced
+                      type: string
+                    replaced:
+                      description: |-
+                        replaced is true while the move waits for nothing. The removal in the ledger must still pass
+                        the deletion brake.
+                      type: boolean
+                    replacedSince:
+                      description: |-
+                        replacedSince is when both of these became true: the new instance is Healthy, and the old
+                        instance's member is reachable. The old instance stays until the new instance's member has
+                        responded again after this time.
+                      format: date-time
+                      type: string
+                    replicas:
+                      description: replicas is the total number of desired pods of
+                        the old instance, as last observed.
+                      format: int32
+                      type: integer
+                    reported:
+                      additionalProperties:
+                        type: boolean
+                      description: |-
+                        reported says, by Kind/name, whether each custom resource of the old instance had a status.
+                        If so, it needs one in the replacement too.
+                      maxProperties: 100
+                      type: object
+                    shares:
+                      additionalProperties:
+                        format: int32
+                        type: integer
+                      description: |-
+                        shares is the number of replicas that each object of the old instance keeps until it is
+                        deleted, by Kind/name. It is used only with the replica mode Divided.
+                      maxProperties: 100
+                      type: object
+                    sizes:
+                      additionalProperties:
+                        format: int32
+                        type: integer
+                      description: |-
+                        sizes is the number of replicas of each autoscaled object of the old instance, by Kind/name.
+                        It is cleared once the replacement has reached these sizes.
+                      maxProperties: 100
+                      type: object
+                    suspendedSince:
+                      description: |-
+                        suspendedSince is the time at which Atoll decided to suspend the old instance's CronJobs.
+                        From then on, their running Jobs have gracePeriodSeconds, or an hour, to finish.
+                      format: date-time
+                      type: string
+                    waitsFor:
+                      description: 'waitsFor is the wait that an approval of hold
+                        would end: Replacement, Jobs or Claims.'
+                      enum:
+                      - Replacement
+                      - Jobs
+                      - Claims
+                      type: string
+                  required:
+                  - cluster
+                  - reason
+                  type: object
+                maxItems: 2000
+                type: array
+                x-kubernetes-list-type: atomic
               placed:
                 description: placed is the number of members that the placement selects.
                 format: int32

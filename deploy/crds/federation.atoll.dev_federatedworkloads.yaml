@@ -126,8 +126,8 @@ spec:
                 description: |-
                   deletionPolicy specifies what happens to an instance when this object is deleted, or when the
                   placement no longer selects its member. Delete deletes the instance, except its
-                  PersistentVolumeClaims, after the deletion delay. Retain leaves it running. Defaults to
-                  Delete.
+                  PersistentVolumeClaims, after the deletion delay and once any replacement is Healthy. Retain
+                  leaves it running. Defaults to Delete.
                 enum:
                 - Retain
                 - DeleteContents
@@ -192,14 +192,16 @@ spec:
                     default: 600
                     description: |-
                       cooldownSeconds is how long after an eviction the workload cannot be scheduled to the same
-                      member again. Defaults to 600.
+                      member again. After a drain, uncordoning the member ends the cooldown. Defaults to 600.
                     format: int32
                     minimum: 0
                     type: integer
                   gracePeriodSeconds:
                     description: |-
                       gracePeriodSeconds is the maximum time that the purge mode Gracefully waits for the new
-                      instance to become Healthy. If it is not set, there is no limit.
+                      instance to become Healthy, after an eviction or a change of the placement or the shares. If
+                      it is not set, there is no limit. It is also how long the running Jobs of a CronJob then get
+                      to finish. If it is not set, they get an hour.
                     format: int32
                     minimum: 0
                     type: integer
@@ -478,7 +480,8 @@ spec:
                       replicaMode specifies how spec.replicas of a Deployment, StatefulSet or ReplicaSet is used.
                       With Duplicated, each member runs that number of replicas. With Divided, the replicas are divided
                       among the members by weight. With Unmanaged, a new instance starts with that number, and
-                      Atoll then lets the member change it, for example with an autoscaler. Defaults to Duplicated.
+                      Atoll then lets the member change it. Under every mode, an object that an autoscaler among the
+                      manifests scales is Unmanaged. Defaults to Duplicated.
                     enum:
                     - Duplicated
                     - Divided
@@ -624,6 +627,10 @@ spec:
                         set until the member has responded.
                       maxLength: 128
                       type: string
+                    completed:
+                      description: completed is true if the instance runs only Jobs,
+                        and all have completed. It is not moved.
+                      type: boolean
                     downSince:
                       description: |-
                         downSince is the time since which the member has been down, for the purpose of cluster
@@ -642,6 +649,20 @@ spec:
                       - Unhealthy
                       - Unknown
                       type: string
+                    incoming:
+                      description: |-
+                        incoming is true from when the instance is added, or takes over replicas from another, until
+                        it is Healthy and no move is pending. Old instances wait for every incoming one.
+                      type: boolean
+                    initialSizes:
+                      additionalProperties:
+                        format: int32
+                        type: integer
+                      description: |-
+                        initialSizes is the number of replicas with which each autoscaled object is created, by
+                        Kind/name. It comes from the instance that this one replaces.
+                      maxProperties: 100
+                      type: object
                     jobs:
                       description: |-
                         jobs lists the Jobs that have run in this member. Atoll does not create them again after
@@ -700,12 +721,36 @@ spec:
                         the member.
                       format: int32
                       type: integer
+                    reported:
+                      additionalProperties:
+                        type: boolean
+                      description: reported says, by Kind/name, whether each custom
+                        resource had a status when last observed.
+                      maxProperties: 100
+                      type: object
                     revision:
                       description: |-
                         revision is an opaque digest of the manifests that health refers to. A new revision means
                         that a rollout has started.
                       maxLength: 64
                       type: string
+                    shares:
+                      additionalProperties:
+                        format: int32
+                        type: integer
+                      description: |-
+                        shares is the number of replicas that Atoll sets for each object, by Kind/name. It is used
+                        only with the replica mode Divided. During a move, it can exceed the member's share by weight.
+                      maxProperties: 100
+                      type: object
+                    sizes:
+                      additionalProperties:
+                        format: int32
+                        type: integer
+                      description: sizes is the number of replicas of each autoscaled
+                        object, by Kind/name, as last observed.
+                      maxProperties: 100
+                      type: object
                     startingSince:
                       description: |-
                         startingSince is the time at which the instance's startup period began (see startupSeconds).
@@ -799,6 +844,19 @@ spec:
                   description: Eviction describes the move of a workload's instance
                     out of one member.
                   properties:
+                    approved:
+                      description: approved lists the waits that an approval has ended.
+                      items:
+                        description: MoveWait is something that a move waits for,
+                          and that an approval can skip.
+                        enum:
+                        - Replacement
+                        - Jobs
+                        - Claims
+                        type: string
+                      maxItems: 3
+                      type: array
+                      x-kubernetes-list-type: atomic
                     cluster:
                       description: cluster is the name of the member that the instance
                         is evicted from.
@@ -810,6 +868,11 @@ spec:
                         a different ID.
                       maxLength: 128
                       type: string
+                    drain:
+                      description: |-
+                        drain is true if atollctl drain requested the eviction. Uncordoning the member ends its
+                        cooldown.
+                      type: boolean
                     forced:
                       description: |-
                         forced is true if the new instance starts without waiting for the old instance's pods to
@@ -858,7 +921,7 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     message:
-                      description: message explains what the eviction is waiting for.
+                      description: message explains what the move is waiting for.
                       maxLength: 1024
                       type: string
                     pickedAt:
@@ -887,7 +950,7 @@ spec:
                     replacedSince:
                       description: |-
                         replacedSince is when both of these became true: the new instance is Healthy, and the old
-                        instance's member is reachable. A graceful purge waits until the new instance's member has
+                        instance's member is reachable. The old instance stays until the new instance's member has
                         responded again after this time.
                       format: date-time
                       type: string
@@ -896,13 +959,21 @@ spec:
                         the old instance, as last observed.
                       format: int32
                       type: integer
+                    reported:
+                      additionalProperties:
+                        type: boolean
+                      description: |-
+                        reported says, by Kind/name, whether each custom resource of the old instance had a status.
+                        If so, it needs one in the replacement too.
+                      maxProperties: 100
+                      type: object
                     shares:
                       additionalProperties:
                         format: int32
                         type: integer
                       description: |-
                         shares is the number of replicas that each object of the old instance keeps until it is
-                        purged, by Kind/name. It is used only with the replica mode Divided.
+                        deleted, by Kind/name. It is used only with the replica mode Divided.
                       maxProperties: 100
                       type: object
                     since:
@@ -911,6 +982,15 @@ spec:
                         the time at which the eviction became due.
                       format: date-time
                       type: string
+                    sizes:
+                      additionalProperties:
+                        format: int32
+                        type: integer
+                      description: |-
+                        sizes is the number of replicas of each autoscaled object of the old instance, by Kind/name.
+                        It is cleared once the replacement has reached these sizes.
+                      maxProperties: 100
+                      type: object
                     state:
                       description: |-
                         state is the progress of the eviction. Waiting means that it cannot start yet. Replacing
@@ -925,6 +1005,20 @@ spec:
                       - Purged
                       - Marking
                       - Kept
+                      type: string
+                    suspendedSince:
+                      description: |-
+                        suspendedSince is the time at which Atoll decided to suspend the old instance's CronJobs.
+                        From then on, their running Jobs have gracePeriodSeconds, or an hour, to finish.
+                      format: date-time
+                      type: string
+                    waitsFor:
+                      description: 'waitsFor is the wait that an approval of hold
+                        would end: Replacement, Jobs or Claims.'
+                      enum:
+                      - Replacement
+                      - Jobs
+                      - Claims
                       type: string
                   required:
                   - cluster
@@ -1095,9 +1189,10 @@ spec:
                             state:
                               description: |-
                                 state is the progress of the removal. Pending waits for the deletion delay. Held waits for
-                                approval of a bulk deletion. HeldForClaims waits for approval because the namespace contains
-                                a PersistentVolumeClaim. Released and ReleasedWithClaims are in progress, and only
-                                ReleasedWithClaims can delete PersistentVolumeClaims.
+                                approval of a bulk deletion. HeldForClaims waits for approval because the removal would delete
+                                a PersistentVolumeClaim. Released and ReleasedWithClaims have passed the deletion brake, and
+                                proceed unless status.pendingMoves has a wait for the member. Only ReleasedWithClaims can
+                                delete PersistentVolumeClaims.
                               enum:
                               - Pending
                               - Held
@@ -1141,6 +1236,151 @@ spec:
                   status describes.
                 format: int64
                 type: integer
+              pendingMoves:
+                description: |-
+                  pendingMoves lists the instances that a change of the placement or of the shares takes
+                  replicas from, sorted by member name.
+                items:
+                  description: |-
+                    PendingMove describes an instance that must give up replicas for another cause than an eviction.
+                    It keeps them until its replacement is Healthy at full size.
+                  properties:
+                    approved:
+                      description: approved lists the waits that an approval has ended.
+                      items:
+                        description: MoveWait is something that a move waits for,
+                          and that an approval can skip.
+                        enum:
+                        - Replacement
+                        - Jobs
+                        - Claims
+                        type: string
+                      maxItems: 3
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    cluster:
+                      description: cluster is the name of the member that has the
+                        old instance.
+                      maxLength: 50
+                      type: string
+                    graceSince:
+                      description: |-
+                        graceSince is the time at which the grace period started. It is not set while the grace
+                        period is not running.
+                      format: date-time
+                      type: string
+                    hold:
+                      description: |-
+                        hold is the value for the annotation atoll.dev/approve-deletion that ends the wait which
+                        message describes. It is not set if no approval can end that wait.
+                      maxLength: 64
+                      type: string
+                    idle:
+                      description: |-
+                        idle is true if the old instance had no ready pods when it was deselected. It then waits only
+                        for instances that are new.
+                      type: boolean
+                    jobs:
+                      description: jobs lists the Jobs that have run in the old instance.
+                      items:
+                        description: JobRun records that one version of a Job was
+                          created in a member.
+                        properties:
+                          digest:
+                            description: digest is an opaque digest of the Job's manifest.
+                            maxLength: 64
+                            type: string
+                          failed:
+                            description: failed is true if Atoll observed that the
+                              Job failed.
+                            type: boolean
+                          name:
+                            description: name is the name of the Job.
+                            maxLength: 253
+                            type: string
+                        required:
+                        - digest
+                        - name
+                        type: object
+                      maxItems: 100
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    message:
+                      description: message explains what the move is waiting for.
+                      maxLength: 1024
+                      type: string
+                    reason:
+                      description: |-
+                        reason is Deselected if the member has left the placement, and Rebalanced if its share of
+                        divided replicas has shrunk.
+                      enum:
+                      - Deselected
+                      - Rebalanced
+                      type: string
+                    replaced:
+                      description: |-
+                        replaced is true while the move waits for nothing. The removal in the ledger must still pass
+                        the deletion brake.
+                      type: boolean
+                    replacedSince:
+                      description: |-
+                        replacedSince is when both of these became true: the new instance is Healthy, and the old
+                        instance's member is reachable. The old instance stays until the new instance's member has
+                        responded again after this time.
+                      format: date-time
+                      type: string
+                    replicas:
+                      description: replicas is the total number of desired pods of
+                        the old instance, as last observed.
+                      format: int32
+                      type: integer
+                    reported:
+                      additionalProperties:
+                        type: boolean
+                      description: |-
+                        reported says, by Kind/name, whether each custom resource of the old instance had a status.
+                        If so, it needs one in the replacement too.
+                      maxProperties: 100
+                      type: object
+                    shares:
+                      additionalProperties:
+                        format: int32
+                        type: integer
+                      description: |-
+                        shares is the number of replicas that each object of the old instance keeps until it is
+                        deleted, by Kind/name. It is used only with the replica mode Divided.
+                      maxProperties: 100
+                      type: object
+                    sizes:
+                      additionalProperties:
+                        format: int32
+                        type: integer
+                      description: |-
+                        sizes is the number of replicas of each autoscaled object of the old instance, by Kind/name.
+                        It is cleared once the replacement has reached these sizes.
+                      maxProperties: 100
+                      type: object
+                    suspendedSince:
+                      description: |-
+                        suspendedSince is the time at which Atoll decided to suspend the old instance's CronJobs.
+                        From then on, their running Jobs have gracePeriodSeconds, or an hour, to finish.
+                      format: date-time
+                      type: string
+                    waitsFor:
+                      description: 'waitsFor is the wait that an approval of hold
+                        would end: Replacement, Jobs or Claims.'
+                      enum:
+                      - Replacement
+                      - Jobs
+                      - Claims
+                      type: string
+                  required:
+                  - cluster
+                  - reason
+                  type: object
+                maxItems: 2000
+                type: array
+                x-kubernetes-list-type: atomic
               placed:
                 description: |-
                   placed is the number of members that the workload is scheduled to. They are listed in

@@ -26,13 +26,15 @@ type Failover struct {
 	PurgeMode PurgeMode `json:"purgeMode,omitempty"`
 
 	// gracePeriodSeconds is the maximum time that the purge mode Gracefully waits for the new
-	// instance to become Healthy. If it is not set, there is no limit.
+	// instance to become Healthy, after an eviction or a change of the placement or the shares. If
+	// it is not set, there is no limit. It is also how long the running Jobs of a CronJob then get
+	// to finish. If it is not set, they get an hour.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	GracePeriodSeconds *int32 `json:"gracePeriodSeconds,omitempty"`
 
 	// cooldownSeconds is how long after an eviction the workload cannot be scheduled to the same
-	// member again. Defaults to 600.
+	// member again. After a drain, uncordoning the member ends the cooldown. Defaults to 600.
 	// +optional
 	// +kubebuilder:default=600
 	// +kubebuilder:validation:Minimum=0
@@ -119,11 +121,6 @@ type Eviction struct {
 	// +required
 	Since metav1.Time `json:"since"`
 
-	// message explains what the eviction is waiting for.
-	// +optional
-	// +kubebuilder:validation:MaxLength=1024
-	Message string `json:"message,omitempty"`
-
 	// generation is the workload's metadata.generation when the eviction started.
 	// +optional
 	Generation int64 `json:"generation,omitempty"`
@@ -142,38 +139,12 @@ type Eviction struct {
 	// +optional
 	Forced bool `json:"forced,omitempty"`
 
-	// replicas is the total number of desired pods of the old instance, as last observed.
+	// drain is true if atollctl drain requested the eviction. Uncordoning the member ends its
+	// cooldown.
 	// +optional
-	Replicas int32 `json:"replicas,omitempty"`
+	Drain bool `json:"drain,omitempty"`
 
-	// shares is the number of replicas that each object of the old instance keeps until it is
-	// purged, by Kind/name. It is used only with the replica mode Divided.
-	// +optional
-	// +kubebuilder:validation:MaxProperties=100
-	Shares map[string]int32 `json:"shares,omitempty"`
-
-	// jobs lists the Jobs that have run in the old instance.
-	// +optional
-	// +listType=atomic
-	// +kubebuilder:validation:MaxItems=100
-	Jobs []JobRun `json:"jobs,omitempty"`
-
-	// graceSince is the time at which the grace period started. It is not set while the grace
-	// period is not running.
-	// +optional
-	GraceSince *metav1.Time `json:"graceSince,omitempty"`
-
-	// replacedSince is when both of these became true: the new instance is Healthy, and the old
-	// instance's member is reachable. A graceful purge waits until the new instance's member has
-	// responded again after this time.
-	// +optional
-	ReplacedSince *metav1.Time `json:"replacedSince,omitempty"`
-
-	// hold is the value for the annotation atoll.dev/approve-deletion that ends the wait which
-	// message describes. It is not set if no approval can end that wait.
-	// +optional
-	// +kubebuilder:validation:MaxLength=64
-	Hold string `json:"hold,omitempty"`
+	Move `json:",inline"`
 }
 
 // EvictionReason is the cause of an eviction.

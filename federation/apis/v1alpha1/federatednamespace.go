@@ -167,6 +167,13 @@ type FederatedNamespaceStatus struct {
 	// +optional
 	Ledger Ledger `json:"ledger,omitzero"`
 
+	// pendingMoves lists the members whose removal waits for the namespace's workloads to move,
+	// sorted by member name.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=2000
+	PendingMoves []PendingMove `json:"pendingMoves,omitempty"`
+
 	// revision identifies the last valid spec, which stays in force while the spec is invalid.
 	// +optional
 	Revision Revision `json:"revision,omitzero"`

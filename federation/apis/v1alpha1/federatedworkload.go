@@ -100,8 +100,8 @@ type FederatedWorkloadSpec struct {
 
 	// deletionPolicy specifies what happens to an instance when this object is deleted, or when the
 	// placement no longer selects its member. Delete deletes the instance, except its
-	// PersistentVolumeClaims, after the deletion delay. Retain leaves it running. Defaults to
-	// Delete.
+	// PersistentVolumeClaims, after the deletion delay and once any replacement is Healthy. Retain
+	// leaves it running. Defaults to Delete.
 	// +optional
 	// +kubebuilder:default=Delete
 	// +kubebuilder:validation:XValidation:rule="self != 'DeleteContents'",message="deletionPolicy of a workload must be Delete or Retain"
@@ -134,7 +134,8 @@ type Scheduling struct {
 	// replicaMode specifies how spec.replicas of a Deployment, StatefulSet or ReplicaSet is used.
 	// With Duplicated, each member runs that number of replicas. With Divided, the replicas are divided
 	// among the members by weight. With Unmanaged, a new instance starts with that number, and
-	// Atoll then lets the member change it, for example with an autoscaler. Defaults to Duplicated.
+	// Atoll then lets the member change it. Under every mode, an object that an autoscaler among the
+	// manifests scales is Unmanaged. Defaults to Duplicated.
 	// +optional
 	// +kubebuilder:default=Duplicated
 	ReplicaMode ReplicaMode `json:"replicaMode,omitempty"`

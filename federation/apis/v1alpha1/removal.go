@@ -82,9 +82,10 @@ type Removal struct {
 	Policy DeletionPolicy `json:"policy"`
 
 	// state is the progress of the removal. Pending waits for the deletion delay. Held waits for
-	// approval of a bulk deletion. HeldForClaims waits for approval because the namespace contains
-	// a PersistentVolumeClaim. Released and ReleasedWithClaims are in progress, and only
-	// ReleasedWithClaims can delete PersistentVolumeClaims.
+	// approval of a bulk deletion. HeldForClaims waits for approval because the removal would delete
+	// a PersistentVolumeClaim. Released and ReleasedWithClaims have passed the deletion brake, and
+	// proceed unless status.pendingMoves has a wait for the member. Only ReleasedWithClaims can
+	// delete PersistentVolumeClaims.
 	// +required
 	State RemovalState `json:"state"`
 
@@ -117,11 +118,11 @@ const (
 	// RemovalHeld means that the removal waits for approval, because the deletion budget
 	// (--max-pending-deletions) was exceeded.
 	RemovalHeld RemovalState = "Held"
-	// RemovalReleased means that the removal is in progress. It does not delete a namespace that
-	// contains a PersistentVolumeClaim.
+	// RemovalReleased means that the removal has passed the deletion brake. It deletes no
+	// PersistentVolumeClaim.
 	RemovalReleased RemovalState = "Released"
-	// RemovalHeldForClaims means that the removal waits for approval, because the namespace
-	// contains a PersistentVolumeClaim.
+	// RemovalHeldForClaims means that the removal waits for approval, because it would delete a
+	// PersistentVolumeClaim: one in the namespace, or one that a custom resource owns.
 	RemovalHeldForClaims RemovalState = "HeldForClaims"
 	// RemovalReleasedWithClaims means that the removal is in progress, and may delete
 	// PersistentVolumeClaims.

@@ -30,6 +30,24 @@ type WorkHealth struct {
 	// +optional
 	Failed bool `json:"failed,omitempty"`
 
+	// completed is true if the only objects that may have pods are Jobs, and all have completed.
+	// +optional
+	Completed bool `json:"completed,omitempty"`
+
+	// runningJobs is true while a CronJob has an active Job.
+	// +optional
+	RunningJobs bool `json:"runningJobs,omitempty"`
+
+	// sizes is spec.replicas of each object whose replicas Atoll leaves to the member, by Kind/name.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=100
+	Sizes map[string]int32 `json:"sizes,omitempty"`
+
+	// reported says, by Kind/name, whether a controller has written each custom resource's status.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=100
+	Reported map[string]bool `json:"reported,omitempty"`
+
 	// message names the least healthy object and describes its state.
 	// +optional
 	// +kubebuilder:validation:MaxLength=256

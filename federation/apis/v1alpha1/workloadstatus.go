@@ -42,6 +42,13 @@ type FederatedWorkloadStatus struct {
 	// +kubebuilder:validation:MaxItems=2000
 	Evictions []Eviction `json:"evictions,omitempty"`
 
+	// pendingMoves lists the instances that a change of the placement or of the shares takes
+	// replicas from, sorted by member name.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=2000
+	PendingMoves []PendingMove `json:"pendingMoves,omitempty"`
+
 	// moves is the number of failovers of this generation since an instance was last Healthy.
 	// Failover stops when it reaches 3.
 	// +optional
@@ -124,6 +131,37 @@ type WorkloadCluster struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=50
 	Replaces string `json:"replaces,omitempty"`
+
+	// incoming is true from when the instance is added, or takes over replicas from another, until
+	// it is Healthy and no move is pending. Old instances wait for every incoming one.
+	// +optional
+	Incoming bool `json:"incoming,omitempty"`
+
+	// shares is the number of replicas that Atoll sets for each object, by Kind/name. It is used
+	// only with the replica mode Divided. During a move, it can exceed the member's share by weight.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=100
+	Shares map[string]int32 `json:"shares,omitempty"`
+
+	// sizes is the number of replicas of each autoscaled object, by Kind/name, as last observed.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=100
+	Sizes map[string]int32 `json:"sizes,omitempty"`
+
+	// initialSizes is the number of replicas with which each autoscaled object is created, by
+	// Kind/name. It comes from the instance that this one replaces.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=100
+	InitialSizes map[string]int32 `json:"initialSizes,omitempty"`
+
+	// reported says, by Kind/name, whether each custom resource had a status when last observed.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=100
+	Reported map[string]bool `json:"reported,omitempty"`
+
+	// completed is true if the instance runs only Jobs, and all have completed. It is not moved.
+	// +optional
+	Completed bool `json:"completed,omitempty"`
 
 	// revision is an opaque digest of the manifests that health refers to. A new revision means
 	// that a rollout has started.

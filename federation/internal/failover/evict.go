@@ -65,8 +65,8 @@ func (d *decider) force(member *Candidate) {
 			Since:      *d.timestamp(),
 			Generation: d.Generation,
 			PurgeMode:  v1alpha1.PurgeImmediately,
-			Message:    "the new instance no longer waits for its removal",
 		}
+		e.Message = "the new instance no longer waits for its removal"
 		d.evictions[member.Name] = &e
 		d.Begun = append(d.Begun, e)
 	}

@@ -350,6 +350,10 @@ spec:
                   health summarizes the state of a workload's objects. It is not set for a namespace, or while
                   the health is unknown.
                 properties:
+                  completed:
+                    description: completed is true if the only objects that may have
+                      pods are Jobs, and all have completed.
+                    type: boolean
                   failed:
                     description: failed is true if an object, such as a Job, has failed
                       permanently.
@@ -381,10 +385,29 @@ spec:
                     maximum: 1000000000
                     minimum: 0
                     type: integer
+                  reported:
+                    additionalProperties:
+                      type: boolean
+                    description: reported says, by Kind/name, whether a controller
+                      has written each custom resource's status.
+                    maxProperties: 100
+                    type: object
                   rolledOut:
                     description: rolledOut is true if every object is in sync and
                       has finished its rollout.
                     type: boolean
+                  runningJobs:
+                    description: runningJobs is true while a CronJob has an active
+                      Job.
+                    type: boolean
+                  sizes:
+                    additionalProperties:
+                      format: int32
+                      type: integer
+                    description: sizes is spec.replicas of each object whose replicas
+                      Atoll leaves to the member, by Kind/name.
+                    maxProperties: 100
+                    type: object
                 type: object
               jobs:
                 description: jobs lists the workload's Jobs that have run. The agent
