@@ -23,6 +23,7 @@ func ConfirmDelete(source Source, last State, in Inputs, index int, b *bundle.Bu
 	in.AdmitEviction = func() time.Time { return in.Now.Add(time.Second) }
 	// If a workload is about to be scheduled for the first time, that decision must be stored before any delete.
 	in.neverWait = true
+	in.confirming = true
 
 	revision := last.namespace.current
 	if revision == nil || revision != last.namespace.latest || !ConfirmationUsesState(source, b) {

@@ -2,6 +2,8 @@ package plan
 
 import (
 	"fmt"
+	"iter"
+	"slices"
 	"testing"
 	"time"
 
@@ -112,6 +114,7 @@ type fixture struct {
 	origins        map[string]*render.Origin
 	revisions      map[string]*render.Revision
 	siblings       []Source
+	profileUsers   []Source
 	namespaceInUse bool
 }
 
@@ -186,6 +189,7 @@ func (f *fixture) inputs() Inputs {
 		Origin:              func(_ string, ref manifest.Ref) *render.Origin { return f.origins[ref.Name] },
 		HostNamespaceInUse:  func(string) bool { return f.namespaceInUse },
 		Revision:            func(name string) *render.Revision { return f.revisions[name] },
+		ProfileUsers:        func(string) iter.Seq[Source] { return slices.Values(f.profileUsers) },
 		Siblings:            func() []Source { return f.siblings },
 		PruneBudgetExceeded: func(waiting int) bool { return waiting > f.config.MaxPendingDeletions },
 		BudgetExceeded:      func() bool { return false },

@@ -13,6 +13,7 @@
 package plan
 
 import (
+	"iter"
 	"time"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -44,6 +45,8 @@ type Inputs struct {
 	Profile   func(name string) *render.Profile
 	Namespace func(name string) *v1alpha1.FederatedNamespace
 	Origin    render.OriginLookup
+	// ProfileUsers returns the FederatedNamespaces that name a profile.
+	ProfileUsers func(name string) iter.Seq[Source]
 	// Revision returns a revision that the host has stored, or nil.
 	Revision func(name string) *render.Revision
 	// Siblings returns the other sources that deliver to this source's namespace, in a stable order.
@@ -62,6 +65,8 @@ type Inputs struct {
 	assumeReportedHealth bool
 	// neverWait schedules a new workload at once, even if some members have not responded yet.
 	neverWait bool
+	// confirming is set for the plan that confirms a delete. It may cover only one member, and is never stored.
+	confirming bool
 }
 
 func (in *Inputs) isHost(member model.Member) bool {
@@ -89,6 +94,8 @@ type State struct {
 	ledger *v1alpha1.Ledger
 	// inventory is the inventory of the last plan, and storedInventory the one that the status had at that time.
 	inventory, storedInventory v1alpha1.Inventory
+	// writtenInventory is the inventory of the last status that this process has stored.
+	writtenInventory v1alpha1.Inventory
 
 	namespace revisions[render.Namespace]
 	workload  workloadState
@@ -122,7 +129,7 @@ type Plan struct {
 	removals    removal.Decision
 	inventory   v1alpha1.Inventory
 	// siblings is nil until it is first needed.
-	siblings []Source
+	siblings []sibling
 	// awaitsStatus is set if the plan has decisions that must be stored before any lane acts on them.
 	awaitsStatus bool
 }
@@ -139,7 +146,7 @@ type MemberPlan struct {
 	// Result is what the member has reported for the order's bundle. Dispatch updates it.
 	Result model.Result
 
-	// awaitedTransfer says which transfer to another source a delete waits for, if any.
+	// awaitedTransfer says which transfer to another source a removal waits for, if any.
 	awaitedTransfer string
 }
 
@@ -211,7 +218,10 @@ func Make(source Source, state State, in Inputs) *Plan {
 		p.Members[i] = p.planMember(i)
 	}
 
-	// 6. Add to the orders what may be pruned, and what changes owner.
+	// 6. Update the prunes from the stale objects that the members have reported.
+	p.recordStale()
+
+	// 7. Add to the orders what may be pruned, and what changes owner.
 	p.addPrunesAndTransfers()
 	return p
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -16,13 +17,16 @@ import (
 	"github.com/atoll-federation/atoll/util/text"
 )
 
+// maxObjectsInMessage limits the parts of a message that name objects, so that the command at its end is never cut off.
+const maxObjectsInMessage = 300
+
 // decidePrunes updates the plan's inventory from the objects that the members get.
 func (p *Plan) decidePrunes() {
-	// The inventory in memory may know of changes that a delayed status lacks. It is void once the stored one has changed,
-	// since that may be a restore of the host.
-	last := p.source.Inventory
-	if equality.Semantic.DeepEqual(last, p.State.storedInventory) && p.previousGeneration != 0 {
-		last = p.State.inventory
+	last := p.lastInventory()
+	if p.isDeleting() {
+		// The deletion policy covers the stale objects too.
+		objects := objectsInMembers(last)
+		last = v1alpha1.Inventory{Objects: objects[:min(len(objects), removal.MaxObjects)]}
 	}
 	in := removal.PruneInputs{
 		Source:         p.source.Source,
@@ -30,21 +34,82 @@ func (p *Plan) decidePrunes() {
 		SpecInvalid:    p.specErr != nil,
 		Paused:         p.isPaused(),
 		Delay:          p.in.Config.DeletionDelay.Duration,
-		BudgetExceeded: p.in.PruneBudgetExceeded,
+		BudgetExceeded: p.isPruneBudgetExceeded,
 		IsPreapproved:  p.isPrunePreapproved,
 	}
 	if len(p.revisions) > 0 {
 		in.Objects = p.planner.objects()
 		in.ChangedProfiles = p.changedProfiles()
 	}
-	if p.isDeleting() {
-		last.Prunes = nil // the deletion policy covers stale objects too
-	}
 	var requeueAt time.Time
 	p.inventory, requeueAt = removal.DecidePrunes(last, in, p.in.Now)
 	p.requeueAt(requeueAt)
-	p.State.inventory = p.inventory
-	p.State.storedInventory = p.source.Inventory
+}
+
+// lastInventory prefers the inventory in memory, which may know of changes that a delayed status lacks. That is void if
+// someone else has changed the status or the source has become older, as in a restore of the host.
+func (p *Plan) lastInventory() v1alpha1.Inventory {
+	stored := p.source.Inventory
+	isKnown := equality.Semantic.DeepEqual(stored, p.State.storedInventory) ||
+		len(stored.Objects)+len(stored.Prunes) > 0 && equality.Semantic.DeepEqual(stored, p.State.writtenInventory)
+	if isKnown && p.previousGeneration != 0 && p.previousGeneration <= p.source.Generation {
+		return p.State.inventory
+	}
+	return stored
+}
+
+// objectsInMembers returns the sorted IDs of an inventory's objects, and of those that changes have dropped from it.
+func objectsInMembers(inventory v1alpha1.Inventory) []string {
+	objects := sets.New(inventory.Objects...)
+	for _, prune := range inventory.Prunes {
+		if prune.Cause != v1alpha1.PruneCauseUnexplained {
+			objects.Insert(prune.Objects...)
+		}
+	}
+	return sets.List(objects)
+}
+
+// isPruneBudgetExceeded also counts the objects that other namespaces will drop in their next plan. So when a change of a
+// profile reaches too many namespaces, the first of them to be planned is already held, however short the delay is.
+func (p *Plan) isPruneBudgetExceeded(waiting []v1alpha1.Prune) bool {
+	count := 0
+	for _, prune := range waiting {
+		count += len(prune.Objects) + p.expectedElsewhere(prune)
+	}
+	return p.in.PruneBudgetExceeded(count)
+}
+
+// expectedElsewhere counts a prune's objects in the namespaces whose statuses lack the change of a profile that caused it.
+// It stops counting once the budget is exceeded.
+func (p *Plan) expectedElsewhere(prune v1alpha1.Prune) int {
+	count := 0
+	counted := sets.New(p.source.Ref)
+	for _, revision := range p.revisions[min(1, len(p.revisions)):] {
+		profile := model.SourceRef(revision.Owner).Key()
+		if !slices.Contains(prune.Profiles, profile) {
+			continue
+		}
+		for other := range p.in.ProfileUsers(profile) {
+			if counted.Has(other.Ref) || other.DeletionTimestamp != nil || slices.Contains(other.Revision.Profiles, revision.Name) {
+				continue
+			}
+			counted.Insert(other.Ref)
+			for _, id := range prune.Objects {
+				if hasID(other.Inventory.Objects, id) {
+					count++
+				}
+			}
+			if count > p.in.Config.MaxPendingDeletions {
+				return count
+			}
+		}
+	}
+	return count
+}
+
+func hasID(sorted []string, id string) bool {
+	_, found := slices.BinarySearch(sorted, id)
+	return found
 }
 
 // changedProfiles returns the profiles whose revisions the stored status doesn't name. The plan must have revisions.
@@ -57,12 +122,22 @@ func (p *Plan) changedProfiles() (names []string) {
 	return names
 }
 
+// pruneOrder is what members may do for one prune.
+type pruneOrder struct {
+	v1alpha1.WorkPrune
+	// fromReport is true if the prune comes from a member's report, and not from a change of the source.
+	fromReport bool
+}
+
 // addPrunesAndTransfers completes the members' orders. Members whose bundles are alike go on sharing one.
 func (p *Plan) addPrunesAndTransfers() {
-	var prunes []v1alpha1.WorkPrune
+	var orders []pruneOrder
+	var common []v1alpha1.WorkPrune
 	for _, prune := range p.inventory.Prunes {
 		if order, needed := removal.PruneOrder(prune, p.source.Inventory, p.specErr != nil); needed {
-			prunes = append(prunes, order)
+			fromReport := prune.Cause == v1alpha1.PruneCauseUnexplained || hasID(p.inventory.Objects, prune.Objects[0])
+			orders = append(orders, pruneOrder{WorkPrune: order, fromReport: fromReport})
+			common = append(common, order)
 		}
 	}
 	shared := map[*bundle.Bundle]*bundle.Bundle{}
@@ -76,44 +151,83 @@ func (p *Plan) addPrunesAndTransfers() {
 			p.awaitTransfersBeforeRemoval(index)
 			continue
 		}
-		ownPrunes := p.awaitTransfersBeforePrunes(index, prunes)
+		prunes := p.prunesFor(index, orders)
 		transfers := p.transfers(index, b)
-		if m.awaitedTransfer != "" || len(transfers) > 0 {
-			m.Order.Bundle = b.WithChanges(ownPrunes, transfers)
-		} else if len(prunes) > 0 {
-			if shared[b] == nil {
-				shared[b] = b.WithChanges(prunes, nil)
+		if len(transfers) == 0 && len(prunes) == 0 {
+			continue
+		}
+		if len(transfers) > 0 || !reflect.DeepEqual(prunes, common) {
+			m.Order.Bundle = b.WithChanges(prunes, transfers)
+			continue
+		}
+		if shared[b] == nil {
+			shared[b] = b.WithChanges(common, nil)
+		}
+		m.Order.Bundle = shared[b]
+	}
+}
+
+// prunesFor returns the prunes for one member. They lack the objects that another source is to take over there. What one
+// member has reported reaches no member that hasn't reported it too.
+func (p *Plan) prunesFor(index int, orders []pruneOrder) (prunes []v1alpha1.WorkPrune) {
+	if len(orders) == 0 {
+		return nil
+	}
+	current, result := p.in.Lane(index).Get(p.source.Ref)
+	for _, order := range orders {
+		isLeftOut := func(id string) bool {
+			isOrdered := current != nil && current.PruneOf(manifest.ParseID(id)) != nil
+			if order.fromReport && !isOrdered && !isReported(result.Stale, id) {
+				return true
 			}
-			m.Order.Bundle = shared[b]
+			return order.Released && p.awaitedTransferOfStale(index, id, order.Forced) != ""
+		}
+		prune := order.WorkPrune
+		if slices.ContainsFunc(prune.Objects, isLeftOut) {
+			prune.Objects = slices.DeleteFunc(slices.Clone(prune.Objects), isLeftOut)
+		}
+		if len(prune.Objects) > 0 {
+			prunes = append(prunes, prune)
 		}
 	}
+	return prunes
+}
+
+func isReported(stale []v1alpha1.StaleObject, id string) bool {
+	return slices.ContainsFunc(stale, func(s v1alpha1.StaleObject) bool { return s.Object == id })
 }
 
 // recordStale updates the plan's inventory from the stale objects in the members' results.
 func (p *Plan) recordStale() {
-	if p.isDeleting() {
-		return
+	if !p.isDeleting() && !p.in.confirming {
+		p.inventory = removal.RecordStale(p.inventory, p.staleObjects(), p.source.Source, p.in.Now)
 	}
-	stale := removal.StaleObjects{IDs: sets.New[string](), OwningClaims: sets.New[string](), Complete: true}
-	for index, m := range p.Members {
+	p.State.inventory = p.inventory
+	p.State.storedInventory = p.source.Inventory
+}
+
+// staleObjects gathers the members' reports. Only a result for the objects that the plan orders counts.
+func (p *Plan) staleObjects() removal.StaleObjects {
+	stale := removal.StaleObjects{Complete: true}
+	for index := range p.Members {
+		m := &p.Members[index]
 		election := p.in.Members[index].Election
 		// What is stale in a Standby member is for the host that it prefers to decide.
 		if election == model.Standby || m.Action == Drop && m.Removal == nil {
 			continue
 		}
-		if !m.delivers() || election.FollowsOtherHost() {
+		current, result := p.in.Lane(index).Get(p.source.Ref)
+		if !m.delivers() || election.FollowsOtherHost() || current == nil || !current.HasSameObjects(m.Order.Bundle) {
 			stale.Complete = false
 			continue
 		}
-		stale.Complete = stale.Complete && m.listsAllStale()
-		for _, object := range m.Result.Stale {
-			stale.IDs.Insert(object.Object)
-			if object.OwnsClaims {
-				stale.OwningClaims.Insert(object.Object)
-			}
+		stale.Complete = stale.Complete && listsAllStale(current, result)
+		if len(result.Stale) > 0 {
+			isDesired := func(s v1alpha1.StaleObject) bool { return current.Includes(manifest.ParseID(s.Object)) }
+			stale.ByMember = append(stale.ByMember, slices.DeleteFunc(slices.Clone(result.Stale), isDesired))
 		}
 	}
-	p.inventory = removal.RecordStale(p.inventory, stale, p.source.Source, p.in.Now)
+	return stale
 }
 
 // delivers reports whether the member gets the source's objects.
@@ -121,13 +235,13 @@ func (m MemberPlan) delivers() bool {
 	return m.Action != Drop && m.Order.Bundle != nil && !m.Order.Bundle.IsRemoval()
 }
 
-// listsAllStale reports whether the member's result shows that it has no further stale objects.
-func (m MemberPlan) listsAllStale() bool {
+// listsAllStale reports whether a member's result for a bundle shows that it has no further stale objects.
+func listsAllStale(b *bundle.Bundle, result model.Result) bool {
 	hidesStale := func(problem model.Problem) bool {
-		desired := m.Order.Bundle.FindByName(problem.Object)
+		desired := b.FindByName(problem.Object)
 		return desired == nil || desired.GroupKind == manifest.Namespace && problem.Blocking
 	}
-	return m.Result.Settled && len(m.Result.Stale) < bundle.MaxStale && !slices.ContainsFunc(m.Result.Problems, hidesStale)
+	return result.Settled && len(result.Stale) < bundle.MaxStale && !slices.ContainsFunc(result.Problems, hidesStale)
 }
 
 // hasNewPrunes reports whether the plan has a prune that the stored status lacks. Storing that must not be delayed.
@@ -152,7 +266,7 @@ func (p *Plan) pruneProblems() map[string][]model.Problem {
 			stale := slices.DeleteFunc(slices.Clone(m.Result.Stale), func(s v1alpha1.StaleObject) bool {
 				return !objects.Has(s.Object)
 			})
-			if reason, message := p.describePrune(prune, m, stale); reason != "" {
+			if reason, message := p.describePrune(prune, index, stale); reason != "" {
 				problem := model.Problem{Cluster: member.Name, Reason: reason, Message: text.Message(message)}
 				problems[member.Name] = append(problems[member.Name], problem)
 			}
@@ -163,28 +277,27 @@ func (p *Plan) pruneProblems() map[string][]model.Problem {
 
 // describePrune says what a prune waits for in one member, which has reported the given objects of it. The reason is empty
 // if it waits for nothing there.
-func (p *Plan) describePrune(prune v1alpha1.Prune, m MemberPlan, stale []v1alpha1.StaleObject) (reason, message string) {
+func (p *Plan) describePrune(prune v1alpha1.Prune, index int, stale []v1alpha1.StaleObject) (reason, message string) {
+	m := &p.Members[index]
 	var objects []string
 	for _, s := range stale {
 		objects = append(objects, s.Object)
 	}
-	if len(objects) == 0 && !m.listsAllStale() && !removal.HasPassedBrake(prune) {
+	if len(objects) == 0 && !listsAllStale(m.Order.Bundle, m.Result) && !removal.HasPassedBrake(prune) {
 		objects = prune.Objects // the member may have them
 	}
 	if len(objects) == 0 {
 		return "", ""
 	}
-	what := text.List(manifest.ShortNames(objects))
+	what := text.Line(text.List(manifest.ShortNames(objects)), maxObjectsInMessage)
 	dropped := "no longer listed, and to be pruned"
 	const cancel = "to cancel, list what was dropped again"
 	approve := p.source.howToApprove(prune.Hold)
-	waiting := slices.IndexFunc(stale, func(s v1alpha1.StaleObject) bool { return s.WaitsFor != "" })
-	owner := slices.IndexFunc(stale, func(s v1alpha1.StaleObject) bool { return s.OwnsClaims })
 
 	switch {
 	case prune.State == v1alpha1.RemovalHeld && prune.Cause == v1alpha1.PruneCauseUnexplained:
-		return v1alpha1.ReasonDeletionHeld, fmt.Sprintf("%s: not listed, and no recorded change explains why (%d in all "+
-			"members), as after a restore of the host; to keep them, list them; to delete them, %s",
+		return v1alpha1.ReasonDeletionHeld, fmt.Sprintf("%s: not listed, and no recorded change explains why, as after "+
+			"a restore of the host; to keep an object, list it; to delete all %d objects of this hold, %s",
 			what, len(prune.Objects), approve)
 	case prune.State == v1alpha1.RemovalHeld:
 		return v1alpha1.ReasonDeletionHeld, fmt.Sprintf("%s: %s, but the source was emptied or more than "+
@@ -195,17 +308,36 @@ func (p *Plan) describePrune(prune v1alpha1.Prune, m MemberPlan, stale []v1alpha
 	case prune.State == v1alpha1.RemovalPending, p.specErr != nil && prune.Cause != v1alpha1.PruneCauseRevoked:
 		return v1alpha1.ReasonDeletionPending, fmt.Sprintf(
 			"%s: %s once the spec is valid and not paused, and any delay has passed again; %s", what, dropped, cancel)
-	case prune.State == v1alpha1.RemovalHeldForClaims && owner >= 0:
-		return v1alpha1.ReasonDeletionHeld, fmt.Sprintf("%s: %s, but it owns a PersistentVolumeClaim, which would be "+
-			"deleted too; %s; to approve, %s", manifest.ParseID(stale[owner].Object), dropped, cancel, approve)
-	case prune.Forced:
-		return "", ""
-	case m.awaitedTransfer != "":
-		return v1alpha1.ReasonDeletionPending, fmt.Sprintf("%s: no longer listed, and kept until %s; to delete now, %s",
-			what, m.awaitedTransfer, approve)
-	case waiting >= 0:
-		return v1alpha1.ReasonDeletionPending, fmt.Sprintf("%s: no longer listed, and kept until %s; to delete now, %s",
-			what, stale[waiting].WaitsFor, approve)
+	case prune.State == v1alpha1.RemovalHeldForClaims:
+		return v1alpha1.ReasonDeletionHeld, fmt.Sprintf("%s: %s, but a PersistentVolumeClaim would be deleted along with "+
+			"its owner; %s; to approve, %s", what, dropped, cancel, approve)
 	}
-	return "", ""
+	return p.describeReleasedPrune(prune, index, stale, what)
+}
+
+// describeReleasedPrune is describePrune for a prune that needs no approval. what names the stale objects.
+func (p *Plan) describeReleasedPrune(
+	prune v1alpha1.Prune, index int, stale []v1alpha1.StaleObject, what string,
+) (reason, message string) {
+	keptUntil := func(what, condition string, approvalHelps bool) (reason, message string) {
+		message = fmt.Sprintf("%s: no longer listed, and kept until %s", what, text.Line(condition, maxObjectsInMessage))
+		if approvalHelps {
+			message += "; to delete now, " + p.source.howToApprove(prune.Hold)
+		}
+		return v1alpha1.ReasonDeletionPending, message
+	}
+	for _, s := range stale {
+		if s.WaitsFor != "" && !prune.Forced {
+			return keptUntil(what, s.WaitsFor, true)
+		}
+	}
+	for _, s := range stale {
+		if awaited := p.awaitedTransferOfStale(index, s.Object, prune.Forced); awaited != "" {
+			return keptUntil(manifest.ParseID(s.Object).String(), awaited, p.outranksSiblings())
+		}
+	}
+	if p.Members[index].Result.Synced() {
+		return v1alpha1.ReasonProgressing, what + ": no longer listed, and due to be pruned now"
+	}
+	return "", "" // the member's own problems say why
 }

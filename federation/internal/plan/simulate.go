@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -210,6 +211,12 @@ func (s *simulation) plan(source Source) *Plan {
 
 	in.PruneBudgetExceeded = func(waiting int) bool {
 		return PruneBudgetExceeded(in.Config.MaxPendingDeletions, source, waiting, slices.Values(s.sources))
+	}
+	in.ProfileUsers = func(name string) iter.Seq[Source] {
+		return slices.Values(slices.DeleteFunc(slices.Clone(s.sources), func(other Source) bool {
+			namespace, ok := other.Object.(*v1alpha1.FederatedNamespace)
+			return !ok || !slices.Contains(namespace.Spec.Profiles, name)
+		}))
 	}
 	in.Siblings = func() []Source {
 		return slices.DeleteFunc(slices.Clone(s.sources), func(other Source) bool {

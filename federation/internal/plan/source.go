@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"iter"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -99,4 +100,12 @@ func PruneBudgetExceeded(limit int, self Source, waiting int, sources iter.Seq[S
 		}
 	}
 	return waiting > limit
+}
+
+// HasNewRevocation reports whether the status has stored a revocation of access since an earlier version of the source.
+// The members get the order only after that.
+func (s Source) HasNewRevocation(earlier Source) bool {
+	return slices.ContainsFunc(s.Inventory.Prunes, func(prune v1alpha1.Prune) bool {
+		return prune.Cause == v1alpha1.PruneCauseRevoked && hasID(earlier.Inventory.Objects, prune.Objects[0])
+	})
 }

@@ -48,8 +48,8 @@ type StatusUpdate struct {
 
 // Status returns the status that follows from the plan. Call it after Dispatch, which fills in the members' results.
 func (p *Plan) Status() StatusUpdate {
-	p.recordStale()
 	update := p.planner.status()
+	update.State.writtenInventory = p.inventory
 	if p.hasNewPrunes() {
 		update.MaxDelay = 0
 	}

@@ -130,6 +130,8 @@ func TestNamespaceStatus(t *testing.T) {
 			got := test.fixture.status()
 			test.want.ObservedGeneration = 3
 			got.PlacementDigest = ""
+			got.Revision = v1alpha1.Revision{}
+			got.Inventory = v1alpha1.Inventory{}
 			check(t, "status", test.want, got)
 		})
 	}
@@ -168,7 +170,7 @@ func TestInvalidStatusFollowsTheOldOne(t *testing.T) {
 			cached := f.namespace.DeepCopy()
 			p := f.plan()
 			p.specErr = render.Invalid(errors.New(test.err))
-			check(t, "status", status{ObservedGeneration: 3, Conditions: test.want}, namespaceStatus(p))
+			check(t, "status", status{ObservedGeneration: 3, Revision: p.revisionStatus(), Conditions: test.want}, namespaceStatus(p))
 			check(t, "the cached source", cached, f.namespace)
 		})
 	}

@@ -4,11 +4,17 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/federation/internal/placement"
+	"github.com/atoll-federation/atoll/federation/internal/render"
 )
 
 // An object moves between two sources of a namespace without being deleted. The source that gives it up deletes nothing
@@ -18,7 +24,7 @@ import (
 // conflicts, and keeps each in the bundle until the member has responded.
 func (p *Plan) transfers(index int, desired *bundle.Bundle) []v1alpha1.WorkTransfer {
 	current, result := p.in.Lane(index).Get(p.source.Ref)
-	if current == nil {
+	if current == nil || len(current.Transfers)+len(result.Problems) == 0 {
 		return nil
 	}
 	var transfers []v1alpha1.WorkTransfer
@@ -46,8 +52,8 @@ func (p *Plan) mayTakeOver(index int, t v1alpha1.WorkTransfer) bool {
 	if from.Namespace() != p.source.Ref.Namespace() {
 		return false
 	}
-	siblings := p.siblingSources()
-	i := slices.IndexFunc(siblings, func(s Source) bool { return s.Ref == from })
+	siblings := p.readSiblings()
+	i := slices.IndexFunc(siblings, func(s sibling) bool { return s.Ref == from })
 	if i < 0 {
 		return p.owner.Adopt
 	}
@@ -67,62 +73,135 @@ func (p *Plan) mayTakeOver(index int, t v1alpha1.WorkTransfer) bool {
 func (p *Plan) awaitTransfersBeforeRemoval(index int) {
 	m := &p.Members[index]
 	if m.Order.Bundle.Removal == bundle.ScopeWorkload {
-		m.awaitedTransfer = p.awaitedTransfer(index, p.inventory.Objects)
+		mayLack := func(theirs *bundle.Object, result model.Result) bool {
+			return !result.Settled || p.hasProblemWith(result, theirs.Ref)
+		}
+		for _, id := range objectsInMembers(p.inventory) {
+			m.awaitedTransfer = cmp.Or(m.awaitedTransfer, p.awaitedTransfer(index, id, mayLack))
+		}
 		m.Order.Paused = m.Order.Paused || m.awaitedTransfer != ""
 	}
 }
 
-// awaitTransfersBeforePrunes returns the prunes for one member. Those that would delete what another source is to take
-// over are not released there, unless they are forced.
-func (p *Plan) awaitTransfersBeforePrunes(index int, prunes []v1alpha1.WorkPrune) []v1alpha1.WorkPrune {
-	prunes = slices.Clone(prunes)
-	for i, prune := range prunes {
-		if !prune.Released || prune.Forced {
-			continue
-		}
-		if awaited := p.awaitedTransfer(index, prune.Objects); awaited != "" {
-			prunes[i].Released = false
-			p.Members[index].awaitedTransfer = awaited
-		}
-	}
-	return prunes
+// outranksSiblings reports whether a forced prune deletes what another source lists. A baseline's does, or a team could
+// keep a RoleBinding that the administrators have revoked.
+func (p *Plan) outranksSiblings() bool {
+	return !p.source.Ref.IsWorkload()
 }
 
-// awaitedTransfer returns "" unless another source lists one of the objects for a member, and is not known to have it
-// there. Otherwise it completes the sentence "it is kept until ...".
-func (p *Plan) awaitedTransfer(index int, objects []string) string {
-	for _, sibling := range p.siblingSources() {
-		theirs, result := p.in.Lane(index).Get(sibling.Ref)
-		for _, id := range objects {
-			ref := manifest.ParseID(id)
-			var awaited bool
-			if theirs != nil {
-				awaited = theirs.Find(ref) != nil && p.mayLack(result, ref)
-			} else {
-				// After a restart, the sibling may not have been planned yet.
-				awaited = slices.Contains(sibling.Inventory.Objects, id) && sibling.isPlacedIn(p.in.Members[index])
-			}
-			if awaited {
-				return fmt.Sprintf("%s, which lists %s, has taken it over (see its status)", sibling.Ref, ref)
-			}
+// awaitedTransferOfStale is awaitedTransfer for an object of a released prune.
+func (p *Plan) awaitedTransferOfStale(index int, id string, forced bool) string {
+	if forced && p.outranksSiblings() || len(p.readSiblings()) == 0 {
+		return ""
+	}
+	return p.awaitedTransfer(index, id, func(theirs *bundle.Object, result model.Result) bool {
+		// An object stops being stale when it changes owner. A copy is shared instead, and must then be given up.
+		if theirs.Origin == "" || p.hasProblemWith(result, theirs.Ref) {
+			return true
 		}
+		// A change of a bundle makes its result pending. If that took back an order, two sources that swap copies would
+		// change each other's bundles without end. The delete is still not confirmed meanwhile.
+		return !result.Settled && (p.in.confirming || !p.hasOrderedPrune(index, theirs.Ref))
+	})
+}
+
+// hasOrderedPrune reports whether a member's lane has a released prune for an object.
+func (p *Plan) hasOrderedPrune(index int, ref manifest.Ref) bool {
+	current, _ := p.in.Lane(index).Get(p.source.Ref)
+	return current != nil && ptr.Deref(current.PruneOf(ref), v1alpha1.WorkPrune{}).Released
+}
+
+// awaitedTransfer returns "" unless another source lists an object for a member, and is not known to have it there.
+// Otherwise it completes the sentence "it is kept until ...". mayLack decides for an object that is in the other's bundle.
+func (p *Plan) awaitedTransfer(index int, id string, mayLack func(*bundle.Object, model.Result) bool) string {
+	ref := manifest.ParseID(id)
+	for _, other := range p.readSiblings() {
+		var awaited bool
+		theirs, result := p.in.Lane(index).Get(other.Ref)
+		if theirs != nil && theirs.Find(ref) != nil {
+			awaited = mayLack(theirs.Find(ref), result)
+		} else {
+			awaited = other.mayBeAboutToGet(id, p.in.Members[index], theirs)
+		}
+		if !awaited {
+			continue
+		}
+		if p.allowsTransfers() {
+			return fmt.Sprintf("%s, which lists %s, has taken it over (see its status)", other.Ref, ref)
+		}
+		return fmt.Sprintf("%s no longer lists it, or conflictPolicy: Adopt here lets that workload take it over", other.Ref)
 	}
 	return ""
 }
 
-// mayLack reports whether, going by a sibling's result, this source may still own an object that the sibling lists.
-func (p *Plan) mayLack(result model.Result, ref manifest.Ref) bool {
+func (p *Plan) allowsTransfers() bool {
+	return p.source.Ref.IsWorkload() || p.owner.Adopt
+}
+
+// hasProblemWith reports whether a sibling's result may have a problem with an object that this source still owns.
+func (p *Plan) hasProblemWith(result model.Result, ref manifest.Ref) bool {
 	truncated := len(result.Problems) >= model.MaxProblems
-	return !result.Settled || truncated || slices.ContainsFunc(result.Problems, func(problem model.Problem) bool {
+	return truncated || slices.ContainsFunc(result.Problems, func(problem model.Problem) bool {
 		ownedByOther := problem.Reason == v1alpha1.ReasonConflict && problem.Owner != string(p.source.Ref)
 		return problem.Object == ref.String() && !ownedByOther
 	})
 }
 
-// siblingSources returns Inputs.Siblings, which most plans never need.
-func (p *Plan) siblingSources() []Source {
+// sibling is another source that delivers to the same namespace.
+type sibling struct {
+	Source
+	// manifests returns the IDs of the spec's own manifests.
+	manifests func() []string
+	// undecided is the placement of a workload whose members have yet to be chosen, or nil.
+	undecided *placement.Rule
+}
+
+func newSibling(source Source) sibling {
+	s := sibling{Source: source}
+	var manifests []runtime.RawExtension
+	switch object := source.Object.(type) {
+	case *v1alpha1.FederatedNamespace:
+		manifests = object.Spec.Manifests
+	case *v1alpha1.FederatedWorkload:
+		manifests = object.Spec.Manifests
+		if s.isEdited() || len(object.Status.Clusters) == 0 {
+			s.undecided, _ = render.CompilePlacement(object.Spec.Placement) // nil if it is invalid
+		}
+	}
+	s.manifests = sync.OnceValue(func() []string { return render.ListedObjects(manifests) })
+	return s
+}
+
+// isEdited reports whether the sibling's status has yet to describe its spec.
+func (s sibling) isEdited() bool {
+	return s.ObservedGeneration != s.Generation
+}
+
+// mayBeAboutToGet reports whether the sibling lists an object for a member although its bundle there, which may be nil,
+// lacks it. That happens after an edit or a restart, and while the sibling waits for its namespace or to be scheduled.
+func (s sibling) mayBeAboutToGet(id string, member model.Member, current *bundle.Bundle) bool {
+	inInventory := hasID(s.Inventory.Objects, id)
+	// An inventory also has the dependencies that only other members get, so a bundle overrules it for those.
+	listed := inInventory && current == nil || (inInventory || s.isEdited()) && slices.Contains(s.manifests(), id)
+	mayBePlaced := s.DeletionTimestamp == nil && s.undecided != nil && s.undecided.Matches(member)
+	return listed && (mayBePlaced || s.isPlacedIn(member))
+}
+
+// readSiblings reads Inputs.Siblings, which most plans never need.
+func (p *Plan) readSiblings() []sibling {
 	if p.siblings == nil {
-		p.siblings = append([]Source{}, p.in.Siblings()...)
+		p.siblings = []sibling{}
+		for _, source := range p.in.Siblings() {
+			p.siblings = append(p.siblings, newSibling(source))
+		}
 	}
 	return p.siblings
+}
+
+// siblingSources returns the sources of readSiblings.
+func (p *Plan) siblingSources() (sources []Source) {
+	for _, s := range p.readSiblings() {
+		sources = append(sources, s.Source)
+	}
+	return sources
 }

@@ -13,11 +13,15 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
-// These are limits of the schema. An object whose prune doesn't fit stays, and is reported as unexplained later.
+// These limits keep a status and a Work within their schemas, and small enough to be stored. The oldest prunes make room
+// for a new one. Their objects stay, and are reported as unexplained later.
 const (
-	maxPrunes       = 50
-	maxPruneObjects = 5000
+	maxPrunes     = 50
+	maxPruneBytes = 256 << 10
 )
+
+// MaxObjects is how many objects an inventory or a prune can list.
+const MaxObjects = 5000
 
 // PruneInputs is everything that a source's next inventory depends on, apart from the last one.
 type PruneInputs struct {
@@ -32,8 +36,8 @@ type PruneInputs struct {
 	Paused bool
 
 	Delay time.Duration
-	// BudgetExceeded reports whether too many objects wait to be pruned, given how many of this source's do.
-	BudgetExceeded func(waiting int) bool
+	// BudgetExceeded reports whether too many objects wait to be pruned, given this source's prunes that wait.
+	BudgetExceeded func(waiting []v1alpha1.Prune) bool
 	// IsPreapproved reports whether the change that dropped exactly these objects came with an approval.
 	IsPreapproved func(objects []string) bool
 }
@@ -42,7 +46,7 @@ type PruneInputs struct {
 // most one state. It also returns when the next deletion delay ends, or zero. It doesn't modify its arguments.
 func DecidePrunes(last v1alpha1.Inventory, in PruneInputs, now time.Time) (next v1alpha1.Inventory, requeueAt time.Time) {
 	next = recordChange(last, in.Objects, in.ChangedProfiles)
-	budgetExceeded := sync.OnceValue(func() bool { return in.BudgetExceeded(WaitingObjects(next, in.Source)) })
+	budgetExceeded := sync.OnceValue(func() bool { return in.BudgetExceeded(waitingPrunes(next, in.Source)) })
 	for i, prune := range next.Prunes {
 		advanced := in.advance(prune, budgetExceeded, now)
 		if advanced.Since != nil {
@@ -86,8 +90,43 @@ func recordChange(last v1alpha1.Inventory, objects, changedProfiles []string) v1
 	default:
 		prune.State = v1alpha1.RemovalReleased
 	}
-	next.Prunes = appendPrune(next.Prunes, prune)
+	if isBraked(prune) {
+		next.Prunes, prune = joinReplaced(next.Prunes, last.Prunes, prune)
+	}
+	next.Prunes = append(next.Prunes, prune)
+	for len(next.Prunes) > 1 && !fitInStatus(next.Prunes) {
+		next.Prunes = next.Prunes[1:]
+	}
 	return next
+}
+
+// joinReplaced moves into a braked prune the objects that were being replaced by those that it drops. They have lost their
+// replacement, and would otherwise be deleted at once. It returns the other prunes, and the braked one.
+func joinReplaced(prunes, before []v1alpha1.Prune, braked v1alpha1.Prune) ([]v1alpha1.Prune, v1alpha1.Prune) {
+	dropped := sets.New(braked.Objects...)
+	replaced := sets.New[string]()
+	for _, prune := range before {
+		replacing := prune.Cause == v1alpha1.PruneCauseDropped && HasPassedBrake(prune) && !prune.Forced
+		if replacing && slices.ContainsFunc(prune.Added, func(id string) bool { return dropped.Has(id) && hasKindOf(prune.Objects, id) }) {
+			replaced.Insert(prune.Objects...)
+		}
+	}
+	var others []v1alpha1.Prune
+	for _, prune := range prunes {
+		if replaced.HasAny(prune.Objects...) && dropped.Len()+len(prune.Objects) <= MaxObjects {
+			dropped.Insert(prune.Objects...)
+			braked.Added = sets.List(sets.New(braked.Added...).Insert(prune.Added...))
+		} else {
+			others = append(others, prune)
+		}
+	}
+	braked.Objects = sets.List(dropped)
+	return others, braked
+}
+
+func hasKindOf(ids []string, id string) bool {
+	kind := manifest.ParseID(id).GroupKind
+	return slices.ContainsFunc(ids, func(other string) bool { return manifest.ParseID(other).GroupKind == kind })
 }
 
 func onlyGrantAccess(objects []string) bool {
@@ -161,9 +200,16 @@ func withHold(p, before v1alpha1.Prune, source Source, now time.Time) v1alpha1.P
 // WaitingObjects returns how many of a source's objects count against the deletion budget.
 func WaitingObjects(inventory v1alpha1.Inventory, source Source) int {
 	waiting := 0
+	for _, prune := range waitingPrunes(inventory, source) {
+		waiting += len(prune.Objects)
+	}
+	return waiting
+}
+
+func waitingPrunes(inventory v1alpha1.Inventory, source Source) (waiting []v1alpha1.Prune) {
 	for _, prune := range inventory.Prunes {
 		if isBraked(prune) && !source.Approves(prune.Hold) {
-			waiting += len(prune.Objects)
+			waiting = append(waiting, prune)
 		}
 	}
 	return waiting
@@ -197,10 +243,14 @@ func isUnexplainedAndHeld(p v1alpha1.Prune) bool {
 	return p.Cause == v1alpha1.PruneCauseUnexplained && p.State == v1alpha1.RemovalHeld
 }
 
-// appendPrune drops the oldest prune if there is no room.
-func appendPrune(prunes []v1alpha1.Prune, p v1alpha1.Prune) []v1alpha1.Prune {
-	p.Objects = p.Objects[:min(len(p.Objects), maxPruneObjects)]
-	return append(prunes[max(0, len(prunes)+1-maxPrunes):], p)
+func fitInStatus(prunes []v1alpha1.Prune) bool {
+	size := 0
+	for _, prune := range prunes {
+		for _, id := range slices.Concat(prune.Objects, prune.Added) {
+			size += len(id)
+		}
+	}
+	return len(prunes) <= maxPrunes && size <= maxPruneBytes
 }
 
 // without returns the IDs that are not among others, in their order. It returns nil if there are none.

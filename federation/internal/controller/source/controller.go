@@ -128,14 +128,15 @@ func (c *Controller) Run(ctx context.Context) {
 // inputs gathers the inputs for a source's plan from the caches. It also returns the lanes of the inputs' members.
 func (c *Controller) inputs(source plan.Source) (plan.Inputs, []delivery.Lane) {
 	in := plan.Inputs{
-		Config:    c.config,
-		HostID:    c.host.ID,
-		LastSeen:  func(member model.Member) time.Time { return c.lastSeen(member.Name) },
-		Profile:   c.profiles.get,
-		Namespace: c.cachedNamespace,
-		Origin:    c.origins.get,
-		Revision:  c.revisions.get,
-		Siblings:  func() []plan.Source { return c.siblings(source.Ref) },
+		Config:       c.config,
+		HostID:       c.host.ID,
+		LastSeen:     func(member model.Member) time.Time { return c.lastSeen(member.Name) },
+		Profile:      c.profiles.get,
+		Namespace:    c.cachedNamespace,
+		Origin:       c.origins.get,
+		Revision:     c.revisions.get,
+		Siblings:     func() []plan.Source { return c.siblings(source.Ref) },
+		ProfileUsers: func(name string) iter.Seq[plan.Source] { return c.namespaces.sourcesIn(indexProfile, name) },
 		HostNamespaceInUse: func(name string) bool {
 			return c.origins.anyIn(name) || len(indexKeys(c.workloads.informer, cache.NamespaceIndex, name)) > 0
 		},

@@ -146,7 +146,8 @@ func (r *Reconciler[T]) enqueue(old, updated T) {
 		r.queue.DeliverNew(key)
 	case source.Generation != source.ObservedGeneration,
 		!maps.Equal(old.GetAnnotations(), updated.GetAnnotations()),
-		r.adapter.StatusHasNewOrders(old, updated):
+		r.adapter.StatusHasNewOrders(old, updated),
+		source.HasNewRevocation(r.adapter.Source(old)):
 		r.queue.Deliver(key)
 	default:
 		r.queue.Backfill(key)
@@ -346,6 +347,7 @@ func (r *Reconciler[T]) forget(key string) {
 	for _, lane := range lanes {
 		lane.Drop(ref)
 	}
+	r.siblingReaders.remove(ref)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.records, key)

@@ -31,13 +31,29 @@ func (s *siblingReaders) add(reader model.SourceRef) {
 	s.byNamespace[reader.Namespace()].Insert(reader)
 }
 
-// take returns and forgets the readers in a namespace.
-func (s *siblingReaders) take(namespace string) sets.Set[model.SourceRef] {
+// take returns and forgets the readers of a source: those in its namespace, apart from itself.
+func (s *siblingReaders) take(source model.SourceRef) (readers []model.SourceRef) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	readers := s.byNamespace[namespace]
-	delete(s.byNamespace, namespace)
+	for reader := range s.byNamespace[source.Namespace()] {
+		if reader != source {
+			readers = append(readers, reader)
+			s.removeLocked(reader)
+		}
+	}
 	return readers
+}
+
+func (s *siblingReaders) remove(reader model.SourceRef) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.removeLocked(reader)
+}
+
+func (s *siblingReaders) removeLocked(reader model.SourceRef) {
+	if s.byNamespace[reader.Namespace()].Delete(reader).Len() == 0 {
+		delete(s.byNamespace, reader.Namespace())
+	}
 }
 
 // siblings returns the other sources that deliver to a source's namespace. The source is queued when one of them changes.
@@ -53,7 +69,7 @@ func (c *Controller) siblings(source model.SourceRef) []plan.Source {
 
 // siblingChanged is called when a source, or one of its results, has changed.
 func (c *Controller) siblingChanged(source model.SourceRef) {
-	for reader := range c.siblingReaders.take(source.Namespace()) {
+	for _, reader := range c.siblingReaders.take(source) {
 		if reader.IsWorkload() {
 			c.workloads.queue.Backfill(reader.Key())
 		} else {
