@@ -17,6 +17,7 @@
 //   - Someone changes a managed object (drift): TestNamespaces/{DriftIsRepaired,FightBacksOff}.
 //   - Someone else's object has the same name (bystander): TestNamespaces/{ExistingNamespace,ContentsAmongOthers}.
 //   - A profile or an origin disappears (delete): TestNamespaces/{BrokenProfileLeavesTheLastGoodObjects,Copies}.
+//   - A spec is invalid, or a member refuses an object: TestMistakeStopsNothingElse, TestRevisionsOnTheHost.
 package e2e
 
 import (

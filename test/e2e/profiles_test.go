@@ -148,7 +148,7 @@ func testBrokenProfileLeavesTheLastGoodObjects(e *framework.Env) {
 		e.AwaitEvent(e.AwaitSource(c.source, c.reason, 0, 0, c.cause), "Warning", c.reason)
 	}
 	m.Kill()
-	e.StartManagerNoElection()
+	e.StartManagerNoElection(framework.NoDeletionDelay)
 	e.AwaitProbes(eu, 5)
 	a.WantNoWrites(eu)
 	for _, c := range cases {

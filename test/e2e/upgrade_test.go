@@ -37,13 +37,20 @@ func TestUpgradeFromLastRelease(t *testing.T) {
 	f := newUpgradeFixture(e)
 	f.awaitConverged(e)
 	before := f.snapshot(e)
+
+	// One source is invalid during the upgrade, and another drops an object while no controller-manager runs.
+	baseline := spec{Manifests: e.Manifests(framework.Quota, framework.DenyAllPolicy)}
+	invalid, shrunk := e.FederateAndWait(baseline, 2), e.FederateAndWait(baseline, 2)
+	e.SetManifests(invalid, mistypedQuota)
+	e.AwaitSourceReason(invalid, "Invalid")
+
 	audit := e.StartAudit()
 	wantNothingChanged := func(step string) {
 		e.Helper()
 		f.awaitConverged(e)
 		e.WantEqual("the state after upgrading "+step, before, f.snapshot(e))
 		for _, c := range []*testbed.Cluster{eu, us} {
-			for _, namespace := range f.namespaces {
+			for _, namespace := range append([]string{invalid, shrunk}, f.namespaces...) {
 				what := fmt.Sprintf("writes to %s in %s after upgrading %s", namespace, c.Name, step)
 				e.WantEqual(what, []string(nil), audit.WritesIn(c, namespace))
 			}
@@ -54,6 +61,7 @@ func TestUpgradeFromLastRelease(t *testing.T) {
 	wantNothingChanged("the CRDs")
 
 	manager.Stop()
+	e.SetManifests(shrunk, framework.Quota)
 	e.InstallOn(h)
 	manager = e.StartManagerNoElection(flags...)
 	wantNothingChanged("the controller-manager")
@@ -61,6 +69,13 @@ func TestUpgradeFromLastRelease(t *testing.T) {
 	agent.Stop()
 	e.RestartAgent(agent)
 	wantNothingChanged("the agent")
+
+	e.AwaitSource(shrunk, "DeletionHeld", 0, 2, "NetworkPolicy/deny", "no recorded change")
+	for _, name := range []string{invalid, shrunk} {
+		e.ReplaceSpec(name, baseline)
+		e.AwaitSource(name, "Synced", 2, 2)
+		e.WantEqual("writes to "+name, []string(nil), slices.Concat(audit.WritesIn(eu, name), audit.WritesIn(us, name)))
+	}
 
 	for _, w := range f.moving {
 		w.FixPods(w.to)
