@@ -252,7 +252,8 @@ func TestHostThatRefusesRevisionsStillDelivers(t *testing.T) {
 			status := e.GetSource(name).Status
 			return framework.ErrorUnless(!strings.Contains(fmt.Sprint(status.Conditions), "storing"), "the status is %+v", status)
 		})
-		e.Object(host, framework.SystemNamespace, "ControllerRevision/"+e.GetSource(name).Status.Revision.Name).Get()
+		revisions := host.Client.AppsV1().ControllerRevisions(framework.SystemNamespace)
+		e.Succeeds(revisions.Get(e.Ctx, e.GetSource(name).Status.Revision.Name, metav1.GetOptions{}))
 		m.Stop()
 	}
 }
