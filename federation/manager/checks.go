@@ -49,7 +49,7 @@ func (h *hostClients) preflight(ctx context.Context, cfg *config.Config) (hostID
 }
 
 func (h *hostClients) checkCRDs(ctx context.Context) error {
-	served, err := discovery.NewDiscoveryClient(h.core.RESTClient()).
+	served, err := discovery.NewDiscoveryClient(h.atoll.FederationV1alpha1().RESTClient()).
 		ServerResourcesForGroupVersionWithContext(ctx, v1alpha1.SchemeGroupVersion.String())
 	if apierrors.IsNotFound(err) {
 		served = &metav1.APIResourceList{}

@@ -3,7 +3,9 @@ package manager
 import (
 	"errors"
 	"fmt"
+	"net/http"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
 	coordinationv1client "k8s.io/client-go/kubernetes/typed/coordination/v1"
@@ -13,8 +15,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/atoll-federation/atoll/federation/client/clientset"
-	typed "github.com/atoll-federation/atoll/federation/client/clientset/typed/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/config"
+	"github.com/atoll-federation/atoll/federation/internal/hostclient"
 	"github.com/atoll-federation/atoll/federation/internal/process"
 	"github.com/atoll-federation/atoll/federation/internal/pull"
 	"github.com/atoll-federation/atoll/federation/internal/pull/heartbeat"
@@ -52,19 +54,31 @@ func newHostClients(cfg *config.Config) (*hostClients, error) {
 		return nil, fmt.Errorf("the host's kubeconfig: %w", err)
 	}
 
+	// With JSON, the managedFields of one team's Secret, ConfigMap or Namespace could make a whole list undecodable.
+	builtIn := rest.CopyConfig(restConfig)
+	builtIn.ContentType = runtime.ContentTypeProtobuf
+
 	h := &hostClients{address: restConfig.Host}
 	lease := types.NamespacedName{Namespace: cfg.Namespace, Name: config.ManagerName}
 	var errs [11]error
 	h.election, errs[0] = process.NewElection(restConfig, cfg, lease)
-	h.atoll, errs[1] = clientset.NewForConfigAndClient(restConfig, httpClient)
-	h.bulk, errs[2] = clientset.NewForConfigAndClient(restConfig, httpClient)
-	h.core, errs[3] = corev1client.NewForConfigAndClient(restConfig, httpClient)
-	h.rbac, errs[4] = rbacv1client.NewForConfigAndClient(restConfig, httpClient)
+	h.atoll, errs[1] = newClientset(restConfig, httpClient)
+	h.bulk, errs[2] = newClientset(restConfig, httpClient)
+	h.core, errs[3] = corev1client.NewForConfigAndClient(builtIn, httpClient)
+	h.rbac, errs[4] = rbacv1client.NewForConfigAndClient(builtIn, httpClient)
 	h.heartbeats, errs[5] = heartbeat.NewLeaseClient(restConfig, httpClient)
 	h.metadata, errs[6] = metadata.NewForConfigAndClient(restConfig, httpClient)
-	h.works.Atoll, errs[7] = typed.NewForConfigAndClient(restConfig, httpClient)
-	h.works.Core, errs[8] = corev1client.NewForConfigAndClient(restConfig, httpClient)
+	h.works.Atoll, errs[7] = hostclient.New(restConfig, httpClient)
+	h.works.Core, errs[8] = corev1client.NewForConfigAndClient(builtIn, httpClient)
 	h.checks, errs[9] = metadata.NewForConfigAndClient(restConfig, httpClient)
 	h.apps, errs[10] = appsv1client.NewForConfigAndClient(restConfig, httpClient)
 	return h, errors.Join(errs[:]...)
+}
+
+func newClientset(restConfig *rest.Config, httpClient *http.Client) (clientset.Interface, error) {
+	client, err := hostclient.New(restConfig, httpClient)
+	if err != nil {
+		return nil, err
+	}
+	return clientset.New(client.RESTClient()), nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/util/jsondepth"
 )
 
 // ErrCopiesOutdated means that a Work's copies Secret doesn't have the revision that the Work names. The two are
@@ -60,6 +61,9 @@ func FromWork(spec v1alpha1.WorkSpec, secret *corev1.Secret, federation, cluster
 	}
 	var objects []manifest.Object
 	for i, encoded := range slices.Concat(spec.Manifests, copies) {
+		if jsondepth.Exceeds(encoded.Raw, manifest.MaxDepth) {
+			return nil, fmt.Errorf("its object %d %w", i+1, manifest.ErrTooDeep)
+		}
 		object, ok := decodeManifest(encoded.Raw)
 		if !ok {
 			return nil, fmt.Errorf("its object %d is not a manifest with an apiVersion, a kind and a name", i+1)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	v1alpha1client "github.com/atoll-federation/atoll/federation/client/clientset/typed/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/hostclient"
 )
 
 // FieldManager is the field manager of atollctl's writes.
@@ -44,7 +45,7 @@ func (e *Env) Connect() (*Host, error) {
 	restConfig.Wrap(func(next http.RoundTripper) http.RoundTripper { return clockSkewRecorder{next, h} })
 	h.Kube, err = kubernetes.NewForConfig(restConfig)
 	if err == nil {
-		h.Atoll, err = v1alpha1client.NewForConfig(restConfig)
+		h.Atoll, err = hostclient.NewForConfig(restConfig)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("loading the host's kubeconfig: %w", err)

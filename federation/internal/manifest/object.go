@@ -22,6 +22,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "sigs.k8s.io/json"
+
+	"github.com/atoll-federation/atoll/util/jsondepth"
 )
 
 // The kinds that Atoll treats specially.
@@ -110,6 +112,10 @@ type document = map[string]any
 
 // decode decodes a JSON object of at most limit bytes. Duplicate fields don't stop it, and are returned as Errors.
 func decode(raw []byte, limit int) (document, Errors, error) {
+	// The depth comes first, because a client truncates deep JSON, which changes its size.
+	if jsondepth.Exceeds(raw, MaxDepth) {
+		return nil, nil, ErrTooDeep
+	}
 	if len(raw) > limit {
 		return nil, nil, fmt.Errorf("is %d bytes, and the limit is %d KiB", len(raw), limit>>10)
 	}

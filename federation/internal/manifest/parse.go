@@ -16,6 +16,12 @@ import (
 // MaxBytes is the maximum size of one manifest as JSON.
 const MaxBytes = 256 << 10
 
+// MaxDepth is how many levels of objects and lists a manifest or a patch can have. The manifest itself is level 1.
+const MaxDepth = 200
+
+// ErrTooDeep is the error for a manifest or a patch that exceeds MaxDepth.
+var ErrTooDeep = fmt.Errorf("is nested more than %d levels deep, which is the limit", MaxDepth)
+
 // Manifest is a validated manifest.
 type Manifest struct {
 	Object

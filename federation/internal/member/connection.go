@@ -21,6 +21,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/client/clientset/scheme"
 	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/credentials"
+	"github.com/atoll-federation/atoll/util/jsondepth"
 	"github.com/atoll-federation/atoll/util/text"
 )
 
@@ -66,6 +67,7 @@ func NewConnection(restConfig *rest.Config, creds *credentials.Credentials, cfg 
 	restConfig.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(cfg.MemberQPS, cfg.MemberBurst)
 	restConfig.UserAgent = cfg.UserAgent
 	restConfig.WarningHandlerWithContext = rest.NoWarnings{}
+	restConfig.Wrap(jsondepth.Truncate)
 
 	transport, err := rest.TransportFor(restConfig)
 	if err != nil {

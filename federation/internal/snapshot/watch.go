@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
 
-	v1alpha1client "github.com/atoll-federation/atoll/federation/client/clientset/typed/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/hostclient"
 )
 
 // This file uses RetryWatchers instead of informers, because an informer hides its failures. A snapshot must say at
@@ -38,7 +38,7 @@ const (
 func Watch(ctx context.Context, host *cli.Host, scope Scope, handle func(*Snapshot) (done bool)) error {
 	restConfig := rest.CopyConfig(host.Config)
 	restConfig.Timeout = 0 // it would end the watches
-	client, err := v1alpha1client.NewForConfig(restConfig)
+	client, err := hostclient.NewForConfig(restConfig)
 	if err != nil {
 		return err
 	}

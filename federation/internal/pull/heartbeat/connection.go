@@ -25,6 +25,7 @@ import (
 	typed "github.com/atoll-federation/atoll/federation/client/clientset/typed/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/credentials"
+	"github.com/atoll-federation/atoll/federation/internal/hostclient"
 	"github.com/atoll-federation/atoll/util/mirror"
 )
 
@@ -58,8 +59,8 @@ func newConnection(restConfig *rest.Config, cfg *config.Config, onChange func())
 	}
 	httpClient := &http.Client{Transport: transport, CheckRedirect: credentials.RefuseRedirect}
 	leases, leasesErr := NewLeaseClient(restConfig, httpClient)
-	announces, announcesErr := typed.NewForConfigAndClient(restConfig, httpClient)
-	atoll, atollErr := typed.NewForConfigAndClient(restConfig, httpClient)
+	announces, announcesErr := hostclient.New(restConfig, httpClient)
+	atoll, atollErr := hostclient.New(restConfig, httpClient)
 	core, coreErr := corev1client.NewForConfigAndClient(restConfig, httpClient)
 	if err := errors.Join(leasesErr, announcesErr, atollErr, coreErr); err != nil {
 		return nil, err
