@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/atoll-federation/atoll/federation/internal/config"
+	"github.com/atoll-federation/atoll/util/kubeconfig"
 )
 
 // ErrNoCluster means that the kubeconfig is missing, or selects no cluster.
@@ -19,10 +20,7 @@ var ErrNoCluster = errors.New("no cluster is configured: there is no kubeconfig,
 // Kubeconfig loads a context of a kubeconfig file by kubectl's rules. An empty file means the host's kubeconfig. An
 // empty context means the file's current context.
 func (e *Env) Kubeconfig(file, context string) clientcmd.ClientConfig {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = cmp.Or(file, e.kubeconfig)
-	overrides := &clientcmd.ConfigOverrides{CurrentContext: context}
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+	return kubeconfig.Find(cmp.Or(file, e.kubeconfig), &clientcmd.ConfigOverrides{CurrentContext: context})
 }
 
 // ContextNamespace returns the namespace that kubectl would use on the host.

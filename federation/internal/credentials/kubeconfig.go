@@ -67,6 +67,7 @@ func fromKubeconfig(data []byte, policy Policy) (*Credentials, error) {
 // load parses a kubeconfig. It fails unless exactly one of the YAML documents is not empty.
 func load(data []byte) (*clientcmdapi.Config, error) {
 	var found *clientcmdapi.Config
+	aliasBytes := 0
 	data = bytes.ReplaceAll(text.ToUTF8(data), []byte("\r\n"), []byte("\n"))
 	documents := text.YAMLDocuments(data)
 	for {
@@ -77,7 +78,15 @@ func load(data []byte) (*clientcmdapi.Config, error) {
 		if err != nil {
 			return nil, malformed(err, 0)
 		}
-		config, err := clientcmd.Load(document)
+		added, err := text.AliasBytes(document)
+		aliasBytes += added
+		if errors.Is(err, text.ErrAliasesTooLarge) || aliasBytes > text.MaxAliasBytes {
+			return nil, fmt.Errorf("is too large: %w", text.ErrAliasesTooLarge)
+		}
+		var config *clientcmdapi.Config
+		if err == nil {
+			config, err = clientcmd.Load(document)
+		}
 		if err != nil {
 			before, _, _ := bytes.Cut(data, bytes.TrimSuffix(document, []byte("\n")))
 			return nil, malformed(err, bytes.Count(before, []byte("\n")))

@@ -127,7 +127,13 @@ func refusals() map[string]refusal {
 		namesFile  = ", which is refused: embed its content, as kubectl config view --minify --flatten does for certificates"
 		notNamed   = ", which --allowed-exec-plugins doesn't name"
 	)
+	aliased := func(count int) string {
+		return "a: &a " + strings.Repeat("x", 12<<10) + "\nb: [" + strings.Repeat("*a,", count) + "]\n---\n"
+	}
+	const tooLarge = "is too large: its YAML aliases (*name) expand to more than 4 MiB; use fewer or smaller ones"
 	tests := map[string]refusal{
+		"huge aliases":                  {aliased(4000), tooLarge},
+		"huge aliases in all documents": {aliased(10) + aliased(340), tooLarge},
 		"an authority's file": {
 			kubeconfig("certificate-authority: ca.crt", "token: "+token),
 			"names a file in certificate-authority" + namesFile,

@@ -12,6 +12,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/atoll-federation/atoll/federation/internal/config"
+	"github.com/atoll-federation/atoll/util/kubeconfig"
 )
 
 // LoadKubeconfig returns the client configuration for the process's own cluster. Without --kubeconfig, --context and
@@ -43,11 +44,9 @@ func findKubeconfig(cfg *config.Config) (*rest.Config, error) {
 			return restConfig, nil
 		}
 	}
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = cfg.Kubeconfig
 	overrides := &clientcmd.ConfigOverrides{
 		CurrentContext: cfg.Context,
 		ClusterInfo:    clientcmdapi.Cluster{Server: cfg.Master},
 	}
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
+	return kubeconfig.Find(cfg.Kubeconfig, overrides).ClientConfig()
 }

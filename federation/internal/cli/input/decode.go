@@ -2,6 +2,7 @@ package input
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,10 +16,17 @@ import (
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/util/jsondepth"
 	"github.com/atoll-federation/atoll/util/text"
 )
 
 const byteOrderMark = "\ufeff"
+
+// maxDepth leaves room for the levels around a manifest or a patch, in a source that is in a List.
+const maxDepth = manifest.MaxDepth + 6
+
+var errTooDeep = fmt.Errorf("a manifest or a patch %w", manifest.ErrTooDeep)
 
 // decode adds the objects of one file. Empty documents are not counted in the document numbers.
 func (r *Reader) decode(file string, data []byte) error {
@@ -38,7 +46,7 @@ func (r *Reader) decode(file string, data []byte) error {
 			return fmt.Errorf("%s: a line has text after ---; "+
 				"indent it, or remove the text if --- separates documents", place())
 		}
-		values, err := parse(document, line, func(duplicates string) {
+		values, err := r.parse(document, line, func(duplicates string) {
 			r.Warn("%s: %s; the last value is used", place(), duplicates)
 		})
 		if err != nil {
@@ -56,17 +64,28 @@ func (r *Reader) decode(file string, data []byte) error {
 
 // parse returns the values in a document: none, one YAML value, or a stream of JSON values. line is the number of the
 // document's first line in its file.
-func parse(document []byte, line int, onDuplicateKeys func(string)) ([]any, error) {
+func (r *Reader) parse(document []byte, line int, onDuplicateKeys func(string)) ([]any, error) {
 	if values, isJSON := parseJSON(document); isJSON {
+		if jsondepth.Exceeds(document, maxDepth) {
+			return nil, errTooDeep
+		}
 		return values, nil
 	}
 	// Leading empty lines make the line numbers in the parser's errors match the file.
 	padded := func() []byte { return append(bytes.Repeat([]byte("\n"), line-1), document...) }
+	aliasBytes, err := text.AliasBytes(document)
+	if err != nil {
+		_, paddedErr := text.AliasBytes(padded())
+		return nil, explain(cmp.Or(paddedErr, err), document)
+	}
+	if err := r.count(aliasBytes); err != nil {
+		return nil, fmt.Errorf("with its YAML aliases expanded, %w", err)
+	}
 	converted, err := yaml.YAMLToJSONStrict(document)
 	if err != nil {
 		converted, err = yaml.YAMLToJSON(padded())
 		if err != nil {
-			return nil, redact(err, document)
+			return nil, explain(err, document)
 		}
 		// The strict parser also reports a key that overrides one from a YAML merge (<<), although that is valid.
 		if _, err := yaml.YAMLToJSONStrict(padded()); err != nil && !bytes.Contains(document, []byte("<<")) {
@@ -78,6 +97,9 @@ func parse(document []byte, line int, onDuplicateKeys func(string)) ([]any, erro
 		return nil, errors.New("there is text after the end of the document, which kubectl would ignore: " +
 			"put a line with --- between documents, and end lines with LF or CRLF")
 	}
+	if jsondepth.Exceeds(converted, maxDepth) {
+		return nil, errTooDeep
+	}
 	var value any
 	if err := utiljson.Unmarshal(converted, &value); err != nil || value == nil {
 		return nil, err
@@ -85,8 +107,15 @@ func parse(document []byte, line int, onDuplicateKeys func(string)) ([]any, erro
 	return []any{value}, nil
 }
 
-// redact replaces an error that could quote a Secret's value. Syntax errors quote nothing, so it keeps them.
-func redact(err error, document []byte) error {
+// explain replaces a parser's error that names the parser's own limit of nesting, or that could quote a Secret's value.
+// Syntax errors quote nothing, so it keeps them.
+func explain(err error, document []byte) error {
+	if errors.Is(err, text.ErrAliasesTooLarge) {
+		return err
+	}
+	if jsondepth.Exceeds(document, maxDepth) {
+		return errTooDeep
+	}
 	isSyntax := strings.HasPrefix(err.Error(), "yaml: line ") || strings.HasPrefix(err.Error(), "yaml: found ")
 	if !isSyntax && bytes.Contains(document, []byte("Secret")) {
 		return errors.New("the YAML is invalid, and the parser's error is hidden because it could quote a Secret: " +
@@ -97,10 +126,15 @@ func redact(err error, document []byte) error {
 
 // hasTrailingContent reports whether anything follows the first value. That is possible after "..." or a closing brace.
 func hasTrailingContent(document []byte) bool {
-	var value any
+	var value skipped
 	decoder := goyaml.NewDecoder(bytes.NewReader(document))
 	return decoder.Decode(&value) == nil && !errors.Is(decoder.Decode(&value), io.EOF)
 }
+
+// skipped is a YAML value that is parsed but not decoded, so its aliases are not expanded.
+type skipped struct{}
+
+func (*skipped) UnmarshalYAML(func(any) error) error { return nil }
 
 // parseJSON parses a stream of JSON values. It must be tried before YAML, because the YAML parser stops after the first
 // value and does not support all of JSON's escapes.

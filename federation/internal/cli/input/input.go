@@ -165,9 +165,17 @@ func (r *Reader) readStream(name string, stream io.Reader) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	r.bytesRead += len(data)
-	if r.bytesRead > maxBytes {
-		return fmt.Errorf("%s: the input is larger than %d MiB; give fewer files at a time", name, maxBytes>>20)
+	if err := r.count(len(data)); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
 	}
 	return r.decode(name, data)
+}
+
+// count adds to the size of the input, and fails past the limit.
+func (r *Reader) count(size int) error {
+	r.bytesRead += size
+	if r.bytesRead > maxBytes {
+		return fmt.Errorf("the input is larger than %d MiB; give fewer files at a time", maxBytes>>20)
+	}
+	return nil
 }

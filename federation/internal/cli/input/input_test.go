@@ -127,3 +127,41 @@ func TestDirectories(t *testing.T) {
 		return err
 	})
 }
+
+func TestAliases(t *testing.T) {
+	objects, _, err := read(second + "a: &a {x: 1, z: 1}\nb: {<<: *a, z: 2}\nc: [*a]\n")
+	expect.Equal(t, "error", nil, err)
+	expect.Equal[any](t, "a merge", map[string]any{"x": int64(1), "z": int64(2)}, objects[0].Object["b"])
+	expect.Equal[any](t, "an alias", []any{objects[0].Object["a"]}, objects[0].Object["c"])
+
+	aliased := func(count int) string {
+		return "kind: Secret\napiVersion: v1\na: &a " + strings.Repeat("x", 12<<10) + "\nb: [" + strings.Repeat("*a,", count) + "]\n"
+	}
+	const place = "standard input, document 1 (line 1): "
+	expect.Error(t, place+"its YAML aliases (*name) expand to more than 4 MiB; use fewer or smaller ones", func() error {
+		_, _, err := read(aliased(4000))
+		return err
+	})
+	expect.Error(t, place+"with its YAML aliases expanded, the input is larger than 64 MiB...", func() error {
+		_, err := (&Reader{In: strings.NewReader(aliased(100)), bytesRead: maxBytes - 1<<20}).Read(Stdin)
+		return err
+	})
+}
+
+func TestDepthIsLimited(t *testing.T) {
+	lists := func(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
+	_, _, err := read("{kind: List, items: [{apiVersion: v1, kind: A, spec: {overrides: [{patch: " + lists(200) + "}]}}]}")
+	expect.Equal(t, "the deepest valid patch", nil, err)
+
+	const want = "standard input, document 1 (line 1): a manifest or a patch is nested more than 200 levels deep, which is the limit"
+	for _, content := range []string{
+		`{"a": ` + lists(300) + "}",
+		`{"kind": "Secret", "a": ` + lists(20000) + "}",
+		"a: " + lists(9996),
+		"a:\n" + strings.Repeat("- ", 300),
+		"a: &a " + lists(150) + "\nb: " + strings.Replace(lists(150), "[]", "*a", 1),
+	} {
+		_, _, err := read(content)
+		expect.Equal(t, fmt.Sprintf("the error for %.30q", content), want, fmt.Sprint(err))
+	}
+}

@@ -9,6 +9,9 @@ import (
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/atoll-federation/atoll/util/kubeconfig"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 const maxKubeconfigBytes = 1 << 20
@@ -29,7 +32,10 @@ func readKubeconfig(path string) ([]byte, error) {
 // parseKubeconfig returns the config for the file's current context, or else for its only context. Unlike client-go's
 // loader, it never falls back to the pod's own cluster or to localhost.
 func parseKubeconfig(path string, data []byte) (*rest.Config, error) {
-	config, err := clientcmd.Load(data)
+	config, err := kubeconfig.Parse(data)
+	if errors.Is(err, text.ErrAliasesTooLarge) {
+		return nil, err
+	}
 	if err != nil {
 		// The parser's error can quote the credential.
 		return nil, errors.New("it is not a kubeconfig; kubectl config view --kubeconfig says why")
