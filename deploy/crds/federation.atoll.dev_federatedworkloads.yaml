@@ -607,7 +607,8 @@ spec:
             x-kubernetes-validations:
             - fieldPath: .placement
               message: 'placement can''t be removed once it is set; to select every
-                member, set it to {clusterSelector: {}}'
+                member, set it to {clusterSelector: {}}, as atollctl wrap --all-members
+                does'
               rule: has(self.placement) || !has(oldSelf.placement)
           status:
             description: |-

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -54,5 +55,50 @@ func TestGoClientKeepsFalseAndEmpty(t *testing.T) {
 	}
 	if _, err := e.Sources.Create(e.Ctx, source, metav1.CreateOptions{}); err == nil {
 		t.Error("an empty clusterNames was taken for every member")
+	}
+}
+
+func TestPlacementCannotBeRemoved(t *testing.T) {
+	e := framework.NewEnv(t)
+	namespace := framework.UniqueName("team")
+	e.CreateNamespace(host, metav1.ObjectMeta{Name: namespace})
+	e.CleanUpHostNamespace(namespace)
+	const refusal = "placement can't be removed once it is set; to select every member, set it to {clusterSelector: {}}"
+	manifests := "  manifests: [" + framework.ConfigMapYAML("a", "b") + "]\n"
+
+	for _, kind := range []string{"FederatedNamespace", "FederatedWorkload"} {
+		for _, command := range [][]string{{"apply"}, {"apply", "--server-side"}, {"replace"}} {
+			e.Run(kind+" "+strings.Join(command, " "), func(e *framework.Env) {
+				name := framework.UniqueName("placed")
+				cutOff := fmt.Sprintf("apiVersion: federation.atoll.dev/v1alpha1\nkind: %s\nmetadata: {name: %s}\nspec:\n", kind, name)
+				write := func(file string, command ...string) error {
+					_, err := e.Kubectl(host, file, slices.Concat(command, []string{"-n", namespace, "-f", "-"})...)
+					return err
+				}
+				e.NoError(write(cutOff+manifests, slices.Concat([]string{"apply"}, command[1:])...))
+				e.NoError(write(cutOff+manifests+"  placement: {clusterNames: [eu]}\n", command...))
+
+				// Another rule can refuse a file that is cut off first, since it has a null or lacks a required field.
+				for file, want := range map[string]string{
+					cutOff + manifests:                    refusal,
+					cutOff + manifests + "  placement:\n": "spec.placement",
+					cutOff:                                "spec",
+				} {
+					if err := write(file, command...); err == nil || !strings.Contains(err.Error(), want) {
+						e.Errorf("got %v, want a refusal that mentions %q, for:\n%s", err, want, file)
+					}
+				}
+				flags := command[1:]
+				if command[0] == "replace" {
+					flags = []string{"--replace"}
+				}
+				e.AtollctlWithStdin(cutOff+manifests, slices.Concat([]string{"plan", "-n", namespace, "-f", "-"}, flags)...).
+					Want(2, "document 1", kind+"/"+name, "the host refuses it", refusal)
+
+				e.NoError(write(cutOff+manifests+"  placement: {clusterSelector: {}}\n", command...))
+				e.WantEqual("the placement", `{"clusterSelector":{}}`,
+					e.KubectlIn(host.Name, "get", kind, name, "-n", namespace, "-o", "jsonpath={.spec.placement}"))
+			})
+		}
 	}
 }

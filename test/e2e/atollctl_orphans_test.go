@@ -69,7 +69,7 @@ func TestOrphans(t *testing.T) {
 	e.WantEqual("deletes", []string(nil), append(a.Deletes(eu), a.Deletes(us)...))
 
 	// A released object counts as someone else's. Adopting it again removes none of its fields.
-	e.PatchSource(name, `{"spec":{"placement":null,"labels":null}}`)
+	e.PatchSource(name, `{"spec":{"placement":{"clusterNames":null,"clusterSelector":{}},"labels":null}}`)
 	e.AwaitSource(name, "Conflict", 1, 2)
 	e.PatchSource(name, `{"spec":{"conflictPolicy":"Adopt"}}`)
 	e.AwaitSource(name, "Synced", 2, 2)

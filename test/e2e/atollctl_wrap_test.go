@@ -36,6 +36,21 @@ func TestWrapCommand(t *testing.T) {
 		shop.In(e).Object(eu, "Secret/db").AwaitField("data.password", "aHVudGVyMg==")
 	})
 
+	e.Run("a forgotten placement is refused, with a way out", func(e *framework.Env) {
+		apply := func(flags ...string) error {
+			command := append([]string{"wrap", "placed", "-n", shop.Namespace, "-f", "-"}, flags...)
+			printed := e.AtollctlWithStdin(framework.DeploymentYAML("placed", 1, framework.GoodImage), command...).Want(0).Stdout
+			_, err := e.Kubectl(host, printed, "apply", "-f", "-")
+			return err
+		}
+		e.NoError(apply("--member=nowhere"))
+		if err := apply(); err == nil || !strings.Contains(err.Error(), "atollctl wrap --all-members") {
+			e.Errorf("got %v, want a refusal that names the flag", err)
+		}
+		e.NoError(apply("--all-members"))
+		e.Workload(shop.Namespace, "placed").AwaitState("eu=Healthy")
+	})
+
 	e.Run("what a member exports runs in another namespace", func(e *framework.Env) {
 		exported, err := e.Kubectl(eu, "", "get", "-n", shop.Namespace, "deployments,replicasets,services,secrets", "-o", "yaml")
 		e.NoError(err)

@@ -150,7 +150,7 @@ func TestMemberNamespaces(t *testing.T) {
 		m.Stop()
 		e.StartManagerNoElection()
 		e.NoError(claimant.Heartbeat(time.Now()))
-		e.PatchSource(name, `{"spec":{"placement":null,"labels":{"team":"a"}}}`)
+		e.PatchSource(name, `{"spec":{"placement":{"clusterNames":null,"clusterSelector":{}},"labels":{"team":"a"}}}`)
 		e.AwaitLabels(us, name, stringMap{"team": "a"})
 		e.AwaitProbes(us, 5)
 		e.AwaitMember(claimant.Name, "DuplicateCluster", us.Name)

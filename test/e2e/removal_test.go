@@ -84,8 +84,10 @@ func testRemovalPolicies(e *framework.Env) {
 		{what: "deselected under Delete", spec: e.SampleSpec("", "Delete"),
 			steps: []step{deselect, deselectedWaits}, end: synced, inEU: framework.Intact, inUS: framework.Deleted},
 		{what: "deselected, and selected again", spec: e.SampleSpec("", "Delete"),
-			steps: []step{deselect, deselectedWaits, patch(`{"spec":{"placement":null}}`), synced}, end: synced,
-			inEU: framework.Intact, inUS: framework.Intact},
+			steps: []step{
+				deselect, deselectedWaits, patch(`{"spec":{"placement":{"clusterNames":null,"clusterSelector":{}}}}`), synced,
+			},
+			end: synced, inEU: framework.Intact, inUS: framework.Intact},
 		{what: "deselected, switched to Retain, and back", spec: e.SampleSpec("", "Delete"),
 			steps: []step{
 				deselect, deselectedWaits, patch(`{"spec":{"deselectPolicy":"Retain"}}`), synced,

@@ -39,7 +39,7 @@ type FederatedWorkload struct {
 // FederatedWorkloadSpec describes an application, where it runs, and when it moves to another
 // member.
 //
-// +kubebuilder:validation:XValidation:rule="has(self.placement) || !has(oldSelf.placement)",message="placement can't be removed once it is set; to select every member, set it to {clusterSelector: {}}",fieldPath=".placement"
+// +kubebuilder:validation:XValidation:rule="has(self.placement) || !has(oldSelf.placement)",message="placement can't be removed once it is set; to select every member, set it to {clusterSelector: {}}, as atollctl wrap --all-members does",fieldPath=".placement"
 type FederatedWorkloadSpec struct {
 	// manifests are the objects of the application. Their kinds must be listed in the
 	// controller-manager's --workload-kinds. Removing a manifest from this list prunes the object

@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 
 	goyaml "go.yaml.in/yaml/v2"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
@@ -96,7 +98,7 @@ func (o *options) encode(objects []any) ([]byte, error) {
 		// Encode YAML directly. A conversion from JSON text would reject or change some characters.
 		encoder := goyaml.NewEncoder(&out)
 		for _, document := range documents {
-			err = cmp.Or(err, encoder.Encode(document))
+			err = cmp.Or(err, encoder.Encode(withManifestsLast(document)))
 		}
 		err = cmp.Or(err, encoder.Close())
 	case len(documents) == 1:
@@ -105,6 +107,25 @@ func (o *options) encode(objects []any) ([]byte, error) {
 		err = cli.PrintObjects(&out, o.format, documents)
 	}
 	return out.Bytes(), err
+}
+
+// withManifestsLast moves a workload's manifests to the end of its spec, which is its last field. YAML that is cut off
+// is often still valid. This way it lacks the required manifests before it loses a placement or a policy.
+func withManifestsLast(document any) any {
+	const last = "manifests"
+	fields, _ := document.(map[string]any)
+	spec, isWorkload := fields["spec"].(map[string]any)
+	if !isWorkload {
+		return document
+	}
+	var ordered goyaml.MapSlice
+	for _, key := range slices.Sorted(maps.Keys(spec)) {
+		if key != last {
+			ordered = append(ordered, goyaml.MapItem{Key: key, Value: spec[key]})
+		}
+	}
+	fields["spec"] = append(ordered, goyaml.MapItem{Key: last, Value: spec[last]})
+	return fields
 }
 
 // writeSecrets writes the Secrets to --secrets-file, which only its owner may read. The file can also be a pipe, for

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -44,12 +45,14 @@ type specFlags struct {
 	spreadBy, replicaMode, purgeMode, deletionPolicy string
 	weights, failures                                []string
 	toleration                                       time.Duration
-	propagate, adopt                                 bool
+	allMembers, propagate, adopt                     bool
 }
 
 func (s *specFlags) addTo(cmd *cobra.Command, env *cli.Env) {
 	s.placement.AddTo(cmd, env)
 	f := cmd.Flags()
+	f.BoolVar(&s.allMembers, "all-members", false,
+		"Select every member. Use it for a workload that had a placement, because a placement can't be removed.")
 	f.Int32Var(&s.clusterCount, "cluster-count", 0,
 		"The number of selected members that run the workload. Defaults to all of them.")
 	f.StringVar(&s.spreadBy, "spread-by", "",
@@ -88,12 +91,25 @@ func (s *specFlags) spec(flags *pflag.FlagSet) (spec v1alpha1.FederatedWorkloadS
 		spec.ConflictPolicy = v1alpha1.ConflictPolicyAdopt
 	}
 	var errs [4]error
-	spec.Placement, errs[0] = s.placement.Parse(flags)
+	spec.Placement, errs[0] = s.parsePlacement(flags)
 	spec.Scheduling, errs[1] = s.scheduling(flags)
 	spec.Failover, errs[2] = s.failover(flags)
 	spec.DeletionPolicy, errs[3] = policies.Parse("deletion-policy", s.deletionPolicy)
 	_, placementErrs := placement.Compile(spec.Placement, field.NewPath("placement"))
 	return spec, cmp.Or(cmp.Or(errs[:]...), error(placementErrs.ToAggregate()))
+}
+
+// parsePlacement returns nil if no flag selects members. The host then refuses to update a workload that has a
+// placement, so a forgotten flag can't send it to every member.
+func (s *specFlags) parsePlacement(flags *pflag.FlagSet) (*v1alpha1.Placement, error) {
+	selected, err := s.placement.Parse(flags)
+	if err != nil || !s.allMembers {
+		return selected, err
+	}
+	if selected != nil {
+		return nil, errors.New("--all-members can't be combined with --member, --member-selector or --region")
+	}
+	return &v1alpha1.Placement{ClusterSelector: &metav1.LabelSelector{}}, nil
 }
 
 func (s *specFlags) scheduling(flags *pflag.FlagSet) (scheduling v1alpha1.Scheduling, err error) {

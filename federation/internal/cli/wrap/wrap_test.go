@@ -160,19 +160,20 @@ spec:
 `), objectsIn(t, out))
 
 	for args, want := range map[string]string{
-		"":                       "give one name",
-		"Web":                    "a workload's name must have",
-		strings.Repeat("a", 64):  "at most 63",
-		"web -n kube-system":     "can't be federated",
-		"web --namespace=":       "--namespace has an empty value",
-		"web --from-namespace a": "needs --namespace",
-		"web --member=":          "--member has an empty value",
-		"web --cluster-count 0":  "from 1 to 1000",
-		"web --spread-by region": "needs --cluster-count",
-		"web --weight a=1":       "needs --replica-mode Divided",
-		"web --weight a=0":       "give MEMBER=N",
-		"web --failover node":    "give one of application, cluster",
-		"web --toleration 1m":    "needs --failover",
+		"":                              "give one name",
+		"Web":                           "a workload's name must have",
+		strings.Repeat("a", 64):         "at most 63",
+		"web -n kube-system":            "can't be federated",
+		"web --namespace=":              "--namespace has an empty value",
+		"web --from-namespace a":        "needs --namespace",
+		"web --all-members --region eu": "can't be combined",
+		"web --member=":                 "--member has an empty value",
+		"web --cluster-count 0":         "from 1 to 1000",
+		"web --spread-by region":        "needs --cluster-count",
+		"web --weight a=1":              "needs --replica-mode Divided",
+		"web --weight a=0":              "give MEMBER=N",
+		"web --failover node":           "give one of application, cluster",
+		"web --toleration 1m":           "needs --failover",
 		"web --failover cluster --toleration 1ms": "whole seconds",
 		"web --deletion-policy DeleteContents":    "give one of Delete, Retain",
 		"web --workload-kinds Secret":             "a Secret can't be a manifest",
@@ -182,6 +183,18 @@ spec:
 		_, messages, _ := runWrap(t, service, "-f - "+args)
 		expectContains(t, messages, "error: ", want)
 	}
+}
+
+func TestAllMembers(t *testing.T) {
+	out, _ := mustWrap(t, service, "web -f - --all-members")
+	expectContains(t, out, "\n  placement:\n    clusterSelector: {}\n")
+}
+
+func TestManifestsComeLast(t *testing.T) {
+	out, _ := mustWrap(t, service+secret,
+		"web -f - --member eu --cluster-count 1 --failover cluster --propagate-dependencies --adopt --deletion-policy retain")
+	_, rest, _ := strings.Cut(out, "\n  manifests:\n")
+	expect.Equal(t, "what follows manifests", "  - apiVersion: v1\n    kind: Service\n    metadata:\n      name: web\n", rest)
 }
 
 // The error for a rejected object has its location and advice, and the suggested --exclude leaves out only that object.
