@@ -117,6 +117,10 @@ func (m *Manifest) populate(doc document) Errors {
 	// The status is dropped before validation, because a newer server may have written fields that are unknown here.
 	delete(doc, "status")
 	errs := checkFields(doc, m.GroupVersionKind())
+	if m.GroupKind == ConfigMap {
+		fillBlanks(doc["data"])
+		fillBlanks(doc["binaryData"])
+	}
 	if isBuiltIn(m.GroupKind) {
 		dropNulls(doc)
 	} else {
@@ -145,6 +149,17 @@ func (m *Manifest) populate(doc document) Errors {
 	delete(doc, "metadata")
 	m.Content = nilIfEmpty(doc)
 	return errs
+}
+
+// fillBlanks replaces the null values of a map with empty strings, as an API server does. In YAML, a key with nothing
+// after it is null.
+func fillBlanks(data any) {
+	entries, _ := data.(map[string]any)
+	for key, value := range entries {
+		if value == nil {
+			entries[key] = ""
+		}
+	}
 }
 
 func nilIfEmpty[V any](m map[string]V) map[string]V {

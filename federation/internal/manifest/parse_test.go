@@ -292,6 +292,11 @@ func TestParseErrors(t *testing.T) {
 	}
 }
 
+func TestParseKeepsBlankConfigMapValues(t *testing.T) {
+	m := mustParse(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {PROXY: , MODE: a}, binaryData: {b: null}}")
+	expect.Equal(t, "content", fields{"data": fields{"PROXY": "", "MODE": "a"}, "binaryData": fields{"b": ""}}, m.Content)
+}
+
 func TestParseLimitsSize(t *testing.T) {
 	raw := `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}`
 	raw += strings.Repeat(" ", 256<<10-len(raw))
