@@ -117,7 +117,7 @@ func TestUndecodableObjectFailsOnlyItself(t *testing.T) {
 	e.Atollctl("resume", dated.Ref()).Want(0)
 	edited := e.MakeWorkload("good", "", framework.ConfigMapYAML("good", "fourth"))
 	edited.TypeMeta = metav1.TypeMeta{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: "FederatedWorkload"}
-	e.AtollctlWithStdin(e.ToJSON(edited), "plan", "-n", namespace, "-f", "-").Want(0, "ConfigMap/good")
+	e.AtollctlWithStdin(e.ToJSON(edited), "plan", "-n", namespace, "-f", "-").Want(1, "Change ConfigMap/good")
 
 	for _, repair := range repairs {
 		repair()

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"reflect"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,6 +20,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/health"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/util/jsontime"
 )
 
 // needsSummary reports whether the objects of a kind are read in full. All other kinds are read as metadata only.
@@ -55,7 +57,12 @@ func (o *summarizedObject) observe() *observed {
 // summarize decodes an object from JSON.
 func summarize(kind schema.GroupKind, raw []byte) (*summarizedObject, error) {
 	o := &summarizedObject{summary: statusSummary{health: health.Of(kind, raw)}}
-	if err := kjson.Unmarshal(raw, &o.PartialObjectMetadata); err != nil {
+	err := kjson.Unmarshal(raw, &o.PartialObjectMetadata)
+	if jsontime.IsInvalid(err) {
+		repaired := jsontime.Repair(raw, reflect.TypeFor[metav1.PartialObjectMetadata]())
+		err = kjson.Unmarshal(repaired, &o.PartialObjectMetadata)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if kind != health.Job && !manifest.IsScalable(kind) {
