@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/atoll-federation/atoll/federation/internal/config"
-	"github.com/atoll-federation/atoll/util/kubeconfig"
+	"github.com/atoll-federation/atoll/util/kubeconfigfile"
 )
 
 // ErrNoCluster means that the kubeconfig is missing, or selects no cluster.
@@ -20,7 +20,7 @@ var ErrNoCluster = errors.New("no cluster is configured: there is no kubeconfig,
 // Kubeconfig loads a context of a kubeconfig file by kubectl's rules. An empty file means the host's kubeconfig. An
 // empty context means the file's current context.
 func (e *Env) Kubeconfig(file, context string) clientcmd.ClientConfig {
-	return kubeconfig.Find(cmp.Or(file, e.kubeconfig), &clientcmd.ConfigOverrides{CurrentContext: context})
+	return kubeconfigfile.Find(cmp.Or(file, e.kubeconfig), &clientcmd.ConfigOverrides{CurrentContext: context})
 }
 
 // ContextNamespace returns the namespace that kubectl would use on the host.

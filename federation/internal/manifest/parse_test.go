@@ -293,7 +293,12 @@ func TestParseErrors(t *testing.T) {
 }
 
 func TestParseKeepsBlankConfigMapValues(t *testing.T) {
-	m := mustParse(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {PROXY: , MODE: a}, binaryData: {b: null}}")
+	m := mustParse(t, `
+		apiVersion: v1
+		kind: ConfigMap
+		metadata: {name: a}
+		data: {PROXY: , MODE: a}
+		binaryData: {b: null}`)
 	expect.Equal(t, "content", fields{"data": fields{"PROXY": "", "MODE": "a"}, "binaryData": fields{"b": ""}}, m.Content)
 }
 

@@ -12,7 +12,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/atoll-federation/atoll/federation/internal/config"
-	"github.com/atoll-federation/atoll/util/kubeconfig"
+	"github.com/atoll-federation/atoll/util/kubeconfigfile"
 )
 
 // LoadKubeconfig returns the client configuration for the process's own cluster. Without --kubeconfig, --context and
@@ -48,5 +48,5 @@ func findKubeconfig(cfg *config.Config) (*rest.Config, error) {
 		CurrentContext: cfg.Context,
 		ClusterInfo:    clientcmdapi.Cluster{Server: cfg.Master},
 	}
-	return kubeconfig.Find(cfg.Kubeconfig, overrides).ClientConfig()
+	return kubeconfigfile.Find(cfg.Kubeconfig, overrides).ClientConfig()
 }

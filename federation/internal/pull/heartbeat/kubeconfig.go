@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/atoll-federation/atoll/util/kubeconfig"
+	"github.com/atoll-federation/atoll/util/kubeconfigfile"
 	"github.com/atoll-federation/atoll/util/text"
 )
 
@@ -32,7 +32,7 @@ func readKubeconfig(path string) ([]byte, error) {
 // parseKubeconfig returns the config for the file's current context, or else for its only context. Unlike client-go's
 // loader, it never falls back to the pod's own cluster or to localhost.
 func parseKubeconfig(path string, data []byte) (*rest.Config, error) {
-	config, err := kubeconfig.Parse(data)
+	config, err := kubeconfigfile.Parse(data)
 	if errors.Is(err, text.ErrAliasesTooLarge) {
 		return nil, err
 	}

@@ -16,7 +16,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/atoll-federation/atoll/federation/internal/objectset"
-	"github.com/atoll-federation/atoll/util/kubeconfig"
+	"github.com/atoll-federation/atoll/util/kubeconfigfile"
 )
 
 const fileMode = 0o600
@@ -42,7 +42,7 @@ func (o Owner) Kubeconfig(server *clientcmdapi.Cluster, token string) ([]byte, e
 
 // owns reports whether content is the owner's kubeconfig, with nothing else merged into it.
 func (o Owner) owns(content []byte) bool {
-	config, err := kubeconfig.Parse(content)
+	config, err := kubeconfigfile.Parse(content)
 	return err == nil && config.Contexts[o.name()] != nil &&
 		len(config.Contexts) == 1 && len(config.Clusters) == 1 && len(config.AuthInfos) == 1
 }

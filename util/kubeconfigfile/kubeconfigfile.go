@@ -1,5 +1,5 @@
-// Package kubeconfig loads kubeconfigs as client-go does, but refuses YAML aliases that would fill the memory.
-package kubeconfig
+// Package kubeconfigfile loads kubeconfigs as client-go does, but refuses YAML aliases that would fill the memory.
+package kubeconfigfile
 
 import (
 	"fmt"
