@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/util/jsondepth"
 	"github.com/atoll-federation/atoll/util/text"
 )
 
@@ -37,6 +38,8 @@ type Client struct {
 }
 
 func (c *Client) createClients(restConfig *rest.Config) error {
+	restConfig = rest.CopyConfig(restConfig)
+	restConfig.Wrap(jsondepth.Truncate)
 	httpClient, err := cli.MemberClient(restConfig)
 	if err != nil {
 		return err
@@ -45,7 +48,6 @@ func (c *Client) createClients(restConfig *rest.Config) error {
 	if err != nil {
 		return err
 	}
-	restConfig = rest.CopyConfig(restConfig)
 	restConfig.NegotiatedSerializer = scheme.Codecs.WithoutConversion()
 	c.rest, err = rest.UnversionedRESTClientForConfigAndClient(restConfig, httpClient)
 	return err
