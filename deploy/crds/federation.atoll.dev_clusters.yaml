@@ -106,8 +106,10 @@ spec:
               clusterID:
                 description: |-
                   clusterID is the expected UID of the member's kube-system namespace. If it is set, Atoll
-                  writes nothing to a cluster with a different ID. If it is not set and the member's ID
-                  changes, Atoll treats the member as rebuilt and applies everything again.
+                  writes nothing to a cluster with a different ID. If it is not set and the member's ID changes
+                  while its address stays the same, Atoll treats the member as rebuilt and applies everything
+                  again. After any other change of the ID, the member gets nothing until clusterID is set. A
+                  Cluster never takes an ID that another Cluster holds.
                 maxLength: 128
                 type: string
               leaseDurationSeconds:
@@ -175,6 +177,13 @@ spec:
             description: status is the most recently observed state of the member.
               It is written only when it changes.
             properties:
+              address:
+                description: |-
+                  address is where the cluster with that ID last responded: the URL of its API server, followed
+                  by the TLS server name and the proxy, if there are any. It is not set for a Pull member whose
+                  agent uses the in-cluster address.
+                maxLength: 2048
+                type: string
               agentVersion:
                 description: agentVersion is the version of a Pull member's agent.
                 maxLength: 128
@@ -284,6 +293,16 @@ spec:
                   standby is true if this host is a standby host for a Pull member: the agent follows another
                   host that it prefers. A standby host removes nothing from the member.
                 type: boolean
+              unavailableKinds:
+                description: |-
+                  unavailableKinds lists the kinds of workloads' objects that the member doesn't serve, or that
+                  Atoll may not manage there, each as Kind.group.
+                items:
+                  maxLength: 317
+                  type: string
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-type: atomic
               zones:
                 description: zones is the sorted list of the zones of the member's
                   nodes. Only the first 128 are listed.

@@ -61,6 +61,12 @@ spec:
             description: spec is the agent's report. The agent writes it only when
               it changes.
             properties:
+              address:
+                description: |-
+                  address is where the agent reaches the member's API server. It is not set if that is the
+                  in-cluster address, which doesn't distinguish one cluster from another.
+                maxLength: 2048
+                type: string
               agentVersion:
                 description: agentVersion is the version of the agent.
                 maxLength: 128
@@ -138,6 +144,16 @@ spec:
                 description: standby is true if the agent prefers the host that it
                   follows to this host.
                 type: boolean
+              unavailableKinds:
+                description: |-
+                  unavailableKinds lists the kinds in status.workloadKinds that the member doesn't serve, or
+                  that the agent may not manage.
+                items:
+                  maxLength: 317
+                  type: string
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-type: atomic
               zones:
                 description: zones lists the zones of the member's nodes.
                 items:

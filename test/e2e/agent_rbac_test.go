@@ -110,7 +110,7 @@ func TestAgentIsConfined(t *testing.T) {
 			e.Errorf("announcing under the other's name gave %v, want it forbidden", err)
 		}
 		e.NoError(own.PatchAnnounce(`{"spec":{"clusterID":"` + other.ClusterID + `"}}`))
-		e.AwaitMember(own.Name, "DuplicateCluster", other.Name)
+		e.AwaitMember(own.Name, "IdentityMismatch", other.Name)
 		wantUnchanged(e)
 	})
 }

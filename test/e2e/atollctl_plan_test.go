@@ -184,6 +184,9 @@ func TestPlan(t *testing.T) {
 		twin := "{apiVersion: federation.atoll.dev/v1alpha1, kind: Cluster, metadata: {name: twin}, spec: {secretRef: {name: eu}, apiEndpoint: '" + eu.Endpoint + "'%s}}"
 		wantPlan(e, "none", fmt.Sprintf(twin, ""), "DuplicateCluster twin")
 		wantPlan(e, "none", fmt.Sprintf(twin, ", clusterID: another"), "IdentityMismatch twin")
+		// eu is older than us, and is not pinned.
+		repointed := strings.Replace(strings.Replace(twin, "name: eu", "name: us", 1), "name: twin", "name: eu", 1)
+		wantPlan(e, "none", fmt.Sprintf(strings.Replace(repointed, eu.Endpoint, us.Endpoint, 1), ""), "IdentityMismatch eu")
 	})
 
 	e.Run("a member that can't be reached", func(e *framework.Env) {

@@ -46,7 +46,7 @@ func testDuplicateGetsNothing(e *framework.Env) {
 	})
 }
 
-func TestOlderClusterWinsThoughProbedLater(t *testing.T) {
+func TestAnOlderClusterDisplacesNoMember(t *testing.T) {
 	e := framework.NewEnv(t)
 	e.RegisterPush("older", eu.Endpoint, secretData{})
 	e.StartManager()
@@ -57,8 +57,41 @@ func TestOlderClusterWinsThoughProbedLater(t *testing.T) {
 	e.Join(eu)
 
 	e.SetSecret("older", framework.TokenCredential(eu))
-	e.AwaitMember("older", "Healthy")
-	e.AwaitMember("eu", "DuplicateCluster", "registered as older")
+	e.AwaitMember("older", "DuplicateCluster", "registered as eu")
+	e.AwaitMember("eu", "Healthy")
+}
+
+func testWrongKubeconfig(e *framework.Env) {
+	m := e.StartManager()
+	e.AddMember("first", eu, func(*server, *user) {})
+	e.ShortenLease("first")
+	e.AwaitMember("first", "Healthy")
+	e.Join(us)
+	name := e.FederateAndWait(spec{
+		Placement: &v1alpha1.Placement{ClusterNames: []string{"first"}},
+		Copies:    []v1alpha1.Copy{e.SetSecretOrigin(e.NewOriginNamespace(), "token", tokenData("one"))},
+	}, 1)
+	wantUntouched := e.SnapshotMembers(us.Name)
+	a := e.StartAudit()
+
+	// The older, unpinned Cluster gets the kubeconfig of another member.
+	e.RepointMember("first", us)
+	e.AwaitMember("first", "IdentityMismatch", "registered as us")
+	m.Stop()
+	e.StartManager()
+	e.Settle(us)
+	e.WantEqual("cluster ID", e.ClusterID(eu), e.AwaitMember("first", "IdentityMismatch").Status.ClusterID)
+	wantUntouched(e)
+
+	// Then it gets that of a cluster which is no member.
+	e.RepointMember("first", ap)
+	e.AwaitMember("first", "IdentityMismatch", "set spec.clusterID to "+e.ClusterID(ap))
+	e.Settle(us)
+	e.WantEqual("writes to us", []string(nil), a.WritesIn(us, name))
+	e.WantEqual("writes to ap", []string(nil), a.WritesIn(ap, name))
+
+	e.PatchMember("first", fmt.Sprintf(`{"spec":{"clusterID":%q}}`, e.ClusterID(ap)))
+	e.Object(ap, name, "Secret/token").AwaitField("metadata.name", "token")
 }
 
 func testRebuiltMember(e *framework.Env) {

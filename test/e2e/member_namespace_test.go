@@ -137,7 +137,6 @@ func TestMemberNamespaces(t *testing.T) {
 	})
 
 	e.Run("an unpinned member displaces nobody", func(e *framework.Env) {
-		// Among Push members the older Cluster would win.
 		claimant := e.NewFakeAgent(framework.UniqueName("claimant"), framework.OneHourLease)
 		claimant.ClusterID = e.ClusterID(us)
 		e.Join(us)

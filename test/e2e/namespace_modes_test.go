@@ -63,6 +63,9 @@ var namespaceTests = []struct {
 	{"HostListsFailOrHang", testHostListsFailOrHang},
 	{"DuplicateGetsNothing", testDuplicateGetsNothing},
 	{"RebuiltMember", testRebuiltMember},
+	{"WrongKubeconfig", testWrongKubeconfig},
+	{"ThrottledMember", testThrottledMember},
+	{"UnavailableKinds", testUnavailableKinds},
 	{"SuspensionActsAtOnce", testSuspensionActsAtOnce},
 
 	{"QuietWhenConverged", testQuietWhenConverged},

@@ -99,6 +99,7 @@ func testRemovalEndsWithItsMember(e *framework.Env) {
 	rebuildAs := func(c *testbed.Cluster) {
 		e.RepointMember("rebuilt", c)
 		id := string(e.GetNamespace(c, "kube-system").UID)
+		e.PatchMember("rebuilt", `{"spec":{"clusterID":"`+id+`"}}`)
 		e.Eventually("the new cluster ID", func() error {
 			got := e.AwaitMember("rebuilt", "Healthy").Status.ClusterID
 			return framework.ErrorUnless(got == id, "it is %s", got)

@@ -40,6 +40,12 @@ type MemberClusterAnnounceSpec struct {
 	// +kubebuilder:validation:Pattern=`^[!-~]+$`
 	ClusterID string `json:"clusterID"`
 
+	// address is where the agent reaches the member's API server. It is not set if that is the
+	// in-cluster address, which doesn't distinguish one cluster from another.
+	// +optional
+	// +kubebuilder:validation:MaxLength=2048
+	Address string `json:"address,omitempty"`
+
 	// leaderClusterID is the cluster ID of the host that the agent follows, which means that it
 	// applies that host's Works. It is not set until the agent has elected a host.
 	// +optional
@@ -100,6 +106,14 @@ type MemberClusterAnnounceSpec struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=1024
 	NodesProblem string `json:"nodesProblem,omitempty"`
+
+	// unavailableKinds lists the kinds in status.workloadKinds that the member doesn't serve, or
+	// that the agent may not manage.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1000
+	// +kubebuilder:validation:items:MaxLength=317
+	UnavailableKinds []string `json:"unavailableKinds,omitempty"`
 }
 
 // ProbeFailure explains why a member fails its health probes.

@@ -78,8 +78,10 @@ type ClusterSpec struct {
 	SecretRef *SecretReference `json:"secretRef,omitempty"`
 
 	// clusterID is the expected UID of the member's kube-system namespace. If it is set, Atoll
-	// writes nothing to a cluster with a different ID. If it is not set and the member's ID
-	// changes, Atoll treats the member as rebuilt and applies everything again.
+	// writes nothing to a cluster with a different ID. If it is not set and the member's ID changes
+	// while its address stays the same, Atoll treats the member as rebuilt and applies everything
+	// again. After any other change of the ID, the member gets nothing until clusterID is set. A
+	// Cluster never takes an ID that another Cluster holds.
 	// +optional
 	// +kubebuilder:validation:MaxLength=128
 	ClusterID string `json:"clusterID,omitempty"`
@@ -143,6 +145,13 @@ type ClusterStatus struct {
 	// +kubebuilder:validation:MaxLength=128
 	ClusterID string `json:"clusterID,omitempty"`
 
+	// address is where the cluster with that ID last responded: the URL of its API server, followed
+	// by the TLS server name and the proxy, if there are any. It is not set for a Pull member whose
+	// agent uses the in-cluster address.
+	// +optional
+	// +kubebuilder:validation:MaxLength=2048
+	Address string `json:"address,omitempty"`
+
 	// kubernetesVersion is the version of the member's API server.
 	// +optional
 	// +kubebuilder:validation:MaxLength=128
@@ -165,6 +174,14 @@ type ClusterStatus struct {
 	// listed.
 	// +optional
 	NodeCount *int32 `json:"nodeCount,omitempty"`
+
+	// unavailableKinds lists the kinds of workloads' objects that the member doesn't serve, or that
+	// Atoll may not manage there, each as Kind.group.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1000
+	// +kubebuilder:validation:items:MaxLength=317
+	UnavailableKinds []string `json:"unavailableKinds,omitempty"`
 
 	// agentVersion is the version of a Pull member's agent.
 	// +optional

@@ -3,13 +3,16 @@ package controller
 import (
 	"context"
 	"errors"
+	"strconv"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
@@ -27,25 +30,34 @@ type outcome struct {
 	Err           string
 }
 
+func cluster(version, region string) *v1alpha1.Cluster {
+	return &v1alpha1.Cluster{
+		ObjectMeta: metav1.ObjectMeta{ResourceVersion: version, Generation: 1},
+		Status:     v1alpha1.ClusterStatus{Region: region},
+	}
+}
+
 type stubClient struct {
 	write
 	manager string
 }
 
-func (c *stubClient) UpdateStatus(_ context.Context, _ *metav1.ObjectMeta, options metav1.UpdateOptions) (*metav1.ObjectMeta, error) {
+func (c *stubClient) UpdateStatus(
+	_ context.Context, obj *v1alpha1.Cluster, options metav1.UpdateOptions,
+) (*v1alpha1.Cluster, error) {
 	c.manager = options.FieldManager
 	if c.err != nil {
 		return nil, c.err
 	}
-	return &metav1.ObjectMeta{ResourceVersion: c.stored}, nil
+	return cluster(c.stored, obj.Status.Region), nil
 }
 
 func checkWrites(t *testing.T, writes []write) {
 	t.Helper()
-	var writer StatusWriter[*metav1.ObjectMeta]
+	var writer StatusWriter[*v1alpha1.Cluster]
 	for i, w := range writes {
 		client := &stubClient{write: w}
-		written, err := writer.Write(t.Context(), client, &metav1.ObjectMeta{ResourceVersion: w.cached})
+		written, err := writer.Write(t.Context(), client, cluster(w.cached, ""))
 		got := outcome{Sent: client.manager == "atoll", Written: written}
 		if err != nil {
 			got.Err = err.Error()
@@ -97,4 +109,43 @@ func TestStatusWriterDoesNotResendAConflictingVersion(t *testing.T) {
 		{cached: "1", err: errConflict, want: outcome{Sent: true}},
 		{cached: "1", err: errConflict},
 	})
+}
+
+func TestStatusWriterDelaysOnlyWhatAnotherProcessKeepsUndoing(t *testing.T) {
+	var writer StatusWriter[*v1alpha1.Cluster]
+	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	stored, writes := cluster("first", ""), 0
+	// write stores a status that is new each time, unless it must wait.
+	writeNew := func() time.Duration {
+		if delay := writer.Delay(stored, now); delay > 0 {
+			return delay
+		}
+		writes++
+		next := strconv.Itoa(writes)
+		client := &stubClient{write: write{stored: next}}
+		if written, err := writer.Write(t.Context(), client, cluster(stored.ResourceVersion, next)); !written {
+			t.Fatalf("write %d failed: %v", writes, err)
+		}
+		stored = cluster(next, next)
+		return 0
+	}
+
+	for range 100 {
+		writeNew()
+	}
+	if writes != 100 {
+		t.Fatalf("%d of 100 changes were written", writes)
+	}
+	for range 100 {
+		stored.Status.Region = "another process's"
+		writeNew()
+		writeNew() // a write that follows the writer's own doesn't end the backoff
+	}
+	if delay := writeNew(); writes != 112 || delay != time.Second {
+		t.Errorf("got %d writes and then the delay %s, want 112 and 1s", writes, delay)
+	}
+	stored.Generation++
+	if delay := writeNew(); delay != 0 {
+		t.Errorf("the status of a new generation waits %s", delay)
+	}
 }

@@ -1,4 +1,4 @@
-// Package credentials turns a member's Secret into a client configuration.
+// Package credentials turns a member's Secret into a client configuration, and runs its exec plugin.
 //
 // The Secret is not trusted. It can't make the process read a file, or run a command that Policy doesn't allow. No error
 // quotes a secret value.

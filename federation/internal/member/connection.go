@@ -1,6 +1,7 @@
 package member
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,11 +10,13 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
@@ -28,7 +31,7 @@ import (
 const (
 	// kubeSystemPath is the namespace whose UID is the cluster ID.
 	kubeSystemPath = "/api/v1/namespaces/" + metav1.NamespaceSystem
-	// maxResponseBytes limits how much of a response Connection.get reads.
+	// maxResponseBytes limits how much of a response is read.
 	maxResponseBytes = 1 << 20
 	// MaxValueLength is the schema's limit on a cluster ID or a version in a Cluster's status.
 	MaxValueLength = 128
@@ -41,6 +44,7 @@ type Connection struct {
 	credentials *credentials.Credentials
 	endpoint    string
 	dialer      *dialer
+	stopPlugin  func()
 
 	// probeClient never waits for another request.
 	probeClient *http.Client
@@ -69,13 +73,11 @@ func NewConnection(restConfig *rest.Config, creds *credentials.Credentials, cfg 
 	restConfig.WarningHandlerWithContext = rest.NoWarnings{}
 	restConfig.Wrap(jsondepth.Truncate)
 
-	transport, err := rest.TransportFor(restConfig)
+	transport, stopPlugin, err := credentials.TransportFor(restConfig, c.dialer.closeAll)
 	if err != nil {
 		return nil, err
 	}
-	if restConfig.ExecProvider != nil {
-		transport = &cancelableTransport{next: transport}
-	}
+	c.stopPlugin = stopPlugin
 	c.probeClient = &http.Client{Transport: transport, CheckRedirect: credentials.RefuseRedirect}
 	c.httpClient = &http.Client{
 		Transport:     newReconnectTransport(transport, c.dialer),
@@ -93,8 +95,9 @@ func NewConnection(restConfig *rest.Config, creds *credentials.Credentials, cfg 
 	return c, nil
 }
 
-// Close closes all sockets. Running and later requests fail, including those of the connection's sessions.
+// Close closes all sockets and ends an exec plugin. Running and later requests fail, including those of sessions.
 func (c *Connection) Close() {
+	c.stopPlugin()
 	c.dialer.shutDown()
 }
 
@@ -115,7 +118,7 @@ func (c *Connection) Describe(err error) string {
 	if opErr, ok := errors.AsType[*net.OpError](err); ok && opErr.Source != nil {
 		message = strings.Replace(message, opErr.Source.String()+"->", "", 1)
 	}
-	return text.Message(c.credentials.Redact(hidePluginOutput(message)))
+	return text.Message(c.credentials.Redact(message))
 }
 
 // isClosedByPeer reports whether the other side ended the connection, as a load balancer without a backend does. Only
@@ -131,6 +134,24 @@ func (c *Connection) get(ctx context.Context, client *http.Client, path string, 
 	if err != nil {
 		return err
 	}
+	return send(client, request, path, out)
+}
+
+// post sends an object once, and decodes the response into it.
+func (c *Connection) post(ctx context.Context, path string, object any) error {
+	body, err := json.Marshal(object)
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.endpoint+path, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", runtime.ContentTypeJSON)
+	return send(c.httpClient, request, path, object)
+}
+
+func send(client *http.Client, request *http.Request, path string, out any) error {
 	response, err := client.Do(request)
 	if err != nil {
 		return err
@@ -140,10 +161,10 @@ func (c *Connection) get(ctx context.Context, client *http.Client, path string, 
 	switch {
 	case err != nil:
 		return err
-	case response.StatusCode != http.StatusOK:
-		return &responseError{path: path, code: response.StatusCode, body: body}
+	case response.StatusCode != http.StatusOK && response.StatusCode != http.StatusCreated:
+		return &responseError{method: request.Method, path: path, code: response.StatusCode, body: body}
 	case out != nil && json.Unmarshal(body, out) != nil:
-		return fmt.Errorf("GET %s: %w", path, errNotKubernetes)
+		return fmt.Errorf("%s %s: %w", request.Method, path, errNotKubernetes)
 	}
 	return nil
 }
@@ -172,16 +193,23 @@ func (c *Connection) cachedClusterID(ctx context.Context) (string, error) {
 	return c.readClusterID(ctx, c.httpClient)
 }
 
-// responseError is an HTTP response with a status other than 200.
+// responseError is an HTTP response with a status other than 200 or 201.
 type responseError struct {
-	path string
-	code int
-	body []byte
+	method string
+	path   string
+	code   int
+	body   []byte
+}
+
+// hasStatus reports whether err is a response with one of the codes.
+func hasStatus(err error, codes ...int) bool {
+	response, ok := errors.AsType[*responseError](err)
+	return ok && slices.Contains(codes, response.code)
 }
 
 func (e *responseError) Error() string {
 	statusText := http.StatusText(e.code)
-	summary := fmt.Sprintf("GET %s returned %d %s", e.path, e.code, statusText)
+	summary := fmt.Sprintf("%s %s returned %d %s", e.method, e.path, e.code, statusText)
 	var status metav1.Status
 	if json.Unmarshal(e.body, &status) == nil && status.Message != "" && status.Message != statusText {
 		return summary + ": " + status.Message

@@ -7,6 +7,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/config"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/util/text"
 )
 
@@ -23,6 +24,10 @@ var (
 	// NeverConnected is the Ready condition of a member before its first probes.
 	NeverConnected = NewCondition(metav1.ConditionUnknown, v1alpha1.ReasonNeverConnected,
 		"the member has not passed its first probes yet")
+	// Throttled is the result of a probe that passed the health check, but got 429 for the cluster ID. It is the Ready
+	// condition only of a member whose ID has never been read.
+	Throttled = NewCondition(metav1.ConditionUnknown, v1alpha1.ReasonNeverConnected,
+		"the member is too busy to return its cluster ID (429 Too Many Requests); check its API server's load")
 )
 
 // NewCondition returns a condition whose message is formatted, put on one line and shortened to fit a status.
@@ -65,7 +70,21 @@ type Health struct {
 	newCauseCount int
 }
 
-// Observe returns the Health after one more probe.
+// ObserveProbe is Observe for a probe that may have been throttled. Such a probe shows that the member is up, but not
+// that the credentials are right. identified is true if the member's cluster ID is known.
+func (h Health) ObserveProbe(probe Condition, identified bool, cfg *config.Config) Health {
+	switch {
+	case probe != Throttled:
+		return h.Observe(probe, cfg)
+	case h.Ready.IsFalse() && !model.IsDownReason(h.Ready.Reason):
+		return h
+	case identified:
+		return h.Observe(Healthy, cfg)
+	}
+	return Health{Ready: Throttled, LastProbe: Throttled}
+}
+
+// Observe returns the Health after one more probe that has passed or failed.
 func (h Health) Observe(probe Condition, cfg *config.Config) Health {
 	next := Health{Ready: h.Ready, LastProbe: probe}
 	switch {

@@ -27,7 +27,7 @@ const (
 	maxZones = 128
 )
 
-// Info is what a Cluster's status and an announce say about a cluster's version and nodes.
+// Info is what a Cluster's status and an announce say about a cluster's version, nodes and kinds.
 type Info struct {
 	ClusterID         string
 	KubernetesVersion string
@@ -37,9 +37,11 @@ type Info struct {
 	NodeCount *int32
 	// NodesProblem says why the nodes can't be listed.
 	NodesProblem string
+	// UnavailableKinds lists the kinds of workloads' objects that Atoll can't manage in the cluster.
+	UnavailableKinds []string
 }
 
-// InfoUpdate is the result of reading a cluster's version and nodes once. A part that could not be read is empty.
+// InfoUpdate is the result of reading a cluster's Info once. A part that could not be read is empty.
 type InfoUpdate struct {
 	// ClusterID is the cluster that was read.
 	ClusterID         string
@@ -48,6 +50,9 @@ type InfoUpdate struct {
 	// NodesForbidden is the error if the member forbids listing nodes. NodesError is any other error of that list.
 	NodesForbidden string
 	NodesError     string
+	// UnavailableKinds is valid only if KindsChecked is true.
+	UnavailableKinds []string
+	KindsChecked     bool
 }
 
 // Equal reports whether two updates have the same content.
@@ -62,6 +67,9 @@ func (i Info) Apply(update InfoUpdate) Info {
 		return i
 	}
 	i.KubernetesVersion = cmp.Or(update.KubernetesVersion, i.KubernetesVersion)
+	if update.KindsChecked {
+		i.UnavailableKinds = update.UnavailableKinds
+	}
 	if nodes := update.Nodes; nodes != nil {
 		i.Region = nodes.region(i.Region)
 		i.Zones = nodes.sortedZones()

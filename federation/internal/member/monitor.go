@@ -2,6 +2,7 @@ package member
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -12,10 +13,11 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/config"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
-// FirstInfoWait is how long the first probe result of a new cluster waits for its version and nodes. That way, one
-// status write usually has both Ready and the region that placements need.
+// FirstInfoWait is how long the first probe result of a new cluster waits for its Info. That way, one status write
+// usually has both Ready and the region and kinds that placements need.
 const FirstInfoWait = 500 * time.Millisecond
 
 // NewProbeDuration registers the histogram of probe durations. Its label is the member's name.
@@ -27,8 +29,7 @@ func NewProbeDuration(registry prometheus.Registerer) *prometheus.HistogramVec {
 	}, []string{"member"})
 }
 
-// Monitor probes one member through one Connection, and reads its version and nodes. Set the exported fields, then
-// call Run once.
+// Monitor probes one member through one Connection, and reads its Info. Set the exported fields, then call Run once.
 type Monitor struct {
 	// Name is the member's name, for the log.
 	Name   string
@@ -36,6 +37,8 @@ type Monitor struct {
 	Clock  clock.WithTicker
 	// HealthPath is the path that probes request. If it is empty, they only read the cluster ID.
 	HealthPath string
+	// WorkloadKinds are the kinds whose availability is checked.
+	WorkloadKinds manifest.Kinds
 	// Connection is nil if the credentials can't be used. Every probe then fails with CredentialsProblem.
 	Connection         *Connection
 	CredentialsProblem Condition
@@ -88,7 +91,7 @@ func (m *Monitor) probe(ctx context.Context, started time.Time) ProbeResult {
 
 	if result.IsTrue() {
 		m.refreshInfoIfDue(ctx, result.ClusterID, started)
-	} else {
+	} else if result.IsFalse() {
 		glog.V(2).Infof("Member %s failed a probe: %s", m.Name, result.Message)
 		m.nextRefresh = time.Time{} // refresh as soon as the member recovers
 	}
@@ -108,7 +111,7 @@ func (m *Monitor) closeHungSockets(result ProbeResult) {
 	m.wasUnreachable = unreachable
 }
 
-// refreshInfoIfDue reads the version and nodes in the background, so that a long list of nodes delays no probe. Only
+// refreshInfoIfDue reads the Info in the background, so that a long list of nodes delays no probe. Only
 // one refresh runs at a time.
 func (m *Monitor) refreshInfoIfDue(ctx context.Context, clusterID string, now time.Time) {
 	isNewCluster := clusterID != m.KnownClusterID
@@ -144,7 +147,19 @@ func (m *Monitor) isRefreshing() bool {
 }
 
 func (m *Monitor) refreshInfo(ctx context.Context, clusterID string) {
+	var unavailable []string
+	var kindsErr error
+	var checking sync.WaitGroup
+	checking.Go(func() { unavailable, kindsErr = m.Connection.unavailableKinds(ctx, m.WorkloadKinds) })
 	update, err := m.Connection.readInfo(ctx, clusterID)
+	checking.Wait()
+	update.UnavailableKinds = unavailable
+	update.KindsChecked = kindsErr == nil
+	// This failure causes no early refresh, which would list all nodes for as long as one API group is broken.
+	if kindsErr != nil && ctx.Err() == nil {
+		glog.V(1).Infof("Member %s keeps its last unavailable kinds: %s", m.Name, m.Connection.Describe(kindsErr))
+	}
+
 	failedBefore := m.refreshFailed.Swap(err != nil)
 	if err != nil && !failedBefore && ctx.Err() == nil {
 		glog.Warningf("Member %s keeps its last version and zones: %s", m.Name, m.Connection.Describe(err))

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/credentials"
 )
 
 // ProbeResult is the result of one probe.
@@ -20,7 +21,8 @@ type ProbeResult struct {
 }
 
 // probe requests the health path, unless that is empty, and then reads the cluster ID. The second request is needed
-// because /healthz also accepts a credential that has lost all its permissions.
+// because /healthz also accepts a credential that has lost all its permissions. An API server never throttles
+// its health paths, but a busy one can throttle the second request, which is no failure.
 func (c *Connection) probe(ctx context.Context, healthPath string, timeout time.Duration) ProbeResult {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -30,6 +32,9 @@ func (c *Connection) probe(ctx context.Context, healthPath string, timeout time.
 		}
 	}
 	id, err := c.readClusterID(ctx, c.probeClient)
+	if hasStatus(err, http.StatusTooManyRequests) {
+		return ProbeResult{Condition: Throttled}
+	}
 	if err != nil {
 		return ProbeResult{Condition: c.diagnose(err, timeout)}
 	}
@@ -54,7 +59,7 @@ func (c *Connection) diagnose(err error, timeout time.Duration) Condition {
 		return FalseCondition(v1alpha1.ReasonInvalidCredentials,
 			"the certificate of %s is not trusted; check the certificate authority in the Secret, and the address: %s",
 			c.endpoint, cause)
-	case isPluginFailure(err):
+	case errors.Is(err, credentials.ErrExecPlugin):
 		return FalseCondition(v1alpha1.ReasonInvalidCredentials, "%s", cause)
 	case errors.Is(err, context.DeadlineExceeded):
 		return FalseCondition(v1alpha1.ReasonUnreachable, "%s did not respond within %s", c.endpoint, timeout)

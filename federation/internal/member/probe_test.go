@@ -25,6 +25,12 @@ func TestProbeEvaluatesTheResponse(t *testing.T) {
 	}{
 		"a healthy member gives its ID": {"/healthz", fakemember.Respond(200, "ok"), passed("a")},
 		"forbidden nodes don't matter":  {fakemember.NodesPath, fakemember.Fail(403, "no"), passed("a")},
+		"a throttled read is no failure": {
+			fakemember.KubeSystemPath, fakemember.Fail(429, "later"), ProbeResult{Condition: Throttled},
+		},
+		"a throttled health check is one": {
+			"/healthz", fakemember.Respond(429, ""), failed("Unhealthy", "GET /healthz returned 429 Too Many Requests"),
+		},
 		"failed checks are named": {
 			"/healthz",
 			fakemember.Respond(500, "[+]ping ok\n[-]etcd failed: reason withheld\n[-]log failed\nhealthz check failed\n"),

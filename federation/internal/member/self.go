@@ -2,25 +2,32 @@ package member
 
 import (
 	"context"
+	"os"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/golang/glog"
 	"github.com/prometheus/client_golang/prometheus"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/credentials"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // Self probes an agent's own cluster, in the same way as the controller-manager probes a Push member.
 type Self struct {
 	config        *config.Config
 	conn          *Connection
+	address       string
 	clock         clock.WithTicker
 	probeDuration prometheus.Observer
 	onChange      func()
@@ -29,16 +36,17 @@ type Self struct {
 	mu sync.Mutex
 	// healthPath is empty until a host has named one. Until then, probes find the cluster ID and can fail, but they
 	// can't make the member Ready.
-	healthPath  string
-	stopMonitor context.CancelFunc
-	health      Health
-	clusterID   string
-	infoUpdate  InfoUpdate
-	session     Session
+	healthPath    string
+	workloadKinds []string
+	stopMonitor   context.CancelFunc
+	health        Health
+	clusterID     string
+	infoUpdate    InfoUpdate
+	session       Session
 }
 
 // NewSelf returns a Self for the cluster in restConfig. It calls onChange, which must not block, whenever the cluster's
-// ID, Ready condition, version or nodes have changed.
+// ID, Ready condition or Info has changed.
 func NewSelf(
 	restConfig *rest.Config, cfg *config.Config, clock clock.WithTicker, registry prometheus.Registerer, onChange func(),
 ) (*Self, error) {
@@ -49,12 +57,23 @@ func NewSelf(
 	return &Self{
 		config:        cfg,
 		conn:          conn,
+		address:       identifyingAddress(restConfig),
 		clock:         clock,
 		probeDuration: NewProbeDuration(registry).WithLabelValues(cfg.ClusterName),
 		onChange:      onChange,
 		stopMonitor:   func() {},
 		health:        Health{Ready: NeverConnected},
 	}, nil
+}
+
+// identifyingAddress returns the server's address, unless it is the in-cluster one, which most clusters have in common.
+func identifyingAddress(restConfig *rest.Config) string {
+	server, _, err := rest.DefaultServerUrlFor(restConfig)
+	if err != nil || server.Hostname() == os.Getenv("KUBERNETES_SERVICE_HOST") ||
+		strings.HasPrefix(server.Hostname(), "kubernetes.default") {
+		return ""
+	}
+	return text.Line(server.Redacted(), credentials.MaxAddressLength)
 }
 
 // Run probes until ctx ends, and then closes the connection.
@@ -65,13 +84,17 @@ func (s *Self) Run(ctx context.Context) {
 	}
 }
 
-// runMonitor probes until ctx ends or the health path changes.
+// runMonitor probes until ctx ends or the agent config changes.
 func (s *Self) runMonitor(ctx context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	s.mu.Lock()
 	s.stopMonitor = cancel
 	healthPath := s.healthPath
+	var kinds manifest.Kinds
+	for _, name := range s.workloadKinds {
+		kinds = append(kinds, schema.ParseGroupKind(name))
+	}
 	s.mu.Unlock()
 
 	monitor := &Monitor{
@@ -79,6 +102,7 @@ func (s *Self) runMonitor(ctx context.Context) {
 		Config:        s.config,
 		Clock:         s.clock,
 		HealthPath:    healthPath,
+		WorkloadKinds: kinds,
 		Connection:    s.conn,
 		ProbeDuration: s.probeDuration,
 		OnProbe: func(result ProbeResult, _ time.Time) {
@@ -106,8 +130,8 @@ func (s *Self) recordProbe(result ProbeResult) (changed bool) {
 	if result.IsTrue() {
 		s.clusterID = result.ClusterID
 	}
-	if !result.IsTrue() || s.healthPath != "" {
-		s.health = s.health.Observe(result.Condition, s.config)
+	if result.IsFalse() || s.healthPath != "" {
+		s.health = s.health.ObserveProbe(result.Condition, s.clusterID != "", s.config)
 	}
 	ready := s.health.Ready
 	if ready.Reason != oldReady.Reason {
@@ -122,17 +146,21 @@ func (s *Self) recordProbe(result ProbeResult) (changed bool) {
 }
 
 func (s *Self) recordInfo(update InfoUpdate) (changed bool) {
+	update.KindsChecked = update.KindsChecked && s.healthPath != "" // until then, no host has named the kinds
 	changed = !update.Equal(s.infoUpdate)
 	s.infoUpdate = update
 	return changed
 }
 
-// SetHealthPath sets the path that probes request, and probes at once if it has changed. It ignores an empty path.
-func (s *Self) SetHealthPath(path string) {
+// Configure sets the path that probes request and the kinds that are checked, and probes at once if they have changed.
+// It ignores an agent config without a health path.
+func (s *Self) Configure(agentConfig v1alpha1.MemberClusterAnnounceStatus) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if path != "" && path != s.healthPath {
-		s.healthPath = path
+	changed := agentConfig.HealthPath != s.healthPath || !slices.Equal(agentConfig.WorkloadKinds, s.workloadKinds)
+	if changed && agentConfig.HealthPath != "" {
+		s.healthPath = agentConfig.HealthPath
+		s.workloadKinds = agentConfig.WorkloadKinds
 		s.stopMonitor()
 	}
 }
@@ -164,6 +192,7 @@ func (s *Self) Announce(last v1alpha1.MemberClusterAnnounceSpec) v1alpha1.Member
 		Zones:             last.Zones,
 		NodeCount:         last.NodeCount,
 		NodesProblem:      last.NodesProblem,
+		UnavailableKinds:  last.UnavailableKinds,
 	}
 	if s.clusterID != "" && s.clusterID != last.ClusterID {
 		info = Info{ClusterID: s.clusterID}
@@ -172,11 +201,13 @@ func (s *Self) Announce(last v1alpha1.MemberClusterAnnounceSpec) v1alpha1.Member
 
 	spec := v1alpha1.MemberClusterAnnounceSpec{
 		ClusterID:         info.ClusterID,
+		Address:           s.address,
 		KubernetesVersion: info.KubernetesVersion,
 		Region:            info.Region,
 		Zones:             info.Zones,
 		NodeCount:         info.NodeCount,
 		NodesProblem:      info.NodesProblem,
+		UnavailableKinds:  info.UnavailableKinds,
 	}
 	switch ready := s.health.Ready; {
 	case ready.IsFalse():

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/client-go/rest"
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -27,6 +28,7 @@ func TestSelf(t *testing.T) {
 		t.Log("Without a health path, the cluster is identified but not Ready, and the last failure remains.")
 		current := announce{
 			ClusterID:         "a",
+			Address:           "https://member.invalid",
 			KubernetesVersion: "v1.34.3",
 			Region:            "eu",
 			Zones:             []string{"eu-a"},
@@ -42,10 +44,22 @@ func TestSelf(t *testing.T) {
 		check(t, "has a session", false, self.Handle().Session != nil)
 
 		t.Log("A health path causes a probe at once.")
-		self.SetHealthPath("/healthz")
+		self.Configure(v1alpha1.MemberClusterAnnounceStatus{HealthPath: "/healthz"})
 		synctest.Wait()
 		check(t, "the announce", current, self.Announce(failing))
 		check(t, "has a session", true, self.Handle().Session != nil)
+
+		t.Log("New kinds are checked at once.")
+		self.Configure(v1alpha1.MemberClusterAnnounceStatus{HealthPath: "/healthz", WorkloadKinds: []string{"Widget.a.io"}})
+		synctest.Wait()
+		check(t, "the unavailable kinds", []string{"Widget.a.io"}, self.Announce(current).UnavailableKinds)
+		self.Configure(v1alpha1.MemberClusterAnnounceStatus{HealthPath: "/healthz"})
+		synctest.Wait()
+
+		t.Log("A throttled probe is no failure.")
+		member.Handle(fakemember.KubeSystemPath, fakemember.Fail(429, "later"))
+		advance(clock, time.Minute)
+		check(t, "the announce", current, self.Announce(current))
 
 		t.Log("Failed probes end the session, and are announced.")
 		member.Handle("/healthz", fakemember.Respond(500, ""))
@@ -53,4 +67,15 @@ func TestSelf(t *testing.T) {
 		check(t, "the announce", failing, self.Announce(current))
 		check(t, "has a session", false, self.Handle().Session != nil)
 	})
+}
+
+func TestTheInClusterAddressIdentifiesNothing(t *testing.T) {
+	t.Setenv("KUBERNETES_SERVICE_HOST", "fd00::1")
+	for host, want := range map[string]string{
+		"https://[fd00::1]:443":          "",
+		"https://kubernetes.default.svc": "",
+		"https://edge.example:6443/a":    "https://edge.example:6443/a",
+	} {
+		check(t, host, want, identifyingAddress(&rest.Config{Host: host}))
+	}
 }

@@ -34,29 +34,31 @@ type Member struct {
 	Unschedulable bool
 	// Preapprovals is the Cluster's annotation that approves in advance the removals that its labels cause.
 	Preapprovals string
-	// Observed is true once this process has found ReadyReason out for itself. Until then, as after a restart, it comes
-	// from the Cluster's stored status.
+	// Observed is false while the member is down only according to the Cluster's stored status, as after a restart. It
+	// becomes true once this process has seen the failure for itself, and is always true for a member that is not down.
 	Observed bool
 	// UnavailableKinds lists the kinds of workloads' objects, as Kind.group, that the member doesn't serve or doesn't
 	// permit Atoll to manage.
 	UnavailableKinds []string
 }
 
-// MemberFromCluster returns the member that a Cluster's spec and status describe.
+// MemberFromCluster returns the member that a Cluster's spec and status describe. It counts as observed.
 func MemberFromCluster(c *v1alpha1.Cluster) Member {
 	return Member{
-		Name:          c.Name,
-		UID:           c.UID,
-		ClusterID:     c.Status.ClusterID,
-		Labels:        c.Labels,
-		Region:        c.Status.Region,
-		ReadyReason:   cmp.Or(conditionReason(c.Status, v1alpha1.ConditionReady), v1alpha1.ReasonNeverConnected),
-		Election:      ElectionOf(c.Status),
-		Pull:          c.Spec.Mode == v1alpha1.ClusterModePull,
-		MultipleHosts: c.Status.MultipleHosts,
-		Paused:        c.Spec.Paused,
-		Unschedulable: c.Spec.Unschedulable,
-		Preapprovals:  c.Annotations[v1alpha1.AnnotationPreapproveDeletion],
+		Name:             c.Name,
+		UID:              c.UID,
+		ClusterID:        c.Status.ClusterID,
+		Labels:           c.Labels,
+		Region:           c.Status.Region,
+		ReadyReason:      cmp.Or(conditionReason(c.Status, v1alpha1.ConditionReady), v1alpha1.ReasonNeverConnected),
+		Election:         ElectionOf(c.Status),
+		Pull:             c.Spec.Mode == v1alpha1.ClusterModePull,
+		MultipleHosts:    c.Status.MultipleHosts,
+		Paused:           c.Spec.Paused,
+		Unschedulable:    c.Spec.Unschedulable,
+		Preapprovals:     c.Annotations[v1alpha1.AnnotationPreapproveDeletion],
+		Observed:         true,
+		UnavailableKinds: c.Status.UnavailableKinds,
 	}
 }
 
@@ -68,9 +70,14 @@ func (m Member) IsReady() bool {
 // IsDown reports whether the member itself has failed. The other reasons for not being Ready point to a wrong
 // registration, and the applications in such a member are probably still running.
 func (m Member) IsDown() bool {
-	return m.ReadyReason == v1alpha1.ReasonUnreachable ||
-		m.ReadyReason == v1alpha1.ReasonUnhealthy ||
-		m.ReadyReason == v1alpha1.ReasonLeaseUpdateStopped
+	return IsDownReason(m.ReadyReason)
+}
+
+// IsDownReason reports whether a reason of the Ready condition means that the member itself has failed.
+func IsDownReason(reason string) bool {
+	return reason == v1alpha1.ReasonUnreachable ||
+		reason == v1alpha1.ReasonUnhealthy ||
+		reason == v1alpha1.ReasonLeaseUpdateStopped
 }
 
 // IsDuplicate reports whether another Cluster already registers the same cluster. Nothing is placed in a duplicate.

@@ -7,12 +7,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/flowcontrol"
+	"k8s.io/utils/clock"
 
 	"github.com/atoll-federation/atoll/federation/internal/apply"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/delivery"
 	"github.com/atoll-federation/atoll/federation/internal/member"
 	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/util/rewrite"
 )
 
 // workLane is the lane of a Pull member.
@@ -20,6 +22,7 @@ type workLane struct {
 	*delivery.BaseLane
 	clients Clients
 	cache   *workCache
+	clock   clock.PassiveClock
 	// namespace is the member's namespace on the host.
 	namespace     string
 	clusterID     string
@@ -46,6 +49,8 @@ type workRecord struct {
 	writeFailed bool
 	// freeze applies while the source has no entry. It is zero for a source that was dropped.
 	freeze freeze
+	// rewrites tracks the writes of the Work and its copies Secret. Only the source's sync uses it, without the lock.
+	rewrites rewrite.Backoff[workVersion]
 }
 
 // freeze identifies a source whose Work must stay although the lane has no bundle for it.
@@ -192,6 +197,7 @@ func (l *workLane) syncWork(ctx context.Context, source model.SourceRef) error {
 		}
 		return nil
 	case e == nil && cacheErr == nil:
+		record.rewrites = rewrite.Backoff[workVersion]{} // a Work that returns after this is no rewrite
 		return l.withdrawWork(ctx, source, frozen)
 	case e == nil:
 		return cacheErr
@@ -201,7 +207,7 @@ func (l *workLane) syncWork(ctx context.Context, source model.SourceRef) error {
 		return l.recordWriteError(ctx, e, record, cacheErr)
 	}
 
-	work, err := l.ensureWork(ctx, desired)
+	work, err := l.ensureWork(ctx, desired, &record.rewrites)
 	if err != nil {
 		return l.recordWriteError(ctx, e, record, err)
 	}

@@ -125,6 +125,10 @@ func (l *workLane) recordWriteError(ctx context.Context, e *delivery.Entry, reco
 		problem.Reason = v1alpha1.ReasonApplyFailed
 		problem.Message = text.Message(err.Error())
 		err = nil
+	case errors.Is(err, errRewriteDelayed):
+		problem.Reason = v1alpha1.ReasonFieldConflict
+		problem.Message = err.Error()
+		err = nil
 	case apierrors.IsNotFound(err):
 		problem.Reason = v1alpha1.ReasonProgressing // the cache is behind
 	}

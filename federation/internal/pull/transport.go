@@ -66,6 +66,7 @@ func (t *transport) NewLane(m member.Handle) delivery.LaneDriver {
 		BaseLane:      t.dispatcher.NewBaseLane(m.Name),
 		clients:       t.clients,
 		cache:         t.cache,
+		clock:         t.clock,
 		namespace:     v1alpha1.MemberNamespace(m.Name),
 		clusterID:     m.ClusterID,
 		writeLimiter:  flowcontrol.NewTokenBucketRateLimiter(t.cfg.MemberQPS, t.cfg.MemberBurst),

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/golang/glog"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,6 +18,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/util/rewrite"
 )
 
 // desiredWork is a snapshot of everything that determines a Work's spec.
@@ -28,8 +30,19 @@ type desiredWork struct {
 	jobs         []v1alpha1.JobRun
 }
 
+// workVersion identifies the content of a Work and its copies Secret.
+type workVersion struct {
+	spec, copies         bundle.Digest
+	paused, memberPaused bool
+}
+
+// errRewriteDelayed means that a Work differs from its bundle, and that its source is queued for later.
+var errRewriteDelayed = errors.New(rewrite.Advice)
+
 // ensureWork makes the Work and the copies Secret on the host match a bundle, and returns the Work.
-func (l *workLane) ensureWork(ctx context.Context, desired desiredWork) (*cachedWork, error) {
+func (l *workLane) ensureWork(
+	ctx context.Context, desired desiredWork, rewrites *rewrite.Backoff[workVersion],
+) (*cachedWork, error) {
 	b := desired.bundle
 	name := bundle.WorkName(b.Source)
 	summary := b.WorkSummary()
@@ -39,11 +52,19 @@ func (l *workLane) ensureWork(ctx context.Context, desired desiredWork) (*cached
 		return nil, cmp.Or(l.setWorkPaused(ctx, work, desired.paused), summary.Err)
 	}
 
+	version := workVersion{
+		spec: summary.Spec, copies: summary.Copies, paused: desired.paused, memberPaused: desired.memberPaused,
+	}
+	delay := rewrites.Delay(version, l.clock.Now())
+
 	// The Secret is written first, so that no Work names a revision that was never written.
 	var revision, removalClusterID string
 	var err error
 	hasCopies := summary.Copies != bundle.Digest{}
 	if hasCopies {
+		if delay > 0 && !copies.matches(b) {
+			return nil, l.delayRewrite(b.Source, delay)
+		}
 		revision, err = l.ensureCopies(ctx, b, copies)
 		if err != nil {
 			return nil, err
@@ -61,6 +82,9 @@ func (l *workLane) ensureWork(ctx context.Context, desired desiredWork) (*cached
 	pausedWithMember := desired.memberPaused && (!upToDate || work.paused)
 	paused := desired.paused || pausedWithMember
 	if !upToDate || work.paused != paused {
+		if delay > 0 {
+			return nil, l.delayRewrite(b.Source, delay)
+		}
 		content, err := b.WorkContent()
 		if err != nil {
 			return nil, err
@@ -79,6 +103,7 @@ func (l *workLane) ensureWork(ctx context.Context, desired desiredWork) (*cached
 		if err != nil {
 			return nil, err
 		}
+		rewrites.Wrote("The Work "+l.namespace+"/"+name, version, l.clock.Now())
 	}
 
 	if !hasCopies && copies != nil {
@@ -87,9 +112,24 @@ func (l *workLane) ensureWork(ctx context.Context, desired desiredWork) (*cached
 	return work, nil
 }
 
+// delayRewrite queues a source for the time when its Work may be written again.
+func (l *workLane) delayRewrite(source model.SourceRef, delay time.Duration) error {
+	l.Mu.Lock()
+	defer l.Mu.Unlock()
+	if l.Queue != nil {
+		l.Queue.BackfillAfter(source, delay)
+	}
+	return errRewriteDelayed
+}
+
+// matches reports whether a Secret, which may be nil, has the copies of a bundle.
+func (c *cachedCopies) matches(b *bundle.Bundle) bool {
+	return c != nil && c.digest == b.WorkSummary().Copies && c.source == b.Source && c.revision != ""
+}
+
 // ensureCopies makes the copies Secret match a bundle, and returns its revision. cached is nil if there is no Secret.
 func (l *workLane) ensureCopies(ctx context.Context, b *bundle.Bundle, cached *cachedCopies) (revision string, err error) {
-	if cached != nil && cached.digest == b.WorkSummary().Copies && cached.source == b.Source && cached.revision != "" {
+	if cached.matches(b) {
 		return cached.revision, nil
 	}
 	content, err := b.WorkContent()

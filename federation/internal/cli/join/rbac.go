@@ -19,13 +19,11 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/member"
 )
 
 // maxConcurrentReviews limits how many SelfSubjectAccessReviews are sent at a time.
 const maxConcurrentReviews = 8
-
-// manageVerbs are what Atoll needs for a resource that it delivers.
-var manageVerbs = []string{"get", "list", "watch", "create", "patch", "delete"}
 
 // requiredRules returns the permissions that the controller-manager, or an agent, needs in a member for the kinds that
 // it delivers. It looks the kinds up in the member. If member is nil, it assumes that they are the same as on the host.
@@ -56,7 +54,7 @@ func rulesFor(forNamespaces, forWorkloads []schema.GroupResource, healthPath str
 	onlyWorkloads := slices.DeleteFunc(slices.Clone(forWorkloads), func(r schema.GroupResource) bool {
 		return slices.Contains(forNamespaces, r)
 	})
-	rules := []rbacv1.PolicyRule{rule("", []string{"namespaces"}, manageVerbs...)}
+	rules := []rbacv1.PolicyRule{rule("", []string{"namespaces"}, member.ManageVerbs...)}
 	rules = slices.Concat(rules, manageRules(forNamespaces), manageRules(onlyWorkloads))
 
 	// Without escalate and bind, a ServiceAccount can grant only the permissions that it has itself.
@@ -74,7 +72,7 @@ func rulesFor(forNamespaces, forWorkloads []schema.GroupResource, healthPath str
 	)
 }
 
-// manageRules returns one rule with manageVerbs for each API group, in sorted order.
+// manageRules returns one rule with member.ManageVerbs for each API group, in sorted order.
 func manageRules(resources []schema.GroupResource) []rbacv1.PolicyRule {
 	byGroup := map[string][]string{}
 	for _, r := range resources {
@@ -82,7 +80,7 @@ func manageRules(resources []schema.GroupResource) []rbacv1.PolicyRule {
 	}
 	var rules []rbacv1.PolicyRule
 	for _, group := range slices.Sorted(maps.Keys(byGroup)) {
-		rules = append(rules, rule(group, slices.Sorted(slices.Values(byGroup[group])), manageVerbs...))
+		rules = append(rules, rule(group, slices.Sorted(slices.Values(byGroup[group])), member.ManageVerbs...))
 	}
 	return rules
 }

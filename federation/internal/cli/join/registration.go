@@ -144,7 +144,7 @@ func (r registration) checkIdentity(id, program string) error {
 		return nil // if a duplicate already exists, the controller-manager decides which one is used
 	}
 	for _, other := range r.others {
-		if cli.MemberID(&other) == id {
+		if other.Spec.ClusterID == id || other.Status.ClusterID == id {
 			return fmt.Errorf("this cluster (ID %s) is already the member %s: keep that name, or run %s unjoin %[2]s first",
 				id, other.Name, program)
 		}

@@ -70,6 +70,10 @@ func TestWhatJoinRefuses(t *testing.T) {
 			registration: registration{others: others(clusterWith("us", "us", "", "A"))},
 			want:         "already the member us",
 		},
+		"a duplicate of a member that has a wrong pin": {
+			registration: registration{others: others(clusterWith("us", "us", "B", "A"))},
+			want:         "already the member us",
+		},
 		"a name that is pinned": {
 			registration: registration{cluster: joined(clusterWith("eu", "eu", "B", "A"))},
 			want:         "taken by another cluster",

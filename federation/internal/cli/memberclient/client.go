@@ -30,6 +30,8 @@ import (
 type Client struct {
 	// ClusterID is the UID of the member's kube-system namespace.
 	ClusterID string
+	// Address is the one that the controller-manager would use. It is empty if the client uses a context of the user.
+	Address string
 
 	metadata metadata.Interface
 	rest     rest.Interface

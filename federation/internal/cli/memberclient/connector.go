@@ -80,7 +80,11 @@ func (c *Connector) Connect(ctx context.Context, host *cli.Host, s *snapshot.Sna
 	if err != nil {
 		return nil, fmt.Errorf("%w; to connect without the Secret, give --member-context %s=CONTEXT", err, name)
 	}
-	return c.connect(ctx, c.Env.ApplyClientDefaults(stored.RESTConfig()), stored.Redact)
+	client, err := c.connect(ctx, c.Env.ApplyClientDefaults(stored.RESTConfig()), stored.Redact)
+	if err == nil {
+		client.Address = stored.Address()
+	}
+	return client, err
 }
 
 // connect returns a client for a cluster that responds with its ID within the timeout.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -39,97 +38,95 @@ func membersToIdentify(current, proposed *snapshot.Snapshot, objects []*inputObj
 	})
 }
 
+// response is the cluster that responds for a member, and its address if that is known.
+type response struct {
+	id, address string
+	err         error
+}
+
 // identifyMembers asks members for their cluster IDs, and updates their statuses in the snapshot. It returns the
-// members that would get nothing, because their ID is not the pinned one.
+// members that would get nothing, because they would not be accepted as the cluster that responds.
 func (o *options) identifyMembers(
 	ctx context.Context, host *cli.Host, cs *changeSet, s *snapshot.Snapshot, names []string,
 ) sets.Set[string] {
 	defer o.env.Progress("Identifying new and changed members").Done()
-	ids := make([]string, len(names))
-	errs := make([]error, len(names))
+	responses := make([]response, len(names))
 	cli.ForEach(names, cli.MaxConcurrentMembers, func(i int, name string) {
-		ids[i], errs[i] = o.clusterIDOf(ctx, host, s, s.Clusters[name])
+		responses[i] = o.ask(ctx, host, s, s.Clusters[name])
 	})
+	return cs.applyResponses(s, names, responses)
+}
 
-	mismatched := sets.New[string]()
-	for i, name := range names {
-		switch pinned := s.Clusters[name].Spec.ClusterID; {
-		case errs[i] != nil:
-			cs.warn("member %s, as it would be registered: %v", name, errs[i])
-		case pinned != "" && pinned != ids[i]:
-			message := fmt.Sprintf("the server is cluster %s, and spec.clusterID is %s, so it would get nothing", ids[i], pinned)
-			cs.addProblem("", model.Problem{Cluster: name, Reason: v1alpha1.ReasonIdentityMismatch, Message: message})
-			mismatched.Insert(name)
-		default:
-			cs.setClusterID(s, name, ids[i])
+// applyResponses applies the controller's rules to the response of each named member.
+func (cs *changeSet) applyResponses(s *snapshot.Snapshot, names []string, responses []response) sets.Set[string] {
+	fleet := func(yield func(model.Registration) bool) {
+		for _, c := range s.Clusters {
+			if !yield(model.RegistrationOf(c)) {
+				return
+			}
 		}
+	}
+	mismatched := sets.New[string]()
+	var changed []string
+	for i, name := range names {
+		if err := responses[i].err; err != nil {
+			cs.warn("member %s, as it would be registered: %v", name, err)
+			continue
+		}
+		c, id := s.Clusters[name], responses[i].id
+		old := model.RegistrationOf(c)
+		accepted, mismatch := old.Identify(id, responses[i].address, fleet)
+		if mismatch != "" {
+			cs.addProblem("", model.Problem{Cluster: name, Reason: v1alpha1.ReasonIdentityMismatch, Message: mismatch})
+			mismatched.Insert(name)
+		}
+		if !accepted || id == old.ClusterID {
+			continue
+		}
+		if old.Holder {
+			cs.warn("member %s would be a different cluster than it is now, and would get all its objects again", name)
+		}
+		// It holds no ID until all members have given up their old ones.
+		s.Put(asDuplicate(c, id))
+		changed = append(changed, name)
+	}
+
+	for _, name := range changed {
+		c := s.Clusters[name]
+		if primary := model.RegistrationOf(c).PrimaryFor(c.Status.ClusterID, fleet); primary != name {
+			message := "it would be the same cluster as " + primary + ", and would get nothing"
+			cs.addProblem("", model.Problem{Cluster: name, Reason: v1alpha1.ReasonDuplicateCluster, Message: message})
+			continue
+		}
+		cs.warn("member %s has no region until it has been probed, so what is placed by region is left out", name)
+		s.Put(withStatus(c, v1alpha1.ClusterStatus{ClusterID: c.Status.ClusterID}))
 	}
 	return mismatched
 }
 
-// clusterIDOf asks a member for its ID. For a Pull member that can't be asked, it returns the ID that the agent has
-// reported, or else the pinned one.
-func (o *options) clusterIDOf(
-	ctx context.Context, host *cli.Host, s *snapshot.Snapshot, c *v1alpha1.Cluster,
-) (string, error) {
+// ask asks a member for its ID. For a Pull member that can't be asked, it returns the ID that the agent has reported, or
+// else the pinned one.
+func (o *options) ask(ctx context.Context, host *cli.Host, s *snapshot.Snapshot, c *v1alpha1.Cluster) response {
 	if o.connector.CanConnect(c) {
 		client, err := o.connector.Connect(ctx, host, s, c.Name)
 		if err != nil {
-			return "", err
+			return response{err: err}
 		}
-		return client.ClusterID, nil
+		return response{id: client.ClusterID, address: client.Address}
 	}
 	id := cmp.Or(c.Status.ClusterID, c.Spec.ClusterID)
 	if model.MemberFromCluster(c).ReadyReason == v1alpha1.ReasonIdentityMismatch {
 		id = c.Spec.ClusterID
 	}
 	if id == "" {
-		return "", errors.New("which cluster it is stays unknown until its agent connects")
+		return response{err: errors.New("which cluster it is stays unknown until its agent connects")}
 	}
-	return id, nil
+	return response{id: id}
 }
 
-// setClusterID records a member's ID in the snapshot. If another member has the same ID, one of them becomes a
-// duplicate.
-func (cs *changeSet) setClusterID(s *snapshot.Snapshot, name, id string) {
-	c := s.Clusters[name]
-	if c.Status.ClusterID == id {
-		return
-	}
-	if c.Status.ClusterID != "" {
-		cs.warn("member %s would be a different cluster than it is now, and would get all its objects again", name)
-	}
-	cs.warn("member %s has no region until it has been probed, so what is placed by region is left out", name)
-	s.Put(withStatus(c, v1alpha1.ClusterStatus{ClusterID: id}))
-
-	for _, otherName := range slices.Sorted(maps.Keys(s.Clusters)) {
-		other := s.Clusters[otherName]
-		if otherName == name || other.Status.ClusterID != id || model.MemberFromCluster(other).IsDuplicate() {
-			continue
-		}
-		winner, duplicate := resolveDuplicate(other, c)
-		ready := metav1.Condition{Type: v1alpha1.ConditionReady, Reason: v1alpha1.ReasonDuplicateCluster}
-		s.Put(withStatus(duplicate, v1alpha1.ClusterStatus{ClusterID: id, Conditions: []metav1.Condition{ready}}))
-		message := "it would be the same cluster as " + winner.Name + ", and would get nothing"
-		cs.addProblem("", model.Problem{Cluster: duplicate.Name, Reason: ready.Reason, Message: message})
-	}
-}
-
-// resolveDuplicate decides between two Clusters that register the same cluster, by the controller's rule.
-func resolveDuplicate(existing, newcomer *v1alpha1.Cluster) (winner, duplicate *v1alpha1.Cluster) {
-	registration := func(c *v1alpha1.Cluster) model.Registration {
-		return model.Registration{
-			Name:    c.Name,
-			Created: c.CreationTimestamp.Time,
-			Primary: c == existing,
-			Pull:    c.Spec.Mode == v1alpha1.ClusterModePull,
-			Pinned:  c.Spec.ClusterID != "",
-		}
-	}
-	if registration(newcomer).Outranks(registration(existing)) {
-		return newcomer, existing
-	}
-	return existing, newcomer
+func asDuplicate(c *v1alpha1.Cluster, id string) *v1alpha1.Cluster {
+	ready := metav1.Condition{Type: v1alpha1.ConditionReady, Reason: v1alpha1.ReasonDuplicateCluster}
+	return withStatus(c, v1alpha1.ClusterStatus{ClusterID: id, Conditions: []metav1.Condition{ready}})
 }
 
 func withStatus(c *v1alpha1.Cluster, status v1alpha1.ClusterStatus) *v1alpha1.Cluster {

@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/credentials"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/member"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/util/text"
@@ -54,6 +56,23 @@ func (p *pullMember) applyAnnounce(hostID string) {
 	}
 	// The agent has already applied the thresholds.
 	p.health = member.Health{Ready: ready, LastProbe: ready}
+	p.readyObserved = p.readyObserved || p.heard
+}
+
+func (p *pullMember) observedAddress() string {
+	return text.Line(p.announce.Address, credentials.MaxAddressLength)
+}
+
+// unavailableKindsIn returns the sorted names of those kinds that an announce lists as unavailable.
+func unavailableKindsIn(announce v1alpha1.MemberClusterAnnounceSpec, kinds manifest.Kinds) []string {
+	var names []string
+	for _, name := range kinds.Names() {
+		if slices.Contains(announce.UnavailableKinds, name) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // electionIn returns the role that an announce gives to a host.
@@ -99,7 +118,7 @@ func importsIn(announce v1alpha1.MemberClusterAnnounceSpec, hostID string) impor
 	return imports
 }
 
-// updateInfo copies the versions and the node summary from the announce, unless it describes another cluster.
+// updateInfo copies what the announce says about its cluster, unless that is another one than the status names.
 func (p *pullMember) updateInfo() {
 	if !p.isIDConfirmed() {
 		return
@@ -109,6 +128,7 @@ func (p *pullMember) updateInfo() {
 	info.multipleHosts = announce.MultipleHosts
 	info.KubernetesVersion = cmp.Or(text.Line(announce.KubernetesVersion, member.MaxValueLength), info.KubernetesVersion)
 	info.Region = cmp.Or(text.Line(announce.Region, validation.LabelValueMaxLength), info.Region)
+	info.UnavailableKinds = p.unavailableKinds
 	info.NodesProblem = text.Message(announce.NodesProblem)
 	if announce.NodeCount == nil && len(announce.Zones) == 0 {
 		return // the agent has not listed the nodes

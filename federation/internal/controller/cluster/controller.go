@@ -8,6 +8,7 @@
 // It guarantees that:
 //   - each member has its own connection and probe loop, so that no member delays another;
 //   - a member has a Session only while it is Ready and has proved its cluster ID with the current credentials;
+//   - a Cluster never takes a cluster ID that another Cluster holds;
 //   - a status is written only when it changes, and a restart changes none by itself.
 package cluster
 
@@ -208,7 +209,7 @@ func (c *Controller) forget(name string) {
 	c.observer.MemberRemoved(name)
 	r.disconnect()
 	c.metrics.forget(name)
-	c.enqueueDuplicates(r, r.clusterID())
+	c.enqueueRivals(r, r.registration())
 }
 
 // publish notifies the Observer if the member has changed, and returns the desired status from which it derived the

@@ -71,8 +71,10 @@ type pushFixture struct {
 // fakeCluster is a Cluster object, together with its member and what was published for it.
 type fakeCluster struct {
 	v1alpha1.Cluster
-	server   *fakemember.Server
-	noSecret bool
+	server    *fakemember.Server
+	address   string
+	noSecret  bool
+	published member.Handle
 	// sessions counts the sessions that were published, and session is the current one.
 	sessions int
 	session  member.Session
@@ -140,17 +142,25 @@ func (f *pushFixture) connectInMemory(cluster *fakeCluster) *credentials.Credent
 	f.controller.mu.Lock()
 	defer f.controller.mu.Unlock()
 	p := f.controller.recordFor(&cluster.Cluster).mode.(*pushMember)
-	if p.conn == nil {
+	if p.conn == nil || p.connCredentials.Address() != cluster.address {
+		p.resetConnection()
 		var err error
-		p.connCredentials = &credentials.Credentials{}
+		p.connCredentials = credentialsFor(f.t, cluster.address)
 		p.conn, err = member.NewConnection(cluster.server.InMemoryConfig(), p.connCredentials, f.controller.config)
 		check(f.t, "connecting", nil, err)
 	}
 	return p.connCredentials
 }
 
+func credentialsFor(t *testing.T, address string) *credentials.Credentials {
+	creds, err := credentials.Parse(map[string][]byte{"token": []byte("token")}, address, credentials.Policy{})
+	check(t, "parsing credentials", nil, err)
+	return creds
+}
+
 func (f *pushFixture) MemberChanged(handle member.Handle) {
 	cluster := f.clusters[handle.Name]
+	cluster.published = handle
 	if handle.Session != nil && handle.Session != cluster.session {
 		cluster.sessions++
 	}
@@ -171,9 +181,21 @@ func (f *pushFixture) change(name string, edit func(*fakeCluster)) {
 func (f *pushFixture) join(name string, server *fakemember.Server) {
 	created := metav1.NewTime(f.clock.Now().Truncate(time.Second))
 	f.change(name, func(*fakeCluster) {
-		f.clusters[name] = &fakeCluster{server: server}
+		f.clusters[name] = &fakeCluster{server: server, address: "https://" + name + ".invalid"}
 		f.clusters[name].ObjectMeta = metav1.ObjectMeta{Name: name, CreationTimestamp: created}
 	})
+}
+
+// repoint gives a Cluster the kubeconfig of a server at a new address.
+func (f *pushFixture) repoint(name string, server *fakemember.Server) {
+	f.change(name, func(cluster *fakeCluster) {
+		cluster.server = server
+		cluster.address += "/elsewhere"
+	})
+}
+
+func (f *pushFixture) pin(name, id string) {
+	f.change(name, func(cluster *fakeCluster) { cluster.Spec.ClusterID = id })
 }
 
 func (f *pushFixture) unjoin(name string) {

@@ -1,98 +1,74 @@
 package cluster
 
 import (
-	"time"
+	"slices"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/member"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
-// This file decides which cluster a Cluster object is, and which of several with the same cluster ID is the primary.
-// Controller.mu must be held for all of it.
+// This file applies the rules of model.Registration, which decide which cluster a Cluster object is, and which of several
+// with the same cluster ID is the primary. Controller.mu must be held for all of it.
 
-// updateIdentity suspends a member that is not accepted, and updates the record's cluster ID and info. It returns the
-// primary for that ID, which is r unless r is a duplicate.
-func (c *Controller) updateIdentity(r *record, spec v1alpha1.ClusterSpec) (primary *record) {
+// updateIdentity suspends a member that is not accepted, and updates the record's pin, cluster ID and info. It returns
+// the name of the primary for that ID, which is r's own unless r is a duplicate.
+func (c *Controller) updateIdentity(r *record, spec v1alpha1.ClusterSpec) (primary string) {
+	r.pin = spec.ClusterID
 	if !isAccepted(spec) {
 		r.ready = notAccepted
 		r.disconnect()
-		if c.primaryFor(r) != r {
+		if c.primaryFor(r, r.clusterID()) != r.name {
 			// The status won't say DuplicateCluster any more. With an ID, it would look like the primary's after a restart.
 			r.clearInfo()
 		}
 	}
-	if delay := c.newIDDelay(r); delay > 0 {
-		c.queue.DeliverAfter(r.name, delay)
-	} else {
-		r.updateInfo(spec.ClusterID)
-	}
-	return c.primaryFor(r)
+	r.updateInfo(c.registrations)
+	return c.primaryFor(r, r.clusterID())
 }
 
-// primaryFor returns the record that represents r's member.
-func (c *Controller) primaryFor(r *record) *record {
-	primary := r
-	if r.clusterID() == "" {
-		return primary
-	}
-	for _, other := range c.records {
-		if other.clusterID() == r.clusterID() && other.registration().Outranks(primary.registration()) {
-			primary = other
+// primaryFor returns the name of the primary for an ID that r claims.
+func (c *Controller) primaryFor(r *record, id string) string {
+	return r.registration().PrimaryFor(id, c.registrations)
+}
+
+// registrations iterates over all Clusters.
+func (c *Controller) registrations(yield func(model.Registration) bool) {
+	for _, r := range c.records {
+		if !yield(r.registration()) {
+			return
 		}
 	}
-	return primary
 }
 
 func (r *record) registration() model.Registration {
 	return model.Registration{
-		Name:    r.name,
-		Created: r.created,
-		Primary: r.primary,
-		Pull:    r.pull,
-		Pinned:  r.mode.pinnedID() == r.clusterID(),
+		Name:      r.name,
+		Created:   r.created,
+		Pull:      r.pull,
+		Pin:       r.pin,
+		ClusterID: r.clusterID(),
+		Address:   r.info.address,
+		Holder:    r.primary,
 	}
 }
 
-// newIDDelay returns how much longer a duplicate that observes a new cluster ID must keep the old one. If the member
-// was rebuilt, the delay lets the primary see the new ID in its next probe, and so remain the primary.
-func (c *Controller) newIDDelay(r *record) time.Duration {
-	if r.observedID == "" || r.observedID == r.clusterID() || c.primaryFor(r) == r {
-		r.newIDSince = time.Time{}
-		return 0
-	}
-	now := c.host.Clock.Now()
-	if r.newIDSince.IsZero() {
-		r.newIDSince = now
-	}
-	longestProbeInterval := c.config.ClusterMonitorPeriod + c.config.ClusterHealthTimeout + member.FirstInfoWait
-	return r.newIDSince.Add(longestProbeInterval).Sub(now)
-}
-
-// identity is the part of a record that decides whether other Clusters are duplicates.
-type identity struct {
-	clusterID string
-	primary   bool
-}
-
-func (r *record) identity() identity {
-	return identity{clusterID: r.clusterID(), primary: r.primary}
-}
-
-// commitIdentity records whether r is the primary. If its identity differs from the old one, it queues the Clusters
+// commitIdentity records whether r is the primary. If its registration differs from the old one, it queues the Clusters
 // that this can affect.
-func (c *Controller) commitIdentity(r, primary *record, old identity) {
-	r.primary = primary == r && r.clusterID() != ""
-	if r.identity() != old {
-		c.enqueueDuplicates(r, old.clusterID)
+func (c *Controller) commitIdentity(r *record, primary string, old model.Registration) {
+	r.duplicate = primary != r.name
+	r.primary = !r.duplicate && r.clusterID() != "" && (r.primary || r.isIDConfirmed())
+	if r.registration() != old {
+		c.enqueueRivals(r, old)
 	}
 }
 
-// enqueueDuplicates queues the other Clusters that have r's current or old cluster ID.
-func (c *Controller) enqueueDuplicates(r *record, oldID string) {
+// enqueueRivals queues the other Clusters that have, pin or observe an ID that r claims or has claimed.
+func (c *Controller) enqueueRivals(r *record, old model.Registration) {
+	ids := []string{r.clusterID(), r.pin, old.ClusterID, old.Pin}
+	isClaimed := func(id string) bool { return id != "" && slices.Contains(ids, id) }
 	for _, other := range c.records {
-		id := other.clusterID()
-		if other != r && id != "" && (id == oldID || id == r.clusterID()) {
+		if other != r && (isClaimed(other.clusterID()) || isClaimed(other.pin) || isClaimed(other.observedID)) {
 			c.queue.Deliver(other.name)
 		}
 	}

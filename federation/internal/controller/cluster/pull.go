@@ -16,6 +16,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/member"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/pull/heartbeat"
+	"github.com/atoll-federation/atoll/util/rewrite"
 )
 
 const (
@@ -46,8 +47,6 @@ var (
 // pullMember is the state of a member that the controller knows only from its agent's heartbeats and announce.
 type pullMember struct {
 	*record
-	// pin is spec.clusterID.
-	pin string
 	// ownsNamespace is true if the member's namespace on the host exists and was created for this Cluster.
 	ownsNamespace bool
 	// provisioningProblem says why that namespace can't be set up.
@@ -59,13 +58,20 @@ type pullMember struct {
 	// alive is true from a heartbeat until heartbeats count as stopped. Only then does the announce decide Ready.
 	alive     bool
 	connected member.Condition
+	// heard is true once this process has received a heartbeat.
+	heard bool
 
 	// announce is the latest one that announceLimiter has let through. Its ClusterID is empty if there was none.
 	announce        v1alpha1.MemberClusterAnnounceSpec
 	announceLimiter flowcontrol.PassiveRateLimiter
+	// unavailableKinds are those of the announce that this host delivers.
+	unavailableKinds []string
 	// election is the latest that the agent announced. Unlike imports, it is kept while the agent is not connected.
 	election model.Election
 	imports  importsStatus
+
+	// configRewrites tracks the writes of the agent config. It is used without the lock, and only by this Cluster's sync.
+	configRewrites rewrite.Backoff[string]
 }
 
 // newPullMember starts from the Cluster's stored status.
@@ -74,7 +80,6 @@ func newPullMember(r *record, cluster *v1alpha1.Cluster, clock clock.PassiveCloc
 	announceQPS := float32(1 / announceInterval.Seconds())
 	p := &pullMember{
 		record:              r,
-		pin:                 cluster.Spec.ClusterID,
 		provisioningProblem: storedCondition(status, v1alpha1.ConditionProvisioned).Message,
 		connected:           cmp.Or(storedCondition(status, v1alpha1.ConditionConnected), noHeartbeat),
 		announceLimiter:     flowcontrol.NewTokenBucketPassiveRateLimiterWithClock(announceQPS, announceBurst, clock),
@@ -98,7 +103,11 @@ func (c *Controller) syncPull(ctx context.Context, cluster *v1alpha1.Cluster) er
 	p, status := c.reconcilePull(cluster, state)
 	var configErr error
 	if state.Owned {
-		configErr = c.agentAccess.WriteAgentConfig(ctx, cluster.Name, c.agentConfig(p, cluster))
+		var delay time.Duration
+		delay, configErr = c.agentAccess.WriteAgentConfig(ctx, cluster.Name, c.agentConfig(p, cluster), &p.configRewrites)
+		if delay > 0 {
+			c.queue.DeliverAfter(cluster.Name, delay)
+		}
 	}
 	return errors.Join(accessErr, configErr, c.writeStatus(ctx, p.record, cluster, status))
 }
@@ -111,9 +120,8 @@ func (c *Controller) reconcilePull(
 	defer c.mu.Unlock()
 	r := c.recordFor(cluster)
 	p := r.mode.(*pullMember)
-	old := r.identity()
+	old := r.registration()
 
-	p.pin = cluster.Spec.ClusterID
 	if state.Synced || state.Problem != "" {
 		p.ownsNamespace = state.Owned
 		p.provisioningProblem = state.Problem
@@ -149,6 +157,7 @@ func (c *Controller) observeAgent(p *pullMember, cluster *v1alpha1.Cluster, stat
 	if state.Announce != nil && !equality.Semantic.DeepEqual(state.Announce.Spec, p.announce) {
 		if p.announceLimiter.TryAccept() {
 			p.announce = state.Announce.Spec
+			p.unavailableKinds = unavailableKindsIn(p.announce, c.config.ManagedWorkloadKinds())
 		} else {
 			c.queue.DeliverAfter(p.name, announceInterval/10)
 		}
@@ -162,7 +171,8 @@ func (c *Controller) startListener(p *pullMember, duration time.Duration) {
 	ctx, cancel := context.WithCancel(context.Background())
 	heartbeats := c.metrics.heartbeats.WithLabelValues(p.name)
 	neverConnected := p.connected.Reason == v1alpha1.ReasonNeverConnected
-	stopped := p.health.Ready.Reason == v1alpha1.ReasonLeaseUpdateStopped && !p.alive
+	// A silence that only the stored status shows is timed again, because the agent may have returned since.
+	stopped := p.health.Ready.Reason == v1alpha1.ReasonLeaseUpdateStopped && !p.alive && p.readyObserved
 	listener := heartbeat.NewListener(heartbeat.ListenerConfig{
 		Duration: duration,
 		Clock:    c.host.Clock,
@@ -205,7 +215,8 @@ func (c *Controller) agentConfig(p *pullMember, cluster *v1alpha1.Cluster) v1alp
 	switch {
 	case !isAccepted(cluster.Spec):
 		status.Refusal = "the member is suspended with spec.accepted: false"
-	case p.ready.Reason == v1alpha1.ReasonDuplicateCluster:
+	case p.ready.Reason == v1alpha1.ReasonDuplicateCluster, c.primaryFor(p.record, p.pin) != p.name:
+		// A pin of another member's ID would let an agent there apply the Works before the host has read its announce.
 		// An agent must not learn the names of other members.
 		status.Refusal = "this cluster is already registered under another name"
 	}
@@ -245,28 +256,22 @@ func (p *pullMember) suspend() {
 // recordHeartbeat records an event of the listener.
 func (p *pullMember) recordHeartbeat(event heartbeat.Event) (changed bool) {
 	const silent = "the agent has sent no heartbeat for %s; " + checkAgent
-	oldConnected, wasAlive := p.connected, p.alive
+	oldConnected, wasAlive, wasHeard := p.connected, p.alive, p.heard
 	switch event {
 	case heartbeat.Received:
 		p.connected = connected
 		p.alive = true
+		p.heard = true
 	case heartbeat.Late:
 		p.connected = member.FalseCondition(v1alpha1.ReasonDisconnected, silent, heartbeat.LateAfter*p.leaseDuration)
 	case heartbeat.Stopped:
 		p.alive = false
+		p.readyObserved = true
 		p.health = member.Health{Ready: member.NewCondition(
 			metav1.ConditionUnknown, v1alpha1.ReasonLeaseUpdateStopped, silent, heartbeat.StoppedAfter*p.leaseDuration)}
 		return true
 	}
-	return p.connected != oldConnected || p.alive != wasAlive
-}
-
-func (*pullMember) idSource() string {
-	return "the agent's member"
-}
-
-func (p *pullMember) pinnedID() string {
-	return p.pin
+	return p.connected != oldConnected || p.alive != wasAlive || p.heard != wasHeard
 }
 
 func (p *pullMember) completeStatus(b *statusBuilder) {
@@ -282,7 +287,7 @@ func (p *pullMember) completeHandle(handle *member.Handle) {
 	// follow another host, so delivery needs the election that it last announced.
 	handle.Election = p.election
 	// Works may hold Secrets, so the member's name must be known to belong to the cluster that was announced.
-	handle.WorksAllowed = p.ownsNamespace && p.primary && p.isIDConfirmed() && (p.pin == "" || p.pin == p.observedID)
+	handle.WorksAllowed = p.ownsNamespace && p.primary && p.isIDConfirmed() && p.mismatch == ""
 }
 
 // closeConnection does nothing, because the host has no connection to a Pull member.

@@ -234,8 +234,16 @@ func TestPullMember(t *testing.T) {
 			f.expectAgentConfig("a", false)
 			check(f.t, "the region", "eu", f.cluster.Status.Region)
 		},
-		"without a pin, another cluster counts as the rebuilt member": func(f *pullFixture) {
+		"without a pin, another cluster at an unknown address is refused": func(f *pullFixture) {
 			f.announce(spec{ClusterID: "b"})
+			f.expect("IdentityMismatch Connected NoLeaderElected")
+			f.expectAgentConfig("a", false)
+			f.expectRestartChangesNothing()
+		},
+		"at the same address, it counts as the rebuilt member": func(f *pullFixture) {
+			f.announce(spec{ClusterID: "a", Address: address})
+			f.reconcile()
+			f.announce(spec{ClusterID: "b", Address: address})
 			f.expect("Healthy Connected NoLeaderElected WorksAllowed")
 			f.expectAgentConfig("b", false)
 			check(f.t, "the region", "", f.cluster.Status.Region)
@@ -243,14 +251,39 @@ func TestPullMember(t *testing.T) {
 		"an announce alone displaces no younger member": func(f *pullFixture) {
 			f.addPushMember("b")
 			f.announce(spec{ClusterID: "b"})
-			f.expect("DuplicateCluster Connected NoLeaderElected")
-			f.expectAgentConfig("", true)
+			f.expect("IdentityMismatch Connected NoLeaderElected")
+			f.expectAgentConfig("a", false)
 		},
-		"an operator's pin does": func(f *pullFixture) {
+		"nor does a pin": func(f *pullFixture) {
 			f.addPushMember("b")
 			f.cluster.Spec.ClusterID = "b"
+			f.reconcile()
+			f.expectAgentConfig("b", true)
 			f.announce(spec{ClusterID: "b"})
-			f.expect("Healthy Connected NoLeaderElected WorksAllowed")
+			f.expect("DuplicateCluster Connected NoLeaderElected")
+		},
+		"a stored failure counts only after a heartbeat": func(f *pullFixture) {
+			f.announce(spec{ClusterID: "a", Failure: &v1alpha1.ProbeFailure{Reason: "Unhealthy"}})
+			f.reconcile()
+			f.restart()
+			f.reconcile()
+			check(f.t, "observed after a restart", false, f.published.Observed)
+			f.reconcile(heartbeat.Received)
+			check(f.t, "observed after a heartbeat", true, f.published.Observed)
+		},
+		"a stored silence counts only after another one": func(f *pullFixture) {
+			f.reconcile(heartbeat.Late, heartbeat.Stopped)
+			f.restart()
+			f.reconcile(heartbeat.Late)
+			check(f.t, "observed after a restart", false, f.published.Observed)
+			f.reconcile(heartbeat.Stopped)
+			check(f.t, "observed after the whole period", true, f.published.Observed)
+		},
+		"only this host's kinds can be unavailable": func(f *pullFixture) {
+			f.announce(spec{ClusterID: "a", UnavailableKinds: []string{"Secret", "\x1b", "Job.batch", "Secret"}})
+			f.reconcile()
+			check(f.t, "the kinds", []string{"Job.batch", "Secret"}, f.published.UnavailableKinds)
+			f.expectRestartChangesNothing()
 		},
 		"a flood of announces is rate limited": func(f *pullFixture) {
 			for region := range 31 {

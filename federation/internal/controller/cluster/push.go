@@ -9,6 +9,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/credentials"
 	"github.com/atoll-federation/atoll/federation/internal/member"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 const (
@@ -28,6 +29,8 @@ type pushMember struct {
 	connCredentials *credentials.Credentials
 	// infoUpdate is the latest that the monitor has read.
 	infoUpdate member.InfoUpdate
+	// downProbes counts the consecutive probes that found the member down.
+	downProbes int
 }
 
 func (c *Controller) syncPush(ctx context.Context, cluster *v1alpha1.Cluster) error {
@@ -52,15 +55,14 @@ func (c *Controller) reconcilePush(cluster *v1alpha1.Cluster, current access) (*
 	defer c.mu.Unlock()
 	r := c.recordFor(cluster)
 	p := r.mode.(*pushMember)
-	old := r.identity()
+	old := r.registration()
 
 	accepted := isAccepted(cluster.Spec)
 	if accepted {
 		c.ensureMonitor(p, current)
 	}
 	primary := c.updateIdentity(r, cluster.Spec)
-	wasDuplicate := !old.primary && old.clusterID != "" && r.ready.Reason == v1alpha1.ReasonDuplicateCluster
-	if accepted && wasDuplicate && primary == r && r.clusterID() == old.clusterID {
+	if accepted && r.duplicate && primary == r.name && r.clusterID() != "" && r.clusterID() == old.ClusterID {
 		// The previous primary may have given up the ID because the member was rebuilt, so check before taking over.
 		c.probeAgain(p)
 	}
@@ -96,8 +98,8 @@ func (c *Controller) ensureMonitor(p *pushMember, current access) {
 		}
 		p.stopMonitoring()
 		p.health.Reconfigured = true
-		if !p.primary && current.credentials != nil {
-			// The new credentials may lead to another cluster. Ready stays as it is until a probe shows which.
+		if !p.primary && current.credentials != nil && current.credentials.Address() != p.info.address {
+			// The new address may lead to another cluster. Ready stays as it is until a probe shows which.
 			p.clearInfo()
 			p.observedID = ""
 			p.health.Ready = p.ready
@@ -112,6 +114,7 @@ func (c *Controller) ensureMonitor(p *pushMember, current access) {
 func (c *Controller) probeAgain(p *pushMember) {
 	p.stopMonitoring()
 	p.observedID = ""
+	p.mismatch = ""
 	p.health = member.Health{Ready: p.ready, Reconfigured: true}
 	c.startMonitor(p)
 }
@@ -126,6 +129,7 @@ func (c *Controller) startMonitor(p *pushMember) {
 		Config:             c.config,
 		Clock:              c.host.Clock,
 		HealthPath:         c.config.ClusterHealthPath,
+		WorkloadKinds:      c.config.ManagedWorkloadKinds(),
 		Connection:         conn,
 		CredentialsProblem: problem,
 		KnownClusterID:     p.clusterID(),
@@ -165,12 +169,20 @@ func (p *pushMember) connect(cfg *config.Config) (*member.Connection, member.Con
 }
 
 func (p *pushMember) recordProbe(result member.ProbeResult, cfg *config.Config) (changed bool) {
-	oldHealth, oldID := p.health, p.observedID
-	p.health = p.health.Observe(result.Condition, cfg)
+	oldHealth, oldID, wasObserved := p.health, p.observedID, p.readyObserved
+	p.health = p.health.ObserveProbe(result.Condition, p.clusterID() != "", cfg)
 	if result.IsTrue() {
 		p.observedID = result.ClusterID
 	}
-	return p.health != oldHealth || p.observedID != oldID
+	if model.IsDownReason(result.Reason) {
+		p.downProbes++
+	} else {
+		p.downProbes = 0
+	}
+	// Confirming a stored failure takes as many probes as finding a new one.
+	confirmed := p.downProbes >= cfg.ClusterFailureThreshold
+	p.readyObserved = wasObserved || confirmed || p.health.Ready.Reason != oldHealth.Ready.Reason
+	return p.health != oldHealth || p.observedID != oldID || p.readyObserved != wasObserved
 }
 
 func (p *pushMember) recordInfo(update member.InfoUpdate) (changed bool) {
@@ -183,13 +195,9 @@ func (p *pushMember) updateInfo() {
 	p.info.Info = p.info.Apply(p.infoUpdate)
 }
 
-func (*pushMember) idSource() string {
-	return "the server"
-}
-
-// pinnedID returns nothing, because the controller reads a Push member's ID itself.
-func (*pushMember) pinnedID() string {
-	return ""
+// observedAddress relies on observedID being cleared whenever the connection is.
+func (p *pushMember) observedAddress() string {
+	return p.connCredentials.Address()
 }
 
 func (*pushMember) completeStatus(*statusBuilder) {}

@@ -29,6 +29,44 @@ func TestPushMember(t *testing.T) {
 			f.expect(5*time.Second, "35s m Healthy")
 			f.expectSessions("m", 2, true)
 		},
+		"a stored failure counts only after as many probes as a new one": func(f *pushFixture, server *fakemember.Server) {
+			server.Handle("/healthz", fakemember.Respond(500, ""))
+			f.expect(15*time.Second, "15s m Unhealthy")
+			check(f.t, "observed", true, f.clusters["m"].published.Observed)
+			f.restart()
+			f.expect(9 * time.Second)
+			check(f.t, "observed after two probes", false, f.clusters["m"].published.Observed)
+			f.expect(time.Second)
+			check(f.t, "observed after three", true, f.clusters["m"].published.Observed)
+		},
+		"a throttled member stays up, and recovers from an outage": func(f *pushFixture, server *fakemember.Server) {
+			server.Handle(fakemember.KubeSystemPath, fakemember.Fail(429, "later"))
+			f.expect(time.Minute)
+			f.expectSessions("m", 1, true)
+			server.Handle("/healthz", fakemember.Respond(500, ""))
+			f.expect(15*time.Second, "1m15s m Unhealthy")
+			server.Handle("/healthz", fakemember.Respond(200, "ok"))
+			f.restart()
+			f.expect(time.Minute, "1m15s m Healthy")
+			f.expectSessions("m", 1, false)
+		},
+		"throttling identifies no member, and ends no mismatch": func(f *pushFixture, server *fakemember.Server) {
+			f.pin("m", "b")
+			server.Handle(fakemember.KubeSystemPath, fakemember.Fail(429, "later"))
+			f.restart()
+			f.join("new", server)
+			f.expect(time.Minute, "0s m IdentityMismatch", "0s new NeverConnected")
+		},
+		"unavailable kinds outlast a failed review and a restart": func(f *pushFixture, server *fakemember.Server) {
+			const reviews = "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews"
+			server.Handle(reviews, fakemember.Respond(201, "{}"))
+			f.expect(time.Minute, "1m0s m Healthy")
+			server.Handle(reviews, fakemember.Respond(500, ""))
+			f.restart()
+			f.expect(2 * time.Minute)
+			check(f.t, "the kinds", len(f.controller.config.ManagedWorkloadKinds()),
+				len(f.clusters["m"].published.UnavailableKinds))
+		},
 		"only a probe that passes updates LastSeen": func(f *pushFixture, server *fakemember.Server) {
 			f.expect(7 * time.Second)
 			server.Handle("/healthz", fakemember.Respond(500, ""))

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"iter"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -35,10 +36,16 @@ type record struct {
 	// observedID is the cluster ID from the latest successful probe with the current credentials, or from the latest
 	// announce. It becomes info.ClusterID only if updateIdentity accepts it.
 	observedID string
-	// newIDSince is when a duplicate first observed an ID other than its own.
-	newIDSince time.Time
-	// primary is true if this Cluster represents the member, of all Clusters that have its ID.
-	primary bool
+	// mismatch says why observedID is not accepted.
+	mismatch string
+	// pin is spec.clusterID.
+	pin string
+	// primary is true if this Cluster holds its ID, and duplicate is true if another one is the primary for it. Neither is
+	// true for a former duplicate that has yet to confirm the ID.
+	primary   bool
+	duplicate bool
+	// readyObserved is true once health comes from this process's own probes or heartbeats, and not from the stored status.
+	readyObserved bool
 
 	// ready and info are the desired status that both modes have.
 	ready member.Condition
@@ -53,6 +60,7 @@ type record struct {
 // clusterInfo holds the status fields that describe one cluster ID. They are dropped together when the ID changes.
 type clusterInfo struct {
 	member.Info
+	address       string
 	agentVersion  string
 	multipleHosts bool
 }
@@ -61,10 +69,8 @@ type clusterInfo struct {
 type mode interface {
 	// updateInfo updates the record's info from what was last read or announced.
 	updateInfo()
-	// idSource says, for a message, where observedID came from.
-	idSource() string
-	// pinnedID returns the spec.clusterID that backs an announced ID, if there is one.
-	pinnedID() string
+	// observedAddress returns the address at which observedID responded, if that is known.
+	observedAddress() string
 	// completeStatus adds the mode's own fields and conditions to a status.
 	completeStatus(*statusBuilder)
 	// completeHandle adds to a handle what can't be derived from the status.
@@ -82,6 +88,8 @@ func newRecord(cluster *v1alpha1.Cluster, clock clock.PassiveClock) *record {
 		pull:      isPull(cluster),
 		created:   cluster.CreationTimestamp.Time,
 		firstSeen: clock.Now(),
+		pin:       cluster.Spec.ClusterID,
+		primary:   model.RegistrationOf(cluster).Holder,
 		ready:     storedCondition(cluster.Status, v1alpha1.ConditionReady),
 		info: clusterInfo{
 			Info: member.Info{
@@ -91,7 +99,9 @@ func newRecord(cluster *v1alpha1.Cluster, clock clock.PassiveClock) *record {
 				Zones:             status.Zones,
 				NodeCount:         status.NodeCount,
 				NodesProblem:      storedCondition(cluster.Status, v1alpha1.ConditionNodesListed).Message,
+				UnavailableKinds:  status.UnavailableKinds,
 			},
+			address:       status.Address,
 			agentVersion:  status.AgentVersion,
 			multipleHosts: status.MultipleHosts,
 		},
@@ -104,7 +114,6 @@ func newRecord(cluster *v1alpha1.Cluster, clock clock.PassiveClock) *record {
 		r.ready = cmp.Or(r.ready, member.NeverConnected)
 	}
 	r.health = member.Health{Ready: r.ready}
-	r.primary = r.clusterID() != "" && r.ready.Reason != v1alpha1.ReasonDuplicateCluster
 	return r
 }
 
@@ -132,33 +141,38 @@ func (r *record) clearInfo() {
 	r.info = clusterInfo{Info: member.Info{NodesProblem: r.info.NodesProblem}}
 }
 
-// updateInfo adopts the observed cluster ID, unless it differs from the pinned one, and then updates the info. A new ID
-// drops everything that was known about the old one.
-func (r *record) updateInfo(pinnedID string) {
-	isNewID := r.observedID != "" && r.observedID != r.clusterID()
-	if isNewID && (pinnedID == "" || pinnedID == r.observedID) {
+// updateInfo adopts the observed cluster ID and its address if the rules for identity accept them, and then updates the
+// info. A new ID drops everything that was known about the old one.
+func (r *record) updateInfo(fleet iter.Seq[model.Registration]) {
+	accepted := false
+	r.mismatch = ""
+	if r.observedID != "" {
+		accepted, r.mismatch = r.registration().Identify(r.observedID, r.mode.observedAddress(), fleet)
+	}
+	if accepted && r.observedID != r.clusterID() {
 		r.info = clusterInfo{Info: member.Info{ClusterID: r.observedID}}
 		r.primary = false
+	}
+	if accepted {
+		r.info.address = r.mode.observedAddress()
 	}
 	r.mode.updateInfo()
 }
 
-// readyCondition returns the desired Ready condition. primary is the record that represents r's member, and may be r.
-func (r *record) readyCondition(spec v1alpha1.ClusterSpec, primary *record) member.Condition {
+// readyCondition returns the desired Ready condition. primary names the Cluster that represents r's member.
+func (r *record) readyCondition(spec v1alpha1.ClusterSpec, primary string) member.Condition {
 	switch {
 	case !isAccepted(spec):
 		return notAccepted
-	case primary != r:
+	case primary != r.name:
 		return member.FalseCondition(v1alpha1.ReasonDuplicateCluster,
 			"cluster %s is already registered as %s; delete this Cluster, which changes nothing in the member",
-			r.clusterID(), primary.name)
+			r.clusterID(), primary)
 	case r.health.Ready.IsFalse() && !r.health.LastProbe.IsTrue():
 		// While probes fail, their error says more than a mismatch that was found earlier.
 		return r.health.Ready
-	case spec.ClusterID != "" && r.observedID != "" && r.observedID != spec.ClusterID:
-		return member.FalseCondition(v1alpha1.ReasonIdentityMismatch,
-			"%s is cluster %s, but spec.clusterID pins %s; if the member was rebuilt, update the pin",
-			r.mode.idSource(), r.observedID, spec.ClusterID)
+	case r.mismatch != "":
+		return member.FalseCondition(v1alpha1.ReasonIdentityMismatch, "%s", r.mismatch)
 	}
 	return r.health.Ready
 }
@@ -168,6 +182,8 @@ func (r *record) handle(cluster *v1alpha1.Cluster, status v1alpha1.ClusterStatus
 	updated := *cluster // a shallow copy, because the cache's object must not be modified
 	updated.Status = status
 	handle := member.Handle{Member: model.MemberFromCluster(&updated)}
+	// Only a down member is published as not observed, so that a restart publishes no other member twice.
+	handle.Observed = r.readyObserved || !handle.IsDown()
 	r.mode.completeHandle(&handle)
 	return handle
 }

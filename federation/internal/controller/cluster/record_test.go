@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -10,7 +11,10 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/member"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
+
+const address = "https://member.invalid"
 
 var later = epoch.Add(time.Hour)
 
@@ -43,6 +47,7 @@ func nodesIn(region, zone string, unlabelled int) *member.NodeSummary {
 func statusOfA(conditions ...metav1.Condition) v1alpha1.ClusterStatus {
 	return v1alpha1.ClusterStatus{
 		Conditions:        conditions,
+		Address:           address,
 		ClusterID:         "a",
 		KubernetesVersion: "v1.34.3",
 		Region:            "eu",
@@ -127,7 +132,7 @@ func TestRecord(t *testing.T) {
 		"a failed first listing is reported": {
 			probe: passed("a"),
 			info:  member.InfoUpdate{ClusterID: "a", NodesError: "timed out"},
-			want: status{ClusterID: "a", Conditions: []metav1.Condition{
+			want: status{ClusterID: "a", Address: address, Conditions: []metav1.Condition{
 				condition("Ready", up, later), condition("NodesListed", member.FalseCondition("ListFailed", "timed out"), later),
 			}},
 			session: true,
@@ -146,6 +151,7 @@ func TestRecord(t *testing.T) {
 			want: status{
 				Conditions:        []metav1.Condition{wasUp},
 				ClusterID:         "a",
+				Address:           address,
 				KubernetesVersion: "v1.35.0",
 				Region:            "eu",
 				NodeCount:         new(int32(0)),
@@ -156,7 +162,7 @@ func TestRecord(t *testing.T) {
 			old:     statusOfA(wasUp, condition("NodesListed", forbidden, epoch)),
 			probe:   passed("b"),
 			info:    member.InfoUpdate{ClusterID: "a", KubernetesVersion: "v1.34.3", Nodes: inUS},
-			want:    status{Conditions: []metav1.Condition{wasUp}, ClusterID: "b"},
+			want:    status{Conditions: []metav1.Condition{wasUp}, ClusterID: "b", Address: address},
 			session: true,
 		},
 		"another cluster than the pinned one changes no info": {
@@ -179,6 +185,7 @@ func TestRecord(t *testing.T) {
 			want: status{
 				Conditions: []metav1.Condition{condition("Ready", up, later)},
 				ClusterID:  "b",
+				Address:    address,
 				Region:     "us",
 				Zones:      []string{"us-a"},
 				NodeCount:  new(int32(2)),
@@ -202,8 +209,9 @@ func TestRecord(t *testing.T) {
 				}
 			}
 			p.recordInfo(test.info)
-			p.record.updateInfo(test.spec.ClusterID)
-			p.ready = p.readyCondition(test.spec, p.record)
+			p.connCredentials = credentialsFor(t, address)
+			p.record.updateInfo(slices.Values([]model.Registration{}))
+			p.ready = p.readyCondition(test.spec, p.name)
 
 			got := p.desiredStatus(cluster, later)
 			check(t, "status", test.want, got)

@@ -33,10 +33,12 @@ func (r *record) desiredStatus(cluster *v1alpha1.Cluster, now time.Time) v1alpha
 		status: v1alpha1.ClusterStatus{
 			Conditions:        slices.Clone(cluster.Status.Conditions),
 			ClusterID:         r.info.ClusterID,
+			Address:           r.info.address,
 			KubernetesVersion: r.info.KubernetesVersion,
 			Region:            r.info.Region,
 			Zones:             r.info.Zones,
 			NodeCount:         r.info.NodeCount,
+			UnavailableKinds:  r.info.UnavailableKinds,
 			AgentVersion:      r.info.agentVersion,
 			MultipleHosts:     r.info.multipleHosts,
 		},
@@ -79,6 +81,10 @@ func (c *Controller) writeStatus(
 	ctx context.Context, r *record, cluster *v1alpha1.Cluster, status v1alpha1.ClusterStatus,
 ) error {
 	if equality.Semantic.DeepEqual(status, cluster.Status) {
+		return nil
+	}
+	if delay := r.statusWriter.Delay(cluster, c.host.Clock.Now()); delay > 0 {
+		c.queue.DeliverAfter(r.name, delay)
 		return nil
 	}
 	updated := cluster.DeepCopy()

@@ -39,6 +39,7 @@ type Connection struct {
 	address        string
 	member         string
 	dialer         *connrotation.Dialer
+	stopPlugin     func()
 	leases         coordinationv1client.LeaseInterface
 	announces      typed.MemberClusterAnnounceInterface
 	leaseMirror    *mirror.Mirror[*coordinationv1.Lease, Lease]
@@ -53,7 +54,7 @@ func newConnection(restConfig *rest.Config, cfg *config.Config, onChange func())
 	restConfig.QPS = cfg.MemberQPS
 	restConfig.Burst = cfg.MemberBurst
 	restConfig.UserAgent = cfg.UserAgent
-	transport, err := rest.TransportFor(restConfig)
+	transport, stopPlugin, err := credentials.TransportFor(restConfig, dialer.CloseAll)
 	if err != nil {
 		return nil, err
 	}
@@ -80,6 +81,7 @@ func newConnection(restConfig *rest.Config, cfg *config.Config, onChange func())
 		address:        restConfig.Host,
 		member:         cfg.ClusterName,
 		dialer:         dialer,
+		stopPlugin:     stopPlugin,
 		leases:         leases.Leases(namespace),
 		announces:      announces.MemberClusterAnnounces(namespace),
 		leaseMirror:    mirror.New(leaseSource, LeaseOf, notify),
@@ -103,7 +105,8 @@ func (c *Connection) Namespace() string {
 	return v1alpha1.MemberNamespace(c.member)
 }
 
-// startWatch watches the Lease and the announce until stop is called. stop also closes the sockets.
+// startWatch watches the Lease and the announce until stop is called. stop also closes the sockets, and ends
+// an exec plugin.
 func (c *Connection) startWatch(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
@@ -112,6 +115,7 @@ func (c *Connection) startWatch(ctx context.Context) (stop func()) {
 	return func() {
 		cancel()
 		running.Wait()
+		c.stopPlugin()
 		c.dialer.CloseAll()
 	}
 }

@@ -29,7 +29,8 @@ type Self interface {
 	ClusterID() string
 	// Announce returns the fields of an announce that describe the cluster. It takes unknown values from the last one.
 	Announce(last v1alpha1.MemberClusterAnnounceSpec) v1alpha1.MemberClusterAnnounceSpec
-	SetHealthPath(string)
+	// Configure passes on the agent config of the preferred host.
+	Configure(v1alpha1.MemberClusterAnnounceStatus)
 }
 
 // Agent describes the agent that Hosts runs in.
@@ -287,7 +288,7 @@ func (h *Hosts) objection(index int) string {
 
 // updateElection runs the election, and notifies the agent and the senders if the result changed. h.mu must be held.
 func (h *Hosts) updateElection() {
-	h.agent.Self.SetHealthPath(h.preferredAgentConfig().HealthPath)
+	h.agent.Self.Configure(h.preferredAgentConfig())
 	candidates := make([]candidate, len(h.hosts))
 	allLost := true
 	for i, host := range h.hosts {

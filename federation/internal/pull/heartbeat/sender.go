@@ -10,8 +10,10 @@ import (
 
 	"github.com/golang/glog"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/dump"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/util/rewrite"
 	"github.com/atoll-federation/atoll/util/text"
 )
 
@@ -47,6 +49,8 @@ type sender struct {
 	// lastErr is the error of the last request. After an error, the announce is retried only with the next heartbeat.
 	lastErr  error
 	accepted bool
+	// rewrites tracks the writes of the announce.
+	rewrites rewrite.Backoff[string]
 }
 
 func (s *sender) run(ctx context.Context) {
@@ -151,7 +155,16 @@ func (s *sender) syncAnnounce(ctx context.Context) error {
 	if equality.Semantic.DeepEqual(desired, stored.Spec) {
 		return nil
 	}
-	return s.conn.writeAnnounce(ctx, desired)
+	clock := s.hosts.agent.Clock
+	content := dump.ForHash(desired)
+	if s.rewrites.Delay(content, clock.Now()) > 0 {
+		return nil // each heartbeat tries again
+	}
+	if err := s.conn.writeAnnounce(ctx, desired); err != nil {
+		return err
+	}
+	s.rewrites.Wrote("The announce on the host "+s.conn.address, content, clock.Now())
+	return nil
 }
 
 // isNameTaken reports whether another cluster's agent wrote the announce and still sends heartbeats. The host can

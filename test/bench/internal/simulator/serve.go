@@ -68,6 +68,10 @@ func (m *member) serve(c *call) (err error) {
 	case method == http.MethodGet && path == "/version":
 		c.send(http.StatusOK, runtime.ContentTypeJSON, []byte(versionInfo))
 		return nil
+	case method == http.MethodPost && path == "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews":
+		const allowsAll = `{"status":{"resourceRules":[{"verbs":["*"],"apiGroups":["*"],"resources":["*"]}]}}`
+		c.send(http.StatusCreated, runtime.ContentTypeJSON, []byte(allowsAll))
+		return nil
 	}
 	c.target, err = parsePath(path)
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -31,6 +32,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/controller"
 	"github.com/atoll-federation/atoll/federation/internal/pull/heartbeat"
 	"github.com/atoll-federation/atoll/util/mirror"
+	"github.com/atoll-federation/atoll/util/rewrite"
 	"github.com/atoll-federation/atoll/util/text"
 )
 
@@ -184,27 +186,32 @@ func (m *Manager) ReadLease(ctx context.Context, member string) (heartbeat.Lease
 	return heartbeat.LeaseOf(lease), nil
 }
 
-// WriteAgentConfig writes the status of a member's announce, if the announce exists and its status differs.
+// WriteAgentConfig writes the status of a member's announce, if the announce exists and its status differs. If
+// the write must wait because of rewrites, it returns the delay instead.
 func (m *Manager) WriteAgentConfig(
-	ctx context.Context, member string, status v1alpha1.MemberClusterAnnounceStatus,
-) error {
+	ctx context.Context, member string, status v1alpha1.MemberClusterAnnounceStatus, rewrites *rewrite.Backoff[string],
+) (time.Duration, error) {
 	announce := m.cachedAnnounce(member)
 	if announce == nil || equality.Semantic.DeepEqual(announce.Status, status) {
-		return nil
+		return 0, nil
 	}
 	// The patch has no resource version, so an agent can't block it by writing constantly.
 	patch, err := json.Marshal([]map[string]any{{"op": "add", "path": "/status", "value": status}})
 	if err != nil {
-		return err
+		return 0, err
+	}
+	if delay := rewrites.Delay(string(patch), m.host.Clock.Now()); delay > 0 {
+		return delay, nil
 	}
 	announces := m.host.Client.FederationV1alpha1().MemberClusterAnnounces(v1alpha1.MemberNamespace(member))
 	options := metav1.PatchOptions{FieldManager: v1alpha1.FieldManager}
 	written, err := announces.Patch(ctx, member, types.JSONPatchType, patch, options, "status")
 	if err != nil {
-		return ignoreNotFound(fmt.Errorf("writing the status of the announce: %w", err))
+		return 0, ignoreNotFound(fmt.Errorf("writing the status of the announce: %w", err))
 	}
 	m.announces.Wrote(written)
-	return nil
+	rewrites.Wrote("The status of the announce "+member, string(patch), m.host.Clock.Now())
+	return 0, nil
 }
 
 func (m *Manager) cachedLease(member string) heartbeat.Lease {

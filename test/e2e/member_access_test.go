@@ -1,0 +1,81 @@
+package e2e
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/atoll-federation/atoll/test/e2e/framework"
+	"github.com/atoll-federation/atoll/test/localfleet"
+)
+
+func testThrottledMember(e *framework.Env) {
+	g := e.NewGateway(eu)
+	e.StartManager()
+	e.JoinThrough(g)
+	e.Settle(eu)
+	wantUntouched := e.SnapshotMembers(eu.Name)
+	var throttled atomic.Int32
+	g.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		if strings.HasSuffix(r.URL.Path, "/healthz") {
+			return false
+		}
+		throttled.Add(1)
+		http.Error(w, "Too many requests, please try again later.", http.StatusTooManyRequests)
+		return true
+	})
+	e.Settle(eu)
+	e.WantEqual("requests were throttled", true, throttled.Load() > 10)
+	wantUntouched(e)
+}
+
+func testUnavailableKinds(e *framework.Env) {
+	// Atoll's role in eu was made for the default kinds, and eu has no CRD for the last one.
+	e.StartManager("--workload-kinds=Deployment.apps,ReplicaSet.apps,Gadget.unserved.example.com")
+	e.AddMember(eu.Name, eu, func(_ *server, u *user) { u.Token = framework.MemberToken(eu) })
+	awaitKinds := func(want ...string) {
+		e.Eventually("the unavailable kinds", func() error {
+			got := e.AwaitMember(eu.Name, "Healthy").Status.UnavailableKinds
+			return framework.ErrorUnless(slices.Equal(got, want), "they are %q, want %q", got, want)
+		})
+	}
+	awaitKinds("Gadget.unserved.example.com", "ReplicaSet.apps")
+
+	const grant = `
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: manage-replicasets}
+rules: [{apiGroups: [apps], resources: [replicasets], verbs: [get, list, watch, create, patch, delete]}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: manage-replicasets}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: manage-replicasets}
+subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:serviceaccounts"}]
+`
+	e.Apply(eu, grant)
+	awaitKinds("Gadget.unserved.example.com")
+}
+
+func TestAStoredSilenceIsTimedAgain(t *testing.T) {
+	e := framework.NewEnv(t)
+	m := e.StartManagerNoElection()
+	agent, stop := e.HeartbeatingFakeAgent("silent", time.Now)
+	stop()
+	e.AwaitDisconnected(agent.Name)
+	m.Stop()
+
+	a, wantUntouched := e.StartAudit(), e.SnapshotMembers(agent.Name)
+	e.StartManagerNoElection()
+	// A listener reads an overdue Lease 8 times before it gives up.
+	e.Eventually("the new process to wait for heartbeats", func() error {
+		reads := a.Requests(host, func(r localfleet.Request) bool {
+			return r.Verb == "get" && r.Resource == "leases" && r.Namespace == agent.Namespace
+		})
+		return framework.ErrorUnless(len(reads) >= 8, "it has read the Lease %d times", len(reads))
+	})
+	wantUntouched(e)
+}
