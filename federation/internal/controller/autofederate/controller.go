@@ -9,8 +9,10 @@ package autofederate
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,6 +26,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
 	"github.com/atoll-federation/atoll/federation/internal/render"
+	"github.com/atoll-federation/atoll/util/rewrite"
 )
 
 const kind = "Namespace"
@@ -48,6 +51,8 @@ type Controller struct {
 	profiles          listers.NamespaceProfileLister
 
 	rejections rejectionCache
+	// rewrites holds a *rewrite.Backoff for each name that has been written.
+	rewrites sync.Map
 }
 
 // NewController returns a controller that is not running yet. The caller starts the informers of sources and profiles.
@@ -116,12 +121,33 @@ func (c *Controller) sync(ctx context.Context, name string) error {
 		return err
 	}
 
+	if c.delayRewrite(name, desired) {
+		return nil
+	}
 	err = write(ctx, api.FederatedNamespaces(), live.source, desired)
 	if apierrors.IsInvalid(err) && desired != nil {
 		c.rejections.record(live, rejection{message: err.Error(), byHost: true})
 		return nil
 	}
 	return err
+}
+
+// delayRewrite reports whether a write must wait because someone keeps undoing it. If so, it queues the name for later.
+func (c *Controller) delayRewrite(name string, desired *v1alpha1.FederatedNamespace) bool {
+	if desired == nil {
+		c.rewrites.Delete(name)
+		return false
+	}
+	entry, _ := c.rewrites.LoadOrStore(name, &rewrite.Backoff[[sha256.Size]byte]{})
+	backoff := entry.(*rewrite.Backoff[[sha256.Size]byte])
+	content := sha256.Sum256(fmt.Appendln(nil, desired.Spec.Labels, desired.Spec.Annotations, desired.Spec.Profiles))
+	now := c.host.Clock.Now()
+	if delay := backoff.Delay(content, now); delay > 0 {
+		c.queue.DeliverAfter(name, delay)
+		return true
+	}
+	backoff.Wrote("FederatedNamespace "+name, content, now)
+	return false
 }
 
 // nextWrite returns the desired source, and whether it needs a write that the host hasn't rejected already. Once no write

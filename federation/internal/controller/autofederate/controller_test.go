@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
+	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/controller"
@@ -118,6 +120,28 @@ func TestFieldsOfANewerSchemaSurvive(t *testing.T) {
 	f.refresh(name)
 	f.step(name, "get", "get", "patch")
 	check(t, hasField())
+}
+
+func TestRewritesBackOff(t *testing.T) {
+	name := newNamespace(t, "team", keys{federate: "true"}, nil)
+	f := newFixture(t, false)
+	clock := clocktesting.NewFakeClock(time.Now())
+	f.host.Clock = clock
+	f.refresh(name)
+	f.step(name, "get", "get", "create")
+	undo := func() {
+		editSource(t, name, `{"labels":{"stray":"x"}}`)
+		f.refresh(name)
+	}
+	for range 5 {
+		undo()
+		f.step(name, "get", "get", "patch")
+	}
+
+	undo()
+	f.step(name, "get", "get")
+	clock.Step(time.Second)
+	f.step(name, "get", "get", "patch")
 }
 
 func TestUnownedSourceIsLeftAlone(t *testing.T) {
