@@ -480,6 +480,43 @@ spec:
                 description: inventory records the objects that are delivered, and
                   the stale objects that wait to be pruned.
                 properties:
+                  leftClaims:
+                    description: |-
+                      leftClaims lists the PersistentVolumeClaims that prunes, purges and removals have left in
+                      members, sorted by member and name. A claim is listed for 7 days, or until the member gets its
+                      manifest again. If there are more than 250, the oldest are left out.
+                    items:
+                      description: LeftClaim is a PersistentVolumeClaim that the source
+                        no longer uses in a member.
+                      properties:
+                        cluster:
+                          description: cluster is the name of the member.
+                          maxLength: 253
+                          type: string
+                        from:
+                          description: |-
+                            from is the manifest that the claim came from, written as in an Inventory. It is a StatefulSet,
+                            or the claim itself.
+                          maxLength: 320
+                          type: string
+                        name:
+                          description: name is the name of the claim.
+                          maxLength: 253
+                          type: string
+                        since:
+                          description: since is the time at which the member first
+                            reported the claim.
+                          format: date-time
+                          type: string
+                      required:
+                      - cluster
+                      - from
+                      - name
+                      - since
+                      type: object
+                    maxItems: 250
+                    type: array
+                    x-kubernetes-list-type: atomic
                   objects:
                     description: objects lists the manifests and copies of the last
                       valid spec, sorted.

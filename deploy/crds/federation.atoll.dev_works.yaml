@@ -109,7 +109,7 @@ spec:
               lacking:
                 description: |-
                   lacking lists desired objects whose content is not available on the host. The agent does not
-                  write or delete them, and does not prune any object of the same kind.
+                  write or delete them, and a prune of an object of the same kind waits for them.
                 items:
                   description: WorkObject identifies an object in a Work's namespace,
                     or the Namespace itself.
@@ -429,6 +429,31 @@ spec:
                       type: string
                   required:
                   - digest
+                  - name
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
+              leftClaims:
+                description: |-
+                  leftClaims lists up to 100 PersistentVolumeClaims that the Work's prunes or its removal have
+                  left in the member.
+                items:
+                  description: WorkClaim is a PersistentVolumeClaim that was left
+                    in a member.
+                  properties:
+                    from:
+                      description: |-
+                        from is the manifest that the claim came from, written as in an Inventory. It is a StatefulSet,
+                        or the claim itself.
+                      maxLength: 320
+                      type: string
+                    name:
+                      description: name is the name of the claim.
+                      maxLength: 253
+                      type: string
+                  required:
+                  - from
                   - name
                   type: object
                 maxItems: 100

@@ -29,6 +29,8 @@ type Session struct {
 	mu       sync.Mutex
 	requests []string
 	hooks    map[string]func() int
+	// emptyPages has, by request, the continue token of an empty first page.
+	emptyPages map[string]string
 	// open counts the open watches by resource.version.
 	open map[string]int
 	// thawed is closed while events may pass.
@@ -39,7 +41,12 @@ type Session struct {
 // NewSession returns a Session for the API server at config.
 func NewSession(t *testing.T, config *rest.Config) *Session {
 	t.Helper()
-	s := &Session{hooks: map[string]func() int{}, open: map[string]int{}, thawed: make(chan struct{})}
+	s := &Session{
+		hooks:      map[string]func() int{},
+		emptyPages: map[string]string{},
+		open:       map[string]int{},
+		thawed:     make(chan struct{}),
+	}
 	close(s.thawed)
 	config = rest.CopyConfig(config)
 	config.WarningHandler = rest.NoWarnings{}
@@ -115,7 +122,14 @@ func (s *Session) RoundTrip(r *http.Request) (*http.Response, error) {
 	s.mu.Lock()
 	s.requests = append(s.requests, name)
 	hook := s.hooks[name]
+	token := s.emptyPages[name]
 	s.mu.Unlock()
+	if token != "" && !r.URL.Query().Has("continue") {
+		return jsonResponse(r, http.StatusOK, metav1.PartialObjectMetadataList{
+			TypeMeta: metav1.TypeMeta{APIVersion: metav1.SchemeGroupVersion.String(), Kind: "PartialObjectMetadataList"},
+			ListMeta: metav1.ListMeta{Continue: token},
+		})
+	}
 	if hook != nil {
 		if code := hook(); code != 0 {
 			return errorResponse(r, code)
@@ -136,10 +150,14 @@ func (s *Session) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func errorResponse(r *http.Request, code int) (*http.Response, error) {
-	body, err := json.Marshal(metav1.Status{
+	return jsonResponse(r, code, metav1.Status{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"},
 		Status:   metav1.StatusFailure, Code: int32(code), Message: "injected error",
 	})
+}
+
+func jsonResponse(r *http.Request, code int, object any) (*http.Response, error) {
+	body, err := json.Marshal(object)
 	return &http.Response{
 		Request: r, StatusCode: code,
 		Header: http.Header{"Content-Type": {"application/json"}}, Body: io.NopCloser(strings.NewReader(string(body))),
@@ -164,6 +182,13 @@ func (s *Session) Fail(code int, requests ...string) (restore func()) {
 			s.On(request, nil)
 		}
 	}
+}
+
+// StartWithEmptyPage makes the first page of a list empty, with a token for the next page.
+func (s *Session) StartWithEmptyPage(request, token string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.emptyPages[request] = token
 }
 
 // TakeRequests returns the recorded requests that have one of the verbs, and clears the whole record.

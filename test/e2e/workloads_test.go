@@ -124,15 +124,20 @@ func testJobRunsOnce(e *framework.Env, next func()) {
 		w.AwaitState(bothHealthy)
 		for _, c := range []*testbed.Cluster{eu, us} {
 			w.Object(c, "Job/migrate").AwaitGone()
-			e.WantEqual("runs in "+c.Name, want, strings.Count(fmt.Sprint(a.WritesIn(c, w.Namespace)), "patch jobs migrate"))
+			// Each run changes the member's record once. The Job itself is written twice, and again after a conflict.
+			e.WantEqual("runs in "+c.Name, want, strings.Count(fmt.Sprint(a.WritesIn(c, w.Namespace)), "atoll-jobs-web"))
 		}
 	}
 	awaitRuns(1)
 
 	next()
+	restarted := e.StartAudit()
 	w.SetManifests(framework.JobYAML("migrate", framework.GoodImage, ttl), framework.SettingsConfigMap)
 	w.AwaitCondition("Synced", "Synced")
 	awaitRuns(1)
+	for _, c := range []*testbed.Cluster{eu, us} {
+		e.WantEqual("writes in "+c.Name, []string{"patch configmaps settings"}, restarted.WritesIn(c, w.Namespace))
+	}
 
 	w.SetManifests(framework.JobYAML("migrate", framework.NextImage, ttl), framework.SettingsConfigMap)
 	w.AwaitCondition("Synced", "Synced")

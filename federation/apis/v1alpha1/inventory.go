@@ -43,6 +43,28 @@ type Inventory struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=50
 	Prunes []Prune `json:"prunes,omitempty"`
+
+	// leftClaims lists the PersistentVolumeClaims that prunes, purges and removals have left in
+	// members, sorted by member and name. A claim is listed for 7 days, or until the member gets its
+	// manifest again. If there are more than 250, the oldest are left out.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=250
+	LeftClaims []LeftClaim `json:"leftClaims,omitempty"`
+}
+
+// LeftClaim is a PersistentVolumeClaim that the source no longer uses in a member.
+type LeftClaim struct {
+	// cluster is the name of the member.
+	// +required
+	// +kubebuilder:validation:MaxLength=253
+	Cluster string `json:"cluster"`
+
+	WorkClaim `json:",inline"`
+
+	// since is the time at which the member first reported the claim.
+	// +required
+	Since metav1.Time `json:"since"`
 }
 
 // Prune describes the deletion of stale objects from the members that a source is placed in. In

@@ -28,6 +28,9 @@ const (
 	// AnnotationEvicted is "true" on the objects that an eviction with the purge mode Never has
 	// left in a member.
 	AnnotationEvicted = KeyPrefix + "evicted"
+	// AnnotationLeftBy names, on a PersistentVolumeClaim, the source and the StatefulSet that left
+	// it behind, for example "FederatedWorkload/team-a/shop/db".
+	AnnotationLeftBy = KeyPrefix + "left-by"
 
 	// FieldManager is the field manager of Atoll's writes.
 	FieldManager = "atoll"

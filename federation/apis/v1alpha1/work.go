@@ -103,7 +103,7 @@ type WorkSpec struct {
 	Spared []WorkObject `json:"spared,omitempty"`
 
 	// lacking lists desired objects whose content is not available on the host. The agent does not
-	// write or delete them, and does not prune any object of the same kind.
+	// write or delete them, and a prune of an object of the same kind waits for them.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=1000
@@ -235,6 +235,13 @@ type WorkStatus struct {
 	// +kubebuilder:validation:MaxItems=500
 	Stale []StaleObject `json:"stale,omitempty"`
 
+	// leftClaims lists up to 100 PersistentVolumeClaims that the Work's prunes or its removal have
+	// left in the member.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	LeftClaims []WorkClaim `json:"leftClaims,omitempty"`
+
 	// health summarizes the state of a workload's objects. It is not set for a namespace, or while
 	// the health is unknown.
 	// +optional
@@ -286,6 +293,20 @@ type StaleObject struct {
 	// PersistentVolumeClaim.
 	// +optional
 	OwnsClaims bool `json:"ownsClaims,omitempty"`
+}
+
+// WorkClaim is a PersistentVolumeClaim that was left in a member.
+type WorkClaim struct {
+	// name is the name of the claim.
+	// +required
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+
+	// from is the manifest that the claim came from, written as in an Inventory. It is a StatefulSet,
+	// or the claim itself.
+	// +required
+	// +kubebuilder:validation:MaxLength=320
+	From string `json:"from"`
 }
 
 // WorkProblem explains why one object is not in sync.

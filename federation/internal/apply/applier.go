@@ -8,6 +8,8 @@
 //     or a RoleBinding that it is replacing. It does so only after Request.ConfirmDelete has succeeded, and only to the
 //     version of the object that it decided on.
 //   - Unless a prune is forced, it waits until what replaces the object is applied and has rolled out.
+//   - It deletes a PersistentVolumeClaim only on approval, and only together with its namespace or its owner.
+//   - It doesn't create a Job again that has finished and expired, even if the host has lost its status.
 //   - In a namespace that is new to the member, it applies no RoleBinding before the guardrails.
 //   - A copy that several sources hold is deleted only by the last of them.
 //   - An object that is in sync costs no request, even after a restart. Neither does a change of health.
@@ -129,6 +131,10 @@ type Request struct {
 	JobRuns func() []v1alpha1.JobRun
 	// NewerBundles returns the bundles of those holders of a copy whose copies are at least as recent as this bundle's.
 	NewerBundles func([]bundle.Holder) []*bundle.Bundle
+
+	// isDryRun skips waiting for pods, and the writes that are not steps: those to a Job record, and those that retain a
+	// StatefulSet's claims.
+	isDryRun bool
 }
 
 // Report says what an attempt did and what it found.
@@ -138,6 +144,8 @@ type Report struct {
 	Problems []model.Problem
 	// Stale lists the stale objects that remain, sorted.
 	Stale []v1alpha1.StaleObject
+	// LeftClaims lists the claims that the bundle's prunes or its removal have left behind, sorted.
+	LeftClaims []v1alpha1.WorkClaim
 	// Deferred names the objects in Request.Throttled that need a repair.
 	Deferred []string
 	// LeftBehind is true if a removal found that its namespace was last applied by another UID of the same source.
@@ -152,6 +160,8 @@ type Change struct {
 	OtherManagers string
 	// Routine is true for the adoption of an unmodified default ServiceAccount, which takes nothing from anybody.
 	Routine bool
+	// LeftClaims names the claims of a deleted StatefulSet.
+	LeftClaims []string
 }
 
 // Apply makes one attempt to bring the member into line with a bundle.

@@ -56,6 +56,10 @@ func (a *attempt) applyAndPrune(ctx context.Context) {
 		}
 	}
 	a.prune(ctx, failures)
+	a.reportLeftClaims(ctx)
+	if p := a.saveJobRecord(ctx); p != nil {
+		a.addDetailedProblem(jobRecordRef(a.Bundle.Source), p)
+	}
 }
 
 // outcome says what an attempt has achieved for one desired object.
@@ -91,6 +95,11 @@ func (a *attempt) applyObject(ctx context.Context, desired *bundle.Object) (deci
 
 	target := a.remote(resource, desired.Ref)
 	cached := watch.store.get(target.name)
+	if cached == nil && a.isRecordedKind(desired) && !a.hasRun(desired) {
+		if err := a.awaitJobRecord(ctx); err != nil {
+			return decision{}, err
+		}
+	}
 	if cached == nil && a.hasRun(desired) {
 		return decision{owned: true}, nil
 	}
@@ -156,6 +165,8 @@ func (a *attempt) syncObject(ctx context.Context, target remote, desired *bundle
 	case slices.Contains(a.Throttled, desired.String()):
 		a.report.Deferred = append(a.report.Deferred, desired.String())
 		return d, nil
+	case a.isRecordedKind(desired) && !a.isDryRun:
+		return a.writeJob(ctx, target, desired, live, d)
 	}
 	return a.write(ctx, target, cmp.Or(d.shared, desired), live, d)
 }

@@ -24,7 +24,11 @@ func inDeletionOrder(objects []liveObject) []liveObject {
 
 // deleteStale deletes, releases or unshares a stale object. It returns false if it has reported a problem.
 func (a *attempt) deleteStale(ctx context.Context, object liveObject) bool {
-	err := a.discardLatest(ctx, object)
+	return a.reportDiscard(object, a.discardLatest(ctx, object))
+}
+
+// reportDiscard returns true if err is nil. Otherwise it reports the problem of an object that could not be discarded.
+func (a *attempt) reportDiscard(object liveObject, err error) bool {
 	if err == nil {
 		return true
 	}
@@ -64,34 +68,46 @@ func (a *attempt) discard(ctx context.Context, target remote, action Action, liv
 	if action == noAction {
 		return nil
 	}
-	if a.isPaused() {
-		return errPaused
+	// Checking first reports a hold even during a pause, and doesn't ask the host to confirm a delete that can't be made.
+	if err := a.checkDiscard(ctx, target, live); err != nil {
+		return err
 	}
 	if err := a.ConfirmDelete(); err != nil {
 		// The host's error is not wrapped, so that it can't be mistaken for a response from the member.
 		return fmt.Errorf("%w: %s", errUnconfirmed, err.Error())
 	}
-
 	// The host can take long to respond. Meanwhile a PersistentVolumeClaim may have been created, and the bundle may
 	// have been paused, replaced or dropped.
-	if target.ref().GroupKind == manifest.Namespace {
-		if p := a.checkPVCs(ctx); p != nil {
-			return p
-		}
-	}
-	if a.isPaused() {
-		return errPaused
+	err := a.checkDiscard(ctx, target, live)
+	change := Change{Object: target.ref(), Action: action}
+	if err == nil && change.Object.GroupKind == statefulSetKind {
+		change.LeftClaims, err = a.retainClaims(ctx, target, live)
 	}
 
-	var err error
-	if action == Unshare {
+	switch {
+	case err != nil:
+		return err
+	case a.isPaused():
+		return errPaused
+	case action == Unshare:
 		err = a.unshare(ctx, target, live)
-	} else {
+	default:
 		err = a.writer.discard(ctx, target, action, live)
 	}
 	if err != nil {
 		return err
 	}
-	a.report.Changes = append(a.report.Changes, Change{Object: target.ref(), Action: action})
+	a.report.Changes = append(a.report.Changes, change)
+	return nil
+}
+
+// checkDiscard returns an error if a claim or a pause keeps an object from being discarded.
+func (a *attempt) checkDiscard(ctx context.Context, target remote, live *observed) error {
+	if err := a.checkClaims(ctx, target, live); err != nil {
+		return err
+	}
+	if a.isPaused() {
+		return errPaused
+	}
 	return nil
 }

@@ -23,6 +23,8 @@ type Step struct {
 	Action string
 	// Before and After are the object as JSON, or nil where it doesn't exist. They include the data of a Secret.
 	Before, After []byte
+	// LeftClaims names the claims that the deletion of a StatefulSet leaves behind.
+	LeftClaims []string
 }
 
 // DryRun runs the same code as an Applier against a member, with server-side dry runs in place of its writes. It is
@@ -72,25 +74,31 @@ func NewDryRun(ctx context.Context, session member.Session, policy Policy) *DryR
 	return &DryRun{applier: applier, ListErrors: slices.DeleteFunc(messages, func(m string) bool { return m == "" })}
 }
 
-// Apply returns the steps that applying a bundle would take if nothing were paused and no prune had to wait, in order,
-// and the problems that would remain. A problem with the reason Progressing means that the member gave no definite
-// response. runs are the source's Job records for the member.
+// Apply returns the steps that applying a bundle would take, in order, and the problems that would remain. It
+// assumes that nothing is paused, that every prune is released, and that all pods roll out. A problem with the reason
+// Progressing means that the member gave no definite response. runs are the source's Job records for the member.
 func (d *DryRun) Apply(ctx context.Context, b *bundle.Bundle, runs ...v1alpha1.JobRun) ([]Step, []model.Problem) {
 	prunes := slices.Clone(b.Prunes)
 	for i := range prunes {
 		prunes[i].Released = true
-		prunes[i].Forced = true
 	}
 	request := Request{
 		Bundle:        b.WithChanges(prunes, b.Transfers),
 		First:         true,
 		IsPaused:      func() bool { return false },
 		ConfirmDelete: func() error { return nil },
-		JobRuns:       func() []v1alpha1.JobRun { return runs },
+		JobRuns:       func() []v1alpha1.JobRun { return d.applier.JobRuns(b, runs) },
 		NewerBundles:  func([]bundle.Holder) []*bundle.Bundle { return nil },
+		isDryRun:      true,
 	}
 	w := &dryRunWriter{}
-	problems := d.applier.run(ctx, request, w).Problems
+	report := d.applier.run(ctx, request, w)
+	for _, change := range report.Changes {
+		if i := slices.IndexFunc(w.steps, func(s Step) bool { return s.Object == change.Object }); i >= 0 {
+			w.steps[i].LeftClaims = change.LeftClaims
+		}
+	}
+	problems := report.Problems
 	if w.hasStep(namespaceRef(b.Namespace), Delete) {
 		problems = slices.DeleteFunc(problems, func(p model.Problem) bool { return p.Reason == v1alpha1.ReasonTerminating })
 	}

@@ -50,6 +50,8 @@ type state struct {
 	// copiedFrom is set on a copy, and sharedWith on a copy that has more than one holder.
 	copiedFrom string
 	sharedWith string
+	// jobs is the value of the annotation on a workload's Job record.
+	jobs string
 
 	// applied is true if Atoll's field manager owns any field.
 	applied bool
@@ -107,6 +109,7 @@ func observe(object *metav1.PartialObjectMetadata) *observed {
 			evicted:              object.Annotations[v1alpha1.AnnotationEvicted] == "true",
 			copiedFrom:           object.Annotations[v1alpha1.AnnotationCopiedFrom],
 			sharedWith:           object.Annotations[v1alpha1.AnnotationSharedWith],
+			jobs:                 object.Annotations[annotationJobs],
 			applied:              ownedFields != "",
 			metadataDigest:       bundle.DigestMetadata(ownedLabels, ownedAnnotations),
 			ownedFields:          unique.Make(ownedFields),

@@ -19,17 +19,22 @@ import (
 // desired objects that are not in sync.
 func (a *attempt) prune(ctx context.Context, failures []outcome) {
 	// podOwner is a stale object that remains, and whose pods may still use the others.
-	var podOwner string
-	for _, object := range inDeletionOrder(a.findStale(ctx)) {
+	objects, podOwner := a.findStale(ctx)
+	for _, object := range inDeletionOrder(objects) {
 		ref := object.ref()
 		stale := v1alpha1.StaleObject{Object: ref.ID()}
 		if prune := a.Bundle.PruneOf(ref); prune != nil && prune.Released {
-			// A pause is the more useful thing to report, and deleteStale does that.
+			// A pause is the more useful thing to report, and the attempt to delete does that.
 			if !prune.Forced && !a.isPaused() {
 				stale.WaitsFor = text.Message(a.whatPruneWaitsFor(ref, prune.Added, failures, podOwner))
 			}
-			if stale.WaitsFor == "" && a.deleteStale(ctx, object) {
-				continue
+			if stale.WaitsFor == "" {
+				err := a.discardLatest(ctx, object)
+				// A dry run has no host that would turn the report into a hold.
+				stale.OwnsClaims = isHeld(err) && !a.isDryRun
+				if !stale.OwnsClaims && a.reportDiscard(object, err) {
+					continue
+				}
 			}
 		}
 		if isServingKind(ref) {
@@ -52,13 +57,16 @@ func (a *attempt) whatPruneWaitsFor(stale manifest.Ref, added []string, failures
 	if podOwner != "" && isUsedByPods(stale) {
 		return podOwner + " is deleted"
 	}
-	if !TraitsOf(a.Bundle.Source).ReportsHealth {
+	if !TraitsOf(a.Bundle.Source).ReportsHealth || a.isDryRun {
 		return ""
 	}
 	for i := range a.Bundle.Objects {
 		desired := &a.Bundle.Objects[i]
 		isNew := desired.GroupKind != health.Job && slices.Contains(added, desired.ID())
-		if !isNew && !isServingKind(desired.Ref) {
+		belongsToOthers := slices.ContainsFunc(failures, func(f outcome) bool {
+			return f.ref == desired.Ref && f.problem.reason == v1alpha1.ReasonConflict
+		})
+		if !isNew && !isServingKind(desired.Ref) || belongsToOthers {
 			continue
 		}
 		state, known := a.cache.healthOf(a.Bundle, desired, nil)
@@ -88,12 +96,18 @@ func isServingKind(ref manifest.Ref) bool {
 }
 
 // findStale returns the source's stale objects in the cache. It reports a problem instead for each one whose watch
-// has failed since it was seen.
-func (a *attempt) findStale(ctx context.Context) (stale []liveObject) {
+// has failed since it was seen. podOwner names one of those that may have pods, or of the unseen ones in the prunes.
+func (a *attempt) findStale(ctx context.Context) (stale []liveObject, podOwner string) {
+	addUnseen := func(ref manifest.Ref, err error, message string) {
+		a.addProblem(ref, ReasonFor(err), message)
+		if isServingKind(ref) {
+			podOwner = ref.String()
+		}
+	}
 	discovery := a.cache.discoveryFor(a.Bundle.Source)
 	discovery.await(ctx)
 	if !discovery.isComplete() {
-		a.watchPrunedKinds(ctx, discovery.kinds)
+		a.watchPrunedKinds(ctx, discovery.kinds, addUnseen)
 	}
 	for _, watch := range a.cache.sortedWatches() {
 		resource, err := watch.state()
@@ -107,18 +121,18 @@ func (a *attempt) findStale(ctx context.Context) (stale []liveObject) {
 				continue
 			}
 			if err != nil {
-				a.addProblem(ref, ReasonFor(err), "it can't be deleted: "+a.cache.Session.Describe(err))
+				addUnseen(ref, err, "it can't be deleted: "+a.cache.Session.Describe(err))
 				continue
 			}
 			stale = append(stale, liveObject{remote: a.remote(resource, ref), live: objects[name]})
 		}
 	}
-	return stale
+	return stale, podOwner
 }
 
 // watchPrunedKinds does for the kinds in the bundle's prunes what a slow discovery has not done yet. The host forgets a
 // prune once no member reports its objects, so they must not be overlooked.
-func (a *attempt) watchPrunedKinds(ctx context.Context, allowed manifest.Kinds) {
+func (a *attempt) watchPrunedKinds(ctx context.Context, allowed manifest.Kinds, addUnseen func(manifest.Ref, error, string)) {
 	checked := sets.New[string]()
 	for _, prune := range a.Bundle.Prunes {
 		for _, id := range prune.Objects {
@@ -128,7 +142,7 @@ func (a *attempt) watchPrunedKinds(ctx context.Context, allowed manifest.Kinds) 
 			}
 			checked.Insert(ref.GroupKind.String())
 			if _, err := a.cache.watchIfManaged(ctx, ref.GroupKind); err != nil && !isUnavailable(err) {
-				a.addProblem(ref, ReasonFor(err), describeListError(a.cache.Session, ref.GroupKind, err))
+				addUnseen(ref, err, describeListError(a.cache.Session, ref.GroupKind, err))
 			}
 		}
 	}

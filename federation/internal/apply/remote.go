@@ -166,6 +166,20 @@ func withPreconditions(meta metav1.ObjectMeta, live *observed) metav1.ObjectMeta
 	return meta
 }
 
+// patch sends a strategic merge patch, which only built-in kinds accept. The patch must have its own preconditions.
+func (r remote) patch(ctx context.Context, patch map[string]any) error {
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	if err := r.session.VerifyIdentity(ctx); err != nil {
+		return err
+	}
+	options := metav1.PatchOptions{FieldManager: v1alpha1.FieldManager}
+	_, err = r.client().Patch(ctx, r.name.Name, types.StrategicMergePatchType, body, options)
+	return err
+}
+
 // delete deletes the object, provided that it is still as live describes it.
 func (r remote) delete(ctx context.Context, live *observed) error {
 	if err := r.session.VerifyIdentity(ctx); err != nil {

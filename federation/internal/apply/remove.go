@@ -36,10 +36,13 @@ func (a *attempt) removeNamespace(ctx context.Context) {
 	case live.terminating:
 		a.addNamespaceTerminating()
 	case a.Bundle.Removal != bundle.ScopeContents && isStale(a.Bundle, ref, live):
-		a.deleteNamespace(ctx, namespace)
+		if a.deleteStale(ctx, namespace) {
+			a.addNamespaceTerminating()
+		}
 	default:
 		a.report.LeftBehind = owned && live.sourceUID != "" && live.sourceUID != a.Bundle.SourceUID
 		a.removeContents(ctx)
+		a.reportLeftClaims(ctx)
 	}
 }
 
@@ -59,55 +62,22 @@ func (a *attempt) readNamespace(ctx context.Context) (liveObject, error) {
 	return liveObject{remote: target, live: live}, err
 }
 
-func (a *attempt) deleteNamespace(ctx context.Context, namespace liveObject) {
-	// discard repeats this check right before the delete. Checking first reports the hold even during a pause, and
-	// doesn't ask the host to confirm a delete that can't be made.
-	if p := a.checkPVCs(ctx); p != nil {
-		a.addDetailedProblem(namespace.ref(), p)
-		return
-	}
-	if a.deleteStale(ctx, namespace) {
-		a.addNamespaceTerminating()
-	}
-}
-
-// checkPVCs returns a problem if the bundle's namespace must not be deleted because it contains a
-// PersistentVolumeClaim, whoever created it.
-func (a *attempt) checkPVCs(ctx context.Context) *problem {
-	if a.Bundle.Removal == bundle.ScopeNamespaceAndPVCs {
-		return nil
-	}
-	pvcs, err := a.list(ctx, manifest.PersistentVolumeClaim, metav1.ListOptions{})
-	switch {
-	case err != nil:
-		return &problem{
-			reason:  ReasonFor(err),
-			message: "it is not deleted while its PersistentVolumeClaims can't be listed: " + a.cache.Session.Describe(err),
-		}
-	case len(pvcs) > 0:
-		return &problem{
-			reason:  v1alpha1.ReasonDeletionHeld,
-			message: "it holds the PersistentVolumeClaim " + pvcs[0].name.Name,
-		}
-	}
-	return nil
-}
-
 func (a *attempt) addNamespaceTerminating() {
 	a.addProblem(namespaceRef(a.Bundle.Namespace), v1alpha1.ReasonTerminating,
 		"it is being deleted; if that lasts, look at its conditions in the member")
 }
 
-// removeContents deletes the source's objects in the namespace. It stops at the first problem, so that guardrails
-// such as NetworkPolicies are never deleted while a RoleBinding still grants access.
+// removeContents deletes the source's objects in the namespace. After the first problem it only revokes access, so that
+// guardrails such as NetworkPolicies are never deleted while a RoleBinding or a pod is left.
 func (a *attempt) removeContents(ctx context.Context) {
 	managed, complete := a.listManaged(ctx, a.cache.discoveryFor(a.Bundle.Source).kinds)
 	if !complete {
 		return
 	}
 	for _, object := range inDeletionOrder(managed) {
-		if isStale(a.Bundle, object.ref(), object.live) && !a.deleteStale(ctx, object) {
-			return
+		mayDelete := len(a.report.Problems) == 0 || manifest.GrantsAccess(object.ref().GroupKind)
+		if mayDelete && isStale(a.Bundle, object.ref(), object.live) {
+			a.deleteStale(ctx, object)
 		}
 	}
 }
@@ -129,11 +99,11 @@ func (a *attempt) removeWorkload(ctx context.Context) {
 		}
 	}
 	for _, objects := range [][]liveObject{podOwners, usedByPods} {
-		if len(a.report.Problems) > 0 {
-			return
+		if len(a.report.Problems) == 0 {
+			a.purge(ctx, inDeletionOrder(objects))
 		}
-		a.purge(ctx, inDeletionOrder(objects))
 	}
+	a.reportLeftClaims(ctx)
 }
 
 // isUsedByPods reports whether an object's kind is applied before all the kinds that can own pods.

@@ -58,7 +58,7 @@ func unpackAll(entries map[string]*packed) map[string]*observed {
 type store struct {
 	*mirror.Store[*packed]
 	handlers *Handlers
-	// deletedJobs has the final state of tracked Jobs that were deleted, until takeJobs collects it. The lock of the
+	// deletedJobs has the final state of tracked Jobs that were deleted, until takeJobs drops it. The lock of the
 	// embedded Store guards it.
 	deletedJobs mirror.Index[*packed]
 }
@@ -180,16 +180,19 @@ func (s *store) rememberJob(name cache.ObjectName, old, last *packed) {
 	s.deletedJobs.Put(name, pack(job))
 }
 
-// takeJobs returns, by name, the Jobs in a source's namespace and the source's deleted Jobs. It forgets the latter.
-// Both are read at the same moment, so a Job that is being deleted is in one of them.
-func (s *store) takeJobs(source model.SourceRef) (present, deleted map[string]*observed) {
+// takeJobs returns, by name, the Jobs in a source's namespace and the source's deleted Jobs. Both are read at the same
+// moment, so a Job that is being deleted is in one of them. A deleted Job is remembered while it is desired and absent,
+// since that overrules the member's record.
+func (s *store) takeJobs(source model.SourceRef, isDesired func(name string) bool) (present, deleted map[string]*observed) {
 	namespace := source.Namespace()
 	s.WithLock(func(entries mirror.Index[*packed]) {
 		present = unpackAll(entries[namespace])
 		deleted = unpackAll(s.deletedJobs[namespace])
 		maps.DeleteFunc(deleted, func(_ string, job *observed) bool { return job.source != source })
 		for name := range deleted {
-			s.deletedJobs.Delete(cache.NewObjectName(namespace, name))
+			if present[name] != nil || !isDesired(name) {
+				s.deletedJobs.Delete(cache.NewObjectName(namespace, name))
+			}
 		}
 	})
 	return present, deleted

@@ -46,8 +46,8 @@ type Header struct {
 	Owner
 	// Protected objects are neither written nor deleted. A protected Namespace counts as the owner's.
 	Protected []manifest.Ref
-	// Unresolved objects are copies whose origin is missing or can't be copied. They are protected, and no other object
-	// of their kind is pruned, since one of them may be its replacement.
+	// Unresolved objects are copies whose origin is missing or can't be copied. They are protected, and the prune of
+	// another object of their kind waits, since one of them may be its replacement.
 	Unresolved []manifest.Ref
 	// Prunes are the only stale objects that may be deleted. All others are only reported.
 	Prunes []v1alpha1.WorkPrune

@@ -63,14 +63,29 @@ func NewObject(o manifest.Object, enforced map[string]any, federation string, ho
 		o.Annotations[v1alpha1.AnnotationSharedWith] = formatHolders(holders[1:])
 	}
 	if len(enforced) > 0 {
-		hash := sha256.New()
-		fmt.Fprint(hash, first.UID)
-		if err := json.NewEncoder(hash).Encode(enforced); err != nil {
+		digest, err := digestContent(enforced, first.UID)
+		if err != nil {
 			return Object{}, fmt.Errorf("%s: %w", o.Ref, err)
 		}
-		o.Annotations[AnnotationDigest] = hex.EncodeToString(hash.Sum(nil)[:len(Digest{})])
+		o.Annotations[AnnotationDigest] = digest
 	}
 	return Object{Object: o, Enforced: enforced, MetadataDigest: DigestMetadata(o.Labels, o.Annotations)}, nil
+}
+
+func digestContent(content map[string]any, salt types.UID) (string, error) {
+	hash := sha256.New()
+	fmt.Fprint(hash, salt)
+	err := json.NewEncoder(hash).Encode(content)
+	return hex.EncodeToString(hash.Sum(nil)[:len(Digest{})]), err
+}
+
+// HasDigest reports whether the object would have a digest annotation if its source had the given UID.
+func (o *Object) HasDigest(digest string, sourceUID types.UID) bool {
+	if o.Annotations[v1alpha1.AnnotationSourceUID] == string(sourceUID) {
+		return o.Annotations[AnnotationDigest] == digest
+	}
+	salted, err := digestContent(o.Enforced, sourceUID)
+	return err == nil && salted == digest
 }
 
 // Holder is a source that owns an object, alone or together with others.

@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/health"
@@ -38,7 +39,11 @@ const (
 // MaxStale is how many stale objects a result lists. The rest are listed once those are gone.
 const MaxStale = 500
 
-var stalePattern = regexp.MustCompile(`^[A-Z][-.A-Za-z0-9]*/[[:print:]]+$`)
+// MaxLeftClaims is how many claims a result lists.
+const MaxLeftClaims = 100
+
+// idPattern matches the ID of an object. The name of a Role or a RoleBinding may have any printable character.
+var idPattern = regexp.MustCompile(`^[A-Z][-.A-Za-z0-9]*/\PC+$`)
 
 // pendingActions are the valid values of ProblemDetails.PendingAction.
 var pendingActions = []string{"create", "update", "adopt"}
@@ -57,9 +62,14 @@ func ResultFromWork(status v1alpha1.WorkStatus) model.Result {
 	}
 	for _, stale := range status.Stale {
 		// The host's status and the Works of other members repeat the object, so it must be a possible one.
-		if stalePattern.MatchString(stale.Object) {
+		if idPattern.MatchString(stale.Object) {
 			stale.WaitsFor = text.Message(stale.WaitsFor)
 			result.Stale = append(result.Stale, stale)
+		}
+	}
+	for _, claim := range status.LeftClaims {
+		if len(validation.IsDNS1123Subdomain(claim.Name)) == 0 && idPattern.MatchString(claim.From) {
+			result.LeftClaims = append(result.LeftClaims, claim)
 		}
 	}
 	if status.Health != nil {

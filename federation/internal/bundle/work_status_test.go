@@ -92,3 +92,14 @@ func TestOnlyAnExactYesAllowsDeleting(t *testing.T) {
 	expect.Equal(t, "only an ID", "q|", decode(map[string]string{annotationConfirmation: "q"}))
 	expect.Equal(t, "no response", "|", decode(nil))
 }
+
+func TestHostKeepsOnlyPossibleStaleObjectsAndClaims(t *testing.T) {
+	role := v1alpha1.StaleObject{Object: "Role.rbac.authorization.k8s.io/équipe a"}
+	claim := v1alpha1.WorkClaim{Name: "data-db-0", From: "StatefulSet.apps/db"}
+	result := ResultFromWork(v1alpha1.WorkStatus{
+		Stale:      []v1alpha1.StaleObject{{Object: "no kind"}, {Object: "ConfigMap/a\x1b[2J"}, role},
+		LeftClaims: []v1alpha1.WorkClaim{{Name: "a\nb", From: claim.From}, {Name: "data", From: ""}, claim},
+	})
+	expect.Equal(t, "stale objects", []v1alpha1.StaleObject{role}, result.Stale)
+	expect.Equal(t, "claims", []v1alpha1.WorkClaim{claim}, result.LeftClaims)
+}

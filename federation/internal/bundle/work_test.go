@@ -90,6 +90,7 @@ func TestAgentGetsTheBundleThatWasSent(t *testing.T) {
 	for _, scope := range []Scope{ScopeContents, ScopeNamespace, ScopeNamespaceAndPVCs, ScopeWorkload} {
 		h := teamHeader
 		h.Removal = scope
+		h.RemovesClaims = scope == ScopeWorkload
 		bundles = append(bundles, NewRemoval(h))
 	}
 	h := teamHeader
@@ -97,7 +98,9 @@ func TestAgentGetsTheBundleThatWasSent(t *testing.T) {
 	h.Evicted = true
 	evicted, err := New(h, object("Deployment/web", "spec: {replicas: 3, paused: true}"), copyOf("aHVzaA=="))
 	check(t, err)
-	bundles = append(bundles, evicted)
+	bundles = append(bundles, evicted, evicted.WithChanges(
+		[]v1alpha1.WorkPrune{{Objects: []string{"ConfigMap/old"}, Added: []string{"Deployment.apps/web"}, Released: true, Claims: true}},
+		[]v1alpha1.WorkTransfer{{Object: "Deployment.apps/web", From: "FederatedWorkload/team/old"}}))
 	for _, sent := range bundles {
 		spec, secret := encodeWork(t, sent)
 		got, err := FromWork(spec, secret, "fed", "a")

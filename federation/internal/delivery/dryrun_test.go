@@ -90,7 +90,7 @@ func TestDryRunPredictsTheRealChanges(t *testing.T) {
 				f.sync(configMap("old"))
 				return f.bundle(object("ConfigMap/new", "data: {'no spaces': allowed}"))
 			},
-			problems: []string{"ConfigMap/new ApplyFailed", "ConfigMap/old ApplyFailed"},
+			problems: []string{"ConfigMap/new ApplyFailed"},
 		},
 		"a removal of contents": {
 			arrange: func(f *fixture) *bundle.Bundle {

@@ -13,9 +13,11 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/apply"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/config"
@@ -42,6 +44,8 @@ type fixture struct {
 	dispatcher *Dispatcher
 	lane       *directLane
 	stop       func()
+	// listed has the IDs of the objects in each source's bundles so far.
+	listed map[model.SourceRef]sets.Set[string]
 }
 
 func newFixture(t *testing.T, edits ...func(*fixture)) *fixture {
@@ -62,6 +66,7 @@ func newFixture(t *testing.T, edits ...func(*fixture)) *fixture {
 		session:          applytest.NewSession(t, restConfig),
 		host:             &fakeListener{},
 		stop:             func() {},
+		listed:           map[model.SourceRef]sets.Set[string]{},
 	}
 	for _, edit := range edits {
 		edit(f)
@@ -91,7 +96,8 @@ func (f *fixture) restart() {
 	}
 }
 
-// bundle returns a bundle of the objects. It adds the Namespace, unless that is protected or is the first object.
+// bundle returns a bundle of the objects. It adds the Namespace, unless that is protected or is the first object. Unless
+// the fixture has prunes, the bundle has a released one for whatever it drops from the source's earlier bundles.
 func (f *fixture) bundle(objects ...manifest.Object) *bundle.Bundle {
 	f.t.Helper()
 	namespace := namespaceObject(f.Namespace, nil)
@@ -100,6 +106,14 @@ func (f *fixture) bundle(objects ...manifest.Object) *bundle.Bundle {
 	}
 	b, err := bundle.New(f.Header, objects...)
 	check(f.t, err)
+	current := sets.New[string]()
+	for _, o := range objects {
+		current.Insert(o.ID())
+	}
+	f.listed[f.Source] = current.Union(f.listed[f.Source])
+	if dropped := f.listed[f.Source].Difference(current); f.Prunes == nil && dropped.Len() > 0 {
+		return b.WithChanges([]v1alpha1.WorkPrune{{Objects: sets.List(dropped), Released: true}}, f.Transfers)
+	}
 	return b
 }
 

@@ -2,10 +2,15 @@ package delivery
 
 import (
 	"fmt"
+	"net/http"
+	"slices"
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/apply"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
@@ -38,6 +43,24 @@ func (f *fixture) expire(job manifest.Object) {
 	check(f.t, f.resource(job).Delete(f.t.Context(), job.Name, options))
 }
 
+// jobCreation is the two writes that create a Job with a time to live.
+var jobCreation = []string{"apply jobs/migrate", "apply jobs/migrate"}
+
+// wantJobWrites is wantWrites for Jobs alone.
+func (f *fixture) wantJobWrites(want ...string) {
+	f.t.Helper()
+	writes := slices.DeleteFunc(f.session.TakeRequests("apply"), func(r string) bool { return !strings.Contains(r, " jobs/") })
+	wantStrings(f.t, "writes of Jobs", writes, want...)
+}
+
+// runToExpiry lets a Job complete and expire.
+func (f *fixture) runToExpiry(job manifest.Object) {
+	f.t.Helper()
+	f.finish(job, false)
+	f.expire(job)
+	f.awaitGone(job)
+}
+
 func TestExpiredJobIsNotRunAgain(t *testing.T) {
 	for want, failed := range map[string]bool{"1/1 rolled out": false, "failed Job/migrate: it has failed": true} {
 		t.Run(want, func(t *testing.T) {
@@ -62,10 +85,10 @@ func TestExpiredJobIsNotRunAgain(t *testing.T) {
 			f.lane.Put(bundle.Order{Bundle: f.bundle(job, configMap("it")), Previous: &model.Result{Jobs: before.Jobs}})
 			f.await()
 			expect.Equal(t, "the result after a restart", before, f.result())
-			f.wantWrites("apply configmaps/it")
+			f.wantJobWrites()
 
 			f.deliver(f.bundle(migration("v2"), configMap("it")))
-			f.wantWrites("apply jobs/migrate")
+			f.wantJobWrites(jobCreation...)
 			f.awaitHealth("0% Job/migrate: it has not completed yet")
 		})
 	}
@@ -76,9 +99,7 @@ func TestJobThatExpiresDuringAnOutageHasRun(t *testing.T) {
 	job := migration("v1")
 	f.sync(job)
 	f.lane.setSession(nil)
-	f.finish(job, false)
-	f.expire(job)
-	f.awaitGone(job)
+	f.runToExpiry(job)
 	f.resync()
 	f.awaitHealth("1/1 rolled out")
 	f.wantWrites()
@@ -96,7 +117,10 @@ func TestTimeToLiveCountsWhoeverSetsIt(t *testing.T) {
 	f.expire(job)
 	f.awaitGone(job)
 	f.resync()
-	f.wantWrites()
+	f.wantJobWrites()
+	f.restart()
+	f.deliver(f.bundle(job))
+	f.wantJobWrites()
 }
 
 func TestJobThatIsDeletedUnfinishedIsRunAgain(t *testing.T) {
@@ -123,16 +147,89 @@ func TestOnlyARemovalThatIsCarriedOutForgetsAJob(t *testing.T) {
 	f := newWorkloadFixture(t)
 	job := migration("v1")
 	f.sync(job, configMap("it"))
-	f.finish(job, false)
-	f.expire(job)
-	f.awaitGone(job)
+	f.runToExpiry(job)
 	f.awaitHealth("1/1 rolled out")
 
-	f.order(bundle.Order{Bundle: f.removal(bundle.ScopeWorkload), Paused: true}, "ConfigMap/it Paused")
+	f.order(bundle.Order{Bundle: f.removal(bundle.ScopeWorkload), Paused: true}, "ConfigMap/it Paused", "ConfigMap/atoll-jobs-web Paused")
 	f.deliver(f.bundle(job, configMap("it")))
 	f.wantWrites()
 
 	expect.Equal(t, "the removal's result", model.Result{Settled: true}, f.deliver(f.removal(bundle.ScopeWorkload)))
+	f.wantWrites("delete configmaps/it", "delete configmaps/atoll-jobs-web")
 	f.deliver(f.bundle(job))
-	f.wantWrites("delete configmaps/it", "apply jobs/migrate")
+	f.wantJobWrites(jobCreation...)
+}
+
+// restoreHost starts a lane that knows nothing, for a source that was created again.
+func (f *fixture) restoreHost() {
+	f.restart()
+	f.SourceUID += "-restored"
+	clear(f.listed)
+}
+
+func TestJobIsNotRunAgainAfterARestoreOfTheHost(t *testing.T) {
+	job := migration("v2")
+	for name, test := range map[string]func(*fixture){
+		"it had expired": func(f *fixture) { f.runToExpiry(job) },
+		"it expires afterwards": func(f *fixture) {
+			f.restoreHost()
+			f.sync(job)
+			f.runToExpiry(job)
+		},
+		"the host lacked the Job for a while": func(f *fixture) {
+			f.runToExpiry(job)
+			f.restoreHost()
+			f.sync(configMap("it"))
+		},
+		"the host had an older version, and knew that it has run": func(f *fixture) {
+			f.runToExpiry(job)
+			f.restoreHost()
+			older := f.bundle(migration("v1"))
+			run := v1alpha1.JobRun{Name: job.Name, Digest: older.Find(job.Ref).Annotations[bundle.AnnotationDigest]}
+			f.order(bundle.Order{Bundle: older, Previous: &model.Result{Jobs: []v1alpha1.JobRun{run}}})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newWorkloadFixture(t)
+			f.sync(job)
+			test(f)
+			f.restoreHost()
+			steps, _ := apply.NewDryRun(t.Context(), f.session, f.policy).Apply(t.Context(), f.bundle(job))
+			wantStrings(t, "the steps of a dry run", formatSteps(steps))
+			f.deliver(f.bundle(job))
+			f.awaitHealth("1/1 rolled out")
+			f.wantJobWrites()
+
+			f.deliver(f.bundle(migration("v3")))
+			f.wantJobWrites(jobCreation...)
+			f.lane.Put(bundle.Order{Bundle: f.removal(bundle.ScopeWorkload)})
+			f.awaitGone(configMap("atoll-jobs-web"))
+		})
+	}
+}
+
+func TestJobDoesNotExpireBeforeItIsRecorded(t *testing.T) {
+	f := newWorkloadFixture(t)
+	job := migration("v1")
+	restore := f.session.Fail(http.StatusForbidden, "apply configmaps/atoll-jobs-web")
+	f.deliver(f.bundle(job), "Job/migrate ApplyFailed", "ConfigMap/atoll-jobs-web ApplyFailed")
+	f.stop()
+	expect.Equal(t, "the time to live", "2147483647", f.field(job, "spec", "ttlSecondsAfterFinished"))
+	uid := f.get(job).GetUID()
+
+	restore()
+	f.restart()
+	f.deliver(f.bundle(job))
+	expect.Equal(t, "the time to live", "0", f.field(job, "spec", "ttlSecondsAfterFinished"))
+	expect.Equal(t, "the UID", uid, f.get(job).GetUID())
+}
+
+func TestHostsRecordOfAJobIsCopiedToTheMember(t *testing.T) {
+	f := newWorkloadFixture(t)
+	b := f.bundle(migration("v1"))
+	run := v1alpha1.JobRun{Name: "migrate", Digest: b.Find(migration("v1").Ref).Annotations[bundle.AnnotationDigest]}
+	f.order(bundle.Order{Bundle: b, Previous: &model.Result{Jobs: []v1alpha1.JobRun{run}}})
+	f.restart()
+	f.deliver(b)
+	f.wantWrites("apply configmaps/atoll-jobs-web")
 }

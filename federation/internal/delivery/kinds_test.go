@@ -78,7 +78,7 @@ func TestFailedDiscoveryBlocksNothingAndCatchesUp(t *testing.T) {
 	f.sync(quota, configMap("it"))
 	restore := f.session.Fail(http.StatusServiceUnavailable, "list resourcequotas")
 	f.restart()
-	f.deliver(f.bundle())
+	f.deliver(f.bundle(), "ResourceQuota/it Progressing") // without a problem, the host would take the prune as done
 	f.awaitGone(configMap("it"))
 	f.wantPresent(quota)
 	restore()

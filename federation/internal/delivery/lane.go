@@ -286,7 +286,7 @@ func (l *BaseLane) RecordFailureLocked(e *Entry, problem model.Problem) (changed
 		if e.retry == nil {
 			e.retry = &retryState{}
 		}
-		result = e.retry.resultWhileFailing(e.Result, result.Problems, l.dispatcher.errorGracePeriod, l.dispatcher.clock.Now())
+		result = e.retry.resultWhileFailing(e.Result, result, l.dispatcher.errorGracePeriod, l.dispatcher.clock.Now())
 	}
 	result.Jobs = e.Result.Jobs
 	return l.setResultLocked(e, result)

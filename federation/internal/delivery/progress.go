@@ -134,7 +134,9 @@ func (p progress) advance(report apply.Report, gracePeriod time.Duration, now ti
 	next := requeue{withBackoff: slices.ContainsFunc(report.Problems, func(p model.Problem) bool {
 		return p.Reason != v1alpha1.ReasonPaused
 	})}
-	next.withBackoff = next.withBackoff || hasWaitingPrune(report.Stale)
+	// No watch reports that a stale object has lost its claims.
+	ownsClaims := slices.ContainsFunc(report.Stale, func(s v1alpha1.StaleObject) bool { return s.OwnsClaims })
+	next.withBackoff = next.withBackoff || hasWaitingPrune(report.Stale) || ownsClaims
 	problems := slices.Clone(report.Problems)
 	for _, object := range slices.Sorted(maps.Keys(retry.repairs)) {
 		history := retry.repairs[object]
@@ -152,14 +154,14 @@ func (p progress) advance(report apply.Report, gracePeriod time.Duration, now ti
 		}
 	}
 
+	result := model.Result{Settled: true, Problems: problems, Stale: report.Stale, LeftClaims: report.LeftClaims}
 	if slices.ContainsFunc(problems, isTransient) {
-		p.Result = retry.resultWhileFailing(p.Result, problems, gracePeriod, now)
-		p.Result.Stale = report.Stale
+		p.Result = retry.resultWhileFailing(p.Result, result, gracePeriod, now)
 		if remaining := retry.failingSince.Add(gracePeriod).Sub(now); remaining > 0 {
 			next.within(remaining)
 		}
 	} else {
-		p.Result = model.Result{Settled: true, Problems: problems, Stale: report.Stale}
+		p.Result = result
 		p.converged = p.converged || len(problems) == 0
 		retry.failingSince = time.Time{}
 	}
@@ -205,11 +207,9 @@ func countRepairs(histories map[string]repairHistory, report apply.Report, now t
 	}
 }
 
-// resultWhileFailing returns the result for problems of which some are transient. During the error grace period, an
-// earlier settled result remains valid. After it, the transient problems become ApplyFailed.
-func (s *retryState) resultWhileFailing(
-	earlier model.Result, problems []model.Problem, gracePeriod time.Duration, now time.Time,
-) model.Result {
+// resultWhileFailing returns the result to report instead of one that has transient problems. During the error grace
+// period, an earlier settled result remains valid as a whole. After it, the transient problems become ApplyFailed.
+func (s *retryState) resultWhileFailing(earlier, failing model.Result, gracePeriod time.Duration, now time.Time) model.Result {
 	if s.failingSince.IsZero() {
 		s.failingSince = now
 	}
@@ -217,14 +217,15 @@ func (s *retryState) resultWhileFailing(
 		if earlier.Settled {
 			return earlier
 		}
-		return model.Result{Problems: problems}
+		failing.Settled = false
+		return failing
 	}
-	for i := range problems {
-		if isTransient(problems[i]) {
-			problems[i].Reason = v1alpha1.ReasonApplyFailed
+	for i := range failing.Problems {
+		if isTransient(failing.Problems[i]) {
+			failing.Problems[i].Reason = v1alpha1.ReasonApplyFailed
 		}
 	}
-	return model.Result{Settled: true, Problems: problems}
+	return failing
 }
 
 func hasProblem(report apply.Report, object string) bool {

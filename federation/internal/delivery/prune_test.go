@@ -47,13 +47,12 @@ func TestObjectsThatAreNeverDeleted(t *testing.T) {
 		}
 	}
 	for name, arrange := range map[string]func(*fixture){
-		"an earlier source's of this name": appliedBy(func(o *bundle.Owner) { o.SourceUID = "source-0" }),
-		"another source's":                 appliedBy(func(o *bundle.Owner) { o.Source = "FederatedNamespace/other" }),
-		"another federation's":             appliedBy(func(o *bundle.Owner) { o.Federation += "-other" }),
-		"an unmanaged one":                 func(f *fixture) { f.create(kept) },
-		"a clone":                          func(f *fixture) { clone(f, stale, false) },
-		"a clone with its field managers":  func(f *fixture) { clone(f, stale, true) },
-		"a PersistentVolumeClaim":          func(f *fixture) { f.sync(stale, pvc) },
+		"another source's":                appliedBy(func(o *bundle.Owner) { o.Source = "FederatedNamespace/other" }),
+		"another federation's":            appliedBy(func(o *bundle.Owner) { o.Federation += "-other" }),
+		"an unmanaged one":                func(f *fixture) { f.create(kept) },
+		"a clone":                         func(f *fixture) { clone(f, stale, false) },
+		"a clone with its field managers": func(f *fixture) { clone(f, stale, true) },
+		"a PersistentVolumeClaim":         func(f *fixture) { f.sync(stale, pvc) },
 		"an origin of copies": func(f *fixture) {
 			f.sync(stale, kept)
 			f.patch(kept, `{"metadata":{"labels":{"atoll.dev/copy":"true"}}}`)
@@ -70,6 +69,7 @@ func TestObjectsThatAreNeverDeleted(t *testing.T) {
 				})
 				f.sync(stale)
 				arrange(f)
+				f.listed[f.Source].Insert(kept.ID(), "ConfigMap/clone")
 				f.restart()
 				f.deliver(desired(f))
 				f.awaitGone(stale)
@@ -80,14 +80,19 @@ func TestObjectsThatAreNeverDeleted(t *testing.T) {
 	}
 }
 
-func TestRecreatedSourceLeavesOrphans(t *testing.T) {
+func TestObjectsOfAnEarlierSourceAreDeletedOnlyByAPrune(t *testing.T) {
 	f := newFixture(t)
-	f.sync(configMap("listed"), configMap("orphan"))
+	f.sync(configMap("listed"), configMap("earlier"))
 	f.SourceUID = "source-2"
-	f.deliver(f.bundle(configMap("listed")))
+	clear(f.listed)
+	f.wantStale(f.deliver(f.bundle(configMap("listed"))), "ConfigMap/earlier")
 	f.wantWrites("apply namespaces/team", "apply configmaps/listed")
 	f.deliver(f.removal(bundle.ScopeContents))
 	f.wantWrites("delete configmaps/listed")
+
+	f.release(configMap("earlier"))
+	f.wantStale(f.deliver(f.bundle()))
+	f.wantWrites("delete configmaps/earlier")
 }
 
 func TestKindThatIsNotAllowedIsNeverDeleted(t *testing.T) {
@@ -240,48 +245,6 @@ func TestConflictingNamespaceBlocksDeletion(t *testing.T) {
 	f.deliver(f.removal(bundle.ScopeContents))
 	f.deliver(f.removal(bundle.ScopeNamespaceAndPVCs))
 	f.wantWrites()
-}
-
-func TestRenamedObjectStaysUntilItsSuccessorIsThere(t *testing.T) {
-	old, successor := configMap("old"), configMap("new")
-	t.Run("refused", func(t *testing.T) {
-		f := newFixture(t)
-		f.sync(old, quota)
-		restore := f.session.Fail(http.StatusForbidden, "apply configmaps/new")
-		f.deliver(f.bundle(successor), "ConfigMap/new ApplyFailed", "ConfigMap/old ApplyFailed")
-		f.wantPresent(old)
-		f.awaitGone(quota)
-		restore()
-		f.await()
-		f.awaitGone(old)
-	})
-	t.Run("missing on the host", func(t *testing.T) {
-		f := newFixture(t)
-		f.sync(old)
-		f.Unresolved = []manifest.Ref{successor.Ref}
-		f.deliver(f.bundle(), "ConfigMap/old ApplyFailed")
-		f.wantDeletes()
-	})
-	t.Run("terminating", func(t *testing.T) {
-		f := newFixture(t)
-		f.sync(old)
-		f.create(successor)
-		f.patch(successor, `{"metadata":{"finalizers":["example.com/hold"]}}`)
-		f.delete(successor)
-		f.deliver(f.bundle(successor), "ConfigMap/new Terminating", "ConfigMap/old ApplyFailed")
-		f.wantDeletes()
-		f.patch(successor, `{"metadata":{"finalizers":null}}`)
-		f.await()
-		f.wantDeletes("delete configmaps/old")
-	})
-}
-
-func TestConflictHoldsUpNoPruning(t *testing.T) {
-	f := newFixture(t)
-	f.sync(configMap("old"))
-	f.create(configMap("theirs"))
-	f.deliver(f.bundle(configMap("theirs")), "ConfigMap/theirs Conflict")
-	f.wantDeletes("delete configmaps/old")
 }
 
 func TestStaleObjectBehindAFailedWatchIsNoSuccess(t *testing.T) {

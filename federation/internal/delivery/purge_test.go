@@ -112,8 +112,8 @@ func TestPrunedJobTakesItsPods(t *testing.T) {
 	f.sync(migration("v1"), configMap("it"))
 	pod, end := f.podOf(migration("v1"))
 	end()
-	f.deliver(f.bundle(web(1, "v1")))
-	f.wantDeletes("delete jobs/migrate", "delete configmaps/it")
+	f.deliver(f.bundle(configMap("it")))
+	f.wantDeletes("delete jobs/migrate", "delete configmaps/atoll-jobs-web")
 	f.awaitGone(pod)
 	expect.Equal(t, "jobs", nil, f.result().Jobs)
 }

@@ -121,6 +121,7 @@ func TestRejectionOfACopyQuotesNoData(t *testing.T) {
 	f.sync(copyOf("Secret/changed", "old"), copyOf("Secret/dropped", "hunter2"), copyOf("ConfigMap/dropped", "hunter2"))
 	f.quoteData()
 
+	f.release(copyOf("Secret/dropped", ""), copyOf("ConfigMap/dropped", "")).Forced = true
 	results := []model.Result{
 		f.deliver(f.bundle(copyOf("Secret/changed", "hunter2")), "Secret/changed ApplyFailed",
 			"ConfigMap/dropped ApplyFailed", "Secret/dropped ApplyFailed"),

@@ -23,6 +23,8 @@ type Result struct {
 	Problems []Problem
 	// Stale lists the source's objects that are in the member and not in the bundle, sorted.
 	Stale []v1alpha1.StaleObject
+	// LeftClaims lists the claims that the bundle's prunes or its removal have left in the member, sorted.
+	LeftClaims []v1alpha1.WorkClaim
 	// Health is the health of this bundle's objects. It is nil while unknown, and for a namespace or a removal.
 	Health *v1alpha1.WorkHealth
 	// Jobs lists the Jobs with a time to live that have been created in the member, sorted by name.
@@ -48,6 +50,7 @@ func (r Result) Equal(other Result) bool {
 		r.HealthUnverified == other.HealthUnverified &&
 		slices.Equal(r.Problems, other.Problems) &&
 		slices.Equal(r.Stale, other.Stale) &&
+		slices.Equal(r.LeftClaims, other.LeftClaims) &&
 		reflect.DeepEqual(r.Health, other.Health) &&
 		slices.Equal(r.Jobs, other.Jobs) &&
 		slices.Equal(r.FoundWorkloads, other.FoundWorkloads)

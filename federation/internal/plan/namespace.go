@@ -263,6 +263,7 @@ func storedNamespaceResult(namespace *v1alpha1.FederatedNamespace, member, diges
 
 func (n *namespacePlanner) removalOrder(member model.Member, r *v1alpha1.Removal) bundle.Order {
 	header := bundle.Header{Owner: n.owner, Removal: n.removalScope(member, r)}
+	header.RemovesClaims = r.State == v1alpha1.RemovalReleasedWithClaims
 	if n.in.isHost(member) && render.IsAutoFederated(n.namespace) {
 		header.Protected = []manifest.Ref{{GroupKind: manifest.Namespace, Name: n.namespace.Name}}
 	}

@@ -96,6 +96,8 @@ type State struct {
 	inventory, storedInventory v1alpha1.Inventory
 	// writtenInventory is the inventory of the last status that this process has stored.
 	writtenInventory v1alpha1.Inventory
+	// unstoredClaims are the claims that were left behind, and that the status didn't list at that time.
+	unstoredClaims []v1alpha1.LeftClaim
 
 	namespace revisions[render.Namespace]
 	workload  workloadState
@@ -128,6 +130,8 @@ type Plan struct {
 	revisionErr error
 	removals    removal.Decision
 	inventory   v1alpha1.Inventory
+	// reportedClaims are the claims that the members report as left behind. Dispatch collects them.
+	reportedClaims []v1alpha1.LeftClaim
 	// siblings is nil until it is first needed.
 	siblings []sibling
 	// awaitsStatus is set if the plan has decisions that must be stored before any lane acts on them.
@@ -266,6 +270,7 @@ func (p *Plan) Dispatch() {
 	for i := range p.Members {
 		m := &p.Members[i]
 		lane := p.in.Lane(i)
+		p.collectLeftClaims(i, lane)
 		switch m.Action {
 		case Drop:
 			lane.Drop(p.source.Ref)

@@ -48,9 +48,11 @@ type StatusUpdate struct {
 
 // Status returns the status that follows from the plan. Call it after Dispatch, which fills in the members' results.
 func (p *Plan) Status() StatusUpdate {
+	claimEvents := p.recordLeftClaims()
 	update := p.planner.status()
+	update.Events = append(update.Events, claimEvents...)
 	update.State.writtenInventory = p.inventory
-	if p.hasNewPrunes() {
+	if p.hasNewPrunes() || len(claimEvents) > 0 {
 		update.MaxDelay = 0
 	}
 	return update

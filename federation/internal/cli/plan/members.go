@@ -230,6 +230,8 @@ func (t task) changesFor(steps []apply.Step, withDiffs bool) []change {
 		switch {
 		case s.Action == actionDelete && slices.ContainsFunc(steps, createsAgain):
 			c.Note = "to be created again, since its roleRef can't be changed"
+		case len(s.LeftClaims) > 0:
+			c.Note = "its PersistentVolumeClaims stay: " + text.List(s.LeftClaims)
 		case t.onlyDropsHolder(s):
 			c.Note = "only this source's hold on it ends: others hold the copy too"
 		}

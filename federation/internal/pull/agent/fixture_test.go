@@ -101,7 +101,7 @@ func (f *fixture) restartAgent() {
 			ClusterID:     f.member.ClusterID,
 			Federation:    "fed",
 			Kinds:         []string{"ConfigMap"},
-			WorkloadKinds: []string{"Deployment.apps", "Job.batch"},
+			WorkloadKinds: []string{"Deployment.apps", "Job.batch", "ConfigMap"},
 		},
 	}
 	options := Options{Config: testConfig(), Clock: clock.RealClock{}, Metrics: prometheus.NewRegistry()}

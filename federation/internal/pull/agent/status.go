@@ -98,6 +98,7 @@ func (f *follower) desiredStatus(work *v1alpha1.Work) (status v1alpha1.WorkStatu
 		Settled:            result.Settled,
 		Problems:           bundle.WorkProblems(result),
 		Stale:              result.Stale,
+		LeftClaims:         result.LeftClaims,
 		Acts:               r.acts,
 		Health:             result.Health,
 		Jobs:               bundle.WorkJobs(result),

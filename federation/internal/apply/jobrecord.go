@@ -1,0 +1,187 @@
+package apply
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"math"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/health"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+)
+
+// The host can lose its status, so the member has a record of a workload's Jobs too: an annotation on a ConfigMap. That
+// ConfigMap is managed like the workload's other objects, so it is read from the cache, and a removal deletes it.
+
+const (
+	// annotationJobs holds a jobRecord as JSON.
+	annotationJobs = v1alpha1.KeyPrefix + "jobs"
+	// annotationUnrecorded is on a new Job until it is recorded and has the time to live of its manifest.
+	annotationUnrecorded = v1alpha1.KeyPrefix + "unrecorded"
+	fieldTimeToLive      = "ttlSecondsAfterFinished"
+)
+
+var configMapKind = manifest.ConfigMap.WithVersion(corev1.SchemeGroupVersion.Version)
+
+// jobRecord lists, by name, the last version of each Job with a time to live that was created in the member.
+type jobRecord map[string]recordedJob
+
+type recordedJob struct {
+	Digest string `json:"digest"`
+	// SourceUID is the salt of the digest. The source gets another UID if it is restored from a file.
+	SourceUID types.UID `json:"sourceUID"`
+	Failed    bool      `json:"failed,omitempty"`
+}
+
+// has reports whether the record lists a Job with exactly the desired manifest.
+func (r jobRecord) has(desired *bundle.Object) bool {
+	job, found := r[desired.Name]
+	return found && desired.HasDigest(job.Digest, job.SourceUID)
+}
+
+func jobRecordRef(source model.SourceRef) manifest.Ref {
+	_, name := source.Workload()
+	return manifest.Ref{GroupKind: manifest.ConfigMap, Name: "atoll-jobs-" + name}
+}
+
+// isJobRecord reports whether an object is the Job record of a bundle that keeps its workload in the member.
+func isJobRecord(b *bundle.Bundle, ref manifest.Ref) bool {
+	return TraitsOf(b.Source).RecordsJobs && !b.IsRemoval() && ref == jobRecordRef(b.Source)
+}
+
+// jobRecord returns a workload's cached record, and the ConfigMap that holds it or nil.
+func (c *watchCache) jobRecord(b *bundle.Bundle) (jobRecord, *observed) {
+	w := c.runningWatch(configMapKind)
+	if w == nil || !TraitsOf(b.Source).RecordsJobs {
+		return jobRecord{}, nil
+	}
+	live := w.store.get(b.NameOf(jobRecordRef(b.Source)))
+	if live == nil || live.terminating || live.jobs == "" || !live.isOwnedBy(b.Owner) {
+		return jobRecord{}, nil
+	}
+	var record jobRecord
+	if json.Unmarshal([]byte(live.jobs), &record) != nil || record == nil {
+		return jobRecord{}, live // it is written again from the host's records
+	}
+	return record, live
+}
+
+// awaitJobRecord returns nil once the cache has the workload's record, if the member has one.
+func (a *attempt) awaitJobRecord(ctx context.Context) error {
+	discovery := a.cache.discoveryFor(a.Bundle.Source)
+	discovery.await(ctx)
+	var err error
+	if w := a.cache.runningWatch(configMapKind); w != nil {
+		_, err = w.await(ctx)
+	} else if !discovery.isComplete() {
+		_, err = a.cache.watchIfManaged(ctx, manifest.ConfigMap)
+	}
+	return err
+}
+
+// saveJobRecord brings the member's record up to date. It makes no request unless the record changes.
+func (a *attempt) saveJobRecord(ctx context.Context) *problem {
+	if !TraitsOf(a.Bundle.Source).RecordsJobs || a.isDryRun {
+		return nil
+	}
+	if len(a.JobRuns()) > 0 {
+		if err := a.awaitJobRecord(ctx); err != nil {
+			return &problem{reason: ReasonFor(err), message: a.describe(err, false)}
+		}
+	}
+	record, live := a.cache.jobRecord(a.Bundle)
+	a.updateJobRecord(record)
+	if len(record) == 0 && live == nil || a.isPaused() {
+		return nil
+	}
+
+	// The record is not one of the user's objects, so its changes are neither reported nor counted as repairs.
+	unreported := &attempt{Request: a.Request, cache: a.cache, writer: a.writer}
+	unreported.First = true
+	ref := jobRecordRef(a.Bundle.Source)
+	if a.Bundle.Includes(ref) {
+		return blocked(v1alpha1.ReasonApplyFailed, "Atoll needs this name to record the workload's Jobs; rename it").problem
+	}
+	if len(record) == 0 {
+		resource, _ := resolveKind(ctx, a.cache.Session, configMapKind) // a built-in kind needs no request
+		if err := unreported.discardLatest(ctx, liveObject{remote: a.remote(resource, ref), live: live}); err != nil {
+			return &problem{reason: ReasonFor(err), message: "it can't be deleted: " + a.describe(err, false)}
+		}
+		return nil
+	}
+	encoded, _ := json.Marshal(record) // it has only strings and booleans
+	b, _ := bundle.New(a.Bundle.Header, manifest.Object{
+		Ref:         ref,
+		Version:     configMapKind.Version,
+		Annotations: map[string]string{annotationJobs: string(encoded)},
+	}) // there is no content that could fail to be encoded
+	return unreported.applyUnlessBlocked(ctx, &b.Objects[0], nil).problem
+}
+
+// updateJobRecord updates a record from the bundle and its runs. A restored host may lack a Job, or have an older version
+// of it. So a Job leaves the record only if a prune names it, if it is deleted unfinished, or if another version is created.
+func (a *attempt) updateJobRecord(record jobRecord) {
+	maps.DeleteFunc(record, func(name string, _ recordedJob) bool {
+		ref := manifest.Ref{GroupKind: health.Job, Name: name}
+		return a.Bundle.PruneOf(ref) != nil && !a.Bundle.Includes(ref)
+	})
+	runs := a.JobRuns()
+	for i := range a.Bundle.Objects {
+		desired := &a.Bundle.Objects[i]
+		if desired.GroupKind != health.Job {
+			continue
+		}
+		_, isListed := record[desired.Name]
+		if isListed && !record.has(desired) && !a.cache.hasJob(a.Bundle.NameOf(desired.Ref)) {
+			continue
+		}
+		if run := findRun(runs, desired); run != nil {
+			record[desired.Name] = recordedJob{Digest: run.Digest, SourceUID: a.Bundle.SourceUID, Failed: run.Failed}
+		} else if record.has(desired) {
+			delete(record, desired.Name)
+		}
+	}
+}
+
+// writeJob writes a Job so that it can't expire before it is recorded, whenever the process crashes: it creates the Job
+// with a time to live that never ends, records it, and only then applies the manifest.
+func (a *attempt) writeJob(
+	ctx context.Context, target remote, desired *bundle.Object, live *observed, d decision,
+) (decision, error) {
+	spec, _ := desired.Content["spec"].(map[string]any)
+	if d.action == Create && spec[fieldTimeToLive] != nil {
+		created, err := a.write(ctx, target, withoutExpiry(desired, spec), nil, d)
+		if err == nil {
+			return a.applyObject(ctx, desired)
+		}
+		// If the member's admission control limits the time to live, the Job is recorded right after it is created.
+		if ReasonFor(err) != v1alpha1.ReasonApplyFailed {
+			return created, err
+		}
+	}
+	if live != nil && live.isTrackedJob() {
+		if p := a.saveJobRecord(ctx); p != nil {
+			d.problem = &problem{reason: p.reason, message: "it waits for its record in " + jobRecordRef(a.Bundle.Source).String()}
+			return d, nil
+		}
+	}
+	return a.write(ctx, target, desired, live, d)
+}
+
+// withoutExpiry returns a Job with the same digest as the desired one, that is not in sync and doesn't expire.
+func withoutExpiry(desired *bundle.Object, spec map[string]any) *bundle.Object {
+	spec = maps.Clone(spec)
+	spec[fieldTimeToLive] = math.MaxInt32
+	job := *desired
+	job.Content = maps.Clone(job.Content)
+	job.Content["spec"] = spec
+	job.Annotations = bundle.With(job.Annotations, annotationUnrecorded, "true")
+	job.MetadataDigest = bundle.DigestMetadata(job.Labels, job.Annotations)
+	return &job
+}
