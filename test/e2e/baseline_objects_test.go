@@ -125,7 +125,7 @@ func testDriftOfContentsIsRepaired(e *framework.Env) {
 }
 
 func testContentsAmongOthers(e *framework.Env) {
-	e.StartManager()
+	e.StartManager(framework.NoDeletionDelay)
 	e.Join(eu, us)
 	theirQuota := func(e *framework.Env, namespace string) {
 		e.Succeeds(us.Client.CoreV1().ResourceQuotas(namespace).Create(e.Ctx, &corev1.ResourceQuota{

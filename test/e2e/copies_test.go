@@ -16,7 +16,7 @@ import (
 )
 
 func testCopies(e *framework.Env) {
-	e.StartManager()
+	e.StartManager(framework.NoDeletionDelay)
 	e.Join(eu, us)
 	platform := e.NewOriginNamespace()
 	token := func(value string) secretData { return secretData{"token": []byte(value)} }
@@ -73,6 +73,8 @@ func testCopies(e *framework.Env) {
 			e.AwaitSource(name, "MissingReference", 2, 2, "spec.copies[0]", platform+"/"+loss, "atoll.dev/copy=true")
 
 			e.SetManifests(name, framework.QuotaYAML(20))
+			e.Object(eu, name, "ConfigMap/settings").AwaitGone()
+			e.Object(us, name, "ConfigMap/settings").AwaitGone()
 			e.AwaitSource(name, "MissingReference", 2, 2)
 			e.WantEqual("writes", []string{"patch resourcequotas default", "delete configmaps settings"}, a.Writes(eu))
 

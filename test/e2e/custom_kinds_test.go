@@ -44,7 +44,7 @@ func testCustomKinds(e *framework.Env) {
 	a := e.StartAudit()
 	// With a unique name, the federation sees none of the objects that earlier tests left in the members. The threshold
 	// makes the error grace period longer than the test, so a rejection is reported only if it is treated as permanent.
-	e.StartManager("--federation-name", framework.UniqueName("kinds"),
+	e.StartManager(framework.NoDeletionDelay, "--federation-name", framework.UniqueName("kinds"),
 		"--namespace-kinds=Gadget.example.com,ResourceQuota,LimitRange", "--cluster-failure-threshold=100000")
 	for _, c := range fleet.Members {
 		e.JoinWithAtollctl(c)

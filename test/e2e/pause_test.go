@@ -54,7 +54,7 @@ func awaitHeldBack(e *framework.Env, b *backlog, removalReason string) {
 	e.AwaitSource(b.added, "Paused", 0, 1, b.member.Name+" Namespace/", "creation")
 	e.AwaitSource(b.edited.Name, "Paused", 0, 1, b.member.Name+" Namespace/", "update")
 	e.AwaitSource(b.drifted.Name, "Paused", 0, 1, b.member.Name+" ConfigMap/settings", "update")
-	e.AwaitSource(b.pruned.Name, "Paused", 0, 1, b.member.Name+" NetworkPolicy/deny", "can't be deleted")
+	e.AwaitSource(b.pruned.Name, "Paused", 0, 1, b.member.Name, "NetworkPolicy/deny")
 	// A paused removal has no deletion time.
 	e.AwaitSource(b.deselected.Name, removalReason, 1, 1, "once the pause has ended")
 	e.AwaitSource(b.deleted.Name, removalReason, 0, 0, "once the pause has ended")

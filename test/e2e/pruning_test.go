@@ -17,6 +17,7 @@ func testPruning(e *framework.Env) {
 	g := e.NewGateway(host)
 	flags := []string{
 		"--kubeconfig", e.WriteFile("kubeconfig", e.KubeconfigThrough(g), 0o600),
+		framework.NoDeletionDelay,
 		"--federation-name", framework.UniqueName("pruning"),
 		"--namespace-kinds=ConfigMap,LimitRange,NetworkPolicy,PersistentVolumeClaim,ResourceQuota,RoleBinding",
 	}
@@ -44,9 +45,9 @@ func testPruning(e *framework.Env) {
 
 	e.Run("a PVC stays", func(e *framework.Env) {
 		const pvc = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`
-		name := e.FederateAndWait(spec{Manifests: e.Manifests(pvc, framework.SettingsConfigMap)}, 1)
+		name := e.FederateAndWait(spec{Manifests: e.Manifests(pvc, framework.Quota, framework.SettingsConfigMap)}, 1)
 		wantUnchanged := e.SnapshotObjects(eu, name, "PersistentVolumeClaim/data")
-		e.SetManifests(name)
+		e.SetManifests(name, framework.Quota)
 		e.AwaitSource(name, "Synced", 1, 1)
 		e.Object(eu, name, "ConfigMap/settings").AwaitGone()
 		wantUnchanged(e)
@@ -58,9 +59,10 @@ func testPruning(e *framework.Env) {
 		a := e.StartAudit()
 		e.NoError(e.Sources.Delete(e.Ctx, recreated, metav1.DeleteOptions{}))
 		e.Federate(recreated, spec{Manifests: e.Manifests(framework.Quota)})
-		e.AwaitSource(recreated, "Synced", 1, 1)
+		e.AwaitSource(recreated, "DeletionHeld", 0, 1, "ConfigMap/settings")
 		e.SetManifests(recreated)
-		e.AwaitSource(recreated, "Synced", 1, 1)
+		e.Object(eu, recreated, "ResourceQuota/default").AwaitGone()
+		e.AwaitSource(recreated, "DeletionHeld", 0, 1, "ConfigMap/settings")
 		e.WantEqual("deletes", []string{"resourcequotas " + recreated + "/default"}, a.Deletes(eu))
 	})
 

@@ -124,7 +124,8 @@ func TestStandbyHost(t *testing.T) {
 	e.Run("the first is killed", func(e *framework.Env) {
 		e.WantEqual("status.standby", false,
 			e.AwaitMemberCondition(eu.Name, "ImportsResources", "True/ElectedLeader").Status.Standby)
-		e.AwaitSource(half, "Synced", 1, 1)
+		// The standby's own edit ordered nothing while the member followed another host.
+		e.AwaitSource(half, "DeletionHeld", 0, 1, "NetworkPolicy/deny", "no recorded change")
 		e.PatchSource(shared, `{"spec":{"labels":{"from":"standby"}}}`)
 		e.AwaitLabels(eu, shared, stringMap{"from": "standby"})
 		e.FederateAndWait(spec{}, 1)

@@ -120,7 +120,8 @@ func TestWorks(t *testing.T) {
 		kept := slices.DeleteFunc(e.AwaitWork(host, eu.Name, pruned, nil).Spec.Manifests, func(m runtime.RawExtension) bool {
 			return strings.Contains(string(m.Raw), "NetworkPolicy")
 		})
-		editWork(e, eu.Name, pruned, `{"spec":{"manifests":`+e.ToJSON(kept)+`}}`)
+		const prunes = `[{"objects":["NetworkPolicy.networking.k8s.io/deny"],"released":true}]`
+		editWork(e, eu.Name, pruned, `{"spec":{"manifests":`+e.ToJSON(kept)+`,"prunes":`+prunes+`}}`)
 		for _, name := range []string{ordered, pruned} {
 			e.AwaitWork(host, eu.Name, name, func(w *v1alpha1.Work) bool { return w.Status.Question != "" })
 		}
