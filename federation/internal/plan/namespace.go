@@ -31,9 +31,10 @@ var namespaceKind = &kind{
 		rule, _ := render.CompilePlacement(s.Object.(*v1alpha1.FederatedNamespace).Spec.Placement)
 		return rule == nil || rule.Matches(member)
 	},
-	withRevision: func(object Object, revision v1alpha1.Revision) Object {
+	withRevision: func(object Object, revision v1alpha1.Revision, inventory v1alpha1.Inventory) Object {
 		updated := *object.(*v1alpha1.FederatedNamespace)
 		updated.Status.Revision = revision
+		updated.Status.Inventory = inventory
 		return &updated
 	},
 	remembersLedger: true,

@@ -32,13 +32,17 @@ func (p *Plan) removalPreapproval(member model.Member, policy v1alpha1.DeletionP
 	return preapproval("remove", p.revisions[0].Name, policy, member.Name, member.Labels)
 }
 
-func (p *Plan) isPrunePreapproved(objects []string) bool {
+func (p *Plan) isPrunePreapproved(prune v1alpha1.Prune) bool {
 	for i, revision := range p.revisions {
 		annotation := p.source.Annotations[v1alpha1.AnnotationPreapproveDeletion]
 		if i > 0 {
-			annotation = ptr.Deref(p.in.Profile(model.SourceRef(revision.Owner).Key()), render.Profile{}).Preapprovals
+			profile := model.SourceRef(revision.Owner).Key()
+			if !slices.Contains(prune.Profiles, profile) {
+				continue // the prune is not for a change of this profile
+			}
+			annotation = ptr.Deref(p.in.Profile(profile), render.Profile{}).Preapprovals
 		}
-		if annotation != "" && removal.Lists(annotation, prunePreapproval(revision, objects)) {
+		if annotation != "" && removal.Lists(annotation, prunePreapproval(revision, prune.Objects)) {
 			return true
 		}
 	}
@@ -71,7 +75,10 @@ func (p *Plan) preapprovals() (all []Preapproval) {
 		if prune.Cause != v1alpha1.PruneCauseDropped || removal.HasPassedBrake(prune) {
 			continue
 		}
-		for _, revision := range p.revisions {
+		for i, revision := range p.revisions {
+			if i > 0 && !slices.Contains(prune.Profiles, model.SourceRef(revision.Owner).Key()) {
+				continue
+			}
 			all = append(all, Preapproval{On: revision.Owner, Value: prunePreapproval(revision, prune.Objects), Objects: prune.Objects})
 		}
 	}

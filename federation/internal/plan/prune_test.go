@@ -234,3 +234,25 @@ func TestPruningAllocatesNothingForEachMember(t *testing.T) {
 		t.Errorf("2 members cost %v allocations, and 90 cost %v", few, lots)
 	}
 }
+
+func TestARevisionIsStoredWithItsPrunes(t *testing.T) {
+	f := settledFleet(t, configMapA, configMapB)
+	f.list(baseline, configMapA)
+	_, updated := f.sync(baseline, false).RevisionUpdate()
+	f.sources[baseline] = updated()
+	check(t, "pruned objects", []string{configMapB}, f.onlyPrune(t, baseline).Objects)
+}
+
+func TestAProfilesPreapprovalCoversOnlyItsOwnChange(t *testing.T) {
+	f := newFixture(up("a", pending)).withProfile(1, configMap)
+	f.namespace.Status = f.status()
+	f.withProfile(2, "")
+	f.profiles["base"].Preapprovals = f.plan().preapprovals()[1].Value
+	f.namespace.Status = f.status()
+	check(t, "the profile's prune", v1alpha1.RemovalReleased, f.namespace.Status.Inventory.Prunes[0].State)
+
+	f.edit(configMap)
+	f.namespace.Status = f.status()
+	f.edit("manifests: null")
+	check(t, "the namespace's own prune", v1alpha1.RemovalPending, f.status().Inventory.Prunes[0].State)
+}

@@ -102,10 +102,14 @@ func (p *Plan) Revisions() []*render.Revision {
 	return p.revisions.OutsideStatus()
 }
 
-// RevisionUpdate returns the plan's status.revision, and a function that returns the source with only that changed.
+// RevisionUpdate returns the plan's status.revision, and a function that returns the source with that revision. Only its
+// inventory changes too, because the deletion budget takes a status that names a revision to have that revision's prunes.
 func (p *Plan) RevisionUpdate() (v1alpha1.Revision, func() Object) {
 	revision := p.revisionStatus()
-	return revision, func() Object { return p.source.kind.withRevision(p.source.Object, revision) }
+	inventory := p.source.Inventory
+	inventory.Objects = p.inventory.Objects
+	inventory.Prunes = p.inventory.Prunes
+	return revision, func() Object { return p.source.kind.withRevision(p.source.Object, revision, inventory) }
 }
 
 // SetRevisionError makes Status report why the host doesn't store the plan's revisions. err may be nil.

@@ -41,8 +41,8 @@ type kind struct {
 	expectedRemovals func(Source, []model.Member) removal.Inputs
 	// isPlacedIn reports, without a plan, whether a source that is not being deleted delivers to a member.
 	isPlacedIn func(Source, model.Member) bool
-	// withRevision returns a shallow copy of a source with another status.revision.
-	withRevision func(Object, v1alpha1.Revision) Object
+	// withRevision returns a shallow copy of a source with another status.revision and status.inventory.
+	withRevision func(Object, v1alpha1.Revision, v1alpha1.Inventory) Object
 	// remembersLedger is true if the next plan continues from the ledger in memory, and not from the stored one.
 	remembersLedger bool
 

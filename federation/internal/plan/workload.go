@@ -34,9 +34,10 @@ var workloadKind = &kind{
 	isPlacedIn: func(s Source, member model.Member) bool {
 		return failover.StateOf(s.Object.(*v1alpha1.FederatedWorkload).Status).Instance(member.Name) != nil
 	},
-	withRevision: func(object Object, revision v1alpha1.Revision) Object {
+	withRevision: func(object Object, revision v1alpha1.Revision, inventory v1alpha1.Inventory) Object {
 		updated := *object.(*v1alpha1.FederatedWorkload)
 		updated.Status.Revision = revision
+		updated.Status.Inventory = inventory
 		return &updated
 	},
 

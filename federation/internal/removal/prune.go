@@ -38,8 +38,8 @@ type PruneInputs struct {
 	Delay time.Duration
 	// BudgetExceeded reports whether too many objects wait to be pruned, given this source's prunes that wait.
 	BudgetExceeded func(waiting []v1alpha1.Prune) bool
-	// IsPreapproved reports whether the change that dropped exactly these objects came with an approval.
-	IsPreapproved func(objects []string) bool
+	// IsPreapproved reports whether the change that caused a prune came with an approval of exactly its objects.
+	IsPreapproved func(v1alpha1.Prune) bool
 }
 
 // DecidePrunes records the objects that the source has dropped since the last inventory, and advances each prune by at
@@ -164,7 +164,7 @@ func (in PruneInputs) advance(p v1alpha1.Prune, budgetExceeded func() bool, now 
 		p.Forced = true
 	case !isBraked(p), stopped:
 		return p // resuming restarts the deletion delay
-	case in.IsPreapproved(p.Objects):
+	case in.IsPreapproved(p):
 		p.State = v1alpha1.RemovalReleased
 	case p.State == v1alpha1.RemovalHeld, budgetExceeded():
 		p.State = v1alpha1.RemovalHeld

@@ -59,7 +59,7 @@ func pruneInputs(objects string) PruneInputs {
 		BudgetExceeded: func(waiting []v1alpha1.Prune) bool {
 			return WaitingObjects(v1alpha1.Inventory{Prunes: waiting}, sourceApproving("")) > 3
 		},
-		IsPreapproved: func([]string) bool { return false },
+		IsPreapproved: func(v1alpha1.Prune) bool { return false },
 	}
 }
 
@@ -107,7 +107,7 @@ func TestChangesAreRecorded(t *testing.T) {
 func TestPruneAdvances(t *testing.T) {
 	const due = time.Minute + time.Second
 	approve := func(in *PruneInputs) { in.Source = sourceApproving("hold-0, hold-1") }
-	preapprove := func(in *PruneInputs) { in.IsPreapproved = func([]string) bool { return true } }
+	preapprove := func(in *PruneInputs) { in.IsPreapproved = func(v1alpha1.Prune) bool { return true } }
 	pause := func(in *PruneInputs) { in.Paused = true }
 	invalidate := func(in *PruneInputs) { in.SpecInvalid = true }
 	approveAnother := func(in *PruneInputs) { in.Source = sourceApproving("hold-10") }
