@@ -197,6 +197,9 @@ func (a *attempt) write(
 		Routine:       live != nil && live.pristine,
 	})
 	a.cache.recordWrite(target, written, a.Bundle.Owner)
+	if d.action == Adopt && live.source != "" {
+		a.cache.Handlers.Changed(live.source) // the object is no longer stale for the source that gave it up
+	}
 	if written.metadataDigest != desired.MetadataDigest {
 		d.problem = &problem{
 			reason:  v1alpha1.ReasonFieldConflict,

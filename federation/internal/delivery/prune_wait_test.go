@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"errors"
 	"net/http"
 	"slices"
 	"testing"
@@ -176,6 +177,12 @@ func TestTransferKeepsTheObject(t *testing.T) {
 	f.deliver(f.bundle(app), "Deployment/web Conflict")
 	f.Transfers = []v1alpha1.WorkTransfer{{Object: app.ID(), From: string(first)}}
 	f.deliver(f.bundle(app))
+	eventually(t, func() error {
+		if _, result := f.lane.Get(first); len(result.Stale) > 0 {
+			return errors.New("the first owner still reports the object as stale")
+		}
+		return nil
+	})
 	f.as("web").deliver(f.removal(bundle.ScopeWorkload))
 	f.wantDeletes()
 	expect.Equal(t, "the UID", uid, f.get(app).GetUID())
