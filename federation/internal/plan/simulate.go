@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -19,6 +18,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/failover"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/federation/internal/removal"
 	"github.com/atoll-federation/atoll/federation/internal/render"
 )
 
@@ -61,8 +61,9 @@ type Outcome struct {
 	// Reason and Message say why the source can't be delivered as it is written, in whole or in part. Reason is Invalid,
 	// MissingReference, NoClusters or empty.
 	Reason, Message string
-	// Frozen is true if the members keep the last valid revision or, if that is unknown, whatever they have.
-	Frozen bool
+	// Frozen is true if the members keep the last valid revision. If RevisionUnknown is true too, they keep whatever they
+	// have, and Intents doesn't show that.
+	Frozen, RevisionUnknown bool
 	// Warnings are about what is allowed, but is likely to be a mistake.
 	Warnings []string
 
@@ -76,8 +77,17 @@ type Outcome struct {
 	EvictionDue map[string]time.Time
 
 	copiesErr, schedulingErr *render.SpecError
-	uid                      types.UID
-	state                    State
+	plan                     *Plan
+	// all holds the outcomes of the same simulation.
+	all Outcomes
+}
+
+// MayTakeOver reports whether the source may take over an object that another source owns in a member.
+func (o Outcome) MayTakeOver(member string, transfer v1alpha1.WorkTransfer) bool {
+	p := *o.plan
+	p.in.Lane = func(int) Lane { return finalLane{outcomes: o.all, member: member} }
+	index, found := model.FindMember(p.in.Members, member)
+	return found && p.mayTakeOver(index, transfer)
 }
 
 // Intent is what a source would get in one member.
@@ -100,6 +110,16 @@ type Outcomes map[model.SourceRef]Outcome
 // controller-manager that has first arrived at those outcomes.
 func Simulate(host *Host, earlier Outcomes) Outcomes {
 	s := newSimulation(host, earlier)
+	s.planAll()
+	// A prune counts against the budget once its status is stored. The controller-manager then plans the others again.
+	s.overBudget = s.sourcesOverPruneBudget()
+	if s.overBudget.Len() > 0 {
+		s.planAll()
+	}
+	return s.outcomes
+}
+
+func (s *simulation) planAll() {
 	// Namespaces go first, because a workload's plan reads its namespace's bundles and status.
 	for _, source := range s.sources {
 		p := s.plan(source)
@@ -108,7 +128,25 @@ func Simulate(host *Host, earlier Outcomes) Outcomes {
 			s.plannedNamespaces[namespace.Name] = p.Status().Object.(*v1alpha1.FederatedNamespace)
 		}
 	}
-	return s.outcomes
+}
+
+// sourcesOverPruneBudget returns the sources whose prunes are held once all the planned inventories are stored.
+func (s *simulation) sourcesOverPruneBudget() sets.Set[model.SourceRef] {
+	var waiting []Source
+	for _, source := range s.sources {
+		source.Inventory = s.outcomes[source.Ref].Inventory
+		if removal.WaitingObjects(source.Inventory, source.Source) > 0 {
+			waiting = append(waiting, source)
+		}
+	}
+	overBudget := sets.New[model.SourceRef]()
+	for _, source := range waiting {
+		own := removal.WaitingObjects(source.Inventory, source.Source)
+		if PruneBudgetExceeded(s.inputs.Config.MaxPendingDeletions, source, own, slices.Values(waiting)) {
+			overBudget.Insert(source.Ref)
+		}
+	}
+	return overBudget
 }
 
 type simulation struct {
@@ -117,6 +155,7 @@ type simulation struct {
 	// sources has the namespaces before the workloads.
 	sources       []Source
 	withWorkloads sets.Set[string]
+	overBudget    sets.Set[model.SourceRef]
 
 	earlier, outcomes Outcomes
 	// plannedNamespaces holds the namespaces that have workloads, with the status that their plan would store.
@@ -198,7 +237,10 @@ func (s *simulation) plan(source Source) *Plan {
 	const maxRounds = 5
 
 	earlier := s.earlier[source.Ref]
-	if earlier.uid != source.UID {
+	var state State
+	if earlier.plan != nil && earlier.plan.source.UID == source.UID {
+		state = earlier.plan.State
+	} else {
 		earlier = Outcome{}
 	}
 	in := s.inputs
@@ -210,7 +252,8 @@ func (s *simulation) plan(source Source) *Plan {
 	}
 
 	in.PruneBudgetExceeded = func(waiting int) bool {
-		return PruneBudgetExceeded(in.Config.MaxPendingDeletions, source, waiting, slices.Values(s.sources))
+		return s.overBudget.Has(source.Ref) ||
+			PruneBudgetExceeded(in.Config.MaxPendingDeletions, source, waiting, slices.Values(s.sources))
 	}
 	in.ProfileUsers = func(name string) iter.Seq[Source] {
 		return slices.Values(slices.DeleteFunc(slices.Clone(s.sources), func(other Source) bool {
@@ -223,7 +266,7 @@ func (s *simulation) plan(source Source) *Plan {
 			return other.Ref == source.Ref || other.Ref.Namespace() != source.Ref.Namespace()
 		})
 	}
-	p := Make(source, earlier.state, in)
+	p := Make(source, state, in)
 	for round := 0; p.awaitsStatus && round < maxRounds; round++ {
 		p = Make(WorkloadSource(p.Status().Object.(*v1alpha1.FederatedWorkload)), p.State, in)
 	}
@@ -231,7 +274,8 @@ func (s *simulation) plan(source Source) *Plan {
 }
 
 func (s *simulation) outcomeOf(p *Plan) Outcome {
-	outcome := Outcome{Intents: map[string]Intent{}, Frozen: p.specErr != nil, uid: p.source.UID, state: p.State}
+	outcome := Outcome{Intents: map[string]Intent{}, Frozen: p.specErr != nil, plan: p, all: s.outcomes}
+	outcome.RevisionUnknown = outcome.Frozen && len(p.revisions) == 0
 	for i, m := range p.Members {
 		member := p.in.Members[i]
 		intent := Intent{Paused: member.Paused || p.source.Paused, ClusterID: member.ClusterID}
@@ -297,4 +341,19 @@ func (l simulatedLane) Get(source model.SourceRef) (*bundle.Bundle, model.Result
 
 func (simulatedLane) RunsWorkload(model.SourceRef) (runs, known bool) {
 	return false, true
+}
+
+// finalLane is a member's lane once it has got the bundles of all outcomes. It supports only Get.
+type finalLane struct {
+	Lane
+	outcomes Outcomes
+	member   string
+}
+
+func (l finalLane) Get(source model.SourceRef) (*bundle.Bundle, model.Result) {
+	intent := l.outcomes[source].Intents[l.member]
+	if intent.Removal != nil && !l.outcomes[source].plan.isRemovalDue(l.member) {
+		return nil, model.Result{}
+	}
+	return intent.Bundle, model.Result{Settled: true}
 }

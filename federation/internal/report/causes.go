@@ -19,24 +19,40 @@ type Cause struct {
 	State State
 	// Title is the State, or something more precise such as "NotReady (Unreachable)".
 	Title string
-	// Message, Remedy and Next are those for the first source or member that is affected. Remedy may be empty.
+	// These are those for the first source or member that is affected. Effect says what waits because of the cause. It
+	// and Remedy may be empty.
 	Message string
+	Effect  string
 	Remedy  string
 	Next    Action
 	// These hold what is affected. Sources are given by their DisplayName.
 	Namespaces, Workloads, Members sets.Set[string]
+
+	// waits are the removals or the prunes that the cause is about.
+	waits []Wait
 }
 
 // Actions returns the commands that lead to a fix, in order.
 func (c *Cause) Actions() []Action {
-	if c.State != DeletionHeld {
+	if len(c.waits) == 0 || !c.waits[0].IsHeld() || c.waits[0].Approved {
 		return []Action{c.Next}
 	}
-	held := "--all"
-	if sources := c.Namespaces.Union(c.Workloads); len(sources) == 1 {
-		held = sets.List(sources)[0]
+	return []Action{c.Next, atollctl("Then", "approve %s", c.approvalTarget())}
+}
+
+// approvalTarget returns the narrowest argument with which approve covers the cause's holds. Only those of the deletion
+// brake can be approved together. For the others, it names the first source.
+func (c *Cause) approvalTarget() string {
+	sources := slices.Concat(sets.List(c.Namespaces), sets.List(c.Workloads))
+	if len(sources) == 1 || c.waits[0].Reason != HeldByBrake {
+		return sources[0]
 	}
-	return []Action{c.Next, atollctl("Then", "approve %s", held)}
+	for _, changed := range c.waits[0].CausedBy {
+		if !slices.ContainsFunc(c.waits, func(w Wait) bool { return !slices.Contains(w.CausedBy, changed) }) {
+			return changed
+		}
+	}
+	return "--all"
 }
 
 func (c *Cause) addSource(source model.SourceRef) {
@@ -64,9 +80,9 @@ func (f Fleet) Causes() []*Cause {
 		for _, c := range l.causesOfSource(&s, own) {
 			c.addSource(s.Ref)
 		}
-		for i := range s.Entries {
-			e := &s.Entries[i]
-			for _, c := range l.causesOfEntry(&s, own, e, f.Member(e.Member)) {
+		for _, e := range s.Entries {
+			m := f.Member(e.Member)
+			for _, c := range l.causesOfEntry(&s, own, new(e.withoutPrunes(m)), m) {
 				c.addSource(s.Ref)
 				c.Members.Insert(e.Member)
 			}
@@ -110,6 +126,9 @@ func (l *causeList) causesOfSource(s *SourceView, own State) []*Cause {
 		if s.Ref.IsWorkload() {
 			c.Remedy = SchedulingRemedy(reason)
 		}
+		if w, found := s.findWait("", WaitingApply); found && reason.IsSpecError() {
+			c.Effect = w.Message
+		}
 		causes = append(causes, l.getOrAdd(c, s.Kind+" "+withoutNames(message, s)))
 	}
 
@@ -130,6 +149,11 @@ func (l *causeList) causesOfSource(s *SourceView, own State) []*Cause {
 	reason := s.Scheduled.Reason
 	if s.Ref.IsWorkload() && reason.IsProblem() && reason != own && reason != Progressing && reason != Paused {
 		add(reason, s.Scheduled.Message)
+	}
+	for _, w := range s.WaitsIn("") {
+		if w.Kind == WaitingPrune {
+			causes = append(causes, l.causeOfDeletion(s, w, fmt.Sprint(w.Objects, w.CausedBy, w.Caveats)))
+		}
 	}
 	return causes
 }
@@ -160,12 +184,15 @@ func (l *causeList) causesOfEntry(s *SourceView, own State, e *Entry, m *MemberV
 
 func (l *causeList) causeOfState(s *SourceView, e *Entry, m *MemberView) *Cause {
 	c := Cause{State: e.State, Message: e.Message, Next: s.ExplainAction()}
-	if r := e.Removal; r != nil {
-		return l.getOrAdd(c, fmt.Sprint(r.Cause, r.Policy, r.State, r.Approved, r.Obstacle, s.Kind))
+	if w, found := s.findWait(e.Member, WaitingRemoval); found {
+		return l.causeOfDeletion(s, w, fmt.Sprint(w.Loses, e.Removal.Obstacle))
 	}
 	if e.State == NamespaceNotSynced {
 		c.Next = next("explain", ShortName(model.NamespaceRef(s.Ref.Namespace())))
 		return l.getOrAdd(c, s.Ref.Namespace())
+	}
+	if w, found := s.findWait(e.Member, WaitingApply); found {
+		c.Effect = w.Message
 	}
 	if m != nil {
 		switch {
@@ -178,6 +205,14 @@ func (l *causeList) causeOfState(s *SourceView, e *Entry, m *MemberView) *Cause 
 		}
 	}
 	return l.getOrAdd(c, withoutNames(e.Message, s))
+}
+
+// causeOfDeletion returns the cause for a removal or a prune. group tells apart those that wait for the same reason.
+func (l *causeList) causeOfDeletion(s *SourceView, w Wait, group string) *Cause {
+	c := Cause{State: w.Reason.deletionState(), Message: w.Message, Next: s.ExplainAction()}
+	cause := l.getOrAdd(c, fmt.Sprintln(s.Kind, w.Kind, w.Reason, w.Approved, group))
+	cause.waits = append(cause.waits, w)
+	return cause
 }
 
 // causeOfHealth returns why an instance is not Healthy, or nil if the entry's state already explains it.

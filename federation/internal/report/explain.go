@@ -54,6 +54,11 @@ type Detail struct {
 	MemberView *MemberView `json:"-"`
 }
 
+// Waits returns the source's waits that concern only this member.
+func (d Detail) Waits() []Wait {
+	return d.SourceView.WaitsIn(d.Member)
+}
+
 // Heading returns the state under which the detail is listed.
 func (d Detail) Heading() State {
 	if !d.Source.IsWorkload() || d.State == Standby {

@@ -94,6 +94,9 @@ func (f Fleet) Select(keepMember func(MemberView) bool, keepSource func(SourceVi
 	for _, s := range f.Sources() {
 		if len(part.Members) < len(f.Members) {
 			s.Entries = slices.DeleteFunc(slices.Clone(s.Entries), func(e Entry) bool { return part.Member(e.Member) == nil })
+			s.Waits = slices.DeleteFunc(slices.Clone(s.Waits), func(w Wait) bool {
+				return w.Member != "" && part.Member(w.Member) == nil
+			})
 		}
 		if !keepSource(s) {
 			continue

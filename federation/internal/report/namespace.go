@@ -47,7 +47,7 @@ func (b builder) namespaceView(namespace *v1alpha1.FederatedNamespace) SourceVie
 		m := &members[i]
 		e := Entry{Source: s.Ref, Member: m.Name, Selected: selected[i]}
 		if leaving, found := status.removals[m.Name]; found && leaving.UID == m.Model.UID {
-			e.setRemoval(b.removalView(&s, m, leaving.Removal))
+			e.setRemoval(b.removalView(&s, m.Name, leaving.Removal))
 			e.setProblems(status.problems[m.Name])
 		} else if e.Selected || s.rule == nil && !s.Deleting { // under an invalid placement, it may be in any member
 			status.setState(&e, s.Condition, m)
@@ -63,6 +63,7 @@ func (b builder) namespaceView(namespace *v1alpha1.FederatedNamespace) SourceVie
 	if status.truncated && s.Reason != Unknown && !s.Reason.IsSpecError() {
 		s.Synced = int(namespace.Status.Synced) // the count is exact, although the entries are Unknown
 	}
+	s.Waits = b.waits(&s)
 	return s
 }
 

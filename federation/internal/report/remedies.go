@@ -114,6 +114,14 @@ func (s *SourceView) Actions() []Action {
 	return []Action{atollctl("To resume it", "resume %s", ShortName(s.Ref))}
 }
 
+// kubectlArgs returns the arguments that apply a verb of kubectl to the source.
+func (s *SourceView) kubectlArgs(verb string) string {
+	if s.Ref.IsWorkload() {
+		return fmt.Sprintf("-n %s %s fedwl %s", s.Namespace, verb, s.Name)
+	}
+	return verb + " fedns " + s.Name
+}
+
 // ExplainAction returns the command that explains the source.
 func (s *SourceView) ExplainAction() Action {
 	return next("explain", ShortName(s.Ref))
@@ -137,10 +145,10 @@ func SchedulingRemedy(reason State) string {
 
 // Actions returns the commands that resolve what the source waits for in the member.
 func (d Detail) Actions() []Action {
-	var actions []Action
+	actions := d.SourceView.ApprovalActions(d.Waits()...)
 	switch {
 	case d.Removal != nil:
-		actions = d.removalActions()
+		actions = append(actions, d.removalActions()...)
 	case d.IsAdoptable() && !d.Source.IsWorkload():
 		actions = append(actions, atollctl("To take it over", "federate %s --adopt", d.Source.Key()))
 	case d.State == NamespaceNotSynced:
@@ -155,11 +163,6 @@ func (d Detail) removalActions() []Action {
 	if d.IsTooLateToCancel() {
 		return nil
 	}
-	var actions []Action
-	if d.Removal.Hold != "" && !d.Removal.Approved {
-		actions = append(actions, atollctl("To approve", "approve %s", DisplayName(d.Source)))
-	}
-
 	s := d.SourceView
 	label := "To cancel"
 	if d.State == Deleting {
@@ -168,14 +171,11 @@ func (d Detail) removalActions() []Action {
 	if !s.Deleting {
 		label += ", select the member again, or"
 	}
-	patch := "patch fedns " + s.Name
 	policy := "deletionPolicy"
-	if s.Ref.IsWorkload() {
-		patch = fmt.Sprintf("-n %s patch fedwl %s", s.Namespace, s.Name)
-	} else if !s.Deleting {
+	if !s.Ref.IsWorkload() && !s.Deleting {
 		policy = "deselectPolicy"
 	}
-	return append(actions, kubectl(label, `%s --type merge -p '{"spec":{%q:"Retain"}}'`, patch, policy))
+	return []Action{kubectl(label, `%s --type merge -p '{"spec":{%q:"Retain"}}'`, s.kubectlArgs("patch"), policy)}
 }
 
 func (d Detail) evictionActions() []Action {
@@ -187,7 +187,7 @@ func (d Detail) evictionActions() []Action {
 		return []Action{atollctl("To see what is left", "orphans %s --member %s", s.Namespace, d.Member)}
 	case e.State == v1alpha1.EvictionWaiting && e.Reason == v1alpha1.EvictionManual:
 		annotation := v1alpha1.AnnotationEvictPrefix + d.Member
-		return []Action{kubectl("To withdraw it", "-n %s annotate fedwl %s %s-", s.Namespace, s.Name, annotation)}
+		return []Action{kubectl("To withdraw it", "%s %s-", s.kubectlArgs("annotate"), annotation)}
 	case e.blocks:
 		const label = "To start the new instance while old pods may still run"
 		return []Action{atollctl(label, "evict %s --from %s --force", ShortName(s.Ref), d.Member)}

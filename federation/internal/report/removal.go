@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,59 +26,33 @@ type RemovalView struct {
 	ofWorkload bool
 }
 
-// removalView returns the view of a source's removal from a member. m is nil if the member is not known.
-func (b builder) removalView(s *SourceView, m *MemberView, stored *v1alpha1.Removal) *RemovalView {
+// removalView returns the view of a source's removal from a member.
+func (b builder) removalView(s *SourceView, member string, stored *v1alpha1.Removal) *RemovalView {
 	r := &RemovalView{
 		Cause:      stored.Cause,
 		Policy:     stored.Policy,
 		State:      stored.State,
-		Obstacle:   b.removalObstacle(s, m),
+		Due:        b.endOfDelay(stored.Since),
+		Obstacle:   b.removalObstacle(s, b.fleet.Member(member)),
 		ofWorkload: s.Ref.IsWorkload(),
 	}
-	if stored.Since != nil && b.read.Lease.ConfigPublished {
-		r.Due = metav1.NewTime(stored.Since.Add(b.host.Config.DeletionDelay.Duration))
-	}
 	if removal.IsHeld(stored) {
-		r.Hold = s.Ledger.Hold
-		r.Approved = r.Hold != "" && s.Object.GetAnnotations()[v1alpha1.AnnotationApproveDeletion] == r.Hold
+		r.Hold = s.Source.Ledger.Hold
+		r.Approved = s.Source.ApprovesIn(r.Hold, member)
 	}
 	return r
 }
 
 func (b builder) removalObstacle(s *SourceView, m *MemberView) string {
-	// An invalid spec resets status.placed. An error in a copy has the same reasons, but leaves the count as it is and
-	// stops no removal.
-	isSpecInvalid := s.Reason.IsSpecError() && s.storedPlaced == 0
-	switch {
-	case b.host.Config.Paused:
-		return "the fleet is paused"
-	case s.Paused:
-		return "the source is paused"
-	case m != nil && m.Paused:
-		return "the member is paused"
-	case !s.Ledger.Sealed && (isSpecInvalid || s.Reason == NoClusters):
-		return fmt.Sprintf("the source has the reason %s", s.Reason)
-	case m == nil:
-		return ""
-	case !m.Ready:
-		return "the member is not Ready"
+	var ofSpec string
+	if !s.Source.Ledger.Sealed && (s.isSpecInvalid() || s.Reason == NoClusters) {
+		ofSpec = s.reasonAsObstacle()
 	}
-	return m.Agent.Obstacle()
+	return cmp.Or(b.pauseOf(s), ofSpec, memberObstacle(m))
 }
 
-func (r *RemovalView) entryState() State {
-	switch r.State {
-	case v1alpha1.RemovalHeld, v1alpha1.RemovalHeldForClaims:
-		return DeletionHeld
-	case v1alpha1.RemovalPending:
-		return DeletionPending
-	default:
-		return Deleting
-	}
-}
-
-// Deletes says what the removal deletes.
-func (r *RemovalView) Deletes() string {
+// deletes says what the removal deletes.
+func (r *RemovalView) deletes() string {
 	switch {
 	case r.ofWorkload:
 		return "the workload's objects, except PersistentVolumeClaims"
@@ -89,16 +64,16 @@ func (r *RemovalView) Deletes() string {
 	return "the namespace and all in it (or, if Atoll did not create it, what Atoll put in it)"
 }
 
-// Why says what caused the removal.
-func (r *RemovalView) Why() string {
+// why says what caused the removal.
+func (r *RemovalView) why() string {
 	if r.Cause == v1alpha1.RemovalCauseDeselected {
 		return "the member left the placement"
 	}
 	return "the source was deleted"
 }
 
-// MayBeHeldAgain reports whether an approval may not be enough, because it doesn't cover PersistentVolumeClaims.
-func (r *RemovalView) MayBeHeldAgain() bool {
+// mayBeHeldAgain reports whether an approval may not be enough, because it doesn't cover PersistentVolumeClaims.
+func (r *RemovalView) mayBeHeldAgain() bool {
 	return !r.ofWorkload && r.State == v1alpha1.RemovalHeld && r.Policy == v1alpha1.DeletionPolicyDelete
 }
 
@@ -111,15 +86,10 @@ func (r *RemovalView) describe() string {
 		when = "needs approval, since too many sources waited at once"
 	case r.State == v1alpha1.RemovalHeldForClaims:
 		when = "needs approval, since it contains a PersistentVolumeClaim"
-	case !r.Due.IsZero():
-		when = "is due at " + Timestamp(r.Due.Time)
 	case r.State == v1alpha1.RemovalPending:
-		when = "is due once the deletion delay has passed"
+		when = describeDelay(r.Due)
 	default:
 		when = "is due now"
 	}
-	if r.Obstacle != "" {
-		when += ", and waits while " + r.Obstacle
-	}
-	return fmt.Sprintf("%s, so Atoll is to delete %s; that %s", r.Why(), r.Deletes(), when)
+	return fmt.Sprintf("%s, so Atoll is to delete %s; that %s", r.why(), r.deletes(), withObstacle(when, r.Obstacle))
 }

@@ -40,12 +40,13 @@ type SourceView struct {
 	// Entries has, sorted by name, the members that the source is placed in or is leaving. For a workload, it also has
 	// those that it was recently evicted from.
 	Entries []Entry `json:"standings,omitzero"`
+	Waits   []Wait  `json:"waits,omitempty"`
 
 	Ref    model.SourceRef `json:"-"`
 	Object plan.Object     `json:"-"`
-	Ledger v1alpha1.Ledger `json:"-"`
+	Source plan.Source     `json:"-"`
 
-	// storedPlaced is the source's status.placed.
+	// storedPlaced is a namespace's status.placed.
 	storedPlaced int32
 	// rule is a namespace's placement. It is nil if that is invalid.
 	rule *placement.Rule
@@ -70,7 +71,7 @@ func newSourceView(source plan.Source) SourceView {
 		Entries:   []Entry{},
 		Ref:       source.Ref,
 		Object:    source.Object,
-		Ledger:    source.Ledger,
+		Source:    source,
 	}
 }
 
@@ -121,10 +122,19 @@ func (s *SourceView) OwnProblem() State {
 		return Paused
 	case isNamespace && !s.Deleting && s.Placed == 0:
 		return NoClusters // while the fleet is paused, the reason is Paused and hides this
-	case isNamespace && s.Deleting && s.Reason == Progressing && len(s.Ledger.Members) == 0:
+	case isNamespace && s.Deleting && s.Reason == Progressing && len(s.Source.Ledger.Members) == 0:
 		return Terminating // it waits only for other finalizers
 	}
 	return ""
+}
+
+// isSpecInvalid reports whether the members can't get the latest spec. An error in a copy gives Synced the same reasons,
+// but it leaves a namespace's status.placed and a workload's Scheduled condition as they are.
+func (s *SourceView) isSpecInvalid() bool {
+	if s.Ref.IsWorkload() {
+		return s.Scheduled.Reason.IsSpecError()
+	}
+	return s.Reason.IsSpecError() && s.storedPlaced == 0
 }
 
 // ShortName returns a source as fedns/NAME or fedwl/NAMESPACE/NAME, which is how command lines name it.
@@ -156,9 +166,14 @@ type Entry struct {
 	// Problems are those in the source's status that name an object in the member.
 	Problems []ProblemView `json:"problems,omitempty"`
 	Removal  *RemovalView  `json:"removal,omitempty"`
+	// Prunes has a message for each prune that waits in the member.
+	Prunes []string `json:"prunes,omitempty"`
 
 	// Instance is zero for a namespace.
 	Instance
+
+	// problems are all that the source's status has for the member.
+	problems []model.Problem
 }
 
 // ProblemView is a model.Problem without the member, which its Entry names.
@@ -178,9 +193,9 @@ func (e Entry) Worst() State {
 	return worst.OrWorse(e.State, cmp.Or(e.Health.Reason, Healthy))
 }
 
-// IsAdoptable reports whether the entry's state is a conflict that conflictPolicy: Adopt would resolve.
+// IsAdoptable reports whether the entry's state, prunes aside, is a conflict that conflictPolicy: Adopt would resolve.
 func (e Entry) IsAdoptable() bool {
-	return len(e.Problems) > 0 && e.Problems[0].Reason == e.State && e.Problems[0].Adoptable
+	return len(e.Problems) > 0 && e.Problems[0].Reason == e.withoutPrunes(nil).State && e.Problems[0].Adoptable
 }
 
 // HasProblem reports whether one of the entry's problems has the given reason.
@@ -221,12 +236,29 @@ func (e *Entry) setSynced(m *MemberView) {
 
 func (e *Entry) setRemoval(r *RemovalView) {
 	e.Removal = r
-	e.setState(r.entryState(), r.describe())
+	e.setState(brakeReason(r.State).deletionState(), r.describe())
 }
 
-// setProblems keeps the problems that name an object.
+// withoutPrunes returns the entry as it would be if no prune waited. A prune is listed first, but often waits because of
+// another problem. m is nil if the member is not known.
+func (e Entry) withoutPrunes(m *MemberView) Entry {
+	if len(e.Prunes) == 0 || e.State == Unknown {
+		return e
+	}
+	e.setState(Synced, "")
+	if i := slices.IndexFunc(e.problems, func(p model.Problem) bool { return !isAboutPrune(p) }); i >= 0 {
+		e.setStateFromProblem(e.problems[i], m)
+	}
+	return e
+}
+
+// setProblems must be called after setRemoval.
 func (e *Entry) setProblems(problems []model.Problem) {
+	e.problems = problems
 	for _, p := range problems {
+		if e.Removal == nil && isAboutPrune(p) {
+			e.Prunes = append(e.Prunes, p.Message)
+		}
 		if p.Object != "" {
 			view := ProblemView{Object: p.Object, Reason: State(p.Reason), Message: p.Message, Adoptable: p.Adoptable}
 			e.Problems = append(e.Problems, view)

@@ -51,6 +51,7 @@ type EvictionView struct {
 
 	// blocks is true if no new instance may start before the eviction has ended.
 	blocks bool
+	hold   string
 }
 
 func newEvictionView(e *v1alpha1.Eviction) *EvictionView {
@@ -63,6 +64,7 @@ func newEvictionView(e *v1alpha1.Eviction) *EvictionView {
 		Forced:     e.Forced,
 		GraceSince: e.GraceSince,
 		blocks:     failover.Blocks(e),
+		hold:       e.Hold,
 	}
 }
 
@@ -91,7 +93,6 @@ func (b builder) workloadView(workload *v1alpha1.FederatedWorkload) SourceView {
 	source := plan.WorkloadSource(workload)
 	status := workload.Status
 	s := newSourceView(source)
-	s.storedPlaced = status.Placed
 	s.Scheduled = currentCondition(source, v1alpha1.ConditionScheduled)
 	s.Health = currentCondition(source, v1alpha1.ConditionHealthy)
 	s.WorkloadTotals = &WorkloadTotals{}
@@ -107,18 +108,18 @@ func (b builder) workloadView(workload *v1alpha1.FederatedWorkload) SourceView {
 	for _, instance := range status.Clusters {
 		s.addInstance(entryFor(instance.Name), workload, instance, b.fleet.Member(instance.Name))
 	}
-	for member, problems := range problemsByMember(status.Problems) {
-		e := entryFor(member)
-		e.setProblems(problems)
-		if s.Reason != Unknown {
-			e.setStateFromProblem(problems[0], b.fleet.Member(member))
-		}
-	}
 	for _, leaving := range status.Ledger.Members {
 		m := b.fleet.Member(leaving.Name)
 		isRegistered := b.fleet.MembersHidden || m != nil && m.Model.UID == leaving.UID
 		if leaving.Removal != nil && isRegistered {
-			entryFor(leaving.Name).setRemoval(b.removalView(&s, m, leaving.Removal))
+			entryFor(leaving.Name).setRemoval(b.removalView(&s, leaving.Name, leaving.Removal))
+		}
+	}
+	for member, problems := range problemsByMember(status.Problems) {
+		e := entryFor(member)
+		e.setProblems(problems)
+		if s.Reason != Unknown && e.Removal == nil {
+			e.setStateFromProblem(problems[0], b.fleet.Member(member))
 		}
 	}
 	for _, eviction := range status.Evictions {
@@ -132,6 +133,7 @@ func (b builder) workloadView(workload *v1alpha1.FederatedWorkload) SourceView {
 	if s.Reason != Unknown && !s.Reason.IsSpecError() {
 		s.Synced = int(status.Synced)
 	}
+	s.Waits = b.waits(&s)
 	s.State = s.workloadState()
 	return s
 }

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -15,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/pager"
 
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
 	"github.com/atoll-federation/atoll/federation/internal/render"
@@ -69,8 +72,8 @@ func Load(ctx context.Context, env *cli.Env, scope Scope) (*cli.Host, *Snapshot,
 	return host, s, err
 }
 
-// LoadForPlanning reads what plan.Simulate needs, apart from the origins: the whole fleet, the profiles, the Config and
-// the host's ID. Only the workloads are optional.
+// LoadForPlanning reads what plan.Simulate needs, apart from the origins: the whole fleet, the profiles, the
+// revisions, the Config and the host's ID. Only the workloads and the revisions are optional.
 func LoadForPlanning(ctx context.Context, env *cli.Env, host *cli.Host) (*Snapshot, error) {
 	defer env.Progress("Reading the host").Done()
 	s, err := load(ctx, host, ScopeOf())
@@ -85,6 +88,9 @@ func LoadForPlanning(ctx context.Context, env *cli.Env, host *cli.Host) (*Snapsh
 		return nil, err
 	}
 	s.Config.FederationName = cmp.Or(s.Config.FederationName, s.ID)
+	if err := s.LoadRevisions(ctx, host); err != nil {
+		return nil, err
+	}
 	return s, s.LoadProfiles(ctx, host)
 }
 
@@ -146,6 +152,27 @@ func (s *Snapshot) LoadProfiles(ctx context.Context, host *cli.Host) error {
 		return fmt.Errorf("listing the profiles: %w", host.Explain(err))
 	}
 	s.Put(profiles.objects...)
+	return nil
+}
+
+// LoadRevisions adds the stored revisions, if the user may list them. They can be large, so it reads them only if some
+// source is not known to be valid.
+func (s *Snapshot) LoadRevisions(ctx context.Context, host *cli.Host) error {
+	mayBeInvalid := func(source report.SourceView) bool {
+		return source.Reason.IsSpecError() || source.Reason == report.Unknown
+	}
+	if !slices.ContainsFunc(s.Fleet().Sources(), mayBeInvalid) {
+		return nil
+	}
+	revisions := listing{selector: v1alpha1.LabelRevision}
+	err := revisions.fetch(ctx, asListFunc(host.Kube.AppsV1().ControllerRevisions(s.Config.Namespace).List))
+	if err != nil && !apierrors.IsForbidden(err) {
+		return fmt.Errorf("listing the revisions: %w", host.Explain(err))
+	}
+	s.Revisions = map[string]*render.Revision{}
+	for _, object := range revisions.objects {
+		s.Revisions[object.GetName()] = render.RevisionFromObject(object.(*appsv1.ControllerRevision))
+	}
 	return nil
 }
 

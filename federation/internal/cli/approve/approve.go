@@ -1,7 +1,9 @@
-// Package approve implements atollctl approve, which releases the removals that the deletion brake holds.
+// Package approve implements atollctl approve, which releases the deletions that are held, and ends waits.
 //
-// It guarantees that it shows what will be deleted before it writes anything, and that it approves only the hold that
-// it has shown.
+// It guarantees that:
+//   - it shows what will be deleted before it writes anything, and approves only what it has shown;
+//   - only a source that is named gets an approval for PersistentVolumeClaims, for unexplained objects or to end a wait,
+//     and then for only one of these.
 package approve
 
 import (
@@ -22,17 +24,28 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/snapshot"
 )
 
-const help = `Approve the held deletions of a source whose reason is DeletionHeld. Name it as NAME, fedns/NAME or
-fedwl/NAMESPACE/NAME. The deletion then happens at once, and can't be undone. To only see what would be deleted, give
---dry-run. If one of the names is unknown, nothing is approved.
+const help = `Approve deletions that are held. They can't be undone. To only see what would be deleted, give --dry-run.
+If one of the names is unknown, nothing is approved.
 
-The approval is the annotation atoll.dev/approve-deletion, and covers only the hold that was shown: if more is held
-in the meantime, nothing is approved. Approving a bulk deletion doesn't approve namespaces that contain
-PersistentVolumeClaims. Those are held again, and need an approval of their own.
+For a source (NAME, fedns/NAME or fedwl/NAMESPACE/NAME), it approves the first of these that the source has:
+  1. deletions that the deletion brake holds, because there were too many at once;
+  2. the deletion of objects that no recorded change explains;
+  3. the deletion of PersistentVolumeClaims;
+  4. a prune that waits for a rollout, or for another source;
+  5. a move that waits for its replacement.
+The last two can take an application down, so it asks for confirmation.
 
---all lists every hold, and asks for confirmation before it approves them.`
+For a profile (nsprofile/NAME) or a member (member/NAME), it approves what the deletion brake holds because of a change
+of that profile, or of that member's labels. --all approves all that the deletion brake holds. These ask for
+confirmation once, and never cover 2 to 5.
 
-var sourceKinds = ref.Kinds{ref.Source, ref.Workload}
+The approval is the annotation atoll.dev/approve-deletion on each source, and covers only what was shown. If a source's
+hold changes in the meantime, that source is not approved.`
+
+// maxListed is how many sources get a line of their own in the results.
+const maxListed = 10
+
+var kinds = ref.Kinds{ref.Source, ref.Workload, ref.Profile, ref.Member}
 
 type options struct {
 	env     *cli.Env
@@ -46,164 +59,155 @@ type options struct {
 func Command(env *cli.Env) *cobra.Command {
 	o := &options{env: env}
 	cmd := &cobra.Command{
-		Use:   "approve SOURCE... | --all",
-		Short: "Approve a deletion that the deletion brake holds",
+		Use:   "approve SOURCE... | nsprofile/NAME... | member/NAME... | --all",
+		Short: "Approve a deletion that is held, or end a wait",
 		Long:  help,
 		Example: `  atollctl approve team-a --dry-run
   atollctl approve team-a fedwl/team-b/web
-  atollctl approve --all`,
+
+  # After a change of a profile, or of a member's labels
+  atollctl approve nsprofile/baseline
+  atollctl approve member/eu-1`,
 		RunE: cli.Run(o.run),
 	}
-	o.targets.AddTo(cmd, env, sourceKinds)
-	o.targets.AddAllFlag(cmd, "Approve every source that is held, after asking.")
+	o.targets.AddTo(cmd, env, kinds)
+	o.targets.AddAllFlag(cmd, "Approve all that the deletion brake holds, after asking.")
 	o.format.AddFlag(cmd)
-	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "With --all, don't ask.")
+	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "Don't ask for confirmation.")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "Show what would be deleted, and approve nothing.")
 	return cmd
 }
 
 func (o *options) run(ctx context.Context, _ []string) error {
-	refs := o.targets.Refs
-	host, s, err := snapshot.Load(ctx, o.env, snapshot.ScopeOf(refs...))
+	// 1. Find out what the command line approves.
+	host, s, err := snapshot.Load(ctx, o.env, o.scope())
 	if err != nil {
 		return err
 	}
-	for _, r := range refs {
+	for _, r := range o.targets.Refs {
 		if err := s.CheckExists(r); err != nil {
 			return fmt.Errorf("nothing was approved, since %w", err)
 		}
 	}
 	fleet := s.Fleet()
-	if o.targets.All {
-		for _, source := range fleet.Sources() {
-			if h := holdOf(&source); len(h) > 0 && !h.isApproved() {
-				refs = append(refs, ref.FromSource(source.Ref))
-			}
-		}
-	}
-	if len(refs) == 0 {
-		return batch.Print(o.env, o.format, nil, append(fleet.Warnings, "no deletion waits for approval")...)
+	selected := selectWaits(fleet, o.targets)
+	warnings := slices.Concat(fleet.Warnings, selected.warnings(o.env.Program))
+	if s.WorkloadsError != nil {
+		warnings = append(warnings, fmt.Sprintf("the workloads are left out: %v", s.WorkloadsError))
 	}
 
-	// With -o, the deletions are still shown, but on standard error.
+	// 2. Show it. With -o, it is still shown, but on standard error.
 	show := o.env.Say
 	if o.format.IsSet() {
 		show = o.env.Note
 	}
-	for _, r := range refs {
-		if h := holdOf(fleet.Source(r.SourceRef())); len(h) > 0 {
-			show("Approving %s deletes:\n  %s", r, strings.Join(h.deletions(), "\n  "))
-		}
+	for _, paragraph := range selected.summary() {
+		show("%s", paragraph)
 	}
-	if o.targets.All && !o.yes && !o.dryRun {
+	if selected.needsConfirmation() && !o.yes && !o.dryRun {
 		if err := o.env.Confirm(ctx, "Delete all of this? It can't be undone."); err != nil {
 			return err
 		}
 	}
 
-	defer o.env.Progress("Approving").Done()
+	// 3. Annotate the sources.
+	progress := o.env.Progress("Approving")
 	client := batch.Client{Env: o.env, Host: host}
-	results := batch.ForEach(refs, func(r ref.Ref, result *batch.Result) error {
-		return o.approve(ctx, client, fleet.Source(r.SourceRef()), result)
+	results := batch.ForEach(selected.refs, func(r ref.Ref, result *batch.Result) error {
+		return o.approve(ctx, client, selected.approvals[r], result)
 	})
-	return batch.Print(o.env, o.format, results, fleet.Warnings...)
+	progress.Done()
+	for _, r := range selected.unused {
+		result := batch.NewResult(r)
+		result.Error = fmt.Sprintf("the deletion brake holds nothing because of %s, so nothing was approved for it; "+
+			"see %s status", r, o.env.Program)
+		results = append(results, result)
+	}
+	if len(selected.refs) > maxListed && !o.format.IsSet() {
+		o.countResults(results)
+	}
+	return batch.Print(o.env, o.format, results, warnings...)
 }
 
-func (o *options) approve(ctx context.Context, client batch.Client, s *report.SourceView, result *batch.Result) error {
-	r := ref.FromSource(s.Ref)
-	h := holdOf(s)
+// scope leaves out the workloads where it can, since no workload is held because of a namespace or a profile.
+func (o *options) scope() snapshot.Scope {
+	needsWorkloads := func(r ref.Ref) bool { return r.Kind == ref.Workload || r.Kind == ref.Member }
+	if o.targets.All || slices.ContainsFunc(o.targets.Refs, needsWorkloads) {
+		return snapshot.ScopeOf(o.targets.Refs...)
+	}
+	return snapshot.Scope{}
+}
+
+func (o *options) approve(ctx context.Context, client batch.Client, a approval, result *batch.Result) error {
+	r := ref.FromSource(a.source.Ref)
 	switch {
-	case len(h) == 0:
-		return fmt.Errorf("%s has no deletion that is held, so nothing was approved; its reason is %s, see %s explain %s",
-			r, s.Reason, o.env.Program, r)
-	case h.isApproved():
+	case len(a.waits) == 0:
+		return fmt.Errorf("%s has no deletion that is held, and no wait that an approval ends, so nothing was approved; "+
+			"its reason is %s, see %s explain %s", r, a.source.Reason, o.env.Program, r)
+	case a.isGiven():
 		result.AddLine("%s was approved already", r)
 	case o.dryRun:
 		result.AddLine("%s would be approved (dry run)", r)
 	default:
-		if err := o.writeApproval(ctx, client, s); err != nil {
+		entries := a.source.Approvals(a.waits)
+		if err := o.annotate(ctx, client, a.source, entries); err != nil {
 			return err
 		}
 		result.Changed = true
-		result.AddLine("%s approved (%s)", r, s.Ledger.Hold)
+		result.AddLine("%s approved (%s)", r, strings.Join(entries, ", "))
 	}
-	for _, e := range h {
-		result.AddEntry(e)
-	}
-	for _, caveat := range h.caveats() {
-		result.AddLine("  %s", caveat)
+	result.Waits = a.waits
+	for _, e := range a.source.Entries {
+		if slices.ContainsFunc(a.waits, func(w report.Wait) bool { return w.Member == e.Member }) {
+			result.AddEntry(e)
+		}
 	}
 	return nil
 }
 
-// writeApproval approves the hold that was shown, but only if the source still has that hold.
-func (o *options) writeApproval(ctx context.Context, client batch.Client, shown *report.SourceView) error {
+// annotate writes approvals, but only while the source has the holds that they name. It keeps the earlier approvals that
+// have yet to take effect. It reads the source only if that has changed since it was shown.
+func (o *options) annotate(ctx context.Context, client batch.Client, shown *report.SourceView, approvals []string) error {
 	r := ref.FromSource(shown.Ref)
-	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		live, err := client.GetSource(ctx, r)
-		if err != nil && !apierrors.IsNotFound(err) {
+	live := shown.Source
+	isOver := func(approval string) bool { return !report.IsCurrentApproval(live, approval) }
+	errChanged := fmt.Errorf("%s: its hold has changed since it was shown, so nothing was approved; see %s explain %s",
+		r, o.env.Program, r)
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		if live.UID != shown.Source.UID || slices.ContainsFunc(approvals, isOver) {
+			return errChanged
+		}
+		earlier := strings.Fields(strings.ReplaceAll(live.Annotations[v1alpha1.AnnotationApproveDeletion], ",", " "))
+		entries := append(slices.DeleteFunc(earlier, isOver), approvals...)
+		slices.Sort(entries)
+		patchErr := client.Patch(ctx, r, batch.Fields{"metadata": batch.Fields{
+			"resourceVersion": live.ResourceVersion,
+			"annotations":     batch.Fields{v1alpha1.AnnotationApproveDeletion: strings.Join(slices.Compact(entries), ",")},
+		}})
+		if !apierrors.IsConflict(patchErr) {
+			return patchErr
+		}
+		var err error
+		live, err = client.GetSource(ctx, r)
+		if err != nil {
 			return client.ReadError(ctx, r, err)
 		}
-		if err != nil || live.UID != shown.Object.GetUID() || live.Ledger.Hold != shown.Ledger.Hold {
-			return fmt.Errorf("%s: its hold has changed since it was shown, so nothing was approved; see %s explain %s",
-				r, o.env.Program, r)
-		}
-		return client.Patch(ctx, r, batch.Fields{"metadata": batch.Fields{
-			"resourceVersion": live.ResourceVersion,
-			"annotations":     batch.Fields{v1alpha1.AnnotationApproveDeletion: shown.Ledger.Hold},
-		}})
+		return patchErr
 	})
 }
 
-// hold is a source's entries whose removals are held.
-type hold []report.Entry
-
-func holdOf(s *report.SourceView) hold {
-	return slices.DeleteFunc(slices.Clone(s.Entries), func(e report.Entry) bool {
-		return e.Removal == nil || e.Removal.Hold == ""
-	})
-}
-
-// isApproved must not be called on an empty hold.
-func (h hold) isApproved() bool {
-	return h[0].Removal.Approved
-}
-
-// deletions says what will be deleted where, and why.
-func (h hold) deletions() []string {
-	return h.describe(func(r *report.RemovalView) string { return r.Deletes() + ", since " + r.Why() })
-}
-
-// caveats says where the approval is not enough for the deletion to happen.
-func (h hold) caveats() []string {
-	obstacles := h.describe(func(r *report.RemovalView) string {
-		if r.Obstacle == "" {
-			return ""
-		}
-		return "nothing is deleted while " + r.Obstacle + "; the approval remains valid"
-	})
-	secondHolds := h.describe(func(r *report.RemovalView) string {
-		if !r.MayBeHeldAgain() {
-			return ""
-		}
-		return "if the namespace contains a PersistentVolumeClaim, it is held again for a second approval"
-	})
-	return slices.Concat(obstacles, secondHolds)
-}
-
-// describe returns a line for each distinct description of a removal, with the members that it applies to. It skips
-// empty descriptions.
-func (h hold) describe(descriptionOf func(*report.RemovalView) string) []string {
-	members := map[string][]string{}
-	for _, e := range h {
-		if description := descriptionOf(e.Removal); description != "" {
-			members[description] = append(members[description], e.Member)
+// countResults prints one line in place of those of the results.
+func (o *options) countResults(results []batch.Result) {
+	succeeded := 0
+	for i := range results {
+		results[i].Lines = nil
+		if results[i].Error == "" {
+			succeeded++
 		}
 	}
-	var lines []string
-	for description, names := range members {
-		lines = append(lines, fmt.Sprintf("in %s: %s", strings.Join(names, ", "), description))
+	if o.dryRun {
+		o.env.Say("%d sources would be approved (dry run)", succeeded)
+	} else {
+		o.env.Say("%d sources approved", succeeded)
 	}
-	slices.Sort(lines)
-	return lines
 }

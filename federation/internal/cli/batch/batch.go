@@ -70,6 +70,8 @@ type Result struct {
 	Error   string `json:"error,omitempty"`
 	// Entries are what a resume or an approval lets continue.
 	Entries []report.Entry `json:"standings,omitempty"`
+	// Waits are what an approval covers.
+	Waits []report.Wait `json:"waits,omitempty"`
 
 	// Lines are the result as text. They are not printed after an Error.
 	Lines []string `json:"-"`
@@ -116,7 +118,7 @@ func Print(env *cli.Env, format cli.Format, results []Result, warnings ...string
 		if r.Error != "" {
 			env.Fail(errors.New(r.Error))
 			failure = &cli.Exit{Status: cli.StatusFailure}
-		} else if !format.IsSet() {
+		} else if !format.IsSet() && len(r.Lines) > 0 {
 			env.Say("%s", strings.Join(r.Lines, "\n"))
 		}
 	}

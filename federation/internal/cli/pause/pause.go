@@ -22,7 +22,7 @@ import (
 // annotationPausedByAll is "true" on a Cluster that is paused only because of pause --all.
 const annotationPausedByAll = v1alpha1.KeyPrefix + "paused-by-all"
 
-var pausableKinds = ref.Kinds{ref.Source, ref.Workload, ref.Member}
+var pausableKinds = ref.Kinds{ref.Source, ref.Member, ref.Workload}
 
 // Command returns atollctl pause.
 func Command(env *cli.Env) *cobra.Command {

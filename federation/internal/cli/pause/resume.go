@@ -22,8 +22,8 @@ func ResumeCommand(env *cli.Env) *cobra.Command {
 		Use:   "resume KIND/NAME... | --all",
 		Short: "End a pause",
 		Long: `End the pause of sources (fedns/NAME, fedwl/NAMESPACE/NAME) or members (member/NAME), and show what was waiting
-for that. The deletion delay of a pending removal starts again, and so does the toleration of a failover. An object
-that was dropped from a spec is deleted at once. To see all this beforehand, run explain.
+for that. The deletion delay of a pending removal or prune starts again, and so does the toleration of a failover. To
+see all this beforehand, run explain.
 
 --all undoes pause --all. Objects that were paused in another way stay paused, and are listed.`,
 		Example: `  atollctl resume fedns/team-a
@@ -129,13 +129,19 @@ func clearPause(s *snapshot.Snapshot, r ref.Ref) {
 	}
 }
 
-// describeResumed adds to a result what waited for the object's pause to end. Each eviction and each removal gets a
+// describeResumed adds to a result what waited for the object's pause to end. Each eviction, removal and prune gets a
 // line, and the other changes are summarized.
 func describeResumed(result *batch.Result, fleet report.Fleet, resumed ref.Ref) {
 	result.AddLine("%s resumed", resumed)
 	var continuing, stillPaused, unknown []string
 	for _, s := range fleet.Sources() {
 		isResumedSource := resumed == ref.FromSource(s.Ref)
+		isAffected := isResumedSource || resumed.Kind == ref.Member && len(s.In(resumed.Name).Prunes) > 0
+		for _, w := range s.WaitsIn("") {
+			if isAffected && w.Kind == report.WaitingPrune {
+				result.AddLine("  %s: %s", s.Ref.Key(), w.Message)
+			}
+		}
 		for _, e := range s.Entries {
 			// A resumed source lists its members, and a resumed member lists its sources.
 			name := e.Member

@@ -15,6 +15,8 @@ type changeSet struct {
 	Changes  []change      `json:"changes"`
 	Problems []problemView `json:"problems"`
 	Host     []hostChange  `json:"host"`
+	// Preapprovals are the annotations that would approve the new deletions that wait in the deletion brake.
+	Preapprovals []preapproval `json:"preapprovals"`
 	// Unchecked lists the members in which there may be deletions that Changes doesn't show.
 	Unchecked []string `json:"unchecked"`
 	Warnings  []string `json:"warnings"`
@@ -32,9 +34,11 @@ const (
 	actionAdopt   = "adopt"
 	actionUpdate  = "update"
 	actionCreate  = "create"
+	// actionTransfer gives an object to another source, and keeps its UID.
+	actionTransfer = "transfer"
 	// actionRetain leaves all of a source's objects in a member, and stops managing them.
 	actionRetain = "retain"
-	// actionCancel cancels a removal that was waiting.
+	// actionCancel cancels a removal or a prune that was waiting.
 	actionCancel = "cancel"
 	// actionNone is for an object that would stay as it is.
 	actionNone = "none"
@@ -42,7 +46,7 @@ const (
 
 // actionOrder puts first what is hardest to undo.
 var actionOrder = []string{
-	actionDelete, actionRelease, actionAdopt, actionUpdate, actionCreate, actionRetain, actionCancel,
+	actionDelete, actionRelease, actionAdopt, actionTransfer, actionUpdate, actionCreate, actionRetain, actionCancel,
 }
 
 // What a change may wait for.
@@ -54,6 +58,12 @@ const (
 	waitEviction   = "eviction"
 	waitDelay      = "delay"
 	waitApproval   = "approval"
+	// waitValidSpec is for a prune whose source is invalid.
+	waitValidSpec = "validSpec"
+	// waitRollout is for a prune that waits for the source's other changes in the member.
+	waitRollout = "rollout"
+	// waitReplacement is for an old instance that stays until the new one is Healthy.
+	waitReplacement = "replacement"
 )
 
 // change is what would happen to one object in one member.
@@ -63,9 +73,11 @@ type change struct {
 	Source    model.SourceRef `json:"source"`
 	Namespace string          `json:"namespace"`
 	// Object is Kind/name. If it is empty, the change is about all of the source's objects in the member.
-	Object   string   `json:"object,omitempty"`
-	WaitsFor []string `json:"waitsFor,omitempty"`
-	Note     string   `json:"note,omitempty"`
+	Object string `json:"object,omitempty"`
+	// From is the source that a transfer takes the object from.
+	From     model.SourceRef `json:"from,omitempty"`
+	WaitsFor []string        `json:"waitsFor,omitempty"`
+	Note     string          `json:"note,omitempty"`
 	// Estimated is true if the change was worked out from the host alone.
 	Estimated bool   `json:"estimated,omitempty"`
 	Diff      string `json:"diff,omitempty"`
@@ -94,11 +106,12 @@ type hostChange struct {
 
 func newChangeSet() *changeSet {
 	return &changeSet{
-		Changes:   []change{},
-		Problems:  []problemView{},
-		Host:      []hostChange{},
-		Unchecked: []string{},
-		Warnings:  []string{},
+		Changes:      []change{},
+		Problems:     []problemView{},
+		Host:         []hostChange{},
+		Preapprovals: []preapproval{},
+		Unchecked:    []string{},
+		Warnings:     []string{},
 	}
 }
 

@@ -38,6 +38,10 @@ and skips other kinds. It sends dry runs to each affected member, to see how its
 that can't be reached, or a Pull member that --member-context doesn't name, it estimates the changes from the host
 alone, and says so. The values of Secrets are masked.
 
+For each deletion, it says what that waits for. If the deletion brake would delay or hold one, it prints the annotation
+atoll.dev/preapprove-deletion. Applied with the change, that approves these deletions and no others. It never approves
+the deletion of a PersistentVolumeClaim, and ends no wait for a rollout or a replacement.
+
 Exit status: 0 if nothing would change, and 1 if something would. It is 2 after an error, or if a source would be
 invalid, or would lack a profile or its FederatedNamespace.`
 

@@ -10,6 +10,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/failover"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/plan"
 	"github.com/atoll-federation/atoll/federation/internal/removal"
@@ -26,6 +27,12 @@ type task struct {
 	// before is nil if the lane has no bundle for the source now.
 	before, after *bundle.Bundle
 	waitsFor      []string
+	// outcome is the one that after belongs to.
+	outcome plan.Outcome
+	// transfers are the desired objects that the source would take over, as far as the host shows their owners.
+	transfers []v1alpha1.WorkTransfer
+	// changedPrunes are the stale objects that waited already, and would wait for something else.
+	changedPrunes []manifest.Ref
 	// neighbors are all the bundles that the lane would have for the same namespace.
 	neighbors []*bundle.Bundle
 	// jobsRun are the workload's Jobs that have run in the member, and are not created again.
@@ -47,12 +54,16 @@ func (cs *changeSet) compare(current, proposed *snapshot.Snapshot, objects []*in
 	c := comparison{cs: cs, current: current, proposed: proposed}
 	c.before = plan.Simulate(&current.Host, nil)
 	c.after = plan.Simulate(&proposed.Host, c.before)
-	c.findTransientDeletions(objects)
+	c.bundlesBefore = bundlesByLocation(c.before)
+	changed := slices.DeleteFunc(slices.Clone(objects), func(o *inputObject) bool { return o.action == actionNone })
+	c.findTransientDeletions(changed)
+	c.findPreapprovals(changed)
 	c.warnAboutPolicies()
 
 	members := slices.Sorted(maps.Keys(proposed.Clusters))
 	bundles := bundlesByLocation(c.after)
 	given := sourcesAmong(objects)
+	c.warnAboutWaits(given)
 	tasks := map[string][]task{}
 	var stillFrozen []string
 	for _, source := range sets.List(sets.KeySet(c.before).Union(sets.KeySet(c.after))) {
@@ -60,7 +71,7 @@ func (cs *changeSet) compare(current, proposed *snapshot.Snapshot, objects []*in
 		if after.Reason != "" && (given.Has(source) || after.Message != before.Message) {
 			cs.addProblem(source, model.Problem{Reason: after.Reason, Message: after.Message})
 			cs.hasInvalidSource = cs.hasInvalidSource || after.Frozen || after.Reason == v1alpha1.ReasonInvalid
-		} else if before.Frozen && after.Frozen {
+		} else if before.RevisionUnknown && after.RevisionUnknown {
 			stillFrozen = append(stillFrozen, report.DisplayName(source))
 		}
 		for _, warning := range after.Warnings {
@@ -76,8 +87,8 @@ func (cs *changeSet) compare(current, proposed *snapshot.Snapshot, objects []*in
 		}
 	}
 	if len(stillFrozen) > 0 {
-		cs.warn("left out, since only the controller-manager knows the last valid revision of a source "+
-			"that is invalid or lacks a profile: %s", text.List(stillFrozen))
+		cs.warn("left out, since they are invalid or lack a profile, and their last valid revisions are not among "+
+			"the ControllerRevisions that you may list in %s: %s", current.Config.Namespace, text.List(stillFrozen))
 	}
 	return tasks
 }
@@ -87,6 +98,7 @@ type comparison struct {
 	cs                *changeSet
 	current, proposed *snapshot.Snapshot
 	before, after     plan.Outcomes
+	bundlesBefore     map[location][]*bundle.Bundle
 }
 
 // compareInMember returns the task for a source in a member, if there is one.
@@ -111,13 +123,17 @@ func (c *comparison) compareInMember(source model.SourceRef, cluster *v1alpha1.C
 	}
 
 	t = task{member: member, before: before.Bundle, after: after.Bundle, waitsFor: waitsOf(after, c.proposed, member)}
+	t.outcome = outcome
+	t.transfers = c.transfers(t)
 	if before.Bundle != nil {
+		t.changedPrunes = c.comparePrunes(t)
 		waited, waits := sets.New(waitsOf(before, c.current, member)...), sets.New(t.waitsFor...)
 		if !outcome.Frozen && waits.Has(waitNamespace) && !waited.Has(waitNamespace) {
 			c.cs.warn("%s would stay in %s, but no longer be written there, since its namespace would not be in sync there",
 				report.DisplayName(source), member)
 		}
-		if before.Bundle.Equal(after.Bundle) && waits.IsSuperset(waited) {
+		isSame := before.Bundle.HasSameObjects(after.Bundle) && len(t.changedPrunes) == 0 && len(t.transfers) == 0
+		if isSame && waits.IsSuperset(waited) {
 			return task{}, false
 		}
 	}
@@ -187,12 +203,30 @@ func waitsOf(intent plan.Intent, s *snapshot.Snapshot, member string) []string {
 	if followsOtherHost(cluster) {
 		waits = append(waits, waitElection)
 	}
-	if r := intent.Removal; r != nil && removal.IsHeld(r) {
-		waits = append(waits, waitApproval)
-	} else if r != nil && r.State == v1alpha1.RemovalPending {
-		waits = append(waits, waitDelay)
+	if r := intent.Removal; r != nil {
+		waits = append(waits, brakeWaits[r.State]...)
 	}
 	return waits
+}
+
+// brakeWaits says what a removal or a prune waits for in the states before its release.
+var brakeWaits = map[v1alpha1.RemovalState][]string{
+	v1alpha1.RemovalPending:       {waitDelay},
+	v1alpha1.RemovalHeld:          {waitApproval},
+	v1alpha1.RemovalHeldForClaims: {waitApproval},
+}
+
+// warnAboutWaits names the user's sources that wait for something already. The plan shows only what would change.
+func (c *comparison) warnAboutWaits(given sets.Set[model.SourceRef]) {
+	var waiting []string
+	for _, s := range c.current.Fleet().Sources() {
+		if given.Has(s.Ref) && slices.ContainsFunc(s.Waits, func(w report.Wait) bool { return w.Kind != report.WaitingApply }) {
+			waiting = append(waiting, report.ShortName(s.Ref))
+		}
+	}
+	if len(waiting) > 0 {
+		c.cs.warn("earlier deletions or moves are still waiting or held, which explain shows: %s", text.List(waiting))
+	}
 }
 
 func followsOtherHost(c *v1alpha1.Cluster) bool {

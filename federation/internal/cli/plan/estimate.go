@@ -43,7 +43,7 @@ func agentProblems(
 
 // addEstimate adds the estimated changes for a task.
 func (cs *changeSet) addEstimate(t task, cluster *v1alpha1.Cluster, reported []v1alpha1.WorkProblem, withDiffs bool) {
-	steps := slices.DeleteFunc(apply.Estimate(t.before, t.after), t.deletesCopyOfNeighbor)
+	steps := t.estimateSteps()
 	if cluster.Status.Standby {
 		// All objects there were applied for the other host's source, and only that source may delete them.
 		steps = slices.DeleteFunc(steps, isPrune)
@@ -61,19 +61,29 @@ func (cs *changeSet) addEstimate(t task, cluster *v1alpha1.Cluster, reported []v
 	}
 }
 
-// deletesCopyOfNeighbor reports whether a step would delete a copy that another source still wants.
-func (t task) deletesCopyOfNeighbor(s apply.Step) bool {
-	return s.Action == actionDelete && s.Object.GroupKind != manifest.Namespace &&
-		slices.ContainsFunc(t.neighbors, func(other *bundle.Bundle) bool {
-			return other.Source != t.after.Source && other.Includes(s.Object)
-		})
+// estimateSteps assumes that the member still has the objects of the earlier prunes.
+func (t task) estimateSteps() []apply.Step {
+	steps := slices.DeleteFunc(apply.Estimate(t.before, t.after), func(s apply.Step) bool {
+		isRestored := s.Action == actionCreate && t.before != nil && t.before.PruneOf(s.Object) != nil
+		// Unlike a dry run, an estimate doesn't know that other sources hold a copy.
+		isSharedCopy := s.Action == actionDelete && s.Object.GroupKind != manifest.Namespace &&
+			t.before.Find(s.Object).Origin != "" && t.isListedByNeighbor(s.Object)
+		return isRestored || isSharedCopy || t.previousOwner(s.Object) != ""
+	})
+	for _, transfer := range t.transfers {
+		steps = append(steps, apply.Step{Object: manifest.ParseID(transfer.Object), Action: actionAdopt})
+	}
+	for _, object := range t.changedPrunes {
+		steps = append(steps, apply.Step{Object: object, Action: actionDelete})
+	}
+	return steps
 }
 
 func isPrune(s apply.Step) bool {
 	return s.Action == actionDelete || s.Action == actionRelease
 }
 
-// estimatePrunes returns only the steps of estimateSteps that delete or release an object.
+// estimatePrunes returns only the estimated steps that delete or release an object.
 func estimatePrunes(before, after *bundle.Bundle) []apply.Step {
 	return slices.DeleteFunc(apply.Estimate(before, after), func(s apply.Step) bool { return !isPrune(s) })
 }
@@ -93,6 +103,9 @@ func (cs *changeSet) correctEstimate(
 		isObject := func(c change) bool { return c.Object == p.Object }
 		isDesired := slices.ContainsFunc(creations, isObject)
 		isNamespace := p.Object == "Namespace/"+t.after.Namespace
+		if object := t.after.FindByName(p.Object); object != nil && t.previousOwner(object.Ref) != "" {
+			continue
+		}
 		action := correctedAction(p, isDesired, t.after.Adopt)
 		if action == "" || action == actionDelete && (isNamespace || slices.ContainsFunc(changes, isObject)) {
 			continue

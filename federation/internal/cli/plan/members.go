@@ -83,14 +83,14 @@ func (o *options) planMember(
 		if ctx.Err() != nil {
 			return nil
 		}
-		steps, problems := runner.Apply(ctx, t.after, t.jobsRun...)
-		for _, p := range problems {
+		result := t.dryRun(ctx, runner)
+		for _, p := range result.problems {
 			if p.Reason == v1alpha1.ReasonProgressing { // a transient error
 				giveUp(errors.New(p.Object + ": " + p.Message))
 				return nil
 			}
 		}
-		return &dryRunResult{steps, problems}
+		return &result
 	})
 	for i, t := range tasks {
 		if results[i] != nil {
@@ -116,8 +116,9 @@ func (o *options) planMember(
 
 // dryRunResult is what a member would do for one task.
 type dryRunResult struct {
-	steps    []apply.Step
-	problems []model.Problem
+	steps     []apply.Step
+	problems  []model.Problem
+	transfers []v1alpha1.WorkTransfer
 }
 
 func (r *dryRunResult) createsNamespace() bool {
@@ -153,7 +154,7 @@ func dryRunTasks(tasks []task, dryRun func(task) *dryRunResult) []*dryRunResult 
 		}
 		// The namespace's dry run is more recent than its status, on which waitsFor was based.
 		tasks[i].waitsFor = slices.DeleteFunc(t.waitsFor, func(wait string) bool { return wait == waitNamespace })
-		if len(namespace.problems) > 0 {
+		if slices.ContainsFunc(namespace.problems, func(p model.Problem) bool { return p.Blocking }) {
 			tasks[i].waitsFor = append(tasks[i].waitsFor, waitNamespace)
 		}
 		if namespace.createsNamespace() {
@@ -206,6 +207,7 @@ func deleteUnheldCopies(tasks []task, results []*dryRunResult) {
 
 // addResult adds the changes and the problems that a dry run has found.
 func (cs *changeSet) addResult(t task, result dryRunResult, withDiffs bool) {
+	t.transfers = result.transfers
 	cs.Changes = append(cs.Changes, t.changesFor(result.steps, withDiffs)...)
 	for _, p := range result.problems {
 		if p.Reason != v1alpha1.ReasonDeletionHeld {
@@ -225,9 +227,18 @@ func (cs *changeSet) addResult(t task, result dryRunResult, withDiffs bool) {
 func (t task) changesFor(steps []apply.Step, withDiffs bool) []change {
 	var changes []change
 	for _, s := range steps {
+		if t.isKeptForNeighbor(s) {
+			continue
+		}
 		c := t.newChange(s.Action, s.Object.String())
+		c.From = t.previousOwner(s.Object)
+		if isPrune(s) {
+			c.WaitsFor = t.waitsOfDeletion(s.Object, steps)
+		}
 		createsAgain := func(other apply.Step) bool { return other.Object == s.Object && other.Action == actionCreate }
 		switch {
+		case c.From != "":
+			c.Action = actionTransfer
 		case s.Action == actionDelete && slices.ContainsFunc(steps, createsAgain):
 			c.Note = "to be created again, since its roleRef can't be changed"
 		case len(s.LeftClaims) > 0:

@@ -18,23 +18,27 @@ var actionStyles = map[string]struct {
 	heading, summary string
 	color            cli.Color
 }{
-	actionDelete:  {heading: "Delete", summary: "to delete", color: cli.Red},
-	actionRelease: {heading: "Remove Atoll's fields from", summary: "to release", color: cli.Red},
-	actionAdopt:   {heading: "Adopt", summary: "to adopt", color: cli.Yellow},
-	actionUpdate:  {heading: "Change", summary: "to change", color: cli.Yellow},
-	actionCreate:  {heading: "Create", summary: "to create", color: cli.Green},
-	actionRetain:  {heading: "Keep, but stop managing,", summary: "left behind", color: cli.Cyan},
-	actionCancel:  {heading: "Cancel the pending deletion", summary: "cancelled", color: cli.Cyan},
+	actionDelete:   {heading: "Delete", summary: "to delete", color: cli.Red},
+	actionRelease:  {heading: "Remove Atoll's fields from", summary: "to release", color: cli.Red},
+	actionAdopt:    {heading: "Adopt", summary: "to adopt", color: cli.Yellow},
+	actionTransfer: {heading: "Take over", summary: "to change owner", color: cli.Yellow},
+	actionUpdate:   {heading: "Change", summary: "to change", color: cli.Yellow},
+	actionCreate:   {heading: "Create", summary: "to create", color: cli.Green},
+	actionRetain:   {heading: "Keep, but stop managing,", summary: "left behind", color: cli.Cyan},
+	actionCancel:   {heading: "Cancel the pending deletion", summary: "cancelled", color: cli.Cyan},
 }
 
 var waitPhrases = map[string]string{
-	waitPause:      "once the pause has ended",
-	waitAcceptance: "once the member is accepted",
-	waitElection:   "once the member follows this host",
-	waitNamespace:  "once its namespace is in sync there",
-	waitEviction:   "once the eviction has come that far",
-	waitDelay:      "after the deletion delay",
-	waitApproval:   "after approval",
+	waitPause:       "once the pause has ended",
+	waitAcceptance:  "once the member is accepted",
+	waitElection:    "once the member follows this host",
+	waitNamespace:   "once its namespace is in sync there",
+	waitEviction:    "once the eviction has come that far",
+	waitDelay:       "after the deletion delay",
+	waitApproval:    "after approval",
+	waitValidSpec:   "once the spec is valid",
+	waitRollout:     "after the rollout",
+	waitReplacement: "once its replacement is Healthy",
 }
 
 // writeText prints the plan for people. Equal changes are printed once, with a list of where they are made.
@@ -56,6 +60,7 @@ func (cs *changeSet) writeText(out io.Writer, painter cli.Painter) error {
 		fmt.Fprintln(w)
 	}
 	cs.writeProblems(w, painter)
+	cs.writePreapprovals(w, painter)
 	fmt.Fprintf(w, "On the host: %s.\n", cli.Line(cmp.Or(cs.hostSummary(), "no changes")))
 	fmt.Fprintf(w, "In the members: %s.\n", cmp.Or(cs.memberSummary(painter), "no changes"))
 	return w.Flush()
@@ -66,6 +71,11 @@ func (cs *changeSet) heading(c change) string {
 	heading := actionStyles[c.Action].heading
 	if c.Action != actionCancel {
 		heading += " " + describeTarget(c)
+	} else if c.Object != "" {
+		heading += " of " + c.Object
+	}
+	if c.From != "" {
+		heading += " from " + report.ShortName(c.From)
 	}
 
 	var when []string
@@ -154,6 +164,18 @@ func (cs *changeSet) writeProblems(w io.Writer, painter cli.Painter) {
 		}
 		fmt.Fprintln(w)
 	}
+}
+
+func (cs *changeSet) writePreapprovals(w io.Writer, painter cli.Painter) {
+	if len(cs.Preapprovals) == 0 {
+		return
+	}
+	fmt.Fprintln(w, "To approve these deletions in advance, apply the change with these metadata.annotations:")
+	for _, p := range cs.Preapprovals {
+		fmt.Fprintf(w, "  %s (%s)\n", cli.Line(p.Object), cli.Line(p.Location))
+		fmt.Fprintf(w, "    %s\n", painter.Paint(cli.Cyan, p.Annotation+": "+p.Value))
+	}
+	fmt.Fprintln(w)
 }
 
 func (cs *changeSet) hostSummary() string {

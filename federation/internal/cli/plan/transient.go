@@ -9,37 +9,56 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/apply"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/plan"
+	"github.com/atoll-federation/atoll/federation/internal/removal"
 )
 
 // findTransientDeletions adds the objects that would be pruned between two of the user's objects, although they are
-// desired again once all are applied. That can happen because kubectl writes one object at a time, and pruning has no
-// delay. It considers only namespaces, since only those get their objects from more than one object on the host.
-func (c *comparison) findTransientDeletions(objects []*inputObject) {
-	changed := slices.DeleteFunc(slices.Clone(objects), func(o *inputObject) bool { return o.action == actionNone })
+// desired again once all are applied. That can happen because kubectl writes one object at a time, and not every prune
+// has a delay.
+func (c *comparison) findTransientDeletions(changed []*inputObject) {
+	reported := sets.New[[3]string]()
+	c.applyOneByOne(changed, func(object *inputObject, source model.SourceRef, _, partial plan.Outcome) {
+		for _, deletion := range c.transientDeletions(source, partial) {
+			key := [3]string{deletion.Namespace, deletion.Member, deletion.Object}
+			if !reported.Has(key) {
+				reported.Insert(key)
+				deletion.Note = fmt.Sprintf("for a moment: %s drops it before a later object adds it again; apply that one first",
+					object.kindAndName())
+				c.cs.Changes = append(c.cs.Changes, deletion)
+			}
+		}
+	})
+}
+
+// applyOneByOne simulates the host after each object, and calls visit with the outcomes before and after it for each
+// source that it affects. It covers only the namespaces that several of the objects affect. No workload gets its manifests
+// from more than one object.
+func (c *comparison) applyOneByOne(
+	changed []*inputObject, visit func(object *inputObject, source model.SourceRef, before, after plan.Outcome),
+) {
 	affected := make([][]string, len(changed))
-	lastAffectedBy := map[string]int{}
+	changes := map[string]int{}
 	for i, object := range changed {
 		affected[i] = c.namespacesAffectedBy(object)
 		for _, name := range affected[i] {
-			lastAffectedBy[name] = i
+			changes[name]++
 		}
 	}
 
 	s := c.current.Clone()
-	reported := sets.New[[3]string]()
+	latest := maps.Clone(c.before)
 	for i, object := range changed {
 		object.applyTo(s)
 		if namespace, ok := object.typed.(*corev1.Namespace); ok {
 			_ = s.AutoFederate(namespace) // propose has reported the error
 		}
 
-		// Simulate only the namespaces that this object affects, and that a later one will affect again.
 		partial := s.Host
 		partial.Namespaces = map[string]*v1alpha1.FederatedNamespace{}
 		for _, name := range affected[i] {
-			if source := s.Namespaces[name]; source != nil && lastAffectedBy[name] > i {
+			if source := s.Namespaces[name]; source != nil && changes[name] > 1 {
 				partial.Namespaces[name] = source
 			}
 		}
@@ -51,36 +70,33 @@ func (c *comparison) findTransientDeletions(objects []*inputObject) {
 		maps.DeleteFunc(partial.Workloads, func(_ string, w *v1alpha1.FederatedWorkload) bool {
 			return partial.Namespaces[w.Namespace] == nil
 		})
-		for _, deletion := range c.transientDeletions(&partial) {
-			key := [3]string{deletion.Namespace, deletion.Member, deletion.Object}
-			if !reported.Has(key) {
-				reported.Insert(key)
-				deletion.Note = fmt.Sprintf("for a moment: %s drops it before a later object adds it again; apply that one first",
-					object.kindAndName())
-				c.cs.Changes = append(c.cs.Changes, deletion)
+		for source, outcome := range plan.Simulate(&partial, latest) {
+			if !source.IsWorkload() {
+				visit(object, source, latest[source], outcome)
+				latest[source] = outcome
 			}
 		}
 	}
 }
 
-// transientDeletions returns what a partly applied host would prune, and the fully applied host would not.
-func (c *comparison) transientDeletions(partial *plan.Host) []change {
+// transientDeletions returns what a source would prune at once on a partly applied host, and not at all on the fully
+// applied one.
+func (c *comparison) transientDeletions(source model.SourceRef, partial plan.Outcome) []change {
 	var deletions []change
-	for source, outcome := range plan.Simulate(partial, nil) {
-		if source.IsWorkload() {
+	for member, intent := range partial.Intents {
+		before, after := c.before[source].Intents[member].Bundle, c.after[source].Intents[member].Bundle
+		actsAtOnce := !intent.Paused && intent.Removal == nil && !followsOtherHost(c.proposed.Clusters[member])
+		if before == nil || after == nil || !actsAtOnce {
 			continue
 		}
-		for member, intent := range outcome.Intents {
-			before, after := c.before[source].Intents[member].Bundle, c.after[source].Intents[member].Bundle
-			actsAtOnce := !intent.Paused && intent.Removal == nil && !followsOtherHost(partial.Clusters[member])
-			if before == nil || !actsAtOnce {
+		for _, s := range estimatePrunes(before, intent.Bundle) {
+			prune := pruneOf(partial, s.Object)
+			if prune == nil || !after.Includes(s.Object) {
 				continue
 			}
-			for _, s := range estimatePrunes(before, intent.Bundle) {
-				isSameObject := func(other apply.Step) bool { return other.Object == s.Object }
-				if after == nil || !slices.ContainsFunc(estimatePrunes(before, after), isSameObject) {
-					deletions = append(deletions, newChange(s.Action, member, source, s.Object.String()))
-				}
+			hasNoDelay := prune.State == v1alpha1.RemovalPending && c.current.Config.DeletionDelay.Duration == 0
+			if hasNoDelay || removal.HasPassedBrake(*prune) {
+				deletions = append(deletions, newChange(s.Action, member, source, s.Object.String()))
 			}
 		}
 	}

@@ -117,8 +117,8 @@ func (r Ref) NotFound(existing []string) error {
 	return fmt.Errorf("the host has no %s, nor any other %s", r, r.Kind)
 }
 
-// Kinds lists the kinds that a command accepts. If it has one kind, or one kind followed by Workload, a name without a
-// kind refers to the first kind.
+// Kinds lists the kinds that a command accepts. If it has one kind, or the second is Workload, a name without a kind
+// refers to the first kind.
 type Kinds []Kind
 
 // Parse parses arguments of the form KIND/NAME... or KIND NAME..., and removes duplicates. The NAME of a workload is
@@ -182,7 +182,7 @@ func (allowed Kinds) impliedKind(args []string) (Kind, []string) {
 	switch {
 	case len(args) > 1 && allowed.find(args[0]) != "":
 		return allowed.find(args[0]), args[1:]
-	case len(allowed) == 1, len(allowed) == 2 && allowed[1] == Workload:
+	case len(allowed) == 1, allowed[1] == Workload:
 		return allowed[0], args
 	}
 	return "", args

@@ -10,7 +10,7 @@ import (
 
 func TestParse(t *testing.T) {
 	both, sources := Kinds{Source, Member}, Kinds{Source}
-	all, workloads := Kinds{Source, Workload, Member}, Kinds{Workload}
+	all, workloads := Kinds{Source, Member, Workload}, Kinds{Workload}
 	for _, test := range []struct {
 		allowed    Kinds
 		args, want string
@@ -26,13 +26,14 @@ func TestParse(t *testing.T) {
 		{all, "fedwl/a/b FederatedWorkloads.federation.atoll.dev/a/c fedwl/a/b", "[fedwl/a/b fedwl/a/c]"},
 		{all, "fedwl a/b member/c fedwl/member/c", "[fedwl/a/b member/c fedwl/member/c]"},
 		{Kinds{Source, Workload}, "workloads fedwl/a/b c", "[fedns/workloads fedwl/a/b fedns/c]"},
+		{Kinds{Source, Workload, Profile, Member}, "a profile/b member/c", "[fedns/a nsprofile/b member/c]"},
 		{workloads, "a/b member/c fedwl/a/d", "[fedwl/a/b fedwl/member/c fedwl/a/d]"},
 
 		{workloads, "", "give fedwl/NAMESPACE/NAME"},
 		{workloads, "b", `"b" has no namespace: give fedwl/NAMESPACE/b`},
 		{workloads, "pod/a/b", `"pod/a/b": the kind must be fedwl`},
 		{all, "fedwl", "give a name too, as in fedwl/NAMESPACE/NAME"},
-		{all, "b", `"b" has no kind: give fedns/b or fedwl/NAMESPACE/b or member/b`},
+		{all, "b", `"b" has no kind: give fedns/b or member/b or fedwl/NAMESPACE/b`},
 		{all, "fedwl//b", `"fedwl//b" has no namespace: give fedwl/NAMESPACE/b`},
 		{all, "fedwl/a.b/c", `"fedwl/a.b/c": a namespace must consist of lower-case letters, digits and dashes`},
 		{all, "fedwl/a/b/c", `"fedwl/a/b/c": a name must consist of lower-case letters, digits, dashes and dots`},

@@ -96,6 +96,11 @@ func (p *page) drawDetail(d report.Detail, now time.Time) {
 	for _, problem := range d.Problems {
 		p.field(string(problem.Reason), problem.Object+": "+problem.Message)
 	}
+	for _, w := range d.Waits() {
+		if len(w.Objects) > 0 { // the other waits are drawn as the removal, the eviction or the state
+			p.field("Meanwhile", w.Message)
+		}
+	}
 	if d.IsTooLateToCancel() {
 		p.field("Too late to cancel", "the member is already deleting the namespace")
 	}
@@ -107,6 +112,10 @@ func (p *page) drawStateMessage(d report.Detail) {
 	switch {
 	case d.Removal != nil:
 		p.field("Removal", d.Message)
+	case len(d.Prunes) > 0:
+		for _, message := range d.Prunes {
+			p.field("Prune", message)
+		}
 	case d.Source.IsWorkload():
 		if len(d.Problems) == 0 && d.Message != d.SourceView.Message {
 			p.field(string(d.State), d.Message)

@@ -15,7 +15,7 @@ import (
 )
 
 const explainHelp = `For a source (fedns/NAME), show for each member why the source is or isn't placed there, why it is or isn't
-in sync, which overrides apply, and what is to be deleted. For a member (member/NAME), show its conditions, the
+in sync, which overrides apply, and what waits or is held. For a member (member/NAME), show its conditions, the
 same details for each source, and its workloads. For a profile (nsprofile/NAME), list the sources that use it.
 
 For a workload (fedwl/NAMESPACE/NAME), show for each member why the workload is or isn't scheduled there, its
@@ -78,6 +78,9 @@ func loadExplanation(ctx context.Context, env *cli.Env, subject ref.Ref) (report
 	// The user needs permission to list the profiles only to have a profile explained.
 	var profilesErr error
 	if s.FleetError == nil {
+		if err := s.LoadRevisions(ctx, host); err != nil {
+			return report.Explanation{}, err
+		}
 		profilesErr = s.LoadProfiles(ctx, host)
 	}
 	if profilesErr != nil && (subject.Kind == ref.Profile || !apierrors.IsForbidden(profilesErr)) {

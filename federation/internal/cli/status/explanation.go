@@ -58,6 +58,7 @@ func (p *page) drawNamespace(s *report.SourceView, showMessage bool) {
 	if render.IsAutoFederated(namespace) {
 		p.field("Owner", "the host's Namespace of that name, whose labels, annotations and profiles it follows")
 	}
+	p.drawWaits(s)
 	p.actions(s.Actions()...)
 }
 
@@ -83,7 +84,20 @@ func (p *page) drawWorkload(s *report.SourceView, warnings []string) {
 			p.paragraph(gap, cli.Yellow, "Note: %s", warning)
 		}
 	}
+	p.drawWaits(s)
 	p.actions(s.Actions()...)
+}
+
+// drawWaits draws the waits that concern all of a source's members.
+func (p *page) drawWaits(s *report.SourceView) {
+	for _, w := range s.WaitsIn("") {
+		label := "Waiting"
+		if w.IsHeld() {
+			label = "Held"
+		}
+		p.field(label, w.Message)
+		p.actions(s.ApprovalActions(w)...)
+	}
 }
 
 func (p *page) drawCondition(c report.Condition) {
@@ -187,7 +201,7 @@ func (p *page) drawProfile(u *report.ProfileUsage) {
 	if u.Exists {
 		p.paragraph("", cli.Bold, "%s is used by %s", name, users)
 	} else {
-		p.paragraph("", cli.Red, "%s doesn't exist, but is named by %s, for which nothing changes in the members",
+		p.paragraph("", cli.Red, "%s doesn't exist, but is named by %s, whose members keep the last valid revision",
 			name, users)
 	}
 	if len(u.UsedBy) == 0 {

@@ -245,6 +245,7 @@ func (p *page) drawCauses(causes []*report.Cause, l limits) {
 		}
 		p.paragraph("", color, "%s", title)
 		p.paragraph(gap, cli.Plain, "%s", c.Message)
+		p.field("Meanwhile", c.Effect)
 		p.field("What to do", c.Remedy)
 		p.actions(c.Actions()...)
 	}

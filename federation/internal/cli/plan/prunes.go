@@ -1,0 +1,65 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/apply"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/plan"
+)
+
+// This file says when the objects that a source drops are deleted.
+
+// pruneOf returns the prune that lists an object, or nil.
+func pruneOf(outcome plan.Outcome, object manifest.Ref) *v1alpha1.Prune {
+	id := object.ID()
+	for i, prune := range outcome.Inventory.Prunes {
+		if slices.Contains(prune.Objects, id) {
+			return &outcome.Inventory.Prunes[i]
+		}
+	}
+	return nil
+}
+
+// pruneWaits returns what a prune waits for in all members.
+func pruneWaits(outcome plan.Outcome, prune *v1alpha1.Prune) []string {
+	var waits []string
+	if outcome.Frozen && prune.Cause != v1alpha1.PruneCauseRevoked {
+		waits = append(waits, waitValidSpec)
+	}
+	return append(waits, brakeWaits[prune.State]...)
+}
+
+// waitsOfDeletion returns what the deletion of an object waits for, given all of the task's steps.
+func (t task) waitsOfDeletion(object manifest.Ref, steps []apply.Step) []string {
+	prune := pruneOf(t.outcome, object)
+	if prune == nil || t.after.IsRemoval() {
+		return t.waitsFor
+	}
+	waits := slices.Concat(t.waitsFor, pruneWaits(t.outcome, prune))
+	isWrite := func(s apply.Step) bool { return t.after.Includes(s.Object) }
+	if !prune.Forced && slices.ContainsFunc(steps, isWrite) {
+		waits = append(waits, waitRollout)
+	}
+	return waits
+}
+
+// comparePrunes adds the cancellation of each prune whose object a task lists again. It returns the objects of the earlier
+// prunes that would wait for something else.
+func (c *comparison) comparePrunes(t task) (changed []manifest.Ref) {
+	before := c.before[t.after.Source]
+	for _, order := range t.before.Prunes {
+		for _, id := range order.Objects {
+			object := manifest.ParseID(id)
+			was, is := pruneOf(before, object), pruneOf(t.outcome, object)
+			if is == nil && t.after.Includes(object) {
+				c.cs.Changes = append(c.cs.Changes, newChange(actionCancel, t.member, t.after.Source, object.String()))
+			}
+			if is != nil && (is.Forced != was.Forced || !slices.Equal(pruneWaits(before, was), pruneWaits(t.outcome, is))) {
+				changed = append(changed, object)
+			}
+		}
+	}
+	return changed
+}

@@ -1,0 +1,347 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/federation/internal/placement"
+	"github.com/atoll-federation/atoll/federation/internal/render"
+	"github.com/atoll-federation/atoll/util/text"
+)
+
+// Wait is something that Atoll has yet to do for a source, and the reason why it has not. A wait that only an approval can
+// end is a hold.
+type Wait struct {
+	Kind   WaitKind   `json:"kind"`
+	Reason WaitReason `json:"reason"`
+	// Member is empty for a wait that concerns all of the source's members.
+	Member string `json:"member,omitempty"`
+	// Objects are those of a prune, or the guardrails that are not in place, as Kind/name.
+	Objects []string `json:"objects,omitempty"`
+	Message string   `json:"message"`
+	// Due is when the deletion delay ends. It is set only if the delay is running and its length is known.
+	Due metav1.Time `json:"due,omitzero"`
+	// Hold is set if an approval can end the wait. Approved is true if the source has that approval.
+	Hold     string `json:"hold,omitempty"`
+	Approved bool   `json:"approved,omitempty"`
+	// CausedBy names, as command lines do, the profiles and the member whose change can have caused the wait.
+	CausedBy []string `json:"causedBy,omitempty"`
+
+	// Loses says what is deleted if the wait is approved.
+	Loses string `json:"-"`
+	// Caveats say why an approval may not be enough for that to happen.
+	Caveats []string `json:"-"`
+}
+
+// WaitKind says what waits.
+type WaitKind string
+
+// The values of WaitKind.
+const (
+	// WaitingRemoval is the deletion of a source's objects from a member that the source has left.
+	WaitingRemoval WaitKind = "Removal"
+	// WaitingPrune is the deletion of objects that a source no longer lists.
+	WaitingPrune WaitKind = "Prune"
+	// WaitingMove is the move of a workload's instance out of a member.
+	WaitingMove WaitKind = "Move"
+	// WaitingApply is the delivery of objects that a source lists.
+	WaitingApply WaitKind = "Apply"
+)
+
+// WaitReason says what a Wait is for.
+type WaitReason string
+
+// The reasons of holds.
+const (
+	// HeldByBrake means that too much was to be deleted at once.
+	HeldByBrake WaitReason = "Brake"
+	// HeldAsUnexplained means that no recorded change explains why objects are no longer listed.
+	HeldAsUnexplained WaitReason = "Unexplained"
+	// HeldForClaims means that a PersistentVolumeClaim would be deleted.
+	HeldForClaims WaitReason = "Claims"
+)
+
+// The reasons of the waits that can end without an approval.
+const (
+	ForDelay       WaitReason = "Delay"
+	ForRollout     WaitReason = "Rollout"
+	ForReplacement WaitReason = "Replacement"
+	// ForMember means that only the member has yet to act.
+	ForMember     WaitReason = "Member"
+	ForGuardrails WaitReason = "Guardrails"
+	ForValidSpec  WaitReason = "ValidSpec"
+)
+
+// IsHeld reports whether only an approval can end the wait.
+func (w Wait) IsHeld() bool {
+	return w.Reason == HeldByBrake || w.Reason == HeldAsUnexplained || w.Reason == HeldForClaims
+}
+
+// deletionState returns the state of a source whose removal or prune has this reason.
+func (r WaitReason) deletionState() State {
+	switch {
+	case Wait{Reason: r}.IsHeld():
+		return DeletionHeld
+	case r == ForMember:
+		return Deleting
+	}
+	return DeletionPending
+}
+
+// brakeReason returns what a removal or a prune waits for in the deletion brake, or ForMember if it has passed that.
+func brakeReason(state v1alpha1.RemovalState) WaitReason {
+	switch state {
+	case v1alpha1.RemovalPending:
+		return ForDelay
+	case v1alpha1.RemovalHeld:
+		return HeldByBrake
+	case v1alpha1.RemovalHeldForClaims:
+		return HeldForClaims
+	default:
+		return ForMember
+	}
+}
+
+// WaitsIn returns the source's waits in one member or, for "", those that concern all its members.
+func (s *SourceView) WaitsIn(member string) []Wait {
+	return slices.DeleteFunc(slices.Clone(s.Waits), func(w Wait) bool { return w.Member != member })
+}
+
+func (s *SourceView) findWait(member string, kind WaitKind) (w Wait, found bool) {
+	i := slices.IndexFunc(s.Waits, func(w Wait) bool { return w.Member == member && w.Kind == kind })
+	if i < 0 {
+		return Wait{}, false
+	}
+	return s.Waits[i], true
+}
+
+// waits returns all waits of a source whose entries are complete.
+func (b builder) waits(s *SourceView) []Wait {
+	var waits []Wait
+	if s.isSpecInvalid() && s.Source.Revision.Name != "" && !s.Deleting {
+		waits = append(waits, Wait{
+			Kind:    WaitingApply,
+			Reason:  ForValidSpec,
+			Message: "the latest spec has no effect until it is valid; the members keep the last valid revision",
+		})
+	}
+	for _, prune := range s.Source.Inventory.Prunes {
+		waits = append(waits, b.pruneWait(s, prune))
+	}
+	for i := range s.Entries {
+		e := &s.Entries[i]
+		if e.Removal != nil {
+			waits = append(waits, b.removalWait(s, e))
+		}
+		if e.Eviction.InProgress() {
+			waits = append(waits, b.moveWait(s, e))
+		}
+		if w, found := guardrailWait(e); found {
+			waits = append(waits, w)
+		}
+	}
+	return waits
+}
+
+func (b builder) pruneWait(s *SourceView, prune v1alpha1.Prune) Wait {
+	w := Wait{
+		Kind:     WaitingPrune,
+		Reason:   brakeReason(prune.State),
+		Objects:  manifest.ShortNames(prune.Objects),
+		Due:      b.endOfDelay(prune.Since),
+		Hold:     prune.Hold,
+		Approved: s.Source.Approves(prune.Hold),
+	}
+	for _, profile := range prune.Profiles {
+		w.CausedBy = append(w.CausedBy, "nsprofile/"+profile)
+	}
+	w.Loses = strings.Join(w.Objects, ", ")
+	why := "no longer listed"
+	if prune.Cause == v1alpha1.PruneCauseUnexplained {
+		why = fmt.Sprintf("not listed, and no recorded change explains why (%d in all)", len(prune.Objects))
+	}
+
+	var when string
+	switch {
+	case w.Reason == HeldByBrake && prune.Cause == v1alpha1.PruneCauseUnexplained:
+		w.Reason = HeldAsUnexplained
+		when = "needs approval"
+	case w.Reason == HeldByBrake:
+		when = "needs approval, since the source was emptied or too many objects waited at once"
+	case w.Reason == HeldForClaims:
+		w.Loses += ", WITH THE PersistentVolumeClaims THAT THEY OWN"
+		when = "needs approval, since a PersistentVolumeClaim would be deleted too"
+	case w.Reason == ForDelay:
+		when = describeDelay(w.Due)
+	case prune.Forced:
+		when = "is due now"
+	default:
+		w.Reason = ForRollout
+		when = "waits in each member until the added and changed objects have rolled out, and no other source lists them"
+	}
+	if w.Approved {
+		when = "has been approved"
+	}
+	obstacle := b.pauseOf(s)
+	if s.isSpecInvalid() && prune.Cause != v1alpha1.PruneCauseRevoked {
+		obstacle = cmp.Or(obstacle, s.reasonAsObstacle())
+	}
+	w.Message = fmt.Sprintf("%s: %s; the deletion %s", text.List(w.Objects), why, withObstacle(when, obstacle))
+	w.Loses += ": " + why
+	if w.Reason == ForRollout {
+		w.Loses += "; WHAT REPLACES THEM MAY NOT WORK YET, so whatever they serve can go down"
+	}
+	w.Caveats = caveatsFor(obstacle)
+	return w
+}
+
+func (b builder) removalWait(s *SourceView, e *Entry) Wait {
+	r := e.Removal
+	w := Wait{
+		Kind:     WaitingRemoval,
+		Reason:   brakeReason(r.State),
+		Member:   e.Member,
+		Message:  r.describe(),
+		Due:      r.Due,
+		Hold:     r.Hold,
+		Approved: r.Approved,
+		Loses:    r.deletes() + ", since " + r.why(),
+		Caveats:  caveatsFor(r.Obstacle),
+	}
+	if r.Cause == v1alpha1.RemovalCauseDeselected && b.isDeselectedByItsCluster(s, e.Member) {
+		w.CausedBy = []string{memberShortName(e.Member)}
+	}
+	if r.mayBeHeldAgain() {
+		w.Caveats = append(w.Caveats, "if the namespace contains a PersistentVolumeClaim, it is held again for a second approval")
+	}
+	return w
+}
+
+// isDeselectedByItsCluster reports whether it is for its labels or its region that a member doesn't get a source.
+func (b builder) isDeselectedByItsCluster(s *SourceView, member string) bool {
+	m := b.fleet.Member(member)
+	if m == nil || s.Deleting {
+		return false
+	}
+	var placements []*v1alpha1.Placement
+	if namespace := b.host.Namespaces[s.Ref.Namespace()]; namespace != nil {
+		placements = append(placements, namespace.Spec.Placement)
+	}
+	if workload, ok := s.Object.(*v1alpha1.FederatedWorkload); ok {
+		placements = append(placements, workload.Spec.Placement)
+	}
+	var reasons []placement.Reason
+	for _, p := range placements {
+		if rule, _ := render.CompilePlacement(p); rule != nil {
+			reasons = append(reasons, rule.Evaluate(m.Model))
+		}
+	}
+	byCluster := slices.Contains(reasons, placement.NotSelected) || slices.Contains(reasons, placement.NotInRegions)
+	return byCluster && !slices.Contains(reasons, placement.NotNamed)
+}
+
+func (b builder) moveWait(s *SourceView, e *Entry) Wait {
+	eviction := e.Eviction
+	w := Wait{
+		Kind:     WaitingMove,
+		Reason:   ForMember,
+		Member:   e.Member,
+		Message:  eviction.Describe(),
+		Hold:     eviction.hold,
+		Approved: s.Source.Approves(eviction.hold),
+		Loses:    "the old instance, except PersistentVolumeClaims",
+		Caveats:  caveatsFor(cmp.Or(b.pauseOf(s), memberObstacle(b.fleet.Member(e.Member)))),
+	}
+	if eviction.State == v1alpha1.EvictionWaiting || eviction.State == v1alpha1.EvictionReplacing {
+		w.Reason = ForReplacement
+		w.Loses += "; ITS REPLACEMENT MAY NOT WORK YET, so the application can go down"
+	}
+	return w
+}
+
+// guardrailWait returns what waits in a member for the namespace or its guardrails, if anything does.
+func guardrailWait(e *Entry) (w Wait, found bool) {
+	w = Wait{Kind: WaitingApply, Reason: ForGuardrails, Member: e.Member}
+	for _, p := range e.problems {
+		if p.Reason == v1alpha1.ReasonNamespaceNotSynced {
+			w.Message = p.Message
+			return w, true
+		}
+		if p.Blocking {
+			w.Objects = append(w.Objects, p.Object)
+		}
+	}
+	if len(w.Objects) == 0 || e.Source.IsWorkload() {
+		return Wait{}, false
+	}
+	w.Message = "the namespace's RoleBindings and workloads wait for " + text.List(w.Objects)
+	return w, true
+}
+
+// isAboutPrune reports whether a problem in a member that has no removal describes a prune that waits.
+func isAboutPrune(p model.Problem) bool {
+	return p.Object == "" && (p.Reason == v1alpha1.ReasonDeletionHeld || p.Reason == v1alpha1.ReasonDeletionPending)
+}
+
+func (b builder) endOfDelay(since *metav1.Time) metav1.Time {
+	if since == nil || !b.read.Lease.ConfigPublished {
+		return metav1.Time{}
+	}
+	return metav1.NewTime(since.Add(b.host.Config.DeletionDelay.Duration))
+}
+
+func describeDelay(due metav1.Time) string {
+	if due.IsZero() {
+		return "is due once the deletion delay has passed"
+	}
+	return "is due at " + Timestamp(due.Time)
+}
+
+// pauseOf names the pause that stops a source in all members, if there is one.
+func (b builder) pauseOf(s *SourceView) string {
+	switch {
+	case b.host.Config.Paused:
+		return "the fleet is paused"
+	case s.Paused:
+		return "the source is paused"
+	}
+	return ""
+}
+
+func (s *SourceView) reasonAsObstacle() string {
+	return fmt.Sprintf("the source has the reason %s", s.Reason)
+}
+
+// memberObstacle says why nothing is deleted in a member now, if there is a reason. m is nil if the member is not known.
+func memberObstacle(m *MemberView) string {
+	switch {
+	case m == nil:
+		return ""
+	case m.Paused:
+		return "the member is paused"
+	case !m.Ready:
+		return "the member is not Ready"
+	}
+	return m.Agent.Obstacle()
+}
+
+func withObstacle(when, obstacle string) string {
+	if obstacle == "" {
+		return when
+	}
+	return when + ", and waits while " + obstacle
+}
+
+func caveatsFor(obstacle string) []string {
+	if obstacle == "" {
+		return nil
+	}
+	return []string{"nothing is deleted while " + obstacle + "; the approval remains valid"}
+}
