@@ -41,11 +41,14 @@ func TestOrphans(t *testing.T) {
 	wantOrphans(e, name, []string{kept})
 
 	e.Federate(name, spec{Manifests: e.Manifests(framework.DenyAllPolicy)})
-	e.AwaitSource(name, "Synced", 2, 2)
+	e.AwaitSource(name, "DeletionHeld", 0, 2)
+	e.Atollctl("explain", "fedns/"+name).Want(0, "Held: ConfigMap/settings: not listed", "(1 in all)", "approve "+name)
+	e.Atollctl("approve", "--all", "--yes").Want(0, "stay held in fedns/"+name).WantNot("approved")
+	m.AwaitMetric("atoll_unexplained_objects", 1, 1)
 	e.PatchSource(name, `{"spec":{"labels":{"team":"a"}}}`)
-	e.AwaitSource(name, "Synced", 2, 2)
+	e.AwaitSource(name, "DeletionHeld", 0, 2)
 	e.PatchSource(name, `{"spec":{"placement":{"clusterNames":["eu"]}}}`)
-	e.AwaitSource(name, "Synced", 1, 1)
+	e.AwaitSource(name, "DeletionHeld", 0, 1)
 	all := []string{
 		"eu ConfigMap/settings NotListed", "us Namespace/NAME NotPlaced", "us NetworkPolicy/deny NotPlaced",
 		"us ConfigMap/settings NotPlaced",
@@ -60,6 +63,7 @@ func TestOrphans(t *testing.T) {
 	e.PatchMember("us", `{"spec":{"paused":false}}`)
 	e.Atollctl("orphans", "--release", "--yes").Want(0, "Released 3 of 3")
 	wantOrphans(e, name, nil)
+	e.AwaitSource(name, "Synced", 1, 1)
 	is := e.GetNamespace(us, name)
 	e.WantEqual("the released namespace", []any{
 		was.UID, stringMap{"kubernetes.io/metadata.name": name, "team": "a"}, 0,

@@ -89,9 +89,10 @@ func TestPauseResumeAndApproveCommands(t *testing.T) {
 			return false
 		})
 		e.Atollctl("approve", "--all", "--yes", "--kubeconfig", e.WriteFile("kubeconfig", e.KubeconfigThrough(g), 0o600)).
-			Want(1, raced.Name+": its hold has changed", "PersistentVolumeClaims included",
-				stateful.Name+" approved", "no controller-manager is the leader")
+			Want(1, raced.Name+": its hold has changed", "stay held in fedns/"+stateful.Name, "no controller-manager is the leader").
+			WantNot(stateful.Name + " approved")
 		e.WantEqual("the approval", "", approvalOf(e, raced))
+		e.Atollctl("approve", stateful.Name).Want(0, "PersistentVolumeClaims included", stateful.Name+" approved")
 	})
 	e.StartManager(framework.LongDeletionDelay)
 	e.AwaitState(framework.Deleted, stateful)

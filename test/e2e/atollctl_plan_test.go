@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -59,6 +60,18 @@ func profileWith(manifests ...string) string {
 	return "---\n{apiVersion: federation.atoll.dev/v1alpha1, kind: NamespaceProfile, metadata: {name: NAME}, spec: {manifests: [" + strings.Join(manifests, ", ") + "]}}\n"
 }
 
+// preapproved returns the manifest of one object with the annotation that plan prints for it.
+func preapproved(e *framework.Env, name, manifest string, flags ...string) string {
+	e.Helper()
+	manifest = strings.ReplaceAll(manifest, "NAME", name)
+	printed := e.AtollctlWithStdin(manifest, append([]string{"plan", "-f", "-"}, flags...)...).Want(1).Stdout
+	lines := regexp.MustCompile(`(?m)^ +(atoll\.dev/preapprove-deletion): (.*)$`).FindAllStringSubmatch(printed, -1)
+	e.NoError(framework.ErrorUnless(len(lines) == 1, "plan printed %d annotations:\n%s", len(lines), printed))
+	annotated, err := e.Kubectl(host, manifest, "annotate", "--local", "--overwrite", "-f", "-", "-o", "yaml", lines[0][1]+"="+lines[0][2])
+	e.NoError(err)
+	return annotated
+}
+
 // relabelledUS returns the Cluster us as kubectl label --dry-run prints it.
 func relabelledUS(e *framework.Env, label string) string {
 	e.Helper()
@@ -89,31 +102,33 @@ func TestPlan(t *testing.T) {
 		e.Object(eu, name, "ResourceQuota/default").Patch(`{"spec":{"hard":{"secrets":"3"}}}`)
 		was := e.Object(eu, name, "ResourceQuota/default").Get()
 		second := profileWith(strings.Replace(framework.Quota, `"10"`, `"20"`, 1))
-		p := wantPlan(e, name, second, "delete eu ConfigMap/settings", "delete us ConfigMap/settings",
+		p := wantPlan(e, name, second, "delete eu ConfigMap/settings delay rollout", "delete us ConfigMap/settings delay rollout",
 			"update eu ResourceQuota/default", "update us ResourceQuota/default")
 		e.WantEqual("the diff in eu",
 			"@@ -1,5 +1,5 @@\n spec:\n   hard:\n     cpu: \"2\"\n-    pods: \"10\"\n+    pods: \"20\"\n     secrets: \"3\"\n", p.Changes[2].Diff)
 		e.WantEqual("the quota's spec", was.Object["spec"], e.Object(eu, name, "ResourceQuota/default").Get().Object["spec"])
 		e.WantEqual("deletes", []string(nil), a.Deletes(eu))
-		applyAndSettle(e, name, second)
+		applyAndSettle(e, name, preapproved(e, name, second))
 		e.Object(eu, name, "ConfigMap/settings").AwaitGone()
 		e.WantEqual("deletes", []string{"configmaps " + name + "/settings"}, a.Deletes(eu))
 
 		// A field that the file no longer has is removed, as it is by kubectl apply.
-		wantPlan(e, name, sourceWith("conflictPolicy: Adopt"), "delete eu ResourceQuota/default",
-			"delete us ResourceQuota/default")
+		wantPlan(e, name, sourceWith("conflictPolicy: Adopt"), "delete eu ResourceQuota/default delay",
+			"delete us ResourceQuota/default delay")
 		bare := strings.ReplaceAll(sourceWith("conflictPolicy: Adopt"), "NAME", name)
 		e.AtollctlWithStdin(bare, "plan", "-f", "-", "--server-side", "--field-manager=other").
 			Want(1, "Delete ResourceQuota/default", "2 to delete.")
 
-		// Moving an object from a profile into the source is safe in one order only.
+		// Moving an object from a profile into the source is safe in either order, thanks to the delay.
 		own := sourceWith("profiles: [NAME], conflictPolicy: Adopt, manifests: [" + strings.Replace(framework.Quota,
 			`"10"`, `"20"`, 1) + "]")
-		wantPlan(e, name, profileWith()+own, "delete eu ResourceQuota/default", "delete us ResourceQuota/default")
+		wantPlan(e, name, profileWith()+own)
 		wantPlan(e, name, own+profileWith())
 
+		bare = preapproved(e, name, bare, "--server-side", "--field-manager=other")
 		e.Succeeds(e.Kubectl(host, bare, "apply", "-f", "-", "--server-side", "--field-manager=other"))
 		e.Object(eu, name, "ResourceQuota/default").AwaitGone()
+		e.AwaitSource(name, "Synced", 2, 2)
 		e.AtollctlWithStdin(bare, "plan", "-f", "-", "--server-side", "--field-manager=other").Want(0)
 		e.NoError(e.Sources.Delete(e.Ctx, name, metav1.DeleteOptions{}))
 	})
@@ -194,7 +209,7 @@ func TestPlan(t *testing.T) {
 		applyAndSettle(e, name, sourceWith("manifests: ["+framework.SettingsConfigMap+"]"))
 		edit := strings.ReplaceAll(sourceWith("placement: {clusterNames: [eu, us]}"), "NAME", name)
 		e.DeleteSecret("us")
-		wantPlan(e, name, edit, "delete eu ConfigMap/settings", "delete us ConfigMap/settings estimated")
+		wantPlan(e, name, edit, "delete eu ConfigMap/settings delay", "delete us ConfigMap/settings delay estimated")
 		e.AtollctlWithStdin(edit, "plan", "-f", "-", "--member-context=us=us").Want(1, name+" in eu, us").WantNot("estimated")
 		e.AtollctlWithStdin(edit, "plan", "-f", "-", "--member-context=us=eu").
 			Want(1, "member us: the server is cluster", "(estimated)")

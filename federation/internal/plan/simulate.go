@@ -82,6 +82,17 @@ type Outcome struct {
 	all Outcomes
 }
 
+// PruneOf returns the prune that lists an object, or nil.
+func (o Outcome) PruneOf(object manifest.Ref) *v1alpha1.Prune {
+	id := object.ID()
+	for i, prune := range o.Inventory.Prunes {
+		if slices.Contains(prune.Objects, id) {
+			return &o.Inventory.Prunes[i]
+		}
+	}
+	return nil
+}
+
 // MayTakeOver reports whether the source may take over an object that another source owns in a member.
 func (o Outcome) MayTakeOver(member string, transfer v1alpha1.WorkTransfer) bool {
 	p := *o.plan

@@ -172,8 +172,8 @@ type Entry struct {
 	// Instance is zero for a namespace.
 	Instance
 
-	// problems are all that the source's status has for the member.
-	problems []model.Problem
+	// Reported holds all problems that the source's status has for the member.
+	Reported []model.Problem `json:"-"`
 }
 
 // ProblemView is a model.Problem without the member, which its Entry names.
@@ -246,15 +246,15 @@ func (e Entry) withoutPrunes(m *MemberView) Entry {
 		return e
 	}
 	e.setState(Synced, "")
-	if i := slices.IndexFunc(e.problems, func(p model.Problem) bool { return !isAboutPrune(p) }); i >= 0 {
-		e.setStateFromProblem(e.problems[i], m)
+	if i := slices.IndexFunc(e.Reported, func(p model.Problem) bool { return !isAboutPrune(p) }); i >= 0 {
+		e.setStateFromProblem(e.Reported[i], m)
 	}
 	return e
 }
 
 // setProblems must be called after setRemoval.
 func (e *Entry) setProblems(problems []model.Problem) {
-	e.problems = problems
+	e.Reported = problems
 	for _, p := range problems {
 		if e.Removal == nil && isAboutPrune(p) {
 			e.Prunes = append(e.Prunes, p.Message)

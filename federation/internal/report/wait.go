@@ -269,7 +269,7 @@ func (b builder) moveWait(s *SourceView, e *Entry) Wait {
 // guardrailWait returns what waits in a member for the namespace or its guardrails, if anything does.
 func guardrailWait(e *Entry) (w Wait, found bool) {
 	w = Wait{Kind: WaitingApply, Reason: ForGuardrails, Member: e.Member}
-	for _, p := range e.problems {
+	for _, p := range e.Reported {
 		if p.Reason == v1alpha1.ReasonNamespaceNotSynced {
 			w.Message = p.Message
 			return w, true

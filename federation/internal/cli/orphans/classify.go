@@ -66,7 +66,7 @@ func (c classifier) classifyFor(source model.SourceRef, object apply.ManagedObje
 		return uncertain
 	case placed && intent.Removal != nil:
 		return notOrphan // the removal may still be cancelled, and then the source needs its ownership metadata
-	case placed && object.IsCoveredBy(intent.Bundle):
+	case placed && (object.IsCoveredBy(intent.Bundle) || isDropped(object, outcome)):
 		return notOrphan
 	case placed:
 		return notListed
@@ -78,6 +78,13 @@ func (c classifier) classifyFor(source model.SourceRef, object apply.ManagedObje
 		return uncertain
 	}
 	return notPlaced
+}
+
+// isDropped reports whether a recorded change has dropped an object. The source still manages it until it is pruned or
+// changes owner. An unexplained object is an orphan, so that releasing it is a way to keep it.
+func isDropped(object apply.ManagedObject, outcome plan.Outcome) bool {
+	prune := outcome.PruneOf(object.Ref)
+	return prune != nil && prune.Cause != v1alpha1.PruneCauseUnexplained
 }
 
 // classifyUnscheduled is for a workload that has no bundle for the member. A workload's members are stored in its

@@ -61,7 +61,9 @@ func TestClassifyObjectsOfNamespaces(t *testing.T) {
 	check("desired", notOrphan, current, listsIt)
 	check("desired by a successor", notOrphan, earlier, listsIt)
 	check("a copy whose origin is missing", notOrphan, earlier, `spec: {copies: [{kind: ConfigMap, name: it}]}`)
-	check("about to be pruned", notOrphan, current, fixtures.Paused)
+	check("about to be pruned", notOrphan, current, fixtures.Paused, `status: {inventory: {objects: [ConfigMap/it]}}`)
+	check("unexplained", notListed, current,
+		`status: {inventory: {prunes: [{cause: Unexplained, state: Held, objects: [ConfigMap/it]}]}}`)
 	check("about to be removed", notOrphan, current, fixtures.PlacedIn("us"), `spec: {deselectPolicy: Delete}`)
 	check("of a newer release's source", notOrphan, configMap("Other/team", "now"))
 	check("of a deleted source", sourceGone, configMap("FederatedNamespace/gone", "now"))

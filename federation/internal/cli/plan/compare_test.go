@@ -8,12 +8,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/cli/input"
 	"github.com/atoll-federation/atoll/federation/internal/snapshot"
 	"github.com/atoll-federation/atoll/test/expect"
 	"github.com/atoll-federation/atoll/test/fixtures"
@@ -221,13 +219,7 @@ func TestObjectThatMovesBetweenProfilesMayBeDeletedForAMoment(t *testing.T) {
 		}
 		return p
 	}
-	updateOf := func(p *v1alpha1.NamespaceProfile) *inputObject {
-		document := &unstructured.Unstructured{}
-		document.SetKind("NamespaceProfile")
-		document.SetName(p.Name)
-		return &inputObject{Object: input.Object{Unstructured: document}, typed: p, action: actionUpdate}
-	}
-	drop, add := updateOf(profile("old", false)), updateOf(profile("new", true))
+	drop, add := updateOf("NamespaceProfile", profile("old", false)), updateOf("NamespaceProfile", profile("new", true))
 
 	for name, test := range map[string]struct {
 		objects []*inputObject

@@ -11,17 +11,6 @@ import (
 
 // This file says when the objects that a source drops are deleted.
 
-// pruneOf returns the prune that lists an object, or nil.
-func pruneOf(outcome plan.Outcome, object manifest.Ref) *v1alpha1.Prune {
-	id := object.ID()
-	for i, prune := range outcome.Inventory.Prunes {
-		if slices.Contains(prune.Objects, id) {
-			return &outcome.Inventory.Prunes[i]
-		}
-	}
-	return nil
-}
-
 // pruneWaits returns what a prune waits for in all members.
 func pruneWaits(outcome plan.Outcome, prune *v1alpha1.Prune) []string {
 	var waits []string
@@ -33,7 +22,7 @@ func pruneWaits(outcome plan.Outcome, prune *v1alpha1.Prune) []string {
 
 // waitsOfDeletion returns what the deletion of an object waits for, given all of the task's steps.
 func (t task) waitsOfDeletion(object manifest.Ref, steps []apply.Step) []string {
-	prune := pruneOf(t.outcome, object)
+	prune := t.outcome.PruneOf(object)
 	if prune == nil || t.after.IsRemoval() {
 		return t.waitsFor
 	}
@@ -52,7 +41,7 @@ func (c *comparison) comparePrunes(t task) (changed []manifest.Ref) {
 	for _, order := range t.before.Prunes {
 		for _, id := range order.Objects {
 			object := manifest.ParseID(id)
-			was, is := pruneOf(before, object), pruneOf(t.outcome, object)
+			was, is := before.PruneOf(object), t.outcome.PruneOf(object)
 			if is == nil && t.after.Includes(object) {
 				c.cs.Changes = append(c.cs.Changes, newChange(actionCancel, t.member, t.after.Source, object.String()))
 			}

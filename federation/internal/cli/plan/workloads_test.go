@@ -121,7 +121,7 @@ func TestCompareWorkloads(t *testing.T) {
 	check("its namespace's source is deleted", edits(web), edits(deleteNamespace), "MissingReference")
 
 	check("a changed origin", edits(webWithCopy, oldOrigin), edits(newOrigin), "eu: update Secret/db []")
-	check("a dropped copy", edits(webWithCopy, oldOrigin), edits(editWeb(``)), "eu: delete Secret/db []")
+	check("a dropped copy", edits(webWithCopy, oldOrigin), edits(editWeb(``)), "eu: delete Secret/db [delay]")
 	check("a dropped copy that is shared", edits(webWithCopy, oldOrigin, copyIntoA("db")), edits(editWeb(``)))
 
 	check("deselected under Retain", edits(web), edits(editWeb(`placement: {clusterNames: [us]}, deletionPolicy: Retain`)),

@@ -56,7 +56,7 @@ func (p *page) drawNamespace(s *report.SourceView, showMessage bool) {
 	p.field("Policies", fmt.Sprintf("on a conflict %s, on deletion %s, on deselection %s",
 		spec.ConflictPolicy, spec.DeletionPolicy, spec.DeselectPolicy))
 	if render.IsAutoFederated(namespace) {
-		p.field("Owner", "the host's Namespace of that name, whose labels, annotations and profiles it follows")
+		p.field("Owner", "the host's Namespace of that name, whose labels, annotations and self-service profiles it follows")
 	}
 	p.drawWaits(s)
 	p.actions(s.Actions()...)
