@@ -190,13 +190,13 @@ func TestTeamSeesAndEndsItsOwnWaits(t *testing.T) {
 			"delete eu Deployment/web delay replacement", "delete eu ConfigMap/new delay replacement",
 			"create us ConfigMap/new", "create us Deployment/web")
 		web.Patch(`{spec: {placement: {clusterNames: [us]}}}`)
-		m.AwaitMetric(`atoll_moves_waiting{for="Replacement"}`, 1, 1)
+		m.AwaitMetric(`atoll_moves_waiting{reason="Replacement"}`, 1, 1)
 		e.Atollctl("explain", web.Ref(), team).Want(0, "Move: ", "atollctl approve "+web.Ref())
 		e.Atollctl("approve", "--all", "--yes").Want(0, "no deletion waits for approval")
 		e.Atollctl("approve", web.Ref(), team).Want(1, "in eu: the old instance", "can go down", "--yes")
 		web.Object(eu, "Deployment/web").Get()
 		e.Atollctl("approve", web.Ref(), team, "--yes").Want(0, web.Ref()+" approved")
 		web.Object(eu, "Deployment/web").AwaitGone()
-		m.AwaitMetric(`atoll_moves_waiting{for="Replacement"}`, 0, 0)
+		m.AwaitMetric(`atoll_moves_waiting{reason="Replacement"}`, 0, 0)
 	})
 }

@@ -49,7 +49,25 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Deletions wait for approval.
-          description: "Sources held by the deletion brake: {{ $value }}. Find them with atollctl status, then cancel or approve each."
+          description: "Sources with a deletion that is held: {{ $value }}. Find them with atollctl status, then cancel or approve each."
+
+      # This is longer than a rollout should take. A deletion that waits for its delay needs no one.
+      - alert: AtollDeletionsWaiting
+        expr: max(atoll_deletions_waiting{state="released"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Deletions wait for a rollout, a move or a member.
+          description: "Sources with a prune or a removal that can't finish: {{ $value }}. See why with: atollctl status"
+
+      # A move that waits for Claims counts as a deletion that is held.
+      - alert: AtollMovesWaiting
+        expr: max by (reason) (atoll_moves_waiting{reason=~"Replacement|Jobs"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Old instances are kept, because their moves can't finish.
+          description: "Sources with a move that waits for {{ $labels.reason }}: {{ $value }}. See why with: atollctl status"
 
       # The reasons that don't resolve by themselves, and have no alert of their own. NotElectedLeader is a standby's usual state.
       - alert: AtollSourcesNotSynced

@@ -107,6 +107,11 @@ type Intent struct {
 	// has a bundle that removes, and no Removal.
 	Bundle  *bundle.Bundle
 	Removal *v1alpha1.Removal
+	// AwaitsReplacement is true if the member keeps what it runs until that is Healthy elsewhere. Then it loses all of it
+	// if it has a Removal or an Eviction, and otherwise some replicas.
+	AwaitsReplacement bool
+	// Eviction is a workload's eviction from the member, or nil.
+	Eviction *v1alpha1.Eviction
 	// Paused is true if the source, the member or the fleet is paused. For a workload, it is also true while a purge is
 	// not due, or while the namespace is not in sync.
 	Paused bool
@@ -290,6 +295,7 @@ func (s *simulation) outcomeOf(p *Plan) Outcome {
 	for i, m := range p.Members {
 		member := p.in.Members[i]
 		intent := Intent{Paused: member.Paused || p.source.Paused, ClusterID: member.ClusterID}
+		intent.Eviction, intent.AwaitsReplacement = p.moveOutOf(member.Name)
 		switch {
 		case m.Removal != nil:
 			intent.Bundle = p.planner.removalOrder(member, m.Removal).Bundle
@@ -314,6 +320,14 @@ func (s *simulation) outcomeOf(p *Plan) Outcome {
 		outcome.Message = err.Message
 	}
 	return outcome
+}
+
+// moveOutOf returns a member's eviction, if it has one, and whether the move out of it waits for a replacement.
+func (p *Plan) moveOutOf(member string) (eviction *v1alpha1.Eviction, awaitsReplacement bool) {
+	if workload, ok := p.source.Object.(*v1alpha1.FederatedWorkload); ok {
+		eviction = failover.State{Evictions: workload.Status.Evictions}.Eviction(member)
+	}
+	return eviction, eviction != nil && eviction.State == v1alpha1.EvictionReplacing
 }
 
 // simulatedLane imitates a member's lane, using the simulation's outcomes and the statuses on the host.

@@ -10,7 +10,7 @@ import (
 )
 
 // approvalOrder lists what an approval can be for. All holds come first, so that no wait is cut short while there is one.
-var approvalOrder = []WaitReason{HeldByBrake, HeldAsUnexplained, HeldForClaims, ForRollout, ForReplacement}
+var approvalOrder = []WaitReason{HeldByBrake, HeldAsUnexplained, HeldForClaims, ForRollout, ForReplacement, ForJobs}
 
 // NextApproval returns the waits that an approval of the source covers. They all have the same reason, so that nothing is
 // approved as a side effect. Waits that are approved already count until they have ended.
@@ -50,10 +50,8 @@ func IsCurrentApproval(source plan.Source, approval string) bool {
 	for _, prune := range source.Inventory.Prunes {
 		holds = append(holds, prune.Hold)
 	}
-	if workload, ok := source.Object.(*v1alpha1.FederatedWorkload); ok {
-		for _, eviction := range workload.Status.Evictions {
-			holds = append(holds, eviction.Hold)
-		}
+	for _, move := range source.OpenMoves() {
+		holds = append(holds, move.Hold)
 	}
 	hold, _, _ := strings.Cut(approval, "/")
 	return hold != "" && slices.Contains(holds, hold)

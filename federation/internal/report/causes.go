@@ -28,7 +28,7 @@ type Cause struct {
 	// These hold what is affected. Sources are given by their DisplayName.
 	Namespaces, Workloads, Members sets.Set[string]
 
-	// waits are the removals or the prunes that the cause is about.
+	// waits are the deletions that the cause is about.
 	waits []Wait
 }
 
@@ -170,16 +170,24 @@ func (l *causeList) causesOfEntry(s *SourceView, own State, e *Entry, m *MemberV
 			causes = append(causes, c)
 		}
 	}
-	if e.Eviction.InProgress() {
-		c := Cause{
-			State:   Evicting,
-			Title:   fmt.Sprintf("%s (%s, %s)", Evicting, e.Eviction.Reason, e.Eviction.State),
-			Message: e.Eviction.Describe(),
-			Next:    s.ExplainAction(),
-		}
-		causes = append(causes, l.getOrAdd(c, withoutNames(c.Message, s)))
+	if w, found := s.findWait(e.Member, WaitingMove); found {
+		causes = append(causes, l.causeOfMove(s, e, w))
 	}
 	return causes
+}
+
+func (l *causeList) causeOfMove(s *SourceView, e *Entry, w Wait) *Cause {
+	if w.IsHeld() {
+		return l.causeOfDeletion(s, w, "")
+	}
+	c := Cause{State: Evicting, Title: "Moving", Message: w.Message, Next: s.ExplainAction()}
+	if e.Eviction.InProgress() {
+		c.Title = fmt.Sprintf("%s (%s, %s)", Evicting, e.Eviction.Reason, e.Eviction.State)
+	}
+	if w.Hold != "" {
+		return l.getOrAdd(c, fmt.Sprintln(s.Kind, w.Reason)) // each message has a hold of its own
+	}
+	return l.getOrAdd(c, withoutNames(c.Message, s))
 }
 
 func (l *causeList) causeOfState(s *SourceView, e *Entry, m *MemberView) *Cause {
@@ -207,7 +215,7 @@ func (l *causeList) causeOfState(s *SourceView, e *Entry, m *MemberView) *Cause 
 	return l.getOrAdd(c, withoutNames(e.Message, s))
 }
 
-// causeOfDeletion returns the cause for a removal or a prune. group tells apart those that wait for the same reason.
+// causeOfDeletion returns the cause for a deletion that waits. group tells apart those that wait for the same reason.
 func (l *causeList) causeOfDeletion(s *SourceView, w Wait, group string) *Cause {
 	c := Cause{State: w.Reason.deletionState(), Message: w.Message, Next: s.ExplainAction()}
 	cause := l.getOrAdd(c, fmt.Sprintln(s.Kind, w.Kind, w.Reason, w.Approved, group))

@@ -24,6 +24,8 @@ type RemovalView struct {
 	Obstacle string `json:"obstacle,omitempty"`
 
 	ofWorkload bool
+	// move is what the move out of the member waits for, if anything.
+	move v1alpha1.MoveWait
 }
 
 // removalView returns the view of a source's removal from a member.
@@ -35,6 +37,7 @@ func (b builder) removalView(s *SourceView, member string, stored *v1alpha1.Remo
 		Due:        b.endOfDelay(stored.Since),
 		Obstacle:   b.removalObstacle(s, b.fleet.Member(member)),
 		ofWorkload: s.Ref.IsWorkload(),
+		move:       s.moves[member].WaitsFor,
 	}
 	if removal.IsHeld(stored) {
 		r.Hold = s.Source.Ledger.Hold
@@ -51,14 +54,27 @@ func (b builder) removalObstacle(s *SourceView, m *MemberView) string {
 	return cmp.Or(b.pauseOf(s), ofSpec, memberObstacle(m))
 }
 
+func (r *RemovalView) waitReason() WaitReason {
+	reason := brakeReason(r.State)
+	if reason == ForMember && r.move != "" {
+		return WaitReason(r.move)
+	}
+	return reason
+}
+
 // deletes says what the removal deletes.
 func (r *RemovalView) deletes() string {
+	withClaims := r.State == v1alpha1.RemovalHeldForClaims || r.State == v1alpha1.RemovalReleasedWithClaims
 	switch {
+	case r.ofWorkload && withClaims:
+		return "the workload's objects, and the PersistentVolumeClaims that they own"
 	case r.ofWorkload:
 		return "the workload's objects, except PersistentVolumeClaims"
+	case r.Policy != v1alpha1.DeletionPolicyDelete && withClaims:
+		return "what Atoll put in the namespace, and the PersistentVolumeClaims that it owns"
 	case r.Policy != v1alpha1.DeletionPolicyDelete:
 		return "what Atoll put in the namespace"
-	case r.State == v1alpha1.RemovalHeldForClaims || r.State == v1alpha1.RemovalReleasedWithClaims:
+	case withClaims:
 		return "the namespace and all in it, PersistentVolumeClaims included"
 	}
 	return "the namespace and all in it (or, if Atoll did not create it, what Atoll put in it)"
@@ -88,8 +104,13 @@ func (r *RemovalView) describe() string {
 		when = "needs approval, since it contains a PersistentVolumeClaim"
 	case r.State == v1alpha1.RemovalPending:
 		when = describeDelay(r.Due)
+	case r.move != "":
+		when = "is due"
 	default:
 		when = "is due now"
+	}
+	if r.move != "" {
+		when += ", but not before the move out of the member is complete"
 	}
 	return fmt.Sprintf("%s, so Atoll is to delete %s; that %s", r.why(), r.deletes(), withObstacle(when, r.Obstacle))
 }

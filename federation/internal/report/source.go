@@ -46,6 +46,8 @@ type SourceView struct {
 	Object plan.Object     `json:"-"`
 	Source plan.Source     `json:"-"`
 
+	// moves holds the moves that wait, by member.
+	moves map[string]v1alpha1.Move
 	// storedPlaced is a namespace's status.placed.
 	storedPlaced int32
 	// rule is a namespace's placement. It is nil if that is invalid.
@@ -72,6 +74,7 @@ func newSourceView(source plan.Source) SourceView {
 		Ref:       source.Ref,
 		Object:    source.Object,
 		Source:    source,
+		moves:     source.OpenMoves(),
 	}
 }
 
@@ -188,7 +191,7 @@ type ProblemView struct {
 func (e Entry) Worst() State {
 	worst := Synced
 	if e.Eviction.InProgress() {
-		worst = Evicting
+		worst = e.Eviction.state()
 	}
 	return worst.OrWorse(e.State, cmp.Or(e.Health.Reason, Healthy))
 }
@@ -236,7 +239,7 @@ func (e *Entry) setSynced(m *MemberView) {
 
 func (e *Entry) setRemoval(r *RemovalView) {
 	e.Removal = r
-	e.setState(brakeReason(r.State).deletionState(), r.describe())
+	e.setState(r.waitReason().deletionState(), r.describe())
 }
 
 // withoutPrunes returns the entry as it would be if no prune waited. A prune is listed first, but often waits because of

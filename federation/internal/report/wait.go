@@ -49,7 +49,7 @@ const (
 	WaitingRemoval WaitKind = "Removal"
 	// WaitingPrune is the deletion of objects that a source no longer lists.
 	WaitingPrune WaitKind = "Prune"
-	// WaitingMove is the move of a workload's instance out of a member.
+	// WaitingMove is the move of a workload's replicas, or of all workloads of a namespace, out of a member.
 	WaitingMove WaitKind = "Move"
 	// WaitingApply is the delivery of objects that a source lists.
 	WaitingApply WaitKind = "Apply"
@@ -73,6 +73,7 @@ const (
 	ForDelay       WaitReason = "Delay"
 	ForRollout     WaitReason = "Rollout"
 	ForReplacement WaitReason = "Replacement"
+	ForJobs        WaitReason = "Jobs"
 	// ForMember means that only the member has yet to act.
 	ForMember     WaitReason = "Member"
 	ForGuardrails WaitReason = "Guardrails"
@@ -140,7 +141,7 @@ func (b builder) waits(s *SourceView) []Wait {
 		if e.Removal != nil {
 			waits = append(waits, b.removalWait(s, e))
 		}
-		if e.Eviction.InProgress() {
+		if e.Eviction.InProgress() || s.moves[e.Member].Hold != "" {
 			waits = append(waits, b.moveWait(s, e))
 		}
 		if w, found := guardrailWait(e); found {
@@ -206,7 +207,7 @@ func (b builder) removalWait(s *SourceView, e *Entry) Wait {
 	r := e.Removal
 	w := Wait{
 		Kind:     WaitingRemoval,
-		Reason:   brakeReason(r.State),
+		Reason:   r.waitReason(),
 		Member:   e.Member,
 		Message:  r.describe(),
 		Due:      r.Due,
@@ -247,21 +248,40 @@ func (b builder) isDeselectedByItsCluster(s *SourceView, member string) bool {
 	return byCluster && !slices.Contains(reasons, placement.NotNamed)
 }
 
+// moveWait describes an eviction in progress, or another move that waits.
 func (b builder) moveWait(s *SourceView, e *Entry) Wait {
-	eviction := e.Eviction
+	move := s.moves[e.Member]
 	w := Wait{
 		Kind:     WaitingMove,
 		Reason:   ForMember,
 		Member:   e.Member,
-		Message:  eviction.Describe(),
-		Hold:     eviction.hold,
-		Approved: s.Source.Approves(eviction.hold),
-		Loses:    "the old instance, except PersistentVolumeClaims",
+		Message:  move.Message,
+		Hold:     move.Hold,
+		Approved: s.Source.Approves(move.Hold),
+		Loses:    "the old instance",
 		Caveats:  caveatsFor(cmp.Or(b.pauseOf(s), memberObstacle(b.fleet.Member(e.Member)))),
 	}
-	if eviction.State == v1alpha1.EvictionWaiting || eviction.State == v1alpha1.EvictionReplacing {
+	switch {
+	case e.Eviction.InProgress():
+		w.Message = e.Eviction.Describe()
+		if e.Eviction.State == v1alpha1.EvictionWaiting || e.Eviction.State == v1alpha1.EvictionReplacing {
+			w.Reason = ForReplacement
+		}
+	case e.Removal != nil && !s.Ref.IsWorkload():
+		w.Loses = e.Removal.deletes()
+	case e.Selected:
+		w.Loses = "the replicas that exceed its new share"
+	}
+	switch move.WaitsFor {
+	case v1alpha1.WaitReplacement:
 		w.Reason = ForReplacement
-		w.Loses += "; ITS REPLACEMENT MAY NOT WORK YET, so the application can go down"
+		w.Loses += "; THE REPLACEMENT MAY NOT WORK YET, so an application can go down"
+	case v1alpha1.WaitJobs:
+		w.Reason = ForJobs
+		w.Loses += ", WITH THE JOBS THAT ARE STILL RUNNING"
+	case v1alpha1.WaitClaims:
+		w.Reason = HeldForClaims
+		w.Loses += ", WITH THE PersistentVolumeClaims THAT ITS OBJECTS OWN"
 	}
 	return w
 }

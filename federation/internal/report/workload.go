@@ -51,7 +51,8 @@ type EvictionView struct {
 
 	// blocks is true if no new instance may start before the eviction has ended.
 	blocks bool
-	hold   string
+	// held is true while the purge needs approval.
+	held bool
 }
 
 func newEvictionView(e *v1alpha1.Eviction) *EvictionView {
@@ -64,13 +65,21 @@ func newEvictionView(e *v1alpha1.Eviction) *EvictionView {
 		Forced:     e.Forced,
 		GraceSince: e.GraceSince,
 		blocks:     failover.Blocks(e),
-		hold:       e.Hold,
+		held:       e.WaitsFor == v1alpha1.WaitClaims,
 	}
 }
 
 // InProgress reports whether there is an eviction that has not ended. It may be called on nil.
 func (e *EvictionView) InProgress() bool {
 	return e != nil && e.State != v1alpha1.EvictionPurged && e.State != v1alpha1.EvictionKept
+}
+
+// state returns the state under which an eviction in progress is listed.
+func (e *EvictionView) state() State {
+	if e.held {
+		return DeletionHeld
+	}
+	return Evicting
 }
 
 var evictionStateMeanings = map[v1alpha1.EvictionState]string{

@@ -114,7 +114,33 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: Deletions wait for approval.
-              description: "Sources held by the deletion brake: 11. Find them with atollctl status, then cancel or approve each."
+              description: "Sources with a deletion that is held: 11. Find them with atollctl status, then cancel or approve each."
+
+  - name: only a prune or a move that waits for long alerts
+    interval: 1m
+    input_series:
+      - {series: 'atoll_deletions_waiting{state="pending"}', values: 9x50}
+      - {series: 'atoll_deletions_waiting{state="released"}', values: 1x9 0x9 2x30}
+      - {series: 'atoll_moves_waiting{reason="Replacement"}', values: 1x9 0x9 3x30}
+      - {series: 'atoll_moves_waiting{reason="Jobs"}', values: 1x20 0x29}
+      - {series: 'atoll_moves_waiting{reason="Claims"}', values: 1x50}
+    alert_rule_test:
+      - {alertname: AtollDeletionsWaiting, eval_time: 49m}
+      - {alertname: AtollMovesWaiting, eval_time: 49m}
+      - alertname: AtollDeletionsWaiting
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Deletions wait for a rollout, a move or a member.
+              description: "Sources with a prune or a removal that can't finish: 2. See why with: atollctl status"
+      - alertname: AtollMovesWaiting
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: {severity: warning, reason: Replacement}
+            exp_annotations:
+              summary: Old instances are kept, because their moves can't finish.
+              description: "Sources with a move that waits for Replacement: 3. See why with: atollctl status"
 
   - name: only a fault that lasts and has no other alert counts as not synced
     interval: 1m

@@ -32,12 +32,13 @@ For a source (NAME, fedns/NAME or fedwl/NAMESPACE/NAME), it approves the first o
   2. the deletion of objects that no recorded change explains;
   3. the deletion of PersistentVolumeClaims;
   4. a prune that waits for a rollout, or for another source;
-  5. a move that waits for its replacement.
-The last two can take an application down, so it asks for confirmation.
+  5. a move that waits for its replacement;
+  6. a move that waits for running Jobs.
+The last three can take an application down, so it asks for confirmation.
 
 For a profile (nsprofile/NAME) or a member (member/NAME), it approves what the deletion brake holds because of a change
 of that profile, or of that member's labels. --all approves all that the deletion brake holds. These ask for
-confirmation once, and never cover 2 to 5.
+confirmation once, and never cover 2 to 6.
 
 The approval is the annotation atoll.dev/approve-deletion on each source, and covers only what was shown. If a source's
 hold changes in the meantime, that source is not approved.`

@@ -121,6 +121,9 @@ func (c *comparison) compareInMember(source model.SourceRef, cluster *v1alpha1.C
 	if after.Bundle == nil {
 		return task{}, false
 	}
+	if after.AwaitsReplacement && !before.AwaitsReplacement && after.Removal == nil {
+		c.cs.Changes = append(c.cs.Changes, changeAfterMove(after, member))
+	}
 
 	t = task{member: member, before: before.Bundle, after: after.Bundle, waitsFor: waitsOf(after, c.proposed, member)}
 	t.outcome = outcome
@@ -154,6 +157,19 @@ func (c *comparison) compareInMember(source model.SourceRef, cluster *v1alpha1.C
 		t.jobsRun = jobsRun(workload, member)
 	}
 	return t, true
+}
+
+// changeAfterMove returns what happens to an instance that is evicted or gives up replicas. Its bundle doesn't show that yet.
+func changeAfterMove(intent plan.Intent, member string) change {
+	c := newChange(actionDelete, member, intent.Bundle.Source, "")
+	c.WaitsFor = []string{waitReplacement}
+	if intent.Eviction == nil {
+		c.Action = actionUpdate
+		c.Note = "it is scaled down to its new share of the replicas"
+	} else if intent.Eviction.PurgeMode == v1alpha1.PurgeNever {
+		c.Action = actionRetain
+	}
+	return c
 }
 
 // location is a namespace in a member.
@@ -205,6 +221,9 @@ func waitsOf(intent plan.Intent, s *snapshot.Snapshot, member string) []string {
 	}
 	if r := intent.Removal; r != nil {
 		waits = append(waits, brakeWaits[r.State]...)
+		if intent.AwaitsReplacement {
+			waits = append(waits, waitReplacement)
+		}
 	}
 	return waits
 }

@@ -84,6 +84,9 @@ func (cs *changeSet) heading(c change) string {
 		if wait == waitDelay {
 			phrase += " of " + cs.deletionDelay.String()
 		}
+		if wait == waitReplacement && !c.Source.IsWorkload() {
+			phrase = "once its workloads have moved"
+		}
 		when = append(when, phrase)
 	}
 	if len(when) > 0 {

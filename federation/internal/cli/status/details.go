@@ -97,7 +97,10 @@ func (p *page) drawDetail(d report.Detail, now time.Time) {
 		p.field(string(problem.Reason), problem.Object+": "+problem.Message)
 	}
 	for _, w := range d.Waits() {
-		if len(w.Objects) > 0 { // the other waits are drawn as the removal, the eviction or the state
+		// The other waits are drawn as the removal, the eviction or the state.
+		if w.Kind == report.WaitingMove && !d.Eviction.InProgress() {
+			p.field("Move", w.Message)
+		} else if len(w.Objects) > 0 {
 			p.field("Meanwhile", w.Message)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/removal"
 )
 
-// indexRemoval indexes sources by the state of their removals and prunes.
+// indexRemoval indexes sources by the state of their removals and prunes, and by what their moves wait for.
 const indexRemoval = "removal"
 
 // The values of indexRemoval. The last three are also the values of the label of atoll_deletions_waiting.
@@ -33,6 +33,12 @@ func removalIndexValues(source plan.Source) []string {
 	}
 	for _, prune := range source.Inventory.Prunes {
 		values = append(values, indexValueOf(prune.State))
+	}
+	for _, move := range source.OpenMoves() {
+		values = append(values, string(move.WaitsFor))
+		if move.WaitsFor == v1alpha1.WaitClaims {
+			values = append(values, removalHeld)
+		}
 	}
 	if removal.WaitingObjects(source.Inventory, source.Source) > 0 {
 		values = append(values, pruneWaiting)

@@ -39,10 +39,22 @@ func (c *Controller) registerMetrics() {
 		factory.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "atoll_deletions_waiting",
 			Help: "Sources with a removal or a prune that waits for its delay (pending), for approval (held), " +
-				"or only for its member (released).",
+				"or for a member, a rollout or a move (released).",
 			ConstLabels: prometheus.Labels{"state": state},
 		}, func() float64 { return float64(len(slices.Collect(c.sourcesWithRemoval(state)))) })
 	}
+
+	for _, wait := range []v1alpha1.MoveWait{v1alpha1.WaitReplacement, v1alpha1.WaitJobs, v1alpha1.WaitClaims} {
+		factory.NewGaugeFunc(prometheus.GaugeOpts{
+			Name:        "atoll_moves_waiting",
+			Help:        "Sources with a move that waits for its replacement, for running Jobs, or for approval to delete claims.",
+			ConstLabels: prometheus.Labels{"reason": string(wait)},
+		}, func() float64 { return float64(len(slices.Collect(c.sourcesWithRemoval(string(wait))))) })
+	}
+	factory.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "atoll_unexplained_objects",
+		Help: "Objects that are held because their sources don't list them, and no recorded change explains why.",
+	}, func() float64 { return float64(c.countUnexplained()) })
 
 	var healths []string
 	for _, health := range plan.HealthsWorstFirst {
@@ -71,6 +83,17 @@ func (c *Controller) registerMetrics() {
 			},
 		),
 	)
+}
+
+func (c *Controller) countUnexplained() (count int) {
+	for source := range c.sourcesWithRemoval(removalHeld) {
+		for _, prune := range source.Inventory.Prunes {
+			if prune.Cause == v1alpha1.PruneCauseUnexplained && prune.State == v1alpha1.RemovalHeld {
+				count += len(prune.Objects)
+			}
+		}
+	}
+	return count
 }
 
 // sourcesMetric returns the series of atoll_sources for this kind.
