@@ -11,7 +11,7 @@ import (
 )
 
 func emptyConfigMap(name string) string {
-	return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}}", name)
+	return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %q}}", name)
 }
 
 func TestOneApprovalCoversAChange(t *testing.T) {

@@ -107,7 +107,7 @@ func TestCompareWorkloads(t *testing.T) {
 	check("a cordon moves nothing", edits(web), edits(cordon("eu")))
 	check("one more member", edits(web), edits(editWeb(`scheduling: {clusterCount: 2}`)), "us: create ConfigMap/it []")
 	check("an eviction", edits(web), edits(putWeb(`metadata: {annotations: {evict.atoll.dev/eu: "true"}}`)),
-		"us: create ConfigMap/it []")
+		"eu: delete  [replacement]", "us: create ConfigMap/it []")
 	check("an edit while it is paused", edits(web), edits(editWeb(`paused: true, `+copies), newOrigin),
 		"eu: create Secret/db [pause]")
 	check("an invalid edit", edits(web), edits(editWeb(`manifests: [{apiVersion: v1, kind: Node, metadata: {name: a}}]`)),
