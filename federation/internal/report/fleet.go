@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/plan"
 )
@@ -94,6 +95,9 @@ func (f Fleet) Select(keepMember func(MemberView) bool, keepSource func(SourceVi
 	for _, s := range f.Sources() {
 		if len(part.Members) < len(f.Members) {
 			s.Entries = slices.DeleteFunc(slices.Clone(s.Entries), func(e Entry) bool { return part.Member(e.Member) == nil })
+			s.LeftClaims = slices.DeleteFunc(slices.Clone(s.LeftClaims), func(c v1alpha1.LeftClaim) bool {
+				return part.Member(c.Cluster) == nil
+			})
 			s.Waits = slices.DeleteFunc(slices.Clone(s.Waits), func(w Wait) bool {
 				return w.Member != "" && part.Member(w.Member) == nil
 			})

@@ -43,7 +43,7 @@ var memberRemedies = map[string]string{
 	v1alpha1.ReasonUnauthorized:       "join it again, which renews its credential and permissions",
 	v1alpha1.ReasonInvalidCredentials: "correct its Secret, or join it again",
 	v1alpha1.ReasonNotAccepted:        "set spec.accepted to true",
-	v1alpha1.ReasonDuplicateCluster:   "delete this Cluster, since an older one registers the same member",
+	v1alpha1.ReasonDuplicateCluster:   "delete this Cluster, since another one registers the same member",
 	v1alpha1.ReasonIdentityMismatch:   "correct its address, or spec.clusterID if it was rebuilt",
 }
 
@@ -57,7 +57,6 @@ var pullRemedies = map[string]string{
 	v1alpha1.ReasonUnreachable:        "check its API server, which its own agent can't reach",
 	v1alpha1.ReasonUnauthorized:       "join it again, which renews the agent's permissions in the member",
 	v1alpha1.ReasonInvalidCredentials: "correct the agent's credential for the member",
-	v1alpha1.ReasonDuplicateCluster:   "delete this Cluster, since another one registers the same member",
 	v1alpha1.ReasonIdentityMismatch: "stop the agent that runs in the wrong cluster, " +
 		"or correct spec.clusterID if the member was rebuilt",
 	v1alpha1.ReasonProvisioningFailed: "fix on the host what the message names; " +

@@ -41,6 +41,8 @@ type SourceView struct {
 	// those that it was recently evicted from.
 	Entries []Entry `json:"standings,omitzero"`
 	Waits   []Wait  `json:"waits,omitempty"`
+	// LeftClaims are the PersistentVolumeClaims that the source has recently left behind. They are no problem.
+	LeftClaims []v1alpha1.LeftClaim `json:"leftClaims,omitempty"`
 
 	Ref    model.SourceRef `json:"-"`
 	Object plan.Object     `json:"-"`
@@ -64,17 +66,18 @@ type Condition struct {
 
 func newSourceView(source plan.Source) SourceView {
 	return SourceView{
-		Kind:      source.Ref.Kind(),
-		Namespace: source.Namespace,
-		Name:      source.Name,
-		Condition: currentCondition(source, v1alpha1.ConditionSynced),
-		Paused:    source.Paused,
-		Deleting:  source.DeletionTimestamp != nil,
-		Entries:   []Entry{},
-		Ref:       source.Ref,
-		Object:    source.Object,
-		Source:    source,
-		moves:     source.OpenMoves(),
+		Kind:       source.Ref.Kind(),
+		Namespace:  source.Namespace,
+		Name:       source.Name,
+		Condition:  currentCondition(source, v1alpha1.ConditionSynced),
+		Paused:     source.Paused,
+		Deleting:   source.DeletionTimestamp != nil,
+		Entries:    []Entry{},
+		Ref:        source.Ref,
+		Object:     source.Object,
+		Source:     source,
+		LeftClaims: source.Inventory.LeftClaims,
+		moves:      source.OpenMoves(),
 	}
 }
 

@@ -88,7 +88,7 @@ func (p *page) drawWorkload(s *report.SourceView, warnings []string) {
 	p.actions(s.Actions()...)
 }
 
-// drawWaits draws the waits that concern all of a source's members.
+// drawWaits draws the waits that concern all of a source's members, and the claims that it has left behind.
 func (p *page) drawWaits(s *report.SourceView) {
 	for _, w := range s.WaitsIn("") {
 		label := "Waiting"
@@ -97,6 +97,14 @@ func (p *page) drawWaits(s *report.SourceView) {
 		}
 		p.field(label, w.Message)
 		p.actions(s.ApprovalActions(w)...)
+	}
+	members, byMember := cli.GroupBy(s.LeftClaims, func(c v1alpha1.LeftClaim) string { return c.Cluster })
+	for _, member := range members {
+		var names []string
+		for _, claim := range byMember[member] {
+			names = append(names, claim.Name)
+		}
+		p.field("PersistentVolumeClaims left in "+member, strings.Join(names, ", "))
 	}
 }
 

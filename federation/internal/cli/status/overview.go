@@ -96,6 +96,7 @@ func (o overview) draw(l limits) *page {
 	g.draw()
 	p.drawWorkloads(o.workloads, l.workloads, l == noLimits)
 	p.drawCauses(o.causes, l)
+	p.drawLeftClaims(o.fleet.Sources())
 
 	if !o.filtered && (len(o.members) == 0 || len(o.rows) == 0) {
 		p.blankLine()
@@ -251,6 +252,22 @@ func (p *page) drawCauses(causes []*report.Cause, l limits) {
 	}
 	if rest := len(causes) - l.causes; rest > 0 {
 		p.paragraph("", cli.Faint, "and %s: see --all", plural(rest, "more cause"))
+	}
+}
+
+func (p *page) drawLeftClaims(sources []report.SourceView) {
+	claims := 0
+	names := sets.New[string]()
+	for _, s := range sources {
+		if len(s.LeftClaims) > 0 {
+			claims += len(s.LeftClaims)
+			names.Insert(report.ShortName(s.Ref))
+		}
+	}
+	if claims > 0 {
+		p.blankLine()
+		p.paragraph("", cli.Cyan, "%s left behind by %s: see explain",
+			plural(claims, "PersistentVolumeClaim"), namesOrCount(names, "source"))
 	}
 }
 
