@@ -16,7 +16,7 @@ func (a *Applier) Health(b *bundle.Bundle, runs []v1alpha1.JobRun) *v1alpha1.Wor
 		if !known {
 			return nil
 		}
-		objects[i] = health.Named{Name: desired.String(), Object: object}
+		objects[i] = health.Named{Name: desired.String(), Kind: desired.GroupKind, Object: object}
 	}
 	return new(health.Sum(objects))
 }
@@ -53,6 +53,9 @@ func objectHealth(owner bundle.Owner, desired *bundle.Object, live *observed, ru
 	var result health.Object
 	if live.summary != nil {
 		result = live.summary.health
+	}
+	if live.summary != nil && desired.HasUnmanagedReplicas() {
+		result.Size = live.summary.replicas
 	}
 	if d.action != noAction && result.Message == "" {
 		result.Message = "it is not in sync"

@@ -19,7 +19,6 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/health"
-	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/util/jsontime"
 )
 
@@ -65,7 +64,7 @@ func summarize(kind schema.GroupKind, raw []byte) (*summarizedObject, error) {
 	if err != nil {
 		return nil, err
 	}
-	if kind != health.Job && !manifest.IsScalable(kind) {
+	if !health.MayRunPods(kind) {
 		return o, nil
 	}
 	var content struct {
@@ -74,11 +73,9 @@ func summarize(kind schema.GroupKind, raw []byte) (*summarizedObject, error) {
 			TimeToLive *int32 `json:"ttlSecondsAfterFinished"`
 		} `json:"spec"`
 	}
-	if err := kjson.Unmarshal(raw, &content); err != nil {
-		return nil, err
-	}
+	_ = kjson.Unmarshal(raw, &content) // a custom resource may give these names to fields of other types
 	o.summary.replicas = content.Spec.Replicas
-	if content.Spec.TimeToLive != nil {
+	if kind == health.Job && content.Spec.TimeToLive != nil {
 		o.summary.jobDigest = o.Annotations[bundle.AnnotationDigest]
 	}
 	return o, nil

@@ -76,7 +76,7 @@ func contentToApply(desired *bundle.Object, live *observed) map[string]any {
 	if live == nil {
 		return desired.Content
 	}
-	if manifest.IsScalable(desired.GroupKind) && manifest.ReplicasOf(desired.Enforced) == nil && live.summary != nil {
+	if desired.HasUnmanagedReplicas() && live.summary != nil {
 		if _, owned := parseFieldSet(live.ownedFields.Value())["f:spec"]["f:replicas"]; owned {
 			return manifest.WithReplicas(desired.Enforced, live.summary.replicas)
 		}

@@ -58,6 +58,7 @@ type Header struct {
 	// RemovesClaims lets a removal delete objects that own PersistentVolumeClaims.
 	RemovesClaims bool
 	// UnmanagedReplicas sets the replicas of Deployments, StatefulSets and ReplicaSets only when they are created.
+	// Whatever its value, the same goes for an object that an autoscaler in the bundle scales.
 	UnmanagedReplicas bool
 	// Evicted annotates all objects but copies as left behind by an eviction.
 	Evicted bool
@@ -102,12 +103,13 @@ type Bundle struct {
 // its arguments.
 func New(header Header, objects ...manifest.Object) (*Bundle, error) {
 	b := &Bundle{Header: header, Objects: make([]Object, len(objects))}
+	autoscaled := manifest.MaxReplicasByAutoscaler(objects)
 	for i, o := range objects {
 		if header.Evicted && o.Origin == "" {
 			o.Annotations = With(o.Annotations, v1alpha1.AnnotationEvicted, "true")
 		}
 		enforced := o.Content
-		if header.UnmanagedReplicas && manifest.IsScalable(o.GroupKind) {
+		if _, isAutoscaled := autoscaled[o.Ref]; isAutoscaled || header.UnmanagedReplicas && manifest.IsScalable(o.GroupKind) {
 			enforced = manifest.WithReplicas(enforced, nil)
 		}
 		var err error
@@ -173,7 +175,7 @@ func (b *Bundle) HasSameObjects(other *Bundle) bool {
 			return false
 		}
 		// The digest covers all content but unmanaged replicas.
-		return !b.UnmanagedReplicas || reflect.DeepEqual(manifest.ReplicasOf(x.Content), manifest.ReplicasOf(y.Content))
+		return reflect.DeepEqual(manifest.ReplicasOf(x.Content), manifest.ReplicasOf(y.Content))
 	}
 	return b.Owner == other.Owner &&
 		b.Removal == other.Removal &&

@@ -49,6 +49,12 @@ type Object struct {
 	Guardrails string
 }
 
+// HasUnmanagedReplicas reports whether the object has replicas that the member may change.
+func (o *Object) HasUnmanagedReplicas() bool {
+	hasReplicas := manifest.IsScalable(o.GroupKind) || manifest.ReplicasOf(o.Content) != nil
+	return hasReplicas && manifest.ReplicasOf(o.Enforced) == nil
+}
+
 // NewObject returns a copy of o with the ownership labels and annotations of its holders. Only a copy of a Secret or a
 // ConfigMap has more than one holder.
 func NewObject(o manifest.Object, enforced map[string]any, federation string, holders []Holder) (Object, error) {

@@ -24,6 +24,11 @@ func (d *decider) setCondition() {
 	if len(d.instances) > 0 {
 		d.Message = "placed in " + text.List(sortedKeys(d.instances))
 	}
+	for _, name := range sortedKeys(d.instances) {
+		if d.staysCompleted(name) && !d.members[name].mayKeepInstance() {
+			d.Message += "; it doesn't leave " + name + " until its manifests change, since its Jobs have completed"
+		}
+	}
 	if reason, message := d.mostUrgentProblem(); reason != "" {
 		d.Reason = reason
 		d.Message += "; " + message
@@ -67,6 +72,12 @@ func (d *decider) mostUrgentProblem() (reason, message string) {
 	case len(d.instances) < d.Request.Count:
 		return v1alpha1.ReasonNotEnoughClusters, fmt.Sprintf(
 			"clusterCount is %d, and no other member can take it: %s", d.Request.Count, placement.Summarize(rejected))
+	}
+	// The wait of a deselected instance is among the problems of the condition Synced, with the rest of its removal.
+	for _, name := range sortedKeys(d.pendingMoves) {
+		if m := d.pendingMoves[name]; m.Reason == v1alpha1.MoveRebalanced && m.Hold != "" {
+			return v1alpha1.ReasonProgressing, fmt.Sprintf("the share of %s has shrunk: %s", name, m.Message)
+		}
 	}
 	return "", ""
 }

@@ -7,7 +7,106 @@ import (
 )
 
 // This file handles deselected instances: those that the State has dropped without an eviction, and whose removal has
-// not finished. Until it has, they can be restored.
+// not finished. Until it has, they can be restored. Each has a pending move, which its removal waits for.
+
+const messageAwaitsReplacement = "the old instance keeps its replicas until its replacement is Healthy"
+
+// advanceDeselected decides which deselected instances are replaced.
+func (d *decider) advanceDeselected() {
+	for name, m := range d.pendingMoves {
+		if m.Reason != v1alpha1.MoveDeselected {
+			continue
+		}
+		successors := d.successorsOfDeselected(m)
+		if d.isReplaced(m, successors) {
+			m.Replaced = true
+			m.Message = ""
+			m.WaitsFor = ""
+			m.Hold = ""
+			d.Removable.Insert(name)
+		} else if !slices.ContainsFunc(successors, d.hasStaleHealth) {
+			m.Replaced = false
+		}
+	}
+}
+
+func (d *decider) isReplaced(m *v1alpha1.PendingMove, successors []string) bool {
+	if d.Policy.PurgeMode == v1alpha1.PurgeImmediately {
+		return true
+	}
+	member := d.members[m.Cluster]
+	needsNoSuccessor := m.Idle && len(successors) == 0 && d.vacancy() == ""
+	if !needsNoSuccessor && !d.checkReplaced(&m.Move, member, successors) {
+		return false
+	}
+	// Where nothing takes over the CronJobs, a mistake that is undone in time must not cost a run.
+	awaitsBrake := member.InLedger && !member.RemovalReleased && len(d.incomingFor(m)) == 0
+	if d.HasCronJobs && m.SuspendedSince == nil && awaitsBrake {
+		endWait(&m.Move, v1alpha1.WaitReplacement)
+		m.Message = "the old instance's CronJobs are suspended once its removal has passed the deletion brake"
+		return false
+	}
+	return m.Replaced && m.SuspendedSince != nil || d.checkJobsFinished(&m.Move, member)
+}
+
+// successorsOfDeselected returns the members whose instances must be Healthy before a deselected one is deleted. Those
+// are the incoming ones. If there are none, any one instance will do, so that the last that serves is never deleted.
+func (d *decider) successorsOfDeselected(m *v1alpha1.PendingMove) []string {
+	if incoming := d.incomingFor(m); len(incoming) > 0 || m.Idle {
+		return incoming
+	}
+	others := slices.DeleteFunc(sortedKeys(d.instances), func(name string) bool { return !d.canSucceed(name, &m.Move) })
+	i := slices.IndexFunc(others, func(name string) bool { return d.reportsHealthy(name) && d.members[name].mayKeepInstance() })
+	if i < 0 {
+		return others
+	}
+	return others[i : i+1]
+}
+
+// incomingFor returns the members whose instances may be taking over from that of a pending move.
+func (d *decider) incomingFor(m *v1alpha1.PendingMove) []string {
+	return slices.DeleteFunc(sortedKeys(d.instances), func(name string) bool {
+		instance := d.instances[name]
+		hasNoShare := d.Divided && sum(d.members[name].Instance.Target) == 0
+		isIncoming := instance.Incoming || instance.Replaces == m.Cluster
+		return name == m.Cluster || !isIncoming || hasNoShare || !d.canSucceed(name, &m.Move)
+	})
+}
+
+// addPendingMove records that the instance in a member is deselected.
+func (d *decider) addPendingMove(instance *v1alpha1.WorkloadCluster) {
+	hasNoReadyPods := instance.Health == v1alpha1.HealthUnhealthy && instance.Replicas > 0 && instance.ReadyReplicas == 0
+	m := &v1alpha1.PendingMove{
+		Cluster: instance.Name,
+		Reason:  v1alpha1.MoveDeselected,
+		Idle:    hasNoReadyPods || instance.Shares != nil && sum(instance.Shares) == 0,
+		Move:    moveOf(instance),
+	}
+	m.Message = messageAwaitsReplacement
+	d.pendingMoves[instance.Name] = m
+}
+
+// updatePendingMoves keeps a pending move for exactly those deselected instances that a removal could delete.
+func (d *decider) updatePendingMoves() {
+	for _, member := range d.deselected() {
+		if d.pendingMoves[member.Name] == nil {
+			d.addPendingMove(&v1alpha1.WorkloadCluster{Name: member.Name})
+		}
+	}
+	for name := range d.pendingMoves {
+		member := d.members[name]
+		mayBeDeleted := d.evictions[name] == nil && (member.InLedger || member.LosesNamespace)
+		if d.instances[name] == nil && !mayBeDeleted {
+			delete(d.pendingMoves, name)
+		}
+	}
+}
+
+// isBeingRemoved reports whether the removal of a deselected instance may have begun.
+func (d *decider) isBeingRemoved(member *Candidate) bool {
+	m := d.last.PendingMove(member.Name)
+	return member.RemovalReleased && (m == nil || m.Replaced)
+}
 
 // deselected returns the members that have a deselected instance.
 func (d *decider) deselected() []*Candidate {
@@ -27,7 +126,7 @@ func (d *decider) restoreLastInstances() {
 		return
 	}
 	for _, member := range d.deselected() {
-		if !member.RemovalReleased {
+		if !d.isBeingRemoved(member) {
 			d.addInstance(member, "")
 		}
 	}
@@ -41,7 +140,7 @@ func (d *decider) restoreReselected() {
 			continue
 		}
 		replacement := d.replacementOf(member.Name)
-		intact := member.Ready && !member.RemovalReleased
+		intact := member.Ready && !d.isBeingRemoved(member)
 		if replacement != "" && intact && !d.hasVacancyWithout(0) && d.hasVacancyWithout(1) {
 			d.dropInstance(replacement)
 		}

@@ -66,6 +66,9 @@ func (d *decider) force(member *Candidate) {
 			Generation: d.Generation,
 			PurgeMode:  v1alpha1.PurgeImmediately,
 		}
+		if m := d.pendingMoves[member.Name]; m != nil {
+			e.Sizes = m.Sizes
+		}
 		e.Message = "the new instance no longer waits for its removal"
 		d.evictions[member.Name] = &e
 		d.Begun = append(d.Begun, e)
@@ -130,6 +133,8 @@ func (d *decider) whyEvictionWaits(e *v1alpha1.Eviction, next takeover) (reason,
 	switch {
 	case member.Paused:
 		return v1alpha1.ReasonPaused, messagePaused
+	case d.instances[e.Cluster].Completed:
+		return v1alpha1.ReasonNoReplacement, "the instance stays, since its Jobs have completed, and a move would run them again"
 	case e.Reason != v1alpha1.EvictionManual && d.Moves >= maxMoves && !returnsToServing:
 		return v1alpha1.ReasonFailoverExhausted,
 			fmt.Sprintf("%d moves have produced no Healthy instance, so it stays until its spec is changed", maxMoves)
@@ -147,6 +152,8 @@ func (d *decider) whyEvictionWaits(e *v1alpha1.Eviction, next takeover) (reason,
 		return v1alpha1.ReasonAwaitingPurge, messagePodsMayExist
 	case purgesFirst && d.Divided && !slices.Equal(d.last.ReplicaHolders(), d.currentState().ReplicaHolders()):
 		return v1alpha1.ReasonProgressing, "the replicas must be redistributed first"
+	case e.Reason == v1alpha1.EvictionClusterFailure && !member.Observed:
+		return v1alpha1.ReasonProgressing, "the controller-manager has restarted, and has not yet seen the member fail itself"
 	case e.Reason == v1alpha1.EvictionApplicationFailure && member.Instance.Health == nil:
 		return v1alpha1.ReasonProgressing, "the member has not yet confirmed that the instance is still Unhealthy"
 	case !slices.ContainsFunc(next.members, func(c *Candidate) bool { return d.wasSeenSince(c, seenSince) }):
@@ -250,9 +257,8 @@ func (d *decider) beginEviction(e *v1alpha1.Eviction, replacement *Candidate) {
 	e.Forced = e.PurgeMode == v1alpha1.PurgeImmediately && member.EvictionRequest == v1alpha1.EvictByForce
 	e.Generation = d.Generation
 	e.PickedAt = instance.PickedAt
-	e.Replicas = instance.Replicas
-	e.Shares = member.Instance.Shares
-	e.Jobs = instance.Jobs
+	e.Drain = member.EvictionRequest == v1alpha1.EvictForDrain && member.Unschedulable
+	e.Move = moveOf(instance)
 	if e.State == v1alpha1.EvictionReplacing && d.Policy.GracePeriod != nil && !d.timersStopped() {
 		e.GraceSince = d.timestamp()
 	}
@@ -260,6 +266,7 @@ func (d *decider) beginEviction(e *v1alpha1.Eviction, replacement *Candidate) {
 		d.Moves++
 	}
 	delete(d.instances, e.Cluster)
+	delete(d.pendingMoves, e.Cluster)
 	delete(d.EvictionDue, e.Cluster)
 	d.NotScheduled[e.Cluster] = beingEvicted
 

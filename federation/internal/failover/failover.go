@@ -1,11 +1,12 @@
 // Package failover decides where a workload runs: which members it is scheduled to, how healthy each instance is, which
-// instances must be evicted, and when an evicted instance may be purged. Decide is a pure function, and all its state is
-// in the workload's status.
+// instances must be evicted, and when an old instance may give up its replicas. Decide is a pure function, and all its
+// state is in the workload's status.
 //
 // The package guarantees that:
-//   - an eviction begins only after a failure has lasted for its whole toleration, and only if there is a replacement;
-//   - a graceful purge is due only after the grace period, or while the replacement reports Healthy and has been seen
-//     alive since it first did;
+//   - an eviction begins only after a failure has lasted for its whole toleration and this process has observed it, and
+//     only if there is a replacement;
+//   - an instance that is evicted, is deselected or loses a share keeps its replicas until its replacement reports Healthy
+//     at full size and has been seen alive since. Only purgeMode Immediately, the grace period and an approval override that;
 //   - under purgeMode Immediately, no new instance starts while an old one may have pods, unless a user forces it;
 //   - after maxMoves failovers of one generation without a Healthy instance, no further failover begins;
 //   - a response that has not arrived yet, as after a restart, changes no timer and begins nothing.
@@ -53,8 +54,10 @@ type Candidate struct {
 	// RunsWorkload is true if the workload's objects exist in the member. It is used only to rebuild an empty State.
 	RunsWorkload bool
 	// InLedger is true if the workload's ledger lists the member, so that an instance there gets a removal once the State
-	// drops it. RemovalReleased is true once that removal may have begun.
+	// drops it. RemovalReleased is true once that removal has passed the deletion brake.
 	InLedger, RemovalReleased bool
+	// LosesNamespace is true if the workload's namespace has left the member, and is going to be removed from it.
+	LosesNamespace bool
 	// EvictionRequest is the value of the annotation that asks to evict the instance in this member, or empty.
 	EvictionRequest string
 	// Instance is what the member reports about its instance.
@@ -76,11 +79,17 @@ func (c *Candidate) mayKeepInstance() bool {
 	return c.isSelected() || c.Uncertain
 }
 
+// isWritable reports whether the member would carry out an order now.
+func (c *Candidate) isWritable() bool {
+	return c.Ready && !c.Paused
+}
+
 // Observation is what a member reports about the instance that the last State asks for.
 type Observation struct {
-	// Revision and Shares describe the desired instance.
+	// Revision describes the desired instance.
 	Revision string
-	Shares   map[string]int32
+	// Target is the member's share of the divided replicas by weight, by Kind/name.
+	Target map[string]int32
 
 	// Health is nil if it is unknown. WhyUnknown then gives the cause, or is empty if the response has not arrived yet.
 	Health     *v1alpha1.WorkHealth
@@ -89,6 +98,10 @@ type Observation struct {
 	Jobs []v1alpha1.JobRun
 	// Done is true once an evicted instance has been annotated or purged.
 	Done bool
+	// Suspended is true if the member has responded to the order that suspends the instance's CronJobs.
+	Suspended bool
+	// HeldForClaims is true if the member has stopped a purge, because it would delete PersistentVolumeClaims.
+	HeldForClaims bool
 }
 
 // Inputs is everything that a decision depends on, apart from the last State.
@@ -97,14 +110,23 @@ type Inputs struct {
 	Request placement.Request
 	// Divided is true if the replicas are divided among the members.
 	Divided bool
+	// TotalReplicas holds the replicas to divide, by Kind/name.
+	TotalReplicas map[string]int32
+	// HasCronJobs is true if there is a CronJob among the manifests.
+	HasCronJobs bool
 	// Members are sorted by name.
 	Members []Candidate
+	// Unregistered lists the names in the placement that no member has.
+	Unregistered []string
+	Approvals    Approvals
 
 	// Frozen keeps the instances and the evictions as they are, and stops the timers.
 	Frozen bool
 	// Generation is the workload's generation. Edited is true if the last State was decided for another one.
 	Generation int64
 	Edited     bool
+	// SpecInvalid is true while the last valid revision stands in for the spec. Such an edit counts as none.
+	SpecInvalid bool
 	// CopiesMissing is true while a new instance would lack a ConfigMap or a Secret.
 	CopiesMissing bool
 	// WaitForMembers lets the first scheduling wait for members that are Pending.
@@ -120,6 +142,8 @@ type Decision struct {
 	State
 	// Purge holds the members whose evicted instance may be deleted now.
 	Purge sets.Set[string]
+	// Removable holds the members whose deselected instance is replaced, so that only the deletion brake keeps it.
+	Removable sets.Set[string]
 	// Begun lists the evictions that begin with this decision.
 	Begun []v1alpha1.Eviction
 	// HandledRequests lists the members whose EvictionRequest the last State has already dealt with.
@@ -143,10 +167,15 @@ func Decide(last State, in Inputs, now time.Time) Decision {
 	d.findHandledRequests()
 	d.observe()
 	if !d.Frozen {
+		d.rebalance()
 		d.advanceEvictions()
+		d.advanceDeselected()
 		d.schedule()
 		d.beginEvictions()
+		d.updatePendingMoves()
 		d.clearReplaces()
+		d.clearIncoming()
+		d.describeCooldowns()
 		d.setCondition()
 	}
 	d.State = d.currentState()
@@ -160,9 +189,10 @@ type decider struct {
 	last State
 	now  time.Time
 
-	members   map[string]*Candidate
-	instances map[string]*v1alpha1.WorkloadCluster
-	evictions map[string]*v1alpha1.Eviction
+	members      map[string]*Candidate
+	instances    map[string]*v1alpha1.WorkloadCluster
+	evictions    map[string]*v1alpha1.Eviction
+	pendingMoves map[string]*v1alpha1.PendingMove
 	// waitReasons holds the reason for the Scheduled condition of each eviction that can't proceed.
 	waitReasons map[string]string
 	// noFeasibleMember is true if none of the selected members has an instance or can take one.
@@ -178,17 +208,19 @@ func newDecider(last State, in Inputs, now time.Time) *decider {
 		Inputs: in,
 		Decision: Decision{
 			Purge:        sets.New[string](),
+			Removable:    sets.New[string](),
 			NotScheduled: map[string]placement.Reason{},
 			EvictionDue:  map[string]time.Time{},
 		},
-		last:        last,
-		now:         now,
-		members:     make(map[string]*Candidate, len(in.Members)),
-		instances:   map[string]*v1alpha1.WorkloadCluster{},
-		evictions:   map[string]*v1alpha1.Eviction{},
-		waitReasons: map[string]string{},
+		last:         last,
+		now:          now,
+		members:      make(map[string]*Candidate, len(in.Members)),
+		instances:    map[string]*v1alpha1.WorkloadCluster{},
+		evictions:    map[string]*v1alpha1.Eviction{},
+		pendingMoves: map[string]*v1alpha1.PendingMove{},
+		waitReasons:  map[string]string{},
 	}
-	if !in.Edited {
+	if !in.Edited || in.SpecInvalid {
 		d.Moves = last.Moves
 	}
 	for i := range in.Members {
@@ -216,6 +248,11 @@ func newDecider(last State, in Inputs, now time.Time) *decider {
 			d.evictions[e.Cluster] = finished(&e, v1alpha1.EvictionPurged)
 		}
 	}
+	for _, m := range last.PendingMoves {
+		if d.members[m.Cluster] != nil {
+			d.pendingMoves[m.Cluster] = &m
+		}
+	}
 	return d
 }
 
@@ -228,11 +265,14 @@ func (d *decider) currentState() State {
 	for _, name := range sortedKeys(d.evictions) {
 		s.Evictions = append(s.Evictions, *d.evictions[name])
 	}
+	for _, name := range sortedKeys(d.pendingMoves) {
+		s.PendingMoves = append(s.PendingMoves, *d.pendingMoves[name])
+	}
 	return s
 }
 
-func sortedKeys[V any](byMember map[string]V) []string {
-	return slices.Sorted(maps.Keys(byMember))
+func sortedKeys[V any](byName map[string]V) []string {
+	return slices.Sorted(maps.Keys(byName))
 }
 
 func (d *decider) anyMember(matches func(*Candidate) bool) bool {

@@ -17,22 +17,40 @@ func (d *decider) observe() {
 		instance.ClusterID = cmp.Or(member.ClusterID, instance.ClusterID)
 		instance.DownSince = d.updateTimer(instance.DownSince, member.IsDown() && !stopped)
 		d.updateHealth(instance, member.Instance)
+		updateCompleted(instance, member)
 		d.updateHealthTimers(instance, member.Instance.Revision, stopped || member.Blocked)
 	}
 	for name, e := range d.evictions {
 		member := d.members[name]
-		hasGracePeriod := d.Policy.GracePeriod != nil && e.PurgeMode == v1alpha1.PurgeGracefully && awaitsPurge(e)
-		e.GraceSince = d.updateTimer(e.GraceSince, hasGracePeriod && !timersStopped && !member.Paused)
+		d.updateMoveTimers(&e.Move, e.PurgeMode == v1alpha1.PurgeGracefully && awaitsPurge(e) && !member.Paused)
 		stillApplied := e.State == v1alpha1.EvictionReplacing || e.State == v1alpha1.EvictionMarking
 		if stillApplied && member.Instance.Jobs != nil {
 			e.Jobs = member.Instance.Jobs
 		}
-		if d.Frozen {
-			e.ReplacedSince = nil
-		}
+	}
+	for name, m := range d.pendingMoves {
+		d.updateMoveTimers(&m.Move, !d.members[name].Paused)
 	}
 	if d.hasRecovered() {
 		d.Moves = 0
+	}
+}
+
+func (d *decider) updateMoveTimers(m *v1alpha1.Move, graceApplies bool) {
+	m.GraceSince = d.updateTimer(m.GraceSince, graceApplies && d.Policy.GracePeriod != nil && !d.timersStopped())
+	if d.Frozen {
+		m.ReplacedSince = nil
+	}
+}
+
+// updateCompleted must run before the instance's Revision is updated. Completed Jobs stay completed while their member
+// is down, and after their namespace was removed from it.
+func updateCompleted(instance *v1alpha1.WorkloadCluster, member *Candidate) {
+	observed := member.Instance
+	if observed.Health != nil && !member.Blocked {
+		instance.Completed = observed.Health.Completed
+	} else if observed.Revision != "" && observed.Revision != instance.Revision {
+		instance.Completed = false
 	}
 }
 
@@ -52,6 +70,8 @@ func (d *decider) updateHealth(instance *v1alpha1.WorkloadCluster, observed Obse
 		instance.Message = observed.Health.Message
 		instance.Replicas = observed.Health.Replicas
 		instance.ReadyReplicas = observed.Health.ReadyReplicas
+		instance.Sizes = observed.Health.Sizes
+		instance.Reported = observed.Health.Reported
 	case observed.WhyUnknown != "" || observed.Revision != instance.Revision:
 		instance.Health = v1alpha1.HealthUnknown
 		instance.Message = cmp.Or(observed.WhyUnknown, messageNoResponse)

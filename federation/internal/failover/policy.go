@@ -77,6 +77,9 @@ func (p Policy) evaluate(report *v1alpha1.WorkHealth) v1alpha1.Health {
 // evictionDue returns why and when an instance must be evicted if it doesn't recover. The reason is empty if the
 // instance has no failure that the policy acts on.
 func (p Policy) evictionDue(instance *v1alpha1.WorkloadCluster) (v1alpha1.EvictionReason, time.Time) {
+	if instance.Completed {
+		return "", time.Time{}
+	}
 	if instance.DownSince != nil && p.ClusterToleration != nil {
 		return v1alpha1.EvictionClusterFailure, instance.DownSince.Add(*p.ClusterToleration)
 	}

@@ -5,8 +5,10 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
-	"github.com/atoll-federation/atoll/util/text"
 )
+
+const messageOwnsClaims = "the old instance stays, since one of its custom resources owns a PersistentVolumeClaim, " +
+	"which would be deleted too"
 
 // advanceEvictions moves each eviction that has begun forward by at most one state.
 func (d *decider) advanceEvictions() {
@@ -32,9 +34,37 @@ func (d *decider) advanceEvictions() {
 		case v1alpha1.EvictionKept:
 			continue // the entry stays, or the instance would count as deselected and get a removal
 		case v1alpha1.EvictionPurged:
-			if d.hasReached(e.Since.Add(d.Policy.Cooldown)) && !member.InLedger && !d.excludesUntilEdit(e) {
+			if !d.isCoolingDown(e) && !member.InLedger && !d.excludesUntilEdit(e) {
 				delete(d.evictions, name)
 			}
+		}
+	}
+}
+
+// isCoolingDown reports whether an eviction's cooldown is running. That of a drain ends with the cordon.
+func (d *decider) isCoolingDown(e *v1alpha1.Eviction) bool {
+	isUncordoned := e.Drain && !d.members[e.Cluster].Unschedulable
+	return !isUncordoned && !d.hasReached(e.Since.Add(d.Policy.Cooldown))
+}
+
+// cooldownEnd completes the sentence "the cooldown lasts until ...".
+func (d *decider) cooldownEnd(e *v1alpha1.Eviction) string {
+	end := formatTime(e.Since.Add(d.Policy.Cooldown))
+	if e.Drain {
+		return end + " or the uncordon"
+	}
+	return end
+}
+
+// describeCooldowns gives the finished evictions their messages.
+func (d *decider) describeCooldowns() {
+	for _, e := range d.evictions {
+		if e.State != v1alpha1.EvictionPurged && e.State != v1alpha1.EvictionKept {
+			continue
+		}
+		e.Message = ""
+		if d.isCoolingDown(e) {
+			e.Message = "the cooldown lasts until " + d.cooldownEnd(e)
 		}
 	}
 }
@@ -65,6 +95,10 @@ func finished(e *v1alpha1.Eviction, state v1alpha1.EvictionState) *v1alpha1.Evic
 		Generation: e.Generation,
 		PurgeMode:  e.PurgeMode,
 		Forced:     e.Forced,
+		Drain:      e.Drain,
+	}
+	if Blocks(e) {
+		final.Sizes = e.Sizes // the replacement has yet to be scheduled
 	}
 	if state == v1alpha1.EvictionKept {
 		final.Jobs = e.Jobs
@@ -81,16 +115,18 @@ func (d *decider) advanceMarking(e *v1alpha1.Eviction, member *Candidate) {
 }
 
 func (d *decider) advanceReplacing(e *v1alpha1.Eviction, member *Candidate) {
-	replaced := d.checkReplaced(e, member)
-	switch {
-	case d.Policy.PurgeMode == v1alpha1.PurgeNever:
+	if d.Policy.PurgeMode == v1alpha1.PurgeNever {
 		e.PurgeMode = v1alpha1.PurgeNever
 		e.State = v1alpha1.EvictionMarking
-		e.GraceSince = nil
-		e.ReplacedSince = nil
-	case replaced && member.Paused:
+		e.Move = v1alpha1.Move{Shares: e.Shares, Jobs: e.Jobs}
+		return
+	}
+	if !d.checkReplaced(&e.Move, member, d.successorsOf(e)) {
+		return
+	}
+	if member.Paused {
 		e.Message = messagePaused
-	case replaced:
+	} else if d.checkJobsFinished(&e.Move, member) {
 		e.State = v1alpha1.EvictionPurging
 	}
 }
@@ -110,7 +146,7 @@ func (d *decider) advancePurging(e *v1alpha1.Eviction, member *Candidate) {
 	if e.PurgeMode == v1alpha1.PurgeImmediately {
 		justified = d.checkReplaceable(e, member)
 	} else {
-		justified = d.checkReplaced(e, member)
+		justified = d.checkReplaced(&e.Move, member, d.successorsOf(e))
 	}
 	if !justified {
 		return
@@ -128,6 +164,10 @@ func (d *decider) advancePurging(e *v1alpha1.Eviction, member *Candidate) {
 	default:
 		e.Message = "the old instance is being deleted"
 		d.Purge.Insert(e.Cluster)
+		// The member holds the purge itself. Its report is lost in a restart, and the hold must outlast that.
+		if member.Instance.HeldForClaims || e.WaitsFor == v1alpha1.WaitClaims {
+			Await(&e.Move, e.Cluster, v1alpha1.WaitClaims, messageOwnsClaims, d.Approvals)
+		}
 	}
 }
 
@@ -151,52 +191,11 @@ func (d *decider) checkReplaceable(e *v1alpha1.Eviction, member *Candidate) bool
 	return false
 }
 
-// checkReplaced reports whether a graceful purge is justified now. It updates the eviction's ReplacedSince, and its
-// message if the purge must wait.
-func (d *decider) checkReplaced(e *v1alpha1.Eviction, member *Candidate) bool {
-	hasGracePeriod := d.Policy.GracePeriod != nil && e.GraceSince != nil
-	if hasGracePeriod && len(d.instances) > 0 && d.hasReached(e.GraceSince.Add(*d.Policy.GracePeriod)) {
-		e.ReplacedSince = nil
-		return true
-	}
-
-	successors := d.successorsOf(e)
-	if slices.ContainsFunc(successors, d.hasStaleHealth) {
-		return false
-	}
-	unhealthy := slices.DeleteFunc(slices.Clone(successors), func(name string) bool {
-		return d.reportsHealthy(name) && d.members[name].mayKeepInstance()
-	})
-	replaced := len(successors) > 0 && len(unhealthy) == 0
-	writable := member.Ready && !member.Paused
-	e.ReplacedSince = d.updateTimer(e.ReplacedSince, replaced && writable)
-
-	// A member that has just failed still seems Healthy. So each successor must be seen again before the purge.
-	notSeenAgain := func(name string) bool { return !d.wasSeenSince(d.members[name], e.ReplacedSince.Time) }
-	switch {
-	case len(successors) == 0:
-		e.Message = "the old instance stays until another has replicas, and is Healthy"
-	case !replaced:
-		e.Message = "the old instance stays until it is Healthy in " + text.List(unhealthy)
-	case !writable:
-		return true // nothing can be deleted yet, and this check is repeated once it can
-	case slices.ContainsFunc(successors, notSeenAgain):
-		e.Message = "the old instance stays until a probe or a heartbeat confirms that the replacement is still up"
-	default:
-		return true
-	}
-	return false
-}
-
 // successorsOf returns the members whose instances must be Healthy before an evicted one is purged. That is its
-// replacement, or all remaining instances if it has none or the replicas are divided. An instance without replicas
-// can't succeed one that had some.
+// replacement, or all remaining instances if it has none or the replicas are divided.
 func (d *decider) successorsOf(e *v1alpha1.Eviction) []string {
-	isIdle := func(name string) bool {
-		return e.Replicas > 0 && d.instances[name].Replicas == 0 && d.reportsHealthy(name)
-	}
-	if name := d.replacementOf(e.Cluster); name != "" && !d.Divided && !isIdle(name) {
+	if name := d.replacementOf(e.Cluster); name != "" && !d.Divided && d.canSucceed(name, &e.Move) {
 		return []string{name}
 	}
-	return slices.DeleteFunc(sortedKeys(d.instances), isIdle)
+	return slices.DeleteFunc(sortedKeys(d.instances), func(name string) bool { return !d.canSucceed(name, &e.Move) })
 }

@@ -11,7 +11,7 @@ import (
 // The reasons for not scheduling to a member that come from the State. Each completes the sentence "the member is ...".
 const (
 	beingEvicted        placement.Reason = "being evicted"
-	coolingDown         placement.Reason = "in the cooldown after an eviction"
+	coolingDown         placement.Reason = "in the cooldown after an eviction, until "
 	applicationFailed   placement.Reason = "left out until the spec changes, since the application failed there"
 	lacksCopies         placement.Reason = "unable to start it while a ConfigMap or a Secret is missing"
 	awaitingOldInstance placement.Reason = "waiting for the old instance to be deleted"
@@ -131,7 +131,7 @@ func (d *decider) candidatesFor(p purpose) []placement.Candidate {
 			Scheduled: d.instances[member.Name] != nil,
 			Score:     d.score(member),
 		}
-		if c.Scheduled && member.Uncertain {
+		if c.Scheduled && (member.Uncertain || d.staysCompleted(member.Name)) {
 			c.Excluded = placement.Placed
 		}
 		if !c.Scheduled && member.isSelected() {
@@ -140,6 +140,12 @@ func (d *decider) candidatesFor(p purpose) []placement.Candidate {
 		candidates[i] = c
 	}
 	return candidates
+}
+
+// staysCompleted reports whether an instance stays whatever the placement says, since its replacement would run its
+// completed Jobs again.
+func (d *decider) staysCompleted(member string) bool {
+	return d.instances[member].Completed && !d.runsEverywhere()
 }
 
 // whyInfeasible returns why a selected member can't take a new instance now, or Placed if it can.
@@ -168,8 +174,8 @@ func (d *decider) whyNoReturn(member string, p purpose) placement.Reason {
 		return beingEvicted
 	case p == fillVacancy && d.excludesUntilEdit(e):
 		return applicationFailed
-	case p != lastResort && !d.hasReached(e.Since.Add(d.Policy.Cooldown)):
-		return coolingDown
+	case p != lastResort && d.isCoolingDown(e):
+		return coolingDown + placement.Reason(d.cooldownEnd(e))
 	}
 	return placement.Placed
 }
@@ -192,7 +198,8 @@ func (d *decider) mayEndEviction(e *v1alpha1.Eviction, p purpose) bool {
 // excludesUntilEdit reports whether an evicted member gets its share of the replicas back only after the spec changes.
 // Otherwise, if the application still fails there, those replicas would be out of service after every cooldown.
 func (d *decider) excludesUntilEdit(e *v1alpha1.Eviction) bool {
-	return d.Divided && d.Request.Count == 0 && e.Reason == v1alpha1.EvictionApplicationFailure && e.Generation == d.Generation
+	edited := e.Generation != d.Generation && !d.SpecInvalid
+	return d.Divided && d.Request.Count == 0 && e.Reason == v1alpha1.EvictionApplicationFailure && !edited
 }
 
 // scoreByHealth ranks the members. Unknown health, and so a member without an instance, scores 0.
@@ -228,18 +235,31 @@ func (d *decider) addInstance(member *Candidate, replaces string) *v1alpha1.Work
 		Message:   messageNoResponse,
 		Replaces:  replaces,
 		PickedAt:  d.timestamp(),
+		// The instances of the first scheduling replace nothing.
+		Incoming:     len(d.last.Clusters)+len(d.last.Evictions)+len(d.last.PendingMoves) > 0,
+		InitialSizes: d.initialSizes(),
 	}
+	// An old instance that still exists continues as it was.
+	var old v1alpha1.Move
 	if e := d.evictions[member.Name]; e != nil {
-		instance.Jobs = e.Jobs
+		old = e.Move
+	} else if m := d.pendingMoves[member.Name]; m != nil {
+		old = m.Move
 	}
+	instance.Replicas = old.Replicas
+	instance.Shares = old.Shares
+	instance.Reported = old.Reported
+	instance.Jobs = old.Jobs
 	d.instances[member.Name] = instance
 	delete(d.evictions, member.Name)
+	delete(d.pendingMoves, member.Name)
 	delete(d.NotScheduled, member.Name)
 	return instance
 }
 
 // dropInstance takes a member out of the State. Package removal then decides whether its objects are deleted.
 func (d *decider) dropInstance(member string) {
+	d.addPendingMove(d.instances[member])
 	delete(d.instances, member)
 	delete(d.evictions, member)
 }

@@ -1,6 +1,7 @@
 package failover
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,8 +12,9 @@ import (
 
 // State is the part of a workload's status that one decision passes on to the next. Its lists are sorted by member.
 type State struct {
-	Clusters  []v1alpha1.WorkloadCluster
-	Evictions []v1alpha1.Eviction
+	Clusters     []v1alpha1.WorkloadCluster
+	Evictions    []v1alpha1.Eviction
+	PendingMoves []v1alpha1.PendingMove
 	// Moves counts the failovers since the workload was last edited or had a Healthy instance.
 	Moves int32
 }
@@ -20,32 +22,53 @@ type State struct {
 // StateOf returns the State in a status. It sorts the lists, since someone may have edited them. The entries are
 // shallow copies.
 func StateOf(status v1alpha1.FederatedWorkloadStatus) State {
-	s := State{Clusters: slices.Clone(status.Clusters), Evictions: slices.Clone(status.Evictions), Moves: status.Moves}
+	s := State{
+		Clusters:     slices.Clone(status.Clusters),
+		Evictions:    slices.Clone(status.Evictions),
+		PendingMoves: slices.Clone(status.PendingMoves),
+		Moves:        status.Moves,
+	}
 	slices.SortFunc(s.Clusters, func(a, b v1alpha1.WorkloadCluster) int { return strings.Compare(a.Name, b.Name) })
 	slices.SortFunc(s.Evictions, func(a, b v1alpha1.Eviction) int { return strings.Compare(a.Cluster, b.Cluster) })
+	slices.SortFunc(s.PendingMoves, func(a, b v1alpha1.PendingMove) int { return strings.Compare(a.Cluster, b.Cluster) })
 	return s
 }
 
 // Instance returns the entry of a member that the workload is scheduled to, or nil.
 func (s State) Instance(member string) *v1alpha1.WorkloadCluster {
-	i, found := slices.BinarySearchFunc(s.Clusters, member, func(c v1alpha1.WorkloadCluster, name string) int {
-		return strings.Compare(c.Name, name)
-	})
-	if !found {
-		return nil
-	}
-	return &s.Clusters[i]
+	return find(s.Clusters, member, func(c v1alpha1.WorkloadCluster) string { return c.Name })
 }
 
 // Eviction returns the eviction from a member, or nil.
 func (s State) Eviction(member string) *v1alpha1.Eviction {
-	i, found := slices.BinarySearchFunc(s.Evictions, member, func(e v1alpha1.Eviction, name string) int {
-		return strings.Compare(e.Cluster, name)
+	return find(s.Evictions, member, func(e v1alpha1.Eviction) string { return e.Cluster })
+}
+
+// PendingMove returns the pending move out of a member, or nil.
+func (s State) PendingMove(member string) *v1alpha1.PendingMove {
+	return find(s.PendingMoves, member, func(m v1alpha1.PendingMove) string { return m.Cluster })
+}
+
+func find[T any](sorted []T, member string, memberOf func(T) string) *T {
+	i, found := slices.BinarySearchFunc(sorted, member, func(entry T, name string) int {
+		return strings.Compare(memberOf(entry), name)
 	})
 	if !found {
 		return nil
 	}
-	return &s.Evictions[i]
+	return &sorted[i]
+}
+
+// NeedsInstance reports whether the workload has an instance in a member that nothing has replaced yet.
+func (s State) NeedsInstance(member string) bool {
+	if instance := s.Instance(member); instance != nil {
+		return !instance.Completed
+	}
+	if e := s.Eviction(member); e != nil {
+		return e.State == v1alpha1.EvictionReplacing || e.WaitsFor == v1alpha1.WaitReplacement
+	}
+	m := s.PendingMove(member)
+	return m != nil && !m.Replaced
 }
 
 // Role is what a State asks of one member.
@@ -127,14 +150,21 @@ func Blocks(e *v1alpha1.Eviction) bool {
 	return e.State == v1alpha1.EvictionPurging && e.PurgeMode == v1alpha1.PurgeImmediately && !e.Forced
 }
 
-// HasSameRoles reports whether two states give every member the same role and the same share of the replicas.
+// HasSameRoles reports whether two states ask the same of every member.
 func (s State) HasSameRoles(other State) bool {
-	sameInstance := func(a, b v1alpha1.WorkloadCluster) bool { return a.Name == b.Name }
+	sameInstance := func(a, b v1alpha1.WorkloadCluster) bool { return a.Name == b.Name && maps.Equal(a.Shares, b.Shares) }
+	sameMove := func(a, b v1alpha1.Move) bool {
+		return a.SuspendedSince.Equal(b.SuspendedSince) && slices.Equal(a.Approved, b.Approved)
+	}
 	sameEviction := func(a, b v1alpha1.Eviction) bool {
-		return a.Cluster == b.Cluster && a.State == b.State && a.Forced == b.Forced
+		return a.Cluster == b.Cluster && a.State == b.State && a.Forced == b.Forced && sameMove(a.Move, b.Move)
+	}
+	samePendingMove := func(a, b v1alpha1.PendingMove) bool {
+		return a.Cluster == b.Cluster && a.Replaced == b.Replaced && sameMove(a.Move, b.Move)
 	}
 	return slices.EqualFunc(s.Clusters, other.Clusters, sameInstance) &&
-		slices.EqualFunc(s.begunEvictions(), other.begunEvictions(), sameEviction)
+		slices.EqualFunc(s.begunEvictions(), other.begunEvictions(), sameEviction) &&
+		slices.EqualFunc(s.PendingMoves, other.PendingMoves, samePendingMove)
 }
 
 func (s State) begunEvictions() []v1alpha1.Eviction {

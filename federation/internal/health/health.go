@@ -7,7 +7,10 @@ package health
 
 import (
 	"cmp"
+	"maps"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/util/text"
@@ -17,6 +20,14 @@ import (
 const (
 	maxMessage  = 256
 	maxReplicas = 1_000_000_000
+	maxObjects  = 100
+)
+
+const (
+	// maxName is the length of the longest Kind/name.
+	maxName = 320
+	// maxSize limits the replicas that one member's report can start in another member.
+	maxSize = 10_000
 )
 
 // Object is the health of one object. The zero value is a healthy object without pods.
@@ -34,6 +45,12 @@ type Object struct {
 	Finished bool
 	// Failed is true if the object has failed permanently.
 	Failed bool
+	// Size is the object's spec.replicas if Atoll leaves that to the member, and otherwise 0.
+	Size int32
+	// RunningJobs is true for a CronJob that has an active Job.
+	RunningJobs bool
+	// Reported is true for a custom resource whose status a controller has written.
+	Reported bool
 }
 
 // percent returns the percentage of desired pods that are ready.
@@ -50,13 +67,16 @@ func (o Object) percent() int32 {
 // Named is an Object with its Kind/name.
 type Named struct {
 	Name string
+	Kind schema.GroupKind
 	Object
 }
 
 // Sum combines the health of a workload's objects. The message describes the least healthy object, or the first of
 // several that are equally unhealthy.
 func Sum(objects []Named) v1alpha1.WorkHealth {
-	sum := v1alpha1.WorkHealth{ReadyPercent: 100, RolledOut: true}
+	sum := v1alpha1.WorkHealth{ReadyPercent: 100, RolledOut: true, Completed: isCompleted(objects)}
+	sum.Sizes = map[string]int32{}
+	sum.Reported = map[string]bool{}
 	var replicas, ready int64
 	var notRolledOut []Named
 	for _, o := range objects {
@@ -64,6 +84,13 @@ func Sum(objects []Named) v1alpha1.WorkHealth {
 		ready += int64(o.Ready)
 		sum.ReadyPercent = min(sum.ReadyPercent, o.percent())
 		sum.Failed = sum.Failed || o.Failed
+		sum.RunningJobs = sum.RunningJobs || o.RunningJobs
+		if o.Size > 0 {
+			sum.Sizes[o.Name] = o.Size
+		}
+		if isCustom(o.Kind) {
+			sum.Reported[o.Name] = o.Reported
+		}
 		if o.Message != "" {
 			notRolledOut = append(notRolledOut, o)
 		}
@@ -76,6 +103,15 @@ func Sum(objects []Named) v1alpha1.WorkHealth {
 		sum.Message = worst.Name + ": " + worst.Message
 	}
 	return Sanitize(sum)
+}
+
+// isCompleted reports whether a workload has Jobs, all of them have completed, and nothing else in it may have pods.
+func isCompleted(objects []Named) bool {
+	mayRun := func(o Named) bool {
+		completed := o.Finished && o.Message == ""
+		return (MayRunPods(o.Kind) || o.Kind == CronJob) && !completed
+	}
+	return slices.ContainsFunc(objects, func(o Named) bool { return o.Kind == Job }) && !slices.ContainsFunc(objects, mayRun)
 }
 
 // rank returns a number that is lower for a less healthy object.
@@ -94,7 +130,27 @@ func Sanitize(h v1alpha1.WorkHealth) v1alpha1.WorkHealth {
 	h.ReadyPercent = clamp(h.ReadyPercent, 100)
 	h.RolledOut = h.RolledOut && !h.Failed && h.ReadyReplicas == h.Replicas && h.ReadyPercent == 100
 	h.Message = text.Line(h.Message, maxMessage)
+	h.Completed = h.Completed && !h.Failed && !h.RunningJobs
+	h.Reported = sanitizeNames(h.Reported)
+	h.Sizes = sanitizeNames(h.Sizes)
+	for name, size := range h.Sizes {
+		h.Sizes[name] = clamp(size, maxSize)
+	}
 	return h
+}
+
+// sanitizeNames returns a copy of a map by Kind/name, with printable names and within the schema's limit. It returns nil
+// for an empty map.
+func sanitizeNames[V any](byName map[string]V) map[string]V {
+	if len(byName) == 0 {
+		return nil
+	}
+	names := slices.Sorted(maps.Keys(byName))
+	sanitized := map[string]V{}
+	for _, name := range names[:min(len(names), maxObjects)] {
+		sanitized[text.Line(name, maxName)] = byName[name]
+	}
+	return sanitized
 }
 
 // clamp limits n to the range from 0 to limit.

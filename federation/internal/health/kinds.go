@@ -2,10 +2,12 @@ package health
 
 import (
 	"encoding/json"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "k8s.io/apimachinery/pkg/util/json"
@@ -17,6 +19,9 @@ import (
 
 // Job is the only kind whose objects can finish.
 var Job = schema.GroupKind{Group: batchv1.GroupName, Kind: "Job"}
+
+// CronJob is the kind that a move suspends.
+var CronJob = schema.GroupKind{Group: batchv1.GroupName, Kind: "CronJob"}
 
 // rule computes the health of an object from its JSON.
 type rule func(object []byte) Object
@@ -33,6 +38,7 @@ var (
 	otherRules = map[schema.GroupKind]rule{
 		{Kind: "Service"}:               typed(service),
 		{Kind: "PersistentVolumeClaim"}: typed(persistentVolumeClaim),
+		CronJob:                         typed(cronJob),
 	}
 	unreadable = Object{Message: "its status can't be read"}
 )
@@ -49,15 +55,19 @@ func typed[T any](evaluate func(*T) Object) rule {
 }
 
 // ruleFor returns the rule for a kind. It returns nil for built-in kinds that are healthy as soon as they exist, such
-// as CronJob and Ingress.
+// as ConfigMap and Ingress.
 func ruleFor(kind schema.GroupKind) rule {
 	switch {
 	case RunsPods(kind):
 		return podRules[kind]
-	case scheme.Scheme.IsGroupRegistered(kind.Group):
-		return otherRules[kind]
+	case isCustom(kind):
+		return typed(custom)
 	}
-	return typed(custom)
+	return otherRules[kind]
+}
+
+func isCustom(kind schema.GroupKind) bool {
+	return !scheme.Scheme.IsGroupRegistered(kind.Group)
 }
 
 // RunsPods reports whether objects of a kind have pods that count toward a workload's replicas.
@@ -67,7 +77,7 @@ func RunsPods(kind schema.GroupKind) bool {
 
 // MayRunPods reports whether objects of a kind have pods, or are custom resources and so might.
 func MayRunPods(kind schema.GroupKind) bool {
-	return RunsPods(kind) || !scheme.Scheme.IsGroupRegistered(kind.Group)
+	return RunsPods(kind) || isCustom(kind)
 }
 
 // NeedsStatus reports whether Of needs more than the metadata of a kind's objects.
@@ -119,9 +129,44 @@ func persistentVolumeClaim(c *corev1.PersistentVolumeClaim) Object {
 	return Object{}
 }
 
-// custom uses kstatus. It reports a condition's reason but not its message, because messages often contain times and
-// counters that change constantly.
+// cronJob is healthy as soon as it exists, whatever its Jobs do.
+func cronJob(c *batchv1.CronJob) Object {
+	return Object{RunningJobs: len(c.Status.Active) > 0}
+}
+
+// custom counts an object whose Ready condition is False as down. kstatus only says that it is in progress.
 func custom(u *unstructured.Unstructured) Object {
+	o := fromKstatus(u)
+	o.Reported = hasReported(u)
+	conditions, _, _ := unstructured.NestedSlice(u.Object, "status", "conditions")
+	o.Down = slices.ContainsFunc(conditions, func(item any) bool {
+		condition, _ := item.(map[string]any)
+		return condition["type"] == "Ready" && condition["status"] == string(metav1.ConditionFalse)
+	})
+	if o.Down && o.Message == "" {
+		o.Message = "it is not ready"
+	}
+	return o
+}
+
+// hasReported reports whether someone has written an object's status. The defaults of a schema have no field manager.
+func hasReported(u *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(u.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Subresource == "status" || entry.FieldsV1 != nil && ownsStatus(entry.FieldsV1)
+	})
+}
+
+func ownsStatus(fields *metav1.FieldsV1) bool {
+	var owned struct {
+		Status map[string]json.RawMessage `json:"f:status"`
+	}
+	raw, err := fields.MarshalJSON()
+	return err == nil && json.Unmarshal(raw, &owned) == nil && len(owned.Status) > 0
+}
+
+// fromKstatus reports a condition's reason but not its message, because messages often contain times and counters that
+// change constantly.
+func fromKstatus(u *unstructured.Unstructured) Object {
 	const maxReason = 64
 	result, err := status.Compute(u)
 	if err != nil {

@@ -1,7 +1,9 @@
 package manifest
 
 import (
+	"cmp"
 	"maps"
+	"math"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -10,7 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-var autoscaler = schema.GroupKind{Group: autoscalingv1.GroupName, Kind: "HorizontalPodAutoscaler"}
+// maxReplicasFields holds the kinds of autoscalers, each with the field of its spec that limits the replicas.
+var maxReplicasFields = map[schema.GroupKind]string{
+	{Group: autoscalingv1.GroupName, Kind: "HorizontalPodAutoscaler"}: "maxReplicas",
+	{Group: "keda.sh", Kind: "ScaledObject"}:                          "maxReplicaCount",
+}
 
 // IsScalable reports whether a workload's replica mode applies to objects of a kind.
 func IsScalable(kind schema.GroupKind) bool {
@@ -41,24 +47,25 @@ func WithReplicas(content map[string]any, replicas any) map[string]any {
 	return content
 }
 
-// AutoscalerConflict is a HorizontalPodAutoscaler and its target, whose replicas Atoll would set too.
-type AutoscalerConflict struct {
-	Scaler, Target Ref
-}
-
-// AutoscalerConflicts returns the conflicts among objects. divided is true for the replica mode Divided, in which Atoll
-// sets the replicas even if the manifest omits them.
-func AutoscalerConflicts(objects []Object, divided bool) (conflicts []AutoscalerConflict) {
+// MaxReplicasByAutoscaler returns the objects that an autoscaler among them scales, each with that autoscaler's maximum.
+func MaxReplicasByAutoscaler(objects []Object) map[Ref]int64 {
+	scaled := map[Ref]int64{}
 	for _, scaler := range objects {
-		if scaler.GroupKind != autoscaler {
+		maxField, isAutoscaler := maxReplicasFields[scaler.GroupKind]
+		if !isAutoscaler {
 			continue
 		}
+		limit, isSet, _ := unstructured.NestedInt64(scaler.Content, "spec", maxField)
+		if !isSet {
+			limit = math.MaxInt32
+		}
 		target, _, _ := unstructured.NestedStringMap(scaler.Content, "spec", "scaleTargetRef")
+		kind := cmp.Or(target["kind"], "Deployment") // KEDA's default
 		for _, o := range objects {
-			if o.Kind == target["kind"] && o.Name == target["name"] && (divided || ReplicasOf(o.Content) != nil) {
-				conflicts = append(conflicts, AutoscalerConflict{Scaler: scaler.Ref, Target: o.Ref})
+			if o.Kind == kind && o.Name == target["name"] {
+				scaled[o.Ref] = limit
 			}
 		}
 	}
-	return conflicts
+	return scaled
 }

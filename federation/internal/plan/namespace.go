@@ -319,6 +319,7 @@ func (n *namespacePlanner) status() StatusUpdate {
 		Synced:             synced.synced,
 		Problems:           synced.problems,
 		Ledger:             n.removals.Ledger,
+		PendingMoves:       n.pendingMoves,
 		Revision:           n.revisionStatus(),
 		Inventory:          n.inventory,
 		Conditions:         n.withCondition(stored.Conditions, v1alpha1.ConditionSynced, synced.reason, synced.message),

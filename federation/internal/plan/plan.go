@@ -7,6 +7,7 @@
 // The package has no client, clock or lock. It guarantees that:
 //   - while a spec is invalid, members keep the last valid revision, after a restart too;
 //   - nothing is deleted while another source lists it for that member, and the object changes owner instead;
+//   - a member that a source has left loses nothing until the workloads there have moved;
 //   - a removal or a prune is ordered only once the source's stored status shows it as released;
 //   - a workload's members get new orders only once the stored status has the scheduling decision, so that a crash
 //     can't lose a decision that was acted on.
@@ -177,6 +178,10 @@ type planner interface {
 	schedule()
 	// removalInputs returns the last ledger, and the inputs for the next one.
 	removalInputs() (v1alpha1.Ledger, removal.Inputs)
+	// decideMoves sets the plan's pending moves.
+	decideMoves()
+	// isMoveComplete reports whether the removal from a member has no move to wait for.
+	isMoveComplete(member string) bool
 	// objects returns the sorted IDs of the objects that the members get. It is called only if the plan has revisions.
 	objects() []string
 	// planMember returns the plan for Inputs.Members[index], as long as no removal is due there.
@@ -212,6 +217,7 @@ func Make(source Source, state State, in Inputs) *Plan {
 	if source.kind.remembersLedger {
 		p.State.ledger = new(p.removals.Ledger)
 	}
+	p.planner.decideMoves()
 
 	// 4. Record the objects that the source has dropped, and advance their prunes through the same brake.
 	p.decidePrunes()
@@ -245,7 +251,7 @@ func (p *Plan) planMember(index int) MemberPlan {
 }
 
 func (p *Plan) isRemovalDue(member string) bool {
-	return !p.awaitsStatus && p.removals.IsDue(member, p.source.Ledger)
+	return !p.awaitsStatus && p.removals.IsDue(member, p.source.Ledger) && p.planner.isMoveComplete(member)
 }
 
 // requeueAt asks for another plan no later than t, unless t is zero.

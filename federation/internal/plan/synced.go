@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/failover"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/render"
 	"github.com/atoll-federation/atoll/util/text"
@@ -93,6 +94,8 @@ type summary struct {
 	leaving  []leavingMember
 	// prunes holds, by member, the problems of the prunes that wait there.
 	prunes map[string][]model.Problem
+	// moves holds the pending moves, which removals wait for.
+	moves failover.State
 }
 
 // syncedStatus is what a summary contributes to a status.
@@ -110,6 +113,7 @@ func (p *Plan) newSummary() *summary {
 		paused:  p.isPaused(),
 		specErr: p.specErr,
 		prunes:  p.pruneProblems(),
+		moves:   failover.State{PendingMoves: p.pendingMoves},
 	}
 }
 
@@ -208,7 +212,7 @@ func (s *summary) removalProblems(m leavingMember) []model.Problem {
 		why = "the member left the placement"
 	}
 	what := s.source.kind.removes[m.removal.Policy]
-	if m.removal.State == v1alpha1.RemovalHeldForClaims {
+	if m.removal.State == v1alpha1.RemovalHeldForClaims && !s.source.Ref.IsWorkload() {
 		what = "the namespace"
 	}
 	cancel := "set deletionPolicy: Retain"
@@ -219,7 +223,19 @@ func (s *summary) removalProblems(m leavingMember) []model.Problem {
 	if reason == "" {
 		return m.problems()
 	}
-	return m.memberProblem(reason, text.Message(fmt.Sprintf("%s, so %s %s; to cancel, %s", why, what, when, cancel)))
+	message := fmt.Sprintf("%s, so %s %s; to cancel, %s", why, what, when, cancel)
+	if move := s.awaitedMove(m); move != nil {
+		message += "; in any case, " + move.Message
+	}
+	return m.memberProblem(reason, text.Message(message))
+}
+
+// awaitedMove returns the move that a member's removal waits for, or nil.
+func (s *summary) awaitedMove(m leavingMember) *v1alpha1.PendingMove {
+	if move := s.moves.PendingMove(m.member.Name); move != nil && !move.Replaced {
+		return move
+	}
+	return nil
 }
 
 // removalState says what a removal waits for. The reason is empty if it is under way, and has problems of its own.
@@ -229,6 +245,9 @@ func (s *summary) removalState(m leavingMember) (reason, when string) {
 	case state == v1alpha1.RemovalHeld:
 		return v1alpha1.ReasonDeletionHeld,
 			"is to be deleted, but more than --max-pending-deletions sources waited at once; " + s.howToApprove()
+	case state == v1alpha1.RemovalHeldForClaims && s.source.Ref.IsWorkload():
+		return v1alpha1.ReasonDeletionHeld, "is to be deleted, but a custom resource owns a PersistentVolumeClaim, " +
+			"which would be deleted too; " + s.howToApprove()
 	case state == v1alpha1.RemovalHeldForClaims:
 		return v1alpha1.ReasonDeletionHeld, "is to be deleted, but it holds a PersistentVolumeClaim; " + s.howToApprove()
 	case m.removal.Since != nil:
@@ -238,6 +257,8 @@ func (s *summary) removalState(m leavingMember) (reason, when string) {
 	case state == v1alpha1.RemovalPending:
 		return v1alpha1.ReasonDeletionPending,
 			"will be deleted once the spec is valid, its placement is certain, and the delay has passed again"
+	case s.awaitedMove(m) != nil:
+		return v1alpha1.ReasonDeletionPending, "will be deleted once the move is complete"
 	case m.awaitedTransfer != "":
 		return v1alpha1.ReasonDeletionPending, "will be deleted once " + m.awaitedTransfer
 	case m.member.Election.FollowsOtherHost():

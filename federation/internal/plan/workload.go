@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -88,12 +89,14 @@ type workloadPlanner struct {
 
 	// revision is nil if no valid one is known, or the workload is being deleted.
 	revision *render.Workload
+	// kinds are those of the revision's objects, as Kind.group.
+	kinds []string
 	// instances[i] is the workload in Inputs.Members[i].
 	instances []instance
 	copies    map[*render.Manifests]*render.WorkloadCopies
 	// decision holds the next scheduling state.
 	decision failover.Decision
-	// sharesChange is true if the decision divides the replicas among other members than the stored state does.
+	// sharesChange is true if the decision divides the replicas otherwise than the stored state does.
 	sharesChange bool
 }
 
@@ -127,6 +130,7 @@ func (w *workloadPlanner) render() *render.SpecError {
 	w.revision = state.current
 	if w.revision != nil {
 		w.revisions = w.revision.Revisions
+		w.kinds = w.revision.Kinds()
 		specErr = withDisallowedKinds(specErr, w.revision.DisallowedKinds)
 	}
 	return cmp.Or(specErr, w.namespace.missing)
@@ -157,7 +161,9 @@ func (w *workloadPlanner) schedule() {
 	w.decision = failover.Decide(w.stored, w.failoverInputs(mayWait), w.in.Now)
 	w.awaitsStatus = !w.decision.HasSameRoles(w.stored)
 	if w.revision != nil && w.revision.IsDivided() {
-		w.sharesChange = !slices.Equal(w.stored.ReplicaHolders(), w.decision.ReplicaHolders())
+		sameShares := func(a, b v1alpha1.WorkloadCluster) bool { return maps.Equal(a.Shares, b.Shares) }
+		w.sharesChange = !slices.Equal(w.stored.ReplicaHolders(), w.decision.ReplicaHolders()) ||
+			!slices.EqualFunc(w.stored.Clusters, w.decision.Clusters, sameShares)
 	}
 	w.requeueAt(w.decision.RequeueAt)
 	for _, member := range w.decision.HandledRequests {
@@ -181,6 +187,8 @@ func (w *workloadPlanner) failoverInputs(mayWait bool) failover.Inputs {
 		Frozen:         w.isFrozen(),
 		Generation:     w.source.Generation,
 		Edited:         w.source.ObservedGeneration != w.source.Generation,
+		SpecInvalid:    w.specErr != nil,
+		Approvals:      w.moveApprovals(),
 		CopiesMissing:  w.copiesErr() != nil,
 		WaitForMembers: mayWait,
 		Fleet:          w.in.Fleet,
@@ -190,6 +198,9 @@ func (w *workloadPlanner) failoverInputs(mayWait bool) failover.Inputs {
 		in.Policy = failover.PolicyOf(w.revision.Spec.Failover)
 		in.Request = w.revision.Request
 		in.Divided = w.revision.IsDivided()
+		in.TotalReplicas = w.revision.TotalReplicas()
+		in.HasCronJobs = w.revision.HasCronJobs()
+		in.Unregistered = w.revision.Placement.Unregistered(w.in.Members)
 	}
 	for i := range w.instances {
 		in.Members[i] = w.candidate(&w.instances[i])
@@ -263,6 +274,9 @@ func (w *workloadPlanner) planMember(index int) MemberPlan {
 	case i.role == failover.Purge:
 		// Until the purge is due, a paused order deletes nothing but still reports whether the instance is gone.
 		m.Order.Paused = !w.decision.Purge.Has(i.member.Name)
+	case i.role == failover.None && i.desired.Bundle != nil:
+		// The namespace stays until the move is complete, even if it has left the member, so the CronJobs can be suspended.
+		m.Order.Previous = new(i.result)
 	case !i.hasObjects() && w.decision.Waiting:
 		// If the status was lost, a Work is the only record that a Pull member runs the workload. Dropping deletes it.
 		m.Action = Keep
@@ -287,6 +301,7 @@ func (w *workloadPlanner) planMember(index int) MemberPlan {
 	return m
 }
 
-func (w *workloadPlanner) removalOrder(model.Member, *v1alpha1.Removal) bundle.Order {
-	return bundle.Order{Bundle: render.WorkloadRemoval(w.owner), Paused: w.source.Paused, Urgent: true}
+func (w *workloadPlanner) removalOrder(_ model.Member, r *v1alpha1.Removal) bundle.Order {
+	withClaims := r.State == v1alpha1.RemovalReleasedWithClaims
+	return bundle.Order{Bundle: render.WorkloadRemoval(w.owner, withClaims), Paused: w.source.Paused, Urgent: true}
 }

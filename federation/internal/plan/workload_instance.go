@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/config"
@@ -16,6 +18,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 	"github.com/atoll-federation/atoll/federation/internal/removal"
 	"github.com/atoll-federation/atoll/federation/internal/render"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // The reasons for not scheduling to a member that don't come from the placement. Like those that do, each completes the
@@ -40,8 +43,11 @@ type instance struct {
 	namespace namespaceInMember
 	// desired is what the role asks for. Its bundle is nil if that is nothing, or if no valid revision is known.
 	desired render.Instance
-	// shares holds the member's replicas by Kind/name, if they are divided.
-	shares map[string]int32
+	// shares holds the member's replicas by Kind/name, if they are divided. target is its share by weight, which is
+	// smaller while it waits for another member to take over.
+	shares, target map[string]int32
+	// suspended is true if desired suspends the CronJobs.
+	suspended bool
 	// result is what the member has reported for the desired bundle.
 	result model.Result
 }
@@ -83,7 +89,8 @@ func (w *workloadPlanner) loadInstances() {
 	for index := range w.instances {
 		i := &w.instances[index]
 		if i.role == failover.Purge {
-			i.desired.Bundle = render.WorkloadRemoval(w.owner)
+			withClaims := slices.Contains(w.stored.Eviction(i.member.Name).Approved, v1alpha1.WaitClaims)
+			i.desired.Bundle = render.WorkloadRemoval(w.owner, withClaims)
 		}
 		i.result = w.resultOf(i)
 	}
@@ -101,11 +108,25 @@ func (w *workloadPlanner) renderInstances(baseline *bundle.Bundle) {
 	for index := range w.instances {
 		i := &w.instances[index]
 		if !i.hasObjects() {
+			w.renderSuspension(i)
 			continue
 		}
-		i.shares = shares[i.member.Name]
-		if i.role != failover.Run && w.revision.IsDivided() {
-			i.shares = w.stored.Eviction(i.member.Name).Shares
+		exclusion := w.revision.Placement.Evaluate(*i.member)
+		move := render.MoveOptions{KeepCopies: exclusion != placement.Placed && !exclusion.IsUncertain(*i.member)}
+		var storedShares map[string]int32
+		if entry := w.stored.Instance(i.member.Name); entry != nil {
+			i.target = shares[i.member.Name]
+			storedShares = entry.Shares
+			move.InitialSizes = entry.InitialSizes
+		} else {
+			eviction := w.stored.Eviction(i.member.Name)
+			storedShares = eviction.Shares
+			i.suspended = eviction.SuspendedSince != nil || i.role == failover.Annotate
+			move.SuspendCronJobs = i.suspended
+		}
+		if w.revision.IsDivided() {
+			// Only a stored decision takes replicas away.
+			i.shares = failover.Largest(i.target, storedShares)
 		}
 		manifests := w.revision.ManifestsFor(*i.member)
 		// An error leaves the bundle nil. Either the member is no longer selected, or render has reported the error.
@@ -116,12 +137,29 @@ func (w *workloadPlanner) renderInstances(baseline *bundle.Bundle) {
 			Shares:    i.shares,
 			IsHost:    w.in.isHost(*i.member),
 			Evicted:   i.role == failover.Annotate,
+			Move:      move,
 		})
 	}
 	// A missing copy must be reported before the workload is scheduled anywhere, too.
 	if len(w.copies) == 0 {
 		copiesFor(w.revision.BaseManifests())
 	}
+}
+
+// renderSuspension gives a deselected instance a bundle, but only while its CronJobs must be suspended. Otherwise nothing
+// is written in its member, so it can be restored as it was.
+func (w *workloadPlanner) renderSuspension(i *instance) {
+	m := w.stored.PendingMove(i.member.Name)
+	if i.role != failover.None || m == nil || m.SuspendedSince == nil || m.Replaced {
+		return
+	}
+	objects := sets.New(w.source.Inventory.Objects...)
+	for _, prune := range w.source.Inventory.Prunes {
+		objects.Insert(prune.Objects...)
+	}
+	// An error leaves the bundle nil, and the wait for the Jobs then ends at its deadline.
+	i.desired.Bundle, _ = w.revision.Suspension(w.owner, *i.member, sets.List(objects))
+	i.suspended = true
 }
 
 // replicaHolders returns the registered members among which the stored status divides the replicas.
@@ -179,6 +217,9 @@ func (w *workloadPlanner) storedResult(i *instance) model.Result {
 			Message:       entry.Message,
 			RolledOut:     entry.Health == v1alpha1.HealthHealthy,
 			Failed:        entry.Health == v1alpha1.HealthUnhealthy,
+			Completed:     entry.Completed,
+			Sizes:         entry.Sizes,
+			Reported:      entry.Reported,
 		}
 	}
 	return result
@@ -205,8 +246,10 @@ func (w *workloadPlanner) candidate(i *instance) failover.Candidate {
 		LastSeen:        w.in.LastSeen(member).Add(-heartbeatLag(w.in.Config, member)),
 		InLedger:        inLedger && w.workload.Spec.DeletionPolicy != v1alpha1.DeletionPolicyRetain,
 		RemovalReleased: ledger.IsDue(member.Name, ledger.Ledger),
+		LosesNamespace:  i.namespace.notPlaced && w.namespace.mayBeRemovedFrom(member.Name),
 		Instance:        w.observe(i),
 	}
+	c.Observed = c.Observed || w.in.assumeReportedHealth
 	if request := w.source.Annotations[v1alpha1.AnnotationEvictPrefix+member.Name]; slices.Contains(evictionRequests, request) {
 		c.EvictionRequest = request
 	}
@@ -235,6 +278,8 @@ func (w *workloadPlanner) candidate(i *instance) failover.Candidate {
 		c.Unavailable = notReady
 	case member.Paused:
 		c.Unavailable = paused
+	case w.lacksKinds(member) != placement.Placed:
+		c.Unavailable = w.lacksKinds(member)
 	case !i.namespace.isSynced():
 		c.Unavailable = namespaceNotSynced
 		c.Pending = i.namespace.pending
@@ -249,6 +294,21 @@ func (w *workloadPlanner) candidate(i *instance) failover.Candidate {
 		c.Pending = c.Pending || c.Ready && !known
 	}
 	return c
+}
+
+// lacksKinds returns the reason for a member that doesn't serve some of the workload's kinds, or doesn't permit Atoll to
+// manage them. It returns Placed for any other member.
+func (w *workloadPlanner) lacksKinds(member model.Member) placement.Reason {
+	var lacking []string
+	for _, kind := range member.UnavailableKinds {
+		if slices.Contains(w.kinds, kind) {
+			lacking = append(lacking, kind)
+		}
+	}
+	if len(lacking) == 0 {
+		return placement.Placed
+	}
+	return placement.Reason("without the API or the permissions for " + text.List(lacking))
 }
 
 // runsUnderOtherName reports whether another workload runs some of this one's pods in a member. A workload that is renamed
@@ -268,8 +328,15 @@ func (w *workloadPlanner) runsUnderOtherName(member model.Member) bool {
 
 // observe returns the state of an instance. It omits the health that a member reported before it became unreachable.
 func (w *workloadPlanner) observe(i *instance) failover.Observation {
-	o := failover.Observation{Revision: i.desired.Revision, Shares: i.shares, Jobs: i.result.Jobs, Done: i.result.Synced()}
-	if !i.hasObjects() {
+	o := failover.Observation{
+		Revision:      i.desired.Revision,
+		Target:        i.target,
+		Jobs:          i.result.Jobs,
+		Done:          i.result.Synced(),
+		Suspended:     i.suspended && i.result.Settled,
+		HeldForClaims: i.role == failover.Purge && i.result.HasProblem(v1alpha1.ReasonDeletionHeld),
+	}
+	if !i.hasObjects() && !i.suspended {
 		return o
 	}
 	switch {

@@ -40,6 +40,11 @@ func (n parentNamespace) retains() bool {
 	return n.object == nil || !removal.DeletesMore(n.object.Spec.DeselectPolicy, v1alpha1.DeletionPolicyRetain)
 }
 
+// mayBeRemovedFrom reports whether the namespace's ledger allows a removal from a member.
+func (n parentNamespace) mayBeRemovedFrom(member string) bool {
+	return !n.retains() && removal.Decision{Ledger: n.object.Status.Ledger}.Lists(member)
+}
+
 // namespaceInMember is the state of a workload's namespace in one member.
 type namespaceInMember struct {
 	// notPlaced is true if the namespace is not placed in the member.

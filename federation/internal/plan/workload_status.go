@@ -76,9 +76,10 @@ func (w *workloadPlanner) summarize() *summary {
 		m := w.instanceResult(index)
 		role := w.decision.Role(name, i.member.ClusterID)
 		evicting := role == i.role && (role == failover.Annotate || w.decision.Purge.Has(name))
+		isHeld := m.result.HasProblem(v1alpha1.ReasonDeletionHeld)
 		if role == failover.Run {
 			s.placed = append(s.placed, m)
-		} else if evicting && m.result.Settled && m.result.HasProblem(v1alpha1.ReasonApplyFailed) {
+		} else if evicting && m.result.Settled && (m.result.HasProblem(v1alpha1.ReasonApplyFailed) || isHeld) {
 			s.evicting = append(s.evicting, m)
 		}
 	}
@@ -109,6 +110,7 @@ func (w *workloadPlanner) buildStatus(synced syncedStatus) v1alpha1.FederatedWor
 		Synced:             synced.synced,
 		Clusters:           slices.Clone(w.decision.Clusters),
 		Evictions:          slices.Clone(w.decision.Evictions),
+		PendingMoves:       w.pendingMoves,
 		Moves:              w.decision.Moves,
 		Problems:           synced.problems,
 		Ledger:             w.removals.Ledger,
@@ -170,7 +172,7 @@ func healthyCondition(status v1alpha1.FederatedWorkloadStatus) (v1alpha1.Health,
 func (w *workloadPlanner) mayDelay(status v1alpha1.FederatedWorkloadStatus) bool {
 	sameJobsAndTimers := func(a, b v1alpha1.WorkloadCluster) bool {
 		sameTimers := a.UnhealthySince.Equal(b.UnhealthySince) && a.DownSince.Equal(b.DownSince)
-		return len(a.Jobs) == len(b.Jobs) && (w.workload.Spec.Failover == nil || sameTimers)
+		return len(a.Jobs) == len(b.Jobs) && a.Completed == b.Completed && (w.workload.Spec.Failover == nil || sameTimers)
 	}
 	stored := w.workload.Status
 	return w.specErr == nil &&
@@ -178,6 +180,7 @@ func (w *workloadPlanner) mayDelay(status v1alpha1.FederatedWorkloadStatus) bool
 		stored.Revision.Name == status.Revision.Name &&
 		onlyAddsMembers(stored.Ledger, status.Ledger) &&
 		equality.Semantic.DeepEqual(stored.Evictions, status.Evictions) &&
+		equality.Semantic.DeepEqual(stored.PendingMoves, status.PendingMoves) &&
 		slices.EqualFunc(w.stored.Clusters, status.Clusters, sameJobsAndTimers)
 }
 
@@ -257,9 +260,25 @@ func (w *workloadPlanner) warnings() []string {
 	}
 	return slices.Concat(
 		warnings,
-		w.revision.AutoscalerWarnings(),
+		w.leftOutWarnings(),
+		w.revision.ClaimWarnings(),
 		placementWarnings(w.revision.Placement, w.revision.Contents, w.in.Members),
 	)
+}
+
+// leftOutWarnings names the members that the workload would be scheduled to if they had its kinds.
+func (w *workloadPlanner) leftOutWarnings() []string {
+	byReason := map[placement.Reason][]string{}
+	for _, member := range w.in.Members {
+		if reason := w.lacksKinds(member); reason != placement.Placed && w.decision.NotScheduled[member.Name] == reason {
+			byReason[reason] = append(byReason[reason], member.Name)
+		}
+	}
+	var warnings []string
+	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
+		warnings = append(warnings, fmt.Sprintf("not scheduled to %s: %s", text.List(byReason[reason]), reason))
+	}
+	return warnings
 }
 
 // dependencyWarning names the Secrets and ConfigMaps that the pods need and that a failover would not carry along. It
@@ -301,6 +320,9 @@ func (w *workloadPlanner) explain(i *instance) string {
 	entry := w.decision.Instance(member.Name)
 	scheduled := entry != nil
 	_, whyFrozen := w.scheduledCondition()
+	if m := w.decision.PendingMove(member.Name); scheduled && m != nil {
+		return "its share has shrunk, and " + m.Message
+	}
 	if scheduled && entry.Replaces != "" {
 		return "scheduled here in place of " + entry.Replaces
 	}

@@ -5,9 +5,11 @@ import (
 	"maps"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 )
@@ -41,17 +43,35 @@ func (w *Workload) Divide(among []placement.Candidate) map[string]map[string]int
 	return shares
 }
 
-// AutoscalerWarnings returns a warning for each autoscaler whose changes Atoll would undo.
-func (w *Workload) AutoscalerWarnings() []string {
-	if w.Spec.Scheduling.ReplicaMode == v1alpha1.ReplicaModeUnmanaged {
-		return nil
-	}
+// TotalReplicas returns the replicas to divide, by Kind/name. It returns nil unless the replica mode is Divided.
+func (w *Workload) TotalReplicas() map[string]int32 {
+	return w.totalReplicas
+}
+
+// ClaimWarnings returns a warning for each StatefulSet whose claim retention policy the replica mode Divided overrides.
+func (w *Workload) ClaimWarnings() []string {
 	var warnings []string
-	for _, c := range manifest.AutoscalerConflicts(w.BaseManifests().objects, w.IsDivided()) {
-		warnings = append(warnings, fmt.Sprintf(
-			"%s scales %s, whose replicas Atoll sets back: use replicaMode: Unmanaged", c.Scaler, c.Target))
+	for _, o := range w.BaseManifests().objects {
+		if w.IsDivided() && deletesClaimsWhenScaled(o) {
+			warnings = append(warnings, fmt.Sprintf("%s has whenScaled: Retain in the members, since no data moves with "+
+				"divided replicas; the PersistentVolumeClaims of its removed pods stay there", o.Ref))
+		}
 	}
 	return warnings
+}
+
+var whenScaledPath = []string{"spec", "persistentVolumeClaimRetentionPolicy", "whenScaled"}
+
+func deletesClaimsWhenScaled(o manifest.Object) bool {
+	policy, _, _ := unstructured.NestedString(o.Content, whenScaledPath...)
+	return manifest.IsScalable(o.GroupKind) && policy == string(appsv1.DeletePersistentVolumeClaimRetentionPolicyType)
+}
+
+// withField returns a copy of an object's content in which one field is set.
+func withField(content map[string]any, value any, path ...string) map[string]any {
+	content = runtime.DeepCopyJSON(content)
+	_ = unstructured.SetNestedField(content, value, path...) // the parser has checked the types along the path
+	return content
 }
 
 // replicasOf returns the replicas of the scalable objects, by Kind/name.
@@ -73,11 +93,44 @@ func replicasOf(objects []manifest.Object) (map[string]int32, error) {
 	return total, nil
 }
 
-// setReplicas gives each scalable object its share of the replicas, or 0 if it has none.
-func setReplicas(objects []manifest.Object, shares map[string]int32) {
+// setShares gives each scalable object its share of the replicas, or 0 if it has none. A smaller share must not delete
+// the PersistentVolumeClaims of a StatefulSet.
+func setShares(objects []manifest.Object, shares map[string]int32) {
+	autoscaled := manifest.MaxReplicasByAutoscaler(objects)
 	for i := range objects {
-		if o := &objects[i]; manifest.IsScalable(o.GroupKind) {
-			o.Content = manifest.WithReplicas(o.Content, int64(shares[o.String()]))
+		o := &objects[i]
+		if !manifest.IsScalable(o.GroupKind) {
+			continue
+		}
+		share := int64(shares[o.String()])
+		if _, isAutoscaled := autoscaled[o.Ref]; isAutoscaled {
+			share = max(share, 1) // an autoscaler ignores an object that has no replicas
+		}
+		o.Content = manifest.WithReplicas(o.Content, share)
+		if deletesClaimsWhenScaled(*o) {
+			o.Content = withField(o.Content, string(appsv1.RetainPersistentVolumeClaimRetentionPolicyType), whenScaledPath...)
+		}
+	}
+}
+
+// setInitialSizes sets the replicas that objects are created with, for those whose replicas Atoll doesn't enforce.
+func setInitialSizes(header *bundle.Header, objects []manifest.Object, sizes map[string]int32) {
+	autoscaled := manifest.MaxReplicasByAutoscaler(objects)
+	// Manifests that set no replicas leave them to the member, just as the replica mode Unmanaged does.
+	enforcesReplicas := slices.ContainsFunc(objects, func(o manifest.Object) bool {
+		_, isAutoscaled := autoscaled[o.Ref]
+		return manifest.IsScalable(o.GroupKind) && manifest.ReplicasOf(o.Content) != nil && !isAutoscaled
+	})
+	header.UnmanagedReplicas = header.UnmanagedReplicas || !enforcesReplicas
+	for i := range objects {
+		o := &objects[i]
+		size := int64(sizes[o.String()])
+		limit, isAutoscaled := autoscaled[o.Ref]
+		if isAutoscaled {
+			size = min(size, limit)
+		}
+		if size > 0 && (isAutoscaled || header.UnmanagedReplicas && manifest.IsScalable(o.GroupKind)) {
+			o.Content = manifest.WithReplicas(o.Content, size)
 		}
 	}
 }

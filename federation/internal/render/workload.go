@@ -6,13 +6,16 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"reflect"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/health"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
@@ -69,6 +72,17 @@ type InstanceOptions struct {
 	Shares  map[string]int32
 	IsHost  bool
 	Evicted bool
+	Move    MoveOptions
+}
+
+// MoveOptions is how a move changes an Instance. It changes no pod template.
+type MoveOptions struct {
+	// InitialSizes holds the replicas that autoscaled objects are created with, by Kind/name.
+	InitialSizes map[string]int32
+	// KeepCopies leaves the copies in the member as they are, so that it gets no new Secret data.
+	KeepCopies bool
+	// SuspendCronJobs sets spec.suspend of every CronJob.
+	SuspendCronJobs bool
 }
 
 // NewWorkload validates a FederatedWorkload whose manifests may have the given kinds.
@@ -179,6 +193,9 @@ func (w *Workload) Instance(o InstanceOptions) (Instance, error) {
 	unmanagedReplicas := w.Spec.Scheduling.ReplicaMode == v1alpha1.ReplicaModeUnmanaged
 	revision := digestOf(o.Manifests.digest, o.Shares)
 	digest := digestOf(revision, o.Copies.digest, o.Owner, unmanagedReplicas, o.IsHost, o.Evicted)
+	if !reflect.ValueOf(o.Move).IsZero() {
+		digest = digestOf(digest, o.Move)
+	}
 	instance, found := w.instances[digest]
 	if !found {
 		instance, found = w.previousInstances[digest]
@@ -201,17 +218,77 @@ func (w *Workload) newBundle(o InstanceOptions, unmanagedReplicas bool) (*bundle
 	header.Protected = append(header.Protected, o.Copies.optional...)
 	objects := protectKinds(&header, slices.Clone(o.Manifests.objects), w.DisallowedKinds)
 	if o.Shares != nil {
-		setReplicas(objects, o.Shares)
+		setShares(objects, o.Shares)
 	}
-	objects = addCopies(&header, objects, o.Copies.Desired, o.Copies.origins, o.IsHost)
+	if len(o.Move.InitialSizes) > 0 {
+		setInitialSizes(&header, objects, o.Move.InitialSizes)
+	}
+	if o.Move.SuspendCronJobs {
+		suspendCronJobs(objects)
+	}
+	if !o.Move.KeepCopies {
+		objects = addCopies(&header, objects, o.Copies.Desired, o.Copies.origins, o.IsHost)
+		return bundle.New(header, objects...)
+	}
+	for _, c := range o.Copies.Desired {
+		header.Protected = append(header.Protected, c.Ref)
+	}
 	return bundle.New(header, objects...)
 }
 
-// WorkloadRemoval returns the bundle that deletes a workload's objects from a member.
-func WorkloadRemoval(owner bundle.Owner) *bundle.Bundle {
+// HasCronJobs reports whether there is a CronJob among the manifests.
+func (w *Workload) HasCronJobs() bool {
+	return slices.ContainsFunc(w.BaseManifests().objects, isCronJob)
+}
+
+func isCronJob(o manifest.Object) bool {
+	return o.GroupKind == health.CronJob
+}
+
+func suspendCronJobs(objects []manifest.Object) {
+	for i := range objects {
+		if o := &objects[i]; isCronJob(*o) {
+			o.Content = withField(o.Content, true, "spec", "suspend")
+		}
+	}
+}
+
+// Suspension renders what a deselected member gets: its CronJobs, suspended. others are the IDs of all objects that the
+// instance may have. They are neither written nor pruned.
+func (w *Workload) Suspension(owner bundle.Owner, member model.Member, others []string) (*bundle.Bundle, error) {
+	manifests := w.ManifestsFor(member)
+	if manifests.err != nil {
+		return nil, manifests.err
+	}
+	owner.Adopt = false
+	header := workloadHeader(owner)
+	for _, id := range others {
+		ref := manifest.ParseID(id)
+		if !slices.ContainsFunc(manifests.objects, func(o manifest.Object) bool { return isCronJob(o) && o.Ref == ref }) {
+			header.Protected = append(header.Protected, ref)
+		}
+	}
+	cronJobs := slices.DeleteFunc(slices.Clone(manifests.objects), func(o manifest.Object) bool { return !isCronJob(o) })
+	suspendCronJobs(cronJobs)
+	return bundle.New(header, cronJobs...)
+}
+
+// Kinds returns the kinds of the manifests and of the copies that the spec lists, as Kind.group.
+func (w *Workload) Kinds() []string {
+	kinds := sets.New[string]()
+	for _, id := range w.Contents.Inventory() {
+		kinds.Insert(manifest.ParseID(id).GroupKind.String())
+	}
+	return sets.List(kinds)
+}
+
+// WorkloadRemoval returns the bundle that deletes a workload's objects from a member. With withClaims, that includes those
+// that own PersistentVolumeClaims.
+func WorkloadRemoval(owner bundle.Owner, withClaims bool) *bundle.Bundle {
 	owner.Adopt = false
 	header := workloadHeader(owner)
 	header.Removal = bundle.ScopeWorkload
+	header.RemovesClaims = withClaims
 	return bundle.NewRemoval(header)
 }
 

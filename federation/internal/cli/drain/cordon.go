@@ -36,7 +36,8 @@ func UncordonCommand(env *cli.Env) *cobra.Command {
 		Long: `Remove spec.unschedulable from members, and withdraw the evictions that drain has requested there and that have
 not begun. A move that has begun continues, and so does one that evict has requested.
 
-A workload with clusterCount doesn't move back. A Divided one returns when its cooldown is over.`,
+A workload with clusterCount doesn't move back. The cooldown of what drain has moved ends, so a Divided
+workload gets its share back as soon as it has finished leaving.`,
 		Example: `  atollctl uncordon eu-1`,
 	}
 	return withMembers(cmd, env, uncordon)

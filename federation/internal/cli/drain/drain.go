@@ -11,6 +11,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,6 +34,9 @@ const drainHelp = `Cordon members, ask every workload in them to leave, and wait
 is gone, or is kept by purgeMode: Never. Each workload moves according to its own purgeMode, and never without a
 replacement. Namespaces stay, and so do PersistentVolumeClaims: no data moves.
 
+It passes over workloads that run in every member, and those whose Jobs have completed. It names them, and they
+don't make it fail.
+
 If workloads can't move, it says which and why, and fails. Their requests remain until uncordon withdraws them.
 
 It is safe to repeat, and to interrupt.`
@@ -52,7 +57,7 @@ func Command(env *cli.Env) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			d := drainer{tracker: newTracker(client, flags), members: targets.Refs}
+			d := drainer{tracker: newTracker(client, flags), members: targets.Refs, passedOver: map[string]batch.Result{}}
 			return d.run(ctx)
 		}),
 	}
@@ -65,6 +70,8 @@ func Command(env *cli.Env) *cobra.Command {
 type drainer struct {
 	*tracker
 	members []ref.Ref
+	// passedOver holds, by reference, a result for each workload that no eviction would move.
+	passedOver map[string]batch.Result
 }
 
 func (d drainer) run(ctx context.Context) error {
@@ -104,10 +111,13 @@ func (d drainer) run(ctx context.Context) error {
 		nextList = time.Now().Add(max(minListPeriod, time.Since(start)))
 		return err
 	})
-	if len(d.moves) == 0 && waitErr == nil {
+	if len(d.moves)+len(d.passedOver) == 0 && waitErr == nil {
 		for i := range results {
 			results[i].AddLine("no workload is in %s", results[i].Name)
 		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(d.passedOver)) {
+		results = append(results, d.passedOver[name])
 	}
 	return d.finish(ctx, results, waitErr, d.client.Env.Program+" uncordon "+strings.Join(cordoned, " "))
 }
@@ -163,9 +173,17 @@ func (d drainer) updateMoves(ctx context.Context, workloads []*v1alpha1.Federate
 	}
 
 	var added []*move
+	clear(d.passedOver)
 	for _, r := range d.members {
 		for _, w := range workloads {
-			if m := newMove(w, r.Name); m.hasInstance() && !tracked.Has(instance{w.UID, r.Name}) {
+			m := newMove(w, r.Name)
+			if !m.hasInstance() || tracked.Has(instance{w.UID, r.Name}) {
+				continue
+			}
+			if why := m.whyNeverMoves(); why != "" {
+				m.result.AddLine("%s stays: %s", m.ref, why)
+				d.passedOver[m.ref.String()] = m.finalResult()
+			} else {
 				added = append(added, m)
 			}
 		}

@@ -125,13 +125,21 @@ func (m *move) describePlacement() string {
 
 // specObstacle says what in the workload's spec keeps it from moving. It is empty if nothing does.
 func (m *move) specObstacle() string {
-	spec := m.workload.Spec
-	inEveryMember := spec.Scheduling.ClusterCount == nil && spec.Scheduling.ReplicaMode != v1alpha1.ReplicaModeDivided
-	switch {
-	case spec.Paused:
+	if m.workload.Spec.Paused {
 		return "it is paused; resume it"
+	}
+	return m.whyNeverMoves()
+}
+
+// whyNeverMoves says why the instance is one that no eviction moves. It is empty for any other.
+func (m *move) whyNeverMoves() string {
+	scheduling := m.workload.Spec.Scheduling
+	inEveryMember := scheduling.ClusterCount == nil && scheduling.ReplicaMode != v1alpha1.ReplicaModeDivided
+	switch {
 	case m.isPlaced() && inEveryMember:
 		return "it runs in every member that matches, so none can replace this one; narrow its placement, or set clusterCount"
+	case m.instance().Completed:
+		return "its Jobs have completed, and a move would run them again"
 	}
 	return ""
 }
@@ -200,7 +208,7 @@ func (m *move) waitsFor(cluster *v1alpha1.Cluster) (phase, string) {
 
 	isSpecError := reason == v1alpha1.ReasonInvalid || reason == v1alpha1.ReasonMissingReference
 	cannotReplace := reason == v1alpha1.ReasonNoReplacement || reason == v1alpha1.ReasonPaused
-	needsMember := e.State == v1alpha1.EvictionPurging || e.State == v1alpha1.EvictionMarking
+	needsMember := e.State == v1alpha1.EvictionPurging || e.State == v1alpha1.EvictionMarking || e.WaitsFor == v1alpha1.WaitJobs
 	if m.isPlaced() {
 		needsMember = e.State == v1alpha1.EvictionWaiting && reason == v1alpha1.ReasonAwaitingPurge
 	}
@@ -209,11 +217,14 @@ func (m *move) waitsFor(cluster *v1alpha1.Cluster) (phase, string) {
 		return stuck, "the request was withdrawn"
 	case m.specObstacle() != "":
 		return stuck, m.specObstacle()
-	case isSpecError, reason == v1alpha1.ReasonPaused && e.State == "":
+	case isSpecError && e.State == v1alpha1.EvictionWaiting:
+		return stuck, cmp.Or(e.Message, reason) // the last valid revision moves, but the condition doesn't say whether it can
+	case (isSpecError || reason == v1alpha1.ReasonPaused) && e.State == "":
 		return stuck, reason + ": " + scheduled.Message
 	case e.State == "":
 		return inProgress, "no controller-manager has handled the request yet"
-	case cannotReplace && (m.isPlaced() || m.blocksReplacement()), needsMember && isUnwritable(cluster):
+	case cannotReplace && (m.isPlaced() || m.blocksReplacement()), needsMember && isUnwritable(cluster),
+		e.WaitsFor == v1alpha1.WaitClaims:
 		return stuck, cmp.Or(e.Message, reason)
 	}
 	return inProgress, cmp.Or(e.Message, string(e.State))
