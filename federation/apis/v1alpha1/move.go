@@ -15,8 +15,8 @@ type PendingMove struct {
 	// +required
 	Reason MoveReason `json:"reason"`
 
-	// replaced is true while the move waits for nothing. The removal in the ledger must still pass
-	// the deletion brake.
+	// replaced is true while the move waits for nothing, so that the removal in the ledger may
+	// proceed.
 	// +optional
 	Replaced bool `json:"replaced,omitempty"`
 
@@ -95,8 +95,8 @@ type Move struct {
 	// +optional
 	GraceSince *metav1.Time `json:"graceSince,omitempty"`
 
-	// replacedSince is when both of these became true: the new instance is Healthy, and the old
-	// instance's member is reachable. The old instance stays until the new instance's member has
+	// replacedSince is when all of these became true: the new instance is Healthy, the old instance's
+	// member is reachable, and nothing else is awaited. The old instance stays until the new instance's member has
 	// responded again after this time.
 	// +optional
 	ReplacedSince *metav1.Time `json:"replacedSince,omitempty"`

@@ -11,7 +11,7 @@ import (
 
 const messageAwaitsReplacement = "the old instance keeps its replicas until its replacement is Healthy"
 
-// advanceDeselected decides which deselected instances are replaced.
+// advanceDeselected decides which deselected instances may be deleted.
 func (d *decider) advanceDeselected() {
 	for name, m := range d.pendingMoves {
 		if m.Reason != v1alpha1.MoveDeselected {
@@ -39,14 +39,19 @@ func (d *decider) isReplaced(m *v1alpha1.PendingMove, successors []string) bool 
 	if !needsNoSuccessor && !d.checkReplaced(&m.Move, member, successors) {
 		return false
 	}
+	endWait(&m.Move, v1alpha1.WaitReplacement)
 	// Where nothing takes over the CronJobs, a mistake that is undone in time must not cost a run.
-	awaitsBrake := member.InLedger && !member.RemovalReleased && len(d.incomingFor(m)) == 0
-	if d.HasCronJobs && m.SuspendedSince == nil && awaitsBrake {
-		endWait(&m.Move, v1alpha1.WaitReplacement)
-		m.Message = "the old instance's CronJobs are suspended once its removal has passed the deletion brake"
+	maySuspend := member.RemovalReleased || len(d.incomingFor(m)) > 0 || m.SuspendedSince != nil
+	jobsHaveFinished := m.Replaced && m.SuspendedSince != nil
+	if maySuspend && !jobsHaveFinished && !d.checkJobsFinished(&m.Move, member) {
 		return false
 	}
-	return m.Replaced && m.SuspendedSince != nil || d.checkJobsFinished(&m.Move, member)
+	if !member.RemovalReleased {
+		m.ReplacedSince = nil
+		m.Message = "the old instance stays until its removal has passed the deletion brake"
+		return false
+	}
+	return d.confirmReplaced(&m.Move, member, successors)
 }
 
 // successorsOfDeselected returns the members whose instances must be Healthy before a deselected one is deleted. Those

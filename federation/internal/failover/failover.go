@@ -54,7 +54,7 @@ type Candidate struct {
 	// RunsWorkload is true if the workload's objects exist in the member. It is used only to rebuild an empty State.
 	RunsWorkload bool
 	// InLedger is true if the workload's ledger lists the member, so that an instance there gets a removal once the State
-	// drops it. RemovalReleased is true once that removal has passed the deletion brake.
+	// drops it. RemovalReleased is true once that removal, or else the namespace's, has passed the deletion brake.
 	InLedger, RemovalReleased bool
 	// LosesNamespace is true if the workload's namespace has left the member, and is going to be removed from it.
 	LosesNamespace bool
@@ -142,7 +142,7 @@ type Decision struct {
 	State
 	// Purge holds the members whose evicted instance may be deleted now.
 	Purge sets.Set[string]
-	// Removable holds the members whose deselected instance is replaced, so that only the deletion brake keeps it.
+	// Removable holds the members whose deselected instance has no move to wait for any more.
 	Removable sets.Set[string]
 	// Begun lists the evictions that begin with this decision.
 	Begun []v1alpha1.Eviction

@@ -9,6 +9,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/health"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 )
@@ -16,6 +17,7 @@ import (
 var (
 	namespaceBundle = must(bundle.New(bundle.Header{Owner: bundle.Owner{SourceUID: "team-1"}}))
 	webDeployment   = manifest.Ref{GroupKind: schema.GroupKind{Group: "apps", Kind: "Deployment"}, Name: "web"}
+	billingCronJob  = manifest.Ref{GroupKind: health.CronJob, Name: "billing"}
 )
 
 // fakeMember is a simulated member. It is also that member's plan.Lane.
@@ -25,6 +27,11 @@ type fakeMember struct {
 
 	// broken keeps all pods from being ready. rolloutStuck keeps a rollout from finishing, while the old pods serve.
 	broken, rolloutStuck bool
+	// refuses makes every apply fail. ownsClaims holds a removal that may not delete PersistentVolumeClaims.
+	refuses, ownsClaims bool
+	// These are passed on in the instance's health.
+	runningJobs, completed bool
+	reported               map[string]bool
 	// downSince is zero while the member responds. Its pods keep running while it is down.
 	downSince time.Time
 	lastSeen  time.Time
@@ -41,9 +48,12 @@ type fakeMember struct {
 
 // fakeInstance is the workload's objects in one member.
 type fakeInstance struct {
-	bundle    *bundle.Bundle
-	replicas  int32
-	createdAt time.Time
+	bundle *bundle.Bundle
+	// suspended is true if the CronJob is.
+	suspended bool
+	// Until rolledOutAt, no more pods are ready than replicasBefore.
+	replicas, replicasBefore int32
+	createdAt                time.Time
 	// readyAt is when the pods first become ready, and rolledOutAt when the latest change is rolled out.
 	readyAt, rolledOutAt time.Time
 	// goneAt is when the pods will have terminated. It is zero until the instance is deleted.
@@ -118,9 +128,20 @@ func (m *fakeMember) isServing() bool {
 	return m.instance.replicas > 0 && !m.simulation.clock.Now().Before(m.instance.readyAt)
 }
 
+// readyReplicas returns how many pods are ready, whatever the host knows.
+func (m *fakeMember) readyReplicas() int32 {
+	switch {
+	case !m.isServing():
+		return 0
+	case m.simulation.clock.Now().Before(m.instance.rolledOutAt):
+		return min(m.instance.replicas, m.instance.replicasBefore)
+	}
+	return m.instance.replicas
+}
+
 // orderedReplicas returns the replicas of the Deployment in the lane's order, or 0 if there is none.
 func (m *fakeMember) orderedReplicas() int32 {
-	if m.order.Bundle == nil || m.order.Bundle.IsRemoval() {
+	if m.order.Bundle == nil || m.order.Bundle.Find(webDeployment) == nil {
 		return 0
 	}
 	replicas, _, _ := unstructured.NestedInt64(m.order.Bundle.Find(webDeployment).Content, "spec", "replicas")
@@ -133,6 +154,10 @@ func (m *fakeMember) step() {
 	oldReason, oldResult := m.ReadyReason, m.result
 	if m.isTerminating() && !now.Before(m.instance.goneAt) {
 		m.instance = nil
+	}
+	if m.downSince.IsZero() || now.Sub(m.downSince) >= detectionTime {
+		m.simulation.queued = m.simulation.queued || !m.Observed
+		m.Observed = true
 	}
 	switch {
 	case m.downSince.IsZero():
@@ -167,6 +192,10 @@ func (m *fakeMember) work(now time.Time) {
 		m.result.Settled = true
 	case m.order.Paused || m.Paused:
 		m.result = withProblem(v1alpha1.ReasonPaused)
+	case b.IsRemoval() && m.ownsClaims && !b.RemovesClaims:
+		m.result = withProblem(v1alpha1.ReasonDeletionHeld)
+	case !b.IsRemoval() && m.refuses:
+		m.result = withProblem(v1alpha1.ReasonApplyFailed)
 	case b.IsRemoval() && !m.simulation.confirmDelete(m, b):
 		m.result.Problems = withProblem(v1alpha1.ReasonProgressing).Problems
 	case b.IsRemoval():
@@ -183,16 +212,44 @@ func (m *fakeMember) work(now time.Time) {
 }
 
 func (m *fakeMember) apply(now time.Time) {
-	if m.instance == nil || m.instance.replicas == 0 {
-		m.instance = &fakeInstance{createdAt: now, readyAt: now.Add(startupTime)}
+	b := m.order.Bundle
+	web := b.Find(webDeployment)
+	switch {
+	case m.instance == nil, m.instance.replicas == 0:
+		m.instance = &fakeInstance{createdAt: now, readyAt: now.Add(startupTime), replicas: m.orderedReplicas()}
+		m.instance.rolledOutAt = m.instance.readyAt
+	case web != nil && !web.HasUnmanagedReplicas():
+		if m.orderedReplicas() < m.instance.replicas {
+			m.simulation.beforeScaleDown(m)
+		}
+		old := m.instance.bundle.Find(webDeployment)
+		if old != nil && old.MetadataDigest != web.MetadataDigest {
+			if !now.Before(m.instance.rolledOutAt) {
+				m.instance.replicasBefore = m.instance.replicas
+			}
+			m.instance.rolledOutAt = now.Add(startupTime)
+		}
+		m.instance.replicas = m.orderedReplicas()
 	}
-	m.instance.bundle = m.order.Bundle
-	m.instance.replicas = m.orderedReplicas()
-	m.instance.rolledOutAt = now.Add(startupTime)
+	m.instance.bundle = b
+	if cronJob := b.Find(billingCronJob); cronJob != nil {
+		m.instance.suspended, _, _ = unstructured.NestedBool(cronJob.Content, "spec", "suspend")
+	}
 }
 
 func (m *fakeMember) health(now time.Time) *v1alpha1.WorkHealth {
-	health := &v1alpha1.WorkHealth{Replicas: m.orderedReplicas(), Message: "Deployment/web is not ready"}
+	health := &v1alpha1.WorkHealth{
+		Replicas:    m.orderedReplicas(),
+		Message:     "Deployment/web is not ready",
+		RunningJobs: m.runningJobs,
+		Completed:   m.completed && m.result.Synced(),
+		Reported:    m.reported,
+	}
+	web := m.order.Bundle.Find(webDeployment)
+	if web != nil && web.HasUnmanagedReplicas() && m.instance != nil {
+		health.Replicas = m.instance.replicas
+		health.Sizes = map[string]int32{web.String(): m.instance.replicas}
+	}
 	if m.isServing() || m.instance != nil && health.Replicas == 0 {
 		health.ReadyReplicas = health.Replicas
 		health.ReadyPercent = 100

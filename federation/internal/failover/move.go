@@ -39,6 +39,7 @@ func Await(m *v1alpha1.Move, member string, wait v1alpha1.MoveWait, message stri
 		endWait(m, wait)
 		return true
 	}
+	m.ReplacedSince = nil
 	if m.WaitsFor != wait {
 		m.WaitsFor = wait
 		m.Hold = approvals.NewHold(member + " " + string(wait))
@@ -94,40 +95,53 @@ func Largest(a, b map[string]int32) map[string]int32 {
 	return largest
 }
 
-// checkReplaced reports whether an old instance may give up its replicas now. It updates the move's ReplacedSince, and
-// records what the move waits for.
+// checkReplaced reports whether an old instance's successors are Healthy at full size, or it needn't wait for that any
+// more. Otherwise it records what the move waits for.
 func (d *decider) checkReplaced(m *v1alpha1.Move, member *Candidate, successors []string) bool {
-	hasGracePeriod := d.Policy.GracePeriod != nil && m.GraceSince != nil
-	graceIsOver := hasGracePeriod && len(d.instances) > 0 && d.hasReached(m.GraceSince.Add(*d.Policy.GracePeriod))
-	if graceIsOver || slices.Contains(m.Approved, v1alpha1.WaitReplacement) {
-		m.ReplacedSince = nil
+	if d.skipsReplacement(m) {
 		endWait(m, v1alpha1.WaitReplacement)
 		return true
 	}
 	if slices.ContainsFunc(successors, d.hasStaleHealth) {
 		return false
 	}
-
 	until := d.whyNotReplaced(m, successors)
 	if until == "" {
 		m.Sizes = nil // from here on, the size is up to the new instance's autoscaler
-	}
-	// If the old instance can't be changed yet, this check is repeated once it can.
-	m.ReplacedSince = d.updateTimer(m.ReplacedSince, until == "" && member.isWritable())
-
-	// A member that has just failed still seems Healthy. So each successor must be seen again.
-	notSeenAgain := func(name string) bool { return !d.wasSeenSince(d.members[name], m.ReplacedSince.Time) }
-	if m.ReplacedSince != nil && slices.ContainsFunc(successors, notSeenAgain) {
-		until = "a probe or a heartbeat confirms that the replacement is still up"
-	}
-	if until == "" {
 		endWait(m, v1alpha1.WaitReplacement)
 		return true
 	}
-	if hasGracePeriod {
-		until += ", or until " + formatTime(m.GraceSince.Add(*d.Policy.GracePeriod))
+	end, isLimited := d.graceEnd(m)
+	if isLimited {
+		until += ", or until " + formatTime(end)
 	}
 	return Await(m, member.Name, v1alpha1.WaitReplacement, "the old instance keeps its replicas until "+until, d.Approvals)
+}
+
+// confirmReplaced is the last check before an old instance gives up its replicas. A member that has just failed still
+// seems Healthy, so each successor must be seen again after every other wait has ended. If the old instance can't be
+// changed yet, the check passes, and is repeated once it can.
+func (d *decider) confirmReplaced(m *v1alpha1.Move, member *Candidate, successors []string) bool {
+	m.ReplacedSince = d.updateTimer(m.ReplacedSince, member.isWritable() && !d.skipsReplacement(m))
+	notSeenAgain := func(name string) bool { return !d.wasSeenSince(d.members[name], m.ReplacedSince.Time) }
+	if m.ReplacedSince != nil && slices.ContainsFunc(successors, notSeenAgain) {
+		m.Message = "the old instance stays until a probe or a heartbeat confirms that the replacement is still up"
+		return false
+	}
+	return true
+}
+
+// skipsReplacement reports whether an approval or the grace period has ended the wait for the replacement.
+func (d *decider) skipsReplacement(m *v1alpha1.Move) bool {
+	end, isLimited := d.graceEnd(m)
+	return slices.Contains(m.Approved, v1alpha1.WaitReplacement) || isLimited && len(d.instances) > 0 && d.hasReached(end)
+}
+
+func (d *decider) graceEnd(m *v1alpha1.Move) (end time.Time, isLimited bool) {
+	if d.Policy.GracePeriod == nil || m.GraceSince == nil {
+		return time.Time{}, false
+	}
+	return m.GraceSince.Add(*d.Policy.GracePeriod), true
 }
 
 // whyNotReplaced returns "" if an old instance's successors are complete, and Healthy at full size. Otherwise it

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	rand "math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,9 +13,10 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/failover"
 )
 
-var seeds = flag.Int("seeds", 24, "How many random histories TestProperties runs.")
+var seeds = flag.Int("seeds", 48, "How many random histories TestProperties runs.")
 
-// randomHistory is a simulation with a seeded sequence of failures, recoveries, eviction requests and restarts.
+// randomHistory is a simulation with a seeded sequence of failures, recoveries, edits, eviction requests, restarts and
+// restores of the host.
 type randomHistory struct {
 	*simulation
 	random *rand.Rand
@@ -25,18 +27,27 @@ type randomHistory struct {
 	divided       bool
 	// forces is true if some requests are forced, and editsClusters if members are also cordoned and relabelled.
 	forces, editsClusters bool
+	// editsPlacement is true if the placement and the weights are edited, and restores if the status is lost or replaced.
+	editsPlacement, restores bool
+	// backup is an older status, and restoredAt is when the status was last replaced.
+	backup     v1alpha1.FederatedWorkloadStatus
+	restoredAt time.Time
 	// lastFailure is when a member last went down or broke.
 	lastFailure time.Time
 }
 
 func TestProperties(t *testing.T) {
-	var histories, moves, purges int
+	var histories, moves, purges, scaleDowns int
 	for seed := range uint64(*seeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			h := newRandomHistory(t, seed)
 			h.beforeDelete = func(m *fakeMember) {
 				purges++
-				h.checkPurge(m)
+				h.checkDelete(m)
+			}
+			h.beforeScaleDown = func(m *fakeMember) {
+				scaleDowns++
+				h.checkCapacity(m, m.orderedReplicas())
 			}
 			for range 600 {
 				h.disturb()
@@ -50,8 +61,8 @@ func TestProperties(t *testing.T) {
 			moves += len(h.evictions)
 		})
 	}
-	t.Logf("%d moves, %d purges", moves, purges)
-	if moves < 3*histories || purges < histories {
+	t.Logf("%d moves, %d purges, %d scale-downs", moves, purges, scaleDowns)
+	if moves < 3*histories || purges < histories || scaleDowns == 0 {
 		t.Error("too few moves or purges to prove anything")
 	}
 }
@@ -67,6 +78,10 @@ func newRandomHistory(t *testing.T, seed uint64) *randomHistory {
 		forces:        r.IntN(3) == 0,
 	}
 	scheduling := fmt.Sprint("clusterCount: ", h.clusterCount)
+	if !h.divided && h.purgeMode != "Immediately" && r.IntN(4) == 0 {
+		h.clusterCount = 0
+		scheduling = "clusterCount: null"
+	}
 	if h.divided {
 		if r.IntN(2) == 0 {
 			h.clusterCount = 0
@@ -83,6 +98,9 @@ func newRandomHistory(t *testing.T, seed uint64) *randomHistory {
 	if h.editsClusters {
 		h.edit(byLabel)
 	}
+	h.editsPlacement = r.IntN(2) == 0
+	// Immediately can't know of an instance that the status has lost.
+	h.restores = h.purgeMode != "Immediately" && r.IntN(3) == 0
 	h.crashes = func() bool { return r.IntN(20) == 0 }
 	return h
 }
@@ -110,23 +128,71 @@ func (h *randomHistory) disturb() {
 		h.member(m.Name).Unschedulable = !m.Unschedulable
 	case roll == 23 && h.editsClusters:
 		h.member(m.Name).Labels = map[string]string{"env": []string{"prod", "test"}[h.random.IntN(2)]}
+	case roll == 24:
+		m.refuses = true
+	case roll < 28:
+		m.refuses = false
+	case roll == 28:
+		h.edit("overrides: [{patch: {metadata: {labels: {a: b}}}}]") // invalid, since it has no target
+	case roll < 33 && h.workload.Spec.Overrides != nil:
+		h.edit("overrides: null")
+	case roll < 35 && h.editsPlacement:
+		h.placeInSome(1 + h.random.IntN(len(h.members)))
+	case roll == 35 && h.editsPlacement && h.divided:
+		h.edit(fmt.Sprintf("scheduling: {weights: [{placement: {clusterNames: [%s]}, weight: %d}]}", m.Name, 1+h.random.IntN(4)))
+	case roll == 36:
+		h.backup = h.workload.Status
+	case roll == 37 && h.restores:
+		h.workload.Status = []v1alpha1.FederatedWorkloadStatus{h.backup, {}}[h.random.IntN(2)]
+		h.restoredAt = h.clock.Now()
+		h.restart()
 	}
 }
 
-// checkPurge fails if the last serving instance is purged. It excuses only a failure in the same second as the purge,
-// which the host can't have seen.
-func (h *randomHistory) checkPurge(purged *fakeMember) {
-	if failover.StateOf(h.workload.Status).Role(purged.Name, purged.ClusterID) != failover.Purge {
-		return // it is a removal after a deselection
+func (h *randomHistory) placeInSome(count int) {
+	var names []string
+	for _, i := range h.random.Perm(len(h.members))[:count] {
+		names = append(names, h.members[i].Name)
 	}
-	if h.purgeMode == "Never" {
-		h.t.Fatalf("%s is purged: %s", purged.Name, h)
+	h.place(strings.Join(names, ", "))
+}
+
+// checkDelete fails if a serving instance is deleted before its replacement works.
+func (h *randomHistory) checkDelete(deleted *fakeMember) {
+	state := failover.StateOf(h.workload.Status)
+	isPurge := state.Role(deleted.Name, deleted.ClusterID) == failover.Purge
+	if isPurge && h.purgeMode == "Never" {
+		h.t.Fatalf("%s is purged: %s", deleted.Name, h)
 	}
-	otherServes := slices.ContainsFunc(h.members, func(m *fakeMember) bool {
-		return m != purged && m.isServing() && m.downSince.IsZero()
-	})
-	if h.purgeMode == "Gracefully" && purged.isServing() && !otherServes && h.clock.Since(h.lastFailure) > second {
-		h.t.Fatalf("after %s, the last healthy instance is purged in %s: %s", h.clock.Since(epoch), purged.Name, h)
+	// An instance that had no ready pods when it was deselected is not watched any more.
+	if m := state.PendingMove(deleted.Name); m == nil || !m.Idle {
+		h.checkCapacity(deleted, 0)
+	}
+}
+
+// checkCapacity holds the promise that no serving instance goes before its replacement works. It is called just before a
+// member's replicas drop to remaining. It excuses only a failure in the same second, which the host can't have seen.
+func (h *randomHistory) checkCapacity(shrinking *fakeMember, remaining int32) {
+	if h.purgeMode == "Immediately" || shrinking.readyReplicas() <= remaining || h.clock.Since(h.lastFailure) <= second {
+		return
+	}
+	state := failover.StateOf(h.workload.Status)
+	ready := remaining
+	for _, m := range h.members {
+		if m == shrinking {
+			continue
+		}
+		if m.downSince.IsZero() {
+			ready += m.readyReplicas()
+		}
+		instance := state.Instance(m.Name)
+		isReplacement := instance != nil && instance.Replaces == shrinking.Name && m.orderedReplicas() > 0
+		if isReplacement && m.readyReplicas() < m.orderedReplicas() {
+			h.t.Fatalf("after %s, %s goes before %s works: %s", h.clock.Since(epoch), shrinking.Name, m.Name, h)
+		}
+	}
+	if ready == 0 {
+		h.t.Fatalf("after %s, the last serving instance goes in %s: %s", h.clock.Since(epoch), shrinking.Name, h)
 	}
 }
 
@@ -144,7 +210,8 @@ func (h *randomHistory) checkShares() {
 			sum += state.Eviction(m.Name).Shares["Deployment/web"]
 		}
 	}
-	if int(sum) != h.totalReplicas {
+	// The sum may exceed the total only during a move.
+	if int(sum) < h.totalReplicas || int(sum) > h.totalReplicas && len(state.PendingMoves) == 0 {
 		h.t.Fatalf("after %s, the shares sum to %d, not %d: %s", h.clock.Since(epoch), sum, h.totalReplicas, h)
 	}
 }
@@ -169,8 +236,11 @@ func (h *randomHistory) checkOverlap() {
 // checkMovesEnd breaks the application in every member, and fails if the workload keeps moving.
 func (h *randomHistory) checkMovesEnd() {
 	clear(h.workload.Annotations)
+	h.edit("overrides: null")
+	h.placeInSome(len(h.members))
 	for _, m := range h.members {
 		m.broken = true
+		m.refuses = false
 		m.comeUp()
 		m.Unschedulable = false
 		m.Labels = map[string]string{"env": "prod"}
@@ -202,8 +272,13 @@ func (h *randomHistory) checkRecovery() {
 	if int(status.Healthy) != want || int(status.Placed) != want || unfinished {
 		h.t.Fatalf("it has not recovered: %s", h)
 	}
+	if len(status.PendingMoves) > 0 {
+		h.t.Fatalf("a move is still pending: %+v", status.PendingMoves)
+	}
 	for _, m := range h.members {
-		if m.instance != nil && failover.StateOf(status).Role(m.Name, m.ClusterID) == failover.None {
+		// An instance that a restore has lost the record of is left alone.
+		isForgotten := m.instance != nil && failover.StateOf(status).Role(m.Name, m.ClusterID) == failover.None
+		if isForgotten && h.restoredAt.IsZero() {
 			h.t.Fatalf("an instance is forgotten in %s: %s", m.Name, h)
 		}
 	}

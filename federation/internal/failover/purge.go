@@ -121,12 +121,14 @@ func (d *decider) advanceReplacing(e *v1alpha1.Eviction, member *Candidate) {
 		e.Move = v1alpha1.Move{Shares: e.Shares, Jobs: e.Jobs}
 		return
 	}
-	if !d.checkReplaced(&e.Move, member, d.successorsOf(e)) {
+	successors := d.successorsOf(e)
+	if !d.checkReplaced(&e.Move, member, successors) || !d.checkJobsFinished(&e.Move, member) ||
+		!d.confirmReplaced(&e.Move, member, successors) {
 		return
 	}
 	if member.Paused {
 		e.Message = messagePaused
-	} else if d.checkJobsFinished(&e.Move, member) {
+	} else {
 		e.State = v1alpha1.EvictionPurging
 	}
 }
@@ -142,13 +144,7 @@ func (d *decider) advancePurging(e *v1alpha1.Eviction, member *Candidate) {
 		return
 	}
 
-	var justified bool
-	if e.PurgeMode == v1alpha1.PurgeImmediately {
-		justified = d.checkReplaceable(e, member)
-	} else {
-		justified = d.checkReplaced(&e.Move, member, d.successorsOf(e))
-	}
-	if !justified {
+	if !d.isPurgeJustified(e, member) {
 		return
 	}
 
@@ -164,11 +160,23 @@ func (d *decider) advancePurging(e *v1alpha1.Eviction, member *Candidate) {
 	default:
 		e.Message = "the old instance is being deleted"
 		d.Purge.Insert(e.Cluster)
-		// The member holds the purge itself. Its report is lost in a restart, and the hold must outlast that.
-		if member.Instance.HeldForClaims || e.WaitsFor == v1alpha1.WaitClaims {
-			Await(&e.Move, e.Cluster, v1alpha1.WaitClaims, messageOwnsClaims, d.Approvals)
-		}
 	}
+	// The member holds the purge itself. Its report is lost in a restart, and the hold must outlast that.
+	if member.Instance.HeldForClaims || e.WaitsFor == v1alpha1.WaitClaims {
+		Await(&e.Move, e.Cluster, v1alpha1.WaitClaims, messageOwnsClaims, d.Approvals)
+	}
+}
+
+func (d *decider) isPurgeJustified(e *v1alpha1.Eviction, member *Candidate) bool {
+	if e.PurgeMode == v1alpha1.PurgeImmediately {
+		return d.checkReplaceable(e, member)
+	}
+	successors := d.successorsOf(e)
+	if !d.checkReplaced(&e.Move, member, successors) {
+		return false
+	}
+	// While the member holds the purge, it deletes nothing more. The confirmation follows the approval.
+	return e.WaitsFor == v1alpha1.WaitClaims || d.confirmReplaced(&e.Move, member, successors)
 }
 
 // checkReplaceable reports whether a purge under Immediately may go on: either some member can still take over, or none

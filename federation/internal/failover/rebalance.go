@@ -77,7 +77,7 @@ func (d *decider) mayShrink(m *v1alpha1.PendingMove, member *Candidate) bool {
 	if len(successors) == 0 || d.Policy.PurgeMode == v1alpha1.PurgeImmediately {
 		return true
 	}
-	if !d.checkReplaced(&m.Move, member, successors) {
+	if !d.checkReplaced(&m.Move, member, successors) || !d.confirmReplaced(&m.Move, member, successors) {
 		return false
 	}
 	// No live check precedes a scale-down, so it is not ordered while it could be carried out much later.

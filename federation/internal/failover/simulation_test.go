@@ -69,8 +69,11 @@ type simulation struct {
 	workload  *v1alpha1.FederatedWorkload
 	namespace *v1alpha1.FederatedNamespace
 	// secret is the only Secret on the host, or nil.
-	secret  *corev1.Secret
-	members []*fakeMember
+	secret    *corev1.Secret
+	members   []*fakeMember
+	revisions map[string]*render.Revision
+
+	budgetExceeded bool
 
 	// A restart loses these.
 	state     plan.State
@@ -81,11 +84,11 @@ type simulation struct {
 
 	// crashes is called after each write of the status. If it returns true, the reconciler restarts.
 	crashes func() bool
-	// beforeDelete is called just before a member deletes its instance.
-	beforeDelete func(*fakeMember)
-	statusWrites int
-	evictions    []v1alpha1.Eviction
-	events       []plan.Event
+	// These are called just before a member deletes its instance, or takes replicas from it.
+	beforeDelete, beforeScaleDown func(*fakeMember)
+	statusWrites                  int
+	evictions                     []v1alpha1.Eviction
+	events                        []plan.Event
 }
 
 func deployment(replicas int, podSpec string) string {
@@ -111,8 +114,10 @@ func newSimulation(t *testing.T, members int, spec string) *simulation {
 			ObjectMeta: metav1.ObjectMeta{Name: "team", UID: "team-1", Generation: 1},
 			Status:     v1alpha1.FederatedNamespaceStatus{ObservedGeneration: 1, Placed: int32(members)},
 		},
-		crashes:      func() bool { return false },
-		beforeDelete: func(*fakeMember) {},
+		revisions:       map[string]*render.Revision{},
+		beforeScaleDown: func(*fakeMember) {},
+		crashes:         func() bool { return false },
+		beforeDelete:    func(*fakeMember) {},
 	}
 	s.config.FederationName = "fed"
 	s.config.DeletionDelay.Duration = deletionDelay
@@ -169,6 +174,17 @@ func (s *simulation) requestEviction(member, value string) {
 	s.queued = true
 }
 
+// approve approves a hold, which must exist.
+func (s *simulation) approve(hold string) *simulation {
+	s.t.Helper()
+	if hold == "" {
+		s.t.Fatalf("there is no hold to approve: %s", must(json.Marshal(s.workload.Status)))
+	}
+	s.workload.Annotations[v1alpha1.AnnotationApproveDeletion] = hold
+	s.queued = true
+	return s
+}
+
 func (s *simulation) restart() {
 	s.state = plan.State{}
 	s.fleet = failover.Fleet{}
@@ -177,20 +193,24 @@ func (s *simulation) restart() {
 	for _, m := range s.members {
 		m.Drop("")
 		m.lastSeen = time.Time{}
+		m.Observed = false
 	}
 }
 
 func (s *simulation) inputs() plan.Inputs {
 	in := plan.Inputs{
-		Config:         s.config,
-		HostID:         "host",
-		Now:            s.clock.Now(),
-		Lane:           func(index int) plan.Lane { return s.members[index] },
-		LastSeen:       func(member model.Member) time.Time { return s.members[s.indexOf(member.Name)].lastSeen },
-		Namespace:      func(string) *v1alpha1.FederatedNamespace { return s.namespace },
-		Origin:         s.origin,
-		BudgetExceeded: func() bool { return false },
-		AdmitEviction:  func() time.Time { return s.pacer.Admit("web", s.fleet, s.clock.Now()) },
+		Config:              s.config,
+		HostID:              "host",
+		Now:                 s.clock.Now(),
+		Lane:                func(index int) plan.Lane { return s.members[index] },
+		LastSeen:            func(member model.Member) time.Time { return s.members[s.indexOf(member.Name)].lastSeen },
+		Namespace:           func(string) *v1alpha1.FederatedNamespace { return s.namespace },
+		Origin:              s.origin,
+		Revision:            func(name string) *render.Revision { return s.revisions[name] },
+		Siblings:            func() []plan.Source { return nil },
+		BudgetExceeded:      func() bool { return s.budgetExceeded },
+		PruneBudgetExceeded: func(int) bool { return false },
+		AdmitEviction:       func() time.Time { return s.pacer.Admit("web", s.fleet, s.clock.Now()) },
 	}
 	for _, m := range s.members {
 		in.Members = append(in.Members, m.Member)
@@ -216,6 +236,9 @@ func (s *simulation) sync() {
 	update := p.Status()
 	s.state = p.State
 	s.requeueAt = p.RequeueAt
+	for _, revision := range p.Revisions() {
+		s.revisions[revision.Name] = revision
+	}
 	if !reflect.DeepEqual(cached, s.workload) {
 		s.t.Fatal("planning has modified the cached workload")
 	}

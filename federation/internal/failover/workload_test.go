@@ -19,7 +19,6 @@ import (
 // These tests are about the rules for workloads in package plan. They are here because they need the simulation.
 
 func TestNamespaceLimitsTheWorkload(t *testing.T) {
-	ownedBy := func(owner string) v1alpha1.ProblemDetails { return v1alpha1.ProblemDetails{Owner: owner} }
 	narrow := func(s *simulation, policy v1alpha1.DeletionPolicy) {
 		s.namespace.Spec.Placement = &v1alpha1.Placement{ClusterNames: []string{"b"}}
 		s.namespace.Spec.DeselectPolicy = policy
@@ -46,30 +45,18 @@ func TestNamespaceLimitsTheWorkload(t *testing.T) {
 		narrow(s, v1alpha1.DeletionPolicyDeleteContents)
 		s.run(2 * minute).expect("b=Healthy | b")
 	})
-	t.Run("nothing is written where it has a problem", func(t *testing.T) {
+	t.Run("nothing is written where its guardrails are missing", func(t *testing.T) {
 		s := newSimulation(t, 2, "")
-		s.member("a").namespaceResult.Problems = []model.Problem{{Reason: "Conflict"}}
+		s.member("a").namespaceResult.Problems = []model.Problem{
+			{Reason: "ApplyFailed", ProblemDetails: v1alpha1.ProblemDetails{Blocking: true}},
+		}
 		s.run(ages).expect("a=Unhealthy b=Healthy | b").expectCondition("Synced", "NamespaceNotSynced", "fedns team")
 	})
-	t.Run("except for a conflict with one of its own workloads", func(t *testing.T) {
+	t.Run("its other problems block nothing", func(t *testing.T) {
 		s := newSimulation(t, 1, "")
-		s.member("a").namespaceResult.Problems = []model.Problem{
-			{Reason: "Conflict", ProblemDetails: ownedBy("FederatedWorkload/team/web")},
-		}
+		s.member("a").namespaceResult.Problems = []model.Problem{{Object: "ConfigMap/a", Reason: "Conflict"}}
 		s.run(minute).expect("a=Healthy | a")
 	})
-	for name, problem := range map[string]model.Problem{
-		"a workload of another namespace": {Reason: "Conflict", ProblemDetails: ownedBy("FederatedWorkload/team-b/web")},
-		"another kind of source":          {Reason: "Conflict", ProblemDetails: ownedBy("FederatedNamespace/team")},
-		"a workload in the message only":  {Reason: "Conflict", Message: `it belongs to "FederatedWorkload/team/web"`},
-		"a workload, but another reason":  {Reason: "ApplyFailed", ProblemDetails: ownedBy("FederatedWorkload/team/web")},
-	} {
-		t.Run("a problem that names "+name+" still blocks", func(t *testing.T) {
-			s := newSimulation(t, 1, "")
-			s.member("a").namespaceResult.Problems = []model.Problem{problem}
-			s.run(minute).expect("a=Unhealthy |").expectCondition("Synced", "NamespaceNotSynced", "fedns team")
-		})
-	}
 	t.Run("Never skips the annotation where it may not write", func(t *testing.T) {
 		s := newSingleInstance(t, 2, "purgeMode: Never")
 		narrow(s, v1alpha1.DeletionPolicyRetain)
@@ -92,7 +79,7 @@ func TestNamespaceLimitsTheWorkload(t *testing.T) {
 	})
 }
 
-func TestBadInputLeavesTheRunningInstancesAlone(t *testing.T) {
+func TestBadInputLeavesTheLastValidRevisionInForce(t *testing.T) {
 	const target = "target: {kind: Deployment, name: web}"
 	for spec, mentions := range map[string]string{
 		"manifests: [{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}}]":                       "--workload-kinds",
@@ -112,11 +99,15 @@ func TestBadInputLeavesTheRunningInstancesAlone(t *testing.T) {
 		t.Run(spec, func(t *testing.T) {
 			s := newSingleInstance(t, 2, "")
 			bundle := s.member("a").instance.bundle
-			s.member("a").broken = true
 			s.edit(spec)
-			s.run(5*minute).expect("a=Unhealthy | a").expectCondition("Synced", "Invalid", mentions).restart()
-			s.run(5*minute).expect("a=Unknown | a").expectCondition(scheduled, "Invalid", mentions)
+			s.run(5*minute).expect("a=Healthy | a").expectCondition("Synced", "Invalid", mentions).restart()
+			s.run(5*minute).expect("a=Healthy | a").expectCondition(scheduled, "Invalid", mentions)
 			expect.Equal(t, "the same objects", true, s.member("a").instance.bundle.Equal(bundle))
+
+			// The last valid revision still fails over.
+			s.member("a").broken = true
+			s.run(2*minute).expect("b=Healthy a:Purged | b").expectCondition(scheduled, "Invalid", mentions)
+			expect.Equal(t, "the new instance's objects", true, s.member("b").instance.bundle.Equal(bundle))
 		})
 	}
 }
@@ -165,14 +156,6 @@ func TestDependencies(t *testing.T) {
 			expect.Equal(t, "unresolved", test.unresolved, len(bundle.Unresolved) > 0)
 		})
 	}
-}
-
-func TestAutoscalerThatWouldBeUndoneGetsAWarning(t *testing.T) {
-	const scaler = "{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: h}, spec: {scaleTargetRef: {kind: Deployment, name: web}}}"
-	s := newSimulation(t, 1, "manifests: ["+scaler+", "+deployment(2, "")+"]").run(10 * second)
-	s.expectCondition("Synced", "Synced", "use replicaMode: Unmanaged").edit("scheduling: {replicaMode: Unmanaged}")
-	expect.Equal(t, "warnings", nil, s.run(second).simulate().Warnings)
-	expect.Equal(t, "unmanaged", true, s.member("a").order.Bundle.UnmanagedReplicas)
 }
 
 func TestDependencyWarningIsOneEvent(t *testing.T) {

@@ -102,6 +102,8 @@ func TestOf(t *testing.T) {
 		"a suspended Job":     {job, "suspend: true", "", Object{}},
 		"a suspended CronJob": {"CronJob.batch", "suspend: true", "", Object{}},
 
+		"a CronJob in a run": {"CronJob.batch", "", "active: [{name: one}]", Object{RunningJobs: true}},
+
 		"a Pod that is ready":      {"Pod", "", condition("type: Ready"), pods(1, 1, "")},
 		"a Pod that is pending":    {"Pod", "", "phase: Pending", pods(0, 1, "it is not ready")},
 		"a Pod that has succeeded": {"Pod", "", "phase: Succeeded", pods(1, 1, "")},
@@ -121,7 +123,7 @@ func TestOf(t *testing.T) {
 		},
 		"a custom kind that is not ready": {
 			widget, "", "conditions: [{type: Ready, status: 'False', reason: Cold, message: for 3s}]",
-			Object{Message: "it is not ready (Cold)"},
+			Object{Down: true, Message: "it is not ready (Cold)"},
 		},
 		"a custom kind that has stalled": {
 			widget, "", condition("type: Stalled"), Object{Failed: true, Message: "it has failed"},
@@ -147,20 +149,20 @@ func TestKindsWithoutStatusRules(t *testing.T) {
 }
 
 func TestSum(t *testing.T) {
-	healthy := Named{"Deployment/healthy", Object{Replicas: 97, Ready: 97}}
-	third := Named{"Deployment/third", Object{Replicas: 3, Ready: 1, Message: "few"}}
-	huge := Named{"Deployment/huge", Object{Replicas: 1<<31 - 1, Ready: 1<<31 - 1}}
+	healthy := Named{Name: "Deployment/healthy", Object: Object{Replicas: 97, Ready: 97}}
+	third := Named{Name: "Deployment/third", Object: Object{Replicas: 3, Ready: 1, Message: "few"}}
+	huge := Named{Name: "Deployment/huge", Object: Object{Replicas: 1<<31 - 1, Ready: 1<<31 - 1}}
 	for name, test := range map[string]struct {
 		objects []Named
 		want    v1alpha1.WorkHealth
 	}{
 		"no pods": {[]Named{{Name: "ConfigMap/it"}}, v1alpha1.WorkHealth{ReadyPercent: 100, RolledOut: true}},
 		"the smallest share counts": {
-			[]Named{healthy, {"Service/it", Object{Message: "no address"}}, third},
+			[]Named{healthy, {Name: "Service/it", Object: Object{Message: "no address"}}, third},
 			v1alpha1.WorkHealth{Replicas: 100, ReadyReplicas: 98, ReadyPercent: 33, Message: "Deployment/third: few"},
 		},
 		"a failure is worst": {
-			[]Named{third, {"Widget/it", Object{Failed: true, Message: "stalled"}}},
+			[]Named{third, {Name: "Widget/it", Object: Object{Failed: true, Message: "stalled"}}},
 			v1alpha1.WorkHealth{
 				Replicas:      3,
 				ReadyReplicas: 1,
@@ -170,7 +172,7 @@ func TestSum(t *testing.T) {
 			},
 		},
 		"a missing DaemonSet": {
-			[]Named{healthy, {"DaemonSet/it", Missing(schema.ParseGroupKind("DaemonSet.apps"), nil)}},
+			[]Named{healthy, {Name: "DaemonSet/it", Object: Missing(schema.ParseGroupKind("DaemonSet.apps"), nil)}},
 			v1alpha1.WorkHealth{Replicas: 97, ReadyReplicas: 97, Message: "DaemonSet/it: it is missing"},
 		},
 		"counts stay within the schema": {
@@ -182,7 +184,7 @@ func TestSum(t *testing.T) {
 			},
 		},
 		"so does the message": {
-			[]Named{{strings.Repeat("n", 300), Object{Message: "x"}}}, v1alpha1.WorkHealth{
+			[]Named{{Name: strings.Repeat("n", 300), Object: Object{Message: "x"}}}, v1alpha1.WorkHealth{
 				ReadyPercent: 100,
 				Message:      strings.Repeat("n", 253) + "...",
 			},
@@ -190,4 +192,36 @@ func TestSum(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { expect.Equal(t, "health", test.want, Sum(test.objects)) })
 	}
+}
+
+func TestCustomResourceHasReportedOnceAManagerOwnsItsStatus(t *testing.T) {
+	for managedFields, want := range map[string]bool{
+		`{"manager": "atoll", "fieldsV1": {"f:spec": {"f:status": {"f:a": {}}}}}`: false,
+		`{"manager": "operator", "subresource": "status"}`:                        true,
+		`{"manager": "operator", "fieldsV1": {"f:status": {"f:phase": {}}}}`:      true,
+	} {
+		raw := `{"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"managedFields": [` + managedFields +
+			`]}, "status": {"phase": "Pending"}}`
+		expect.Equal(t, managedFields, want, Of(schema.ParseGroupKind("Widget.example.com"), []byte(raw)).Reported)
+	}
+}
+
+func TestOnlyAWorkloadOfCompletedJobsIsCompleted(t *testing.T) {
+	completed := Named{Kind: Job, Object: finishedJob(1, false)}
+	of := func(kind string) Named { return Named{Kind: schema.ParseGroupKind(kind)} }
+	expect.Equal(t, "with a ConfigMap", true, Sum([]Named{completed, of("ConfigMap")}).Completed)
+	expect.Equal(t, "without Jobs", false, Sum([]Named{of("ConfigMap")}).Completed)
+	expect.Equal(t, "with a failed Job", false, Sum([]Named{completed, {Kind: Job, Object: finishedJob(1, true)}}).Completed)
+	for _, kind := range []string{"Job.batch", "CronJob.batch", "Deployment.apps", "Widget.example.com"} {
+		expect.Equal(t, "with a "+kind, false, Sum([]Named{completed, of(kind)}).Completed)
+	}
+}
+
+func TestSanitizeBoundsTheSizes(t *testing.T) {
+	reported := v1alpha1.WorkHealth{Sizes: map[string]int32{"A/huge\n": 1 << 30, "A/negative": -1}}
+	expect.Equal(t, "sizes", map[string]int32{"A/huge": maxSize, "A/negative": 0}, Sanitize(reported).Sizes)
+	for i := range 2 * maxObjects {
+		reported.Sizes[strings.Repeat("n", i+1)] = 1
+	}
+	expect.Equal(t, "entries", maxObjects, len(Sanitize(reported).Sizes))
 }

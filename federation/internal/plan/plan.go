@@ -133,6 +133,8 @@ type Plan struct {
 	inventory   v1alpha1.Inventory
 	// reportedClaims are the claims that the members report as left behind. Dispatch collects them.
 	reportedClaims []v1alpha1.LeftClaim
+	// pendingMoves is the value for status.pendingMoves.
+	pendingMoves []v1alpha1.PendingMove
 	// siblings is nil until it is first needed.
 	siblings []sibling
 	// awaitsStatus is set if the plan has decisions that must be stored before any lane acts on them.

@@ -126,18 +126,19 @@ func (s *summary) addIfLeaving(m memberResult, r *v1alpha1.Removal) {
 func (s *summary) build() syncedStatus {
 	var status syncedStatus
 	var problems []model.Problem
-	// While the spec is invalid, there is nothing for a member to be in sync with.
+	for _, m := range slices.Concat(s.placed, s.evicting) {
+		problems = append(problems, m.problems()...)
+	}
 	if s.specErr == nil {
+		status.placed = int32(len(s.placed))
 		for _, m := range s.placed {
-			status.placed++
 			if m.inSync() && s.prunes[m.member.Name] == nil {
 				status.synced++
 			}
-			problems = append(problems, m.problems()...)
 		}
-		for _, m := range s.evicting {
-			problems = append(problems, m.problems()...)
-		}
+	} else {
+		// No member is in sync with an invalid spec. Only the objects of the last valid revision can have problems.
+		problems = slices.DeleteFunc(problems, func(p model.Problem) bool { return p.Object == "" })
 	}
 	for _, member := range slices.Sorted(maps.Keys(s.prunes)) {
 		problems = append(problems, s.prunes[member]...)
@@ -145,8 +146,20 @@ func (s *summary) build() syncedStatus {
 	for _, m := range s.leaving {
 		problems = append(problems, s.removalProblems(m)...)
 	}
-	slices.SortStableFunc(problems, func(a, b model.Problem) int { return model.CompareUrgency(a.Reason, b.Reason) })
-	status.problems = model.TruncateProblems(problems, problemGroup)
+	byUrgency := func(a, b model.Problem) int { return model.CompareUrgency(a.Reason, b.Reason) }
+	slices.SortStableFunc(problems, byUrgency)
+	// After a restart, a stored problem that blocks is all that keeps workloads out of a namespace without guardrails. So
+	// the truncation keeps those first.
+	var blocking, others []model.Problem
+	for _, p := range problems {
+		if p.Blocking {
+			blocking = append(blocking, p)
+		} else {
+			others = append(others, p)
+		}
+	}
+	status.problems = model.TruncateProblems(slices.Concat(blocking, others), problemGroup)
+	slices.SortStableFunc(status.problems, byUrgency)
 	status.reason, status.message = s.condition(status)
 	return status
 }
@@ -224,7 +237,8 @@ func (s *summary) removalProblems(m leavingMember) []model.Problem {
 		return m.problems()
 	}
 	message := fmt.Sprintf("%s, so %s %s; to cancel, %s", why, what, when, cancel)
-	if move := s.awaitedMove(m); move != nil {
+	move := s.awaitedMove(m)
+	if move != nil && move.Hold != "" {
 		message += "; in any case, " + move.Message
 	}
 	return m.memberProblem(reason, text.Message(message))
@@ -232,10 +246,11 @@ func (s *summary) removalProblems(m leavingMember) []model.Problem {
 
 // awaitedMove returns the move that a member's removal waits for, or nil.
 func (s *summary) awaitedMove(m leavingMember) *v1alpha1.PendingMove {
-	if move := s.moves.PendingMove(m.member.Name); move != nil && !move.Replaced {
-		return move
+	move := s.moves.PendingMove(m.member.Name)
+	if move == nil || move.Replaced {
+		return nil
 	}
-	return nil
+	return move
 }
 
 // removalState says what a removal waits for. The reason is empty if it is under way, and has problems of its own.

@@ -249,6 +249,10 @@ func (w *workloadPlanner) candidate(i *instance) failover.Candidate {
 		LosesNamespace:  i.namespace.notPlaced && w.namespace.mayBeRemovedFrom(member.Name),
 		Instance:        w.observe(i),
 	}
+	if c.LosesNamespace && !c.InLedger {
+		namespaceLedger := removal.Decision{Ledger: w.namespace.object.Status.Ledger}
+		c.RemovalReleased = namespaceLedger.IsDue(member.Name, namespaceLedger.Ledger)
+	}
 	c.Observed = c.Observed || w.in.assumeReportedHealth
 	if request := w.source.Annotations[v1alpha1.AnnotationEvictPrefix+member.Name]; slices.Contains(evictionRequests, request) {
 		c.EvictionRequest = request

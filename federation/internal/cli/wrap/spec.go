@@ -59,7 +59,7 @@ func (s *specFlags) addTo(cmd *cobra.Command, env *cli.Env) {
 		"Set to Region to spread the instances over as many regions as possible. Requires --cluster-count.")
 	f.StringVar(&s.replicaMode, "replica-mode", "",
 		"Duplicated (each member runs all replicas; the default), Divided (the members share the replicas) "+
-			"or Unmanaged (an autoscaler sets the replicas).")
+			"or Unmanaged (the member sets the replicas).")
 	f.StringSliceVar(&s.weights, "weight", nil,
 		"A member's share of the replicas in the mode Divided, as MEMBER=N. Other members have 1. Can be repeated.")
 	f.StringSliceVar(&s.failures, "failover", nil,

@@ -31,7 +31,6 @@ func (b *builder) warnings(w *v1alpha1.FederatedWorkload) []string {
 	return slices.Concat(
 		b.objectWarnings,
 		b.dependencyWarnings(w.Spec.PropagateDependencies),
-		b.autoscalerWarnings(w.Spec.Scheduling.ReplicaMode),
 		b.failoverWarnings(&w.Spec),
 	)
 }
@@ -52,19 +51,6 @@ func (b *builder) dependencyWarnings(propagate bool) (warnings []string) {
 			verb = "optionally uses"
 		}
 		warnings = append(warnings, fmt.Sprintf("%s %s %s, which is not in the input; %s", d.By, verb, d.Ref, advice))
-	}
-	return warnings
-}
-
-// autoscalerWarnings returns a warning for each object whose replicas both Atoll and an autoscaler would set.
-func (b *builder) autoscalerWarnings(mode v1alpha1.ReplicaMode) (warnings []string) {
-	if mode == v1alpha1.ReplicaModeUnmanaged {
-		return nil
-	}
-	for _, c := range manifest.AutoscalerConflicts(b.manifests, mode == v1alpha1.ReplicaModeDivided) {
-		warnings = append(warnings, fmt.Sprintf(
-			"Atoll would revert the changes of %s to the replicas of %s; give --replica-mode Unmanaged",
-			c.Scaler, c.Target))
 	}
 	return warnings
 }

@@ -348,8 +348,7 @@ func TestWarnings(t *testing.T) {
 	)
 	large := strings.Repeat("x", 300<<10)
 	for _, test := range []struct{ in, args, want string }{
-		{deployment + scaler, "", "give --replica-mode Unmanaged"},
-		{deployment + scaler, "--replica-mode Unmanaged", ""},
+		{deployment + scaler, "", ""},
 		{
 			jobWithVolumes, "--propagate-dependencies",
 			"Job/a needs Secret/db, which is not in the input; it is copied if the host has it",
