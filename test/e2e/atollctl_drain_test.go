@@ -59,13 +59,25 @@ func TestMaintenanceCommands(t *testing.T) {
 		e.Atollctl("drain", "eu", "--timeout=1m").Want(1, "member/eu cordoned", "atollctl uncordon eu",
 			web.Ref()+" has left eu; it is placed in us (Healthy)", kept.Ref()+" has left eu, where its old instance is kept",
 			pinned.Ref()+" is still in eu: the instance stays, since no member can replace it",
-			all.Ref()+" is still in eu: it runs in every member").WantNot("gave up")
+			all.Ref()+" stays: it runs in every member").WantNot("gave up")
 		_, err := eu.Client.AppsV1().Deployments(namespace).Get(e.Ctx, "web", metav1.GetOptions{})
 		e.WantEqual("whether the old instance is gone", true, apierrors.IsNotFound(err))
 		e.Atollctl("cordon", "eu").Want(0, "was cordoned already")
-		e.Atollctl("uncordon", "eu").Want(0, "member/eu uncordoned", all.Ref()+" is no longer asked").WantNot(pinned.Ref())
+		e.Atollctl("uncordon", "eu").Want(0, "member/eu uncordoned").WantNot(pinned.Ref(), all.Ref())
 		all.In(e).AwaitState("eu=Healthy us=Healthy")
 		e.WantEqual("the request of evict", "true", pinned.In(e).Get().Annotations[request])
+	})
+
+	e.Run("drain passes over what runs everywhere, and uncordon ends its cooldown", func(e *framework.Env) {
+		e.Join(ap)
+		shared := e.CreateWorkload(e.NewWorkloadNamespace(spec{}, 3), "shared", `scheduling: {replicaMode: Divided}`,
+			framework.DeploymentYAML("shared", 3, framework.GoodImage))
+		shared.AwaitReplicas("ap=1/1 eu=1/1 us=1/1")
+		all.In(e).AwaitState("ap=Healthy " + bothHealthy)
+		e.Atollctl("drain", "ap", "--timeout=1m").Want(0, shared.Ref()+" has left ap", all.Ref()+" stays")
+		e.Atollctl("uncordon", "ap").Want(0)
+		shared.AwaitReplicas("ap=1/1 eu=1/1 us=1/1")
+		e.Unjoin("ap")
 	})
 
 	e.Run("a team evicts and pauses its own", func(e *framework.Env) {

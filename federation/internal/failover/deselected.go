@@ -91,17 +91,19 @@ func (d *decider) addPendingMove(instance *v1alpha1.WorkloadCluster) {
 	d.pendingMoves[instance.Name] = m
 }
 
-// updatePendingMoves keeps a pending move for exactly those deselected instances that a removal could delete.
+// updatePendingMoves keeps a pending move for each deselected instance that a removal could delete.
 func (d *decider) updatePendingMoves() {
 	for _, member := range d.deselected() {
 		if d.pendingMoves[member.Name] == nil {
 			d.addPendingMove(&v1alpha1.WorkloadCluster{Name: member.Name})
 		}
 	}
-	for name := range d.pendingMoves {
+	for name, m := range d.pendingMoves {
 		member := d.members[name]
 		mayBeDeleted := d.evictions[name] == nil && (member.InLedger || member.LosesNamespace)
-		if d.instances[name] == nil && !mayBeDeleted {
+		// Under Immediately, the old instance is gone before the one that needs its sizes is scheduled.
+		hasSizesToPass := m.Sizes != nil && m.Replaced && (len(d.instances) == 0 || d.vacancy() != "")
+		if d.instances[name] == nil && !mayBeDeleted && !hasSizesToPass {
 			delete(d.pendingMoves, name)
 		}
 	}

@@ -44,6 +44,8 @@ type fakeMember struct {
 	// order and result are those of the workload.
 	order  bundle.Order
 	result model.Result
+	// lastOrdered is the replicas in the last order that had the Deployment, even before a restart.
+	lastOrdered int32
 }
 
 // fakeInstance is the workload's objects in one member.
@@ -92,6 +94,12 @@ func (m *fakeMember) Put(order bundle.Order) model.Result {
 		m.result = model.Result{}
 	}
 	m.order = order
+	if order.Bundle.Find(webDeployment) != nil {
+		if m.instance != nil && m.orderedReplicas() < m.lastOrdered {
+			m.simulation.onScaleDown(m)
+		}
+		m.lastOrdered = m.orderedReplicas()
+	}
 	return m.result
 }
 
@@ -154,6 +162,9 @@ func (m *fakeMember) step() {
 	oldReason, oldResult := m.ReadyReason, m.result
 	if m.isTerminating() && !now.Before(m.instance.goneAt) {
 		m.instance = nil
+	}
+	if m.instance != nil {
+		m.instance.everReady = min(max(m.instance.everReady, m.readyReplicas()), m.instance.replicas)
 	}
 	if m.downSince.IsZero() || now.Sub(m.downSince) >= detectionTime {
 		m.simulation.queued = m.simulation.queued || !m.Observed
@@ -219,9 +230,6 @@ func (m *fakeMember) apply(now time.Time) {
 		m.instance = &fakeInstance{createdAt: now, readyAt: now.Add(startupTime), replicas: m.orderedReplicas()}
 		m.instance.rolledOutAt = m.instance.readyAt
 	case web != nil && !web.HasUnmanagedReplicas():
-		if m.orderedReplicas() < m.instance.replicas {
-			m.simulation.beforeScaleDown(m)
-		}
 		old := m.instance.bundle.Find(webDeployment)
 		if old != nil && old.MetadataDigest != web.MetadataDigest {
 			if !now.Before(m.instance.rolledOutAt) {

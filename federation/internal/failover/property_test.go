@@ -32,6 +32,8 @@ type randomHistory struct {
 	// backup is an older status, and restoredAt is when the status was last replaced.
 	backup     v1alpha1.FederatedWorkloadStatus
 	restoredAt time.Time
+	// hasRunInFull is true once all divided replicas have been ready at the same time.
+	hasRunInFull bool
 	// lastFailure is when a member last went down or broke.
 	lastFailure time.Time
 }
@@ -45,13 +47,15 @@ func TestProperties(t *testing.T) {
 				purges++
 				h.checkDelete(m)
 			}
-			h.beforeScaleDown = func(m *fakeMember) {
+			h.onScaleDown = func(m *fakeMember) {
 				scaleDowns++
 				h.checkCapacity(m, m.orderedReplicas())
 			}
 			for range 600 {
 				h.disturb()
 				h.run(second)
+				status := h.workload.Status
+				h.hasRunInFull = h.hasRunInFull || status.Placed > 0 && status.Healthy == status.Placed
 				h.checkShares()
 				h.checkOverlap()
 			}
@@ -170,14 +174,15 @@ func (h *randomHistory) checkDelete(deleted *fakeMember) {
 	}
 }
 
-// checkCapacity holds the promise that no serving instance goes before its replacement works. It is called just before a
-// member's replicas drop to remaining. It excuses only a failure in the same second, which the host can't have seen.
+// checkCapacity holds the promise that no serving instance goes before its replacement works. It is called when a
+// member's replicas are about to drop to remaining. It excuses only a failure in the same second, which the host can't have seen.
 func (h *randomHistory) checkCapacity(shrinking *fakeMember, remaining int32) {
 	if h.purgeMode == "Immediately" || shrinking.readyReplicas() <= remaining || h.clock.Since(h.lastFailure) <= second {
 		return
 	}
 	state := failover.StateOf(h.workload.Status)
 	ready := remaining
+	var othersEverReady int32
 	for _, m := range h.members {
 		if m == shrinking {
 			continue
@@ -185,11 +190,19 @@ func (h *randomHistory) checkCapacity(shrinking *fakeMember, remaining int32) {
 		if m.downSince.IsZero() {
 			ready += m.readyReplicas()
 		}
+		if m.instance != nil && !m.isTerminating() {
+			othersEverReady += min(m.instance.everReady, m.lastOrdered)
+		}
 		instance := state.Instance(m.Name)
 		isReplacement := instance != nil && instance.Replaces == shrinking.Name && m.orderedReplicas() > 0
 		if isReplacement && m.readyReplicas() < m.orderedReplicas() {
 			h.t.Fatalf("after %s, %s goes before %s works: %s", h.clock.Since(epoch), shrinking.Name, m.Name, h)
 		}
+	}
+	// A restored status doesn't know which divided replicas were still to be replaced.
+	if h.divided && h.restoredAt.IsZero() && int(remaining+othersEverReady) < h.totalReplicas && h.hasRunInFull {
+		h.t.Fatalf("after %s, %s drops to %d replicas, and only %d others have ever been ready: %s",
+			h.clock.Since(epoch), shrinking.Name, remaining, othersEverReady, h)
 	}
 	if ready == 0 {
 		h.t.Fatalf("after %s, the last serving instance goes in %s: %s", h.clock.Since(epoch), shrinking.Name, h)
@@ -207,6 +220,9 @@ func (h *randomHistory) checkShares() {
 		if state.Instance(m.Name) != nil {
 			sum += m.orderedReplicas()
 		} else if slices.Contains(state.ReplicaHolders(), m.Name) {
+			if h.editsPlacement {
+				return // an edit may have changed the share that is reserved for it
+			}
 			sum += state.Eviction(m.Name).Shares["Deployment/web"]
 		}
 	}

@@ -84,11 +84,11 @@ type simulation struct {
 
 	// crashes is called after each write of the status. If it returns true, the reconciler restarts.
 	crashes func() bool
-	// These are called just before a member deletes its instance, or takes replicas from it.
-	beforeDelete, beforeScaleDown func(*fakeMember)
-	statusWrites                  int
-	evictions                     []v1alpha1.Eviction
-	events                        []plan.Event
+	// These are called just before a member deletes its instance, and when it gets the order to scale it down.
+	beforeDelete, onScaleDown func(*fakeMember)
+	statusWrites              int
+	evictions                 []v1alpha1.Eviction
+	events                    []plan.Event
 }
 
 func deployment(replicas int, podSpec string) string {
@@ -114,10 +114,10 @@ func newSimulation(t *testing.T, members int, spec string) *simulation {
 			ObjectMeta: metav1.ObjectMeta{Name: "team", UID: "team-1", Generation: 1},
 			Status:     v1alpha1.FederatedNamespaceStatus{ObservedGeneration: 1, Placed: int32(members)},
 		},
-		revisions:       map[string]*render.Revision{},
-		beforeScaleDown: func(*fakeMember) {},
-		crashes:         func() bool { return false },
-		beforeDelete:    func(*fakeMember) {},
+		revisions:    map[string]*render.Revision{},
+		onScaleDown:  func(*fakeMember) {},
+		crashes:      func() bool { return false },
+		beforeDelete: func(*fakeMember) {},
 	}
 	s.config.FederationName = "fed"
 	s.config.DeletionDelay.Duration = deletionDelay

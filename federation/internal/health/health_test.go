@@ -23,6 +23,10 @@ func TestOf(t *testing.T) {
 	pods := func(ready, desired int32, message string) Object {
 		return Object{Replicas: desired, Ready: ready, Message: message}
 	}
+	withOldPods := func(o Object) Object {
+		o.HasOldPods = true
+		return o
+	}
 	condition := func(fields string) string { return "conditions: [{status: 'True', " + fields + "}]" }
 	for name, test := range map[string]struct {
 		kind, spec, status string
@@ -63,14 +67,14 @@ func TestOf(t *testing.T) {
 
 		"a StatefulSet in a rollout": {
 			statefulSet, "replicas: 3", observed + threeReady + "updatedReplicas: 1",
-			pods(3, 3, "1 of 3 pods are up to date"),
+			withOldPods(pods(3, 3, "1 of 3 pods are up to date")),
 		},
 		"a partition that is reached": {
 			statefulSet, "replicas: 3, updateStrategy: {rollingUpdate: {partition: 2}}",
-			observed + threeReady + "updatedReplicas: 1", pods(3, 3, ""),
+			observed + threeReady + "updatedReplicas: 1", withOldPods(pods(3, 3, "")),
 		},
 		"OnDelete with old pods": {
-			statefulSet, "replicas: 3, updateStrategy: {type: OnDelete}", observed + threeReady, pods(3, 3, ""),
+			statefulSet, "replicas: 3, updateStrategy: {type: OnDelete}", observed + threeReady, withOldPods(pods(3, 3, "")),
 		},
 		"OnDelete with no pods": {
 			statefulSet, "replicas: 3, updateStrategy: {type: OnDelete}", observed, pods(0, 3, "0 of 3 pods are ready"),
@@ -81,9 +85,9 @@ func TestOf(t *testing.T) {
 		},
 		"a DaemonSet with no nodes": {daemonSet, "", observed, Object{}},
 		"a DaemonSet in a rollout": {
-			daemonSet, "", twoNodes + "updatedNumberScheduled: 1", pods(2, 2, "1 of 2 pods are up to date"),
+			daemonSet, "", twoNodes + "updatedNumberScheduled: 1", withOldPods(pods(2, 2, "1 of 2 pods are up to date")),
 		},
-		"a DaemonSet with OnDelete": {daemonSet, "updateStrategy: {type: OnDelete}", twoNodes, pods(2, 2, "")},
+		"a DaemonSet with OnDelete": {daemonSet, "updateStrategy: {type: OnDelete}", twoNodes, withOldPods(pods(2, 2, ""))},
 		"a ReplicaSet":              {"ReplicaSet.apps", "replicas: 3", observed + threeReady, pods(3, 3, "")},
 
 		"a Job whose pod can't start": {job, "", "active: 1, ready: 0", pods(0, 1, running)},
