@@ -137,6 +137,11 @@ type WorkloadCluster struct {
 	// +optional
 	Incoming bool `json:"incoming,omitempty"`
 
+	// recovered is true if Atoll found this instance of divided replicas after the status was lost.
+	// Nothing is written in the member until it has reported how many replicas it runs.
+	// +optional
+	Recovered bool `json:"recovered,omitempty"`
+
 	// shares is the number of replicas that Atoll sets for each object, by Kind/name. It is used
 	// only with the replica mode Divided. During a move, it can exceed the member's share by weight.
 	// +optional

@@ -197,6 +197,8 @@ type decider struct {
 	waitReasons map[string]string
 	// noFeasibleMember is true if none of the selected members has an instance or can take one.
 	noFeasibleMember bool
+	// recoversShares is true if this decision rebuilds the State of a workload whose replicas are divided.
+	recoversShares bool
 	// justPurged is the member whose purge ends with this decision, if its replacement has been waiting for that.
 	justPurged string
 }

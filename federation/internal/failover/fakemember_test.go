@@ -56,6 +56,8 @@ type fakeInstance struct {
 	// Until rolledOutAt, no more pods are ready than replicasBefore.
 	replicas, replicasBefore int32
 	createdAt                time.Time
+	// everReady is how many of the replicas have been ready at some time.
+	everReady int32
 	// readyAt is when the pods first become ready, and rolledOutAt when the latest change is rolled out.
 	readyAt, rolledOutAt time.Time
 	// goneAt is when the pods will have terminated. It is zero until the instance is deleted.
@@ -94,7 +96,7 @@ func (m *fakeMember) Put(order bundle.Order) model.Result {
 		m.result = model.Result{}
 	}
 	m.order = order
-	if order.Bundle.Find(webDeployment) != nil {
+	if order.Bundle.Find(webDeployment) != nil && !order.Paused {
 		if m.instance != nil && m.orderedReplicas() < m.lastOrdered {
 			m.simulation.onScaleDown(m)
 		}
@@ -254,8 +256,10 @@ func (m *fakeMember) health(now time.Time) *v1alpha1.WorkHealth {
 		Reported:    m.reported,
 	}
 	web := m.order.Bundle.Find(webDeployment)
-	if web != nil && web.HasUnmanagedReplicas() && m.instance != nil {
+	if m.instance != nil {
 		health.Replicas = m.instance.replicas
+	}
+	if web != nil && web.HasUnmanagedReplicas() && m.instance != nil {
 		health.Sizes = map[string]int32{web.String(): m.instance.replicas}
 	}
 	if m.isServing() || m.instance != nil && health.Replicas == 0 {

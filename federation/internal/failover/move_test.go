@@ -3,7 +3,6 @@ package failover_test
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -218,6 +217,14 @@ func TestShareShrinksOnlyWhenTheOthersRunTheirs(t *testing.T) {
 		s.member("b").broken = true
 		s.place("a, b").edit(divided)
 		s.run(ages).expectReplicas(6, 3)
+	})
+	t.Run("after the status was lost", func(t *testing.T) {
+		s := newInA(t, 2, divided)
+		s.member("b").broken = true
+		s.place("a, b").run(minute).workload.Status = v1alpha1.FederatedWorkloadStatus{}
+		s.restart()
+		s.run(ages).expectReplicas(6, 3).member("b").broken = false
+		s.run(minute).expectReplicas(3, 3).expectCondition("Synced", "Synced", "2 of 2")
 	})
 	t.Run("a lower total waits for nothing", func(t *testing.T) {
 		s := newSimulation(t, 2, divided).run(10 * second)

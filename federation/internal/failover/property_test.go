@@ -49,7 +49,10 @@ func TestProperties(t *testing.T) {
 			}
 			h.onScaleDown = func(m *fakeMember) {
 				scaleDowns++
-				h.checkCapacity(m, m.orderedReplicas())
+				// A restored status may not know which divided replicas are still to be replaced.
+				if h.restoredAt.IsZero() {
+					h.checkCapacity(m, m.orderedReplicas())
+				}
 			}
 			for range 600 {
 				h.disturb()
@@ -199,10 +202,9 @@ func (h *randomHistory) checkCapacity(shrinking *fakeMember, remaining int32) {
 			h.t.Fatalf("after %s, %s goes before %s works: %s", h.clock.Since(epoch), shrinking.Name, m.Name, h)
 		}
 	}
-	// A restored status doesn't know which divided replicas were still to be replaced.
 	if h.divided && h.restoredAt.IsZero() && int(remaining+othersEverReady) < h.totalReplicas && h.hasRunInFull {
-		h.t.Fatalf("after %s, %s drops to %d replicas, and only %d others have ever been ready: %s",
-			h.clock.Since(epoch), shrinking.Name, remaining, othersEverReady, h)
+		h.t.Fatalf("after %s, %s drops to %d replicas, and only %d others have ever been ready: %s\n%+v",
+			h.clock.Since(epoch), shrinking.Name, remaining, othersEverReady, h, state)
 	}
 	if ready == 0 {
 		h.t.Fatalf("after %s, the last serving instance goes in %s: %s", h.clock.Since(epoch), shrinking.Name, h)

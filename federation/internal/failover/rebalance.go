@@ -15,6 +15,7 @@ func (d *decider) rebalance() {
 	shrinking := sets.New[string]()
 	for name, instance := range d.instances {
 		previous[name] = d.previousShares(instance)
+		instance.Recovered = instance.Recovered && d.Divided && d.members[name].Instance.Health == nil
 		for object, share := range d.members[name].Instance.Target {
 			if share < previous[name][object] {
 				shrinking.Insert(object)
@@ -31,6 +32,9 @@ func (d *decider) rebalance() {
 	}
 
 	for name, instance := range d.instances {
+		if instance.Recovered {
+			continue
+		}
 		member := d.members[name]
 		target := member.Instance.Target
 		kept := maps.Clone(target)
@@ -52,22 +56,22 @@ func (d *decider) rebalance() {
 	}
 }
 
-// previousShares returns the replicas that an instance was last given. If none are recorded, as when the replica mode has
-// just become Divided, it estimates them from the pods that the instance has.
+// previousShares returns the replicas that an instance was last given. If none are recorded, as when the status was
+// lost or the replica mode has just become Divided, it estimates them from the pods that the instance has.
 func (d *decider) previousShares(instance *v1alpha1.WorkloadCluster) map[string]int32 {
 	target := d.members[instance.Name].Instance.Target
-	last := d.last.Instance(instance.Name)
+	replicas := instance.Replicas
 	switch {
 	case instance.Shares != nil:
 		return instance.Shares
-	case last == nil || last.Replicas < sum(target):
+	case replicas < sum(target):
 		return nil
-	case last.Replicas == sum(target):
+	case replicas == sum(target):
 		return target
 	}
 	estimate := map[string]int32{}
 	for object := range target {
-		estimate[object] = last.Replicas
+		estimate[object] = replicas
 	}
 	return estimate
 }

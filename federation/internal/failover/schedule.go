@@ -111,7 +111,9 @@ func (d *decider) runsEverywhere() bool {
 func (d *decider) rebuildState() {
 	for i := range d.Members {
 		if member := &d.Members[i]; member.RunsWorkload && member.isSelected() {
-			d.addInstance(member, "")
+			// Divided replicas may have been in the middle of a move, in any direction.
+			d.recoversShares = d.Divided
+			d.addInstance(member, "").Recovered = d.Divided
 		}
 	}
 }
@@ -236,7 +238,7 @@ func (d *decider) addInstance(member *Candidate, replaces string) *v1alpha1.Work
 		Replaces:  replaces,
 		PickedAt:  d.timestamp(),
 		// The instances of the first scheduling replace nothing.
-		Incoming:     len(d.last.Clusters)+len(d.last.Evictions)+len(d.last.PendingMoves) > 0,
+		Incoming:     len(d.last.Clusters)+len(d.last.Evictions)+len(d.last.PendingMoves) > 0 || d.recoversShares,
 		InitialSizes: d.initialSizes(),
 	}
 	// An old instance that still exists continues as it was.

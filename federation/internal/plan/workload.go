@@ -289,8 +289,8 @@ func (w *workloadPlanner) planMember(index int) MemberPlan {
 	case i.namespace.pending:
 		m.Action = Keep
 	default:
-		m.Order.Paused = m.Order.Paused || !i.namespace.isSynced()
 		entry := w.stored.Instance(i.member.Name)
+		m.Order.Paused = m.Order.Paused || !i.namespace.isSynced() || entry != nil && entry.Recovered
 		m.Order.Urgent = entry == nil || entry.Revision != i.desired.Revision
 		// For an instance that is new to the member, leaving Previous nil saves a read of each object.
 		isNew := m.Order.Urgent && len(i.result.Jobs) == 0 && (entry == nil || entry.Revision == "")

@@ -793,13 +793,13 @@ spec:
                       type: string
                     replaced:
                       description: |-
-                        replaced is true while the move waits for nothing. The removal in the ledger must still pass
-                        the deletion brake.
+                        replaced is true while the move waits for nothing, so that the removal in the ledger may
+                        proceed.
                       type: boolean
                     replacedSince:
                       description: |-
-                        replacedSince is when both of these became true: the new instance is Healthy, and the old
-                        instance's member is reachable. The old instance stays until the new instance's member has
+                        replacedSince is when all of these became true: the new instance is Healthy, the old instance's
+                        member is reachable, and nothing else is awaited. The old instance stays until the new instance's member has
                         responded again after this time.
                       format: date-time
                       type: string

@@ -710,6 +710,11 @@ spec:
                         are ready. It is 0 while health is Unknown.
                       format: int32
                       type: integer
+                    recovered:
+                      description: |-
+                        recovered is true if Atoll found this instance of divided replicas after the status was lost.
+                        Nothing is written in the member until it has reported how many replicas it runs.
+                      type: boolean
                     replaces:
                       description: |-
                         replaces is the name of the member whose evicted instance this instance replaces. It is
@@ -950,8 +955,8 @@ spec:
                       type: string
                     replacedSince:
                       description: |-
-                        replacedSince is when both of these became true: the new instance is Healthy, and the old
-                        instance's member is reachable. The old instance stays until the new instance's member has
+                        replacedSince is when all of these became true: the new instance is Healthy, the old instance's
+                        member is reachable, and nothing else is awaited. The old instance stays until the new instance's member has
                         responded again after this time.
                       format: date-time
                       type: string
@@ -1357,13 +1362,13 @@ spec:
                       type: string
                     replaced:
                       description: |-
-                        replaced is true while the move waits for nothing. The removal in the ledger must still pass
-                        the deletion brake.
+                        replaced is true while the move waits for nothing, so that the removal in the ledger may
+                        proceed.
                       type: boolean
                     replacedSince:
                       description: |-
-                        replacedSince is when both of these became true: the new instance is Healthy, and the old
-                        instance's member is reachable. The old instance stays until the new instance's member has
+                        replacedSince is when all of these became true: the new instance is Healthy, the old instance's
+                        member is reachable, and nothing else is awaited. The old instance stays until the new instance's member has
                         responded again after this time.
                       format: date-time
                       type: string
