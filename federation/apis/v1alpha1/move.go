@@ -25,6 +25,11 @@ type PendingMove struct {
 	// +optional
 	Idle bool `json:"idle,omitempty"`
 
+	// pickedAt is the time at which a deselected instance was scheduled. It gets that time back,
+	// and so its share, if its member is selected again.
+	// +optional
+	PickedAt *metav1.Time `json:"pickedAt,omitempty"`
+
 	Move `json:",inline"`
 }
 

@@ -82,10 +82,11 @@ func (d *decider) incomingFor(m *v1alpha1.PendingMove) []string {
 func (d *decider) addPendingMove(instance *v1alpha1.WorkloadCluster) {
 	hasNoReadyPods := instance.Health == v1alpha1.HealthUnhealthy && instance.Replicas > 0 && instance.ReadyReplicas == 0
 	m := &v1alpha1.PendingMove{
-		Cluster: instance.Name,
-		Reason:  v1alpha1.MoveDeselected,
-		Idle:    hasNoReadyPods || instance.Shares != nil && sum(instance.Shares) == 0,
-		Move:    moveOf(instance),
+		Cluster:  instance.Name,
+		Reason:   v1alpha1.MoveDeselected,
+		Idle:     hasNoReadyPods || instance.Shares != nil && sum(instance.Shares) == 0,
+		PickedAt: instance.PickedAt,
+		Move:     moveOf(instance),
 	}
 	m.Message = messageAwaitsReplacement
 	d.pendingMoves[instance.Name] = m

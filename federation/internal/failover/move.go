@@ -230,9 +230,14 @@ func (d *decider) checkJobsFinished(m *v1alpha1.Move, member *Candidate) bool {
 	return Await(m, member.Name, v1alpha1.WaitJobs, message, d.Approvals)
 }
 
-// hasOpenMove reports whether some old instance still has replicas to give up.
+// hasOpenMove reports whether some old instance has not finished leaving, or shrinking.
 func (d *decider) hasOpenMove() bool {
-	return len(d.pendingMoves) > 0 || slices.ContainsFunc(slices.Collect(maps.Values(d.evictions)), awaitsPurge)
+	for _, e := range d.evictions {
+		if awaitsPurge(e) || e.State == v1alpha1.EvictionMarking {
+			return true
+		}
+	}
+	return len(d.pendingMoves) > 0
 }
 
 // clearIncoming lets the incoming instances count as established, once they are Healthy and nothing depends on them.

@@ -190,6 +190,11 @@ func TestUndoingAMoveCostsNothing(t *testing.T) {
 	}
 }
 
+func TestMemberThatIsSelectedAgainGetsItsShareBack(t *testing.T) {
+	s := newSimulation(t, 2, divided+", manifests: ["+deployment(5, "")+"]").run(10*second).expectReplicas(3, 2)
+	s.place("b").run(30*second).place("a, b").run(minute).expectReplicas(3, 2)
+}
+
 func TestShareShrinksOnlyWhenTheOthersRunTheirs(t *testing.T) {
 	t.Run("a new member", func(t *testing.T) {
 		s := newInA(t, 2, divided)
@@ -386,7 +391,7 @@ func TestDeletingClaimsNeedsItsOwnApproval(t *testing.T) {
 func TestMemberThatRecoveredDuringARestartIsNotEvicted(t *testing.T) {
 	s := newSingleInstance(t, 2, "")
 	s.member("a").goDown()
-	s.run(20 * second).clock.Step(time.Hour)
+	s.run(20 * second).clock.Step(ages)
 	s.restart()
 	s.member("a").goDown() // it is up, but its first response takes longer than that of b
 	s.run(5 * second).member("a").comeUp()

@@ -203,8 +203,8 @@ func (h *randomHistory) checkCapacity(shrinking *fakeMember, remaining int32) {
 		}
 	}
 	if h.divided && h.restoredAt.IsZero() && int(remaining+othersEverReady) < h.totalReplicas && h.hasRunInFull {
-		h.t.Fatalf("after %s, %s drops to %d replicas, and only %d others have ever been ready: %s\n%+v",
-			h.clock.Since(epoch), shrinking.Name, remaining, othersEverReady, h, state)
+		h.t.Fatalf("after %s, %s drops to %d replicas, and only %d others have ever been ready: %s",
+			h.clock.Since(epoch), shrinking.Name, remaining, othersEverReady, h)
 	}
 	if ready == 0 {
 		h.t.Fatalf("after %s, the last serving instance goes in %s: %s", h.clock.Since(epoch), shrinking.Name, h)

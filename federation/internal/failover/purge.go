@@ -102,6 +102,7 @@ func finished(e *v1alpha1.Eviction, state v1alpha1.EvictionState) *v1alpha1.Evic
 	}
 	if state == v1alpha1.EvictionKept {
 		final.Jobs = e.Jobs
+		final.Shares = e.Shares
 	}
 	return final
 }

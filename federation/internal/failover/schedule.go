@@ -247,6 +247,7 @@ func (d *decider) addInstance(member *Candidate, replaces string) *v1alpha1.Work
 		old = e.Move
 	} else if m := d.pendingMoves[member.Name]; m != nil {
 		old = m.Move
+		instance.PickedAt = cmp.Or(m.PickedAt, instance.PickedAt)
 	}
 	instance.Replicas = old.Replicas
 	instance.Shares = old.Shares

@@ -1352,6 +1352,12 @@ spec:
                       description: message explains what the move is waiting for.
                       maxLength: 1024
                       type: string
+                    pickedAt:
+                      description: |-
+                        pickedAt is the time at which a deselected instance was scheduled. It gets that time back,
+                        and so its share, if its member is selected again.
+                      format: date-time
+                      type: string
                     reason:
                       description: |-
                         reason is Deselected if the member has left the placement, and Rebalanced if its share of
