@@ -77,8 +77,8 @@ func TestCommandsShowWorkloads(t *testing.T) {
 			"-").Want(1, "Change Deployment/web\n  "+webRef+" in eu", "+      - image: "+framework.NextImage)
 		wantPlan(e, name, originWith("debug"), "update eu ConfigMap/shared", "update eu ConfigMap/shared")
 		wantPlan(e, name, sourceWith("placement: {clusterNames: [us]}, deselectPolicy: DeleteContents"),
-			"delete eu Deployment/api delay", "delete eu ConfigMap/shared delay", "delete eu Deployment/web delay",
-			"update eu ConfigMap/shared delay",
+			"delete eu Deployment/api delay replacement", "delete eu ConfigMap/shared delay replacement",
+			"delete eu Deployment/web delay replacement", "update eu ConfigMap/shared delay replacement",
 			"create us ConfigMap/shared", "create us Deployment/api", "create us ConfigMap/shared", "create us Deployment/web")
 		e.AtollctlWithStdin(named(webFile), "plan", "--delete", "-f", "-").
 			Want(1, "Delete Deployment/web, after the deletion delay", "others hold the copy too").WantNot("Delete ConfigMap")

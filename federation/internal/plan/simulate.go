@@ -327,7 +327,11 @@ func (p *Plan) moveOutOf(member string) (eviction *v1alpha1.Eviction, awaitsRepl
 	if workload, ok := p.source.Object.(*v1alpha1.FederatedWorkload); ok {
 		eviction = failover.State{Evictions: workload.Status.Evictions}.Eviction(member)
 	}
-	return eviction, eviction != nil && eviction.State == v1alpha1.EvictionReplacing
+	if eviction != nil {
+		return eviction, eviction.State == v1alpha1.EvictionReplacing
+	}
+	move := failover.State{PendingMoves: p.pendingMoves}.PendingMove(member)
+	return nil, move != nil && move.WaitsFor == v1alpha1.WaitReplacement
 }
 
 // simulatedLane imitates a member's lane, using the simulation's outcomes and the statuses on the host.

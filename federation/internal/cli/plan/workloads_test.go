@@ -116,7 +116,7 @@ func TestCompareWorkloads(t *testing.T) {
 	check("its namespace has a conflict", edits(web, conflictInEU), edits(editWeb(copies), newOrigin),
 		"eu: create Secret/db [namespace]")
 	check("its namespace leaves a member", edits(web, deleteOnDeselect("a")), edits(setEnv("eu", "test")),
-		"eu: delete ConfigMap/it [delay]", "us: create ConfigMap/it []")
+		"eu: delete ConfigMap/it [delay replacement]", "us: create ConfigMap/it []")
 	check("its namespace is left behind", edits(web), edits(setEnv("eu", "test")), "fedwl/a/web would stay in eu")
 	check("its namespace's source is deleted", edits(web), edits(deleteNamespace), "MissingReference")
 
@@ -148,7 +148,7 @@ func TestNamespacesAndWorkloadsShareOneDeletionBudget(t *testing.T) {
 		for _, c := range cs.Changes {
 			if c.Action == actionDelete {
 				deletions[c.Source.Kind()]++
-				expect.Equal(t, fmt.Sprintf("limit %d: what %s waits for", limit, c.Source), []string{want}, c.WaitsFor)
+				expect.Equal(t, fmt.Sprintf("limit %d: what %s waits for", limit, c.Source), []string{want, waitReplacement}, c.WaitsFor)
 			}
 		}
 		expect.Equal(t, "deletions", map[string]int{model.KindNamespace: each, model.KindWorkload: each}, deletions)
@@ -197,4 +197,20 @@ func TestCopyIsDeletedWithItsLastHolder(t *testing.T) {
 	x, y := removalOf("x"), removalOf("y", waitDelay)
 	expect.Equal(t, "one holder drops it", []string{actionUpdate}, actions(x))
 	expect.Equal(t, "both drop it", []string{actionUpdate, actionDelete}, actions(x, y))
+}
+
+func TestAnOldInstanceKeepsItsShareUntilItsReplacementIsHealthy(t *testing.T) {
+	const divided = `spec: {scheduling: {replicaMode: Divided}, manifests: [{apiVersion: apps/v1, kind: Deployment,
+  metadata: {name: web}, spec: {replicas: 4}}]}`
+	const hasAll = `status: {clusters: [{name: eu, clusterID: eu, health: Healthy, replicas: 4, shares: {Deployment/web: 4}}]}`
+	s := newWorkloadHost()
+	s.Config.WorkloadKinds = manifest.DefaultWorkloadKinds
+	cs := estimateEdits(s, edits(putWeb(divided, hasAll)),
+		edits(putWeb(divided, hasAll, fixtures.Edited, `spec: {scheduling: {clusterCount: 2}}`)))
+	var got []string
+	for _, c := range cs.Changes {
+		got = append(got, c.Member+": "+cs.heading(c))
+	}
+	want := []string{"eu: Change the workload's objects, once its replacement is Healthy", "us: Create Deployment/web (estimated)"}
+	expect.Equal(t, "plan", want, got)
 }
