@@ -1198,6 +1198,12 @@ spec:
                             member needs a new entry.
                           maxLength: 128
                           type: string
+                        earlierPreapprovals:
+                          description: |-
+                            earlierPreapprovals is a digest of the atoll.dev/preapprove-deletion annotations that the source
+                            and the Cluster had when the member was last selected anew. They approve no later removal.
+                          maxLength: 64
+                          type: string
                         name:
                           description: name is the name of the member.
                           maxLength: 50

@@ -64,12 +64,21 @@ func TestOneApprovalCoversAChange(t *testing.T) {
 		e.Object(us, first, "ConfigMap/y").AwaitGone()
 		awaitAll(e, "Synced", 3, 3)
 
+		// The annotation covers neither the same change a second time, nor another.
+		apply(e, withAnnotationOf(e, "fedns/"+first, sourceOf(first, emptyConfigMap("x"), emptyConfigMap("y"))))
+		e.AwaitSource(first, "Synced", 3, 3)
+		apply(e, withAnnotationOf(e, "fedns/"+first, sourceOf(first, emptyConfigMap("x"))))
+		e.AwaitSource(first, "DeletionPending", 0, 3, "ConfigMap/y")
+		apply(e, withAnnotationOf(e, "fedns/"+first, sourceOf(first, emptyConfigMap("y"))))
+		e.AwaitSource(first, "Synced", 3, 3)
 		apply(e, withAnnotationOf(e, "fedns/"+first, sourceOf(first)))
 		e.AwaitSource(first, "DeletionPending", 0, 3)
 		e.Atollctl("approve", first, "--yes").Want(1, "nothing was approved")
-		wantPlan(e, first, sourceOf(first, emptyConfigMap("x")),
-			"cancel ap ConfigMap/x", "cancel eu ConfigMap/x", "cancel us ConfigMap/x")
-		apply(e, sourceOf(first, emptyConfigMap("x")))
+		wantPlan(e, first, sourceOf(first, emptyConfigMap("y")),
+			"cancel ap ConfigMap/y", "cancel eu ConfigMap/y", "cancel us ConfigMap/y")
+		apply(e, sourceOf(first, emptyConfigMap("x"), emptyConfigMap("y")))
+		e.AwaitSource(first, "Synced", 3, 3)
+		apply(e, preapproved(e, first, sourceOf(first, emptyConfigMap("x"))))
 		awaitAll(e, "Synced", 3, 3)
 	})
 
@@ -81,19 +90,23 @@ func TestOneApprovalCoversAChange(t *testing.T) {
 			e.Object(us, team, "ConfigMap/b").AwaitGone()
 		}
 		awaitAll(e, "Synced", 3, 3)
-		apply(e, withAnnotationOf(e, "nsprofile/"+profile, profileOf("kept")))
+		apply(e, withAnnotationOf(e, "nsprofile/"+profile, profileOf("a", "b", "kept")))
+		for _, team := range teams {
+			e.Object(eu, team, "ConfigMap/b").AwaitField("metadata.name", "b")
+		}
+		apply(e, withAnnotationOf(e, "nsprofile/"+profile, profileOf("a", "kept")))
 		awaitAll(e, "DeletionHeld", 0, 3)
 	})
 
 	e.Run("approving a profile leaves what a source has dropped itself", func(e *framework.Env) {
 		apply(e, sourceOf(first))
 		e.AwaitSource(first, "DeletionHeld", 0, 3)
-		e.Atollctl("status").Want(0, "ConfigMap/a: no longer listed", "atollctl approve nsprofile/"+profile)
-		e.Atollctl("approve", "nsprofile/"+profile).Want(1, "in all members: ConfigMap/a", "--yes").WantNot("ConfigMap/x")
+		e.Atollctl("status").Want(0, "ConfigMap/b: no longer listed", "atollctl approve nsprofile/"+profile)
+		e.Atollctl("approve", "nsprofile/"+profile).Want(1, "in all members: ConfigMap/b", "--yes").WantNot("ConfigMap/x")
 		e.Atollctl("approve", "nsprofile/"+profile, "--yes").Want(0)
 		for _, team := range teams {
-			e.Object(eu, team, "ConfigMap/a").AwaitGone()
-			e.Object(us, team, "ConfigMap/a").AwaitGone()
+			e.Object(eu, team, "ConfigMap/b").AwaitGone()
+			e.Object(us, team, "ConfigMap/b").AwaitGone()
 		}
 		e.AwaitSource(first, "DeletionHeld", 0, 3, "ConfigMap/x")
 		e.Atollctl("approve", first).Want(0, "ConfigMap/x")
@@ -112,8 +125,8 @@ func TestOneApprovalCoversAChange(t *testing.T) {
 	})
 
 	e.Run("approving a member leaves the others", func(e *framework.Env) {
-		// The Cluster us still has its annotation.
-		e.SetMemberLabel("prod", "never", "us", "ap")
+		// The Cluster us still has the annotation that approved this very label before.
+		e.SetMemberLabel("prod", "no", "us", "ap")
 		for _, team := range teams {
 			awaitRow(e, team, "ap=DeletionHeld eu=Synced us=DeletionHeld")
 		}

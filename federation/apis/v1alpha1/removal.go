@@ -64,6 +64,12 @@ type LedgerEntry struct {
 	// +kubebuilder:validation:MaxLength=128
 	ClusterID string `json:"clusterID"`
 
+	// earlierPreapprovals is a digest of the atoll.dev/preapprove-deletion annotations that the source
+	// and the Cluster had when the member was last selected anew. They approve no later removal.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	EarlierPreapprovals string `json:"earlierPreapprovals,omitempty"`
+
 	// removal describes the removal from this member. It is not set if no removal has been
 	// requested.
 	// +optional

@@ -211,9 +211,12 @@ func Make(source Source, state State, in Inputs) *Plan {
 
 	// 3. Advance the removals from the members that the source has left, through the deletion brake.
 	ledger, removalInputs := p.planner.removalInputs()
-	removalInputs.IsPreapproved = p.isRemovalPreapproved
+	removalInputs.IsPreapproved = func(member model.Member, policy v1alpha1.DeletionPolicy) bool {
+		return p.isRemovalPreapproved(ledger, member, policy)
+	}
 	brake := removal.Brake{Delay: in.Config.DeletionDelay.Duration, BudgetExceeded: in.BudgetExceeded}
 	p.removals = removal.Decide(ledger, removalInputs, brake, in.Now)
+	p.voidEarlierPreapprovals(ledger)
 	p.Finalizer = p.removals.Finalizer
 	p.requeueAt(p.removals.RequeueAt)
 	if source.kind.remembersLedger {

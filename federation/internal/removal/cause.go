@@ -129,7 +129,7 @@ func (in Inputs) entries(last v1alpha1.Ledger) []entry {
 // entryOf returns a member's entry in the last ledger, or else a new one. A member that has joined again or was rebuilt
 // gets a new entry. One whose cluster ID is unknown keeps its entry, since it may still be the same cluster.
 func entryOf(member model.Member, last v1alpha1.Ledger) (e entry, listed bool) {
-	old := findEntry(last, member.Name)
+	old := FindEntry(last, member.Name)
 	if old != nil && old.UID == member.UID && (old.ClusterID == member.ClusterID || member.ClusterID == "") {
 		return entry{LedgerEntry: *old.DeepCopy()}, true
 	}

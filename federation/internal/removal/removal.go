@@ -110,12 +110,12 @@ func IsPending(in Inputs) bool {
 
 // Lists reports whether the ledger has an entry for a member.
 func (d Decision) Lists(member string) bool {
-	return findEntry(d.Ledger, member) != nil
+	return FindEntry(d.Ledger, member) != nil
 }
 
 // Of returns a member's removal, or nil.
 func (d Decision) Of(member string) *v1alpha1.Removal {
-	if e := findEntry(d.Ledger, member); e != nil {
+	if e := FindEntry(d.Ledger, member); e != nil {
 		return e.Removal
 	}
 	return nil
@@ -125,11 +125,11 @@ func (d Decision) Of(member string) *v1alpha1.Removal {
 // nothing is deleted for a decision that users can't see and that a restart would lose.
 func (d Decision) IsDue(member string, stored v1alpha1.Ledger) bool {
 	r := d.Of(member)
-	return r != nil && isReleased(r) && equality.Semantic.DeepEqual(findEntry(d.Ledger, member), findEntry(stored, member))
+	return r != nil && isReleased(r) && equality.Semantic.DeepEqual(FindEntry(d.Ledger, member), FindEntry(stored, member))
 }
 
-// findEntry relies on the ledger being sorted by member, as Decide writes it.
-func findEntry(ledger v1alpha1.Ledger, member string) *v1alpha1.LedgerEntry {
+// FindEntry returns a member's entry, or nil. It relies on the ledger being sorted by member, as Decide writes it.
+func FindEntry(ledger v1alpha1.Ledger, member string) *v1alpha1.LedgerEntry {
 	i, found := slices.BinarySearchFunc(ledger.Members, member, func(e v1alpha1.LedgerEntry, name string) int {
 		return strings.Compare(e.Name, name)
 	})
