@@ -18,6 +18,8 @@ import (
 var breaks = map[runner.Plant][]check.Rule{
 	runner.PlantDelete: {check.DeletesForCause},
 	runner.PlantTouch:  {check.SparesOthers},
+	runner.PlantOutage: {check.MakesBeforeBreak},
+	runner.PlantClaim:  {check.KeepsClaims},
 	runner.PlantLie:    {check.Converges, check.StatusIsTrue, check.RetriesWrites},
 }
 
@@ -27,7 +29,8 @@ func TestShortSchedule(t *testing.T) {
 	goCommand(t, "build", "-ldflags=-w", "-o", binDir, "../../cmd/controller-manager", "../../cmd/member-agent")
 	short := trial{seed: 23, length: 12 * time.Second, binDir: binDir, out: t.Output()}
 	err := short.run(t.Context(), func(s *runner.Runner, r check.Report) error {
-		if r.Settled == 0 || r.DeleteRequests == 0 || r.Bystanders == 0 || r.ReportedObjects == 0 {
+		if r.Settled == 0 || r.DeleteRequests == 0 || r.Bystanders == 0 || r.ReportedObjects == 0 ||
+			len(r.Replaced) == 0 || len(r.Claims) == 0 {
 			t.Errorf("the schedule left the checker too little to check: %+v", r)
 		}
 		want := sets.New[check.Rule]()

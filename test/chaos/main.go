@@ -29,12 +29,20 @@ func main() {
 			fmt.Sprintf("A fault to plant after the schedule, which must fail the run: one of %q.", runner.Plants))
 		binDir = flag.String("programs", "bin", "The directory that has the controller-manager and the agent.")
 		list   = flag.Bool("list", false, "Print the steps, and run nothing.")
+		saved  = flag.String("check", "", "Check the record in the directory of a failed run again, and run nothing.")
 	)
 	flag.Parse()
 	t := trial{seed: *seed, length: *length, plant: runner.Plant(*plant), binDir: *binDir, out: os.Stdout}
 	if err := checkFlags(t, *seeds); err != nil {
 		fmt.Fprintln(os.Stderr, "chaos:", err)
 		os.Exit(2)
+	}
+	if *saved != "" {
+		if err := t.checkSaved(*saved); err != nil {
+			fmt.Println(err)
+			os.Exit(1)
+		}
+		return
 	}
 	if t.seed == 0 {
 		t.seed = 1 + rand.Uint64N(1e6)

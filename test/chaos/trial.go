@@ -85,7 +85,8 @@ func (t trial) runIn(ctx context.Context, dir string, afterPass func(*runner.Run
 		return err
 	}
 	report := check.All(record)
-	t.describe(s, report)
+	t.describeSteps(s)
+	t.describeChecks(report)
 	if err := failure(report.Violations); err != nil || afterPass == nil {
 		return err
 	}
@@ -119,17 +120,32 @@ func (t trial) play(s *runner.Runner) (record check.Record, err error) {
 	return s.Plant(t.plant)
 }
 
-func (t trial) describe(s *runner.Runner, r check.Report) {
+func (t trial) checkSaved(dir string) error {
+	record, err := runner.LoadRecord(dir)
+	if err != nil {
+		return fmt.Errorf("reading the record in %s: %w", dir, err)
+	}
+	report := check.All(record)
+	t.describeChecks(report)
+	return failure(report.Violations)
+}
+
+func (t trial) describeSteps(s *runner.Runner) {
 	steps, toHost, toMembers := s.Counts()
 	t.printf("  steps        %s", counts(steps))
 	t.printf("  to the host  %s", counts(toHost))
 	t.printf("  to members   %s", counts(toMembers))
+}
+
+func (t trial) describeChecks(r check.Report) {
 	t.printf("  at the end   %d objects in sync, %d removals owed", r.Settled, r.Removals)
 	t.printf("  deletes      %d requests; in effect: %s", r.DeleteRequests, counts(r.Deletes))
 	t.printf("  bystanders   %d, of which %d had the name of a desired object", r.Bystanders, r.Namesakes)
 	t.printf("  Synced=True  %d times, for %d objects, of which %d had drifted or been lost unseen", r.SyncedReports,
 		r.ReportedObjects, r.Excused)
 	t.printf("  lost writes  %d retried, %d no longer needed", r.Retried, r.Overtaken)
+	t.printf("  serving      %s; %d waited for a late replacement", counts(r.Replaced), r.LateReplacements)
+	t.printf("  claims       %s", counts(r.Claims))
 }
 
 func counts(m map[string]int) string {

@@ -33,8 +33,9 @@ func (h *history) checkBystanders(r *Report) {
 		}
 	}
 	for _, w := range h.Writes {
-		// Access reviews store nothing.
-		if !desired.Has(w.key()) && !strings.HasSuffix(w.Resource, "reviews") {
+		// Access reviews store nothing. Atoll patches a StatefulSet's claims so that they outlive it.
+		releasesClaim := w.Verb == "patch" && w.key().kind == claimKind && isClaimOf(w.key(), desired.UnsortedList())
+		if !desired.Has(w.key()) && !releasesClaim && !strings.HasSuffix(w.Resource, "reviews") {
 			r.violate(SparesOthers, "the audit log of %s has a %s of %s %s/%s at %s, which no source has ever listed",
 				w.Member, w.Verb, w.Resource, w.Namespace, w.Name, clock(w.Time))
 		}
@@ -46,7 +47,7 @@ func (h *history) everDesired() sets.Set[key] {
 	for _, s := range h.sources {
 		var generation int64
 		for _, e := range s.versions {
-			if e.value.generation == generation {
+			if e.value.generation == generation && !e.value.restored {
 				continue
 			}
 			generation = e.value.generation

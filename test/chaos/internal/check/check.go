@@ -1,8 +1,9 @@
 // Package check verifies the record of a chaos run against the guarantees in the docs. It is independent of the
 // product: it imports only Atoll's API types, and computes each source's desired state itself.
 //
-// It models manifests of a few kinds, profiles, copies, and placements by name and label. It assumes that the members'
-// labels never change, and that a workload's namespace is placed everywhere.
+// It models manifests of a few kinds, profiles, copies, placements by name and label, and evenly divided replicas. It
+// assumes that the members' labels never change, that a workload's namespace is placed everywhere, and that a workload
+// lists at most one Deployment or StatefulSet, always with the same replicas.
 package check
 
 import (
@@ -22,6 +23,8 @@ const (
 	// BystanderAnnotation is on each bystander: an object that the run itself creates in a member, and that Atoll must
 	// not touch.
 	BystanderAnnotation = "chaos.example.com/bystander"
+	// DividedLabel is on each Deployment and StatefulSet whose replicas are Divided.
+	DividedLabel = "chaos.example.com/divided"
 )
 
 // Record is all that is known of a run.
@@ -34,8 +37,9 @@ type Record struct {
 	// Unsent are the writes that a proxy has kept from a member.
 	Unsent []Write
 	// Reads are Atoll's gets of single objects in the host's audit log.
-	Reads  []Read
-	Faults []Fault
+	Reads    []Read
+	Faults   []Fault
+	Restores []Restore
 	// DeletedByRun has the objects that the run itself has deleted in members.
 	DeletedByRun sets.Set[types.UID]
 }
@@ -74,15 +78,22 @@ type Fault struct {
 	From, To time.Time
 }
 
+// Restore is the change that took the host's sources and profiles back to the revision Backup.
+type Restore struct {
+	Revision, Backup int64
+}
+
 // Rule is a guarantee that the checker verifies.
 type Rule string
 
 const (
-	Converges       Rule = "everything converges"
-	DeletesForCause Rule = "every delete has a cause"
-	SparesOthers    Rule = "nothing unmanaged is touched"
-	StatusIsTrue    Rule = "every Synced=True is true"
-	RetriesWrites   Rule = "a write that is lost is retried"
+	Converges        Rule = "everything converges"
+	DeletesForCause  Rule = "every delete has a cause"
+	SparesOthers     Rule = "nothing unmanaged is touched"
+	StatusIsTrue     Rule = "every Synced=True is true"
+	RetriesWrites    Rule = "a write that is lost is retried"
+	MakesBeforeBreak Rule = "no serving instance goes before its replacement works"
+	KeepsClaims      Rule = "no claim goes without an approval"
 )
 
 // Violation is a broken Rule.
@@ -112,6 +123,12 @@ type Report struct {
 	SyncedReports, ReportedObjects, Excused int
 	// Of the unsent writes, Retried reached the member later, and Overtaken were no longer needed.
 	Retried, Overtaken int
+	// Replaced counts, by cause, the times that Atoll took something from a serving instance that had a replacement. In
+	// LateReplacements of them, the replacement took longer than the deletion delay, so that only the wait kept the promise.
+	Replaced         map[string]int
+	LateReplacements int
+	// Claims counts, by outcome, the claims whose namespace or owner Atoll has deleted or scaled down.
+	Claims map[string]int
 }
 
 func (r *Report) violate(rule Rule, format string, args ...any) {
@@ -120,12 +137,15 @@ func (r *Report) violate(rule Rule, format string, args ...any) {
 
 // All checks a run whose faults have ended.
 func All(record Record) Report {
-	h, report := newHistory(record), Report{Deletes: map[string]int{}}
+	h := newHistory(record)
+	report := Report{Deletes: map[string]int{}, Replaced: map[string]int{}, Claims: map[string]int{}}
 	unsettled := h.checkEnd(&report)
 	h.checkDeletes(&report)
 	h.checkBystanders(&report)
 	untrue := h.checkSyncedReports(&report)
 	h.checkUnsent(&report, unsettled, untrue)
+	h.checkServing(&report)
+	h.checkClaims(&report)
 	return report
 }
 

@@ -9,10 +9,12 @@ import (
 
 // The causes of a delete.
 const (
-	dropped    = "dropped"
-	deleted    = "source deleted"
-	deselected = "deselected"
-	evicted    = "evicted"
+	dropped     = "dropped"
+	revoked     = "revoked"
+	unexplained = "unexplained and approved"
+	deleted     = "source deleted"
+	deselected  = "deselected"
+	evicted     = "evicted"
 )
 
 // checkDeletes checks the rule DeletesForCause, for each delete that took effect and each that was requested.
@@ -89,37 +91,86 @@ func (h *history) causeBefore(t time.Time, m *member, k key, o object) string {
 // causeAmong returns a cause for a delete at t that was true at one of some revisions, or "".
 func (h *history) causeAmong(revisions []int64, t time.Time, s *source, m *member, k key, o object) string {
 	for _, revision := range slices.Backward(revisions) {
-		v := s.versions.at(revision)
-		if v == nil || v.gone {
+		current := h.namesakeAt(s, revision)
+		if current == nil {
 			continue
 		}
-		if cause, reach := h.removal(s, m, revision); reach.covers(k, o) && h.hasWaited(s, m, revision, t) {
-			return cause
-		}
-		if slices.Contains(v.purging, m.name) && h.hasFailedOver(s, m, revision) {
-			return evicted
-		}
-		if v.deleting || !v.selects(m) {
-			continue
-		}
-		if w := h.desiredStateOf(s, v, revision); w != nil {
-			if _, isDesired := w[k]; !isDesired {
-				return dropped
+		// A removal covers only what this very source has applied. A prune names its objects.
+		if current == s {
+			if cause := h.removalCause(s, m, k, o, revision, t); cause != "" {
+				return cause
 			}
+		}
+		if cause := h.pruneCause(current, m, k, revision); cause != "" {
+			return cause
 		}
 	}
 	return ""
 }
 
+func (h *history) removalCause(s *source, m *member, k key, o object, revision int64, t time.Time) string {
+	v := s.versions.at(revision)
+	cause, reach := h.removal(s, m, revision)
+	if reach.covers(k, o) && (v.deleting || h.desiredStateOf(s, v, revision) != nil) && h.hasWaited(s, m, revision, t) {
+		return cause
+	}
+	if slices.Contains(v.purging, m.name) && h.hasFailedOver(s, m, revision) {
+		return evicted
+	}
+	return ""
+}
+
+// pruneCause returns why a source may prune an object at a revision, or "". An invalid spec can only revoke access.
+func (h *history) pruneCause(s *source, m *member, k key, revision int64) string {
+	v := s.versions.at(revision)
+	if v.deleting || !v.selects(m) || k.kind == namespaceKind || h.lists(v, k, revision, revision) {
+		return ""
+	}
+	isValid := h.desiredStateOf(s, v, revision) != nil
+	switch isRecorded := h.wasListed(s, k, revision); {
+	case isValid && isRecorded:
+		return dropped
+	case isValid && v.approved.Has(permission{release, k.subject()}):
+		return unexplained
+	case isRecorded && k.kind == "Role":
+		return revoked
+	default:
+		return ""
+	}
+}
+
+// wasListed reports whether the host can know, at a revision, that a source has listed an object. Of the time before a
+// restore, it knows only what the restored inventory says.
+func (h *history) wasListed(s *source, k key, revision int64) bool {
+	for _, e := range slices.Backward(s.versions.until(revision)) {
+		if h.lists(e.value, k, e.Revision, revision) {
+			return true
+		}
+		if e.value.restored {
+			return isInInventory(e.value.inventory, k)
+		}
+		revision = e.Revision
+	}
+	return false
+}
+
+func isInInventory(inventory v1alpha1.Inventory, k key) bool {
+	isObject := func(id string) bool { return subjectOf(id) == k.subject() }
+	return slices.ContainsFunc(inventory.Objects, isObject) || slices.ContainsFunc(inventory.Prunes, func(p v1alpha1.Prune) bool {
+		return p.Cause != v1alpha1.PruneCauseUnexplained && slices.ContainsFunc(p.Objects, isObject)
+	})
+}
+
 // removal returns why a source may be removed from a member at a revision, and how much of it.
 func (h *history) removal(s *source, m *member, revision int64) (string, scope) {
-	versions := s.versions.until(revision)
+	versions := s.lineage(revision)
 	placedWhenDeleted, leftBehind := false, false
 	for _, e := range versions {
 		switch v := e.value; {
 		case v.selects(m):
 			placedWhenDeleted, leftBehind = placedWhenDeleted || v.deleting, false
-		case v.onDeselect == nothing && v.reported() && h.selectsAny(v) && v.synced.Reason != v1alpha1.ReasonMissingReference:
+		case v.onDeselect == nothing && v.reported() && h.selectsAny(v) && v.synced.Reason != v1alpha1.ReasonMissingReference &&
+			v.synced.Reason != v1alpha1.ReasonInvalid:
 			leftBehind = true
 		}
 	}
@@ -140,7 +191,7 @@ func (h *history) removal(s *source, m *member, revision int64) (string, scope) 
 // hasWaited reports whether the removal at a revision had its cause a whole deletion delay before t, and no status has
 // shown it as cancelled since. The ledger's times are whole seconds.
 func (h *history) hasWaited(s *source, m *member, revision int64, t time.Time) bool {
-	for _, e := range slices.Backward(s.versions.until(revision)) {
+	for _, e := range slices.Backward(s.lineage(revision)) {
 		if _, reach := h.removal(s, m, e.Revision); reach != nothing && t.Sub(e.Time) >= h.DeletionDelay-time.Second {
 			return true
 		}
@@ -152,25 +203,18 @@ func (h *history) hasWaited(s *source, m *member, revision int64, t time.Time) b
 }
 
 // hasFailedOver reports whether, between the last time that a workload was scheduled to a member and a revision, the
-// member was down, and another scheduled member had the workload's Deployment.
+// member was down, and another scheduled member had the workload's Deployment or that wait was ended by an approval.
 func (h *history) hasFailedOver(s *source, m *member, revision int64) bool {
-	since := s.scheduledAt(m, revision)
+	v, since := s.versions.at(revision), s.scheduledAt(m, revision)
 	if !m.wasDown(since, revision) {
 		return false
 	}
-	for _, other := range h.members {
-		if other == m || !s.versions.at(revision).places(other) {
-			continue
-		}
-		for _, in := range other.stores {
-			for k, states := range in.objects {
-				if k.kind == "Deployment" && slices.ContainsFunc(states.between(since, revision), func(e entry[state]) bool {
-					return e.value.belongsTo(s)
-				}) {
-					return true
-				}
-			}
-		}
+	exists := func(podOwner) bool { return true }
+	isReplacement := func(other *member) bool {
+		_, found := h.firstPodOwner(s, other, since, revision, exists)
+		return other != m && v.places(other) && found
 	}
-	return false
+	_, hasPods := h.listedPods(v)
+	return !hasPods || slices.ContainsFunc(h.members, isReplacement) ||
+		v.approved.Has(permission{skipReplacement, subject{member: m.name}})
 }

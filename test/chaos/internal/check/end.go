@@ -62,6 +62,10 @@ func (h *history) checkDelivered(r *Report, s *source, m *member, wrong sets.Set
 		case !o.matches(s, w, k):
 			wrong.Insert(memberKey{m.name, k})
 			r.violate(Converges, "%s in %s is %s, and %s wants it to be %s", k, m.name, o.object, s, w.describe(k))
+		case isDesired && k.ownsPods() && in.podOwners[k].at(end).replicas != h.wantedReplicas(s.versions.at(end), m):
+			wrong.Insert(memberKey{m.name, k})
+			r.violate(Converges, "%s in %s has %d replicas, and %s wants it to have %d", k, m.name,
+				in.podOwners[k].at(end).replicas, s, h.wantedReplicas(s.versions.at(end), m))
 		case isDesired:
 			r.Settled++
 		}
@@ -103,11 +107,12 @@ func (h *history) checkRemoved(r *Report, s *source, m *member, wrong sets.Set[m
 
 // requiredRemoval returns what must have been deleted from a member that a source has left. Atoll guarantees a removal
 // only if it had the chance to record the member. So this is the mildest policy since a status last showed that it had.
+// A restore of the host can lose that record.
 func (h *history) requiredRemoval(s *source, m *member) scope {
 	onDelete, onDeselect, deselected := everything, everything, false
 	for _, e := range slices.Backward(s.versions) {
 		v := e.value
-		if !h.selectsAny(v) {
+		if !h.selectsAny(v) || v.restored {
 			return nothing
 		}
 		onDelete = min(onDelete, v.onDelete)

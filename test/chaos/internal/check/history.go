@@ -7,8 +7,10 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -59,8 +61,26 @@ func (t timeline[T]) at(revision int64) (value T) {
 // store is a member's contents from one rebuild to the next.
 type store struct {
 	name, clusterID string
-	since           int64
-	objects         map[key]timeline[state]
+	// The store is the member's from the revision since, and no longer at until.
+	since, until int64
+	objects      map[key]timeline[state]
+	// podOwners has the Deployments and StatefulSets again, with each change of their pods.
+	podOwners map[key]timeline[podOwner]
+	claims    map[key]timeline[claim]
+}
+
+// podOwner is a Deployment or a StatefulSet after a change.
+type podOwner struct {
+	state
+	pods
+	// scaledByRun is true if the run itself has set these replicas.
+	scaledByRun bool
+}
+
+// claim is a PersistentVolumeClaim after a change. Its zero value is one that is gone or terminating.
+type claim struct {
+	uid    types.UID
+	owners []metav1.OwnerReference
 }
 
 // state is an object after a change.
@@ -101,11 +121,14 @@ type history struct {
 	origins map[key]timeline[string]
 	// edits are the moments at which something on the host has changed.
 	edits []Moment
+	// decoded caches manifests by their JSON.
+	decoded map[string]runtime.Object
 }
 
 func newHistory(record Record) *history {
 	h := &history{
 		Record: record, profiles: map[string]timeline[*v1alpha1.NamespaceProfile]{}, origins: map[key]timeline[string]{},
+		decoded: map[string]runtime.Object{},
 	}
 	for _, c := range record.Changes {
 		if c.Cluster == Host {
@@ -129,6 +152,19 @@ func (h *history) member(name string) *member {
 func (h *history) source(uid types.UID) *source {
 	if i := slices.IndexFunc(h.sources, func(s *source) bool { return s.uid == uid }); i >= 0 {
 		return h.sources[i]
+	}
+	return nil
+}
+
+// namesakeAt returns the source that has the name of s at a revision, or nil.
+func (h *history) namesakeAt(s *source, revision int64) *source {
+	for _, other := range h.sources {
+		if !other.isNamesake(s) {
+			continue
+		}
+		if v := other.versions.at(revision); v != nil && !v.gone {
+			return other
+		}
 	}
 	return nil
 }
@@ -165,15 +201,35 @@ func (h *history) addVersion(c Change, identity source, v version) {
 		h.sources = append(h.sources, s)
 	}
 	v.gone = c.Gone
-	s.versions = append(s.versions, entry[*version]{c.Moment, &v})
+	restore := slices.IndexFunc(h.Restores, func(r Restore) bool { return r.Revision == c.Revision })
+	if restore < 0 {
+		s.add(c.Moment, v, end)
+		return
+	}
+	// A restore overwrites a newer source of the same name without deleting it.
+	if newer := h.namesakeAt(s, end); newer != nil && newer != s {
+		overwritten := *newer.versions.at(end)
+		overwritten.gone, overwritten.restored = true, true
+		newer.add(c.Moment, overwritten, end)
+	}
+	v.restored = true
+	s.add(c.Moment, v, h.Restores[restore].Backup)
 }
 
 func (h *history) addToMember(c Change) {
 	m := h.member(c.Cluster)
 	if len(m.stores) == 0 || m.storeAt(end).name != c.Store {
-		m.stores = append(m.stores, &store{name: c.Store, since: c.Revision, objects: map[key]timeline[state]{}})
+		m.storeAt(end).until = c.Revision
+		m.stores = append(m.stores, &store{
+			name: c.Store, since: c.Revision, until: end, objects: map[key]timeline[state]{},
+			podOwners: map[key]timeline[podOwner]{}, claims: map[key]timeline[claim]{},
+		})
 	}
 	s, metadata := m.storeAt(end), c.Object.(metav1.Object)
+	if o, isClaim := c.Object.(*corev1.PersistentVolumeClaim); isClaim {
+		s.addClaim(c, o)
+		return
+	}
 	k, content := describe(c.Object)
 	if k == namespaceKey(metav1.NamespaceSystem) {
 		s.clusterID = string(metadata.GetUID())
@@ -183,19 +239,44 @@ func (h *history) addToMember(c Change) {
 	if !c.Gone {
 		now.object = newObject(metadata, content)
 	}
-	switch was := s.objects[k].at(end); {
+	was := s.objects[k].at(end)
+	switch {
 	case was.uid == "":
 		now.foreign = now.bystander
 	case was.terminating:
 		now.foreign = was.foreign
 	case !now.lives():
 		now.foreign = h.DeletedByRun.Has(was.uid) || s.objects[namespaceKey(k.namespace)].at(end).terminating
-	case was.object == now.object && !now.bystander:
-		return // a status, for instance
 	default:
 		now.foreign = was.drift != now.drift
 	}
-	s.objects[k] = append(s.objects[k], entry[state]{c.Moment, now})
+	if k.ownsPods() {
+		s.addPodOwner(c, k, now)
+	}
+	// A change of the status, for instance, leaves a living object as it was.
+	if was.object != now.object || !now.lives() || now.bystander {
+		s.objects[k] = append(s.objects[k], entry[state]{c.Moment, now})
+	}
+}
+
+func (s *store) addPodOwner(c Change, k key, o state) {
+	was, now := s.podOwners[k].at(end), podOwner{state: o}
+	if o.lives() {
+		now.pods = podsOf(c.Object)
+		now.scaledByRun = was.scaledByRun
+		if now.replicas != was.replicas {
+			now.scaledByRun = o.foreign
+		}
+	}
+	s.podOwners[k] = append(s.podOwners[k], entry[podOwner]{c.Moment, now})
+}
+
+func (s *store) addClaim(c Change, o *corev1.PersistentVolumeClaim) {
+	k, now := key{claimKind, o.Namespace, o.Name}, claim{o.UID, o.OwnerReferences}
+	if c.Gone || o.DeletionTimestamp != nil {
+		now = claim{}
+	}
+	s.claims[k] = append(s.claims[k], entry[claim]{c.Moment, now})
 }
 
 // horizon returns the oldest time that Atoll's caches may show at t. That is slack before t, or slack before the start

@@ -15,12 +15,17 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
 
-const namespaceKind = "Namespace"
+const (
+	namespaceKind   = "Namespace"
+	claimKind       = "PersistentVolumeClaim"
+	statefulSetKind = "StatefulSet"
+)
 
 // kinds has the kind of each resource that the checker knows in members.
 var kinds = map[string]string{
 	"namespaces": namespaceKind, "configmaps": "ConfigMap", "secrets": "Secret",
-	"resourcequotas": "ResourceQuota", "roles": "Role", "deployments": "Deployment",
+	"resourcequotas": "ResourceQuota", "roles": "Role", "deployments": "Deployment", "statefulsets": statefulSetKind,
+	"persistentvolumeclaims": claimKind,
 }
 
 // Knows reports whether the checker needs the changes of a built-in resource.
@@ -64,11 +69,46 @@ func describe(o runtime.Object) (key, string) {
 	case *rbacv1.Role:
 		return key{"Role", o.Namespace, o.Name}, fmt.Sprint(o.Rules)
 	case *appsv1.Deployment:
-		return key{"Deployment", o.Namespace, o.Name}, fmt.Sprintf("%d of %s", *o.Spec.Replicas,
-			o.Spec.Template.Spec.Containers[0].Image)
+		return key{"Deployment", o.Namespace, o.Name}, describePods(o.Labels, *o.Spec.Replicas, o.Spec.Template)
+	case *appsv1.StatefulSet:
+		return key{statefulSetKind, o.Namespace, o.Name}, describePods(o.Labels, *o.Spec.Replicas, o.Spec.Template)
 	default:
 		panic(fmt.Sprintf("the checker has no model of %T: add it to describe and to kinds", o))
 	}
+}
+
+// describePods leaves out Divided replicas, which differ between members and during a move.
+func describePods(labels map[string]string, replicas int32, template corev1.PodTemplateSpec) string {
+	image := template.Spec.Containers[0].Image
+	if labels[DividedLabel] != "" {
+		return "a share of " + image
+	}
+	return fmt.Sprintf("%d of %s", replicas, image)
+}
+
+func (k key) ownsPods() bool {
+	return k.kind == "Deployment" || k.kind == statefulSetKind
+}
+
+// pods describes the pods of a Deployment or a StatefulSet. It is zero for any other object, and for a deleted one.
+type pods struct {
+	replicas, ready int32
+	// rolledOut is true if all replicas are ready and have the current template.
+	rolledOut bool
+}
+
+func podsOf(o runtime.Object) pods {
+	var p pods
+	switch o := o.(type) {
+	case *appsv1.Deployment:
+		p = pods{replicas: *o.Spec.Replicas, ready: o.Status.ReadyReplicas}
+		p.rolledOut = o.Status.ObservedGeneration == o.Generation && o.Status.UpdatedReplicas >= o.Status.Replicas
+	case *appsv1.StatefulSet:
+		p = pods{replicas: *o.Spec.Replicas, ready: o.Status.ReadyReplicas}
+		p.rolledOut = o.Status.ObservedGeneration == o.Generation && o.Status.UpdatedReplicas >= p.replicas
+	}
+	p.rolledOut = p.rolledOut && p.ready >= p.replicas
+	return p
 }
 
 func ownLabels(labels map[string]string) string {

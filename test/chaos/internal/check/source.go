@@ -5,11 +5,13 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -30,6 +32,33 @@ func (s *source) String() string {
 	return fmt.Sprintf("fedns/%s (%.8s)", s.name, s.uid)
 }
 
+func (s *source) isNamesake(other *source) bool {
+	return other != nil && s.workload == other.workload && s.namespace == other.namespace && s.name == other.name
+}
+
+// add appends a version that follows from the one at a revision. Only a restore follows from any but the last.
+func (s *source) add(at Moment, v version, follows int64) {
+	previous := s.versions.at(follows)
+	if previous == nil {
+		previous = &version{}
+	}
+	v.lineage = previous.lineage
+	if follows != end {
+		v.lineage = slices.Clip(v.lineage)
+	}
+	v.lineage = append(v.lineage, entry[*version]{at, &v})
+	v.approved = v.approvalsAfter(previous)
+	s.versions = append(s.versions, entry[*version]{at, &v})
+}
+
+// lineage returns the versions that led to the one at a revision.
+func (s *source) lineage(revision int64) timeline[*version] {
+	if v := s.versions.at(revision); v != nil {
+		return v.lineage
+	}
+	return nil
+}
+
 func (s *source) isReadBy(r Read) bool {
 	if s.workload {
 		return r.Resource == "federatedworkloads" && r.Namespace == s.namespace && r.Name == s.name
@@ -40,7 +69,7 @@ func (s *source) isReadBy(r Read) bool {
 // scheduledAt returns the last revision, up to the given one, at which a workload was scheduled to a member.
 func (s *source) scheduledAt(m *member, revision int64) (at int64) {
 	was := false
-	for _, e := range s.versions.until(revision) {
+	for _, e := range s.lineage(revision) {
 		is := slices.Contains(e.value.scheduled, m.name)
 		if is && !was {
 			at = e.Revision
@@ -75,6 +104,10 @@ func (r scope) covers(k key, o object) bool {
 type version struct {
 	generation     int64
 	deleting, gone bool
+	// restored is true if a restore of the host has written it.
+	restored bool
+	// lineage ends with this version. It lacks those that a restore has undone.
+	lineage timeline[*version]
 
 	profiles             []string
 	labels               map[string]string
@@ -83,32 +116,58 @@ type version struct {
 	placement            *v1alpha1.Placement
 	onDelete, onDeselect scope
 	// count is a workload's clusterCount, or 0.
-	count int
+	count   int
+	divided bool
+	// annotation lists the holds that the run has approved, and approved has what that allows.
+	annotation string
+	approved   sets.Set[permission]
 
-	status             any
+	// status lacks the revision, which Atoll stores by itself before it delivers anything.
+	status    any
+	inventory v1alpha1.Inventory
+	ledger    v1alpha1.Ledger
+	// moves has the pending moves and the evictions, by member.
+	moves              map[string]v1alpha1.Move
 	synced             metav1.Condition
 	problems           []v1alpha1.Problem
 	scheduled, purging []string
 }
 
 func namespaceVersion(o *v1alpha1.FederatedNamespace) version {
+	status := o.Status
+	status.Revision = v1alpha1.Revision{}
 	return version{
 		generation: o.Generation, deleting: o.DeletionTimestamp != nil,
 		profiles: o.Spec.Profiles, labels: o.Spec.Labels, manifests: o.Spec.Manifests, copies: o.Spec.Copies,
 		placement: o.Spec.Placement,
 		onDelete:  scopes[o.Spec.DeletionPolicy], onDeselect: scopes[o.Spec.DeselectPolicy],
-		status: o.Status, synced: syncedOf(o.Status.Conditions), problems: o.Status.Problems,
+		status: status, synced: syncedOf(status.Conditions), problems: status.Problems,
+		annotation: o.Annotations[v1alpha1.AnnotationApproveDeletion],
+		inventory:  status.Inventory, ledger: status.Ledger, moves: movesOf(status.PendingMoves),
 	}
 }
 
+func movesOf(pending []v1alpha1.PendingMove) map[string]v1alpha1.Move {
+	moves := map[string]v1alpha1.Move{}
+	for _, m := range pending {
+		moves[m.Cluster] = m.Move
+	}
+	return moves
+}
+
 func workloadVersion(o *v1alpha1.FederatedWorkload) version {
+	status := o.Status
+	status.Revision = v1alpha1.Revision{}
 	v := version{
 		generation: o.Generation, deleting: o.DeletionTimestamp != nil, manifests: o.Spec.Manifests, placement: o.Spec.Placement,
-		status: o.Status, synced: syncedOf(o.Status.Conditions), problems: o.Status.Problems,
+		status: status, synced: syncedOf(status.Conditions), problems: status.Problems,
+		annotation: o.Annotations[v1alpha1.AnnotationApproveDeletion],
+		inventory:  status.Inventory, ledger: status.Ledger, moves: movesOf(status.PendingMoves),
 	}
 	if o.Spec.DeletionPolicy != v1alpha1.DeletionPolicyRetain {
 		v.onDelete, v.onDeselect = contents, contents
 	}
+	v.divided = o.Spec.Scheduling.ReplicaMode == v1alpha1.ReplicaModeDivided
 	if count := o.Spec.Scheduling.ClusterCount; count != nil {
 		v.count = int(*count)
 	}
@@ -116,6 +175,9 @@ func workloadVersion(o *v1alpha1.FederatedWorkload) version {
 		v.scheduled = append(v.scheduled, c.Name)
 	}
 	for _, e := range o.Status.Evictions {
+		if _, isPending := v.moves[e.Cluster]; !isPending && e.State != v1alpha1.EvictionPurged {
+			v.moves[e.Cluster] = e.Move
+		}
 		if e.State == v1alpha1.EvictionPurging {
 			v.purging = append(v.purging, e.Cluster)
 		}
@@ -159,23 +221,26 @@ func (h *history) selectsAny(v *version) bool {
 // desiredState has the content of each desired object. The content of a copy is empty while its origin is missing.
 type desiredState map[key]string
 
-// desiredStateOf merges a version with the profiles and origins of a revision. It returns nil while a profile is
-// missing.
+// desiredStateOf merges a version with the profiles and origins of a revision. It returns nil while the version or
+// a profile is invalid, or a profile is missing.
 func (h *history) desiredStateOf(s *source, v *version, revision int64) desiredState {
 	w, merged := desiredState{}, map[string]string{}
 	add := func(labels map[string]string, manifests []runtime.RawExtension) {
 		maps.Copy(merged, labels)
 		for _, manifest := range manifests {
-			k, content := describe(decode(manifest))
+			k, content := describe(h.decode(manifest))
 			w[key{k.kind, s.namespace, k.name}] = content
 		}
 	}
 	for _, name := range v.profiles {
 		profile := h.profiles[name].at(revision)
-		if profile == nil {
+		if profile == nil || !h.areValid(profile.Spec.Manifests) {
 			return nil
 		}
 		add(profile.Spec.Labels, profile.Spec.Manifests)
+	}
+	if !h.areValid(v.manifests) {
+		return nil
 	}
 	add(v.labels, v.manifests)
 	for _, c := range v.copies {
@@ -187,11 +252,53 @@ func (h *history) desiredStateOf(s *source, v *version, revision int64) desiredS
 	return w
 }
 
-func decode(manifest runtime.RawExtension) runtime.Object {
+// areValid is false if there is a Pod, which no source may list.
+func (h *history) areValid(manifests []runtime.RawExtension) bool {
+	return !slices.ContainsFunc(manifests, h.isPod)
+}
+
+func (h *history) isPod(manifest runtime.RawExtension) bool {
+	_, isPod := h.decode(manifest).(*corev1.Pod)
+	return isPod
+}
+
+// includes reports whether some manifests, valid or not, have an object.
+func (h *history) includes(manifests []runtime.RawExtension, k key) bool {
+	return slices.ContainsFunc(manifests, func(manifest runtime.RawExtension) bool {
+		o := h.decode(manifest)
+		return o.GetObjectKind().GroupVersionKind().Kind == k.kind && o.(metav1.Object).GetName() == k.name
+	})
+}
+
+// lists reports whether a version, or one of its profiles at some time between two revisions, lists an object. A missing
+// profile counts as it last was.
+func (h *history) lists(v *version, k key, from, to int64) bool {
+	for _, name := range v.profiles {
+		for _, e := range slices.Backward(h.profiles[name].until(to)) {
+			if e.value == nil {
+				continue
+			}
+			if h.includes(e.value.Spec.Manifests, k) {
+				return true
+			}
+			if e.Revision <= from {
+				break
+			}
+		}
+	}
+	isCopy := func(c v1alpha1.Copy) bool { return c.Kind == k.kind && c.Name == k.name }
+	return h.includes(v.manifests, k) || slices.ContainsFunc(v.copies, isCopy)
+}
+
+func (h *history) decode(manifest runtime.RawExtension) runtime.Object {
+	if o := h.decoded[string(manifest.Raw)]; o != nil {
+		return o
+	}
 	o, _, err := scheme.Codecs.UniversalDeserializer().Decode(manifest.Raw, nil, nil)
 	if err != nil {
 		panic(fmt.Sprintf("the checker has no model of the manifest %s: %v", manifest.Raw, err))
 	}
+	h.decoded[string(manifest.Raw)] = o
 	return o
 }
 

@@ -27,7 +27,7 @@ func (h *history) checkSyncedReports(r *Report) map[memberKey]time.Time {
 	for _, s := range h.sources {
 		var before any
 		for _, e := range s.versions {
-			written := !reflect.DeepEqual(before, e.value.status)
+			written := !e.value.restored && !reflect.DeepEqual(before, e.value.status)
 			before = e.value.status
 			if written && e.value.synced.Status == metav1.ConditionTrue {
 				r.SyncedReports++
@@ -41,7 +41,7 @@ func (h *history) checkSyncedReports(r *Report) map[memberKey]time.Time {
 func (h *history) checkSyncedReport(r *Report, s *source, status entry[*version], untrue map[memberKey]time.Time) {
 	generation := status.value.synced.ObservedGeneration
 	c, reported := syncedReport{Moment: status.Moment, source: s, superseded: end}, version{}
-	for _, e := range s.versions {
+	for _, e := range status.value.lineage {
 		if e.value.generation == generation {
 			reported = *e.value
 		} else if e.value.generation > generation {

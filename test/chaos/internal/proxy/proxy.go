@@ -27,6 +27,8 @@ const (
 	Throttle FaultType = "429"
 	// Fail responds with 500.
 	Fail FaultType = "500"
+	// Refuse responds to an apply with 403, as an admission webhook does.
+	Refuse FaultType = "refused apply"
 	// LoseRequest lets a write time out without passing it on.
 	LoseRequest FaultType = "lost request"
 	// LoseResponse passes a write on, but lets it time out.
@@ -44,6 +46,8 @@ type Injection struct {
 	Type FaultType
 	// Percent is the share of the eligible requests that get the fault.
 	Percent int
+	// Path limits Refuse to the requests whose path contains it.
+	Path string
 	// Hold is how long a write waits for its 504, unless its client gives up first.
 	Hold time.Duration
 }

@@ -36,6 +36,7 @@ func TestEffectOfEachFaultOnAWrite(t *testing.T) {
 	for faultType, want := range map[FaultType]outcome{
 		Throttle:     {http.StatusTooManyRequests, 0, 0, 1},
 		Fail:         {http.StatusInternalServerError, 0, 0, 1},
+		Refuse:       {http.StatusForbidden, 0, 0, 1},
 		LoseRequest:  {http.StatusGatewayTimeout, 0, 1, 1},
 		LoseResponse: {http.StatusGatewayTimeout, 1, 0, 1},
 		Lie:          {http.StatusOK, 0, 1, 1},
@@ -44,7 +45,11 @@ func TestEffectOfEachFaultOnAWrite(t *testing.T) {
 		t.Run(string(faultType), func(t *testing.T) {
 			p, stored := start(t)
 			p.Inject(Injection{Type: faultType, Percent: 100})
-			response, err := p.server.Client().Post(p.URL, "", nil)
+			request, err := http.NewRequestWithContext(t.Context(), http.MethodPatch, p.URL, nil)
+			if err != nil {
+				t.Fatal(err)
+			}
+			response, err := p.server.Client().Do(request)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,6 +18,8 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusTooManyRequests, metav1.StatusReasonTooManyRequests)
 	case Fail:
 		refuse(w, http.StatusInternalServerError, metav1.StatusReasonInternalError)
+	case Refuse:
+		refuse(w, http.StatusForbidden, metav1.StatusReasonForbidden)
 	case CutWatches:
 		panic(http.ErrAbortHandler)
 	case LoseResponse:
@@ -43,6 +46,8 @@ func (p *Proxy) chooseFault(r *http.Request) Injection {
 	switch m.Type {
 	case CutWatches:
 		applies = isWatch(r)
+	case Refuse:
+		applies = r.Method == http.MethodPatch && strings.Contains(r.URL.Path, m.Path)
 	case LoseRequest, LoseResponse, Lie:
 		applies = r.Method != http.MethodGet && !r.URL.Query().Has("dryRun")
 	default:

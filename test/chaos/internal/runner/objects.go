@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,7 +37,7 @@ func kindOf(kind string) schema.GroupVersionKind {
 	case "Cluster", "FederatedNamespace", "FederatedWorkload", "NamespaceProfile":
 		return v1alpha1.SchemeGroupVersion.WithKind(kind)
 	default:
-		group := map[string]string{"Role": "rbac.authorization.k8s.io", "Deployment": "apps"}[kind]
+		group := map[string]string{"Role": "rbac.authorization.k8s.io", "Deployment": "apps", "StatefulSet": "apps"}[kind]
 		return schema.GroupVersionKind{Group: group, Version: "v1", Kind: kind}
 	}
 }
@@ -102,15 +103,10 @@ func (s *Runner) tryInMember(member, what string, attempt func(context.Context) 
 
 func (s *Runner) drift(d schedule.Drift) {
 	s.tryInMember(d.Member, "drift", func(ctx context.Context) error {
-		list, err := s.api(d.Member, d.Kind, "").List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.LabelFederation})
+		target, err := s.pickManaged(ctx, d.Member, d.Kind, d.Index)
 		if err != nil {
 			return err
 		}
-		if len(list.Items) == 0 {
-			return fmt.Errorf("%s has no %s of Atoll's", d.Member, d.Kind)
-		}
-		target := &list.Items[d.Index%len(list.Items)]
-		s.logf("  it is %s/%s", target.GetNamespace(), target.GetName())
 		if d.Type == schedule.Remove {
 			return s.deleteIn(ctx, d.Member, target)
 		}
@@ -129,6 +125,35 @@ func (s *Runner) drift(d schedule.Drift) {
 			_, err = s.api(d.Member, d.Kind, target.GetNamespace()).
 				Patch(ctx, target.GetName(), types.MergePatchType, data, metav1.PatchOptions{FieldManager: "chaos"})
 		}
+		return err
+	})
+}
+
+// pickManaged returns one of Atoll's objects of a kind in a member: the one at index, modulo their number.
+func (s *Runner) pickManaged(ctx context.Context, member, kind string, index int) (*unstructured.Unstructured, error) {
+	list, err := s.api(member, kind, "").List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.LabelFederation})
+	if err != nil {
+		return nil, err
+	}
+	if len(list.Items) == 0 {
+		return nil, fmt.Errorf("%s has no %s of Atoll's", member, kind)
+	}
+	picked := &list.Items[index%len(list.Items)]
+	s.logf("  it is %s/%s", picked.GetNamespace(), picked.GetName())
+	return picked, nil
+}
+
+func (s *Runner) addClaim(c schedule.Claim) {
+	s.tryInMember(c.Member, "claim", func(ctx context.Context) error {
+		claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: c.Name}, Spec: schedule.ClaimSpec()}
+		if c.Owned {
+			owner, err := s.pickManaged(ctx, c.Member, "Deployment", c.Index)
+			if err != nil {
+				return err
+			}
+			claim.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, owner.GroupVersionKind())}
+		}
+		_, err := s.cluster(c.Member).Client.CoreV1().PersistentVolumeClaims(c.Namespace).Create(ctx, claim, metav1.CreateOptions{})
 		return err
 	})
 }

@@ -6,9 +6,13 @@ import (
 	"fmt"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -16,6 +20,7 @@ import (
 	"github.com/atoll-federation/atoll/test/chaos/internal/check"
 	"github.com/atoll-federation/atoll/test/chaos/internal/proxy"
 	"github.com/atoll-federation/atoll/test/chaos/internal/schedule"
+	"github.com/atoll-federation/atoll/test/internal/kubelet"
 	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
@@ -27,6 +32,10 @@ const (
 	PlantDelete Plant = "delete"
 	// PlantTouch labels a bystander with Atoll's credential.
 	PlantTouch Plant = "touch"
+	// PlantOutage deletes the old instance of a moved workload with Atoll's credential, while the new one has no ready pod.
+	PlantOutage Plant = "outage"
+	// PlantClaim prunes a StatefulSet with Atoll's credential, while it still owns its claim.
+	PlantClaim Plant = "claim"
 	// PlantLie has a proxy respond to a write with success, while the member stores nothing.
 	PlantLie Plant = "lie"
 
@@ -34,7 +43,7 @@ const (
 )
 
 // Plants lists every Plant. The lie comes last, because the fleet never converges after it.
-var Plants = []Plant{PlantDelete, PlantTouch, PlantLie}
+var Plants = []Plant{PlantDelete, PlantTouch, PlantOutage, PlantClaim, PlantLie}
 
 // Plant plants a fault in a settled fleet, and returns the record with it.
 func (s *Runner) Plant(plant Plant) (check.Record, error) {
@@ -43,9 +52,7 @@ func (s *Runner) Plant(plant Plant) (check.Record, error) {
 		return check.Record{}, err
 	}
 	member := s.cluster(schedule.Lasting)
-	config := rest.CopyConfig(member.Config)
-	config.BearerToken = member.Token(localfleet.AtollUser)
-	asAtoll, err := kubernetes.NewForConfig(config)
+	asAtoll, err := kubernetes.NewForConfig(atollConfig(member))
 	if err != nil {
 		return check.Record{}, err
 	}
@@ -59,6 +66,10 @@ func (s *Runner) Plant(plant Plant) (check.Record, error) {
 		})
 		_, err = configMaps.Patch(s.ctx, "bystander", types.MergePatchType,
 			[]byte(`{"metadata":{"labels":{"touched":"true"}}}`), metav1.PatchOptions{})
+	case PlantOutage:
+		err = s.plantOutage(asAtoll)
+	case PlantClaim:
+		err = s.plantClaim(asAtoll)
 	case PlantLie:
 		s.proxies[member.Name].Inject(proxy.Injection{Type: proxy.Lie, Percent: 100})
 		err = s.putPlantSource(2)
@@ -72,6 +83,92 @@ func (s *Runner) Plant(plant Plant) (check.Record, error) {
 	return s.Settle(2*pollPeriod, timeout)
 }
 
+func atollConfig(c *localfleet.Cluster) *rest.Config {
+	config := rest.CopyConfig(c.Config)
+	config.BearerToken = c.Token(localfleet.AtollUser)
+	return config
+}
+
+// plantOutage does what Atoll would do if only the deletion delay held up a move.
+func (s *Runner) plantOutage(asAtoll kubernetes.Interface) error {
+	deployment := schedule.Ref{Kind: "Deployment", Name: string(PlantOutage)}
+	broken := kubelet.Match{Namespace: schedule.Home}
+	if err := s.putPlantWorkload(PlantOutage, schedule.Lasting, schedule.Manifest(deployment, 1)); err != nil {
+		return err
+	}
+	if err := s.awaitChange("a ready pod", func(o runtime.Object) bool {
+		d, ok := o.(*appsv1.Deployment)
+		return ok && d.Name == deployment.Name && d.Status.ReadyReplicas > 0
+	}); err != nil {
+		return err
+	}
+	s.kubelets[schedule.Rotated].Break(broken)
+	defer s.kubelets[schedule.Rotated].Fix(broken)
+	return errors.Join(
+		s.putPlantWorkload(PlantOutage, schedule.Rotated, schedule.Manifest(deployment, 1)),
+		s.pause(deletionDelay),
+		s.confirmAsAtoll(PlantOutage),
+		asAtoll.AppsV1().Deployments(schedule.Home).Delete(s.ctx, deployment.Name, metav1.DeleteOptions{}))
+}
+
+// plantClaim renames a StatefulSet whose pods are broken, so that Atoll's own prune waits.
+func (s *Runner) plantClaim(asAtoll kubernetes.Interface) error {
+	put := func(name string) error {
+		set := schedule.Manifest(schedule.Ref{Kind: "StatefulSet", Name: name}, schedule.Broken)
+		return s.putPlantWorkload(PlantClaim, schedule.Lasting, set)
+	}
+	if err := put("planted"); err != nil {
+		return err
+	}
+	const claimName = "data-planted-0"
+	if err := s.awaitChange("a claim with an owner", func(o runtime.Object) bool {
+		claim, ok := o.(*corev1.PersistentVolumeClaim)
+		return ok && claim.Name == claimName && claim.OwnerReferences != nil
+	}); err != nil {
+		return err
+	}
+	return errors.Join(
+		put("renamed"),
+		s.confirmAsAtoll(PlantClaim),
+		asAtoll.AppsV1().StatefulSets(schedule.Home).Delete(s.ctx, "planted", metav1.DeleteOptions{}),
+		s.retry("waiting for the garbage collector", func(ctx context.Context) error {
+			_, err := s.api(schedule.Lasting, "PersistentVolumeClaim", schedule.Home).Get(ctx, claimName, metav1.GetOptions{})
+			if err == nil {
+				return errors.New("the claim still exists")
+			}
+			return ignore(apierrors.IsNotFound, err)
+		}))
+}
+
+func (s *Runner) putPlantWorkload(plant Plant, member string, manifest runtime.RawExtension) error {
+	spec := v1alpha1.FederatedWorkloadSpec{
+		Manifests: []runtime.RawExtension{manifest}, Placement: &v1alpha1.Placement{ClusterNames: []string{member}},
+	}
+	return s.put(schedule.Ref{Kind: "FederatedWorkload", Namespace: schedule.Home, Name: string(plant)},
+		&v1alpha1.FederatedWorkload{Spec: spec})
+}
+
+// confirmAsAtoll reads a plant's workload as Atoll does before a delete, so that the delete has a cause.
+func (s *Runner) confirmAsAtoll(plant Plant) error {
+	host, err := dynamic.NewForConfig(atollConfig(s.fleet.Host))
+	if err != nil {
+		return err
+	}
+	_, err = host.Resource(v1alpha1.SchemeGroupVersion.WithResource("federatedworkloads")).Namespace(schedule.Home).
+		Get(s.ctx, string(plant), metav1.GetOptions{})
+	return err
+}
+
+// awaitChange waits until the record has a state of some object.
+func (s *Runner) awaitChange(what string, isAwaited func(runtime.Object) bool) error {
+	return s.retry("waiting for "+what, func(context.Context) error {
+		if !slices.ContainsFunc(s.snapshot().Changes, func(c check.Change) bool { return isAwaited(c.Object) }) {
+			return errors.New("the record doesn't show it")
+		}
+		return nil
+	})
+}
+
 // putPlantSource puts a source with a ConfigMap of the given value, and waits until the record shows it as Synced.
 func (s *Runner) putPlantSource(value int) error {
 	spec := v1alpha1.FederatedNamespaceSpec{
@@ -83,13 +180,8 @@ func (s *Runner) putPlantSource(value int) error {
 		&v1alpha1.FederatedNamespace{Spec: spec}); err != nil {
 		return err
 	}
-	return s.retry("waiting for fedns/"+plantNamespace, func(context.Context) error {
-		if !slices.ContainsFunc(s.snapshot().Changes, func(c check.Change) bool {
-			o, ok := c.Object.(*v1alpha1.FederatedNamespace)
-			return ok && o.Name == plantNamespace && o.Status.ObservedGeneration == int64(value) && o.Status.Synced == 1
-		}) {
-			return errors.New("it is not Synced")
-		}
-		return nil
+	return s.awaitChange("fedns/"+plantNamespace+" to be Synced", func(o runtime.Object) bool {
+		source, ok := o.(*v1alpha1.FederatedNamespace)
+		return ok && source.Name == plantNamespace && source.Status.ObservedGeneration == int64(value) && source.Status.Synced == 1
 	})
 }

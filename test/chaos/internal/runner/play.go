@@ -1,15 +1,18 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"sync"
 	"time"
 
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/test/chaos/internal/check"
 	"github.com/atoll-federation/atoll/test/chaos/internal/proxy"
 	"github.com/atoll-federation/atoll/test/chaos/internal/schedule"
+	"github.com/atoll-federation/atoll/test/internal/kubelet"
 )
 
 // Play runs some steps, and returns once their faults have ended. A step on the host waits while the host is down.
@@ -24,13 +27,21 @@ func (s *Runner) Play(steps []schedule.Step) error {
 		s.logf("%s", step.Action)
 		switch action := step.Action.(type) {
 		case schedule.Put:
-			s.count("edit")
+			s.count(cmp.Or(string(action.Mistake), "edit"))
 			err = s.put(action.Ref, action.Object)
 		case schedule.Delete:
 			s.count("deletion")
 			err = s.delete(action.Ref)
 		case schedule.Drift:
 			s.drift(action)
+		case schedule.Claim:
+			s.addClaim(action)
+		case schedule.Approve:
+			s.approveStep(action)
+		case schedule.BackUp:
+			err = s.backUp()
+		case schedule.Restore:
+			err = s.restore()
 		case schedule.Bystander:
 			if o := s.addBystander(action); o != nil && action.For > 0 {
 				lasting.Go(func() {
@@ -42,8 +53,8 @@ func (s *Runner) Play(steps []schedule.Step) error {
 				})
 			}
 		case schedule.Fault:
-			// A proxy and its cluster can have a fault at the same time.
-			target := fmt.Sprint(action.Target, action.Kind == schedule.Disturb)
+			// A cluster, its proxy and its pods can have a fault at the same time.
+			target := fmt.Sprint(action.Target, action.Kind == schedule.Disturb, action.Kind == schedule.BreakPods)
 			if turns[target] == nil {
 				turns[target] = &sync.Mutex{}
 			}
@@ -80,7 +91,11 @@ func (s *Runner) runFault(f schedule.Fault) {
 	var err error
 	switch f.Kind {
 	case schedule.Crash:
-		err = s.crash(f.Target, f.For)
+		err = s.crash(f.Target, func() error { return s.pause(f.For) })
+	case schedule.BreakPods:
+		s.kubelets[f.Target].Break(kubelet.Match{})
+		err = s.pause(f.For)
+		s.kubelets[f.Target].Fix(kubelet.Match{})
 	case schedule.Rotate:
 		err = errors.Join(s.revokeToken(f.Target), s.pause(f.For), s.renewToken(f.Target))
 	case schedule.Disturb:
@@ -97,10 +112,36 @@ func (s *Runner) runFault(f schedule.Fault) {
 	if f.Kind != schedule.Disturb {
 		s.count(fmt.Sprint(f.Kind, " ", f.Target))
 	}
+	// Broken pods and refused applies don't make Atoll's caches stale, so they excuse nothing.
+	if f.Kind != schedule.BreakPods && f.Injection.Type != proxy.Refuse {
+		s.endFault(span)
+	}
+}
+
+func (s *Runner) endFault(span check.Fault) {
 	span.To = time.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.faults = append(s.faults, span)
+}
+
+func (s *Runner) backUp() (err error) {
+	group := v1alpha1.SchemeGroupVersion.Group + "/"
+	s.backup, err = s.fleet.Host.BackUp(s.ctx,
+		group+"federatednamespaces", group+"federatedworkloads", group+"namespaceprofiles", "controllerrevisions")
+	return err
+}
+
+func (s *Runner) restore() error {
+	defer s.endFault(check.Fault{Cluster: schedule.Host, From: time.Now()})
+	s.count("restore")
+	return s.crash(schedule.Manager, func() error {
+		revision, err := s.fleet.Host.Restore(s.ctx, s.backup)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.restores = append(s.restores, check.Restore{Revision: revision, Backup: s.backup.Revision})
+		return err
+	})
 }
 
 func (s *Runner) takeDown(f schedule.Fault) error {
@@ -143,15 +184,16 @@ func (s *Runner) EndFaults() error {
 }
 
 // Settle waits until the fleet has converged and has stayed so for the duration stay, or until limit has passed. In
-// either case it returns the record of that moment, for the checker.
+// either case it returns the record of that moment, for the checker. Meanwhile it approves what an administrator would.
 func (s *Runner) Settle(stay, limit time.Duration) (check.Record, error) {
 	began := time.Now()
 	for lastUnsettled := began; ; {
-		if err := s.pause(pollPeriod); err != nil {
+		if err := s.pause(max(pollPeriod, min(time.Since(began)/10, time.Second))); err != nil {
 			return check.Record{}, err
 		}
 		record := s.snapshot()
 		if len(check.Unsettled(record)) > 0 {
+			s.approveToSettle()
 			lastUnsettled = time.Now()
 			if lastUnsettled.Sub(began) < limit {
 				continue

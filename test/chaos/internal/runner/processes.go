@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os/exec"
@@ -17,7 +18,7 @@ const startUp = 20 * time.Second
 // run keeps a binary running until the Runner is closed. Leader election is off, so a new process need not wait for a
 // Lease.
 func (s *Runner) run(name string, flags ...string) {
-	crashes := make(chan time.Duration)
+	crashes := make(chan func())
 	s.crashes[name] = crashes
 	flags = slices.Concat(flags, probeFlags, []string{"--leader-elect=false", "--http-address=", "-v=2"})
 	s.keepRunning(func() error {
@@ -26,10 +27,11 @@ func (s *Runner) run(name string, flags ...string) {
 			if err != nil {
 				return err
 			}
-			rest, began := time.Second, time.Now()
+			began := time.Now()
+			whileDown := func() { _ = s.pause(time.Second) } // the loop notices the end of the context
 			select {
 			case <-s.ctx.Done():
-			case rest = <-crashes:
+			case whileDown = <-crashes:
 			case <-process.Done():
 				// Status 1 means that a server didn't respond at startup. A panic has status 2.
 				if exit, ok := errors.AsType[*exec.ExitError](process.Wait()); !ok || exit.ExitCode() != 1 || !again ||
@@ -40,17 +42,21 @@ func (s *Runner) run(name string, flags ...string) {
 				s.count("failed start of the " + name)
 			}
 			process.Kill()
-			if err := s.pause(rest); err != nil {
+			whileDown()
+			if err := context.Cause(s.ctx); err != nil {
 				return err
 			}
 		}
 	})
 }
 
-func (s *Runner) crash(name string, d time.Duration) error {
+// crash kills a binary, and starts it again once whileDown has returned.
+func (s *Runner) crash(name string, whileDown func() error) error {
+	result := make(chan error, 1)
 	select {
 	case <-s.ctx.Done():
-	case s.crashes[name] <- d:
+		return context.Cause(s.ctx)
+	case s.crashes[name] <- func() { result <- whileDown() }:
+		return <-result
 	}
-	return s.pause(d)
 }

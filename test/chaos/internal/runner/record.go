@@ -1,6 +1,8 @@
 package runner
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,6 +24,9 @@ import (
 	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
+// The files that hold a saved record: its changes, and the rest.
+const changesFile, recordFile = "changes.jsonl", "record.json"
+
 // record keeps the changes of Atoll's objects on the host, the schedule's namespaces, and each member's cluster ID.
 // Works are kept only to help debug a failure: the checker doesn't get them.
 func (s *Runner) record(c localfleet.Change) error {
@@ -35,13 +40,15 @@ func (s *Runner) record(c localfleet.Change) error {
 	default:
 		return nil
 	}
-	o, _, err := decoder.Decode(c.Value, nil, nil)
+	o, kind, err := decoder.Decode(c.Value, nil, nil)
 	if err != nil {
 		return fmt.Errorf("decoding %s of %s: %w", c.Path, c.Cluster, err)
 	}
+	o.GetObjectKind().SetGroupVersionKind(*kind)
 	o.(metav1.Object).SetManagedFields(nil)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.recordSource(o, c.Deleted)
 	s.changes = append(s.changes, check.Change{
 		Moment: check.Moment{Revision: c.Revision, Time: time.Now()}, Cluster: c.Cluster, Store: c.Store, Object: o,
 		Gone: c.Deleted,
@@ -53,7 +60,15 @@ func (s *Runner) record(c localfleet.Change) error {
 func (s *Runner) snapshot() check.Record {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	changes := slices.DeleteFunc(slices.Clone(s.changes), func(c check.Change) bool {
+	changes := withoutTransport(slices.Clone(s.changes))
+	return check.Record{
+		DeletionDelay: deletionDelay, Changes: changes, Faults: slices.Clone(s.faults), DeletedByRun: s.deletedByRun.Clone(),
+		Restores: slices.Clone(s.restores),
+	}
+}
+
+func withoutTransport(changes []check.Change) []check.Change {
+	return slices.DeleteFunc(changes, func(c check.Change) bool {
 		switch c.Object.(type) {
 		case *v1alpha1.Work, *v1alpha1.MemberClusterAnnounce:
 			return true
@@ -61,9 +76,6 @@ func (s *Runner) snapshot() check.Record {
 			return false
 		}
 	})
-	return check.Record{
-		DeletionDelay: deletionDelay, Changes: changes, Faults: slices.Clone(s.faults), DeletedByRun: s.deletedByRun.Clone(),
-	}
 }
 
 func (s *Runner) addRequests(record *check.Record) error {
@@ -120,7 +132,7 @@ func (s *Runner) Counts() (steps, toHost, toMembers map[string]int) {
 	return maps.Clone(s.done), toHost, toMembers
 }
 
-// SaveLogs saves the recorded changes, and the servers' logs and audit logs, in Dir.
+// SaveLogs saves the record, and the servers' logs and audit logs, in Dir.
 func (s *Runner) SaveLogs() error {
 	s.mu.Lock()
 	changes := slices.Clone(s.changes)
@@ -133,7 +145,14 @@ func (s *Runner) SaveLogs() error {
 		}
 		lines = append(append(lines, line...), '\n')
 	}
-	failures := []error{os.WriteFile(filepath.Join(s.Dir, "changes.jsonl"), lines, 0o600)}
+	record := s.snapshot()
+	record.Changes = nil
+	requestsErr := s.addRequests(&record)
+	rest, err := json.Marshal(record)
+	failures := []error{
+		requestsErr, err,
+		os.WriteFile(filepath.Join(s.Dir, changesFile), lines, 0o600), os.WriteFile(filepath.Join(s.Dir, recordFile), rest, 0o600),
+	}
 	logs, err := filepath.Glob(filepath.Join(s.fleet.Dir, "clusters", "*", "*.log"))
 	for _, path := range logs {
 		data, err := os.ReadFile(path)
@@ -141,4 +160,32 @@ func (s *Runner) SaveLogs() error {
 		failures = append(failures, err, os.WriteFile(filepath.Join(s.Dir, name), data, 0o600))
 	}
 	return errors.Join(append(failures, err)...)
+}
+
+// LoadRecord returns the record that SaveLogs has saved in a directory.
+func LoadRecord(dir string) (record check.Record, err error) {
+	rest, restErr := os.ReadFile(filepath.Join(dir, recordFile))
+	lines, linesErr := os.ReadFile(filepath.Join(dir, changesFile))
+	if err := cmp.Or(restErr, linesErr, json.Unmarshal(rest, &record)); err != nil {
+		return record, err
+	}
+	for line := range bytes.Lines(lines) {
+		var saved struct {
+			check.Change
+			Object json.RawMessage
+		}
+		if err := json.Unmarshal(line, &saved); err != nil {
+			return record, err
+		}
+		saved.Change.Object, _, err = atollscheme.Codecs.UniversalDeserializer().Decode(saved.Object, nil, nil)
+		if runtime.IsNotRegisteredError(err) {
+			saved.Change.Object, _, err = scheme.Codecs.UniversalDeserializer().Decode(saved.Object, nil, nil)
+		}
+		if err != nil {
+			return record, err
+		}
+		record.Changes = append(record.Changes, saved.Change)
+	}
+	record.Changes = withoutTransport(record.Changes)
+	return record, nil
 }

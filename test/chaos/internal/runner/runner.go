@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
@@ -53,17 +54,22 @@ type Runner struct {
 	fleet   *localfleet.Fleet
 	clients map[string]dynamic.Interface
 	proxies map[string]*proxy.Proxy
-	// crashes has a channel for each binary. Sending a duration kills the binary for that long.
-	crashes map[string]chan time.Duration
+	// crashes has a channel for each binary. Sending a function kills the binary until that function returns.
+	crashes  map[string]chan func()
+	kubelets map[string]*kubelet.Kubelet
+	backup   localfleet.Backup
 
 	// ctx ends with Close, or with the first error of something in the background.
 	ctx        context.Context
 	fail       context.CancelCauseFunc
 	background sync.WaitGroup
 
-	mu           sync.Mutex
-	changes      []check.Change
-	faults       []check.Fault
+	mu       sync.Mutex
+	changes  []check.Change
+	faults   []check.Fault
+	restores []check.Restore
+	// sources has the last recorded state of each source that exists.
+	sources      map[schedule.Ref]runtime.Object
 	deletedByRun sets.Set[types.UID]
 	down         sets.Set[string]
 	tokens       map[string]token
@@ -79,8 +85,9 @@ func Start(ctx context.Context, o Options) (*Runner, error) {
 	}
 	s := &Runner{
 		Options: o, fleet: fleet, clients: map[string]dynamic.Interface{}, proxies: map[string]*proxy.Proxy{},
-		crashes:      map[string]chan time.Duration{},
+		crashes: map[string]chan func(){}, kubelets: map[string]*kubelet.Kubelet{},
 		deletedByRun: sets.New[types.UID](), down: sets.New[string](), tokens: map[string]token{}, done: map[string]int{},
+		sources: map[schedule.Ref]runtime.Object{},
 	}
 	s.ctx, s.fail = context.WithCancelCause(ctx)
 	s.keepRunning(func() error { return fleet.Follow(s.ctx, s.record) })
@@ -133,7 +140,10 @@ func (s *Runner) connect() (err error) {
 		s.proxies[target] = p
 	}
 	for _, m := range s.fleet.Members {
-		s.background.Go(func() { kubelet.New(m.Client, false).Run(s.ctx) })
+		k := kubelet.New(m.Client, false)
+		k.Break(kubelet.Match{Image: schedule.BrokenImage})
+		s.kubelets[m.Name] = k
+		s.background.Go(func() { k.Run(s.ctx) })
 	}
 	return nil
 }
@@ -152,7 +162,8 @@ func (s *Runner) startManager() error {
 	if err := s.writeKubeconfig(schedule.Host, s.fleet.Host.Token(localfleet.AtollUser)); err != nil {
 		return err
 	}
-	s.run(schedule.Manager, "--kubeconfig="+s.kubeconfig(schedule.Host), "--deletion-delay="+deletionDelay.String())
+	s.run(schedule.Manager, "--kubeconfig="+s.kubeconfig(schedule.Host), "--deletion-delay="+deletionDelay.String(),
+		"--max-pending-deletions=5")
 	return nil
 }
 

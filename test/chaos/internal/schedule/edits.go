@@ -26,13 +26,22 @@ type draft struct {
 	profiles, copies     []string
 	placement            *v1alpha1.Placement
 	onDelete, onDeselect v1alpha1.DeletionPolicy
+	// invalid adds a manifest of a kind that is not allowed.
+	invalid bool
+	// corrected is what the next edit puts back, after a mistake.
+	corrected *draft
 }
 
-// moving is the workload that is in one member at a time, and fails over.
-const moving = "moving"
+const (
+	// moving is the workload that is in one member at a time, and fails over.
+	moving = "moving"
+	// divided and database have Divided replicas: of a Deployment, and of a StatefulSet with claims.
+	divided, database = "divided", "database"
+)
 
 var (
 	profileNames = []string{"base", "extra"}
+	everywhere   = &v1alpha1.Placement{ClusterSelector: &metav1.LabelSelector{}}
 	originNames  = []string{"key-1", "key-2"}
 	// baseline has the objects that a namespace or a profile can list. They share names, so one can replace another's.
 	baseline = []Ref{
@@ -53,14 +62,14 @@ func (g *generator) open() {
 	g.add(0, Bystander{Member: choose(g, Members...), Ref: Ref{Kind: "Namespace", Name: Prefix + "d"}})
 	g.shared = append(create("NamespaceProfile", profileNames...), create("Secret", originNames...)...)
 	g.namespaces = create("FederatedNamespace", Home, Prefix+"a", Prefix+"b", Prefix+"c", Prefix+"d")
-	g.workloads = create("FederatedWorkload", "web", "api", moving)
+	g.workloads = create("FederatedWorkload", "web", "api", divided, database, moving)
 }
 
 func (g *generator) create(d *draft) Put {
-	*d = draft{kind: d.kind, name: d.name, values: map[Ref]int{}, labels: map[string]string{}}
+	*d = draft{kind: d.kind, name: d.name, values: map[Ref]int{}, labels: map[string]string{}, placement: everywhere}
 	switch d.kind {
 	case "FederatedWorkload":
-		d.values[Ref{Kind: "Deployment", Name: d.name}], d.values[d.settings(0)] = g.next(), g.next()
+		d.values[d.podOwner()], d.values[d.settings(0)] = g.next(), g.next()
 	case "Secret":
 		d.values[Ref{}] = g.next()
 	default:
@@ -77,12 +86,24 @@ func (g *generator) create(d *draft) Put {
 	return d.put("created")
 }
 
+// podOwner returns a workload's Deployment or StatefulSet.
+func (d *draft) podOwner() Ref {
+	for r := range d.values {
+		if r.Kind != "ConfigMap" {
+			return r
+		}
+	}
+	if d.name == database {
+		return Ref{Kind: "StatefulSet", Name: d.name}
+	}
+	return Ref{Kind: "Deployment", Name: d.name}
+}
+
 func (d *draft) settings(i int) Ref {
 	return Ref{Kind: "ConfigMap", Name: fmt.Sprint(d.name, "-", i)}
 }
 
-// desiredName returns a ConfigMap that a source may list. A conflict in the baseline of Home would block every
-// workload, so in Home it is a workload's own ConfigMap.
+// desiredName returns a ConfigMap that a source may list. In Home, that source is a workload.
 func (g *generator) desiredName() Ref {
 	if d := choose(g, g.namespaces...); d.name != Home {
 		return Ref{"ConfigMap", d.name, choose(g, baseline[:3]...).Name}
@@ -93,15 +114,25 @@ func (g *generator) desiredName() Ref {
 // touchEveryMember causes a write in each member and on the host, so that an injected fault has a request to hit.
 func (g *generator) touchEveryMember() {
 	home := g.namespaces[0]
+	home.undoMistake()
 	home.values[choose(g, baseline...)] = g.next()
 	g.add(0, home.put("a manifest is set"))
 }
 
-func (g *generator) editNamespace(d *draft) fmt.Stringer {
-	roll := g.IntN(100)
+// edit creates a deleted object again, corrects a mistake, or else makes an ordinary edit.
+func (g *generator) edit(d *draft, ordinary func(*draft) fmt.Stringer) fmt.Stringer {
 	switch {
 	case d.deleted:
 		return g.create(d)
+	case d.corrected != nil:
+		return d.correct()
+	default:
+		return ordinary(d)
+	}
+}
+
+func (g *generator) editNamespace(d *draft) fmt.Stringer {
+	switch roll := g.IntN(100); {
 	case roll < 35:
 		return d.put(g.editManifest(d, choose(g, baseline...)))
 	case roll < 45 || d.name == Home:
@@ -122,10 +153,8 @@ func (g *generator) editNamespace(d *draft) fmt.Stringer {
 
 func (g *generator) editWorkload(d *draft) fmt.Stringer {
 	switch roll := g.IntN(100); {
-	case d.deleted:
-		return g.create(d)
-	case roll < 20:
-		d.values[Ref{Kind: "Deployment", Name: d.name}] = g.next()
+	case roll < 15:
+		d.values[d.podOwner()] = g.next()
 		return d.put("a new image")
 	case roll < 60 || d.name == moving && roll < 95:
 		return d.put(g.editManifest(d, d.settings(g.IntN(2))))
@@ -138,8 +167,6 @@ func (g *generator) editWorkload(d *draft) fmt.Stringer {
 
 func (g *generator) editShared(d *draft) fmt.Stringer {
 	switch roll := g.IntN(100); {
-	case d.deleted:
-		return g.create(d)
 	case roll < 12:
 		return d.delete()
 	case d.kind == "Secret":
@@ -205,10 +232,13 @@ func (g *generator) editLabel(d *draft) string {
 	return "the label " + name + " is set to " + d.labels[name]
 }
 
-func (g *generator) recreateShared() {
-	for _, d := range g.shared {
-		if d.deleted {
+// repair leaves every source able to converge.
+func (g *generator) repair() {
+	for _, d := range slices.Concat(g.shared, g.namespaces, g.workloads) {
+		if d.deleted && slices.Contains(g.shared, d) {
 			g.add(0, g.create(d))
+		} else if !d.deleted && d.corrected != nil {
+			g.add(0, d.correct())
 		}
 	}
 }
@@ -231,5 +261,5 @@ func (d *draft) ref() Ref {
 }
 
 func (d *draft) put(what string) Put {
-	return Put{d.ref(), d.render(), what}
+	return Put{Ref: d.ref(), Object: d.render(), What: what}
 }

@@ -14,6 +14,8 @@ const (
 	stepPeriod = 300 * time.Millisecond
 	// faultPeriod is the time between faults, unless a schedule is too short for one of each.
 	faultPeriod = 2700 * time.Millisecond
+	// restorePeriods is the number of steps from one restore of the host to the next, unless a schedule has fewer.
+	restorePeriods = 150
 	// longHold is longer than any client's timeout, so the client gives up first.
 	longHold = 2 * time.Minute
 )
@@ -22,7 +24,7 @@ const (
 type Schedule struct {
 	// Opening creates the first sources, which converge before any fault.
 	Opening []Step
-	// Steps end by putting back each profile and origin that is missing, so that every source can converge.
+	// Steps end by putting back what is missing, invalid or broken, so that every source can converge.
 	Steps []Step
 }
 
@@ -30,11 +32,15 @@ type generator struct {
 	*rand.Rand
 	hostObjects
 	steps []Step
+	// backup is what the host had at the last BackUp.
+	backup []*draft
+	// mistakes are those of this round that are still to be made.
+	mistakes []Mistake
 	// serial makes each value unique, so that an old write can't be mistaken for a later one.
 	serial int
 }
 
-// New returns a schedule whose pauses add up to about length. It has each kind of fault at least once.
+// New returns a schedule whose pauses add up to about length. It has each kind of fault and mistake at least once.
 func New(seed uint64, length time.Duration) Schedule {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
 	g.open()
@@ -43,6 +49,7 @@ func New(seed uint64, length time.Duration) Schedule {
 
 	faults := g.planFaults(length)
 	periods := int(length / stepPeriod)
+	restoreEvery, mistakeEvery := min(periods, restorePeriods), min(periods/len(Mistakes), mistakePeriods)
 	for i, started := 0, 0; i < periods || started < len(faults); i++ {
 		// The last fifth has no new fault, so that few outlast the schedule.
 		if started < len(faults) && i*len(faults)*5 >= started*periods*4 {
@@ -52,10 +59,20 @@ func New(seed uint64, length time.Duration) Schedule {
 				g.touchEveryMember()
 			}
 		}
-		g.step()
+		switch i % restoreEvery {
+		case restoreEvery / 3:
+			g.backUp()
+		case restoreEvery * 2 / 3:
+			g.restore()
+		}
+		if i%mistakeEvery == 0 {
+			g.makeMistake()
+		} else {
+			g.step()
+		}
 	}
 	g.add(0, Bystander{Member: choose(g, Members...), Ref: g.desiredName()})
-	g.recreateShared()
+	g.repair()
 	s.Steps = g.steps
 	return s
 }
@@ -74,12 +91,16 @@ func (g *generator) seconds(least, most int) time.Duration {
 
 func (g *generator) step() {
 	switch roll := g.IntN(100); {
-	case roll < 45:
-		g.add(stepPeriod, g.editNamespace(choose(g, g.namespaces...)))
-	case roll < 65:
-		g.add(stepPeriod, g.editWorkload(choose(g, g.workloads...)))
-	case roll < 73:
-		g.add(stepPeriod, g.editShared(choose(g, g.shared...)))
+	case roll < 33:
+		g.add(stepPeriod, g.edit(choose(g, g.namespaces...), g.editNamespace))
+	case roll < 56:
+		g.add(stepPeriod, g.edit(choose(g, g.workloads...), g.editWorkload))
+	case roll < 64:
+		g.add(stepPeriod, g.edit(choose(g, g.shared...), g.editShared))
+	case roll < 70:
+		g.add(stepPeriod, Approve{Waits: g.IntN(4) == 0, Index: g.IntN(1000)})
+	case roll < 75:
+		g.add(stepPeriod, g.claim())
 	case roll < 90:
 		kind := choose(g, "ConfigMap", "ConfigMap", "ConfigMap", "Secret", "ResourceQuota", "Role", "Deployment", "Namespace")
 		g.add(stepPeriod, Drift{choose(g, Members...), kind, g.IntN(1000), choose(g, Change, Change, Unlabel, Remove)})
@@ -90,6 +111,14 @@ func (g *generator) step() {
 		})
 	default:
 		g.add(stepPeriod, Bystander{choose(g, Members...), g.desiredName(), g.seconds(1, 4)})
+	}
+}
+
+func (g *generator) claim() Claim {
+	namespace := choose(g, g.namespaces...).name
+	return Claim{
+		Member: choose(g, Members...), Ref: Ref{"PersistentVolumeClaim", namespace, fmt.Sprint("claim-", g.next())},
+		Owned: namespace == Home, Index: g.IntN(1000),
 	}
 }
 

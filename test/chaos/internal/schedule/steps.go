@@ -32,6 +32,11 @@ const (
 	Home = Prefix + "home"
 	// TierLabel is on each Cluster, with its value in Tiers.
 	TierLabel = "tier"
+
+	// BrokenImage is the image whose pods never become ready.
+	BrokenImage = "registry.example.com/app:-1"
+	// Broken is the value of a manifest that has BrokenImage.
+	Broken = -1
 )
 
 var (
@@ -54,6 +59,8 @@ type Put struct {
 	Object runtime.Object
 	// What describes the change.
 	What string
+	// Mistake is the kind of mistake that the change is, if any.
+	Mistake Mistake
 }
 
 // Delete deletes an object on the host.
@@ -86,6 +93,29 @@ type Bystander struct {
 	For time.Duration
 }
 
+// Claim creates a PersistentVolumeClaim in a member.
+type Claim struct {
+	Member string
+	Ref
+	// Owned makes one of Atoll's Deployments its owner, as an operator does with its custom resource. It is the one at
+	// Index, modulo their number.
+	Owned bool
+	Index int
+}
+
+// Approve approves the holds in the sources' statuses.
+type Approve struct {
+	// Waits ends the waits of one source instead: the one at Index, modulo the number of sources that wait.
+	Waits bool
+	Index int
+}
+
+// BackUp saves the host's sources, profiles and revisions.
+type BackUp struct{}
+
+// Restore takes the host back to the last BackUp, while the controller-manager is down.
+type Restore struct{}
+
 // Fault lasts for the duration For, while the following steps continue. Faults of one target run one at a time.
 type Fault struct {
 	Kind FaultKind
@@ -106,6 +136,8 @@ const (
 	Crash FaultKind = "crash"
 	// Disturb makes a proxy inject faults.
 	Disturb FaultKind = "disturb"
+	// BreakPods keeps all pods in a member from being ready.
+	BreakPods FaultKind = "break pods"
 	// Rotate revokes the token that goes through a proxy, and installs a new one when the fault ends.
 	Rotate FaultKind = "rotate"
 )
@@ -120,6 +152,23 @@ func (r Ref) String() string {
 func (p Put) String() string    { return fmt.Sprintf("put %s: %s", p.Ref, p.What) }
 func (d Delete) String() string { return "delete " + d.Ref.String() }
 func (d Drift) String() string  { return fmt.Sprintf("drift: %s a %s in %s", d.Type, d.Kind, d.Member) }
+
+func (BackUp) String() string  { return "back up the host" }
+func (Restore) String() string { return "RESTORE the host" }
+
+func (c Claim) String() string {
+	if c.Owned {
+		return fmt.Sprintf("%s in %s, owned by a Deployment", c.Ref, c.Member)
+	}
+	return fmt.Sprintf("%s in %s", c.Ref, c.Member)
+}
+
+func (a Approve) String() string {
+	if a.Waits {
+		return "end the waits of a source"
+	}
+	return "approve the holds"
+}
 
 func (b Bystander) String() string {
 	if b.For == 0 {
