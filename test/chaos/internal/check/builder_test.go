@@ -206,6 +206,30 @@ func (s *recordBuilder) bystander(name string) {
 	s.change("eu", s.objects[name], false)
 }
 
+// restoreAfter runs some steps, and then takes the source back to what it was before them.
+func (s *recordBuilder) restoreAfter(steps func()) {
+	backup, revision := s.source.DeepCopy(), s.revision
+	steps()
+	s.wait(time.Hour)
+	s.source = *backup
+	s.change(Host, &s.source, false)
+	s.Restores = append(s.Restores, Restore{Revision: s.revision, Backup: revision})
+	s.wait(time.Hour)
+}
+
+// hold writes a status with a held prune of "one".
+func (s *recordBuilder) hold(name string, cause v1alpha1.PruneCause) {
+	s.source.Status.Inventory.Prunes = []v1alpha1.Prune{
+		{Cause: cause, State: v1alpha1.RemovalHeld, Objects: []string{"ConfigMap/one"}, Hold: name},
+	}
+	s.change(Host, &s.source, false)
+}
+
+func (s *recordBuilder) approve(hold string) {
+	s.source.Annotations = map[string]string{v1alpha1.AnnotationApproveDeletion: hold}
+	s.change(Host, &s.source, false)
+}
+
 // failOver has a workload move from eu to us, and purges it in eu.
 func (s *recordBuilder) failOver(replaced bool) {
 	deployment := &appsv1.Deployment{ObjectMeta: s.managedMeta("web", "workload")}

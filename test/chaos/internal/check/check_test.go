@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
@@ -99,7 +100,48 @@ func TestConvergence(t *testing.T) {
 
 func TestCausesOfDeletes(t *testing.T) {
 	restore := func(spec *spec) { spec.Manifests = manifests("1") }
+	// loseRecord restores the host to a time before the source listed "one".
+	loseRecord := func(s *recordBuilder) {
+		s.edit(func(spec *spec) { spec.Manifests = nil })
+		s.restoreAfter(func() { s.edit(restore) })
+	}
 	ruleCases{
+		"dropped by an invalid spec": {breaks, func(s *recordBuilder) {
+			s.edit(func(spec *spec) {
+				spec.Manifests = []runtime.RawExtension{{Raw: []byte(`{"apiVersion":"v1","kind":"Pod"}`)}}
+			})
+			s.remove()
+		}},
+		"newer than a restored host": {breaks, func(s *recordBuilder) {
+			loseRecord(s)
+			s.remove()
+		}},
+		"in a restored inventory": {keeps, func(s *recordBuilder) {
+			s.source.Status.Inventory.Objects = []string{"ConfigMap/one"}
+			loseRecord(s)
+			s.remove()
+		}},
+		"unexplained and approved": {keeps, func(s *recordBuilder) {
+			loseRecord(s)
+			s.hold("first", v1alpha1.PruneCauseUnexplained)
+			s.approve("first")
+			s.remove()
+		}},
+		"unexplained, with another approval": {breaks, func(s *recordBuilder) {
+			loseRecord(s)
+			s.hold("first", v1alpha1.PruneCauseUnexplained)
+			s.approve("second")
+			s.remove()
+		}},
+		"unexplained again, after an approval": {breaks, func(s *recordBuilder) {
+			loseRecord(s)
+			s.hold("first", v1alpha1.PruneCauseUnexplained)
+			s.approve("first")
+			s.reportSynced()
+			s.hold("second", v1alpha1.PruneCauseUnexplained)
+			s.wait(time.Hour)
+			s.remove()
+		}},
 		"desired":              {breaks, func(s *recordBuilder) { s.remove() }},
 		"asked for, in vain":   {breaks, func(s *recordBuilder) { s.Writes = append(s.Writes, s.request("delete", "one")) }},
 		"not in the audit log": {breaks, func(s *recordBuilder) { s.vanish("one") }},

@@ -49,7 +49,8 @@ func (p *Proxy) chooseFault(r *http.Request) Injection {
 	case Refuse:
 		applies = r.Method == http.MethodPatch && strings.Contains(r.URL.Path, m.Path)
 	case LoseRequest, LoseResponse, Lie:
-		applies = r.Method != http.MethodGet && !r.URL.Query().Has("dryRun")
+		// Dry runs and access reviews store nothing.
+		applies = r.Method != http.MethodGet && !r.URL.Query().Has("dryRun") && !strings.HasSuffix(r.URL.Path, "reviews")
 	default:
 	}
 	if !applies || p.random.IntN(100) >= m.Percent {

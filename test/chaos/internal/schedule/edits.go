@@ -188,7 +188,7 @@ func (g *generator) editRemoval(d *draft) fmt.Stringer {
 		g.choosePolicies(d)
 		return d.put(fmt.Sprint("policies ", d.onDelete, " ", d.onDeselect))
 	case roll < 60:
-		d.placement = &v1alpha1.Placement{ClusterSelector: &metav1.LabelSelector{}}
+		d.placement = everywhere
 		return d.put("placed everywhere")
 	case roll < 75:
 		tier := Tiers[choose(g, Members...)]
