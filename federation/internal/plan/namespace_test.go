@@ -89,6 +89,7 @@ func TestStoredResultIsPendingUnlessTheStatusCoversIt(t *testing.T) {
 	truncated.Placed = 30
 	otherMembers.PlacementDigest = "other"
 	older.ObservedGeneration = 2
+	invalid := status{ObservedGeneration: 3, PlacementDigest: "digest"}
 	for name, test := range map[string]struct {
 		status status
 		// want is for a, which has a problem, and b, which is not listed.
@@ -98,6 +99,7 @@ func TestStoredResultIsPendingUnlessTheStatusCoversIt(t *testing.T) {
 		"a truncated list":    {truncated, []model.Result{failing("Conflict"), pending}},
 		"other members":       {otherMembers, []model.Result{pending, pending}},
 		"an older generation": {older, []model.Result{pending, pending}},
+		"an invalid spec":     {invalid, []model.Result{pending, pending}},
 	} {
 		namespace := newFixture().namespace
 		namespace.Status = test.status

@@ -171,8 +171,8 @@ func TestInvalidStatusFollowsTheOldOne(t *testing.T) {
 			p := f.plan()
 			p.specErr = render.Invalid(errors.New(test.err))
 			got := namespaceStatus(p)
-			want := status{ObservedGeneration: 3, Revision: got.Revision, PlacementDigest: got.PlacementDigest, Conditions: test.want}
-			check(t, "status", want, got)
+			got.PlacementDigest = ""
+			check(t, "status", status{ObservedGeneration: 3, Revision: p.revisionStatus(), Conditions: test.want}, got)
 			check(t, "the cached source", cached, f.namespace)
 		})
 	}

@@ -225,18 +225,23 @@ func TestCurrentPolicyAppliesToTheLastValidRevision(t *testing.T) {
 	expect.Equal(t, "adoption", true, b.Adopt)
 }
 
-func TestLastValidProfileWinsOverAGeneratedSource(t *testing.T) {
-	last := namespaceSpecs{source: "labels: {tier: own}", profile: "labels: {tier: profile}"}.revisions(t)
+func TestLabelsOfALastValidGeneratedSource(t *testing.T) {
+	const enforce = "pod-security.kubernetes.io/enforce"
+	last := namespaceSpecs{
+		source:  "labels: {tier: own, " + enforce + ": restricted}",
+		profile: "labels: {tier: profile, " + enforce + ": privileged}",
+	}.revisions(t)
 	source := newSource(t, "{profiles: [base], labels: {tier: edited}}")
-	for _, test := range []struct {
+	generated := []metav1.OwnerReference{ownerReference(&corev1.Namespace{ObjectMeta: source.ObjectMeta})}
+	for name, test := range map[string]struct {
 		owners []metav1.OwnerReference
-		want   string
+		want   entries
 	}{
-		{nil, "own"},
-		{[]metav1.OwnerReference{ownerReference(&corev1.Namespace{ObjectMeta: source.ObjectMeta})}, "profile"},
+		"an ordinary source wins":                       {nil, entries{"tier": "own", enforce: "restricted"}},
+		"a profile wins, except to weaken Pod Security": {generated, entries{"tier": "profile", enforce: "restricted"}},
 	} {
 		source.OwnerReferences = test.owners
 		n := LastValidNamespace(source, last, func(string) *Profile { return nil }, config.Default())
-		expect.Equal(t, "the label", test.want, objectsIn(t, n.Contents, eu)[0].Labels["tier"])
+		expect.Equal(t, name, test.want, objectsIn(t, n.Contents, eu)[0].Labels)
 	}
 }

@@ -141,12 +141,6 @@ func NewNamespace(source *v1alpha1.FederatedNamespace, profiles []*Profile, cfg 
 		return nil, Invalid(err)
 	}
 	var layers []*Layer
-	if IsAutoFederated(source) {
-		// Tenants may be able to edit the Namespace that these labels and annotations come from, so profiles win.
-		layers = []*Layer{{labels: own.labels, annotations: own.annotations}}
-		own.labels = nil
-		own.annotations = nil
-	}
 	revisions := Revisions{namespaceRevision(source)}
 	for i, p := range profiles {
 		if p == nil {
@@ -160,7 +154,12 @@ func NewNamespace(source *v1alpha1.FederatedNamespace, profiles []*Profile, cfg 
 		layers = append(layers, layer)
 		revisions = append(revisions, p.revision())
 	}
-	contents, err := Compose(source.Name, append(layers, own)...)
+	if IsAutoFederated(source) {
+		layers = generatedLayers(own, layers)
+	} else {
+		layers = append(layers, own)
+	}
+	contents, err := Compose(source.Name, layers...)
 	if err != nil {
 		return nil, Invalid(err)
 	}
