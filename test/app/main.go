@@ -3,6 +3,7 @@
 //	GET /       answers with the time at which it started and the current time, as JSON
 //	GET /ready  is for the readiness probe
 //	POST /fail  makes /ready answer 503 from then on
+//	POST /pass  makes /ready answer 200 from then on
 //
 // It listens on every interface, so run it only in a container.
 package main
@@ -21,12 +22,14 @@ import (
 
 func main() {
 	shutdownDelay := flag.Duration("shutdown-delay", 0, "How long to go on serving after SIGTERM.")
+	startUnready := flag.Bool("start-unready", false, "Fail the readiness probe until POST /pass.")
 	flag.Parse()
 	terminated, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
 
 	started := time.Now()
 	var failing atomic.Bool
+	failing.Store(*startUnready)
 	http.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
 		_ = json.NewEncoder(w).Encode(map[string]time.Time{"started": started, "now": time.Now()})
 	})
@@ -39,6 +42,7 @@ func main() {
 		log.Print("The readiness probe fails from now on")
 		failing.Store(true)
 	})
+	http.HandleFunc("POST /pass", func(http.ResponseWriter, *http.Request) { failing.Store(false) })
 	go func() { log.Fatal(http.ListenAndServe(":8080", nil)) }()
 
 	log.Print("Serving on port 8080")

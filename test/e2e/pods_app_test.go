@@ -17,6 +17,9 @@ import (
 	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
+const appService = `{apiVersion: v1, kind: Service, metadata: {name: web},
+  spec: {selector: {app: web}, ports: [{port: 80, targetPort: 8080}]}}`
+
 // appManifests returns a Deployment of test/app and its Service, both named web. The pods meet the restricted Pod
 // Security level, and serve on for a while after SIGTERM.
 func appManifests(replicas int) []string {
@@ -29,7 +32,7 @@ func appManifests(replicas int) []string {
       name: app, image: %q, args: [-shutdown-delay=10s],
       readinessProbe: {httpGet: {path: /ready, port: 8080}, periodSeconds: 1},
       securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}]}}}}`, replicas, images.App()),
-		`{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80, targetPort: 8080}]}}`,
+		appService,
 	}
 }
 
@@ -81,11 +84,14 @@ func awaitService(w framework.Workload, c *testbed.Cluster) (a appResponse) {
 	return a
 }
 
+func postToPod(w framework.Workload, c *testbed.Cluster, pod, path string) error {
+	return c.Client.CoreV1().RESTClient().Post().Namespace(w.Namespace).Resource("pods").Name(pod + ":8080").
+		SubResource("proxy").Suffix(path).Do(w.Env.Ctx).Error()
+}
+
 func failReadiness(w framework.Workload, c *testbed.Cluster, pod string) {
 	w.Env.Helper()
-	request := c.Client.CoreV1().RESTClient().Post().Namespace(w.Namespace).Resource("pods").Name(pod + ":8080").
-		SubResource("proxy")
-	w.Env.NoError(request.Suffix("fail").Do(w.Env.Ctx).Error())
+	w.Env.NoError(postToPod(w, c, pod, "fail"))
 }
 
 // awaitPurge waits until a move is over, and the old pods are gone.
@@ -115,30 +121,45 @@ func repeat(e *framework.Env, f func()) (stop func()) {
 	return stop
 }
 
+// pollService acts as the client of a global load balancer, which uses whichever member has ready endpoints. It fails
+// the test for each gap in service. stop also fails it unless both members have served.
+func pollService(w framework.Workload, from, to *testbed.Cluster) (stop func()) {
+	e := w.Env
+	served := map[string]int{}
+	inGap := false
+	stopRequests := repeat(e, func() {
+		var errs []error
+		// In this order, a move that ends between the two requests can't look like a gap.
+		for _, c := range []*testbed.Cluster{from, to} {
+			_, err := requestService(w, c)
+			if err == nil {
+				served[c.Name]++
+				inGap = false
+				return
+			}
+			errs = append(errs, fmt.Errorf("%s: %w", c.Name, err))
+		}
+		if !inGap {
+			e.Errorf("neither member serves: %v", errs)
+		}
+		inGap = true
+	})
+	return func() {
+		e.Helper()
+		stopRequests()
+		e.Logf("The client was served by %v", served)
+		e.WantEqual("the number of members that served the client", 2, len(served))
+	}
+}
+
 // testGracefulMove fails one of two pods. The other keeps serving, so at every moment one of the members must respond.
 func testGracefulMove(e *framework.Env, from, to *testbed.Cluster) {
 	w := runApp(e, from, to, 2, "application: {tolerationSeconds: 2, minReadyPercent: 100}, purgeMode: Gracefully")
-	served := map[string]int{}
-	stop := repeat(e, func() {
-		// In this order, a purge between the two requests can't look like an outage.
-		_, oldErr := requestService(w, from)
-		if oldErr == nil {
-			served[from.Name]++
-			return
-		}
-		if _, newErr := requestService(w, to); newErr != nil {
-			e.Errorf("neither member serves: %s answered %v, and %s answered %v", from.Name, oldErr, to.Name, newErr)
-			return
-		}
-		served[to.Name]++
-	})
+	stop := pollService(w, from, to)
 
 	failReadiness(w, from, w.Pods(from)[0].Name)
 	awaitPurge(w, from, to)
 	stop()
-	if served[from.Name] == 0 || served[to.Name] == 0 {
-		e.Errorf("the client was served by %v, want both members", served)
-	}
 	w.AwaitEvents(1, "Evicted")
 }
 
