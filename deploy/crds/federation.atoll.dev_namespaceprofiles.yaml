@@ -150,14 +150,17 @@ spec:
                             type: string
                           maxItems: 1000
                           minItems: 1
+                          nullable: true
                           type: array
                           x-kubernetes-list-type: set
                         clusterSelector:
                           description: |-
                             clusterSelector selects members by the labels of their Cluster objects. If it is not set or
-                            is empty, all members match.
+                            is empty, all members match. If matchLabels is set, it must have from 1 to 100 labels.
+                          nullable: true
                           properties:
                             matchExpressions:
+                              nullable: true
                               description: matchExpressions is a list of label selector
                                 requirements. The requirements are ANDed.
                               items:
@@ -191,7 +194,10 @@ spec:
                               type: array
                               x-kubernetes-list-type: atomic
                             matchLabels:
+                              maxProperties: 100
+                              nullable: true
                               additionalProperties:
+                                nullable: true
                                 type: string
                               description: |-
                                 matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
@@ -200,6 +206,16 @@ spec:
                               type: object
                           type: object
                           x-kubernetes-map-type: atomic
+                          x-kubernetes-validations:
+                          - message: matchLabels or matchExpressions has no value;
+                              give it one, or remove the key
+                            rule: 'dyn(self).size() == (has(self.matchLabels) ? 1
+                              : 0) + (has(self.matchExpressions) ? 1 : 0)'
+                          - message: 'matchLabels must have a label, and each label
+                              a value; clusterSelector: {} selects every member'
+                            rule: '!has(self.matchLabels) || self.matchLabels.size()
+                              > 0 && self.matchLabels.all(key, type(self.matchLabels[key])
+                              == string)'
                         regions:
                           description: |-
                             regions selects members by the status.region of their Cluster objects. If it is not set, any
@@ -210,9 +226,20 @@ spec:
                             type: string
                           maxItems: 100
                           minItems: 1
+                          nullable: true
                           type: array
                           x-kubernetes-list-type: set
                       type: object
+                      x-kubernetes-validations:
+                      - message: 'a placement must set clusterNames, clusterSelector
+                          or regions; clusterSelector: {} selects every member'
+                        rule: has(self.clusterNames) || has(self.clusterSelector)
+                          || has(self.regions)
+                      - message: clusterNames, clusterSelector or regions has no value;
+                          give it one, or remove the key
+                        rule: 'dyn(self).size() == (has(self.clusterNames) ? 1 : 0)
+                          + (has(self.clusterSelector) ? 1 : 0) + (has(self.regions)
+                          ? 1 : 0)'
                     remove:
                       description: |-
                         remove lists the fields to delete after the patch is applied, as JSON pointers such as

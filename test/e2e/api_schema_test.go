@@ -29,13 +29,12 @@ func TestSchemaRefuses(t *testing.T) {
 		{"FederatedNamespace", strings.Repeat("a", 64), "", "at most 63"},
 		{"FederatedNamespace", "no-names", "placement: {clusterNames: []}", "at least 1"},
 		{"FederatedNamespace", "no-regions", "placement: {regions: []}", "at least 1"},
+		{"NamespaceProfile", "override", "overrides: [{placement: {regions: null}, remove: [/a]}]", barePlacementRefusal},
 		{"FederatedNamespace", "policy", "conflictPolicy: Overwrite", "Unsupported value"},
 	} {
 		manifest := fmt.Sprintf("{apiVersion: federation.atoll.dev/v1alpha1, kind: %s, metadata: {name: %s}, spec: {%s}}", c.kind, c.name, c.spec)
-		if _, err := e.Kubectl(host, "---\n"+manifest, "create", "-f", "-"); err == nil ||
-			!strings.Contains(err.Error(), c.cause) {
-			t.Errorf("%s %s: got %v, want a refusal that mentions %q", c.kind, c.name, err, c.cause)
-		}
+		_, err := e.Kubectl(host, "---\n"+manifest, "create", "-f", "-")
+		wantRefusal(e, c.kind+" "+c.name, err, c.cause)
 	}
 }
 
@@ -100,5 +99,100 @@ func TestPlacementCannotBeRemoved(t *testing.T) {
 					e.KubectlIn(host.Name, "get", kind, name, "-n", namespace, "-o", "jsonpath={.spec.placement}"))
 			})
 		}
+	}
+}
+
+const barePlacementRefusal = "clusterSelector: {} selects every member"
+
+// A key loses its value when a template variable is empty, or when a file is cut off.
+func TestPlacementKeyNeedsAValue(t *testing.T) {
+	e := framework.NewEnv(t)
+	const (
+		intact = "{clusterNames: [eu], clusterSelector: {matchLabels: {env: prod, tier: a}}}"
+		// Client-side apply turns a null into the removal of its key, so an update can be told from a deliberate one
+		// only if it leaves an empty placement or an empty matchLabels.
+		always, unlessPatched = true, false
+	)
+	cases := []struct {
+		placement, refusal string
+		when               bool
+	}{
+		{"{}", barePlacementRefusal, always},
+		{"{clusterNames: null}", barePlacementRefusal, always},
+		{"{clusterSelector: null}", barePlacementRefusal, always},
+		{"{clusterSelector: {matchLabels: {env: null}}}", "each label a value", always},
+		{"{clusterNames: [eu], regions: null}", "regions has no value", unlessPatched},
+		{"{clusterSelector: {matchLabels: null}}", "matchExpressions has no value", unlessPatched},
+		{"{clusterSelector: {matchExpressions: null}}", "matchExpressions has no value", unlessPatched},
+		{"{clusterSelector: {matchLabels: {env: null, tier: a}}}", "each label a value", unlessPatched},
+	}
+	const clientSide, serverSide = "apply", "apply --server-side"
+	for first, update := range map[string]string{"create": "replace", clientSide: clientSide, serverSide: serverSide} {
+		e.Run(first, func(e *framework.Env) {
+			write := func(command, name, placement string) error {
+				file := fmt.Sprintf("---\n{apiVersion: federation.atoll.dev/v1alpha1, kind: FederatedNamespace, "+
+					"metadata: {name: %s}, spec: {placement: %s}}", name, placement)
+				_, err := e.Kubectl(host, file, append(strings.Fields(command), "-f", "-")...)
+				return err
+			}
+			existing := framework.UniqueName("placed")
+			e.NoError(write(first, existing, intact))
+			for _, c := range cases {
+				wantRefusal(e, "creating "+c.placement, write(first, framework.UniqueName("new"), c.placement), c.refusal)
+				if c.when == always || update != clientSide {
+					wantRefusal(e, "updating to "+c.placement, write(update, existing, c.placement), c.refusal)
+				}
+			}
+			e.NoError(write(update, existing, `{clusterSelector: {matchLabels: {env: ""}}}`))
+			e.NoError(write(update, existing, "{clusterSelector: {}}"))
+		})
+	}
+}
+
+func wantRefusal(e *framework.Env, what string, err error, words string) {
+	e.Helper()
+	if err == nil || !strings.Contains(err.Error(), words) {
+		e.Errorf("%s: got %v, want a refusal that mentions %q", what, err, words)
+	}
+}
+
+// The last release stored empty placements. The host is a spare cluster, because the test replaces its CRDs.
+func TestStoredEmptyPlacementKeepsWorking(t *testing.T) {
+	e := framework.NewEnv(t)
+	h := e.SpareCluster()
+	e = e.WithHost(h)
+	e.WithRelease(lastRelease).InstallOn(h)
+	name := framework.UniqueName("team")
+	e.CreateNamespace(h, metav1.ObjectMeta{Name: name})
+	e.Federate(name, spec{
+		Placement:      &v1alpha1.Placement{},
+		Overrides:      e.Overrides("{placement: {}, patch: {metadata: {labels: {tier: top}}}}"),
+		DeletionPolicy: v1alpha1.DeletionPolicyDelete,
+	})
+	w := e.CreateWorkload(name, "web",
+		"placement: {}, scheduling: {replicaMode: Divided, weights: [{placement: {}, weight: 2}]}",
+		framework.DeploymentYAML("web", 1, framework.GoodImage))
+
+	e.InstallOn(h)
+	e.Eventually("the new schema to be in force", func() error {
+		source := &v1alpha1.FederatedNamespace{
+			ObjectMeta: metav1.ObjectMeta{Name: "new"}, Spec: spec{Placement: &v1alpha1.Placement{}},
+		}
+		_, err := e.Sources.Create(e.Ctx, source, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return framework.ErrorUnless(strings.Contains(fmt.Sprint(err), barePlacementRefusal), "creating gave %v", err)
+	})
+	e.StartManagerNoElection(framework.NoDeletionDelay)
+
+	for _, ref := range []string{"FederatedWorkload/" + w.Name, "FederatedNamespace/" + name} {
+		kubectl := func(verb string, args ...string) {
+			e.Helper()
+			e.KubectlIn(h.Name, append([]string{verb, "-n", name, ref}, args...)...)
+		}
+		timeout := "--timeout=" + framework.Timeout.String()
+		kubectl("wait", "--for=jsonpath={.metadata.finalizers[0]}", timeout)
+		kubectl("annotate", v1alpha1.AnnotationApproveDeletion+"=hold")
+		kubectl("patch", "--type=merge", "-p", `{"spec":{"conflictPolicy":"Adopt"}}`)
+		kubectl("wait", "--for=jsonpath={.status.observedGeneration}=2", timeout)
+		kubectl("delete", timeout)
 	}
 }

@@ -72,7 +72,7 @@ func testPlacement(e *framework.Env) {
 		placement v1alpha1.Placement
 		want      []string
 	}{
-		{"empty", v1alpha1.Placement{}, []string{"eu", "us", "ap"}},
+		{"empty selector", v1alpha1.Placement{ClusterSelector: &metav1.LabelSelector{}}, []string{"eu", "us", "ap"}},
 		{"names", v1alpha1.Placement{ClusterNames: []string{"ap", "eu", "unknown"}}, []string{"eu", "ap"}},
 		{"selector", v1alpha1.Placement{ClusterSelector: prod}, []string{"us", "ap"}},
 		{"regions", v1alpha1.Placement{Regions: []string{"west"}}, []string{"eu", "us"}},

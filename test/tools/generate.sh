@@ -19,6 +19,10 @@ rm -rf "${out:?}/$client" "$out/deploy/crds"
 tool controller-gen paths="./$api" \
 	object output:object:dir="$out/$api" \
 	crd output:crd:dir="$out/deploy/crds"
+for crd in "$out"/deploy/crds/*; do
+	sed -f test/tools/nullable.sed "$crd" >"$crd.new"
+	mv "$crd.new" "$crd"
+done
 tool client-gen --go-header-file /dev/null \
 	--input-base "$module/federation" --input apis/v1alpha1 \
 	--clientset-name clientset --output-dir "$out/$client" --output-pkg "$module/$client"

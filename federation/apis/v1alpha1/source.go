@@ -2,14 +2,23 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Placement selects members. A member is selected if it matches every field that is set.
+// Placement selects members. A member is selected if it matches every field that is set. At least
+// one field must be set, and every key must have a value.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.clusterNames) || has(self.clusterSelector) || has(self.regions)",message="a placement must set clusterNames, clusterSelector or regions; clusterSelector: {} selects every member"
+// +kubebuilder:validation:XValidation:rule="dyn(self).size() == (has(self.clusterNames) ? 1 : 0) + (has(self.clusterSelector) ? 1 : 0) + (has(self.regions) ? 1 : 0)",message="clusterNames, clusterSelector or regions has no value; give it one, or remove the key"
 type Placement struct {
+	// The fields are nullable only so that a null can be refused. The API server would otherwise
+	// drop the key before validation, and the placement would select more members. In CEL, size
+	// counts a null and has doesn't. test/tools/nullable.sed does the same inside clusterSelector.
+
 	// The lists are omitzero and not omitempty, so that an empty list reaches the API server and
 	// is rejected. If it were omitted, it would select every member.
 
 	// clusterNames selects members by name. If it is not set, any name matches. An empty list is
 	// not allowed.
 	// +optional
+	// +nullable
 	// +listType=set
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=1000
@@ -18,13 +27,17 @@ type Placement struct {
 	ClusterNames []string `json:"clusterNames,omitzero"`
 
 	// clusterSelector selects members by the labels of their Cluster objects. If it is not set or
-	// is empty, all members match.
+	// is empty, all members match. If matchLabels is set, it must have from 1 to 100 labels.
 	// +optional
+	// +nullable
+	// +kubebuilder:validation:XValidation:rule="dyn(self).size() == (has(self.matchLabels) ? 1 : 0) + (has(self.matchExpressions) ? 1 : 0)",message="matchLabels or matchExpressions has no value; give it one, or remove the key"
+	// +kubebuilder:validation:XValidation:rule="!has(self.matchLabels) || self.matchLabels.size() > 0 && self.matchLabels.all(key, type(self.matchLabels[key]) == string)",message="matchLabels must have a label, and each label a value; clusterSelector: {} selects every member"
 	ClusterSelector *metav1.LabelSelector `json:"clusterSelector,omitempty"`
 
 	// regions selects members by the status.region of their Cluster objects. If it is not set, any
 	// region matches. An empty list is not allowed.
 	// +optional
+	// +nullable
 	// +listType=set
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=100

@@ -202,14 +202,17 @@ spec:
                             type: string
                           maxItems: 1000
                           minItems: 1
+                          nullable: true
                           type: array
                           x-kubernetes-list-type: set
                         clusterSelector:
                           description: |-
                             clusterSelector selects members by the labels of their Cluster objects. If it is not set or
-                            is empty, all members match.
+                            is empty, all members match. If matchLabels is set, it must have from 1 to 100 labels.
+                          nullable: true
                           properties:
                             matchExpressions:
+                              nullable: true
                               description: matchExpressions is a list of label selector
                                 requirements. The requirements are ANDed.
                               items:
@@ -243,7 +246,10 @@ spec:
                               type: array
                               x-kubernetes-list-type: atomic
                             matchLabels:
+                              maxProperties: 100
+                              nullable: true
                               additionalProperties:
+                                nullable: true
                                 type: string
                               description: |-
                                 matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
@@ -252,6 +258,16 @@ spec:
                               type: object
                           type: object
                           x-kubernetes-map-type: atomic
+                          x-kubernetes-validations:
+                          - message: matchLabels or matchExpressions has no value;
+                              give it one, or remove the key
+                            rule: 'dyn(self).size() == (has(self.matchLabels) ? 1
+                              : 0) + (has(self.matchExpressions) ? 1 : 0)'
+                          - message: 'matchLabels must have a label, and each label
+                              a value; clusterSelector: {} selects every member'
+                            rule: '!has(self.matchLabels) || self.matchLabels.size()
+                              > 0 && self.matchLabels.all(key, type(self.matchLabels[key])
+                              == string)'
                         regions:
                           description: |-
                             regions selects members by the status.region of their Cluster objects. If it is not set, any
@@ -262,9 +278,20 @@ spec:
                             type: string
                           maxItems: 100
                           minItems: 1
+                          nullable: true
                           type: array
                           x-kubernetes-list-type: set
                       type: object
+                      x-kubernetes-validations:
+                      - message: 'a placement must set clusterNames, clusterSelector
+                          or regions; clusterSelector: {} selects every member'
+                        rule: has(self.clusterNames) || has(self.clusterSelector)
+                          || has(self.regions)
+                      - message: clusterNames, clusterSelector or regions has no value;
+                          give it one, or remove the key
+                        rule: 'dyn(self).size() == (has(self.clusterNames) ? 1 : 0)
+                          + (has(self.clusterSelector) ? 1 : 0) + (has(self.regions)
+                          ? 1 : 0)'
                     remove:
                       description: |-
                         remove lists the fields to delete after the patch is applied, as JSON pointers such as
@@ -325,14 +352,17 @@ spec:
                       type: string
                     maxItems: 1000
                     minItems: 1
+                    nullable: true
                     type: array
                     x-kubernetes-list-type: set
                   clusterSelector:
                     description: |-
                       clusterSelector selects members by the labels of their Cluster objects. If it is not set or
-                      is empty, all members match.
+                      is empty, all members match. If matchLabels is set, it must have from 1 to 100 labels.
+                    nullable: true
                     properties:
                       matchExpressions:
+                        nullable: true
                         description: matchExpressions is a list of label selector
                           requirements. The requirements are ANDed.
                         items:
@@ -366,7 +396,10 @@ spec:
                         type: array
                         x-kubernetes-list-type: atomic
                       matchLabels:
+                        maxProperties: 100
+                        nullable: true
                         additionalProperties:
+                          nullable: true
                           type: string
                         description: |-
                           matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
@@ -375,6 +408,16 @@ spec:
                         type: object
                     type: object
                     x-kubernetes-map-type: atomic
+                    x-kubernetes-validations:
+                    - message: matchLabels or matchExpressions has no value; give
+                        it one, or remove the key
+                      rule: 'dyn(self).size() == (has(self.matchLabels) ? 1 : 0) +
+                        (has(self.matchExpressions) ? 1 : 0)'
+                    - message: 'matchLabels must have a label, and each label a value;
+                        clusterSelector: {} selects every member'
+                      rule: '!has(self.matchLabels) || self.matchLabels.size() > 0
+                        && self.matchLabels.all(key, type(self.matchLabels[key]) ==
+                        string)'
                   regions:
                     description: |-
                       regions selects members by the status.region of their Cluster objects. If it is not set, any
@@ -385,9 +428,18 @@ spec:
                       type: string
                     maxItems: 100
                     minItems: 1
+                    nullable: true
                     type: array
                     x-kubernetes-list-type: set
                 type: object
+                x-kubernetes-validations:
+                - message: 'a placement must set clusterNames, clusterSelector or
+                    regions; clusterSelector: {} selects every member'
+                  rule: has(self.clusterNames) || has(self.clusterSelector) || has(self.regions)
+                - message: clusterNames, clusterSelector or regions has no value;
+                    give it one, or remove the key
+                  rule: 'dyn(self).size() == (has(self.clusterNames) ? 1 : 0) + (has(self.clusterSelector)
+                    ? 1 : 0) + (has(self.regions) ? 1 : 0)'
               profiles:
                 description: |-
                   profiles lists the NamespaceProfiles to use. They are merged in order, followed by this spec.
