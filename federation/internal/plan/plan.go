@@ -32,6 +32,8 @@ type Inputs struct {
 	// HostID is the host's cluster ID. A member with this ID is the host itself.
 	HostID string
 	Now    time.Time
+	// ProcessStart is when the controller started.
+	ProcessStart time.Time
 
 	// Members are sorted by name. All are Paused if the fleet is.
 	Members []model.Member
@@ -72,6 +74,10 @@ type Inputs struct {
 
 func (in *Inputs) isHost(member model.Member) bool {
 	return member.ClusterID == in.HostID
+}
+
+func (in *Inputs) deletionDelay() removal.Delay {
+	return removal.Delay{Length: in.Config.DeletionDelay.Duration, ProcessStart: in.ProcessStart}
 }
 
 // Lane is the part of a member's delivery.Lane that a plan uses. Make calls only Get and RunsWorkload.
@@ -214,7 +220,7 @@ func Make(source Source, state State, in Inputs) *Plan {
 	removalInputs.IsPreapproved = func(member model.Member, policy v1alpha1.DeletionPolicy) bool {
 		return p.isRemovalPreapproved(ledger, member, policy)
 	}
-	brake := removal.Brake{Delay: in.Config.DeletionDelay.Duration, BudgetExceeded: in.BudgetExceeded}
+	brake := removal.Brake{Delay: in.deletionDelay(), BudgetExceeded: in.BudgetExceeded}
 	p.removals = removal.Decide(ledger, removalInputs, brake, in.Now)
 	p.voidEarlierPreapprovals(ledger)
 	p.Finalizer = p.removals.Finalizer

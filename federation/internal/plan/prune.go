@@ -33,7 +33,7 @@ func (p *Plan) decidePrunes() {
 		Objects:        last.Objects,
 		SpecInvalid:    p.specErr != nil,
 		Paused:         p.isPaused(),
-		Delay:          p.in.Config.DeletionDelay.Duration,
+		Delay:          p.in.deletionDelay(),
 		BudgetExceeded: p.isPruneBudgetExceeded,
 		IsPreapproved:  p.isPrunePreapproved,
 	}

@@ -4,15 +4,12 @@ import (
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
 
 // Brake is the deletion brake, which every removal must pass before it is released.
 type Brake struct {
-	// Delay is how long a removal waits, so that users can cancel it.
-	Delay time.Duration
+	Delay Delay
 	// BudgetExceeded reports whether too many sources have a pending removal, including this one. Decide calls it at most
 	// once, and only if this source has such a removal.
 	BudgetExceeded func() bool
@@ -33,11 +30,7 @@ func (b Brake) advance(entries []entry, lastHold string, source Source, now time
 				anyHeld = true
 				newlyHeld = newlyHeld || e.changed || next.State != e.Removal.State
 			}
-			if next.Since != nil {
-				if end := next.Since.Add(b.Delay); d.RequeueAt.IsZero() || end.Before(d.RequeueAt) {
-					d.RequeueAt = end
-				}
-			}
+			d.RequeueAt = b.Delay.earliestEnd(d.RequeueAt, next.Since)
 			e.Removal = &next
 		}
 		d.Ledger.Members = append(d.Ledger.Members, e.LedgerEntry)
@@ -80,17 +73,12 @@ func (b Brake) next(e entry, approved bool, now time.Time) v1alpha1.Removal {
 		return inState(v1alpha1.RemovalHeld)
 	case e.stopped:
 		return inState(v1alpha1.RemovalPending)
-	case r.Since == nil:
-		r.Since = startDelay(now)
-	case !now.Before(r.Since.Add(b.Delay)):
-		return inState(v1alpha1.RemovalReleased)
+	}
+	r.Since = b.Delay.advance(r.Since, now)
+	if r.Since == nil {
+		r.State = v1alpha1.RemovalReleased
 	}
 	return r
-}
-
-// startDelay rounds up, because the status stores whole seconds and the delay must not end early.
-func startDelay(now time.Time) *metav1.Time {
-	return new(metav1.NewTime(now.Truncate(time.Second).Add(time.Second)))
 }
 
 func (e entry) isComplete() bool {

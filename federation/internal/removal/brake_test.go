@@ -23,6 +23,13 @@ func TestBrake(t *testing.T) {
 			changes: []change{pendingB, halfDelay, onDeselect(contents), halfDelay},
 			want:    "a, b Deselected DeleteContents Pending",
 		},
+		"a restart doesn't prolong it": {changes: []change{pendingB, halfDelay, restart, halfDelay}, want: bReleased},
+		"one that ended before a restart, as in a restored host, starts again": {
+			changes: []change{pendingB, together(after(time.Hour), restart), halfDelay}, want: bPending,
+		},
+		"and ends in its turn": {
+			changes: []change{pendingB, together(after(time.Hour), restart), wholeDelay}, want: bReleased,
+		},
 
 		"a paused source stops the delay": {changes: []change{pendingB, pause, wholeDelay}, want: bStopped},
 		"a paused member stops the delay": {changes: []change{pendingB, pauseB, wholeDelay}, want: bStopped},
@@ -145,7 +152,8 @@ func TestBudgetIsCheckedOnlyIfNeeded(t *testing.T) {
 			f := newFixture(t)
 			asked := 0
 			f.apply([]change{nothing, test.change})
-			Decide(f.last.Ledger, f.inputs(), Brake{Delay: delay, BudgetExceeded: func() bool { asked++; return false }}, f.now)
+			brake := Brake{Delay: Delay{Length: delay}, BudgetExceeded: func() bool { asked++; return false }}
+			Decide(f.last.Ledger, f.inputs(), brake, f.now)
 			if asked != test.want {
 				t.Errorf("it was checked %d times, want %d", asked, test.want)
 			}

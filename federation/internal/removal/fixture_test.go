@@ -31,9 +31,10 @@ var start = time.Date(2030, 1, 1, 0, 0, 0, 400e6, time.UTC)
 // fixture is a source whose policies are both Delete. It is placed in its two members: a in eu, and b in us.
 type fixture struct {
 	Inputs
-	t          *testing.T
-	now        time.Time
-	overBudget bool
+	t            *testing.T
+	now          time.Time
+	processStart time.Time
+	overBudget   bool
 	// lanes holds the states of the lanes by member, for the next decision only.
 	lanes map[string]LaneState
 	// last is the latest decision. The source's status has its ledger too.
@@ -76,7 +77,7 @@ func compile(p *v1alpha1.Placement) *placement.Rule {
 // decide makes and stores a decision, and checks the invariants of every decision.
 func (f *fixture) decide() {
 	f.t.Helper()
-	brake := Brake{Delay: delay, BudgetExceeded: func() bool { return f.overBudget }}
+	brake := Brake{Delay: Delay{Length: delay, ProcessStart: f.processStart}, BudgetExceeded: func() bool { return f.overBudget }}
 	last := f.last.Ledger.DeepCopy()
 	members := slices.Clone(f.Members)
 	source := f.Source
@@ -204,6 +205,7 @@ var (
 	pause            change = func(f *fixture) { f.Source.Paused = true }
 	resume           change = func(f *fixture) { f.Source.Paused = false }
 	overBudget       change = func(f *fixture) { f.overBudget = true }
+	restart          change = func(f *fixture) { f.processStart = f.now }
 	withinBudget     change = func(f *fixture) { f.overBudget = false }
 	approve          change = func(f *fixture) { annotate(f.last.Ledger.Hold)(f) }
 	joinC            change = func(f *fixture) { f.Members = append(f.Members, newMember("c", "eu")) }

@@ -1,7 +1,6 @@
 package removal
 
 import (
-	"cmp"
 	"slices"
 	"sync"
 	"time"
@@ -35,7 +34,7 @@ type PruneInputs struct {
 	// Paused is true if the source or the fleet is.
 	Paused bool
 
-	Delay time.Duration
+	Delay Delay
 	// BudgetExceeded reports whether too many objects wait to be pruned, given this source's prunes that wait.
 	BudgetExceeded func(waiting []v1alpha1.Prune) bool
 	// IsPreapproved reports whether the change that caused a prune came with an approval of exactly its objects.
@@ -49,11 +48,7 @@ func DecidePrunes(last v1alpha1.Inventory, in PruneInputs, now time.Time) (next 
 	budgetExceeded := sync.OnceValue(func() bool { return in.BudgetExceeded(waitingPrunes(next, in.Source)) })
 	for i, prune := range next.Prunes {
 		advanced := in.advance(prune, budgetExceeded, now)
-		if advanced.Since != nil {
-			if end := advanced.Since.Add(in.Delay); requeueAt.IsZero() || end.Before(requeueAt) {
-				requeueAt = end
-			}
-		}
+		requeueAt = in.Delay.earliestEnd(requeueAt, advanced.Since)
 		next.Prunes[i] = withHold(advanced, prune, in.Source, now)
 	}
 	return next, requeueAt
@@ -168,10 +163,11 @@ func (in PruneInputs) advance(p v1alpha1.Prune, budgetExceeded func() bool, now 
 		p.State = v1alpha1.RemovalReleased
 	case p.State == v1alpha1.RemovalHeld, budgetExceeded():
 		p.State = v1alpha1.RemovalHeld
-	case since != nil && !now.Before(since.Add(in.Delay)):
-		p.State = v1alpha1.RemovalReleased
 	default:
-		p.Since = cmp.Or(since, startDelay(now))
+		p.Since = in.Delay.advance(since, now)
+		if p.Since == nil {
+			p.State = v1alpha1.RemovalReleased
+		}
 	}
 	return p
 }

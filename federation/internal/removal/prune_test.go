@@ -55,7 +55,7 @@ func pruneInputs(objects string) PruneInputs {
 	return PruneInputs{
 		Source:  sourceApproving(""),
 		Objects: objectIDs(objects),
-		Delay:   time.Minute,
+		Delay:   Delay{Length: time.Minute},
 		BudgetExceeded: func(waiting []v1alpha1.Prune) bool {
 			return WaitingObjects(v1alpha1.Inventory{Prunes: waiting}, sourceApproving("")) > 3
 		},
@@ -148,6 +148,15 @@ func TestPruneAdvances(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestDelayOfARestoredPruneStartsAgain(t *testing.T) {
+	in := pruneInputs("c1")
+	in.Delay.ProcessStart = pruneStart.Add(time.Hour)
+	inventory, due := DecidePrunes(afterEdits("c1 c2", "c1"), in, in.Delay.ProcessStart)
+	wantPrunes(t, inventory, "Dropped Pending: c2")
+	inventory, _ = DecidePrunes(inventory, in, due)
+	wantPrunes(t, inventory, "Dropped Released: c2")
 }
 
 func TestResumingRestartsAPrunesDelay(t *testing.T) {

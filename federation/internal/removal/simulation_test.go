@@ -250,7 +250,8 @@ func (sim *simulation) sync(i int) {
 	default:
 		r.lastValid = rules[source.Spec.Placement]
 	}
-	d := Decide(r.ledger, s, Brake{Delay: delay, BudgetExceeded: func() bool { return sim.isOverBudget(i) }}, sim.now)
+	brake := Brake{Delay: Delay{Length: delay}, BudgetExceeded: func() bool { return sim.isOverBudget(i) }}
+	d := Decide(r.ledger, s, brake, sim.now)
 	r.ledger = d.Ledger
 	sim.place(i, d)
 	sim.store(i, d)

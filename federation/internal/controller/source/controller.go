@@ -34,7 +34,8 @@ type Controller struct {
 	config     *config.Config
 	dispatcher *delivery.Dispatcher
 	// lastSeen returns when a member last passed a probe or sent a heartbeat.
-	lastSeen func(member string) time.Time
+	lastSeen  func(member string) time.Time
+	startTime time.Time
 
 	namespaces *Reconciler[*v1alpha1.FederatedNamespace]
 	workloads  *Reconciler[*v1alpha1.FederatedWorkload]
@@ -73,6 +74,7 @@ func NewController(
 		config:     cfg,
 		dispatcher: dispatcher,
 		lastSeen:   lastSeen,
+		startTime:  host.Clock.Now(),
 		pacer:      failover.Pacer{Rate: cfg.EvictionRate, Threshold: cfg.UnhealthyClusterThreshold},
 	}
 	c.revisions = newRevisionStore(c)
@@ -130,6 +132,7 @@ func (c *Controller) inputs(source plan.Source) (plan.Inputs, []delivery.Lane) {
 	in := plan.Inputs{
 		Config:       c.config,
 		HostID:       c.host.ID,
+		ProcessStart: c.startTime,
 		LastSeen:     func(member model.Member) time.Time { return c.lastSeen(member.Name) },
 		Profile:      c.profiles.get,
 		Namespace:    c.cachedNamespace,
