@@ -190,14 +190,41 @@ func TestPlanAgreesWithAutoFederation(t *testing.T) {
 	closed := profileWith(framework.SettingsConfigMap)
 	refused := strings.ReplaceAll(closed+namespace, "NAME", name)
 	e.AtollctlWithStdin(refused, "plan", "-f", "-").
-		Want(2, "can't add "+name, "Pod Security labels are not copied").WantNot("ConfigMap/settings")
+		Want(2, "can't add "+name).WantNot("ConfigMap/settings")
 	e.Succeeds(e.Kubectl(host, refused, "apply", "-f", "-"))
 	e.CleanUpHostNamespace(name)
-	e.AwaitSource(name, "Synced", 2, 2)
+	awaitRefusedProfile(e, name)
 
 	// The Namespace that waits for the profile is not among the objects.
 	open := strings.Replace(closed, "spec: {", "spec: {selfService: true, ", 1)
-	wantPlan(e, name, open, "create eu ConfigMap/settings", "create us ConfigMap/settings")
+	wantPlan(e, name, open, "create eu Namespace/NAME", "create eu ConfigMap/settings",
+		"create us Namespace/NAME", "create us ConfigMap/settings")
 	e.Succeeds(e.Kubectl(host, strings.ReplaceAll(open, "NAME", name), "apply", "-f", "-"))
 	e.Object(us, name, "ConfigMap/settings").AwaitField("metadata.name", "settings")
+}
+
+// awaitRefusedProfile waits for the event about a Namespace's refused profile, and checks that it has no source.
+func awaitRefusedProfile(e *framework.Env, name string) {
+	e.Helper()
+	e.Eventually("the refusal", func() error {
+		events, err := e.Kubectl(host, "", "events", "-n", name)
+		return framework.ErrorUnless(strings.Contains(events, "can't add"), "got %q, %v", events, err)
+	})
+	_, err := e.Sources.Get(e.Ctx, name, metav1.GetOptions{})
+	e.WantEqual("whether the source is missing", true, apierrors.IsNotFound(err))
+}
+
+func TestNamespaceWaitsForItsRefusedGuardrails(t *testing.T) {
+	e := framework.NewEnv(t)
+	e.StartManager()
+	e.Join(eu)
+	guardrails := e.NewProfile(profileSpec{Manifests: e.Manifests(framework.DenyAllPolicy)})
+	name := newAutoFederatedNamespace(e, guardrails).Name
+	awaitRefusedProfile(e, name)
+
+	e.Atollctl("federate", name, "--profile", guardrails).Want(0, "created")
+	e.Object(eu, name, "NetworkPolicy/deny").Get()
+	e.PatchNamespace(host, name, `{"metadata":{"labels":{"team":"a"},"annotations":null}}`)
+	e.AwaitLabels(eu, name, stringMap{"team": "a"})
+	e.WantEqual("profiles", []string{guardrails}, e.AwaitSource(name, "Synced", 1, 1).Spec.Profiles)
 }

@@ -1,5 +1,5 @@
 # Auto-federation: Atoll creates a FederatedNamespace for a host Namespace that has this label.
-# The annotation can choose only self-service profiles. An administrator adds the guardrails, which the team can't remove:
+# The annotation can choose only self-service profiles. An administrator adds others, which the team can't remove:
 #   atollctl federate website --profile baseline,tier-s
 apiVersion: federation.atoll.dev/v1alpha1
 kind: NamespaceProfile

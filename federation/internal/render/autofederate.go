@@ -58,6 +58,7 @@ func IsAutoFederated(source *v1alpha1.FederatedNamespace) bool {
 // Whoever can patch the Namespace is not trusted:
 //   - Only a source's labels, annotations and self-service profiles change, and never its Pod Security labels.
 //   - No change makes a valid source invalid, which would keep an administrator's edits from the members.
+//   - No source is created while a profile that the Namespace names is refused.
 //   - A source is deleted only with its Namespace. While the Namespace is not selected for auto-federation, the source
 //     stays in force as it is.
 func AutoFederate(
@@ -94,18 +95,16 @@ func AutoFederate(
 
 	desired := source.DeepCopy()
 	if source == nil {
-		desired = &v1alpha1.FederatedNamespace{ObjectMeta: metav1.ObjectMeta{
-			Name:            namespace.Name,
-			OwnerReferences: []metav1.OwnerReference{ownerReference(namespace)},
-		}}
+		desired = &v1alpha1.FederatedNamespace{ObjectMeta: GeneratedMeta(namespace)}
 	}
-	desired.Spec.Labels = keepPodSecurity(cfg.IgnoredMetadataPrefixes.Filter(namespace.Labels), desired.Spec.Labels)
-	desired.Spec.Annotations = cfg.IgnoredMetadataPrefixes.Filter(namespace.Annotations)
+	FollowNamespace(cfg, desired, namespace)
 	refused := requestProfiles(desired, requested, lookup)
 
 	switch {
+	case source == nil && refused != nil:
+		return nil, refused // a refused profile may have the guardrails
 	case source == nil:
-		return desired, refused
+		return desired, nil
 	case equality.Semantic.DeepEqual(desired, source):
 		return source, refused
 	case equality.Semantic.DeepEqual(desired.Spec, source.Spec):
@@ -117,6 +116,12 @@ func AutoFederate(
 	}
 	desired.Generation++
 	return desired, refused
+}
+
+// FollowNamespace gives a generated source the labels and annotations of its Namespace, except those of Pod Security.
+func FollowNamespace(cfg *config.Config, source *v1alpha1.FederatedNamespace, namespace *corev1.Namespace) {
+	source.Spec.Labels = keepPodSecurity(cfg.IgnoredMetadataPrefixes.Filter(namespace.Labels), source.Spec.Labels)
+	source.Spec.Annotations = cfg.IgnoredMetadataPrefixes.Filter(namespace.Annotations)
 }
 
 // generatedLayers orders the layers of a generated source. Its labels and annotations come from its Namespace, so those of
@@ -153,6 +158,15 @@ func validateContents(source *v1alpha1.FederatedNamespace, lookup ProfileLookup,
 	}
 	_, err = Compose(source.Name, generatedLayers(own, layers)...)
 	return err
+}
+
+// GeneratedMeta returns the metadata of a new source that follows a host Namespace.
+func GeneratedMeta(namespace *corev1.Namespace) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Name:            namespace.Name,
+		Annotations:     map[string]string{v1alpha1.AnnotationRequestedProfiles: ""},
+		OwnerReferences: []metav1.OwnerReference{ownerReference(namespace)},
+	}
 }
 
 // ownerReference doesn't set blockOwnerDeletion, which would need the permission to update the Namespace's finalizers.

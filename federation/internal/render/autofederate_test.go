@@ -190,6 +190,7 @@ func TestAutoFederate(t *testing.T) {
 			name: "a bad profile", namespace: team(yes, entries{profiles: "web\nbase"}),
 			wantErr: `atoll.dev/profiles: "web base" can't be`,
 		},
+		{name: "no source lacks a refused profile", namespace: team(yes, entries{profiles: "a,guard"}), wantErr: "can't add guard"},
 		{name: "a huge profile", namespace: team(yes, entries{profiles: strings.Repeat("a", 5000)}), wantErr: `a..." can't be`},
 		{
 			name: "a profile twice", namespace: team(yes, entries{profiles: "a,b, a"}), source: owned(spec{}),

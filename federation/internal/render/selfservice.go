@@ -98,7 +98,7 @@ func refusal(notAdded, notRemoved []string) error {
 	}
 	return annotationError(errors.New("it can't " + strings.Join(actions, ", or ") + ", because it changes only " +
 		"NamespaceProfiles that exist and have spec.selfService: true; " +
-		"correct it, or ask an administrator to edit spec.profiles of the FederatedNamespace"))
+		"correct it, or ask an administrator, who can add any profile with atollctl federate --profile"))
 }
 
 // AssignProfiles gives a generated source profiles that its Namespace can't remove, after those that it has.

@@ -66,7 +66,11 @@ func TestTheAnnotationControlsOnlySelfServiceProfiles(t *testing.T) {
 		source           *v1alpha1.FederatedNamespace
 		want, wantErr    string
 	}{
-		{name: "a new source", annotation: "guard,a,missing", want: "a*", wantErr: "can't add guard, missing,"},
+		{name: "a new source", annotation: "a", want: "a*"},
+		{
+			name: "others are refused", annotation: "guard,a,missing", source: withProfiles(""),
+			want: "a*", wantErr: "can't add guard, missing,",
+		},
 		{name: "add, remove and reorder", annotation: "c,b", source: withProfiles("a* b*"), want: "c* b*"},
 		{name: "an administrator's stay", source: withProfiles("a* guard b"), want: "guard b"},
 		{

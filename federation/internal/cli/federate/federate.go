@@ -30,14 +30,15 @@ const help = `Create a FederatedNamespace, which keeps a namespace of that name 
 sync. Without --member, --member-selector or --region it is placed in every member, including those that join later.
 With several of these flags, a member must match each.
 
-Nothing is taken from a Namespace of that name on the host, and none is created there.
+Nothing is taken from a Namespace of that name on the host unless it has the label atoll.dev/federate=true, and none
+is created there.
 
 It is safe to repeat. If the source exists, only its conflict policy is changed, and only with --adopt. The command
 succeeds if the source already has everything else that the flags ask for. Otherwise it says what differs, and how
 to edit the source.
 
-If auto-federation has generated the source, --profile also adds profiles to it. They need not be self-service, and
-the host's Namespace can't remove them.`
+Under auto-federation, --profile also adds profiles to a source that exists. They need not be self-service, and the
+host's Namespace can't remove them.`
 
 type spec = v1alpha1.FederatedNamespaceSpec
 

@@ -87,14 +87,20 @@ func (w writer) ensure(ctx context.Context, desired *v1alpha1.FederatedNamespace
 }
 
 func (w writer) create(ctx context.Context, source *v1alpha1.FederatedNamespace) error {
-	// The host's Namespace is needed only for advice, so the user need not have permission to read it.
+	// The user need not have permission to read the host's Namespace.
 	var hostLabels map[string]string
-	if namespace, err := w.host.Kube.CoreV1().Namespaces().Get(ctx, source.Name, metav1.GetOptions{}); err == nil {
+	namespace, err := w.host.Kube.CoreV1().Namespaces().Get(ctx, source.Name, metav1.GetOptions{})
+	if err == nil {
 		hostLabels = namespace.Labels
 	}
-	if hostLabels[v1alpha1.LabelFederate] == "true" {
-		return fmt.Errorf("the host's Namespace has the label %s=true, so the controller-manager creates this source itself; "+
-			"repeat this command once it has, or see kubectl events --for namespace/%s", v1alpha1.LabelFederate, source.Name)
+	generated := hostLabels[v1alpha1.LabelFederate] == "true"
+	if generated {
+		desired := source.Spec
+		source = &v1alpha1.FederatedNamespace{ObjectMeta: render.GeneratedMeta(namespace), Spec: desired}
+		render.FollowNamespace(w.snapshot.Config, source, namespace)
+		if err := checkMatches(source, desired, w.env.Program); err != nil {
+			return err
+		}
 	}
 	if err := w.checkPlacement(source.Spec.Placement); err != nil {
 		return err
@@ -107,7 +113,7 @@ func (w writer) create(ctx context.Context, source *v1alpha1.FederatedNamespace)
 
 	notCopied := w.snapshot.Config.IgnoredMetadataPrefixes.Filter(hostLabels)
 	maps.DeleteFunc(notCopied, func(key, value string) bool { return source.Spec.Labels[key] == value })
-	if len(notCopied) > 0 {
+	if len(notCopied) > 0 && !generated {
 		w.env.Note("The labels of the host's Namespace %s are not copied (%s). Add them to the source's spec.labels; "+
 			"or, to follow all but its Pod Security labels, delete this source and label the Namespace %s=true.",
 			source.Name, text.List(slices.Sorted(maps.Keys(notCopied))), v1alpha1.LabelFederate)

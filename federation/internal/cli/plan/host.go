@@ -282,10 +282,11 @@ func affectedNamespaces(
 		before := current.Profiles[object.GetName()]
 		return ok && profile.Spec.SelfService && (before == nil || !before.Spec.SelfService)
 	}
-	hasGenerated := slices.ContainsFunc(slices.Collect(maps.Values(proposed.Namespaces)), render.IsAutoFederated)
-	if hasGenerated && slices.ContainsFunc(objects, becomesSelfService) {
+	if slices.ContainsFunc(objects, becomesSelfService) {
 		all, err := snapshot.ListNamespaces(ctx, host)
-		return slices.DeleteFunc(all, func(n *corev1.Namespace) bool { return proposed.Namespaces[n.Name] == nil }), err
+		return slices.DeleteFunc(all, func(n *corev1.Namespace) bool {
+			return proposed.Namespaces[n.Name] == nil && n.Annotations[v1alpha1.AnnotationProfiles] == ""
+		}), err
 	}
 
 	var namespaces []*corev1.Namespace

@@ -68,7 +68,7 @@ func NewController(
 	if err := watchSources(sources.TypedInformer(), queue); err != nil {
 		return nil, err
 	}
-	if err := watchProfiles(profiles.TypedInformer(), sources.Informer().GetStore(), queue); err != nil {
+	if err := watchProfiles(profiles.TypedInformer(), namespaces.GetStore(), queue); err != nil {
 		return nil, err
 	}
 	return &Controller{
@@ -121,10 +121,7 @@ func (c *Controller) sync(ctx context.Context, name string) error {
 		return err
 	}
 
-	if c.delayRewrite(name, desired) {
-		return nil
-	}
-	err = write(ctx, api.FederatedNamespaces(), live.source, desired)
+	err = c.writeWithBackoff(ctx, name, live.source, desired)
 	if apierrors.IsInvalid(err) && desired != nil {
 		c.rejections.record(live, rejection{message: err.Error(), byHost: true})
 		return nil
@@ -132,22 +129,27 @@ func (c *Controller) sync(ctx context.Context, name string) error {
 	return err
 }
 
-// delayRewrite reports whether a write must wait because someone keeps undoing it. If so, it queues the name for later.
-func (c *Controller) delayRewrite(name string, desired *v1alpha1.FederatedNamespace) bool {
+// writeWithBackoff writes a source, unless someone keeps undoing that write. Then it queues the name for later.
+func (c *Controller) writeWithBackoff(ctx context.Context, name string, current, desired *v1alpha1.FederatedNamespace) error {
+	client := c.host.Client.FederationV1alpha1().FederatedNamespaces()
 	if desired == nil {
 		c.rewrites.Delete(name)
-		return false
+		return write(ctx, client, current, nil)
 	}
 	entry, _ := c.rewrites.LoadOrStore(name, &rewrite.Backoff[[sha256.Size]byte]{})
 	backoff := entry.(*rewrite.Backoff[[sha256.Size]byte])
 	content := sha256.Sum256(fmt.Appendln(nil, desired.Spec.Labels, desired.Spec.Annotations, desired.Spec.Profiles))
 	now := c.host.Clock.Now()
-	if delay := backoff.Delay(content, now); delay > 0 {
+	delay := backoff.Delay(content, now)
+	if delay > 0 {
 		c.queue.DeliverAfter(name, delay)
-		return true
+		return nil
+	}
+	if err := write(ctx, client, current, desired); err != nil {
+		return err
 	}
 	backoff.Wrote("FederatedNamespace "+name, content, now)
-	return false
+	return nil
 }
 
 // nextWrite returns the desired source, and whether it needs a write that the host hasn't rejected already. Once no write

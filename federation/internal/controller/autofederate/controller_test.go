@@ -61,10 +61,9 @@ func TestProfileTakesEffectOnceItIsSelfService(t *testing.T) {
 	name := newNamespace(t, "team", keys{federate: "true"}, keys{profiles: "closed,later"})
 	newFixture(t, false).start()
 	waitForWarnings(t, name, "can't add closed, later,")
-	waitForSpec(t, name, spec{})
+	waitForNoSource(t, name)
 
 	newProfile(t, "later", true)
-	waitForSpec(t, name, spec{Profiles: []string{"later"}})
 	patch := []byte(`{"spec":{"selfService":true}}`)
 	_, err := nsProfiles.Patch(t.Context(), "closed", types.MergePatchType, patch, metav1.PatchOptions{})
 	check(t, err)
@@ -78,8 +77,8 @@ func TestStaleCacheGrantsNoProfile(t *testing.T) {
 	f := newFixture(t, false)
 	f.refresh(name)
 	check(t, setCache(f.profileInformer, stale))
-	f.step(name, "get", "get", "create")
-	waitForSpec(t, name, spec{})
+	f.step(name, "get", "get")
+	waitForNoSource(t, name)
 }
 
 func TestSourceIsDeletedWithItsNamespace(t *testing.T) {

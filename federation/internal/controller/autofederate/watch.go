@@ -41,14 +41,11 @@ func watchSources(informer informers.FederatedNamespaceIndexInformer, queue cont
 	return err
 }
 
-// watchProfiles queues every generated source when a profile changes. A sync that changes nothing makes no request.
-func watchProfiles(informer informers.NamespaceProfileIndexInformer, sources cache.Store, queue controller.Queue) error {
+// watchProfiles queues every Namespace when a profile changes. A sync that changes nothing makes no request.
+func watchProfiles(informer informers.NamespaceProfileIndexInformer, namespaces cache.Store, queue controller.Queue) error {
 	_, err := informer.AddTypedEventHandler(controller.OnChange[*v1alpha1.NamespaceProfile](func(string) {
-		for _, obj := range sources.List() {
-			source := obj.(*v1alpha1.FederatedNamespace)
-			if render.IsAutoFederated(source) {
-				queue.Backfill(source.Name)
-			}
+		for _, name := range namespaces.ListKeys() {
+			queue.Backfill(name)
 		}
 	}))
 	return err
