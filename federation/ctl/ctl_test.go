@@ -123,7 +123,6 @@ func TestExitStatus(t *testing.T) {
 		{"atollctl", "explain fedns a b", 2, "only one"},
 		{"atollctl", "pause", 2, "or --all"},
 		{"atollctl", "resume --all member/a", 2, "not both"},
-		{"atollctl", "approve member/a", 2, "must be fedns"},
 		{"atollctl", "cordon", 2, "give member/NAME\n"},
 		{"atollctl", "drain --all", 2, "unknown flag"},
 		{"atollctl", "drain a --timeout 0", 2, "--wait=false"},

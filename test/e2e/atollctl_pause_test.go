@@ -92,7 +92,8 @@ func TestPauseResumeAndApproveCommands(t *testing.T) {
 			Want(1, raced.Name+": its hold has changed", "stay held in fedns/"+stateful.Name, "no controller-manager is the leader").
 			WantNot(stateful.Name + " approved")
 		e.WantEqual("the approval", "", approvalOf(e, raced))
-		e.Atollctl("approve", stateful.Name).Want(0, "PersistentVolumeClaims included", stateful.Name+" approved")
+		e.Atollctl("approve", stateful.Name).Want(1, "PersistentVolumeClaims included", "--yes")
+		e.Atollctl("approve", stateful.Name, "--yes").Want(0, "PersistentVolumeClaims included", stateful.Name+" approved")
 	})
 	e.StartManager(framework.LongDeletionDelay)
 	e.AwaitState(framework.Deleted, stateful)

@@ -34,7 +34,7 @@ For a source (NAME, fedns/NAME or fedwl/NAMESPACE/NAME), it approves the first o
   4. a prune that waits for a rollout, or for another source;
   5. a move that waits for its replacement;
   6. a move that waits for running Jobs.
-The last three can take an application down, so it asks for confirmation.
+All but the first can lose data or take an application down, so it asks for confirmation.
 
 For a profile (nsprofile/NAME) or a member (member/NAME), it approves what the deletion brake holds because of a change
 of that profile, or of that member's labels. --all approves all that the deletion brake holds. These ask for
@@ -84,6 +84,11 @@ func (o *options) run(ctx context.Context, _ []string) error {
 	host, s, err := snapshot.Load(ctx, o.env, o.scope())
 	if err != nil {
 		return err
+	}
+	if slices.ContainsFunc(o.targets.Refs, func(r ref.Ref) bool { return r.Kind == ref.Profile }) {
+		if err := s.LoadProfiles(ctx, host); err != nil {
+			return err
+		}
 	}
 	for _, r := range o.targets.Refs {
 		if err := s.CheckExists(r); err != nil {

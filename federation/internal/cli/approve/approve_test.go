@@ -77,8 +77,8 @@ func TestWhatIsApproved(t *testing.T) {
 	everything := prunes(ofProfile, ofSource, unexplained, withClaims, released, pending)
 
 	check("team", "profile own (more is held)", everything)
-	check("team", "unexplained (more is held)", prunes(withClaims, unexplained, released))
-	check("team", "claims", prunes(released, withClaims))
+	check("team", "unexplained (asks) (more is held)", prunes(withClaims, unexplained, released))
+	check("team", "claims (asks)", prunes(released, withClaims))
 	check("team", "force (asks)", prunes(released, pending))
 	check("team", "", prunes(pending))
 	check("team", "own", prunes(ofSource, released), `metadata: {annotations: {atoll.dev/approve-deletion: own}}`)
@@ -103,11 +103,13 @@ func TestWhatIsApproved(t *testing.T) {
 
 func TestSummary(t *testing.T) {
 	var many []metav1.Object
+	var names []string
 	for i := range 200 {
+		names = append(names, fmt.Sprintf("fedns/t%03d", i))
 		many = append(many, fixtures.Namespace(fmt.Sprintf("t%03d", i), "DeletionHeld", 0, 4, prunes(ofProfile)))
 	}
 	expect.Equal(t, "of a profile", []string{
-		"Approving fedns/t000, fedns/t001, fedns/t002, fedns/t003, fedns/t004 and 195 more deletes:\n" +
+		"Approving " + strings.Join(names, ", ") + " deletes:\n" +
 			"  in all members: ConfigMap/a, ConfigMap/b: no longer listed",
 	}, selectFor(t, "nsprofile/base", many...).summary())
 

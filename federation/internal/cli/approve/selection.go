@@ -76,11 +76,11 @@ func selectWaits(fleet report.Fleet, targets batch.Targets) selection {
 	return s
 }
 
-// needsConfirmation is false only for the holds of sources that are named. Ending a wait needs it because a repeated
-// command finds that wait in place of the hold that it was meant for.
+// needsConfirmation is false only for what the deletion brake holds of sources that are named. All else needs it, because
+// a repeated command finds it in place of the hold that it was meant for.
 func (s selection) needsConfirmation() bool {
 	for _, a := range s.approvals {
-		if !a.isGiven() && (!a.named || !a.waits[0].IsHeld()) {
+		if !a.isGiven() && (!a.named || a.waits[0].Reason != report.HeldByBrake) {
 			return true
 		}
 	}
@@ -111,7 +111,7 @@ func (s selection) summary() []string {
 		for _, r := range byDescription[description] {
 			names = append(names, r.String())
 		}
-		paragraphs = append(paragraphs, fmt.Sprintf("Approving %s deletes:\n  %s", text.List(names), description))
+		paragraphs = append(paragraphs, fmt.Sprintf("Approving %s deletes:\n  %s", strings.Join(names, ", "), description))
 	}
 	return paragraphs
 }
