@@ -60,9 +60,9 @@ groups:
           summary: Deletions wait for a rollout, a move or a member.
           description: "Sources with a prune or a removal that can't finish: {{ $value }}. See why with: atollctl status"
 
-      # A move that waits for Claims counts as a deletion that is held.
+      # A move that waits for Claims counts as a deletion that is held, and a wait for Jobs ends by itself.
       - alert: AtollMovesWaiting
-        expr: max by (reason) (atoll_moves_waiting{reason=~"Replacement|Jobs"}) > 0
+        expr: max by (reason) (atoll_moves_waiting{reason="Replacement"}) > 0
         for: 30m
         labels: {severity: warning}
         annotations:

@@ -72,6 +72,24 @@ func (c *watchCache) jobRecord(b *bundle.Bundle) (jobRecord, *observed) {
 	return record, live
 }
 
+// findRecordedJob looks for a Job in the records of all workloads in a namespace, since a workload may have been renamed.
+func (c *watchCache) findRecordedJob(b *bundle.Bundle, desired *bundle.Object) (job recordedJob, found bool) {
+	w := c.runningWatch(configMapKind)
+	if w == nil {
+		return recordedJob{}, false
+	}
+	for _, live := range w.store.inNamespace(b.Namespace) {
+		if live.jobs == "" || live.terminating || live.federation != b.Federation {
+			continue
+		}
+		var record jobRecord
+		if json.Unmarshal([]byte(live.jobs), &record) == nil && record.has(desired) {
+			return record[desired.Name], true
+		}
+	}
+	return recordedJob{}, false
+}
+
 // awaitJobRecord returns nil once the cache has the workload's record, if the member has one.
 func (a *attempt) awaitJobRecord(ctx context.Context) error {
 	discovery := a.cache.discoveryFor(a.Bundle.Source)
@@ -125,11 +143,13 @@ func (a *attempt) saveJobRecord(ctx context.Context) *problem {
 }
 
 // updateJobRecord updates a record from the bundle and its runs. A restored host may lack a Job, or have an older version
-// of it. So a Job leaves the record only if a prune names it, if it is deleted unfinished, or if another version is created.
+// of it. So a Job leaves the record only if its prune is released, if it is deleted unfinished, or if another version is
+// created.
 func (a *attempt) updateJobRecord(record jobRecord) {
 	maps.DeleteFunc(record, func(name string, _ recordedJob) bool {
 		ref := manifest.Ref{GroupKind: health.Job, Name: name}
-		return a.Bundle.PruneOf(ref) != nil && !a.Bundle.Includes(ref)
+		prune := a.Bundle.PruneOf(ref)
+		return prune != nil && prune.Released && !a.Bundle.Includes(ref)
 	})
 	runs := a.JobRuns()
 	for i := range a.Bundle.Objects {

@@ -65,9 +65,10 @@ func (a *Applier) earlierRun(b *bundle.Bundle, desired *bundle.Object, previous 
 	if run := findRun(previous, desired); run != nil {
 		return *run, true
 	}
-	if record, _ := a.cache.jobRecord(b); record.has(desired) {
+	job, isRecorded := a.cache.findRecordedJob(b, desired)
+	if isRecorded {
 		digest := desired.Annotations[bundle.AnnotationDigest]
-		return v1alpha1.JobRun{Name: desired.Name, Digest: digest, Failed: record[desired.Name].Failed}, true
+		return v1alpha1.JobRun{Name: desired.Name, Digest: digest, Failed: job.Failed}, true
 	}
 	if i := slices.IndexFunc(previous, func(run v1alpha1.JobRun) bool { return run.Name == desired.Name }); i >= 0 {
 		return previous[i], true

@@ -26,7 +26,7 @@ func (a *attempt) prune(ctx context.Context, failures []outcome) {
 		if prune := a.Bundle.PruneOf(ref); prune != nil && prune.Released {
 			// A pause is the more useful thing to report, and the attempt to delete does that.
 			if !prune.Forced && !a.isPaused() {
-				stale.WaitsFor = text.Message(a.whatPruneWaitsFor(ref, prune.Added, failures, podOwner))
+				stale.WaitsFor = text.Message(a.whatPruneWaitsFor(object, prune.Added, failures, podOwner))
 			}
 			if stale.WaitsFor == "" {
 				err := a.discardLatest(ctx, object)
@@ -37,7 +37,7 @@ func (a *attempt) prune(ctx context.Context, failures []outcome) {
 				}
 			}
 		}
-		if isServingKind(ref) {
+		if isServingKind(ref) || object.health().RunningJobs {
 			podOwner = ref.String()
 		}
 		a.report.Stale = append(a.report.Stale, stale)
@@ -48,7 +48,8 @@ func (a *attempt) prune(ctx context.Context, failures []outcome) {
 
 // whatPruneWaitsFor returns "" if a stale object may be deleted now. Otherwise it completes the sentence "it stays
 // until ...". added lists the objects that were added together with its removal.
-func (a *attempt) whatPruneWaitsFor(stale manifest.Ref, added []string, failures []outcome, podOwner string) string {
+func (a *attempt) whatPruneWaitsFor(object liveObject, added []string, failures []outcome, podOwner string) string {
+	stale := object.ref()
 	for _, f := range failures {
 		if f.mayReplace(stale, added) {
 			return f.ref.String() + " is applied"
@@ -60,25 +61,61 @@ func (a *attempt) whatPruneWaitsFor(stale manifest.Ref, added []string, failures
 	if !TraitsOf(a.Bundle.Source).ReportsHealth || a.isDryRun {
 		return ""
 	}
+	if object.health().RunningJobs {
+		return "its running Jobs have finished"
+	}
 	for i := range a.Bundle.Objects {
 		desired := &a.Bundle.Objects[i]
 		isNew := desired.GroupKind != health.Job && slices.Contains(added, desired.ID())
 		belongsToOthers := slices.ContainsFunc(failures, func(f outcome) bool {
 			return f.ref == desired.Ref && f.problem.reason == v1alpha1.ReasonConflict
 		})
-		if !isNew && !isServingKind(desired.Ref) || belongsToOthers {
+		if belongsToOthers {
 			continue
 		}
 		state, known := a.cache.healthOf(a.Bundle, desired, nil)
-		if !known || state.Message != "" || state.HasOldPods {
+		isRolledOut := known && state.Message == "" && !state.HasOldPods
+		switch {
+		case (isNew || isServingKind(desired.Ref)) && !isRolledOut:
 			return desired.String() + " has rolled out"
+		case isNew && desired.GroupKind == stale.GroupKind && object.health().Reported && !state.Reported:
+			return "a controller has written the status of " + desired.String()
+		case state.RunningJobs && isUsedByPods(stale):
+			return "the running Jobs of " + desired.String() + " have finished"
+		case requires(desired, stale) && staleAction(a.Bundle, stale, object.live) == Delete:
+			return desired.String() + " no longer refers to it"
 		}
 	}
 	return ""
 }
 
-// mayReplace reports whether a desired object that is not in sync may be what takes the place of a stale one. An older
-// problem with an unrelated object can last forever, and must not stop pruning.
+// requires reports whether the pods of an object can't start without a ConfigMap or a Secret.
+func requires(desired *bundle.Object, ref manifest.Ref) bool {
+	return slices.ContainsFunc(manifest.Dependencies([]manifest.Object{desired.Object}), func(d manifest.Dependency) bool {
+		return d.Ref == ref && !d.Optional
+	})
+}
+
+func (o liveObject) health() health.Object {
+	if o.live.summary == nil {
+		return health.Object{}
+	}
+	return o.live.summary.health
+}
+
+// keepsLabels reports whether the update of a Namespace must wait, because it removes labels and the deletion brake holds
+// the prune of what may be the same mistake. Pod Security and NetworkPolicies depend on those labels.
+func (a *attempt) keepsLabels(desired *bundle.Object, live *observed) bool {
+	isBraked := func(prune v1alpha1.WorkPrune) bool { return !prune.Released }
+	if desired.GroupKind != manifest.Namespace || !slices.ContainsFunc(a.Bundle.Prunes, isBraked) {
+		return false
+	}
+	owned := parseFieldSet(live.ownedFields.Value())["f:metadata"]["f:labels"]
+	return len(owned.filter(desired.Labels)) < len(owned)
+}
+
+// mayReplace reports whether a desired object that is not in sync may be what takes the place of a stale one. Any refused
+// update may be. An older conflict or an object of another kind that was never created is not, and can last forever.
 func (o outcome) mayReplace(stale manifest.Ref, added []string) bool {
 	switch reason := o.problem.reason; {
 	case reason == v1alpha1.ReasonProgressing:

@@ -132,7 +132,8 @@ func WorkProblems(result model.Result) (problems []v1alpha1.WorkProblem) {
 // annotationConfirmation holds the ID of the agent's request, a space, and either "yes" or "no: " with the reason.
 const annotationConfirmation = v1alpha1.KeyPrefix + "answer"
 
-// requestPrefix starts the ID of a confirmation request if the agent prunes only what its Work's prunes allow.
+// requestPrefix starts the ID of a confirmation request if the agent prunes only what its Work's prunes allow, and keeps
+// PersistentVolumeClaims when it deletes their owners.
 const requestPrefix = "v2-"
 
 // NewRequestID returns a value for a Work's status.question.
@@ -142,10 +143,11 @@ func NewRequestID() string {
 
 // CheckRequest returns an error if a confirmation would let an agent delete more than a bundle allows.
 func CheckRequest(id string, b *Bundle) error {
-	if b.IsRemoval() || strings.HasPrefix(id, requestPrefix) {
+	removesNamespace := b.IsRemoval() && b.Removal != ScopeWorkload
+	if removesNamespace || strings.HasPrefix(id, requestPrefix) {
 		return nil
 	}
-	return errors.New("this agent would prune without the deletion brake; upgrade it with atollctl join")
+	return errors.New("this agent is too old to delete safely; upgrade it with atollctl join")
 }
 
 // Confirmation is the host's response to an agent that has asked, in a Work's status.question, whether it may delete.

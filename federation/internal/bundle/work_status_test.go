@@ -103,3 +103,11 @@ func TestHostKeepsOnlyPossibleStaleObjectsAndClaims(t *testing.T) {
 	expect.Equal(t, "stale objects", []v1alpha1.StaleObject{role}, result.Stale)
 	expect.Equal(t, "claims", []v1alpha1.WorkClaim{claim}, result.LeftClaims)
 }
+
+func TestAgentOfTheLastReleaseMayOnlyRemoveANamespace(t *testing.T) {
+	for scope, want := range map[Scope]bool{"": false, ScopeWorkload: false, ScopeContents: true, ScopeNamespace: true} {
+		b := &Bundle{Header: Header{Removal: scope}}
+		expect.Equal(t, "an old agent, in scope "+string(scope), want, CheckRequest("an-old-id", b) == nil)
+		expect.Equal(t, "a new agent", nil, CheckRequest(NewRequestID(), b))
+	}
+}

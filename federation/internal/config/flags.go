@@ -124,10 +124,10 @@ func (c *Config) managerFlags() *pflag.FlagSet {
 	f.StringSliceVar((*[]string)(&c.IgnoredMetadataPrefixes), "ignored-metadata-prefixes", c.IgnoredMetadataPrefixes,
 		"Labels and annotations with these prefixes are not copied from the host's Namespaces, Secrets and ConfigMaps.")
 	f.DurationVar(&c.DeletionDelay.Duration, "deletion-delay", c.DeletionDelay.Duration,
-		"How long a removal by deletionPolicy or deselectPolicy waits. It can be cancelled during that time.")
+		"How long a removal, or the prune of a source that has shrunk, waits. It can be cancelled during that time.")
 	f.IntVar(&c.MaxPendingDeletions, "max-pending-deletions", c.MaxPendingDeletions,
-		"How many sources may have a pending removal at once. If more do, all are held until approved. "+
-			"With 0, every removal needs approval.")
+		"How many sources may wait for a removal at once, and how many objects for a prune. If more do, all are held "+
+			"until approved. With 0, every such deletion needs approval.")
 
 	f.StringSlice(FlagWorkloadKinds, c.WorkloadKinds.Names(),
 		"The kinds that a workload's manifests may have, as Kind or Kind.group. Anyone who can write workloads "+

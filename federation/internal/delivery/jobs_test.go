@@ -181,6 +181,12 @@ func TestJobIsNotRunAgainAfterARestoreOfTheHost(t *testing.T) {
 			f.restoreHost()
 			f.sync(configMap("it"))
 		},
+		"a prune of it was cancelled": func(f *fixture) {
+			f.runToExpiry(job)
+			f.release(job).Released = false
+			f.sync()
+			f.Prunes = nil
+		},
 		"the host had an older version, and knew that it has run": func(f *fixture) {
 			f.runToExpiry(job)
 			f.restoreHost()
@@ -206,6 +212,16 @@ func TestJobIsNotRunAgainAfterARestoreOfTheHost(t *testing.T) {
 			f.awaitGone(configMap("atoll-jobs-web"))
 		})
 	}
+}
+
+func TestRenamedWorkloadRunsNoJobAgain(t *testing.T) {
+	f := newWorkloadFixture(t)
+	job := migration("v1")
+	f.sync(job)
+	f.runToExpiry(job)
+	f.as("renamed").deliver(f.bundle(job))
+	f.awaitPresent(configMap("atoll-jobs-renamed"))
+	f.wantJobWrites()
 }
 
 func TestJobDoesNotExpireBeforeItIsRecorded(t *testing.T) {

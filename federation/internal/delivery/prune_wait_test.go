@@ -42,6 +42,24 @@ func (f *fixture) wantStale(result model.Result, want ...string) {
 	wantStrings(f.t, "stale objects", got, want...)
 }
 
+var billing = object("CronJob/billing", `
+spec:
+  schedule: "@yearly"
+  jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: it, image: billing}]}}}}`)
+
+// startJobOf gives a CronJob an active Job, and waits until the lane has seen that.
+func (f *fixture) startJobOf(cronJob manifest.Object) {
+	f.t.Helper()
+	f.patch(cronJob, `{"status": {"active": [{"kind": "Job", "name": "run"}]}}`, "status")
+	eventually(f.t, func() error {
+		_, result := f.lane.Get(f.Source)
+		if result.Health == nil || !result.Health.RunningJobs {
+			return errors.New("no Job is running")
+		}
+		return nil
+	})
+}
+
 func TestOnlyAReleasedPruneDeletes(t *testing.T) {
 	f := newFixture(t)
 	f.sync(configMap("a"), configMap("b"))
@@ -58,6 +76,13 @@ func TestOnlyAReleasedPruneDeletes(t *testing.T) {
 
 func TestPruneWaitsUnlessForced(t *testing.T) {
 	old, successor := configMap("old"), configMap("new")
+	needsOld := object("Deployment/web", `
+spec:
+  replicas: 1
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec: {containers: [{name: web, image: web, envFrom: [{configMapRef: {name: old}}]}]}`)
 	for name, c := range map[string]struct {
 		before, after, added []manifest.Object
 		// arrange runs between the two bundles.
@@ -102,6 +127,19 @@ func TestPruneWaitsUnlessForced(t *testing.T) {
 			arrange:  func(f *fixture) { f.runPods(web(1, "v1"), 1) },
 			waitsFor: "Deployment/web has rolled out",
 		},
+		"the pods still need it": {
+			before: []manifest.Object{needsOld}, after: []manifest.Object{needsOld},
+			arrange: func(f *fixture) {
+				f.runPods(needsOld, 1)
+				f.awaitHealth("1/1 rolled out")
+			},
+			waitsFor: "Deployment/web no longer refers to it",
+		},
+		"a CronJob has a running Job": {
+			before: []manifest.Object{billing}, after: []manifest.Object{billing},
+			arrange:  func(f *fixture) { f.startJobOf(billing) },
+			waitsFor: "the running Jobs of CronJob/billing have finished",
+		},
 		"a StatefulSet with OnDelete has old pods": {
 			before: []manifest.Object{database("updateStrategy: {type: OnDelete}")},
 			after:  []manifest.Object{database("updateStrategy: {type: OnDelete}")},
@@ -135,6 +173,31 @@ func TestPruneFollowsTheRollout(t *testing.T) {
 	f.wantPresent(configMap("old"))
 	f.runPods(web(1, "v2"), 1)
 	f.awaitGone(configMap("old"))
+}
+
+func TestDroppedCronJobFinishesItsRun(t *testing.T) {
+	f := newWorkloadFixture(t)
+	f.sync(billing, configMap("old"))
+	f.startJobOf(billing)
+	f.wantStale(f.deliver(f.bundle()),
+		"ConfigMap/old until CronJob/billing is deleted", "CronJob/billing until its running Jobs have finished")
+	f.patch(billing, `{"status": {"active": null}}`, "status")
+	f.awaitGone(billing)
+	f.awaitGone(configMap("old"))
+}
+
+func TestNamespaceKeepsItsLabelsWhileAPruneIsBraked(t *testing.T) {
+	f := newFixture(t)
+	labelled := func(zone string) manifest.Object { return namespaceObject(f.Namespace, map[string]string{"zone": zone}) }
+	f.sync(labelled("a"), configMap("it"))
+	f.release(configMap("it")).Released = false
+	f.deliver(f.bundle(labelled("b")))
+	f.deliver(f.bundle())
+	expect.Equal(t, "the label", "b", f.get(f.namespace()).GetLabels()["zone"])
+
+	f.release(configMap("it"))
+	f.deliver(f.bundle())
+	expect.Equal(t, "the label after the release", "", f.get(f.namespace()).GetLabels()["zone"])
 }
 
 func TestPruneWaitsForAStalePodOwner(t *testing.T) {
@@ -187,4 +250,22 @@ func TestTransferKeepsTheObject(t *testing.T) {
 	f.wantDeletes()
 	expect.Equal(t, "the UID", uid, f.get(app).GetUID())
 	expect.Equal(t, "the owner", "FederatedWorkload/team/renamed", f.annotation(app, v1alpha1.AnnotationSource))
+}
+
+func TestRenamedCustomResourceWaitsForItsController(t *testing.T) {
+	f := newWorkloadFixture(t, func(f *fixture) {
+		f.policy.WorkloadKinds = append(f.policy.WorkloadKinds, f.widget("v1").GroupKind)
+	})
+	const status = `{"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`
+	old, renamed := f.widget("v1"), f.widget("v1")
+	renamed.Name = "renamed"
+	f.installWidgets("Namespaced")
+	f.sync(old)
+	f.patch(old, status)
+	f.restart()
+
+	f.release(old).Added = idsOf(renamed)
+	f.wantStale(f.deliver(f.bundle(renamed)), "Widget/it until a controller has written the status of Widget/renamed")
+	f.patch(renamed, status)
+	f.awaitGone(old)
 }

@@ -75,7 +75,8 @@ func (d *decider) mostUrgentProblem() (reason, message string) {
 	}
 	// The wait of a deselected instance is among the problems of the condition Synced, with the rest of its removal.
 	for _, name := range sortedKeys(d.pendingMoves) {
-		if m := d.pendingMoves[name]; m.Reason == v1alpha1.MoveRebalanced {
+		m := d.pendingMoves[name]
+		if m.Reason == v1alpha1.MoveRebalanced {
 			return v1alpha1.ReasonProgressing, fmt.Sprintf("the share of %s has shrunk: %s", name, m.Message)
 		}
 	}

@@ -35,8 +35,10 @@ func (d *decider) isReplaced(m *v1alpha1.PendingMove, successors []string) bool 
 		return true
 	}
 	member := d.members[m.Cluster]
-	needsNoSuccessor := m.Idle && len(successors) == 0 && d.vacancy() == ""
-	if !needsNoSuccessor && !d.checkReplaced(&m.Move, member, successors) {
+	if m.Idle && d.vacancy() == "" {
+		m.Sizes = nil // no new instance needs them, and none of these pods serves
+	}
+	if d.needsReplacement(m, successors) && !d.checkReplaced(&m.Move, member, successors) {
 		return false
 	}
 	endWait(&m.Move, v1alpha1.WaitReplacement)
@@ -54,14 +56,30 @@ func (d *decider) isReplaced(m *v1alpha1.PendingMove, successors []string) bool 
 	return d.confirmReplaced(&m.Move, member, successors)
 }
 
-// successorsOfDeselected returns the members whose instances must be Healthy before a deselected one is deleted. Those
-// are the incoming ones. If there are none, any one instance will do, so that the last that serves is never deleted.
+// needsReplacement is false if the spec asks for no instance in place of a deselected one, and that is not the last to serve.
+func (d *decider) needsReplacement(m *v1alpha1.PendingMove, successors []string) bool {
+	isWanted := len(d.incomingFor(m)) > 0 || d.vacancy() != ""
+	return isWanted || !m.Idle && !slices.ContainsFunc(successors, d.hasReadyPods)
+}
+
+// hasReadyPods reports whether a member has an instance that serves, if perhaps not at full size, and that may stay.
+func (d *decider) hasReadyPods(name string) bool {
+	member := d.members[name]
+	health := member.Instance.Health
+	return health != nil && health.ReadyReplicas > 0 && d.reportedHealth(name) != v1alpha1.HealthUnhealthy && member.mayKeepInstance()
+}
+
+// successorsOfDeselected returns the members whose instances must work before a deselected one is deleted. Those are the
+// incoming ones. If there are none, any one instance will do, so that the last that serves is never deleted.
 func (d *decider) successorsOfDeselected(m *v1alpha1.PendingMove) []string {
-	if incoming := d.incomingFor(m); len(incoming) > 0 || m.Idle {
+	incoming := d.incomingFor(m)
+	if len(incoming) > 0 || m.Idle {
 		return incoming
 	}
 	others := slices.DeleteFunc(sortedKeys(d.instances), func(name string) bool { return !d.canSucceed(name, &m.Move) })
-	i := slices.IndexFunc(others, func(name string) bool { return d.reportsHealthy(name) && d.members[name].mayKeepInstance() })
+	i := slices.IndexFunc(others, func(name string) bool {
+		return d.hasReadyPods(name) || d.reportsHealthy(name) && d.members[name].mayKeepInstance()
+	})
 	if i < 0 {
 		return others
 	}

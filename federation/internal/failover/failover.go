@@ -56,7 +56,8 @@ type Candidate struct {
 	// InLedger is true if the workload's ledger lists the member, so that an instance there gets a removal once the State
 	// drops it. RemovalReleased is true once that removal, or else the namespace's, has passed the deletion brake.
 	InLedger, RemovalReleased bool
-	// LosesNamespace is true if the workload's namespace has left the member, and is going to be removed from it.
+	// LosesNamespace is true if the workload's namespace has left the member, and is going to be removed from it. It is set
+	// only for a workload that has no removals of its own.
 	LosesNamespace bool
 	// EvictionRequest is the value of the annotation that asks to evict the instance in this member, or empty.
 	EvictionRequest string
@@ -90,6 +91,8 @@ type Observation struct {
 	Revision string
 	// Target is the member's share of the divided replicas by weight, by Kind/name.
 	Target map[string]int32
+	// MaxSizes holds the limits of the instance's autoscalers, by the Kind/name of what they scale.
+	MaxSizes map[string]int32
 
 	// Health is nil if it is unknown. WhyUnknown then gives the cause, or is empty if the response has not arrived yet.
 	Health     *v1alpha1.WorkHealth
@@ -129,6 +132,9 @@ type Inputs struct {
 	SpecInvalid bool
 	// CopiesMissing is true while a new instance would lack a ConfigMap or a Secret.
 	CopiesMissing bool
+	// HeldObjects names the objects that may run pods, that the spec lacks, and whose prune has not passed the deletion
+	// brake. A new instance doesn't get them, so it doesn't replace an old one.
+	HeldObjects []string
 	// WaitForMembers lets the first scheduling wait for members that are Pending.
 	WaitForMembers bool
 	Fleet          Fleet
@@ -172,6 +178,7 @@ func Decide(last State, in Inputs, now time.Time) Decision {
 		d.advanceDeselected()
 		d.schedule()
 		d.beginEvictions()
+		d.clearPassedSizes()
 		d.updatePendingMoves()
 		d.clearReplaces()
 		d.clearIncoming()

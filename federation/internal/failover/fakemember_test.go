@@ -1,6 +1,7 @@
 package failover_test
 
 import (
+	"reflect"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -32,6 +33,8 @@ type fakeMember struct {
 	// These are passed on in the instance's health.
 	runningJobs, completed bool
 	reported               map[string]bool
+	// stale is passed on in the result.
+	stale []v1alpha1.StaleObject
 	// downSince is zero while the member responds. Its pods keep running while it is down.
 	downSince time.Time
 	lastSeen  time.Time
@@ -201,7 +204,7 @@ func (m *fakeMember) work(now time.Time) {
 	switch {
 	case m.isTerminating():
 		m.result = withProblem(v1alpha1.ReasonTerminating)
-	case inSync:
+	case inSync, m.order.Paused && m.instance != nil && reflect.DeepEqual(m.instance.bundle.Objects, b.Objects):
 		m.result.Settled = true
 	case m.order.Paused || m.Paused:
 		m.result = withProblem(v1alpha1.ReasonPaused)
@@ -221,6 +224,7 @@ func (m *fakeMember) work(now time.Time) {
 	}
 	if !b.IsRemoval() {
 		m.result.Health = m.health(now)
+		m.result.Stale = m.stale
 	}
 }
 

@@ -1,6 +1,7 @@
 package failover
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -76,11 +77,18 @@ func (d *decider) initialSizes() (sizes map[string]int32) {
 	}
 	for _, e := range d.evictions {
 		sizes = Largest(sizes, e.Sizes)
-		if e.State == v1alpha1.EvictionPurged {
+	}
+	return sizes
+}
+
+// clearPassedSizes forgets the sizes of the purged instances, once a new instance has got them.
+func (d *decider) clearPassedSizes() {
+	isNew := func(name string) bool { return d.last.Instance(name) == nil }
+	for _, e := range d.evictions {
+		if e.State == v1alpha1.EvictionPurged && slices.ContainsFunc(sortedKeys(d.instances), isNew) {
 			e.Sizes = nil
 		}
 	}
-	return sizes
 }
 
 // Largest returns, for each object in either of two maps, its larger number of replicas. It modifies neither.
@@ -157,6 +165,8 @@ func (d *decider) whyNotReplaced(m *v1alpha1.Move, successors []string) string {
 		return d.vacancy()
 	case len(successors) == 0:
 		return "another has replicas, and is Healthy"
+	case len(d.HeldObjects) > 0:
+		return "the spec lists " + text.List(d.HeldObjects) + " again, or that prune is released"
 	}
 	for _, name := range successors {
 		health := d.members[name].Instance.Health
@@ -165,14 +175,35 @@ func (d *decider) whyNotReplaced(m *v1alpha1.Move, successors []string) string {
 				return fmt.Sprintf("a controller has written the status of %s in %s", object, name)
 			}
 		}
-		// Only a new instance is expected to match the old one. Divided replicas have several successors.
-		if !d.instances[name].Incoming || d.Divided {
-			continue
+	}
+	// Only a new instance is expected to match the old one. Under Divided, the successors do so together.
+	incoming := slices.DeleteFunc(slices.Clone(successors), func(name string) bool { return !d.instances[name].Incoming })
+	if d.Divided {
+		return d.whyTooSmall(m, incoming...)
+	}
+	for _, name := range incoming {
+		until := d.whyTooSmall(m, name)
+		if until != "" {
+			return until
 		}
-		for _, object := range sortedKeys(health.Sizes) {
-			if health.Sizes[object] < m.Sizes[object] {
-				return fmt.Sprintf("%s is scaled to %d replicas in %s", object, m.Sizes[object], name)
+	}
+	return ""
+}
+
+// whyTooSmall is whyNotReplaced for the sum of the sizes that some members' autoscaled objects have.
+func (d *decider) whyTooSmall(m *v1alpha1.Move, members ...string) string {
+	for _, object := range sortedKeys(m.Sizes) {
+		var size, limit int64
+		for _, name := range members {
+			observed := d.members[name].Instance
+			if observed.Health.Sizes[object] > 0 {
+				size += int64(observed.Health.Sizes[object])
+				limit += int64(cmp.Or(observed.MaxSizes[object], m.Sizes[object]))
 			}
+		}
+		want := min(int64(m.Sizes[object]), limit)
+		if size < want {
+			return fmt.Sprintf("%s is scaled to %d replicas in %s", object, want, text.List(members))
 		}
 	}
 	return ""
@@ -191,7 +222,8 @@ func (d *decider) vacancy() string {
 	}
 	missing := slices.Clone(d.Unregistered)
 	for i := range d.Members {
-		if member := &d.Members[i]; member.isSelected() && d.instances[member.Name] == nil && d.evictions[member.Name] == nil {
+		member := &d.Members[i]
+		if member.isSelected() && d.instances[member.Name] == nil && d.evictions[member.Name] == nil {
 			missing = append(missing, member.Name)
 		}
 	}

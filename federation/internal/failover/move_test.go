@@ -457,3 +457,81 @@ func TestNamespaceLeavesAMemberAfterItsWorkloads(t *testing.T) {
 		expect.Equal(t, "after an approval", true, s.run(second).removesNamespace())
 	})
 }
+
+func TestInstanceThatCannotLeaveKeepsItsOverrides(t *testing.T) {
+	overrideFor := func(member string) string {
+		return "overrides: [{placement: {clusterNames: [" + member + "]}, target: {kind: Deployment, name: web}, " +
+			"patch: {spec: {replicas: 20}}}]"
+	}
+	s := newInA(t, 2, oneMember+", "+overrideFor("a"))
+	s.member("b").Unschedulable = true
+	s.place("b").edit(overrideFor("b"))
+	s.run(ages).expectReplicas(20, 0).expectCondition("Synced", "Progressing", "gets no change")
+	s.member("b").Unschedulable = false
+	s.run(2*minute).expectReplicas(0, 20)
+}
+
+func TestMoveWaitsForNoMoreThanTheNewAutoscalerAllows(t *testing.T) {
+	s := newInA(t, 2, "manifests: ["+scaler+", "+deployment(2, "")+"], overrides: [{placement: {clusterNames: [b]}, "+
+		"target: {kind: HorizontalPodAutoscaler, name: h}, patch: {spec: {maxReplicas: 10}}}]")
+	s.member("a").instance.replicas = 20
+	s.run(5*second).place("b").run(2*minute).expectReplicas(0, 10)
+}
+
+func TestAutoscaledShareIsReplacedInFull(t *testing.T) {
+	s := newSimulation(t, 2, divided+", manifests: ["+scaler+", "+deployment(4, "")+"]").run(10 * second)
+	s.member("a").instance.replicas = 20
+	s.run(5*second).place("b").run(ages).expectReplicas(20, 2)
+	s.member("b").instance.replicas = 20
+	s.run(minute).expectReplicas(0, 20)
+}
+
+func TestInstancesThatBothShrinkDoNotWaitForEachOther(t *testing.T) {
+	s := newSimulation(t, 3, divided).run(10 * second)
+	s.member("a").rolloutStuck = true
+	s.member("b").rolloutStuck = true
+	s.place("a, b").run(minute).expectReplicas(3, 3, 2).edit("manifests: [" + deployment(4, "") + "]")
+	s.run(minute).expectReplicas(2, 2, 2)
+}
+
+func TestNarrowingNeedsOnlyAnInstanceThatServes(t *testing.T) {
+	s := newSimulation(t, 2, "").run(10 * second)
+	s.member("b").rolloutStuck = true
+	s.run(10*second).place("b").run(deletionDelay+10*second).expectReplicas(0, 6)
+}
+
+func TestMoveDeletesNothingThatTheBrakeHolds(t *testing.T) {
+	for way, move := range waysToMove {
+		t.Run(way, func(t *testing.T) {
+			s := newInA(t, 2, oneMember)
+			s.run(second).workload.Status.Inventory.Prunes = []v1alpha1.Prune{{
+				Cause: v1alpha1.PruneCauseDropped, State: v1alpha1.RemovalHeld, Objects: []string{"Deployment.apps/worker"},
+			}}
+			s.member("a").stale = []v1alpha1.StaleObject{{Object: "Deployment.apps/worker"}}
+			s.restart()
+			move(s)
+			s.run(ages).expectReplicas(6, 6)
+			s.approve(s.workload.Status.Inventory.Prunes[0].Hold).run(minute).expectReplicas(0, 6)
+		})
+	}
+}
+
+func TestCronJobIsNotCreatedAgainWhileItsNamespaceIsHeld(t *testing.T) {
+	s := newSimulation(t, 2, oneMember+", manifests: ["+cronJob+", "+deployment(6, "")+"]").run(10 * second)
+	s.namespace.Spec.Placement = &v1alpha1.Placement{ClusterNames: []string{"b"}}
+	s.namespace.Spec.DeselectPolicy = v1alpha1.DeletionPolicyDelete
+	s.namespace.Status.Ledger.Members = []v1alpha1.LedgerEntry{{
+		Name: "a", UID: "a", ClusterID: "id-a",
+		Removal: &v1alpha1.Removal{Cause: "Deselected", Policy: "Delete", State: v1alpha1.RemovalHeldForClaims},
+	}}
+	s.member("a").noNamespace = true
+	writes := s.run(5 * minute).expect("b=Healthy | b").statusWrites
+	expect.Equal(t, "status writes", writes, s.run(ages).expect("b=Healthy | b").statusWrites)
+}
+
+func TestLostStatusKeepsTheInstanceInACordonedMember(t *testing.T) {
+	s := newSimulation(t, 2, "").run(10 * second)
+	s.member("a").Unschedulable = true
+	s.workload.Status = v1alpha1.FederatedWorkloadStatus{}
+	s.run(minute).expect("a=Healthy b=Healthy | a b")
+}

@@ -2,6 +2,7 @@ package failover
 
 import (
 	"maps"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -77,7 +78,7 @@ func (d *decider) previousShares(instance *v1alpha1.WorkloadCluster) map[string]
 }
 
 func (d *decider) mayShrink(m *v1alpha1.PendingMove, member *Candidate) bool {
-	successors := d.incomingFor(m)
+	successors := slices.DeleteFunc(d.incomingFor(m), d.awaitsScaleDown)
 	if len(successors) == 0 || d.Policy.PurgeMode == v1alpha1.PurgeImmediately {
 		return true
 	}
@@ -87,6 +88,15 @@ func (d *decider) mayShrink(m *v1alpha1.PendingMove, member *Candidate) bool {
 	// No live check precedes a scale-down, so it is not ordered while it could be carried out much later.
 	m.Message = "the old instance is scaled down once its member is Ready and not paused"
 	return member.isWritable()
+}
+
+// awaitsScaleDown reports whether an instance has more replicas than its share, and all of that share is ready. Waiting for
+// the rest could make two instances wait for each other.
+func (d *decider) awaitsScaleDown(name string) bool {
+	observed := d.members[name].Instance
+	share := sum(observed.Target)
+	return observed.Health != nil && observed.Health.Replicas > share && observed.Health.ReadyReplicas >= share &&
+		sum(d.last.Instance(name).Shares) > share
 }
 
 func sum(shares map[string]int32) (total int32) {

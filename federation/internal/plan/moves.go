@@ -24,8 +24,28 @@ func (a moveApprovals) NewHold(seed string) string {
 	return removal.NewHold(seed, a.Source.Source, a.now)
 }
 
-func (a moveApprovals) HowToApprove(hold string) string {
-	return a.howToApprove(hold)
+// OpenMoves returns, by member, the moves in the source's stored status that wait. An eviction counts only while an
+// approval can end its wait.
+func (s Source) OpenMoves() map[string]v1alpha1.Move {
+	moves := map[string]v1alpha1.Move{}
+	var pending []v1alpha1.PendingMove
+	switch object := s.Object.(type) {
+	case *v1alpha1.FederatedNamespace:
+		pending = object.Status.PendingMoves
+	case *v1alpha1.FederatedWorkload:
+		pending = object.Status.PendingMoves
+		for _, eviction := range object.Status.Evictions {
+			if eviction.Hold != "" {
+				moves[eviction.Cluster] = eviction.Move
+			}
+		}
+	}
+	for _, move := range pending {
+		if !move.Replaced {
+			moves[move.Cluster] = move.Move
+		}
+	}
+	return moves
 }
 
 // decideMoves holds a namespace's removal from a member that it has left, until its workloads have moved out of there. The
@@ -44,7 +64,8 @@ func (n *namespacePlanner) decideMoves() {
 			continue
 		}
 		m := v1alpha1.PendingMove{Cluster: entry.Name, Reason: v1alpha1.MoveDeselected}
-		if last := stored.PendingMove(entry.Name); last != nil {
+		last := stored.PendingMove(entry.Name)
+		if last != nil {
 			m = *last
 		}
 		message := "the namespace stays until these workloads are Healthy in another member: " + text.List(workloads)
@@ -63,7 +84,7 @@ func (n *namespacePlanner) isMoveComplete(member string) bool {
 
 // workloadsThatNeed returns the names of the namespace's workloads whose instance in a member is not replaced yet.
 func (n *namespacePlanner) workloadsThatNeed(member string) (names []string) {
-	for _, sibling := range n.siblingSources() {
+	for _, sibling := range n.readSiblings() {
 		workload, ok := sibling.Object.(*v1alpha1.FederatedWorkload)
 		if ok && workload.DeletionTimestamp == nil && failover.StateOf(workload.Status).NeedsInstance(member) {
 			names = append(names, workload.Name)

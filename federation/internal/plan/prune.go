@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/health"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/removal"
@@ -56,6 +58,30 @@ func (p *Plan) lastInventory() v1alpha1.Inventory {
 		return p.State.inventory
 	}
 	return stored
+}
+
+// listedAndPruned returns the sorted IDs of an inventory's objects, and of those of all its prunes.
+func listedAndPruned(inventory v1alpha1.Inventory) []string {
+	ids := sets.New(inventory.Objects...)
+	for _, prune := range inventory.Prunes {
+		ids.Insert(prune.Objects...)
+	}
+	return sets.List(ids)
+}
+
+// heldPodOwners names the objects that may run pods, and whose prune has not passed the deletion brake.
+func heldPodOwners(inventory v1alpha1.Inventory) []string {
+	var ids []string
+	for _, prune := range inventory.Prunes {
+		if !removal.HasPassedBrake(prune) {
+			ids = append(ids, prune.Objects...)
+		}
+	}
+	return manifest.ShortNames(slices.DeleteFunc(ids, func(id string) bool { return !mayRunPods(id) }))
+}
+
+func mayRunPods(id string) bool {
+	return health.MayRunPods(manifest.ParseID(id).GroupKind)
 }
 
 // objectsInMembers returns the sorted IDs of an inventory's objects, and of those that changes have dropped from it.
@@ -180,7 +206,8 @@ func (p *Plan) prunesFor(index int, orders []pruneOrder) (prunes []v1alpha1.Work
 			if order.fromReport && !isOrdered && !isReported(result.Stale, id) {
 				return true
 			}
-			return order.Released && p.awaitedTransferOfStale(index, id, order.Forced) != ""
+			awaitsRollout := order.Released && !order.Forced && p.awaitedRollout(index, id) != ""
+			return awaitsRollout || order.Released && p.awaitedTransferOfStale(index, id, order.Forced) != ""
 		}
 		prune := order.WorkPrune
 		if slices.ContainsFunc(prune.Objects, isLeftOut) {
@@ -217,7 +244,8 @@ func (p *Plan) staleObjects() removal.StaleObjects {
 			continue
 		}
 		current, result := p.in.Lane(index).Get(p.source.Ref)
-		if !m.delivers() || election.FollowsOtherHost() || current == nil || !current.HasSameObjects(m.Order.Bundle) {
+		// A member with a removal may have a bundle that only suspends its CronJobs.
+		if !m.delivers() || m.Removal != nil || election.FollowsOtherHost() || current == nil || !current.HasSameObjects(m.Order.Bundle) {
 			stale.Complete = false
 			continue
 		}
@@ -292,7 +320,7 @@ func (p *Plan) describePrune(prune v1alpha1.Prune, index int, stale []v1alpha1.S
 	what := text.Line(text.List(manifest.ShortNames(objects)), maxObjectsInMessage)
 	dropped := "no longer listed, and to be pruned"
 	const cancel = "to cancel, list what was dropped again"
-	approve := p.source.howToApprove(prune.Hold)
+	approve := p.source.HowToApprove(prune.Hold)
 
 	switch {
 	case prune.State == v1alpha1.RemovalHeld && prune.Cause == v1alpha1.PruneCauseUnexplained:
@@ -322,13 +350,14 @@ func (p *Plan) describeReleasedPrune(
 	keptUntil := func(what, condition string, approvalHelps bool) (reason, message string) {
 		message = fmt.Sprintf("%s: no longer listed, and kept until %s", what, text.Line(condition, maxObjectsInMessage))
 		if approvalHelps {
-			message += "; to delete now, " + p.source.howToApprove(prune.Hold)
+			message += "; to delete now, " + p.source.HowToApprove(prune.Hold)
 		}
 		return v1alpha1.ReasonDeletionPending, message
 	}
 	for _, s := range stale {
-		if s.WaitsFor != "" && !prune.Forced {
-			return keptUntil(what, s.WaitsFor, true)
+		awaited := cmp.Or(s.WaitsFor, p.awaitedRollout(index, s.Object))
+		if awaited != "" && !prune.Forced {
+			return keptUntil(what, awaited, true)
 		}
 	}
 	for _, s := range stale {

@@ -36,9 +36,8 @@ func ownsClaims(id string) bool {
 func manifestsOf(ids []string) (manifests []runtime.RawExtension) {
 	for _, id := range ids {
 		ref := manifest.ParseID(id)
-		version, fields := "v1", ""
+		version, fields := ref.WithVersion("v1").GroupVersion().String(), ""
 		if ref.GroupKind == manifest.RoleBinding {
-			version = ref.Group + "/v1"
 			fields = `,"roleRef":{"apiGroup":"rbac.authorization.k8s.io","kind":"ClusterRole","name":"view"}`
 		}
 		raw := fmt.Appendf(nil, `{"apiVersion":%q,"kind":%q,"metadata":{"name":%q}%s}`, version, ref.Kind, ref.Name, fields)
@@ -57,6 +56,8 @@ type pruningMember struct {
 	owners  map[string]model.SourceRef
 	refused map[string]bool
 	down    bool
+	// health is passed on in every result.
+	health *v1alpha1.WorkHealth
 	// changes counts the new orders and the writes.
 	changes int
 }
@@ -219,7 +220,7 @@ func (f *pruningFleet) attempt(index int, ref model.SourceRef) {
 	if b == nil || m.down {
 		return
 	}
-	result := model.Result{Settled: true}
+	result := model.Result{Settled: true, Health: m.health}
 	for _, object := range b.Objects {
 		id, owner := object.ID(), m.owners[object.ID()]
 		transferred := slices.Contains(b.Transfers, v1alpha1.WorkTransfer{Object: id, From: string(owner)})

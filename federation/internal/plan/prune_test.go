@@ -87,7 +87,7 @@ func TestStatusExplainsAPrune(t *testing.T) {
 			if !strings.Contains(synced.Message, test.want) {
 				t.Errorf("the message is %q, want it to contain %q", synced.Message, test.want)
 			}
-			command := f.source(baseline).howToApprove(f.onlyPrune(t, baseline).Hold)
+			command := f.source(baseline).HowToApprove(f.onlyPrune(t, baseline).Hold)
 			check(t, "the message has the command", test.approvable, strings.Contains(synced.Message, command))
 
 			// After a restart, the status may wait for the members, and then has no reason to change.

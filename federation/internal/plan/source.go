@@ -58,8 +58,8 @@ func (s Source) isPlacedIn(member model.Member) bool {
 	return s.DeletionTimestamp == nil && s.kind.isPlacedIn(s, member)
 }
 
-// howToApprove returns the commands that approve one of the source's holds.
-func (s Source) howToApprove(hold string) string {
+// HowToApprove returns the commands that approve one of the source's holds.
+func (s Source) HowToApprove(hold string) string {
 	kubectl, atollctl := s.kind.commandNames(s)
 	return fmt.Sprintf("run kubectl annotate --overwrite %s %s=%s; atollctl approve %s does the same",
 		kubectl, v1alpha1.AnnotationApproveDeletion, hold, atollctl)

@@ -205,8 +205,9 @@ func (s *summary) condition(status syncedStatus) (reason, message string) {
 	}
 	if len(status.problems) > 0 {
 		first := status.problems[0]
-		// Only a deletion that waits is more urgent than a copy that can't be made.
-		if s.copiesErr != nil && !isDeletionWaiting(first.Reason) {
+		// Only a hold or a removal is more urgent than a copy that can't be made. A prune may be waiting for that very copy.
+		isUrgent := first.Reason == v1alpha1.ReasonDeletionHeld || isDeletionWaiting(first.Reason) && len(s.leaving) > 0
+		if s.copiesErr != nil && !isUrgent {
 			reason = cmp.Or(reason, s.copiesErr.Reason)
 		}
 		add(first.Reason, fmt.Sprintf("%s: %s", strings.TrimSpace(first.Cluster+" "+first.Object), first.Message))
@@ -259,12 +260,12 @@ func (s *summary) removalState(m leavingMember) (reason, when string) {
 	switch {
 	case state == v1alpha1.RemovalHeld:
 		return v1alpha1.ReasonDeletionHeld,
-			"is to be deleted, but more than --max-pending-deletions sources waited at once; " + s.howToApprove()
+			"is to be deleted, but more than --max-pending-deletions sources waited at once; " + s.HowToApprove()
 	case state == v1alpha1.RemovalHeldForClaims && s.source.Ref.IsWorkload():
 		return v1alpha1.ReasonDeletionHeld, "is to be deleted, but a custom resource owns a PersistentVolumeClaim, " +
-			"which would be deleted too; " + s.howToApprove()
+			"which would be deleted too; " + s.HowToApprove()
 	case state == v1alpha1.RemovalHeldForClaims:
-		return v1alpha1.ReasonDeletionHeld, "is to be deleted, but it holds a PersistentVolumeClaim; " + s.howToApprove()
+		return v1alpha1.ReasonDeletionHeld, "is to be deleted, but it holds a PersistentVolumeClaim; " + s.HowToApprove()
 	case m.removal.Since != nil:
 		return v1alpha1.ReasonDeletionPending, "will be deleted at " + m.removal.Since.Add(s.delay).UTC().Format(time.RFC3339)
 	case state == v1alpha1.RemovalPending && (s.paused || m.member.Paused):
@@ -288,8 +289,8 @@ func (s *summary) removalState(m leavingMember) (reason, when string) {
 	return "", ""
 }
 
-func (s *summary) howToApprove() string {
-	how := "to approve, " + s.source.howToApprove(s.ledger.Hold)
+func (s *summary) HowToApprove() string {
+	how := "to approve, " + s.source.HowToApprove(s.ledger.Hold)
 	if s.source.Annotations[v1alpha1.AnnotationApproveDeletion] != "" && !s.source.Approves(s.ledger.Hold) {
 		return "the approval on it is not for this hold; " + how
 	}

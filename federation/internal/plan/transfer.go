@@ -65,6 +65,9 @@ func (p *Plan) mayTakeOver(index int, t v1alpha1.WorkTransfer) bool {
 	}
 	theirs, _ := p.in.Lane(index).Get(from)
 	dropped := theirs != nil && !theirs.Includes(manifest.ParseID(t.Object))
+	if theirs == nil && !owner.isEdited() && !owner.isPlacedIn(p.in.Members[index]) {
+		dropped = !hasID(owner.Inventory.Objects, t.Object) // it left the object behind when it left the member
+	}
 	return !owner.Paused && (dropped || owner.DeletionTimestamp != nil)
 }
 
@@ -72,15 +75,42 @@ func (p *Plan) mayTakeOver(index int, t v1alpha1.WorkTransfer) bool {
 // removal of a namespace doesn't wait, or a workload could keep its namespace's RoleBindings from being deleted.
 func (p *Plan) awaitTransfersBeforeRemoval(index int) {
 	m := &p.Members[index]
-	if m.Order.Bundle.Removal == bundle.ScopeWorkload {
-		mayLack := func(theirs *bundle.Object, result model.Result) bool {
-			return !result.Settled || p.hasProblemWith(result, theirs.Ref)
-		}
-		for _, id := range objectsInMembers(p.inventory) {
-			m.awaitedTransfer = cmp.Or(m.awaitedTransfer, p.awaitedTransfer(index, id, mayLack))
-		}
-		m.Order.Paused = m.Order.Paused || m.awaitedTransfer != ""
+	if m.Order.Bundle.Removal != bundle.ScopeWorkload {
+		return
 	}
+	ownManifests := newSibling(p.source).manifests
+	mayLack := func(other sibling, theirs *bundle.Object, result model.Result) bool {
+		// The inventory also has the dependencies that the baseline provides. A problem with one must not block a move.
+		isDependency := !other.Ref.IsWorkload() && !slices.Contains(ownManifests(), theirs.ID())
+		return !result.Settled || !isDependency && p.hasProblemWith(result, theirs.Ref)
+	}
+	for _, id := range objectsInMembers(p.inventory) {
+		m.awaitedTransfer = cmp.Or(m.awaitedTransfer, p.awaitedTransfer(index, id, mayLack), p.awaitedRollout(index, id))
+	}
+	m.Order.Paused = m.Order.Paused || m.awaitedTransfer != ""
+}
+
+// awaitedRollout is awaitedTransfer for a ConfigMap or a Secret that the old pods of a transferred object may still use.
+func (p *Plan) awaitedRollout(index int, id string) string {
+	ref := manifest.ParseID(id)
+	if !p.source.Ref.IsWorkload() || ref.GroupKind != manifest.ConfigMap && ref.GroupKind != manifest.Secret {
+		return ""
+	}
+	for _, other := range p.readSiblings() {
+		theirs, result := p.in.Lane(index).Get(other.Ref)
+		if theirs == nil || theirs.Includes(ref) || result.Health != nil && result.Health.RolledOut {
+			continue
+		}
+		isTransferred := func(id string) bool {
+			object := manifest.ParseID(id)
+			isStillOurs := !p.isDeleting() && hasID(p.inventory.Objects, id)
+			return mayRunPods(id) && theirs.Find(object) != nil && !isStillOurs
+		}
+		if slices.ContainsFunc(objectsInMembers(p.inventory), isTransferred) {
+			return fmt.Sprintf("%s has rolled out, since its old pods may use %s", other.Ref, ref)
+		}
+	}
+	return ""
 }
 
 // outranksSiblings reports whether a forced prune deletes what another source lists. A baseline's does, or a team could
@@ -94,7 +124,7 @@ func (p *Plan) awaitedTransferOfStale(index int, id string, forced bool) string 
 	if forced && p.outranksSiblings() || len(p.readSiblings()) == 0 {
 		return ""
 	}
-	return p.awaitedTransfer(index, id, func(theirs *bundle.Object, result model.Result) bool {
+	return p.awaitedTransfer(index, id, func(_ sibling, theirs *bundle.Object, result model.Result) bool {
 		// An object stops being stale when it changes owner. A copy is shared instead, and must then be given up.
 		if theirs.Origin == "" || p.hasProblemWith(result, theirs.Ref) {
 			return true
@@ -113,13 +143,13 @@ func (p *Plan) hasOrderedPrune(index int, ref manifest.Ref) bool {
 
 // awaitedTransfer returns "" unless another source lists an object for a member, and is not known to have it there.
 // Otherwise it completes the sentence "it is kept until ...". mayLack decides for an object that is in the other's bundle.
-func (p *Plan) awaitedTransfer(index int, id string, mayLack func(*bundle.Object, model.Result) bool) string {
+func (p *Plan) awaitedTransfer(index int, id string, mayLack func(sibling, *bundle.Object, model.Result) bool) string {
 	ref := manifest.ParseID(id)
 	for _, other := range p.readSiblings() {
 		var awaited bool
 		theirs, result := p.in.Lane(index).Get(other.Ref)
 		if theirs != nil && theirs.Find(ref) != nil {
-			awaited = mayLack(theirs.Find(ref), result)
+			awaited = mayLack(other, theirs.Find(ref), result)
 		} else {
 			awaited = other.mayBeAboutToGet(id, p.in.Members[index], theirs)
 		}
@@ -181,6 +211,9 @@ func (s sibling) isEdited() bool {
 // lacks it. That happens after an edit or a restart, and while the sibling waits for its namespace or to be scheduled.
 func (s sibling) mayBeAboutToGet(id string, member model.Member, current *bundle.Bundle) bool {
 	inInventory := hasID(s.Inventory.Objects, id)
+	if !inInventory && s.MayUseLastValid() && slices.Contains(s.manifests(), id) {
+		return s.DeletionTimestamp == nil // once its spec is corrected, it may get the object in any member
+	}
 	// An inventory also has the dependencies that only other members get, so a bundle overrules it for those.
 	listed := inInventory && current == nil || (inInventory || s.isEdited()) && slices.Contains(s.manifests(), id)
 	mayBePlaced := s.DeletionTimestamp == nil && s.undecided != nil && s.undecided.Matches(member)
@@ -196,12 +229,4 @@ func (p *Plan) readSiblings() []sibling {
 		}
 	}
 	return p.siblings
-}
-
-// siblingSources returns the sources of readSiblings.
-func (p *Plan) siblingSources() (sources []Source) {
-	for _, s := range p.readSiblings() {
-		sources = append(sources, s.Source)
-	}
-	return sources
 }

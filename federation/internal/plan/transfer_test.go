@@ -139,3 +139,47 @@ func TestPruneOfACopyThatAnotherSourceLists(t *testing.T) {
 		})
 	}
 }
+
+func TestInvalidWorkloadKeepsWhatItIsToTakeOver(t *testing.T) {
+	f := newPruningFleet()
+	f.create(workloadOne, configMapA, configMapB)
+	f.mustSettle(t)
+	f.create(workloadTwo, configMapA, "NotAnAllowedKind/typo")
+	f.list(workloadOne, configMapB)
+	for range 2 {
+		f.mustSettle(t)
+		f.passDeletionDelay()
+	}
+	check(t, "the owner while it is invalid", workloadOne, f.lanes[0].owners[configMapA])
+	f.list(workloadTwo, configMapA)
+	f.mustSettle(t)
+	check(t, "the owner afterwards", workloadTwo, f.lanes[0].owners[configMapA])
+}
+
+func TestConfigMapOutlastsTheRolloutOfATransferredDeployment(t *testing.T) {
+	const deployment = "Deployment.apps/web"
+	for name, giveUp := range map[string]func(*pruningFleet){
+		"a rename": func(f *pruningFleet) { f.delete(workloadOne) },
+		"a split":  func(f *pruningFleet) { f.list(workloadOne, "ServiceAccount/one") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newPruningFleet()
+			f.create(workloadOne, "ServiceAccount/one", deployment, configMapA)
+			f.sources[workloadOne].(*v1alpha1.FederatedWorkload).Spec.DeletionPolicy = v1alpha1.DeletionPolicyDelete
+			f.mustSettle(t)
+			f.create(workloadTwo, deployment, configMapB)
+			giveUp(f)
+			for range 2 {
+				f.mustSettle(t)
+				f.passDeletionDelay()
+			}
+			lane := f.lanes[0]
+			check(t, "the Deployment's owner", workloadTwo, lane.owners[deployment])
+			check(t, "the ConfigMap's owner", workloadOne, lane.owners[configMapA])
+
+			lane.health = &v1alpha1.WorkHealth{RolledOut: true, ReadyPercent: 100}
+			f.mustSettle(t)
+			check(t, "the ConfigMap's owner after the rollout", model.SourceRef(""), lane.owners[configMapA])
+		})
+	}
+}

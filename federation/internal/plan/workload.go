@@ -190,6 +190,7 @@ func (w *workloadPlanner) failoverInputs(mayWait bool) failover.Inputs {
 		SpecInvalid:    w.specErr != nil,
 		Approvals:      w.moveApprovals(),
 		CopiesMissing:  w.copiesErr() != nil,
+		HeldObjects:    heldPodOwners(w.source.Inventory),
 		WaitForMembers: mayWait,
 		Fleet:          w.in.Fleet,
 		Admit:          w.in.AdmitEviction,
@@ -277,6 +278,7 @@ func (w *workloadPlanner) planMember(index int) MemberPlan {
 	case i.role == failover.None && i.desired.Bundle != nil:
 		// The namespace stays until the move is complete, even if it has left the member, so the CronJobs can be suspended.
 		m.Order.Previous = new(i.result)
+		m.Order.Paused = m.Order.Paused || i.namespace.blockedBy != "" && !i.namespace.notPlaced
 	case !i.hasObjects() && w.decision.Waiting:
 		// If the status was lost, a Work is the only record that a Pull member runs the workload. Dropping deletes it.
 		m.Action = Keep
@@ -290,7 +292,9 @@ func (w *workloadPlanner) planMember(index int) MemberPlan {
 		m.Action = Keep
 	default:
 		entry := w.stored.Instance(i.member.Name)
-		m.Order.Paused = m.Order.Paused || !i.namespace.isSynced() || entry != nil && entry.Recovered
+		// An instance that waits to leave the placement stays as it is, since its overrides may have left with the member.
+		isLeaving := i.excluded && !i.suspended
+		m.Order.Paused = m.Order.Paused || !i.namespace.isSynced() || isLeaving || entry != nil && entry.Recovered
 		m.Order.Urgent = entry == nil || entry.Revision != i.desired.Revision
 		// For an instance that is new to the member, leaving Previous nil saves a read of each object.
 		isNew := m.Order.Urgent && len(i.result.Jobs) == 0 && (entry == nil || entry.Revision == "")

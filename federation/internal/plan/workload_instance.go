@@ -3,17 +3,14 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/failover"
-	"github.com/atoll-federation/atoll/federation/internal/health"
-	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 	"github.com/atoll-federation/atoll/federation/internal/removal"
@@ -48,6 +45,10 @@ type instance struct {
 	shares, target map[string]int32
 	// suspended is true if desired suspends the CronJobs.
 	suspended bool
+	// excluded is true if the placement is certain not to select the member.
+	excluded bool
+	// maxSizes holds the limits of the member's autoscalers, by the Kind/name of what they scale.
+	maxSizes map[string]int32
 	// result is what the member has reported for the desired bundle.
 	result model.Result
 }
@@ -112,7 +113,8 @@ func (w *workloadPlanner) renderInstances(baseline *bundle.Bundle) {
 			continue
 		}
 		exclusion := w.revision.Placement.Evaluate(*i.member)
-		move := render.MoveOptions{KeepCopies: exclusion != placement.Placed && !exclusion.IsUncertain(*i.member)}
+		i.excluded = exclusion != placement.Placed && !exclusion.IsUncertain(*i.member)
+		move := render.MoveOptions{KeepCopies: i.excluded}
 		var storedShares map[string]int32
 		if entry := w.stored.Instance(i.member.Name); entry != nil {
 			i.target = shares[i.member.Name]
@@ -120,7 +122,10 @@ func (w *workloadPlanner) renderInstances(baseline *bundle.Bundle) {
 			move.InitialSizes = entry.InitialSizes
 		} else {
 			eviction := w.stored.Eviction(i.member.Name)
-			storedShares = eviction.Shares
+			// An object that is new since the eviction may replace one that serves, so it must have pods too.
+			storedShares = map[string]int32{}
+			maps.Copy(storedShares, w.revision.TotalReplicas())
+			maps.Copy(storedShares, eviction.Shares)
 			i.suspended = eviction.SuspendedSince != nil || i.role == failover.Annotate
 			move.SuspendCronJobs = i.suspended
 		}
@@ -129,6 +134,7 @@ func (w *workloadPlanner) renderInstances(baseline *bundle.Bundle) {
 			i.shares = failover.Largest(i.target, storedShares)
 		}
 		manifests := w.revision.ManifestsFor(*i.member)
+		i.maxSizes = manifests.MaxSizes
 		// An error leaves the bundle nil. Either the member is no longer selected, or render has reported the error.
 		i.desired, _ = w.revision.Instance(render.InstanceOptions{
 			Owner:     w.owner,
@@ -153,12 +159,8 @@ func (w *workloadPlanner) renderSuspension(i *instance) {
 	if i.role != failover.None || m == nil || m.SuspendedSince == nil || m.Replaced {
 		return
 	}
-	objects := sets.New(w.source.Inventory.Objects...)
-	for _, prune := range w.source.Inventory.Prunes {
-		objects.Insert(prune.Objects...)
-	}
 	// An error leaves the bundle nil, and the wait for the Jobs then ends at its deadline.
-	i.desired.Bundle, _ = w.revision.Suspension(w.owner, *i.member, sets.List(objects))
+	i.desired.Bundle, _ = w.revision.Suspension(w.owner, *i.member, listedAndPruned(w.source.Inventory))
 	i.suspended = true
 }
 
@@ -239,17 +241,18 @@ func (w *workloadPlanner) candidate(i *instance) failover.Candidate {
 	member := *i.member
 	ledger := removal.Decision{Ledger: w.source.Ledger}
 	inLedger := ledger.Lists(member.Name) || i.role == failover.Run
+	retains := w.workload.Spec.DeletionPolicy == v1alpha1.DeletionPolicyRetain
 	c := failover.Candidate{
 		Member:          member,
 		Ready:           i.isReady(),
 		Blocked:         i.namespace.blockedBy != "",
 		LastSeen:        w.in.LastSeen(member).Add(-heartbeatLag(w.in.Config, member)),
-		InLedger:        inLedger && w.workload.Spec.DeletionPolicy != v1alpha1.DeletionPolicyRetain,
+		InLedger:        inLedger && !retains,
 		RemovalReleased: ledger.IsDue(member.Name, ledger.Ledger),
-		LosesNamespace:  i.namespace.notPlaced && w.namespace.mayBeRemovedFrom(member.Name),
+		LosesNamespace:  retains && i.namespace.notPlaced && w.namespace.mayBeRemovedFrom(member.Name),
 		Instance:        w.observe(i),
 	}
-	if c.LosesNamespace && !c.InLedger {
+	if c.LosesNamespace {
 		namespaceLedger := removal.Decision{Ledger: w.namespace.object.Status.Ledger}
 		c.RemovalReleased = namespaceLedger.IsDue(member.Name, namespaceLedger.Ledger)
 	}
@@ -291,7 +294,8 @@ func (w *workloadPlanner) candidate(i *instance) failover.Candidate {
 
 	// If the status is empty, it may have been lost. A member that already runs the workload should then keep it.
 	statusIsEmpty := len(w.stored.Clusters) == 0 && len(w.stored.Evictions) == 0
-	if statusIsEmpty && c.Excluded == placement.Placed && !w.revision.RunsEverywhere() {
+	mayBePassedOver := !w.revision.RunsEverywhere() || member.Unschedulable
+	if statusIsEmpty && c.Excluded == placement.Placed && mayBePassedOver {
 		var known bool
 		c.RunsWorkload, known = i.lane.RunsWorkload(w.source.Ref)
 		c.RunsWorkload = c.RunsWorkload || w.runsUnderOtherName(member)
@@ -318,15 +322,9 @@ func (w *workloadPlanner) lacksKinds(member model.Member) placement.Reason {
 // runsUnderOtherName reports whether another workload runs some of this one's pods in a member. A workload that is renamed
 // or split belongs there, so that it can take them over.
 func (w *workloadPlanner) runsUnderOtherName(member model.Member) bool {
-	return slices.ContainsFunc(w.siblingSources(), func(sibling Source) bool {
-		objects := slices.Clone(sibling.Inventory.Objects)
-		for _, prune := range sibling.Inventory.Prunes {
-			objects = append(objects, prune.Objects...)
-		}
-		isShared := func(id string) bool {
-			return health.MayRunPods(manifest.ParseID(id).GroupKind) && slices.Contains(w.revision.Contents.Inventory(), id)
-		}
-		return sibling.Ref.IsWorkload() && slices.ContainsFunc(objects, isShared) && sibling.kind.isPlacedIn(sibling, member)
+	isShared := func(id string) bool { return mayRunPods(id) && slices.Contains(w.revision.Contents.Inventory(), id) }
+	return slices.ContainsFunc(w.readSiblings(), func(s sibling) bool {
+		return s.Ref.IsWorkload() && slices.ContainsFunc(listedAndPruned(s.Inventory), isShared) && s.isPlacedIn(member)
 	})
 }
 
@@ -335,6 +333,7 @@ func (w *workloadPlanner) observe(i *instance) failover.Observation {
 	o := failover.Observation{
 		Revision:      i.desired.Revision,
 		Target:        i.target,
+		MaxSizes:      i.maxSizes,
 		Jobs:          i.result.Jobs,
 		Done:          i.result.Synced(),
 		Suspended:     i.suspended && i.result.Settled,

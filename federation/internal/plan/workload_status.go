@@ -100,7 +100,14 @@ func (w *workloadPlanner) instanceResult(index int) memberResult {
 	case i.role == failover.Run && w.sharesChange:
 		return pending
 	}
-	return w.memberResult(index)
+	m := w.memberResult(index)
+	if i.excluded && !w.isPaused() && !i.member.Paused && m.result.HasProblem(v1alpha1.ReasonPaused) {
+		m.result.Problems = []model.Problem{{
+			Reason:  v1alpha1.ReasonProgressing,
+			Message: "the placement doesn't select the member, so its instance gets no change (see the condition Scheduled)",
+		}}
+	}
+	return m
 }
 
 func (w *workloadPlanner) buildStatus(synced syncedStatus) v1alpha1.FederatedWorkloadStatus {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"math"
 	"reflect"
 	"slices"
 
@@ -47,6 +48,9 @@ type Workload struct {
 
 // Manifests holds a workload's manifests with one set of overrides applied. Members with the same overrides share it.
 type Manifests struct {
+	// MaxSizes holds the limits of the autoscalers, by the Kind/name of what they scale.
+	MaxSizes map[string]int32
+
 	objects      []manifest.Object
 	dependencies []manifest.Dependency
 	digest       string
@@ -171,6 +175,10 @@ func (w *Workload) newManifests(variant Variant) *Manifests {
 	}
 	objects = objects[1:] // the Namespace belongs to the FederatedNamespace
 	m := &Manifests{objects: objects, dependencies: manifest.Dependencies(objects), digest: digestOf(objects)}
+	m.MaxSizes = map[string]int32{}
+	for ref, limit := range manifest.MaxReplicasByAutoscaler(objects) {
+		m.MaxSizes[ref.String()] = int32(min(limit, math.MaxInt32))
+	}
 	if w.IsDivided() {
 		if total, _ := replicasOf(objects); !maps.Equal(total, w.totalReplicas) {
 			m.err = errors.New("an override changes replicas, which replicaMode: Divided shares out; use spec.scheduling.weights")

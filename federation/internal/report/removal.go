@@ -24,12 +24,14 @@ type RemovalView struct {
 	Obstacle string `json:"obstacle,omitempty"`
 
 	ofWorkload bool
-	// move is what the move out of the member waits for, if anything.
-	move v1alpha1.MoveWait
+	// isMoving is true until the move out of the member is complete. move is the wait that an approval can end, if any.
+	isMoving bool
+	move     v1alpha1.MoveWait
 }
 
 // removalView returns the view of a source's removal from a member.
 func (b builder) removalView(s *SourceView, member string, stored *v1alpha1.Removal) *RemovalView {
+	move, isMoving := s.moves[member]
 	r := &RemovalView{
 		Cause:      stored.Cause,
 		Policy:     stored.Policy,
@@ -37,7 +39,8 @@ func (b builder) removalView(s *SourceView, member string, stored *v1alpha1.Remo
 		Due:        b.endOfDelay(stored.Since),
 		Obstacle:   b.removalObstacle(s, b.fleet.Member(member)),
 		ofWorkload: s.Ref.IsWorkload(),
-		move:       s.moves[member].WaitsFor,
+		isMoving:   isMoving,
+		move:       move.WaitsFor,
 	}
 	if removal.IsHeld(stored) {
 		r.Hold = s.Source.Ledger.Hold
@@ -104,12 +107,12 @@ func (r *RemovalView) describe() string {
 		when = "needs approval, since it contains a PersistentVolumeClaim"
 	case r.State == v1alpha1.RemovalPending:
 		when = describeDelay(r.Due)
-	case r.move != "":
+	case r.isMoving:
 		when = "is due"
 	default:
 		when = "is due now"
 	}
-	if r.move != "" {
+	if r.isMoving {
 		when += ", but not before the move out of the member is complete"
 	}
 	return fmt.Sprintf("%s, so Atoll is to delete %s; that %s", r.why(), r.deletes(), withObstacle(when, r.Obstacle))

@@ -141,7 +141,10 @@ func (b builder) waits(s *SourceView) []Wait {
 		if e.Removal != nil {
 			waits = append(waits, b.removalWait(s, e))
 		}
-		if e.Eviction.InProgress() || s.moves[e.Member].Hold != "" {
+		// The wait of a removal that is still in the deletion brake says all about a move that has no wait of its own.
+		move, isMoving := s.moves[e.Member]
+		isBraked := e.Removal != nil && brakeReason(e.Removal.State) != ForMember
+		if e.Eviction.InProgress() || move.Hold != "" || isMoving && !isBraked {
 			waits = append(waits, b.moveWait(s, e))
 		}
 		if w, found := guardrailWait(e); found {

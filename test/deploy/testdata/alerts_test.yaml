@@ -122,7 +122,7 @@ tests:
       - {series: 'atoll_deletions_waiting{state="pending"}', values: 9x50}
       - {series: 'atoll_deletions_waiting{state="released"}', values: 1x9 0x9 2x30}
       - {series: 'atoll_moves_waiting{reason="Replacement"}', values: 1x9 0x9 3x30}
-      - {series: 'atoll_moves_waiting{reason="Jobs"}', values: 1x20 0x29}
+      - {series: 'atoll_moves_waiting{reason="Jobs"}', values: 1x50}
       - {series: 'atoll_moves_waiting{reason="Claims"}', values: 1x50}
     alert_rule_test:
       - {alertname: AtollDeletionsWaiting, eval_time: 49m}

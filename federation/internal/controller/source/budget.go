@@ -35,7 +35,9 @@ func removalIndexValues(source plan.Source) []string {
 		values = append(values, indexValueOf(prune.State))
 	}
 	for _, move := range source.OpenMoves() {
-		values = append(values, string(move.WaitsFor))
+		if move.WaitsFor != "" {
+			values = append(values, string(move.WaitsFor))
+		}
 		if move.WaitsFor == v1alpha1.WaitClaims {
 			values = append(values, removalHeld)
 		}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes/scheme"
+	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	metadatafake "k8s.io/client-go/metadata/fake"
 	restfake "k8s.io/client-go/rest/fake"
@@ -51,7 +52,7 @@ func newTestEnv(t *testing.T, objects ...runtime.Object) *testEnv {
 	env := &testEnv{t: t, client: fake.NewSimpleClientset(objects...), events: eventrecord.NewFakeRecorder(100)}
 	env.informers = informers.NewSharedInformerFactory(env.client, 0)
 
-	// The host has no Secrets or ConfigMaps to offer, and the tests don't wait for those caches.
+	// The host has no Secrets, ConfigMaps or revisions to offer, and the tests don't wait for those caches.
 	core := &restfake.RESTClient{NegotiatedSerializer: scheme.Codecs.WithoutConversion(), Err: errors.New("not served")}
 	metadataScheme := metadatafake.NewTestScheme()
 	if err := metav1.AddMetaToScheme(metadataScheme); err != nil {
@@ -67,6 +68,7 @@ func newTestEnv(t *testing.T, objects ...runtime.Object) *testEnv {
 		Client:     env.client,
 		BulkClient: env.client,
 		Core:       corev1client.New(core),
+		Apps:       appsv1client.New(core),
 		Metadata:   metadatafake.NewSimpleMetadataClient(metadataScheme, crd("federatednamespaces"), crd("federatedworkloads")),
 		ID:         "host",
 		Events:     env.events,

@@ -58,7 +58,7 @@ func (workloadAdapter) StatusHasNewOrders(old, updated *v1alpha1.FederatedWorklo
 	return !failover.StateOf(old.Status).HasSameRoles(failover.StateOf(updated.Status))
 }
 
-// QueueDependents does nothing, because no plan reads a workload's results but its own.
+// QueueDependents does nothing. The few plans that read another workload are queued as its siblings.
 func (workloadAdapter) QueueDependents(string) {}
 
 // ReadLive reads the workload's FederatedNamespace.
