@@ -19,6 +19,9 @@ type syncedReport struct {
 	desired []desiredState
 	// superseded is the revision of the next generation. From then on, Atoll may be applying that generation.
 	superseded int64
+	// restored is when a restore last brought back an older status, and backup is the revision of that status.
+	restored time.Time
+	backup   int64
 }
 
 // checkSyncedReports checks the rule StatusIsTrue. It returns when each object was last wrongly reported as in sync.
@@ -48,6 +51,13 @@ func (h *history) checkSyncedReport(r *Report, s *source, status entry[*version]
 			c.superseded = min(c.superseded, e.Revision)
 		}
 	}
+	for _, e := range status.value.lineage {
+		if e.value.restored {
+			i := slices.IndexFunc(h.Restores, func(r Restore) bool { return r.Revision == e.Revision })
+			c.restored = e.Time
+			c.backup = h.Restores[i].Backup
+		}
+	}
 	reported.scheduled = status.value.scheduled
 	c.desired = h.desiredStatesAt(s, &reported, h.hostRevisions(h.horizon(c.Time, backoff, Host), c.Time))
 	if reported.generation == 0 || len(c.desired) == 0 || !slices.ContainsFunc(h.members, reported.places) {
@@ -56,7 +66,8 @@ func (h *history) checkSyncedReport(r *Report, s *source, status entry[*version]
 		return
 	}
 	for _, m := range h.members {
-		if !reported.places(m) {
+		// A member that is down gets no share of divided replicas.
+		if !reported.places(m) || reported.divided && !slices.Contains(reported.scheduled, m.name) {
 			continue
 		}
 		in := m.storeAt(c.Revision)
@@ -100,8 +111,8 @@ func (h *history) desiredStatesAt(s *source, v *version, revisions []int64) (des
 }
 
 // isInSync reports whether an object was in sync when it was reported so. It looks back past Atoll's writes for a later
-// generation. It also looks back past changes by others that Atoll could not have seen yet, and then excused is true.
-// Any other write by Atoll decides the result.
+// generation. It also looks back past changes that Atoll could not have seen yet, because others made them or a restore
+// made it forget them, and then excused is true. Any other write by Atoll decides the result.
 func (h *history) isInSync(c syncedReport, m *member, in *store, k key) (inSync, excused bool) {
 	matches := func(o object) bool {
 		return slices.ContainsFunc(c.desired, func(w desiredState) bool { return o.matches(c.source, w, k) })
@@ -113,6 +124,8 @@ func (h *history) isInSync(c syncedReport, m *member, in *store, k key) (inSync,
 			return true, excused
 		case e.Revision > c.superseded:
 			continue
+		case c.restored.After(unseenSince) && e.Revision > c.backup:
+			excused = true
 		case e.value.foreign && e.Time.After(unseenSince) && (!e.value.bystander || !c.knewOfConflict(m, k, e.Revision)):
 			excused = true
 		default:
