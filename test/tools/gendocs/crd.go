@@ -36,13 +36,15 @@ type schema struct {
 	Enum                                   []string
 	Pattern                                string
 	Minimum, Maximum, MinLength, MaxLength *int64
-	MinItems, MaxItems                     *int64
-	MinProperties, MaxProperties           *int64
-	ListType                               string   `json:"x-kubernetes-list-type"`
-	ListMapKeys                            []string `json:"x-kubernetes-list-map-keys"`
-	MapType                                string   `json:"x-kubernetes-map-type"`
-	Validations                            []struct {
-		Rule, Message string
+	// Nullable is not shown, since it only lets a validation rule refuse a null.
+	Nullable                     bool
+	MinItems, MaxItems           *int64
+	MinProperties, MaxProperties *int64
+	ListType                     string   `json:"x-kubernetes-list-type"`
+	ListMapKeys                  []string `json:"x-kubernetes-list-map-keys"`
+	MapType                      string   `json:"x-kubernetes-map-type"`
+	Validations                  []struct {
+		Rule, Message, FieldPath string
 	} `json:"x-kubernetes-validations"`
 }
 
