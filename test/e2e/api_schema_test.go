@@ -109,8 +109,8 @@ func TestPlacementKeyNeedsAValue(t *testing.T) {
 	e := framework.NewEnv(t)
 	const (
 		intact = "{clusterNames: [eu], clusterSelector: {matchLabels: {env: prod, tier: a}}}"
-		// Client-side apply turns a null into the removal of its key, so an update can be told from a deliberate one
-		// only if it leaves an empty placement or an empty matchLabels.
+		// Client-side apply sends no key that has a null, so the host sees the mistake only if that leaves an empty
+		// placement or an empty matchLabels.
 		always, unlessPatched = true, false
 	)
 	cases := []struct {
@@ -138,10 +138,12 @@ func TestPlacementKeyNeedsAValue(t *testing.T) {
 			existing := framework.UniqueName("placed")
 			e.NoError(write(first, existing, intact))
 			for _, c := range cases {
-				wantRefusal(e, "creating "+c.placement, write(first, framework.UniqueName("new"), c.placement), c.refusal)
-				if c.when == always || update != clientSide {
-					wantRefusal(e, "updating to "+c.placement, write(update, existing, c.placement), c.refusal)
+				if c.when != always && first == clientSide {
+					continue
 				}
+				wantRefusal(e, "creating "+c.placement, write(first, framework.UniqueName("new"), c.placement), c.refusal)
+				// Server-side apply can turn an emptied placement into a null, which is refused in other words.
+				wantRefusal(e, "updating to "+c.placement, write(update, existing, c.placement), "spec.placement")
 			}
 			e.NoError(write(update, existing, `{clusterSelector: {matchLabels: {env: ""}}}`))
 			e.NoError(write(update, existing, "{clusterSelector: {}}"))

@@ -25,7 +25,7 @@ func asTeamOf(e *framework.Env, namespace, verbs string) string {
 func TestMaintenanceCommands(t *testing.T) {
 	e := framework.NewEnv(t)
 	e.StartManager("--deletion-delay=1h", "--max-pending-deletions=1")
-	e.RunFakeKubelets(eu, us)
+	e.RunFakeKubelets(eu, us, ap)
 	e.Join(eu, us)
 	const inEU, request = `placement: {clusterNames: [eu, us]}, scheduling: {clusterCount: 1}, `, "evict.atoll.dev/eu"
 	namespace := e.NewWorkloadNamespace(spec{}, 2)

@@ -83,7 +83,7 @@ func TestCommandsShowWorkloads(t *testing.T) {
 		e.AtollctlWithStdin(named(webFile), "plan", "--delete", "-f", "-").
 			Want(1, "Delete Deployment/web, after the deletion delay", "others hold the copy too").WantNot("Delete ConfigMap")
 		e.AtollctlWithStdin(named(sourceWith("")), "plan", "--delete", "-f", "-").Want(2, "--delete takes only")
-		e.AtollctlWithStdin(named(workloadWith("web", "", framework.Quota)), "plan", "-f", "-").
+		e.AtollctlWithStdin(named(workloadWith("other", "", framework.Quota)), "plan", "-f", "-").
 			Want(2, "Invalid", "--workload-kinds")
 	})
 

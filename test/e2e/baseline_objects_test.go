@@ -140,7 +140,7 @@ func testContentsAmongOthers(e *framework.Env) {
 		e.WantEqual("problems", []v1alpha1.Problem{{
 			Cluster: "us", Object: object, Reason: "Conflict",
 			Message:        "it already exists and is not Atoll's; set conflictPolicy: Adopt to take it over",
-			ProblemDetails: v1alpha1.ProblemDetails{Adoptable: true},
+			ProblemDetails: v1alpha1.ProblemDetails{Adoptable: true, Blocking: object == "Namespace/"+name},
 		}}, e.AwaitSource(name, "Conflict", 1, 2, "us "+object).Status.Problems)
 		e.Object(eu, name, "ResourceQuota/default").AwaitField("spec.hard.pods", "10")
 	}

@@ -88,7 +88,7 @@ func testCopies(e *framework.Env) {
 		name := e.FederateAndWait(spec{Copies: []v1alpha1.Copy{e.SetSecretOrigin(platform, "pull", token("one"))}}, 2)
 		a := e.StartAudit()
 		e.PatchSource(name, `{"spec":{"copies":[{"kind":"Secret","namespace":"`+platform+`","name":"pul"}]}}`)
-		e.AwaitSource(name, "MissingReference", 0, 2, "Secret/pull", "stays until", platform+"/pul ")
+		e.AwaitSource(name, "MissingReference", 0, 2, "Secret/pull", "kept until", platform+"/pul ")
 		a.WantNoWrites(eu, us)
 	})
 

@@ -70,6 +70,7 @@ var slowTests = []string{
 	"TestNamespaces/ProfileEditCostsOneWriteANamespace",
 	"TestJoiningAndUnjoiningLeaksNothing",
 	"TestClusterFailover",
+	"TestMoves",
 	"TestApplicationFailover",
 	"TestControllerManagerReadiness",
 }

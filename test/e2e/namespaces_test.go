@@ -159,7 +159,7 @@ func testInvalidSourceLeavesTheLastGoodState(e *framework.Env) {
 	e.Settle(eu)
 	a.WantNoWrites()
 
-	e.PatchSource(name, `{"spec":{"placement":{"clusterSelector":null}}}`)
+	e.PatchSource(name, `{"spec":{"placement":{"clusterSelector":{"matchExpressions":null}}}}`)
 	e.AwaitEvent(e.AwaitSource(name, "Synced", 1, 1), "Normal", "Synced")
 }
 

@@ -27,7 +27,7 @@ func testExistingNamespace(e *framework.Env) {
 	e.WantEqual("problems", []v1alpha1.Problem{{
 		Cluster: "us", Object: "Namespace/" + name, Reason: "Conflict",
 		Message:        "it already exists and is not Atoll's; set conflictPolicy: Adopt to take it over",
-		ProblemDetails: v1alpha1.ProblemDetails{Adoptable: true},
+		ProblemDetails: v1alpha1.ProblemDetails{Adoptable: true, Blocking: true},
 	}}, source.Status.Problems)
 	e.AwaitEvent(source, "Warning", "Conflict")
 	e.AwaitLabels(eu, name, stringMap{"team": "a"})

@@ -23,13 +23,15 @@ func TestMoves(t *testing.T) {
 		framework.NoDeletionDelay, framework.LargeDeletionBudget, fastEvictions,
 		"--workload-kinds=Deployment.apps,StatefulSet.apps,Job.batch,CronJob.batch,HorizontalPodAutoscaler.autoscaling,Gadget.example.com",
 	}
-	e.Apply(eu, strings.Replace(gadgetDefinition, "        properties:\n", gadgetStatus, 1))
-	e.Apply(us, strings.Replace(gadgetDefinition, "        properties:\n", gadgetStatus, 1))
 	for _, c := range []*testbed.Cluster{eu, us} {
+		e.Apply(c, strings.Replace(gadgetDefinition, "        properties:\n", gadgetStatus, 1))
 		e.AwaitServed(c, "example.com/v1", "gadgets")
 	}
 	m := e.StartManagerNoElection(flags...)
-	e.JoinMixed()
+	e.RunFakeKubelets(eu, us)
+	e.Join(ap)
+	e.JoinWithAtollctl(eu)
+	e.JoinPull(us, framework.NoLeaderElection)
 
 	tests := map[string]func(*framework.Env, route, func()){
 		"the new member has no ready pod":        testMoveToBrokenPods,

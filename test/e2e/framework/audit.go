@@ -75,13 +75,13 @@ func (a *Audit) WritesIn(c *testbed.Cluster, namespace string) (writes []string)
 	return writes
 }
 
-// Deletes lists the deletions in c as "resource namespace/name". It ignores the host's namespaces for Pull members,
-// where a deletion removes nothing from a member.
+// Deletes lists the deletions in c as "resource namespace/name". It ignores the host's namespaces for Pull members
+// and its stored revisions, whose deletion removes nothing from a member.
 func (a *Audit) Deletes(c *testbed.Cluster) (deleted []string) {
 	a.e.Helper()
 	for _, r := range a.Requests(c, func(r localfleet.Request) bool {
 		return slices.Contains([]string{"delete", "deletecollection"}, r.Verb) &&
-			!strings.HasPrefix(r.Namespace, v1alpha1.MemberNamespacePrefix)
+			!strings.HasPrefix(r.Namespace, v1alpha1.MemberNamespacePrefix) && r.Resource != "controllerrevisions"
 	}) {
 		deleted = append(deleted, fmt.Sprintf("%s %s/%s", r.Resource, r.Namespace, r.Name))
 	}
