@@ -198,3 +198,27 @@ func TestStoredEmptyPlacementKeepsWorking(t *testing.T) {
 		kubectl("delete", timeout)
 	}
 }
+
+func TestSelectorThatLosesItsValueReachesNoOtherMember(t *testing.T) {
+	e := framework.NewEnv(t)
+	e.StartManager()
+	e.Join(eu, us)
+	e.SetMemberLabel("env", "prod", "eu")
+	name := framework.UniqueName("team")
+	fileWith := func(selector string) string {
+		return strings.ReplaceAll(sourceWith("placement: {clusterSelector: "+selector+"}"), "NAME", name)
+	}
+	apply := func(selector string) { e.Succeeds(e.Kubectl(host, fileWith(selector), "apply", "-f", "-")) }
+	apply("{matchLabels: {env: prod}}")
+	e.AwaitSource(name, "Synced", 1, 1)
+
+	e.AtollctlWithStdin(fileWith("{matchLabels: null}"), "plan", "-f", "-").Want(2, "matchLabels has no value")
+	apply("{matchLabels: null}")
+	e.AwaitSource(name, "Invalid", 0, 0, "matchLabels has no value")
+	e.Settle(us)
+	e.WantNoNamespace(us, name)
+
+	wantPlan(e, name, fileWith("{}"), "create us Namespace/NAME")
+	apply("{}")
+	e.AwaitSource(name, "Synced", 2, 2)
+}

@@ -104,7 +104,7 @@ func (n *namespacePlanner) render() *render.SpecError {
 		latest: func() (*render.Namespace, *render.SpecError) {
 			return render.NewNamespace(n.namespace, profiles, n.in.Config)
 		},
-		check:     n.checkOverrides,
+		check:     n.check,
 		lastValid: n.lastValid,
 		// The invalid spec may no longer name the profiles that are in force.
 		revokers: func(current *render.Namespace) string {
@@ -143,7 +143,10 @@ func (n *namespacePlanner) objects() []string {
 	return n.revision.Contents.Inventory()
 }
 
-func (n *namespacePlanner) checkOverrides(revision *render.Namespace) error {
+func (n *namespacePlanner) check(revision *render.Namespace) error {
+	if err := render.CheckAppliedSelector(n.namespace, n.namespace.Spec.Placement); err != nil {
+		return err
+	}
 	revision.ResolveCopies(n.in.Origin)
 	return checkMembers(n.in.Members, revision.Placement, func(member model.Member) error {
 		_, err := revision.Bundle(member, n.in.isHost(member))

@@ -354,7 +354,9 @@ func (p *Plan) describeReleasedPrune(
 		}
 		return v1alpha1.ReasonDeletionPending, message
 	}
-	for _, s := range stale {
+	// The other objects wait for those that run pods, so the waits of these say the most.
+	podOwners := slices.DeleteFunc(slices.Clone(stale), func(s v1alpha1.StaleObject) bool { return !mayRunPods(s.Object) })
+	for _, s := range slices.Concat(podOwners, stale) {
 		awaited := cmp.Or(s.WaitsFor, p.awaitedRollout(index, s.Object))
 		if awaited != "" && !prune.Forced {
 			return keptUntil(what, awaited, true)

@@ -124,7 +124,7 @@ func (w *workloadPlanner) render() *render.SpecError {
 		latest: func() (*render.Workload, *render.SpecError) {
 			return render.NewWorkload(w.workload, w.in.Config.WorkloadKinds)
 		},
-		check:     func(r *render.Workload) error { return checkMembers(w.in.Members, r.Placement, r.CheckOverrides) },
+		check:     w.check,
 		lastValid: w.lastValid,
 	})
 	w.revision = state.current
@@ -134,6 +134,13 @@ func (w *workloadPlanner) render() *render.SpecError {
 		specErr = withDisallowedKinds(specErr, w.revision.DisallowedKinds)
 	}
 	return cmp.Or(specErr, w.namespace.missing)
+}
+
+func (w *workloadPlanner) check(revision *render.Workload) error {
+	if err := render.CheckAppliedSelector(w.workload, w.workload.Spec.Placement); err != nil {
+		return err
+	}
+	return checkMembers(w.in.Members, revision.Placement, revision.CheckOverrides)
 }
 
 func (w *workloadPlanner) lastValid(current *render.Workload) *render.Workload {

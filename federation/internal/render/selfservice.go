@@ -72,6 +72,10 @@ func requestProfiles(source *v1alpha1.FederatedNamespace, requested []string, lo
 			notAdded = append(notAdded, name)
 		}
 	}
+	if len(notAdded) > 0 {
+		// A refused name may be a typo of a profile that is in use, so none is removed.
+		chosen = append(chosen, without(source.Spec.Profiles, slices.Concat(chosen, fixed))...)
+	}
 	if len(chosen)+len(fixed) > maxProfiles {
 		return annotationError(fmt.Errorf("with those that it can't remove, there would be more than %d profiles; drop some",
 			maxProfiles))

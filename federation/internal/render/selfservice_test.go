@@ -71,6 +71,7 @@ func TestTheAnnotationControlsOnlySelfServiceProfiles(t *testing.T) {
 			name: "others are refused", annotation: "guard,a,missing", source: withProfiles(""),
 			want: "a*", wantErr: "can't add guard, missing,",
 		},
+		{name: "a typo removes none", annotation: "missing", source: withProfiles("a*"), want: "a*", wantErr: "can't add"},
 		{name: "add, remove and reorder", annotation: "c,b", source: withProfiles("a* b*"), want: "c* b*"},
 		{name: "an administrator's stay", source: withProfiles("a* guard b"), want: "guard b"},
 		{

@@ -203,6 +203,9 @@ func (b builder) pruneWait(s *SourceView, prune v1alpha1.Prune) Wait {
 		w.Loses += "; WHAT REPLACES THEM MAY NOT WORK YET, so whatever they serve can go down"
 	}
 	w.Caveats = caveatsFor(obstacle)
+	if w.Reason == HeldByBrake && !s.Ref.IsWorkload() {
+		w.Caveats = append(w.Caveats, "if the change also dropped labels of the namespace, those are removed too")
+	}
 	return w
 }
 

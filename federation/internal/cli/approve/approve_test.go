@@ -110,7 +110,8 @@ func TestSummary(t *testing.T) {
 	}
 	expect.Equal(t, "of a profile", []string{
 		"Approving " + strings.Join(names, ", ") + " deletes:\n" +
-			"  in all members: ConfigMap/a, ConfigMap/b: no longer listed",
+			"  in all members: ConfigMap/a, ConfigMap/b: no longer listed\n" +
+			"  in all members: if the change also dropped labels of the namespace, those are removed too",
 	}, selectFor(t, "nsprofile/base", many...).summary())
 
 	team := fixtures.Namespace("team", "DeletionHeld", 0, 0, deselected("a Held", "b Held", "c HeldForClaims"))

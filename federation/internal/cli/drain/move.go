@@ -137,7 +137,7 @@ func (m *move) whyNeverMoves() string {
 	inEveryMember := scheduling.ClusterCount == nil && scheduling.ReplicaMode != v1alpha1.ReplicaModeDivided
 	switch {
 	case m.isPlaced() && inEveryMember:
-		return "it runs in every member that matches, so none can replace this one; narrow its placement, or set clusterCount"
+		return "it runs in every member that matches, so none can replace this one; change its placement, or set clusterCount"
 	case m.instance().Completed:
 		return "its Jobs have completed, and a move would run them again"
 	}
@@ -162,7 +162,7 @@ func (m *move) progress(cluster *v1alpha1.Cluster) (phase, string) {
 	}
 	if m.awaitsRemoval() {
 		if m.request() != v1alpha1.EvictByForce {
-			const format = "still has an instance in %s, which leaves as its deletionPolicy says, and not by a move"
+			const format = "still has an instance in %s, which has left its placement; atollctl explain says what its removal waits for"
 			return stuck, fmt.Sprintf(format, m.from)
 		}
 	} else if description, isDone := m.completion(); isDone {

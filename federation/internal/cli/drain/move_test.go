@@ -66,7 +66,7 @@ func TestProgress(t *testing.T) {
 	check("purged, with no cooldown", leavingA("b", "Scheduled"), nil, done, "has left a; it is placed in b (Healthy)")
 	check("kept", leavingA("b", "Scheduled", eviction("Kept")), nil, done, "has left a, where its old instance is kept")
 	check("deselected", leavingA("b", "Scheduled", fixtures.Removal("a", "state: Pending")), nil,
-		stuck, "still has an instance in a, which leaves as its deletionPolicy says")
+		stuck, "still has an instance in a, which has left its placement")
 	check("deleted and created again", recreated, nil, done, "was deleted meanwhile")
 }
 

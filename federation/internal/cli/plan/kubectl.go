@@ -147,7 +147,13 @@ func threeWayPatch(object, live, current *unstructured.Unstructured) ([]byte, er
 		// kubectl always sets this annotation, so its patch never removes the whole map with other writers' entries.
 		annotations := map[string]string{}
 		maps.Copy(annotations, object.GetAnnotations())
-		annotations[corev1.LastAppliedConfigAnnotation] = lastApplied
+		delete(annotations, corev1.LastAppliedConfigAnnotation)
+		object.SetAnnotations(annotations)
+		file, err := object.MarshalJSON()
+		if err != nil {
+			return nil, err
+		}
+		annotations[corev1.LastAppliedConfigAnnotation] = string(file)
 		object.SetAnnotations(annotations)
 	}
 	objectJSON, currentJSON, err := marshalBoth(object, current)
