@@ -57,7 +57,8 @@ func (a *attempt) applyAndPrune(ctx context.Context) {
 	}
 	a.prune(ctx, failures)
 	a.reportLeftClaims(ctx)
-	if p := a.saveJobRecord(ctx); p != nil {
+	p := a.saveJobRecord(ctx)
+	if p != nil {
 		a.addDetailedProblem(jobRecordRef(a.Bundle.Source), p)
 	}
 }

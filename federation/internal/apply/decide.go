@@ -121,7 +121,8 @@ func staleAction(b *bundle.Bundle, ref manifest.Ref, live *observed) Action {
 	owner := b.Owner
 	if live != nil && !b.IsRemoval() {
 		holders := live.holders()
-		if i := indexOfHolder(holders, owner.Source); i >= 0 {
+		i := indexOfHolder(holders, owner.Source)
+		if i >= 0 {
 			owner.SourceUID = cmp.Or(holders[i].UID, owner.SourceUID)
 		}
 	}

@@ -30,7 +30,8 @@ func (a *attempt) isBlocking(ctx context.Context, o outcome) bool {
 // was never applied either. If Atoll doesn't manage the Namespace, every guardrail counts.
 func (a *attempt) isInitialGuardrail(ctx context.Context, ref manifest.Ref) bool {
 	var namespace *observed
-	if w := a.cache.runningWatch(bundle.NamespaceKind); w != nil {
+	w := a.cache.runningWatch(bundle.NamespaceKind)
+	if w != nil {
 		namespace = w.store.get(a.Bundle.NameOf(namespaceRef(a.Bundle.Namespace)))
 	}
 	if namespace == nil {

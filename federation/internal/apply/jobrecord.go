@@ -95,7 +95,8 @@ func (a *attempt) awaitJobRecord(ctx context.Context) error {
 	discovery := a.cache.discoveryFor(a.Bundle.Source)
 	discovery.await(ctx)
 	var err error
-	if w := a.cache.runningWatch(configMapKind); w != nil {
+	w := a.cache.runningWatch(configMapKind)
+	if w != nil {
 		_, err = w.await(ctx)
 	} else if !discovery.isComplete() {
 		_, err = a.cache.watchIfManaged(ctx, manifest.ConfigMap)
@@ -161,7 +162,8 @@ func (a *attempt) updateJobRecord(record jobRecord) {
 		if isListed && !record.has(desired) && !a.cache.hasJob(a.Bundle.NameOf(desired.Ref)) {
 			continue
 		}
-		if run := findRun(runs, desired); run != nil {
+		run := findRun(runs, desired)
+		if run != nil {
 			record[desired.Name] = recordedJob{Digest: run.Digest, SourceUID: a.Bundle.SourceUID, Failed: run.Failed}
 		} else if record.has(desired) {
 			delete(record, desired.Name)
@@ -186,7 +188,8 @@ func (a *attempt) writeJob(
 		}
 	}
 	if live != nil && live.isTrackedJob() {
-		if p := a.saveJobRecord(ctx); p != nil {
+		p := a.saveJobRecord(ctx)
+		if p != nil {
 			d.problem = &problem{reason: p.reason, message: "it waits for its record in " + jobRecordRef(a.Bundle.Source).String()}
 			return d, nil
 		}

@@ -70,7 +70,8 @@ func (a *Applier) earlierRun(b *bundle.Bundle, desired *bundle.Object, previous 
 		digest := desired.Annotations[bundle.AnnotationDigest]
 		return v1alpha1.JobRun{Name: desired.Name, Digest: digest, Failed: job.Failed}, true
 	}
-	if i := slices.IndexFunc(previous, func(run v1alpha1.JobRun) bool { return run.Name == desired.Name }); i >= 0 {
+	i := slices.IndexFunc(previous, func(run v1alpha1.JobRun) bool { return run.Name == desired.Name })
+	if i >= 0 {
 		return previous[i], true
 	}
 	return v1alpha1.JobRun{}, false

@@ -31,7 +31,8 @@ func (a *attempt) reportLeftClaims(ctx context.Context) {
 			a.addProblem(namespaceRef(a.Bundle.Namespace), ReasonFor(err), message)
 		}
 		for _, claim := range claims {
-			if from, found := manifestOf(a.Bundle.Owner, claim); found && a.isDropped(from) {
+			from, found := manifestOf(a.Bundle.Owner, claim)
+			if found && a.isDropped(from) {
 				left[claim.Name] = from
 			}
 		}
@@ -70,7 +71,8 @@ func manifestOf(owner bundle.Owner, claim *metav1.PartialObjectMetadata) (manife
 	if claim.DeletionTimestamp != nil {
 		return manifest.Ref{}, false
 	}
-	if set, found := strings.CutPrefix(claim.Annotations[v1alpha1.AnnotationLeftBy], leftByPrefix(owner.Source)); found {
+	set, found := strings.CutPrefix(claim.Annotations[v1alpha1.AnnotationLeftBy], leftByPrefix(owner.Source))
+	if found {
 		return manifest.Ref{GroupKind: statefulSetKind, Name: set}, true
 	}
 	return claimRef(claim.Name), observe(claim).isOwnedBy(owner)

@@ -109,7 +109,8 @@ func New(header Header, objects ...manifest.Object) (*Bundle, error) {
 			o.Annotations = With(o.Annotations, v1alpha1.AnnotationEvicted, "true")
 		}
 		enforced := o.Content
-		if _, isAutoscaled := autoscaled[o.Ref]; isAutoscaled || header.UnmanagedReplicas && manifest.IsScalable(o.GroupKind) {
+		_, isAutoscaled := autoscaled[o.Ref]
+		if isAutoscaled || header.UnmanagedReplicas && manifest.IsScalable(o.GroupKind) {
 			enforced = manifest.WithReplicas(enforced, nil)
 		}
 		var err error
@@ -122,7 +123,8 @@ func New(header Header, objects ...manifest.Object) (*Bundle, error) {
 		}
 	}
 	slices.SortFunc(b.Objects, func(x, y Object) int { return x.Compare(y.Ref) })
-	if namespace := b.Find(manifest.Ref{GroupKind: manifest.Namespace, Name: b.Namespace}); namespace != nil {
+	namespace := b.Find(manifest.Ref{GroupKind: manifest.Namespace, Name: b.Namespace})
+	if namespace != nil {
 		namespace.Guardrails = b.guardrails()
 	}
 	return b, nil
@@ -131,7 +133,8 @@ func New(header Header, objects ...manifest.Object) (*Bundle, error) {
 func (b *Bundle) guardrails() string {
 	var names []string
 	for i := range b.Objects {
-		if o := &b.Objects[i]; manifest.IsGuardrail(o.GroupKind) {
+		o := &b.Objects[i]
+		if manifest.IsGuardrail(o.GroupKind) {
 			names = append(names, o.String())
 		}
 	}

@@ -188,7 +188,9 @@ func TestDroppedCronJobFinishesItsRun(t *testing.T) {
 
 func TestNamespaceKeepsItsLabelsWhileAPruneIsBraked(t *testing.T) {
 	f := newFixture(t)
-	labelled := func(zone string) manifest.Object { return namespaceObject(f.Namespace, map[string]string{"zone": zone}) }
+	labelled := func(zone string) manifest.Object {
+		return namespaceObject(f.Namespace, map[string]string{"zone": zone})
+	}
 	f.sync(labelled("a"), configMap("it"))
 	f.release(configMap("it")).Released = false
 	f.deliver(f.bundle(labelled("b")))

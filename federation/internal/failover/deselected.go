@@ -65,8 +65,8 @@ func (d *decider) needsReplacement(m *v1alpha1.PendingMove, successors []string)
 // hasReadyPods reports whether a member has an instance that serves, if perhaps not at full size, and that may stay.
 func (d *decider) hasReadyPods(name string) bool {
 	member := d.members[name]
-	health := member.Instance.Health
-	return health != nil && health.ReadyReplicas > 0 && d.reportedHealth(name) != v1alpha1.HealthUnhealthy && member.mayKeepInstance()
+	isReady := member.Instance.Health != nil && member.Instance.Health.ReadyReplicas > 0
+	return isReady && d.reportedHealth(name) != v1alpha1.HealthUnhealthy && member.mayKeepInstance()
 }
 
 // successorsOfDeselected returns the members whose instances must work before a deselected one is deleted. Those are the

@@ -66,7 +66,8 @@ func (d *decider) force(member *Candidate) {
 			Generation: d.Generation,
 			PurgeMode:  v1alpha1.PurgeImmediately,
 		}
-		if m := d.pendingMoves[member.Name]; m != nil {
+		m := d.pendingMoves[member.Name]
+		if m != nil {
 			e.Sizes = m.Sizes
 		}
 		e.Message = "the new instance no longer waits for its removal"

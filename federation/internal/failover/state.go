@@ -61,10 +61,12 @@ func find[T any](sorted []T, member string, memberOf func(T) string) *T {
 
 // NeedsInstance reports whether the workload has an instance in a member that nothing has replaced yet.
 func (s State) NeedsInstance(member string) bool {
-	if instance := s.Instance(member); instance != nil {
+	instance := s.Instance(member)
+	if instance != nil {
 		return !instance.Completed
 	}
-	if e := s.Eviction(member); e != nil {
+	e := s.Eviction(member)
+	if e != nil {
 		return e.State == v1alpha1.EvictionReplacing || e.WaitsFor == v1alpha1.WaitReplacement
 	}
 	m := s.PendingMove(member)

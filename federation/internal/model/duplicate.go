@@ -100,7 +100,8 @@ func (r Registration) Identify(id, address string, fleet iter.Seq[Registration])
 		return address != r.Address || r.PrimaryFor(r.ClusterID, fleet) == r.Name, ""
 	}
 
-	if primary := r.PrimaryFor(id, fleet); primary != r.Name {
+	primary := r.PrimaryFor(id, fleet)
+	if primary != r.Name {
 		return false, fmt.Sprintf("%s is cluster %s, which is registered as %s, but this member is cluster %s; "+
 			"correct this member's kubeconfig", source, id, primary, r.ClusterID)
 	}

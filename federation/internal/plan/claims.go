@@ -45,7 +45,8 @@ func (p *Plan) recordLeftClaims() []Event {
 	p.inventory.LeftClaims = claims
 	p.State.unstoredClaims = nil
 	for _, claim := range claims {
-		if expiry := claim.Since.Add(leftClaimLifetime); expiry.After(p.in.Now) {
+		expiry := claim.Since.Add(leftClaimLifetime)
+		if expiry.After(p.in.Now) {
 			p.requeueAt(expiry)
 		}
 		if indexOfClaim(stored, claim) < 0 {

@@ -55,7 +55,8 @@ func (r *revisions[R]) update(with renderer[R]) *render.SpecError {
 		specErr = render.Invalid(err)
 	}
 	if r.lastValidFor != with.invalidName(r.current) {
-		if lastValid := with.lastValid(r.current); lastValid != nil {
+		lastValid := with.lastValid(r.current)
+		if lastValid != nil {
 			r.current = lastValid
 			r.lastValidFor = with.invalidName(lastValid)
 		}

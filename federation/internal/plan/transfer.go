@@ -36,7 +36,8 @@ func (p *Plan) transfers(index int, desired *bundle.Bundle) []v1alpha1.WorkTrans
 		}
 	}
 	for _, problem := range result.Problems {
-		if object := desired.FindByName(problem.Object); object != nil && problem.Owner != "" {
+		object := desired.FindByName(problem.Object)
+		if object != nil && problem.Owner != "" {
 			transfers = append(transfers, v1alpha1.WorkTransfer{Object: object.ID(), From: problem.Owner})
 		}
 	}

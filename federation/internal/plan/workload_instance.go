@@ -116,7 +116,8 @@ func (w *workloadPlanner) renderInstances(baseline *bundle.Bundle) {
 		i.excluded = exclusion != placement.Placed && !exclusion.IsUncertain(*i.member)
 		move := render.MoveOptions{KeepCopies: i.excluded}
 		var storedShares map[string]int32
-		if entry := w.stored.Instance(i.member.Name); entry != nil {
+		entry := w.stored.Instance(i.member.Name)
+		if entry != nil {
 			i.target = shares[i.member.Name]
 			storedShares = entry.Shares
 			move.InitialSizes = entry.InitialSizes

@@ -327,7 +327,8 @@ func (w *workloadPlanner) explain(i *instance) string {
 	entry := w.decision.Instance(member.Name)
 	scheduled := entry != nil
 	_, whyFrozen := w.scheduledCondition()
-	if m := w.decision.PendingMove(member.Name); scheduled && m != nil {
+	m := w.decision.PendingMove(member.Name)
+	if scheduled && m != nil {
 		return "its share has shrunk, and " + m.Message
 	}
 	if scheduled && entry.Replaces != "" {

@@ -102,7 +102,8 @@ func joinReplaced(prunes, before []v1alpha1.Prune, braked v1alpha1.Prune) ([]v1a
 	replaced := sets.New[string]()
 	for _, prune := range before {
 		replacing := prune.Cause == v1alpha1.PruneCauseDropped && HasPassedBrake(prune) && !prune.Forced
-		if replacing && slices.ContainsFunc(prune.Added, func(id string) bool { return dropped.Has(id) && hasKindOf(prune.Objects, id) }) {
+		isDroppedReplacement := func(id string) bool { return dropped.Has(id) && hasKindOf(prune.Objects, id) }
+		if replacing && slices.ContainsFunc(prune.Added, isDroppedReplacement) {
 			replaced.Insert(prune.Objects...)
 		}
 	}

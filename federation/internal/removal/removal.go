@@ -115,7 +115,8 @@ func (d Decision) Lists(member string) bool {
 
 // Of returns a member's removal, or nil.
 func (d Decision) Of(member string) *v1alpha1.Removal {
-	if e := FindEntry(d.Ledger, member); e != nil {
+	e := FindEntry(d.Ledger, member)
+	if e != nil {
 		return e.Removal
 	}
 	return nil

@@ -95,7 +95,8 @@ func (r *staleRecorder) holdForClaims(owningClaims sets.Set[string]) {
 func (r *staleRecorder) recordReport(reported sets.Set[string], listed []string) {
 	var unused, unexplained []string
 	for _, id := range sets.List(reported.Difference(r.recorded)) {
-		if _, isListed := slices.BinarySearch(listed, id); isListed {
+		_, isListed := slices.BinarySearch(listed, id)
+		if isListed {
 			unused = append(unused, id)
 		} else {
 			unexplained = append(unexplained, id)

@@ -27,7 +27,8 @@ func LastValidNamespace(
 
 	// An override may depend on what was revoked. The revisions then stay in force as they are.
 	revoked, profiles := revokeInNamespace(*valid, last[1:], source, latestProfile)
-	if n := newLastValidNamespace(revoked, profiles, cfg); n != nil {
+	n := newLastValidNamespace(revoked, profiles, cfg)
+	if n != nil {
 		return n
 	}
 	return newLastValidNamespace(valid, last[1:], cfg)

@@ -103,7 +103,8 @@ func setShares(objects []manifest.Object, shares map[string]int32) {
 			continue
 		}
 		share := int64(shares[o.String()])
-		if _, isAutoscaled := autoscaled[o.Ref]; isAutoscaled {
+		_, isAutoscaled := autoscaled[o.Ref]
+		if isAutoscaled {
 			share = max(share, 1) // an autoscaler ignores an object that has no replicas
 		}
 		o.Content = manifest.WithReplicas(o.Content, share)

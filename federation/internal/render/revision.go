@@ -146,7 +146,8 @@ func (r Revisions) Status() v1alpha1.Revision {
 // ProfileNames returns the names of the profiles.
 func (r Revisions) ProfileNames() (names []string) {
 	for _, revision := range r {
-		if name, isProfile := strings.CutPrefix(revision.Owner, ProfileOwner("")); isProfile {
+		name, isProfile := strings.CutPrefix(revision.Owner, ProfileOwner(""))
+		if isProfile {
 			names = append(names, name)
 		}
 	}

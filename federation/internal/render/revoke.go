@@ -47,7 +47,8 @@ func revokeInNamespace(
 	revoked := slices.Clone(profiles)
 	for i, name := range valid.Spec.Profiles {
 		specs[i].Overrides = withoutRevokedTargets(specs[i].Overrides, remaining)
-		if revision := encodeRevision(profiles[i].Owner, specs[i]); revision.Name != profiles[i].Name {
+		revision := encodeRevision(profiles[i].Owner, specs[i])
+		if revision.Name != profiles[i].Name {
 			revoked[i] = latestProfile(name).share(revision)
 		}
 	}
@@ -138,7 +139,8 @@ func withAccessOf(base, other runtime.RawExtension) runtime.RawExtension {
 	_ = json.Unmarshal(other.Raw, &otherFields)
 	for _, name := range []string{"rules", "subjects"} {
 		delete(fields, name)
-		if value, found := otherFields[name]; found {
+		value, found := otherFields[name]
+		if found {
 			fields[name] = value
 		}
 	}

@@ -255,7 +255,8 @@ func isCronJob(o manifest.Object) bool {
 
 func suspendCronJobs(objects []manifest.Object) {
 	for i := range objects {
-		if o := &objects[i]; isCronJob(*o) {
+		o := &objects[i]
+		if isCronJob(*o) {
 			o.Content = withField(o.Content, true, "spec", "suspend")
 		}
 	}

@@ -69,7 +69,8 @@ func (s *SourceView) ApprovalActions(waits ...Wait) []Action {
 			label = "To delete without waiting, which can cause an outage"
 		}
 		action := atollctl(label, "approve %s", DisplayName(s.Ref))
-		if next := s.NextApproval(); len(next) == 0 || next[0].Reason != w.Reason {
+		next := s.NextApproval()
+		if len(next) == 0 || next[0].Reason != w.Reason {
 			approval := s.Approvals([]Wait{w})[0]
 			action = kubectl(label, "%s --overwrite %s=%s", s.kubectlArgs("annotate"), v1alpha1.AnnotationApproveDeletion, approval)
 		}

@@ -170,7 +170,8 @@ func (l *causeList) causesOfEntry(s *SourceView, own State, e *Entry, m *MemberV
 			causes = append(causes, c)
 		}
 	}
-	if w, found := s.findWait(e.Member, WaitingMove); found {
+	w, found := s.findWait(e.Member, WaitingMove)
+	if found {
 		causes = append(causes, l.causeOfMove(s, e, w))
 	}
 	return causes

@@ -252,7 +252,8 @@ func (e Entry) withoutPrunes(m *MemberView) Entry {
 		return e
 	}
 	e.setState(Synced, "")
-	if i := slices.IndexFunc(e.Reported, func(p model.Problem) bool { return !isAboutPrune(p) }); i >= 0 {
+	i := slices.IndexFunc(e.Reported, func(p model.Problem) bool { return !isAboutPrune(p) })
+	if i >= 0 {
 		e.setStateFromProblem(e.Reported[i], m)
 	}
 	return e

@@ -147,7 +147,8 @@ func (b builder) waits(s *SourceView) []Wait {
 		if e.Eviction.InProgress() || move.Hold != "" || isMoving && !isBraked {
 			waits = append(waits, b.moveWait(s, e))
 		}
-		if w, found := guardrailWait(e); found {
+		w, found := guardrailWait(e)
+		if found {
 			waits = append(waits, w)
 		}
 	}
@@ -238,7 +239,8 @@ func (b builder) isDeselectedByItsCluster(s *SourceView, member string) bool {
 		return false
 	}
 	var placements []*v1alpha1.Placement
-	if namespace := b.host.Namespaces[s.Ref.Namespace()]; namespace != nil {
+	namespace := b.host.Namespaces[s.Ref.Namespace()]
+	if namespace != nil {
 		placements = append(placements, namespace.Spec.Placement)
 	}
 	if workload, ok := s.Object.(*v1alpha1.FederatedWorkload); ok {
@@ -246,7 +248,8 @@ func (b builder) isDeselectedByItsCluster(s *SourceView, member string) bool {
 	}
 	var reasons []placement.Reason
 	for _, p := range placements {
-		if rule, _ := render.CompilePlacement(p); rule != nil {
+		rule, _ := render.CompilePlacement(p)
+		if rule != nil {
 			reasons = append(reasons, rule.Evaluate(m.Model))
 		}
 	}

@@ -180,7 +180,8 @@ func (d drainer) updateMoves(ctx context.Context, workloads []*v1alpha1.Federate
 			if !m.hasInstance() || tracked.Has(instance{w.UID, r.Name}) {
 				continue
 			}
-			if why := m.whyNeverMoves(); why != "" {
+			why := m.whyNeverMoves()
+			if why != "" {
 				m.result.AddLine("%s stays: %s", m.ref, why)
 				d.passedOver[m.ref.String()] = m.finalResult()
 			} else {

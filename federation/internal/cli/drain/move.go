@@ -162,7 +162,7 @@ func (m *move) progress(cluster *v1alpha1.Cluster) (phase, string) {
 	}
 	if m.awaitsRemoval() {
 		if m.request() != v1alpha1.EvictByForce {
-			const format = "still has an instance in %s, which has left its placement; atollctl explain says what its removal waits for"
+			const format = "still has an instance in %s, which has left its placement; atollctl explain says why it waits"
 			return stuck, fmt.Sprintf(format, m.from)
 		}
 	} else if description, isDone := m.completion(); isDone {

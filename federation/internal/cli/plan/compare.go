@@ -219,7 +219,8 @@ func waitsOf(intent plan.Intent, s *snapshot.Snapshot, member string) []string {
 	if followsOtherHost(cluster) {
 		waits = append(waits, waitElection)
 	}
-	if r := intent.Removal; r != nil {
+	r := intent.Removal
+	if r != nil {
 		waits = append(waits, brakeWaits[r.State]...)
 		if intent.AwaitsReplacement {
 			waits = append(waits, waitReplacement)

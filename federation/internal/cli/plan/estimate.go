@@ -103,7 +103,8 @@ func (cs *changeSet) correctEstimate(
 		isObject := func(c change) bool { return c.Object == p.Object }
 		isDesired := slices.ContainsFunc(creations, isObject)
 		isNamespace := p.Object == "Namespace/"+t.after.Namespace
-		if object := t.after.FindByName(p.Object); object != nil && t.previousOwner(object.Ref) != "" {
+		object := t.after.FindByName(p.Object)
+		if object != nil && t.previousOwner(object.Ref) != "" {
 			continue
 		}
 		action := correctedAction(p, isDesired, t.after.Adopt)

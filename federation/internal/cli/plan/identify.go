@@ -93,7 +93,8 @@ func (cs *changeSet) applyResponses(s *snapshot.Snapshot, names []string, respon
 
 	for _, name := range changed {
 		c := s.Clusters[name]
-		if primary := model.RegistrationOf(c).PrimaryFor(c.Status.ClusterID, fleet); primary != name {
+		primary := model.RegistrationOf(c).PrimaryFor(c.Status.ClusterID, fleet)
+		if primary != name {
 			message := "it would be the same cluster as " + primary + ", and would get nothing"
 			cs.addProblem("", model.Problem{Cluster: name, Reason: v1alpha1.ReasonDuplicateCluster, Message: message})
 			continue

@@ -38,7 +38,8 @@ func (c *comparison) transfers(t task) []v1alpha1.WorkTransfer {
 
 func (c *comparison) storedProblems(source model.SourceRef, member string) []model.Problem {
 	var problems []model.Problem
-	if workload := c.current.Workloads[source.Key()]; workload != nil {
+	workload := c.current.Workloads[source.Key()]
+	if workload != nil {
 		problems = workload.Status.Problems
 	} else if namespace := c.current.Namespaces[source.Key()]; namespace != nil {
 		problems = namespace.Status.Problems

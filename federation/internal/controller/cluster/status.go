@@ -83,7 +83,8 @@ func (c *Controller) writeStatus(
 	if equality.Semantic.DeepEqual(status, cluster.Status) {
 		return nil
 	}
-	if delay := r.statusWriter.Delay(cluster, c.host.Clock.Now()); delay > 0 {
+	delay := r.statusWriter.Delay(cluster, c.host.Clock.Now())
+	if delay > 0 {
 		c.queue.DeliverAfter(r.name, delay)
 		return nil
 	}

@@ -223,7 +223,8 @@ func (r *Reconciler[T]) sync(ctx context.Context, key string) error {
 	if outdated || delayed || !update.Changed {
 		return errors.Join(revisionErr, metadataErr)
 	}
-	if delay := rec.status.Delay(obj, in.Now); delay > 0 {
+	delay := rec.status.Delay(obj, in.Now)
+	if delay > 0 {
 		r.queue.BackfillAfter(key, delay)
 		return errors.Join(revisionErr, metadataErr)
 	}

@@ -170,7 +170,8 @@ func (s *revisionStore) create(ctx context.Context, revision *render.Revision) e
 	if s.get(revision.Name) != nil {
 		return nil
 	}
-	if synced, failure := s.cache.State(); !synced && failure != nil {
+	synced, failure := s.cache.State()
+	if !synced && failure != nil {
 		return failure // without the cache, every sync would try to create the revision
 	}
 	ctx, cancel := context.WithTimeout(ctx, createRevisionTimeout)

@@ -60,7 +60,8 @@ func (s *siblingReaders) removeLocked(reader model.SourceRef) {
 func (c *Controller) siblings(source model.SourceRef) []plan.Source {
 	c.siblingReaders.add(source)
 	siblings := slices.Collect(c.workloads.sourcesIn(cache.NamespaceIndex, source.Namespace()))
-	if namespace := c.cachedNamespace(source.Namespace()); namespace != nil {
+	namespace := c.cachedNamespace(source.Namespace())
+	if namespace != nil {
 		siblings = append(siblings, c.namespaces.cachedSource(namespace))
 	}
 	slices.SortFunc(siblings, func(a, b plan.Source) int { return cmp.Compare(a.Ref, b.Ref) })

@@ -200,7 +200,8 @@ func (m *Manager) WriteAgentConfig(
 	if err != nil {
 		return 0, err
 	}
-	if delay := rewrites.Delay(string(patch), m.host.Clock.Now()); delay > 0 {
+	delay := rewrites.Delay(string(patch), m.host.Clock.Now())
+	if delay > 0 {
 		return delay, nil
 	}
 	announces := m.host.Client.FederationV1alpha1().MemberClusterAnnounces(v1alpha1.MemberNamespace(member))
