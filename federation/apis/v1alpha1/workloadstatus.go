@@ -137,7 +137,7 @@ type WorkloadCluster struct {
 	// +optional
 	Incoming bool `json:"incoming,omitempty"`
 
-	// recovered is true if Atoll found this instance of divided replicas after the status was lost.
+	// recovered is true if this instance of divided replicas may exist already, as after a restore.
 	// Nothing is written in the member until it has reported how many replicas it runs.
 	// +optional
 	Recovered bool `json:"recovered,omitempty"`

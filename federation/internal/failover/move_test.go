@@ -230,6 +230,16 @@ func TestShareShrinksOnlyWhenTheOthersRunTheirs(t *testing.T) {
 		s.run(ages).expectReplicas(6, 3).member("b").broken = false
 		s.run(minute).expectReplicas(3, 3).expectCondition("Synced", "Synced", "2 of 2")
 	})
+	t.Run("a member that responds late after the status was lost", func(t *testing.T) {
+		s := newInA(t, 2, divided)
+		s.member("a").goDown()
+		s.member("b").broken = true
+		s.place("a, b").run(minute).workload.Status = v1alpha1.FederatedWorkloadStatus{}
+		s.restart()
+		s.run(minute).member("a").comeUp()
+		s.run(ages).expectReplicas(6, 3).member("b").broken = false
+		s.run(minute).expectReplicas(3, 3)
+	})
 	t.Run("a lower total waits for nothing", func(t *testing.T) {
 		s := newSimulation(t, 2, divided).run(10 * second)
 		s.member("a").broken = true

@@ -251,6 +251,8 @@ func (d *decider) addInstance(member *Candidate, replaces string) *v1alpha1.Work
 	}
 	instance.Replicas = old.Replicas
 	instance.Shares = old.Shares
+	// The member may have replicas that the State doesn't know of, as after a restore. Its share must not scale them down.
+	instance.Recovered = d.Divided && old.Shares == nil && len(d.last.Clusters) > 0
 	instance.Reported = old.Reported
 	instance.Jobs = old.Jobs
 	d.instances[member.Name] = instance

@@ -97,7 +97,7 @@ func (w *workloadPlanner) instanceResult(index int) memberResult {
 	case i.hasObjects() && i.namespace.blockedBy != "":
 		problem := model.Problem{Reason: v1alpha1.ReasonNamespaceNotSynced, Message: i.namespace.blockedBy}
 		return memberResult{member: i.member, result: model.Result{Settled: true, Problems: []model.Problem{problem}}}
-	case i.role == failover.Run && w.sharesChange:
+	case i.role == failover.Run && (w.sharesChange || w.isOnlyObserved(i)):
 		return pending
 	}
 	m := w.memberResult(index)
@@ -108,6 +108,11 @@ func (w *workloadPlanner) instanceResult(index int) memberResult {
 		}}
 	}
 	return m
+}
+
+// isOnlyObserved reports whether a scheduled instance's order is paused only until the member has reported its replicas.
+func (w *workloadPlanner) isOnlyObserved(i *instance) bool {
+	return w.stored.Instance(i.member.Name).Recovered && i.result.Health != nil
 }
 
 func (w *workloadPlanner) buildStatus(synced syncedStatus) v1alpha1.FederatedWorkloadStatus {

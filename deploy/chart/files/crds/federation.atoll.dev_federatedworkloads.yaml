@@ -792,7 +792,7 @@ spec:
                       type: integer
                     recovered:
                       description: |-
-                        recovered is true if Atoll found this instance of divided replicas after the status was lost.
+                        recovered is true if this instance of divided replicas may exist already, as after a restore.
                         Nothing is written in the member until it has reported how many replicas it runs.
                       type: boolean
                     replaces:

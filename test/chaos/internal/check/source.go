@@ -122,7 +122,7 @@ type version struct {
 	annotation string
 	approved   sets.Set[permission]
 
-	// status lacks the revision, which Atoll stores by itself before it delivers anything.
+	// status lacks the revision and the inventory, which Atoll stores by themselves before it delivers anything.
 	status    any
 	inventory v1alpha1.Inventory
 	ledger    v1alpha1.Ledger
@@ -136,6 +136,7 @@ type version struct {
 func namespaceVersion(o *v1alpha1.FederatedNamespace) version {
 	status := o.Status
 	status.Revision = v1alpha1.Revision{}
+	status.Inventory = v1alpha1.Inventory{}
 	return version{
 		generation: o.Generation, deleting: o.DeletionTimestamp != nil,
 		profiles: o.Spec.Profiles, labels: o.Spec.Labels, manifests: o.Spec.Manifests, copies: o.Spec.Copies,
@@ -143,7 +144,7 @@ func namespaceVersion(o *v1alpha1.FederatedNamespace) version {
 		onDelete:  scopes[o.Spec.DeletionPolicy], onDeselect: scopes[o.Spec.DeselectPolicy],
 		status: status, synced: syncedOf(status.Conditions), problems: status.Problems,
 		annotation: o.Annotations[v1alpha1.AnnotationApproveDeletion],
-		inventory:  status.Inventory, ledger: status.Ledger, moves: movesOf(status.PendingMoves),
+		inventory:  o.Status.Inventory, ledger: status.Ledger, moves: movesOf(status.PendingMoves),
 	}
 }
 
@@ -158,11 +159,12 @@ func movesOf(pending []v1alpha1.PendingMove) map[string]v1alpha1.Move {
 func workloadVersion(o *v1alpha1.FederatedWorkload) version {
 	status := o.Status
 	status.Revision = v1alpha1.Revision{}
+	status.Inventory = v1alpha1.Inventory{}
 	v := version{
 		generation: o.Generation, deleting: o.DeletionTimestamp != nil, manifests: o.Spec.Manifests, placement: o.Spec.Placement,
 		status: status, synced: syncedOf(status.Conditions), problems: status.Problems,
 		annotation: o.Annotations[v1alpha1.AnnotationApproveDeletion],
-		inventory:  status.Inventory, ledger: status.Ledger, moves: movesOf(status.PendingMoves),
+		inventory:  o.Status.Inventory, ledger: status.Ledger, moves: movesOf(status.PendingMoves),
 	}
 	if o.Spec.DeletionPolicy != v1alpha1.DeletionPolicyRetain {
 		v.onDelete, v.onDeselect = contents, contents
