@@ -26,15 +26,15 @@ func TestAliasBytes(t *testing.T) {
 }
 
 func TestAliasBytesRefusesLargeExpansions(t *testing.T) {
-	doubling := "a0: &a0 []\n"
+	doubling := []string{"a0: &a0 []"}
 	for i := range 200 {
-		doubling += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+		doubling = append(doubling, fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]", i+1, i))
 	}
 	long := strings.Repeat("A", 12<<10)
 	for name, document := range map[string]string{
 		"a long string":           "a: &a " + long + "\nb: [" + strings.Repeat("*a,", 400) + "]",
 		"a long key in a merge":   "a: &a {? " + long + " : 1}\nb: [" + strings.Repeat("{<<: *a},", 400) + "]",
-		"more than an int counts": doubling,
+		"more than an int counts": strings.Join(doubling, "\n"),
 	} {
 		_, err := AliasBytes([]byte(document))
 		expect.Equal(t, name+" is refused", true, errors.Is(err, ErrAliasesTooLarge))

@@ -191,7 +191,7 @@ func (a *attempt) writeJob(
 		p := a.saveJobRecord(ctx)
 		if p != nil {
 			d.problem = &problem{reason: p.reason, message: "it waits for its record in " + jobRecordRef(a.Bundle.Source).String()}
-			return d, nil
+			return d, nil //nolint:nilerr // the decision reports the problem
 		}
 	}
 	return a.write(ctx, target, desired, live, d)

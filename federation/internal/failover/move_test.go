@@ -184,7 +184,7 @@ func TestUndoingAMoveCostsNothing(t *testing.T) {
 			s.member("b").broken = true
 			s.place("b").run(ages).place("a").run(ages).expect("a=Healthy | a")
 			after := s.member("a").instance
-			expect.Equal(t, "untouched", true, after.bundle == before.bundle && after.createdAt == before.createdAt)
+			expect.Equal(t, "untouched", true, after.bundle == before.bundle && after.createdAt.Equal(before.createdAt))
 		})
 	}
 }

@@ -258,11 +258,12 @@ func (f *pruningFleet) prune(index int, order bundle.Order, id string, result *m
 		prune = &v1alpha1.WorkPrune{Released: true}
 	}
 	if prune != nil && prune.Released && !order.Paused {
-		if !prune.Forced && m.lacksAny(b.Source, prune.Added) {
+		switch {
+		case !prune.Forced && m.lacksAny(b.Source, prune.Added):
 			stale.WaitsFor = "its replacement is applied"
-		} else if ownsClaims(id) && !prune.Claims {
+		case ownsClaims(id) && !prune.Claims:
 			stale.OwnsClaims = true
-		} else if ConfirmDelete(f.source(b.Source), f.states[b.Source], f.inputsFor(b.Source), index, b) {
+		case ConfirmDelete(f.source(b.Source), f.states[b.Source], f.inputsFor(b.Source), index, b):
 			f.onDelete(m, b, id)
 			delete(m.owners, id)
 			m.changes++

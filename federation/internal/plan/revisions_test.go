@@ -83,12 +83,13 @@ func TestRevisionsHoldNoSecretData(t *testing.T) {
 	f.namespace.Status = f.status()
 	f.edit("manifests: [{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: " + password + "}}]")
 
-	stored := fmt.Sprint(f.status().Revision)
+	var stored strings.Builder
+	fmt.Fprint(&stored, f.status().Revision)
 	for _, revision := range f.revisions {
-		stored += string(revision.Object().Data.Raw)
+		stored.Write(revision.Object().Data.Raw)
 	}
-	check(t, "the name of the copy", true, strings.Contains(stored, "regcred"))
-	check(t, "the data", false, strings.Contains(stored, password))
+	check(t, "the name of the copy", true, strings.Contains(stored.String(), "regcred"))
+	check(t, "the data", false, strings.Contains(stored.String(), password))
 }
 
 func TestRevisionUpdateChangesNothingElse(t *testing.T) {

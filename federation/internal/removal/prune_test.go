@@ -32,11 +32,11 @@ func describePrunes(inventory v1alpha1.Inventory) (lines []string) {
 		if prune.Forced {
 			line += " forced"
 		}
-		line += ":"
+		words := []string{line + ":"}
 		for _, id := range prune.Objects {
-			line += " " + id[strings.Index(id, "/")+1:]
+			words = append(words, id[strings.Index(id, "/")+1:])
 		}
-		lines = append(lines, line)
+		lines = append(lines, strings.Join(words, " "))
 	}
 	return lines
 }

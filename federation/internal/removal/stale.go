@@ -144,7 +144,7 @@ func (r *staleRecorder) holdUnexplained(unexplained []string, reported sets.Set[
 
 // add appends a prune if there is room, and reports whether there was.
 func (r *staleRecorder) add(prune v1alpha1.Prune) bool {
-	prunes := append(r.prunes, prune)
+	prunes := slices.Concat(r.prunes, []v1alpha1.Prune{prune})
 	if len(prunes) > maxPrunes || prune.Cause == v1alpha1.PruneCauseUnexplained && !fitInStatus(prunes) {
 		return false
 	}

@@ -79,11 +79,11 @@ func TestMadeUpReportsTakeUpOneSmallPrune(t *testing.T) {
 	before := RecordStale(afterEdits("c1", "c2"), staleIn(false, honest), sourceApproving(""), pruneStart)
 	inventory := before
 	for round := range 2 * maxPrunes {
-		madeUp := honest
+		madeUp := []string{honest}
 		for i := range 100 {
-			madeUp += fmt.Sprintf(" s%0500d-%d", i, round)
+			madeUp = append(madeUp, fmt.Sprintf("s%0500d-%d", i, round))
 		}
-		inventory = RecordStale(inventory, staleIn(false, madeUp, honest), sourceApproving(""), pruneStart)
+		inventory = RecordStale(inventory, staleIn(false, strings.Join(madeUp, " "), honest), sourceApproving(""), pruneStart)
 	}
 	if len(inventory.Prunes) != 3 || !reflect.DeepEqual(inventory.Prunes[:2], before.Prunes) {
 		t.Fatalf("there are %d prunes, or the honest member's have changed", len(inventory.Prunes))

@@ -56,7 +56,7 @@ func selectWaits(fleet report.Fleet, targets batch.Targets) selection {
 		for _, w := range a.waits {
 			used.Insert(w.CausedBy...)
 		}
-		if a.named || len(a.waits) > 0 && !(targets.All && a.isGiven()) {
+		if a.named || len(a.waits) > 0 && (!targets.All || !a.isGiven()) {
 			s.refs = append(s.refs, r)
 			s.approvals[r] = a
 		}

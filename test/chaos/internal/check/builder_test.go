@@ -217,10 +217,10 @@ func (s *recordBuilder) restoreAfter(steps func()) {
 	s.wait(time.Hour)
 }
 
-// hold writes a status with a held prune of "one".
-func (s *recordBuilder) hold(name string, cause v1alpha1.PruneCause) {
+// holdUnexplained writes a status with a held prune of "one".
+func (s *recordBuilder) holdUnexplained(name string) {
 	s.source.Status.Inventory.Prunes = []v1alpha1.Prune{
-		{Cause: cause, State: v1alpha1.RemovalHeld, Objects: []string{"ConfigMap/one"}, Hold: name},
+		{Cause: v1alpha1.PruneCauseUnexplained, State: v1alpha1.RemovalHeld, Objects: []string{"ConfigMap/one"}, Hold: name},
 	}
 	s.change(Host, &s.source, false)
 }

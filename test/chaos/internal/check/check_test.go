@@ -123,22 +123,22 @@ func TestCausesOfDeletes(t *testing.T) {
 		}},
 		"unexplained and approved": {keeps, func(s *recordBuilder) {
 			loseRecord(s)
-			s.hold("first", v1alpha1.PruneCauseUnexplained)
+			s.holdUnexplained("first")
 			s.approve("first")
 			s.remove()
 		}},
 		"unexplained, with another approval": {breaks, func(s *recordBuilder) {
 			loseRecord(s)
-			s.hold("first", v1alpha1.PruneCauseUnexplained)
+			s.holdUnexplained("first")
 			s.approve("second")
 			s.remove()
 		}},
 		"unexplained again, after an approval": {breaks, func(s *recordBuilder) {
 			loseRecord(s)
-			s.hold("first", v1alpha1.PruneCauseUnexplained)
+			s.holdUnexplained("first")
 			s.approve("first")
 			s.reportSynced()
-			s.hold("second", v1alpha1.PruneCauseUnexplained)
+			s.holdUnexplained("second")
 			s.wait(time.Hour)
 			s.remove()
 		}},
