@@ -118,7 +118,8 @@ func (m *fakeMember) Freeze(owner bundle.Owner, _ bool) {
 }
 
 func (m *fakeMember) RunsWorkload(model.SourceRef) (runs, known bool) {
-	return m.instance != nil && !m.isTerminating() && !m.instance.bundle.Evicted, !m.lastSeen.IsZero()
+	known = !m.lastSeen.IsZero()
+	return known && m.instance != nil && !m.isTerminating() && !m.instance.bundle.Evicted, known
 }
 
 func (m *fakeMember) goDown() {

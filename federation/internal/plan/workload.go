@@ -301,7 +301,8 @@ func (w *workloadPlanner) planMember(index int) MemberPlan {
 		entry := w.stored.Instance(i.member.Name)
 		// An instance that waits to leave the placement stays as it is, since its overrides may have left with the member.
 		isLeaving := i.excluded && !i.suspended
-		m.Order.Paused = m.Order.Paused || !i.namespace.isSynced() || isLeaving || entry != nil && entry.Recovered
+		awaitsReport := entry != nil && entry.Recovered && !w.in.assumeReportedHealth
+		m.Order.Paused = m.Order.Paused || !i.namespace.isSynced() || isLeaving || awaitsReport
 		m.Order.Urgent = entry == nil || entry.Revision != i.desired.Revision
 		// For an instance that is new to the member, leaving Previous nil saves a read of each object.
 		isNew := m.Order.Urgent && len(i.result.Jobs) == 0 && (entry == nil || entry.Revision == "")
