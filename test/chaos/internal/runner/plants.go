@@ -129,6 +129,11 @@ func (s *Runner) plantClaim(asAtoll kubernetes.Interface) error {
 	}
 	return errors.Join(
 		put("renamed"),
+		// Until Atoll has seen the rename, it would create the old StatefulSet again.
+		s.awaitChange("the renamed StatefulSet", func(o runtime.Object) bool {
+			set, ok := o.(*appsv1.StatefulSet)
+			return ok && set.Name == "renamed"
+		}),
 		s.confirmAsAtoll(PlantClaim),
 		asAtoll.AppsV1().StatefulSets(schedule.Home).Delete(s.ctx, "planted", metav1.DeleteOptions{}),
 		s.retry("waiting for the garbage collector", func(ctx context.Context) error {
