@@ -93,6 +93,7 @@ func (f *Fleet) transact(ctx context.Context, operations []any, result any) erro
 	if err != nil {
 		return err
 	}
+	request.Close = true
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return err

@@ -1,12 +1,9 @@
 package localfleet
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
 	"path"
 	"slices"
 
@@ -51,23 +48,5 @@ func (f *Fleet) put(ctx context.Context, values map[string][]byte) error {
 	for key, value := range values {
 		operations = append(operations, map[string]any{"request_put": map[string][]byte{"key": []byte(key), "value": value}})
 	}
-	body, err := json.Marshal(map[string]any{"success": operations})
-	if err != nil {
-		return err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, f.etcdURL+"/v3/kv/txn", bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	request.Close = true
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = response.Body.Close() }()
-	content, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("etcd answered %s: %s", response.Status, content)
-	}
-	return err
+	return f.transact(ctx, operations, &struct{}{})
 }

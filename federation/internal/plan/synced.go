@@ -260,12 +260,12 @@ func (s *summary) removalState(m leavingMember) (reason, when string) {
 	switch {
 	case state == v1alpha1.RemovalHeld:
 		return v1alpha1.ReasonDeletionHeld,
-			"is to be deleted, but more than --max-pending-deletions sources waited at once; " + s.HowToApprove()
+			"is to be deleted, but more than --max-pending-deletions sources waited at once; " + s.howToApprove()
 	case state == v1alpha1.RemovalHeldForClaims && s.source.Ref.IsWorkload():
 		return v1alpha1.ReasonDeletionHeld, "is to be deleted, but a custom resource owns a PersistentVolumeClaim, " +
-			"which would be deleted too; " + s.HowToApprove()
+			"which would be deleted too; " + s.howToApprove()
 	case state == v1alpha1.RemovalHeldForClaims:
-		return v1alpha1.ReasonDeletionHeld, "is to be deleted, but it holds a PersistentVolumeClaim; " + s.HowToApprove()
+		return v1alpha1.ReasonDeletionHeld, "is to be deleted, but it holds a PersistentVolumeClaim; " + s.howToApprove()
 	case m.removal.Since != nil:
 		return v1alpha1.ReasonDeletionPending, "will be deleted at " + m.removal.Since.Add(s.delay).UTC().Format(time.RFC3339)
 	case state == v1alpha1.RemovalPending && (s.paused || m.member.Paused):
@@ -289,7 +289,7 @@ func (s *summary) removalState(m leavingMember) (reason, when string) {
 	return "", ""
 }
 
-func (s *summary) HowToApprove() string {
+func (s *summary) howToApprove() string {
 	how := "to approve, " + s.source.HowToApprove(s.ledger.Hold)
 	if s.source.Annotations[v1alpha1.AnnotationApproveDeletion] != "" && !s.source.Approves(s.ledger.Hold) {
 		return "the approval on it is not for this hold; " + how
