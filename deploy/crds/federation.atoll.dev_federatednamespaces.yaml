@@ -184,9 +184,14 @@ spec:
                   of the profiles.
                 items:
                   description: |-
-                    Override changes one object in selected members. It cannot change the object's name or namespace,
-                    and it cannot change a copy.
+                    Override changes one object in selected members, or leaves it out. It cannot change the object's
+                    name or namespace, and it cannot change a copy.
                   properties:
+                    omit:
+                      description: |-
+                        omit leaves the target, which can also be a copy, out of the selected members. In a member
+                        that has the object, it is pruned: see status.inventory.
+                      type: boolean
                     patch:
                       description: |-
                         patch is merged into the target. For a built-in kind, the items of a list are matched by the
@@ -300,7 +305,7 @@ spec:
                           ? 1 : 0)'
                     remove:
                       description: |-
-                        remove lists the fields to delete after the patch is applied, as JSON pointers such as
+                        remove lists the fields to delete after patch and set are applied, as JSON pointers such as
                         /spec/hard/services. Each field must exist.
                       items:
                         maxLength: 512
@@ -310,10 +315,17 @@ spec:
                       minItems: 1
                       type: array
                       x-kubernetes-list-type: atomic
+                    set:
+                      description: |-
+                        set maps JSON pointers, such as /spec/rules/0/host, to the values that they get after the patch
+                        is applied. An item of a list must exist, except that - appends one. It has at most 32
+                        entries, and its maximum size is 64 KiB. It must not contain null.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     target:
                       description: |-
                         target selects the manifest to change. If it is not set, the override changes the labels and
-                        annotations of the Namespace itself. A workload's override must have a target.
+                        annotations of the Namespace itself. The override of a workload or an add-on must have a target.
                       properties:
                         kind:
                           description: |-
@@ -327,14 +339,25 @@ spec:
                           maxLength: 253
                           minLength: 1
                           type: string
+                        namespace:
+                          description: |-
+                            namespace is the metadata.namespace of the manifest. It is needed only if an add-on has
+                            objects of this kind and name in several namespaces.
+                          maxLength: 63
+                          type: string
                       required:
                       - kind
                       - name
                       type: object
                   type: object
                   x-kubernetes-validations:
-                  - message: an override must set patch or remove
-                    rule: has(self.patch) || has(self.remove)
+                  - message: an override must set patch, set, remove or omit
+                    rule: has(self.patch) || has(self.set) || has(self.remove) ||
+                      has(self.omit) && self.omit
+                  - message: an override with omit must set target, and must not set
+                      patch, set or remove
+                    rule: '!has(self.omit) || !self.omit || has(self.target) && !has(self.patch)
+                      && !has(self.set) && !has(self.remove)'
                 maxItems: 50
                 type: array
                 x-kubernetes-list-type: atomic
@@ -465,11 +488,19 @@ spec:
               rolloutStrategy:
                 description: |-
                   rolloutStrategy names the RolloutStrategy by which a change of the profiles list, labels,
-                  annotations, manifests, copies or overrides reaches the members. If it is not set, all
+                  annotations, manifests, copies, overrides or variables reaches the members. If it is not set, all
                   members get a change at once. While the strategy is missing, changes wait.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
+              variables:
+                description: |-
+                  variables replaces ${cluster.name}, ${cluster.region}, ${cluster.labels.KEY},
+                  ${cluster.annotations.KEY}, ${namespace.name} and ${namespace.labels.KEY} in the string values
+                  of this spec's labels, annotations, manifests and overrides. Each profile has its own setting.
+                  ${NAME:-default} gives a default, and $${ is a literal ${. A member for which a value is missing
+                  keeps what it has. Defaults to false.
+                type: boolean
               workloadKinds:
                 description: |-
                   workloadKinds lists the kinds that this namespace's workloads may have in addition to those in
@@ -578,11 +609,12 @@ spec:
                           description: |-
                             from is the manifest that the claim came from, written as in an Inventory. It is a StatefulSet,
                             or the claim itself.
-                          maxLength: 320
+                          maxLength: 384
                           type: string
                         name:
-                          description: name is the name of the claim.
-                          maxLength: 253
+                          description: name is the name of the claim. For an add-on,
+                            it is namespace/name.
+                          maxLength: 317
                           type: string
                         since:
                           description: since is the time at which the member first
@@ -602,7 +634,7 @@ spec:
                     description: objects lists the manifests and copies of the last
                       valid spec, sorted.
                     items:
-                      maxLength: 571
+                      maxLength: 635
                       type: string
                     maxItems: 5000
                     type: array
@@ -621,7 +653,7 @@ spec:
                           description: added lists the objects that the same change
                             added.
                           items:
-                            maxLength: 571
+                            maxLength: 635
                             type: string
                           maxItems: 5000
                           type: array
@@ -636,6 +668,17 @@ spec:
                           - Revoked
                           - Unexplained
                           type: string
+                        clusters:
+                          description: |-
+                            clusters lists the members that the prune is limited to, sorted. It is set if the source still
+                            lists the objects, and these members no longer get them, for example because of an override
+                            with omit or the placement of a profile.
+                          items:
+                            maxLength: 50
+                            type: string
+                          maxItems: 1000
+                          type: array
+                          x-kubernetes-list-type: atomic
                         forced:
                           description: forced is true if a released prune waits for
                             nothing in the members.
@@ -651,7 +694,7 @@ spec:
                             objects lists the objects to delete, sorted. An object that the source lists again is removed
                             from this list.
                           items:
-                            maxLength: 571
+                            maxLength: 635
                             type: string
                           maxItems: 5000
                           type: array
@@ -674,7 +717,8 @@ spec:
                         state:
                           description: |-
                             state is the progress of the prune. Pending waits for the deletion delay, and Held for
-                            approval. HeldForClaims waits for approval because an object owns a PersistentVolumeClaim.
+                            approval, as the prune of a CustomResourceDefinition, a Namespace or a PersistentVolume always
+                            does. HeldForClaims waits for approval because an object owns a PersistentVolumeClaim.
                             Released and ReleasedWithClaims are in progress, and only ReleasedWithClaims can delete such an
                             object.
                           enum:
@@ -757,7 +801,8 @@ spec:
                               description: |-
                                 state is the progress of the removal. Pending waits for the deletion delay. Held waits for
                                 approval of a bulk deletion. HeldForClaims waits for approval because the removal would delete
-                                a PersistentVolumeClaim. Released and ReleasedWithClaims have passed the deletion brake, and
+                                a PersistentVolumeClaim, or an add-on's CustomResourceDefinition, Namespace or
+                                PersistentVolume. Released and ReleasedWithClaims have passed the deletion brake, and
                                 proceed unless status.pendingMoves has a wait for the member. Only ReleasedWithClaims can
                                 delete PersistentVolumeClaims.
                               enum:
@@ -857,7 +902,8 @@ spec:
                               Job failed.
                             type: boolean
                           name:
-                            description: name is the name of the Job.
+                            description: name is the name of the Job. For an add-on,
+                              it is namespace/name.
                             maxLength: 253
                             type: string
                         required:
@@ -967,8 +1013,8 @@ spec:
                   action come first.
                 items:
                   description: |-
-                    Problem explains why a source is not in sync in one member. A source is a FederatedNamespace or a
-                    FederatedWorkload.
+                    Problem explains why a source is not in sync in one member. A source is a FederatedNamespace, a
+                    FederatedWorkload or a FederatedAddon.
                   properties:
                     adoptable:
                       description: adoptable is true for a Conflict that can be resolved
@@ -991,9 +1037,9 @@ spec:
                       type: string
                     object:
                       description: |-
-                        object is the affected object, as Kind/name. It is not set if the problem affects the whole
-                        member.
-                      maxLength: 320
+                        object is the affected object, as Kind/name, or as Kind/namespace/name for an add-on. It is not
+                        set if the problem affects the whole member.
+                      maxLength: 384
                       type: string
                     owner:
                       description: |-
@@ -1116,7 +1162,7 @@ spec:
                             outOfSync lists the objects of a baseline, or the namespaces of a profile, that were out of
                             sync before the member got the target revision. The member can pass without them.
                           items:
-                            maxLength: 320
+                            maxLength: 384
                             type: string
                           maxItems: 20
                           type: array

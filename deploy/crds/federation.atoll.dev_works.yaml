@@ -37,8 +37,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          Work contains the desired state of one source (a FederatedNamespace or a FederatedWorkload) in
-          one Pull member. It is in the host namespace atoll-member-<name>. Deleting a Work removes nothing
+          Work contains the desired state of one source in one Pull member.
+          It is in the host namespace atoll-member-<name>. Deleting a Work removes nothing
           from the member. Only Atoll should write it.
         properties:
           apiVersion:
@@ -116,7 +116,8 @@ spec:
                       description: failed is true if Atoll observed that the Job failed.
                       type: boolean
                     name:
-                      description: name is the name of the Job.
+                      description: name is the name of the Job. For an add-on, it
+                        is namespace/name.
                       maxLength: 253
                       type: string
                   required:
@@ -143,6 +144,11 @@ spec:
                       description: name is the name of the object.
                       maxLength: 253
                       type: string
+                    namespace:
+                      description: namespace is set for a namespaced object of an
+                        add-on.
+                      maxLength: 63
+                      type: string
                   required:
                   - kind
                   - name
@@ -161,9 +167,10 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               namespace:
-                description: namespace is the namespace of the objects in the member.
+                description: |-
+                  namespace is the namespace of the objects in the member. It is empty for an add-on, whose
+                  manifests have their own.
                 maxLength: 63
-                minLength: 1
                 type: string
               paused:
                 description: |-
@@ -181,7 +188,7 @@ spec:
                       description: added lists the desired objects that must exist
                         before the stale objects are deleted, sorted.
                       items:
-                        maxLength: 571
+                        maxLength: 635
                         type: string
                       maxItems: 5000
                       type: array
@@ -197,7 +204,7 @@ spec:
                     objects:
                       description: objects lists the stale objects, sorted.
                       items:
-                        maxLength: 571
+                        maxLength: 635
                         type: string
                       maxItems: 5000
                       type: array
@@ -267,8 +274,8 @@ spec:
                     description: |-
                       scope specifies what to delete. Contents deletes the source's objects in the namespace.
                       Namespace deletes the namespace, unless it contains a PersistentVolumeClaim.
-                      NamespaceAndClaims deletes the namespace even if it does. Workload deletes a workload's
-                      objects, and is complete only when their pods are gone.
+                      NamespaceAndClaims deletes the namespace even if it does. Workload deletes the objects of a
+                      workload or an add-on, and is complete only when their pods are gone.
                     enum:
                     - Contents
                     - Namespace
@@ -313,6 +320,11 @@ spec:
                       description: name is the name of the object.
                       maxLength: 253
                       type: string
+                    namespace:
+                      description: namespace is set for a namespaced object of an
+                        add-on.
+                      maxLength: 63
+                      type: string
                   required:
                   - kind
                   - name
@@ -334,7 +346,7 @@ spec:
                     object:
                       description: object is the desired object, written as in an
                         Inventory.
-                      maxLength: 571
+                      maxLength: 635
                       type: string
                   required:
                   - from
@@ -386,7 +398,7 @@ spec:
                       type: string
                     object:
                       description: object is the affected object, as Kind/name.
-                      maxLength: 320
+                      maxLength: 384
                       type: string
                     serial:
                       description: serial is the sequence number of the action within
@@ -497,7 +509,8 @@ spec:
                       description: failed is true if Atoll observed that the Job failed.
                       type: boolean
                     name:
-                      description: name is the name of the Job.
+                      description: name is the name of the Job. For an add-on, it
+                        is namespace/name.
                       maxLength: 253
                       type: string
                   required:
@@ -519,11 +532,12 @@ spec:
                       description: |-
                         from is the manifest that the claim came from, written as in an Inventory. It is a StatefulSet,
                         or the claim itself.
-                      maxLength: 320
+                      maxLength: 384
                       type: string
                     name:
-                      description: name is the name of the claim.
-                      maxLength: 253
+                      description: name is the name of the claim. For an add-on, it
+                        is namespace/name.
+                      maxLength: 317
                       type: string
                   required:
                   - from
@@ -563,7 +577,7 @@ spec:
                       type: string
                     object:
                       description: object is the affected object, as Kind/name.
-                      maxLength: 320
+                      maxLength: 384
                       minLength: 1
                       type: string
                     owner:
@@ -620,7 +634,7 @@ spec:
                   properties:
                     object:
                       description: object is the stale object, written as in an Inventory.
-                      maxLength: 571
+                      maxLength: 635
                       type: string
                     ownsClaims:
                       description: |-

@@ -23,7 +23,9 @@ import (
 const preflightTimeout = 15 * time.Second
 
 // requiredResources are the custom resources that the controller-manager can't work without.
-var requiredResources = []string{"clusters", "federatednamespaces", "federatedworkloads", "namespaceprofiles", "rolloutstrategies"}
+var requiredResources = []string{
+	"clusters", "federatedaddons", "federatednamespaces", "federatedworkloads", "namespaceprofiles", "rolloutstrategies",
+}
 
 // preflight checks once that Atoll can run on the host, and returns the host's cluster ID. An error says what to fix.
 func (h *hostClients) preflight(ctx context.Context, cfg *config.Config) (hostID string, err error) {

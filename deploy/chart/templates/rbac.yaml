@@ -22,10 +22,10 @@ rules:
     resources: [federatednamespaces]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [federation.atoll.dev]
-    resources: [federatedworkloads]
+    resources: [federatedaddons, federatedworkloads]
     verbs: [get, list, watch, patch]
   - apiGroups: [federation.atoll.dev]
-    resources: [clusters/status, federatednamespaces/status, federatedworkloads/status, namespaceprofiles/status]
+    resources: [clusters/status, federatedaddons/status, federatednamespaces/status, federatedworkloads/status, namespaceprofiles/status]
     verbs: [update]
   - apiGroups: [""]
     resources: [namespaces]
@@ -37,7 +37,10 @@ rules:
   # To distinguish an uninstall from the deletion of a source.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [federatednamespaces.federation.atoll.dev, federatedworkloads.federation.atoll.dev]
+    resourceNames:
+      - federatedaddons.federation.atoll.dev
+      - federatednamespaces.federation.atoll.dev
+      - federatedworkloads.federation.atoll.dev
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [events]

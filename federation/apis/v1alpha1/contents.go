@@ -24,17 +24,18 @@ type Copy struct {
 	Name string `json:"name"`
 }
 
-// Override changes one object in selected members. It cannot change the object's name or namespace,
-// and it cannot change a copy.
+// Override changes one object in selected members, or leaves it out. It cannot change the object's
+// name or namespace, and it cannot change a copy.
 //
-// +kubebuilder:validation:XValidation:rule="has(self.patch) || has(self.remove)",message="an override must set patch or remove"
+// +kubebuilder:validation:XValidation:rule="has(self.patch) || has(self.set) || has(self.remove) || has(self.omit) && self.omit",message="an override must set patch, set, remove or omit"
+// +kubebuilder:validation:XValidation:rule="!has(self.omit) || !self.omit || has(self.target) && !has(self.patch) && !has(self.set) && !has(self.remove)",message="an override with omit must set target, and must not set patch, set or remove"
 type Override struct {
 	// placement selects the members that the override applies to. Defaults to all members.
 	// +optional
 	Placement *Placement `json:"placement,omitempty"`
 
 	// target selects the manifest to change. If it is not set, the override changes the labels and
-	// annotations of the Namespace itself. A workload's override must have a target.
+	// annotations of the Namespace itself. The override of a workload or an add-on must have a target.
 	// +optional
 	Target *OverrideTarget `json:"target,omitempty"`
 
@@ -45,7 +46,16 @@ type Override struct {
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Patch *runtime.RawExtension `json:"patch,omitempty"`
 
-	// remove lists the fields to delete after the patch is applied, as JSON pointers such as
+	// set maps JSON pointers, such as /spec/rules/0/host, to the values that they get after the patch
+	// is applied. An item of a list must exist, except that - appends one. It has at most 32
+	// entries, and its maximum size is 64 KiB. It must not contain null.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Set map[string]runtime.RawExtension `json:"set,omitempty"`
+
+	// remove lists the fields to delete after patch and set are applied, as JSON pointers such as
 	// /spec/hard/services. Each field must exist.
 	// +optional
 	// +listType=atomic
@@ -54,6 +64,11 @@ type Override struct {
 	// +kubebuilder:validation:items:MaxLength=512
 	// +kubebuilder:validation:items:Pattern=`^/`
 	Remove []string `json:"remove,omitempty"`
+
+	// omit leaves the target, which can also be a copy, out of the selected members. In a member
+	// that has the object, it is pruned: see status.inventory.
+	// +optional
+	Omit bool `json:"omit,omitempty"`
 }
 
 // OverrideTarget selects a manifest.
@@ -64,6 +79,12 @@ type OverrideTarget struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=317
 	Kind string `json:"kind"`
+
+	// namespace is the metadata.namespace of the manifest. It is needed only if an add-on has
+	// objects of this kind and name in several namespaces.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	Namespace string `json:"namespace,omitempty"`
 
 	// name is the metadata.name of the manifest.
 	// +required

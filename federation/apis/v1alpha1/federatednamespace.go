@@ -95,6 +95,14 @@ type FederatedNamespaceSpec struct {
 	// +kubebuilder:validation:MaxItems=50
 	Overrides []Override `json:"overrides,omitempty"`
 
+	// variables replaces ${cluster.name}, ${cluster.region}, ${cluster.labels.KEY},
+	// ${cluster.annotations.KEY}, ${namespace.name} and ${namespace.labels.KEY} in the string values
+	// of this spec's labels, annotations, manifests and overrides. Each profile has its own setting.
+	// ${NAME:-default} gives a default, and $${ is a literal ${. A member for which a value is missing
+	// keeps what it has. Defaults to false.
+	// +optional
+	Variables bool `json:"variables,omitempty"`
+
 	// workloadKinds lists the kinds that this namespace's workloads may have in addition to those in
 	// the controller-manager's --workload-kinds and in the profiles, each as Kind or Kind.group.
 	// Allowing Role and RoleBinding gives whoever writes a workload full control of the namespace in
@@ -134,7 +142,7 @@ type FederatedNamespaceSpec struct {
 	DeselectPolicy DeletionPolicy `json:"deselectPolicy,omitempty"`
 
 	// rolloutStrategy names the RolloutStrategy by which a change of the profiles list, labels,
-	// annotations, manifests, copies or overrides reaches the members. If it is not set, all
+	// annotations, manifests, copies, overrides or variables reaches the members. If it is not set, all
 	// members get a change at once. While the strategy is missing, changes wait.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253

@@ -78,6 +78,14 @@ type FederatedWorkloadSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.all(o, has(o.target))",message="every override of a workload must set target"
 	Overrides []Override `json:"overrides,omitempty"`
 
+	// variables replaces ${cluster.name}, ${cluster.region}, ${cluster.labels.KEY},
+	// ${cluster.annotations.KEY}, ${namespace.name} and ${namespace.labels.KEY} in the string values
+	// of the manifests and the overrides.
+	// ${NAME:-default} gives a default, and $${ is a literal ${. A member for which a value is missing
+	// keeps what it has. Defaults to false.
+	// +optional
+	Variables bool `json:"variables,omitempty"`
+
 	// placement selects the members that the workload can be scheduled to. Only members that get
 	// the workload's namespace are considered. Defaults to all of those members. Once it is set, it
 	// cannot be removed. An empty clusterSelector selects all members.
@@ -112,7 +120,7 @@ type FederatedWorkloadSpec struct {
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 
 	// rolloutStrategy names the RolloutStrategy by which a change of the manifests, copies,
-	// propagateDependencies, overrides or restartedAt reaches the members. If it is not set, all
+	// propagateDependencies, overrides, variables or restartedAt reaches the members. If it is not set, all
 	// members get a change at once. While the strategy is missing, changes wait.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253

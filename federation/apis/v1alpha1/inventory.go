@@ -28,13 +28,14 @@ type Revision struct {
 
 // Inventory records the objects that a source delivers, and the stale objects that are still in a
 // member. Atoll prunes an object only if the inventory has a prune for it. Objects are written as
-// Kind.group/name, or as Kind/name for the core group.
+// Kind.group/name, or as Kind/name for the core group. The namespaced objects of an add-on are
+// written as Kind.group/namespace/name.
 type Inventory struct {
 	// objects lists the manifests and copies of the last valid spec, sorted.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=5000
-	// +kubebuilder:validation:items:MaxLength=571
+	// +kubebuilder:validation:items:MaxLength=635
 	Objects []string `json:"objects,omitempty"`
 
 	// prunes lists the deletions of stale objects that are not yet complete in every member, oldest
@@ -82,14 +83,23 @@ type Prune struct {
 	// +required
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=5000
-	// +kubebuilder:validation:items:MaxLength=571
+	// +kubebuilder:validation:items:MaxLength=635
 	Objects []string `json:"objects"`
+
+	// clusters lists the members that the prune is limited to, sorted. It is set if the source still
+	// lists the objects, and these members no longer get them, for example because of an override
+	// with omit or the placement of a profile.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1000
+	// +kubebuilder:validation:items:MaxLength=50
+	Clusters []string `json:"clusters,omitempty"`
 
 	// added lists the objects that the same change added.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=5000
-	// +kubebuilder:validation:items:MaxLength=571
+	// +kubebuilder:validation:items:MaxLength=635
 	Added []string `json:"added,omitempty"`
 
 	// profiles lists the NamespaceProfiles that had changed when the objects were dropped.
@@ -100,7 +110,8 @@ type Prune struct {
 	Profiles []string `json:"profiles,omitempty"`
 
 	// state is the progress of the prune. Pending waits for the deletion delay, and Held for
-	// approval. HeldForClaims waits for approval because an object owns a PersistentVolumeClaim.
+	// approval, as the prune of a CustomResourceDefinition, a Namespace or a PersistentVolume always
+	// does. HeldForClaims waits for approval because an object owns a PersistentVolumeClaim.
 	// Released and ReleasedWithClaims are in progress, and only ReleasedWithClaims can delete such an
 	// object.
 	// +required

@@ -40,6 +40,8 @@ const (
 	// the key that kubectl uses, so that kubectl rollout restart in a member is no drift.
 	AnnotationRestartedAt = KeyPrefix + "restarted-at"
 
+	// LabelJoinedAs contains the name of the member, on the objects that atollctl join creates.
+	LabelJoinedAs = KeyPrefix + "joined-as"
 	// FieldManager is the field manager of Atoll's writes.
 	FieldManager = "atoll"
 )

@@ -34,6 +34,8 @@ type NamespaceProfile struct {
 
 // NamespaceProfileSpec describes what a profile adds to a namespace. Apart from selfService, its
 // fields have the same meaning as those of a FederatedNamespace.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.placement) || !has(oldSelf.placement)",message="placement can't be removed once it is set; to select every member, set it to {clusterSelector: {}}",fieldPath=".placement"
 type NamespaceProfileSpec struct {
 	// selfService allows the annotation atoll.dev/profiles of an auto-federated Namespace to add
 	// and remove this profile. Anyone who can patch a Namespace on the host can then get
@@ -79,6 +81,21 @@ type NamespaceProfileSpec struct {
 	// +kubebuilder:validation:MaxItems=50
 	Overrides []Override `json:"overrides,omitempty"`
 
+	// variables replaces ${cluster.name}, ${cluster.region}, ${cluster.labels.KEY},
+	// ${cluster.annotations.KEY}, ${namespace.name} and ${namespace.labels.KEY} in the string values
+	// of this profile's labels, annotations, manifests and overrides.
+	// ${NAME:-default} gives a default, and $${ is a literal ${. A member for which a value is missing
+	// keeps what it has. Defaults to false.
+	// +optional
+	Variables bool `json:"variables,omitempty"`
+
+	// placement limits the profile's labels, annotations, manifests, copies and overrides to some of
+	// a namespace's members. Defaults to all of them. In a member that it no longer selects, the
+	// objects are pruned. Once it is set, it cannot be removed. An empty clusterSelector selects all
+	// members.
+	// +optional
+	Placement *Placement `json:"placement,omitempty"`
+
 	// workloadKinds lists further kinds that the namespace's workloads may have, each as Kind or
 	// Kind.group. Allowing Role and RoleBinding gives whoever writes a workload full control of the
 	// namespace in the members.
@@ -89,8 +106,9 @@ type NamespaceProfileSpec struct {
 	WorkloadKinds []string `json:"workloadKinds,omitempty"`
 
 	// rolloutStrategy names the RolloutStrategy by which a change of the labels, annotations,
-	// manifests, copies or overrides reaches the members, in all namespaces together. If it is not set, all
-	// members get a change at once. While the strategy is missing, changes wait.
+	// manifests, copies, overrides, variables or placement reaches the members, in all namespaces
+	// together. If it is not set, all members get a change at once. While the strategy is missing,
+	// changes wait.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`

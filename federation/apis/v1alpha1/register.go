@@ -16,6 +16,7 @@ var SchemeGroupVersion = schema.GroupVersion{Group: GroupName, Version: "v1alpha
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(SchemeGroupVersion,
 		&Cluster{}, &ClusterList{},
+		&FederatedAddon{}, &FederatedAddonList{},
 		&FederatedNamespace{}, &FederatedNamespaceList{},
 		&FederatedWorkload{}, &FederatedWorkloadList{},
 		&NamespaceProfile{}, &NamespaceProfileList{},

@@ -89,7 +89,8 @@ type Removal struct {
 
 	// state is the progress of the removal. Pending waits for the deletion delay. Held waits for
 	// approval of a bulk deletion. HeldForClaims waits for approval because the removal would delete
-	// a PersistentVolumeClaim. Released and ReleasedWithClaims have passed the deletion brake, and
+	// a PersistentVolumeClaim, or an add-on's CustomResourceDefinition, Namespace or
+	// PersistentVolume. Released and ReleasedWithClaims have passed the deletion brake, and
 	// proceed unless status.pendingMoves has a wait for the member. Only ReleasedWithClaims can
 	// delete PersistentVolumeClaims.
 	// +required
@@ -128,7 +129,9 @@ const (
 	// PersistentVolumeClaim.
 	RemovalReleased RemovalState = "Released"
 	// RemovalHeldForClaims means that the removal waits for approval, because it would delete a
-	// PersistentVolumeClaim: one in the namespace, or one that a custom resource owns.
+	// PersistentVolumeClaim: one in the namespace, or one that a custom resource owns. An add-on's
+	// removal is also in this state before it deletes a CustomResourceDefinition, a Namespace or a
+	// PersistentVolume.
 	RemovalHeldForClaims RemovalState = "HeldForClaims"
 	// RemovalReleasedWithClaims means that the removal is in progress, and may delete
 	// PersistentVolumeClaims.

@@ -148,7 +148,7 @@ type RolloutMember struct {
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20
-	// +kubebuilder:validation:items:MaxLength=320
+	// +kubebuilder:validation:items:MaxLength=384
 	OutOfSync []string `json:"outOfSync,omitempty"`
 
 	// moreOutOfSync is the number of those that outOfSync has no room for.

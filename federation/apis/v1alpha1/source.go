@@ -59,18 +59,18 @@ const (
 	ConflictPolicyAdopt ConflictPolicy = "Adopt"
 )
 
-// Problem explains why a source is not in sync in one member. A source is a FederatedNamespace or a
-// FederatedWorkload.
+// Problem explains why a source is not in sync in one member. A source is a FederatedNamespace, a
+// FederatedWorkload or a FederatedAddon.
 type Problem struct {
 	// cluster is the name of the member.
 	// +required
 	// +kubebuilder:validation:MaxLength=50
 	Cluster string `json:"cluster"`
 
-	// object is the affected object, as Kind/name. It is not set if the problem affects the whole
-	// member.
+	// object is the affected object, as Kind/name, or as Kind/namespace/name for an add-on. It is not
+	// set if the problem affects the whole member.
 	// +optional
-	// +kubebuilder:validation:MaxLength=320
+	// +kubebuilder:validation:MaxLength=384
 	Object string `json:"object,omitempty"`
 
 	// reason is a machine-readable cause: DeletionHeld, DeletionPending, Conflict, FieldConflict,

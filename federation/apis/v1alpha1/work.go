@@ -6,8 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Work contains the desired state of one source (a FederatedNamespace or a FederatedWorkload) in
-// one Pull member. It is in the host namespace atoll-member-<name>. Deleting a Work removes nothing
+// Work contains the desired state of one source in one Pull member.
+// It is in the host namespace atoll-member-<name>. Deleting a Work removes nothing
 // from the member. Only Atoll should write it.
 //
 // +genclient
@@ -47,9 +47,9 @@ type WorkSpec struct {
 	// +kubebuilder:validation:MaxLength=128
 	SourceUID types.UID `json:"sourceUID"`
 
-	// namespace is the namespace of the objects in the member.
+	// namespace is the namespace of the objects in the member. It is empty for an add-on, whose
+	// manifests have their own.
 	// +required
-	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Namespace string `json:"namespace"`
 
@@ -154,6 +154,11 @@ type WorkObject struct {
 	// +kubebuilder:validation:MaxLength=317
 	Kind string `json:"kind"`
 
+	// namespace is set for a namespaced object of an add-on.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	Namespace string `json:"namespace,omitempty"`
+
 	// name is the name of the object.
 	// +required
 	// +kubebuilder:validation:MaxLength=253
@@ -166,14 +171,14 @@ type WorkPrune struct {
 	// +required
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=5000
-	// +kubebuilder:validation:items:MaxLength=571
+	// +kubebuilder:validation:items:MaxLength=635
 	Objects []string `json:"objects"`
 
 	// added lists the desired objects that must exist before the stale objects are deleted, sorted.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=5000
-	// +kubebuilder:validation:items:MaxLength=571
+	// +kubebuilder:validation:items:MaxLength=635
 	Added []string `json:"added,omitempty"`
 
 	// released allows the agent to delete the objects. Until then, it only reports them.
@@ -193,7 +198,7 @@ type WorkPrune struct {
 type WorkTransfer struct {
 	// object is the desired object, written as in an Inventory.
 	// +required
-	// +kubebuilder:validation:MaxLength=571
+	// +kubebuilder:validation:MaxLength=635
 	Object string `json:"object"`
 
 	// from is the source that has given the object up.
@@ -213,8 +218,8 @@ type WorkRemoval struct {
 
 	// scope specifies what to delete. Contents deletes the source's objects in the namespace.
 	// Namespace deletes the namespace, unless it contains a PersistentVolumeClaim.
-	// NamespaceAndClaims deletes the namespace even if it does. Workload deletes a workload's
-	// objects, and is complete only when their pods are gone.
+	// NamespaceAndClaims deletes the namespace even if it does. Workload deletes the objects of a
+	// workload or an add-on, and is complete only when their pods are gone.
 	// +required
 	// +kubebuilder:validation:Enum=Contents;Namespace;NamespaceAndClaims;Workload
 	Scope string `json:"scope"`
@@ -309,7 +314,7 @@ type WorkStatus struct {
 type StaleObject struct {
 	// object is the stale object, written as in an Inventory.
 	// +required
-	// +kubebuilder:validation:MaxLength=571
+	// +kubebuilder:validation:MaxLength=635
 	Object string `json:"object"`
 
 	// waitsFor says what its released prune waits for in the member.
@@ -325,15 +330,15 @@ type StaleObject struct {
 
 // WorkClaim is a PersistentVolumeClaim that was left in a member.
 type WorkClaim struct {
-	// name is the name of the claim.
+	// name is the name of the claim. For an add-on, it is namespace/name.
 	// +required
-	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:MaxLength=317
 	Name string `json:"name"`
 
 	// from is the manifest that the claim came from, written as in an Inventory. It is a StatefulSet,
 	// or the claim itself.
 	// +required
-	// +kubebuilder:validation:MaxLength=320
+	// +kubebuilder:validation:MaxLength=384
 	From string `json:"from"`
 }
 
@@ -342,7 +347,7 @@ type WorkProblem struct {
 	// object is the affected object, as Kind/name.
 	// +required
 	// +kubebuilder:validation:MinLength=1
-	// +kubebuilder:validation:MaxLength=320
+	// +kubebuilder:validation:MaxLength=384
 	Object string `json:"object"`
 
 	// reason is a machine-readable cause. It has the same meaning as in a source's status.problems.
@@ -375,7 +380,7 @@ type WorkAct struct {
 
 	// object is the affected object, as Kind/name.
 	// +required
-	// +kubebuilder:validation:MaxLength=320
+	// +kubebuilder:validation:MaxLength=384
 	Object string `json:"object"`
 
 	// detail adds to the action, for example the member's reason for a failure.

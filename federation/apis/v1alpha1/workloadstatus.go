@@ -89,7 +89,8 @@ type FederatedWorkloadStatus struct {
 	Inventory Inventory `json:"inventory,omitzero"`
 }
 
-// WorkloadCluster is the status of a workload's instance in one member.
+// WorkloadCluster is the status of an instance in one member. The instance of an add-on has none of
+// the fields about scheduling, replica modes and failover.
 type WorkloadCluster struct {
 	// name is the name of the member.
 	// +required
@@ -212,7 +213,7 @@ type WorkloadCluster struct {
 
 // JobRun records that one version of a Job was created in a member.
 type JobRun struct {
-	// name is the name of the Job.
+	// name is the name of the Job. For an add-on, it is namespace/name.
 	// +required
 	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`

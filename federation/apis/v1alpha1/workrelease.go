@@ -3,6 +3,9 @@ package v1alpha1
 // FeatureHooks is in a Work's spec.features if the Work has a release.
 const FeatureHooks = "Hooks"
 
+// FeatureAddons is in a Work's spec.features if its source is a FederatedAddon.
+const FeatureAddons = "Addons"
+
 // WorkRelease identifies one version of a workload's manifests. Hooks run at most once for it.
 type WorkRelease struct {
 	// digest is an opaque digest of the manifests.

@@ -12,6 +12,8 @@
 //     version of the object that it decided on.
 //   - Unless a prune is forced, it waits until what replaces the object is applied and has rolled out.
 //   - It deletes a PersistentVolumeClaim only on approval, and only together with its namespace or its owner.
+//   - It deletes a CustomResourceDefinition, a Namespace or a PersistentVolume of an add-on only on approval, and never takes
+//     over one of Atoll's own objects.
 //   - It doesn't create a Job again that has finished and expired, even if the host has lost its status.
 //   - In a namespace that is new to the member, it applies no RoleBinding before the guardrails.
 //   - A copy that several sources hold is deleted only by the last of them.
@@ -45,6 +47,11 @@ type Policy struct {
 	WorkloadKinds  manifest.Kinds
 }
 
+// AddonKinds returns the kinds in which Atoll looks for the objects of add-ons, apart from those that their bundles name.
+func (p Policy) AddonKinds() manifest.Kinds {
+	return manifest.UsualClusterKinds.Union(p.NamespaceKinds).Union(p.WorkloadKinds).WithCopies()
+}
+
 // PolicyFrom returns the Policy that the controller-manager's flags ask for.
 func PolicyFrom(cfg *config.Config) Policy {
 	return Policy{
@@ -75,12 +82,16 @@ type kindSet int
 const (
 	namespaceKinds kindSet = iota
 	workloadKinds
+	addonKinds
 )
 
 // TraitsOf returns the traits of a source's kind.
 func TraitsOf(source model.SourceRef) Traits {
-	if source.IsWorkload() {
+	switch {
+	case source.IsWorkload():
 		return Traits{ReportsHealth: true, RecordsJobs: true, kinds: workloadKinds}
+	case source.IsAddon():
+		return Traits{ReportsHealth: true, RecordsJobs: true, kinds: addonKinds}
 	}
 	return Traits{kinds: namespaceKinds}
 }

@@ -3,6 +3,7 @@ package apply
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -54,7 +55,8 @@ func (a *attempt) applyAndPrune(ctx context.Context) {
 }
 
 // applyAll applies the bundle's objects in order. A problem with one object doesn't stop the others, except that RoleBindings
-// wait for the initial guardrails. It returns false if it has stopped at a Namespace that the source doesn't own.
+// wait for the initial guardrails, and webhooks for what they need. It returns false if it has stopped at the source's own
+// Namespace, because that belongs to someone else.
 func (a *attempt) applyAll(ctx context.Context) bool {
 	var guardrail *outcome
 	for i := range a.Bundle.Objects {
@@ -66,7 +68,7 @@ func (a *attempt) applyAll(ctx context.Context) bool {
 				guardrail = cmp.Or(guardrail, &o)
 			}
 		}
-		if o.ref.GroupKind == manifest.Namespace && !o.owned {
+		if o.ref == namespaceRef(a.Bundle.Namespace) && !o.owned {
 			return false
 		}
 	}
@@ -90,9 +92,15 @@ type outcome struct {
 // applyUnlessBlocked applies one object. guardrail is the initial guardrail that is not in place, or nil.
 func (a *attempt) applyUnlessBlocked(ctx context.Context, desired *bundle.Object, guardrail *outcome) outcome {
 	if desired.GroupKind == manifest.RoleBinding && guardrail != nil && !a.paused {
-		return outcome{ref: desired.Ref, problem: awaitsGuardrail(*guardrail)}
+		return outcome{ref: desired.Ref, problem: waitsFor(*guardrail, "the guardrail "+guardrail.ref.String())}
+	}
+	if p := a.awaitsBackend(desired); p != nil {
+		return outcome{ref: desired.Ref, problem: p}
 	}
 	d, err := a.applyObject(ctx, desired)
+	if errors.Is(err, errNotServed) && definesKind(a.Bundle, desired.GroupKind) {
+		d, err = a.awaitKind(ctx, desired)
+	}
 	return a.outcomeOf(desired, d, err)
 }
 
@@ -107,6 +115,9 @@ func (a *attempt) outcomeOf(desired *bundle.Object, d decision, err error) outco
 func (a *attempt) applyObject(ctx context.Context, desired *bundle.Object) (decision, error) {
 	watch := a.cache.ensureWatch(desired.GroupVersionKind())
 	resource, err := watch.await(ctx)
+	if err == nil {
+		err = resource.checkScope(a.Bundle.NameOf(desired.Ref))
+	}
 	if err != nil {
 		return decision{}, err
 	}
@@ -128,7 +139,7 @@ func (a *attempt) applyObject(ctx context.Context, desired *bundle.Object) (deci
 	// but nothing is created during a pause, and the default ServiceAccount nearly always exists.
 	var d decision
 	var syncErr error
-	createWithoutRead := cached == nil && a.First && !a.isPaused() && desired.Ref != defaultServiceAccount
+	createWithoutRead := cached == nil && a.First && !a.isPaused() && !isDefaultServiceAccount(desired.Ref)
 	if cached != nil || createWithoutRead {
 		d, syncErr = a.syncObject(ctx, target, desired, cached)
 		if !mayBeOutdated(syncErr) {
@@ -207,6 +218,9 @@ func (a *attempt) decide(desired *bundle.Object, live *observed) decision {
 func (a *attempt) find(ctx context.Context, desired *bundle.Object) (liveObject, error) {
 	watch := a.cache.ensureWatch(desired.GroupVersionKind())
 	resource, err := watch.await(ctx)
+	if err == nil {
+		err = resource.checkScope(a.Bundle.NameOf(desired.Ref))
+	}
 	if err != nil {
 		return liveObject{}, err
 	}
@@ -258,7 +272,7 @@ func (a *attempt) isPaused() bool {
 }
 
 func (a *attempt) remote(resource apiResource, ref manifest.Ref) remote {
-	return remote{session: a.cache.Session, resource: resource, name: a.Bundle.NameOf(ref)}
+	return remote{session: a.cache.Session, resource: resource, name: a.Bundle.NameOf(ref), isQualified: ref.Namespace != ""}
 }
 
 func (a *attempt) addProblem(ref manifest.Ref, reason, message string) {
@@ -270,7 +284,7 @@ func (a *attempt) addDetailedProblem(ref manifest.Ref, p *problem) {
 	a.report.Problems = append(a.report.Problems, model.Problem{
 		Object:         ref.String(),
 		Reason:         p.reason,
-		Message:        text.Message(p.message),
+		Message:        text.Message(adviseFor(a.Bundle.Source, p.message)),
 		ProblemDetails: bundle.SanitizeDetails(p.reason, p.details),
 	})
 }

@@ -46,6 +46,7 @@ func newWatchCache(ctx context.Context, options Options) *watchCache {
 	c.discoveries = map[kindSet]*kindDiscovery{
 		namespaceKinds: newKindDiscovery(c, options.Policy.NamespaceKinds, func() {}),
 		workloadKinds:  newKindDiscovery(c, options.Policy.WorkloadKinds, options.Handlers.WorkloadsDiscovered),
+		addonKinds:     newKindDiscovery(c, options.Policy.AddonKinds(), options.Handlers.WorkloadsDiscovered),
 	}
 	return c
 }
@@ -58,8 +59,9 @@ func (c *watchCache) discoveryFor(source model.SourceRef) *kindDiscovery {
 // awaitDiscovery waits for the discovery of all kinds that may be deleted for a bundle, and reports whether it is complete.
 func (c *watchCache) awaitDiscovery(ctx context.Context, b *bundle.Bundle) (complete bool) {
 	discoveries := []*kindDiscovery{c.discoveryFor(b.Source)}
+	extra := extraKinds(b).Without(discoveries[0].kinds)
 	c.mu.Lock()
-	for _, kind := range b.ExtraKinds {
+	for _, kind := range extra {
 		if c.extraDiscoveries[kind] == nil {
 			c.extraDiscoveries[kind] = newKindDiscovery(c, manifest.Kinds{kind}, func() {})
 		}
@@ -76,6 +78,21 @@ func (c *watchCache) awaitDiscovery(ctx context.Context, b *bundle.Bundle) (comp
 		complete = complete && d.isComplete()
 	}
 	return complete
+}
+
+// extraKinds returns the kinds that a bundle adds to those of the Policy. For an add-on, that is every kind that it names.
+func extraKinds(b *bundle.Bundle) manifest.Kinds {
+	kinds := b.ExtraKinds
+	if !b.Source.IsAddon() {
+		return kinds
+	}
+	for _, kind := range b.Kinds {
+		kinds = kinds.Union(manifest.Kinds{kind.GroupKind()})
+	}
+	for _, prune := range b.Prunes {
+		kinds = kinds.Union(manifest.KindsOf(prune.Objects))
+	}
+	return kinds.Union(b.UsedKinds)
 }
 
 // ensureWatch returns the watch of a kind, and starts it if it is not running.

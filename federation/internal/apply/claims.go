@@ -36,11 +36,18 @@ var (
 // request for a kind that has no pods.
 func (a *attempt) checkClaims(ctx context.Context, target remote, live *observed) error {
 	ref := target.ref()
+	if a.Bundle.IsRemoval() && a.Bundle.Source.IsAddon() && manifest.NeedsApproval(ref.GroupKind) && !a.Bundle.RemovesClaims {
+		return held("an object of this kind is deleted only on approval") // for a prune, the host has waited for that
+	}
 	mayDeleteClaims := ref.GroupKind == manifest.Namespace || health.MayRunPods(ref.GroupKind)
 	if !mayDeleteClaims || ref.GroupKind == manifest.StatefulSet || a.isApprovedWithClaims(ref) {
 		return nil
 	}
-	claims, err := a.listClaims(ctx)
+	namespace := target.name.Namespace
+	if ref.GroupKind == manifest.Namespace {
+		namespace = ref.Name
+	}
+	claims, err := a.listClaims(ctx, namespace)
 	if err != nil {
 		return a.claimsProblem(claimsUnlisted, err)
 	}
@@ -68,18 +75,18 @@ func (a *attempt) checkClaims(ctx context.Context, target remote, live *observed
 }
 
 func (a *attempt) isApprovedWithClaims(ref manifest.Ref) bool {
-	if ref.GroupKind == manifest.Namespace {
+	if ref == namespaceRef(a.Bundle.Namespace) {
 		return a.Bundle.Removal == bundle.ScopeNamespaceAndPVCs
 	}
 	prune := a.Bundle.PruneOf(ref)
 	return a.Bundle.RemovesClaims || prune != nil && prune.Claims
 }
 
-// listClaims reads all claims in the bundle's namespace from the member, whoever created them.
-func (a *attempt) listClaims(ctx context.Context) ([]*metav1.PartialObjectMetadata, error) {
+// listClaims reads all claims in a namespace, or in all, from the member, whoever created them.
+func (a *attempt) listClaims(ctx context.Context, namespace string) ([]*metav1.PartialObjectMetadata, error) {
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
-	client := a.cache.Session.Client().Resource(claimResource).Namespace(a.Bundle.Namespace)
+	client := a.cache.Session.Client().Resource(claimResource).Namespace(namespace)
 	return listAll(ctx, client, metav1.ListOptions{})
 }
 
@@ -121,6 +128,7 @@ func (s ownerSearch) owns(ctx context.Context, dependent *metav1.PartialObjectMe
 			// The pod may be gone, but its name shows its owner.
 			ref = manifest.Ref{GroupKind: manifest.StatefulSet, Name: ordinalSuffix.ReplaceAllString(ref.Name, "")}
 		}
+		ref.Namespace = dependent.Namespace
 		if owns, err := s.ownsNamed(ctx, ref); owns || err != nil {
 			return owns, err
 		}
@@ -135,6 +143,9 @@ func (s ownerSearch) ownsNamed(ctx context.Context, ref manifest.Ref) (bool, err
 	s.seen.Insert(ref.ID())
 	resource, err := resolveAnyVersion(ctx, s.cache.Session, ref.GroupKind)
 	var object *metav1.PartialObjectMetadata
+	if err == nil && !resource.namespaced {
+		return false, nil
+	}
 	if err == nil {
 		object, err = s.remote(resource, ref).client().Get(ctx, ref.Name, metav1.GetOptions{})
 	}

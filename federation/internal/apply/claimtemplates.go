@@ -66,7 +66,7 @@ func (a *attempt) growClaimTemplates(
 		return a.recreate(ctx, object, desired, d)
 	}
 	// The claims come first, because nothing would show after a crash that they are still to be expanded.
-	failures, err := a.expandClaims(ctx, set.Name, sizes)
+	failures, err := a.expandClaims(ctx, &set, sizes)
 	if err != nil {
 		return d, err
 	}
@@ -132,7 +132,8 @@ func (a *attempt) withReplicasOfPods(ctx context.Context, desired *bundle.Object
 	if desired.GroupKind != manifest.StatefulSet || !hasTemplates || !desired.HasUnmanagedReplicas() {
 		return desired, nil
 	}
-	client := a.cache.Session.Client().Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(a.Bundle.Namespace)
+	namespace := a.Bundle.NameOf(desired.Ref).Namespace
+	client := a.cache.Session.Client().Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(namespace)
 	pods, err := listAll(ctx, client, podSelector(desired, nil))
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
@@ -156,19 +157,19 @@ func (a *attempt) withReplicasOfPods(ctx context.Context, desired *bundle.Object
 
 // expandClaims gives a StatefulSet's claims the sizes of their templates. It returns an act for each that the member refuses.
 func (a *attempt) expandClaims(
-	ctx context.Context, set string, sizes map[string]resource.Quantity,
+	ctx context.Context, set *appsv1.StatefulSet, sizes map[string]resource.Quantity,
 ) (failures []v1alpha1.WorkAct, err error) {
-	claims, err := a.listClaims(ctx)
+	claims, err := a.listClaims(ctx, set.Namespace)
 	if err != nil {
 		return nil, err
 	}
 	for _, claim := range claims {
-		template, isOfSet := strings.CutSuffix(ordinalSuffix.ReplaceAllString(claim.Name, ""), "-"+set)
+		template, isOfSet := strings.CutSuffix(ordinalSuffix.ReplaceAllString(claim.Name, ""), "-"+set.Name)
 		size, hasGrown := sizes[template]
 		if !isOfSet || !hasGrown || !ordinalSuffix.MatchString(claim.Name) {
 			continue
 		}
-		err := a.expandClaim(ctx, claim.Name, size)
+		err := expandClaim(ctx, a.remoteClaim(claim), size)
 		if err == nil {
 			continue
 		}
@@ -177,15 +178,14 @@ func (a *attempt) expandClaims(
 		}
 		failures = append(failures, v1alpha1.WorkAct{
 			Action: bundle.ActExpansionFailed,
-			Object: claimRef(claim.Name).String(),
+			Object: claimRef(a.Bundle.Owner, claim).String(),
 			Detail: a.describe(err, false),
 		})
 	}
 	return failures, nil
 }
 
-func (a *attempt) expandClaim(ctx context.Context, name string, size resource.Quantity) error {
-	target := a.remoteClaim(name)
+func expandClaim(ctx context.Context, target remote, size resource.Quantity) error {
 	var claim corev1.PersistentVolumeClaim
 	err := target.get(ctx, &claim)
 	if err != nil || claim.Spec.Resources.Requests.Storage().Cmp(size) >= 0 {

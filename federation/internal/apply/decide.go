@@ -33,6 +33,11 @@ const (
 // deleting it would invalidate the tokens of the pods that use it.
 var defaultServiceAccount = manifest.Ref{GroupKind: manifest.ServiceAccount, Name: "default"}
 
+func isDefaultServiceAccount(ref manifest.Ref) bool {
+	ref.Namespace = ""
+	return ref == defaultServiceAccount
+}
+
 // decision says what to do about a desired object.
 type decision struct {
 	action Action
@@ -85,10 +90,12 @@ func decideAdoption(owner bundle.Owner, ref manifest.Ref, live *observed) decisi
 		return conflict(v1alpha1.ProblemDetails{}, "it belongs to the federation %q", live.federation)
 	case live.source != "":
 		return conflict(v1alpha1.ProblemDetails{Owner: string(live.source)}, "it belongs to %q", live.source)
+	case live.isAtollsOwn && owner.Source.IsAddon():
+		return conflict(v1alpha1.ProblemDetails{}, "it is part of Atoll, which an add-on never takes over")
 	case live.isOrigin:
 		return conflict(v1alpha1.ProblemDetails{},
 			"it has the label %s, and the origin of copies is never taken over", v1alpha1.LabelCopy)
-	case owner.Adopt, ref == defaultServiceAccount && live.pristine:
+	case owner.Adopt, isDefaultServiceAccount(ref) && live.pristine:
 		return decision{action: Adopt}
 	}
 	return conflict(v1alpha1.ProblemDetails{Adoptable: true},
@@ -109,7 +116,7 @@ func decideStale(owner bundle.Owner, ref manifest.Ref, live *observed) Action {
 		return noAction
 	case ref.GroupKind == manifest.Namespace && (live.adopted || !live.created):
 		return noAction
-	case ref == defaultServiceAccount:
+	case isDefaultServiceAccount(ref):
 		return Release
 	}
 	return Delete

@@ -50,7 +50,7 @@ func (a *Applier) Diagnose(ctx context.Context, b *bundle.Bundle, previous Cause
 		if live == nil {
 			continue
 		}
-		cause, err := a.cache.findCause(ctx, b, desired, live)
+		cause, err := a.cache.findCause(ctx, b.NameOf(desired.Ref).Namespace, desired, live)
 		if apierrors.IsForbidden(err) {
 			cause = "Atoll may not read the pods and events that would say why" + a.cache.howToGrant()
 		} else if err != nil {
@@ -62,14 +62,14 @@ func (a *Applier) Diagnose(ctx context.Context, b *bundle.Bundle, previous Cause
 }
 
 // findCause returns the cause of an object's newest pod that has one. If it lacks pods, the cause is in its events.
-func (c *watchCache) findCause(ctx context.Context, b *bundle.Bundle, desired *bundle.Object, live *observed) (string, error) {
+func (c *watchCache) findCause(ctx context.Context, namespace string, desired *bundle.Object, live *observed) (string, error) {
 	runsToCompletion := desired.GroupKind == manifest.Job || desired.GroupKind == manifest.Pod
 	options := podSelector(desired, live)
 	options.Limit = podPageSize
 	var running int32
 	for range maxPodPages {
 		var pods corev1.PodList
-		if err := c.listIn(ctx, b.Namespace, "pods", options, &pods); err != nil {
+		if err := c.listIn(ctx, namespace, "pods", options, &pods); err != nil {
 			return "", err
 		}
 		slices.SortStableFunc(pods.Items, func(x, y corev1.Pod) int { return y.CreationTimestamp.Compare(x.CreationTimestamp.Time) })
@@ -82,7 +82,7 @@ func (c *watchCache) findCause(ctx context.Context, b *bundle.Bundle, desired *b
 			running++
 			cause, isStuck := health.PodCause(pod, c.Clock.Now())
 			if isStuck {
-				return c.causeInEvents(ctx, b.Namespace, pod.UID, "type", corev1.EventTypeWarning)
+				return c.causeInEvents(ctx, namespace, pod.UID, "type", corev1.EventTypeWarning)
 			}
 			if cause != "" {
 				return cause, nil
@@ -97,7 +97,7 @@ func (c *watchCache) findCause(ctx context.Context, b *bundle.Bundle, desired *b
 	if running >= live.summary.health.Replicas || desired.Kind == "Deployment" {
 		return "", nil
 	}
-	return c.causeInEvents(ctx, b.Namespace, live.uid, "reason", "FailedCreate")
+	return c.causeInEvents(ctx, namespace, live.uid, "reason", "FailedCreate")
 }
 
 // podSelector selects the pods of an object.

@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 const (
@@ -172,6 +173,29 @@ func (c *watchCache) runningWorkloads(namespace string) (names []string, known b
 		}
 	}
 	return slices.Sorted(maps.Keys(running)), true
+}
+
+// Runs reports whether a workload or an add-on has objects in the member. Like RunningWorkloads, it doesn't block.
+func (a *Applier) Runs(source model.SourceRef) (runs, known bool) {
+	if source.IsWorkload() {
+		namespace, name := source.Workload()
+		running, known := a.RunningWorkloads(namespace)
+		return slices.Contains(running, name), known
+	}
+	discovery := a.cache.discoveryFor(source)
+	discovery.start()
+	if !discovery.isComplete() {
+		return false, false
+	}
+	for _, w := range a.cache.sortedWatches() {
+		for name, live := range w.store.inScopeOf(source) {
+			isRecord := name.Namespace == addonRecordNamespace
+			if !isRecord && !live.terminating && w.kind.GroupKind() != manifest.PersistentVolumeClaim {
+				return true, true
+			}
+		}
+	}
+	return false, true
 }
 
 // ExistingWorkloads returns the workloads that ran in a namespace before the attempt that produced a report. Unlike

@@ -99,6 +99,9 @@ func (d *DryRun) Apply(ctx context.Context, b *bundle.Bundle, runs ...v1alpha1.J
 		NewerBundles:  func([]bundle.Holder) []*bundle.Bundle { return nil },
 		isDryRun:      true,
 	}
+	if b.Source.IsAddon() {
+		d.watchAddonKinds(ctx, b)
+	}
 	w := &dryRunWriter{}
 	report := d.applier.run(ctx, request, w)
 	for _, change := range report.Changes {
@@ -111,6 +114,15 @@ func (d *DryRun) Apply(ctx context.Context, b *bundle.Bundle, runs ...v1alpha1.J
 		problems = slices.DeleteFunc(problems, func(p model.Problem) bool { return p.Reason == v1alpha1.ReasonTerminating })
 	}
 	return w.steps, problems
+}
+
+// watchAddonKinds does for an add-on what NewDryRun has done for the other sources. The attempt reports the errors that matter.
+func (d *DryRun) watchAddonKinds(ctx context.Context, b *bundle.Bundle) {
+	for _, prune := range b.Prunes {
+		for _, kind := range manifest.KindsOf(prune.Objects) {
+			_, _ = d.applier.cache.watchIfManaged(ctx, kind)
+		}
+	}
 }
 
 // dryRunWriter records steps, and changes neither the member nor the cache.
@@ -130,7 +142,8 @@ func (w *dryRunWriter) write(
 	step := Step{Object: desired.Ref, Action: string(action)}
 	digest := desired.MetadataDigest
 	var err error
-	if w.hasStep(namespaceRef(target.name.Namespace), Create) || w.hasStep(desired.Ref, Delete) {
+	isKindServed := target.resource.Resource != ""
+	if w.hasStep(namespaceRef(target.name.Namespace), Create) || w.hasStep(desired.Ref, Delete) || !isKindServed {
 		// The member can't evaluate a write that depends on an earlier step, since that step was not really taken.
 		step.After, err = target.encode(meta, desired.Content)
 	} else {

@@ -19,7 +19,9 @@ import (
 
 var (
 	// errNotServed is wrapped by the error for a kind that the member doesn't have.
-	errNotServed = errors.New("the member serves no namespaced kind")
+	errNotServed = errors.New("the member serves no kind")
+	// errWrongScope is wrapped by the error for an object that has a namespace although its kind has none, or the reverse.
+	errWrongScope = errors.New("in the member, its kind is")
 	// errNotWatched is wrapped by the error for a kind whose cache can't be trusted.
 	errNotWatched = errors.New("can't watch")
 
@@ -61,7 +63,7 @@ func ReasonFor(err error) string {
 	switch {
 	case errors.Is(err, errPaused):
 		return v1alpha1.ReasonPaused
-	case errors.Is(err, errNotServed):
+	case errors.Is(err, errNotServed), errors.Is(err, errWrongScope):
 		return v1alpha1.ReasonApplyFailed
 	case errors.Is(err, errNotWatched), !isResponse:
 		return v1alpha1.ReasonProgressing

@@ -18,12 +18,14 @@ import (
 
 // isBlocking reports whether RoleBindings and workloads must wait for an object that has a problem.
 func (a *attempt) isBlocking(ctx context.Context, o outcome) bool {
+	if !a.Bundle.Source.IsNamespace() {
+		return false
+	}
 	if o.ref.GroupKind == manifest.Namespace {
 		lacksLabels := o.problem.reason == v1alpha1.ReasonFieldConflict
 		return !o.owned || lacksLabels && !a.isInUse(ctx)
 	}
-	return manifest.IsGuardrail(o.ref.GroupKind) && !o.owned && !a.Bundle.Source.IsWorkload() &&
-		a.isInitialGuardrail(ctx, o.ref) && !a.isInUse(ctx)
+	return manifest.IsGuardrail(o.ref.GroupKind) && !o.owned && a.isInitialGuardrail(ctx, o.ref) && !a.isInUse(ctx)
 }
 
 // isInitialGuardrail reports whether the namespace started with a guardrail, or with one that this one replaces and that
@@ -68,13 +70,10 @@ func (a *attempt) ownsAny(ctx context.Context, kind schema.GroupKind) bool {
 	return false
 }
 
-// awaitsGuardrail returns the problem of a RoleBinding that waits for a guardrail.
-func awaitsGuardrail(guardrail outcome) *problem {
-	p := &problem{
-		reason:  v1alpha1.ReasonApplyFailed,
-		message: "it is not applied until the guardrail " + guardrail.ref.String() + " is in place",
-	}
-	if guardrail.problem.reason == v1alpha1.ReasonProgressing {
+// waitsFor returns the problem of an object that waits for another, which has a problem itself. what names that one.
+func waitsFor(other outcome, what string) *problem {
+	p := &problem{reason: v1alpha1.ReasonApplyFailed, message: "it is not applied until " + what + " is in place"}
+	if other.problem.reason == v1alpha1.ReasonProgressing {
 		p.reason = v1alpha1.ReasonProgressing
 	}
 	return p

@@ -24,7 +24,7 @@ const (
 	fieldTimeToLive      = "ttlSecondsAfterFinished"
 )
 
-// jobRecord lists, by name, the last version of each Job with a time to live that was created in the member.
+// jobRecord lists, by Ref.Key, the last version of each Job with a time to live that was created in the member.
 type jobRecord map[string]recordedJob
 
 type recordedJob struct {
@@ -36,7 +36,7 @@ type recordedJob struct {
 
 // has reports whether the record lists a Job with exactly the desired manifest.
 func (r jobRecord) has(desired *bundle.Object) bool {
-	job, found := r[desired.Name]
+	job, found := r[desired.Key()]
 	return found && desired.HasDigest(job.Digest, job.SourceUID)
 }
 
@@ -59,13 +59,13 @@ func (c *watchCache) findRecordedJob(b *bundle.Bundle, desired *bundle.Object) (
 	if w == nil {
 		return recordedJob{}, false
 	}
-	for _, live := range w.store.inNamespace(b.Namespace) {
+	for _, live := range w.store.inNamespace(b.NameOf(jobRecordRef(b.Source)).Namespace) {
 		if live.jobs == "" || live.terminating || live.federation != b.Federation {
 			continue
 		}
 		var record jobRecord
 		if json.Unmarshal([]byte(live.jobs), &record) == nil && record.has(desired) {
-			return record[desired.Name], true
+			return record[desired.Key()], true
 		}
 	}
 	return recordedJob{}, false
@@ -103,7 +103,7 @@ func (a *attempt) saveJobRecord(ctx context.Context) *problem {
 // created.
 func (a *attempt) updateJobRecord(record jobRecord) {
 	maps.DeleteFunc(record, func(name string, _ recordedJob) bool {
-		ref := manifest.Ref{GroupKind: health.Job, Name: name}
+		ref := manifest.RefTo(health.Job, name)
 		prune := a.Bundle.PruneOf(ref)
 		return prune != nil && prune.Released && !a.Bundle.Includes(ref)
 	})
@@ -113,13 +113,13 @@ func (a *attempt) updateJobRecord(record jobRecord) {
 		if desired.GroupKind != health.Job {
 			continue
 		}
-		_, isListed := record[desired.Name]
+		_, isListed := record[desired.Key()]
 		if isListed && !record.has(desired) && !a.cache.hasJob(a.Bundle.NameOf(desired.Ref)) {
 			continue
 		}
 		run := findRun(runs, desired)
 		if run != nil {
-			record[desired.Name] = recordedJob{Digest: run.Digest, SourceUID: a.Bundle.SourceUID, Failed: run.Failed}
+			record[desired.Key()] = recordedJob{Digest: run.Digest, SourceUID: a.Bundle.SourceUID, Failed: run.Failed}
 		} else if record.has(desired) {
 			delete(record, desired.Name)
 		}

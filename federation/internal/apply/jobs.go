@@ -25,7 +25,7 @@ var jobKind = health.Job.WithVersion(batchv1.SchemeGroupVersion.Version)
 // watch has seen. The caller must keep the result, since a new session has seen no Job that was deleted before it.
 func (a *Applier) JobRuns(b *bundle.Bundle, previous []v1alpha1.JobRun) (runs []v1alpha1.JobRun) {
 	present, deleted := a.takeJobs(b.Source, func(name string) bool {
-		return b.Find(manifest.Ref{GroupKind: health.Job, Name: name}) != nil
+		return b.Find(manifest.RefTo(health.Job, name)) != nil
 	})
 	if b.IsRemoval() {
 		return previous // a removal can be canceled until it has deleted something
@@ -35,9 +35,9 @@ func (a *Applier) JobRuns(b *bundle.Bundle, previous []v1alpha1.JobRun) (runs []
 		if desired.GroupKind != health.Job {
 			continue
 		}
-		job, exists := present[desired.Name]
+		job, exists := present[desired.Key()]
 		if !exists {
-			job = deleted[desired.Name]
+			job = deleted[desired.Key()]
 		}
 		if job == nil || job.source != b.Source {
 			if run, found := a.earlierRun(b, desired, previous); found {
@@ -52,7 +52,7 @@ func (a *Applier) JobRuns(b *bundle.Bundle, previous []v1alpha1.JobRun) (runs []
 		if deletedUnfinished {
 			continue
 		}
-		run := v1alpha1.JobRun{Name: desired.Name, Digest: job.summary.jobDigest, Failed: job.summary.health.Failed}
+		run := v1alpha1.JobRun{Name: desired.Key(), Digest: job.summary.jobDigest, Failed: job.summary.health.Failed}
 		if desired.HasDigest(run.Digest, job.sourceUID) {
 			run.Digest = desired.Annotations[bundle.AnnotationDigest] // the source may have had another UID
 		}
@@ -77,9 +77,9 @@ func (a *Applier) earlierRun(b *bundle.Bundle, desired *bundle.Object, previous 
 	job, isRecorded := a.cache.findRecordedJob(b, desired)
 	if isRecorded {
 		digest := desired.Annotations[bundle.AnnotationDigest]
-		return v1alpha1.JobRun{Name: desired.Name, Digest: digest, Failed: job.Failed}, true
+		return v1alpha1.JobRun{Name: desired.Key(), Digest: digest, Failed: job.Failed}, true
 	}
-	i := slices.IndexFunc(previous, func(run v1alpha1.JobRun) bool { return run.Name == desired.Name })
+	i := slices.IndexFunc(previous, func(run v1alpha1.JobRun) bool { return run.Name == desired.Key() })
 	if i >= 0 {
 		return previous[i], true
 	}
@@ -125,7 +125,7 @@ func findRun(runs []v1alpha1.JobRun, desired *bundle.Object) *v1alpha1.JobRun {
 		return nil
 	}
 	for i, run := range runs {
-		if run.Name == desired.Name && run.Digest == desired.Annotations[bundle.AnnotationDigest] {
+		if run.Name == desired.Key() && run.Digest == desired.Annotations[bundle.AnnotationDigest] {
 			return &runs[i]
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
@@ -25,15 +26,15 @@ func (a *attempt) reportLeftClaims(ctx context.Context) {
 		}
 	}
 	if a.mayHaveLeftClaims() {
-		claims, err := a.listClaims(ctx)
+		claims, err := a.listClaims(ctx, a.Bundle.Namespace)
 		if err != nil {
 			message := a.cache.describeListError(manifest.PersistentVolumeClaim, err)
-			a.addProblem(namespaceRef(a.Bundle.Namespace), ReasonFor(err), message)
+			a.addProblem(a.subjectOfList(manifest.PersistentVolumeClaim), ReasonFor(err), message)
 		}
 		for _, claim := range claims {
 			from, found := manifestOf(a.Bundle.Owner, claim)
 			if found && a.isDropped(from) {
-				left[claim.Name] = from
+				left[claimRef(a.Bundle.Owner, claim).Key()] = from
 			}
 		}
 	}
@@ -73,9 +74,9 @@ func manifestOf(owner bundle.Owner, claim *metav1.PartialObjectMetadata) (manife
 	}
 	set, found := strings.CutPrefix(claim.Annotations[v1alpha1.AnnotationLeftBy], leftByPrefix(owner.Source))
 	if found {
-		return manifest.Ref{GroupKind: manifest.StatefulSet, Name: set}, true
+		return owner.RefTo(manifest.StatefulSet, cache.NewObjectName(claim.Namespace, set)), true
 	}
-	return claimRef(claim.Name), observe(claim).isOwnedBy(owner)
+	return claimRef(owner, claim), observe(claim).isOwnedBy(owner)
 }
 
 // leftByPrefix returns the value of the left-by annotation without the name of the StatefulSet.
@@ -83,6 +84,6 @@ func leftByPrefix(source model.SourceRef) string {
 	return string(source) + "/"
 }
 
-func claimRef(name string) manifest.Ref {
-	return manifest.Ref{GroupKind: manifest.PersistentVolumeClaim, Name: name}
+func claimRef(owner bundle.Owner, claim metav1.Object) manifest.Ref {
+	return owner.RefTo(manifest.PersistentVolumeClaim, cache.MetaObjectToName(claim))
 }

@@ -17,6 +17,7 @@ import (
 
 // ManagedObject is an object in a member that has a federation's label.
 type ManagedObject struct {
+	// Ref has the object's namespace, as for an add-on.
 	manifest.Ref
 	Metadata *metav1.PartialObjectMetadata
 	// Client is the client for the object's kind and namespace.
@@ -43,7 +44,7 @@ func ListManaged(
 	var managed []ManagedObject
 	for _, object := range objects {
 		managed = append(managed, ManagedObject{
-			Ref:      manifest.Ref{GroupKind: kind, Name: object.Name},
+			Ref:      manifest.Ref{GroupKind: kind, Namespace: object.Namespace, Name: object.Name},
 			Metadata: object,
 			Client:   client.Namespace(object.Namespace),
 		})
@@ -69,8 +70,8 @@ func listAll(
 	return objects, nil
 }
 
-// Namespace returns the object's namespace, or its name if it is a Namespace.
-func (m ManagedObject) Namespace() string {
+// Location returns the object's namespace, or its name if it is a Namespace.
+func (m ManagedObject) Location() string {
 	if m.GroupKind == manifest.Namespace {
 		return m.Name
 	}
@@ -93,6 +94,7 @@ func (m ManagedObject) Holders() (sources []model.SourceRef) {
 
 // IsCoveredBy reports whether applying a bundle would keep the object in sync, protect it, remove it or prune it.
 func (m ManagedObject) IsCoveredBy(b *bundle.Bundle) bool {
-	toBeDeleted := (b.IsRemoval() || b.PruneOf(m.Ref) != nil) && isStale(b, m.Ref, observe(m.Metadata))
-	return m.Namespace() == b.Namespace && (b.Includes(m.Ref) || isRecord(b, m.Ref) || toBeDeleted)
+	ref := m.Translate("", b.Namespace)
+	toBeDeleted := (b.IsRemoval() || b.PruneOf(ref) != nil) && isStale(b, ref, observe(m.Metadata))
+	return (b.Source.IsAddon() || m.Location() == b.Namespace) && (b.Includes(ref) || isRecord(b, ref) || toBeDeleted)
 }

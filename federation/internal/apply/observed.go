@@ -48,6 +48,8 @@ type state struct {
 	// isOrigin is true for an object that is labelled to be copied.
 	isOrigin bool
 	evicted  bool
+	// isAtollsOwn is true for an object that the federation depends on.
+	isAtollsOwn bool
 	// copiedFrom is set on a copy, and sharedWith on a copy that has more than one holder.
 	copiedFrom string
 	sharedWith string
@@ -116,6 +118,7 @@ func observe(object *metav1.PartialObjectMetadata) *observed {
 			adopted:              adopted,
 			hasAdoptedAnnotation: adopted,
 			isOrigin:             object.Labels[v1alpha1.LabelCopy] == "true",
+			isAtollsOwn:          isAtollsOwn(object.Labels),
 			evicted:              object.Annotations[v1alpha1.AnnotationEvicted] == "true",
 			copiedFrom:           object.Annotations[v1alpha1.AnnotationCopiedFrom],
 			sharedWith:           object.Annotations[v1alpha1.AnnotationSharedWith],

@@ -1,12 +1,14 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
@@ -136,7 +138,7 @@ func isServingKind(ref manifest.Ref) bool {
 
 // deletableKinds returns the kinds whose objects may be deleted for the source.
 func (a *attempt) deletableKinds() manifest.Kinds {
-	return a.cache.discoveryFor(a.Bundle.Source).kinds.Union(a.Bundle.ExtraKinds)
+	return a.cache.discoveryFor(a.Bundle.Source).kinds.Union(extraKinds(a.Bundle))
 }
 
 // findStale returns the source's stale objects in the cache. It reports a problem instead for each one whose watch
@@ -154,12 +156,12 @@ func (a *attempt) findStale(ctx context.Context) (stale []liveObject, podOwner s
 	}
 	for _, watch := range a.cache.sortedWatches() {
 		resource, err := watch.state()
-		if isNotServed(err) || !slices.Contains(kinds, watch.kind.GroupKind()) {
+		if isNotServed(err) || !slices.Contains(kinds, watch.kind.GroupKind()) && !a.Bundle.Source.IsAddon() {
 			continue
 		}
-		objects := watch.store.inNamespace(a.Bundle.Namespace)
-		for _, name := range slices.Sorted(maps.Keys(objects)) {
-			ref := manifest.Ref{GroupKind: watch.kind.GroupKind(), Name: name}
+		objects := watch.store.inScopeOf(a.Bundle.Source)
+		for _, name := range slices.SortedFunc(maps.Keys(objects), compareNames) {
+			ref := a.Bundle.RefTo(watch.kind.GroupKind(), name)
 			if !isStale(a.Bundle, ref, objects[name]) {
 				continue
 			}
@@ -171,6 +173,10 @@ func (a *attempt) findStale(ctx context.Context) (stale []liveObject, podOwner s
 		}
 	}
 	return stale, podOwner
+}
+
+func compareNames(x, y cache.ObjectName) int {
+	return cmp.Or(cmp.Compare(x.Namespace, y.Namespace), cmp.Compare(x.Name, y.Name))
 }
 
 // watchPrunedKinds does for the kinds in the bundle's prunes what a slow discovery has not done yet. The host forgets a

@@ -8,6 +8,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 )
@@ -18,17 +19,23 @@ import (
 
 var configMapKind = manifest.ConfigMap.WithVersion(corev1.SchemeGroupVersion.Version)
 
+// addonRecordNamespace has the records of add-ons, which have no namespace of their own.
+const addonRecordNamespace = config.DefaultNamespace
+
 func jobRecordRef(source model.SourceRef) manifest.Ref {
-	return recordRef("atoll-jobs-", source)
+	return recordRef("jobs", source)
 }
 
 func releaseRecordRef(source model.SourceRef) manifest.Ref {
-	return recordRef("atoll-releases-", source)
+	return recordRef("releases", source)
 }
 
-func recordRef(prefix string, source model.SourceRef) manifest.Ref {
+func recordRef(what string, source model.SourceRef) manifest.Ref {
+	if source.IsAddon() {
+		return manifest.Ref{GroupKind: manifest.ConfigMap, Namespace: addonRecordNamespace, Name: "atoll-addon-" + what + "-" + source.Key()}
+	}
 	_, name := source.Workload()
-	return manifest.Ref{GroupKind: manifest.ConfigMap, Name: prefix + name}
+	return manifest.Ref{GroupKind: manifest.ConfigMap, Name: "atoll-" + what + "-" + name}
 }
 
 // isRecord reports whether an object holds a record of a bundle that keeps its workload in the member.
@@ -67,6 +74,11 @@ func (a *attempt) awaitRecords(ctx context.Context) error {
 func (a *attempt) saveRecord(ctx context.Context, ref manifest.Ref, annotation string, record any) *problem {
 	if a.Bundle.Includes(ref) {
 		return blocked(v1alpha1.ReasonApplyFailed, "Atoll needs this name for a record of the workload; rename your ConfigMap").problem
+	}
+	if a.Bundle.Source.IsAddon() && a.cache.cachedRecord(a.Bundle.Owner, ref) == nil && !a.isPaused() {
+		if err := a.createRecordNamespace(ctx); err != nil {
+			return &problem{reason: ReasonFor(err), message: "its namespace can't be created: " + a.describe(err, false)}
+		}
 	}
 	encoded, _ := json.Marshal(record) // it has only strings, numbers and booleans
 	b, _ := bundle.New(a.Bundle.Header, manifest.Object{

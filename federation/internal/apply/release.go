@@ -28,7 +28,8 @@ type step struct {
 	objects []*bundle.Object
 }
 
-// firstStep has the copies, since a hook may need a Secret, and the data of a copy never waits.
+// firstStep has the copies, since a hook may need a Secret, and the data of a copy never waits. It also has an add-on's
+// Namespaces and CustomResourceDefinitions.
 var firstStep = manifest.Step{Phase: manifest.PreSync, Weight: math.MinInt}
 
 // stepsOf returns a bundle's steps in order.
@@ -40,7 +41,8 @@ func stepsOf(b *bundle.Bundle, hooks v1alpha1.Hooks, isInstalled bool) (steps []
 	for desired := range b.All() {
 		positions := desired.Steps(hooks)
 		isNeededByHooks := hooks == v1alpha1.HooksUpgrade && !isInstalled && isUsedByPods(desired.Ref) && len(positions) > 0
-		if desired.Origin != "" || isNeededByHooks {
+		isFoundation := (desired.GroupKind == manifest.Namespace || desired.GroupKind == manifest.CRD) && len(positions) > 0
+		if desired.Origin != "" || isNeededByHooks || isFoundation {
 			positions = []manifest.Step{firstStep}
 		}
 		for _, position := range positions {

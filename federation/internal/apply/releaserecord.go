@@ -179,7 +179,7 @@ func (c *watchCache) runsApplication(owner bundle.Owner) bool {
 		if !isApplication(w.kind.GroupKind()) {
 			continue
 		}
-		for _, live := range w.store.inNamespace(owner.Namespace) {
+		for _, live := range w.store.inScopeOf(owner.Source) {
 			if live.isOwnedBy(owner) && !live.terminating && !live.isHook {
 				return true
 			}

@@ -26,12 +26,18 @@ type remote struct {
 	session  member.Session
 	resource apiResource
 	name     cache.ObjectName
+	// isQualified is true if the object's Ref has its namespace.
+	isQualified bool
 	// propagation says what a delete does with the objects that this one owns. It defaults to Background.
 	propagation metav1.DeletionPropagation
 }
 
 func (r remote) ref() manifest.Ref {
-	return manifest.Ref{GroupKind: r.resource.kind.GroupKind(), Name: r.name.Name}
+	ref := manifest.Ref{GroupKind: r.resource.kind.GroupKind(), Name: r.name.Name}
+	if r.isQualified {
+		ref.Namespace = r.name.Namespace
+	}
+	return ref
 }
 
 func (r remote) client() metadata.ResourceInterface {

@@ -7,9 +7,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/health"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
@@ -86,23 +88,32 @@ func (a *attempt) removeContents(ctx context.Context) {
 	}
 }
 
-// removeWorkload purges a workload. The objects that pods use are deleted only after the pods are gone, since the pods
-// may need them to shut down cleanly.
+// removeWorkload purges a workload or an add-on. The objects that pods use are deleted only after the pods are gone, since the pods
+// may need them to shut down cleanly. In an add-on, the custom resources go first, since they may have finalizers that only
+// its own controller removes.
 func (a *attempt) removeWorkload(ctx context.Context) {
 	managed, _ := a.listManaged(ctx)
-	var podOwners, usedByPods []liveObject
+	var custom, podOwners, usedByPods, last []liveObject
 	for _, object := range managed {
 		if !a.remains(object.ref(), object.live) {
 			continue
 		}
-		if isUsedByPods(object.ref()) {
-			usedByPods = append(usedByPods, object)
-		} else {
+		ref := object.ref()
+		if !isUsedByPods(ref) {
 			object.propagation = metav1.DeletePropagationForeground
+		}
+		switch {
+		case manifest.NeedsApproval(ref.GroupKind):
+			last = append(last, object)
+		case isUsedByPods(ref):
+			usedByPods = append(usedByPods, object)
+		case a.Bundle.Source.IsAddon() && (health.IsCustom(ref.GroupKind) || manifest.InterceptsRequests(ref.GroupKind)):
+			custom = append(custom, object)
+		default:
 			podOwners = append(podOwners, object)
 		}
 	}
-	for _, objects := range [][]liveObject{podOwners, usedByPods} {
+	for _, objects := range [][]liveObject{custom, podOwners, usedByPods, last} {
 		if len(a.report.Problems) == 0 {
 			a.purge(ctx, inDeletionOrder(objects))
 		}
@@ -165,7 +176,7 @@ func (a *attempt) listManaged(ctx context.Context) (managed []liveObject, comple
 		objects, err := a.list(ctx, kind, options)
 		isUnused := len(a.Bundle.UsedKinds) > 0 && !slices.Contains(a.Bundle.UsedKinds, kind)
 		if err != nil && !isNotServed(err) && (!isUnused || !apierrors.IsForbidden(err)) {
-			a.addProblem(namespaceRef(a.Bundle.Namespace), ReasonFor(err), a.cache.describeListError(kind, err))
+			a.addProblem(a.subjectOfList(kind), ReasonFor(err), a.cache.describeListError(kind, err))
 			complete = false
 		}
 		managed = append(managed, objects...)
@@ -173,7 +184,15 @@ func (a *attempt) listManaged(ctx context.Context) (managed []liveObject, comple
 	return managed, complete
 }
 
-// list reads the objects of one kind in the bundle's namespace from the member.
+// subjectOfList returns the object to report a failed list for: the namespace, or else all objects of the kind.
+func (a *attempt) subjectOfList(kind schema.GroupKind) manifest.Ref {
+	if a.Bundle.Source.IsAddon() {
+		return manifest.Ref{GroupKind: kind, Name: "*"}
+	}
+	return namespaceRef(a.Bundle.Namespace)
+}
+
+// list reads the objects of one kind in the bundle's namespace, or for an add-on in all, from the member.
 func (a *attempt) list(ctx context.Context, kind schema.GroupKind, options metav1.ListOptions) ([]liveObject, error) {
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
@@ -185,7 +204,7 @@ func (a *attempt) list(ctx context.Context, kind schema.GroupKind, options metav
 	items, err := listAll(ctx, client, options)
 	objects := make([]liveObject, len(items))
 	for i, item := range items {
-		ref := manifest.Ref{GroupKind: kind, Name: item.Name}
+		ref := a.Bundle.RefTo(kind, cache.MetaObjectToName(item))
 		objects[i] = liveObject{remote: a.remote(resource, ref), live: observe(item)}
 	}
 	return objects, err

@@ -23,11 +23,12 @@ var (
 	dataFields = []string{"data", "binaryData", "immutable", "type"}
 	// immutableFields has, for the kinds that may be replaced, the top-level fields whose change can make that necessary.
 	immutableFields = map[schema.GroupKind][]string{
-		manifest.RoleBinding: {"roleRef"},
-		manifest.ConfigMap:   dataFields,
-		manifest.Secret:      dataFields,
-		manifest.Job:         {fieldSpec},
-		manifest.StatefulSet: {fieldSpec},
+		manifest.RoleBinding:        {"roleRef"},
+		manifest.ClusterRoleBinding: {"roleRef"},
+		manifest.ConfigMap:          dataFields,
+		manifest.Secret:             dataFields,
+		manifest.Job:                {fieldSpec},
+		manifest.StatefulSet:        {fieldSpec},
 	}
 )
 

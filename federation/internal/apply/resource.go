@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"path"
 	"strings"
 
@@ -12,14 +13,28 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/tools/cache"
 
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/member"
 )
 
 // apiResource is a kind together with the resource under which a member serves it.
 type apiResource struct {
 	schema.GroupVersionResource
-	kind schema.GroupVersionKind
+	kind       schema.GroupVersionKind
+	namespaced bool
+}
+
+// checkScope returns an error unless an object has a namespace exactly if its kind is namespaced.
+func (r apiResource) checkScope(name cache.ObjectName) error {
+	switch {
+	case r.namespaced && name.Namespace == "":
+		return fmt.Errorf("%w namespaced; set metadata.namespace", errWrongScope)
+	case !r.namespaced && name.Namespace != "":
+		return fmt.Errorf("%w cluster-scoped; only a FederatedAddon can have it, without metadata.namespace", errWrongScope)
+	}
+	return nil
 }
 
 // resolveKind finds the resource of a kind. A built-in kind needs no request. For any other kind it asks only about
@@ -27,7 +42,7 @@ type apiResource struct {
 func resolveKind(ctx context.Context, session member.Session, kind schema.GroupVersionKind) (apiResource, error) {
 	if scheme.Scheme.Recognizes(kind) {
 		resource, _ := meta.UnsafeGuessKindToResource(kind)
-		return apiResource{GroupVersionResource: resource, kind: kind}, nil
+		return apiResource{GroupVersionResource: resource, kind: kind, namespaced: !manifest.IsClusterScoped(kind.GroupKind())}, nil
 	}
 	var served metav1.APIResourceList
 	if err := getDiscoveryDocument(ctx, session, kind.GroupVersion(), &served); err != nil {
@@ -35,8 +50,8 @@ func resolveKind(ctx context.Context, session member.Session, kind schema.GroupV
 	}
 	for _, r := range served.APIResources {
 		isSubresource := strings.Contains(r.Name, "/")
-		if r.Kind == kind.Kind && r.Namespaced && !isSubresource {
-			return apiResource{GroupVersionResource: kind.GroupVersion().WithResource(r.Name), kind: kind}, nil
+		if r.Kind == kind.Kind && !isSubresource {
+			return apiResource{GroupVersionResource: kind.GroupVersion().WithResource(r.Name), kind: kind, namespaced: r.Namespaced}, nil
 		}
 	}
 	return apiResource{}, notServedError(kind)

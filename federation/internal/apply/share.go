@@ -95,7 +95,7 @@ func (a *attempt) yieldsToNewerHolder(desired *bundle.Object, live *observed) bo
 		return false
 	}
 	return slices.ContainsFunc(a.NewerBundles(live.holders()), func(other *bundle.Bundle) bool {
-		theirs := other.Find(desired.Ref)
+		theirs := other.Find(desired.Translate(a.Bundle.Namespace, other.Namespace))
 		return theirs != nil && theirs.Origin == desired.Origin && decide(other.Owner, theirs, live).action == noAction
 	})
 }

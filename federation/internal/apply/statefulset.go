@@ -27,7 +27,7 @@ func (a *attempt) retainClaims(ctx context.Context, target remote, live *observe
 		}
 	}
 
-	claims, err := a.listClaims(ctx)
+	claims, err := a.listClaims(ctx, set.Namespace)
 	if err != nil {
 		return nil, a.claimsProblem(claimsUnlisted, err)
 	}
@@ -36,7 +36,7 @@ func (a *attempt) retainClaims(ctx context.Context, target remote, live *observe
 		if claim.DeletionTimestamp != nil || len(owners) == 0 && !isFromTemplate(&set, claim.Name) {
 			continue
 		}
-		names = append(names, claim.Name)
+		names = append(names, claimRef(a.Bundle.Owner, claim).Key())
 		if a.isDryRun {
 			continue
 		}
@@ -111,10 +111,10 @@ func (a *attempt) releaseClaim(ctx context.Context, claim *metav1.PartialObjectM
 	if removed != nil {
 		metadata["ownerReferences"] = removed
 	}
-	_, err := a.remoteClaim(claim.Name).patch(ctx, types.StrategicMergePatchType, map[string]any{"metadata": metadata})
+	_, err := a.remoteClaim(claim).patch(ctx, types.StrategicMergePatchType, map[string]any{"metadata": metadata})
 	return err
 }
 
-func (a *attempt) remoteClaim(name string) remote {
-	return a.remote(apiResource{GroupVersionResource: claimResource}, claimRef(name))
+func (a *attempt) remoteClaim(claim metav1.Object) remote {
+	return a.remote(apiResource{GroupVersionResource: claimResource}, claimRef(a.Bundle.Owner, claim))
 }

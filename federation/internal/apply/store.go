@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"maps"
 	"unique"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -9,6 +8,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/util/mirror"
 )
@@ -143,6 +144,31 @@ func (s *store) inNamespace(namespace string) (objects map[string]*observed) {
 	return objects
 }
 
+// inScopeOf returns the objects in a source's namespace. For an add-on, it returns those that it holds anywhere.
+func (s *store) inScopeOf(source model.SourceRef) (objects map[cache.ObjectName]*observed) {
+	s.WithLock(func(entries mirror.Index[*packed]) { objects = inScopeOf(source, entries) })
+	return objects
+}
+
+func inScopeOf(source model.SourceRef, entries mirror.Index[*packed]) map[cache.ObjectName]*observed {
+	objects := map[cache.ObjectName]*observed{}
+	if !source.IsAddon() {
+		for name, p := range entries[source.Namespace()] {
+			objects[cache.NewObjectName(source.Namespace(), name)] = p.unpack()
+		}
+		return objects
+	}
+	for namespace, byName := range entries {
+		for name, p := range byName {
+			o := p.shared.Value()
+			if o.source == source || o.sharedWith != "" && o.hasHolder(source) {
+				objects[cache.NewObjectName(namespace, name)] = p.unpack()
+			}
+		}
+	}
+	return objects
+}
+
 func (s *store) isEmpty() (empty bool) {
 	s.WithLock(func(entries mirror.Index[*packed]) { empty = len(entries) == 0 })
 	return empty
@@ -180,18 +206,24 @@ func (s *store) rememberJob(name cache.ObjectName, old, last *packed) {
 	s.deletedJobs.Put(name, pack(job))
 }
 
-// takeJobs returns, by name, the Jobs in a source's namespace and the source's deleted Jobs. Both are read at the same
+// takeJobs returns, by Ref.Key, the Jobs in a source's scope and the source's deleted Jobs. Both are read at the same
 // moment, so a Job that is being deleted is in one of them. A deleted Job is remembered while it is desired and absent,
 // since that overrules the member's record.
-func (s *store) takeJobs(source model.SourceRef, isDesired func(name string) bool) (present, deleted map[string]*observed) {
-	namespace := source.Namespace()
+func (s *store) takeJobs(source model.SourceRef, isDesired func(key string) bool) (present, deleted map[string]*observed) {
+	present, deleted = map[string]*observed{}, map[string]*observed{}
+	owner := bundle.Owner{Namespace: source.Namespace()}
 	s.WithLock(func(entries mirror.Index[*packed]) {
-		present = unpackAll(entries[namespace])
-		deleted = unpackAll(s.deletedJobs[namespace])
-		maps.DeleteFunc(deleted, func(_ string, job *observed) bool { return job.source != source })
-		for name := range deleted {
-			if present[name] != nil || !isDesired(name) {
-				s.deletedJobs.Delete(cache.NewObjectName(namespace, name))
+		for name, job := range inScopeOf(source, entries) {
+			present[owner.RefTo(manifest.Job, name).Key()] = job
+		}
+		for name, job := range inScopeOf(source, s.deletedJobs) {
+			if job.source != source {
+				continue
+			}
+			key := owner.RefTo(manifest.Job, name).Key()
+			deleted[key] = job
+			if present[key] != nil || !isDesired(key) {
+				s.deletedJobs.Delete(name)
 			}
 		}
 	})

@@ -3,7 +3,9 @@
 package bundle
 
 import (
+	"cmp"
 	"iter"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -29,7 +31,8 @@ type Owner struct {
 	Federation string
 	Source     model.SourceRef
 	SourceUID  types.UID
-	Namespace  string
+	// Namespace is empty for an add-on.
+	Namespace string
 	// Adopt allows taking over objects that have no ownership labels or annotations.
 	Adopt bool
 }
@@ -39,7 +42,12 @@ func (o Owner) NameOf(ref manifest.Ref) cache.ObjectName {
 	if ref.GroupKind == manifest.Namespace {
 		return cache.ObjectName{Name: ref.Name}
 	}
-	return cache.NewObjectName(o.Namespace, ref.Name)
+	return cache.NewObjectName(cmp.Or(o.Namespace, ref.Namespace), ref.Name)
+}
+
+// RefTo is the inverse of NameOf.
+func (o Owner) RefTo(kind schema.GroupKind, name cache.ObjectName) manifest.Ref {
+	return manifest.Ref{GroupKind: kind, Namespace: name.Namespace, Name: name.Name}.Translate("", o.Namespace)
 }
 
 // Header is everything in a bundle but its objects.
@@ -62,13 +70,15 @@ type Header struct {
 	UsedKinds manifest.Kinds
 	// Removal is set in a bundle that deletes the source's objects instead of applying any.
 	Removal Scope
-	// RemovesClaims lets a removal delete objects that own PersistentVolumeClaims.
+	// RemovesClaims lets a removal delete objects that own PersistentVolumeClaims, or whose kinds need approval.
 	RemovesClaims bool
 	// UnmanagedReplicas sets the replicas of Deployments, StatefulSets and ReplicaSets only when they are created.
 	// Whatever its value, the same goes for an object that an autoscaler in the bundle scales.
 	UnmanagedReplicas bool
 	// Evicted annotates all objects but copies as left behind by an eviction.
 	Evicted bool
+	// NamespaceLabels are the labels that the variables of a namespace's workloads read. They stay on the host.
+	NamespaceLabels map[string]string
 }
 
 // Scope says how much a removal deletes. Works store these values.
@@ -203,7 +213,8 @@ func (b *Bundle) All() iter.Seq[*Object] {
 // Equal reports whether two bundles ask for the same.
 func (b *Bundle) Equal(other *Bundle) bool {
 	return b == other ||
-		b.HasSameObjects(other) && reflect.DeepEqual(b.Prunes, other.Prunes) && slices.Equal(b.Transfers, other.Transfers)
+		b.HasSameObjects(other) && reflect.DeepEqual(b.Prunes, other.Prunes) && slices.Equal(b.Transfers, other.Transfers) &&
+			maps.Equal(b.NamespaceLabels, other.NamespaceLabels)
 }
 
 // HasSameObjects reports whether two bundles have the same desired state. Their prunes and transfers may differ.

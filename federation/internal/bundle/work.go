@@ -38,7 +38,7 @@ const (
 )
 
 // Features lists the values of a Work's spec.features that this release's agent supports.
-var Features = []string{v1alpha1.FeatureHooks}
+var Features = []string{v1alpha1.FeatureHooks, v1alpha1.FeatureAddons}
 
 // CopiesSelector is the field selector for copies Secrets.
 var CopiesSelector = fields.OneTermEqualSelector("type", string(copiesSecretType)).String()
@@ -50,11 +50,14 @@ var ErrTooLarge = errors.New("it is too large for a Pull member")
 var ErrAgentTooOld = errors.New("the member's agent is too old")
 
 // Features returns the features that an agent needs for the bundle.
-func (b *Bundle) Features() []string {
+func (b *Bundle) Features() (features []string) {
 	if b.HasSteps() {
-		return []string{v1alpha1.FeatureHooks}
+		features = append(features, v1alpha1.FeatureHooks)
 	}
-	return nil
+	if b.Source.IsAddon() {
+		features = append(features, v1alpha1.FeatureAddons)
+	}
+	return features
 }
 
 // CheckFeatures returns an error if a feature that is needed is not supported.
@@ -151,6 +154,9 @@ func encodeManifest(o *Object) ([]byte, error) {
 	})
 
 	metadata := map[string]any{"name": o.Name}
+	if o.Namespace != "" {
+		metadata["namespace"] = o.Namespace
+	}
 	if len(labels) > 0 {
 		metadata["labels"] = labels
 	}
@@ -172,7 +178,7 @@ func encodeKinds(kinds manifest.Kinds) []string {
 
 func encodeRefs(refs []manifest.Ref) (objects []v1alpha1.WorkObject) {
 	for _, ref := range refs {
-		objects = append(objects, v1alpha1.WorkObject{Kind: ref.GroupKind.String(), Name: ref.Name})
+		objects = append(objects, v1alpha1.WorkObject{Kind: ref.GroupKind.String(), Namespace: ref.Namespace, Name: ref.Name})
 	}
 	return objects
 }

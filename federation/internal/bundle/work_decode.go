@@ -32,6 +32,9 @@ func FromWork(spec v1alpha1.WorkSpec, secret *corev1.Secret, federation, cluster
 	if err := CheckFeatures(spec.Features, Features); err != nil {
 		return nil, err
 	}
+	if model.SourceRef(spec.Source).IsAddon() != (spec.Namespace == "") {
+		return nil, errors.New("it must have a namespace, unless it is for an add-on")
+	}
 	header := Header{
 		Owner: Owner{
 			Federation: federation,
@@ -105,7 +108,7 @@ func decodeManifest(raw []byte) (o manifest.Object, ok bool) {
 	delete(o.Content, "kind")
 	delete(o.Content, "metadata")
 	kind := schema.FromAPIVersionAndKind(meta.APIVersion, meta.Kind)
-	o.Ref = manifest.Ref{GroupKind: kind.GroupKind(), Name: meta.Name}
+	o.Ref = manifest.Ref{GroupKind: kind.GroupKind(), Namespace: meta.Namespace, Name: meta.Name}
 	o.Version = kind.Version
 	o.Labels = meta.Labels
 	o.Annotations = meta.Annotations
@@ -123,7 +126,7 @@ func DecodeKinds(names []string) (kinds manifest.Kinds) {
 
 func decodeRefs(objects []v1alpha1.WorkObject) (refs []manifest.Ref) {
 	for _, o := range objects {
-		refs = append(refs, manifest.Ref{GroupKind: schema.ParseGroupKind(o.Kind), Name: o.Name})
+		refs = append(refs, manifest.Ref{GroupKind: schema.ParseGroupKind(o.Kind), Namespace: o.Namespace, Name: o.Name})
 	}
 	return refs
 }

@@ -9,7 +9,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/health"
@@ -22,7 +21,7 @@ import (
 
 // These are limits of the schemas of a Work's status and of a source's status.
 const (
-	maxObjectLength    = 320
+	maxObjectLength    = 384
 	maxOwnerLength     = 340
 	maxJobNameLength   = 253
 	maxJobDigestLength = 64
@@ -48,6 +47,9 @@ const MaxLeftClaims = 100
 // idPattern matches the ID of an object. The name of a Role or a RoleBinding may have any printable character.
 var idPattern = regexp.MustCompile(`^[A-Z][-.A-Za-z0-9]*/\PC+$`)
 
+// claimPattern matches the name of a claim, after its namespace if that is given.
+var claimPattern = regexp.MustCompile(`^([-a-z0-9]+/)?[-.a-z0-9]+$`)
+
 // pendingActions are the valid values of ProblemDetails.PendingAction.
 var pendingActions = []string{"create", "update", "adopt"}
 
@@ -71,7 +73,7 @@ func ResultFromWork(status v1alpha1.WorkStatus) model.Result {
 		}
 	}
 	for _, claim := range status.LeftClaims {
-		if len(validation.IsDNS1123Subdomain(claim.Name)) == 0 && idPattern.MatchString(claim.From) {
+		if claimPattern.MatchString(claim.Name) && idPattern.MatchString(claim.From) {
 			result.LeftClaims = append(result.LeftClaims, claim)
 		}
 	}

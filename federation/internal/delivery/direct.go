@@ -2,7 +2,6 @@ package delivery
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -77,12 +76,11 @@ func (l *directLane) RunsWorkload(source model.SourceRef) (runs, known bool) {
 	if l.applier == nil {
 		return false, false
 	}
-	namespace, name := source.Workload()
-	running, known := l.applier.RunningWorkloads(namespace)
+	runs, known = l.applier.Runs(source)
 	if !known {
 		l.awaitsWorkloads = true
 	}
-	return slices.Contains(running, name), known
+	return runs, known
 }
 
 // UpdateMember implements LaneDriver.

@@ -2,6 +2,7 @@ package failover
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
@@ -131,4 +132,14 @@ func (d *decider) hasRecovered() bool {
 		allHealthy = allHealthy && d.reportsHealthy(name)
 	}
 	return allHealthy
+}
+
+// ObserveHealth updates the health and the startup period of an instance that is never evicted, such as an add-on's.
+func ObserveHealth(instance *v1alpha1.WorkloadCluster, observed Observation, paused bool, now time.Time) {
+	d := &decider{Inputs: Inputs{Policy: PolicyOf(nil)}, now: now}
+	d.updateHealth(instance, observed)
+	d.updateHealthTimers(instance, observed.Revision, paused)
+	instance.UnhealthySince = nil
+	instance.Sizes = nil
+	instance.Reported = nil
 }

@@ -25,8 +25,8 @@ const (
 )
 
 const (
-	// maxName is the length of the longest Kind/name.
-	maxName = 320
+	// maxName is the length of the longest Kind/namespace/name.
+	maxName = 384
 	// maxSize limits the replicas that one member's report can start in another member.
 	maxSize = 10_000
 )
@@ -91,7 +91,7 @@ func Sum(objects []Named) v1alpha1.WorkHealth {
 		if o.Size > 0 {
 			sum.Sizes[o.Name] = o.Size
 		}
-		if isCustom(o.Kind) {
+		if IsCustom(o.Kind) {
 			sum.Reported[o.Name] = o.Reported
 		}
 		if o.Message != "" {

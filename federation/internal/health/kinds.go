@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/util/text"
 )
 
@@ -42,6 +43,8 @@ var (
 		{Kind: "Service"}:               typed(service),
 		{Kind: "PersistentVolumeClaim"}: typed(persistentVolumeClaim),
 		CronJob:                         typed(cronJob),
+		manifest.CRD:                    typed(fromKstatus),
+		manifest.APIService:             typed(apiService),
 	}
 	unreadable = Object{Message: "its status can't be read"}
 )
@@ -63,14 +66,15 @@ func ruleFor(kind schema.GroupKind) rule {
 	switch {
 	case RunsPods(kind):
 		return podRules[kind]
-	case isCustom(kind):
+	case IsCustom(kind):
 		return typed(custom)
 	}
 	return otherRules[kind]
 }
 
-func isCustom(kind schema.GroupKind) bool {
-	return !scheme.Scheme.IsGroupRegistered(kind.Group)
+// IsCustom reports whether a kind is not one of Kubernetes' own.
+func IsCustom(kind schema.GroupKind) bool {
+	return !scheme.Scheme.IsGroupRegistered(kind.Group) && kind != manifest.CRD && kind != manifest.APIService
 }
 
 // RunsPods reports whether objects of a kind have pods that count toward a workload's replicas.
@@ -80,7 +84,7 @@ func RunsPods(kind schema.GroupKind) bool {
 
 // MayRunPods reports whether objects of a kind have pods, or are custom resources and so might.
 func MayRunPods(kind schema.GroupKind) bool {
-	return RunsPods(kind) || isCustom(kind)
+	return RunsPods(kind) || IsCustom(kind)
 }
 
 // NeedsStatus reports whether Of needs more than the metadata of a kind's objects.
@@ -141,15 +145,26 @@ func cronJob(c *batchv1.CronJob) Object {
 func custom(u *unstructured.Unstructured) Object {
 	o := fromKstatus(u)
 	o.Reported = hasReported(u)
-	conditions, _, _ := unstructured.NestedSlice(u.Object, "status", "conditions")
-	o.Down = slices.ContainsFunc(conditions, func(item any) bool {
-		condition, _ := item.(map[string]any)
-		return condition["type"] == "Ready" && condition["status"] == string(metav1.ConditionFalse)
-	})
+	o.Down = hasCondition(u, "Ready", metav1.ConditionFalse)
 	if o.Down && o.Message == "" {
 		o.Message = "it is not ready"
 	}
 	return o
+}
+
+func apiService(u *unstructured.Unstructured) Object {
+	if !hasCondition(u, "Available", metav1.ConditionTrue) {
+		return Object{Message: "it is not available"}
+	}
+	return Object{}
+}
+
+func hasCondition(u *unstructured.Unstructured, conditionType string, status metav1.ConditionStatus) bool {
+	conditions, _, _ := unstructured.NestedSlice(u.Object, "status", "conditions")
+	return slices.ContainsFunc(conditions, func(item any) bool {
+		condition, _ := item.(map[string]any)
+		return condition["type"] == conditionType && condition["status"] == string(status)
+	})
 }
 
 // hasReported reports whether someone has written an object's status. The defaults of a schema have no field manager.

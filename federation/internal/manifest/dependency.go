@@ -75,7 +75,7 @@ func fieldAt(kind schema.GroupKind, path string) referenceField {
 func (f referenceField) read(reference map[string]any, by Ref) Dependency {
 	name, _ := reference[f.nameKey].(string)
 	optional, _ := reference["optional"].(bool)
-	return Dependency{Ref: Ref{GroupKind: f.kind, Name: name}, Optional: optional, By: by}
+	return Dependency{Ref: Ref{GroupKind: f.kind, Namespace: by.Namespace, Name: name}, Optional: optional, By: by}
 }
 
 var imagePullSecrets = fieldAt(Secret, "imagePullSecrets.*.name")

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -20,18 +21,56 @@ func IsGuardrail(kind schema.GroupKind) bool {
 
 // GrantsAccess reports whether deleting an object of a kind revokes permissions.
 func GrantsAccess(kind schema.GroupKind) bool {
-	return kind == Role || kind == RoleBinding
+	return kind == Role || kind == RoleBinding || kind == ClusterRole || kind == ClusterRoleBinding
 }
 
-// ID returns the object as inventories write it: Kind.group/name, or Kind/name for the core group.
+// ID returns the object as inventories write it: Kind.group/name, or Kind/name for the core group. If the Ref has a
+// namespace, that comes before the name.
 func (r Ref) ID() string {
-	return r.GroupKind.String() + "/" + r.Name
+	return r.GroupKind.String() + "/" + r.Key()
+}
+
+// Key returns name, or namespace/name.
+func (r Ref) Key() string {
+	if r.Namespace == "" {
+		return r.Name
+	}
+	return r.Namespace + "/" + r.Name
+}
+
+// RefTo is the inverse of Ref.Key.
+func RefTo(kind schema.GroupKind, key string) Ref {
+	namespace, name, isQualified := strings.Cut(key, "/")
+	if !isQualified {
+		return Ref{GroupKind: kind, Name: key}
+	}
+	return Ref{GroupKind: kind, Namespace: namespace, Name: name}
+}
+
+// Translate returns the Ref under which a source that delivers to the namespace "to" knows an object of a source that
+// delivers to the namespace "from". The namespace of an add-on is empty.
+func (r Ref) Translate(from, to string) Ref {
+	if r.GroupKind != Namespace {
+		r.Namespace = cmp.Or(from, r.Namespace)
+	}
+	if r.Namespace == to {
+		r.Namespace = ""
+	}
+	return r
 }
 
 // ParseID is the inverse of Ref.ID.
 func ParseID(id string) Ref {
-	kind, name, _ := strings.Cut(id, "/")
-	return Ref{GroupKind: schema.ParseGroupKind(kind), Name: name}
+	kind, key, _ := strings.Cut(id, "/")
+	return RefTo(schema.ParseGroupKind(kind), key)
+}
+
+// KindsOf returns the kinds of the objects with the given IDs, in their order and without duplicates.
+func KindsOf(ids []string) (kinds Kinds) {
+	for _, id := range ids {
+		kinds = kinds.Union(Kinds{ParseID(id).GroupKind})
+	}
+	return kinds
 }
 
 // ShortNames returns the objects with the given IDs as Kind/name, for messages.

@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes/scheme"
 
@@ -159,14 +158,20 @@ func findBuiltIn(kind schema.GroupKind) (match schema.GroupKind, found bool) {
 	return match, found
 }
 
-// checkKindSupported returns an error for the kinds that can never be manifests, whatever the flags allow.
+// checkKindSupported returns an error for the kinds that only an add-on can have, or no source, whatever the flags allow.
 func checkKindSupported(kind schema.GroupKind) error {
+	if IsClusterScoped(kind) {
+		return fmt.Errorf("%s is cluster-scoped, and only a FederatedAddon can have such a manifest", kind.Kind)
+	}
+	return checkAddonKind(kind)
+}
+
+// checkAddonKind returns an error for the kinds that no source can have as manifests.
+func checkAddonKind(kind schema.GroupKind) error {
 	switch {
 	case kind == Secret:
 		return errors.New("a Secret can't be a manifest, because anyone who can read the source would see it; " +
 			"keep it on the host and name it in copies")
-	case IsClusterScoped(kind):
-		return fmt.Errorf("%s is cluster-scoped, and manifests must be of namespaced kinds", kind.Kind)
 	case kind.Group == v1alpha1.GroupName:
 		return errors.New("the kinds of Atoll itself can't be manifests")
 	}
@@ -201,31 +206,4 @@ func versionsOf(kind schema.GroupKind) []string {
 	}
 	slices.Sort(versions)
 	return versions
-}
-
-// clusterScoped lists the built-in cluster-scoped kinds by group, because a scheme does not record the scope. It is
-// used only to reject mistakes early. Each member's discovery is authoritative.
-var clusterScoped = map[string]sets.Set[string]{
-	"": sets.New("ComponentStatus", "Namespace", "Node", "PersistentVolume"),
-	"admissionregistration.k8s.io": sets.New(
-		"MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding", "MutatingWebhookConfiguration",
-		"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration",
-	),
-	"apiextensions.k8s.io":         sets.New("CustomResourceDefinition"),
-	"apiregistration.k8s.io":       sets.New("APIService"),
-	"certificates.k8s.io":          sets.New("CertificateSigningRequest", "ClusterTrustBundle"),
-	"flowcontrol.apiserver.k8s.io": sets.New("FlowSchema", "PriorityLevelConfiguration"),
-	"networking.k8s.io":            sets.New("IPAddress", "IngressClass", "ServiceCIDR"),
-	"node.k8s.io":                  sets.New("RuntimeClass"),
-	"rbac.authorization.k8s.io":    sets.New("ClusterRole", "ClusterRoleBinding"),
-	"resource.k8s.io":              sets.New("DeviceClass", "DeviceTaintRule", "ResourceSlice"),
-	"scheduling.k8s.io":            sets.New("PriorityClass"),
-	"storage.k8s.io": sets.New(
-		"CSIDriver", "CSINode", "StorageClass", "VolumeAttachment", "VolumeAttributesClass",
-	),
-}
-
-// IsClusterScoped reports whether kind is a built-in cluster-scoped kind.
-func IsClusterScoped(kind schema.GroupKind) bool {
-	return clusterScoped[kind.Group].Has(kind.Kind)
 }

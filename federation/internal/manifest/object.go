@@ -39,6 +39,10 @@ var (
 	Job                   = schema.GroupKind{Group: batchv1.GroupName, Kind: "Job"}
 	StatefulSet           = schema.GroupKind{Group: appsv1.GroupName, Kind: "StatefulSet"}
 	RoleBinding           = schema.GroupKind{Group: rbacv1.GroupName, Kind: "RoleBinding"}
+	ClusterRole           = schema.GroupKind{Group: rbacv1.GroupName, Kind: "ClusterRole"}
+	ClusterRoleBinding    = schema.GroupKind{Group: rbacv1.GroupName, Kind: "ClusterRoleBinding"}
+	CRD                   = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	APIService            = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
 )
 
 // RootCA is the ConfigMap that Kubernetes creates in every namespace.
@@ -47,9 +51,15 @@ var RootCA = Ref{GroupKind: ConfigMap, Name: "kube-root-ca.crt"}
 var networkPolicy = schema.GroupKind{Group: networkingv1.GroupName, Kind: "NetworkPolicy"}
 
 // applyOrder is the order in which kinds are applied. A namespace's guardrails come before its contents, and an object
-// comes before those that refer to it. Permissions are granted after that. All other kinds come last.
+// comes before those that refer to it. Permissions are granted after that. All other kinds follow, and
+// those that intercept requests come last.
 var applyOrder = []schema.GroupKind{
 	Namespace,
+	CRD,
+	{Group: "scheduling.k8s.io", Kind: "PriorityClass"},
+	{Group: "node.k8s.io", Kind: "RuntimeClass"},
+	{Group: "storage.k8s.io", Kind: "StorageClass"},
+	persistentVolume,
 	networkPolicy,
 	{Group: corev1.GroupName, Kind: "ResourceQuota"},
 	{Group: corev1.GroupName, Kind: "LimitRange"},
@@ -57,21 +67,25 @@ var applyOrder = []schema.GroupKind{
 	ConfigMap,
 	ServiceAccount,
 	PersistentVolumeClaim,
-	{Group: rbacv1.GroupName, Kind: "Role"},
+	ClusterRole,
+	ClusterRoleBinding,
+	Role,
 	RoleBinding,
 }
 
-// Ref identifies an object within a namespace, or the Namespace itself. It does not include the API version.
+// Ref identifies one of a source's objects. It does not include the API version.
 //
 // The names and the order of its fields are hashed into stored digests, and must not change.
 type Ref struct {
 	schema.GroupKind
-	Name string
+	// Namespace is set only for the namespaced objects of an add-on. Other sources have all theirs in one namespace.
+	Namespace string `json:",omitempty"`
+	Name      string
 }
 
-// String returns Kind/name.
+// String returns Kind/name, or Kind/namespace/name.
 func (r Ref) String() string {
-	return r.Kind + "/" + r.Name
+	return r.Kind + "/" + r.Key()
 }
 
 // Compare orders objects in the order in which they are applied. They are deleted in the reverse order.
@@ -80,6 +94,7 @@ func (r Ref) Compare(other Ref) int {
 		cmp.Compare(rank(r.GroupKind), rank(other.GroupKind)),
 		cmp.Compare(r.Group, other.Group),
 		cmp.Compare(r.Kind, other.Kind),
+		cmp.Compare(r.Namespace, other.Namespace),
 		cmp.Compare(r.Name, other.Name),
 	)
 }
@@ -88,11 +103,14 @@ func rank(kind schema.GroupKind) int {
 	if i := slices.Index(applyOrder, kind); i >= 0 {
 		return i
 	}
+	if InterceptsRequests(kind) {
+		return len(applyOrder) + 1
+	}
 	return len(applyOrder)
 }
 
-// Object is one desired object. It has no namespace, and its maps must not be modified, so that all namespaces that use
-// a profile can share one Object.
+// Object is one desired object. Its maps must not be modified, so that all namespaces that use a profile can share one
+// Object.
 //
 // The names and the order of its fields are hashed into stored digests, and must not change.
 type Object struct {

@@ -1,26 +1,39 @@
 package manifest
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 )
 
+// maxPatchBytes limits an override's patch, and also its set.
 const maxPatchBytes = 64 << 10
 
-// Change is the validated patch and remove list of an override. It is immutable.
+const maxSetEntries = 32
+
+// Change is the validated patch, set and remove list of an override. It is immutable.
 type Change struct {
-	patch  document
-	remove []pointer
+	// Variables names the change's variables, if they are turned on.
+	Variables []string
+
+	// set has valid JSON pointers as its keys.
+	patch, set document
+	remove     []pointer
+	// isTemplate is true if patch or set has variables or escapes.
+	isTemplate bool
 }
 
-// ParseChange validates an override's patch and remove list, as far as that is possible without the target.
-func ParseChange(override *v1alpha1.Override) (Change, error) {
+// ParseChange validates an override's change, as far as that is possible without the target. variables turns variables on.
+func ParseChange(override *v1alpha1.Override, variables bool) (Change, error) {
 	var change Change
 	var errs Errors
 	if override.Patch != nil {
@@ -31,6 +44,15 @@ func ParseChange(override *v1alpha1.Override) (Change, error) {
 		}
 		errs.AddFields(findNulls(change.patch, field.NewPath("patch")))
 	}
+	if override.Set != nil {
+		var setErrs Errors
+		change.set, setErrs = parseSet(override.Set)
+		errs = append(errs, setErrs...)
+	}
+	if variables {
+		expanded, _ := expand(change.document(), recordingPlaceholder(&change.Variables)) // placeholders are shorter than variables
+		change.isTemplate = expanded != nil
+	}
 	for i, text := range override.Remove {
 		p, err := parsePointer(text)
 		if err != nil {
@@ -39,6 +61,46 @@ func ParseChange(override *v1alpha1.Override) (Change, error) {
 		change.remove = append(change.remove, p)
 	}
 	return change, errs.Err()
+}
+
+func parseSet(values map[string]runtime.RawExtension) (document, Errors) {
+	path := field.NewPath("set")
+	switch {
+	case len(values) == 0:
+		return nil, Errors{field.Required(path, "it sets nothing; if it contained null, kubectl apply has dropped it: use remove")}
+	case len(values) > maxSetEntries:
+		return nil, Errors{field.TooMany(path, len(values), maxSetEntries)}
+	}
+	raw, _ := json.Marshal(values) // they were decoded from JSON
+	set, errs, err := decode(raw, maxPatchBytes)
+	if err != nil {
+		return nil, Errors{fmt.Errorf("set %w", err)}
+	}
+	for text, value := range set {
+		if _, err := parsePointer(text); err != nil {
+			errs = append(errs, field.Invalid(path, text, err.Error()))
+		}
+		errs.AddFields(findNulls(value, path.Key(text)))
+	}
+	return set, errs
+}
+
+func (c Change) document() document {
+	return document{"patch": c.patch, "set": c.set}
+}
+
+// Expand returns the change with the values of its variables.
+func (c Change) Expand(lookup Lookup) (Change, error) {
+	if !c.isTemplate {
+		return c, nil
+	}
+	expanded, err := expand(c.document(), lookup)
+	if c.patch != nil {
+		c.patch = expanded["patch"].(document)
+	}
+	c.set = expanded["set"].(document)
+	c.isTemplate = false
+	return c, err
 }
 
 // findNulls returns an error for each null in a patch. A null does not reach the host reliably, because kubectl apply
@@ -70,9 +132,9 @@ func isEmptyTree(value any) bool {
 	return isObject
 }
 
-// Apply returns o with the change applied. o is in the given namespace, or is that Namespace. The result has the same
-// type and name as o, is a valid manifest, and shares no memory with o or the change.
-func (c Change) Apply(o *Object, namespace string) (Manifest, error) {
+// Apply returns o with the change applied. Call Expand on both first. The result has the same type and name as o, is a
+// valid manifest, and shares no memory with o or the change. namespace is that of o's source.
+func (c Change) Apply(o *Manifest, namespace string) (Manifest, error) {
 	doc := o.Document("")
 	if c.patch != nil {
 		var err error
@@ -80,9 +142,15 @@ func (c Change) Apply(o *Object, namespace string) (Manifest, error) {
 		if err != nil {
 			return Manifest{}, err
 		}
-		if len(c.remove) == 0 && isEmptyTree(c.patch) && reflect.DeepEqual(doc, o.Document("")) {
+		if len(c.set)+len(c.remove) == 0 && isEmptyTree(c.patch) && reflect.DeepEqual(doc, o.Document("")) {
 			return Manifest{}, errors.New("the patch sets nothing; " +
 				"if it contained null, kubectl apply has dropped it: use remove")
+		}
+	}
+	for _, text := range slices.Sorted(maps.Keys(c.set)) {
+		p, _ := parsePointer(text) // ParseChange has checked it
+		if _, err := p.setIn(doc, runtime.DeepCopyJSONValue(c.set[text])); err != nil {
+			return Manifest{}, fmt.Errorf("set[%s]: %w", text, err)
 		}
 	}
 	for i, p := range c.remove {
@@ -91,26 +159,16 @@ func (c Change) Apply(o *Object, namespace string) (Manifest, error) {
 		}
 	}
 
-	raw, err := json.Marshal(doc)
-	if err != nil {
-		return Manifest{}, err
-	}
-	if len(raw) > MaxBytes {
-		return Manifest{}, fmt.Errorf("the result is %d bytes, and the limit is %d KiB", len(raw), MaxBytes>>10)
-	}
-	m := Manifest{Size: len(raw)}
-	if m.identify(doc) != nil || m.Ref != o.Ref || m.Version != o.Version {
+	var identity Manifest
+	if identity.identify(doc) != nil || identity.GroupVersionKind() != o.GroupVersionKind() || identity.Name != o.Name {
 		return Manifest{}, errors.New("an override can't change apiVersion, kind or metadata.name")
 	}
-	if err := checkOverridable(doc, m.Ref); err != nil {
+	if err := checkOverridable(doc, o.Ref); err != nil {
 		return Manifest{}, err
 	}
-	errs := m.populate(doc)
-	if err := m.CheckNamespace(namespace); err != nil {
-		errs = append(errs, err)
-	}
-	if len(errs) > 0 {
-		return Manifest{}, errs.Err()
+	m, err := o.withDocument(doc)
+	if err := cmp.Or(err, m.CheckNamespace(cmp.Or(namespace, o.Namespace))); err != nil {
+		return Manifest{}, err
 	}
 	return m, nil
 }

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,6 +17,9 @@ import (
 // MaxBytes is the maximum size of one manifest as JSON.
 const MaxBytes = 256 << 10
 
+// MaxAddonBytes takes its place for an add-on, since some CustomResourceDefinitions are larger.
+const MaxAddonBytes = 1 << 20
+
 // MaxDepth is how many levels of objects and lists a manifest or a patch can have. The manifest itself is level 1.
 const MaxDepth = 200
 
@@ -25,19 +29,26 @@ var ErrTooDeep = fmt.Errorf("is nested more than %d levels deep, which is the li
 // Manifest is a validated manifest.
 type Manifest struct {
 	Object
-	// Namespace is its metadata.namespace, which is usually empty. See CheckNamespace.
-	Namespace string
+	// WrittenNamespace is its metadata.namespace, which is usually empty. See CheckNamespace and SetScope.
+	WrittenNamespace string
 	// Size is the size of the manifest as JSON, in bytes.
 	Size int
+	// Variables names the manifest's variables, if they are turned on. The Object then has placeholders: see Expand.
+	Variables []string
+
+	// template is the manifest as it was written, if it has variables or escapes.
+	template document
+	// isAddon is true for the manifest of an add-on.
+	isAddon bool
 }
 
 // CheckNamespace returns an error if the manifest sets a different namespace. Parse can't check that, because a
 // profile's manifest is used in many namespaces.
 func (m *Manifest) CheckNamespace(namespace string) error {
-	if m.Namespace == "" || m.Namespace == namespace {
+	if m.WrittenNamespace == "" || m.WrittenNamespace == namespace {
 		return nil
 	}
-	return field.Invalid(field.NewPath("metadata", "namespace"), m.Namespace,
+	return field.Invalid(field.NewPath("metadata", "namespace"), m.WrittenNamespace,
 		fmt.Sprintf("must be left out, or be %q", namespace))
 }
 
@@ -46,26 +57,68 @@ type Parser struct {
 	Kinds Kinds
 	// Flag names what sets Kinds, starting with the controller-manager's flag. Error messages mention it.
 	Flag string
+	// Addon allows every kind that an add-on can have, instead of Kinds. Each manifest's Ref then has its namespace.
+	Addon bool
+	// Variables turns variables on.
+	Variables bool
 }
 
 // Parse validates a JSON manifest, and drops the fields that a server has set. An error starts with entry, is the same
 // for the same input, and quotes only the name of a Secret.
 func (p Parser) Parse(entry string, raw []byte) (Manifest, error) {
-	doc, duplicates, err := decode(raw, MaxBytes)
+	m := Manifest{Size: len(raw), isAddon: p.Addon}
+	doc, errs, err := decode(raw, m.maxBytes())
 	if err != nil {
 		return Manifest{}, EntryError(entry, Ref{}, err)
 	}
-	m := Manifest{Size: len(raw)}
 	if err := m.identify(doc); err != nil {
 		return Manifest{}, EntryError(entry, m.Ref, err)
 	}
 	if err := p.checkKind(m.GroupVersionKind()); err != nil {
 		return Manifest{}, EntryError(entry, m.Ref, err)
 	}
-	if err := append(duplicates, m.populate(doc)...).Err(); err != nil {
-		return Manifest{}, EntryError(entry, m.Ref, err)
+	if p.Variables {
+		if err := checkIdentity(doc); err != nil {
+			return Manifest{}, EntryError(entry, m.Ref, err)
+		}
+		expanded, _ := expand(doc, recordingPlaceholder(&m.Variables)) // placeholders are shorter than variables
+		if expanded != nil {
+			m.template = doc
+			doc = expanded
+		}
+	}
+	errs = append(errs, m.populate(doc)...)
+	if p.Addon {
+		if err := m.SetScope(IsNamespaced(m.GroupKind, m.WrittenNamespace)); err != nil {
+			errs = append(errs, err)
+		}
+	}
+	if len(errs) > 0 {
+		return Manifest{}, EntryError(entry, m.Ref, errs.Err())
 	}
 	return m, nil
+}
+
+func (m *Manifest) maxBytes() int {
+	if m.isAddon {
+		return MaxAddonBytes
+	}
+	return MaxBytes
+}
+
+// withDocument validates another version of the manifest, which has the same type and name. It modifies doc.
+func (m *Manifest) withDocument(doc document) (Manifest, error) {
+	raw, err := json.Marshal(doc)
+	if err != nil {
+		return Manifest{}, err
+	}
+	if len(raw) > m.maxBytes() {
+		return Manifest{}, fmt.Errorf("the result is %d bytes, and the limit is %d KiB", len(raw), m.maxBytes()>>10)
+	}
+	changed := Manifest{Object: Object{Ref: m.Ref, Version: m.Version}, Size: len(raw), isAddon: m.isAddon}
+	changed.Name = (&unstructured.Unstructured{Object: doc}).GetName()
+	errs := changed.populate(doc)
+	return changed, errs.Err()
 }
 
 // identify sets m's type and name, as far as doc contains them. It does not report a missing name. populate does that
@@ -92,17 +145,24 @@ func (m *Manifest) identify(doc document) error {
 
 func (p Parser) checkKind(gvk schema.GroupVersionKind) error {
 	kind := gvk.GroupKind()
-	if err := checkKindSupported(kind); err != nil {
+	check := checkKindSupported
+	if p.Addon {
+		check = checkAddonKind
+	}
+	if err := check(kind); err != nil {
 		return err
 	}
-	if slices.Contains(p.Kinds, kind) {
+	if strings.HasSuffix(kind.Kind, "List") && scheme.Scheme.Recognizes(gvk) {
+		return errors.New("a list can't be a manifest; list its items one by one")
+	}
+	if p.Addon && !kindPattern.MatchString(kind.Kind) {
+		return field.Invalid(field.NewPath("kind"), kind.Kind, "must start with a capital letter, and have only letters and digits")
+	}
+	if p.Addon || slices.Contains(p.Kinds, kind) {
 		if isBuiltIn(kind) && !scheme.Scheme.Recognizes(gvk) {
 			return field.NotSupported(field.NewPath("apiVersion"), gvk.GroupVersion().String(), versionsOf(kind))
 		}
 		return nil
-	}
-	if strings.HasSuffix(kind.Kind, "List") && scheme.Scheme.Recognizes(gvk) {
-		return errors.New("a list can't be a manifest; list its items one by one")
 	}
 	hasSameName := func(other schema.GroupKind) bool { return strings.EqualFold(other.Kind, kind.Kind) }
 	if i := slices.IndexFunc(p.Kinds, hasSameName); i >= 0 {
@@ -117,6 +177,9 @@ func (m *Manifest) populate(doc document) Errors {
 	// The status is dropped before validation, because a newer server may have written fields that are unknown here.
 	delete(doc, "status")
 	errs := checkFields(doc, m.GroupVersionKind())
+	if m.GroupKind == Namespace {
+		delete(doc, "spec") // it has only finalizers, which an apply can't change
+	}
 	if m.GroupKind == ConfigMap {
 		fillBlanks(doc["data"])
 		fillBlanks(doc["binaryData"])
@@ -129,7 +192,7 @@ func (m *Manifest) populate(doc document) Errors {
 	u := unstructured.Unstructured{Object: doc}
 	DropAllocated(&u)
 	unstructured.RemoveNestedField(doc, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
-	m.Namespace = u.GetNamespace()
+	m.WrittenNamespace = u.GetNamespace()
 	m.Labels = nilIfEmpty(u.GetLabels())
 	m.Annotations = nilIfEmpty(u.GetAnnotations())
 

@@ -2,13 +2,9 @@ package manifest
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -89,50 +85,4 @@ func mergeError(doc, patch document, meta strategicpatch.LookupPatchMeta, path *
 		break
 	}
 	return fmt.Errorf("%s is not valid in a strategic merge patch", path)
-}
-
-// pointer contains the tokens of a JSON pointer (RFC 6901), still escaped. It has at least one token. The JSON patch
-// library is not used, because it accepts negative list indices unless a process-wide variable is changed.
-type pointer []string
-
-var (
-	pointerPattern = regexp.MustCompile(`^/([^~]|~[01])*$`)
-	unescapeToken  = strings.NewReplacer("~1", "/", "~0", "~")
-)
-
-func parsePointer(text string) (pointer, error) {
-	if !pointerPattern.MatchString(text) {
-		return nil, errors.New("must be a JSON pointer such as /spec/hard/pods, with ~1 for a / in a key and ~0 for a ~")
-	}
-	return strings.Split(text[1:], "/"), nil
-}
-
-func (p pointer) String() string {
-	return "/" + strings.Join(p, "/")
-}
-
-// removeFrom removes the element that p points to from value, and returns the result. It modifies value.
-func (p pointer) removeFrom(value any) (rest any, found bool) {
-	switch value := value.(type) {
-	case map[string]any:
-		key := unescapeToken.Replace(p[0])
-		child, found := value[key]
-		if found && len(p) > 1 {
-			value[key], found = p[1:].removeFrom(child)
-		} else {
-			delete(value, key)
-		}
-		return value, found
-	case []any:
-		i, err := strconv.Atoi(p[0])
-		if err != nil || i < 0 || i >= len(value) || strconv.Itoa(i) != p[0] {
-			return value, false
-		}
-		if len(p) == 1 {
-			return slices.Delete(value, i, i+1), true
-		}
-		value[i], found = p[1:].removeFrom(value[i])
-		return value, found
-	}
-	return value, false
 }

@@ -42,7 +42,9 @@ func MergeRepeatedItems(objects []Object) {
 			podLabels, _, _ = unstructured.NestedStringMap(o.Content, labelsPath...)
 		}
 		for j := range objects {
-			objects[j].useTargetPorts(podLabels, droppedPorts)
+			if objects[j].Namespace == o.Namespace {
+				objects[j].useTargetPorts(podLabels, droppedPorts)
+			}
 		}
 	}
 }

@@ -62,7 +62,7 @@ func MaxReplicasByAutoscaler(objects []Object) map[Ref]int64 {
 		target, _, _ := unstructured.NestedStringMap(scaler.Content, "spec", "scaleTargetRef")
 		kind := cmp.Or(target["kind"], "Deployment") // KEDA's default
 		for _, o := range objects {
-			if o.Kind == kind && o.Name == target["name"] {
+			if o.Kind == kind && o.Namespace == scaler.Namespace && o.Name == target["name"] {
 				scaled[o.Ref] = limit
 			}
 		}

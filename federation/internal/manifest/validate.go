@@ -125,9 +125,9 @@ func validateUnreserved(key string, path *field.Path) field.ErrorList {
 func validateName(ref Ref, path *field.Path) field.ErrorList {
 	var causes []string
 	switch {
-	case ref.Group == rbacv1.GroupName:
+	case ref.Group == rbacv1.GroupName, ref.GroupKind == APIService:
 		causes = content.IsPathSegmentName(ref.Name)
-	case ref.GroupKind == service:
+	case ref.GroupKind == service, ref.GroupKind == Namespace:
 		causes = content.IsDNS1123Label(ref.Name)
 	default:
 		causes = content.IsDNS1123Subdomain(ref.Name)

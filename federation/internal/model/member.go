@@ -21,7 +21,9 @@ type Member struct {
 	// ClusterID is the UID of the member's kube-system namespace. It is empty until the member has responded.
 	ClusterID string
 	Labels    map[string]string
-	Region    string
+	// Annotations are the Cluster's, for variables.
+	Annotations map[string]string
+	Region      string
 	// ReadyReason is the reason of the Cluster's Ready condition.
 	ReadyReason string
 	// Election says whether a Pull member's agent follows this host.
@@ -49,6 +51,7 @@ func MemberFromCluster(c *v1alpha1.Cluster) Member {
 		UID:              c.UID,
 		ClusterID:        c.Status.ClusterID,
 		Labels:           c.Labels,
+		Annotations:      c.Annotations,
 		Region:           c.Status.Region,
 		ReadyReason:      cmp.Or(conditionReason(c.Status, v1alpha1.ConditionReady), v1alpha1.ReasonNeverConnected),
 		Election:         ElectionOf(c.Status),

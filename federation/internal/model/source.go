@@ -6,6 +6,7 @@ import "strings"
 const (
 	KindNamespace = "FederatedNamespace"
 	KindWorkload  = "FederatedWorkload"
+	KindAddon     = "FederatedAddon"
 )
 
 // SourceRef names a source as Kind/name or Kind/namespace/name. Objects in members carry it in the source annotation.
@@ -26,6 +27,11 @@ func WorkloadRef(namespace, name string) SourceRef {
 	return NewSourceRef(KindWorkload, namespace+"/"+name)
 }
 
+// AddonRef returns the reference to a FederatedAddon.
+func AddonRef(name string) SourceRef {
+	return NewSourceRef(KindAddon, name)
+}
+
 // Kind returns the source's kind.
 func (s SourceRef) Kind() string {
 	kind, _, _ := strings.Cut(string(s), "/")
@@ -38,10 +44,23 @@ func (s SourceRef) Key() string {
 	return key
 }
 
-// Namespace returns the namespace that the source delivers to.
+// Namespace returns the namespace that the source delivers to. It is empty for an add-on, which can deliver to any.
 func (s SourceRef) Namespace() string {
+	if s.IsAddon() {
+		return ""
+	}
 	namespace, _, _ := strings.Cut(s.Key(), "/")
 	return namespace
+}
+
+// IsNamespace reports whether the source is a FederatedNamespace.
+func (s SourceRef) IsNamespace() bool {
+	return strings.HasPrefix(string(s), KindNamespace+"/")
+}
+
+// IsAddon reports whether the source is a FederatedAddon.
+func (s SourceRef) IsAddon() bool {
+	return strings.HasPrefix(string(s), KindAddon+"/")
 }
 
 // IsWorkload reports whether the source is a FederatedWorkload.

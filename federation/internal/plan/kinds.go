@@ -7,11 +7,8 @@ import (
 )
 
 // usedKinds returns the kinds of the objects that the stored status says the source has in members.
-func (p *Plan) usedKinds() (kinds manifest.Kinds) {
-	for _, id := range listedAndPruned(p.source.Inventory) {
-		kinds = kinds.Union(manifest.Kinds{manifest.ParseID(id).GroupKind})
-	}
-	return kinds
+func (p *Plan) usedKinds() manifest.Kinds {
+	return manifest.KindsOf(listedAndPruned(p.source.Inventory))
 }
 
 // loadKinds sets the kinds that the workload may have, and that may be deleted for it, beyond the controller-manager's flag.

@@ -3,7 +3,6 @@ package plan
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -22,13 +21,11 @@ var namespaceKind = &kind{
 	newPlanner: func(p *Plan) planner {
 		return &namespacePlanner{Plan: p, namespace: p.source.Object.(*v1alpha1.FederatedNamespace)}
 	},
-	expectedRemovals: namespaceRemovalInputs,
-	isPlacedIn: func(s Source, member model.Member) bool {
-		rule, _ := render.CompilePlacement(s.Object.(*v1alpha1.FederatedNamespace).Spec.Placement)
-		return rule == nil || rule.Matches(member)
-	},
-	remembersLedger: true,
+	expectedRemovals: removalsByPlacement,
+	isPlacedIn:       selects,
+	remembersLedger:  true,
 
+	noun: "namespace",
 	removes: map[v1alpha1.DeletionPolicy]string{
 		v1alpha1.DeletionPolicyDeleteContents: "what Atoll put in the namespace",
 		v1alpha1.DeletionPolicyDelete:         "the namespace (or, unless Atoll created it, what Atoll put in it)",
@@ -52,6 +49,9 @@ func NamespaceSource(n *v1alpha1.FederatedNamespace) Source {
 		Ref:                model.NamespaceRef(n.Name),
 		Object:             n,
 		Strategy:           n.Spec.RolloutStrategy,
+		Placement:          n.Spec.Placement,
+		Manifests:          n.Spec.Manifests,
+		Overrides:          n.Spec.Overrides,
 		ObservedGeneration: max(0, n.Status.ObservedGeneration),
 		Rollout:            n.Status.Rollout,
 		Conditions:         n.Status.Conditions,
@@ -91,7 +91,7 @@ type namespaceMember struct {
 	// revision is the one that the member gets, and bundle its bundle. Both are nil if it gets nothing.
 	revision *render.Namespace
 	bundle   *bundle.Bundle
-	// problem is set if the revisions that rollouts assign to the member can't be used.
+	// problem is set if the member can't get the revisions that are assigned to it.
 	problem *model.Problem
 	// isHeld and isUndecided are true if the Assignment of one of the rollouts says so.
 	isHeld, isUndecided bool
@@ -104,11 +104,7 @@ func (n *namespacePlanner) render() *render.SpecError {
 	// A namespace that is being deleted needs only its placement, so it can go even if its profiles went first.
 	if n.isDeleting() {
 		*state = revisions[render.Namespace]{}
-		if _, err := render.CompilePlacement(n.namespace.Spec.Placement); err != nil && !n.lastLedger().Sealed {
-			return render.Invalid(fmt.Errorf(
-				"its deletion waits until it is clear which members it is in, or deletionPolicy is Retain: %w", err))
-		}
-		return nil
+		return n.checkPlacementOfDeleted(n.lastLedger())
 	}
 
 	profiles := n.profiles(n.namespace.Spec.Profiles)
@@ -130,6 +126,9 @@ func (n *namespacePlanner) render() *render.SpecError {
 		return specErr
 	}
 	n.revisions = n.revision.Revisions
+	if !n.in.confirming {
+		n.revision.TrimCache(len(n.in.Members))
+	}
 	if specErr != nil {
 		n.revision.ResolveCopies(n.in.Origin) // a rotated Secret still reaches the members
 	}
@@ -167,10 +166,17 @@ func (n *namespacePlanner) check(revision *render.Namespace) error {
 	if err := render.CheckAppliedSelector(n.namespace, n.namespace.Spec.Placement); err != nil {
 		return err
 	}
+	for _, profile := range n.profiles(n.namespace.Spec.Profiles) {
+		if err := profile.CheckAppliedSelector(); err != nil {
+			return err
+		}
+	}
 	revision.ResolveCopies(n.in.Origin)
 	return checkMembers(n.in.Members, revision.Placement, func(member model.Member) error {
-		_, err := revision.Bundle(member, n.in.isHost(member))
-		return err
+		if _, err := revision.Bundle(member, n.in.isHost(member)); !render.IsMemberError(err) {
+			return err
+		}
+		return nil
 	})
 }
 
@@ -193,7 +199,7 @@ func (n *namespacePlanner) schedule() {
 				continue
 			}
 			line = line[:0]
-			variant := n.revision.Contents.Variant(member)
+			variant := n.revision.Contents.Variant(member, nil)
 			for _, part := range [...]string{member.Name, " ", member.ClusterID, string(variant), "\n"} {
 				line = append(line, part...)
 			}
@@ -213,24 +219,7 @@ func (n *namespacePlanner) lastLedger() v1alpha1.Ledger {
 }
 
 func (n *namespacePlanner) removalInputs() (v1alpha1.Ledger, removal.Inputs) {
-	in := namespaceRemovalInputs(n.source, n.in.Members)
-	in.SpecInvalid = n.specErr != nil
-	if in.MayRemove() {
-		in.Lanes = make([]removal.LaneState, len(in.Members))
-		for i := range in.Lanes {
-			in.Lanes[i] = n.laneState(i)
-		}
-	}
-	return n.lastLedger(), in
-}
-
-func namespaceRemovalInputs(source Source, members []model.Member) removal.Inputs {
-	in := removal.Inputs{Source: source.Source, Members: members}
-	if in.MayRemove() {
-		// An invalid placement leaves the rule nil, and render reports it.
-		in.Rule, _ = render.CompilePlacement(source.Object.(*v1alpha1.FederatedNamespace).Spec.Placement)
-	}
-	return in
+	return n.lastLedger(), n.removalInputsByPlacement()
 }
 
 // isResumed reports whether this is the first plan for a namespace that an earlier process has written a status for.
@@ -251,7 +240,7 @@ func (n *namespacePlanner) planMember(index int) MemberPlan {
 	case m.isUndecided:
 		return MemberPlan{Action: Keep, Order: order, isBehind: true}
 	case m.isPlaced && m.bundle == nil:
-		return MemberPlan{Action: Freeze, Order: order, Result: problemResult(m.problem)}
+		return MemberPlan{Action: Freeze, Order: order, Result: problemResult(m.problem), keepsBundle: true}
 	case m.bundle != nil:
 		if n.isResumed() {
 			order.Previous = new(storedNamespaceResult(n.namespace, member.Name, n.digest))

@@ -113,7 +113,7 @@ func (n *namespacePlanner) checkNewCopies(s *stagedRevisions, index int) *model.
 	}
 	added := after.Contents.Copies()
 	for _, old := range before.Contents.Copies() {
-		added = slices.DeleteFunc(added, func(c render.Copy) bool { return c.Ref == old.Ref && c.Namespace == old.Namespace })
+		added = slices.DeleteFunc(added, func(c render.Copy) bool { return c.Ref == old.Ref && c.OriginNamespace == old.OriginNamespace })
 	}
 	if err := render.CheckCopies(added, n.in.Origin); err != nil {
 		return &model.Problem{Reason: err.Reason, Message: err.Message}

@@ -187,6 +187,8 @@ func (n *namespacePlanner) renderMember(member model.Member) namespaceMember {
 	switch {
 	case err == nil:
 		m.revision = revision
+	case render.IsMemberError(err):
+		m.problem = memberProblem(err)
 	case revision == n.revision:
 		// Only a last valid revision can fail here, for a member that joined later. That member gets nothing.
 		return namespaceMember{}

@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/placement"
 	"github.com/atoll-federation/atoll/federation/internal/render"
 )
 
@@ -31,7 +30,7 @@ func (n *namespacePlanner) status() StatusUpdate {
 		}
 	}
 	if len(summary.placed) == 0 {
-		summary.whyNoMembers = n.whyNoMembers()
+		summary.whyNoMembers = n.whyNoMembers(n.notPlaced)
 	}
 
 	synced := summary.build()
@@ -106,24 +105,21 @@ func (n *namespacePlanner) warnings() []string {
 	return placementWarnings(n.revision.Placement, n.revision.Contents, n.in.Members)
 }
 
-func (n *namespacePlanner) whyNoMembers() string {
-	if len(n.notPlaced) == 0 {
-		return "no member is registered"
-	}
-	why := "the placement selects no member: " + placement.Summarize(n.notPlaced)
-	if len(n.removals.Ledger.Members) > 0 {
-		why += "; nothing is removed until it selects one"
-	}
-	return why
-}
-
 func (n *namespacePlanner) describe(outcome *Outcome) {
 	outcome.Warnings = n.warnings()
 	n.describeRollouts(outcome)
 	outcome.copiesErr = n.copiesErr()
+	for i, m := range n.members {
+		member := n.in.Members[i]
+		if m.revision != nil {
+			outcome.addMember(member.Name, m.revision.Values(member, n.in.isHost(member)), nil)
+		} else {
+			outcome.addMember(member.Name, nil, m.problem)
+		}
+	}
 	placed := slices.ContainsFunc(n.members, func(m namespaceMember) bool { return m.isPlaced })
 	if !placed && !n.isDeleting() {
-		outcome.schedulingErr = &render.SpecError{Reason: v1alpha1.ReasonNoClusters, Message: n.whyNoMembers()}
+		outcome.schedulingErr = &render.SpecError{Reason: v1alpha1.ReasonNoClusters, Message: n.whyNoMembers(n.notPlaced)}
 	}
 }
 

@@ -2,7 +2,7 @@
 //
 // Make is the one function that decides. It has three callers, which differ only in where their Inputs come from: the
 // source reconciler uses its caches, ConfirmDelete uses live reads, and Simulate uses atollctl's snapshot of the host.
-// Each kind of source adds its own rules through a planner; see namespace.go and workload.go.
+// Each kind of source adds its own rules through a planner; see namespace.go, workload.go and addon.go.
 //
 // The package has no client, clock or lock. It guarantees that:
 //   - while a spec is invalid, members keep the last valid revision, after a restart too;
@@ -56,7 +56,7 @@ type Inputs struct {
 	ProfileUsers func(name string) iter.Seq[Source]
 	// Revision returns a revision that the host has stored, or nil.
 	Revision func(name string) *render.Revision
-	// Siblings returns the other sources that deliver to this source's namespace, in a stable order.
+	// Siblings returns the other sources that share one of this source's Namespaces, in a stable order.
 	Siblings func() []Source
 	// HostNamespaceInUse reports whether a namespace of the host contains an origin or a FederatedWorkload.
 	HostNamespaceInUse func(name string) bool
@@ -74,6 +74,8 @@ type Inputs struct {
 	neverWait bool
 	// skipStages gives every member the revision that its rollouts would end with.
 	skipStages bool
+	// earlierBundle, if set, takes the place of the lanes in saying what a member had before this plan.
+	earlierBundle func(index int) *bundle.Bundle
 	// confirming is set for the plan that confirms a delete. It may cover only one member, and is never stored.
 	confirming bool
 }
@@ -114,7 +116,8 @@ type State struct {
 
 	namespace         revisions[render.Namespace]
 	namespaceContents contentCache[render.Namespace]
-	workload          workloadState
+	// workload is for an add-on too.
+	workload workloadState
 }
 
 // Plan says what to do for one source.
@@ -181,6 +184,8 @@ type MemberPlan struct {
 	awaitedTransfer string
 	// isBehind is true if a rollout keeps the member on another revision than the one that the inventory describes.
 	isBehind bool
+	// keepsBundle makes Freeze go on with the bundle that the lane has, if it has one.
+	keepsBundle bool
 }
 
 // Action is what a member's lane must do with a source.
@@ -256,14 +261,14 @@ func Make(source Source, state State, in Inputs) *Plan {
 	}
 	p.planner.decideMoves()
 
-	// 4. Record the objects that the source has dropped, and advance their prunes through the same brake.
-	p.decidePrunes()
-
-	// 5. Give each member its order.
+	// 4. Give each member its order.
 	p.Members = make([]MemberPlan, len(in.Members))
 	for i := range in.Members {
 		p.Members[i] = p.planMember(i)
 	}
+
+	// 5. Record the objects that the source has dropped, and advance their prunes through the same brake.
+	p.decidePrunes()
 
 	// 6. Update the prunes from the stale objects that the members have reported.
 	p.recordStale()
@@ -320,13 +325,26 @@ func (p *Plan) Dispatch() {
 		case Put:
 			m.Result = lane.Put(m.Order)
 		case Freeze:
-			lane.Freeze(p.owner, m.Order.Paused)
+			p.freeze(lane, m)
 		case Keep:
 			if m.Order.Paused {
 				p.pause(lane)
 			}
 		}
 	}
+}
+
+// freeze keeps a member as it is. With keepsBundle, drift is still repaired there, and the workloads of a namespace go on.
+func (p *Plan) freeze(lane Lane, m *MemberPlan) {
+	current, _ := lane.Get(p.source.Ref)
+	if !m.keepsBundle || current == nil || current.IsRemoval() {
+		lane.Freeze(p.owner, m.Order.Paused)
+		return
+	}
+	if len(current.Prunes)+len(current.Transfers) > 0 {
+		current = current.WithChanges(nil, nil)
+	}
+	lane.Put(bundle.Order{Bundle: current, Paused: m.Order.Paused})
 }
 
 // pause pauses whatever bundle a lane has for the source.

@@ -31,7 +31,15 @@ func (p *Plan) prunePreapproval(index int, prune v1alpha1.Prune) string {
 	if index > 0 {
 		version = ptr.Deref(p.in.Profile(model.SourceRef(revision.Owner).Key()), render.Profile{}).Version
 	}
-	return preapproval("prune", revision.Name, version, prune.Objects)
+	return preapproval("prune", revision.Name, version, slices.Concat(prune.Objects, prune.Clusters))
+}
+
+// labelsPreapproval belongs on the Cluster of one of a prune's members. It covers those objects in every source, so that a
+// change of its labels needs few.
+func (p *Plan) labelsPreapproval(name string, prune v1alpha1.Prune) (member model.Member, value string) {
+	index, _ := model.FindMember(p.in.Members, name) // a prune has only registered members
+	member = p.in.Members[index]
+	return member, preapproval("prune", member.Name, member.Labels, prune.Objects)
 }
 
 // removalPreapproval belongs on the source or on the member's Cluster. The plan must have revisions.
@@ -76,7 +84,10 @@ func (p *Plan) isPrunePreapproved(prune v1alpha1.Prune) bool {
 			return true
 		}
 	}
-	return false
+	return len(prune.Clusters) > 0 && !slices.ContainsFunc(prune.Clusters, func(name string) bool {
+		member, value := p.labelsPreapproval(name, prune)
+		return !removal.Lists(member.Preapprovals, value)
+	})
 }
 
 func (p *Plan) isRemovalPreapproved(last v1alpha1.Ledger, member model.Member, policy v1alpha1.DeletionPolicy) bool {
@@ -96,7 +107,8 @@ type Preapproval struct {
 }
 
 // preapprovals returns the ways to approve each of the plan's deletions that has yet to pass the deletion brake. A
-// deletion has an entry for each object whose change could have caused it, and any one of those is enough.
+// deletion has an entry for each object whose change could have caused it, and any one of those is enough, except
+// that a prune needs those of all its Clusters.
 func (p *Plan) preapprovals() (all []Preapproval) {
 	if len(p.revisions) == 0 {
 		return nil
@@ -110,6 +122,10 @@ func (p *Plan) preapprovals() (all []Preapproval) {
 				continue
 			}
 			all = append(all, Preapproval{On: revision.Owner, Value: p.prunePreapproval(i, prune), Objects: prune.Objects})
+		}
+		for _, name := range prune.Clusters {
+			_, value := p.labelsPreapproval(name, prune)
+			all = append(all, Preapproval{On: "Cluster/" + name, Value: value, Objects: prune.Objects})
 		}
 	}
 	braked := []v1alpha1.RemovalState{v1alpha1.RemovalPending, v1alpha1.RemovalHeld}

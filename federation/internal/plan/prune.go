@@ -36,7 +36,9 @@ func (p *Plan) decidePrunes() {
 	if len(p.revisions) > 0 {
 		in.Objects = p.planner.objects()
 		in.ChangedProfiles = p.changedProfiles()
+		in.IsEdit = p.source.Revision.Name != "" && !reflect.DeepEqual(p.revisions.Status(), p.source.Revision)
 	}
+	in.Members = p.memberObjects(in.Objects, last)
 	var requeueAt time.Time
 	p.inventory, requeueAt = removal.DecidePrunes(last, in, p.in.Now)
 	p.requeueAt(requeueAt)
@@ -147,8 +149,7 @@ func (p *Plan) changedProfiles() (names []string) {
 // pruneOrder is what members may do for one prune.
 type pruneOrder struct {
 	v1alpha1.WorkPrune
-	// fromReport is true if the prune comes from a member's report, and not from a change of the source.
-	fromReport bool
+	prune v1alpha1.Prune
 }
 
 // addPrunesAndTransfers completes the members' orders. Members whose bundles are alike go on sharing one.
@@ -158,8 +159,7 @@ func (p *Plan) addPrunesAndTransfers() {
 	for _, prune := range p.inventory.Prunes {
 		order, needed := removal.PruneOrder(prune, p.source.Inventory, p.specErr != nil)
 		if needed {
-			fromReport := prune.Cause == v1alpha1.PruneCauseUnexplained || hasID(p.inventory.Objects, prune.Objects[0])
-			orders = append(orders, pruneOrder{WorkPrune: order, fromReport: fromReport})
+			orders = append(orders, pruneOrder{WorkPrune: order, prune: prune})
 			common = append(common, order)
 		}
 	}
@@ -198,12 +198,16 @@ func (p *Plan) prunesFor(index int, orders []pruneOrder) (prunes []v1alpha1.Work
 	}
 	current, result := p.in.Lane(index).Get(p.source.Ref)
 	for _, order := range orders {
+		if !removal.AppliesTo(order.prune, p.in.Members[index].Name) {
+			continue
+		}
 		isLeftOut := func(id string) bool {
 			isOrdered := current != nil && current.PruneOf(manifest.ParseID(id)) != nil
-			if m := p.Members[index]; m.isBehind && m.Order.Bundle.Includes(manifest.ParseID(id)) {
+			mayBeDesired := p.Members[index].isBehind || len(order.prune.Clusters) > 0
+			if mayBeDesired && p.Members[index].Order.Bundle.Includes(manifest.ParseID(id)) {
 				return true
 			}
-			if order.fromReport && !isOrdered && !isReported(result.Stale, id) {
+			if order.prune.Cause == v1alpha1.PruneCauseUnexplained && !isOrdered && !isReported(result.Stale, id) {
 				return true
 			}
 			awaitsRollout := order.Released && !order.Forced && p.awaitedRollout(index, id) != ""

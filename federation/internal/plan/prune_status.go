@@ -25,7 +25,7 @@ func (p *Plan) pruneProblems() map[string][]model.Problem {
 		objects := sets.New(prune.Objects...)
 		for index, m := range p.Members {
 			member := p.in.Members[index]
-			if !m.delivers() || member.Election.FollowsOtherHost() {
+			if !m.delivers() || member.Election.FollowsOtherHost() || !removal.AppliesTo(prune, member.Name) {
 				continue
 			}
 			stale := slices.DeleteFunc(slices.Clone(m.Result.Stale), func(s v1alpha1.StaleObject) bool {
@@ -56,8 +56,11 @@ func (p *Plan) describePrune(prune v1alpha1.Prune, index int, stale []v1alpha1.S
 		return "", ""
 	}
 	what := text.Line(text.List(manifest.ShortNames(objects)), maxObjectsInMessage)
-	dropped := "no longer listed, and to be pruned"
-	const cancel = "to cancel, list what was dropped again"
+	dropped := whyStale(prune) + ", and to be pruned"
+	cancel := "to cancel, list what was dropped again"
+	if len(prune.Clusters) > 0 {
+		cancel = "to cancel, undo the change of the member's labels, the overrides or the profile's placement"
+	}
 	approve := p.source.HowToApprove(prune.Hold)
 
 	switch {
@@ -65,6 +68,9 @@ func (p *Plan) describePrune(prune v1alpha1.Prune, index int, stale []v1alpha1.S
 		return v1alpha1.ReasonDeletionHeld, fmt.Sprintf("%s: not listed, and no recorded change explains why, as after "+
 			"a restore of the host; to keep an object, list it; to delete all %d objects of this hold, %s",
 			what, len(prune.Objects), approve)
+	case prune.State == v1alpha1.RemovalHeld && removal.NeedsApproval(prune.Objects):
+		return v1alpha1.ReasonDeletionHeld, fmt.Sprintf("%s: %s, but a CustomResourceDefinition, a Namespace or a PersistentVolume "+
+			"is deleted only on approval, since all that it holds goes with it; %s; to approve, %s", what, dropped, cancel, approve)
 	case prune.State == v1alpha1.RemovalHeld:
 		return v1alpha1.ReasonDeletionHeld, fmt.Sprintf("%s: %s, but the source was emptied or more than "+
 			"--max-pending-deletions objects waited at once; %s; to approve, %s", what, dropped, cancel, approve)
@@ -76,9 +82,16 @@ func (p *Plan) describePrune(prune v1alpha1.Prune, index int, stale []v1alpha1.S
 			"%s: %s once the spec is valid and not paused, and any delay has passed again; %s", what, dropped, cancel)
 	case prune.State == v1alpha1.RemovalHeldForClaims:
 		return v1alpha1.ReasonDeletionHeld, fmt.Sprintf("%s: %s, but a PersistentVolumeClaim would be deleted along with "+
-			"its owner; %s; to approve, %s", what, dropped, cancel, approve)
+			"its owner or its namespace; %s; to approve, %s", what, dropped, cancel, approve)
 	}
 	return p.describeReleasedPrune(prune, index, stale, what)
+}
+
+func whyStale(prune v1alpha1.Prune) string {
+	if len(prune.Clusters) > 0 {
+		return "no longer meant for this member"
+	}
+	return "no longer listed"
 }
 
 // describeReleasedPrune is describePrune for a prune that needs no approval. what names the stale objects.
@@ -86,7 +99,7 @@ func (p *Plan) describeReleasedPrune(
 	prune v1alpha1.Prune, index int, stale []v1alpha1.StaleObject, what string,
 ) (reason, message string) {
 	keptUntil := func(what, condition string, approvalHelps bool) (reason, message string) {
-		message = fmt.Sprintf("%s: no longer listed, and kept until %s", what, text.Line(condition, maxObjectsInMessage))
+		message = fmt.Sprintf("%s: %s, and kept until %s", what, whyStale(prune), text.Line(condition, maxObjectsInMessage))
 		if approvalHelps {
 			message += "; to delete now, " + p.source.HowToApprove(prune.Hold)
 		}
@@ -106,7 +119,7 @@ func (p *Plan) describeReleasedPrune(
 		}
 	}
 	if p.Members[index].Result.Synced() {
-		return v1alpha1.ReasonProgressing, what + ": no longer listed, and due to be pruned now"
+		return v1alpha1.ReasonProgressing, what + ": " + whyStale(prune) + ", and due to be pruned now"
 	}
 	return "", "" // the member's own problems say why
 }

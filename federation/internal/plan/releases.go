@@ -16,18 +16,9 @@ const releaseWithoutHooks = "without-hooks"
 // recordReleases records in a status what a member that is new to the workload can't know about its hooks. All other
 // decisions about hooks are made in the member, from a record that survives a restore of the host.
 func (w *workloadPlanner) recordReleases(status *v1alpha1.FederatedWorkloadStatus) {
-	status.CompletedReleases = w.workload.Status.CompletedReleases
+	status.CompletedReleases = w.completedReleases(w.workload.Status.CompletedReleases, w.stored.Clusters)
 	if w.revision == nil {
 		return
-	}
-	current := w.revision.BaseManifests().Release
-	wasInSync := func(c v1alpha1.WorkloadCluster) bool { return c.SyncedDigest != "" }
-	isInSync := func(i instance) bool { return i.role == failover.Run && i.revision == w.revision && i.result.Synced() }
-	if current != "" && len(status.CompletedReleases) == 0 && slices.ContainsFunc(w.stored.Clusters, wasInSync) {
-		status.CompletedReleases = []string{releaseWithoutHooks}
-	}
-	if current != "" && slices.ContainsFunc(w.instances, isInSync) {
-		status.CompletedReleases = bundle.AppendRelease(status.CompletedReleases, current, render.MaxCompletedReleases)
 	}
 	for i := range status.Clusters {
 		entry := &status.Clusters[i]
@@ -40,6 +31,22 @@ func (w *workloadPlanner) recordReleases(status *v1alpha1.FederatedWorkloadStatu
 			entry.PreviousRelease = previousRelease(status.CompletedReleases, release)
 		}
 	}
+}
+
+// completedReleases returns the next value for status.completedReleases, given the fields of the stored status.
+func (w *instancePlanner) completedReleases(completed []string, entries []v1alpha1.WorkloadCluster) []string {
+	if w.revision == nil || w.revision.BaseManifests().Release == "" {
+		return completed
+	}
+	wasInSync := func(c v1alpha1.WorkloadCluster) bool { return c.SyncedDigest != "" }
+	isInSync := func(i instance) bool { return i.role == failover.Run && i.revision == w.revision && i.result.Synced() }
+	if len(completed) == 0 && slices.ContainsFunc(entries, wasInSync) {
+		completed = []string{releaseWithoutHooks}
+	}
+	if slices.ContainsFunc(w.instances, isInSync) {
+		completed = bundle.AppendRelease(completed, w.revision.BaseManifests().Release, render.MaxCompletedReleases)
+	}
+	return completed
 }
 
 // previousRelease returns the release that a moved instance follows. That is the current one if its hooks have run.

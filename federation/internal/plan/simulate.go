@@ -33,6 +33,7 @@ type Host struct {
 	Namespaces map[string]*v1alpha1.FederatedNamespace
 	Profiles   map[string]*v1alpha1.NamespaceProfile
 	Workloads  map[string]*v1alpha1.FederatedWorkload
+	Addons     map[string]*v1alpha1.FederatedAddon
 	Strategies map[string]*v1alpha1.RolloutStrategy
 
 	// Secrets and ConfigMaps may include objects that are no origins. Missing origins are reported only if HasOrigins
@@ -75,6 +76,11 @@ type Outcome struct {
 	Inventory v1alpha1.Inventory
 	// Preapprovals are the annotations that would approve the deletions that wait in the deletion brake.
 	Preapprovals []Preapproval
+	// Values holds, by member, the values of the variables in its Intent, by the way they are written.
+	Values map[string]map[string]string
+	// Kept says, by member, why it would keep what it has although the source is valid, as when a variable has no value there.
+	// Such a member has no Intent.
+	Kept map[string]string
 	// Why says, for every member, why a workload is or is not scheduled there.
 	Why map[string]string
 	// EvictionDue says, by member, when a workload's instance will be evicted if nothing changes.
@@ -86,11 +92,20 @@ type Outcome struct {
 	all Outcomes
 }
 
-// PruneOf returns the prune that lists an object, or nil.
-func (o Outcome) PruneOf(object manifest.Ref) *v1alpha1.Prune {
+// addMember records a member's values, or its problem. Both may be nil.
+func (o *Outcome) addMember(name string, values map[string]string, problem *model.Problem) {
+	if problem != nil {
+		o.Kept[name] = problem.Message
+	} else if len(values) > 0 {
+		o.Values[name] = values
+	}
+}
+
+// PruneOf returns the prune that lists an object for a member, or nil.
+func (o Outcome) PruneOf(member string, object manifest.Ref) *v1alpha1.Prune {
 	id := object.ID()
 	for i, prune := range o.Inventory.Prunes {
-		if slices.Contains(prune.Objects, id) {
+		if slices.Contains(prune.Objects, id) && removal.AppliesTo(prune, member) {
 			return &o.Inventory.Prunes[i]
 		}
 	}
@@ -174,6 +189,7 @@ type simulation struct {
 	inputs Inputs
 	// sources has the namespaces before the workloads.
 	sources       []Source
+	byNamespace   map[string][]Source
 	withWorkloads sets.Set[string]
 	overBudget    sets.Set[model.SourceRef]
 
@@ -186,6 +202,7 @@ func newSimulation(host *Host, earlier Outcomes) *simulation {
 	s := &simulation{
 		host:              host,
 		withWorkloads:     sets.New[string](),
+		byNamespace:       map[string][]Source{},
 		earlier:           earlier,
 		outcomes:          Outcomes{},
 		plannedNamespaces: map[string]*v1alpha1.FederatedNamespace{},
@@ -196,6 +213,14 @@ func newSimulation(host *Host, earlier Outcomes) *simulation {
 	for _, workload := range host.Workloads {
 		s.sources = append(s.sources, WorkloadSource(workload))
 		s.withWorkloads.Insert(workload.Namespace)
+	}
+	for _, addon := range host.Addons {
+		s.sources = append(s.sources, AddonSource(addon))
+	}
+	for _, source := range s.sources {
+		for _, namespace := range source.Namespaces() {
+			s.byNamespace[namespace] = append(s.byNamespace[namespace], source)
+		}
 	}
 	profiles := map[string]*render.Profile{}
 	for name, profile := range host.Profiles {
@@ -208,17 +233,19 @@ func newSimulation(host *Host, earlier Outcomes) *simulation {
 	cfg.Paused = false
 	members := host.Members()
 	s.inputs = Inputs{
-		Config:    &cfg,
-		HostID:    host.ID,
-		Now:       host.Now,
-		Members:   members,
-		LastSeen:  func(member model.Member) time.Time { return host.Now.Add(heartbeatLag(&cfg, member)) },
-		Fleet:     failover.Fleet{}.Next(members, 0, host.Now),
-		Profile:   func(name string) *render.Profile { return profiles[name] },
-		Strategy:  func(name string) *v1alpha1.RolloutStrategy { return host.Strategies[name] },
-		Namespace: func(name string) *v1alpha1.FederatedNamespace { return s.plannedNamespaces[name] },
-		Origin:    func(namespace string, ref manifest.Ref) *render.Origin { return origins[namespace][ref] },
-		Revision:  func(name string) *render.Revision { return host.Revisions[name] },
+		Config:   &cfg,
+		HostID:   host.ID,
+		Now:      host.Now,
+		Members:  members,
+		LastSeen: func(member model.Member) time.Time { return host.Now.Add(heartbeatLag(&cfg, member)) },
+		Fleet:    failover.Fleet{}.Next(members, 0, host.Now),
+		Profile:  func(name string) *render.Profile { return profiles[name] },
+		Strategy: func(name string) *v1alpha1.RolloutStrategy { return host.Strategies[name] },
+		Namespace: func(name string) *v1alpha1.FederatedNamespace {
+			return cmp.Or(s.plannedNamespaces[name], host.Namespaces[name])
+		},
+		Origin:   func(namespace string, ref manifest.Ref) *render.Origin { return origins[namespace][ref] },
+		Revision: func(name string) *render.Revision { return host.Revisions[name] },
 		HostNamespaceInUse: func(name string) bool {
 			return len(origins[name]) > 0 || s.withWorkloads.Has(name)
 		},
@@ -269,6 +296,12 @@ func (s *simulation) plan(source Source) *Plan {
 	in.Lane = func(index int) Lane {
 		return simulatedLane{simulation: s, member: &in.Members[index], planning: source.Ref, earlier: earlier.Intents}
 	}
+	in.earlierBundle = func(index int) *bundle.Bundle {
+		if intent := earlier.Intents[in.Members[index].Name]; intent.ClusterID == in.Members[index].ClusterID {
+			return intent.Bundle
+		}
+		return nil
+	}
 	in.BudgetExceeded = func() bool {
 		return BudgetExceeded(in.Config.MaxPendingDeletions, source.Ref, slices.Values(s.sources), in.Members)
 	}
@@ -284,9 +317,7 @@ func (s *simulation) plan(source Source) *Plan {
 		}))
 	}
 	in.Siblings = func() []Source {
-		return slices.DeleteFunc(slices.Clone(s.sources), func(other Source) bool {
-			return other.Ref == source.Ref || other.Ref.Namespace() != source.Ref.Namespace()
-		})
+		return source.Siblings(func(namespace string) []Source { return s.byNamespace[namespace] })
 	}
 	p := Make(source, state, in)
 	for round := 0; p.awaitsStatus && round < maxRounds; round++ {
@@ -297,6 +328,8 @@ func (s *simulation) plan(source Source) *Plan {
 
 func (s *simulation) outcomeOf(p *Plan) Outcome {
 	outcome := Outcome{Intents: map[string]Intent{}, Frozen: p.specErr != nil, plan: p, all: s.outcomes}
+	outcome.Values = map[string]map[string]string{}
+	outcome.Kept = map[string]string{}
 	outcome.RevisionUnknown = outcome.Frozen && len(p.revisions) == 0
 	for i, m := range p.Members {
 		member := p.in.Members[i]
@@ -318,6 +351,11 @@ func (s *simulation) outcomeOf(p *Plan) Outcome {
 	outcome.Inventory = p.inventory
 	outcome.Preapprovals = p.preapprovals()
 	p.planner.describe(&outcome)
+	for _, revision := range p.revisions {
+		if warning := revision.VariablesWarning(); warning != "" {
+			outcome.Warnings = append(outcome.Warnings, warning)
+		}
+	}
 	if !s.host.HasOrigins {
 		outcome.copiesErr = nil
 	}
@@ -364,7 +402,7 @@ func (l simulatedLane) Get(source model.SourceRef) (*bundle.Bundle, model.Result
 
 	// A workload asks for its namespace. Assume that it is in sync, unless its current status has a settled problem.
 	namespace := l.simulation.host.Namespaces[source.Key()]
-	if namespace == nil {
+	if namespace == nil || source.IsAddon() {
 		return nil, model.Result{}
 	}
 	result := StoredResult(namespace.Status.Problems, l.member.Name)

@@ -1,16 +1,21 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/removal"
+	"github.com/atoll-federation/atoll/federation/internal/render"
+	"github.com/atoll-federation/atoll/federation/internal/rollout"
 )
 
 // Object is the API object of a source.
@@ -19,13 +24,18 @@ type Object interface {
 	runtime.Object
 }
 
-// Source is a source of any kind, with the fields that all kinds have. NamespaceSource and WorkloadSource make one.
+// Source is a source of any kind, with the fields that all kinds have. NamespaceSource, WorkloadSource and
+// AddonSource make one.
 type Source struct {
 	removal.Source
 	Ref    model.SourceRef
 	Object Object
 	// Strategy is spec.rolloutStrategy.
 	Strategy string
+	// These are the fields of the spec with the same names.
+	Placement *v1alpha1.Placement
+	Manifests []runtime.RawExtension
+	Overrides []v1alpha1.Override
 	// These are the fields of the stored status. ObservedGeneration is 0 if there is none.
 	ObservedGeneration int64
 	Conditions         []metav1.Condition
@@ -47,6 +57,8 @@ type kind struct {
 	// remembersLedger is true if the next plan continues from the ledger in memory, and not from the stored one.
 	remembersLedger bool
 
+	// noun names a source of the kind in messages.
+	noun string
 	// removes says in messages what each policy deletes.
 	removes map[v1alpha1.DeletionPolicy]string
 	// deselectField is the field whose policy applies to a member that leaves the placement.
@@ -57,6 +69,41 @@ type kind struct {
 
 func (s Source) isPlacedIn(member model.Member) bool {
 	return s.DeletionTimestamp == nil && s.kind.isPlacedIn(s, member)
+}
+
+// Namespaces returns the sorted namespaces in which the source has or wants objects. Every add-on also has the empty one. Only
+// sources that share a namespace can list the same object.
+func (s Source) Namespaces() []string {
+	if !s.Ref.IsAddon() {
+		return []string{s.Ref.Namespace()}
+	}
+	ids := listedAndPruned(s.Inventory)
+	if s.MayUseEarlierRevision() || s.ObservedGeneration == 0 || rollout.HasFailed(s.Rollout) {
+		ids = append(ids, render.ListedObjects(s.Ref, s.Manifests)...)
+	}
+	namespaces := sets.New("")
+	for _, id := range ids {
+		namespaces.Insert(namespaceOf(manifest.ParseID(id)))
+	}
+	return sets.List(namespaces)
+}
+
+// Siblings returns the value for Inputs.Siblings, given the sources that have a namespace among their Namespaces.
+func (s Source) Siblings(sourcesIn func(namespace string) []Source) (siblings []Source) {
+	for _, namespace := range s.Namespaces() {
+		siblings = append(siblings, sourcesIn(namespace)...)
+	}
+	slices.SortFunc(siblings, func(a, b Source) int { return cmp.Compare(a.Ref, b.Ref) })
+	siblings = slices.CompactFunc(siblings, func(a, b Source) bool { return a.Ref == b.Ref })
+	return slices.DeleteFunc(siblings, func(other Source) bool { return other.Ref == s.Ref })
+}
+
+// namespaceOf returns the namespace of an add-on's object, or its name if it is a Namespace.
+func namespaceOf(ref manifest.Ref) string {
+	if ref.GroupKind == manifest.Namespace {
+		return ref.Name
+	}
+	return ref.Namespace
 }
 
 // HowToApprove returns the commands that approve one of the source's holds.
@@ -90,7 +137,7 @@ func BudgetExceeded(limit int, self model.SourceRef, sources iter.Seq[Source], m
 }
 
 // PruneBudgetExceeded reports whether more than limit objects wait to be pruned, given how many of one source's do. All
-// baselines share one budget, and the workloads of each namespace another, so that one team holds no other.
+// baselines and add-ons share one budget, and the workloads of each namespace another, so that one team holds no other.
 func PruneBudgetExceeded(limit int, self Source, waiting int, sources iter.Seq[Source]) bool {
 	for other := range sources {
 		if waiting > limit {

@@ -112,6 +112,18 @@ func placementWarnings(rule placement.Rule, contents *render.Contents, members [
 	return warnings
 }
 
+// whyNoMembers explains an empty placement. notPlaced counts the members by the reason why they are left out.
+func (p *Plan) whyNoMembers(notPlaced map[placement.Reason]int) string {
+	if len(notPlaced) == 0 {
+		return "no member is registered"
+	}
+	why := "the placement selects no member: " + placement.Summarize(notPlaced)
+	if len(p.removals.Ledger.Members) > 0 {
+		why += "; nothing is removed until it selects one"
+	}
+	return why
+}
+
 // StoredResult reads one member's result back from the problems in a source's status.
 func StoredResult(problems []model.Problem, member string) model.Result {
 	result := model.Result{Settled: true}

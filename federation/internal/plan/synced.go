@@ -263,7 +263,7 @@ func (s *summary) removalProblems(m leavingMember) []model.Problem {
 		why = "the member left the placement"
 	}
 	what := s.source.kind.removes[m.removal.Policy]
-	if m.removal.State == v1alpha1.RemovalHeldForClaims && !s.source.Ref.IsWorkload() {
+	if m.removal.State == v1alpha1.RemovalHeldForClaims && s.source.Ref.IsNamespace() {
 		what = "the namespace"
 	}
 	cancel := "set deletionPolicy: Retain"
@@ -301,6 +301,10 @@ func (s *summary) removalState(m leavingMember) (reason, when string) {
 	case state == v1alpha1.RemovalHeldForClaims && s.source.Ref.IsWorkload():
 		return v1alpha1.ReasonDeletionHeld, "is to be deleted, but a custom resource owns a PersistentVolumeClaim, " +
 			"which would be deleted too; " + s.howToApprove()
+	case state == v1alpha1.RemovalHeldForClaims && s.source.Ref.IsAddon():
+		return v1alpha1.ReasonDeletionHeld, "is to be deleted, but its CustomResourceDefinitions, Namespaces and " +
+			"PersistentVolumes, and all that they hold or its objects own, PersistentVolumeClaims too, are deleted only on " +
+			"approval; " + s.howToApprove()
 	case state == v1alpha1.RemovalHeldForClaims:
 		return v1alpha1.ReasonDeletionHeld, "is to be deleted, but it holds a PersistentVolumeClaim; " + s.howToApprove()
 	case m.removal.Since != nil:

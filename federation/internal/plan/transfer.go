@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -18,7 +17,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/rollout"
 )
 
-// An object moves between two sources of a namespace without being deleted. The source that gives it up deletes nothing
+// An object moves between two sources without being deleted. The source that gives it up deletes nothing
 // while the other lists it, and the other takes it over once it has been given up.
 
 // transfers returns the desired objects that the source may take over in a member. It learns of them from the member's
@@ -51,7 +50,8 @@ func (p *Plan) transfers(index int, desired *bundle.Bundle) []v1alpha1.WorkTrans
 // mayTakeOver reports whether an object's owner has given it up in a member, and this source may have it.
 func (p *Plan) mayTakeOver(index int, t v1alpha1.WorkTransfer) bool {
 	from := model.SourceRef(t.From)
-	if from.Namespace() != p.source.Ref.Namespace() {
+	ref := manifest.ParseID(t.Object)
+	if !from.IsAddon() && from.Namespace() != cmp.Or(p.source.Ref.Namespace(), namespaceOf(ref)) {
 		return false
 	}
 	siblings := p.readSiblings()
@@ -61,16 +61,26 @@ func (p *Plan) mayTakeOver(index int, t v1alpha1.WorkTransfer) bool {
 	}
 	owner := siblings[i]
 	// A team may take what the administrators have put into its namespace only if they allow adoption.
-	if namespace, ok := owner.Object.(*v1alpha1.FederatedNamespace); ok &&
-		namespace.Spec.ConflictPolicy != v1alpha1.ConflictPolicyAdopt {
+	if p.source.Ref.IsWorkload() && !from.IsWorkload() && !p.allowsAdoptionIn(p.source.Namespace) {
 		return false
 	}
+	ref = p.refIn(owner, ref)
 	theirs, _ := p.in.Lane(index).Get(from)
-	dropped := theirs != nil && !theirs.Includes(manifest.ParseID(t.Object))
+	dropped := theirs != nil && !theirs.Includes(ref)
 	if theirs == nil && !owner.isEdited() && !owner.isPlacedIn(p.in.Members[index]) {
-		dropped = !hasID(owner.Inventory.Objects, t.Object) // it left the object behind when it left the member
+		dropped = !hasID(owner.Inventory.Objects, ref.ID()) // it left the object behind when it left the member
 	}
 	return !owner.Paused && (dropped || owner.DeletionTimestamp != nil)
+}
+
+func (p *Plan) allowsAdoptionIn(namespace string) bool {
+	object := p.in.Namespace(namespace)
+	return object != nil && object.Spec.ConflictPolicy == v1alpha1.ConflictPolicyAdopt
+}
+
+// refIn returns the Ref under which a sibling knows one of this source's objects.
+func (p *Plan) refIn(other sibling, ref manifest.Ref) manifest.Ref {
+	return ref.Translate(p.source.Ref.Namespace(), other.Ref.Namespace())
 }
 
 // awaitTransfersBeforeRemoval pauses a workload's removal while it would delete what another source is to take over. The
@@ -83,7 +93,7 @@ func (p *Plan) awaitTransfersBeforeRemoval(index int) {
 	ownManifests := newSibling(p.source).manifests
 	mayLack := func(other sibling, theirs *bundle.Object, result model.Result) bool {
 		// The inventory also has the dependencies that the baseline provides. A problem with one must not block a move.
-		isDependency := !other.Ref.IsWorkload() && !slices.Contains(ownManifests(), theirs.ID())
+		isDependency := p.source.Ref.IsWorkload() && other.Ref.IsNamespace() && !slices.Contains(ownManifests(), theirs.ID())
 		return !result.Settled || !isDependency && p.hasProblemWith(result, theirs.Ref)
 	}
 	for _, id := range objectsInMembers(p.inventory) {
@@ -95,18 +105,18 @@ func (p *Plan) awaitTransfersBeforeRemoval(index int) {
 // awaitedRollout is awaitedTransfer for a ConfigMap or a Secret that the old pods of a transferred object may still use.
 func (p *Plan) awaitedRollout(index int, id string) string {
 	ref := manifest.ParseID(id)
-	if !p.source.Ref.IsWorkload() || ref.GroupKind != manifest.ConfigMap && ref.GroupKind != manifest.Secret {
+	if p.source.Ref.IsNamespace() || ref.GroupKind != manifest.ConfigMap && ref.GroupKind != manifest.Secret {
 		return ""
 	}
 	for _, other := range p.readSiblings() {
 		theirs, result := p.in.Lane(index).Get(other.Ref)
-		if theirs == nil || theirs.Includes(ref) || result.Health != nil && result.Health.RolledOut {
+		if theirs == nil || theirs.Includes(p.refIn(other, ref)) || result.Health != nil && result.Health.RolledOut {
 			continue
 		}
 		isTransferred := func(id string) bool {
 			object := manifest.ParseID(id)
 			isStillOurs := !p.isDeleting() && hasID(p.inventory.Objects, id)
-			return mayRunPods(id) && theirs.Find(object) != nil && !isStillOurs
+			return mayRunPods(id) && theirs.Find(p.refIn(other, object)) != nil && !isStillOurs
 		}
 		if slices.ContainsFunc(objectsInMembers(p.inventory), isTransferred) {
 			return fmt.Sprintf("%s has rolled out, since its old pods may use %s", other.Ref, ref)
@@ -133,7 +143,7 @@ func (p *Plan) awaitedTransferOfStale(index int, id string, forced bool) string 
 		}
 		// A change of a bundle makes its result pending. If that took back an order, two sources that swap copies would
 		// change each other's bundles without end. The delete is still not confirmed meanwhile.
-		return !result.Settled && (p.in.confirming || !p.hasOrderedPrune(index, theirs.Ref))
+		return !result.Settled && (p.in.confirming || !p.hasOrderedPrune(index, manifest.ParseID(id)))
 	})
 }
 
@@ -150,24 +160,22 @@ func (p *Plan) awaitedTransfer(index int, id string, mayLack func(sibling, *bund
 	for _, other := range p.readSiblings() {
 		var awaited bool
 		theirs, result := p.in.Lane(index).Get(other.Ref)
-		if theirs != nil && theirs.Find(ref) != nil {
-			awaited = mayLack(other, theirs.Find(ref), result)
-		} else {
-			awaited = other.mayBeAboutToGet(id, p.in.Members[index], theirs)
+		theirRef := p.refIn(other, ref)
+		if theirs != nil && theirs.Find(theirRef) != nil {
+			awaited = mayLack(other, theirs.Find(theirRef), result)
+		} else if !render.IsOmitted(other.Overrides, theirRef, p.in.Members[index]) {
+			awaited = other.mayBeAboutToGet(theirRef.ID(), p.in.Members[index], theirs)
 		}
 		if !awaited {
 			continue
 		}
-		if p.allowsTransfers() {
+		if p.source.Ref.IsWorkload() || !other.Ref.IsWorkload() || p.allowsAdoptionIn(other.Namespace) {
 			return fmt.Sprintf("%s, which lists %s, has taken it over (see its status)", other.Ref, ref)
 		}
-		return fmt.Sprintf("%s no longer lists it, or conflictPolicy: Adopt here lets that workload take it over", other.Ref)
+		return fmt.Sprintf("%s no longer lists it, or conflictPolicy: Adopt on fedns %s lets that workload take it over",
+			other.Ref, other.Namespace)
 	}
 	return ""
-}
-
-func (p *Plan) allowsTransfers() bool {
-	return p.source.Ref.IsWorkload() || p.owner.Adopt
 }
 
 // hasProblemWith reports whether a sibling's result may have a problem with an object that this source still owns. After a
@@ -180,7 +188,7 @@ func (p *Plan) hasProblemWith(result model.Result, ref manifest.Ref) bool {
 	})
 }
 
-// sibling is another source that delivers to the same namespace.
+// sibling is another source that delivers to one of the same namespaces.
 type sibling struct {
 	Source
 	// manifests returns the IDs of the spec's own manifests.
@@ -191,17 +199,10 @@ type sibling struct {
 
 func newSibling(source Source) sibling {
 	s := sibling{Source: source}
-	var manifests []runtime.RawExtension
-	switch object := source.Object.(type) {
-	case *v1alpha1.FederatedNamespace:
-		manifests = object.Spec.Manifests
-	case *v1alpha1.FederatedWorkload:
-		manifests = object.Spec.Manifests
-		if s.isEdited() || len(object.Status.Clusters) == 0 {
-			s.undecided, _ = render.CompilePlacement(object.Spec.Placement) // nil if it is invalid
-		}
+	if workload, ok := source.Object.(*v1alpha1.FederatedWorkload); ok && (s.isEdited() || len(workload.Status.Clusters) == 0) {
+		s.undecided, _ = render.CompilePlacement(source.Placement) // nil if it is invalid
 	}
-	s.manifests = sync.OnceValue(func() []string { return render.ListedObjects(manifests) })
+	s.manifests = sync.OnceValue(func() []string { return render.ListedObjects(source.Ref, source.Manifests) })
 	return s
 }
 

@@ -26,19 +26,24 @@ const firstSchedulingWait = 10 * time.Second
 var workloadKind = &kind{
 	newPlanner: func(p *Plan) planner {
 		workload := p.source.Object.(*v1alpha1.FederatedWorkload)
-		return &workloadPlanner{
-			Plan:      p,
-			workload:  workload,
-			namespace: newParentNamespace(workload.Namespace, p.in.Namespace(workload.Namespace)),
-			stored:    failover.StateOf(workload.Status),
-			copies:    map[*render.Manifests]*render.WorkloadCopies{},
+		w := &workloadPlanner{
+			instancePlanner: instancePlanner{Plan: p},
+			workload:        workload,
+			namespace:       newParentNamespace(workload.Namespace, p.in.Namespace(workload.Namespace)),
+			stored:          failover.StateOf(workload.Status),
+			copies:          map[*render.Manifests]*render.WorkloadCopies{},
 		}
+		w.withContent = func(inForce *render.Workload, content *render.Revision) (*render.Workload, error) {
+			return inForce.WithContent(workload, content, w.allowedKinds())
+		}
+		return w
 	},
 	expectedRemovals: expectedWorkloadRemovals,
 	isPlacedIn: func(s Source, member model.Member) bool {
 		return failover.StateOf(s.Object.(*v1alpha1.FederatedWorkload).Status).Instance(member.Name) != nil
 	},
 
+	noun:          "workload",
 	removes:       map[v1alpha1.DeletionPolicy]string{v1alpha1.DeletionPolicyDelete: "the instance there"},
 	deselectField: "deletionPolicy",
 	commandNames: func(s Source) (kubectl, atollctl string) {
@@ -59,6 +64,9 @@ func WorkloadSource(w *v1alpha1.FederatedWorkload) Source {
 		Ref:                model.WorkloadRef(w.Namespace, w.Name),
 		Object:             w,
 		Strategy:           w.Spec.RolloutStrategy,
+		Placement:          w.Spec.Placement,
+		Manifests:          w.Spec.Manifests,
+		Overrides:          w.Spec.Overrides,
 		ObservedGeneration: max(0, w.Status.ObservedGeneration),
 		Rollout:            w.Status.Rollout,
 		Conditions:         w.Status.Conditions,
@@ -81,25 +89,17 @@ type workloadState struct {
 // workloadPlanner plans a FederatedWorkload. Package failover decides which members get it. Those decisions are stored
 // in the status, and the lanes only ever get what the stored status asks for.
 type workloadPlanner struct {
-	*Plan
+	instancePlanner
 	workload  *v1alpha1.FederatedWorkload
 	namespace parentNamespace
 	// stored is the scheduling state in the workload's status.
 	stored failover.State
 
-	// revision is the one that all members are to end up with. It is nil if no valid one is known, or the workload is being
-	// deleted.
-	revision *render.Workload
-	contents contentRenderer[render.Workload]
-	// awaitsMembers is true while the first rollout waits to learn whether a member runs the workload already.
-	awaitsMembers bool
 	// kinds are those of the revision's objects, as Kind.group.
 	kinds []string
 	// extraKinds are the kinds that only the workload's namespace allows. deletableKinds adds those that it has allowed.
 	extraKinds, deletableKinds manifest.Kinds
-	// instances[i] is the workload in Inputs.Members[i].
-	instances []instance
-	copies    map[*render.Manifests]*render.WorkloadCopies
+	copies                     map[*render.Manifests]*render.WorkloadCopies
 	// decision holds the next scheduling state.
 	decision failover.Decision
 	// sharesChange is true if the decision divides the replicas otherwise than the stored state does.
@@ -138,25 +138,15 @@ func (w *workloadPlanner) render() *render.SpecError {
 	if w.revision != nil {
 		w.revisions = w.revision.Revisions
 		specErr = withDisallowedKinds(specErr, w.revision.DisallowedKinds)
-		w.stageRevisions(specErr)
+		// An earlier version of Atoll, which stored no revisions, may have scheduled the workload.
+		w.stageRevisions(specErr, len(w.stored.Clusters) > 0)
 		w.kinds = w.revision.Kinds()
 	}
 	return cmp.Or(specErr, w.namespace.missing)
 }
 
-func (w *workloadPlanner) check(revision *render.Workload) error {
-	if err := render.CheckAppliedSelector(w.workload, w.workload.Spec.Placement); err != nil {
-		return err
-	}
-	return checkMembers(w.in.Members, revision.Placement, revision.CheckOverrides)
-}
-
 func (w *workloadPlanner) lastValid(current *render.Workload) *render.Workload {
-	last := w.storedRevisions()
-	if current != nil {
-		last = current.Revisions
-	}
-	return render.LastValidWorkload(w.workload, last, w.allowedKinds())
+	return render.LastValidWorkload(w.workload, w.lastValidRevisions(current), w.allowedKinds())
 }
 
 // objects includes the dependencies of every instance, which can differ because of overrides.
@@ -300,6 +290,9 @@ func (w *workloadPlanner) planMember(index int) MemberPlan {
 		m.Action = Keep
 	case !i.hasObjects():
 		m.Action = Drop
+	case i.keepsBundle && i.namespace.isSynced() && !i.excluded && i.role == failover.Run:
+		m.Action = Freeze
+		m.keepsBundle = true
 	case i.desired.Bundle == nil:
 		// The pause keeps an old copy of a Secret from competing with another source's newer copy.
 		m.Action = Freeze

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -15,7 +14,6 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 	"github.com/atoll-federation/atoll/federation/internal/removal"
 	"github.com/atoll-federation/atoll/federation/internal/render"
-	"github.com/atoll-federation/atoll/federation/internal/rollout"
 	"github.com/atoll-federation/atoll/util/text"
 )
 
@@ -27,47 +25,12 @@ const (
 	sharedByHosts      placement.Reason = "shared with other hosts, which would schedule differently"
 	notReady           placement.Reason = "not Ready"
 	paused             placement.Reason = "paused"
+	withoutValues      placement.Reason = "without a usable value for a variable"
 	namespaceNotSynced placement.Reason = "without the namespace in sync"
 )
 
 // evictionRequests are the valid values of the annotation that asks for an eviction.
 var evictionRequests = []string{v1alpha1.EvictPlainly, v1alpha1.EvictForDrain, v1alpha1.EvictByForce}
-
-// instance is a workload in one member, as the stored status asks for it.
-type instance struct {
-	member    *model.Member
-	lane      Lane
-	role      failover.Role
-	namespace namespaceInMember
-	// assignment is the zero value unless the workload has a strategy.
-	assignment rollout.Assignment
-	// revision is the one that the member gets. If a rollout gives it none, problem says why.
-	revision *render.Workload
-	problem  *model.Problem
-	// desired is what the role asks for. Its bundle is nil if that is nothing, or if no valid revision is known.
-	desired render.Instance
-	// shares holds the member's replicas by Kind/name, if they are divided. target is its share by weight, which is
-	// smaller while it waits for another member to take over.
-	shares, target map[string]int32
-	// suspended is true if desired suspends the CronJobs.
-	suspended bool
-	// excluded is true if the placement is certain not to select the member.
-	excluded bool
-	// maxSizes holds the limits of the member's autoscalers, by the Kind/name of what they scale.
-	maxSizes map[string]int32
-	// result is what the member has reported for the desired bundle.
-	result model.Result
-}
-
-// hasObjects reports whether the role keeps the workload's objects applied in the member.
-func (i *instance) hasObjects() bool {
-	return i.role == failover.Run || i.role == failover.AwaitReplacement || i.role == failover.Annotate
-}
-
-// isReady reports whether this host can reach the member.
-func (i *instance) isReady() bool {
-	return i.member.IsReady() && !i.member.Election.FollowsOtherHost()
-}
 
 // loadInstances renders what the stored status asks for in each member, and reads each member's result for that.
 func (w *workloadPlanner) loadInstances() {
@@ -88,6 +51,9 @@ func (w *workloadPlanner) loadInstances() {
 			role:      w.stored.Role(member.Name, member.ClusterID),
 			namespace: w.namespace.inMember(*member, namespaceBundle, namespaceResult),
 		}
+		if namespaceBundle != nil {
+			w.instances[index].namespace.labels = namespaceBundle.NamespaceLabels
+		}
 	}
 
 	if w.revision != nil {
@@ -99,7 +65,7 @@ func (w *workloadPlanner) loadInstances() {
 			withClaims := slices.Contains(w.stored.Eviction(i.member.Name).Approved, v1alpha1.WaitClaims)
 			i.desired.Bundle = w.removal(withClaims)
 		}
-		i.result = w.resultOf(i)
+		i.result = w.resultOf(i, w.stored, w.workload.Status.Problems)
 	}
 }
 
@@ -156,11 +122,12 @@ func (w *workloadPlanner) renderInstances(baseline *bundle.Bundle) {
 			i.shares = failover.Largest(i.target, storedShares)
 		}
 		// The inventory needs the copies of the intended revision, even before the member gets that.
-		copiesFor(w.revision, w.revision.ManifestsFor(*i.member))
+		copiesFor(w.revision, w.revision.ManifestsFor(*i.member, i.namespace.labels))
 		if i.revision == nil {
 			continue
 		}
-		manifests := revision.ManifestsFor(*i.member)
+		manifests := revision.ManifestsFor(*i.member, i.namespace.labels)
+		i.setValues(manifests.Values, manifests.Err)
 		i.maxSizes = manifests.MaxSizes
 		// An error leaves the bundle nil. Either the member is no longer selected, or render has reported the error.
 		i.desired, _ = revision.Instance(render.InstanceOptions{
@@ -177,7 +144,7 @@ func (w *workloadPlanner) renderInstances(baseline *bundle.Bundle) {
 		})
 	}
 	// A missing copy must be reported before the workload is scheduled anywhere, too.
-	if len(w.copies) == 0 {
+	if len(w.copies) == 0 && !w.revision.Contents.HasVariables() {
 		copiesFor(w.revision, w.revision.BaseManifests())
 	}
 }
@@ -190,7 +157,8 @@ func (w *workloadPlanner) renderSuspension(i *instance) {
 		return
 	}
 	// An error leaves the bundle nil, and the wait for the Jobs then ends at its deadline.
-	i.desired.Bundle, _ = i.revision.Suspension(w.owner, *i.member, listedAndPruned(w.source.Inventory))
+	manifests := i.revision.ManifestsFor(*i.member, i.namespace.labels)
+	i.desired.Bundle, _ = render.Suspension(w.owner, manifests, listedAndPruned(w.source.Inventory))
 	i.suspended = true
 }
 
@@ -203,58 +171,6 @@ func (w *workloadPlanner) replicaHolders() []placement.Candidate {
 		}
 	}
 	return holders
-}
-
-// resultOf returns the member's result for the desired bundle. A result for any other bundle gives only its Jobs.
-func (w *workloadPlanner) resultOf(i *instance) model.Result {
-	if i.desired.Bundle == nil {
-		return model.Result{}
-	}
-	current, result := i.lane.Get(w.source.Ref)
-	switch {
-	case current != nil && current.HasSameObjects(i.desired.Bundle):
-		return result
-	case current != nil:
-		return model.Result{Jobs: result.Jobs}
-	case i.role == failover.Run:
-		return w.storedResult(i)
-	case i.hasObjects():
-		return model.Result{Jobs: w.stored.Eviction(i.member.Name).Jobs}
-	}
-	return model.Result{}
-}
-
-// storedResult reads an instance's result back from the status, for a lane that doesn't have the workload yet. The
-// instance counts as in sync only if it was in sync with this very bundle.
-func (w *workloadPlanner) storedResult(i *instance) model.Result {
-	entry := w.stored.Instance(i.member.Name)
-	if entry.ClusterID != i.member.ClusterID {
-		return model.Result{}
-	}
-	// While there are prunes, the status doesn't say which stale objects the member has.
-	settled := entry.SyncedDigest == i.desired.Digest && len(w.source.Inventory.Prunes) == 0
-	result := model.Result{Settled: settled, Jobs: entry.Jobs}
-	if entry.Revision != i.desired.Revision {
-		return result
-	}
-	if !result.Settled {
-		result.Problems = StoredResult(w.workload.Status.Problems, entry.Name).Problems
-	}
-	if w.in.assumeReportedHealth && entry.Health != v1alpha1.HealthUnknown {
-		// These values make package failover arrive at the stored health again.
-		result.Health = &v1alpha1.WorkHealth{
-			Replicas:      entry.Replicas,
-			ReadyReplicas: entry.ReadyReplicas,
-			ReadyPercent:  100,
-			Message:       entry.Message,
-			RolledOut:     entry.Health == v1alpha1.HealthHealthy,
-			Failed:        entry.Health == v1alpha1.HealthUnhealthy,
-			Completed:     entry.Completed,
-			Sizes:         entry.Sizes,
-			Reported:      entry.Reported,
-		}
-	}
-	return result
 }
 
 // lastSeenUp returns the latest time at which a member is known to have been up.
@@ -326,6 +242,8 @@ func (w *workloadPlanner) candidate(i *instance) failover.Candidate {
 	case !i.namespace.isSynced():
 		c.Unavailable = namespaceNotSynced
 		c.Pending = i.namespace.pending
+	case !w.revision.RunsEverywhere() && w.lacksValues(i):
+		c.Unavailable = withoutValues
 	}
 
 	// If the status is empty, it may have been lost. A member that already runs the workload should then keep it.
@@ -338,6 +256,10 @@ func (w *workloadPlanner) candidate(i *instance) failover.Candidate {
 		c.Pending = c.Pending || c.Ready && !known
 	}
 	return c
+}
+
+func (w *workloadPlanner) lacksValues(i *instance) bool {
+	return w.revision.Contents.HasVariables() && render.IsMemberError(w.revision.ManifestsFor(*i.member, i.namespace.labels).Err)
 }
 
 // lacksKinds returns the reason for a member that doesn't serve some of the workload's kinds, or doesn't permit Atoll to
@@ -362,37 +284,4 @@ func (w *workloadPlanner) runsUnderOtherName(member model.Member) bool {
 	return slices.ContainsFunc(w.readSiblings(), func(s sibling) bool {
 		return s.Ref.IsWorkload() && slices.ContainsFunc(listedAndPruned(s.Inventory), isShared) && s.isPlacedIn(member)
 	})
-}
-
-// observe returns the state of an instance. It omits the health that a member reported before it became unreachable.
-func (w *workloadPlanner) observe(i *instance) failover.Observation {
-	o := failover.Observation{
-		Revision:      i.desired.Revision,
-		Target:        i.target,
-		MaxSizes:      i.maxSizes,
-		Jobs:          i.result.Jobs,
-		Done:          i.result.Synced(),
-		Suspended:     i.suspended && i.result.Settled,
-		HeldForClaims: i.role == failover.Purge && i.result.HasProblem(v1alpha1.ReasonDeletionHeld),
-	}
-	if !i.hasObjects() && !i.suspended {
-		return o
-	}
-	switch {
-	case w.isDeleting():
-		o.WhyUnknown = "the workload is being deleted"
-	case i.problem != nil:
-		o.WhyUnknown = i.problem.Message
-	case i.desired.Bundle == nil:
-		o.WhyUnknown = "it is not watched while the spec is invalid"
-	case i.member.Election.FollowsOtherHost():
-		o.WhyUnknown = "the member follows another host"
-	case !i.isReady():
-		o.WhyUnknown = fmt.Sprintf("the member is not Ready (%s)", i.member.ReadyReason)
-	case i.result.Health == nil && i.result.Settled && len(i.result.Problems) > 0:
-		o.WhyUnknown = "its objects can't be watched; see status.problems"
-	default:
-		o.Health = i.result.Health
-	}
-	return o
 }

@@ -55,6 +55,8 @@ type namespaceInMember struct {
 	blockedBy string
 	// pending is true while the member has yet to report on the namespace.
 	pending bool
+	// labels are those of the namespace that variables may read.
+	labels map[string]string
 }
 
 // isSynced reports whether the namespace is ready for workloads in the member.

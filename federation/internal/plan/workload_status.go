@@ -21,11 +21,6 @@ import (
 	"github.com/atoll-federation/atoll/util/text"
 )
 
-// HealthsWorstFirst lists the values of an instance's health, from the worst to the best.
-var HealthsWorstFirst = []v1alpha1.Health{
-	v1alpha1.HealthUnhealthy, v1alpha1.HealthUnknown, v1alpha1.HealthDegraded, v1alpha1.HealthHealthy,
-}
-
 func (w *workloadPlanner) status() StatusUpdate {
 	summary := w.summarize()
 	updated := *w.workload
@@ -144,9 +139,6 @@ func (w *workloadPlanner) buildStatus(summary *summary) v1alpha1.FederatedWorklo
 		if w.instanceResult(index).inSync() {
 			entry.SyncedDigest = w.instances[index].desired.Digest
 		}
-		if entry.Health == v1alpha1.HealthHealthy {
-			status.Healthy++
-		}
 	}
 	for i := range status.Evictions {
 		status.Evictions[i].Message = text.Message(status.Evictions[i].Message)
@@ -154,11 +146,15 @@ func (w *workloadPlanner) buildStatus(summary *summary) v1alpha1.FederatedWorklo
 
 	scheduledReason, scheduledMessage := w.scheduledCondition()
 	w.recordReleases(&status)
-	worst, healthMessage := healthyCondition(status)
+	healthy, worst, healthMessage := healthyCondition(status.Clusters)
+	status.Healthy = healthy
 	status.Conditions = w.withCondition(w.source.Conditions, v1alpha1.ConditionScheduled, scheduledReason, scheduledMessage)
 	status.Conditions = w.withCondition(status.Conditions, v1alpha1.ConditionSynced, synced.reason, synced.message)
 	status.Conditions = w.withCondition(status.Conditions, v1alpha1.ConditionHealthy, string(worst), healthMessage)
-	status.Conditions = w.readiness(summary, w.instanceReadiness).setIn(status.Conditions, w.source.Generation, w.in.Now)
+	checkHealth := func(m memberResult) *readiness {
+		return w.instanceReadiness(m, w.decision.Instance(m.member.Name), failover.PolicyOf(w.workload.Spec.Failover))
+	}
+	status.Conditions = w.readiness(summary, checkHealth).setIn(status.Conditions, w.source.Generation, w.in.Now)
 	return status
 }
 
@@ -172,51 +168,6 @@ func (w *workloadPlanner) scheduledCondition() (reason, message string) {
 		return v1alpha1.ReasonProgressing, "the workload is being deleted"
 	}
 	return w.decision.Reason, w.decision.Message
-}
-
-// healthyCondition returns the health of the least healthy instance.
-func healthyCondition(status v1alpha1.FederatedWorkloadStatus) (v1alpha1.Health, string) {
-	if len(status.Clusters) == 0 {
-		return v1alpha1.HealthUnknown, "it is placed in no member"
-	}
-	worst := slices.MinFunc(status.Clusters, func(a, b v1alpha1.WorkloadCluster) int {
-		return cmp.Compare(slices.Index(HealthsWorstFirst, a.Health), slices.Index(HealthsWorstFirst, b.Health))
-	})
-	message := fmt.Sprintf("Healthy in %d of %d members", status.Healthy, status.Placed)
-	if worst.Health != v1alpha1.HealthHealthy {
-		message += "; " + worst.Name + ": " + worst.Message
-	}
-	return worst.Health, message
-}
-
-// instanceReadiness returns nil for an instance that is Healthy. Any other is stalled once it has had its time to start.
-func (w *workloadPlanner) instanceReadiness(m memberResult) *readiness {
-	entry := w.decision.Instance(m.member.Name)
-	if entry.Health == v1alpha1.HealthHealthy {
-		return nil
-	}
-	r := &readiness{reason: string(entry.Health), message: entry.Name + ": " + entry.Message}
-	if entry.Health == v1alpha1.HealthUnknown {
-		r.reason = v1alpha1.ReasonProgressing
-		return r
-	}
-	if entry.StartingSince != nil {
-		started := entry.StartingSince.Add(failover.PolicyOf(w.workload.Spec.Failover).Startup)
-		r.isStalled = !w.in.Now.Before(started)
-		if !r.isStalled {
-			w.requeueAt(started)
-		}
-	} else {
-		r.isStalled = entry.Health == v1alpha1.HealthUnhealthy && entry.Revision != ""
-	}
-	if m.result.Health != nil {
-		r.isStalled = r.isStalled || m.inSync() && m.result.Health.Failed
-	} else {
-		// After a restart, the stored status stands until the member has reported again.
-		stored := currentCondition(w.source.Conditions, v1alpha1.ConditionStalled, w.source.Generation)
-		r.isStalled = r.isStalled || stored != nil && stored.Reason == r.reason
-	}
-	return r
 }
 
 // mayDelay reports whether a status changes nothing that a later decision depends on, so that writing it can wait.
@@ -363,6 +314,9 @@ func (w *workloadPlanner) describe(outcome *Outcome) {
 	for index := range w.instances {
 		i := &w.instances[index]
 		outcome.Why[i.member.Name] = w.explain(i)
+		if i.hasObjects() {
+			outcome.addMember(i.member.Name, i.values, i.problem)
+		}
 	}
 }
 

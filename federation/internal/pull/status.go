@@ -110,7 +110,7 @@ func (l *workLane) recordWriteError(ctx context.Context, e *delivery.Entry, reco
 		Reason:  apply.ReasonFor(err),
 		Message: text.Message("it can't be written on the host: " + err.Error()),
 	}
-	problem.Blocking = source.IsWorkload() || !l.isReadyForWorkloads(source)
+	problem.Blocking = !source.IsNamespace() || !l.isReadyForWorkloads(source)
 	switch {
 	case errors.Is(err, bundle.ErrTooLarge), errors.Is(err, bundle.ErrAgentTooOld):
 		problem.Reason = v1alpha1.ReasonApplyFailed
@@ -171,6 +171,9 @@ func (l *workLane) RunsWorkload(source model.SourceRef) (runs, known bool) {
 	work := l.cache.works.Get(l.namespace, bundle.WorkName(source))
 	if work != nil && work.source == source && work.runsObjects {
 		return true, true
+	}
+	if source.IsAddon() {
+		return false, l.cache.hasListedWorks()
 	}
 	namespace := model.NamespaceRef(source.Namespace())
 	found, known := l.foundWorkloadsLocked(namespace)

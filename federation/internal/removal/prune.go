@@ -29,6 +29,10 @@ type PruneInputs struct {
 	Objects []string
 	// ChangedProfiles names the profiles that have changed since the last inventory.
 	ChangedProfiles []string
+	// Members says which of the Objects each member no longer gets. It has the members that may have any, sorted by name.
+	Members []MemberObjects
+	// IsEdit is true if the source or one of its profiles has changed since the last inventory.
+	IsEdit bool
 	// SpecInvalid is true while the members keep the last valid revision.
 	SpecInvalid bool
 	// Paused is true if the source or the fleet is.
@@ -45,6 +49,7 @@ type PruneInputs struct {
 // most one state. It also returns when the next deletion delay ends, or zero. It doesn't modify its arguments.
 func DecidePrunes(last v1alpha1.Inventory, in PruneInputs, now time.Time) (next v1alpha1.Inventory, requeueAt time.Time) {
 	next = recordChange(last, in.Objects, in.ChangedProfiles)
+	next.Prunes = in.recordMembers(next.Prunes)
 	budgetExceeded := sync.OnceValue(func() bool { return in.BudgetExceeded(waitingPrunes(next, in.Source)) })
 	for i, prune := range next.Prunes {
 		advanced := in.advance(prune, budgetExceeded, now)
@@ -72,18 +77,9 @@ func recordChange(last v1alpha1.Inventory, objects, changedProfiles []string) v1
 	if len(dropped) == 0 {
 		return next
 	}
-	prune := v1alpha1.Prune{Cause: v1alpha1.PruneCauseDropped, Objects: dropped, Added: added, Profiles: changedProfiles}
-	switch {
-	case len(added) == 0 && onlyGrantAccess(dropped):
-		prune.Cause = v1alpha1.PruneCauseRevoked
-		prune.State = v1alpha1.RemovalReleased
-		prune.Forced = true
-	case len(objects) == 0 && len(dropped) > 1:
+	prune := newPrune(dropped, added, changedProfiles)
+	if len(objects) == 0 && len(dropped) > 1 && prune.Cause != v1alpha1.PruneCauseRevoked {
 		prune.State = v1alpha1.RemovalHeld
-	case shrinks(dropped, added):
-		prune.State = v1alpha1.RemovalPending
-	default:
-		prune.State = v1alpha1.RemovalReleased
 	}
 	if isBraked(prune) {
 		next.Prunes, prune = joinReplaced(next.Prunes, last.Prunes, prune)
@@ -95,13 +91,36 @@ func recordChange(last v1alpha1.Inventory, objects, changedProfiles []string) v1
 	return next
 }
 
+// newPrune returns the prune for an edit, in the state in which it starts.
+func newPrune(dropped, added, changedProfiles []string) v1alpha1.Prune {
+	prune := v1alpha1.Prune{Cause: v1alpha1.PruneCauseDropped, Objects: dropped, Added: added, Profiles: changedProfiles}
+	switch {
+	case NeedsApproval(dropped):
+		prune.State = v1alpha1.RemovalHeld
+	case len(added) == 0 && onlyGrantAccess(dropped):
+		prune.Cause = v1alpha1.PruneCauseRevoked
+		prune.State = v1alpha1.RemovalReleased
+		prune.Forced = true
+	case shrinks(dropped, added):
+		prune.State = v1alpha1.RemovalPending
+	default:
+		prune.State = v1alpha1.RemovalReleased
+	}
+	return prune
+}
+
+// NeedsApproval reports whether one of some objects is of a kind that is deleted only on approval.
+func NeedsApproval(objects []string) bool {
+	return slices.ContainsFunc(manifest.KindsOf(objects), manifest.NeedsApproval)
+}
+
 // joinReplaced moves into a braked prune the objects that were being replaced by those that it drops. They have lost their
 // replacement, and would otherwise be deleted at once. It returns the other prunes, and the braked one.
 func joinReplaced(prunes, before []v1alpha1.Prune, braked v1alpha1.Prune) ([]v1alpha1.Prune, v1alpha1.Prune) {
 	dropped := sets.New(braked.Objects...)
 	replaced := sets.New[string]()
 	for _, prune := range before {
-		replacing := prune.Cause == v1alpha1.PruneCauseDropped && HasPassedBrake(prune) && !prune.Forced
+		replacing := prune.Cause == v1alpha1.PruneCauseDropped && HasPassedBrake(prune) && !prune.Forced && prune.Clusters == nil
 		isDroppedReplacement := func(id string) bool { return dropped.Has(id) && hasKindOf(prune.Objects, id) }
 		if replacing && slices.ContainsFunc(prune.Added, isDroppedReplacement) {
 			replaced.Insert(prune.Objects...)
@@ -109,7 +128,7 @@ func joinReplaced(prunes, before []v1alpha1.Prune, braked v1alpha1.Prune) ([]v1a
 	}
 	var others []v1alpha1.Prune
 	for _, prune := range prunes {
-		if replaced.HasAny(prune.Objects...) && dropped.Len()+len(prune.Objects) <= MaxObjects {
+		if prune.Clusters == nil && replaced.HasAny(prune.Objects...) && dropped.Len()+len(prune.Objects) <= MaxObjects {
 			dropped.Insert(prune.Objects...)
 			braked.Added = sets.List(sets.New(braked.Added...).Insert(prune.Added...))
 		} else {
@@ -219,7 +238,9 @@ func PruneOrder(p v1alpha1.Prune, stored v1alpha1.Inventory, specInvalid bool) (
 	if isUnexplainedAndHeld(p) {
 		return order, false
 	}
-	i := slices.IndexFunc(stored.Prunes, func(s v1alpha1.Prune) bool { return len(without(p.Objects, s.Objects)) == 0 })
+	i := slices.IndexFunc(stored.Prunes, func(s v1alpha1.Prune) bool {
+		return len(without(p.Objects, s.Objects))+len(without(p.Clusters, s.Clusters)) == 0
+	})
 	// An invalid spec may be a failed attempt to restore the objects.
 	if i < 0 || specInvalid && p.Cause != v1alpha1.PruneCauseRevoked {
 		return order, true
@@ -243,7 +264,7 @@ func isUnexplainedAndHeld(p v1alpha1.Prune) bool {
 func fitInStatus(prunes []v1alpha1.Prune) bool {
 	size := 0
 	for _, prune := range prunes {
-		for _, id := range slices.Concat(prune.Objects, prune.Added) {
+		for _, id := range slices.Concat(prune.Objects, prune.Added, prune.Clusters) {
 			size += len(id)
 		}
 	}

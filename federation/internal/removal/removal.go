@@ -11,7 +11,8 @@
 //   - a removal is released only after an uninterrupted delay within the deletion budget, or by an approval that names
 //     its current hold or the change that caused it;
 //   - a prune is released in the same way if its change shrinks the source, and only by an approval if no recorded
-//     change explains it;
+//     change explains it, or it has a CustomResourceDefinition, a Namespace or a PersistentVolume;
+//   - what a member loses without an edit of the source or its profiles always goes through the brake;
 //   - a member that was left under Retain is forgotten, so that no later policy can delete anything from it.
 package removal
 

@@ -91,22 +91,10 @@ func (r *staleRecorder) holdForClaims(owningClaims sets.Set[string]) {
 	}
 }
 
-// recordReport records those of one member's stale objects that no prune lists. listed are the source's objects.
+// recordReport records those of one member's stale objects that no prune lists. listed are the source's objects, whose
+// prunes DecidePrunes records.
 func (r *staleRecorder) recordReport(reported sets.Set[string], listed []string) {
-	var unused, unexplained []string
-	for _, id := range sets.List(reported.Difference(r.recorded)) {
-		_, isListed := slices.BinarySearch(listed, id)
-		if isListed {
-			unused = append(unused, id)
-		} else {
-			unexplained = append(unexplained, id)
-		}
-	}
-	// A listed object is a dependency that only other members still need, because of their overrides.
-	if len(unused) > 0 {
-		prune := v1alpha1.Prune{Cause: v1alpha1.PruneCauseDropped, State: v1alpha1.RemovalReleased, Objects: unused}
-		r.add(withHold(prune, prune, r.source, r.now))
-	}
+	unexplained := without(sets.List(reported.Difference(r.recorded)), listed)
 	if len(unexplained) > 0 {
 		r.holdUnexplained(unexplained, reported)
 	}

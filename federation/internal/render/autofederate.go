@@ -127,15 +127,12 @@ func FollowNamespace(cfg *config.Config, source *v1alpha1.FederatedNamespace, na
 // generatedLayers orders the layers of a generated source. Its labels and annotations come from its Namespace, so those of
 // the profiles win. Its Pod Security levels are an administrator's, so a profile can make them stricter, but not weaker.
 func generatedLayers(own *Layer, profiles []*Layer) []*Layer {
-	var ofProfiles map[string]string
-	for _, profile := range profiles {
-		ofProfiles = mergeInto(ofProfiles, profile.labels)
-	}
 	last := *own
-	last.annotations = nil
-	last.labels = maps.Clone(own.labels)
-	maps.DeleteFunc(last.labels, func(key, value string) bool { return !isStricter(key, value, ofProfiles[key]) })
-	return slices.Concat([]*Layer{{labels: own.labels, annotations: own.annotations}}, profiles, []*Layer{&last})
+	last.onlyTightens = true
+	last.metadata = manifest.Manifest{}
+	last.metadata.Labels = maps.Clone(own.metadata.Labels)
+	maps.DeleteFunc(last.metadata.Labels, func(key, value string) bool { return !isStricter(key, value, "") })
+	return slices.Concat([]*Layer{{metadata: own.metadata, isFromHost: true}}, profiles, []*Layer{&last})
 }
 
 // validateContents fails if a generated source can't be merged with its profiles.

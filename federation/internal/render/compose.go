@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/placement"
 )
 
 const (
@@ -24,10 +25,13 @@ const (
 
 // Contents holds a source's merged layers, from which the objects for any member can be made.
 type Contents struct {
+	// namespace is empty for an add-on.
 	namespace string
+	layers    []*Layer
 	// subject names the Contents in messages about its size.
 	subject string
-	// items holds the Namespace, and then the manifests and copies in the order of Ref.Compare.
+	// items holds the Namespace, and then the manifests and copies in the order of Ref.Compare. If profiles with placements
+	// have an object, it can have several versions, and a member gets the last that applies to it.
 	items []*item
 	// inventory holds the sorted IDs of the items, except for the Namespace.
 	inventory []string
@@ -35,15 +39,24 @@ type Contents struct {
 	size int
 	// overrides holds the overrides of all layers, in the order in which they are applied.
 	overrides []resolvedOverride
+	// rules holds the placements of the layers that have one.
+	rules []*placement.Rule
+	// variables holds the sorted names of the variables whose values Variant takes as arguments.
+	variables []string
 }
 
 // Copy names a Secret or a ConfigMap on the host that members get a copy of.
 type Copy struct {
 	manifest.Ref
-	// Namespace is the namespace of the origin.
-	Namespace string
+	// OriginNamespace is the namespace of the origin.
+	OriginNamespace string
 	// Entry says what asks for the copy, as in "spec.copies[0]" or "nsprofile baseline: spec.copies[0]".
 	Entry string
+}
+
+// lookUp returns the copy's origin, or nil.
+func (c Copy) lookUp(origins OriginLookup) *Origin {
+	return origins(c.OriginNamespace, manifest.Ref{GroupKind: c.GroupKind, Name: c.Name})
 }
 
 // Compose merges layers for one namespace. A later label or annotation replaces an earlier one with the same key, and a
@@ -52,31 +65,34 @@ type Copy struct {
 // The overrides of all layers apply to the merged result, in order. Compose tries each of them whatever its placement, so
 // that a typo is reported before any member matches it.
 func Compose(namespace string, layers ...*Layer) (*Contents, error) {
-	c := &Contents{namespace: namespace}
-	namespaceItem := &item{}
-	namespaceItem.Ref = manifest.Ref{GroupKind: manifest.Namespace, Name: namespace}
-	namespaceItem.Version = corev1.SchemeGroupVersion.Version
-
+	c := &Contents{namespace: namespace, layers: layers}
 	var errs manifest.Errors
-	merged := map[manifest.Ref]*item{}
+	merged := map[manifest.Ref][]*item{}
 	for _, l := range layers {
 		errs = append(errs, l.validateFor(namespace)...)
 		c.subject = l.subject
-		namespaceItem.Labels = mergeInto(namespaceItem.Labels, l.labels)
-		namespaceItem.Annotations = mergeInto(namespaceItem.Annotations, l.annotations)
+		if l.rule != nil {
+			c.rules = append(c.rules, l.rule)
+		}
 		for _, it := range l.items {
-			merged[it.Ref] = it
+			if l.rule == nil {
+				delete(merged, it.Ref)
+			}
+			merged[it.Ref] = append(merged[it.Ref], it)
 		}
 	}
-	c.items = slices.AppendSeq([]*item{namespaceItem}, maps.Values(merged))
-	slices.SortFunc(c.items, func(a, b *item) int { return a.Compare(b.Ref) })
+
+	namespaceItem := &item{}
+	namespaceItem.Manifest, _, _ = c.mergeMetadata(layers, manifest.Placeholder) // the layers were validated that way
+	c.items = []*item{namespaceItem}
+	for _, ref := range slices.SortedFunc(maps.Keys(merged), manifest.Ref.Compare) {
+		c.items = append(c.items, merged[ref]...)
+		c.inventory = append(c.inventory, merged[ref][0].id)
+	}
+	slices.Sort(c.inventory)
 	for _, it := range c.items {
 		c.size += it.Size
 	}
-	for _, it := range merged {
-		c.inventory = append(c.inventory, it.id)
-	}
-	slices.Sort(c.inventory)
 
 	errs.AddFields(validateAnnotationSize(namespaceItem.Annotations, specPath))
 	if len(merged) > maxItems {
@@ -88,11 +104,42 @@ func Compose(namespace string, layers ...*Layer) (*Contents, error) {
 	// The override of an invalid object would only repeat that object's error.
 	if len(errs) == 0 {
 		errs = c.resolveOverrides(layers)
+		errs = append(errs, c.collectVariables()...)
 	}
 	if len(errs) > 0 {
 		return nil, errs.Err()
 	}
 	return c, nil
+}
+
+// mergeMetadata returns the Namespace with the labels and annotations of some layers. fromHost has the labels that only the
+// host's Namespace has set.
+func (c *Contents) mergeMetadata(
+	layers []*Layer, lookup manifest.Lookup,
+) (namespace manifest.Manifest, fromHost map[string]string, err error) {
+	namespace.Ref = manifest.Ref{GroupKind: manifest.Namespace, Name: c.namespace}
+	namespace.Version = corev1.SchemeGroupVersion.Version
+	for _, l := range layers {
+		metadata, err := l.metadata.Expand(lookup)
+		if err != nil {
+			return namespace, nil, fmt.Errorf("%sthe labels and annotations of the Namespace: %w", l.messagePrefix, err)
+		}
+		labels := metadata.Labels
+		maps.DeleteFunc(fromHost, func(key, _ string) bool {
+			_, isSet := labels[key]
+			return isSet
+		})
+		if l.isFromHost {
+			fromHost = maps.Clone(labels)
+		}
+		if l.onlyTightens {
+			labels = maps.Clone(labels)
+			maps.DeleteFunc(labels, func(key, value string) bool { return !isStricter(key, value, namespace.Labels[key]) })
+		}
+		namespace.Labels = mergeInto(namespace.Labels, labels)
+		namespace.Annotations = mergeInto(namespace.Annotations, metadata.Annotations)
+	}
+	return namespace, fromHost, nil
 }
 
 // mergeInto copies the entries of src into dst, which may be nil, and returns dst.
@@ -104,20 +151,24 @@ func mergeInto(dst, src map[string]string) map[string]string {
 	return dst
 }
 
-// Inventory returns the sorted IDs of the manifests and the copies.
+// Inventory returns the sorted IDs of the manifests and the copies that any member can get.
 func (c *Contents) Inventory() []string {
 	return c.inventory
 }
 
-// Copies returns the copies in the order of Ref.Compare. They are the same for every member.
+// Copies returns the copies in the order of Ref.Compare. Some members may get fewer.
 func (c *Contents) Copies() []Copy {
 	var copies []Copy
 	for _, it := range c.items {
 		if it.isCopy {
-			copies = append(copies, Copy{Ref: it.Ref, Namespace: cmp.Or(it.Namespace, c.namespace), Entry: it.entry})
+			copies = append(copies, c.copyOf(it))
 		}
 	}
 	return copies
+}
+
+func (c *Contents) copyOf(it *item) Copy {
+	return Copy{Ref: it.Ref, OriginNamespace: cmp.Or(it.WrittenNamespace, c.namespace), Entry: it.entry}
 }
 
 func (c *Contents) validateSize(size int) error {

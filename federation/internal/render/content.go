@@ -16,7 +16,7 @@ import (
 // contentFields are the JSON names of the fields that are content, in the specs of all kinds.
 var contentFields = []string{
 	"profiles", "labels", "annotations", "manifests", "copies", "propagateDependencies", "overrides", "restartedAt",
-	"selfService",
+	"selfService", "variables",
 }
 
 // fields returns the top-level fields of the spec. It returns none if the host has stored something else than an object.
@@ -28,7 +28,8 @@ func (r *Revision) fields() map[string]json.RawMessage {
 	return fields
 }
 
-// Content returns the revision that has only the content of this one. A profile's revision has nothing else.
+// Content returns the revision that has only the content of this one. It is not for a profile, whose revision is all
+// content: its placement changes what members get, as that of an override does.
 func (r *Revision) Content() *Revision {
 	return r.decodeContent().revision
 }

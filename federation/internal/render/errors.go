@@ -35,11 +35,11 @@ func CheckCopies(copies []Copy, origins OriginLookup) *SpecError {
 	reason := v1alpha1.ReasonMissingReference
 	var messages []string
 	for _, c := range copies {
-		origin := origins(c.Namespace, c.Ref)
+		origin := c.lookUp(origins)
 		if origin == nil {
 			messages = append(messages, fmt.Sprintf(
 				"%s: the host has no %s %s/%s with the label %s=true, so its copies stay as they are",
-				c.Entry, c.Kind, c.Namespace, c.Name, v1alpha1.LabelCopy))
+				c.Entry, c.Kind, c.OriginNamespace, c.Name, v1alpha1.LabelCopy))
 		} else if origin.Err != nil {
 			reason = v1alpha1.ReasonInvalid
 			messages = append(messages, fmt.Sprintf("%s: %v", c.Entry, origin.Err))

@@ -1,10 +1,8 @@
 package render
 
 import (
-	"encoding/json"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -72,7 +70,7 @@ func (p *Profile) lastValid(last *Revision) *Revision {
 		return last
 	}
 	to := from
-	to.Manifests = revokeAccess(from.Manifests, p.manifests, refsOf(p.manifests))
+	to.Manifests = revokeAccess(refsOf, from.Manifests, p.manifests, refsOf(p.manifests))
 	return p.share(Revocation{from: from, to: to}.Apply(last))
 }
 
@@ -83,7 +81,7 @@ func LastValidWorkload(source *v1alpha1.FederatedWorkload, last Revisions, kinds
 		return nil
 	}
 	revoked := valid
-	revoked.Spec.Manifests = revokeAccess(valid.Spec.Manifests, source.Spec.Manifests, nil)
+	revoked.Spec.Manifests = revokeAccess(refsOf, valid.Spec.Manifests, source.Spec.Manifests, nil)
 	revoked.Spec.Overrides = withoutRevokedTargets(valid.Spec.Overrides, revoked.Spec.Manifests)
 	for _, candidate := range []*v1alpha1.FederatedWorkload{&revoked, &valid} {
 		w, specErr := newStoredWorkload(candidate, kinds)
@@ -117,17 +115,6 @@ func withKindsOf(kinds manifest.Kinds, manifests []runtime.RawExtension) manifes
 		}
 	}
 	return kinds
-}
-
-// refsOf returns the kind and the name of each manifest, as far as they can be read.
-func refsOf(manifests []runtime.RawExtension) []manifest.Ref {
-	refs := make([]manifest.Ref, len(manifests))
-	for i, raw := range manifests {
-		var object metav1.PartialObjectMetadata
-		_ = json.Unmarshal(raw.Raw, &object) // it fills in the fields that it can
-		refs[i] = manifest.Ref{GroupKind: object.GroupVersionKind().GroupKind(), Name: object.Name}
-	}
-	return refs
 }
 
 // protectKinds moves the objects of some kinds into a bundle's header, so that they are neither written nor deleted.

@@ -2,10 +2,12 @@ package render
 
 import (
 	"encoding/json"
+	"reflect"
 	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	rbacvalidation "k8s.io/component-helpers/auth/rbac/validation"
 	kjson "sigs.k8s.io/json"
@@ -30,7 +32,7 @@ func revokeInNamespace(
 			stillListed = append(stillListed, refsOf(p.manifests)...)
 		}
 	}
-	valid.Spec.Manifests = revokeAccess(valid.Spec.Manifests, latest.Spec.Manifests, stillListed)
+	valid.Spec.Manifests = revokeAccess(refsOf, valid.Spec.Manifests, latest.Spec.Manifests, stillListed)
 	remaining := slices.Clone(valid.Spec.Manifests)
 	specs := make([]v1alpha1.NamespaceProfileSpec, len(profiles))
 	for i, name := range valid.Spec.Profiles {
@@ -38,7 +40,7 @@ func revokeInNamespace(
 			return &valid, profiles // rendering fails for this revision
 		}
 		if p := latestProfile(name); p != nil {
-			specs[i].Manifests = revokeAccess(specs[i].Manifests, p.manifests, stillListed)
+			specs[i].Manifests = revokeAccess(refsOf, specs[i].Manifests, p.manifests, stillListed)
 		}
 		remaining = append(remaining, specs[i].Manifests...)
 	}
@@ -67,8 +69,8 @@ func (p *Profile) share(revision *Revision) *Revision {
 
 // revokeAccess returns the last valid manifests of a source or a profile, without the access that the latest ones have
 // removed. An object that is among stillListed has only moved, or hides another of its name that may grant more.
-func revokeAccess(last, latest []runtime.RawExtension, stillListed []manifest.Ref) []runtime.RawExtension {
-	lastRefs, latestRefs := refsOf(last), refsOf(latest)
+func revokeAccess(readRefs refReader, last, latest []runtime.RawExtension, stillListed []manifest.Ref) []runtime.RawExtension {
+	lastRefs, latestRefs := readRefs(last), readRefs(latest)
 	var kept []runtime.RawExtension
 	for i, ref := range lastRefs {
 		j := slices.Index(latestRefs, ref)
@@ -111,13 +113,13 @@ func mayBeCutOff(last, latest []runtime.RawExtension) bool {
 
 // grantsNoMore reports whether a Role or a RoleBinding is well-formed, and grants nothing that an earlier version didn't.
 func grantsNoMore(ref manifest.Ref, latest, last []byte) bool {
-	if ref.GroupKind == manifest.Role {
-		var latestRole, lastRole rbacv1.Role
+	if ref.GroupKind == manifest.Role || ref.GroupKind == manifest.ClusterRole {
+		var latestRole, lastRole rbacv1.ClusterRole
 		if !decodeStrictly(latest, &latestRole) || !decodeStrictly(last, &lastRole) {
 			return false
 		}
 		covered, _ := rbacvalidation.Covers(lastRole.Rules, latestRole.Rules)
-		return covered
+		return covered && reflect.DeepEqual(latestRole.AggregationRule, lastRole.AggregationRule)
 	}
 	var latestBinding, lastBinding rbacv1.RoleBinding
 	if !decodeStrictly(latest, &latestBinding) || !decodeStrictly(last, &lastBinding) {
@@ -153,15 +155,13 @@ func withoutRevokedTargets(overrides []v1alpha1.Override, manifests []runtime.Ra
 	if len(overrides) == 0 {
 		return overrides
 	}
-	refs := refsOf(manifests)
+	refs := addonRefsOf(manifests)
 	return slices.DeleteFunc(slices.Clone(overrides), func(o v1alpha1.Override) bool {
-		target := targetRef(o.Target)
-		isTarget := func(r manifest.Ref) bool { return r.Kind == target.Kind && r.Name == target.Name }
-		return isAccessKind(target.Kind) && !slices.ContainsFunc(refs, isTarget)
+		return isAccessKind(targetRef(o.Target).Kind) && !slices.ContainsFunc(refs, func(r manifest.Ref) bool { return isTarget(o.Target, r) })
 	})
 }
 
 // isAccessKind takes a kind without its group, which the target of an override may leave out.
 func isAccessKind(kind string) bool {
-	return kind == manifest.Role.Kind || kind == manifest.RoleBinding.Kind
+	return manifest.GrantsAccess(schema.GroupKind{Group: rbacv1.GroupName, Kind: kind})
 }

@@ -3,9 +3,9 @@ package render
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -17,7 +17,7 @@ import (
 
 var specPath = field.NewPath("spec")
 
-// Layer is the validated contribution of one profile, FederatedNamespace or workload. It shares no memory with the
+// Layer is the validated contribution of one profile or source. It shares no memory with the
 // object that it was made from.
 type Layer struct {
 	// messagePrefix starts every message about the layer. It is empty for the source itself, whose status shows them.
@@ -26,13 +26,22 @@ type Layer struct {
 	subject string
 	// selfService is true for a profile that a tenant may choose.
 	selfService bool
+	// rule is the placement of a profile, or nil if the layer applies to every member.
+	rule *placement.Rule
+	// isWorkload is true for the layer of a workload.
+	isWorkload bool
+	// isFromHost is true if the labels come from a Namespace on the host, which a tenant may be able to change.
+	isFromHost bool
+	// onlyTightens is true if a label replaces an earlier one only with a stricter Pod Security level.
+	onlyTightens bool
 
-	labels, annotations map[string]string
-	items               []*item
-	overrides           []*override
+	// metadata has the labels and annotations for the Namespace.
+	metadata  manifest.Manifest
+	items     []*item
+	overrides []*override
 }
 
-// item is a manifest or a copy. A copy has only a Ref and a Namespace, which is that of its origin.
+// item is a manifest or a copy. A copy has only a Ref and a WrittenNamespace, which is that of its origin.
 type item struct {
 	manifest.Manifest
 	// id is the result of Ref.ID. The namespaces that use a profile share it.
@@ -40,11 +49,17 @@ type item struct {
 	isCopy bool
 	// entry names the item in messages, as Copy.Entry does.
 	entry string
+	// rule is that of its layer.
+	rule *placement.Rule
 }
 
 // ProfileLayer validates a profile, as far as that is possible without knowing the namespace.
 func ProfileLayer(profile *v1alpha1.NamespaceProfile, kinds manifest.Kinds) (*Layer, error) {
-	return newNamespaceLayer("nsprofile "+profile.Name+": ", &profile.Spec, kinds)
+	return newNamespaceLayer(profilePrefix(profile.Name), &profile.Spec, kinds, profile.Spec.Variables)
+}
+
+func profilePrefix(name string) string {
+	return "nsprofile " + name + ": "
 }
 
 // NamespaceLayer validates the fields of a FederatedNamespace that a profile also has.
@@ -55,16 +70,39 @@ func NamespaceLayer(source *v1alpha1.FederatedNamespace, kinds manifest.Kinds) (
 		Manifests:     source.Spec.Manifests,
 		Copies:        source.Spec.Copies,
 		Overrides:     source.Spec.Overrides,
+		Variables:     source.Spec.Variables,
 		WorkloadKinds: source.Spec.WorkloadKinds,
-	}, kinds)
+	}, kinds, source.Spec.Variables && !IsAutoFederated(source)) // what comes from the host's Namespace stays text
 }
 
-func newNamespaceLayer(messagePrefix string, spec *v1alpha1.NamespaceProfileSpec, kinds manifest.Kinds) (*Layer, error) {
+func newNamespaceLayer(
+	messagePrefix string, spec *v1alpha1.NamespaceProfileSpec, kinds manifest.Kinds, variablesInMetadata bool,
+) (*Layer, error) {
 	l := &Layer{messagePrefix: messagePrefix, subject: "with its profiles, the namespace", selfService: spec.SelfService}
-	if err := l.load(spec, manifest.Parser{Kinds: kinds, Flag: "--" + config.FlagNamespaceKinds}); err != nil {
-		return nil, fmt.Errorf("%s%w", messagePrefix, err)
+	errs := validateWorkloadKinds(spec.WorkloadKinds)
+	var fieldErrs field.ErrorList
+	l.metadata, fieldErrs = manifest.NamespaceManifest(spec.Labels, spec.Annotations, variablesInMetadata, specPath)
+	errs.AddFields(fieldErrs)
+	if spec.Placement != nil {
+		rule, fieldErrs := placement.Compile(spec.Placement.DeepCopy(), specPath.Child("placement"))
+		errs.AddFields(fieldErrs)
+		l.rule = &rule
+	}
+	parser := manifest.Parser{Kinds: kinds, Flag: "--" + config.FlagNamespaceKinds, Variables: spec.Variables}
+	errs = append(errs, l.load(spec.Manifests, inOneNamespace(spec.Copies), spec.Overrides, parser)...)
+	if len(errs) > 0 {
+		return nil, fmt.Errorf("%s%w", messagePrefix, errs.Err())
 	}
 	return l, nil
+}
+
+// inOneNamespace returns the copies of a source that is no add-on. They have no target namespace.
+func inOneNamespace(copies []v1alpha1.Copy) []v1alpha1.AddonCopy {
+	converted := make([]v1alpha1.AddonCopy, len(copies))
+	for i, c := range copies {
+		converted[i] = v1alpha1.AddonCopy{Kind: c.Kind, Namespace: c.Namespace, Name: c.Name}
+	}
+	return converted
 }
 
 // WorkloadLayer validates a workload's manifests, copies and overrides, none of which may reach beyond the workload's own
@@ -85,74 +123,81 @@ func WorkloadLayer(source *v1alpha1.FederatedWorkload, kinds manifest.Kinds) (*L
 		}
 	}
 
-	l := &Layer{subject: "the workload"}
-	spec := &v1alpha1.NamespaceProfileSpec{
-		Manifests: source.Spec.Manifests,
-		Copies:    source.Spec.Copies,
-		Overrides: source.Spec.Overrides,
-	}
-	if err := l.load(spec, WorkloadParser(kinds)); err != nil {
-		errs = append(errs, err)
-	}
+	l := &Layer{subject: "the workload", isWorkload: true}
+	parser := WorkloadParser(kinds)
+	parser.Variables = source.Spec.Variables
+	errs = append(errs, l.load(source.Spec.Manifests, inOneNamespace(source.Spec.Copies), source.Spec.Overrides, parser)...)
 	if len(errs) > 0 {
 		return nil, errs.Err()
 	}
 	return l, nil
 }
 
-// load fills the layer from a spec. The error names every entry that is invalid.
-func (l *Layer) load(spec *v1alpha1.NamespaceProfileSpec, parser manifest.Parser) error {
-	l.labels = maps.Clone(spec.Labels)
-	l.annotations = maps.Clone(spec.Annotations)
-	errs := slices.Concat(l.loadItems(spec, parser), l.loadOverrides(spec.Overrides), validateWorkloadKinds(spec.WorkloadKinds))
-	errs.AddFields(manifest.ValidateMetadata(spec.Labels, spec.Annotations, specPath))
-	return errs.Err()
-}
-
-func (l *Layer) loadItems(spec *v1alpha1.NamespaceProfileSpec, parser manifest.Parser) manifest.Errors {
-	var errs manifest.Errors
-	entries := map[manifest.Ref]string{}
-	add := func(entry string, m manifest.Manifest, isCopy bool) {
-		if first, found := entries[m.Ref]; found {
-			errs = append(errs, manifest.EntryError(entry, m.Ref, fmt.Errorf("duplicates %s", first)))
-			return
-		}
-		entries[m.Ref] = entry
-		l.items = append(l.items, &item{Manifest: m, id: m.ID(), isCopy: isCopy, entry: l.messagePrefix + entry})
+// load fills the layer with objects and overrides. The errors name every entry that is invalid.
+func (l *Layer) load(
+	manifests []runtime.RawExtension, copies []v1alpha1.AddonCopy, overrides []v1alpha1.Override, parser manifest.Parser,
+) manifest.Errors {
+	errs := slices.Concat(l.loadManifests(manifests, parser), l.loadCopies(copies), l.loadOverrides(overrides, parser.Variables))
+	if parser.Addon {
+		errs = append(errs, l.setScopes()...)
 	}
 
-	for i, raw := range spec.Manifests {
+	entries := map[manifest.Ref]string{}
+	for _, it := range l.items {
+		if first, found := entries[it.Ref]; found {
+			errs = append(errs, manifest.EntryError(it.entry, it.Ref, fmt.Errorf("duplicates %s", first)))
+		} else {
+			entries[it.Ref] = it.entry
+		}
+		it.id = it.ID()
+		it.entry = l.messagePrefix + it.entry
+		it.rule = l.rule
+	}
+	return errs
+}
+
+func (l *Layer) loadManifests(manifests []runtime.RawExtension, parser manifest.Parser) (errs manifest.Errors) {
+	for i, raw := range manifests {
 		entry := specPath.Child("manifests").Index(i).String()
 		m, err := parser.Parse(entry, raw.Raw)
 		if err != nil {
 			errs = append(errs, err)
 			continue
 		}
-		add(entry, m, false)
-	}
-	for i, c := range spec.Copies {
-		path := specPath.Child("copies").Index(i)
-		ref := manifest.Ref{GroupKind: schema.GroupKind{Kind: c.Kind}, Name: c.Name}
-		if ref.GroupKind != manifest.Secret && ref.GroupKind != manifest.ConfigMap {
-			supported := []string{manifest.ConfigMap.Kind, manifest.Secret.Kind}
-			errs = append(errs, field.NotSupported(path.Child("kind"), c.Kind, supported))
-			continue
-		}
-		add(path.String(), manifest.Manifest{Object: manifest.Object{Ref: ref}, Namespace: c.Namespace}, true)
+		l.items = append(l.items, &item{Manifest: m, entry: entry})
 	}
 	return errs
 }
 
-func (l *Layer) loadOverrides(overrides []v1alpha1.Override) manifest.Errors {
+func (l *Layer) loadCopies(copies []v1alpha1.AddonCopy) (errs manifest.Errors) {
+	for i, c := range copies {
+		path := specPath.Child("copies").Index(i)
+		it := &item{isCopy: true, entry: path.String()}
+		it.Ref = manifest.Ref{GroupKind: schema.GroupKind{Kind: c.Kind}, Namespace: c.TargetNamespace, Name: c.Name}
+		it.WrittenNamespace = c.Namespace
+		if it.GroupKind != manifest.Secret && it.GroupKind != manifest.ConfigMap {
+			supported := []string{manifest.ConfigMap.Kind, manifest.Secret.Kind}
+			errs = append(errs, field.NotSupported(path.Child("kind"), c.Kind, supported))
+			continue
+		}
+		l.items = append(l.items, it)
+	}
+	return errs
+}
+
+func (l *Layer) loadOverrides(overrides []v1alpha1.Override, variables bool) manifest.Errors {
 	var errs manifest.Errors
 	for i := range overrides {
 		spec := overrides[i].DeepCopy()
 		path := specPath.Child("overrides").Index(i)
-		change, err := manifest.ParseChange(spec)
+		change, err := manifest.ParseChange(spec, variables)
+		if spec.Omit && (spec.Target == nil || spec.Patch != nil || spec.Set != nil || spec.Remove != nil) {
+			err = errors.New("an override with omit must set target, and must not set patch, set or remove")
+		}
 		if err != nil {
 			errs = append(errs, manifest.EntryError(path.String(), targetRef(spec.Target), err))
 		}
-		o := &override{change: change, target: spec.Target, entry: l.messagePrefix + path.String()}
+		o := &override{change: change, omit: spec.Omit, target: spec.Target, layerRule: l.rule, entry: l.messagePrefix + path.String()}
 		if spec.Placement != nil {
 			rule, fieldErrs := placement.Compile(spec.Placement, path.Child("placement"))
 			errs.AddFields(fieldErrs)
@@ -166,11 +211,11 @@ func (l *Layer) loadOverrides(overrides []v1alpha1.Override) manifest.Errors {
 // validateFor returns the errors that the layer has in one particular namespace.
 func (l *Layer) validateFor(namespace string) manifest.Errors {
 	var errs manifest.Errors
-	for _, err := range validateNameLabel(l.labels, namespace, specPath) {
+	for _, err := range validateNameLabel(l.metadata.Labels, namespace, specPath) {
 		errs = append(errs, fmt.Errorf("%s%w", l.messagePrefix, err))
 	}
 	for _, it := range l.items {
-		if it.isCopy {
+		if it.isCopy || namespace == "" {
 			continue
 		}
 		if err := it.CheckNamespace(namespace); err != nil {

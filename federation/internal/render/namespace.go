@@ -1,8 +1,8 @@
 // Package render turns the spec of a source into bundles.
 //
-// The spec of a profile, a FederatedNamespace or a workload is validated once, into a Layer. Layers are composed into
-// Contents, which applies each member's overrides. A Namespace or a Workload is one revision of a source: it adds the
-// copies to the Contents, and caches the bundles so that members with the same overrides share one.
+// The spec of a profile or of a source is validated once, into a Layer. Layers are composed into Contents, which
+// renders each member's Variant. A Namespace or a Workload is one revision of a source: it adds the copies to the
+// Contents, and caches the bundles so that members with the same Variant share one. An add-on is rendered as a Workload.
 //
 // The package reads no cache and makes no request. Every error names the entries that are wrong, and has the same text
 // for the same input. A Profile, a Layer and Contents are safe for concurrent use; a Namespace and a Workload are not.
@@ -57,6 +57,7 @@ type namespaceBundleKey struct {
 
 type bundleOrError struct {
 	bundle *bundle.Bundle
+	values map[string]string
 	err    error
 }
 
@@ -159,7 +160,7 @@ func newNamespace(
 func (n *Namespace) ResolveCopies(lookup OriginLookup) {
 	var origins []*Origin
 	for _, c := range n.Contents.Copies() {
-		origins = append(origins, lookup(c.Namespace, c.Ref))
+		origins = append(origins, c.lookUp(lookup))
 	}
 	if !slices.Equal(n.origins, origins) {
 		n.origins = origins
@@ -177,29 +178,53 @@ func (n *Namespace) ReferenceVersions() string {
 	return strings.Join(versions, " ")
 }
 
-// Bundle returns a member's bundle. It fails if the member's overrides can't be applied together.
+// Bundle returns a member's bundle. It fails as Contents.Render does.
 func (n *Namespace) Bundle(member model.Member, isHost bool) (*bundle.Bundle, error) {
-	key := namespaceBundleKey{variant: n.Contents.Variant(member), isHost: isHost}
-	cached, found := n.bundles[key]
-	if !found {
-		cached.bundle, cached.err = n.newBundle(key)
-		n.bundles[key] = cached
-	}
+	cached := n.render(member, isHost)
 	return cached.bundle, cached.err
 }
 
-func (n *Namespace) newBundle(key namespaceBundleKey) (*bundle.Bundle, error) {
-	objects, err := n.Contents.Objects(key.variant)
-	if err != nil {
-		return nil, err
+// Values returns the values of the variables in a member's bundle.
+func (n *Namespace) Values(member model.Member, isHost bool) map[string]string {
+	return n.render(member, isHost).values
+}
+
+// TrimCache bounds the cached bundles, given the number of members.
+func (n *Namespace) TrimCache(members int) {
+	trimVariants(n.bundles, members)
+}
+
+func (n *Namespace) render(member model.Member, isHost bool) bundleOrError {
+	key := namespaceBundleKey{variant: n.Contents.Variant(member, nil), isHost: isHost}
+	cached, found := n.bundles[key]
+	if found {
+		return cached
 	}
-	header := bundle.Header{Owner: n.owner}
-	if key.isHost && n.autoFederated {
+	rendered, err := n.Contents.Render(key.variant)
+	if err == nil {
+		cached.values = rendered.Values
+		cached.bundle, err = n.newBundle(rendered, isHost)
+	}
+	cached.err = err
+	n.bundles[key] = cached
+	return cached
+}
+
+func (n *Namespace) newBundle(rendered Rendered, isHost bool) (*bundle.Bundle, error) {
+	header := bundle.Header{Owner: n.owner, NamespaceLabels: rendered.NamespaceLabels}
+	objects := rendered.Objects
+	if isHost && n.autoFederated {
 		// The host's Namespace is what the source is generated from, so Atoll must not write it.
 		header.Protected = []manifest.Ref{objects[0].Ref}
 		objects = objects[1:]
 	}
 	objects = protectKinds(&header, objects, n.DisallowedKinds)
-	objects = addCopies(&header, objects, n.Contents.Copies(), n.origins, key.isHost)
+
+	all := n.Contents.Copies()
+	origins := make([]*Origin, len(rendered.Copies))
+	for i, c := range rendered.Copies {
+		origins[i] = n.origins[slices.Index(all, c)]
+	}
+	objects = addCopies(&header, objects, rendered.Copies, origins, isHost)
 	return bundle.New(header, objects...)
 }

@@ -66,7 +66,7 @@ func versionOf(o *Origin) string {
 
 // addCopies adds each copy to a bundle's objects or to its header. origins[i] is the origin of copies[i], or nil.
 //
-// If the member is the host, a copy from the bundle's own namespace would overwrite its origin, so it is protected.
+// If the member is the host, a copy into its origin's namespace would overwrite its origin, so it is protected.
 func addCopies(
 	header *bundle.Header, objects []manifest.Object, copies []Copy, origins []*Origin, isHost bool,
 ) []manifest.Object {
@@ -74,10 +74,12 @@ func addCopies(
 		switch origin := origins[i]; {
 		case origin == nil || origin.Err != nil:
 			header.Unresolved = append(header.Unresolved, c.Ref)
-		case isHost && c.Namespace == header.Namespace:
+		case isHost && c.OriginNamespace == header.NameOf(c.Ref).Namespace:
 			header.Protected = append(header.Protected, c.Ref)
 		default:
-			objects = append(objects, origin.Copy)
+			object := origin.Copy
+			object.Ref = c.Ref
+			objects = append(objects, object)
 		}
 	}
 	return objects

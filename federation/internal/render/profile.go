@@ -1,6 +1,8 @@
 package render
 
 import (
+	"cmp"
+	"fmt"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -26,6 +28,8 @@ type Profile struct {
 	manifests     []runtime.RawExtension
 	layer         func() (*Layer, error)
 	revision      func() *Revision
+	// selectorErr is the result of CheckAppliedSelector, which can change within a generation.
+	selectorErr error
 	// revoked holds, by name, the earlier revisions without the access that this generation has removed.
 	revoked *sync.Map
 }
@@ -50,13 +54,23 @@ func (p *Profile) Updated(profile *v1alpha1.NamespaceProfile) *Profile {
 	updated := *p
 	updated.Preapprovals = profile.Annotations[v1alpha1.AnnotationPreapproveDeletion]
 	updated.Status = &profile.Status
+	updated.selectorErr = nil
+	if err := CheckAppliedSelector(profile, profile.Spec.Placement); err != nil {
+		updated.selectorErr = fmt.Errorf("%s%w", profilePrefix(profile.Name), err)
+	}
 	return &updated
+}
+
+// CheckAppliedSelector is the function of that name for the profile.
+func (p *Profile) CheckAppliedSelector() error {
+	return p.selectorErr
 }
 
 // Revision returns the profile's revision. If the profile is invalid, it returns why, and the last valid revision if
 // lookup has that.
 func (p *Profile) Revision(lookup func(name string) *Revision) (*Revision, *SpecError) {
 	_, err := p.layer()
+	err = cmp.Or(err, p.selectorErr)
 	if err == nil {
 		return p.revision(), nil
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 // Revocation is a change that only removes Roles, RoleBindings, rules or subjects. It is not staged, but made to every
@@ -53,6 +54,8 @@ func (p *Profile) onlyGrantsAccess() bool {
 	fields := p.revision().fields()
 	delete(fields, "manifests")
 	delete(fields, "selfService")
+	delete(fields, "variables")
+	delete(fields, "placement")
 	isOther := func(ref manifest.Ref) bool { return !manifest.GrantsAccess(ref.GroupKind) }
 	return len(fields) == 0 && len(p.manifests) > 0 && !slices.ContainsFunc(refsOf(p.manifests), isOther)
 }
@@ -63,9 +66,10 @@ func (r Revocation) Apply(revision *Revision) *Revision {
 	if revision.decode(&spec) != nil {
 		return revision
 	}
-	fromRefs, toRefs := refsOf(r.from.Manifests), refsOf(r.to.Manifests)
+	readRefs := refReaderFor(model.SourceRef(revision.Owner))
+	fromRefs, toRefs := readRefs(r.from.Manifests), readRefs(r.to.Manifests)
 	var kept []runtime.RawExtension
-	for i, ref := range refsOf(spec.Manifests) {
+	for i, ref := range readRefs(spec.Manifests) {
 		from, to := slices.Index(fromRefs, ref), slices.Index(toRefs, ref)
 		switch {
 		case from < 0 || !manifest.GrantsAccess(ref.GroupKind):
@@ -73,7 +77,9 @@ func (r Revocation) Apply(revision *Revision) *Revision {
 		case to >= 0:
 			kept = append(kept, narrow(ref, spec.Manifests[i], r.from.Manifests[from], r.to.Manifests[to]))
 		default:
-			spec.Overrides = slices.DeleteFunc(spec.Overrides, func(o v1alpha1.Override) bool { return accessTarget(o) == ref })
+			spec.Overrides = slices.DeleteFunc(spec.Overrides, func(o v1alpha1.Override) bool {
+				return o.Target != nil && isTarget(o.Target, ref)
+			})
 		}
 	}
 	spec.Manifests = kept

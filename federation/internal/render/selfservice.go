@@ -125,10 +125,13 @@ func (c *Contents) overridesAdministrator(o *override, target *item, later []*La
 			return false
 		}
 		if target.GroupKind != manifest.Namespace {
-			return slices.Contains(l.items, target)
+			return slices.ContainsFunc(l.items, func(it *item) bool { return it.Ref == target.Ref })
 		}
-		changed, err := c.apply(o, &target.Manifest)
-		for key := range l.labels {
+		if len(o.change.Variables) > 0 {
+			return len(l.metadata.Labels) > 0 // which labels it changes depends on the member
+		}
+		changed, err := c.apply(o, &target.Manifest, manifest.Placeholder)
+		for key := range l.metadata.Labels {
 			if err != nil || changed.Labels[key] != target.Labels[key] {
 				return true
 			}

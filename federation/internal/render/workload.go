@@ -22,9 +22,9 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 )
 
-// Workload is one valid revision of a FederatedWorkload.
+// Workload is one valid revision of a FederatedWorkload or a FederatedAddon.
 type Workload struct {
-	// Name is the SpecVersion of the FederatedWorkload.
+	// Name is the SpecVersion of the source.
 	Name      string
 	Spec      *v1alpha1.FederatedWorkloadSpec
 	Placement placement.Rule
@@ -46,18 +46,21 @@ type Workload struct {
 	instances, previousInstances map[string]Instance
 }
 
-// Manifests holds a workload's manifests with one set of overrides applied. Members with the same overrides share it.
+// Manifests holds a workload's manifests for one Variant. The members with that Variant share it.
 type Manifests struct {
 	// MaxSizes holds the limits of the autoscalers, by the Kind/name of what they scale.
 	MaxSizes map[string]int32
 	// Release is a digest of what hooks run for. It is empty unless there are hooks or sync waves.
 	Release string
+	// Values is Rendered.Values.
+	Values map[string]string
+	// Err is set if the manifests can't be rendered: see Contents.Render.
+	Err error
 
 	objects      []manifest.Object
+	copies       []Copy
 	dependencies []manifest.Dependency
 	digest       string
-	// err is set if the overrides can't be applied together.
-	err error
 }
 
 // Instance is what one member gets of a workload.
@@ -131,8 +134,8 @@ func NewWorkload(source *v1alpha1.FederatedWorkload, kinds manifest.Kinds) (*Wor
 	}
 	w.Revisions = Revisions{workloadRevision(source)}
 	// With overrides, a RoleBinding may be complete only in a member. CheckOverrides covers that.
-	if len(spec.Overrides) == 0 && w.BaseManifests().err != nil {
-		return nil, Invalid(w.BaseManifests().err)
+	if len(spec.Overrides) == 0 && w.BaseManifests().Err != nil {
+		return nil, Invalid(w.BaseManifests().Err)
 	}
 
 	if spec.Scheduling.ReplicaMode == v1alpha1.ReplicaModeDivided {
@@ -160,17 +163,25 @@ func (w *Workload) RunsEverywhere() bool {
 
 // CheckOverrides fails if a member's overrides can't be applied together.
 func (w *Workload) CheckOverrides(member model.Member) error {
-	return w.ManifestsFor(member).err
+	if err := w.ManifestsFor(member, nil).Err; !IsMemberError(err) {
+		return err
+	}
+	return nil
 }
 
-// BaseManifests returns the manifests without any override.
+// TrimCache bounds the cached manifests, given the number of members.
+func (w *Workload) TrimCache(members int) {
+	trimVariants(w.variants, members)
+}
+
+// BaseManifests returns the manifests without any override, and with placeholders for the variables.
 func (w *Workload) BaseManifests() *Manifests {
 	return w.manifests("")
 }
 
-// ManifestsFor returns the manifests with a member's overrides.
-func (w *Workload) ManifestsFor(member model.Member) *Manifests {
-	return w.manifests(w.Contents.Variant(member))
+// ManifestsFor returns the manifests of a member. The arguments are as for Contents.Variant.
+func (w *Workload) ManifestsFor(member model.Member, namespaceLabels map[string]string) *Manifests {
+	return w.manifests(w.Contents.Variant(member, namespaceLabels))
 }
 
 func (w *Workload) manifests(variant Variant) *Manifests {
@@ -181,22 +192,27 @@ func (w *Workload) manifests(variant Variant) *Manifests {
 }
 
 func (w *Workload) newManifests(variant Variant) *Manifests {
-	objects, err := w.Contents.Objects(variant)
+	rendered, err := w.Contents.Render(variant)
 	if err != nil {
-		return &Manifests{err: err}
+		return &Manifests{Err: err}
 	}
-	objects = objects[1:] // the Namespace belongs to the FederatedNamespace
-	m := &Manifests{Release: releaseOf(objects), dependencies: manifest.Dependencies(objects)}
+	objects := rendered.Objects[1:] // the Namespace belongs to the FederatedNamespace
+	if len(objects) == 0 && variant != "" {
+		return &Manifests{Err: errors.New("the overrides omit every manifest; leave the member out of the placement instead")}
+	}
+	m := &Manifests{Release: releaseOf(objects), Values: rendered.Values, copies: rendered.Copies, dependencies: manifest.Dependencies(objects)}
 	m.objects = withRestart(objects, w.Spec.RestartedAt) // a restart is no new release
 	m.digest = digestOf(m.objects)
-	m.err = CheckRoleBindings(objects, w.Contents.namespace)
+	if w.Contents.isWorkload() {
+		m.Err = CheckRoleBindings(objects, w.Contents.namespace)
+	}
 	m.MaxSizes = map[string]int32{}
 	for ref, limit := range manifest.MaxReplicasByAutoscaler(objects) {
 		m.MaxSizes[ref.String()] = int32(min(limit, math.MaxInt32))
 	}
 	if w.IsDivided() {
 		if total, _ := replicasOf(objects); !maps.Equal(total, w.totalReplicas) {
-			m.err = errors.New("an override changes replicas, which replicaMode: Divided shares out; use spec.scheduling.weights")
+			m.Err = errors.New("an override changes replicas, which replicaMode: Divided shares out; use spec.scheduling.weights")
 		}
 	}
 	return m
@@ -208,10 +224,10 @@ func (w *Workload) ExpireInstances() {
 	w.instances = map[string]Instance{}
 }
 
-// Instance renders what one member gets. It fails if the member's overrides can't be applied together.
+// Instance renders what one member gets. It fails if the member's manifests can't be rendered.
 func (w *Workload) Instance(o InstanceOptions) (Instance, error) {
-	if o.Manifests.err != nil {
-		return Instance{}, o.Manifests.err
+	if o.Manifests.Err != nil {
+		return Instance{}, o.Manifests.Err
 	}
 	unmanagedReplicas := w.Spec.Scheduling.ReplicaMode == v1alpha1.ReplicaModeUnmanaged
 	revision := digestOf(o.Manifests.digest, o.Shares)
@@ -284,10 +300,9 @@ func suspendCronJobs(objects []manifest.Object) {
 
 // Suspension renders what a deselected member gets: its CronJobs, suspended. others are the IDs of all objects that the
 // instance may have. They are neither written nor pruned.
-func (w *Workload) Suspension(owner bundle.Owner, member model.Member, others []string) (*bundle.Bundle, error) {
-	manifests := w.ManifestsFor(member)
-	if manifests.err != nil {
-		return nil, manifests.err
+func Suspension(owner bundle.Owner, manifests *Manifests, others []string) (*bundle.Bundle, error) {
+	if manifests.Err != nil {
+		return nil, manifests.Err
 	}
 	owner.Adopt = false
 	header := workloadHeader(owner)
@@ -325,6 +340,9 @@ func WorkloadRemoval(owner bundle.Owner, withClaims bool, extraKinds, usedKinds 
 
 // workloadHeader protects the Namespace, which belongs to the FederatedNamespace.
 func workloadHeader(owner bundle.Owner) bundle.Header {
+	if owner.Source.IsAddon() {
+		return bundle.Header{Owner: owner}
+	}
 	return bundle.Header{Owner: owner, Protected: []manifest.Ref{{GroupKind: manifest.Namespace, Name: owner.Namespace}}}
 }
 

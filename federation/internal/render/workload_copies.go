@@ -39,11 +39,10 @@ func (c *WorkloadCopies) IDs() []string {
 // member, or nil if that is unknown.
 func (w *Workload) ResolveCopies(m *Manifests, origins OriginLookup, baseline *bundle.Bundle) *WorkloadCopies {
 	namespace := w.Contents.namespace
-	c := &WorkloadCopies{Desired: w.Contents.Copies()}
+	c := &WorkloadCopies{Desired: slices.Clone(m.copies)}
 	for _, d := range m.dependencies {
-		isManifest := slices.ContainsFunc(m.objects, func(o manifest.Object) bool { return o.Ref == d.Ref })
-		isCopy := slices.ContainsFunc(c.Desired, func(named Copy) bool { return named.Ref == d.Ref })
-		if d.Ref == manifest.RootCA || isManifest || isCopy {
+		// What an override omits is not propagated either.
+		if d.Ref == manifest.RootCA || slices.Contains(w.Contents.Inventory(), d.ID()) {
 			continue
 		}
 		inBaseline := baseline != nil && baseline.Includes(d.Ref)
@@ -55,12 +54,12 @@ func (w *Workload) ResolveCopies(m *Manifests, origins OriginLookup, baseline *b
 		case origins(namespace, d.Ref) == nil && (d.Optional || inBaseline):
 			c.optional = append(c.optional, d.Ref)
 		default:
-			c.Desired = append(c.Desired, Copy{Ref: d.Ref, Namespace: namespace, Entry: "a dependency of " + d.By.String()})
+			c.Desired = append(c.Desired, Copy{Ref: d.Ref, OriginNamespace: namespace, Entry: "a dependency of " + d.By.String()})
 		}
 	}
 	versions := []any{c.optional}
 	for _, desired := range c.Desired {
-		origin := origins(namespace, desired.Ref)
+		origin := desired.lookUp(origins)
 		c.origins = append(c.origins, origin)
 		versions = append(versions, desired.Ref, versionOf(origin))
 	}

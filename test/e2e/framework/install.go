@@ -78,7 +78,8 @@ func (e *Env) ReinstallCRDs() {
 func (e *Env) awaitCRDs() {
 	e.Helper()
 	e.AwaitServed(e.host, v1alpha1.SchemeGroupVersion.String(),
-		"clusters", "federatednamespaces", "federatedworkloads", "namespaceprofiles", "rolloutstrategies", "works", "memberclusterannounces")
+		"clusters", "federatedaddons", "federatednamespaces", "federatedworkloads", "namespaceprofiles", "rolloutstrategies",
+		"works", "memberclusterannounces")
 }
 
 // ManagerDeployment returns the controller-manager's Deployment.

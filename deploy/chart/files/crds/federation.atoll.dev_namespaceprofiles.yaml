@@ -132,9 +132,14 @@ spec:
                   and the FederatedNamespace have been merged.
                 items:
                   description: |-
-                    Override changes one object in selected members. It cannot change the object's name or namespace,
-                    and it cannot change a copy.
+                    Override changes one object in selected members, or leaves it out. It cannot change the object's
+                    name or namespace, and it cannot change a copy.
                   properties:
+                    omit:
+                      description: |-
+                        omit leaves the target, which can also be a copy, out of the selected members. In a member
+                        that has the object, it is pruned: see status.inventory.
+                      type: boolean
                     patch:
                       description: |-
                         patch is merged into the target. For a built-in kind, the items of a list are matched by the
@@ -248,7 +253,7 @@ spec:
                           ? 1 : 0)'
                     remove:
                       description: |-
-                        remove lists the fields to delete after the patch is applied, as JSON pointers such as
+                        remove lists the fields to delete after patch and set are applied, as JSON pointers such as
                         /spec/hard/services. Each field must exist.
                       items:
                         maxLength: 512
@@ -258,10 +263,17 @@ spec:
                       minItems: 1
                       type: array
                       x-kubernetes-list-type: atomic
+                    set:
+                      description: |-
+                        set maps JSON pointers, such as /spec/rules/0/host, to the values that they get after the patch
+                        is applied. An item of a list must exist, except that - appends one. It has at most 32
+                        entries, and its maximum size is 64 KiB. It must not contain null.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     target:
                       description: |-
                         target selects the manifest to change. If it is not set, the override changes the labels and
-                        annotations of the Namespace itself. A workload's override must have a target.
+                        annotations of the Namespace itself. The override of a workload or an add-on must have a target.
                       properties:
                         kind:
                           description: |-
@@ -275,22 +287,139 @@ spec:
                           maxLength: 253
                           minLength: 1
                           type: string
+                        namespace:
+                          description: |-
+                            namespace is the metadata.namespace of the manifest. It is needed only if an add-on has
+                            objects of this kind and name in several namespaces.
+                          maxLength: 63
+                          type: string
                       required:
                       - kind
                       - name
                       type: object
                   type: object
                   x-kubernetes-validations:
-                  - message: an override must set patch or remove
-                    rule: has(self.patch) || has(self.remove)
+                  - message: an override must set patch, set, remove or omit
+                    rule: has(self.patch) || has(self.set) || has(self.remove) ||
+                      has(self.omit) && self.omit
+                  - message: an override with omit must set target, and must not set
+                      patch, set or remove
+                    rule: '!has(self.omit) || !self.omit || has(self.target) && !has(self.patch)
+                      && !has(self.set) && !has(self.remove)'
                 maxItems: 50
                 type: array
                 x-kubernetes-list-type: atomic
+              placement:
+                description: |-
+                  placement limits the profile's labels, annotations, manifests, copies and overrides to some of
+                  a namespace's members. Defaults to all of them. In a member that it no longer selects, the
+                  objects are pruned. Once it is set, it cannot be removed. An empty clusterSelector selects all
+                  members.
+                properties:
+                  clusterNames:
+                    description: |-
+                      clusterNames selects members by name. If it is not set, any name matches. An empty list is
+                      not allowed.
+                    items:
+                      maxLength: 50
+                      minLength: 1
+                      type: string
+                    maxItems: 1000
+                    minItems: 1
+                    nullable: true
+                    type: array
+                    x-kubernetes-list-type: set
+                  clusterSelector:
+                    description: |-
+                      clusterSelector selects members by the labels of their Cluster objects. If it is not set or
+                      is empty, all members match. If matchLabels is set, it must have from 1 to 100 labels.
+                    nullable: true
+                    properties:
+                      matchExpressions:
+                        nullable: true
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        maxProperties: 100
+                        nullable: true
+                        additionalProperties:
+                          nullable: true
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                    x-kubernetes-validations:
+                    - message: matchLabels or matchExpressions has no value; give
+                        it one, or remove the key
+                      rule: 'dyn(self).size() == (has(self.matchLabels) ? 1 : 0) +
+                        (has(self.matchExpressions) ? 1 : 0)'
+                    - message: 'matchLabels must have a label, and each label a value;
+                        clusterSelector: {} selects every member'
+                      rule: '!has(self.matchLabels) || self.matchLabels.size() > 0
+                        && self.matchLabels.all(key, type(self.matchLabels[key]) ==
+                        string)'
+                  regions:
+                    description: |-
+                      regions selects members by the status.region of their Cluster objects. If it is not set, any
+                      region matches. An empty list is not allowed.
+                    items:
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    maxItems: 100
+                    minItems: 1
+                    nullable: true
+                    type: array
+                    x-kubernetes-list-type: set
+                type: object
+                x-kubernetes-validations:
+                - message: 'a placement must set clusterNames, clusterSelector or
+                    regions; clusterSelector: {} selects every member'
+                  rule: has(self.clusterNames) || has(self.clusterSelector) || has(self.regions)
+                - message: clusterNames, clusterSelector or regions has no value;
+                    give it one, or remove the key
+                  rule: 'dyn(self).size() == (has(self.clusterNames) ? 1 : 0) + (has(self.clusterSelector)
+                    ? 1 : 0) + (has(self.regions) ? 1 : 0)'
               rolloutStrategy:
                 description: |-
                   rolloutStrategy names the RolloutStrategy by which a change of the labels, annotations,
-                  manifests, copies or overrides reaches the members, in all namespaces together. If it is not set, all
-                  members get a change at once. While the strategy is missing, changes wait.
+                  manifests, copies, overrides, variables or placement reaches the members, in all namespaces
+                  together. If it is not set, all members get a change at once. While the strategy is missing,
+                  changes wait.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
@@ -301,6 +430,14 @@ spec:
                   everything in the profile, including its copies. The overrides of such a profile don't change
                   an object or a label that is set by the FederatedNamespace, or by a later profile that is not
                   self-service. Defaults to false.
+                type: boolean
+              variables:
+                description: |-
+                  variables replaces ${cluster.name}, ${cluster.region}, ${cluster.labels.KEY},
+                  ${cluster.annotations.KEY}, ${namespace.name} and ${namespace.labels.KEY} in the string values
+                  of this profile's labels, annotations, manifests and overrides.
+                  ${NAME:-default} gives a default, and $${ is a literal ${. A member for which a value is missing
+                  keeps what it has. Defaults to false.
                 type: boolean
               workloadKinds:
                 description: |-
@@ -314,6 +451,11 @@ spec:
                 type: array
                 x-kubernetes-list-type: set
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .placement
+              message: 'placement can''t be removed once it is set; to select every
+                member, set it to {clusterSelector: {}}'
+              rule: has(self.placement) || !has(oldSelf.placement)
           status:
             default:
               observedGeneration: -1
@@ -457,7 +599,7 @@ spec:
                             outOfSync lists the objects of a baseline, or the namespaces of a profile, that were out of
                             sync before the member got the target revision. The member can pass without them.
                           items:
-                            maxLength: 320
+                            maxLength: 384
                             type: string
                           maxItems: 20
                           type: array

@@ -25,7 +25,7 @@ import (
 // The ownership labels and annotations of the objects that join creates.
 const (
 	// labelJoinedAs is the member's name.
-	labelJoinedAs = v1alpha1.KeyPrefix + "joined-as"
+	labelJoinedAs = v1alpha1.LabelJoinedAs
 	// keyJoinedTo is the host's cluster ID. It is a label, except on a Cluster, where it is an annotation so that no
 	// placement can select by it.
 	keyJoinedTo = v1alpha1.KeyPrefix + "joined-to"

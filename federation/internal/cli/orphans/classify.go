@@ -71,7 +71,7 @@ func (c classifier) classifyFor(source model.SourceRef, object apply.ManagedObje
 		return uncertain
 	case placed && intent.Removal != nil:
 		return notOrphan // the removal may still be cancelled, and then the source needs its ownership metadata
-	case placed && (object.IsCoveredBy(intent.Bundle) || isDropped(object, outcome)):
+	case placed && (object.IsCoveredBy(intent.Bundle) || isDropped(object.Translate("", source.Namespace()), cluster.Name, outcome)):
 		return notOrphan
 	case (placed || !source.IsWorkload()) && c.isInRollout(source):
 		return uncertain // the intent is only the revision that the member ends up with
@@ -114,8 +114,8 @@ func isUndelivered(object apply.ManagedObject) bool {
 
 // isDropped reports whether a recorded change has dropped an object. The source still manages it until it is pruned or
 // changes owner. An unexplained object is an orphan, so that releasing it is a way to keep it.
-func isDropped(object apply.ManagedObject, outcome plan.Outcome) bool {
-	prune := outcome.PruneOf(object.Ref)
+func isDropped(object manifest.Ref, member string, outcome plan.Outcome) bool {
+	prune := outcome.PruneOf(member, object)
 	return prune != nil && prune.Cause != v1alpha1.PruneCauseUnexplained
 }
 

@@ -98,14 +98,14 @@ func (s *search) list(ctx context.Context, host *snapshot.Snapshot, workloadKind
 			s.errs = append(s.errs, err)
 		}
 		for _, object := range objects {
-			isChosen := len(namespaces) == 0 || slices.Contains(namespaces, object.Namespace())
+			isChosen := len(namespaces) == 0 || slices.Contains(namespaces, object.Location())
 			if isChosen && object.Source() != "" && object.Metadata.DeletionTimestamp == nil {
 				s.objects = append(s.objects, object)
 			}
 		}
 	}
 	slices.SortFunc(s.objects, func(a, b apply.ManagedObject) int {
-		return cmp.Or(cmp.Compare(a.Namespace(), b.Namespace()), a.Compare(b.Ref))
+		return cmp.Or(cmp.Compare(a.Location(), b.Location()), a.Compare(b.Ref))
 	})
 }
 
@@ -162,12 +162,12 @@ func (s *search) keepOrphans(c classifier) (skipped []string) {
 			why = c.classify(object, cluster)
 		}
 		if why == uncertain {
-			skipped = append(skipped, object.Namespace())
+			skipped = append(skipped, object.Location())
 		} else if why != notOrphan {
 			s.objects = append(s.objects, object)
 			s.orphans = append(s.orphans, orphan{
 				Member:    s.member,
-				Namespace: object.Namespace(),
+				Namespace: object.Location(),
 				Object:    object.String(),
 				Source:    object.Source(),
 				Reason:    why,

@@ -61,7 +61,7 @@ func (c *comparison) findPreapprovals(changed []*inputObject) {
 	}
 	// The controller-manager may also see the objects change one at a time, and record a prune for each.
 	c.applyOneByOne(bare, func(object *inputObject, source model.SourceRef, before, partial plan.Outcome) {
-		isRestored := func(id string) bool { return after[source].PruneOf(manifest.ParseID(id)) == nil }
+		isRestored := func(id string) bool { return after[source].PruneOf("", manifest.ParseID(id)) == nil }
 		for _, p := range newPreapprovals(before, partial) {
 			if p.On == object.qualifiedName() && p.Member == "" && !slices.ContainsFunc(p.Objects, isRestored) {
 				values[p.On].Insert(p.Value)
@@ -90,7 +90,7 @@ func newPreapprovals(before, after plan.Outcome) []plan.Preapproval {
 		if p.Member != "" {
 			return before.Intents[p.Member].Removal != nil
 		}
-		return !slices.ContainsFunc(p.Objects, func(id string) bool { return before.PruneOf(manifest.ParseID(id)) == nil })
+		return !slices.ContainsFunc(p.Objects, func(id string) bool { return before.PruneOf("", manifest.ParseID(id)) == nil })
 	})
 }
 

@@ -22,7 +22,7 @@ func pruneWaits(outcome plan.Outcome, prune *v1alpha1.Prune) []string {
 
 // waitsOfDeletion returns what the deletion of an object waits for, given all of the task's steps.
 func (t task) waitsOfDeletion(object manifest.Ref, steps []apply.Step) []string {
-	prune := t.outcome.PruneOf(object)
+	prune := t.outcome.PruneOf(t.member, object)
 	if prune == nil || t.after.IsRemoval() {
 		return t.waitsFor
 	}
@@ -41,7 +41,7 @@ func (c *comparison) comparePrunes(t task) (changed []manifest.Ref) {
 	for _, order := range t.before.Prunes {
 		for _, id := range order.Objects {
 			object := manifest.ParseID(id)
-			was, is := before.PruneOf(object), t.outcome.PruneOf(object)
+			was, is := before.PruneOf(t.member, object), t.outcome.PruneOf(t.member, object)
 			if is == nil && t.after.Includes(object) {
 				c.cs.Changes = append(c.cs.Changes, newChange(actionCancel, t.member, t.after.Source, object.String()))
 			}

@@ -95,12 +95,12 @@ func (c *teamComparison) estimate(before, after *v1alpha1.FederatedWorkload, mem
 // changesFrom returns a task's changes, given the inventory in its workload's status.
 func (t task) changesFrom(last v1alpha1.Inventory) []change {
 	listed := last.Objects
-	isPruned := func(object manifest.Ref) bool { return plan.Outcome{Inventory: last}.PruneOf(object) != nil }
+	isPruned := func(object manifest.Ref) bool { return plan.Outcome{Inventory: last}.PruneOf(t.member, object) != nil }
 	// The status knows better than the current spec what the member has, because that spec may be invalid.
 	steps := slices.DeleteFunc(apply.Estimate(t.before, t.after), func(s apply.Step) bool {
 		isThere := slices.Contains(listed, s.Object.ID()) || isPruned(s.Object)
 		isCreatedAgain := t.before != nil && t.isHook(s.Object)
-		return isPrune(s) && t.outcome.PruneOf(s.Object) == nil || s.Action == actionCreate && isThere && !isCreatedAgain
+		return isPrune(s) && t.outcome.PruneOf(t.member, s.Object) == nil || s.Action == actionCreate && isThere && !isCreatedAgain
 	})
 	var changes []change
 	for _, id := range sets.List(sets.New(listed...).Insert(t.outcome.Inventory.Objects...)) {
@@ -210,7 +210,7 @@ func bundleAlone(w *v1alpha1.FederatedWorkload, member string, matching *v1alpha
 	if specErr != nil || w.Name == "" {
 		return nil
 	}
-	manifests := revision.ManifestsFor(model.Member{Name: member})
+	manifests := revision.ManifestsFor(model.Member{Name: member}, nil)
 	noOrigins := func(string, manifest.Ref) *render.Origin { return nil }
 	instance, _ := revision.Instance(render.InstanceOptions{ // an error leaves the bundle nil
 		Owner:     bundle.Owner{Federation: "unknown", Source: sourceOf(w), SourceUID: w.UID, Namespace: w.Namespace},

@@ -89,7 +89,7 @@ func (t task) isKeptForNeighbor(s apply.Step) bool {
 	if s.Action != actionDelete || t.after.Includes(s.Object) {
 		return false
 	}
-	prune := t.outcome.PruneOf(s.Object)
+	prune := t.outcome.PruneOf(t.member, s.Object)
 	deletesAnyway := !t.isWorkload() && (t.after.IsRemoval() || prune != nil && prune.Forced)
 	return !deletesAnyway && t.isListedByNeighbor(s.Object)
 }

@@ -90,7 +90,7 @@ func (c *comparison) transientDeletions(source model.SourceRef, partial plan.Out
 			continue
 		}
 		for _, s := range estimatePrunes(before, intent.Bundle) {
-			prune := partial.PruneOf(s.Object)
+			prune := partial.PruneOf(member, s.Object)
 			if prune == nil || !after.Includes(s.Object) {
 				continue
 			}

@@ -1,8 +1,9 @@
-// Package source reconciles every kind of source: it turns FederatedNamespaces and FederatedWorkloads into orders for
-// the members' lanes, and the lanes' results into status. It never contacts a member itself.
+// Package source reconciles every kind of source: it turns FederatedNamespaces, FederatedWorkloads and
+// FederatedAddons into orders for the members' lanes, and the lanes' results into status. It never contacts a member
+// itself.
 //
 // One Reconciler does this for each kind. Start reading at Reconciler.sync. Package plan makes all decisions; an
-// adapter (namespace.go, workload.go) only connects a kind to the host's API.
+// adapter (namespace.go, workload.go, addon.go) only connects a kind to the host's API.
 //
 // NamespaceProfiles are no sources. A smaller reconciler (profile.go) writes their statuses.
 //
@@ -41,6 +42,7 @@ type Controller struct {
 
 	namespaces *Reconciler[*v1alpha1.FederatedNamespace]
 	workloads  *Reconciler[*v1alpha1.FederatedWorkload]
+	addons     *Reconciler[*v1alpha1.FederatedAddon]
 	// reconcilers holds the reconciler of every kind.
 	reconcilers []reconciler
 
@@ -100,7 +102,11 @@ func NewController(
 	if err != nil {
 		return nil, err
 	}
-	c.reconcilers = []reconciler{c.namespaces, c.workloads}
+	c.addons, err = newAddonReconciler(c, api.FederatedAddons().Informer())
+	if err != nil {
+		return nil, err
+	}
+	c.reconcilers = []reconciler{c.namespaces, c.workloads, c.addons}
 	c.profileStatuses, err = newProfileReconciler(c, api.NamespaceProfiles())
 	if err != nil {
 		return nil, err
@@ -144,7 +150,7 @@ func (c *Controller) Run(ctx context.Context) {
 // inputs gathers the inputs for a source's plan from the caches. It also returns the lanes of the inputs' members.
 func (c *Controller) inputs(source plan.Source) (plan.Inputs, []delivery.Lane) {
 	in, lanes := c.sharedInputs()
-	in.Siblings = func() []plan.Source { return c.siblings(source.Ref) }
+	in.Siblings = func() []plan.Source { return c.siblings(source) }
 	in.BudgetExceeded = func() bool { return c.budgetExceeded(source.Ref, in.Members) }
 	in.PruneBudgetExceeded = func(waiting int) bool { return c.pruneBudgetExceeded(source, waiting) }
 	in.AdmitEviction = func() time.Time { return c.pacer.Admit(source.Ref.Key(), in.Fleet, in.Now) }

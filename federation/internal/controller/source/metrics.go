@@ -71,6 +71,7 @@ func (c *Controller) registerMetrics() {
 	}
 	c.host.Metrics.MustRegister(
 		c.namespaces.sourcesMetric(syncedReasons),
+		c.addons.sourcesMetric(syncedReasons),
 		c.workloads.sourcesMetric(append(slices.Clone(syncedReasons), v1alpha1.ReasonNamespaceNotSynced)),
 		c.workloads.countMetric(
 			prometheus.NewDesc("atoll_workloads",
@@ -118,7 +119,9 @@ func (c *Controller) registerRolloutMetrics() {
 
 // rolloutsByKind has an entry for every kind.
 func (c *Controller) rolloutsByKind() map[string][]*v1alpha1.RolloutStatus {
-	byKind := map[string][]*v1alpha1.RolloutStatus{model.KindNamespace: nil, model.KindWorkload: nil, kindProfile: nil}
+	byKind := map[string][]*v1alpha1.RolloutStatus{
+		model.KindNamespace: nil, model.KindWorkload: nil, model.KindAddon: nil, kindProfile: nil,
+	}
 	add := func(kind string, status *v1alpha1.RolloutStatus) {
 		if status != nil {
 			byKind[kind] = append(byKind[kind], status)
@@ -129,6 +132,9 @@ func (c *Controller) rolloutsByKind() map[string][]*v1alpha1.RolloutStatus {
 	}
 	for _, obj := range c.workloads.informer.GetStore().List() {
 		add(model.KindWorkload, obj.(*v1alpha1.FederatedWorkload).Status.Rollout)
+	}
+	for _, obj := range c.addons.informer.GetStore().List() {
+		add(model.KindAddon, obj.(*v1alpha1.FederatedAddon).Status.Rollout)
 	}
 	for _, obj := range c.profiles.informer.GetStore().List() {
 		add(kindProfile, obj.(*v1alpha1.NamespaceProfile).Status.Rollout)

@@ -21,7 +21,7 @@ import (
 const (
 	// indexProfile indexes namespaces by the profiles that they name.
 	indexProfile = "profile"
-	// indexCopy indexes namespaces and profiles by the Kind/name of their copies. It leaves out the origin's namespace,
+	// indexCopy indexes namespaces, profiles and add-ons by the Kind/name of their copies. It leaves out the origin's namespace,
 	// so it can find too many objects, but never too few.
 	indexCopy = "copy"
 )
@@ -145,6 +145,8 @@ func (c *Controller) originChanged(namespace string, ref manifest.Ref) {
 		c.profileChanged(profile)
 	}
 	c.workloads.backfill(cache.NamespaceIndex, namespace)
+	c.addons.backfill(indexCopy, ref.String())
+	c.addons.backfill(indexRevision, earlierInUse)
 	c.hostNamespaceChanged(namespace)
 }
 

@@ -1,7 +1,7 @@
 package source
 
 import (
-	"cmp"
+	"maps"
 	"slices"
 	"sync"
 
@@ -31,14 +31,21 @@ func (s *siblingReaders) add(reader model.SourceRef) {
 	s.byNamespace[reader.Namespace()].Insert(reader)
 }
 
-// take returns and forgets the readers of a source: those in its namespace, apart from itself.
+// take returns and forgets the readers of a source, apart from itself. An add-on may deliver to any namespace, so it is taken to
+// read every source, and to be read by every reader.
 func (s *siblingReaders) take(source model.SourceRef) (readers []model.SourceRef) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for reader := range s.byNamespace[source.Namespace()] {
-		if reader != source {
-			readers = append(readers, reader)
-			s.removeLocked(reader)
+	namespaces := []string{source.Namespace(), ""}
+	if source.IsAddon() {
+		namespaces = slices.Collect(maps.Keys(s.byNamespace))
+	}
+	for _, namespace := range namespaces {
+		for reader := range s.byNamespace[namespace] {
+			if reader != source {
+				readers = append(readers, reader)
+				s.removeLocked(reader)
+			}
 		}
 	}
 	return readers
@@ -56,24 +63,27 @@ func (s *siblingReaders) removeLocked(reader model.SourceRef) {
 	}
 }
 
-// siblings returns the other sources that deliver to a source's namespace. The source is queued when one of them changes.
-func (c *Controller) siblings(source model.SourceRef) []plan.Source {
-	c.siblingReaders.add(source)
-	siblings := slices.Collect(c.workloads.sourcesIn(cache.NamespaceIndex, source.Namespace()))
-	namespace := c.cachedNamespace(source.Namespace())
-	if namespace != nil {
-		siblings = append(siblings, c.namespaces.cachedSource(namespace))
-	}
-	slices.SortFunc(siblings, func(a, b plan.Source) int { return cmp.Compare(a.Ref, b.Ref) })
-	return slices.DeleteFunc(siblings, func(s plan.Source) bool { return s.Ref == source })
+// siblings returns the other sources that deliver to one of a source's namespaces. The source is queued when one of them changes.
+func (c *Controller) siblings(source plan.Source) []plan.Source {
+	c.siblingReaders.add(source.Ref)
+	return source.Siblings(func(name string) []plan.Source {
+		sources := slices.Collect(c.workloads.sourcesIn(cache.NamespaceIndex, name))
+		if namespace := c.cachedNamespace(name); namespace != nil {
+			sources = append(sources, c.namespaces.cachedSource(namespace))
+		}
+		return slices.AppendSeq(sources, c.addons.sourcesIn(indexNamespaces, name))
+	})
 }
 
 // siblingChanged is called when a source, or one of its results, has changed.
 func (c *Controller) siblingChanged(source model.SourceRef) {
 	for _, reader := range c.siblingReaders.take(source) {
-		if reader.IsWorkload() {
+		switch {
+		case reader.IsWorkload():
 			c.workloads.queue.Backfill(reader.Key())
-		} else {
+		case reader.IsAddon():
+			c.addons.queue.Backfill(reader.Key())
+		default:
 			c.namespaces.queue.Backfill(reader.Key())
 		}
 	}

@@ -87,7 +87,7 @@ func (f *follower) desiredStatus(work *v1alpha1.Work) (status v1alpha1.WorkStatu
 			Reason:  v1alpha1.ReasonApplyFailed,
 			Message: text.Message(r.decodeErr.Error()),
 			// Without a report on the namespace, it is not known to be ready for workloads.
-			ProblemDetails: v1alpha1.ProblemDetails{Blocking: r.source.IsWorkload() || desired == nil},
+			ProblemDetails: v1alpha1.ProblemDetails{Blocking: !r.source.IsNamespace() || desired == nil},
 		}
 		result = model.Result{Settled: true, Jobs: result.Jobs, Problems: []model.Problem{problem}}
 	}

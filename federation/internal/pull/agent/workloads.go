@@ -28,6 +28,8 @@ func (f *follower) initFoundWorkloadsLocked(r *record, work *v1alpha1.Work) {
 			namespace.foundWorkloads = f.workloadsWithoutWork(work.Spec.Namespace, namespace.foundWorkloads)
 			f.statusQueue.Backfill(name)
 		}
+	case r.source.IsAddon():
+		return
 	case f.hasOwnStatus(work):
 		r.foundWorkloads = work.Status.Found
 	default:

@@ -10,6 +10,8 @@ import (
 type Interface interface {
 	// Clusters returns a ClusterInformer.
 	Clusters() TypedClusterInformer
+	// FederatedAddons returns a FederatedAddonInformer.
+	FederatedAddons() TypedFederatedAddonInformer
 	// FederatedNamespaces returns a FederatedNamespaceInformer.
 	FederatedNamespaces() TypedFederatedNamespaceInformer
 	// FederatedWorkloads returns a FederatedWorkloadInformer.
@@ -38,6 +40,11 @@ func New(f internalinterfaces.SharedInformerFactory, namespace string, tweakList
 // Clusters returns a TypedClusterInformer.
 func (v *version) Clusters() TypedClusterInformer {
 	return &clusterInformer{factory: v.factory, tweakListOptions: v.tweakListOptions}
+}
+
+// FederatedAddons returns a TypedFederatedAddonInformer.
+func (v *version) FederatedAddons() TypedFederatedAddonInformer {
+	return &federatedAddonInformer{factory: v.factory, tweakListOptions: v.tweakListOptions}
 }
 
 // FederatedNamespaces returns a TypedFederatedNamespaceInformer.

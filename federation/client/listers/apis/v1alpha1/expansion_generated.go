@@ -6,6 +6,10 @@ package v1alpha1
 // ClusterLister.
 type ClusterListerExpansion interface{}
 
+// FederatedAddonListerExpansion allows custom methods to be added to
+// FederatedAddonLister.
+type FederatedAddonListerExpansion interface{}
+
 // FederatedNamespaceListerExpansion allows custom methods to be added to
 // FederatedNamespaceLister.
 type FederatedNamespaceListerExpansion interface{}

@@ -13,6 +13,7 @@ import (
 type FederationV1alpha1Interface interface {
 	RESTClient() rest.Interface
 	ClustersGetter
+	FederatedAddonsGetter
 	FederatedNamespacesGetter
 	FederatedWorkloadsGetter
 	MemberClusterAnnouncesGetter
@@ -28,6 +29,10 @@ type FederationV1alpha1Client struct {
 
 func (c *FederationV1alpha1Client) Clusters() ClusterInterface {
 	return newClusters(c)
+}
+
+func (c *FederationV1alpha1Client) FederatedAddons() FederatedAddonInterface {
+	return newFederatedAddons(c)
 }
 
 func (c *FederationV1alpha1Client) FederatedNamespaces() FederatedNamespaceInterface {

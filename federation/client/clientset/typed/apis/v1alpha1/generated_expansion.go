@@ -4,6 +4,8 @@ package v1alpha1
 
 type ClusterExpansion interface{}
 
+type FederatedAddonExpansion interface{}
+
 type FederatedNamespaceExpansion interface{}
 
 type FederatedWorkloadExpansion interface{}

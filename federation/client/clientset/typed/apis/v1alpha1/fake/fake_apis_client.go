@@ -16,6 +16,10 @@ func (c *FakeFederationV1alpha1) Clusters() v1alpha1.ClusterInterface {
 	return newFakeClusters(c)
 }
 
+func (c *FakeFederationV1alpha1) FederatedAddons() v1alpha1.FederatedAddonInterface {
+	return newFakeFederatedAddons(c)
+}
+
 func (c *FakeFederationV1alpha1) FederatedNamespaces() v1alpha1.FederatedNamespaceInterface {
 	return newFakeFederatedNamespaces(c)
 }

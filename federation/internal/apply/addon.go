@@ -1,0 +1,89 @@
+package apply
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/health"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+)
+
+// An add-on can bring the kinds of its own objects, and the webhooks that admit them. This file has the order that follows.
+
+// definesKind reports whether a bundle has the CustomResourceDefinition of a kind.
+func definesKind(b *bundle.Bundle, kind schema.GroupKind) bool {
+	return slices.ContainsFunc(b.Objects, func(o bundle.Object) bool {
+		defined, _ := o.DefinedKind()
+		return defined == kind
+	})
+}
+
+// awaitKind handles an object whose kind the bundle defines, and the member doesn't serve yet. The kind's watch has the bundle
+// applied again once it does.
+func (a *attempt) awaitKind(ctx context.Context, desired *bundle.Object) (decision, error) {
+	switch {
+	case a.isDryRun:
+		target := a.remote(apiResource{kind: desired.GroupVersionKind()}, desired.Ref)
+		return a.write(ctx, target, desired, nil, decision{action: Create})
+	case a.isPaused():
+		return decision{problem: pausedProblem(Create)}, nil
+	}
+	apiVersion, _ := desired.GroupVersionKind().ToAPIVersionAndKind()
+	return blocked(v1alpha1.ReasonProgressing, "it waits until the member serves its kind in "+apiVersion), nil
+}
+
+// awaitsBackend returns a problem if an object would begin to intercept requests, although a built-in object before it could not
+// be created. The API server might otherwise ask a webhook that doesn't run to admit the very objects that start it.
+//
+// It doesn't wait for pods, since some become ready only once their webhook configuration exists.
+func (a *attempt) awaitsBackend(desired *bundle.Object) *problem {
+	if !manifest.InterceptsRequests(desired.GroupKind) || a.paused {
+		return nil
+	}
+	i := slices.IndexFunc(a.failures, func(f outcome) bool {
+		return !f.owned && f.problem.reason != v1alpha1.ReasonConflict &&
+			!health.IsCustom(f.ref.GroupKind) && !manifest.InterceptsRequests(f.ref.GroupKind)
+	})
+	if i < 0 || a.cache.cached(a.Bundle, desired) != nil {
+		return nil
+	}
+	return waitsFor(a.failures[i], a.failures[i].ref.String())
+}
+
+// isAtollsOwn reports whether an object in a member has the labels of Atoll's installation, or of a credential that join made.
+func isAtollsOwn(labels map[string]string) bool {
+	return labels["app.kubernetes.io/name"] == "atoll" || labels[v1alpha1.LabelJoinedAs] != ""
+}
+
+// createRecordNamespace creates the namespace for the records of add-ons. It belongs to no source, so nothing deletes it.
+func (a *attempt) createRecordNamespace(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
+	defer cancel()
+	resource, _ := resolveKind(ctx, a.cache.Session, bundle.NamespaceKind) // a built-in kind needs no request
+	target := a.remote(resource, namespaceRef(addonRecordNamespace))
+	live, err := target.read(ctx)
+	if live != nil || err != nil {
+		return err
+	}
+	_, err = target.post(ctx, metav1.ObjectMeta{}, nil, metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}
+
+// adviseFor completes the advice at the end of a message for a source that may need any permission.
+func adviseFor(source model.SourceRef, message string) string {
+	if source.IsAddon() && strings.Contains(message, GrantAdvice) {
+		return message + " --all-kinds"
+	}
+	return message
+}

@@ -1,0 +1,79 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/model"
+	"github.com/atoll-federation/atoll/federation/internal/removal"
+)
+
+// memberObjects finds, for each member, the listed objects that it no longer gets. It leaves out the members that are known to
+// have none. last is the last inventory.
+func (p *Plan) memberObjects(listed []string, last v1alpha1.Inventory) (members []removal.MemberObjects) {
+	hasLimitedPrunes := slices.ContainsFunc(last.Prunes, func(prune v1alpha1.Prune) bool { return len(prune.Clusters) > 0 })
+	for index, m := range p.Members {
+		member := p.in.Members[index]
+		if m.Action == Drop && m.Removal == nil || member.Election == model.Standby {
+			continue
+		}
+		objects := removal.MemberObjects{Name: member.Name}
+		isKnown := false
+		if m.delivers() && m.Removal == nil && !m.isBehind && !member.Election.FollowsOtherHost() {
+			isKnown = p.findLostObjects(index, listed, &objects)
+		}
+		if len(objects.Stale) == 0 && (isKnown || !hasLimitedPrunes) {
+			continue
+		}
+		objects.MayHave = func(id string) bool {
+			isDesired := m.delivers() && !m.isBehind && m.Order.Bundle.Includes(manifest.ParseID(id))
+			return !isDesired && (!isKnown || hasID(objects.Stale, id))
+		}
+		members = append(members, objects)
+	}
+	return members
+}
+
+// findLostObjects sets the stale and the added objects of a member that gets a bundle. It returns true if the member is known to
+// have no further listed objects that are stale.
+func (p *Plan) findLostObjects(index int, listed []string, objects *removal.MemberObjects) (isComplete bool) {
+	desired := p.Members[index].Order.Bundle
+	current, result := p.in.Lane(index).Get(p.source.Ref)
+	if p.in.earlierBundle != nil {
+		current = p.in.earlierBundle(index)
+	}
+	if current == nil || current.IsRemoval() {
+		return false
+	}
+	if current.HasSameObjects(desired) {
+		for _, s := range result.Stale {
+			if hasID(listed, s.Object) && !desired.Includes(manifest.ParseID(s.Object)) {
+				objects.Stale = append(objects.Stale, s.Object)
+			}
+		}
+		slices.Sort(objects.Stale) // an agent may report them in any order
+		objects.Stale = slices.Compact(objects.Stale)
+		return listsAllStale(current, result)
+	}
+
+	// Recording the prune together with the change also keeps the Namespace's labels while the brake holds.
+	objects.Stale = slices.DeleteFunc(onlyIn(current, desired), func(id string) bool { return !hasID(listed, id) })
+	if len(objects.Stale) > 0 {
+		objects.IsNew = true
+		objects.Added = onlyIn(desired, current)
+	}
+	return false
+}
+
+// onlyIn returns the sorted IDs of the objects that one bundle has, and another doesn't include.
+func onlyIn(b, other *bundle.Bundle) (ids []string) {
+	for o := range b.All() {
+		if !other.Includes(o.Ref) {
+			ids = append(ids, o.ID())
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
