@@ -14,6 +14,7 @@ import (
 // The resource names of Atoll's kinds.
 const (
 	Clusters            = "clusters"
+	FederatedAddons     = "federatedaddons"
 	FederatedNamespaces = "federatednamespaces"
 	FederatedWorkloads  = "federatedworkloads"
 	NamespaceProfiles   = "namespaceprofiles"

@@ -24,8 +24,8 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/report"
 )
 
-// Scope says what is loaded, and which permissions the user may lack. The Lease is always read, and always optional.
-// The zero Scope loads the Clusters and the FederatedNamespaces, and no workloads.
+// Scope says what is loaded, and which permissions the user may lack. The Lease and the add-ons are always read,
+// and always optional. The zero Scope also loads the Clusters and the FederatedNamespaces, and no workloads.
 type Scope struct {
 	// workloadNamespaces are the namespaces whose workloads are listed. It may be NamespaceAll alone.
 	workloadNamespaces []string
@@ -49,6 +49,7 @@ func ScopeOf(subjects ...ref.Ref) Scope {
 			workloads++
 		case ref.Source:
 			namespaces.Insert(r.Name)
+		case ref.Addon: // it has no workloads
 		default:
 			namespaces.Insert(metav1.NamespaceAll)
 		}
@@ -87,7 +88,7 @@ func Load(ctx context.Context, env *cli.Env, scope Scope) (*cli.Host, *Snapshot,
 }
 
 // LoadForPlanning reads what plan.Simulate needs, apart from the origins: the whole fleet, the profiles, the strategies,
-// the revisions, the Config and the host's ID. Only the workloads, the strategies and the revisions are optional.
+// the revisions, the Config and the host's ID. The workloads, add-ons, strategies and revisions are optional.
 func LoadForPlanning(ctx context.Context, env *cli.Env, host *cli.Host) (*Snapshot, error) {
 	defer env.Progress("Reading the host").Done()
 	s, err := load(ctx, host, ScopeOf().WithRollouts())
@@ -129,10 +130,8 @@ func load(ctx context.Context, host *cli.Host, scope Scope) (*Snapshot, error) {
 	if s.FleetError != nil && s.WorkloadsError != nil {
 		return nil, fmt.Errorf("listing the workloads: %w", s.WorkloadsError)
 	}
-	if scope.withRollouts {
-		if err := s.loadProfilesAndStrategies(ctx, host); err != nil {
-			return nil, err
-		}
+	if err := s.loadOptional(ctx, host, scope); err != nil {
+		return nil, err
 	}
 
 	controller, err := host.Controller(ctx)
@@ -155,12 +154,15 @@ func (s *Snapshot) loadWorkloads(ctx context.Context, host *cli.Host, scope Scop
 	return nil
 }
 
-// loadProfilesAndStrategies takes a host that doesn't serve strategies, because its CRDs are older, for one that has none.
-func (s *Snapshot) loadProfilesAndStrategies(ctx context.Context, host *cli.Host) error {
-	for resource, list := range map[string]pager.ListPageFunc{
-		cli.NamespaceProfiles: asListFunc(host.Atoll.NamespaceProfiles().List),
-		cli.RolloutStrategies: asListFunc(host.Atoll.RolloutStrategies().List),
-	} {
+// loadOptional reads the kinds that a command can do without. It takes a host that doesn't serve one of them, because
+// its CRDs are older, for one that has no such objects.
+func (s *Snapshot) loadOptional(ctx context.Context, host *cli.Host, scope Scope) error {
+	lists := map[string]pager.ListPageFunc{cli.FederatedAddons: asListFunc(host.Atoll.FederatedAddons().List)}
+	if scope.withRollouts {
+		lists[cli.NamespaceProfiles] = asListFunc(host.Atoll.NamespaceProfiles().List)
+		lists[cli.RolloutStrategies] = asListFunc(host.Atoll.RolloutStrategies().List)
+	}
+	for resource, list := range lists {
 		l := listing{resource: resource}
 		err := l.fetch(ctx, list)
 		switch {
@@ -175,12 +177,16 @@ func (s *Snapshot) loadProfilesAndStrategies(ctx context.Context, host *cli.Host
 	return nil
 }
 
-// leaveOut drops the profiles or the strategies, which the user may not read.
+// leaveOut drops the objects of an optional resource, which the user may not read.
 func (s *Snapshot) leaveOut(resource string, forbidden error) {
-	if resource == cli.NamespaceProfiles {
+	switch resource {
+	case cli.FederatedAddons:
+		s.AddonsError = fmt.Errorf("reading the add-ons: %w", forbidden)
+		clear(s.Addons)
+	case cli.NamespaceProfiles:
 		s.ProfilesError = fmt.Errorf("reading the profiles: %w", forbidden)
 		clear(s.Profiles)
-	} else {
+	case cli.RolloutStrategies:
 		s.StrategiesError = fmt.Errorf("reading the strategies: %w", forbidden)
 		clear(s.Strategies)
 	}

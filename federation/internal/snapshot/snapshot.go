@@ -32,6 +32,8 @@ type Snapshot struct {
 	report.ReadStatus
 	// WorkloadsError is why the user may not list the workloads in a namespace of the Scope. Those are left out.
 	WorkloadsError error
+	// AddonsError is why the user may not read the add-ons. They are then left out.
+	AddonsError error
 	// ProfilesError, StrategiesError and RevisionsError are why the user may not read those objects. They are then left out.
 	ProfilesError, StrategiesError, RevisionsError error
 
@@ -48,6 +50,7 @@ func New(now time.Time, objects ...metav1.Object) *Snapshot {
 		Namespaces: map[string]*v1alpha1.FederatedNamespace{},
 		Profiles:   map[string]*v1alpha1.NamespaceProfile{},
 		Workloads:  map[string]*v1alpha1.FederatedWorkload{},
+		Addons:     map[string]*v1alpha1.FederatedAddon{},
 		Strategies: map[string]*v1alpha1.RolloutStrategy{},
 		Secrets:    map[string]*corev1.Secret{},
 		ConfigMaps: map[string]*corev1.ConfigMap{},
@@ -63,6 +66,7 @@ func (s *Snapshot) Clone() *Snapshot {
 	clone.Namespaces = maps.Clone(s.Namespaces)
 	clone.Profiles = maps.Clone(s.Profiles)
 	clone.Workloads = maps.Clone(s.Workloads)
+	clone.Addons = maps.Clone(s.Addons)
 	clone.Strategies = maps.Clone(s.Strategies)
 	clone.Secrets = maps.Clone(s.Secrets)
 	clone.ConfigMaps = maps.Clone(s.ConfigMaps)
@@ -96,6 +100,8 @@ func (s *Snapshot) update(object metav1.Object, exists bool) {
 		updateMap(s.Profiles, object, exists)
 	case *v1alpha1.FederatedWorkload:
 		updateMap(s.Workloads, object, exists)
+	case *v1alpha1.FederatedAddon:
+		updateMap(s.Addons, object, exists)
 	case *v1alpha1.RolloutStrategy:
 		updateMap(s.Strategies, object, exists)
 	case *corev1.Secret:
@@ -149,6 +155,9 @@ func (s *Snapshot) RolloutSubjects() []report.RolloutSubject {
 	for _, workload := range s.Workloads {
 		subjects = append(subjects, report.SourceSubject(plan.WorkloadSource(workload)))
 	}
+	for _, addon := range s.Addons {
+		subjects = append(subjects, report.SourceSubject(plan.AddonSource(addon)))
+	}
 	for _, profile := range s.Profiles {
 		subjects = append(subjects, report.ProfileSubject(profile))
 	}
@@ -164,6 +173,11 @@ func (s *Snapshot) CheckExists(r ref.Ref) error {
 		keys = slices.Sorted(maps.Keys(s.Clusters))
 	case ref.Source:
 		keys = slices.Sorted(maps.Keys(s.Namespaces))
+	case ref.Addon:
+		if s.AddonsError != nil {
+			return s.AddonsError
+		}
+		keys = slices.Sorted(maps.Keys(s.Addons))
 	case ref.Profile:
 		keys = slices.Sorted(maps.Keys(s.Profiles))
 	case ref.Strategy:

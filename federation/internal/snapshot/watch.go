@@ -162,10 +162,12 @@ func (w *watcher) startWatch(ctx context.Context, l listing, events chan<- resou
 
 func (w *watcher) apply(event resourceEvent) error {
 	isWorkload := event.resource == cli.FederatedWorkloads
-	isProfile := event.resource == cli.NamespaceProfiles
-	isStrategy := event.resource == cli.RolloutStrategies
-	if isWorkload && w.workloadsErr != nil || isProfile && w.snapshot.ProfilesError != nil ||
-		isStrategy && w.snapshot.StrategiesError != nil {
+	leftOut, isOptional := map[string]error{
+		cli.FederatedAddons:   w.snapshot.AddonsError,
+		cli.NamespaceProfiles: w.snapshot.ProfilesError,
+		cli.RolloutStrategies: w.snapshot.StrategiesError,
+	}[event.resource]
+	if isWorkload && w.workloadsErr != nil || leftOut != nil {
 		return nil //nolint:nilerr // the snapshot reports why
 	}
 	if event.Type == watch.Error {
@@ -175,7 +177,7 @@ func (w *watcher) apply(event resourceEvent) error {
 			w.dropWorkloads(err)
 			return nil
 		}
-		if (isProfile || isStrategy) && apierrors.IsForbidden(err) {
+		if isOptional && apierrors.IsForbidden(err) {
 			w.snapshot.leaveOut(event.resource, err)
 			return nil
 		}

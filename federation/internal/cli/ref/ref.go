@@ -24,6 +24,7 @@ type Kind string
 // The values of Kind.
 const (
 	Source   Kind = "fedns"
+	Addon    Kind = "fedaddon"
 	Member   Kind = "member"
 	Profile  Kind = "nsprofile"
 	Strategy Kind = "strategy"
@@ -37,6 +38,7 @@ var kinds = map[Kind]struct {
 	aliases        []string
 }{
 	Source:   {resource: cli.FederatedNamespaces, name: "FederatedNamespace", aliases: []string{"namespace", "ns"}},
+	Addon:    {resource: cli.FederatedAddons, name: "FederatedAddon", aliases: []string{"addon"}},
 	Member:   {resource: cli.Clusters, name: "Cluster"},
 	Profile:  {resource: cli.NamespaceProfiles, name: "NamespaceProfile", aliases: []string{"profile"}},
 	Strategy: {resource: cli.RolloutStrategies, name: "RolloutStrategy"},
@@ -88,15 +90,18 @@ func (r Ref) String() string {
 	return string(r.Kind) + "/" + r.Key()
 }
 
-// SourceRef converts a Ref that names a source of either kind.
+// SourceRef converts a Ref that names a source of any kind.
 func (r Ref) SourceRef() model.SourceRef {
 	return model.NewSourceRef(r.Kind.APIName(), r.Key())
 }
 
 // FromSource is the inverse of Ref.SourceRef.
 func FromSource(source model.SourceRef) Ref {
-	if source.IsWorkload() {
+	switch {
+	case source.IsWorkload():
 		return Workload.In(source.Workload())
+	case source.IsAddon():
+		return Addon.Named(source.Key())
 	}
 	return Source.Named(source.Key())
 }
