@@ -46,18 +46,20 @@ func excludeKey(pattern string) string {
 	return strings.ToLower(strings.TrimSpace(pattern))
 }
 
+// isExcluded reports whether --exclude matches an object.
+func (o *options) isExcluded(object input.Object) bool {
+	keys := excludeKeys(object)
+	return slices.ContainsFunc(o.exclude, func(pattern string) bool { return slices.Contains(keys, excludeKey(pattern)) })
+}
+
 // withoutExcluded removes the objects that --exclude matches, and prints a note for each.
 func (o *options) withoutExcluded(objects []input.Object) []input.Object {
-	excluded, used := sets.New[string](), sets.New[string]()
-	for _, pattern := range o.exclude {
-		excluded.Insert(excludeKey(pattern))
-	}
+	used := sets.New[string]()
 	objects = slices.DeleteFunc(objects, func(object input.Object) bool {
-		keys := excludeKeys(object)
-		if !excluded.HasAny(keys...) {
+		if !o.isExcluded(object) {
 			return false
 		}
-		used.Insert(keys...)
+		used.Insert(excludeKeys(object)...)
 		o.env.Note("%v", object.Errorf("left out by --exclude"))
 		return true
 	})
@@ -72,7 +74,7 @@ func (o *options) withoutExcluded(objects []input.Object) []input.Object {
 // rejectionSummary returns the final error after objects were rejected. If possible, it suggests a value of --exclude
 // that leaves out exactly those objects.
 func (b *builder) rejectionSummary() error {
-	const summary = "nothing was printed, because a workload can't contain the objects above"
+	summary := "nothing was printed, because " + b.kind.withArticle + " can't contain the objects above"
 	var suggestions []string
 	seen := sets.New[string]()
 	for _, r := range b.rejections {

@@ -24,16 +24,20 @@ import (
 // last-applied-configuration annotation. It leaves 1 KiB for other annotations.
 const maxClientSideBytes = apivalidation.TotalAnnotationSizeLimitB - 1<<10
 
-// print writes the output. The origins come before the workload, so that they already exist when it is applied.
+// print writes the output. The origins come before the sources, so that they already exist when those are applied.
 // file is nil unless --update is given.
-func (o *options) print(b *builder, w *v1alpha1.FederatedWorkload, file *workloadFile) (err error) {
+func (o *options) print(r *result, file *sourceFile) (err error) {
 	var printed, withheld []any
 	var secretNames []string
-	for _, origin := range b.origins {
-		document := origin.Document(b.namespace)
+	for _, origin := range r.origins {
+		document := origin.Document(origin.Namespace)
 		isSecret := origin.GroupKind == manifest.Secret
 		if isSecret {
-			secretNames = append(secretNames, origin.String())
+			name := origin.Ref
+			if !o.addon.enabled {
+				name.Namespace = "" // a workload has only one
+			}
+			secretNames = append(secretNames, name.String())
 		}
 		if isSecret && (o.omitSecrets || o.secretsFile != "") {
 			withheld = append(withheld, document)
@@ -43,9 +47,11 @@ func (o *options) print(b *builder, w *v1alpha1.FederatedWorkload, file *workloa
 	}
 	save := func() error { return nil }
 	if file == nil {
-		printed = append(printed, w)
+		for _, s := range r.sources {
+			printed = append(printed, s.Object)
+		}
 	} else {
-		printed, save, err = file.update(w, printed)
+		printed, save, err = file.update(r, printed)
 	}
 	if err != nil {
 		return err
@@ -66,6 +72,7 @@ func (o *options) print(b *builder, w *v1alpha1.FederatedWorkload, file *workloa
 		return err
 	}
 	o.reportSecrets(secretNames)
+	o.reportLargeObjects(r)
 	return nil
 }
 
@@ -81,10 +88,33 @@ func (o *options) reportSecrets(secretNames []string) {
 	switch {
 	case o.secretsFile != "":
 		o.env.Note("%s contains %s; apply it to the host too", o.secretsFile, names)
+	case o.omitSecrets && o.addon.enabled:
+		o.env.Note("the host needs %s, labelled %s=true", names, v1alpha1.LabelCopy)
 	case o.omitSecrets:
 		o.env.Note("the host needs %s in the workload's namespace, labelled %s=true", names, v1alpha1.LabelCopy)
 	default:
 		o.env.Note("the output contains the data of %s; to store it in Git, give --secrets-file or --omit-secrets", names)
+	}
+}
+
+// reportLargeObjects warns if an object needs server-side apply, whether it was printed or written to a file.
+func (o *options) reportLargeObjects(r *result) {
+	largest := 0
+	measure := func(object any) {
+		raw, _ := json.Marshal(object) // it has been encoded before
+		largest = max(largest, len(raw))
+	}
+	for _, s := range r.sources {
+		measure(s.Object)
+	}
+	for _, origin := range r.origins {
+		if !o.omitSecrets || origin.GroupKind != manifest.Secret {
+			measure(origin.Document(origin.Namespace))
+		}
+	}
+	if largest > maxClientSideBytes {
+		o.env.Warn("an object in the output is %d KiB, which is too large for client-side apply; "+
+			"use kubectl apply --server-side", largest>>10)
 	}
 }
 
@@ -101,10 +131,6 @@ func (o *options) encode(objects []any) ([]byte, error) {
 		}
 		if err := utiljson.Unmarshal(raw, &documents[i]); err != nil {
 			return nil, err
-		}
-		if len(raw) > maxClientSideBytes {
-			o.env.Warn("an object in the output is %d KiB, which is too large for client-side apply; "+
-				"use kubectl apply --server-side", len(raw)>>10)
 		}
 	}
 	var out bytes.Buffer
@@ -125,13 +151,13 @@ func (o *options) encode(objects []any) ([]byte, error) {
 	return out.Bytes(), err
 }
 
-// withManifestsLast moves a workload's manifests to the end of its spec, which is its last field. YAML that is cut off
+// withManifestsLast moves a source's manifests to the end of its spec, which is its last field. YAML that is cut off
 // is often still valid. This way it lacks the required manifests before it loses a placement or a policy.
 func withManifestsLast(document any) any {
 	const last = "manifests"
 	fields, _ := document.(map[string]any)
-	spec, isWorkload := fields["spec"].(map[string]any)
-	if !isWorkload {
+	spec, isSource := fields["spec"].(map[string]any)
+	if !isSource {
 		return document
 	}
 	var ordered goyaml.MapSlice

@@ -46,7 +46,7 @@ type specFlags struct {
 	spreadBy, replicaMode, purgeMode, deletionPolicy string
 	weights, failures                                []string
 	toleration                                       time.Duration
-	allMembers, propagate, adopt                     bool
+	allMembers, propagate, adopt, variables          bool
 }
 
 func (s *specFlags) addTo(cmd *cobra.Command, env *cli.Env) {
@@ -54,7 +54,7 @@ func (s *specFlags) addTo(cmd *cobra.Command, env *cli.Env) {
 	s.strategy.AddTo(cmd, env)
 	f := cmd.Flags()
 	f.BoolVar(&s.allMembers, "all-members", false,
-		"Select every member. Use it for a workload that had a placement, because a placement can't be removed.")
+		"Select every member. Use it for a workload or add-on that had a placement, because a placement can't be removed.")
 	f.Int32Var(&s.clusterCount, "cluster-count", 0,
 		"The number of selected members that run the workload. Defaults to all of them.")
 	f.StringVar(&s.spreadBy, "spread-by", "",
@@ -74,10 +74,12 @@ func (s *specFlags) addTo(cmd *cobra.Command, env *cli.Env) {
 	f.BoolVar(&s.propagate, "propagate-dependencies", false,
 		"Also copy the ConfigMaps and Secrets that the pods refer to, if they are labelled on the host.")
 	f.BoolVar(&s.adopt, "adopt", false,
-		"Take ownership of objects that already exist in a member. The FederatedNamespace must also use Adopt.")
+		"Take ownership of objects that already exist in a member. A workload's FederatedNamespace must also use Adopt.")
+	f.BoolVar(&s.variables, "variables", false,
+		"Have Atoll replace variables in the manifests, such as ${cluster.name} and ${cluster.labels.KEY}, for each member.")
 	f.StringVar(&s.deletionPolicy, "deletion-policy", "",
-		"What happens to an instance when the workload is deleted or its member is deselected: "+
-			"Delete (the default) or Retain.")
+		"What happens to an instance when the workload or add-on is deleted or its member is deselected: "+
+			"Delete (the default for a workload) or Retain (the default for an add-on).")
 	spreads.Complete(cmd, "spread-by")
 	replicaModes.Complete(cmd, "replica-mode")
 	failures.Complete(cmd, "failover")
@@ -89,6 +91,7 @@ func (s *specFlags) addTo(cmd *cobra.Command, env *cli.Env) {
 // spec returns a spec with only the fields that the flags set. The API server adds the defaults.
 func (s *specFlags) spec(flags *pflag.FlagSet) (spec v1alpha1.FederatedWorkloadSpec, err error) {
 	spec.PropagateDependencies = s.propagate
+	spec.Variables = s.variables
 	spec.RolloutStrategy = string(s.strategy)
 	if s.adopt {
 		spec.ConflictPolicy = v1alpha1.ConflictPolicyAdopt

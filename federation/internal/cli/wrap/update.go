@@ -19,50 +19,35 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	kjson "sigs.k8s.io/json"
 
-	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/input"
-	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/util/text"
 )
 
-// workloadFile is the file of --update. It is edited as a tree of YAML nodes, so that its comments and its order stay.
-type workloadFile struct {
+// sourceFile is the file of --update. It is edited as a tree of YAML nodes, so that its comments and its order stay.
+type sourceFile struct {
 	env  *cli.Env
 	path string
-	// original is the file's content as UTF-8.
+	// kind is the kind of the sources to update.
+	kind sourceKind
+	// original is the file's content as UTF-8, and objects are the objects in it.
 	original  []byte
+	objects   []input.Object
 	documents []*yaml.Node
-	workload  v1alpha1.FederatedWorkload
 	// replaced names the origins whose data the file has got.
 	replaced []string
 }
 
-// readWorkloadFile reads a file that has exactly one workload of a name, in the namespace if that is not empty.
-func readWorkloadFile(env *cli.Env, path, name, namespace string) (*workloadFile, error) {
+func readSourceFile(env *cli.Env, path string, kind sourceKind) (*sourceFile, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return nil, fmt.Errorf("--update: %w; leave the flag out to print a new workload", err)
+		return nil, fmt.Errorf("--update: %w; leave the flag out to print a new %s", err, kind.noun)
 	}
 	objects, err := (&input.Reader{Warn: env.Warn}).Read(path)
 	if err != nil {
 		return nil, err
 	}
-	objects = slices.DeleteFunc(objects, func(o input.Object) bool {
-		isElsewhere := namespace != "" && o.GetNamespace() != "" && o.GetNamespace() != namespace
-		return o.GetKind() != model.KindWorkload || o.GetName() != name || isElsewhere
-	})
-	if len(objects) != 1 {
-		return nil, fmt.Errorf("%s has %d FederatedWorkloads that are named %s, and --update needs one; check the name and --namespace",
-			path, len(objects), strings.TrimPrefix(namespace+"/"+name, "/"))
-	}
-
-	f := &workloadFile{env: env, path: path, original: text.ToUTF8(data)}
-	raw, _ := json.Marshal(objects[0].Object) // it was decoded from JSON
-	unknown, err := kjson.UnmarshalStrict(raw, &f.workload)
-	if err := cmp.Or(err, errors.Join(unknown...)); err != nil {
-		return nil, objects[0].Errorf("%w", err)
-	}
+	f := &sourceFile{env: env, path: path, kind: kind, original: text.ToUTF8(data), objects: objects}
 	decoder := yaml.NewDecoder(bytes.NewReader(f.original))
 	for {
 		document := &yaml.Node{}
@@ -77,20 +62,38 @@ func readWorkloadFile(env *cli.Env, path, name, namespace string) (*workloadFile
 	}
 }
 
-// update puts a workload's manifests and new copies into the file, and replaces the origins that the file has. It returns
-// the other origins, and a function that writes the file.
-func (f *workloadFile) update(w *v1alpha1.FederatedWorkload, origins []any) (others []any, save func() error, err error) {
-	spec := child(f.find(model.KindWorkload, w.Name, w.Namespace), "spec")
-	if spec == nil || spec.Kind != yaml.MappingNode {
-		return nil, nil, fmt.Errorf("%s can't be edited: write the workload's spec in place, without a YAML alias", f.path)
+// decode decodes the one source of a name, in the namespace if that is not empty.
+func (f *sourceFile) decode(name, namespace string, into any) error {
+	found := slices.DeleteFunc(slices.Clone(f.objects), func(o input.Object) bool {
+		isElsewhere := namespace != "" && o.GetNamespace() != "" && o.GetNamespace() != namespace
+		return o.GetKind() != f.kind.apiName || o.GetName() != name || isElsewhere
+	})
+	if len(found) != 1 {
+		return fmt.Errorf("%s has %d %ss that are named %s, and --update needs one; check the name, --namespace and --addon",
+			f.path, len(found), f.kind.apiName, strings.TrimPrefix(namespace+"/"+name, "/"))
 	}
-	if len(w.Spec.Copies) > len(f.workload.Spec.Copies) {
-		setChild(spec, "copies", w.Spec.Copies)
+	raw, _ := json.Marshal(found[0].Object) // it was decoded from JSON
+	unknown, err := kjson.UnmarshalStrict(raw, into)
+	if err := cmp.Or(err, errors.Join(unknown...)); err != nil {
+		return found[0].Errorf("%w", err)
 	}
-	setChild(spec, "manifests", w.Spec.Manifests)
+	return nil
+}
+
+// update puts the manifests and new copies of the sources into the file, and replaces the origins that the file has. It
+// returns the other origins, and a function that writes the file.
+func (f *sourceFile) update(r *result, origins []any) (others []any, save func() error, err error) {
+	for _, s := range r.sources {
+		if err := f.updateSource(s); err != nil {
+			return nil, nil, err
+		}
+	}
+	for _, name := range r.obsolete {
+		f.remove(f.find(f.kind.apiName, name, ""))
+	}
 	for _, origin := range origins {
 		u := unstructured.Unstructured{Object: origin.(map[string]any)}
-		node := f.find(u.GetKind(), u.GetName(), w.Namespace)
+		node := f.find(u.GetKind(), u.GetName(), u.GetNamespace())
 		switch {
 		case node == nil:
 			others = append(others, origin)
@@ -110,6 +113,40 @@ func (f *workloadFile) update(w *v1alpha1.FederatedWorkload, origins []any) (oth
 	return others, func() error { return f.write(content) }, nil
 }
 
+// updateSource edits the node of a source. A source that the file lacks is added at its end.
+func (f *sourceFile) updateSource(s source) error {
+	node := f.find(f.kind.apiName, s.GetName(), s.GetNamespace())
+	if node == nil && !f.has(s.GetName()) {
+		f.documents = append(f.documents, &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{toNode(s.Object)}})
+		return nil
+	}
+	spec := child(node, "spec")
+	if spec == nil || spec.Kind != yaml.MappingNode {
+		return fmt.Errorf("%s can't be edited: write the %s's spec in place, without a YAML alias", f.path, f.kind.noun)
+	}
+	if s.copies != nil {
+		setChild(spec, "copies", s.copies)
+	}
+	setChild(spec, "manifests", s.manifests)
+	return nil
+}
+
+// has reports whether the file had a source of a name.
+func (f *sourceFile) has(name string) bool {
+	return slices.ContainsFunc(f.objects, func(o input.Object) bool { return o.GetKind() == f.kind.apiName && o.GetName() == name })
+}
+
+// remove removes the node of an object, which is a document or an item of a List.
+func (f *sourceFile) remove(node *yaml.Node) {
+	f.documents = slices.DeleteFunc(f.documents, func(document *yaml.Node) bool { return slices.Contains(document.Content, node) })
+	for _, document := range f.documents {
+		items := child(document.Content[0], "items")
+		if items != nil {
+			items.Content = slices.DeleteFunc(items.Content, func(item *yaml.Node) bool { return item == node })
+		}
+	}
+}
+
 // replaceOrigin gives the node of a Secret or a ConfigMap new content. It keeps the labels and annotations that were added.
 func replaceOrigin(node *yaml.Node, origin unstructured.Unstructured) {
 	var old struct{ Labels, Annotations map[string]string }
@@ -124,7 +161,7 @@ func replaceOrigin(node *yaml.Node, origin unstructured.Unstructured) {
 }
 
 // find returns the node of an object that is in a namespace or names none. It returns nil if there is none.
-func (f *workloadFile) find(kind, name, namespace string) *yaml.Node {
+func (f *sourceFile) find(kind, name, namespace string) *yaml.Node {
 	var nodes []*yaml.Node
 	for _, document := range f.documents {
 		nodes = append(nodes, document.Content...)
@@ -175,19 +212,17 @@ func toNode(value any) *yaml.Node {
 	var document yaml.Node
 	raw, _ := json.Marshal(value)
 	_ = utiljson.Unmarshal(raw, &decoded)
-	raw, _ = goyaml.Marshal(decoded)
+	raw, _ = goyaml.Marshal(withManifestsLast(decoded))
 	_ = yaml.Unmarshal(raw, &document)
 	return document.Content[0]
 }
 
 // encode returns the file's new content, in the format and with the line endings that it had.
-func (f *workloadFile) encode() ([]byte, error) {
+func (f *sourceFile) encode() ([]byte, error) {
 	var out bytes.Buffer
 	var err error
 	if json.Valid(f.original) {
-		var object any
-		err = f.documents[0].Decode(&object)
-		err = cmp.Or(err, new(cli.JSON).Print(&out, object))
+		err = f.encodeJSON(&out)
 	} else {
 		encoder := yaml.NewEncoder(&out)
 		encoder.SetIndent(2)
@@ -211,8 +246,28 @@ func (f *workloadFile) encode() ([]byte, error) {
 	return out.Bytes(), nil
 }
 
-// write replaces the file in one step, since a workload that is cut off would lose objects.
-func (f *workloadFile) write(content []byte) error {
+// encodeJSON writes the documents as one value, which is a List if documents were added.
+func (f *sourceFile) encodeJSON(out io.Writer) error {
+	var objects []any
+	for _, document := range f.documents {
+		var object map[string]any
+		if err := document.Decode(&object); err != nil {
+			return err
+		}
+		if len(f.documents) == 1 {
+			return new(cli.JSON).Print(out, object)
+		}
+		items, isList := object["items"].([]any)
+		if !isList {
+			items = []any{object}
+		}
+		objects = append(objects, items...)
+	}
+	return cli.PrintObjects(out, cli.JSON, objects)
+}
+
+// write replaces the file in one step, since a source that is cut off would lose objects.
+func (f *sourceFile) write(content []byte) error {
 	path, err := filepath.EvalSymlinks(f.path)
 	if err != nil {
 		return err

@@ -24,11 +24,11 @@ const helmReleaseType = "helm.sh/release.v1"
 // defaultServiceAccount is the ServiceAccount that Kubernetes creates in every namespace.
 var defaultServiceAccount = manifest.Ref{GroupKind: manifest.ServiceAccount, Name: "default"}
 
-// withoutUnused removes the objects that have no place in a workload and need no decision, and prints a note for each: the
-// hooks that Atoll never runs, and the workload's Namespace.
-func (o *options) withoutUnused(objects []input.Object, namespace string) []input.Object {
+// withoutUnused removes the objects that have no place in the source and need no decision, and prints a note for each: the
+// hooks that Atoll never runs, and a workload's own Namespace, which has one of the given names.
+func (o *options) withoutUnused(objects []input.Object, ownNamespaces ...string) []input.Object {
 	return slices.DeleteFunc(objects, func(object input.Object) bool {
-		isOwnNamespace := isNamespace(object) && slices.Contains([]string{namespace, o.fromNamespace}, object.GetName())
+		isOwnNamespace := isNamespace(object) && slices.Contains(ownNamespaces, object.GetName())
 		switch {
 		case manifest.IsIgnoredHook(object.GetAnnotations()):
 			hook := text.Message(manifest.HookTypes(object.GetAnnotations()))
@@ -49,20 +49,21 @@ func isNamespace(o input.Object) bool {
 	return o.GroupVersionKind().GroupKind() == manifest.Namespace
 }
 
-// rejectionReason explains why a workload can't contain an object even if it is well-formed, and what the user can do.
+// rejectionReason explains why the source can't contain an object even if it is well-formed, and what the user can do.
 // It returns "" if the object only has to pass the parser.
 func (b *builder) rejectionReason(o input.Object) string {
 	r := manifest.Ref{GroupKind: o.GroupVersionKind().GroupKind(), Name: o.GetName()}
 	isSecret := r.GroupKind == manifest.Secret
+	isWorkload := b.kind == workloadKind
 	owner := metav1.GetControllerOf(o)
 	namespace := o.GetNamespace()
 	switch {
 	case owner != nil && !isSecret:
 		return fmt.Sprintf("%s/%s created it, and would create it again in each member; leave it out",
 			owner.Kind, owner.Name)
-	case !isOrigin(o) && !slices.Contains(b.kinds.Kinds, r.GroupKind):
+	case isWorkload && !isOrigin(o) && !slices.Contains(b.kinds.Kinds, r.GroupKind):
 		return b.kindRejectionReason(r.GroupKind)
-	case namespace != "" && namespace != b.namespace && namespace != b.fromNamespace:
+	case isWorkload && namespace != "" && namespace != b.namespace && namespace != b.fromNamespace:
 		return fmt.Sprintf("it is for the namespace %s, but the workload is in %s; "+
 			"wrap it separately, or move it with --from-namespace", namespace, b.namespace)
 	case r.Name == "" && o.GetGenerateName() != "" && !(&manifest.Object{Ref: r, Annotations: o.GetAnnotations()}).RunsOnce():
@@ -90,10 +91,10 @@ func (b *builder) kindRejectionReason(kind schema.GroupKind) string {
 		kind != manifest.ConfigMap && kind != manifest.ServiceAccount
 	switch {
 	case kind == manifest.Namespace:
-		return "a workload has only one namespace, and this is another; create it with federate"
+		return "a workload has only one namespace, and this is another; create it with federate, or give --addon"
 	case manifest.IsClusterScoped(kind):
 		return "it is cluster-scoped, and a workload contains only namespaced objects; " +
-			"install it in the members in another way"
+			"an administrator can install it with wrap --addon"
 	case kind.Group == "" && hasSameName(manifest.Secret):
 		return "write kind: Secret"
 	case kind.Group == v1alpha1.GroupName:
@@ -111,18 +112,23 @@ func (b *builder) kindRejectionReason(kind schema.GroupKind) string {
 	return fmt.Sprintf("the kind %s is not in the controller-manager's --workload-kinds; ask an administrator %s", kind, allowKind)
 }
 
-// checkNamespace returns an error if no workload can run in the namespace. An empty name is valid.
-func checkNamespace(name string) error {
+// checkNamespaceName returns an error if no namespace can have the name. An empty name is valid.
+func checkNamespaceName(name string) error {
 	if name == "" {
 		return nil
 	}
 	if problems := validation.IsDNS1123Label(name); len(problems) > 0 {
 		return fmt.Errorf("%q is not a valid namespace name: %s", name, problems[0])
 	}
+	return nil
+}
+
+// checkNamespace returns an error if no workload can run in the namespace. An empty name is valid.
+func checkNamespace(name string) error {
 	if render.IsReservedNamespace(name) {
 		return fmt.Errorf("the namespace %s can't be federated, so no workload can run in it", name)
 	}
-	return nil
+	return checkNamespaceName(name)
 }
 
 // namespaceOf returns the workload's namespace, or "" if neither the flag nor the manifests set one. It does not use
@@ -145,12 +151,12 @@ func (o *options) namespaceOf(objects []input.Object) (string, error) {
 	}
 	if named.Len() > 1 {
 		return "", fmt.Errorf("the manifests are in the namespaces %s, but a workload has only one: "+
-			"choose it with --namespace", text.List(sets.List(named)))
+			"choose it with --namespace, or give --addon", text.List(sets.List(named)))
 	}
 	namespace, _ := named.PopAny()
 	if err := checkNamespace(namespace); err != nil {
 		return "", fmt.Errorf("%w; render the manifests for another namespace (helm template --namespace), "+
-			"or move them with --namespace and --from-namespace", err)
+			"or move them with --namespace and --from-namespace, or give --addon", err)
 	}
 	return namespace, nil
 }

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli/input"
@@ -42,27 +41,25 @@ func nodePortWarnings(o input.Object, parsed manifest.Object) []string {
 	return []string{err.Error()}
 }
 
-// warnings describes what is valid, but will probably not work as the user expects.
-func (b *builder) warnings(w *v1alpha1.FederatedWorkload) []string {
-	return slices.Concat(
-		b.objectWarnings,
-		b.dependencyWarnings(&w.Spec),
-		b.failoverWarnings(&w.Spec),
-		b.unusedCopyWarnings(&w.Spec),
-	)
+// warnings describes what is valid, but will probably not work as the user expects. copies are those of the spec.
+func (b *builder) warnings(copies []manifest.Ref, propagates bool) []string {
+	return slices.Concat(b.objectWarnings, b.dependencyWarnings(copies, propagates), b.unusedCopyWarnings(copies))
 }
 
 // dependencyWarnings returns a warning for each ConfigMap or Secret that pods refer to and that is not in the input.
-func (b *builder) dependencyWarnings(spec *v1alpha1.FederatedWorkloadSpec) (warnings []string) {
+func (b *builder) dependencyWarnings(copies []manifest.Ref, propagates bool) (warnings []string) {
 	advice := fmt.Sprintf("unless every member has it, add it to the input, "+
 		"or label it %s=true on the host and give --propagate-dependencies", v1alpha1.LabelCopy)
-	if spec.PropagateDependencies {
+	switch {
+	case b.kind == addonKind:
+		advice = "unless every member has it, or the add-on's pods create it, add it to the input"
+	case propagates:
 		advice = fmt.Sprintf("it is copied if the host has it with the label %s=true", v1alpha1.LabelCopy)
 	}
 	for _, d := range manifest.Dependencies(b.manifests) {
 		_, provided := b.locations[d.Ref]
-		isCopy := slices.ContainsFunc(spec.Copies, func(c v1alpha1.Copy) bool { return c.Kind == d.Kind && c.Name == d.Name })
-		if provided || isCopy || d.Ref == manifest.RootCA {
+		isRootCA := d.GroupKind == manifest.RootCA.GroupKind && d.Name == manifest.RootCA.Name
+		if provided || isRootCA || slices.Contains(copies, d.Ref) {
 			continue
 		}
 		verb := "needs"
@@ -75,11 +72,10 @@ func (b *builder) dependencyWarnings(spec *v1alpha1.FederatedWorkloadSpec) (warn
 }
 
 // unusedCopyWarnings names the copies that --update has kept, although nothing in the input seems to need them.
-func (b *builder) unusedCopyWarnings(spec *v1alpha1.FederatedWorkloadSpec) []string {
+func (b *builder) unusedCopyWarnings(copies []manifest.Ref) []string {
 	dependencies := manifest.Dependencies(b.manifests)
 	var unused []string
-	for _, c := range spec.Copies {
-		ref := manifest.Ref{GroupKind: schema.GroupKind{Kind: c.Kind}, Name: c.Name}
+	for _, ref := range copies {
 		_, isInInput := b.locations[ref]
 		if !isInInput && !slices.ContainsFunc(dependencies, func(d manifest.Dependency) bool { return d.Ref == ref }) {
 			unused = append(unused, ref.String())
