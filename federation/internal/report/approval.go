@@ -10,7 +10,9 @@ import (
 )
 
 // approvalOrder lists what an approval can be for. All holds come first, so that no wait is cut short while there is one.
-var approvalOrder = []WaitReason{HeldByBrake, HeldAsUnexplained, HeldForClaims, ForRollout, ForReplacement, ForJobs}
+var approvalOrder = []WaitReason{
+	HeldByBrake, HeldAsUnexplained, HeldForContents, HeldForClaims, ForRollout, ForReplacement, ForJobs,
+}
 
 // NextApproval returns the waits that an approval of the source covers. They all have the same reason, so that nothing is
 // approved as a side effect. Waits that are approved already count until they have ended.

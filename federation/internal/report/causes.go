@@ -26,7 +26,7 @@ type Cause struct {
 	Remedy  string
 	Next    Action
 	// These hold what is affected. Sources are given by their DisplayName.
-	Namespaces, Workloads, Members sets.Set[string]
+	Namespaces, Addons, Workloads, Members sets.Set[string]
 
 	// waits are the deletions that the cause is about.
 	waits []Wait
@@ -40,12 +40,16 @@ func (c *Cause) Actions() []Action {
 	return []Action{c.Next, atollctl("Then", "approve %s", c.approvalTarget())}
 }
 
-// approvalTarget returns the narrowest argument with which approve covers the cause's holds. Only those of the deletion
+// approvalTarget returns the narrowest arguments with which approve covers the cause's holds. Only those of the deletion
 // brake can be approved together. For the others, it names the first source.
 func (c *Cause) approvalTarget() string {
-	sources := slices.Concat(sets.List(c.Namespaces), sets.List(c.Workloads))
+	sources := slices.Concat(sets.List(c.Namespaces), sets.List(c.Addons), sets.List(c.Workloads))
 	if len(sources) == 1 || c.waits[0].Reason != HeldByBrake {
 		return sources[0]
+	}
+	// The prunes of a cause have the same members, and approve covers them only if it is given all.
+	if first := c.waits[0]; first.Kind == WaitingPrune && sets.New(first.CausedBy...).HasAny(first.MemberNames()...) {
+		return strings.Join(first.MemberNames(), " ")
 	}
 	for _, changed := range c.waits[0].CausedBy {
 		if !slices.ContainsFunc(c.waits, func(w Wait) bool { return !slices.Contains(w.CausedBy, changed) }) {
@@ -56,9 +60,12 @@ func (c *Cause) approvalTarget() string {
 }
 
 func (c *Cause) addSource(source model.SourceRef) {
-	if source.IsWorkload() {
+	switch {
+	case source.IsWorkload():
 		c.Workloads.Insert(DisplayName(source))
-	} else {
+	case source.IsAddon():
+		c.Addons.Insert(DisplayName(source))
+	default:
 		c.Namespaces.Insert(DisplayName(source))
 	}
 }
@@ -89,7 +96,8 @@ func (f Fleet) Causes() []*Cause {
 		}
 	}
 	slices.SortStableFunc(l.causes, func(a, b *Cause) int {
-		return cmp.Or(a.State.Compare(b.State), len(b.Namespaces)-len(a.Namespaces), len(b.Workloads)-len(a.Workloads))
+		return cmp.Or(a.State.Compare(b.State),
+			len(b.Namespaces)-len(a.Namespaces), len(b.Addons)-len(a.Addons), len(b.Workloads)-len(a.Workloads))
 	})
 	return l.causes
 }
@@ -110,6 +118,7 @@ func (l *causeList) getOrAdd(c Cause, group string) *Cause {
 	if l.byKey[key] == nil {
 		c.Title = key.title
 		c.Namespaces = sets.New[string]()
+		c.Addons = sets.New[string]()
 		c.Workloads = sets.New[string]()
 		c.Members = sets.New[string]()
 		l.byKey[key] = new(c)
@@ -162,7 +171,7 @@ func (l *causeList) causesOfSource(s *SourceView, own State) []*Cause {
 	}
 	for _, w := range s.WaitsIn("") {
 		if w.Kind == WaitingPrune {
-			causes = append(causes, l.causeOfDeletion(s, w, fmt.Sprint(w.Objects, w.CausedBy, w.Caveats)))
+			causes = append(causes, l.causeOfDeletion(s, w, fmt.Sprint(w.Objects, w.Members, w.CausedBy, w.Caveats)))
 		}
 	}
 	return causes
@@ -175,7 +184,7 @@ func (l *causeList) causesOfEntry(s *SourceView, own State, e *Entry, m *MemberV
 	if e.State.IsProblem() && e.State != own {
 		causes = append(causes, l.causeOfState(s, e, m))
 	}
-	if s.Ref.IsWorkload() && e.Selected && e.Health.Reason.IsProblem() && own != Unknown && e.State != Standby {
+	if s.HasInstances() && e.Selected && e.Health.Reason.IsProblem() && own != Unknown && e.State != Standby {
 		if c := l.causeOfHealth(s, e, m); c != nil {
 			causes = append(causes, c)
 		}
@@ -231,7 +240,11 @@ func (l *causeList) causeOfState(s *SourceView, e *Entry, m *MemberView) *Cause 
 // causeOfDeletion returns the cause for a deletion that waits. group tells apart those that wait for the same reason.
 func (l *causeList) causeOfDeletion(s *SourceView, w Wait, group string) *Cause {
 	c := Cause{State: w.Reason.deletionState(), Message: w.Message, Next: s.ExplainAction()}
+	if how := w.HowToCancel(); how != "" {
+		c.Remedy = "to cancel, " + how
+	}
 	cause := l.getOrAdd(c, fmt.Sprintln(s.Kind, w.Kind, w.Reason, w.Approved, group))
+	cause.Members.Insert(w.Members...)
 	cause.waits = append(cause.waits, w)
 	return cause
 }
@@ -241,7 +254,7 @@ func (l *causeList) causeOfHealth(s *SourceView, e *Entry, m *MemberView) *Cause
 	c := Cause{State: e.Health.Reason, Message: e.Health.Message, Next: s.ExplainAction()}
 	switch {
 	case c.State != Unknown:
-		return l.getOrAdd(c, s.Ref.Key())
+		return l.getOrAdd(c, string(s.Ref))
 	case m != nil && m.HasProblem():
 		return l.memberProblem(m)
 	case e.State.IsProblem():

@@ -6,28 +6,29 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/model"
-	"github.com/atoll-federation/atoll/federation/internal/placement"
 	"github.com/atoll-federation/atoll/federation/internal/plan"
 )
 
-// Explanation gives the reasons behind the state of one object. Exactly one of Namespace, Workload, Member and Profile
-// is set.
+// Explanation gives the reasons behind the state of one object. Exactly one of Namespace, Workload, Addon, Member and
+// Profile is set.
 type Explanation struct {
 	Freshness
-	// Namespace and Workload have no Entries, since the details replace them.
+	// The sources have no Entries, since the details replace them.
 	Namespace *SourceView   `json:"source,omitempty"`
 	Workload  *SourceView   `json:"workload,omitempty"`
+	Addon     *SourceView   `json:"addon,omitempty"`
 	Member    *MemberView   `json:"member,omitempty"`
 	Profile   *ProfileUsage `json:"profile,omitempty"`
 	// NamespaceDetails has every member for a namespace, and every namespace for a member.
 	NamespaceDetails []Detail `json:"standings"`
 	// WorkloadDetails has every member for a workload. For a member, it has the workloads that have an entry for it.
 	WorkloadDetails []Detail `json:"workloadStandings,omitempty"`
-	// SpecWarnings are about what a workload's spec allows, but is likely to be a mistake.
+	// AddonDetails has every member for an add-on, and every add-on for a member.
+	AddonDetails []Detail `json:"addonStandings,omitempty"`
+	// SpecWarnings are about what the spec of a workload or an add-on allows, but is likely to be a mistake.
 	SpecWarnings []string `json:"remarks,omitempty"`
 
 	// MessageMatters is true if a namespace's Message may say something that its details don't: a problem of the whole
@@ -44,6 +45,10 @@ type Detail struct {
 	Placement string `json:"placement,omitempty"`
 	// Overrides are those that apply in the member, in order.
 	Overrides []OverrideView `json:"overrides,omitempty"`
+	// SkippedProfiles are those of a namespace's profiles whose placement doesn't select the member.
+	SkippedProfiles []SkippedProfile `json:"skippedProfiles,omitempty"`
+	// Kept says why the member can't get the latest spec although that is valid, as when a variable has no value there.
+	Kept string `json:"kept,omitempty"`
 	// Due is when a workload's instance will be evicted if nothing changes.
 	Due metav1.Time `json:"due,omitzero"`
 
@@ -61,22 +66,13 @@ func (d Detail) Waits() []Wait {
 
 // Heading returns the state under which the detail is listed.
 func (d Detail) Heading() State {
-	if !d.Source.IsWorkload() || d.State == Standby {
+	if d.Source.IsNamespace() || d.State == Standby {
 		return d.State
 	}
 	if worst := d.Worst(); worst.IsProblem() {
 		return worst
 	}
 	return cmp.Or(d.Health.Reason, d.State)
-}
-
-// OverrideView identifies an entry of spec.overrides.
-type OverrideView struct {
-	// Profile is empty for one of the source's own overrides.
-	Profile string `json:"profile,omitempty"`
-	Index   int    `json:"index"`
-	// Target is Kind/name, or Namespace.
-	Target string `json:"target"`
 }
 
 // ProfileUsage lists the namespaces that use a profile.
@@ -88,6 +84,9 @@ type ProfileUsage struct {
 	Ready Condition `json:"ready,omitzero"`
 	// Rollout is set unless the profile has no strategy, or its rollout is complete.
 	Rollout *RolloutView `json:"rollout,omitempty"`
+	// HasPlacement is true if the profile is limited to some members. Members are those that its placement selects.
+	HasPlacement bool     `json:"hasPlacement,omitempty"`
+	Members      []string `json:"members,omitempty"`
 	// UsedBy has the namespaces that name the profile, without their Entries.
 	UsedBy []SourceView `json:"usedBy"`
 }
@@ -108,27 +107,39 @@ func (x Explainer) newExplanation() Explanation {
 	return Explanation{Freshness: x.fleet.Freshness, NamespaceDetails: []Detail{}, Now: x.host.Now}
 }
 
-// Source explains a source of either kind. The host must have it.
+// Source explains a source of any kind. The host must have it.
 func (x Explainer) Source(source model.SourceRef) Explanation {
 	e := x.newExplanation()
 	s := x.fleet.Source(source)
-	if !source.IsWorkload() {
+	switch {
+	case source.IsWorkload():
+		outcome := x.simulate(&e)[source]
+		e.Workload = withoutEntries(*s)
+		e.SpecWarnings = outcome.Warnings
+		e.WorkloadDetails = x.allDetails(s, outcome)
+	case source.IsAddon():
+		outcome := x.simulateAlone(s)
+		e.Addon = withoutEntries(*s)
+		e.SpecWarnings = outcome.Warnings
+		e.AddonDetails = x.allDetails(s, outcome)
+	default:
+		outcome := x.simulateAlone(s)
 		e.Namespace = withoutEntries(*s)
-		e.NamespaceDetails = append(e.NamespaceDetails, x.details(s, x.fleet.Members, plan.Outcome{})...)
-		e.MessageMatters = s.OwnProblem() != "" || s.Reason == Synced && x.mayHaveWarnings(s)
-		return e
-	}
-
-	outcome := x.simulateWorkloads(&e)[source]
-	e.Workload = withoutEntries(*s)
-	e.SpecWarnings = outcome.Warnings
-	e.WorkloadDetails = x.details(s, x.fleet.Members, outcome)
-	for _, entry := range s.Entries {
-		if x.fleet.Member(entry.Member) == nil {
-			e.WorkloadDetails = append(e.WorkloadDetails, Detail{Entry: entry, SourceView: s})
-		}
+		e.NamespaceDetails = append(e.NamespaceDetails, x.allDetails(s, outcome)...)
+		e.MessageMatters = s.OwnProblem() != "" || s.Reason == Synced && (outcome.Frozen || len(outcome.Warnings) > 0)
 	}
 	return e
+}
+
+// allDetails returns a source's Detail for every member, including those that only its status names.
+func (x Explainer) allDetails(s *SourceView, outcome plan.Outcome) []Detail {
+	details := x.details(s, x.fleet.Members, outcome)
+	for _, entry := range s.Entries {
+		if x.fleet.Member(entry.Member) == nil {
+			details = append(details, Detail{Entry: entry, SourceView: s})
+		}
+	}
+	return details
 }
 
 // Member explains a member. The host must have it.
@@ -136,10 +147,13 @@ func (x Explainer) Member(name string) Explanation {
 	e := x.newExplanation()
 	e.Member = x.fleet.Member(name)
 	members := []MemberView{*e.Member}
+	outcomes := x.simulate(&e)
 	for _, s := range x.fleet.Namespaces {
-		e.NamespaceDetails = append(e.NamespaceDetails, x.details(&s, members, plan.Outcome{})...)
+		e.NamespaceDetails = append(e.NamespaceDetails, x.details(&s, members, outcomes[s.Ref])...)
 	}
-	outcomes := x.simulateWorkloads(&e)
+	for _, s := range x.fleet.Addons {
+		e.AddonDetails = append(e.AddonDetails, x.details(&s, members, outcomes[s.Ref])...)
+	}
 	for _, s := range x.fleet.Workloads {
 		if entry := s.In(name); entry.State != NotPlaced || entry.Eviction != nil {
 			e.WorkloadDetails = append(e.WorkloadDetails, x.details(&s, members, outcomes[s.Ref])...)
@@ -156,6 +170,7 @@ func (x Explainer) Profile(name string) Explanation {
 		subject := ProfileSubject(x.host.Profiles[name])
 		e.Profile.Ready = subject.ready()
 		e.Profile.Rollout = subject.openRollout()
+		e.Profile.Members, e.Profile.HasPlacement = x.selectedBy(x.host.Profiles[name].Spec.Placement)
 	}
 	for _, s := range x.fleet.Namespaces {
 		if slices.Contains(x.host.Namespaces[s.Name].Spec.Profiles, name) {
@@ -165,14 +180,28 @@ func (x Explainer) Profile(name string) Explanation {
 	return e
 }
 
+// selectedBy returns the members that a placement selects. isSet is false if there is no valid placement.
+func (x Explainer) selectedBy(p *v1alpha1.Placement) (members []string, isSet bool) {
+	rule := compilePlacement(p)
+	if p == nil || rule == nil {
+		return nil, false
+	}
+	for _, m := range x.fleet.Members {
+		if rule.Matches(m.Model) {
+			members = append(members, m.Name)
+		}
+	}
+	return members, true
+}
+
 func withoutEntries(s SourceView) *SourceView {
 	s.Entries = nil
 	return &s
 }
 
-// details returns a source's Detail for each of the members. Only a workload needs an outcome.
+// details returns a source's Detail for each of the members. The outcome is zero if it is not known.
 func (x Explainer) details(s *SourceView, members []MemberView, outcome plan.Outcome) []Detail {
-	overrides := x.overridesOf(s)
+	layers := x.layersOf(s)
 	var details []Detail
 	for i := range members {
 		m := &members[i]
@@ -191,70 +220,40 @@ func (x Explainer) details(s *SourceView, members []MemberView, outcome plan.Out
 		default:
 			d.Placement = s.rule.Explain(m.Model)
 		}
-		for _, o := range overrides {
-			if d.Selected && o.rule.Matches(m.Model) {
-				d.Overrides = append(d.Overrides, o.view)
-			}
+		if d.Selected {
+			d.Kept = outcome.Kept[m.Name]
+			d.addLayers(layers, outcome)
 		}
 		details = append(details, d)
 	}
 	return details
 }
 
-// simulateWorkloads returns what the controller-manager would decide for the workloads. It returns nil if there are
-// none, or if the user may not read the members. If the kinds are unknown, it returns nil and adds a warning to e.
-func (x Explainer) simulateWorkloads(e *Explanation) plan.Outcomes {
-	if len(x.host.Workloads) == 0 || x.fleet.MembersHidden {
-		return nil
+// simulate returns what the controller-manager would decide for every source. It returns nil if the user may not read the
+// members. If the kinds are unknown, it returns nil, and adds a warning to e if that matters.
+func (x Explainer) simulate(e *Explanation) plan.Outcomes {
+	err := x.read.KindsError
+	if err == nil && !x.fleet.MembersHidden {
+		return plan.Simulate(x.host, nil)
 	}
-	if err := x.read.KindsError; err != nil {
+	if len(x.host.Workloads) > 0 && !x.fleet.MembersHidden {
 		e.warn("the reasons for scheduling and the times of moves are left out: %v", err)
-		return nil
 	}
-	return plan.Simulate(x.host, nil)
+	return nil
 }
 
-// mayHaveWarnings reports whether the controller-manager warns about a namespace's spec. It is also true if that can't
-// be worked out, as when the user may not read the namespace's profiles.
-func (x Explainer) mayHaveWarnings(s *SourceView) bool {
+// simulateAlone returns what the controller-manager would decide for a namespace or an add-on, if it were the only source.
+// The outcome is Frozen if the user may not read the namespace's profiles.
+func (x Explainer) simulateAlone(s *SourceView) plan.Outcome {
 	host := *x.host
-	host.Namespaces = map[string]*v1alpha1.FederatedNamespace{s.Name: x.host.Namespaces[s.Name]}
+	host.Namespaces = nil
 	host.Workloads = nil
-	outcome := plan.Simulate(&host, nil)[s.Ref]
-	return outcome.Frozen || len(outcome.Warnings) > 0
-}
-
-type compiledOverride struct {
-	view OverrideView
-	rule placement.Rule
-}
-
-// overridesOf returns a source's overrides in the order in which they apply: those of its profiles, and then its own.
-func (x Explainer) overridesOf(s *SourceView) []compiledOverride {
-	if s.Ref.IsWorkload() {
-		return compileOverrides("", x.host.Workloads[s.Ref.Key()].Spec.Overrides)
+	host.Addons = nil
+	switch object := s.Object.(type) {
+	case *v1alpha1.FederatedNamespace:
+		host.Namespaces = map[string]*v1alpha1.FederatedNamespace{s.Name: object}
+	case *v1alpha1.FederatedAddon:
+		host.Addons = map[string]*v1alpha1.FederatedAddon{s.Name: object}
 	}
-	spec := x.host.Namespaces[s.Name].Spec
-	var compiled []compiledOverride
-	for _, name := range spec.Profiles {
-		if profile := x.host.Profiles[name]; profile != nil {
-			compiled = append(compiled, compileOverrides(name, profile.Spec.Overrides)...)
-		}
-	}
-	return append(compiled, compileOverrides("", spec.Overrides)...)
-}
-
-// compileOverrides leaves out the overrides that have an invalid placement. The source's status reports those.
-func compileOverrides(profile string, overrides []v1alpha1.Override) []compiledOverride {
-	var compiled []compiledOverride
-	for i, o := range overrides {
-		view := OverrideView{Profile: profile, Index: i, Target: "Namespace"}
-		if o.Target != nil {
-			view.Target = o.Target.Kind + "/" + o.Target.Name
-		}
-		if rule, errs := placement.Compile(o.Placement, field.NewPath("placement")); len(errs) == 0 {
-			compiled = append(compiled, compiledOverride{view, rule})
-		}
-	}
-	return compiled
+	return plan.Simulate(&host, nil)[s.Ref]
 }

@@ -27,6 +27,7 @@ type Fleet struct {
 	Members    []MemberView `json:"members"`
 	Namespaces []SourceView `json:"sources"`
 	Workloads  []SourceView `json:"workloads,omitempty"`
+	Addons     []SourceView `json:"addons,omitempty"`
 	// MembersHidden is true if the user may read only workloads.
 	MembersHidden bool `json:"-"`
 }
@@ -49,6 +50,9 @@ func NewFleet(host *plan.Host, read ReadStatus) Fleet {
 	for _, key := range slices.Sorted(maps.Keys(host.Workloads)) {
 		f.Workloads = append(f.Workloads, b.workloadView(host.Workloads[key]))
 	}
+	for _, name := range slices.Sorted(maps.Keys(host.Addons)) {
+		f.Addons = append(f.Addons, b.addonView(host.Addons[name]))
+	}
 	f.countByMember()
 	return f
 }
@@ -65,18 +69,30 @@ func (f Fleet) Member(name string) *MemberView {
 	return find(f.Members, name, func(m *MemberView) string { return m.Name })
 }
 
-// Source returns a source of either kind, or nil.
-func (f Fleet) Source(source model.SourceRef) *SourceView {
-	sources := f.Namespaces
-	if source.IsWorkload() {
-		sources = f.Workloads
+// listOf returns the list for the sources of the same kind as a given one.
+func (f *Fleet) listOf(source model.SourceRef) *[]SourceView {
+	switch {
+	case source.IsWorkload():
+		return &f.Workloads
+	case source.IsAddon():
+		return &f.Addons
 	}
-	return find(sources, source.Key(), func(s *SourceView) string { return s.Ref.Key() })
+	return &f.Namespaces
 }
 
-// Sources returns the namespaces, followed by the workloads.
+// Source returns a source of any kind, or nil.
+func (f Fleet) Source(source model.SourceRef) *SourceView {
+	return find(*f.listOf(source), source.Key(), func(s *SourceView) string { return s.Ref.Key() })
+}
+
+// Sources returns the namespaces, the add-ons and the workloads, in that order.
 func (f Fleet) Sources() []SourceView {
-	return slices.Concat(f.Namespaces, f.Workloads)
+	return slices.Concat(f.Namespaces, f.Addons, f.Workloads)
+}
+
+// PlacedByRule returns the sources that go to every member of their placement: the namespaces, and then the add-ons.
+func (f Fleet) PlacedByRule() []SourceView {
+	return slices.Concat(f.Namespaces, f.Addons)
 }
 
 func find[T any](sorted []T, key string, keyOf func(*T) string) *T {
@@ -99,23 +115,20 @@ func (f Fleet) Select(keepMember func(MemberView) bool, keepSource func(SourceVi
 				return part.Member(c.Cluster) == nil
 			})
 			s.Waits = slices.DeleteFunc(slices.Clone(s.Waits), func(w Wait) bool {
-				return w.Member != "" && part.Member(w.Member) == nil
+				members := w.LimitedTo()
+				return members != nil && !slices.ContainsFunc(members, func(name string) bool { return part.Member(name) != nil })
 			})
 		}
-		if !keepSource(s) {
-			continue
-		}
-		if s.Ref.IsWorkload() {
-			part.Workloads = append(part.Workloads, s)
-		} else {
-			part.Namespaces = append(part.Namespaces, s)
+		if keepSource(s) {
+			list := part.listOf(s.Ref)
+			*list = append(*list, s)
 		}
 	}
 	part.countByMember()
 	return part
 }
 
-// countByMember sets each member's Counts and Worst from the namespaces.
+// countByMember sets each member's Counts and Worst from the namespaces and the add-ons.
 func (f Fleet) countByMember() {
 	byName := make(map[string]*MemberView, len(f.Members))
 	for i := range f.Members {
@@ -124,10 +137,13 @@ func (f Fleet) countByMember() {
 		m.Worst = Synced
 		byName[m.Name] = m
 	}
-	for _, s := range f.Namespaces {
+	for _, s := range f.PlacedByRule() {
 		for i := range s.Entries {
 			e := &s.Entries[i]
 			m := byName[e.Member]
+			if m == nil {
+				continue // an add-on's status can still list a member that has left the fleet
+			}
 			m.add(e)
 			if !e.State.IsSpecError() {
 				m.Worst = m.Worst.OrWorse(e.State)
@@ -136,7 +152,7 @@ func (f Fleet) countByMember() {
 	}
 }
 
-// Counts counts the members of a source, or the namespaces of a member.
+// Counts counts the members of a source, or the namespaces and add-ons of a member.
 type Counts struct {
 	Placed int `json:"placed"`
 	Synced int `json:"synced"`

@@ -34,7 +34,7 @@ type MemberView struct {
 
 	Cluster *v1alpha1.Cluster `json:"-"`
 	Model   model.Member      `json:"-"`
-	// Worst is the most urgent problem that a namespace has in this member, apart from spec errors, or else Synced.
+	// Worst is the most urgent problem that a namespace or an add-on has here, apart from spec errors, or else Synced.
 	Worst State `json:"-"`
 	// Connecting is true if the member has never connected, but is expected to do so at any moment.
 	Connecting bool `json:"-"`

@@ -24,11 +24,9 @@ const reactionTime = 3 * time.Second
 
 func (b builder) namespaceView(namespace *v1alpha1.FederatedNamespace) SourceView {
 	s := newSourceView(plan.NamespaceSource(namespace))
-	s.storedPlaced = namespace.Status.Placed
+	s.specInvalid = s.Reason.IsSpecError() && namespace.Status.Placed == 0
 	s.WorkloadKinds = namespace.Status.WorkloadKinds
-	if rule, errs := placement.Compile(namespace.Spec.Placement, field.NewPath("placement")); len(errs) == 0 {
-		s.rule = &rule
-	}
+	s.rule = compilePlacement(namespace.Spec.Placement)
 
 	members := b.fleet.Members
 	selected := make([]bool, len(members))
@@ -67,6 +65,15 @@ func (b builder) namespaceView(namespace *v1alpha1.FederatedNamespace) SourceVie
 	s.Waits = b.waits(&s)
 	s.Rollouts = b.rollouts(&s)
 	return s
+}
+
+// compilePlacement returns nil for an invalid placement. The source's status reports that.
+func compilePlacement(p *v1alpha1.Placement) *placement.Rule {
+	rule, errs := placement.Compile(p, field.NewPath("placement"))
+	if len(errs) > 0 {
+		return nil
+	}
+	return &rule
 }
 
 // clustersSeenUntil returns the time up to which a controller-manager can be assumed to have seen changes of Clusters.

@@ -45,12 +45,12 @@ type Progress struct {
 	Now time.Time `json:"-"`
 }
 
-// SourceProgress returns the Progress of a source of either kind. The host must have it.
+// SourceProgress returns the Progress of a source of any kind. The host must have it.
 func (x Explainer) SourceProgress(source model.SourceRef) Progress {
 	s := x.fleet.Source(source)
 	p := x.newProgress(SourceSubject(s.Source), []SourceView{*s})
 	p.Profiles = slices.DeleteFunc(slices.Clone(s.Rollouts), func(r RolloutView) bool { return r.Of == p.Of })
-	if !source.IsWorkload() && p.Reason != Unknown {
+	if source.IsNamespace() && p.Reason != Unknown {
 		x.followProfiles(&p, x.host.Namespaces[s.Name])
 	}
 	return p

@@ -118,7 +118,7 @@ func (s *SourceView) kubectlArgs(verb string) string {
 	if s.Ref.IsWorkload() {
 		return fmt.Sprintf("-n %s %s fedwl %s", s.Namespace, verb, s.Name)
 	}
-	return verb + " fedns " + s.Name
+	return fmt.Sprintf("%s %s %s", verb, shortKinds[s.Kind], s.Name)
 }
 
 // ExplainAction returns the command that explains the source.
@@ -156,13 +156,21 @@ func (s *SourceView) SchedulingRemedy(reason State) string {
 	return schedulingRemedies[reason]
 }
 
+// Remedy says what to do about a member that keeps what it has. It is empty for any other.
+func (d Detail) Remedy() string {
+	if d.Kept == "" {
+		return ""
+	}
+	return "correct the member's Cluster, as with kubectl label cluster NAME KEY=VALUE, or the spec; the member then catches up"
+}
+
 // Actions returns the commands that resolve what the source waits for in the member.
 func (d Detail) Actions() []Action {
 	actions := d.SourceView.ApprovalActions(d.Waits()...)
 	switch {
 	case d.Removal != nil:
 		actions = append(actions, d.removalActions()...)
-	case d.IsAdoptable() && !d.Source.IsWorkload():
+	case d.IsAdoptable() && d.Source.IsNamespace():
 		actions = append(actions, atollctl("To take it over", "federate %s --adopt", d.Source.Key()))
 	case d.State == NamespaceNotSynced && !d.SourceView.fleetHidden:
 		actions = append(actions, d.SourceView.explainNamespaceAction())
@@ -185,7 +193,7 @@ func (d Detail) removalActions() []Action {
 		label += ", select the member again, or"
 	}
 	policy := "deletionPolicy"
-	if !s.Ref.IsWorkload() && !s.Deleting {
+	if s.Ref.IsNamespace() && !s.Deleting {
 		policy = "deselectPolicy"
 	}
 	return []Action{kubectl(label, `%s --type merge -p '{"spec":{%q:"Retain"}}'`, s.kubectlArgs("patch"), policy)}

@@ -3,10 +3,12 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/removal"
 )
 
@@ -23,7 +25,9 @@ type RemovalView struct {
 	// Obstacle is what keeps the removal from going ahead, apart from the delay and a hold.
 	Obstacle string `json:"obstacle,omitempty"`
 
-	ofWorkload bool
+	source model.SourceRef
+	// containers are those of an add-on's objects that are deleted only on approval, as describeContainers gives them.
+	containers string
 	// isMoving is true until the move out of the member is complete. move is the wait that an approval can end, if any.
 	isMoving bool
 	move     v1alpha1.MoveWait
@@ -33,14 +37,21 @@ type RemovalView struct {
 func (b builder) removalView(s *SourceView, member string, stored *v1alpha1.Removal) *RemovalView {
 	move, isMoving := s.moves[member]
 	r := &RemovalView{
-		Cause:      stored.Cause,
-		Policy:     stored.Policy,
-		State:      stored.State,
-		Due:        b.endOfDelay(stored.Since),
-		Obstacle:   b.removalObstacle(s, b.fleet.Member(member)),
-		ofWorkload: s.Ref.IsWorkload(),
-		isMoving:   isMoving,
-		move:       move.WaitsFor,
+		Cause:    stored.Cause,
+		Policy:   stored.Policy,
+		State:    stored.State,
+		Due:      b.endOfDelay(stored.Since),
+		Obstacle: b.removalObstacle(s, b.fleet.Member(member)),
+		source:   s.Ref,
+		isMoving: isMoving,
+		move:     move.WaitsFor,
+	}
+	if s.Ref.IsAddon() {
+		objects := slices.Clone(s.Source.Inventory.Objects)
+		for _, prune := range s.Source.Inventory.Prunes {
+			objects = append(objects, prune.Objects...)
+		}
+		r.containers = describeContainers(objects)
 	}
 	if removal.IsHeld(stored) {
 		r.Hold = s.Source.Ledger.Hold
@@ -51,7 +62,7 @@ func (b builder) removalView(s *SourceView, member string, stored *v1alpha1.Remo
 
 func (b builder) removalObstacle(s *SourceView, m *MemberView) string {
 	var ofSpec string
-	if !s.Source.Ledger.Sealed && (s.isSpecInvalid() || s.Reason == NoClusters) {
+	if !s.Source.Ledger.Sealed && (s.specInvalid || s.Reason == NoClusters) {
 		ofSpec = s.reasonAsObstacle()
 	}
 	return cmp.Or(b.pauseOf(s), ofSpec, memberObstacle(m))
@@ -59,8 +70,11 @@ func (b builder) removalObstacle(s *SourceView, m *MemberView) string {
 
 func (r *RemovalView) waitReason() WaitReason {
 	reason := brakeReason(r.State)
-	if reason == ForMember && r.move != "" {
+	switch {
+	case reason == ForMember && r.move != "":
 		return WaitReason(r.move)
+	case reason == HeldForClaims && r.source.IsAddon():
+		return HeldForContents
 	}
 	return reason
 }
@@ -69,9 +83,14 @@ func (r *RemovalView) waitReason() WaitReason {
 func (r *RemovalView) deletes() string {
 	withClaims := r.State == v1alpha1.RemovalHeldForClaims || r.State == v1alpha1.RemovalReleasedWithClaims
 	switch {
-	case r.ofWorkload && withClaims:
+	case r.source.IsAddon() && withClaims:
+		return "all that is left of the add-on: " + cmp.Or(r.containers, "any "+containerKinds+", WITH ALL THAT IT HOLDS") +
+			"; and any PersistentVolumeClaims that its objects own"
+	case r.source.IsAddon():
+		return "the add-on's objects, except any PersistentVolumeClaim, " + containerKinds
+	case r.source.IsWorkload() && withClaims:
 		return "the workload's objects, and the PersistentVolumeClaims that they own"
-	case r.ofWorkload:
+	case r.source.IsWorkload():
 		return "the workload's objects, except PersistentVolumeClaims"
 	case r.Policy != v1alpha1.DeletionPolicyDelete && withClaims:
 		return "what Atoll put in the namespace, and the PersistentVolumeClaims that it owns"
@@ -91,9 +110,17 @@ func (r *RemovalView) why() string {
 	return "the source was deleted"
 }
 
-// mayBeHeldAgain reports whether an approval may not be enough, because it doesn't cover PersistentVolumeClaims.
-func (r *RemovalView) mayBeHeldAgain() bool {
-	return !r.ofWorkload && r.State == v1alpha1.RemovalHeld && r.Policy == v1alpha1.DeletionPolicyDelete
+// secondApproval says what an approval of a removal that the deletion brake holds may leave held. It is empty if nothing.
+func (r *RemovalView) secondApproval() string {
+	switch {
+	case r.State != v1alpha1.RemovalHeld:
+		return ""
+	case r.containers != "":
+		return "it is then held again for a second approval, of each " + containerKinds
+	case r.source.IsNamespace() && r.Policy == v1alpha1.DeletionPolicyDelete:
+		return "if the namespace contains a PersistentVolumeClaim, it is held again for a second approval"
+	}
+	return ""
 }
 
 func (r *RemovalView) describe() string {
@@ -103,6 +130,8 @@ func (r *RemovalView) describe() string {
 		when = "has been approved"
 	case r.State == v1alpha1.RemovalHeld:
 		when = "needs approval, since too many sources waited at once"
+	case r.waitReason() == HeldForContents:
+		when = "needs approval"
 	case r.State == v1alpha1.RemovalHeldForClaims:
 		when = "needs approval, since it contains a PersistentVolumeClaim"
 	case r.State == v1alpha1.RemovalPending:

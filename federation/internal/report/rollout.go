@@ -30,7 +30,7 @@ type RolloutSubject struct {
 	conditions         []metav1.Condition
 }
 
-// SourceSubject returns the subject for a source of either kind.
+// SourceSubject returns the subject for a source of any kind.
 func SourceSubject(source plan.Source) RolloutSubject {
 	return RolloutSubject{
 		Object:             source.Object,

@@ -19,17 +19,17 @@ const (
 	changeNotReported = "no controller-manager has reported on its latest change yet"
 )
 
-// SourceView is a source of either kind as a report shows it.
+// SourceView is a source of any kind as a report shows it.
 type SourceView struct {
 	Kind string `json:"kind"`
 	// Namespace is set only for a workload.
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`
-	// State is set only for a workload. It is the most urgent of its problems in any member, or else its health.
+	// State is set only if it HasInstances. It is the most urgent of its problems in any member, or else its health.
 	State State `json:"state,omitempty"`
 	// Condition is the Synced condition.
 	Condition
-	// Scheduled and Health are set only for a workload.
+	// Scheduled is set only for a workload, and Health only if it HasInstances.
 	Scheduled Condition `json:"scheduled,omitzero"`
 	Health    Condition `json:"health,omitzero"`
 	Paused    bool      `json:"paused"`
@@ -56,9 +56,10 @@ type SourceView struct {
 	fleetHidden bool
 	// moves holds the moves that wait, by member.
 	moves map[string]v1alpha1.Move
-	// storedPlaced is a namespace's status.placed.
-	storedPlaced int32
-	// rule is a namespace's placement. It is nil if that is invalid.
+	// specInvalid is true if the members can't get the latest spec. An error in a copy gives Synced the same reasons, but
+	// doesn't set it.
+	specInvalid bool
+	// rule is the placement of a namespace or an add-on. It is nil if that is invalid.
 	rule *placement.Rule
 	// onStandby counts a namespace's entries in the state Standby.
 	onStandby int
@@ -101,13 +102,18 @@ func currentCondition(source plan.Source, conditionType string) Condition {
 	return Condition{Unknown, changeNotReported}
 }
 
+// HasInstances reports whether the source's status lists its members, with their health. A namespace's only counts them.
+func (s *SourceView) HasInstances() bool {
+	return !s.Ref.IsNamespace()
+}
+
 // In returns the source's entry for a member. If it has none, the entry's state is NotPlaced.
 func (s *SourceView) In(member string) Entry {
 	if e := find(s.Entries, member, func(e *Entry) string { return e.Member }); e != nil {
 		return *e
 	}
 	e := Entry{Source: s.Ref, Member: member, State: NotPlaced}
-	if s.Ref.IsWorkload() {
+	if s.HasInstances() {
 		e.Replicas = &Replicas{}
 	}
 	return e
@@ -116,7 +122,7 @@ func (s *SourceView) In(member string) Entry {
 // OverallState returns the one state that describes the source in a summary.
 func (s *SourceView) OverallState() State {
 	switch {
-	case s.Ref.IsWorkload():
+	case s.HasInstances():
 		return s.State
 	case s.Reason == NotElectedLeader && s.Synced+s.onStandby == s.Placed:
 		return Standby.OrWorse(s.RolloutState()) // it is in sync in every member for which this host is not the standby
@@ -126,43 +132,33 @@ func (s *SourceView) OverallState() State {
 
 // OwnProblem returns the problem that concerns the source as a whole and no member in particular, or "".
 func (s *SourceView) OwnProblem() State {
-	isNamespace := !s.Ref.IsWorkload()
+	isPlacedByRule := !s.Ref.IsWorkload() // a workload has these problems in its Scheduled condition
 	switch {
-	case s.Reason.IsSpecError(), s.Reason == Unknown, isNamespace && s.Reason == NoClusters:
+	case s.Reason.IsSpecError(), s.Reason == Unknown, isPlacedByRule && s.Reason == NoClusters:
 		return s.Reason
 	case s.Paused:
 		return Paused
-	case isNamespace && !s.Deleting && s.Placed == 0:
+	case isPlacedByRule && !s.Deleting && s.Placed == 0:
 		return NoClusters // while the fleet is paused, the reason is Paused and hides this
-	case isNamespace && s.Deleting && s.Reason == Progressing && len(s.Source.Ledger.Members) == 0:
+	case isPlacedByRule && s.Deleting && s.Reason == Progressing && len(s.Source.Ledger.Members) == 0:
 		return Terminating // it waits only for other finalizers
 	}
 	return ""
 }
 
-// isSpecInvalid reports whether the members can't get the latest spec. An error in a copy gives Synced the same reasons,
-// but it leaves a namespace's status.placed and a workload's Scheduled condition as they are.
-func (s *SourceView) isSpecInvalid() bool {
-	if s.Ref.IsWorkload() {
-		return s.Scheduled.Reason.IsSpecError()
-	}
-	return s.Reason.IsSpecError() && s.storedPlaced == 0
-}
+var shortKinds = map[string]string{model.KindNamespace: "fedns", model.KindWorkload: "fedwl", model.KindAddon: "fedaddon"}
 
-// ShortName returns a source as fedns/NAME or fedwl/NAMESPACE/NAME, which is how command lines name it.
+// ShortName returns a source as fedns/NAME, fedwl/NAMESPACE/NAME or fedaddon/NAME, which is how command lines name it.
 func ShortName(source model.SourceRef) string {
-	if source.IsWorkload() {
-		return "fedwl/" + source.Key()
-	}
-	return "fedns/" + source.Key()
+	return shortKinds[source.Kind()] + "/" + source.Key()
 }
 
-// DisplayName returns how lists name a source: a namespace by its name alone, and a workload by its ShortName.
+// DisplayName returns how lists name a source: a namespace by its name alone, and any other by its ShortName.
 func DisplayName(source model.SourceRef) string {
-	if source.IsWorkload() {
-		return ShortName(source)
+	if source.IsNamespace() {
+		return source.Key()
 	}
-	return source.Key()
+	return ShortName(source)
 }
 
 // Entry is the state of one source in one member.
@@ -171,7 +167,7 @@ type Entry struct {
 	Member string          `json:"member"`
 	// Selected is true if the source is placed in the member.
 	Selected bool `json:"selected"`
-	// State says whether the member is in sync. It doesn't cover a workload's health or eviction; Worst does.
+	// State says whether the member is in sync. It doesn't cover an instance's health or eviction; Worst does.
 	State State `json:"state"`
 	// Message gives the cause of any State but Synced and NotPlaced.
 	Message string `json:"message,omitempty"`
@@ -196,7 +192,7 @@ type ProblemView struct {
 	Adoptable bool   `json:"-"`
 }
 
-// Worst returns the most urgent of the entry's problems, including a workload's health and eviction, or else Synced.
+// Worst returns the most urgent of the entry's problems, including an instance's health and eviction, or else Synced.
 func (e Entry) Worst() State {
 	worst := Synced
 	if e.Eviction.InProgress() {
@@ -217,7 +213,7 @@ func (e Entry) HasProblem(reason State) bool {
 
 // IsTooLateToCancel reports whether a removal has come so far that the member is already deleting the namespace.
 func (e Entry) IsTooLateToCancel() bool {
-	return !e.Source.IsWorkload() && e.State == Deleting && e.HasProblem(Terminating)
+	return e.Source.IsNamespace() && e.State == Deleting && e.HasProblem(Terminating)
 }
 
 func (e *Entry) setState(state State, message string) {

@@ -29,7 +29,7 @@ const (
 	Synced           State = v1alpha1.ReasonSynced
 )
 
-// The states that only a workload has: further reasons of its conditions, and its health.
+// The further reasons of a workload's conditions, and the health of an instance.
 const (
 	FailoverExhausted  State = v1alpha1.ReasonFailoverExhausted
 	NoReplacement      State = v1alpha1.ReasonNoReplacement

@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 	"github.com/atoll-federation/atoll/federation/internal/render"
@@ -21,8 +19,10 @@ import (
 type Wait struct {
 	Kind   WaitKind   `json:"kind"`
 	Reason WaitReason `json:"reason"`
-	// Member is empty for a wait that concerns all of the source's members.
+	// Member is empty for a prune, and for any other wait that concerns all of the source's members.
 	Member string `json:"member,omitempty"`
+	// Members are those that a prune is limited to. One approval covers all of them.
+	Members []string `json:"members,omitempty"`
 	// Objects are those of a prune, or the guardrails that are not in place, as Kind/name.
 	Objects []string `json:"objects,omitempty"`
 	Message string   `json:"message"`
@@ -31,7 +31,7 @@ type Wait struct {
 	// Hold is set if an approval can end the wait. Approved is true if the source has that approval.
 	Hold     string `json:"hold,omitempty"`
 	Approved bool   `json:"approved,omitempty"`
-	// CausedBy names, as command lines do, the profiles and the member whose change can have caused the wait.
+	// CausedBy names, as command lines do, the profiles and the members whose change can have caused the wait.
 	CausedBy []string `json:"causedBy,omitempty"`
 
 	// Loses says what is deleted if the wait is approved.
@@ -47,7 +47,7 @@ type WaitKind string
 const (
 	// WaitingRemoval is the deletion of a source's objects from a member that the source has left.
 	WaitingRemoval WaitKind = "Removal"
-	// WaitingPrune is the deletion of objects that a source no longer lists.
+	// WaitingPrune is the deletion of objects that a source no longer lists, or no longer gives to some members.
 	WaitingPrune WaitKind = "Prune"
 	// WaitingMove is the move of a workload's replicas, or of all workloads of a namespace, out of a member.
 	WaitingMove WaitKind = "Move"
@@ -64,6 +64,8 @@ const (
 	HeldByBrake WaitReason = "Brake"
 	// HeldAsUnexplained means that no recorded change explains why objects are no longer listed.
 	HeldAsUnexplained WaitReason = "Unexplained"
+	// HeldForContents means that a CustomResourceDefinition, a Namespace or a PersistentVolume would be deleted.
+	HeldForContents WaitReason = "Contents"
 	// HeldForClaims means that a PersistentVolumeClaim would be deleted.
 	HeldForClaims WaitReason = "Claims"
 )
@@ -82,7 +84,24 @@ const (
 
 // IsHeld reports whether only an approval can end the wait.
 func (w Wait) IsHeld() bool {
-	return w.Reason == HeldByBrake || w.Reason == HeldAsUnexplained || w.Reason == HeldForClaims
+	return slices.Contains([]WaitReason{HeldByBrake, HeldAsUnexplained, HeldForContents, HeldForClaims}, w.Reason)
+}
+
+// LimitedTo returns the members that the wait concerns, or nil if it concerns all of the source's members.
+func (w Wait) LimitedTo() []string {
+	if w.Member != "" {
+		return []string{w.Member}
+	}
+	return w.Members
+}
+
+// MemberNames returns LimitedTo as command lines name the members.
+func (w Wait) MemberNames() []string {
+	var names []string
+	for _, member := range w.LimitedTo() {
+		names = append(names, memberShortName(member))
+	}
+	return names
 }
 
 // deletionState returns the state of a source whose removal or prune has this reason.
@@ -110,7 +129,7 @@ func brakeReason(state v1alpha1.RemovalState) WaitReason {
 	}
 }
 
-// WaitsIn returns the source's waits in one member or, for "", those that concern all its members.
+// WaitsIn returns the source's waits in one member or, for "", its prunes and what concerns all its members.
 func (s *SourceView) WaitsIn(member string) []Wait {
 	return slices.DeleteFunc(slices.Clone(s.Waits), func(w Wait) bool { return w.Member != member })
 }
@@ -126,7 +145,7 @@ func (s *SourceView) findWait(member string, kind WaitKind) (w Wait, found bool)
 // waits returns all waits of a source whose entries are complete.
 func (b builder) waits(s *SourceView) []Wait {
 	var waits []Wait
-	if s.isSpecInvalid() && s.Source.Revision.Name != "" && !s.Deleting {
+	if s.specInvalid && s.Source.Revision.Name != "" && !s.Deleting {
 		waits = append(waits, Wait{
 			Kind:    WaitingApply,
 			Reason:  ForValidSpec,
@@ -155,61 +174,6 @@ func (b builder) waits(s *SourceView) []Wait {
 	return waits
 }
 
-func (b builder) pruneWait(s *SourceView, prune v1alpha1.Prune) Wait {
-	w := Wait{
-		Kind:     WaitingPrune,
-		Reason:   brakeReason(prune.State),
-		Objects:  manifest.ShortNames(prune.Objects),
-		Due:      b.endOfDelay(prune.Since),
-		Hold:     prune.Hold,
-		Approved: s.Source.Approves(prune.Hold),
-	}
-	for _, profile := range prune.Profiles {
-		w.CausedBy = append(w.CausedBy, profileShortName(profile))
-	}
-	w.Loses = strings.Join(w.Objects, ", ")
-	why := "no longer listed"
-	if prune.Cause == v1alpha1.PruneCauseUnexplained {
-		why = fmt.Sprintf("not listed, and no recorded change explains why (%d in all)", len(prune.Objects))
-	}
-
-	var when string
-	switch {
-	case w.Reason == HeldByBrake && prune.Cause == v1alpha1.PruneCauseUnexplained:
-		w.Reason = HeldAsUnexplained
-		when = "needs approval"
-	case w.Reason == HeldByBrake:
-		when = "needs approval, since the source was emptied or too many objects waited at once"
-	case w.Reason == HeldForClaims:
-		w.Loses += ", WITH THE PersistentVolumeClaims THAT THEY OWN"
-		when = "needs approval, since a PersistentVolumeClaim would be deleted too"
-	case w.Reason == ForDelay:
-		when = describeDelay(w.Due)
-	case prune.Forced:
-		when = "is due now"
-	default:
-		w.Reason = ForRollout
-		when = "waits in each member until the added and changed objects have rolled out, and no other source lists them"
-	}
-	if w.Approved {
-		when = "has been approved"
-	}
-	obstacle := b.pauseOf(s)
-	if s.isSpecInvalid() && prune.Cause != v1alpha1.PruneCauseRevoked {
-		obstacle = cmp.Or(obstacle, s.reasonAsObstacle())
-	}
-	w.Message = fmt.Sprintf("%s: %s; the deletion %s", text.List(w.Objects), why, withObstacle(when, obstacle))
-	w.Loses += ": " + why
-	if w.Reason == ForRollout {
-		w.Loses += "; WHAT REPLACES THEM MAY NOT WORK YET, so whatever they serve can go down"
-	}
-	w.Caveats = caveatsFor(obstacle)
-	if w.Reason == HeldByBrake && !s.Ref.IsWorkload() {
-		w.Caveats = append(w.Caveats, "if the change also dropped labels of the namespace, those are removed too")
-	}
-	return w
-}
-
 func (b builder) removalWait(s *SourceView, e *Entry) Wait {
 	r := e.Removal
 	w := Wait{
@@ -226,8 +190,8 @@ func (b builder) removalWait(s *SourceView, e *Entry) Wait {
 	if r.Cause == v1alpha1.RemovalCauseDeselected && b.isDeselectedByItsCluster(s, e.Member) {
 		w.CausedBy = []string{memberShortName(e.Member)}
 	}
-	if r.mayBeHeldAgain() {
-		w.Caveats = append(w.Caveats, "if the namespace contains a PersistentVolumeClaim, it is held again for a second approval")
+	if caveat := r.secondApproval(); caveat != "" {
+		w.Caveats = append(w.Caveats, caveat)
 	}
 	return w
 }
@@ -238,13 +202,9 @@ func (b builder) isDeselectedByItsCluster(s *SourceView, member string) bool {
 	if m == nil || s.Deleting {
 		return false
 	}
-	var placements []*v1alpha1.Placement
-	namespace := b.host.Namespaces[s.Ref.Namespace()]
-	if namespace != nil {
+	placements := []*v1alpha1.Placement{s.Source.Placement}
+	if namespace := b.host.Namespaces[s.Namespace]; namespace != nil { // only a workload has one
 		placements = append(placements, namespace.Spec.Placement)
-	}
-	if workload, ok := s.Object.(*v1alpha1.FederatedWorkload); ok {
-		placements = append(placements, workload.Spec.Placement)
 	}
 	var reasons []placement.Reason
 	for _, p := range placements {
@@ -276,7 +236,7 @@ func (b builder) moveWait(s *SourceView, e *Entry) Wait {
 		if e.Eviction.State == v1alpha1.EvictionWaiting || e.Eviction.State == v1alpha1.EvictionReplacing {
 			w.Reason = ForReplacement
 		}
-	case e.Removal != nil && !s.Ref.IsWorkload():
+	case e.Removal != nil && s.Ref.IsNamespace():
 		w.Loses = e.Removal.deletes()
 	case e.Selected:
 		w.Loses = "the replicas that exceed its new share"
@@ -307,7 +267,7 @@ func guardrailWait(e *Entry) (w Wait, found bool) {
 			w.Objects = append(w.Objects, p.Object)
 		}
 	}
-	if len(w.Objects) == 0 || e.Source.IsWorkload() {
+	if len(w.Objects) == 0 || !e.Source.IsNamespace() {
 		return Wait{}, false
 	}
 	w.Message = "the namespace's RoleBindings and workloads wait for " + text.List(w.Objects)

@@ -9,10 +9,11 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/failover"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/plan"
 )
 
-// WorkloadTotals sums up a workload's instances in the members that it is placed in.
+// WorkloadTotals sums up the instances of a workload or an add-on in the members that it is placed in.
 type WorkloadTotals struct {
 	// Healthy counts the Healthy instances.
 	Healthy int `json:"healthy"`
@@ -28,11 +29,11 @@ type Replicas struct {
 	Ready   int `json:"readyReplicas"`
 }
 
-// Instance is the part of an Entry that only a workload has.
+// Instance is the part of an Entry that a namespace lacks.
 type Instance struct {
-	// Health is set only if the workload is placed in the member.
+	// Health is set only if the source is placed in the member.
 	Health Condition `json:"health,omitzero"`
-	// Replicas is nil for a namespace, and never for a workload.
+	// Replicas is nil for a namespace, and never for another source.
 	*Replicas
 	// The timers and Replaces come from the workload's status.clusters.
 	StartingSince  *metav1.Time  `json:"startingSince,omitempty"`
@@ -40,6 +41,11 @@ type Instance struct {
 	DownSince      *metav1.Time  `json:"downSince,omitempty"`
 	Replaces       string        `json:"replaces,omitempty"`
 	Eviction       *EvictionView `json:"eviction,omitempty"`
+}
+
+// HasReplicas reports whether a source's replicas are worth showing. Many add-ons run no pods.
+func HasReplicas(source model.SourceRef, r Replicas) bool {
+	return source.IsWorkload() || r.Desired > 0
 }
 
 // EvictionView is an entry of a workload's status.evictions.
@@ -102,11 +108,15 @@ func (e *EvictionView) Describe() string {
 // workloadView needs only the workload's status, which lists its members. So it also works for a user who may not read
 // the Clusters.
 func (b builder) workloadView(workload *v1alpha1.FederatedWorkload) SourceView {
-	source := plan.WorkloadSource(workload)
-	status := workload.Status
-	s := newSourceView(source)
-	s.Scheduled = currentCondition(source, v1alpha1.ConditionScheduled)
-	s.Health = currentCondition(source, v1alpha1.ConditionHealthy)
+	s := newSourceView(plan.WorkloadSource(workload))
+	s.Scheduled = currentCondition(s.Source, v1alpha1.ConditionScheduled)
+	s.specInvalid = s.Scheduled.Reason.IsSpecError()
+	return b.withInstances(s, workload.Status)
+}
+
+// withInstances completes the view of a source that HasInstances.
+func (b builder) withInstances(s SourceView, status v1alpha1.FederatedWorkloadStatus) SourceView {
+	s.Health = currentCondition(s.Source, v1alpha1.ConditionHealthy)
 	s.WorkloadTotals = &WorkloadTotals{OldReplicas: oldReplicas(status)}
 	s.fleetHidden = b.fleet.MembersHidden
 
@@ -119,9 +129,9 @@ func (b builder) workloadView(workload *v1alpha1.FederatedWorkload) SourceView {
 	}
 	// A removal takes precedence over a problem, and a problem over status.clusters.
 	for _, instance := range status.Clusters {
-		s.addInstance(entryFor(instance.Name), workload, instance, b.fleet.Member(instance.Name))
+		s.addInstance(entryFor(instance.Name), instance, status.Synced >= status.Placed, b.fleet.Member(instance.Name))
 	}
-	for _, leaving := range status.Ledger.Members {
+	for _, leaving := range s.Source.Ledger.Members {
 		m := b.fleet.Member(leaving.Name)
 		isRegistered := b.fleet.MembersHidden || m != nil && m.Model.UID == leaving.UID
 		if leaving.Removal != nil && isRegistered {
@@ -148,7 +158,7 @@ func (b builder) workloadView(workload *v1alpha1.FederatedWorkload) SourceView {
 	}
 	s.Waits = b.waits(&s)
 	s.Rollouts = b.rollouts(&s)
-	s.State = s.workloadState()
+	s.State = s.stateOfInstances()
 	return s
 }
 
@@ -168,7 +178,7 @@ func oldReplicas(status v1alpha1.FederatedWorkloadStatus) int {
 }
 
 // addInstance fills in an entry from status.clusters, and adds it to the totals. m is nil if the member is not known.
-func (s *SourceView) addInstance(e *Entry, w *v1alpha1.FederatedWorkload, c v1alpha1.WorkloadCluster, m *MemberView) {
+func (s *SourceView) addInstance(e *Entry, c v1alpha1.WorkloadCluster, allInSync bool, m *MemberView) {
 	e.Selected = true
 	e.Instance = Instance{
 		Health:         Condition{State(c.Health), c.Message},
@@ -178,13 +188,13 @@ func (s *SourceView) addInstance(e *Entry, w *v1alpha1.FederatedWorkload, c v1al
 		DownSince:      c.DownSince,
 		Replaces:       c.Replaces,
 	}
-	if w.Status.ObservedGeneration != w.Generation {
+	if s.Source.ObservedGeneration != s.Source.Generation {
 		e.Health = s.Health
 	}
 	switch {
 	case s.Reason == Unknown, s.Reason.IsSpecError():
 		e.setState(s.Reason, s.Message)
-	case c.SyncedDigest == "" && w.Status.Synced < w.Status.Placed:
+	case c.SyncedDigest == "" && !allInSync:
 		e.setState(Unknown, "it is not in sync, and its status has no room to say why")
 	default:
 		e.setSynced(m)
@@ -197,12 +207,13 @@ func (s *SourceView) addInstance(e *Entry, w *v1alpha1.FederatedWorkload, c v1al
 	}
 }
 
-// workloadState returns the most urgent of a workload's problems, or else Healthy or Standby.
-func (s *SourceView) workloadState() State {
-	worst := Healthy.OrWorse(s.Scheduled.Reason, s.Reason, s.Health.Reason)
+// stateOfInstances returns the most urgent of the source's problems, or else Healthy or Standby.
+func (s *SourceView) stateOfInstances() State {
+	scheduled := cmp.Or(s.Scheduled.Reason, Scheduled)
+	worst := Healthy.OrWorse(scheduled, s.Reason, s.Health.Reason)
 	// A standby host gets no reports from the member, so Synced and Healthy say nothing about it.
 	if s.Reason == NotElectedLeader && slices.ContainsFunc(s.Entries, func(e Entry) bool { return e.State == Standby }) {
-		worst = Standby.OrWorse(s.Scheduled.Reason)
+		worst = Standby.OrWorse(scheduled)
 	}
 	if s.Paused {
 		worst = worst.OrWorse(Paused)

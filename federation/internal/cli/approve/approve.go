@@ -2,8 +2,9 @@
 //
 // It guarantees that:
 //   - it shows what will be deleted before it writes anything, and approves only what it has shown;
-//   - only a source that is named gets an approval for PersistentVolumeClaims, for unexplained objects or to end a wait,
-//     and then for only one of these.
+//   - only a source that is named gets an approval for PersistentVolumeClaims, for the kinds that hold other objects or
+//     data, for unexplained objects or to end a wait, and then for only one of these;
+//   - an approval for members covers no deletion in another member.
 package approve
 
 import (
@@ -27,18 +28,20 @@ import (
 const help = `Approve deletions that are held. They can't be undone. To only see what would be deleted, give --dry-run.
 If one of the names is unknown, nothing is approved.
 
-For a source (NAME, fedns/NAME or fedwl/NAMESPACE/NAME), it approves the first of these that the source has:
+For a source (NAME, fedns/NAME, fedwl/NAMESPACE/NAME or fedaddon/NAME), it approves the first of these that it has:
   1. deletions that the deletion brake holds, because there were too many at once;
   2. the deletion of objects that no recorded change explains;
-  3. the deletion of PersistentVolumeClaims;
-  4. a prune that waits for a rollout, or for another source;
-  5. a move that waits for its replacement;
-  6. a move that waits for running Jobs.
+  3. the deletion of a CustomResourceDefinition, a Namespace or a PersistentVolume, with all that it holds;
+  4. the deletion of PersistentVolumeClaims;
+  5. a prune that waits for a rollout, or for another source;
+  6. a move that waits for its replacement;
+  7. a move that waits for running Jobs.
 All but the first can lose data or take an application down, so it asks for confirmation.
 
 For a profile (nsprofile/NAME) or a member (member/NAME), it approves what the deletion brake holds because of a change
 of that profile, or of that member's labels. --all approves all that the deletion brake holds. These ask for
-confirmation once, and never cover 2 to 6.
+confirmation once, and never cover 2 to 7. If several members have lost the same objects of a source, they share one
+hold, so name all of them.
 
 The approval is the annotation atoll.dev/approve-deletion on each source, and covers only what was shown. If a source's
 hold changes in the meantime, that source is not approved.`
@@ -46,7 +49,7 @@ hold changes in the meantime, that source is not approved.`
 // maxListed is how many sources get a line of their own in the results.
 const maxListed = 10
 
-var kinds = ref.Kinds{ref.Source, ref.Workload, ref.Profile, ref.Member}
+var kinds = ref.Kinds{ref.Source, ref.Workload, ref.Profile, ref.Member, ref.Addon}
 
 type options struct {
 	env     *cli.Env
@@ -125,8 +128,7 @@ func (o *options) run(ctx context.Context, _ []string) error {
 	progress.Done()
 	for _, r := range selected.unused {
 		result := batch.NewResult(r)
-		result.Error = fmt.Sprintf("the deletion brake holds nothing because of %s, so nothing was approved for it; "+
-			"see %s status", r, o.env.Program)
+		result.Error = selected.whyUnused(r, o.env.Program)
 		results = append(results, result)
 	}
 	if len(selected.refs) > maxListed && !o.format.IsSet() {
@@ -164,7 +166,7 @@ func (o *options) approve(ctx context.Context, client batch.Client, a approval, 
 	}
 	result.Waits = a.waits
 	for _, e := range a.source.Entries {
-		if slices.ContainsFunc(a.waits, func(w report.Wait) bool { return w.Member == e.Member }) {
+		if slices.ContainsFunc(a.waits, func(w report.Wait) bool { return slices.Contains(w.LimitedTo(), e.Member) }) {
 			result.AddEntry(e)
 		}
 	}

@@ -37,10 +37,12 @@ type selection struct {
 	unused []ref.Ref
 	// stillHeld names the sources with a hold that is related to the command line, but needs an approval of its own.
 	stillHeld []string
+	// shared names the sources with a hold that a named member shares with others. sharedBy names all members of those holds.
+	shared, sharedBy sets.Set[string]
 }
 
 func selectWaits(fleet report.Fleet, targets batch.Targets) selection {
-	s := selection{approvals: map[ref.Ref]approval{}}
+	s := selection{approvals: map[ref.Ref]approval{}, shared: sets.New[string](), sharedBy: sets.New[string]()}
 	names := sets.New[string]()
 	for _, r := range targets.Refs {
 		names.Insert(r.String())
@@ -50,11 +52,19 @@ func selectWaits(fleet report.Fleet, targets batch.Targets) selection {
 		r := ref.FromSource(source.Ref)
 		a := approval{source: &source, named: names.Has(r.String())}
 		isRelated := func(w report.Wait) bool { return a.named || targets.All || names.HasAny(w.CausedBy...) }
-		a.waits = slices.DeleteFunc(source.NextApproval(), func(w report.Wait) bool {
-			return !isRelated(w) || !a.named && w.Reason != report.HeldByBrake
-		})
-		for _, w := range a.waits {
-			used.Insert(w.CausedBy...)
+		for _, w := range source.NextApproval() {
+			if !isRelated(w) || !a.named && w.Reason != report.HeldByBrake {
+				continue
+			}
+			if !a.named && !targets.All && reachesOtherMembers(w, names) {
+				if !w.Approved {
+					s.shared.Insert(r.String())
+					s.sharedBy.Insert(w.MemberNames()...)
+				}
+				continue
+			}
+			a.waits = append(a.waits, w)
+			used.Insert(w.CausedBy...).Insert(w.MemberNames()...)
 		}
 		if a.named || len(a.waits) > 0 && (!targets.All || !a.isGiven()) {
 			s.refs = append(s.refs, r)
@@ -62,7 +72,7 @@ func selectWaits(fleet report.Fleet, targets batch.Targets) selection {
 		}
 		staysHeld := func(w report.Wait) bool {
 			isCovered := len(a.waits) > 0 && w.Reason == a.waits[0].Reason
-			return w.IsHeld() && !w.Approved && isRelated(w) && !isCovered
+			return w.IsHeld() && w.Reason != report.HeldByBrake && !w.Approved && isRelated(w) && !isCovered
 		}
 		if slices.ContainsFunc(source.Waits, staysHeld) {
 			s.stillHeld = append(s.stillHeld, r.String())
@@ -76,6 +86,21 @@ func selectWaits(fleet report.Fleet, targets batch.Targets) selection {
 	return s
 }
 
+// reachesOtherMembers reports whether a wait is selected by some of its members, and also concerns one that is not named.
+func reachesOtherMembers(w report.Wait, names sets.Set[string]) bool {
+	members := w.MemberNames()
+	isSelectedByProfile := names.HasAny(sets.New(w.CausedBy...).Delete(members...).UnsortedList()...)
+	return !isSelectedByProfile && !names.HasAll(members...)
+}
+
+// whyUnused says why nothing is approved for a profile or a member.
+func (s selection) whyUnused(r ref.Ref, program string) string {
+	if s.sharedBy.Has(r.String()) {
+		return fmt.Sprintf("%s shares its holds with other members, so nothing was approved for it", r)
+	}
+	return fmt.Sprintf("the deletion brake holds nothing because of %s, so nothing was approved for it; see %s status", r, program)
+}
+
 // needsConfirmation is false only for what the deletion brake holds of sources that are named. All else needs it, because
 // a repeated command finds it in place of the hold that it was meant for.
 func (s selection) needsConfirmation() bool {
@@ -87,16 +112,22 @@ func (s selection) needsConfirmation() bool {
 	return false
 }
 
-func (s selection) warnings(program string) []string {
+func (s selection) warnings(program string) (warnings []string) {
+	if s.shared.Len() > 0 {
+		const format = "a hold that also deletes in other members stays in %s; undo the change of those members, " +
+			"or approve it for all with %s approve %s"
+		warnings = append(warnings,
+			fmt.Sprintf(format, text.List(sets.List(s.shared)), program, strings.Join(sets.List(s.sharedBy), " ")))
+	}
 	switch {
 	case len(s.stillHeld) > 0:
-		const format = "PersistentVolumeClaims and unexplained objects need an approval of their own, and stay held in %s; " +
-			"see %s explain %s"
-		return []string{fmt.Sprintf(format, text.List(s.stillHeld), program, s.stillHeld[0])}
+		const format = "CustomResourceDefinitions, Namespaces, PersistentVolumes, PersistentVolumeClaims and unexplained " +
+			"objects need an approval of their own, and stay held in %s; see %s explain %s"
+		warnings = append(warnings, fmt.Sprintf(format, text.List(s.stillHeld), program, s.stillHeld[0]))
 	case len(s.refs) == 0 && len(s.unused) == 0:
-		return []string{"no deletion waits for approval"}
+		warnings = append(warnings, "no deletion waits for approval")
 	}
-	return nil
+	return warnings
 }
 
 // summary says what will be deleted where, and why. Sources that lose the same share a paragraph.
@@ -118,12 +149,16 @@ func (s selection) summary() []string {
 
 // describe returns a line for each distinct deletion and then for each caveat, with the members that it applies to.
 func (a approval) describe() string {
-	type statement struct{ text, member string }
+	type statement struct {
+		text string
+		// members is nil for all members.
+		members []string
+	}
 	var deletions, caveats []statement
 	for _, w := range a.waits {
-		deletions = append(deletions, statement{w.Loses, w.Member})
+		deletions = append(deletions, statement{w.Loses, w.LimitedTo()})
 		for _, caveat := range w.Caveats {
-			caveats = append(caveats, statement{caveat, w.Member})
+			caveats = append(caveats, statement{caveat, w.LimitedTo()})
 		}
 	}
 	var lines []string
@@ -131,10 +166,10 @@ func (a approval) describe() string {
 	for _, t := range texts {
 		members := sets.New[string]()
 		for _, s := range byText[t] {
-			members.Insert(s.member)
+			members.Insert(s.members...)
 		}
 		where := strings.Join(sets.List(members), ", ")
-		if members.Has("") {
+		if slices.ContainsFunc(byText[t], func(s statement) bool { return s.members == nil }) {
 			where = "all members"
 		}
 		lines = append(lines, fmt.Sprintf("in %s: %s", where, t))

@@ -87,7 +87,7 @@ func (r *Result) AddLine(format string, args ...any) {
 	r.Lines = append(r.Lines, fmt.Sprintf(format, args...))
 }
 
-// AddEntry adds an entry to the result, without the fields that only a workload has.
+// AddEntry adds an entry to the result, without the fields of an instance.
 func (r *Result) AddEntry(e report.Entry) {
 	e.Instance = report.Instance{}
 	r.Entries = append(r.Entries, e)

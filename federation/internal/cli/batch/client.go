@@ -34,7 +34,7 @@ func Connect(ctx context.Context, env *cli.Env) (Client, error) {
 // Fields is an object in a merge patch. A nil value removes its field.
 type Fields = map[string]any
 
-// Patch applies a merge patch to a member, a profile or a source of either kind.
+// Patch applies a merge patch to a member, a profile or a source of any kind.
 func (c Client) Patch(ctx context.Context, r ref.Ref, patch Fields) error {
 	data, err := json.Marshal(patch)
 	if err != nil {
@@ -49,6 +49,8 @@ func (c Client) Patch(ctx context.Context, r ref.Ref, patch Fields) error {
 		_, err = api.NamespaceProfiles().Patch(ctx, r.Name, types.MergePatchType, data, options)
 	case ref.Workload:
 		_, err = api.FederatedWorkloads(r.Namespace).Patch(ctx, r.Name, types.MergePatchType, data, options)
+	case ref.Addon:
+		_, err = api.FederatedAddons().Patch(ctx, r.Name, types.MergePatchType, data, options)
 	default:
 		_, err = api.FederatedNamespaces().Patch(ctx, r.Name, types.MergePatchType, data, options)
 	}
@@ -70,21 +72,28 @@ func (c Client) GetWorkload(ctx context.Context, r ref.Ref) (*v1alpha1.Federated
 	return workload, c.ReadError(ctx, r, err)
 }
 
-// GetSource reads a source of either kind. Unlike the other methods, it returns the API server's own error, so that the
+// GetSource reads a source of any kind. Unlike the other methods, it returns the API server's own error, so that the
 // caller can tell NotFound from the rest.
 func (c Client) GetSource(ctx context.Context, r ref.Ref) (plan.Source, error) {
-	if r.Kind == ref.Workload {
-		workload, err := c.Host.Atoll.FederatedWorkloads(r.Namespace).Get(ctx, r.Name, metav1.GetOptions{})
-		if err != nil {
-			return plan.Source{}, err
-		}
-		return plan.WorkloadSource(workload), nil
+	api := c.Host.Atoll
+	switch r.Kind {
+	case ref.Workload:
+		return getSource(ctx, api.FederatedWorkloads(r.Namespace).Get, r.Name, plan.WorkloadSource)
+	case ref.Addon:
+		return getSource(ctx, api.FederatedAddons().Get, r.Name, plan.AddonSource)
+	default:
+		return getSource(ctx, api.FederatedNamespaces().Get, r.Name, plan.NamespaceSource)
 	}
-	namespace, err := c.Host.Atoll.FederatedNamespaces().Get(ctx, r.Name, metav1.GetOptions{})
+}
+
+func getSource[T any](
+	ctx context.Context, get func(context.Context, string, metav1.GetOptions) (T, error), name string, convert func(T) plan.Source,
+) (plan.Source, error) {
+	object, err := get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return plan.Source{}, err
 	}
-	return plan.NamespaceSource(namespace), nil
+	return convert(object), nil
 }
 
 // ReadError words the error from reading an object, and returns nil for nil. For NotFound it suggests similar names.

@@ -22,7 +22,7 @@ import (
 // annotationPausedByAll is "true" on a Cluster that is paused only because of pause --all.
 const annotationPausedByAll = v1alpha1.KeyPrefix + "paused-by-all"
 
-var pausableKinds = ref.Kinds{ref.Source, ref.Member, ref.Workload}
+var pausableKinds = ref.Kinds{ref.Source, ref.Member, ref.Workload, ref.Addon}
 
 // Command returns atollctl pause.
 func Command(env *cli.Env) *cobra.Command {
@@ -31,8 +31,8 @@ func Command(env *cli.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pause KIND/NAME... | --all",
 		Short: "Stop every write and delete for a source, in a member, or everywhere",
-		Long: `Set spec.paused on sources (fedns/NAME, fedwl/NAMESPACE/NAME) or members (member/NAME). Atoll then writes,
-repairs, moves and deletes nothing for that source, or in that member. Probes and status updates continue.
+		Long: `Set spec.paused on sources (fedns/NAME, fedwl/NAMESPACE/NAME, fedaddon/NAME) or members (member/NAME). Atoll
+then writes, repairs, moves and deletes nothing for that source, or in that member. Probes and status updates continue.
 
 --all is the emergency stop: it pauses every member that is registered now. resume --all undoes only that, so
 whatever was paused before, or is paused by name in the meantime, stays paused.`,

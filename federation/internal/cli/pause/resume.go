@@ -3,6 +3,7 @@ package pause
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -21,9 +22,9 @@ func ResumeCommand(env *cli.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "resume KIND/NAME... | --all",
 		Short: "End a pause",
-		Long: `End the pause of sources (fedns/NAME, fedwl/NAMESPACE/NAME) or members (member/NAME), and show what was waiting
-for that. The deletion delay of a pending removal or prune starts again, and so does the toleration of a failover. To
-see all this beforehand, run explain.
+		Long: `End the pause of sources (fedns/NAME, fedwl/NAMESPACE/NAME, fedaddon/NAME) or members (member/NAME), and show
+what was waiting for that. The deletion delay of a pending removal or prune starts again, and so does the toleration
+of a failover. To see all this beforehand, run explain.
 
 --all undoes pause --all. Objects that were paused in another way stay paused, and are listed.`,
 		Example: `  atollctl resume fedns/team-a
@@ -122,6 +123,10 @@ func clearPause(s *snapshot.Snapshot, r ref.Ref) {
 		workload := s.Workloads[r.Key()].DeepCopy()
 		workload.Spec.Paused = false
 		s.Put(workload)
+	case ref.Addon:
+		addon := s.Addons[r.Key()].DeepCopy()
+		addon.Spec.Paused = false
+		s.Put(addon)
 	default:
 		namespace := s.Namespaces[r.Key()].DeepCopy()
 		namespace.Spec.Paused = false
@@ -136,25 +141,30 @@ func describeResumed(result *batch.Result, fleet report.Fleet, resumed ref.Ref) 
 	var continuing, stillPaused, unknown []string
 	for _, s := range fleet.Sources() {
 		isResumedSource := resumed == ref.FromSource(s.Ref)
-		isAffected := isResumedSource || resumed.Kind == ref.Member && len(s.In(resumed.Name).Prunes) > 0
+		source := s.Ref.Key()
+		if s.Ref.IsAddon() {
+			source = report.ShortName(s.Ref) // it can have the name of a namespace
+		}
+		hasPrunes := resumed.Kind == ref.Member && len(s.In(resumed.Name).Prunes) > 0
 		for _, w := range s.WaitsIn("") {
+			isAffected := isResumedSource || hasPrunes && (w.Members == nil || slices.Contains(w.Members, resumed.Name))
 			if isAffected && w.Kind == report.WaitingPrune {
-				result.AddLine("  %s: %s", s.Ref.Key(), w.Message)
+				result.AddLine("  %s: %s", source, w.Message)
 			}
 		}
 		for _, e := range s.Entries {
 			// A resumed source lists its members, and a resumed member lists its sources.
 			name := e.Member
 			if resumed == ref.Member.Named(e.Member) {
-				name = s.Ref.Key()
+				name = source
 			} else if !isResumedSource {
 				continue
 			}
 			switch member := fleet.Member(e.Member); {
 			case e.Eviction.InProgress():
-				result.AddLine("  %s in %s: its eviction (%s) is %s", s.Ref.Key(), e.Member, e.Eviction.Reason, e.Eviction.State)
+				result.AddLine("  %s in %s: its eviction (%s) is %s", source, e.Member, e.Eviction.Reason, e.Eviction.State)
 			case e.Removal != nil:
-				result.AddLine("  %s in %s: %s", s.Ref.Key(), e.Member, e.Message)
+				result.AddLine("  %s in %s: %s", source, e.Member, e.Message)
 			case e.State == report.Unknown:
 				unknown = append(unknown, name)
 				continue

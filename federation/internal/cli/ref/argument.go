@@ -43,4 +43,4 @@ func CheckNamespaceFlag(namespace string) error {
 }
 
 // RolloutKinds are the kinds that have rollouts. A name without a kind is that of a FederatedNamespace.
-var RolloutKinds = Kinds{Source, Workload, Profile}
+var RolloutKinds = Kinds{Source, Workload, Profile, Addon}

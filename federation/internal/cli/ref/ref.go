@@ -38,7 +38,7 @@ var kinds = map[Kind]struct {
 	aliases        []string
 }{
 	Source:   {resource: cli.FederatedNamespaces, name: "FederatedNamespace", aliases: []string{"namespace", "ns"}},
-	Addon:    {resource: cli.FederatedAddons, name: "FederatedAddon", aliases: []string{"addon"}},
+	Addon:    {resource: cli.FederatedAddons, name: "FederatedAddon"},
 	Member:   {resource: cli.Clusters, name: "Cluster"},
 	Profile:  {resource: cli.NamespaceProfiles, name: "NamespaceProfile", aliases: []string{"profile"}},
 	Strategy: {resource: cli.RolloutStrategies, name: "RolloutStrategy"},
@@ -139,8 +139,8 @@ func ParseWorkloads(args []string, namespace string) ([]Ref, error) {
 	return Kinds{Workload}.Parse(qualified)
 }
 
-// Kinds lists the kinds that a command accepts. If it has one kind, or the second is Workload, a name without a kind
-// refers to the first kind.
+// Kinds lists the kinds that a command accepts. If it has one kind, or the first or the second is Workload, a name
+// without a kind refers to the first kind.
 type Kinds []Kind
 
 // Parse parses arguments of the form KIND/NAME... or KIND NAME..., and removes duplicates. The NAME of a workload is
@@ -204,7 +204,7 @@ func (allowed Kinds) impliedKind(args []string) (Kind, []string) {
 	switch {
 	case len(args) > 1 && allowed.find(args[0]) != "":
 		return allowed.find(args[0]), args[1:]
-	case len(allowed) == 1, allowed[1] == Workload:
+	case len(allowed) == 1, slices.Contains(allowed[:2], Workload):
 		return allowed[0], args
 	}
 	return "", args

@@ -69,20 +69,27 @@ func (r request) isReflected(before, after report.RolloutSubject) bool {
 	return r.annotation == v1alpha1.AnnotationPromote && after.Rollout.Reason != before.Rollout.Reason
 }
 
-// restart is the action that sets a workload's spec.restartedAt.
+// restart is the action that sets the spec.restartedAt of a workload or an add-on.
 type restart struct{}
 
 func (restart) edit(s report.RolloutSubject, now time.Time) (edit, error) {
-	spec := s.Object.(*v1alpha1.FederatedWorkload).Spec
+	var manifests []runtime.RawExtension
+	var last *metav1.Time
+	switch object := s.Object.(type) {
+	case *v1alpha1.FederatedWorkload:
+		manifests, last = object.Spec.Manifests, object.Spec.RestartedAt
+	case *v1alpha1.FederatedAddon:
+		manifests, last = object.Spec.Manifests, object.Spec.RestartedAt
+	}
 	switch {
 	case rollout.HasFailed(s.Rollout):
 		return edit{}, errors.New("its rollout has failed, and a restart would roll out the same change again; " +
 			"correct the spec first, or retry the rollout")
-	case !slices.ContainsFunc(spec.Manifests, isInAppsGroup):
+	case !slices.ContainsFunc(manifests, isInAppsGroup):
 		return edit{}, errors.New("it has no Deployment, StatefulSet or DaemonSet")
 	}
 	// The field has whole seconds, and only a change of it restarts the pods.
-	if spec.RestartedAt != nil && spec.RestartedAt.Unix() == now.Unix() {
+	if last != nil && last.Unix() == now.Unix() {
 		now = now.Add(time.Second)
 	}
 	return edit{Field: "spec.restartedAt", Value: report.Timestamp(now), done: "restarted"}, nil

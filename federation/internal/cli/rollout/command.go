@@ -32,9 +32,9 @@ var otherVerbs = map[string]string{
 func Command(env *cli.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rollout COMMAND",
-		Short: "Follow, promote, abort or retry a staged change, or restart a workload",
-		Long: `Follow or control the rollout of a workload (fedwl/NAMESPACE/NAME), a FederatedNamespace (fedns/NAME, or NAME) or a
-profile (nsprofile/NAME). For a workload, a team's role is enough.
+		Short: "Follow, promote, abort or retry a staged change, or restart pods",
+		Long: `Follow or control the rollout of a workload (fedwl/NAMESPACE/NAME), an add-on (fedaddon/NAME), a
+FederatedNamespace (fedns/NAME, or NAME) or a profile (nsprofile/NAME). For a workload, a team's role is enough.
 
 promote, abort and retry set an annotation that names the current rollout, print it, and wait until the
 controller-manager has acted on it. With --dry-run they only print it, so that you can commit it to Git instead. The
@@ -85,8 +85,8 @@ func abortCommand(env *cli.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "abort KIND/NAME",
 		Short: "End a rollout, and return every member to the stable revision",
-		Long: `Return every member to the stable revision, also after a rollout has halted. The first rollout of a workload has no
-stable revision, so it only halts. The spec stays as it is: change it, or run rollout retry.
+		Long: `Return every member to the stable revision, also after a rollout has halted. The first rollout of a workload or an
+add-on has no stable revision, so it only halts. The spec stays as it is: change it, or run rollout retry.
 
 To undo a rollout that is complete, apply the earlier spec.`,
 		Example: `  atollctl rollout abort fedwl/team-a/web`,
@@ -111,17 +111,18 @@ strategy has changed. Earlier approvals no longer count.`,
 
 func restartCommand(env *cli.Env) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "restart fedwl/NAMESPACE/NAME",
-		Short: "Restart the pods of a workload",
-		Long: `Replace the pods of a workload's Deployments, StatefulSets and DaemonSets, as kubectl rollout restart does. It sets
-spec.restartedAt, which reaches the members like any other change: in stages if the workload has a strategy.
+		Use:   "restart fedwl/NAMESPACE/NAME | fedaddon/NAME",
+		Short: "Restart the pods of a workload or an add-on",
+		Long: `Replace the pods of a source's Deployments, StatefulSets and DaemonSets, as kubectl rollout restart does. It sets
+spec.restartedAt, which reaches the members like any other change: in stages if the source has a strategy.
 
 A rollout that is under way starts again at its first stage. After a rollout has failed, restart is refused, because
 it would roll out the failed change again.`,
 		Example: `  atollctl rollout restart fedwl/team-a/web
-  atollctl rollout restart web -n team-a`,
+  atollctl rollout restart web -n team-a
+  atollctl rollout restart fedaddon/ingress`,
 	}
-	return withAction(cmd, env, ref.Kinds{ref.Workload}, func() action { return restart{} })
+	return withAction(cmd, env, ref.Kinds{ref.Workload, ref.Addon}, func() action { return restart{} })
 }
 
 // withAction gives cmd its argument and the shared flags. newAction is called once the flags are parsed.

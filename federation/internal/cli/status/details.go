@@ -31,7 +31,7 @@ func (a axis) names(details []report.Detail) string {
 		if a == byMember {
 			names = append(names, d.Member)
 		} else {
-			names = append(names, d.Source.Key())
+			names = append(names, report.DisplayName(d.Source))
 		}
 	}
 	return strings.Join(names, ", ")
@@ -70,7 +70,7 @@ func (p *page) drawDetails(details []report.Detail, by axis, now time.Time) {
 	}
 }
 
-// drawDetail draws the state of a source of either kind in one member.
+// drawDetail draws the state of a source of any kind in one member.
 func (p *page) drawDetail(d report.Detail, now time.Time) {
 	switch {
 	case d.Placement == "":
@@ -82,17 +82,26 @@ func (p *page) drawDetail(d report.Detail, now time.Time) {
 	default:
 		p.field("Not placed", d.Placement)
 	}
+	for _, profile := range d.SkippedProfiles {
+		p.field("Without "+ref.Profile.Named(profile.Name).String(), profile.Placement)
+	}
 	for _, o := range d.Overrides {
-		override := fmt.Sprintf("spec.overrides[%d] on %s", o.Index, o.Target)
+		effect := "on"
+		if o.Omit {
+			effect = "omits"
+		}
+		override := fmt.Sprintf("spec.overrides[%d] %s %s", o.Index, effect, o.Target)
 		if o.Profile != "" {
 			override = ref.Profile.Named(o.Profile).String() + " " + override
 		}
 		p.field("Override", override)
 	}
-	if d.Source.IsWorkload() {
+	if d.SourceView.HasInstances() {
 		p.drawInstance(d, now)
 	}
 	p.drawStateMessage(d)
+	p.field("Why", d.Kept)
+	p.field("What to do", d.Remedy())
 	for _, problem := range d.Problems {
 		p.field(string(problem.Reason), problem.Object+": "+problem.Message)
 	}
@@ -119,7 +128,9 @@ func (p *page) drawStateMessage(d report.Detail) {
 		for _, message := range d.Prunes {
 			p.field("Prune", message)
 		}
-	case d.Source.IsWorkload():
+	case d.Message == d.Kept:
+		return
+	case d.SourceView.HasInstances():
 		if len(d.Problems) == 0 && d.Message != d.SourceView.Message {
 			p.field(string(d.State), d.Message)
 		}
@@ -130,10 +141,13 @@ func (p *page) drawStateMessage(d report.Detail) {
 	}
 }
 
-// drawInstance draws a workload's health, timers and eviction in one member.
+// drawInstance draws an instance's health, timers and eviction in one member.
 func (p *page) drawInstance(d report.Detail, now time.Time) {
 	if d.Selected {
-		health := fmt.Sprintf("%s, with %s", d.Health.Reason, describeReplicas(*d.Replicas))
+		health := string(d.Health.Reason)
+		if report.HasReplicas(d.Source, *d.Replicas) {
+			health += ", with " + describeReplicas(*d.Replicas)
+		}
 		p.field("Health", joinNonEmpty(": ", health, d.Health.Message))
 	}
 	p.timeField("Starting since", d.StartingSince, now)

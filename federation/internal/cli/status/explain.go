@@ -13,9 +13,10 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/snapshot"
 )
 
-const explainHelp = `For a source (fedns/NAME), show for each member why the source is or isn't placed there, why it is or isn't
-in sync, which overrides apply, and what waits or is held. For a member (member/NAME), show its conditions, the
-same details for each source, and its workloads. For a profile (nsprofile/NAME), list the sources that use it.
+const explainHelp = `For a source (fedns/NAME or fedaddon/NAME), show for each member why the source is or isn't placed there, why
+it is or isn't in sync, which profiles and overrides apply, and what waits or is held. An add-on also has a health.
+For a member (member/NAME), show its conditions, the same details for each source, and its workloads. For a profile
+(nsprofile/NAME), list the sources that use it, and the members that it is limited to.
 For a source or a profile, it also says what its rollout waits for.
 
 For a workload (fedwl/NAMESPACE/NAME), show for each member why the workload is or isn't scheduled there, its
@@ -30,11 +31,12 @@ func ExplainCommand(env *cli.Env) *cobra.Command {
 	var subject ref.Ref
 	cmd := &cobra.Command{
 		Use:   "explain KIND/NAME",
-		Short: "Explain where a namespace or a workload is placed, and whether it is in sync",
+		Short: "Explain where a namespace, an add-on or a workload is placed, and whether it is in sync",
 		Long:  explainHelp,
 		Example: `  atollctl explain fedns/team-a
   atollctl explain fedwl/team-a/web
   atollctl explain fedwl/web -n team-a
+  atollctl explain fedaddon/ingress
   atollctl explain member eu-1
   atollctl explain nsprofile/baseline -o json`,
 		RunE: cli.Run(func(ctx context.Context, _ []string) error {
@@ -49,7 +51,7 @@ func ExplainCommand(env *cli.Env) *cobra.Command {
 			return err
 		}),
 	}
-	ref.Kinds{ref.Source, ref.Member, ref.Workload, ref.Profile}.AddArgument(cmd, env, &subject)
+	ref.Kinds{ref.Source, ref.Member, ref.Workload, ref.Profile, ref.Addon}.AddArgument(cmd, env, &subject)
 	format.AddFlag(cmd)
 	return cmd
 }
@@ -84,7 +86,7 @@ func loadExplanation(ctx context.Context, env *cli.Env, subject ref.Ref) (report
 		return report.Explanation{}, profilesErr
 	}
 	e, err := explain(s, subject)
-	if profilesErr != nil && subject.Kind != ref.Workload {
+	if profilesErr != nil && (subject.Kind == ref.Source || subject.Kind == ref.Member) {
 		e.Warnings = append(e.Warnings, fmt.Sprintf("the overrides of profiles are left out: %v", profilesErr))
 	}
 	return e, err

@@ -3,6 +3,7 @@ package status
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,9 +27,12 @@ func drawExplanation(p page, e report.Explanation) *page {
 	case e.Workload != nil:
 		p.drawWorkload(e.Workload, e.SpecWarnings)
 		p.drawDetails(e.WorkloadDetails, byMember, e.Now)
+	case e.Addon != nil:
+		p.drawAddon(e.Addon, e.SpecWarnings)
+		p.drawDetails(e.AddonDetails, byMember, e.Now)
 	case e.Member != nil:
 		p.drawMember(e.Member)
-		p.drawDetails(e.NamespaceDetails, bySource, e.Now)
+		p.drawDetails(slices.Concat(e.NamespaceDetails, e.AddonDetails), bySource, e.Now)
 		p.drawMemberWorkloads(e.WorkloadDetails)
 	default:
 		p.drawProfile(e.Profile)
@@ -36,7 +40,7 @@ func drawExplanation(p page, e report.Explanation) *page {
 	return &p
 }
 
-// drawSourceTitle draws the first line for a source of either kind. progress says how far it has been delivered.
+// drawSourceTitle draws the first line for a source of any kind. progress says how far it has been delivered.
 func (p *page) drawSourceTitle(s *report.SourceView, progress string) {
 	if s.Deleting {
 		progress = "being deleted"
@@ -48,7 +52,7 @@ func (p *page) drawSourceTitle(s *report.SourceView, progress string) {
 func (p *page) drawNamespace(s *report.SourceView, showMessage bool) {
 	namespace := s.Object.(*v1alpha1.FederatedNamespace)
 	spec := namespace.Spec
-	p.drawSourceTitle(s, fmt.Sprintf("in sync in %d of %s", s.Synced, plural(s.Placed, "member")))
+	p.drawSourceTitle(s, describeSynced(s.Counts))
 	if showMessage {
 		p.field("Status", s.Message)
 	}
@@ -77,8 +81,18 @@ func (p *page) drawWorkload(s *report.SourceView, warnings []string) {
 	if moves := workload.Status.Moves; moves > 0 {
 		p.field("Moves", fmt.Sprint(moves, " since an instance was last Healthy"))
 	}
-	p.field("Policies", fmt.Sprintf("on a conflict %s, on deletion or deselection %s",
-		spec.ConflictPolicy, spec.DeletionPolicy))
+	p.drawPoliciesAndWaits(s, spec.ConflictPolicy, warnings)
+}
+
+func (p *page) drawAddon(s *report.SourceView, warnings []string) {
+	p.drawSourceTitle(s, describeSynced(s.Counts))
+	p.drawCondition(s.Condition)
+	p.drawPoliciesAndWaits(s, s.Object.(*v1alpha1.FederatedAddon).Spec.ConflictPolicy, warnings)
+}
+
+// drawPoliciesAndWaits ends the heading of a workload or an add-on.
+func (p *page) drawPoliciesAndWaits(s *report.SourceView, onConflict v1alpha1.ConflictPolicy, warnings []string) {
+	p.field("Policies", fmt.Sprintf("on a conflict %s, on deletion or deselection %s", onConflict, s.Source.DeletionPolicy))
 	alreadyShown := s.Scheduled.Message + s.Message
 	for _, warning := range warnings {
 		if !strings.Contains(alreadyShown, warning) {
@@ -95,7 +109,8 @@ func (p *page) drawOpenRollout(r report.RolloutView) {
 	p.actions(r.StatusAction())
 }
 
-// drawWaits draws a source's rollouts, the waits that concern all its members, and the claims that it has left behind.
+// drawWaits draws a source's rollouts, its prunes, the waits that concern all its members, and the claims that it has
+// left behind.
 func (p *page) drawWaits(s *report.SourceView) {
 	p.field("Rollout strategy", s.Source.Strategy)
 	for _, r := range s.Rollouts {
@@ -107,6 +122,7 @@ func (p *page) drawWaits(s *report.SourceView) {
 			label = "Held"
 		}
 		p.field(label, w.Message)
+		p.field("To cancel", w.HowToCancel())
 		p.actions(s.ApprovalActions(w)...)
 	}
 	members, byMember := cli.GroupBy(s.LeftClaims, func(c v1alpha1.LeftClaim) string { return c.Cluster })
@@ -121,6 +137,10 @@ func (p *page) drawWaits(s *report.SourceView) {
 
 func (p *page) drawCondition(c report.Condition) {
 	p.paragraph(gap, cli.Plain, "%s", joinNonEmpty(": ", string(c.Reason), c.Message))
+}
+
+func describeSynced(c report.Counts) string {
+	return fmt.Sprintf("in sync in %d of %s", c.Synced, plural(c.Placed, "member"))
 }
 
 func describeReplicas(r report.Replicas) string {
@@ -228,6 +248,9 @@ func (p *page) drawProfile(u *report.ProfileUsage) {
 	}
 	if u.Exists && (u.Rollout == nil || u.Ready.Reason.IsSpecError()) {
 		p.drawCondition(u.Ready)
+	}
+	if u.HasPlacement {
+		p.field("Its placement selects", cmp.Or(strings.Join(u.Members, ", "), "no member"))
 	}
 	if len(u.UsedBy) == 0 {
 		return

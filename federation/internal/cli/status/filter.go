@@ -17,7 +17,7 @@ import (
 
 // filter selects the part of the fleet that status shows.
 type filter struct {
-	// sources are of either kind.
+	// sources are of any kind.
 	sources        []ref.Ref
 	members        []string
 	selector       labels.Selector
@@ -38,7 +38,7 @@ func (f *filter) addTo(cmd *cobra.Command, env *cli.Env) {
 	cli.Complete(cmd, "member", env.CompleteNames(cli.Clusters))
 	cli.CompleteNothing(cmd, "selector", "member-selector")
 
-	kinds := ref.Kinds{ref.Source, ref.Workload}
+	kinds := ref.Kinds{ref.Source, ref.Workload, ref.Addon}
 	cmd.ValidArgsFunction = kinds.Complete(env)
 	cmd.PreRunE = func(_ *cobra.Command, args []string) (err error) {
 		if flags.Changed("namespace") {
@@ -127,10 +127,10 @@ func (f *filter) keepsSource(s report.SourceView) bool {
 	if f.sources == nil {
 		return !f.selectsMembers() || len(s.Entries) > 0
 	}
-	// A namespace is shown with all its workloads, and a workload with its namespace.
+	// A namespace is shown with all its workloads, and a workload with its namespace. An add-on has none.
 	return slices.ContainsFunc(f.sources, func(r ref.Ref) bool {
 		named := r.SourceRef()
-		if named.IsWorkload() && s.Ref.IsWorkload() {
+		if named.Kind() == s.Kind {
 			return named == s.Ref
 		}
 		return named.Namespace() == s.Ref.Namespace()

@@ -21,7 +21,7 @@ const (
 	groupSize = 5
 )
 
-// grid draws namespaces by members. It uses words under the members' names if those fit, and otherwise symbols under
+// grid draws namespaces and add-ons by members. It uses words under the members' names if those fit, and otherwise symbols under
 // the members' numbers.
 type grid struct {
 	*page
@@ -146,17 +146,17 @@ type row struct {
 	problemKey string
 }
 
-// newRows returns a row for each namespace, the most urgent first.
-func newRows(namespaces []report.SourceView, columns []report.MemberView) []row {
+// newRows returns a row for each source, the most urgent first.
+func newRows(sources []report.SourceView, columns []report.MemberView) []row {
 	var rows []row
-	for i := range namespaces {
-		rows = append(rows, newRow(&namespaces[i], columns))
+	for i := range sources {
+		rows = append(rows, newRow(&sources[i], columns))
 	}
 	return byUrgency(rows, func(r row) report.State { return r.worst })
 }
 
 func newRow(s *report.SourceView, columns []report.MemberView) row {
-	r := row{name: s.Name, counts: s.Counts, sources: 1, worst: cmp.Or(s.OwnProblem(), report.Synced)}
+	r := row{name: report.DisplayName(s.Ref), counts: s.Counts, sources: 1, worst: cmp.Or(s.OwnProblem(), report.Synced)}
 	if r.worst == report.Synced && s.OverallState() == report.Standby {
 		r.worst = report.Standby
 	}

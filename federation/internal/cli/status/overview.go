@@ -15,7 +15,8 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/report"
 )
 
-// limits says how many members, rows of the grid, workloads and causes an overview shows. It counts the rest.
+// limits says how many members, rows of the grid, workloads and causes an overview shows. It counts the rest. The
+// limit on workloads also applies to the table of add-ons.
 type limits struct {
 	members, rows, workloads, causes int
 	// brief gives each cause one line.
@@ -40,6 +41,7 @@ type overview struct {
 	// columns are the members that the grid shows. They are a prefix of members.
 	columns   []report.MemberView
 	rows      []row
+	addons    []report.SourceView
 	workloads []report.SourceView
 	causes    []*report.Cause
 }
@@ -51,6 +53,7 @@ func newOverview(template page, l limits, fleet report.Fleet, filtered bool) ove
 		fleet:     fleet,
 		filtered:  filtered,
 		members:   slices.SortedStableFunc(slices.Values(fleet.Members), compareMembers),
+		addons:    byUrgency(fleet.Addons, overallState),
 		workloads: byUrgency(fleet.Workloads, overallState),
 		causes:    fleet.Causes(),
 	}
@@ -58,7 +61,7 @@ func newOverview(template page, l limits, fleet report.Fleet, filtered bool) ove
 	if l != noLimits {
 		o.columns = o.members[:min(len(o.members), l.members, template.gridColumns())]
 	}
-	o.rows = newRows(fleet.Namespaces, o.columns)
+	o.rows = newRows(fleet.PlacedByRule(), o.columns)
 	return o
 }
 
@@ -93,7 +96,8 @@ func (o overview) draw(l limits) *page {
 	g := newGrid(p, o.columns, o.rows, l.rows)
 	p.drawMemberTable(o.members, min(len(o.columns), l.members), g.numbered)
 	g.draw()
-	p.drawWorkloads(o.workloads, l.workloads, l == noLimits)
+	p.drawInstances(o.addons, "add-on", l.workloads, l == noLimits)
+	p.drawInstances(o.workloads, "workload", l.workloads, l == noLimits)
 	p.drawCauses(o.causes, l)
 	p.drawLeftClaims(o.fleet.Sources())
 
@@ -131,14 +135,21 @@ func (o overview) fitHeight(height int) []string {
 // summary returns the first line of the overview.
 func (o overview) summary() string {
 	workloads := summarizeSources(o.workloads, "workload", report.Healthy, "Healthy")
+	var addons string
+	if len(o.addons) > 0 {
+		addons = summarizeSources(o.addons, "add-on", report.Healthy, "Healthy")
+	}
 	if o.fleet.MembersHidden {
-		return workloads
+		return joinNonEmpty("; ", addons, workloads)
 	}
 	if len(o.workloads) == 0 {
 		workloads = ""
 	}
 	namespaces := summarizeSources(o.fleet.Namespaces, "source", report.Synced, "in sync")
-	return joinNonEmpty("; ", summarizeMembers(o.members), namespaces, workloads)
+	if len(o.fleet.Namespaces) == 0 && addons != "" {
+		namespaces = ""
+	}
+	return joinNonEmpty("; ", summarizeMembers(o.members), namespaces, addons, workloads)
 }
 
 func summarizeMembers(members []report.MemberView) string {
@@ -277,7 +288,8 @@ func (p *page) causeTitle(c *report.Cause) string {
 	for i, word := range workloads {
 		workloads[i] = p.cut(word, len(gap)) // NAMESPACE/NAME can be wider than a terminal
 	}
-	sources := joinNonEmpty(" and ", namesOrCount(c.Namespaces, "source"), strings.Join(workloads, " "))
+	sources := joinNonEmpty(" and ",
+		namesOrCount(c.Namespaces, "source"), namesOrCount(c.Addons, "add-on"), strings.Join(workloads, " "))
 	return c.Title + ": " + joinNonEmpty(" in ", sources, namesOrCount(c.Members, "member"))
 }
 

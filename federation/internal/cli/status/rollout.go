@@ -161,7 +161,7 @@ func progressOf(s *snapshot.Snapshot, subject ref.Ref) (report.Progress, error) 
 		progress.Warnings = append(progress.Warnings,
 			"you may not read the strategy, so the stages lack their settings, and may be out of order")
 	}
-	if subject.Kind != ref.Workload && s.ProfilesError != nil {
+	if subject.Kind == ref.Source && s.ProfilesError != nil {
 		progress.Warnings = append(progress.Warnings, "you may not read the profiles, so a change of one may not show yet")
 	}
 	return progress, nil

@@ -18,9 +18,9 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/snapshot"
 )
 
-const statusHelp = `Show the members, a grid of sources by members, the members and the health of each workload, and the causes
-of all problems. Problems come first. A source is shown with the workloads in its namespace, and a workload with
-the source of its namespace.
+const statusHelp = `Show the members, a grid of sources by members, the members and the health of each add-on and workload,
+and the causes of all problems. Problems come first. A FederatedNamespace is shown with its workloads, and a
+workload with its FederatedNamespace. If you may not list add-ons, they are left out.
 
 If you name a namespace or workloads, you need only permission to list the workloads in that namespace. The report
 then has what their own statuses say.
@@ -43,7 +43,7 @@ type statusOptions struct {
 func Command(env *cli.Env) *cobra.Command {
 	o := &statusOptions{env: env}
 	cmd := &cobra.Command{
-		Use:   "status [SOURCE | fedwl/NAMESPACE/NAME]...",
+		Use:   "status [SOURCE | fedwl/NAMESPACE/NAME | fedaddon/NAME]...",
 		Short: "Show the members, each source in each member, the workloads, and what is wrong",
 		Long:  statusHelp,
 		Example: `  atollctl status
@@ -52,7 +52,7 @@ func Command(env *cli.Env) *cobra.Command {
   # Some sources, workloads or members
   atollctl status -n team-a
   atollctl status team-a team-b
-  atollctl status fedwl/team-a/web
+  atollctl status fedwl/team-a/web fedaddon/ingress
   atollctl status --member eu-1,eu-2 --all
   atollctl status --member-selector env=prod -o json`,
 		RunE: cli.Run(func(ctx context.Context, _ []string) error {

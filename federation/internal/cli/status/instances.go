@@ -11,38 +11,41 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/report"
 )
 
-// drawWorkloads draws all the workloads if they are within the limit, and otherwise only the first of those with
-// problems. The workloads must be sorted by urgency.
-func (p *page) drawWorkloads(workloads []report.SourceView, limit int, allMembers bool) {
-	if len(workloads) == 0 {
+// drawInstances draws the workloads or the add-ons: all if they are within the limit, and otherwise only the first of
+// those with problems. They must be sorted by urgency.
+func (p *page) drawInstances(sources []report.SourceView, noun string, limit int, allMembers bool) {
+	if len(sources) == 0 {
 		return
 	}
-	withProblems := countFunc(workloads, func(w report.SourceView) bool { return w.State.IsProblem() })
-	shown := workloads
-	if len(workloads) > limit {
-		shown = workloads[:min(withProblems, limit)]
+	withProblems := countFunc(sources, func(w report.SourceView) bool { return w.State.IsProblem() })
+	shown := sources
+	if len(sources) > limit {
+		shown = sources[:min(withProblems, limit)]
 	}
 
 	p.blankLine()
 	if len(shown) == 0 {
-		p.paragraph("", cli.Faint, "%s, %d with problems: see --all", plural(len(workloads), "workload"), withProblems)
+		p.paragraph("", cli.Faint, "%s, %d with problems: see --all", plural(len(sources), noun), withProblems)
 		return
 	}
-	p.drawWorkloadTable(shown, allMembers)
-	if rest := len(workloads) - len(shown); rest > 0 {
+	p.drawInstanceTable(shown, noun, allMembers)
+	if rest := len(sources) - len(shown); rest > 0 {
 		p.paragraph("", cli.Faint, "and %s, %d with problems: see --all",
-			plural(rest, "more workload"), withProblems-len(shown))
+			plural(rest, "more "+noun), withProblems-len(shown))
 	}
 }
 
-// drawWorkloadTable ends each row with as many members as fit. If allMembers is true, the others follow on further
+// drawInstanceTable ends each row with as many members as fit. If allMembers is true, the others follow on further
 // lines.
-func (p *page) drawWorkloadTable(workloads []report.SourceView, allMembers bool) {
+func (p *page) drawInstanceTable(sources []report.SourceView, noun string, allMembers bool) {
 	const minMembersWidth = 24
-	rows := [][]cell{header("WORKLOAD", "STATUS", "READY", "IN SYNC")}
+	rows := [][]cell{header(strings.ToUpper(noun), "STATUS", "READY", "IN SYNC")}
 	lastColumn := [][]cell{header("MEMBERS")}
-	for _, w := range workloads {
-		ready := readyRatio(w.Replicas)
+	for _, w := range sources {
+		ready := "-"
+		if report.HasReplicas(w.Ref, w.Replicas) {
+			ready = readyRatio(w.Replicas)
+		}
 		if w.OldReplicas > 0 {
 			ready += fmt.Sprintf(" +%d old", w.OldReplicas)
 		}
@@ -92,7 +95,7 @@ func (p *page) fitOneLine(items []cell, indent int) []cell {
 	return items
 }
 
-// instanceCells returns a cell for each member in which something of a workload is left, problems first.
+// instanceCells returns a cell for each member in which something of a source is left, problems first.
 func instanceCells(entries []report.Entry) []cell {
 	entries = slices.DeleteFunc(byUrgency(entries, report.Entry.Worst), func(e report.Entry) bool {
 		return !e.Selected && !e.State.IsProblem() && (e.Eviction == nil || e.Eviction.State == v1alpha1.EvictionPurged)
@@ -103,7 +106,7 @@ func instanceCells(entries []report.Entry) []cell {
 	var cells []cell
 	for i, e := range entries {
 		label := e.Member
-		if e.Selected {
+		if e.Selected && report.HasReplicas(e.Source, *e.Replicas) {
 			label += " " + readyRatio(*e.Replicas)
 		}
 		worst := e.Worst()
