@@ -58,20 +58,23 @@ func (c classifier) classify(object apply.ManagedObject, cluster *v1alpha1.Clust
 func (c classifier) classifyFor(source model.SourceRef, object apply.ManagedObject, cluster *v1alpha1.Cluster) reason {
 	outcome, exists := c.outcomes[source]
 	intent, placed := outcome.Intents[cluster.Name]
+	ref := object.Translate("", source.Namespace())
 	switch {
-	case !source.IsWorkload() && source != model.NamespaceRef(source.Key()):
+	case !source.IsNamespace() && !source.IsWorkload() && !source.IsAddon():
 		return notOrphan // its source is of a kind that only a newer release knows
-	case source.IsWorkload() && c.host.WorkloadsError != nil:
+	case source.IsAddon() && !isApplied(object):
+		return notOrphan // an operator has copied the metadata of one of the add-on's objects
+	case source.IsWorkload() && c.host.WorkloadsError != nil, source.IsAddon() && c.host.AddonsError != nil:
 		return uncertain
 	case !exists:
 		return sourceGone
 	case isUndelivered(object):
 		return notOrphan
-	case outcome.Frozen:
+	case outcome.Frozen, outcome.Kept[cluster.Name] != "":
 		return uncertain
 	case placed && intent.Removal != nil:
 		return notOrphan // the removal may still be cancelled, and then the source needs its ownership metadata
-	case placed && (object.IsCoveredBy(intent.Bundle) || isDropped(object.Translate("", source.Namespace()), cluster.Name, outcome)):
+	case placed && (object.IsCoveredBy(intent.Bundle) || isDropped(ref, cluster.Name, outcome) || isOmitted(ref, outcome)):
 		return notOrphan
 	case (placed || !source.IsWorkload()) && c.isInRollout(source):
 		return uncertain // the intent is only the revision that the member ends up with
@@ -81,7 +84,7 @@ func (c classifier) classifyFor(source model.SourceRef, object apply.ManagedObje
 		return c.classifyUnscheduled(c.host.Workloads[source.Key()], outcome, object, cluster)
 	case outcome.Reason == v1alpha1.ReasonNoClusters:
 		return uncertain
-	case dependsOnUnknownRegion(c.host.Namespaces[source.Key()].Spec.Placement, cluster):
+	case dependsOnUnknownRegion(c.source(source).Placement, cluster):
 		return uncertain
 	}
 	return notPlaced
@@ -96,20 +99,33 @@ func (c classifier) isInRollout(source model.SourceRef) bool {
 	if len(c.outcomes[source].Rollouts) > 0 {
 		return true
 	}
-	if source.IsWorkload() {
-		return isOpen(c.host.Workloads[source.Key()].Status.Rollout)
+	s := c.source(source)
+	namespace, isNamespace := s.Object.(*v1alpha1.FederatedNamespace)
+	return isOpen(s.Rollout) || isNamespace && len(namespace.Status.StagedProfiles) > 0
+}
+
+// source returns a source that the host has.
+func (c classifier) source(source model.SourceRef) plan.Source {
+	switch {
+	case source.IsWorkload():
+		return plan.WorkloadSource(c.host.Workloads[source.Key()])
+	case source.IsAddon():
+		return plan.AddonSource(c.host.Addons[source.Key()])
 	}
-	status := c.host.Namespaces[source.Key()].Status
-	return isOpen(status.Rollout) || len(status.StagedProfiles) > 0
+	return plan.NamespaceSource(c.host.Namespaces[source.Key()])
 }
 
 // isUndelivered reports whether an object is a Namespace that atollctl federate has created on the host, and that Atoll
 // has never applied. Its source needs it wherever that is placed.
 func isUndelivered(object apply.ManagedObject) bool {
-	isApplied := slices.ContainsFunc(object.Metadata.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+	return object.GroupKind == manifest.Namespace && !isApplied(object) && object.Metadata.Labels[v1alpha1.LabelFederate] == "false"
+}
+
+// isApplied reports whether Atoll has written an object.
+func isApplied(object apply.ManagedObject) bool {
+	return slices.ContainsFunc(object.Metadata.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Manager == v1alpha1.FieldManager
 	})
-	return object.GroupKind == manifest.Namespace && !isApplied && object.Metadata.Labels[v1alpha1.LabelFederate] == "false"
 }
 
 // isDropped reports whether a recorded change has dropped an object. The source still manages it until it is pruned or
@@ -117,6 +133,12 @@ func isUndelivered(object apply.ManagedObject) bool {
 func isDropped(object manifest.Ref, member string, outcome plan.Outcome) bool {
 	prune := outcome.PruneOf(member, object)
 	return prune != nil && prune.Cause != v1alpha1.PruneCauseUnexplained
+}
+
+// isOmitted reports whether a source still lists an object that a member no longer gets. That is pruned there, even if the
+// status has yet to record it. Only a PersistentVolumeClaim is left behind.
+func isOmitted(object manifest.Ref, outcome plan.Outcome) bool {
+	return slices.Contains(outcome.Inventory.Objects, object.ID()) && object.GroupKind != manifest.PersistentVolumeClaim
 }
 
 // classifyUnscheduled is for a workload that has no bundle for the member. A workload's members are stored in its

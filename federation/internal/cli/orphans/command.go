@@ -8,13 +8,13 @@
 package orphans
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/memberclient"
@@ -33,6 +33,9 @@ manages. The reasons are:
 
 A copy that several sources hold is listed only once none of them manages it.
 
+An add-on can have any kind, so its objects are searched for in every kind that the member lets you list. Arguments
+limit the search to the objects in some namespaces, and to those of some add-ons.
+
 --release asks for confirmation, and then removes the ownership labels and annotations. It deletes nothing, and
 skips paused members. The objects are then unmanaged: a source that lists one reports a Conflict unless it adopts
 it, and Atoll never deletes a namespace that it has adopted.
@@ -42,20 +45,20 @@ A Pull member is searched only if --member-context names it, and only from the h
 The exit status is 1 if a member could not be searched, or an orphan could not be released.`
 
 type options struct {
-	env        *cli.Env
-	namespaces []string
-	members    []string
-	release    bool
-	yes        bool
-	connector  memberclient.Connector
-	format     cli.Format
+	env       *cli.Env
+	choice    choice
+	members   []string
+	release   bool
+	yes       bool
+	connector memberclient.Connector
+	format    cli.Format
 }
 
 // Command returns atollctl orphans.
 func Command(env *cli.Env) *cobra.Command {
 	o := &options{env: env, connector: memberclient.Connector{Env: env}}
 	cmd := &cobra.Command{
-		Use:   "orphans [NAMESPACE...]",
+		Use:   "orphans [NAMESPACE | fedaddon/NAME]...",
 		Short: "List what Atoll has left behind in the members",
 		Long:  help,
 		Example: `  atollctl orphans
@@ -63,14 +66,20 @@ func Command(env *cli.Env) *cobra.Command {
   # Hand a namespace over to the team that runs eu-1
   atollctl orphans team-a --member eu-1 --release
 
+  # What a deleted add-on has left
+  atollctl orphans fedaddon/ingress
+
   # With a Pull member
   atollctl orphans --member-context edge-1=admin@edge-1
 
   # A cluster that was unjoined
   atollctl orphans --member old-1 --member-context old-1=admin@old-1`,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		PreRunE: func(_ *cobra.Command, args []string) error {
-			o.namespaces = args
+		PreRunE: func(_ *cobra.Command, args []string) (err error) {
+			o.choice, err = parseChoice(args)
+			if err != nil {
+				return err
+			}
 			o.connector.ReadOnly = !o.release
 			return o.validate()
 		},
@@ -87,11 +96,6 @@ func Command(env *cli.Env) *cobra.Command {
 }
 
 func (o *options) validate() error {
-	for _, name := range o.namespaces {
-		if len(validation.IsDNS1123Label(name)) > 0 {
-			return fmt.Errorf("%q can't be the name of a namespace", name)
-		}
-	}
 	// An unset variable in a script must not widen a release to every member.
 	if o.members != nil && len(o.members) == 0 {
 		return errors.New("--member is empty: name members, or leave it out")
@@ -146,7 +150,8 @@ type output struct {
 }
 
 type orphan struct {
-	Member    string `json:"member"`
+	Member string `json:"member"`
+	// Namespace is empty for a cluster-scoped object other than a Namespace.
 	Namespace string `json:"namespace"`
 	// Object is Kind/name.
 	Object   string          `json:"object"`
@@ -200,7 +205,8 @@ func (out *output) writeTable(env *cli.Env) error {
 	w := tabwriter.NewWriter(env.Out, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(w, "MEMBER\tNAMESPACE\tOBJECT\tREASON")
 	for _, o := range out.Orphans {
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", cli.Line(o.Member), cli.Line(o.Namespace), cli.Line(o.Object), o.Reason)
+		namespace := cmp.Or(o.Namespace, "-")
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", cli.Line(o.Member), cli.Line(namespace), cli.Line(o.Object), o.Reason)
 	}
 	return w.Flush()
 }

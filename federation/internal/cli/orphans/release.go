@@ -54,8 +54,12 @@ func (s *search) release(ctx context.Context) {
 			o.Released = true
 			continue
 		}
-		failedNamespaces.Insert(o.Namespace)
-		s.errs = append(s.errs, fmt.Errorf("%s in %s was not released: %s", o.Object, o.Namespace, s.client.Describe(err)))
+		name := o.Object
+		if o.Namespace != "" {
+			failedNamespaces.Insert(o.Namespace)
+			name += " in " + o.Namespace
+		}
+		s.errs = append(s.errs, fmt.Errorf("%s was not released: %s", name, s.client.Describe(err)))
 		if _, isUnreachable := errors.AsType[*url.Error](err); isUnreachable {
 			return
 		}

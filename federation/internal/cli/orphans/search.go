@@ -8,15 +8,13 @@ import (
 	"maps"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/apply"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/memberclient"
-	"github.com/atoll-federation/atoll/federation/internal/manifest"
+	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/snapshot"
 	"github.com/atoll-federation/atoll/util/text"
@@ -32,6 +30,8 @@ type search struct {
 	orphans []orphan
 	paused  bool
 	errs    []error
+	// warning says what may be missing from objects, although that is no failure.
+	warning string
 }
 
 // listManagedObjects returns a search for each of the chosen members, with its managed objects.
@@ -52,7 +52,7 @@ func (o *options) listManagedObjects(ctx context.Context, host *cli.Host) ([]*se
 			return
 		}
 		s.client = client
-		s.list(ctx, hostState, workloadKinds, o.namespaces)
+		s.list(ctx, hostState, workloadKinds, o.choice)
 	})
 	return searches, nil
 }
@@ -83,32 +83,6 @@ func (o *options) newSearches(host *snapshot.Snapshot) ([]*search, error) {
 	return searches, nil
 }
 
-// list reads the member's managed objects in the given namespaces or, if there are none, in all.
-func (s *search) list(ctx context.Context, host *snapshot.Snapshot, workloadKinds manifest.Kinds, namespaces []string) {
-	namespaceKinds := append(host.Config.ManagedNamespaceKinds(), manifest.Namespace)
-	isNamespaceKind := func(kind schema.GroupKind) bool { return slices.Contains(namespaceKinds, kind) }
-	for _, kind := range namespaceKinds.Union(workloadKinds) {
-		objects, err := apply.ListManaged(ctx, s.client, host.Config.FederationName, kind)
-		// A member that was joined only for namespaces has not granted access to the kinds of workloads. And no member
-		// needs to grant access to a kind that only some namespaces allow.
-		isOptional := len(host.Workloads) == 0 || !slices.Contains(host.Config.WorkloadKinds, kind)
-		isExpected := apierrors.IsForbidden(err) && !isNamespaceKind(kind) && isOptional
-		if err != nil && !isExpected {
-			err = fmt.Errorf("its objects of kind %s can't be listed: %s", kind.Kind, s.client.Describe(err))
-			s.errs = append(s.errs, err)
-		}
-		for _, object := range objects {
-			isChosen := len(namespaces) == 0 || slices.Contains(namespaces, object.Location())
-			if isChosen && object.Source() != "" && object.Metadata.DeletionTimestamp == nil {
-				s.objects = append(s.objects, object)
-			}
-		}
-	}
-	slices.SortFunc(s.objects, func(a, b apply.ManagedObject) int {
-		return cmp.Or(cmp.Compare(a.Location(), b.Location()), a.Compare(b.Ref))
-	})
-}
-
 // findOrphans narrows each search to its orphans. It reads the host again, so that the snapshot is newer than the
 // objects and has every source that can have created them.
 func (o *options) findOrphans(ctx context.Context, host *cli.Host, searches []*search) (warnings []string, err error) {
@@ -127,9 +101,15 @@ func (o *options) findOrphans(ctx context.Context, host *cli.Host, searches []*s
 	skipped := sets.New[string]()
 	for _, s := range searches {
 		skipped.Insert(s.keepOrphans(c)...)
+		if s.warning != "" {
+			warnings = append(warnings, fmt.Sprintf("member %s: %s", s.member, s.warning))
+		}
 	}
 	if skipped.Len() > 0 {
-		why := "their sources are invalid, are in a rollout, select no member, or depend on a region that is unknown"
+		why := "their sources are invalid, are in a rollout, select no member, or depend on a region or a variable that is unknown"
+		if hostState.AddonsError != nil && slices.ContainsFunc(sets.List(skipped), isAddonName) {
+			why += ", or are add-ons, which you may not list"
+		}
 		if hostState.WorkloadsError != nil {
 			why += ", or are workloads, which you may not list"
 		} else if len(hostState.Workloads) > 0 {
@@ -140,7 +120,7 @@ func (o *options) findOrphans(ctx context.Context, host *cli.Host, searches []*s
 	return warnings, nil
 }
 
-// keepOrphans narrows the search to the orphans. It returns the namespaces of the objects that it is uncertain about.
+// keepOrphans narrows the search to the orphans. It returns the namespaces and the add-ons that it is uncertain about.
 func (s *search) keepOrphans(c classifier) (skipped []string) {
 	cluster := c.host.Clusters[s.member] // nil for a cluster that was unjoined
 	objects := s.objects
@@ -162,13 +142,17 @@ func (s *search) keepOrphans(c classifier) (skipped []string) {
 			why = c.classify(object, cluster)
 		}
 		if why == uncertain {
-			skipped = append(skipped, object.Location())
+			name := object.Location()
+			if object.Source().IsAddon() {
+				name = ref.FromSource(object.Source()).String()
+			}
+			skipped = append(skipped, name)
 		} else if why != notOrphan {
 			s.objects = append(s.objects, object)
 			s.orphans = append(s.orphans, orphan{
 				Member:    s.member,
 				Namespace: object.Location(),
-				Object:    object.String(),
+				Object:    object.Kind + "/" + object.Name,
 				Source:    object.Source(),
 				Reason:    why,
 			})

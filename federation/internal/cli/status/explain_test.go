@@ -26,7 +26,7 @@ type transcript struct {
 
 func (tr *transcript) explain(t *testing.T, s *snapshot.Snapshot, argument string) report.Explanation {
 	t.Helper()
-	refs, err := ref.Kinds{ref.Source, ref.Member, ref.Workload, ref.Profile}.Parse([]string{argument})
+	refs, err := ref.Kinds{ref.Source, ref.Member, ref.Workload, ref.Profile, ref.Addon}.Parse([]string{argument})
 	if err != nil {
 		t.Fatal(err)
 	}
