@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -69,6 +70,8 @@ func (b *builder) rejectionReason(o input.Object) string {
 	case r.Name == "" && o.GetGenerateName() != "" && !(&manifest.Object{Ref: r, Annotations: o.GetAnnotations()}).RunsOnce():
 		return fmt.Sprintf("it has generateName %q, which only a Job or a Pod that is a hook may have; "+
 			"set metadata.name instead", o.GetGenerateName())
+	case r.GroupKind == manifest.CRD && !hasValidScope(o):
+		return "spec.scope must be Cluster or Namespaced"
 	case r == manifest.RootCA:
 		return "each member creates its own; leave it out"
 	case r == defaultServiceAccount && !b.adopt:
@@ -80,6 +83,11 @@ func (b *builder) rejectionReason(o input.Object) string {
 		return "it is Helm's record of a release, and not part of the application; leave it out"
 	}
 	return ""
+}
+
+func hasValidScope(crd input.Object) bool {
+	scope, _, _ := unstructured.NestedString(crd.Object, "spec", "scope")
+	return scope == "Cluster" || scope == "Namespaced"
 }
 
 // kindRejectionReason is rejectionReason for an object whose kind is not allowed.
