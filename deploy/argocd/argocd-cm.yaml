@@ -38,4 +38,5 @@ data:
     end
     return {status = "Progressing", message = message}
   resource.customizations.health.federation.atoll.dev_FederatedNamespace: *check
+  resource.customizations.health.federation.atoll.dev_FederatedAddon: *check
   resource.customizations.health.federation.atoll.dev_NamespaceProfile: *check

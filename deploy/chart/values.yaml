@@ -36,6 +36,7 @@ agent:
   # Grant permissions for the default --workload-kinds. Turn it off for a member that receives only namespaces.
   workloadRights: true
   # Grant permissions for every kind, as `atollctl join --all-kinds` does. That amounts to an administrator's permissions.
+  # Add-ons need it.
   allKinds: false
   # More rules for the agent's ClusterRole, which otherwise covers the default kinds and --cluster-health-path.
   extraRules: []

@@ -1,5 +1,5 @@
 # Changes reach development first, then staging, and after an approval production. A change that fails is rolled back.
-# A FederatedWorkload, a FederatedNamespace or a NamespaceProfile uses this with `rolloutStrategy: dev-first` in its spec.
+# A workload, an add-on, a FederatedNamespace or a NamespaceProfile uses this with `rolloutStrategy: dev-first` in its spec.
 apiVersion: federation.atoll.dev/v1alpha1
 kind: RolloutStrategy
 metadata:

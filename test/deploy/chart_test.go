@@ -54,6 +54,20 @@ func TestValuesBecomeFlags(t *testing.T) {
 	}
 }
 
+// A member doesn't let an add-on adopt an object with this label. Atoll's CRDs are protected by their names.
+func TestEveryObjectIsLabelledAsAtolls(t *testing.T) {
+	for _, values := range []string{allValues, "--values=testdata/agent-values.yaml"} {
+		objects := render(t, anImage, values)
+		objects.only(t, "Deployment")
+		delete(objects, "CustomResourceDefinition")
+		for kind, ofKind := range objects {
+			for _, o := range ofKind {
+				wantEqual(t, "the label of "+kind+"/"+o.GetName(), "atoll", o.GetLabels()["app.kubernetes.io/name"])
+			}
+		}
+	}
+}
+
 func TestTheEnvironmentIsTheUsersAlone(t *testing.T) {
 	deployment := typed[appsv1.Deployment](t,
 		render(t, anImage, "--set=extraEnv[0].name=GOMEMLIMIT,extraEnv[0].value=900MiB").only(t, "Deployment"))

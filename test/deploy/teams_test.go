@@ -1,9 +1,11 @@
 package deploy
 
 import (
+	"slices"
 	"testing"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 )
 
 // mayOnWorkloads reports whether the ServiceAccount that wantTeamRoles has bound to a role may use a verb on workloads.
@@ -66,4 +68,16 @@ func (h host) wantStrategyViewersReplaced() {
 func TestStrategyViewerCanBeLeftUnbound(t *testing.T) {
 	objects := render(t, anImage, "--set-json=teamRoles.strategyViewers=[]", "--show-only=templates/team-rbac.yaml")
 	wantEqual(t, "ClusterRoles and bindings", []int{3, 0}, []int{len(objects["ClusterRole"]), len(objects["ClusterRoleBinding"])})
+}
+
+// Whoever can write an add-on controls the members, so no role for teams may cover add-ons, however it is bound.
+func TestTeamRolesCoverNoAddons(t *testing.T) {
+	var resources []string
+	for _, role := range render(t, anImage, "--set=teamRoles.aggregate=true", "--show-only=templates/team-rbac.yaml")["ClusterRole"] {
+		for _, rule := range typed[rbacv1.ClusterRole](t, role).Rules {
+			resources = append(resources, rule.Resources...)
+		}
+	}
+	slices.Sort(resources)
+	wantEqual(t, "resources", []string{"events", "federatedworkloads", "rolloutstrategies"}, slices.Compact(resources))
 }

@@ -210,14 +210,20 @@ func TestUninstallLeavesMembersAsTheyAre(t *testing.T) {
 	kubectl("-n", plain.Name, "wait", "fedwl", "web", "--for=condition=Synced", "--timeout", framework.Timeout.String())
 	e.WantEqual("the workload's finalizers", "atoll.dev/cleanup",
 		kubectl("-n", plain.Name, "get", "fedwl", "web", "-o", "jsonpath={.metadata.finalizers[*]}"))
+	e.Succeeds(e.Kubectl(ap,
+		fmt.Sprintf(`{apiVersion: federation.atoll.dev/v1alpha1, kind: FederatedAddon, metadata: {name: tools},
+		spec: {deletionPolicy: Delete, manifests: [{apiVersion: v1, kind: ConfigMap, metadata: {name: tools, namespace: %s}}]}}`,
+			plain.Name), "create", "-f", "-"))
+	kubectl("wait", "fedaddon", "tools", "--for=condition=Synced", "--timeout", framework.Timeout.String())
+	e.WantEqual("the add-on's finalizers", "atoll.dev/cleanup", kubectl("get", "fedaddon", "tools", "-o", "jsonpath={.metadata.finalizers[*]}"))
 	release := []string{"patch", "fedns", held.Name, "--type=merge", "-p", `{"metadata":{"finalizers":null}}`}
 	e.Cleanup(func() { _, _ = e.Kubectl(ap, "", release...) }) // it is gone, unless the test has failed
 	waiting := deliver("")
 	kubectl("delete", "fedns", waiting.Name, "--wait=false")
 	awaitWaitingDeletions(m, 1, 0)
 
-	atollctl(e, "uninstall").Want(1, "federatednamespaces: 3", "federatedworkloads: 1", "agents' credentials: 1",
-		"--yes").WantNot(" deleted\n", "works", "announces")
+	atollctl(e, "uninstall").Want(1, "federatednamespaces: 3", "federatedworkloads: 1", "federatedaddons: 1",
+		"agents' credentials: 1", "--yes").WantNot(" deleted\n", "works", "announces")
 	a := e.StartAudit()
 	atollctl(e, "uninstall", "--yes", "--timeout=500ms").
 		Want(1, held.Name+" has the finalizer example.com/theirs", "kubectl delete clusterrole atoll-"+member)
@@ -239,8 +245,10 @@ func TestUninstallLeavesMembersAsTheyAre(t *testing.T) {
 	a.WantNoWrites(eu, us)
 	e.WantState(framework.Intact, plain, held, waiting)
 	e.WantState(framework.Intact, pulled...)
-	e.Object(eu, plain.Name, "ConfigMap/web").Get()
-	e.Object(us, plain.Name, "ConfigMap/web").Get()
+	for _, object := range []string{"ConfigMap/web", "ConfigMap/tools"} {
+		e.Object(eu, plain.Name, object).Get()
+		e.Object(us, plain.Name, object).Get()
+	}
 
 	atollctl(e, "unjoin", member, "--member-context", eu.Name).Want(0)
 	e.WantEqual("the joined objects", []string{}, joinedObjects(e, eu.Name, member))

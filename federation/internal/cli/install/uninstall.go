@@ -217,14 +217,15 @@ func (h *hostClient) deleteInventory(ctx context.Context, inv *inventory, timeou
 	return nil
 }
 
-// sourcesFirst orders CRDs: FederatedNamespaces, FederatedWorkloads, and then the others.
+// sourcesFirst orders CRDs: FederatedNamespaces, FederatedWorkloads, FederatedAddons, and then the others.
 func sourcesFirst(crds []*objectset.Metadata) []*objectset.Metadata {
 	defines := func(resource string) func(*objectset.Metadata) bool {
 		return func(crd *objectset.Metadata) bool { return resourceDefinedBy(crd) == resource }
 	}
 	namespaces, others := partition(crds, defines(cli.FederatedNamespaces))
 	workloads, others := partition(others, defines(cli.FederatedWorkloads))
-	return slices.Concat(namespaces, workloads, others)
+	addons, others := partition(others, defines(cli.FederatedAddons))
+	return slices.Concat(namespaces, workloads, addons, others)
 }
 
 func (h *hostClient) deleteLease(ctx context.Context) error {

@@ -157,5 +157,9 @@ func ensureAccountRole(
 		live.Rules = g.appliedTo(live.Rules)
 	}
 	role, err := ensureInMember(ctx, out, c.member, desired, update)
-	return role, adviseIfForbidden(err, adviceAccountNeedsAdmin)
+	if err != nil {
+		return nil, adviseIfForbidden(err, adviceAccountNeedsAdmin)
+	}
+	suggestAllKinds(ctx, out.Env, c, role.Rules)
+	return role, nil
 }

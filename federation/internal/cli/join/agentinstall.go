@@ -78,6 +78,7 @@ func planAgent(
 			return agentPlan{}, adviseIfForbidden(err, adviceAgentNeedsAdmin)
 		}
 	}
+	suggestAllKinds(ctx, env, c, plan.rules)
 
 	installedImage := plan.image
 	switch {

@@ -107,7 +107,7 @@ To rotate the token, delete its Secret in the host's namespace atoll-member-NAME
 
 const joinExamples = `  atollctl join eu-1 --member-context eu-1 --label env=prod
 
-  # Later: grant every kind, so that allowing a new one needs no further join
+  # Later: grant every kind, for add-ons, and so that allowing a new kind needs no further join
   atollctl join eu-1 --all-kinds
 
   # The controller-manager reaches the member at another address than you do
@@ -168,7 +168,7 @@ func Command(env *cli.Env) *cobra.Command {
 	f.Var(&o.mode, "mode",
 		"Which side connects to the other: the host in push, the member's agent in pull. Defaults to push for a new member.")
 	f.BoolVar(&allKinds, flagAllKinds, false,
-		"Let Atoll manage every kind in the member, which amounts to an administrator's permissions. "+
+		"Let Atoll manage every kind in the member, which amounts to an administrator's permissions. Add-ons need it. "+
 			"A repeat keeps this; --all-kinds=false revokes it.")
 	f.StringSliceVar(&labels, "label", nil, "A label for the Cluster, as key=value. Repeatable.")
 	f.StringVar(&endpoint, "member-endpoint", "",

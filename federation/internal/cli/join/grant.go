@@ -7,6 +7,7 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
@@ -45,6 +46,19 @@ func withAllKinds(rules []rbacv1.PolicyRule, granted bool) []rbacv1.PolicyRule {
 		return mergeRules(rules, []rbacv1.PolicyRule{allKindsRule})
 	}
 	return slices.DeleteFunc(slices.Clone(rules), func(r rbacv1.PolicyRule) bool { return equalRules(r, allKindsRule) })
+}
+
+// suggestAllKinds prints a note if the host has add-ons, and a member's rules lack the permissions for them although the user
+// has not chosen that.
+func suggestAllKinds(ctx context.Context, env *cli.Env, c *clusters, rules []rbacv1.PolicyRule) {
+	if c.allKinds != nil || hasRule(rules, allKindsRule) {
+		return
+	}
+	// It is only advice, so a user who may not list add-ons gets none.
+	addons, err := c.host.Atoll.FederatedAddons().List(ctx, metav1.ListOptions{Limit: 1})
+	if err == nil && len(addons.Items) > 0 {
+		env.Note("The host has add-ons. If %s is to get one, join it with --%s.", c.registered.name, flagAllKinds)
+	}
 }
 
 // liveRules returns the rules of a ClusterRole in the member, or nil if there is no such role.
