@@ -75,6 +75,19 @@ func resolveAnyVersion(ctx context.Context, session member.Session, kind schema.
 	return apiResource{}, notServedError(kind.WithVersion(""))
 }
 
+// ListPath returns the path at which a member lists a kind in all namespaces, and the version of the objects there. The path
+// is empty if the member doesn't serve the kind.
+func ListPath(ctx context.Context, session member.Session, kind schema.GroupKind) (listPath, version string, err error) {
+	resource, err := resolveAnyVersion(ctx, session, kind)
+	if errors.Is(err, errNotServed) {
+		return "", "", nil
+	}
+	if err != nil {
+		return "", "", err
+	}
+	return path.Join(apiPath(resource.GroupVersion()), resource.Resource), resource.Version, nil
+}
+
 // getDiscoveryDocument decodes the description of an API group or version into out. It leaves out empty if the member
 // doesn't serve it.
 func getDiscoveryDocument(ctx context.Context, session member.Session, version schema.GroupVersion, out any) error {

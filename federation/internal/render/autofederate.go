@@ -33,6 +33,11 @@ func IsReservedNamespace(name string) bool {
 	return matchesAny(reservedNamespaces, name)
 }
 
+// IsSystemNamespace reports whether a namespace is federated only if someone asks for it by name.
+func IsSystemNamespace(cfg *config.Config, name string) bool {
+	return matchesAny(systemNamespaces, name) || slices.Contains(cfg.CredentialNamespaces, name)
+}
+
 func matchesAny(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		matched, _ := path.Match(pattern, name) // the patterns are well-formed constants
@@ -208,7 +213,7 @@ func shouldFederate(cfg *config.Config, namespace *corev1.Namespace, hasSource b
 		return false, fmt.Errorf(`label %s is %q; set it to "true" or "false", or remove it`, v1alpha1.LabelFederate, value)
 	case !cfg.FederateAllNamespaces, reserved:
 		return false, nil
-	case matchesAny(systemNamespaces, name), slices.Contains(cfg.CredentialNamespaces, name):
+	case IsSystemNamespace(cfg, name):
 		return false, nil
 	}
 	// If the host is a member, a Namespace that Atoll delivered there must not get a new source when its own is deleted.
