@@ -79,7 +79,7 @@ var slowTests = []string{
 
 // costlyTests are those that a quick run leaves out.
 var costlyTests = []string{
-	"TestReleasedBinariesRunAFederation", "TestJoiningAndUnjoiningLeaksNothing",
+	"TestReleasedBinariesRunAFederation", "TestJoiningAndUnjoiningLeaksNothing", "TestImportOf600Namespaces",
 	"TestNamespaces/UnrelatedObjectsCostNoMemory", "TestNamespaces/ProfileEditCostsOneWriteANamespace",
 }
 

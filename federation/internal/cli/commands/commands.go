@@ -11,6 +11,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cli/approve"
 	"github.com/atoll-federation/atoll/federation/internal/cli/drain"
 	"github.com/atoll-federation/atoll/federation/internal/cli/federate"
+	"github.com/atoll-federation/atoll/federation/internal/cli/importer"
 	"github.com/atoll-federation/atoll/federation/internal/cli/install"
 	"github.com/atoll-federation/atoll/federation/internal/cli/join"
 	"github.com/atoll-federation/atoll/federation/internal/cli/orphans"
@@ -56,7 +57,7 @@ It connects to the host. Like kubectl, it reads --kubeconfig, KUBECONFIG or ~/.k
 	addGroup(root, "Inspect:",
 		status.Command(env), status.ExplainCommand(env), plan.Command(env), orphans.Command(env))
 	addGroup(root, "Operate:",
-		federate.Command(env), wrap.Command(env), rollout.Command(env),
+		federate.Command(env), wrap.Command(env), importer.Command(env), rollout.Command(env),
 		pause.Command(env), pause.ResumeCommand(env), approve.Command(env))
 	addGroup(root, "Maintain:",
 		drain.CordonCommand(env), drain.UncordonCommand(env), drain.Command(env), drain.EvictCommand(env))
