@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -126,7 +125,7 @@ func wantOnlyAdoptions(e *framework.Env, batch, output string, adoptions int) {
 	before, _ := batchObjects(e, batch)
 	began := time.Now()
 	var p planned
-	e.AtollctlWithStdin(output, "plan", "-f", "-", "-o", "json").Want(1).Decode(&p)
+	e.AtollctlWithStdin(output, "plan", "-f", "-", "-o", "json", "--member-timeout=1m").Want(1).Decode(&p)
 	e.Logf("plan took %s", time.Since(began))
 	actions := map[string]int{}
 	for _, c := range p.Changes {
@@ -139,19 +138,11 @@ func wantOnlyAdoptions(e *framework.Env, batch, output string, adoptions int) {
 
 	began = time.Now()
 	e.Succeeds(e.Kubectl(host, output, "apply", "-f", "-"))
-	e.Eventually("every source to be in sync", func() error {
-		sources, err := e.Sources.List(e.Ctx, metav1.ListOptions{})
-		if err != nil {
-			return err
-		}
-		i := slices.IndexFunc(sources.Items, func(s v1alpha1.FederatedNamespace) bool {
-			return s.Status.Placed == 0 || s.Status.Synced < s.Status.Placed
-		})
-		if i >= 0 {
-			return fmt.Errorf("%s has the status %s", sources.Items[i].Name, e.ToJSON(sources.Items[i].Status))
-		}
-		return nil
-	})
+	sources, err := e.Sources.List(e.Ctx, metav1.ListOptions{})
+	e.NoError(err)
+	for _, source := range sources.Items {
+		e.AwaitSourceReason(source.Name, "Synced")
+	}
 	e.Logf("applying and adopting took %s", time.Since(began))
 	after, adopted := batchObjects(e, batch)
 	e.WantEqual("the objects in the members", before, after)
@@ -209,12 +200,13 @@ func TestImport(t *testing.T) {
 func TestImportOf600Namespaces(t *testing.T) {
 	e := framework.NewEnv(t)
 	batch := framework.UniqueName("import")
-	e.StartManager("--federation-name=" + batch)
+	e.StartManager("--federation-name="+batch, "--cluster-health-timeout=1m")
 	e.Join(eu, us, ap)
 	createTeams(e, batch, 600)
 
 	a, began := e.StartAudit(), time.Now()
-	result := e.Atollctl("import", "-l", "batch="+batch).Want(0, "FederatedNamespaces: 600, NamespaceProfiles: 4.")
+	result := e.Atollctl("import", "-l", "batch="+batch, "--member-timeout=1m").
+		Want(0, "FederatedNamespaces: 600, NamespaceProfiles: 4.")
 	e.Logf("import took %s, and printed %d KiB:\n%s", time.Since(began), len(result.Stdout)>>10, result.Stderr)
 	lists := a.Requests(eu, func(r localfleet.Request) bool { return r.Resource == "rolebindings" })
 	e.NoError(framework.ErrorUnless(len(lists) >= 3 && len(lists) < 10, "1200 RoleBindings took %d requests", len(lists)))

@@ -108,6 +108,12 @@ func TestNameThatIsAlsoACommonValueStaysText(t *testing.T) {
 	}
 }
 
+func TestTextThatEndsWithAUnicodeLineBreakEndsItsDocument(t *testing.T) {
+	buildAndRender(t, fleetOf(3, threeMembers, func(i int, _, _ string) objects {
+		return contentsOf(nil, configMap("a", document{"text": "a\n" + []string{"\u2028", "\u2029", "\u0085"}[i]}))
+	}), threeMembers)
+}
+
 func TestMinNamespaces(t *testing.T) {
 	imported := fleetOf(5, []string{"eu"}, func(i int, _, _ string) objects { return contentsOf(nil, quota(fmt.Sprint(i/3))) })
 	for minUsers, want := range map[int]int{0: 2, 3: 1, 4: 0} {

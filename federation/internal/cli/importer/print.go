@@ -50,6 +50,11 @@ func (o *options) print(out *output) error {
 		}
 		printed.WriteString("---\n")
 		printed.Write(encoded)
+		// A block of text can end with U+2028, which is a line break in YAML, but not for kubectl when it splits documents.
+		// A comment ends the line without adding to the text.
+		if !bytes.HasSuffix(encoded, []byte("\n")) {
+			printed.WriteString("#\n")
+		}
 	}
 	_, err := printed.WriteTo(o.env.Out)
 	return err
