@@ -5,6 +5,8 @@
 //	POST /fail  makes /ready answer 503 from then on
 //	POST /pass  makes /ready answer 200 from then on
 //
+// With -operator it is also a controller with an admission webhook: see operator.go.
+//
 // It listens on every interface, so run it only in a container.
 package main
 
@@ -26,7 +28,13 @@ func main() {
 	startUnready := flag.Bool("start-unready", false, "Fail the readiness probe until POST /pass.")
 	exitAfter := flag.Duration("exit-after", 0, "Exit after this time, as a Job or a crash does. By default, never.")
 	exitCode := flag.Int("exit-code", 0, "The exit code for -exit-after.")
+	operator := flag.String("operator", "", "Run the controller and the webhook of the add-on with this name.")
 	flag.Parse()
+	if *operator != "" {
+		if err := startOperator(*operator); err != nil {
+			log.Fatal(err)
+		}
+	}
 	if *exitAfter > 0 {
 		time.AfterFunc(*exitAfter, func() { os.Exit(*exitCode) })
 	}

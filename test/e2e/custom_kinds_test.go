@@ -59,7 +59,7 @@ func testCustomKinds(e *framework.Env) {
 	})
 	e.WantEqual("problems", []v1alpha1.Problem{{
 		Cluster: "us", Object: "Gadget/one", Reason: "ApplyFailed",
-		Message: "the member serves no namespaced kind Gadget in example.com/v1; install its CRD",
+		Message: "the member serves no kind Gadget in example.com/v1; install its CRD",
 	}}, e.AwaitSource(name, "ApplyFailed", 1, 2, "us Gadget/one").Status.Problems)
 	e.Object(eu, name, "Gadget/one").AwaitField("spec", "map[shape:round size:1]")
 	e.Object(us, name, "ResourceQuota/default").AwaitField("spec.hard.pods", "10")

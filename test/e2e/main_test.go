@@ -72,6 +72,7 @@ var slowTests = []string{
 	"TestJoiningAndUnjoiningLeaksNothing",
 	"TestClusterFailover",
 	"TestMoves",
+	"TestAddons",
 	"TestRolloutOfWorkloads",
 	"TestApplicationFailover",
 	"TestControllerManagerReadiness",

@@ -106,15 +106,17 @@ func joinPushForPods(e *framework.Env, members ...*testbed.Cluster) {
 }
 
 // joinPullAsPods joins a Pull member whose agent runs as pods, until the test ends.
-func joinPullAsPods(e *framework.Env, c *testbed.Cluster) {
+func joinPullAsPods(e *framework.Env, c *testbed.Cluster, flags ...string) {
 	e.Helper()
 	e.Cleanup(func() {
 		inspectPodLogs(e, c)
 		e.Atollctl("unjoin", c.Name, "--member-context", c.Name).Want(0)
 		e.Succeeds(e.Kubectl(c, "", "delete", "namespace", framework.SystemNamespace, "--ignore-not-found"))
 	})
-	e.Atollctl("join", c.Name, "--mode", "pull", "--member-context", c.Name,
-		"--host-endpoint", podEndpoint(e, host), "--lease-duration", "3s", "--wait").Want(0)
+	e.Atollctl(append([]string{
+		"join", c.Name, "--mode", "pull", "--member-context", c.Name,
+		"--host-endpoint", podEndpoint(e, host), "--lease-duration", "3s", "--wait",
+	}, flags...)...).Want(0)
 	awaitRollout(e, c, framework.AgentName(c.Name))
 }
 

@@ -88,7 +88,8 @@ func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 	if c.machine == nil {
 		args = append(args, "--bind-address="+loopback)
 	} else {
-		command := c.machine.Command(binary, args)
+		// No Service IP works there, so a webhook is called at the address of its pod.
+		command := c.machine.Command(binary, append(args, "--enable-aggregator-routing=true"))
 		binary, args = command[0], command[1:]
 	}
 	c.apiServer, err = c.fleet.servers.start(ctx, c.path("kube-apiserver.log"), binary, args, c.checkAPIServer)

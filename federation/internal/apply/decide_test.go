@@ -179,7 +179,7 @@ func TestConflictDetails(t *testing.T) {
 		"another federation's": {edits: []edit{label("atoll.dev/federation", "other")}},
 		"an origin of copies":  {edits: []edit{noLabel, noSource, label("atoll.dev/copy", "true")}},
 	} {
-		var a attempt
+		a := attempt{Request: Request{Bundle: &bundle.Bundle{}}}
 		a.addDetailedProblem(desired.Ref, decide(testOwner, &desired, observe(applied(c.edits...))).problem)
 		expect.Equal(t, name+": the reason", v1alpha1.ReasonConflict, a.report.Problems[0].Reason)
 		expect.Equal(t, name, c.want, a.report.Problems[0].ProblemDetails)

@@ -40,7 +40,7 @@ func TestCopySecret(t *testing.T) {
 			expect.Equal(
 				t, "copy",
 				Object{
-					Ref:     Ref{Secret, "shared"},
+					Ref:     Ref{GroupKind: Secret, Name: "shared"},
 					Version: "v1",
 					Labels:  entries{"team": "a"},
 					Content: test.want,
@@ -82,7 +82,7 @@ func TestCopyConfigMap(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			test.configMap.ObjectMeta = origin
 			want := Object{
-				Ref:     Ref{ConfigMap, "shared"},
+				Ref:     Ref{GroupKind: ConfigMap, Name: "shared"},
 				Version: "v1",
 				Labels:  entries{"team": "a"},
 				Content: test.want,

@@ -20,7 +20,7 @@ func TestDepthIsLimited(t *testing.T) {
 		return err
 	}
 	parsePatch := func(depth int) error {
-		_, err := ParseChange(&v1alpha1.Override{Patch: &runtime.RawExtension{Raw: nested(depth)}})
+		_, err := ParseChange(&v1alpha1.Override{Patch: &runtime.RawExtension{Raw: nested(depth)}}, false)
 		return err
 	}
 	expect.Equal(t, "a manifest at the limit", nil, parse(200))

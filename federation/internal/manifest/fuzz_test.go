@@ -120,8 +120,8 @@ func FuzzOverride(f *testing.F) {
 		if len(patch) > 0 {
 			override.Patch = &runtime.RawExtension{Raw: patch}
 		}
-		change, err := ParseChange(override)
-		_, errAgain := ParseChange(override)
+		change, err := ParseChange(override, false)
+		_, errAgain := ParseChange(override, false)
 		expect.Equal(t, "the error, a second time", fmt.Sprint(err), fmt.Sprint(errAgain))
 		if err != nil {
 			return
@@ -129,8 +129,8 @@ func FuzzOverride(f *testing.F) {
 
 		inputs := func() string { return string(encode(t, list{target.Document(""), change.patch})) }
 		before := inputs()
-		changed, err := change.Apply(&target, "team-a")
-		again, errAgain := change.Apply(&target, "team-a")
+		changed, err := change.Apply(&Manifest{Object: target}, "team-a")
+		again, errAgain := change.Apply(&Manifest{Object: target}, "team-a")
 		expect.Equal(t, "the error of Apply, a second time", fmt.Sprint(err), fmt.Sprint(errAgain))
 		expect.Equal(t, "the result, a second time", changed, again)
 		// If the result shared memory with the inputs, clearing it would change them.

@@ -55,7 +55,7 @@ func TestParseKindsErrors(t *testing.T) {
 		"Role.rbac":                             "the group rbac has no such kind; write Role.rbac.authorization.k8s.io",
 		"Deployment.extensions":                 "the group extensions has no such kind; write Deployment.apps",
 		"Secret":                                "a Secret can't be a manifest, because anyone who can read the source would see it; keep it on the host and name it in copies",
-		"Namespace":                             "Namespace is cluster-scoped, and manifests must be of namespaced kinds",
+		"Namespace":                             "Namespace is cluster-scoped, and only a FederatedAddon can have such a manifest",
 		"ClusterRole":                           "ClusterRole is cluster-scoped...",
 		"APIService.apiregistration.k8s.io":     "APIService is cluster-scoped...",
 		"NamespaceProfile.federation.atoll.dev": "the kinds of Atoll itself can't be manifests",

@@ -46,7 +46,7 @@ func TestListsAreMergedByTheirKeys(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			got, err := change.Apply(&target.Object, "team-a")
+			got, err := change.Apply(&target, "team-a")
 			if err != nil {
 				t.Fatal(err)
 			}

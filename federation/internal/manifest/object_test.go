@@ -11,21 +11,21 @@ import (
 
 func TestRefsSortInApplyOrder(t *testing.T) {
 	want := []Ref{
-		{Namespace, "z"},
-		{networkPolicy, "deny"},
-		{quota, "default"},
-		{schema.GroupKind{Kind: "LimitRange"}, "default"},
-		{Secret, "regcred"},
-		{ConfigMap, "a"},
-		{ConfigMap, "b"},
-		{ServiceAccount, "ci"},
-		{PersistentVolumeClaim, "data"},
-		{role, "ci"},
-		{RoleBinding, "ci"},
-		{service, "web"},
-		{deployment, "web"},
-		{schema.GroupKind{Group: "example.com", Kind: "Namespace"}, "b"},
-		{widget, "a"},
+		{GroupKind: Namespace, Name: "z"},
+		{GroupKind: networkPolicy, Name: "deny"},
+		{GroupKind: quota, Name: "default"},
+		{GroupKind: schema.GroupKind{Kind: "LimitRange"}, Name: "default"},
+		{GroupKind: Secret, Name: "regcred"},
+		{GroupKind: ConfigMap, Name: "a"},
+		{GroupKind: ConfigMap, Name: "b"},
+		{GroupKind: ServiceAccount, Name: "ci"},
+		{GroupKind: PersistentVolumeClaim, Name: "data"},
+		{GroupKind: role, Name: "ci"},
+		{GroupKind: RoleBinding, Name: "ci"},
+		{GroupKind: service, Name: "web"},
+		{GroupKind: deployment, Name: "web"},
+		{GroupKind: schema.GroupKind{Group: "example.com", Kind: "Namespace"}, Name: "b"},
+		{GroupKind: widget, Name: "a"},
 	}
 	got := slices.Clone(want)
 	slices.Reverse(got)
@@ -34,7 +34,7 @@ func TestRefsSortInApplyOrder(t *testing.T) {
 }
 
 func TestObjectNameAndType(t *testing.T) {
-	o := Object{Ref: Ref{deployment, "web"}, Version: "v1"}
+	o := Object{Ref: Ref{GroupKind: deployment, Name: "web"}, Version: "v1"}
 	expect.Equal(t, "name", "Deployment/web", o.String())
 	expect.Equal(t, "type", schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: "Deployment"}, o.GroupVersionKind())
 }

@@ -46,11 +46,11 @@ func parseChange(t *testing.T, text string) (Change, error) {
 	if err := yaml.UnmarshalStrict(toJSON(t, text), &override); err != nil {
 		t.Fatal(err)
 	}
-	return ParseChange(&override)
+	return ParseChange(&override, false)
 }
 
 func teamNamespace() Object {
-	return Object{Ref: Ref{Namespace, "team-a"}, Version: "v1", Labels: entries{"team": "a"}}
+	return Object{Ref: Ref{GroupKind: Namespace, Name: "team-a"}, Version: "v1", Labels: entries{"team": "a"}}
 }
 
 func TestApply(t *testing.T) {
@@ -109,7 +109,7 @@ func TestApply(t *testing.T) {
 			}
 			// Apply it twice, to detect a merge that modifies the patch.
 			for range 2 {
-				got, err := change.Apply(&target, "team-a")
+				got, err := change.Apply(&Manifest{Object: target}, "team-a")
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -125,10 +125,10 @@ func TestApplyToTheNamespace(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got, err := change.Apply(new(teamNamespace()), "team-a")
+	got, err := change.Apply(&Manifest{Object: teamNamespace()}, "team-a")
 	expect.Equal(t, "error", nil, err)
 	expect.Equal(
-		t, "result", Object{Ref: Ref{Namespace, "team-a"}, Version: "v1", Annotations: entries{"region": "us"}},
+		t, "result", Object{Ref: Ref{GroupKind: Namespace, Name: "team-a"}, Version: "v1", Annotations: entries{"region": "us"}},
 		got.Object,
 	)
 }
@@ -156,7 +156,7 @@ func TestParseChangeErrors(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			expect.Error(t, test.want, func() error {
-				_, err := ParseChange(&v1alpha1.Override{Patch: &runtime.RawExtension{Raw: []byte(test.patch)}, Remove: test.remove})
+				_, err := ParseChange(&v1alpha1.Override{Patch: &runtime.RawExtension{Raw: []byte(test.patch)}, Remove: test.remove}, false)
 				return err
 			})
 		})
@@ -170,7 +170,7 @@ func TestApplyErrors(t *testing.T) {
 	)
 	aQuota, aDeployment, aWidget := mustParse(t, quotaYAML).Object, mustParse(t, deploymentYAML).Object, mustParse(t, widgetYAML).Object
 	large := Object{
-		Ref:     Ref{ConfigMap, "a"},
+		Ref:     Ref{GroupKind: ConfigMap, Name: "a"},
 		Version: "v1",
 		Content: fields{"data": fields{"a": strings.Repeat("x", 255<<10)}},
 	}
@@ -238,7 +238,7 @@ func TestApplyErrors(t *testing.T) {
 				t.Fatal(err)
 			}
 			expect.Error(t, test.want, func() error {
-				_, err := change.Apply(&test.target, "team-a")
+				_, err := change.Apply(&Manifest{Object: test.target}, "team-a")
 				return err
 			})
 		})
@@ -248,9 +248,9 @@ func TestApplyErrors(t *testing.T) {
 func TestPatchWithDroppedNullIsRejected(t *testing.T) {
 	m := mustParse(t, "apiVersion: v1\nkind: ResourceQuota\nmetadata: {name: default}\nspec: {hard: {pods: 5}}")
 	apply := func(patch string) error {
-		change, err := ParseChange(&v1alpha1.Override{Patch: &runtime.RawExtension{Raw: []byte(patch)}})
+		change, err := ParseChange(&v1alpha1.Override{Patch: &runtime.RawExtension{Raw: []byte(patch)}}, false)
 		if err == nil {
-			_, err = change.Apply(&m.Object, "team-a")
+			_, err = change.Apply(&m, "team-a")
 		}
 		return err
 	}

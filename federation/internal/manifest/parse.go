@@ -35,11 +35,10 @@ type Manifest struct {
 	Size int
 	// Variables names the manifest's variables, if they are turned on. The Object then has placeholders: see Expand.
 	Variables []string
-
-	// template is the manifest as it was written, if it has variables or escapes.
-	template document
-	// isAddon is true for the manifest of an add-on.
-	isAddon bool
+	// Template is the manifest as it was written, if it has variables or escapes.
+	Template map[string]any
+	// IsAddon is true for the manifest of an add-on.
+	IsAddon bool
 }
 
 // CheckNamespace returns an error if the manifest sets a different namespace. Parse can't check that, because a
@@ -66,7 +65,7 @@ type Parser struct {
 // Parse validates a JSON manifest, and drops the fields that a server has set. An error starts with entry, is the same
 // for the same input, and quotes only the name of a Secret.
 func (p Parser) Parse(entry string, raw []byte) (Manifest, error) {
-	m := Manifest{Size: len(raw), isAddon: p.Addon}
+	m := Manifest{Size: len(raw), IsAddon: p.Addon}
 	doc, errs, err := decode(raw, m.maxBytes())
 	if err != nil {
 		return Manifest{}, EntryError(entry, Ref{}, err)
@@ -83,7 +82,7 @@ func (p Parser) Parse(entry string, raw []byte) (Manifest, error) {
 		}
 		expanded, _ := expand(doc, recordingPlaceholder(&m.Variables)) // placeholders are shorter than variables
 		if expanded != nil {
-			m.template = doc
+			m.Template = doc
 			doc = expanded
 		}
 	}
@@ -100,7 +99,7 @@ func (p Parser) Parse(entry string, raw []byte) (Manifest, error) {
 }
 
 func (m *Manifest) maxBytes() int {
-	if m.isAddon {
+	if m.IsAddon {
 		return MaxAddonBytes
 	}
 	return MaxBytes
@@ -115,7 +114,7 @@ func (m *Manifest) withDocument(doc document) (Manifest, error) {
 	if len(raw) > m.maxBytes() {
 		return Manifest{}, fmt.Errorf("the result is %d bytes, and the limit is %d KiB", len(raw), m.maxBytes()>>10)
 	}
-	changed := Manifest{Object: Object{Ref: m.Ref, Version: m.Version}, Size: len(raw), isAddon: m.isAddon}
+	changed := Manifest{Object: Object{Ref: m.Ref, Version: m.Version}, Size: len(raw), IsAddon: m.IsAddon}
 	changed.Name = (&unstructured.Unstructured{Object: doc}).GetName()
 	errs := changed.populate(doc)
 	return changed, errs.Err()

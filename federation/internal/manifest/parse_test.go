@@ -18,7 +18,7 @@ func TestParse(t *testing.T) {
 			apiVersion: v1
 			kind: ServiceAccount
 			metadata: {name: ci, labels: {}}`,
-			Object{Ref: Ref{ServiceAccount, "ci"}, Version: "v1"},
+			Object{Ref: Ref{GroupKind: ServiceAccount, Name: "ci"}, Version: "v1"},
 		},
 		"values stay as written": {
 			`
@@ -31,7 +31,7 @@ func TestParse(t *testing.T) {
 			spec:
 			  hard: {pods: 10, cpu: 0.5, memory: 1024Mi}`,
 			Object{
-				Ref: Ref{quota, "default"}, Version: "v1", Labels: entries{"tier": "m"}, Annotations: entries{"owner": "Team A"},
+				Ref: Ref{GroupKind: quota, Name: "default"}, Version: "v1", Labels: entries{"tier": "m"}, Annotations: entries{"owner": "Team A"},
 				Content: fields{"spec": fields{"hard": fields{"pods": int64(10), "cpu": 0.5, "memory": "1024Mi"}}},
 			},
 		},
@@ -42,7 +42,7 @@ func TestParse(t *testing.T) {
 			metadata: {name: a}
 			data: {commit: "123e4567", rule: ">1234"}
 			binaryData: {key: "123e4567"}`,
-			Object{Ref: Ref{ConfigMap, "a"}, Version: "v1", Content: fields{
+			Object{Ref: Ref{GroupKind: ConfigMap, Name: "a"}, Version: "v1", Content: fields{
 				"data": fields{"commit": "123e4567", "rule": ">1234"}, "binaryData": fields{"key": "123e4567"},
 			}},
 		},
@@ -56,7 +56,7 @@ func TestParse(t *testing.T) {
 			  ingress: []
 			  egress: [{}]`,
 			Object{
-				Ref:     Ref{networkPolicy, "deny"},
+				Ref:     Ref{GroupKind: networkPolicy, Name: "deny"},
 				Version: "v1",
 				Content: fields{"spec": fields{"podSelector": fields{}, "ingress": list{}, "egress": list{fields{}}}},
 			},
@@ -75,7 +75,7 @@ func TestParse(t *testing.T) {
 			      - name: web
 			        env:
 			status: {}`,
-			Object{Ref: Ref{deployment, "web"}, Version: "v1", Content: fields{"spec": fields{
+			Object{Ref: Ref{GroupKind: deployment, Name: "web"}, Version: "v1", Content: fields{"spec": fields{
 				"replicas": int64(0),
 				"template": fields{"metadata": fields{}, "spec": fields{"containers": list{fields{"name": "web"}}}},
 			}}},
@@ -85,7 +85,7 @@ func TestParse(t *testing.T) {
 			apiVersion: rbac.authorization.k8s.io/v1
 			kind: Role
 			metadata: {name: "team:Admin"}`,
-			Object{Ref: Ref{role, "team:Admin"}, Version: "v1"},
+			Object{Ref: Ref{GroupKind: role, Name: "team:Admin"}, Version: "v1"},
 		},
 		"a custom kind keeps any field, and its nulls": {
 			`
@@ -95,7 +95,7 @@ func TestParse(t *testing.T) {
 			spec: {off-by: 9007199254740993, parent: null}
 			status: {ready: true}`,
 			Object{
-				Ref:     Ref{widget, "w"},
+				Ref:     Ref{GroupKind: widget, Name: "w"},
 				Version: "v1beta7",
 				Labels:  entries{"b": "c"},
 				Content: fields{"spec": fields{"off-by": int64(9007199254740993), "parent": nil}},
@@ -126,7 +126,7 @@ func TestParse(t *testing.T) {
 			  used: {pods: "3"}
 			  fieldOfANewerServer: true`,
 			Object{
-				Ref:     Ref{quota, "default"},
+				Ref:     Ref{GroupKind: quota, Name: "default"},
 				Version: "v1",
 				Content: fields{"spec": fields{"hard": fields{"pods": "10"}}},
 			},

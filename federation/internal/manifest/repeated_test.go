@@ -33,7 +33,7 @@ func TestRepeatedItemsAreMerged(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			pod := func(spec string) Object {
-				return Object{Ref: Ref{Pod, "web"}, Content: fieldsOf(t, "spec: {"+spec+"}")}
+				return Object{Ref: Ref{GroupKind: Pod, Name: "web"}, Content: fieldsOf(t, "spec: {"+spec+"}")}
 			}
 			original := pod(test.pod)
 			objects := []Object{original}
@@ -46,7 +46,7 @@ func TestRepeatedItemsAreMerged(t *testing.T) {
 
 func TestServiceFollowsARepeatedPort(t *testing.T) {
 	serviceFor := func(app, port string) Object {
-		return Object{Ref: Ref{service, app}, Content: fieldsOf(t, "spec: {selector: {app: "+app+"}, ports: [{targetPort: "+port+"}]}")}
+		return Object{Ref: Ref{GroupKind: service, Name: app}, Content: fieldsOf(t, "spec: {selector: {app: "+app+"}, ports: [{targetPort: "+port+"}]}")}
 	}
 	objects := []Object{serviceFor("web", "metrics"), serviceFor("other", "metrics"), mustParse(t, `
 		apiVersion: apps/v1

@@ -152,7 +152,7 @@ func NamespaceManifest(labels, annotations map[string]string, variables bool, pa
 		doc := m.Document("")
 		expanded, _ := expand(doc, recordingPlaceholder(&m.Variables)) // placeholders are shorter than variables
 		if expanded != nil {
-			m.template = doc
+			m.Template = doc
 			u := unstructured.Unstructured{Object: expanded}
 			m.Labels = u.GetLabels()
 			m.Annotations = u.GetAnnotations()
@@ -164,10 +164,10 @@ func NamespaceManifest(labels, annotations map[string]string, variables bool, pa
 // Expand returns the manifest with the values of its variables. The result has the same Ref, and is valid. A manifest without
 // variables is returned as it is.
 func (m *Manifest) Expand(lookup Lookup) (*Manifest, error) {
-	if m.template == nil {
+	if m.Template == nil {
 		return m, nil
 	}
-	doc, err := expand(m.template, lookup)
+	doc, err := expand(m.Template, lookup)
 	if err != nil {
 		return nil, err
 	}

@@ -20,18 +20,15 @@ func (p *Plan) memberObjects(listed []string, last v1alpha1.Inventory) (members 
 			continue
 		}
 		objects := removal.MemberObjects{Name: member.Name}
-		isKnown := false
-		if m.delivers() && m.Removal == nil && !m.isBehind && !member.Election.FollowsOtherHost() {
-			isKnown = p.findLostObjects(index, listed, &objects)
+		if m.delivers() && !m.isBehind {
+			objects.Desired = m.Order.Bundle
 		}
-		if len(objects.Stale) == 0 && (isKnown || !hasLimitedPrunes) {
-			continue
+		if objects.Desired != nil && m.Removal == nil && !member.Election.FollowsOtherHost() {
+			objects.IsComplete = p.findLostObjects(index, listed, &objects)
 		}
-		objects.MayHave = func(id string) bool {
-			isDesired := m.delivers() && !m.isBehind && m.Order.Bundle.Includes(manifest.ParseID(id))
-			return !isDesired && (!isKnown || hasID(objects.Stale, id))
+		if len(objects.Stale) > 0 || hasLimitedPrunes && !objects.IsComplete {
+			members = append(members, objects)
 		}
-		members = append(members, objects)
 	}
 	return members
 }

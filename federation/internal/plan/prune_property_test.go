@@ -108,9 +108,9 @@ func (s *pruneSchedule) fail(format string, args ...any) {
 
 func (s *pruneSchedule) listed(ref model.SourceRef) []string {
 	if workload, ok := s.sources[ref].(*v1alpha1.FederatedWorkload); ok {
-		return render.ListedObjects(workload.Spec.Manifests)
+		return render.ListedObjects(ref, workload.Spec.Manifests)
 	}
-	return render.ListedObjects(s.sources[ref].(*v1alpha1.FederatedNamespace).Spec.Manifests)
+	return render.ListedObjects(ref, s.sources[ref].(*v1alpha1.FederatedNamespace).Spec.Manifests)
 }
 
 func (s *pruneSchedule) step() {

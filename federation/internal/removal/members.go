@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
 // A source can stop giving an object to some members and still list it: an override omits it there, or its profile's placement
@@ -21,12 +22,19 @@ type MemberObjects struct {
 	Name string
 	// Stale holds the sorted IDs of those that it is known to have.
 	Stale []string
-	// MayHave reports whether it may have one.
-	MayHave func(id string) bool
+	// IsComplete is true if it is known to have no others.
+	IsComplete bool
+	// Desired is the bundle that it gets of the latest revision, or nil.
+	Desired interface{ Includes(manifest.Ref) bool }
 	// IsNew is true if the member is about to lose the Stale objects, and to get the Added ones. Otherwise it has only reported
 	// them, and their cause is unknown.
 	IsNew bool
 	Added []string
+}
+
+func (m MemberObjects) mayHave(id string) bool {
+	isDesired := m.Desired != nil && m.Desired.Includes(manifest.ParseID(id))
+	return !isDesired && (!m.IsComplete || slices.Contains(m.Stale, id))
 }
 
 // AppliesTo reports whether a prune is for a member.
@@ -43,7 +51,7 @@ func (in PruneInputs) recordMembers(prunes []v1alpha1.Prune) []v1alpha1.Prune {
 		isLimited := len(prune.Clusters) > 0
 		prune.Clusters = slices.DeleteFunc(slices.Clone(prune.Clusters), func(name string) bool {
 			i, found := slices.BinarySearchFunc(in.Members, name, func(m MemberObjects, name string) int { return cmp.Compare(m.Name, name) })
-			return !found || !slices.ContainsFunc(prune.Objects, in.Members[i].MayHave)
+			return !found || !slices.ContainsFunc(prune.Objects, in.Members[i].mayHave)
 		})
 		if !isLimited || len(prune.Clusters) > 0 {
 			kept = append(kept, prune)

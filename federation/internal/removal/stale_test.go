@@ -39,7 +39,7 @@ func TestRecordStale(t *testing.T) {
 		"more of it is found":         {unchanged, reports{staleIn(true, "s1"), staleIn(true, "s1 s2")}, []string{"Unexplained Held: s1 s2"}},
 		"someone has deleted a part":  {unchanged, reports{staleIn(true, "s1 s2"), staleIn(true, "s2")}, []string{"Unexplained Held: s2"}},
 		"a restart forgets nothing":   {unchanged, reports{staleIn(true, "s1"), staleIn(false)}, []string{"Unexplained Held: s1"}},
-		"only other members need it":  {unchanged, reports{staleIn(true, "c1")}, []string{"Dropped Released: c1"}},
+		"the source still lists it":   {unchanged, reports{staleIn(true, "c1")}, nil},
 		"it owns a claim":             {[]string{"cdb", "c2"}, reports{staleIn(true, "cdb")}, []string{"Dropped HeldForClaims: cdb"}},
 		"a claim, still in the brake": {[]string{"c1 cdb", "c1"}, reports{staleIn(true, "cdb")}, []string{"Dropped Pending: cdb"}},
 		"members differ": {

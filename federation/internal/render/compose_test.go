@@ -61,9 +61,9 @@ func TestCompose(t *testing.T) {
 			},
 			[]manifest.Object{namespace(nil, nil), configMap("b", fields{"from": "own"})},
 			[]Copy{
-				{Ref: ref("Secret", "regcred"), Namespace: "other", Entry: "spec.copies[1]"},
-				{Ref: ref("Secret", "tls"), Namespace: "team-a", Entry: "nsprofile p0: spec.copies[2]"},
-				{Ref: ref("ConfigMap", "a"), Namespace: "team-a", Entry: "spec.copies[0]"},
+				{Ref: ref("Secret", "regcred"), OriginNamespace: "other", Entry: "spec.copies[1]"},
+				{Ref: ref("Secret", "tls"), OriginNamespace: "team-a", Entry: "nsprofile p0: spec.copies[2]"},
+				{Ref: ref("ConfigMap", "a"), OriginNamespace: "team-a", Entry: "spec.copies[0]"},
 			},
 		},
 		"overrides follow the merge, in the order of the layers": {
@@ -208,7 +208,7 @@ func TestNamespacesShareAProfile(t *testing.T) {
 		wg.Go(func() {
 			contents, err := Compose(fmt.Sprint("team-", i), layers...)
 			if err == nil {
-				results[i], err = contents.Objects(contents.Variant(eu))
+				results[i], err = objectsOf(contents, contents.Variant(eu, nil))
 			}
 			expect.Equal(t, "error", nil, err)
 		})
@@ -220,5 +220,5 @@ func TestNamespacesShareAProfile(t *testing.T) {
 		expect.Equal(t, "the map of an untouched manifest", reflect.ValueOf(layers[0].items[0].Content).Pointer(),
 			reflect.ValueOf(objects[1].Content).Pointer())
 	}
-	expect.Equal(t, "the profile's labels", entries{"tier": "m"}, layers[0].labels)
+	expect.Equal(t, "the profile's labels", entries{"tier": "m"}, layers[0].metadata.Labels)
 }

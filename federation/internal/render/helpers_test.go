@@ -78,7 +78,7 @@ func mustCompose(t *testing.T, specs ...string) *Contents {
 
 func objectsIn(t *testing.T, contents *Contents, member model.Member) []manifest.Object {
 	t.Helper()
-	objects, err := contents.Objects(contents.Variant(member))
+	objects, err := objectsOf(contents, contents.Variant(member, nil))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -105,4 +105,9 @@ func configMaps(prefix string, n, size int) string {
 		fmt.Fprintf(&spec, "- {apiVersion: v1, kind: ConfigMap, metadata: {name: %s%d}, data: {a: %q}}\n", prefix, i, strings.Repeat("x", size))
 	}
 	return spec.String()
+}
+
+func objectsOf(contents *Contents, v Variant) ([]manifest.Object, error) {
+	rendered, err := contents.Render(v)
+	return rendered.Objects, err
 }

@@ -99,9 +99,12 @@ func TestBundleProtectsOriginsAndMissingCopies(t *testing.T) {
 		autoFederated, isHost bool
 		objects               []manifest.Object
 		protected             []manifest.Ref
+		namespaceLabels       entries
 	}{
 		"another member": {autoFederated: true, objects: []manifest.Object{self, far, near}},
-		"the host":       {isHost: true, objects: []manifest.Object{self, far}, protected: []manifest.Ref{near.Ref}},
+		"the host": {
+			isHost: true, objects: []manifest.Object{self, far}, protected: []manifest.Ref{near.Ref}, namespaceLabels: self.Labels,
+		},
 		"the host, with auto-federation": {
 			autoFederated: true, isHost: true, objects: []manifest.Object{far}, protected: []manifest.Ref{self.Ref, near.Ref},
 		},
@@ -129,8 +132,9 @@ func TestBundleProtectsOriginsAndMissingCopies(t *testing.T) {
 				Owner: bundle.Owner{
 					Federation: "fed", Source: "FederatedNamespace/team-a", SourceUID: "uid-1", Namespace: "team-a", Adopt: true,
 				},
-				Protected:  test.protected,
-				Unresolved: []manifest.Ref{ref("Secret", "gone"), ref("Secret", "token")},
+				Protected:       test.protected,
+				NamespaceLabels: test.namespaceLabels,
+				Unresolved:      []manifest.Ref{ref("Secret", "gone"), ref("Secret", "token")},
 			}, test.objects...)
 			expect.Equal(t, "error", nil, err)
 			everyField := cmp.Exporter(func(reflect.Type) bool { return true })

@@ -40,10 +40,10 @@ func TestEachMemberGetsItsOverrides(t *testing.T) {
 				objectsIn(t, contents, test.member))
 		})
 	}
-	expect.Equal(t, "the variant of a similar member", contents.Variant(us),
-		contents.Variant(model.Member{Name: "us-2", Region: "us"}))
+	expect.Equal(t, "the variant of a similar member", contents.Variant(us, nil),
+		contents.Variant(model.Member{Name: "us-2", Region: "us"}, nil))
 
-	objects, err := contents.Objects("")
+	objects, err := objectsOf(contents, "")
 	expect.Equal(t, "error", nil, err)
 	expect.Equal(t, "the zero variant", []manifest.Object{namespace(nil, nil), configMap("a0", fields{"a": "x"})}, objects)
 }
@@ -68,7 +68,7 @@ func TestObjectsNamesTheOverrideThatFailsWithOthers(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			contents := mustCompose(t, test.profile, ``)
 			expect.Error(t, test.want, func() error {
-				_, err := contents.Objects(contents.Variant(eu))
+				_, err := objectsOf(contents, contents.Variant(eu, nil))
 				return err
 			})
 			// Other members are not affected.
@@ -86,7 +86,7 @@ func TestObjectsReturnsAFreshSlice(t *testing.T) {
 func TestVariantIsFreeWithoutOverrides(t *testing.T) {
 	contents := mustCompose(t, configMaps("a", 1, 1))
 	variant := Variant("unset")
-	expect.Equal(t, "allocations", 0, testing.AllocsPerRun(10, func() { variant = contents.Variant(eu) }))
+	expect.Equal(t, "allocations", 0, testing.AllocsPerRun(10, func() { variant = contents.Variant(eu, nil) }))
 	expect.Equal(t, "variant", "", variant)
 }
 

@@ -17,6 +17,7 @@ import (
 func (e *Env) EmptyHost() {
 	all := metav1.ListOptions{}
 	e.forceDeleteWorkloads()
+	e.forceDeleteAddons()
 	e.NoError(e.Sources.DeleteCollection(e.Ctx, metav1.DeleteOptions{}, all))
 	held, err := e.Sources.List(e.Ctx, all)
 	e.NoError(err)

@@ -43,6 +43,11 @@ var resources = map[string]schema.GroupVersionResource{
 	"FederatedWorkload":     v1alpha1.SchemeGroupVersion.WithResource("federatedworkloads"),
 	"FederatedNamespace":    v1alpha1.SchemeGroupVersion.WithResource("federatednamespaces"),
 	"NamespaceProfile":      v1alpha1.SchemeGroupVersion.WithResource("namespaceprofiles"),
+	"FederatedAddon":        v1alpha1.SchemeGroupVersion.WithResource("federatedaddons"),
+	"ClusterRole":           {Group: "rbac.authorization.k8s.io", Version: "v1", Resource: "clusterroles"},
+	"CRD":                   {Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"},
+	"PriorityClass":         {Group: "scheduling.k8s.io", Version: "v1", Resource: "priorityclasses"},
+	"Webhooks":              {Group: "admissionregistration.k8s.io", Version: "v1", Resource: "validatingwebhookconfigurations"},
 	"Gadget":                {Group: "example.com", Version: "v1", Resource: "gadgets"},
 }
 
