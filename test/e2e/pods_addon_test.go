@@ -8,6 +8,7 @@ import (
 
 	"github.com/atoll-federation/atoll/test/e2e/framework"
 	"github.com/atoll-federation/atoll/test/internal/testbed"
+	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
 // operatorManifests returns test/app as an operator, with its CRD, its webhook and its first Widget.
@@ -66,6 +67,8 @@ func TestPodsOfAnAddonWithAWebhook(t *testing.T) {
 	addon.AwaitReady(addonInBoth)
 	for _, c := range members {
 		widgetIn(e, c, name, name, "first").AwaitField("status.observedGeneration", "2")
-		e.WantEqual("Atoll's writes of the webhook in "+c.Name, 0, a.Count(c, "patch", "validatingwebhookconfigurations"))
+		e.WantEqual("Atoll's writes of the webhook in "+c.Name, 0, len(a.Requests(c, func(r localfleet.Request) bool {
+			return r.IsWrite() && r.Resource == "validatingwebhookconfigurations" && !strings.HasSuffix(r.User, ":operator")
+		})))
 	}
 }

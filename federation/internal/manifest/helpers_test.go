@@ -31,7 +31,10 @@ var (
 // toJSON converts YAML to JSON, after removing the tabs that indent it in the Go source. It keeps JSON as it is.
 func toJSON(tb testing.TB, text string) []byte {
 	tb.Helper()
-	raw, err := yaml.ToJSON([]byte("\n" + strings.ReplaceAll(text, "\t", "")))
+	if strings.HasPrefix(text, `{"`) {
+		return []byte(text)
+	}
+	raw, err := yaml.ToJSON([]byte("---\n" + strings.ReplaceAll(text, "\t", "")))
 	if err != nil {
 		tb.Fatal(err)
 	}

@@ -32,9 +32,24 @@ type MemberObjects struct {
 	Added []string
 }
 
-func (m MemberObjects) mayHave(id string) bool {
-	isDesired := m.Desired != nil && m.Desired.Includes(manifest.ParseID(id))
-	return !isDesired && (!m.IsComplete || slices.Contains(m.Stale, id))
+func (m *MemberObjects) gets(id string) bool {
+	return m.Desired != nil && m.Desired.Includes(manifest.ParseID(id))
+}
+
+func (m *MemberObjects) mayHave(id string) bool {
+	return !m.gets(id) && (!m.IsComplete || slices.Contains(m.Stale, id))
+}
+
+// staysIn reports whether the member still needs a prune. If it gets some of the objects again, the others become Stale for a new
+// prune, so that no later change finds their delay already over.
+func (m *MemberObjects) staysIn(prune v1alpha1.Prune) bool {
+	remaining := slices.DeleteFunc(slices.Clone(prune.Objects), func(id string) bool { return !m.mayHave(id) })
+	if !slices.ContainsFunc(prune.Objects, m.gets) {
+		return len(remaining) > 0
+	}
+	m.Stale = sets.List(sets.New(m.Stale...).Insert(remaining...))
+	m.IsNew = m.IsNew && len(remaining) == 0
+	return false
 }
 
 // AppliesTo reports whether a prune is for a member.
@@ -46,12 +61,13 @@ func AppliesTo(p v1alpha1.Prune, member string) bool {
 // recordMembers takes the members that are done, or that get the objects again, out of the prunes. It then adds each member's
 // further objects to a prune. It may modify the slice, but not the prunes in it.
 func (in PruneInputs) recordMembers(prunes []v1alpha1.Prune) []v1alpha1.Prune {
+	members := slices.Clone(in.Members)
 	kept := prunes[:0]
 	for _, prune := range prunes {
 		isLimited := len(prune.Clusters) > 0
 		prune.Clusters = slices.DeleteFunc(slices.Clone(prune.Clusters), func(name string) bool {
-			i, found := slices.BinarySearchFunc(in.Members, name, func(m MemberObjects, name string) int { return cmp.Compare(m.Name, name) })
-			return !found || !slices.ContainsFunc(prune.Objects, in.Members[i].mayHave)
+			i, found := slices.BinarySearchFunc(members, name, func(m MemberObjects, name string) int { return cmp.Compare(m.Name, name) })
+			return !found || !members[i].staysIn(prune)
 		})
 		if !isLimited || len(prune.Clusters) > 0 {
 			kept = append(kept, prune)
@@ -59,7 +75,7 @@ func (in PruneInputs) recordMembers(prunes []v1alpha1.Prune) []v1alpha1.Prune {
 	}
 
 	stored := len(kept)
-	for _, member := range in.Members {
+	for _, member := range members {
 		objects := member.Stale
 		for _, prune := range kept {
 			if len(objects) > 0 && len(prune.Clusters) > 0 && AppliesTo(prune, member.Name) {

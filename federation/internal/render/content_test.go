@@ -15,7 +15,9 @@ func TestEverySpecFieldIsStagedOrActsAtOnce(t *testing.T) {
 		"placement", "scheduling", "failover", "paused", "rolloutStrategy", "workloadKinds",
 		"conflictPolicy", "deletionPolicy", "deselectPolicy",
 	}
-	for _, spec := range []any{v1alpha1.FederatedNamespaceSpec{}, v1alpha1.FederatedWorkloadSpec{}, v1alpha1.NamespaceProfileSpec{}} {
+	for _, spec := range []any{
+		v1alpha1.FederatedNamespaceSpec{}, v1alpha1.FederatedWorkloadSpec{}, v1alpha1.FederatedAddonSpec{}, v1alpha1.NamespaceProfileSpec{},
+	} {
 		for field := range reflect.TypeOf(spec).Fields() {
 			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 			if slices.Contains(contentFields, name) == slices.Contains(actsAtOnce, name) {
