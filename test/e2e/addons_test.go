@@ -71,6 +71,7 @@ func TestAddons(t *testing.T) {
 		"removal":                    testAddonRemoval,
 		"a rollout":                  testAddonRollout,
 		"Atoll's own objects":        testAddonLeavesAtollAlone,
+		"a webhook waits":            testAddonWebhookWaits,
 		"the wrong scope":            testAddonWithWrongScope,
 	}, func() {
 		m.Stop()
@@ -152,6 +153,22 @@ func testAddonInjectedFields(e *framework.Env, restart func()) {
 		e.WantEqual("the CA bundle", "the member's own CA", string(live.Webhooks[0].ClientConfig.CABundle))
 		e.WantEqual("the timeout", int32(6), *live.Webhooks[0].TimeoutSeconds)
 	}
+}
+
+func testAddonWebhookWaits(e *framework.Env, _ func()) {
+	name := framework.UniqueName("backend")
+	manifests := []string{
+		fmt.Sprintf("{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: %s}}", name),
+		placedIn(name, framework.DeploymentYAML("webhook", 1, framework.GoodImage)),
+	}
+	addon := e.CreateAddon("placement: {clusterNames: [eu]}", manifests...)
+	problems := addon.AwaitSynced("ApplyFailed", "not found").Problems
+	e.WantEqual("the webhook's problem", "it is not applied until Deployment/"+name+"/webhook is in place", problems[len(problems)-1].Message)
+	e.Object(eu, "", "Webhooks/"+name).AwaitGone()
+
+	addon.SetManifests(append(manifests, namespaceYAML(name))...)
+	addon.AwaitReady()
+	e.Object(eu, "", "Webhooks/"+name).AwaitField("metadata.name", name)
 }
 
 func testAddonHooks(e *framework.Env, restart func()) {

@@ -44,7 +44,7 @@ func (a *attempt) awaitKind(ctx context.Context, desired *bundle.Object) (decisi
 // be created. The API server might otherwise ask a webhook that doesn't run to admit the very objects that start it.
 //
 // It doesn't wait for pods, since some become ready only once their webhook configuration exists.
-func (a *attempt) awaitsBackend(desired *bundle.Object) *problem {
+func (a *attempt) awaitsBackend(ctx context.Context, desired *bundle.Object) *problem {
 	if !manifest.InterceptsRequests(desired.GroupKind) || a.paused {
 		return nil
 	}
@@ -52,8 +52,11 @@ func (a *attempt) awaitsBackend(desired *bundle.Object) *problem {
 		return !f.owned && f.problem.reason != v1alpha1.ReasonConflict &&
 			!health.IsCustom(f.ref.GroupKind) && !manifest.InterceptsRequests(f.ref.GroupKind)
 	})
-	if i < 0 || a.cache.cached(a.Bundle, desired) != nil {
+	if i < 0 {
 		return nil
+	}
+	if object, err := a.find(ctx, desired); err != nil || object.live != nil {
+		return nil // applying it reports the error
 	}
 	return waitsFor(a.failures[i], a.failures[i].ref.String())
 }

@@ -94,7 +94,7 @@ func (a *attempt) applyUnlessBlocked(ctx context.Context, desired *bundle.Object
 	if desired.GroupKind == manifest.RoleBinding && guardrail != nil && !a.paused {
 		return outcome{ref: desired.Ref, problem: waitsFor(*guardrail, "the guardrail "+guardrail.ref.String())}
 	}
-	if p := a.awaitsBackend(desired); p != nil {
+	if p := a.awaitsBackend(ctx, desired); p != nil {
 		return outcome{ref: desired.Ref, problem: p}
 	}
 	d, err := a.applyObject(ctx, desired)

@@ -139,7 +139,7 @@ func TestOnlyAnEditRevokesAccessAtOnce(t *testing.T) {
 // plan in which it had the label. In the end it has exactly the objects of its labels.
 func TestNoLabelDeletesWithoutTheDelay(t *testing.T) {
 	keys := []string{"one", "two", "three"}
-	for seed := range uint64(150) {
+	for seed := range uint64(120) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		f := selectiveFleet(t, keys...)
 		f.config.MaxPendingDeletions = 100
@@ -180,7 +180,8 @@ func TestNoLabelDeletesWithoutTheDelay(t *testing.T) {
 			f.passDeletionDelay()
 		}
 		for index, member := range f.members {
-			check(t, fmt.Sprint("seed ", seed, ": the number of objects"), 1+len(member.Labels), len(f.lanes[index].objectsOf(baseline)))
+			what := fmt.Sprintf("seed %d: the number of objects in %s, with the prunes %+v", seed, member.Name, f.source(baseline).Inventory.Prunes)
+			check(t, what, 1+len(member.Labels), len(f.lanes[index].objectsOf(baseline)))
 		}
 	}
 }

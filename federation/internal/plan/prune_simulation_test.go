@@ -271,7 +271,7 @@ func (f *pruningFleet) prune(index int, order bundle.Order, id string, result *m
 	}
 	if prune != nil && prune.Released && !order.Paused {
 		switch {
-		case !prune.Forced && m.lacksAny(b.Source, prune.Added):
+		case !prune.Forced && m.lacksAny(b, prune.Added):
 			stale.WaitsFor = "its replacement is applied"
 		case ownsClaims(id) && !prune.Claims:
 			stale.OwnsClaims = true
@@ -288,8 +288,8 @@ func (f *pruningFleet) prune(index int, order bundle.Order, id string, result *m
 	}
 }
 
-func (m *pruningMember) lacksAny(source model.SourceRef, ids []string) bool {
-	return slices.ContainsFunc(ids, func(id string) bool { return m.owners[id] != source })
+func (m *pruningMember) lacksAny(b *bundle.Bundle, ids []string) bool {
+	return slices.ContainsFunc(ids, func(id string) bool { return b.Includes(manifest.ParseID(id)) && m.owners[id] != b.Source })
 }
 
 func (f *pruningFleet) changes() int {
