@@ -155,3 +155,18 @@ func TestInvalidExclusions(t *testing.T) {
 		}
 	}
 }
+
+func TestNotesCountNamespacesAndHaveNoControlCharacters(t *testing.T) {
+	var l leftOut
+	for _, namespace := range []string{"b", "a", "b"} {
+		l.add(generated, "ServiceAccount/default", namespace)
+	}
+	l.add(owned, "Role/\x1b[2J\nx", "a")
+	want := []string{
+		"left out what each cluster creates for itself: ServiceAccount/default in 2 namespaces",
+		"left out what has owner references: Role/ [2J x in a",
+	}
+	if diff := cmp.Diff(want, l.lines()); diff != "" {
+		t.Errorf("the notes differ (-want +got):\n%s", diff)
+	}
+}

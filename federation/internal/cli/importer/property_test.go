@@ -151,9 +151,10 @@ func (g generator) contents(patterns []map[string]document, name, member, tier s
 }
 
 func TestOutputRendersToTheImportedObjects(t *testing.T) {
-	seen := map[string]int{}
+	const seeds = 80
+	seen, ran := map[string]int{}, 0
 	features := []string{"NamespaceProfile", namespaceVariable, clusterVariable, escape, "patch:", "set:", "remove:", "omit:"}
-	for seed := range uint64(80) {
+	for seed := range uint64(seeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			g := generator{rand.New(rand.NewPCG(seed, 0))}
 			size := 1 + g.IntN(8)
@@ -171,13 +172,14 @@ func TestOutputRendersToTheImportedObjects(t *testing.T) {
 			if printed(t, again, "") != text {
 				t.Error("the same objects gave another output")
 			}
+			ran++
 			for _, feature := range features {
 				seen[feature] += strings.Count(text, feature)
 			}
 		})
 	}
 	for feature, count := range seen {
-		if count == 0 {
+		if count == 0 && ran == seeds {
 			t.Errorf("no output had %s", feature)
 		}
 	}
