@@ -20,6 +20,8 @@ type changeSet struct {
 	Host     []hostChange  `json:"host"`
 	// Rollouts are the changes that would reach the members in stages, sorted by source or profile.
 	Rollouts []rolloutView `json:"rollouts"`
+	// Values are what the variables stand for, sorted by variable.
+	Values []valueView `json:"values"`
 	// Preapprovals are the annotations that would approve the new deletions that wait in the deletion brake.
 	Preapprovals []preapproval `json:"preapprovals"`
 	// Unchecked lists the members in which there may be deletions that Changes doesn't show.
@@ -84,10 +86,12 @@ const (
 type change struct {
 	Action string `json:"action"`
 	// Member is empty if it is not known where a workload would be scheduled.
-	Member    string          `json:"member"`
-	Source    model.SourceRef `json:"source"`
-	Namespace string          `json:"namespace"`
-	// Object is Kind/name. If it is empty, the change is about all of the source's objects in the member.
+	Member string          `json:"member"`
+	Source model.SourceRef `json:"source"`
+	// Namespace is empty for an add-on.
+	Namespace string `json:"namespace"`
+	// Object is Kind/name, or Kind/namespace/name for an add-on's namespaced object. If it is empty, the change is about
+	// all of the source's objects in the member.
 	Object string `json:"object,omitempty"`
 	// From is the source that a transfer takes the object from.
 	From     model.SourceRef `json:"from,omitempty"`
@@ -143,6 +147,7 @@ func newChangeSet() *changeSet {
 		Problems:     []problemView{},
 		Host:         []hostChange{},
 		Rollouts:     []rolloutView{},
+		Values:       []valueView{},
 		Preapprovals: []preapproval{},
 		Unchecked:    []string{},
 		Warnings:     []string{},
@@ -193,6 +198,17 @@ func (cs *changeSet) refusingMembers() []string {
 	members := sets.New[string]()
 	for _, p := range cs.Problems {
 		if p.Member != "" && isRefusal(p.Reason) {
+			members.Insert(p.Member)
+		}
+	}
+	return sets.List(members)
+}
+
+// keepingMembers returns the members that would refuse a whole source, and keep what they have of it.
+func (cs *changeSet) keepingMembers() []string {
+	members := sets.New[string]()
+	for _, p := range cs.Problems {
+		if p.Member != "" && p.Object == "" && isRefusal(p.Reason) {
 			members.Insert(p.Member)
 		}
 	}

@@ -37,10 +37,14 @@ const (
 const help = `Show what kubectl apply of these objects would create, change, adopt and delete in which members,
 deletions first. It writes nothing.
 
-It reads FederatedNamespaces, FederatedWorkloads, NamespaceProfiles, RolloutStrategies, Clusters, Namespaces, Secrets
-and ConfigMaps, and skips other kinds. It sends dry runs to each affected member, to see how its objects would change.
-For a member that can't be reached, or a Pull member that --member-context doesn't name, it estimates the changes from
-the host alone, and says so. The values of Secrets are masked. It shows the warnings that the members send.
+It reads FederatedNamespaces, FederatedWorkloads, FederatedAddons, NamespaceProfiles, RolloutStrategies, Clusters,
+Namespaces, Secrets and ConfigMaps, and skips other kinds. It sends dry runs to each affected member, to see how its
+objects would change. For a member that can't be reached, or a Pull member that --member-context doesn't name, it
+estimates the changes from the host alone, and says so. The values of Secrets are masked. It shows the warnings that the
+members send.
+
+It shows the value that each member gets for each variable. A member that lacks a value keeps what it has, which counts
+as a refusal.
 
 For a source or a profile that has a strategy, it shows what the members end up with, and the order in which they get it.
 
@@ -196,6 +200,9 @@ func (o *options) readHost(ctx context.Context, host *cli.Host, objects []*input
 	if current.WorkloadsError != nil && len(workloadsAmong(objects)) > 0 {
 		return nil, fmt.Errorf("listing the workloads: %w", current.WorkloadsError)
 	}
+	if current.AddonsError != nil && slices.ContainsFunc(objects, (*inputObject).isAddon) {
+		return nil, current.AddonsError
+	}
 	if err := o.kubectl.dryRunAll(ctx, o.env, host, objects); err != nil {
 		return nil, err
 	}
@@ -219,6 +226,9 @@ func (cs *changeSet) warnAboutSnapshot(s *snapshot.Snapshot) {
 	}
 	if s.WorkloadsError != nil {
 		cs.warn("the changes of workloads are left out: %v", s.WorkloadsError)
+	}
+	if s.AddonsError != nil {
+		cs.warn("the changes of add-ons are left out: %v", s.AddonsError)
 	}
 }
 

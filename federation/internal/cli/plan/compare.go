@@ -33,9 +33,11 @@ type task struct {
 	transfers []v1alpha1.WorkTransfer
 	// changedPrunes are the stale objects that waited already, and would wait for something else.
 	changedPrunes []manifest.Ref
-	// neighbors are all the bundles that the lane would have for the same namespace.
+	// wasKept is true if the member keeps an unknown revision now. Then before is nil.
+	wasKept bool
+	// neighbors are the lane's other bundles that could have the same objects.
 	neighbors []*bundle.Bundle
-	// jobsRun are the workload's Jobs that have run in the member, and are not created again.
+	// jobsRun are the source's Jobs that have run in the member, and are not created again.
 	jobsRun []v1alpha1.JobRun
 }
 
@@ -60,7 +62,7 @@ func (cs *changeSet) compare(current, proposed *snapshot.Snapshot, objects []*in
 	c := comparison{cs: cs, current: current, proposed: proposed}
 	c.before = plan.Simulate(&current.Host, nil)
 	c.after = plan.Simulate(&proposed.Host, c.before)
-	c.bundlesBefore = bundlesByLocation(c.before)
+	c.bundlesBefore = indexBundles(c.before)
 	changed := slices.DeleteFunc(slices.Clone(objects), func(o *inputObject) bool { return o.action == actionNone })
 	c.findTransientDeletions(changed)
 	c.findPreapprovals(changed)
@@ -69,7 +71,7 @@ func (cs *changeSet) compare(current, proposed *snapshot.Snapshot, objects []*in
 	c.reviewRollouts(objects)
 
 	members := slices.Sorted(maps.Keys(proposed.Clusters))
-	bundles := bundlesByLocation(c.after)
+	bundles := indexBundles(c.after)
 	given := sourcesAmong(objects)
 	c.warnAboutWaits(given)
 	tasks := map[string][]task{}
@@ -82,19 +84,18 @@ func (cs *changeSet) compare(current, proposed *snapshot.Snapshot, objects []*in
 		} else if before.RevisionUnknown && after.RevisionUnknown {
 			stillFrozen = append(stillFrozen, report.DisplayName(source))
 		}
-		for _, warning := range after.Warnings {
-			if !slices.Contains(before.Warnings, warning) {
-				cs.warn("%s: %s", source, warning)
-			}
-		}
 		for _, member := range members {
 			if t, changed := c.compareInMember(source, proposed.Clusters[member]); changed {
-				t.neighbors = bundles[location{member, source.Namespace()}]
+				t.neighbors = bundles.neighborsOf(source, member)
 				tasks[member] = append(tasks[member], t)
 			}
 		}
 	}
-	c.addReportedRefusals(objects, tasks)
+	covered := c.sourcesCoveredBy(objects)
+	c.warnAboutSpecs(objects, covered)
+	c.addKeptMembers(objects, covered)
+	c.addValues(covered)
+	c.addReportedRefusals(covered, tasks)
 	if len(stillFrozen) > 0 {
 		cs.warn("left out, since they are invalid or lack a profile, and their last valid revisions are not among "+
 			"the ControllerRevisions that you may list in %s: %s", current.Config.Namespace, text.List(stillFrozen))
@@ -107,7 +108,7 @@ type comparison struct {
 	cs                *changeSet
 	current, proposed *snapshot.Snapshot
 	before, after     plan.Outcomes
-	bundlesBefore     map[location][]*bundle.Bundle
+	bundlesBefore     bundleIndex
 }
 
 // compareInMember returns the task for a source in a member, if there is one.
@@ -115,16 +116,17 @@ func (c *comparison) compareInMember(source model.SourceRef, cluster *v1alpha1.C
 	member := cluster.Name
 	outcome := c.after[source]
 	before, after := c.before[source].Intents[member], outcome.Intents[member]
+	wasKept := c.before[source].Kept[member] != ""
 	if before.ClusterID != cluster.Status.ClusterID {
 		before = plan.Intent{} // the member would be a different cluster
 	}
 
-	// A frozen workload has no bundle in the simulation, but its instances stay managed.
-	isFrozenWorkload := source.IsWorkload() && outcome.Frozen
+	// A frozen instance has no bundle in the simulation, and neither has a member that keeps what it has. Both stay managed.
+	staysManaged := !source.IsNamespace() && outcome.Frozen || outcome.Kept[member] != ""
 	switch {
 	case before.Removal != nil && after.Removal == nil:
 		c.cs.Changes = append(c.cs.Changes, newChange(actionCancel, member, source, ""))
-	case before.Bundle != nil && after.Bundle == nil && !isFrozenWorkload:
+	case (before.Bundle != nil || wasKept) && after.Bundle == nil && !staysManaged:
 		c.cs.Changes = append(c.cs.Changes, newChange(actionRetain, member, source, ""))
 	}
 	if after.Bundle == nil {
@@ -136,6 +138,7 @@ func (c *comparison) compareInMember(source model.SourceRef, cluster *v1alpha1.C
 
 	t = task{member: member, before: before.Bundle, after: after.Bundle, waitsFor: waitsOf(after, c.proposed, member)}
 	t.outcome = outcome
+	t.wasKept = wasKept
 	t.transfers = c.transfers(t)
 	if before.Bundle != nil {
 		t.changedPrunes = c.comparePrunes(t)
@@ -162,8 +165,8 @@ func (c *comparison) compareInMember(source model.SourceRef, cluster *v1alpha1.C
 			return task{}, false
 		}
 	}
-	if workload := c.proposed.Workloads[source.Key()]; workload != nil {
-		t.jobsRun = jobsRun(workload, member)
+	if stored := findSource(c.proposed, source); stored != nil {
+		t.jobsRun = jobsRun(stored.instances, member)
 	}
 	return t, true
 }
@@ -181,23 +184,8 @@ func changeAfterMove(intent plan.Intent, member string) change {
 	return c
 }
 
-// location is a namespace in a member.
-type location struct{ member, namespace string }
-
-func bundlesByLocation(outcomes plan.Outcomes) map[location][]*bundle.Bundle {
-	bundles := map[location][]*bundle.Bundle{}
-	for source, outcome := range outcomes {
-		for member, intent := range outcome.Intents {
-			at := location{member, source.Namespace()}
-			bundles[at] = append(bundles[at], intent.Bundle)
-		}
-	}
-	return bundles
-}
-
-// jobsRun returns the Jobs that a workload's status records for a member.
-func jobsRun(workload *v1alpha1.FederatedWorkload, member string) []v1alpha1.JobRun {
-	state := failover.StateOf(workload.Status)
+// jobsRun returns the Jobs that a source's status records for a member.
+func jobsRun(state failover.State, member string) []v1alpha1.JobRun {
 	if instance := state.Instance(member); instance != nil {
 		return instance.Jobs
 	}
@@ -271,19 +259,37 @@ func (c *comparison) warnAboutPolicies() {
 			sourcesByEdit[edit] = append(sourcesByEdit[edit], report.DisplayName(source))
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.proposed.Namespaces)) {
-		if before, after := c.current.Namespaces[name], c.proposed.Namespaces[name]; before != nil {
-			check(model.NamespaceRef(name), "deletionPolicy", before.Spec.DeletionPolicy, after.Spec.DeletionPolicy)
-			check(model.NamespaceRef(name), "deselectPolicy", before.Spec.DeselectPolicy, after.Spec.DeselectPolicy)
-		}
-	}
-	for _, key := range slices.Sorted(maps.Keys(c.proposed.Workloads)) {
-		if before, after := c.current.Workloads[key], c.proposed.Workloads[key]; before != nil {
-			source := model.WorkloadRef(after.Namespace, after.Name)
-			check(source, "deletionPolicy", before.Spec.DeletionPolicy, after.Spec.DeletionPolicy)
+	for before, after := range c.lastingSources() {
+		check(after.Ref, "deletionPolicy", before.DeletionPolicy, after.DeletionPolicy)
+		if after.Ref.IsNamespace() {
+			check(after.Ref, "deselectPolicy", before.DeselectPolicy, after.DeselectPolicy)
 		}
 	}
 	for _, edit := range slices.Sorted(maps.Keys(sourcesByEdit)) {
 		c.cs.warn("%s, which lets more be deleted from then on: %s", edit, text.List(sourcesByEdit[edit]))
+	}
+}
+
+// warnAboutSpecs adds the warnings of the covered sources, the new ones of all others, and those of the given profiles. It
+// adds each once, because a profile's warning is that of all its namespaces.
+func (c *comparison) warnAboutSpecs(objects []*inputObject, covered sets.Set[model.SourceRef]) {
+	sourcesByWarning := map[string][]string{}
+	for _, source := range slices.Sorted(maps.Keys(c.after)) {
+		for _, warning := range c.after[source].Warnings {
+			if covered.Has(source) || !slices.Contains(c.before[source].Warnings, warning) {
+				sourcesByWarning[warning] = append(sourcesByWarning[warning], string(source))
+			}
+		}
+	}
+	for _, warning := range slices.Sorted(maps.Keys(sourcesByWarning)) {
+		c.cs.warn("%s: %s", text.List(sourcesByWarning[warning]), warning)
+	}
+	for _, object := range objects {
+		if profile, ok := object.typed.(*v1alpha1.NamespaceProfile); ok {
+			warning := variablesWarningOf(profile, c.proposed.Config)
+			if warning != "" && sourcesByWarning[warning] == nil {
+				c.cs.warn("%s", warning)
+			}
+		}
 	}
 }

@@ -55,8 +55,12 @@ func (cs *changeSet) addEstimate(t task, cluster *v1alpha1.Cluster, reported []v
 	if len(reported) > 0 {
 		changes = cs.correctEstimate(t, changes, reported, withDiffs)
 	}
+	cs.addConflicts(t, changes)
 	for _, c := range changes {
 		c.Estimated = true
+		if t.wasKept && c.Action == actionCreate {
+			c.Note = joinNotes(c.Note, "unless the member has it from an earlier revision")
+		}
 		cs.Changes = append(cs.Changes, c)
 	}
 }

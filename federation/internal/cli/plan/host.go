@@ -34,7 +34,7 @@ import (
 const requestsAtOnce = 8
 
 var (
-	errNotDeletable = errors.New("--delete takes only FederatedWorkloads, Secrets and ConfigMaps")
+	errNotDeletable = errors.New("--delete takes only FederatedWorkloads, FederatedAddons, Secrets and ConfigMaps")
 	errChanged      = errors.New("the object changed between two requests")
 	errNeedsDryRun  = errors.New("--server-side and --replace need a dry run on the host, " +
 		"and you may not write this workload: leave out the flag, or ask for the role atoll-workload-editor")
@@ -146,7 +146,7 @@ func isSame(a, b *unstructured.Unstructured) bool {
 
 // planDelete only checks that the object exists, because a read-only client sends no DELETE, even as a dry run.
 func (o *inputObject) planDelete(ctx context.Context, client dynamic.ResourceInterface) error {
-	if !o.namespaced {
+	if !o.namespaced && !o.isAddon() {
 		return errNotDeletable
 	}
 	o.toDelete = true
@@ -212,7 +212,8 @@ func (o *inputObject) describeRejection(status metav1.Status) string {
 // needsOrigins reports whether any decision depends on the origins. If none does, the user needs no permission to list
 // Secrets. They matter for copies, and if the host is a member, where an origin protects its namespace from removal.
 func needsOrigins(s *snapshot.Snapshot, objects []*inputObject) bool {
-	all := slices.Concat(valuesOf(s.Namespaces), valuesOf(s.Workloads), valuesOf(s.Profiles), valuesOf(s.Clusters))
+	all := slices.Concat(
+		valuesOf(s.Namespaces), valuesOf(s.Workloads), valuesOf(s.Addons), valuesOf(s.Profiles), valuesOf(s.Clusters))
 	for _, object := range objects {
 		all = append(all, object.typed)
 	}
@@ -222,6 +223,8 @@ func needsOrigins(s *snapshot.Snapshot, objects []*inputObject) bool {
 			return len(object.Spec.Copies) > 0
 		case *v1alpha1.FederatedWorkload:
 			return len(object.Spec.Copies) > 0 || object.Spec.PropagateDependencies
+		case *v1alpha1.FederatedAddon:
+			return len(object.Spec.Copies) > 0
 		case *v1alpha1.NamespaceProfile:
 			return len(object.Spec.Copies) > 0
 		case *v1alpha1.Cluster:
@@ -296,7 +299,7 @@ func affectedNamespaces(
 
 	var namespaces []*corev1.Namespace
 	for source := range sourcesAmong(objects) {
-		if source.IsWorkload() || !render.IsAutoFederated(proposed.Namespaces[source.Key()]) {
+		if !source.IsNamespace() || !render.IsAutoFederated(proposed.Namespaces[source.Key()]) {
 			continue
 		}
 		live, err := cli.Find(ctx, host.Kube.CoreV1().Namespaces().Get, source.Key())
@@ -316,14 +319,13 @@ func (o *inputObject) applyTo(s *snapshot.Snapshot) {
 		s.Put(o.typed)
 		return
 	}
-	_, isWorkload := o.typed.(*v1alpha1.FederatedWorkload)
-	live := s.Workloads[snapshot.Key(o.typed)]
-	if !isWorkload || live == nil || len(live.Finalizers) == 0 {
+	live := findSource(s, model.SourceRef(o.qualifiedName()))
+	if live == nil || len(live.Finalizers) == 0 {
 		s.Delete(o.typed)
 	} else if live.DeletionTimestamp == nil {
-		terminating := live.DeepCopy()
-		terminating.DeletionTimestamp = new(metav1.NewTime(s.Now))
-		terminating.Generation++
+		terminating := live.Object.DeepCopyObject().(metav1.Object)
+		terminating.SetDeletionTimestamp(new(metav1.NewTime(s.Now)))
+		terminating.SetGeneration(live.Generation + 1)
 		s.Put(terminating)
 	}
 }

@@ -41,6 +41,7 @@ func namespaced[T any](resource string) hostKind {
 var hostKinds = map[schema.GroupVersion]map[string]hostKind{
 	v1alpha1.SchemeGroupVersion: {
 		"Cluster":            clusterScoped[v1alpha1.Cluster](cli.Clusters),
+		"FederatedAddon":     clusterScoped[v1alpha1.FederatedAddon](cli.FederatedAddons),
 		"FederatedNamespace": clusterScoped[v1alpha1.FederatedNamespace](cli.FederatedNamespaces),
 		"FederatedWorkload":  namespaced[v1alpha1.FederatedWorkload](cli.FederatedWorkloads),
 		"NamespaceProfile":   clusterScoped[v1alpha1.NamespaceProfile](cli.NamespaceProfiles),
@@ -73,6 +74,10 @@ func (o *inputObject) hostChange() hostChange {
 
 func (o *inputObject) isSecret() bool {
 	return o.GetKind() == "Secret"
+}
+
+func (o *inputObject) isAddon() bool {
+	return o.GetKind() == model.KindAddon
 }
 
 // kindAndName returns Kind/name.
@@ -121,8 +126,8 @@ func (cs *changeSet) selectObjects(documents []input.Object, defaultNamespace st
 // clearly, or with the values of a Secret.
 func (o *inputObject) decode(defaultNamespace string) error {
 	if o.newObject == nil {
-		return fmt.Errorf("%s has no such kind: write Cluster, FederatedNamespace, FederatedWorkload, NamespaceProfile or "+
-			"RolloutStrategy of %s", o.GetAPIVersion(), v1alpha1.SchemeGroupVersion)
+		return fmt.Errorf("%s has no such kind: write Cluster, FederatedAddon, FederatedNamespace, FederatedWorkload, "+
+			"NamespaceProfile or RolloutStrategy of %s", o.GetAPIVersion(), v1alpha1.SchemeGroupVersion)
 	}
 	if !o.namespaced {
 		o.SetNamespace("")
@@ -151,7 +156,7 @@ func sourcesAmong(objects []*inputObject) sets.Set[model.SourceRef] {
 	sources := sets.New[model.SourceRef]()
 	for _, object := range objects {
 		switch object.typed.(type) {
-		case *v1alpha1.FederatedNamespace, *v1alpha1.FederatedWorkload:
+		case *v1alpha1.FederatedNamespace, *v1alpha1.FederatedWorkload, *v1alpha1.FederatedAddon:
 			sources.Insert(model.NewSourceRef(object.GetKind(), snapshot.Key(object)))
 		}
 	}

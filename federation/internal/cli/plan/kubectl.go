@@ -39,7 +39,8 @@ func (k *kubectlOptions) addFlags(f *pflag.FlagSet) {
 	f.StringVarP(&k.namespace, "namespace", "n", "",
 		"The namespace of the workloads, Secrets and ConfigMaps that have none. Defaults to the context's namespace.")
 	f.BoolVar(&k.replace, "replace", false, "Plan for kubectl replace, edit or label: what an object lacks is removed.")
-	f.BoolVar(&k.delete, "delete", false, "Plan for kubectl delete, of FederatedWorkloads, Secrets and ConfigMaps.")
+	f.BoolVar(&k.delete, "delete", false,
+		"Plan for kubectl delete, of FederatedWorkloads, FederatedAddons, Secrets and ConfigMaps.")
 	f.BoolVar(&k.serverSide, "server-side", false, "Plan for kubectl apply --server-side.")
 	f.StringVar(&k.fieldManager, "field-manager", "kubectl", "The field manager, with --server-side.")
 	f.BoolVar(&k.forceConflicts, "force-conflicts", false, "Take over other managers' fields, with --server-side.")

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/apply"
@@ -72,7 +73,8 @@ func (o *options) planMember(
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	var runner *apply.DryRun
-	if client, err := o.connector.ConnectVerified(ctx, host, s, cluster.Name); err != nil {
+	client, err := o.connector.ConnectVerified(ctx, host, s, cluster.Name)
+	if err != nil {
 		giveUp(err)
 	} else {
 		runner = newDryRunner(ctx, client, s.Config, extraKinds, tasks)
@@ -81,8 +83,7 @@ func (o *options) planMember(
 		}
 	}
 
-	results := dryRunTasks(tasks, func(t task) *dryRunResult {
-		defer taskDone()
+	dryRun := func(t task) *dryRunResult {
 		if ctx.Err() != nil {
 			return nil
 		}
@@ -93,8 +94,14 @@ func (o *options) planMember(
 				return nil
 			}
 		}
+		result.notes = t.describeCustomResources(ctx, client, result)
 		return &result
+	}
+	results := dryRunTasks(tasks, func(t task) *dryRunResult {
+		defer taskDone()
+		return dryRun(t)
 	})
+	repeatWithoutDependents(tasks, results, dryRun)
 	_, asUser := o.connector.Contexts[cluster.Name]
 	wasDenied := false
 	for i, t := range tasks {
@@ -126,6 +133,9 @@ type dryRunResult struct {
 	steps     []apply.Step
 	problems  []model.Problem
 	transfers []v1alpha1.WorkTransfer
+	// untried names the objects whose steps are estimated, and notes says more about some objects, by their names.
+	untried sets.Set[string]
+	notes   map[string]string
 }
 
 func (r *dryRunResult) createsNamespace() bool {
@@ -134,8 +144,8 @@ func (r *dryRunResult) createsNamespace() bool {
 	})
 }
 
-// dryRunTasks returns a result for each of one member's tasks, or nil where dryRun returns nil. Namespaces go first,
-// because their results decide whether their workloads wait, which dryRunTasks updates in tasks.
+// dryRunTasks returns a result for each of one member's tasks, or nil where dryRun returns nil. Workloads go last,
+// because the results of their namespaces decide whether they wait, which dryRunTasks updates in tasks.
 func dryRunTasks(tasks []task, dryRun func(task) *dryRunResult) []*dryRunResult {
 	results := make([]*dryRunResult, len(tasks))
 	cli.ForEach(tasks, requestsAtOnce, func(i int, t task) {
@@ -145,7 +155,7 @@ func dryRunTasks(tasks []task, dryRun func(task) *dryRunResult) []*dryRunResult 
 	})
 	byNamespace := map[string]*dryRunResult{}
 	for i, t := range tasks {
-		if results[i] != nil && !t.after.IsRemoval() {
+		if results[i] != nil && t.after.Source.IsNamespace() && !t.after.IsRemoval() {
 			byNamespace[t.after.Namespace] = results[i]
 		}
 	}
@@ -183,22 +193,18 @@ func (t task) onlyDropsHolder(s apply.Step) bool {
 // deleteUnheldCopies corrects the results for a shared copy that all its holders drop. Each dry run still sees the
 // other holders, and so reports an update. In fact the holder that waits for the most would delete the copy.
 func deleteUnheldCopies(tasks []task, results []*dryRunResult) {
-	type copyKey struct {
-		namespace string
-		object    manifest.Ref
-	}
 	type drop struct {
 		step  *apply.Step
 		waits int
 	}
-	drops := map[copyKey][]drop{}
+	drops := map[manifest.Ref][]drop{}
 	for i, t := range tasks {
 		if results[i] == nil {
 			continue
 		}
 		for j, s := range results[i].steps {
 			if t.onlyDropsHolder(s) {
-				key := copyKey{t.after.Namespace, s.Object}
+				key := s.Object.Translate(t.after.Namespace, "")
 				drops[key] = append(drops[key], drop{&results[i].steps[j], len(t.waitsFor)})
 			}
 		}
@@ -215,31 +221,39 @@ func deleteUnheldCopies(tasks []task, results []*dryRunResult) {
 // addResult adds the changes and the problems that a dry run has found.
 func (cs *changeSet) addResult(t task, result dryRunResult, withDiffs bool) {
 	t.transfers = result.transfers
-	cs.Changes = append(cs.Changes, t.changesFor(result.steps, withDiffs)...)
+	changes := t.changesFor(result.steps, withDiffs)
 	for _, p := range result.problems {
-		if p.Reason != v1alpha1.ReasonDeletionHeld {
+		switch {
+		case p.Reason != v1alpha1.ReasonDeletionHeld:
 			p.Cluster = t.member
 			cs.addProblem(t.after.Source, p)
-			continue
+		case !t.leavesToNeighbor(p.Object):
+			c := t.newChange(actionDelete, p.Object)
+			c.Note = p.Message
+			c.WaitsFor = withApproval(c.WaitsFor)
+			changes = append(changes, c)
 		}
-		c := t.newChange(actionDelete, p.Object)
-		c.Note = p.Message
-		if !slices.Contains(c.WaitsFor, waitApproval) {
-			c.WaitsFor = append(slices.Clone(c.WaitsFor), waitApproval)
-		}
-		cs.Changes = append(cs.Changes, c)
 	}
+	for i := range changes {
+		c := &changes[i]
+		c.Estimated = result.untried.Has(c.Object)
+		if note := result.notes[c.Object]; note != "" {
+			c.Note = joinNotes(c.Note, note)
+		}
+	}
+	cs.addConflicts(t, changes)
+	cs.Changes = append(cs.Changes, changes...)
 }
 
 // newDryRunner watches a member until ctx ends. It watches only the kinds of workloads that the tasks' namespaces
-// allow, because a member need not grant access to any others.
+// allow, because a member need not grant access to any others unless it takes add-ons.
 func newDryRunner(
 	ctx context.Context, client *memberclient.Client, cfg *config.Config, extraKinds map[string]manifest.Kinds, tasks []task,
 ) *apply.DryRun {
 	policy := apply.PolicyFrom(cfg)
 	var kinds manifest.Kinds
 	for _, t := range tasks {
-		if t.isWorkload() {
+		if !t.after.Source.IsNamespace() {
 			kinds = kinds.Union(render.WorkloadKinds(policy.WorkloadKinds, extraKinds[t.after.Namespace]))
 		}
 	}

@@ -15,7 +15,9 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/plan"
 	"github.com/atoll-federation/atoll/federation/internal/removal"
+	"github.com/atoll-federation/atoll/federation/internal/report"
 	"github.com/atoll-federation/atoll/federation/internal/snapshot"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // preapproval is an annotation for one of the user's objects. Value replaces any that the object has.
@@ -44,26 +46,46 @@ func (c *comparison) findPreapprovals(changed []*inputObject) {
 	}
 
 	values := map[string]sets.Set[string]{}
+	relabelled := sets.New[string]()
 	for _, object := range changed {
 		values[object.qualifiedName()] = sets.New[string]()
+		if c.changesMember(object) {
+			relabelled.Insert(object.GetName())
+		}
 	}
+	uncovered := sets.New[string]()
 	for source, outcome := range after {
-		// One annotation is enough for a deletion. The last choice is a profile or a Cluster, which serves many sources.
-		chosen := map[string]plan.Preapproval{}
+		// One way is enough for a deletion. The last choice is a profile or Clusters, which serve many sources.
+		chosen := map[string][]plan.Preapproval{}
 		for _, p := range newPreapprovals(c.before[source], outcome) {
-			if values[p.On] != nil {
-				chosen[fmt.Sprint(p.Member, p.Objects)] = p
+			prune := pruneFor(outcome, p)
+			key := fmt.Sprint(p.Member, p.Objects, prune.Clusters)
+			switch {
+			case values[p.On] == nil:
+				continue
+			case p.Member != "" || !isOnCluster(p):
+				chosen[key] = []plan.Preapproval{p}
+			case relabelled.HasAll(prune.Clusters...):
+				isOther := func(other plan.Preapproval) bool { return !isOnCluster(other) }
+				chosen[key] = append(slices.DeleteFunc(chosen[key], isOther), p)
 			}
 		}
-		for _, p := range chosen {
+		for _, p := range slices.Concat(slices.Collect(maps.Values(chosen))...) {
 			values[p.On].Insert(p.Value)
 		}
+		if slices.ContainsFunc(outcome.Preapprovals, func(p plan.Preapproval) bool { return isUncovered(c.before[source], outcome, p) }) {
+			uncovered.Insert(report.DisplayName(source))
+		}
+	}
+	if uncovered.Len() > 0 {
+		c.cs.warn("some deletions can't be approved in advance, since they would join an earlier prune that still waits, or "+
+			"reach their members in stages; if they are held, approve them afterwards: %s", text.List(sets.List(uncovered)))
 	}
 	// The controller-manager may also see the objects change one at a time, and record a prune for each.
 	c.applyOneByOne(bare, func(object *inputObject, source model.SourceRef, before, partial plan.Outcome) {
-		isRestored := func(id string) bool { return after[source].PruneOf("", manifest.ParseID(id)) == nil }
 		for _, p := range newPreapprovals(before, partial) {
-			if p.On == object.qualifiedName() && p.Member == "" && !slices.ContainsFunc(p.Objects, isRestored) {
+			prune := pruneFor(partial, p)
+			if p.On == object.qualifiedName() && p.Member == "" && isWithin(prune, after[source]) {
 				values[p.On].Insert(p.Value)
 			}
 		}
@@ -90,8 +112,45 @@ func newPreapprovals(before, after plan.Outcome) []plan.Preapproval {
 		if p.Member != "" {
 			return before.Intents[p.Member].Removal != nil
 		}
-		return !slices.ContainsFunc(p.Objects, func(id string) bool { return before.PruneOf("", manifest.ParseID(id)) == nil })
+		return isWithin(pruneFor(after, p), before) || isUncovered(before, after, p)
 	})
+}
+
+// isUncovered reports whether a preapproval is for a new prune of several members, and can't be used. Either it would also
+// approve what waited before in one of them, or a rollout would record the prune for fewer members than its value names.
+func isUncovered(before, after plan.Outcome, p plan.Preapproval) bool {
+	prune := pruneFor(after, p)
+	if len(prune.Clusters) < 2 || isWithin(prune, before) {
+		return false
+	}
+	waited := func(member string) bool { return hasPrunesOf(before, member, prune.Objects) }
+	return slices.ContainsFunc(prune.Clusters, waited) || len(after.Rollouts) > 0 && !isOnCluster(p)
+}
+
+// pruneFor returns the prune that a preapproval is for. For a removal, it returns the zero value.
+func pruneFor(outcome plan.Outcome, p plan.Preapproval) v1alpha1.Prune {
+	for _, prune := range outcome.Inventory.Prunes {
+		if !removal.HasPassedBrake(prune) && slices.Equal(prune.Objects, p.Objects) {
+			return prune
+		}
+	}
+	return v1alpha1.Prune{}
+}
+
+// isWithin reports whether an outcome prunes all of a prune's objects too, in all of its members.
+func isWithin(prune v1alpha1.Prune, outcome plan.Outcome) bool {
+	if len(prune.Clusters) == 0 {
+		return hasPrunesOf(outcome, "", prune.Objects) // only a prune for all members applies to a member without a name
+	}
+	return !slices.ContainsFunc(prune.Clusters, func(member string) bool { return !hasPrunesOf(outcome, member, prune.Objects) })
+}
+
+func hasPrunesOf(outcome plan.Outcome, member string, objects []string) bool {
+	return !slices.ContainsFunc(objects, func(id string) bool { return outcome.PruneOf(member, manifest.ParseID(id)) == nil })
+}
+
+func isOnCluster(p plan.Preapproval) bool {
+	return strings.HasPrefix(p.On, "Cluster/")
 }
 
 // qualifiedName returns Kind/name or Kind/namespace/name.

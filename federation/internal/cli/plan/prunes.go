@@ -22,6 +22,9 @@ func pruneWaits(outcome plan.Outcome, prune *v1alpha1.Prune) []string {
 
 // waitsOfDeletion returns what the deletion of an object waits for, given all of the task's steps.
 func (t task) waitsOfDeletion(object manifest.Ref, steps []apply.Step) []string {
+	if t.after.IsRemoval() && t.after.Source.IsAddon() && manifest.NeedsApproval(object.GroupKind) && !t.after.RemovesClaims {
+		return withApproval(t.waitsFor)
+	}
 	prune := t.outcome.PruneOf(t.member, object)
 	if prune == nil || t.after.IsRemoval() {
 		return t.waitsFor
@@ -34,6 +37,25 @@ func (t task) waitsOfDeletion(object manifest.Ref, steps []apply.Step) []string 
 	return waits
 }
 
+// withApproval returns the waits with that for an approval. It doesn't modify them.
+func withApproval(waits []string) []string {
+	if slices.Contains(waits, waitApproval) {
+		return waits
+	}
+	return append(slices.Clone(waits), waitApproval)
+}
+
+// heldWith returns the objects whose kinds make another object's prune wait for approval.
+func (t task) heldWith(object manifest.Ref) []string {
+	prune := t.outcome.PruneOf(t.member, object)
+	if prune == nil || prune.State != v1alpha1.RemovalHeld || manifest.NeedsApproval(object.GroupKind) {
+		return nil
+	}
+	return manifest.ShortNames(slices.DeleteFunc(slices.Clone(prune.Objects), func(id string) bool {
+		return !manifest.NeedsApproval(manifest.ParseID(id).GroupKind)
+	}))
+}
+
 // comparePrunes adds the cancellation of each prune whose object a task lists again. It returns the objects of the earlier
 // prunes that would wait for something else.
 func (c *comparison) comparePrunes(t task) (changed []manifest.Ref) {
@@ -42,8 +64,9 @@ func (c *comparison) comparePrunes(t task) (changed []manifest.Ref) {
 		for _, id := range order.Objects {
 			object := manifest.ParseID(id)
 			was, is := before.PruneOf(t.member, object), t.outcome.PruneOf(t.member, object)
-			if is == nil && t.after.Includes(object) {
+			if t.after.Includes(object) {
 				c.cs.Changes = append(c.cs.Changes, newChange(actionCancel, t.member, t.after.Source, object.String()))
+				continue
 			}
 			if is != nil && (is.Forced != was.Forced || !slices.Equal(pruneWaits(before, was), pruneWaits(t.outcome, is))) {
 				changed = append(changed, object)

@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/apply"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/snapshot"
@@ -17,41 +16,26 @@ import (
 // repeated after a refused apply fails again.
 
 // reportedRefusals returns the refusals in a source's status, if that is about its current spec. It leaves out a conflict
-// with another workload that the proposed host may end.
+// with another source that the proposed host may end.
 func reportedRefusals(current, proposed *snapshot.Snapshot, source model.SourceRef) []model.Problem {
-	var problems []v1alpha1.Problem
-	workload, namespace := current.Workloads[source.Key()], current.Namespaces[source.Key()]
-	switch {
-	case workload != nil && workload.Status.ObservedGeneration == workload.Generation:
-		problems = workload.Status.Problems
-	case namespace != nil && namespace.Status.ObservedGeneration == namespace.Generation:
-		problems = namespace.Status.Problems
+	stored := findSource(current, source)
+	if stored == nil || stored.ObservedGeneration != stored.Generation {
+		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(problems), func(p model.Problem) bool {
+	return slices.DeleteFunc(slices.Clone(stored.problems), func(p model.Problem) bool {
 		return !isRefusal(p.Reason) || p.Owner != "" && isEdited(current, proposed, model.SourceRef(p.Owner))
 	})
 }
 
 // isEdited reports whether a source would be deleted, or would get another spec.
 func isEdited(current, proposed *snapshot.Snapshot, source model.SourceRef) bool {
-	if source.IsWorkload() {
-		before, after := current.Workloads[source.Key()], proposed.Workloads[source.Key()]
-		return before != nil &&
-			(after == nil || after.DeletionTimestamp != nil || !equality.Semantic.DeepEqual(before.Spec, after.Spec))
-	}
-	before, after := current.Namespaces[source.Key()], proposed.Namespaces[source.Key()]
-	return before != nil && (after == nil || !equality.Semantic.DeepEqual(before.Spec, after.Spec))
+	before, after := findSource(current, source), findSource(proposed, source)
+	return before != nil &&
+		(after == nil || after.DeletionTimestamp != nil || !equality.Semantic.DeepEqual(before.spec, after.spec))
 }
 
-// addReportedRefusals covers the sources among the objects, and those that get their contents from one of them. It adds
-// their refusals in the members where their bundles stay the same.
-func (c *comparison) addReportedRefusals(objects []*inputObject, tasks map[string][]task) {
-	sources := sourcesAmong(objects)
-	for _, object := range objects {
-		for _, name := range c.namespacesAffectedBy(object) {
-			sources.Insert(model.NamespaceRef(name))
-		}
-	}
+// addReportedRefusals adds the refusals of some sources in the members where their bundles stay the same.
+func (c *comparison) addReportedRefusals(sources sets.Set[model.SourceRef], tasks map[string][]task) {
 	for _, source := range sets.List(sources) {
 		for _, p := range reportedRefusals(c.current, c.proposed, source) {
 			before, after := c.before[source].Intents[p.Cluster].Bundle, c.after[source].Intents[p.Cluster].Bundle

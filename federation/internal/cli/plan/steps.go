@@ -44,10 +44,13 @@ func (t task) changesFor(steps []apply.Step, withDiffs bool) []change {
 			c.Note = "to be created again, since a field that changes is immutable"
 		case len(s.LeftClaims) > 0:
 			c.Note = "its PersistentVolumeClaims stay: " + text.List(s.LeftClaims)
+		case s.Action == actionDelete && len(t.heldWith(s.Object)) > 0:
+			c.Note = "it waits for the same approval as " + text.List(t.heldWith(s.Object))
 		case t.onlyDropsHolder(s):
 			c.Note = "only this source's hold on it ends: others hold the copy too"
 		}
-		if withDiffs {
+		// The schema of a deleted definition would hide what matters, which is the objects that go with it.
+		if withDiffs && (s.Action != actionDelete || s.Object.GroupKind != manifest.CRD) {
 			c.Diff = diff(s)
 		}
 		changes = append(changes, c)

@@ -12,7 +12,6 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/report"
 	"github.com/atoll-federation/atoll/federation/internal/rollout"
-	"github.com/atoll-federation/atoll/federation/internal/snapshot"
 	"github.com/atoll-federation/atoll/util/text"
 )
 
@@ -54,7 +53,7 @@ func (c *comparison) checkStrategies(objects []*inputObject) {
 				fail(object.kindAndName(), v1alpha1.ReasonInvalid, err.Error())
 			}
 		}
-		subject := proposed[object.owner()]
+		subject := proposed[object.qualifiedName()]
 		if subject.Strategy == "" || object.toDelete {
 			continue
 		}
@@ -83,11 +82,6 @@ func (c *comparison) checkStrategies(objects []*inputObject) {
 	}
 }
 
-// owner returns Kind/name or Kind/namespace/name.
-func (o *inputObject) owner() string {
-	return o.GetKind() + "/" + snapshot.Key(o)
-}
-
 var requestEffects = map[string]string{
 	v1alpha1.AnnotationPromote:     "start the next stage of its rollout",
 	v1alpha1.AnnotationPromoteFull: "GIVE ALL MEMBERS THE TARGET REVISION AT ONCE",
@@ -99,7 +93,7 @@ var requestEffects = map[string]string{
 func (c *comparison) warnAboutRollouts(objects []*inputObject) {
 	given := sets.New[string]()
 	for _, object := range objects {
-		given.Insert(object.owner())
+		given.Insert(object.qualifiedName())
 	}
 	proposed := subjectsByOwner(c.proposed)
 	var held []string
@@ -180,13 +174,13 @@ func (c *comparison) advancedMembers(subject report.RolloutSubject) (names []str
 	return names
 }
 
-// warnAboutRestarts names the workloads whose spec.restartedAt would change. A file that lacks the field, or that was
+// warnAboutRestarts names the sources whose spec.restartedAt would change. A file that lacks the field, or that was
 // exported before the last restart, restarts the pods unasked.
 func (c *comparison) warnAboutRestarts() {
 	restarted := sets.New[string]()
-	for key, after := range c.proposed.Workloads {
-		if before := c.current.Workloads[key]; before != nil && !before.Spec.RestartedAt.Equal(after.Spec.RestartedAt) {
-			restarted.Insert(report.ShortName(sourceOf(after)))
+	for before, after := range c.lastingSources() {
+		if !before.restartedAt.Equal(after.restartedAt) {
+			restarted.Insert(report.ShortName(after.Ref))
 		}
 	}
 	if restarted.Len() > 0 {

@@ -165,6 +165,7 @@ func (c *teamComparison) compare(before, after *v1alpha1.FederatedWorkload) {
 			"and explain lists their objects", report.ShortName(source))
 	}
 	c.warnAboutMoves(before, after)
+	c.warnAboutVariables(before, after)
 	if !hasNewSpec {
 		for _, p := range reportedRefusals(c.current, c.proposed, source) {
 			c.cs.addProblem(source, p)

@@ -14,7 +14,6 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/apply"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
-	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/plan"
 	"github.com/atoll-federation/atoll/federation/internal/removal"
 	"github.com/atoll-federation/atoll/federation/internal/render"
@@ -25,9 +24,9 @@ import (
 // addChanges adds the changes in one member. The member is empty for a workload that is not scheduled yet.
 //
 // An override may select by labels or by region. So the changes are worked out without such overrides, and once more
-// for each of their placements. What differs then is added with a note.
+// for each of their placements. What differs then is added with a note. The same goes for the defaults of variables.
 func (c *teamComparison) addChanges(before, after *v1alpha1.FederatedWorkload, member string) {
-	changes := c.estimate(before, after, member, nil)
+	changes := c.estimate(before, after, member, assumption{})
 	common := len(changes)
 	for _, p := range undecidedPlacements(before, after) {
 		isKnown := func(ch change) bool {
@@ -35,7 +34,7 @@ func (c *teamComparison) addChanges(before, after *v1alpha1.FederatedWorkload, m
 				return other.Object == ch.Object && other.Action == ch.Action && other.Diff == ch.Diff
 			})
 		}
-		variant := c.estimate(before, after, member, p)
+		variant := c.estimate(before, after, member, assumption{placement: p})
 		for i, ch := range changes[:common] {
 			isAlike := func(other change) bool { return other.Object == ch.Object && other.Diff == ch.Diff }
 			if !slices.ContainsFunc(variant, isAlike) {
@@ -47,9 +46,20 @@ func (c *teamComparison) addChanges(before, after *v1alpha1.FederatedWorkload, m
 			changes = append(changes, ch)
 		}
 	}
+	if unset := defaultedVariables(before, after); unset.Len() > 0 {
+		for _, ch := range c.estimate(before, after, member, assumption{unset: unset}) {
+			if !slices.ContainsFunc(changes[:common], func(other change) bool { return other.Object == ch.Object }) {
+				ch.Note = joinNotes(ch.Note, "only if the member gets the default of a variable")
+				changes = append(changes, ch)
+			}
+		}
+	}
 	c.addLastingProblems(before, after, member, changes)
+	names := standInsToNames(before, after)
 	for _, ch := range changes {
 		ch.Estimated = true
+		ch.Object = names.Replace(ch.Object)
+		ch.Diff = names.Replace(ch.Diff)
 		if !c.withDiffs {
 			ch.Diff = ""
 		}
@@ -57,25 +67,33 @@ func (c *teamComparison) addChanges(before, after *v1alpha1.FederatedWorkload, m
 	}
 }
 
-// estimate assumes that the member matches the given placement of overrides, which may be nil, and no other undecided one.
-func (c *teamComparison) estimate(before, after *v1alpha1.FederatedWorkload, member string, p *v1alpha1.Placement) []change {
-	t := task{member: member, after: bundleAlone(after, member, p), waitsFor: pauseWaits(after)}
+// assumption is what an estimate takes for granted about a member.
+type assumption struct {
+	// placement is the only undecided placement of overrides that selects the member. It may be nil.
+	placement *v1alpha1.Placement
+	// unset holds the variables that have no value there.
+	unset sets.Set[string]
+}
+
+func (c *teamComparison) estimate(before, after *v1alpha1.FederatedWorkload, member string, assumed assumption) []change {
+	t := task{member: member, after: bundleAlone(after, member, assumed), waitsFor: pauseWaits(after)}
 	if t.after == nil {
 		c.cs.warn("%s: the changes in %s are left out, since they depend on its labels or its region", sourceOf(after), member)
 		return nil
 	}
 	if reportedSpecError(before) == nil {
-		t.before = bundleAlone(before, member, p)
+		t.before = bundleAlone(before, member, assumed)
 	}
 	last := before.Status.Inventory
 	if t.before != nil { // the inventory also has the copies that only other members need
 		last.Objects = slices.DeleteFunc(slices.Clone(last.Objects), func(id string) bool {
 			return !t.before.Includes(manifest.ParseID(id))
 		})
+		last.Objects = sets.List(sets.New(last.Objects...).Insert(copiesNamedByVariables(before, t.before)...))
 	}
 	t.outcome = plan.Outcome{Inventory: nextInventory(last, after, t.after)}
 	for _, sibling := range siblingsIn(c.proposed, after, member) {
-		neighbor := bundleAlone(sibling, member, p)
+		neighbor := bundleAlone(sibling, member, assumption{placement: assumed.placement})
 		if neighbor != nil && sibling.DeletionTimestamp == nil {
 			t.neighbors = append(t.neighbors, neighbor)
 		}
@@ -163,7 +181,7 @@ func (c *teamComparison) addLastingProblems(before, after *v1alpha1.FederatedWor
 	if before.Spec.ConflictPolicy != after.Spec.ConflictPolicy {
 		return
 	}
-	desired := bundleAlone(after, member, nil)
+	desired := bundleAlone(after, member, assumption{})
 	for _, p := range reportedRefusals(c.current, c.proposed, sourceOf(after)) {
 		isChanged := slices.ContainsFunc(changes, func(ch change) bool { return ch.Object == p.Object })
 		isDesired := desired != nil && desired.FindByName(p.Object) != nil
@@ -195,13 +213,13 @@ func nextInventory(last v1alpha1.Inventory, after *v1alpha1.FederatedWorkload, d
 }
 
 // bundleAlone returns a workload's bundle with unresolved copies and undivided replicas, or nil if it is invalid. Of the
-// overrides with undecided placements, only those that have the given one apply.
-func bundleAlone(w *v1alpha1.FederatedWorkload, member string, matching *v1alpha1.Placement) *bundle.Bundle {
+// overrides with undecided placements, only those that have the assumed one apply.
+func bundleAlone(w *v1alpha1.FederatedWorkload, member string, assumed assumption) *bundle.Bundle {
 	decided := *w
 	decided.Spec.Overrides = nil
 	for _, o := range w.Spec.Overrides {
 		p := undecidedPart(o.Placement)
-		if namesAllow(o.Placement, member) && (p == nil || equality.Semantic.DeepEqual(p, matching)) {
+		if namesAllow(o.Placement, member) && (p == nil || equality.Semantic.DeepEqual(p, assumed.placement)) {
 			o.Placement = nil
 			decided.Spec.Overrides = append(decided.Spec.Overrides, o)
 		}
@@ -210,7 +228,7 @@ func bundleAlone(w *v1alpha1.FederatedWorkload, member string, matching *v1alpha
 	if specErr != nil || w.Name == "" {
 		return nil
 	}
-	manifests := revision.ManifestsFor(model.Member{Name: member}, nil)
+	manifests := revision.ManifestsFor(withStandIns(w, member, assumed.unset))
 	noOrigins := func(string, manifest.Ref) *render.Origin { return nil }
 	instance, _ := revision.Instance(render.InstanceOptions{ // an error leaves the bundle nil
 		Owner:     bundle.Owner{Federation: "unknown", Source: sourceOf(w), SourceUID: w.UID, Namespace: w.Namespace},

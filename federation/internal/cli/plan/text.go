@@ -71,6 +71,7 @@ func (cs *changeSet) writeText(out io.Writer, painter cli.Painter) error {
 		}
 		fmt.Fprintln(w)
 	}
+	cs.writeValues(w, painter)
 	cs.writeRollouts(w, painter)
 	cs.writeProblems(w, painter)
 	cs.writePreapprovals(w, painter)
@@ -101,7 +102,7 @@ func (cs *changeSet) heading(c change) string {
 		if wait == waitDelay && !cs.Estimated {
 			phrase += " of " + cs.deletionDelay.String()
 		}
-		if wait == waitReplacement && !c.Source.IsWorkload() {
+		if wait == waitReplacement && c.Source.IsNamespace() {
 			phrase = "once its workloads have moved"
 		}
 		when = append(when, phrase)
@@ -117,11 +118,23 @@ func (cs *changeSet) heading(c change) string {
 	return heading
 }
 
+// deletedWith says, by kind, what a member deletes together with an object.
+var deletedWith = map[string]string{
+	"CustomResourceDefinition": " AND ALL OBJECTS OF ITS KIND",
+	"Namespace":                " AND ALL THAT IS IN IT",
+	"PersistentVolume":         " AND POSSIBLY ITS DATA",
+}
+
 func describeTarget(c change) string {
 	isNamespace := c.Object == "Namespace/"+c.Namespace
 	switch {
 	case c.Source.IsWorkload():
 		return cmp.Or(c.Object, "the workload's objects")
+	case c.Source.IsAddon() && c.Action == actionDelete && c.Object != "":
+		kind, _, _ := strings.Cut(c.Object, "/")
+		return c.Object + deletedWith[kind]
+	case c.Source.IsAddon():
+		return cmp.Or(c.Object, "the add-on's objects")
 	case isNamespace && c.Action == actionDelete:
 		return "the namespace AND ALL THAT IS IN IT"
 	case isNamespace, c.Action == actionRetain:
@@ -221,6 +234,9 @@ func (cs *changeSet) memberSummary(painter cli.Painter) string {
 	for _, action := range actions {
 		style := actionStyles[action]
 		parts = append(parts, painter.Paint(style.color, fmt.Sprintf("%d %s", len(byAction[action]), style.summary)))
+	}
+	if keeping := cs.keepingMembers(); len(keeping) > 0 {
+		parts = append(parts, painter.Paint(cli.Red, "not delivered to "+text.List(keeping)))
 	}
 	if len(cs.Unchecked) > 0 {
 		parts = append(parts, painter.Paint(cli.Red, "and possibly deletions that can't be seen in "+text.List(cs.Unchecked)))

@@ -6,29 +6,27 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/apply"
-	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
-// This file finds the objects that move between two sources of a namespace. Such an object is shown once, as a transfer to
-// its new owner.
+// This file finds the objects that move between two sources. Such an object is shown once, as a transfer to its new owner.
 
 // transfers returns the objects that a task would take over. Their owners are those in the conflicts that the source has
 // reported and, for an object that it newly lists, the source that has the object now.
 func (c *comparison) transfers(t task) []v1alpha1.WorkTransfer {
 	source := t.after.Source
 	transfers := t.allowedTransfers(c.storedProblems(source, t.member))
-	for _, other := range c.bundlesBefore[location{t.member, source.Namespace()}] {
-		if other.Source == source {
+	neighbors := c.bundlesBefore.neighborsOf(source, t.member)
+	for i := range t.after.Objects {
+		object := &t.after.Objects[i]
+		// Sources share a copy, so that never changes its owner.
+		if object.Origin != "" || t.before != nil && t.before.Includes(object.Ref) {
 			continue
 		}
-		for i := range t.after.Objects {
-			object := t.after.Objects[i].Ref
-			isNew := t.before == nil || !t.before.Includes(object)
+		for _, other := range neighbors {
 			transfer := v1alpha1.WorkTransfer{Object: object.ID(), From: string(other.Source)}
-			// Sources share a copy, so that never changes its owner.
-			if isNew && t.after.Objects[i].Origin == "" && other.Includes(object) && t.outcome.MayTakeOver(t.member, transfer) {
+			if t.isListedBy(other, object.Ref) && t.outcome.MayTakeOver(t.member, transfer) {
 				transfers = append(transfers, transfer)
 			}
 		}
@@ -37,14 +35,11 @@ func (c *comparison) transfers(t task) []v1alpha1.WorkTransfer {
 }
 
 func (c *comparison) storedProblems(source model.SourceRef, member string) []model.Problem {
-	var problems []model.Problem
-	workload := c.current.Workloads[source.Key()]
-	if workload != nil {
-		problems = workload.Status.Problems
-	} else if namespace := c.current.Namespaces[source.Key()]; namespace != nil {
-		problems = namespace.Status.Problems
+	stored := findSource(c.current, source)
+	if stored == nil {
+		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(problems), func(p model.Problem) bool { return p.Cluster != member })
+	return slices.DeleteFunc(slices.Clone(stored.problems), func(p model.Problem) bool { return p.Cluster != member })
 }
 
 // allowedTransfers returns the transfers that would resolve conflicts with other sources.
@@ -84,18 +79,13 @@ func (t task) previousOwner(object manifest.Ref) model.SourceRef {
 }
 
 // isKeptForNeighbor reports whether a step deletes an object that in fact stays, because another source lists it. Only a
-// namespace's removal or its forced prune deletes such an object.
+// namespace's removal, or a forced prune of a namespace or an add-on, deletes such an object.
 func (t task) isKeptForNeighbor(s apply.Step) bool {
 	if s.Action != actionDelete || t.after.Includes(s.Object) {
 		return false
 	}
 	prune := t.outcome.PruneOf(t.member, s.Object)
-	deletesAnyway := !t.isWorkload() && (t.after.IsRemoval() || prune != nil && prune.Forced)
+	isForced := prune != nil && prune.Forced
+	deletesAnyway := t.after.Source.IsNamespace() && t.after.IsRemoval() || !t.isWorkload() && isForced
 	return !deletesAnyway && t.isListedByNeighbor(s.Object)
-}
-
-func (t task) isListedByNeighbor(object manifest.Ref) bool {
-	return slices.ContainsFunc(t.neighbors, func(other *bundle.Bundle) bool {
-		return other.Source != t.after.Source && other.Includes(object)
-	})
 }

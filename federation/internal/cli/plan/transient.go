@@ -3,7 +3,6 @@ package plan
 import (
 	"fmt"
 	"maps"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -21,7 +20,7 @@ func (c *comparison) findTransientDeletions(changed []*inputObject) {
 	reported := sets.New[[3]string]()
 	c.applyOneByOne(changed, func(object *inputObject, source model.SourceRef, _, partial plan.Outcome) {
 		for _, deletion := range c.transientDeletions(source, partial) {
-			key := [3]string{deletion.Namespace, deletion.Member, deletion.Object}
+			key := [3]string{string(source), deletion.Member, deletion.Object}
 			if !reported.Has(key) {
 				reported.Insert(key)
 				deletion.Note = fmt.Sprintf("for a moment: %s drops it before a later object adds it again; apply that one first",
@@ -33,17 +32,21 @@ func (c *comparison) findTransientDeletions(changed []*inputObject) {
 }
 
 // applyOneByOne simulates the host after each object, and calls visit with the outcomes before and after it for each
-// source that it affects. It covers only the namespaces that several of the objects affect. No workload gets its manifests
-// from more than one object.
+// source that it affects. It covers only the sources that several of the objects affect. A Cluster counts for the sources
+// that other kinds of object affect, since the order of Clusters alone makes no difference to any member.
 func (c *comparison) applyOneByOne(
 	changed []*inputObject, visit func(object *inputObject, source model.SourceRef, before, after plan.Outcome),
 ) {
-	affected := make([][]string, len(changed))
-	changes := map[string]int{}
+	covered := c.sourcesCoveredBy(changed)
+	affected := make([]sets.Set[model.SourceRef], len(changed))
+	changes := map[model.SourceRef]int{}
 	for i, object := range changed {
-		affected[i] = c.namespacesAffectedBy(object)
-		for _, name := range affected[i] {
-			changes[name]++
+		affected[i] = c.sourcesCoveredBy(changed[i : i+1])
+		if c.changesMember(object) {
+			affected[i] = covered
+		}
+		for source := range affected[i] {
+			changes[source]++
 		}
 	}
 
@@ -54,29 +57,42 @@ func (c *comparison) applyOneByOne(
 		if namespace, ok := object.typed.(*corev1.Namespace); ok {
 			_ = s.AutoFederate(namespace) // propose has reported the error
 		}
-
-		partial := s.Host
-		partial.Namespaces = map[string]*v1alpha1.FederatedNamespace{}
-		for _, name := range affected[i] {
-			if source := s.Namespaces[name]; source != nil && changes[name] > 1 {
-				partial.Namespaces[name] = source
-			}
-		}
-		if len(partial.Namespaces) == 0 {
+		sources := affected[i].Clone()
+		maps.DeleteFunc(sources, func(source model.SourceRef, _ sets.Empty) bool { return changes[source] == 1 })
+		if sources.Len() == 0 {
 			continue
 		}
-		// A namespace's plan depends only on the workloads in it, and simulating all others for each object is slow.
-		partial.Workloads = maps.Clone(s.Workloads)
-		maps.DeleteFunc(partial.Workloads, func(_ string, w *v1alpha1.FederatedWorkload) bool {
-			return partial.Namespaces[w.Namespace] == nil
-		})
-		for source, outcome := range plan.Simulate(&partial, latest) {
-			if !source.IsWorkload() {
+		for source, outcome := range plan.Simulate(hostWithOnly(s.Host, sources), latest) {
+			if sources.Has(source) {
 				visit(object, source, latest[source], outcome)
 				latest[source] = outcome
 			}
 		}
 	}
+}
+
+// hostWithOnly returns a host with some of its sources, and with all else in their namespaces. Their prunes depend on no
+// more than that, and simulating all others for each object is slow.
+func hostWithOnly(host plan.Host, sources sets.Set[model.SourceRef]) *plan.Host {
+	namespaces := sets.New[string]()
+	for source := range sources {
+		namespaces.Insert(source.Namespace())
+	}
+	host.Namespaces, host.Workloads, host.Addons = maps.Clone(host.Namespaces), maps.Clone(host.Workloads), maps.Clone(host.Addons)
+	maps.DeleteFunc(host.Namespaces, func(name string, _ *v1alpha1.FederatedNamespace) bool { return !namespaces.Has(name) })
+	maps.DeleteFunc(host.Workloads, func(_ string, w *v1alpha1.FederatedWorkload) bool { return !namespaces.Has(w.Namespace) })
+	maps.DeleteFunc(host.Addons, func(name string, _ *v1alpha1.FederatedAddon) bool { return !sources.Has(model.AddonRef(name)) })
+	return &host
+}
+
+// changesMember reports whether an object changes what a placement can select a registered member by.
+func (c *comparison) changesMember(object *inputObject) bool {
+	cluster, isCluster := object.typed.(*v1alpha1.Cluster)
+	if !isCluster || c.current.Clusters[cluster.Name] == nil {
+		return false
+	}
+	before, after := model.MemberFromCluster(c.current.Clusters[cluster.Name]), model.MemberFromCluster(cluster)
+	return !maps.Equal(before.Labels, after.Labels) || before.Region != after.Region
 }
 
 // transientDeletions returns what a source would prune at once on a partly applied host, and not at all on the fully
@@ -101,24 +117,4 @@ func (c *comparison) transientDeletions(source model.SourceRef, partial plan.Out
 		}
 	}
 	return deletions
-}
-
-// namespacesAffectedBy returns the FederatedNamespaces whose contents depend on an object, before or after the apply.
-func (c *comparison) namespacesAffectedBy(object *inputObject) []string {
-	switch object.typed.(type) {
-	case *v1alpha1.FederatedNamespace, *corev1.Namespace:
-		return []string{object.GetName()}
-	case *v1alpha1.NamespaceProfile:
-		usesProfile := func(source *v1alpha1.FederatedNamespace) bool {
-			return source != nil && slices.Contains(source.Spec.Profiles, object.GetName())
-		}
-		var names []string
-		for name, source := range c.current.Namespaces {
-			if usesProfile(source) || usesProfile(c.proposed.Namespaces[name]) {
-				names = append(names, name)
-			}
-		}
-		return names
-	}
-	return nil
 }

@@ -52,8 +52,9 @@ func createWeb(s *snapshot.Snapshot) {
 }
 
 func deleteWeb(s *snapshot.Snapshot) {
-	web := &v1alpha1.FederatedWorkload{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "web"}}
-	(&inputObject{typed: web, toDelete: true}).applyTo(s)
+	web := asInput(&v1alpha1.FederatedWorkload{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "web"}})
+	web.toDelete = true
+	web.applyTo(s)
 }
 
 // estimateEdits is compareEdits, with the tasks turned into estimated changes.
