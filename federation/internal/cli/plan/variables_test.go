@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
-	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/snapshot"
 	"github.com/atoll-federation/atoll/test/expect"
@@ -70,7 +69,7 @@ func TestMemberThatLacksAValue(t *testing.T) {
 		cs := newChangeSet()
 		cs.compare(s, s.Clone(), []*inputObject{updateOf(model.KindAddon, s.Addons["x"])})
 		expect.Equal(t, "refusing", []string{"eu"}, cs.refusingMembers())
-		expect.Equal(t, "summary", "not delivered to eu", cs.memberSummary(cli.Painter{}))
+		expect.Equal(t, "summary", "not delivered to eu", cs.memberSummary(false))
 	})
 	t.Run("is not one that waits for a first rollout", func(t *testing.T) {
 		strategy := &v1alpha1.RolloutStrategy{ObjectMeta: metav1.ObjectMeta{Name: "canary"}}
@@ -107,7 +106,7 @@ func TestValues(t *testing.T) {
 			}
 			cs, _, _ := compareEdits(newTestHost(), setup, proposal)
 			var out strings.Builder
-			cs.writeValues(&out, cli.Painter{})
+			cs.writeValues(&out, false)
 			expect.Equal(t, "text", want, strings.TrimSpace(out.String()))
 		})
 	}
