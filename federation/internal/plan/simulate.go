@@ -409,7 +409,11 @@ func (l simulatedLane) Get(source model.SourceRef) (*bundle.Bundle, model.Result
 	if !result.Settled || namespace.Status.ObservedGeneration != namespace.Generation {
 		result = model.Result{Settled: true}
 	}
-	return l.simulation.outcomes[source].Intents[l.member.Name].Bundle, result
+	outcome := l.simulation.outcomes[source]
+	if outcome.Kept[l.member.Name] != "" {
+		outcome = l.simulation.earlier[source] // the lane goes on with the bundle that it has
+	}
+	return outcome.Intents[l.member.Name].Bundle, result
 }
 
 func (simulatedLane) RunsWorkload(model.SourceRef) (runs, known bool) {
