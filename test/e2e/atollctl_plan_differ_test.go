@@ -26,8 +26,12 @@ func plannedCRD(fields ...string) string {
 func TestPlanAddon(t *testing.T) {
 	e := framework.NewEnv(t)
 	e.StartManager("--federation-name=planned-addon", "--deletion-delay=1h")
-	e.Join(eu)
+	e.JoinWithAtollctl(eu, "--all-kinds")
 	name := framework.UniqueName("addon")
+	t.Cleanup(func() {
+		_, _ = e.Kubectl(host, "", "patch", "fedaddon", name, "--type=merge", "-p", `{"spec":{"deletionPolicy":"Retain"}}`)
+		e.Succeeds(e.Kubectl(host, "", "delete", "fedaddon", name, "--ignore-not-found", "--timeout=1m"))
+	})
 	const namespace = `{apiVersion: v1, kind: Namespace, metadata: {name: NAME}}`
 	const crd = "CustomResourceDefinition/gadgets.NAME.example.com"
 	gadget := func(spec string) string {

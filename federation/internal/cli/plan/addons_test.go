@@ -114,7 +114,8 @@ func TestCompareAddons(t *testing.T) {
 
 	check("from a baseline", append(x(priority), listIn("a", "y")), append(x(priority, inA), listIn("a")),
 		"x: Take over ConfigMap/a/y from fedns/a")
-	check("to a baseline", x(priority, inA), append(x(priority), listIn("a", "y")), "a: Take over ConfigMap/y from fedaddon/x")
+	check("to a baseline", append(x(priority, inA), storeInventories), append(x(priority), listIn("a", "y")),
+		"a: Take over ConfigMap/y from fedaddon/x")
 	check("from a workload", edits(listInWorkload("web", "it", "y")), append(x(inA), listInWorkload("web", "it")),
 		"x: Take over ConfigMap/a/y from fedwl/a/web")
 	check("to another add-on", x(priority, widgetCRD), append(x(priority), putAddon("crds", "", widgetCRD)),

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/plan"
@@ -36,7 +37,7 @@ func (c *comparison) findPreapprovals(changed []*inputObject) {
 	bare := make([]*inputObject, len(changed))
 	after := c.after
 	for i, object := range changed {
-		bare[i] = object.withoutPreapprovals()
+		bare[i] = object.withPreapprovals()
 		if bare[i] != object {
 			bare[i].applyTo(proposed)
 		}
@@ -82,13 +83,14 @@ func (c *comparison) findPreapprovals(changed []*inputObject) {
 			"reach their members in stages; if they are held, approve them afterwards: %s", text.List(sets.List(uncovered)))
 	}
 	// The controller-manager may also see the objects change one at a time, and record a prune for each.
-	c.applyOneByOne(bare, func(object *inputObject, source model.SourceRef, before, partial plan.Outcome) {
+	c.applyOneByOne(bare, func(object *inputObject, source model.SourceRef, before, partial plan.Outcome) []string {
 		for _, p := range newPreapprovals(before, partial) {
 			prune := pruneFor(partial, p)
 			if p.On == object.qualifiedName() && p.Member == "" && isWithin(prune, after[source]) {
 				values[p.On].Insert(p.Value)
 			}
 		}
+		return values[object.qualifiedName()].UnsortedList()
 	})
 
 	for _, object := range changed {
@@ -158,15 +160,15 @@ func (o *inputObject) qualifiedName() string {
 	return o.GetKind() + "/" + snapshot.Key(o)
 }
 
-// withoutPreapprovals returns the object itself if it has none, and otherwise a copy.
-func (o *inputObject) withoutPreapprovals() *inputObject {
-	annotations := maps.Clone(o.typed.GetAnnotations())
-	if annotations[v1alpha1.AnnotationPreapproveDeletion] == "" {
+// withPreapprovals returns the object itself if it has exactly the given ones, and otherwise a copy that has.
+func (o *inputObject) withPreapprovals(values ...string) *inputObject {
+	const key = v1alpha1.AnnotationPreapproveDeletion
+	value := strings.Join(values, ",")
+	if o.typed.GetAnnotations()[key] == value {
 		return o
 	}
-	delete(annotations, v1alpha1.AnnotationPreapproveDeletion)
-	bare := *o
-	bare.typed = o.typed.(runtime.Object).DeepCopyObject().(metav1.Object)
-	bare.typed.SetAnnotations(annotations)
-	return &bare
+	changed := *o
+	changed.typed = o.typed.(runtime.Object).DeepCopyObject().(metav1.Object)
+	changed.typed.SetAnnotations(bundle.With(o.typed.GetAnnotations(), key, value))
+	return &changed
 }

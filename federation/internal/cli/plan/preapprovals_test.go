@@ -95,12 +95,16 @@ func TestPrunesInSomeMembers(t *testing.T) {
 	check("a profile's placement", newHost(), of(profile(2, "placement: {clusterNames: [eu]}")), inUS, "NamespaceProfile/p")
 	check("a label", newHost(), of(relabel("us")), inUS, "Cluster/us")
 	check("two labels", newHost(), of(relabel("eu"), relabel("us")), inEU, inUS, "Cluster/eu", "Cluster/us")
+	check("a label and omit", newHost(), of(relabel("us"), omitIn("eu")), inEU, inUS, "Cluster/us", "FederatedNamespace/a")
 	check("omit and a label", newHost(), of(omitIn("eu"), relabel("us")), inEU, inUS, "FederatedNamespace/a", "Cluster/us")
 
 	waiting := newHost()
 	earlier := plan.Simulate(&waiting.Host, nil)
 	relabel("eu").applyTo(waiting)
 	waiting.Namespaces["a"].Status.Inventory = plan.Simulate(&waiting.Host, earlier)[model.NamespaceRef("a")].Inventory
-	check("it joins a prune that waits", waiting, of(omitIn("us")), inUS, "some deletions can't be approved in advance")
+	joining := omitIn("us")
+	joining.typed.(*v1alpha1.FederatedNamespace).Status = waiting.Namespaces["a"].Status
+	check("it joins a prune that waits", waiting, of(joining), inUS, "some deletions can't be approved in advance",
+		"earlier deletions or moves are still waiting or held")
 	check("the label is restored", waiting, of(updateOf("Cluster", newHost().Clusters["eu"])), "cancel eu")
 }

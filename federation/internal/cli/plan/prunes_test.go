@@ -43,11 +43,14 @@ func listInWorkload(workload string, names ...string) edit {
 	}
 }
 
-// storeInventories gives the namespaces the inventories that a controller-manager would have written.
+// storeInventories gives the namespaces and the add-ons the inventories that a controller-manager would have written.
 func storeInventories(s *snapshot.Snapshot) {
 	for source, outcome := range plan.Simulate(&s.Host, nil) {
-		if !source.IsWorkload() {
+		switch {
+		case source.IsNamespace():
 			s.Namespaces[source.Key()].Status.Inventory = outcome.Inventory
+		case source.IsAddon():
+			s.Addons[source.Key()].Status.Inventory = outcome.Inventory
 		}
 	}
 }

@@ -47,10 +47,14 @@ func (c *comparison) addReportedRefusals(sources sets.Set[model.SourceRef], task
 	}
 }
 
+// isDenial reports whether a problem is due to RBAC.
+func isDenial(p model.Problem) bool {
+	return strings.Contains(p.Message, apply.GrantAdvice)
+}
+
 // addDeniedResult is for a dry run with the user's own credential. If RBAC has denied a part of it, that says nothing about
 // Atoll's credential. It then adds a warning and the other refusals, and returns true: the changes must be estimated.
 func (cs *changeSet) addDeniedResult(t task, result dryRunResult) bool {
-	isDenial := func(p model.Problem) bool { return strings.Contains(p.Message, apply.GrantAdvice) }
 	i := slices.IndexFunc(result.problems, isDenial)
 	if i < 0 {
 		return false

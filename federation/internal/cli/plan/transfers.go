@@ -65,6 +65,12 @@ func (t task) dryRun(ctx context.Context, runner *apply.DryRun) dryRunResult {
 	if len(r.transfers) > 0 {
 		r.steps, r.problems = runner.Apply(ctx, t.after.WithChanges(t.after.Prunes, r.transfers), t.jobsRun...)
 	}
+	for i, p := range r.problems {
+		// A lane retries a denied watch for a while. But a member that was joined without --all-kinds will go on denying it.
+		if t.after.Source.IsAddon() && p.Reason == v1alpha1.ReasonProgressing && isDenial(p) {
+			r.problems[i].Reason = v1alpha1.ReasonApplyFailed
+		}
+	}
 	return r
 }
 

@@ -18,7 +18,7 @@ import (
 // has a delay.
 func (c *comparison) findTransientDeletions(changed []*inputObject) {
 	reported := sets.New[[3]string]()
-	c.applyOneByOne(changed, func(object *inputObject, source model.SourceRef, _, partial plan.Outcome) {
+	c.applyOneByOne(changed, func(object *inputObject, source model.SourceRef, _, partial plan.Outcome) []string {
 		for _, deletion := range c.transientDeletions(source, partial) {
 			key := [3]string{string(source), deletion.Member, deletion.Object}
 			if !reported.Has(key) {
@@ -28,14 +28,17 @@ func (c *comparison) findTransientDeletions(changed []*inputObject) {
 				c.cs.Changes = append(c.cs.Changes, deletion)
 			}
 		}
+		return nil
 	})
 }
 
 // applyOneByOne simulates the host after each object, and calls visit with the outcomes before and after it for each
 // source that it affects. It covers only the sources that several of the objects affect. A Cluster counts for the sources
 // that other kinds of object affect, since the order of Clusters alone makes no difference to any member.
+//
+// The later steps assume that the object has the preapprovals that visit returns.
 func (c *comparison) applyOneByOne(
-	changed []*inputObject, visit func(object *inputObject, source model.SourceRef, before, after plan.Outcome),
+	changed []*inputObject, visit func(object *inputObject, source model.SourceRef, before, after plan.Outcome) []string,
 ) {
 	covered := c.sourcesCoveredBy(changed)
 	affected := make([]sets.Set[model.SourceRef], len(changed))
@@ -62,11 +65,17 @@ func (c *comparison) applyOneByOne(
 		if sources.Len() == 0 {
 			continue
 		}
-		for source, outcome := range plan.Simulate(hostWithOnly(s.Host, sources), latest) {
-			if sources.Has(source) {
-				visit(object, source, latest[source], outcome)
-				latest[source] = outcome
-			}
+		outcomes := plan.Simulate(hostWithOnly(s.Host, sources), latest)
+		preapprovals := sets.New[string]()
+		for _, source := range sets.List(sources.Intersection(sets.KeySet(outcomes))) {
+			preapprovals.Insert(visit(object, source, latest[source], outcomes[source])...)
+		}
+		if preapprovals.Len() > 0 {
+			object.withPreapprovals(sets.List(preapprovals)...).applyTo(s)
+			outcomes = plan.Simulate(hostWithOnly(s.Host, sources), outcomes)
+		}
+		for source := range sources {
+			latest[source] = outcomes[source]
 		}
 	}
 }
