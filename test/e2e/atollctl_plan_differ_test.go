@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/atoll-federation/atoll/test/e2e/framework"
 	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
@@ -27,18 +29,21 @@ func TestPlanAddon(t *testing.T) {
 	e := framework.NewEnv(t)
 	e.StartManager("--federation-name=planned-addon", "--deletion-delay=1h")
 	e.JoinWithAtollctl(eu, "--all-kinds")
+	e.Cleanup(func() { e.Atollctl("unjoin", eu.Name, "--member-context", eu.Name).Want(0) })
+	e.Join(us)
 	name := framework.UniqueName("addon")
-	t.Cleanup(func() {
+	e.Cleanup(func() {
 		_, _ = e.Kubectl(host, "", "patch", "fedaddon", name, "--type=merge", "-p", `{"spec":{"deletionPolicy":"Retain"}}`)
 		e.Succeeds(e.Kubectl(host, "", "delete", "fedaddon", name, "--ignore-not-found", "--timeout=1m"))
 	})
+	const inEU = "placement: {clusterNames: [eu]}"
 	const namespace = `{apiVersion: v1, kind: Namespace, metadata: {name: NAME}}`
 	const crd = "CustomResourceDefinition/gadgets.NAME.example.com"
 	gadget := func(spec string) string {
 		return `{apiVersion: NAME.example.com/v1, kind: Gadget, metadata: {namespace: NAME, name: first}, spec: {` + spec + `}}`
 	}
 	addon := func(manifests ...string) string {
-		return strings.ReplaceAll(plannedAddon("NAME", "deletionPolicy: Delete", manifests...), "NAME", name)
+		return strings.ReplaceAll(plannedAddon("NAME", inEU+", deletionPolicy: Delete", manifests...), "NAME", name)
 	}
 	apply := func(manifests string) {
 		e.Succeeds(e.Kubectl(host, manifests, "apply", "-f", "-"))
@@ -47,10 +52,13 @@ func TestPlanAddon(t *testing.T) {
 
 	// The kind and the namespace may come from the same source, or from others.
 	first := addon(namespace, plannedCRD("size"), gadget("size: 1"))
+	definitions := plannedAddon("NAME-crds", inEU, plannedCRD("size"))
 	wantPlan(e, name, first, "create eu Namespace/NAME", "create eu "+crd, "create eu Gadget/NAME/first")
-	wantPlan(e, name, plannedAddon("NAME", "", gadget("size: 1"))+plannedAddon("NAME-crds", "", plannedCRD("size"))+sourceWith(""),
+	wantPlan(e, name, plannedAddon("NAME", inEU, gadget("size: 1"))+definitions+sourceWith(inEU),
 		"create eu Gadget/NAME/first estimated", "create eu "+crd, "create eu Namespace/NAME")
 	wantPlan(e, name, addon(namespace, gadget("size: 1")), "create eu Namespace/NAME", "ApplyFailed eu Gadget/NAME/first")
+	e.AtollctlWithStdin(strings.Replace(first, "[eu]", "[us]", 1), "plan", "-f", "-", "--fail-on-refusal").
+		Want(3, "--all-kinds", "refused in us")
 	apply(first)
 	e.AtollctlWithStdin(first, "plan", "-f", "-").Want(0, "In the members: no changes.")
 
@@ -58,7 +66,7 @@ func TestPlanAddon(t *testing.T) {
 	wantPlan(e, name, addon(namespace, plannedCRD("size"), gadget("weight: 2")), "ApplyFailed eu Gadget/NAME/first")
 	wantPlan(e, name, addon(namespace, plannedCRD("size", "weight"), gadget("weight: 2")),
 		"update eu "+crd, "update eu Gadget/NAME/first estimated")
-	wantPlan(e, name, addon(namespace, gadget("size: 1"))+plannedAddon("NAME-crds", "", plannedCRD("size")), "transfer eu "+crd)
+	wantPlan(e, name, addon(namespace, gadget("size: 1"))+definitions, "transfer eu "+crd)
 
 	e.AtollctlWithStdin(first, "plan", "--delete", "-f", "-").Want(1,
 		"Delete Gadget/"+name+"/first, after the deletion delay of 1h0m0s\n",
@@ -91,9 +99,7 @@ func TestPlanMembersThatDiffer(t *testing.T) {
 	}
 	goldOnly := profile("clusterSelector: {matchLabels: {tier: gold}}")
 
-	if warnings := plan(goldOnly + source("")).Want(1).Stderr; !strings.Contains(warnings, "spec.variables is not true") {
-		t.Errorf("the warnings are %q", warnings)
-	}
+	plan(goldOnly+source("")).Want(1, "spec.variables is not true")
 	plan(goldOnly+source("variables: true")).Want(1, "Values of ${cluster.labels.zone}\n  \"a\" for "+name+" in eu, us\n")
 	applyAndSettle(e, name, goldOnly+source("variables: true"))
 
@@ -101,6 +107,19 @@ func TestPlanMembersThatDiffer(t *testing.T) {
 	plan(relabelledUS(e, "zone=b"), "-o", "json").Want(1, `"value": "b"`, `"previous": "a"`)
 	plan(relabelledUS(e, "zone-"), "--replace", "--fail-on-refusal").
 		Want(3, "the Cluster has no label zone", "In the members: not delivered to us.").WantNot("Delete", "stop managing")
+
+	// A team sees no Cluster, and may not read add-ons.
+	e.CleanUpHostNamespace(name)
+	e.CreateNamespace(host, metav1.ObjectMeta{Name: name})
+	editor := withTeamRole(e, name, "editor")
+	workload := func(value string) string {
+		manifests := []string{framework.ConfigMapYAML("where", "${cluster.labels.zone}"), framework.ConfigMapYAML("what", value)}
+		return strings.ReplaceAll(workloadWith("web", "variables: true", manifests...), "NAME", name)
+	}
+	e.Succeeds(e.Kubectl(host, workload("1"), "apply", "-f", "-"))
+	e.Workload(name, "web").AwaitState("eu=Healthy us=Healthy")
+	plan(workload("1"), editor).Want(0).WantNot("add-ons", "ApplyFailed")
+	plan(workload("2"), editor).Want(1, "Change ConfigMap/what").WantNot("add-ons", "ConfigMap/where", "ApplyFailed")
 
 	// Each printed annotation releases its prune, which would otherwise wait for an hour.
 	release := func(manifest, object string, member *testbed.Cluster) {

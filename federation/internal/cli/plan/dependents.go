@@ -51,10 +51,10 @@ func findPrerequisites(tasks []task, results []*dryRunResult) prerequisites {
 	return p
 }
 
-// of returns the step that one of a bundle's objects depends on.
+// of returns the step that one of a bundle's objects depends on. A dry run allows for the bundle's own Namespaces by itself.
 func (p prerequisites) of(b *bundle.Bundle, object manifest.Ref) (step apply.Step, found bool) {
 	step, found = p.namespaces[b.NameOf(object).Namespace]
-	if !found {
+	if !found || b.Find(step.Object) != nil {
 		step, found = p.definitions[object.GroupKind]
 	}
 	return step, found

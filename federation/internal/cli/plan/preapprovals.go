@@ -12,6 +12,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/plan"
@@ -54,34 +55,17 @@ func (c *comparison) findPreapprovals(changed []*inputObject) {
 			relabelled.Insert(object.GetName())
 		}
 	}
-	uncovered := sets.New[string]()
 	for source, outcome := range after {
-		// One way is enough for a deletion. The last choice is a profile or Clusters, which serve many sources.
-		chosen := map[string][]plan.Preapproval{}
-		for _, p := range newPreapprovals(c.before[source], outcome) {
-			prune := pruneFor(outcome, p)
-			key := fmt.Sprint(p.Member, p.Objects, prune.Clusters)
-			switch {
-			case values[p.On] == nil:
-				continue
-			case p.Member != "" || !isOnCluster(p):
-				chosen[key] = []plan.Preapproval{p}
-			case relabelled.HasAll(prune.Clusters...):
-				isOther := func(other plan.Preapproval) bool { return !isOnCluster(other) }
-				chosen[key] = append(slices.DeleteFunc(chosen[key], isOther), p)
-			}
-		}
-		for _, p := range slices.Concat(slices.Collect(maps.Values(chosen))...) {
+		usable := slices.DeleteFunc(newPreapprovals(c.before[source], outcome), func(p plan.Preapproval) bool {
+			needsOtherClusters := isOnCluster(p) && !relabelled.HasAll(pruneFor(outcome, p).Clusters...)
+			return values[p.On] == nil || needsOtherClusters
+		})
+		for _, p := range choosePreapprovals(usable) {
 			values[p.On].Insert(p.Value)
 		}
-		if slices.ContainsFunc(outcome.Preapprovals, func(p plan.Preapproval) bool { return isUncovered(c.before[source], outcome, p) }) {
-			uncovered.Insert(report.DisplayName(source))
-		}
 	}
-	if uncovered.Len() > 0 {
-		c.cs.warn("some deletions can't be approved in advance, since they would join an earlier prune that still waits, or "+
-			"reach their members in stages; if they are held, approve them afterwards: %s", text.List(sets.List(uncovered)))
-	}
+	c.warnAboutUncovered(after, func(p plan.Preapproval) bool { return values[p.On] != nil })
+
 	// The controller-manager may also see the objects change one at a time, and record a prune for each.
 	c.applyOneByOne(bare, func(object *inputObject, source model.SourceRef, before, partial plan.Outcome) []string {
 		for _, p := range newPreapprovals(before, partial) {
@@ -105,6 +89,35 @@ func (c *comparison) findPreapprovals(changed []*inputObject) {
 				Value:      strings.Join(needed, ","),
 			})
 		}
+	}
+}
+
+// choosePreapprovals returns one way to approve each of a source's deletions. It takes the last: a profile or Clusters, which
+// serve many sources. A prune needs the annotations of all its Clusters.
+func choosePreapprovals(usable []plan.Preapproval) (chosen []plan.Preapproval) {
+	deletions, ways := cli.GroupBy(usable, func(p plan.Preapproval) string { return fmt.Sprint(p.Member, p.Objects) })
+	for _, deletion := range deletions {
+		first := slices.IndexFunc(ways[deletion], isOnCluster)
+		if first < 0 {
+			first = len(ways[deletion]) - 1
+		}
+		chosen = append(chosen, ways[deletion][first:]...)
+	}
+	return chosen
+}
+
+// warnAboutUncovered names the sources with a new prune for which isUncovered leaves out a preapproval on a changed object.
+func (c *comparison) warnAboutUncovered(after plan.Outcomes, isChanged func(plan.Preapproval) bool) {
+	var names []string
+	for _, source := range slices.Sorted(maps.Keys(after)) {
+		isLeftOut := func(p plan.Preapproval) bool { return isChanged(p) && isUncovered(c.before[source], after[source], p) }
+		if slices.ContainsFunc(after[source].Preapprovals, isLeftOut) {
+			names = append(names, report.DisplayName(source))
+		}
+	}
+	if len(names) > 0 {
+		c.cs.warn("some deletions can't be approved in advance, since they would join an earlier prune that still waits, or "+
+			"reach their members in stages; if they are held, approve them afterwards: %s", text.List(names))
 	}
 }
 
@@ -144,7 +157,8 @@ func isWithin(prune v1alpha1.Prune, outcome plan.Outcome) bool {
 	if len(prune.Clusters) == 0 {
 		return hasPrunesOf(outcome, "", prune.Objects) // only a prune for all members applies to a member without a name
 	}
-	return !slices.ContainsFunc(prune.Clusters, func(member string) bool { return !hasPrunesOf(outcome, member, prune.Objects) })
+	lacksOne := func(member string) bool { return !hasPrunesOf(outcome, member, prune.Objects) }
+	return !slices.ContainsFunc(prune.Clusters, lacksOne)
 }
 
 func hasPrunesOf(outcome plan.Outcome, member string, objects []string) bool {

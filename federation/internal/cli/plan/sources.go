@@ -32,7 +32,11 @@ func findSource(s *snapshot.Snapshot, source model.SourceRef) *storedSource {
 	namespace, workload, addon := s.Namespaces[source.Key()], s.Workloads[source.Key()], s.Addons[source.Key()]
 	switch {
 	case source.IsNamespace() && namespace != nil:
-		return &storedSource{Source: plan.NamespaceSource(namespace), spec: &namespace.Spec, problems: namespace.Status.Problems}
+		return &storedSource{
+			Source:   plan.NamespaceSource(namespace),
+			spec:     &namespace.Spec,
+			problems: namespace.Status.Problems,
+		}
 	case source.IsWorkload() && workload != nil:
 		return &storedSource{
 			Source:      plan.WorkloadSource(workload),

@@ -75,7 +75,9 @@ type assumption struct {
 	unset sets.Set[string]
 }
 
-func (c *teamComparison) estimate(before, after *v1alpha1.FederatedWorkload, member string, assumed assumption) []change {
+func (c *teamComparison) estimate(
+	before, after *v1alpha1.FederatedWorkload, member string, assumed assumption,
+) []change {
 	t := task{member: member, after: bundleAlone(after, member, assumed), waitsFor: pauseWaits(after)}
 	if t.after == nil {
 		c.cs.warn("%s: the changes in %s are left out, since they depend on its labels or its region", sourceOf(after), member)

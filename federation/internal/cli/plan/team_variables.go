@@ -26,8 +26,8 @@ func standIn(variable string) string {
 	return fmt.Sprint(10_000_000 + crc32.ChecksumIEEE([]byte(variable))%90_000_000)
 }
 
-// hiddenVariables returns the variables of some workloads whose values a team can't see, and those among them that are written
-// without a default somewhere.
+// hiddenVariables returns the variables of some workloads whose values a team can't see, and those among them that are
+// written without a default somewhere.
 func hiddenVariables(workloads ...*v1alpha1.FederatedWorkload) (all, required sets.Set[string]) {
 	all, required = sets.New[string](), sets.New[string]()
 	for _, w := range workloads {
@@ -90,7 +90,8 @@ func standInsToNames(workloads ...*v1alpha1.FederatedWorkload) *strings.Replacer
 	return strings.NewReplacer(pairs...)
 }
 
-// copiesNamedByVariables returns the IDs of a bundle's dependencies whose names have a stand-in. The inventory has their real names.
+// copiesNamedByVariables returns the IDs of a bundle's dependencies whose names have a stand-in. The inventory has
+// their real names.
 func copiesNamedByVariables(w *v1alpha1.FederatedWorkload, b *bundle.Bundle) (ids []string) {
 	names := standInsToNames(w)
 	for _, copied := range slices.Concat(b.Unresolved, b.Protected) {

@@ -87,10 +87,14 @@ func hostWithOnly(host plan.Host, sources sets.Set[model.SourceRef]) *plan.Host 
 	for source := range sources {
 		namespaces.Insert(source.Namespace())
 	}
-	host.Namespaces, host.Workloads, host.Addons = maps.Clone(host.Namespaces), maps.Clone(host.Workloads), maps.Clone(host.Addons)
+	host.Namespaces = maps.Clone(host.Namespaces)
+	host.Workloads = maps.Clone(host.Workloads)
+	host.Addons = maps.Clone(host.Addons)
 	maps.DeleteFunc(host.Namespaces, func(name string, _ *v1alpha1.FederatedNamespace) bool { return !namespaces.Has(name) })
 	maps.DeleteFunc(host.Workloads, func(_ string, w *v1alpha1.FederatedWorkload) bool { return !namespaces.Has(w.Namespace) })
-	maps.DeleteFunc(host.Addons, func(name string, _ *v1alpha1.FederatedAddon) bool { return !sources.Has(model.AddonRef(name)) })
+	maps.DeleteFunc(host.Addons, func(name string, _ *v1alpha1.FederatedAddon) bool {
+		return !sources.Has(model.AddonRef(name))
+	})
 	return &host
 }
 

@@ -70,7 +70,11 @@ func (c *comparison) addValues(covered sets.Set[model.SourceRef]) {
 		c.cs.Values = append(c.cs.Values, *v)
 	}
 	slices.SortFunc(c.cs.Values, func(a, b valueView) int {
-		return cmp.Or(cmp.Compare(a.Variable, b.Variable), slices.Compare(a.Members, b.Members), slices.Compare(a.Sources, b.Sources))
+		return cmp.Or(
+			cmp.Compare(a.Variable, b.Variable),
+			slices.Compare(a.Members, b.Members),
+			slices.Compare(a.Sources, b.Sources),
+		)
 	})
 }
 
@@ -94,8 +98,8 @@ func (c *comparison) assignmentsOf(source model.SourceRef, withUnchanged bool) m
 	return members
 }
 
-// addKeptMembers adds a refusal for each member that would keep what it has of a source. It leaves out those that do so already,
-// unless the objects cover the source or have the member's Cluster.
+// addKeptMembers adds a refusal for each member that would keep what it has of a source. It leaves out those that do so
+// already, unless the objects cover the source or have the member's Cluster.
 func (c *comparison) addKeptMembers(objects []*inputObject, covered sets.Set[model.SourceRef]) {
 	given := sets.New[string]()
 	for _, object := range objects {
