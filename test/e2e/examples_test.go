@@ -11,6 +11,7 @@ import (
 
 	"github.com/atoll-federation/atoll/test/e2e/framework"
 	"github.com/atoll-federation/atoll/test/internal/kubelet"
+	"github.com/atoll-federation/atoll/test/internal/testbed"
 )
 
 // TestExamples follows the README.
@@ -71,6 +72,7 @@ func TestExamples(t *testing.T) {
 		w.Delete()
 		w.AwaitGone()
 		e.Unjoin("us")
+		e.DeleteSecret("us")
 	})
 
 	e.Run("the estate", func(e *framework.Env) {
@@ -97,6 +99,13 @@ func TestExamples(t *testing.T) {
 		e.WantEqual("the stage", "dev", e.GetSource("team-a").Status.Rollout.Stage)
 		e.Object(eu, "team-a", "ConfigMap/settings").Get()
 	})
+
+	e.Run("the estate's members differ", func(e *framework.Env) {
+		e.Succeeds(e.Kubectl(host, example("estate/auto-federation.yaml"), "apply", "-f", "-"))
+		kubectlWaitFor(e, "create", "fedns/website")
+		e.Atollctl("federate", "website", "--profile", "baseline,tier-s").Want(0)
+		wantEstateMembersToDiffer(e, example("estate/addon.yaml")+"---\n"+example("estate/website.yaml"))
+	})
 	e.WantEqual("examples that were not applied", map[string]bool{}, unused)
 }
 
@@ -113,6 +122,39 @@ func wantEstateExample(e *framework.Env) {
 		e.Object(eu, name, "NetworkPolicy/default-deny").AwaitField("spec.policyTypes", "[Ingress]")
 		e.Object(eu, name, "ServiceAccount/default").AwaitField("imagePullSecrets", "[map[name:regcred]]")
 		e.Object(eu, name, "Secret/regcred").AwaitField("type", string(corev1.SecretTypeDockerConfigJson))
+	}
+}
+
+// wantEstateMembersToDiffer makes eu a production member and us a dev member, and applies the sources that have variables.
+// It unjoins both, so that no later test finds a role with all kinds.
+func wantEstateMembersToDiffer(e *framework.Env, sources string) {
+	for c, env := range map[*testbed.Cluster]string{eu: "prod", us: "dev"} {
+		e.JoinWithAtollctl(c, "--all-kinds", "--label", "env="+env)
+		e.Cleanup(func() { e.Atollctl("unjoin", c.Name, "--member-context", c.Name).Want(0) })
+	}
+	e.Succeeds(e.Kubectl(host, sources, "apply", "-f", "-"))
+	defer func() {
+		e.KubectlIn(host.Name, "patch", "fedaddon/platform", "--type=merge", "-p", `{"spec":{"deletionPolicy":"Delete"}}`)
+		e.Succeeds(e.Kubectl(host, sources, "delete", "-f", "-", "--timeout", framework.Timeout.String()))
+	}()
+
+	e.AwaitSource("payments", "Synced", 2, 2)
+	e.AwaitSource("website", "Synced", 2, 2)
+	kubectlWaitFor(e, "jsonpath={.status.synced}=2", "fedaddon/platform")
+	kubectlWaitFor(e, "jsonpath={.status.synced}=2", "-n", "website", "fedwl/routes")
+	for member, want := range map[string][]string{
+		eu.Name: {"100000", "eu prod", "www.eu.prod.example.com", "default-deny restrict-egress"},
+		us.Name: {"100000", "us dev", "www.us.dev.example.com", "default-deny"},
+	} {
+		get := func(namespace, object, path string) string {
+			return e.KubectlIn(member, "get", "-n", namespace, object, "-o", "jsonpath="+path)
+		}
+		e.WantEqual("what "+member+" has", want, []string{
+			get("default", "priorityclass/business-critical", "{.value}"),
+			get("kube-public", "configmap/cluster-identity", "{.data.name} {.data.environment}"),
+			get("website", "ingress/www", "{.spec.rules[0].host}"),
+			get("payments", "networkpolicies", "{.items[*].metadata.name}"),
+		})
 	}
 }
 

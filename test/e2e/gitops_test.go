@@ -59,6 +59,7 @@ func TestGitOpsTools(t *testing.T) {
 		"an invalid release":     tools.testInvalidRelease,
 		"an unobserved release":  tools.testUnobservedRelease,
 		"a namespace":            tools.testNamespace,
+		"an add-on":              tools.testAddon,
 		"a profile":              tools.testProfile,
 		"a staged profile":       tools.testStagedProfile,
 		"a Cluster has no check": tools.testClusterHasNoCheck,
@@ -175,6 +176,29 @@ func (g gitopsTools) testNamespace(e *framework.Env, next func()) {
 	e.PatchSource(name, `{"spec":{"paused":false}}`)
 	kubectlWaitReady(e, ref)
 	wantQuotaNow(e, name, 2, eu, us)
+}
+
+func (g gitopsTools) testAddon(e *framework.Env, next func()) {
+	name := framework.UniqueName("addon")
+	ref := "fedaddon/" + name
+	apply := func(namespace string) {
+		e.Helper()
+		e.Succeeds(e.Kubectl(host, fmt.Sprintf(`---
+{apiVersion: federation.atoll.dev/v1alpha1, kind: FederatedAddon, metadata: {name: %s},
+  spec: {manifests: [{apiVersion: v1, kind: ConfigMap, metadata: {name: %[1]s, namespace: %s}}]}}`, name, namespace), "apply", "-f", "-"))
+	}
+	apply(metav1.NamespaceDefault)
+	defer e.KubectlIn(host.Name, "delete", ref, "--timeout", framework.Timeout.String())
+	kubectlWaitReady(e, ref)
+	g.want(e, answersReady, ref)
+
+	next()
+	apply(framework.SystemNamespace)
+	g.want(e, answersProgressing, ref)
+
+	next()
+	kubectlWaitFor(e, "condition=Stalled", ref)
+	g.want(e, answersFailed, ref)
 }
 
 func (g gitopsTools) testProfile(e *framework.Env, next func()) {

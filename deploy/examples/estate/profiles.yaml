@@ -1,4 +1,8 @@
-# A baseline for every namespace, and three quota tiers. Apply the whole directory on the host.
+# A baseline for every namespace, three quota tiers, and a policy for production. Apply the whole directory on the host.
+#
+# No file names a member. The label env says what each one gets:
+#   atollctl join dev-1 --member-context dev-1 --all-kinds --label env=dev
+#   atollctl join eu-1 --member-context eu-1 --all-kinds --label env=prod
 apiVersion: federation.atoll.dev/v1alpha1
 kind: NamespaceProfile
 metadata:
@@ -83,3 +87,23 @@ spec:
         clusterSelector: {matchLabels: {env: prod}}
       target: {kind: ResourceQuota, name: default}
       patch: {spec: {hard: {pods: "500"}}}
+---
+# Only the production members get this profile. There, pods can connect only to other pods of their cluster.
+apiVersion: federation.atoll.dev/v1alpha1
+kind: NamespaceProfile
+metadata:
+  name: production
+spec:
+  placement:
+    clusterSelector: {matchLabels: {env: prod}}
+  manifests:
+    - apiVersion: networking.k8s.io/v1
+      kind: NetworkPolicy
+      metadata:
+        name: restrict-egress
+      spec:
+        podSelector: {}
+        policyTypes: [Egress]
+        egress:
+          - to:
+              - namespaceSelector: {}

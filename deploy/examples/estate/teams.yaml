@@ -4,7 +4,7 @@ apiVersion: federation.atoll.dev/v1alpha1
 kind: FederatedNamespace
 metadata: {name: payments}
 spec:
-  profiles: [baseline, tier-l]
+  profiles: [baseline, tier-l, production]
   conflictPolicy: Adopt
   overrides:
     - {target: {kind: RoleBinding, name: team}, patch: {subjects: [{kind: Group, name: payments}]}}
@@ -13,7 +13,7 @@ apiVersion: federation.atoll.dev/v1alpha1
 kind: FederatedNamespace
 metadata: {name: search}
 spec:
-  profiles: [baseline, tier-m]
+  profiles: [baseline, tier-m, production]
   conflictPolicy: Adopt
   overrides:
     - {target: {kind: RoleBinding, name: team}, patch: {subjects: [{kind: Group, name: search}]}}

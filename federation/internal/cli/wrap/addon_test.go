@@ -174,8 +174,8 @@ func TestCRDsGetAddonsOfTheirOwn(t *testing.T) {
 		// mainHas is how many manifests the main add-on has, if that is certain.
 		mainHas, total, leastAddons int
 	}{
-		"they fit":      {clusterRole + crds(0, 3, 300), 4, 4, 1},
-		"too large":     {clusterRole + crds(0, 5, 600), 1, 6, 6},
+		"they fit":      {clusterRole + crds(0, 3, 260), 4, 4, 1},
+		"too large":     {clusterRole + crds(0, 3, 520), 1, 4, 4},
 		"too many":      {clusterRole + crds(0, 300, 1), 1, 301, 3},
 		"only the CRDs": {crds(0, 2, 600), 1, 2, 2},
 	} {
@@ -196,8 +196,8 @@ func TestCRDsGetAddonsOfTheirOwn(t *testing.T) {
 }
 
 func TestANewCRDMovesOnlyThoseOfOneAddon(t *testing.T) {
-	first, _ := mustWrap(t, clusterRole+crds(1, 20, 150), "web --addon -f -")
-	second, _ := mustWrap(t, crds(0, 20, 150)+clusterRole, "web --addon -f -")
+	first, _ := mustWrap(t, clusterRole+crds(1, 600, 0), "web --addon -f -")
+	second, _ := mustWrap(t, crds(0, 600, 0)+clusterRole, "web --addon -f -")
 	after := owners(t, second)
 	losers := map[string]bool{}
 	for object, owner := range owners(t, first) {
