@@ -96,6 +96,14 @@ groups:
           summary: Workloads are Unhealthy.
           description: "Workloads that are Unhealthy: {{ $value }}. Find them with: kubectl get fedwl -A"
 
+      - alert: AtollAddonsUnhealthy
+        expr: max(atoll_addons{health="Unhealthy"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Add-ons are Unhealthy.
+          description: "Add-ons that are Unhealthy: {{ $value }}. Find them with: kubectl get fedaddon"
+
       # After a rollback the members are healthy and in sync, so no other alert fires. Whoever aborts a rollout knows of it.
       - alert: AtollRolloutsStalled
         expr: max by (kind, reason) (atoll_rollouts_stalled{reason!="Aborted"}) > 0

@@ -194,6 +194,21 @@ tests:
               summary: Workloads are Unhealthy.
               description: "Workloads that are Unhealthy: 1. Find them with: kubectl get fedwl -A"
 
+  - name: an add-on stays Unhealthy, and another is only Degraded
+    interval: 1m
+    input_series:
+      - {series: 'atoll_addons{health="Degraded"}', values: 1x20}
+      - {series: 'atoll_addons{health="Unhealthy"}', values: 0x4 1x15}
+    alert_rule_test:
+      - {alertname: AtollAddonsUnhealthy, eval_time: 14m}
+      - alertname: AtollAddonsUnhealthy
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Add-ons are Unhealthy.
+              description: "Add-ons that are Unhealthy: 1. Find them with: kubectl get fedaddon"
+
   - name: one member fails at every retry, one had a burst of errors, and one has a conflict
     interval: 1m
     input_series:

@@ -65,22 +65,12 @@ func (c *Controller) registerMetrics() {
 
 	c.registerRolloutMetrics()
 
-	var healths []string
-	for _, health := range plan.HealthsWorstFirst {
-		healths = append(healths, string(health))
-	}
 	c.host.Metrics.MustRegister(
 		c.namespaces.sourcesMetric(syncedReasons),
 		c.addons.sourcesMetric(syncedReasons),
 		c.workloads.sourcesMetric(append(slices.Clone(syncedReasons), v1alpha1.ReasonNamespaceNotSynced)),
-		c.workloads.countMetric(
-			prometheus.NewDesc("atoll_workloads",
-				"Workloads, by the health of their least healthy instance.", []string{"health"}, nil),
-			healths,
-			func(s plan.Source) string {
-				return currentReason(s, v1alpha1.ConditionHealthy, string(v1alpha1.HealthUnknown))
-			},
-		),
+		c.addons.healthMetric("atoll_addons", "Add-ons, by the health of their least healthy instance."),
+		c.workloads.healthMetric("atoll_workloads", "Workloads, by the health of their least healthy instance."),
 		c.workloads.countMetric(
 			prometheus.NewDesc("atoll_workloads_stuck",
 				"Workloads that should move and can't, by the reason of their Scheduled condition.", []string{"reason"}, nil),
@@ -159,6 +149,17 @@ func (r *Reconciler[T]) sourcesMetric(reasons []string) prometheus.Collector {
 		[]string{"reason"}, prometheus.Labels{"kind": r.kind})
 	return r.countMetric(desc, reasons, func(s plan.Source) string {
 		return currentReason(s, v1alpha1.ConditionSynced, v1alpha1.ReasonProgressing)
+	})
+}
+
+// healthMetric returns a gauge that counts sources by the reason of their Healthy condition.
+func (r *Reconciler[T]) healthMetric(name, help string) prometheus.Collector {
+	var healths []string
+	for _, health := range plan.HealthsWorstFirst {
+		healths = append(healths, string(health))
+	}
+	return r.countMetric(prometheus.NewDesc(name, help, []string{"health"}, nil), healths, func(s plan.Source) string {
+		return currentReason(s, v1alpha1.ConditionHealthy, string(v1alpha1.HealthUnknown))
 	})
 }
 
