@@ -31,3 +31,20 @@ func TestDepthIsLimited(t *testing.T) {
 		expect.Error(t, "patch "+tooDeep, func() error { return parsePatch(depth) })
 	}
 }
+
+func TestSetCannotExceedTheDepth(t *testing.T) {
+	target := mustParse(t, "{apiVersion: example.com/v1, kind: Widget, metadata: {name: a}}")
+	set := func(tokens int, value string) error {
+		values := map[string]runtime.RawExtension{strings.Repeat("/a", tokens): {Raw: []byte(value)}}
+		change, err := ParseChange(&v1alpha1.Override{Set: values}, false)
+		if err != nil {
+			return err
+		}
+		_, err = change.Apply(&target, "team-a")
+		return err
+	}
+	expect.Equal(t, "a result at the limit", nil, set(MaxDepth, "1"))
+	const tooDeep = "the result is nested more than 200 levels deep, which is the limit"
+	expect.Error(t, tooDeep, func() error { return set(MaxDepth, "{}") })
+	expect.Error(t, tooDeep, func() error { return set(20_000, "1") })
+}

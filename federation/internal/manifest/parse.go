@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/atoll-federation/atoll/util/jsondepth"
 )
 
 // MaxBytes is the maximum size of one manifest as JSON.
@@ -110,6 +112,9 @@ func (m *Manifest) withDocument(doc document) (Manifest, error) {
 	raw, err := json.Marshal(doc)
 	if err != nil {
 		return Manifest{}, err
+	}
+	if jsondepth.Exceeds(raw, MaxDepth) {
+		return Manifest{}, fmt.Errorf("the result %w", ErrTooDeep)
 	}
 	if len(raw) > m.maxBytes() {
 		return Manifest{}, fmt.Errorf("the result is %d bytes, and the limit is %d KiB", len(raw), m.maxBytes()>>10)
