@@ -2,11 +2,14 @@ package render
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -168,6 +171,21 @@ func (c *Contents) apply(o *override, target *manifest.Manifest, lookup manifest
 	errs.AddFields(validateNameLabel(changed.Labels, c.namespace, field.NewPath("metadata")))
 	errs.AddFields(validateAnnotationSize(changed.Annotations, field.NewPath("metadata")))
 	return &changed, errs.Err()
+}
+
+// unknownValue is a label value that no override sets. It is random, so that no variable has it either.
+var unknownValue = rand.Text()
+
+// withUnknownValues returns a Namespace in which some labels have unknownValue. It shows which of them an override sets.
+func withUnknownValues(namespace manifest.Manifest, labels map[string]string) manifest.Manifest {
+	namespace.Labels = maps.Clone(namespace.Labels)
+	for key := range labels {
+		// Overrides are valid only if this label has the namespace's name.
+		if key != corev1.LabelMetadataName {
+			namespace.Labels[key] = unknownValue
+		}
+	}
+	return namespace
 }
 
 // UnusedOverrides returns, in order, the entries of the overrides whose placement selects none of the members.

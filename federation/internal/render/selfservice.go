@@ -127,17 +127,23 @@ func (c *Contents) overridesAdministrator(o *override, target *item, later []*La
 		if target.GroupKind != manifest.Namespace {
 			return slices.ContainsFunc(l.items, func(it *item) bool { return it.Ref == target.Ref })
 		}
-		if len(o.change.Variables) > 0 {
-			return len(l.metadata.Labels) > 0 // which labels it changes depends on the member
+		// An override may repeat a value only if that is the same in every member.
+		namespace := target.Manifest
+		if len(o.change.Variables) > 0 || slices.ContainsFunc(later, (*Layer).hasLabelsThatDiffer) {
+			namespace = withUnknownValues(namespace, l.metadata.Labels)
 		}
-		changed, err := c.apply(o, &target.Manifest, manifest.Placeholder)
+		changed, err := c.apply(o, &namespace, manifest.Placeholder)
 		for key := range l.metadata.Labels {
-			if err != nil || changed.Labels[key] != target.Labels[key] {
+			if err != nil || changed.Labels[key] != namespace.Labels[key] {
 				return true
 			}
 		}
 		return false
 	})
+}
+
+func (l *Layer) hasLabelsThatDiffer() bool {
+	return len(l.metadata.Labels) > 0 && (l.rule != nil || len(l.metadata.Variables) > 0)
 }
 
 func recordedRequests(source *v1alpha1.FederatedNamespace) (names []string, recorded bool) {

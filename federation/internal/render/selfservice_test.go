@@ -152,3 +152,26 @@ func TestSelfServiceOverridesLeaveAnAdministratorsLayersAlone(t *testing.T) {
 		expect.Equal(t, name, configMap("limits", fields{"pods": test.pods}), objects[1])
 	}
 }
+
+func TestSelfServiceOverridesLeaveLabelsThatDifferAmongMembersAlone(t *testing.T) {
+	chosen := func(labels string) string {
+		return "{selfService: true, variables: true, overrides: [{patch: {metadata: {labels: {" + labels + "}}}}]}"
+	}
+	const strict = "labels: {level: strict}"
+	for name, test := range map[string]struct {
+		layers []string
+		inUS   string
+	}{
+		"the value of another member": {
+			[]string{chosen("level: lax"), strict, "{" + inProduction + ", labels: {level: lax}}", "{}"}, "map[level:strict]",
+		},
+		"the value of the placeholder": {
+			[]string{chosen("level: '1000'"), "{variables: true, labels: {level: '${cluster.region}'}}"}, "map[level:us]",
+		},
+		"a variable":                  {[]string{chosen("level: '${cluster.region}'"), "labels: {level: '1000'}"}, "map[level:1000]"},
+		"a variable in another label": {[]string{chosen("own: '${cluster.region}'"), strict}, "map[level:strict own:us]"},
+		"the same value everywhere":   {[]string{chosen("level: strict, own: set"), strict}, "map[level:strict own:set]"},
+	} {
+		expect.Equal(t, name, test.inUS, describeVariant(mustCompose(t, test.layers...), us))
+	}
+}
