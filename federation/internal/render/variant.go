@@ -87,8 +87,13 @@ func (c *Contents) Render(v Variant) (Rendered, error) {
 	r.Objects = append(make([]manifest.Object, 0, len(c.items)), namespace.Object)
 	r.NamespaceLabels = namespace.Labels
 	if len(fromHost) > 0 {
-		r.NamespaceLabels = maps.Clone(namespace.Labels)
-		maps.DeleteFunc(r.NamespaceLabels, func(key, value string) bool { return fromHost[key] == value })
+		// A label that an override sets counts, even if the host's Namespace has the same value.
+		withoutHost, err := r.override(new(withUnknownValues(merged, fromHost)))
+		if err != nil {
+			return Rendered{}, err
+		}
+		r.NamespaceLabels = withoutHost.Labels
+		maps.DeleteFunc(r.NamespaceLabels, func(_, value string) bool { return value == unknownValue })
 	}
 
 	items := slices.DeleteFunc(slices.Clone(c.items[1:]), func(it *item) bool { return !r.gets(it) })

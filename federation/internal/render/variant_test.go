@@ -121,6 +121,17 @@ func TestVariablesDoNotReadTheHostsNamespace(t *testing.T) {
 	expect.Equal(t, "the tenant's annotation", "${cluster.name}", b.Objects[0].Annotations["a"])
 }
 
+func TestTheHostsNamespaceHidesNoLabelFromVariables(t *testing.T) {
+	profile := newProfile(t, "base", "{labels: {empty: ''}, overrides: [{patch: {metadata: {labels: {tier: small}}}}]}")
+	for _, fromHost := range []string{"{}", "{tier: large}", "{tier: small}", "{other: a}"} {
+		source := newSource(t, "{profiles: [base], labels: "+fromHost+"}")
+		source.OwnerReferences = GeneratedMeta(&corev1.Namespace{ObjectMeta: source.ObjectMeta}).OwnerReferences
+		n, specErr := NewNamespace(source, []*Profile{NewProfile(profile, kinds)}, testConfig())
+		expect.Equal(t, "error", nil, specErr)
+		expect.Equal(t, fromHost, entries{"empty": "", "tier": "small"}, mustBundle(t, n, eu, false).NamespaceLabels)
+	}
+}
+
 func TestLimitsOfVariables(t *testing.T) {
 	var many []string
 	for i := range manifest.MaxVariables + 1 {
