@@ -110,7 +110,7 @@ func (r *variantRenderer) lookup(name string, defaultValue *string) (string, err
 		return r.namespace, nil
 	case !isInVariant:
 		value, found = r.NamespaceLabels[keyOf(name)]
-	case r.variant == "":
+	case !strings.Contains(string(r.variant), "\n"): // it has no values
 		return manifest.Placeholder(name, defaultValue)
 	default:
 		value, found = r.variant.value(index)

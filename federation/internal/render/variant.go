@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
@@ -74,11 +75,27 @@ type Rendered struct {
 // It fails if overrides that Compose accepted one by one don't work together, or make the manifests too large. The error
 // names the override. It fails with a MemberError if a variable has no usable value.
 func (c *Contents) Render(v Variant) (Rendered, error) {
+	rendered, err := c.render(v)
+	withPlaceholders, _, hasValues := strings.Cut(string(v), "\n")
+	if err == nil || !hasValues || IsMemberError(err) {
+		return rendered, err
+	}
+	// If the same overrides work with placeholders, the member's values are the cause.
+	if _, otherErr := c.render(Variant(withPlaceholders)); otherErr == nil {
+		err = MemberError{err}
+	}
+	return Rendered{}, err
+}
+
+func (c *Contents) render(v Variant) (Rendered, error) {
 	r := &variantRenderer{Contents: c, variant: v, size: c.size}
 	layers := slices.DeleteFunc(slices.Clone(c.layers), func(l *Layer) bool { return !c.hasLayer(v, l.rule) })
 	merged, fromHost, err := c.mergeMetadata(layers, r.lookup)
 	if err != nil {
 		return Rendered{}, MemberError{err}
+	}
+	if errs := validateAnnotationSize(merged.Annotations, specPath); len(errs) > 0 {
+		return Rendered{}, MemberError{errs[0]}
 	}
 	namespace, err := r.override(&merged)
 	if err != nil {

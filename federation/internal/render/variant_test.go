@@ -132,6 +132,21 @@ func TestTheHostsNamespaceHidesNoLabelFromVariables(t *testing.T) {
 	}
 }
 
+func TestValuesThatExceedASizeAffectOneMember(t *testing.T) {
+	large := model.Member{Name: "large", Annotations: entries{"a": strings.Repeat("a", manifest.MaxValueBytes)}}
+	repeated := func(times int) string { return strings.Repeat("${cluster.annotations.a:-}", times) }
+	override := "overrides: [{target: {kind: ConfigMap, name: a}, set: {/data/more: " + strings.Repeat("b", 20<<10) + "}}]"
+	for name, spec := range map[string]string{
+		"the Namespace's annotations": "annotations: {a: '" + repeated(9) + "'}",
+		"together with an override":   "manifests: [" + withValue("a", repeated(15)) + "], " + override,
+	} {
+		c := mustCompose(t, "{variables: true, "+spec+"}")
+		objectsIn(t, c, eu)
+		_, err := c.Render(c.Variant(large, nil))
+		expect.Equal(t, fmt.Sprint(name, ": ", err), true, IsMemberError(err))
+	}
+}
+
 func TestLimitsOfVariables(t *testing.T) {
 	var many []string
 	for i := range manifest.MaxVariables + 1 {
