@@ -44,11 +44,22 @@ func (o Object) WithoutInjectedFields() Object {
 	isInjected := slices.ContainsFunc(injectionAnnotations, func(key string) bool {
 		return o.Annotations[key] != "" && o.Annotations[key] != "false"
 	})
+	isLeftToMember := func(parent map[string]any) bool {
+		value, found := parent["caBundle"]
+		encoded, _ := value.(string)
+		bundle, _ := base64.StdEncoding.DecodeString(encoded) // what isn't base64 has no certificate
+		return found && (isInjected || !bytes.Contains(bundle, []byte("-----BEGIN")))
+	}
+
+	// A CustomResourceDefinition is large, so the members share it unless it has to change.
+	var changes bool
+	walk(o.Content, path, func(parent map[string]any) { changes = changes || isLeftToMember(parent) })
+	if !changes {
+		return o
+	}
 	o.Content = runtime.DeepCopyJSON(o.Content)
 	walk(o.Content, path, func(parent map[string]any) {
-		encoded, _ := parent["caBundle"].(string)
-		bundle, _ := base64.StdEncoding.DecodeString(encoded) // what isn't base64 has no certificate
-		if isInjected || !bytes.Contains(bundle, []byte("-----BEGIN")) {
+		if isLeftToMember(parent) {
 			delete(parent, "caBundle")
 		}
 	})

@@ -3,6 +3,7 @@ package manifest
 import (
 	"encoding/base64"
 	"fmt"
+	"reflect"
 	"testing"
 
 	"github.com/atoll-federation/atoll/test/expect"
@@ -27,4 +28,12 @@ func TestWithoutInjectedFields(t *testing.T) {
 		expect.Equal(t, "error", nil, err)
 		expect.Equal(t, text, fieldsOf(t, want), m.WithoutInjectedFields().Content)
 	}
+}
+
+func TestMembersShareACRDWithoutInjectedFields(t *testing.T) {
+	m, err := Parser{Addon: true}.Parse("m",
+		toJSON(t, "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: a.b}, spec: {group: b}}"))
+	expect.Equal(t, "error", nil, err)
+	isShared := reflect.ValueOf(m.Content).Pointer() == reflect.ValueOf(m.WithoutInjectedFields().Content).Pointer()
+	expect.Equal(t, "the content is shared", true, isShared)
 }
