@@ -50,7 +50,10 @@ func ParseChange(override *v1alpha1.Override, variables bool) (Change, error) {
 		errs = append(errs, setErrs...)
 	}
 	if variables {
-		expanded, _ := expand(change.document(), recordingPlaceholder(&change.Variables)) // placeholders are shorter than variables
+		expanded, err := expand(change.document(), recordingPlaceholder(&change.Variables))
+		if err != nil {
+			errs = append(errs, err)
+		}
 		change.isTemplate = expanded != nil
 	}
 	for i, text := range override.Remove {

@@ -82,7 +82,10 @@ func (p Parser) Parse(entry string, raw []byte) (Manifest, error) {
 		if err := checkIdentity(doc); err != nil {
 			return Manifest{}, EntryError(entry, m.Ref, err)
 		}
-		expanded, _ := expand(doc, recordingPlaceholder(&m.Variables)) // placeholders are shorter than variables
+		expanded, err := expand(doc, recordingPlaceholder(&m.Variables))
+		if err != nil {
+			return Manifest{}, EntryError(entry, m.Ref, err)
+		}
 		if expanded != nil {
 			m.Template = doc
 			doc = expanded

@@ -104,6 +104,8 @@ func (e *expander) replace(match string) string {
 	switch {
 	case err != nil:
 		e.errs = append(e.errs, err)
+	case strings.Contains(text, "${"):
+		e.errs = append(e.errs, fmt.Errorf("the default of ${%s} contains ${, but it is text that ends at the first }", name))
 	case len(value) > MaxValueBytes:
 		e.errs = append(e.errs, fmt.Errorf("the value of ${%s} is longer than %d KiB, which is the limit", name, MaxValueBytes>>10))
 	case e.added > MaxAddonBytes:
@@ -150,7 +152,10 @@ func NamespaceManifest(labels, annotations map[string]string, variables bool, pa
 	m.Annotations = maps.Clone(annotations)
 	if variables {
 		doc := m.Document("")
-		expanded, _ := expand(doc, recordingPlaceholder(&m.Variables)) // placeholders are shorter than variables
+		expanded, err := expand(doc, recordingPlaceholder(&m.Variables))
+		if err != nil {
+			return m, field.ErrorList{field.Forbidden(parent, err.Error())}
+		}
 		if expanded != nil {
 			m.Template = doc
 			u := unstructured.Unstructured{Object: expanded}

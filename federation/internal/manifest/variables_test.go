@@ -7,8 +7,11 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/test/expect"
 )
 
@@ -81,5 +84,25 @@ func TestNamesHaveNoVariables(t *testing.T) {
 		_, err := Parser{Kinds: parser.Kinds, Variables: true}.
 			Parse("m", toJSON(t, `{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: "${cluster.name}"}}`))
 		return err
+	})
+}
+
+func TestDefaultsHaveNoVariables(t *testing.T) {
+	const (
+		nested = "${cluster.labels.site:-${cluster.name}}"
+		want   = "the default of ${cluster.labels.site} contains ${, but it is text that ends at the first }"
+	)
+	expect.Error(t, "m (ConfigMap/a): "+want, func() error {
+		_, err := Parser{Kinds: parser.Kinds, Variables: true}.
+			Parse("m", toJSON(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: '"+nested+"'}}"))
+		return err
+	})
+	expect.Error(t, want, func() error {
+		_, err := ParseChange(&v1alpha1.Override{Patch: &runtime.RawExtension{Raw: toJSON(t, "{a: '"+nested+"'}")}}, true)
+		return err
+	})
+	expect.Error(t, "spec: Forbidden: "+want, func() error {
+		_, errs := NamespaceManifest(nil, entries{"a": nested}, true, field.NewPath("spec"))
+		return errs.ToAggregate()
 	})
 }
