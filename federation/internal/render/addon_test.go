@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/test/expect"
 )
 
@@ -99,4 +100,10 @@ func TestAddonRevokesAccessAtOnce(t *testing.T) {
 
 	invalid := newAddon(t, "{manifests: ["+kept+"], placement: {clusterSelector: {matchLabels: {'a b': c}}}}")
 	expect.Equal(t, "the last valid objects", after.Contents.Inventory(), LastValidAddon(invalid, before.Revisions, testConfig()).Contents.Inventory())
+}
+
+func TestListedObjectsHaveTheScopeOfTheirCRD(t *testing.T) {
+	spec := "manifests: [" + widgetCRD + ", {apiVersion: example.com/v1, kind: Widget, metadata: {name: a, namespace: ignored}}]"
+	listed := ListedObjects(model.AddonRef("addon"), newAddon(t, spec).Spec.Manifests)
+	expect.Equal(t, "the IDs", mustAddon(t, spec).Contents.Inventory(), listed)
 }

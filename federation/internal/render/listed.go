@@ -5,6 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
@@ -32,12 +33,21 @@ func refReaderFor(source model.SourceRef) refReader {
 // addonRefsOf returns the Ref of each of an add-on's manifests, as far as it can be read.
 func addonRefsOf(manifests []runtime.RawExtension) []manifest.Ref {
 	refs := make([]manifest.Ref, len(manifests))
+	clusterScoped := map[schema.GroupKind]bool{}
 	for i, raw := range manifests {
 		var object metav1.PartialObjectMetadata
 		_ = json.Unmarshal(raw.Raw, &object) // it fills in the fields that it can
-		refs[i] = manifest.Ref{GroupKind: object.GroupVersionKind().GroupKind(), Name: object.Name}
-		if !manifest.IsClusterScoped(refs[i].GroupKind) {
-			refs[i].Namespace = object.Namespace
+		refs[i] = manifest.Ref{GroupKind: object.GroupVersionKind().GroupKind(), Namespace: object.Namespace, Name: object.Name}
+		if refs[i].GroupKind == manifest.CRD {
+			definition := manifest.Object{Ref: refs[i]}
+			_ = json.Unmarshal(raw.Raw, &definition.Content) // what can't be read defines no kind
+			kind, namespaced := definition.DefinedKind()
+			clusterScoped[kind] = !namespaced
+		}
+	}
+	for i, ref := range refs {
+		if clusterScoped[ref.GroupKind] || manifest.IsClusterScoped(ref.GroupKind) {
+			refs[i].Namespace = ""
 		}
 	}
 	return refs
