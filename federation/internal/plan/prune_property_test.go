@@ -285,7 +285,7 @@ func (s *pruneSchedule) checkDelete(member *pruningMember, b *bundle.Bundle, id 
 		s.fail("%s is deleted before the deletion delay has passed", id)
 	case ownsClaims(id) && !p.claim:
 		s.fail("%s owns a claim, and is deleted without an approval for that", id)
-	case !unconditional && member.lacksAny(ref, p.added):
+	case !unconditional && member.lacksAny(b, p.added):
 		s.fail("%s is deleted before %v are applied", id, p.added)
 	}
 	for _, other := range s.refs() {
