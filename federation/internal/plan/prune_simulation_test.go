@@ -28,6 +28,8 @@ var (
 	baseline    = model.NamespaceRef("team-a")
 	workloadOne = model.WorkloadRef("team-a", "one")
 	workloadTwo = model.WorkloadRef("team-a", "two")
+	addonOne    = model.AddonRef("one")
+	addonTwo    = model.AddonRef("two")
 )
 
 // ownsClaims says which objects own a PersistentVolumeClaim in the simulated members.
@@ -39,7 +41,7 @@ func manifestsOf(ids []string) (manifests []runtime.RawExtension) {
 	for _, id := range ids {
 		ref := manifest.ParseID(id)
 		version, fields := ref.WithVersion("v1").GroupVersion().String(), ""
-		if ref.GroupKind == manifest.RoleBinding {
+		if ref.GroupKind == manifest.RoleBinding || ref.GroupKind == manifest.ClusterRoleBinding {
 			fields = `,"roleRef":{"apiGroup":"rbac.authorization.k8s.io","kind":"ClusterRole","name":"view"}`
 		}
 		raw := fmt.Appendf(nil, `{"apiVersion":%q,"kind":%q,"metadata":{"name":%q}%s}`, version, ref.Kind, ref.Name, fields)
@@ -124,10 +126,13 @@ func (f *pruningFleet) restart() {
 func (f *pruningFleet) create(ref model.SourceRef, ids ...string) {
 	f.writes++
 	meta := metav1.ObjectMeta{Name: ref.Key(), UID: types.UID(fmt.Sprint("uid-", f.writes)), Generation: 1}
-	if ref.IsWorkload() {
+	switch {
+	case ref.IsWorkload():
 		meta.Namespace, meta.Name = ref.Workload()
 		f.sources[ref] = &v1alpha1.FederatedWorkload{ObjectMeta: meta}
-	} else {
+	case ref.IsAddon():
+		f.sources[ref] = &v1alpha1.FederatedAddon{ObjectMeta: meta}
+	default:
 		f.sources[ref] = &v1alpha1.FederatedNamespace{ObjectMeta: meta}
 	}
 	f.list(ref, ids...)
@@ -152,6 +157,9 @@ func (f *pruningFleet) list(ref model.SourceRef, ids ...string) {
 	case *v1alpha1.FederatedNamespace:
 		object.Spec.Manifests = manifestsOf(ids)
 		object.Generation++
+	case *v1alpha1.FederatedAddon:
+		object.Spec.Manifests = manifestsOf(ids)
+		object.Generation++
 	case *v1alpha1.FederatedWorkload:
 		object.Spec.Manifests = manifestsOf(ids)
 		object.Generation++
@@ -172,8 +180,11 @@ func (f *pruningFleet) approve(ref model.SourceRef, hold string) {
 }
 
 func (f *pruningFleet) source(ref model.SourceRef) Source {
-	if workload, ok := f.sources[ref].(*v1alpha1.FederatedWorkload); ok {
-		return WorkloadSource(workload)
+	switch object := f.sources[ref].(type) {
+	case *v1alpha1.FederatedWorkload:
+		return WorkloadSource(object)
+	case *v1alpha1.FederatedAddon:
+		return AddonSource(object)
 	}
 	return NamespaceSource(f.sources[ref].(*v1alpha1.FederatedNamespace))
 }

@@ -115,7 +115,8 @@ func (p *Plan) describeReleasedPrune(
 	}
 	for _, s := range stale {
 		if awaited := p.awaitedTransferOfStale(index, s.Object, prune.Forced); awaited != "" {
-			return keptUntil(manifest.ParseID(s.Object).String(), awaited, p.outranksSiblings())
+			approvalHelps := p.awaitedTransferOfStale(index, s.Object, true) == ""
+			return keptUntil(manifest.ParseID(s.Object).String(), awaited, approvalHelps)
 		}
 	}
 	if p.Members[index].Result.Synced() {

@@ -97,7 +97,7 @@ func (p *Plan) awaitTransfersBeforeRemoval(index int) {
 		return !result.Settled || !isDependency && p.hasProblemWith(result, theirs.Ref)
 	}
 	for _, id := range objectsInMembers(p.inventory) {
-		m.awaitedTransfer = cmp.Or(m.awaitedTransfer, p.awaitedTransfer(index, id, mayLack), p.awaitedRollout(index, id))
+		m.awaitedTransfer = cmp.Or(m.awaitedTransfer, p.awaitedTransfer(index, id, false, mayLack), p.awaitedRollout(index, id))
 	}
 	m.Order.Paused = m.Order.Paused || m.awaitedTransfer != ""
 }
@@ -125,18 +125,15 @@ func (p *Plan) awaitedRollout(index int, id string) string {
 	return ""
 }
 
-// outranksSiblings reports whether a forced prune deletes what another source lists. A baseline's does, or a team could
-// keep a RoleBinding that the administrators have revoked.
-func (p *Plan) outranksSiblings() bool {
-	return !p.source.Ref.IsWorkload()
+// outranks reports whether a forced prune deletes what another source lists. The administrators' sources outrank workloads, or a
+// team could keep a RoleBinding that they have revoked.
+func (p *Plan) outranks(other sibling) bool {
+	return !p.source.Ref.IsWorkload() && other.Ref.IsWorkload()
 }
 
 // awaitedTransferOfStale is awaitedTransfer for an object of a released prune.
 func (p *Plan) awaitedTransferOfStale(index int, id string, forced bool) string {
-	if forced && p.outranksSiblings() || len(p.readSiblings()) == 0 {
-		return ""
-	}
-	return p.awaitedTransfer(index, id, func(_ sibling, theirs *bundle.Object, result model.Result) bool {
+	return p.awaitedTransfer(index, id, forced, func(_ sibling, theirs *bundle.Object, result model.Result) bool {
 		// An object stops being stale when it changes owner. A copy is shared instead, and must then be given up.
 		if theirs.Origin == "" || p.hasProblemWith(result, theirs.Ref) {
 			return true
@@ -155,9 +152,12 @@ func (p *Plan) hasOrderedPrune(index int, ref manifest.Ref) bool {
 
 // awaitedTransfer returns "" unless another source lists an object for a member, and is not known to have it there.
 // Otherwise it completes the sentence "it is kept until ...". mayLack decides for an object that is in the other's bundle.
-func (p *Plan) awaitedTransfer(index int, id string, mayLack func(sibling, *bundle.Object, model.Result) bool) string {
+func (p *Plan) awaitedTransfer(index int, id string, forced bool, mayLack func(sibling, *bundle.Object, model.Result) bool) string {
 	ref := manifest.ParseID(id)
 	for _, other := range p.readSiblings() {
+		if forced && p.outranks(other) {
+			continue
+		}
 		var awaited bool
 		theirs, result := p.in.Lane(index).Get(other.Ref)
 		theirRef := p.refIn(other, ref)
