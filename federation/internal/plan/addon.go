@@ -7,6 +7,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/failover"
 	"github.com/atoll-federation/atoll/federation/internal/health"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/placement"
 	"github.com/atoll-federation/atoll/federation/internal/removal"
@@ -210,9 +211,15 @@ func (a *addonPlanner) planMember(index int) MemberPlan {
 	return m
 }
 
-func (a *addonPlanner) removalOrder(_ model.Member, r *v1alpha1.Removal) bundle.Order {
+func (a *addonPlanner) removalOrder(member model.Member, r *v1alpha1.Removal) bundle.Order {
 	isApproved := r.State == v1alpha1.RemovalReleasedWithClaims
-	return bundle.Order{Bundle: render.WorkloadRemoval(a.owner, isApproved, nil, a.usedKinds()), Paused: a.source.Paused, Urgent: true}
+	b := render.WorkloadRemoval(a.owner, isApproved, nil, a.usedKinds())
+	for _, id := range listedAndPruned(a.source.Inventory) {
+		if a.in.isNeededNamespace(member, id) {
+			b.Protected = append(b.Protected, manifest.ParseID(id))
+		}
+	}
+	return bundle.Order{Bundle: b, Paused: a.source.Paused, Urgent: true}
 }
 
 func (a *addonPlanner) withRevision(revision v1alpha1.Revision, inventory v1alpha1.Inventory, c []metav1.Condition) Object {

@@ -3,6 +3,7 @@ package plan
 import (
 	"testing"
 
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 )
@@ -22,4 +23,34 @@ func TestBindingMovesBetweenAddonsWithoutADelete(t *testing.T) {
 	f.settleWith(func(model.SourceRef) { f.sync(addonOne, true) })
 	f.mustSettle(t)
 	check(t, "the next owner", addonTwo, f.lanes[0].owners[binding])
+}
+
+func TestAddonKeepsANamespaceThatTheHostNeeds(t *testing.T) {
+	const namespace = "Namespace/platform"
+	for name, giveUp := range map[string]func(*testing.T, *pruningFleet){
+		"a prune": func(t *testing.T, f *pruningFleet) {
+			f.list(addonOne, priorityClass)
+			f.mustSettle(t)
+			f.approve(addonOne, f.onlyPrune(t, addonOne).Hold)
+		},
+		"a removal": func(t *testing.T, f *pruningFleet) {
+			f.delete(addonOne)
+			f.mustSettle(t)
+			f.passDeletionDelay()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newPruningFleet()
+			f.hostID = f.members[0].ClusterID
+			f.namespaceInUse = true
+			f.create(addonOne, priorityClass, namespace)
+			f.sources[addonOne].(*v1alpha1.FederatedAddon).Spec.DeletionPolicy = v1alpha1.DeletionPolicyDelete
+			f.mustSettle(t)
+
+			giveUp(t, f)
+			f.mustSettle(t)
+			check(t, "the owner in the host", addonOne, f.lanes[0].owners[namespace])
+			check(t, "the owner in the other member", "", f.lanes[1].owners[namespace])
+		})
+	}
 }

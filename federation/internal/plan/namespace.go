@@ -301,9 +301,5 @@ func (n *namespacePlanner) removalScope(member model.Member, r *v1alpha1.Removal
 
 // isNeededOnHost reports whether the federation itself depends on the host's Namespace of this name.
 func (n *namespacePlanner) isNeededOnHost() bool {
-	name := n.namespace.Name
-	return render.IsAutoFederated(n.namespace) ||
-		name == n.in.Config.Namespace ||
-		slices.Contains(n.in.Config.CredentialNamespaces, name) ||
-		n.in.HostNamespaceInUse(name)
+	return render.IsAutoFederated(n.namespace) || n.in.hostNeedsNamespace(n.namespace.Name)
 }

@@ -16,6 +16,7 @@ package plan
 
 import (
 	"iter"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,6 +25,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/config"
 	"github.com/atoll-federation/atoll/federation/internal/failover"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/removal"
 	"github.com/atoll-federation/atoll/federation/internal/render"
@@ -82,6 +84,17 @@ type Inputs struct {
 
 func (in *Inputs) isHost(member model.Member) bool {
 	return member.ClusterID == in.HostID
+}
+
+// hostNeedsNamespace reports whether the federation itself depends on a namespace of the host.
+func (in *Inputs) hostNeedsNamespace(name string) bool {
+	return name == in.Config.Namespace || slices.Contains(in.Config.CredentialNamespaces, name) || in.HostNamespaceInUse(name)
+}
+
+// isNeededNamespace reports whether a member is the host, and an object is a Namespace that the federation depends on there.
+func (in *Inputs) isNeededNamespace(member model.Member, id string) bool {
+	ref := manifest.ParseID(id)
+	return in.isHost(member) && ref.GroupKind == manifest.Namespace && in.hostNeedsNamespace(ref.Name)
 }
 
 func (in *Inputs) deletionDelay() removal.Delay {

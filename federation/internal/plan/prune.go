@@ -210,6 +210,9 @@ func (p *Plan) prunesFor(index int, orders []pruneOrder) (prunes []v1alpha1.Work
 			if order.prune.Cause == v1alpha1.PruneCauseUnexplained && !isOrdered && !isReported(result.Stale, id) {
 				return true
 			}
+			if order.Released && p.in.isNeededNamespace(p.in.Members[index], id) {
+				return true
+			}
 			awaitsRollout := order.Released && !order.Forced && p.awaitedRollout(index, id) != ""
 			return awaitsRollout || order.Released && p.awaitedTransferOfStale(index, id, order.Forced) != ""
 		}

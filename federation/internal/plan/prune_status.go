@@ -118,6 +118,10 @@ func (p *Plan) describeReleasedPrune(
 			approvalHelps := p.awaitedTransferOfStale(index, s.Object, true) == ""
 			return keptUntil(manifest.ParseID(s.Object).String(), awaited, approvalHelps)
 		}
+		if p.in.isNeededNamespace(p.in.Members[index], s.Object) {
+			return keptUntil(s.Object, "the host has no origin, FederatedWorkload or credential in it; "+
+				"to keep it for good, remove its annotation "+v1alpha1.AnnotationCreated, false)
+		}
 	}
 	if p.Members[index].Result.Synced() {
 		return v1alpha1.ReasonProgressing, what + ": " + whyStale(prune) + ", and due to be pruned now"

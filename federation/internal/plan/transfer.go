@@ -97,6 +97,9 @@ func (p *Plan) awaitTransfersBeforeRemoval(index int) {
 		return !result.Settled || !isDependency && p.hasProblemWith(result, theirs.Ref)
 	}
 	for _, id := range objectsInMembers(p.inventory) {
+		if m.Order.Bundle.Includes(manifest.ParseID(id)) {
+			continue // the removal protects it
+		}
 		m.awaitedTransfer = cmp.Or(m.awaitedTransfer, p.awaitedTransfer(index, id, false, mayLack), p.awaitedRollout(index, id))
 	}
 	m.Order.Paused = m.Order.Paused || m.awaitedTransfer != ""
