@@ -135,6 +135,17 @@ func TestOnlyAnEditRevokesAccessAtOnce(t *testing.T) {
 	check(t, "the objects after a label", []string{"ConfigMap/always", access}, f.lanes[1].objectsOf(baseline))
 }
 
+func TestHoldsThatBeginTogetherHaveDifferentNames(t *testing.T) {
+	f := selectiveFleet(t, "policy", "quota")
+	f.config.MaxPendingDeletions = 0
+	f.label(0, "policy", false)
+	f.label(1, "policy", false)
+	f.label(1, "quota", false)
+	f.mustSettle(t)
+	f.approve(baseline, f.source(baseline).Inventory.Prunes[0].Hold)
+	f.wantPolicyIn(t, false, true)
+}
+
 // Whatever the order of relabelling, syncs, attempts and restarts, a member loses an object only a whole delay after the last
 // plan in which it had the label. In the end it has exactly the objects of its labels.
 func TestNoLabelDeletesWithoutTheDelay(t *testing.T) {

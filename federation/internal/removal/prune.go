@@ -2,6 +2,7 @@ package removal
 
 import (
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -208,7 +209,7 @@ func withHold(p, before v1alpha1.Prune, source Source, now time.Time) v1alpha1.P
 	case p.State == v1alpha1.RemovalPending, p.Forced && !IsPruneHeld(p):
 		p.Hold = ""
 	case p.Hold == "", p.State != before.State:
-		p.Hold = NewHold(before.Hold+p.Objects[0], source, now)
+		p.Hold = NewHold(before.Hold+p.Objects[0]+strings.Join(p.Clusters, ","), source, now)
 	}
 	return p
 }
