@@ -354,8 +354,10 @@ func (p *Plan) freeze(lane Lane, m *MemberPlan) {
 		lane.Freeze(p.owner, m.Order.Paused)
 		return
 	}
-	if len(current.Prunes)+len(current.Transfers) > 0 {
-		current = current.WithChanges(nil, nil)
+	// A prune that is not released deletes nothing, and makes the Namespace keep its labels.
+	braked := slices.DeleteFunc(slices.Clone(current.Prunes), func(prune v1alpha1.WorkPrune) bool { return prune.Released })
+	if len(braked) < len(current.Prunes) || len(current.Transfers) > 0 {
+		current = current.WithChanges(braked, nil)
 	}
 	lane.Put(bundle.Order{Bundle: current, Paused: m.Order.Paused})
 }

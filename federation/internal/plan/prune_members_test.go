@@ -146,6 +146,24 @@ func TestHoldsThatBeginTogetherHaveDifferentNames(t *testing.T) {
 	f.wantPolicyIn(t, false, true)
 }
 
+// The Namespace keeps its labels only while the bundle has a prune that is not released.
+func TestMissingValueKeepsTheBrakedPrunes(t *testing.T) {
+	f := selectiveFleet(t, "policy")
+	f.label(0, "site", true)
+	f.label(1, "site", true)
+	namespace := f.update(baseline).(*v1alpha1.FederatedNamespace)
+	mergeYAML(`variables: true, labels: {site: "${cluster.labels.site}"}`, &namespace.Spec)
+	namespace.Generation++
+	f.label(0, "policy", false)
+	f.mustSettle(t)
+
+	f.label(0, "site", false)
+	f.mustSettle(t)
+	f.passDeletionDelay()
+	f.wantPolicyIn(t, true, true)
+	check(t, "the prunes", []v1alpha1.WorkPrune{{Objects: []string{"ConfigMap/policy"}}}, f.lanes[0].orders[baseline].Bundle.Prunes)
+}
+
 // Whatever the order of relabelling, syncs, attempts and restarts, a member loses an object only a whole delay after the last
 // plan in which it had the label. In the end it has exactly the objects of its labels.
 func TestNoLabelDeletesWithoutTheDelay(t *testing.T) {
