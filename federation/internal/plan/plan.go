@@ -118,6 +118,8 @@ type Lane interface {
 type State struct {
 	// generation is the source's generation in the last plan.
 	generation int64
+	// members is the result of hashMembers in the last plan.
+	members uint64
 	// ledger is the ledger of the last plan, which may not be stored yet.
 	ledger *v1alpha1.Ledger
 	// inventory is the inventory of the last plan, and storedInventory the one that the status had at that time.

@@ -33,10 +33,14 @@ func (p *Plan) decidePrunes() {
 		BudgetExceeded: p.isPruneBudgetExceeded,
 		IsPreapproved:  p.isPrunePreapproved,
 	}
+	// If a member has changed too, that may be why it loses an object.
+	members := hashMembers(p.in.Members)
+	hasSameMembers := members == p.State.members
+	p.State.members = members
 	if len(p.revisions) > 0 {
 		in.Objects = p.planner.objects()
 		in.ChangedProfiles = p.changedProfiles()
-		in.IsEdit = p.source.Revision.Name != "" && !reflect.DeepEqual(p.revisions.Status(), p.source.Revision)
+		in.IsEdit = hasSameMembers && p.source.Revision.Name != "" && !reflect.DeepEqual(p.revisions.Status(), p.source.Revision)
 	}
 	in.Members = p.memberObjects(in.Objects, last)
 	var requeueAt time.Time

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"hash/maphash"
 	"slices"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -73,4 +74,18 @@ func onlyIn(b, other *bundle.Bundle) (ids []string) {
 	}
 	slices.Sort(ids)
 	return ids
+}
+
+var memberSeed = maphash.MakeSeed()
+
+// hashMembers returns a hash of all that a placement can select members by. It is valid only within one process.
+func hashMembers(members []model.Member) (sum uint64) {
+	for i := range members {
+		member := &members[i]
+		sum += maphash.Comparable(memberSeed, [...]string{member.Name, member.Region})
+		for key, value := range member.Labels {
+			sum += maphash.Comparable(memberSeed, [...]string{member.Name, key, value})
+		}
+	}
+	return sum
 }

@@ -126,6 +126,7 @@ func TestOnlyAnEditRevokesAccessAtOnce(t *testing.T) {
 	const access = roleBinding + "/team"
 	f := settledFleet(t, "ConfigMap/always", access)
 	f.label(0, "locked", true)
+	f.mustSettle(t)
 	f.setOverrides("{omit: true, target: {kind: RoleBinding, name: team}, placement: {clusterSelector: {matchLabels: {locked: 'true'}}}}")
 	f.mustSettle(t)
 	check(t, "the objects after the edit", []string{"ConfigMap/always"}, f.lanes[0].objectsOf(baseline))
@@ -162,6 +163,20 @@ func TestMissingValueKeepsTheBrakedPrunes(t *testing.T) {
 	f.passDeletionDelay()
 	f.wantPolicyIn(t, true, true)
 	check(t, "the prunes", []v1alpha1.WorkPrune{{Objects: []string{"ConfigMap/policy"}}}, f.lanes[0].orders[baseline].Bundle.Prunes)
+}
+
+func TestUnrelatedEditTakesNoLabelPastTheBrake(t *testing.T) {
+	const access = roleBinding + "/team"
+	f := settledFleet(t, "ConfigMap/always", access)
+	f.setOverrides("{omit: true, target: {kind: RoleBinding, name: team}, placement: {clusterSelector: {matchLabels: {locked: team}}}}")
+	f.mustSettle(t)
+
+	f.members[0].Labels = map[string]string{"locked": "team"}
+	namespace := f.update(baseline).(*v1alpha1.FederatedNamespace)
+	namespace.Spec.Labels = map[string]string{"unrelated": "true"}
+	namespace.Generation++
+	f.mustSettle(t)
+	check(t, "the owner", baseline, f.lanes[0].owners[access])
 }
 
 // Whatever the order of relabelling, syncs, attempts and restarts, a member loses an object only a whole delay after the last

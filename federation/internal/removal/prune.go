@@ -32,7 +32,7 @@ type PruneInputs struct {
 	ChangedProfiles []string
 	// Members says which of the Objects each member no longer gets. It has the members that may have any, sorted by name.
 	Members []MemberObjects
-	// IsEdit is true if the source or one of its profiles has changed since the last inventory.
+	// IsEdit is true if the source or one of its profiles has changed since the last inventory, and no member has.
 	IsEdit bool
 	// SpecInvalid is true while the members keep the last valid revision.
 	SpecInvalid bool
