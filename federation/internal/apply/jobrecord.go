@@ -121,7 +121,7 @@ func (a *attempt) updateJobRecord(record jobRecord) {
 		if run != nil {
 			record[desired.Key()] = recordedJob{Digest: run.Digest, SourceUID: a.Bundle.SourceUID, Failed: run.Failed}
 		} else if record.has(desired) {
-			delete(record, desired.Name)
+			delete(record, desired.Key())
 		}
 	}
 }
