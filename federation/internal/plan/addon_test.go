@@ -54,3 +54,21 @@ func TestAddonKeepsANamespaceThatTheHostNeeds(t *testing.T) {
 		})
 	}
 }
+
+// Nothing tells one change of a label from the next, so such a preapproval would cover a later mistake too.
+func TestNoPreapprovalCoversANamespaceInSomeMembers(t *testing.T) {
+	const namespace = "Namespace/platform"
+	f := newPruningFleet()
+	f.create(addonOne, priorityClass, namespace)
+	mergeYAML("overrides: [{omit: true, target: {kind: Namespace, name: platform}, placement: {clusterSelector: {matchLabels: {small: 'true'}}}}]",
+		&f.sources[addonOne].(*v1alpha1.FederatedAddon).Spec)
+	f.mustSettle(t)
+	f.label(0, "small", true)
+	f.mustSettle(t)
+
+	p := f.sync(addonOne, true)
+	check(t, "the preapprovals", nil, p.preapprovals())
+	_, f.members[0].Preapprovals = p.labelsPreapproval("a", f.onlyPrune(t, addonOne))
+	f.mustSettle(t)
+	check(t, "the owner", addonOne, f.lanes[0].owners[namespace])
+}

@@ -70,7 +70,16 @@ func (p *Plan) voidEarlierPreapprovals(last v1alpha1.Ledger) {
 	}
 }
 
+// canBePreapproved is false if a change of labels could make a preapproval delete a CustomResourceDefinition, a Namespace or a
+// PersistentVolume. The same change may be made again by mistake, and nothing would tell it from the first.
+func canBePreapproved(prune v1alpha1.Prune) bool {
+	return len(prune.Clusters) == 0 || !removal.NeedsApproval(prune.Objects)
+}
+
 func (p *Plan) isPrunePreapproved(prune v1alpha1.Prune) bool {
+	if !canBePreapproved(prune) {
+		return false
+	}
 	for i, revision := range p.revisions {
 		annotation := p.source.Annotations[v1alpha1.AnnotationPreapproveDeletion]
 		if i > 0 {
@@ -114,7 +123,7 @@ func (p *Plan) preapprovals() (all []Preapproval) {
 		return nil
 	}
 	for _, prune := range p.inventory.Prunes {
-		if prune.Cause != v1alpha1.PruneCauseDropped || removal.HasPassedBrake(prune) {
+		if prune.Cause != v1alpha1.PruneCauseDropped || removal.HasPassedBrake(prune) || !canBePreapproved(prune) {
 			continue
 		}
 		for i, revision := range p.revisions {
