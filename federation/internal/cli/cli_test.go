@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/rest"
 
 	"github.com/atoll-federation/atoll/test/expect"
@@ -32,6 +33,20 @@ func TestPrintObjects(t *testing.T) {
 		var out strings.Builder
 		expect.Equal(t, "error", nil, PrintObjects(&out, format, []map[string]int{{"a": 1}, {"a": 2}}))
 		expect.Equal(t, string(format), want, Line(out.String()))
+	}
+}
+
+func TestYAMLKeepsText(t *testing.T) {
+	for _, text := range []string{"a\u0085b", "\x7f\u009b", "a\nb\u2028", "a\nb\u2029", "---\nx\n...\n", "1e3", "y", "\ufffe"} {
+		object := map[string]string{"text": text}
+		var out strings.Builder
+		expect.Equal(t, "error", nil, PrintObjects(&out, YAML, []any{object, object}))
+		decoder := utilyaml.NewYAMLToJSONDecoder(strings.NewReader(out.String()))
+		for range 2 {
+			var got map[string]string
+			expect.Equal(t, "error", nil, decoder.Decode(&got))
+			expect.Equal(t, "what kubectl reads", object, got)
+		}
 	}
 }
 

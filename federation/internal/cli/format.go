@@ -7,7 +7,6 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/yaml"
 )
 
 // Format is the value of the flag -o. The zero value means human-readable text.
@@ -49,29 +48,31 @@ func (f *Format) IsSet() bool { return *f != "" }
 
 // Print writes one value in the format.
 func (f *Format) Print(out io.Writer, value any) error {
-	encoded, err := json.MarshalIndent(value, "", "  ")
+	if *f != YAML {
+		encoder := json.NewEncoder(out)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(value)
+	}
+	encoded, err := MarshalYAML(value)
 	if err != nil {
 		return err
-	}
-	encoded = append(encoded, '\n')
-	if *f == YAML {
-		encoded, err = yaml.JSONToYAML(encoded)
-		if err != nil {
-			return err
-		}
 	}
 	_, err = out.Write(encoded)
 	return err
 }
 
-// PrintObjects writes manifests in a form that kubectl apply accepts: YAML documents, or a JSON List.
-func PrintObjects[T any](out io.Writer, f Format, objects []T) error {
+// PrintObjects writes manifests in a form that kubectl apply accepts: a JSON List, or by default YAML documents.
+// firstKeys are those of MarshalYAML.
+func PrintObjects[T any](out io.Writer, f Format, objects []T, firstKeys ...string) error {
 	if f == JSON {
 		return f.Print(out, map[string]any{"apiVersion": "v1", "kind": "List", "items": objects})
 	}
 	for _, object := range objects {
-		fmt.Fprintln(out, "---")
-		if err := f.Print(out, object); err != nil {
+		encoded, err := MarshalYAML(object, firstKeys...)
+		if err != nil {
+			return err
+		}
+		if _, err := fmt.Fprintf(out, "---\n%s", encoded); err != nil {
 			return err
 		}
 	}

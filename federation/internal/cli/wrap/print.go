@@ -2,17 +2,12 @@ package wrap
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
 
-	goyaml "go.yaml.in/yaml/v2"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
@@ -123,51 +118,14 @@ func (o *options) encode(objects []any) ([]byte, error) {
 	if len(objects) == 0 {
 		return nil, nil
 	}
-	documents := make([]any, len(objects))
-	for i, object := range objects {
-		raw, err := json.Marshal(object)
-		if err != nil {
-			return nil, err
-		}
-		if err := utiljson.Unmarshal(raw, &documents[i]); err != nil {
-			return nil, err
-		}
-	}
 	var out bytes.Buffer
 	var err error
-	switch {
-	case o.format != cli.JSON:
-		// Encode YAML directly. A conversion from JSON text would reject or change some characters.
-		encoder := goyaml.NewEncoder(&out)
-		for _, document := range documents {
-			err = cmp.Or(err, encoder.Encode(withManifestsLast(document)))
-		}
-		err = cmp.Or(err, encoder.Close())
-	case len(documents) == 1:
-		err = o.format.Print(&out, documents[0])
-	default:
-		err = cli.PrintObjects(&out, o.format, documents)
+	if o.format == cli.JSON && len(objects) == 1 {
+		err = o.format.Print(&out, objects[0])
+	} else {
+		err = cli.PrintObjects(&out, o.format, objects)
 	}
-	return out.Bytes(), err
-}
-
-// withManifestsLast moves a source's manifests to the end of its spec, which is its last field. YAML that is cut off
-// is often still valid. This way it lacks the required manifests before it loses a placement or a policy.
-func withManifestsLast(document any) any {
-	const last = "manifests"
-	fields, _ := document.(map[string]any)
-	spec, isSource := fields["spec"].(map[string]any)
-	if !isSource {
-		return document
-	}
-	var ordered goyaml.MapSlice
-	for _, key := range slices.Sorted(maps.Keys(spec)) {
-		if key != last {
-			ordered = append(ordered, goyaml.MapItem{Key: key, Value: spec[key]})
-		}
-	}
-	fields["spec"] = append(ordered, goyaml.MapItem{Key: last, Value: spec[last]})
-	return fields
+	return bytes.TrimPrefix(out.Bytes(), []byte("---\n")), err
 }
 
 // writeSecrets writes the Secrets to --secrets-file, which only its owner may read. The file can also be a pipe, for

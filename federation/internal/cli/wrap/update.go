@@ -12,11 +12,9 @@ import (
 	"slices"
 	"strings"
 
-	goyaml "go.yaml.in/yaml/v2"
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	kjson "sigs.k8s.io/json"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
@@ -208,11 +206,8 @@ func setChild(mapping *yaml.Node, key string, value any) {
 
 // toNode returns a value as wrap would print it. The value must be one that encodes as JSON.
 func toNode(value any) *yaml.Node {
-	var decoded any
 	var document yaml.Node
-	raw, _ := json.Marshal(value)
-	_ = utiljson.Unmarshal(raw, &decoded)
-	raw, _ = goyaml.Marshal(withManifestsLast(decoded))
+	raw, _ := cli.MarshalYAML(value)
 	_ = yaml.Unmarshal(raw, &document)
 	return document.Content[0]
 }
@@ -228,6 +223,7 @@ func (f *sourceFile) encode() ([]byte, error) {
 		encoder.SetIndent(2)
 		encoder.CompactSeqIndent()
 		for _, document := range f.documents {
+			quoteLineSeparators(document)
 			err = cmp.Or(err, encoder.Encode(document))
 		}
 		err = cmp.Or(err, encoder.Close())
@@ -244,6 +240,17 @@ func (f *sourceFile) encode() ([]byte, error) {
 		return bytes.ReplaceAll(out.Bytes(), []byte("\n"), []byte("\r\n")), nil
 	}
 	return out.Bytes(), nil
+}
+
+// quoteLineSeparators has U+2028 and U+2029 written as escapes. They end a line for the encoder, but not for kubectl, which
+// would miss a document separator that follows one.
+func quoteLineSeparators(node *yaml.Node) {
+	if strings.ContainsAny(node.Value, "\u2028\u2029") {
+		node.Style = yaml.DoubleQuotedStyle
+	}
+	for _, child := range node.Content {
+		quoteLineSeparators(child)
+	}
 }
 
 // encodeJSON writes the documents as one value, which is a List if documents were added.

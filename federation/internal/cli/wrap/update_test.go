@@ -106,3 +106,18 @@ func TestFailedUpdateChangesNothing(t *testing.T) {
 		})
 	}
 }
+
+// YAML takes U+2028 for a line break, but kubectl doesn't when it splits documents.
+func TestTextThatEndsInALineSeparator(t *testing.T) {
+	const in = `{apiVersion: v1, kind: ConfigMap, metadata: {name: c, annotations: {a: b}}}
+---
+{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {externalName: "a\nb\u2028"}}`
+	const next = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: next}}\n"
+	first, _ := mustWrap(t, in, "web -f -")
+	want := objectsIn(t, first+next)
+	expect.Equal(t, "the objects", 2, len(want))
+
+	path, read := saveFile(t, first+next)
+	mustWrap(t, in, "web -f - --update "+path)
+	expect.Equal(t, "the file", want, objectsIn(t, read()))
+}

@@ -7,6 +7,16 @@ spec:
   variables: true
   labels:
     team: ${namespace.name}
+  overrides:
+  - placement:
+      clusterNames: [us]
+    target:
+      kind: ResourceQuota
+      name: compute
+    patch:
+      spec:
+        hard:
+          pods: "20"
   manifests:
   - apiVersion: v1
     kind: ResourceQuota
@@ -32,16 +42,6 @@ spec:
     subjects:
     - kind: Group
       name: ${namespace.name}-admins
-  overrides:
-  - placement:
-      clusterNames: [us]
-    target:
-      kind: ResourceQuota
-      name: compute
-    patch:
-      spec:
-        hard:
-          pods: "20"
 ---
 apiVersion: federation.atoll.dev/v1alpha1
 kind: FederatedNamespace
@@ -55,6 +55,13 @@ spec:
   - baseline-4ed0c751
   labels:
     cost-center: "100"
+  overrides:
+  - placement:
+      clusterNames: [us]
+    target:
+      kind: ConfigMap.
+      name: extra
+    omit: true
   manifests:
   - apiVersion: v1
     kind: ConfigMap
@@ -63,13 +70,6 @@ spec:
     data:
       owner: team-0
       script: echo ${HOME}
-  overrides:
-  - placement:
-      clusterNames: [us]
-    target:
-      kind: ConfigMap.
-      name: extra
-    omit: true
 ---
 apiVersion: federation.atoll.dev/v1alpha1
 kind: FederatedNamespace
