@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/yaml"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/apply"
+	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
@@ -99,6 +99,6 @@ func toYAML(object map[string]any) string {
 	if len(object) == 0 {
 		return ""
 	}
-	encoded, _ := yaml.Marshal(object) // what was decoded from JSON always encodes
+	encoded, _ := cli.MarshalYAML(object) // what was decoded from JSON always encodes
 	return string(encoded)
 }

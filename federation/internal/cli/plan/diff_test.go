@@ -28,6 +28,12 @@ func TestDiff(t *testing.T) {
 			after:  `{"data":{"a":"1","b":"3"}}`,
 			want:   "@@ -1,3 +1,3 @@\n data:\n   a: \"1\"\n-  b: \"2\"\n+  b: \"3\"\n",
 		},
+		"text with control characters": {
+			kind:   manifest.ConfigMap,
+			before: `{"data":{"a":"1\u007f"}}`,
+			after:  `{"data":{"a":"2\u007f"}}`,
+			want:   "@@ -1,2 +1,2 @@\n data:\n-  a: \"1\\x7F\"\n+  a: \"2\\x7F\"\n",
+		},
 		"a Secret shows which values differ, but none of them": {
 			kind: manifest.Secret,
 			before: `{"data":{"changed":"b2xk","gone":"Z29uZQ==","kept":"a2VwdA=="},
