@@ -12,6 +12,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
@@ -73,7 +74,39 @@ func distribute(
 	for _, number := range slices.Sorted(maps.Keys(parts)) {
 		splitPart(parts, number)
 	}
-	return addonsOf(r, main, parts, saved, file)
+	earlier := []*v1alpha1.FederatedAddon{main}
+	for _, number := range slices.Sorted(maps.Keys(saved)) {
+		earlier = append(earlier, saved[number])
+	}
+	addons, err := addonsOf(r, main, parts, saved, file)
+	if err != nil {
+		return nil, err
+	}
+	return addons, checkOverrides(earlier, addons)
+}
+
+// checkOverrides fails if one of the earlier add-ons has an override for a CRD that another add-on gets.
+func checkOverrides(earlier, addons []*v1alpha1.FederatedAddon) error {
+	owners := map[manifest.Ref]string{}
+	for _, addon := range addons {
+		for _, ref := range manifestRefs(addon) {
+			owners[ref] = addon.Name
+		}
+	}
+	for _, addon := range earlier {
+		for i, o := range addon.Spec.Overrides {
+			if o.Target == nil || schema.ParseGroupKind(o.Target.Kind).Kind != manifest.CRD.Kind {
+				continue
+			}
+			target := manifest.Ref{GroupKind: manifest.CRD, Name: o.Target.Name}
+			owner := owners[target]
+			if owner != "" && owner != addon.Name {
+				return fmt.Errorf("spec.overrides[%d] of the add-on %s is for %s, which now belongs in the add-on %s; "+
+					"remove the override, run wrap again, and add it to %[4]s before you apply the file", i, addon.Name, target, owner)
+			}
+		}
+	}
+	return nil
 }
 
 // addonsOf returns an add-on for each part, followed by the main one. If that has no manifest, it takes the first part.

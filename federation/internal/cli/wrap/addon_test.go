@@ -265,3 +265,25 @@ func TestUpdateKeepsEachCRDInItsAddon(t *testing.T) {
 		})
 	}
 }
+
+func TestUpdateLeavesNoOverrideBehind(t *testing.T) {
+	const (
+		target   = "CustomResourceDefinition/kind0s.example.com"
+		override = "  overrides: [{omit: true, target: {kind: CustomResourceDefinition, name: kind0s.example.com}}]\n"
+	)
+	for name, test := range map[string]struct{ first, next, to string }{
+		"out of the main add-on": {clusterRole + crds(0, 1, 1), clusterRole + crds(0, 2, 600), "web-crds"},
+		"into the main add-on":   {clusterRole + crds(0, 2, 600), crds(0, 1, 600), "web"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			first, _ := mustWrap(t, test.first, "web --addon -f -")
+			from := owners(t, first)[target]
+			spec := "  name: " + from + "\nspec:\n"
+			saved := strings.Replace(first, spec, spec+override, 1)
+			path, read := saveFile(t, saved)
+			out, _, err := runWrap(t, test.next, "web --addon -f - --update "+path)
+			expectContains(t, fmt.Sprint(err), "spec.overrides[0] of the add-on "+from+" is for "+target, "add it to "+test.to)
+			expect.Equal(t, "whether anything was written", false, out != "" || read() != saved)
+		})
+	}
+}
