@@ -107,7 +107,7 @@ func (o *options) wrapAddon(objects []input.Object, file *sourceFile) (*result, 
 	}
 	for _, a := range addons {
 		if _, invalid := render.NewAddon(a, config.Default()); invalid != nil {
-			return nil, fmt.Errorf("the add-on %s would be invalid: %w", a.Name, invalid)
+			return nil, fmt.Errorf("the add-on %s would be invalid: %s", a.Name, invalid.Message)
 		}
 		s := source{Object: a, manifests: a.Spec.Manifests}
 		if a == addon && len(a.Spec.Copies) > savedCopies {

@@ -151,6 +151,7 @@ func TestAddonRefusals(t *testing.T) {
 		"no namespace":             {service, "web --addon", "Service/web: it has no namespace"},
 		"an invalid namespace":     {inNamespace("A_B", secret) + service, "web --addon -n web", "not a valid namespace name"},
 		"Atoll's namespace":        {service, "web --addon -n atoll-system", "Atoll's own"},
+		"an invalid add-on":        {service, "web --addon -n atoll-system", "would be invalid: [spec.manifests[0]"},
 		"a mistyped scope":         {crd("Widget", "cluster", 0), "web --addon", "must be Cluster or Namespaced"},
 		"a duplicate":              {service + inNamespace("web", service), "web --addon -n web", "duplicate"},
 		"two Secrets become one": {
