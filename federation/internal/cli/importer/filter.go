@@ -126,6 +126,7 @@ func (f *filter) withoutTracking(entries map[string]string) map[string]string {
 }
 
 // dropGeneratedSecrets removes a ServiceAccount's references to the Secrets that its cluster has generated for it.
+// imagePullSecrets is an atomic list, so it is dropped as a whole. Applying the rest of it would remove those references.
 func dropGeneratedSecrets(account *unstructured.Unstructured) (dropped bool) {
 	isGenerated := func(item any) bool {
 		secret, _ := item.(document)
@@ -142,9 +143,10 @@ func dropGeneratedSecrets(account *unstructured.Unstructured) (dropped bool) {
 	for _, field := range []string{"secrets", "imagePullSecrets"} {
 		items, _ := account.Object[field].([]any)
 		kept := slices.DeleteFunc(items, isGenerated)
-		dropped = dropped || len(kept) < len(items)
+		hadGenerated := len(kept) < len(items)
+		dropped = dropped || hadGenerated
 		account.Object[field] = kept
-		if len(kept) == 0 {
+		if len(kept) == 0 || hadGenerated && field == "imagePullSecrets" {
 			delete(account.Object, field)
 		}
 	}

@@ -100,8 +100,13 @@ func TestChoiceOfObjectsAndFields(t *testing.T) {
 			"", generated,
 		},
 		{
-			"ServiceAccount", "metadata: {name: default}, imagePullSecrets: [{name: default-dockercfg-x7k2p}, {name: registry}]",
-			"metadata: {name: default}, imagePullSecrets: [{name: registry}]", generatedSecrets,
+			"ServiceAccount", "metadata: {name: robot}, secrets: [{name: robot-dockercfg-x7k2p}, {name: key}]",
+			"metadata: {name: robot}, secrets: [{name: key}]", generatedSecrets,
+		},
+		{
+			// The list is atomic, so applying a part of it would remove the rest.
+			"ServiceAccount", "metadata: {name: robot}, imagePullSecrets: [{name: robot-dockercfg-x7k2p}, {name: registry}]",
+			"metadata: {name: robot}", generatedSecrets,
 		},
 	}
 	for _, test := range tests {

@@ -26,7 +26,7 @@ const (
 	terminating        reason = "what is being deleted"
 	owned              reason = "what has owner references"
 	generated          reason = "what each cluster creates for itself"
-	generatedSecrets   reason = "the references to generated token and dockercfg Secrets"
+	generatedSecrets   reason = "the references to generated token and dockercfg Secrets, and the imagePullSecrets that have one"
 	tracking           reason = "the labels and annotations of Kubernetes and other tools"
 )
 
