@@ -9,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/internal/apply"
+	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/cli/memberclient"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/test/expect"
 	"github.com/atoll-federation/atoll/test/fixtures"
@@ -64,6 +66,27 @@ func TestClassifyObjectsOfAddons(t *testing.T) {
 	forbidden := newTestHost()
 	forbidden.AddonsError = errors.New("forbidden")
 	expect.Equal(t, "of an add-on that can't be listed", uncertain, classifyInEU(forbidden, objectOf(dns, role)))
+}
+
+func TestObjectThatIsServedInTwoGroups(t *testing.T) {
+	const role = `spec: {manifests: [{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: it}}]}`
+	host := newTestHost(fixtures.Addon("dns", []string{"eu Healthy 0/0"}, role))
+	for name, wantOrphans := range map[string]int{"it": 0, "other": 1} {
+		objects := []apply.ManagedObject{
+			objectOf("FederatedAddon/dns", "ClusterRole.authorization.openshift.io/"+name),
+			objectOf("FederatedAddon/dns", "ClusterRole.rbac.authorization.k8s.io/"+name),
+		}
+		for _, object := range objects {
+			object.Metadata.UID = "same"
+		}
+		s := &search{member: "eu", client: &memberclient.Client{ClusterID: cli.MemberID(host.Clusters["eu"])}}
+		s.setObjects(objects, choice{})
+		for range 2 { // --release checks again after it has asked
+			s.keepOrphans(newClassifier(host))
+			expect.Equal(t, "errors", nil, errors.Join(s.errs...))
+			expect.Equal(t, "the orphans named "+name, wantOrphans, len(s.orphans))
+		}
+	}
 }
 
 func TestArgumentsChooseObjects(t *testing.T) {

@@ -39,12 +39,14 @@ func newClassifier(host *snapshot.Snapshot) classifier {
 	return classifier{host: host, outcomes: plan.Simulate(&host.Host, nil)}
 }
 
-// classify returns the reason for an object in a registered member. A shared copy is an orphan only if it is one for
-// every holder, and then has the reason of the first.
-func (c classifier) classify(object apply.ManagedObject, cluster *v1alpha1.Cluster) reason {
+// classify returns the reason for an object in a registered member, given its view in each API group. It is an orphan only if
+// it is one in every view and, if it is a shared copy, for every holder. It then has the first of those reasons.
+func (c classifier) classify(cluster *v1alpha1.Cluster, views ...apply.ManagedObject) reason {
 	var reasons []reason
-	for _, source := range object.Holders() {
-		reasons = append(reasons, c.classifyFor(source, object, cluster))
+	for _, object := range views {
+		for _, source := range object.Holders() {
+			reasons = append(reasons, c.classifyFor(source, object, cluster))
+		}
 	}
 	switch {
 	case len(reasons) == 0, slices.Contains(reasons, notOrphan):

@@ -44,7 +44,7 @@ func newTestHost(objects ...metav1.Object) *snapshot.Snapshot {
 }
 
 func classifyInEU(s *snapshot.Snapshot, object apply.ManagedObject) reason {
-	return newClassifier(s).classify(object, s.Clusters["eu"])
+	return newClassifier(s).classify(s.Clusters["eu"], object)
 }
 
 func TestClassifyObjectsOfNamespaces(t *testing.T) {

@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/discovery"
 
@@ -82,22 +81,30 @@ func (s *search) list(ctx context.Context, host *snapshot.Snapshot, workloadKind
 	}
 	ofAddons, unlisted := s.listOfAddons(ctx, host.Config.FederationName, usualKinds)
 	objects = append(objects, ofAddons...)
-
-	seen := sets.New[types.UID]() // a member can serve one object in several API groups
-	for _, object := range objects {
-		isManaged := object.Source() != "" && object.Metadata.DeletionTimestamp == nil
-		if isManaged && chosen.includes(object) && !seen.Has(object.Metadata.UID) {
-			seen.Insert(object.Metadata.UID)
-			s.objects = append(s.objects, object)
-		}
-	}
-	slices.SortFunc(s.objects, func(a, b apply.ManagedObject) int {
-		return cmp.Or(cmp.Compare(a.Location(), b.Location()), a.Compare(b.Ref))
-	})
+	s.setObjects(objects, chosen)
 	// Only a member with add-ons is expected to grant access to every kind.
 	if len(unlisted) > 0 && (len(chosen.addons) > 0 || slices.ContainsFunc(s.objects, isOfAddon)) {
 		s.warning = "objects of add-ons may be missing, since these can't be listed: " + text.List(unlisted)
 	}
+}
+
+// setObjects keeps the chosen objects, each once, and sorts them.
+func (s *search) setObjects(objects []apply.ManagedObject, chosen choice) {
+	s.views = map[types.UID][]apply.ManagedObject{}
+	for _, object := range objects {
+		isManaged := object.Source() != "" && object.Metadata.DeletionTimestamp == nil
+		if !isManaged || !chosen.includes(object) {
+			continue
+		}
+		uid := object.Metadata.UID
+		if len(s.views[uid]) == 0 {
+			s.objects = append(s.objects, object)
+		}
+		s.views[uid] = append(s.views[uid], object)
+	}
+	slices.SortFunc(s.objects, func(a, b apply.ManagedObject) int {
+		return cmp.Or(cmp.Compare(a.Location(), b.Location()), a.Compare(b.Ref))
+	})
 }
 
 func isOfAddon(object apply.ManagedObject) bool {

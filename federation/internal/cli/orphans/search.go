@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -27,6 +28,8 @@ type search struct {
 	client *memberclient.Client
 	// objects starts with all managed objects. keepOrphans narrows it, so that objects[i] is the object of orphans[i].
 	objects []apply.ManagedObject
+	// views has each object once for every API group in which the member serves it.
+	views   map[types.UID][]apply.ManagedObject
 	orphans []orphan
 	paused  bool
 	errs    []error
@@ -139,7 +142,7 @@ func (s *search) keepOrphans(c classifier) (skipped []string) {
 	for _, object := range objects {
 		why := unjoined
 		if cluster != nil {
-			why = c.classify(object, cluster)
+			why = c.classify(cluster, s.views[object.Metadata.UID]...)
 		}
 		if why == uncertain {
 			name := object.Location()
