@@ -75,9 +75,8 @@ func TestPlanAddon(t *testing.T) {
 
 	e.Apply(eu, strings.NewReplacer("NAME", name, "first", "theirs").Replace(gadget("size: 3")))
 	wantPlan(e, name, addon(namespace), "delete eu Gadget/NAME/first approval", "delete eu "+crd+" approval")
-	e.AtollctlWithStdin(addon(namespace), "plan", "-f", "-").Want(1, "deleted with it: "+name+"/first, "+name+"/theirs")
-	apply(preapproved(e, name, addon(namespace)))
-	e.Succeeds(e.Kubectl(eu, "", "wait", "--for=delete", "--timeout=1m", "crd/gadgets."+name+".example.com"))
+	e.AtollctlWithStdin(addon(namespace), "plan", "-f", "-").Want(1, "deleted with it: "+name+"/first, "+name+"/theirs").
+		WantNot("preapprove-deletion")
 }
 
 func TestPlanMembersThatDiffer(t *testing.T) {
@@ -130,7 +129,7 @@ func TestPlanMembersThatDiffer(t *testing.T) {
 	}
 	const omit = "overrides: [{placement: {clusterNames: [eu]}, target: {kind: ResourceQuota, name: default}, omit: true}]"
 	release(source("variables: true, "+omit), "ResourceQuota/default", eu)
-	release(relabelledUS(e, "tier=silver"), "ConfigMap/gold", us)
-	release(profile("clusterSelector: {matchLabels: {tier: platinum}}"), "ConfigMap/gold", eu)
+	plan(relabelledUS(e, "tier=silver")).Want(1, "Delete ConfigMap/gold, after the deletion delay").WantNot("preapprove-deletion")
+	release(profile("clusterNames: [us]"), "ConfigMap/gold", eu)
 	e.Object(us, name, "ResourceQuota/default").Get()
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
@@ -55,20 +56,57 @@ func TestAddonKeepsANamespaceThatTheHostNeeds(t *testing.T) {
 	}
 }
 
-// Nothing tells one change of a label from the next, so such a preapproval would cover a later mistake too.
-func TestNoPreapprovalCoversANamespaceInSomeMembers(t *testing.T) {
+func TestNoPreapprovalCoversANamespace(t *testing.T) {
 	const namespace = "Namespace/platform"
 	f := newPruningFleet()
 	f.create(addonOne, priorityClass, namespace)
-	mergeYAML("overrides: [{omit: true, target: {kind: Namespace, name: platform}, placement: {clusterSelector: {matchLabels: {small: 'true'}}}}]",
-		&f.sources[addonOne].(*v1alpha1.FederatedAddon).Spec)
 	f.mustSettle(t)
-	f.label(0, "small", true)
-	f.mustSettle(t)
-
+	f.list(addonOne, priorityClass)
 	p := f.sync(addonOne, true)
 	check(t, "the preapprovals", nil, p.preapprovals())
-	_, f.members[0].Preapprovals = p.labelsPreapproval("a", f.onlyPrune(t, addonOne))
+
+	value := p.prunePreapproval(0, f.onlyPrune(t, addonOne))
+	f.update(addonOne).SetAnnotations(map[string]string{v1alpha1.AnnotationPreapproveDeletion: value})
 	f.mustSettle(t)
 	check(t, "the owner", addonOne, f.lanes[0].owners[namespace])
+}
+
+func TestAddonAdoptsWhatAnotherHasLeftInAMember(t *testing.T) {
+	f := newPruningFleet()
+	place := func(ref model.SourceRef, fields string) {
+		addon := f.update(ref).(*v1alpha1.FederatedAddon)
+		mergeYAML(fields, &addon.Spec)
+		addon.Generation++
+	}
+	f.create(addonOne, priorityClass)
+	f.create(addonTwo, priorityClass)
+	place(addonOne, "placement: {clusterSelector: {matchExpressions: [{key: prod, operator: DoesNotExist}]}}")
+	place(addonTwo, "placement: {clusterSelector: {matchLabels: {prod: 'true'}}}")
+	f.mustSettle(t)
+	f.label(0, "prod", true)
+	f.mustSettle(t)
+	check(t, "the owner without Adopt", addonOne, f.lanes[0].owners[priorityClass])
+
+	place(addonTwo, "conflictPolicy: Adopt")
+	f.mustSettle(t)
+	check(t, "the owners", []model.SourceRef{addonTwo, addonOne},
+		[]model.SourceRef{f.lanes[0].owners[priorityClass], f.lanes[1].owners[priorityClass]})
+}
+
+func TestContains(t *testing.T) {
+	const definition = "CustomResourceDefinition.apiextensions.k8s.io/policies.example.com"
+	for _, tt := range []struct {
+		container, object string
+		want              bool
+	}{
+		{"Namespace/a", "ConfigMap/a/settings", true},
+		{"Namespace/a", "ConfigMap/b/a", false},
+		{"Namespace/a", "Namespace/a", false},
+		{definition, "Policy.example.com/a/first", true},
+		{definition, "Policy.example.org/first", false},
+		{definition, "Widget.example.com/first", false},
+		{"PersistentVolume/a", "ConfigMap/a/settings", false},
+	} {
+		check(t, tt.container+" contains "+tt.object, tt.want, contains(manifest.ParseID(tt.container), manifest.ParseID(tt.object)))
+	}
 }

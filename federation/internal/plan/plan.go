@@ -157,6 +157,8 @@ type Plan struct {
 	// previousGeneration is the generation in the last plan, or 0 if there was none.
 	previousGeneration int64
 	owner              bundle.Owner
+	// isEdit is removal.PruneInputs.IsEdit.
+	isEdit bool
 	// specErr is set if the members can't get the latest spec.
 	specErr *render.SpecError
 	// revisions are those that the members get. They are empty if no valid ones are known, or the source is being deleted.

@@ -34,14 +34,6 @@ func (p *Plan) prunePreapproval(index int, prune v1alpha1.Prune) string {
 	return preapproval("prune", revision.Name, version, slices.Concat(prune.Objects, prune.Clusters))
 }
 
-// labelsPreapproval belongs on the Cluster of one of a prune's members. It covers those objects in every source, so that a
-// change of its labels needs few.
-func (p *Plan) labelsPreapproval(name string, prune v1alpha1.Prune) (member model.Member, value string) {
-	index, _ := model.FindMember(p.in.Members, name) // a prune has only registered members
-	member = p.in.Members[index]
-	return member, preapproval("prune", member.Name, member.Labels, prune.Objects)
-}
-
 // removalPreapproval belongs on the source or on the member's Cluster. The plan must have revisions.
 func (p *Plan) removalPreapproval(ledger v1alpha1.Ledger, member model.Member, policy v1alpha1.DeletionPolicy) string {
 	entry := ptr.Deref(removal.FindEntry(ledger, member.Name), v1alpha1.LedgerEntry{})
@@ -70,14 +62,14 @@ func (p *Plan) voidEarlierPreapprovals(last v1alpha1.Ledger) {
 	}
 }
 
-// canBePreapproved is false if a change of labels could make a preapproval delete a CustomResourceDefinition, a Namespace or a
-// PersistentVolume. The same change may be made again by mistake, and nothing would tell it from the first.
-func canBePreapproved(prune v1alpha1.Prune) bool {
-	return len(prune.Clusters) == 0 || !removal.NeedsApproval(prune.Objects)
+// canBePreapproved is false if a change of labels may be the cause of a prune. The same change may be made again by mistake, and
+// nothing would tell it from the first. It is false too for the kinds that take other objects with them.
+func (p *Plan) canBePreapproved(prune v1alpha1.Prune) bool {
+	return (len(prune.Clusters) == 0 || p.isEdit) && !removal.NeedsApproval(prune.Objects)
 }
 
 func (p *Plan) isPrunePreapproved(prune v1alpha1.Prune) bool {
-	if !canBePreapproved(prune) {
+	if !p.canBePreapproved(prune) {
 		return false
 	}
 	for i, revision := range p.revisions {
@@ -93,10 +85,7 @@ func (p *Plan) isPrunePreapproved(prune v1alpha1.Prune) bool {
 			return true
 		}
 	}
-	return len(prune.Clusters) > 0 && !slices.ContainsFunc(prune.Clusters, func(name string) bool {
-		member, value := p.labelsPreapproval(name, prune)
-		return !removal.Lists(member.Preapprovals, value)
-	})
+	return false
 }
 
 func (p *Plan) isRemovalPreapproved(last v1alpha1.Ledger, member model.Member, policy v1alpha1.DeletionPolicy) bool {
@@ -116,14 +105,13 @@ type Preapproval struct {
 }
 
 // preapprovals returns the ways to approve each of the plan's deletions that has yet to pass the deletion brake. A
-// deletion has an entry for each object whose change could have caused it, and any one of those is enough, except
-// that a prune needs those of all its Clusters.
+// deletion has an entry for each object whose change could have caused it, and any one of those is enough.
 func (p *Plan) preapprovals() (all []Preapproval) {
 	if len(p.revisions) == 0 {
 		return nil
 	}
 	for _, prune := range p.inventory.Prunes {
-		if prune.Cause != v1alpha1.PruneCauseDropped || removal.HasPassedBrake(prune) || !canBePreapproved(prune) {
+		if prune.Cause != v1alpha1.PruneCauseDropped || removal.HasPassedBrake(prune) || !p.canBePreapproved(prune) {
 			continue
 		}
 		for i, revision := range p.revisions {
@@ -131,10 +119,6 @@ func (p *Plan) preapprovals() (all []Preapproval) {
 				continue
 			}
 			all = append(all, Preapproval{On: revision.Owner, Value: p.prunePreapproval(i, prune), Objects: prune.Objects})
-		}
-		for _, name := range prune.Clusters {
-			_, value := p.labelsPreapproval(name, prune)
-			all = append(all, Preapproval{On: "Cluster/" + name, Value: value, Objects: prune.Objects})
 		}
 	}
 	braked := []v1alpha1.RemovalState{v1alpha1.RemovalPending, v1alpha1.RemovalHeld}

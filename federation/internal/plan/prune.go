@@ -32,6 +32,7 @@ func (p *Plan) decidePrunes() {
 		Delay:          p.in.deletionDelay(),
 		BudgetExceeded: p.isPruneBudgetExceeded,
 		IsPreapproved:  p.isPrunePreapproved,
+		ShrinksMember:  p.shrinksMember,
 	}
 	// If a member has changed too, that may be why it loses an object.
 	members := hashMembers(p.in.Members)
@@ -40,8 +41,9 @@ func (p *Plan) decidePrunes() {
 	if len(p.revisions) > 0 {
 		in.Objects = p.planner.objects()
 		in.ChangedProfiles = p.changedProfiles()
-		in.IsEdit = hasSameMembers && p.source.Revision.Name != "" && !reflect.DeepEqual(p.revisions.Status(), p.source.Revision)
+		p.isEdit = hasSameMembers && !reflect.DeepEqual(p.revisions.Status(), p.source.Revision)
 	}
+	in.IsEdit = p.isEdit
 	in.Members = p.memberObjects(in.Objects, last)
 	var requeueAt time.Time
 	p.inventory, requeueAt = removal.DecidePrunes(last, in, p.in.Now)

@@ -38,14 +38,12 @@ func (p *Plan) memberObjects(listed []string, last v1alpha1.Inventory) (members 
 // have no further listed objects that are stale.
 func (p *Plan) findLostObjects(index int, listed []string, objects *removal.MemberObjects) (isComplete bool) {
 	desired := p.Members[index].Order.Bundle
-	current, result := p.in.Lane(index).Get(p.source.Ref)
-	if p.in.earlierBundle != nil {
-		current = p.in.earlierBundle(index)
-	}
+	current := p.earlierBundle(index)
 	if current == nil || current.IsRemoval() {
 		return false
 	}
 	if current.HasSameObjects(desired) {
+		_, result := p.in.Lane(index).Get(p.source.Ref)
 		for _, s := range result.Stale {
 			if hasID(listed, s.Object) && !desired.Includes(manifest.ParseID(s.Object)) {
 				objects.Stale = append(objects.Stale, s.Object)
@@ -63,6 +61,29 @@ func (p *Plan) findLostObjects(index int, listed []string, objects *removal.Memb
 		objects.Added = onlyIn(desired, current)
 	}
 	return false
+}
+
+// shrinksMember implements removal.PruneInputs.ShrinksMember. It catches a rename whose new object is not for all the members that
+// had the old one.
+func (p *Plan) shrinksMember(dropped, added []string) bool {
+	includedIn := func(b *bundle.Bundle, ids []string) []string {
+		return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return b != nil && !b.Includes(manifest.ParseID(id)) })
+	}
+	for index, m := range p.Members {
+		if m.delivers() && !m.isBehind && removal.Shrinks(includedIn(p.earlierBundle(index), dropped), includedIn(m.Order.Bundle, added)) {
+			return true
+		}
+	}
+	return false
+}
+
+// earlierBundle returns what a member got before this plan, or nil if that is not known.
+func (p *Plan) earlierBundle(index int) *bundle.Bundle {
+	if p.in.earlierBundle != nil {
+		return p.in.earlierBundle(index)
+	}
+	current, _ := p.in.Lane(index).Get(p.source.Ref)
+	return current
 }
 
 // onlyIn returns the sorted IDs of the objects that one bundle has, and another doesn't include.

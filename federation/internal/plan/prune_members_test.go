@@ -136,6 +136,27 @@ func TestOnlyAnEditRevokesAccessAtOnce(t *testing.T) {
 	check(t, "the objects after a label", []string{"ConfigMap/always", access}, f.lanes[1].objectsOf(baseline))
 }
 
+func TestRenameThatAMemberMissesWaitsForTheDelay(t *testing.T) {
+	f := settledFleet(t, "ConfigMap/always", "ConfigMap/policy")
+	f.list(baseline, "ConfigMap/always", "ConfigMap/renamed")
+	f.setOverrides("{omit: true, target: {kind: ConfigMap, name: renamed}, placement: {clusterNames: [a]}}")
+	f.wantPolicyIn(t, true, true)
+	f.passDeletionDelay()
+	f.wantPolicyIn(t, false, false)
+}
+
+// The annotation may be left from an edit that took the same object from the same member.
+func TestNoPreapprovalCoversAChangeOfALabel(t *testing.T) {
+	f := selectiveFleet(t, "policy")
+	f.label(0, "policy", false)
+	p := f.sync(baseline, true)
+	check(t, "the preapprovals", nil, p.preapprovals())
+
+	value := p.prunePreapproval(0, f.onlyPrune(t, baseline))
+	f.update(baseline).SetAnnotations(map[string]string{v1alpha1.AnnotationPreapproveDeletion: value})
+	f.wantPolicyIn(t, true, true)
+}
+
 func TestHoldsThatBeginTogetherHaveDifferentNames(t *testing.T) {
 	f := selectiveFleet(t, "policy", "quota")
 	f.config.MaxPendingDeletions = 0

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/utils/ptr"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -68,7 +69,8 @@ func (p *Plan) mayTakeOver(index int, t v1alpha1.WorkTransfer) bool {
 	theirs, _ := p.in.Lane(index).Get(from)
 	dropped := theirs != nil && !theirs.Includes(ref)
 	if theirs == nil && !owner.isEdited() && !owner.isPlacedIn(p.in.Members[index]) {
-		dropped = !hasID(owner.Inventory.Objects, ref.ID()) // it left the object behind when it left the member
+		// It left the object behind when it left the member. Between add-ons, that is like an object whose owner is gone.
+		dropped = !hasID(owner.Inventory.Objects, ref.ID()) || from.IsAddon() && p.source.Ref.IsAddon() && p.owner.Adopt
 	}
 	return !owner.Paused && (dropped || owner.DeletionTimestamp != nil)
 }
@@ -101,6 +103,9 @@ func (p *Plan) awaitTransfersBeforeRemoval(index int) {
 			continue // the removal protects it
 		}
 		m.awaitedTransfer = cmp.Or(m.awaitedTransfer, p.awaitedTransfer(index, id, false, mayLack), p.awaitedRollout(index, id))
+		if m.Order.Bundle.RemovesClaims {
+			m.awaitedTransfer = cmp.Or(m.awaitedTransfer, p.awaitedContents(index, id))
+		}
 	}
 	m.Order.Paused = m.Order.Paused || m.awaitedTransfer != ""
 }
@@ -128,6 +133,36 @@ func (p *Plan) awaitedRollout(index int, id string) string {
 	return ""
 }
 
+// awaitedContents is awaitedTransfer for an add-on's Namespace or CustomResourceDefinition, whose deletion would take the objects of
+// another source with it. No approval ends this wait, since it says nothing of that source.
+func (p *Plan) awaitedContents(index int, id string) string {
+	ref := manifest.ParseID(id)
+	if !p.source.Ref.IsAddon() || !manifest.NeedsApproval(ref.GroupKind) {
+		return ""
+	}
+	for _, other := range p.readSiblings() {
+		theirs, _ := p.in.Lane(index).Get(other.Ref)
+		for _, theirID := range other.Inventory.Objects {
+			object := manifest.ParseID(theirID)
+			isDelivered := theirs != nil && theirs.Includes(object) || theirs == nil && other.isPlacedIn(p.in.Members[index])
+			if isDelivered && contains(ref, object.Translate(other.Ref.Namespace(), "")) {
+				return fmt.Sprintf("%s, whose %s would be deleted with %s, lists that too or no longer needs it", other.Ref, object, ref)
+			}
+		}
+	}
+	return ""
+}
+
+// contains reports whether deleting a Namespace or a CustomResourceDefinition deletes an object. The definition is no longer in the
+// spec, so its kind is told from its name.
+func contains(container, object manifest.Ref) bool {
+	if container.GroupKind == manifest.Namespace {
+		return object.Namespace == container.Name
+	}
+	plural, _ := meta.UnsafeGuessKindToResource(object.WithVersion(""))
+	return container.GroupKind == manifest.CRD && container.Name == plural.GroupResource().String()
+}
+
 // outranks reports whether a forced prune deletes what another source lists. The administrators' sources outrank workloads, or a
 // team could keep a RoleBinding that they have revoked.
 func (p *Plan) outranks(other sibling) bool {
@@ -136,7 +171,7 @@ func (p *Plan) outranks(other sibling) bool {
 
 // awaitedTransferOfStale is awaitedTransfer for an object of a released prune.
 func (p *Plan) awaitedTransferOfStale(index int, id string, forced bool) string {
-	return p.awaitedTransfer(index, id, forced, func(_ sibling, theirs *bundle.Object, result model.Result) bool {
+	mayLack := func(_ sibling, theirs *bundle.Object, result model.Result) bool {
 		// An object stops being stale when it changes owner. A copy is shared instead, and must then be given up.
 		if theirs.Origin == "" || p.hasProblemWith(result, theirs.Ref) {
 			return true
@@ -144,7 +179,8 @@ func (p *Plan) awaitedTransferOfStale(index int, id string, forced bool) string 
 		// A change of a bundle makes its result pending. If that took back an order, two sources that swap copies would
 		// change each other's bundles without end. The delete is still not confirmed meanwhile.
 		return !result.Settled && (p.in.confirming || !p.hasOrderedPrune(index, manifest.ParseID(id)))
-	})
+	}
+	return cmp.Or(p.awaitedTransfer(index, id, forced, mayLack), p.awaitedContents(index, id))
 }
 
 // hasOrderedPrune reports whether a member's lane has a released prune for an object.

@@ -44,12 +44,14 @@ type PruneInputs struct {
 	BudgetExceeded func(waiting []v1alpha1.Prune) bool
 	// IsPreapproved reports whether the change that caused a prune came with an approval of exactly its objects.
 	IsPreapproved func(v1alpha1.Prune) bool
+	// ShrinksMember reports whether a change Shrinks what some member gets. It may be nil if all members get the same.
+	ShrinksMember func(dropped, added []string) bool
 }
 
 // DecidePrunes records the objects that the source has dropped since the last inventory, and advances each prune by at
 // most one state. It also returns when the next deletion delay ends, or zero. It doesn't modify its arguments.
 func DecidePrunes(last v1alpha1.Inventory, in PruneInputs, now time.Time) (next v1alpha1.Inventory, requeueAt time.Time) {
-	next = recordChange(last, in.Objects, in.ChangedProfiles)
+	next = in.recordChange(last)
 	next.Prunes = in.recordMembers(next.Prunes)
 	budgetExceeded := sync.OnceValue(func() bool { return in.BudgetExceeded(waitingPrunes(next, in.Source)) })
 	for i, prune := range next.Prunes {
@@ -61,7 +63,8 @@ func DecidePrunes(last v1alpha1.Inventory, in PruneInputs, now time.Time) (next 
 }
 
 // recordChange returns the inventory for new objects. Objects that are listed again leave their prunes.
-func recordChange(last v1alpha1.Inventory, objects, changedProfiles []string) v1alpha1.Inventory {
+func (in PruneInputs) recordChange(last v1alpha1.Inventory) v1alpha1.Inventory {
+	objects := in.Objects
 	if slices.Equal(last.Objects, objects) {
 		return v1alpha1.Inventory{Objects: objects, Prunes: slices.Clone(last.Prunes)}
 	}
@@ -78,7 +81,10 @@ func recordChange(last v1alpha1.Inventory, objects, changedProfiles []string) v1
 	if len(dropped) == 0 {
 		return next
 	}
-	prune := newPrune(dropped, added, changedProfiles)
+	prune := newPrune(dropped, added, in.ChangedProfiles)
+	if HasPassedBrake(prune) && !prune.Forced && in.ShrinksMember != nil && in.ShrinksMember(dropped, added) {
+		prune.State = v1alpha1.RemovalPending
+	}
 	if len(objects) == 0 && len(dropped) > 1 && prune.Cause != v1alpha1.PruneCauseRevoked {
 		prune.State = v1alpha1.RemovalHeld
 	}
@@ -102,7 +108,7 @@ func newPrune(dropped, added, changedProfiles []string) v1alpha1.Prune {
 		prune.Cause = v1alpha1.PruneCauseRevoked
 		prune.State = v1alpha1.RemovalReleased
 		prune.Forced = true
-	case shrinks(dropped, added):
+	case Shrinks(dropped, added):
 		prune.State = v1alpha1.RemovalPending
 	default:
 		prune.State = v1alpha1.RemovalReleased
@@ -149,8 +155,8 @@ func onlyGrantAccess(objects []string) bool {
 	return !slices.ContainsFunc(objects, func(id string) bool { return !manifest.GrantsAccess(manifest.ParseID(id).GroupKind) })
 }
 
-// shrinks reports whether a change drops more objects of some kind than it adds.
-func shrinks(dropped, added []string) bool {
+// Shrinks reports whether a change drops more objects of some kind than it adds.
+func Shrinks(dropped, added []string) bool {
 	balance := map[schema.GroupKind]int{}
 	for _, id := range added {
 		balance[manifest.ParseID(id).GroupKind]++

@@ -12,7 +12,6 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
-	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/plan"
@@ -48,19 +47,18 @@ func (c *comparison) findPreapprovals(changed []*inputObject) {
 	}
 
 	values := map[string]sets.Set[string]{}
-	relabelled := sets.New[string]()
 	for _, object := range changed {
 		values[object.qualifiedName()] = sets.New[string]()
-		if c.changesMember(object) {
-			relabelled.Insert(object.GetName())
-		}
 	}
 	for source, outcome := range after {
-		usable := slices.DeleteFunc(newPreapprovals(c.before[source], outcome), func(p plan.Preapproval) bool {
-			needsOtherClusters := isOnCluster(p) && !relabelled.HasAll(pruneFor(outcome, p).Clusters...)
-			return values[p.On] == nil || needsOtherClusters
-		})
-		for _, p := range choosePreapprovals(usable) {
+		// One way to approve each deletion is enough. The last is on a profile or a Cluster, which serve many sources.
+		chosen := map[string]plan.Preapproval{}
+		for _, p := range newPreapprovals(c.before[source], outcome) {
+			if values[p.On] != nil {
+				chosen[fmt.Sprint(p.Member, p.Objects)] = p
+			}
+		}
+		for _, p := range chosen {
 			values[p.On].Insert(p.Value)
 		}
 	}
@@ -90,20 +88,6 @@ func (c *comparison) findPreapprovals(changed []*inputObject) {
 			})
 		}
 	}
-}
-
-// choosePreapprovals returns one way to approve each of a source's deletions. It takes the last: a profile or Clusters, which
-// serve many sources. A prune needs the annotations of all its Clusters.
-func choosePreapprovals(usable []plan.Preapproval) (chosen []plan.Preapproval) {
-	deletions, ways := cli.GroupBy(usable, func(p plan.Preapproval) string { return fmt.Sprint(p.Member, p.Objects) })
-	for _, deletion := range deletions {
-		first := slices.IndexFunc(ways[deletion], isOnCluster)
-		if first < 0 {
-			first = len(ways[deletion]) - 1
-		}
-		chosen = append(chosen, ways[deletion][first:]...)
-	}
-	return chosen
 }
 
 // warnAboutUncovered names the sources with a new prune for which isUncovered leaves out a preapproval on a changed object.
@@ -139,7 +123,7 @@ func isUncovered(before, after plan.Outcome, p plan.Preapproval) bool {
 		return false
 	}
 	waited := func(member string) bool { return hasPrunesOf(before, member, prune.Objects) }
-	return slices.ContainsFunc(prune.Clusters, waited) || len(after.Rollouts) > 0 && !isOnCluster(p)
+	return slices.ContainsFunc(prune.Clusters, waited) || len(after.Rollouts) > 0
 }
 
 // pruneFor returns the prune that a preapproval is for. For a removal, it returns the zero value.
@@ -163,10 +147,6 @@ func isWithin(prune v1alpha1.Prune, outcome plan.Outcome) bool {
 
 func hasPrunesOf(outcome plan.Outcome, member string, objects []string) bool {
 	return !slices.ContainsFunc(objects, func(id string) bool { return outcome.PruneOf(member, manifest.ParseID(id)) == nil })
-}
-
-func isOnCluster(p plan.Preapproval) bool {
-	return strings.HasPrefix(p.On, "Cluster/")
 }
 
 // qualifiedName returns Kind/name or Kind/namespace/name.

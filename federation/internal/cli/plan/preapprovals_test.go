@@ -93,10 +93,8 @@ func TestPrunesInSomeMembers(t *testing.T) {
 	expect.Equal(t, "braked without an annotation", 1, braked(of(relabel("us"))))
 	check("omit", newHost(), of(omitIn("us")), inUS, "FederatedNamespace/a")
 	check("a profile's placement", newHost(), of(profile(2, "placement: {clusterNames: [eu]}")), inUS, "NamespaceProfile/p")
-	check("a label", newHost(), of(relabel("us")), inUS, "Cluster/us")
-	check("two labels", newHost(), of(relabel("eu"), relabel("us")), inEU, inUS, "Cluster/eu", "Cluster/us")
-	check("a label and omit", newHost(), of(relabel("us"), omitIn("eu")), inEU, inUS, "Cluster/us", "FederatedNamespace/a")
-	check("omit and a label", newHost(), of(omitIn("eu"), relabel("us")), inEU, inUS, "FederatedNamespace/a", "Cluster/us")
+	check("a label", newHost(), of(relabel("us")), inUS)
+	check("a label and omit", newHost(), of(relabel("us"), omitIn("eu")), inEU, inUS)
 
 	waiting := newHost()
 	earlier := plan.Simulate(&waiting.Host, nil)
