@@ -67,6 +67,8 @@ func TestAddons(t *testing.T) {
 		"injected fields":            testAddonInjectedFields,
 		"hooks and copies":           testAddonHooks,
 		"two add-ons":                testAddonsListOneObject,
+		"a finalizer":                testAddonPrunesCustomResourcesFirst,
+		"another's contents":         testAddonKeepsAnothersContents,
 		"to a workload":              testAddonGivesObjectToWorkload,
 		"removal":                    testAddonRemoval,
 		"a rollout":                  testAddonRollout,
@@ -229,6 +231,45 @@ func testAddonsListOneObject(e *framework.Env, _ func()) {
 	first.AwaitReady(addonInBoth)
 	for c, uid := range uids {
 		e.WantEqual("the UID in "+c.Name, uid, e.Object(c, "", "PriorityClass/"+name).AwaitField("description", "second").GetUID())
+	}
+}
+
+func testAddonPrunesCustomResourcesFirst(e *framework.Env, _ func()) {
+	name := framework.UniqueName("finalized")
+	kept := []string{namespaceYAML(name), widgetDefinition(name, "Cluster")}
+	operator := placedIn(name, framework.DeploymentYAML("operator", 1, framework.GoodImage))
+	addon := e.CreateAddon("placement: {clusterNames: [eu]}", append(kept, operator, widgetYAML(name, "first", 1))...)
+	addon.AwaitReady()
+	widget := widgetIn(e, eu, name, "", "first")
+	widget.Patch(`{"metadata":{"finalizers":["example.com/clean-up"]}}`)
+
+	addon.SetManifests(kept...)
+	widget.AwaitField("metadata.deletionGracePeriodSeconds", "0")
+	addon.AwaitSynced("DeletionPending", "Deployment/"+name+"/operator", "until Widget/first is deleted")
+	e.Object(eu, name, "Deployment/operator").AwaitField("metadata.deletionTimestamp", "<nil>")
+
+	widget.Patch(`{"metadata":{"finalizers":null}}`)
+	e.Object(eu, name, "Deployment/operator").AwaitGone()
+}
+
+func testAddonKeepsAnothersContents(e *framework.Env, _ func()) {
+	name := framework.UniqueName("contents")
+	own, theirs := priorityClassYAML(name+"-own", ""), priorityClassYAML(name, "")
+	owner := e.CreateAddon("", own, namespaceYAML(name))
+	owner.AwaitReady(addonInBoth)
+	guest := e.CreateAddon("", theirs, placedIn(name, framework.ConfigMapYAML("settings", "1")))
+	guest.AwaitReady(addonInBoth)
+
+	owner.SetManifests(own)
+	owner.Approve(owner.AwaitSynced("DeletionHeld").Inventory.Prunes[0].Hold)
+	owner.AwaitSynced("DeletionPending", "FederatedAddon/"+guest.Name, "would be deleted with")
+	for _, c := range []*testbed.Cluster{eu, us} {
+		e.Object(c, "", "Namespace/"+name).AwaitField("status.phase", "Active")
+	}
+
+	guest.SetManifests(theirs)
+	for _, c := range []*testbed.Cluster{eu, us} {
+		e.Object(c, "", "Namespace/"+name).AwaitGone()
 	}
 }
 

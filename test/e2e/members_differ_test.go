@@ -24,8 +24,19 @@ func TestMembersThatDiffer(t *testing.T) {
 		"an override's parts": testOmitAndSet,
 	}, func() {
 		m.Stop()
-		e.StartManagerNoElection(append(flags, framework.NoDeletionDelay)...)
+		m = e.StartManagerNoElection(append(flags, framework.NoDeletionDelay)...)
 	})
+
+	e.Log("A Namespace keeps its labels too if a Cluster's label is mistyped while no controller-manager runs.")
+	name, key := guardedNamespace(e)
+	m.Stop()
+	e.SetMemberLabel(key, "prdo", "eu", "us")
+	e.StartManagerNoElection(append(flags, framework.LongDeletionDelay)...)
+	e.AwaitSource(name, "DeletionPending", 1, 3)
+	e.Settle(eu)
+	for _, c := range []*testbed.Cluster{eu, us} {
+		e.WantEqual("the label in "+c.Name, "true", e.Object(c, "", "Namespace/"+name).Get().GetLabels()["guarded"])
+	}
 }
 
 func unsetMemberLabel(e *framework.Env, key, member string) {
@@ -99,15 +110,21 @@ func testVariablesOfWorkload(e *framework.Env, _ func()) {
 	w.Object(eu, "ConfigMap/host").AwaitField("data.value", "green.eu.example.org")
 }
 
-func testProfilePlacement(e *framework.Env, restart func()) {
-	key := framework.UniqueName("env")
+// guardedNamespace federates a namespace that has a label and a policy only in eu and us, whose label key is "prod".
+func guardedNamespace(e *framework.Env) (name, key string) {
+	e.Helper()
+	key = framework.UniqueName("env")
 	e.SetMemberLabel(key, "prod", "eu", "us")
 	profile := e.NewProfile(profileSpec{
 		Placement: &v1alpha1.Placement{ClusterSelector: &metav1.LabelSelector{MatchLabels: stringMap{key: "prod"}}},
 		Labels:    stringMap{"guarded": "true"},
 		Manifests: e.Manifests(framework.ConfigMapYAML("policy", "strict")),
 	})
-	name := e.FederateAndWait(spec{Profiles: []string{profile}}, 3)
+	return e.FederateAndWait(spec{Profiles: []string{profile}}, 3), key
+}
+
+func testProfilePlacement(e *framework.Env, restart func()) {
+	name, key := guardedNamespace(e)
 	w := e.Workload(name, "none")
 	w.WantAbsent("ConfigMap/policy", ap)
 	e.Object(ap, "", "Namespace/"+name).AwaitField("metadata.labels.guarded", "<nil>")

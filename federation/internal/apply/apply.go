@@ -181,7 +181,7 @@ func (a *attempt) syncObject(ctx context.Context, target remote, desired *bundle
 	switch {
 	case (live == nil || live.terminating) && a.hasRun(desired):
 		return decision{owned: true}, nil
-	case d.action == Update && (a.yieldsToNewerHolder(desired, live) || a.keepsLabels(desired, live)):
+	case d.action == Update && (a.yieldsToNewerHolder(desired, live) || a.keepsLabels(ctx, desired, live)):
 		return decision{owned: true}, nil
 	case d.action == noAction, d.action == Unshare && a.isPaused():
 		return d, nil

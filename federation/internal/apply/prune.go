@@ -21,13 +21,14 @@ import (
 func (a *attempt) prune(ctx context.Context) {
 	// podOwner is a stale object that remains, and whose pods may still use the others.
 	objects, podOwner := a.findStale(ctx)
+	custom := a.remainingCustomResource()
 	for _, object := range inDeletionOrder(objects) {
 		ref := object.ref()
 		stale := v1alpha1.StaleObject{Object: ref.ID()}
 		if prune := a.Bundle.PruneOf(ref); prune != nil && prune.Released {
 			// A pause is the more useful thing to report, and the attempt to delete does that.
 			if !prune.Forced && !a.isPaused() {
-				stale.WaitsFor = text.Message(a.whatPruneWaitsFor(object, prune.Added, podOwner))
+				stale.WaitsFor = text.Message(a.whatPruneWaitsFor(object, prune.Added, podOwner, custom))
 			}
 			if stale.WaitsFor == "" {
 				err := a.discardLatest(ctx, object)
@@ -49,7 +50,7 @@ func (a *attempt) prune(ctx context.Context) {
 
 // whatPruneWaitsFor returns "" if a stale object may be deleted now. Otherwise it completes the sentence "it stays
 // until ...". added lists the objects that were added together with its removal.
-func (a *attempt) whatPruneWaitsFor(object liveObject, added []string, podOwner string) string {
+func (a *attempt) whatPruneWaitsFor(object liveObject, added []string, podOwner, custom string) string {
 	stale := object.ref()
 	if a.blocker != nil {
 		return "the release is complete, which waits for " + a.blocker.String()
@@ -61,6 +62,9 @@ func (a *attempt) whatPruneWaitsFor(object liveObject, added []string, podOwner 
 	}
 	if podOwner != "" && isUsedByPods(stale) {
 		return podOwner + " is deleted"
+	}
+	if custom != "" && !health.IsCustom(stale.GroupKind) && !manifest.InterceptsRequests(stale.GroupKind) {
+		return custom + " is deleted"
 	}
 	if !TraitsOf(a.Bundle.Source).ReportsHealth || a.isDryRun {
 		return ""
@@ -93,6 +97,27 @@ func (a *attempt) whatPruneWaitsFor(object liveObject, added []string, podOwner 
 	return ""
 }
 
+// remainingCustomResource names a custom resource that an add-on prunes, and that is not gone yet. It may have finalizers that
+// only the add-on's own controller removes.
+func (a *attempt) remainingCustomResource() string {
+	if !a.Bundle.Source.IsAddon() || len(a.Bundle.Prunes) == 0 || a.isDryRun {
+		return ""
+	}
+	for _, watch := range a.cache.sortedWatches() {
+		if _, err := watch.state(); err != nil || !health.IsCustom(watch.kind.GroupKind()) {
+			continue
+		}
+		objects := watch.store.inScopeOf(a.Bundle.Source)
+		for _, name := range slices.SortedFunc(maps.Keys(objects), compareNames) {
+			ref := a.Bundle.RefTo(watch.kind.GroupKind(), name)
+			if prune := a.Bundle.PruneOf(ref); prune != nil && prune.Released && a.remains(ref, objects[name]) {
+				return ref.String()
+			}
+		}
+	}
+	return ""
+}
+
 // requires reports whether the pods of an object can't start without a ConfigMap or a Secret.
 func requires(desired *bundle.Object, ref manifest.Ref) bool {
 	return slices.ContainsFunc(manifest.Dependencies([]manifest.Object{desired.Object}), func(d manifest.Dependency) bool {
@@ -109,13 +134,34 @@ func (o liveObject) health() health.Object {
 
 // keepsLabels reports whether the update of a Namespace must wait, because it removes labels and the deletion brake holds
 // the prune of what may be the same mistake. Pod Security and NetworkPolicies depend on those labels.
-func (a *attempt) keepsLabels(desired *bundle.Object, live *observed) bool {
-	isBraked := func(prune v1alpha1.WorkPrune) bool { return !prune.Released }
-	if desired.GroupKind != manifest.Namespace || !slices.ContainsFunc(a.Bundle.Prunes, isBraked) {
+func (a *attempt) keepsLabels(ctx context.Context, desired *bundle.Object, live *observed) bool {
+	if desired.GroupKind != manifest.Namespace {
 		return false
 	}
 	owned := parseFieldSet(live.ownedFields.Value())["f:metadata"]["f:labels"]
-	return len(owned.filter(desired.Labels)) < len(owned)
+	if len(owned.filter(desired.Labels)) == len(owned) {
+		return false
+	}
+	isBraked := func(prune v1alpha1.WorkPrune) bool { return !prune.Released }
+	return slices.ContainsFunc(a.Bundle.Prunes, isBraked) || a.awaitsPrune(ctx)
+}
+
+// awaitsPrune reports whether the member has a withheld object for which the host has yet to record a prune. After a
+// restart, the host learns of that only from this attempt.
+func (a *attempt) awaitsPrune(ctx context.Context) bool {
+	return slices.ContainsFunc(a.Bundle.Withheld, func(ref manifest.Ref) bool {
+		if a.Bundle.Includes(ref) || a.Bundle.PruneOf(ref) != nil {
+			return false
+		}
+		ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
+		defer cancel()
+		resource, err := resolveAnyVersion(ctx, a.cache.Session, ref.GroupKind)
+		if err != nil {
+			return false
+		}
+		live, err := a.remote(resource, ref).read(ctx)
+		return err == nil && isStale(a.Bundle, ref, live)
+	})
 }
 
 // mayReplace reports whether a desired object that is not in sync may be what takes the place of a stale one. Any refused

@@ -79,6 +79,8 @@ type Header struct {
 	Evicted bool
 	// NamespaceLabels are the labels that the variables of a namespace's workloads read. They stay on the host.
 	NamespaceLabels map[string]string
+	// Withheld are the objects that a namespace gives only to other members. They stay on the host too.
+	Withheld []manifest.Ref
 }
 
 // Scope says how much a removal deletes. Works store these values.

@@ -226,5 +226,6 @@ func (n *Namespace) newBundle(rendered Rendered, isHost bool) (*bundle.Bundle, e
 		origins[i] = n.origins[slices.Index(all, c)]
 	}
 	objects = addCopies(&header, objects, rendered.Copies, origins, isHost)
+	header.Withheld = rendered.Withheld
 	return bundle.New(header, objects...)
 }

@@ -64,6 +64,8 @@ type Rendered struct {
 	// Objects holds the Namespace, and then the manifests in the order of Ref.Compare.
 	Objects []manifest.Object
 	Copies  []Copy
+	// Withheld are the objects that an override omits, or that are of a layer for other members. Another layer may have them too.
+	Withheld []manifest.Ref
 	// NamespaceLabels are the labels of the Namespace that variables may read.
 	NamespaceLabels map[string]string
 	// Values holds the variables that the objects use, by the way they are written.
@@ -113,7 +115,14 @@ func (c *Contents) render(v Variant) (Rendered, error) {
 		maps.DeleteFunc(r.NamespaceLabels, func(_, value string) bool { return value == unknownValue })
 	}
 
-	items := slices.DeleteFunc(slices.Clone(c.items[1:]), func(it *item) bool { return !r.gets(it) })
+	items := make([]*item, 0, len(c.items))
+	for _, it := range c.items[1:] {
+		if r.gets(it) {
+			items = append(items, it)
+		} else {
+			r.Withheld = append(r.Withheld, it.Ref)
+		}
+	}
 	for i, it := range items {
 		if isHidden := i+1 < len(items) && items[i+1].Ref == it.Ref; isHidden {
 			continue
