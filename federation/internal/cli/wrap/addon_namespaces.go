@@ -63,7 +63,24 @@ func (o *options) withNamespaces(
 	if guessed.Len() > 0 {
 		warnings = append(warnings, guessWarning(sets.List(guessed), namespace))
 	}
-	return slices.Concat(missingNamespaces(objects, used), objects), warnings, nil
+	leftOut := namespacesLeftOut(slices.Concat(savedRefs, copyTargets(saved)))
+	missing := slices.DeleteFunc(missingNamespaces(objects, used), func(object input.Object) bool {
+		return leftOut.Has(object.GetName()) && !o.isExcluded(object) // a repeated --exclude must still match something
+	})
+	return slices.Concat(missing, objects), warnings, nil
+}
+
+// namespacesLeftOut returns the namespaces in which a saved add-on has objects, but for which it has no Namespace. The
+// members get those in another way, so adding one could cause a conflict.
+func namespacesLeftOut(saved []manifest.Ref) sets.Set[string] {
+	used, listed := sets.New[string](), sets.New[string]()
+	for _, ref := range saved {
+		used.Insert(ref.Namespace)
+		if ref.GroupKind == manifest.Namespace {
+			listed.Insert(ref.Name)
+		}
+	}
+	return used.Difference(listed)
 }
 
 // knownScopes returns whether each kind of the input is namespaced, if anything says so. From the weakest to the strongest,

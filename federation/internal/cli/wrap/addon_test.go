@@ -231,12 +231,30 @@ spec:
 	out, _ := mustWrap(t, next+widget+secret+clusterRole, "web --addon -f - --update "+path)
 	kept, _, _ := strings.Cut(saved, "  manifests:")
 	expectContains(t, read(), kept, "in: ${cluster.name}")
-	expect.Equal(t, "the manifests", "ClusterRole/web Namespace/web Service/web/web Widget/w", objectNames(t, read()))
+	expect.Equal(t, "the manifests", "ClusterRole/web Service/web/web Widget/w", objectNames(t, read()))
 	expectContains(t, out, "kind: Secret", "namespace: platform")
 
 	for args, want := range map[string]string{"": "0 FederatedWorkloads", "--addon --variables": "edit the file"} {
 		_, messages, _ := runWrap(t, service, "web -f - --update "+path+" "+args)
 		expectContains(t, messages, want)
+	}
+}
+
+func TestUpdateAddsNoNamespaceThatWasLeftOut(t *testing.T) {
+	const exclude = "--exclude Namespace/web"
+	for name, test := range map[string]struct{ in, first, next, want string }{
+		"excluded once":      {service, exclude, "", "Namespace/new Service/new/web Service/web/web"},
+		"excluded each time": {service, exclude, exclude, "Namespace/new Service/new/web Service/web/web"},
+		"never excluded":     {service, "", "", "Namespace/new Namespace/web Service/new/web Service/web/web"},
+		"it has only a copy": {clusterRole + secret, exclude, "", "ClusterRole/web Namespace/new Service/new/web"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			first, _ := mustWrap(t, test.in, "web --addon -f - -n web "+test.first)
+			path, read := saveFile(t, first)
+			_, messages := mustWrap(t, inNamespace("new", service)+test.in, "web --addon -f - -n web --update "+path+" "+test.next)
+			expect.Equal(t, "the manifests", test.want, objectNames(t, read()))
+			expect.Equal(t, "whether --exclude is called unused", false, strings.Contains(messages, "matches nothing"))
+		})
 	}
 }
 

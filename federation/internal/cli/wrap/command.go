@@ -71,8 +71,9 @@ uses the default kinds. If you may not read the kinds, it accepts the others wit
 
 With --addon, wrap prints a FederatedAddon, which can contain cluster-scoped objects and objects of several
 namespaces. --namespace is then the namespace of the namespaced objects that have none. wrap adds each Namespace that
-the input uses and lacks, except default and kube-*. If the input is too large for one add-on, its
-CustomResourceDefinitions get add-ons of their own, named NAME-crds and NAME-crds-N. The host is not asked.`,
+the input uses and lacks, except default, kube-* and those that the file of --update uses without a Namespace. If the
+input is too large for one add-on, its CustomResourceDefinitions get add-ons of their own, named NAME-crds and
+NAME-crds-N. The host is not asked.`,
 		Example: `  atollctl wrap web -n team-a -f manifests/ | kubectl apply -f -
 
   # Run a chart in two members, and move it when it fails
