@@ -102,7 +102,8 @@ func TestOneApprovalCoversAChange(t *testing.T) {
 		apply(e, sourceOf(first))
 		e.AwaitSource(first, "DeletionHeld", 0, 3)
 		e.Atollctl("status").Want(0, "ConfigMap/b: no longer listed", "atollctl approve nsprofile/"+profile)
-		e.Atollctl("approve", "nsprofile/"+profile).Want(1, "in all members: ConfigMap/b", "--yes").WantNot("ConfigMap/x")
+		e.Atollctl("approve", "nsprofile/"+profile).
+			Want(1, "in all members of the source: ConfigMap/b", "--yes").WantNot("ConfigMap/x")
 		e.Atollctl("approve", "nsprofile/"+profile, "--yes").Want(0)
 		for _, team := range teams {
 			e.Object(eu, team, "ConfigMap/b").AwaitGone()

@@ -49,6 +49,9 @@ func (b builder) pruneWait(s *SourceView, prune v1alpha1.Prune) Wait {
 		when = "needs approval, since the source was emptied or too many objects waited at once"
 	case w.Reason == HeldForClaims:
 		w.Loses += ", WITH THE PersistentVolumeClaims THAT THEY OWN"
+		if slices.ContainsFunc(prune.Objects, func(id string) bool { return manifest.ParseID(id).GroupKind == manifest.Namespace }) {
+			w.Loses += " OR CONTAIN"
+		}
 		when = "needs approval, since a PersistentVolumeClaim would be deleted too"
 	case w.Reason == ForDelay:
 		when = describeDelay(w.Due)

@@ -85,7 +85,7 @@ func (r *RemovalView) deletes() string {
 	switch {
 	case r.source.IsAddon() && withClaims:
 		return "all that is left of the add-on: " + cmp.Or(r.containers, "any "+containerKinds+", WITH ALL THAT IT HOLDS") +
-			"; and any PersistentVolumeClaims that its objects own"
+			"; and all PersistentVolumeClaims that are in its Namespaces or that its objects own"
 	case r.source.IsAddon():
 		return "the add-on's objects, except any PersistentVolumeClaim, " + containerKinds
 	case r.source.IsWorkload() && withClaims:

@@ -100,10 +100,7 @@ func (o *options) run(ctx context.Context, _ []string) error {
 	}
 	fleet := s.Fleet()
 	selected := selectWaits(fleet, o.targets)
-	warnings := slices.Concat(fleet.Warnings, selected.warnings(o.env.Program))
-	if s.WorkloadsError != nil {
-		warnings = append(warnings, fmt.Sprintf("the workloads are left out: %v", s.WorkloadsError))
-	}
+	warnings := slices.Concat(fleet.Warnings, selected.warnings(o.env.Program), o.leftOut(s))
 
 	// 2. Show it. With -o, it is still shown, but on standard error.
 	show := o.env.Say
@@ -144,6 +141,18 @@ func (o *options) scope() snapshot.Scope {
 		return snapshot.ScopeOf(o.targets.Refs...)
 	}
 	return snapshot.Scope{}
+}
+
+// leftOut returns a warning for each kind of source that the command line could cover, and that the user may not list.
+func (o *options) leftOut(s *snapshot.Snapshot) (warnings []string) {
+	if s.WorkloadsError != nil {
+		warnings = append(warnings, fmt.Sprintf("the workloads are left out: %v", s.WorkloadsError))
+	}
+	coversAddons := o.targets.All || slices.ContainsFunc(o.targets.Refs, func(r ref.Ref) bool { return r.Kind == ref.Member })
+	if coversAddons && s.AddonsError != nil {
+		warnings = append(warnings, fmt.Sprintf("the add-ons are left out: %v", s.AddonsError))
+	}
+	return warnings
 }
 
 func (o *options) approve(ctx context.Context, client batch.Client, a approval, result *batch.Result) error {

@@ -110,8 +110,8 @@ func TestSummary(t *testing.T) {
 	}
 	expect.Equal(t, "of a profile", []string{
 		"Approving " + strings.Join(names, ", ") + " deletes:\n" +
-			"  in all members: ConfigMap/a, ConfigMap/b: no longer listed\n" +
-			"  in all members: if the change also dropped labels of the namespace, those are removed too",
+			"  in all members of the source: ConfigMap/a, ConfigMap/b: no longer listed\n" +
+			"  in all members of the source: if the change also dropped labels of the namespace, those are removed too",
 	}, selectFor(t, "nsprofile/base", many...).summary())
 
 	team := fixtures.Namespace("team", "DeletionHeld", 0, 0, deselected("a Held", "b Held", "c HeldForClaims"))
@@ -123,7 +123,7 @@ func TestSummary(t *testing.T) {
 
 	web := fixtures.Workload("team/web", "Scheduled", []string{"a Healthy 1/1"}, prunes(released))
 	expect.Equal(t, "of a wait", []string{`Approving fedwl/team/web deletes:
-  in all members: Service/f: no longer listed; WHAT REPLACES THEM MAY NOT WORK YET, so whatever they serve can go down`,
+  in all members of the source: Service/f: no longer listed; WHAT REPLACES THEM MAY NOT WORK YET, so whatever they serve can go down`,
 	}, selectFor(t, "fedwl/team/web", web).summary())
 }
 

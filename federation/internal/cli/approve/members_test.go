@@ -1,13 +1,16 @@
 package approve
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/atoll-federation/atoll/federation/internal/cli/batch"
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
+	"github.com/atoll-federation/atoll/federation/internal/snapshot"
 	"github.com/atoll-federation/atoll/test/expect"
 	"github.com/atoll-federation/atoll/test/fixtures"
 )
@@ -102,4 +105,31 @@ func TestOnlyANamedAddonLosesWhatHoldsOtherObjects(t *testing.T) {
 		`since the member left the placement
   in a: it is then held again for a second approval, of each CustomResourceDefinition, Namespace or PersistentVolume`,
 	}, braked.summary())
+}
+
+func TestApprovalOfANamespaceNamesTheClaimsInIt(t *testing.T) {
+	const listed = `status: {inventory: {objects: [Namespace/w]}}`
+	for want, overlay := range map[string]string{
+		"all PersistentVolumeClaims that are in its Namespaces": deselected("a HeldForClaims"),
+		"PersistentVolumeClaims THAT THEY OWN OR CONTAIN":       prunes(`{cause: Dropped, state: HeldForClaims, hold: h, objects: [Namespace/x]}`),
+	} {
+		summary := selectFor(t, "fedaddon/dns", fixtures.Addon("dns", nil, listed, overlay)).summary()
+		if !strings.Contains(fmt.Sprint(summary), want) {
+			t.Errorf("the summary lacks %q: %s", want, summary)
+		}
+	}
+}
+
+func TestWarningAboutAddonsThatCannotBeListed(t *testing.T) {
+	s := snapshot.New(fixtures.Now)
+	s.AddonsError = errors.New("forbidden")
+	check := func(targets batch.Targets, want ...string) {
+		t.Helper()
+		o := options{targets: targets}
+		expect.Equal(t, fmt.Sprint(targets), want, o.leftOut(s))
+	}
+	const warning = "the add-ons are left out: forbidden"
+	check(batch.Targets{All: true}, warning)
+	check(batch.Targets{Refs: []ref.Ref{ref.Member.Named("a")}}, warning)
+	check(batch.Targets{Refs: []ref.Ref{ref.Source.Named("team"), ref.Profile.Named("base")}})
 }

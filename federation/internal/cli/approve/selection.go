@@ -151,7 +151,7 @@ func (s selection) summary() []string {
 func (a approval) describe() string {
 	type statement struct {
 		text string
-		// members is nil for all members.
+		// members is nil for all members of the source.
 		members []string
 	}
 	var deletions, caveats []statement
@@ -170,7 +170,7 @@ func (a approval) describe() string {
 		}
 		where := strings.Join(sets.List(members), ", ")
 		if slices.ContainsFunc(byText[t], func(s statement) bool { return s.members == nil }) {
-			where = "all members"
+			where = "all members of the source"
 		}
 		lines = append(lines, fmt.Sprintf("in %s: %s", where, t))
 	}
