@@ -188,6 +188,8 @@ func (s *Snapshot) CheckExists(r ref.Ref) error {
 	switch {
 	case slices.Contains(keys, r.Key()):
 		return nil
+	case r.Kind == ref.Source && s.Addons[r.Name] != nil:
+		return r.NotFoundButAddon()
 	case r.Kind == ref.Workload && len(keys) == 0: // the other namespaces may not have been read
 		return fmt.Errorf("the host has no %s, nor any other in the namespace %s", r, r.Namespace)
 	}

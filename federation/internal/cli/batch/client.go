@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -103,6 +104,9 @@ func (c Client) ReadError(ctx context.Context, r ref.Ref, err error) error {
 	}
 	if !apierrors.IsNotFound(err) {
 		return fmt.Errorf("%s: %w", r, c.Host.Explain(err))
+	}
+	if r.Kind == ref.Source && slices.Contains(c.Env.Names(ctx, cli.FederatedAddons), r.Name) {
+		return r.NotFoundButAddon()
 	}
 	names := c.Env.NamesIn(ctx, r.Kind.Resource(), r.Namespace)
 	if len(names) == 0 && r.Kind == ref.Workload {

@@ -124,6 +124,12 @@ func (r Ref) NotFound(existing []string) error {
 	return fmt.Errorf("the host has no %s, nor any other %s", r, r.Kind)
 }
 
+// NotFoundButAddon returns the error for a FederatedNamespace that does not exist, if an add-on has its name. A name
+// without a kind is taken for that of a FederatedNamespace, so this is a likely mistake.
+func (r Ref) NotFoundButAddon() error {
+	return fmt.Errorf("the host has no %s; did you mean %s?", r, Addon.Named(r.Name))
+}
+
 // ParseWorkloads parses the names of workloads. Those that lack a namespace are in the given one.
 func ParseWorkloads(args []string, namespace string) ([]Ref, error) {
 	if len(args) > 1 && args[0] == string(Workload) {
