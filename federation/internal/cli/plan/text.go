@@ -239,7 +239,11 @@ func (cs *changeSet) memberSummary(painter cli.Painter) string {
 		parts = append(parts, painter.Paint(cli.Red, "not delivered to "+text.List(keeping)))
 	}
 	if len(cs.Unchecked) > 0 {
-		parts = append(parts, painter.Paint(cli.Red, "and possibly deletions that can't be seen in "+text.List(cs.Unchecked)))
+		unseen := "possibly deletions that can't be seen in " + text.List(cs.Unchecked)
+		if len(parts) > 0 {
+			unseen = "and " + unseen
+		}
+		parts = append(parts, painter.Paint(cli.Red, unseen))
 	} else if len(cs.Changes) > 0 && byAction[actionDelete] == nil {
 		parts = append(parts, "nothing to delete")
 	}

@@ -65,3 +65,11 @@ On the host: 1 to change (NamespaceProfile/base), 1 unchanged.
 In the members: 15 to delete, 14 to change, 1 left behind.
 `, out.String())
 }
+
+func TestSummaryWithUncheckedMembers(t *testing.T) {
+	const unseen = "possibly deletions that can't be seen in ap"
+	cs := &changeSet{Unchecked: []string{"ap"}}
+	expect.Equal(t, "alone", unseen, cs.memberSummary(false))
+	cs.Changes = []change{{Action: actionCreate}}
+	expect.Equal(t, "after a change", "1 to create, and "+unseen, cs.memberSummary(false))
+}
