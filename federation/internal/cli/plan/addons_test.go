@@ -100,6 +100,14 @@ func TestCompareAddons(t *testing.T) {
 		"x: Delete CustomResourceDefinition/widgets.example.com AND ALL OBJECTS OF ITS KIND, after approval")
 	check("a dropped namespace", x(priority, toolsNamespace), x(priority),
 		"x: Delete Namespace/tools AND ALL THAT IS IN IT, after approval")
+	labelled := func(labels string) string {
+		return `{apiVersion: v1, kind: Namespace, metadata: {name: tools, labels: {` + labels + `}}}`
+	}
+	check("a dropped label", x(labelled("a: b")), x(toolsNamespace), "x: Change Namespace/tools")
+	check("a dropped label and a prune", x(labelled("a: b"), inA), x(toolsNamespace),
+		"x: Delete ConfigMap/a/y, after the deletion delay of 0s and after the rollout", "x: Change Namespace/tools; "+noteKeptLabels)
+	check("a changed label and a prune", x(labelled("a: b"), inA), x(labelled("a: c")),
+		"x: Delete ConfigMap/a/y, after the deletion delay of 0s and after the rollout", "x: Change Namespace/tools")
 	check("a dropped volume", x(priority, volume), x(priority), "x: Delete PersistentVolume/data AND POSSIBLY ITS DATA, after approval")
 	check("deleted", x(priority), edits(deleteAddon("x")), "x: Keep, but stop managing, the add-on's objects")
 	check("deleted with its objects", edits(putAddon("x", deleting, priority, toolsNamespace)), edits(deleteAddon("x")),

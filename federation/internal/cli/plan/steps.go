@@ -7,7 +7,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/apply"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/util/text"
@@ -18,6 +20,8 @@ import (
 
 const noteGrownClaims = "replaced around its pods, since its claim templates grow: " +
 	"the pods and PersistentVolumeClaims stay, and the claims are expanded"
+
+const noteKeptLabels = "it removes labels, so it waits while a deletion of this source is in the deletion brake"
 
 func (t task) changesFor(steps []apply.Step, withDiffs bool) []change {
 	steps = mergeStatefulSetReplacements(steps)
@@ -46,6 +50,8 @@ func (t task) changesFor(steps []apply.Step, withDiffs bool) []change {
 			c.Note = "its PersistentVolumeClaims stay: " + text.List(s.LeftClaims)
 		case s.Action == actionDelete && len(t.heldWith(s.Object)) > 0:
 			c.Note = "it waits for the same approval as " + text.List(t.heldWith(s.Object))
+		case t.keepsLabels(s):
+			c.Note = noteKeptLabels
 		case t.onlyDropsHolder(s):
 			c.Note = "only this source's hold on it ends: others hold the copy too"
 		}
@@ -56,6 +62,18 @@ func (t task) changesFor(steps []apply.Step, withDiffs bool) []change {
 		changes = append(changes, c)
 	}
 	return changes
+}
+
+// keepsLabels reports whether a step removes labels of a Namespace, and so has to wait for the release of a prune.
+func (t task) keepsLabels(s apply.Step) bool {
+	isBraked := func(prune v1alpha1.WorkPrune) bool { return !prune.Released }
+	if s.Object.GroupKind != manifest.Namespace || s.Action != actionUpdate || !slices.ContainsFunc(t.after.Prunes, isBraked) {
+		return false
+	}
+	labelsOf := func(object []byte) sets.Set[string] {
+		return sets.KeySet(nestedMap(normalize(object, s.Object), "metadata", "labels"))
+	}
+	return !labelsOf(s.After).IsSuperset(labelsOf(s.Before))
 }
 
 // writesObject reports whether a step writes one of the manifests that is no hook of any kind.
