@@ -3,7 +3,9 @@ package render
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,6 +24,7 @@ type Revocation struct {
 	from, to revocable
 	// droppedProfiles are the profiles that the change takes off the list, and that do nothing but grant access.
 	droppedProfiles []string
+	profile         func(name string) *Profile
 }
 
 // revocable holds the fields of a spec that a Revocation can change.
@@ -34,7 +37,7 @@ type revocable struct {
 // FindRevocation returns the change between the content of two revisions, and whether it is a Revocation. profile returns nil
 // for a profile that doesn't exist.
 func FindRevocation(from, to *Revision, profile func(name string) *Profile) (Revocation, bool) {
-	var r Revocation
+	r := Revocation{profile: profile}
 	if from.decode(&r.from) != nil || to.decode(&r.to) != nil {
 		return r, false
 	}
@@ -85,8 +88,11 @@ func (r Revocation) Apply(revision *Revision) *Revision {
 	spec.Manifests = kept
 	spec.Profiles = slices.DeleteFunc(spec.Profiles, func(name string) bool { return slices.Contains(r.droppedProfiles, name) })
 	for i := range spec.Overrides {
-		r.narrowOverride(&spec.Overrides[i])
+		if !countsItems(spec.Overrides, accessTarget(spec.Overrides[i])) {
+			r.narrowOverride(&spec.Overrides[i])
+		}
 	}
+	r.addOmissions(&spec, model.SourceRef(revision.Owner))
 
 	fields := revision.fields()
 	delete(fields, "profiles")
@@ -113,21 +119,121 @@ func accessTarget(o v1alpha1.Override) manifest.Ref {
 	return target
 }
 
-// narrowOverride narrows a patch that replaces the rules or the subjects, both before and after the change.
+// itemPointer matches a JSON pointer to or into one of the rules or subjects.
+var itemPointer = regexp.MustCompile(`^/(rules|subjects)/[0-9]`)
+
+// countsItems reports whether an override finds a rule or a subject of a target by its index. In a shorter list, it would
+// fail, or change another item.
+func countsItems(overrides []v1alpha1.Override, target manifest.Ref) bool {
+	return slices.ContainsFunc(overrides, func(o v1alpha1.Override) bool {
+		other := accessTarget(o)
+		pointers := slices.AppendSeq(slices.Clone(o.Remove), maps.Keys(o.Set))
+		return other.GroupKind == target.GroupKind && other.Name == target.Name &&
+			slices.ContainsFunc(pointers, itemPointer.MatchString)
+	})
+}
+
+func patchOf(o v1alpha1.Override) *runtime.RawExtension {
+	return o.Patch
+}
+
+// setAsPatch returns the rules and the subjects that an override sets as a whole, in the form of a patch.
+func setAsPatch(o v1alpha1.Override) *runtime.RawExtension {
+	fields := map[string]runtime.RawExtension{}
+	for _, name := range []string{"rules", "subjects"} {
+		value, found := o.Set["/"+name]
+		if found {
+			fields[name] = value
+		}
+	}
+	raw, _ := json.Marshal(fields) // they were decoded from JSON
+	return &runtime.RawExtension{Raw: raw}
+}
+
+// narrowOverride narrows a patch or a set that replaces the rules or the subjects, both before and after the change.
 func (r Revocation) narrowOverride(o *v1alpha1.Override) {
-	patchOf := func(overrides []v1alpha1.Override) *runtime.RawExtension {
-		for _, other := range overrides {
-			isSame := reflect.DeepEqual(other.Target, o.Target) && reflect.DeepEqual(other.Placement, o.Placement)
-			if isSame && setsAccess(other.Patch) {
-				return other.Patch
+	target := accessTarget(*o)
+	if target.Name == "" {
+		return
+	}
+	for _, read := range []func(v1alpha1.Override) *runtime.RawExtension{patchOf, setAsPatch} {
+		isCounterpart := func(other v1alpha1.Override) bool {
+			return reflect.DeepEqual(other.Target, o.Target) && reflect.DeepEqual(other.Placement, o.Placement) && setsAccess(read(other))
+		}
+		i, j := slices.IndexFunc(r.from.Overrides, isCounterpart), slices.IndexFunc(r.to.Overrides, isCounterpart)
+		if i < 0 || j < 0 {
+			continue
+		}
+		from, to := *read(r.from.Overrides[i]), *read(r.to.Overrides[j])
+		if setsAccess(o.Patch) {
+			o.Patch = new(narrow(target, *o.Patch, from, to))
+		}
+		if set := setAsPatch(*o); setsAccess(set) {
+			var fields map[string]runtime.RawExtension
+			_ = json.Unmarshal(narrow(target, *set, from, to).Raw, &fields) // narrow returns an object
+			for name, value := range fields {
+				o.Set["/"+name] = value
 			}
 		}
-		return nil
 	}
-	target, from, to := accessTarget(*o), patchOf(r.from.Overrides), patchOf(r.to.Overrides)
-	if target.Name != "" && setsAccess(o.Patch) && from != nil && to != nil {
-		o.Patch = new(narrow(target, *o.Patch, *from, *to))
+}
+
+// addOmissions adds the overrides with which the change omits a Role or a binding, if the spec has their target.
+func (r Revocation) addOmissions(spec *revocable, owner model.SourceRef) {
+	refs := refReaderFor(owner)(spec.Manifests)
+	for _, name := range spec.Profiles {
+		if profile := r.profile(name); profile != nil {
+			refs = append(refs, refsOf(profile.manifests)...)
+		}
 	}
+	var omissions []v1alpha1.Override
+	for i, o := range r.to.Overrides {
+		if !o.Omit || o.Target == nil || hasOverride(r.from.Overrides, o) || hasOverride(spec.Overrides, o) {
+			continue
+		}
+		targets := slices.Compact(slices.DeleteFunc(slices.Clone(refs), func(ref manifest.Ref) bool { return !isTarget(o.Target, ref) }))
+		if len(targets) != 1 || !manifest.GrantsAccess(targets[0].GroupKind) {
+			continue
+		}
+		if owner.IsWorkload() && targets[0].GroupKind == manifest.Role && slices.ContainsFunc(spec.Overrides, changesRoleRef) {
+			continue // which bindings need the Role depends on the member
+		}
+		spec.Overrides = slices.Insert(spec.Overrides, min(i, len(spec.Overrides)), o)
+		omissions = append(omissions, o)
+	}
+	if owner.IsWorkload() {
+		for _, o := range omissions {
+			omitBindings(spec, o)
+		}
+	}
+}
+
+// omitBindings omits the bindings of an omitted Role too, because a workload may bind only the Roles that it has.
+func omitBindings(spec *revocable, omission v1alpha1.Override) {
+	role := accessTarget(omission)
+	for i, ref := range refsOf(spec.Manifests) {
+		if role.GroupKind != manifest.Role || ref.GroupKind != manifest.RoleBinding {
+			continue
+		}
+		var binding rbacv1.RoleBinding
+		_ = json.Unmarshal(spec.Manifests[i].Raw, &binding) // the revision is valid
+		isOmitted := slices.ContainsFunc(spec.Overrides, func(o v1alpha1.Override) bool {
+			return o.Omit && isTarget(o.Target, ref) && (o.Placement == nil || reflect.DeepEqual(o.Placement, omission.Placement))
+		})
+		if binding.RoleRef.Name == role.Name && !isOmitted {
+			target := &v1alpha1.OverrideTarget{Kind: ref.GroupKind.String(), Name: ref.Name}
+			spec.Overrides = append(spec.Overrides, v1alpha1.Override{Target: target, Placement: omission.Placement, Omit: true})
+		}
+	}
+}
+
+func changesRoleRef(o v1alpha1.Override) bool {
+	encoded, _ := json.Marshal(o) // it was decoded from JSON
+	return bytes.Contains(encoded, []byte("roleRef"))
+}
+
+func hasOverride(overrides []v1alpha1.Override, o v1alpha1.Override) bool {
+	return slices.ContainsFunc(overrides, func(other v1alpha1.Override) bool { return reflect.DeepEqual(other, o) })
 }
 
 // access is what a Role or a RoleBinding grants.
@@ -157,6 +263,9 @@ func narrow(ref manifest.Ref, object, from, to runtime.RawExtension) runtime.Raw
 	remaining := access{Subjects: slices.DeleteFunc(own.Subjects, func(s rbacv1.Subject) bool {
 		return slices.Contains(before.Subjects, s) && !slices.Contains(after.Subjects, s)
 	})}
+	if own.Rules != nil {
+		remaining.Rules = []rbacv1.PolicyRule{} // an override without the field would let the manifest's rules apply
+	}
 	_, removed := rbacvalidation.Covers(after.Rules, before.Rules)
 	for _, rule := range own.Rules {
 		remaining.Rules = append(remaining.Rules, narrowRule(rule, removed, after.Rules)...)

@@ -6,6 +6,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/test/expect"
 )
 
@@ -21,13 +22,27 @@ func TestRevocation(t *testing.T) {
 	overridden := func(verbs string) string {
 		return roles("get, list") + override("{rules: [{apiGroups: [''], resources: [pods], verbs: ["+verbs+"]}]}")
 	}
+	setRules := func(rules string) string {
+		return roles("get, list") + ", overrides: [{target: {kind: Role, name: r}, set: {/rules: [" + rules + "]}}]"
+	}
+	set := func(verbs string) string {
+		return setRules("{apiGroups: [''], resources: [pods], verbs: [" + verbs + "]}")
+	}
+	const binding = "{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: b}, roleRef: {kind: Role, name: r}}"
+	subjects := func(users, more string) string {
+		return "manifests: [" + binding + "], overrides: [{target: {kind: RoleBinding, name: b}, set: {/subjects: [" + users + "]}" + more + "}]"
+	}
+	const ann, bob, eve = "{kind: User, name: ann},", "{kind: User, name: bob},", "{kind: User, name: eve},"
+	const byIndex = ", remove: [/subjects/1]"
+	const omitRole = "{target: {kind: Role, name: r}, placement: {regions: [eu]}, omit: true}"
+	const omit = ", overrides: [" + omitRole + "]"
 	const config = "manifests: [{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}]"
 	revision := func(spec string) *Revision {
 		var fields map[string]any
 		if err := yaml.Unmarshal([]byte("{"+spec+"}"), &fields); err != nil {
 			t.Fatal(err)
 		}
-		return encodeRevision("owner", fields)
+		return encodeRevision(string(model.WorkloadRef("team-a", "web")), fields)
 	}
 	profiles := map[string]*Profile{}
 	for name, spec := range map[string]string{"access": roles("get"), "mixed": roles("get") + ", labels: {a: b}"} {
@@ -52,6 +67,24 @@ func TestRevocation(t *testing.T) {
 		"a verb in an override":      {overridden("get, delete"), overridden("get"), overridden("get, delete"), overridden("get")},
 		"a profile that only binds":  {"profiles: [mixed, access]", "profiles: [mixed]", "profiles: [access]", ""},
 
+		"a verb in a set":              {set("get, list"), set("get"), set("list, delete"), set("delete")},
+		"a set narrows a patch":        {set("get, list"), set("get"), overridden("list, delete"), overridden("delete")},
+		"the last rule of a set":       {set("get, list"), set("get"), set("list"), setRules("")},
+		"the last rule of a patch":     {set("get, list"), set("get"), overridden("list"), roles("get, list") + override("{rules: []}")},
+		"a subject in a set":           {subjects(ann+bob, ""), subjects(bob, ""), subjects(ann+eve, ""), subjects(eve, "")},
+		"no index shifts":              {subjects(ann+bob, ""), subjects(bob, ""), subjects(ann+eve+bob, byIndex), subjects(ann+eve+bob, byIndex)},
+		"an omitted Role":              {roles("get"), roles("get") + omit, roles("list"), roles("list") + omit},
+		"an omitted Role of a profile": {"profiles: [mixed]", "profiles: [mixed]" + omit, "profiles: [access]", "profiles: [access]" + omit},
+		"no omit without its target":   {roles("get"), roles("get") + omit, config, config},
+		"no binding without its Role": {
+			roles("get"), roles("get") + omit, "manifests: [" + role("get") + "," + binding + "]",
+			"manifests: [" + role("get") + "," + binding + "], overrides: [" + omitRole +
+				", {target: {kind: RoleBinding.rbac.authorization.k8s.io, name: b}, placement: {regions: [eu]}, omit: true}]",
+		},
+
+		"a grant in a set":                {from: subjects(ann, ""), to: subjects(ann+bob, ""), want: "staged"},
+		"an omit that ends":               {from: roles("get") + omit, to: roles("get"), want: "staged"},
+		"another omitted kind":            {from: config, to: config + ", overrides: [{target: {kind: ConfigMap, name: c}, omit: true}]", want: "staged"},
 		"a grant":                         {from: roles("get"), to: roles("get, list"), want: "staged"},
 		"with another change":             {from: roles("get, list"), to: roles("get") + ", labels: {a: b}", want: "staged"},
 		"another kind":                    {from: config, to: "", want: "staged"},
