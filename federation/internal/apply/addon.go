@@ -7,6 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
@@ -18,26 +19,49 @@ import (
 
 // An add-on can bring the kinds of its own objects, and the webhooks that admit them. This file has the order that follows.
 
-// definesKind reports whether a bundle has the CustomResourceDefinition of a kind.
-func definesKind(b *bundle.Bundle, kind schema.GroupKind) bool {
-	return slices.ContainsFunc(b.Objects, func(o bundle.Object) bool {
-		defined, _ := o.DefinedKind()
-		return defined == kind
+// definitionOf returns a bundle's CustomResourceDefinition of a kind, or nil.
+func definitionOf(b *bundle.Bundle, kind schema.GroupKind) *bundle.Object {
+	for i := range b.Objects {
+		if defined, _ := b.Objects[i].DefinedKind(); defined == kind {
+			return &b.Objects[i]
+		}
+	}
+	return nil
+}
+
+func servesVersion(definition *bundle.Object, version string) bool {
+	versions, _, _ := unstructured.NestedFieldNoCopy(definition.Content, fieldSpec, "versions")
+	items, _ := versions.([]any)
+	return slices.ContainsFunc(items, func(item any) bool {
+		fields, _ := item.(map[string]any)
+		return fields["name"] == version && fields["served"] == true
 	})
 }
 
 // awaitKind handles an object whose kind the bundle defines, and the member doesn't serve yet. The kind's watch has the bundle
-// applied again once it does.
-func (a *attempt) awaitKind(ctx context.Context, desired *bundle.Object) (decision, error) {
+// applied again once it does. That wait is no failure, unless something is wrong with the definition.
+func (a *attempt) awaitKind(ctx context.Context, desired, definition *bundle.Object) (decision, error) {
 	switch {
 	case a.isDryRun:
 		target := a.remote(apiResource{kind: desired.GroupVersionKind()}, desired.Ref)
 		return a.write(ctx, target, desired, nil, decision{action: Create})
 	case a.isPaused():
 		return decision{problem: pausedProblem(Create)}, nil
+	case !servesVersion(definition, desired.Version):
+		return blocked(v1alpha1.ReasonApplyFailed, definition.String()+" serves no version "+desired.Version+"; check the apiVersion"), nil
+	}
+	for _, failure := range a.failures {
+		if failure.ref == definition.Ref {
+			return decision{problem: waitsFor(failure, definition.String())}, nil
+		}
+	}
+	if state, _ := a.cache.healthOf(a.Bundle, definition, nil); state.Failed {
+		return blocked(v1alpha1.ReasonApplyFailed, "the member doesn't accept "+definition.String()+": "+state.Message), nil
 	}
 	apiVersion, _ := desired.GroupVersionKind().ToAPIVersionAndKind()
-	return blocked(v1alpha1.ReasonProgressing, "it waits until the member serves its kind in "+apiVersion), nil
+	d := blocked(v1alpha1.ReasonProgressing, "it waits until the member serves its kind in "+apiVersion)
+	d.problem.isWait = true
+	return d, nil
 }
 
 // awaitsBackend returns a problem if an object would begin to intercept requests, although a built-in object before it could not

@@ -165,7 +165,8 @@ type Report struct {
 	LeftClaims []v1alpha1.WorkClaim
 	// Deferred names the objects in Request.Throttled that need a repair.
 	Deferred []string
-	// Waiting says what the next step of a release waits for, or is nil. The bundle is not in sync until then.
+	// Waiting says what a custom resource or the next step of a release waits for, or is nil.
+	// The bundle is not in sync until then.
 	Waiting *model.Problem
 	// Acts are worth an event, apart from the Changes.
 	Acts []v1alpha1.WorkAct

@@ -98,8 +98,10 @@ func (a *attempt) applyUnlessBlocked(ctx context.Context, desired *bundle.Object
 		return outcome{ref: desired.Ref, problem: p}
 	}
 	d, err := a.applyObject(ctx, desired)
-	if errors.Is(err, errNotServed) && definesKind(a.Bundle, desired.GroupKind) {
-		d, err = a.awaitKind(ctx, desired)
+	if errors.Is(err, errNotServed) {
+		if definition := definitionOf(a.Bundle, desired.GroupKind); definition != nil {
+			d, err = a.awaitKind(ctx, desired, definition)
+		}
 	}
 	return a.outcomeOf(desired, d, err)
 }
@@ -107,6 +109,10 @@ func (a *attempt) applyUnlessBlocked(ctx context.Context, desired *bundle.Object
 func (a *attempt) outcomeOf(desired *bundle.Object, d decision, err error) outcome {
 	if err != nil {
 		d.problem = &problem{reason: ReasonFor(err), message: a.describe(err, desired.Origin != "")}
+		// A member that was joined without --all-kinds goes on denying the watch until an administrator acts.
+		if a.Bundle.Source.IsAddon() && errors.Is(err, errNotWatched) && apierrors.IsForbidden(err) {
+			d.problem.reason = v1alpha1.ReasonApplyFailed
+		}
 	}
 	return outcome{ref: desired.Ref, problem: d.problem, owned: d.owned}
 }
@@ -281,10 +287,16 @@ func (a *attempt) addProblem(ref manifest.Ref, reason, message string) {
 
 // addDetailedProblem reports a problem. Its message and details can quote the member, so they are sanitized.
 func (a *attempt) addDetailedProblem(ref manifest.Ref, p *problem) {
-	a.report.Problems = append(a.report.Problems, model.Problem{
+	reported := model.Problem{
 		Object:         ref.String(),
 		Reason:         p.reason,
 		Message:        text.Message(adviseFor(a.Bundle.Source, p.message)),
 		ProblemDetails: bundle.SanitizeDetails(p.reason, p.details),
-	})
+	}
+	if p.isWait {
+		reported.Blocking = true
+		a.report.Waiting = cmp.Or(a.report.Waiting, &reported)
+		return
+	}
+	a.report.Problems = append(a.report.Problems, reported)
 }

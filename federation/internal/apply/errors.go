@@ -34,6 +34,8 @@ type problem struct {
 	reason  string
 	message string
 	details v1alpha1.ProblemDetails
+	// isWait is true if nothing has failed. It is reported as Report.Waiting, so it never becomes ApplyFailed.
+	isWait bool
 }
 
 func (p *problem) Error() string { return p.message }

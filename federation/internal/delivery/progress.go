@@ -175,7 +175,7 @@ func (p progress) advance(report apply.Report, gracePeriod time.Duration, now ti
 			next.within(remaining)
 		}
 	} else {
-		// A release may wait for longer than the grace period. That is no failure.
+		// A release or a custom resource may wait for longer than the grace period. That is no failure.
 		if report.Waiting != nil {
 			result.Settled = false
 			result.Problems = append(result.Problems, *report.Waiting)
