@@ -55,6 +55,30 @@ func Variables(text string) (names []string) {
 	return names
 }
 
+// lookalikePattern also matches text that only starts like a variable.
+var lookalikePattern = regexp.MustCompile(variablePattern.String() + `|(\$\{(?:cluster|namespace)\.[^\s$}]{0,100}\}?)`)
+
+// Lookalikes returns the text in the strings of decoded JSON that starts like a variable but is none, in no particular order.
+func Lookalikes(value any) (found []string) {
+	switch value := value.(type) {
+	case string:
+		for _, match := range lookalikePattern.FindAllStringSubmatch(value, -1) {
+			if lookalike := match[len(match)-1]; lookalike != "" {
+				found = append(found, lookalike)
+			}
+		}
+	case map[string]any:
+		for _, child := range value {
+			found = append(found, Lookalikes(child)...)
+		}
+	case []any:
+		for _, item := range value {
+			found = append(found, Lookalikes(item)...)
+		}
+	}
+	return found
+}
+
 // expander replaces the variables in decoded JSON. It makes one pass, so a value is never expanded itself.
 type expander struct {
 	lookup Lookup

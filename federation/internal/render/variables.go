@@ -145,19 +145,27 @@ func whyMissing(name string) string {
 	return "the FederatedNamespace and its profiles set no label " + keyOf(name)
 }
 
-// VariablesWarning names the variables in a revision that has not turned them on. It returns "" if there are none.
+// VariablesWarning names the variables in a revision that has not turned them on. In one that has, it names the text that
+// only starts like a variable. It returns "" if there is nothing to name.
 func (r *Revision) VariablesWarning() string {
-	names := sets.New(manifest.Variables(r.spec.Value())...)
-	if names.Len() == 0 || string(r.fields()["variables"]) == "true" {
+	cause := "spec.variables is not true"
+	written := sets.New[string]()
+	if strings.Contains(r.spec.Value(), "${") && string(r.fields()["variables"]) == "true" {
+		cause = "Atoll knows no such variable"
+		var spec any
+		_ = r.decode(&spec) // its fields could be read
+		written.Insert(manifest.Lookalikes(spec)...)
+	} else {
+		for _, name := range manifest.Variables(r.spec.Value()) {
+			written.Insert("${" + name + "}")
+		}
+	}
+	if written.Len() == 0 {
 		return ""
 	}
 	var prefix string
 	if name, isProfile := strings.CutPrefix(r.Owner, ProfileOwner("")); isProfile {
 		prefix = profilePrefix(name)
 	}
-	written := sets.List(names)
-	for i, name := range written {
-		written[i] = "${" + name + "}"
-	}
-	return prefix + "spec.variables is not true, so the members get this as it is written: " + text.List(written)
+	return prefix + cause + ", so the members get this as it is written: " + text.List(sets.List(written))
 }
