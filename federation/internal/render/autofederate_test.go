@@ -276,6 +276,26 @@ func TestPodSecurityWarning(t *testing.T) {
 	}
 }
 
+func TestPodSecurityWarningConsidersPlacements(t *testing.T) {
+	lookup := func(name string) *v1alpha1.NamespaceProfile {
+		level, region, isPlaced := strings.Cut(name, "-")
+		profile := newProfile(t, name, "labels: {"+enforce+": "+level+"}")
+		if isPlaced {
+			profile.Spec.Placement = &v1alpha1.Placement{Regions: []string{region}}
+		}
+		return profile
+	}
+	for names, want := range map[string]bool{
+		"restricted-eu":            true,
+		"restricted baseline-eu":   true,
+		"restricted restricted-eu": false,
+		"baseline-eu restricted":   false,
+	} {
+		got := PodSecurityWarning(team(entries{enforce: "restricted"}, nil), owned(spec{Profiles: strings.Fields(names)}), lookup)
+		expect.Equal(t, names, want, got != "")
+	}
+}
+
 func TestIsAutoFederated(t *testing.T) {
 	if !IsAutoFederated(owned(spec{})) {
 		t.Error("a source that its Namespace controls is not auto-federated")

@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -53,17 +52,25 @@ func PodSecurityWarning(namespace *corev1.Namespace, source *v1alpha1.FederatedN
 		if !IsPodSecurityLabel(key) {
 			continue
 		}
-		inMembers := source.Spec.Labels[key]
+		// inMembers holds every value that some member may get.
+		inMembers := []string{source.Spec.Labels[key]}
 		for _, name := range source.Spec.Profiles {
 			profile := lookup(name)
-			if profile != nil {
-				inMembers = cmp.Or(profile.Spec.Labels[key], inMembers)
+			if profile == nil || profile.Spec.Labels[key] == "" {
+				continue
 			}
+			if profile.Spec.Placement == nil {
+				inMembers = nil
+			}
+			inMembers = append(inMembers, profile.Spec.Labels[key])
 		}
-		if isStricter(key, source.Spec.Labels[key], inMembers) {
-			inMembers = source.Spec.Labels[key]
+		differs := func(value string) bool {
+			if isStricter(key, source.Spec.Labels[key], value) {
+				value = source.Spec.Labels[key]
+			}
+			return value != namespace.Labels[key]
 		}
-		if inMembers != namespace.Labels[key] {
+		if slices.ContainsFunc(inMembers, differs) {
 			missing = append(missing, key+"="+namespace.Labels[key])
 		}
 	}
