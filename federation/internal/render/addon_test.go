@@ -107,3 +107,11 @@ func TestListedObjectsHaveTheScopeOfTheirCRD(t *testing.T) {
 	listed := ListedObjects(model.AddonRef("addon"), newAddon(t, spec).Spec.Manifests)
 	expect.Equal(t, "the IDs", mustAddon(t, spec).Contents.Inventory(), listed)
 }
+
+func TestOmittingEveryManifestAffectsOnlyThatMember(t *testing.T) {
+	w := mustAddon(t, "{manifests: ["+configMapIn("one")+"], "+
+		"overrides: [{omit: true, target: {kind: ConfigMap, name: a}, placement: {regions: [eu]}}]}")
+	expect.Equal(t, "the source's error", nil, w.CheckOverrides(eu))
+	expect.Equal(t, "eu has a MemberError", true, IsMemberError(w.ManifestsFor(eu, nil).Err))
+	expect.Equal(t, "the error of us", nil, w.ManifestsFor(us, nil).Err)
+}

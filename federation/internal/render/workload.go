@@ -198,7 +198,7 @@ func (w *Workload) newManifests(variant Variant) *Manifests {
 	}
 	objects := rendered.Objects[1:] // the Namespace belongs to the FederatedNamespace
 	if len(objects) == 0 && variant != "" {
-		return &Manifests{Err: errors.New("the overrides omit every manifest; leave the member out of the placement instead")}
+		return &Manifests{Err: MemberError{errors.New("the overrides omit every manifest; leave the member out of the placement instead")}}
 	}
 	m := &Manifests{Release: releaseOf(objects), Values: rendered.Values, copies: rendered.Copies, dependencies: manifest.Dependencies(objects)}
 	m.objects = withRestart(objects, w.Spec.RestartedAt) // a restart is no new release
