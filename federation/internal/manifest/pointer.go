@@ -14,9 +14,9 @@ import (
 type pointer []string
 
 var (
-	pointerPattern   = regexp.MustCompile(`^/([^~]|~[01])*$`)
-	listTokenPattern = regexp.MustCompile(`^(-|[0-9]+)$`)
-	unescapeToken    = strings.NewReplacer("~1", "/", "~0", "~")
+	pointerPattern = regexp.MustCompile(`^/([^~]|~[01])*$`)
+	numberPattern  = regexp.MustCompile(`^[0-9]+$`)
+	unescapeToken  = strings.NewReplacer("~1", "/", "~0", "~")
 )
 
 func parsePointer(text string) (pointer, error) {
@@ -62,6 +62,12 @@ func (p pointer) indexIn(items []any) (index int, found bool) {
 	return i, err == nil && i >= 0 && i < len(items) && strconv.Itoa(i) == p[0]
 }
 
+// startsWithIndex guesses whether the first token is an index, if its parent is missing. A number other than 0 at the end is
+// taken as a key, such as a port in the data of a ConfigMap.
+func (p pointer) startsWithIndex() bool {
+	return len(p) > 0 && numberPattern.MatchString(p[0]) && (len(p) > 1 || p[0] == "0")
+}
+
 // setIn sets the element that p points to in parent, and returns the result. It modifies parent. It adds the objects that are
 // missing on the way, but no item of a list, except for the token "-".
 func (p pointer) setIn(parent, value any) (result any, err error) {
@@ -70,13 +76,16 @@ func (p pointer) setIn(parent, value any) (result any, err error) {
 	}
 	if parent == nil {
 		parent = map[string]any{}
-		if listTokenPattern.MatchString(p[0]) {
+		if p[0] == "-" || p.startsWithIndex() {
 			parent = []any{}
 		}
 	}
 	switch parent := parent.(type) {
 	case map[string]any:
 		key := unescapeToken.Replace(p[0])
+		if parent[key] == nil && p[1:].startsWithIndex() {
+			return nil, fmt.Errorf("the field %q doesn't exist, so it has no item %s; check its name, or append an item with -", key, p[1])
+		}
 		parent[key], err = p[1:].setIn(parent[key], value)
 		return parent, err
 	case []any:

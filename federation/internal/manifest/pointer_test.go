@@ -28,7 +28,8 @@ func TestSet(t *testing.T) {
 	}
 	for override, want := range map[string]string{
 		`set: {/spec/rules/2/host: c}`:                        `set[/spec/rules/2/host]: the list has 2 items, and no item "2"...`,
-		`set: {/spec/tls/0/host: c}`:                          `set[/spec/tls/0/host]: the list has 0 items...`,
+		`set: {/spec/tls/0/host: c}`:                          `set[/spec/tls/0/host]: the field "tls" doesn't exist, so it has no item 0...`,
+		`set: {/spec/args/0: c}`:                              `set[/spec/args/0]: the field "args" doesn't exist...`,
 		`set: {/spec/rules/0/host/a: c}`:                      `set[/spec/rules/0/host/a]: the field before "a" is neither an object nor a list`,
 		`set: {spec.rules: c}`:                                `set: Invalid value: "spec.rules": must be a JSON pointer...`,
 		`set: {/spec/rules: null}`:                            `set[/spec/rules]: Forbidden...`,
@@ -41,4 +42,13 @@ func TestSet(t *testing.T) {
 			return err
 		})
 	}
+}
+
+func TestSetCreatesAMapForANumericKey(t *testing.T) {
+	target := mustParse(t, `{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}`)
+	change, err := parseChange(t, `set: {/data/9000: x}`)
+	expect.Equal(t, "error", nil, err)
+	changed, err := change.Apply(&target, "team-a")
+	expect.Equal(t, "error", nil, err)
+	expect.Equal(t, "the content", fields{"data": fields{"9000": "x"}}, changed.Content)
 }
