@@ -122,7 +122,7 @@ func (a *attempt) applyObject(ctx context.Context, desired *bundle.Object) (deci
 	watch := a.cache.ensureWatch(desired.GroupVersionKind())
 	resource, err := watch.await(ctx)
 	if err == nil {
-		err = resource.checkScope(a.Bundle.NameOf(desired.Ref))
+		err = resource.checkScope(a.Bundle.Source, a.Bundle.NameOf(desired.Ref))
 	}
 	if err != nil {
 		return decision{}, err
@@ -225,7 +225,7 @@ func (a *attempt) find(ctx context.Context, desired *bundle.Object) (liveObject,
 	watch := a.cache.ensureWatch(desired.GroupVersionKind())
 	resource, err := watch.await(ctx)
 	if err == nil {
-		err = resource.checkScope(a.Bundle.NameOf(desired.Ref))
+		err = resource.checkScope(a.Bundle.Source, a.Bundle.NameOf(desired.Ref))
 	}
 	if err != nil {
 		return liveObject{}, err

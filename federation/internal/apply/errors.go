@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/health"
+	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/util/text"
 )
 
@@ -87,6 +89,9 @@ func (a *attempt) describe(err error, isCopy bool) string {
 	if !isCopy || !isResponse || errors.Is(err, errNotWatched) {
 		return a.cache.describe(err)
 	}
+	if apierrors.IsNotFound(err) && status.Details != nil && status.Details.Kind == "namespaces" {
+		return "its namespace doesn't exist in the member"
+	}
 	message := fmt.Sprintf("the member answered %d %s", status.Code, http.StatusText(int(status.Code)))
 	fields := slices.DeleteFunc(invalidFields(err), func(field string) bool { return !slices.Contains(safeCopyFields, field) })
 	if len(fields) > 0 {
@@ -155,7 +160,11 @@ func mayBeOutdated(err error) bool {
 }
 
 func notServedError(kind schema.GroupVersionKind) error {
-	return fmt.Errorf("%w %s in %s; install its CRD", errNotServed, kind.Kind, kind.GroupVersion())
+	advice := "install its CRD"
+	if !health.IsCustom(kind.GroupKind()) || kind.Group == manifest.CRD.Group || kind.Group == manifest.APIService.Group {
+		advice = "check the kind and the apiVersion"
+	}
+	return fmt.Errorf("%w %s in %s; %s", errNotServed, kind.Kind, kind.GroupVersion(), advice)
 }
 
 // isNotServed reports whether an error from API discovery or from a list means that the member doesn't have the kind.

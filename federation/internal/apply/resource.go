@@ -17,6 +17,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/member"
+	"github.com/atoll-federation/atoll/federation/internal/model"
 )
 
 // apiResource is a kind together with the resource under which a member serves it.
@@ -27,10 +28,12 @@ type apiResource struct {
 }
 
 // checkScope returns an error unless an object has a namespace exactly if its kind is namespaced.
-func (r apiResource) checkScope(name cache.ObjectName) error {
+func (r apiResource) checkScope(source model.SourceRef, name cache.ObjectName) error {
 	switch {
 	case r.namespaced && name.Namespace == "":
 		return fmt.Errorf("%w namespaced; set metadata.namespace", errWrongScope)
+	case !r.namespaced && name.Namespace != "" && source.IsAddon():
+		return fmt.Errorf("%w cluster-scoped; remove metadata.namespace", errWrongScope)
 	case !r.namespaced && name.Namespace != "":
 		return fmt.Errorf("%w cluster-scoped; only a FederatedAddon can have it, without metadata.namespace", errWrongScope)
 	}
