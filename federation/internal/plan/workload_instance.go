@@ -25,7 +25,7 @@ const (
 	sharedByHosts      placement.Reason = "shared with other hosts, which would schedule differently"
 	notReady           placement.Reason = "not Ready"
 	paused             placement.Reason = "paused"
-	withoutValues      placement.Reason = "without a usable value for a variable"
+	withoutValues      placement.Reason = "without a usable value for a variable, or without any manifest"
 	namespaceNotSynced placement.Reason = "without the namespace in sync"
 )
 
@@ -259,7 +259,7 @@ func (w *workloadPlanner) candidate(i *instance) failover.Candidate {
 }
 
 func (w *workloadPlanner) lacksValues(i *instance) bool {
-	return w.revision.Contents.HasVariables() && render.IsMemberError(w.revision.ManifestsFor(*i.member, i.namespace.labels).Err)
+	return render.IsMemberError(w.revision.ManifestsFor(*i.member, i.namespace.labels).Err)
 }
 
 // lacksKinds returns the reason for a member that doesn't serve some of the workload's kinds, or doesn't permit Atoll to
