@@ -39,9 +39,9 @@ func TestAtollctlSteersAnAddon(t *testing.T) {
   spec: {group: NAME.example.com, scope: Cluster, names: {plural: %[1]s, kind: %[2]s},
     versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`, plural, kind)
 	}
-	apply := func(e *framework.Env, fields string, more ...string) {
+	apply := func(e *framework.Env, fields string, manifests ...string) {
 		e.Helper()
-		manifests := append(more, crd("dials", "Dial"), `{apiVersion: NAME.example.com/v1, kind: Dial, metadata: {name: one}}`,
+		manifests = append(manifests, crd("dials", "Dial"), `{apiVersion: NAME.example.com/v1, kind: Dial, metadata: {name: one}}`,
 			`{apiVersion: apps/v1, kind: Deployment, metadata: {name: NAME, namespace: kube-system}, spec: {replicas: 0,
   selector: {matchLabels: {app: NAME}},
   template: {metadata: {labels: {app: NAME}}, spec: {containers: [{name: app, image: "app:${cluster.labels.env}"}]}}}}`)

@@ -129,6 +129,13 @@ type WorkSpec struct {
 	// +kubebuilder:validation:MaxItems=1000
 	Lacking []WorkObject `json:"lacking,omitempty"`
 
+	// withheld lists the objects that the source gives only to other members. While the member has one that no prune
+	// lists yet, its Namespace keeps its labels.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1000
+	Withheld []WorkObject `json:"withheld,omitempty"`
+
 	// prunes lists the stale objects that the host has recorded. The agent prunes no other object.
 	// +optional
 	// +listType=atomic

@@ -1931,6 +1931,11 @@ func (in *WorkSpec) DeepCopyInto(out *WorkSpec) {
 		*out = make([]WorkObject, len(*in))
 		copy(*out, *in)
 	}
+	if in.Withheld != nil {
+		in, out := &in.Withheld, &out.Withheld
+		*out = make([]WorkObject, len(*in))
+		copy(*out, *in)
+	}
 	if in.Prunes != nil {
 		in, out := &in.Prunes, &out.Prunes
 		*out = make([]WorkPrune, len(*in))

@@ -79,10 +79,10 @@ func (a *attempt) awaitsBackend(ctx context.Context, desired *bundle.Object) *pr
 	if i < 0 {
 		return nil
 	}
-	if object, err := a.find(ctx, desired); err != nil || object.live != nil {
-		return nil // applying it reports the error
+	if object, err := a.find(ctx, desired); err == nil && object.live == nil {
+		return waitsFor(a.failures[i], a.failures[i].ref.String())
 	}
-	return waitsFor(a.failures[i], a.failures[i].ref.String())
+	return nil // applying it reports any error
 }
 
 // isAtollsOwn reports whether an object in a member has the labels of Atoll's installation, or of a credential that join made.

@@ -58,6 +58,8 @@ type Header struct {
 	// Unresolved objects are copies whose origin is missing or can't be copied. They are protected, and the prune of
 	// another object of their kind waits, since one of them may be its replacement.
 	Unresolved []manifest.Ref
+	// Withheld are the objects that a namespace gives only to other members.
+	Withheld []manifest.Ref
 	// Prunes are the only stale objects that may be deleted. All others are only reported.
 	Prunes []v1alpha1.WorkPrune
 	// Transfers are the desired objects that may be taken over from another source.
@@ -79,8 +81,6 @@ type Header struct {
 	Evicted bool
 	// NamespaceLabels are the labels that the variables of a namespace's workloads read. They stay on the host.
 	NamespaceLabels map[string]string
-	// Withheld are the objects that a namespace gives only to other members. They stay on the host too.
-	Withheld []manifest.Ref
 }
 
 // Scope says how much a removal deletes. Works store these values.
@@ -216,7 +216,7 @@ func (b *Bundle) All() iter.Seq[*Object] {
 func (b *Bundle) Equal(other *Bundle) bool {
 	return b == other ||
 		b.HasSameObjects(other) && reflect.DeepEqual(b.Prunes, other.Prunes) && slices.Equal(b.Transfers, other.Transfers) &&
-			maps.Equal(b.NamespaceLabels, other.NamespaceLabels)
+			slices.Equal(b.Withheld, other.Withheld) && maps.Equal(b.NamespaceLabels, other.NamespaceLabels)
 }
 
 // HasSameObjects reports whether two bundles have the same desired state. Their prunes and transfers may differ.

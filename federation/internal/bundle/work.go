@@ -103,6 +103,7 @@ func (b *Bundle) WorkContent() (WorkContent, error) {
 		Evicted:           b.Evicted,
 		Spared:            encodeRefs(b.Protected),
 		Lacking:           encodeRefs(b.Unresolved),
+		Withheld:          encodeRefs(b.Withheld),
 		Prunes:            b.Prunes,
 		Transfers:         b.Transfers,
 	}}

@@ -47,6 +47,7 @@ func FromWork(spec v1alpha1.WorkSpec, secret *corev1.Secret, federation, cluster
 		ExtraKinds:        DecodeKinds(spec.ExtraKinds),
 		Protected:         decodeRefs(spec.Spared),
 		Unresolved:        decodeRefs(spec.Lacking),
+		Withheld:          decodeRefs(spec.Withheld),
 		Prunes:            spec.Prunes,
 		Transfers:         spec.Transfers,
 		UnmanagedReplicas: spec.UnmanagedReplicas,

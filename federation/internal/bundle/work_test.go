@@ -19,6 +19,7 @@ var teamHeader = Header{
 	Owner:      Owner{Federation: "fed", Source: "FederatedNamespace/team", SourceUID: "uid", Namespace: "team", Adopt: true},
 	Protected:  []manifest.Ref{object("NetworkPolicy/it", "").Ref},
 	Unresolved: []manifest.Ref{{GroupKind: manifest.Secret, Name: "missing"}},
+	Withheld:   []manifest.Ref{{GroupKind: manifest.ConfigMap, Name: "elsewhere"}},
 }
 
 var (

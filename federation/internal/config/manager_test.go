@@ -150,7 +150,7 @@ func TestManagerFlagValidation(t *testing.T) {
 		"--namespace-kinds=Secret":                        `--namespace-kinds: "Secret": a Secret can't be a manifest, because anyone who can read the source would see it; keep it on the host and name it in copies`,
 
 		"--workload-kinds= --unhealthy-cluster-threshold=1": "",
-		"--workload-kinds=ClusterRole":                      `--workload-kinds: "ClusterRole": ClusterRole is cluster-scoped, and manifests must be of namespaced kinds`,
+		"--workload-kinds=ClusterRole":                      `--workload-kinds: "ClusterRole": ClusterRole is cluster-scoped, and only a FederatedAddon can have such a manifest`,
 		"--eviction-rate=0":                                 "--eviction-rate must be from 0.001 to 10000",
 		"--eviction-rate=Inf":                               "--eviction-rate must be from 0.001 to 10000",
 		"--unhealthy-cluster-threshold=NaN":                 "--unhealthy-cluster-threshold must be from 0 to 1",

@@ -114,7 +114,7 @@ func addMember(prunes []v1alpha1.Prune, firstNew int, added v1alpha1.Prune) []v1
 		prunes[i].Hold = ""
 		return prunes
 	}
-	if all := append(prunes, added); fitInStatus(all) {
+	if all := slices.Concat(prunes, []v1alpha1.Prune{added}); fitInStatus(all) {
 		return all
 	}
 	return prunes // the member reports the objects, so they are recorded once there is room

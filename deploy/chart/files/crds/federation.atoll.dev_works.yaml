@@ -360,6 +360,35 @@ spec:
                   unmanagedReplicas makes the agent use the replicas in a manifest only when it creates the
                   object.
                 type: boolean
+              withheld:
+                description: |-
+                  withheld lists the objects that the source gives only to other members. While the member has one that no prune
+                  lists yet, its Namespace keeps its labels.
+                items:
+                  description: WorkObject identifies an object in a Work's namespace,
+                    or the Namespace itself.
+                  properties:
+                    kind:
+                      description: kind is the kind of the object as Kind.group, or
+                        as Kind for the core group.
+                      maxLength: 317
+                      type: string
+                    name:
+                      description: name is the name of the object.
+                      maxLength: 253
+                      type: string
+                    namespace:
+                      description: namespace is set for a namespaced object of an
+                        add-on.
+                      maxLength: 63
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-type: atomic
             required:
             - namespace
             - source

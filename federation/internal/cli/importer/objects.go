@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -66,12 +67,12 @@ func refusal(causes []error) error {
 	if len(causes) == 0 {
 		return nil
 	}
-	message := "these can't be imported; leave them out with --exclude KIND/NAME or --exclude Namespace/NAME:"
+	lines := []string{"these can't be imported; leave them out with --exclude KIND/NAME or --exclude Namespace/NAME:"}
 	for _, err := range causes[:min(len(causes), shown)] {
-		message += "\n  " + cli.Line(err.Error())
+		lines = append(lines, cli.Line(err.Error()))
 	}
 	if len(causes) > shown {
-		message += fmt.Sprintf("\n  and %d more", len(causes)-shown)
+		lines = append(lines, fmt.Sprintf("and %d more", len(causes)-shown))
 	}
-	return errors.New(message)
+	return errors.New(strings.Join(lines, "\n  "))
 }

@@ -60,8 +60,9 @@ func deleteAddon(name string) edit {
 	}
 }
 
-// describeIn returns the changes and the problems in one member.
-func describeIn(cs *changeSet, member string) (lines []string) {
+// describeInEU returns the changes and the problems in the member eu.
+func describeInEU(cs *changeSet) (lines []string) {
+	const member = "eu"
 	cs.sort()
 	for _, c := range cs.Changes {
 		if c.Member == member {
@@ -84,7 +85,7 @@ func TestCompareAddons(t *testing.T) {
 	check := func(name string, setup, proposal []edit, want ...string) {
 		t.Run(name, func(t *testing.T) {
 			cs := estimateEdits(newWorkloadHost(), setup, proposal)
-			expect.Equal(t, "plan", want, slices.Concat(describeIn(cs, "eu"), cs.Warnings))
+			expect.Equal(t, "plan", want, slices.Concat(describeInEU(cs), cs.Warnings))
 		})
 	}
 	x := func(manifests ...string) []edit { return edits(putAddon("x", "", manifests...)) }
@@ -146,5 +147,5 @@ func TestAddonIsNotTakenForTheNamespaceOfItsName(t *testing.T) {
 
 	cs := newChangeSet()
 	cs.compare(s, s.Clone(), []*inputObject{updateOf(model.KindAddon, s.Addons["a"])})
-	expect.Equal(t, "plan", []string{"a: ApplyFailed PriorityClass/high"}, describeIn(cs, "eu"))
+	expect.Equal(t, "plan", []string{"a: ApplyFailed PriorityClass/high"}, describeInEU(cs))
 }

@@ -45,7 +45,7 @@ func TestMemberThatLacksAValue(t *testing.T) {
 		check := func(name string, setup, proposal []edit, want ...string) {
 			t.Run(key+" "+name, func(t *testing.T) {
 				cs := estimateEdits(newWorkloadHost(), append(setup, source, setZone("us", "b")), proposal)
-				got := strings.NewReplacer(key+": ", "", "/a/", "/").Replace(strings.Join(describeIn(cs, "eu"), "\n"))
+				got := strings.NewReplacer(key+": ", "", "/a/", "/").Replace(strings.Join(describeInEU(cs), "\n"))
 				expect.Equal(t, "plan", strings.Join(want, "\n"), got)
 				expect.Equal(t, "warnings", []string{}, cs.Warnings)
 			})
@@ -76,7 +76,7 @@ func TestMemberThatLacksAValue(t *testing.T) {
 		strategy.Spec.Stages = []v1alpha1.RolloutStage{{Name: "first", Placement: v1alpha1.Placement{ClusterNames: []string{"us"}}}}
 		cs := estimateEdits(newWorkloadHost(), edits(func(s *snapshot.Snapshot) { s.Put(strategy) }),
 			edits(putAddon("x", "rolloutStrategy: canary", priority)))
-		expect.Equal(t, "plan", []string{"x: Create PriorityClass/high"}, describeIn(cs, "eu"))
+		expect.Equal(t, "plan", []string{"x: Create PriorityClass/high"}, describeInEU(cs))
 		expect.Equal(t, "rollout", "fedaddon/x [us] [eu]",
 			fmt.Sprint(cs.Rollouts[0].Of, " ", cs.Rollouts[0].Stages[0].Members, cs.Rollouts[0].Stages[1].Members))
 	})
@@ -84,7 +84,7 @@ func TestMemberThatLacksAValue(t *testing.T) {
 		setup := edits(setZone("eu", "a"), setZone("us", "b"), specOfA(on+`, labels: {zone: "`+zone+`"}`),
 			putWeb(withMaps(on, "it=${namespace.labels.zone:-none}")))
 		cs := estimateEdits(newWorkloadHost(), setup, edits(setZone("eu", "")))
-		expect.Equal(t, "plan", []string{"a: ApplyFailed"}, append(describeIn(cs, "eu"), cs.Warnings...))
+		expect.Equal(t, "plan", []string{"a: ApplyFailed"}, append(describeInEU(cs), cs.Warnings...))
 	})
 }
 
@@ -149,7 +149,7 @@ func TestVariablesInATeamsPlan(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			cs := newChangeSet()
 			cs.compareForTeam(snapshot.New(fixtures.Now, teamWorkload(before)), []*inputObject{asInput(teamWorkload(after))}, true)
-			got := describeIn(cs, "eu")
+			got := describeInEU(cs)
 			for _, c := range cs.Changes {
 				for line := range strings.Lines(c.Diff) {
 					if line[0] == '+' {
