@@ -69,7 +69,7 @@ func TestWorkFormat(t *testing.T) {
 			`{"apiVersion":"v1","kind":"Namespace","metadata":{"labels":{"tier":"m"},"name":"team"}},`+
 			`{"apiVersion":"v1","data":{"key":"value"},"kind":"ConfigMap","metadata":{"name":"it"}}],"copiesRevision":"1",`+
 			`"spared":[{"kind":"NetworkPolicy.networking.k8s.io","name":"it"}],`+
-			`"lacking":[{"kind":"Secret","name":"missing"}]}`, string(encoded))
+			`"lacking":[{"kind":"Secret","name":"missing"}],"withheld":[{"kind":"ConfigMap","name":"elsewhere"}]}`, string(encoded))
 	expect.Equal(t, "the Secret", &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:        "federatednamespace.team",
