@@ -129,6 +129,9 @@ func TestCompareAddons(t *testing.T) {
 		"x: Take over ConfigMap/a/y from fedwl/a/web")
 	check("to another add-on", x(priority, widgetCRD), append(x(priority), putAddon("crds", "", widgetCRD)),
 		"crds: Take over CustomResourceDefinition/widgets.example.com from fedaddon/x")
+	const role = `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: reader}}`
+	check("a role to another add-on", x(priority, role), append(x(priority), putAddon("roles", "", role)),
+		"roles: Take over ClusterRole/reader from fedaddon/x")
 	check("the same name in another namespace", x(priority, inA), append(x(priority), listIn("b", "y")),
 		"x: Delete ConfigMap/a/y, after the deletion delay of 0s", "b: Create ConfigMap/y")
 	check("two new ones list one object", nil, append(x(priority), putAddon("z", "", priority)),

@@ -6,6 +6,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/apply"
+	"github.com/atoll-federation/atoll/federation/internal/bundle"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 )
@@ -84,14 +85,16 @@ func (t task) previousOwner(object manifest.Ref) model.SourceRef {
 	return ""
 }
 
-// isKeptForNeighbor reports whether a step deletes an object that in fact stays, because another source lists it. Only a
-// namespace's removal, or a forced prune of a namespace or an add-on, deletes such an object.
+// isKeptForNeighbor reports whether a step deletes an object that in fact stays, because another source lists it. A
+// namespace's removal deletes it anyway. So does a forced prune of a namespace or an add-on, if only workloads list it.
 func (t task) isKeptForNeighbor(s apply.Step) bool {
-	if s.Action != actionDelete || t.after.Includes(s.Object) {
+	if s.Action != actionDelete || t.after.Includes(s.Object) || t.after.Source.IsNamespace() && t.after.IsRemoval() {
 		return false
 	}
 	prune := t.outcome.PruneOf(t.member, s.Object)
-	isForced := prune != nil && prune.Forced
-	deletesAnyway := t.after.Source.IsNamespace() && t.after.IsRemoval() || !t.isWorkload() && isForced
-	return !deletesAnyway && t.isListedByNeighbor(s.Object)
+	outranksWorkloads := !t.isWorkload() && prune != nil && prune.Forced
+	return slices.ContainsFunc(t.neighbors, func(other *bundle.Bundle) bool {
+		isOutranked := outranksWorkloads && other.Source.IsWorkload()
+		return !isOutranked && t.isListedBy(other, s.Object)
+	})
 }
