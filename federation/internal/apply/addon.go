@@ -64,6 +64,11 @@ func (a *attempt) awaitKind(ctx context.Context, desired, definition *bundle.Obj
 	return d, nil
 }
 
+// needsController reports whether objects of a kind may depend on the pods of an add-on, as custom resources and webhooks do.
+func needsController(kind schema.GroupKind) bool {
+	return health.IsCustom(kind) || manifest.InterceptsRequests(kind)
+}
+
 // awaitsBackend returns a problem if an object would begin to intercept requests, although a built-in object before it could not
 // be created. The API server might otherwise ask a webhook that doesn't run to admit the very objects that start it.
 //
@@ -73,8 +78,7 @@ func (a *attempt) awaitsBackend(ctx context.Context, desired *bundle.Object) *pr
 		return nil
 	}
 	i := slices.IndexFunc(a.failures, func(f outcome) bool {
-		return !f.owned && f.problem.reason != v1alpha1.ReasonConflict &&
-			!health.IsCustom(f.ref.GroupKind) && !manifest.InterceptsRequests(f.ref.GroupKind)
+		return !f.owned && f.problem.reason != v1alpha1.ReasonConflict && !needsController(f.ref.GroupKind)
 	})
 	if i < 0 {
 		return nil

@@ -63,7 +63,7 @@ func (a *attempt) whatPruneWaitsFor(object liveObject, added []string, podOwner,
 	if podOwner != "" && isUsedByPods(stale) {
 		return podOwner + " is deleted"
 	}
-	if custom != "" && !health.IsCustom(stale.GroupKind) && !manifest.InterceptsRequests(stale.GroupKind) {
+	if custom != "" && !needsController(stale.GroupKind) {
 		return custom + " is deleted"
 	}
 	if !TraitsOf(a.Bundle.Source).ReportsHealth || a.isDryRun {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/bundle"
-	"github.com/atoll-federation/atoll/federation/internal/health"
 	"github.com/atoll-federation/atoll/federation/internal/manifest"
 )
 
@@ -107,7 +106,7 @@ func (a *attempt) removeWorkload(ctx context.Context) {
 			last = append(last, object)
 		case isUsedByPods(ref):
 			usedByPods = append(usedByPods, object)
-		case a.Bundle.Source.IsAddon() && (health.IsCustom(ref.GroupKind) || manifest.InterceptsRequests(ref.GroupKind)):
+		case a.Bundle.Source.IsAddon() && needsController(ref.GroupKind):
 			custom = append(custom, object)
 		default:
 			podOwners = append(podOwners, object)

@@ -144,12 +144,5 @@ func LastValidAddon(source *v1alpha1.FederatedAddon, last Revisions, cfg *config
 	revoked := valid
 	revoked.Spec.Manifests = revokeAccess(addonRefsOf, valid.Spec.Manifests, source.Spec.Manifests, nil)
 	revoked.Spec.Overrides = withoutRevokedTargets(valid.Spec.Overrides, revoked.Spec.Manifests)
-	for _, candidate := range []*v1alpha1.FederatedAddon{&revoked, &valid} {
-		w, specErr := NewAddon(candidate, cfg)
-		if specErr == nil {
-			w.Name = lastValidPrefix + w.Name
-			return w
-		}
-	}
-	return nil
+	return firstValid(cfg, NewAddon, &revoked, &valid)
 }

@@ -83,8 +83,13 @@ func LastValidWorkload(source *v1alpha1.FederatedWorkload, last Revisions, kinds
 	revoked := valid
 	revoked.Spec.Manifests = revokeAccess(refsOf, valid.Spec.Manifests, source.Spec.Manifests, nil)
 	revoked.Spec.Overrides = withoutRevokedTargets(valid.Spec.Overrides, revoked.Spec.Manifests)
-	for _, candidate := range []*v1alpha1.FederatedWorkload{&revoked, &valid} {
-		w, specErr := newStoredWorkload(candidate, kinds)
+	return firstValid(kinds, newStoredWorkload, &revoked, &valid)
+}
+
+// firstValid returns the first of some candidates that renders, named as a last valid revision. It returns nil if none does.
+func firstValid[S, C any](settings C, render func(*S, C) (*Workload, *SpecError), candidates ...*S) *Workload {
+	for _, candidate := range candidates {
+		w, specErr := render(candidate, settings)
 		if specErr == nil {
 			w.Name = lastValidPrefix + w.Name
 			return w
