@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 	"time"
@@ -87,14 +86,4 @@ func colorFlag() string {
 
 func (d *demo) kubectlCache() string {
 	return filepath.Join(d.fleet.Dir, "kubectl-cache")
-}
-
-var plainWord = regexp.MustCompile(`^[\w./-][\w./,:=@+-]*$`)
-
-// quote returns word as a POSIX shell reads it back.
-func quote(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

@@ -1,6 +1,10 @@
 package main
 
-import "path/filepath"
+import (
+	"path/filepath"
+
+	"github.com/atoll-federation/atoll/util/text"
+)
 
 const invitation = `
 == Your turn
@@ -46,8 +50,8 @@ Pause a member, and its drift stays until you resume it:
 `
 
 func (d *demo) invite() {
-	say(invitation, quote(d.fleet.Kubeconfig), quote(d.kubectlCache()), quote(d.bin),
-		quote(filepath.Dir(d.fleet.Binaries.Kubectl)))
+	say(invitation, text.ShellQuote(d.fleet.Kubeconfig), text.ShellQuote(d.kubectlCache()), text.ShellQuote(d.bin),
+		text.ShellQuote(filepath.Dir(d.fleet.Binaries.Kubectl)))
 	say("%s", d.platform.describe())
 	say("\nPress Ctrl-C here to stop everything.")
 }

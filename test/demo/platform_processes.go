@@ -8,6 +8,7 @@ import (
 
 	"github.com/atoll-federation/atoll/test/internal/kubelet"
 	"github.com/atoll-federation/atoll/test/localfleet"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // processes is the platform that needs no Docker. No pod runs on it.
@@ -80,7 +81,7 @@ func (p *processes) describe() string {
 	lines := []string{"No container runs: a fake kubelet marks the pods as ready."}
 	for _, s := range p.localPods {
 		lines = append(lines,
-			fmt.Sprintf("The %s has its metrics at %s/metrics, and its log in %s", s.binary, s.url, quote(s.logPath)))
+			fmt.Sprintf("The %s has its metrics at %s/metrics, and its log in %s", s.binary, s.url, text.ShellQuote(s.logPath)))
 	}
 	return strings.Join(lines, "\n")
 }

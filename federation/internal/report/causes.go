@@ -30,12 +30,25 @@ type Cause struct {
 
 	// waits are the deletions that the cause is about.
 	waits []Wait
+	// rollout is the source or the profile whose rollout the cause is about, as command lines name it.
+	rollout string
+}
+
+// NeedsApproval reports whether the cause is a deletion or a rollout that waits until a user approves it.
+func (c *Cause) NeedsApproval() bool {
+	if c.rollout != "" {
+		return c.State == AwaitingApproval
+	}
+	return len(c.waits) > 0 && c.waits[0].IsHeld() && !c.waits[0].Approved
 }
 
 // Actions returns the commands that lead to a fix, in order.
 func (c *Cause) Actions() []Action {
-	if len(c.waits) == 0 || !c.waits[0].IsHeld() || c.waits[0].Approved {
+	switch {
+	case !c.NeedsApproval():
 		return []Action{c.Next}
+	case c.rollout != "":
+		return []Action{c.Next, atollctl("Then", "rollout promote %s", c.rollout)}
 	}
 	return []Action{c.Next, atollctl("Then", "approve %s", c.approvalTarget())}
 }
@@ -162,7 +175,7 @@ func (l *causeList) causesOfSource(s *SourceView, own State) []*Cause {
 	for _, r := range s.Rollouts {
 		// The source's own problem already describes a strategy that is missing or invalid.
 		if !own.IsSpecError() || r.Reason != string(own) {
-			c := Cause{State: r.State, Title: r.Title(), Message: r.Message, Next: r.StatusAction()}
+			c := Cause{State: r.State, Title: r.Title(), Message: r.Message, Next: r.StatusAction(), rollout: r.Of}
 			if r.Of == ShortName(s.Ref) {
 				c.Title = fmt.Sprintf("Rollout (%s)", r.State) // the cause names the source anyway
 			}

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -64,17 +63,6 @@ func (d Detail) Waits() []Wait {
 	return d.SourceView.WaitsIn(d.Member)
 }
 
-// Heading returns the state under which the detail is listed.
-func (d Detail) Heading() State {
-	if d.Source.IsNamespace() || d.State == Standby {
-		return d.State
-	}
-	if worst := d.Worst(); worst.IsProblem() {
-		return worst
-	}
-	return cmp.Or(d.Health.Reason, d.State)
-}
-
 // ProfileUsage lists the namespaces that use a profile.
 type ProfileUsage struct {
 	Name string `json:"name"`
@@ -101,6 +89,11 @@ type Explainer struct {
 // NewExplainer returns the Explainer for a host. If the host lacks its profiles, their overrides are left out.
 func NewExplainer(host *plan.Host, read ReadStatus) Explainer {
 	return Explainer{host: host, read: read, fleet: NewFleet(host, read)}
+}
+
+// Fleet returns the state of the federation on the host.
+func (x Explainer) Fleet() Fleet {
+	return x.fleet
 }
 
 func (x Explainer) newExplanation() Explanation {
@@ -237,7 +230,7 @@ func (x Explainer) simulate(e *Explanation) plan.Outcomes {
 		return plan.Simulate(x.host, nil)
 	}
 	if len(x.host.Workloads) > 0 && !x.fleet.MembersHidden {
-		e.warn("the reasons for scheduling and the times of moves are left out: %v", err)
+		e.Warn("the reasons for scheduling and the times of moves are left out: %v", err)
 	}
 	return nil
 }

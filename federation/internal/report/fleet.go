@@ -1,5 +1,5 @@
 // Package report works out, from the objects on the host, the state of every source in every member, the causes of
-// their problems, and what to do about them. atollctl status and explain draw what it returns.
+// their problems, and what to do about them. atollctl status, explain and ui show what it returns.
 //
 // The package has no client, clock or lock, and knows nothing of terminals. It guarantees that:
 //   - a source is reported as in sync in a member only if its status proves that, and otherwise as Unknown with a reason;

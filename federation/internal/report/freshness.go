@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -66,12 +67,12 @@ func newFreshness(host *plan.Host, read ReadStatus) Freshness {
 	switch {
 	case read.HostError != nil:
 		f.Stale = true
-		f.warn("this is stale: it is what the host reported at %s, and since then %v", Timestamp(host.Now), read.HostError)
+		f.Warn("this is stale: it is what the host reported at %s, and since then %v", Timestamp(host.Now), read.HostError)
 	case read.FleetError != nil && read.LeaseError != nil:
-		f.warn("you may not read the members or the Lease, so this shows only the status of workloads, " +
+		f.Warn("you may not read the members or the Lease, so this shows only the status of workloads, " +
 			"which is stale if no controller-manager is running")
 	case read.LeaseError != nil:
-		f.warn("whether a controller-manager leads is unknown, so status may be stale: %v", read.LeaseError)
+		f.Warn("whether a controller-manager leads is unknown, so status may be stale: %v", read.LeaseError)
 	case lease.Absent:
 		f.Stale = true
 		f.Controller.State = "Absent"
@@ -81,25 +82,26 @@ func newFreshness(host *plan.Host, read ReadStatus) Freshness {
 			since = fmt.Sprintf("none has taken the Lease %s/%s, so check --atoll-namespace too",
 				cfg.Namespace, config.ManagerName)
 		}
-		f.warn("no controller-manager is the leader, so status is stale and nothing reaches the members; "+
+		f.Warn("no controller-manager is the leader, so status is stale and nothing reaches the members; "+
 			"%s; see kubectl -n %s get pods", since, cfg.Namespace)
 	case lease.Leader != "":
 		f.Controller.State = "Leading"
 	}
 
 	if read.FleetError != nil && read.LeaseError == nil {
-		f.warn("the members are left out: %v", read.FleetError)
+		f.Warn("the members are left out: %v", read.FleetError)
 	}
 	if read.WorkloadsWatchError != nil {
-		f.warn("the workloads are left out: %v", read.WorkloadsWatchError)
+		f.Warn("the workloads are left out: %v", read.WorkloadsWatchError)
 	}
 	if cfg.Paused {
-		f.warn("the fleet is paused: the controller-manager has the flag --paused, " +
+		f.Warn("the fleet is paused: the controller-manager has the flag --paused, " +
 			"so nothing is written or deleted in any member")
 	}
 	return f
 }
 
-func (f *Freshness) warn(format string, args ...any) {
-	f.Warnings = append(f.Warnings, fmt.Sprintf(format, args...))
+// Warn adds a warning. It doesn't affect any report that f was copied from.
+func (f *Freshness) Warn(format string, args ...any) {
+	f.Warnings = append(slices.Clip(f.Warnings), fmt.Sprintf(format, args...))
 }

@@ -20,14 +20,15 @@ type MemberView struct {
 	Labels map[string]string    `json:"labels,omitempty"`
 	Mode   v1alpha1.ClusterMode `json:"mode"`
 	// Ready, Reason and Message come from the Ready condition.
-	Ready             bool   `json:"ready"`
-	Reason            string `json:"reason"`
-	Message           string `json:"message,omitempty"`
-	Paused            bool   `json:"paused"`
-	Unschedulable     bool   `json:"unschedulable,omitempty"`
-	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
-	Region            string `json:"region,omitempty"`
-	NodeCount         *int32 `json:"nodeCount,omitempty"`
+	Ready             bool     `json:"ready"`
+	Reason            string   `json:"reason"`
+	Message           string   `json:"message,omitempty"`
+	Paused            bool     `json:"paused"`
+	Unschedulable     bool     `json:"unschedulable,omitempty"`
+	KubernetesVersion string   `json:"kubernetesVersion,omitempty"`
+	Region            string   `json:"region,omitempty"`
+	Zones             []string `json:"zones,omitempty"`
+	NodeCount         *int32   `json:"nodeCount,omitempty"`
 	// CredentialExpiry is nil unless the credential is known to expire.
 	CredentialExpiry *metav1.Time `json:"credentialExpiry,omitempty"`
 	// RenewalProblem is the message of the TokenRenewed condition.
@@ -62,6 +63,7 @@ func newMemberView(c *v1alpha1.Cluster, now time.Time) MemberView {
 		Unschedulable:     member.Unschedulable,
 		KubernetesVersion: c.Status.KubernetesVersion,
 		Region:            member.Region,
+		Zones:             c.Status.Zones,
 		NodeCount:         c.Status.NodeCount,
 		CredentialExpiry:  c.Status.CredentialExpiry,
 		Agent:             AgentOf(c),

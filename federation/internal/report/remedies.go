@@ -17,6 +17,16 @@ type Action struct {
 	// Args are the arguments for atollctl or, if Kubectl is true, for kubectl.
 	Args    string
 	Kubectl bool
+	// InMember is true if the command must run against a member, and not against the host.
+	InMember bool
+}
+
+// Command returns the command line. program is how the user runs atollctl.
+func (a Action) Command(program string) string {
+	if a.Kubectl {
+		program = "kubectl"
+	}
+	return program + " " + a.Args
 }
 
 func atollctl(label, format string, args ...any) Action {
@@ -103,8 +113,9 @@ func (m *MemberView) Diagnostics() []Action {
 	if m.Agent == nil || reason == "" || slices.Contains(onHost, reason) {
 		return nil
 	}
-	const label = "The agent's log, in the member"
-	return []Action{kubectl(label, "-n %s logs deployment/%s", config.DefaultNamespace, config.AgentName(m.Name))}
+	action := kubectl("The agent's log, in the member", "-n %s logs deployment/%s", config.DefaultNamespace, config.AgentName(m.Name))
+	action.InMember = true
+	return []Action{action}
 }
 
 // Actions returns the commands that accept a discovered member, and that end a member's cordon and its pause.

@@ -201,6 +201,17 @@ func (e Entry) Worst() State {
 	return worst.OrWorse(e.State, cmp.Or(e.Health.Reason, Healthy))
 }
 
+// Heading returns the one state under which the entry is listed.
+func (e Entry) Heading() State {
+	if e.Source.IsNamespace() || e.State == Standby {
+		return e.State
+	}
+	if worst := e.Worst(); worst.IsProblem() {
+		return worst
+	}
+	return cmp.Or(e.Health.Reason, e.State)
+}
+
 // IsAdoptable reports whether the entry's state, prunes aside, is a conflict that conflictPolicy: Adopt would resolve.
 func (e Entry) IsAdoptable() bool {
 	return len(e.Problems) > 0 && e.Problems[0].Reason == e.withoutPrunes(nil).State && e.Problems[0].Adoptable

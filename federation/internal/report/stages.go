@@ -81,6 +81,12 @@ type MemberProgress struct {
 	stage string
 }
 
+// NeedsAttention reports whether the member is being updated, is skipped, or has a problem.
+func (m MemberProgress) NeedsAttention() bool {
+	isAtRest := m.State == "" || m.State == v1alpha1.MemberWaiting || m.State == v1alpha1.MemberUpdated
+	return !isAtRest || m.Skipped != "" || m.Status.Reason.IsProblem() && m.Revision != RevisionNone
+}
+
 // The values of MemberProgress.Revision.
 const (
 	RevisionTarget = "target"

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -24,6 +23,8 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/report"
 )
 
+const controllerRevisions = "controllerrevisions"
+
 // Scope says what is loaded, and which permissions the user may lack. The Lease and the add-ons are always read,
 // and always optional. The zero Scope also loads the Clusters and the FederatedNamespaces, and no workloads.
 type Scope struct {
@@ -35,6 +36,8 @@ type Scope struct {
 	fleetOptional bool
 	// withRollouts adds the profiles and the strategies, as far as the user may read them.
 	withRollouts bool
+	// withRevisions adds the stored revisions, as far as the user may read them.
+	withRevisions bool
 }
 
 // ScopeOf returns the Scope for a report on the given objects or, if there are none, on the whole fleet. If all of them
@@ -73,6 +76,13 @@ func (s Scope) OrOnlyWorkloads() Scope {
 // WithRollouts returns a Scope that also has the profiles and the strategies, as far as the user may read them.
 func (s Scope) WithRollouts() Scope {
 	s.withRollouts = true
+	return s
+}
+
+// WithRevisions returns a Scope that also has the stored revisions, as far as the user may read them. It is for Watch.
+// After a Load, LoadRevisions reads them only if they are needed.
+func (s Scope) WithRevisions() Scope {
+	s.withRevisions = true
 	return s
 }
 
@@ -136,6 +146,9 @@ func load(ctx context.Context, host *cli.Host, scope Scope) (*Snapshot, error) {
 
 	controller, err := host.Controller(ctx)
 	s.setController(controller, err, host.Now())
+	if scope.withRevisions {
+		return s, s.listRevisions(ctx, host)
+	}
 	return s, nil
 }
 
@@ -189,6 +202,9 @@ func (s *Snapshot) leaveOut(resource string, forbidden error) {
 	case cli.RolloutStrategies:
 		s.StrategiesError = fmt.Errorf("reading the strategies: %w", forbidden)
 		clear(s.Strategies)
+	case controllerRevisions:
+		s.RevisionsError = forbidden
+		clear(s.Revisions)
 	}
 }
 
@@ -224,15 +240,19 @@ func (s *Snapshot) LoadRevisions(ctx context.Context, host *cli.Host, proposed .
 	if s.Revisions != nil || !isStaged && !slices.ContainsFunc(s.Fleet().Sources(), mayBeInvalid) {
 		return nil
 	}
-	revisions := listing{selector: v1alpha1.LabelRevision}
-	err := revisions.fetch(ctx, asListFunc(host.Kube.AppsV1().ControllerRevisions(s.Config.Namespace).List))
-	if err != nil && !apierrors.IsForbidden(err) {
-		return fmt.Errorf("listing the revisions: %w", host.Explain(err))
-	}
-	s.RevisionsError = err
+	return s.listRevisions(ctx, host)
+}
+
+func (s *Snapshot) listRevisions(ctx context.Context, host *cli.Host) error {
+	l := listing{resource: controllerRevisions, namespace: s.Config.Namespace, selector: v1alpha1.LabelRevision}
 	s.Revisions = map[string]*render.Revision{}
-	for _, object := range revisions.objects {
-		s.Revisions[object.GetName()] = render.RevisionFromObject(object.(*appsv1.ControllerRevision))
+	switch err := l.fetch(ctx, asListFunc(host.Kube.AppsV1().ControllerRevisions(l.namespace).List)); {
+	case err == nil:
+		s.addWatchable(l)
+	case apierrors.IsForbidden(err):
+		s.leaveOut(l.resource, err)
+	default:
+		return fmt.Errorf("listing the revisions: %w", host.Explain(err))
 	}
 	return nil
 }
@@ -280,9 +300,8 @@ func ListNamespaces(ctx context.Context, host *cli.Host) ([]*corev1.Namespace, e
 
 // listing is one list request and its result.
 type listing struct {
-	// resource and namespace say what a watch continues with.
-	resource, namespace string
-	selector            string
+	// resource, namespace and selector say what a watch continues with.
+	resource, namespace, selector string
 
 	objects         []metav1.Object
 	resourceVersion string

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
@@ -68,6 +69,7 @@ func (s *Snapshot) Clone() *Snapshot {
 	clone.Workloads = maps.Clone(s.Workloads)
 	clone.Addons = maps.Clone(s.Addons)
 	clone.Strategies = maps.Clone(s.Strategies)
+	clone.Revisions = maps.Clone(s.Revisions)
 	clone.Secrets = maps.Clone(s.Secrets)
 	clone.ConfigMaps = maps.Clone(s.ConfigMaps)
 	return &clone
@@ -108,6 +110,17 @@ func (s *Snapshot) update(object metav1.Object, exists bool) {
 		updateMap(s.Secrets, object, exists)
 	case *corev1.ConfigMap:
 		updateMap(s.ConfigMaps, object, exists)
+	case *appsv1.ControllerRevision:
+		s.updateRevision(object, exists)
+	}
+}
+
+// updateRevision does nothing unless the revisions have been loaded.
+func (s *Snapshot) updateRevision(object *appsv1.ControllerRevision, exists bool) {
+	if exists && s.Revisions != nil {
+		s.Revisions[object.Name] = render.RevisionFromObject(object)
+	} else {
+		delete(s.Revisions, object.Name)
 	}
 }
 
@@ -165,7 +178,20 @@ func (s *Snapshot) RolloutSubjects() []report.RolloutSubject {
 	return subjects
 }
 
-// CheckExists fails if the snapshot lacks an object. The error suggests similar names.
+// ReadError returns why the user may not read the objects of a kind, or nil.
+func (s *Snapshot) ReadError(kind ref.Kind) error {
+	return map[ref.Kind]error{
+		ref.Member:   s.FleetError,
+		ref.Source:   s.FleetError,
+		ref.Addon:    s.AddonsError,
+		ref.Profile:  s.ProfilesError,
+		ref.Strategy: s.StrategiesError,
+		ref.Workload: cmp.Or(s.WorkloadsError, s.WorkloadsWatchError),
+	}[kind]
+}
+
+// CheckExists fails if the snapshot lacks an object. The error says that the user may not read its kind, or suggests
+// similar names.
 func (s *Snapshot) CheckExists(r ref.Ref) error {
 	var keys []string
 	switch r.Kind {
@@ -174,9 +200,6 @@ func (s *Snapshot) CheckExists(r ref.Ref) error {
 	case ref.Source:
 		keys = slices.Sorted(maps.Keys(s.Namespaces))
 	case ref.Addon:
-		if s.AddonsError != nil {
-			return s.AddonsError
-		}
 		keys = slices.Sorted(maps.Keys(s.Addons))
 	case ref.Profile:
 		keys = slices.Sorted(maps.Keys(s.Profiles))
@@ -188,6 +211,8 @@ func (s *Snapshot) CheckExists(r ref.Ref) error {
 	switch {
 	case slices.Contains(keys, r.Key()):
 		return nil
+	case s.ReadError(r.Kind) != nil:
+		return s.ReadError(r.Kind)
 	case r.Kind == ref.Source && s.Addons[r.Name] != nil:
 		return r.NotFoundButAddon()
 	case r.Kind == ref.Workload && len(keys) == 0: // the other namespaces may not have been read

@@ -8,8 +8,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/watch"
+	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
@@ -42,7 +42,11 @@ func Watch(ctx context.Context, host *cli.Host, scope Scope, handle func(*Snapsh
 	if err != nil {
 		return err
 	}
-	w := watcher{host: host, client: client.RESTClient(), scope: scope, handle: handle}
+	apps, err := appsv1client.NewForConfig(restConfig)
+	if err != nil {
+		return err
+	}
+	w := watcher{host: host, atoll: client.RESTClient(), apps: apps.RESTClient(), scope: scope, handle: handle}
 	if err := w.reload(ctx); err != nil {
 		return err
 	}
@@ -74,11 +78,11 @@ func Watch(ctx context.Context, host *cli.Host, scope Scope, handle func(*Snapsh
 
 type watcher struct {
 	host *cli.Host
-	// client has no timeout.
-	client   rest.Interface
-	scope    Scope
-	handle   func(*Snapshot) bool
-	snapshot *Snapshot
+	// These clients have no timeout.
+	atoll, apps rest.Interface
+	scope       Scope
+	handle      func(*Snapshot) bool
+	snapshot    *Snapshot
 	// workloadsErr is why the workloads have been dropped from the scope.
 	workloadsErr error
 }
@@ -140,7 +144,13 @@ func (w *watcher) watch(ctx context.Context) error {
 
 // startWatch sends the events that follow a listing, until ctx ends.
 func (w *watcher) startWatch(ctx context.Context, l listing, events chan<- resourceEvent) error {
-	listWatch := cache.NewListWatchFromClient(w.client, l.resource, l.namespace, fields.Everything())
+	client := w.atoll
+	if l.resource == controllerRevisions {
+		client = w.apps
+	}
+	listWatch := cache.NewFilteredListWatchFromClient(client, l.resource, l.namespace, func(options *metav1.ListOptions) {
+		options.LabelSelector = l.selector
+	})
 	source, err := watchtools.NewRetryWatcherWithContext(ctx, l.resourceVersion, listWatch)
 	if err != nil {
 		return err
@@ -166,6 +176,7 @@ func (w *watcher) apply(event resourceEvent) error {
 		cli.FederatedAddons:   w.snapshot.AddonsError,
 		cli.NamespaceProfiles: w.snapshot.ProfilesError,
 		cli.RolloutStrategies: w.snapshot.StrategiesError,
+		controllerRevisions:   w.snapshot.RevisionsError,
 	}[event.resource]
 	if isWorkload && w.workloadsErr != nil || leftOut != nil {
 		return nil //nolint:nilerr // the snapshot reports why
@@ -193,7 +204,8 @@ func (w *watcher) apply(event resourceEvent) error {
 
 // dropWorkloads continues without the workloads, for a user who may list but not watch them.
 func (w *watcher) dropWorkloads(err error) {
-	w.scope = Scope{withRollouts: w.scope.withRollouts}
+	w.scope.workloadNamespaces = nil
+	w.scope.fleetOptional = false
 	w.workloadsErr = err
 	w.snapshot.WorkloadsWatchError = err
 	clear(w.snapshot.Workloads)

@@ -74,38 +74,10 @@ func loadExplanation(ctx context.Context, env *cli.Env, subject ref.Ref) (report
 		return report.Explanation{}, err
 	}
 
-	// The user needs permission to list the profiles only to have a profile explained.
-	var profilesErr error
 	if s.FleetError == nil {
 		if err := s.LoadRevisions(ctx, host); err != nil {
 			return report.Explanation{}, err
 		}
-		profilesErr = s.ProfilesError
 	}
-	if profilesErr != nil && subject.Kind == ref.Profile {
-		return report.Explanation{}, profilesErr
-	}
-	e, err := explain(s, subject)
-	if profilesErr != nil && (subject.Kind == ref.Source || subject.Kind == ref.Member) {
-		e.Warnings = append(e.Warnings, fmt.Sprintf("the overrides of profiles are left out: %v", profilesErr))
-	}
-	return e, err
-}
-
-func explain(s *snapshot.Snapshot, subject ref.Ref) (report.Explanation, error) {
-	explainer := report.NewExplainer(&s.Host, s.ReadStatus)
-	notFound := s.CheckExists(subject)
-	switch {
-	case subject.Kind == ref.Profile:
-		// A missing profile is worth explaining if sources name it.
-		if e := explainer.Profile(subject.Name); e.Profile.Exists || len(e.Profile.UsedBy) > 0 {
-			return e, nil
-		}
-		return report.Explanation{}, notFound
-	case notFound != nil:
-		return report.Explanation{}, notFound
-	case subject.Kind == ref.Member:
-		return explainer.Member(subject.Name), nil
-	}
-	return explainer.Source(subject.SourceRef()), nil
+	return s.Reporter().Explain(subject)
 }

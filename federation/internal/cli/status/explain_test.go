@@ -31,7 +31,7 @@ func (tr *transcript) explain(t *testing.T, s *snapshot.Snapshot, argument strin
 		t.Fatal(err)
 	}
 	fmt.Fprintf(tr, "$ explain %s\n", argument)
-	e, err := explain(s, refs[0])
+	e, err := s.Reporter().Explain(refs[0])
 	if err != nil {
 		fmt.Fprintln(tr, err)
 	} else {
@@ -73,7 +73,7 @@ func TestExplainPullMembers(t *testing.T) {
 		ref.Source.Named("blog"), ref.Source.Named("kiosk"),
 		ref.Member.Named("new"), ref.Member.Named("blocked"), ref.Member.Named("gone"), ref.Member.Named("spare"),
 	} {
-		e, err := explain(pullFleet(), subject)
+		e, err := pullFleet().Reporter().Explain(subject)
 		expect.Equal(t, "error", nil, err)
 		e.NamespaceDetails = slices.DeleteFunc(e.NamespaceDetails, func(d report.Detail) bool { return !d.Selected })
 		fmt.Fprintf(&all, "$ explain %s\n%s\n", subject, drawExplanation(pageOfWidth(120), e))
@@ -141,7 +141,7 @@ func TestExplainSaysWhereAWorkloadIsAboutToBePlaced(t *testing.T) {
 func TestExplainWorksWithoutWorkloadKinds(t *testing.T) {
 	s := workloadFleet()
 	s.Config.WorkloadKinds = nil
-	e, err := explain(s, ref.Workload.In("shop", "api"))
+	e, err := s.Reporter().Explain(ref.Workload.In("shop", "api"))
 	expect.Equal(t, "error", nil, err)
 	expect.Equal(t, "warnings", []string{}, e.Warnings)
 	expect.Equal(t, "members", len(s.Clusters), len(e.WorkloadDetails))
@@ -155,7 +155,7 @@ func TestExplainWorksWithoutWorkloadKinds(t *testing.T) {
 func TestExplainSimulatesNothingWithInvalidKinds(t *testing.T) {
 	s := workloadFleet()
 	s.KindsError = errors.New("invalid kinds")
-	e, err := explain(s, ref.Workload.In("shop", "web"))
+	e, err := s.Reporter().Explain(ref.Workload.In("shop", "web"))
 	expect.Equal(t, "error", nil, err)
 	want := []string{"the reasons for scheduling and the times of moves are left out: invalid kinds"}
 	expect.Equal(t, "warnings", want, e.Warnings)

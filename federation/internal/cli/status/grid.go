@@ -11,7 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/cli/describe"
 	"github.com/atoll-federation/atoll/federation/internal/report"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 const (
@@ -58,7 +60,7 @@ func (g grid) draw() {
 		g.table(g.wordTable(), 0)
 	}
 	if g.omitted > 0 {
-		g.paragraph("", cli.Faint, "and %s with problems: see --all", plural(g.omitted, "more source"))
+		g.paragraph("", cli.Faint, "and %s with problems: see --all", text.Plural(g.omitted, "more source"))
 	}
 	g.drawLegend()
 }
@@ -71,7 +73,7 @@ func (g grid) wordTable() [][]cell {
 	for _, r := range g.rows {
 		cells := []cell{r.nameCell(), r.countsCell()}
 		for _, state := range r.states {
-			cells = append(cells, cell{styleOf(state).word, styleOf(state).color})
+			cells = append(cells, cell{describe.StyleOf(state).Word, colorOf(state)})
 		}
 		table = append(table, cells)
 	}
@@ -92,7 +94,7 @@ func (g grid) drawSymbols(first, end int) {
 			if i > 0 && i%groupSize == 0 {
 				line.WriteByte(' ')
 			}
-			line.WriteString(g.painter.Paint(styleOf(state).color, styleOf(state).symbol))
+			line.WriteString(g.painter.Paint(colorOf(state), describe.StyleOf(state).Symbol))
 		}
 		labels = append(labels, []cell{r.nameCell(), r.countsCell()})
 		symbols = append(symbols, line.String())
@@ -117,12 +119,12 @@ func (g grid) drawLegend() {
 	}
 	var entries []cell
 	for _, state := range slices.SortedFunc(maps.Keys(drawn), report.State.Compare) {
-		s := styleOf(state)
-		key := s.word
+		s := describe.StyleOf(state)
+		key := s.Word
 		if g.numbered {
-			key = cmp.Or(strings.TrimSpace(s.symbol), "blank")
+			key = cmp.Or(strings.TrimSpace(s.Symbol), "blank")
 		}
-		entries = append(entries, cell{key + " = " + s.meaning, s.color})
+		entries = append(entries, cell{key + " = " + cli.Line(s.Meaning), colorOf(state)})
 	}
 	if slices.ContainsFunc(g.rows, func(r row) bool { return r.sources > 1 && r.worst.IsProblem() }) {
 		entries = append(entries, plain("+N = and N more sources like it"))
@@ -152,7 +154,7 @@ func newRows(sources []report.SourceView, columns []report.MemberView) []row {
 	for i := range sources {
 		rows = append(rows, newRow(&sources[i], columns))
 	}
-	return byUrgency(rows, func(r row) report.State { return r.worst })
+	return describe.ByUrgency(rows, func(r row) report.State { return r.worst })
 }
 
 func newRow(s *report.SourceView, columns []report.MemberView) row {
@@ -193,7 +195,7 @@ func (r row) countsCell() cell {
 	if r.sources > 1 {
 		return cell{}
 	}
-	return cell{syncedRatio(r.counts), styleOf(r.worst).color}
+	return cell{syncedRatio(r.counts), colorOf(r.worst)}
 }
 
 // limitRows returns the rows unchanged if they are within the limit. Otherwise it folds those that are in sync into one

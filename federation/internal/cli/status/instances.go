@@ -8,7 +8,9 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/cli/describe"
 	"github.com/atoll-federation/atoll/federation/internal/report"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // drawInstances draws the workloads or the add-ons: all if they are within the limit, and otherwise only the first of
@@ -25,13 +27,13 @@ func (p *page) drawInstances(sources []report.SourceView, noun string, limit int
 
 	p.blankLine()
 	if len(shown) == 0 {
-		p.paragraph("", cli.Faint, "%s, %d with problems: see --all", plural(len(sources), noun), withProblems)
+		p.paragraph("", cli.Faint, "%s, %d with problems: see --all", text.Plural(len(sources), noun), withProblems)
 		return
 	}
 	p.drawInstanceTable(shown, noun, allMembers)
 	if rest := len(sources) - len(shown); rest > 0 {
 		p.paragraph("", cli.Faint, "and %s, %d with problems: see --all",
-			plural(rest, "more "+noun), withProblems-len(shown))
+			text.Plural(rest, "more "+noun), withProblems-len(shown))
 	}
 }
 
@@ -97,7 +99,7 @@ func (p *page) fitOneLine(items []cell, indent int) []cell {
 
 // instanceCells returns a cell for each member in which something of a source is left, problems first.
 func instanceCells(entries []report.Entry) []cell {
-	entries = slices.DeleteFunc(byUrgency(entries, report.Entry.Worst), func(e report.Entry) bool {
+	entries = slices.DeleteFunc(describe.ByUrgency(entries, report.Entry.Worst), func(e report.Entry) bool {
 		return !e.Selected && !e.State.IsProblem() && (e.Eviction == nil || e.Eviction.State == v1alpha1.EvictionPurged)
 	})
 	if len(entries) == 0 {
@@ -121,7 +123,7 @@ func instanceCells(entries []report.Entry) []cell {
 		if i < len(entries)-1 {
 			label += ","
 		}
-		cells = append(cells, cell{cli.Line(label), styleOf(worst).color})
+		cells = append(cells, cell{cli.Line(label), colorOf(worst)})
 	}
 	return cells
 }

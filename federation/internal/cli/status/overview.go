@@ -12,7 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/cli/describe"
 	"github.com/atoll-federation/atoll/federation/internal/report"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // limits says how many members, rows of the grid, workloads and causes an overview shows. It counts the rest. The
@@ -52,9 +54,9 @@ func newOverview(template page, l limits, fleet report.Fleet, filtered bool) ove
 		limits:    l,
 		fleet:     fleet,
 		filtered:  filtered,
-		members:   slices.SortedStableFunc(slices.Values(fleet.Members), compareMembers),
-		addons:    byUrgency(fleet.Addons, overallState),
-		workloads: byUrgency(fleet.Workloads, overallState),
+		members:   describe.MembersByUrgency(fleet.Members),
+		addons:    describe.SourcesByUrgency(fleet.Addons),
+		workloads: describe.SourcesByUrgency(fleet.Workloads),
 		causes:    fleet.Causes(),
 	}
 	o.columns = o.members
@@ -63,27 +65,6 @@ func newOverview(template page, l limits, fleet report.Fleet, filtered bool) ove
 	}
 	o.rows = newRows(fleet.PlacedByRule(), o.columns)
 	return o
-}
-
-// compareMembers puts the members with problems first, and those that await acceptance last.
-func compareMembers(a, b report.MemberView) int {
-	return cmp.Or(
-		trueFirst(!a.Model.AwaitsAcceptance, !b.Model.AwaitsAcceptance),
-		trueFirst(!a.Ready, !b.Ready),
-		trueFirst(a.HasProblem(), b.HasProblem()),
-		a.Worst.Compare(b.Worst),
-		trueFirst(a.Paused, b.Paused),
-	)
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
 }
 
 func (o overview) String() string {
@@ -105,10 +86,10 @@ func (o overview) draw(l limits) *page {
 	if !o.filtered && (len(o.members) == 0 || len(o.rows) == 0) {
 		p.blankLine()
 		if len(o.members) == 0 {
-			p.actions(report.Action{Label: "Add a member", Args: "join NAME --member-context CONTEXT"})
+			p.action(gap, report.Action{Label: "Add a member", Args: "join NAME --member-context CONTEXT"})
 		}
 		if len(o.rows) == 0 {
-			p.actions(report.Action{Label: "Add a source", Args: "federate NAMESPACE"})
+			p.action(gap, report.Action{Label: "Add a source", Args: "federate NAMESPACE"})
 		}
 	}
 	return p
@@ -141,7 +122,7 @@ func (o overview) summary() string {
 		addons = summarizeSources(o.addons, "add-on", report.Healthy, "Healthy")
 	}
 	if o.fleet.MembersHidden {
-		return joinNonEmpty("; ", addons, workloads)
+		return text.JoinNonEmpty("; ", addons, workloads)
 	}
 	if len(o.workloads) == 0 {
 		workloads = ""
@@ -150,13 +131,13 @@ func (o overview) summary() string {
 	if len(o.fleet.Namespaces) == 0 && addons != "" {
 		namespaces = ""
 	}
-	return joinNonEmpty("; ", summarizeMembers(o.members), namespaces, addons, workloads)
+	return text.JoinNonEmpty("; ", summarizeMembers(o.members), namespaces, addons, workloads)
 }
 
 func summarizeMembers(members []report.MemberView) string {
 	ready := countFunc(members, func(m report.MemberView) bool { return m.Ready })
 	awaiting := countFunc(members, func(m report.MemberView) bool { return m.Model.AwaitsAcceptance })
-	summary := fmt.Sprintf("%d of %s Ready", ready, plural(len(members)-awaiting, "member"))
+	summary := fmt.Sprintf("%d of %s Ready", ready, text.Plural(len(members)-awaiting, "member"))
 	if awaiting > 0 {
 		summary += fmt.Sprintf(", %d more to accept", awaiting)
 	}
@@ -175,7 +156,7 @@ func summarizeSources(sources []report.SourceView, noun string, good report.Stat
 	for i := range sources {
 		counts[sources[i].OverallState()]++
 	}
-	parts := []string{fmt.Sprintf("%d of %s %s", counts[good], plural(len(sources), noun), goodLabel)}
+	parts := []string{fmt.Sprintf("%d of %s %s", counts[good], text.Plural(len(sources), noun), goodLabel)}
 	delete(counts, good)
 	for _, state := range slices.SortedFunc(maps.Keys(counts), report.State.Compare) {
 		var label string
@@ -208,7 +189,7 @@ func (p *page) drawMemberTable(members []report.MemberView, shown int, numbered 
 		rows = append(rows, []cell{
 			{strconv.Itoa(i + 1), cli.Faint},
 			orDash(m.Name),
-			memberStatusCell(&m),
+			statusCell(describe.MemberStatus(&m)),
 			orDash(m.KubernetesVersion),
 			orDash(m.Region),
 			orDash(nodes),
@@ -243,7 +224,7 @@ func (p *page) drawMemberTable(members []report.MemberView, shown int, numbered 
 	if rest := members[shown:]; len(rest) > 0 {
 		withProblems := countFunc(rest, func(m report.MemberView) bool { return m.HasProblem() || m.Worst.IsProblem() })
 		p.paragraph("", cli.Faint, "and %s, %d with problems: see --member or --all",
-			plural(len(rest), "more member"), withProblems)
+			text.Plural(len(rest), "more member"), withProblems)
 	}
 }
 
@@ -253,7 +234,7 @@ func (p *page) drawCauses(causes []*report.Cause, l limits) {
 	}
 	for _, c := range causes[:min(len(causes), l.causes)] {
 		title := p.causeTitle(c)
-		color := styleOf(c.State).color
+		color := colorOf(c.State)
 		if l.brief {
 			// The cause of an error tends to be at the end of its message.
 			line := cutMiddle(cli.Line(title+": "+c.Message), max(p.width, minNameWidth))
@@ -262,12 +243,10 @@ func (p *page) drawCauses(causes []*report.Cause, l limits) {
 		}
 		p.paragraph("", color, "%s", title)
 		p.paragraph(gap, cli.Plain, "%s", c.Message)
-		p.field("Meanwhile", c.Effect)
-		p.field("What to do", c.Remedy)
-		p.actions(c.Actions()...)
+		p.fields(gap, describe.Cause(c))
 	}
 	if rest := len(causes) - l.causes; rest > 0 {
-		p.paragraph("", cli.Faint, "and %s: see --all", plural(rest, "more cause"))
+		p.paragraph("", cli.Faint, "and %s: see --all", text.Plural(rest, "more cause"))
 	}
 }
 
@@ -283,7 +262,7 @@ func (p *page) drawLeftClaims(sources []report.SourceView) {
 	if claims > 0 {
 		p.blankLine()
 		p.paragraph("", cli.Cyan, "%s left behind by %s: see explain",
-			plural(claims, "PersistentVolumeClaim"), namesOrCount(names, "source"))
+			text.Plural(claims, "PersistentVolumeClaim"), namesOrCount(names, "source"))
 	}
 }
 
@@ -293,9 +272,9 @@ func (p *page) causeTitle(c *report.Cause) string {
 	for i, word := range workloads {
 		workloads[i] = p.cut(word, len(gap)) // NAMESPACE/NAME can be wider than a terminal
 	}
-	sources := joinNonEmpty(" and ",
+	sources := text.JoinNonEmpty(" and ",
 		namesOrCount(c.Namespaces, "source"), namesOrCount(c.Addons, "add-on"), strings.Join(workloads, " "))
-	return c.Title + ": " + joinNonEmpty(" in ", sources, namesOrCount(c.Members, "member"))
+	return c.Title + ": " + text.JoinNonEmpty(" in ", sources, namesOrCount(c.Members, "member"))
 }
 
 // namesOrCount lists a few names. If there are more, it counts them and gives the first.
@@ -303,7 +282,7 @@ func namesOrCount(names sets.Set[string], noun string) string {
 	const maxListed = 3
 	sorted := sets.List(names)
 	if len(sorted) > maxListed {
-		return fmt.Sprintf("%s (%s, ...)", plural(len(sorted), noun), sorted[0])
+		return fmt.Sprintf("%s (%s, ...)", text.Plural(len(sorted), noun), sorted[0])
 	}
 	return strings.Join(sorted, ", ")
 }

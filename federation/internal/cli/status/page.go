@@ -7,7 +7,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/cli/describe"
 	"github.com/atoll-federation/atoll/federation/internal/report"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 const (
@@ -74,22 +76,20 @@ func (p *page) flow(indent, hangingIndent, separator string, items []cell) {
 	p.lines = append(p.lines, line)
 }
 
-// field adds "label: value", unless the value is empty.
-func (p *page) field(label, value string) {
-	if value != "" {
-		p.paragraph(gap, cli.Plain, "%s: %s", label, value)
+// fields adds a paragraph for each statement, and a line for each command.
+func (p *page) fields(indent string, fields describe.Fields) {
+	for _, f := range fields {
+		if f.Text == "" {
+			p.action(indent, f.Action)
+		} else {
+			p.paragraph(indent, colors[f.Severity], "%s", text.JoinNonEmpty(": ", f.Label, f.Text))
+		}
 	}
 }
 
-// actions adds commands. They are never wrapped, so that they can be copied.
-func (p *page) actions(actions ...report.Action) {
-	for _, action := range actions {
-		program := p.program
-		if action.Kubectl {
-			program = "kubectl"
-		}
-		p.lines = append(p.lines, gap+action.Label+": "+p.painter.Paint(cli.Cyan, cli.Line(program+" "+action.Args)))
-	}
+// action adds a command. It is never wrapped, so that it can be copied.
+func (p *page) action(indent string, a report.Action) {
+	p.lines = append(p.lines, indent+a.Label+": "+p.painter.Paint(cli.Cyan, cli.Line(a.Command(p.program))))
 }
 
 func (p *page) warnings(warnings []string) {
@@ -187,25 +187,12 @@ func (p *page) table(rows [][]cell, elastic ...int) {
 	p.lines = append(p.lines, p.formatTable(rows, elastic...)...)
 }
 
-// plural returns a number with its noun, as in "2 members".
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
-}
-
 func syncedRatio(c report.Counts) string {
 	return fmt.Sprintf("%d/%d", c.Synced, c.Placed)
 }
 
 func readyRatio(r report.Replicas) string {
 	return fmt.Sprintf("%d/%d", r.Ready, r.Desired)
-}
-
-// joinNonEmpty is strings.Join without the empty parts.
-func joinNonEmpty(separator string, parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), separator)
 }
 
 func countFunc[T any](items []T, matches func(T) bool) int {

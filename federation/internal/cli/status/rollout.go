@@ -100,7 +100,7 @@ func (o *rolloutOptions) showOnce(ctx context.Context) (report.Outcome, error) {
 	if err != nil {
 		return "", err
 	}
-	progress, err := progressOf(s, o.subject)
+	progress, err := s.Reporter().Progress(o.subject)
 	if err != nil {
 		return "", err
 	}
@@ -126,7 +126,7 @@ func (o *rolloutOptions) showUntilDecided(ctx context.Context) (report.Outcome, 
 		if last.Outcome == "" && o.timeout > 0 {
 			time.AfterFunc(o.timeout, stop)
 		}
-		last, showErr = progressOf(s, o.subject)
+		last, showErr = s.Reporter().Progress(o.subject)
 		if showErr == nil {
 			showErr = view.show(last, rolloutDrawing{newPage(o.env), last})
 		}
@@ -141,28 +141,4 @@ func (o *rolloutOptions) showUntilDecided(ctx context.Context) (report.Outcome, 
 		showErr = write(o.env.Out, o.format, last, rolloutDrawing{newPage(o.env), last})
 	}
 	return last.Outcome, showErr
-}
-
-func progressOf(s *snapshot.Snapshot, subject ref.Ref) (report.Progress, error) {
-	if subject.Kind == ref.Profile && s.ProfilesError != nil {
-		return report.Progress{}, s.ProfilesError
-	}
-	if err := s.CheckExists(subject); err != nil {
-		return report.Progress{}, err
-	}
-	explainer := report.NewExplainer(&s.Host, s.ReadStatus)
-	var progress report.Progress
-	if subject.Kind == ref.Profile {
-		progress = explainer.ProfileProgress(subject.Name)
-	} else {
-		progress = explainer.SourceProgress(subject.SourceRef())
-	}
-	if progress.Strategy != "" && s.StrategiesError != nil {
-		progress.Warnings = append(progress.Warnings,
-			"you may not read the strategy, so the stages lack their settings, and may be out of order")
-	}
-	if subject.Kind == ref.Source && s.ProfilesError != nil {
-		progress.Warnings = append(progress.Warnings, "you may not read the profiles, so a change of one may not show yet")
-	}
-	return progress, nil
 }

@@ -36,7 +36,7 @@ func soakingFleet() *snapshot.Snapshot {
 
 func drawingOfWeb(t *testing.T, s *snapshot.Snapshot, width int) rolloutDrawing {
 	t.Helper()
-	progress, err := progressOf(s, ref.Workload.In("shop", "web"))
+	progress, err := s.Reporter().Progress(ref.Workload.In("shop", "web"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -130,7 +130,7 @@ func TestTextFromTheHostCannotControlTheTerminal(t *testing.T) {
 		o := overviewOf(s, 80, defaultLimits)
 		pages := []string{screenOf(o, 14), o.String()}
 		for _, subject := range subjects {
-			e, err := explain(s, subject)
+			e, err := s.Reporter().Explain(subject)
 			expect.Equal(t, "error", nil, err)
 			pages = append(pages, drawExplanation(pageOfWidth(80), e).String())
 		}

@@ -39,7 +39,7 @@ func (o *statusOptions) runWatch(ctx context.Context) error {
 		fleet := s.Fleet()
 		// An unknown name is only a warning here, since the object may still be created.
 		if err := o.filter.check(s); err != nil {
-			fleet.Warnings = append(fleet.Warnings, err.Error())
+			fleet.Warn("%v", err)
 		}
 		fleet = o.filter.apply(fleet)
 		writeErr = view.show(fleet, o.overview(fleet))
