@@ -31,6 +31,12 @@ func (e *Env) ContextNamespace() string {
 	return metav1.NamespaceDefault // Connect reports the error
 }
 
+// ContextName returns the name of the host's context. It is empty if there is no kubeconfig, as in a pod.
+func (e *Env) ContextName() string {
+	kubeconfig, _ := e.Kubeconfig("", e.context).RawConfig() // Connect reports the error
+	return cmp.Or(e.context, kubeconfig.CurrentContext)
+}
+
 // RESTConfig returns the client configuration of a context. The arguments are those of Kubeconfig.
 func (e *Env) RESTConfig(file, context string) (*rest.Config, error) {
 	restConfig, err := e.Kubeconfig(file, context).ClientConfig()

@@ -19,6 +19,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cli/plan"
 	"github.com/atoll-federation/atoll/federation/internal/cli/rollout"
 	"github.com/atoll-federation/atoll/federation/internal/cli/status"
+	"github.com/atoll-federation/atoll/federation/internal/cli/ui"
 	"github.com/atoll-federation/atoll/federation/internal/cli/wrap"
 	"github.com/atoll-federation/atoll/federation/internal/config"
 )
@@ -55,7 +56,7 @@ It connects to the host. Like kubectl, it reads --kubeconfig, KUBECONFIG or ~/.k
 	addGroup(root, "Set up:",
 		install.InitCommand(env), join.Command(env), join.UnjoinCommand(env), install.UninstallCommand(env))
 	addGroup(root, "Inspect:",
-		status.Command(env), status.ExplainCommand(env), plan.Command(env), orphans.Command(env))
+		status.Command(env), status.ExplainCommand(env), ui.Command(env), plan.Command(env), orphans.Command(env))
 	addGroup(root, "Operate:",
 		federate.Command(env), wrap.Command(env), importer.Command(env), rollout.Command(env),
 		pause.Command(env), pause.ResumeCommand(env), approve.Command(env))
