@@ -94,9 +94,11 @@ linters:
             - "**/federation/**"
             - "**/util/**"
             - "**/cmd/**"
+            - "!**/snapshottest/**"
           deny:
             - {pkg: github.com/atoll-federation/atoll/test, desc: only tests import it}
             - {pkg: github.com/atoll-federation/atoll/federation/internal/bundle/bundletest, desc: only tests import it}
+            - {pkg: github.com/atoll-federation/atoll/federation/internal/snapshot/snapshottest, desc: only tests import it}
     exhaustive:
       default-signifies-exhaustive: true
     nolintlint:

@@ -37,6 +37,7 @@ func (b builder) namespaceView(namespace *v1alpha1.FederatedNamespace) SourceVie
 			placed = append(placed, &members[i])
 		}
 	}
+	s.Entries = make([]Entry, 0, len(placed))
 	status := newReportedStatus(namespace, placed)
 	if s.Reason != Unknown && !s.Reason.IsSpecError() && !status.covers(placed, b.clustersSeenUntil()) {
 		s.Condition = Condition{Unknown, "its members have changed since its status was written"}

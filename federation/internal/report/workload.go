@@ -91,8 +91,7 @@ func (e *EvictionView) state() State {
 	return Evicting
 }
 
-// EvictionStateMeanings says what each state of an eviction means.
-var EvictionStateMeanings = map[v1alpha1.EvictionState]string{
+var evictionStateMeanings = map[v1alpha1.EvictionState]string{
 	v1alpha1.EvictionWaiting:   "the move has not begun",
 	v1alpha1.EvictionReplacing: "the old instance stays until the new one is Healthy",
 	v1alpha1.EvictionPurging:   "the old instance is being deleted",
@@ -103,7 +102,7 @@ var EvictionStateMeanings = map[v1alpha1.EvictionState]string{
 
 // Describe returns the eviction's message or, if it has none, what its state means.
 func (e *EvictionView) Describe() string {
-	return cmp.Or(e.Message, EvictionStateMeanings[e.State])
+	return cmp.Or(e.Message, evictionStateMeanings[e.State])
 }
 
 // workloadView needs only the workload's status, which lists its members. So it also works for a user who may not read

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -32,9 +33,10 @@ type fakeHost struct {
 	// forbidden holds requests such as "list clusters" and "watch clusters".
 	forbidden []string
 	// unserved is a resource whose CRD the host lacks.
-	unserved      string
-	down          atomic.Bool
-	clusterEvents chan watch.Event
+	unserved string
+	down     atomic.Bool
+	// events holds the channel of a watch by its resource.
+	events map[string]chan watch.Event
 }
 
 func (f *fakeHost) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -65,16 +67,12 @@ func (f *fakeHost) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (f *fakeHost) serveWatch(w http.ResponseWriter, r *http.Request, resource string) {
-	var events <-chan watch.Event
-	if resource == cli.Clusters {
-		events = f.clusterEvents
-	}
 	for {
 		w.(http.Flusher).Flush()
 		select {
 		case <-r.Context().Done():
 			return
-		case event := <-events:
+		case event := <-f.events[resource]:
 			_ = json.NewEncoder(w).Encode(map[string]any{"type": event.Type, "object": event.Object})
 		}
 	}
@@ -108,28 +106,47 @@ func (f *fakeHost) watchThrough(t *testing.T, scope Scope, conditions ...func(*S
 	})
 }
 
+// when returns a condition that calls then once it is true.
+func when(condition func(*Snapshot) bool, then func()) func(*Snapshot) bool {
+	return func(s *Snapshot) bool {
+		if !condition(s) {
+			return false
+		}
+		then()
+		return true
+	}
+}
+
 func TestWatchFollowsChangesAndSurvivesAnOutage(t *testing.T) {
-	f := &fakeHost{clusterEvents: make(chan watch.Event, 1)}
+	events := make(chan watch.Event, 1)
+	f := &fakeHost{events: map[string]chan watch.Event{cli.Clusters: events}}
 	eu := fixtures.Cluster("eu", "Healthy", `{apiVersion: federation.atoll.dev/v1alpha1, kind: Cluster}`,
 		`metadata: {resourceVersion: "2"}`)
-	when := func(condition func(*Snapshot) bool, then func()) func(*Snapshot) bool {
-		return func(s *Snapshot) bool {
-			if !condition(s) {
-				return false
-			}
-			then()
-			return true
-		}
-	}
 	hasEU := func(s *Snapshot) bool { return s.Clusters["eu"] != nil }
 	lacksEU := func(s *Snapshot) bool { return !hasEU(s) }
 
 	expect.Equal(t, "error", nil, f.watchThrough(t, ScopeOf(),
-		when(lacksEU, func() { f.clusterEvents <- watch.Event{Type: watch.Added, Object: eu} }),
-		when(hasEU, func() { f.clusterEvents <- watch.Event{Type: watch.Deleted, Object: eu} }),
+		when(lacksEU, func() { events <- watch.Event{Type: watch.Added, Object: eu} }),
+		when(hasEU, func() { events <- watch.Event{Type: watch.Deleted, Object: eu} }),
 		when(lacksEU, func() { f.down.Store(true) }),
 		when(func(s *Snapshot) bool { return s.HostError != nil && len(s.Workloads) == 1 }, func() { f.down.Store(false) }),
 		func(s *Snapshot) bool { return s.HostError == nil },
+	))
+}
+
+func TestWatchFollowsTheRevisions(t *testing.T) {
+	events := make(chan watch.Event, 1)
+	f := &fakeHost{events: map[string]chan watch.Event{controllerRevisions: events}}
+	revision := &appsv1.ControllerRevision{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: "ControllerRevision"},
+		ObjectMeta: metav1.ObjectMeta{Name: "first", ResourceVersion: "2"},
+	}
+	events <- watch.Event{Type: watch.Added, Object: revision}
+	expect.Equal(t, "error", nil, f.watchThrough(t, ScopeOf().WithRevisions(),
+		when(func(s *Snapshot) bool { return s.Revisions["first"] != nil }, func() {
+			events <- watch.Event{Type: watch.Deleted, Object: revision}
+		}),
+		func(s *Snapshot) bool { return len(s.Revisions) == 0 },
 	))
 }
 
@@ -167,6 +184,10 @@ func TestWatchWithPartialPermissions(t *testing.T) {
 		func(s *Snapshot) bool { return s.StrategiesError != nil && s.ProfilesError == nil })
 	check("profiles that can't be watched are dropped", web.WithRollouts(), []string{"watch namespaceprofiles"}, "",
 		func(s *Snapshot) bool { return s.ProfilesError != nil && s.HostError == nil })
+	for _, verb := range []string{"list", "watch"} {
+		check("revisions are left out without "+verb, web.WithRevisions(), []string{verb + " controllerrevisions"}, "",
+			func(s *Snapshot) bool { return s.RevisionsError != nil && s.HostError == nil })
+	}
 	check("the fleet can't be listed", ScopeOf(), fleet, "listing the members", never)
 	check("the fleet can't be watched", ScopeOf(), []string{"watch clusters"}, "watching the members", never)
 	check("a named workload can't be listed", web, listWorkloads, "listing the workloads", never)

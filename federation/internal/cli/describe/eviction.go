@@ -33,6 +33,15 @@ var evictionStates = map[v1alpha1.PurgeMode][]v1alpha1.EvictionState{
 	v1alpha1.PurgeNever:       {v1alpha1.EvictionWaiting, v1alpha1.EvictionMarking, v1alpha1.EvictionKept},
 }
 
+var stepMeanings = map[v1alpha1.EvictionState]string{
+	v1alpha1.EvictionWaiting:   "until the move can begin",
+	v1alpha1.EvictionReplacing: "until the new instance is Healthy",
+	v1alpha1.EvictionPurging:   "until the old pods are gone",
+	v1alpha1.EvictionPurged:    "no old pod is left",
+	v1alpha1.EvictionMarking:   "until the old instance is annotated",
+	v1alpha1.EvictionKept:      "the old instance stays",
+}
+
 // FailoverSteps returns the steps by which an instance leaves its member. It returns nil if the instance has no eviction,
 // and no timer runs for one.
 func FailoverSteps(d report.Detail) []Step {
@@ -55,15 +64,15 @@ func FailoverSteps(d report.Detail) []Step {
 		states, current = []v1alpha1.EvictionState{e.State}, 0 // the purge mode has changed on the way
 	}
 
-	first := Step{Name: "Failing", Meaning: "the failure is tolerated until the timer ends", Done: current >= 0, Current: current < 0}
+	first := Step{Name: "Failing", Meaning: "until the toleration ends", Done: current >= 0, Current: current < 0}
 	if e.Reason == v1alpha1.EvictionManual {
-		first = Step{Name: "Requested", Meaning: "a user has asked for the move", Done: true}
+		first = Step{Name: "Requested", Meaning: "by evict or drain", Done: true}
 	}
 	steps := []Step{first}
 	for i, state := range states {
 		steps = append(steps, Step{
 			Name:    string(state),
-			Meaning: report.EvictionStateMeanings[state],
+			Meaning: stepMeanings[state],
 			Done:    i < current || i == current && !e.InProgress(),
 			Current: i == current && e.InProgress(),
 		})

@@ -14,6 +14,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
 	"github.com/atoll-federation/atoll/federation/internal/report"
 	"github.com/atoll-federation/atoll/federation/internal/snapshot"
+	"github.com/atoll-federation/atoll/federation/internal/snapshot/snapshottest"
 	"github.com/atoll-federation/atoll/test/expect"
 	"github.com/atoll-federation/atoll/test/fixtures"
 )
@@ -49,7 +50,7 @@ func explained(t *testing.T, s *snapshot.Snapshot, argument string) string {
 }
 
 func TestExplain(t *testing.T) {
-	s := smallFleet()
+	s := snapshottest.SmallFleet()
 	s.Put(&v1alpha1.NamespaceProfile{
 		ObjectMeta: metav1.ObjectMeta{Name: "baseline"},
 		Spec: v1alpha1.NamespaceProfileSpec{
@@ -73,17 +74,17 @@ func TestExplainPullMembers(t *testing.T) {
 		ref.Source.Named("blog"), ref.Source.Named("kiosk"),
 		ref.Member.Named("new"), ref.Member.Named("blocked"), ref.Member.Named("gone"), ref.Member.Named("spare"),
 	} {
-		e, err := pullFleet().Reporter().Explain(subject)
+		e, err := snapshottest.PullFleet().Reporter().Explain(subject)
 		expect.Equal(t, "error", nil, err)
 		e.NamespaceDetails = slices.DeleteFunc(e.NamespaceDetails, func(d report.Detail) bool { return !d.Selected })
 		fmt.Fprintf(&all, "$ explain %s\n%s\n", subject, drawExplanation(pageOfWidth(120), e))
 	}
 	expectGolden(t, "explain-pull.txt", all.String())
-	expectGoldenJSON(t, "pull-member.json", pullFleet().Fleet().Member("spare"))
+	expectGoldenJSON(t, "pull-member.json", snapshottest.PullFleet().Fleet().Member("spare"))
 }
 
 func TestExplainWorkloads(t *testing.T) {
-	s := workloadFleet()
+	s := snapshottest.WorkloadFleet()
 	tr := transcript{width: 120}
 	expectGoldenJSON(t, "explain-workload.json", tr.explain(t, s, "fedwl/shop/web"))
 	for _, argument := range []string{
@@ -92,8 +93,8 @@ func TestExplainWorkloads(t *testing.T) {
 	} {
 		tr.explain(t, s, argument)
 	}
-	tr.explain(t, asTenant(s), "fedwl/shop/web")
-	tr.explain(t, asTenant(s), "fedwl/blog/feed")
+	tr.explain(t, snapshottest.AsTeam(s), "fedwl/shop/web")
+	tr.explain(t, snapshottest.AsTeam(s), "fedwl/blog/feed")
 	expectGolden(t, "explain-workloads.txt", tr.String())
 }
 
@@ -103,7 +104,7 @@ func TestExplainOffersToCancelOnlyWhatCanBeSaved(t *testing.T) {
 		"Progressing": "To cancel what is not deleted yet",
 		"Terminating": "Too late to cancel",
 	} {
-		s := newSnapshot(
+		s := snapshottest.New(
 			fixtures.Cluster("a", "Healthy"),
 			fixtures.Namespace("team", reason, 0, 0, fixtures.Deleted,
 				fixtures.Problem("a", reason, "it goes"), fixtures.Removal("a", "policy: Delete, state: Released")),
@@ -120,13 +121,13 @@ func TestExplainShowsTheMessageOfASyncedNamespaceOnlyIfItMayWarn(t *testing.T) {
 		unusedOverride:                   true,
 		`spec: {profiles: [unreadable]}`: true,
 	} {
-		s := newSnapshot(fixtures.Cluster("a", "Healthy"), fixtures.Namespace("team", "Synced", 1, 1, overlay))
+		s := snapshottest.New(fixtures.Cluster("a", "Healthy"), fixtures.Namespace("team", "Synced", 1, 1, overlay))
 		expect.Equal(t, overlay, want, strings.Contains(explained(t, s, "fedns/team"), "Status: the message of Synced"))
 	}
 }
 
 func TestExplainSaysWhereAWorkloadIsAboutToBePlaced(t *testing.T) {
-	s := newSnapshot(
+	s := snapshottest.New(
 		fixtures.Cluster("a", "Healthy"),
 		fixtures.Cluster("b", "Healthy"),
 		fixtures.Namespace("team", "Synced", 2, 2),
@@ -139,7 +140,7 @@ func TestExplainSaysWhereAWorkloadIsAboutToBePlaced(t *testing.T) {
 }
 
 func TestExplainWorksWithoutWorkloadKinds(t *testing.T) {
-	s := workloadFleet()
+	s := snapshottest.WorkloadFleet()
 	s.Config.WorkloadKinds = nil
 	e, err := s.Reporter().Explain(ref.Workload.In("shop", "api"))
 	expect.Equal(t, "error", nil, err)
@@ -153,7 +154,7 @@ func TestExplainWorksWithoutWorkloadKinds(t *testing.T) {
 }
 
 func TestExplainSimulatesNothingWithInvalidKinds(t *testing.T) {
-	s := workloadFleet()
+	s := snapshottest.WorkloadFleet()
 	s.KindsError = errors.New("invalid kinds")
 	e, err := s.Reporter().Explain(ref.Workload.In("shop", "web"))
 	expect.Equal(t, "error", nil, err)

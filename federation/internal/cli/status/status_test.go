@@ -13,6 +13,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/report"
 	"github.com/atoll-federation/atoll/federation/internal/snapshot"
+	"github.com/atoll-federation/atoll/federation/internal/snapshot/snapshottest"
 	"github.com/atoll-federation/atoll/test/expect"
 	"github.com/atoll-federation/atoll/test/fixtures"
 )
@@ -22,15 +23,15 @@ func screenOf(o overview, height int) string {
 }
 
 func TestOverview(t *testing.T) {
-	large := largeFleet(600, 40, numberedNames("team", 0), numberedNames("prod-eu", 0))
-	longNames := largeFleet(5, 32, numberedNames("team", 63), numberedNames("member", 50))
-	noLeader := newSnapshot()
+	large := snapshottest.LargeFleet(600, 40, snapshottest.NumberedNames("team", 0), snapshottest.NumberedNames("prod-eu", 0))
+	longNames := snapshottest.LargeFleet(5, 32, snapshottest.NumberedNames("team", 63), snapshottest.NumberedNames("member", 50))
+	noLeader := snapshottest.New()
 	noLeader.Lease.Leader = ""
 	noLeader.Lease.Absent = true
 	for file, o := range map[string]overview{
 		"empty.txt":         overviewOf(noLeader, 80, defaultLimits),
-		"small.txt":         overviewOf(smallFleet(), 80, defaultLimits),
-		"pull.txt":          overviewOf(pullFleet(), 120, defaultLimits),
+		"small.txt":         overviewOf(snapshottest.SmallFleet(), 80, defaultLimits),
+		"pull.txt":          overviewOf(snapshottest.PullFleet(), 120, defaultLimits),
 		"600x40-80.txt":     overviewOf(large, 80, defaultLimits),
 		"600x40-120.txt":    overviewOf(large, 120, defaultLimits),
 		"long-names-80.txt": overviewOf(longNames, 80, limits{members: 4, rows: 5, causes: 5}),
@@ -38,29 +39,29 @@ func TestOverview(t *testing.T) {
 		expectGolden(t, file, o.String())
 	}
 	expectGolden(t, "600x40-screen.txt", screenOf(overviewOf(large, 80, defaultLimits), 23))
-	expectGoldenJSON(t, "small.json", smallFleet().Fleet())
+	expectGoldenJSON(t, "small.json", snapshottest.SmallFleet().Fleet())
 }
 
 func TestOverviewOfWorkloads(t *testing.T) {
-	expectGolden(t, "workloads.txt", overviewOf(workloadFleet(), 100, noLimits).String())
-	expectGolden(t, "workloads-screen.txt", screenOf(overviewOf(largeWorkloadFleet(), 120, defaultLimits), 30))
-	expectGoldenJSON(t, "workload.json", workloadFleet().Fleet().Source(model.WorkloadRef("shop", "cart")))
+	expectGolden(t, "workloads.txt", overviewOf(snapshottest.WorkloadFleet(), 100, noLimits).String())
+	expectGolden(t, "workloads-screen.txt", screenOf(overviewOf(snapshottest.LargeWorkloadFleet(), 120, defaultLimits), 30))
+	expectGoldenJSON(t, "workload.json", snapshottest.WorkloadFleet().Fleet().Source(model.WorkloadRef("shop", "cart")))
 
-	db := applyFilter(filter{sources: []ref.Ref{ref.Workload.In("shop", "db")}}, asTenant(workloadFleet()))
+	db := applyFilter(filter{sources: []ref.Ref{ref.Workload.In("shop", "db")}}, snapshottest.AsTeam(snapshottest.WorkloadFleet()))
 	expectGolden(t, "workloads-team.txt", newOverview(pageOfWidth(100), defaultLimits, db, true).String())
 }
 
 func TestOverviewFitsTheTerminal(t *testing.T) {
-	team, member := numberedNames("team", 63), numberedNames("member", 50)
+	team, member := snapshottest.NumberedNames("team", 63), snapshottest.NumberedNames("member", 50)
 	for name, s := range map[string]*snapshot.Snapshot{
-		"small":          smallFleet(),
-		"Pull members":   pullFleet(),
-		"workloads":      workloadFleet(),
-		"many workloads": largeWorkloadFleet(),
-		"long names":     largeFleet(300, 40, team, member),
-		"many members":   largeFleet(30, 1000, team, member),
-		"no members":     newSnapshot(fixtures.Namespace("team", "NoClusters", 0, 0)),
-		"no sources":     largeFleet(0, 40, team, member),
+		"small":          snapshottest.SmallFleet(),
+		"Pull members":   snapshottest.PullFleet(),
+		"workloads":      snapshottest.WorkloadFleet(),
+		"many workloads": snapshottest.LargeWorkloadFleet(),
+		"long names":     snapshottest.LargeFleet(300, 40, team, member),
+		"many members":   snapshottest.LargeFleet(30, 1000, team, member),
+		"no members":     snapshottest.New(fixtures.Namespace("team", "NoClusters", 0, 0)),
+		"no sources":     snapshottest.LargeFleet(0, 40, team, member),
 	} {
 		for _, width := range []int{80, 120} {
 			t.Run(fmt.Sprint(name, " in ", width), func(t *testing.T) {
@@ -85,8 +86,8 @@ func TestOverviewFitsTheTerminal(t *testing.T) {
 }
 
 func TestAllOmitsNothingInAPipe(t *testing.T) {
-	team, member := numberedNames("team", 63), numberedNames("member", 50)
-	got := overviewOf(largeFleet(60, 100, team, member), 0, noLimits).String()
+	team, member := snapshottest.NumberedNames("team", 63), snapshottest.NumberedNames("member", 50)
+	got := overviewOf(snapshottest.LargeFleet(60, 100, team, member), 0, noLimits).String()
 	for i := range 60 {
 		expect.Equal(t, "the rows of "+team(i)+", one in each block of columns", 2, strings.Count(got, "\n"+team(i)+" "))
 	}
@@ -96,14 +97,14 @@ func TestAllOmitsNothingInAPipe(t *testing.T) {
 }
 
 func TestAllShowsEveryInstance(t *testing.T) {
-	got := overviewOf(largeWorkloadFleet(), 0, noLimits).String()
+	got := overviewOf(snapshottest.LargeWorkloadFleet(), 0, noLimits).String()
 	instances := strings.Count(got, " 3/3,") + strings.Count(got, " 3/3\n") + strings.Count(got, " 2/3 Degraded")
 	expect.Equal(t, "instances", 3000, instances)
 }
 
 func TestColorChangesNothingElse(t *testing.T) {
 	sequence := regexp.MustCompile("\x1b\\[[0-9]+m")
-	o := overviewOf(smallFleet(), 80, defaultLimits)
+	o := overviewOf(snapshottest.SmallFleet(), 80, defaultLimits)
 	uncolored := o.String()
 	o.template.painter = true
 	expect.Equal(t, "has colour", true, sequence.MatchString(o.String()))
@@ -113,11 +114,11 @@ func TestColorChangesNothingElse(t *testing.T) {
 func TestTextFromTheHostCannotControlTheTerminal(t *testing.T) {
 	const odd, escapes = "Odd\x1b[2J", `\e[2J\r\a`
 	const quoted = `"` + escapes + `"`
-	withNamespace := newSnapshot(
+	withNamespace := snapshottest.New(
 		fixtures.Cluster("a", odd, `status: {region: `+quoted+`, kubernetesVersion: `+quoted+`}`),
 		fixtures.Namespace("team", odd, 0, 1, fixtures.Problem("a", quoted, escapes)),
 	)
-	withWorkload := workloadFleet()
+	withWorkload := snapshottest.WorkloadFleet()
 	clear(withWorkload.Workloads)
 	withWorkload.Put(fixtures.Workload("shop/web", odd, []string{"eu-1 " + odd + " 0/1", "odd\x1b[2J Healthy 1/1"},
 		fixtures.Eviction("eu-2", "reason: "+quoted+", state: "+quoted+", message: "+quoted),
@@ -169,7 +170,7 @@ func TestFilter(t *testing.T) {
 		"dev: shop team team-a":                {memberSelector: dev},
 		"dev: typo":                            {sources: typo, members: []string{"dev"}},
 	} {
-		part := applyFilter(f, smallFleet())
+		part := applyFilter(f, snapshottest.SmallFleet())
 		var members []string
 		for _, m := range part.Members {
 			members = append(members, m.Name)
@@ -185,12 +186,12 @@ func TestFilterOfWorkloads(t *testing.T) {
 		"shop/api":                       {selector: labels.SelectorFromSet(labels.Set{"tier": "gold"})},
 		"blog shop blog/feed shop/cache": {members: []string{"old"}},
 	} {
-		expect.Equal(t, "what is shown", want, sourceKeys(applyFilter(f, workloadFleet())))
+		expect.Equal(t, "what is shown", want, sourceKeys(applyFilter(f, snapshottest.WorkloadFleet())))
 	}
 }
 
 func TestOverviewHasOneWordForAMemberThatIsDown(t *testing.T) {
-	s := newSnapshot(
+	s := snapshottest.New(
 		fixtures.Cluster("a", "Unreachable"),
 		fixtures.Namespace("team", "ClusterNotReady", 0, 1, fixtures.Problem("a", "ClusterNotReady", "it waits")),
 	)
@@ -198,7 +199,7 @@ func TestOverviewHasOneWordForAMemberThatIsDown(t *testing.T) {
 }
 
 func TestStandbyHostHasNoProblemToShow(t *testing.T) {
-	s := newSnapshot(fixtures.PullCluster("edge", "Healthy", "NotElectedLeader", fixtures.Standby))
+	s := snapshottest.New(fixtures.PullCluster("edge", "Healthy", "NotElectedLeader", fixtures.Standby))
 	for i := range 30 {
 		problem := fixtures.Problem("edge", "NotElectedLeader", "")
 		s.Put(fixtures.Namespace(fmt.Sprint("team-", i), "NotElectedLeader", 0, 1, problem))
@@ -208,7 +209,7 @@ func TestStandbyHostHasNoProblemToShow(t *testing.T) {
 
 func TestStandbyHostThatCannotTakeOverIsAProblem(t *testing.T) {
 	const objection = `status: {objection: it is another federation}`
-	s := newSnapshot(fixtures.PullCluster("edge", "Healthy", "NotElectedLeader", fixtures.Standby, objection))
+	s := snapshottest.New(fixtures.PullCluster("edge", "Healthy", "NotElectedLeader", fixtures.Standby, objection))
 	if got := overviewOf(s, 0, defaultLimits).String(); !strings.Contains(got, "one --federation-name") {
 		t.Errorf("got %s", got)
 	}

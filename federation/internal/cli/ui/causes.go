@@ -12,7 +12,7 @@ import (
 
 const (
 	// openCauses are shown at once, and those up to maxCauses after a click.
-	openCauses = 3
+	openCauses = 5
 	maxCauses  = 50
 	// namesPerCause is how many sources and how many members a cause names.
 	namesPerCause = 4

@@ -14,7 +14,7 @@ import (
 )
 
 // maxWordColumns is the most members for which the cells have room for words.
-const maxWordColumns = 6
+const maxWordColumns = 8
 
 // grid shows sources by members.
 type grid struct {

@@ -13,7 +13,9 @@ const (
 	// openNames are shown at once in a list of sources or members, and those up to maxNames after a click.
 	openNames = 24
 	maxNames  = 1000
-	// maxRows limits a table of workloads, namespaces or instances.
+	// openParts are shown at once under a state, and those up to maxRows after a click.
+	openParts = 8
+	// maxRows limits a table, and the members of a stage.
 	maxRows = 100
 )
 
@@ -35,8 +37,9 @@ type object struct {
 
 type group struct {
 	Status describe.Status
-	Count  int
-	Parts  []part
+	// Count is that of the sources or members, and Omitted that of the parts beyond the limit.
+	Count, Omitted int
+	Open, Folded   []part
 }
 
 type part struct {
@@ -137,14 +140,15 @@ func (b builder) causesOf(subject ref.Ref, e report.Explanation) []*report.Cause
 
 func (b builder) groups(described []describe.Group, linkTo func(report.Detail) link) (groups []group) {
 	for _, g := range described {
-		parts := mapSlice(g.Parts, func(p describe.Part) part {
+		view := group{Status: g.Status, Count: len(g.Details)}
+		view.Open, view.Folded, view.Omitted = fold(g.Parts, openParts, maxRows, func(p describe.Part) part {
 			return part{
 				Names:  newNames(p.Details, openNames, maxNames, linkTo),
 				Steps:  describe.FailoverSteps(p.Details[0]),
 				Fields: b.fields(p.Fields),
 			}
 		})
-		groups = append(groups, group{Status: g.Status, Count: len(g.Details), Parts: parts})
+		groups = append(groups, view)
 	}
 	return groups
 }

@@ -140,7 +140,7 @@ func (b builder) checkKind(kind ref.Kind) error {
 }
 
 func (b builder) notInNamespaces() error {
-	return fmt.Errorf("atollctl ui shows only what is in %s; start it again with another --namespace, or with none",
+	return fmt.Errorf("this shows only what is in %s; start atollctl ui again with another --namespace, or with none",
 		text.List(b.namespaces))
 }
 

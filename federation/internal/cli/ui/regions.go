@@ -1,9 +1,13 @@
 package ui
 
 import (
+	"cmp"
+	"strings"
+
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/describe"
 	"github.com/atoll-federation/atoll/federation/internal/report"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // region lists the members of one region.
@@ -14,13 +18,14 @@ type region struct {
 }
 
 type memberRow struct {
-	Name    link
-	Status  describe.Status
-	Version string
-	Zones   []string
+	Name           link
+	Status         describe.Status
+	Version, Zones string
 	// Reason and Message say what is wrong with the member itself.
 	Reason, Message string
 	InSync          ratio
+	// Worst is the most urgent problem of a namespace or an add-on in the member. It is zero if there is none.
+	Worst describe.Status
 }
 
 // regions keeps the order of the members, so a region with a problem comes first.
@@ -41,9 +46,26 @@ func (b builder) memberRow(m report.MemberView) memberRow {
 		Name:    b.memberLink(m.Name),
 		Status:  describe.MemberStatus(&m),
 		Version: m.KubernetesVersion,
-		Zones:   m.Zones,
+		Zones:   describeZones(m),
 		InSync:  ratio{m.Synced, m.Placed},
 	}
 	row.Reason, row.Message = m.Problem()
+	if m.Worst.IsProblem() {
+		row.Worst = describe.StatusOf(m.Worst)
+	}
 	return row
+}
+
+// describeZones leaves out the region, with which the names of zones tend to start, as in "zones a, b".
+func describeZones(m report.MemberView) string {
+	zones := mapSlice(m.Zones, func(zone string) string {
+		return cmp.Or(strings.TrimLeft(strings.TrimPrefix(zone, m.Region), "-"), zone)
+	})
+	switch len(zones) {
+	case 0:
+		return ""
+	case 1:
+		return "zone " + zones[0]
+	}
+	return "zones " + text.List(zones)
 }

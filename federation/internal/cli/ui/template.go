@@ -14,15 +14,15 @@ var templateFiles embed.FS
 
 var templates = parseTemplates()
 
-// parseTemplates drops the line breaks and the indentation of the files. Otherwise they would be half of a page, and the
-// script would have to match them up with each update.
+// parseTemplates drops each line break that follows a tag or an action, with the indentation after it. Otherwise white
+// space would be half of a page, and the script would have to match it up with each update.
 func parseTemplates() *template.Template {
-	lineBreak := regexp.MustCompile(`\r?\n\s*`)
+	lineBreak := regexp.MustCompile(`(>|}})\r?\n\s*`)
 	all := template.New("")
 	entries, _ := templateFiles.ReadDir("templates") // embedded files can always be read
 	for _, entry := range entries {
 		source, _ := templateFiles.ReadFile("templates/" + entry.Name())
-		template.Must(all.New(entry.Name()).Parse(lineBreak.ReplaceAllString(string(source), "")))
+		template.Must(all.New(entry.Name()).Parse(lineBreak.ReplaceAllString(string(source), "$1")))
 	}
 	return all
 }
