@@ -11,10 +11,15 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cli/describe"
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
 	"github.com/atoll-federation/atoll/federation/internal/report"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
-// maxWordColumns is the most members for which the cells have room for words.
-const maxWordColumns = 8
+const (
+	// maxWordColumns is the most members for which the cells have room for words.
+	maxWordColumns = 8
+	// Longer names lose their middle, because names tend to differ at their ends.
+	maxColumnName, maxRowName = 24, 40
+)
 
 // grid shows sources by members.
 type grid struct {
@@ -26,14 +31,16 @@ type grid struct {
 }
 
 type column struct {
-	Name link
+	Name string
+	Link link
 	// Status is zero if the user may not read the members.
 	Status describe.Status
 }
 
 type row struct {
 	Kind   ref.Kind
-	Name   link
+	Name   string
+	Link   link
 	Status describe.Status
 	Cells  []cell
 }
@@ -48,7 +55,7 @@ type cell struct {
 func (b builder) grid(sources []report.SourceView, members []report.MemberView) *grid {
 	g := &grid{HasSymbols: len(members) > maxWordColumns}
 	for _, m := range members {
-		c := column{Name: b.memberLink(m.Name)}
+		c := column{Name: m.Name, Link: b.linkTo(ref.Member.Named(m.Name), text.Shorten(m.Name, maxColumnName))}
 		if m.Cluster != nil {
 			c.Status = describe.MemberStatus(&m)
 		}
@@ -56,7 +63,13 @@ func (b builder) grid(sources []report.SourceView, members []report.MemberView) 
 	}
 	shown := sets.New[report.State]()
 	for _, s := range sources {
-		r := row{Kind: ref.FromSource(s.Ref).Kind, Name: b.sourceLink(s.Ref), Status: describe.StatusOf(s.OverallState())}
+		subject := ref.FromSource(s.Ref)
+		r := row{
+			Kind:   subject.Kind,
+			Name:   subject.Key(),
+			Link:   b.linkTo(subject, text.Shorten(subject.Key(), maxRowName)),
+			Status: describe.StatusOf(s.OverallState()),
+		}
 		for _, m := range members {
 			entry := s.In(m.Name)
 			shown.Insert(entry.Heading())

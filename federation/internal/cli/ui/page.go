@@ -64,7 +64,8 @@ type link struct {
 // field is a describe.Field with its command spelled out.
 type field struct {
 	describe.Field
-	Command string
+	// Command is split after each space, so that a line breaks only there, and not at a dash.
+	Command []string
 }
 
 // builder builds the parts of one page.
@@ -181,7 +182,7 @@ func (b builder) fields(described describe.Fields) (fields []field) {
 }
 
 func (b builder) command(a report.Action) field {
-	return field{Field: describe.Field{Label: a.Label}, Command: b.commands.format(a)}
+	return field{Field: describe.Field{Label: a.Label}, Command: strings.SplitAfter(b.commands.format(a), " ")}
 }
 
 // ratio is a count out of a total.
