@@ -34,6 +34,11 @@ type Cause struct {
 	rollout string
 }
 
+// Sources returns the namespaces, the add-ons and the workloads that are affected, in that order.
+func (c *Cause) Sources() []string {
+	return slices.Concat(sets.List(c.Namespaces), sets.List(c.Addons), sets.List(c.Workloads))
+}
+
 // NeedsApproval reports whether the cause is a deletion or a rollout that waits until a user approves it.
 func (c *Cause) NeedsApproval() bool {
 	if c.rollout != "" {
@@ -56,7 +61,7 @@ func (c *Cause) Actions() []Action {
 // approvalTarget returns the narrowest arguments with which approve covers the cause's holds. Only those of the deletion
 // brake can be approved together. For the others, it names the first source.
 func (c *Cause) approvalTarget() string {
-	sources := slices.Concat(sets.List(c.Namespaces), sets.List(c.Addons), sets.List(c.Workloads))
+	sources := c.Sources()
 	if len(sources) == 1 || c.waits[0].Reason != HeldByBrake {
 		return sources[0]
 	}

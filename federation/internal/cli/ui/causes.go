@@ -39,10 +39,30 @@ type names struct {
 	Omitted      int
 }
 
-// causes returns those that wait for a user's approval, and the others.
-func (b builder) causes(all []*report.Cause) (approvals, problems causes) {
+// approvals returns the section for those of some causes that wait for a user's approval.
+func (b builder) approvals(all []*report.Cause) causes {
 	_, byApproval := cli.GroupBy(all, (*report.Cause).NeedsApproval)
-	return b.section("approvals", "Waiting for approval", byApproval[true]), b.section("problems", "Problems", byApproval[false])
+	return b.section("approvals", "Waiting for approval", byApproval[true])
+}
+
+// problems returns the section for the others.
+func (b builder) problems(all []*report.Cause) causes {
+	return b.section("problems", "Problems", slices.DeleteFunc(slices.Clone(all), (*report.Cause).NeedsApproval))
+}
+
+// inWholeFleet returns the fleet's causes for the sources that wait for approval in a part of it. The command that
+// approves knows no filter, so the page must name the other sources and members that it covers.
+func (b builder) inWholeFleet(part []*report.Cause) []*report.Cause {
+	waiting := sets.New[string]()
+	for _, c := range part {
+		if c.NeedsApproval() {
+			waiting.Insert(c.Sources()...)
+		}
+	}
+	if len(waiting) == 0 {
+		return nil
+	}
+	return slices.DeleteFunc(b.whole().Fleet().Causes(), func(c *report.Cause) bool { return !waiting.HasAny(c.Sources()...) })
 }
 
 func (b builder) section(id, title string, all []*report.Cause) causes {
@@ -57,8 +77,7 @@ func (b builder) cause(c *report.Cause) cause {
 		Message: c.Message,
 		Fields:  b.fields(describe.Cause(c)),
 	}
-	sources := slices.Concat(sets.List(c.Namespaces), sets.List(c.Addons), sets.List(c.Workloads))
-	view.Sources = newNames(sources, namesPerCause, namesPerCause, func(name string) link {
+	view.Sources = newNames(c.Sources(), namesPerCause, namesPerCause, func(name string) link {
 		parsed, err := kinds.Parse([]string{name})
 		if err != nil {
 			return link{Text: name}

@@ -22,6 +22,8 @@ type feed struct {
 type update struct {
 	// reporter is nil until the host has been read. It does its work only once, and only if a page is open.
 	reporter func() *snapshot.Reporter
+	// whole is the reporter, but not limited to the namespaces. It has only their workloads.
+	whole func() *snapshot.Reporter
 	// namespaces are those that the snapshot is limited to. It is nil for the whole fleet.
 	namespaces []string
 	// replaced is closed when there is a later update.
@@ -56,13 +58,15 @@ func (f *feed) watch(ctx context.Context, host *cli.Host, namespaces []string) e
 
 // publish doesn't keep s, so the caller may go on changing it.
 func (f *feed) publish(s *snapshot.Snapshot, namespaces []string) {
-	s = s.Clone()
+	whole := sync.OnceValue(s.Clone().Reporter)
+	next := &update{reporter: whole, whole: whole, namespaces: namespaces, replaced: make(chan struct{})}
 	if namespaces != nil {
+		s = s.Clone()
 		maps.DeleteFunc(s.Namespaces, func(name string, _ *v1alpha1.FederatedNamespace) bool {
 			return !slices.Contains(namespaces, name)
 		})
 		clear(s.Addons)
+		next.reporter = sync.OnceValue(s.Reporter)
 	}
-	next := &update{reporter: sync.OnceValue(s.Reporter), namespaces: namespaces, replaced: make(chan struct{})}
 	close(f.latest.Swap(next).replaced)
 }

@@ -69,12 +69,13 @@ func (b builder) fillList(p *page, kind ref.Kind) error {
 	}
 
 	part := fleet.Select(f.keepsMember, f.keepsSource)
-	l.Approvals, l.Problems = b.causes(slices.DeleteFunc(part.Causes(), func(c *report.Cause) bool {
+	found := slices.DeleteFunc(part.Causes(), func(c *report.Cause) bool {
 		if kind == ref.Member {
 			return len(c.Members) == 0
 		}
-		return f.selectsSources() && len(c.Namespaces)+len(c.Addons)+len(c.Workloads) == 0
-	}))
+		return f.selectsSources() && len(c.Sources()) == 0
+	})
+	l.Approvals, l.Problems = b.approvals(b.inWholeFleet(found)), b.problems(found)
 	var members []report.MemberView
 	members, l.MemberPager = paginate(b, "memberPage", "Members", membersOf(part), membersPerPage)
 	if !f.selectsSources() && !fleet.MembersHidden {

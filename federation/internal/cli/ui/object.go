@@ -104,7 +104,11 @@ func (b builder) fillObject(p *page, subject ref.Ref) error {
 	default:
 		o.Table = instanceTable("Instances", e.AddonDetails, memberOf)
 	}
-	o.Approvals, _ = b.causes(b.causesOf(subject, e))
+	found := b.causesOf(subject, e)
+	if subject.Kind == ref.Member || subject.Kind == ref.Profile { // the commands for one source cover no other
+		found = b.inWholeFleet(found)
+	}
+	o.Approvals = b.approvals(found)
 	if subject.Kind == ref.Member {
 		return nil
 	}

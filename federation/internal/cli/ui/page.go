@@ -72,6 +72,8 @@ type field struct {
 type builder struct {
 	site
 	*snapshot.Reporter
+	// whole and namespaces are those of the update.
+	whole      func() *snapshot.Reporter
 	namespaces []string
 	// path and query are the page's own. The path follows the site's base.
 	path  string
@@ -90,7 +92,7 @@ func newPage(s site, u *update, path string, query url.Values) *page {
 		return p
 	}
 
-	b := builder{site: s, Reporter: u.reporter(), namespaces: u.namespaces, path: path, query: query}
+	b := builder{site: s, Reporter: u.reporter(), whole: u.whole, namespaces: u.namespaces, path: path, query: query}
 	first, _, _ := strings.Cut(path, "/")
 	for _, kind := range tabs {
 		if kind == "" || kind == ref.Workload || b.checkKind(kind) == nil {
@@ -148,7 +150,7 @@ func (b builder) notInNamespaces() error {
 // linkTo returns a link to an object's page.
 func (b builder) linkTo(r ref.Ref, label string) link {
 	// The user may read the workloads of some namespaces, and not those of others.
-	if r.Kind != ref.Workload && b.checkKind(r.Kind) != nil {
+	if b.isOutOfScope(r) || r.Kind != ref.Workload && b.checkKind(r.Kind) != nil {
 		return link{Text: label}
 	}
 	return link{Text: label, Href: b.base() + path.Join(string(r.Kind), r.Namespace) + "/" + url.PathEscape(r.Name)}

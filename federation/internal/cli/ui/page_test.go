@@ -210,6 +210,26 @@ func TestPagesOfALargeFleet(t *testing.T) {
 		slices.Contains(open(t, s, "fedns?q=team").attributes("href"), testBase+"fedns?page=2&q=team#grid"))
 }
 
+func TestAnApprovalNamesAllThatItsCommandCovers(t *testing.T) {
+	const all = "team-0 team-1 team-2 team-3"
+	waiting := snapshottest.WaitingFleet()
+	waiting.Namespaces["team-1"].Labels = map[string]string{"tier": "gold"}
+	waiting.Namespaces["team-2"].Labels = map[string]string{"tier": "gold"}
+	open(t, serverOf(waiting), "?q=tier=gold").expectText(t, "approvals", all, "approve nsprofile/base")
+	open(t, serverOf(waiting), "fedns/team-1").expectText(t, "approvals", "approve team-1")
+	limited := open(t, serverOf(waiting, "team-1", "team-2"), "")
+	limited.expectText(t, "approvals", all, "approve nsprofile/base")
+	expect.Equal(t, "links to what is left out", false, slices.Contains(limited.attributes("href"), testBase+"fedns/team-0"))
+
+	const held = "removal: {cause: Deselected, policy: Delete, state: Held}"
+	s := serverOf(snapshottest.New(fixtures.Cluster("dev", "Healthy"), fixtures.Cluster("prod", "Healthy"),
+		fixtures.Namespace("shop", "DeletionHeld", 0, 0, fixtures.PlacedIn("other"),
+			`status: {ledger: {hold: hold-1, members: [{name: dev, uid: dev, `+held+`}, {name: prod, uid: prod, `+held+`}]}}`)))
+	for _, path := range []string{"member/dev", "?member=dev"} {
+		open(t, s, path).expectText(t, "approvals", "shop in dev prod", "approve shop")
+	}
+}
+
 func TestHostileTextStaysText(t *testing.T) {
 	const hostile = `"'><script>alert(1)</script><img src=x onerror=alert(1)>` + "\u202e\x1b"
 	s := snapshottest.SoakingFleet()
