@@ -176,8 +176,8 @@ func (b builder) profileRows(f filter) (rows []profileRow, _ *pager) {
 	for _, name := range names {
 		subject := ref.Profile.Named(name)
 		// Neither fails for a profile that the snapshot has.
-		e, _ := b.Explain(subject)
-		progress, _ := b.Progress(subject)
+		e, _ := b.whole().Explain(subject)
+		progress, _ := b.whole().Progress(subject)
 		rows = append(rows, profileRow{
 			Name:     b.linkTo(subject, name),
 			Rollout:  describe.Progress(progress),

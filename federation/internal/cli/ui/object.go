@@ -67,6 +67,9 @@ func (b builder) fillObject(p *page, subject ref.Ref) error {
 	if b.isOutOfScope(subject) {
 		return b.notInNamespaces()
 	}
+	if subject.Kind == ref.Profile {
+		b.Reporter = b.whole() // its stages have the members of all its namespaces
+	}
 	e, err := b.Explain(subject)
 	if err != nil {
 		return err

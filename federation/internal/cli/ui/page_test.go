@@ -138,6 +138,8 @@ func TestWhatAPageSays(t *testing.T) {
 		{onlyDNS, "fedns/blog", "notice", "only what is in dns"},
 		{onlyDNS, "fedaddon/dns", "notice", "only what is in dns"},
 		{onlyDNS, "member/eu", "title", "Only dns"},
+		{onlyDNS, "nsprofile/prod", "title", "is used by 2 sources"},
+		{onlyDNS, "nsprofile", "nsprofile/prod", " 2 "},
 		{noWorkloads, "", "warnings", "workloads are left out"},
 		{noWorkloads, "fedwl", "notice", "it is forbidden"},
 
