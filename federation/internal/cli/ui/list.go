@@ -1,7 +1,6 @@
 package ui
 
 import (
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -46,11 +45,17 @@ func (b builder) fillList(p *page, kind ref.Kind) error {
 	if err := b.checkKind(kind); err != nil && (kind != ref.Workload || len(b.Workloads) == 0) {
 		return err
 	}
-	if b.WorkloadsError != nil {
-		p.Warnings = append(slices.Clip(p.Warnings),
-			fmt.Sprintf("workloads are left out; start atollctl ui with the --namespace that is yours: %v", b.WorkloadsError))
-	}
 	fleet := b.Fleet()
+	if b.WorkloadsError != nil {
+		fleet.Warn("workloads are left out; start atollctl ui with the --namespace that is yours: %v", b.WorkloadsError)
+	}
+	for _, name := range b.namespaces {
+		// This is only a warning, since the namespace may still be created.
+		if b.Namespaces[name] == nil && !fleet.MembersHidden {
+			fleet.Warn("%v", b.whole().CheckExists(ref.Source.Named(name)))
+		}
+	}
+	p.Warnings = fleet.Warnings
 	f, err := parseFilter(kind, b.query)
 	l := &list{Search: b.searchForm(f)}
 	p.List = l

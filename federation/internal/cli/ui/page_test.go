@@ -140,6 +140,7 @@ func TestWhatAPageSays(t *testing.T) {
 		{onlyDNS, "member/eu", "title", "Only dns"},
 		{onlyDNS, "nsprofile/prod", "title", "is used by 2 sources"},
 		{onlyDNS, "nsprofile", "nsprofile/prod", " 2 "},
+		{serverOf(snapshottest.SmallFleet(), "taem-a"), "", "warnings", "did you mean team-a?"},
 		{noWorkloads, "", "warnings", "workloads are left out"},
 		{noWorkloads, "fedwl", "notice", "it is forbidden"},
 
@@ -164,6 +165,7 @@ func TestWhatAPageSays(t *testing.T) {
 	} {
 		t.Run(c.path+" "+c.want, func(t *testing.T) { open(t, c.server, c.path).expectText(t, c.id, c.want) })
 	}
+	expect.Equal(t, "a team is told of a missing namespace", false, strings.Contains(open(t, team, "").text("warnings"), "has no"))
 	expect.Equal(t, "approvals in a member without any", "", open(t, small, "member/eu-1").text("approvals"))
 }
 
