@@ -78,7 +78,8 @@ func (b builder) fillList(p *page, kind ref.Kind) error {
 		if kind == ref.Member {
 			return len(c.Members) == 0
 		}
-		return f.selectsSources() && len(c.Sources()) == 0
+		wantsEveryProblem := kind == "" && f.Sources == "" && f.State == withProblems
+		return f.selectsSources() && !wantsEveryProblem && len(c.Sources()) == 0
 	})
 	l.Approvals, l.Problems = b.approvals(b.inWholeFleet(found)), b.problems(found)
 	var members []report.MemberView

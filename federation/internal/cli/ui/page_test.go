@@ -154,6 +154,7 @@ func TestWhatAPageSays(t *testing.T) {
 		{small, "", "member/us-1", "us-1 NotReady v1.34.3"},
 		{zoned, "member", "member/eu", "zones a, b, edge"},
 		{small, "", "problems", "Conflict team in eu-1"},
+		{serverOf(snapshottest.New(fixtures.Cluster("eu", "Unreachable"))), "?state=problems", "problems", "NotReady (Unreachable) eu"},
 		{small, "", "approvals", "atollctl approve shop"},
 		{small, "member/dev", "approvals", "atollctl approve shop"},
 		{waiting, "", "approvals", "atollctl approve nsprofile/base"},
