@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"slices"
@@ -82,8 +83,11 @@ func (b builder) fillList(p *page, kind ref.Kind) error {
 		return f.selectsSources() && !wantsEveryProblem && len(c.Sources()) == 0
 	})
 	l.Approvals, l.Problems = b.approvals(b.inWholeFleet(found)), b.problems(found)
-	var members []report.MemberView
-	members, l.MemberPager = paginate(b, "memberPage", "Members", membersOf(part), membersPerPage)
+	members := membersOf(part)
+	if f.selectsSources() && len(members) > membersPerPage {
+		members = byUrgencyOfEntries(members, part.Sources())
+	}
+	members, l.MemberPager = paginate(b, "memberPage", "Members", members, membersPerPage)
 	if !f.selectsSources() && !fleet.MembersHidden {
 		l.Regions = b.regions(members)
 	}
@@ -112,6 +116,17 @@ func membersOf(fleet report.Fleet) []report.MemberView {
 		}
 	}
 	return mapSlice(sets.List(names), func(name string) report.MemberView { return report.MemberView{Name: name} })
+}
+
+// byUrgencyOfEntries puts first the members in which some sources have problems, and last those that have none of them.
+func byUrgencyOfEntries(members []report.MemberView, sources []report.SourceView) []report.MemberView {
+	worst := map[string]report.State{}
+	for _, s := range sources {
+		for _, e := range s.Entries {
+			worst[e.Member] = cmp.Or(worst[e.Member], report.Synced).OrWorse(e.Worst())
+		}
+	}
+	return describe.ByUrgency(members, func(m report.MemberView) report.State { return cmp.Or(worst[m.Name], report.NotPlaced) })
 }
 
 // searchForm offers the regions and the states that the fleet has, and those that the filter names.

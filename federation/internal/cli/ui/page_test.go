@@ -235,6 +235,13 @@ func TestAnApprovalNamesAllThatItsCommandCovers(t *testing.T) {
 	}
 }
 
+func TestTheGridOfSomeSourcesStartsWithTheirMembers(t *testing.T) {
+	fleet := largeFleet(2, 70)
+	fleet.Put(fixtures.Workload("team-001/web", "Scheduled", []string{"m-068 Healthy 2/2", "m-069 Unhealthy 0/2"}))
+	page := open(t, serverOf(fleet), "fedwl")
+	page.expectText(t, "grid", "State m-069 m-068 m-017 m-000")
+}
+
 func TestHostileTextStaysText(t *testing.T) {
 	const hostile = `"'><script>alert(1)</script><img src=x onerror=alert(1)>` + "\u202e\x1b"
 	s := snapshottest.SoakingFleet()
