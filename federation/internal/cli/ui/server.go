@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"embed"
@@ -83,7 +84,8 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *server) servePage(w http.ResponseWriter, r *http.Request, path string) {
-	timeout := time.After(maxWait)
+	ctx, cancel := context.WithTimeout(r.Context(), maxWait)
+	defer cancel()
 	for {
 		latest := s.feed.current()
 		p := newPage(s.site, latest, path, r.URL.Query())
@@ -102,9 +104,10 @@ func (s *server) servePage(w http.ResponseWriter, r *http.Request, path string) 
 		}
 		select {
 		case <-latest.replaced:
-		case <-r.Context().Done():
-			return
-		case <-timeout:
+		case <-ctx.Done():
+		}
+		// After a slow rendering, both are ready. Going on could take so long that the script gives up.
+		if ctx.Err() != nil {
 			w.WriteHeader(http.StatusNoContent)
 			return
 		}

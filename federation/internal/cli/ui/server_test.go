@@ -14,6 +14,7 @@ import (
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/report"
+	"github.com/atoll-federation/atoll/federation/internal/snapshot"
 	"github.com/atoll-federation/atoll/federation/internal/snapshot/snapshottest"
 	"github.com/atoll-federation/atoll/test/expect"
 	"github.com/atoll-federation/atoll/test/fixtures"
@@ -76,6 +77,27 @@ func TestARequestWithAVersionWaitsUntilItsPageChanges(t *testing.T) {
 		fleet.Put(fixtures.Namespace("team-a", "Invalid", 0, 0))
 		s.feed.publish(fleet, nil)
 		expect.Equal(t, "shows the change", true, strings.Contains((<-responses).Body.String(), "Invalid"))
+	})
+}
+
+func TestASlowPageIsAnsweredAlthoughSnapshotsKeepComing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fleet := snapshottest.SmallFleet()
+		s := serverOf(fleet)
+		request := newRequest(http.MethodGet, testBase)
+		request.Header.Set(versionHeader, respond(s, request).Header().Get(versionHeader))
+
+		slow := s.feed.current()
+		close(slow.replaced)
+		slow.reporter = func() *snapshot.Reporter {
+			time.Sleep(maxWait + time.Second) // on the fake clock
+			return fleet.Reporter()
+		}
+		for range 20 { // a select chooses at random
+			began := time.Now()
+			expect.Equal(t, "the status", http.StatusNoContent, respond(s, request).Code)
+			expect.Equal(t, "the wait", maxWait+time.Second, time.Since(began))
+		}
 	})
 }
 
