@@ -1,6 +1,7 @@
 package report
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -106,7 +107,7 @@ func (x Explainer) Source(source model.SourceRef) Explanation {
 	s := x.fleet.Source(source)
 	switch {
 	case source.IsWorkload():
-		outcome := x.simulate(&e)[source]
+		outcome := x.simulate(x.hostWithOnly(s.Namespace), &e)[source]
 		e.Workload = withoutEntries(*s)
 		e.SpecWarnings = outcome.Warnings
 		e.WorkloadDetails = x.allDetails(s, outcome)
@@ -140,7 +141,7 @@ func (x Explainer) Member(name string) Explanation {
 	e := x.newExplanation()
 	e.Member = x.fleet.Member(name)
 	members := []MemberView{*e.Member}
-	outcomes := x.simulate(&e)
+	outcomes := x.simulate(x.host, &e)
 	for _, s := range x.fleet.Namespaces {
 		e.NamespaceDetails = append(e.NamespaceDetails, x.details(&s, members, outcomes[s.Ref])...)
 	}
@@ -224,15 +225,25 @@ func (x Explainer) details(s *SourceView, members []MemberView, outcome plan.Out
 
 // simulate returns what the controller-manager would decide for every source. It returns nil if the user may not read the
 // members. If the kinds are unknown, it returns nil, and adds a warning to e if that matters.
-func (x Explainer) simulate(e *Explanation) plan.Outcomes {
+func (x Explainer) simulate(host *plan.Host, e *Explanation) plan.Outcomes {
 	err := x.read.KindsError
 	if err == nil && !x.fleet.MembersHidden {
-		return plan.Simulate(x.host, nil)
+		return plan.Simulate(host, nil)
 	}
 	if len(x.host.Workloads) > 0 && !x.fleet.MembersHidden {
 		e.Warn("the reasons for scheduling and the times of moves are left out: %v", err)
 	}
 	return nil
+}
+
+// hostWithOnly returns the host without the other namespaces and their workloads, which take long to simulate.
+func (x Explainer) hostWithOnly(namespace string) *plan.Host {
+	host := *x.host
+	host.Namespaces = maps.Clone(host.Namespaces)
+	host.Workloads = maps.Clone(host.Workloads)
+	maps.DeleteFunc(host.Namespaces, func(name string, _ *v1alpha1.FederatedNamespace) bool { return name != namespace })
+	maps.DeleteFunc(host.Workloads, func(_ string, w *v1alpha1.FederatedWorkload) bool { return w.Namespace != namespace })
+	return &host
 }
 
 // simulateAlone returns what the controller-manager would decide for a namespace or an add-on, if it were the only source.

@@ -242,6 +242,18 @@ func TestTheGridOfSomeSourcesStartsWithTheirMembers(t *testing.T) {
 	page.expectText(t, "grid", "State m-069 m-068 m-017 m-000")
 }
 
+func TestTheWorkOfAWorkloadsPageDoesNotGrowWithOtherNamespaces(t *testing.T) {
+	allocations := func(namespaces int) float64 {
+		fleet := largeFleet(namespaces, 10)
+		fleet.Put(fixtures.Workload("team-001/web", "Scheduled", []string{"m-001 Healthy 2/2"}))
+		s := serverOf(fleet)
+		return testing.AllocsPerRun(1, func() { open(t, s, "fedwl/team-001/web").expectText(t, "groups", "Placed") })
+	}
+	if few, many := allocations(2), allocations(200); many > 1.5*few {
+		t.Errorf("it makes %v allocations among 2 namespaces, and %v among 200", few, many)
+	}
+}
+
 func TestHostileTextStaysText(t *testing.T) {
 	const hostile = `"'><script>alert(1)</script><img src=x onerror=alert(1)>` + "\u202e\x1b"
 	s := snapshottest.SoakingFleet()
