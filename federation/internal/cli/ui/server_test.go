@@ -104,6 +104,7 @@ func TestASlowPageIsAnsweredAlthoughSnapshotsKeepComing(t *testing.T) {
 func TestCommandsNameTheHost(t *testing.T) {
 	directory := t.TempDir()
 	t.Chdir(directory)
+	t.Setenv("KUBECONFIG", "ignored")
 	expect.Equal(t, "writing", nil, os.WriteFile("config", []byte(`current-context: it's $(prod)`), 0o600))
 	env, root := &cli.Env{Program: "kubectl atoll"}, &cobra.Command{}
 	env.AddFlags(root)
@@ -113,5 +114,20 @@ func TestCommandsNameTheHost(t *testing.T) {
 	host := " --kubeconfig=" + filepath.Join(directory, "config") + ` --context='it'\''s $(prod)'`
 	expect.Equal(t, "atollctl", "kubectl atoll status"+host+" --atoll-namespace=atoll", c.format(report.Action{Args: "status"}))
 	expect.Equal(t, "kubectl", "kubectl get fedns"+host, c.format(report.Action{Args: "get fedns", Kubectl: true}))
+	expect.Equal(t, "in a member", "kubectl logs", c.format(report.Action{Args: "logs", Kubectl: true, InMember: true}))
+}
+
+func TestCommandsNameTheKubeconfigsOfTheEnvironment(t *testing.T) {
+	directory := t.TempDir()
+	t.Chdir(directory)
+	t.Setenv("KUBECONFIG", "prod:/my configs/members")
+	expect.Equal(t, "writing", nil, os.WriteFile("prod", []byte(`current-context: default`), 0o600))
+	env, root := &cli.Env{Program: cli.Program}, &cobra.Command{}
+	env.AddFlags(root)
+	expect.Equal(t, "parsing", nil, root.ParseFlags(nil))
+
+	c := newCommandLine(env, root.Flags())
+	expect.Equal(t, "atollctl", "KUBECONFIG='"+directory+"/prod:/my configs/members' atollctl status --context=default",
+		c.format(report.Action{Args: "status"}))
 	expect.Equal(t, "in a member", "kubectl logs", c.format(report.Action{Args: "logs", Kubectl: true, InMember: true}))
 }
