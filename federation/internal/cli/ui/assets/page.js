@@ -10,7 +10,6 @@ const retryMilliseconds = 1000;
 const pauseMilliseconds = 100;
 
 const root = document.documentElement;
-root.dataset.theme = localStorage.getItem("theme") ?? "";
 
 const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
@@ -140,3 +139,6 @@ document.addEventListener("keydown", (event) => {
     box.select();
   }
 });
+
+// This comes last, because it throws in a browser that blocks storage, and the page must stay current there too.
+root.dataset.theme = localStorage.getItem("theme") ?? "";
