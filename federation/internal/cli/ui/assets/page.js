@@ -96,10 +96,14 @@ async function follow() {
   }
 }
 
+// searched is the query that the search form shows.
+let searched = location.search;
+
 function search(event) {
   const form = event.target.closest("form");
   const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value !== ""));
   history.replaceState(null, "", location.pathname + (query.size > 0 ? `?${query}` : ""));
+  searched = location.search;
   event.preventDefault();
   follow();
 }
@@ -121,6 +125,12 @@ async function copy(button) {
 
 document.addEventListener("DOMContentLoaded", follow);
 document.addEventListener("visibilitychange", follow);
+// After a link within the page, the Back button loads nothing, but can return to the address of another search.
+window.addEventListener("popstate", () => {
+  if (location.search !== searched) {
+    location.reload();
+  }
+});
 document.addEventListener("input", search);
 document.addEventListener("submit", search);
 document.addEventListener("click", ({ target }) => {
