@@ -7,6 +7,7 @@ import (
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/plan"
 	"github.com/atoll-federation/atoll/federation/internal/removal"
+	"github.com/atoll-federation/atoll/util/text"
 )
 
 // approvalOrder lists what an approval can be for. All holds come first, so that no wait is cut short while there is one.
@@ -24,6 +25,15 @@ func (s *SourceView) NextApproval() []Wait {
 		}
 	}
 	return nil
+}
+
+func (s *SourceView) setWaits(waits []Wait) {
+	s.Waits = waits
+	for _, w := range s.NextApproval() {
+		s.approvalMembers = append(s.approvalMembers, w.LimitedTo()...)
+	}
+	slices.Sort(s.approvalMembers)
+	s.approvalMembers = slices.Compact(s.approvalMembers)
 }
 
 // Approvals returns the entries for the annotation that approve exactly the given waits of the source.
@@ -75,6 +85,8 @@ func (s *SourceView) ApprovalActions(waits ...Wait) []Action {
 		if len(next) == 0 || next[0].Reason != w.Reason {
 			approval := s.Approvals([]Wait{w})[0]
 			action = kubectl(label, "%s --overwrite %s=%s", s.kubectlArgs("annotate"), v1alpha1.AnnotationApproveDeletion, approval)
+		} else if w.Member != "" && len(s.approvalMembers) > 1 {
+			action.Label += ", in all of " + text.List(s.approvalMembers)
 		}
 		actions = append(actions, action)
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/model"
@@ -107,7 +108,7 @@ func (x Explainer) Source(source model.SourceRef) Explanation {
 	s := x.fleet.Source(source)
 	switch {
 	case source.IsWorkload():
-		outcome := x.simulate(x.hostWithOnly(s.Namespace), &e)[source]
+		outcome := x.simulateWorkloads(sets.New(s.Namespace), &e)[source]
 		e.Workload = withoutEntries(*s)
 		e.SpecWarnings = outcome.Warnings
 		e.WorkloadDetails = x.allDetails(s, outcome)
@@ -141,17 +142,31 @@ func (x Explainer) Member(name string) Explanation {
 	e := x.newExplanation()
 	e.Member = x.fleet.Member(name)
 	members := []MemberView{*e.Member}
-	outcomes := x.simulate(x.host, &e)
+	var workloads []SourceView
+	namespaces := sets.New[string]()
+	for _, s := range x.fleet.Workloads {
+		if entry := s.In(name); entry.State != NotPlaced || entry.Eviction != nil {
+			workloads = append(workloads, s)
+			namespaces.Insert(s.Namespace)
+		}
+	}
+	outcomes := x.simulateWorkloads(namespaces, &e)
+	for _, s := range workloads {
+		e.WorkloadDetails = append(e.WorkloadDetails, x.details(&s, members, outcomes[s.Ref])...)
+	}
+
+	// What a namespace or an add-on gives to one member doesn't depend on the others.
+	host := *x.host
+	host.Clusters = map[string]*v1alpha1.Cluster{name: e.Member.Cluster}
+	host.Workloads = nil
+	if x.read.KindsError == nil {
+		outcomes = plan.Simulate(&host, nil)
+	}
 	for _, s := range x.fleet.Namespaces {
 		e.NamespaceDetails = append(e.NamespaceDetails, x.details(&s, members, outcomes[s.Ref])...)
 	}
 	for _, s := range x.fleet.Addons {
 		e.AddonDetails = append(e.AddonDetails, x.details(&s, members, outcomes[s.Ref])...)
-	}
-	for _, s := range x.fleet.Workloads {
-		if entry := s.In(name); entry.State != NotPlaced || entry.Eviction != nil {
-			e.WorkloadDetails = append(e.WorkloadDetails, x.details(&s, members, outcomes[s.Ref])...)
-		}
 	}
 	return e
 }
@@ -223,27 +238,22 @@ func (x Explainer) details(s *SourceView, members []MemberView, outcome plan.Out
 	return details
 }
 
-// simulate returns what the controller-manager would decide for every source. It returns nil if the user may not read the
-// members. If the kinds are unknown, it returns nil, and adds a warning to e if that matters.
-func (x Explainer) simulate(host *plan.Host, e *Explanation) plan.Outcomes {
-	err := x.read.KindsError
-	if err == nil && !x.fleet.MembersHidden {
-		return plan.Simulate(host, nil)
+// simulateWorkloads returns what the controller-manager would decide for the workloads in some namespaces. It returns nil
+// if the user may not read the members. If the kinds are unknown, it returns nil, and adds a warning to e if that matters.
+func (x Explainer) simulateWorkloads(namespaces sets.Set[string], e *Explanation) plan.Outcomes {
+	if x.fleet.MembersHidden || len(namespaces) == 0 {
+		return nil
 	}
-	if len(x.host.Workloads) > 0 && !x.fleet.MembersHidden {
+	if err := x.read.KindsError; err != nil {
 		e.Warn("the reasons for scheduling and the times of moves are left out: %v", err)
+		return nil
 	}
-	return nil
-}
-
-// hostWithOnly returns the host without the other namespaces and their workloads, which take long to simulate.
-func (x Explainer) hostWithOnly(namespace string) *plan.Host {
 	host := *x.host
 	host.Namespaces = maps.Clone(host.Namespaces)
 	host.Workloads = maps.Clone(host.Workloads)
-	maps.DeleteFunc(host.Namespaces, func(name string, _ *v1alpha1.FederatedNamespace) bool { return name != namespace })
-	maps.DeleteFunc(host.Workloads, func(_ string, w *v1alpha1.FederatedWorkload) bool { return w.Namespace != namespace })
-	return &host
+	maps.DeleteFunc(host.Namespaces, func(name string, _ *v1alpha1.FederatedNamespace) bool { return !namespaces.Has(name) })
+	maps.DeleteFunc(host.Workloads, func(_ string, w *v1alpha1.FederatedWorkload) bool { return !namespaces.Has(w.Namespace) })
+	return plan.Simulate(&host, nil)
 }
 
 // simulateAlone returns what the controller-manager would decide for a namespace or an add-on, if it were the only source.

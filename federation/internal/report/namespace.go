@@ -64,7 +64,7 @@ func (b builder) namespaceView(namespace *v1alpha1.FederatedNamespace) SourceVie
 	if status.truncated && s.Reason != Unknown && !s.Reason.IsSpecError() {
 		s.Synced = int(namespace.Status.Synced) // the count is exact, although the entries are Unknown
 	}
-	s.Waits = b.waits(&s)
+	s.setWaits(b.waits(&s))
 	s.Rollouts = b.rollouts(&s)
 	return s
 }

@@ -54,6 +54,8 @@ type SourceView struct {
 
 	// fleetHidden is true if the user may read only workloads, and must not be sent to anything else.
 	fleetHidden bool
+	// approvalMembers are those that the NextApproval covers. Fleet.Select leaves them all in, since approve would.
+	approvalMembers []string
 	// moves holds the moves that wait, by member.
 	moves map[string]v1alpha1.Move
 	// specInvalid is true if the members can't get the latest spec. An error in a copy gives Synced the same reasons, but

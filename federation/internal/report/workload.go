@@ -156,7 +156,7 @@ func (b builder) withInstances(s SourceView, status v1alpha1.FederatedWorkloadSt
 	if s.Reason != Unknown && !s.Reason.IsSpecError() {
 		s.Synced = int(status.Synced)
 	}
-	s.Waits = b.waits(&s)
+	s.setWaits(b.waits(&s))
 	s.Rollouts = b.rollouts(&s)
 	s.State = s.stateOfInstances()
 	return s

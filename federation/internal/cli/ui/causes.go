@@ -1,8 +1,6 @@
 package ui
 
 import (
-	"slices"
-
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
@@ -39,30 +37,10 @@ type names struct {
 	Omitted      int
 }
 
-// approvals returns the section for those of some causes that wait for a user's approval.
-func (b builder) approvals(all []*report.Cause) causes {
+// causes returns those that wait for a user's approval, and the others.
+func (b builder) causes(all []*report.Cause) (approvals, problems causes) {
 	_, byApproval := cli.GroupBy(all, (*report.Cause).NeedsApproval)
-	return b.section("approvals", "Waiting for approval", byApproval[true])
-}
-
-// problems returns the section for the others.
-func (b builder) problems(all []*report.Cause) causes {
-	return b.section("problems", "Problems", slices.DeleteFunc(slices.Clone(all), (*report.Cause).NeedsApproval))
-}
-
-// inWholeFleet returns the fleet's causes for the sources that wait for approval in a part of it. The command that
-// approves knows no filter, so the page must name the other sources and members that it covers.
-func (b builder) inWholeFleet(part []*report.Cause) []*report.Cause {
-	waiting := sets.New[string]()
-	for _, c := range part {
-		if c.NeedsApproval() {
-			waiting.Insert(c.Sources()...)
-		}
-	}
-	if len(waiting) == 0 {
-		return nil
-	}
-	return slices.DeleteFunc(b.whole().Fleet().Causes(), func(c *report.Cause) bool { return !waiting.HasAny(c.Sources()...) })
+	return b.section("approvals", "Waiting for approval", byApproval[true]), b.section("problems", "Problems", byApproval[false])
 }
 
 func (b builder) section(id, title string, all []*report.Cause) causes {

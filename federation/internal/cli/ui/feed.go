@@ -2,12 +2,9 @@ package ui
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 
-	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
 	"github.com/atoll-federation/atoll/federation/internal/snapshot"
@@ -22,9 +19,7 @@ type feed struct {
 type update struct {
 	// reporter is nil until the host has been read. It does its work only once, and only if a page is open.
 	reporter func() *snapshot.Reporter
-	// whole is the reporter, but not limited to the namespaces. It has only their workloads.
-	whole func() *snapshot.Reporter
-	// namespaces are those that the snapshot is limited to. It is nil for the whole fleet.
+	// namespaces are those that the pages are limited to. The snapshot has only their workloads. It is nil for the whole fleet.
 	namespaces []string
 	// replaced is closed when there is a later update.
 	replaced chan struct{}
@@ -58,15 +53,6 @@ func (f *feed) watch(ctx context.Context, host *cli.Host, namespaces []string) e
 
 // publish doesn't keep s, so the caller may go on changing it.
 func (f *feed) publish(s *snapshot.Snapshot, namespaces []string) {
-	whole := sync.OnceValue(s.Clone().Reporter)
-	next := &update{reporter: whole, whole: whole, namespaces: namespaces, replaced: make(chan struct{})}
-	if namespaces != nil {
-		s = s.Clone()
-		maps.DeleteFunc(s.Namespaces, func(name string, _ *v1alpha1.FederatedNamespace) bool {
-			return !slices.Contains(namespaces, name)
-		})
-		clear(s.Addons)
-		next.reporter = sync.OnceValue(s.Reporter)
-	}
+	next := &update{reporter: sync.OnceValue(s.Clone().Reporter), namespaces: namespaces, replaced: make(chan struct{})}
 	close(f.latest.Swap(next).replaced)
 }

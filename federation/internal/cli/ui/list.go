@@ -46,14 +46,14 @@ func (b builder) fillList(p *page, kind ref.Kind) error {
 	if err := b.checkKind(kind); err != nil && (kind != ref.Workload || len(b.Workloads) == 0) {
 		return err
 	}
-	fleet := b.Fleet()
+	fleet := b.fleet
 	if b.WorkloadsError != nil {
 		fleet.Warn("workloads are left out; start atollctl ui with the --namespace that is yours: %v", b.WorkloadsError)
 	}
 	for _, name := range b.namespaces {
 		// This is only a warning, since the namespace may still be created.
 		if b.Namespaces[name] == nil && !fleet.MembersHidden {
-			fleet.Warn("%v", b.whole().CheckExists(ref.Source.Named(name)))
+			fleet.Warn("%v", b.CheckExists(ref.Source.Named(name)))
 		}
 	}
 	p.Warnings = fleet.Warnings
@@ -82,12 +82,12 @@ func (b builder) fillList(p *page, kind ref.Kind) error {
 		wantsEveryProblem := kind == "" && f.Sources == "" && f.State == withProblems
 		return f.selectsSources() && !wantsEveryProblem && len(c.Sources()) == 0
 	})
-	l.Approvals, l.Problems = b.approvals(b.inWholeFleet(found)), b.problems(found)
+	l.Approvals, l.Problems = b.causes(found)
 	members := membersOf(part)
 	if f.selectsSources() && len(members) > membersPerPage {
 		members = byUrgencyOfEntries(members, part.Sources())
 	}
-	members, l.MemberPager = paginate(b, "memberPage", "Members", members, membersPerPage)
+	members, l.MemberPager = paginate(b, memberPageParameter, "Members", members, membersPerPage)
 	if !f.selectsSources() && !fleet.MembersHidden {
 		l.Regions = b.regions(members)
 	}
@@ -96,7 +96,7 @@ func (b builder) fillList(p *page, kind ref.Kind) error {
 		return nil
 	}
 	var sources []report.SourceView
-	sources, l.Pager = paginate(b, "page", "Sources", describe.SourcesByUrgency(part.Sources()), sourcesPerPage)
+	sources, l.Pager = paginate(b, pageParameter, "Sources", describe.SourcesByUrgency(part.Sources()), sourcesPerPage)
 	l.Notice = b.emptyNotice(f, len(sources))
 	if len(sources) > 0 {
 		l.Grid = b.grid(sources, members)
@@ -131,7 +131,7 @@ func byUrgencyOfEntries(members []report.MemberView, sources []report.SourceView
 
 // searchForm offers the regions and the states that the fleet has, and those that the filter names.
 func (b builder) searchForm(f filter) searchForm {
-	fleet := b.Fleet()
+	fleet := b.fleet
 	regions, states := sets.New(f.Region), sets.New(f.State)
 	for _, m := range fleet.Members {
 		regions.Insert(m.Region)
@@ -155,7 +155,7 @@ func (b builder) searchForm(f filter) searchForm {
 
 // emptyNotice says what to do about a list that has no items. It returns nil for any other.
 func (b builder) emptyNotice(f filter, items int) *notice {
-	fleet := b.Fleet()
+	fleet := b.fleet
 	add := func(title, text, label, args string) *notice {
 		return &notice{Title: title, Text: text, Fields: []field{b.command(report.Action{Label: label, Args: args})}}
 	}
@@ -193,12 +193,12 @@ func (b builder) profileRows(f filter) (rows []profileRow, _ *pager) {
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(b.Profiles)), func(name string) bool {
 		return !f.sourceSearch.matches(name, b.Profiles[name].Labels)
 	})
-	names, pager := paginate(b, "page", "Profiles", names, sourcesPerPage)
+	names, pager := paginate(b, pageParameter, "Profiles", names, sourcesPerPage)
 	for _, name := range names {
 		subject := ref.Profile.Named(name)
 		// Neither fails for a profile that the snapshot has.
-		e, _ := b.whole().Explain(subject)
-		progress, _ := b.whole().Progress(subject)
+		e, _ := b.Explain(subject)
+		progress, _ := b.Progress(subject)
 		rows = append(rows, profileRow{
 			Name:     b.linkTo(subject, name),
 			Rollout:  describe.Progress(progress),

@@ -67,14 +67,14 @@ func (b builder) fillObject(p *page, subject ref.Ref) error {
 	if b.isOutOfScope(subject) {
 		return b.notInNamespaces()
 	}
-	if subject.Kind == ref.Profile {
-		b.Reporter = b.whole() // its stages have the members of all its namespaces
-	}
 	e, err := b.Explain(subject)
 	if err != nil {
 		return err
 	}
 	p.Warnings = e.Warnings
+	isLeftOut := func(d report.Detail) bool { return b.isOutOfScope(ref.FromSource(d.Source)) }
+	e.NamespaceDetails = slices.DeleteFunc(e.NamespaceDetails, isLeftOut)
+	e.AddonDetails = slices.DeleteFunc(e.AddonDetails, isLeftOut)
 	described := describe.Explanation(e)
 	o := &object{
 		Kind:    subject.Kind.APIName(),
@@ -98,7 +98,7 @@ func (b builder) fillObject(p *page, subject ref.Ref) error {
 		for _, name := range b.Namespaces[subject.Name].Spec.Profiles {
 			o.Related = append(o.Related, b.linkTo(ref.Profile.Named(name), ref.Profile.Named(name).String()))
 		}
-		o.Table = b.sourceTable("Workloads", slices.DeleteFunc(slices.Clone(b.Fleet().Workloads), func(s report.SourceView) bool {
+		o.Table = b.sourceTable("Workloads", slices.DeleteFunc(slices.Clone(b.fleet.Workloads), func(s report.SourceView) bool {
 			return s.Namespace != subject.Name
 		}))
 	case ref.Workload:
@@ -107,11 +107,7 @@ func (b builder) fillObject(p *page, subject ref.Ref) error {
 	default:
 		o.Table = instanceTable("Instances", e.AddonDetails, memberOf)
 	}
-	found := b.causesOf(subject, e)
-	if subject.Kind == ref.Member || subject.Kind == ref.Profile { // the commands for one source cover no other
-		found = b.inWholeFleet(found)
-	}
-	o.Approvals = b.approvals(found)
+	o.Approvals, _ = b.causes(b.causesOf(subject, e))
 	if subject.Kind == ref.Member {
 		return nil
 	}
@@ -121,12 +117,6 @@ func (b builder) fillObject(p *page, subject ref.Ref) error {
 		p.Warnings, _ = cli.GroupBy(slices.Concat(e.Warnings, progress.Warnings), func(w string) string { return w })
 	}
 	return nil
-}
-
-// isOutOfScope reports whether --namespace leaves a source out.
-func (b builder) isOutOfScope(subject ref.Ref) bool {
-	isSource := subject.Kind != ref.Member && subject.Kind != ref.Profile
-	return isSource && b.namespaces != nil && !slices.Contains(b.namespaces, subject.SourceRef().Namespace())
 }
 
 // causesOf returns the causes of the problems of a source, of the sources in a member, or of a profile's namespaces.
@@ -142,7 +132,7 @@ func (b builder) causesOf(subject ref.Ref, e report.Explanation) []*report.Cause
 			return s.Ref == subject.SourceRef()
 		}
 	}
-	return b.Fleet().Select(keepsMember, keepsSource).Causes()
+	return b.fleet.Select(keepsMember, keepsSource).Causes()
 }
 
 func (b builder) groups(described []describe.Group, linkTo func(report.Detail) link) (groups []group) {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli/describe"
@@ -72,9 +73,9 @@ type field struct {
 type builder struct {
 	site
 	*snapshot.Reporter
-	// whole and namespaces are those of the update.
-	whole      func() *snapshot.Reporter
+	// namespaces are those that the pages are limited to, or nil. fleet has only their sources.
 	namespaces []string
+	fleet      report.Fleet
 	// path and query are the page's own. The path follows the site's base.
 	path  string
 	query url.Values
@@ -92,16 +93,18 @@ func newPage(s site, u *update, path string, query url.Values) *page {
 		return p
 	}
 
-	b := builder{site: s, Reporter: u.reporter(), whole: u.whole, namespaces: u.namespaces, path: path, query: query}
+	b := builder{site: s, Reporter: u.reporter(), namespaces: u.namespaces, path: path, query: query}
+	b.fleet = b.Fleet().Select(
+		func(report.MemberView) bool { return true },
+		func(s report.SourceView) bool { return !b.isOutOfScope(ref.FromSource(s.Ref)) })
 	first, _, _ := strings.Cut(path, "/")
 	for _, kind := range tabs {
 		if kind == "" || kind == ref.Workload || b.checkKind(kind) == nil {
 			p.Tabs = append(p.Tabs, link{Text: titles[kind], Href: b.base() + string(kind), Current: string(kind) == first})
 		}
 	}
-	freshness := b.Fleet().Freshness
 	p.Liveness = b.liveness()
-	p.Warnings = freshness.Warnings
+	p.Warnings = b.fleet.Warnings
 	if err := b.fill(p); err != nil {
 		p.Title = "Not available"
 		p.httpStatus = http.StatusNotFound
@@ -114,7 +117,7 @@ func (b builder) liveness() describe.Status {
 	switch {
 	case b.HostError != nil:
 		return describe.Status{Text: "Host unreachable", Severity: describe.Error}
-	case b.Fleet().Stale:
+	case b.fleet.Stale:
 		return describe.Status{Text: "No leader", Severity: describe.Error}
 	}
 	return describe.Status{Text: "Live", Severity: describe.OK}
@@ -142,6 +145,12 @@ func (b builder) checkKind(kind ref.Kind) error {
 	return b.ReadError(kind)
 }
 
+// isOutOfScope reports whether --namespace leaves a source out.
+func (b builder) isOutOfScope(subject ref.Ref) bool {
+	isSource := subject.Kind != ref.Member && subject.Kind != ref.Profile
+	return isSource && b.namespaces != nil && !slices.Contains(b.namespaces, subject.SourceRef().Namespace())
+}
+
 func (b builder) notInNamespaces() error {
 	return fmt.Errorf("this shows only what is in %s; start atollctl ui again with another --namespace, or with none",
 		text.List(b.namespaces))
@@ -164,10 +173,14 @@ func (b builder) sourceLink(source model.SourceRef) link {
 	return b.linkTo(ref.FromSource(source), source.Key())
 }
 
-// hrefWith returns the address of this page with one parameter changed.
+// hrefWith returns the address of this page with one parameter changed. For a filter, that is its first page.
 func (b builder) hrefWith(key, value string) string {
 	query := url.Values{}
 	maps.Copy(query, b.query)
+	if key != pageParameter && key != memberPageParameter {
+		query.Del(pageParameter)
+		query.Del(memberPageParameter)
+	}
 	query.Set(key, value)
 	return b.base() + b.path + "?" + query.Encode()
 }

@@ -158,6 +158,7 @@ func TestWhatAPageSays(t *testing.T) {
 		{small, "", "approvals", "atollctl approve shop"},
 		{small, "member/dev", "approvals", "atollctl approve shop"},
 		{waiting, "", "approvals", "atollctl approve nsprofile/base"},
+		{waiting, "fedns/team-1", "approvals", "atollctl approve team-1"},
 		{awaiting, "fedwl/shop/web", "approvals", "atollctl rollout promote fedwl/shop/web"},
 		{soaking, "fedwl/shop/web", "stage/europe", "europe Soaking 1 at a time, soak 10m; 6m left eu-2 Waiting, skipped (Down)"},
 		{soaking, "fedns/shop", "table", "shop/web Degraded 4/7 ready"},
@@ -167,6 +168,8 @@ func TestWhatAPageSays(t *testing.T) {
 		t.Run(c.path+" "+c.want, func(t *testing.T) { open(t, c.server, c.path).expectText(t, c.id, c.want) })
 	}
 	expect.Equal(t, "a team is told of a missing namespace", false, strings.Contains(open(t, team, "").text("warnings"), "has no"))
+	expect.Equal(t, "the sources under --namespace", []string{"fedns/dns"}, open(t, onlyDNS, "").ids("fedns/", "fedaddon/"))
+	expect.Equal(t, "a member lists other namespaces", false, strings.Contains(open(t, onlyDNS, "member/eu").text("main"), "blog"))
 	expect.Equal(t, "approvals in a member without any", "", open(t, small, "member/eu-1").text("approvals"))
 }
 
@@ -212,20 +215,10 @@ func TestPagesOfALargeFleet(t *testing.T) {
 	open(t, s, "?page=99").expectText(t, "pagers", "Sources 201 to 250 of 250")
 	open(t, s, "?page=-x").expectText(t, "pagers", "Sources 1 to 100 of 250")
 	expect.Equal(t, "the next page keeps the search", true,
-		slices.Contains(open(t, s, "fedns?q=team").attributes("href"), testBase+"fedns?page=2&q=team#grid"))
+		slices.Contains(open(t, s, "fedns?q=team").attributes("href"), testBase+"fedns?page=2&q=team"))
 }
 
-func TestAnApprovalNamesAllThatItsCommandCovers(t *testing.T) {
-	const all = "team-0 team-1 team-2 team-3"
-	waiting := snapshottest.WaitingFleet()
-	waiting.Namespaces["team-1"].Labels = map[string]string{"tier": "gold"}
-	waiting.Namespaces["team-2"].Labels = map[string]string{"tier": "gold"}
-	open(t, serverOf(waiting), "?q=tier=gold").expectText(t, "approvals", all, "approve nsprofile/base")
-	open(t, serverOf(waiting), "fedns/team-1").expectText(t, "approvals", "approve team-1")
-	limited := open(t, serverOf(waiting, "team-1", "team-2"), "")
-	limited.expectText(t, "approvals", all, "approve nsprofile/base")
-	expect.Equal(t, "links to what is left out", false, slices.Contains(limited.attributes("href"), testBase+"fedns/team-0"))
-
+func TestAnApprovalOfOneSourceNamesAllItsMembers(t *testing.T) {
 	const held = "removal: {cause: Deselected, policy: Delete, state: Held}"
 	s := serverOf(snapshottest.New(fixtures.Cluster("dev", "Healthy"), fixtures.Cluster("prod", "Healthy"),
 		fixtures.Namespace("shop", "DeletionHeld", 0, 0, fixtures.PlacedIn("other"),
@@ -233,6 +226,7 @@ func TestAnApprovalNamesAllThatItsCommandCovers(t *testing.T) {
 	for _, path := range []string{"member/dev", "?member=dev"} {
 		open(t, s, path).expectText(t, "approvals", "shop in dev prod", "approve shop")
 	}
+	open(t, s, "member/dev").expectText(t, "groups", "To approve, in all of dev, prod")
 }
 
 func TestTheGridOfSomeSourcesStartsWithTheirMembers(t *testing.T) {

@@ -4,6 +4,12 @@ import (
 	"strconv"
 )
 
+// The parameters of the URL that choose a page of the sources or profiles, and of the members.
+const (
+	pageParameter       = "page"
+	memberPageParameter = "memberPage"
+)
+
 // pager leads through a list that is too long for one page.
 type pager struct {
 	Title string

@@ -28,7 +28,7 @@ type segment struct {
 }
 
 func (b builder) totals() (totals []total) {
-	fleet := b.Fleet()
+	fleet := b.fleet
 	if !fleet.MembersHidden {
 		totals = append(totals, b.memberTotal(), b.sourceTotal(ref.Source, fleet.Namespaces, report.Synced, "in sync"))
 	}
@@ -44,7 +44,7 @@ func (b builder) totals() (totals []total) {
 func (b builder) memberTotal() total {
 	var statuses []describe.Status
 	ready, unaccepted := 0, 0
-	for _, m := range describe.MembersByUrgency(b.Fleet().Members) {
+	for _, m := range describe.MembersByUrgency(b.fleet.Members) {
 		if m.Model.AwaitsAcceptance {
 			unaccepted++
 			continue
