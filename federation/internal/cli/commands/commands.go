@@ -11,9 +11,11 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cli/approve"
 	"github.com/atoll-federation/atoll/federation/internal/cli/drain"
 	"github.com/atoll-federation/atoll/federation/internal/cli/federate"
+	"github.com/atoll-federation/atoll/federation/internal/cli/get"
 	"github.com/atoll-federation/atoll/federation/internal/cli/importer"
 	"github.com/atoll-federation/atoll/federation/internal/cli/install"
 	"github.com/atoll-federation/atoll/federation/internal/cli/join"
+	"github.com/atoll-federation/atoll/federation/internal/cli/logs"
 	"github.com/atoll-federation/atoll/federation/internal/cli/orphans"
 	"github.com/atoll-federation/atoll/federation/internal/cli/pause"
 	"github.com/atoll-federation/atoll/federation/internal/cli/plan"
@@ -56,7 +58,8 @@ It connects to the host. Like kubectl, it reads --kubeconfig, KUBECONFIG or ~/.k
 	addGroup(root, "Set up:",
 		install.InitCommand(env), join.Command(env), join.UnjoinCommand(env), install.UninstallCommand(env))
 	addGroup(root, "Inspect:",
-		status.Command(env), status.ExplainCommand(env), ui.Command(env), plan.Command(env), orphans.Command(env))
+		status.Command(env), status.ExplainCommand(env), ui.Command(env), get.Command(env), logs.Command(env),
+		plan.Command(env), orphans.Command(env))
 	addGroup(root, "Operate:",
 		federate.Command(env), wrap.Command(env), importer.Command(env), rollout.Command(env),
 		pause.Command(env), pause.ResumeCommand(env), approve.Command(env))
