@@ -30,21 +30,32 @@ type Member struct {
 // Members maps names to members.
 type Members map[string]Member
 
-// Registered returns the members that have a Cluster. It returns nil if the user may not list Clusters, and the flags
-// can do without them. It fails if a flag names a member that doesn't exist.
-func (c *Connector) Registered(ctx context.Context, host *cli.Host) (Members, error) {
+// List returns the members that have a Cluster. It returns nil if the user may not list Clusters.
+func List(ctx context.Context, host *cli.Host) (Members, error) {
 	clusters, err := host.Atoll.Clusters().List(ctx, metav1.ListOptions{})
-	switch {
-	case apierrors.IsForbidden(err) && c.filter.Selector.Empty():
+	if apierrors.IsForbidden(err) {
 		return nil, nil
-	case apierrors.IsForbidden(err):
-		return nil, errors.New("--member-selector needs permission to list the members: name them with --member")
-	case err != nil:
-		return nil, fmt.Errorf("listing the members: %w", host.Explain(err))
+	}
+	if err != nil {
+		return nil, err
 	}
 	members := Members{}
 	for i := range clusters.Items {
 		members[clusters.Items[i].Name] = memberOf(&clusters.Items[i])
+	}
+	return members, nil
+}
+
+// Registered is List, but fails if a flag names a member that doesn't exist, or needs labels that the user can't read.
+func (c *Connector) Registered(ctx context.Context, host *cli.Host) (Members, error) {
+	members, err := List(ctx, host)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("listing the members: %w", host.Explain(err))
+	case members == nil && !c.filter.Selector.Empty():
+		return nil, errors.New("--member-selector needs permission to list the members: name them with --member")
+	case members == nil:
+		return nil, nil
 	}
 	for _, name := range slices.Concat(c.filter.Names, slices.Sorted(maps.Keys(c.named))) {
 		if _, exists := members[name]; !exists {
@@ -128,6 +139,6 @@ func Outcome(failed, asked int) error {
 	case asked:
 		return errors.New("no member could be read in full")
 	}
-	err := fmt.Errorf("the output is incomplete: %d of %d members could not be read", failed, asked)
+	err := fmt.Errorf("the output is incomplete: %d of %d members could not be read in full", failed, asked)
 	return &cli.Exit{Status: StatusPartial, Err: err}
 }

@@ -19,11 +19,15 @@ import (
 // answer is the result of a query in one member.
 type answer struct {
 	member fanout.Member
-	// err is set if the member could not be read. The other fields are then empty.
+	// err is set if the member could not be read in full. If the user may read only some kinds, pages has those.
 	err   error
 	pages []page
 	// unserved has the targets whose kind the member lacks, and notFound those whose object it lacks.
 	unserved, notFound []target
+}
+
+func (a answer) isUsable() bool {
+	return a.err == nil || len(a.pages) > 0
 }
 
 // page is one response. It has either a table or objects.
@@ -36,7 +40,7 @@ type page struct {
 	objects    []unstructured.Unstructured
 }
 
-// collect passes count answers to flush, in batches that are sorted by member. A successful answer waits at most patience
+// collect passes count answers to flush, in batches that are sorted by member. A usable answer waits at most patience
 // for the others.
 func collect(answers <-chan answer, count int, patience time.Duration, flush func([]answer)) {
 	for count > 0 {
@@ -47,7 +51,7 @@ func collect(answers <-chan answer, count int, patience time.Duration, flush fun
 			case a := <-answers:
 				count--
 				batch = append(batch, a)
-				if deadline == nil && a.err == nil {
+				if deadline == nil && a.isUsable() {
 					deadline = time.After(patience)
 				}
 			case <-deadline:

@@ -1,7 +1,7 @@
 // Package get implements atollctl get, which reads objects from all members at once.
 //
-// A member's objects are printed in full or not at all. Members are in the order of their names, and a member's objects in
-// the order in which it sends them. Only a table is printed before every member has finished.
+// A member's objects of one kind are printed in full or not at all. Members are in the order of their names, and a member's
+// objects in the order in which it sends them. Only a table is printed before every member has finished.
 package get
 
 import (

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -100,7 +101,7 @@ func (o *output) print(out io.Writer, answers []answer) error {
 	var err error
 	if o.isTable() {
 		err = o.printTables(buffered, answers)
-	} else if len(membersThat(answers, func(a answer) bool { return a.err == nil })) > 0 {
+	} else if slices.ContainsFunc(answers, answer.isUsable) {
 		err = o.printObjects(buffered, o.objectsOf(answers))
 	}
 	return cmp.Or(err, buffered.Flush())

@@ -63,10 +63,13 @@ func (q *query) read(ctx context.Context, connection *fanout.Connection) (answer
 				amongKinds: amongKinds || len(mappings) > 1,
 			}
 			pages, err := r.readPages(ctx, mapping, t.name, blank)
-			if t.name != "" && apierrors.IsNotFound(err) {
+			switch {
+			case t.name != "" && apierrors.IsNotFound(err):
 				missing++
 				pages = []page{blank}
-			} else if err != nil {
+			case apierrors.IsForbidden(err):
+				a.err = errors.Join(a.err, err)
+			case err != nil:
 				return answer{}, err
 			}
 			a.pages = append(a.pages, pages...)

@@ -3,6 +3,7 @@ package logs
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -84,7 +85,7 @@ func (o *options) checkFollowable(instances fanout.Members) error {
 		if err == nil {
 			return nil
 		}
-		errs = append(errs, errors.New("member "+member.Name+": "+err.Error()))
+		errs = append(errs, fmt.Errorf("member %s: %w", member.Name, err))
 	}
 	return errors.Join(errs...)
 }
@@ -96,7 +97,7 @@ func (f *followers) refreshMembers(ctx context.Context, before, after *v1alpha1.
 		if old, exists := had[name]; exists && old.ClusterID == member.ClusterID {
 			continue
 		}
-		registered, err := f.connector.Registered(ctx, f.host)
+		registered, err := fanout.List(ctx, f.host)
 		if err == nil {
 			f.registered = registered
 		}
