@@ -1,9 +1,11 @@
 // App is the application that tests and the demo run in pods. It serves on port 8080:
 //
-//	GET /       answers with the time at which it started and the current time, as JSON
-//	GET /ready  is for the readiness probe
-//	POST /fail  makes /ready answer 503 from then on
-//	POST /pass  makes /ready answer 200 from then on
+//	GET /           answers with the time at which it started and the current time, as JSON
+//	GET /ready      is for the readiness probe
+//	POST /fail      makes /ready answer 503 from then on
+//	POST /pass      makes /ready answer 200 from then on
+//	POST /log/TEXT  logs the text
+//	POST /exit      exits with an error, as in a crash
 //
 // With -operator it is also a controller with an admission webhook: see operator.go.
 //
@@ -57,6 +59,8 @@ func main() {
 		failing.Store(true)
 	})
 	http.HandleFunc("POST /pass", func(http.ResponseWriter, *http.Request) { failing.Store(false) })
+	http.HandleFunc("POST /log/{text}", func(_ http.ResponseWriter, r *http.Request) { log.Print(r.PathValue("text")) })
+	http.HandleFunc("POST /exit", func(http.ResponseWriter, *http.Request) { log.Fatal("Exiting on request") })
 	go func() { log.Fatal(http.ListenAndServe(":8080", nil)) }()
 
 	log.Print("Serving on port 8080")
