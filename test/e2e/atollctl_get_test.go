@@ -53,7 +53,8 @@ func firstColumns(r framework.Result, count int) (rows []string) {
 }
 
 func gadgetCRD(column string) string {
-	return fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: gadgets.get.example.com},
+	return fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+  metadata: {name: gadgets.get.example.com},
   spec: {group: get.example.com, scope: Namespaced, names: {kind: Gadget, plural: gadgets, shortNames: [gad]}, versions: [{
     name: v1, served: true, storage: true, additionalPrinterColumns: [{name: %s, type: string, jsonPath: .value}],
     schema: {openAPIV3Schema: {type: object, properties: {value: {type: string}}}}}]}}`, column)
@@ -106,7 +107,8 @@ func TestGet(t *testing.T) {
 	})
 
 	e.Run("what some or all members lack", func(e *framework.Env) {
-		get(e, "cm", "only-eu", "only-us", "-o", "name").Want(0, "eu configmap/only-eu\nus configmap/only-us\n", "no cm/only-eu in ap, us")
+		get(e, "cm", "only-eu", "only-us", "-o", "name").
+			Want(0, "eu configmap/only-eu\nus configmap/only-us\n", "no cm/only-eu in ap, us")
 		get(e, "cm", "common", "none").Want(1, "common", "no member has cm/none in the namespace "+namespace)
 		get(e, "cm", "none", "--ignore-not-found").Want(0).WantNot("none")
 		get(e, "nonsense").Want(1, `no member serves the kind "nonsense"`)

@@ -95,8 +95,8 @@ func TestLogs(t *testing.T) {
   spec: {schedule: "0 0 1 1 *", suspend: true, jobTemplate: {spec: {template: `+template+`}}}}`)
 		w.AwaitState("eu=Healthy")
 		e.Succeeds(e.Kubectl(eu, "", "-n", namespace, "create", "job", "cron-1", "--from=cronjob/cron"))
-		e.Succeeds(e.Kubectl(eu, strings.Replace(framework.StatefulSetYAML("web", 1, framework.GoodImage), "name: web", "name: other", 1),
-			"-n", namespace, "create", "-f", "-"))
+		sameLabels := strings.Replace(framework.StatefulSetYAML("web", 1, framework.GoodImage), "name: web", "name: other", 1)
+		e.Succeeds(e.Kubectl(eu, sameLabels, "-n", namespace, "create", "-f", "-"))
 		e.Eventually("five pods to start", func() error {
 			started := 0
 			for _, pod := range w.Pods(eu) {

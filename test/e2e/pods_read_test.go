@@ -69,4 +69,10 @@ func TestPodsReadAcrossMembers(t *testing.T) {
 		e.WantEqual("the last words of the lines from "+c.Name, want, lastWords)
 	}
 	e.Atollctl("get", "pods", "-n", w.Namespace).Want(0, pods[eu], pods[us])
+
+	onlyNew := e.StartAtollctl("logs", w.Ref(), "-f", "--tail=0")
+	stop := repeat(e, func() { _ = postToPod(w, us, pods[us], "log/new-line") }) // Await fails if none arrives
+	onlyNew.Await("new-line")
+	stop()
+	onlyNew.Interrupt().Want(0).WantNot("after-the-", "Serving")
 }

@@ -69,7 +69,8 @@ func TestObjects(t *testing.T) {
 		"name": "eu widget.example.com/a\nus widget.example.com/b\n",
 		`jsonpath={range .items[*]}{.metadata.annotations.atoll\.dev/member}={.spec.note}{"\n"}{end}`: "eu=\nus=\\x1b\\u009b\\x7f\n",
 		`go-template={{range .items}}{{.kind}} {{end}}{{"aGk=" | base64decode}}`:                      "Widget Widget hi",
-		"custom-columns=N:metadata.name,S:{.spec.size}":                                               "MEMBER   N   S\neu       a   9007199254740993\nus       b   <none>\n",
+
+		"custom-columns=N:metadata.name,S:{.spec.size}": "MEMBER   N   S\neu       a   9007199254740993\nus       b   <none>\n",
 	} {
 		expect.Equal(t, format, want, printResponses(t, output{format: format}, eu, us))
 	}

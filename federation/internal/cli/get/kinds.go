@@ -28,8 +28,9 @@ func discoverKinds(ctx context.Context, connection *fanout.Connection) (*kinds, 
 	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
 		return nil, err
 	}
+	mapper := restmapper.NewDeferredDiscoveryRESTMapperWithContext(cached)
 	return &kinds{
-		mapper:     restmapper.NewShortcutExpanderWithContext(restmapper.NewDeferredDiscoveryRESTMapperWithContext(cached), cached, nil),
+		mapper:     restmapper.NewShortcutExpanderWithContext(mapper, cached, nil),
 		categories: restmapper.NewDiscoveryCategoryExpanderWithContext(cached),
 		incomplete: err,
 	}, nil

@@ -74,7 +74,9 @@ func (s *stream) read(ctx context.Context, connection *fanout.Connection, previo
 	return s.request(ctx, connection, request, func(line string) { s.out.print(s.prefix, line) })
 }
 
-func (s *stream) request(ctx context.Context, connection *fanout.Connection, request corev1.PodLogOptions, emit func(string)) error {
+func (s *stream) request(
+	ctx context.Context, connection *fanout.Connection, request corev1.PodLogOptions, emit func(string),
+) error {
 	request.Container = s.container
 	request.Timestamps = true
 	if !s.position.time.IsZero() {
