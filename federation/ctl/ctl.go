@@ -26,7 +26,7 @@ const (
 const statusInterrupted = 130
 
 // Main runs one command and returns its exit status: 0 for success, 1 for a failure, and 2 for a usage error. The
-// commands plan and rollout status have further ones. path is os.Args[0], and args are the other arguments.
+// commands plan, rollout status, get and logs have further ones. path is os.Args[0], and args are the other arguments.
 func Main(path string, args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

@@ -2,7 +2,7 @@
 //
 // The package is organized as follows:
 //   - env.go: Env, which holds the streams and global flags of one run, and exit statuses.
-//   - flags.go and placement.go: parsing and validating flags that several commands have.
+//   - flags.go, placement.go and memberfilter.go: parsing and validating flags that several commands have.
 //   - completion.go: shell completion.
 //   - kubeconfig.go: client configurations, loaded by kubectl's rules.
 //   - host.go: Host, the clients and the clock of the host.

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
 	"github.com/atoll-federation/atoll/federation/internal/report"
 	"github.com/atoll-federation/atoll/federation/internal/snapshot/snapshottest"
@@ -31,7 +32,7 @@ func TestFiltersWithAddonsAndLimitedPrunes(t *testing.T) {
 	check := func(want string, f filter) {
 		t.Helper()
 		f.selector = labels.Everything()
-		f.memberSelector = labels.Everything()
+		f.members.Selector = labels.Everything()
 		var got []string
 		for _, s := range f.apply(fleet).Sources() {
 			got = append(got, report.DisplayName(s.Ref)+strings.Repeat("!", len(s.Waits)))
@@ -40,8 +41,8 @@ func TestFiltersWithAddonsAndLimitedPrunes(t *testing.T) {
 	}
 	check("fedaddon/dns", filter{sources: []ref.Ref{ref.Addon.Named("dns")}})
 	check("dns!", filter{sources: []ref.Ref{ref.Source.Named("dns")}})
-	check("blog dns fedaddon/dns fedaddon/ingress fedaddon/roles fedaddon/widgets!", filter{members: []string{"eu"}})
-	check("blog! dns! fedaddon/dns fedaddon/ingress! fedaddon/roles", filter{members: []string{"us"}})
+	check("blog dns fedaddon/dns fedaddon/ingress fedaddon/roles fedaddon/widgets!", filter{members: cli.MemberFilter{Names: []string{"eu"}}})
+	check("blog! dns! fedaddon/dns fedaddon/ingress! fedaddon/roles", filter{members: cli.MemberFilter{Names: []string{"us"}}})
 }
 
 func TestAddonWithMoreMembersThanItsStatusLists(t *testing.T) {

@@ -18,10 +18,9 @@ import (
 // filter selects the part of the fleet that status shows.
 type filter struct {
 	// sources are of any kind.
-	sources        []ref.Ref
-	members        []string
-	selector       labels.Selector
-	memberSelector labels.Selector
+	sources  []ref.Ref
+	members  cli.MemberFilter
+	selector labels.Selector
 }
 
 // addTo gives cmd the filter's flags and arguments, and parses them before cmd runs.
@@ -29,14 +28,11 @@ func (f *filter) addTo(cmd *cobra.Command, env *cli.Env) {
 	flags := cmd.Flags()
 	selector := flags.StringP("selector", "l", "",
 		"Show only the sources and workloads whose own labels (metadata.labels) match.")
-	flags.StringSliceVar(&f.members, "member", nil, "Show only these members, and the sources and workloads in them.")
-	memberSelector := flags.String("member-selector", "",
-		"Show only the members whose labels match, and the sources and workloads in them.")
+	f.members.AddFlags(cmd, env)
 	namespace := flags.StringP("namespace", "n", "",
 		"Show only this namespace and its workloads. The arguments are then the names of workloads in it.")
 	cli.Complete(cmd, "namespace", env.CompleteNames(cli.FederatedNamespaces))
-	cli.Complete(cmd, "member", env.CompleteNames(cli.Clusters))
-	cli.CompleteNothing(cmd, "selector", "member-selector")
+	cli.CompleteNothing(cmd, "selector")
 
 	kinds := ref.Kinds{ref.Source, ref.Workload, ref.Addon}
 	cmd.ValidArgsFunction = kinds.Complete(env)
@@ -57,18 +53,11 @@ func (f *filter) addTo(cmd *cobra.Command, env *cli.Env) {
 		if err != nil {
 			return err
 		}
-		if flags.Changed("member") && (len(f.members) == 0 || slices.Contains(f.members, "")) {
-			return errors.New("--member needs a name")
-		}
 		f.selector, err = labels.Parse(*selector)
 		if err != nil {
 			return fmt.Errorf("--selector: %w", err)
 		}
-		f.memberSelector, err = labels.Parse(*memberSelector)
-		if err != nil {
-			return fmt.Errorf("--member-selector: %w", err)
-		}
-		return nil
+		return f.members.Parse()
 	}
 }
 
@@ -81,7 +70,7 @@ func (f *filter) scope() snapshot.Scope {
 }
 
 func (f *filter) selectsMembers() bool {
-	return f.members != nil || !f.memberSelector.Empty()
+	return f.members.Names != nil || !f.members.Selector.Empty()
 }
 
 func (f *filter) isSet() bool {
@@ -101,7 +90,7 @@ func (f *filter) check(s *snapshot.Snapshot) error {
 	named := slices.DeleteFunc(slices.Clone(f.sources), func(r ref.Ref) bool {
 		return r.Kind == ref.Source && (s.FleetError != nil || withWorkloads.Has(r.Name))
 	})
-	for _, name := range f.members {
+	for _, name := range f.members.Names {
 		named = append(named, ref.Member.Named(name))
 	}
 	for _, r := range named {
@@ -117,7 +106,7 @@ func (f *filter) apply(fleet report.Fleet) report.Fleet {
 }
 
 func (f *filter) keepsMember(m report.MemberView) bool {
-	return (f.members == nil || slices.Contains(f.members, m.Name)) && f.memberSelector.Matches(labels.Set(m.Labels))
+	return f.members.Matches(m.Name, m.Labels)
 }
 
 func (f *filter) keepsSource(s report.SourceView) bool {

@@ -146,8 +146,8 @@ func applyFilter(f filter, s *snapshot.Snapshot) report.Fleet {
 	if f.selector == nil {
 		f.selector = labels.Everything()
 	}
-	if f.memberSelector == nil {
-		f.memberSelector = labels.Everything()
+	if f.members.Selector == nil {
+		f.members.Selector = labels.Everything()
 	}
 	return f.apply(s.Fleet())
 }
@@ -167,8 +167,8 @@ func TestFilter(t *testing.T) {
 		"dev eu-1 us-1: shop team team-a typo": {},
 		"dev eu-1 us-1: typo":                  {sources: typo},
 		"dev eu-1 us-1: ":                      {selector: dev},
-		"dev: shop team team-a":                {memberSelector: dev},
-		"dev: typo":                            {sources: typo, members: []string{"dev"}},
+		"dev: shop team team-a":                {members: cli.MemberFilter{Selector: dev}},
+		"dev: typo":                            {sources: typo, members: cli.MemberFilter{Names: []string{"dev"}}},
 	} {
 		part := applyFilter(f, snapshottest.SmallFleet())
 		var members []string
@@ -184,7 +184,7 @@ func TestFilterOfWorkloads(t *testing.T) {
 		"blog blog/feed blog/web":        {sources: []ref.Ref{ref.Source.Named("blog")}},
 		"shop shop/web":                  {sources: []ref.Ref{ref.Workload.In("shop", "web")}},
 		"shop/api":                       {selector: labels.SelectorFromSet(labels.Set{"tier": "gold"})},
-		"blog shop blog/feed shop/cache": {members: []string{"old"}},
+		"blog shop blog/feed shop/cache": {members: cli.MemberFilter{Names: []string{"old"}}},
 	} {
 		expect.Equal(t, "what is shown", want, sourceKeys(applyFilter(f, snapshottest.WorkloadFleet())))
 	}

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/atoll-federation/atoll/federation/internal/cli"
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
 	"github.com/atoll-federation/atoll/federation/internal/snapshot"
 	"github.com/atoll-federation/atoll/federation/internal/snapshot/snapshottest"
@@ -36,7 +37,7 @@ func TestTeamIsSentOnlyToWhatItMayRead(t *testing.T) {
 }
 
 func TestHiddenNamespaceIsNotCalledMissing(t *testing.T) {
-	f := filter{sources: []ref.Ref{ref.Source.Named("empty")}, memberSelector: labels.Everything()}
+	f := filter{sources: []ref.Ref{ref.Source.Named("empty")}, members: cli.MemberFilter{Selector: labels.Everything()}}
 	expect.Equal(t, "for a team", nil, f.check(snapshottest.AsTeam(snapshottest.WorkloadFleet())))
 	expect.Error(t, "the host has no fedns/empty...", func() error { return f.check(snapshottest.WorkloadFleet()) })
 }
