@@ -199,6 +199,7 @@ func (w *watcher) apply(event resourceEvent) error {
 		return errors.New("the host has ended a watch")
 	}
 	w.snapshot.update(object, event.Type != watch.Deleted)
+	w.snapshot.Now = w.host.Now()
 	return nil
 }
 

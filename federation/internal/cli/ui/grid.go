@@ -79,8 +79,10 @@ func (b builder) grid(sources []report.SourceView, members []report.MemberView) 
 	}
 	for _, state := range slices.SortedFunc(maps.Keys(shown), compareStates) {
 		style := describe.StyleOf(state)
-		style.Symbol = g.text(style)
-		g.Legend = append(g.Legend, style)
+		style.Symbol = g.text(state)
+		if state != report.Healthy || !g.HasSymbols || !shown.Has(report.Synced) { // those two have one symbol
+			g.Legend = append(g.Legend, style)
+		}
 	}
 	return g
 }
@@ -92,8 +94,7 @@ func compareStates(a, b report.State) int {
 
 func (g *grid) cell(e report.Entry) cell {
 	state := e.Heading()
-	style := describe.StyleOf(state)
-	c := cell{Text: g.text(style), Severity: style.Severity}
+	c := cell{Text: g.text(state), Severity: describe.StyleOf(state).Severity}
 	if !g.HasSymbols && e.Selected && e.Replicas != nil && report.HasReplicas(e.Source, *e.Replicas) {
 		c.Text += fmt.Sprintf(" %d/%d", e.Ready, e.Desired)
 	}
@@ -103,12 +104,15 @@ func (g *grid) cell(e report.Entry) cell {
 	return c
 }
 
-func (g *grid) text(style describe.Style) string {
+func (g *grid) text(state report.State) string {
+	style := describe.StyleOf(state)
 	switch {
 	case !g.HasSymbols:
 		return style.Word
 	case style.Severity == describe.OK:
 		return "✓"
+	case state == report.LastSeenSynced:
+		return "(✓)"
 	}
 	return style.Symbol
 }

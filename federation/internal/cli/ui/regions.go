@@ -24,7 +24,8 @@ type memberRow struct {
 	// Reason and Message say what is wrong with the member itself.
 	Reason, Message string
 	InSync          ratio
-	// Worst is the most urgent problem of a namespace or an add-on in the member. It is zero if there is none.
+	IsDown          bool
+	// Worst is the most urgent problem of a namespace or an add-on in a Ready member, or zero.
 	Worst describe.Status
 }
 
@@ -48,9 +49,10 @@ func (b builder) memberRow(m report.MemberView) memberRow {
 		Version: m.KubernetesVersion,
 		Zones:   describeZones(m),
 		InSync:  ratio{m.Synced, m.Placed},
+		IsDown:  !m.Ready && m.Synced > 0,
 	}
 	row.Reason, row.Message = m.Problem()
-	if m.Worst.IsProblem() {
+	if m.Ready && m.Worst.IsProblem() {
 		row.Worst = describe.StatusOf(m.Worst)
 	}
 	return row

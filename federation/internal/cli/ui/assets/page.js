@@ -73,6 +73,7 @@ async function follow() {
   while (!stopped.aborted && !document.hidden) {
     try {
       const response = await fetch(location.href, {
+        cache: "no-store", // otherwise the browser makes a navigation to the same address wait for this request
         headers: { [versionHeader]: version },
         signal: AbortSignal.any([stopped, AbortSignal.timeout(timeoutMilliseconds)]),
       });
