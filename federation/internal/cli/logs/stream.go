@@ -25,8 +25,6 @@ type stream struct {
 	// initialLines is the number of existing lines to start with, or -1 for all. It applies only until there is a position.
 	initialLines int64
 	position     position
-	// kubeletError is the latest line without a timestamp. A kubelet adds it to each response for as long as it fails.
-	kubeletError string
 }
 
 // position says how far a log has been read. A timestamp alone can't, because lines can share one, and a line of stdout can
@@ -93,12 +91,13 @@ func (s *stream) request(
 }
 
 // scan emits the lines that come after the position, and advances it. A resumed log starts with lines that were read
-// before, because sinceTime has whole seconds.
+// before, because sinceTime has whole seconds. A kubelet that fails after it has sent the status 200 ends the body with
+// its error, which has neither a timestamp nor a line break.
 func (s *stream) scan(body io.Reader, emit func(string)) error {
 	lines := bufio.NewReader(body)
 	var replayed position
 	for {
-		line, err := readLine(lines)
+		line, unfinished, err := readLine(lines)
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
@@ -107,11 +106,14 @@ func (s *stream) scan(body io.Reader, emit func(string)) error {
 		}
 		stamp, message, _ := strings.Cut(line, " ")
 		at, err := time.Parse(time.RFC3339Nano, stamp)
+		if err != nil && unfinished {
+			return errors.New(line)
+		}
 		if err != nil {
-			if line != s.kubeletError {
+			// This is the rest of a long line that began before sinceTime.
+			if !s.position.isAfter(replayed) {
 				emit(line)
 			}
-			s.kubeletError = line
 			continue
 		}
 		replayed.advance(at)
@@ -127,7 +129,7 @@ func (s *stream) scan(body io.Reader, emit func(string)) error {
 }
 
 // readLine returns the next line without its ending, and cut to maxLine. It drops a line that an error interrupts.
-func readLine(lines *bufio.Reader) (string, error) {
+func readLine(lines *bufio.Reader) (text string, unfinished bool, err error) {
 	var line []byte
 	length := 0
 	for {
@@ -141,10 +143,10 @@ func readLine(lines *bufio.Reader) (string, error) {
 		case errors.Is(err, bufio.ErrBufferFull):
 			continue
 		case err != nil && (length == 0 || err != io.EOF): //nolint:errorlint // only a plain EOF is the end of the log
-			return "", err
+			return "", false, err
 		case length > maxLine:
-			return fmt.Sprintf("%s [%d more bytes]", line, length-maxLine), nil
+			return fmt.Sprintf("%s [%d more bytes]", line, length-maxLine), err != nil, nil
 		}
-		return strings.TrimSuffix(string(line), "\r"), nil
+		return strings.TrimSuffix(string(line), "\r"), err != nil, nil
 	}
 }

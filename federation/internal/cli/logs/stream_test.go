@@ -44,11 +44,24 @@ func TestResumedLogRepeatsAndLosesNoLine(t *testing.T) {
 func TestLines(t *testing.T) {
 	const stamp = "2026-01-01T00:00:01Z "
 	long := strings.Repeat("x", maxLine-len(stamp))
-	body := stamp + "windows\r\n" + stamp + "\n" + stamp + long + "yyy\n" + "unable to retrieve logs\n" + stamp + "unfinished"
-	expect.Equal(t, "lines", []string{"windows", "", long + " [3 more bytes]", "unable to retrieve logs", "unfinished"},
+	body := stamp + "windows\r\n" + stamp + "\n" + stamp + long + "yyy\n" + stamp + "unfinished"
+	expect.Equal(t, "lines", []string{"windows", "", long + " [3 more bytes]", "unfinished"},
 		scanAll(&stream{options: &options{}}, strings.NewReader(body)))
 	expect.Equal(t, "with timestamps", []string{stamp + "a"},
 		scanAll(&stream{options: &options{timestamps: true}}, strings.NewReader(stamp+"a\n")))
+}
+
+func TestLinesWithoutTimestamp(t *testing.T) {
+	const failure = "failed to create fsnotify watcher: too many open files"
+	expect.Equal(t, "a kubelet's error", []string{"a", "error: " + failure},
+		scanAll(&stream{options: &options{}}, strings.NewReader(stamped("1 a")+failure)))
+
+	// sinceTime can fall between the pieces of a long line, and only the first piece has a timestamp.
+	first, resumed := stamped("0.9 long line", "1.1 b"), "line\n"+stamped("1.1 b", "2 c")
+	expect.Equal(t, "the rest of a line that was read", []string{"long line", "b", "c"},
+		scanAll(&stream{options: &options{}}, strings.NewReader(first), strings.NewReader(resumed)))
+	expect.Equal(t, "the rest of a line that was not read", []string{"line", "b", "c"},
+		scanAll(&stream{options: &options{}}, strings.NewReader(resumed)))
 }
 
 func TestPrinterKeepsLinesWholeAndHarmless(t *testing.T) {
