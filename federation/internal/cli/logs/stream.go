@@ -22,7 +22,7 @@ const maxLine = 1 << 20
 type stream struct {
 	*options
 	pod, container, prefix string
-	// initialLines is the number of existing lines to start with, or -1 for all. It applies only until there is a position.
+	// initialLines is the number of existing lines to start with, or -1 for all. It applies only to the first response.
 	initialLines int64
 	position     position
 }
@@ -52,9 +52,6 @@ func (o *options) newStream(member fanout.Member, c container, tail int64) *stre
 
 // read prints the unread lines of the container's latest or previous run. With --follow, it lasts as long as the run.
 func (s *stream) read(ctx context.Context, connection *fanout.Connection, previous bool) error {
-	if !s.position.time.IsZero() {
-		s.initialLines = -1
-	}
 	request := corev1.PodLogOptions{Previous: previous}
 	if s.initialLines == 0 && s.follow {
 		// To resume later, the stream needs the position of the last line, which it must not print.
@@ -62,7 +59,6 @@ func (s *stream) read(ctx context.Context, connection *fanout.Connection, previo
 		if err := s.request(ctx, connection, request, func(string) {}); err != nil {
 			return err
 		}
-		s.initialLines = -1
 		request.TailLines = nil
 	}
 	if s.initialLines >= 0 {
@@ -87,6 +83,7 @@ func (s *stream) request(
 		return err
 	}
 	defer body.Close()
+	s.initialLines = -1
 	return s.scan(body, emit)
 }
 

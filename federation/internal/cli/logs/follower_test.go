@@ -1,0 +1,56 @@
+package logs
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/atoll-federation/atoll/federation/internal/cli/fanout"
+	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
+	"github.com/atoll-federation/atoll/test/expect"
+)
+
+// following returns the options of --follow, and what is printed with them.
+func following() (*options, *strings.Builder) {
+	var out strings.Builder
+	return &options{follow: true, maxStreams: 1, workload: ref.Ref{Namespace: "shop"}, out: &printer{out: &out}}, &out
+}
+
+// serveLog returns a connection to a server that responds to each request with the result of log.
+func serveLog(t *testing.T, log func(query url.Values) string) *fanout.Connection {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, log(r.URL.Query()))
+	}))
+	t.Cleanup(server.Close)
+	return &fanout.Connection{Kube: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL})}
+}
+
+func TestTailLeavesOutOnlyOldLines(t *testing.T) {
+	for name, test := range map[string]struct {
+		tail int64
+		// before and after are the log at the first and at the second read.
+		before, after []string
+		want          string
+	}{
+		"an empty log": {tail: 1, after: []string{"1 a", "2 b"}, want: "a\nb\n"},
+	} {
+		o, out := following()
+		s := &stream{options: o, pod: "web", initialLines: test.tail}
+		for _, lines := range [][]string{test.before, append(test.before, test.after...)} {
+			connection := serveLog(t, func(query url.Values) string {
+				if query.Has("tailLines") {
+					return stamped(lines[max(len(lines)-1, 0):]...) // each case asks for one line
+				}
+				return stamped(lines...)
+			})
+			expect.Equal(t, "error", nil, s.read(t.Context(), connection, false))
+		}
+		expect.Equal(t, name, test.want, out.String())
+	}
+}
