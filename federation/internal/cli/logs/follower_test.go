@@ -39,6 +39,10 @@ func TestTailLeavesOutOnlyOldLines(t *testing.T) {
 		want          string
 	}{
 		"an empty log": {tail: 1, after: []string{"1 a", "2 b"}, want: "a\nb\n"},
+		"lines that share a timestamp": {
+			tail: 1, before: []string{"1 a", "1 b", "1 c"}, after: []string{"2 d"}, want: "c\nd\n",
+		},
+		"no old line": {tail: 0, before: []string{"1 a", "1 b", "1 c"}, after: []string{"2 d"}, want: "d\n"},
 	} {
 		o, out := following()
 		s := &stream{options: o, pod: "web", initialLines: test.tail}

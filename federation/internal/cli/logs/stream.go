@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strings"
 	"time"
 
@@ -84,13 +85,13 @@ func (s *stream) request(
 	}
 	defer body.Close()
 	s.initialLines = -1
-	return s.scan(body, emit)
+	return s.scan(body, request.TailLines != nil, emit)
 }
 
 // scan emits the lines that come after the position, and advances it. A resumed log starts with lines that were read
 // before, because sinceTime has whole seconds. A kubelet that fails after it has sent the status 200 ends the body with
 // its error, which has neither a timestamp nor a line break.
-func (s *stream) scan(body io.Reader, emit func(string)) error {
+func (s *stream) scan(body io.Reader, isTail bool, emit func(string)) error {
 	lines := bufio.NewReader(body)
 	var replayed position
 	for {
@@ -114,6 +115,10 @@ func (s *stream) scan(body io.Reader, emit func(string)) error {
 			continue
 		}
 		replayed.advance(at)
+		if isTail && s.position.time.IsZero() {
+			// A tail can start amid the lines of one write, which share a timestamp. Count them all as read.
+			replayed.lines = math.MaxInt / 2
+		}
 		if !replayed.isAfter(s.position) {
 			continue
 		}

@@ -22,7 +22,7 @@ func stamped(lines ...string) (log string) {
 
 func scanAll(s *stream, bodies ...io.Reader) (lines []string) {
 	for _, body := range bodies {
-		if err := s.scan(body, func(line string) { lines = append(lines, line) }); err != nil {
+		if err := s.scan(body, false, func(line string) { lines = append(lines, line) }); err != nil {
 			lines = append(lines, "error: "+err.Error())
 		}
 	}
