@@ -257,11 +257,11 @@ func (f *follower) finishRead(log *followedLog, state container, err error, canc
 		return
 	case err == nil:
 		log.read = &state
+		log.run = state.run
 		log.failures = 0
 	default:
 		log.failures++
 	}
-	log.run = state.run
 	log.retryAt = time.Now().Add(retryDelay(max(log.failures, 1)))
 	// One failure is normal when a pod is deleted, or when the member fails, which run reports.
 	if log.failures == 2 && cli.IgnoreNotFound(err) != nil {

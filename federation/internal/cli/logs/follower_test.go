@@ -7,7 +7,10 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -57,4 +60,37 @@ func TestTailLeavesOutOnlyOldLines(t *testing.T) {
 		}
 		expect.Equal(t, name, test.want, out.String())
 	}
+}
+
+// readDueLogs reads each log that has unread lines, without its delay.
+func readDueLogs(t *testing.T, f *follower, connection *fanout.Connection) {
+	for _, log := range f.logs {
+		log.retryAt = time.Time{}
+	}
+	var group errgroup.Group
+	f.startReads(t.Context(), &group, connection)
+	expect.Equal(t, "error", nil, group.Wait())
+}
+
+func podInRun(uid types.UID, run int32) pod {
+	return pod{uid: uid, containers: []container{{pod: "web", name: "app", run: run, started: true, running: true}}}
+}
+
+func serveTwoRuns(t *testing.T) *fanout.Connection {
+	return serveLog(t, func(query url.Values) string {
+		if query.Has("previous") {
+			return stamped("1 panic")
+		}
+		return stamped("2 started")
+	})
+}
+
+func TestPreviousRunIsReadAfterAFailure(t *testing.T) {
+	o, out := following()
+	f := o.newFollower(-1)
+	f.replacePods([]pod{podInRun("a", 0)}, nil)
+	f.updatePod(podInRun("a", 1), nil)
+	readDueLogs(t, f, serveLog(t, func(url.Values) string { return "unable to retrieve container logs" }))
+	readDueLogs(t, f, serveTwoRuns(t))
+	expect.Equal(t, "output", "[/web/app] panic\n[/web/app] started\n", out.String())
 }
