@@ -33,9 +33,11 @@ type follower struct {
 
 	// mu guards the other fields, and those of each log except its stream.
 	mu sync.Mutex
-	// initialLines is the tail of the containers that have started before the first list. It is -1 after that list.
+	// initialLines is the tail of the containers that have started before the first list.
 	initialLines int64
-	logs         map[logKey]*followedLog
+	// hasListed is true after the first list. All lines and runs of a container that starts later are new.
+	hasListed bool
+	logs      map[logKey]*followedLog
 	// reading is the number of logs that are being read.
 	reading int
 	// problem is the latest problem with the member that was reported, and is empty while there is none.
@@ -145,7 +147,7 @@ func (f *follower) replacePods(pods []pod, doubt error) {
 		f.record(p)
 	}
 	f.markGone(func(key logKey) bool { return !listed[key.pod] })
-	f.initialLines = -1
+	f.hasListed = true
 	f.warnOnce(doubt)
 	if len(pods) == 0 {
 		f.warnOnce(fmt.Errorf("waiting, because %s", f.describeNoLog()))
@@ -175,6 +177,8 @@ func (f *follower) record(p pod) {
 			f.logs[key].gone = false
 		case len(f.logs) >= maxContainers:
 			f.warnOnce(errTooManyContainers)
+		case c.started && f.hasListed:
+			f.logs[key] = &followedLog{stream: f.newStream(f.member, c, -1), latest: c}
 		case c.started:
 			f.logs[key] = &followedLog{stream: f.newStream(f.member, c, f.initialLines), latest: c, run: c.run}
 		}

@@ -94,3 +94,16 @@ func TestPreviousRunIsReadAfterAFailure(t *testing.T) {
 	readDueLogs(t, f, serveTwoRuns(t))
 	expect.Equal(t, "output", "[/web/app] panic\n[/web/app] started\n", out.String())
 }
+
+func TestNewPodThatHasAlreadyRestarted(t *testing.T) {
+	o, out := following()
+	f := o.newFollower(-1)
+	f.replacePods([]pod{podInRun("old", 1)}, nil)
+	readDueLogs(t, f, serveTwoRuns(t))
+	expect.Equal(t, "a pod from before the start", "[/web/app] started\n", out.String())
+
+	out.Reset()
+	f.replacePods([]pod{podInRun("new", 1)}, nil)
+	readDueLogs(t, f, serveTwoRuns(t))
+	expect.Equal(t, "a pod from an outage", "[/web/app] panic\n[/web/app] started\n", out.String())
+}
