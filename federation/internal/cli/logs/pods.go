@@ -117,12 +117,18 @@ func (f *podFinder) summarize(ctx context.Context, live *corev1.Pod) (pod, error
 		if f.container != "" && s.Name != f.container {
 			continue
 		}
-		hasPrevious := s.LastTerminationState.Terminated != nil
+		hasPrevious := hasExited(s.LastTerminationState)
 		running := s.State.Running != nil
 		p.containers = append(p.containers, container{
 			pod: live.Name, name: s.Name, run: s.RestartCount,
-			started: running || s.State.Terminated != nil || hasPrevious, running: running, hasPrevious: hasPrevious,
+			started: running || hasExited(s.State) || hasPrevious, running: running, hasPrevious: hasPrevious,
 		})
 	}
 	return p, nil
+}
+
+// hasExited reports whether a state is that of a run that has ended. A kubelet also reports a container that it can't find
+// as terminated, as in an evicted pod. That state has no time, and the kubelet refuses requests for its log.
+func hasExited(state corev1.ContainerState) bool {
+	return state.Terminated != nil && !state.Terminated.FinishedAt.IsZero()
 }
