@@ -88,6 +88,14 @@ func TestObjects(t *testing.T) {
 	expect.Equal(t, "the escaped text", "\x1b\u009b\x7f", list.Items[0].Spec.Note)
 }
 
+func TestTemplateForOneObjectIsRefused(t *testing.T) {
+	for name, template := range map[string]string{"jsonpath": "{.data.password}", "go-template": "{{.data.password}}"} {
+		expect.Error(t, "-o "+name+": the template gets a List...", (&output{format: name + "=" + template}).parse)
+	}
+	expect.Equal(t, "recursive descent", "a",
+		printResponses(t, output{format: "jsonpath={..name}"}, `{"items":[{"metadata":{"name":"a"}}]}`))
+}
+
 func TestMalformedResponsesAreRefused(t *testing.T) {
 	for want, response := range map[string]string{
 		"an object has no metadata":    `{"items":[null]}`,

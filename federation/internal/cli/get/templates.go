@@ -1,7 +1,9 @@
 package get
 
 import (
+	"cmp"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -13,9 +15,17 @@ import (
 	"github.com/atoll-federation/atoll/federation/internal/cli"
 )
 
+// checkUsesItems refuses a template that was written for one object. On a List, it would find nothing and succeed.
+func checkUsesItems(text string) error {
+	if strings.Contains(text, "items") || strings.Contains(text, "..") {
+		return nil
+	}
+	return errors.New("the template gets a List, even for one object: start with .items")
+}
+
 func jsonPathPrinter(text string) (printer, error) {
 	path := jsonpath.New("output").AllowMissingKeys(true)
-	return templatePrinter(path.Execute), path.Parse(text)
+	return templatePrinter(path.Execute), cmp.Or(path.Parse(text), checkUsesItems(text))
 }
 
 func goTemplatePrinter(text string) (printer, error) {
@@ -27,7 +37,7 @@ func goTemplatePrinter(text string) (printer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return templatePrinter(parsed.Execute), nil
+	return templatePrinter(parsed.Execute), checkUsesItems(text)
 }
 
 // templatePrinter returns a printer that executes a template on the List, and escapes the control characters in the result.
