@@ -181,7 +181,8 @@ func TestGet(t *testing.T) {
 			}
 			return isList
 		})
-		get(e, "cm", "--member", "eu", "--timeout=1s", contexts).Want(1, "within 1s (--timeout)").WantNot("endless")
+		get(e, "cm", "--member", "eu", "--request-timeout=3s", contexts).
+			Want(1, "within 3s (--request-timeout)").WantNot("endless")
 	})
 
 	e.Run("members that hang", func(e *framework.Env) {
@@ -197,7 +198,7 @@ func TestGet(t *testing.T) {
 		contexts := memberKubeconfig(e, map[string][]byte{
 			"eu": e.Kubeconfig(eu), "us": e.KubeconfigThrough(hangsAfterID), "ap": e.Kubeconfig(ap, hangs),
 		})
-		patient := e.StartAtollctl("get", "cm", "-n", namespace, contexts, "--member-timeout=1h", "--timeout=1h")
+		patient := e.StartAtollctl("get", "cm", "-n", namespace, contexts, "--member-timeout=1h", "--request-timeout=1h")
 		get(e, "cm", contexts, "-o", "name", "--member-timeout=3s").
 			Want(3, "eu configmap/only-eu", "member us: no response within 3s", "member ap: context ap: no response within 3s")
 		patient.Await("only-eu")

@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,7 +27,6 @@ type options struct {
 	query          query
 	output         output
 	ignoreNotFound bool
-	timeout        time.Duration
 }
 
 // Command returns the command get.
@@ -59,11 +57,10 @@ an object that you have named.`,
 	f.StringVarP(&o.query.selector, "selector", "l", "", "Only the objects whose labels match.")
 	f.StringVar(&o.query.fieldSelector, "field-selector", "", "Only the objects whose fields match, as in status.phase=Pending.")
 	f.BoolVar(&o.ignoreNotFound, "ignore-not-found", false, "Succeed even if no member has a named object.")
-	f.DurationVar(&o.timeout, "timeout", 30*time.Second, "How long a member that keeps responding may take to send everything.")
 	o.output.addFlags(cmd)
 	o.connector = fanout.NewConnector(cmd, env)
 	cli.Complete(cmd, "namespace", env.CompleteNames(cli.FederatedNamespaces))
-	cli.CompleteNothing(cmd, "selector", "field-selector", "timeout")
+	cli.CompleteNothing(cmd, "selector", "field-selector")
 	return cmd
 }
 
@@ -86,9 +83,6 @@ func (o *options) parse(cmd *cobra.Command, args []string) (err error) {
 	}
 	if q.targets[0].name != "" && (q.selector != "" || q.fieldSelector != "" || q.allNamespaces) {
 		return errors.New("a name can't be combined with a selector or --all-namespaces: use --field-selector metadata.name=NAME")
-	}
-	if o.timeout <= 0 {
-		return cli.ErrTimeout
 	}
 	if err := o.output.parse(); err != nil {
 		return err
@@ -186,11 +180,11 @@ func (o *options) ask(ctx context.Context, member fanout.Member) answer {
 	if err != nil {
 		return answer{err: err}
 	}
-	ctx, cancel := context.WithTimeout(ctx, o.timeout)
+	ctx, cancel := context.WithTimeout(ctx, o.env.RequestTimeout)
 	defer cancel()
 	a, err := o.query.read(ctx, connection)
 	if err != nil && ctx.Err() != nil {
-		err = fmt.Errorf("it has not sent everything within %s (--timeout)", o.timeout)
+		err = fmt.Errorf("it has not sent everything within %s (--request-timeout)", o.env.RequestTimeout)
 	}
 	if err != nil {
 		return answer{err: err}
