@@ -20,7 +20,7 @@ import (
 	"github.com/atoll-federation/atoll/util/text"
 )
 
-// noValue fills an empty cell, so that a script can split every row at its spaces.
+// noValue fills an empty cell, as in kubectl.
 const noValue = "<none>"
 
 // memberPage is a page, with the name of the member that has sent it.

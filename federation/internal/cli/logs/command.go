@@ -1,7 +1,7 @@
 // Package logs implements atollctl logs, which prints the logs of a workload's pods in all members.
 //
 // Lines are printed whole, and those of one container are in order. There is no order between containers. No member waits
-// for another. While following, no line is printed twice, but lines that a node has rotated away during an outage are lost.
+// for another. A followed log is resumed after its last line, but lines that a node has removed in the meantime are lost.
 package logs
 
 import (
