@@ -1,0 +1,82 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/atoll-federation/atoll/test/e2e/framework"
+)
+
+func TestUITakesInput(t *testing.T) {
+	e := framework.NewEnv(t)
+	e.StartManager()
+	e.Join(eu, us)
+	e.SetMemberLabel("env", "prod", "eu")
+	shop, blog := framework.UniqueName("shop"), framework.UniqueName("blog")
+	e.Federate(shop, spec{})
+	e.Federate(blog, spec{})
+	// Each missing profile is a problem of its own, and together they are more than the overview shows at once.
+	for i := range 7 {
+		e.Federate(framework.UniqueName("broken"), spec{Profiles: []string{fmt.Sprint("missing-", i)}})
+	}
+	ui := e.StartUI()
+	const focused = "document.activeElement.id"
+
+	e.Run("the search and the filters are in the URL", func(e *framework.Env) {
+		page := e.OpenPage(ui, "")
+		page.Await("#grid", shop, blog)
+		e.NoError(page.Press("/o\tenv=prod\t\tSynced"))
+		want := func() {
+			e.Helper()
+			page.AwaitValue("location.search", "?q=o&member=env%3Dprod&state=Synced")
+			page.AwaitValue(`[...document.querySelectorAll("#grid thead a")].map((a) => a.textContent)`, "eu")
+			page.AwaitNot("#grid", "broken")
+			page.Await("#grid", shop, blog)
+			page.AwaitValue(`[...new FormData(document.querySelector("#search")).values()].filter(Boolean)`, "o,env=prod,Synced")
+		}
+		want()
+		page.Load(page.Reload)
+		want()
+	})
+
+	e.Run("an update keeps what the user is doing", func(e *framework.Env) {
+		page := e.OpenPage(ui, "")
+		e.NoError(page.Click("#problems summary"))
+		e.NoError(page.Press("/bro"))
+		page.AwaitNot("#grid", shop)
+		e.Federate(framework.UniqueName("broken"), spec{Profiles: []string{"missing-7"}})
+		page.Await("#problems", "missing-0", "missing-1", "missing-2", "missing-3", "missing-4", "missing-5", "missing-6", "missing-7")
+		page.AwaitValue(focused, "q")
+		e.NoError(page.Press("ken"))
+		page.AwaitValue("location.search", "?q=broken")
+	})
+
+	e.Run("the keyboard leads to a page", func(e *framework.Env) {
+		page := e.OpenPage(ui, "fedns")
+		e.NoError(page.Press("\t\r"))
+		page.AwaitValue(focused, "main")
+		e.NoError(page.Press("/" + shop + "\r"))
+		page.AwaitNot("#grid", blog)
+		e.Eventually("Tab to reach the namespace", func() error {
+			e.NoError(page.Press("\t"))
+			text := page.Strings("[document.activeElement.textContent]")[0]
+			return framework.ErrorUnless(text == shop, "it is at %q", text)
+		})
+		page.Load(func() error { return page.Press("\r") })
+		page.Await("#title", "FederatedNamespace", shop)
+	})
+
+	e.Run("the theme is the system's until the user switches it", func(e *framework.Env) {
+		const isDark = `getComputedStyle(document.body).color.match(/\d+/)[0] > 128` // the text is light
+		page := e.OpenPage(ui, "")
+		page.AwaitValue(isDark, "false")
+		e.NoError(page.Emulate(1440, 900, "dark"))
+		page.AwaitValue(isDark, "true")
+		e.NoError(page.Click("#theme"))
+		page.AwaitValue(isDark, "false")
+		page.Go("member")
+		page.AwaitValue(isDark, "false")
+		e.NoError(page.Click("#theme"))
+		page.AwaitValue(isDark, "true")
+	})
+}
