@@ -16,7 +16,7 @@ E2E = go test -vet=off -count=1 -timeout 60m -v -run '$(RUN)' ./test/e2e
 E2E_PODS = go test -vet=off -count=1 -timeout 3h -v -tags pods -run '$(or $(RUN),^TestPods)' ./test/e2e
 
 .DEFAULT_GOAL := help
-.PHONY: help build image dist demo demo-docker bench chaos test test-all test-unit test-e2e test-e2e-quick test-e2e-kubeconfig e2e-docker e2e-kind fuzz programs lint generate verify
+.PHONY: help build image dist demo demo-docker bench screenshot chaos test test-all test-unit test-e2e test-e2e-quick test-e2e-kubeconfig e2e-docker e2e-kind fuzz programs lint generate verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-20s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -42,6 +42,10 @@ bench: build ## Measure the controller-manager; takes RUN=regexp, RUNS, SCALE, J
 	go build -o bin/ ./test/bench/...
 	@exec bin/bench -run '$(RUN)' $(if $(RUNS),-runs '$(RUNS)') $(if $(SCALE),-scale '$(SCALE)') \
 		-json '$(JSON)' -chart '$(CHART)' -profiles '$(PROFILES)' $(FROM)
+
+screenshot: build ## Write docs/images/overview.png; with ALL=dir, write every kind of page there instead. Needs Chromium
+	go build -o bin/ ./test/bench/...
+	@exec bin/screenshot -all '$(ALL)'
 
 chaos: build ## Play a random schedule of faults on a local fleet, and check it; takes SEED, SEEDS, LENGTH and PLANT
 	go build -o bin/ ./test/chaos

@@ -13,6 +13,7 @@ concurrency:
   cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
 jobs:
+  # The runner's image has Chromium, which the tests of atollctl ui need.
   local:
     runs-on: ubuntu-24.04
     timeout-minutes: 90

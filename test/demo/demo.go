@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/atoll-federation/atoll/federation/client/clientset"
+	"github.com/atoll-federation/atoll/test/internal/webui"
 	"github.com/atoll-federation/atoll/test/localfleet"
 )
 
@@ -24,6 +25,7 @@ type demo struct {
 	fleet    *localfleet.Fleet
 	host     clientset.Interface
 	members  []member
+	ui       *webui.Server
 
 	// acted is when the latest action began. The times on screen count from it.
 	acted time.Time
@@ -38,6 +40,7 @@ func (d *demo) tour(ctx context.Context) error {
 		{"Install Atoll", d.install},
 		{"Join the members", d.join},
 		{"Federate namespaces", d.federate},
+		{"Serve the web page", d.serveUI},
 		{"Plan an edit, and make it", d.editProfile},
 		{"Repair drift", d.repairDrift},
 		{"Hang a member", d.hangMember},
@@ -84,6 +87,9 @@ func logTail(log string) string {
 func (d *demo) close() error {
 	if d.fleet == nil {
 		return nil
+	}
+	if d.ui != nil {
+		d.ui.Kill()
 	}
 	if err := d.platform.close(); err != nil {
 		return err

@@ -53,5 +53,6 @@ func (d *demo) invite() {
 	say(invitation, text.ShellQuote(d.fleet.Kubeconfig), text.ShellQuote(d.kubectlCache()), text.ShellQuote(d.bin),
 		text.ShellQuote(filepath.Dir(d.fleet.Binaries.Kubectl)))
 	say("%s", d.platform.describe())
+	say("\nThe web page follows all of that: %s", d.ui.URL)
 	say("\nPress Ctrl-C here to stop everything.")
 }

@@ -36,6 +36,9 @@ func (d *demo) hangMember(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := d.await(ctx, "the web page says so too", d.pageShows("member/"+hung.name, v1alpha1.ReasonUnreachable)); err != nil {
+		return err
+	}
 	if err := d.run(ctx, "atollctl status"); err != nil {
 		return err
 	}

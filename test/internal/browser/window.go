@@ -57,7 +57,9 @@ func (b *Browser) NewWindow(base string) (*Window, error) {
 func (w *Window) observe(event any) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	fault := func(format string, args ...any) { w.record.Faults = append(w.record.Faults, fmt.Sprintf(format, args...)) }
+	fault := func(format string, args ...any) {
+		w.record.Faults = append(w.record.Faults, fmt.Sprintf(format, args...))
+	}
 	switch e := event.(type) {
 	case *page.EventFrameNavigated:
 		w.record.Loads++

@@ -35,14 +35,14 @@ type fleet struct {
 
 // withFleet calls work with a new fleet that has no members. It fails if a member got a request that the simulator
 // doesn't support.
-func withFleet(ctx context.Context, o harness.Options, result *report.Result, work func(*fleet) error) (err error) {
+func withFleet(ctx context.Context, o harness.Options, result *report.Result, work func(*fleet) error, managerFlags ...string) (err error) {
 	r, err := harness.Start(ctx, o, result)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, r.Close()) }()
 	f := &fleet{Harness: r, options: o, result: result}
-	f.manager, err = r.StartManager(ctx)
+	f.manager, err = r.StartManager(ctx, managerFlags...)
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,7 @@ func Scenarios() []harness.Scenario {
 		{Name: "simulated-latency", Simulated: true, Run: runLatency},
 		{Name: "simulated-heartbeats", Simulated: true, Run: runHeartbeats},
 		{Name: "simulated-failover", Simulated: true, Run: runFailover},
+		{Name: "simulated-ui", Simulated: true, Run: runUI},
 	}
 }
 

@@ -42,7 +42,12 @@ func (c *Client) send(method string, o rpcArgs) error {
 
 // Add starts new members.
 func (c *Client) Add(members ...string) ([]Access, error) {
-	return query[[]Access](c, "Add", rpcArgs{Members: members})
+	return c.AddAt(nil, members...)
+}
+
+// AddAt is Add for members of another site than the default, for which nil stands.
+func (c *Client) AddAt(site *Site, members ...string) ([]Access, error) {
+	return query[[]Access](c, "Add", rpcArgs{Members: members, Site: site})
 }
 
 // Hang makes members accept connections but neither read nor write on them, as a stopped process does.

@@ -57,11 +57,12 @@ type rpcArgs = struct {
 	Members  []string
 	Latency  time.Duration
 	Selector string
+	Site     *Site
 }
 
 func (c control) Add(o rpcArgs, added *[]Access) error {
 	for _, name := range o.Members {
-		access, err := c.fleet.add(name)
+		access, err := c.fleet.add(name, o.Site)
 		if err != nil {
 			return err
 		}

@@ -27,13 +27,18 @@ const (
 		rolloutConditionFields + `},"f:observedGeneration":{},"f:readyReplicas":{},"f:replicas":{},"f:updatedReplicas":{}}}`
 )
 
-// Every member has one node in each of these zones.
-const region = "simulated"
+// Site is what a member reports about itself. It has one node in each zone.
+type Site struct {
+	Region string
+	Zones  []string
+	// Version changes nothing but the gitVersion that it serves.
+	Version string
+}
 
-var zones = []string{region + "-a", region + "-b", region + "-c"}
+var defaultSite = Site{Region: "simulated", Zones: []string{"simulated-a", "simulated-b", "simulated-c"}, Version: "v1.34.3+simulated"}
 
 // seeds returns the objects of a new cluster that Atoll may read.
-func seeds() (shapes []*shape) {
+func seeds(site Site) (shapes []*shape) {
 	for _, name := range []string{metav1.NamespaceDefault, metav1.NamespaceSystem} {
 		shapes = append(shapes, newShape(namespaces, "", &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 			Name: name,
@@ -42,13 +47,13 @@ func seeds() (shapes []*shape) {
 			},
 		}}))
 	}
-	for _, zone := range zones {
+	for _, zone := range site.Zones {
 		name := "node-" + zone
 		shapes = append(shapes, newShape(nodes, "", &corev1.Node{ObjectMeta: metav1.ObjectMeta{
 			Name: name,
 			Labels: map[string]string{
 				corev1.LabelArchStable: "amd64", corev1.LabelOSStable: "linux", corev1.LabelHostname: name,
-				corev1.LabelTopologyRegion: region, corev1.LabelTopologyZone: zone,
+				corev1.LabelTopologyRegion: site.Region, corev1.LabelTopologyZone: zone,
 			},
 			Annotations: map[string]string{"volumes.kubernetes.io/controller-managed-attach-detach": "true"},
 			ManagedFields: []metav1.ManagedFieldsEntry{

@@ -58,7 +58,7 @@ func newFleet() (*fleet, error) {
 	return &fleet{ca: chain, cert: cert, shapes: newShapes(), members: map[string]*member{}, unknown: map[string]int{}}, nil
 }
 
-func (f *fleet) add(name string) (Access, error) {
+func (f *fleet) add(name string, site *Site) (Access, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.members[name] != nil {
@@ -66,7 +66,7 @@ func (f *fleet) add(name string) (Access, error) {
 	}
 	random := rand.Text()
 	token := strings.Repeat(random, tokenLength/len(random))
-	m, err := startMember(f, token)
+	m, err := startMember(f, token, site)
 	if err != nil {
 		return Access{}, fmt.Errorf("starting the simulated member %s: %w", name, err)
 	}

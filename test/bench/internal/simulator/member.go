@@ -19,13 +19,14 @@ type member struct {
 	fleet         *fleet
 	address       string
 	authorization string
+	version       string
 	server        *http.Server
 	network       *network
 	store         *store
 	tally         tally
 }
 
-func startMember(f *fleet, token string) (*member, error) {
+func startMember(f *fleet, token string, site *Site) (*member, error) {
 	listener, err := net.Listen("tcp", net.JoinHostPort(loopback, "0"))
 	if err != nil {
 		return nil, err
@@ -33,7 +34,12 @@ func startMember(f *fleet, token string) (*member, error) {
 	m := &member{
 		fleet: f, address: listener.Addr().String(), authorization: "Bearer " + token, network: &network{Listener: listener},
 	}
-	m.store = newStore(&m.tally, f.shapes.seeds)
+	objects := f.shapes.seeds
+	m.version = defaultSite.Version
+	if site != nil {
+		objects, m.version = seeds(*site), site.Version
+	}
+	m.store = newStore(&m.tally, objects)
 	m.server = &http.Server{
 		Handler:   m,
 		TLSConfig: &tls.Config{Certificates: []tls.Certificate{f.cert}},

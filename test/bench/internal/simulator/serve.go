@@ -17,7 +17,7 @@ import (
 )
 
 const versionInfo = `{"major":"1","minor":"34","emulationMajor":"1","emulationMinor":"34","minCompatibilityMajor":"1",` +
-	`"minCompatibilityMinor":"33","gitVersion":"v1.34.3+simulated","gitTreeState":"clean","compiler":"gc","platform":"linux/amd64"}`
+	`"minCompatibilityMinor":"33","gitVersion":%q,"gitTreeState":"clean","compiler":"gc","platform":"linux/amd64"}`
 
 // Header values that every answer shares.
 var (
@@ -66,7 +66,7 @@ func (m *member) serve(c *call) (err error) {
 		c.send(http.StatusOK, "text/plain; charset=utf-8", []byte("ok"))
 		return nil
 	case method == http.MethodGet && path == "/version":
-		c.send(http.StatusOK, runtime.ContentTypeJSON, []byte(versionInfo))
+		c.send(http.StatusOK, runtime.ContentTypeJSON, fmt.Appendf(nil, versionInfo, m.version))
 		return nil
 	case method == http.MethodPost && path == "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews":
 		const allowsAll = `{"status":{"resourceRules":[{"verbs":["*"],"apiGroups":["*"],"resources":["*"]}]}}`

@@ -44,7 +44,7 @@ func newShape(k *kind, manager string, content apiObject) *shape {
 // shapes parses each distinct apply once, and caches the result forever.
 type shapes struct {
 	schemas managedfields.TypeConverter
-	// seeds are the objects that each member begins with.
+	// seeds are the objects that the members of the default site begin with.
 	seeds []*shape
 
 	mu    sync.Mutex
@@ -58,7 +58,7 @@ type applyKey struct {
 }
 
 func newShapes() *shapes {
-	return &shapes{schemas: applyconfigurations.NewTypeConverter(scheme.Scheme), seeds: seeds(), known: map[applyKey]*shape{}}
+	return &shapes{schemas: applyconfigurations.NewTypeConverter(scheme.Scheme), seeds: seeds(defaultSite), known: map[applyKey]*shape{}}
 }
 
 // preconditions are those of an apply. An empty one always passes.
