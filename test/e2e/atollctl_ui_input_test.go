@@ -7,9 +7,19 @@ import (
 	"github.com/atoll-federation/atoll/test/e2e/framework"
 )
 
+// tabTo presses Tab until a JavaScript expression is want.
+func tabTo(e *framework.Env, page *framework.Page, expression, want string) {
+	e.Helper()
+	e.Eventually("Tab to reach "+want, func() error {
+		e.NoError(page.Press("\t"))
+		got := page.Strings("[" + expression + "]")[0]
+		return framework.ErrorUnless(got == want, "it is at %q", got)
+	})
+}
+
 func TestUITakesInput(t *testing.T) {
 	e := framework.NewEnv(t)
-	e.StartManager()
+	e.StartManagerNoElection()
 	e.Join(eu, us)
 	e.SetMemberLabel("env", "prod", "eu")
 	shop, blog := framework.UniqueName("shop"), framework.UniqueName("blog")
@@ -25,7 +35,10 @@ func TestUITakesInput(t *testing.T) {
 	e.Run("the search and the filters are in the URL", func(e *framework.Env) {
 		page := e.OpenPage(ui, "")
 		page.Await("#grid", shop, blog)
-		e.NoError(page.Press("/o\tenv=prod\t\tSynced"))
+		page.Await("#state", "Synced")
+		e.NoError(page.Press("/o\tenv=prod"))
+		tabTo(e, page, focused, "state")
+		e.NoError(page.Press("Synced"))
 		want := func() {
 			e.Helper()
 			page.AwaitValue("location.search", "?q=o&member=env%3Dprod&state=Synced")
@@ -57,11 +70,7 @@ func TestUITakesInput(t *testing.T) {
 		page.AwaitValue(focused, "main")
 		e.NoError(page.Press("/" + shop + "\r"))
 		page.AwaitNot("#grid", blog)
-		e.Eventually("Tab to reach the namespace", func() error {
-			e.NoError(page.Press("\t"))
-			text := page.Strings("[document.activeElement.textContent]")[0]
-			return framework.ErrorUnless(text == shop, "it is at %q", text)
-		})
+		tabTo(e, page, "document.activeElement.textContent", shop)
 		page.Load(func() error { return page.Press("\r") })
 		page.Await("#title", "FederatedNamespace", shop)
 	})

@@ -70,7 +70,7 @@ func TestUIIsHarmless(t *testing.T) {
 	const password = "correct-horse-battery-staple"
 	e := framework.NewEnv(t)
 	e.ExpectForbidden() // the members have not been given the permissions for add-ons
-	m := e.StartManager()
+	m := e.StartManagerNoElection()
 	gateway := e.NewGateway(eu)
 	gateway.Intercept(refuseRoles(markup("refusal")))
 	e.JoinThrough(gateway)
@@ -78,11 +78,11 @@ func TestUIIsHarmless(t *testing.T) {
 
 	// The user may do anything, so that only atollctl ui itself keeps it from reading Secrets.
 	origins := e.NewOriginNamespace()
-	e.Apply(host, fmt.Sprintf(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: admin, namespace: %[1]s}}
+	e.Apply(host, fmt.Sprintf(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: atoll-ui, namespace: %[1]s}}
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin},
-  subjects: [{kind: ServiceAccount, namespace: %[1]s, name: admin}]}`, origins))
+  subjects: [{kind: ServiceAccount, namespace: %[1]s, name: atoll-ui}]}`, origins))
 	profile := e.NewProfile(profileSpec{Copies: []v1alpha1.Copy{e.SetSecretOrigin(origins, "db", tokenData(password))}})
 	name := e.NewWorkloadNamespace(spec{Profiles: []string{profile}}, 2)
 	e.Object(us, name, "Secret/db").Get()
@@ -96,7 +96,7 @@ func TestUIIsHarmless(t *testing.T) {
   spec: {manifests: [%s]}}`, addon, placedIn(name, emptyConfigMap("addon"))))
 
 	audit := e.StartAudit()
-	token := e.ServiceAccountToken(host, origins, "admin")
+	token := e.ServiceAccountToken(host, origins, "atoll-ui")
 	ui := e.StartUI("--kubeconfig", e.WriteFile("kubeconfig", e.KubeconfigWithToken(host, token), 0o600))
 	page := e.OpenPage(ui, "")
 	awaitHarmless := func(selector string, from ...string) {
@@ -148,7 +148,7 @@ func TestUIIsHarmless(t *testing.T) {
 	page.Go("member/" + url.PathEscape(markup("path")))
 	awaitHarmless("#notice", "path")
 
-	requests := audit.Requests(host, func(r localfleet.Request) bool { return r.User == "system:serviceaccount:"+origins+":admin" })
+	requests := audit.Requests(host, func(r localfleet.Request) bool { return r.User == "system:serviceaccount:"+origins+":atoll-ui" })
 	e.NoError(framework.ErrorUnless(len(requests) > 0, "the audit log has no request of atollctl ui"))
 	for _, r := range requests {
 		if r.IsWrite() || r.Resource == "secrets" {
@@ -175,7 +175,7 @@ func wantTokenAndHostChecked(e *framework.Env, ui *framework.UI) {
 
 func TestUIShowsATeamItsOwn(t *testing.T) {
 	e := framework.NewEnv(t)
-	e.StartManager()
+	e.StartManagerNoElection()
 	e.RunFakeKubelets(eu)
 	e.Join(eu)
 	theirs := e.CreateWorkload(e.NewWorkloadNamespace(spec{}, 1), "theirs", "", emptyConfigMap("theirs"))

@@ -13,7 +13,7 @@ import (
 
 func TestUIFollowsTheFleet(t *testing.T) {
 	e := framework.NewEnv(t)
-	e.StartManager(framework.NoDeletionDelay, fastEvictions)
+	e.StartManagerNoElection(framework.NoDeletionDelay, fastEvictions)
 	e.RunFakeKubelets(eu, us)
 	ui := e.StartUI()
 	e.Run("the first members", func(e *framework.Env) {
@@ -30,7 +30,7 @@ func TestUIFollowsTheFleet(t *testing.T) {
 func testUIRollout(e *framework.Env, ui *framework.UI) {
 	strategy := e.NewStrategy("stages: [{name: canary, placement: {clusterNames: [eu]}, approval: true}]")
 	w := e.CreateWebWorkload("placement: {clusterNames: [eu, us]}, rolloutStrategy: " + strategy)
-	w.AwaitState("eu=Healthy us=Healthy")
+	w.Rollout().Promote("canary")
 	w.Rollout().Await("Complete")
 	overview, page := e.OpenPage(ui, ""), e.OpenPage(ui, w.Ref())
 	canary, rest := framework.ID("stage/canary"), framework.ID("stage/rest")

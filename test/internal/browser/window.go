@@ -11,11 +11,13 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 )
 
 // timeout is generous, because it only delays a failure.
@@ -130,7 +132,19 @@ func (w *Window) Reload() error {
 
 // Press presses a key for each character. Tab is \t, Enter is \r and Backspace is \b.
 func (w *Window) Press(keys string) error {
-	return w.do(chromedp.KeyEvent(keys))
+	for _, key := range keys {
+		// The character is part of the key's own event, as with a keyboard. As an event of its own, which is how chromedp sends
+		// it, it would be typed even if the page prevents that.
+		events := kb.Encode(key)
+		down, up := *events[0], *events[len(events)-1]
+		down.Text = events[1].Text
+		_, downErr := chromedp.Call(w.ctx, input.DispatchKeyEvent, down)
+		_, upErr := chromedp.Call(w.ctx, input.DispatchKeyEvent, up)
+		if err := errors.Join(downErr, upErr); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Click waits until an element is visible, and clicks on it with the mouse.

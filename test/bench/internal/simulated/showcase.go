@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"text/template"
 
@@ -115,8 +116,10 @@ func (f *fleet) fillShowcase(ctx context.Context) error {
 }
 
 func (f *fleet) disturbShowcase(ctx context.Context) error {
-	const newImage = `[{"op":"replace","path":"/spec/manifests/0/spec/template/spec/containers/0/image","value":"example.com/app:2"}]`
+	const newImage = `[{"op":"add","path":"/spec/rolloutStrategy","value":"staging-first"},` +
+		`{"op":"replace","path":"/spec/manifests/0/spec/template/spec/containers/0/image","value":"example.com/app:2"}]`
 	err := f.kubectl(ctx, "",
+		`patch nsprofile baseline --type=merge -p {"spec":{"rolloutStrategy":"staging-first"}}`,
 		"-n checkout patch fedwl web --type=json -p "+newImage,
 		"-n checkout wait fedwl web --for=jsonpath={.status.rollout.reason}=AwaitingApproval",
 		"delete fedns legacy-reports --wait=false",
@@ -133,7 +136,11 @@ func (f *fleet) disturbShowcase(ctx context.Context) error {
 // kubectl runs command lines on the host. It splits each at spaces.
 func (f *fleet) kubectl(ctx context.Context, stdin string, lines ...string) error {
 	for _, line := range lines {
-		cmd := exec.CommandContext(ctx, f.Binaries.Kubectl, strings.Fields(line)...)
+		args := strings.Fields(line)
+		if slices.Contains(args, "wait") {
+			args = append(args, "--timeout="+f.Timeout.String())
+		}
+		cmd := exec.CommandContext(ctx, f.Binaries.Kubectl, args...)
 		cmd.Env = append(cmd.Environ(), "KUBECONFIG="+f.Kubeconfig, "KUBECACHEDIR="+f.Dir, "KUBERC=off")
 		cmd.Stdin = strings.NewReader(stdin)
 		if output, err := cmd.CombinedOutput(); err != nil {

@@ -3,7 +3,6 @@ apiVersion: federation.atoll.dev/v1alpha1
 kind: NamespaceProfile
 metadata: {name: baseline}
 spec:
-  rolloutStrategy: staging-first
   labels: {pod-security.kubernetes.io/enforce: baseline}
 ---
 apiVersion: federation.atoll.dev/v1alpha1
@@ -28,7 +27,6 @@ apiVersion: federation.atoll.dev/v1alpha1
 kind: FederatedWorkload
 metadata: {name: web, namespace: checkout}
 spec:
-  rolloutStrategy: staging-first
   manifests: [{{deployment "web"}}]
 ---
 apiVersion: federation.atoll.dev/v1alpha1

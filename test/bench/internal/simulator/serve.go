@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
 )
@@ -68,6 +69,9 @@ func (m *member) serve(c *call) (err error) {
 	case method == http.MethodGet && path == "/version":
 		c.send(http.StatusOK, runtime.ContentTypeJSON, fmt.Appendf(nil, versionInfo, m.version))
 		return nil
+	case method == http.MethodGet && (path == "/apis/apiextensions.k8s.io" || path == "/apis/apiregistration.k8s.io"):
+		// Atoll looks for these when there is an add-on. Unlike a real server, a member has no CRDs and no APIServices.
+		return apierrors.NewGenericServerResponse(http.StatusNotFound, method, schema.GroupResource{}, "", "", 0, false)
 	case method == http.MethodPost && path == "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews":
 		const allowsAll = `{"status":{"resourceRules":[{"verbs":["*"],"apiGroups":["*"],"resources":["*"]}]}}`
 		c.send(http.StatusCreated, runtime.ContentTypeJSON, []byte(allowsAll))
