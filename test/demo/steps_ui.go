@@ -12,7 +12,7 @@ import (
 // serveUI starts atollctl ui for the rest of the demo. If it exits, it aborts the demo with errEnded.
 func (d *demo) serveUI(ctx context.Context) error {
 	d.act("$ atollctl ui")
-	ui, err := webui.Start(ctx, d.fleet.Dir, filepath.Join(d.bin, "atollctl"), "--kubeconfig", d.fleet.Kubeconfig)
+	ui, err := webui.Start(ctx, d.fleet.Dir, filepath.Join(d.bin, "atollctl"), d.fleet.Kubeconfig)
 	if err != nil {
 		return err
 	}

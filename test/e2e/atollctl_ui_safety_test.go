@@ -206,7 +206,6 @@ func TestUIShowsATeamItsOwn(t *testing.T) {
 			page.Await("#notice", "only what is in "+ours.Namespace)
 		})
 	}
-	// A host that is slower than the command's first wait gets an address printed, but the error is the same.
 	e.Atollctl("ui", viewer).Want(1, "forbidden", "ui -n NAMESPACE")
 	e.Atollctl("ui", viewer, "-n", theirs.Namespace).Want(1, "forbidden")
 }

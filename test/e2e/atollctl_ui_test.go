@@ -46,7 +46,7 @@ func testUIRollout(e *framework.Env, ui *framework.UI) {
 	overview.Await("#approvals", w.Namespace+"/web")
 	w.AwaitImage(framework.GoodImage, us)
 
-	page.RunCommand("#approvals", "rollout promote").Want(0, "promoted")
+	e.RunPasted(page.Command("#approvals", "rollout promote")).Want(0, "promoted")
 	page.Await("#rollout", "2 of 2 members updated")
 	page.Await(canary, "Passed")
 	page.Await(rest, "Passed")
@@ -65,7 +65,8 @@ func testUIHeldDeletion(e *framework.Env, ui *framework.UI) {
 	overview.Await(framework.ID("fedns/"+team.Name), "DeletionHeld")
 	e.WantEqual("the deletion timestamp", (*metav1.Time)(nil), e.GetNamespace(eu, team.Name).DeletionTimestamp)
 
-	overview.RunCommand("#approvals", "approve ").Want(0)
+	// The shell has no terminal at which to confirm.
+	e.RunPasted(overview.Command("#approvals", "approve ")+" --yes").Want(0, "PersistentVolumeClaims included")
 	overview.AwaitNot("#approvals", team.Name)
 	e.Eventually("the namespace to be deleted", func() error {
 		left, err := eu.Client.CoreV1().Namespaces().List(e.Ctx, metav1.ListOptions{
@@ -87,16 +88,15 @@ func testUIOutage(e *framework.Env, ui *framework.UI) {
 	overview.Await("#totals", "2 of 3 Ready")
 	overview.Await("#problems", "Unreachable", "explain member/eu")
 	page.Await(currentStep, "Failing")
-	down := e.AwaitMember("eu", "Unreachable")
-	e.Logf("%s", e.ToJSON(down.Status))
-	e.Logf("%s", page.Strings("[document.body.innerText]"))
-	_ = time.Hour
-	page.Await("#groups", "Moves, if nothing changes")
+	down := w.Get().Status.Clusters[0].DownSince.UTC()
+	page.Await("#groups", down.Format(time.RFC3339), "Moves, if nothing changes, at "+down.Add(time.Hour).Format(time.RFC3339))
+	// Nothing on the host changes, and the timers run on.
+	const timers = `document.querySelector("#groups").innerText`
+	page.AwaitValue(timers+" === "+e.ToJSON(page.Strings("[" + timers + "]")[0]), "false")
 
 	w.BreakPods(us)
 	w.Patch("{spec: {failover: {cluster: {tolerationSeconds: 1}}}}")
 	page.Await(currentStep, "Replacing")
-	e.Logf("%s", page.Strings("[document.body.innerText]"))
 	w.FixPods(us)
 	page.Await(currentStep, "Purging")
 	page.Await(framework.ID("group/Healthy"), "us")

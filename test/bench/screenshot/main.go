@@ -42,7 +42,7 @@ var pages = map[string]string{
 type shot struct {
 	file, path, scheme string
 	width              int64
-	// height is 0 for the whole page.
+	// height is 0 for the whole page, with all its colours.
 	height int64
 }
 
@@ -62,7 +62,7 @@ func run(ctx context.Context, all string) error {
 	if err != nil {
 		return err
 	}
-	shots := []shot{{file: filepath.Join(root, "docs", "images", "overview.png"), scheme: "light", width: 1440, height: 1400}}
+	shots := []shot{{file: filepath.Join(root, "docs", "images", "overview.png"), scheme: "light", width: 1440, height: 1500}}
 	if all != "" {
 		shots = everyShot(all)
 	}
@@ -110,9 +110,12 @@ func (s shot) take(window *browser.Window) error {
 	if err := window.AwaitPaint(`document.getElementById("liveness").innerText.includes("Live")`); err != nil {
 		return err
 	}
-	png, err := window.Screenshot(s.height == 0)
+	picture, err := window.Screenshot(s.height == 0)
+	if err == nil && s.height > 0 {
+		picture, err = shrink(picture)
+	}
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(s.file, png, 0o644)
+	return os.WriteFile(s.file, picture, 0o644)
 }

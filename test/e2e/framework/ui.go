@@ -21,7 +21,8 @@ type UI struct {
 // StartUI starts atollctl ui as the host's admin, unless flags have another --kubeconfig.
 func (e *Env) StartUI(flags ...string) *UI {
 	e.Helper()
-	server, err := webui.Start(e.Ctx, e.TempDir(), e.Binary("atollctl"), append([]string{"--kubeconfig", fleet.Kubeconfig}, flags...)...)
+	flags = append([]string{"--kubeconfig", fleet.Kubeconfig}, flags...)
+	server, err := webui.Start(e.Ctx, e.TempDir(), e.Binary("atollctl"), os.DevNull, flags...)
 	e.NoError(err)
 	e.Cleanup(func() {
 		server.Kill()
@@ -137,14 +138,18 @@ func (p *Page) await(what, expression string, matches func(string) bool) {
 	})
 }
 
-// RunCommand waits until an element shows a command that has some words, and pastes it into a shell that has no
-// kubeconfig of its own.
-func (p *Page) RunCommand(selector, words string) Result {
+// Command waits until an element shows a command that has some words, and returns it.
+func (p *Page) Command(selector, words string) string {
 	p.e.Helper()
 	p.Await(selector+" code", words)
 	commands := p.Strings(fmt.Sprintf(`[...document.querySelectorAll(%q)].map((code) => code.textContent)`, selector+" code"))
-	command := commands[slices.IndexFunc(commands, func(command string) bool { return containsWords(command, words) })]
-	cmd := exec.CommandContext(p.e.Ctx, "sh", "-c", command)
-	cmd.Env = append(cmd.Environ(), "KUBECONFIG="+os.DevNull, "PATH="+filepath.Dir(p.e.Binary("atollctl"))+":"+os.Getenv("PATH"))
-	return p.e.RunCommand(cmd)
+	return commands[slices.IndexFunc(commands, func(command string) bool { return containsWords(command, words) })]
+}
+
+// RunPasted runs a command line in a shell that has atollctl, but no kubeconfig of its own.
+func (e *Env) RunPasted(command string) Result {
+	e.Helper()
+	cmd := exec.CommandContext(e.Ctx, "sh", "-c", command)
+	cmd.Env = append(cmd.Environ(), "KUBECONFIG="+os.DevNull, "PATH="+filepath.Dir(e.Binary("atollctl"))+":"+os.Getenv("PATH"))
+	return e.RunCommand(cmd)
 }

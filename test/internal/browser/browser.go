@@ -48,6 +48,7 @@ func Start(ctx context.Context) (*Browser, error) {
 		// The sandbox works neither for root nor in most containers, and the browser gets only the project's own pages.
 		chromedp.NoSandbox,
 		chromedp.DisableGPU,
+		chromedp.Flag("disable-lcd-text", true), // its coloured edges suit only one kind of screen
 		// The rule applies to IP addresses too.
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 		chromedp.Flag("no-proxy-server", true),

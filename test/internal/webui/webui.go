@@ -24,14 +24,14 @@ type Server struct {
 	URL string
 }
 
-// Start runs atollctl ui with a new log in dir, and returns once it has printed its address.
-func Start(ctx context.Context, dir, atollctl string, flags ...string) (*Server, error) {
+// Start runs atollctl ui with a value of KUBECONFIG and a new log in dir, and returns once it has printed its address.
+func Start(ctx context.Context, dir, atollctl, kubeconfig string, flags ...string) (*Server, error) {
 	log, err := os.CreateTemp(dir, "ui-*.log")
 	if err != nil {
 		return nil, err
 	}
 	_ = log.Close() // nothing was written
-	process, err := localfleet.StartProcess(log.Name(), atollctl, append([]string{"ui"}, flags...)...)
+	process, err := localfleet.StartProcess(log.Name(), "env", append([]string{"KUBECONFIG=" + kubeconfig, atollctl, "ui"}, flags...)...)
 	if err != nil {
 		return nil, err
 	}

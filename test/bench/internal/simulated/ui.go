@@ -107,7 +107,7 @@ func (f *fleet) fillForUI(ctx context.Context) error {
 }
 
 func (f *fleet) startUI(ctx context.Context) (*webui.Server, error) {
-	return webui.Start(ctx, f.Dir, filepath.Join(filepath.Dir(f.options.Binary), "atollctl"), "--kubeconfig", f.Kubeconfig)
+	return webui.Start(ctx, f.Dir, filepath.Join(filepath.Dir(f.options.Binary), "atollctl"), f.Kubeconfig)
 }
 
 // measureUI makes one run. The last one ends with the death of a member, which can't be undone.
