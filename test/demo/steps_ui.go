@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -12,7 +13,8 @@ import (
 // serveUI starts atollctl ui for the rest of the demo. If it exits, it aborts the demo with errEnded.
 func (d *demo) serveUI(ctx context.Context) error {
 	d.act("$ atollctl ui")
-	ui, err := webui.Start(ctx, d.fleet.Dir, filepath.Join(d.bin, "atollctl"), d.fleet.Kubeconfig)
+	// With the flag, the commands on the page work in any terminal.
+	ui, err := webui.Start(ctx, d.fleet.Dir, filepath.Join(d.bin, "atollctl"), os.DevNull, "--kubeconfig", d.fleet.Kubeconfig)
 	if err != nil {
 		return err
 	}

@@ -3,10 +3,12 @@ package webui
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"time"
 
@@ -24,14 +26,19 @@ type Server struct {
 	URL string
 }
 
-// Start runs atollctl ui with a value of KUBECONFIG and a new log in dir, and returns once it has printed its address.
+// Start runs atollctl ui with a new home directory in dir, in which kubeconfig is the default one. It returns once the
+// command has printed its address.
 func Start(ctx context.Context, dir, atollctl, kubeconfig string, flags ...string) (*Server, error) {
-	log, err := os.CreateTemp(dir, "ui-*.log")
+	home, err := os.MkdirTemp(dir, "ui")
 	if err != nil {
 		return nil, err
 	}
-	_ = log.Close() // nothing was written
-	process, err := localfleet.StartProcess(log.Name(), "env", append([]string{"KUBECONFIG=" + kubeconfig, atollctl, "ui"}, flags...)...)
+	kube := filepath.Join(home, ".kube")
+	if err := errors.Join(os.Mkdir(kube, 0o700), os.Symlink(kubeconfig, filepath.Join(kube, "config"))); err != nil {
+		return nil, err
+	}
+	args := append([]string{"HOME=" + home, "KUBECONFIG=", atollctl, "ui"}, flags...)
+	process, err := localfleet.StartProcess(filepath.Join(home, "log"), "env", args...)
 	if err != nil {
 		return nil, err
 	}
