@@ -75,6 +75,20 @@ func TestUITakesInput(t *testing.T) {
 		page.Await("#title", "FederatedNamespace", shop)
 	})
 
+	e.Run("Back undoes a search that followed a link within the page", func(e *framework.Env) {
+		page := e.OpenPage(ui, "fedns")
+		e.NoError(page.Press("\t\r"))
+		page.AwaitValue("location.hash", "#main")
+		e.NoError(page.Press("/" + shop))
+		page.AwaitNot("#grid", blog)
+		page.Load(func() error {
+			page.Strings("[String(history.back())]")
+			return nil
+		})
+		page.Await("#grid", blog)
+		page.AwaitValue(`document.querySelector("#q").value`, "")
+	})
+
 	e.Run("the theme is the system's until the user switches it", func(e *framework.Env) {
 		const isDark = `getComputedStyle(document.body).color.match(/\d+/)[0] > 128` // the text is light
 		page := e.OpenPage(ui, "")

@@ -51,6 +51,9 @@ func Explanation(e report.Explanation) Object {
 		m := e.Member
 		o = Object{Ref: ref.Member.Named(m.Name), Status: MemberStatus(m)}
 		o.Summary = fmt.Sprintf("with %d of %s in sync", m.Synced, text.Plural(m.Placed, "source"))
+		if !m.Ready && m.Synced > 0 {
+			o.Summary += " when it was last seen"
+		}
 		o.Fields.addMember(m)
 		// The member's own problem is among the fields, so the groups don't repeat it.
 		o.Groups = newGroups(slices.Concat(e.NamespaceDetails, e.AddonDetails), e.Now, false)
@@ -199,7 +202,11 @@ func describeFailover(f *v1alpha1.Failover) string {
 func (f *Fields) addMember(m *report.MemberView) {
 	for _, c := range m.Cluster.Status.Conditions {
 		state := fmt.Sprintf("%s (%s) since %s", c.Status, c.Reason, report.Timestamp(c.LastTransitionTime.Time))
-		f.add(c.Type, text.JoinNonEmpty(": ", state, c.Message))
+		field := Field{Label: c.Type, Text: text.JoinNonEmpty(": ", state, c.Message)}
+		if c.Type == v1alpha1.ConditionReady && !m.Ready {
+			field.Severity = Error
+		}
+		*f = append(*f, field)
 	}
 	f.add("What to do", m.Remedy())
 	f.addActions(m.Diagnostics()...)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -85,6 +86,9 @@ func (f *podFinder) list(ctx context.Context) (pods []pod, version string, err e
 // watch reports the changes after a resource version, until the watch ends for any reason.
 func (f *podFinder) watch(ctx context.Context, version string, changed func(pod)) {
 	watcher, err := f.pods.Watch(ctx, metav1.ListOptions{LabelSelector: f.selector, ResourceVersion: version})
+	if apierrors.IsForbidden(err) {
+		sleep(ctx, probePeriod) // each list that takes the place of a watch also reads every owner
+	}
 	if err != nil {
 		return
 	}

@@ -113,7 +113,7 @@ func (b builder) fillObject(p *page, subject ref.Ref) error {
 	}
 	// A missing profile has an explanation, but no progress.
 	if progress, err := b.Progress(subject); err == nil && progress.Rollout != nil {
-		o.Rollout = b.rollout(progress)
+		o.Rollout = b.rollout(progress, described.Fields)
 		p.Warnings, _ = cli.GroupBy(slices.Concat(e.Warnings, progress.Warnings), func(w string) string { return w })
 	}
 	return nil

@@ -32,8 +32,12 @@ type stageMember struct {
 	describe.StageMember
 }
 
-func (b builder) rollout(progress report.Progress) *rollout {
+// rollout leaves out the statements that are among the object's own fields.
+func (b builder) rollout(progress report.Progress, own describe.Fields) *rollout {
 	described := describe.Progress(progress)
+	described.Fields = slices.DeleteFunc(described.Fields, func(f describe.Field) bool {
+		return slices.ContainsFunc(own, func(o describe.Field) bool { return o.Text == f.Text && o.Action == f.Action })
+	})
 	r := &rollout{Status: described.Status, Summary: described.Summary, Fields: b.fields(described.Fields)}
 	for _, s := range progress.Stages {
 		view := stage{
