@@ -19,7 +19,7 @@ Look around. The current context is the host, and each member has one of its own
 
   atollctl status
   atollctl explain member/us-1
-  kubectl --context ap-1 get namespaces
+  atollctl get deployments,pods -n blog
   kubectl -n atoll-member-ap-1 get leases,announces,works
 
 Place a namespace in production only. Then see what promoting ap-1 would do, and do it:

@@ -65,7 +65,7 @@ func (p *containers) breakApp(ctx context.Context, m member) (undo func(), err e
 }
 
 func (p *containers) describe() string {
-	return "A fake kubelet runs each pod as a container. See them with docker ps, and read them with kubectl logs."
+	return "A fake kubelet runs each pod as a container. See them with docker ps, and read them with atollctl logs blog/web."
 }
 
 func (p *containers) printLogs() {

@@ -118,6 +118,7 @@ func TestLogs(t *testing.T) {
 		e.Atollctl("logs", web.Ref(), contexts, "--previous").Want(1, "has restarted")
 		e.Atollctl("logs", web.Ref(), "-f", "-p").Want(2, "not both")
 		e.Atollctl("logs", web.Ref()+"b").Want(1, "did you mean "+namespace+"/web")
+		e.Atollctl("logs", "deploy/web", "-n", namespace).Want(2, "only a FederatedWorkload's name")
 		onlyEU := memberKubeconfig(e, map[string][]byte{"eu": adminInEU})
 		e.Atollctl("logs", web.Ref(), onlyEU).Want(3, "in eu", "member us: no context matches it")
 		e.Atollctl("logs", web.Ref(), onlyEU, "-f", "--member", "us").Want(1, "member us: no context matches it")

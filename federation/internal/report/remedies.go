@@ -210,6 +210,9 @@ func (d Detail) Actions() []Action {
 	case d.State == Paused && d.MemberView != nil && d.MemberView.Paused:
 		actions = append(actions, atollctl("To resume the member", "resume %s", memberShortName(d.Member)))
 	}
+	if d.Source.IsWorkload() && d.Selected && (d.Health.Reason == Unhealthy || d.Health.Reason == Degraded) {
+		actions = append(actions, atollctl("To read its logs", "logs %s --tail 20", ShortName(d.Source)))
+	}
 	return append(actions, d.evictionActions()...)
 }
 

@@ -148,7 +148,8 @@ func (o *options) membersWithWorkloads(ctx context.Context, host *cli.Host) (fan
 	namespace := o.query.namespace
 	workloads, err := host.Atoll.FederatedWorkloads(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return nil, fmt.Errorf("you may not list the members, so give -n with the namespace of your workloads: %w", host.Explain(err))
+		return nil, fmt.Errorf("you may not list the members, so -n must be a namespace whose workloads you may list: %w",
+			host.Explain(err))
 	}
 	members := fanout.WithInstances(nil, workloads.Items...)
 	if len(members) == 0 {

@@ -76,8 +76,12 @@ Without --follow, the exit status is 3 if some members could not be read in full
 	return cmd
 }
 
-func (o *options) validate(*cobra.Command, []string) error {
+func (o *options) validate(cmd *cobra.Command, _ []string) error {
+	namespace, _ := cmd.Flags().GetString("namespace")
 	switch {
+	case namespace != "" && namespace != o.workload.Namespace:
+		return fmt.Errorf("%s is not a workload of the namespace %s: with -n, give only a FederatedWorkload's name",
+			o.workload.Key(), namespace)
 	case o.follow && o.previous:
 		return errors.New("give --follow or --previous, not both: a previous run gets no new lines")
 	case o.tail < -1:
@@ -127,7 +131,7 @@ func (o *options) run(ctx context.Context, _ []string) error {
 func (o *options) notFound(ctx context.Context) error {
 	existing := o.env.NamesIn(ctx, cli.FederatedWorkloads, o.workload.Namespace)
 	if len(existing) == 0 {
-		return fmt.Errorf("the host has no %s", o.workload)
+		return fmt.Errorf("the host has no %s: logs takes a FederatedWorkload, as %s status lists them", o.workload, o.env.Program)
 	}
 	return o.workload.NotFound(existing)
 }

@@ -149,7 +149,7 @@ func (f *follower) replacePods(pods []pod, doubt error) {
 	f.markGone(func(key logKey) bool { return !listed[key.pod] })
 	f.hasListed = true
 	f.warnOnce(doubt)
-	if len(pods) == 0 {
+	if len(f.logs) == 0 { // no container has ever started
 		f.warnOnce(fmt.Errorf("waiting, because %s", f.describeNoLog()))
 	}
 }

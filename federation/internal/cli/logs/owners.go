@@ -28,8 +28,8 @@ const maxOwnerDepth = 5
 type owners struct {
 	connection *fanout.Connection
 	source     model.SourceRef
-	// inventory has the kinds of the workload's manifests.
-	inventory manifest.Kinds
+	// inventory has the IDs of the workload's objects.
+	inventory []string
 
 	decided   map[types.UID]bool
 	resources map[schema.GroupVersion][]metav1.APIResource
@@ -41,7 +41,7 @@ func newOwners(connection *fanout.Connection, workload *v1alpha1.FederatedWorklo
 	return owners{
 		connection: connection,
 		source:     model.WorkloadRef(workload.Namespace, workload.Name),
-		inventory:  manifest.KindsOf(workload.Status.Inventory.Objects),
+		inventory:  workload.Status.Inventory.Objects,
 	}
 }
 
@@ -71,7 +71,7 @@ func (o *owners) belongs(ctx context.Context, object metav1.Object, depth int) (
 	case err == nil && owner != nil && owner.UID == reference.UID:
 		belongs, err = o.belongs(ctx, owner, depth-1)
 	case apierrors.IsForbidden(err), apierrors.IsServiceUnavailable(err):
-		if o.doubt == nil && o.mayOwnPods(kind.GroupKind()) {
+		if o.doubt == nil && o.mayBelong(kind.GroupKind(), reference.Name) {
 			o.doubt = fmt.Errorf("pods are left out, because their owner can't be read: %w", err)
 		}
 		err = nil
@@ -82,9 +82,21 @@ func (o *owners) belongs(ctx context.Context, object metav1.Object, depth int) (
 	return belongs, err
 }
 
-// mayOwnPods reports whether objects of a kind can be between the workload and its pods.
-func (o *owners) mayOwnPods(kind schema.GroupKind) bool {
-	return health.RunsPods(kind) || slices.Contains(o.inventory, kind)
+// generatedKinds says, for a kind of manifest, which kind of owner it leads to under a generated name.
+var generatedKinds = map[schema.GroupKind]schema.GroupKind{
+	{Group: "apps", Kind: "Deployment"}: {Group: "apps", Kind: "ReplicaSet"},
+	{Group: "batch", Kind: "CronJob"}:   manifest.Job,
+	manifest.Job:                        manifest.Job, // as a hook
+}
+
+// mayBelong reports whether an owner that can't be read is one of the workload's objects, or may come from one. So the
+// user needs no permission for the other applications in the namespace.
+func (o *owners) mayBelong(kind schema.GroupKind, name string) bool {
+	return slices.ContainsFunc(o.inventory, func(id string) bool {
+		object := manifest.ParseID(id)
+		isListed := object.GroupKind == kind && object.Name == name
+		return isListed || generatedKinds[object.GroupKind] == kind || health.IsCustom(object.GroupKind) && health.MayRunPods(kind)
+	})
 }
 
 // read returns an object of the workload's namespace, or nil if there is none.

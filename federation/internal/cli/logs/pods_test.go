@@ -1,12 +1,16 @@
 package logs
 
 import (
+	"strings"
 	"testing"
 
+	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
+	"github.com/atoll-federation/atoll/federation/internal/cli"
+	"github.com/atoll-federation/atoll/federation/internal/cli/fanout"
 	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/test/expect"
 )
@@ -38,4 +42,12 @@ func TestWhichContainersHaveALog(t *testing.T) {
 			t.Errorf("%s: got %+v, want %+v", name, p.containers[0], test.want)
 		}
 	}
+}
+
+func TestFollowSaysThatNoContainerHasStarted(t *testing.T) {
+	var stderr strings.Builder
+	env := &cli.Env{Err: &stderr}
+	o := &options{env: env, connector: fanout.NewConnector(&cobra.Command{}, env)}
+	o.newFollower(-1).replacePods([]pod{{uid: "pending", containers: []container{{pod: "web-1", name: "app"}}}}, nil)
+	expect.Equal(t, "warns", true, strings.Contains(stderr.String(), "no pod in which a container has started"))
 }

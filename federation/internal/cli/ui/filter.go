@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli/describe"
 	"github.com/atoll-federation/atoll/federation/internal/cli/ref"
 	"github.com/atoll-federation/atoll/federation/internal/report"
@@ -35,6 +36,9 @@ func parseFilter(kind ref.Kind, query url.Values) (filter, error) {
 		Region:  query.Get("region"),
 		State:   query.Get("state"),
 		kind:    kind,
+	}
+	if kind == ref.Profile {
+		f = filter{Sources: f.Sources, kind: kind} // the others don't apply
 	}
 	var sourcesErr, membersErr error
 	f.sourceSearch, sourcesErr = parseSearch(f.Sources)
@@ -77,8 +81,12 @@ func (f filter) keepsSource(s report.SourceView) bool {
 	case f.kind != "" && f.kind != ref.FromSource(s.Ref).Kind:
 		return false
 	}
+	set := labels.Set(s.Object.GetLabels())
+	if namespace, ok := s.Object.(*v1alpha1.FederatedNamespace); ok {
+		set = labels.Merge(namespace.Spec.Labels, set)
+	}
 	state := s.OverallState()
-	return f.keepsState(string(state), state.IsProblem()) && f.sourceSearch.matches(s.Ref.Key(), s.Object.GetLabels())
+	return f.keepsState(string(state), state.IsProblem()) && f.sourceSearch.matches(s.Ref.Key(), set)
 }
 
 // search is what a user has typed into a search box. A word with "=" is a label selector, and any other is a part of a
@@ -95,12 +103,20 @@ func parseSearch(typed string) (search, error) {
 		if strings.Contains(word, "=") {
 			requirements = append(requirements, word)
 		} else {
-			s.parts = append(s.parts, strings.ToLower(word))
+			s.parts = append(s.parts, withoutKind(strings.ToLower(word)))
 		}
 	}
 	var err error
 	s.selector, err = labels.Parse(strings.Join(requirements, ","))
 	return s, err
+}
+
+// withoutKind lets a user search for a name as a page shows it, such as fedwl/shop/web.
+func withoutKind(word string) string {
+	if kind, key, found := strings.Cut(word, "/"); found && slices.Contains(kinds, ref.Kind(kind)) {
+		return key
+	}
+	return word
 }
 
 func (s search) matches(name string, set labels.Set) bool {

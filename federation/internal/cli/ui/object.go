@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/atoll-federation/atoll/federation/internal/cli"
@@ -111,8 +112,12 @@ func (b builder) fillObject(p *page, subject ref.Ref) error {
 	if subject.Kind == ref.Member {
 		return nil
 	}
-	// A missing profile has an explanation, but no progress.
-	if progress, err := b.Progress(subject); err == nil && progress.Rollout != nil {
+	progress, err := b.Progress(subject)
+	if err != nil {
+		return nil //nolint:nilerr // a missing profile has an explanation, but no progress
+	}
+	o.Status = cmp.Or(o.Status, describe.Progress(progress).Status) // a profile has no other
+	if progress.Rollout != nil {
 		o.Rollout = b.rollout(progress, described.Fields)
 		p.Warnings, _ = cli.GroupBy(slices.Concat(e.Warnings, progress.Warnings), func(w string) string { return w })
 	}

@@ -138,7 +138,7 @@ func TestWhatAPageSays(t *testing.T) {
 		{onlyDNS, "fedns/blog", "notice", "only what is in dns"},
 		{onlyDNS, "fedaddon/dns", "notice", "only what is in dns"},
 		{onlyDNS, "member/eu", "title", "Only dns"},
-		{onlyDNS, "nsprofile/prod", "title", "is used by 2 sources"},
+		{onlyDNS, "nsprofile/prod", "title", "Progressing is used by 2 sources"},
 		{onlyDNS, "nsprofile", "nsprofile/prod", " 2 "},
 		{serverOf(snapshottest.SmallFleet(), "taem-a"), "", "warnings", "did you mean team-a?"},
 		{noWorkloads, "", "warnings", "workloads are left out"},
@@ -176,10 +176,13 @@ func TestWhatAPageSays(t *testing.T) {
 func TestFilters(t *testing.T) {
 	fleet := snapshottest.WorkloadFleet()
 	fleet.Put(fixtures.Cluster("dev", "Healthy", `{metadata: {labels: {env: dev}}, status: {region: lab, zones: [rack-7]}}`))
+	fleet.Namespaces["blog"].Spec.Labels = map[string]string{"team": "blog"}
 	s := serverOf(fleet)
 	for query, want := range map[string]string{
 		"?q=CART":                       "fedwl/shop/cart",
 		"?q=shop+ca":                    "fedwl/shop/cache fedwl/shop/cart",
+		"?q=fedwl/shop/api":             "fedwl/shop/api",
+		"?q=team=blog":                  "fedns/blog",
 		"?q=tier=gold":                  "fedwl/shop/api",
 		"fedwl?q=web+tier!=gold":        "fedwl/blog/web fedwl/shop/web",
 		"fedns":                         "fedns/blog fedns/shop",
