@@ -61,15 +61,16 @@ func (r Registration) PrimaryFor(id string, fleet iter.Seq[Registration]) string
 //  4. the older Cluster, and then the name that sorts first.
 func (r Registration) outranks(other Registration, id string) bool {
 	return cmp.Or(
-		trueFirst(r.Holder && r.ClusterID == id, other.Holder && other.ClusterID == id),
-		trueFirst(r.Pin == id, other.Pin == id),
-		trueFirst(!r.Pull, !other.Pull),
+		TrueFirst(r.Holder && r.ClusterID == id, other.Holder && other.ClusterID == id),
+		TrueFirst(r.Pin == id, other.Pin == id),
+		TrueFirst(!r.Pull, !other.Pull),
 		r.Created.Compare(other.Created),
 		cmp.Compare(r.Name, other.Name),
 	) < 0
 }
 
-func trueFirst(a, b bool) int {
+// TrueFirst is a comparison that sorts true before false.
+func TrueFirst(a, b bool) int {
 	switch {
 	case a == b:
 		return 0

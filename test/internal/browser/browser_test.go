@@ -12,7 +12,7 @@ import (
 
 // The tests of the web page pass if nothing is recorded, so they rely on this one.
 func TestWindowRecordsWhatAPageDoesWrong(t *testing.T) {
-	temp, err := os.MkdirTemp("", "") // the path of t.TempDir is too long for a socket
+	temp, err := os.MkdirTemp("", "") //nolint:usetesting // the path of t.TempDir is too long for a socket
 	must(t, err)
 	t.Cleanup(func() { must(t, os.Remove(temp)) }) // it fails if the browser has left a file
 	t.Setenv("TMPDIR", temp)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/atoll-federation/atoll/federation/internal/model"
 	"github.com/atoll-federation/atoll/federation/internal/report"
 )
 
@@ -117,21 +118,11 @@ func SourcesByUrgency(sources []report.SourceView) []report.SourceView {
 func MembersByUrgency(members []report.MemberView) []report.MemberView {
 	return slices.SortedStableFunc(slices.Values(members), func(a, b report.MemberView) int {
 		return cmp.Or(
-			trueFirst(!a.Model.AwaitsAcceptance, !b.Model.AwaitsAcceptance),
-			trueFirst(!a.Ready, !b.Ready),
-			trueFirst(a.HasProblem(), b.HasProblem()),
+			model.TrueFirst(!a.Model.AwaitsAcceptance, !b.Model.AwaitsAcceptance),
+			model.TrueFirst(!a.Ready, !b.Ready),
+			model.TrueFirst(a.HasProblem(), b.HasProblem()),
 			a.Worst.Compare(b.Worst),
-			trueFirst(a.Paused, b.Paused),
+			model.TrueFirst(a.Paused, b.Paused),
 		)
 	})
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
 }

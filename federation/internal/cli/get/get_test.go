@@ -145,11 +145,11 @@ func TestCollect(t *testing.T) {
 			var batches []string
 			start := time.Now()
 			collect(answers, 4, patience, func(batch []answer) {
-				description := time.Since(start).String() + ":"
+				words := []string{time.Since(start).String() + ":"}
 				for _, a := range batch {
-					description += " " + a.member.Name
+					words = append(words, a.member.Name)
 				}
-				batches = append(batches, description)
+				batches = append(batches, strings.Join(words, " "))
 			})
 			expect.Equal(t, "batches", want, batches)
 		})

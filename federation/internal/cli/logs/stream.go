@@ -144,7 +144,7 @@ func readLine(lines *bufio.Reader) (text string, unfinished bool, err error) {
 		switch {
 		case errors.Is(err, bufio.ErrBufferFull):
 			continue
-		case err != nil && (length == 0 || err != io.EOF): //nolint:errorlint // only a plain EOF is the end of the log
+		case err != nil && (length == 0 || err != io.EOF): // only a plain EOF is the end of the log
 			return "", false, err
 		case length > maxLine:
 			return fmt.Sprintf("%s [%d more bytes]", line, length-maxLine), err != nil, nil

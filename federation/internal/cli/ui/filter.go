@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/atoll-federation/atoll/federation/apis/v1alpha1"
 	"github.com/atoll-federation/atoll/federation/internal/cli/describe"
@@ -87,6 +88,39 @@ func (f filter) keepsSource(s report.SourceView) bool {
 	}
 	state := s.OverallState()
 	return f.keepsState(string(state), state.IsProblem()) && f.sourceSearch.matches(s.Ref.Key(), set)
+}
+
+// searchForm is a filter with the controls that apply to a list.
+type searchForm struct {
+	filter
+	// Action is the list's address without any filter.
+	Action                 string
+	HasSources, HasMembers bool
+	Regions, States        []string
+}
+
+// searchForm offers the regions and the states that the fleet has, and those that the filter names.
+func (b builder) searchForm(f filter) searchForm {
+	fleet := b.fleet
+	regions, states := sets.New(f.Region), sets.New(f.State)
+	for _, m := range fleet.Members {
+		regions.Insert(m.Region)
+		if f.kind == ref.Member {
+			states.Insert(describe.MemberStatus(&m).Text)
+		}
+	}
+	for _, s := range fleet.Sources() {
+		if f.kind == "" || f.kind == ref.FromSource(s.Ref).Kind {
+			states.Insert(string(s.OverallState()))
+		}
+	}
+	form := searchForm{filter: f, Action: b.base() + b.path, HasSources: f.kind != ref.Member}
+	if f.kind != ref.Profile {
+		form.HasMembers = !fleet.MembersHidden
+		form.Regions = sets.List(regions.Delete(""))
+		form.States = sets.List(states.Delete("", withProblems))
+	}
+	return form
 }
 
 // search is what a user has typed into a search box. A word with "=" is a label selector, and any other is a part of a

@@ -2,7 +2,6 @@ package ui
 
 import (
 	"cmp"
-	"maps"
 	"net/http"
 	"slices"
 
@@ -33,15 +32,6 @@ type list struct {
 	MemberPager, Pager  *pager
 }
 
-// searchForm is a filter with the controls that apply to a list.
-type searchForm struct {
-	filter
-	// Action is the list's address without any filter.
-	Action                 string
-	HasSources, HasMembers bool
-	Regions, States        []string
-}
-
 func (b builder) fillList(p *page, kind ref.Kind) error {
 	if err := b.checkKind(kind); err != nil && (kind != ref.Workload || len(b.Workloads) == 0) {
 		return err
@@ -63,23 +53,27 @@ func (b builder) fillList(p *page, kind ref.Kind) error {
 	if kind == "" {
 		l.Totals = b.totals()
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		p.httpStatus = http.StatusBadRequest
 		l.Notice = &notice{Title: "That is not a label selector", Text: "Write it as env=prod or env!=prod. " + err.Error()}
-		return nil
-	}
-	if kind == ref.Profile {
+	case kind == ref.Profile:
 		l.Profiles, l.Pager = b.profileRows(f)
 		l.Notice = b.emptyNotice(f, len(l.Profiles))
-		return nil
+	default:
+		b.fillSelection(l, f)
 	}
+	return nil
+}
 
-	part := fleet.Select(f.keepsMember, f.keepsSource)
+// fillSelection adds the causes, the members and the sources that a filter selects.
+func (b builder) fillSelection(l *list, f filter) {
+	part := b.fleet.Select(f.keepsMember, f.keepsSource)
 	found := slices.DeleteFunc(part.Causes(), func(c *report.Cause) bool {
-		if kind == ref.Member {
+		if f.kind == ref.Member {
 			return len(c.Members) == 0
 		}
-		wantsEveryProblem := kind == "" && f.Sources == "" && f.State == withProblems
+		wantsEveryProblem := f.kind == "" && f.Sources == "" && f.State == withProblems
 		return f.selectsSources() && !wantsEveryProblem && len(c.Sources()) == 0
 	})
 	l.Approvals, l.Problems = b.causes(found)
@@ -88,12 +82,12 @@ func (b builder) fillList(p *page, kind ref.Kind) error {
 		members = byUrgencyOfEntries(members, part.Sources())
 	}
 	members, l.MemberPager = paginate(b, memberPageParameter, "Members", members, membersPerPage)
-	if !f.selectsSources() && !fleet.MembersHidden {
+	if !f.selectsSources() && !part.MembersHidden {
 		l.Regions = b.regions(members)
 	}
-	if kind == ref.Member {
+	if f.kind == ref.Member {
 		l.Notice = b.emptyNotice(f, len(members))
-		return nil
+		return
 	}
 	var sources []report.SourceView
 	sources, l.Pager = paginate(b, pageParameter, "Sources", describe.SourcesByUrgency(part.Sources()), sourcesPerPage)
@@ -101,7 +95,6 @@ func (b builder) fillList(p *page, kind ref.Kind) error {
 	if len(sources) > 0 {
 		l.Grid = b.grid(sources, members)
 	}
-	return nil
 }
 
 // membersOf returns the members, problems first. A user who may not read them gets the names that the workloads give.
@@ -127,84 +120,4 @@ func byUrgencyOfEntries(members []report.MemberView, sources []report.SourceView
 		}
 	}
 	return describe.ByUrgency(members, func(m report.MemberView) report.State { return cmp.Or(worst[m.Name], report.NotPlaced) })
-}
-
-// searchForm offers the regions and the states that the fleet has, and those that the filter names.
-func (b builder) searchForm(f filter) searchForm {
-	fleet := b.fleet
-	regions, states := sets.New(f.Region), sets.New(f.State)
-	for _, m := range fleet.Members {
-		regions.Insert(m.Region)
-		if f.kind == ref.Member {
-			states.Insert(describe.MemberStatus(&m).Text)
-		}
-	}
-	for _, s := range fleet.Sources() {
-		if f.kind == "" || f.kind == ref.FromSource(s.Ref).Kind {
-			states.Insert(string(s.OverallState()))
-		}
-	}
-	form := searchForm{filter: f, Action: b.base() + b.path, HasSources: f.kind != ref.Member}
-	if f.kind != ref.Profile {
-		form.HasMembers = !fleet.MembersHidden
-		form.Regions = sets.List(regions.Delete(""))
-		form.States = sets.List(states.Delete("", withProblems))
-	}
-	return form
-}
-
-// emptyNotice says what to do about a list that has no items. It returns nil for any other.
-func (b builder) emptyNotice(f filter, items int) *notice {
-	fleet := b.fleet
-	add := func(title, text, label, args string) *notice {
-		return &notice{Title: title, Text: text, Fields: []field{b.command(report.Action{Label: label, Args: args})}}
-	}
-	switch {
-	case len(fleet.Members) == 0 && !fleet.MembersHidden && (f.kind == "" || f.kind == ref.Member):
-		return add("No members yet", "A member is a cluster that Atoll delivers to.",
-			"Add a member", "join NAME --member-context CONTEXT")
-	case items > 0:
-		return nil
-	case f.IsSet():
-		return &notice{Title: "Nothing matches", Link: link{Text: "Clear the search and the filters", Href: b.base() + b.path}}
-	case f.kind == ref.Workload, f.kind == "" && fleet.MembersHidden:
-		return add("No workloads yet", "A workload is an application that Atoll runs in members, and moves when one fails.",
-			"Wrap your manifests, then apply the result", "wrap NAME -n NAMESPACE -f FILE")
-	case f.kind == ref.Addon:
-		return add("No add-ons yet", "An add-on is software for a whole cluster, such as CRDs or an ingress controller.",
-			"Wrap its manifests, then apply the result", "wrap NAME --addon -f FILE")
-	case f.kind == ref.Profile:
-		return add("No profiles yet", "A profile is a baseline that namespaces share, such as a quota and network policies.",
-			"Find the baselines that a member has", "import --help")
-	}
-	return add("No namespaces yet", "Atoll keeps a federated namespace, with its baseline, in the members that you choose.",
-		"Add a namespace", "federate NAMESPACE")
-}
-
-// profileRow is a profile in the list of profiles.
-type profileRow struct {
-	Name link
-	describe.Rollout
-	Strategy string
-	UsedBy   int
-}
-
-func (b builder) profileRows(f filter) (rows []profileRow, _ *pager) {
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(b.Profiles)), func(name string) bool {
-		return !f.sourceSearch.matches(name, b.Profiles[name].Labels)
-	})
-	names, pager := paginate(b, pageParameter, "Profiles", names, sourcesPerPage)
-	for _, name := range names {
-		subject := ref.Profile.Named(name)
-		// Neither fails for a profile that the snapshot has.
-		e, _ := b.Explain(subject)
-		progress, _ := b.Progress(subject)
-		rows = append(rows, profileRow{
-			Name:     b.linkTo(subject, name),
-			Rollout:  describe.Progress(progress),
-			Strategy: progress.Strategy,
-			UsedBy:   len(e.Profile.UsedBy),
-		})
-	}
-	return rows, pager
 }
