@@ -1,6 +1,7 @@
 package fanout
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"strings"
@@ -21,15 +22,12 @@ type slowServer struct {
 func (s slowServer) RoundTrip(request *http.Request) (*http.Response, error) {
 	<-time.After(s.headerDelay)
 	reader, writer := io.Pipe()
-	go func() {
-		select {
-		case <-request.Context().Done():
-			writer.CloseWithError(request.Context().Err())
-		case <-time.After(s.bodyDelay):
-			_, err := io.WriteString(writer, s.body)
-			writer.CloseWithError(err)
-		}
-	}()
+	// As in a real transport, cancelling the request also ends a write that nobody reads.
+	context.AfterFunc(request.Context(), func() { writer.CloseWithError(request.Context().Err()) })
+	time.AfterFunc(s.bodyDelay, func() {
+		_, err := io.WriteString(writer, s.body)
+		writer.CloseWithError(err)
+	})
 	return &http.Response{StatusCode: http.StatusOK, Body: reader}, nil
 }
 
