@@ -30,6 +30,7 @@ func (s *SourceView) NextApproval() []Wait {
 func (s *SourceView) setWaits(waits []Wait) {
 	s.Waits = waits
 	for _, w := range s.NextApproval() {
+		s.approvalReason = w.Reason
 		s.approvalMembers = append(s.approvalMembers, w.LimitedTo()...)
 	}
 	slices.Sort(s.approvalMembers)

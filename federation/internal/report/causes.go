@@ -263,7 +263,7 @@ func (l *causeList) causeOfDeletion(s *SourceView, w Wait, group string) *Cause 
 	}
 	cause := l.getOrAdd(c, fmt.Sprintln(s.Kind, w.Kind, w.Reason, w.Approved, group))
 	cause.Members.Insert(w.Members...)
-	if next := s.NextApproval(); w.IsHeld() && len(next) > 0 && next[0].Reason == w.Reason && w.Member != "" {
+	if w.IsHeld() && w.Reason == s.approvalReason && w.Member != "" {
 		cause.Members.Insert(s.approvalMembers...)
 	}
 	cause.waits = append(cause.waits, w)

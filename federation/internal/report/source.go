@@ -54,7 +54,9 @@ type SourceView struct {
 
 	// fleetHidden is true if the user may read only workloads, and must not be sent to anything else.
 	fleetHidden bool
-	// approvalMembers are those that the NextApproval covers. Fleet.Select leaves them all in, since approve would.
+	// approvalReason and approvalMembers are those of the NextApproval. Fleet.Select leaves them as they are, because
+	// approve knows no filter.
+	approvalReason  WaitReason
 	approvalMembers []string
 	// moves holds the moves that wait, by member.
 	moves map[string]v1alpha1.Move

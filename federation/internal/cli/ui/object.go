@@ -88,10 +88,10 @@ func (b builder) fillObject(p *page, subject ref.Ref) error {
 
 	memberOf := func(d report.Detail) link { return b.memberLink(d.Member) }
 	sourceOf := func(d report.Detail) link { return b.linkTo(ref.FromSource(d.Source), report.DisplayName(d.Source)) }
-	o.GroupsTitle, o.Groups = "Where it runs, and why", b.groups(described.Groups, memberOf)
+	title, linkTo := "Where it runs, and why", memberOf
 	switch subject.Kind {
 	case ref.Member:
-		o.GroupsTitle, o.Groups = "Namespaces and add-ons", b.groups(described.Groups, sourceOf)
+		title, linkTo = "Namespaces and add-ons", sourceOf
 		o.Table = instanceTable("Workloads", e.WorkloadDetails, func(d report.Detail) link { return b.sourceLink(d.Source) })
 	case ref.Profile:
 		o.Table = b.sourceTable("Namespaces", e.Profile.UsedBy)
@@ -108,6 +108,7 @@ func (b builder) fillObject(p *page, subject ref.Ref) error {
 	default:
 		o.Table = instanceTable("Instances", e.AddonDetails, memberOf)
 	}
+	o.GroupsTitle, o.Groups = title, b.groups(described.Groups, linkTo)
 	o.Approvals, _ = b.causes(b.causesOf(subject, e))
 	if subject.Kind == ref.Member {
 		return nil

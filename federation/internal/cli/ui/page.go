@@ -94,9 +94,12 @@ func newPage(s site, u *update, path string, query url.Values) *page {
 	}
 
 	b := builder{site: s, Reporter: u.reporter(), namespaces: u.namespaces, path: path, query: query}
-	b.fleet = b.Fleet().Select(
-		func(report.MemberView) bool { return true },
-		func(s report.SourceView) bool { return !b.isOutOfScope(ref.FromSource(s.Ref)) })
+	b.fleet = b.Fleet()
+	if b.namespaces != nil {
+		b.fleet = b.fleet.Select(
+			func(report.MemberView) bool { return true },
+			func(s report.SourceView) bool { return !b.isOutOfScope(ref.FromSource(s.Ref)) })
+	}
 	first, _, _ := strings.Cut(path, "/")
 	for _, kind := range tabs {
 		if kind == "" || kind == ref.Workload || b.checkKind(kind) == nil {
@@ -152,7 +155,7 @@ func (b builder) isOutOfScope(subject ref.Ref) bool {
 }
 
 func (b builder) notInNamespaces() error {
-	return fmt.Errorf("this shows only what is in %s; start atollctl ui again with another --namespace, or with none",
+	return fmt.Errorf("atollctl ui shows only what is in %s: start it again with another --namespace, or with none",
 		text.List(b.namespaces))
 }
 
